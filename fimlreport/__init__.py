@@ -1,0 +1,26 @@
+"""Full-information maximum likelihood for studies with missing values, in one shareable report."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from fimlreport.api.study import Study
+    from fimlreport.data.spec import Spec
+    from fimlreport.errors import InputError
+
+__version__ = "0.1.0"
+__all__ = ["InputError", "Spec", "Study"]
+
+# Imported on first use, so that the command line starts without NumPy and pandas.
+_HOMES = {"InputError": "errors", "Spec": "data.spec", "Study": "api.study"}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'fimlreport' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"fimlreport.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,46 @@
+"""Kenward and Roger's (1997) covariance of the coefficients, as SAS PROC MIXED gives it."""
+
+import numpy as np
+
+from fimlreport.engine.arrays import Array
+from fimlreport.engine.likelihood import information_slopes, phi_root
+from fimlreport.engine.linalg import solve_lower
+from fimlreport.engine.solution import Solution
+
+MAX_ORDER = 6000  # slots times coefficients: the square of this many numbers is held at once
+
+
+def whitened_slopes(solution: Solution, directions: Array) -> Array:
+    """(B, T, c, c): u' P_k v for `directions` (B, c, P), mixed so that a sum over T weighs by inv(H)."""
+    size, count, _ = directions.shape
+    slopes = information_slopes(solution.point, directions).reshape(size, -1, count * count)
+    return solve_lower(solution.local.factor, solution.local.chain(slopes.mT).mT).reshape(size, -1, count, count)
+
+
+def adjusted_covariance(solution: Solution) -> Array:
+    """Phi + 2 Phi sum_kl inv(H)_kl (Q_kl - P_k Phi P_l - R_kl / 4) Phi, (B, P, P) in standard units."""
+    point, local, structure = solution.point, solution.local, solution.structure
+    (size, count), q, root = local.theta.shape, point.pairs.slots, phi_root(point)
+    slopes = whitened_slopes(solution, root.mT)
+    inner = -(slopes @ slopes).sum(axis=1)
+
+    mixing = solve_lower(local.factor, np.tile(np.eye(count), (size, 1, 1)))
+    turned = mixing @ structure.jacobian(local.theta).reshape(size, count, q * q)
+    table = (turned.mT @ turned).reshape(size, q, q, q, q).transpose(0, 2, 3, 1, 4).reshape(size, q * q, q * q)
+    bend = np.zeros((size, q, q)) if structure.is_linear else _second_derivatives(solution, mixing)
+    owner = point.problem.data.owner
+    for rows, pulls in point.pulls(root.mT):
+        weights = point.pairs.unpack(point.weights[owner[:, rows]])
+        middle = (weights.reshape(size, -1, q * q) @ table).reshape(weights.shape) - bend[:, None] / 4
+        inner += (pulls @ middle @ pulls.mT).sum(axis=1)
+    return np.asarray(point.phi + 2 * root @ inner @ root.mT)
+
+
+def _second_derivatives(solution: Solution, mixing: Array) -> Array:
+    """sum_kl inv(H)_kl d2 Sigma / dk dl, (B, q, q), by central differences along the rows of inv(chol(H))."""
+    theta, q, step = solution.local.theta, solution.point.pairs.slots, 1e-4
+    lengths = np.linalg.norm(mixing, axis=2)[..., None]
+    moved = theta[:, None] + step * np.concatenate([mixing / lengths, -mixing / lengths], axis=1)
+    matrices = solution.structure.matrix(moved.reshape(-1, theta.shape[1])).reshape(len(theta), 2, -1, q, q)
+    differences = matrices.sum(axis=1) - 2 * solution.point.sigma[:, None]
+    return np.asarray((differences * (lengths[..., None] / step) ** 2).sum(axis=1))

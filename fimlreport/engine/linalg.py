@@ -1,0 +1,85 @@
+"""Linear algebra on stacks of matrices, in which one bad member does not fail the others."""
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from fimlreport.engine.arrays import Array, Mask, diagonal
+
+LARGE = 48  # from this order on, one triangular solve for each member beats a stacked general one
+
+
+def cholesky(matrices: Array) -> tuple[Array, Mask]:
+    """Lower factors of (B, k, k), and which members are positive definite. The others get the identity."""
+    try:
+        factors = np.linalg.cholesky(matrices)
+    except np.linalg.LinAlgError:
+        if len(matrices) == 1:
+            return np.eye(matrices.shape[-1])[None], np.zeros(1, bool)
+        (first, first_ok), (second, second_ok) = (cholesky(half) for half in np.array_split(matrices, 2))
+        return np.concatenate([first, second]), np.concatenate([first_ok, second_ok])
+    positive = np.isfinite(diagonal(factors).sum(axis=-1))
+    if not positive.all():
+        factors[~positive] = np.eye(matrices.shape[-1])
+    return factors, positive
+
+
+def invert(matrices: Array) -> tuple[Array, Array, Mask]:
+    """Inverses and log determinants of (B, k, k), and which members are positive definite."""
+    factors, positive = cholesky(matrices)
+    roots = np.linalg.inv(factors)
+    return roots.mT @ roots, 2 * np.log(diagonal(factors)).sum(axis=-1), positive
+
+
+def solve_lower(factors: Array, right: Array, transposed: bool = False) -> Array:
+    """Solve L z = right, or L' z = right, for lower triangular (B, k, k) and (B, k, m)."""
+    if factors.shape[-1] < LARGE:
+        return np.asarray(np.linalg.solve(factors.mT if transposed else factors, right), float)
+    pairs = zip(factors, right, strict=True)
+    return np.stack([solve_triangular(f, r, lower=True, trans=1 if transposed else 0, check_finite=False) for f, r in pairs])
+
+
+def sweep(stack: Array, floor: Array | None = None) -> Array:
+    """Invert the symmetric matrices (k, k, ...) in place by the sweep operator (Goodnight 1979); return the pivots.
+
+    The stack's axes come last, which makes this several times faster than LAPACK on thousands of small matrices.
+    A column whose pivot is under `floor` depends on those before it: its pivot, row and column come back as
+    zeros, so that the result is a generalised inverse.
+    """
+    pivots = np.empty(stack.shape[1:])
+    for j in range(len(stack)):
+        column = stack[j].copy()
+        pivot = column[j]
+        if floor is None:
+            pivots[j], reciprocal = pivot, 1 / pivot
+        else:
+            pivots[j] = pivot * (pivot > floor)
+            reciprocal = 1 / np.where(pivot > floor, pivot, np.inf)
+        row = column * reciprocal
+        stack -= column[:, None] * row
+        row[j] = -reciprocal
+        stack[j] = row
+        stack[:, j] = row
+    np.negative(stack, out=stack)
+    return pivots
+
+
+def generalised_inverse(matrices: Array, floor: Array) -> tuple[Array, Mask]:
+    """Invert (..., k, k) on the columns that are independent of those before them, and say which those are."""
+    stack = np.moveaxis(matrices, (-2, -1), (0, 1)).copy()
+    pivots = sweep(stack, floor)
+    return np.moveaxis(stack, (0, 1), (-2, -1)), np.moveaxis(pivots, 0, -1) > 0
+
+
+def orthonormalise(columns: Array, tolerance: float = 1e-11) -> tuple[Array, Array]:
+    """QR in the columns' own order. A column that depends on earlier ones gets zeros in Q and 1 on R's diagonal."""
+    basis, triangle = np.zeros(columns.shape[::-1]), np.eye(columns.shape[1])
+    for j, column in enumerate(columns.T):
+        rest = column
+        for _ in range(2):  # the second pass removes what rounding left of the first
+            along = basis[:j] @ rest
+            triangle[:j, j] += along
+            rest = rest - along @ basis[:j]
+        length = np.linalg.norm(rest)
+        if length > tolerance * np.linalg.norm(column):
+            basis[j], triangle[j, j] = rest / length, length
+    return basis.T, triangle

@@ -1,0 +1,136 @@
+"""Newton's method on a covariance structure's parameters, each member of the batch on its own path."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fimlreport.engine.arrays import Array, Mask, diagonal
+from fimlreport.engine.em import BOUNDARY
+from fimlreport.engine.likelihood import Point, derivatives, profile
+from fimlreport.engine.linalg import cholesky, solve_lower
+from fimlreport.engine.problem import Problem
+from fimlreport.engine.structures import Structure
+
+TOLERANCE = 2e-12  # of the Newton decrement, for each participant and parameter
+DAMPINGS = (1e-10, 1e-8, 1e-6, 1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 100, 1e4, 1e8)
+FLAT = 1e-4  # a Hessian that needs no more damping than this is flat in some direction, and no saddle
+HALVINGS = 12
+
+
+@dataclass(frozen=True)
+class Local:
+    """The likelihood's shape at a point, in the structure's T parameters."""
+
+    point: Point
+    theta: Array  # (B, T)
+    jacobian: Array | None  # (B, T, K); None when the parameters are the entries themselves
+    gradient: Array  # (B, T)
+    factor: Array  # (B, T, T) the Cholesky factor of H, damped where H is not positive definite
+    drift: Array  # (B, P, T) G
+    escape: Array  # (B, T) at a saddle, a direction in which the likelihood curves upward; else zeros
+
+    def chain(self, by_entry: Array) -> Array:
+        """(B, c, K) -> (B, c, T): derivatives by the entries become derivatives by the parameters."""
+        return by_entry if self.jacobian is None else by_entry @ self.jacobian.mT
+
+
+def examine(point: Point, structure: Structure, theta: Array) -> Local:
+    """Differentiate at `point` and factor the Hessian.
+
+    Damping adds a multiple of the information that complete data would give, so a heavily damped step is an EM
+    step, and a covariance that no participant shows moves only as far as keeps the matrix positive definite.
+    """
+    pairs, data = point.pairs, point.problem.data
+    gradient, information, drift = derivatives(point)
+    jacobian = None if structure.is_entries else pairs.pack(structure.jacobian(theta))
+    if jacobian is not None:
+        bend = structure.curvature(theta, pairs.unpack(gradient / (2 * pairs.half)))
+        information = jacobian @ information @ jacobian.mT - bend
+        gradient, drift = (jacobian @ gradient[..., None])[..., 0], drift @ jacobian.mT
+    escape = np.zeros_like(gradient)
+    if jacobian is None and pairs.pack(data.together).all():
+        factor, positive = cholesky(information)
+    else:
+        factor, positive = np.empty_like(information), np.zeros(len(theta), bool)
+    if not positive.all():
+        metric = _complete_information(point, structure, theta)
+        for damping in DAMPINGS:
+            waiting = np.flatnonzero(~positive)
+            if not len(waiting):
+                break
+            factor[waiting], positive[waiting] = cholesky(information[waiting] + damping * metric[waiting])
+            for member in waiting[positive[waiting] & (damping > FLAT)]:
+                escape[member] = _upward(factor[member], metric[member], data.participants[member])
+    return Local(point, theta, jacobian, gradient, factor, drift, escape)
+
+
+def _complete_information(point: Point, structure: Structure, theta: Array) -> Array:
+    """n tr(K D_k K D_l) / 2, (B, T, T), with a little more on the diagonal for parameters that change nothing."""
+    precision, half_n = point.given.precision, np.maximum(point.problem.data.participants, 1)[:, None, None] / 2
+    if structure.is_entries:
+        packed = point.pairs.pack(precision)
+        return np.asarray(point.pairs.double_traces(half_n * packed[:, :, None] * packed[:, None]))
+    turned = precision[:, None] @ structure.jacobian(theta)
+    shape = (*theta.shape, point.pairs.slots**2)
+    return np.asarray(half_n * (turned.reshape(shape) @ turned.mT.reshape(shape).mT + 0.01 * np.eye(theta.shape[1])))
+
+
+def _upward(factor: Array, metric: Array, participants: float) -> Array:
+    """The direction of least curvature, by inverse iteration, sized to change the covariance by about a third."""
+    direction = np.cos(np.arange(1.0, len(factor) + 1))[:, None]
+    for _ in range(12):
+        direction = solve_lower(factor[None], solve_lower(factor[None], (metric @ direction)[None]), True)[0]
+        direction *= np.sqrt(0.1 * participants / (direction.T @ metric @ direction))
+    return direction[:, 0]
+
+
+def maximise(problem: Problem, structure: Structure, theta: Array, reml: bool, steps: int) -> tuple[Local, Mask]:
+    """Climb from `theta`. Return the shape at the end, and which members reached a regular maximum."""
+    size, pairs = len(theta), structure.pairs
+    theta, active, converged = theta.copy(), np.arange(size), np.zeros(size, bool)
+    point = profile(problem, pairs, structure.matrix(theta), reml)
+    for turn in range(steps + 1):
+        local = examine(point, structure, theta[active])
+        whitened = solve_lower(local.factor, local.gradient[..., None])
+        decrement = (whitened**2).sum(axis=(1, 2))
+        inside = np.isfinite(point.loglik) & (point.given.slack > BOUNDARY) & (diagonal(point.sigma).min(axis=1) > 1e-9)
+        level = decrement <= TOLERANCE * point.problem.data.participants * max(theta.shape[1], 4)
+        saddle = local.escape.any(axis=1)
+        converged[active] = inside & level & ~saddle
+        moving = inside & ~converged[active] & (turn < steps)
+        if not moving.any():
+            break
+        step = solve_lower(local.factor, whitened, transposed=True)[..., 0]
+        uphill = np.where((local.escape * local.gradient).sum(axis=1) < 0, -1, 1)
+        step += local.escape * (uphill * (decrement < 1e-3))[:, None]
+        remaining = point.problem if moving.all() else point.problem.take(np.flatnonzero(moving))
+        active, nearly = active[moving], (decrement < 1e-5)[moving] & ~saddle[moving]
+        point, theta[active], rose = _search(remaining, structure, reml, theta[active], step[moving], point.loglik[moving])
+        if not rose.all():  # rounding hides the last of the rise when the covariance is nearly singular
+            converged[active[~rose]] = nearly[~rose]
+            active = active[rose]
+            if not len(active):
+                break
+            point = profile(problem.take(active), pairs, structure.matrix(theta[active]), reml)
+    if len(local.theta) < size:
+        local = examine(profile(problem, pairs, structure.matrix(theta), reml), structure, theta)
+    return local, converged
+
+
+def _search(
+    problem: Problem, structure: Structure, reml: bool, theta: Array, step: Array, start: Array
+) -> tuple[Point, Array, Mask]:
+    """Halve each member's step until its likelihood rises. Return the point, its parameters, and whose rose."""
+    for _ in range(4 * HALVINGS):
+        # Half as far again must still be positive definite, so that no step lands beside the boundary.
+        _, positive = cholesky(structure.matrix(theta + 1.5 * step))
+        if positive.all():
+            break
+        step[~positive] /= 2
+    for _ in range(HALVINGS):
+        point = profile(problem, structure.pairs, structure.matrix(theta + step), reml)
+        rose = point.loglik > start
+        if rose.all():
+            break
+        step[~rose] /= 2
+    return point, theta + step * rose[:, None], rose

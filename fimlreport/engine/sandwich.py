@@ -1,0 +1,101 @@
+"""Each participant's influence on the coefficients, and the sandwich covariance that sums it by cluster."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from fimlreport.engine.arrays import Array, Index, outer
+from fimlreport.engine.holes import Conditioning
+from fimlreport.engine.likelihood import Point, leverages, phi_root, residuals
+from fimlreport.engine.linalg import solve_lower
+from fimlreport.engine.patterns import uncompressed
+from fimlreport.engine.solution import Solution
+
+LEVERAGE_CELLS = 2e7  # clusters times coefficients squared, past which a plain factor corrects the sandwich
+
+
+def by_participant(solution: Solution) -> Point:
+    """The fitted point with one row for each participant."""
+    problem, point = solution.problem, solution.point
+    x = np.broadcast_to((solution.x - problem.x_centre) / problem.x_scale, (*solution.y.shape[:2], solution.x.shape[2]))
+    data = uncompressed((solution.y - solution.x @ solution.mean_matrix) / problem.scale[:, None], x)
+    given = Conditioning(data.holes, point.sigma)
+    _, scores, _ = residuals(data, given, np.zeros_like(solution.mean_matrix))
+    weights = given.weights(point.pairs)
+    return replace(point, problem=replace(problem, data=data), given=given, weights=weights, scores=scores * data.seen)
+
+
+def influence(solution: Solution, point: Point) -> tuple[Array, Array]:
+    """Z_i' a_i and G inv(H) s_i, both (B, n, P), with s_i the score of the covariance's parameters.
+
+    `point` is `by_participant(solution)`. Participant i moves the coefficients by Phi times the first plus the second.
+    """
+    pairs, local = point.pairs, solution.local
+    response = solve_lower(local.factor, solution.whitened_drift, transposed=True)
+    table = point.leverage_table() if point.reml else None
+    direct, indirect = np.empty((2, *solution.y.shape[:2], point.beta.shape[1]))
+    for rows, x, weights in point.rows(pairs.count):
+        scores = point.scores[:, rows]
+        spread = scores[..., pairs.i] * scores[..., pairs.j] - weights
+        if table is not None:
+            spread += leverages(pairs, table, x, weights)
+        direct[:, rows] = point.problem.reduce(outer(x, scores).mT).mT
+        indirect[:, rows] = local.chain(spread * pairs.half) @ response
+    return direct, indirect
+
+
+@dataclass(frozen=True)
+class Sandwich:
+    """The covariance of a single fit's coefficients, in standard units, and what its df need."""
+
+    covariance: Array  # (1, P, P)
+    clusters: int
+    root: Array  # (P, P) of Phi
+    leverage: tuple[Array, Array] | None  # eigenvalues (C, P) and vectors (C, P, P) of each cluster's leverage
+
+    def df(self, contrasts: Array) -> Array:
+        """Bell and McCaffrey's (2002) df for contrasts (1, c, P); clusters less one where leverage was not worked out."""
+        if self.leverage is None:
+            return np.full(contrasts.shape[:2], self.clusters - 1.0)
+        values, vectors = self.leverage
+        along = (vectors.mT @ (contrasts[0] @ self.root).T) * _inflation(values)[..., None]
+        own = (values[..., None] * along**2).sum(axis=1)
+        shared = (vectors @ (values[..., None] * along)).transpose(2, 0, 1)
+        lengths = (shared**2).sum(axis=2).T
+        squares = (own**2 - 2 * own * lengths).sum(axis=0) + ((shared.mT @ shared) ** 2).sum(axis=(1, 2))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.asarray((own - lengths).sum(axis=0) ** 2 / squares)[None]
+
+
+def _inflation(leverages: Array) -> Array:
+    """(1 - h)^(-1/2), and zero in a direction that one cluster alone determines."""
+    return np.where(leverages < 1 - 1e-8, np.maximum(1 - leverages, 1e-8) ** -0.5, 0)
+
+
+def sandwich(solution: Solution, cluster: Index | None, small_sample: bool) -> Sandwich:
+    """The sandwich on the observed information of all parameters (lavaan's MLR), for a batch of one.
+
+    With `small_sample`, each cluster's score is inflated by its leverage (CR2; Bell and McCaffrey 2002).
+    """
+    point, n = by_participant(solution), solution.y.shape[1]
+    used = np.flatnonzero(~np.isnan(solution.y[0]).all(axis=1))
+    _, labels = np.unique(used if cluster is None else cluster[used], return_inverse=True)
+    total = csr_array((np.ones(len(used)), (labels, used)), shape=(labels.max(initial=0) + 1, n))
+    direct, indirect = (total @ part[0] for part in influence(solution, point))
+    (clusters, count), root = direct.shape, phi_root(point)[0]
+    whitened, leverage, factor = direct @ root, None, 1.0
+    if small_sample and clusters * count**2 <= LEVERAGE_CELLS:
+        blocks, by_row = np.zeros((clusters, count * count)), total.tocsc()
+        means = point.problem.expand(root.T[None])[0]
+        for rows, pulls in point.pulls(root.T[None]):
+            fitted = np.einsum("rp,cpq->rqc", point.problem.data.x[0, rows], means)
+            part = by_row[:, rows].tocsr()
+            touched = np.flatnonzero(np.diff(part.indptr))
+            blocks[touched] += part[touched] @ (pulls[0] @ fitted).reshape(len(fitted), -1)
+        values, vectors = leverage = np.linalg.eigh(blocks.reshape(clusters, count, count))
+        whitened = (vectors @ (_inflation(values)[..., None] * (vectors.mT @ whitened[..., None])))[..., 0]
+    elif small_sample:
+        factor = clusters / max(clusters - count / solution.y.shape[2], 1)
+    moves = whitened @ root.T + indirect
+    return Sandwich(factor * (moves.T @ moves)[None], clusters, root, leverage)

@@ -1,0 +1,50 @@
+"""What the engine asks of a covariance structure."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from fimlreport.engine.arrays import Array, Index, Mask
+from fimlreport.engine.pairs import Pairs
+
+
+class Structure(ABC):
+    """A family of (q, q) covariances with T parameters. Arrays have a leading batch axis."""
+
+    is_entries = False  # the parameters are the matrix's own entries, so there is no chain rule
+    is_linear = False  # SAS's parameters enter linearly, so Kenward and Roger's second derivatives vanish
+
+    def __init__(self, support: Mask, parameters: int, sharing: Index) -> None:
+        self.pairs = Pairs(support)
+        self.parameters = parameters
+        self.sharing = sharing  # (q,) slots with the same label must be in the same unit
+
+    @abstractmethod
+    def matrix(self, theta: Array) -> Array:
+        """(B, T) -> (B, q, q)."""
+
+    @abstractmethod
+    def jacobian(self, theta: Array) -> Array:
+        """(B, T) -> (B, T, q, q)."""
+
+    @abstractmethod
+    def start(self, sigma: Array) -> Array:
+        """Parameters whose matrix is positive definite and near `sigma` (B, q, q)."""
+
+    def curvature(self, theta: Array, gradient: Array) -> Array:
+        """(B, T, T): the matrix's second derivatives, each multiplied by `gradient` (B, q, q) and summed."""
+        (size, count), step = theta.shape, 1e-5
+        moved = theta[:, None, None] + step * np.stack([np.eye(count), -np.eye(count)])
+        slopes = self.jacobian(moved.reshape(-1, count)).reshape(size, 2 * count * count, -1)
+        ahead, behind = (slopes @ gradient.reshape(size, -1, 1)).reshape(size, 2, count, count).swapaxes(0, 1)
+        return np.asarray((ahead - behind + (ahead - behind).mT) / (4 * step))
+
+    def units(self, variance: Array, df: Array) -> Array:
+        """(B, q): the unit to fit each slot in, from the least-squares residual variances and their df."""
+        same = self.sharing[:, None] == self.sharing
+        pooled = (variance * df) @ same / np.maximum(df @ same, 1e-9)
+        return np.sqrt(np.where(pooled > 0, pooled, 1))
+
+    def needs_own_variance(self) -> Mask:
+        """(q,): slots whose variance no other slot shows."""
+        return np.bincount(self.sharing)[self.sharing] == 1

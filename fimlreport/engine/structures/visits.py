@@ -1,0 +1,181 @@
+"""Structures for ordered visits, in SAS PROC MIXED's parameters, on which Kenward and Roger's adjustment depends."""
+
+from abc import abstractmethod
+
+import numpy as np
+
+from fimlreport.engine.arrays import Array, diagonal
+from fimlreport.engine.structures.base import Structure
+
+
+class Scaled(Structure):
+    """sqrt(v_i v_j) R_ij(rho). The parameters are one variance, or one for each visit, then rho."""
+
+    def __init__(self, visits: int, heterogeneous: bool, correlations: int) -> None:
+        self.variances = visits if heterogeneous else 1
+        sharing = np.arange(visits) % self.variances
+        super().__init__(np.ones((visits, visits), bool), self.variances + correlations, sharing)
+        self.lags = np.abs(np.arange(visits)[:, None] - np.arange(visits))
+        self._members = np.asarray(np.arange(self.variances)[:, None] == sharing, float)
+
+    @abstractmethod
+    def correlation(self, rho: Array) -> Array:
+        """(B, m) -> (B, q, q)."""
+
+    @abstractmethod
+    def slopes(self, rho: Array) -> Array:
+        """(B, m) -> (B or 1, m, q, q): the correlation's derivatives."""
+
+    @abstractmethod
+    def guess(self, correlation: Array) -> Array:
+        """(B, q, q) -> (B, m)."""
+
+    def _products(self, theta: Array) -> Array:
+        deviations = np.sqrt(np.maximum(theta[:, self.sharing], 0))
+        return np.asarray(deviations[:, :, None] * deviations[:, None])
+
+    def matrix(self, theta: Array) -> Array:
+        return self._products(theta) * self.correlation(theta[:, self.variances :])
+
+    def jacobian(self, theta: Array) -> Array:
+        involved = (self._members[:, :, None] + self._members[:, None]) / 2
+        by_variance = self.matrix(theta)[:, None] * involved / theta[:, : self.variances, None, None]
+        by_rho = self._products(theta)[:, None] * self.slopes(theta[:, self.variances :])
+        return np.concatenate([by_variance, by_rho], axis=1)
+
+    def start(self, sigma: Array) -> Array:
+        variances = diagonal(sigma)
+        rho = self.guess(sigma / np.sqrt(variances[:, :, None] * variances[:, None]))
+        return np.concatenate([variances @ self._members.T / self._members.sum(axis=1), rho], axis=1)
+
+
+def _neighbours(correlation: Array) -> Array:
+    return correlation.diagonal(1, axis1=1, axis2=2)
+
+
+class CompoundSymmetry(Scaled):
+    """One correlation between any two visits."""
+
+    def __init__(self, visits: int, heterogeneous: bool = False) -> None:
+        super().__init__(visits, heterogeneous, 1)
+        self.is_linear = not heterogeneous
+
+    def correlation(self, rho: Array) -> Array:
+        return np.where(self.lags > 0, rho[:, :, None], 1)
+
+    def slopes(self, rho: Array) -> Array:
+        return np.asarray(self.lags > 0, float)[None, None]
+
+    def guess(self, correlation: Array) -> Array:
+        return np.asarray(correlation[:, self.lags > 0].mean(axis=1, keepdims=True))
+
+
+class Autoregressive(Scaled):
+    """rho to the power of the number of planned visits between."""
+
+    def __init__(self, visits: int, heterogeneous: bool = False) -> None:
+        super().__init__(visits, heterogeneous, 1)
+
+    def correlation(self, rho: Array) -> Array:
+        return np.clip(rho, -1, 1)[:, :, None] ** self.lags
+
+    def slopes(self, rho: Array) -> Array:
+        return np.asarray(self.lags * rho[:, :, None, None] ** np.maximum(self.lags - 1, 0))
+
+    def guess(self, correlation: Array) -> Array:
+        mean = _neighbours(correlation).mean(axis=1, keepdims=True)
+        return np.where(np.abs(mean) < 0.05, 0.05, mean)  # zero is stationary if no neighbours are seen together
+
+
+class Toeplitz(Scaled):
+    """A correlation for each lag."""
+
+    def __init__(self, visits: int, heterogeneous: bool = False) -> None:
+        super().__init__(visits, heterogeneous, visits - 1)
+        self.is_linear = not heterogeneous
+        self._bands = np.asarray(self.lags == np.arange(1, visits)[:, None, None], float)
+
+    def correlation(self, rho: Array) -> Array:
+        return np.concatenate([np.ones((len(rho), 1)), rho], axis=1)[:, self.lags]
+
+    def slopes(self, rho: Array) -> Array:
+        return self._bands[None]
+
+    def guess(self, correlation: Array) -> Array:
+        # Dividing by the visits, not by the band's length, keeps the matrix positive definite.
+        return np.asarray(np.einsum("bij,lij->bl", correlation, self._bands) / (2 * len(self.lags)))
+
+
+class AnteDependence(Scaled):
+    """A correlation for each pair of neighbouring visits; between others, the product of those on the way."""
+
+    def __init__(self, visits: int, heterogeneous: bool = False) -> None:
+        super().__init__(visits, heterogeneous, visits - 1)
+        order = np.arange(visits)
+        link = order[:-1, None, None]
+        self._between = (np.minimum.outer(order, order) <= link) & (link < np.maximum.outer(order, order))
+
+    def correlation(self, rho: Array) -> Array:
+        onward = np.cumprod(np.where(self._between[:, :, -1].T, rho[:, None], 1), axis=2)
+        upper = np.triu(np.concatenate([np.ones((*onward.shape[:2], 1)), onward], axis=2))
+        return np.asarray(upper + upper.mT - np.eye(len(self.lags)))
+
+    def slopes(self, rho: Array) -> Array:
+        count = rho.shape[1]
+        without = np.where(np.eye(count, dtype=bool), 1, rho[:, None]).reshape(-1, count)
+        return np.asarray(self.correlation(without).reshape(len(rho), *self._between.shape) * self._between)
+
+    def guess(self, correlation: Array) -> Array:
+        neighbours = _neighbours(correlation)
+        return np.where(np.abs(neighbours) < 0.05, 0.5, neighbours)  # a zero link would cut off all that it joins
+
+
+class SpatialExponential(Scaled):
+    """exp(-distance / range), with distances in units of the usual gap between visits."""
+
+    def __init__(self, times: Array) -> None:
+        super().__init__(len(times), False, 1)
+        self.distances = np.abs(times[:, None] - times) / np.median(np.abs(np.diff(times)))
+
+    def correlation(self, rho: Array) -> Array:
+        # A range that is not positive gives a singular matrix, which the line search steps back from.
+        return np.exp(-self.distances / np.where(rho > 0, rho, np.inf)[:, :, None])
+
+    def slopes(self, rho: Array) -> Array:
+        return (self.correlation(rho) * self.distances / rho[:, :, None] ** 2)[:, None]
+
+    def guess(self, correlation: Array) -> Array:
+        return np.asarray(-1 / np.log(np.clip(_neighbours(correlation).mean(axis=1, keepdims=True), 0.1, 0.99)))
+
+
+class RandomSlopes(Structure):
+    """Z L L' Z' + s^2 I, for Z = [1, time]. The parameters are L's lower triangle, then s."""
+
+    is_linear = True
+
+    def __init__(self, times: Array) -> None:
+        visits = len(times)
+        super().__init__(np.ones((visits, visits), bool), 4, np.zeros(visits, np.intp))
+        self.design = np.column_stack([np.ones(visits), (times - times.mean()) / times.std()])
+        self._rows, self._columns = np.tril_indices(2)
+        self._eye = np.eye(visits)
+
+    def _loadings(self, theta: Array) -> Array:
+        root = np.zeros((len(theta), 2, 2))
+        root[:, self._rows, self._columns] = theta[:, :3]
+        return self.design @ root
+
+    def matrix(self, theta: Array) -> Array:
+        loadings = self._loadings(theta)
+        return np.asarray(loadings @ loadings.mT + theta[:, 3, None, None] ** 2 * self._eye)
+
+    def jacobian(self, theta: Array) -> Array:
+        half = np.einsum("ik,bjk->bkij", self.design[:, self._rows], self._loadings(theta)[:, :, self._columns])
+        return np.concatenate([half + half.mT, 2 * theta[:, 3, None, None, None] * self._eye], axis=1)
+
+    def start(self, sigma: Array) -> Array:
+        projection = np.linalg.pinv(self.design)
+        effects = projection @ sigma @ projection.T
+        left = diagonal(sigma - self.design @ effects @ self.design.T).mean(axis=1, keepdims=True)
+        root = np.linalg.cholesky(0.8 * effects + 1e-3 * np.eye(2))
+        return np.concatenate([root[:, self._rows, self._columns], np.sqrt(np.maximum(1.5 * left, 0.02))], axis=1)

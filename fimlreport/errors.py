@@ -1,0 +1,19 @@
+"""The errors that users are meant to read."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """The input is refused. The message names the file, column, row or key, and what to do."""
+
+
+class RunError(RuntimeError):
+    """The input was good, but the report could not be made."""
+
+
+def nearest(word: str, known: Iterable[str]) -> str:
+    """A sentence that suggests the known name nearest to `word`, with a leading space; or nothing."""
+    spellings = {name.casefold(): name for name in known}
+    matches = get_close_matches(word.casefold(), spellings, n=1)
+    return f" Did you mean '{spellings[matches[0]]}'?" if matches else ""

@@ -1,0 +1,38 @@
+"""Notes: what a reader should know about a result. They go into shared reports, so they never name a participant."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Note:
+    code: str
+    level: Literal["info", "warning"]
+    message: str
+
+
+def info(code: str, message: str) -> Note:
+    return Note(code, "info", message)
+
+
+def warning(code: str, message: str) -> Note:
+    return Note(code, "warning", message)
+
+
+def distinct(notes: Iterable[Note]) -> tuple[Note, ...]:
+    """Each note once, warnings first."""
+    return tuple(sorted(dict.fromkeys(notes), key=lambda note: note.level != "warning"))
+
+
+def listed(names: Iterable[str], most: int = 6, joiner: str = "and") -> str:
+    """'a, b and c', or the first few and a count of the rest."""
+    items = list(names)
+    if len(items) > most + 1:
+        items = [*items[:most], f"{len(items) - most:,} more"]
+    return f" {joiner} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    """'1 row', '2 rows'."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
