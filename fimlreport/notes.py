@@ -1,5 +1,6 @@
 """Notes: what a reader should know about a result. They go into shared reports, so they never name a participant."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
@@ -36,3 +37,8 @@ def listed(names: Iterable[str], most: int = 6, joiner: str = "and") -> str:
 def counted(count: int, noun: str, plural: str = "") -> str:
     """'1 row', '2 rows'."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def printable(text: str) -> str:
+    """Users' text must not move the cursor or recolour the terminal."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", text)

@@ -13,14 +13,14 @@ class Conditional:
     """For residuals (B, n, q), NaN where missing, under the covariances `sigma` (B, q, q)."""
 
     def __init__(self, residuals: Array, sigma: Array) -> None:
-        self._scale = np.sqrt(diagonal(sigma))[:, None]
+        self._scale: Array = np.sqrt(diagonal(sigma))[:, None]
         self._data = uncompressed(residuals / self._scale, np.empty((*residuals.shape[:2], 0)))
         self._given = Conditioning(self._data.holes, sigma / (self._scale.mT * self._scale))
 
     @cached_property
     def completed(self) -> Array:
         """(B, n, q): the residuals, with the conditional mean in each missing cell."""
-        return self._given.complete(self._data.y.copy()) * self._scale
+        return np.asarray(self._given.complete(self._data.y.copy()) * self._scale)
 
     @property
     def precision(self) -> Array:

@@ -72,7 +72,9 @@ def delta_variance(solution: Solution, by_coefficient: Array, by_covariance: Arr
     """
     problem, local = solution.problem, solution.local
     contrasts = by_coefficient @ problem.to_raw
-    by_entry = solution.point.pairs.traces(by_covariance * (problem.scale[:, :, None] * problem.scale[:, None])[:, None])
+    by_entry = solution.point.pairs.traces(
+        by_covariance * (problem.scale[:, :, None] * problem.scale[:, None])[:, None]
+    )
     whitened = solve_lower(local.factor, (contrasts @ local.drift + local.chain(by_entry)).mT)
     return np.asarray(quadratic(contrasts, solution.point.phi) + (whitened**2).sum(axis=1))
 

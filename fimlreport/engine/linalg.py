@@ -11,7 +11,7 @@ LARGE = 48  # from this order on, one triangular solve for each member beats a s
 def cholesky(matrices: Array) -> tuple[Array, Mask]:
     """Lower factors of (B, k, k), and which members are positive definite. The others get the identity."""
     try:
-        factors = np.linalg.cholesky(matrices)
+        factors = np.asarray(np.linalg.cholesky(matrices), float)
     except np.linalg.LinAlgError:
         if len(matrices) == 1:
             return np.eye(matrices.shape[-1])[None], np.zeros(1, bool)
@@ -35,7 +35,9 @@ def solve_lower(factors: Array, right: Array, transposed: bool = False) -> Array
     if factors.shape[-1] < LARGE:
         return np.asarray(np.linalg.solve(factors.mT if transposed else factors, right), float)
     pairs = zip(factors, right, strict=True)
-    return np.stack([solve_triangular(f, r, lower=True, trans=1 if transposed else 0, check_finite=False) for f, r in pairs])
+    return np.stack(
+        [solve_triangular(f, r, lower=True, trans=1 if transposed else 0, check_finite=False) for f, r in pairs]
+    )
 
 
 def sweep(stack: Array, floor: Array | None = None) -> Array:

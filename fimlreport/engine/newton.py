@@ -77,7 +77,7 @@ def _complete_information(point: Point, structure: Structure, theta: Array) -> A
 
 def _upward(factor: Array, metric: Array, participants: float) -> Array:
     """The direction of least curvature, by inverse iteration, sized to change the covariance by about a third."""
-    direction = np.cos(np.arange(1.0, len(factor) + 1))[:, None]
+    direction: Array = np.cos(np.arange(1.0, len(factor) + 1))[:, None]
     for _ in range(12):
         direction = solve_lower(factor[None], solve_lower(factor[None], (metric @ direction)[None]), True)[0]
         direction *= np.sqrt(0.1 * participants / (direction.T @ metric @ direction))
@@ -95,7 +95,7 @@ def maximise(problem: Problem, structure: Structure, theta: Array, reml: bool, s
         decrement = (whitened**2).sum(axis=(1, 2))
         inside = np.isfinite(point.loglik) & (point.given.slack > BOUNDARY) & (diagonal(point.sigma).min(axis=1) > 1e-9)
         level = decrement <= TOLERANCE * point.problem.data.participants * max(theta.shape[1], 4)
-        saddle = local.escape.any(axis=1)
+        saddle = np.count_nonzero(local.escape, axis=1) > 0
         converged[active] = inside & level & ~saddle
         moving = inside & ~converged[active] & (turn < steps)
         if not moving.any():
@@ -105,7 +105,9 @@ def maximise(problem: Problem, structure: Structure, theta: Array, reml: bool, s
         step += local.escape * (uphill * (decrement < 1e-3))[:, None]
         remaining = point.problem if moving.all() else point.problem.take(np.flatnonzero(moving))
         active, nearly = active[moving], (decrement < 1e-5)[moving] & ~saddle[moving]
-        point, theta[active], rose = _search(remaining, structure, reml, theta[active], step[moving], point.loglik[moving])
+        point, theta[active], rose = _search(
+            remaining, structure, reml, theta[active], step[moving], point.loglik[moving]
+        )
         if not rose.all():  # rounding hides the last of the rise when the covariance is nearly singular
             converged[active[~rose]] = nearly[~rose]
             active = active[rose]

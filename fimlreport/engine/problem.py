@@ -132,7 +132,10 @@ def standardise(y: Array, x: Array, ties: Array | None = None) -> Problem:
         beta = inverse @ flat.T @ (cross + (moments[..., 0] * first[..., None]).mT).reshape(size, -1, 1)
         fitted = (flat @ beta).reshape(size, p, q)
         fitted[:, 0] -= first
-        basis, rank = np.broadcast_to(flat, (size, *flat.shape)), (pulled * (by_slot @ inverse[:, None])).sum(axis=(2, 3))
+        basis, rank = (
+            np.broadcast_to(flat, (size, *flat.shape)),
+            (pulled * (by_slot @ inverse[:, None])).sum(axis=(2, 3)),
+        )
         to_raw = np.broadcast_to(np.linalg.inv(triangle), inverse.shape)
         origin = (to_raw @ beta)[..., 0]
 

@@ -55,7 +55,7 @@ class Sandwich:
     leverage: tuple[Array, Array] | None  # eigenvalues (C, P) and vectors (C, P, P) of each cluster's leverage
 
     def df(self, contrasts: Array) -> Array:
-        """Bell and McCaffrey's (2002) df for contrasts (1, c, P); clusters less one where leverage was not worked out."""
+        """Bell and McCaffrey's (2002) df for contrasts (1, c, P); without the leverages, the clusters less one."""
         if self.leverage is None:
             return np.full(contrasts.shape[:2], self.clusters - 1.0)
         values, vectors = self.leverage

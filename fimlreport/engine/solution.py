@@ -127,7 +127,9 @@ def fit(
         # A Newton step costs about as much as K / 10 steps of EM, which sets how patient each of them is.
         count = structure.pairs.count
         if structure.is_entries:
-            rough = expectation_maximisation(problem, structure.pairs, reml, min(30 + count, 1000), 1e-4 if reml else 3e-7)
+            rough = expectation_maximisation(
+                problem, structure.pairs, reml, min(30 + count, 1000), 1e-4 if reml else 3e-7
+            )
         else:
             rough = expectation_maximisation(_with_prior(problem, 1), structure.pairs, reml, 6 + count // 100, 1e-3)
         local, converged = maximise(problem, structure, structure.start(rough), reml, 60 if count < 1000 else 20)

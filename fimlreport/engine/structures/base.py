@@ -47,4 +47,4 @@ class Structure(ABC):
 
     def needs_own_variance(self) -> Mask:
         """(q,): slots whose variance no other slot shows."""
-        return np.bincount(self.sharing)[self.sharing] == 1
+        return np.asarray(np.bincount(self.sharing)[self.sharing] == 1)

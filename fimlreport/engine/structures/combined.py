@@ -70,7 +70,9 @@ class Copies(Structure):
 
     def _own_blocks(self, matrices: Array) -> Array:
         q = self.inner.pairs.slots
-        return np.asarray(np.einsum("bgigj->bgij", matrices.reshape(-1, self.groups, q, self.groups, q))).reshape(-1, q, q)
+        return np.asarray(np.einsum("bgigj->bgij", matrices.reshape(-1, self.groups, q, self.groups, q))).reshape(
+            -1, q, q
+        )
 
     def _on_diagonal(self, blocks: Array) -> Array:
         order = blocks.shape[-1]

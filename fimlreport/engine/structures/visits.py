@@ -77,7 +77,7 @@ class Autoregressive(Scaled):
         super().__init__(visits, heterogeneous, 1)
 
     def correlation(self, rho: Array) -> Array:
-        return np.clip(rho, -1, 1)[:, :, None] ** self.lags
+        return np.asarray(np.clip(rho, -1, 1)[:, :, None] ** self.lags)
 
     def slopes(self, rho: Array) -> Array:
         return np.asarray(self.lags * rho[:, :, None, None] ** np.maximum(self.lags - 1, 0))
@@ -139,10 +139,10 @@ class SpatialExponential(Scaled):
 
     def correlation(self, rho: Array) -> Array:
         # A range that is not positive gives a singular matrix, which the line search steps back from.
-        return np.exp(-self.distances / np.where(rho > 0, rho, np.inf)[:, :, None])
+        return np.asarray(np.exp(-self.distances / np.where(rho > 0, rho, np.inf)[:, :, None]))
 
     def slopes(self, rho: Array) -> Array:
-        return (self.correlation(rho) * self.distances / rho[:, :, None] ** 2)[:, None]
+        return np.asarray(self.correlation(rho) * self.distances / rho[:, :, None] ** 2)[:, None]
 
     def guess(self, correlation: Array) -> Array:
         return np.asarray(-1 / np.log(np.clip(_neighbours(correlation).mean(axis=1, keepdims=True), 0.1, 0.99)))

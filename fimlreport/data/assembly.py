@@ -1,0 +1,176 @@
+"""Build the Panel. This is the only place where a row, a participant or a value is set aside, and it counts each."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fimlreport.data import limits
+from fimlreport.data.cells import find_level
+from fimlreport.data.dataset import Dataset
+from fimlreport.data.formula import model_terms, predictor_names
+from fimlreport.data.layout import Layout, by_visit, identify, one_row_each
+from fimlreport.data.panel import Panel, SetAside
+from fimlreport.data.schedule import apply_baseline, baseline_names, eligibility
+from fimlreport.data.variables import Interpreter, Variable
+from fimlreport.data.wide import lengthen
+from fimlreport.engine.arrays import Index, Mask
+from fimlreport.errors import InputError, nearest
+from fimlreport.notes import counted, info, listed, warning
+
+
+def assemble(whole: Dataset) -> Panel:
+    spec = whole.spec
+    dataset, set_aside, everyone = _subset(whole)
+    dataset, layout = _lay_out(dataset)
+    outcomes = _outcome_names(dataset)
+    limits.check_size(layout.size, len(outcomes), len(layout.visits))
+    reader = Interpreter(dataset, layout, list(dataset.notes))
+    measured = [reader.outcome(name) for name in outcomes]
+    variables = _variables(reader, outcomes)
+    if layout.visit is not None and (rows := int((layout.visit < 0).sum())):
+        where = f"at {listed(layout.unplanned)}, which 'visits' does not list" if layout.unplanned else "with no visit"
+        set_aside.append(SetAside(where, rows=rows))
+        reader.notes.append(info("unplanned_visits", f"Set aside: {counted(rows, 'row')} {where}."))
+    panel = Panel(
+        dataset=dataset,
+        y=np.concatenate([outcome.values.T for outcome in measured]).T,
+        outcomes=outcomes,
+        transforms=tuple(outcome.transform for outcome in measured),
+        visits=layout.visits,
+        ordered=layout.ordered,
+        terms=model_terms(spec),
+        variables=variables,
+        eligible=eligibility(reader, measured) if spec.eligible_until else None,
+        ids=layout.ids,
+        origin=np.arange(layout.size),
+        rows_read=whole.size,
+        participants_read=everyone or layout.size,
+        set_aside=tuple(set_aside),
+        notes=tuple(reader.notes),
+    )
+    panel = _without_incomplete(apply_baseline(panel) if spec.baseline else panel, layout)
+    if spec.focus and spec.focus not in panel.predictors:
+        raise InputError(f"'focus' is '{spec.focus}', which is not a predictor.{nearest(spec.focus, panel.predictors)}")
+    if not panel.seen.any():
+        raise InputError(f"{whole.tables[0].name} has no value of {listed(outcomes, joiner='or')} to analyse.")
+    return panel
+
+
+def _subset(dataset: Dataset) -> tuple[Dataset, list[SetAside], int]:
+    """The rows that `subset` keeps; the account of the others; and the participants before it, if it is used."""
+    if not dataset.spec.subset:
+        return dataset, [], 0
+    kept, set_aside = np.ones(dataset.size, bool), []
+    who: Index = dataset.column(dataset.spec.id, "id").labels()[0] if dataset.spec.id else np.arange(dataset.size)
+
+    def participants(rows: Mask) -> int:
+        return len(np.unique(who[rows & (who >= 0)]))
+
+    everyone = participants(kept)
+    for name, wanted in dataset.spec.subset.items():
+        places, found = dataset.column(name, "subset").labels()
+        if absent := [value for value in wanted if all(find_level(text, [value]) is None for text in found)]:
+            raise InputError(f"'subset': no row has {name} '{absent[0]}'. The column has {listed(sorted(found), 10)}.")
+        passes = np.array([*(find_level(text, wanted) is not None for text in found), False])[places]
+        if dataset.spec.time and not dataset.spec.visit_columns:
+            passes = _carry_to_blank_rows(passes, places, who)
+        lost = participants(kept) - participants(kept & passes)
+        chosen = "among those chosen" if name in (dataset.spec.id, dataset.spec.sample) else listed(wanted, joiner="or")
+        set_aside.append(SetAside(f"{name} is not {chosen}", int((kept & ~passes).sum()), lost))
+        kept &= passes
+    if not kept.any():
+        raise InputError(f"'subset' keeps no row of {dataset.tables[0].name}: no row meets all of its conditions.")
+    notes = tuple(info("subset", f"Set aside: {counted(part.rows, 'row')} where {part.reason}.") for part in set_aside)
+    return replace(dataset.take(np.flatnonzero(kept)), notes=dataset.notes + notes), set_aside, everyone
+
+
+def _carry_to_blank_rows(passes: Mask, places: Index, who: Index) -> Mask:
+    """A column that is typed on one row of each participant speaks for all of their rows."""
+    typed = np.bincount(who[places >= 0] + 1, minlength=who.max() + 2)
+    return np.isin(who, who[passes]) if typed[1:].max() == 1 else passes
+
+
+def _lay_out(dataset: Dataset) -> tuple[Dataset, Layout]:
+    if dataset.spec.visit_columns:
+        people, long = one_row_each(dataset), lengthen(dataset)
+        return long, by_visit(long, np.tile(people.participant, long.size // dataset.size), people.ids)
+    return dataset, by_visit(dataset, *identify(dataset)) if dataset.spec.time else one_row_each(dataset)
+
+
+def _outcome_names(dataset: Dataset) -> tuple[str, ...]:
+    """A glob passes over columns that have another role; naming one outright is refused."""
+    spec = dataset.spec
+    others = {spec.id, spec.sample, spec.time, spec.eligible_until, spec.cluster, spec.covariance_by}
+    others |= {*predictor_names(spec), *spec.explain_by, *spec.subset, *spec.categorical}
+    if both := [name for name in spec.outcomes if name in others]:
+        raise InputError(f"'{both[0]}' is in 'outcomes' and has another role in the study. It can have only one.")
+    if spec.id in (*predictor_names(spec), *spec.explain_by, spec.covariance_by or "", spec.time or ""):
+        raise InputError(f"'{spec.id}' is the 'id', and cannot also be a predictor, a group or the time.")
+    for key in ("transform", "as_is", "categorical"):
+        dataset.check_names(getattr(spec, key), key)
+    dataset.check_names(spec.missing if isinstance(spec.missing, dict) else (), "missing")
+    names = tuple(name for name in dataset.matching(spec.outcomes, "outcomes") if name not in others)
+    if not names:
+        raise InputError("Every column that 'outcomes' matches has another role in the study.")
+    return names
+
+
+def _variables(reader: Interpreter, outcomes: tuple[str, ...]) -> dict[str, Variable]:
+    spec, variables = reader.dataset.spec, {}
+    for name in predictor_names(spec):
+        if not (spec.baseline and name in ("baseline", *baseline_names(outcomes))):
+            variables[name] = reader.covariate(name, "formula" if spec.formula else "predictors")
+            limits.check_levels(variables[name])
+    for name in spec.explain_by:
+        variables.setdefault(name, reader.covariate(name, "explain_by"))
+    for key, group in (("cluster", spec.cluster), ("covariance_by", spec.covariance_by)):
+        if group and variables.setdefault(group, reader.covariate(group, key, True)).scope != "participant":
+            raise InputError(f"'{key}' names '{group}', which changes between a participant's visits. It must not.")
+    return variables
+
+
+def _without_incomplete(panel: Panel, layout: Layout) -> Panel:
+    """Set aside those who lack a predictor of their own, and the values at visits that lack one."""
+    spec, (n, _) = panel.spec, panel.y.shape
+    kept, y, set_aside, notes = np.ones(n, bool), panel.y, list(panel.set_aside), list(panel.notes)
+    for name in dict.fromkeys(filter(None, (*panel.predictors, spec.cluster, spec.covariance_by))):
+        variable = panel.variables[name]
+        lacking = np.isnan(variable.values)
+        if not lacking.any():
+            continue
+        if lacking.all():
+            raise InputError(f"'{name}' has no values in {panel.dataset.tables[0].name}. Leave it out of the study.")
+        if variable.scope == "participant":
+            lost = kept & lacking[:, 0]
+            rows = int(lost.sum() if spec.visit_columns else lost[layout.participant][_planned(layout)].sum())
+            part = SetAside(f"{name} is missing", rows, int(lost.sum()))
+            kept &= ~lost
+        else:
+            blanked = np.tile(lacking, len(panel.outcomes)) & ~np.isnan(y) & kept[:, None]
+            part, y = (
+                SetAside(f"{name} is missing at that visit", values=int(blanked.sum())),
+                np.where(blanked, np.nan, y),
+            )
+        if part.participants or part.values:
+            what = counted(part.participants, "participant") if part.participants else counted(part.values, "value")
+            level = warning if part.participants > 0.05 * n or part.values > 0.05 * panel.seen.sum() else info
+            set_aside.append(part)
+            notes.append(level("incomplete_predictor", f"Set aside: {what} whose {part.reason}."))
+    if len(set_aside) == len(panel.set_aside):
+        return panel
+    variables = {name: variable.take(kept) for name, variable in panel.variables.items()}
+    return replace(
+        panel,
+        y=y[kept],
+        variables={
+            name: v if spec.categorical.get(name) else v.without_empty_levels() for name, v in variables.items()
+        },
+        eligible=None if panel.eligible is None else panel.eligible[kept],
+        origin=panel.origin[kept],
+        set_aside=tuple(set_aside),
+        notes=tuple(notes),
+    )
+
+
+def _planned(layout: Layout) -> Mask:
+    return np.ones(len(layout.participant), bool) if layout.visit is None else layout.visit >= 0

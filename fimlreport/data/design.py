@@ -1,0 +1,187 @@
+"""The model's terms as the engine's features, and the ties that give features to slots."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+from math import prod
+
+import numpy as np
+
+from fimlreport.data import limits
+from fimlreport.data.formula import Term
+from fimlreport.data.panel import Panel
+from fimlreport.data.variables import Variable
+from fimlreport.engine.arrays import Array, Index
+
+Part = tuple[str, int | None]  # a variable, and the level that it indicates; None for a number
+
+
+@dataclass(frozen=True)
+class DesignColumn:
+    """A column of the design matrix: the product of its parts."""
+
+    term: Term
+    parts: tuple[Part, ...]
+    label: str
+
+
+@dataclass(frozen=True)
+class Design:
+    """With `separate`, every column has a coefficient at each slot; otherwise one for each outcome, over all visits.
+
+    Coefficients run through the slots, or the outcomes, of one column, then of the next.
+    """
+
+    panel: Panel
+    columns: tuple[DesignColumn, ...]
+    separate: bool
+    redundant: tuple[DesignColumn, ...] = ()  # left out, because earlier terms determine them
+
+    @cached_property
+    def variables(self) -> dict[str, Variable]:
+        return variables_with_time(self.panel)
+
+    @property
+    def width(self) -> int:
+        """The coefficients that each column has."""
+        return len(self.panel.slots) if self.separate else len(self.panel.outcomes)
+
+    @property
+    def size(self) -> int:
+        return len(self.columns) * self.width
+
+    @cached_property
+    def _features(self) -> dict[tuple[tuple[Part, ...], int | None], int]:
+        """Each feature's place. It is a column's parts that differ between participants, and a visit if they vary."""
+        features: dict[tuple[tuple[Part, ...], int | None], int] = {}
+        for column in self.columns:
+            for visit in range(len(self.panel.times)):
+                features.setdefault(self._feature(column, visit), len(features))
+        limits.check_coefficients(max(self.size, len(features) * len(self.panel.slots)))
+        return features
+
+    def _feature(self, column: DesignColumn, visit: int) -> tuple[tuple[Part, ...], int | None]:
+        parts = tuple(sorted(part for part in column.parts if self.variables[part[0]].scope != "visit"))
+        return parts, visit if any(self.variables[name].scope == "row" for name, _ in parts) else None
+
+    def features(self, fixed: Mapping[str, float] | None = None) -> Array:
+        """(n, p), with everyone given the `fixed` values. A predictor not known at a visit takes its mean there."""
+        x = np.ones((len(self._features), len(self.panel.y)))
+        for (parts, visit), place in self._features.items():
+            for part in parts:
+                values = self._values(part, fixed)
+                x[place] *= values[:, visit or 0] if values.shape[1] > 1 else values[:, 0]
+            if visit is not None and (unknown := np.isnan(x[place])).any():
+                x[place, unknown] = 0 if unknown.all() else x[place, ~unknown].mean()
+        return x.T
+
+    @cached_property
+    def x(self) -> Array:
+        return self.features()
+
+    def _values(self, part: Part, fixed: Mapping[str, float] | None) -> Array:
+        name, level = part
+        values = np.full((1, 1), fixed[name]) if fixed and name in fixed else self.variables[name].values
+        return values if level is None else (values == level) + 0 * values
+
+    def loadings(self, fixed: Mapping[str, float] | None = None) -> Array:
+        """(p, visits, columns): a column's value at a visit is the features times this."""
+        visits = len(self.panel.times)
+        loadings = np.zeros((len(self._features), visits, len(self.columns)))
+        for place, column in enumerate(self.columns):
+            by_visit = np.ones(visits)
+            for part in column.parts:
+                if self.variables[part[0]].scope == "visit":
+                    by_visit = by_visit * np.nan_to_num(self._values(part, fixed)[0])
+            rows = [self._features[self._feature(column, visit)] for visit in range(visits)]
+            loadings[rows, np.arange(visits), place] = by_visit
+        return loadings
+
+    @cached_property
+    def owner(self) -> Index:
+        """(q,): which of a column's coefficients each slot uses."""
+        slots = np.arange(len(self.panel.slots))
+        return slots if self.separate else slots // len(self.panel.times)
+
+    @cached_property
+    def ties(self) -> Array | None:
+        """(p, q, P) as `engine.problem` describes; None when every feature is free at every slot."""
+        if self.separate and all(self.variables[n].scope == "participant" for c in self.columns for n, _ in c.parts):
+            return None
+        return self.place(np.tile(self.loadings(), (1, len(self.panel.outcomes), 1)))
+
+    @cached_property
+    def ties_visits(self) -> bool:
+        """Whether the visits share coefficients, so that the model is more than a regression at each."""
+        if self.separate:
+            return False
+        loadings = self.loadings()
+        loadings /= np.maximum(np.abs(loadings).max(axis=(0, 1)), 1e-300)
+        apart = np.linalg.matrix_rank(loadings.swapaxes(0, 1)).sum()
+        return bool(np.linalg.matrix_rank(loadings.reshape(-1, len(self.columns))) < apart)
+
+    def place(self, values: Array) -> Array:
+        """(..., q, columns) -> (..., q, P): each slot's row of the design matrix, from its columns' values."""
+        rows = np.zeros((*values.shape, self.width))
+        rows.swapaxes(-3, -2)[..., np.arange(len(self.owner)), self.owner] = values.swapaxes(-1, -2)
+        return rows.reshape(*values.shape[:-1], self.size)
+
+    def average(self, weights: Array | None = None, fixed: Mapping[str, float] | None = None) -> Array:
+        """(q, columns): the columns' means over everyone, or with `weights` (n, q) that sum to one at each slot."""
+        x, loadings = self.features(fixed) if fixed else self.x, self.loadings(fixed)
+        means = np.tile(x.mean(axis=0), (len(self.owner), 1)) if weights is None else weights.T @ x
+        by_outcome = means.reshape(len(self.panel.outcomes), -1, x.shape[1])
+        return np.reshape(np.einsum("ovp,pvc->ovc", by_outcome, loadings), (len(self.owner), -1))
+
+    def matrix(self, slot: int) -> Array:
+        """(n, columns): the design matrix at one slot."""
+        return self.x @ self.loadings()[:, slot % len(self.panel.times)]
+
+    def without(self, terms: set[Term]) -> "Design":
+        kept = tuple(column for column in self.columns if column.term not in terms)
+        return replace(self, columns=kept, redundant=tuple(column for column in self.columns if column.term in terms))
+
+
+def variables_with_time(panel: Panel) -> dict[str, Variable]:
+    if not panel.spec.time:
+        return panel.variables
+    time = Variable(panel.spec.time, np.arange(len(panel.visits), dtype=float)[None], "visit", panel.visits)
+    return panel.variables | {time.name: time}
+
+
+def code_terms(panel: Panel, terms: tuple[Term, ...]) -> tuple[DesignColumn, ...]:
+    """Treatment contrasts by R's rule: a category keeps all its levels in a term whose margin the model lacks."""
+    variables, columns = variables_with_time(panel), [DesignColumn((), (), "Intercept")]
+    for place, term in enumerate(terms):
+        choices: list[list[tuple[Part, str]]] = []
+        for name in term:
+            levels, margin = variables[name].levels, set(term) - {name}
+            if levels is None:
+                choices.append([((name, None), name)])
+                continue
+            reduced = not margin or any(
+                margin <= set(earlier) and all(variables[other].levels for other in set(earlier) - margin)
+                for earlier in terms[:place]
+            )
+            choices.append([((name, level), f"{name}[{levels[level]}]") for level in range(reduced, len(levels))])
+        limits.check_coefficients(len(columns) + prod(map(len, choices)))
+        for chosen in product(*choices):
+            columns.append(
+                DesignColumn(term, tuple(part for part, _ in chosen), ":".join(label for _, label in chosen))
+            )
+    return tuple(columns)
+
+
+def model_design(panel: Panel) -> Design:
+    """The design of the joint model."""
+    return Design(panel, code_terms(panel, panel.terms), separate=not (panel.spec.formula and panel.visits))
+
+
+def visit_design(model: Design) -> Design:
+    """The design of a regression at each slot on its own: the model's terms, less whatever only tells the time."""
+    if model.separate:
+        return model
+    timeless = (tuple(name for name in term if model.variables[name].scope != "visit") for term in model.panel.terms)
+    terms = {frozenset(term): term for term in timeless if term}
+    return Design(model.panel, code_terms(model.panel, tuple(sorted(terms.values(), key=len))), separate=True)

@@ -1,0 +1,100 @@
+"""Which row of the table belongs to which participant and visit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fimlreport.data.cells import Column, find_level, natural_key
+from fimlreport.data.dataset import Dataset
+from fimlreport.data.visit_order import natural_order
+from fimlreport.engine.arrays import Array, Index
+from fimlreport.errors import InputError
+from fimlreport.notes import listed
+
+MAX_VISITS = 120
+
+
+@dataclass(frozen=True)
+class Layout:
+    participant: Index  # (rows,)
+    size: int  # participants
+    ids: tuple[str, ...]  # empty with no id column
+    visits: tuple[str, ...] = ()
+    ordered: bool = True  # the visits are known to be in order of time
+    visit: Index | None = None  # (rows,), -1 for a row at no planned visit; None with no time
+    unplanned: tuple[str, ...] = ()  # the names of other visits
+
+    def spread(self, values: Array) -> Array:
+        """(rows,) -> (participants, visits), NaN where there is no row. With no time there is one visit."""
+        if self.visit is None:
+            return values[:, None]
+        grid, planned = np.full((self.size, len(self.visits)), np.nan), self.visit >= 0
+        grid[self.participant[planned], self.visit[planned]] = values[planned]
+        return grid
+
+
+def identify(dataset: Dataset) -> tuple[Index, tuple[str, ...]]:
+    """Each row's participant, and their ids. With no id column, each row is one."""
+    if dataset.spec.id is None:
+        return np.arange(dataset.size), ()
+    column = dataset.column(dataset.spec.id, "id")
+    participant, ids = column.labels()
+    if (participant < 0).any():
+        raise InputError(
+            f"{column.place(int(participant.argmin()))}: the id is missing. Fill it in, or remove the row."
+        )
+    return participant, ids
+
+
+def _repeat(keys: Index) -> tuple[int, int] | None:
+    """Two rows with the same key, of those whose key is not negative."""
+    rows = np.flatnonzero(keys >= 0)
+    rows = rows[np.argsort(keys[rows], kind="stable")]
+    same = np.flatnonzero(keys[rows[1:]] == keys[rows[:-1]])
+    return (int(rows[same[0]]), int(rows[same[0] + 1])) if len(same) else None
+
+
+def one_row_each(dataset: Dataset) -> Layout:
+    participant, ids = identify(dataset)
+    if ids and len(ids) < dataset.size and (rows := _repeat(participant)):
+        column = dataset.column(dataset.spec.id or "", "id")
+        raise InputError(
+            f"{column.table}: the id '{ids[participant[rows[0]]]}' is on rows {column.lines[rows[0]]} and "
+            f"{column.lines[rows[1]]}. Keep one row for each participant or, if these are visits, name their column "
+            "as 'time'."
+        )
+    return Layout(participant, dataset.size, ids)
+
+
+def by_visit(dataset: Dataset, participant: Index, ids: tuple[str, ...]) -> Layout:
+    spec = dataset.spec
+    column = dataset.column(spec.time or "", "time")
+    places, found = column.labels()
+    visits, ordered = (spec.visits, True) if spec.visits else _found_visits(column, found)
+    if len(visits) > MAX_VISITS:
+        raise InputError(
+            f"'{column.name}' has {len(visits):,} values, and the limit is {MAX_VISITS} visits. 'time' should name "
+            "the planned visit, not the day that it took place."
+        )
+    numbers = [find_level(name, visits) for name in found]
+    if all(number is None for number in numbers):
+        raise InputError(f"No row of {column.table} is at any of 'visits'. '{column.name}' has: {listed(found)}.")
+    visit = np.array([-1 if number is None else number for number in (*numbers, None)], np.intp)[places]
+    if rows := _repeat(np.where(visit < 0, -1, participant * len(visits) + visit)):
+        raise InputError(
+            f"{column.table}: participant '{ids[participant[rows[0]]]}' has two rows at visit "
+            f"'{visits[visit[rows[0]]]}' (rows {column.lines[rows[0]]} and {column.lines[rows[1]]}). Keep one, or "
+            "choose among them with 'subset'."
+        )
+    unplanned = tuple(name for name, number in zip(found, numbers, strict=True) if number is None)
+    return Layout(participant, int(participant.max()) + 1, ids, visits, ordered, visit, unplanned)
+
+
+def _found_visits(column: Column, found: tuple[str, ...]) -> tuple[tuple[str, ...], bool]:
+    """The visits in the table, each under its first spelling, and whether their order in time is known."""
+    spellings = tuple({name.casefold(): name for name in reversed(found)}.values())
+    if len(spellings) <= MAX_VISITS and (natural := natural_order(spellings)):
+        return natural, True
+    if column.order and list(column.order) != sorted(column.order):  # pandas sorts categories unless told an order
+        return tuple(name for name in column.order if name in spellings), True
+    return tuple(sorted(spellings, key=natural_key)), False

@@ -1,0 +1,45 @@
+"""The sizes past which a study is refused at once. docs/study-file.md states them."""
+
+from fimlreport.data.variables import Variable
+from fimlreport.errors import InputError
+
+SLOTS = 120
+CELLS = 50_000_000  # participants times slots
+PATTERN_PAIRS = 200_000_000  # patterns of missing values times pairs of slots: the fit holds one number for each
+COEFFICIENTS = 2500
+LEVELS = 200
+SCREEN = "Choose fewer, or give each feature a model of its own with 'screen: true'."
+
+
+def check_size(participants: int, outcomes: int, visits: int, groups: int = 1) -> None:
+    slots = outcomes * max(visits, 1) * groups
+    if slots > SLOTS:
+        size = f"{outcomes:,} outcomes" + f" at {visits} visits" * (visits > 1)
+        size += f", in each of the {groups} groups of 'covariance_by'" * (groups > 1)
+        raise InputError(f"The study has {size}; one joint model takes {SLOTS} values a participant. {SCREEN}")
+    if participants * slots > CELLS:
+        raise InputError(f"{participants:,} participants by {slots} values is over the limit of {CELLS:,}. {SCREEN}")
+
+
+def check_patterns(patterns: int, slots: int) -> None:
+    if patterns > (most := PATTERN_PAIRS // (slots * (slots + 1) // 2)):
+        raise InputError(
+            f"The study has {patterns:,} patterns of missing values; with {slots} values a participant the limit is "
+            f"{most:,}. {SCREEN}"
+        )
+
+
+def check_coefficients(count: int) -> None:
+    if count > COEFFICIENTS:
+        raise InputError(
+            f"The model has {count:,} coefficients or design columns, and the limit is {COEFFICIENTS:,}. Use fewer "
+            "predictors, levels or outcomes, or a 'formula' that shares effects between visits."
+        )
+
+
+def check_levels(predictor: Variable) -> None:
+    if len(predictor.levels or ()) > LEVELS:
+        raise InputError(
+            f"The predictor '{predictor.name}' has {len(predictor.levels or ()):,} different texts, and the limit is "
+            f"{LEVELS} levels. If it names families or sites, give it as 'cluster'."
+        )

@@ -1,0 +1,104 @@
+"""Participants by slots, where a slot is an outcome at a visit. Layers and visits are one thing from here on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fimlreport.data.dataset import Dataset
+from fimlreport.data.formula import Term
+from fimlreport.data.spec import Spec
+from fimlreport.data.variables import Variable
+from fimlreport.engine.arrays import Array, Index, Mask
+from fimlreport.notes import Note
+
+
+@dataclass(frozen=True)
+class SetAside:
+    reason: str
+    rows: int = 0
+    participants: int = 0
+    values: int = 0  # outcome values, where the rest of their row or participant stays
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Slots run through the visits of one outcome, then of the next."""
+
+    dataset: Dataset
+    y: Array  # (n, q) transformed; NaN where missing
+    outcomes: tuple[str, ...]
+    transforms: tuple[str, ...]  # of each outcome
+    visits: tuple[str, ...]  # empty with no time
+    ordered: bool  # the visits are known to be in order of time
+    terms: tuple[Term, ...]
+    variables: dict[str, Variable]  # every column in use but the outcomes
+    eligible: Mask | None  # (n, visits); None if everyone always is
+    ids: tuple[str, ...]  # of all who were read; empty with no id column
+    origin: Index  # (n,) each participant's place among those
+    rows_read: int
+    participants_read: int
+    set_aside: tuple[SetAside, ...]
+    notes: tuple[Note, ...]
+
+    @property
+    def spec(self) -> Spec:
+        return self.dataset.spec
+
+    @property
+    def times(self) -> tuple[str, ...]:
+        """The visits as the estimates spell them: one empty name with no time."""
+        return self.visits or ("",)
+
+    @cached_property
+    def slots(self) -> tuple[tuple[str, str], ...]:
+        return tuple((outcome, time) for outcome in self.outcomes for time in self.times)
+
+    @cached_property
+    def slot_names(self) -> tuple[str, ...]:
+        return tuple(slot_name(outcome, time, self.spec.time) for outcome, time in self.slots)
+
+    @cached_property
+    def predictors(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for term in self.terms for name in term if name != self.spec.time))
+
+    @cached_property
+    def focus(self) -> Variable | None:
+        name = self.spec.focus or next(iter(self.predictors), None)
+        return self.variables[name] if name else None
+
+    @cached_property
+    def seen(self) -> Mask:
+        """(n, q)."""
+        return ~np.isnan(self.y)
+
+    @cached_property
+    def due(self) -> Mask:
+        """(n, q): the values that could have been measured."""
+        return np.ones(self.y.shape, bool) if self.eligible is None else np.tile(self.eligible, len(self.outcomes))
+
+    @cached_property
+    def attended(self) -> Mask:
+        """(n, visits): some outcome was measured."""
+        return np.asarray(self.seen.reshape(len(self.y), len(self.outcomes), -1).any(axis=1))
+
+    @cached_property
+    def analysed(self) -> Mask:
+        """(n,): those who add to the joint likelihood."""
+        return np.asarray(self.seen.any(axis=1))
+
+    @cached_property
+    def complete(self) -> Mask:
+        """(n,): those with every value that was due, apart from slots that nobody has."""
+        return np.asarray((self.seen | ~self.due)[:, self.seen.any(axis=0)].all(axis=1) & self.analysed)
+
+    def participant_ids(self) -> list[str]:
+        """For private listings only. With no id column, a participant's number is their id."""
+        return [self.ids[place] if self.ids else str(place + 1) for place in self.origin]
+
+
+def slot_name(outcome: str, time: str, time_column: str | None) -> str:
+    """'protein', 'protein at Week 2', or 'protein at month 6' for a visit that is a bare number."""
+    if not time:
+        return outcome
+    return f"{outcome} at {time}" if any(map(str.isalpha, time)) else f"{outcome} at {time_column} {time}"

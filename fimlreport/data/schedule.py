@@ -1,0 +1,95 @@
+"""The keys that reshape a study's visits: `baseline` and `eligible_until`."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fimlreport.data.cells import find_level, number
+from fimlreport.data.formula import Term
+from fimlreport.data.panel import Panel
+from fimlreport.data.variables import Interpreter, Variable
+from fimlreport.data.visit_order import visit_times
+from fimlreport.engine.arrays import Mask
+from fimlreport.errors import InputError
+from fimlreport.notes import info, listed
+
+
+def require_order(ordered: bool, visits: tuple[str, ...], key: str) -> None:
+    if not ordered:
+        raise InputError(
+            f"'{key}' needs the visits' order, which their names ({listed(visits)}) do not tell. List them in order "
+            "as 'visits'."
+        )
+
+
+def eligibility(reader: Interpreter, outcomes: list[Variable]) -> Mask:
+    """(participants, visits). The column holds a visit's name, or a time on the visits' scale; empty means all."""
+    name, visits = reader.dataset.spec.eligible_until or "", reader.layout.visits
+    require_order(reader.layout.ordered, visits, "eligible_until")
+    until, column = reader.covariate(name, "eligible_until", True), reader.dataset.column(name, "eligible_until")
+    if until.scope != "participant":
+        raise InputError(f"'eligible_until' names '{name}', which changes between a participant's rows. It must not.")
+    times = visit_times(visits)
+    last = []
+    for text in until.levels or ():
+        place, value = find_level(text, visits), number(text, column.decimal)
+        if place is None and (value is None or times is None or not _one_unit(visits)):
+            raise InputError(f"'eligible_until': '{text}' in column '{name}' is none of the visits ({listed(visits)}).")
+        last.append(np.searchsorted(times or (), value or 0, side="right") - 1 if place is None else place)
+    places = np.nan_to_num(until.values, nan=-1).astype(np.intp)
+    eligible = np.arange(len(visits)) <= np.array([*last, len(visits)])[places]
+    for outcome in outcomes:
+        if len(late := np.argwhere(~np.isnan(outcome.values) & ~eligible)):
+            who = reader.layout.ids[late[0, 0]] if reader.layout.ids else late[0, 0] + 1
+            raise InputError(
+                f"{column.table}: participant '{who}' has {outcome.name} at visit '{visits[late[0, 1]]}', which is "
+                f"after their '{name}'. Correct one of the two."
+            )
+    return np.asarray(eligible)
+
+
+def _one_unit(visits: tuple[str, ...]) -> bool:
+    """A bare time means something only if the visits count in one unit."""
+    return (
+        len({"".join(filter(str.isalpha, visit.casefold())) for visit in visits if any(map(str.isdigit, visit))}) == 1
+    )
+
+
+def baseline_names(outcomes: tuple[str, ...]) -> tuple[str, ...]:
+    return ("baseline",) if len(outcomes) == 1 else tuple(f"baseline({outcome})" for outcome in outcomes)
+
+
+def apply_baseline(panel: Panel) -> Panel:
+    """Make each outcome's value at the baseline visit a predictor, and the later values changes from it."""
+    spec, names = panel.spec, baseline_names(panel.outcomes)
+    require_order(panel.ordered, panel.visits, "baseline")
+    at = find_level(spec.baseline or "", panel.visits)
+    if at is None or at == len(panel.visits) - 1:
+        raise InputError(f"'baseline' must be a visit with others after it. The visits are {listed(panel.visits, 12)}.")
+    cube, later = panel.y.reshape(len(panel.y), len(names), -1), slice(at + 1, None)
+    variables = {
+        name: variable if variable.scope == "participant" else replace(variable, values=variable.values[:, later])
+        for name, variable in panel.variables.items()
+    }
+    for place, name in enumerate(names):
+        variables[name] = Variable(name, cube[:, place, at : at + 1], transform=panel.transforms[place])
+    message = f"Outcomes are analysed as change from {panel.visits[at]}, whose value is a predictor."
+    message += f" Earlier visits ({listed(panel.visits[:at])}) are not analysed." * (at > 0)
+    return replace(
+        panel,
+        y=(cube[:, :, later] - cube[:, :, at, None]).reshape(len(cube), -1),
+        visits=panel.visits[later],
+        terms=_with_baseline(panel, names),
+        variables=variables,
+        eligible=None if panel.eligible is None else panel.eligible[:, later],
+        notes=(*panel.notes, info("change_from_baseline", message)),
+    )
+
+
+def _with_baseline(panel: Panel, names: tuple[str, ...]) -> tuple[Term, ...]:
+    """`baseline` in a term stands for each outcome's. If no term has it, it gets its own effect at each visit."""
+    terms, time = panel.terms, panel.spec.time or ""
+    if not any(name in term for term in terms for name in ("baseline", *names)):
+        terms += (("baseline",), (time,), ("baseline", time)) if panel.spec.formula else (("baseline",),)
+    each = (tuple(own if name == "baseline" else name for name in term) for term in terms for own in names)
+    return tuple(sorted(dict.fromkeys(each), key=len))

@@ -1,0 +1,189 @@
+"""The study description. Study-file keys, Python keywords and command-line flags all come from `Spec`."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
+from pydantic_core import ErrorDetails
+
+from fimlreport.data.options import Names, Options, Text, many
+from fimlreport.data.source import Source
+from fimlreport.errors import InputError, nearest
+from fimlreport.notes import listed
+
+Method = Literal["complete_case", "available_case", "fiml", "detection_curve"]
+Transform = Literal["log", "log2", "log10", "log1p", "sqrt"]
+Covariance = Literal[
+    "unstructured",
+    "diagonal",
+    "factor",
+    "compound_symmetry",
+    "compound_symmetry_heterogeneous",
+    "ar1",
+    "ar1_heterogeneous",
+    "toeplitz",
+    "toeplitz_heterogeneous",
+    "ante_dependence",
+    "ante_dependence_heterogeneous",
+    "spatial_exponential",
+    "random_slopes",
+]
+Matrix = tuple[tuple[float, ...], ...]
+NEED_TIME = ("visits", "visit_columns", "eligible_until", "baseline")
+
+
+class Spec(Options):
+    title: Text | None = Field(None, description="The report's title.")
+    data: Source | None = Field(
+        None, description="The main table: a row per participant, or per participant and visit."
+    )
+    layers: dict[Text, Source] = Field({}, description="Further tables, joined on id: {rna: rna.csv}.")
+    sample: Text | None = Field(None, description="The column with the sample names that layers use, if not id.")
+    subset: dict[Text, Names] = Field({}, description="Keep the rows with these values: {qc: [pass]}.")
+    id: Text | None = Field(None, description="The participant column.")
+    outcomes: Names = Field(min_length=1, description="Columns modelled jointly; m_* is a glob.")
+    time: Text | None = Field(None, description="The visit column of a long table.")
+    visits: Names = Field((), description="The planned visits, in order.")
+    visit_columns: dict[Text, Names] = Field(
+        {}, description="For a wide table, each outcome's columns by visit: {protein: protein_*}, or a list."
+    )
+    eligible_until: Text | None = Field(None, description="The column with each participant's last possible visit.")
+    baseline: Text | None = Field(None, description="A visit that becomes a predictor; later ones are change from it.")
+    predictors: Names = Field((), description="Each has its own effect on each outcome and at each visit.")
+    formula: Text | None = Field(None, description="Instead of predictors: a right-hand side, as arm*visit + sex.")
+    categorical: dict[Text, Names] = Field({}, description="Levels in order, the reference first: {arm: [a, b]}.")
+    focus: Text | None = Field(None, description="The predictor whose effect the study is about.")
+    contrasts: dict[Text, dict[Text, float]] = Field(
+        {}, description="Comparisons among the levels of focus: {high_vs_low: {high: 1, low: -1}}."
+    )
+    explain_by: Names = Field((), description="Columns (batch, site) used in diagnostics only.")
+    missing: Names | dict[Text, Names] = Field(
+        (), description="Further codes for not measured: -999, or {protein: [0]}."
+    )
+    as_is: Names = Field((), description="Columns or layers whose odd-looking values are real.")
+    transform: dict[Text, Transform] = Field({}, description="By column or layer: {protein: log2}.")
+    incomplete_predictors: Literal["drop"] = Field("drop", description="Participants who lack a predictor.")
+    covariance: Annotated[tuple[Covariance, ...] | Matrix, BeforeValidator(many)] = Field(
+        ("unstructured",), description="A structure, a list of them to try in order, or a known matrix."
+    )
+    factors: int = Field(1, ge=1, description="The number of factors, for covariance: factor.")
+    covariance_by: Text | None = Field(None, description="A separate covariance for each level of this column.")
+    likelihood: Literal["reml", "ml"] = Field("reml", description="Restricted or plain maximum likelihood.")
+    standard_errors: Literal["observed", "expected", "sandwich", "kenward_roger"] = Field(
+        "observed", description="How the likelihood's standard errors are worked out."
+    )
+    cluster: Text | None = Field(None, description="A column (family, plate) whose members are not independent.")
+    degrees_of_freedom: Literal["satterthwaite", "normal"] = Field(
+        "satterthwaite", description="t or normal intervals."
+    )
+    confidence: float = Field(0.95, ge=0.5, lt=1, description="The intervals' level.")
+    methods: Annotated[tuple[Method, ...], BeforeValidator(many)] = Field((), description="Which run; all by default.")
+    screen: bool = Field(False, description="One joint model for each feature, in place of one for all.")
+    moderate: bool = Field(True, description="In a screen, moderate the variances across features.")
+    feature_map: Source | None = Field(
+        None, description="In a screen, a table with a column for each layer, whose rows link their features."
+    )
+    include_participants: bool = Field(False, description="Put ids and per-participant listings in the report.")
+    seed: int = Field(1, ge=0, description="Of every random draw.")
+
+    @classmethod
+    def parse(cls, keys: Mapping[str, Any], place: str = "") -> Self:
+        """Validate `keys`, of which any that is None takes its default. `place` names their file in a refusal."""
+        try:
+            return cls.model_validate({key: value for key, value in keys.items() if value is not None})
+        except ValidationError as error:
+            raise InputError(f"{place}: " * bool(place) + _explain(error.errors())) from None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for fault, message in (
+            (self.formula and self.predictors, "Give 'predictors' or 'formula', not both."),
+            (self.time and not self.id and not self.visit_columns, "'time' needs 'id', the participant column."),
+            (self.layers and not (self.id or self.sample), "'layers' need 'id' or 'sample', the column to join on."),
+            (self.layers and self.time and not self.sample, "With 'time', 'layers' join to visits through 'sample'."),
+            (self.time in self.predictors, f"Leave '{self.time}' out of 'predictors': each visit has its own mean."),
+            (not self.covariance, "'covariance' is empty. Name a structure, or leave the key out."),
+            (self.known_covariance and self.covariance_by, "A known 'covariance' cannot differ by 'covariance_by'."),
+            (self.factors != 1 and "factor" not in self.covariance, "'factors' needs 'covariance: factor'."),
+            (
+                self.standard_errors == "kenward_roger" and self.likelihood == "ml",
+                "'standard_errors: kenward_roger' needs 'likelihood: reml'.",
+            ),
+            (
+                self.cluster and self.standard_errors in ("expected", "kenward_roger"),
+                f"'cluster' gives sandwich standard errors; leave out 'standard_errors: {self.standard_errors}'.",
+            ),
+            (
+                self.eligible_until and (self.cluster or self.standard_errors != "observed"),
+                "'eligible_until' has its own delta-method standard errors; leave out 'cluster' and 'standard_errors'.",
+            ),
+            *((getattr(self, key) and not self.time, f"'{key}' needs 'time', the visit column.") for key in NEED_TIME),
+        ):
+            if fault:
+                raise ValueError(message)
+        for key in ("outcomes", "predictors", "visits"):
+            names = getattr(self, key)
+            if len(set(names)) < len(names):
+                raise ValueError(f"'{key}' has '{next(name for name in names if names.count(name) > 1)}' twice.")
+        return self
+
+    @property
+    def known_covariance(self) -> Matrix:
+        """The rows of a covariance that is given as a matrix; else empty."""
+        return tuple(row for row in self.covariance if isinstance(row, tuple))
+
+    @property
+    def structures(self) -> tuple[str, ...]:
+        """The covariance structures to try, in order."""
+        return tuple(name for name in self.covariance if isinstance(name, str)) or ("known",)
+
+    def keys(self) -> dict[str, Any]:
+        """The keys that differ from their defaults, as plain values that `parse` reads back."""
+        keys = self.model_dump(mode="json", exclude_defaults=True)
+        for holder, name in [
+            (keys, "data"),
+            (keys, "feature_map"),
+            *((keys["layers"], layer) for layer in self.layers),
+        ]:
+            if set(holder.get(name, ())) == {"file"}:
+                holder[name] = holder[name]["file"]
+        return keys
+
+    def with_paths(self, change: Callable[[Path], Path]) -> Self:
+        """The same study, with `change` applied to every file's path."""
+
+        def moved(source: Source) -> Source:
+            return source.model_copy(update={"file": change(source.file)})
+
+        layers = {name: moved(source) for name, source in self.layers.items()}
+        files = {key: moved(source) for key in ("data", "feature_map") if (source := getattr(self, key))}
+        return self.model_copy(update=files | {"layers": layers})
+
+
+def _explain(errors: list[ErrorDetails]) -> str:
+    """The first fault in plain words. A misspelt key comes before the missing key that it was meant to be."""
+    first = min(errors, key=lambda error: error["type"] != "extra_forbidden")
+    if not first["loc"]:
+        return first["msg"].removeprefix("Value error, ")
+    key = str(first["loc"][0])
+    path = ": ".join(step for step in first["loc"] if isinstance(step, str) and "[" not in step)
+    if first["type"] == "extra_forbidden":
+        return f"Unknown key '{path}'.{nearest(str(first['loc'][-1]), _keys_at(first['loc'][:-1]))}"
+    described = Spec.model_fields[key].description
+    if first["type"] in ("missing", "too_short"):
+        return f"The key '{path}' is needed. {described}"
+    if first["type"] == "literal_error":
+        choices = first["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
+        said = str(first["input"])
+        return f"'{path}' cannot be '{said}'; it takes {listed(choices, 20, 'or')}.{nearest(said, choices)}"
+    reason = first["msg"].removeprefix("Value error, ").replace("tuple", "list").replace("dictionary", "mapping")
+    return f"'{path}' cannot be {first['input']!r:.80}: {reason[0].lower()}{reason[1:].rstrip('.')}. {described}"
+
+
+def _keys_at(location: tuple[int | str, ...]) -> list[str]:
+    """The keys of the Spec, or of the group of options under `location`."""
+    if not location:
+        return list(Spec.model_fields)
+    annotation = Spec.model_fields[str(location[0])].annotation
+    return [key for kind in (annotation, *get_args(annotation)) for key in getattr(kind, "model_fields", ())]

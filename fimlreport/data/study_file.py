@@ -1,0 +1,90 @@
+"""Study files in and out."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+from charset_normalizer import from_bytes
+
+from fimlreport.data.spec import Spec
+from fimlreport.errors import InputError
+
+MAX_BYTES = 5_000_000
+SUFFIXES = (".yaml", ".yml")
+
+
+class _TextLoader(yaml.BaseLoader):
+    """Reads every value as text, and refuses a repeated key, which YAML would let the last one win."""
+
+    def fetch_alias(self) -> None:
+        problem = "put quotes round a value that starts with *"
+        raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(problem=f"the key '{key.value}' is repeated", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def parse_yaml(text: str, place: str) -> Any:
+    try:
+        return yaml.load(text, _TextLoader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        advice = "Indent with spaces, and put quotes round a name that holds : , [ ] { } # or `."
+        raise InputError(f"{place}{line}: {error.problem}. {advice}") from None
+    except (yaml.YAMLError, RecursionError):
+        raise InputError(f"{place} is not a YAML text file.") from None
+
+
+def load_spec(path: Path, overrides: Mapping[str, Any] | None = None) -> Spec:
+    """Read a study file. Its paths are relative to it; those in `overrides`, to the working folder."""
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path} is over {MAX_BYTES // 10**6} MB, too large for a study file.")
+        text = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    keys = parse_yaml(str(text or ""), path.name)
+    if not isinstance(keys, dict):
+        raise InputError(f"{path.name} must hold keys such as 'data: table.csv' and 'outcomes: [rna, protein]'.")
+    keys = {key: value for key, value in keys.items() if value not in ("", "null", "~")}
+    for holder, name in [
+        (keys, "data"),
+        (keys, "feature_map"),
+        *((keys["layers"], name) for name in _mapping(keys.get("layers"))),
+    ]:
+        if isinstance(holder.get(name), dict):
+            holder, name = holder[name], "file"
+        if isinstance(holder.get(name), str):
+            holder[name] = path.parent / os.path.expanduser(holder[name].replace("\\", "/"))
+    changes = dict(overrides or {})
+    for new, old in (("predictors", "formula"), ("formula", "predictors")):
+        if new in changes:
+            keys.pop(old, None)
+    return Spec.parse(keys | changes, path.name).with_paths(Path.resolve)
+
+
+def _mapping(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def relative_to(spec: Spec, folder: Path) -> Spec:
+    """The study with its paths as a file in `folder` would spell them."""
+    return spec.with_paths(lambda path: Path(os.path.relpath(path.resolve(), folder.resolve())))
+
+
+def to_yaml(keys: Mapping[str, Any]) -> str:
+    """Each key on its own line, with short lists and mappings kept inline."""
+    lines = []
+    for key, value in keys.items():
+        inline = None if isinstance(value, list | dict) else False
+        lines.append(
+            yaml.safe_dump({key: value}, default_flow_style=inline, allow_unicode=True, sort_keys=False, width=110)
+        )
+    return "".join(lines)

@@ -1,0 +1,148 @@
+"""Columns in their roles: numbers with their transform, or categories with their levels."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
+
+import numpy as np
+
+from fimlreport.data.cells import Column, find_level, natural_key
+from fimlreport.data.dataset import Dataset
+from fimlreport.data.layout import Layout
+from fimlreport.data.slips import undeclared_codes
+from fimlreport.engine.arrays import Array, Mask
+from fimlreport.errors import InputError, nearest
+from fimlreport.notes import Note, counted, info, listed
+
+TRANSFORMS: dict[str, Callable[[Array], Array]] = {
+    "log": np.log,
+    "log2": np.log2,
+    "log10": np.log10,
+    "log1p": np.log1p,
+    "sqrt": np.sqrt,
+}
+
+
+@dataclass(frozen=True)
+class Variable:
+    """`values` is (participants, 1), (1, visits) or (participants, visits), by `scope`; NaN where missing.
+
+    A category's values are places in `levels`.
+    """
+
+    name: str
+    values: Array
+    scope: Literal["participant", "visit", "row"] = "participant"
+    levels: tuple[str, ...] | None = None
+    transform: str = ""
+    layer: str = ""
+
+    def take(self, participants: Mask) -> Self:
+        return self if self.scope == "visit" else replace(self, values=self.values[participants])
+
+    def without_empty_levels(self) -> Self:
+        present = np.unique(self.values[~np.isnan(self.values)])
+        if self.levels is None or len(present) == len(self.levels):
+            return self
+        values = np.where(np.isnan(self.values), np.nan, np.searchsorted(present, self.values))
+        return replace(self, values=values, levels=tuple(self.levels[int(place)] for place in present))
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    """Reads a dataset's columns as variables, and gathers the notes that this gives rise to."""
+
+    dataset: Dataset
+    layout: Layout
+    notes: list[Note] = field(default_factory=list)
+
+    def outcome(self, name: str) -> Variable:
+        column = self.dataset.column(name, "outcomes")
+        values, transform = self._numbers(column)
+        if self.layout.visit is not None:
+            self._check_timed(values)
+        return Variable(name, self.layout.spread(values), "row", None, transform, column.layer)
+
+    def covariate(self, name: str, key: str, categorical: bool = False) -> Variable:
+        """A column that the study's `key` names, at the scope that its values show."""
+        column = self.dataset.column(name, key)
+        share = column.share_of_numbers()
+        if categorical or name in self.dataset.spec.categorical or column.order or share <= 0.5:
+            if name in self.dataset.spec.transform:
+                raise InputError(f"'transform' names '{name}', which holds categories and not numbers.")
+            values, levels = self._categories(column)
+            return self._scoped(Variable(name, values, levels=levels, layer=column.layer))
+        values, transform = self._numbers(
+            column, f" If the column holds categories, add 'categorical: {{{name}: []}}'."
+        )
+        return self._scoped(Variable(name, values, transform=transform, layer=column.layer))
+
+    def _check_timed(self, values: Array) -> None:
+        assert self.layout.visit is not None
+        if (lost := (self.layout.visit < 0) & ~np.isnan(values)).any():
+            time = self.dataset.column(self.dataset.spec.time or "", "time")
+            if (untimed := lost & (time.labels()[0] < 0)).any():
+                raise InputError(f"{time.place(int(untimed.argmax()))}: the row has values but no visit. Fill it in.")
+
+    def _numbers(self, column: Column, advice: str = "") -> tuple[Array, str]:
+        spec, values = self.dataset.spec, column.numbers(advice)
+        if column.name not in spec.as_is and column.layer not in spec.as_is:
+            self.notes.extend(undeclared_codes(column, values))
+        transform = spec.transform.get(column.name) or spec.transform.get(column.layer)
+        if transform is None:
+            return values, ""
+        with np.errstate(all="ignore"):
+            changed = TRANSFORMS[transform](values)
+        if (outside := ~np.isfinite(changed) & ~np.isnan(values)).any():
+            row = int(outside.argmax())
+            raise InputError(
+                f"{column.place(row)}: {values[row]:g} has no {transform} ({counted(int(outside.sum()), 'such cell')})."
+                f" If it means not measured, add 'missing: {{{column.layer or column.name}: [{values[row]:g}]}}';"
+                f" otherwise choose another 'transform'{', such as log1p' * bool(values[row] == 0)}."
+            )
+        return changed, transform
+
+    def _categories(self, column: Column) -> tuple[Array, tuple[str, ...]]:
+        places, found = column.labels()
+        levels = self.dataset.spec.categorical.get(column.name, ())
+        if len(set(levels)) < len(levels):
+            raise InputError(f"'categorical' repeats a level of '{column.name}'.")
+        if levels:
+            numbers = [find_level(text, levels) for text in found]
+        else:
+            commonest = np.argsort(-np.bincount(places + 1, minlength=len(found) + 1)[1:], kind="stable")
+            spelling = {found[place].casefold(): found[place] for place in reversed(commonest)}
+            if len(spelling) < len(found) and column.name in self.dataset.spec.as_is:
+                spelling = {text: text for text in found}
+            stated = {level: place for place, level in enumerate(column.order)}
+            levels = tuple(sorted(spelling.values(), key=lambda level: (stated.get(level, 0), natural_key(level))))
+            at = {level: place for place, level in enumerate(levels)}
+            numbers = [at[text if text in at else spelling[text.casefold()]] for text in found]
+        if None in numbers:
+            stray = numbers.index(None)
+            raise InputError(
+                f"{column.place(int(np.argmax(places == stray)))}: '{found[stray]}' is not among the levels in "
+                f"'categorical' ({listed(levels)}).{nearest(found[stray], levels)} Add it there, correct it, or leave "
+                "its rows out with 'subset'."
+            )
+        merged = {levels[n or 0] for text, n in zip(found, numbers, strict=True) if text != levels[n or 0]}
+        if len(set(numbers)) < len(numbers):
+            message = f"In {column.name}, spellings that differ only in form were read as {listed(sorted(merged))}."
+            self.notes.append(info("levels_merged", message))
+        return np.array([*numbers, np.nan], float)[places], levels
+
+    def _scoped(self, by_row: Variable) -> Variable:
+        """A column belongs to the participant if it never varies within one; else to the visit, or to the row."""
+        layout, values = self.layout, by_row.values
+        if layout.visit is None:
+            return replace(by_row, values=values[:, None])
+        known = ~np.isnan(values)
+        own = np.full(layout.size, np.nan)
+        own[layout.participant[known]] = values[known]
+        if (own[layout.participant[known]] == values[known]).all():
+            return replace(by_row, values=own[:, None])
+        grid = layout.spread(values)
+        low, high = np.fmin.reduce(grid, keepdims=True), np.fmax.reduce(grid, keepdims=True)
+        if np.array_equal(low, high, equal_nan=True):
+            return replace(by_row, values=low, scope="visit")
+        return replace(by_row, values=grid, scope="row")

@@ -1,0 +1,37 @@
+"""Tell a slot that others determine exactly from a likelihood that is unbounded for want of joint observations."""
+
+import numpy as np
+
+from fimlreport.engine.arrays import diagonal
+from fimlreport.engine.linalg import generalised_inverse
+from fimlreport.engine.solution import Solution
+
+NEARLY_SINGULAR = 1e-4
+EXACT = 1e-6  # of the slot's residual variance: values rounded for export still count as exact
+
+
+def exact_dependence(solution: Solution) -> tuple[int, ...]:
+    """For a single fit that ran to the boundary: slots that determine each other, the least measured first.
+
+    The fitted covariance proposes them. They count only if the relation holds in more participants than it has
+    coefficients, since any few points lie on some plane.
+    """
+    sigma, y, x = solution.point.sigma[0], solution.y[0], solution.x[0]
+    deviations = np.sqrt(np.maximum(diagonal(sigma), 1e-300))
+    correlation = sigma / np.outer(deviations, deviations)
+    _, kept = generalised_inverse(correlation, np.array(NEARLY_SINGULAR))
+    features = (x - solution.problem.x_centre) / solution.problem.x_scale
+    residuals = (y - x @ solution.mean_matrix[0]) / solution.problem.scale[0]
+    for slot in np.flatnonzero(~kept):
+        earlier = np.flatnonzero(kept[:slot])
+        weights = np.linalg.solve(correlation[np.ix_(earlier, earlier)], correlation[earlier, slot])
+        others = earlier[np.abs(weights) > 0.02]
+        rows = ~np.isnan(y[:, [slot, *others]]).any(axis=1)
+        regressors = np.column_stack([features[rows], residuals[np.ix_(rows, others)]])
+        if len(others) and rows.sum() >= regressors.shape[1] + 3:
+            left = residuals[rows, slot] - regressors @ np.linalg.lstsq(regressors, residuals[rows, slot])[0]
+            if left @ left < EXACT * rows.sum() * residuals[rows, slot].var():
+                counts = diagonal(solution.together[0])
+                least = min([slot, *others], key=lambda place: (counts[place], -place))
+                return int(least), *(int(place) for place in (*others, slot) if place != least)
+    return ()
