@@ -1,0 +1,46 @@
+"""Summaries in bins, so that no figure or table shows one participant's value."""
+
+import numpy as np
+
+from fimlreport.data.variables import Variable
+from fimlreport.engine.arrays import Array, Index
+from fimlreport.results.missingness import SMALLEST_CELL
+
+FEW_VALUES = 6  # a numeric column with no more distinct values than this is shown by value
+QUARTERS = {2: ("lower half", "upper half"), 3: ("lowest third", "middle third", "highest third")}
+
+
+def quantile_bins(values: Array, most: int) -> Index:
+    """Number the values' bins from 0. Equal values share a bin, and bins hold about equally many."""
+    count = max(min(most, len(values) // SMALLEST_CELL), 1)
+    edges = np.quantile(values, np.arange(1, count) / count) if len(values) else values
+    return np.unique(np.searchsorted(edges, values), return_inverse=True)[1]
+
+
+def bin_means(bins: Index, values: Array) -> Array:
+    return np.asarray(np.bincount(bins, values) / np.maximum(np.bincount(bins), 1))
+
+
+def as_groups(variable: Variable) -> tuple[Array, tuple[str, ...]]:
+    """The variable's group at each of its values (NaN where missing), and the groups' names."""
+    if variable.levels is not None:
+        return variable.values, variable.levels
+    known = ~np.isnan(variable.values)
+    groups, (distinct, places) = np.full(known.shape, np.nan), np.unique(variable.values[known], return_inverse=True)
+    if len(distinct) <= FEW_VALUES and len(places) >= SMALLEST_CELL * len(distinct):
+        groups[known] = places
+        return groups, tuple(f"{value:g}" for value in distinct)
+    groups[known] = bins = quantile_bins(variable.values[known], 3)
+    return groups, QUARTERS.get(int(bins.max(initial=0)) + 1, ("all",))
+
+
+def indicators(variable: Variable, values: Array, with_reference: bool) -> dict[str, Array]:
+    """`values` of the variable as numeric columns by name: itself, or an indicator of each level."""
+    if variable.levels is None:
+        return {variable.name: values}
+    first = 0 if with_reference and len(variable.levels) > 2 else 1
+    return {
+        f"{variable.name}[{level}]": (values == place) + 0 * values
+        for place, level in enumerate(variable.levels)
+        if place >= first
+    }

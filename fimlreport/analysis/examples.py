@@ -1,0 +1,89 @@
+"""Simulated example studies. Every value comes from a seeded generator: these are not data about anyone."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fimlreport.engine.arrays import Array, Mask
+
+
+@dataclass(frozen=True)
+class Example:
+    columns: dict[str, list[Any]]  # None where missing
+    keys: dict[str, Any]  # of its study file
+
+
+def _cells(values: Array) -> list[float | None]:
+    return [None if np.isnan(value) else round(value, 3) for value in values.tolist()]
+
+
+def _happens(rng: np.random.Generator, log_odds: Array) -> Mask:
+    return np.asarray(rng.random(log_odds.shape) < 1 / (1 + np.exp(-log_odds)))
+
+
+def layers(seed: int = 3) -> Example:
+    """Protein fails more often where RNA is low, so the complete cases understate the variant's effect."""
+    rng, n = np.random.default_rng(seed), 300
+    variant, age, batch = rng.random(n) < 0.45, rng.normal(55, 9, n).round(), rng.integers(0, 3, n)
+    correlation = np.array([[1, 0.75, 0.45, -0.4], [0.75, 1, 0.5, -0.3], [0.45, 0.5, 1, -0.2], [-0.4, -0.3, -0.2, 1]])
+    means = (
+        np.array([8, 6, 4, 0]) + np.outer(variant, [0.7, 0.5, 0.3, 0]) + np.outer(age - 55, [0.01, 0.02, 0.01, 0.02])
+    )
+    y = means + rng.normal(size=(n, 4)) @ np.linalg.cholesky(correlation).T
+    y[_happens(rng, -0.6 - 1.6 * (y[:, 0] - 8.3)), 1] = np.nan
+    y[_happens(rng, -2 + 1.8 * (batch == 2)), 2] = np.nan
+    y[_happens(rng, np.full(n, -2.2)), 3] = np.nan
+    outcomes = ["rna", "protein", "metabolite", "methylation"]
+    columns = {
+        "id": [f"SIM{number:03}" for number in range(1, n + 1)],
+        "genotype": np.where(variant, "variant", "wild_type").tolist(),
+        "age": age.astype(int).tolist(),
+        "batch": [f"batch {place + 1}" for place in batch],
+    }
+    keys = {
+        "title": "Simulated example: a variant's effect on four omics layers",
+        "id": "id",
+        "outcomes": outcomes,
+        "predictors": ["genotype", "age"],
+        "categorical": {"genotype": ["wild_type", "variant"]},
+        "explain_by": ["batch"],
+    }
+    return Example(columns | {name: _cells(values) for name, values in zip(outcomes, y.T, strict=True)}, keys)
+
+
+def longitudinal(seed: int = 5) -> Example:
+    """Participants leave after a high value, and miss some visits by chance. A missed visit has no row."""
+    rng, n, weeks = np.random.default_rng(seed), 240, np.array([0, 4, 8, 12, 24])
+    drug, age, site = np.arange(n) % 2 == 1, rng.normal(58, 10, n).round(), rng.integers(0, 3, n)
+    covariance = (0.45 + 0.55 * 0.9 ** np.abs(weeks[:, None] - weeks)) * np.outer(1 + weeks / 80, 1 + weeks / 80)
+    y = 6 + 0.015 * (age[:, None] - 58) + np.outer(drug, [0, -0.25, -0.45, -0.6, -0.7]) + 0.01 * weeks
+    y = y + rng.normal(size=y.shape) @ np.linalg.cholesky(covariance).T
+    seen, staying, last = np.ones(y.shape, bool), np.ones(n, bool), y[:, 0]
+    for visit in range(1, len(weeks)):
+        staying &= ~_happens(rng, -2.5 + 1.2 * (last - 6))
+        seen[:, visit] = staying & ~_happens(rng, -2.8 + 1.2 * (site == 2))
+        last = np.where(seen[:, visit], y[:, visit], last)
+    who, when = np.nonzero(seen)
+    columns = {
+        "id": [f"SIM{number + 1:03}" for number in who],
+        "visit": [f"Week {week}" if week else "Baseline" for week in weeks[when]],
+        "arm": np.where(drug[who], "drug", "placebo").tolist(),
+        "age": age[who].astype(int).tolist(),
+        "site": [f"site {place + 1}" for place in site[who]],
+        "marker": _cells(y[seen]),
+    }
+    keys = {
+        "title": "Simulated example: a marker over 24 weeks, with gaps and dropout",
+        "id": "id",
+        "time": "visit",
+        "outcomes": ["marker"],
+        "predictors": ["arm", "age"],
+        "categorical": {"arm": ["placebo", "drug"]},
+        "explain_by": ["site"],
+    }
+    return Example(columns, keys)
+
+
+EXAMPLES: dict[str, Callable[[], Example]] = {"layers": layers, "longitudinal": longitudinal}

@@ -1,0 +1,182 @@
+"""Standard errors, degrees of freedom and joint tests of a joint model, as the study asks for them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import chdtrc, fdtrc
+
+from fimlreport.analysis.joint import JointModel
+from fimlreport.analysis.rows import Rows
+from fimlreport.engine import f_tests, kenward_roger
+from fimlreport.engine.arrays import Array, Index, Mask, diagonal
+from fimlreport.engine.inference import (
+    Tested,
+    complete_covariance,
+    observed_covariance,
+    quadratic,
+    satterthwaite,
+    spare_df,
+)
+from fimlreport.engine.linalg import orthonormalise
+from fimlreport.engine.sandwich import Sandwich, sandwich
+from fimlreport.errors import InputError
+
+HANDFUL = 10  # with fewer df than this to spare, a slot's df are capped at those
+
+
+@dataclass(frozen=True)
+class JointTest:
+    statistic: float  # F
+    numerator_df: int
+    denominator_df: float
+    p_value: float
+
+
+@dataclass(frozen=True)
+class Inference:
+    model: JointModel
+    standard_errors: str
+    degrees_of_freedom: str
+
+    @cached_property
+    def cluster(self) -> Index | None:
+        panel = self.model.design.panel
+        return (
+            np.unique(panel.variables[panel.spec.cluster].values[:, 0], return_inverse=True)[1]
+            if panel.spec.cluster
+            else None
+        )
+
+    @cached_property
+    def _sandwich(self) -> Sandwich | None:
+        if self.cluster is None and self.standard_errors != "sandwich":
+            return None
+        return sandwich(self.model.solution, self.cluster, self.cluster is not None or self.model.solution.point.reml)
+
+    @cached_property
+    def _model_based(self) -> Array:
+        solution = self.model.solution
+        if self.standard_errors == "expected" or not solution.structure.parameters:
+            return solution.point.phi
+        if self.standard_errors != "kenward_roger":
+            return observed_covariance(solution)
+        slots = solution.point.pairs.slots
+        if slots * max(slots, self.model.design.size) > kenward_roger.MAX_ORDER:
+            raise InputError(
+                "The model is too large for 'kenward_roger'. Use the default, 'standard_errors: observed'."
+            )
+        return kenward_roger.adjusted_covariance(solution)
+
+    @property
+    def covariance(self) -> Array:
+        """(1, P, P), in the engine's standard units."""
+        return self._sandwich.covariance if self._sandwich else self._model_based
+
+    def _standard(self, contrasts: Array) -> tuple[Array, Mask]:
+        """The contrasts in standard units, (1, c, P), and which of them the fit identifies."""
+        problem = self.model.solution.problem
+        standard = contrasts @ problem.to_raw
+        return standard, problem.estimable(standard)[0] & self.model.converged
+
+    def _df(self, standard: Array) -> Array:
+        if self._sandwich and (self.cluster is not None or self.degrees_of_freedom != "normal"):
+            robust: Array = self._sandwich.df(standard)[0]
+            return (
+                robust
+                if self.cluster is not None
+                else np.minimum(robust, satterthwaite(self.model.solution, standard)[0])
+            )
+        if self.degrees_of_freedom == "normal":
+            return np.full(standard.shape[1], np.inf)
+        return np.asarray(satterthwaite(self.model.solution, standard)[0])
+
+    def _cap(self, rows: Rows) -> Array:
+        """(c,): the most df that each row may claim. Satterthwaite's are too many for a slot with few values."""
+        model = self.model
+        spare = model.by_group(spare_df(model.solution)[0])
+        spare = np.where(diagonal(model.together) > 0, spare, 0).sum(axis=0)
+        cautious = self.standard_errors in ("observed", "sandwich") and self.degrees_of_freedom != "normal"
+        if (
+            not cautious
+            or spare.min() >= HANDFUL
+            or not model.solution.structure.is_entries
+            or model.design.ties_visits
+        ):
+            return np.full(len(rows.labels), np.inf)
+        least = np.minimum(model.by_group(model.solution.problem.residual_df[0]).sum(axis=0), 3 if model.ridge else 1)
+        return np.asarray(np.where((rows.slots != 0) & (spare < HANDFUL), np.maximum(spare, least), np.inf).min(axis=1))
+
+    def test(self, rows: Rows, represented: Mask | None = None) -> Tested:
+        """Each row on its own. `represented` (n,) are those whose mean the term `mean` is; everyone by default."""
+        standard, estimable = self._standard(rows.contrasts)
+        if not estimable.any():
+            return Tested(*np.full((3, len(estimable)), np.nan))
+        variance = quadratic(standard, self.covariance)[0] + self._sampling(rows, represented)
+        df = np.minimum(self._df(standard), self._cap(rows))
+        return Tested.where(estimable & (df > 0), rows.contrasts @ self.model.solution.coefficients[0], variance, df)
+
+    def _sampling(self, rows: Rows, represented: Mask | None) -> Array:
+        """(c,): the variance of each `mean` that comes from sampling the participants' predictors."""
+        model, variance = self.model, np.zeros(len(rows.labels))
+        chosen = slice(None) if represented is None else represented
+        x, weights = model.design.x[chosen], rows.slots[rows.is_mean]
+        if (n := len(x)) < 2 or x.shape[1] < 2:
+            return variance
+        centred = x - x.mean(axis=0)
+        if self.cluster is not None:
+            centred = np.column_stack([np.bincount(self.cluster[chosen], column) for column in centred.T])
+        slopes = weights @ model.mean_matrix.T
+        explained = quadratic(slopes, centred.T @ centred)
+        if model.solution.point.reml and model.design.ties is None and self._sandwich is None:
+            # Estimated slopes overstate what the predictors explain. Taking that out gives the usual s^2 / n
+            # when nothing is missing.
+            spread = np.linalg.matrix_rank(model.solution.problem.data.x[0], rtol=1e-5) - 1
+            explained -= spread * quadratic(weights, model.covariances[0]) * bool(model.solution.structure.parameters)
+        variance[rows.is_mean] = explained / (n * (n - 1))
+        return variance
+
+    def missing_information(self, rows: Rows) -> Array:
+        """1 - the variance with nothing missing / the model-based variance, for each row."""
+        model, (standard, estimable) = self.model, self._standard(rows.contrasts)
+        if not estimable.any():
+            return np.full(len(estimable), np.nan)
+        groups = np.arange(len(model.group_names))
+        planned = np.repeat(model.group[:, None] == groups, len(model.design.owner), axis=1) if groups.any() else None
+        complete, reported = (
+            quadratic(standard, each)[0] for each in (complete_covariance(model.solution, planned), self._model_based)
+        )
+        with np.errstate(all="ignore"):
+            fraction = (reported - complete) / (reported + self._sampling(rows, None))
+        return np.where(estimable, np.where(fraction < 1e-8, 0, np.minimum(fraction, 1)), np.nan)
+
+    def joint_test(self, rows: Rows, responses: int = 1) -> JointTest | None:
+        """Test that all the estimable rows are zero. They compare groups on `responses` freely covarying values."""
+        solution, (standard, estimable) = self.model.solution, self._standard(rows.contrasts)
+        if not estimable.any():
+            return None
+        rows, standard = rows.take(estimable), standard[0, estimable]
+        independent = orthonormalise(standard.T, 1e-8)[0].any(axis=0)
+        units = np.sqrt(quadratic(standard, solution.point.phi[0])) ** (len({label[0] for label in rows.labels}) > 1)
+        contrasts, standard = (each[independent] / units[independent, None] for each in (rows.contrasts, standard))
+        count = len(standard)
+        variances, vectors = np.linalg.eigh(standard @ self.covariance[0] @ standard.T)
+        if variances[0] <= 1e-12 * variances[-1]:
+            return None
+        wald = float(((vectors.T @ contrasts @ solution.coefficients[0]) ** 2 / variances).sum())
+        dfs = np.minimum(self._df((vectors.T @ standard)[None]), self._cap(rows).min())
+        factor, df = 1.0, f_tests.pooled_df(dfs)
+        if np.isinf(df):
+            return JointTest(wald / count, count, df, float(chdtrc(count, wald)))
+        if count > 1 and self.standard_errors == "kenward_roger":
+            whitened = np.linalg.solve(np.linalg.cholesky(standard @ solution.point.phi[0] @ standard.T), standard)
+            slopes = kenward_roger.whitened_slopes(solution, whitened @ solution.point.phi)[0]
+            factor, df = f_tests.matched_moments(count, (diagonal(slopes).sum(axis=1) ** 2).sum(), (slopes**2).sum())
+        elif self._sandwich:
+            factor, df = f_tests.hotelling(count, 1, df)
+        elif (
+            self.standard_errors == "observed" and self.model.structure == "unstructured" and min(responses, count) > 1
+        ):
+            factor, df = f_tests.hotelling(min(responses, count), max(round(count / responses), 1), df)
+        statistic = factor * wald / count
+        return JointTest(statistic, count, df, float(fdtrc(count, df, statistic))) if df > 0 and factor > 0 else None

@@ -1,0 +1,150 @@
+"""The joint model of a panel: the plain fit and, where that has no regular maximum, the nearest one that does."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from fimlreport.analysis.covariance import covariance_groups, simpler_than, structure_named
+from fimlreport.data import limits
+from fimlreport.data.design import Design
+from fimlreport.engine.arrays import Array, Index, Mask
+from fimlreport.engine.conditional import Conditional
+from fimlreport.engine.dependence import exact_dependence
+from fimlreport.engine.patterns import group_rows
+from fimlreport.engine.solution import Solution, fit
+from fimlreport.engine.structures import by_group
+from fimlreport.notes import Note, listed, warning
+
+RIDGE = 1.0
+
+
+@dataclass(frozen=True)
+class JointModel:
+    """With `covariance_by`, the solution has a copy of the panel's slots for each group."""
+
+    design: Design
+    solution: Solution
+    structure: str
+    ridge: float
+    group: Index  # (n,)
+    group_names: tuple[str, ...]
+    dependent: tuple[tuple[int, ...], ...] = ()  # slots that determine each other; the first of each is set aside
+    rejected: tuple[str, ...] = ()  # structures that were tried first
+
+    @property
+    def converged(self) -> bool:
+        return bool(self.solution.converged[0])
+
+    def by_group(self, values: Array) -> Array:
+        """(..., groups q) -> (..., groups, q)."""
+        return values.reshape(*values.shape[:-1], len(self.group_names), -1)
+
+    def own(self, values: Array) -> Array:
+        """(n, groups q) -> (n, q): each participant's own group's slots."""
+        return self.by_group(values)[np.arange(len(values)), self.group]
+
+    @cached_property
+    def mean_matrix(self) -> Array:
+        """(p, q): the fitted means are `design.x` times this."""
+        return self.by_group(self.solution.mean_matrix[0])[:, 0]
+
+    @cached_property
+    def covariances(self) -> Array:
+        """(groups, q, q). An entry that no participant shows holds an arbitrary value."""
+        return self._blocks(self.solution.covariance[0])
+
+    @cached_property
+    def together(self) -> Array:
+        """(groups, q, q): participants in the fit who have both slots."""
+        return self._blocks(self.solution.together[0])
+
+    def _blocks(self, matrix: Array) -> Array:
+        groups = len(self.group_names)
+        return np.asarray(
+            np.einsum("gigj->gij", self.by_group(matrix).reshape(groups, -1, groups, len(matrix) // groups))
+        )
+
+    @cached_property
+    def used(self) -> Mask:
+        """(n, q): the values in the fit."""
+        seen = ~np.isnan(self.solution.y[0])
+        return seen if len(self.group_names) == 1 else np.asarray(self.own(seen.astype(float)), bool)
+
+    @cached_property
+    def conditional(self) -> Conditional:
+        """Of the residuals, over the solution's slots."""
+        solution = self.solution
+        return Conditional(solution.y - solution.x @ solution.mean_matrix, solution.covariance)
+
+    @cached_property
+    def criteria(self) -> dict[str, float]:
+        """The log-likelihood, its parameters, AIC and BIC. As in SAS, REML counts the covariance's parameters only."""
+        solution = self.solution
+        count = int(solution.covariance_parameters[0] + (0 if solution.point.reml else solution.problem.kept.sum()))
+        loglik = float(solution.loglik[0]) if self.converged and not self.ridge else np.nan
+        people = max(int(self.used.any(axis=1).sum()), 1)
+        return {
+            "loglik": loglik,
+            "parameters": count,
+            "aic": 2 * (count - loglik),
+            "bic": count * np.log(people) - 2 * loglik,
+        }
+
+
+def fit_structure(design: Design, y: Array, name: str, reml: bool, ridge: float = 0) -> JointModel:
+    """One structure, whether or not it converges."""
+    (n, q), (group, names) = y.shape, covariance_groups(design.panel)
+    structure, ties = structure_named(name, design.panel), design.ties
+    if len(names) > 1:
+        structure, copies = by_group(structure, len(names)), np.full((n, len(names), q), np.nan)
+        copies[np.arange(n), group] = y
+        single = np.eye(design.size).reshape(-1, q, design.size) if ties is None else ties
+        y, ties = copies.reshape(n, -1), np.tile(single, (1, len(names), 1))
+    if n * structure.pairs.count > limits.PATTERN_PAIRS:
+        limits.check_patterns(len(group_rows(np.isnan(y)[None])[1]), y.shape[1])
+    solution = fit(y[None], design.x[None], structure, ties=ties, reml=reml, ridge=ridge)
+    return JointModel(design, solution, name, ridge, group, names)
+
+
+def fit_joint(design: Design, y: Array, names: tuple[str, ...], reml: bool) -> JointModel:
+    """Try `names` in order; then simpler structures for visits; then a ridge prior; then no correlation at all."""
+    panel = design.panel
+    for name in names[1:]:
+        structure_named(name, panel)  # a list is refused for any entry, not only for those that it comes to
+    plain = dict.fromkeys((*names, *simpler_than(names[-1], panel)))
+    attempts = [*((name, 0.0) for name in plain), ("unstructured", RIDGE), ("diagonal", 0.0)]
+    dependent: list[tuple[int, ...]] = []
+    rejected: list[str] = []
+    for name, ridge in attempts:
+        model = fit_structure(design, y, name, reml, ridge)
+        while not model.converged and (found := exact_dependence(model.solution)):
+            dependent.append(tuple(slot % y.shape[1] for slot in found))
+            y = np.where(np.arange(y.shape[1]) == dependent[-1][0], np.nan, y)
+            model = fit_structure(design, y, name, reml, ridge)
+        if model.converged or not model.used.any():
+            break
+        rejected.append(name)
+    return replace(model, dependent=tuple(dependent), rejected=tuple(rejected)) if dependent or rejected else model
+
+
+def fallback_notes(model: JointModel, subject: str = "The joint model") -> list[Note]:
+    """What `fit_joint` had to change."""
+    names, notes = model.design.panel.slot_names, []
+    for first, *others in model.dependent:
+        message = (
+            f"{names[first]} is an exact function of {listed(names[slot] for slot in others)}, so it adds nothing."
+        )
+        notes.append(
+            warning("dependent_outcome", f"{message} {subject} leaves it out; its effects there are not estimable.")
+        )
+    failed = f"The data cannot support the {listed(dict.fromkeys(model.rejected), joiner='or')} covariance"
+    failed = f"{failed}: the likelihood has no regular maximum.".replace("_", " ")
+    if not model.converged and model.used.any():
+        notes.append(warning("not_converged", f"{failed} {subject} has no estimates."))
+    elif model.ridge:
+        prior = "a ridge prior worth one participant, which draws the correlations toward zero"
+        notes.append(warning("ridge", f"{failed} {subject} was fitted with {prior}."))
+    elif model.rejected:
+        notes.append(warning("stepped_down", f"{failed} {subject} uses {model.structure} instead."))
+    return notes

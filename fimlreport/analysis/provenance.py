@@ -1,0 +1,35 @@
+"""What is needed to repeat an analysis."""
+
+import hashlib
+import platform
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy
+
+from fimlreport import __version__
+from fimlreport.data.panel import Panel
+
+FORMAT = 1
+
+
+def provenance(panel: Panel) -> dict[str, Any]:
+    """One file's checksum is its own, as sha256sum prints it. That of several is the checksum of theirs, in order."""
+    sums = [table.sha256 or _frame_sum(table.frame) for table in panel.dataset.tables]
+    versions = {
+        "python": platform.python_version(),
+        "numpy": np.__version__,
+        "scipy": scipy.__version__,
+        "pandas": pd.__version__,
+    }
+    return {
+        "format": FORMAT,
+        "versions": {"fimlreport": __version__} | versions,
+        "data_sha256": sums[0] if len(sums) == 1 else hashlib.sha256("".join(sums).encode()).hexdigest(),
+        "seed": panel.spec.seed,
+    }
+
+
+def _frame_sum(frame: pd.DataFrame) -> str:
+    return hashlib.sha256(frame.to_csv(index=False, lineterminator="\n").encode()).hexdigest()

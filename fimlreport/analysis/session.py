@@ -1,0 +1,118 @@
+"""Every analysis of one panel, each worked out when it is first asked for."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+
+from fimlreport.analysis.attendance import attendance
+from fimlreport.analysis.checks import checks, compare_structures
+from fimlreport.analysis.comparison import gains
+from fimlreport.analysis.fiml import Fiml
+from fimlreport.analysis.methods import METHODS, PRIMARY_ORDER
+from fimlreport.analysis.missingness import amounts
+from fimlreport.analysis.observation import associations
+from fimlreport.data.collinearity import drop_redundant
+from fimlreport.data.design import Design, model_design
+from fimlreport.data.panel import Panel
+from fimlreport.errors import InputError
+from fimlreport.notes import Note, distinct, warning
+from fimlreport.results.checks import Checks
+from fimlreport.results.estimates import MethodResult
+from fimlreport.results.missingness import Missingness
+
+T = TypeVar("T")
+NUMERICAL = (np.linalg.LinAlgError, ArithmeticError, MemoryError)
+
+
+class Analysis:
+    def __init__(self, panel: Panel) -> None:
+        self.panel = panel
+        design, design_notes = drop_redundant(model_design(panel))
+        self.design: Design = design
+        self.data_notes = (*panel.notes, *design_notes)
+        self.fiml: Fiml = Fiml(self.design)
+        self._results: dict[str, MethodResult] = {}
+        self._failures: list[Note] = []
+
+    @cached_property
+    def methods(self) -> tuple[str, ...]:
+        """Those that the study asks for, or all that apply."""
+        asked = self.panel.spec.methods
+        for name in asked:
+            if obstacle := METHODS[name].obstacle(self.panel):
+                raise InputError(f"'methods' has {name}, which needs {obstacle}.")
+        return tuple(
+            name for name, method in METHODS.items() if name in asked or not (asked or method.obstacle(self.panel))
+        )
+
+    def result(self, method: str) -> MethodResult:
+        if method not in self._results:
+            self._results[method] = METHODS[method].run(self)
+        return self._results[method]
+
+    def attempt(self, what: str, compute: Callable[[], T]) -> T | None:
+        """A numerical failure costs this result alone, and leaves a note."""
+        try:
+            return compute()
+        except NUMERICAL as error:
+            self._failures.append(
+                warning("failed", f"{what} could not be worked out: {error or type(error).__name__}.")
+            )
+            return None
+
+    def attempted(self, method: str) -> MethodResult | None:
+        return self.attempt(method, lambda: self.result(method))
+
+    @cached_property
+    def results(self) -> dict[str, MethodResult]:
+        found = {name: self.attempted(name) for name in self.methods}
+        if not any(found.values()):
+            raise InputError(" ".join(note.message for note in self._failures))
+        return {name: result for name, result in found.items() if result}
+
+    @property
+    def primary(self) -> str:
+        """The method that the summary leads with."""
+        return next((name for name in PRIMARY_ORDER if name in self.results), next(iter(self.results)))
+
+    @cached_property
+    def estimates(self) -> pd.DataFrame:
+        return pd.concat([result.estimates for result in self.results.values()], ignore_index=True)
+
+    @cached_property
+    def ladder(self) -> pd.DataFrame:
+        """The estimates with complete and available cases, which a report compares with whatever `methods` says."""
+        beside = [
+            self.result(name).estimates for name in ("complete_case", "available_case") if name not in self.results
+        ]
+        return pd.concat([*beside, self.estimates], ignore_index=True)
+
+    @cached_property
+    def gains(self) -> pd.DataFrame:
+        return gains(
+            self.panel, *(self.result(name).estimates for name in (self.primary, "complete_case", "available_case"))
+        )
+
+    @cached_property
+    def missingness(self) -> Missingness:
+        return Missingness(amounts(self.panel), associations(self.panel), attendance(self.panel))
+
+    @cached_property
+    def checks(self) -> Checks:
+        return checks(self.fiml)
+
+    @cached_property
+    def structures(self) -> pd.DataFrame:
+        return compare_structures(self.fiml.model)
+
+    @cached_property
+    def notes(self) -> tuple[Note, ...]:
+        """Everything that a reader should know, warnings first."""
+        notes = [*self.data_notes, *(note for result in self.results.values() for note in result.notes)]
+        notes += self.attempt("The joint model", lambda: self.fiml.notes) or ()
+        notes += self.attempt("The model checks", lambda: self.checks.notes) or ()
+        notes += self.attempt("The missingness diagnostics", lambda: self.missingness.associations.notes) or ()
+        return distinct([*notes, *self._failures])

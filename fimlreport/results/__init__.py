@@ -1,0 +1,1 @@
+"""Frozen results: what the analyses return and the display shows."""

@@ -1,0 +1,53 @@
+"""What is missing, and what goes with being missing. Nothing here describes one participant."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from fimlreport.notes import Note
+
+SMALLEST_CELL = 5  # no mean or quantile of fewer participants than this is kept
+
+
+@dataclass(frozen=True)
+class Amounts:
+    by_outcome: pd.DataFrame  # outcome, time, measured, not_measured, share_missing
+    by_participant: pd.DataFrame  # values_missing, participants
+    patterns: pd.DataFrame  # true where measured, a column for each slot; the commonest, indexed by their counts
+    pattern_count: int
+    overlap: pd.DataFrame  # participants with both slots
+
+
+@dataclass(frozen=True)
+class LittleTest:
+    statistic: float
+    df: int
+    p_value: float
+
+
+@dataclass(frozen=True)
+class Associations:
+    by_group: pd.DataFrame  # column, level, participants, share_missing, then the share at each outcome or visit
+    differences: pd.DataFrame  # variable, complete, incomplete, standardised_difference
+    observation_model: pd.DataFrame  # column, term, odds_ratio, ci_low, ci_high, p_value, of being incomplete
+    little_test: LittleTest | None
+    notes: tuple[Note, ...]
+
+
+@dataclass(frozen=True)
+class Attendance:
+    """Gaps and dropout, for visits whose order is known."""
+
+    classes: pd.DataFrame  # participants in each class (rows), in all and by group (columns)
+    retention: pd.DataFrame  # group, time, eligible, attended, still_in
+    by_class: pd.DataFrame  # outcome, pattern, time, n, mean, se
+    baseline: pd.DataFrame  # each participant-level variable's mean (rows) in each class (columns)
+    by_last_value: pd.DataFrame  # outcome, last_value, visits, share_missed, se
+    last_value_odds: pd.DataFrame  # outcome, odds_ratio, ci_low, ci_high, p_value, for one SD
+
+
+@dataclass(frozen=True)
+class Missingness:
+    amounts: Amounts
+    associations: Associations
+    attendance: Attendance | None
