@@ -1,0 +1,3 @@
+from fimlreport.cli.main import main
+
+main()

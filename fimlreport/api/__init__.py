@@ -1,0 +1,1 @@
+"""Study, and the views that it returns."""

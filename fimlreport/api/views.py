@@ -1,0 +1,149 @@
+"""Results bound to the blocks that show them, so that a notebook displays tables and figures."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from fimlreport.analysis.fiml import Weights
+from fimlreport.analysis.inference import JointTest
+from fimlreport.analysis.session import Analysis
+from fimlreport.errors import InputError
+from fimlreport.notes import Note, distinct, warning
+from fimlreport.results.checks import Checks
+from fimlreport.results.missingness import Amounts, Associations, Attendance, LittleTest
+
+if TYPE_CHECKING:
+    from fimlreport.display.blocks import Block
+
+Section = Callable[[Analysis], Iterable["Block"]]
+
+
+class View:
+    """Sections of the report. It shows itself in a notebook, and prints as text."""
+
+    def __init__(self, analysis: Analysis, *sections: Section) -> None:
+        self._analysis, self._sections = analysis, sections
+
+    def blocks(self) -> Iterator["Block"]:
+        """A section that fails says why, so that the rest of a report is still made."""
+        from fimlreport.display.blocks import Notes
+
+        for section in self._sections:
+            try:
+                yield from section(self._analysis)
+            except InputError:
+                raise
+            except Exception as error:
+                yield Notes(
+                    [warning("section_failed", f"This section could not be finished: {type(error).__name__}: {error}")]
+                )
+
+    def _ipython_display_(self) -> None:
+        from IPython.display import publish_display_data
+
+        from fimlreport.display.notebook import outputs
+
+        for block in self.blocks():
+            for data, metadata in outputs(block):
+                publish_display_data(data, metadata)
+
+    def __repr__(self) -> str:
+        from fimlreport.display.plain import to_text
+
+        return "\n\n".join(filter(None, map(to_text, self.blocks())))
+
+
+class FitView(View):
+    """The joint model."""
+
+    @property
+    def estimates(self) -> pd.DataFrame:
+        return self._analysis.fiml.estimates
+
+    @property
+    def loglik(self) -> float:
+        """Restricted under REML; NaN if the fit needed a ridge prior or failed."""
+        return self._analysis.fiml.model.criteria["loglik"]
+
+    @property
+    def converged(self) -> bool:
+        return self._analysis.fiml.model.converged
+
+    @property
+    def structure(self) -> str:
+        """The covariance structure that was used."""
+        return self._analysis.fiml.model.structure
+
+    @property
+    def covariance(self) -> pd.DataFrame:
+        """Of the residuals; NaN where the data do not identify it."""
+        return self._analysis.fiml.covariance
+
+    @property
+    def tests(self) -> pd.DataFrame:
+        """Joint F tests of the `focus` effect."""
+        return self._analysis.fiml.tests
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        return distinct([*self._analysis.data_notes, *self._analysis.fiml.notes])
+
+    def contrast(self, weights: Weights, name: str = "contrast") -> pd.DataFrame:
+        """A weighted sum of rows of `estimates`, each named (outcome, term) or (outcome, time, term)."""
+        return self._analysis.fiml.contrast(weights, name)
+
+    def joint_test(self, contrasts: Sequence[Weights]) -> JointTest | None:
+        """An F test that all of these contrasts are zero. None if the data identify none of them."""
+        return self._analysis.fiml.joint_test(contrasts)
+
+
+class MissingnessView(View):
+    @property
+    def amounts(self) -> Amounts:
+        return self._analysis.missingness.amounts
+
+    @property
+    def associations(self) -> Associations:
+        return self._analysis.missingness.associations
+
+    @property
+    def attendance(self) -> Attendance | None:
+        """Gaps and dropout; None unless the study has ordered visits."""
+        return self._analysis.missingness.attendance
+
+    @property
+    def patterns(self) -> pd.DataFrame:
+        """The commonest patterns: true where measured, indexed by their participants."""
+        return self.amounts.patterns
+
+    @property
+    def little_test(self) -> LittleTest | None:
+        return self.associations.little_test
+
+
+class ChecksView(View):
+    @property
+    def tables(self) -> Checks:
+        return self._analysis.checks
+
+    @property
+    def structures(self) -> pd.DataFrame:
+        """Covariance structures by AIC and BIC."""
+        return self._analysis.structures
+
+
+class ComparisonView(View):
+    @property
+    def estimates(self) -> pd.DataFrame:
+        """Every method's rows: the table in estimates.csv."""
+        return self._analysis.estimates
+
+    @property
+    def gains(self) -> pd.DataFrame:
+        """The primary method's `focus` effects against complete and available cases."""
+        return self._analysis.gains
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        return self._analysis.notes

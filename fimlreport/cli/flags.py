@@ -1,0 +1,65 @@
+"""A flag for each key of the study file."""
+
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, get_args, get_origin
+
+import typer
+
+from fimlreport.data.options import Text
+from fimlreport.data.spec import Spec
+from fimlreport.errors import InputError
+
+Command = Callable[..., None]
+
+
+def with_study_flags(command: Command) -> Command:
+    """Show typer the command's `**keys` as one option for each field of Spec."""
+    own = [each for each in inspect.signature(command).parameters.values() if each.kind is not each.VAR_KEYWORD]
+    for name, field in Spec.model_fields.items():
+        flag, switch = f"--{name.replace('_', '-')}", field.annotation is bool
+        names = f"{flag}/--no-{flag[2:]}" if switch else flag
+        option = typer.Option(names, help=field.description, show_default=False, metavar="")
+        kind = Annotated[bool | None, option] if switch else Annotated[str | None, option]
+        own.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind))
+    command.__signature__ = inspect.Signature(own)  # type: ignore[attr-defined]
+    command.__annotations__ = {each.name: each.annotation for each in own}
+    return command
+
+
+def _holds(annotation: Any, container: type) -> bool:
+    return get_origin(annotation) is container or any(_holds(inner, container) for inner in get_args(annotation))
+
+
+def _is_text(annotation: Any) -> bool:
+    return Text in get_args(annotation) and type(None) in get_args(annotation)
+
+
+def _value(name: str, text: str | bool) -> Any:
+    from fimlreport.data.study_file import parse_yaml
+
+    annotation, flag = Spec.model_fields[name].annotation, f"--{name.replace('_', '-')}"
+    if isinstance(text, bool) or _is_text(annotation):
+        return text
+    if text.startswith(("[", "{")):
+        return parse_yaml(text, flag)
+    if get_origin(annotation) is dict:
+        return parse_yaml(f"{{{text}}}", flag)
+    return [item for item in text.split(",") if item.strip()] if _holds(annotation, tuple) else text
+
+
+def study_spec(file: Path, flags: dict[str, Any]) -> tuple[Spec, Path | None]:
+    """The study that a command names, and its study file if it has one."""
+    from fimlreport.data.study_file import SUFFIXES, load_spec
+
+    keys = {name: _value(name, text) for name, text in flags.items() if text is not None}
+    if file.suffix.lower() in SUFFIXES:
+        return load_spec(file, keys), file
+    if "outcomes" not in keys:
+        raise InputError(
+            f"Name the outcomes in {file.name} with --outcomes a,b, or write a study file with 'fimlreport init'."
+        )
+    overrides = keys.get("data")
+    source = {"file": file} | (overrides if isinstance(overrides, dict) else {})
+    return Spec.parse(keys | {"data": source}).with_paths(Path.resolve), None

@@ -1,0 +1,134 @@
+"""The commands."""
+
+import json
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from fimlreport import __version__
+from fimlreport.cli.flags import study_spec, with_study_flags
+from fimlreport.cli.progress import progress_bar
+from fimlreport.data.spec import Spec
+from fimlreport.errors import InputError, RunError, nearest
+from fimlreport.notes import printable
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+StudyFile = Annotated[
+    Path, typer.Argument(help="A study file (.yaml), or a table with --outcomes.", show_default=False)
+]
+Folder = Annotated[Path, typer.Option("--out", "-o", help="The folder to write into.")]
+
+
+def _say(text: str, error: bool = False) -> None:
+    print(printable(text), file=sys.stderr if error else sys.stdout)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        _say(f"fimlreport {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Full-information maximum likelihood for studies with missing values, in one shareable report."""
+
+
+@app.command()
+def demo(
+    name: Annotated[str, typer.Argument(help="layers or longitudinal.")] = "layers", out: Folder = Path("demo")
+) -> None:
+    """Simulate an example study and make its report."""
+    from fimlreport.analysis.examples import EXAMPLES
+    from fimlreport.report.demo import write_example
+
+    if name not in EXAMPLES:
+        raise InputError(f"There is no demo '{name}'; there are {' and '.join(EXAMPLES)}.{nearest(name, EXAMPLES)}")
+    study, remarks = write_example(EXAMPLES[name](), out)
+    for remark in remarks:
+        _say(remark)
+    _report(*study_spec(study, {}), out, None)
+
+
+@app.command()
+@with_study_flags
+def run(
+    file: StudyFile,
+    out: Folder = Path("out"),
+    template: Annotated[Path | None, typer.Option(help="Your own copy of a notebook template.")] = None,
+    **keys: Any,
+) -> None:
+    """Run the notebook, and write the HTML report and the tables.
+
+    Each key of the study file is also a flag, which overrides it. Give lists as a,b and mappings as YAML.
+    """
+    _report(*study_spec(file, keys), out, template)
+
+
+def _report(spec: Spec, source: Path | None, out: Path, template: Path | None) -> None:
+    from fimlreport.report.run import make_report
+
+    with progress_bar() as progress:
+        remarks = make_report(spec, out, template=template, source=source, progress=progress)
+    notes = json.loads((out / "results.json").read_bytes())["notes"]
+    for line in (*(f"Warning: {note['message']}" for note in notes if note["level"] == "warning"), *remarks):
+        _say(line)
+    _say(f"Wrote {out / 'report.html'}")
+
+
+@app.command()
+@with_study_flags
+def fit(
+    file: StudyFile,
+    out: Annotated[Path | None, typer.Option("--out", "-o", help="Write the tables here.")] = None,
+    **keys: Any,
+) -> None:
+    """Print the comparison of methods and the notes, with no notebook."""
+    from fimlreport.report.folder import TABLES, OutputFolder
+
+    (spec, source), folder = study_spec(file, keys), out and OutputFolder(out)
+    if folder:
+        folder.check(TABLES)
+    with progress_bar() as progress:
+        progress("Reading the data", 0)
+        from fimlreport.api.study import Study
+        from fimlreport.display.plain import to_text
+        from fimlreport.display.sections.brief import comparison
+        from fimlreport.report.tables import table_files
+
+        analysis = Study(**spec.keys()).analysis
+        for place, method in enumerate(analysis.methods, 1):
+            progress(method, place / (len(analysis.methods) + 2))
+            analysis.attempted(method)
+        progress("Diagnostics", 0.85)
+        text = "\n\n".join(filter(None, map(to_text, comparison(analysis))))
+        remarks = folder.publish(table_files(analysis) | folder.resolved_study(spec, source)) if folder else []
+    _say("\n".join([text, *remarks]))
+
+
+@app.command()
+def init(
+    table: Annotated[Path, typer.Argument(help="The table to describe.", show_default=False)],
+    out: Annotated[Path, typer.Option("--out", "-o", help="The study file to write.")] = Path("study.yaml"),
+) -> None:
+    """Write a commented study file from a table's columns."""
+    from fimlreport.data.proposal import write_proposal
+
+    _say(f"Wrote {write_proposal(table, out)}. Check each column's role in it, then: fimlreport run {out}")
+
+
+def main() -> None:
+    """Exit status 2 for refused input, 1 for a run that failed, 130 for one that was interrupted."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    try:
+        app()
+    except (InputError, RunError) as error:
+        _say(f"Error: {error}", error=True)
+        sys.exit(2 if isinstance(error, InputError) else 1)

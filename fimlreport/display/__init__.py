@@ -1,0 +1,1 @@
+"""Results as tables, figures and sentences. No statistics and no files."""

@@ -1,0 +1,89 @@
+"""What a section is made of. Every string is plain text, which the renderers escape."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from fimlreport.notes import Note
+
+if TYPE_CHECKING:
+    from fimlreport.display.figures.canvas import Canvas
+
+MOST_ROWS = 400  # a table shows no more; its download has them all
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+    label: str = ""  # set in bold before the text
+
+
+@dataclass(frozen=True)
+class Cards:
+    """A few key figures."""
+
+    items: Sequence[tuple[str, str]]  # the figure, and what it is
+
+
+@dataclass(frozen=True)
+class Notes:
+    notes: Sequence[Note]
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Text whose layout matters."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Table:
+    caption: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    data: pd.DataFrame  # the download
+    text_columns: int = 1  # the first ones; the rest are numbers, set to the right
+
+
+@dataclass(frozen=True)
+class Figure:
+    canvas: "Canvas"
+    title: str
+    caption: str  # how to read it
+    alt: str
+    data: pd.DataFrame  # the download
+
+
+@dataclass(frozen=True)
+class Folded:
+    """Detail that opens on a click."""
+
+    title: str
+    blocks: Sequence["Block"]
+
+
+Block = Heading | Paragraph | Cards | Notes | Listing | Table | Figure | Folded
+
+
+def table(
+    caption: str, data: pd.DataFrame, columns: Mapping[str, Callable[[Any], str]], text_columns: int = 1
+) -> Table:
+    """A table with one column for each entry of `columns`, which turns a row of `data` into its cell."""
+    shown: Iterable[Any] = data.head(MOST_ROWS).itertuples(index=False)
+    if len(data) > MOST_ROWS:
+        caption += f" The first {MOST_ROWS} of {len(data):,} rows; the download has all."
+    return Table(
+        caption, list(columns), [[cell(row) for cell in columns.values()] for row in shown], data, text_columns
+    )
+
+
+def folded_if_long(title: str, block: Table, most: int = 14) -> Block:
+    return Folded(f"{title} ({len(block.data):,} rows)", [block]) if len(block.rows) > most else block

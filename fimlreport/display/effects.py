@@ -1,0 +1,123 @@
+"""The `focus` effects as tables and forest plots, for any set of methods."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fimlreport.analysis.rows import MEAN, focus_terms
+from fimlreport.data.panel import Panel
+from fimlreport.display import words
+from fimlreport.display.blocks import Figure, Table, table
+from fimlreport.notes import listed
+from fimlreport.results.estimates import KEYS
+
+Cells = dict[str, Callable[[Any], str]]
+SAME_SCALE = 5  # outcomes whose SDs differ by more are drawn in SDs
+
+
+def key_cells(panel: Panel, rows: pd.DataFrame, spoken: bool = True) -> Cells:
+    """The columns that say which row is which, without any that is the same throughout."""
+    cells: Cells = {}
+    if len(panel.outcomes) > 1 or not panel.visits:
+        cells["Outcome"] = lambda row: str(row.outcome)
+    if panel.visits:
+        cells["Visit"] = lambda row: str(row.time)
+    if rows["term"].nunique() > 1:
+        cells["Effect" if spoken else "Term"] = lambda row: (
+            words.term_text(panel, row.term) if spoken else str(row.term)
+        )
+    return cells
+
+
+def subject(panel: Panel) -> str:
+    """What the focus rows are: 'Effect of arm (drug vs placebo)', 'Mean'."""
+    terms = focus_terms(panel)
+    if panel.focus is None or terms == (MEAN,):
+        return "Mean"
+    if panel.focus.levels is None:
+        return f"Effect {words.term_text(panel, terms[0])}"
+    return f"Effect of {panel.focus.name}" + f" ({words.term_text(panel, terms[0])})" * (len(terms) == 1)
+
+
+def scale_remark(panel: Panel) -> str:
+    """A sentence on transformed outcomes, with a leading space; or nothing."""
+    scales = dict.fromkeys(filter(None, panel.transforms))
+    if len(set(panel.transforms)) == 1:
+        return "".join(f" Outcomes are on the {scale} scale." for scale in scales)
+    named = (
+        listed((o for o, t in zip(panel.outcomes, panel.transforms, strict=True) if t == scale), 3) for scale in scales
+    )
+    return "".join(f" On the {scale} scale: {names}." for scale, names in zip(scales, named, strict=True))
+
+
+def side_by_side(panel: Panel, rows: pd.DataFrame, caption: str) -> Table:
+    """One line for each effect, with a column for each method."""
+    methods, wide = list(dict.fromkeys(rows["method"])), rows[KEYS].drop_duplicates()
+    texts = {(row.method, row.outcome, row.time, row.term): words.estimate_text(row) for row in rows.itertuples()}
+    cells = key_cells(panel, wide)
+    count = len(cells)
+    for method in methods:
+        cells[words.method_name(method)] = lambda row, method=method: texts.get((method, *row), words.NOTHING)  # type: ignore[misc]
+    shown = table(caption, wide, cells, count)
+    return Table(shown.caption, shown.header, shown.rows, rows, count)
+
+
+def estimates_table(panel: Panel, rows: pd.DataFrame, caption: str) -> Table:
+    """Rows of the estimates in full."""
+    cells = key_cells(panel, rows, spoken=False)
+    if rows["method"].nunique() > 1:
+        cells["Method"] = lambda row: words.method_name(row.method)
+    count = len(cells)
+    cells |= {
+        f"Estimate ({words.level_text(panel)} CI)": words.estimate_text,
+        "SE": lambda row: words.number(row.se),
+        "df": lambda row: words.count(row.df),
+        "p": lambda row: words.p_value(row.p_value),
+        "n": lambda row: words.count(row.n),
+    }
+    if "ratio" in rows and rows["ratio"].notna().any():
+        cells["Back-transformed"] = lambda row: words.number(row.ratio)
+    return table(caption, rows, cells, count)
+
+
+def forest_figure(panel: Panel, rows: pd.DataFrame, title: str, remark: str = "") -> Figure | None:
+    """`rows` are focus rows of the estimates. None if none has a number."""
+    from fimlreport.display.figures.forest import forest
+
+    if rows["estimate"].isna().all():
+        return None
+    methods, several = list(dict.fromkeys(rows.dropna(subset="estimate")["method"])), rows["term"].nunique() > 1
+    order = {term: place for place, term in enumerate(focus_terms(panel))}
+    rows = rows.sort_values("term", key=lambda terms: terms.map(order), kind="stable")
+    points = rows.assign(
+        group=[words.term_text(panel, term) * several for term in rows["term"]],
+        label=[words.place_text(panel, *slot) for slot in zip(rows["outcome"], rows["time"], strict=True)],
+    )
+    label, is_mean = subject(panel), focus_terms(panel) == (MEAN,)
+    spreads = rows["outcome"].map(_spreads(panel))
+    if spreads.max() > SAME_SCALE * spreads.min() or (
+        is_mean and np.ptp(rows["estimate"].dropna()) > 3 * spreads.max()
+    ):
+        last = points[points["method"] == methods[-1]].set_index(KEYS)["estimate"].rename("origin")
+        origin = points.join(last, on=KEYS)["origin"] if is_mean else 0
+        points[["estimate", "ci_low", "ci_high"]] = (
+            points[["estimate", "ci_low", "ci_high"]].sub(origin, axis=0).div(spreads, axis=0)
+        )
+        label = f"Mean less {words.method_name(methods[-1], True)}'s, in SDs" if is_mean else f"{label}, in SDs"
+        remark += " The outcomes differ much in scale, so each is drawn in its own standard deviations."
+    names = listed(words.method_name(method, True) for method in methods)
+    caption = (
+        f"A point is an estimate and its line the {words.level_text(panel)} interval; a shorter line is more precise."
+    )
+    alt = f"Forest plot of {len(points) // len(methods)} estimates with their intervals, by {names}."
+    return Figure(forest(points, methods, label, zero=not is_mean), title, caption + remark, alt, rows)
+
+
+def _spreads(panel: Panel) -> dict[str, float]:
+    """A ruler for each outcome's axis."""
+    blocks = (block[~np.isnan(block)] for block in np.split(panel.y, len(panel.outcomes), axis=1))
+    return {
+        name: (block.std() if len(block) else 0) or np.nan for name, block in zip(panel.outcomes, blocks, strict=True)
+    }

@@ -1,0 +1,1 @@
+"""Figures, drawn small enough to read on a phone."""

@@ -1,0 +1,155 @@
+"""A matplotlib figure with the report's style, laid out by arithmetic, since automatic layout draws it twice."""
+
+import io
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property, wraps
+from threading import RLock
+from typing import Any, ParamSpec, TypeVar
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from fimlreport.notes import printable
+
+# Okabe and Ito's colour-blind-safe colours for the methods, and Tol's for groups, so that the two never meet.
+METHOD_STYLES = {
+    "complete_case": ("#D55E00", "s"),
+    "available_case": ("#8C8C8C", "^"),
+    "fiml": ("#0072B2", "o"),
+    "detection_curve": ("#000000", "D"),
+}
+GROUP_COLOURS = ("#332288", "#44AA99", "#CC6677", "#999933", "#88CCEE", "#882255", "#117733", "#AA4499")
+MARKERS = "osD^vPX*"
+INK, MUTED, FAINT = "#1F2933", "#52606D", "#D9DEE3"
+WIDTH, LETTER, LONGEST = 5.4, 0.074, 28  # inches; inches for a letter; letters in a label
+STYLE: dict[Any, Any] = {
+    "font.size": 9,
+    "font.family": "sans-serif",
+    "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
+    "text.parse_math": False,
+    "text.usetex": False,
+    "text.color": INK,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "fimlreport",
+    "axes.facecolor": "white",
+    "axes.grid": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": MUTED,
+    "axes.labelcolor": INK,
+    "axes.titlesize": 9,
+    "axes.titleweight": "bold",
+    "axes.titlelocation": "left",
+    "axes.titley": 1.0,
+    "axes.formatter.limits": (-4, 6),
+    "xtick.color": MUTED,
+    "ytick.color": MUTED,
+    "figure.autolayout": False,
+    "savefig.bbox": None,
+    "savefig.facecolor": "white",
+}
+_drawing = RLock()  # matplotlib's settings are global
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+@contextmanager
+def _style() -> Iterator[None]:
+    with _drawing, mpl.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the reader's browser has its own fonts
+        yield
+
+
+def styled(draw: Callable[P, T]) -> Callable[P, T]:
+    @wraps(draw)
+    def inner(*args: P.args, **kwargs: P.kwargs) -> T:
+        with _style():
+            return draw(*args, **kwargs)
+
+    return inner
+
+
+def short(label: str, longest: int = LONGEST) -> str:
+    """The label on one line, with its middle cut out if it is long: names tend to differ at their ends."""
+    label = " ".join(printable(label).split())
+    return label if len(label) <= longest else f"{label[: longest // 2]}…{label[1 - longest // 2 :]}"
+
+
+def room_for(labels: Iterable[str]) -> float:
+    """Inches for the longest of these labels."""
+    return 0.15 + LETTER * max((len(short(label)) for label in labels), default=0)
+
+
+class Canvas:
+    """Sizes and places are in inches."""
+
+    def __init__(self, height: float, width: float = WIDTH) -> None:
+        self.figure, self.width, self.height = Figure((width, height)), width, height
+
+    def axes(self, left: float, bottom: float, right: float = 0.15, top: float = 0.1) -> Axes:
+        """Axes with these margins to the figure's edges."""
+        box = (
+            left / self.width,
+            bottom / self.height,
+            1 - (left + right) / self.width,
+            1 - (bottom + top) / self.height,
+        )
+        axes = self.figure.add_axes(box)
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        return axes
+
+    def legend(self, entries: Sequence[tuple[str, str, str]]) -> None:
+        """A key along the top, of (label, colour, marker); `legend_height` is the room that it takes."""
+        handles = [Line2D([], [], color=colour, marker=marker, markersize=4.5) for _, colour, marker in entries]
+        labels = [short(label) for label, _, _ in entries]
+        options: dict[str, Any] = {"frameon": False, "handlelength": 1.4, "columnspacing": 1.2, "borderaxespad": 0}
+        self.figure.legend(handles, labels, loc="upper center", ncols=_legend_columns(labels), **options)
+
+    @property
+    def pixels(self) -> tuple[int, int]:
+        return round(self.width * 110), round(self.height * 110)
+
+    @cached_property
+    def svg(self) -> bytes:
+        return self._saved(format="svg", metadata={"Date": None, "Creator": None, "Format": None, "Type": None})
+
+    @cached_property
+    def png(self) -> bytes:
+        return self._saved(format="png", dpi=130, pil_kwargs={"compress_level": 3}, metadata={"Software": None})
+
+    def _saved(self, **options: Any) -> bytes:
+        buffer = io.BytesIO()
+        with _style():
+            self.figure.savefig(buffer, **options)
+        return buffer.getvalue()
+
+
+def _legend_columns(labels: Sequence[str]) -> int:
+    return max(1, min(len(labels), int(WIDTH / (room_for(labels) + 0.25))))
+
+
+def legend_height(labels: Sequence[str]) -> float:
+    return 0.12 + 0.2 * -(-len(labels) // _legend_columns(labels))
+
+
+def label_rows(axes: Axes, places: Iterable[float], labels: Iterable[str], size: float = 9, **options: Any) -> None:
+    """Labels at the left of `axes`. They are plain texts, which cost a tenth of what ticks do."""
+    axes.set_yticks([])
+    axes.spines["left"].set_visible(False)
+    for place, label in zip(places, labels, strict=True):
+        axes.text(
+            -0.02,
+            place,
+            short(label),
+            size=size,
+            ha="right",
+            va="center",
+            transform=axes.get_yaxis_transform(),
+            **options,
+        )

@@ -1,0 +1,74 @@
+"""Blocks as HTML."""
+
+import re
+from base64 import b64encode
+
+import pandas as pd
+from markupsafe import Markup, escape
+
+from fimlreport.display.blocks import Block, Cards, Figure, Folded, Heading, Listing, Notes, Paragraph, Table
+from fimlreport.display.spreadsheet import to_csv
+
+NOTHING = Markup()
+
+
+def to_html(block: Block) -> Markup:
+    match block:
+        case Heading(text):
+            return Markup("<h3>{}</h3>").format(text)
+        case Paragraph(text, label):
+            return Markup("<p>{}{}</p>").format(label and Markup("<strong>{}</strong> ").format(label), text)
+        case Cards(items):
+            cards = (Markup("<li><strong>{}</strong> {}</li>").format(*item) for item in items)
+            return Markup('<ul class="cards">{}</ul>').format(NOTHING.join(cards))
+        case Notes(notes):
+            item = Markup('<li class="{}"><strong>{}</strong> {}</li>')
+            lines = (item.format(n.level, "Warning." if n.level == "warning" else "Note.", n.message) for n in notes)
+            return Markup('<ul class="notes">{}</ul>').format(NOTHING.join(lines)) if notes else NOTHING
+        case Listing(text):
+            return Markup("<pre>{}</pre>").format(text)
+        case Folded(title, blocks):
+            return Markup("<details><summary>{}</summary>{}</details>").format(
+                title, NOTHING.join(map(to_html, blocks))
+            )
+        case Table():
+            return _table(block)
+        case Figure():
+            image = Markup('<img src="{}" alt="{}" width="{}" height="{}">')
+            image = image.format(data_url("image/svg+xml", block.canvas.svg), block.alt, *block.canvas.pixels)
+            return Markup("<figure>{}<figcaption>{}</figcaption></figure>").format(image, caption(block))
+
+
+def data_url(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{b64encode(content).decode()}"
+
+
+def _download(title: str, data: pd.DataFrame) -> Markup:
+    name = "-".join(re.findall("[a-z]+", title.split(".")[0].lower())[:5]) or "table"
+    link = Markup('<a class="download" download="{}.csv" href="{}">CSV</a>')
+    return link.format(name, data_url("text/csv", to_csv(data, digits=8)))
+
+
+def caption(figure: Figure, download: bool = True) -> Markup:
+    link = _download(figure.title, figure.data) if download else ""
+    return Markup("<strong>{}.</strong> {} {}").format(figure.title, figure.caption, link)
+
+
+def _table(table: Table) -> Markup:
+    def row(cells: list[str], tag: str) -> str:
+        return "".join(_cell(cell, tag, place < table.text_columns) for place, cell in enumerate(cells))
+
+    body = "".join(f"<tr>{row(list(cells), 'td')}</tr>" for cells in table.rows)
+    grid = Markup(f"<table><thead><tr>{row(list(table.header), 'th')}</tr></thead><tbody>{body}</tbody></table>")
+    frame = Markup(
+        '<figure class="table"><figcaption>{} {}</figcaption><div class="scroll" tabindex="0">{}</div></figure>'
+    )
+    return frame.format(table.caption, _download(table.caption, table.data), grid)
+
+
+def _cell(text: str, tag: str, is_text: bool) -> str:
+    """Short text stays on one line, and an interval drops under its estimate when the table is short of room."""
+    if is_text:
+        return f'<{tag} class="text{" long" * (len(text) > 22)}">{escape(text)}</{tag}>'
+    value, bracket, rest = text.partition(" (")
+    return f"<{tag}>{escape(value)}{f' <span>({escape(rest)}</span>' * bool(bracket)}</{tag}>"

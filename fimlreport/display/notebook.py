@@ -1,0 +1,27 @@
+"""Blocks as a notebook's outputs."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from markupsafe import Markup
+
+from fimlreport.display.blocks import Block, Figure
+from fimlreport.display.markup import caption, data_url, to_html
+from fimlreport.display.mime import REPORT_HTML
+from fimlreport.display.plain import to_text
+
+
+def _inert(html: Markup) -> str:
+    """JupyterLab would set users' text between dollar signs as mathematics."""
+    return str(Markup('<div class="tex2jax_ignore mathjax_ignore">{}</div>').format(html))
+
+
+def outputs(block: Block) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
+    """The data and metadata of each output that shows `block`."""
+    if isinstance(block, Figure):
+        png = data_url("", block.canvas.png).partition(",")[2]
+        data = {"image/png": png, "text/plain": block.alt, REPORT_HTML: {"html": str(to_html(block))}}
+        yield data, {"image/png": {"width": block.canvas.pixels[0]}, "needs_background": "light"}
+        yield {"text/html": _inert(caption(block, download=False)), REPORT_HTML: {"html": ""}}, {}
+    elif html := to_html(block):
+        yield {"text/html": _inert(html), "text/plain": to_text(block, most_rows=12)}, {}

@@ -1,0 +1,43 @@
+"""Blocks as plain text, for a terminal."""
+
+import textwrap
+
+from fimlreport.display.blocks import Block, Cards, Figure, Folded, Heading, Listing, Notes, Paragraph, Table
+from fimlreport.notes import printable
+
+WIDTH = 110
+
+
+def to_text(block: Block, most_rows: int = 60) -> str:
+    match block:
+        case Heading(text) | Listing(text):
+            return printable(text)
+        case Paragraph(text, label):
+            return _wrapped(f"{label} {text}".strip())
+        case Cards(items):
+            return "\n".join(_wrapped(" ".join(item)) for item in items)
+        case Notes(notes):
+            return "\n".join(_wrapped(f"{'Warning' if n.level == 'warning' else 'Note'}: {n.message}") for n in notes)
+        case Folded(title, _):
+            return printable(f"[{title}]")
+        case Figure():
+            return printable(f"[Figure: {block.title}]")
+        case Table():
+            return _table(block, most_rows)
+
+
+def _wrapped(text: str) -> str:
+    return textwrap.fill(printable(text), WIDTH, break_on_hyphens=False, break_long_words=False)
+
+
+def _table(table: Table, most_rows: int) -> str:
+    rows = [[printable(cell).replace("\n", " ") for cell in row] for row in (table.header, *table.rows[:most_rows])]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    sides = "<" * table.text_columns + ">" * len(widths)
+    lines = [
+        "  ".join(f"{cell:{side}{width}}" for cell, side, width in zip(row, sides, widths, strict=False))
+        for row in rows
+    ]
+    lines.insert(1, "  ".join("-" * width for width in widths))
+    rest = [f"... and {len(table.data) - most_rows:,} more rows"] * (len(table.rows) > most_rows)
+    return "\n".join([_wrapped(table.caption), *(line.rstrip() for line in lines), *rest])

@@ -1,0 +1,69 @@
+"""Each assumption in plain words, with what the data do and do not say about it."""
+
+from collections.abc import Iterator
+
+from fimlreport.analysis.session import Analysis
+from fimlreport.display import words
+from fimlreport.display.blocks import Block, Paragraph
+from fimlreport.display.sections.observation import evidence
+from fimlreport.notes import listed
+
+
+def assumptions(analysis: Analysis) -> Iterator[Block]:
+    panel, spec, checks = analysis.panel, analysis.panel.spec, analysis.checks
+    if not panel.complete.all():
+        known = listed([*panel.predictors[:6], "the values that a participant does have"], 8)
+        yield Paragraph(
+            f"FIML assumes that, given {known}, whether a value is missing does not depend on what it would have been. "
+            "No test of these data can confirm that; it fails if, say, low values fall under a detection limit. "
+            "It also assumes that the process that loses values shares no parameter with the outcomes' model.",
+            "Missing at random.",
+        )
+        yield Paragraph(
+            "Complete cases need more: that being complete has nothing to do with the outcomes, beyond what the"
+            " predictors explain. " + evidence(analysis.missingness.associations),
+            "Complete cases stand for everyone.",
+        )
+    shape = "There are too few values to check this."
+    if len(checks.shape):
+        worst = checks.shape.iloc[int(checks.shape["skewness"].abs().argmax())]
+        shape = (
+            f"The most skewed residuals are those of {worst['outcome']} ({words.fixed(worst['skewness'])}; zero is"
+            " symmetric)."
+        )
+    spread = (
+        f"one covariance for each level of {spec.covariance_by}"
+        if spec.covariance_by
+        else "the same covariance for everyone"
+    )
+    yield Paragraph(
+        f"Around their means the outcomes are taken to be jointly normal, with {spread}. {shape}", "Normal residuals."
+    )
+    if panel.predictors:
+        numeric = [name for name in panel.predictors if panel.variables[name].levels is None]
+        lines = f" Effects of {listed(numeric)} are straight lines." * bool(numeric)
+        form = (
+            f"The means follow the formula {spec.formula}."
+            if spec.formula
+            else "The predictors' effects add up, with no interactions between them."
+        )
+        yield Paragraph(
+            f"{form}{lines} An effect is an association, unless the study's design makes it causal.",
+            "The form of the means.",
+        )
+    independent = (
+        f"Participants who share a {spec.cluster} may be alike; the standard errors assume only that different ones are"
+        " independent."
+        if spec.cluster
+        else (
+            "Participants are taken to be independent. Relatives, or samples that share a plate or site, would make the"
+            " intervals too narrow."
+        )
+    )
+    yield Paragraph(independent, "Independence.")
+    if any(part.participants and "missing" in part.reason for part in panel.set_aside):
+        yield Paragraph(
+            "Those who lack a predictor are left out of every method, which assumes that lacking it has nothing to do"
+            " with the outcomes.",
+            "Missing predictors.",
+        )

@@ -1,0 +1,31 @@
+"""The numbers alone, with no figures: for a terminal, and for a fit shown in a notebook."""
+
+from collections.abc import Iterator
+
+from fimlreport.analysis.comparison import focus_rows
+from fimlreport.analysis.session import Analysis
+from fimlreport.display import words
+from fimlreport.display.blocks import Block, Notes, Paragraph
+from fimlreport.display.effects import estimates_table, scale_remark, side_by_side, subject
+
+
+def comparison(analysis: Analysis) -> Iterator[Block]:
+    panel = analysis.panel
+    yield Paragraph(
+        f"{panel.participants_read:,} participants: {panel.analysed.sum():,} analysed, {panel.complete.sum():,}"
+        " complete."
+    )
+    caption = f"{subject(panel)}, with {words.level_text(panel)} intervals.{scale_remark(panel)}"
+    yield side_by_side(panel, focus_rows(panel, analysis.estimates), caption)
+    yield Notes(analysis.notes)
+
+
+def joint_fit(analysis: Analysis) -> Iterator[Block]:
+    fiml = analysis.fiml
+    loglik = words.fixed(fiml.model.criteria["loglik"])
+    caption = (
+        f"FIML with {words.structure_text(fiml.model.structure)} covariance; {analysis.panel.spec.likelihood.upper()}"
+        f" log-likelihood {loglik}."
+    )
+    yield estimates_table(analysis.panel, fiml.estimates, caption)
+    yield Notes([*analysis.data_notes, *fiml.notes])

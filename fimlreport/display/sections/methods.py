@@ -1,0 +1,107 @@
+"""A methods paragraph for a manuscript, and what is needed to repeat the analysis."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from fimlreport import __version__
+from fimlreport.analysis.provenance import provenance
+from fimlreport.analysis.session import Analysis
+from fimlreport.data.spec import Spec
+from fimlreport.data.study_file import to_yaml
+from fimlreport.display import words
+from fimlreport.display.blocks import Block, Folded, Listing, Paragraph
+from fimlreport.display.effects import scale_remark
+from fimlreport.display.references import REFERENCES
+from fimlreport.notes import counted, listed
+
+STANDARD_ERRORS = {
+    "observed": (
+        "came from the observed information, which allows for estimating the covariance (Kenward and Molenberghs 1998)"
+    ),
+    "expected": "came from the expected information",
+    "sandwich": "were of the sandwich type (White 1982)",
+    "kenward_roger": "were adjusted for small samples (Kenward and Roger 1997)",
+}
+
+
+def methods(analysis: Analysis) -> Iterator[Block]:
+    text = " ".join(_sentences(analysis))
+    yield Paragraph(text)
+    yield Folded("References", [Paragraph(entry) for key, entry in sorted(REFERENCES.items()) if key in text])
+    record = provenance(analysis.panel)
+    versions = ", ".join(f"{name} {version}" for name, version in record["versions"].items())
+    repeat = [
+        Paragraph(f"{versions}. Seed {record['seed']}.", "Versions."),
+        Paragraph(record["data_sha256"], "SHA-256 of the data."),
+    ]
+    yield Folded("Versions, checksum and study file", [*repeat, Listing(_shareable(analysis.panel.spec))])
+
+
+def _shareable(spec: Spec) -> str:
+    """The study file without its folders, or any ids that it lists."""
+    keys = spec.with_paths(lambda path: Path(path.name)).keys()
+    for name in {spec.id, spec.sample}.intersection(spec.subset) if not spec.include_participants else ():
+        keys["subset"][name] = f"({counted(len(keys['subset'][name]), 'id')}, not shown)"
+    return to_yaml(keys)
+
+
+def _sentences(analysis: Analysis) -> Iterator[str]:
+    panel, spec, model = analysis.panel, analysis.panel.spec, analysis.fiml.model
+    what = listed(panel.outcomes) + f" at {counted(len(panel.visits), 'visit')}" * bool(panel.visits)
+    missing = words.percent(1 - panel.seen.sum() / panel.due.sum())
+    yield (
+        f"Of {counted(panel.participants_read, 'participant')}, {panel.analysed.sum():,} had at least one value of"
+        f" {what} and were analysed; {panel.complete.sum():,} had all of them, and {missing} of planned values were"
+        f" missing.{scale_remark(panel)}"
+    )
+    for part in panel.set_aside:
+        if part.participants:
+            yield (
+                f"We left out {counted(part.participants, 'participant')} whose"
+                f" {part.reason.replace(' is ', ' was ', 1)}."
+            )
+    if spec.baseline:
+        yield f"Outcomes were analysed as change from {spec.baseline}, with that value as a predictor."
+    own = f"each {'visit' if len(panel.outcomes) == 1 else 'outcome at each visit'}" if panel.visits else "each outcome"
+    mean = (
+        f"the terms {spec.formula}"
+        if spec.formula
+        else f"effects of {listed(panel.predictors, 20)} for {own}"
+        if panel.predictors
+        else f"a mean for {own}"
+    )
+    structure = words.structure_text(model.structure)
+    yield (
+        f"We fitted a {'mixed model for repeated measures' if panel.visits else 'multivariate normal regression'}, with"
+        f" {mean} and {'an' if structure[0] in 'aeiou' else 'a'} {structure}"
+        f" covariance{f' for each level of {spec.covariance_by}' * bool(spec.covariance_by)}, by full-information"
+        f" {'restricted ' * (spec.likelihood == 'reml')}maximum likelihood (FIML), which uses every observed value and"
+        " assumes that the others are missing at random (Little and Rubin 2019)."
+    )
+    if model.rejected:
+        remedy = "a ridge prior worth one participant (Schafer 1997)" if model.ridge else "this simpler structure"
+        yield f"The {words.structure_text(model.rejected[0])} covariance had no regular maximum, so we used {remedy}."
+    if spec.eligible_until:
+        yield (
+            "Estimates at each visit describe those still eligible at it: they are least squares on values completed by"
+            " their conditional means, with delta-method standard errors."
+        )
+    elif spec.cluster:
+        yield (
+            f"Standard errors and degrees of freedom allowed for clustering by {spec.cluster} (Bell and McCaffrey"
+            " 2002)."
+        )
+    else:
+        reference = (
+            "the normal distribution"
+            if spec.degrees_of_freedom == "normal"
+            else "t distributions with approximate degrees of freedom (Satterthwaite 1946)"
+        )
+        yield (
+            f"Standard errors {STANDARD_ERRORS[spec.standard_errors]}, and {words.level_text(panel)} intervals used"
+            f" {reference}."
+        )
+    yield "For comparison we analysed the complete cases, and each value's available cases."
+    if analysis.missingness.associations.little_test:
+        yield "We tested whether the outcomes' means differed between patterns of missing values (Little 1988)."
+    yield f"Intervals and p-values were not adjusted for multiple comparisons. Analyses used fimlreport {__version__}."

@@ -1,0 +1,113 @@
+"""Who is analysed: every row and participant accounted for, and how each column was read."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from fimlreport.analysis.session import Analysis
+from fimlreport.data.panel import Panel
+from fimlreport.data.variables import Variable
+from fimlreport.display import words
+from fimlreport.display.blocks import Block, Folded, Notes, Table, table
+from fimlreport.notes import counted, listed
+
+SCOPES = {
+    "participant": "one value for each participant",
+    "visit": "one value for each visit",
+    "row": "varies between visits",
+}
+
+
+def participants(analysis: Analysis) -> Iterator[Block]:
+    panel = analysis.panel
+    yield _account(panel)
+    yield Notes(
+        [
+            note
+            for note in analysis.data_notes
+            if note.level == "info" and note.code not in ("subset", "unplanned_visits", "incomplete_predictor")
+        ]
+    )
+    files = [(t.name, f"{len(t.lines):,} by {len(t.header):,}", "; ".join(t.readings)) for t in panel.dataset.tables]
+    reading = [_text_table("Tables read.", files, "Table", "Rows by columns", "Read as"), _columns(panel)]
+    yield Folded("How the tables and columns were read", reading)
+    if panel.spec.include_participants:
+        lacking = [listed(np.array(panel.slot_names)[row], 12) or "nothing" for row in panel.due & ~panel.seen]
+        listing = _text_table(
+            "For private use.", list(zip(panel.participant_ids(), lacking, strict=True)), "Participant", "Lacks"
+        )
+        yield Folded("What each participant lacks", [listing])
+
+
+def _text_table(
+    caption: str, rows: list[tuple[str, ...]] | list[tuple[str, str]] | list[tuple[str, str, str]], *header: str
+) -> Table:
+    cells = {name: lambda row, place=place: row[place] for place, name in enumerate(header)}
+    return table(caption, pd.DataFrame(rows, columns=list(header)), cells, len(header))
+
+
+def _account(panel: Panel) -> Table:
+    lines: list[tuple[str, float, float]] = [
+        (f"Read from {panel.dataset.tables[0].name}", panel.participants_read, panel.rows_read)
+    ]
+    for part in panel.set_aside:
+        what = f"{counted(part.values, 'value')} where " if part.values else ""
+        lines.append((f"Set aside: {what}{part.reason}", part.participants, part.rows))
+    whole, some = int(panel.complete.sum()), int(panel.analysed.sum())
+    lines += [
+        ("With no outcome, so adding nothing to the fit", len(panel.y) - some, np.nan),
+        ("Analysed", some, np.nan),
+        (" with every value (the complete cases)", whole, np.nan),
+        (" with some values", some - whole, np.nan),
+    ]
+    data = pd.DataFrame(lines, columns=["who", "participants", "rows"])
+    cells = {"": lambda row: row.who, "Participants": lambda row: words.count(row.participants)}
+    if panel.visits:
+        cells["Rows"] = lambda row: "" if np.isnan(row.rows) else words.count(row.rows)
+    return table("Everyone in the table, accounted for.", data, cells)
+
+
+def _kind(panel: Panel, variable: Variable, with_levels: bool = True) -> str:
+    if variable.levels is None:
+        kind = "number" + f", {variable.transform}-transformed" * bool(variable.transform)
+    else:
+        kind = counted(len(variable.levels), "category", "categories") + f": {listed(variable.levels, 8)}" * with_levels
+    return kind + f"; {SCOPES[variable.scope]}" * bool(panel.visits)
+
+
+def _columns(panel: Panel) -> Table:
+    spec, rows = panel.spec, []
+    if spec.id:
+        rows.append((spec.id, "participant id", "text"))
+    if spec.time:
+        rows.append(
+            (
+                spec.time,
+                "visit",
+                f"{'in this order' if panel.ordered else 'in no known order'}: {listed(panel.visits, 30)}",
+            )
+        )
+    for name, transform in zip(panel.outcomes, panel.transforms, strict=True):
+        rows.append((name, "outcome", "number" + f", {transform}-transformed" * bool(transform)))
+    for name, variable in panel.variables.items():
+        if name in panel.predictors:
+            role = "focus" if variable is panel.focus else "predictor"
+            rows.append(
+                (
+                    name,
+                    role,
+                    _kind(panel, variable)
+                    + f"; the reference is {(variable.levels or [''])[0]}" * bool(variable.levels),
+                )
+            )
+        else:
+            role = (
+                "cluster"
+                if name == spec.cluster
+                else "covariance group"
+                if name == spec.covariance_by
+                else "diagnostics"
+            )
+            rows.append((name, role, _kind(panel, variable, with_levels=False)))
+    return _text_table("Columns used.", rows, "Column", "Role", "Read as")

@@ -1,0 +1,123 @@
+"""Can the data support the model?"""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from fimlreport.analysis.session import Analysis
+from fimlreport.display import words
+from fimlreport.display.blocks import Block, Figure, Folded, Heading, Notes, Paragraph, folded_if_long, table
+from fimlreport.notes import counted
+from fimlreport.results.missingness import SMALLEST_CELL
+
+MOST_CURVES = 6
+
+
+def model_checks(analysis: Analysis) -> Iterator[Block]:
+    panel, checks = analysis.panel, analysis.checks
+    yield Paragraph(convergence(analysis))
+    yield Notes([note for note in checks.notes if note.level == "info"])
+    if len(checks.thin_pairs):
+        cells = {
+            "Pair": lambda row: f"{row.first} and {row.second}",
+            "Participants with both": lambda row: words.count(row.together),
+        }
+        yield folded_if_long(
+            "Thin pairs", table("Pairs that are rarely or never measured together.", checks.thin_pairs, cells)
+        )
+    if len(checks.ranges):
+        cells = {
+            "Predictor": lambda row: row.predictor,
+            "Among those with": lambda row: row.slot,
+            "Their middle 90%": lambda row: words.span(row.low, row.high),
+            "Everyone's": lambda row: words.span(row.overall_low, row.overall_high),
+            "Covered": lambda row: words.percent(row.coverage),
+        }
+        caption = (
+            "Each numeric predictor's range among those with each outcome. Where it does not cover everyone's, the fit"
+            " extrapolates."
+        )
+        least = words.percent(checks.ranges["coverage"].min())
+        yield Folded(
+            f"Predictors' ranges: at least {least} of each is covered", [table(caption, checks.ranges, cells, 2)]
+        )
+    yield from _residuals(analysis)
+    if len(checks.influence):
+        most = checks.influence.iloc[0]
+        where = f"{words.place_text(panel, most['outcome'], most['time'])}, {words.term_text(panel, most['term'])}"
+        who = (
+            f"participant {panel.participant_ids()[most['participant']]}"
+            if panel.spec.include_participants
+            else "the most influential participant"
+        )
+        yield Paragraph(
+            f"Leaving out {who} would move an estimate by about {words.fixed(most['largest_shift'])} standard errors"
+            f" ({where})."
+        )
+    yield from _structures(analysis)
+
+
+def convergence(analysis: Analysis) -> str:
+    model = analysis.fiml.model
+    if not model.converged:
+        return "The joint model could not be fitted. The warnings in the summary say why."
+    kind = f"{words.structure_text(model.structure)} covariance"
+    text = f"The joint model, with {'an' if kind[0] in 'aeiou' else 'a'} {kind}, reached a regular maximum"
+    text += " only with a ridge prior." if model.ridge else "."
+    together = model.together[model.together > 0]
+    if len(model.design.owner) > 1 and not len(analysis.checks.thin_pairs):
+        text += (
+            f" Every pair of values was measured together in at least {counted(int(together.min()), 'participant')}."
+        )
+    return text
+
+
+def _residuals(analysis: Analysis) -> Iterator[Block]:
+    from fimlreport.display.figures.residuals import residual_chart
+
+    checks = analysis.checks
+    if not len(shape := checks.shape):
+        return
+    yield Heading("Residuals")
+    departure = shape["skewness"].abs() + shape["excess_kurtosis"].abs() / 4
+    drawn = list(shape.loc[departure.nlargest(MOST_CURVES).index.sort_values(), "outcome"])
+    yield Figure(
+        residual_chart(checks.quantiles, checks.residuals, drawn),
+        "Shape and spread of the residuals",
+        f"Each point stands for at least {SMALLEST_CELL} values. Left: normal residuals follow the diagonal; a bend is"
+        " skew. Right: the means should stay near 0 and the SDs near 1."
+        + f" The {len(drawn)} outcomes furthest from normal are drawn."
+        * (len(drawn) < len(shape)),
+        f"Q-Q plot and binned residual plot of {counted(len(drawn), 'outcome')}.",
+        pd.concat([checks.quantiles, checks.residuals]),
+    )
+    cells = {
+        "Outcome": lambda row: row.outcome,
+        "Values": lambda row: words.count(row.n),
+        "Skewness": lambda row: words.fixed(row.skewness),
+        "Excess kurtosis": lambda row: words.fixed(row.excess_kurtosis),
+        "Beyond 4 SD": lambda row: words.count(row.beyond_4_sd),
+    }
+    title = f"Skewness runs from {words.fixed(shape['skewness'].min())} to {words.fixed(shape['skewness'].max())}"
+    yield Folded(
+        title if len(shape) > 1 else "Skewness and tails",
+        [table("The residuals' shape. All three are near zero for normal data.", shape, cells)],
+    )
+
+
+def _structures(analysis: Analysis) -> Iterator[Block]:
+    if len(structures := analysis.structures) < 2:
+        return
+    yield Heading("Covariance structures")
+    best = {name: structures[name].min() for name in ("aic", "bic")}
+    cells = {
+        "Structure": lambda row: words.structure_text(row.structure) + " (used)" * row.used,
+        "Parameters": lambda row: words.count(row.parameters),
+        "AIC above the best": lambda row: words.fixed(row.aic - best["aic"], 1) if row.aic == row.aic else "no fit",
+        "BIC above the best": lambda row: words.fixed(row.bic - best["bic"], 1),
+    }
+    caption = (
+        "Other covariances for the same values; lower is better. Choosing one after seeing its effects would make the"
+        " intervals too narrow."
+    )
+    yield table(caption, structures, cells)

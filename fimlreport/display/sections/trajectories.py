@@ -1,0 +1,85 @@
+"""Means and effects from visit to visit, by each method."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from fimlreport.analysis.rows import MEAN, focus_terms
+from fimlreport.analysis.session import Analysis
+from fimlreport.display import words
+from fimlreport.display.blocks import Block, Figure, Paragraph
+from fimlreport.display.effects import subject
+from fimlreport.display.sections.attendance import MOST_OUTCOMES
+
+MOST_PANELS = 4
+MOST_GROUPS = 8
+
+
+def _points(rows: pd.DataFrame, panel: "pd.Series[str]", series: "pd.Series[str]") -> pd.DataFrame:
+    return rows.assign(panel=panel, series=series, value=rows["estimate"], low=rows["ci_low"], high=rows["ci_high"])
+
+
+def trajectories(analysis: Analysis) -> Iterator[Block]:
+    from fimlreport.display.figures.canvas import METHOD_STYLES
+    from fimlreport.display.figures.visits import by_visit, group_styles
+
+    panel, time, level = analysis.panel, analysis.panel.spec.time or "", words.level_text(analysis.panel)
+    rows = analysis.ladder[analysis.ladder["time"].isin(panel.visits)].dropna(subset="estimate")
+    levels = (panel.focus and panel.focus.levels) or ()
+    groups = {f"{MEAN}[{name}]": name for name in levels} if 1 < len(levels) <= MOST_GROUPS else {}
+    for outcome in panel.outcomes[:MOST_OUTCOMES]:
+        own, name = rows[rows["outcome"] == outcome], words.outcome_text(panel, outcome)
+        styles = {words.method_name(method): METHOD_STYLES[method] for method in own["method"].unique()}
+        if groups and len(
+            means := own[
+                own["term"].isin(groups) & own["method"].isin(["complete_case", "available_case", analysis.primary])
+            ]
+        ):
+            points = _points(means, means["method"].map(words.method_name), means["term"].map(groups))
+            caption = (
+                f"Adjusted means with {level} intervals. Where the panels differ, the result depends on who is counted."
+            )
+            chart = by_visit(points, panel.visits, group_styles(levels), (time, name))
+            yield Figure(
+                chart,
+                f"Mean {name} by group and visit",
+                caption,
+                f"Line charts of mean {name} by group, one for each method.",
+                means,
+            )
+        elif len(means := own[own["term"] == MEAN]):
+            points = _points(means, means["time"].str[:0], means["method"].map(words.method_name))
+            caption = (
+                f"Means with {level} intervals. Complete and available cases describe themselves; FIML describes"
+                " everyone."
+            )
+            yield Figure(
+                by_visit(points, panel.visits, styles, (time, name)),
+                f"Mean {name} by visit",
+                caption,
+                f"Line chart of mean {name} by method.",
+                means,
+            )
+        terms = [term for term in focus_terms(panel) if term != MEAN][:MOST_PANELS]
+        if len(effects := own[own["term"].isin(terms)]):
+            points = _points(
+                effects,
+                effects["term"].map(lambda term: words.term_text(panel, term)),
+                effects["method"].map(words.method_name),
+            )
+            caption = (
+                f"Estimates with {level} intervals. An interval that crosses the line at zero is compatible with no"
+                " effect at that visit."
+            )
+            chart = by_visit(points, panel.visits, styles, (time, f"Effect on {name}"), zero=True)
+            yield Figure(
+                chart,
+                f"{subject(panel)} on {name} at each visit",
+                caption,
+                f"Line chart of the effect on {name} at each visit, by method.",
+                effects,
+            )
+    if len(panel.outcomes) > MOST_OUTCOMES:
+        yield Paragraph(
+            f"The figures show the first {MOST_OUTCOMES} of the {len(panel.outcomes)} outcomes; the table has all."
+        )

@@ -1,0 +1,26 @@
+"""Tables as CSV in which users' text stays text."""
+
+import re
+
+import pandas as pd
+
+FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]+(?: - -?[\d.]+)?$)")
+
+
+def _as_text(cell: object) -> object:
+    """A spreadsheet runs a cell that starts with = + - or @, unless an apostrophe comes first. Numbers are left."""
+    return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell
+
+
+def to_csv(table: pd.DataFrame, digits: int | None = None) -> bytes:
+    """UTF-8 at full precision. A byte-order mark, which Excel needs, is added only if a name is not ASCII."""
+    safe = table.set_axis(range(table.shape[1]), axis=1)
+    for place in safe.select_dtypes(exclude=["number", "bool"]):
+        cells = safe[place].astype(object)
+        if changes := {cell: text for cell in cells.unique() if (text := _as_text(cell)) is not cell}:
+            safe[place] = cells.replace(changes)
+    header = [str(_as_text(name)) for name in table.columns]
+    text = safe.to_csv(
+        index=False, header=header, lineterminator="\n", float_format=(digits and f"%.{digits}g") or None
+    )
+    return text.encode("utf-8" if text.isascii() else "utf-8-sig")

@@ -1,0 +1,110 @@
+"""Numbers and names as a reader should see them."""
+
+import math
+from typing import Any
+
+from fimlreport.data.panel import Panel, slot_name
+
+NOTHING, NOT_ESTIMABLE = "–", "not estimable"
+METHOD_NAMES = {
+    "complete_case": "Complete cases",
+    "available_case": "Available cases",
+    "fiml": "FIML",
+    "detection_curve": "Detection curve",
+}
+
+
+def number(value: float, like: float | None = None) -> str:
+    """Three significant digits or, given a standard error `like`, as many decimals as show two of its digits."""
+    if not math.isfinite(value):
+        return NOTHING if math.isnan(value) else "∞" if value > 0 else "−∞"
+    if like and math.isfinite(like):
+        decimals = 1 - math.floor(math.log10(abs(like)))
+    else:
+        decimals = 2 - math.floor(math.log10(abs(value))) if value else 0
+    if value and not -4 <= decimals <= 6:
+        digits = min(max(decimals + math.floor(math.log10(abs(value))), 0), 10)
+        mantissa, exponent = f"{value:.{digits}e}".split("e")
+        return f"{mantissa}e{int(exponent)}".replace("-", "−")
+    return f"{value:z,.{max(decimals, 0)}f}".replace("-", "−")
+
+
+def fixed(value: float, decimals: int = 2) -> str:
+    return f"{value:z,.{decimals}f}".replace("-", "−") if math.isfinite(value) else number(value)
+
+
+def count(value: float) -> str:
+    return fixed(value, 0)
+
+
+def percent(share: float) -> str:
+    if math.isnan(share):
+        return NOTHING
+    return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:z.0%}".replace("-", "−")
+
+
+def p_value(p: float) -> str:
+    return (
+        NOTHING if math.isnan(p) else "<0.001" if p < 0.001 else ">0.99" if p > 0.99 else f"{p:.{3 if p < 0.1 else 2}f}"
+    )
+
+
+def p_phrase(p: float) -> str:
+    """'p = 0.012', 'p < 0.001'."""
+    text = p_value(p)
+    return f"p {text[0]} {text[1:]}" if text[0] in "<>" else f"p = {text}"
+
+
+def span(low: float, high: float, like: float | None = None) -> str:
+    return NOTHING if math.isnan(low) else f"{number(low, like)} to {number(high, like)}"
+
+
+def with_interval(estimate: float, se: float, low: float, high: float) -> str:
+    """'2.80 (0.60 to 5.00)'."""
+    return NOT_ESTIMABLE if math.isnan(estimate) else f"{number(estimate, se)} ({span(low, high, se)})"
+
+
+def estimate_text(row: Any, prefix: str = "") -> str:
+    """`with_interval` for a row of an estimates table, or for its columns that start with `prefix`."""
+    return with_interval(*(getattr(row, prefix + name) for name in ("estimate", "se", "ci_low", "ci_high")))
+
+
+def level_text(panel: Panel) -> str:
+    """'95%'."""
+    return f"{100 * panel.spec.confidence:g}%"
+
+
+def method_name(method: str, mid_sentence: bool = False) -> str:
+    name = METHOD_NAMES.get(method, method)
+    return name[0].lower() + name[1:] if mid_sentence and not name[:2].isupper() else name
+
+
+def place_text(panel: Panel, outcome: str, time: str) -> str:
+    return slot_name(outcome, time, panel.spec.time)
+
+
+def term_text(panel: Panel, term: str) -> str:
+    """A `focus` term in words: 'drug vs placebo', 'per unit of age'."""
+    focus, plain = panel.focus, term.removesuffix(" averaged")
+    if focus is None or term in panel.spec.contrasts:
+        return term
+    if focus.levels is None:
+        return f"per unit of {scaled_name(focus.name, focus.transform)}" if plain == focus.name else term
+    names = {f"{focus.name}[{level}]": f"{level} vs {focus.levels[0]}" for level in focus.levels}
+    return names.get(plain, term)
+
+
+def scaled_name(name: str, transform: str) -> str:
+    return f"{transform} {name}" if transform else name
+
+
+def outcome_text(panel: Panel, outcome: str) -> str:
+    """The outcome as it is analysed: 'log2 protein', 'change in protein'."""
+    transform = dict(zip(panel.outcomes, panel.transforms, strict=True)).get(outcome, "")
+    return "change in " * bool(panel.spec.baseline) + scaled_name(outcome, transform)
+
+
+def structure_text(name: str) -> str:
+    base = name.removesuffix("_heterogeneous")
+    spoken = {"ar1": "first-order autoregressive", "toeplitz": "Toeplitz", "ante_dependence": "ante-dependence"}
+    return "heterogeneous " * (base != name) + spoken.get(base, base.replace("_", " "))

@@ -1,0 +1,22 @@
+"""The notebook and page templates that come with the package."""
+
+from pathlib import Path
+
+from fimlreport.data.spec import Spec
+
+
+def templates() -> Path:
+    """Inside the package when it is installed, beside it in a checkout."""
+    package = Path(__file__).resolve().parents[1]
+    return package / "templates" if (package / "templates").is_dir() else package.parent / "templates"
+
+
+def template_for(spec: Spec) -> Path:
+    return templates() / ("longitudinal.ipynb" if spec.time else "layers.ipynb")
+
+
+def title_of(spec: Spec) -> str:
+    if spec.title:
+        return spec.title
+    name = spec.data.file.name.split(".")[0] if spec.data else ""
+    return "Missing-data report" + f": {name}" * bool(name)
