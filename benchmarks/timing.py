@@ -1,0 +1,64 @@
+"""Clocks, peers and tables for the benchmarks. Run each with OMP_NUM_THREADS=1."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+PEERS = Path(__file__).parent / "peers"
+
+
+def cpu_seconds(job: Callable[[], object], budget: float = 2.0) -> float:
+    """The least CPU time of several runs, as many as fit in `budget` seconds, and at least two."""
+    times: list[float] = []
+    while len(times) < 2 or (sum(times) < budget and len(times) < 200):
+        start = time.process_time()
+        job()
+        times.append(time.process_time() - start)
+    return min(times)
+
+
+def wall_seconds(*commands: Sequence[object], runs: int = 3) -> float:
+    """The least elapsed time of running the commands one after another."""
+    times = []
+    for _ in range(runs):
+        start = time.perf_counter()
+        for command in commands:
+            subprocess.run(list(map(str, command)), check=True, capture_output=True)
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def peak_megabytes(code: str) -> float:
+    """The peak resident memory of a fresh interpreter that runs `code`. Linux only."""
+    probe = "print(next(line.split()[1] for line in open('/proc/self/status') if line.startswith('VmHWM')))"
+    done = subprocess.run([sys.executable, "-c", f"{code}\n{probe}"], check=True, capture_output=True, text=True)
+    return int(done.stdout.split()[-1]) / 1024
+
+
+def run_r(script: str, *arguments: object) -> list[str] | None:
+    """The words that a script in peers/ prints; None without R, which is $RSCRIPT or Rscript on PATH."""
+    rscript = os.environ.get("RSCRIPT") or shutil.which("Rscript")
+    if rscript is None:
+        return None
+    call = [rscript, str(PEERS / script), *map(str, arguments)]
+    return subprocess.run(call, check=True, stdout=subprocess.PIPE, text=True).stdout.split()
+
+
+def scratch() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="fimlreport-benchmark-")
+
+
+def print_row(*cells: object) -> None:
+    """One line of a Markdown table, with numbers to three digits."""
+    texts = ("" if cell is None else f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells)
+    print("|", " | ".join(texts), "|", flush=True)
+
+
+def print_header(*names: str) -> None:
+    print_row(*names)
+    print("|" + "---|" * len(names))
