@@ -31,12 +31,17 @@ COMPARED_WORK = 5e9  # rows times pairs squared; past it, other structures are n
 def checks(fiml: Fiml) -> Checks:
     model, panel = fiml.model, fiml.panel
     fitted = model.design.x @ model.mean_matrix
-    deviations = np.sqrt(diagonal(model.covariances))[model.group]
-    residuals = np.where(model.used & model.converged, (panel.y - fitted) / deviations, np.nan)
+    residuals = _standardised(model, np.where(model.used & model.converged, panel.y - fitted, np.nan))
     shape, quantiles, binned = _residual_summaries(panel, residuals, fitted)
     ranges, moved = _ranges(panel), _influence(fiml)
     notes = (*_range_notes(ranges), *_shape_notes(panel, shape), *_influence_notes(moved))
     return Checks(thin_pairs(model), ranges, shape, quantiles, binned, moved, notes)
+
+
+def _standardised(model: JointModel, residuals: Array) -> Array:
+    """Each slot's residuals, less their own mean: those who are measured may be a selected group under MAR too."""
+    centres = np.nansum(residuals, axis=0) / np.maximum(model.used.sum(axis=0), 1)
+    return np.asarray((residuals - centres) / np.sqrt(np.abs(diagonal(model.covariances)))[model.group])
 
 
 def _ranges(panel: Panel) -> pd.DataFrame:

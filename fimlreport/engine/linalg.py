@@ -1,7 +1,7 @@
 """Linear algebra on stacks of matrices, in which one bad member does not fail the others."""
 
 import numpy as np
-from scipy.linalg import solve_triangular
+import scipy.linalg
 
 from fimlreport.engine.arrays import Array, Mask, diagonal
 
@@ -11,7 +11,10 @@ LARGE = 48  # from this order on, one triangular solve for each member beats a s
 def cholesky(matrices: Array) -> tuple[Array, Mask]:
     """Lower factors of (B, k, k), and which members are positive definite. The others get the identity."""
     try:
-        factors = np.asarray(np.linalg.cholesky(matrices), float)
+        if len(matrices) == 1 and matrices.shape[-1] >= LARGE:  # SciPy makes one copy where NumPy makes two
+            factors = np.asarray(scipy.linalg.cholesky(matrices[0].T, lower=True, check_finite=False), float)[None]
+        else:
+            factors = np.asarray(np.linalg.cholesky(matrices), float)
     except np.linalg.LinAlgError:
         if len(matrices) == 1:
             return np.eye(matrices.shape[-1])[None], np.zeros(1, bool)
@@ -36,7 +39,10 @@ def solve_lower(factors: Array, right: Array, transposed: bool = False) -> Array
         return np.asarray(np.linalg.solve(factors.mT if transposed else factors, right), float)
     pairs = zip(factors, right, strict=True)
     return np.stack(
-        [solve_triangular(f, r, lower=True, trans=1 if transposed else 0, check_finite=False) for f, r in pairs]
+        [
+            scipy.linalg.solve_triangular(f, r, lower=True, trans=1 if transposed else 0, check_finite=False)
+            for f, r in pairs
+        ]
     )
 
 

@@ -35,14 +35,16 @@ class Pairs:
         return self.pack(matrices + matrices.mT) * self.half
 
     def double_traces(self, products: Array) -> Array:
-        """sum_i tr(M_i D_k N_i D_l) from sum_i pack(M_i) pack(N_i)', both (B, K, K), for symmetric M and N."""
+        """sum_i tr(M_i D_k N_i D_l) from sum_i pack(M_i) pack(N_i)', both (B, K, K), for symmetric M and N.
+
+        `products` is overwritten: with 100 slots, each such array takes 200 MB.
+        """
         flat = (products + products.mT).reshape(len(products), -1)
-        traces = np.empty_like(products)
         for rows in chunks(self.count, 4 * self.count):
             first, second = self._at[self.i[rows]] * self.count, self._at[self.j[rows]]
             block = flat.take(first.take(self.i, axis=1) + second.take(self.j, axis=1), axis=1)
             block += flat.take(first.take(self.j, axis=1) + second.take(self.i, axis=1), axis=1)
             if not self.full:
                 block *= self.support[self.i[rows]][:, self.i]
-            traces[:, rows] = block * (self.half[rows, None] * self.half)
-        return traces
+            products[:, rows] = block * (self.half[rows, None] * self.half)
+        return products

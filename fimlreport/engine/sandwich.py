@@ -27,7 +27,7 @@ def by_participant(solution: Solution) -> Point:
 
 
 def influence(solution: Solution, point: Point) -> tuple[Array, Array]:
-    """Z_i' a_i and G inv(H) s_i, both (B, n, P), with s_i the score of the covariance's parameters.
+    """Z_i' a_i and G inv(H) (s_i + G' Z_i' a_i), both (B, n, P), with s_i the score of the covariance's parameters.
 
     `point` is `by_participant(solution)`. Participant i moves the coefficients by Phi times the first plus the second.
     """
@@ -41,7 +41,7 @@ def influence(solution: Solution, point: Point) -> tuple[Array, Array]:
         if table is not None:
             spread += leverages(pairs, table, x, weights)
         direct[:, rows] = point.problem.reduce(outer(x, scores).mT).mT
-        indirect[:, rows] = local.chain(spread * pairs.half) @ response
+        indirect[:, rows] = (local.chain(spread * pairs.half) + direct[:, rows] @ local.drift) @ response
     return direct, indirect
 
 

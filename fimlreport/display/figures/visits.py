@@ -37,8 +37,8 @@ def _positions(visits: Sequence[str]) -> Array:
 
 
 def _visit_ticks(axes: Axes, visits: Sequence[str], x: Array, inches: float, slanted: bool) -> None:
-    need = 0.2 if slanted else LETTER * max(map(len, visits)) + 0.1
-    scale, shown = inches / max(np.ptp(x) * 1.15, 1e-9), [0]
+    need = 0.19 if slanted else LETTER * min(max(map(len, visits)), 14) + 0.09
+    scale, shown = inches / (np.ptp(x) + np.diff(x).min(initial=np.ptp(x) or 1)), [0]
     for place in range(1, len(visits)):
         if (x[place] - x[shown[-1]]) * scale >= need:
             shown.append(place)
@@ -57,15 +57,15 @@ def by_visit(
 ) -> Canvas:
     """`points` has panel, series, time, value, low and high. Panels share their axes, whose `labels` are (x, y)."""
     panels, x = list(dict.fromkeys(points["panel"])), _positions(visits)
+    gap = np.diff(x).min() if len(x) > 1 else 1.0
     columns = 3 if len(panels) == 3 else min(len(panels), 2)
     inches, longest = (WIDTH - 0.8) / columns, min(max(map(len, visits)), 14)
-    slanted = longest > 3 and (LETTER * longest + 0.1) * len(visits) > inches
+    slanted = longest > 3 and (LETTER * longest + 0.1) * (np.ptp(x) + gap) > (inches - 0.12) * gap
     top, below = legend_height(list(styles)), 0.32 + slanted * 0.045 * longest
     step = PANEL_HEIGHT * (1.3 if columns == 1 else 1) + below + 0.22 * any(panels)
     canvas = Canvas(top + step * -(-len(panels) // columns) + 0.2)
     ends = np.concatenate([points["value"], points["low"], points["high"], [0] * zero])
     low, high = np.nanmin(ends), np.nanmax(ends)
-    gap = np.diff(x).min() if len(x) > 1 else 1.0
     for rank, panel in enumerate(panels):
         row, column = divmod(rank, columns)
         left, above = 0.75 + column * inches, top + row * step

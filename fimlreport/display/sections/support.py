@@ -37,10 +37,7 @@ def model_checks(analysis: Analysis) -> Iterator[Block]:
             "Each numeric predictor's range among those with each outcome. Where it does not cover everyone's, the fit"
             " extrapolates."
         )
-        least = words.percent(checks.ranges["coverage"].min())
-        yield Folded(
-            f"Predictors' ranges: at least {least} of each is covered", [table(caption, checks.ranges, cells, 2)]
-        )
+        yield Folded("Predictors' ranges among those with each outcome", [table(caption, checks.ranges, cells, 2)])
     yield from _residuals(analysis)
     if len(checks.influence):
         most = checks.influence.iloc[0]
