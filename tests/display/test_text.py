@@ -1,0 +1,67 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fimlreport import Study
+from fimlreport.display import words
+from fimlreport.display.markup import to_html
+from fimlreport.display.spreadsheet import to_csv
+from tests.studies import layers_table, visits_table
+
+SECTIONS = ("summary", "participants", "missingness", "checks", "compare", "assumptions", "methods")
+VISITS = {"id": "id", "time": "visit", "outcomes": "y"}
+STUDIES = {
+    "one outcome": lambda: Study(layers_table()[["y2"]], outcomes="y2"),
+    "nothing missing": lambda: Study(layers_table(missing=0), outcomes="y*", predictors="age"),
+    "no complete case": lambda: Study(layers_table(60, 14, 0.45), outcomes="y*", predictors="arm"),
+    "one row": lambda: Study(layers_table(1), outcomes="y*", predictors="age"),
+    "one visit": lambda: Study(visits_table(visits=1), formula="arm*visit", **VISITS),
+    "visits": lambda: Study(visits_table(), predictors="age", covariance_by="arm", baseline="V1", **VISITS),
+}
+
+
+@pytest.mark.parametrize(
+    ("value", "like", "text"),
+    [
+        (1234.567, None, "1,235"),
+        (-0.012345, None, "−0.0123"),
+        (-0.001, 0.5, "0.00"),
+        (100000008.924, 0.45, "100,000,008.92"),
+        (8.5e-7, 2.2e-7, "8.5e−7"),
+        (7321306833.0, 4.4e8, "7.32e9"),
+        (np.nan, None, words.NOTHING),
+    ],
+)
+def test_numbers(value, like, text):
+    assert words.number(value, like) == text
+
+
+def test_spreadsheets_do_not_run_names():
+    names = ["=1+1", "@x", "-log10 p", "+a", "-1", "β"]
+    cells = pd.read_csv(io.BytesIO(to_csv(pd.DataFrame({"=name": names, "n": -1.0}))), dtype=str)
+    assert cells["'=name"].tolist() == ["'=1+1", "'@x", "'-log10 p", "'+a", "-1", "β"]
+
+
+def test_names_cannot_drive_the_terminal():
+    study = Study(layers_table().rename(columns={"y1": "y\x1b[2J"}), outcomes="y*")
+    assert "y?[2J" in repr(study.fit())
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_every_section_reads_cleanly(name):
+    study = STUDIES[name]()
+    for section in SECTIONS:
+        view = getattr(study, section)()
+        html = "".join(map(to_html, view.blocks()))
+        assert "could not be finished" not in html, section
+        assert not {"nan", "inf", "None", "nan%"} & set(repr(view).replace("(", " ").replace(")", " ").split()), section
+
+
+def test_a_failing_section_says_so_and_spares_the_rest(monkeypatch):
+    study = Study(layers_table(), outcomes="y*")
+    monkeypatch.setattr("fimlreport.display.figures.missing.pattern_chart", lambda *_: 1 / 0)
+    text = repr(study.missingness())
+    assert "could not be finished: ZeroDivisionError" in text
+    assert "Little's test" in text

@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+
+from fimlreport.engine import structures as s
+from fimlreport.engine.solution import fit
+from tests import reference
+
+TIMES = np.array([0.0, 1, 3, 7])
+FAMILIES = (s.CompoundSymmetry, s.Autoregressive, s.Toeplitz, s.AnteDependence)
+ALL = [
+    *(family(4, heterogeneous) for family in FAMILIES for heterogeneous in (False, True)),
+    s.SpatialExponential(TIMES),
+    s.RandomSlopes(TIMES),
+    s.Factor(5, 2),
+    s.diagonal_only(3),
+    s.Crossed(2, s.Autoregressive(3, True)),
+    s.by_group(s.Toeplitz(3), 2),
+]
+
+
+@pytest.fixture(params=ALL, ids=lambda structure: f"{type(structure).__name__}{structure.parameters}")
+def structure(request):
+    return request.param
+
+
+def test_derivatives_match_differences(structure):
+    rng, slots = np.random.default_rng(0), structure.pairs.slots
+    theta = structure.start(np.cov(rng.normal(size=(slots, 30)) + rng.normal(size=30))[None])[0]
+    gradient = np.cov(rng.normal(size=(slots, 30)))
+
+    def matrix(at):
+        return structure.matrix(at[None])[0]
+
+    assert np.linalg.eigvalsh(matrix(theta))[0] > 0
+    assert structure.jacobian(theta[None])[0] == pytest.approx(reference.slopes(matrix, theta), abs=1e-6)
+    second = reference.slopes(lambda at: reference.slopes(lambda inner: (matrix(inner) * gradient).sum(), at), theta)
+    assert structure.curvature(theta[None], gradient[None])[0] == pytest.approx(second, abs=1e-4)
+
+
+def test_the_fit_is_a_maximum_of_the_reference_likelihood(structure):
+    y, x = reference.draw(3, 50, structure.pairs.slots)
+    solution, z = fit(y[None], x[None], structure), reference.saturated(x, y.shape[1])
+    units = np.outer(solution.problem.scale[0], solution.problem.scale[0])
+
+    def loglik(theta):
+        return reference.profiled_loglik(y, z, structure.matrix(theta[None])[0] * units, True)
+
+    assert solution.converged[0]
+    assert solution.loglik[0] == pytest.approx(loglik(solution.local.theta[0]))
+    assert reference.slopes(loglik, solution.local.theta[0]) == pytest.approx(0, abs=2e-3)
