@@ -25,7 +25,7 @@ NARROW = 0.6  # of everyone's range, under which a predictor's range among those
 SKEWED = 1.5
 INFLUENTIAL = 1.0  # standard errors
 INFLUENCE_CELLS = 3e7  # participants times coefficients; with more, no one participant matters
-COMPARED_WORK = 5e9  # rows times pairs squared; past it, other structures are not fitted for comparison
+COMPARED_WORK = 1e9  # rows times pairs squared; past it, other structures are not fitted for comparison
 
 
 def checks(fiml: Fiml) -> Checks:

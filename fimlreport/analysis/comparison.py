@@ -17,7 +17,7 @@ def gains(panel: Panel, primary: pd.DataFrame, complete: pd.DataFrame, available
     """The primary method's focus rows, with these further columns.
 
     complete_*, available_*: those methods' numbers.
-    shift: the primary estimate less the complete-case one, in the primary's standard errors.
+    shift: the primary estimate less the complete-case one, in the complete-case standard errors.
     se_ratio, se_ratio_available: the primary standard error over theirs.
     participants_gained: how many more complete cases would give the primary's precision.
     """
@@ -27,7 +27,7 @@ def gains(panel: Panel, primary: pd.DataFrame, complete: pd.DataFrame, available
         table = table.join(numbers.add_prefix(f"{name}_"), on=KEYS)
     ratio = table["se"] / table["complete_se"]
     return table.assign(
-        shift=(table["estimate"] - table["complete_estimate"]) / table["se"],
+        shift=(table["estimate"] - table["complete_estimate"]) / table["complete_se"],
         se_ratio=ratio,
         se_ratio_available=table["se"] / table["available_se"],
         participants_gained=np.count_nonzero(panel.complete) * (1 / ratio**2 - 1),

@@ -1,6 +1,7 @@
 """The `focus` effects as tables and forest plots, for any set of methods."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,12 +24,17 @@ def key_cells(panel: Panel, rows: pd.DataFrame, spoken: bool = True) -> Cells:
     if len(panel.outcomes) > 1 or not panel.visits:
         cells["Outcome"] = lambda row: str(row.outcome)
     if panel.visits:
-        cells["Visit"] = lambda row: str(row.time)
+        cells["Visit"] = lambda row: visit_text(panel, row.time)
     if rows["term"].nunique() > 1:
         cells["Effect" if spoken else "Term"] = lambda row: (
             words.term_text(panel, row.term) if spoken else str(row.term)
         )
     return cells
+
+
+def visit_text(panel: Panel, time: str) -> str:
+    """A visit that is a bare number gets its column's name: 'month 6'."""
+    return time if not time or any(map(str.isalpha, time)) else f"{panel.spec.time} {time}"
 
 
 def subject(panel: Panel) -> str:
@@ -56,12 +62,11 @@ def side_by_side(panel: Panel, rows: pd.DataFrame, caption: str) -> Table:
     """One line for each effect, with a column for each method."""
     methods, wide = list(dict.fromkeys(rows["method"])), rows[KEYS].drop_duplicates()
     texts = {(row.method, row.outcome, row.time, row.term): words.estimate_text(row) for row in rows.itertuples()}
-    cells = key_cells(panel, wide)
-    count = len(cells)
+    keys = key_cells(panel, wide)
+    cells: Cells = {", ".join(keys).capitalize(): lambda row: ", ".join(cell(row) for cell in keys.values())}
     for method in methods:
         cells[words.method_name(method)] = lambda row, method=method: texts.get((method, *row), words.NOTHING)  # type: ignore[misc]
-    shown = table(caption, wide, cells, count)
-    return Table(shown.caption, shown.header, shown.rows, rows, count)
+    return replace(table(caption, wide, cells), data=rows)
 
 
 def estimates_table(panel: Panel, rows: pd.DataFrame, caption: str) -> Table:

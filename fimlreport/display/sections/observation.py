@@ -8,6 +8,7 @@ from fimlreport.analysis.session import Analysis
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Heading, Notes, Paragraph, Table, folded_if_long, table
+from fimlreport.display.effects import visit_text
 from fimlreport.display.sections.attendance import by_pattern
 from fimlreport.notes import listed
 from fimlreport.results.missingness import Associations, LittleTest
@@ -23,6 +24,10 @@ def what_goes_with_missing(analysis: Analysis) -> Iterator[Block]:
     if panel.complete.all():
         return
     yield Paragraph(evidence(found))
+    if attendance := analysis.missingness.attendance:
+        odds = attendance.last_value_odds
+        if len(linked := odds.loc[odds["p_value"] < 0.05 / max(len(odds), 1), "outcome"]):
+            yield Paragraph(f"Missing a visit goes with the last value seen of {listed(linked)}, as shown below.")
     yield Notes(found.notes)
     if len(differences := found.differences):
         largest = differences.loc[
@@ -54,11 +59,11 @@ def what_goes_with_missing(analysis: Analysis) -> Iterator[Block]:
             " likelier."
         )
         yield folded_if_long("Odds of being incomplete", table(caption, found.observation_model, cells))
-    if analysis.missingness.attendance:
-        yield from by_pattern(panel, analysis.missingness.attendance)
+    if attendance:
+        yield from by_pattern(panel, attendance)
     if found.little_test:
         yield Heading("Little's test")
-        yield Paragraph(_little(found.little_test))
+        yield Paragraph(_little(found.little_test, len(panel.y)))
 
 
 def evidence(found: Associations) -> str:
@@ -92,10 +97,22 @@ def _by_group(panel: Panel, by_group: pd.DataFrame) -> Table:
     )
     if any(panel.variables[name].scope == "row" for name in by_group["column"].unique()):
         caption += " A column that changes between visits counts as it was last recorded."
-    return Table(caption, ["Column", "Group", "n", "All", *shown.columns[4:]], rows, by_group, 2)
+    return Table(
+        caption,
+        [
+            "Column",
+            "Group",
+            "n",
+            "All",
+            *(visit_text(panel, name) if panel.visits else name for name in shown.columns[4:]),
+        ],
+        rows,
+        by_group,
+        2,
+    )
 
 
-def _little(test: LittleTest) -> str:
+def _little(test: LittleTest, participants: int) -> str:
     numbers = f"χ² = {words.fixed(test.statistic, 1)} on {test.df:,} df, {words.p_phrase(test.p_value)}"
     if test.p_value < 0.05:
         said = (
@@ -107,6 +124,7 @@ def _little(test: LittleTest) -> str:
             f"The outcomes' means do not clearly differ between patterns ({numbers}). That is no proof that they are"
             " alike."
         )
+    said += " With so many patterns it has little power." * (test.df > participants and test.p_value >= 0.05)
     return (
         f"{said} The test sees observed values only: it cannot tell whether being missing depends on the missing value"
         " itself."

@@ -64,6 +64,8 @@ def summary(analysis: Analysis) -> Iterator[Block]:
 def finding(panel: Panel, row: Any) -> str:
     """One estimate as a clause."""
     what = words.place_text(panel, words.outcome_text(panel, row.outcome), row.time)
+    if panel.eligible is not None:
+        what += f", among the {panel.eligible[:, panel.visits.index(row.time)].sum():,} still eligible then,"
     interval = f"{words.level_text(panel)} CI {words.span(row.ci_low, row.ci_high, row.se)}"
     value, focus = words.number(row.estimate, row.se), panel.focus
     if row.term == MEAN or focus is None:
@@ -73,8 +75,8 @@ def finding(panel: Panel, row: Any) -> str:
         ratio > 0
     )
     if focus.levels is None:
-        return f"{what} changes {words.term_text(panel, row.term)} by {numbers}"
-    return f"the difference in {what} for {words.term_text(panel, row.term)} is {numbers}"
+        return f"the change {words.term_text(panel, row.term)} in {what} is {numbers}"
+    return f"the difference ({words.term_text(panel, row.term)}) in {what} is {numbers}"
 
 
 def _excludes_zero(low: "pd.Series[float]", high: "pd.Series[float]") -> "pd.Series[bool]":
@@ -117,21 +119,17 @@ def _change(panel: Panel, rows: pd.DataFrame, method: str) -> str:
     moved: Any = next(both.loc[[both["shift"].abs().idxmax()]].itertuples())
     if abs(moved.shift) < 1e-4:
         return f"No: the {counted(complete, 'complete case')} give the same estimates as {method}."
-    size = f"{abs(moved.shift):.1f} standard errors" if abs(moved.shift) >= 0.05 else "under 0.1 standard errors"
+    size = f"{abs(moved.shift):.1f}" if abs(moved.shift) >= 0.05 else "under 0.1"
+    size += " of their standard errors"
     if len(both) == 1:
-        text = (
-            f"The {counted(complete, 'complete case')} alone give {words.estimate_text(moved, 'complete_')}, {size}"
-            f" from {method}."
-        )
+        text = f"The {counted(complete, 'complete case')} alone give {words.estimate_text(moved, 'complete_')}, "
+        text += f"which is {size} from {method}."
     else:
-        where = words.place_text(panel, moved.outcome, moved.time) + f", {words.term_text(panel, moved.term)}" * (
-            both["term"].nunique() > 1
-        )
-        values = (words.number(value, moved.se) for value in (moved.complete_estimate, moved.estimate))
-        text = (
-            f"The largest gap between the {counted(complete, 'complete case')} and {method} is {size} ({where}:"
-            f" {' against '.join(values)})."
-        )
+        where = words.place_text(panel, moved.outcome, moved.time)
+        where += f", {words.term_text(panel, moved.term)}" * (both["term"].nunique() > 1)
+        theirs, ours = (words.number(value, moved.complete_se) for value in (moved.complete_estimate, moved.estimate))
+        text = f"The {counted(complete, 'complete case')} are furthest from {method} for {where}: "
+        text += f"{theirs} against {ours}, or {size}."
     if moved.term == MEAN:
         return text
     flips = (
