@@ -3,27 +3,25 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fimlreport.data.options import as_text
-from fimlreport.data.reading.table import MISSING_WORDS
-from fimlreport.engine.arrays import Array, Index
+from fimlreport.data.reading.numerals import EITHER, column_numbers, number
+from fimlreport.data.reading.table import Table
+from fimlreport.data.reading.text import MISSING_WORDS, fold, tidy
+from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.errors import InputError
 from fimlreport.notes import counted
 
+__all__ = ["LARGEST", "MEASURED", "Column", "find_level", "natural_key", "number", "without_codes"]
+
 LARGEST = 1e100  # squares and products of anything larger overflow
-
-
-def number(text: str, decimal: str = ".") -> float | None:
-    """The number that `text` spells, or None."""
-    try:
-        return None if "_" in text else float(text.replace(decimal, ".").replace("−", "-"))
-    except ValueError:
-        return None
+MEASURED = ("outcomes", "auxiliary", "visit_columns")  # the keys that name measurements
+NO_MEASUREMENT = frozenset({"none", "missing", "-", "--", "–", "—", "?"})  # in a predictor these may be a level, or 0
 
 
 def natural_key(text: str) -> tuple[float, list[tuple[str, int]]]:
@@ -37,87 +35,125 @@ def find_level(text: str, levels: Sequence[str]) -> int | None:
     """The place of `text` among `levels`: as spelt; failing that, in another case or as the one equal number."""
     if text in levels:
         return levels.index(text)
-    value = number(text)
+    value, folded = number(text), fold(text)
     same = [
         place
         for place, level in enumerate(levels)
-        if level.casefold() == text.casefold() or (value is not None and number(level) == value)
+        if fold(level) == folded or (value is not None and number(level) == value)
     ]
     return same[0] if len(same) == 1 else None
+
+
+def without_codes(values: Array, codes: Sequence[str]) -> Array:
+    numbers = [value for value in map(number, codes) if value is not None]
+    return np.where(np.isin(values, numbers), np.nan, values) if numbers else values
 
 
 @dataclass(frozen=True)
 class Column:
     name: str
-    cells: NDArray[Any]  # floats, or objects of any kind
+    cells: NDArray[Any]  # numbers, or objects of any kind
     table: str
     lines: Index  # each cell's row in `table`
     decimal: str = "."
     layer: str = ""
     codes: tuple[str, ...] = ()  # the study's own codes for "not measured"
     order: tuple[str, ...] = ()  # the levels' order, where the table states one
+    thousands: str = ""
+    role: str = ""  # the study's key that names it
+    transform: str = ""  # the one that the study asks for; `cells` are before it
+    limits: Array | None = None  # each cell's limit of detection, where the file states them
 
     @classmethod
-    def of(cls, name: str, series: "pd.Series[Any]", table: str, lines: Index, decimal: str) -> Self:
-        if series.dtype == np.float64:
-            return cls(name, series.to_numpy(), table, lines, decimal)
-        order = tuple(map(as_text, series.cat.categories)) if isinstance(series.dtype, pd.CategoricalDtype) else ()
-        plain = isinstance(series.dtype, np.dtype) and series.dtype.kind in "iuf"
-        return cls(name, series.to_numpy(None if plain else object), table, lines, decimal, order=order)
+    def of(cls, table: Table, place: int, name: str = "", layer: str = "") -> Self:
+        series, order = table.series(place), tuple[str, ...]()
+        if isinstance(series.dtype, pd.CategoricalDtype):
+            order = tuple(map(tidy, series.cat.categories))
+        if series.dtype.kind not in "iuf":
+            cells = series.to_numpy(object)
+        elif isinstance(series.dtype, np.dtype) or not series.hasnans:
+            cells = series.to_numpy()
+        else:
+            cells = series.to_numpy(float, na_value=np.nan)
+        lines = table.lines if table.column_lines is None else np.full(len(cells), table.column_lines[place])
+        limits = None if table.limits is None else table.limits[:, place]
+        name = name or table.header[place]
+        return cls(name, cells, table.name, lines, table.decimal, layer, (), order, table.thousands, limits=limits)
 
     def take(self, rows: Index) -> Self:
         """These rows; -1 gives an empty cell."""
-        cells = self.cells[rows]
+        cells, limits = self.cells[rows], None if self.limits is None else self.limits[rows]
         if (rows < 0).any():
             cells = np.where(rows < 0, np.nan, cells)
-        return replace(self, cells=cells, lines=self.lines[rows])
+            limits = None if limits is None else np.where(rows < 0, np.nan, limits)
+        return replace(self, cells=cells, lines=self.lines[rows], limits=limits)
 
     def place(self, row: int) -> str:
         return f"{self.table}, row {self.lines[row]}, column '{self.name}'"
 
     def labels(self) -> tuple[Index, tuple[str, ...]]:
         """Each cell's place among the distinct texts, which are in order of appearance; -1 where missing."""
-        places, found = pd.factorize(self.cells)
-        coded = {number(code) for code in self.codes} - {None}
+        places, texts, _ = self._labels
+        return places.copy(), texts
+
+    @cached_property
+    def _labels(self) -> tuple[Index, tuple[str, ...], list[Any]]:
+        """Also the cell that each text was made from."""
+        try:
+            places, distinct = pd.factorize(self.cells)
+        except TypeError:
+            raise InputError(f"{self.table}: column '{self.name}' holds lists or arrays, not single values.") from None
+        found = distinct.tolist()
+        if not self.codes and (plain := _already_labels(found, self.cells.dtype.kind)):
+            return places, plain, found
+        coded, codes = {number(code) for code in self.codes} - {None}, set(map(fold, self.codes))
         texts: dict[str, int] = {}
-        renumbered = [
-            (
-                -1
-                if text.casefold() in MISSING_WORDS
-                or text in self.codes
-                or (coded and number(text, self.decimal) in coded)
-                else texts.setdefault(text, len(texts))
-            )
-            for text in map(as_text, found.tolist())
+        kept, renumbered = [], []
+        for cell, text in zip(found, map(tidy, found), strict=True):
+            if text.casefold() in MISSING_WORDS or (
+                codes and (fold(text) in codes or number(text, self.decimal) in coded)
+            ):
+                renumbered.append(-1)
+                continue
+            renumbered.append(texts.setdefault(text, len(texts)))
+            if len(texts) > len(kept):
+                kept.append(cell)
+        return np.array([*renumbered, -1], np.intp)[places], tuple(texts), kept
+
+    @cached_property
+    def _parsed(self) -> list[float | None]:
+        """The number that each label spells. A cell that is stored as a number has no decimal mark to mistake."""
+        _, texts, cells = self._labels
+        values = column_numbers(texts, self.decimal, self.thousands)
+        blank = NO_MEASUREMENT if self.role in MEASURED else ()
+        return [
+            cell if isinstance(cell, float) else np.nan if value is None and text.casefold() in blank else value
+            for cell, text, value in zip(cells, texts, values, strict=True)
         ]
-        return np.array([*renumbered, -1], np.intp)[places], tuple(texts)
 
     def share_of_numbers(self) -> float:
         """Of the cells that are not missing. True and false are not numbers."""
         if self.cells.dtype != object:
             return 1.0
-        places, texts = self.labels()
-        numeric = np.array([number(text, self.decimal) is not None for text in texts], bool)
-        return float(numeric[places[places >= 0]].mean()) if texts else 1.0
+        places, texts, _ = self._labels
+        numeric = [
+            value is not None or bool(EITHER.fullmatch(text)) for text, value in zip(texts, self._parsed, strict=True)
+        ]
+        return float(np.array(numeric)[places[places >= 0]].mean()) if texts else 1.0
+
+    def numbers_and_strays(self) -> tuple[Array, Mask]:
+        """The cells as numbers, NaN where missing; and where they hold other text, which is NaN too."""
+        if self.cells.dtype != object:
+            return without_codes(np.asarray(self.cells, float), self.codes), np.zeros(len(self.cells), bool)
+        places = self._labels[0]
+        strays = np.array([*(value is None for value in self._parsed), False])
+        return np.array([*self._parsed, np.nan], float)[places], strays[places]
 
     def numbers(self, advice: str = "") -> Array:
         """The cells as numbers, NaN where missing. Any other text, and any infinite value, is refused."""
-        if self.cells.dtype == object:
-            places, texts = self.labels()
-            parsed = [number(text, self.decimal) for text in texts]
-            if None in parsed:
-                stray = parsed.index(None)
-                others = counted(parsed.count(None) - 1, "other text")
-                raise InputError(
-                    f"{self.place(int(np.argmax(places == stray)))}: '{texts[stray]:.60}' is not a number"
-                    f"{f' (the column has {others})' * (parsed.count(None) > 1)}. Correct it or, if it means not "
-                    f"measured, add it to 'missing'.{advice}"
-                )
-            values = np.array([*parsed, np.nan], float)[places]
-        else:
-            values = np.asarray(self.cells, float)
-            for code in self.codes:
-                values = np.where(values == number(code), np.nan, values)
+        values, strays = self.numbers_and_strays()
+        if strays.any():
+            raise self._not_a_number(int(strays.argmax()), advice)
         if np.fmax.reduce(np.abs(values), initial=0) > LARGEST:
             row = int(np.nanargmax(np.abs(values)))
             raise InputError(
@@ -125,3 +161,33 @@ class Column:
                 "add it to 'missing'."
             )
         return values
+
+    def _not_a_number(self, row: int, advice: str) -> InputError:
+        text, others = tidy(self.cells[row]), self._parsed.count(None) - 1
+        said = f"{self.place(row)}: '{text:.60}'"
+        if EITHER.fullmatch(text):
+            mark = text[-4]
+            return InputError(
+                f"{said} could be {text.replace(mark, '')} or {text.replace(mark, '.')}. Correct it, or give the file "
+                f"'thousands: \"{mark}\"' or 'decimal: \"{mark}\"'."
+            )
+        more = f" (the column has {counted(others, 'other text')})" * bool(others)
+        if re.fullmatch(r"-?\d*,\d+", text):
+            advice = " If the file has decimal commas, give it 'decimal: \",\"'."
+        elif row == 0 and not others:
+            advice += f" If that row holds units, give the file 'first_row: {self.lines[0] + 1}'."
+        return InputError(
+            f"{said} is not a number{more}. Correct it or, if it means not measured, add it to 'missing'.{advice}"
+        )
+
+
+def _already_labels(found: list[Any], kind: str) -> tuple[str, ...]:
+    """The cells' texts if none needs tidying or is missing, which one look at them all can tell; else empty."""
+    if kind in "iu":
+        return tuple(map(str, found))
+    try:
+        joined = "|".join(found)
+    except TypeError:
+        return ()
+    clean = joined.isascii() and joined.isprintable() and " " not in joined
+    return tuple(found) if clean and MISSING_WORDS.isdisjoint(joined.lower().split("|")) else ()

@@ -1,34 +1,41 @@
 """The main table and its layers as one set of named columns."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import partial
 from typing import Self
 
-from fimlreport.data.cells import Column
+import numpy as np
+
+from fimlreport.data.cells import LARGEST, Column, without_codes
+from fimlreport.data.label_slips import code_levels, refuse_odd_labels
 from fimlreport.data.reading import Table
+from fimlreport.data.reading.text import fold
+from fimlreport.data.slips import may_hold_codes, refuse_codes
 from fimlreport.data.spec import Spec
-from fimlreport.engine.arrays import Index
+from fimlreport.engine.arrays import Array, Index
 from fimlreport.errors import InputError, nearest
 from fimlreport.notes import Note, listed
 
 Getter = Callable[[], Column]
+KEYS = ("id", "sample", "time")  # no code means "not measured" in these
 
 
-def _refuse_repeat(table: str, name: str) -> Column:
-    raise InputError(f"{table} has more than one '{name}'. Give each its own name, or remove the wrong one.")
+@dataclass(frozen=True)
+class Block:
+    """One table's columns that are stored as numbers, to be fetched many at a time."""
+
+    places: Callable[[], dict[str, int]]  # by name
+    fetch: Callable[[list[int]], Array]  # (rows, places), with the codes for missing applied
+
+    def through(self, change: Callable[[Array], Array]) -> Self:
+        return replace(self, fetch=lambda places: change(self.fetch(places)))
 
 
-def getters(names: Iterable[str], get: Callable[[int], Column], table: str, prefix: str = "") -> dict[str, Getter]:
-    """A way to fetch each name. A repeated name is refused, but only if the study uses it."""
-    found: dict[str, Getter] = {}
-    for place, name in enumerate(names):
-        if name:
-            found[prefix + name] = (
-                partial(_refuse_repeat, table, name) if prefix + name in found else partial(get, place)
-            )
-    return found
+def missing_codes(spec: Spec, name: str, layer: str) -> tuple[str, ...]:
+    missing = spec.missing
+    return (*missing.get(name, ()), *missing.get(layer, ())) if isinstance(missing, dict) else missing
 
 
 @dataclass(frozen=True)
@@ -38,47 +45,110 @@ class Dataset:
     columns: dict[str, Getter]  # each gives one cell for each of `size` rows
     size: int
     notes: tuple[Note, ...] = ()
+    blocks: tuple[Block, ...] = ()
 
     @classmethod
-    def of(cls, spec: Spec, table: Table) -> Self:
-        def get(place: int) -> Column:
-            label = table.frame.columns[place]  # by label is several times faster than by place
-            series = table.frame[label] if table.frame.columns.is_unique else table.frame.iloc[:, place]
-            return Column.of(table.header[place], series, table.name, table.lines, table.decimal)
+    def of(cls, spec: Spec, table: Table, layer: str = "") -> Self:
+        """A repeated name is refused, but only if the study uses it."""
+        names = [f"{layer}.{name}" if layer and name else name for name in table.header]
+        layers = (layer,) * len(names) if layer or not table.layers else table.layers
+        columns: dict[str, Getter] = {}
+        for place, name in enumerate(names):
+            if name in columns:
+                columns[name] = partial(_refuse_repeat, table, table.header[place])
+            elif name:
+                columns[name] = partial(Column.of, table, place, name, layers[place])
 
-        return cls(spec, (table,), getters(table.header, get, table.name), len(table.lines))
+        def places() -> dict[str, int]:
+            repeats = {name for name, get in columns.items() if getattr(get, "func", None) is _refuse_repeat}
+            return {name: place for place, name in enumerate(names) if table.numeric[place] and name not in repeats}
+
+        def fetch(places: list[int]) -> Array:
+            values = table.frame.iloc[:, places].to_numpy(float, na_value=np.nan, copy=True)
+            sharing: dict[tuple[str, ...], list[int]] = {}
+            for at, place in enumerate(places) if spec.missing else ():
+                sharing.setdefault(missing_codes(spec, names[place], layers[place]), []).append(at)
+            for codes, group in sharing.items():
+                values[:, group] = without_codes(values[:, group], codes)
+            return values
+
+        return cls(spec, (table,), columns, len(table.lines), table.notes, (Block(places, fetch),))
+
+    @property
+    def layers(self) -> tuple[str, ...]:
+        """The study's layers, and the modalities of a MuData that is its main table."""
+        return tuple(dict.fromkeys(filter(None, (*self.tables[0].layers, *self.spec.layers))))
 
     def take(self, rows: Index) -> Self:
+        """These rows; -1 gives an empty one."""
+
         def taken(get: Getter) -> Column:
             return get().take(rows)
 
-        return replace(self, columns={name: partial(taken, get) for name, get in self.columns.items()}, size=len(rows))
+        def taken_together(values: Array) -> Array:
+            values = values[rows]
+            values[rows < 0] = np.nan
+            return values
+
+        columns = {name: partial(taken, get) for name, get in self.columns.items()}
+        blocks = tuple(block.through(taken_together) for block in self.blocks)
+        return replace(self, columns=columns, size=len(rows), blocks=blocks)
 
     def column(self, name: str, key: str) -> Column:
         """The column that the study's `key` names, with the codes for missing that apply to it."""
         if name not in self.columns:
             raise self._absent(name, key)
-        column, missing = self.columns[name](), self.spec.missing
-        if not missing or key in ("id", "sample", "time"):
+        column, spec = self.columns[name](), self.spec
+        codes = () if key in KEYS else missing_codes(spec, name, column.layer)
+        transform = spec.transform.get(name) or spec.transform.get(column.layer) or ""
+        column = replace(column, name=name, codes=codes, role=key, transform=transform)
+        if self.as_is(column):
             return column
-        codes = (*missing.get(name, ()), *missing.get(column.layer, ())) if isinstance(missing, dict) else missing
-        return replace(column, codes=codes)
+        refuse_odd_labels(column, spec.categorical.get(name))
+        return code_levels(column) if key == "explain_by" else column
+
+    def as_is(self, column: Column) -> bool:
+        return column.name in self.spec.as_is or column.layer in self.spec.as_is
+
+    def matrix(self, names: Sequence[str], key: str = "outcomes") -> Array:
+        """(rows, names) as numbers, NaN where missing, before any transform.
+
+        It refuses what `column(name, key).numbers()` and `refuse_codes` would, and is far faster for many names.
+        """
+        values, pending = np.full((self.size, len(names)), np.nan, order="F"), np.ones(len(names), bool)
+        for block in self.blocks:
+            places = block.places()
+            if found := [at for at, name in enumerate(names) if name in places]:
+                values[:, found] = block.fetch([places[names[at]] for at in found])
+                pending[found] = False
+        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+        pending |= (np.fmax(-low, high) > LARGEST) | may_hold_codes(low) | may_hold_codes(high)
+        for at in np.flatnonzero(pending):
+            column = self.column(names[at], key)
+            values[:, at] = column.numbers()
+            if not self.as_is(column):
+                refuse_codes(column, values[:, at])
+        return values
 
     def matching(self, entries: Iterable[str], key: str) -> tuple[str, ...]:
         """The columns that `entries` name; one that names no column is a glob, or a whole layer."""
         names: list[str] = []
         for entry in entries:
-            pattern = f"{entry}.*" if entry in self.spec.layers else entry
-            found = [entry] if entry in self.columns else [name for name in self.columns if fnmatchcase(name, pattern)]
-            if not found:
-                raise self._absent(entry, key)
-            names += found
+            names += [entry] if entry in self.columns else self._glob(entry, key)
         return tuple(dict.fromkeys(names))
+
+    def _glob(self, entry: str, key: str) -> list[str]:
+        pattern = f"{entry}.*" if entry in self.layers else entry
+        found = [name for name in self.columns if fnmatchcase(name, pattern)]
+        found = found or [name for name in self.columns if fnmatchcase(fold(name), fold(pattern))]
+        if not found:
+            raise self._absent(entry, key)
+        return found
 
     def check_names(self, names: Iterable[str], key: str) -> None:
         """Refuse a name that is neither a column nor a layer."""
         for name in names:
-            if name not in self.columns and name not in self.spec.layers:
+            if name not in self.columns and name not in self.layers:
                 raise self._absent(name, key)
 
     def _absent(self, name: str, key: str) -> InputError:
@@ -88,3 +158,7 @@ class Dataset:
         )
         files = listed([table.name for table in self.tables], joiner="or")
         return InputError(f"'{key}' names '{name}', which is no column of {files}.{hint}")
+
+
+def _refuse_repeat(table: Table, name: str) -> Column:
+    raise InputError(f"{table.name} has more than one '{name}'. Give each its own name, or remove the wrong one.")

@@ -1,69 +1,121 @@
-"""Further tables joined to the main one by sample name, with their participants in rows or in columns."""
+"""Further tables joined to the main one by sample name."""
 
 from collections import Counter
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
-from fimlreport.data.cells import Column
-from fimlreport.data.dataset import Dataset, getters
-from fimlreport.data.options import as_text
+from fimlreport.data import instruments, sample_names
+from fimlreport.data.dataset import Dataset
+from fimlreport.data.orientation import oriented
 from fimlreport.data.reading import Table, Wanted, read_table
+from fimlreport.data.replicates import averaged
 from fimlreport.data.source import Source
+from fimlreport.data.spelling import respelt, study_names
+from fimlreport.engine.arrays import Index
 from fimlreport.errors import InputError
-from fimlreport.notes import counted, info, warning
+from fimlreport.notes import Note, counted, info, listed, warning
 
 
 def join_layers(dataset: Dataset) -> Dataset:
     spec = dataset.spec
-    key = spec.sample or spec.id or ""
-    places, samples = dataset.column(key, "sample" if spec.sample else "id").labels()
+    places, samples = dataset.column(spec.sample or spec.id or "", "sample" if spec.sample else "id").labels()
+    if spec.sample and spec.id and spec.sample != spec.id:
+        _refuse_shared_samples(dataset, places, samples)
     for layer, source in spec.layers.items():
-        keys = frozenset({key, source.key_column or key})
-        table = read_table(source, Wanted(keys.union(samples), keys))
-        dataset = _join(dataset, layer, source, table, [samples[place] if place >= 0 else "" for place in places])
+        table = _read_layer(dataset, layer, source, frozenset(samples))
+        dataset = _join(dataset, layer, table, places, samples)
     return dataset
 
 
-def _join(dataset: Dataset, layer: str, source: Source, table: Table, samples: list[str]) -> Dataset:
-    key, known = source.key_column or dataset.spec.sample or dataset.spec.id or "", set(samples) - {""}
-    if source.key_column and key not in table.header:
-        raise InputError(f"Layer '{layer}': {table.name} has no column '{key}', which 'key_column' names.")
-    at = table.header.index(key) if key in table.header else 0
-    down = ["" if cell != cell else as_text(cell) for cell in table.frame.iloc[:, at]]
-    across = ["" if place == at else name for place, name in enumerate(table.header)]
-    in_rows = len(known.intersection(down)) >= len(known.intersection(across))
-    in_rows = in_rows if source.orientation is None else source.orientation == "rows"
-    names, features = (down, across) if in_rows else (across, down)
-
-    if not known.intersection(names):
+def _refuse_shared_samples(dataset: Dataset, places: Index, samples: tuple[str, ...]) -> None:
+    column = dataset.column(dataset.spec.id or "", "id")
+    who, ids = column.labels()
+    rows, owner = np.flatnonzero((places >= 0) & (who >= 0)), np.zeros(len(samples), np.intp)
+    owner[places[rows]] = who[rows]
+    if len(shared := rows[owner[places[rows]] != who[rows]]):
+        row = int(shared[0])
         raise InputError(
-            f"Layer '{layer}': no name in {table.name} matches '{dataset.spec.sample or dataset.spec.id}' in "
-            f"{dataset.tables[0].name}, which has names such as '{min(known, default='')}'. Rename the samples, or "
-            "give the column that holds the layer's names as 'sample'."
+            f"{column.table}, row {column.lines[row]}: the sample '{samples[places[row]]}' belongs to both "
+            f"'{ids[who[row]]}' and '{ids[owner[places[row]]]}'. Correct the column that 'sample' names."
         )
-    if repeated := [name for name, times in Counter(names).items() if times > 1 and name in known]:
-        raise InputError(f"Layer '{layer}': {table.name} has the sample '{repeated[0]}' more than once. Keep one.")
-    position = {name: place for place, name in enumerate(names) if name}
-    rows = np.array([position.get(sample, -1) for sample in samples], np.intp)
 
-    def get(place: int) -> Column:
-        series = table.frame.iloc[:, place] if in_rows else table.frame.iloc[place]
-        lines = table.lines if in_rows else np.full(len(names), table.lines[place])
-        column = Column.of(f"{layer}.{features[place]}", series, table.name, lines, table.decimal)
-        return replace(column.take(rows), layer=layer)
 
-    notes = dataset.notes
-    if strangers := sum(bool(name) and name not in known for name in names) + names.count("") * in_rows:
-        level = warning if strangers > 0.1 * len(position) and (rows < 0).any() else info
-        main = dataset.tables[0].name
-        notes += (
-            level("layer_strangers", f"Set aside from layer {layer}: {counted(strangers, 'sample')} not in {main}."),
+def _read_layer(dataset: Dataset, layer: str, source: Source, known: frozenset[str]) -> Table:
+    """A row for each sample, whose name is in the first column."""
+    key = dataset.spec.sample or dataset.spec.id or ""
+    keys = frozenset({key, source.key_column or key})
+    outcomes = frozenset("*" if name == layer else name.removeprefix(f"{layer}.") for name in dataset.spec.outcomes)
+    table = read_table(source, Wanted(keys, keys | {instruments.OLINK_SAMPLE, "Sample"}, outcomes, known, layer))
+    if not len(table.lines):
+        raise InputError(f"Layer '{layer}': {table.name} has a header and no rows.")
+    if table.by_sample:
+        return table
+    kind = instruments.format_of(table, source)
+    return oriented(table, source, key, known) if kind == "plain" else instruments.by_sample(table, source, kind, known)
+
+
+def _join(dataset: Dataset, layer: str, table: Table, places: Index, samples: tuple[str, ...]) -> Dataset:
+    source, names = dataset.spec.layers[layer], table.texts(0)
+    pairs = sample_names.pair(names, samples, sample_names.rules(source.match))
+    _refuse_failed_join(dataset, layer, table, pairs, samples)
+    repeated = [name for name, times in Counter(names).items() if times > 1 and name in pairs]
+    if repeated and not source.replicates:
+        raise InputError(
+            f"Layer '{layer}': {table.name} has the sample '{repeated[0]}' more than once. Keep one or, if they are "
+            "technical replicates, give the layer 'replicates: mean'."
         )
-    readings = (
-        *table.readings,
-        f"samples in {'rows' if in_rows else 'columns'}",
-        f"{len(known & set(names)):,} joined",
+    overlooked = Counter(difference for _, difference in pairs.values() if difference)
+    table = replace(table, header=("", *table.header[1:])).said(
+        f"{counted(len(pairs), 'sample')} joined",
+        *(f"{count:,} of them despite {difference}" for difference, count in overlooked.items()),
     )
-    columns = dataset.columns | getters(features, get, table.name, f"{layer}.")
-    return replace(dataset, tables=(*dataset.tables, replace(table, readings=readings)), columns=columns, notes=notes)
+    own = Dataset.of(dataset.spec, respelt(table, study_names(dataset.spec), f"{layer}."), layer)
+    notes = _strangers(
+        dataset, layer, len(set(names) - pairs.keys() - {""}) + names.count(""), len(pairs), len(samples)
+    )
+    if repeated:
+        groups, distinct = pd.factorize(np.array(names, object))
+        own, names = averaged(own, groups, lambda name: True), list(distinct)
+    position = {pairs[name][0]: row for row, name in enumerate(names) if name in pairs}
+    own = own.take(np.array([*(position.get(sample, -1) for sample in samples), -1], np.intp)[places])
+    if both := own.columns.keys() & dataset.columns.keys():
+        raise InputError(f"'{min(both)}' is a column of the main table and a feature of layer '{layer}'. Rename one.")
+    return replace(
+        dataset,
+        tables=dataset.tables + own.tables,
+        columns=dataset.columns | own.columns,
+        notes=dataset.notes + own.notes + notes,
+        blocks=dataset.blocks + own.blocks,
+    )
+
+
+def _refuse_failed_join(
+    dataset: Dataset, layer: str, table: Table, pairs: dict[str, tuple[str, str]], samples: tuple[str, ...]
+) -> None:
+    names, main = [name for name in dict.fromkeys(table.texts(0)) if name], dataset.tables[0].name
+    key, match = dataset.spec.sample or dataset.spec.id, dataset.spec.layers[layer].match
+    left, free = set(names) - pairs.keys(), set(samples) - {partner for partner, _ in pairs.values()}
+    if match is None and (near := sample_names.pair(left, free, sample_names.LOOSE)):
+        partner, difference = near[name := min(near)]
+        raise InputError(
+            f"Layer '{layer}': {len(left):,} of the {counted(len(names), 'name')} in {table.name} match no '{key}' in "
+            f"{main}, and {len(near):,} would but for {difference}, as '{name}' and '{partner}'. If those are the same "
+            "samples, give the layer 'match: loose'; if not, 'match: exact'."
+        )
+    if not pairs:
+        raise InputError(
+            f"Layer '{layer}': none of the {counted(len(names), 'name')} in {table.name} ({listed(names, 2)}) matches "
+            f"'{key}' in {main} ({listed(samples, 2)}). If {main} has a column with the layer's names, give it as "
+            "'sample'; if the layer has them elsewhere, give it 'key_column', 'prefix' or 'orientation'."
+        )
+
+
+def _strangers(dataset: Dataset, layer: str, strangers: int, joined: int, samples: int) -> tuple[Note, ...]:
+    """Unmatched names on both sides at once are probably the same samples."""
+    message = f"Set aside from layer {layer}: {counted(strangers, 'sample')} not in {dataset.tables[0].name}."
+    if strangers > 0.1 * (joined + strangers) and joined < samples:
+        message += f" The layer also lacks {samples - joined:,} of that table's, so their names may be spelt otherwise."
+        return (warning("layer_strangers", message),)
+    return (info("layer_strangers", message),) * bool(strangers)

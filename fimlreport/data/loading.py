@@ -1,25 +1,84 @@
 """Read a study's tables."""
 
+from dataclasses import replace
+
+import pandas as pd
+
+from fimlreport.data import instruments
 from fimlreport.data.dataset import Dataset
 from fimlreport.data.formula import predictor_names
 from fimlreport.data.layers import join_layers
-from fimlreport.data.reading import Wanted, read_table, table_from_frame
+from fimlreport.data.orientation import feature_place, key_place, turned
+from fimlreport.data.reading import Table, Wanted, read_table, table_from_frame
+from fimlreport.data.replicates import averaged
+from fimlreport.data.source import Source
 from fimlreport.data.spec import Spec
-from fimlreport.errors import InputError
+from fimlreport.data.spelling import label_names, measured_names, respelt, study_names
+from fimlreport.errors import InputError, nearest
 
 
 def load(spec: Spec, frame: object = None) -> Dataset:
     """The main table, which is `frame` if one is given, with the layers joined to it."""
-    singles = (spec.id, spec.sample, spec.time, spec.eligible_until, spec.cluster, spec.covariance_by)
-    text = frozenset(filter(None, (*singles, *spec.categorical, *spec.subset)))
-    wanted = Wanted(text.union(spec.outcomes, predictor_names(spec), spec.explain_by), text)
+    names = study_names(spec)
+    wanted = Wanted(frozenset(names), frozenset(label_names(spec)), frozenset(measured_names(spec)))
     if frame is not None:
-        table = table_from_frame(frame, wanted)
+        table = _with_rows(table_from_frame(frame, wanted))
     elif spec.data is not None:
-        table = read_table(spec.data, wanted)
+        table = main_table(spec.data, wanted)
     else:
         raise InputError("The study has no table. Give its file as 'data', or pass a DataFrame.")
+    dataset = Dataset.of(spec, _with_key(respelt(table, names), spec))
+    dataset = join_layers(dataset) if spec.layers else dataset
+    return _average_rows(dataset) if spec.data and spec.data.replicates else dataset
+
+
+def main_table(source: Source, wanted: Wanted) -> Table:
+    """The file, with its participants in rows however it has them."""
+    table = _with_rows(read_table(source, wanted))
+    if table.by_sample:
+        return table
+    kind = instruments.format_of(table, source)
+    if kind == "olink" and not source.format and "NPX" in wanted.names:
+        return table  # the study takes the long table as it is
+    if kind != "plain":
+        return instruments.by_sample(table, source, kind, frozenset())
+    if source.orientation == "columns" or source.prefix or (not source.orientation and _names_run_down(table, wanted)):
+        at = key_place(table, source)
+        return turned(table, feature_place(table) if at is None else at, source.prefix or "")
+    return table
+
+
+def _with_rows(table: Table) -> Table:
     if not len(table.lines):
         raise InputError(f"{table.name} has a header and no rows.")
-    dataset = Dataset.of(spec, table)
-    return join_layers(dataset) if spec.layers else dataset
+    return table
+
+
+def _names_run_down(table: Table, wanted: Wanted) -> bool:
+    if sum(table.find(name) is not None for name in wanted.names) > 1 or any(map(table.header.count, wanted.numbers)):
+        return False
+    return bool(wanted.numbers) and wanted.numbers <= set(table.texts(feature_place(table)))
+
+
+def _with_key(table: Table, spec: Spec) -> Table:
+    """Row names, or a frame's index, have no name of their own. They are the id if no column could be."""
+    key = next((name for name in (spec.sample, spec.id) if name and name not in table.header), None)
+    if key is None or table.header[0]:
+        return table
+    row_numbers = key != "index" and all(text.isdigit() and text == str(int(text)) for text in table.texts(0))
+    if not table.by_sample and (row_numbers or nearest(key, table.header[:1000])):
+        return table
+    return replace(table, header=(key, *table.header[1:])).said(f"the samples' own names as {key}")
+
+
+def _average_rows(dataset: Dataset) -> Dataset:
+    """Rows that 'subset' would part are kept apart, so that a failed replicate does not enter a mean."""
+    spec = dataset.spec
+    if not (who := spec.id or spec.sample):
+        raise InputError("'replicates' needs 'id', the column that tells whose replicates they are.")
+    keys = {who: "id", **dict.fromkeys(spec.subset, "subset")}
+    keys |= {spec.time: "time"} if spec.time and not spec.visit_columns else {}
+    labels = pd.DataFrame({name: dataset.column(name, key).labels()[0] for name, key in keys.items()})
+    groups = labels.groupby(list(keys), sort=False).ngroup().to_numpy()
+    others = {*label_names(spec), *predictor_names(spec), *spec.explain_by}
+    return averaged(dataset, groups, lambda name: name not in others)

@@ -4,16 +4,98 @@ import re
 
 import numpy as np
 
-from fimlreport.data.cells import Column
-from fimlreport.engine.arrays import Array
+from fimlreport.data.cells import MEASURED, Column
+from fimlreport.data.label_slips import GROUP_NAME, SITE_NAME, name_words
+from fimlreport.engine.arrays import Array, Mask
 from fimlreport.errors import InputError
 from fimlreport.notes import Note, counted, warning
 
 CODE = re.compile(r"-[1-9]|-?(9{2,}[6-9]|99|8{3,}|7{3,})(\.9+)?|-(88|77|98|97|100+)")
 SUSPECT, CERTAIN = 3, 8  # gaps to the nearest real value, in standard deviations of the real values
+ZERO_CERTAIN = 5  # the same for zeros, which unlike -999 are common enough to need less proof
+SAMPLED = 5000  # values that the shape of a distribution is judged from
 
 
-def undeclared_codes(column: Column, values: Array) -> list[Note]:
+def number_slips(column: Column, values: Array) -> list[Note]:
+    """Every check of a column of numbers: warnings, or a refusal where the result would be wrong."""
+    notes = _codes(column, values)
+    if column.role in MEASURED:
+        notes += assay_slips(column.name, values, column.transform, column.table)
+    elif column.role in ("predictors", "formula"):
+        notes += _code_as_slope(column, values)
+    return notes
+
+
+def assay_slips(name: str, values: Array, transform: str, table: str) -> list[Note]:
+    """Zeros that mean not detected, and intensities that want a log. `values` are a column's, or a whole layer's."""
+    low = np.fmin.reduce(values, None)
+    if not low >= 0 or transform in ("log", "log2", "log10"):  # these refuse a zero themselves
+        return []
+    if low > 0 and (transform or np.fmax.reduce(values, None) < 50 * low):
+        return []
+    some = values.ravel("K")[:: values.size // SAMPLED | 1]
+    some = some[some > 0]
+    if len(np.unique(some)) < 10:
+        return []
+    notes = _zeros(name, values, some, table) if low == 0 else []
+    if not transform and len(some) >= 20 and (skew := _skewness(some)) > 2.5 and abs(_skewness(np.log(some))) < 1:
+        message = (
+            f"{name} looks like raw intensities or concentrations (skewness {skew:.1f}), so a few large values steer "
+            f"the results. Consider 'transform: {{{name}: {'log2' if low else 'log1p'}}}'; 'as_is: [{name}]' keeps "
+            "this scale without the warning."
+        )
+        notes.append(warning("wants_log", message))
+    return notes
+
+
+def _skewness(values: Array) -> float:
+    centred = values - values.mean()
+    squares = centred * centred
+    return float(squares @ centred / len(values) / squares.mean() ** 1.5) if squares.any() else 0.0
+
+
+def _zeros(name: str, values: Array, positive: Array, table: str) -> list[Note]:
+    """True zeros have small values beside them. Those of an instrument that saw nothing stand alone."""
+    least, times = float(values.min(where=values > 0, initial=np.inf)), int((values == 0).sum())
+    gap = least / positive.std()
+    said = f"0 in {counted(times, 'cell')} and no other value under {least:.4g}"
+    advice = f"If 0 means not detected, add 'missing: {{{name}: [0]}}'"
+    if times > 1 and (gap > ZERO_CERTAIN or least >= 10_000):
+        raise InputError(f"{table}: '{name}' has {said}. {advice}; if the zeros are real, 'as_is: [{name}]'.")
+    if gap > SUSPECT or (times > 1 and least >= 100):
+        return [warning("zeros", f"{name} has {said}, and was analysed so. {advice}.")]
+    return []
+
+
+def _code_as_slope(column: Column, values: Array) -> list[Note]:
+    words = name_words(column.name)
+    site = SITE_NAME.fullmatch(words)
+    if not site and not GROUP_NAME.fullmatch(words):
+        return []
+    codes = np.unique(values[~np.isnan(values)])
+    if len(codes) < 3 or (codes % 1).any():
+        return []
+    said = f"has the numbers {codes[0]:.0f} to {codes[-1]:.0f}, which look like codes for {len(codes)} groups"
+    advice = f"To compare the groups, add 'categorical: {{{column.name}: []}}'; for a trend, 'as_is: [{column.name}]'."
+    if site:
+        raise InputError(f"{column.table}: the predictor '{column.name}' {said}, and would be one slope. {advice}")
+    return [warning("code_as_slope", f"{column.name} {said}, and was fitted as one slope. {advice}")]
+
+
+def may_hold_codes(extremes: Array) -> Mask:
+    """Which of many columns, by their lowest or highest values, `refuse_codes` could refuse."""
+    large = np.unique(extremes[np.abs(extremes) > 76])
+    return np.isin(extremes, [value for value in large.tolist() if CODE.fullmatch(f"{value:.10g}")])
+
+
+def refuse_codes(column: Column, values: Array) -> None:
+    _codes(column, values)
+
+
+undeclared_codes = number_slips
+
+
+def _codes(column: Column, values: Array) -> list[Note]:
     """Look at the lowest and the highest value: a code such as -999 stands far from all the others."""
     notes = []
     for extreme in {float(np.fmin.reduce(values)), float(np.fmax.reduce(values))}:
@@ -29,7 +111,7 @@ def undeclared_codes(column: Column, values: Array) -> list[Note]:
         gap, times = np.abs(others - extreme).min() / spread, int((values == extreme).sum())
         alone_below_zero = extreme < 0 <= others.min() and times > 1 and len(np.unique(others)) > 10
         said = f"{code} in {counted(times, 'cell')}, far from its other values"
-        advice = f"If it means not measured, add 'missing: {{{column.name}: [{code}]}}'"
+        advice = f"If it means not measured, add 'missing: {{{column.layer or column.name}: [{code}]}}'"
         if gap > CERTAIN and abs(extreme) > 76 and (times > 1 or extreme < 0):
             raise InputError(
                 f"{column.table}: column '{column.name}' has {said} (first in row "

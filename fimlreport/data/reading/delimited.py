@@ -1,66 +1,190 @@
-"""CSV and TSV files."""
+"""CSV and TSV files, plain or gzipped."""
 
 import csv
-import hashlib
+import gzip
 import io
-from itertools import islice
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
-import pandas as pd
-from charset_normalizer import from_bytes
 
+from fimlreport.data.reading import sizes
+from fimlreport.data.reading.header import WITHIN, find_header
+from fimlreport.data.reading.numerals import decimal_mark
+from fimlreport.data.reading.ragged import evened, records
 from fimlreport.data.reading.table import Table, Wanted
+from fimlreport.data.reading.text import decode, fold, tidy
+from fimlreport.data.reading.trimming import trimmed
 from fimlreport.data.source import Source
+from fimlreport.engine.arrays import Mask
 from fimlreport.errors import InputError
 
-MAX_BYTES = 1_000_000_000
-SEPARATORS = {",": "commas", "\t": "tabs", ";": "semicolons"}
-HEADER_WITHIN = 50
+SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
+HEAD_CHARACTERS = 200_000
+LONGEST_LINE = 30_000_000
+NULLS = ["", "NA", "N/A", "#N/A", "n/a", "NaN", "nan", "."]  # the commonest, for speed; `cells` knows the others
 
 
-def read_table(source: Source, wanted: Wanted) -> Table:
+@dataclass(frozen=True)
+class Head:
+    separator: str
+    row: int  # the header's, from 0
+    header: tuple[str, ...]
+    below: list[list[str]]  # the first rows of data
+    lines: list[str]  # of the file, down to the header's last
+    next_line: str
+    score: tuple[int, float]
+
+
+def read_delimited(source: Source, wanted: Wanted) -> Table:
     name = source.file.name
-    try:
-        if source.file.stat().st_size > MAX_BYTES:
-            raise InputError(f"{name} is over {MAX_BYTES // 10**9} GB, the limit for one file.")
+    content, encoding = _utf8(source)
+    head = _head(content, source, wanted)
+    row_names = _has_row_names(head)
+    header = ("",) * row_names + head.header
+    sizes.check(name, len(header), sizes.COLUMNS, "columns")
+    decimal = decimal_mark(head.below, source, head.separator == ";")
+    kept = set(map(fold, wanted.text))
+    first_is_text = bool(wanted.layer) or not header[0] or not kept.intersection(map(fold, header))
+    text = [place for place, title in enumerate(header) if fold(title) in kept or (place == 0 and first_is_text)]
+    start = sum(len(line.encode()) for line in head.lines)
+    parse = partial(_parse, separator=head.separator, width=len(header), text=text, decimal=decimal)
+
+    # The fast parser takes even rows only, and lets an unclosed quote swallow the rows after it.
+    parsed, remark = (
+        (None if f'{head.separator} "' in "".join(head.lines[-1:]) else parse(memoryview(content)[start:])),
+        "",
+    )
+    if parsed is None or (b'"' in content and parsed.num_rows != _line_count(content, start)):
+        body, remark = evened(content[start:], head.separator, header, head.row + 2, source)
+        parsed = parse(memoryview(body))
+    del content
+    empty = _empty_rows(parsed)
+    readings = (
+        f"{encoding} text separated by {SEPARATORS.get(head.separator, repr(head.separator))}",
+        f"header in row {head.row + 1}{', with no name over the first column' * row_names}",
+        f"decimal {'comma' if decimal == ',' else 'point'}",
+    )
+    frame = parsed.to_pandas(use_threads=False)
+    table = Table(name, header, frame, np.arange(len(frame)) + head.row + 2, decimal, readings)
+    return trimmed(table.said(remark), source, empty)
+
+
+def _utf8(source: Source) -> tuple[bytes, str]:
+    """The file's text as UTF-8, and its own encoding."""
+    name = source.file.name
+    if source.file.suffix.lower() == ".gz":
+        with gzip.open(source.file) as file:
+            size = file.seek(sizes.BYTES + 1)  # unpacks as far as that, and keeps nothing
+            sizes.check(name, size, sizes.BYTES, "bytes when unpacked")
+            file.seek(0)
+            content = file.read(size)
+    else:
         content = source.file.read_bytes()
-    except OSError as error:
-        raise InputError(f"Cannot read {source.file}: {error.strerror}.") from None
-    text = str(from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best() or "")
-    if not text.strip():
-        raise InputError(f"{name} is empty, or is not a text file.")
-    separator, row, header = _find_header(text, source, wanted)
-    decimal = source.decimal or ("," if separator == ";" else ".")
+    if len(content) > sizes.CELLS:
+        marks = max(content.count(mark.encode()) for mark in source.separator or SEPARATORS)
+        sizes.check(name, marks + content.count(b"\n"), sizes.CELLS, "cells")
     try:
-        frame = pd.read_csv(
-            io.StringIO(text),
-            sep=separator,
-            decimal=decimal,
-            skiprows=row + 1,
-            names=range(len(header)),
-            index_col=False,
-            dtype={place: str for place, title in enumerate(header) if place == 0 or title in wanted.text},
-            keep_default_na=False,
-            na_values=["", "NA"],
-            skip_blank_lines=False,
-            low_memory=False,
+        text, encoding = (content.decode(source.encoding), source.encoding) if source.encoding else decode(content)
+    except (LookupError, UnicodeError) as error:
+        raise InputError(f"{name} cannot be read with 'encoding: {source.encoding}': {error}.") from None
+    if not text or text.isspace() or any(mark in text[:4096] for mark in "\1\2\3\4"):
+        raise InputError(
+            f"{name} is empty, or is not a text file. If it has another format, give it that format's extension; if "
+            "it has an unusual encoding, name that as the file's 'encoding'."
         )
-    except pd.errors.ParserError as error:
-        raise InputError(f"{name} is not a regular table: {str(error).split('error: ')[-1].strip()}.") from None
-    frame = frame.dropna(how="all")
-    readings = (f"separated by {SEPARATORS.get(separator, repr(separator))}", f"header in row {row + 1}")
-    lines = np.asarray(frame.index) + row + 2
-    return Table(name, header, frame, lines, decimal, readings, hashlib.sha256(content).hexdigest())
+    del content
+    return text.removeprefix("\ufeff").replace("\0", "").encode(), encoding
 
 
-def _find_header(text: str, source: Source, wanted: Wanted) -> tuple[str, int, tuple[str, ...]]:
-    """The separator and row that hold the most of the study's names; failing that, the first widest row."""
-    best = (-1, 0), ",", 0, tuple[str, ...]()
-    for separator in [source.separator] if source.separator else SEPARATORS:
-        rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator)
-        for row, cells in enumerate(islice(rows, source.header_row or HEADER_WITHIN)):
-            header = tuple(cell.strip() for cell in cells)
-            score = len(wanted.names.intersection(header)), len(header)
-            if score > best[0] and source.header_row in (None, row + 1):
-                best = score, separator, row, header
-    return best[1:]
+def _head(content: bytes, source: Source, wanted: Wanted) -> Head:
+    """The separator and header that hold the most of the study's names; failing that, that give the evenest rows."""
+    stream, lines, size = io.TextIOWrapper(io.BytesIO(content), "utf-8", newline=""), list[str](), 0
+    least = (source.header_row or 0) + 10
+    while (len(lines) < least or (len(lines) < 2 * WITHIN and size < HEAD_CHARACTERS)) and (
+        line := stream.readline(LONGEST_LINE + 1)
+    ):
+        sizes.check(source.file.name, len(line), LONGEST_LINE, "characters in one line")
+        lines.append(line)
+        size += len(line)
+    present = [mark for mark in SEPARATORS if any(mark in line for line in lines)] or [","]
+    heads = [_split(lines, separator, source, wanted) for separator in source.separator or present]
+    if not any(heads):
+        raise InputError(f"{source.file.name} has no header in row {source.header_row or 1}.")
+    return max(filter(None, heads), key=lambda head: head.score)
+
+
+def _split(lines: list[str], separator: str, source: Source, wanted: Wanted) -> Head | None:
+    reader, rows, ends = records(lines, separator), [], []
+    with suppress(csv.Error):  # with the wrong separator, a long line is one cell over the module's limit
+        for cells in reader:
+            rows.append([cell.strip() for cell in cells])
+            ends.append(reader.line_num)
+    row, hits = find_header(rows[: source.header_row or WITHIN], wanted, source.header_row)
+    if row >= len(rows) or not any(rows[row]):
+        return None
+    width, count = Counter(len(cells) for cells in rows[row:] if any(cells)).most_common(1)[0]
+    evenness = count / len(rows) * (width > 1)
+    if separator == " ":  # spaces part words as well as cells, so they must do clearly better
+        hits, evenness = hits * (hits > 1), evenness / 2 * (count == len(rows) - 1 or count == len(rows))
+    next_line = "".join(lines[ends[row] : ends[row] + 1])
+    header = tuple(map(tidy, rows[row]))
+    return Head(separator, row, header, rows[row + 1 :], lines[: ends[row]], next_line, (hits, evenness))
+
+
+def _has_row_names(head: Head) -> bool:
+    """R's write.table gives its row names no heading. Between commas, only quotes tell that from a decimal comma."""
+    rows = [cells for cells in head.below if any(cells)]
+    return (
+        all(len(cells) == len(head.header) + 1 for cells in rows)
+        and any(cells[-1] for cells in rows)
+        and len({cells[0] for cells in rows}) == len(rows)
+        and (head.separator != "," or (head.next_line.startswith('"') and head.lines[-1].startswith('"')))
+    )
+
+
+def _line_count(content: bytes, start: int) -> int:
+    return (content.count(b"\n", start) or content.count(b"\r", start)) + (content[-1:] not in b"\r\n")
+
+
+def _parse(body: memoryview, separator: str, width: int, text: list[int], decimal: str) -> Any:
+    """An Arrow table, or None if the rows are uneven."""
+    import pyarrow as pa
+    import pyarrow.csv
+
+    try:
+        return pa.csv.read_csv(
+            pa.BufferReader(pa.py_buffer(body or b"\n")),
+            pa.csv.ReadOptions(
+                column_names=list(map(str, range(width))),
+                use_threads=False,
+                block_size=max(4 << 20, min(4000 * width, 1 << 27)),
+            ),
+            pa.csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False),
+            pa.csv.ConvertOptions(
+                check_utf8=False,
+                column_types=dict.fromkeys(map(str, text), pa.string()),
+                null_values=NULLS,
+                true_values=[],
+                false_values=[],
+                decimal_point=decimal,
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+
+
+def _empty_rows(parsed: Any) -> Mask:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    empty = np.ones(parsed.num_rows, bool)
+    for column in parsed.itercolumns():
+        blank = pc.equal(pc.utf8_trim_whitespace(column), "") if column.type == pa.string() else column.is_null()
+        empty &= blank.to_numpy()
+        if not empty.any():
+            break
+    return empty

@@ -1,39 +1,67 @@
 """A table as it was read, before any column is given a meaning."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from fimlreport.data.options import as_text
-from fimlreport.engine.arrays import Index
-from fimlreport.errors import InputError
-
-MISSING_WORDS = frozenset({"", "na", "n/a", "#n/a", "nan", "-nan", ".", "null", "<na>", "#na"})
+from fimlreport.data.reading.text import fold, tidy
+from fimlreport.engine.arrays import Array, Index
+from fimlreport.notes import Note
 
 
 @dataclass(frozen=True)
 class Wanted:
-    """What the study says of a table, which tells the reader its header and its columns of text."""
+    """What the study says of a table, which tells the reader its header and how to read its columns."""
 
     names: frozenset[str] = frozenset()
-    text: frozenset[str] = frozenset()
+    text: frozenset[str] = frozenset()  # to be kept as typed
+    numbers: frozenset[str] = frozenset()  # names or globs of measurements, which value labels do not replace
+    samples: frozenset[str] = frozenset()  # the names that a layer will be joined on
+    layer: str = ""
 
 
 @dataclass(frozen=True)
 class Table:
     name: str  # for messages: the file's name without its folder
-    header: tuple[str, ...]  # may repeat a name
+    header: tuple[str, ...]  # may repeat a name; empty for a column with none
     frame: pd.DataFrame  # columns in the header's order
     lines: Index  # each row's number, as the user would look it up
     decimal: str = "."
     readings: tuple[str, ...] = ()  # what the reader worked out, as phrases
     sha256: str = ""  # of the file
+    thousands: str = ""
+    notes: tuple[Note, ...] = ()
+    by_sample: bool = False  # known to have a row for each sample, named in the first column
+    layers: tuple[str, ...] = ()  # each column's layer, if the table holds several
+    column_lines: Index | None = None  # of a table that was turned: the file's row for each column
+    limits: Array | None = None  # (rows, columns): each cell's limit of detection, where the file states them
 
+    def series(self, place: int) -> "pd.Series[Any]":
+        columns = self.frame.columns  # by label is several times faster than by place
+        return self.frame[columns[place]] if columns.is_unique else self.frame.iloc[:, place]
 
-def table_from_frame(frame: object, wanted: Wanted) -> Table:
-    if not isinstance(frame, pd.DataFrame):
-        raise InputError(f"The data must be a DataFrame or a file's path, not {type(frame).__name__}.")
-    if any(name in wanted.names and name not in frame.columns for name in frame.index.names):
-        frame = frame.reset_index()
-    return Table("the table", tuple(map(as_text, frame.columns)), frame, np.arange(1, len(frame) + 1))
+    def texts(self, place: int) -> list[str]:
+        places, found = pd.factorize(self.series(place))
+        return list(np.array([*map(tidy, found.tolist()), ""], object)[places])
+
+    def find(self, *names: str) -> int | None:
+        """The place of the first of `names` that the header has, in any case."""
+        return next((self._folded[key] for key in map(fold, names) if key and key in self._folded), None)
+
+    @cached_property
+    def _folded(self) -> dict[str, int]:
+        return {fold(name): place for place, name in reversed(list(enumerate(self.header)))}
+
+    @cached_property
+    def numeric(self) -> list[bool]:
+        """Whether each column is stored as numbers."""
+        return [kind.kind in "iuf" for kind in self.frame.dtypes]
+
+    def rows(self, kept: Any) -> Self:
+        return replace(self, frame=self.frame.iloc[kept], lines=self.lines[kept])
+
+    def said(self, *readings: str, notes: tuple[Note, ...] = ()) -> Self:
+        return replace(self, readings=(*self.readings, *filter(None, readings)), notes=self.notes + notes)

@@ -1,0 +1,93 @@
+"""Texts that would be taken for levels or for ids, but probably are not meant so."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from fimlreport.data.cells import Column, natural_key
+from fimlreport.data.reading.text import fold
+from fimlreport.errors import InputError
+
+_CODE = r"( ?(id|no|nr|num|number|code|cd|n))?"
+SITE_NAME = re.compile(
+    r"(study |clinical |trial |seq |ms |assay )?(site|cent(er|re)|clinic|hospital|institution|investigator|country|"
+    rf"region|batch|plate|lane|lab|operator|cage|race|ethnicity){_CODE}"
+)
+GROUP_NAME = re.compile(rf"(study |treatment )?(arm|group|treatment|trt|cohort|diagnosis|subtype|condition){_CODE}")
+DATE = re.compile(
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ]?(\d\d?[-/.]|[A-Za-z]{3}[-/. ]?)\d\d(\d\d)?)([ T].*)?|\d+ days? .*"
+)
+DRESSED_NUMBER = re.compile(r"[<>~≈$€£(]? ?[-+−]?\d[\d.,' ]*\D{0,12}")
+MOST_GROUPS = 12  # a column with more texts than this, all like numbers, is a measurement
+
+
+def name_words(name: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
+
+
+def code_levels(column: Column) -> Column:
+    """Numbered batches or sites, in diagnostics, are groups."""
+    if column.order or column.transform or not SITE_NAME.fullmatch(name_words(column.name)):
+        return column
+    return replace(column, order=tuple(sorted(column.labels()[1], key=natural_key)))
+
+
+def refuse_odd_labels(column: Column, declared: tuple[str, ...] | None) -> None:
+    """`declared` is the column's entry in 'categorical', if it has one."""
+    if column.cells.dtype != object or declared:
+        return
+    if column.role == "id":
+        _refuse_ids_in_two_cases(column)
+    elif column.role in ("predictors", "formula") and column.share_of_numbers() <= 0.5:
+        if declared is None and not column.order:
+            _refuse_quantities(column)
+        _refuse_near_levels(column)
+
+
+def _refuse_ids_in_two_cases(column: Column) -> None:
+    ids = column.labels()[1]
+    joined = "".join(ids)
+    if joined in (joined.upper(), joined.lower()):
+        return
+    first: dict[str, str] = {}
+    for text in ids:
+        if (other := first.setdefault(text.casefold(), text)) != text:
+            raise InputError(
+                f"{_place(column, text)}: the ids '{text}' and '{other}' differ only in letter case. Spell them alike "
+                f"or, if they are two participants, add 'as_is: [{column.name}]'."
+            )
+
+
+def _refuse_quantities(column: Column) -> None:
+    texts = column.labels()[1]
+    advice = f"If each is a group, add 'categorical: {{{column.name}: []}}'."
+    if len(texts) > 2 and all(map(DATE.fullmatch, texts[:50])):
+        raise InputError(
+            f"{column.table}: the predictor '{column.name}' holds dates or times, such as '{texts[0]}'. Use a number "
+            f"in their place, such as the days since the study began. {advice}"
+        )
+    if len(texts) > MOST_GROUPS and all(map(DRESSED_NUMBER.fullmatch, texts[:50])):
+        column.numbers(f" Keep units and other marks out of the cells. {advice}")
+
+
+def _refuse_near_levels(column: Column) -> None:
+    """Levels that differ in case alone are merged later. Signs at the end are left alone: HER2- is not HER2."""
+    first: dict[str, str] = {}
+    for text in column.labels()[1]:
+        bare = re.sub(r"\x1b\[[\d;]*m|(?<=[^\W\d])[-_](?=[^\W\d])|[.,;]$", "", fold(text))
+        if (other := first.setdefault(bare, text)).casefold() != text.casefold():
+            raise InputError(
+                f"{column.table}: '{other}' (row {_line(column, other)}) and '{text}' (row {_line(column, text)}) in "
+                f"column '{column.name}' look like one level. Spell them alike or, if they are two, add "
+                f"'as_is: [{column.name}]'."
+            )
+
+
+def _line(column: Column, text: str) -> int:
+    places, texts = column.labels()
+    return int(column.lines[np.argmax(places == texts.index(text))])
+
+
+def _place(column: Column, text: str) -> str:
+    return f"{column.table}, row {_line(column, text)}, column '{column.name}'"

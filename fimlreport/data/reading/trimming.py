@@ -1,0 +1,52 @@
+"""The rows of a typed table that are not data: empty ones, and totals or remarks at its foot."""
+
+import re
+
+import numpy as np
+
+from fimlreport.data.reading.table import Table
+from fimlreport.data.reading.text import tidy
+from fimlreport.data.source import Source
+from fimlreport.engine.arrays import Mask
+from fimlreport.notes import counted, info
+
+SUMMARY = r"(grand |sub)?totals?|sum|summe|gesamt|mean|average|avg|median|sd|st\.? ?dev|std|standard deviation"
+FURTHER = r"n|count|min|max|minimum|maximum|se|sem|cv"  # these may be names, so they count only below another
+FOOT = 12  # rows
+
+
+def trimmed(table: Table, source: Source, empty: Mask) -> Table:
+    outside = (table.lines < (source.first_row or 0)) | (table.lines > (source.last_row or np.inf))
+    kept = np.flatnonzero(~empty & ~outside)
+    foot = 0 if source.last_row else _foot(table.rows(kept[-100:]))
+    notes = []
+    if stated := int((outside & ~empty).sum()):
+        message = f"Set aside from {table.name}: {counted(stated, 'row')} outside 'first_row' and 'last_row'."
+        notes.append(info("rows_outside", message))
+    if foot:
+        message = (
+            f"Set aside from {table.name}: {counted(foot, 'row')} of totals or remarks at its foot. If they are data, "
+            f"give the file 'last_row: {table.lines[kept[-1]]}'."
+        )
+        notes.append(info("foot_rows", message))
+    kept = kept[: len(kept) - foot]
+    table = table.said(f"{counted(int(empty.sum()), 'empty row')} passed over" * bool(empty.any()), notes=tuple(notes))
+    if len(kept) and kept[-1] - kept[0] + 1 == len(kept):
+        return table.rows(slice(kept[0], kept[-1] + 1))  # a slice copies nothing
+    return table.rows(kept)
+
+
+def _foot(end: Table) -> int:
+    """How many of the last rows are totals or remarks."""
+    rows = [[text for text in map(tidy, row) if text] for row in end.frame.iloc[:, :20].to_numpy(object)]
+    labels = [row[0].casefold().rstrip(":") if row else "" for row in rows]
+    foot, lone = 0, True
+    for place in range(len(rows) - 1, max(len(rows) - FOOT, 0), -1):
+        label, single = labels[place], len(rows[place]) == 1 and len(end.header) > 1
+        lone = lone and single
+        wordy = label.count(" ") > max((other.count(" ") for other in labels[: max(place // 2, 1)]), default=0)
+        if (re.fullmatch(SUMMARY, label) and labels.count(label) == 1) or (lone and (wordy or label[0] in "#*`")):
+            foot = len(rows) - place
+        elif not (single or re.fullmatch(FURTHER, label)):
+            break
+    return foot

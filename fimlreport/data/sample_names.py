@@ -1,0 +1,60 @@
+"""Match a layer's sample names to the main table's, and say why those that fail to match do."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+
+from fimlreport.data.reading.text import fold
+
+RAW_FILE = re.compile(r"^.*[\\/]|(\.(raw|mzml|mzxml|d|dia|wiff2?|htrms|bam|sam|cel|fastq|fq|gz))+$", re.IGNORECASE)
+
+
+def _bare(name: str) -> str:
+    """Without what R does to a name (X1.a for 1-a), and what a spreadsheet does to a number (7 for 007)."""
+    name = re.sub(r"^x(?=\d)|\.0$", "", fold(RAW_FILE.sub("", name)))
+    return " ".join(piece.lstrip("0") or "0" for piece in re.findall(r"\d+|[^\W\d_]+", name))
+
+
+SAFE: dict[str, Callable[[str], str]] = {
+    "letter case or spaces": fold,
+    "a file's folder or extension": lambda name: fold(RAW_FILE.sub("", name)),
+}
+LOOSE: dict[str, Callable[[str], str]] = {"leading zeros, punctuation or R's leading X": _bare}
+
+
+def rules(match: str | None) -> dict[str, Callable[[str], str]]:
+    return {} if match == "exact" else SAFE | LOOSE if match == "loose" else SAFE
+
+
+def pair(
+    names: Iterable[str], known: Iterable[str], overlooked: dict[str, Callable[[str], str]]
+) -> dict[str, tuple[str, str]]:
+    """For each of `names` that has one: its known name, and the difference that was overlooked. Always one to one."""
+    left, right = set(names) - {""}, set(known) - {""}
+    pairs = {name: (name, "") for name in left & right}
+    for difference, rule in overlooked.items():
+        free = right - {partner for partner, _ in pairs.values()}
+        if not free or len(pairs) == len(left):
+            break
+        ours, theirs = _by_key(left - pairs.keys(), rule), _by_key(free, rule)
+        pairs |= {name: (theirs[key], difference) for key, name in ours.items() if key and name and theirs.get(key)}
+    return pairs
+
+
+def _by_key(names: Iterable[str], rule: Callable[[str], str]) -> dict[str, str]:
+    """A key that two names share stands for neither."""
+    found: dict[str, str] = {}
+    for name in names:
+        key = rule(name)
+        found[key] = "" if key in found else name
+    return found
+
+
+def prefixes(header: Sequence[str], known: frozenset[str]) -> list[str]:
+    """What stands before most samples' names in a header, as 'Abundance: ' does."""
+    counts: dict[str, int] = {}
+    for title in header:
+        for gap in re.finditer(r"[\W_]+", title):
+            if title[gap.end() :] in known:
+                counts[title[: gap.end()]] = counts.get(title[: gap.end()], 0) + 1
+                break
+    return [prefix for prefix, count in counts.items() if count > max(len(known) / 2, 1)]

@@ -1,0 +1,43 @@
+"""A table's columns take the study's spelling where only letter case or spacing differs."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+
+from fimlreport.data.formula import predictor_names
+from fimlreport.data.reading import Table
+from fimlreport.data.reading.text import fold
+from fimlreport.data.spec import Spec
+from fimlreport.notes import listed
+
+
+def label_names(spec: Spec) -> tuple[str, ...]:
+    """The columns whose cells are names, in which 007 is not 7."""
+    singles = (spec.id, spec.sample, spec.time, spec.eligible_until, spec.cluster, spec.covariance_by)
+    return tuple(filter(None, (*singles, *spec.categorical, *spec.subset)))
+
+
+def measured_names(spec: Spec) -> tuple[str, ...]:
+    """Names or globs."""
+    by_visit = (name for names in spec.visit_columns.values() for name in names)
+    return (*spec.outcomes, *getattr(spec, "auxiliary", ()), *by_visit)
+
+
+def study_names(spec: Spec) -> tuple[str, ...]:
+    return (*measured_names(spec), *predictor_names(spec), *spec.explain_by, *label_names(spec), *spec.transform)
+
+
+def respelt(table: Table, names: Iterable[str], prefix: str = "") -> Table:
+    """Of `names`, those that start with `prefix` are this table's. One that fits two columns is left to be refused."""
+    own, present = [name[len(prefix) :] for name in names if name.startswith(prefix)], set(table.header)
+    absent = {fold(name): name for name in reversed(own) if name not in present}
+    if not absent:
+        return table
+    keys, used = list(map(fold, table.header)), set(own)
+    times = Counter(keys)
+    header = tuple(
+        absent.get(key, title) if times[key] == 1 and title not in used else title
+        for key, title in zip(keys, table.header, strict=True)
+    )
+    changes = [f"'{old}' as {new}" for old, new in zip(table.header, header, strict=True) if old != new]
+    return replace(table, header=header).said(listed(changes))
