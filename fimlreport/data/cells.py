@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from fimlreport.data.reading.numerals import EITHER, column_numbers, number
 from fimlreport.data.reading.table import Table
-from fimlreport.data.reading.text import MISSING_WORDS, fold, tidy
+from fimlreport.data.text import MISSING_WORDS, fold, tidy
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.errors import InputError
 from fimlreport.notes import counted
@@ -108,7 +108,7 @@ class Column:
             return places, plain, found
         coded, codes = {number(code) for code in self.codes} - {None}, set(map(fold, self.codes))
         texts: dict[str, int] = {}
-        kept, renumbered = [], []
+        kept, renumbered = list[Any](), []
         for cell, text in zip(found, map(tidy, found), strict=True):
             if text.casefold() in MISSING_WORDS or (
                 codes and (fold(text) in codes or number(text, self.decimal) in coded)

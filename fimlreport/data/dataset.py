@@ -11,9 +11,9 @@ import numpy as np
 from fimlreport.data.cells import LARGEST, Column, without_codes
 from fimlreport.data.label_slips import code_levels, refuse_odd_labels
 from fimlreport.data.reading import Table
-from fimlreport.data.reading.text import fold
 from fimlreport.data.slips import may_hold_codes, refuse_codes
 from fimlreport.data.spec import Spec
+from fimlreport.data.text import fold
 from fimlreport.engine.arrays import Array, Index
 from fimlreport.errors import InputError, nearest
 from fimlreport.notes import Note, listed
@@ -90,7 +90,7 @@ class Dataset:
             values[rows < 0] = np.nan
             return values
 
-        columns = {name: partial(taken, get) for name, get in self.columns.items()}
+        columns: dict[str, Getter] = {name: partial(taken, get) for name, get in self.columns.items()}
         blocks = tuple(block.through(taken_together) for block in self.blocks)
         return replace(self, columns=columns, size=len(rows), blocks=blocks)
 
@@ -123,7 +123,7 @@ class Dataset:
                 pending[found] = False
         low, high = np.fmin.reduce(values), np.fmax.reduce(values)
         pending |= (np.fmax(-low, high) > LARGEST) | may_hold_codes(low) | may_hold_codes(high)
-        for at in np.flatnonzero(pending):
+        for at in np.flatnonzero(pending).tolist():
             column = self.column(names[at], key)
             values[:, at] = column.numbers()
             if not self.as_is(column):

@@ -110,7 +110,7 @@ def _olink(table: Table, source: Source, known: frozenset[str]) -> Table:
     value, limit = _needed(table, source.values or "NPX"), table.find("LOD", "PlateLOD", "MaxLOD")
     values, limits = spread(value), None if limit is None else spread(limit)
     frame = pd.concat(
-        [pd.Series(np.array(samples, object)[sample[first]]), pd.DataFrame(values[:, 1:])], axis=1, ignore_index=True
+        [pd.DataFrame(np.array(samples, object)[sample[first]]), pd.DataFrame(values[:, 1:])], axis=1, ignore_index=True
     )
     warned = _among(table, ("QC_Warning", "SampleQC"), {"warn", "warning", "fail"})
     facts = [

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from fimlreport.data.cells import Column, natural_key
-from fimlreport.data.reading.text import fold
+from fimlreport.data.text import fold
 from fimlreport.errors import InputError
 
 _CODE = r"( ?(id|no|nr|num|number|code|cd|n))?"

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from fimlreport.data import instruments
@@ -79,6 +80,6 @@ def _average_rows(dataset: Dataset) -> Dataset:
     keys = {who: "id", **dict.fromkeys(spec.subset, "subset")}
     keys |= {spec.time: "time"} if spec.time and not spec.visit_columns else {}
     labels = pd.DataFrame({name: dataset.column(name, key).labels()[0] for name, key in keys.items()})
-    groups = labels.groupby(list(keys), sort=False).ngroup().to_numpy()
+    groups = labels.groupby(list(keys), sort=False).ngroup().to_numpy(np.intp)
     others = {*label_names(spec), *predictor_names(spec), *spec.explain_by}
     return averaged(dataset, groups, lambda name: name not in others)

@@ -104,7 +104,8 @@ def turned(table: Table, at: int, prefix: str = "", known: frozenset[str] = froz
         pd.DataFrame(table.frame.iloc[odd, places].to_numpy(object).T, columns=odd + 1, dtype=object),
     ]
     frame = pd.concat(parts, axis=1)
-    reading = f"samples in columns{f' that start with {prefix.strip()!r}' * bool(prefix)}"
+    start = "a folder" if {"/", "\\"} & set(prefix) else repr(prefix.strip())  # a report shows no path
+    reading = f"samples in columns{f' that start with {start}' * bool(prefix)}"
     return replace(
         table,
         header=("", *table.texts(at)),

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from fimlreport.data.formula import predictor_names
 from fimlreport.data.reading import Table
-from fimlreport.data.reading.text import fold
 from fimlreport.data.spec import Spec
+from fimlreport.data.text import fold
 from fimlreport.notes import listed
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from charset_normalizer import from_bytes
 
 from fimlreport.data.spec import Spec
+from fimlreport.data.text import decode
 from fimlreport.errors import InputError
 
 MAX_BYTES = 5_000_000
@@ -47,10 +47,10 @@ def load_spec(path: Path, overrides: Mapping[str, Any] | None = None) -> Spec:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is over {MAX_BYTES // 10**6} MB, too large for a study file.")
-        text = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+        text, _ = decode(path.read_bytes())
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    keys = parse_yaml(str(text or ""), path.name)
+    keys = parse_yaml(text.replace("\xa0", " "), path.name)  # text from a web page has no-break spaces
     if not isinstance(keys, dict):
         raise InputError(f"{path.name} must hold keys such as 'data: table.csv' and 'outcomes: [rna, protein]'.")
     keys = {key: value for key, value in keys.items() if value not in ("", "null", "~")}

@@ -16,9 +16,9 @@ from fimlreport.data.reading.header import WITHIN, find_header
 from fimlreport.data.reading.numerals import decimal_mark
 from fimlreport.data.reading.ragged import evened, records
 from fimlreport.data.reading.table import Table, Wanted
-from fimlreport.data.reading.text import decode, fold, tidy
 from fimlreport.data.reading.trimming import trimmed
 from fimlreport.data.source import Source
+from fimlreport.data.text import decode, fold, tidy
 from fimlreport.engine.arrays import Mask
 from fimlreport.errors import InputError
 

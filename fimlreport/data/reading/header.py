@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from fimlreport.data.reading.numerals import number
 from fimlreport.data.reading.table import Wanted
-from fimlreport.data.reading.text import fold
+from fimlreport.data.text import fold
 
 WITHIN = 100  # rows
 Rows = Sequence[Sequence[str]]

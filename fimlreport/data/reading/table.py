@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from fimlreport.data.reading.text import fold, tidy
+from fimlreport.data.text import fold, tidy
 from fimlreport.engine.arrays import Array, Index
 from fimlreport.notes import Note
 

@@ -5,8 +5,8 @@ import re
 import numpy as np
 
 from fimlreport.data.reading.table import Table
-from fimlreport.data.reading.text import tidy
 from fimlreport.data.source import Source
+from fimlreport.data.text import tidy
 from fimlreport.engine.arrays import Mask
 from fimlreport.notes import counted, info
 
