@@ -54,25 +54,29 @@ def examine(point: Point, structure: Structure, theta: Array) -> Local:
         factor, positive = np.empty_like(information), np.zeros(len(theta), bool)
     if not positive.all():
         metric = _complete_information(point, structure, theta)
+        needed = np.zeros(len(theta))
         for damping in DAMPINGS:
-            waiting = np.flatnonzero(~positive)
-            if not len(waiting):
+            if not len(waiting := np.flatnonzero(~positive)):
                 break
-            factor[waiting], positive[waiting] = cholesky(information[waiting] + damping * metric[waiting])
-            for member in waiting[positive[waiting] & (damping > FLAT)]:
-                escape[member] = _upward(factor[member], metric[member], data.participants[member])
+            damped = information[waiting] + damping * metric[waiting]
+            (factor[waiting], positive[waiting]), needed[waiting] = cholesky(damped), damping
+        for member in np.flatnonzero(needed > FLAT):
+            escape[member] = _upward(factor[member], metric[member], data.participants[member])
     return Local(point, theta, jacobian, gradient, factor, drift, escape)
 
 
 def _complete_information(point: Point, structure: Structure, theta: Array) -> Array:
-    """n tr(K D_k K D_l) / 2, (B, T, T), with a little more on the diagonal for parameters that change nothing."""
+    """n tr(K D_k K D_l) / 2, (B, T, T), with n more on the diagonal for directions that change nothing.
+
+    Rotating loadings is such a direction, and away from a maximum the likelihood curves along it on the scale of n.
+    """
     precision, half_n = point.given.precision, np.maximum(point.problem.data.participants, 1)[:, None, None] / 2
     if structure.is_entries:
         packed = point.pairs.pack(precision)
         return np.asarray(point.pairs.double_traces(half_n * packed[:, :, None] * packed[:, None]))
     turned = precision[:, None] @ structure.jacobian(theta)
     shape = (*theta.shape, point.pairs.slots**2)
-    return np.asarray(half_n * (turned.reshape(shape) @ turned.mT.reshape(shape).mT + 0.01 * np.eye(theta.shape[1])))
+    return np.asarray(half_n * (turned.reshape(shape) @ turned.mT.reshape(shape).mT + 2 * np.eye(theta.shape[1])))
 
 
 def _upward(factor: Array, metric: Array, participants: float) -> Array:
@@ -102,7 +106,7 @@ def maximise(problem: Problem, structure: Structure, theta: Array, reml: bool, s
             break
         step = solve_lower(local.factor, whitened, transposed=True)[..., 0]
         uphill = np.where((local.escape * local.gradient).sum(axis=1) < 0, -1, 1)
-        step += local.escape * (uphill * (decrement < 1e-3))[:, None]
+        step += local.escape * (uphill * (decrement < 1e-5))[:, None]
         remaining = point.problem if moving.all() else point.problem.take(np.flatnonzero(moving))
         active, nearly = active[moving], (decrement < 1e-5)[moving] & ~saddle[moving]
         point, theta[active], rose = _search(

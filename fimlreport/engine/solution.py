@@ -85,7 +85,10 @@ class Solution:
             return np.asarray(seen.sum(axis=1))
         if not self.structure.parameters:
             return np.zeros(len(seen), np.intp)
-        return np.asarray(np.linalg.matrix_rank(self.local.jacobian * seen[:, None], rtol=1e-7))
+        # Just off the fit, since a variance that is estimated at zero still counts.
+        nearby = self.local.theta + 0.01 * (2 + np.cos(np.arange(self.structure.parameters) ** 2))
+        jacobian = self.point.pairs.pack(self.structure.jacobian(nearby))
+        return np.asarray(np.linalg.matrix_rank(jacobian * seen[:, None], rtol=1e-7))
 
 
 def unusable_slots(problem: Problem, structure: Structure) -> Index:

@@ -48,3 +48,12 @@ def test_the_fit_is_a_maximum_of_the_reference_likelihood(structure):
     assert solution.converged[0]
     assert solution.loglik[0] == pytest.approx(loglik(solution.local.theta[0]))
     assert reference.slopes(loglik, solution.local.theta[0]) == pytest.approx(0, abs=2e-3)
+
+
+@pytest.mark.parametrize("correlation", [0, 0.97])
+def test_random_slopes_converge_when_a_variance_is_at_zero_or_the_model_is_wrong(correlation):
+    sigma = correlation ** np.abs(TIMES[:, None] - TIMES)
+    y = np.random.default_rng(0).multivariate_normal(np.zeros(4), sigma, (30, 100))
+    solution = fit(y, np.ones((1, 100, 1)), s.RandomSlopes(TIMES))
+    assert solution.converged.all()
+    assert (solution.covariance_parameters == 4).all()

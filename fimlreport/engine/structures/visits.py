@@ -149,33 +149,33 @@ class SpatialExponential(Scaled):
 
 
 class RandomSlopes(Structure):
-    """Z L L' Z' + s^2 I, for Z = [1, time]. The parameters are L's lower triangle, then s."""
+    """Z L L' Z' + s^2 I, for Z = [1, time]. The parameters are L (2, 2), row by row, then s.
+
+    A triangular L has one parameter fewer, but stalls the optimiser when the intercepts barely vary.
+    """
 
     is_linear = True
 
     def __init__(self, times: Array) -> None:
         visits = len(times)
-        super().__init__(np.ones((visits, visits), bool), 4, np.zeros(visits, np.intp))
+        super().__init__(np.ones((visits, visits), bool), 5, np.zeros(visits, np.intp))
         self.design = np.column_stack([np.ones(visits), (times - times.mean()) / times.std()])
-        self._rows, self._columns = np.tril_indices(2)
         self._eye = np.eye(visits)
 
     def _loadings(self, theta: Array) -> Array:
-        root = np.zeros((len(theta), 2, 2))
-        root[:, self._rows, self._columns] = theta[:, :3]
-        return self.design @ root
+        return self.design @ theta[:, :4].reshape(-1, 2, 2)
 
     def matrix(self, theta: Array) -> Array:
         loadings = self._loadings(theta)
-        return np.asarray(loadings @ loadings.mT + theta[:, 3, None, None] ** 2 * self._eye)
+        return np.asarray(loadings @ loadings.mT + theta[:, 4, None, None] ** 2 * self._eye)
 
     def jacobian(self, theta: Array) -> Array:
-        half = np.einsum("ik,bjk->bkij", self.design[:, self._rows], self._loadings(theta)[:, :, self._columns])
-        return np.concatenate([half + half.mT, 2 * theta[:, 3, None, None, None] * self._eye], axis=1)
+        half = np.einsum("ir,bjc->brcij", self.design, self._loadings(theta)).reshape(-1, 4, *self._eye.shape)
+        return np.concatenate([half + half.mT, 2 * theta[:, 4, None, None, None] * self._eye], axis=1)
 
     def start(self, sigma: Array) -> Array:
         projection = np.linalg.pinv(self.design)
         effects = projection @ sigma @ projection.T
         left = diagonal(sigma - self.design @ effects @ self.design.T).mean(axis=1, keepdims=True)
         root = np.linalg.cholesky(0.8 * effects + 1e-3 * np.eye(2))
-        return np.concatenate([root[:, self._rows, self._columns], np.sqrt(np.maximum(1.5 * left, 0.02))], axis=1)
+        return np.concatenate([root.reshape(-1, 4), np.sqrt(np.maximum(1.5 * left, 0.02))], axis=1)
