@@ -1,7 +1,7 @@
 """Simulated example studies. Every value comes from a seeded generator: these are not data about anyone."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from fimlreport.engine.arrays import Array, Mask
 class Example:
     columns: dict[str, list[Any]]  # None where missing
     keys: dict[str, Any]  # of its study file
+    layers: dict[str, dict[str, list[Any]]] = field(default_factory=dict)  # further tables, by their layer
 
 
 def _cells(values: Array) -> list[float | None]:
@@ -86,4 +87,37 @@ def longitudinal(seed: int = 5) -> Example:
     return Example(columns, keys)
 
 
-EXAMPLES: dict[str, Callable[[], Example]] = {"layers": layers, "longitudinal": longitudinal}
+def screen(seed: int = 11) -> Example:
+    """The first 120 of 2,000 genes differ in disease. Low proteins go undetected, and the last batch detects fewer."""
+    rng, n, genes = np.random.default_rng(seed), 48, 2000
+    disease, batch = np.arange(n) % 2 == 1, np.arange(n) // 16
+    effect = np.where(np.arange(genes) < 120, rng.choice([-1, 1], genes) * rng.gamma(4, 0.2, genes), 0)
+    effect[:8] *= 7
+    shared, spread = rng.normal(size=(genes, n)), 0.6 * np.sqrt(8 / rng.chisquare(8, (genes, 1)))
+    ids, tables = [f"SIM{number:03}" for number in range(1, n + 1)], dict[str, dict[str, list[Any]]]()
+    for layer, level, size, run in (("rna", 8, 1, 0.95), ("protein", 22, 0.8, 0.8), ("methylation", 0, -0.5, 0.6)):
+        noise = spread * (0.8 * np.sign(size) * shared + 0.6 * rng.normal(size=(genes, n)))
+        y = rng.normal(level, 2, (genes, 1)) + size * np.outer(effect, disease) + noise
+        has = rng.random(genes) < (0.7 if layer == "protein" else 1)
+        if layer == "protein":
+            y[_happens(rng, 1.6 * (19.8 + 0.8 * (batch == 2) - y))] = np.nan
+        tables[layer] = {"gene": [f"GENE{number + 1:04}" for number in np.flatnonzero(has)]}
+        tables[layer] |= {ids[who]: _cells(y[has, who]) for who in np.flatnonzero(rng.random(n) < run)}
+    columns = {
+        "id": ids,
+        "status": np.where(disease, "disease", "healthy").tolist(),
+        "batch": [f"batch {place + 1}" for place in batch],
+    }
+    keys = {
+        "title": "Simulated example: 2,000 genes in three omics layers",
+        "id": "id",
+        "outcomes": list(tables),
+        "predictors": ["status", "batch"],
+        "categorical": {"status": ["healthy", "disease"]},
+        "explain_by": ["batch"],
+        "screen": True,
+    }
+    return Example(columns, keys, tables)
+
+
+EXAMPLES: dict[str, Callable[[], Example]] = {"layers": layers, "longitudinal": longitudinal, "screen": screen}

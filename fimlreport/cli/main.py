@@ -13,13 +13,15 @@ from fimlreport.cli.flags import study_spec, with_study_flags
 from fimlreport.cli.progress import progress_bar
 from fimlreport.data.spec import Spec
 from fimlreport.errors import InputError, RunError, nearest
-from fimlreport.notes import printable
+from fimlreport.notes import listed, printable
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 StudyFile = Annotated[
     Path, typer.Argument(help="A study file (.yaml), or a table with --outcomes.", show_default=False)
 ]
 Folder = Annotated[Path, typer.Option("--out", "-o", help="The folder to write into.")]
+Jobs = Annotated[int, typer.Option(help="The processes for a screen; -1 for one on each core.")]
+Scheduler = Annotated[str | None, typer.Option(help="Send a screen to this Dask scheduler.", metavar="ADDRESS")]
 
 
 def _say(text: str, error: bool = False) -> None:
@@ -41,14 +43,14 @@ def _root(
 
 @app.command()
 def demo(
-    name: Annotated[str, typer.Argument(help="layers or longitudinal.")] = "layers", out: Folder = Path("demo")
+    name: Annotated[str, typer.Argument(help="layers, longitudinal or screen.")] = "layers", out: Folder = Path("demo")
 ) -> None:
     """Simulate an example study and make its report."""
     from fimlreport.analysis.examples import EXAMPLES
     from fimlreport.report.demo import write_example
 
     if name not in EXAMPLES:
-        raise InputError(f"There is no demo '{name}'; there are {' and '.join(EXAMPLES)}.{nearest(name, EXAMPLES)}")
+        raise InputError(f"There is no demo '{name}'; there are {listed(EXAMPLES)}.{nearest(name, EXAMPLES)}")
     study, remarks = write_example(EXAMPLES[name](), out)
     for remark in remarks:
         _say(remark)
@@ -61,20 +63,29 @@ def run(
     file: StudyFile,
     out: Folder = Path("out"),
     template: Annotated[Path | None, typer.Option(help="Your own copy of a notebook template.")] = None,
+    jobs: Jobs = 1,
+    scheduler: Scheduler = None,
     **keys: Any,
 ) -> None:
     """Run the notebook, and write the HTML report and the tables.
 
     Each key of the study file is also a flag, which overrides it. Give lists as a,b and mappings as YAML.
     """
-    _report(*study_spec(file, keys), out, template)
+    spec, source = study_spec(file, keys)
+    _report(spec, source, out, template, **_running(spec, jobs, scheduler))
 
 
-def _report(spec: Spec, source: Path | None, out: Path, template: Path | None) -> None:
+def _running(spec: Spec, jobs: int, scheduler: str | None) -> dict[str, Any]:
+    if not spec.screen and (jobs != 1 or scheduler):
+        raise InputError("--jobs and --scheduler share out the features of a screen. Add --screen, or leave them out.")
+    return {"jobs": jobs, "scheduler": scheduler}
+
+
+def _report(spec: Spec, source: Path | None, out: Path, template: Path | None, **running: Any) -> None:
     from fimlreport.report.run import make_report
 
     with progress_bar() as progress:
-        remarks = make_report(spec, out, template=template, source=source, progress=progress)
+        remarks = make_report(spec, out, template=template, source=source, progress=progress, **running)
     notes = json.loads((out / "results.json").read_bytes())["notes"]
     for line in (*(f"Warning: {note['message']}" for note in notes if note["level"] == "warning"), *remarks):
         _say(line)
@@ -86,28 +97,25 @@ def _report(spec: Spec, source: Path | None, out: Path, template: Path | None) -
 def fit(
     file: StudyFile,
     out: Annotated[Path | None, typer.Option("--out", "-o", help="Write the tables here.")] = None,
+    jobs: Jobs = 1,
+    scheduler: Scheduler = None,
     **keys: Any,
 ) -> None:
     """Print the comparison of methods and the notes, with no notebook."""
-    from fimlreport.report.folder import TABLES, OutputFolder
+    from fimlreport.cli.numbers import screen_numbers, study_numbers
+    from fimlreport.report import checkpoints
+    from fimlreport.report.folder import OutputFolder, table_names
 
     (spec, source), folder = study_spec(file, keys), out and OutputFolder(out)
+    running = _running(spec, jobs, scheduler) | {"checkpoints": out and out / checkpoints.FOLDER}
     if folder:
-        folder.check(TABLES)
+        folder.check(table_names(spec))
     with progress_bar() as progress:
         progress("Reading the data", 0)
-        from fimlreport.api.study import Study
-        from fimlreport.display.plain import to_text
-        from fimlreport.display.sections.brief import comparison
-        from fimlreport.report.tables import table_files
-
-        analysis = Study(**spec.keys()).analysis
-        for place, method in enumerate(analysis.methods, 1):
-            progress(method, place / (len(analysis.methods) + 2))
-            analysis.attempted(method)
-        progress("Diagnostics", 0.85)
-        text = "\n\n".join(filter(None, map(to_text, comparison(analysis))))
-        remarks = folder.publish(table_files(analysis) | folder.resolved_study(spec, source)) if folder else []
+        text, files = screen_numbers(spec, progress, running) if spec.screen else study_numbers(spec, progress)
+        remarks = folder.publish(files() | folder.resolved_study(spec, source)) if folder else []
+    if out and spec.screen:
+        checkpoints.clear(out)
     _say("\n".join([text, *remarks]))
 
 

@@ -51,6 +51,7 @@ class Table:
     rows: Sequence[Sequence[str]]
     data: pd.DataFrame  # the download
     text_columns: int = 1  # the first ones; the rest are numbers, set to the right
+    searchable: bool = False  # a report gives it a search box
 
 
 @dataclass(frozen=True)

@@ -61,9 +61,9 @@ def _table(table: Table) -> Markup:
     body = "".join(f"<tr>{row(list(cells), 'td')}</tr>" for cells in table.rows)
     grid = Markup(f"<table><thead><tr>{row(list(table.header), 'th')}</tr></thead><tbody>{body}</tbody></table>")
     frame = Markup(
-        '<figure class="table"><figcaption>{} {}</figcaption><div class="scroll" tabindex="0">{}</div></figure>'
+        '<figure class="table{}"><figcaption>{} {}</figcaption><div class="scroll" tabindex="0">{}</div></figure>'
     )
-    return frame.format(table.caption, _download(table.caption, table.data), grid)
+    return frame.format(" searchable" * table.searchable, table.caption, _download(table.caption, table.data), grid)
 
 
 def _cell(text: str, tag: str, is_text: bool) -> str:

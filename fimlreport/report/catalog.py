@@ -12,7 +12,7 @@ def templates() -> Path:
 
 
 def template_for(spec: Spec) -> Path:
-    return templates() / ("longitudinal.ipynb" if spec.time else "layers.ipynb")
+    return templates() / ("screen.ipynb" if spec.screen else "longitudinal.ipynb" if spec.time else "layers.ipynb")
 
 
 def title_of(spec: Spec) -> str:

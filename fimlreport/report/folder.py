@@ -14,15 +14,21 @@ from tempfile import TemporaryDirectory
 from fimlreport.data.spec import Spec
 from fimlreport.data.study_file import relative_to, to_yaml
 from fimlreport.errors import InputError, RunError
+from fimlreport.notes import listed
 
 MANIFEST = ".fimlreport.json"  # each file that a run wrote here, with its checksum
 STUDY = "study.yaml"
 TABLES = ("estimates.csv", "results.json")
+SCREEN_TABLES = ("estimates.parquet", "features.csv", "hits.csv", "presence.csv")
 REPORT = ("report.html", "report.ipynb")
 
 
 def _checksum(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
+
+
+def table_names(spec: Spec) -> tuple[str, ...]:
+    return (*TABLES, *SCREEN_TABLES) if spec.screen else TABLES
 
 
 def hand_over(files: Mapping[str, bytes], folder: str) -> None:
@@ -90,6 +96,8 @@ class OutputFolder:
             ) from None
         if TABLES[0] in files and REPORT[0] not in files and self._is_as_written(REPORT[0]):
             remarks.append(f"{self.path / REPORT[0]} is from an earlier run; 'fimlreport run' renews it.")
+        if TABLES[0] in files and (stale := [n for n in SCREEN_TABLES if n not in files and self._is_as_written(n)]):
+            remarks.append(f"In {self.path}, {listed(stale)} are from an earlier screen.")
         return remarks
 
     def _keep(self, name: str) -> str:

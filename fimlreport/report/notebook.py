@@ -44,16 +44,27 @@ def read_template(path: Path) -> NotebookNode:
 
 
 def execute(
-    template: NotebookNode, spec: Spec, frame: Path | None, tables: Path, kernel: AsyncKernelManager, progress: Progress
+    template: NotebookNode,
+    spec: Spec,
+    frame: Path | None,
+    tables: Path,
+    kernel: AsyncKernelManager,
+    progress: Progress,
+    running: dict[str, Any],
 ) -> NotebookNode:
-    """Run the template, and have its `study` write the tables. `frame` is a pickled table that stands for `data`."""
+    """Run the template, and have its `study` write the tables. `frame` is a pickled table that stands for `data`.
+
+    `running` says where a screen runs. It belongs to this machine, so it is not kept with the notebook.
+    """
 
     def private(source: str) -> NotebookNode:
         return new_code_cell(source, metadata={"tags": [PRIVATE]})  # type: ignore[no-any-return]
 
     cells = template.cells
+    at = next(place for place, cell in enumerate(cells) if _tagged(cell, "parameters"))
+    if running:
+        cells.insert(at + 1, private(f"running = {running!r}"))
     if frame:
-        at = next(place for place, cell in enumerate(cells) if _tagged(cell, "parameters"))
         cells.insert(at + 1, private(f"import pandas\ndata = pandas.read_pickle({str(frame)!r})"))
     cells.append(
         private(f"from fimlreport.report.folder import hand_over\nhand_over(study.table_files(), {str(tables)!r})")

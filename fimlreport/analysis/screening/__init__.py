@@ -1,0 +1,1 @@
+"""Screens: one small joint model for each of many features, fitted in chunks."""

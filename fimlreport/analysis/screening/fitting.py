@@ -1,0 +1,99 @@
+"""Every method's fit to one chunk of features, before anything that needs all of them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fimlreport.analysis.screening.joint import joint_models, wald
+from fimlreport.analysis.screening.plan import Arrays, Plan
+from fimlreport.engine.arrays import Array, Mask
+from fimlreport.engine.detection import Curve, DetectionFit
+from fimlreport.engine.inference import quadratic
+from fimlreport.engine.moderation import Prior
+from fimlreport.engine.regressions import Regressions, Regressors
+
+
+@dataclass(frozen=True)
+class SlotCurve:
+    """What `detection_curve` needs at one slot."""
+
+    run: Mask  # (n,)
+    regressors: Regressors  # of those who were run
+    curve: Curve
+    prior: Prior
+
+
+def fit_chunk(plan: Plan, curves: dict[int, SlotCurve], values: Array) -> Arrays:
+    """Of values (B, q, n). The keys are 'method.name'."""
+    seen = ~np.isnan(values)
+    regressions = _regress(plan, values)
+    results = {"available_case": _by_slot(regressions) | _counts(plan, seen)}
+    results["complete_case"] = results["available_case"] if plan.alone else _complete_cases(plan, values, seen)
+    if "fiml" in plan.methods:
+        joint = _alone(plan, regressions[0]) if plan.alone else joint_models(plan.joint, values)
+        results["fiml"] = joint | {name: results["available_case"][name] for name in ("n", "by_slot", "by_layer")}
+    if curves:
+        results["detection_curve"] = _detection(plan, curves, values)
+    return {f"{method}.{name}": array for method, arrays in results.items() for name, array in arrays.items()}
+
+
+def _regress(plan: Plan, values: Array) -> list[Regressions]:
+    return [Regressions(regressors, values[:, slot]) for slot, regressors in enumerate(plan.slots)]
+
+
+def _by_slot(regressions: list[Regressions]) -> Arrays:
+    terms = len(regressions[0].regressors.contrasts)
+    return {
+        "estimate": np.hstack([each.estimates for each in regressions]),
+        "unscaled": np.hstack([each.unscaled for each in regressions]),
+        "scaled": np.column_stack([each.variance for each in regressions]).repeat(terms, axis=1),
+        "df": np.column_stack([each.df for each in regressions]).repeat(terms, axis=1),
+    }
+
+
+def _counts(plan: Plan, seen: Mask) -> Arrays:
+    """The participants who have each slot, each layer, and anything."""
+    by_layer = np.asarray(seen.reshape(len(seen), plan.layers, -1, seen.shape[2]).any(axis=2))
+    masks = {"by_slot": seen, "by_layer": by_layer, "n": by_layer.any(axis=1)}
+    return {name: np.count_nonzero(mask, axis=-1).astype(float) for name, mask in masks.items()}
+
+
+def _complete_cases(plan: Plan, values: Array, seen: Mask) -> Arrays:
+    """Those who have every slot that anyone has for the feature."""
+    complete = (seen | ~seen.any(axis=2, keepdims=True)).all(axis=1, keepdims=True)
+    kept = values + np.where(complete, 0, np.nan)
+    results = joint_models(plan.joint, kept) if plan.shared_means else _by_slot(_regress(plan, kept))
+    return results | _counts(plan, seen & complete)
+
+
+def _alone(plan: Plan, regressions: Regressions) -> Arrays:
+    """With one slot the likelihood's maximum is least squares, and only ML's divisor differs."""
+    results, contrasts, tested = _by_slot([regressions]), plan.slots[0].contrasts, plan.joint.tested
+    if not plan.joint.reml:
+        results["df"] = np.where(results["df"] > 0, regressions.count[:, None], 0.0)
+        results["scaled"] = regressions.squares[:, None] / np.maximum(results["df"], 1)
+    fraction = 1 - quadratic(contrasts, np.eye(contrasts.shape[1])) / results["unscaled"]
+    test = wald(results["estimate"][:, tested], contrasts[tested] @ regressions.inverse @ contrasts[tested].T)
+    scaled = results["scaled"][:, 0]
+    return results | {
+        "fraction": np.where(fraction < 1e-8, 0, fraction),
+        "attempt": np.where(regressions.count > 0, 0, np.nan),
+        "wald": test["wald"] / np.where(scaled > 0, scaled, np.nan),
+        "tested": test["tested"],
+    }
+
+
+def _detection(plan: Plan, curves: dict[int, SlotCurve], values: Array) -> Arrays:
+    (size, q, _), (terms, p) = values.shape, plan.slots[0].contrasts.shape
+    results = {name: np.full((size, q, terms), np.nan) for name in ("estimate", "variance", "df")}
+    theta = np.full((size, q, p + 1), np.nan)
+    for slot, own in curves.items():
+        y = values[:, slot, own.run]
+        if len(members := np.flatnonzero(~np.isnan(y).all(axis=1))):
+            with np.errstate(all="ignore"):
+                prior = Prior(own.prior.df, own.prior.variance[members])
+                fitted = DetectionFit(own.regressors, y[members], own.curve, prior)
+                for name, found in vars(fitted.test()).items():
+                    results[name][members, slot] = found
+            theta[members, slot] = fitted.shape.theta
+    return {name: found.reshape(size, -1) for name, found in results.items()} | {"theta": theta}

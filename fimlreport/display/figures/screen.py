@@ -1,0 +1,107 @@
+"""A screen's figures, each with a panel for every layer or family of tests."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from fimlreport.display.figures.canvas import (
+    METHOD_STYLES,
+    MUTED,
+    WIDTH,
+    Canvas,
+    label_rows,
+    legend_height,
+    room_for,
+    short,
+    styled,
+)
+from fimlreport.display.words import method_name
+
+Key = Sequence[tuple[str, str, str]]
+ROW = 2.15  # inches
+KINDS = {"none": "#C4CBD2", "both": "#332288", "gained": "#44AA99", "lost": "#CC6677"}
+KIND_NAMES = {"both": "Also by complete cases", "gained": "Gained", "lost": "Lost"}
+
+
+def _panels(titles: Sequence[str], key: Key, x: str, y: str) -> tuple[Canvas, Iterator[Axes]]:
+    columns = min(len(titles), 2)
+    rows = -(-len(titles) // columns)
+    canvas = Canvas(rows * ROW + legend_height([label for label, _, _ in key]))
+    canvas.legend(key)
+
+    def each() -> Iterator[Axes]:
+        for place, title in enumerate(titles):
+            (row, column), width = divmod(place, columns), WIDTH / columns
+            bottom = (rows - 1 - row) * ROW
+            right, top = (columns - 1 - column) * width + 0.1, canvas.height - bottom - ROW + 0.28
+            axes = canvas.axes(column * width + 0.62, bottom + 0.48, right, top)
+            axes.set(title=short(title, 56 // columns), xlabel=x, ylabel="" if column else y)
+            yield axes
+
+    return canvas, each()
+
+
+@styled
+def volcanoes(families: Mapping[str, pd.DataFrame]) -> Canvas:
+    """Each table has `estimate`, `p_value` and `kind`. The points are one image, so their number costs nothing."""
+    key = [(name, KINDS[kind], "o") for kind, name in KIND_NAMES.items()]
+    canvas, panels = _panels(list(families), key, "Effect", "−log10 p")
+    canvas.figure.set_dpi(170)
+    for axes, table in zip(panels, families.values(), strict=True):
+        for kind, colour in KINDS.items():
+            own = table[table["kind"] == kind]
+            height = -np.log10(np.maximum(own["p_value"], 1e-300))
+            axes.plot(own["estimate"], height, "o", ms=2 if kind == "none" else 3, mew=0, c=colour, rasterized=True)
+        axes.axvline(0, color=MUTED, linewidth=0.6)
+    return canvas
+
+
+@styled
+def p_histograms(counts: Mapping[str, pd.DataFrame]) -> Canvas:
+    """Each table has a column of counts, in equal bins from 0 to 1, for each method."""
+    methods = dict.fromkeys(str(method) for table in counts.values() for method in table)
+    key = [(method_name(method), METHOD_STYLES[method][0], "") for method in methods]
+    canvas, panels = _panels(list(counts), key, "p-value", "Features")
+    for axes, table in zip(panels, counts.values(), strict=True):
+        for method, heights in table.items():
+            axes.stairs(heights, np.linspace(0, 1, len(table) + 1), color=METHOD_STYLES[str(method)][0], linewidth=1.2)
+        axes.set_xlim(-0.01, 1.01)
+    return canvas
+
+
+@styled
+def gains_and_losses(labels: Sequence[str], counts: pd.DataFrame) -> Canvas:
+    """`counts` has `both`, `gained` and `lost`. Losses lie left of zero."""
+    key = [(name, KINDS[kind], "s") for kind, name in KIND_NAMES.items()]
+    top = legend_height([name for name, _, _ in key])
+    canvas, places = Canvas(0.3 * len(labels) + 0.6 + top), np.arange(len(labels))
+    canvas.legend(key)
+    axes = canvas.axes(room_for(labels), 0.5, top=top)
+    for kind, left in (("both", 0), ("gained", counts["both"]), ("lost", -counts["lost"])):
+        axes.barh(places, counts[kind], 0.65, left, color=KINDS[kind])
+    axes.axvline(0, color=MUTED, linewidth=0.6)
+    axes.set(xlabel="Hits", ylim=(len(labels) - 0.5, -0.5))
+    axes.xaxis.set_major_formatter(lambda value, _: f"{abs(value):,.0f}")
+    axes.locator_params("x", integer=True)
+    label_rows(axes, places, labels)
+    return canvas
+
+
+@styled
+def detection_curves(bins: pd.DataFrame, fitted: Mapping[str, pd.DataFrame]) -> Canvas:
+    """`bins` has `layer`, `abundance` and `detected`; each of `fitted` has the last two."""
+    layers = list(dict.fromkeys(bins["layer"]))
+    line, dot = METHOD_STYLES["detection_curve"][0], KINDS["gained"]
+    key = [("Features, by their mean", dot, "o"), *[("Fitted, for one value", line, "")] * bool(fitted)]
+    canvas, panels = _panels(layers, key, "Abundance", "Detected")
+    for axes, layer in zip(panels, layers, strict=True):
+        own = bins[bins["layer"] == layer]
+        if layer in fitted:
+            axes.plot(fitted[layer]["abundance"], fitted[layer]["detected"], color=line, linewidth=1.2)
+        axes.plot(own["abundance"], own["detected"], "o", ms=4, color=dot)
+        axes.set_ylim(0, 1.04)
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+    return canvas

@@ -1,0 +1,135 @@
+"""A screen's findings: the top features, those that one group lacks, and the methods side by side."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from fimlreport.analysis.screening.hits import FAMILY
+from fimlreport.analysis.screening.session import Screening
+from fimlreport.display import words
+from fimlreport.display.blocks import MOST_ROWS, Block, Figure, Folded, Heading, Paragraph, table
+from fimlreport.display.sections.screen.phrases import Cells, counter, family_name, one_group, place, small, strongest
+from fimlreport.notes import counted
+
+MOST_PANELS, MOST_BARS, BINS = 6, 30, 20
+
+
+def top_features(screening: Screening) -> Iterator[Block]:
+    caption = (
+        "The effects with the smallest p-values, by each layer's lead method. Every feature is in estimates.csv and"
+        " estimates.parquet, and every hit in hits.csv."
+    )
+    yield replace(strongest(screening, MOST_ROWS, caption), searchable=True)
+    yield Paragraph(
+        "The smallest shift of one group's missing values, in the outcome's units and from where the lead method puts"
+        " them, that would take a hit off the list. It is assumed, not estimated. A dash means that no shift does, as"
+        " when nothing is missing.",
+        "Delta to overturn.",
+    )
+    joint = screening.statuses
+    if "q_value" in joint and joint["numerator_df"].max() > 1:
+        cells: Cells = {
+            "Feature": lambda row: row.feature,
+            "Layers": lambda row: row.layers,
+            "Status": lambda row: row.status,
+            "F": lambda row: words.number(row.statistic),
+            "df": lambda row: f"{row.numerator_df:.0f}, {words.count(row.denominator_df)}",
+            "q": lambda row: small(row.q_value),
+        }
+        top = joint[joint["p_value"].notna()].nsmallest(MOST_ROWS // 2, "p_value")
+        caption = "FIML's test that a feature has no effect in any layer or at any visit. All are in features.csv."
+        yield Folded("Joint tests", [replace(table(caption, top, cells, 3), searchable=True)])
+
+
+def one_group_only(screening: Screening) -> Iterator[Block]:
+    if not len(alone := one_group(screening)):
+        return
+    firm = int((alone["q_value"] < screening.level).sum())
+    yield Paragraph(
+        f"{counted(alone['feature'].nunique(), 'feature')} had values in one group and none in the other, and so no"
+        " measured fold change. The test of presence (Fisher's exact test, among the samples that were run) asks"
+        f" whether detection differs by more than chance; it has q < {screening.level:g} for {firm:,}. With few samples"
+        " it can show little."
+        + " The detection curve also weighs how abundant the feature is where it was seen; the size that it gives such"
+        " an effect in estimates.csv rests on the curve, not on measurements." * bool(screening.curves)
+    )
+    cells: Cells = {
+        "Feature": lambda row: row.feature,
+        "In": lambda row: place(screening, row.layer, row.time),
+        "Detected": lambda row: (
+            f"{row.level} {row.detected}/{row.run}, {row.reference} {row.reference_detected}/{row.reference_run}"
+        ),
+        "p, presence": lambda row: small(row.p_value),
+        "q, presence": lambda row: small(row.q_value),
+    }
+    if screening.curves and (focus := screening.panel.focus):
+        keys, curve = ["feature", *FAMILY], screening.effects
+        alone = alone.assign(term=focus.name + "[" + alone["level"] + "]")
+        alone = alone.merge(curve[[*keys, "detection_curve_q_value"]], "left", keys)
+        alone = alone.sort_values(["p_value", "detection_curve_q_value"], kind="stable")
+        cells["q, detection curve"] = lambda row: small(row.detection_curve_q_value)
+    caption = "The smallest p-values first. All are in presence.csv."
+    yield replace(table(caption, alone.head(MOST_ROWS), cells, 3), searchable=True)
+
+
+def comparison(screening: Screening) -> Iterator[Block]:
+    from fimlreport.display.figures import screen as figures
+
+    tally = screening.tally.assign(both=lambda each: each["hits"] - each["gained"])
+    yield Paragraph(
+        "Complete cases are, for each feature, the participants who have all of its values. Available cases use every"
+        " value, one layer or visit at a time. FIML also borrows from the feature's other layers and visits."
+        + " The detection curve takes a value that was not detected as a sign that it was low."
+        * bool(screening.curves)
+    )
+    cells: Cells = {"": lambda row: family_name(screening, row)}
+    yield table("Hits by each method.", tally, cells | {words.method_name(m): counter(m) for m in screening.compared})
+    if (tally["hits"] + tally["lost"]).any():
+        bars = tally.nlargest(MOST_BARS, "hits").sort_index()
+        yield Figure(
+            figures.gains_and_losses([family_name(screening, row) for row in bars.itertuples()], bars),
+            "Hits gained and lost",
+            "Right of zero are the lead method's hits; left of it, those that only complete cases find.",
+            f"Bars of hits: {tally['gained'].sum():,} gained and {tally['lost'].sum():,} lost against complete cases.",
+            bars,
+        )
+    shown = tally[tally["tested"] > 0].nlargest(MOST_PANELS, "hits").sort_index()
+    if not len(shown):
+        return
+    by_family = dict(list(screening.effects.groupby(FAMILY, sort=False)))
+    families = {family_name(screening, row): by_family[row.layer, row.time, row.term] for row in shown.itertuples()}
+    some = f" These are the {len(shown)} of {len(tally)} comparisons with the most hits." * (len(shown) < len(tally))
+    points = {name: _kinds(own, screening.level) for name, own in families.items()}
+    yield Heading("Effects and p-values")
+    yield Figure(
+        figures.volcanoes(points),
+        "Volcano plot",
+        "Each point is a feature, by the lead method; hits are coloured. Features seen in one group only are left out."
+        f"{some} The download has the smallest p-values.",
+        "Effect against minus log p for every feature.",
+        pd.concat([own.nsmallest(MOST_ROWS, "p_value") for own in points.values()]),
+    )
+    counts = {name: _histogram(screening, own) for name, own in families.items()}
+    yield Figure(
+        figures.p_histograms(counts),
+        "Histogram of p-values",
+        "Features with no effect spread evenly, and real effects pile up at the left. A hump or a slope elsewhere"
+        f" suggests a batch effect or a model that does not fit.{some}",
+        "Counts of features by p-value, for each method.",
+        pd.concat(counts, names=["comparison", "from"]).reset_index(),
+    )
+
+
+def _kinds(family: pd.DataFrame, level: float) -> pd.DataFrame:
+    family = family[~family["one_group_only"] & family["p_value"].notna()]
+    hit, complete = family["hit"], family["complete_case_q_value"] < level
+    kind = np.select([hit & complete, hit, complete], ["both", "gained", "lost"], "none")
+    return family[["feature", *FAMILY, "estimate", "p_value"]].assign(kind=kind)
+
+
+def _histogram(screening: Screening, family: pd.DataFrame) -> pd.DataFrame:
+    values = {method: family[f"{method}_p_value"].dropna() for method in screening.compared}
+    counts = {method: np.histogram(p, BINS, (0, 1))[0] for method, p in values.items() if len(p)}
+    return pd.DataFrame(counts, np.arange(BINS) / BINS)

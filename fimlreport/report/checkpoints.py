@@ -1,0 +1,45 @@
+"""The finished chunks that a screen keeps in its output folder until its results are written."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from threading import Event, Thread
+
+FOLDER = ".fimlreport-chunks"
+CHUNK = re.compile(r"([0-9a-f]{24})-\d+-of-(\d+)\.npz")  # as `analysis.screening.chunks` names them
+
+
+def _chunks(folder: Path) -> list[Path]:
+    return [file for file in folder.glob("*.npz") if CHUNK.fullmatch(file.name)]
+
+
+def clear(out: Path) -> None:
+    with suppress(OSError):  # a folder that is absent, or that holds something else, is left as it is
+        for file in _chunks(out / FOLDER):
+            file.unlink()
+        (out / FOLDER).rmdir()
+
+
+@contextmanager
+def watching(folder: Path, progress: Callable[[str, float], None]) -> Iterator[None]:
+    """Tell `progress` of the chunks that a notebook's kernel finishes."""
+    stop, before = Event(), set(_chunks(folder))
+
+    def watch() -> None:
+        while not stop.wait(0.25):
+            files = _chunks(folder)
+            if (new := next((file for file in files if file not in before), None)) and (
+                name := CHUNK.fullmatch(new.name)
+            ):
+                before.update(files)
+                done = sum(file.name.startswith(name[1]) for file in files)
+                progress(f"Chunk {done:,} of {int(name[2]):,}", done / int(name[2]))
+
+    thread = Thread(target=watch, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()

@@ -1,0 +1,63 @@
+"""A screen's numeric output files."""
+
+import json
+from dataclasses import asdict
+from typing import Any
+
+from fimlreport.analysis.provenance import provenance
+from fimlreport.analysis.screening.session import Screening
+from fimlreport.display.spreadsheet import to_csv
+from fimlreport.report.tables import _plain
+
+
+def screen_files(screening: Screening) -> dict[str, bytes]:
+    record = json.dumps(_plain(_record(screening)), indent=2, ensure_ascii=False, allow_nan=False)
+    return {
+        "estimates.csv": to_csv(screening.estimates),
+        "estimates.parquet": screening.estimates.to_parquet(index=False),
+        "features.csv": to_csv(screening.statuses),
+        "hits.csv": to_csv(screening.hits),
+        "presence.csv": to_csv(screening.detection.presence),
+        "results.json": f"{record}\n".encode(),
+    }
+
+
+def _record(screening: Screening) -> dict[str, Any]:
+    panel, statuses, fits = screening.panel, screening.statuses, dict[str, Any]()
+    if "fiml" in screening.methods:
+        grid = screening.grid("fiml")
+        priors = [
+            {"layer": layer, "time": time, "term": term, "df": prior.df, "variance": prior.variance[0]}
+            for (layer, time, term), prior in zip(grid.labels, grid.priors, strict=True)
+            if prior.df
+        ]
+        counts = statuses["status"].value_counts().to_dict()
+        fits["fiml"] = {"converged": "not converged" not in counts, "statuses": counts, "priors": priors}
+    if screening.curves:
+        curves = [
+            dict(zip(("layer", "time"), panel.slots[slot], strict=True))
+            | {
+                "midpoint": own.curve.midpoints.mean(),
+                "width": own.curve.width,
+                "floor": own.curve.floor,
+            }
+            for slot, own in screening.curves.items()
+        ]
+        fits["detection_curve"] = {"curves": curves}
+    return {
+        "primary": screening.primary,
+        "participants": {
+            "total": panel.participants_read,
+            "analysed": panel.analysed.sum(),
+            "complete": panel.complete.sum(),
+        },
+        "rows": {"read": panel.rows_read, "set_aside": [asdict(part) for part in panel.set_aside]},
+        "features": len(statuses),
+        "layers": screening.detection.layers.to_dict("records"),
+        "hits": screening.tally.to_dict("records"),
+        "fits": fits,
+        "little_test": None,
+        "tipping_points": [],
+        "notes": [asdict(note) for note in screening.notes],
+        "provenance": provenance(panel),
+    }
