@@ -48,11 +48,15 @@ def oriented(table: Table, source: Source, key: str, known: frozenset[str]) -> T
         prefix = found[0]
     if source.orientation == "rows" or (not source.orientation and not prefix and down[at] >= across):
         return with_samples_first(table, at).said(f"samples in rows, named in {_called(table, at)}")
-    return turned(table, feature_place(table) if stated is None else stated, prefix, known)
+    return turned(table, feature_place(table, known) if stated is None else stated, prefix, known)
 
 
-def feature_place(table: Table) -> int:
-    return int(_numbers_rows(table, 0) and len(table.header) > 1 and not table.numeric[1])
+def feature_place(table: Table, known: frozenset[str] = frozenset()) -> int:
+    """The first column, unless that is a sample or the rows' numbers; then the first of text."""
+    if table.header[0] not in known and not _numbers_rows(table, 0):
+        return 0
+    others = (place for place, name in enumerate(table.header) if place and name not in known)
+    return next((place for place in others if not table.numeric[place]), 0)
 
 
 def _numbers_rows(table: Table, place: int) -> bool:

@@ -16,6 +16,14 @@ ZERO_CERTAIN = 5  # the same for zeros, which unlike -999 are common enough to n
 SAMPLED = 5000  # values that the shape of a distribution is judged from
 
 
+class Slip(InputError):
+    """A refusal that `missing: {name: [code]}` would settle."""
+
+    def __init__(self, message: str, name: str = "", code: str = "") -> None:
+        super().__init__(message)
+        self.name, self.code = name, code
+
+
 def number_slips(column: Column, values: Array) -> list[Note]:
     """Every check of a column of numbers: warnings, or a refusal where the result would be wrong."""
     notes = _codes(column, values)
@@ -61,7 +69,7 @@ def _zeros(name: str, values: Array, positive: Array, table: str) -> list[Note]:
     said = f"0 in {counted(times, 'cell')} and no other value under {least:.4g}"
     advice = f"If 0 means not detected, add 'missing: {{{name}: [0]}}'"
     if times > 1 and (gap > ZERO_CERTAIN or least >= 10_000):
-        raise InputError(f"{table}: '{name}' has {said}. {advice}; if the zeros are real, 'as_is: [{name}]'.")
+        raise Slip(f"{table}: '{name}' has {said}. {advice}; if the zeros are real, 'as_is: [{name}]'.", name, "0")
     if gap > SUSPECT or (times > 1 and least >= 100):
         return [warning("zeros", f"{name} has {said}, and was analysed so. {advice}.")]
     return []
@@ -113,9 +121,11 @@ def _codes(column: Column, values: Array) -> list[Note]:
         said = f"{code} in {counted(times, 'cell')}, far from its other values"
         advice = f"If it means not measured, add 'missing: {{{column.layer or column.name}: [{code}]}}'"
         if gap > CERTAIN and abs(extreme) > 76 and (times > 1 or extreme < 0):
-            raise InputError(
+            raise Slip(
                 f"{column.table}: column '{column.name}' has {said} (first in row "
-                f"{column.lines[np.argmax(values == extreme)]}). {advice}; if it is real, 'as_is: [{column.name}]'."
+                f"{column.lines[np.argmax(values == extreme)]}). {advice}; if it is real, 'as_is: [{column.name}]'.",
+                column.layer or column.name,
+                code,
             )
         if gap > SUSPECT or alone_below_zero:
             notes.append(warning("undeclared_code", f"{column.name} has {said}, and was analysed so. {advice}."))

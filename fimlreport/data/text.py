@@ -15,8 +15,12 @@ INVISIBLE = re.compile("[\0\u200b\ufeff]")
 
 def decode(content: bytes) -> tuple[str, str]:
     """The text and its encoding's name; both empty if it is not text."""
-    match = from_bytes(content, cp_isolation=list(ENCODINGS), threshold=1, preemptive_behaviour=False).best()
-    return ("", "") if match is None else (str(match), ENCODINGS.get(match.encoding, match.encoding))
+    # The library ranks by likeness to prose, and so may take a table's UTF-8 minus signs for Windows-1252.
+    matches = from_bytes(content, cp_isolation=list(ENCODINGS), threshold=100, preemptive_behaviour=False)
+    fits = (
+        (match, name) for code, name in ENCODINGS.items() for match in matches if code in match.could_be_from_charset
+    )
+    return next(((str(match), name) for match, name in fits), ("", ""))
 
 
 def tidy(cell: Any) -> str:

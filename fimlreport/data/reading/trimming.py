@@ -4,10 +4,11 @@ import re
 
 import numpy as np
 
+from fimlreport.data.reading.numerals import number
 from fimlreport.data.reading.table import Table
 from fimlreport.data.source import Source
-from fimlreport.data.text import tidy
-from fimlreport.engine.arrays import Mask
+from fimlreport.data.text import MISSING_WORDS, tidy
+from fimlreport.engine.arrays import Index, Mask
 from fimlreport.notes import counted, info
 
 SUMMARY = r"(grand |sub)?totals?|sum|summe|gesamt|mean|average|avg|median|sd|st\.? ?dev|std|standard deviation"
@@ -20,6 +21,13 @@ def trimmed(table: Table, source: Source, empty: Mask) -> Table:
     kept = np.flatnonzero(~empty & ~outside)
     foot = 0 if source.last_row else _foot(table.rows(kept[-100:]))
     notes = []
+    if not source.first_row and _starts_with_units(table, kept):
+        message = (
+            f"Set aside from {table.name}: a row of units or labels under the header. If it is data, give the file "
+            f"'first_row: {table.lines[kept[0]]}'."
+        )
+        notes.append(info("units_row", message))
+        kept = kept[1:]
     if stated := int((outside & ~empty).sum()):
         message = f"Set aside from {table.name}: {counted(stated, 'row')} outside 'first_row' and 'last_row'."
         notes.append(info("rows_outside", message))
@@ -34,6 +42,18 @@ def trimmed(table: Table, source: Source, empty: Mask) -> Table:
     if len(kept) and kept[-1] - kept[0] + 1 == len(kept):
         return table.rows(slice(kept[0], kept[-1] + 1))  # a slice copies nothing
     return table.rows(kept)
+
+
+def _starts_with_units(table: Table, kept: Index) -> bool:
+    """A first row with no name, and with text over columns of numbers and nothing else."""
+    if len(kept) < 3 or tidy(table.frame.iloc[kept[0], 0]):
+        return False
+    filled = [
+        [number(text, table.decimal) is not None for text in map(tidy, cells) if text.casefold() not in MISSING_WORDS]
+        for cells in table.frame.iloc[kept[:10], :50].to_numpy(object).T
+        if tidy(cells[0]).casefold() not in MISSING_WORDS
+    ]
+    return len(filled) > 1 and all(not numeric[0] and all(numeric[1:]) for numeric in filled)
 
 
 def _foot(end: Table) -> int:
