@@ -30,21 +30,29 @@ class Regression:
         return np.asarray(len(self.basis) - np.where(self.is_mean, 1.0, self.basis.shape[1]))
 
     def residual_products(self, first: Array, second: Array) -> Array:
-        """(t,): the sum of products of two columns' residuals, under each term's regression."""
-        first, second = first - first.mean(), second - second.mean()
-        return np.asarray(first @ second - ~self.is_mean * ((first @ self.basis) @ (second @ self.basis)))
+        """(t,): the sum of products of two columns' residuals, under each term's regression. Batch axes lead."""
+        first, second = (each - each.mean(axis=-1, keepdims=True) for each in (first, second))
+        explained = np.vecdot(first @ self.basis, second @ self.basis)[..., None]
+        return np.asarray(np.vecdot(first, second)[..., None] - ~self.is_mean * explained)
 
     def variance(self, squares: Array) -> Array:
         """(t,): the usual variance, from each term's residual sum of squares."""
         return np.asarray((self.weights**2).sum(axis=1) * squares / np.where(self.df > 0, self.df, np.nan))
 
 
-def regressions(design: Design) -> list[Regression]:
-    """One for each slot of a separate design, for the terms of `slot_rows`."""
+def regressions(design: Design, usable: Mask | None = None) -> list[Regression]:
+    """One for each slot of a separate design, for the terms of `slot_rows`, on all who are due or the `usable` (n, q)."""
     due = design.panel.due
     values = slot_values(design, due)
-    stacked, is_mean, found = np.stack(list(values.values())), np.array([term == MEAN for term in values]), []
-    for slot, rows in enumerate(due.T):
+    stacked, is_mean, found = (
+        np.stack(list(values.values())),
+        np.array([term == MEAN for term in values]),
+        list[Regression](),
+    )
+    for slot, rows in enumerate((due if usable is None else usable).T):
+        if slot and design.panel.eligible is None and design.ties is None and (rows == found[-1].rows).all():
+            found.append(found[-1])
+            continue
         basis, triangle = orthonormalise(design.matrix(slot)[rows], 1e-9)
         along, spanned = np.linalg.solve(triangle.T, stacked[:, slot].T).T, basis.any(axis=0)
         size = np.abs(stacked[:, slot]) @ np.abs(np.linalg.inv(triangle))
@@ -68,9 +76,12 @@ class Completed:
 
 def completed_least_squares(model: JointModel, fits: list[Regression]) -> Completed:
     solution, conditional, x = model.solution, model.conditional, model.design.x
-    q, groups = len(fits), len(model.group_names)
+    q, groups = model.used.shape[1], len(model.group_names)  # auxiliaries follow the slots of `fits`
     values = x @ model.mean_matrix + model.own(conditional.completed[0])
-    scores, parts = conditional.completed[0] @ conditional.precision[0], np.full((4, q, len(fits[0].weights)), np.nan)
+    scores, parts = (
+        conditional.completed[0] @ conditional.precision[0],
+        np.full((4, len(fits), len(fits[0].weights)), np.nan),
+    )
     for slot, fit in enumerate(fits):
         if not (model.converged and model.used[:, slot].any()):
             continue
@@ -95,4 +106,4 @@ def completed_least_squares(model: JointModel, fits: list[Regression]) -> Comple
             np.abs(weights) @ (own > 0) <= 1e-9 * np.abs(weights).sum(axis=1)
         )
         parts[:, slot] = np.where(known, [fit.weights @ y, within, between, fit.df], np.nan)
-    return Completed(values, *parts)
+    return Completed(values[:, : len(fits)], *parts)

@@ -1,8 +1,9 @@
-"""The method `fiml`: the joint model's estimates from every observed value."""
+"""The methods `fiml` and `fiml_auxiliary`: the joint model's estimates from every observed value."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,25 +12,36 @@ from fimlreport.analysis.completed import completed_least_squares, regressions
 from fimlreport.analysis.inference import Inference, JointTest
 from fimlreport.analysis.joint import JointModel, fallback_notes, fit_joint
 from fimlreport.analysis.pooling import observed_df
+from fimlreport.analysis.regressed import Regressed
 from fimlreport.analysis.rows import AVERAGE, MEAN, Rows, coefficient_rows, combine, focus_terms, model_rows, slot_rows
 from fimlreport.analysis.support import support_notes
+from fimlreport.analysis.widening import (
+    Narrowed,
+    as_numbers,
+    fit_widened,
+    outcome_loglik,
+    unused_notes,
+    usable_auxiliaries,
+    wide_values,
+)
 from fimlreport.data.design import Design, visit_design
 from fimlreport.data.options import as_text
 from fimlreport.data.panel import Panel
-from fimlreport.engine.arrays import Array
+from fimlreport.data.widened import Widened
+from fimlreport.engine.arrays import Array, Mask
 from fimlreport.engine.inference import Tested
 from fimlreport.errors import InputError
-from fimlreport.notes import Note, distinct
+from fimlreport.notes import Note, counted, distinct, info, listed, warning
 from fimlreport.results.estimates import Label, MethodResult, estimates_table
 
 Weights = Mapping[tuple[object, ...], float]
-METHOD = "fiml"
 TEST_COLUMNS = ["outcome", "test", "statistic", "numerator_df", "denominator_df", "p_value"]
 
 
 @dataclass(frozen=True)
 class Fiml:
     design: Design
+    auxiliary: bool = False  # the study's auxiliaries join the outcomes
 
     @property
     def panel(self) -> Panel:
@@ -37,8 +49,10 @@ class Fiml:
 
     @cached_property
     def model(self) -> JointModel:
-        spec = self.panel.spec
-        return fit_joint(self.design, self.panel.y, spec.structures, spec.likelihood == "reml")
+        """The outcomes alone, among those with every predictor. The model checks look at this one."""
+        panel = self.panel
+        y = np.where(panel.known[:, None], panel.y, np.nan) if panel.lacking else panel.y
+        return fit_joint(self.design, y, panel.spec.structures, panel.spec.likelihood == "reml")
 
     @cached_property
     def inference(self) -> Inference:
@@ -49,18 +63,70 @@ class Fiml:
         return model_rows(self.design)
 
     @cached_property
+    def _modellable(self) -> tuple[str, ...]:
+        held = {name for column in self.design.columns for name in column.term}
+        return tuple(name for name in self.panel.lacking if name in held and name not in self.panel.unmodelled)
+
+    @cached_property
+    def joint(self) -> JointModel:
+        """The model that gives the estimates: `model`, widened by any incomplete predictors and auxiliaries."""
+        panel, design, given = self.panel, self.design, self._modellable
+        further = as_numbers(usable_auxiliaries(design)) if self.auxiliary else {}
+
+        def fitted(wide: Widened, kept: Mask) -> JointModel:
+            y = wide_values(panel, wide.added[: wide.given], further)
+            return fit_widened(wide, np.where(kept[:, None], y, np.nan))
+
+        if given and design.size == design.x.shape[1] * len(panel.slots):
+            model = fitted(
+                Widened.of(design.freed(given), (*given, *further), len(given)), panel.having(panel.unmodelled)
+            )
+            if model.converged and model.used[:, len(panel.slots) :].any(axis=0)[: len(given)].all():
+                return model
+        return fitted(Widened.of(design, tuple(further), 0), panel.known) if further else self.model
+
+    @cached_property
+    def modelled(self) -> tuple[str, ...]:
+        """The incomplete predictors that `joint` holds."""
+        wide = self.joint.design
+        return wide.added[: wide.given] if isinstance(wide, Widened) else ()
+
+    @cached_property
+    def _kept(self) -> Mask:
+        """(n,): those whom no missing predictor shuts out of `joint`."""
+        return self.panel.having(self.panel.unmodelled) if self.modelled else self.panel.known
+
+    @cached_property
+    def _inference(self) -> Inference:
+        wide, choices = self.joint.design, (self.panel.spec.standard_errors, self.panel.spec.degrees_of_freedom)
+        if not isinstance(wide, Widened):
+            return self.inference
+        return Regressed(self.joint, *choices, self.design, wide) if wide.given else Inference(self.joint, *choices)
+
+    def _restated(self, rows: Rows) -> Rows:
+        """Rows of the design, as `_inference` takes them."""
+        if isinstance(self._inference, Regressed):
+            return self._inference.restate(rows)
+        if isinstance(wide := self.joint.design, Widened):
+            return replace(rows, contrasts=wide.pad_contrasts(rows.contrasts), slots=wide.pad_slots(rows.slots))
+        return rows
+
+    @cached_property
     def estimates(self) -> pd.DataFrame:
         if self.panel.eligible is None:
-            return self._modelled(self.rows)
-        shared = [] if self.design.separate else [self._modelled(coefficient_rows(self.design))]
+            return self._assessed(self._restated(self.rows))
+        shared = [] if self.design.separate else [self._assessed(self._restated(coefficient_rows(self.design)))]
         return pd.concat([*shared, self._among_eligible()], ignore_index=True)
 
-    def _modelled(self, rows: Rows) -> pd.DataFrame:
-        return self._table(rows, self.inference.test(rows), self.inference.missing_information(rows))
+    def _assessed(self, rows: Rows) -> pd.DataFrame:
+        inference, own = self._inference, replace(rows, slots=rows.slots[:, : len(self.panel.slots)])
+        if isinstance(inference, Regressed):
+            return self._table(own, *inference.assess(rows))
+        return self._table(own, inference.test(rows), inference.missing_information(rows))
 
     def _among_eligible(self) -> pd.DataFrame:
         design = visit_design(self.design)
-        done = completed_least_squares(self.model, regressions(design))
+        done = completed_least_squares(self.joint, regressions(design, self.panel.due & self._kept[:, None]))
         variance = (done.within + done.between).ravel()
         with np.errstate(all="ignore"):
             fraction = done.between.ravel() / variance
@@ -69,37 +135,74 @@ class Fiml:
         return self._table(slot_rows(design), Tested.where(df > 0, done.estimate.ravel(), variance, df), fraction)
 
     def _table(self, rows: Rows, tested: Tested, fraction: Array) -> pd.DataFrame:
+        panel = self.panel
         return estimates_table(
-            self.panel,
-            METHOD,
+            panel,
+            "fiml_auxiliary" if self.auxiliary else "fiml",
             rows.labels,
             **vars(tested),
-            n=int(np.count_nonzero(self.panel.analysed)),
-            n_observed=rows.observed(self.panel, self.panel.seen),
+            n=int(np.count_nonzero(panel.analysed & self._kept)),
+            n_observed=rows.observed(panel, panel.seen & self._kept[:, None] if panel.lacking else panel.seen),
             fraction_missing_information=np.where(np.isnan(tested.estimate), np.nan, fraction),
         )
 
     @cached_property
     def notes(self) -> tuple[Note, ...]:
-        return distinct([*fallback_notes(self.model), *support_notes(self.model, self.estimates)])
+        model, notes = self.joint, list(self._predictor_notes())
+        if isinstance(wide := model.design, Widened):
+            notes += unused_notes(model, wide) if self.auxiliary else ()
+            model = Narrowed.of(model)
+        notes += fallback_notes(model, "The model with auxiliaries" if self.auxiliary else "The joint model")
+        support = support_notes(model, self.estimates)
+        return distinct(
+            [*notes, *(note for note in support if model is self.joint or note.code != "nothing_to_borrow")]
+        )
+
+    def _predictor_notes(self) -> Iterator[Note]:
+        panel = self.panel
+        if self.modelled:
+            who = counted(int((self._kept & ~panel.known & panel.analysed).sum()), "participant")
+            yield info(
+                "modelled_predictor",
+                f"FIML keeps {who} whose {listed(self.modelled, joiner='or')} is missing, by modelling that with the "
+                "outcomes. Complete cases, available cases and the model checks leave them out.",
+            )
+        elif lost := int((panel.analysed & ~self._kept).sum()):
+            names = listed((name for name in panel.lacking if name not in panel.unmodelled), joiner="or")
+            yield warning(
+                "unmodelled_predictor",
+                f"FIML leaves out {counted(lost, 'participant')} whose {names} is missing, because the data cannot "
+                "support a model that holds it.",
+            )
+
+    @cached_property
+    def facts(self) -> dict[str, Any]:
+        """This method's entry under `fits` in results.json."""
+        model = self.joint
+        criteria = model.criteria
+        if isinstance(model.design, Widened) and np.isfinite(criteria["loglik"]):
+            shift = outcome_loglik(model) - criteria["loglik"]
+            criteria = criteria | {
+                key: criteria[key] + by * shift for key, by in (("loglik", 1), ("aic", -2), ("bic", -2))
+            }
+        return {**criteria, "converged": model.converged, "covariance": model.structure, "ridge": model.ridge}
 
     @property
     def result(self) -> MethodResult:
-        model = self.model
-        facts = {**model.criteria, "converged": model.converged, "covariance": model.structure, "ridge": model.ridge}
-        return MethodResult(self.estimates, self.notes, facts)
+        return MethodResult(self.estimates, self.notes, self.facts)
 
     @cached_property
     def covariance(self) -> pd.DataFrame:
         """The residual covariance, NaN where the data do not show it; with `covariance_by`, one under the other."""
-        model, names = self.model, list(self.panel.slot_names)
-        shown = np.broadcast_to(model.together > 0, model.covariances.shape)
+        model, names, own = self.joint, list(self.panel.slot_names), slice(len(self.panel.slots))
+        blocks = model.covariances[:, own, own]
+        if isinstance(self._inference, Regressed):
+            blocks = self._inference.residual_covariance[None]
+        shown = model.together[:, own, own] > 0
         if not model.solution.structure.is_entries or model.structure == "diagonal":
             measured = shown.diagonal(axis1=1, axis2=2) | (model.structure == "known")
             shown = measured[:, :, None] & measured[:, None]
-        frames = [
-            pd.DataFrame(block, names, names) for block in np.where(shown & model.converged, model.covariances, np.nan)
-        ]
+        frames = [pd.DataFrame(block, names, names) for block in np.where(shown & model.converged, blocks, np.nan)]
         return frames[0] if len(frames) == 1 else pd.concat(frames, keys=model.group_names)
 
     @cached_property
@@ -112,7 +215,9 @@ class Fiml:
         def add(outcome: str, test: str, outcomes: Sequence[str], times: Sequence[str], least: int = 2) -> None:
             chosen = np.array([o in outcomes and t in times and term in effects for o, t, term in self.rows.labels])
             if chosen.sum() >= least and (
-                result := self.inference.joint_test(self.rows.take(chosen), chosen.sum() // len(effects))
+                result := self._inference.joint_test(
+                    self._restated(self.rows.take(chosen)), chosen.sum() // len(effects)
+                )
             ):
                 found.append({"outcome": outcome, "test": test} | asdict(result))
 
@@ -127,12 +232,12 @@ class Fiml:
 
     def contrast(self, weights: Weights, name: str = "contrast") -> pd.DataFrame:
         """A weighted sum of rows of the estimates, each named (outcome, term) or (outcome, time, term)."""
-        return self._modelled(self._combined([weights], name))
+        return self._assessed(self._combined([weights], name))
 
     def joint_test(self, contrasts: Sequence[Weights]) -> JointTest | None:
         """Test that all of these contrasts are zero. None if the data identify none of them."""
         rows = self._combined(contrasts, "contrast")
-        return self.inference.joint_test(rows, int(np.linalg.matrix_rank(rows.slots)))
+        return self._inference.joint_test(rows, int(np.linalg.matrix_rank(rows.slots)))
 
     def _combined(self, contrasts: Sequence[Weights], name: str) -> Rows:
         if self.panel.eligible is not None:
@@ -148,4 +253,4 @@ class Fiml:
                 mix[places[label]] += weight
             outcomes = dict.fromkeys(self.rows.labels[place][0] for place in np.flatnonzero(mix))
             labels.append((", ".join(outcomes), "", name))
-        return combine(self.rows, labels, mixes)
+        return combine(self._restated(self.rows), labels, mixes)

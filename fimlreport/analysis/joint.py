@@ -95,7 +95,7 @@ class JointModel:
 def fit_structure(design: Design, y: Array, name: str, reml: bool, ridge: float = 0) -> JointModel:
     """One structure, whether or not it converges."""
     (n, q), (group, names) = y.shape, covariance_groups(design.panel)
-    structure, ties = structure_named(name, design.panel), design.ties
+    structure, ties = design.around(structure_named(name, design.panel)), design.ties
     if len(names) > 1:
         structure, copies = by_group(structure, len(names)), np.full((n, len(names), q), np.nan)
         copies[np.arange(n), group] = y

@@ -20,8 +20,8 @@ from fimlreport.results.estimates import MethodResult, estimates_table
 
 
 def available_case(design: Design) -> MethodResult:
-    """Each outcome at each visit on its own, from those who have it."""
-    table = _each_slot(visit_design(design), "available_case", design.panel.seen)
+    """Each outcome at each visit on its own, from those who have it and every predictor."""
+    table = _each_slot(visit_design(design), "available_case", design.panel.seen & design.panel.known[:, None])
     return MethodResult(table)
 
 

@@ -22,5 +22,12 @@ METHODS = {
     "complete_case": Method(lambda analysis: complete_case(analysis.design)),
     "available_case": Method(lambda analysis: available_case(analysis.design)),
     "fiml": Method(lambda analysis: analysis.fiml.result),
+    "fiml_auxiliary": Method(
+        lambda analysis: analysis.fullest.result, lambda panel: "" if panel.auxiliary else "'auxiliary' columns"
+    ),
+    "mi": Method(
+        lambda analysis: analysis.mi.result,
+        lambda panel: "independent participants, and 'cluster' says that they are not" * bool(panel.spec.cluster),
+    ),
 }
-PRIMARY_ORDER = ("fiml", "available_case", "complete_case")
+PRIMARY_ORDER = ("fiml_auxiliary", "fiml", "mi", "available_case", "complete_case")

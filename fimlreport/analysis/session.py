@@ -7,10 +7,12 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
+from fimlreport.analysis.association import by_complete_cases
 from fimlreport.analysis.attendance import attendance
 from fimlreport.analysis.checks import checks, compare_structures
 from fimlreport.analysis.comparison import gains
 from fimlreport.analysis.fiml import Fiml
+from fimlreport.analysis.imputation.method import MultipleImputation
 from fimlreport.analysis.methods import METHODS, PRIMARY_ORDER
 from fimlreport.analysis.missingness import amounts
 from fimlreport.analysis.observation import associations
@@ -18,7 +20,7 @@ from fimlreport.data.collinearity import drop_redundant
 from fimlreport.data.design import Design, model_design
 from fimlreport.data.panel import Panel
 from fimlreport.errors import InputError
-from fimlreport.notes import Note, distinct, warning
+from fimlreport.notes import Note, distinct, info, warning
 from fimlreport.results.checks import Checks
 from fimlreport.results.estimates import MethodResult
 from fimlreport.results.missingness import Missingness
@@ -47,6 +49,26 @@ class Analysis:
         return tuple(
             name for name, method in METHODS.items() if name in asked or not (asked or method.obstacle(self.panel))
         )
+
+    @cached_property
+    def fullest(self) -> Fiml:
+        """FIML with the auxiliaries, if the study has any."""
+        return Fiml(self.design, auxiliary=True) if self.panel.auxiliary else self.fiml
+
+    @cached_property
+    def mi(self) -> MultipleImputation:
+        options = self.panel.spec.imputation
+        return MultipleImputation(self.fullest, options.m if options else None)
+
+    @cached_property
+    def association(self) -> MethodResult | None:
+        """The clinical outcome's rows: by complete cases and, if it runs, by imputation."""
+        if (complete := self.attempt("The association", lambda: by_complete_cases(self.panel))) is None:
+            return None
+        imputed = "mi" in self.results and self.attempt("The association", lambda: self.mi.analysed.association)
+        parts = [complete, imputed.result] if imputed else [complete]
+        table = pd.concat([part.estimates for part in parts], ignore_index=True)
+        return MethodResult(table, tuple(note for part in parts for note in part.notes))
 
     def result(self, method: str) -> MethodResult:
         if method not in self._results:
@@ -83,6 +105,15 @@ class Analysis:
         return pd.concat([result.estimates for result in self.results.values()], ignore_index=True)
 
     @cached_property
+    def table(self) -> pd.DataFrame:
+        """estimates.csv: the estimates, then the association's."""
+        return (
+            pd.concat([self.estimates, self.association.estimates], ignore_index=True)
+            if self.association
+            else self.estimates
+        )
+
+    @cached_property
     def ladder(self) -> pd.DataFrame:
         """The estimates with complete and available cases, which a report compares with whatever `methods` says."""
         beside = [
@@ -115,4 +146,9 @@ class Analysis:
         notes += self.attempt("The joint model", lambda: self.fiml.notes) or ()
         notes += self.attempt("The model checks", lambda: self.checks.notes) or ()
         notes += self.attempt("The missingness diagnostics", lambda: self.missingness.associations.notes) or ()
+        notes += self.association.notes if self.association else ()
+        if not self.panel.spec.methods and (obstacle := METHODS["mi"].obstacle(self.panel)):
+            notes.append(info("no_imputation", f"Multiple imputation was not run: it needs {obstacle}."))
+        if "fiml_auxiliary" in self.results:  # the auxiliaries are what there is to borrow from
+            notes = [note for note in notes if note.code != "nothing_to_borrow"]
         return distinct([*notes, *self._failures])

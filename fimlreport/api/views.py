@@ -64,16 +64,16 @@ class FitView(View):
     @property
     def loglik(self) -> float:
         """Restricted under REML; NaN if the fit needed a ridge prior or failed."""
-        return self._analysis.fiml.model.criteria["loglik"]
+        return float(self._analysis.fiml.facts["loglik"])
 
     @property
     def converged(self) -> bool:
-        return self._analysis.fiml.model.converged
+        return self._analysis.fiml.joint.converged
 
     @property
     def structure(self) -> str:
         """The covariance structure that was used."""
-        return self._analysis.fiml.model.structure
+        return self._analysis.fiml.joint.structure
 
     @property
     def covariance(self) -> pd.DataFrame:
@@ -137,7 +137,7 @@ class ComparisonView(View):
     @property
     def estimates(self) -> pd.DataFrame:
         """Every method's rows: the table in estimates.csv."""
-        return self._analysis.estimates
+        return self._analysis.table
 
     @property
     def gains(self) -> pd.DataFrame:

@@ -5,9 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from fimlreport.data import limits
+from fimlreport.data.auxiliaries import read_auxiliaries
 from fimlreport.data.cells import find_level
+from fimlreport.data.clinical import read_clinical, response_columns
 from fimlreport.data.dataset import Dataset
 from fimlreport.data.formula import model_terms, predictor_names
+from fimlreport.data.incomplete import can_be_imputed, why_not_modelled
 from fimlreport.data.layout import Layout, by_visit, identify, one_row_each
 from fimlreport.data.panel import Panel, SetAside
 from fimlreport.data.schedule import apply_baseline, baseline_names, eligibility
@@ -27,6 +30,8 @@ def assemble(whole: Dataset) -> Panel:
     reader = Interpreter(dataset, layout, list(dataset.notes))
     measured = [reader.outcome(name) for name in outcomes]
     variables = _variables(reader, outcomes)
+    auxiliary = read_auxiliaries(reader, outcomes)
+    clinical = read_clinical(reader, measured) if spec.association else None
     if layout.visit is not None and (rows := int((layout.visit < 0).sum())):
         where = f"at {listed(layout.unplanned)}, which 'visits' does not list" if layout.unplanned else "with no visit"
         set_aside.append(SetAside(where, rows=rows))
@@ -47,8 +52,12 @@ def assemble(whole: Dataset) -> Panel:
         participants_read=everyone or layout.size,
         set_aside=tuple(set_aside),
         notes=tuple(reader.notes),
+        auxiliary=auxiliary,
+        clinical=clinical,
+        layout=layout,
     )
     panel = _without_incomplete(apply_baseline(panel) if spec.baseline else panel, layout)
+    panel = _outside_likelihood(panel) if panel.lacking else panel
     if spec.focus and spec.focus not in panel.predictors:
         raise InputError(f"'focus' is '{spec.focus}', which is not a predictor.{nearest(spec.focus, panel.predictors)}")
     if not panel.seen.any():
@@ -102,6 +111,7 @@ def _outcome_names(dataset: Dataset) -> tuple[str, ...]:
     spec = dataset.spec
     others = {spec.id, spec.sample, spec.time, spec.eligible_until, spec.cluster, spec.covariance_by}
     others |= {*predictor_names(spec), *spec.explain_by, *spec.subset, *spec.categorical}
+    others |= {*spec.auxiliary, *response_columns(spec)}
     if both := [name for name in spec.outcomes if name in others]:
         raise InputError(f"'{both[0]}' is in 'outcomes' and has another role in the study. It can have only one.")
     if spec.id in (*predictor_names(spec), *spec.explain_by, spec.covariance_by or "", spec.time or ""):
@@ -130,7 +140,7 @@ def _variables(reader: Interpreter, outcomes: tuple[str, ...]) -> dict[str, Vari
 
 
 def _without_incomplete(panel: Panel, layout: Layout) -> Panel:
-    """Set aside those who lack a predictor of their own, and the values at visits that lack one."""
+    """Set aside those who lack a predictor that no method fills in, and the values at visits that lack one."""
     spec, (n, _) = panel.spec, panel.y.shape
     kept, y, set_aside, notes = np.ones(n, bool), panel.y, list(panel.set_aside), list(panel.notes)
     for name in dict.fromkeys(filter(None, (*panel.predictors, spec.cluster, spec.covariance_by))):
@@ -140,6 +150,8 @@ def _without_incomplete(panel: Panel, layout: Layout) -> Panel:
             continue
         if lacking.all():
             raise InputError(f"'{name}' has no values in {panel.dataset.tables[0].name}. Leave it out of the study.")
+        if can_be_imputed(spec, variable):
+            continue
         if variable.scope == "participant":
             lost = kept & lacking[:, 0]
             rows = int(lost.sum() if spec.visit_columns else lost[layout.participant][_planned(layout)].sum())
@@ -167,9 +179,23 @@ def _without_incomplete(panel: Panel, layout: Layout) -> Panel:
         },
         eligible=None if panel.eligible is None else panel.eligible[kept],
         origin=panel.origin[kept],
+        auxiliary={name: variable.take(kept) for name, variable in panel.auxiliary.items()},
+        clinical=panel.clinical and panel.clinical.take(kept),
         set_aside=tuple(set_aside),
         notes=tuple(notes),
     )
+
+
+def _outside_likelihood(panel: Panel) -> Panel:
+    """Count those who lack a predictor that imputation can fill in, but the likelihood cannot hold."""
+    reasons = {name: why for name in panel.lacking if (why := why_not_modelled(panel, name))}
+    notes, measured = list(panel.notes), panel.seen.any(axis=1)
+    for name, why in reasons.items():
+        if lost := int((panel.lacking[name] & measured).sum()):
+            level = warning if lost > 0.05 * measured.sum() else info
+            message = f"FIML leaves out {counted(lost, 'participant')} whose {name} is missing, because {why}."
+            notes.append(level("unmodelled_predictor", f"{message} Multiple imputation keeps them."))
+    return replace(panel, unmodelled=tuple(reasons), notes=tuple(notes))
 
 
 def _planned(layout: Layout) -> Mask:

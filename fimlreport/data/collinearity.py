@@ -4,7 +4,7 @@ import numpy as np
 
 from fimlreport.data.design import Design
 from fimlreport.data.formula import Term
-from fimlreport.engine.arrays import Array
+from fimlreport.engine.arrays import Array, Mask
 from fimlreport.engine.problem import standardise
 from fimlreport.notes import Note, listed, warning
 
@@ -15,13 +15,16 @@ def drop_redundant(design: Design) -> tuple[Design, list[Note]]:
     A term that they determine only in part stays. The effects that it confounds are then not estimable, where
     dropping one of its levels would have given them a meaning that nobody asked for.
     """
-    if design.ties is None and _clearly_independent(design.x):
-        return design, []
     panel, columns = design.panel, design.columns
+    # Those who lack a predictor would hide a collinearity, but a handful of the others would show a false one.
+    judged = panel.known | (np.count_nonzero(panel.known) <= 2 * len(columns))
+    if design.ties is None and _clearly_independent(design.x if judged.all() else design.x[judged]):
+        return design, []
+    attended = panel.attended & judged[:, None]
     loadings = design.loadings()
     if design.separate:
         loadings = np.einsum("pvc,vw->pvcw", loadings, np.eye(len(panel.times))).reshape(*loadings.shape[:2], -1)
-    problem = standardise(np.where(panel.attended, 0.0, np.nan)[None], design.x[None], loadings)
+    problem = standardise(np.where(attended, 0.0, np.nan)[None], design.x[None], loadings)
     kept = problem.kept[0].reshape(len(columns), -1)
     null = (problem.to_raw @ problem.null)[0] * np.linalg.norm(loadings * problem.x_scale[:, None, None], axis=(0, 1))[
         :, None
@@ -32,7 +35,7 @@ def drop_redundant(design: Design) -> tuple[Design, list[Note]]:
     for term in dict.fromkeys(column.term for column in columns[1:]):
         own = np.array([column.term == term for column in columns])
         aliased = own & ~kept.any(axis=1)
-        if not aliased.any() or _has_empty_level(design, term):
+        if not aliased.any() or _has_empty_level(design, term, attended):
             continue
         partners = {columns[place].term: None for place in np.flatnonzero(involved[:, aliased].any(axis=1) & ~own)}
         name, others = ":".join(term), listed(":".join(other) for other in partners if other)
@@ -64,9 +67,8 @@ def _clearly_independent(x: Array) -> bool:
     return True
 
 
-def _has_empty_level(design: Design, term: Term) -> bool:
+def _has_empty_level(design: Design, term: Term, attended: Mask) -> bool:
     """Such a term loses the effects of that level, which the fit reports; it is not collinear."""
-    attended = design.panel.attended
     for variable in (design.variables[name] for name in term):
         if variable.levels and len(np.unique(np.broadcast_to(variable.values, attended.shape)[attended])) < len(
             variable.levels

@@ -1,8 +1,8 @@
 """The model's terms as the engine's features, and the ties that give features to slots."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import product
 from math import prod
 
@@ -11,8 +11,9 @@ import numpy as np
 from fimlreport.data import limits
 from fimlreport.data.formula import Term
 from fimlreport.data.panel import Panel
-from fimlreport.data.variables import Variable
+from fimlreport.data.variables import Variable, mean_filled
 from fimlreport.engine.arrays import Array, Index
+from fimlreport.engine.structures import Structure
 
 Part = tuple[str, int | None]  # a variable, and the level that it indicates; None for a number
 
@@ -66,15 +67,38 @@ class Design:
         return parts, visit if any(self.variables[name].scope == "row" for name, _ in parts) else None
 
     def features(self, fixed: Mapping[str, float] | None = None) -> Array:
-        """(n, p), with everyone given the `fixed` values. A predictor not known at a visit takes its mean there."""
+        """(n, p), with everyone given the `fixed` values. A feature that is not known takes its mean."""
         x = np.ones((len(self._features), len(self.panel.y)))
         for (parts, visit), place in self._features.items():
             for part in parts:
                 values = self._values(part, fixed)
                 x[place] *= values[:, visit or 0] if values.shape[1] > 1 else values[:, 0]
-            if visit is not None and (unknown := np.isnan(x[place])).any():
-                x[place, unknown] = 0 if unknown.all() else x[place, ~unknown].mean()
-        return x.T
+        return mean_filled(x.T)
+
+    def features_with(self, drawn: Mapping[str, Array]) -> Array:
+        """(B, n, p), with the `drawn` values (B, n) in place of those variables' own."""
+        x = np.repeat(self.x[None], len(next(iter(drawn.values()))), axis=0)
+        for (parts, visit), place in self._features.items():
+            if any(name in drawn for name, _ in parts):
+                own = {name: self.variables[name].values for name, _ in parts}
+                values = {name: each[:, (visit or 0) % each.shape[1]] for name, each in own.items()}
+                feature = product_of(parts, values | dict(drawn))
+                np.copyto(x[..., place], feature, where=~np.isnan(feature))
+        return x
+
+    @property
+    def feature_parts(self) -> list[tuple[Part, ...]]:
+        return [parts for parts, _ in self._features]
+
+    def freed(self, without: Collection[str] = ()) -> "Design":
+        """The same features, less any that holds a variable in `without`, with a coefficient at every slot."""
+        named = {parts: tuple(name for name, _ in parts) for parts in self.feature_parts}
+        columns = (DesignColumn(term, parts, "") for parts, term in named.items() if set(term).isdisjoint(without))
+        return Design(self.panel, tuple(columns), separate=True)
+
+    def around(self, structure: Structure) -> Structure:
+        """The structure of every slot that is fitted, from that of the outcomes."""
+        return structure
 
     @cached_property
     def x(self) -> Array:
@@ -83,7 +107,7 @@ class Design:
     def _values(self, part: Part, fixed: Mapping[str, float] | None) -> Array:
         name, level = part
         values = np.full((1, 1), fixed[name]) if fixed and name in fixed else self.variables[name].values
-        return values if level is None else (values == level) + 0 * values
+        return _coded(values, level)
 
     def loadings(self, fixed: Mapping[str, float] | None = None) -> Array:
         """(p, visits, columns): a column's value at a visit is the features times this."""
@@ -141,6 +165,15 @@ class Design:
     def without(self, terms: set[Term]) -> "Design":
         kept = tuple(column for column in self.columns if column.term not in terms)
         return replace(self, columns=kept, redundant=tuple(column for column in self.columns if column.term in terms))
+
+
+def _coded(values: Array, level: int | None) -> Array:
+    return values if level is None else (values == level) + 0 * values
+
+
+def product_of(parts: tuple[Part, ...], values: Mapping[str, Array]) -> Array:
+    """A column of a design, from its variables' values, whose shapes broadcast. NaN where one is missing."""
+    return reduce(np.multiply, (_coded(values[name], level) for name, level in parts), np.ones(1))
 
 
 def variables_with_time(panel: Panel) -> dict[str, Variable]:

@@ -1,12 +1,15 @@
 """Participants by slots, where a slot is an outcome at a visit. Layers and visits are one thing from here on."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property, reduce
 
 import numpy as np
 
+from fimlreport.data.clinical import Clinical
 from fimlreport.data.dataset import Dataset
 from fimlreport.data.formula import Term
+from fimlreport.data.layout import Layout
 from fimlreport.data.spec import Spec
 from fimlreport.data.variables import Variable
 from fimlreport.engine.arrays import Array, Index, Mask
@@ -40,6 +43,10 @@ class Panel:
     participants_read: int
     set_aside: tuple[SetAside, ...]
     notes: tuple[Note, ...]
+    auxiliary: dict[str, Variable] = field(default_factory=dict)  # one value each; `crp@2` for one that varies
+    clinical: Clinical | None = None
+    unmodelled: tuple[str, ...] = ()  # incomplete predictors that the likelihood cannot hold; imputation does
+    layout: Layout | None = None  # of the dataset's rows, for reading further columns
 
     @property
     def spec(self) -> Spec:
@@ -83,14 +90,30 @@ class Panel:
         return np.asarray(self.seen.reshape(len(self.y), len(self.outcomes), -1).any(axis=1))
 
     @cached_property
+    def lacking(self) -> dict[str, Mask]:
+        """Each participant-level predictor that someone lacks, and who does, (n,)."""
+        own = (self.variables[name] for name in self.predictors if self.variables[name].scope == "participant")
+        gaps = {variable.name: np.isnan(variable.values[:, 0]) for variable in own}
+        return {name: gap for name, gap in gaps.items() if gap.any()}
+
+    def having(self, predictors: Iterable[str]) -> Mask:
+        """(n,): those who lack none of these incomplete predictors."""
+        return reduce(np.logical_and, (~self.lacking[name] for name in predictors), np.ones(len(self.y), bool))
+
+    @cached_property
+    def known(self) -> Mask:
+        """(n,): those who have every predictor."""
+        return self.having(self.lacking)
+
+    @cached_property
     def analysed(self) -> Mask:
         """(n,): those who add to the joint likelihood."""
-        return np.asarray(self.seen.any(axis=1))
+        return np.asarray(self.seen.any(axis=1) & self.having(self.unmodelled))
 
     @cached_property
     def complete(self) -> Mask:
-        """(n,): those with every value that was due, apart from slots that nobody has."""
-        return np.asarray((self.seen | ~self.due)[:, self.seen.any(axis=0)].all(axis=1) & self.analysed)
+        """(n,): those with every predictor and every value that was due, apart from slots that nobody has."""
+        return np.asarray((self.seen | ~self.due)[:, self.seen.any(axis=0)].all(axis=1) & self.analysed & self.known)
 
     def participant_ids(self) -> list[str]:
         """For private listings only. With no id column, a participant's number is their id."""

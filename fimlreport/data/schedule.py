@@ -7,9 +7,9 @@ import numpy as np
 from fimlreport.data.cells import find_level, number
 from fimlreport.data.formula import Term
 from fimlreport.data.panel import Panel
-from fimlreport.data.variables import Interpreter, Variable
+from fimlreport.data.variables import Interpreter, Variable, mean_filled
 from fimlreport.data.visit_order import visit_times
-from fimlreport.engine.arrays import Mask
+from fimlreport.engine.arrays import Array, Mask
 from fimlreport.errors import InputError
 from fimlreport.notes import info, listed
 
@@ -59,8 +59,18 @@ def baseline_names(outcomes: tuple[str, ...]) -> tuple[str, ...]:
     return ("baseline",) if len(outcomes) == 1 else tuple(f"baseline({outcome})" for outcome in outcomes)
 
 
+def baseline_slots(panel: Panel, names: tuple[str, ...]) -> Array:
+    """(names, q): 1 where the named predictor is the baseline that the slot is a change from."""
+    own = np.repeat(baseline_names(panel.outcomes), len(panel.times))
+    return np.array([(own == name) & bool(panel.spec.baseline) for name in names], float).reshape(len(names), len(own))
+
+
 def apply_baseline(panel: Panel) -> Panel:
-    """Make each outcome's value at the baseline visit a predictor, and the later values changes from it."""
+    """Make each outcome's value at the baseline visit a predictor, and the later values changes from it.
+
+    Where that value is missing, the change is from the mean baseline. A method that keeps such a participant adds
+    the mean back (`baseline_slots`), and models the later values themselves.
+    """
     spec, names = panel.spec, baseline_names(panel.outcomes)
     require_order(panel.ordered, panel.visits, "baseline")
     at = find_level(spec.baseline or "", panel.visits)
@@ -77,7 +87,7 @@ def apply_baseline(panel: Panel) -> Panel:
     message += f" Earlier visits ({listed(panel.visits[:at])}) are not analysed." * (at > 0)
     return replace(
         panel,
-        y=(cube[:, :, later] - cube[:, :, at, None]).reshape(len(cube), -1),
+        y=(cube[:, :, later] - mean_filled(cube[:, :, at])[..., None]).reshape(len(cube), -1),
         visits=panel.visits[later],
         terms=_with_baseline(panel, names),
         variables=variables,

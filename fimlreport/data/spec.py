@@ -7,12 +7,13 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
+from fimlreport.data.imputation_options import Association, Imputation
 from fimlreport.data.options import Names, Options, Text, many
 from fimlreport.data.source import Source
 from fimlreport.errors import InputError, nearest
 from fimlreport.notes import listed
 
-Method = Literal["complete_case", "available_case", "fiml", "detection_curve"]
+Method = Literal["complete_case", "available_case", "fiml", "fiml_auxiliary", "mi", "detection_curve"]
 Transform = Literal["log", "log2", "log10", "log1p", "sqrt"]
 Covariance = Literal[
     "unstructured",
@@ -57,13 +58,16 @@ class Spec(Options):
     contrasts: dict[Text, dict[Text, float]] = Field(
         {}, description="Comparisons among the levels of focus: {high_vs_low: {high: 1, low: -1}}."
     )
+    auxiliary: Names = Field((), description="Columns that help predict missing values, and change no estimand.")
     explain_by: Names = Field((), description="Columns (batch, site) used in diagnostics only.")
     missing: Names | dict[Text, Names] = Field(
         (), description="Further codes for not measured: -999, or {protein: [0]}."
     )
     as_is: Names = Field((), description="Columns or layers whose odd-looking values are real.")
     transform: dict[Text, Transform] = Field({}, description="By column or layer: {protein: log2}.")
-    incomplete_predictors: Literal["drop"] = Field("drop", description="Participants who lack a predictor.")
+    incomplete_predictors: Literal["model", "drop"] = Field(
+        "model", description="Keep those who lack a predictor, or set them aside."
+    )
     covariance: Annotated[tuple[Covariance, ...] | Matrix, BeforeValidator(many)] = Field(
         ("unstructured",), description="A structure, a list of them to try in order, or a known matrix."
     )
@@ -79,6 +83,10 @@ class Spec(Options):
     )
     confidence: float = Field(0.95, ge=0.5, lt=1, description="The intervals' level.")
     methods: Annotated[tuple[Method, ...], BeforeValidator(many)] = Field((), description="Which run; all by default.")
+    imputation: Imputation | None = Field(None, description="How to impute: {m: 100, model: normal}.")
+    association: Association | None = Field(
+        None, description="A clinical outcome on the assays: {formula: response ~ protein + age, family: binomial}."
+    )
     screen: bool = Field(False, description="One joint model for each feature, in place of one for all.")
     moderate: bool = Field(True, description="In a screen, moderate the variances across features.")
     feature_map: Source | None = Field(
@@ -117,6 +125,14 @@ class Spec(Options):
             (
                 self.eligible_until and (self.cluster or self.standard_errors != "observed"),
                 "'eligible_until' has its own delta-method standard errors; leave out 'cluster' and 'standard_errors'.",
+            ),
+            (
+                self.cluster and (self.association or self.imputation),
+                "'imputation' and 'association' take participants as independent, so they cannot allow for 'cluster'.",
+            ),
+            (
+                self.screen and (self.auxiliary or self.association or self.imputation),
+                "A screen takes no 'auxiliary', 'imputation' or 'association'. Use them on the features that it finds.",
             ),
             *((getattr(self, key) and not self.time, f"'{key}' needs 'time', the visit column.") for key in NEED_TIME),
         ):

@@ -48,6 +48,14 @@ class Variable:
         return replace(self, values=values, levels=tuple(self.levels[int(place)] for place in present))
 
 
+def mean_filled(values: Array) -> Array:
+    """(n, ...) with each column's mean, or zero if it has none, in place of its NaN."""
+    unknown = np.isnan(values)
+    if not unknown.any():
+        return values
+    return np.where(unknown, np.nansum(values, axis=0) / np.maximum((~unknown).sum(axis=0), 1), values)
+
+
 @dataclass(frozen=True)
 class Interpreter:
     """Reads a dataset's columns as variables, and gathers the notes that this gives rise to."""

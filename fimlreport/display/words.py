@@ -10,6 +10,8 @@ METHOD_NAMES = {
     "complete_case": "Complete cases",
     "available_case": "Available cases",
     "fiml": "FIML",
+    "fiml_auxiliary": "FIML with auxiliaries",
+    "mi": "Multiple imputation",
     "detection_curve": "Detection curve",
 }
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from fimlreport.engine.arrays import Array, diagonal
 from fimlreport.engine.holes import Conditioning
+from fimlreport.engine.linalg import cholesky
 from fimlreport.engine.patterns import uncompressed
 
 
@@ -27,9 +28,42 @@ class Conditional:
         """(B, q, q)."""
         return self._given.precision / (self._scale.mT * self._scale)
 
+    @property
+    def loglik(self) -> Array:
+        """(B,): the log density of the seen residuals."""
+        squares = ((self.completed @ self.precision) * self.completed).sum(axis=(1, 2))
+        constant = (self._data.seen * np.log(2 * np.pi * self._scale**2)).sum(axis=(1, 2))
+        return np.asarray(-(self._given.logdet + squares + constant) / 2)
+
     def covariance_with(self, slot: int) -> Array:
         """(B, n, q): the conditional covariance of `slot` with every slot; zero where either is seen."""
         rows = np.zeros(self._data.missing.shape)
         for stack, spread in zip(self._data.holes.stacks, self._given.spreads, strict=True):
             rows[stack.patterns, stack.slots] = (spread * (stack.slots == slot)[:, None]).sum(axis=0)
         return np.asarray(rows[self._data.owner] * self._scale * self._scale[..., slot, None])
+
+
+class Filler:
+    """Draws the missing cells of one table y (n, q), for `size` sets of parameters at a time.
+
+    For any z ~ N(mean, sigma), z + E[y - z | its seen cells] has the conditional distribution, so no pattern needs
+    a Cholesky factor of its own.
+    """
+
+    def __init__(self, y: Array, size: int) -> None:
+        self._y, self._rows = y, np.flatnonzero(np.isnan(y).any(axis=1))
+        self._own = y[self._rows]
+        self._missing = np.isnan(self._own)
+        if len(self._rows):
+            stacked = np.broadcast_to(self._own, (size, *self._own.shape))
+            self._holes = uncompressed(stacked, np.empty((size, len(self._own), 0))).holes
+
+    def draw(self, mean: Array, sigma: Array, rng: np.random.Generator) -> Array:
+        """(B, n, q): y completed, given each participant's `mean` (B, n, q) and the covariances (B, q, q)."""
+        completed = np.repeat(self._y[None], len(sigma), axis=0)
+        if len(self._rows):
+            free = rng.standard_normal((len(sigma), *self._own.shape)) @ cholesky(sigma)[0].mT
+            free += mean[:, self._rows]
+            free += Conditioning(self._holes, sigma).complete(np.where(self._missing, 0, self._own - free))
+            completed[:, self._rows] = np.where(self._missing, free, self._own)
+        return completed

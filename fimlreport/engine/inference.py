@@ -70,13 +70,23 @@ def delta_variance(solution: Solution, by_coefficient: Array, by_covariance: Arr
 
     `by_coefficient` is (B, c, P); `by_covariance` is (B, c, q, q), with a symmetric pair's entries counted apart.
     """
+    contrasts, whitened = _delta_parts(solution, by_coefficient, by_covariance)
+    return np.asarray(quadratic(contrasts, solution.point.phi) + (whitened**2).sum(axis=1))
+
+
+def delta_covariance(solution: Solution, by_coefficient: Array, by_covariance: Array) -> Array:
+    """(B, c, c): the matrix whose diagonal is `delta_variance`."""
+    contrasts, whitened = _delta_parts(solution, by_coefficient, by_covariance)
+    return contrasts @ solution.point.phi @ contrasts.mT + whitened.mT @ whitened
+
+
+def _delta_parts(solution: Solution, by_coefficient: Array, by_covariance: Array) -> tuple[Array, Array]:
     problem, local = solution.problem, solution.local
     contrasts = by_coefficient @ problem.to_raw
     by_entry = solution.point.pairs.traces(
         by_covariance * (problem.scale[:, :, None] * problem.scale[:, None])[:, None]
     )
-    whitened = solve_lower(local.factor, (contrasts @ local.drift + local.chain(by_entry)).mT)
-    return np.asarray(quadratic(contrasts, solution.point.phi) + (whitened**2).sum(axis=1))
+    return contrasts, solve_lower(local.factor, (contrasts @ local.drift + local.chain(by_entry)).mT)
 
 
 def least_squares(problem: Problem, contrasts: Array, slots: Index) -> Tested:

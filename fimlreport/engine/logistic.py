@@ -1,4 +1,4 @@
-"""Logistic regression by Newton's method, for models of who is observed."""
+"""Logistic regression: binary, for models of who is observed; and batched, with any number of levels."""
 
 from dataclasses import dataclass
 
@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 from fimlreport.engine.arrays import Array
+from fimlreport.engine.ascent import Derivatives, ascend
 
 
 @dataclass(frozen=True)
@@ -21,14 +22,31 @@ def logistic(x: Array, success: Array, penalty: float = 1e-8) -> Logistic:
 
     `penalty` is the precision of a normal prior on the slopes, which keeps them finite under separation.
     """
-    ridge = np.diag(np.concatenate([[1e-10], np.full(x.shape[1] - 1, penalty)]))
-    beta = np.zeros(x.shape[1])
-    for _ in range(50):
-        chances = expit(x @ beta)
-        covariance = np.linalg.inv((x.T * (chances * (1 - chances))) @ x + ridge)
-        step = covariance @ (x.T @ (success - chances) - ridge @ beta)
-        beta += step / max(1, np.abs(step).max() / 3)
-        if np.abs(step).max() < 1e-8:
-            break
-    linear = x @ beta
-    return Logistic(beta, covariance, expit(linear), float(success @ linear - np.logaddexp(0, linear).sum()))
+    precision = np.concatenate([[1e-10], np.full(x.shape[1] - 1, penalty)])
+    fitted = ascend(multinomial(x[None], success[None, None], precision), np.zeros((1, x.shape[1])), 50, 1e-8)
+    linear = x @ fitted.coefficients[0]
+    loglik = float(success @ linear - np.logaddexp(0, linear).sum())
+    return Logistic(fitted.coefficients[0], fitted.covariance[0], expit(linear), loglik)
+
+
+def level_chances(x: Array, beta: Array) -> Array:
+    """(B, L, n): the chance of each level but the reference, for x (B, n, p) and beta (B, L p)."""
+    linear = beta.reshape(len(beta), -1, x.shape[2]) @ x.mT
+    odds = np.exp(np.minimum(linear, 500))
+    return np.asarray(odds / (1 + odds.sum(axis=1, keepdims=True)))
+
+
+def multinomial(x: Array, chosen: Array, precision: Array) -> Derivatives:
+    """Of the log posterior, for indicators `chosen` (B or 1, L, n) and normal priors of `precision` (p,)."""
+    (size, _, p), levels = x.shape, chosen.shape[1]
+    prior = np.tile(precision, levels)
+
+    def derivatives(beta: Array) -> tuple[Array, Array]:
+        chances, information = level_chances(x, beta), np.empty((size, levels, p, levels, p))
+        for a, b in zip(*np.triu_indices(levels), strict=True):
+            weights = chances[:, a] * ((a == b) - chances[:, b])
+            information[:, a, :, b] = information[:, b, :, a] = (x * weights[..., None]).mT @ x
+        gradient = ((chosen - chances) @ x).reshape(size, -1) - prior * beta
+        return gradient, information.reshape(size, len(prior), -1) + np.diag(prior)
+
+    return derivatives

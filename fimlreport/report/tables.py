@@ -12,7 +12,7 @@ from fimlreport.display.spreadsheet import to_csv
 
 def table_files(analysis: Analysis) -> dict[str, bytes]:
     record = json.dumps(_plain(results_record(analysis)), indent=2, ensure_ascii=False, allow_nan=False)
-    return {"estimates.csv": to_csv(analysis.estimates), "results.json": f"{record}\n".encode()}
+    return {"estimates.csv": to_csv(analysis.table), "results.json": f"{record}\n".encode()}
 
 
 def results_record(analysis: Analysis) -> dict[str, Any]:

@@ -21,6 +21,8 @@ METHOD_STYLES = {
     "complete_case": ("#D55E00", "s"),
     "available_case": ("#8C8C8C", "^"),
     "fiml": ("#0072B2", "o"),
+    "fiml_auxiliary": ("#56B4E9", "P"),
+    "mi": ("#009E73", "v"),
     "detection_curve": ("#000000", "D"),
 }
 GROUP_COLOURS = ("#332288", "#44AA99", "#CC6677", "#999933", "#88CCEE", "#882255", "#117733", "#AA4499")

@@ -22,9 +22,9 @@ def comparison(analysis: Analysis) -> Iterator[Block]:
 
 def joint_fit(analysis: Analysis) -> Iterator[Block]:
     fiml = analysis.fiml
-    loglik = words.fixed(fiml.model.criteria["loglik"])
+    loglik = words.fixed(fiml.facts["loglik"])
     caption = (
-        f"FIML with {words.structure_text(fiml.model.structure)} covariance; {analysis.panel.spec.likelihood.upper()}"
+        f"FIML with {words.structure_text(fiml.joint.structure)} covariance; {analysis.panel.spec.likelihood.upper()}"
         f" log-likelihood {loglik}."
     )
     yield estimates_table(analysis.panel, fiml.estimates, caption)

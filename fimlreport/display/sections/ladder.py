@@ -18,6 +18,8 @@ MEANINGS = {
     "complete_case": "Complete cases use only the participants who have every value.",
     "available_case": "Available cases take each value on its own, from all who have it.",
     "fiml": "FIML fits all values jointly, so that those a participant has inform those they lack.",
+    "fiml_auxiliary": "With auxiliaries, further columns inform them too, and the effects keep their meaning.",
+    "mi": "Multiple imputation fills in the missing values many times over, and pools the analyses.",
 }
 
 

@@ -1,0 +1,1 @@
+"""Multiple imputation: the model, the chains, the completed data, and their analysis."""

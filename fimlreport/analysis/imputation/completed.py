@@ -1,0 +1,93 @@
+"""Completed data sets, kept as their drawn cells alone and rebuilt a batch at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from fimlreport.analysis.imputation.model import ImputationModel, baseline_keys, slot_keys
+from fimlreport.analysis.imputation.sampler import Draws, Sampler
+from fimlreport.data.panel import Panel
+from fimlreport.data.schedule import baseline_names, baseline_slots
+from fimlreport.data.variables import Variable
+from fimlreport.engine.arrays import Array
+from fimlreport.errors import InputError
+
+MOST_CELLS = 200_000_000  # imputations times the numbers kept for each
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some completed data sets. A cell that was not due, or that the data give no grounds to fill, is NaN."""
+
+    panel: Panel
+    y: Array  # (B, n, q) the outcomes, as they are analysed
+    columns: dict[str, Array]  # (B, n) every other column that the imputation model can change
+
+    def values(self, variable: Variable) -> Array:
+        """(B or 1, n) of a participant-level variable. An assay at a visit is its value there, never its change."""
+        panel, name = self.panel, baseline_keys(self.panel).get(variable.name, variable.name)
+        if name not in (keys := slot_keys(panel)):
+            return self.columns.get(name, variable.values.T)
+        slot = keys.index(name)
+        if not panel.spec.baseline:
+            return self.y[..., slot]
+        baseline = baseline_names(panel.outcomes)[slot // len(panel.times)]
+        return self.y[..., slot] + self.values(panel.variables[baseline])
+
+
+@dataclass(frozen=True)
+class Imputations:
+    sampler: Sampler
+    parts: tuple[Draws, ...] = ()
+
+    @property
+    def model(self) -> ImputationModel:
+        return self.sampler.model
+
+    @property
+    def m(self) -> int:
+        return sum(len(part.cells) for part in self.parts)
+
+    @property
+    def most(self) -> int:
+        """The most imputations that memory is allowed to hold."""
+        slots = self.model.y.shape[1]
+        return MOST_CELLS // int(self.model.missing.sum() + slots * (slots + self.sampler.steps + 1))
+
+    def extended(self, m: int) -> "Imputations":
+        """These imputations, and more to make `m`."""
+        if m > self.most:
+            raise InputError(f"'imputation: m' is {m:,}, and the limit for a study of this size is {self.most:,}.")
+        with threadpool_limits(1), np.errstate(all="ignore"):  # threads would change the order of sums
+            more = self.sampler.run(self.m, m)
+        if not all(np.isfinite(part.cells).all() for part in more):
+            raise ArithmeticError("a chain of the imputation model ran to infinity")
+        return Imputations(self.sampler, (*self.parts, *more))
+
+    @cached_property
+    def trace(self) -> Array:
+        """(m, steps + 1, slots)."""
+        return np.concatenate([part.trace for part in self.parts])
+
+    def batches(self) -> Iterator[Batch]:
+        return map(self.completed, self.parts)
+
+    def completed(self, draws: Draws) -> Batch:
+        model, panel, q = self.model, self.model.panel, len(self.model.panel.slots)
+        wide = np.repeat(model.y[None], len(draws.cells), axis=0)
+        wide[:, model.missing] = np.where(model.unfounded[model.missing], np.nan, draws.cells)
+        columns = {name: wide[..., q + place] for place, name in enumerate(model.design.added)}
+        used = 0
+        for variable in model.categories:
+            lacking = np.flatnonzero(np.isnan(variable.values))
+            columns[variable.name] = np.repeat(variable.values.T, len(wide), axis=0)
+            columns[variable.name][:, lacking] = draws.categories[:, used : used + len(lacking)]
+            used += len(lacking)
+        y = wide[..., :q]
+        for name, slots in zip(model.given, baseline_slots(panel, model.given) > 0, strict=True):
+            y[..., slots] -= columns[name][..., None]
+        y[:, ~panel.due] = np.nan
+        return Batch(panel, y, columns)

@@ -1,0 +1,87 @@
+"""Least squares at each slot of every completed data set, pooled."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from fimlreport.analysis.completed import Regression, regressions
+from fimlreport.analysis.imputation.completed import Batch
+from fimlreport.analysis.imputation.model import ImputationModel
+from fimlreport.analysis.pooling import Pooled, pool
+from fimlreport.analysis.rows import slot_rows
+from fimlreport.data.design import Design, visit_design
+from fimlreport.data.panel import Panel
+from fimlreport.engine.arrays import Array, Index, Mask
+from fimlreport.results.estimates import Label, estimates_table
+
+
+@dataclass(frozen=True)
+class PooledRows:
+    labels: list[Label]
+    pooled: Pooled
+    n: int
+    n_observed: Index
+
+    def table(self, panel: Panel, method: str) -> pd.DataFrame:
+        """The rows of estimates.csv."""
+        pooled = self.pooled
+        return estimates_table(
+            panel,
+            method,
+            self.labels,
+            estimate=pooled.estimate,
+            variance=pooled.total,
+            df=pooled.df,
+            n=self.n,
+            n_observed=self.n_observed,
+            fraction_missing_information=pooled.fraction_missing_information,
+            monte_carlo_se=pooled.monte_carlo_se,
+        )
+
+
+def pool_estimable(estimates: Array, variances: Array, complete_df: Array | float, panel: Panel) -> Pooled:
+    """Rubin's rules on (m, c). A row that any one imputation cannot estimate is not estimable."""
+    lost = ~((variances > 0) & np.isfinite(estimates)).all(axis=0)
+    df = np.inf if panel.spec.degrees_of_freedom == "normal" else np.where(lost, np.nan, complete_df)
+    return pool(np.where(lost, np.nan, estimates), np.where(lost, np.nan, variances), df)
+
+
+def pool_each_slot(model: ImputationModel, batches: Iterable[Batch]) -> PooledRows:
+    """Every term of `slot_rows`, among all who are due."""
+    design, panel = visit_design(model.study), model.panel
+    estimates, variances, df = [], [], np.inf
+    for fits, y in _with_regressions(design, batches):
+        by_slot = list(zip(fits, np.moveaxis(y, 2, 0), model.fitted, strict=False))
+        results = np.concatenate([_analyse(fit, values, fitted) for fit, values, fitted in by_slot], axis=2)
+        estimates.append(results[0])
+        variances.append(results[1])
+        df = np.minimum(df, np.concatenate([fit.df for fit in fits]))
+    rows = slot_rows(design)
+    pooled = pool_estimable(np.concatenate(estimates), np.concatenate(variances), df, panel)
+    return PooledRows(rows.labels, pooled, len(panel.y), rows.observed(panel, panel.seen))
+
+
+def _analyse(fit: Regression, values: Array, fitted: bool) -> Array:
+    """(2, B, t): estimates and variances, from a slot's values (B, n)."""
+    if not (fitted and fit.rows.any()):
+        return np.full((2, len(values), len(fit.weights)), np.nan)
+    y = np.compress(fit.rows, values, axis=1)
+    return np.stack([y @ fit.weights.T, fit.variance(fit.residual_products(y, y))])
+
+
+def _with_regressions(design: Design, batches: Iterable[Batch]) -> Iterator[tuple[list[Regression], Array]]:
+    """All data sets share their regressions, unless a predictor is imputed."""
+    panel, shared = design.panel, list[Regression]()
+    for batch in batches:
+        drawn = {name: batch.columns[name] for name in panel.lacking if name in batch.columns}
+        usable: Mask = ~np.isnan(batch.y[0] + sum(values[0, :, None] for values in drawn.values()))
+        if not drawn:
+            yield (shared := shared or regressions(design, usable)), batch.y
+            continue
+        for place, y in enumerate(batch.y):
+            own = {
+                name: replace(panel.variables[name], values=values[place, :, None]) for name, values in drawn.items()
+            }
+            yield regressions(replace(design, panel=replace(panel, variables=panel.variables | own)), usable), y[None]

@@ -1,0 +1,170 @@
+"""The method `mi`: impute, analyse, pool; with as many imputations as the Monte Carlo error calls for."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from fimlreport.analysis.association import Associated, by_imputation
+from fimlreport.analysis.comparison import focus_rows
+from fimlreport.analysis.fiml import Fiml
+from fimlreport.analysis.imputation.completed import Imputations
+from fimlreport.analysis.imputation.each_slot import PooledRows, pool_each_slot
+from fimlreport.analysis.imputation.model import ImputationModel, imputation_model
+from fimlreport.analysis.imputation.sampler import Sampler
+from fimlreport.analysis.pooling import PILOT, imputations_needed
+from fimlreport.analysis.rows import focus_terms
+from fimlreport.data.panel import Panel, slot_name
+from fimlreport.notes import Note, counted, info, listed, warning
+from fimlreport.results.estimates import KEYS, MethodResult
+
+WORK = 1e8  # of `Sampler.work`, past which a default m is cut short
+FALSE_ALARMS = 0.001  # the chance that Monte Carlo error alone sets off a note, in one study
+
+
+@dataclass(frozen=True)
+class Analysed:
+    imputations: Imputations
+
+    @cached_property
+    def rows(self) -> PooledRows:
+        return pool_each_slot(self.imputations.model, self.imputations.batches())
+
+    @cached_property
+    def association(self) -> Associated | None:
+        return by_imputation(self.imputations.model.panel, self.imputations.batches())
+
+    @property
+    def needed(self) -> int:
+        """The imputations that the `focus` effects and the association call for."""
+        terms = focus_terms(self.imputations.model.panel)
+        shares = self.rows.pooled.share_missing[[term in terms for _, _, term in self.rows.labels]]
+        more = self.association.rows.pooled.share_missing if self.association else []
+        return imputations_needed(float(np.fmax.reduce([0, *shares, *more])), self.imputations.m)
+
+
+@dataclass(frozen=True)
+class MultipleImputation:
+    fiml: Fiml  # the fullest likelihood fit: with the auxiliaries, if there are any
+    asked: int | None = None
+
+    @property
+    def panel(self) -> Panel:
+        return self.fiml.panel
+
+    @cached_property
+    def model(self) -> ImputationModel:
+        model = imputation_model(self.fiml)
+        if not model.start.converged:
+            raise ArithmeticError("the data cannot support an imputation model")
+        return model
+
+    @cached_property
+    def _stages(self) -> tuple[Analysed, int]:
+        """The final imputations, and the number that was wanted."""
+        first = Analysed(Imputations(Sampler(self.model)).extended(self.asked or PILOT))
+        if self.asked:
+            return first, self.asked
+        sampler = first.imputations.sampler
+        m = min(first.needed, int(WORK / (sampler.work * (sampler.steps + 1))), first.imputations.most)
+        return Analysed(first.imputations.extended(m)) if m > PILOT else first, first.needed
+
+    @property
+    def analysed(self) -> Analysed:
+        return self._stages[0]
+
+    @property
+    def imputations(self) -> Imputations:
+        return self.analysed.imputations
+
+    @cached_property
+    def estimates(self) -> pd.DataFrame:
+        return self.analysed.rows.table(self.panel, "mi")
+
+    @property
+    def result(self) -> MethodResult:
+        facts = {"m": self.imputations.m, "model": self.model.kind, "steps": self.imputations.sampler.steps}
+        notes = (*self._model_notes(), *self._run_notes(), *self._disagreement())
+        return MethodResult(self.estimates, notes, facts)
+
+    @cached_property
+    def drift(self) -> pd.DataFrame:
+        """How far the mean of each slot's imputed values moved in the chains' second half, in SDs between chains."""
+        trace, q = self.imputations.trace, len(self.panel.slots)
+        drawn = np.flatnonzero((self.model.missing & ~self.model.unfounded)[:, :q].any(axis=0) & (trace.shape[1] > 2))
+        drawn = drawn[~self.model.unfounded[:, drawn].any(axis=0)]
+        last, moves = trace[:, -1, drawn], (trace[:, -1] - trace[:, trace.shape[1] // 2])[:, drawn]
+        spread = last.std(axis=0, ddof=1)
+        error = moves.std(axis=0, ddof=1) / np.sqrt(len(trace))
+        names = [self.panel.slot_names[slot] for slot in drawn]
+        return pd.DataFrame({"slot": names, "drift": moves.mean(axis=0) / spread, "monte_carlo_se": error / spread})
+
+    @property
+    def like_fiml(self) -> bool:
+        """Whether FIML and imputation estimate the same thing under the same model."""
+        panel = self.panel
+        same_people = self.fiml.modelled == tuple(panel.lacking) and not self.model.categories
+        return same_people and not (panel.clinical or self.model.study.ties_visits)
+
+    @cached_property
+    def against_fiml(self) -> pd.DataFrame:
+        """The focus rows, with `gap` from FIML's estimate, and whether that is `beyond` Monte Carlo error."""
+        other = self.fiml.estimates.set_index(KEYS)["estimate"].rename("fiml")
+        rows = focus_rows(self.panel, self.estimates).join(other, on=KEYS).dropna(subset=["estimate", "fiml"])
+        gap = rows["estimate"] - rows["fiml"]
+        return rows.assign(gap=gap, beyond=self._beyond(gap, rows["monte_carlo_se"]) & (gap.abs() > 0.02 * rows["se"]))
+
+    def _beyond(self, values: "pd.Series[float]", errors: "pd.Series[float]") -> "pd.Series[bool]":
+        return values.abs() > errors * float(stdtrit(self.imputations.m - 1, 1 - FALSE_ALARMS / (2 * len(values) or 1)))
+
+    def _disagreement(self) -> Iterator[Note]:
+        if self.like_fiml and len(rows := self.against_fiml[self.against_fiml["beyond"]]):
+            size = (rows["gap"].abs() / rows["se"]).max()
+            where = dict.fromkeys(slot_name(*slot, self.panel.spec.time) for slot in rows[KEYS[:2]].to_numpy())
+            yield (warning if size > 0.5 else info)(
+                "mi_differs",
+                "Under the same model, FIML and multiple imputation differ by more than Monte Carlo error for "
+                f"{listed(where)} (by up to {size:.2f} standard errors). That happens where the data say little "
+                "about the covariance.",
+            )
+
+    def _model_notes(self) -> Iterator[Note]:
+        model, panel, spec = self.model, self.panel, self.panel.spec
+        drawn = [each.name for each in model.categories]
+        if drawn and spec.imputation and spec.imputation.model == "normal":
+            yield info("mi_chained", f"A normal model cannot draw {listed(drawn)}, so imputation is chained.")
+        if drawn and (spec.covariance_by or spec.structures != ("unstructured",)):
+            yield info("mi_covariance", "Chained imputation uses one unstructured covariance, unlike FIML here.")
+        crossed = (tuple(name for name in term if name != spec.time) for term in panel.terms)
+        lost = [term for term in crossed if len(term) > 1 and {*term} & {*model.given, *drawn}]
+        lost += [term for term in (panel.clinical.terms if panel.clinical else ()) if len(term) > 1]
+        if lost:
+            names = listed(dict.fromkeys(":".join(term) for term in lost))
+            message = (
+                f"The imputation model does not keep the interaction {names}, which draws its estimate toward zero."
+            )
+            yield warning("mi_interaction", message)
+        if model.study.ties_visits:
+            yield info(
+                "mi_each_visit",
+                "The formula shares effects between visits, but imputed data are analysed at each visit on its own. "
+                "So multiple imputation is a different analysis from FIML here.",
+            )
+        if (empty := model.unfounded[:, : len(panel.slots)] & panel.due).any():
+            where = listed(panel.slot_names[slot] for slot in np.flatnonzero(empty.any(axis=0)))
+            message = f"Not imputed: {counted(int(empty.sum()), 'value')} of {where}, which the data cannot predict."
+            yield info("not_imputed", f"{message} Estimates that need them are not estimable.")
+
+    def _run_notes(self) -> Iterator[Note]:
+        if (m := self.imputations.m) < (wanted := self._stages[1]):
+            yield info(
+                "few_imputations",
+                f"To save time in a study this large, there are {m} imputations where the Monte Carlo error calls for "
+                f"{wanted}. 'imputation: {{m: {wanted}}}' draws them all.",
+            )
+        drift = self.drift
+        if len(moving := drift[self._beyond(drift["drift"], drift["monte_carlo_se"]) & (drift["drift"].abs() > 0.5)]):
+            yield warning("mi_unsettled", f"The imputation chains had not settled for {listed(moving['slot'])}.")

@@ -1,0 +1,155 @@
+"""The outcomes' regression on predictors that the joint model holds as further outcomes.
+
+The model has means x' M and covariance S for the outcomes y and the incomplete predictors w. The slopes on w are
+G = inv(S_ww) S_wy, and those on x are M_y - M_w G. Variances come from the delta method over M and S.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import chdtrc, fdtrc
+
+from fimlreport.analysis.inference import Inference, JointTest
+from fimlreport.analysis.pooling import observed_df
+from fimlreport.analysis.rows import Rows
+from fimlreport.analysis.widening import fitted_slots
+from fimlreport.data.design import Design
+from fimlreport.data.schedule import baseline_slots
+from fimlreport.data.widened import Widened
+from fimlreport.engine import f_tests
+from fimlreport.engine.arrays import Array, Mask
+from fimlreport.engine.inference import Tested, delta_covariance, delta_variance
+from fimlreport.engine.linalg import generalised_inverse
+
+
+@dataclass(frozen=True)
+class Linearised:
+    """c rows: their values, their gradients, and the variance that they would have with nothing missing."""
+
+    estimate: Array
+    by_coefficient: Array  # (1, c, P)
+    by_covariance: Array  # (1, c, slots, slots)
+    complete: Array
+    estimable: Mask
+
+
+@dataclass(frozen=True)
+class Regressed(Inference):
+    """Its methods take the rows that `restate` gives."""
+
+    design: Design  # the study's own
+    wide: Widened
+
+    @cached_property
+    def _given(self) -> slice:
+        q = len(self.design.panel.slots)
+        return slice(q, q + self.wide.given)
+
+    @cached_property
+    def _baselines(self) -> Array:
+        return baseline_slots(self.design.panel, self.wide.added[: self.wide.given])
+
+    @cached_property
+    def _slopes(self) -> Array:
+        sigma, given = self.model.covariances[0], self._given
+        return np.asarray(np.linalg.solve(sigma[given, given], sigma[given, : given.start]))
+
+    @cached_property
+    def residual_covariance(self) -> Array:
+        sigma, own = self.model.covariances[0], slice(self._given.start)
+        return np.asarray(sigma[own, own] - sigma[own, self._given] @ self._slopes)
+
+    def restate(self, rows: Rows) -> Rows:
+        """Each row's weights, at each slot, on the slopes of x, on those of w, and on w's part of an overall mean."""
+        design, q = self.design, self._given.start
+        ties, places = design.ties, {parts: place for place, parts in enumerate(design.feature_parts)}
+        weights = (
+            rows.contrasts if ties is None else np.linalg.solve(ties.reshape(design.size, -1).T, rows.contrasts.T).T
+        )
+        weights = weights.reshape(len(weights), -1, q)
+        on_x = [places[parts] for parts in self.wide.feature_parts]
+        on_w = [places[(name, None),] for name in self.wide.added[: self.wide.given]]
+        coefficients = {column.label for column in design.columns}
+        averaged = weights[:, :1] * np.array([term not in coefficients for _, _, term in rows.labels])[:, None, None]
+        apart = weights[:, on_w] - design.x[:, on_w].mean(axis=0)[:, None] * averaged
+        contrasts = np.concatenate([weights[:, on_x], apart, averaged], axis=1).reshape(len(weights), -1)
+        slots = self.wide.pad_slots(rows.slots)
+        slots[:, self._given] = -(rows.slots * rows.is_mean[:, None]) @ self._baselines.T
+        return Rows(rows.labels, contrasts, slots, rows.is_mean)
+
+    @cached_property
+    def _gram(self) -> tuple[Array, Array, int]:
+        """T with x T in standard units, the inverse of those features' cross-products, and their rank."""
+        problem = self.model.solution.problem
+        standard = np.diag(1 / problem.x_scale)
+        standard[0] -= problem.x_centre / problem.x_scale
+        x = self.wide.x @ standard
+        inverse, kept = generalised_inverse(x.T @ x, np.array(1e-10 * len(x)))
+        return standard, inverse, int(kept.sum())
+
+    def _linearise(self, rows: Rows) -> Linearised:
+        model, given, x, slopes = self.model, self._given, self.wide.x, self._slopes
+        own, sigma, problem = slice(given.start), model.covariances[0], model.solution.problem
+        weights = rows.contrasts.reshape(len(rows.labels), -1, given.start)
+        on_x, on_w, averaged = np.split(weights, [x.shape[1], -1], axis=1)
+        mean_y, mean_w, centre = model.mean_matrix[:, own], model.mean_matrix[:, given], x.mean(axis=0)
+        on_w = on_w + (centre @ mean_w)[:, None] * averaged
+        estimate = (on_x * (mean_y - mean_w @ slopes)).sum(axis=(1, 2))
+        estimate += (on_w * (slopes - self._baselines)).sum(axis=(1, 2))
+
+        by_mean = self.wide.pad_slots(on_x)
+        by_mean[..., given] = centre[:, None] * (averaged @ (slopes - self._baselines).T) - on_x @ slopes.T
+        on_slopes = on_w - mean_w.T @ on_x
+        pulled = np.linalg.inv(sigma[given, given]) @ on_slopes
+        by_covariance = np.zeros((len(weights), *sigma.shape))
+        by_covariance[:, given, own], by_covariance[:, given, given] = pulled, -pulled @ slopes.T
+        by_coefficient = by_mean.reshape(1, len(weights), -1)
+
+        standard, inverse, _ = self._gram
+        along, drift = standard.T @ on_x, averaged[:, 0] @ (slopes - self._baselines).T
+        complete = ((inverse @ along) * (along @ self.residual_covariance)).sum(axis=(1, 2))
+        complete += (pulled * (on_slopes @ self.residual_covariance)).sum(axis=(1, 2)) / len(x)
+        complete += ((drift @ sigma[given, given]) * drift).sum(axis=1) / len(x)
+
+        touched = weights.any(axis=1)
+        shown = np.where(rows.is_mean[:, None], model.used.any(axis=0)[own], fitted_slots(model, given)[0, own])
+        identified = problem.estimable(by_coefficient @ problem.to_raw)[0] | ~by_coefficient[0].any(axis=1)
+        estimable = identified & touched.any(axis=1) & (shown | ~touched).all(axis=1)
+        return Linearised(estimate, by_coefficient, by_covariance[None], complete, estimable)
+
+    @cached_property
+    def _complete_df(self) -> float:
+        return float(len(self.wide.x) - self._gram[2] - self.wide.given)
+
+    @cached_property
+    def _inflation(self) -> float:
+        """REML's residual variance has not paid for the slopes on w; with this, complete data give least squares."""
+        return 1 + self.model.solution.point.reml * self.wide.given / max(self._complete_df, 1)
+
+    def assess(self, rows: Rows) -> tuple[Tested, Array]:
+        """Each row's test, with Barnard and Rubin's df, and its fraction of missing information."""
+        parts, sampling = self._linearise(rows), self._sampling(rows, None)
+        variance = delta_variance(self.model.solution, parts.by_coefficient, parts.by_covariance)[0]
+        with np.errstate(all="ignore"):
+            fraction = np.clip((variance - parts.complete) / (variance + sampling), 0, 1)
+        df = np.minimum(observed_df(np.full(len(variance), self._complete_df), fraction), self._cap(rows))
+        df = np.full_like(df, np.inf) if self.degrees_of_freedom == "normal" else df
+        variance = variance * np.where(rows.is_mean, 1, self._inflation) + sampling
+        return Tested.where(parts.estimable & (df > 0), parts.estimate, variance, df), fraction
+
+    def joint_test(self, rows: Rows, responses: int = 1) -> JointTest | None:
+        tested = self.assess(rows)[0]
+        if not (estimable := ~np.isnan(tested.estimate)).any():
+            return None
+        parts, errors = self._linearise(rows.take(estimable)), np.sqrt(tested.variance[estimable])
+        covariance = delta_covariance(self.model.solution, parts.by_coefficient, parts.by_covariance)[0]
+        inverse, kept = generalised_inverse(covariance * self._inflation / np.outer(errors, errors), np.array(1e-10))
+        count, wald = int(kept.sum()), float(parts.estimate / errors @ inverse @ (parts.estimate / errors))
+        factor, df = 1.0, f_tests.pooled_df(tested.df[estimable][kept])
+        if np.isinf(df):
+            return JointTest(wald / count, count, df, float(chdtrc(count, wald)))
+        if self.model.structure == "unstructured" and min(responses, count) > 1:
+            factor, df = f_tests.hotelling(min(responses, count), max(round(count / responses), 1), df)
+        statistic = factor * wald / count
+        return JointTest(statistic, count, df, float(fdtrc(count, df, statistic))) if df > 0 and factor > 0 else None

@@ -1,0 +1,97 @@
+"""The joint model with further columns beside the outcomes: incomplete predictors, and auxiliaries."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from fimlreport.analysis.binning import indicators
+from fimlreport.analysis.joint import JointModel, fit_joint
+from fimlreport.data.design import Design
+from fimlreport.data.panel import Panel
+from fimlreport.data.schedule import baseline_slots
+from fimlreport.data.variables import Variable, mean_filled
+from fimlreport.data.widened import Widened
+from fimlreport.engine.arrays import Array, Mask, diagonal
+from fimlreport.engine.conditional import Conditional
+from fimlreport.notes import Note, info, listed
+
+
+def as_numbers(variables: Iterable[Variable]) -> dict[str, Array]:
+    """Columns (n,) by name. A category is an indicator of each level but its first."""
+    present = (variable.without_empty_levels() for variable in variables)
+    return {name: values for each in present for name, values in indicators(each, each.values[:, 0], False).items()}
+
+
+def usable_auxiliaries(design: Design) -> list[Variable]:
+    """One that has no more values than a regression on the rest has coefficients makes the likelihood unbounded."""
+    panel = design.panel
+    least = min(design.x.shape[1] + len(panel.slots) + len(panel.auxiliary), len(panel.y) // 2)
+    return [each for each in panel.auxiliary.values() if np.count_nonzero(~np.isnan(each.values)) > least]
+
+
+def wide_values(panel: Panel, predictors: tuple[str, ...], further: dict[str, Array]) -> Array:
+    """(n, q + added): the outcomes, the predictors and the further columns.
+
+    A change from an incomplete baseline becomes the later value itself, which is known where the change is not.
+    """
+    given = np.array([panel.variables[name].values[:, 0] for name in predictors]).reshape(-1, len(panel.y)).T
+    return np.column_stack([panel.y + mean_filled(given) @ baseline_slots(panel, predictors), given, *further.values()])
+
+
+def fit_widened(design: Widened, y: Array) -> JointModel:
+    """As `fit_joint`, except that an added column gives way to any outcome that it determines."""
+    spec, q = design.panel.spec, len(design.panel.slots)
+    model = fit_joint(design, y, spec.structures, spec.likelihood == "reml")
+    if intruders := [max(slots) for slots in model.dependent if slots[0] < q <= max(slots)]:
+        return fit_widened(design, np.where(np.isin(np.arange(y.shape[1]), intruders), np.nan, y))
+    return model
+
+
+def unused_notes(model: JointModel, design: Widened) -> Iterator[Note]:
+    panel = design.panel
+    fitted = dict(zip(design.added, model.used[:, len(panel.slots) :].any(axis=0), strict=True))
+    if unused := [name for name, each in panel.auxiliary.items() if not any(map(fitted.get, as_numbers([each])))]:
+        why = "too few values, or are constant, or follow exactly from other columns"
+        yield info("unused_auxiliary", f"Left out, as auxiliaries that have {why}: {listed(unused)}.")
+
+
+def outcome_loglik(model: JointModel) -> float:
+    """The model's log-likelihood, less the log density of the added columns at the fitted parameters."""
+    solution, q = model.solution, len(model.design.panel.slots)
+    added = np.flatnonzero(np.tile(np.arange(model.used.shape[1]) >= q, len(model.group_names)))
+    residuals = (solution.y - solution.x @ solution.mean_matrix)[..., added]
+    marginal = Conditional(residuals, solution.covariance[:, added][..., added])
+    return float(model.criteria["loglik"] - marginal.loglik[0])
+
+
+def fitted_slots(model: JointModel, given: slice) -> Mask:
+    """(groups, slots): those that are in the fit, and that someone has with each of the `given` slots."""
+    return np.asarray((diagonal(model.together) > 0) & (model.together[:, given] > 0).all(axis=1))
+
+
+@dataclass(frozen=True)
+class Narrowed(JointModel):
+    """A widened model as the notes see it: its outcomes' slots alone."""
+
+    wide: JointModel | None = None
+
+    @classmethod
+    def of(cls, model: JointModel) -> "Narrowed":
+        own = tuple(slots for slots in model.dependent if max(slots) < len(model.design.panel.slots))
+        fields = (model.design, model.solution, model.structure, model.ridge, model.group, model.group_names)
+        return replace(cls(*fields), dependent=own, rejected=model.rejected, wide=model)
+
+    def by_group(self, values: Array) -> Array:
+        return super().by_group(values)[..., : len(self.design.panel.slots)]
+
+    @cached_property
+    def together(self) -> Array:
+        assert self.wide is not None
+        return self.wide.together[:, : len(self.design.panel.slots), : len(self.design.panel.slots)]
+
+    @cached_property
+    def used(self) -> Mask:
+        assert self.wide is not None
+        return self.wide.used[:, : len(self.design.panel.slots)]

@@ -1,0 +1,51 @@
+"""Auxiliary columns, as values that each participant has one of."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fimlreport.data import limits
+from fimlreport.data.formula import predictor_names
+from fimlreport.data.variables import Interpreter, Variable
+from fimlreport.errors import InputError
+from fimlreport.notes import info
+
+MOST_ADDED = 60  # columns that a joint model takes beside its outcomes
+MOST_LEVELS = 20  # of a category that imputation draws
+
+
+def at_visit(name: str, visit: str) -> str:
+    return f"{name}@{visit}" if visit else name
+
+
+def read_auxiliaries(reader: Interpreter, outcomes: tuple[str, ...]) -> dict[str, Variable]:
+    """One that changes between visits becomes a column for each. A glob passes over columns with another role."""
+    spec, found = reader.dataset.spec, dict[str, Variable]()
+    if not spec.auxiliary:
+        return found
+    taken = {spec.id, spec.sample, spec.time, *predictor_names(spec), *outcomes}
+    if both := [name for name in spec.auxiliary if name in taken]:
+        raise InputError(f"'{both[0]}' is in 'auxiliary' and has another role in the study. It can have only one.")
+    for name in (name for name in reader.dataset.matching(spec.auxiliary, "auxiliary") if name not in taken):
+        variable = reader.covariate(name, "auxiliary")
+        if variable.scope == "participant":
+            found[name] = variable
+        elif variable.scope == "visit":
+            message = f"The auxiliary {name} is the same for everyone at each visit, so it adds nothing."
+            reader.notes.append(info("unused_auxiliary", message))
+        else:
+            for visit, values in zip(reader.layout.visits, variable.values.T, strict=True):
+                if not np.isnan(values).all():
+                    key = at_visit(name, visit)
+                    found[key] = replace(variable, name=key, values=values[:, None], scope="participant")
+    check_added(list(found.values()), len(outcomes) * max(len(reader.layout.visits), 1), "auxiliary")
+    return found
+
+
+def check_added(variables: list[Variable], slots: int, key: str) -> None:
+    count = sum(len(variable.levels or "..") - 1 for variable in variables)
+    if count > (most := max(MOST_ADDED, limits.SLOTS - slots)):
+        raise InputError(
+            f"'{key}' adds {count:,} columns to the model, counting each visit and each level, and the limit here is "
+            f"{most}. Name fewer."
+        )

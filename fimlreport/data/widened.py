@@ -1,0 +1,66 @@
+"""A design whose slots are the outcomes' and then further columns: incomplete predictors, and auxiliaries."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from fimlreport.data.design import Design
+from fimlreport.engine.arrays import Array, Index
+from fimlreport.engine.structures import Structure
+from fimlreport.engine.structures.bordered import bordered
+
+
+@dataclass(frozen=True)
+class Widened(Design):
+    """The outcomes keep their model, and every feature has its own effect on each added column."""
+
+    added: tuple[str, ...] = ()
+    given: int = 0  # the first so many are predictors: a structure describes the outcomes given them
+
+    @classmethod
+    def of(cls, design: Design, added: tuple[str, ...], given: int) -> Self:
+        return cls(design.panel, design.columns, design.separate, design.redundant, added, given)
+
+    @cached_property
+    def narrow(self) -> Design:
+        return Design(self.panel, self.columns, self.separate, self.redundant)
+
+    @cached_property
+    def x(self) -> Array:
+        return self.narrow.x
+
+    @cached_property
+    def owner(self) -> Index:
+        return np.concatenate([self.narrow.owner, self.width + np.arange(len(self.added))])
+
+    @property
+    def size(self) -> int:
+        return self.narrow.size + self.x.shape[1] * len(self.added)
+
+    @cached_property
+    def ties(self) -> Array | None:
+        if (own := self.narrow.ties) is None:
+            return None
+        (p, q, count), k = own.shape, len(self.added)
+        ties = np.zeros((p, q + k, self.size))
+        ties[:, :q, :count], ties[:, q:, count:] = own, np.eye(p * k).reshape(p, k, p * k)
+        return ties
+
+    @cached_property
+    def ties_visits(self) -> bool:
+        return self.narrow.ties_visits
+
+    def around(self, structure: Structure) -> Structure:
+        return bordered(structure, len(self.added), self.given)
+
+    def pad_slots(self, values: Array) -> Array:
+        """(..., q) -> (..., q + added), with zeros."""
+        return np.concatenate([values, np.zeros((*values.shape[:-1], len(self.added)))], axis=-1)
+
+    def pad_contrasts(self, contrasts: Array) -> Array:
+        """Contrasts (c, P) of the narrow design's coefficients, as contrasts of this one's."""
+        if self.ties is None:
+            return self.pad_slots(contrasts.reshape(len(contrasts), self.x.shape[1], -1)).reshape(len(contrasts), -1)
+        return np.pad(contrasts, ((0, 0), (0, self.size - self.narrow.size)))
