@@ -41,7 +41,7 @@ class Regression:
 
 
 def regressions(design: Design, usable: Mask | None = None) -> list[Regression]:
-    """One for each slot of a separate design, for the terms of `slot_rows`, on all who are due or the `usable` (n, q)."""
+    """One for each slot of a separate design, for the terms of `slot_rows`, on those due or `usable` (n, q)."""
     due = design.panel.due
     values = slot_values(design, due)
     stacked, is_mean, found = (
@@ -50,7 +50,7 @@ def regressions(design: Design, usable: Mask | None = None) -> list[Regression]:
         list[Regression](),
     )
     for slot, rows in enumerate((due if usable is None else usable).T):
-        if slot and design.panel.eligible is None and design.ties is None and (rows == found[-1].rows).all():
+        if slot and design.ties is None and (rows == found[-1].rows).all() and (due[:, slot] == due[:, slot - 1]).all():
             found.append(found[-1])
             continue
         basis, triangle = orthonormalise(design.matrix(slot)[rows], 1e-9)

@@ -77,11 +77,11 @@ class Fiml:
             y = wide_values(panel, wide.added[: wide.given], further)
             return fit_widened(wide, np.where(kept[:, None], y, np.nan))
 
-        if given and design.size == design.x.shape[1] * len(panel.slots):
+        if given and design.is_free:
             model = fitted(
                 Widened.of(design.freed(given), (*given, *further), len(given)), panel.having(panel.unmodelled)
             )
-            if model.converged and model.used[:, len(panel.slots) :].any(axis=0)[: len(given)].all():
+            if model.converged and model.used[:, len(panel.slots) :][:, : len(given)].any(axis=0).all():
                 return model
         return fitted(Widened.of(design, tuple(further), 0), panel.known) if further else self.model
 

@@ -76,7 +76,7 @@ class Regressed(Inference):
         contrasts = np.concatenate([weights[:, on_x], apart, averaged], axis=1).reshape(len(weights), -1)
         slots = self.wide.pad_slots(rows.slots)
         slots[:, self._given] = -(rows.slots * rows.is_mean[:, None]) @ self._baselines.T
-        return Rows(rows.labels, contrasts, slots, rows.is_mean)
+        return Rows(rows.labels, np.asarray(contrasts, float), slots, rows.is_mean)
 
     @cached_property
     def _gram(self) -> tuple[Array, Array, int]:
@@ -112,8 +112,8 @@ class Regressed(Inference):
         complete += (pulled * (on_slopes @ self.residual_covariance)).sum(axis=(1, 2)) / len(x)
         complete += ((drift @ sigma[given, given]) * drift).sum(axis=1) / len(x)
 
-        touched = weights.any(axis=1)
-        shown = np.where(rows.is_mean[:, None], model.used.any(axis=0)[own], fitted_slots(model, given)[0, own])
+        touched = np.asarray(weights.any(axis=1))
+        shown = np.where(rows.is_mean[:, None], model.used[:, own].any(axis=0), fitted_slots(model, given)[0, own])
         identified = problem.estimable(by_coefficient @ problem.to_raw)[0] | ~by_coefficient[0].any(axis=1)
         estimable = identified & touched.any(axis=1) & (shown | ~touched).all(axis=1)
         return Linearised(estimate, by_coefficient, by_covariance[None], complete, estimable)

@@ -65,7 +65,9 @@ class Analysis:
         """The clinical outcome's rows: by complete cases and, if it runs, by imputation."""
         if (complete := self.attempt("The association", lambda: by_complete_cases(self.panel))) is None:
             return None
-        imputed = "mi" in self.results and self.attempt("The association", lambda: self.mi.analysed.association)
+        imputed = (
+            self.attempt("The association", lambda: self.mi.analysed.association) if "mi" in self.results else None
+        )
         parts = [complete, imputed.result] if imputed else [complete]
         table = pd.concat([part.estimates for part in parts], ignore_index=True)
         return MethodResult(table, tuple(note for part in parts for note in part.notes))

@@ -51,7 +51,7 @@ def fit_widened(design: Widened, y: Array) -> JointModel:
 
 def unused_notes(model: JointModel, design: Widened) -> Iterator[Note]:
     panel = design.panel
-    fitted = dict(zip(design.added, model.used[:, len(panel.slots) :].any(axis=0), strict=True))
+    fitted = dict(zip(design.added, map(np.any, model.used.T[len(panel.slots) :]), strict=True))
     if unused := [name for name, each in panel.auxiliary.items() if not any(map(fitted.get, as_numbers([each])))]:
         why = "too few values, or are constant, or follow exactly from other columns"
         yield info("unused_auxiliary", f"Left out, as auxiliaries that have {why}: {listed(unused)}.")

@@ -135,6 +135,11 @@ class Design:
             return None
         return self.place(np.tile(self.loadings(), (1, len(self.panel.outcomes), 1)))
 
+    @property
+    def is_free(self) -> bool:
+        """Whether every feature has a coefficient of its own at every slot."""
+        return self.size == len(self._features) * len(self.owner)
+
     @cached_property
     def ties_visits(self) -> bool:
         """Whether the visits share coefficients, so that the model is more than a regression at each."""

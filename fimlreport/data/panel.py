@@ -81,8 +81,9 @@ class Panel:
 
     @cached_property
     def due(self) -> Mask:
-        """(n, q): the values that could have been measured."""
-        return np.ones(self.y.shape, bool) if self.eligible is None else np.tile(self.eligible, len(self.outcomes))
+        """(n, q): the values that could have been measured. A slot that nobody has was due from nobody."""
+        eligible = np.ones(self.y.shape, bool) if self.eligible is None else np.tile(self.eligible, len(self.outcomes))
+        return np.asarray(eligible & self.seen.any(axis=0))
 
     @cached_property
     def attended(self) -> Mask:
@@ -112,8 +113,8 @@ class Panel:
 
     @cached_property
     def complete(self) -> Mask:
-        """(n,): those with every predictor and every value that was due, apart from slots that nobody has."""
-        return np.asarray((self.seen | ~self.due)[:, self.seen.any(axis=0)].all(axis=1) & self.analysed & self.known)
+        """(n,): those with every predictor and every value that was due."""
+        return np.asarray((self.seen | ~self.due).all(axis=1) & self.analysed & self.known)
 
     def participant_ids(self) -> list[str]:
         """For private listings only. With no id column, a participant's number is their id."""

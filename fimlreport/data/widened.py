@@ -37,7 +37,7 @@ class Widened(Design):
 
     @property
     def size(self) -> int:
-        return self.narrow.size + self.x.shape[1] * len(self.added)
+        return self.narrow.size + len(self.feature_parts) * len(self.added)
 
     @cached_property
     def ties(self) -> Array | None:

@@ -22,7 +22,9 @@ def ascend(derivatives: Derivatives, start: Array, steps: int = 30, tolerance: f
     beta, eye = start.copy(), np.eye(start.shape[1])
     for _ in range(steps):
         gradient, information = derivatives(beta)
-        covariance = np.linalg.inv(information + (1e-14 * diagonal(information)[:, None] + 1e-30) * eye)
+        covariance = np.asarray(
+            np.linalg.inv(information + (1e-14 * diagonal(information)[:, None] + 1e-30) * eye), float
+        )
         step = (covariance @ gradient[..., None])[..., 0]
         beta += step / np.maximum(1, np.abs(step).max(axis=1, keepdims=True) / LONGEST_STEP)
         if np.abs(step).max() < tolerance:

@@ -42,7 +42,7 @@ class Analysed:
         """The imputations that the `focus` effects and the association call for."""
         terms = focus_terms(self.imputations.model.panel)
         shares = self.rows.pooled.share_missing[[term in terms for _, _, term in self.rows.labels]]
-        more = self.association.rows.pooled.share_missing if self.association else []
+        more = self.association.rows.pooled.share_missing if self.association else np.empty(0)
         return imputations_needed(float(np.fmax.reduce([0, *shares, *more])), self.imputations.m)
 
 
@@ -107,7 +107,7 @@ class MultipleImputation:
         """Whether FIML and imputation estimate the same thing under the same model."""
         panel = self.panel
         same_people = self.fiml.modelled == tuple(panel.lacking) and not self.model.categories
-        return same_people and not (panel.clinical or self.model.study.ties_visits)
+        return same_people and self.model.study.is_free and not (panel.clinical or panel.spec.covariance_by)
 
     @cached_property
     def against_fiml(self) -> pd.DataFrame:
@@ -123,7 +123,7 @@ class MultipleImputation:
     def _disagreement(self) -> Iterator[Note]:
         if self.like_fiml and len(rows := self.against_fiml[self.against_fiml["beyond"]]):
             size = (rows["gap"].abs() / rows["se"]).max()
-            where = dict.fromkeys(slot_name(*slot, self.panel.spec.time) for slot in rows[KEYS[:2]].to_numpy())
+            where = dict.fromkeys(slot_name(o, t, self.panel.spec.time) for o, t in rows[KEYS[:2]].to_numpy())
             yield (warning if size > 0.5 else info)(
                 "mi_differs",
                 "Under the same model, FIML and multiple imputation differ by more than Monte Carlo error for "

@@ -72,7 +72,7 @@ class Sampler:
         """The start is off by about slots / values, and each step leaves the share that is missing of that."""
         model, start = self.model, self.model.start
         free = start.structure == "unstructured" and len(start.group_names) == 1
-        if not (model.categories or (free and not self._tied)):
+        if not (model.categories or (free and model.design.is_free)):
             return 0
         together = start.together[0][start.together[0] > 0]
         counts = [together.min(), *(np.count_nonzero(~np.isnan(each.values)) for each in model.categories)]
@@ -81,12 +81,6 @@ class Sampler:
         least = FEW_STEPS if model.categories or self.work < SMALL_WORK else 0
         most = MOST_STEPS if self.work < 25 * SMALL_WORK else FEW_STEPS
         return int(np.clip(np.ceil(np.log(TOLERANCE / error) / np.log(rate)), least, most))
-
-    @property
-    def _tied(self) -> bool:
-        """Whether a free mean at every slot would be more than the design has."""
-        design = self.model.design
-        return design.size != design.x.shape[1] * self.y.shape[1]
 
     @cached_property
     def prior(self) -> tuple[float, Array]:

@@ -86,9 +86,9 @@ def _precision(analysis: Analysis) -> Iterator[Block]:
         "Missing information": lambda row: words.percent(row.fraction_missing_information),
     }
     caption = (
-        f"What {method} changes. The shift is from the complete-case estimate. Participants gained is how many more"
-        " complete cases would give the same precision. Missing information is the share of the estimate's variance"
-        " that is due to missing values."
+        f"What {method} changes. The shift is from the complete-case estimate, in its standard errors. Participants"
+        " gained is how many more complete cases would give the same precision. Missing information is the share of"
+        " the estimate's variance that is due to missing values."
     )
     yield folded_if_long("Precision gained", table(caption, gains, cells, count), 20)
 

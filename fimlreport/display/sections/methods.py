@@ -34,10 +34,10 @@ def methods(analysis: Analysis) -> Iterator[Block]:
         Paragraph(f"{versions}. Seed {record['seed']}.", "Versions."),
         Paragraph(record["data_sha256"], "SHA-256 of the data."),
     ]
-    yield Folded("Versions, checksum and study file", [*repeat, Listing(_shareable(analysis.panel.spec))])
+    yield Folded("Versions, checksum and study file", [*repeat, Listing(shareable(analysis.panel.spec))])
 
 
-def _shareable(spec: Spec) -> str:
+def shareable(spec: Spec) -> str:
     """The study file without its folders, or any ids that it lists."""
     keys = spec.with_paths(lambda path: Path(path.name)).keys()
     for name in {spec.id, spec.sample}.intersection(spec.subset) if not spec.include_participants else ():
@@ -46,12 +46,12 @@ def _shareable(spec: Spec) -> str:
 
 
 def _sentences(analysis: Analysis) -> Iterator[str]:
-    panel, spec, model = analysis.panel, analysis.panel.spec, analysis.fiml.model
+    panel, spec, model = analysis.panel, analysis.panel.spec, analysis.fiml.joint
     what = listed(panel.outcomes) + f" at {counted(len(panel.visits), 'visit')}" * bool(panel.visits)
     missing = words.percent(1 - panel.seen.sum() / panel.due.sum())
     yield (
-        f"Of {counted(panel.participants_read, 'participant')}, {panel.analysed.sum():,} had at least one value of"
-        f" {what} and were analysed; {panel.complete.sum():,} had all of them, and {missing} of planned values were"
+        f"We analysed {panel.analysed.sum():,} of {counted(panel.participants_read, 'participant')}, who had at least"
+        f" one value of {what}; {panel.complete.sum():,} had all of them, and {missing} of planned values were"
         f" missing.{scale_remark(panel)}"
     )
     for part in panel.set_aside:

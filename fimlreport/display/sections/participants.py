@@ -21,7 +21,7 @@ SCOPES = {
 
 def participants(analysis: Analysis) -> Iterator[Block]:
     panel = analysis.panel
-    yield _account(panel)
+    yield account(panel)
     yield Notes(
         [
             note
@@ -30,7 +30,7 @@ def participants(analysis: Analysis) -> Iterator[Block]:
         ]
     )
     files = [(t.name, f"{len(t.lines):,} by {len(t.header):,}", "; ".join(t.readings)) for t in panel.dataset.tables]
-    reading = [_text_table("Tables read.", files, "Table", "Rows by columns", "Read as"), _columns(panel)]
+    reading = [_text_table("Tables read.", files, "Table", "Rows by columns", "Read as"), columns_used(panel)]
     yield Folded("How the tables and columns were read", reading)
     if panel.spec.include_participants:
         lacking = [listed(np.array(panel.slot_names)[row], 12) or "nothing" for row in panel.due & ~panel.seen]
@@ -47,7 +47,7 @@ def _text_table(
     return table(caption, pd.DataFrame(rows, columns=list(header)), cells, len(header))
 
 
-def _account(panel: Panel) -> Table:
+def account(panel: Panel) -> Table:
     lines: list[tuple[str, float, float]] = [
         (f"Read from {panel.dataset.tables[0].name}", panel.participants_read, panel.rows_read)
     ]
@@ -55,11 +55,13 @@ def _account(panel: Panel) -> Table:
         what = f"{counted(part.values, 'value')} where " if part.values else ""
         lines.append((f"Set aside: {what}{part.reason}", part.participants, part.rows))
     whole, some = int(panel.complete.sum()), int(panel.analysed.sum())
+    if outside := (measured := int(panel.seen.any(axis=1).sum())) - some:
+        lines.append((f"Lacking {listed(panel.unmodelled, joiner='or')}, so kept by imputation only", outside, np.nan))
     lines += [
-        ("With no outcome, so adding nothing to the fit", len(panel.y) - some, np.nan),
+        ("With no outcome, so adding nothing to the fit", len(panel.y) - measured, np.nan),
         ("Analysed", some, np.nan),
-        (" with every value (the complete cases)", whole, np.nan),
-        (" with some values", some - whole, np.nan),
+        ("of whom complete", whole, np.nan),
+        ("of whom incomplete", some - whole, np.nan),
     ]
     data = pd.DataFrame(lines, columns=["who", "participants", "rows"])
     cells = {"": lambda row: row.who, "Participants": lambda row: words.count(row.participants)}
@@ -76,7 +78,7 @@ def _kind(panel: Panel, variable: Variable, with_levels: bool = True) -> str:
     return kind + f"; {SCOPES[variable.scope]}" * bool(panel.visits)
 
 
-def _columns(panel: Panel) -> Table:
+def columns_used(panel: Panel) -> Table:
     spec, rows = panel.spec, []
     if spec.id:
         rows.append((spec.id, "participant id", "text"))
@@ -110,4 +112,8 @@ def _columns(panel: Panel) -> Table:
                 else "diagnostics"
             )
             rows.append((name, role, _kind(panel, variable, with_levels=False)))
+    rows += [(name, "auxiliary", _kind(panel, each, with_levels=False)) for name, each in panel.auxiliary.items()]
+    named = {row[0] for row in rows}
+    for name, each in (panel.clinical.variables if panel.clinical else {}).items():
+        rows += [(name, "association", _kind(panel, each))] * (name not in named)
     return _text_table("Columns used.", rows, "Column", "Role", "Read as")

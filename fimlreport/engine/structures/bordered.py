@@ -27,7 +27,7 @@ class Bordered(Structure):
     def _border(self, theta: Array) -> tuple[Array, Array, Array]:
         """The matrix with zeros in its first block, inv(O), and the slopes C inv(O)."""
         sigma = np.tensordot(theta[:, self._split :], self._units, 1)
-        inverse = np.linalg.pinv(sigma[:, self._given, self._given], hermitian=True)
+        inverse = np.asarray(np.linalg.pinv(sigma[:, self._given, self._given], hermitian=True), float)
         return sigma, inverse, sigma[:, self._own, self._given] @ inverse
 
     def matrix(self, theta: Array) -> Array:
