@@ -60,14 +60,17 @@ class Analysis:
         options = self.panel.spec.imputation
         return MultipleImputation(self.fullest, options.m if options else None)
 
+    @property
+    def imputed(self) -> bool:
+        """Whether `mi` ran, and had a model to draw from."""
+        return "mi" in self.results and self.mi.model.start.converged
+
     @cached_property
     def association(self) -> MethodResult | None:
         """The clinical outcome's rows: by complete cases and, if it runs, by imputation."""
         if (complete := self.attempt("The association", lambda: by_complete_cases(self.panel))) is None:
             return None
-        imputed = (
-            self.attempt("The association", lambda: self.mi.analysed.association) if "mi" in self.results else None
-        )
+        imputed = self.mi.analysed.association if self.imputed else None
         parts = [complete, imputed.result] if imputed else [complete]
         table = pd.concat([part.estimates for part in parts], ignore_index=True)
         return MethodResult(table, tuple(note for part in parts for note in part.notes))

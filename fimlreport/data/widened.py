@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from fimlreport.data.design import Design
+from fimlreport.data.design import Design, Part
 from fimlreport.engine.arrays import Array, Index
 from fimlreport.engine.structures import Structure
 from fimlreport.engine.structures.bordered import bordered
@@ -30,6 +30,10 @@ class Widened(Design):
     @cached_property
     def x(self) -> Array:
         return self.narrow.x
+
+    @property
+    def feature_parts(self) -> list[tuple[Part, ...]]:
+        return self.narrow.feature_parts
 
     @cached_property
     def owner(self) -> Index:

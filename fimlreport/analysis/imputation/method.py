@@ -15,12 +15,15 @@ from fimlreport.analysis.imputation.completed import Imputations
 from fimlreport.analysis.imputation.each_slot import PooledRows, pool_each_slot
 from fimlreport.analysis.imputation.model import ImputationModel, imputation_model
 from fimlreport.analysis.imputation.sampler import Sampler
-from fimlreport.analysis.pooling import PILOT, imputations_needed
-from fimlreport.analysis.rows import focus_terms
+from fimlreport.analysis.pooling import PILOT, imputations_needed, pool
+from fimlreport.analysis.rows import focus_terms, slot_rows
+from fimlreport.data.design import visit_design
 from fimlreport.data.panel import Panel, slot_name
+from fimlreport.errors import InputError
 from fimlreport.notes import Note, counted, info, listed, warning
 from fimlreport.results.estimates import KEYS, MethodResult
 
+NO_MODEL = "The data cannot support an imputation model, so nothing is imputed."
 WORK = 1e8  # of `Sampler.work`, past which a default m is cut short
 FALSE_ALARMS = 0.001  # the chance that Monte Carlo error alone sets off a note, in one study
 
@@ -57,14 +60,13 @@ class MultipleImputation:
 
     @cached_property
     def model(self) -> ImputationModel:
-        model = imputation_model(self.fiml)
-        if not model.start.converged:
-            raise ArithmeticError("the data cannot support an imputation model")
-        return model
+        return imputation_model(self.fiml)
 
     @cached_property
     def _stages(self) -> tuple[Analysed, int]:
         """The final imputations, and the number that was wanted."""
+        if not self.model.start.converged:
+            raise InputError(NO_MODEL)
         first = Analysed(Imputations(Sampler(self.model)).extended(self.asked or PILOT))
         if self.asked:
             return first, self.asked
@@ -82,10 +84,18 @@ class MultipleImputation:
 
     @cached_property
     def estimates(self) -> pd.DataFrame:
-        return self.analysed.rows.table(self.panel, "mi")
+        if self.model.start.converged:
+            return self.analysed.rows.table(self.panel, "mi")
+        rows = slot_rows(visit_design(self.model.study))
+        nothing = np.full((2, len(rows.labels)), np.nan)
+        counts = rows.observed(self.panel, self.panel.seen)
+        return PooledRows(rows.labels, pool(nothing, nothing), len(self.panel.y), counts).table(self.panel, "mi")
 
     @property
     def result(self) -> MethodResult:
+        if not self.model.start.converged:
+            return MethodResult(self.estimates, (warning("no_imputation", NO_MODEL),))
+        _ = self.analysed.association  # a failure there is this method's
         facts = {"m": self.imputations.m, "model": self.model.kind, "steps": self.imputations.sampler.steps}
         notes = (*self._model_notes(), *self._run_notes(), *self._disagreement())
         return MethodResult(self.estimates, notes, facts)

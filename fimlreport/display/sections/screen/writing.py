@@ -8,8 +8,8 @@ from fimlreport.analysis.screening.session import Screening
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Folded, Listing, Notes, Paragraph, table
 from fimlreport.display.references import REFERENCES
-from fimlreport.display.sections.methods import STANDARD_ERRORS, _shareable
-from fimlreport.display.sections.participants import _account, _columns
+from fimlreport.display.sections.methods import STANDARD_ERRORS, shareable
+from fimlreport.display.sections.participants import account, columns_used
 from fimlreport.display.sections.screen.phrases import Cells, counter, subject
 from fimlreport.notes import counted, listed
 
@@ -31,7 +31,7 @@ CITED = {
 
 def who_is_analysed(screening: Screening) -> Iterator[Block]:
     panel, statuses = screening.panel, screening.statuses
-    yield _account(panel)
+    yield account(panel)
     yield Paragraph(
         "Here a participant has a value in a layer if any feature was detected. Each feature uses those who have it."
     )
@@ -41,7 +41,7 @@ def who_is_analysed(screening: Screening) -> Iterator[Block]:
         yield table("Every feature, accounted for.", counts, cells | {"Features": counter("features")}, 2)
     yield Notes([note for note in screening.notes if note.level == "info" and note.code != "low_values_missing"])
     readings = [Paragraph("; ".join(each.readings), f"{each.name}:") for each in panel.dataset.tables if each.readings]
-    yield Folded("How the tables and columns were read", [*readings, _columns(panel)])
+    yield Folded("How the tables and columns were read", [*readings, columns_used(panel)])
 
 
 def _curved(screening: Screening) -> str:
@@ -87,7 +87,7 @@ def methods(screening: Screening) -> Iterator[Block]:
     yield Folded("References", [Paragraph(entry) for key, entry in sorted((REFERENCES | CITED).items()) if key in text])
     versions = ", ".join(f"{name} {version}" for name, version in record["versions"].items())
     repeat = [Paragraph(f"{versions}.", "Versions."), Paragraph(record["data_sha256"], "SHA-256 of the data.")]
-    yield Folded("Versions, checksum and study file", [*repeat, Listing(_shareable(screening.spec))])
+    yield Folded("Versions, checksum and study file", [*repeat, Listing(shareable(screening.spec))])
 
 
 def _sentences(screening: Screening) -> Iterator[str]:
