@@ -16,7 +16,7 @@ SITE_NAME = re.compile(
 )
 GROUP_NAME = re.compile(rf"(study |treatment )?(arm|group|treatment|trt|cohort|diagnosis|subtype|condition){_CODE}")
 DATE = re.compile(
-    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ]?(\d\d?[-/.]|[A-Za-z]{3}[-/. ]?)\d\d(\d\d)?)([ T].*)?|\d+ days? .*"
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ]?(\d\d?[-/.]|[A-Za-z]{3}[-/. ]?)\d\d(\d\d)?)([ T].*)?|\d+ days?( .*)?"
 )
 DRESSED_NUMBER = re.compile(r"[<>~≈$€£(]? ?[-+−]?\d[\d.,' ]*\D{0,12}")
 MOST_GROUPS = 12  # a column with more texts than this, all like numbers, is a measurement

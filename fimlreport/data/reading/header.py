@@ -26,8 +26,9 @@ def find_header(rows: Rows, wanted: Wanted, stated: int | None) -> tuple[int, in
     if not any(scores):
         return first, 0
     best = scores.index(max(scores))
-    # Below a full row, one name at the start of a row of numbers is a feature of a table with samples in columns.
-    if best > first and scores[best] == 1 and any(number(cell) is not None for cell in rows[best][1:20]):
+    # Below a full row, names that run down, or one beside numbers, are the features of a table with samples in columns.
+    beside_numbers = any(number(cell) is not None for cell in rows[best][1:20])
+    if best > first and scores[best] == 1 and (beside_numbers or scores.count(1) > 1):
         return first, 1
     return best, scores[best]
 

@@ -64,7 +64,7 @@ def _choose(book: Any, titles: list[str], source: Source, wanted: Wanted) -> tup
     best: tuple[tuple[int, int], str, Any, int] | None = None
     rivals: list[str] = []
     for title in titles:
-        sheet = book.get_sheet_by_name(title)
+        sheet = book.get_sheet_by_name(title, load_merged_cells=False)
         if sheet.start is None:
             continue
         sizes.check(source.file.name, (sheet.end[0] + 1) * (sheet.end[1] + 1), sizes.SHEET_CELLS, "cells in a sheet")

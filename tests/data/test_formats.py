@@ -1,0 +1,113 @@
+import sys
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import polars as pl
+import pyreadstat
+import pytest
+
+from fimlreport import Study
+from tests.data.tables import KEYS, OUTCOMES, TABLE, assert_is_the_study, notes, refusal
+
+CODED = TABLE.assign(arm=np.where(TABLE.arm == "drug", 1, 2))
+LABELS = {"arm": {1: "drug", 2: "control"}}
+
+
+def workbook(path, **sheets):
+    with pd.ExcelWriter(path) as book:
+        for name, table in sheets.items():
+            table.to_excel(book, sheet_name=name, index=False, startrow=2, startcol=1)
+    return path
+
+
+def test_the_sheet_with_the_studys_columns_is_found(tmp_path):
+    path = workbook(tmp_path / "book.xlsx", About=pd.DataFrame({"Notes": ["none"]}), Values=TABLE)
+    assert assert_is_the_study(path).dataset.tables[0].readings == ("sheet 'Values'", "header in row 3")
+
+
+def test_a_sheet_is_chosen_by_name_or_number(tmp_path):
+    path = workbook(tmp_path / "book.xlsx", Raw=TABLE.assign(y1=TABLE.y1 + 1), Clean=TABLE)
+    assert notes(Study(path, **KEYS))["several_sheets"].level == "warning"
+    assert_is_the_study({"file": path, "sheet": "Clean"})
+    assert_is_the_study({"file": path, "sheet": 2})
+    assert "Did you mean 'Clean'" in refusal({"file": path, "sheet": "Claen"})
+
+
+def test_workbook_cells_of_mixed_kinds(tmp_path):
+    cells = TABLE.astype(object)
+    cells.loc[0, "y1"], cells.loc[cells.y2.isna(), "y2"] = str(TABLE.y1[0]), "#N/A"
+    assert_is_the_study(workbook(tmp_path / "book.xlsx", Data=cells))
+    cells.loc[1, "y1"] = "#DIV/0!"
+    assert "row 5, column 'y1': '#DIV/0!'" in refusal(workbook(tmp_path / "book.xlsx", Data=cells))
+
+
+def test_one_far_cell_is_refused_before_memory_is_taken(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["XFD1000000"] = "id", 1
+    book.save(tmp_path / "far.xlsx")
+    assert "cells in a sheet" in refusal(tmp_path / "far.xlsx")
+
+
+def test_spss_labels_are_levels_in_code_order_and_declared_codes_are_missing(tmp_path):
+    path, labels = tmp_path / "data.sav", LABELS | {"y2": {-99: "no sample"}}
+    ranges = {name: [-99] for name in OUTCOMES}
+    pyreadstat.write_sav(CODED.fillna(-99), path, variable_value_labels=labels, missing_ranges=ranges)
+    assert assert_is_the_study(path).variables["arm"].levels == ("drug", "control")
+    assert Study({"file": path, "value_labels": False}, **KEYS).panel.variables["arm"].levels is None
+
+
+def test_stata_codes_labelled_as_missing(tmp_path):
+    labels = LABELS | {name: {-9: "Not done"} for name in OUTCOMES}
+    pyreadstat.write_dta(CODED.fillna(-9), tmp_path / "data.dta", variable_value_labels=labels)
+    assert_is_the_study(tmp_path / "data.dta")
+
+
+def test_a_labelled_scale_stays_numeric_as_an_outcome(tmp_path):
+    table, labels = pd.DataFrame({"pain": [1, 2, 3, 2]}), {"pain": {1: "mild", 2: "moderate", 3: "severe"}}
+    pyreadstat.write_sav(table, tmp_path / "data.sav", variable_value_labels=labels)
+    assert Study(tmp_path / "data.sav", outcomes="pain").panel.y[:, 0].tolist() == [1, 2, 3, 2]
+
+
+def test_sas_transport(tmp_path):
+    pyreadstat.write_xport(TABLE.rename(columns=str.upper), tmp_path / "data.xpt", file_format_version=5)
+    assert_is_the_study(tmp_path / "data.xpt")
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        TABLE.convert_dtypes(),
+        TABLE.convert_dtypes(dtype_backend="pyarrow"),
+        TABLE.astype({"arm": "category", "id": "category"}),
+        TABLE.astype(object).where(TABLE.notna(), None),
+        TABLE.set_index("id"),
+        TABLE.set_index(["id", "arm"]),
+        TABLE.set_index("id").rename_axis(None),
+    ],
+    ids=["nullable", "arrow", "categorical", "objects", "index", "two indexes", "unnamed index"],
+)
+def test_pandas_frames_in_memory_and_as_parquet(frame, tmp_path):
+    assert_is_the_study(frame)
+    frame.to_parquet(tmp_path / "data.parquet")
+    assert_is_the_study(tmp_path / "data.parquet")
+
+
+def test_a_polars_enum_sets_the_reference_and_a_categorical_does_not(tmp_path):
+    frame = pl.from_pandas(TABLE)
+    ordered = frame.with_columns(pl.col("arm").cast(pl.Enum(["drug", "control"])))
+    assert assert_is_the_study(ordered).variables["arm"].levels == ("drug", "control")
+    drug_first = frame.reverse().with_columns(pl.col("arm").cast(pl.Categorical))
+    drug_first.write_parquet(tmp_path / "data.parquet")
+    for data in (drug_first, tmp_path / "data.parquet"):
+        assert Study(data, **KEYS).panel.variables["arm"].levels == ("control", "drug")
+
+
+def test_a_misspelt_id_is_not_replaced_by_the_index():
+    assert "Did you mean 'id'" in refusal(TABLE.set_axis(TABLE.id.rename(None)), id="idd")
+
+
+def test_an_absent_library_is_named_with_its_install_line(tmp_path, monkeypatch):
+    path = workbook(tmp_path / "book.xlsx", Data=TABLE)
+    monkeypatch.setitem(sys.modules, "python_calamine", None)
+    assert 'pip install ".[all]"' in refusal(path)

@@ -1,0 +1,60 @@
+import json
+from pathlib import Path
+
+import pytest
+import yaml
+from jsonschema import Draft202012Validator
+
+from fimlreport import InputError
+from fimlreport.data.schema import study_schema
+from fimlreport.data.spec import Spec
+from fimlreport.data.study_file import load_spec
+from tests.data.tables import written
+
+STUDY = """data: {file: data.csv, separator: tab, sheet: 2}
+layers: {rna: rna.csv}
+id: µid
+outcomes: NO
+predictors: [smoker, 1433]
+categorical: {smoker: [no, yes]}
+missing: [-999]
+likelihood: ml
+"""
+PUBLISHED = Path(__file__).parents[2] / "docs" / "study.schema.json"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        STUDY,
+        "\ufeff---\n" + STUDY.replace("\n", "  # note\r\n"),
+        STUDY.replace(": ", ":\xa0"),
+        STUDY.encode("cp1252"),
+        STUDY.encode("utf-16"),
+    ],
+)
+def test_a_study_file_means_what_it_spells(content, tmp_path):
+    spec = load_spec(written(tmp_path, content, "study.yaml"))
+    assert (spec.id, spec.outcomes, spec.categorical) == ("µid", ("NO",), {"smoker": ("no", "yes")})
+    assert (spec.data.file, spec.data.separator) == (tmp_path / "data.csv", "\t")
+
+
+@pytest.mark.parametrize(("more", "words"), [("id: other", "'id' is repeated"), ("\tseed: 1", "line 9")])
+def test_a_fault_is_named(more, words, tmp_path):
+    with pytest.raises(InputError, match=words):
+        load_spec(written(tmp_path, STUDY + more, "study.yaml"))
+
+
+@pytest.mark.parametrize("schema", [study_schema(), json.loads(PUBLISHED.read_bytes())], ids=["generated", "published"])
+def test_the_schema_takes_a_study_and_marks_its_slips(schema):
+    Draft202012Validator.check_schema(schema)
+    validator, keys = Draft202012Validator(schema), yaml.safe_load(STUDY)
+    validator.validate(keys)
+    for slip in ({"predictor": "age"}, {"likelihood": "mle"}, {"data": {"file": "a.csv", "seperator": ";"}}):
+        assert not validator.is_valid(keys | slip)
+
+
+def test_the_schema_describes_every_key():
+    assert {key for key, about in study_schema()["properties"].items() if about["description"]} == set(
+        Spec.model_fields
+    )
