@@ -64,7 +64,7 @@ class Dataset:
             return {name: place for place, name in enumerate(names) if table.numeric[place] and name not in repeats}
 
         def fetch(places: list[int]) -> Array:
-            values = table.frame.iloc[:, places].to_numpy(float, na_value=np.nan, copy=True)
+            values = table.numbers(places)
             sharing: dict[tuple[str, ...], list[int]] = {}
             for at, place in enumerate(places) if spec.missing else ():
                 sharing.setdefault(missing_codes(spec, names[place], layers[place]), []).append(at)

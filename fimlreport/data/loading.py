@@ -58,7 +58,7 @@ def _with_rows(table: Table) -> Table:
 def _names_run_down(table: Table, wanted: Wanted) -> bool:
     if sum(table.find(name) is not None for name in wanted.names) > 1 or any(map(table.header.count, wanted.numbers)):
         return False
-    return bool(wanted.numbers) and wanted.numbers <= set(table.texts(feature_place(table)))
+    return bool(wanted.numbers) and table.series(feature_place(table)).isin(wanted.numbers).sum() >= len(wanted.numbers)
 
 
 def _with_key(table: Table, spec: Spec) -> Table:

@@ -10,6 +10,7 @@ from fimlreport.data import sample_names
 from fimlreport.data.cells import Column
 from fimlreport.data.reading import Table
 from fimlreport.data.source import Source
+from fimlreport.data.text import tidy
 from fimlreport.errors import InputError, nearest
 from fimlreport.notes import listed
 
@@ -61,7 +62,7 @@ def feature_place(table: Table, known: frozenset[str] = frozenset()) -> int:
 
 def _numbers_rows(table: Table, place: int) -> bool:
     """R and pandas write the rows' numbers in a first column with no name."""
-    return not table.header[place] and all(text.isdigit() for text in table.texts(place))
+    return not table.header[place] and all(tidy(cell).isdigit() for cell in table.series(place).iloc[:1000])
 
 
 def _called(table: Table, place: int) -> str:
@@ -95,7 +96,7 @@ def turned(table: Table, at: int, prefix: str = "", known: frozenset[str] = froz
         raise InputError(f"{table.name} has no column of numbers{f' that starts with {prefix!r}' * bool(prefix)}.")
     values, strays = np.empty((len(places), len(table.lines))), np.zeros(len(table.lines), bool)
     plain = [row for row, place in enumerate(places) if place not in worded]
-    values[plain] = table.frame.iloc[:, [places[row] for row in plain]].to_numpy(float, na_value=np.nan).T
+    values[plain] = table.numbers([places[row] for row in plain]).T
     for row, place in enumerate(places):
         if place in worded:
             values[row], own = worded[place].numbers_and_strays()

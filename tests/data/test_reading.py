@@ -57,7 +57,9 @@ def test_typographic_minus_signs_are_utf8(tmp_path):
 
 def test_guesses_are_shown_and_can_be_overridden(tmp_path):
     study = Study(written(tmp_path, "Title\n" + FORMS["semicolons, decimal commas"] + "Total;;;1;2;3\n"), **KEYS)
-    assert "UTF-8 text separated by semicolons; header in row 2; decimal comma" in str(study.participants())
+    assert "UTF-8 text separated by semicolons; header in row 2; decimal comma" in str(
+        list(study.participants().blocks())
+    )
     assert "last_row: 33" in notes(study)["foot_rows"].message
     assert "Total" in Study({"file": tmp_path / "data.csv", "last_row": 33}, id="id", outcomes="y1").panel.ids
     path = written(tmp_path, ("Исследование\n" + CSV).replace(",", ":").encode("koi8-r"))

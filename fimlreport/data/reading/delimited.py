@@ -1,5 +1,6 @@
 """CSV and TSV files, plain or gzipped."""
 
+import codecs
 import csv
 import gzip
 import io
@@ -68,7 +69,7 @@ def read_delimited(source: Source, wanted: Wanted) -> Table:
         f"header in row {head.row + 1}{', with no name over the first column' * row_names}",
         f"decimal {'comma' if decimal == ',' else 'point'}",
     )
-    frame = parsed.to_pandas(use_threads=False)
+    frame = parsed.to_pandas(use_threads=False, split_blocks=len(header) < 100, self_destruct=True)
     table = Table(name, header, frame, np.arange(len(frame)) + head.row + 2, decimal, readings)
     return trimmed(table.said(remark), source, empty)
 
@@ -85,8 +86,8 @@ def _utf8(source: Source) -> tuple[bytes, str]:
     else:
         content = source.file.read_bytes()
     if len(content) > sizes.CELLS:
-        marks = max(content.count(mark.encode()) for mark in source.separator or SEPARATORS)
-        sizes.check(name, marks + content.count(b"\n"), sizes.CELLS, "cells")
+        mark = max((mark.encode() for mark in source.separator or SEPARATORS), key=content[:HEAD_CHARACTERS].count)
+        sizes.check(name, _count(content, mark) + _count(content, b"\n"), sizes.CELLS, "cells")
     try:
         text, encoding = (content.decode(source.encoding), source.encoding) if source.encoding else decode(content)
     except (LookupError, UnicodeError) as error:
@@ -96,8 +97,14 @@ def _utf8(source: Source) -> tuple[bytes, str]:
             f"{name} is empty, or is not a text file. If it has another format, give it that format's extension; if "
             "it has an unusual encoding, name that as the file's 'encoding'."
         )
-    del content
-    return text.removeprefix("\ufeff").replace("\0", "").encode(), encoding
+    content = content if encoding == "UTF-8" else text.encode()
+    return content.removeprefix(codecs.BOM_UTF8).replace(b"\0", b""), encoding
+
+
+def _count(content: bytes, mark: bytes, start: int = 0) -> int:
+    """Several times faster than bytes.count."""
+    view, step = np.frombuffer(content, np.uint8), 1 << 20
+    return sum(int(np.count_nonzero(view[at : at + step] == mark[0])) for at in range(start, len(view), step))
 
 
 def _head(content: bytes, source: Source, wanted: Wanted) -> Head:
@@ -147,7 +154,7 @@ def _has_row_names(head: Head) -> bool:
 
 
 def _line_count(content: bytes, start: int) -> int:
-    return (content.count(b"\n", start) or content.count(b"\r", start)) + (content[-1:] not in b"\r\n")
+    return (_count(content, b"\n", start) or _count(content, b"\r", start)) + (content[-1:] not in b"\r\n")
 
 
 def _parse(body: memoryview, separator: str, width: int, text: list[int], decimal: str) -> Any:

@@ -47,6 +47,15 @@ class Table:
         places, found = pd.factorize(self.series(place))
         return list(np.array([*map(tidy, found.tolist()), ""], object)[places])
 
+    def numbers(self, places: list[int]) -> Array:
+        """(rows, places), in a new array, from columns that are stored as numbers."""
+        if len(self.lines) < 10_000:
+            return self.frame.iloc[:, places].to_numpy(float, na_value=np.nan, copy=True)
+        values = np.empty((len(self.lines), len(places)), order="F")  # for long columns, this saves two copies
+        for at, place in enumerate(places):
+            values[:, at] = self.series(place).to_numpy(float, na_value=np.nan)
+        return values
+
     def find(self, *names: str) -> int | None:
         """The place of the first of `names` that the header has, in any case."""
         return next((self._folded[key] for key in map(fold, names) if key and key in self._folded), None)
