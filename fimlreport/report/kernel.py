@@ -12,7 +12,7 @@ from jupyter_client.manager import AsyncKernelManager
 from jupyter_core.utils import run_sync
 
 ARGUMENTS = [
-    *(sys.executable, "-P", "-m", "ipykernel_launcher", "-f", "{connection_file}"),
+    *(sys.executable, "-P", "-m", "ipykernel", "-f", "{connection_file}"),
     "--IPKernelApp.ignore_cwd=True",
     "--IPKernelApp.exec_lines=import fimlreport.api.study, fimlreport.display.figures.forest",
     "--HistoryManager.enabled=False",

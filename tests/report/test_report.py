@@ -60,7 +60,7 @@ def test_the_page_is_safe_to_share(made):
 
 def test_the_tables_are_the_studys_and_its_file_gives_them_again(made):
     study, _, report = made
-    written = pd.read_csv(report.with_name("estimates.csv"), float_precision="round_trip")
+    written = pd.read_csv(report.with_name("estimates.csv"))
     assert written.estimate.tolist() == pytest.approx(study.compare().estimates.estimate.tolist(), rel=1e-9)
     assert Study.load(report.with_name("study.yaml")).spec == study.spec
     assert json.loads(report.with_name("results.json").read_text())["participants"]["total"] == 120
