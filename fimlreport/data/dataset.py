@@ -115,12 +115,17 @@ class Dataset:
 
         It refuses what `column(name, key).numbers()` and `refuse_codes` would, and is far faster for many names.
         """
-        values, pending = np.full((self.size, len(names)), np.nan, order="F"), np.ones(len(names), bool)
+        values, pending = np.empty((self.size, len(names)), order="F"), np.ones(len(names), bool)
         for block in self.blocks:
             places = block.places()
             if found := [at for at, name in enumerate(names) if name in places]:
-                values[:, found] = block.fetch([places[names[at]] for at in found])
+                fetched = block.fetch([places[names[at]] for at in found])
+                if len(found) == len(names):
+                    values = fetched
+                else:
+                    values[:, found] = fetched
                 pending[found] = False
+        values[:, pending] = np.nan
         low, high = np.fmin.reduce(values), np.fmax.reduce(values)
         pending |= (np.fmax(-low, high) > LARGEST) | may_hold_codes(low) | may_hold_codes(high)
         for at in np.flatnonzero(pending).tolist():

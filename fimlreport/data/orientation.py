@@ -95,12 +95,9 @@ def turned(table: Table, at: int, prefix: str = "", known: frozenset[str] = froz
     if not places:
         raise InputError(f"{table.name} has no column of numbers{f' that starts with {prefix!r}' * bool(prefix)}.")
     values, strays = np.empty((len(places), len(table.lines))), np.zeros(len(table.lines), bool)
-    plain = [row for row, place in enumerate(places) if place not in worded]
-    values[plain] = table.numbers([places[row] for row in plain]).T
     for row, place in enumerate(places):
-        if place in worded:
-            values[row], own = worded[place].numbers_and_strays()
-            strays |= own
+        values[row], own = (worded.get(place) or Column.of(table, place)).numbers_and_strays()
+        strays |= own
     # A feature with any text keeps its cells as they are, so that it is judged only if the study uses it.
     odd, even = np.flatnonzero(strays), np.flatnonzero(~strays)
     parts = [

@@ -8,25 +8,23 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from fimlreport.data.reading import sizes
 from fimlreport.data.reading.header import WITHIN, find_header
 from fimlreport.data.reading.numerals import decimal_mark
+from fimlreport.data.reading.parsing import empty_rows, parse_rows
 from fimlreport.data.reading.ragged import evened, records
 from fimlreport.data.reading.table import Table, Wanted
 from fimlreport.data.reading.trimming import trimmed
 from fimlreport.data.source import Source
 from fimlreport.data.text import decode, fold, tidy
-from fimlreport.engine.arrays import Mask
 from fimlreport.errors import InputError
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
 HEAD_CHARACTERS = 200_000
 LONGEST_LINE = 30_000_000
-NULLS = ["", "NA", "N/A", "#N/A", "n/a", "NaN", "nan", "."]  # the commonest, for speed; `cells` knows the others
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,9 @@ def read_delimited(source: Source, wanted: Wanted) -> Table:
     first_is_text = bool(wanted.layer) or not header[0] or not kept.intersection(map(fold, header))
     text = [place for place, title in enumerate(header) if fold(title) in kept or (place == 0 and first_is_text)]
     start = sum(len(line.encode()) for line in head.lines)
-    parse = partial(_parse, separator=head.separator, width=len(header), text=text, decimal=decimal)
+    parse = partial(
+        parse_rows, separator=head.separator, width=len(header), text=text, first=head.below, decimal=decimal
+    )
 
     # The fast parser takes even rows only, and lets an unclosed quote swallow the rows after it.
     parsed, remark = (
@@ -62,8 +62,10 @@ def read_delimited(source: Source, wanted: Wanted) -> Table:
     if parsed is None or (b'"' in content and parsed.num_rows != _line_count(content, start)):
         body, remark = evened(content[start:], head.separator, header, head.row + 2, source)
         parsed = parse(memoryview(body))
+    if parsed is None:
+        raise InputError(f"{name} has a row of over a million characters among much shorter ones. Remove that text.")
     del content
-    empty = _empty_rows(parsed)
+    empty = empty_rows(parsed)
     readings = (
         f"{encoding} text separated by {SEPARATORS.get(head.separator, repr(head.separator))}",
         f"header in row {head.row + 1}{', with no name over the first column' * row_names}",
@@ -155,43 +157,3 @@ def _has_row_names(head: Head) -> bool:
 
 def _line_count(content: bytes, start: int) -> int:
     return (_count(content, b"\n", start) or _count(content, b"\r", start)) + (content[-1:] not in b"\r\n")
-
-
-def _parse(body: memoryview, separator: str, width: int, text: list[int], decimal: str) -> Any:
-    """An Arrow table, or None if the rows are uneven."""
-    import pyarrow as pa
-    import pyarrow.csv
-
-    try:
-        return pa.csv.read_csv(
-            pa.BufferReader(pa.py_buffer(body or b"\n")),
-            pa.csv.ReadOptions(
-                column_names=list(map(str, range(width))),
-                use_threads=False,
-                block_size=max(4 << 20, min(4000 * width, 1 << 27)),
-            ),
-            pa.csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False),
-            pa.csv.ConvertOptions(
-                check_utf8=False,
-                column_types=dict.fromkeys(map(str, text), pa.string()),
-                null_values=NULLS,
-                true_values=[],
-                false_values=[],
-                decimal_point=decimal,
-            ),
-        )
-    except pa.ArrowInvalid:
-        return None
-
-
-def _empty_rows(parsed: Any) -> Mask:
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
-    empty = np.ones(parsed.num_rows, bool)
-    for column in parsed.itercolumns():
-        blank = pc.equal(pc.utf8_trim_whitespace(column), "") if column.type == pa.string() else column.is_null()
-        empty &= blank.to_numpy()
-        if not empty.any():
-            break
-    return empty

@@ -49,7 +49,7 @@ class Table:
 
     def numbers(self, places: list[int]) -> Array:
         """(rows, places), in a new array, from columns that are stored as numbers."""
-        if len(self.lines) < 10_000:
+        if len(self.lines) < 5000:
             return self.frame.iloc[:, places].to_numpy(float, na_value=np.nan, copy=True)
         values = np.empty((len(self.lines), len(places)), order="F")  # for long columns, this saves two copies
         for at, place in enumerate(places):
