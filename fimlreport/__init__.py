@@ -4,15 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from fimlreport.api.pooled import pool
     from fimlreport.api.study import Study
     from fimlreport.data.spec import Spec
     from fimlreport.errors import InputError
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "Spec", "Study"]
+__all__ = ["InputError", "Spec", "Study", "pool"]
 
 # Imported on first use, so that the command line starts without NumPy and pandas.
-_HOMES = {"InputError": "errors", "Spec": "data.spec", "Study": "api.study"}
+_HOMES = {"InputError": "errors", "Spec": "data.spec", "Study": "api.study", "pool": "api.pooled"}
 
 
 def __getattr__(name: str) -> object:

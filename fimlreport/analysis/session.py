@@ -9,6 +9,7 @@ import pandas as pd
 
 from fimlreport.analysis.association import by_complete_cases
 from fimlreport.analysis.attendance import attendance
+from fimlreport.analysis.candidates import candidates
 from fimlreport.analysis.checks import checks, compare_structures
 from fimlreport.analysis.comparison import gains
 from fimlreport.analysis.fiml import Fiml
@@ -60,10 +61,21 @@ class Analysis:
         options = self.panel.spec.imputation
         return MultipleImputation(self.fullest, options.m if options else None)
 
+    def imputing(self, m: int | None) -> "Analysis":
+        """An analysis that runs `mi`, with `m` imputations if that is given. It shares this one's likelihood fits."""
+        if obstacle := METHODS["mi"].obstacle(self.panel):
+            raise InputError(f"Imputation needs {obstacle}.")
+        if m is None and "mi" in self.methods:
+            return self
+        other = Analysis(self.panel)
+        other.fiml, other.fullest, other.methods = self.fiml, self.fullest, ("mi",)
+        other.mi = self.mi if m is None else MultipleImputation(self.fullest, m)
+        return other
+
     @property
     def imputed(self) -> bool:
         """Whether `mi` ran, and had a model to draw from."""
-        return "mi" in self.results and self.mi.model.start.converged
+        return "mi" in self.methods and self.attempted("mi") is not None and self.mi.model.start.converged
 
     @cached_property
     def association(self) -> MethodResult | None:
@@ -135,6 +147,10 @@ class Analysis:
     @cached_property
     def missingness(self) -> Missingness:
         return Missingness(amounts(self.panel), associations(self.panel), attendance(self.panel))
+
+    @cached_property
+    def candidates(self) -> pd.DataFrame:
+        return candidates(self.design)
 
     @cached_property
     def checks(self) -> Checks:

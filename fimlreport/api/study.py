@@ -7,14 +7,18 @@ from pathlib import Path
 from typing import Any, Self
 
 from fimlreport.analysis.session import Analysis
+from fimlreport.api.imputed import ImputedView
 from fimlreport.api.views import ChecksView, ComparisonView, FitView, MissingnessView, View
 from fimlreport.data.assembly import assemble
 from fimlreport.data.loading import load
 from fimlreport.data.panel import Panel
 from fimlreport.data.spec import Spec
 from fimlreport.data.study_file import load_spec, relative_to, to_yaml
+from fimlreport.display.sections.association import association
 from fimlreport.display.sections.assumptions import assumptions
 from fimlreport.display.sections.brief import joint_fit
+from fimlreport.display.sections.candidates import candidate_auxiliaries
+from fimlreport.display.sections.imputation import imputation
 from fimlreport.display.sections.ladder import ladder
 from fimlreport.display.sections.methods import methods
 from fimlreport.display.sections.missing import what_is_missing
@@ -83,7 +87,7 @@ class Study:
 
     def missingness(self) -> MissingnessView:
         """What is missing, and what goes with being missing."""
-        return MissingnessView(self.analysis, what_is_missing, what_goes_with_missing)
+        return MissingnessView(self.analysis, what_is_missing, what_goes_with_missing, candidate_auxiliaries)
 
     def missing_values(self) -> View:
         """The first half of `missingness`."""
@@ -91,7 +95,16 @@ class Study:
 
     def missingness_predictors(self) -> View:
         """The second half of `missingness`."""
-        return View(self.analysis, what_goes_with_missing)
+        return View(self.analysis, what_goes_with_missing, candidate_auxiliaries)
+
+    def impute(self, m: int | None = None) -> ImputedView:
+        """Completed data sets, and the pooling of any analysis over them. `m` overrides the study's."""
+        options = Spec.parse({"outcomes": self.spec.outcomes, "imputation": {"m": m}}).imputation
+        return ImputedView(self.analysis.imputing(options.m if options else None))
+
+    def imputation(self) -> View:
+        """The report's section on imputation and the association; empty if the study has neither."""
+        return View(self.analysis, imputation, association)
 
     def checks(self) -> ChecksView:
         """Whether the data can support the model."""

@@ -108,6 +108,11 @@ class MissingnessView(View):
         return self._analysis.missingness.associations
 
     @property
+    def candidates(self) -> pd.DataFrame:
+        """The table's other columns, ranked as auxiliaries."""
+        return self._analysis.candidates
+
+    @property
     def attendance(self) -> Attendance | None:
         """Gaps and dropout; None unless the study has ordered visits."""
         return self._analysis.missingness.attendance

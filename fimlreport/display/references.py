@@ -1,6 +1,22 @@
 """The works that a methods paragraph may cite, by the words that cite them."""
 
 REFERENCES = {
+    "Barnard and Rubin 1999": (
+        "Barnard J, Rubin DB (1999). Small-sample degrees of freedom with multiple imputation. Biometrika 86, 948-955."
+    ),
+    "Graham 2003": (
+        "Graham JW (2003). Adding missing-data-relevant variables to FIML-based structural equation models. "
+        "Structural Equation Modeling 10, 80-100."
+    ),
+    "Rubin 1987": "Rubin DB (1987). Multiple Imputation for Nonresponse in Surveys. Wiley.",
+    "White and Royston 2009": (
+        "White IR, Royston P (2009). Imputing missing covariate values for the Cox model. "
+        "Statistics in Medicine 28, 1982-1998."
+    ),
+    "von Hippel 2020": (
+        "von Hippel PT (2020). How many imputations do you need? A two-stage calculation using a quadratic rule. "
+        "Sociological Methods and Research 49, 699-718."
+    ),
     "Bell and McCaffrey 2002": (
         "Bell RM, McCaffrey DF (2002). Bias reduction in standard errors for linear regression "
         "with multi-stage samples. Survey Methodology 28, 169-181."

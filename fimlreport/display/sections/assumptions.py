@@ -12,7 +12,14 @@ from fimlreport.notes import listed
 def assumptions(analysis: Analysis) -> Iterator[Block]:
     panel, spec, checks = analysis.panel, analysis.panel.spec, analysis.checks
     if not panel.complete.all():
-        known = listed([*panel.predictors[:6], "the values that a participant does have"], 8)
+        known = listed(
+            [
+                *panel.predictors[:6],
+                *["the auxiliaries"] * bool(panel.auxiliary),
+                "the values that a participant does have",
+            ],
+            8,
+        )
         yield Paragraph(
             f"FIML assumes that, given {known}, whether a value is missing does not depend on what it would have been. "
             "No test of these data can confirm that; it fails if, say, low values fall under a detection limit. "
@@ -66,4 +73,19 @@ def assumptions(analysis: Analysis) -> Iterator[Block]:
             "Those who lack a predictor are left out of every method, which assumes that lacking it has nothing to do"
             " with the outcomes.",
             "Missing predictors.",
+        )
+    if panel.lacking:
+        outside = f" FIML leaves out those who lack {listed(panel.unmodelled, joiner='or')}." * bool(panel.unmodelled)
+        yield Paragraph(
+            f"Where {listed(panel.lacking, joiner='or')} is missing, a method that keeps the participant takes it to be"
+            " missing at random, and a number to be normal given the other predictors. A method that leaves them out"
+            f" assumes that lacking it has nothing to do with the outcomes.{outside}",
+            "Incomplete predictors.",
+        )
+    if panel.clinical and panel.clinical.family != "gaussian":
+        hazards = " Hazards are taken to be proportional, and censoring to say nothing about survival."
+        yield Paragraph(
+            "A normal imputation model fits a logistic or Cox model only approximately. Where an association is strong,"
+            " imputation tends to understate it." + hazards * (panel.clinical.family == "cox"),
+            "The association.",
         )

@@ -7,6 +7,7 @@ from fimlreport.analysis.session import Analysis
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Notes, Paragraph
 from fimlreport.display.effects import estimates_table, scale_remark, side_by_side, subject
+from fimlreport.display.sections.association import association_table
 
 
 def comparison(analysis: Analysis) -> Iterator[Block]:
@@ -17,6 +18,8 @@ def comparison(analysis: Analysis) -> Iterator[Block]:
     )
     caption = f"{subject(panel)}, with {words.level_text(panel)} intervals.{scale_remark(panel)}"
     yield side_by_side(panel, focus_rows(panel, analysis.estimates), caption)
+    if clinical := association_table(analysis):
+        yield clinical
     yield Notes(analysis.notes)
 
 

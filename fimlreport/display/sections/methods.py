@@ -1,5 +1,6 @@
 """A methods paragraph for a manuscript, and what is needed to repeat the analysis."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from fimlreport.display import words
 from fimlreport.display.blocks import Block, Folded, Listing, Paragraph
 from fimlreport.display.effects import scale_remark
 from fimlreport.display.references import REFERENCES
+from fimlreport.display.sections.association import MODELS
+from fimlreport.display.sections.imputation import model_text
 from fimlreport.notes import counted, listed
 
 STANDARD_ERRORS = {
@@ -27,7 +30,10 @@ STANDARD_ERRORS = {
 def methods(analysis: Analysis) -> Iterator[Block]:
     text = " ".join(_sentences(analysis))
     yield Paragraph(text)
-    yield Folded("References", [Paragraph(entry) for key, entry in sorted(REFERENCES.items()) if key in text])
+    yield Folded(
+        "References",
+        [Paragraph(entry) for key, entry in sorted(REFERENCES.items()) if re.search(rf"(\(|; ){key}", text)],
+    )
     record = provenance(analysis.panel)
     versions = ", ".join(f"{name} {version}" for name, version in record["versions"].items())
     repeat = [
@@ -100,6 +106,32 @@ def _sentences(analysis: Analysis) -> Iterator[str]:
         yield (
             f"Standard errors {STANDARD_ERRORS[spec.standard_errors]}, and {words.level_text(panel)} intervals used"
             f" {reference}."
+        )
+    if modelled := analysis.fiml.modelled:
+        yield (
+            f"Participants with missing {listed(modelled, joiner='or')} were kept by modelling it jointly with the"
+            " outcomes; effects then had delta-method standard errors and observed-data degrees of freedom (Barnard"
+            " and Rubin 1999)."
+        )
+    if panel.unmodelled:
+        yield f"The likelihood left out participants with missing {listed(panel.unmodelled, joiner='or')}."
+    if "fiml_auxiliary" in analysis.results:
+        yield f"The primary analysis added {listed(panel.auxiliary, 12)} as auxiliary variables (Graham 2003)."
+    if analysis.imputed:
+        chosen = "" if analysis.mi.asked else ", a number set by the Monte Carlo error (von Hippel 2020),"
+        yield (
+            f"We drew {analysis.mi.imputations.m:,} imputations{chosen} from {model_text(analysis.mi)} (Schafer 1997),"
+            " analysed each by least squares, and pooled the results (Rubin 1987; Barnard and Rubin 1999)."
+        )
+    if clinical := panel.clinical:
+        terms, ties = (
+            listed((":".join(term) for term in clinical.terms), 20),
+            " with Efron's ties" * (clinical.family == "cox"),
+        )
+        hazard = ", whose model held the event and the Nelson-Aalen hazard (White and Royston 2009)" * bool(ties)
+        yield (
+            f"We related {clinical.label} to {terms} by {MODELS[clinical.family]}{ties}, among complete"
+            f" cases{f' and in the imputed data{hazard}' * analysis.imputed}."
         )
     yield "For comparison we analysed the complete cases, and each value's available cases."
     if analysis.missingness.associations.little_test:

@@ -1,0 +1,65 @@
+"""What `Study.impute` returns."""
+
+from collections.abc import Callable, Iterator
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fimlreport.analysis.imputation.frames import as_observed, frames
+from fimlreport.analysis.session import Analysis
+from fimlreport.api.pooled import PooledEstimates, pool_results
+from fimlreport.api.views import View
+from fimlreport.display.sections.association import association
+from fimlreport.display.sections.imputation import imputation
+from fimlreport.display.spreadsheet import to_csv
+from fimlreport.notes import Note
+
+
+class ImputedView(View):
+    """The completed data sets. They hold participants' values, so nothing writes them unless asked."""
+
+    def __init__(self, analysis: Analysis) -> None:
+        super().__init__(analysis, imputation, association)
+        self._imputations = analysis.mi.imputations
+
+    @property
+    def m(self) -> int:
+        return self._imputations.m
+
+    @property
+    def estimates(self) -> pd.DataFrame:
+        """The rows of the method `mi`, with the association's."""
+        own, clinical = self._analysis.mi.estimates, self._analysis.mi.analysed.association
+        return pd.concat([own, clinical.result.estimates], ignore_index=True) if clinical else own
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        clinical = self._analysis.mi.analysed.association
+        return self._analysis.result("mi").notes + (clinical.result.notes if clinical else ())
+
+    def datasets(self, wide: bool = False) -> Iterator[pd.DataFrame]:
+        """Each in turn. With visits they are long or, if `wide`, have a row for each participant."""
+        return (frame for batch in self._imputations.batches() for frame in frames(batch, wide))
+
+    def analyse(
+        self, function: Callable[[pd.DataFrame], Any], df: float | None = None, wide: bool = False
+    ) -> PooledEstimates:
+        """Call `function` on each data set, and pool. It returns a statsmodels result, or (estimates, variances).
+
+        `df` is the analysis's with nothing missing: by default a result's `df_resid`, or else infinite.
+        """
+        return pool_results(map(function, self.datasets(wide)), df, self._analysis.panel.spec.confidence)
+
+    def long(self) -> pd.DataFrame:
+        """As R's `mice::as.mids` reads: `.imp` 0 is the data as observed, and `.id` numbers the participants."""
+        n = len(self._analysis.panel.y)
+        stack = pd.concat([*frames(as_observed(self._analysis.panel), True), *self.datasets(True)], ignore_index=True)
+        keys = {".imp": np.repeat(np.arange(self.m + 1), n), ".id": np.tile(np.arange(1, n + 1), self.m + 1)}
+        return pd.concat([pd.DataFrame(keys), stack], axis=1)
+
+    def to_csv(self, path: str | PathLike[str]) -> None:
+        """Write `long()`."""
+        Path(path).write_bytes(to_csv(self.long()))

@@ -1,0 +1,73 @@
+"""The clinical outcome on the assays, by complete cases and by imputation."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from fimlreport.analysis.session import Analysis
+from fimlreport.display import words
+from fimlreport.display.blocks import Block, Figure, Heading, Notes, Paragraph, Table, table
+from fimlreport.display.effects import Cells
+
+MODELS = {"gaussian": "linear regression", "binomial": "logistic regression", "cox": "Cox regression"}
+MEASURES = {"gaussian": "Coefficient", "binomial": "Odds ratio", "cox": "Hazard ratio"}
+
+
+def _ratio(row: Any) -> str:
+    return words.with_interval(row.ratio, row.ratio * min(row.se, 0.5), row.ratio_ci_low, row.ratio_ci_high)
+
+
+def association_table(analysis: Analysis) -> Table | None:
+    panel, clinical, result = analysis.panel, analysis.panel.clinical, analysis.association
+    if clinical is None or result is None:
+        return None
+    rows = result.estimates[result.estimates["term"] != "Intercept"]
+    rows = rows.iloc[np.argsort(rows["term"].factorize()[0], kind="stable")]
+    measure = MEASURES[clinical.family]
+    cells: Cells = {
+        "Term": lambda row: row.term,
+        "Method": lambda row: words.method_name(row.method),
+        f"{measure} ({words.level_text(panel)} CI)": words.estimate_text if clinical.family == "gaussian" else _ratio,
+        "p": lambda row: words.p_value(row.p_value),
+        "n": lambda row: words.count(row.n),
+        "Missing information": lambda row: words.percent(row.fraction_missing_information),
+    }
+    scales = [words.scaled_name(name, each.transform) for name, each in clinical.variables.items() if each.transform]
+    caption = (
+        f"{clinical.label} by {MODELS[clinical.family]}. Each {measure.lower()} is for one unit of a number, or for a"
+        " level against the first, with the other terms held fixed."
+    )
+    return table(caption + f" Analysed as {', '.join(scales)}." * bool(scales), rows, cells, 2)
+
+
+def association(analysis: Analysis) -> Iterator[Block]:
+    clinical, result, shown = analysis.panel.clinical, analysis.association, association_table(analysis)
+    if clinical is None or result is None or shown is None:
+        return
+    yield Heading(f"Association with {clinical.label}")
+    held = "the event and the cumulative hazard" if clinical.family == "cox" else "the response"
+    yield Paragraph(
+        "Complete cases are those with every column of this model."
+        + f" The imputation model holds {held}, so imputed values carry their relation to it." * analysis.imputed
+        + " An association does not show a cause."
+    )
+    yield Notes(result.notes)
+    yield shown
+    if len(rows := shown.data.dropna(subset="estimate")):
+        from fimlreport.display.figures.forest import forest
+
+        # Terms have different units, so each is drawn per SD of its column, or per level.
+        spreads = {name: np.nanstd(each.values) for name, each in clinical.variables.items() if not each.levels}
+        per = rows["term"].map(spreads).fillna(1)
+        points = rows.assign(group="", label=rows["term"] + np.where(rows["term"].isin(spreads), ", per SD", ""))
+        points[["estimate", "ci_low", "ci_high"]] = points[["estimate", "ci_low", "ci_high"]].mul(per, axis=0)
+        scale = "Coefficient" if clinical.family == "gaussian" else f"Log {MEASURES[clinical.family].lower()}"
+        caption = (
+            f"A point is an estimate and its line the {words.level_text(analysis.panel)} interval. Zero is no"
+            " association."
+        )
+        alt = f"Forest plot of each term's association with {clinical.label}, by method."
+        yield Figure(
+            forest(points, list(rows["method"].unique()), scale), f"{clinical.label} by each method", caption, alt, rows
+        )

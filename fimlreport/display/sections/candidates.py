@@ -1,0 +1,36 @@
+"""The table's other columns, as candidate auxiliaries."""
+
+from collections.abc import Iterator
+
+from fimlreport.analysis.session import Analysis
+from fimlreport.display import words
+from fimlreport.display.blocks import Block, Heading, Paragraph, folded_if_long, table
+from fimlreport.display.effects import Cells
+from fimlreport.notes import listed
+
+WITH_VALUE, WITH_ABSENCE = 0.3, 0.15  # the correlations from which a column is suggested
+
+
+def candidate_auxiliaries(analysis: Analysis) -> Iterator[Block]:
+    if not len(rows := analysis.candidates):
+        return
+    yield Heading("Other columns that could help")
+    good = rows.loc[(rows["with_value"] >= WITH_VALUE) & (rows["with_absence"] >= WITH_ABSENCE), "column"]
+    yield Paragraph(
+        f"Both a value and its absence go with {listed(good)}. As 'auxiliary', such a column can correct a bias without"
+        " changing what the effects mean."
+        if len(good)
+        else "No other column of the table goes clearly with both a value and its absence."
+    )
+    cells: Cells = {
+        "Column": lambda row: row.column,
+        "Best for": lambda row: row.slot,
+        "With the value": lambda row: words.fixed(row.with_value),
+        "With its absence": lambda row: words.fixed(row.with_absence),
+        "Recorded when it is missing": lambda row: words.percent(row.recorded_when_missing),
+    }
+    caption = (
+        "Candidate auxiliaries, best first, by the size of their correlations beyond what the predictors explain. One"
+        " that goes with the value alone can still add precision."
+    )
+    yield folded_if_long("Candidate auxiliaries", table(caption, rows, cells, 2), 8)

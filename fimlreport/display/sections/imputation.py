@@ -1,0 +1,115 @@
+"""Multiple imputation: its model, its variances, and what the imputed values look like."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from fimlreport.analysis.comparison import focus_rows
+from fimlreport.analysis.imputation.distributions import distributions, paths
+from fimlreport.analysis.imputation.method import MultipleImputation
+from fimlreport.analysis.session import Analysis
+from fimlreport.display import words
+from fimlreport.display.blocks import Block, Figure, Folded, Notes, Paragraph, Table, folded_if_long, table
+from fimlreport.display.effects import Cells, key_cells, subject
+from fimlreport.notes import counted, listed
+
+
+def imputation(analysis: Analysis) -> Iterator[Block]:
+    """Left out where nothing was imputed."""
+    if not analysis.imputed or not ((mi := analysis.mi).model.missing.any() or mi.model.categories):
+        return
+    panel, m = analysis.panel, mi.imputations.m
+    chosen = "as asked" if mi.asked else "a number set by the Monte Carlo error"
+    yield Paragraph(
+        f"Each missing value was drawn {m:,} times ({chosen}) from {model_text(mi)}. Each completed data set of"
+        f" {counted(len(panel.y), 'participant')} was analysed by least squares, and the results were pooled by"
+        " Rubin's rules. Like FIML, this assumes that values are missing at random."
+    )
+    yield Notes(analysis.result("mi").notes)
+    if mi.like_fiml and len(rows := mi.against_fiml) and not rows["beyond"].any():
+        gap, name = (rows["gap"].abs() / rows["se"]).max(), "FIML" + " with auxiliaries" * mi.fiml.auxiliary
+        yield Paragraph(
+            f"Imputation and {name} use the same model here, and agree within Monte Carlo error: the largest gap is"
+            f" {words.fixed(gap)} standard errors. That checks the arithmetic, not the assumption that they share."
+        )
+    pooled = mi.analysed.rows.pooled
+    rows = focus_rows(
+        panel,
+        mi.estimates.assign(
+            within=pooled.within, between=pooled.between, total=pooled.total, share_missing=pooled.share_missing
+        ),
+    )
+    yield folded_if_long("Pooled estimates", _variances(key_cells(panel, rows), rows, subject(panel)))
+    yield from _imputed_values(mi)
+
+
+def model_text(mi: MultipleImputation) -> str:
+    """The imputation model, as a noun phrase."""
+    model, panel = mi.model, mi.panel
+    drawn = [each.name for each in model.categories]
+    normal = listed(
+        (
+            [listed(panel.outcomes, 4) + " at every visit", *model.design.added]
+            if panel.visits
+            else [*panel.outcomes, *model.design.added]
+        ),
+        10,
+    )
+    given = [name for name in panel.predictors if name not in model.given and name not in drawn]
+    text = f"a joint normal model of {normal}" + f", given {listed([*given, *drawn], 10)}" * bool(given or drawn)
+    return text + f", chained with a logistic model of {listed(drawn)} on all the other columns" * bool(drawn)
+
+
+def _variances(cells: Cells, rows: pd.DataFrame, what: str) -> Table:
+    count = len(cells)
+    cells |= {
+        "Estimate": lambda row: words.number(row.estimate, row.se),
+        "Within": lambda row: words.number(row.within),
+        "Between": lambda row: words.number(row.between),
+        "Total": lambda row: words.number(row.total),
+        "df": lambda row: words.count(row.df),
+        "Lambda": lambda row: words.percent(row.share_missing),
+        "Missing information": lambda row: words.percent(row.fraction_missing_information),
+        "Monte Carlo error": lambda row: words.number(row.monte_carlo_se, row.se / 10),
+    }
+    caption = (
+        f"{what}, with its variance within and between imputations. Lambda is the share of the total that is due to"
+        " missing values; missing information also allows for the finite df. Monte Carlo error is about how far"
+        " another seed would move the estimate."
+    )
+    return table(caption, rows, cells, count)
+
+
+def _imputed_values(mi: MultipleImputation) -> Iterator[Block]:
+    from fimlreport.display.figures.imputed import imputed_chart
+
+    steps = mi.imputations.sampler.steps
+    if len(quantiles := distributions(mi.imputations)):
+        caption = (
+            "The mark is the median, the bar the middle half, and the line the middle 80%. The two kinds need not"
+            " match: they differ when those who lack a value differ in what was measured."
+        )
+        caption += (
+            " On the right is the mean imputed value at each step; chains that have settled stay within the band, which"
+            " is half the SD between chains." * (steps > 1)
+        )
+        alt = "Quantiles of the observed and the imputed values of the outcomes with most missing."
+        yield Figure(
+            imputed_chart(quantiles, paths(mi.imputations)), "Observed and imputed values", caption, alt, quantiles
+        )
+    if not steps:
+        yield Paragraph(
+            "Each imputation drew its parameters independently, from the large-sample approximation to their posterior,"
+            " so there is no chain to check."
+        )
+    elif len(drift := mi.drift):
+        cells: Cells = {
+            "Outcome": lambda row: row.slot,
+            "Drift": lambda row: words.fixed(row.drift),
+            "Monte Carlo error": lambda row: words.fixed(row.monte_carlo_se),
+        }
+        caption = (
+            f"Each imputation ends a chain of its own, of {counted(steps, 'step')}. Drift is how far the mean imputed"
+            " value moved in the second half, in SDs between chains: near zero if they have settled."
+        )
+        yield Folded("Chain diagnostics", [table(caption, drift, cells)])
