@@ -17,10 +17,11 @@ from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.errors import InputError
 from fimlreport.notes import counted
 
-__all__ = ["LARGEST", "MEASURED", "Column", "find_level", "natural_key", "number", "without_codes"]
+__all__ = ["LARGEST", "MEASURED", "PREDICTING", "Column", "find_level", "natural_key", "number", "without_codes"]
 
 LARGEST = 1e100  # squares and products of anything larger overflow
-MEASURED = ("outcomes", "auxiliary", "visit_columns")  # the keys that name measurements
+MEASURED = ("outcomes", "visit_columns")  # the keys that name measurements
+PREDICTING = ("predictors", "formula", "association")
 NO_MEASUREMENT = frozenset({"none", "missing", "-", "--", "–", "—", "?"})  # in a predictor these may be a level, or 0
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fimlreport.data.cells import Column, natural_key
+from fimlreport.data.cells import PREDICTING, Column, natural_key
 from fimlreport.data.text import fold
 from fimlreport.errors import InputError
 
@@ -39,7 +39,7 @@ def refuse_odd_labels(column: Column, declared: tuple[str, ...] | None) -> None:
         return
     if column.role == "id":
         _refuse_ids_in_two_cases(column)
-    elif column.role in ("predictors", "formula") and column.share_of_numbers() <= 0.5:
+    elif column.role in PREDICTING and column.share_of_numbers() <= 0.5:
         if declared is None and not column.order:
             _refuse_quantities(column)
         _refuse_near_levels(column)

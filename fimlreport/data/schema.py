@@ -11,10 +11,6 @@ SCALAR = {"type": ["string", "number", "boolean"]}
 def study_schema() -> dict[str, Any]:
     schema: dict[str, Any] = _as_typed(Spec.model_json_schema())
     schema["$defs"]["Source"] = {"anyOf": [{"type": "string"}, schema["$defs"]["Source"]]}
-    schema["$defs"]["Source"]["anyOf"][1]["properties"]["separator"] = {
-        "type": "string",
-        "description": "One character, or tab.",
-    }
     return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | schema | {"title": "fimlreport study file"}
 
 

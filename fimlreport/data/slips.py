@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from fimlreport.data.cells import MEASURED, Column
+from fimlreport.data.cells import MEASURED, PREDICTING, Column
 from fimlreport.data.label_slips import GROUP_NAME, SITE_NAME, name_words
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.errors import InputError
@@ -29,7 +29,7 @@ def number_slips(column: Column, values: Array) -> list[Note]:
     notes = _codes(column, values)
     if column.role in MEASURED:
         notes += assay_slips(column.name, values, column.transform, column.table)
-    elif column.role in ("predictors", "formula"):
+    elif column.role in PREDICTING:
         notes += _code_as_slope(column, values)
     return notes
 

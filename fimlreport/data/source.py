@@ -1,5 +1,6 @@
 """A data file, and the keys that override what the reader would work out."""
 
+import string
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -14,7 +15,7 @@ SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "sp
 class Source(Options):
     file: Path = Field(description="The file's path, relative to the study file.")
     sheet: Text | None = Field(None, description="A workbook's sheet, by name or by number from 1.")
-    separator: str | None = Field(None, pattern=r'^[^"\r\n[:^ascii:]]$', description="One character, or tab.")
+    separator: str | None = Field(None, description="One character, or tab.")
     encoding: Text | None = Field(None, description="Of text that is not UTF-8, UTF-16 or Windows-1252.")
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
     thousands: Literal[".", ","] | None = Field(None, description="The mark that groups thousands.")
@@ -44,4 +45,7 @@ class Source(Options):
     @field_validator("separator", mode="before")
     @classmethod
     def _from_word(cls, value: Any) -> Any:
-        return SEPARATOR_WORDS.get(value, value) if isinstance(value, str) else value
+        value = SEPARATOR_WORDS.get(str(value), value)
+        if value is not None and str(value) not in set(string.punctuation + " \t") - {'"'}:
+            raise ValueError("It must be one punctuation mark, or the word tab or space")
+        return value

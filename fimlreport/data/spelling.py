@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
+from fimlreport.data.clinical import association_columns
 from fimlreport.data.formula import predictor_names
 from fimlreport.data.reading import Table
 from fimlreport.data.spec import Spec
@@ -20,11 +21,12 @@ def label_names(spec: Spec) -> tuple[str, ...]:
 def measured_names(spec: Spec) -> tuple[str, ...]:
     """Names or globs."""
     by_visit = (name for names in spec.visit_columns.values() for name in names)
-    return (*spec.outcomes, *getattr(spec, "auxiliary", ()), *by_visit)
+    return (*spec.outcomes, *by_visit)
 
 
 def study_names(spec: Spec) -> tuple[str, ...]:
-    return (*measured_names(spec), *predictor_names(spec), *spec.explain_by, *label_names(spec), *spec.transform)
+    covariates = (*predictor_names(spec), *spec.auxiliary, *association_columns(spec), *spec.explain_by)
+    return (*measured_names(spec), *covariates, *label_names(spec), *spec.transform)
 
 
 def respelt(table: Table, names: Iterable[str], prefix: str = "") -> Table:

@@ -115,6 +115,10 @@ def test_ids_and_levels_stay_as_typed(tmp_path):
     assert panel.variables["arm"].levels == ("A", "None")
 
 
+def test_one_column_whose_name_has_a_space(tmp_path):
+    assert Study(written(tmp_path, "IL 6\n1.5\n2\n"), outcomes="IL 6").panel.y[:, 0].tolist() == [1.5, 2]
+
+
 def test_a_row_of_na_is_a_participant_and_an_empty_row_is_not(tmp_path):
     assert Study(written(tmp_path, "a,b\n1,2\nNA,NA\n,\n3,5\n"), outcomes=["a", "b"]).panel.participants_read == 3
 

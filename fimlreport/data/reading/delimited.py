@@ -119,7 +119,7 @@ def _head(content: bytes, source: Source, wanted: Wanted) -> Head:
         sizes.check(source.file.name, len(line), LONGEST_LINE, "characters in one line")
         lines.append(line)
         size += len(line)
-    present = [mark for mark in SEPARATORS if any(mark in line for line in lines)] or [","]
+    present = [mark for mark in SEPARATORS if mark == "," or any(mark in line for line in lines)]
     heads = [_split(lines, separator, source, wanted) for separator in source.separator or present]
     if not any(heads):
         raise InputError(f"{source.file.name} has no header in row {source.header_row or 1}.")

@@ -1,6 +1,7 @@
 """The rows of a typed table that are not data: empty ones, and totals or remarks at its foot."""
 
 import re
+from itertools import islice
 
 import numpy as np
 
@@ -19,7 +20,7 @@ FOOT = 12  # rows
 def trimmed(table: Table, source: Source, empty: Mask) -> Table:
     outside = (table.lines < (source.first_row or 0)) | (table.lines > (source.last_row or np.inf))
     kept = np.flatnonzero(~empty & ~outside)
-    foot = 0 if source.last_row else _foot(table.rows(kept[-100:]))
+    foot = 0 if source.last_row else _foot(table.rows(kept[-3 * FOOT :]))
     notes = []
     if not source.first_row and _starts_with_units(table, kept):
         message = (
@@ -58,7 +59,7 @@ def _starts_with_units(table: Table, kept: Index) -> bool:
 
 def _foot(end: Table) -> int:
     """How many of the last rows are totals or remarks."""
-    rows = [[text for text in map(tidy, row) if text] for row in end.frame.iloc[:, :20].to_numpy(object)]
+    rows = [list(islice(filter(None, map(tidy, row)), 2)) for row in end.frame.to_numpy(object)]
     labels = [row[0].casefold().rstrip(":") if row else "" for row in rows]
     foot, lone = 0, True
     for place in range(len(rows) - 1, max(len(rows) - FOOT, 0), -1):
