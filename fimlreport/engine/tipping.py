@@ -1,0 +1,19 @@
+"""Where an estimate that is linear in delta, with a variance that is quadratic in it, meets its critical value."""
+
+import numpy as np
+
+from fimlreport.engine.arrays import Array
+
+
+def nearest_crossing(
+    estimate: Array, variance: Array, slope: Array, cross: Array, bend: Array, critical: Array
+) -> Array:
+    """The delta nearest zero with (estimate + slope delta)^2 = critical^2 (variance + 2 cross delta + bend delta^2).
+
+    NaN if there is none. The root is taken in the form that loses no digits when the quadratic term vanishes.
+    """
+    a, b = slope**2 - critical**2 * bend, estimate * slope - critical**2 * cross
+    c = estimate**2 - critical**2 * variance
+    with np.errstate(all="ignore"):
+        delta = -c / (b + np.copysign(np.sqrt(b * b - a * c), b))
+    return np.where(np.isfinite(delta), delta, np.nan)
