@@ -5,15 +5,22 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from fimlreport.api.pooled import pool
+    from fimlreport.api.screen import Screen
     from fimlreport.api.study import Study
     from fimlreport.data.spec import Spec
     from fimlreport.errors import InputError
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "Spec", "Study", "pool"]
+__all__ = ["InputError", "Screen", "Spec", "Study", "pool"]
 
 # Imported on first use, so that the command line starts without NumPy and pandas.
-_HOMES = {"InputError": "errors", "Spec": "data.spec", "Study": "api.study", "pool": "api.pooled"}
+_HOMES = {
+    "InputError": "errors",
+    "Spec": "data.spec",
+    "Study": "api.study",
+    "Screen": "api.screen",
+    "pool": "api.pooled",
+}
 
 
 def __getattr__(name: str) -> object:

@@ -131,7 +131,7 @@ def _with_ratios(table: pd.DataFrame, clinical: Clinical) -> pd.DataFrame:
 def _notes(clinical: Clinical, terms: list[str], fitted: Fitted, shown: slice, who: str) -> Iterator[Note]:
     names, subject = np.array(terms), f"the association with {clinical.label}, {who}"
     slopes, lost = names != "Intercept", np.isnan(fitted.estimates[:, shown]).any(axis=0)
-    if (separated := fitted.separated[shown] & slopes).any():
+    if ((separated := fitted.separated[shown]) & slopes).any():
         why = "the response is predicted perfectly, so the estimate would be infinite"
         yield warning("separation", f"Separation in {subject}: {why}. Not estimable: {listed(names[separated])}.")
     elif lost.all():

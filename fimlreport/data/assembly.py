@@ -25,7 +25,7 @@ def assemble(whole: Dataset) -> Panel:
     spec = whole.spec
     dataset, set_aside, everyone = _subset(whole)
     dataset, layout = _lay_out(dataset)
-    outcomes = _outcome_names(dataset)
+    outcomes = outcome_names(dataset)
     limits.check_size(layout.size, len(outcomes), len(layout.visits))
     reader = Interpreter(dataset, layout, list(dataset.notes))
     measured = [reader.outcome(name) for name in outcomes]
@@ -106,7 +106,7 @@ def _lay_out(dataset: Dataset) -> tuple[Dataset, Layout]:
     return dataset, by_visit(dataset, *identify(dataset)) if dataset.spec.time else one_row_each(dataset)
 
 
-def _outcome_names(dataset: Dataset) -> tuple[str, ...]:
+def outcome_names(dataset: Dataset) -> tuple[str, ...]:
     """A glob passes over columns that have another role; naming one outright is refused."""
     spec = dataset.spec
     others = {spec.id, spec.sample, spec.time, spec.eligible_until, spec.cluster, spec.covariance_by}

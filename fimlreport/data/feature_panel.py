@@ -6,13 +6,13 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 
-from fimlreport.data.assembly import _outcome_names, assemble
+from fimlreport.data.assembly import assemble, outcome_names
 from fimlreport.data.cells import Column
 from fimlreport.data.dataset import Dataset
 from fimlreport.data.features import link_features
 from fimlreport.data.layout import one_row_each
 from fimlreport.data.panel import Panel
-from fimlreport.data.slips import undeclared_codes
+from fimlreport.data.slips import number_slips
 from fimlreport.data.spec import Spec
 from fimlreport.data.variables import TRANSFORMS, Interpreter
 from fimlreport.engine.arrays import Array, Index, Mask
@@ -50,7 +50,7 @@ class FeaturePanel:
 def assemble_features(dataset: Dataset) -> FeaturePanel:
     spec = dataset.spec
     plain = replace(dataset, spec=spec.model_copy(update={"transform": {}}))
-    links = link_features(dataset, _outcome_names(plain))
+    links = link_features(dataset, outcome_names(plain))
     transforms = _transforms(dataset)
     if links.columns.size * dataset.size > CELLS:
         raise InputError(
@@ -118,7 +118,7 @@ def _odd_codes(dataset: Dataset, layer: str, names: list[str], values: Array) ->
     for signed in (np.fmax.reduce(values, axis=(1, 2)), -np.fmin.reduce(values, axis=(1, 2))):
         column = dataset.column(names[int(np.nan_to_num(signed, nan=-np.inf).argmax())], "outcomes")
         if dataset.size and not {layer, column.name}.intersection(dataset.spec.as_is):
-            notes += undeclared_codes(replace(column, name=column.layer or column.name), column.numbers())
+            notes += number_slips(replace(column, name=column.layer or column.name), column.numbers())
     return notes
 
 

@@ -100,9 +100,6 @@ def refuse_codes(column: Column, values: Array) -> None:
     _codes(column, values)
 
 
-undeclared_codes = number_slips
-
-
 def _codes(column: Column, values: Array) -> list[Note]:
     """Look at the lowest and the highest value: a code such as -999 stands far from all the others."""
     notes = []

@@ -134,6 +134,10 @@ class Spec(Options):
                 self.screen and (self.auxiliary or self.association or self.imputation),
                 "A screen takes no 'auxiliary', 'imputation' or 'association'. Use them on the features that it finds.",
             ),
+            (
+                not self.screen and (self.feature_map or not self.moderate),
+                "'feature_map' and 'moderate' need 'screen: true'.",
+            ),
             *((getattr(self, key) and not self.time, f"'{key}' needs 'time', the visit column.") for key in NEED_TIME),
         ):
             if fault:

@@ -9,7 +9,7 @@ import numpy as np
 from fimlreport.data.cells import Column, find_level, natural_key
 from fimlreport.data.dataset import Dataset
 from fimlreport.data.layout import Layout
-from fimlreport.data.slips import undeclared_codes
+from fimlreport.data.slips import number_slips
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.errors import InputError, nearest
 from fimlreport.notes import Note, counted, info, listed
@@ -95,7 +95,7 @@ class Interpreter:
     def _numbers(self, column: Column, advice: str = "") -> tuple[Array, str]:
         spec, values = self.dataset.spec, column.numbers(advice)
         if column.name not in spec.as_is and column.layer not in spec.as_is:
-            self.notes.extend(undeclared_codes(column, values))
+            self.notes.extend(number_slips(column, values))
         transform = spec.transform.get(column.name) or spec.transform.get(column.layer)
         if transform is None:
             return values, ""

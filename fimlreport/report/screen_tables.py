@@ -7,11 +7,11 @@ from typing import Any
 from fimlreport.analysis.provenance import provenance
 from fimlreport.analysis.screening.session import Screening
 from fimlreport.display.spreadsheet import to_csv
-from fimlreport.report.tables import _plain
+from fimlreport.report.tables import plain_values
 
 
 def screen_files(screening: Screening) -> dict[str, bytes]:
-    record = json.dumps(_plain(_record(screening)), indent=2, ensure_ascii=False, allow_nan=False)
+    record = json.dumps(plain_values(_record(screening)), indent=2, ensure_ascii=False, allow_nan=False)
     return {
         "estimates.csv": to_csv(screening.estimates),
         "estimates.parquet": screening.estimates.to_parquet(index=False),

@@ -11,7 +11,7 @@ from fimlreport.display.spreadsheet import to_csv
 
 
 def table_files(analysis: Analysis) -> dict[str, bytes]:
-    record = json.dumps(_plain(results_record(analysis)), indent=2, ensure_ascii=False, allow_nan=False)
+    record = json.dumps(plain_values(results_record(analysis)), indent=2, ensure_ascii=False, allow_nan=False)
     return {"estimates.csv": to_csv(analysis.table), "results.json": f"{record}\n".encode()}
 
 
@@ -40,11 +40,11 @@ def results_record(analysis: Analysis) -> dict[str, Any]:
     }
 
 
-def _plain(value: Any) -> Any:
+def plain_values(value: Any) -> Any:
     """Python's own types, with null for what JSON cannot hold."""
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: plain_values(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [plain_values(item) for item in value]
     value = value.item() if hasattr(value, "item") else value
     return None if isinstance(value, float) and not math.isfinite(value) else value

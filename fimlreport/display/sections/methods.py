@@ -92,6 +92,12 @@ def _sentences(analysis: Analysis) -> Iterator[str]:
             "Estimates at each visit describe those still eligible at it: they are least squares on values completed by"
             " their conditional means, with delta-method standard errors."
         )
+    elif analysis.fiml.modelled:
+        df = " and observed-data degrees of freedom (Barnard and Rubin 1999)" * (spec.degrees_of_freedom != "normal")
+        yield (
+            f"Participants with missing {listed(analysis.fiml.modelled, joiner='or')} were kept by modelling it jointly"
+            f" with the outcomes, with delta-method standard errors{df}."
+        )
     elif spec.cluster:
         yield (
             f"Standard errors and degrees of freedom allowed for clustering by {spec.cluster} (Bell and McCaffrey"
@@ -107,16 +113,10 @@ def _sentences(analysis: Analysis) -> Iterator[str]:
             f"Standard errors {STANDARD_ERRORS[spec.standard_errors]}, and {words.level_text(panel)} intervals used"
             f" {reference}."
         )
-    if modelled := analysis.fiml.modelled:
-        yield (
-            f"Participants with missing {listed(modelled, joiner='or')} were kept by modelling it jointly with the"
-            " outcomes; effects then had delta-method standard errors and observed-data degrees of freedom (Barnard"
-            " and Rubin 1999)."
-        )
     if panel.unmodelled:
         yield f"The likelihood left out participants with missing {listed(panel.unmodelled, joiner='or')}."
     if "fiml_auxiliary" in analysis.results:
-        yield f"The primary analysis added {listed(panel.auxiliary, 12)} as auxiliary variables (Graham 2003)."
+        yield f"The primary analysis added {listed(panel.auxiliary, 12)} as auxiliary information (Graham 2003)."
     if analysis.imputed:
         chosen = "" if analysis.mi.asked else ", a number set by the Monte Carlo error (von Hippel 2020),"
         yield (
