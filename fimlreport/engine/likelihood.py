@@ -64,19 +64,26 @@ class Point:
 def profile(problem: Problem, pairs: Pairs, sigma: Array, reml: bool) -> Point:
     """Solve for the coefficients at `sigma`, and evaluate the likelihood or the restricted likelihood there."""
     data = problem.data
-    (size, depth, p), q = data.x.shape, pairs.slots
+    (size, _, p), q = data.x.shape, pairs.slots
     given = Conditioning(data.holes, sigma)
     weights = given.weights(pairs)
-    sums = np.zeros((size, p * p, pairs.count))
-    for rows in chunks(depth, size * (p * p + pairs.count)):
-        sums += outer(data.x[:, rows], data.x[:, rows]).mT @ weights.take(data.owner[:, rows], axis=0)
-    information = pairs.unpack(sums).reshape(size, p, p, q, q).swapaxes(2, 3).reshape(size, p * q, p * q)
-    phi, logdet, solved = invert_kept(problem, problem.reduce_square(information))
+    phi, logdet, solved = invert_kept(problem, coefficient_information(problem, pairs, weights))
     _, scores, _ = residuals(data, given, np.zeros((size, p, q)))
     beta = (phi @ problem.reduce((data.x.mT @ scores).reshape(size, -1, 1))).mT
     _, scores, quadratic = residuals(data, given, problem.expand(beta)[:, 0])
     loglik = np.where(given.positive & solved, -0.5 * (given.logdet + quadratic + reml * logdet), -np.inf)
     return Point(problem, pairs, reml, sigma, given, weights, beta[:, 0], phi, scores * data.seen, loglik)
+
+
+def coefficient_information(problem: Problem, pairs: Pairs, weights: Array) -> Array:
+    """sum_i Z_i' W_i Z_i, (B, P, P), from each pattern's packed W."""
+    data = problem.data
+    (size, depth, p), q = data.x.shape, pairs.slots
+    sums = np.zeros((size, p * p, pairs.count))
+    for rows in chunks(depth, size * (p * p + pairs.count)):
+        sums += outer(data.x[:, rows], data.x[:, rows]).mT @ weights.take(data.owner[:, rows], axis=0)
+    information = pairs.unpack(sums).reshape(size, p, p, q, q).swapaxes(2, 3).reshape(size, p * q, p * q)
+    return problem.reduce_square(information)
 
 
 def invert_kept(problem: Problem, information: Array) -> tuple[Array, Array, Mask]:

@@ -34,14 +34,14 @@ class Local:
         return by_entry if self.jacobian is None else by_entry @ self.jacobian.mT
 
 
-def examine(point: Point, structure: Structure, theta: Array) -> Local:
-    """Differentiate at `point` and factor the Hessian.
+def examine(point: Point, structure: Structure, theta: Array, found: tuple[Array, Array, Array] | None = None) -> Local:
+    """Differentiate at `point`, unless its `derivatives` are already `found`, and factor the Hessian.
 
     Damping adds a multiple of the information that complete data would give, so a heavily damped step is an EM
     step, and a covariance that no participant shows moves only as far as keeps the matrix positive definite.
     """
     pairs, data = point.pairs, point.problem.data
-    gradient, information, drift = derivatives(point)
+    gradient, information, drift = found or derivatives(point)
     jacobian = None if structure.is_entries else pairs.pack(structure.jacobian(theta))
     if jacobian is not None:
         bend = structure.curvature(theta, pairs.unpack(gradient / (2 * pairs.half)))
@@ -123,16 +123,21 @@ def maximise(problem: Problem, structure: Structure, theta: Array, reml: bool, s
     return local, converged
 
 
-def _search(
-    problem: Problem, structure: Structure, reml: bool, theta: Array, step: Array, start: Array
-) -> tuple[Point, Array, Mask]:
-    """Halve each member's step until its likelihood rises. Return the point, its parameters, and whose rose."""
+def shorten(structure: Structure, theta: Array, step: Array) -> None:
+    """Halve, in place, each step that would leave the positive definite matrices."""
     for _ in range(4 * HALVINGS):
         # Half as far again must still be positive definite, so that no step lands beside the boundary.
         _, positive = cholesky(structure.matrix(theta + 1.5 * step))
         if positive.all():
             break
         step[~positive] /= 2
+
+
+def _search(
+    problem: Problem, structure: Structure, reml: bool, theta: Array, step: Array, start: Array
+) -> tuple[Point, Array, Mask]:
+    """Halve each member's step until its likelihood rises. Return the point, its parameters, and whose rose."""
+    shorten(structure, theta, step)
     for _ in range(HALVINGS):
         point = profile(problem, structure.pairs, structure.matrix(theta + step), reml)
         rose = point.loglik > start

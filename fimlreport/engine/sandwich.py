@@ -7,6 +7,7 @@ from scipy.sparse import csr_array
 
 from fimlreport.engine.arrays import Array, Index, outer
 from fimlreport.engine.holes import Conditioning
+from fimlreport.engine.latent import LatentSolution
 from fimlreport.engine.likelihood import Point, leverages, phi_root, residuals
 from fimlreport.engine.linalg import solve_lower
 from fimlreport.engine.patterns import uncompressed
@@ -17,6 +18,8 @@ LEVERAGE_CELLS = 2e7  # clusters times coefficients squared, past which a plain 
 
 def by_participant(solution: Solution) -> Point:
     """The fitted point with one row for each participant."""
+    if isinstance(solution, LatentSolution):
+        return solution.by_participant()
     problem, point = solution.problem, solution.point
     x = np.broadcast_to((solution.x - problem.x_centre) / problem.x_scale, (*solution.y.shape[:2], solution.x.shape[2]))
     data = uncompressed((solution.y - solution.x @ solution.mean_matrix) / problem.scale[:, None], x)
