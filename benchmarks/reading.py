@@ -7,7 +7,6 @@ import gzip
 import resource
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -67,6 +66,11 @@ def matrix(folder: Path) -> None:
         compare(f"20,000 features, samples in {label}", path, keys)
 
 
+def children_seconds() -> float:
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return used.ru_utime + used.ru_stime
+
+
 def limits(folder: Path) -> None:
     import openpyxl
 
@@ -82,16 +86,16 @@ def limits(folder: Path) -> None:
     book = openpyxl.Workbook()
     book.active["A1"], book.active["XFD1000000"] = "y", 1
     book.save(folder / "far.xlsx")
-    print_header("file", "seconds, with start-up", "message")
+    print_header("file", "CPU s, with start-up", "message")
     for name in ("large.csv", "large.csv.gz", "cells.csv", "wide.csv", "far.xlsx"):
-        start = time.perf_counter()
+        start = children_seconds()
         done = subprocess.run(
             [sys.executable, "-m", "fimlreport", "fit", folder / name, "--outcomes", "y"],
             capture_output=True,
             text=True,
             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (CAP, CAP)),
         )
-        print_row(name, time.perf_counter() - start, f"exit {done.returncode}: {done.stderr.split('. ')[0]}")
+        print_row(name, children_seconds() - start, f"exit {done.returncode}: {done.stderr.split('. ')[0]}")
 
 
 def main(parts: list[str]) -> None:

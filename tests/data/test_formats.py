@@ -1,4 +1,5 @@
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import openpyxl
@@ -71,6 +72,15 @@ def test_a_labelled_scale_stays_numeric_as_an_outcome(tmp_path):
 
 def test_sas_transport(tmp_path):
     pyreadstat.write_xport(TABLE.rename(columns=str.upper), tmp_path / "data.xpt", file_format_version=5)
+    assert_is_the_study(tmp_path / "data.xpt")
+
+
+def test_sas_formats_take_their_labels_from_the_catalog(tmp_path, monkeypatch):
+    """No library writes a catalog, so its reader is replaced."""
+    pyreadstat.write_xport(CODED, tmp_path / "data.xpt", variable_format={"arm": "ARMF8."})
+    (tmp_path / "formats.sas7bcat").touch()
+    catalog = SimpleNamespace(value_labels={"ARMF": LABELS["arm"]})
+    monkeypatch.setattr(pyreadstat, "read_sas7bcat", lambda path: (None, catalog))
     assert_is_the_study(tmp_path / "data.xpt")
 
 

@@ -9,6 +9,7 @@ from fimlreport import Study
 from tests.data.tables import OUTCOMES, TABLE, assert_is_the_study, notes, refusal, written
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
+anndata.settings.allow_write_nullable_strings = True  # which pandas 3 makes of all text
 SHEET = TABLE[["id", "arm", "age"]]
 OBS = SHEET.set_index("id").rename_axis(None).astype({"arm": "category"})
 VALUES = TABLE.set_index("id").rename_axis(None)[OUTCOMES]

@@ -44,6 +44,7 @@ def read_statistical(source: Source, wanted: Wanted) -> Table:
     if program.startswith("SAS") and (source.catalog or catalog.is_file()):
         formats = readstat.read_sas7bcat(catalog, **options)[1].value_labels
         used = {column: re.sub(r"[\d.]*$", "", form or "") for column, form in about.original_variable_types.items()}
+        used |= about.variable_to_label  # which transport files lack
         labels = {column: formats[form] for column, form in used.items() if form in formats}
     levelled, blanked = [], []
     for column, names in labels.items() if source.value_labels else ():
