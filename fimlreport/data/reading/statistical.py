@@ -43,8 +43,7 @@ def read_statistical(source: Source, wanted: Wanted) -> Table:
     catalog = source.file.parent / (source.catalog or "formats.sas7bcat")
     if program.startswith("SAS") and (source.catalog or catalog.is_file()):
         formats = readstat.read_sas7bcat(catalog, **options)[1].value_labels
-        used = {column: re.sub(r"[\d.]*$", "", form or "") for column, form in about.original_variable_types.items()}
-        used |= about.variable_to_label  # which transport files lack
+        used = {column: re.sub(r"[\d.]*$", "", form) for column, form in about.variable_to_label.items()}  # no width
         labels = {column: formats[form] for column, form in used.items() if form in formats}
     levelled, blanked = [], []
     for column, names in labels.items() if source.value_labels else ():
