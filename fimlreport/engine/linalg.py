@@ -4,12 +4,14 @@ import numpy as np
 import scipy.linalg
 
 from fimlreport.engine.arrays import Array, Mask, diagonal
+from fimlreport.engine.stopping import checkpoint
 
 LARGE = 48  # from this order on, one triangular solve for each member beats a stacked general one
 
 
 def cholesky(matrices: Array) -> tuple[Array, Mask]:
     """Lower factors of (B, k, k), and which members are positive definite. The others get the identity."""
+    checkpoint()  # every step of every fit and chain comes through here
     try:
         if len(matrices) == 1 and matrices.shape[-1] >= LARGE:  # SciPy makes one copy where NumPy makes two
             factors = np.asarray(scipy.linalg.cholesky(matrices[0].T, lower=True, check_finite=False), float)[None]
