@@ -1,0 +1,34 @@
+"""The study under each of its `scenarios`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+
+from fimlreport.analysis.comparison import focus_rows
+from fimlreport.analysis.session import Analysis
+from fimlreport.data.scenarios import changes_to, scenario_keys
+from fimlreport.errors import InputError
+
+Analyse = Callable[[dict[str, Any]], Analysis]  # from all of a study's keys
+OWN = "This study"
+
+
+def scenario_analyses(analysis: Analysis, analyse: Analyse) -> dict[str, Analysis]:
+    """By name. The study itself comes last, unless it is one of the scenarios."""
+    spec, found = analysis.panel.spec, {}
+    for name, changes in spec.keys().get("scenarios", {}).items():
+        try:
+            found[name] = analyse(scenario_keys(spec.keys(), changes))
+            _ = found[name].results
+        except InputError as error:
+            raise InputError(f"Scenario '{name}': {error}") from None
+    if found and all(changes_to(each.panel.spec.keys(), spec.keys()) for each in found.values()):
+        found[OWN + " itself" * (OWN in found)] = analysis
+    return found
+
+
+def scenario_estimates(analyses: dict[str, Analysis]) -> pd.DataFrame:
+    """Every method's `focus` rows, with the scenario's name first."""
+    parts = {name: focus_rows(each.panel, each.estimates) for name, each in analyses.items()}
+    return pd.concat(parts, names=["scenario"]).reset_index(level=0).reset_index(drop=True) if parts else pd.DataFrame()

@@ -1,0 +1,25 @@
+"""A study's scenarios, side by side."""
+
+from functools import cached_property
+
+import pandas as pd
+
+from fimlreport.analysis.scenarios import Analyse, scenario_analyses, scenario_estimates
+from fimlreport.analysis.session import Analysis
+from fimlreport.api.views import View
+from fimlreport.display.sections.scenarios import side_by_side_scenarios
+
+
+class ScenariosView(View):
+    def __init__(self, analysis: Analysis, analyse: Analyse) -> None:
+        super().__init__(analysis, lambda own: side_by_side_scenarios(own, self._analyses))
+        self._analyse = analyse
+
+    @cached_property
+    def _analyses(self) -> dict[str, Analysis]:
+        return scenario_analyses(self._analysis, self._analyse)
+
+    @property
+    def estimates(self) -> pd.DataFrame:
+        """The `focus` effects of every scenario, by every method."""
+        return scenario_estimates(self._analyses)

@@ -1,0 +1,112 @@
+"""The `focus` effect under each scenario."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+import yaml
+
+from fimlreport.analysis.scenarios import scenario_estimates
+from fimlreport.analysis.session import Analysis
+from fimlreport.data.scenarios import changes_to
+from fimlreport.display import words
+from fimlreport.display.blocks import Block, Figure, Folded, Notes, Paragraph, folded_if_long, table
+from fimlreport.display.effects import subject
+from fimlreport.display.sections.methods import shareable
+from fimlreport.display.sections.summary import headline_rows
+from fimlreport.notes import Note, listed
+from fimlreport.results.estimates import KEYS
+
+MOST_IN_FOREST = 40
+
+
+def side_by_side_scenarios(study: Analysis, scenarios: dict[str, Analysis]) -> Iterator[Block]:
+    if not scenarios:
+        return
+    yield Paragraph(
+        "Each scenario is the same data under other assumptions. They were chosen by the analyst, and their agreement"
+        " says nothing of assumptions that were not tried."
+    )
+    differences = pd.DataFrame({"scenario": list(scenarios), "assumptions": _differences(list(scenarios.values()))})
+    cells = {"Scenario": lambda row: row.scenario, "Assumptions": lambda row: row.assumptions}
+    yield table("Where the scenarios differ, in the study file's words.", differences, cells, 2)
+
+    rows = pd.concat([_headline(name, analysis) for name, analysis in scenarios.items()], ignore_index=True)
+    rows = rows.sort_values("effect", key=lambda names: pd.Series(pd.factorize(names)[0]), kind="stable")
+    if rows["estimate"].notna().any():
+        yield _forest(study, rows)
+    cells = {
+        "Effect": lambda row: row.effect,
+        "Scenario": lambda row: row.scenario,
+        "Method": lambda row: row.how,
+        "Estimate (CI)": words.estimate_text,
+        "p": lambda row: words.p_value(row.p_value),
+        "n": lambda row: words.count(row.n),
+    }
+    yield folded_if_long("Estimates", table("The effect under each scenario.", rows, cells, 3), 24)
+    yield Notes(list(_warnings(scenarios)))
+    cells |= {
+        "Effect": lambda row: _effect(scenarios[row.scenario], row),
+        "Method": lambda row: words.method_name(row.method),
+    }
+    everything = table("Each scenario's effects by every method.", scenario_estimates(scenarios), cells, 3)
+    yield Folded("Every method and visit", [everything])
+
+
+def _differences(analyses: list[Analysis]) -> list[str]:
+    """For each, its value of every key on which they do not all agree."""
+    specs = [analysis.panel.spec for analysis in analyses]
+    keys = dict.fromkeys(key for spec in specs for key in changes_to(spec.keys(), specs[0].keys()))
+    texts = []
+    for spec in specs:
+        shown = spec.model_dump(mode="json") | yaml.safe_load(shareable(spec))
+        texts.append("; ".join(f"{key}: {_inline(shown[key])}" for key in keys) or "As in the rest of the report")
+    return texts
+
+
+def _inline(value: Any) -> str:
+    if isinstance(value, dict) and value:
+        return "{" + ", ".join(f"{key}: {_inline(each)}" for key, each in value.items()) + "}"
+    if isinstance(value, list) and value:
+        return _inline(value[0]) if len(value) == 1 else f"[{listed(map(_inline, value), 8, ',').replace(' , ', ', ')}]"
+    return "not set" if value in (None, [], {}) else str(value)
+
+
+def _effect(analysis: Analysis, row: Any) -> str:
+    """Scenarios share a row of the figure only where they estimate the same thing on the same scale."""
+    panel = analysis.panel
+    place = words.place_text(panel, words.outcome_text(panel, row.outcome), row.time)
+    return f"{place}, {words.term_text(panel, row.term)}"
+
+
+def _headline(name: str, analysis: Analysis) -> pd.DataFrame:
+    """The summary's effects, by the primary method."""
+    rows = headline_rows(analysis)[KEYS].merge(analysis.result(analysis.primary).estimates)
+    rows = rows.assign(how=words.method_name(analysis.primary))
+    effects = [_effect(analysis, row) for row in rows.itertuples()]
+    return rows.assign(scenario=name, effect=effects)[["scenario", "effect", *rows.columns]]
+
+
+def _forest(study: Analysis, rows: pd.DataFrame) -> Figure:
+    from fimlreport.display.figures.forest import forest
+
+    effects = list(dict.fromkeys(rows["effect"]))
+    drawn = effects[: max(1, MOST_IN_FOREST // rows["scenario"].nunique())]
+    points = rows[rows["effect"].isin(drawn)].rename(columns={"effect": "group", "scenario": "label"})
+    is_mean = subject(study.panel) == "Mean"
+    canvas = forest(points, list(dict.fromkeys(points["method"])), "Mean" if is_mean else "Effect", zero=not is_mean)
+    caption = "A point is an estimate and its line the interval."
+    caption += f" The first {len(drawn)} of {len(effects)} effects are drawn." * (len(drawn) < len(effects))
+    alt = f"Forest plot of the estimates under {rows['scenario'].nunique()} scenarios."
+    return Figure(canvas, "Scenarios side by side", caption, alt, rows)
+
+
+def _warnings(scenarios: dict[str, Analysis]) -> Iterator[Note]:
+    """Those of the data and the fit that not every scenario has: a covariance that was replaced, say."""
+    having: dict[Note, list[str]] = {}
+    for name, analysis in scenarios.items():
+        for note in dict.fromkeys((*analysis.data_notes, *analysis.result(analysis.primary).notes)):
+            having.setdefault(note, []).append(name)
+    for note, names in having.items():
+        if note.level == "warning" and len(names) < len(scenarios):
+            yield Note(note.code, note.level, f"{listed(names)}: {note.message}")
