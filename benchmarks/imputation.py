@@ -6,6 +6,7 @@ We analyse and pool every outcome; mice, one.
 """
 
 import argparse
+import time
 from functools import partial
 from pathlib import Path
 
@@ -51,10 +52,10 @@ def default(seed: int) -> None:
     print_header("default m", "m", "steps", "imputing and pooling (s)")
     for name, shape in (workloads.SHAPES | {"100 outcomes": (1000, 100)}).items():
         fitted = study(workloads.layers(*shape, seed))
+        fitted.fit()  # a report has this already
+        start = time.process_time()
         facts = fitted.analysis.result("mi").facts
-        # `asked` is None, so each of these chooses m afresh, on the likelihood fit that a report already has.
-        seconds = cpu_seconds(lambda mi=fitted.analysis.mi: type(mi)(mi.fiml).estimates, 0.5)
-        print_row(name, facts["m"], facts["steps"], seconds)
+        print_row(name, facts["m"], facts["steps"], time.process_time() - start)
 
 
 def memory(seed: int) -> None:

@@ -24,7 +24,7 @@ from fimlreport.notes import Note, counted, info, listed, warning
 from fimlreport.results.estimates import KEYS, MethodResult
 
 NO_MODEL = "The data cannot support an imputation model, so nothing is imputed."
-WORK = 1e8  # of `Sampler.work`, past which a default m is cut short
+WORK = 4e7  # of `Sampler.work`, past which a default m is cut short
 FALSE_ALARMS = 0.001  # the chance that Monte Carlo error alone sets off a note, in one study
 
 
