@@ -105,11 +105,12 @@ class Screen:
         if found.empty:
             raise InputError(f"The screen has no feature '{name}'.{nearest(name, columns.index)}")
         outcomes = [column for column in found.iloc[0] if column]
-        transformed = (*outcomes, *self.screening.panel.variables)
+        used = (*outcomes, *self.screening.panel.variables)
         keys = self.spec.keys() | {
             "title": str(found.index[0]),
             "outcomes": outcomes,
-            "transform": {each: features.transforms[each] for each in transformed if each in features.transforms},
+            "transform": {each: features.transforms[each] for each in used if each in features.transforms},
+            "as_is": [name for name in used if name in features.as_is],
             "methods": [method for method in self.spec.methods if method != CURVE],
             "incomplete_predictors": "drop",
             **dict.fromkeys(("screen", "moderate", "feature_map")),

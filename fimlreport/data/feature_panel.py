@@ -9,15 +9,15 @@ import pandas as pd
 from fimlreport.data.assembly import assemble, outcome_names
 from fimlreport.data.cells import Column
 from fimlreport.data.dataset import Dataset
-from fimlreport.data.features import link_features
+from fimlreport.data.features import MAIN, layer_prefixes, link_features
 from fimlreport.data.layout import one_row_each
 from fimlreport.data.panel import Panel
-from fimlreport.data.slips import number_slips
+from fimlreport.data.slips import assay_slips
 from fimlreport.data.spec import Spec
 from fimlreport.data.variables import TRANSFORMS, Interpreter
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.errors import InputError
-from fimlreport.notes import Note, listed
+from fimlreport.notes import listed
 
 CELLS = 2_000_000_000  # features times participants times slots: 16 GB
 
@@ -30,6 +30,7 @@ class FeaturePanel:
     panel: Panel
     columns: pd.DataFrame  # features by layers: the column that holds each, or "" where the layer lacks it
     transforms: dict[str, str]  # of each column that has one
+    as_is: frozenset[str]  # the columns whose odd-looking values are real
     values: Array  # (F, q, n) transformed; NaN where missing
 
     @property
@@ -48,44 +49,51 @@ class FeaturePanel:
 
 
 def assemble_features(dataset: Dataset) -> FeaturePanel:
-    spec = dataset.spec
-    plain = replace(dataset, spec=spec.model_copy(update={"transform": {}}))
-    links = link_features(dataset, outcome_names(plain))
-    transforms = _transforms(dataset)
+    spec, transforms = dataset.spec, _transforms(dataset)
+    as_is = frozenset(name for entry in spec.as_is for name in _named(dataset, entry, "as_is"))
+    links = link_features(dataset, _outcome_names(_unchecked(dataset)))
+    exempt = replace(dataset, spec=spec.model_copy(update={"as_is": as_is}))
     if links.columns.size * dataset.size > CELLS:
         raise InputError(
             f"{len(links.columns):,} features in {links.columns.shape[1]} layers by {dataset.size:,} samples is over"
             f" the limit of {CELLS:,} values for one screen. Split the features into several."
         )
     names = {str(layer): [name for name in column if name] for layer, column in links.columns.items()}
-    raw = {layer: _matrix(dataset, own) for layer, own in names.items()}
+    raw = {layer: exempt.matrix(own).T for layer, own in names.items()}
     panel, rows = _shared_panel(dataset, {layer: ~np.isnan(np.fmax.reduce(each)) for layer, each in raw.items()})
-    visits, notes = len(panel.times), [*panel.notes, *links.notes]
+    visits, notes, shared = len(panel.times), [*panel.notes, *links.notes], []
     values = np.empty((len(links.columns), *rows.shape))
     for place, (layer, own) in enumerate(names.items()):
         slots, present = slice(place * visits, (place + 1) * visits), np.asarray(links.columns[layer] != "")
         used = raw.pop(layer).take(rows[slots], axis=1)
         used[:, rows[slots] < 0] = np.nan
-        taken = dataset.take(np.unique(rows[slots][rows[slots] >= 0]))
-        notes += _odd_codes(taken, layer, own, used)
-        values[present, slots], values[~present, slots] = _transformed(taken, own, transforms, used), np.nan
-    shared = tuple(
-        kinds.pop() if len(kinds := {transforms.get(name, "") for name in own}) == 1 else "" for own in names.values()
-    )
-    return FeaturePanel(spec, replace(panel, transforms=shared, notes=tuple(notes)), links.columns, transforms, values)
+        kinds = {transforms.get(name, "") for name in own}
+        shared.append(max(kinds) if len(kinds) == 1 else "")
+        if len(kinds) == 1 and not exempt.as_is(first := dataset.column(own[0], "outcomes")):
+            notes += assay_slips(layer, used, shared[-1], first.table)
+        _transform(dataset, rows[slots], own, transforms, used)
+        values[present, slots], values[~present, slots] = used, np.nan
+    panel = replace(panel, transforms=tuple(shared), notes=tuple(notes))
+    return FeaturePanel(spec, panel, links.columns, transforms, as_is, values)
 
 
-def _matrix(dataset: Dataset, names: list[str]) -> Array:
-    return np.stack([dataset.column(name, "outcomes").numbers() for name in names])
+def _named(dataset: Dataset, entry: str, key: str) -> tuple[str, ...]:
+    """The columns that a key's entry stands for. In a screen it may be a glob, or any layer's name."""
+    if entry == MAIN and entry not in dataset.columns and entry not in dataset.layers:
+        layers = tuple(f"{layer}." for layer in layer_prefixes(dataset))
+        return tuple(name for name in _outcome_names(_unchecked(dataset)) if not name.startswith(layers))
+    return dataset.matching([f"{entry}.*" if f"{entry}.*" in dataset.spec.outcomes else entry], key)
+
+
+def _unchecked(dataset: Dataset) -> Dataset:
+    """Without the keys whose entries only a screen understands."""
+    return replace(dataset, spec=dataset.spec.model_copy(update={"transform": {}, "as_is": ()}))
 
 
 def _transforms(dataset: Dataset) -> dict[str, str]:
-    """Each column's. A key may be a glob or a layer here, and a column's own name overrides those."""
-    spec, found = dataset.spec, dict[str, str]()
-    for key, how in sorted(spec.transform.items(), key=lambda item: item[0] in dataset.columns):
-        entry = f"{key}.*" if f"{key}.*" in spec.outcomes else key
-        found |= dict.fromkeys(dataset.matching([entry], "transform"), how)
-    return found
+    """Each column's. Its own name overrides a glob or a layer."""
+    entries = sorted(dataset.spec.transform.items(), key=lambda item: item[0] in dataset.columns)
+    return {name: how for entry, how in entries for name in _named(dataset, entry, "transform")}
 
 
 def _shared_panel(dataset: Dataset, run: dict[str, Mask]) -> tuple[Panel, Index]:
@@ -97,11 +105,12 @@ def _shared_panel(dataset: Dataset, run: dict[str, Mask]) -> tuple[Panel, Index]
     lines = dataset.column(spec.id, "id").lines if spec.id else table.lines
     columns = {
         name: partial(Column, name, np.where(run[layer], np.arange(dataset.size) + np.pi, np.nan), table.name, lines)
-        for name, layer in stand_ins.items()  # the fraction keeps a row's number from being a code for missing
+        for name, layer in stand_ins.items()  # with a fraction, no row's number is one of the codes for missing
     }
     keys = {
         "outcomes": tuple(stand_ins),
         "transform": {name: how for name, how in spec.transform.items() if name in dataset.columns},
+        "as_is": (*stand_ins, *(name for name in spec.as_is if name in dataset.columns or name in dataset.layers)),
         "incomplete_predictors": "drop",
     }
     if not any(each.any() for each in run.values()):
@@ -111,18 +120,7 @@ def _shared_panel(dataset: Dataset, run: dict[str, Mask]) -> tuple[Panel, Index]
     return replace(panel, outcomes=tuple(run), dataset=dataset), rows
 
 
-def _odd_codes(dataset: Dataset, layer: str, names: list[str], values: Array) -> list[Note]:
-    """A code for missing lies at an end of the whole layer's range. Among thousands of features, one's own end is
-    often 99 by chance."""
-    notes: list[Note] = []
-    for signed in (np.fmax.reduce(values, axis=(1, 2)), -np.fmin.reduce(values, axis=(1, 2))):
-        column = dataset.column(names[int(np.nan_to_num(signed, nan=-np.inf).argmax())], "outcomes")
-        if dataset.size and not {layer, column.name}.intersection(dataset.spec.as_is):
-            notes += number_slips(replace(column, name=column.layer or column.name), column.numbers())
-    return notes
-
-
-def _transformed(dataset: Dataset, names: list[str], transforms: dict[str, str], values: Array) -> Array:
+def _transform(dataset: Dataset, rows: Index, names: list[str], transforms: dict[str, str], values: Array) -> None:
     """Change `values` (F, visits, n) in place. A value with no transform is refused as in any study."""
     kinds = np.array([transforms.get(name, "") for name in names])
     for how in set(kinds.tolist()) - {""}:
@@ -134,6 +132,6 @@ def _transformed(dataset: Dataset, names: list[str], transforms: dict[str, str],
         if outside.any():
             name = names[members[outside.argmax()]]
             alone = dataset.spec.model_copy(update={"transform": {name: how}, "id": None})
-            Interpreter(own := replace(dataset, spec=alone), one_row_each(own)).outcome(name)
+            own = replace(dataset.take(np.unique(rows[rows >= 0])), spec=alone)
+            Interpreter(own, one_row_each(own)).outcome(name)
         values[chosen] = TRANSFORMS[how](values[chosen])
-    return values

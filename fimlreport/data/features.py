@@ -22,10 +22,13 @@ class Links:
     notes: tuple[Note, ...] = ()
 
 
-def link_features(dataset: Dataset, outcomes: tuple[str, ...]) -> Links:
+def layer_prefixes(dataset: Dataset) -> list[str]:
     """A prefix that `outcomes` gives as `rna.*` is a layer too, so that one table can hold several."""
-    spec = dataset.spec
-    prefixes = [*spec.layers, *(entry[:-2] for entry in spec.outcomes if entry.endswith(".*"))]
+    return [*dataset.layers, *(entry[:-2] for entry in dataset.spec.outcomes if entry.endswith(".*"))]
+
+
+def link_features(dataset: Dataset, outcomes: tuple[str, ...]) -> Links:
+    spec, prefixes = dataset.spec, layer_prefixes(dataset)
     left, by_layer = list(outcomes), dict[str, dict[str, str]]()
     for layer in sorted(dict.fromkeys(prefixes), key=len, reverse=True):
         by_layer[layer] = {name[len(layer) + 1 :]: name for name in left if name.startswith(f"{layer}.")}

@@ -1,10 +1,13 @@
 """Tables as CSV in which users' text stays text."""
 
+import codecs
+import io
 import re
 
 import pandas as pd
 
 FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]+(?: - -?[\d.]+)?$)")
+LONG = 2000  # rows; from here on Arrow, which writes ten times as fast, pays for its import
 
 
 def _as_text(cell: object) -> object:
@@ -20,7 +23,21 @@ def to_csv(table: pd.DataFrame, digits: int | None = None) -> bytes:
         if changes := {cell: text for cell in cells.unique() if (text := _as_text(cell)) is not cell}:
             safe[place] = cells.replace(changes)
     header = [str(_as_text(name)) for name in table.columns]
+    if digits is None and len(table) >= LONG:
+        content = _written_by_arrow(safe, header)
+        return content if content.isascii() else codecs.BOM_UTF8 + content
     text = safe.to_csv(
         index=False, header=header, lineterminator="\n", float_format=(digits and f"%.{digits}g") or None
     )
     return text.encode("utf-8" if text.isascii() else "utf-8-sig")
+
+
+def _written_by_arrow(table: pd.DataFrame, header: list[str]) -> bytes:
+    import pyarrow as pa
+    from pyarrow import csv
+
+    columns = [pa.array(cells.astype("string") if cells.dtype.kind in "Ob" else cells) for _, cells in table.items()]
+    written = io.BytesIO(pd.DataFrame(columns=header).to_csv(index=False, lineterminator="\n").encode())
+    written.seek(0, io.SEEK_END)
+    csv.write_csv(pa.table(columns, names=header), written, csv.WriteOptions(include_header=False))
+    return written.getvalue()

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from fimlreport.analysis.screening import statuses
 from fimlreport.engine.moderation import FEWEST
 from fimlreport.notes import Note, counted, info, listed, warning
@@ -19,7 +17,6 @@ STATUS_NOTES = {
     statuses.RIDGED: "the likelihood had no regular maximum, so the fit has a ridge prior worth one participant",
     statuses.SIMPLER: "the likelihood had no regular maximum, so the fit has a simpler covariance",
 }
-ORDERS_OF_MAGNITUDE = 1.5  # between the first and last decile of the features' means: more suggests raw intensities
 
 
 def screen_notes(screening: "Screening") -> Iterator[Note]:
@@ -46,17 +43,6 @@ def screen_notes(screening: "Screening") -> Iterator[Note]:
 
 def _about_data(screening: "Screening") -> Iterator[Note]:
     detection, panel = screening.detection, screening.panel
-    for place, layer in enumerate(panel.outcomes):
-        means = detection.abundance[:, place]
-        means = means[means > 0] if not (means < 0).any() else means[:0]
-        if len(means) >= FEWEST and not panel.transforms[place]:
-            low, high = np.quantile(means, [0.1, 0.9])
-            if high > max(100, low * 10**ORDERS_OF_MAGNITUDE):
-                yield warning(
-                    "raw_scale",
-                    f"The features of {layer} have means from {low:.3g} to {high:.3g}, like intensities or counts that"
-                    " were not logged. The models assume normal errors of similar size: set 'transform'.",
-                )
     for row in detection.layers[detection.layers["rises"]].itertuples():
         fitted = "detection_curve" in screening.methods
         yield (info if fitted else warning)(

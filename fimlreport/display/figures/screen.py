@@ -23,7 +23,7 @@ from fimlreport.display.words import method_name
 Key = Sequence[tuple[str, str, str]]
 ROW = 2.15  # inches
 KINDS = {"none": "#C4CBD2", "both": "#332288", "gained": "#44AA99", "lost": "#CC6677"}
-KIND_NAMES = {"both": "Also by complete cases", "gained": "Gained", "lost": "Lost"}
+KIND_NAMES = {"both": "Kept", "gained": "Gained", "lost": "Lost"}
 
 
 def _panels(titles: Sequence[str], key: Key, x: str, y: str) -> tuple[Canvas, Iterator[Axes]]:

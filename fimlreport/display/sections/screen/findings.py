@@ -50,8 +50,8 @@ def one_group_only(screening: Screening) -> Iterator[Block]:
     yield Paragraph(
         f"{counted(alone['feature'].nunique(), 'feature')} had values in one group and none in the other, and so no"
         " measured fold change. The test of presence (Fisher's exact test, among the samples that were run) asks"
-        f" whether detection differs by more than chance; it has q < {screening.level:g} for {firm:,}. With few samples"
-        " it can show little."
+        f" whether detection differs by more than chance; it has q < {screening.level:g} for"
+        f" {counted(firm, 'feature')}. With few samples it can show little."
         + " The detection curve also weighs how abundant the feature is where it was seen; the size that it gives such"
         " an effect in estimates.csv rests on the curve, not on measurements." * bool(screening.curves)
     )
@@ -106,8 +106,8 @@ def comparison(screening: Screening) -> Iterator[Block]:
     yield Figure(
         figures.volcanoes(points),
         "Volcano plot",
-        "Each point is a feature, by the lead method; hits are coloured. Features seen in one group only are left out."
-        f"{some} The download has the smallest p-values.",
+        "Each point is a feature, by the lead method; hits are coloured by whether complete cases have them too."
+        f" Features seen in one group only are left out.{some} The download has the smallest p-values.",
         "Effect against minus log p for every feature.",
         pd.concat([own.nsmallest(MOST_ROWS, "p_value") for own in points.values()]),
     )

@@ -11,6 +11,7 @@ from fimlreport.analysis.screening.session import Screening
 from fimlreport.data.features import MAIN
 from fimlreport.display import words
 from fimlreport.display.blocks import Table, table
+from fimlreport.notes import listed
 
 Cells = dict[str, Callable[[Any], str]]
 
@@ -51,10 +52,8 @@ def _delta(row: Any) -> str:
 
 
 def _agreement(row: Any) -> str:
-    others = (
-        words.method_name(method, mid_sentence=True).removesuffix(" cases") for method in row.not_found_by.split()
-    )
-    return "" if not row.hit else "all" if row.methods_agree else f"not {', '.join(others)}"
+    others = (words.method_name(method, mid_sentence=True) for method in row.not_found_by.split())
+    return "" if not row.hit else "all" if row.methods_agree else f"not {listed(others, joiner='or')}"
 
 
 def strongest(screening: Screening, count: int, caption: str) -> Table:
