@@ -1,7 +1,7 @@
 """The false discovery rate of a screen at q < 0.05: python -m benchmarks.screen_discoveries [RUNS [PEOPLE A GROUP...]]
 
 Each cell is the mean share of false hits, in percent, over every layer of RUNS simulated screens of 500 features, with
-its Monte Carlo error. With no true effect that is the chance of any hit. In brackets is the share of true effects found.
+its Monte Carlo error. With no true effect that is the chance of any hit. In brackets is the power.
 """
 
 import sys

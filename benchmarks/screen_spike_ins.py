@@ -45,7 +45,7 @@ def counts(values: pd.DataFrame, group: pd.Series, signs: pd.Series) -> list[int
     frame = values.T.add_prefix("protein.").reset_index(drop=True).assign(group=np.where(group, "b", "a"))
     estimates, found = Screen(frame, outcomes=["protein.*"], predictors=["group"]).estimates, []
     for method in METHODS:
-        hits = estimates.query("method == @method and term == 'group[b]' and q_value < 0.05")
+        hits = estimates[estimates["method"] == method].query("term == 'group[b]' and q_value < 0.05")
         truth = signs[hits["feature"]].to_numpy()
         found += [int((truth * hits["estimate"] > 0).sum()), int((truth == 0).sum())]
     return found

@@ -15,8 +15,8 @@ MOST_DF = 1e6
 class Prior:
     """Each variance is `variance` times df / chi-square(df). With zero df the prior says nothing."""
 
-    df: float
-    variance: Array  # (F,)
+    df: float = 0
+    variance: float = 0
 
     def posterior(self, variance: Array, df: Array) -> Array:
         """(d0 s0^2 + d s^2) / (d0 + d); NaN where both df are zero."""
@@ -24,22 +24,16 @@ class Prior:
         return np.asarray((self.df * self.variance + df * variance) / np.where(total > 0, total, np.nan))
 
 
-def fit_prior(variance: Array, df: Array, trend: Array | None = None) -> Prior:
-    """Match the mean and variance of log s^2, for variances (F,) on `df`. Those that are zero or NaN are passed over.
-
-    The prior's variance may follow the columns of `trend` (F, k), which span a constant.
-    """
-    x = np.ones((len(variance), 1)) if trend is None else trend
+def fit_prior(variance: Array, df: Array) -> Prior:
+    """Match the mean and variance of log s^2, for variances (F,) on `df`. Those that are zero or NaN are left out."""
     usable = (variance > 0) & (df > 0)
-    if usable.sum() < FEWEST * x.shape[1]:
-        return Prior(0, np.zeros(len(variance))) if trend is None else fit_prior(variance, df)
+    if usable.sum() < FEWEST:
+        return Prior()
     half = df[usable] / 2
     logs = np.log(variance[usable]) - digamma(half) + np.log(half)
-    centre = x @ np.linalg.lstsq(x[usable], logs)[0]
-    excess = ((logs - centre[usable]) ** 2).sum() / (len(logs) - x.shape[1]) - zeta(2, half).mean()
-    prior_half = _inverse_trigamma(max(excess, 2 / MOST_DF))
-    # A prior is worth no more than all the features together.
-    return Prior(min(2 * prior_half, 2 * half.sum()), np.exp(centre + digamma(prior_half) - np.log(prior_half)))
+    prior_half = _inverse_trigamma(max(logs.var(ddof=1) - zeta(2, half).mean(), 2 / MOST_DF))
+    centre = np.exp(logs.mean() + digamma(prior_half) - np.log(prior_half))
+    return Prior(float(min(2 * prior_half, 2 * half.sum())), float(centre))  # it is worth no more than all the features
 
 
 def _inverse_trigamma(value: float) -> float:
@@ -57,3 +51,9 @@ def benjamini_hochberg(p: Array) -> Array:
     q = np.full(len(p), np.nan)
     q[order] = np.minimum.accumulate((p[order] * len(order) / np.arange(1, len(order) + 1))[::-1])[::-1]
     return q
+
+
+def simes(p: Array) -> Array:
+    """(F, k) -> (F,): the p-value that all k hypotheses are true (Simes 1986), over those that are not NaN."""
+    scaled = np.sort(p, axis=1) * np.count_nonzero(~np.isnan(p), axis=1)[:, None] / np.arange(1, p.shape[1] + 1)
+    return np.asarray(np.fmin.reduce(scaled, axis=1, initial=np.nan))

@@ -27,7 +27,7 @@ def _record(screening: Screening) -> dict[str, Any]:
     if "fiml" in screening.methods:
         grid = screening.grid("fiml")
         priors = [
-            {"layer": layer, "time": time, "term": term, "df": prior.df, "variance": prior.variance[0]}
+            {"layer": layer, "time": time, "term": term, "df": prior.df, "variance": prior.variance}
             for (layer, time, term), prior in zip(grid.labels, grid.priors, strict=True)
             if prior.df
         ]

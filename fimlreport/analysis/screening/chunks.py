@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -16,7 +16,6 @@ from fimlreport import __version__
 from fimlreport.analysis.screening.fitting import SlotCurve, fit_chunk
 from fimlreport.analysis.screening.plan import Arrays, Plan
 from fimlreport.engine.arrays import Array
-from fimlreport.engine.moderation import Prior
 from fimlreport.errors import InputError, RunError
 
 CELLS, MOST_FEATURES = 2**20, 1000  # in a chunk
@@ -50,9 +49,7 @@ def fit_all(plan: Plan, curves: dict[int, SlotCurve], values: Array, workers: Wo
     parts = split(values)
     files = _files(workers, plan, values, study, len(parts))
     done = {place: arrays for place, file in enumerate(files) if (arrays := _read(file))}
-    tasks = (
-        (place, plan, _within(curves, part), values[part]) for place, part in enumerate(parts) if place not in done
-    )
+    tasks = ((place, plan, curves, values[part]) for place, part in enumerate(parts) if place not in done)
     with _running(tasks, workers) as finished:
         for place, arrays in finished:
             done[place] = arrays
@@ -61,10 +58,6 @@ def fit_all(plan: Plan, curves: dict[int, SlotCurve], values: Array, workers: Wo
             if workers.progress:
                 workers.progress(f"Chunk {len(done):,} of {len(parts):,}", len(done) / len(parts))
     return {name: np.concatenate([done[place][name] for place in range(len(parts))]) for name in done[0]}
-
-
-def _within(curves: dict[int, SlotCurve], part: slice) -> dict[int, SlotCurve]:
-    return {slot: replace(own, prior=Prior(own.prior.df, own.prior.variance[part])) for slot, own in curves.items()}
 
 
 def _task(place: int, plan: Plan, curves: dict[int, SlotCurve], values: Array) -> tuple[int, Arrays]:

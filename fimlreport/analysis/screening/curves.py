@@ -22,22 +22,23 @@ def slot_curves(detection: Detection, design: Design) -> dict[int, SlotCurve]:
         if not detection.layers["rises"].iloc[layer] or len(known) < FEWEST_FEATURES:
             continue
         regressors, abundance = slot_regressors(design, slot, run), detection.abundance[:, layer]
-        prior = Prior(0, np.zeros(len(abundance)))
-        if features.spec.moderate:
-            prior = _variance_prior(slot_regressors(design, slot), features.values[:, slot], abundance)
+        prior = (
+            _variance_prior(slot_regressors(design, slot), features.values[:, slot])
+            if features.spec.moderate
+            else Prior()
+        )
         # Evenly through the order of abundance, so that the curve does not depend on the order of the features.
         ordered = known[np.lexsort((detection.count[known, slot], abundance[known]))]
         chosen = ordered[np.unique(np.linspace(0, len(known) - 1, max(CELLS // run.sum(), FEWEST)).astype(np.intp))]
         with np.errstate(all="ignore"):
             y = features.values[chosen, slot][:, run]
-            curve = fit_curve(regressors, y, Prior(prior.df, prior.variance[chosen]))
+            curve = fit_curve(regressors, y, prior)
         curves[slot] = SlotCurve(run, regressors, curve, prior)
     return curves
 
 
-def _variance_prior(regressors: Regressors, y: Array, abundance: Array) -> Prior:
-    """It follows abundance, since the features that go missing are also the noisiest."""
+def _variance_prior(regressors: Regressors, y: Array) -> Prior:
+    """That of available cases, so that a feature with nothing missing has the same test by both methods."""
     parts = [(each.variance, each.df) for part in split(y) for each in [Regressions(regressors, y[part])]]
     variance, df = map(np.concatenate, zip(*parts, strict=True))
-    rank = np.searchsorted(np.sort(abundance), abundance) / np.count_nonzero(~np.isnan(abundance))
-    return fit_prior(variance, df, np.vander(rank, 3))
+    return fit_prior(variance, df)

@@ -91,8 +91,7 @@ def _detection(plan: Plan, curves: dict[int, SlotCurve], values: Array) -> Array
         y = values[:, slot, own.run]
         if len(members := np.flatnonzero(~np.isnan(y).all(axis=1))):
             with np.errstate(all="ignore"):
-                prior = Prior(own.prior.df, own.prior.variance[members])
-                fitted = DetectionFit(own.regressors, y[members], own.curve, prior)
+                fitted = DetectionFit(own.regressors, y[members], own.curve, own.prior)
                 for name, found in vars(fitted.test()).items():
                     results[name][members, slot] = found
             theta[members, slot] = fitted.shape.theta

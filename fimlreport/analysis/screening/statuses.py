@@ -1,17 +1,20 @@
 """One row for each feature: how its joint model went, and its test of `focus` across its layers and visits."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc, fdtrc
+from scipy.special import chdtrc, fdtrc, stdtr
 
 from fimlreport.analysis.screening.plan import Arrays, JointPlan
 from fimlreport.analysis.screening.tables import Grid
 from fimlreport.engine import f_tests
 from fimlreport.engine.arrays import Array, Mask
-from fimlreport.engine.moderation import benjamini_hochberg
+from fimlreport.engine.moderation import benjamini_hochberg, simes
 
 OK, PARTLY, NOTHING, FAILED = "ok", "partly estimable", "not estimable", "not converged"
 RIDGED, SIMPLER = "ridge prior", "simpler covariance"
+FEWEST_DF = 20  # beyond its slots, that a feature needs for an F test across them
 
 
 def statuses(plan: JointPlan, arrays: Arrays, grid: Grid, planned: Array, spare: Array) -> pd.DataFrame:
@@ -26,36 +29,41 @@ def statuses(plan: JointPlan, arrays: Arrays, grid: Grid, planned: Array, spare:
     )
     covariance = np.array([*(each.name for each in plan.attempts), ""], object)[attempt]
     with np.errstate(all="ignore"):
-        test = _joint_test(plan, arrays, grid, estimable, covariance == "unstructured")
+        test = _joint_test(plan, arrays, grid, covariance == "unstructured")
     return pd.DataFrame(
         {"status": status.astype(object), "covariance": covariance, "n": arrays["n"].astype(int)} | test
     )
 
 
-def _joint_test(plan: JointPlan, arrays: Arrays, grid: Grid, estimable: Array, free: Mask) -> Arrays:
+def _joint_test(plan: JointPlan, arrays: Arrays, grid: Grid, free: Mask) -> dict[str, Any]:
     """Wald's F, with Hotelling's correction where several slots covary freely; it is exact with nothing missing.
 
-    Only a feature with one slot has a moderated test, since the prior says nothing of correlations.
+    Only a feature with one slot has a moderated F, since the prior says nothing of correlations. Where a few values
+    must show the correlations, F is both weak and too often tiny, so Simes's test of the rows' own p-values stands in.
     """
-    rows = plan.tested
-    known, count = ~np.isnan(grid.tested.estimate[:, rows]), np.where(estimable > 0, arrays["tested"], np.nan)
-    slots = (known @ plan.concerns[rows]).sum(axis=1)
-    normal = np.isinf(grid.tested.df[:, rows]).any(axis=1)
+    rows, tested = plan.tested, grid.tested
+    known = ~np.isnan(tested.estimate[:, rows])
+    count, slots = np.where(known.any(axis=1), arrays["tested"], np.nan), (known @ plan.concerns[rows]).sum(axis=1)
 
     def least(values: Array) -> Array:
         return np.asarray(np.where(known, values[:, rows], np.inf).min(axis=1, initial=np.inf))
 
-    shrinkage = least(arrays["scaled"] * arrays["unscaled"] / grid.tested.variance)
+    own_df = least(np.minimum(arrays["df"], arrays.get("cap", np.inf)))
+    scarce, normal = (slots > 1) & (own_df - slots < FEWEST_DF), np.isinf(least(tested.df))
+    shrinkage = least(arrays["scaled"] * arrays["unscaled"] / tested.variance)
     statistic = arrays["wald"] / count * np.where(slots == 1, shrinkage, 1)
-    df = np.where(slots == 1, least(grid.tested.df), least(np.minimum(arrays["df"], arrays.get("cap", np.inf))))
-    for place in np.flatnonzero(free & ~normal & (np.minimum(slots, count) > 1)):
+    df = np.where((slots == 1) | normal, least(tested.df), own_df)
+    for place in np.flatnonzero(free & ~normal & ~scarce & (np.minimum(slots, count) > 1)):
         responses = int(min(slots[place], count[place]))
         factor, df[place] = f_tests.hotelling(responses, max(round(count[place] / responses), 1), df[place])
         statistic[place] *= factor
-    df = np.where(normal, np.inf, df)
-    statistic = np.where(df > 0, statistic, np.nan)
     p = np.where(normal, chdtrc(count, statistic * count), fdtrc(count, df, statistic))
-    test = {"statistic": statistic, "numerator_df": count, "denominator_df": df, "p_value": p}
-    return {name: np.where(np.isnan(p), np.nan, values) for name, values in test.items()} | {
-        "q_value": benjamini_hochberg(p)
+    t = (tested.estimate / np.sqrt(tested.variance))[scarce][:, rows]
+    p[scarce] = simes(2 * stdtr(tested.df[scarce][:, rows], -np.abs(t)))
+    by_f = {"statistic": statistic, "numerator_df": count, "denominator_df": df}
+    return {
+        "joint_test": np.select([np.isnan(p), scarce], ["", "Simes"], "F").astype(object),
+        **{name: np.where(np.isnan(p) | scarce, np.nan, values) for name, values in by_f.items()},
+        "p_value": p,
+        "q_value": benjamini_hochberg(p),
     }

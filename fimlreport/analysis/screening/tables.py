@@ -26,23 +26,14 @@ class Grid:
 
 
 def moderate(arrays: Arrays, wanted: bool) -> tuple[Tested, tuple[Prior, ...]]:
-    """Shrink each row's `scaled` variance toward that row's prior, which adds its df to the row's.
-
-    What a cap takes from a row's df stands for doubt about its borrowing from other slots. The prior says nothing of
-    that, so that share of 1 / df stays.
-    """
+    """Shrink each row's `scaled` variance toward that row's prior, which adds its df to the row's own, capped ones."""
     scaled, df = arrays["scaled"], np.where(arrays["df"] >= 0, arrays["df"], np.nan)
-    capped = np.minimum(df, arrays.get("cap", np.inf))
-    none = Prior(0, np.zeros(len(df)))
-    priors = tuple(fit_prior(*row) if wanted else none for row in zip(scaled.T, df.T, strict=True))
-    with np.errstate(divide="ignore", invalid="ignore"):
-        shrunk = np.column_stack(
-            [prior.posterior(*row) for prior, *row in zip(priors, scaled.T, capped.T, strict=True)]
-        )
-        total = df + [prior.df for prior in priors]
-        total = np.where(capped < df, 1 / (1 / total + 1 / capped - 1 / df), total)
-    estimable = ~np.isnan(arrays["estimate"]) & (total > 0)
-    return Tested.where(estimable, arrays["estimate"], arrays["unscaled"] * shrunk, total), priors
+    priors = tuple(fit_prior(*row) if wanted else Prior() for row in zip(scaled.T, df.T, strict=True))
+    df = np.minimum(df, arrays.get("cap", np.inf))
+    shrunk = np.column_stack([prior.posterior(*row) for prior, *row in zip(priors, scaled.T, df.T, strict=True)])
+    df = df + [prior.df for prior in priors]
+    estimable = ~np.isnan(arrays["estimate"]) & (df > 0)
+    return Tested.where(estimable, arrays["estimate"], arrays["unscaled"] * shrunk, df), priors
 
 
 def row_layers(features: FeaturePanel, labels: list[Label]) -> Index:

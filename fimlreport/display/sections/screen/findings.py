@@ -29,18 +29,18 @@ def top_features(screening: Screening) -> Iterator[Block]:
         "Delta to overturn.",
     )
     joint = screening.statuses
-    if "q_value" in joint and joint["numerator_df"].max() > 1:
+    if "q_value" in joint and len(screening.plan.joint.tested) > 1:
         cells: Cells = {
             "Feature": lambda row: row.feature,
             "Layers": lambda row: row.layers,
             "Status": lambda row: row.status,
-            "F": lambda row: words.number(row.statistic),
-            "df": lambda row: f"{row.numerator_df:.0f}, {words.count(row.denominator_df)}",
+            "Test": lambda row: row.joint_test,
+            "p": lambda row: small(row.p_value),
             "q": lambda row: small(row.q_value),
         }
         top = joint[joint["p_value"].notna()].nsmallest(MOST_ROWS // 2, "p_value")
         caption = "FIML's test that a feature has no effect in any layer or at any visit. All are in features.csv."
-        yield Folded("Joint tests", [replace(table(caption, top, cells, 3), searchable=True)])
+        yield Folded("Joint tests", [replace(table(caption, top, cells, 4), searchable=True)])
 
 
 def one_group_only(screening: Screening) -> Iterator[Block]:
