@@ -1,0 +1,109 @@
+"""A screen from the command line to the page."""
+
+import base64
+import io
+import json
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fimlreport.api.screen import Screen
+from fimlreport.display.markup import to_html
+from fimlreport.display.spreadsheet import LONG, to_csv
+from tests.screens import by_visit, keys, lose_low_values, screen_table
+
+SECTIONS = [
+    "summary",
+    "top_features",
+    "one_group_only",
+    "compare",
+    "missingness",
+    "participants",
+    "assumptions",
+    "methods",
+]
+
+
+@pytest.fixture(scope="module")
+def demo(command, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("screen")
+    done = command("demo", "screen", "-o", "out", cwd=folder)
+    assert done.returncode == 0, done.stderr
+    return folder / "out"
+
+
+def test_the_demo_finds_its_simulated_effects(demo):
+    hits, results = pd.read_csv(demo / "hits.csv"), json.loads((demo / "results.json").read_text())
+    assert results["primary"] == "detection_curve"
+    assert len(hits) > 80
+    assert (hits.feature.str[4:].astype(int) <= 120).mean() > 0.9
+    text, binary = (
+        pd.read_csv(demo / "estimates.csv", float_precision="round_trip"),
+        pd.read_parquet(demo / "estimates.parquet"),
+    )
+    np.testing.assert_array_equal(text.q_value, binary.q_value)
+    assert not (demo / ".fimlreport-chunks").exists()
+
+
+def test_the_report_is_small_and_safe_to_share(demo):
+    page = (demo / "report.html").read_text()
+    assert len(page.encode()) < 5_000_000
+    inlined = "".join(base64.b64decode(found).decode() for found in re.findall(r'base64,([^"]+)"', page))
+    assert "GENE0003" in inlined
+    assert not re.search(r"SIM\d|could not be finished", page + inlined)
+    assert str(demo.parent) not in page + (demo / "report.ipynb").read_text()
+
+
+def test_the_top_table_can_be_searched(demo, browser):
+    page = browser.new_page()
+    page.goto((demo / "report.html").as_uri())
+    figure = page.locator("figure.searchable").first
+    assert figure.locator("tbody tr:visible").count() == 20
+    figure.locator("input").fill("gene0003 PROTEIN")
+    assert figure.locator("tbody tr:visible td:first-child").all_inner_texts() == ["GENE0003"]
+
+
+def test_fit_with_jobs_writes_the_same_tables(demo, command, tmp_path):
+    assert command("fit", demo / "study.yaml", "--jobs", 2, "-o", tmp_path).returncode == 0
+    assert (tmp_path / "estimates.csv").read_bytes() == (demo / "estimates.csv").read_bytes()
+
+
+def test_jobs_without_a_screen_is_refused(demo, command):
+    done = command("fit", demo / "data.csv", "--outcomes", "x", "--jobs", 2)
+    assert done.returncode == 2
+    assert "--screen" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("table", "study"),
+    [
+        (screen_table(1, missing=0, changed=0), keys()),
+        (screen_table(12, n=3, missing=0.4), keys()),
+        (screen_table(12), keys(predictors=None)),
+        (screen_table(12), keys(predictors=["age"], methods=["available_case"])),
+        (
+            lose_low_values(screen_table(60, missing=0)),
+            keys(methods=["detection_curve"], contrasts={"c": {"drug": 1, "control": -1}}),
+        ),
+        (by_visit(), {"id": "id", "time": "visit", "outcomes": ["G*"], "formula": "arm + visit"}),
+        (by_visit(), {"id": "id", "time": "visit", "outcomes": ["G*"], "include_participants": True}),
+    ],
+)
+def test_every_section_of_an_unusual_screen_is_made(table, study):
+    screen = Screen(table.rename(columns=lambda name: name.replace("G0", "G<b>")), **study)
+    page = "".join(to_html(block) for name in SECTIONS for block in getattr(screen, name)().blocks())
+    text = re.sub('base64,[^"]+', "", page)
+    assert not re.findall(r"could not be finished[^<]*|\bnan\b|<b>", text)
+    assert ("P0001" in text) == ("include_participants" in study)
+    assert json.loads(screen.table_files()["results.json"])["features"] == len(screen.features)
+
+
+def test_a_long_table_is_written_like_a_short_one():
+    short = pd.DataFrame(
+        {"name": ["=1+1", 'é, "b"\n', None], "value": [1 / 3, np.nan, -np.inf], "hit": [True, False, True]}
+    )
+    written = to_csv(pd.concat([short] * LONG))
+    assert written.startswith(b"\xef\xbb\xbfname,value,hit\n")
+    pd.testing.assert_frame_equal(pd.read_csv(io.BytesIO(written)).head(3), pd.read_csv(io.BytesIO(to_csv(short))))

@@ -1,0 +1,45 @@
+"""Small simulated screens."""
+
+import numpy as np
+import pandas as pd
+
+EFFECT = "arm[drug]"
+
+
+def screen_table(features=30, n=40, layers=("rna", "protein"), missing=0.15, seed=0, effect=1.0, changed=5):
+    """id, arm, age and a column `layer.G0`... for each feature. The first `changed` have an effect in every layer."""
+    rng, drug = np.random.default_rng(seed), np.arange(n) % 2
+    table = {"id": [f"P{i:04}" for i in range(n)], "arm": np.where(drug, "drug", "control")}
+    table["age"] = rng.normal(50, 10, n).round()
+    shared, spread = rng.normal(size=(features, n)), 0.5 * np.sqrt(6 / rng.chisquare(6, (features, 1)))
+    for layer in layers:
+        y = rng.normal(20, 2, (features, 1)) + spread * (0.7 * shared + 0.7 * rng.normal(size=shared.shape))
+        y[:changed] += effect * drug
+        y[rng.random(y.shape) < missing] = np.nan
+        table |= {f"{layer}.G{place}": values for place, values in enumerate(y)}
+    return pd.DataFrame(table)
+
+
+def keys(layers=("rna", "protein"), **others):
+    return {"id": "id", "outcomes": [f"{layer}.*" for layer in layers], "predictors": ["arm", "age"]} | others
+
+
+def lose_low_values(table, midpoint=19.0, width=0.8, seed=0):
+    """The protein columns, with each value detected if it passes a normally distributed threshold."""
+    values = table.filter(like="protein.")
+    thresholds = np.random.default_rng(seed).normal(midpoint, width, values.shape)
+    return pd.concat([table.drop(columns=values.columns), values.where(values > thresholds)], axis=1)
+
+
+def by_visit(features=12, n=40, seed=0):
+    """A long table: id, arm, age, visit (V1 to V3), and G0..."""
+    visits = ("V1", "V2", "V3")
+    wide = screen_table(features, n, visits, seed=seed)
+    parts = [wide.filter(like=f"{visit}.").rename(columns=lambda name: name[3:]) for visit in visits]
+    return pd.concat(
+        [
+            pd.concat([wide[["id", "arm", "age"]].assign(visit=v), part], axis=1)
+            for v, part in zip(visits, parts, strict=True)
+        ],
+        ignore_index=True,
+    )
