@@ -51,7 +51,7 @@ class FeaturePanel:
 def assemble_features(dataset: Dataset) -> FeaturePanel:
     spec, transforms = dataset.spec, _transforms(dataset)
     as_is = frozenset(name for entry in spec.as_is for name in _named(dataset, entry, "as_is"))
-    links = link_features(dataset, _outcome_names(_unchecked(dataset)))
+    links = link_features(dataset, outcome_names(_unchecked(dataset)))
     exempt = replace(dataset, spec=spec.model_copy(update={"as_is": as_is}))
     if links.columns.size * dataset.size > CELLS:
         raise InputError(
@@ -81,7 +81,7 @@ def _named(dataset: Dataset, entry: str, key: str) -> tuple[str, ...]:
     """The columns that a key's entry stands for. In a screen it may be a glob, or any layer's name."""
     if entry == MAIN and entry not in dataset.columns and entry not in dataset.layers:
         layers = tuple(f"{layer}." for layer in layer_prefixes(dataset))
-        return tuple(name for name in _outcome_names(_unchecked(dataset)) if not name.startswith(layers))
+        return tuple(name for name in outcome_names(_unchecked(dataset)) if not name.startswith(layers))
     return dataset.matching([f"{entry}.*" if f"{entry}.*" in dataset.spec.outcomes else entry], key)
 
 

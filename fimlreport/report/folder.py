@@ -14,11 +14,11 @@ from tempfile import TemporaryDirectory
 from fimlreport.data.spec import Spec
 from fimlreport.data.study_file import relative_to, to_yaml
 from fimlreport.errors import InputError, RunError
-from fimlreport.notes import listed
 
 MANIFEST = ".fimlreport.json"  # each file that a run wrote here, with its checksum
 STUDY = "study.yaml"
 TABLES = ("estimates.csv", "results.json")
+STUDY_TABLES = ("sensitivity.csv",)  # not every study has one
 SCREEN_TABLES = ("estimates.parquet", "features.csv", "hits.csv", "presence.csv")
 REPORT = ("report.html", "report.ipynb")
 
@@ -28,7 +28,7 @@ def _checksum(content: bytes) -> str:
 
 
 def table_names(spec: Spec) -> tuple[str, ...]:
-    return (*TABLES, *SCREEN_TABLES) if spec.screen else TABLES
+    return (*TABLES, *(SCREEN_TABLES if spec.screen else STUDY_TABLES))
 
 
 def hand_over(files: Mapping[str, bytes], folder: str) -> None:
@@ -76,28 +76,32 @@ class OutputFolder:
     def publish(self, files: Mapping[str, bytes]) -> list[str]:
         """Write `files`, and return remarks for the user. One that they edited since it was written is kept apart."""
         self.check(files)
+        # An earlier run's tables must not stand beside estimates that they do not belong to.
+        ours = self._manifest().keys() - files.keys() if TABLES[0] in files else set()
+        stale = [name for name in (*STUDY_TABLES, *SCREEN_TABLES) if name in ours]
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             with TemporaryDirectory(dir=self.path, prefix=".fimlreport-") as staging:
                 manifest = self._manifest() | {name: _checksum(content) for name, content in files.items()}
+                manifest = {name: checksum for name, checksum in manifest.items() if name not in stale}
                 for name, content in {**files, MANIFEST: json.dumps({"files": manifest}, indent=2).encode()}.items():
                     Path(staging, name).write_bytes(content)
                 with _uninterrupted():
                     remarks = [
                         self._keep(name)
-                        for name in files
+                        for name in (*files, *stale)
                         if (self.path / name).exists() and not self._is_as_written(name)
                     ]
                     for name in (MANIFEST, *files):
                         Path(staging, name).replace(self.path / name)
+                    for name in stale:
+                        (self.path / name).unlink(missing_ok=True)
         except OSError as error:
             raise RunError(
                 f"Cannot write into {self.path}: {error.strerror}. Earlier results are as they were."
             ) from None
         if TABLES[0] in files and REPORT[0] not in files and self._is_as_written(REPORT[0]):
             remarks.append(f"{self.path / REPORT[0]} is from an earlier run; 'fimlreport run' renews it.")
-        if TABLES[0] in files and (stale := [n for n in SCREEN_TABLES if n not in files and self._is_as_written(n)]):
-            remarks.append(f"In {self.path}, {listed(stale)} are from an earlier screen.")
         return remarks
 
     def _keep(self, name: str) -> str:

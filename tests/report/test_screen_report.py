@@ -12,6 +12,7 @@ import pytest
 from fimlreport.api.screen import Screen
 from fimlreport.display.markup import to_html
 from fimlreport.display.spreadsheet import LONG, to_csv
+from fimlreport.report.folder import OutputFolder
 from tests.screens import by_visit, keys, lose_low_values, screen_table
 
 SECTIONS = [
@@ -107,3 +108,12 @@ def test_a_long_table_is_written_like_a_short_one():
     written = to_csv(pd.concat([short] * LONG))
     assert written.startswith(b"\xef\xbb\xbfname,value,hit\n")
     pd.testing.assert_frame_equal(pd.read_csv(io.BytesIO(written)).head(3), pd.read_csv(io.BytesIO(to_csv(short))))
+
+
+def test_a_later_run_clears_away_tables_that_are_not_its_own(tmp_path):
+    folder = OutputFolder(tmp_path)
+    folder.publish(dict.fromkeys(["estimates.csv", "hits.csv", "features.csv"], b"first"))
+    (tmp_path / "hits.csv").write_text("edited")
+    (tmp_path / "presence.csv").write_text("the user's own")
+    folder.publish({"estimates.csv": b"second"})
+    assert {file.name for file in tmp_path.glob("*.csv")} == {"estimates.csv", "hits.edited.csv", "presence.csv"}

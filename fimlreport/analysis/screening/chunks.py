@@ -3,10 +3,14 @@
 import hashlib
 import os
 from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 from zipfile import BadZipFile
 
 import numpy as np
@@ -71,19 +75,39 @@ def _remote_task(*task: Any) -> tuple[int, Arrays]:
 
 @contextmanager
 def _running(tasks: Iterator[tuple[Any, ...]], workers: Workers) -> Iterator[Iterator[tuple[int, Arrays]]]:
-    if workers.jobs == 1 and not workers.scheduler:
+    if workers.scheduler:
+        with _client(workers.scheduler) as client:
+            yield _on_cluster(client, tasks)
+    elif workers.jobs == 1:
         with threadpool_limits(1):
             yield (_task(*task) for task in tasks)
-        return
-    from joblib import Parallel, delayed, parallel_config
+    else:
+        from joblib import Parallel, delayed
 
-    calls = (delayed(_remote_task)(*task) for task in tasks)
-    options = {"return_as": "generator_unordered", "batch_size": 1}
-    if not workers.scheduler:
-        yield Parallel(workers.jobs, max_nbytes=None, **options)(calls)
-        return
-    with _client(workers.scheduler), parallel_config(backend="dask"):
-        yield Parallel(-1, **options)(calls)
+        parallel = Parallel(workers.jobs, return_as="generator_unordered", batch_size=1, max_nbytes=None)
+        yield parallel(delayed(_remote_task)(*task) for task in tasks)
+
+
+def _on_cluster(client: Any, tasks: Iterator[tuple[Any, ...]]) -> Iterator[tuple[int, Arrays]]:
+    """Keep two chunks under way for each of the cluster's threads, so that it never holds all the data.
+
+    joblib's own Dask back end is no use here: given a cluster with one thread, it quietly runs on this machine.
+    """
+    from distributed import KilledWorker, wait
+
+    pending: set[Any] = set()
+    while True:
+        room = 2 * max(sum(client.nthreads().values()), 1) - len(pending)
+        pending |= {
+            client.submit(partial(_remote_task, *task), key=uuid4().hex) for task in islice(tasks, max(room, 0))
+        }
+        if not pending:
+            return
+        done, pending = wait(pending, return_when="FIRST_COMPLETED")  # type: ignore[no-untyped-call]
+        try:
+            yield from (future.result() for future in done)
+        except (KilledWorker, CancelledError) as error:
+            raise RunError(f"The cluster lost a chunk ({type(error).__name__}). Run again to resume.") from None
 
 
 def _client(address: str) -> Any:

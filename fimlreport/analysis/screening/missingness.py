@@ -42,7 +42,8 @@ class Detection:
             seen = ~np.isnan(values[part])
             self.count[part] = np.count_nonzero(seen, axis=2)
             self.by_sample += np.count_nonzero(seen, axis=0)
-            self.total[part] = np.where(seen, values[part], 0).sum(axis=2)
+            # fmax and fmin turn NaN into zero, and are faster than nansum.
+            self.total[part] = np.fmax(values[part], 0).sum(axis=2) + np.fmin(values[part], 0).sum(axis=2)
 
     def by_layer(self, by_slot: Array | Index) -> Array:
         """(..., q) -> (..., layers), summed over visits."""

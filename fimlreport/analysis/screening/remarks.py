@@ -43,6 +43,10 @@ def screen_notes(screening: "Screening") -> Iterator[Note]:
 
 def _about_data(screening: "Screening") -> Iterator[Note]:
     detection, panel = screening.detection, screening.panel
+    if screening.spec.incomplete_predictors != "drop" and any(n.code == "incomplete_predictor" for n in panel.notes):
+        yield info(
+            "predictors_not_modelled", "A screen does not model incomplete predictors; it sets those rows aside."
+        )
     for row in detection.layers[detection.layers["rises"]].itertuples():
         fitted = "detection_curve" in screening.methods
         yield (info if fitted else warning)(

@@ -109,10 +109,18 @@ class Screening:
     def _as_asked(self, tested: Tested) -> Tested:
         return replace(tested, df=tested.df + np.inf) if self.spec.degrees_of_freedom == "normal" else tested
 
+    def _twin(self, method: str) -> str:
+        """With one slot, complete and available cases are one analysis, and by default FIML is the same again."""
+        if not self.plan.alone or method not in METHODS[:2]:
+            return ""
+        if "fiml" in self.methods and self.plan.joint.reml and self.spec.degrees_of_freedom != "normal":
+            return "fiml"
+        return "available_case" if method == "complete_case" else ""
+
     def table(self, method: str) -> pd.DataFrame:
         if method not in self._tables:
-            if self.plan.alone and method == "complete_case":
-                self._tables[method] = self.table("available_case").assign(method=method)
+            if twin := self._twin(method):
+                self._tables[method] = self.table(twin).assign(method=method, fraction_missing_information=np.nan)
             else:
                 self._tables[method] = long_table(self.features, method, self.grid(method))
         return self._tables[method]

@@ -6,6 +6,7 @@ from scipy.special import stdtrit
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.engine.inference import Tested
 from fimlreport.engine.regressions import Regressors
+from fimlreport.engine.tipping import nearest_crossing
 
 
 def overturning_delta(
@@ -20,10 +21,7 @@ def overturning_delta(
     along = indicator @ x
     unit = contrast @ contrast / max(len(x) - int(x.any(axis=0).sum()), 1)
     slope, bend = along @ contrast, unit * (indicator.sum(axis=1) - (along**2).sum(axis=1))
-    cross, critical = unit * (indicator * residuals).sum(axis=1), stdtrit(hit.df, level / 2) ** 2
-    # The hit stands while a delta^2 + 2 b delta + c > 0, and c > 0.
-    a, b = slope**2 - critical * bend, hit.estimate * slope - critical * cross
-    c = np.maximum(hit.estimate**2 - critical * hit.variance, 0)
-    with np.errstate(all="ignore"):
-        delta = -c / (b + np.copysign(np.sqrt(b * b - a * c), b))
-    return np.where(shifted.any(axis=1) & np.isfinite(delta), delta, np.nan)
+    cross, critical = unit * (indicator * residuals).sum(axis=1), -stdtrit(hit.df, level / 2)
+    return np.where(
+        shifted.any(axis=1), nearest_crossing(hit.estimate, hit.variance, slope, cross, bend, critical), np.nan
+    )
