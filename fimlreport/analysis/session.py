@@ -17,6 +17,7 @@ from fimlreport.analysis.imputation.method import MultipleImputation
 from fimlreport.analysis.methods import METHODS, PRIMARY_ORDER
 from fimlreport.analysis.missingness import amounts
 from fimlreport.analysis.observation import associations
+from fimlreport.analysis.sensitivity.session import SensitivityAnalyses, stacked
 from fimlreport.data.collinearity import drop_redundant
 from fimlreport.data.design import Design, model_design
 from fimlreport.data.panel import Panel
@@ -25,6 +26,7 @@ from fimlreport.notes import Note, distinct, info, warning
 from fimlreport.results.checks import Checks
 from fimlreport.results.estimates import MethodResult
 from fimlreport.results.missingness import Missingness
+from fimlreport.results.sensitivity import CurveResult, no_curves
 
 T = TypeVar("T")
 NUMERICAL = (np.linalg.LinAlgError, ArithmeticError, MemoryError)
@@ -42,11 +44,13 @@ class Analysis:
 
     @cached_property
     def methods(self) -> tuple[str, ...]:
-        """Those that the study asks for, or all that apply."""
+        """Those that the study asks for, or all that apply. A departure from a likelihood fit brings that fit."""
         asked = self.panel.spec.methods
         for name in asked:
             if obstacle := METHODS[name].obstacle(self.panel):
                 raise InputError(f"'methods' has {name}, which needs {obstacle}.")
+        if any(METHODS[name].departs for name in asked) and {"fiml", "fiml_auxiliary"}.isdisjoint(asked):
+            asked += ("fiml_auxiliary" if self.panel.auxiliary else "fiml",)
         return tuple(
             name for name, method in METHODS.items() if name in asked or not (asked or method.obstacle(self.panel))
         )
@@ -87,6 +91,10 @@ class Analysis:
         table = pd.concat([part.estimates for part in parts], ignore_index=True)
         return MethodResult(table, tuple(note for part in parts for note in part.notes))
 
+    @cached_property
+    def sensitivity(self) -> SensitivityAnalyses:
+        return SensitivityAnalyses(self)
+
     def result(self, method: str) -> MethodResult:
         if method not in self._results:
             self._results[method] = METHODS[method].run(self)
@@ -119,7 +127,21 @@ class Analysis:
 
     @cached_property
     def estimates(self) -> pd.DataFrame:
-        return pd.concat([result.estimates for result in self.results.values()], ignore_index=True)
+        return stacked([result.estimates for result in self.results.values() if not isinstance(result, CurveResult)])
+
+    @property
+    def _curves(self) -> list[CurveResult]:
+        return [result for result in self.results.values() if isinstance(result, CurveResult)] or [no_curves()]
+
+    @cached_property
+    def sensitivity_table(self) -> pd.DataFrame:
+        """sensitivity.csv: the rows of every method that returns a `CurveResult`."""
+        return stacked([result.estimates for result in self._curves])
+
+    @cached_property
+    def tipping_points(self) -> pd.DataFrame:
+        """Of the same methods, in their order; also where there is no crossing."""
+        return stacked([result.tipping_points for result in self._curves])
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -136,7 +158,8 @@ class Analysis:
         beside = [
             self.result(name).estimates for name in ("complete_case", "available_case") if name not in self.results
         ]
-        return pd.concat([*beside, self.estimates], ignore_index=True)
+        own = [result.estimates for name, result in self.results.items() if not METHODS[name].departs]
+        return pd.concat([*beside, *own], ignore_index=True)
 
     @cached_property
     def gains(self) -> pd.DataFrame:
@@ -170,6 +193,7 @@ class Analysis:
         notes += self.association.notes if self.association else ()
         if not self.panel.spec.methods and (obstacle := METHODS["mi"].obstacle(self.panel)):
             notes.append(info("no_imputation", f"Multiple imputation was not run: it needs {obstacle}."))
+        notes += self.sensitivity.unused_keys()
         if "fiml_auxiliary" in self.results:  # the auxiliaries are what there is to borrow from
             notes = [note for note in notes if note.code != "nothing_to_borrow"]
         return distinct([*notes, *self._failures])

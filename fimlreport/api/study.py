@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from fimlreport.analysis.session import Analysis
 from fimlreport.api.imputed import ImputedView
+from fimlreport.api.sensitivity import SensitivityView
 from fimlreport.api.views import ChecksView, ComparisonView, FitView, MissingnessView, View
 from fimlreport.data.assembly import assemble
 from fimlreport.data.loading import load
@@ -24,6 +25,7 @@ from fimlreport.display.sections.methods import methods
 from fimlreport.display.sections.missing import what_is_missing
 from fimlreport.display.sections.observation import what_goes_with_missing
 from fimlreport.display.sections.participants import participants
+from fimlreport.display.sections.sensitivity.section import PARTS
 from fimlreport.display.sections.summary import summary
 from fimlreport.display.sections.support import model_checks
 from fimlreport.report.tables import table_files
@@ -105,6 +107,11 @@ class Study:
     def imputation(self) -> View:
         """The report's section on imputation and the association; empty if the study has neither."""
         return View(self.analysis, imputation, association)
+
+    def sensitivity(self) -> SensitivityView:
+        """The results if values are not missing at random: delta curves, tipping points, reference-based methods."""
+        _ = self.analysis.methods
+        return SensitivityView(self.analysis, *PARTS)
 
     def checks(self) -> ChecksView:
         """Whether the data can support the model."""

@@ -14,6 +14,7 @@ from fimlreport.data.incomplete import can_be_imputed, why_not_modelled
 from fimlreport.data.layout import Layout, by_visit, identify, one_row_each
 from fimlreport.data.panel import Panel, SetAside
 from fimlreport.data.schedule import apply_baseline, baseline_names, eligibility
+from fimlreport.data.shifts import check_sensitivity
 from fimlreport.data.variables import Interpreter, Variable
 from fimlreport.data.wide import lengthen
 from fimlreport.engine.arrays import Index, Mask
@@ -62,6 +63,8 @@ def assemble(whole: Dataset) -> Panel:
         raise InputError(f"'focus' is '{spec.focus}', which is not a predictor.{nearest(spec.focus, panel.predictors)}")
     if not panel.seen.any():
         raise InputError(f"{whole.tables[0].name} has no value of {listed(outcomes, joiner='or')} to analyse.")
+    if spec.sensitivity and not spec.screen:
+        check_sensitivity(panel)
     return panel
 
 
@@ -136,6 +139,12 @@ def _variables(reader: Interpreter, outcomes: tuple[str, ...]) -> dict[str, Vari
     for key, group in (("cluster", spec.cluster), ("covariance_by", spec.covariance_by)):
         if group and variables.setdefault(group, reader.covariate(group, key, True)).scope != "participant":
             raise InputError(f"'{key}' names '{group}', which changes between a participant's visits. It must not.")
+    for name in spec.sensitivity.columns if spec.sensitivity else ():
+        if name in (spec.id, spec.sample):
+            raise InputError(f"'sensitivity' cannot go by '{name}': reports name no one. Add a column that marks them.")
+        if not (name in (*variables, spec.time) or (spec.baseline and name in baseline_names(outcomes))):
+            scales = spec.sensitivity is not None and name == spec.sensitivity.by
+            variables[name] = reader.covariate(name, "sensitivity", categorical=not scales)
     return variables
 
 

@@ -91,6 +91,11 @@ class Panel:
         return np.asarray(self.seen.reshape(len(self.y), len(self.outcomes), -1).any(axis=1))
 
     @cached_property
+    def still_in(self) -> Mask:
+        """(n, visits): this visit or a later one was attended."""
+        return np.logical_or.accumulate(self.attended[:, ::-1], axis=1)[:, ::-1]
+
+    @cached_property
     def lacking(self) -> dict[str, Mask]:
         """Each participant-level predictor that someone lacks, and who does, (n,)."""
         own = (self.variables[name] for name in self.predictors if self.variables[name].scope == "participant")

@@ -9,11 +9,23 @@ from pydantic_core import ErrorDetails
 
 from fimlreport.data.imputation_options import Association, Imputation
 from fimlreport.data.options import Names, Options, Text, many
+from fimlreport.data.sensitivity_options import Sensitivity
 from fimlreport.data.source import Source
 from fimlreport.errors import InputError, nearest
 from fimlreport.notes import listed
 
-Method = Literal["complete_case", "available_case", "fiml", "fiml_auxiliary", "mi", "detection_curve"]
+Method = Literal[
+    "complete_case",
+    "available_case",
+    "fiml",
+    "fiml_auxiliary",
+    "mi",
+    "delta",
+    "jump_to_reference",
+    "copy_reference",
+    "copy_increments",
+    "detection_curve",
+]
 Transform = Literal["log", "log2", "log10", "log1p", "sqrt"]
 Covariance = Literal[
     "unstructured",
@@ -86,6 +98,9 @@ class Spec(Options):
     imputation: Imputation | None = Field(None, description="How to impute: {m: 100, model: normal}.")
     association: Association | None = Field(
         None, description="A clinical outcome on the assays: {formula: response ~ protein + age, family: binomial}."
+    )
+    sensitivity: Sensitivity | None = Field(
+        None, description="Departures from missing at random: {delta: [-2, 0, 2], where: {arm: drug}}."
     )
     screen: bool = Field(False, description="One joint model for each feature, in place of one for all.")
     moderate: bool = Field(True, description="In a screen, moderate the variances across features.")

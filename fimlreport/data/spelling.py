@@ -26,6 +26,7 @@ def measured_names(spec: Spec) -> tuple[str, ...]:
 
 def study_names(spec: Spec) -> tuple[str, ...]:
     covariates = (*predictor_names(spec), *spec.auxiliary, *association_columns(spec), *spec.explain_by)
+    covariates += spec.sensitivity.columns if spec.sensitivity else ()
     return (*measured_names(spec), *covariates, *label_names(spec), *spec.transform)
 
 

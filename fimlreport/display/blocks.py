@@ -55,12 +55,24 @@ class Table:
 
 
 @dataclass(frozen=True)
+class Slider:
+    """Moves a marker over a figure, through stops that are worked out beforehand."""
+
+    label: str
+    key: tuple[str, ...]  # of the curve that it follows
+    sentences: Sequence[str]  # one for each stop
+    markers: Sequence[Sequence[float]]  # at each stop: across, and down to the interval's top, point and foot, in %
+    start: int
+
+
+@dataclass(frozen=True)
 class Figure:
     canvas: "Canvas"
     title: str
     caption: str  # how to read it
     alt: str
     data: pd.DataFrame  # the download
+    sliders: Sequence[Slider] = ()
 
 
 @dataclass(frozen=True)
@@ -87,4 +99,4 @@ def table(
 
 
 def folded_if_long(title: str, block: Table, most: int = 14) -> Block:
-    return Folded(f"{title} ({len(block.data):,} rows)", [block]) if len(block.rows) > most else block
+    return Folded(f"{title} ({len(block.rows):,} rows)", [block]) if len(block.rows) > most else block

@@ -1,12 +1,13 @@
 """Blocks as HTML."""
 
+import json
 import re
 from base64 import b64encode
 
 import pandas as pd
 from markupsafe import Markup, escape
 
-from fimlreport.display.blocks import Block, Cards, Figure, Folded, Heading, Listing, Notes, Paragraph, Table
+from fimlreport.display.blocks import Block, Cards, Figure, Folded, Heading, Listing, Notes, Paragraph, Slider, Table
 from fimlreport.display.spreadsheet import to_csv
 
 NOTHING = Markup()
@@ -36,7 +37,18 @@ def to_html(block: Block) -> Markup:
         case Figure():
             image = Markup('<img src="{}" alt="{}" width="{}" height="{}">')
             image = image.format(data_url("image/svg+xml", block.canvas.svg), block.alt, *block.canvas.pixels)
+            if block.sliders:
+                image = Markup('<div class="plot">{}</div>{}').format(image, NOTHING.join(map(_slider, block.sliders)))
             return Markup("<figure>{}<figcaption>{}</figcaption></figure>").format(image, caption(block))
+
+
+def _slider(slider: Slider) -> Markup:
+    """The control stays hidden until slider.js brings it to life."""
+    stops = json.dumps([slider.sentences, slider.markers], ensure_ascii=False, separators=(",", ":"))
+    control = Markup('<label hidden>{} <input type="range" min="0" max="{}" value="{}" autocomplete="off"></label>')
+    return Markup('<div class="slider" data-stops="{}">{}<output>{}</output></div>').format(
+        stops, control.format(slider.label, len(slider.sentences) - 1, slider.start), slider.sentences[slider.start]
+    )
 
 
 def data_url(kind: str, content: bytes) -> str:

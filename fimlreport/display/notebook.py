@@ -5,7 +5,7 @@ from typing import Any
 
 from markupsafe import Markup
 
-from fimlreport.display.blocks import Block, Figure
+from fimlreport.display.blocks import Block, Figure, Paragraph
 from fimlreport.display.markup import caption, data_url, to_html
 from fimlreport.display.mime import REPORT_HTML
 from fimlreport.display.plain import to_text
@@ -22,6 +22,7 @@ def outputs(block: Block) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
         png = data_url("", block.canvas.png).partition(",")[2]
         data = {"image/png": png, "text/plain": block.alt, REPORT_HTML: {"html": str(to_html(block))}}
         yield data, {"image/png": {"width": block.canvas.pixels[0]}, "needs_background": "light"}
-        yield {"text/html": _inert(caption(block, download=False)), REPORT_HTML: {"html": ""}}, {}
+        said = Markup().join(to_html(Paragraph(each.sentences[each.start])) for each in block.sliders)
+        yield {"text/html": _inert(caption(block, download=False) + said), REPORT_HTML: {"html": ""}}, {}
     elif html := to_html(block):
         yield {"text/html": _inert(html), "text/plain": to_text(block, most_rows=12)}, {}

@@ -21,7 +21,8 @@ def to_text(block: Block, most_rows: int = 60) -> str:
         case Folded(title, _):
             return printable(f"[{title}]")
         case Figure():
-            return printable(f"[Figure: {block.title}]")
+            said = (_wrapped(slider.sentences[slider.start]) for slider in block.sliders)
+            return "\n".join([printable(f"[Figure: {block.title}]"), *said])
         case Table():
             return _table(block, most_rows)
 

@@ -4,6 +4,11 @@ REFERENCES = {
     "Barnard and Rubin 1999": (
         "Barnard J, Rubin DB (1999). Small-sample degrees of freedom with multiple imputation. Biometrika 86, 948-955."
     ),
+    "Carpenter et al. 2013": (
+        "Carpenter JR, Roger JH, Kenward MG (2013). Analysis of longitudinal trials with protocol deviation: a "
+        "framework for relevant, accessible assumptions, and inference via multiple imputation. Journal of "
+        "Biopharmaceutical Statistics 23, 1352-1371."
+    ),
     "Graham 2003": (
         "Graham JW (2003). Adding missing-data-relevant variables to FIML-based structural equation models. "
         "Structural Equation Modeling 10, 80-100."
@@ -12,6 +17,10 @@ REFERENCES = {
     "White and Royston 2009": (
         "White IR, Royston P (2009). Imputing missing covariate values for the Cox model. "
         "Statistics in Medicine 28, 1982-1998."
+    ),
+    "Wolbers et al. 2022": (
+        "Wolbers M, Noci A, Delmar P, Gower-Page C, Yiu S, Bartlett JW (2022). Standard and reference-based "
+        "conditional mean imputation. Pharmaceutical Statistics 21, 1246-1257."
     ),
     "von Hippel 2020": (
         "von Hippel PT (2020). How many imputations do you need? A two-stage calculation using a quadratic rule. "

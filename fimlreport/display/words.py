@@ -12,6 +12,10 @@ METHOD_NAMES = {
     "fiml": "FIML",
     "fiml_auxiliary": "FIML with auxiliaries",
     "mi": "Multiple imputation",
+    "delta": "Delta adjustment",
+    "jump_to_reference": "Jump to reference",
+    "copy_reference": "Copy reference",
+    "copy_increments": "Copy increments",
     "detection_curve": "Detection curve",
 }
 

@@ -12,7 +12,10 @@ from fimlreport.display.spreadsheet import to_csv
 
 def table_files(analysis: Analysis) -> dict[str, bytes]:
     record = json.dumps(plain_values(results_record(analysis)), indent=2, ensure_ascii=False, allow_nan=False)
-    return {"estimates.csv": to_csv(analysis.table), "results.json": f"{record}\n".encode()}
+    files = {"estimates.csv": to_csv(analysis.table), "results.json": f"{record}\n".encode()}
+    if len(analysis.sensitivity_table):
+        files["sensitivity.csv"] = to_csv(analysis.sensitivity_table)
+    return files
 
 
 def results_record(analysis: Analysis) -> dict[str, Any]:
@@ -34,7 +37,7 @@ def results_record(analysis: Analysis) -> dict[str, Any]:
         "fits": {method: result.facts for method, result in analysis.results.items() if result.facts},
         "joint_tests": [] if tests is None else tests.to_dict("records"),
         "little_test": asdict(little) if little else None,
-        "tipping_points": [],
+        "tipping_points": analysis.tipping_points.dropna(subset="delta").to_dict("records"),
         "notes": [asdict(note) for note in analysis.notes],
         "provenance": provenance(panel),
     }

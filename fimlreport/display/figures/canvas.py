@@ -23,6 +23,10 @@ METHOD_STYLES = {
     "fiml": ("#0072B2", "o"),
     "fiml_auxiliary": ("#56B4E9", "P"),
     "mi": ("#009E73", "v"),
+    "delta": ("#004C6D", "o"),
+    "jump_to_reference": ("#CC79A7", "X"),
+    "copy_reference": ("#8C510A", "<"),
+    "copy_increments": ("#6B8E00", ">"),
     "detection_curve": ("#000000", "D"),
 }
 GROUP_COLOURS = ("#332288", "#44AA99", "#CC6677", "#999933", "#88CCEE", "#882255", "#117733", "#AA4499")

@@ -23,7 +23,9 @@ def assumptions(analysis: Analysis) -> Iterator[Block]:
         yield Paragraph(
             f"FIML assumes that, given {known}, whether a value is missing does not depend on what it would have been. "
             "No test of these data can confirm that; it fails if, say, low values fall under a detection limit. "
-            "It also assumes that the process that loses values shares no parameter with the outcomes' model.",
+            "It also assumes that the process that loses values shares no parameter with the outcomes' model."
+            + " The tipping points show how far it would have to fail."
+            * ("delta" in analysis.results),
             "Missing at random.",
         )
         yield Paragraph(

@@ -8,6 +8,7 @@ from fimlreport.display import words
 from fimlreport.display.blocks import Block, Notes, Paragraph
 from fimlreport.display.effects import estimates_table, scale_remark, side_by_side, subject
 from fimlreport.display.sections.association import association_table
+from fimlreport.display.sections.sensitivity.verdict import QUESTION, how_wrong
 
 
 def comparison(analysis: Analysis) -> Iterator[Block]:
@@ -20,6 +21,8 @@ def comparison(analysis: Analysis) -> Iterator[Block]:
     yield side_by_side(panel, focus_rows(panel, analysis.estimates), caption)
     if clinical := association_table(analysis):
         yield clinical
+    if answer := how_wrong(analysis):
+        yield Paragraph(answer, QUESTION)
     yield Notes(analysis.notes)
 
 

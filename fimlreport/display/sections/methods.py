@@ -15,6 +15,7 @@ from fimlreport.display.effects import scale_remark
 from fimlreport.display.references import REFERENCES
 from fimlreport.display.sections.association import MODELS
 from fimlreport.display.sections.imputation import model_text
+from fimlreport.display.sections.sensitivity.writing import sensitivity_sentences
 from fimlreport.notes import counted, listed
 
 STANDARD_ERRORS = {
@@ -134,6 +135,7 @@ def _sentences(analysis: Analysis) -> Iterator[str]:
             f" cases{f' and in the imputed data{hazard}' * analysis.imputed}."
         )
     yield "For comparison we analysed the complete cases, and each value's available cases."
+    yield from sensitivity_sentences(analysis)
     if analysis.missingness.associations.little_test:
         yield "We tested whether the outcomes' means differed between patterns of missing values (Little 1988)."
     yield f"Intervals and p-values were not adjusted for multiple comparisons. Analyses used fimlreport {__version__}."

@@ -1,4 +1,4 @@
-"""The first screen: what the effect is, and whether the missing data changed it."""
+"""The first screen: what the effect is, whether the missing data changed it, and what would overturn it."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -12,6 +12,7 @@ from fimlreport.data.panel import Panel
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cards, Notes, Paragraph
 from fimlreport.display.effects import forest_figure, scale_remark, side_by_side, subject
+from fimlreport.display.sections.sensitivity.verdict import QUESTION, how_wrong
 from fimlreport.notes import counted, listed
 from fimlreport.results.estimates import KEYS
 
@@ -36,6 +37,8 @@ def summary(analysis: Analysis) -> Iterator[Block]:
     )
     if len(estimable) and analysis.primary != "complete_case":
         yield Paragraph(_change(panel, estimable, method), "Did the missing data change it?")
+    if answer := how_wrong(analysis):
+        yield Paragraph(answer, QUESTION)
     yield Cards(list(_cards(analysis, estimable)))
     yield Notes([note for note in analysis.notes if note.level == "warning" or note.code == "nothing_to_borrow"])
 

@@ -1,0 +1,1 @@
+"""What the results would be if values were not missing at random."""

@@ -1,0 +1,157 @@
+"""Delta in an `association`. A shifted assay is a regressor there, so each delta is a refit, on fixed draws."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from fimlreport.analysis.association import by_imputation
+from fimlreport.analysis.imputation.completed import Batch, Imputations
+from fimlreport.analysis.imputation.model import slot_keys
+from fimlreport.analysis.sensitivity.curves import shift_sizes
+from fimlreport.analysis.sensitivity.response import drawn_predictors
+from fimlreport.data.design import code_terms
+from fimlreport.data.shifts import Shift, default_shifts, groups_in, options_of, planned_shifts, steps
+from fimlreport.engine.arrays import Array, Mask
+from fimlreport.results.sensitivity import round_step, tidy, tipping_table
+
+SEARCHED_SDS = 4
+MOST_ASSAYS = 3  # with no shift named, the clearest so many are shifted
+
+
+@dataclass(frozen=True)
+class Refitted:
+    """The association under one shift."""
+
+    imputations: Imputations
+    shift: Shift
+    steps: Array  # (n, q)
+    terms: tuple[str, ...]  # those that hold a shifted assay
+    residual_sd: float
+    ruler: float
+    values_shifted: int
+    _tables: dict[float, pd.DataFrame] = field(default_factory=dict)
+
+    def _shifted(self, batch: Batch, delta: float) -> Batch:
+        panel = batch.panel
+        assert panel.clinical is not None
+        response = panel.clinical.variables[panel.clinical.response[-1]]
+        drawn = drawn_predictors(batch)
+        drawn |= {each.name: batch.values(each) for each in self.shift.variables if each is response}
+        factor = self.shift.factor(drawn)
+        factor = np.tile(factor, len(panel.outcomes)) if factor.shape[2] > 1 else factor
+        return replace(batch, y=batch.y + delta * factor * self.steps)
+
+    def at(self, delta: float) -> pd.DataFrame:
+        """Rows of sensitivity.csv, for every term."""
+        if delta not in self._tables:
+            batches = (self._shifted(batch, delta) for batch in self.imputations.batches())
+            fitted = by_imputation(self.imputations.model.panel, batches)
+            assert fitted is not None
+            self._tables[delta] = fitted.result.estimates.assign(method="delta", delta=delta, shifted=self.shift.label)
+        return self._tables[delta]
+
+    @cached_property
+    def grid(self) -> list[float]:
+        """Round deltas, to `SEARCHED_SDS` or more each way."""
+        unit = round_step(np.array(self.ruler))
+        return list(tidy(unit * np.array([-SEARCHED_SDS, -2, -1, 0, 1, 2, SEARCHED_SDS])).tolist())
+
+    def _root(self, measure: Callable[[pd.DataFrame], float]) -> float:
+        """The delta nearest zero, within the grid, at which `measure` of the table changes sign."""
+        from scipy.optimize import brentq
+
+        def value(delta: float) -> float:
+            if np.isnan(found := measure(self.at(delta))):
+                raise ArithmeticError
+            return found
+
+        for near, far in pairwise(delta for delta in self.grid if delta >= 0):
+            roots = []
+            for side in (1, -1):
+                try:
+                    if value(side * near) * value(side * far) <= 0:
+                        roots.append(brentq(value, side * near, side * far, xtol=1e-3 * self.ruler))
+                except ArithmeticError:  # the model is not estimable that far out
+                    continue
+            if roots:
+                return float(min(roots, key=abs))
+        return np.nan
+
+    @cached_property
+    def tipping_points(self) -> pd.DataFrame:
+        start = self.at(0.0)
+        rows = start[start["term"].isin(self.terms) & start["estimate"].notna()]
+
+        def roots(place: int) -> tuple[float, float]:
+            def margin(table: pd.DataFrame) -> float:
+                return float(np.maximum(table["ci_low"][place], -table["ci_high"][place]))
+
+            sign = self._root(lambda table: float(table["estimate"][place]))
+            if margin(start) < 0:
+                return self._root(margin), sign
+            # The interval may pass over zero between two deltas of the grid, so follow its nearer end.
+            end = "ci_low" if start["estimate"][place] > 0 else "ci_high"
+            return self._root(lambda table: float(table[end][place])), sign
+
+        found = np.array([roots(place) for place in rows.index]).reshape(-1, 2)
+        sizes = {"ruler": self.ruler, "residual_sd": self.residual_sd, "values_shifted": self.values_shifted}
+        return tipping_table(rows.assign(**sizes), *found.T)
+
+    @cached_property
+    def curve(self) -> pd.DataFrame:
+        """The shifted assays' terms on the grid, and at their tipping points."""
+        deltas = sorted({*self.grid, *self.tipping_points["delta"].dropna()})
+        rows = pd.concat(map(self.at, deltas), ignore_index=True)
+        return rows[rows["term"].isin(self.tipping_points["term"])]
+
+    @property
+    def estimates(self) -> pd.DataFrame:
+        deltas = dict.fromkeys(options_of(self.imputations.model.panel).delta)
+        return pd.concat(map(self.at, deltas), ignore_index=True) if deltas else self.curve
+
+
+def refitted(imputations: Imputations, primary: pd.DataFrame, sds: Array) -> Iterator[Refitted]:
+    """Under the study's shifts. If it names none, one assay at a time, and the response plays the part of `focus`.
+
+    `primary` is the association by imputation, and `sds` (q,) are the residual SDs.
+    """
+    panel = imputations.model.panel
+    clinical, keys, options = panel.clinical, slot_keys(panel), options_of(panel)
+    assert clinical is not None
+    slots = {name: keys.index(each.name) for name, each in clinical.variables.items() if each.name in keys}
+    columns = code_terms(replace(panel, variables=clinical.variables), clinical.terms)[1:]
+    moves, response = steps(panel), clinical.variables[clinical.response[-1]]
+
+    def terms_of(names: list[str]) -> tuple[str, ...]:
+        """All of them, if the response is shifted."""
+        return tuple(c.label for c in columns if not {*c.term, clinical.response[-1]}.isdisjoint(names))
+
+    def under(shift: Shift, names: list[str]) -> Iterator[Refitted]:
+        chosen: Mask = np.isin(np.arange(len(keys)), [slots[name] for name in names])
+        counts, sizes = (each[0] * chosen for each in shift_sizes([shift], moves))
+        reached = (counts > 0) & ~np.isnan(sds)
+        if reached.any() or options.delta:
+            sd, ruler = (
+                float(each[reached].mean()) if reached.any() else 1.0 for each in (sds, sds / (sizes + ~chosen))
+            )
+            terms = terms_of([name for name in names if reached[slots[name]]])
+            yield Refitted(imputations, shift, moves * chosen, terms, sd, ruler, int(counts.sum()))
+
+    if options.names_shift:
+        for shift in planned_shifts(panel):
+            yield from under(shift, list(slots))
+        return
+    incomplete = [name for name, slot in slots.items() if moves[:, slot].any()]
+    p_values = primary.set_index("term")["p_value"].fillna(2)
+    clearest = sorted(incomplete, key=lambda name: p_values[list(terms_of([name]))].min())[:MOST_ASSAYS]
+    if groups := groups_in(response):
+        shifts = [Shift().among(response, value) for value in reversed(groups)]
+    else:
+        shifts = default_shifts(None if clinical.response[-1] in slots else response)
+    for name in (name for name in incomplete if name in clearest):
+        for shift in shifts:
+            yield from under(shift, [name])

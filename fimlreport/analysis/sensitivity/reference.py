@@ -1,0 +1,54 @@
+"""The methods `jump_to_reference`, `copy_reference` and `copy_increments`, by imputation and Rubin's rules."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from fimlreport.analysis.imputation.completed import Batch
+from fimlreport.analysis.imputation.each_slot import pool_each_slot
+from fimlreport.analysis.imputation.method import MultipleImputation
+from fimlreport.analysis.sensitivity.assumptions import ASSUMPTIONS
+from fimlreport.analysis.sensitivity.reimpute import Leavers
+from fimlreport.analysis.sensitivity.response import respond
+from fimlreport.data.design import visit_design
+from fimlreport.data.shifts import planned_shifts, steps
+from fimlreport.engine.arrays import Array
+
+
+@dataclass(frozen=True)
+class ByImputation:
+    """Every assumption reuses the draws of `mi`, so that differences between them hold little Monte Carlo error."""
+
+    mi: MultipleImputation
+
+    @cached_property
+    def leavers(self) -> Leavers:
+        return Leavers(self.mi.model.start)
+
+    @property
+    def facts(self) -> dict[str, object]:
+        return {"variance": "rubin", "m": self.mi.imputations.m}
+
+    def batches(self, method: str) -> Iterator[Batch]:
+        imputations, model = self.mi.imputations, self.mi.model
+        for draws in imputations.parts:
+            values = np.repeat(model.y[None], len(draws.cells), axis=0)
+            values[:, model.missing] = draws.cells
+            columns = imputations.completed(draws).columns if model.categories else {}
+            drawn = {each.name: columns[each.name] for each in model.categories}
+            self.leavers.reimpute(ASSUMPTIONS[method], values, draws.mean, draws.covariance, drawn)
+            yield imputations.completed(replace(draws, cells=values[:, model.missing]))
+
+    def estimates(self, method: str) -> pd.DataFrame:
+        return pool_each_slot(self.mi.model, self.batches(method)).table(self.mi.panel, method)
+
+    def delta_terms(self, method: str) -> Array:
+        """As `Responses.pooled`, for the study's shifts."""
+        m, panel = self.mi.imputations.m, self.mi.panel
+        responses = respond(
+            visit_design(self.mi.model.study), self.batches(method), planned_shifts(panel), steps(panel)
+        )
+        return responses.pooled(1, (1 + 1 / m) / (m - 1))

@@ -1,0 +1,104 @@
+"""How least squares at each slot responds when delta times d is added to the completed values y.
+
+With weights w, the estimate gains delta w'd, and the residual sum of squares 2 delta r(y, d) + delta^2 r(d, d), where
+r is the sum of products of residuals. So one pass over the data gives every delta.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import tee
+
+import numpy as np
+
+from fimlreport.analysis.completed import Regression
+from fimlreport.analysis.imputation.completed import Batch
+from fimlreport.analysis.imputation.each_slot import _with_regressions
+from fimlreport.data.design import Design
+from fimlreport.data.shifts import Shift, at_slot
+from fimlreport.engine.arrays import Array, Index
+
+
+@dataclass(frozen=True)
+class Responses:
+    """Of B completed data sets and K shifts, for the c rows of `slot_rows`."""
+
+    estimate: Array  # (B, c)
+    slope: Array  # (B, K, c)
+    cross: Array
+    bend: Array
+
+    def pooled(self, within: float, between: float) -> Array:
+        """(3, K, c): the slope, cross and bend of a variance that weighs the data sets' mean variance by `within`,
+        and the sum of squares of their estimates about the mean by `between`."""
+        estimate, slope = (each - each.mean(axis=0) for each in (self.estimate, self.slope))
+        cross = within * self.cross.mean(axis=0) + between * (estimate[:, None] * slope).sum(axis=0)
+        bend = within * self.bend.mean(axis=0) + between * (slope**2).sum(axis=0)
+        return np.stack([self.slope.mean(axis=0), cross, bend])
+
+
+def drawn_predictors(batch: Batch) -> dict[str, Array]:
+    return {name: batch.columns[name] for name in batch.panel.lacking if name in batch.columns}
+
+
+def respond(
+    design: Design, batches: Iterable[Batch], shifts: Sequence[Shift], steps: Array, cluster: Index | None = None
+) -> Responses:
+    """`steps` (n, q) are those of `data.shifts`. With `cluster` (n,), variances are sandwiches over its values."""
+    ours, theirs = tee(_sharing_regressions(batches))
+    parts = [
+        respond_once(fits, y, [shift.factor(drawn_predictors(batch)) for shift in shifts], steps, cluster)
+        for batch, (fits, y) in zip(ours, _with_regressions(design, theirs), strict=True)
+    ]
+    return joined(parts)
+
+
+def joined(parts: Sequence[Responses]) -> Responses:
+    return Responses(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+
+def _sharing_regressions(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """Data sets with an imputed predictor go one at a time."""
+    for batch in batches:
+        if not drawn_predictors(batch):
+            yield batch
+            continue
+        for place in range(len(batch.y)):
+            yield Batch(batch.panel, batch.y[[place]], {name: each[[place]] for name, each in batch.columns.items()})
+
+
+def respond_once(
+    fits: Sequence[Regression], y: Array, factors: Sequence[Array], steps: Array, cluster: Index | None = None
+) -> Responses:
+    """For data sets y (B, n, q) that share their regressions, and each shift's `Shift.factor`."""
+    estimate = np.full((len(y), len(fits), len(fits[0].weights)), np.nan)
+    parts = np.zeros((3, len(y), len(factors), *estimate.shape[1:]))
+    for slot, fit in enumerate(fits):
+        if not fit.rows.any():
+            continue
+        values = np.compress(fit.rows, y[..., slot], axis=1)
+        estimate[:, slot] = values @ fit.weights.T
+        for place, factor in enumerate(factors):
+            if (d := at_slot(factor, steps, slot)[0, fit.rows]).any():
+                own = None if cluster is None else cluster[fit.rows]
+                for part, value in zip(parts, _terms(fit, values, d, own), strict=True):
+                    part[:, place, slot] = value
+    return Responses(estimate.reshape(len(y), -1), *parts.reshape(3, len(y), len(factors), estimate[0].size))
+
+
+def _terms(fit: Regression, y: Array, d: Array, cluster: Index | None) -> tuple[Array, Array, Array]:
+    slope = fit.weights @ d
+    # What rounding leaves of a slope that is zero would put a change of sign at 1e16.
+    slope[slope**2 < 1e-22 * np.vecdot(fit.weights, fit.weights) * (d @ d)] = 0
+    if cluster is None:
+        return slope, fit.variance(fit.residual_products(y, d)), fit.variance(fit.residual_products(d, d))
+    own, scores = _cluster_scores(fit, d, cluster), np.stack([_cluster_scores(fit, each, cluster) for each in y])
+    count = len(np.unique(cluster))
+    correction = count / max(count - 1, 1) * (len(d) - 1) / np.where(fit.df > 0, fit.df, np.nan)
+    return slope, correction * np.vecdot(scores, own), correction * np.vecdot(own, own)
+
+
+def _cluster_scores(fit: Regression, values: Array, cluster: Index) -> Array:
+    """(t, clusters): each term's weights times the residuals, summed in each cluster."""
+    centred = values - values.mean()
+    residuals = np.where(fit.is_mean[:, None], centred, centred - fit.basis @ (centred @ fit.basis))
+    return np.stack([np.bincount(cluster, scores) for scores in fit.weights * residuals])

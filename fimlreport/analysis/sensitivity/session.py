@@ -1,0 +1,113 @@
+"""A study's sensitivity analyses, each worked out when it is first asked for."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from fimlreport.analysis.rows import focus_terms
+from fimlreport.analysis.sensitivity.association import Refitted, refitted
+from fimlreport.analysis.sensitivity.assumptions import ASSUMPTIONS
+from fimlreport.analysis.sensitivity.curves import anchored
+from fimlreport.analysis.sensitivity.delta import DeltaAdjustment, chosen, on_study_grid
+from fimlreport.analysis.sensitivity.jackknife import ByJackknife
+from fimlreport.analysis.sensitivity.reference import ByImputation
+from fimlreport.data.shifts import options_of
+from fimlreport.notes import Note, info
+from fimlreport.results.estimates import KEYS, MethodResult
+from fimlreport.results.sensitivity import CurveResult, Curves
+
+if TYPE_CHECKING:
+    from fimlreport.analysis.session import Analysis
+
+ON_TOP = "_delta"  # ends the name of a reference-based method with a delta laid on top
+COUNTS = ["method", *KEYS, "n", "n_observed"]
+
+
+def stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    """One under the other. An empty one would turn the numbers into objects."""
+    return pd.concat([table for table in tables if len(table)] or tables[:1], ignore_index=True)
+
+
+@dataclass(frozen=True)
+class SensitivityAnalyses:
+    analysis: "Analysis"
+
+    @cached_property
+    def delta(self) -> DeltaAdjustment:
+        fiml = self.analysis.fullest if "fiml_auxiliary" in self.analysis.methods else self.analysis.fiml
+        return DeltaAdjustment(fiml, fiml.estimates)
+
+    @cached_property
+    def association(self) -> list[Refitted]:
+        analysis = self.analysis
+        if analysis.panel.clinical is None or not analysis.mi.model.start.converged:
+            return []
+        imputed = analysis.mi.analysed.association
+        assert imputed is not None
+        return list(refitted(analysis.mi.imputations, imputed.result.estimates, self.delta.sds))
+
+    @property
+    def reference_methods(self) -> tuple[str, ...]:
+        return tuple(name for name in self.analysis.methods if name in ASSUMPTIONS)
+
+    @cached_property
+    def reference(self) -> ByImputation | ByJackknife:
+        if options_of(self.analysis.panel).reference_variance == "jackknife":
+            return ByJackknife(self.delta.fiml, self.reference_methods)
+        return ByImputation(self.analysis.mi)
+
+    def reference_result(self, method: str) -> MethodResult:
+        """What the likelihood cannot estimate stays empty: borrowing from the reference arm must not make it up."""
+        if not self.reference.leavers.model.converged:
+            raise ArithmeticError("the data cannot support a model to impute from")
+        table, anchor = self.reference.estimates(method), self.delta.anchor
+        lost = pd.MultiIndex.from_frame(table[KEYS]).isin(
+            pd.MultiIndex.from_frame(anchor.loc[anchor["estimate"].isna(), KEYS])
+        )
+        table.loc[lost, table.columns.difference(COUNTS)] = np.nan
+        return MethodResult(table, tuple(self._reference_notes()), self.reference.facts)
+
+    def _reference_notes(self) -> Iterator[Note]:
+        if not len(self.reference.leavers.rows):
+            why = "Nobody outside the reference arm drops out"
+            yield info("no_leavers", f"{why}, so the reference-based methods assume no more than missing at random.")
+        if self.analysis.panel.clinical:
+            yield info("reference_association", "The reference-based methods are not applied to the association.")
+
+    @cached_property
+    def on_top(self) -> dict[str, Curves]:
+        """For each reference-based method, the study's own `delta` laid on top of it."""
+        delta, found = self.delta, {}
+        for method in self.reference_methods if options_of(delta.panel).delta else ():
+            if result := self.analysis.attempted(method):
+                terms = self.reference.delta_terms(method)
+                found[method] = anchored(
+                    delta.design, result.estimates, method + ON_TOP, delta.shifts, terms, delta.steps, delta.sds
+                )
+        return found
+
+    def delta_result(self) -> CurveResult:
+        delta, terms = self.delta, focus_terms(self.analysis.panel)
+        parts = [(delta.estimates, delta.focus_curves.tipping_points)]
+        parts += (
+            self.analysis.attempt(
+                "Delta in the association", lambda: [(each.estimates, each.tipping_points) for each in self.association]
+            )
+            or []
+        )
+        parts += [(on_study_grid(each), chosen(each, terms).tipping_points) for each in self.on_top.values()]
+        rows, points = (stacked(list(tables)) for tables in zip(*parts, strict=True))
+        return CurveResult(rows, tuple(delta.notes()), tipping_points=points)
+
+    def unused_keys(self) -> Iterator[Note]:
+        """What `sensitivity` asks for and `methods` leaves out."""
+        options, methods = options_of(self.analysis.panel), self.analysis.methods
+        shifts = options.model_dump(exclude_defaults=True).keys() - {"reference", "reference_variance"}
+        if shifts and "delta" not in methods:
+            yield info("unused_key", "No delta is added, because 'methods' leaves out delta.")
+        if options.reference and not self.reference_methods:
+            yield info("unused_key", "'sensitivity: reference' is not used: 'methods' has no reference-based method.")

@@ -1,0 +1,199 @@
+"""Whose missing values a delta is added to, and how many times."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+
+import numpy as np
+
+from fimlreport.data.cells import find_level, number
+from fimlreport.data.design import variables_with_time
+from fimlreport.data.options import as_text
+from fimlreport.data.panel import Panel
+from fimlreport.data.schedule import require_order
+from fimlreport.data.sensitivity_options import Sensitivity
+from fimlreport.data.variables import Variable
+from fimlreport.engine.arrays import Array, Mask
+from fimlreport.errors import InputError, nearest
+from fimlreport.notes import listed
+
+MOST_TURNS = 50  # levels of `by`
+
+
+@dataclass(frozen=True)
+class Condition:
+    variable: Variable
+    values: tuple[float, ...]  # for a category, places among its levels
+
+    @property
+    def texts(self) -> list[str]:
+        levels = self.variable.levels
+        return [levels[int(value)] if levels else as_text(value) for value in self.values]
+
+
+@dataclass(frozen=True)
+class Shift:
+    """Everyone who meets the conditions, times their value of `by` less `origin`."""
+
+    where: tuple[Condition, ...] = ()
+    by: Variable | None = None
+    origin: float = 0
+
+    @property
+    def label(self) -> str:
+        """'all', 'arm[drug]', 'arm[drug] & sex[F] by dose'."""
+        who = " & ".join(f"{each.variable.name}[{', '.join(each.texts)}]" for each in self.where) or "all"
+        return f"{who} by {'centred ' * bool(self.origin)}{self.by.name}" if self.by else who
+
+    @property
+    def variables(self) -> list[Variable]:
+        return [*(each.variable for each in self.where), *filter(None, [self.by])]
+
+    def among(self, variable: Variable, *values: float) -> "Shift":
+        """This shift for these values of one column, in place of any that it had."""
+        others = (each for each in self.where if each.variable.name != variable.name)
+        return replace(self, where=(Condition(variable, values), *others))
+
+    def factor(self, drawn: Mapping[str, Array] | None = None) -> Array:
+        """(B or 1, n or 1, visits or 1); zero where a column is unknown. `drawn` (B, n) are imputed columns."""
+
+        def values(variable: Variable) -> Array:
+            return drawn[variable.name][..., None] if drawn and variable.name in drawn else variable.values[None]
+
+        factor = np.nan_to_num(values(self.by) - self.origin) if self.by else np.ones((1, 1, 1))
+        for each in self.where:
+            factor = factor * np.isin(values(each.variable), each.values)
+        return factor
+
+
+def at_slot(factor: Array, steps: Array, slot: int) -> Array:
+    """(B or 1, n): how many deltas each participant's value gets at one slot."""
+    return np.asarray(factor[..., slot % factor.shape[2]] * steps[:, slot])
+
+
+def options_of(panel: Panel) -> Sensitivity:
+    return panel.spec.sensitivity or Sensitivity()
+
+
+def shifted_outcomes(panel: Panel) -> Mask:
+    """(outcomes,): those that `sensitivity: outcomes` names, or matches as a glob."""
+    chosen = np.full(len(panel.outcomes), not options_of(panel).outcomes)
+    for name in options_of(panel).outcomes:
+        own = [each == name if name in panel.outcomes else fnmatchcase(each, name) for each in panel.outcomes]
+        if not any(own):
+            raise InputError(
+                f"'sensitivity: outcomes' has '{name}', which is no outcome.{nearest(name, panel.outcomes)}"
+            )
+        chosen |= own
+    return chosen
+
+
+def steps(panel: Panel) -> Array:
+    """(n, q): how many deltas each value gets if its participant is chosen. Zero if it is seen, or was not due."""
+    options, cells = options_of(panel), panel.due & ~panel.seen
+    cells = cells & np.repeat(shifted_outcomes(panel), len(panel.times))
+    if options.kind == "all" and options.growth == "constant":
+        return cells.astype(float)
+    gone = ~panel.still_in
+    after = gone.cumsum(axis=1) if options.growth == "per_visit" else gone
+    by_visit = after * float(options.kind != "gap") + ~gone * float(options.kind != "dropout")
+    return np.asarray(cells * np.tile(by_visit, len(panel.outcomes)))
+
+
+def groups_in(variable: Variable) -> list[float]:
+    """The values that divide participants into groups: a category's levels, or a number's values if it has two."""
+    found = np.unique(variable.values[~np.isnan(variable.values)])
+    return found.tolist() if variable.levels or len(found) == 2 else []
+
+
+def default_shifts(variable: Variable | None) -> list[Shift]:
+    """Each level in turn, the reference last; for a number, everyone alike and then in proportion to it.
+
+    A number that never comes near zero, such as a year, is centred: in proportion to it, all would move alike.
+    """
+    if variable is None or variable.scope == "visit":
+        return [Shift()]
+    if variable.levels:
+        return [Shift().among(variable, value) for value in np.roll(groups_in(variable), -1).tolist()]
+    spans_zero = np.nanmin(variable.values) <= 0 <= np.nanmax(variable.values)
+    return [Shift(), Shift(by=variable, origin=0 if spans_zero else float(np.nanmean(variable.values)))]
+
+
+def planned_shifts(panel: Panel) -> list[Shift]:
+    """Those that the study asks for, each a curve of its own."""
+    options, variables, focus = options_of(panel), variables_with_time(panel), panel.focus
+    if not options.names_shift:
+        # A predictor that belongs to the row may be unknown just where the outcome is.
+        return default_shifts(None if focus and focus.scope == "row" and np.isnan(focus.values).any() else focus)
+    shift = Shift(
+        tuple(Condition(variables[n], find_values(variables[n], v, "where")) for n, v in options.where.items())
+    )
+    if options.by is None:
+        return [shift]
+    if (by := variables[options.by]).levels is None:
+        return [replace(shift, by=by)]
+    turns = next((list(each.values) for each in shift.where if each.variable is by), groups_in(by))
+    if len(turns) > MOST_TURNS:
+        raise InputError(f"'sensitivity: by' names '{by.name}', which has over {MOST_TURNS} levels to shift in turn.")
+    return [shift.among(by, value) for value in turns]
+
+
+def find_values(variable: Variable, texts: tuple[str, ...], key: str) -> tuple[float, ...]:
+    """The column's values that the study's texts stand for."""
+    if not texts:
+        raise InputError(f"'sensitivity: {key}' gives no value of {variable.name}.")
+    values = []
+    for text in texts:
+        value = find_level(text, variable.levels) if variable.levels else number(text)
+        if value is None or not (variable.values == value).any():
+            has = f" It has {listed(variable.levels, 12)}.{nearest(text, variable.levels)}" if variable.levels else ""
+            raise InputError(f"'sensitivity: {key}': nobody who is analysed has {variable.name} '{text}'.{has}")
+        values.append(float(value))
+    return tuple(dict.fromkeys(values))
+
+
+def reference_value(panel: Panel) -> float:
+    """The value of `focus` that `sensitivity: reference` names."""
+    focus = panel.focus
+    if focus is None or focus.scope != "participant" or not groups_in(focus):
+        raise InputError(
+            "'sensitivity: reference' names an arm, so 'focus' must be a categorical predictor that stays the same "
+            "across a participant's visits."
+        )
+    if focus.name in panel.lacking:
+        raise InputError(
+            f"'sensitivity: reference' needs everyone's {focus.name}. Fill it in, or add 'incomplete_predictors: drop'."
+        )
+    return find_values(focus, (options_of(panel).reference or "",), "reference")[0]
+
+
+def check_sensitivity(panel: Panel) -> None:
+    """Refuse, before anything is fitted, a `sensitivity` key that does not suit the data."""
+    options = options_of(panel)
+    for key, used in (
+        (f"kind: {options.kind}", options.kind != "all"),
+        ("growth", options.growth != "constant"),
+        ("reference", options.reference),
+    ):
+        if used and not panel.visits:
+            raise InputError(f"'sensitivity: {key}' is about dropout, so it needs 'time', the visit column.")
+        if used:
+            require_order(panel.ordered, panel.visits, f"sensitivity: {key}")
+    if options.growth == "per_visit" and options.kind == "gap":
+        raise InputError("'sensitivity: growth' counts visits after dropout, and 'kind: gap' shifts none of them.")
+    if options.reference:
+        reference_value(panel)
+    if options.reference_variance == "jackknife" and not options.reference:
+        raise InputError("'sensitivity: reference_variance' needs 'reference', the arm to copy.")
+    if options.reference_variance == "jackknife" and panel.lacking:
+        raise InputError(
+            f"Conditional means cannot stand in for a missing {listed(panel.lacking, joiner='or')}. Leave out "
+            "'reference_variance: jackknife', or add 'incomplete_predictors: drop'."
+        )
+    if options.reference and options.reference_variance == "rubin" and panel.spec.cluster:
+        raise InputError(
+            "Imputations cannot allow for 'cluster'. Add 'reference_variance: jackknife' to 'sensitivity', which "
+            "leaves out a cluster at a time."
+        )
+    shifted_outcomes(panel)
+    planned_shifts(panel)

@@ -1,0 +1,1 @@
+"""The section "If values are not missing at random"."""

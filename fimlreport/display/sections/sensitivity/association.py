@@ -1,0 +1,65 @@
+"""Delta in the clinical association."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from fimlreport.analysis.sensitivity.association import MOST_ASSAYS, SEARCHED_SDS, Refitted
+from fimlreport.analysis.session import Analysis
+from fimlreport.data.panel import Panel
+from fimlreport.data.shifts import options_of
+from fimlreport.display import words
+from fimlreport.display.blocks import Block, Figure, Heading, Paragraph, folded_if_long, table
+from fimlreport.display.sections.sensitivity import phrases
+
+
+def delta_in_association(analysis: Analysis) -> Iterator[Block]:
+    panel = analysis.panel
+    refits = (
+        [each for each in analysis.sensitivity.association if len(each.tipping_points)]
+        if "delta" in analysis.results
+        else []
+    )
+    if not refits or panel.clinical is None:
+        return
+    yield Heading(f"The association with {panel.clinical.label}")
+    turns = f" One assay is shifted at a time, for at most {MOST_ASSAYS}, those with the smallest p."
+    yield Paragraph(
+        "Delta is added to the imputed values of the assays, and the association is fitted again to the same"
+        f" imputations.{turns * (not options_of(panel).names_shift)}"
+    )
+    points = pd.concat([each.tipping_points.assign(title=phrases.shift_title(each.shift)) for each in refits])
+    none = f"none within {SEARCHED_SDS} SD"
+    cells = {
+        "Term": lambda row: row.term,
+        "Shifted": lambda row: row.title,
+        "Interval now": lambda row: "excludes 0" if row.excludes_zero else "includes 0",
+        "Delta that changes that": lambda row: phrases.point_text(row.delta, row.delta_in_sd, none),
+        "Delta that changes the sign": lambda row: phrases.point_text(row.sign_delta, row.sign_delta_in_sd, none),
+    }
+    term = points.assign(far=points["delta_in_sd"].abs()).sort_values(["excludes_zero", "far"], ascending=[False, True])
+    yield _figure(panel, refits, term["term"].iloc[0])
+    caption = "Tipping points of the association, in the assay's units and in its residual SDs."
+    yield folded_if_long("Tipping points of the association", table(caption, points, cells, 2))
+
+
+def _figure(panel: Panel, refits: list[Refitted], term: str) -> Figure:
+    from fimlreport.display.figures.sensitivity import Trace, delta_curves
+
+    traces = [
+        Trace(
+            phrases.shift_title(each.shift),
+            f"Delta{phrases.per(panel, each.shift)}",
+            each.curve[each.curve["term"] == term],
+            each.tipping_points.set_index("term")["delta"][term],
+        )
+        for each in refits
+        if term in set(each.tipping_points["term"])
+    ][:2]
+    caption = (
+        f"The coefficient, on the link scale, with its {words.level_text(panel)} interval, joined between the deltas"
+        " that were fitted. A shift far from the measured values draws it toward zero in either direction."
+    )
+    alt = f"Line chart of the coefficient of {term} against delta."
+    data = pd.concat([trace.rows for trace in traces])
+    return Figure(delta_curves(traces, term), f"The coefficient of {term}, against delta", caption, alt, data)

@@ -1,0 +1,97 @@
+"""Shifts and tipping points in words."""
+
+import math
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from fimlreport.analysis.rows import MEAN
+from fimlreport.data.panel import Panel
+from fimlreport.data.shifts import Shift, options_of
+from fimlreport.display import words
+from fimlreport.notes import listed
+from fimlreport.results.sensitivity import Curve
+
+KINDS = {"all": "missing values", "dropout": "values missing after dropout", "gap": "values missing in gaps"}
+FAR = 100  # residual SDs, past which a tipping point is only called far
+
+
+def group_text(shift: Shift) -> str:
+    """'arm is drug and sex is F'; nothing for everyone."""
+    return " and ".join(f"{each.variable.name} is {listed(each.texts, joiner='or')}" for each in shift.where)
+
+
+def shift_title(shift: Shift) -> str:
+    """'arm: drug', 'Everyone', 'Everyone, by genotype'."""
+    who = "; ".join(f"{each.variable.name}: {', '.join(each.texts)}" for each in shift.where) or "Everyone"
+    return f"{who}, by {shift.by.name}" if shift.by else who
+
+
+def whose(panel: Panel, shift: Shift) -> str:
+    """'the missing values where arm is drug'."""
+    kind = KINDS[options_of(panel).kind]
+    return f"the {kind} where {group_text(shift)}" if shift.where else f"all {kind}"
+
+
+def per(panel: Panel, shift: Shift) -> str:
+    """What a delta is counted for, with a leading space; nothing if it is added once."""
+    units = [f"unit of {words.scaled_name(shift.by.name, shift.by.transform)}"] if shift.by else []
+    units = [unit + " above its mean" * bool(shift.origin) for unit in units]
+    units += ["visit since dropout"] * (options_of(panel).growth == "per_visit")
+    return f" per {' and '.join(units)}" if units else ""
+
+
+def amount(panel: Panel, shift: Shift, delta: float, in_sd: float) -> str:
+    """'2.50 higher (0.38 residual SDs)'."""
+    size = f"{abs(in_sd):,.{2 if abs(in_sd) < 10 else 0}f}" if abs(in_sd) >= 0.005 else "under 0.01"
+    unit = per(panel, shift)
+    return (
+        f"{words.number(abs(delta))} {'higher' if delta > 0 else 'lower'}{unit}"
+        f" ({size} residual SDs{' on average' * bool(unit)})"
+    )
+
+
+def effect_text(panel: Panel, row: Any) -> str:
+    """'the difference (drug vs placebo) in protein at month 6'."""
+    what = words.place_text(panel, words.outcome_text(panel, row.outcome), row.time)
+    if row.term == MEAN or panel.focus is None:
+        return f"the mean of {what}"
+    if panel.focus.levels is None:
+        return f"the change {words.term_text(panel, row.term)} in {what}"
+    return f"the difference ({words.term_text(panel, row.term)}) in {what}"
+
+
+def curve_label(curve: Curve) -> str:
+    """A curve's name in a list of them."""
+    panel, row = curve.panel, curve.row
+    place = words.place_text(panel, row.outcome, row.time)
+    return f"{place}, {words.term_text(panel, row.term)} ({shift_title(curve.shift)})"
+
+
+def sentences(curve: Curve, deltas: ArrayLike) -> list[str]:
+    """What a slider says at each delta."""
+    panel, shift, said = curve.panel, curve.shift, []
+    row: Any
+    for row in curve.at(deltas).itertuples():
+        size = amount(panel, shift, row.delta, row.delta / curve.row.ruler)
+        where = f"{size} than" if row.delta else "just as"
+        interval = f"{words.level_text(panel)} CI {words.span(row.ci_low, row.ci_high, curve.row.se)}"
+        text = f"If {whose(panel, shift)} were {where} the model predicts, the estimate would be "
+        text += f"{words.number(row.estimate, curve.row.se)} ({interval}"
+        margin = max(row.ci_low, -row.ci_high) / row.se
+        verdict = "just reaches" if abs(margin) < 1e-9 else "excludes" if margin > 0 else "includes"
+        said.append(
+            f"{text})." if row.term == MEAN else f"{text}; {words.p_phrase(row.p_value)}). That {verdict} zero."
+        )
+    return said
+
+
+def sentence(curve: Curve, delta: float) -> str:
+    return sentences(curve, [delta])[0]
+
+
+def point_text(delta: float, in_sd: float, none: str = "none") -> str:
+    """A tipping point in a table: '+2.50 (0.38 SD)'."""
+    if math.isnan(delta):
+        return none
+    return f"over {FAR} SD" if abs(in_sd) > FAR else f"{'+' * (delta > 0)}{words.number(delta)} ({abs(in_sd):.2f} SD)"

@@ -1,0 +1,59 @@
+"""The reference-based methods, beside missing at random."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from fimlreport.analysis.comparison import focus_rows
+from fimlreport.analysis.rows import focus_terms
+from fimlreport.analysis.sensitivity.delta import chosen
+from fimlreport.analysis.session import Analysis
+from fimlreport.data.shifts import options_of
+from fimlreport.display import words
+from fimlreport.display.blocks import Block, Folded, Heading, Notes, Paragraph, folded_if_long
+from fimlreport.display.effects import forest_figure, scale_remark, side_by_side, subject
+from fimlreport.display.sections.sensitivity.shifts import tipping_table
+from fimlreport.notes import counted, distinct
+
+MOST_IN_FOREST = 12
+MEANINGS = {
+    "jump_to_reference": "With jump to reference, they lose the effect of their own arm at once.",
+    "copy_reference": "With copy reference, they are treated as if they had been in it all along, so that it fades.",
+    "copy_increments": "With copy increments, they keep the effect that they had reached, and gain no more.",
+}
+VARIANCES = {
+    "rubin": (
+        "Standard errors are by Rubin's rules over {m:,} imputations. They lose about as much information to dropout"
+        " as the primary analysis does, and so are wider than the estimates' spread over repeated trials."
+    ),
+    "jackknife": (
+        "Missing values take their conditional means, and standard errors are by the jackknife, from {refits:,} refits."
+        " They estimate the spread over repeated trials if the assumption holds, and so are narrower than Rubin's."
+    ),
+}
+
+
+def reference_based(analysis: Analysis) -> Iterator[Block]:
+    panel, sensitivity = analysis.panel, analysis.sensitivity
+    if not (methods := [name for name in sensitivity.reference_methods if name in analysis.results]):
+        return
+    facts, reference = analysis.result(methods[0]).facts, options_of(panel).reference
+    yield Heading(f"If those who drop out become like {reference}")
+    yield Paragraph(
+        f"Outside the reference arm, {reference}, {counted(len(sensitivity.reference.leavers.rows), 'participant')}"
+        " dropped out. These methods predict their later values from that arm; gaps stay missing at random. "
+        + " ".join(MEANINGS[name] for name in methods)
+    )
+    yield Paragraph(VARIANCES[facts["variance"]].format(**facts), "Which variance.")
+    yield Notes(distinct(note for name in methods for note in analysis.result(name).notes))
+    rows = focus_rows(panel, pd.concat(analysis.result(name).estimates for name in [analysis.primary, *methods]))
+    slots = rows[["outcome", "time"]].drop_duplicates()
+    drawn = slots if len(slots) <= MOST_IN_FOREST / 2 else slots.drop_duplicates("outcome", keep="last")
+    title = f"{subject(panel)} under each assumption about dropout"
+    if figure := forest_figure(panel, rows.merge(drawn.head(MOST_IN_FOREST)), title):
+        yield figure
+    caption = f"{title}, with {words.level_text(panel)} intervals.{scale_remark(panel)}"
+    yield folded_if_long("Reference-based estimates", side_by_side(panel, rows, caption))
+    for name, curves in sensitivity.on_top.items() if "delta" in analysis.results else ():
+        if len(own := chosen(curves, focus_terms(panel))):
+            yield Folded(f"Tipping points with delta on top of {words.method_name(name, True)}", [tipping_table(own)])

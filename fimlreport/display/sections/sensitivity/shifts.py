@@ -1,0 +1,143 @@
+"""The delta adjustment: its curve and slider, the tipping points, and the map of two groups."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from fimlreport.analysis.rows import MEAN
+from fimlreport.analysis.sensitivity.yardsticks import seen_difference
+from fimlreport.analysis.session import Analysis
+from fimlreport.data.shifts import options_of
+from fimlreport.display import words
+from fimlreport.display.blocks import Block, Figure, Notes, Paragraph, Slider, Table, folded_if_long, table
+from fimlreport.display.effects import key_cells, scale_remark
+from fimlreport.display.sections.sensitivity import phrases
+from fimlreport.display.sections.sensitivity.verdict import leading_curves, tipping_text
+from fimlreport.notes import counted
+from fimlreport.results.sensitivity import Curve, Curves, TwoGroupMap
+
+PANELS = 2
+DOWNLOADED = ["shifted", "delta", "estimate", "se", "ci_low", "ci_high", "p_value"]
+
+
+def delta_adjustment(analysis: Analysis) -> Iterator[Block]:
+    panel = analysis.panel
+    if "delta" not in analysis.results or not (panel.due & ~panel.seen).any():
+        return
+    yield Paragraph(
+        "The estimates above assume that a missing value is like the measured values of similar participants. No data"
+        " can confirm that. Here an amount, delta, is added to what the model predicts for missing values, and the"
+        " analysis is repeated. A delta is assumed, not learned: whether one is plausible is a matter for those who"
+        f" know why values were lost.{scale_remark(panel)}"
+    )
+    yield Notes(analysis.result("delta").notes)
+    if not (leading := leading_curves(analysis)[:PANELS]):
+        return
+    if leading[0].row.term != MEAN:
+        yield Paragraph(f"{tipping_text(leading)} {_sign(leading[0])}", "Tipping point.")
+    yield Paragraph(" ".join(_yardsticks(analysis, leading[0])), "For scale.")
+    yield curve_figure(leading)
+    yield folded_if_long("Tipping points", tipping_table(analysis.sensitivity.delta.focus_curves))
+    if surface := analysis.sensitivity.delta.two_group_map(leading[0]):
+        yield map_figure(surface)
+    if analysis.design.ties_visits:
+        yield Paragraph(
+            "The formula shares effects between visits, whereas imputed data are analysed at each visit alone. A curve"
+            " starts at the formula's estimate and moves as that visit's own regression does, so multiple imputation"
+            " with the same delta is a different analysis. The formula's own coefficients have no curves."
+        )
+
+
+def _sign(curve: Curve) -> str:
+    point = curve.tipping
+    if not abs(point.sign_delta_in_sd) <= phrases.FAR:
+        return f"No such shift{'' if np.isnan(point.sign_delta) else ' within reach'} changes the estimate's sign."
+    size = phrases.amount(curve.panel, curve.shift, point.sign_delta, point.sign_delta_in_sd)
+    return f"The estimate would change sign if {phrases.whose(curve.panel, curve.shift)} were {size}."
+
+
+def _yardsticks(analysis: Analysis, curve: Curve) -> Iterator[str]:
+    panel, row = analysis.panel, curve.row
+    place = words.place_text(panel, words.outcome_text(panel, row.outcome), row.time)
+    yield f"The residual SD of {place}, its spread among similar participants, is {words.number(row.residual_sd)}."
+    if row.term != MEAN:
+        yield f"The estimated effect is {words.fixed(abs(row.estimate) / row.residual_sd)} residual SDs."
+    if seen := seen_difference(analysis.sensitivity.delta, panel.slots.index((row.outcome, row.time))):
+        yield (
+            f"In {panel.slot_names[seen.slot]}, which can be checked, {counted(seen.lacking, 'participant')} who lack"
+            f" {words.place_text(panel, row.outcome, row.time)} are {words.fixed(abs(seen.in_sd))} residual SDs"
+            f" {'higher' if seen.in_sd > 0 else 'lower'} than those who have it. The model already allows for that;"
+            " delta comes on top."
+        )
+
+
+def curve_figure(curves: list[Curve]) -> Figure:
+    """One effect under one or two shifts, each with its slider."""
+    from fimlreport.display.figures.sensitivity import Trace, delta_curves, markers
+
+    panel, row, start = curves[0].panel, curves[0].row, options_of(curves[0].panel).at or 0
+    traces = [
+        Trace(
+            phrases.shift_title(curve.shift),
+            f"Delta{phrases.per(panel, curve.shift)}",
+            curve.at(curve.stops),
+            curve.tipping.delta,
+        )
+        for curve in curves
+    ]
+    is_effect = row.term != MEAN
+    canvas = delta_curves(traces, words.term_text(panel, row.term) if is_effect else "Mean", zero=is_effect)
+    sliders = [
+        Slider(
+            f"Delta for {phrases.whose(panel, curve.shift)}{phrases.per(panel, curve.shift).replace(' ', ', ', 1)}"
+            f" ({curve.row.values_shifted:,})",
+            curve.key,
+            phrases.sentences(curve, curve.stops),
+            markers(canvas, place, trace.rows),
+            int(np.abs(curve.stops - start).argmin()),
+        )
+        for place, (curve, trace) in enumerate(zip(curves, traces, strict=True))
+    ]
+    effect = phrases.effect_text(panel, row)
+    caption = (
+        f"The line is the estimate and the band its {words.level_text(panel)} interval, when delta is added to the"
+        " missing values named above the panel. The dotted line, at zero, is missing at random."
+    )
+    caption += " A diamond marks the tipping point, where the band's edge meets zero." * is_effect
+    data = pd.concat([trace.rows[DOWNLOADED] for trace in traces])
+    alt = f"Line chart of {effect}, with its interval, against delta."
+    return Figure(canvas, f"T{effect[1:]}, against delta", caption, alt, data, sliders)
+
+
+def tipping_table(curves: Curves) -> Table:
+    panel, points = curves.panel, curves.tipping_points
+    cells = key_cells(panel, points)
+    cells["Shifted"] = lambda row: phrases.shift_title(curves.shifts[row.shifted])
+    count = len(cells)
+    cells |= {
+        "Values": lambda row: words.count(row.values_shifted),
+        "Interval now": lambda row: "excludes 0" if row.excludes_zero else "includes 0",
+        "Delta that changes that": lambda row: phrases.point_text(row.delta, row.delta_in_sd),
+        "Delta that changes the sign": lambda row: phrases.point_text(row.sign_delta, row.sign_delta_in_sd),
+    }
+    caption = (
+        "Tipping points. Each is the delta nearest zero, solved exactly, in the outcome's units and, in brackets, as"
+        " the average shift in residual SDs. 'Values' counts those shifted. Effects with none are not listed."
+    )
+    return table(caption, points, cells, count)
+
+
+def map_figure(surface: TwoGroupMap) -> Figure:
+    from fimlreport.display.figures.sensitivity import two_group_map
+
+    panel, effect = surface.first.panel, phrases.effect_text(surface.first.panel, surface.first.row)
+    labels = (f"Delta for {phrases.shift_title(curve.shift)}" for curve in (surface.first, surface.second))
+    caption = (
+        f"Each point is a delta{phrases.per(panel, surface.first.shift)} for each group's missing values, and its"
+        f" colour is the verdict of the {words.level_text(panel)} interval for {effect}. A solid line is the boundary"
+        " of tipping points; on a dashed one the estimate is zero. The dot is missing at random, and the dotted"
+        " diagonal has the same delta in both groups."
+    )
+    alt = f"Map of whether the interval for {effect} excludes zero, over the two groups' deltas."
+    return Figure(two_group_map(surface, *labels), "Both groups at once", caption, alt, surface.grid(21))

@@ -1,0 +1,36 @@
+"""The sensitivity analyses in a methods paragraph."""
+
+from collections.abc import Iterator
+
+from fimlreport.analysis.session import Analysis
+from fimlreport.data.shifts import options_of
+from fimlreport.display import words
+from fimlreport.display.sections.sensitivity import phrases
+from fimlreport.notes import listed
+
+
+def sensitivity_sentences(analysis: Analysis) -> Iterator[str]:
+    panel, sensitivity, options = analysis.panel, analysis.sensitivity, options_of(analysis.panel)
+    if "delta" in analysis.results and len(sensitivity.delta.focus_curves):
+        shifts = sensitivity.delta.shifts
+        whose = listed(
+            (phrases.whose(panel, each) + phrases.per(panel, each).replace(" ", ", ", 1) for each in shifts),
+            3,
+            "and then to",
+        )
+        only = f", in {listed(options.outcomes)} only" * bool(options.outcomes)
+        yield (
+            f"In a pattern-mixture sensitivity analysis (Little and Rubin 2019) we added an assumed amount to {whose}"
+            f"{only}, and solved for the amount at which the interval's verdict on zero changed."
+        )
+    if methods := [name for name in sensitivity.reference_methods if name in analysis.results]:
+        facts = analysis.result(methods[0]).facts
+        how = (
+            f"{facts['m']:,} imputations and Rubin's rules"
+            if facts["variance"] == "rubin"
+            else "conditional means and jackknife standard errors (Wolbers et al. 2022)"
+        )
+        yield (
+            f"Values after dropout were also imputed by {listed(words.method_name(name, True) for name in methods)},"
+            f" with {options.reference} as the reference (Carpenter et al. 2013), using {how}."
+        )

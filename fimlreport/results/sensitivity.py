@@ -1,0 +1,218 @@
+"""Estimates as functions of delta, and the deltas at which their conclusions change."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.special import stdtrit
+
+from fimlreport.data.panel import Panel
+from fimlreport.data.shifts import Shift, options_of
+from fimlreport.engine.arrays import Array
+from fimlreport.engine.tipping import nearest_crossing
+from fimlreport.results.estimates import KEYS, MethodResult, estimates_table, interval
+
+TIPPING_COLUMNS = [
+    *("method", *KEYS, "shifted", "delta", "delta_in_sd", "sign_delta", "sign_delta_in_sd"),
+    *("excludes_zero", "residual_sd", "values_shifted"),
+]
+SHOWN_SDS, FURTHEST_SDS = 2, 10  # a curve is drawn at least so far, and to its tipping point if that is within reach
+
+
+@dataclass(frozen=True)
+class CurveResult(MethodResult):
+    """A method whose `estimates` vary with an assumed delta. They go to sensitivity.csv, with `delta` and `shifted`."""
+
+    tipping_points: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=TIPPING_COLUMNS))
+
+
+def no_curves() -> CurveResult:
+    return CurveResult(pd.DataFrame(columns=["method", *KEYS, "delta", "shifted"]))
+
+
+def round_step(size: Array) -> Array:
+    """The least of 1, 2, 2.5 and 5 times a power of ten that is no smaller than `size`."""
+    power, steps = 10 ** np.floor(np.log10(size)), np.array([1, 2, 2.5, 5, 10])
+    return np.asarray(power * steps[np.searchsorted(steps, size / power).clip(max=4)])
+
+
+def tidy(values: Array) -> Array:
+    """Multiples of a round step as one would type them: 0.3, and not 0.30000000000000004."""
+    distinct, places = np.unique(values, return_inverse=True)
+    return np.reshape(np.array([float(f"{value:z.12g}") for value in distinct])[places], values.shape)
+
+
+@dataclass(frozen=True)
+class Curves:
+    """A curve for each row of `table`, which holds the estimates' columns at delta = 0, and these.
+
+    shifted: the key in `shifts`.
+    slope, cross, bend: the estimate gains slope delta, and its variance 2 cross delta + bend delta^2.
+    values_shifted, residual_sd: of the row's slot.
+    ruler: the delta that moves the shifted values by one residual SD, on average.
+    """
+
+    panel: Panel
+    shifts: Mapping[str, Shift]
+    table: pd.DataFrame
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __iter__(self) -> Iterator["Curve"]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __getitem__(self, place: int) -> "Curve":
+        return Curve(replace(self, table=self.table.iloc[[place]]))
+
+    def take(self, chosen: ArrayLike) -> Self:
+        return replace(self, table=self.table[np.asarray(chosen, bool)].reset_index(drop=True))
+
+    def columns(self, *names: str) -> list[Array]:
+        return [self.table[name].to_numpy(float) for name in names]
+
+    def moments(self, deltas: Array) -> tuple[Array, Array]:
+        """The estimates and their variances, (curves, g), at deltas (curves or 1, g)."""
+        estimate, se, slope, cross, bend = (
+            each[:, None] for each in self.columns("estimate", "se", "slope", "cross", "bend")
+        )
+        return estimate + slope * deltas, se**2 + deltas * (2 * cross + bend * deltas)
+
+    def at(self, deltas: ArrayLike) -> pd.DataFrame:
+        """Rows of sensitivity.csv at one delta, at several, or at each curve's own (curves, g), where NaN is none."""
+        grid = np.atleast_2d(np.asarray(deltas, float))
+        grid = np.broadcast_to(grid, (len(self), grid.shape[1]))
+        wanted = ~np.isnan(grid)
+        if not wanted.any():
+            return no_curves().estimates
+        rows, (estimate, variance) = self.table.iloc[wanted.nonzero()[0]], (e[wanted] for e in self.moments(grid))
+        share = rows["se"].to_numpy() ** 2 / variance
+        return estimates_table(
+            self.panel,
+            rows["method"].iloc[0],
+            list(zip(*(rows[key].tolist() for key in KEYS), strict=True)),
+            estimate=estimate,
+            variance=variance,
+            df=rows["df"].to_numpy(),
+            n=rows["n"].to_numpy(),
+            n_observed=rows["n_observed"].to_numpy(),
+            fraction_missing_information=np.minimum(rows["fraction_missing_information"].to_numpy() * share, 1),
+            delta=grid[wanted],
+            shifted=rows["shifted"].to_numpy(),
+        )
+
+    @cached_property
+    def tipping_points(self) -> pd.DataFrame:
+        """For each curve, the `delta` nearest zero at which the interval's end is zero, and the `sign_delta` at which
+        the estimate is. NaN where there is none."""
+        estimate, se, slope, cross, bend, df = self.columns("estimate", "se", "slope", "cross", "bend", "df")
+        critical = np.asarray(stdtrit(df, (1 + self.panel.spec.confidence) / 2), float)
+        return tipping_table(
+            self.table,
+            nearest_crossing(estimate, se**2, slope, cross, bend, critical),
+            -estimate / np.where(slope == 0, np.nan, slope),
+        )
+
+    def default_grid(self, tipping: Array) -> Array:
+        """(curves, 11): round steps to two residual SDs or more each way, the `tipping` delta, and one beyond it."""
+        steps = tidy(round_step(self.columns("ruler")[0] / 2)[:, None] * np.arange(-4, 5))
+        beyond = np.where(np.abs(tipping) >= steps[:, -1], 1.25 * tipping, np.nan)
+        own = np.where((steps == tipping[:, None]).any(axis=1), np.nan, tipping)
+        return np.sort(np.column_stack([steps, own, beyond]), axis=1)
+
+
+def tipping_table(rows: pd.DataFrame, delta: Array, sign_delta: Array) -> pd.DataFrame:
+    """`rows` are at delta = 0, and have the columns of `Curves.table` that say what was shifted."""
+    ruler = rows["ruler"].to_numpy(float)
+    return rows.assign(
+        delta=delta,
+        delta_in_sd=delta / ruler,
+        sign_delta=sign_delta,
+        sign_delta_in_sd=sign_delta / ruler,
+        excludes_zero=(rows["ci_low"] > 0) | (rows["ci_high"] < 0),
+    )[TIPPING_COLUMNS]
+
+
+@dataclass(frozen=True)
+class Curve:
+    """One estimate under one shift. Nothing here refits a model."""
+
+    alone: Curves
+
+    @property
+    def panel(self) -> Panel:
+        return self.alone.panel
+
+    @cached_property
+    def row(self) -> Any:
+        """Its row of `Curves.table`."""
+        return next(self.alone.table.itertuples())
+
+    @cached_property
+    def tipping(self) -> Any:
+        """Its row of `Curves.tipping_points`."""
+        return next(self.alone.tipping_points.itertuples())
+
+    @property
+    def key(self) -> tuple[str, str, str, str]:
+        """Outcome, time, term and shifted, as in sensitivity.csv."""
+        return self.row.outcome, self.row.time, self.row.term, self.row.shifted
+
+    @property
+    def shift(self) -> Shift:
+        return self.alone.shifts[self.row.shifted]
+
+    def at(self, deltas: ArrayLike) -> pd.DataFrame:
+        """Rows of sensitivity.csv, at one delta or at several."""
+        return self.alone.at(deltas)
+
+    @cached_property
+    def stops(self) -> Array:
+        """Round deltas that span the curve, with zero, the tipping point and the study's own among them."""
+        options, ruler, tipping = options_of(self.panel), self.row.ruler, self.tipping.delta
+        marked = [0.0, *options.delta, *([] if options.at is None else [options.at])]
+        near = [tipping] if abs(tipping) <= FURTHEST_SDS * ruler else []
+        reach = max([SHOWN_SDS * ruler, *(1.2 * abs(each) for each in near), *map(abs, marked)])
+        step = round_step(np.array(reach / 50))
+        count = int(np.ceil(reach / step))
+        own = marked if len(marked) <= 50 else marked[-1:]
+        return np.unique([*tidy(step * np.arange(-count, count + 1)), *own, *near])
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        return float(self.stops[0]), float(self.stops[-1])
+
+
+@dataclass(frozen=True)
+class TwoGroupMap:
+    """One estimate, with a delta for each of two groups."""
+
+    first: Curve
+    second: Curve
+    twist: float  # the variance gains twice this, times the product of the deltas
+
+    def moments(self, first: Array, second: Array) -> tuple[Array, Array]:
+        """The estimates and their standard errors, (second, first), on a grid of the two groups' deltas."""
+        (across, variance_across), (down, variance_down) = (
+            curve.alone.moments(deltas[None]) for curve, deltas in ((self.first, first), (self.second, second))
+        )
+        variance = variance_across + variance_down.T - self.first.row.se**2 + 2 * self.twist * np.outer(second, first)
+        return across + down.T - self.first.row.estimate, np.sqrt(np.where(variance > 0, variance, np.nan))
+
+    def axis(self, points: int = 41) -> Array:
+        reach = max(self.first.ends[1], self.second.ends[1])
+        return tidy(reach * np.linspace(-1, 1, points).round(12))
+
+    def grid(self, points: int = 41) -> pd.DataFrame:
+        """A row for each pair of deltas; the first two columns are named for the groups."""
+        axis = self.axis(points)
+        estimate, se = (each.ravel() for each in self.moments(axis, axis))
+        low, high, p_value = interval(estimate, se, self.first.row.df, self.first.panel.spec.confidence)
+        deltas = {self.first.row.shifted: np.tile(axis, points), self.second.row.shifted: np.repeat(axis, points)}
+        return pd.DataFrame(
+            deltas | {"estimate": estimate, "se": se, "ci_low": low, "ci_high": high, "p_value": p_value}
+        )
