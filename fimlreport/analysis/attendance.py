@@ -13,11 +13,6 @@ CLASSES = ("complete", "gap", "dropout", "gap_and_dropout", "none_observed")
 MOST_GROUPS = 8
 
 
-def still_in(panel: Panel) -> Mask:
-    """(n, visits): this visit or a later one was attended."""
-    return np.logical_or.accumulate(panel.attended[:, ::-1], axis=1)[:, ::-1]
-
-
 def expected(panel: Panel) -> Mask:
     """(n, visits): the participant was eligible, and the visit took place for someone."""
     return np.asarray(panel.due[:, : len(panel.visits)] & panel.attended.any(axis=0))
@@ -25,7 +20,7 @@ def expected(panel: Panel) -> Mask:
 
 def classify(panel: Panel) -> Index:
     """Each participant's place in CLASSES."""
-    missed, later = expected(panel) & ~panel.attended, still_in(panel)
+    missed, later = expected(panel) & ~panel.attended, panel.still_in
     return np.where(panel.analysed, (missed & later).any(axis=1) + 2 * (missed & ~later).any(axis=1), 4)
 
 
@@ -41,7 +36,7 @@ def groups_of(panel: Panel) -> dict[str, Mask]:
 def attendance(panel: Panel) -> Attendance | None:
     if not (panel.visits and panel.ordered):
         return None
-    classes, groups, due, later = classify(panel), groups_of(panel), expected(panel), still_in(panel)
+    classes, groups, due, later = classify(panel), groups_of(panel), expected(panel), panel.still_in
     counts = {name: np.bincount(classes[inside], minlength=len(CLASSES)) for name, inside in groups.items()}
     retention = [
         (name, time, due[inside, v].sum(), panel.attended[inside, v].sum(), later[inside, v].sum())

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from fimlreport.analysis.session import Analysis
 from fimlreport.api.imputed import ImputedView
+from fimlreport.api.scenarios import ScenariosView
 from fimlreport.api.sensitivity import SensitivityView
 from fimlreport.api.views import ChecksView, ComparisonView, FitView, MissingnessView, View
 from fimlreport.data.assembly import assemble
@@ -123,6 +124,10 @@ class Study:
     def participants(self) -> View:
         """Every row and participant accounted for, and how each column was read."""
         return View(self.analysis, participants)
+
+    def scenarios(self) -> ScenariosView:
+        """The study's `scenarios`, side by side."""
+        return ScenariosView(self.analysis, lambda keys: self._from_keys(keys, self._frame).analysis)
 
     def assumptions(self) -> View:
         return View(self.analysis, assumptions)

@@ -107,6 +107,9 @@ class Spec(Options):
     feature_map: Source | None = Field(
         None, description="In a screen, a table with a column for each layer, whose rows link their features."
     )
+    scenarios: dict[Text, dict[Text, Any]] = Field(
+        {}, description="Other assumptions to set side by side, each as the keys it changes: {ML: {likelihood: ml}}."
+    )
     include_participants: bool = Field(False, description="Put ids and per-participant listings in the report.")
     seed: int = Field(1, ge=0, description="Of every random draw.")
 

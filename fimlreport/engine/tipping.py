@@ -1,12 +1,13 @@
 """Where an estimate that is linear in delta, with a variance that is quadratic in it, meets its critical value."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fimlreport.engine.arrays import Array
 
 
 def nearest_crossing(
-    estimate: Array, variance: Array, slope: Array, cross: Array, bend: Array, critical: Array
+    estimate: Array, variance: Array, slope: Array, cross: Array, bend: Array, critical: NDArray[np.floating]
 ) -> Array:
     """The delta nearest zero with (estimate + slope delta)^2 = critical^2 (variance + 2 cross delta + bend delta^2).
 

@@ -110,7 +110,7 @@ class Curves:
         """For each curve, the `delta` nearest zero at which the interval's end is zero, and the `sign_delta` at which
         the estimate is. NaN where there is none."""
         estimate, se, slope, cross, bend, df = self.columns("estimate", "se", "slope", "cross", "bend", "df")
-        critical = np.asarray(stdtrit(df, (1 + self.panel.spec.confidence) / 2), float)
+        critical = stdtrit(df, (1 + self.panel.spec.confidence) / 2)
         return tipping_table(
             self.table,
             nearest_crossing(estimate, se**2, slope, cross, bend, critical),

@@ -52,7 +52,7 @@ def pool_each_slot(model: ImputationModel, batches: Iterable[Batch]) -> PooledRo
     """Every term of `slot_rows`, among all who are due."""
     design, panel = visit_design(model.study), model.panel
     estimates, variances, df = [], [], np.inf
-    for fits, y in _with_regressions(design, batches):
+    for fits, y in with_regressions(design, batches):
         by_slot = list(zip(fits, np.moveaxis(y, 2, 0), model.fitted, strict=False))
         results = np.concatenate([_analyse(fit, values, fitted) for fit, values, fitted in by_slot], axis=2)
         estimates.append(results[0])
@@ -71,7 +71,7 @@ def _analyse(fit: Regression, values: Array, fitted: bool) -> Array:
     return np.stack([y @ fit.weights.T, fit.variance(fit.residual_products(y, y))])
 
 
-def _with_regressions(design: Design, batches: Iterable[Batch]) -> Iterator[tuple[list[Regression], Array]]:
+def with_regressions(design: Design, batches: Iterable[Batch]) -> Iterator[tuple[list[Regression], Array]]:
     """All data sets share their regressions, unless a predictor is imputed."""
     panel, shared = design.panel, list[Regression]()
     for batch in batches:

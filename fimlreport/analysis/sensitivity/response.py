@@ -12,7 +12,7 @@ import numpy as np
 
 from fimlreport.analysis.completed import Regression
 from fimlreport.analysis.imputation.completed import Batch
-from fimlreport.analysis.imputation.each_slot import _with_regressions
+from fimlreport.analysis.imputation.each_slot import with_regressions
 from fimlreport.data.design import Design
 from fimlreport.data.shifts import Shift, at_slot
 from fimlreport.engine.arrays import Array, Index
@@ -47,7 +47,7 @@ def respond(
     ours, theirs = tee(_sharing_regressions(batches))
     parts = [
         respond_once(fits, y, [shift.factor(drawn_predictors(batch)) for shift in shifts], steps, cluster)
-        for batch, (fits, y) in zip(ours, _with_regressions(design, theirs), strict=True)
+        for batch, (fits, y) in zip(ours, with_regressions(design, theirs), strict=True)
     ]
     return joined(parts)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from fimlreport import __version__
 from fimlreport.analysis.provenance import provenance
 from fimlreport.analysis.session import Analysis
+from fimlreport.data.options import many
 from fimlreport.data.spec import Spec
 from fimlreport.data.study_file import to_yaml
 from fimlreport.display import words
@@ -47,8 +48,10 @@ def methods(analysis: Analysis) -> Iterator[Block]:
 def shareable(spec: Spec) -> str:
     """The study file without its folders, or any ids that it lists."""
     keys = spec.with_paths(lambda path: Path(path.name)).keys()
-    for name in {spec.id, spec.sample}.intersection(spec.subset) if not spec.include_participants else ():
-        keys["subset"][name] = f"({counted(len(keys['subset'][name]), 'id')}, not shown)"
+    for own in [keys, *keys.get("scenarios", {}).values()] * (not spec.include_participants):
+        subset = own["subset"] if isinstance(own.get("subset"), dict) else {}
+        for name in {spec.id, spec.sample, own.get("id"), own.get("sample")}.intersection(subset):
+            subset[name] = f"({counted(len(many(subset[name])), 'id')}, not shown)"
     return to_yaml(keys)
 
 

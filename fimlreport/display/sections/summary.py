@@ -74,9 +74,10 @@ def finding(panel: Panel, row: Any) -> str:
     if row.term == MEAN or focus is None:
         return f"the mean of {what} is {value} ({interval})"
     ratio = getattr(row, "ratio", np.nan)
-    numbers = f"{value} ({interval}; {words.p_phrase(row.p_value)})" + f", a ratio of {words.number(ratio)}" * bool(
-        ratio > 0
-    )
+    numbers = f"{value} ({interval}; {words.p_phrase(row.p_value)})"
+    if ratio > 0:  # near 1, it takes the interval's width to say how many digits matter
+        spread = (row.ratio_ci_high - row.ratio_ci_low) / 4
+        numbers += f", a ratio of {words.number(ratio, spread if spread < 0.01 * ratio else None)}"
     if focus.levels is None:
         return f"the change {words.term_text(panel, row.term)} in {what} is {numbers}"
     return f"the difference ({words.term_text(panel, row.term)}) in {what} is {numbers}"
@@ -110,7 +111,7 @@ def _effect(panel: Panel, rows: pd.DataFrame, method: str) -> str:
 
 def _change(panel: Panel, rows: pd.DataFrame, method: str) -> str:
     complete, both = int(panel.complete.sum()), rows.dropna(subset="shift")
-    if not (panel.due & ~panel.seen).any():
+    if not ((panel.due & ~panel.seen).any() or panel.lacking):
         return "No: no value is missing."
     if not len(both):
         few = (
