@@ -9,9 +9,10 @@ if TYPE_CHECKING:
     from fimlreport.api.study import Study
     from fimlreport.data.spec import Spec
     from fimlreport.errors import InputError
+    from fimlreport.explorer.app import explore
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "Screen", "Spec", "Study", "pool"]
+__all__ = ["InputError", "Screen", "Spec", "Study", "explore", "pool"]
 
 # Imported on first use, so that the command line starts without NumPy and pandas.
 _HOMES = {
@@ -20,6 +21,8 @@ _HOMES = {
     "Study": "api.study",
     "Screen": "api.screen",
     "pool": "api.pooled",
+    "explore": "explorer.app",
+    "load_ipython_extension": "explorer.magics",
 }
 
 

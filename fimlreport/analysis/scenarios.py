@@ -17,7 +17,7 @@ OWN = "This study"
 def scenario_analyses(analysis: Analysis, analyse: Analyse) -> dict[str, Analysis]:
     """By name. The study itself comes last, unless it is one of the scenarios."""
     spec, found = analysis.panel.spec, {}
-    for name, changes in spec.keys().get("scenarios", {}).items():
+    for name, changes in spec.scenarios.items():
         try:
             found[name] = analyse(scenario_keys(spec.keys(), changes))
             _ = found[name].results

@@ -10,6 +10,7 @@ import typer
 
 from fimlreport import __version__
 from fimlreport.cli.flags import study_spec, with_study_flags
+from fimlreport.cli.lab import lab
 from fimlreport.cli.progress import progress_bar
 from fimlreport.data.spec import Spec
 from fimlreport.errors import InputError, RunError, nearest
@@ -128,6 +129,9 @@ def init(
     from fimlreport.data.proposal import write_proposal
 
     _say(f"Wrote {write_proposal(table, out)}. Check each column's role in it, then: fimlreport run {out}")
+
+
+app.command(context_settings={"ignore_unknown_options": True})(lab)
 
 
 def main() -> None:

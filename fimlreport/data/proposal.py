@@ -13,7 +13,7 @@ from fimlreport.data.assembly import assemble
 from fimlreport.data.dataset import Dataset
 from fimlreport.data.label_slips import name_words
 from fimlreport.data.loading import load, main_table
-from fimlreport.data.reading import Table, Wanted, read_table
+from fimlreport.data.reading import Table, Wanted, read_table, table_from_frame
 from fimlreport.data.roles import Profile
 from fimlreport.data.slips import Slip, assay_slips
 from fimlreport.data.source import Source
@@ -52,6 +52,19 @@ def write_proposal(table: Path, out: Path) -> Path:
     except OSError as error:
         raise InputError(f"Cannot write {out}: {error.strerror}. Name another file with -o.") from None
     return out
+
+
+def propose_for_frame(frame: object) -> Spec:
+    """A study of a DataFrame that is known to load."""
+    return _settled(
+        {key: value for key, value in _for_table(table_from_frame(frame, Wanted())).items() if value}, frame
+    )
+
+
+def propose_design(source: Source) -> Keys:
+    """The id and the predictors of a table that has no outcomes of its own, as a sample sheet has none."""
+    profiles = _profiles(main_table(source, Wanted()))
+    return {key: value for key, value in _design(profiles, roles.layout_keys(profiles)).items() if value}
 
 
 def propose(source: Source) -> tuple[Spec, list[str]]:
@@ -181,13 +194,13 @@ def _sample_sheet(path: Path, matrix: Table) -> Keys | None:
     return None
 
 
-def _settled(keys: Keys) -> Spec:
+def _settled(keys: Keys, frame: object = None) -> Spec:
     """Try the study, and add the key that settles each slip. Any other refusal is the user's to see."""
-    dataset = load(Spec.parse(keys))
+    dataset = load(Spec.parse(keys), frame)
     while True:
         spec = Spec.parse(keys)
         try:
-            raw = _trial(load(spec) if spec.missing else replace(dataset, spec=spec))
+            raw = _trial(load(spec, frame) if spec.missing else replace(dataset, spec=spec))
         except Slip as slip:
             codes = keys.setdefault("missing", {}).setdefault(slip.name, [])
             if slip.code in codes:

@@ -7,6 +7,8 @@ import { Contents } from '@jupyterlab/services';
 
 import { exploreCode, KERNEL } from './python';
 
+const WAITING = 'fimlreport:waiting';
+
 /** Writes a notebook beside `file`, or in `folder` if there is no file, and opens it. */
 export async function explore(app: JupyterFrontEnd, folder: string, file?: string): Promise<void> {
   const { contents } = app.serviceManager;
@@ -19,10 +21,16 @@ export async function explore(app: JupyterFrontEnd, folder: string, file?: strin
     nbformat_minor: 5
   };
   await contents.save(path, { type: 'notebook', format: 'json', content });
-  const panel = await app.commands.execute('docmanager:open', { path, factory: 'Notebook', kernel: { name: KERNEL } });
-  // Notebook 7 opens it in another browser tab, out of this page's reach; the user runs the cell there.
-  if (panel instanceof NotebookPanel) {
-    await panel.context.ready;
+  localStorage.setItem(WAITING, JSON.stringify({ path, source })); // Notebook 7 opens it in another browser tab
+  await app.commands.execute('docmanager:open', { path, factory: 'Notebook', kernel: { name: KERNEL } });
+}
+
+/** Runs a notebook that `explore` has just written, once, and only if it holds nothing but that code. */
+export async function runIfWaiting(panel: NotebookPanel): Promise<void> {
+  await panel.context.ready;
+  const source = Array.from(panel.model!.cells, cell => cell.sharedModel.getSource()).join('\n');
+  if (localStorage.getItem(WAITING) === JSON.stringify({ path: panel.context.path, source })) {
+    localStorage.removeItem(WAITING);
     await panel.sessionContext.ready;
     await NotebookActions.runAll(panel.content, panel.sessionContext);
     await panel.context.save();

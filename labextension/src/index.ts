@@ -8,7 +8,7 @@ import { ILauncher } from '@jupyterlab/launcher';
 import { INotebookTracker } from '@jupyterlab/notebook';
 import { LabIcon } from '@jupyterlab/ui-components';
 
-import { explore } from './explore';
+import { explore, runIfWaiting } from './explore';
 import { openReportsOf, runReport } from './report';
 
 const DATA_FILE = /\.((csv|tsv|txt|tab)(\.gz)?|xlsx|xlsm|xlsb|xls|ods|sav|zsav|por|dta|sas7bdat|xpt|parquet|pq|h5ad|h5mu)$/i;
@@ -60,6 +60,7 @@ function activate(
         openReportsOf(app, kernel, () => PathExt.dirname(panel.context.path));
       }
     });
+    void runIfWaiting(panel);
   });
   void app.restored.then(() => startOnce(app));
 }

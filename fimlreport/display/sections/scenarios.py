@@ -9,10 +9,12 @@ import yaml
 from fimlreport.analysis.scenarios import scenario_estimates
 from fimlreport.analysis.session import Analysis
 from fimlreport.data.scenarios import changes_to
+from fimlreport.data.shifts import options_of
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Folded, Notes, Paragraph, folded_if_long, table
 from fimlreport.display.effects import subject
 from fimlreport.display.sections.methods import shareable
+from fimlreport.display.sections.sensitivity.phrases import shift_title
 from fimlreport.display.sections.summary import headline_rows
 from fimlreport.notes import Note, listed
 from fimlreport.results.estimates import KEYS
@@ -35,6 +37,7 @@ def side_by_side_scenarios(study: Analysis, scenarios: dict[str, Analysis]) -> I
     rows = rows.sort_values("effect", key=lambda names: pd.Series(pd.factorize(names)[0]), kind="stable")
     if rows["estimate"].notna().any():
         yield _forest(study, rows)
+    rows = rows.drop(columns="label")
     cells = {
         "Effect": lambda row: row.effect,
         "Scenario": lambda row: row.scenario,
@@ -68,7 +71,7 @@ def _inline(value: Any) -> str:
     if isinstance(value, dict) and value:
         return "{" + ", ".join(f"{key}: {_inline(each)}" for key, each in value.items()) + "}"
     if isinstance(value, list) and value:
-        return _inline(value[0]) if len(value) == 1 else f"[{listed(map(_inline, value), 8, ',').replace(' , ', ', ')}]"
+        return _inline(value[0]) if len(value) == 1 else listed(map(_inline, value), 8)
     return "not set" if value in (None, [], {}) else str(value)
 
 
@@ -80,9 +83,19 @@ def _effect(analysis: Analysis, row: Any) -> str:
 
 
 def _headline(name: str, analysis: Analysis) -> pd.DataFrame:
-    """The summary's effects, by the primary method."""
-    rows = headline_rows(analysis)[KEYS].merge(analysis.result(analysis.primary).estimates)
-    rows = rows.assign(how=words.method_name(analysis.primary))
+    """The summary's effects: by the primary method, by any reference-based one, and at the delta that is quoted."""
+    wanted, delta = headline_rows(analysis)[KEYS], options_of(analysis.panel).at
+    methods = [analysis.primary, *(each for each in analysis.sensitivity.reference_methods if each in analysis.results)]
+    parts = [
+        wanted.merge(analysis.result(method).estimates).assign(how=words.method_name(method), label=name)
+        for method in methods
+    ]
+    if delta and "delta" in analysis.results and len(curves := analysis.sensitivity.delta.focus_curves):
+        moved = wanted.merge(curves.at(delta))
+        whose = [shift_title(curves.shifts[each]) for each in moved["shifted"]]
+        how = [f"Delta {delta:+g}: {each}".replace("Delta -", "Delta −") for each in whose]
+        parts.append(moved.assign(how=how, label=[f"{name}: {each}" for each in whose]))
+    rows = pd.concat(parts, ignore_index=True)
     effects = [_effect(analysis, row) for row in rows.itertuples()]
     return rows.assign(scenario=name, effect=effects)[["scenario", "effect", *rows.columns]]
 
@@ -90,15 +103,15 @@ def _headline(name: str, analysis: Analysis) -> pd.DataFrame:
 def _forest(study: Analysis, rows: pd.DataFrame) -> Figure:
     from fimlreport.display.figures.forest import forest
 
-    effects = list(dict.fromkeys(rows["effect"]))
-    drawn = effects[: max(1, MOST_IN_FOREST // rows["scenario"].nunique())]
-    points = rows[rows["effect"].isin(drawn)].rename(columns={"effect": "group", "scenario": "label"})
+    effects = list(dict.fromkeys(rows.dropna(subset="estimate")["effect"]))
+    drawn = effects[: max(1, MOST_IN_FOREST // rows["label"].nunique())]
+    points = rows[rows["effect"].isin(drawn)].rename(columns={"effect": "group"})
     is_mean = subject(study.panel) == "Mean"
     canvas = forest(points, list(dict.fromkeys(points["method"])), "Mean" if is_mean else "Effect", zero=not is_mean)
-    caption = "A point is an estimate and its line the interval."
+    caption = "A point is an estimate and its line the interval, in the outcome's own units."
     caption += f" The first {len(drawn)} of {len(effects)} effects are drawn." * (len(drawn) < len(effects))
     alt = f"Forest plot of the estimates under {rows['scenario'].nunique()} scenarios."
-    return Figure(canvas, "Scenarios side by side", caption, alt, rows)
+    return Figure(canvas, "Scenarios side by side", caption, alt, rows.drop(columns="label"))
 
 
 def _warnings(scenarios: dict[str, Analysis]) -> Iterator[Note]:

@@ -1,0 +1,43 @@
+"""`fimlreport lab`: JupyterLab, opened on the explorer."""
+
+import json
+import os
+import secrets
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fimlreport.errors import InputError
+
+Arguments = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="[FILE] [OPTIONS]",
+        help="A study file, a data file or a folder; then JupyterLab's own options, as --port=8899 or --no-browser.",
+        show_default=False,
+    ),
+]
+
+
+def lab(arguments: Arguments = None) -> None:
+    """Open JupyterLab on the explorer."""
+    options = list(arguments or ())
+    path = Path(options.pop(0) if options and not options[0].startswith("-") else ".").resolve()
+    if not path.exists():
+        raise InputError(f"There is no {path}. Name a study file, a data file or a folder.")
+    folder = path if path.is_dir() else path.parent
+    root = Path.cwd() if folder.is_relative_to(Path.cwd()) else folder
+    request = {
+        "launch": secrets.token_hex(8),
+        "folder": "/".join(folder.relative_to(root).parts),
+        "file": "" if path.is_dir() else path.name,
+    }
+    os.environ["JUPYTER_PREFER_ENV_PATH"] = "1"  # a user's own python3 kernel is often another environment
+
+    from jupyterlab.labapp import LabApp
+
+    own = [f"--ServerApp.root_dir={root}", "--MappingKernelManager.transport_encryption=auto"]
+    server = LabApp.initialize_server([*own, *options])  # type: ignore[no-untyped-call]
+    server.web_app.settings["page_config_data"]["fimlreportStart"] = json.dumps(request)
+    server.start()

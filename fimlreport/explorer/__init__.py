@@ -1,0 +1,1 @@
+"""The ipywidgets application, the magics, and the kernel's half of the JupyterLab extension."""

@@ -1,0 +1,187 @@
+"""The explorer: controls on the left, a section of the report on the right."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from copy import copy
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from threading import RLock
+from typing import Any
+
+from fimlreport.api.screen import Screen
+from fimlreport.api.study import Study
+from fimlreport.data.spec import Spec
+from fimlreport.engine.stopping import checkpoint
+from fimlreport.errors import InputError
+from fimlreport.explorer.choices import Choices, Keys, with_value
+from fimlreport.explorer.evaluation import Evaluator, Outcome, Rendered, Request, Unfinished
+from fimlreport.explorer.exports import Exports
+from fimlreport.explorer.form import Form
+from fimlreport.explorer.opening import is_study_file, opening_keys
+from fimlreport.explorer.parts import box, html, styled
+from fimlreport.explorer.pins import Pins
+from fimlreport.explorer.results import Results
+from fimlreport.explorer.screen_bar import ScreenBar
+from fimlreport.explorer.studies import Subject, resolved, stamps
+from fimlreport.explorer.style import stylesheet
+from fimlreport.explorer.worker import Worker
+
+REPLACES = {"formula": "predictors", "predictors": "formula"}
+
+
+def explore(data: object = None) -> "Explorer":
+    """Open the explorer on a Study, a Screen, a DataFrame, or the path of a data file or a study file."""
+    return Explorer(data)
+
+
+class Explorer:
+    """It shows itself in a notebook. Controls change the keys at once; a worker thread then brings the results up."""
+
+    def __init__(self, data: object = None) -> None:
+        given = data._frame if isinstance(data, Study | Screen) else None if isinstance(data, str | PathLike) else data
+        self._frame = copy(given)  # later cells may edit the user's own
+        self._lock, self._worker, self._evaluator = RLock(), Worker(), Evaluator(self._frame, self._progress)
+        self._keys: Keys = {}  # as the controls have them, good or not
+        self._opening: Callable[[], tuple[Keys, str]] | None = None  # gives the next keys, and takes time
+        self._shown = Outcome(None, Rendered(), Choices(Path.cwd()))
+        self._busy, self._stamp, self._last_key, self._remark = False, "", "", ""
+        self._form = Form(self._changed, self._shown.choices, self._lock)
+        self._results, self._features = Results(self._refresh, self._moved), ScreenBar(self._go)
+        self._pins, self._exports = Pins(self._pin, self._refresh), Exports(lambda: self.study.spec, self._frame)
+        self.widget = box(
+            html(stylesheet(), "style"),
+            styled(box(self._pins.bar, self._exports.bar, name="row"), "toolbar"),
+            self._pins.tags,
+            self._exports.message,
+            self._features.widget,
+            box(box(self._form.widget, name="form"), self._results.widget, name="panes"),
+            name="explorer",
+        )
+        if isinstance(data, Study | Screen):
+            self._exports.name_after(data._source or (data.spec.data.file if data.spec.data else None))
+            self._go(lambda: data)
+        else:
+            self._open(Path(data).expanduser().resolve() if isinstance(data, str | PathLike) else None)
+        self._form.open("Files" if data is None else "Columns")
+
+    @property
+    def study(self) -> Subject:
+        """The study whose numbers are on screen, with the pinned scenarios. It waits for any work under way."""
+        self._worker.wait()
+        if (study := self._shown.study) and stamps(study.spec) != self._stamp:  # a file changed under the screen
+            self._refresh()
+            self._worker.wait()
+        with self._lock:
+            if (study := self._shown.study) is None:
+                raise InputError(self._shown.refusal)
+            keys = study.spec.keys() if self._shown.error or self._busy else self._keys
+        return self._evaluator.studies.get(self._pins.added_to(keys))
+
+    def change(self, **keys: Any) -> None:
+        """Set these keys, as the controls would, and wait for the result. None restores a key's default."""
+        self._worker.wait()
+        with self._lock:
+            self._take(resolved(self._keys | keys).keys(), "scenarios" in keys)
+            self._last_key, self._remark = next(iter(keys), ""), ""
+            self._refresh()
+        self._worker.wait()
+        if self._shown.error:
+            raise self._shown.error
+
+    def pin(self, name: str = "") -> None:
+        """Keep the study that is on screen as a scenario."""
+        if isinstance(self.study, Screen) or self._shown.error:
+            raise InputError(self._shown.refusal or "A screen has no scenarios. Choose one of its features first.")
+        self._pin(name)
+
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        return self.widget._repr_mimebundle_(**options) | {"text/plain": "The explorer. Run this cell to open it."}
+
+    def _pin(self, name: str) -> None:
+        with self._lock, suppress(InputError):  # keys that were changed a moment ago, whose refusal is on its way
+            self._pins.add(name, Spec.parse(self._keys).keys(), self._shown.study)
+
+    def _take(self, keys: Keys, with_pins: bool) -> None:
+        self._keys = self._pins.take(keys) if with_pins else keys
+
+    def _open(self, path: Path | None) -> None:
+        self._exports.name_after(path)
+        self._features.forget()
+        self._shown = Outcome(None, Rendered(), self._shown.choices)
+        self._take({"data": str(path)} if path and not is_study_file(path) else {}, with_pins=True)
+        self._opening = partial(opening_keys, path, None if path else self._frame)
+        self._refresh()
+
+    def _go(self, make: Callable[[], Subject]) -> None:
+        def keys() -> tuple[Keys, str]:
+            self._evaluator.studies.adopt(study := make())
+            return study.spec.keys(), ""
+
+        with self._lock:
+            self._opening = keys
+            self._refresh()
+
+    def _changed(self, key: str, value: Any) -> None:
+        self._last_key, self._remark = key, ""
+        if key == "data" and not isinstance(value, dict):  # another file, whose columns are others
+            self._open(value and Path(value))
+            self._form.open("Columns" if value else "Files")
+        else:
+            keys = with_value(self._keys, REPLACES[key], None) if value and key in REPLACES else self._keys
+            self._keys = with_value(keys, key, value)
+            self._refresh()
+
+    def _moved(self, delta: float) -> None:
+        """The slider has already shown its result, so only the keys are to follow."""
+        with self._lock:
+            options = with_value(self._keys.get("sensitivity", {}), "at", delta or None)
+            self._keys = with_value(self._keys, "sensitivity", options or None)
+            if self._busy:
+                self._refresh()
+            else:
+                self._form.show(self._shown.choices.given(self._keys), only="sensitivity")
+
+    def _refresh(self) -> None:
+        with self._lock:
+            self._busy = True
+            self._results.working("Working", 0)
+            self._form.show(self._shown.choices.given(self._keys))
+            self._worker.submit(self._update)
+
+    def _progress(self, step: str, done: float) -> None:
+        if self._worker.is_at_work():  # a Screen keeps this callback when its user carries on in code
+            checkpoint()
+            self._results.working(step, done)
+
+    def _request(self) -> Request:
+        return Request(self._keys, self._pins.added_to, self._results.tabs.value, self._results.slider.curve.value)
+
+    def _update(self) -> None:
+        """On the worker's thread. A checkpoint under the lock lets only the newest job change anything."""
+        try:
+            if opening := self._opening:
+                self._progress("Reading the data", 0.05)
+                keys, remark = opening()
+                with self._lock:
+                    checkpoint()
+                    self._take(keys, "scenarios" in keys)
+                    self._opening, self._remark = None, remark
+        except Exception as error:
+            outcome = self._evaluator.refused(self._request(), self._shown.study, error)
+        else:
+            outcome = self._evaluator.evaluate(self._request(), self._shown.study)
+        with self._lock:
+            checkpoint()
+            self._show(outcome)
+
+    def _show(self, outcome: Outcome) -> None:
+        self._shown, self._busy, self._opening = outcome, False, None
+        if outcome.study and not outcome.error:
+            self._keys, self._stamp = outcome.study.spec.keys(), stamps(outcome.study.spec)
+            self._features.show(outcome.study)
+        self._results.show(outcome, self._remark)
+        self._form.show(outcome.choices.given(self._keys))
+        self._form.refuse(self._last_key, "" if isinstance(outcome.error, Unfinished) else outcome.refusal)
+        self._exports.enable(not outcome.error)
+        self._pins.button.disabled = bool(outcome.error) or isinstance(outcome.study, Screen)

@@ -1,0 +1,97 @@
+"""What a control offers: the data's columns, a column's levels, or the files beside the data."""
+
+import os
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+from fimlreport.data.cells import natural_key
+from fimlreport.data.dataset import Dataset
+from fimlreport.data.formula import predictor_names
+from fimlreport.data.reading.files import FORMATS
+from fimlreport.data.spec import Spec
+from fimlreport.data.study_file import SUFFIXES
+from fimlreport.errors import InputError
+
+Keys = dict[str, Any]
+Place = tuple[str, ...]  # the keys that lead to a value: ("sensitivity", "where", "arm")
+DATA_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".gz", *FORMATS)
+ONE_COLUMN = {"id", "sample", "time", "eligible_until", "covariance_by", "cluster", "by", "flag"}
+BY_LEVEL = {"categorical", "subset", "where"}  # each maps a column to some of its levels
+MOST_LEVELS = 200
+
+
+def with_value(keys: Keys, key: str, value: Any) -> Keys:
+    """None removes the key."""
+    return {name: each for name, each in (keys | {key: value}).items() if each is not None}
+
+
+@dataclass(frozen=True)
+class Choices:
+    folder: Path
+    dataset: Dataset | None = None
+    categories: dict[str | None, tuple[str, ...]] = field(default_factory=dict)  # the categorical predictors' levels
+    keys: Keys = field(default_factory=dict)
+    _levels: dict[str, list[str]] = field(default_factory=dict)
+
+    def given(self, keys: Keys) -> Self:
+        return replace(self, keys=keys)
+
+    def for_value(self, place: Place, many: bool) -> list[str] | None:
+        """The names that the value at `place` may hold; None if it is free text. A list holds columns by default."""
+        *parents, key = place
+        if parents and parents[-1] in BY_LEVEL:
+            return self.levels(key)
+        if place in (("visits",), ("baseline",)):
+            return self.levels(self.keys.get("time")) or list(self.keys.get("visits", ()))
+        if place == ("focus",):
+            return self.predictors
+        if key == "reference":
+            return self.levels(self.focus)
+        if place[0] in ("missing", "data", "layers", "feature_map"):
+            return None
+        if parents and key == "outcomes":
+            return list(self.keys.get("outcomes", ()))
+        return self.columns if many or key in ONE_COLUMN else None
+
+    def for_entries(self, place: Place) -> list[str] | None:
+        """The names under which the mapping at `place` may have entries; None if the user makes them up."""
+        if place in (("contrasts",), ("visit_columns",)):
+            return None
+        if place[0] == "contrasts":
+            return self.levels(self.focus)
+        return list(dict.fromkeys([*self.keys.get("outcomes", ()), *self.columns]))
+
+    @property
+    def columns(self) -> list[str]:
+        return [*self.dataset.layers, *self.dataset.columns] if self.dataset else []
+
+    @property
+    def predictors(self) -> list[str]:
+        try:
+            spec = Spec.parse({"outcomes": [""], **{key: self.keys.get(key) for key in ("predictors", "formula")}})
+            return [name for name in predictor_names(spec) if name != self.keys.get("time")]
+        except InputError:
+            return []
+
+    @property
+    def focus(self) -> str | None:
+        return self.keys.get("focus") or next(iter(self.predictors), None)
+
+    def levels(self, column: str | None) -> list[str]:
+        """In natural order; empty for a column with too many to choose from."""
+        if not self.dataset or column not in self.dataset.columns:
+            return []
+        if column not in self._levels:
+            try:
+                found = self.dataset.column(column, "categorical").labels()[1]
+            except InputError:
+                found = ()
+            self._levels[column] = sorted(found, key=natural_key) if len(found) <= MOST_LEVELS else []
+        return self._levels[column]
+
+    def files(self, studies: bool = False) -> list[str]:
+        """The paths of the folder's data files and, if asked, of its study files."""
+        suffixes = DATA_SUFFIXES + SUFFIXES * studies
+        names = [name for name in os.listdir(self.folder) if name.lower().endswith(suffixes) and name[0] != "."]
+        return [str(self.folder / name) for name in sorted(names, key=natural_key)]

@@ -1,0 +1,140 @@
+"""Controls for single values and lists. Each shows a plain value, and calls `changed` with the next; None clears it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import ipywidgets as widgets
+import yaml
+
+from fimlreport.data.study_file import parse_yaml
+from fimlreport.errors import InputError
+from fimlreport.explorer.choices import Choices, Place
+from fimlreport.explorer.parts import box, on_value, set_options
+
+Changed = Callable[[Any], None]
+MOST_IN_MENU, MOST_SUGGESTED = 200, 5_000
+
+
+class Control(ABC):
+    widget: widgets.Widget
+
+    @abstractmethod
+    def show(self, value: Any, choices: Choices) -> None: ...
+
+    def accepts(self, value: Any) -> bool:
+        """Whether it can show this value, which is not None."""
+        return not isinstance(value, list | dict)
+
+
+class Switch(Control):
+    def __init__(self, changed: Changed, default: bool) -> None:
+        self._default = default
+        self.widget = on_value(widgets.Checkbox(default, indent=False), changed)
+
+    def show(self, value: Any, choices: Choices) -> None:
+        self.widget.value = self._default if value is None else bool(value)
+
+
+class Menu(Control):
+    """One of a few fixed words."""
+
+    def __init__(self, changed: Changed, words: Sequence[str], default: str | None) -> None:
+        self._words, self._default = words, default
+        self.widget = on_value(widgets.Dropdown(), lambda word: changed(word or None))
+
+    def accepts(self, value: Any) -> bool:
+        return isinstance(value, str) or (isinstance(value, list) and len(value) == 1 and isinstance(value[0], str))
+
+    def show(self, value: Any, choices: Choices) -> None:
+        word = (value[0] if isinstance(value, list) else value) or self._default or ""
+        words = dict.fromkeys([*[""] * (not self._default), *self._words, word])
+        set_options(self.widget, [(each.replace("_", " "), each) for each in words], word)
+
+
+class Picker:
+    """One name: from a menu where they are few, else typed, with suggestions."""
+
+    def __init__(self, picked: Callable[[str], None], prompt: str = "") -> None:
+        self._prompt = prompt
+        self._menu = on_value(widgets.Dropdown(), picked)
+        self._typed = on_value(widgets.Combobox(continuous_update=False, placeholder=prompt), picked)
+        self.widget = box()
+
+    def show(self, name: str, names: Sequence[str] | None, label: Callable[[str], str] = str) -> None:
+        if names is not None and len(names) <= MOST_IN_MENU:
+            options = [(label(each) if each else self._prompt, each) for each in dict.fromkeys(["", *names, name])]
+            set_options(self._menu, options, name)
+            self.widget.children = (self._menu,)
+        else:
+            self._typed.options, self._typed.value = tuple((names or ())[:MOST_SUGGESTED]), name
+            self.widget.children = (self._typed,)
+
+
+class Name(Control):
+    """A column, a level or free text."""
+
+    def __init__(self, changed: Changed, place: Place) -> None:
+        self._place, self._picker = place, Picker(lambda name: changed(name.strip() or None))
+        self.widget = self._picker.widget
+
+    def show(self, value: Any, choices: Choices) -> None:
+        self._picker.show("" if value is None else str(value), choices.for_value(self._place, many=False))
+
+
+class File(Control):
+    def __init__(self, changed: Changed, place: Place) -> None:
+        self._is_main, self._picker = place[0] == "data", Picker(lambda path: changed(path or None))
+        self.widget = self._picker.widget
+
+    def show(self, value: Any, choices: Choices) -> None:
+        self._picker.show(value or "", choices.files(studies=self._is_main), lambda path: Path(path).name)
+
+
+class Names(Control):
+    """A list, as tags that can be removed, dragged into order or typed, over a menu of those that could be added."""
+
+    def __init__(self, changed: Changed, place: Place, words: Sequence[str] | None) -> None:
+        self._place, self._words = place, words
+        self._tags = on_value(widgets.TagsInput(allow_duplicates=False), lambda tags: changed(list(tags) or None))
+        self._adder = Picker(lambda name: changed(list(dict.fromkeys([*self._tags.value, name.strip()]))), "Add…")
+        self.widget = box()
+
+    def accepts(self, value: Any) -> bool:
+        return isinstance(value, str) or (isinstance(value, list) and all(isinstance(each, str) for each in value))
+
+    def show(self, value: Any, choices: Choices) -> None:
+        chosen = [value] if isinstance(value, str) else [name for name in value or () if name]
+        names, taken = self._words or choices.for_value(self._place, many=True), set(chosen)
+        self._tags.value = chosen
+        self._adder.show("", None if names is None else [name for name in names if name not in taken])
+        self.widget.children = (self._tags, self._adder.widget) if chosen else (self._adder.widget,)
+
+
+class Typed(Control):
+    """Numbers, and whatever has no control of its own, typed as in the study file."""
+
+    def __init__(self, changed: Changed, prompt: str, is_list: bool = False) -> None:
+        self._is_list = is_list
+        text = widgets.Text(continuous_update=False, placeholder=prompt)
+        self.widget = on_value(text, lambda typed: changed(self._parsed(typed.strip())))
+
+    def accepts(self, value: Any) -> bool:
+        return True
+
+    def _parsed(self, text: str) -> Any:
+        try:
+            return parse_yaml(f"[{text}]" if self._is_list and text and text[0] != "[" else text, "")
+        except InputError:
+            return text  # the study refuses it, in words about its key
+
+    def show(self, value: Any, choices: Choices) -> None:
+        if self._parsed(self.widget.value.strip()) != value:
+            text = yaml.safe_dump([value], default_flow_style=True, allow_unicode=True, width=10**9).strip()[1:-1]
+            self.widget.value = "" if value is None else text
+
+
+class Number(Typed):
+    def accepts(self, value: Any) -> bool:
+        return not isinstance(value, list | dict)

@@ -1,0 +1,110 @@
+"""From keys to what the explorer shows. This is the slow part, and touches no widget."""
+
+from collections import OrderedDict
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from markupsafe import Markup
+
+from fimlreport.api.scenarios import ScenariosView
+from fimlreport.api.study import Study
+from fimlreport.display.blocks import Paragraph
+from fimlreport.display.markup import NOTHING, to_html
+from fimlreport.errors import InputError, RunError
+from fimlreport.explorer.choices import Choices, Keys
+from fimlreport.explorer.pages import SCENARIOS, SENSITIVITY, SUMMARY, Progress, as_page, pages_of, run_methods
+from fimlreport.explorer.slider import Drawn, draw
+from fimlreport.explorer.studies import Studies, Subject, identity, stamps
+
+KEPT_PAGES = 24
+
+
+class Unfinished(InputError):
+    """Nothing is wrong yet, but the user has more to choose."""
+
+
+@dataclass(frozen=True)
+class Request:
+    keys: Keys
+    with_pins: Callable[[Keys], Keys]
+    title: str  # of the tab
+    curve: str
+
+
+@dataclass(frozen=True)
+class Rendered:
+    title: str = SUMMARY
+    content: Markup = NOTHING
+    drawn: Drawn | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    study: Subject | None  # with an error, the last good one
+    page: Rendered
+    choices: Choices
+    error: Exception | None = None
+
+    @property
+    def refusal(self) -> str:
+        return message_of(self.error) if self.error else ""
+
+
+def message_of(error: Exception) -> str:
+    """No cell is there to show a traceback, so even a fault of ours is told in a line."""
+    return str(error) if isinstance(error, InputError | RunError) else f"{type(error).__name__}: {error}"
+
+
+class Evaluator:
+    def __init__(self, frame: object, progress: Progress) -> None:
+        self.studies, self._progress = Studies(frame, progress), progress
+        self._pages: OrderedDict[tuple[str, str, str], Markup] = OrderedDict()
+
+    def evaluate(self, request: Request, good: Subject | None) -> Outcome:
+        try:
+            study = self._checked(request.keys)
+            return Outcome(study, self._render(study, request), self.studies.choices(request.keys, study))
+        except Exception as error:
+            return self.refused(request, good, error)
+
+    def refused(self, request: Request, good: Subject | None, error: Exception) -> Outcome:
+        page, choices = Rendered(request.title), self.studies.choices(request.keys, None)
+        if good:
+            choices = replace(choices, categories=self.studies.choices(request.keys, good).categories)
+            with suppress(Exception):  # this tab may be the very thing that was refused
+                page = self._render(good, request)
+        return Outcome(good, page, choices, error)
+
+    def _checked(self, keys: Keys) -> Subject:
+        """Some keys are refused only by the fit, and a bad one must show at once, whichever tab is open."""
+        if not keys.get("data") and self.studies.frame is None:
+            raise Unfinished("Choose a data file or a study file, under Files.")
+        if not keys.get("outcomes"):
+            self.studies.tables(keys)
+            advice = (
+                "" if keys.get("layers") else " If they are in other files, first add those as layers, under Files."
+            )
+            raise Unfinished(f"Choose the outcomes, under Columns.{advice}")
+        study = self.studies.get(keys)
+        if isinstance(study, Study):
+            _ = study.analysis.methods, study.analysis.attempted("fiml")
+        return study
+
+    def _render(self, study: Subject, request: Request) -> Rendered:
+        title = request.title if request.title in pages_of(study) else SUMMARY
+        page = pages_of(study)[title]
+        if title == SCENARIOS:  # the pinned studies' results are at hand here, and Study would work them out anew
+            study = self.studies.get(request.with_pins(study.spec.keys()))
+            page = replace(page, view=lambda own: ScenariosView(own.analysis, self.studies.analysis))
+        name = title, identity(study.spec, page.ignores), stamps(study.spec)
+        if name not in self._pages:
+            if page.compares:
+                run_methods(study, self._progress)
+            self._progress(title, 0.85)
+            self._pages[name] = as_page(page.view(study).blocks()) or to_html(Paragraph(page.empty))
+            if len(self._pages) > KEPT_PAGES:
+                self._pages.popitem(last=False)
+        self._pages.move_to_end(name)
+        drawn = draw(study.analysis, request.curve) if title == SENSITIVITY and isinstance(study, Study) else None
+        return Rendered(title, self._pages[name], drawn)

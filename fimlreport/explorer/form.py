@@ -1,0 +1,97 @@
+"""Every key of the study, in folds."""
+
+from collections.abc import Callable
+from functools import partial
+from threading import RLock
+from typing import Any
+
+from markupsafe import Markup
+
+from fimlreport.explorer.choices import Choices, Keys
+from fimlreport.explorer.controls import Control, Picker
+from fimlreport.explorer.fields import Folds, control_for, labelled, spec_schema
+from fimlreport.explorer.parts import as_html, box, html, styled
+
+PINNED = "scenarios"  # its control is the Pin button
+FOLDS = {
+    "Files": ("data", "layers", "sample", "subset", "missing", "as_is"),
+    "Columns": ("outcomes", "predictors", "focus", "id", "time", "auxiliary"),
+    "Scales and levels": ("transform", "categorical", "contrasts", "formula", "explain_by"),
+    "Visits": ("visits", "baseline", "eligible_until", "visit_columns"),
+    "Covariance": ("covariance", "factors", "covariance_by", "likelihood"),
+    "Inference": ("standard_errors", "degrees_of_freedom", "confidence", "cluster", "incomplete_predictors", "methods"),
+    "Imputation": ("imputation", "association", "seed"),
+    "Not missing at random": ("sensitivity",),
+    "Detection limits and weighting": ("detection_limit", "upper_limit", "weighting"),
+    "Many features": ("screen", "moderate", "feature_map"),
+}
+LAST_FOLD = "Report and more"  # every other key, so that a new one needs no line here
+
+
+def folded_keys() -> dict[str, list[str]]:
+    keys = spec_schema()["properties"]
+    placed = {PINNED}.union(*FOLDS.values())
+    folds = {title: [key for key in own if key in keys] for title, own in FOLDS.items()}
+    return {title: own for title, own in (folds | {LAST_FOLD: [k for k in keys if k not in placed]}).items() if own}
+
+
+class Form:
+    """Calls `changed` with a key and its new value, for the user's changes only."""
+
+    def __init__(self, changed: Callable[[str, Any], None], choices: Choices, lock: RLock) -> None:
+        self._changed, self._choices, self._lock, self._showing = changed, choices, lock, False
+        self.controls: dict[str, Control] = {}
+        self._refusals: dict[str, Any] = {}
+        self._reference = Picker(self._set_reference)
+        label = html(Markup("<strong>Reference</strong> The level that the others are compared with."), "label")
+        self._reference_row = styled(box(label, self._reference.widget, name="field"), "key-reference-level")
+        self.widget = Folds({title: partial(self._fold, keys) for title, keys in folded_keys().items()}).widget
+
+    def open(self, title: str) -> None:
+        self.widget.selected_index = self.widget.titles.index(title)
+
+    def _fold(self, keys: list[str]) -> Any:
+        rows = []
+        with self._lock:
+            for key in keys:
+                schema = spec_schema()["properties"][key]
+                self.controls[key] = control_for(schema, (key,), partial(self._set, key))
+                self._refusals[key] = html("", "refusal")
+                rows += [labelled((key,), schema, self.controls[key]), self._refusals[key]]
+                rows += [self._reference_row] * (key == "focus")
+            self.show(self._choices)
+        return box(*rows)
+
+    def _set(self, key: str, value: Any) -> None:
+        with self._lock:
+            if not self._showing:
+                self._changed(key, value)
+
+    def _focus_levels(self) -> list[str]:
+        """In the study's order; empty unless the focus is categorical."""
+        choices = self._choices
+        return list(choices.keys.get("categorical", {}).get(choices.focus) or choices.categories.get(choices.focus, ()))
+
+    def _set_reference(self, level: str) -> None:
+        if level:
+            levels = list(dict.fromkeys([level, *self._focus_levels()]))
+            self._set("categorical", self._choices.keys.get("categorical", {}) | {self._choices.focus: levels})
+
+    def show(self, choices: Choices, only: str = "") -> None:
+        keys: Keys = choices.keys
+        with self._lock:
+            self._choices, self._showing = choices, True
+            try:
+                for key, control in self.controls.items():
+                    if only in ("", key):
+                        control.show(keys.get(key, choices.focus if key == "focus" else None), choices)
+                levels = self._focus_levels()
+                self._reference.show(next(iter(levels), ""), levels)
+                self._reference_row.layout.display = None if levels else "none"
+            finally:
+                self._showing = False
+
+    def refuse(self, key: str | None, message: str) -> None:
+        """Put the message under the control of `key`, and clear any other."""
+        for name, refusal in self._refusals.items():
+            refusal.value = as_html(message if name == key else "")

@@ -1,0 +1,53 @@
+"""Small widgets. Users' text goes only into escaped HTML, never into a label, which would be set as mathematics."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import ipywidgets as widgets
+from markupsafe import Markup
+
+
+def styled(widget: Any, *names: str) -> Any:
+    for name in names:
+        widget.add_class(f"fiml-{name}")
+    return widget
+
+
+def mark(widget: Any, name: str, on: bool) -> None:
+    (widget.add_class if on else widget.remove_class)(f"fiml-{name}")
+
+
+def box(*children: Any, name: str = "column") -> Any:
+    return styled(widgets.Box(children), name)
+
+
+def html(markup: Markup | str = "", *names: str) -> Any:
+    """A plain string is escaped."""
+    return styled(widgets.HTML(as_html(markup)), "html", *names)
+
+
+def as_html(markup: Markup | str) -> str:
+    return str(Markup.escape(markup))
+
+
+def button(text: str, clicked: Callable[[], None], tooltip: str = "", name: str = "button") -> Any:
+    made = styled(widgets.Button(description=text, tooltip=tooltip), name)
+    made.on_click(lambda _: clicked())
+    return made
+
+
+def on_value(widget: Any, changed: Callable[[Any], None]) -> Any:
+    widget.observe(lambda change: changed(change.new), "value")
+    return widget
+
+
+def set_options(menu: Any, options: Sequence[tuple[str, str]], value: str) -> None:
+    """New options reset the choice, so they are sent only if they differ."""
+    with menu.hold_sync():
+        if tuple(menu.options) != tuple(options):
+            menu.options = options
+        menu.value = value
+
+
+def progress_html(step: str, done: float) -> Markup:
+    return Markup('<span role="status"><progress value="{:.2f}"></progress> {}</span>').format(done, step)

@@ -1,0 +1,121 @@
+"""The study for any keys, made from the recent ones as far as they allow."""
+
+import hashlib
+import json
+from collections import deque
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from copy import copy
+from pathlib import Path
+from typing import cast
+from weakref import WeakValueDictionary
+
+from fimlreport.analysis.reuse import derived
+from fimlreport.analysis.session import Analysis
+from fimlreport.api.screen import Screen
+from fimlreport.api.study import Study
+from fimlreport.data.dataset import Dataset
+from fimlreport.data.loading import load
+from fimlreport.data.panel import Panel
+from fimlreport.data.spec import Spec
+from fimlreport.errors import InputError
+from fimlreport.explorer.choices import Choices, Keys
+
+Subject = Study | Screen
+RECENT = 4  # each may hold its own copy of the tables
+
+
+def panel_of(study: Subject) -> Panel:
+    return study.screening.panel if isinstance(study, Screen) else study.panel
+
+
+def resolved(keys: Keys) -> Spec:
+    return Spec.parse(keys).with_paths(lambda path: path.expanduser().resolve())
+
+
+def stamps(spec: Spec) -> str:
+    """Changes when one of the study's files does, so that the screen never shows what a rerun would not."""
+    found = []
+
+    def stamp(path: Path) -> Path:
+        with suppress(OSError):
+            found.append((path.stat().st_mtime_ns, path.stat().st_size))
+        return path
+
+    spec.with_paths(stamp)
+    return str(found)
+
+
+def _checksum(path: Path) -> str | None:
+    with suppress(OSError), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+    return None
+
+
+def identity(spec: Spec, ignored: Collection[str] = ()) -> str:
+    return json.dumps({key: value for key, value in spec.keys().items() if key not in ignored})
+
+
+class Studies:
+    """`frame` is the main table of any keys that name no `data`."""
+
+    def __init__(self, frame: object, progress: Callable[[str, float], None]) -> None:
+        self.frame, self._progress = frame, progress
+        self._known: WeakValueDictionary[tuple[str, str], Subject] = WeakValueDictionary()
+        self._recent: deque[tuple[str, Subject]] = deque(maxlen=RECENT)
+        self._joined: dict[tuple[str, str], Dataset] = {}
+
+    def get(self, keys: Keys) -> Subject:
+        spec = resolved(keys)
+        stamp = stamps(spec)
+        return self._remember(self._known.get((identity(spec), stamp)) or self._made(spec, stamp), stamp)
+
+    def _remember(self, study: Subject, stamp: str) -> Subject:
+        self._known[identity(study.spec), stamp] = study
+        if (stamp, study) not in self._recent:
+            self._recent.appendleft((stamp, study))
+        return study
+
+    def analysis(self, keys: Keys) -> Analysis:
+        return cast(Study, self.get(keys)).analysis
+
+    def adopt(self, study: Subject) -> None:
+        """Use the results that a study already has, unless a file has changed since it was read."""
+        read = {table.sha256 for table in panel_of(study).dataset.tables}
+        sources = filter(None, (study.spec.data, *study.spec.layers.values()))
+        if all(_checksum(source.file) in read for source in sources):
+            self._remember(study, stamps(study.spec))
+
+    def _made(self, spec: Spec, stamp: str) -> Subject:
+        for earlier_stamp, earlier in tuple(self._recent):
+            if earlier_stamp == stamp and isinstance(earlier, Study) and (analysis := derived(earlier.analysis, spec)):
+                study = copy(earlier)
+                study.spec, study.analysis = spec, analysis
+                return study
+        keys = spec.keys() if spec.data else spec.keys() | {"data": self.frame}
+        return Screen(**keys, progress=self._progress) if spec.screen else Study(**keys)
+
+    def choices(self, keys: Keys, study: Subject | None) -> Choices:
+        """For keys that were refused, the columns of as many of their tables as can be read."""
+        data = keys.get("data")
+        file = data.get("file") if isinstance(data, dict) else data
+        folder = Path(file).parent if file and Path(file).parent.is_dir() else Path.cwd()
+        if study is None:
+            return Choices(folder, self._readable(keys))
+        panel = panel_of(study)
+        levels = {name: each.levels for name, each in panel.variables.items() if each.levels}
+        return Choices(folder, panel.dataset, dict(levels.items()))
+
+    def _readable(self, keys: Keys) -> Dataset | None:
+        for own in (keys, {"data": keys.get("data")}):
+            with suppress(InputError):
+                return self.tables(own)
+        return None
+
+    def tables(self, keys: Keys) -> Dataset:
+        """The files, joined, whatever the other keys say."""
+        spec = resolved({"outcomes": [""], **{name: keys.get(name) for name in ("data", "layers", "id", "sample")}})
+        name = identity(spec), stamps(spec)
+        if name not in self._joined:
+            self._joined = {name: load(spec, None if spec.data else self.frame)}
+        return self._joined[name]

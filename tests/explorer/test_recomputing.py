@@ -1,0 +1,137 @@
+import threading
+from functools import cache
+
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import fimlreport.analysis.fiml
+import fimlreport.api.study
+from fimlreport import Study, explore
+from fimlreport.analysis.reuse import AFTER_READING
+from fimlreport.data.spec import Spec
+from fimlreport.explorer.evaluation import Evaluator, Request
+from fimlreport.explorer.pages import STUDY_PAGES, as_page
+from fimlreport.explorer.studies import Studies
+from tests.explorer.trial import KEYS, choose, effect, find, quoted, settled, text, trial, turn_to
+from tests.studies import row
+
+BASE = KEYS | {"auxiliary": ["other"], "imputation": {"m": 4}}
+CHANGES = {
+    "title": "Another",
+    "scenarios": {"ML": {"likelihood": "ml"}},
+    "methods": ["fiml"],
+    "sensitivity": {"at": 1.0},
+    "weighting": {"predictors": ["early"]},
+    "imputation": {"m": 6},
+    "seed": 9,
+    "confidence": 0.8,
+    "degrees_of_freedom": "normal",
+    "standard_errors": "sandwich",
+    "covariance": "diagonal",
+    "likelihood": "ml",
+}
+CHANGES = {key: value for key, value in CHANGES.items() if key in Spec.model_fields}
+
+
+def quiet(step, done):
+    pass
+
+
+def test_each_key_that_allows_reuse_is_tried():
+    assert set(CHANGES) == AFTER_READING.intersection(Spec.model_fields) - {"factors"}
+
+
+@settings(max_examples=8)
+@given(st.permutations(sorted(CHANGES)))
+def test_reuse_gives_the_numbers_of_a_fresh_study(order):
+    studies, keys = Studies(trial(), quiet), BASE
+    for key in order[:4]:
+        studies.get(keys).table_files()
+        keys = keys | {key: CHANGES[key]}
+    assert studies.get(keys).table_files() == Study(trial(), **keys).table_files()
+
+
+@cache
+def fresh_page(title):
+    return as_page(STUDY_PAGES[title].view(Study(trial(), **BASE)).blocks())
+
+
+@pytest.mark.parametrize("title", ["Data", "Missingness", "Imputation", "Checks"])
+def test_a_tab_is_untouched_by_the_keys_that_it_ignores(title):
+    page = STUDY_PAGES[title]
+    changed = Study(trial(), **BASE | {key: value for key, value in CHANGES.items() if key in page.ignores})
+    assert as_page(page.view(changed).blocks()) == fresh_page(title)
+    assert Evaluator(trial(), quiet).evaluate(Request(BASE, dict, title, ""), None).page.content == fresh_page(title)
+
+
+def counting(monkeypatch, module, name):
+    calls, real = [], getattr(module, name)
+    monkeypatch.setattr(module, name, lambda *given, **more: calls.append(1) or real(*given, **more))
+    return calls
+
+
+def test_only_what_a_change_touches_is_recomputed(table, monkeypatch):
+    explorer = settled(explore(Study("trial.csv", **KEYS)))
+    reads, fits = (
+        counting(monkeypatch, fimlreport.api.study, "load"),
+        counting(monkeypatch, fimlreport.analysis.fiml, "fit_joint"),
+    )
+    explorer.change(confidence=0.9)
+    assert (len(reads), len(fits)) == (0, 0)
+    explorer.change(likelihood="ml")
+    assert (len(reads), len(fits)) == (0, 1)
+    explorer.change(likelihood=None)
+    assert (len(reads), len(fits)) == (0, 1)
+    explorer.change(outcomes=["late"])
+    assert (len(reads), len(fits)) == (1, 2)
+
+
+def test_the_slider_follows_the_closed_form_without_a_fit(table, monkeypatch):
+    explorer = explore(Study("trial.csv", **KEYS, sensitivity={"where": {"arm": "drug"}}))
+    body = turn_to(explorer, "Sensitivity")
+    fits = counting(monkeypatch, fimlreport.analysis.fiml, "fit_joint")
+    for delta in (-1.5, 0.0, 0.7):
+        find(body, "delta", "FloatSlider").value = delta
+        assert quoted(text(find(body, "sentence"))) == pytest.approx(effect(table, delta), abs=0.0051)
+    assert explorer.study.spec.sensitivity.at == 0.7
+    assert not fits
+    choose(explorer, "Not missing at random", "at", "-25", "Text")  # beyond the slider's ends, which then widen
+    assert find(body, "delta", "FloatSlider").value == -25
+    assert quoted(text(find(body, "sentence"))) == pytest.approx(effect(table, -25), abs=0.0051)
+
+
+def test_overtaken_work_is_dropped_and_the_controls_stay_free(table, monkeypatch):
+    explorer, real = settled(explore(Study("trial.csv", **KEYS))), fimlreport.analysis.fiml.fit_joint
+    started, released, finished = threading.Event(), threading.Event(), []
+
+    def held(design, y, names, reml):
+        started.set()
+        assert released.wait(60)
+        model = real(design, y, names, reml)
+        finished.append(names)
+        return model
+
+    monkeypatch.setattr(fimlreport.analysis.fiml, "fit_joint", held)
+    explorer._form.open("Covariance")
+    menu = find(explorer.widget, "key-covariance", "Dropdown")
+    menu.value = "diagonal"
+    assert started.wait(60)
+    assert "fiml-busy" in find(explorer.widget, "results")._dom_classes
+    menu.value = "compound_symmetry"
+    released.set()
+    assert explorer.study.fit().structure == "compound_symmetry"
+    assert ("diagonal",) not in finished
+    assert "fiml-busy" not in find(explorer.widget, "results")._dom_classes
+
+
+def test_a_file_that_changes_is_read_again(table):
+    study = Study("trial.csv", **KEYS)
+    table = table.assign(late=2 * table.late)
+    table.to_csv("trial.csv", index=False)
+    explorer = explore(study)
+    assert row(explorer.study.fit().estimates, "late", "arm[drug]").estimate == pytest.approx(effect(table))
+    pd.DataFrame(table[:90]).to_csv("trial.csv", index=False)
+    assert row(explorer.study.fit().estimates, "late", "arm[drug]").estimate == pytest.approx(effect(table[:90]))
+    assert "90 of 90" in text(find(explorer.widget, "body"))

@@ -1,0 +1,74 @@
+"""A simulated trial whose FIML estimate has a closed form, and ways to work the explorer without a browser."""
+
+import re
+from html import unescape
+
+import numpy as np
+import pandas as pd
+
+KEYS = {"id": "id", "outcomes": ["early", "late"], "predictors": ["arm"]}
+
+
+def trial(n=120, seed=3):
+    """`early` is complete, and `late` is missing more often where `early` is high."""
+    rng = np.random.default_rng(seed)
+    drug, early = np.arange(n) % 2, rng.normal(size=n)
+    late = 1.5 * drug + 0.8 * early + rng.normal(size=n)
+    late[rng.random(n) < 0.2 + 0.25 * (early > 0)] = np.nan
+    table = {"id": [f"P{i:04}" for i in range(n)], "arm": np.where(drug, "drug", "control")}
+    return pd.DataFrame(table | {"early": early, "late": late, "other": rng.normal(size=n)}).round(4)
+
+
+def effect(table, delta=0.0):
+    """Drug less control in `late`, by Anderson's (1957) factored likelihood, with delta added to drug's missing values.
+
+    With a monotone pattern, that is the difference in means once the regression on arm and `early` has filled `late`.
+    """
+    drug, seen = (table.arm == "drug").to_numpy(), table.late.notna().to_numpy()
+    x = np.column_stack([np.ones(len(table)), drug, table.early])
+    filled = np.where(seen, table.late, x @ np.linalg.lstsq(x[seen], table.late[seen])[0] + delta * drug)
+    return filled[drug].mean() - filled[~drug].mean()
+
+
+def quoted(sentence):
+    """The estimate in a slider's sentence."""
+    return float(re.search(r"estimate would be (\S+)", sentence)[1].replace("−", "-"))
+
+
+def within(widget):
+    yield widget
+    for child in getattr(widget, "children", ()):
+        yield from within(child)
+
+
+def find(widget, name, kind=None):
+    """The first widget of this class name or, given `kind`, the last of that type inside it."""
+    found = next(each for each in within(widget) if f"fiml-{name}" in each._dom_classes)
+    return [each for each in within(found) if type(each).__name__ == kind][-1] if kind else found
+
+
+def text(widget):
+    markup = " ".join(each.value for each in within(widget) if type(each).__name__ == "HTML")
+    return unescape(re.sub(r"<[^>]*>", "", markup))
+
+
+def settled(explorer):
+    explorer._worker.wait()
+    explorer._exports.wait()
+    return explorer
+
+
+def choose(explorer, fold, key, value, kind="Dropdown"):
+    settled(explorer)._form.open(fold)
+    find(explorer.widget, f"key-{key}", kind).value = value
+    settled(explorer)
+
+
+def turn_to(explorer, title):
+    find(settled(explorer).widget, "tabs").value = title
+    return find(settled(explorer).widget, "body")
+
+
+def press(explorer, label):
+    next(each for each in within(settled(explorer).widget) if getattr(each, "description", "") == label).click()
+    return text(find(settled(explorer).widget, "message"))
