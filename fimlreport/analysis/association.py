@@ -120,7 +120,7 @@ def _labels(panel: Panel, clinical: Clinical) -> tuple[list[Label], slice]:
     return [(clinical.label, "", column.label) for column in _columns(panel, clinical)[shown]], shown
 
 
-def _with_ratios(table: pd.DataFrame, clinical: Clinical) -> pd.DataFrame:
+def with_ratios(table: pd.DataFrame, clinical: Clinical) -> pd.DataFrame:
     if clinical.family == "gaussian":
         return table
     with np.errstate(over="ignore"):
@@ -166,7 +166,7 @@ def by_complete_cases(panel: Panel) -> MethodResult | None:
         n_observed=np.full(len(labels), fitted.n),
     )
     notes = _notes(clinical, list(table["term"]), fitted, shown, "among complete cases")
-    return MethodResult(_with_ratios(table, clinical), tuple(notes))
+    return MethodResult(with_ratios(table, clinical), tuple(notes))
 
 
 def _supported(panel: Panel, clinical: Clinical) -> Mask:
@@ -205,4 +205,4 @@ def by_imputation(panel: Panel, batches: Iterable[Batch]) -> Associated | None:
         why = "a survival time or event, a value that was not due, or one that the data cannot predict"
         message = f"By imputation, the association leaves out {counted(left, 'participant')} for want of {why}."
         notes.append(info("association_left_out", message))
-    return Associated(rows, MethodResult(_with_ratios(rows.table(panel, "mi"), clinical), tuple(notes)))
+    return Associated(rows, MethodResult(with_ratios(rows.table(panel, "mi"), clinical), tuple(notes)))

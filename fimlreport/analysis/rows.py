@@ -102,9 +102,11 @@ def slot_values(design: Design, among: Mask | None = None) -> dict[str, Array]:
         values = {
             column.label: ones * unit for column, unit in zip(design.columns + design.redundant, units, strict=True)
         }
-    if MEAN in values:
-        raise InputError(f"A predictor cannot be called '{MEAN}', which is the term for an outcome's mean. Rename it.")
-    return values | {MEAN: design.average(weights)} | _focus_values(design, weights)
+    if taken := {MEAN, "Intercept"}.intersection(design.panel.predictors):
+        raise InputError(f"A predictor cannot be called '{taken.pop()}', which is a term of the estimates. Rename it.")
+    # Where those who missed a visit lack a time-varying predictor, the average would be that of those who came.
+    mean = design.average(weights) * design.predictors_known(among)[:, None]
+    return values | {MEAN: mean} | _focus_values(design, weights)
 
 
 def slot_rows(design: Design, among: Mask | None = None) -> Rows:

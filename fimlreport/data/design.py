@@ -12,7 +12,7 @@ from fimlreport.data import limits
 from fimlreport.data.formula import Term
 from fimlreport.data.panel import Panel
 from fimlreport.data.variables import Variable, mean_filled
-from fimlreport.engine.arrays import Array, Index
+from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.engine.structures import Structure
 
 Part = tuple[str, int | None]  # a variable, and the level that it indicates; None for a number
@@ -157,11 +157,26 @@ class Design:
         return rows.reshape(*values.shape[:-1], self.size)
 
     def average(self, weights: Array | None = None, fixed: Mapping[str, float] | None = None) -> Array:
-        """(q, columns): the columns' means over everyone, or with `weights` (n, q) that sum to one at each slot."""
+        """(q, columns): the columns' means over everyone, or with `weights` (n, q) that sum to one at each slot.
+
+        A visit whose own predictors nobody recorded gets zeros, which no fit can estimate.
+        """
         x, loadings = self.features(fixed) if fixed else self.x, self.loadings(fixed)
         means = np.tile(x.mean(axis=0), (len(self.owner), 1)) if weights is None else weights.T @ x
         by_outcome = means.reshape(len(self.panel.outcomes), -1, x.shape[1])
-        return np.reshape(np.einsum("ovp,pvc->ovc", by_outcome, loadings), (len(self.owner), -1))
+        known = ~self._unknown("visit")[0, :, None]
+        return np.reshape(np.einsum("ovp,pvc->ovc", by_outcome, loadings) * known, (len(self.owner), -1))
+
+    def _unknown(self, scope: str) -> Mask:
+        """(n or 1, visits): where a predictor of this scope has no value."""
+        variables = (self.variables[name] for name in {name for column in self.columns for name in column.term})
+        gaps = (np.isnan(variable.values) for variable in variables if variable.scope == scope)
+        return reduce(np.logical_or, gaps, np.zeros((1, len(self.panel.times)), bool))
+
+    def predictors_known(self, among: Mask | None = None) -> Mask:
+        """(q,): everyone, or all in `among` (n, q), has every time-varying predictor at the slot's visit."""
+        unknown = np.tile(self._unknown("row"), len(self.panel.outcomes))
+        return np.asarray(~(unknown if among is None or not unknown.any() else unknown & among).any(axis=0))
 
     def matrix(self, slot: int) -> Array:
         """(n, columns): the design matrix at one slot."""

@@ -51,6 +51,14 @@ def _check_symbols(formula: str) -> None:
             f"'formula' has {odd.group()}, but takes only column names with + - * : / ^ and brackets. Put `backticks` "
             "round an odd name; use 'transform', 'categorical' or 'covariance' in place of a function."
         )
+    named = re.sub(r"`[^`]*`", lambda name: f"x{name.group().encode().hex()}", formula)
+    if re.search(r"[\w.]\s*(\^|\*\*)|(?<![\w.])([\w.]+)\s*[*:]\s*\2(?![\w.])", named):
+        raise InputError("'formula' cannot raise a column to a power: ^ crosses terms. Add the square as a column.")
+    if joined := re.search(r"[\w.]*[^\W\d][\w.]*-[\w.]+", bare):
+        raise InputError(
+            f"'formula' has {joined.group()}. If that is one name, put `backticks` round it; to remove a term, put "
+            "spaces round the minus."
+        )
     powers = [min(int(power[:2]), 20) for power in re.findall(r"(?:\^|\*\*)\s*(\d+)", bare)]
     if len(formula) > MAX_LENGTH or _most_products(bare) ** max(sum(powers), 1) > MAX_PRODUCTS * (
         1 + 20 * bool(powers)

@@ -1,17 +1,21 @@
 """Which row of the table belongs to which participant and visit."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
 
 from fimlreport.data.cells import Column, find_level, natural_key
 from fimlreport.data.dataset import Dataset
+from fimlreport.data.reading.numerals import number
+from fimlreport.data.text import fold
 from fimlreport.data.visit_order import natural_order
 from fimlreport.engine.arrays import Array, Index
 from fimlreport.errors import InputError
 from fimlreport.notes import listed
 
 MAX_VISITS = 120
+ID_NAME = re.compile(r"id|(u?subj|subject|participant|patient)[ _.]?(id)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,8 @@ def _repeat(keys: Index) -> tuple[int, int] | None:
 
 def one_row_each(dataset: Dataset) -> Layout:
     participant, ids = identify(dataset)
+    if not ids and not dataset.spec.cluster:
+        _refuse_unnamed_repeats(dataset)
     if ids and len(ids) < dataset.size and (rows := _repeat(participant)):
         column = dataset.column(dataset.spec.id or "", "id")
         raise InputError(
@@ -64,6 +70,18 @@ def one_row_each(dataset: Dataset) -> Layout:
             "as 'time'."
         )
     return Layout(participant, dataset.size, ids)
+
+
+def _refuse_unnamed_repeats(dataset: Dataset) -> None:
+    """With no `id`, each row counts as a participant. A column of repeated ids says that they are not."""
+    spec = dataset.spec
+    for name in dataset.columns.keys() - {*spec.predictors, *spec.as_is}:
+        if ID_NAME.fullmatch(name) and (rows := _repeat((column := dataset.column(name, "id")).labels()[0])):
+            raise InputError(
+                f"{column.table}: '{name}' is the same on rows {column.lines[rows[0]]} and {column.lines[rows[1]]}. "
+                f"For visits, give 'id: {name}' and 'time'; for other related rows, 'cluster: {name}'; if the rows are "
+                f"independent, 'as_is: [{name}]'."
+            )
 
 
 def by_visit(dataset: Dataset, participant: Index, ids: tuple[str, ...]) -> Layout:
@@ -76,23 +94,23 @@ def by_visit(dataset: Dataset, participant: Index, ids: tuple[str, ...]) -> Layo
             f"'{column.name}' has {len(visits):,} values, and the limit is {MAX_VISITS} visits. 'time' should name "
             "the planned visit, not the day that it took place."
         )
-    numbers = [find_level(name, visits) for name in found]
-    if all(number is None for number in numbers):
+    matches = [find_level(name, visits) for name in found]
+    if all(match is None for match in matches):
         raise InputError(f"No row of {column.table} is at any of 'visits'. '{column.name}' has: {listed(found)}.")
-    visit = np.array([-1 if number is None else number for number in (*numbers, None)], np.intp)[places]
+    visit = np.array([-1 if match is None else match for match in (*matches, None)], np.intp)[places]
     if rows := _repeat(np.where(visit < 0, -1, participant * len(visits) + visit)):
         raise InputError(
             f"{column.table}: participant '{ids[participant[rows[0]]]}' has two rows at visit "
             f"'{visits[visit[rows[0]]]}' (rows {column.lines[rows[0]]} and {column.lines[rows[1]]}). Keep one, or "
             "choose among them with 'subset'."
         )
-    unplanned = tuple(name for name, number in zip(found, numbers, strict=True) if number is None)
+    unplanned = tuple(name for name, match in zip(found, matches, strict=True) if match is None)
     return Layout(participant, int(participant.max()) + 1, ids, visits, ordered, visit, unplanned)
 
 
 def _found_visits(column: Column, found: tuple[str, ...]) -> tuple[tuple[str, ...], bool]:
     """The visits in the table, each under its first spelling, and whether their order in time is known."""
-    spellings = tuple({name.casefold(): name for name in reversed(found)}.values())
+    spellings = tuple({fold(name) if number(name) is None else number(name): name for name in reversed(found)}.values())
     if len(spellings) <= MAX_VISITS and (natural := natural_order(spellings)):
         return natural, True
     if column.order and list(column.order) != sorted(column.order):  # pandas sorts categories unless told an order

@@ -24,6 +24,7 @@ VISIT_SUFFIX = re.compile(
     r" _.]?\d+|baseline|bl|pre|post)",
     re.IGNORECASE,
 )
+NEARLY = 0.9  # of the rows
 MOST_LEVELS = 10
 MOST_PREDICTORS = 4
 FIRST = 60  # the columns among which ids, visits and groups are looked for
@@ -78,6 +79,12 @@ def layout_keys(profiles: list[Profile]) -> dict[str, Any]:
             for part in (each for each in few if each.share < 1):
                 if _combinations(who, time, part) == rows:
                     return {"id": who.name, "time": time.name, "subset": {part.name: [part.texts[0]]}}
+        # A few repeats are slips. Proposing the layout anyway has them refused by name.
+        for time in named:
+            if len(who.texts) < NEARLY * rows <= _combinations(who, time):
+                return {"id": who.name, "time": time.name}
+        if len(who.texts) >= NEARLY * rows:
+            return {"id": who.name}
     return {}
 
 

@@ -24,7 +24,7 @@ def adjusted_covariance(solution: Solution) -> Array:
     slopes = whitened_slopes(solution, root.mT)
     inner = -(slopes @ slopes).sum(axis=1)
 
-    mixing = solve_lower(local.factor, np.tile(np.eye(count), (size, 1, 1)))
+    mixing = solve_lower(local.factor, _identified(solution))
     turned = mixing @ structure.jacobian(local.theta).reshape(size, count, q * q)
     table = (turned.mT @ turned).reshape(size, q, q, q, q).transpose(0, 2, 3, 1, 4).reshape(size, q * q, q * q)
     bend = np.zeros((size, q, q)) if structure.is_linear else _second_derivatives(solution, mixing)
@@ -36,10 +36,19 @@ def adjusted_covariance(solution: Solution) -> Array:
     return np.asarray(point.phi + 2 * root @ inner @ root.mT)
 
 
+def _identified(solution: Solution) -> Array:
+    """(B, T, T): the projection on parameters that the data show. inv(H) is arbitrarily large in the others."""
+    seen, jacobian = solution.point.pairs.pack(solution.together) > 0, solution.local.jacobian
+    if jacobian is None:
+        return np.asarray(np.eye(seen.shape[1]) * seen[:, None])
+    shown = jacobian * seen[:, None]
+    return np.asarray(shown @ np.linalg.pinv(shown, rtol=1e-7))
+
+
 def _second_derivatives(solution: Solution, mixing: Array) -> Array:
     """sum_kl inv(H)_kl d2 Sigma / dk dl, (B, q, q), by central differences along the rows of inv(chol(H))."""
     theta, q, step = solution.local.theta, solution.point.pairs.slots, 1e-4
-    lengths = np.linalg.norm(mixing, axis=2)[..., None]
+    lengths = np.maximum(np.linalg.norm(mixing, axis=2)[..., None], 1e-12)
     moved = theta[:, None] + step * np.concatenate([mixing / lengths, -mixing / lengths], axis=1)
     matrices = solution.structure.matrix(moved.reshape(-1, theta.shape[1])).reshape(len(theta), 2, -1, q, q)
     differences = matrices.sum(axis=1) - 2 * solution.point.sigma[:, None]

@@ -62,13 +62,16 @@ class Sandwich:
         if self.leverage is None:
             return np.full(contrasts.shape[:2], self.clusters - 1.0)
         values, vectors = self.leverage
-        along = (vectors.mT @ (contrasts[0] @ self.root).T) * _inflation(values)[..., None]
+        along = vectors.mT @ (contrasts[0] @ self.root).T
+        # What one cluster alone determines leaves no residual to show its variance.
+        unseen = (along**2 * (_inflation(values) == 0)[..., None]).sum(axis=(0, 1)) > 1e-6 * (along[0] ** 2).sum(axis=0)
+        along *= _inflation(values)[..., None]
         own = (values[..., None] * along**2).sum(axis=1)
         shared = (vectors @ (values[..., None] * along)).transpose(2, 0, 1)
         lengths = (shared**2).sum(axis=2).T
         squares = (own**2 - 2 * own * lengths).sum(axis=0) + ((shared.mT @ shared) ** 2).sum(axis=(1, 2))
         with np.errstate(divide="ignore", invalid="ignore"):
-            return np.asarray((own - lengths).sum(axis=0) ** 2 / squares)[None]
+            return np.where(unseen, np.nan, (own - lengths).sum(axis=0) ** 2 / squares)[None]
 
 
 def _inflation(leverages: Array) -> Array:

@@ -134,3 +134,35 @@ def test_any_small_study_is_refused_or_answered_soundly(seed, n, visits, options
     assert not [note for note in notes if note.code == "failed"]
     if estimates.query("method == 'fiml'").estimate.isna().any():
         assert any(note.level == "warning" for note in notes)
+
+
+@pytest.mark.parametrize(
+    "covariance", ["unstructured", "ar1_heterogeneous", "toeplitz_heterogeneous", "ante_dependence"]
+)
+def test_a_last_visit_that_nobody_attended_changes_no_adjusted_error(covariance):
+    study = Study(visits_table(), covariance=covariance, standard_errors="kenward_roger", **VISITS)
+    longer = study.replace(visits=["V1", "V2", "V3", "V4", "V5"])
+    before, after = (row(each.fit().estimates, "y", "arm[drug]", "V4").se for each in (study, longer))
+    assert after == pytest.approx(before, rel=1e-4)
+
+
+def test_a_trend_is_not_read_as_zero_at_a_visit_that_nobody_attended():
+    table = visits_table().query("visit != 'V3'").assign(month=lambda t: t.visit.str[1].astype(int))
+    keys = VISITS | {"predictors": None, "formula": "arm*month", "visits": ["V1", "V2", "V3", "V4"]}
+    effects = Study(table, **keys).fit().estimates.query("term == 'arm[drug]'").set_index("time").estimate
+    assert effects[["V1", "V2", "V3", "V4"]].isna().tolist() == [False, False, True, False]
+
+
+def test_everyones_mean_is_not_made_from_attenders_predictors():
+    table = visits_table().assign(dose=lambda t: np.cos(t.index))
+    fit = Study(table, **VISITS | {"predictors": ["arm", "dose"]}).fit()
+    assert row(fit.estimates, "y", "mean", "V1").estimate == pytest.approx(
+        table.query("visit == 'V1'").y.mean(), abs=0.05
+    )
+    assert np.isnan(row(fit.estimates, "y", "mean", "V2").estimate)
+
+
+def test_an_effect_of_one_cluster_against_another_has_no_error():
+    table = layers_table().assign(plate=lambda t: t.arm)
+    estimates = Study(table, cluster="plate", **LAYERS).compare().estimates
+    assert estimates.query("term == 'arm[drug]'").se.isna().all()

@@ -112,6 +112,10 @@ def test_an_order_that_cannot_be_told_is_not_guessed(names):
         (lambda t: t, {"visits": [f"V{v}" for v in range(200)]}, "limit is 120"),
         (lambda t: t, {"predictors": None, "formula": "__import__('os').getpid()"}, "takes only column names"),
         (lambda t: t, {"predictors": None, "formula": "arm + {age * 2}"}, "takes only column names"),
+        (lambda t: t, {"predictors": None, "formula": "arm + age + age^2"}, "power"),
+        (lambda t: t, {"predictors": None, "formula": "arm + age*age"}, "power"),
+        (lambda t: t, {"predictors": None, "formula": "age-group + arm"}, "backticks"),
+        (lambda t: t, {"id": None, "time": None}, "'id' is the same on rows"),
         (lambda t: t, {"predictors": None, "formula": "arm - 1"}, "intercept"),
         (lambda t: t, {"predictors": None, "formula": "*".join("abcdefghijklmnopqrstuvwxyz")}, "too large"),
     ],
@@ -124,3 +128,16 @@ def test_refusals_name_the_cause(change, keys, words):
 def test_too_many_outcomes_point_to_a_screen():
     with pytest.raises(InputError, match="screen"):
         Study(layers_table(20, 121), **LAYERS)
+
+
+def test_two_spellings_of_a_visit_are_one_visit():
+    table = visits_table()
+    same_estimates(
+        Study(table.assign(visit=table.visit.where(table.index != 100, "v 2")), **VISITS), Study(table, **VISITS)
+    )
+
+
+def test_an_unlabelled_row_of_totals_is_not_a_participant(tmp_path):
+    table = layers_table()[["age", "y1", "y2"]]
+    pd.concat([table, table.sum().to_frame().T]).to_csv(tmp_path / "data.csv", index=False)
+    same_estimates(Study(tmp_path / "data.csv", outcomes="y*"), Study(table, outcomes="y*"))

@@ -20,7 +20,7 @@ FOOT = 12  # rows
 def trimmed(table: Table, source: Source, empty: Mask) -> Table:
     outside = (table.lines < (source.first_row or 0)) | (table.lines > (source.last_row or np.inf))
     kept = np.flatnonzero(~empty & ~outside)
-    foot = 0 if source.last_row else _foot(table.rows(kept[-3 * FOOT :]))
+    foot = 0 if source.last_row else _foot(table.rows(kept[-3 * FOOT :])) or _ends_with_sums(table, kept)
     notes = []
     if not source.first_row and _starts_with_units(table, kept):
         message = (
@@ -71,3 +71,18 @@ def _foot(end: Table) -> int:
         elif not (single or re.fullmatch(FURTHER, label)):
             break
     return foot
+
+
+def _ends_with_sums(table: Table, kept: Index) -> int:
+    """1 if the last row has no label, and each of its numbers is the sum of those above it; else 0."""
+    front = table.frame.iloc[:, :50]
+    texts = filter(None, map(tidy, front.iloc[kept[-1:]].to_numpy(object).ravel()))
+    if len(kept) < 5 or any(number(text, table.decimal) is None for text in texts):
+        return 0
+    matched = 0
+    for _, column in front.select_dtypes("number").items():
+        values = np.nan_to_num(column.to_numpy(float, na_value=np.nan)[kept])
+        if values[-1] and not np.isclose(values[:-1].sum(), values[-1], rtol=1e-3):
+            return 0
+        matched += bool(values[-1])
+    return int(matched > 1)

@@ -15,7 +15,10 @@ def candidate_auxiliaries(analysis: Analysis) -> Iterator[Block]:
     if not len(rows := analysis.candidates):
         return
     yield Heading("Other columns that could help")
-    good = rows.loc[(rows["with_value"] >= WITH_VALUE) & (rows["with_absence"] >= WITH_ABSENCE), "column"]
+    chance = 3 / len(analysis.panel.y) ** 0.5  # each is the largest of several correlations
+    good = rows.loc[
+        (rows["with_value"] >= max(WITH_VALUE, chance)) & (rows["with_absence"] >= max(WITH_ABSENCE, chance)), "column"
+    ]
     yield Paragraph(
         f"Both a value and its absence go with {listed(good)}. As 'auxiliary', such a column can correct a bias without"
         " changing what the effects mean."
