@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from fimlreport.analysis.association import _with_ratios as with_ratios
 from fimlreport.analysis.association import by_imputation
 from fimlreport.analysis.imputation.completed import Batch, Imputations
 from fimlreport.analysis.imputation.model import slot_keys
@@ -16,9 +17,11 @@ from fimlreport.analysis.sensitivity.response import drawn_predictors
 from fimlreport.data.design import code_terms
 from fimlreport.data.shifts import Shift, default_shifts, groups_in, options_of, planned_shifts, steps
 from fimlreport.engine.arrays import Array, Mask
+from fimlreport.results.estimates import interval
 from fimlreport.results.sensitivity import round_step, tidy, tipping_table
 
 SEARCHED_SDS = 4
+REFITTED_ROWS, FEWEST_REFITTED = 40_000, 5  # with no shift named, a delta is fitted to about so many rows in all
 MOST_ASSAYS = 3  # with no shift named, the clearest so many are shifted
 
 
@@ -27,6 +30,7 @@ class Refitted:
     """The association under one shift."""
 
     imputations: Imputations
+    primary: pd.DataFrame  # the association on all of them, with no shift
     shift: Shift
     steps: Array  # (n, q)
     terms: tuple[str, ...]  # those that hold a shifted assay
@@ -45,14 +49,41 @@ class Refitted:
         factor = np.tile(factor, len(panel.outcomes)) if factor.shape[2] > 1 else factor
         return replace(batch, y=batch.y + delta * factor * self.steps)
 
+    @cached_property
+    def m(self) -> int:
+        """The imputations that are refitted: all, unless nobody asked for this shift and that would take long."""
+        panel, m = self.imputations.model.panel, self.imputations.m
+        return m if options_of(panel).names_shift else min(m, max(FEWEST_REFITTED, REFITTED_ROWS // len(panel.y)))
+
+    def _batches(self, delta: float) -> Iterator[Batch]:
+        left = self.m
+        for batch in self.imputations.batches():
+            columns = {name: values[:left] for name, values in batch.columns.items()}
+            yield self._shifted(Batch(batch.panel, batch.y[:left], columns), delta)
+            if (left := left - len(batch.y)) <= 0:
+                return
+
+    def _refit(self, delta: float) -> pd.DataFrame:
+        if delta not in self._tables:
+            fitted = by_imputation(self.imputations.model.panel, self._batches(delta))
+            assert fitted is not None
+            self._tables[delta] = fitted.result.estimates
+        return self._tables[delta]
+
+    def _anchored(self, delta: float) -> pd.DataFrame:
+        """The primary rows, changed as those of the refitted imputations are."""
+        rows, start, moved = self.primary, self._refit(0.0), self._refit(delta)
+        estimate = (rows["estimate"] + moved["estimate"] - start["estimate"]).to_numpy()
+        se = (rows["se"] * moved["se"] / start["se"]).to_numpy()
+        low, high, p = interval(estimate, se, rows["df"].to_numpy(), self.imputations.model.panel.spec.confidence)
+        rows = rows.assign(estimate=estimate, se=se, ci_low=low, ci_high=high, p_value=p)
+        rows = rows.assign(fraction_missing_information=np.nan, monte_carlo_se=np.nan)
+        return with_ratios(rows, clinical) if (clinical := self.imputations.model.panel.clinical) else rows
+
     def at(self, delta: float) -> pd.DataFrame:
         """Rows of sensitivity.csv, for every term."""
-        if delta not in self._tables:
-            batches = (self._shifted(batch, delta) for batch in self.imputations.batches())
-            fitted = by_imputation(self.imputations.model.panel, batches)
-            assert fitted is not None
-            self._tables[delta] = fitted.result.estimates.assign(method="delta", delta=delta, shifted=self.shift.label)
-        return self._tables[delta]
+        rows = self.primary if not delta else (self._refit if self.m == self.imputations.m else self._anchored)(delta)
+        return rows.assign(method="delta", delta=delta, shifted=self.shift.label)
 
     @cached_property
     def grid(self) -> list[float]:
@@ -139,7 +170,7 @@ def refitted(imputations: Imputations, primary: pd.DataFrame, sds: Array) -> Ite
                 float(each[reached].mean()) if reached.any() else 1.0 for each in (sds, sds / (sizes + ~chosen))
             )
             terms = terms_of([name for name in names if reached[slots[name]]])
-            yield Refitted(imputations, shift, moves * chosen, terms, sd, ruler, int(counts.sum()))
+            yield Refitted(imputations, primary, shift, moves * chosen, terms, sd, ruler, int(counts.sum()))
 
     if options.names_shift:
         for shift in planned_shifts(panel):

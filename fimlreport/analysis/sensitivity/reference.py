@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis.imputation.completed import Batch
+from fimlreport.analysis.imputation.completed import Batch, Imputations
 from fimlreport.analysis.imputation.each_slot import pool_each_slot
-from fimlreport.analysis.imputation.method import MultipleImputation
+from fimlreport.analysis.imputation.method import WORK, MultipleImputation
 from fimlreport.analysis.sensitivity.assumptions import ASSUMPTIONS
 from fimlreport.analysis.sensitivity.reimpute import Leavers
 from fimlreport.analysis.sensitivity.response import respond
@@ -17,10 +17,13 @@ from fimlreport.data.design import visit_design
 from fimlreport.data.shifts import planned_shifts, steps
 from fimlreport.engine.arrays import Array
 
+# The assumptions often differ by a tenth of a standard error, which 20 imputations' Monte Carlo error would hide.
+DEFAULT_M = 500
+
 
 @dataclass(frozen=True)
 class ByImputation:
-    """Every assumption reuses the draws of `mi`, so that differences between them hold little Monte Carlo error."""
+    """Every assumption uses the same draws, so that differences between them hold little Monte Carlo error."""
 
     mi: MultipleImputation
 
@@ -28,12 +31,19 @@ class ByImputation:
     def leavers(self) -> Leavers:
         return Leavers(self.mi.model.start)
 
+    @cached_property
+    def imputations(self) -> Imputations:
+        """Those of `mi` and, unless the study says how many, more where they are cheap."""
+        own, sampler = self.mi.imputations, self.mi.imputations.sampler
+        m = min(DEFAULT_M, int(WORK / 10 / (sampler.work * (sampler.steps + 1))), own.most)
+        return own if self.mi.asked or m <= own.m else own.extended(m)
+
     @property
     def facts(self) -> dict[str, object]:
-        return {"variance": "rubin", "m": self.mi.imputations.m}
+        return {"variance": "rubin", "m": self.imputations.m}
 
     def batches(self, method: str) -> Iterator[Batch]:
-        imputations, model = self.mi.imputations, self.mi.model
+        imputations, model = self.imputations, self.mi.model
         for draws in imputations.parts:
             values = np.repeat(model.y[None], len(draws.cells), axis=0)
             values[:, model.missing] = draws.cells
@@ -47,7 +57,7 @@ class ByImputation:
 
     def delta_terms(self, method: str) -> Array:
         """As `Responses.pooled`, for the study's shifts."""
-        m, panel = self.mi.imputations.m, self.mi.panel
+        m, panel = self.imputations.m, self.mi.panel
         responses = respond(
             visit_design(self.mi.model.study), self.batches(method), planned_shifts(panel), steps(panel)
         )

@@ -42,3 +42,15 @@ def test_by_default_each_response_group_is_shifted_and_the_roots_are_solved():
     rows = again.sensitivity().estimates.query("outcome == 'response' and term == 'y2'")
     assert rows.p_value.iloc[0] == pytest.approx(0.05, abs=1e-3)
     assert rows.estimate.iloc[1] == pytest.approx(0, abs=1e-3)
+
+
+def test_a_default_curve_from_some_of_the_imputations_is_near_that_from_all():
+    study = clinical_study()[1].replace(imputation={"m": 300}, methods=["mi", "delta"])
+    assert study.analysis.sensitivity.association[0].m == 200
+    rows = study.sensitivity().estimates.query("outcome == 'response' and shifted == 'response[1]'")
+    named = study.replace(sensitivity={"delta": [0, rows.delta.iloc[2]], "where": {"response": 1}})
+    expected = named.sensitivity().estimates.query("outcome == 'response' and term == 'y2'")
+    found = expected[["delta"]].merge(rows)
+    assert list(found.estimate) == pytest.approx(list(expected.estimate), abs=0.03 * expected.se.min())
+    assert list(found.se) == pytest.approx(list(expected.se), rel=0.02)
+    assert list(found.ratio) == pytest.approx(list(np.exp(found.estimate)))

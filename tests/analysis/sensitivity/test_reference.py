@@ -93,7 +93,9 @@ def test_a_modelled_predictor_that_differs_between_arms_is_held_equal():
 def test_with_gaps_alone_every_assumption_is_missing_at_random():
     table = trial_table()
     table = table[table.groupby("id").visit.transform("max") == 4]
-    study = Study(table, **TRIAL | {"methods": ["mi", *METHODS]}, sensitivity={"reference": "control"})
+    study = Study(
+        table, **TRIAL | {"methods": ["mi", *METHODS]}, imputation={"m": 5}, sensitivity={"reference": "control"}
+    )
     by_method = study.compare().estimates.query("term == 'arm[drug]' and time == '3'").set_index("method")
     assert by_method.n_observed["mi"] < by_method.n["mi"]
     assert set(by_method.estimate[METHODS]) == {by_method.estimate["mi"]}

@@ -10,6 +10,7 @@ from fimlreport.data.panel import Panel
 from fimlreport.data.shifts import options_of
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Heading, Paragraph, folded_if_long, table
+from fimlreport.display.effects import Cells
 from fimlreport.display.sections.sensitivity import phrases
 
 
@@ -29,14 +30,8 @@ def delta_in_association(analysis: Analysis) -> Iterator[Block]:
         f" imputations.{turns * (not options_of(panel).names_shift)}"
     )
     points = pd.concat([each.tipping_points.assign(title=phrases.shift_title(each.shift)) for each in refits])
-    none = f"none within {SEARCHED_SDS} SD"
-    cells = {
-        "Term": lambda row: row.term,
-        "Shifted": lambda row: row.title,
-        "Interval now": lambda row: "excludes 0" if row.excludes_zero else "includes 0",
-        "Delta that changes that": lambda row: phrases.point_text(row.delta, row.delta_in_sd, none),
-        "Delta that changes the sign": lambda row: phrases.point_text(row.sign_delta, row.sign_delta_in_sd, none),
-    }
+    cells: Cells = {"Term": lambda row: row.term, "Shifted": lambda row: row.title}
+    cells |= phrases.point_cells(f"none within {SEARCHED_SDS} SD")
     term = points.assign(far=points["delta_in_sd"].abs()).sort_values(["excludes_zero", "far"], ascending=[False, True])
     yield _figure(panel, refits, term["term"].iloc[0])
     caption = "Tipping points of the association, in the assay's units and in its residual SDs."

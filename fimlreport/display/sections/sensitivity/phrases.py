@@ -1,6 +1,7 @@
 """Shifts and tipping points in words."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -42,11 +43,12 @@ def per(panel: Panel, shift: Shift) -> str:
 
 
 def amount(panel: Panel, shift: Shift, delta: float, in_sd: float) -> str:
-    """'2.50 higher (0.38 residual SDs)'."""
+    """'2.5 higher (0.38 residual SDs)'."""
     size = f"{abs(in_sd):,.{2 if abs(in_sd) < 10 else 0}f}" if abs(in_sd) >= 0.005 else "under 0.01"
-    unit = per(panel, shift)
+    unit, typed = per(panel, shift), f"{abs(delta):,.5g}"
+    exact = "e" not in typed and float(typed.replace(",", "")) == abs(delta)
     return (
-        f"{words.number(abs(delta))} {'higher' if delta > 0 else 'lower'}{unit}"
+        f"{typed if exact else words.number(abs(delta))} {'higher' if delta > 0 else 'lower'}{unit}"
         f" ({size} residual SDs{' on average' * bool(unit)})"
     )
 
@@ -90,7 +92,16 @@ def sentence(curve: Curve, delta: float) -> str:
     return sentences(curve, [delta])[0]
 
 
-def point_text(delta: float, in_sd: float, none: str = "none") -> str:
+def point_cells(none: str = "none") -> dict[str, Callable[[Any], str]]:
+    """The columns of a table of tipping points."""
+    return {
+        "Excludes zero": lambda row: "yes" if row.excludes_zero else "no",
+        "Tipping point": lambda row: _point(row.delta, row.delta_in_sd, none),
+        "Change of sign": lambda row: _point(row.sign_delta, row.sign_delta_in_sd, none),
+    }
+
+
+def _point(delta: float, in_sd: float, none: str) -> str:
     """A tipping point in a table: '+2.50 (0.38 SD)'."""
     if math.isnan(delta):
         return none

@@ -90,8 +90,8 @@ def curve_figure(curves: list[Curve]) -> Figure:
     canvas = delta_curves(traces, words.term_text(panel, row.term) if is_effect else "Mean", zero=is_effect)
     sliders = [
         Slider(
-            f"Delta for {phrases.whose(panel, curve.shift)}{phrases.per(panel, curve.shift).replace(' ', ', ', 1)}"
-            f" ({curve.row.values_shifted:,})",
+            f"Delta{phrases.per(panel, curve.shift)} for {phrases.whose(panel, curve.shift)}"
+            f" ({counted(curve.row.values_shifted, 'value')})",
             curve.key,
             phrases.sentences(curve, curve.stops),
             markers(canvas, place, trace.rows),
@@ -115,15 +115,11 @@ def tipping_table(curves: Curves) -> Table:
     cells = key_cells(panel, points)
     cells["Shifted"] = lambda row: phrases.shift_title(curves.shifts[row.shifted])
     count = len(cells)
-    cells |= {
-        "Values": lambda row: words.count(row.values_shifted),
-        "Interval now": lambda row: "excludes 0" if row.excludes_zero else "includes 0",
-        "Delta that changes that": lambda row: phrases.point_text(row.delta, row.delta_in_sd),
-        "Delta that changes the sign": lambda row: phrases.point_text(row.sign_delta, row.sign_delta_in_sd),
-    }
+    cells |= {"Values": lambda row: words.count(row.values_shifted)} | phrases.point_cells()
     caption = (
-        "Tipping points. Each is the delta nearest zero, solved exactly, in the outcome's units and, in brackets, as"
-        " the average shift in residual SDs. 'Values' counts those shifted. Effects with none are not listed."
+        "Tipping points. Each is the delta nearest zero at which the interval starts or ceases to exclude zero. It is"
+        " in the outcome's units and, in brackets, is the average shift in residual SDs. 'Values' counts those"
+        " shifted; an effect with nothing to shift is not listed."
     )
     return table(caption, points, cells, count)
 

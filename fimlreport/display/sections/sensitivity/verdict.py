@@ -48,7 +48,10 @@ def how_wrong(analysis: Analysis) -> str:
         return reached if analysis.gains["estimate"].notna().any() else ""
     if leading[0].row.term == MEAN:
         return _moved_mean(leading[0])
-    return f"{tipping_text(leading[:2])} {_among_others(analysis, leading[0])}".strip()
+    return (
+        f"{tipping_text(leading[:1] if abs(leading[0].tipping.delta_in_sd) <= FAR else leading[:2])}"
+        f" {_among_others(analysis, leading[0])}".strip()
+    )
 
 
 def _moved_mean(curve: Curve) -> str:
@@ -87,4 +90,4 @@ def _among_others(analysis: Analysis, curve: Curve) -> str:
         return ""
     if clear > 1:
         return f"Of the {clear} effects that exclude zero and have missing values, that is the most easily overturned."
-    return "The data cannot show whether they are."
+    return "The data cannot show whether they are." * bool(abs(curve.tipping.delta_in_sd) <= FAR)
