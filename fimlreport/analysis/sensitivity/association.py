@@ -37,7 +37,12 @@ class Refitted:
     residual_sd: float
     ruler: float
     values_shifted: int
+    assay: str  # the one that is shifted, where several take turns
     _tables: dict[float, pd.DataFrame] = field(default_factory=dict)
+
+    @property
+    def turn(self) -> str:
+        return f" in {self.assay}" * bool(self.assay)
 
     def _shifted(self, batch: Batch, delta: float) -> Batch:
         panel = batch.panel
@@ -83,7 +88,7 @@ class Refitted:
     def at(self, delta: float) -> pd.DataFrame:
         """Rows of sensitivity.csv, for every term."""
         rows = self.primary if not delta else (self._refit if self.m == self.imputations.m else self._anchored)(delta)
-        return rows.assign(method="delta", delta=delta, shifted=self.shift.label)
+        return rows.assign(method="delta", delta=delta, shifted=self.shift.label + self.turn)
 
     @cached_property
     def grid(self) -> list[float]:
@@ -161,7 +166,7 @@ def refitted(imputations: Imputations, primary: pd.DataFrame, sds: Array) -> Ite
         """All of them, if the response is shifted."""
         return tuple(c.label for c in columns if not {*c.term, clinical.response[-1]}.isdisjoint(names))
 
-    def under(shift: Shift, names: list[str]) -> Iterator[Refitted]:
+    def under(shift: Shift, names: list[str], assay: str = "") -> Iterator[Refitted]:
         chosen: Mask = np.isin(np.arange(len(keys)), [slots[name] for name in names])
         counts, sizes = (each[0] * chosen for each in shift_sizes([shift], moves))
         reached = (counts > 0) & ~np.isnan(sds)
@@ -170,7 +175,7 @@ def refitted(imputations: Imputations, primary: pd.DataFrame, sds: Array) -> Ite
                 float(each[reached].mean()) if reached.any() else 1.0 for each in (sds, sds / (sizes + ~chosen))
             )
             terms = terms_of([name for name in names if reached[slots[name]]])
-            yield Refitted(imputations, primary, shift, moves * chosen, terms, sd, ruler, int(counts.sum()))
+            yield Refitted(imputations, primary, shift, moves * chosen, terms, sd, ruler, int(counts.sum()), assay)
 
     if options.names_shift:
         for shift in planned_shifts(panel):
@@ -185,4 +190,4 @@ def refitted(imputations: Imputations, primary: pd.DataFrame, sds: Array) -> Ite
         shifts = default_shifts(None if clinical.response[-1] in slots else response)
     for name in (name for name in incomplete if name in clearest):
         for shift in shifts:
-            yield from under(shift, [name])
+            yield from under(shift, [name], name * (len(clearest) > 1))

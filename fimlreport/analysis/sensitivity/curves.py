@@ -7,6 +7,7 @@ import pandas as pd
 
 from fimlreport.analysis.rows import slot_values
 from fimlreport.data.design import Design
+from fimlreport.data.panel import Panel
 from fimlreport.data.shifts import Shift, at_slot
 from fimlreport.engine.arrays import Array
 from fimlreport.results.estimates import KEYS
@@ -34,10 +35,39 @@ def anchored(
     panel, names = design.panel, list(slot_values(design))
     places = {label: place for place, label in enumerate((*slot, name) for slot in panel.slots for name in names)}
     found = np.array([places.get(label, -1) for label in zip(*(anchor[key].tolist() for key in KEYS), strict=True)])
-    own = np.repeat(np.flatnonzero(found >= 0), len(shifts))
-    rows, row, shift = anchor.iloc[own], found[own], np.arange(len(own)) % len(shifts)
+    row = found[found >= 0]
     slot, (counts, sizes) = row // len(names), shift_sizes(shifts, steps)
-    slope, cross, bend = terms[:, shift, row]
+    return _curves(
+        panel, anchor[found >= 0], method, shifts, terms[..., row], counts[:, slot], sizes[:, slot], sds[slot]
+    )
+
+
+def anchored_across(
+    panel: Panel, anchor: pd.DataFrame, shifts: Sequence[Shift], terms: Array, steps: Array, sds: Array
+) -> Curves:
+    """The same for rows that span an outcome's visits. `terms` has an entry for each row of `anchor`."""
+    counts, sizes, sds = (
+        each.reshape(*each.shape[:-1], len(panel.outcomes), -1) for each in (*shift_sizes(shifts, steps), sds)
+    )
+    total, outcome = counts.sum(axis=2), [panel.outcomes.index(name) for name in anchor["outcome"]]
+    size = np.where(total > 0, (counts * sizes).sum(axis=2) / np.maximum(total, 1), 1)
+    sd = np.sqrt(pd.DataFrame(sds**2).mean(axis=1).to_numpy())
+    return _curves(panel, anchor, "delta", shifts, terms, total[:, outcome], size[:, outcome], sd[outcome])
+
+
+def _curves(
+    panel: Panel,
+    rows: pd.DataFrame,
+    method: str,
+    shifts: Sequence[Shift],
+    terms: Array,
+    counts: Array,
+    sizes: Array,
+    sd: Array,
+) -> Curves:
+    """`terms` are (3, K, rows), `counts` and `sizes` (K, rows), and `sd` (rows,). The table keeps `rows`' index."""
+    row, shift = np.divmod(np.arange(len(rows) * len(shifts)), len(shifts))
+    rows, (slope, cross, bend) = rows.iloc[row], terms[:, shift, row]
     bend = np.maximum(bend, 0)
     # Where a formula shares effects between visits, the anchor's variance may be less than one visit's own. The
     # correlation that `cross` stands for must still be under 1, or the variance would go negative.
@@ -48,8 +78,8 @@ def anchored(
         slope=slope,
         cross=np.clip(cross, -most, most),
         bend=bend,
-        values_shifted=counts[shift, slot].astype(int),
-        residual_sd=sds[slot],
-        ruler=sds[slot] / sizes[shift, slot],
+        values_shifted=counts[shift, row].astype(int),
+        residual_sd=sd[row],
+        ruler=sd[row] / sizes[shift, row],
     )
-    return Curves(panel, {each.label: each for each in shifts}, table.reset_index(drop=True))
+    return Curves(panel, {each.label: each for each in shifts}, table)

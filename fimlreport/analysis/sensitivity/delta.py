@@ -1,7 +1,7 @@
 """The method `delta`: the primary estimates, had the missing values been higher or lower than the model predicts."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,9 +9,10 @@ import pandas as pd
 
 from fimlreport.analysis.fiml import Fiml
 from fimlreport.analysis.rows import MEAN, focus_terms, slot_values
-from fimlreport.analysis.sensitivity.curves import anchored
+from fimlreport.analysis.sensitivity.curves import anchored, anchored_across
 from fimlreport.analysis.sensitivity.expected import expected_data, residual_sds
 from fimlreport.analysis.sensitivity.response import respond
+from fimlreport.analysis.sensitivity.stacked import respond_stacked
 from fimlreport.data.cells import find_level
 from fimlreport.data.design import Design, visit_design
 from fimlreport.data.panel import Panel
@@ -19,6 +20,7 @@ from fimlreport.data.shifts import Shift, groups_in, options_of, planned_shifts,
 from fimlreport.engine.arrays import Array, Index
 from fimlreport.errors import InputError
 from fimlreport.notes import Note, counted, info, warning
+from fimlreport.results.estimates import KEYS
 from fimlreport.results.sensitivity import Curve, Curves, TwoGroupMap
 
 MOST_ROWS = 1_000_000  # of sensitivity.csv, for one method
@@ -64,31 +66,57 @@ class DeltaAdjustment:
         return anchored(self.design, self.anchor, "delta", shifts, terms, self.steps, self.sds)
 
     @cached_property
-    def curves(self) -> Curves:
+    def _at_slots(self) -> Curves:
         return self.curves_of(self.shifts)
+
+    @cached_property
+    def curves(self) -> Curves:
+        """Every row of the primary estimates: by its own slot's regression, or else by its outcome's visits stacked."""
+        table = self._at_slots.table
+        table, rows = table[table["slope"].notna() | table["estimate"].isna()], self.fiml.rows
+        rest = (
+            self.anchor.drop(table.index)
+            .reset_index()
+            .merge(pd.DataFrame(rows.labels, columns=KEYS))
+            .set_index("index")
+        )
+        if not len(rest):
+            return self._at_slots
+        terms, wanted = np.zeros((3, len(self.shifts), len(rest))), set(rest[KEYS].itertuples(index=False, name=None))
+        if self.fiml.joint.converged and self.steps.any():
+            rows, data = rows.take(np.array([label in wanted for label in rows.labels])), expected_data(self.fiml)
+            responses = respond_stacked(self.fiml.design, rows, data, self.shifts, self.steps, self._cluster)
+            terms = responses.pooled(1, 1 / len(responses.estimate))
+        across = anchored_across(self.panel, rest, self.shifts, terms, self.steps, self.sds)
+        return replace(across, table=pd.concat([table, across.table]).sort_index(kind="stable"))
+
+    def _at_visits(self, terms: Sequence[str]) -> Curves:
+        """Those of `chosen`. A trend over time is the one effect that a visit's own regression cannot show."""
+        curves = chosen(self._at_slots, terms)
+        return chosen(self.curves, terms) if curves.table["slope"].isna().any() else curves
 
     @cached_property
     def focus_curves(self) -> Curves:
         """Those of the `focus` effects that are estimable, and that a shift reaches."""
-        return chosen(self.curves, focus_terms(self.panel))
+        return self._at_visits(focus_terms(self.panel))
 
     @cached_property
     def estimates(self) -> pd.DataFrame:
         """The rows of sensitivity.csv: every term on the study's grid, or the effects and the mean on their own."""
         if options_of(self.panel).delta:
             return on_study_grid(self.curves)
-        curves = chosen(self.curves, (*focus_terms(self.panel), MEAN))
+        curves = self._at_visits((*focus_terms(self.panel), MEAN))
         is_focus = curves.table["term"].isin(focus_terms(self.panel))
         return curves.at(curves.default_grid(curves.tipping_points["delta"].where(is_focus).to_numpy(float)))
 
     def two_group_map(self, curve: Curve) -> TwoGroupMap | None:
         """For a curve's effect, with a delta for each of the two groups that it compares; None if there are not two."""
         focus, groups = self.panel.focus, compared_groups(self.panel).get(curve.row.term, ())
-        if focus is None or len(groups) != 2:
+        if focus is None or len(groups) != 2 or curve.row.time not in self.panel.times:
             return None
         base = Shift(curve.shift.where) if curve.shift.by is focus else curve.shift
         curves = self.curves_of([*(base.among(focus, group) for group in groups), base.among(focus, *groups)])
-        first, second, both = curves.take((curves.table[["outcome", "time", "term"]] == curve.key[:3]).all(axis=1))
+        first, second, both = curves.take((curves.table[KEYS] == curve.key[:3]).all(axis=1))
         if not (first.row.values_shifted and second.row.values_shifted):
             return None
         return TwoGroupMap(first, second, (both.row.bend - first.row.bend - second.row.bend) / 2)
@@ -97,7 +125,7 @@ class DeltaAdjustment:
         panel, options = self.panel, options_of(self.panel)
         if not (panel.due & ~panel.seen).any():
             return
-        if self.fiml.joint.converged and not self.curves.table["values_shifted"].any():
+        if self.fiml.joint.converged and not self._at_slots.table["values_shifted"].any():
             yield warning("nothing_shifted", "'sensitivity' selects no missing value, so delta changes nothing.")
         cells = self.steps.reshape(len(panel.y), len(panel.outcomes), -1) > 0
         for name in dict.fromkeys(options.columns):
@@ -133,9 +161,10 @@ def compared_groups(panel: Panel) -> dict[str, tuple[float, ...]]:
 
 
 def chosen(curves: Curves, terms: Sequence[str]) -> Curves:
-    """The estimable curves of these terms that move. Where levels take turns, an effect keeps those it compares."""
+    """The estimable curves of these terms at visits that move. Of levels in turn, an effect keeps its own."""
     table, panel = curves.table, curves.panel
-    curves = curves.take(table["term"].isin(terms) & (table["values_shifted"] > 0) & table["estimate"].notna())
+    reached = table["time"].isin(panel.times) & (table["values_shifted"] > 0)
+    curves = curves.take(table["term"].isin(terms) & reached & table["estimate"].notna())
     if options_of(panel).names_shift or not (panel.focus and len(panel.focus.levels or ()) > 2):
         return curves
     compared = compared_groups(panel)

@@ -121,7 +121,7 @@ def test_which_values_are_shifted(keys, expected):
         {"id": who, "visit": when + 1, "y": y.ravel(), "dose": who, "batch": np.array([*"ab"])[who % 2]}
     )
     study = Study(table.dropna(), **TRIAL | {"predictors": None}, sensitivity={"delta": [0, 30]} | keys)
-    by_delta = study.sensitivity().estimates.pivot(index="time", columns="delta", values="estimate")
+    by_delta = study.sensitivity().estimates.pivot(index="time", columns="delta", values="estimate").loc[[*"1234"]]
     assert list(by_delta[30] - by_delta[0]) == pytest.approx(expected)
 
 
@@ -219,3 +219,32 @@ def test_tipping_points_follow_the_units_and_not_the_order_of_rows(seed, scale, 
     first, second = (Study(each, **LAYERS).sensitivity().tipping_points for each in (table, other))
     for name, factor in (("delta", scale), ("sign_delta", scale), ("delta_in_sd", 1)):
         assert list(second[name]) == pytest.approx(list(factor * first[name]), rel=1e-4, abs=0, nan_ok=True)
+
+
+def planned_visits(table):
+    """A row for every visit, with d = 1 where the drug arm misses it."""
+    people = table[["id", "arm", "age"]].drop_duplicates()
+    full = people.merge(pd.DataFrame({"visit": [1, 2, 3, 4]}), how="cross").merge(table, how="left")
+    return full.assign(months=2.0 * full.visit, d=1.0 * (full.y.isna() & (full.arm == "drug")))
+
+
+@pytest.mark.parametrize(
+    ("keys", "time", "term", "formula", "name"),
+    [
+        ({"formula": "arm * months + age"}, "", "arm[drug]:months", "arm * months + age", "arm[T.drug]:months"),
+        ({"formula": "months + arm"}, "4", "months", "months + arm", "months"),
+        ({"predictors": ["arm", "age"]}, "(average)", "arm[drug]", "arm + age", "arm[T.drug]"),
+        ({"predictors": ["arm", "age"]}, "(average)", "mean", "1", "Intercept"),
+        ({"predictors": "arm"}, "4 - 1", "arm[drug]", "arm * C(visit)", "arm[T.drug]:C(visit)[T.4]"),
+    ],
+    ids=str,
+)
+def test_a_row_that_spans_visits_moves_as_least_squares_over_them(keys, time, term, formula, name):
+    full = planned_visits(trial_table())
+    robust = {"cov_type": "cluster", "cov_kwds": {"groups": full.id.factorize()[0], "use_correction": False}}
+    expected = smf.ols(f"d ~ {formula}", full).fit(**robust)
+    study = Study(full, **TRIAL | {"predictors": None} | keys, sensitivity={"delta": 1e8, "where": {"arm": "drug"}})
+    rows, variance = study.sensitivity().estimates, expected.cov_params()[name][name]
+    assert len(rows) == len(study.fit().estimates)
+    assert row(rows, "y", term, time).estimate / 1e8 == pytest.approx(expected.params[name], rel=1e-5)
+    assert row(rows, "y", term, time).se / 1e8 == pytest.approx(np.sqrt(variance * 80 / 79), rel=1e-5)

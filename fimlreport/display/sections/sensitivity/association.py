@@ -29,7 +29,9 @@ def delta_in_association(analysis: Analysis) -> Iterator[Block]:
         "Delta is added to the imputed values of the assays, and the association is fitted again to the same"
         f" imputations.{turns * (not options_of(panel).names_shift)}"
     )
-    points = pd.concat([each.tipping_points.assign(title=phrases.shift_title(each.shift)) for each in refits])
+    points = pd.concat(
+        [each.tipping_points.assign(title=phrases.shift_title(each.shift) + each.turn) for each in refits]
+    )
     cells: Cells = {"Term": lambda row: row.term, "Shifted": lambda row: row.title}
     cells |= phrases.point_cells(f"none within {SEARCHED_SDS} SD")
     term = points.assign(far=points["delta_in_sd"].abs()).sort_values(["excludes_zero", "far"], ascending=[False, True])
@@ -43,7 +45,7 @@ def _figure(panel: Panel, refits: list[Refitted], term: str) -> Figure:
 
     traces = [
         Trace(
-            phrases.shift_title(each.shift),
+            phrases.shift_title(each.shift) + each.turn,
             f"Delta{phrases.per(panel, each.shift)}",
             each.curve[each.curve["term"] == term],
             each.tipping_points.set_index("term")["delta"][term],

@@ -43,9 +43,9 @@ def delta_adjustment(analysis: Analysis) -> Iterator[Block]:
         yield map_figure(surface)
     if analysis.design.ties_visits:
         yield Paragraph(
-            "The formula shares effects between visits, whereas imputed data are analysed at each visit alone. A curve"
-            " starts at the formula's estimate and moves as that visit's own regression does, so multiple imputation"
-            " with the same delta is a different analysis. The formula's own coefficients have no curves."
+            "The formula shares effects between visits, whereas imputed data are analysed at each visit alone, so"
+            " multiple imputation with the same delta is a different analysis. A curve starts at the formula's"
+            " estimate, and moves as least squares does: at that visit or, for a trend, over all of them."
         )
 
 
