@@ -71,13 +71,13 @@ def test_with_scripts_off_the_figure_and_its_sentence_stand(browser, report):
 
 
 def test_the_summary_and_the_files_hold_the_tipping_point(report, table):
-    point = json.loads((report.parent / "results.json").read_text())["tipping_points"][0]
+    point, other = json.loads((report.parent / "results.json").read_text())["tipping_points"]
     assert (point["method"], point["term"], point["shifted"]) == ("delta", "arm[drug]", "arm[drug]")
     estimate, se = by_hand(table, point["delta"])
     assert estimate / se == pytest.approx(1.97, abs=0.005)
     summary = report.read_text().split("<section")[1]
     assert "How wrong would the assumptions have to be?" in summary
-    assert f"{abs(point['delta']):.3g}" in summary
+    assert f"were {min(abs(point['delta']), abs(other['delta'])):.3g}" in summary
     assert "delta" not in set(pd.read_csv(report.parent / "estimates.csv").method)
     assert point["delta"] in set(pd.read_csv(report.parent / "sensitivity.csv", float_precision="round_trip").delta)
 
