@@ -26,12 +26,15 @@ SKEWED = 1.5
 INFLUENTIAL = 1.0  # standard errors
 INFLUENCE_CELLS = 3e7  # participants times coefficients; with more, no one participant matters
 COMPARED_WORK = 1e9  # rows times pairs squared; past it, other structures are not fitted for comparison
+COMPARED_CELLS = 2000  # of the participants with three or more censored values; likewise
 
 
 def checks(fiml: Fiml) -> Checks:
     model, panel = fiml.model, fiml.panel
     fitted = model.design.x @ model.mean_matrix
-    residuals = _standardised(model, np.where(model.used & model.converged, panel.y - fitted, np.nan))
+    residuals = _standardised(
+        model, np.where(model.used & model.converged, model.with_censored_drawn(panel.y) - fitted, np.nan)
+    )
     shape, quantiles, binned = _residual_summaries(panel, residuals, fitted)
     ranges, moved = _ranges(panel), _influence(fiml)
     notes = (*_range_notes(ranges), *_shape_notes(panel, shape), *_influence_notes(moved))
@@ -168,6 +171,7 @@ def compare_structures(model: JointModel) -> pd.DataFrame:
     elif len(panel.slots) > 3:
         names.append("factor")
     affordable = point.problem.data.x.shape[1] * point.pairs.count**2 < COMPARED_WORK
+    affordable &= not panel.beyond_limits or panel.under[np.abs(panel.under).sum(axis=1) > 2].size < COMPARED_CELLS
     y, found = np.where(model.used, panel.y, np.nan), []
     for name in dict.fromkeys(
         [model.structure, *names * affordable] if len(panel.slots) > 1 and model.structure != "known" else []

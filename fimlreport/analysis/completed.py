@@ -95,9 +95,11 @@ def completed_least_squares(model: JointModel, fits: list[Regression]) -> Comple
         moves = weights[:, :, None] * (spread @ conditional.precision[0])[fit.rows]
         by_mean = (x[fit.rows].T @ moves).reshape(len(moves), -1)
         by_coefficient = by_mean if solution.ties is None else by_mean @ solution.ties.reshape(by_mean.shape[1], -1)
-        between = (
-            weights**2 @ own + delta_variance(solution, by_coefficient[None], (moves.mT @ scores[fit.rows])[None])[0]
-        )
+        by_covariance, everyone = moves.mT @ scores[fit.rows], np.zeros((len(weights), len(x)))
+        everyone[:, fit.rows] = weights
+        for group in range(groups):
+            by_covariance += conditional.skew(group * q + slot, everyone * (model.group == group))
+        between = weights**2 @ own + delta_variance(solution, by_coefficient[None], by_covariance[None])[0]
         leverage = np.where(fit.is_mean[:, None], 1 / len(y), (fit.basis**2).sum(axis=1))
         within = fit.variance(fit.residual_products(y, y) + (1 - leverage) @ own)
         # The model must be able to predict the missing values that a term weighs.

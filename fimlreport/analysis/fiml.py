@@ -1,4 +1,4 @@
-"""The methods `fiml` and `fiml_auxiliary`: the joint model's estimates from every observed value."""
+"""The methods `fiml`, `fiml_auxiliary` and `censored`: the joint model's estimates from every observed value."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -47,6 +47,16 @@ class Fiml:
     def panel(self) -> Panel:
         return self.design.panel
 
+    @property
+    def method(self) -> str:
+        return "censored" if self.panel.censored else "fiml_auxiliary" if self.auxiliary else "fiml"
+
+    @property
+    def standard_errors(self) -> str:
+        """Censoring ties the coefficients to the covariance, which the expected information would ignore."""
+        asked = self.panel.spec.standard_errors
+        return "observed" if self.panel.beyond_limits and asked != "sandwich" else asked
+
     @cached_property
     def model(self) -> JointModel:
         """The outcomes alone, among those with every predictor. The model checks look at this one."""
@@ -56,7 +66,7 @@ class Fiml:
 
     @cached_property
     def inference(self) -> Inference:
-        return Inference(self.model, self.panel.spec.standard_errors, self.panel.spec.degrees_of_freedom)
+        return Inference(self.model, self.standard_errors, self.panel.spec.degrees_of_freedom)
 
     @cached_property
     def rows(self) -> Rows:
@@ -98,7 +108,7 @@ class Fiml:
 
     @cached_property
     def _inference(self) -> Inference:
-        wide, choices = self.joint.design, (self.panel.spec.standard_errors, self.panel.spec.degrees_of_freedom)
+        wide, choices = self.joint.design, (self.standard_errors, self.panel.spec.degrees_of_freedom)
         if not isinstance(wide, Widened):
             return self.inference
         return Regressed(self.joint, *choices, self.design, wide) if wide.given else Inference(self.joint, *choices)
@@ -138,7 +148,7 @@ class Fiml:
         panel = self.panel
         return estimates_table(
             panel,
-            "fiml_auxiliary" if self.auxiliary else "fiml",
+            self.method,
             rows.labels,
             **vars(tested),
             n=int(np.count_nonzero(panel.analysed & self._kept)),
@@ -154,6 +164,10 @@ class Fiml:
             model = Narrowed.of(model)
         notes += fallback_notes(model, "The model with auxiliaries" if self.auxiliary else "The joint model")
         support = support_notes(model, self.estimates)
+        if self.standard_errors != self.panel.spec.standard_errors:
+            notes.append(
+                info("censored_errors", "The censored model's standard errors come from its observed information.")
+            )
         return distinct(
             [*notes, *(note for note in support if model is self.joint or note.code != "nothing_to_borrow")]
         )

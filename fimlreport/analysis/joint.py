@@ -9,11 +9,15 @@ from fimlreport.analysis.covariance import covariance_groups, simpler_than, stru
 from fimlreport.data import limits
 from fimlreport.data.design import Design
 from fimlreport.engine.arrays import Array, Index, Mask
+from fimlreport.engine.censoring import fit_censored
 from fimlreport.engine.conditional import Conditional
 from fimlreport.engine.dependence import exact_dependence
+from fimlreport.engine.latent import LatentSolution
+from fimlreport.engine.latent_conditional import CensoredConditional
 from fimlreport.engine.patterns import group_rows
 from fimlreport.engine.solution import Solution, fit
 from fimlreport.engine.structures import by_group
+from fimlreport.engine.truncated_draws import BeyondLimits
 from fimlreport.notes import Note, listed, warning
 
 RIDGE = 1.0
@@ -74,8 +78,16 @@ class JointModel:
     @cached_property
     def conditional(self) -> Conditional:
         """Of the residuals, over the solution's slots."""
-        solution = self.solution
+        if isinstance(solution := self.solution, LatentSolution):
+            return CensoredConditional(solution)
         return Conditional(solution.y - solution.x @ solution.mean_matrix, solution.covariance)
+
+    def with_censored_drawn(self, y: Array) -> Array:
+        """y (n, q) with a seeded draw in each censored cell, so that residuals can be checked for normality."""
+        if not (isinstance(solution := self.solution, LatentSolution) and self.converged):
+            return y
+        rng, means = np.random.default_rng(self.design.panel.spec.seed), solution.x @ solution.mean_matrix
+        return self.own(BeyondLimits(solution.y[0], solution.under, 1).draw(means, solution.covariance, rng)[0])
 
     @cached_property
     def criteria(self) -> dict[str, float]:
@@ -93,9 +105,11 @@ class JointModel:
 
 
 def fit_structure(design: Design, y: Array, name: str, reml: bool, ridge: float = 0) -> JointModel:
-    """One structure, whether or not it converges."""
+    """One structure, whether or not it converges. Cells that the panel has as censored are fitted so."""
     (n, q), (group, names) = y.shape, covariance_groups(design.panel)
     structure, ties = design.around(structure_named(name, design.panel)), design.ties
+    panel = design.panel
+    under = np.pad(panel.under, ((0, 0), (0, q - len(panel.slots)))) if panel.beyond_limits else None
     if len(names) > 1:
         structure, copies = by_group(structure, len(names)), np.full((n, len(names), q), np.nan)
         copies[np.arange(n), group] = y
@@ -103,7 +117,10 @@ def fit_structure(design: Design, y: Array, name: str, reml: bool, ridge: float 
         y, ties = copies.reshape(n, -1), np.tile(single, (1, len(names), 1))
     if n * structure.pairs.count > limits.PATTERN_PAIRS:
         limits.check_patterns(len(group_rows(np.isnan(y)[None])[1]), y.shape[1])
-    solution = fit(y[None], design.x[None], structure, ties=ties, reml=reml, ridge=ridge)
+    if under is None:
+        solution = fit(y[None], design.x[None], structure, ties=ties, reml=reml, ridge=ridge)
+    else:
+        solution = fit_censored(y, np.tile(under, len(names)), design.x, structure, ties=ties, reml=reml, ridge=ridge)
     return JointModel(design, solution, name, ridge, group, names)
 
 

@@ -4,7 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from fimlreport.analysis import weighting
+from fimlreport.analysis.censoring import as_missing, half_limit
 from fimlreport.analysis.least_squares import available_case, complete_case
+from fimlreport.analysis.sensitivity import selection
 from fimlreport.analysis.sensitivity.assumptions import ASSUMPTIONS
 from fimlreport.data.panel import Panel
 from fimlreport.data.shifts import options_of
@@ -19,6 +22,18 @@ class Method:
     run: "Callable[[Analysis], MethodResult]"
     obstacle: Callable[[Panel], str] = lambda panel: ""  # what the study lacks for this method, if anything
     departs: bool = False  # from missing at random: it is shown beside a likelihood fit, and not in the ladder
+    unasked: Callable[[Panel], bool] = lambda panel: True  # whether default `methods` holds it
+    key: Callable[[Panel], str] = lambda panel: ""  # a key of the study that is there for this method alone
+
+
+def _no_limits(panel: Panel) -> str:
+    return "" if panel.censored else "limits: 'detection_limit', 'upper_limit', or cells typed as <0.5"
+
+
+def _fiml(analysis: "Analysis", auxiliary: bool) -> MethodResult:
+    if analysis.panel.censored:
+        return as_missing(analysis.design, auxiliary)
+    return (analysis.fullest if auxiliary else analysis.fiml).result
 
 
 def _reference_based(name: str) -> Method:
@@ -32,17 +47,34 @@ def _reference_based(name: str) -> Method:
 
 
 METHODS = {
-    "complete_case": Method(lambda analysis: complete_case(analysis.design)),
-    "available_case": Method(lambda analysis: available_case(analysis.design)),
-    "fiml": Method(lambda analysis: analysis.fiml.result),
+    "complete_case": Method(lambda analysis: complete_case(analysis.measured)),
+    "available_case": Method(lambda analysis: available_case(analysis.measured)),
+    "fiml": Method(lambda analysis: _fiml(analysis, False)),
     "fiml_auxiliary": Method(
-        lambda analysis: analysis.fullest.result, lambda panel: "" if panel.auxiliary else "'auxiliary' columns"
+        lambda analysis: _fiml(analysis, True), lambda panel: "" if panel.auxiliary else "'auxiliary' columns"
     ),
     "mi": Method(
         lambda analysis: analysis.mi.result,
         lambda panel: "independent participants, and 'cluster' says that they are not" * bool(panel.spec.cluster),
     ),
+    "ipw": Method(
+        lambda analysis: analysis.ipw.result,
+        weighting.obstacle,
+        unasked=lambda panel: bool(panel.spec.weighting or (panel.due & ~panel.seen).any()),
+        key=lambda panel: "weighting" * bool(panel.spec.weighting),
+    ),
+    "half_limit": Method(
+        lambda analysis: half_limit(analysis.design), _no_limits, unasked=lambda panel: panel.beyond_limits
+    ),
+    "censored": Method(lambda analysis: analysis.fullest.result, _no_limits),
     "delta": Method(lambda analysis: analysis.sensitivity.delta_result(), departs=True),
     **{name: _reference_based(name) for name in ASSUMPTIONS},
+    "selection": Method(
+        lambda analysis: selection.selection(analysis.fiml),
+        selection.obstacle,
+        departs=True,
+        unasked=selection.unasked,
+        key=lambda panel: "sensitivity: log_odds" * bool(options_of(panel).log_odds),
+    ),
 }
-PRIMARY_ORDER = ("fiml_auxiliary", "fiml", "mi", "available_case", "complete_case")
+PRIMARY_ORDER = ("censored", "fiml_auxiliary", "fiml", "mi", "ipw", "available_case", "complete_case")

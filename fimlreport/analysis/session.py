@@ -1,6 +1,6 @@
 """Every analysis of one panel, each worked out when it is first asked for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import TypeVar
 
@@ -10,6 +10,7 @@ import pandas as pd
 from fimlreport.analysis.association import by_complete_cases
 from fimlreport.analysis.attendance import attendance
 from fimlreport.analysis.candidates import candidates
+from fimlreport.analysis.censoring import measured_only
 from fimlreport.analysis.checks import checks, compare_structures
 from fimlreport.analysis.comparison import gains
 from fimlreport.analysis.fiml import Fiml
@@ -18,6 +19,7 @@ from fimlreport.analysis.methods import METHODS, PRIMARY_ORDER
 from fimlreport.analysis.missingness import amounts
 from fimlreport.analysis.observation import associations
 from fimlreport.analysis.sensitivity.session import SensitivityAnalyses, stacked
+from fimlreport.analysis.weighting import Ipw
 from fimlreport.data.collinearity import drop_redundant
 from fimlreport.data.design import Design, model_design
 from fimlreport.data.panel import Panel
@@ -38,27 +40,44 @@ class Analysis:
         design, design_notes = drop_redundant(model_design(panel))
         self.design: Design = design
         self.data_notes = (*panel.notes, *design_notes)
-        self.fiml: Fiml = Fiml(self.design)
+        # With limits this is the censored fit, of which there is one: with the auxiliaries, if there are any.
+        self.fiml: Fiml = Fiml(self.design, auxiliary=bool(panel.censored and panel.auxiliary))
         self._results: dict[str, MethodResult] = {}
         self._failures: list[Note] = []
 
     @cached_property
     def methods(self) -> tuple[str, ...]:
         """Those that the study asks for, or all that apply. A departure from a likelihood fit brings that fit."""
-        asked = self.panel.spec.methods
-        for name in asked:
-            if obstacle := METHODS[name].obstacle(self.panel):
-                raise InputError(f"'methods' has {name}, which needs {obstacle}.")
-        if any(METHODS[name].departs for name in asked) and {"fiml", "fiml_auxiliary"}.isdisjoint(asked):
-            asked += ("fiml_auxiliary" if self.panel.auxiliary else "fiml",)
+        asked: tuple[str, ...] = self.panel.spec.methods
+        panel = self.panel
+        for name, method in METHODS.items():
+            key = method.key(panel) * (not asked)
+            if (name in asked or key) and (obstacle := method.obstacle(panel)):
+                raise InputError(
+                    f"""{f"'{key}' asks for" if key else "'methods' has"} {name}, which needs {obstacle}."""
+                )
+        anchors = ("censored",) if panel.censored else ("fiml", "fiml_auxiliary")
+        if any(METHODS[name].departs for name in asked) and set(anchors).isdisjoint(asked):
+            asked += (anchors[-1 if panel.auxiliary else 0],)
         return tuple(
-            name for name, method in METHODS.items() if name in asked or not (asked or method.obstacle(self.panel))
+            name
+            for name, method in METHODS.items()
+            if name in asked or (not asked and method.unasked(panel) and not method.obstacle(panel))
         )
+
+    @cached_property
+    def measured(self) -> Design:
+        """The design for methods that take a value beyond a limit as missing."""
+        return measured_only(self.design)
+
+    @cached_property
+    def ipw(self) -> Ipw:
+        return Ipw(self.design)
 
     @cached_property
     def fullest(self) -> Fiml:
         """FIML with the auxiliaries, if the study has any."""
-        return Fiml(self.design, auxiliary=True) if self.panel.auxiliary else self.fiml
+        return Fiml(self.design, auxiliary=True) if self.panel.auxiliary and not self.fiml.auxiliary else self.fiml
 
     @cached_property
     def mi(self) -> MultipleImputation:
@@ -193,7 +212,15 @@ class Analysis:
         notes += self.association.notes if self.association else ()
         if not self.panel.spec.methods and (obstacle := METHODS["mi"].obstacle(self.panel)):
             notes.append(info("no_imputation", f"Multiple imputation was not run: it needs {obstacle}."))
-        notes += self.sensitivity.unused_keys()
+        notes += [*self.sensitivity.unused_keys(), *self._left_out()]
         if "fiml_auxiliary" in self.results:  # the auxiliaries are what there is to borrow from
             notes = [note for note in notes if note.code != "nothing_to_borrow"]
         return distinct([*notes, *self._failures])
+
+    def _left_out(self) -> Iterator[Note]:
+        panel, methods = self.panel, self.methods
+        if panel.spec.weighting and "ipw" not in methods:
+            yield info("unused_key", "'weighting' is not used, because 'methods' leaves out ipw.")
+        if panel.beyond_limits and not {"censored", "mi"} & {*methods}:
+            message = "Some values are beyond a limit, and no method here allows for that. Add censored to 'methods'."
+            yield warning("limits_ignored", message)

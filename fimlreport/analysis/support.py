@@ -22,9 +22,13 @@ WHY_UNUSABLE = {
 
 
 def support_notes(model: JointModel, estimates: pd.DataFrame) -> list[Note]:
-    notes = [*_unusable(model), *_empty_levels(model), *_pairs(model), *_thin_slots(model)]
+    notes = [*_unusable(model), *_all_censored(model), *_empty_levels(model), *_pairs(model), *_thin_slots(model)]
     lost = estimates[estimates["estimate"].isna()]
-    explained = model.design.redundant or model.dependent or any(n.code in ("unusable", "empty_level") for n in notes)
+    explained = (
+        model.design.redundant
+        or model.dependent
+        or any(n.code in ("unusable", "empty_level", "all_censored") for n in notes)
+    )
     if len(lost) and model.converged and not explained:
         what = f"{listed(lost['term'].unique())} for {listed(lost['outcome'].unique())}"
         notes.append(
@@ -41,6 +45,8 @@ def _unusable(model: JointModel) -> Iterator[Note]:
     reasons[:, [slots[0] for slots in model.dependent]] = Unusable.NO
     for reason, why in WHY_UNUSABLE.items():
         places = reasons == reason
+        if panel.beyond_limits:  # `_all_censored` speaks of those
+            places &= ~panel.under.any(axis=0)
         names = [panel.slot_names[slot] for slot in np.flatnonzero(places.all(axis=0))]
         for group, slot in np.argwhere(places & ~places.all(axis=0)):
             names.append(f"{panel.slot_names[slot]} where {panel.spec.covariance_by} is {model.group_names[group]}")
@@ -49,8 +55,20 @@ def _unusable(model: JointModel) -> Iterator[Note]:
             yield warning("unusable", f"Left out, because {why}: {listed(names, 20)}. {rest}")
 
 
+def _all_censored(model: JointModel) -> Iterator[Note]:
+    panel = model.design.panel
+    if panel.beyond_limits and (idle := (panel.under != 0) & ~model.used & panel.known[:, None]).any():
+        where = listed(panel.slot_names[slot] for slot in np.flatnonzero(idle.any(axis=0)))
+        yield warning(
+            "all_censored",
+            f"Too few values of {where} are within the limits, in all or in some group, to say how far beyond them the "
+            "rest lie. Estimates that depend on that are not estimable.",
+        )
+
+
 def _empty_levels(model: JointModel) -> Iterator[Note]:
-    panel, used = model.design.panel, model.used
+    panel = model.design.panel
+    used = model.used | (panel.under != 0) if panel.beyond_limits else model.used
     for variable in (panel.variables[name] for name in panel.predictors):
         if variable.levels is None or variable.scope == "visit":
             continue
@@ -115,7 +133,12 @@ def _thin_slots(model: JointModel) -> Iterator[Note]:
 
 def _nothing_to_borrow(model: JointModel) -> Iterator[Note]:
     seen = model.used[model.used.any(axis=1)][:, model.used.any(axis=0)]
-    if not seen.size or model.design.ties_visits or model.design.panel.complete.all():
+    if (
+        not seen.size
+        or model.design.ties_visits
+        or model.design.panel.complete.all()
+        or model.design.panel.beyond_limits
+    ):
         return
     if seen.all() or model.structure == "diagonal":
         why = "nobody has one value while lacking another" if seen.all() else "the covariance is diagonal"

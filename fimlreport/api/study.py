@@ -10,7 +10,7 @@ from fimlreport.analysis.session import Analysis
 from fimlreport.api.imputed import ImputedView
 from fimlreport.api.scenarios import ScenariosView
 from fimlreport.api.sensitivity import SensitivityView
-from fimlreport.api.views import ChecksView, ComparisonView, FitView, MissingnessView, View
+from fimlreport.api.views import ChecksView, ComparisonView, FitView, MissingnessView, View, WeightingView
 from fimlreport.data.assembly import assemble
 from fimlreport.data.loading import load
 from fimlreport.data.panel import Panel
@@ -22,6 +22,7 @@ from fimlreport.display.sections.brief import joint_fit
 from fimlreport.display.sections.candidates import candidate_auxiliaries
 from fimlreport.display.sections.imputation import imputation
 from fimlreport.display.sections.ladder import ladder
+from fimlreport.display.sections.limits import beyond_limits
 from fimlreport.display.sections.methods import methods
 from fimlreport.display.sections.missing import what_is_missing
 from fimlreport.display.sections.observation import what_goes_with_missing
@@ -29,6 +30,7 @@ from fimlreport.display.sections.participants import participants
 from fimlreport.display.sections.sensitivity.section import PARTS
 from fimlreport.display.sections.summary import summary
 from fimlreport.display.sections.support import model_checks
+from fimlreport.display.sections.weighting import weighting
 from fimlreport.report.tables import table_files
 
 StrPath = str | PathLike[str]
@@ -79,7 +81,7 @@ class Study:
         return self.analysis.panel
 
     def fit(self) -> FitView:
-        """The joint model only."""
+        """The joint model only: the censored one, where there are limits."""
         _ = self.analysis.fiml.estimates
         return FitView(self.analysis, joint_fit)
 
@@ -108,6 +110,15 @@ class Study:
     def imputation(self) -> View:
         """The report's section on imputation and the association; empty if the study has neither."""
         return View(self.analysis, imputation, association)
+
+    def limits(self) -> View:
+        """The report's section on values beyond an assay's limits; empty if the study has none."""
+        return View(self.analysis, beyond_limits)
+
+    def weighting(self) -> WeightingView:
+        """Inverse-probability weighting and its diagnostics; empty if `ipw` does not run."""
+        _ = self.analysis.methods
+        return WeightingView(self.analysis, weighting)
 
     def sensitivity(self) -> SensitivityView:
         """The results if values are not missing at random: delta curves, tipping points, reference-based methods."""

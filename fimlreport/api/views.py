@@ -8,6 +8,8 @@ import pandas as pd
 from fimlreport.analysis.fiml import Weights
 from fimlreport.analysis.inference import JointTest
 from fimlreport.analysis.session import Analysis
+from fimlreport.analysis.weight_checks import WeightChecks, weight_checks
+from fimlreport.analysis.weighting import Ipw, obstacle
 from fimlreport.errors import InputError
 from fimlreport.notes import Note, distinct, warning
 from fimlreport.results.checks import Checks
@@ -136,6 +138,23 @@ class ChecksView(View):
     def structures(self) -> pd.DataFrame:
         """Covariance structures by AIC and BIC."""
         return self._analysis.structures
+
+
+class WeightingView(View):
+    def _ran(self) -> Ipw:
+        if "ipw" not in self._analysis.methods:
+            reason = obstacle(self._analysis.panel) or "a missing value, and a place in 'methods'"
+            raise InputError(f"This study is not weighted: ipw needs {reason}.")
+        return self._analysis.ipw
+
+    @property
+    def estimates(self) -> pd.DataFrame:
+        return self._ran().estimates
+
+    @property
+    def tables(self) -> WeightChecks:
+        """The effective sample and positivity, the weights' spread, and balance."""
+        return weight_checks(self._ran())
 
 
 class ComparisonView(View):

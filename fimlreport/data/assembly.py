@@ -7,13 +7,14 @@ import numpy as np
 from fimlreport.data import limits
 from fimlreport.data.auxiliaries import read_auxiliaries
 from fimlreport.data.cells import find_level
+from fimlreport.data.censored import Censored, check_censored_size, check_limit_names, limit_columns
 from fimlreport.data.clinical import read_clinical, response_columns
 from fimlreport.data.dataset import Dataset
 from fimlreport.data.formula import model_terms, predictor_names
 from fimlreport.data.incomplete import can_be_imputed, why_not_modelled
 from fimlreport.data.layout import Layout, by_visit, identify, one_row_each
 from fimlreport.data.panel import Panel, SetAside
-from fimlreport.data.schedule import apply_baseline, baseline_names, eligibility
+from fimlreport.data.schedule import apply_baseline, baseline_names, baseline_visit, eligibility
 from fimlreport.data.shifts import check_sensitivity
 from fimlreport.data.variables import Interpreter, Variable
 from fimlreport.data.wide import lengthen
@@ -29,10 +30,12 @@ def assemble(whole: Dataset) -> Panel:
     outcomes = outcome_names(dataset)
     limits.check_size(layout.size, len(outcomes), len(layout.visits))
     reader = Interpreter(dataset, layout, list(dataset.notes))
+    if spec.detection_limit or spec.upper_limit:
+        check_limit_names(dataset, outcomes)
     measured = [reader.outcome(name) for name in outcomes]
     variables = _variables(reader, outcomes)
     auxiliary = read_auxiliaries(reader, outcomes)
-    clinical = read_clinical(reader, measured) if spec.association else None
+    clinical = read_clinical(reader, _within_limits(reader, measured)) if spec.association else None
     if layout.visit is not None and (rows := int((layout.visit < 0).sum())):
         where = f"at {listed(layout.unplanned)}, which 'visits' does not list" if layout.unplanned else "with no visit"
         set_aside.append(SetAside(where, rows=rows))
@@ -56,13 +59,18 @@ def assemble(whole: Dataset) -> Panel:
         auxiliary=auxiliary,
         clinical=clinical,
         layout=layout,
+        censored=_censored(reader, outcomes),
     )
+    panel = _without_censored_baseline(panel, layout) if spec.baseline and panel.beyond_limits else panel
     panel = _without_incomplete(apply_baseline(panel) if spec.baseline else panel, layout)
     panel = _outside_likelihood(panel) if panel.lacking else panel
     if spec.focus and spec.focus not in panel.predictors:
         raise InputError(f"'focus' is '{spec.focus}', which is not a predictor.{nearest(spec.focus, panel.predictors)}")
     if not panel.seen.any():
         raise InputError(f"{whole.tables[0].name} has no value of {listed(outcomes, joiner='or')} to analyse.")
+    if panel.beyond_limits:
+        groups = len(np.unique(panel.variables[spec.covariance_by].values)) if spec.covariance_by else 1
+        check_censored_size(panel.under, groups)
     if spec.sensitivity and not spec.screen:
         check_sensitivity(panel)
     return panel
@@ -114,7 +122,7 @@ def outcome_names(dataset: Dataset) -> tuple[str, ...]:
     spec = dataset.spec
     others = {spec.id, spec.sample, spec.time, spec.eligible_until, spec.cluster, spec.covariance_by}
     others |= {*predictor_names(spec), *spec.explain_by, *spec.subset, *spec.categorical}
-    others |= {*spec.auxiliary, *response_columns(spec)}
+    others |= {*spec.auxiliary, *response_columns(spec), *limit_columns(spec)}
     if both := [name for name in spec.outcomes if name in others]:
         raise InputError(f"'{both[0]}' is in 'outcomes' and has another role in the study. It can have only one.")
     if spec.id in (*predictor_names(spec), *spec.explain_by, spec.covariance_by or "", spec.time or ""):
@@ -145,6 +153,12 @@ def _variables(reader: Interpreter, outcomes: tuple[str, ...]) -> dict[str, Vari
         if not (name in (*variables, spec.time) or (spec.baseline and name in baseline_names(outcomes))):
             scales = spec.sensitivity is not None and name == spec.sensitivity.by
             variables[name] = reader.covariate(name, "sensitivity", categorical=not scales)
+    for name in spec.weighting.columns if spec.weighting else ():
+        if name in (spec.id, spec.sample, spec.time):
+            raise InputError(f"'weighting' cannot go by '{name}'. Each visit has its own model; name what is recorded.")
+        if not (name in (*variables, *outcomes) or (spec.baseline and name in ("baseline", *baseline_names(outcomes)))):
+            variables[name] = reader.covariate(name, "weighting")
+            limits.check_levels(variables[name])
     return variables
 
 
@@ -163,8 +177,7 @@ def _without_incomplete(panel: Panel, layout: Layout) -> Panel:
             continue
         if variable.scope == "participant":
             lost = kept & lacking[:, 0]
-            rows = int(lost.sum() if spec.visit_columns else lost[layout.participant][_planned(layout)].sum())
-            part = SetAside(f"{name} is missing", rows, int(lost.sum()))
+            part = _people(panel, layout, lost, f"{name} is missing")
             kept &= ~lost
         else:
             blanked = np.tile(lacking, len(panel.outcomes)) & ~np.isnan(y) & kept[:, None]
@@ -179,10 +192,20 @@ def _without_incomplete(panel: Panel, layout: Layout) -> Panel:
             notes.append(level("incomplete_predictor", f"Set aside: {what} whose {part.reason}."))
     if len(set_aside) == len(panel.set_aside):
         return panel
+    return _keeping(replace(panel, y=y, set_aside=tuple(set_aside), notes=tuple(notes)), kept)
+
+
+def _people(panel: Panel, layout: Layout, lost: Mask, reason: str) -> SetAside:
+    rows = np.isin(layout.participant, panel.origin[lost]) & _planned(layout)
+    return SetAside(reason, int((lost if panel.spec.visit_columns else rows).sum()), int(lost.sum()))
+
+
+def _keeping(panel: Panel, kept: Mask) -> Panel:
+    spec = panel.spec
     variables = {name: variable.take(kept) for name, variable in panel.variables.items()}
     return replace(
         panel,
-        y=y[kept],
+        y=panel.y[kept],
         variables={
             name: v if spec.categorical.get(name) else v.without_empty_levels() for name, v in variables.items()
         },
@@ -190,9 +213,41 @@ def _without_incomplete(panel: Panel, layout: Layout) -> Panel:
         origin=panel.origin[kept],
         auxiliary={name: variable.take(kept) for name, variable in panel.auxiliary.items()},
         clinical=panel.clinical and panel.clinical.take(kept),
-        set_aside=tuple(set_aside),
-        notes=tuple(notes),
+        censored=panel.censored and panel.censored.apply(lambda each: each[kept]),
     )
+
+
+def _censored(reader: Interpreter, outcomes: tuple[str, ...]) -> Censored | None:
+    if not reader.censored:
+        return None
+    nothing = Censored(*np.zeros((2, reader.layout.size, max(len(reader.layout.visits), 1))))
+    parts = [reader.censored.get(name, nothing) for name in outcomes]
+    return Censored(np.hstack([part.under for part in parts]), np.hstack([part.to_half for part in parts]))
+
+
+def _within_limits(reader: Interpreter, outcomes: list[Variable]) -> list[Variable]:
+    """The outcomes without their censored values."""
+    return [
+        (
+            replace(each, values=np.where(reader.censored[each.name].under != 0, np.nan, each.values))
+            if each.name in reader.censored
+            else each
+        )
+        for each in outcomes
+    ]
+
+
+def _without_censored_baseline(panel: Panel, layout: Layout) -> Panel:
+    """Such a value cannot be adjusted for, and is not missing at random. Choosing by a predictor biases no effect."""
+    lost = np.asarray(panel.under[:, baseline_visit(panel) :: len(panel.visits)].any(axis=1))
+    if lost.all():
+        raise InputError("Everyone has a value beyond a limit at 'baseline', so there is no change from it to analyse.")
+    if not lost.any():
+        return panel
+    part = _people(panel, layout, lost, "baseline value is beyond a limit")
+    message = f"Set aside: {counted(part.participants, 'participant')} whose {part.reason}."
+    note = warning("censored_baseline", f"{message} Leave out 'baseline' to keep them.")
+    return _keeping(replace(panel, set_aside=(*panel.set_aside, part), notes=(*panel.notes, note)), ~lost)
 
 
 def _outside_likelihood(panel: Panel) -> Panel:

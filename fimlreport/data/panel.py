@@ -6,6 +6,7 @@ from functools import cached_property, reduce
 
 import numpy as np
 
+from fimlreport.data.censored import Censored
 from fimlreport.data.clinical import Clinical
 from fimlreport.data.dataset import Dataset
 from fimlreport.data.formula import Term
@@ -47,6 +48,7 @@ class Panel:
     clinical: Clinical | None = None
     unmodelled: tuple[str, ...] = ()  # incomplete predictors that the likelihood cannot hold; imputation does
     layout: Layout | None = None  # of the dataset's rows, for reading further columns
+    censored: Censored | None = None  # where the study has limits; `y` holds the limit in such a cell
 
     @property
     def spec(self) -> Spec:
@@ -78,6 +80,15 @@ class Panel:
     def seen(self) -> Mask:
         """(n, q)."""
         return ~np.isnan(self.y)
+
+    @cached_property
+    def under(self) -> Array:
+        """(n, q): 1 where the value is only known to be at most `y`, -1 at least `y`, and else 0."""
+        return np.broadcast_to(0.0, self.y.shape) if self.censored is None else self.censored.under * self.seen
+
+    @cached_property
+    def beyond_limits(self) -> bool:
+        return self.censored is not None and bool(self.under.any())
 
     @cached_property
     def due(self) -> Mask:
@@ -118,8 +129,9 @@ class Panel:
 
     @cached_property
     def complete(self) -> Mask:
-        """(n,): those with every predictor and every value that was due."""
-        return np.asarray((self.seen | ~self.due).all(axis=1) & self.analysed & self.known)
+        """(n,): those with every predictor and every value that was due, within its limits."""
+        measured = self.seen & (self.under == 0) if self.beyond_limits else self.seen
+        return np.asarray((measured | ~self.due).all(axis=1) & self.analysed & self.known)
 
     def participant_ids(self) -> list[str]:
         """For private listings only. With no id column, a participant's number is their id."""

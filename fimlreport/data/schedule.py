@@ -65,17 +65,21 @@ def baseline_slots(panel: Panel, names: tuple[str, ...]) -> Array:
     return np.array([(own == name) & bool(panel.spec.baseline) for name in names], float).reshape(len(names), len(own))
 
 
+def baseline_visit(panel: Panel) -> int:
+    require_order(panel.ordered, panel.visits, "baseline")
+    at = find_level(panel.spec.baseline or "", panel.visits)
+    if at is None or at == len(panel.visits) - 1:
+        raise InputError(f"'baseline' must be a visit with others after it. The visits are {listed(panel.visits, 12)}.")
+    return at
+
+
 def apply_baseline(panel: Panel) -> Panel:
     """Make each outcome's value at the baseline visit a predictor, and the later values changes from it.
 
     Where that value is missing, the change is from the mean baseline. A method that keeps such a participant adds
     the mean back (`baseline_slots`), and models the later values themselves.
     """
-    spec, names = panel.spec, baseline_names(panel.outcomes)
-    require_order(panel.ordered, panel.visits, "baseline")
-    at = find_level(spec.baseline or "", panel.visits)
-    if at is None or at == len(panel.visits) - 1:
-        raise InputError(f"'baseline' must be a visit with others after it. The visits are {listed(panel.visits, 12)}.")
+    names, at = baseline_names(panel.outcomes), baseline_visit(panel)
     cube, later = panel.y.reshape(len(panel.y), len(names), -1), slice(at + 1, None)
     variables = {
         name: variable if variable.scope == "participant" else replace(variable, values=variable.values[:, later])
@@ -89,6 +93,8 @@ def apply_baseline(panel: Panel) -> Panel:
         panel,
         y=(cube[:, :, later] - mean_filled(cube[:, :, at])[..., None]).reshape(len(cube), -1),
         visits=panel.visits[later],
+        censored=panel.censored
+        and panel.censored.apply(lambda each: each.reshape(cube.shape)[:, :, later].reshape(len(cube), -1)),
         terms=_with_baseline(panel, names),
         variables=variables,
         eligible=None if panel.eligible is None else panel.eligible[:, later],

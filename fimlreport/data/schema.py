@@ -11,6 +11,7 @@ SCALAR = {"type": ["string", "number", "boolean"]}
 def study_schema() -> dict[str, Any]:
     schema: dict[str, Any] = _as_typed(Spec.model_json_schema())
     schema["$defs"]["Source"] = {"anyOf": [{"type": "string"}, schema["$defs"]["Source"]]}
+    schema["$defs"]["Limit"] = {"anyOf": [{"type": "number"}, {"const": "file"}, schema["$defs"]["Limit"]]}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | schema | {"title": "fimlreport study file"}
 
 

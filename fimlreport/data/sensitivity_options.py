@@ -7,11 +7,14 @@ from pydantic import BeforeValidator, Field
 from fimlreport.data.options import Names, Options, Text, many
 
 Grid = Annotated[tuple[Annotated[float, Field(gt=-1e100, lt=1e100)], ...], BeforeValidator(many)]
-MOST_DELTAS = 1001
+MOST_DELTAS, MOST_LOG_ODDS = 1001, 201
 
 
 class Sensitivity(Options):
     delta: Grid = Field((), max_length=MOST_DELTAS, description="Added to the missing values, in outcome units.")
+    log_odds: Grid = Field(
+        (), max_length=MOST_LOG_ODDS, description="For selection: their rise for each unit of a value."
+    )
     at: float | None = Field(None, gt=-1e100, lt=1e100, description="The delta to quote; the slider starts there.")
     where: dict[Text, Names] = Field({}, description="Shift only those with these values: {arm: drug}.")
     by: Text | None = Field(None, description="A number that scales delta, or a category whose levels take turns.")

@@ -190,6 +190,8 @@ def check_sensitivity(panel: Panel) -> None:
             f"Conditional means cannot stand in for a missing {listed(panel.lacking, joiner='or')}. Leave out "
             "'reference_variance: jackknife', or add 'incomplete_predictors: drop'."
         )
+    if options.reference_variance == "jackknife" and panel.beyond_limits:
+        raise InputError("The jackknife cannot allow for values beyond a limit. Leave out 'reference_variance'.")
     if options.reference and options.reference_variance == "rubin" and panel.spec.cluster:
         raise InputError(
             "Imputations cannot allow for 'cluster'. Add 'reference_variance: jackknife' to 'sensitivity', which "

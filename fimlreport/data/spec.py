@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
 from fimlreport.data.imputation_options import Association, Imputation
+from fimlreport.data.limit_options import Limits, Weighting
 from fimlreport.data.options import Names, Options, Text, many
 from fimlreport.data.sensitivity_options import Sensitivity
 from fimlreport.data.source import Source
@@ -20,10 +21,14 @@ Method = Literal[
     "fiml",
     "fiml_auxiliary",
     "mi",
+    "ipw",
+    "half_limit",
+    "censored",
     "delta",
     "jump_to_reference",
     "copy_reference",
     "copy_increments",
+    "selection",
     "detection_curve",
 ]
 Transform = Literal["log", "log2", "log10", "log1p", "sqrt"]
@@ -102,6 +107,11 @@ class Spec(Options):
     sensitivity: Sensitivity | None = Field(
         None, description="Departures from missing at random: {delta: [-2, 0, 2], where: {arm: drug}}."
     )
+    weighting: Weighting | None = Field(None, description="The model for being observed: {predictors: [age, rna]}.")
+    detection_limit: Limits = Field(
+        {}, description="Values at or under it are censored: {protein: 0.5}, or {protein: {flag: below}}."
+    )
+    upper_limit: Limits = Field({}, description="Values at or over it are censored: {protein: 100}.")
     screen: bool = Field(False, description="One joint model for each feature, in place of one for all.")
     moderate: bool = Field(True, description="In a screen, moderate the variances across features.")
     feature_map: Source | None = Field(

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
+from fimlreport.data.censored import limit_columns
 from fimlreport.data.clinical import association_columns
 from fimlreport.data.formula import predictor_names
 from fimlreport.data.reading import Table
@@ -27,6 +28,7 @@ def measured_names(spec: Spec) -> tuple[str, ...]:
 def study_names(spec: Spec) -> tuple[str, ...]:
     covariates = (*predictor_names(spec), *spec.auxiliary, *association_columns(spec), *spec.explain_by)
     covariates += spec.sensitivity.columns if spec.sensitivity else ()
+    covariates += (*limit_columns(spec), *(spec.weighting.columns if spec.weighting else ()))
     return (*measured_names(spec), *covariates, *label_names(spec), *spec.transform)
 
 

@@ -7,6 +7,7 @@ from typing import Literal, Self
 import numpy as np
 
 from fimlreport.data.cells import Column, find_level, natural_key
+from fimlreport.data.censored import Censored, censor, halved, without_signs
 from fimlreport.data.dataset import Dataset
 from fimlreport.data.layout import Layout
 from fimlreport.data.slips import number_slips
@@ -63,10 +64,18 @@ class Interpreter:
     dataset: Dataset
     layout: Layout
     notes: list[Note] = field(default_factory=list)
+    censored: dict[str, Censored] = field(default_factory=dict)  # of the outcomes with limits, (participants, visits)
 
     def outcome(self, name: str) -> Variable:
-        column = self.dataset.column(name, "outcomes")
-        values, transform = self._numbers(column)
+        column, typed = without_signs(self.dataset.column(name, "outcomes"))
+        raw = self._raw(column)
+        raw, under = censor(self.dataset, column, raw, typed, self.notes) or (raw, None)
+        values, transform = self._transformed(column, raw)
+        if under is not None:
+            half = self._transformed(column, np.where(under > 0, halved(column, raw), raw))[0]
+            self.censored[name] = Censored(under, half - values).apply(
+                lambda each: np.nan_to_num(self.layout.spread(each))
+            )
         if self.layout.visit is not None:
             self._check_timed(values)
         return Variable(name, self.layout.spread(values), "row", None, transform, column.layer)
@@ -80,9 +89,9 @@ class Interpreter:
                 raise InputError(f"'transform' names '{name}', which holds categories and not numbers.")
             values, levels = self._categories(column)
             return self._scoped(Variable(name, values, levels=levels, layer=column.layer))
-        values, transform = self._numbers(
-            column, f" If the column holds categories, add 'categorical: {{{name}: []}}'."
-        )
+        advice = f" If the column holds categories, add 'categorical: {{{name}: []}}'."
+        advice += " Only outcomes take limits." * (without_signs(column)[1] is not None)
+        values, transform = self._transformed(column, self._raw(column, advice))
         return self._scoped(Variable(name, values, transform=transform, layer=column.layer))
 
     def _check_timed(self, values: Array) -> None:
@@ -92,10 +101,14 @@ class Interpreter:
             if (untimed := lost & (time.labels()[0] < 0)).any():
                 raise InputError(f"{time.place(int(untimed.argmax()))}: the row has values but no visit. Fill it in.")
 
-    def _numbers(self, column: Column, advice: str = "") -> tuple[Array, str]:
+    def _raw(self, column: Column, advice: str = "") -> Array:
         spec, values = self.dataset.spec, column.numbers(advice)
         if column.name not in spec.as_is and column.layer not in spec.as_is:
             self.notes.extend(number_slips(column, values))
+        return values
+
+    def _transformed(self, column: Column, values: Array) -> tuple[Array, str]:
+        spec = self.dataset.spec
         transform = spec.transform.get(column.name) or spec.transform.get(column.layer)
         if transform is None:
             return values, ""
@@ -106,6 +119,7 @@ class Interpreter:
             raise InputError(
                 f"{column.place(row)}: {values[row]:g} has no {transform} ({counted(int(outside.sum()), 'such cell')})."
                 f" If it means not measured, add 'missing: {{{column.layer or column.name}: [{values[row]:g}]}}';"
+                " if it means under a limit, give 'detection_limit';"
                 f" otherwise choose another 'transform'{', such as log1p' * bool(values[row] == 0)}."
             )
         return changed, transform

@@ -1,6 +1,24 @@
 """The works that a methods paragraph may cite, by the words that cite them."""
 
 REFERENCES = {
+    "Bang and Robins 2005": (
+        "Bang H, Robins JM (2005). Doubly robust estimation in missing data and causal inference models. Biometrics 61,"
+        " 962-973."
+    ),
+    "Diggle and Kenward 1994": (
+        "Diggle P, Kenward MG (1994). Informative drop-out in longitudinal data analysis. Applied Statistics 43, 49-93."
+    ),
+    "Genz 1992": (
+        "Genz A (1992). Numerical computation of multivariate normal probabilities. Journal of Computational and"
+        " Graphical Statistics 1, 141-149."
+    ),
+    "Robins and others 1995": (
+        "Robins JM, Rotnitzky A, Zhao LP (1995). Analysis of semiparametric regression models for repeated outcomes in"
+        " the presence of missing data. Journal of the American Statistical Association 90, 106-121."
+    ),
+    "Tobin 1958": (
+        "Tobin J (1958). Estimation of relationships for limited dependent variables. Econometrica 26, 24-36."
+    ),
     "Barnard and Rubin 1999": (
         "Barnard J, Rubin DB (1999). Small-sample degrees of freedom with multiple imputation. Biometrika 86, 948-955."
     ),

@@ -66,7 +66,7 @@ def fit_censored(
         return replace(each, phi=local.point.phi)
 
     constant = start.constant + np.count_nonzero(under, axis=0) @ (np.log(start.problem.scale[0]) + LOG_ROOT_TWO_PI)
-    shape = (local, np.array([converged]), start.unusable, start.together, constant, by_participant)
+    shape = (local, np.array([converged]), start.unusable, start.together, constant, under, by_participant)
     return LatentSolution(y[None], x[None], ties, structure, *shape)
 
 

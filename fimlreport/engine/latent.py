@@ -34,6 +34,7 @@ TOLERANCE = 1e-8  # of the Newton decrement, which is a squared distance in stan
 
 @dataclass(frozen=True)
 class LatentSolution(Solution):
+    under: Array  # (n, q) as in `censoring`
     by_participant: Callable[[], "LatentPoint"]  # the fitted point, with a row for each participant
 
 

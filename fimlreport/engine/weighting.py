@@ -35,7 +35,7 @@ class Step:
     def fit(cls, at_risk: Mask, passed: Mask, features: Array) -> "Step":
         x, success = (features, passed) if at_risk.all() else (features[:, at_risk], passed[at_risk])
         start, precision = np.zeros((1, len(x))), np.append(0, np.full(len(x) - 1, PRIOR))
-        start[0, 0] = np.log(np.count_nonzero(success) / np.count_nonzero(~success))
+        start[0, 0] = np.log((success.sum() + 0.5) / ((~success).sum() + 0.5))
         every = len(success) // PILOT
         if every > 3 and 0.02 < success[::every].mean() < 0.98:
             pilot = multinomial(x[:, ::every].copy().T[None], success[None, None, ::every].astype(float), precision + 1)

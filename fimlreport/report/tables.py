@@ -32,7 +32,11 @@ def results_record(analysis: Analysis) -> dict[str, Any]:
     }
     if missingness and missingness.attendance:
         record["patterns"] = missingness.attendance.classes.iloc[:, 0].to_dict()
-    tests = analysis.attempt("The joint tests", lambda: analysis.fiml.tests) if "fiml" in analysis.results else None
+    tests = (
+        analysis.attempt("The joint tests", lambda: analysis.fiml.tests)
+        if analysis.fiml.method in analysis.results
+        else None
+    )
     return record | {
         "fits": {method: result.facts for method, result in analysis.results.items() if result.facts},
         "joint_tests": [] if tests is None else tests.to_dict("records"),

@@ -14,7 +14,7 @@ def _shown(imputations: Imputations) -> list[int]:
     """The slots with the most imputed values, of those with enough of both kinds."""
     model, panel = imputations.model, imputations.model.panel
     drawn = (panel.due & (model.missing & ~model.unfounded)[:, : len(panel.slots)]).sum(axis=0)
-    enough = (drawn >= SMALLEST_CELL) & (panel.seen.sum(axis=0) >= 2 * SMALLEST_CELL)
+    enough = (drawn >= SMALLEST_CELL) & ((panel.seen & (panel.under == 0)).sum(axis=0) >= 2 * SMALLEST_CELL)
     return sorted(int(slot) for slot in np.argsort(-drawn, kind="stable")[:MOST_SLOTS] if enough[slot])
 
 
@@ -22,8 +22,9 @@ def distributions(imputations: Imputations) -> pd.DataFrame:
     """Quantiles of each kind of value, in the observed values' SDs from their mean."""
     panel, y, found = imputations.model.panel, next(imputations.batches()).y, []
     for slot in _shown(imputations):
-        observed = panel.y[panel.seen[:, slot], slot]
-        for kind, values in (("Observed", observed), ("Imputed", y[:, ~panel.seen[:, slot], slot])):
+        drawn = imputations.model.missing[:, slot]
+        observed = panel.y[~drawn, slot]
+        for kind, values in (("Observed", observed), ("Imputed", y[:, drawn, slot])):
             quantiles = np.nanquantile((values - observed.mean()) / observed.std(), list(QUANTILES.values()))
             found.append((panel.slot_names[slot], kind, *quantiles.round(2)))
     return pd.DataFrame(found, columns=["slot", "values", *QUANTILES])

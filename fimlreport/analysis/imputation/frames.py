@@ -16,7 +16,7 @@ from fimlreport.engine.arrays import Array
 
 def as_observed(panel: Panel) -> Batch:
     """The data before imputation. With no baseline there is no change from it."""
-    y = panel.y.reshape(len(panel.y), len(panel.outcomes), -1)
+    y = np.where(panel.under != 0, np.nan, panel.y).reshape(len(panel.y), len(panel.outcomes), -1)
     if panel.spec.baseline:
         y = y + 0 * np.stack([panel.variables[name].values for name in baseline_names(panel.outcomes)], axis=1)
     return Batch(panel, y.reshape(1, len(y), -1), {})

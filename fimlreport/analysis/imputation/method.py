@@ -117,7 +117,11 @@ class MultipleImputation:
         """Whether FIML and imputation estimate the same thing under the same model."""
         panel = self.panel
         same_people = self.fiml.modelled == tuple(panel.lacking) and not self.model.categories
-        return same_people and self.model.study.is_free and not (panel.clinical or panel.spec.covariance_by)
+        return (
+            same_people
+            and self.model.study.is_free
+            and not (panel.beyond_limits or panel.clinical or panel.spec.covariance_by)
+        )
 
     @cached_property
     def against_fiml(self) -> pd.DataFrame:

@@ -46,7 +46,12 @@ class ImputationModel:
 
     @cached_property
     def missing(self) -> Mask:
-        return np.isnan(self.y)
+        """(n, slots): the cells to draw, censored ones included."""
+        return np.asarray(np.isnan(self.y) | (self.under != 0))
+
+    @cached_property
+    def under(self) -> Array:
+        return self.design.pad_slots(self.panel.under)
 
     @cached_property
     def fitted(self) -> Mask:
@@ -82,7 +87,7 @@ class ImputationModel:
                 if not (problem.estimable(standard[None])[0] | ~standard.any(axis=1)).all():
                     for x, who in versions:
                         unfounded[who, slot] |= ~problem.estimable((x[who] @ standard)[None])[0]
-        return np.asarray(unfounded & self.missing)
+        return np.asarray(unfounded & self.missing & ~self.start.used)
 
 
 def found(variable: Variable) -> Array:

@@ -15,6 +15,7 @@ from fimlreport.analysis.pooling import PILOT
 from fimlreport.engine.arrays import Array, Index, diagonal
 from fimlreport.engine.conditional import Filler
 from fimlreport.engine.posterior import conjugate_draws, large_sample_draws
+from fimlreport.engine.truncated_draws import BeyondLimits
 
 BATCH_NUMBERS = 1_500_000  # in a batch's largest array
 TOLERANCE = 0.02  # of the start's relative error that the steps may leave
@@ -34,20 +35,27 @@ class Draws:
 
 
 class Values:
-    """Draws the missing values of y (n, slots) given parameters, for `size` sets of them at a time."""
+    """Draws the censored and then the missing values of y (n, slots), for `size` sets of parameters at a time."""
 
-    def __init__(self, y: Array, group: Index, size: int) -> None:
+    def __init__(self, y: Array, under: Array, group: Index, size: int) -> None:
         self._rows = [group == place for place in range(group.max() + 1)]
         self._fillers = [Filler(y[rows], size) for rows in self._rows]
+        self._censored = [
+            BeyondLimits(y[rows], under[rows], size) if under[rows].any() else None for rows in self._rows
+        ]
 
     def draw(self, means: Array, covariance: Array, rng: np.random.Generator) -> Array:
         """(B, n, slots), from each participant's `means` (B, n, slots) and the groups' (B, groups, slots, slots)."""
         if len(self._rows) == 1:
-            return self._fillers[0].draw(means, covariance[:, 0], rng)
+            return self._draw(0, means, covariance[:, 0], rng)
         completed = np.empty_like(means)
-        for place, (rows, filler) in enumerate(zip(self._rows, self._fillers, strict=True)):
-            completed[:, rows] = filler.draw(means[:, rows], covariance[:, place], rng)
+        for place, rows in enumerate(self._rows):
+            completed[:, rows] = self._draw(place, means[:, rows], covariance[:, place], rng)
         return completed
+
+    def _draw(self, group: int, means: Array, sigma: Array, rng: np.random.Generator) -> Array:
+        censored = self._censored[group]
+        return self._fillers[group].draw(means, sigma, rng, censored.draw(means, sigma, rng) if censored else None)
 
 
 @dataclass(frozen=True)
@@ -65,7 +73,8 @@ class Sampler:
         holes = np.isnan(self.y).sum(axis=1)
         patterns = self.model.start.solution.problem.data.missing.sum(axis=1)
         levels = sum(len(each.levels or "..") * (len(each.levels or "..") - 1) / 2 for each in self.model.categories)
-        return float(self.y.size * (1 + levels) + (holes**2).sum() / 8 + (patterns**3).sum() / 10)
+        censored = np.count_nonzero(self.model.under) * (10 + self.y.shape[1])
+        return float(censored + self.y.size * (1 + levels) + (holes**2).sum() / 8 + (patterns**3).sum() / 10)
 
     @cached_property
     def steps(self) -> int:
@@ -96,7 +105,15 @@ class Sampler:
     def batch_size(self) -> int:
         holes = np.isnan(self.y).sum(axis=1)
         return max(
-            1, int(BATCH_NUMBERS // max(self.y.size + self.model.design.x.size, (holes**2).sum(), self.y.shape[1] ** 2))
+            1,
+            int(
+                BATCH_NUMBERS
+                // max(
+                    self.y.size + self.model.design.x.size,
+                    (holes**2).sum(),
+                    self.y.shape[1] ** 2 * (1 + self.model.under.any(axis=1).sum()),
+                )
+            ),
         )
 
     def run(self, first: int, last: int) -> list[Draws]:
@@ -115,7 +132,7 @@ class Sampler:
             mean[..., :slots],
             np.einsum("bgigj->bgij", covariance.reshape(size, groups, slots, groups, -1)),
         )
-        values, x = Values(self.y, model.start.group, size), model.design.x[None]
+        values, x = Values(self.y, model.under * model.start.used, model.start.group, size), model.design.x[None]
         equations = [Equation(model, variable, size, rng) for variable in model.categories]
         measured, trace = model.start.used.any(axis=1), []
         rows = slice(None) if measured.all() else measured

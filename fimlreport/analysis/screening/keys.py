@@ -15,6 +15,7 @@ REASONS = {
     "visit_columns": "it needs a row for each participant and visit",
     "cluster": "sandwich standard errors cannot be moderated, and are unreliable at a screen's small p-values",
     "detection_limit": "it learns how detection falls with abundance from all features, in 'detection_curve'",
+    "upper_limit": "a censored model is fitted to one set of outcomes at a time",
     "sensitivity": "it gives each hit the delta that would overturn it",
 }
 

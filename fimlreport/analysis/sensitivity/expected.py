@@ -39,7 +39,7 @@ def expected_data(fiml: Fiml) -> Iterator[Batch]:
     if not fiml.modelled:
         yield as_batch(means)
         return
-    filler, rng = Filler(model.solution.y[0], 1), np.random.default_rng(panel.spec.seed)
+    filler, rng = Filler(np.where(model.used, means[0], np.nan), 1), np.random.default_rng(panel.spec.seed)
     for _ in range(int(np.clip(DRAWN_CELLS // means.size, 1, MOST_PAIRS))):
         drawn = filler.draw((model.design.x @ model.mean_matrix)[None], model.covariances, rng)
         yield as_batch(np.concatenate([drawn, np.where(model.used, drawn, 2 * means - drawn)]))

@@ -106,7 +106,10 @@ class SensitivityAnalyses:
     def unused_keys(self) -> Iterator[Note]:
         """What `sensitivity` asks for and `methods` leaves out."""
         options, methods = options_of(self.analysis.panel), self.analysis.methods
-        shifts = options.model_dump(exclude_defaults=True).keys() - {"reference", "reference_variance"}
+        shifts = options.model_dump(exclude_defaults=True).keys() - {"reference", "reference_variance", "log_odds"}
+        shifts -= {"where", "by", "outcomes", "kind"} if "selection" in methods else set()
+        if options.log_odds and "selection" not in methods:
+            yield info("unused_key", "'sensitivity: log_odds' is not used, because 'methods' leaves out selection.")
         if shifts and "delta" not in methods:
             yield info("unused_key", "No delta is added, because 'methods' leaves out delta.")
         if options.reference and not self.reference_methods:

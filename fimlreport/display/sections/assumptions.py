@@ -11,7 +11,7 @@ from fimlreport.notes import listed
 
 def assumptions(analysis: Analysis) -> Iterator[Block]:
     panel, spec, checks = analysis.panel, analysis.panel.spec, analysis.checks
-    if not panel.complete.all():
+    if (panel.due & ~panel.seen).any() or panel.lacking:
         known = listed(
             [
                 *panel.predictors[:6],
@@ -32,6 +32,18 @@ def assumptions(analysis: Analysis) -> Iterator[Block]:
             "Complete cases need more: that being complete has nothing to do with the outcomes, beyond what the"
             " predictors explain. " + evidence(analysis.missingness.associations),
             "Complete cases stand for everyone.",
+        )
+    if panel.beyond_limits:
+        yield Paragraph(
+            "A value beyond a limit is taken to come from the same normal distribution as the rest. The data cannot"
+            " show its shape there. That fails if some participants have none of the substance at all.",
+            "Beyond the limits.",
+        )
+    if "ipw" in analysis.results and (panel.due & ~panel.seen).any():
+        yield Paragraph(
+            "Weighting assumes that its logistic models hold everything that goes with both the outcome and its being"
+            " observed, and that everyone had some chance of being observed.",
+            "The weights.",
         )
     shape = "There are too few values to check this."
     if len(checks.shape):

@@ -8,6 +8,7 @@ from fimlreport.display import words
 from fimlreport.display.blocks import Block, Notes, Paragraph
 from fimlreport.display.effects import estimates_table, scale_remark, side_by_side, subject
 from fimlreport.display.sections.association import association_table
+from fimlreport.display.sections.limits import LIMITS_QUESTION, what_limits_change
 from fimlreport.display.sections.sensitivity.verdict import QUESTION, how_wrong
 
 
@@ -21,6 +22,8 @@ def comparison(analysis: Analysis) -> Iterator[Block]:
     yield side_by_side(panel, focus_rows(panel, analysis.estimates), caption)
     if clinical := association_table(analysis):
         yield clinical
+    if answer := what_limits_change(analysis):
+        yield Paragraph(answer, LIMITS_QUESTION)
     if answer := how_wrong(analysis):
         yield Paragraph(answer, QUESTION)
     yield Notes(analysis.notes)
@@ -30,8 +33,8 @@ def joint_fit(analysis: Analysis) -> Iterator[Block]:
     fiml = analysis.fiml
     loglik = words.fixed(fiml.facts["loglik"])
     caption = (
-        f"FIML with {words.structure_text(fiml.joint.structure)} covariance; {analysis.panel.spec.likelihood.upper()}"
-        f" log-likelihood {loglik}."
+        f"{words.method_name(fiml.method)} with {words.structure_text(fiml.joint.structure)} covariance;"
+        f" {analysis.panel.spec.likelihood.upper()} log-likelihood {loglik}."
     )
     yield estimates_table(analysis.panel, fiml.estimates, caption)
     yield Notes([*analysis.data_notes, *fiml.notes])

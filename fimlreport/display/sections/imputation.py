@@ -24,6 +24,8 @@ def imputation(analysis: Analysis) -> Iterator[Block]:
         f"Each missing value was drawn {m:,} times ({chosen}) from {model_text(mi)}. Each completed data set of"
         f" {counted(len(panel.y), 'participant')} was analysed by least squares, and the results were pooled by"
         " Rubin's rules. Like FIML, this assumes that values are missing at random."
+        + " A value beyond a limit was drawn beyond it."
+        * panel.beyond_limits
     )
     yield Notes(analysis.result("mi").notes)
     if mi.like_fiml and len(rows := mi.against_fiml) and not rows["beyond"].any():

@@ -20,6 +20,12 @@ MEANINGS = {
     "fiml": "FIML fits all values jointly, so that those a participant has inform those they lack.",
     "fiml_auxiliary": "With auxiliaries, further columns inform them too, and the effects keep their meaning.",
     "mi": "Multiple imputation fills in the missing values many times over, and pools the analyses.",
+    "ipw": "Weighting lets each observed value stand for similar participants who lack theirs.",
+    "half_limit": "Half the limit puts that number in place of each value under a limit.",
+    "censored": (
+        "Censored FIML uses the fact that a value is beyond its limit, as imputation does; the other likelihood fits"
+        " and the complete and available cases take such a value as missing."
+    ),
 }
 
 
@@ -28,7 +34,12 @@ def ladder(analysis: Analysis) -> Iterator[Block]:
     meanings = " ".join(MEANINGS[method] for method in rows["method"].unique())
     yield Paragraph(f"{meanings} A difference between two methods does not prove that either is biased.")
     yield Notes(
-        [note for result in analysis.results.values() for note in result.notes if note.code.endswith("complete_cases")]
+        [
+            note
+            for result in analysis.results.values()
+            for note in result.notes
+            if note.code.endswith(("complete_cases", "positivity"))
+        ]
     )
     if len(panel.visits) > 1:
         yield from trajectories(analysis)
@@ -99,21 +110,22 @@ def _relative(ratio: float) -> str:
 
 
 def _overall(analysis: Analysis) -> Iterator[Block]:
-    if "fiml" not in analysis.results:
+    if (method := analysis.fiml.method) not in analysis.results:
         return
+    name = words.method_name(method, True)
     panel, estimates, tests = analysis.panel, analysis.fiml.estimates, analysis.fiml.tests
     averages = estimates[(estimates["time"] == AVERAGE) & estimates["term"].isin(focus_terms(panel))]
     if len(averages) or len(tests):
         yield Heading("Over all " + ("visits" if len(panel.visits) > 1 else "outcomes and levels"))
     if len(averages):
         yield folded_if_long(
-            "Averages", estimates_table(panel, averages, f"{subject(panel)} by FIML, averaged over the visits.")
+            "Averages", estimates_table(panel, averages, f"{subject(panel)} by {name}, averaged over the visits.")
         )
     if len(tests):
-        yield folded_if_long("Joint tests", _tests(tests))
+        yield folded_if_long("Joint tests", _tests(tests, name))
 
 
-def _tests(tests: pd.DataFrame) -> Table:
+def _tests(tests: pd.DataFrame, method: str) -> Table:
     cells = {
         "Outcome": lambda row: row.outcome,
         "Effect tested": lambda row: row.test,
@@ -124,4 +136,4 @@ def _tests(tests: pd.DataFrame) -> Table:
     by_visit = " 'By visit' tests that the effect is the same at every visit." * bool(
         tests["test"].str.endswith("by visit").any()
     )
-    return table(f"Joint tests by FIML that the effects are all zero.{by_visit}", tests, cells, 2)
+    return table(f"Joint tests by {method} that the effects are all zero.{by_visit}", tests, cells, 2)

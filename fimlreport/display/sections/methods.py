@@ -14,8 +14,10 @@ from fimlreport.display import words
 from fimlreport.display.blocks import Block, Folded, Listing, Paragraph
 from fimlreport.display.effects import scale_remark
 from fimlreport.display.references import REFERENCES
+from fimlreport.display.sections import weighting
 from fimlreport.display.sections.association import MODELS
 from fimlreport.display.sections.imputation import model_text
+from fimlreport.display.sections.limits import limits_text
 from fimlreport.display.sections.sensitivity.writing import sensitivity_sentences
 from fimlreport.notes import counted, listed
 
@@ -88,6 +90,11 @@ def _sentences(analysis: Analysis) -> Iterator[str]:
         f" {'restricted ' * (spec.likelihood == 'reml')}maximum likelihood (FIML), which uses every observed value and"
         " assumes that the others are missing at random (Little and Rubin 2019)."
     )
+    if panel.beyond_limits and "censored" in analysis.results:
+        yield (
+            f"{limits_text(panel)} These entered the likelihood as censored (Tobin 1958), with their joint"
+            " probabilities by numerical integration (Genz 1992)."
+        )
     if model.rejected:
         remedy = "a ridge prior worth one participant (Schafer 1997)" if model.ridge else "this simpler structure"
         yield f"The {words.structure_text(model.rejected[0])} covariance had no regular maximum, so we used {remedy}."
@@ -114,12 +121,12 @@ def _sentences(analysis: Analysis) -> Iterator[str]:
             else "t distributions with approximate degrees of freedom (Satterthwaite 1946)"
         )
         yield (
-            f"Standard errors {STANDARD_ERRORS[spec.standard_errors]}, and {words.level_text(panel)} intervals used"
-            f" {reference}."
+            f"Standard errors {STANDARD_ERRORS[analysis.fiml.standard_errors]}, and {words.level_text(panel)} intervals"
+            f" used {reference}."
         )
     if panel.unmodelled:
         yield f"The likelihood left out participants with missing {listed(panel.unmodelled, joiner='or')}."
-    if "fiml_auxiliary" in analysis.results:
+    if "fiml_auxiliary" in analysis.results or analysis.fiml.auxiliary:
         yield f"The primary analysis added {listed(panel.auxiliary, 12)} as auxiliary information (Graham 2003)."
     if analysis.imputed:
         chosen = "" if analysis.mi.asked else ", a number set by the Monte Carlo error (von Hippel 2020),"
@@ -137,8 +144,21 @@ def _sentences(analysis: Analysis) -> Iterator[str]:
             f"We related {clinical.label} to {terms} by {MODELS[clinical.family]}{ties}, among complete"
             f" cases{f' and in the imputed data{hazard}' * analysis.imputed}."
         )
+    if "ipw" in analysis.results and any(own.models for own in analysis.ipw.slots):
+        options = analysis.ipw.options
+        form = ", in doubly robust form (Bang and Robins 2005)" * options.doubly_robust
+        form += f", truncated at their {options.truncate:g} quantile" if options.truncate else ""
+        yield (
+            f"We also fitted least squares with stabilised inverse-probability weights (Robins and others 1995){form},"
+            f" from {weighting.model_text(analysis.ipw)}; sandwich standard errors allowed for estimating the weights."
+        )
     yield "For comparison we analysed the complete cases, and each value's available cases."
     yield from sensitivity_sentences(analysis)
+    if "selection" in analysis.results and len(analysis.result("selection").estimates):
+        yield (
+            f"We fitted selection models in which the log odds of {'dropout' if panel.visits else 'a missing value'}"
+            " rose with the unseen value by a range of fixed amounts (Diggle and Kenward 1994)."
+        )
     if analysis.missingness.associations.little_test:
         yield "We tested whether the outcomes' means differed between patterns of missing values (Little 1988)."
     yield f"Intervals and p-values were not adjusted for multiple comparisons. Analyses used fimlreport {__version__}."

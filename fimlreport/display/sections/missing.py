@@ -9,6 +9,7 @@ from fimlreport.data.panel import Panel
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Folded, Paragraph, table
 from fimlreport.display.sections.attendance import gaps_and_dropout
+from fimlreport.display.sections.limits import counts_table, limits_text
 from fimlreport.notes import counted
 from fimlreport.results.missingness import Amounts
 
@@ -18,10 +19,11 @@ def what_is_missing(analysis: Analysis) -> Iterator[Block]:
 
     panel, amounts = analysis.panel, analysis.missingness.amounts
     by_outcome, people = amounts.by_outcome, len(panel.y)
+    beyond = f" {limits_text(panel)} Those count as measured here." if panel.beyond_limits else ""
     if not by_outcome["not_measured"].any():
-        yield Paragraph(f"Nothing is missing: all {panel.seen.sum():,} planned values were measured.")
+        yield Paragraph(f"Nothing is missing: all {panel.seen.sum():,} planned values were measured.{beyond}")
         return
-    yield Paragraph(_overview(panel, amounts))
+    yield Paragraph(_overview(panel, amounts) + beyond)
     shown = amounts.patterns.index.to_numpy().sum()
     rest = (
         f" The {len(amounts.patterns)} commonest are drawn; the others hold {counted(people - shown, 'participant')}."
@@ -46,7 +48,7 @@ def what_is_missing(analysis: Analysis) -> Iterator[Block]:
     }
     yield Folded(
         "Counts by outcome" + " and visit" * bool(panel.visits),
-        [table("Values measured and not measured.", by_outcome, cells)],
+        [counts_table(panel) if beyond else table("Values measured and not measured.", by_outcome, cells)],
     )
     if len(amounts.by_participant) > 3:
         alt = (

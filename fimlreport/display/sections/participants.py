@@ -109,6 +109,8 @@ def columns_used(panel: Panel) -> Table:
                 if name == spec.cluster
                 else "covariance group"
                 if name == spec.covariance_by
+                else "weighting"
+                if spec.weighting and name in spec.weighting.columns
                 else "sensitivity"
                 if name not in spec.explain_by
                 else "diagnostics"

@@ -12,6 +12,7 @@ from fimlreport.data.panel import Panel
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cards, Notes, Paragraph
 from fimlreport.display.effects import forest_figure, scale_remark, side_by_side, subject
+from fimlreport.display.sections.limits import LIMITS_QUESTION, what_limits_change
 from fimlreport.display.sections.sensitivity.verdict import QUESTION, how_wrong
 from fimlreport.notes import counted, listed
 from fimlreport.results.estimates import KEYS
@@ -37,6 +38,8 @@ def summary(analysis: Analysis) -> Iterator[Block]:
     )
     if len(estimable) and analysis.primary != "complete_case":
         yield Paragraph(_change(panel, estimable, method), "Did the missing data change it?")
+    if answer := what_limits_change(analysis):
+        yield Paragraph(answer, LIMITS_QUESTION)
     if answer := how_wrong(analysis):
         yield Paragraph(answer, QUESTION)
     yield Cards(list(_cards(analysis, estimable)))
@@ -153,13 +156,18 @@ def _change(panel: Panel, rows: pd.DataFrame, method: str) -> str:
 def _cards(analysis: Analysis, rows: pd.DataFrame) -> Iterator[tuple[str, str]]:
     panel = analysis.panel
     values, kept = int(panel.seen.sum()), int(panel.seen[panel.complete].sum())
+    if panel.beyond_limits:
+        yield words.percent(np.count_nonzero(panel.under) / values), "of the values assayed are beyond a limit"
     yield (
         f"{panel.analysed.sum():,} of {panel.participants_read:,}",
         f"participants analysed; {panel.complete.sum():,} are complete",
     )
     yield (
         words.percent(1 - values / panel.due.sum()),
-        f"of planned values are missing; complete cases keep {kept:,} of the {values:,} measured",
+        (
+            f"of planned values are missing; complete cases keep {kept:,} of the {values:,}"
+            f" {'assayed' if panel.beyond_limits else 'measured'}"
+        ),
     )
     if analysis.primary != "complete_case" and np.isfinite(
         ratio := rows["se_ratio"].dropna().median() if rows["se_ratio"].notna().any() else np.nan

@@ -50,8 +50,8 @@ def trajectories(analysis: Analysis) -> Iterator[Block]:
         elif len(means := own[own["term"] == MEAN]):
             points = _points(means, means["time"].str[:0], means["method"].map(words.method_name))
             caption = (
-                f"Means with {level} intervals. Complete and available cases describe themselves; FIML describes"
-                " everyone."
+                f"Means with {level} intervals. Complete and available cases describe themselves; the other methods"
+                " describe everyone."
             )
             yield Figure(
                 by_visit(points, panel.visits, styles, (time, name)),

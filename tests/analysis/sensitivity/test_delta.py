@@ -25,7 +25,7 @@ def test_the_pattern_mixture_example():
         }
     )
     rows = Study(table, outcomes="assay", predictors="baseline", sensitivity={"delta": [0, -1, -2]}).sensitivity()
-    means = rows.estimates.query("term == 'mean'")
+    means = rows.estimates.query("term == 'mean' and method == 'delta'")
     assert list(means.shifted) == ["all"] * 3
     assert list(means.estimate) == pytest.approx([10.6, 10.2, 9.8])
 

@@ -1,0 +1,53 @@
+"""What stands beside the method `censored`: the same model with those cells as missing, or at half their limit."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from fimlreport.analysis.comparison import focus_rows
+from fimlreport.analysis.fiml import Fiml
+from fimlreport.data.design import Design
+from fimlreport.data.panel import Panel
+from fimlreport.results.estimates import KEYS, MethodResult
+
+BESIDE = ("fiml", "half_limit")
+
+
+def measured_only(design: Design) -> Design:
+    """The design with every censored cell missing."""
+    panel = design.panel
+    if panel.censored is None:
+        return design
+    return replace(design, panel=replace(panel, y=np.where(panel.under != 0, np.nan, panel.y), censored=None))
+
+
+def as_missing(design: Design, auxiliary: bool) -> MethodResult:
+    """What the data cannot support is for the censored fit's notes to say."""
+    return replace(Fiml(measured_only(design), auxiliary).result, notes=())
+
+
+def half_limit(design: Design) -> MethodResult:
+    """FIML with half the limit for each value under it, and the limit itself for each value over it."""
+    panel = design.panel
+    assert panel.censored is not None
+    filled = Fiml(replace(design, panel=replace(panel, y=panel.y + panel.censored.to_half, censored=None)))
+    return MethodResult(filled.estimates.assign(method="half_limit"))
+
+
+def limit_counts(panel: Panel) -> pd.DataFrame:
+    """For each slot, the values that were measured, under a limit, over one, and not measured."""
+    under, over = (panel.under > 0).sum(axis=0), (panel.under < 0).sum(axis=0)
+    return pd.DataFrame(panel.slots, columns=["outcome", "time"]).assign(
+        measured=panel.seen.sum(axis=0) - under - over,
+        under=under,
+        over=over,
+        not_measured=(panel.due & ~panel.seen).sum(axis=0),
+        planned=panel.due.sum(axis=0),
+    )
+
+
+def distortion(panel: Panel, censored: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
+    """The censored fit's focus rows, with the `other` method's estimate and its `shift` in their standard errors."""
+    rows = focus_rows(panel, censored).join(other.set_index(KEYS)["estimate"].rename("other"), on=KEYS)
+    return rows.assign(shift=(rows["other"] - rows["estimate"]) / rows["se"]).dropna(subset="shift")

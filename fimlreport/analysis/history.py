@@ -1,0 +1,146 @@
+"""What is on record of each participant when a value is due, as features for models of who is observed."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from fimlreport.analysis.binning import indicators
+from fimlreport.analysis.observation import carried_forward
+from fimlreport.data.panel import Panel
+from fimlreport.data.schedule import baseline_names
+from fimlreport.data.variables import mean_filled
+from fimlreport.engine.arrays import Array, Mask
+from fimlreport.engine.linalg import generalised_inverse
+from fimlreport.engine.problem import COLLINEAR
+
+
+@dataclass(frozen=True)
+class Occasion:
+    """A point at which an outcome's value can be lost: for one visit or layer, or by dropout from it on."""
+
+    outcome: str
+    visit: int
+    dropout: bool
+    at_risk: Mask  # (n,)
+    lost: Mask  # (n,) among those
+
+
+@dataclass(frozen=True)
+class Features:
+    names: tuple[str, ...]  # of all but the constant
+    values: Array  # (a, n) the constant, then columns that are standardised among those at risk
+
+
+@dataclass(frozen=True)
+class History:
+    """`named` are columns and outcomes. By default they are the predictors and all outcomes."""
+
+    panel: Panel
+    named: Sequence[str] | None = None
+    _made: dict[tuple[str, ...], Features] = field(default_factory=dict)
+
+    @cached_property
+    def _columns(self) -> dict[str, Array]:
+        """(n, 1) or (n, visits), by name."""
+        panel, found = self.panel, dict[str, Array]()
+        named = (*panel.predictors, *panel.outcomes) if self.named is None else self.named
+        baselines = baseline_names(panel.outcomes) if panel.spec.baseline else ("baseline",)
+        for name in (own for each in named for own in (baselines if each == "baseline" else (each,))):
+            if name in panel.outcomes:
+                found[name] = panel.y[:, self.slots(name)]
+            elif (variable := panel.variables[name]).scope != "visit":
+                found |= indicators(variable, variable.values, with_reference=False)
+        return found
+
+    @cached_property
+    def _recorded(self) -> dict[str, Mask]:
+        return {name: ~np.isnan(values) for name, values in self._columns.items()}
+
+    def slots(self, outcome: str) -> slice:
+        first = self.panel.outcomes.index(outcome) * len(self.panel.times)
+        return slice(first, first + len(self.panel.times))
+
+    def occasions(self, outcome: str, among: Mask) -> list[Occasion]:
+        """In order of time, for the participants `among` (n,). Those at which nobody loses the value are left out.
+
+        Dropout is the end of a participant's record. Where some return after a missed visit, a named column that is
+        recorded at missed visits prolongs the record, and the visits missed within it are gaps.
+        """
+        seen, due = self.panel.seen[:, self.slots(outcome)], self.panel.due[:, self.slots(outcome)]
+        if not self.panel.visits:
+            return [Occasion(outcome, 0, False, among, lost)] if (lost := among & due[:, 0] & ~seen[:, 0]).any() else []
+        present, staying = seen, _until_last(seen)
+        if (staying & due & ~seen).any():
+            for name, recorded in self._recorded.items():
+                if recorded.shape[1] > 1 and name not in self.panel.outcomes:
+                    present = present | recorded
+            staying = _until_last(present)
+        found, before = [], among
+        for visit in map(int, np.flatnonzero(due.any(axis=0))):
+            leaving, attending = before & due[:, visit], among & staying[:, visit] & due[:, visit]
+            found.append(Occasion(outcome, visit, True, leaving, leaving & ~staying[:, visit]))
+            found.append(Occasion(outcome, visit, False, attending, attending & ~seen[:, visit]))
+            before = among & present[:, visit]
+        return [each for each in found if each.lost.any()]
+
+    def features(self, occasion: Occasion, whole: bool = False, further: Array | None = None) -> Features:
+        """The named columns as last recorded or, with `whole`, at every earlier visit; and a `further` one (n,)."""
+        columns = dict(self._known(occasion, whole)) | ({} if further is None else {"": further})
+        if further is not None or self.panel.visits or not occasion.at_risk.all():
+            return _standardised(columns, occasion.at_risk)
+        if tuple(columns) not in self._made:  # layers mostly have the same ones
+            self._made[tuple(columns)] = _standardised(columns, occasion.at_risk)
+        return self._made[tuple(columns)]
+
+    def _known(self, occasion: Occasion, whole: bool) -> Iterator[tuple[str, Array]]:
+        panel, visit = self.panel, occasion.visit
+        for name, values in self._columns.items():
+            if name not in panel.outcomes and values.shape[1] == 1:
+                yield name, values[:, 0]
+                continue
+            filled = carried_forward(values[:, : visit + 1]) if visit else values
+            if current := self._current(name, occasion):
+                yield name, filled[:, visit]
+            if visit and (whole or not current):
+                yield f"previous {name}", filled[:, visit - 1]
+            for earlier in range(visit - 1 if whole else 0):
+                yield f"{name} at {panel.visits[earlier]}", filled[:, earlier]
+        if visit and not occasion.dropout:
+            yield (
+                "missed the previous visit",
+                1 - panel.seen[:, self.slots(occasion.outcome)][:, visit - 1].astype(float),
+            )
+
+    def _current(self, name: str, occasion: Occasion) -> bool:
+        """Whether the column counts as it is at this visit. One that only attenders have would give them away."""
+        recorded = self._recorded[name][:, occasion.visit]
+        if name == occasion.outcome:
+            return False
+        if self.named is None and name in self.panel.outcomes:
+            return not (occasion.at_risk & ~recorded).any()
+        return not self.panel.visits or bool(recorded[occasion.lost].mean() > 0.5)
+
+
+def _until_last(present: Mask) -> Mask:
+    return np.asarray(np.logical_or.accumulate(present[:, ::-1], axis=1)[:, ::-1])
+
+
+def _standardised(columns: dict[str, Array], at_risk: Mask) -> Features:
+    """A column with gaps takes its mean there, beside an indicator of them. One that adds nothing is left out."""
+    named = {}
+    for name, values in columns.items():
+        named[name] = mean_filled(values)
+        if (unknown := np.isnan(values) & at_risk).any():
+            named[f"{name} not recorded"] = unknown.astype(float)
+    x, share = np.stack([np.ones(len(at_risk)), *named.values()]), at_risk / np.count_nonzero(at_risk)
+    centre = x[1:] @ share
+    x[1:] -= centre[:, None]
+    gram = (x * share) @ x.T
+    spread = np.sqrt(gram.diagonal())
+    scale = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-11 * np.abs(np.append(0, centre)))
+    _, kept = generalised_inverse(gram * np.outer(scale, scale), np.array(COLLINEAR))
+    return Features(
+        tuple(name for name, keep in zip(named, kept[1:], strict=True) if keep), x[kept] * scale[kept, None]
+    )

@@ -1,0 +1,224 @@
+"""The method `selection`: the log odds of losing a value rise by a fixed amount for each unit of that value.
+
+One outcome is taken at a time: a layer's missing values, or dropout (Diggle and Kenward 1994). Gaps, and the other
+outcomes, stay missing at random.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import pairwise, product
+
+import numpy as np
+import pandas as pd
+
+from fimlreport.analysis.comparison import focus_rows
+from fimlreport.analysis.fiml import Fiml
+from fimlreport.analysis.history import History, Occasion
+from fimlreport.analysis.inference import Inference
+from fimlreport.analysis.rows import MEAN, Rows, focus_terms
+from fimlreport.data.panel import Panel
+from fimlreport.data.shifts import Shift, options_of, planned_shifts, shifted_outcomes
+from fimlreport.engine.arrays import Array, diagonal
+from fimlreport.engine.inference import Tested
+from fimlreport.engine.newton import Local
+from fimlreport.engine.selection import Hazard, Selection
+from fimlreport.notes import Note, info, listed
+from fimlreport.results.estimates import KEYS, estimates_table, interval
+from fimlreport.results.sensitivity import CurveResult, no_curves, tipping_table
+
+GRID = (-2, -1, 0, 1, 2)  # by default, in log odds for one residual SD
+CLOSE = 1e-4  # of a standard error: how near zero an interval's end is at a tipping point
+QUICK_WORK, MOST_WORK = 5e7, 5e11  # of `work`: up to which the method runs unasked, and at all
+
+
+def losses(panel: Panel, outcome: str) -> list[Occasion]:
+    """The occasions on which losing the outcome may depend on its value."""
+    found = History(panel, ()).occasions(outcome, np.ones(len(panel.y), bool))
+    seen, first = panel.seen, panel.outcomes.index(outcome) * len(panel.times)
+    return [
+        replace(each, at_risk=each.at_risk & (each.lost | seen[:, first + each.visit]))
+        for each in found
+        if each.dropout or not panel.visits
+    ]
+
+
+def work(panel: Panel) -> float:
+    """Roughly the arithmetic of one step of one fit to each incomplete outcome."""
+    incomplete = (panel.due & ~panel.seen).any(axis=0).reshape(len(panel.outcomes), -1).any(axis=1).sum()
+    slots = len(panel.slots)
+    return float(incomplete * (len(panel.y) + 4000) * ((slots * (slots + 1) / 2) ** 2 + 2000))
+
+
+def obstacle(panel: Panel) -> str:
+    """What the study lacks for a selection model, if anything."""
+    for fault, need in (
+        (panel.beyond_limits, "outcomes with no value beyond a limit"),
+        (panel.visits and not panel.ordered, "the visits' order: list them as 'visits'"),
+        (panel.eligible is not None, "everyone to be eligible at every visit, and 'eligible_until' says otherwise"),
+        (panel.spec.cluster, "independent participants, and 'cluster' says that they are not"),
+        (panel.lacking, "every predictor of everyone: set the others aside with 'incomplete_predictors: drop'"),
+        (work(panel) > MOST_WORK, "a smaller study: choose fewer outcomes"),
+    ):
+        if fault:
+            return need
+    options = options_of(panel)
+    if options.kind == "gap":
+        return "dropout to act on, and 'sensitivity: kind' is gap"
+    if any(variable.scope != "participant" for shift in shifts_of(panel) for variable in shift.variables):
+        return "'sensitivity: where' and 'by' to stay the same across a participant's visits"
+    return ""
+
+
+def unasked(panel: Panel) -> bool:
+    """Whether the method runs under default `methods`."""
+    if options_of(panel).log_odds:
+        return True
+    return work(panel) <= QUICK_WORK and any(losses(panel, outcome) for outcome in panel.outcomes)
+
+
+def shifts_of(panel: Panel) -> list[Shift]:
+    """Whose log odds depend on the value: everyone's, unless the study says `where` or `by`."""
+    return planned_shifts(panel) if options_of(panel).columns else [Shift()]
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The fits in which one outcome's losses depend on its values."""
+
+    fiml: Fiml
+    outcome: str
+    rows: Rows  # those to report
+    multiplier: Array  # (n,) of each participant's log odds
+    _fits: dict[float, tuple[Local | None, Tested]] = field(default_factory=dict)
+
+    @cached_property
+    def spread(self) -> float:
+        """The outcome's residual SD."""
+        model, own = self.fiml.model, History(self.fiml.panel).slots(self.outcome)
+        return float(np.sqrt(diagonal(model.covariances)[:, own][diagonal(model.together)[:, own] > 0].mean()))
+
+    @property
+    def ruler(self) -> float:
+        """The log odds that come to one for each residual SD, on average among those chosen."""
+        return float(1 / (self.spread * np.abs(self.multiplier[self.multiplier != 0]).mean()))
+
+    @property
+    def grid(self) -> list[float]:
+        default = [float(f"{self.ruler:.2g}") * step for step in GRID]
+        return list(dict.fromkeys(options_of(self.fiml.panel).log_odds)) or default
+
+    @cached_property
+    def _likelihood(self) -> Selection:
+        model, panel, hazards = self.fiml.model, self.fiml.panel, []
+        history = History(panel)
+        for occasion in losses(panel, self.outcome):
+            slots = model.group * len(panel.slots) + history.slots(self.outcome).start + occasion.visit
+            who = np.flatnonzero(occasion.at_risk & (model.solution.unusable[0, slots] == 0))
+            if occasion.lost[who].any():
+                features = history.features(occasion, further=self.multiplier).values[:, who].T
+                hazards.append(Hazard(who, slots[who], occasion.lost[who], features))
+        return Selection.of(model.solution, model.ridge, hazards, self.multiplier)
+
+    def at(self, log_odds: float) -> Tested:
+        if log_odds not in self._fits:
+            model, local = self.fiml.model, None
+            if log_odds:
+                near = min(self._fits, key=lambda other: abs(other - log_odds), default=0)
+                model = replace(model, solution=self._likelihood.fit(log_odds, self._fits[near][0] if near else None))
+                local = model.solution.local if model.converged else None
+            self._fits[log_odds] = (
+                local,
+                Inference(model, "observed", self.fiml.panel.spec.degrees_of_freedom).test(self.rows),
+            )
+        return self._fits[log_odds][1]
+
+    def table(self, grid: Sequence[float]) -> pd.DataFrame:
+        panel, rows = self.fiml.panel, self.rows
+        for log_odds in sorted(grid, key=abs):  # each starts from the one before
+            self.at(log_odds)
+        numbers = {name: np.concatenate([vars(self.at(each))[name] for each in grid]) for name in vars(self.at(0))}
+        return estimates_table(
+            panel,
+            "selection",
+            rows.labels * len(grid),
+            **numbers,
+            n=len(panel.y),
+            n_observed=np.tile(rows.observed(panel, panel.seen), len(grid)),
+            delta=np.repeat(np.array(grid, float), len(rows.labels)),
+        )
+
+    def _ends(self, log_odds: float, row: int) -> Array:
+        """The interval's two ends, and the estimate, in standard errors."""
+        tested = self.at(log_odds)
+        se = np.sqrt(tested.variance[row])
+        low, high, _ = interval(tested.estimate[row], se, tested.df[row], self.fiml.panel.spec.confidence)
+        return np.asarray(np.array([low, high, tested.estimate[row]]) / se)
+
+    def tipping_points(self) -> pd.DataFrame:
+        """For each `focus` effect, the log odds nearest zero, within the grid, at which its interval meets zero."""
+        panel, table = self.fiml.panel, self.table([0.0])
+        rows = focus_rows(panel, table[table["outcome"] == self.outcome]).dropna(subset="estimate")
+        lost = sum(int((each.lost & (self.multiplier != 0)).sum()) for each in losses(panel, self.outcome))
+        rows = rows.assign(shifted="", ruler=self.ruler, residual_sd=self.spread, values_shifted=lost)
+        deltas = [[self._crossing(row, ends) for row in rows.index] for ends in ((0, 1), (2,))]
+        return tipping_table(rows, *np.array(deltas, float))
+
+    def _crossing(self, row: int, ends: tuple[int, ...]) -> float:
+        nearest = np.inf
+        for low, high in sorted(pairwise(sorted({0.0, *self.grid})), key=lambda span: min(map(abs, span))):
+            for end in ends if min(abs(low), abs(high)) < abs(nearest) else ():
+                if self._ends(low, row)[end] * self._ends(high, row)[end] < 0:
+                    nearest = min(nearest, self._root(row, end, low, high), key=abs)
+        return nearest if np.isfinite(nearest) else np.nan
+
+    def _root(self, row: int, end: int, old: float, new: float) -> float:
+        """By false position, as Anderson and Björck (1973) quicken it. Infinite if a fit on the way fails."""
+        at_old, at_new = self._ends(old, row)[end], self._ends(new, row)[end]
+        for _ in range(30):
+            between = new - at_new * (new - old) / (at_new - at_old)
+            if not abs(value := self._ends(between, row)[end]) > CLOSE:
+                return float(between) if np.isfinite(value) else np.inf
+            if value * at_new < 0:
+                old, at_old = new, at_new
+            else:
+                at_old *= 1 - value / at_new if value / at_new < 1 else 0.5
+            new, at_new = between, value
+        return np.inf
+
+
+def selection(fiml: Fiml) -> CurveResult:
+    """A lone curve reports every outcome's rows; with several outcomes in turn, each reports its own."""
+    panel, used = fiml.panel, fiml.model.used.any(axis=0).reshape(len(fiml.panel.outcomes), -1) & fiml.model.converged
+    lost = [
+        outcome
+        for outcome, chosen, fitted in zip(panel.outcomes, shifted_outcomes(panel), used, strict=True)
+        if chosen and any(fitted[each.visit] for each in losses(panel, outcome))
+    ]
+    wanted = (*focus_terms(panel), MEAN)
+    rows = fiml.rows
+    if not options_of(panel).log_odds:
+        rows = rows.take(np.array([time in panel.times and term in wanted for _, time, term in rows.labels]))
+    owners, tables, points = np.array([label[0] for label in rows.labels], object), [], []
+    for outcome, shift in product(lost, shifts_of(panel)):
+        multiplier = np.broadcast_to(shift.factor()[0, :, 0], len(panel.y))
+        if multiplier.any():
+            curve = Curve(fiml, outcome, rows.take((owners == outcome) | (len(lost) == 1)), multiplier)
+            tables.append(curve.table(curve.grid).assign(shifted=shift.label))
+            points.append(curve.tipping_points().assign(shifted=shift.label))
+    if not tables:
+        what = "dropout" if panel.visits else "missing value"
+        return replace(no_curves(), notes=(info("no_selection", f"The selection model has no {what} to act on."),))
+    table = pd.concat(tables, ignore_index=True)
+    return CurveResult(table, tuple(_notes(fiml, table)), tipping_points=pd.concat(points, ignore_index=True))
+
+
+def _notes(fiml: Fiml, table: pd.DataFrame) -> Iterator[Note]:
+    if fiml.panel.spec.standard_errors != "observed":
+        yield info("selection_errors", "The selection model's standard errors come from its observed information.")
+    if fiml.panel.auxiliary:
+        yield info("selection_auxiliary", "The selection model leaves out the auxiliaries: at zero it is plain FIML.")
+    empty = table["estimate"].isna()
+    if empty.any() and len(failed := table[empty & ~empty.groupby([table[key] for key in KEYS]).transform("all")]):
+        values = listed(f"{value:g}" for value in failed["delta"].unique())
+        yield info("selection_failed", f"The selection model has no regular maximum at log odds of {values}.")

@@ -1,0 +1,202 @@
+"""The method `ipw`: least squares at each slot, with each value weighted by one over its chance of being observed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from fimlreport.analysis.history import History, Occasion
+from fimlreport.analysis.rows import MEAN, slot_values
+from fimlreport.data.design import Design, visit_design
+from fimlreport.data.limit_options import Weighting
+from fimlreport.data.panel import Panel
+from fimlreport.engine.arrays import Array, Index, Mask
+from fimlreport.engine.inference import Tested
+from fimlreport.engine.posterior import standardiser
+from fimlreport.engine.weighting import Influenced, Step, doubly_robust, weighted
+from fimlreport.notes import Note, counted, info, listed, warning
+from fimlreport.results.estimates import MethodResult, estimates_table
+
+LEAST_LIKELY, FEWEST = 0.05, 5  # the share of participants, and the least number, that must be represented
+UNREPRESENTED = 0.25  # they are not if fewer than this many of them were expected to be observed
+HEAVIEST = 0.2  # the most of the total weight that one value may carry, where there are over 25
+
+
+@dataclass(frozen=True)
+class Modelled:
+    occasion: Occasion
+    terms: tuple[str, ...]
+    step: Step
+
+
+@dataclass(frozen=True)
+class Weights:
+    """Of one slot."""
+
+    due: Mask  # (n,)
+    models: tuple[Modelled, ...]
+    chances: Array  # (n,) for someone who dropped out earlier, their chance of getting past that point
+    weights: Array  # (n,) zero where not observed
+    cap: float
+
+    @cached_property
+    def stabilised(self) -> Array:
+        """Of the observed: their weights, truncated, times the share who are observed."""
+        own = np.minimum(self.weights[self.weights > 0], self.cap)
+        return np.asarray(own * (len(own) / max(int(self.due.sum()), 1)))
+
+    @property
+    def effective(self) -> float:
+        """Kish's effective sample size."""
+        return float(self.stabilised.sum() ** 2 / (self.stabilised @ self.stabilised or 1))
+
+    @cached_property
+    def failure(self) -> str:
+        """How positivity fails; nothing if it holds."""
+        if not self.models:
+            return ""
+        chances = self.chances[self.due]
+        count = max(int(LEAST_LIKELY * len(chances)), FEWEST)
+        if count < len(chances) and np.partition(chances, count)[:count].sum() < UNREPRESENTED:
+            return "some participants had next to no chance of being observed, so no value can stand for theirs"
+        if self.stabilised.max(initial=0) > self.stabilised.sum() * max(HEAVIEST, 5 / max(len(self.stabilised), 1)):
+            return "a single value would carry over a fifth of the weight"
+        return ""
+
+
+def obstacle(panel: Panel) -> str:
+    """What the study lacks for weighting, if anything."""
+    if panel.beyond_limits:
+        return "values that go missing for recorded reasons, and a value beyond a limit is lost because of its size"
+    if panel.visits and not panel.ordered:
+        return "the visits' order: list them as 'visits'"
+    if panel.spec.weighting and panel.spec.weighting.doubly_robust:
+        due = panel.due.reshape(len(panel.y), -1, len(panel.times)).any(axis=1)
+        for variable in (panel.variables[name] for name in panel.predictors):
+            if variable.scope == "row" and (np.isnan(variable.values) & due).any():
+                return f"{variable.name} at missed visits too, for 'doubly_robust'"
+    return ""
+
+
+@dataclass(frozen=True)
+class Ipw:
+    design: Design
+
+    @property
+    def panel(self) -> Panel:
+        return self.design.panel
+
+    @cached_property
+    def options(self) -> Weighting:
+        return self.panel.spec.weighting or Weighting()
+
+    @cached_property
+    def due(self) -> Mask:
+        """(n, q): the values that the method represents."""
+        return self.panel.due & self.panel.known[:, None] if self.panel.lacking else self.panel.due
+
+    @cached_property
+    def slots(self) -> list[Weights]:
+        panel, history, found = self.panel, History(self.panel, self.options.predictors), list[Weights]()
+        fitted, occasions = dict[int, Modelled](), list[Occasion]()
+        for slot, (outcome, _) in enumerate(panel.slots):
+            visit, due = slot % len(panel.times), np.ascontiguousarray(self.due[:, slot])
+            # Each visit describes those eligible at it, so their chances of reaching it are modelled apart.
+            if not visit or panel.eligible is not None:
+                fitted, occasions = {}, history.occasions(outcome, panel.known if panel.eligible is None else due)
+            chain, seen = [], due & panel.seen[:, slot]
+            for place, each in enumerate(occasions if seen.any() else ()):
+                if each.visit == visit or (each.dropout and each.visit < visit):
+                    if place not in fitted:
+                        features = history.features(each)
+                        fitted[place] = Modelled(
+                            each, features.names, Step.fit(each.at_risk, ~each.lost, features.values)
+                        )
+                    chain.append(fitted[place])
+            chances = np.maximum(np.prod([np.ones(len(due)), *(each.step.chances for each in chain)], axis=0), 1e-100)
+            weights, quantile = seen / chances, self.options.truncate
+            cap = float(np.quantile(weights[seen], quantile)) if quantile and chain else np.inf
+            found.append(Weights(due, tuple(chain), chances, weights, cap))
+        return found
+
+    @cached_property
+    def _outcome_history(self) -> History:
+        named = self.options.predictors if self.options.outcome_predictors is None else self.options.outcome_predictors
+        return History(self.panel, None if named is None else tuple(dict.fromkeys((*self.panel.predictors, *named))))
+
+    @cached_property
+    def _cluster(self) -> Index | None:
+        name = self.panel.spec.cluster
+        return np.unique(self.panel.variables[name].values[:, 0], return_inverse=True)[1] if name else None
+
+    def _test(self, slot: int, x: Array, contrasts: Array) -> Array:
+        """(3, t): estimates, variances and df."""
+        own, y = self.slots[slot], np.nan_to_num(self.panel.y[:, slot])
+        steps = [each.step for each in own.models]
+        if self.options.doubly_robust:
+            histories = [self._outcome_history.features(each.occasion, whole=True).values for each in own.models]
+            found = doubly_robust(x, y, contrasts, own.due, steps, histories)
+        else:
+            found = weighted(x, y, contrasts, own.weights, steps, own.cap)
+        variance, df = np.vecdot(found.influence, found.influence), found.df
+        if self._cluster is not None:
+            variance, df = _by_cluster(found, self._cluster, own.weights > 0)
+        elif self.panel.spec.degrees_of_freedom == "normal":
+            df = np.full_like(df, np.inf)
+        return np.array([found.estimate, variance, df])
+
+    @cached_property
+    def estimates(self) -> pd.DataFrame:
+        """The term `mean` is the weighted mean."""
+        panel, design = self.panel, visit_design(self.design)
+        values = slot_values(design, None if self.due.all() else self.due)
+        stacked, is_mean = np.stack(list(values.values()), axis=1), np.array([term == MEAN for term in values])
+        numbers, x = np.full((3, len(panel.slots), len(values)), np.nan), None
+        for slot, own in enumerate(self.slots):
+            if own.failure or not own.weights.any():
+                continue
+            if x is None or design.ties is not None:
+                matrix = np.asfortranarray(design.matrix(slot))
+                standard = standardiser(matrix)
+                x = standard.T @ matrix.T
+                constant = ~standard.any(axis=0)  # such a column keeps its place, as a direction that is not identified
+                standard[0, constant], standard[constant, constant] = -matrix[0, constant], 1
+            numbers[:, slot, is_mean] = self._test(slot, x[:1], np.ones((1, 1)))
+            if not is_mean.all():
+                numbers[:, slot, ~is_mean] = self._test(slot, x, stacked[slot, ~is_mean] @ standard)
+        estimate, variance, df = numbers.reshape(3, -1)
+        return estimates_table(
+            panel,
+            "ipw",
+            [(outcome, time, term) for outcome, time in panel.slots for term in values],
+            **vars(Tested.where(~np.isnan(estimate) & (df > 0), estimate, variance, df)),
+            n=np.repeat([np.count_nonzero(own.due) for own in self.slots], len(values)),
+            n_observed=np.repeat([np.count_nonzero(own.weights) for own in self.slots], len(values)),
+        )
+
+    @property
+    def result(self) -> MethodResult:
+        facts = {"doubly_robust": self.options.doubly_robust, "positivity": not any(own.failure for own in self.slots)}
+        return MethodResult(self.estimates, tuple(self._notes()), facts)
+
+    def _notes(self) -> Iterator[Note]:
+        panel = self.panel
+        level = warning if panel.spec.weighting or panel.spec.methods else info
+        for failure in dict.fromkeys(filter(None, (own.failure for own in self.slots))):
+            names = (name for name, own in zip(panel.slot_names, self.slots, strict=True) if own.failure == failure)
+            yield level("positivity", f"Weighting gives no estimate for {listed(names)}. Positivity fails: {failure}.")
+        if lacking := int((~panel.known).sum()):
+            message = f"Weighting leaves out {counted(lacking, 'participant')} who lack a predictor."
+            yield info("ipw_predictors", message)
+        if self.design.ties_visits:
+            yield info("ipw_each_visit", "Weighting analyses each visit on its own, whatever the formula shares.")
+
+
+def _by_cluster(found: Influenced, cluster: Index, seen: Mask) -> tuple[Array, Array]:
+    """The variances, and Satterthwaite's df from the clusters' shares of the values."""
+    sizes = np.bincount(cluster, seen)
+    df = min(np.count_nonzero(sizes) - 1, sizes.sum() ** 2 / (sizes @ sizes) - 1)
+    sums = np.array([np.bincount(cluster, each) for each in found.influence])
+    return np.vecdot(sums, sums) * (df + 1) / max(df, 1e-9), np.minimum(found.df, df)

@@ -1,0 +1,163 @@
+"""Outcome cells that say only that the value is at most, or at least, a limit."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+
+import numpy as np
+
+from fimlreport.data.cells import Column, find_level
+from fimlreport.data.dataset import Dataset
+from fimlreport.data.limit_options import Limit
+from fimlreport.data.spec import Spec
+from fimlreport.data.text import fold
+from fimlreport.engine.arrays import Array, Mask
+from fimlreport.errors import InputError, nearest
+from fimlreport.notes import Note, counted, listed, warning
+
+KEYS = {1: "detection_limit", -1: "upper_limit"}  # by a censored cell's `under`
+TYPED = re.compile(r"(?:(?P<under><=?|=<|≤)|>=?|=>|≥)\s*(?P<limit>[-−+]?[.,]?\d.*)")
+WORDS = {
+    1: re.compile(r"(<=?|≤|b|below)(l?lo[dq]|lq|m?dl|ql|limit)|oor<|notdetected|undetect(ed|able)"),
+    -1: re.compile(r"(>=?|≥|a|above)(u?lo[dq]|lq|ql|limit)|oor>"),
+}
+MOST_CELLS, MOST_WORK, MOST_NUMBERS = 60, 1e12, 5e7
+FLAGS = dict.fromkeys(("1", "true", "t", "yes", "y"), True) | dict.fromkeys(("0", "false", "f", "no", "n"), False)
+
+
+@dataclass(frozen=True)
+class Censored:
+    """Arrays have the shape of the values, which hold the limit in each censored cell."""
+
+    under: Array  # 1 where the value is at most that, -1 where it is at least that, else 0
+    to_half: Array  # what half a lower limit would add to the cell, on the analysed scale
+
+    def apply(self, change: Callable[[Array], Array]) -> "Censored":
+        return Censored(change(self.under), change(self.to_half))
+
+
+def limit_columns(spec: Spec) -> list[str]:
+    """The columns that the limits' keys refer to."""
+    return [name for key in KEYS.values() for limit in getattr(spec, key).values() for name in limit.columns]
+
+
+def check_limit_names(dataset: Dataset, outcomes: Iterable[str]) -> None:
+    columns = [dataset.column(name, "outcomes") for name in outcomes]
+    for key in KEYS.values():
+        for entry in getattr(dataset.spec, key):
+            if not any(_names(entry, column) for column in columns):
+                hint = nearest(entry, [column.name for column in columns])
+                raise InputError(f"'{key}' names '{entry}', which is not an outcome. Only outcomes take limits.{hint}")
+
+
+def check_censored_size(under: Array, groups: int) -> None:
+    """A step of the fit costs a cubature for each participant with several censored cells, and a product for each
+    pair of their cells."""
+    cells, entries = np.count_nonzero(under, axis=1), groups * under.shape[1] * (under.shape[1] + 1) / 2
+    pairs = cells * (cells + 1) / 2
+    work = pairs.sum() * entries**2 + (3e6 * cells + 1e3 * pairs**2)[cells > 2].sum()
+    if cells.max() > MOST_CELLS or work > MOST_WORK or np.count_nonzero(cells) * entries > MOST_NUMBERS:
+        raise InputError(
+            f"The study has {cells.sum():,} values beyond a limit, up to {cells.max()} of one participant's "
+            f"{under.shape[1]}. That is too much for one censored model: choose fewer outcomes at a time."
+        )
+
+
+def _names(entry: str, column: Column) -> bool:
+    return entry in (column.name, column.layer) or fnmatchcase(column.name, entry)
+
+
+def without_signs(column: Column) -> tuple[Column, Array | None]:
+    """The column with '<0.5' as 0.5 and '<LOD' as empty, and those cells' `under`, if it has any."""
+    if column.cells.dtype != object:
+        return column, None
+    places, texts = column.labels()
+    sides, bare = np.zeros(len(texts) + 1), np.full(len(texts) + 1, None, object)
+    for place, text in enumerate(texts):
+        if typed := TYPED.fullmatch(text):
+            sides[place], bare[place] = 1 if typed["under"] else -1, typed["limit"]
+        elif not text[-1].isdigit():
+            sides[place] = sum(side for side, words in WORDS.items() if words.fullmatch(fold(text)))
+    if not sides.any():
+        return column, None
+    return replace(column, cells=np.where(sides[places] != 0, bare[places], column.cells)), sides[places]
+
+
+def censor(
+    dataset: Dataset, column: Column, values: Array, typed: Array | None, notes: list[Note]
+) -> tuple[Array, Array] | None:
+    """The raw `values` with each censored cell at its limit, and `under`. None if the column has no limits."""
+    spec = dataset.spec
+    given = {side: _limit_of(column, getattr(spec, key)) for side, key in KEYS.items()}
+    if typed is None and not any(given.values()):
+        return None
+    under, values, bounds = np.zeros(len(values)) if typed is None else typed.copy(), values.copy(), {}
+    for side, limit in given.items():
+        key, bound, flagged = KEYS[side], np.full(len(values), np.nan), np.zeros(len(values), bool)
+        if limit:
+            bound = (
+                _stated(column, key) if limit.file else _bounds(dataset, limit, key, ~np.isnan(values) & (under == 0))
+            )
+            flagged = _flags(dataset.column(limit.flag, key)) if limit.flag else flagged
+        if (unknown := (under == side) & np.isnan(values) & np.isnan(bound)).any():
+            raise InputError(
+                f"{column.place(int(unknown.argmax()))}: the cell is beyond a limit, but does not say which. Give it "
+                f"as '{key}: {{{column.name}: ...}}', or type it in the cell, as {'<' if side == 1 else '>'}0.5."
+            )
+        if empty := np.count_nonzero(flagged & np.isnan(values) & np.isnan(bound)):
+            message = f"{column.name} is empty in {counted(int(empty), 'row')} flagged as beyond the limit."
+            notes.append(warning("limit_unknown", f"{message} With no limit to use, they count as not measured."))
+        if (both := flagged & (under == -side)).any():
+            raise InputError(f"{column.place(int(both.argmax()))}: the value is both under a limit and over one.")
+        beyond = (flagged | (side * values <= side * bound)) & (under == 0) | (under == side) & np.isnan(values)
+        values = np.where(beyond & ~np.isnan(bound), bound, values)
+        under[beyond & ~np.isnan(values)], bounds[side] = side, bound
+    if (crossed := bounds[1] >= bounds[-1]).any():
+        raise InputError(f"{column.place(int(crossed.argmax()))}: 'detection_limit' is not under 'upper_limit'.")
+    return values, under
+
+
+def halved(column: Column, limits: Array) -> Array:
+    """A file that states its limits is Olink's, on the log2 scale. A limit that is not positive has no half."""
+    return limits - 1 if column.limits is not None else np.where(limits > 0, limits / 2, limits)
+
+
+def _limit_of(column: Column, limits: dict[str, Limit]) -> Limit | None:
+    """The column's own entry comes before its layer's, or a glob."""
+    return limits.get(column.name) or next((limit for entry, limit in limits.items() if _names(entry, column)), None)
+
+
+def _stated(column: Column, key: str) -> Array:
+    if column.limits is None or key != KEYS[1]:
+        raise InputError(f"'{key}' asks for the file's own limits, but {column.table} states none for {column.name}.")
+    return column.limits
+
+
+def _bounds(dataset: Dataset, limit: Limit, key: str, needed: Mask) -> Array:
+    """(rows,): NaN where there is none."""
+    if not (name := limit.column or limit.by):
+        return np.full(dataset.size, np.nan if limit.value is None else limit.value)
+    column = dataset.column(name, key)
+    if limit.by:
+        (places, found), levels = column.labels(), list(limit.values)
+        by_place = (find_level(text, levels) for text in found)
+        bounds = np.array([*(np.nan if at is None else limit.values[levels[at]] for at in by_place), np.nan])[places]
+    else:
+        bounds = column.numbers()
+    if not limit.flag and (lacking := needed & np.isnan(bounds)).any():
+        known = f" It has limits for {listed(limit.values, 12)}." * bool(limit.by)
+        raise InputError(f"{column.place(int(lacking.argmax()))}: the row has a value, but no '{key}'.{known}")
+    return bounds
+
+
+def _flags(column: Column) -> Mask:
+    places, texts = column.labels()
+    meant = [FLAGS.get(text.casefold().removesuffix(".0")) for text in texts]
+    if None in meant:
+        stray = meant.index(None)
+        raise InputError(
+            f"{column.place(int(np.argmax(places == stray)))}: '{texts[stray]:.60}' is neither true nor false. A "
+            "'flag' column holds 1 and 0, true and false, or yes and no."
+        )
+    return np.array([*meant, False], bool)[places]

@@ -1,0 +1,108 @@
+"""Values beyond an assay's limits: how many, and what the usual shortcuts would have made of them."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fimlreport.analysis.censoring import BESIDE, distortion, limit_counts
+from fimlreport.analysis.comparison import focus_rows
+from fimlreport.analysis.session import Analysis
+from fimlreport.data.panel import Panel
+from fimlreport.display import words
+from fimlreport.display.blocks import Block, Paragraph, Table, folded_if_long, table
+from fimlreport.display.effects import forest_figure, scale_remark, side_by_side, subject
+from fimlreport.notes import counted, listed
+from fimlreport.results.estimates import KEYS
+
+LIMITS_QUESTION = "Did the assay's limits change it?"
+SHORTCUTS = {"fiml": "Treating them as missing", "half_limit": "Using half the limit"}
+MOST_DRAWN = 16
+
+
+def limits_text(panel: Panel) -> str:
+    """'26 values (7% of those measured) were under a detection limit'."""
+    under, over = int((panel.under > 0).sum()), int((panel.under < 0).sum())
+    sides = [f"{under:,} were under a detection limit"] * bool(under) + [f"{over:,} were over an upper limit"] * bool(
+        over
+    )
+    share = words.percent((under + over) / panel.seen.sum())
+    return (
+        f"Of the {counted(int(panel.seen.sum()), 'value')} assayed, {listed(sides).replace(' 1 were', ' 1 was')}"
+        f" ({share})."
+    )
+
+
+def what_limits_change(analysis: Analysis) -> str:
+    """A few sentences; nothing unless the censored fit ran on censored values."""
+    panel = analysis.panel
+    if "censored" not in analysis.results or not panel.beyond_limits:
+        return ""
+    text = f"{limits_text(panel)} The estimates allow for that."
+    for method in BESIDE:
+        other = analysis.attempted(method)
+        if other and len(rows := distortion(panel, analysis.result("censored").estimates, other.estimates)):
+            row: Any = next(rows.loc[[rows["shift"].abs().idxmax()]].itertuples())
+            where = f", at worst, for {words.place_text(panel, row.outcome, row.time)}," * (len(rows) > 1)
+            shortcut = SHORTCUTS[method] if method == "fiml" or (panel.under > 0).any() else "Using the limit itself"
+            text += (
+                f" {shortcut} would give{where} {words.number(row.other, row.se)} in place of"
+                f" {words.number(row.estimate, row.se)} ({abs(row.shift):.1f} standard errors away)."
+            )
+    return text
+
+
+def counts_table(panel: Panel) -> Table:
+    counts = limit_counts(panel)
+    cells = {"Outcome": lambda row: words.place_text(panel, row.outcome, row.time)}
+    titles = {
+        "measured": "Measured",
+        "under": "Under the limit",
+        "over": "Over the limit",
+        "not_measured": "Not measured",
+    }
+    for name, title in titles.items():
+        if counts[name].any():
+            cells[title] = lambda row, name=name: _with_share(getattr(row, name), row.planned)  # type: ignore[misc]
+    return table("Values by what is known of them, with their share of those planned.", counts, cells)
+
+
+def _with_share(count: int, planned: int) -> str:
+    return f"{count:,} ({words.percent(count / planned)})" if count else "0"
+
+
+def beyond_limits(analysis: Analysis) -> Iterator[Block]:
+    panel = analysis.panel
+    if panel.censored is None:
+        return
+    if not panel.beyond_limits:
+        yield Paragraph("No value is beyond the study's limits, so the censored model is FIML.")
+        return
+    yield Paragraph(
+        f"{limits_text(panel)} Such a value is not missing: it is known to lie beyond its limit. The censored model"
+        " uses just that, in one likelihood with the measured values and those that were not measured."
+    )
+    yield folded_if_long("Counts by outcome", counts_table(panel))
+    found = (analysis.attempted(method) for method in (*BESIDE, "censored"))
+    rows = focus_rows(panel, pd.concat([result.estimates for result in found if result], ignore_index=True))
+    counts, remark = limit_counts(panel), ""
+    affected = counts.assign(beyond=counts["under"] + counts["over"]).query("beyond > 0")
+    most = max(MOST_DRAWN // rows["term"].nunique(), 1)
+    if len(affected) < len(counts) or len(affected) > most:
+        remark = " Those with the most values beyond a limit are drawn."
+    drawn = rows.merge(affected.nlargest(most, "beyond")[KEYS[:2]])
+    if figure := forest_figure(panel, drawn, f"{subject(panel)}, by how values beyond a limit are treated", remark):
+        yield figure
+    caption = (
+        f"{subject(panel)}, with {words.level_text(panel)} intervals. FIML here treats values beyond a limit as missing"
+        " at random, which they are not. Half the limit puts one number in their place"
+        + ", or the limit itself for an upper one" * bool((panel.under < 0).any())
+        + f". Both are shown only for comparison.{scale_remark(panel)}"
+    )
+    yield folded_if_long("Estimates by each treatment", side_by_side(panel, rows, caption), 20)
+    if several := int((np.count_nonzero(panel.under, axis=1) > 2).sum()):
+        yield Paragraph(
+            f"For {counted(several, 'participant')} with three or more values beyond a limit, their joint chance comes"
+            " from a fixed numerical rule, which involves no random draws."
+        )

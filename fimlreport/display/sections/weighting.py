@@ -1,0 +1,124 @@
+"""Inverse-probability weighting: its model, its estimates, and whether the weights can be trusted."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from fimlreport.analysis.comparison import focus_rows
+from fimlreport.analysis.session import Analysis
+from fimlreport.analysis.weight_checks import UNLIKELY, WeightChecks, weight_checks
+from fimlreport.analysis.weighting import Ipw
+from fimlreport.display import words
+from fimlreport.display.blocks import Block, Figure, Folded, Notes, Paragraph, Table, folded_if_long, table
+from fimlreport.notes import listed
+from fimlreport.results.estimates import KEYS
+
+MOST_DRAWN = 12
+
+
+def model_text(ipw: Ipw) -> str:
+    """'logistic regressions of dropout at each visit on arm and previous marker'."""
+    models = [each for own in ipw.slots for each in own.models]
+    kinds = dict.fromkeys("dropout" if each.occasion.dropout else "gaps" for each in models)
+    what = f"{listed(sorted(kinds))} at each visit" if ipw.panel.visits else "having each outcome"
+    terms = dict.fromkeys(
+        term.partition("[")[0] for each in models for term in each.terms if not term.endswith("recorded")
+    )
+    named = (term.replace("missed the", "missing the") for term in terms)
+    return f"logistic regressions of {what} on {listed(named, 8) or 'a constant'}"
+
+
+def weighting(analysis: Analysis) -> Iterator[Block]:
+    if "ipw" not in analysis.results or not len((checks := weight_checks(analysis.ipw)).slots):
+        return
+    ipw = analysis.ipw
+    text = (
+        "Each observed value counts for itself and for similar participants who lack theirs: its weight is one over"
+        f" its chance of being observed, from {model_text(ipw)}. "
+    )
+    if ipw.options.doubly_robust:
+        text += "A regression for the outcome is added, so that the estimate holds if either of the two is right."
+    else:
+        text += "This needs those chances to be right, but not that the outcomes are normal."
+    if ipw.options.truncate:
+        text += f" Weights are capped at their {ipw.options.truncate:g} quantile, which adds some bias."
+    yield Paragraph(f"{text} Standard errors allow for estimating the weights.")
+    if against := _against_primary(analysis):
+        yield Paragraph(against)
+    yield Notes(analysis.result("ipw").notes)
+    yield folded_if_long("The effective sample", _slots_table(checks, bool(ipw.options.truncate)))
+    yield from _figures(checks)
+    if len(checks.balance):
+        yield Folded("The models of being observed", [_models_table(checks.balance)])
+
+
+def _against_primary(analysis: Analysis) -> str:
+    panel, gains = analysis.panel, analysis.gains.set_index(KEYS)
+    rows = focus_rows(panel, analysis.result("ipw").estimates)
+    rows = rows[rows["n_observed"] < rows["n"]].join(gains["estimate"].rename("primary"), on=KEYS)
+    gaps = ((rows["estimate"] - rows["primary"]) / rows["se"]).abs().dropna()
+    if analysis.primary == "ipw" or not len(gaps):
+        return ""
+    row = next(rows.loc[[gaps.idxmax()]].itertuples())
+    where = f" for {words.place_text(panel, str(row.outcome), str(row.time))}"
+    method = words.method_name(analysis.primary, True)
+    return (
+        f"Weighting {f'is furthest from {method}{where}, where it gives' if len(gaps) > 1 else 'gives'}"
+        f" {words.estimate_text(row)}. That is {gaps.max():.1f} of its standard errors from {method}'s"
+        f" {words.number(rows.at[gaps.idxmax(), 'primary'], rows.at[gaps.idxmax(), 'se'])}."  # type: ignore[arg-type]
+    )
+
+
+def _slots_table(checks: WeightChecks, truncated: bool) -> Table:
+    cells = {
+        "Outcome": lambda row: row.slot,
+        "Observed": lambda row: f"{row.observed:,} of {row.planned:,}",
+        "Effective sample": lambda row: words.count(row.effective),
+        f"Chance under {UNLIKELY:.0%}": lambda row: words.percent(row.share_unlikely),
+        "Positivity": lambda row: "no sign of failure" if row.positivity else "fails",
+    }
+    if truncated:
+        cells["Capped"] = lambda row: words.count(row.truncated)
+    caption = (
+        "The effective sample is how many equally weighted values would be as precise. Positivity is that every kind"
+        " of participant had some chance of being observed; where it fails, weighting gives no estimate."
+    )
+    return table(caption, checks.slots, cells)
+
+
+def _figures(checks: WeightChecks) -> Iterator[Block]:
+    from fimlreport.display.figures.weights import balance_chart, spread_chart
+
+    slots, spread = checks.slots, checks.spread
+    drawn = slots.loc[(slots["effective"] / slots["observed"]).nsmallest(MOST_DRAWN).index.sort_values(), "slot"]
+    counts = spread.pivot_table("values", "slot", ["low", "high"]).loc[drawn].astype(int)
+    counts.columns = pd.Index(
+        [f"over {low:g}" if np.isinf(high) else f"{low:g}–{high:g}" for low, high in counts.columns]
+    )
+    caption = "The number of values in each band. Weights are scaled so that 1 is typical; a few large ones would mean"
+    caption += " that the estimate rests on a few participants."
+    caption += f" The {MOST_DRAWN} most uneven are drawn." * (len(slots) > MOST_DRAWN)
+    yield Figure(spread_chart(counts), "The weights", caption, "Counts of stabilised weights in bands.", spread)
+    if len(balance := checks.balance):
+        worst = (
+            balance.set_index("term")[["before", "after"]].abs().groupby("term").max().nlargest(MOST_DRAWN, "before")
+        )
+        caption = (
+            "How far the observed differ from everyone who could have been observed, at the worst outcome or visit."
+            " Weights that work bring each gap under about 0.1 (dotted). They cannot balance what is not recorded."
+        )
+        alt = f"The largest gap is {worst['before'].max():.2f} SDs unweighted, and {worst['after'].max():.2f} weighted."
+        yield Figure(balance_chart(worst), "Balance", caption, alt, balance)
+
+
+def _models_table(balance: pd.DataFrame) -> Table:
+    cells = {
+        "Model": lambda row: row.model,
+        "Term": lambda row: row.term,
+        "Lost": lambda row: f"{row.lost:,} of {row.at_risk:,}",
+        "Odds ratio": lambda row: words.number(row.odds_ratio),
+        "Gap before": lambda row: words.fixed(row.before),
+        "Gap after": lambda row: words.fixed(row.after),
+    }
+    return table("Odds ratios of being observed, for one SD of each term; gaps are in SDs.", balance, cells, 2)

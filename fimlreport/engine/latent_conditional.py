@@ -1,0 +1,42 @@
+"""The distribution of each participant's values given all that is known of them, censored cells included."""
+
+from functools import cached_property
+
+import numpy as np
+
+from fimlreport.engine.arrays import Array, chunks
+from fimlreport.engine.censoring import higher_of
+from fimlreport.engine.conditional import Conditional
+from fimlreport.engine.cubature import rule
+from fimlreport.engine.latent import LatentSolution
+
+
+class CensoredConditional(Conditional):
+    """With a and W at the truncated moments, the residuals' mean is S a and their covariance S - S W S."""
+
+    def __init__(self, solution: LatentSolution) -> None:
+        super().__init__(solution.y - solution.x @ solution.mean_matrix, solution.covariance)
+        self._point, self._units = solution.by_participant(), solution.problem.scale[0]
+
+    @cached_property
+    def completed(self) -> Array:
+        return np.asarray(self._point.scores @ self._point.sigma * self._units)
+
+    def covariance_with(self, slot: int) -> Array:
+        point, sigma, found = self._point, self._point.sigma[0], []
+        for _, _, weights in point.rows(len(sigma) ** 2):
+            found.append(sigma[slot] - point.pairs.unpack(weights[0]) @ sigma[slot] @ sigma)
+        spread = np.concatenate(found)
+        return np.asarray(np.where(spread[:, slot, None] > 1e-10, spread, 0)[None] * self._units * self._units[slot])
+
+    def skew(self, slot: int, weights: Array) -> Array:
+        point, total = self._point, np.zeros((len(weights), *self._point.sigma.shape[1:]))
+        for view in point.views:
+            i, j = np.tril_indices(k := view.root.shape[1])
+            for rows in chunks(len(view.root), len(i) * max(total[0].size, len(rule(k - 1)[1]))):
+                slopes, third = view.slopes[rows], higher_of(view, rows)[0]
+                along = np.einsum("rk,rkm->rm", slopes @ point.sigma[0, slot], third) * np.where(i == j, 0.5, 1)
+                total += np.tensordot(
+                    weights[:, view.block.rows[rows]], (slopes[:, i].mT * along[:, None]) @ slopes[:, j], 1
+                )
+        return np.asarray(total * self._units[slot] / np.outer(self._units, self._units))
