@@ -4,7 +4,6 @@ import json
 from dataclasses import asdict
 from typing import Any
 
-from fimlreport.analysis.provenance import provenance
 from fimlreport.analysis.screening.session import Screening
 from fimlreport.display.spreadsheet import to_csv
 from fimlreport.report.tables import plain_values
@@ -59,5 +58,5 @@ def _record(screening: Screening) -> dict[str, Any]:
         "little_test": None,
         "tipping_points": [],
         "notes": [asdict(note) for note in screening.notes],
-        "provenance": provenance(panel),
+        "provenance": screening.provenance,
     }

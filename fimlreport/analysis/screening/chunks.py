@@ -121,13 +121,19 @@ def _client(address: str) -> Any:
         raise InputError(f"No Dask scheduler answers at '{address}': {error}. Start one, or correct it.") from None
 
 
+def checksum(plan: Plan, values: Array, text: str) -> str:
+    """The SHA-256 of the values, the design and `text`."""
+    digest = hashlib.sha256(f"{values.shape} {text}".encode())
+    for array in (values, plan.joint.x, plan.joint.contrasts, *(slot.x for slot in plan.slots)):
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()
+
+
 def _files(workers: Workers, plan: Plan, values: Array, study: str, count: int) -> list[Path]:
     if workers.checkpoints is None:
         return []
-    digest = hashlib.sha256(f"{__version__} {values.shape} {study}".encode())
-    for array in (values, plan.joint.x, plan.joint.contrasts, *(slot.x for slot in plan.slots)):
-        digest.update(np.ascontiguousarray(array).data)
-    return [Path(workers.checkpoints, f"{digest.hexdigest()[:24]}-{k + 1}-of-{count}.npz") for k in range(count)]
+    name = checksum(plan, values, f"{__version__} {study}")[:24]
+    return [Path(workers.checkpoints, f"{name}-{place + 1}-of-{count}.npz") for place in range(count)]
 
 
 def _read(file: Path) -> Arrays | None:

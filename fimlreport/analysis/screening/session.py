@@ -3,11 +3,13 @@
 import json
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis.screening.chunks import Workers, fit_all
+from fimlreport.analysis.provenance import provenance
+from fimlreport.analysis.screening.chunks import Workers, checksum, fit_all
 from fimlreport.analysis.screening.curves import slot_curves
 from fimlreport.analysis.screening.fitting import SlotCurve
 from fimlreport.analysis.screening.hits import effects, tally
@@ -155,6 +157,14 @@ class Screening:
     @cached_property
     def tally(self) -> pd.DataFrame:
         return tally(self)
+
+    @cached_property
+    def provenance(self) -> dict[str, Any]:
+        """A DataFrame is known by the values and the design that it gave: its text would take minutes to write."""
+        dataset = self.panel.dataset
+        if not (main := dataset.tables[0]).sha256:
+            main = replace(main, sha256=checksum(self.plan, self.features.values, self.features.columns.to_csv()))
+        return provenance(replace(self.panel, dataset=replace(dataset, tables=(main, *dataset.tables[1:]))))
 
     @cached_property
     def notes(self) -> tuple[Note, ...]:

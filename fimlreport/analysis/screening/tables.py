@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from fimlreport.analysis.inference import HANDFUL
 from fimlreport.analysis.screening.plan import Arrays
 from fimlreport.data.feature_panel import FeaturePanel
 from fimlreport.engine.arrays import Array, Index
@@ -26,12 +27,17 @@ class Grid:
 
 
 def moderate(arrays: Arrays, wanted: bool) -> tuple[Tested, tuple[Prior, ...]]:
-    """Shrink each row's `scaled` variance toward that row's prior, which adds its df to the row's own, capped ones."""
+    """Shrink each row's `scaled` variance toward that row's prior, which adds its df to the row's own, capped ones.
+
+    A capped row borrows from other slots through slopes that a few values show. No prior on variances removes that
+    doubt, so such a row gains only a handful of df.
+    """
     scaled, df = arrays["scaled"], np.where(arrays["df"] >= 0, arrays["df"], np.nan)
     priors = tuple(fit_prior(*row) if wanted else Prior() for row in zip(scaled.T, df.T, strict=True))
-    df = np.minimum(df, arrays.get("cap", np.inf))
+    cap = arrays.get("cap", np.inf)
+    df = np.minimum(df, cap)
     shrunk = np.column_stack([prior.posterior(*row) for prior, *row in zip(priors, scaled.T, df.T, strict=True)])
-    df = df + [prior.df for prior in priors]
+    df = df + np.minimum([prior.df for prior in priors], np.where(np.isfinite(cap), HANDFUL, np.inf))
     estimable = ~np.isnan(arrays["estimate"]) & (df > 0)
     return Tested.where(estimable, arrays["estimate"], arrays["unscaled"] * shrunk, df), priors
 

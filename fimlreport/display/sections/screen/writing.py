@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from fimlreport import __version__
-from fimlreport.analysis.provenance import provenance
 from fimlreport.analysis.screening.session import Screening
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Folded, Listing, Notes, Paragraph, table
@@ -82,7 +81,7 @@ def assumptions(screening: Screening) -> Iterator[Block]:
 
 
 def methods(screening: Screening) -> Iterator[Block]:
-    text, record = " ".join(_sentences(screening)), provenance(screening.panel)
+    text, record = " ".join(_sentences(screening)), screening.provenance
     yield Paragraph(text)
     yield Folded("References", [Paragraph(entry) for key, entry in sorted((REFERENCES | CITED).items()) if key in text])
     versions = ", ".join(f"{name} {version}" for name, version in record["versions"].items())
