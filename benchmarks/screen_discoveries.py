@@ -1,8 +1,8 @@
 """A screen's false discovery rate at q < 0.05: python -m benchmarks.screen_discoveries [RUNS [PEOPLE A GROUP...]]
 
 Each cell is the mean share of false hits, in percent, with its Monte Carlo error; in brackets is the power. It pools
-the layers of simulated screens of 2,000 features: RUNS with no true effect, and a quarter as many with 5% true. With
-no effect the share is the chance of any hit, which takes many families to measure, so there each screen's p-values
+the layers of simulated screens of 2,000 features: RUNS of them, or a quarter as many for three layers with 5% true.
+With no effect the share is the chance of any hit, which takes many families to measure, so there each screen's p-values
 are cut into families of 200.
 """
 
@@ -52,7 +52,7 @@ def main(runs: int = 24, *sizes: int) -> None:
         for layers, missing in SCENARIOS:
             for changed in (0, 0.05):
                 results = defaultdict(list)
-                for run in range(runs // 4 if changed else runs):
+                for run in range(runs // 4 if changed and layers > 1 else runs):
                     study = simulate(FEATURES, 2 * size, layers, missing, changed, seed=2 * run + bool(changed))
                     for method, families in shares(Screen(study.frame(), **study.keys()), study.changed).items():
                         results[method] += families

@@ -25,8 +25,11 @@ class Prior:
 
 
 def fit_prior(variance: Array, df: Array) -> Prior:
-    """Match the mean and variance of log s^2, for variances (F,) on `df`. Those that are zero or NaN are left out."""
-    usable = (variance > 0) & (df > 0)
+    """Match the mean and variance of log s^2, for variances (F,) on `df`.
+
+    Those that are zero or NaN are left out. So are those on under one df, whose logs are so wild that one would decide.
+    """
+    usable = (variance > 0) & np.isfinite(variance) & (df > 0.999)
     if usable.sum() < FEWEST:
         return Prior()
     half = df[usable] / 2

@@ -12,6 +12,7 @@ from statsmodels.multivariate.manova import MANOVA
 
 from fimlreport.analysis.screening import joint
 from fimlreport.api.screen import Screen
+from fimlreport.engine.moderation import fit_prior
 from tests.screens import EFFECT, by_visit, keys, screen_table
 from tests.studies import row
 
@@ -183,3 +184,10 @@ def test_hits_say_which_methods_miss_them():
     assert (hits.not_found_by["rna.G0"], hits.methods_agree["rna.G0"]) == ("complete_case", False)
     assert hits.methods_agree["rna.G1"]
     assert np.isnan(hits.delta["rna.G1"])  # nothing is missing
+
+
+def test_a_variance_on_almost_no_df_does_not_decide_the_prior():
+    rng = np.random.default_rng(0)
+    variances = 0.3 * 5 / rng.chisquare(5, 4000) * rng.chisquare(8, 4000) / 8
+    prior = fit_prior(variances, np.r_[1e-8, np.full(3999, 8)])
+    assert [prior.df, prior.variance] == pytest.approx([5, 0.3], rel=0.1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,16 @@ from fimlreport.analysis.screening.hits import FAMILY
 from fimlreport.analysis.screening.session import Screening
 from fimlreport.display import words
 from fimlreport.display.blocks import MOST_ROWS, Block, Figure, Folded, Heading, Paragraph, table
-from fimlreport.display.sections.screen.phrases import Cells, counter, family_name, one_group, place, small, strongest
+from fimlreport.display.sections.screen.phrases import (
+    Cells,
+    counter,
+    family_name,
+    feature_name,
+    one_group,
+    place,
+    small,
+    strongest,
+)
 from fimlreport.notes import counted
 
 MOST_PANELS, MOST_BARS, BINS = 6, 30, 20
@@ -31,7 +41,7 @@ def top_features(screening: Screening) -> Iterator[Block]:
     joint = screening.statuses
     if "q_value" in joint and len(screening.plan.joint.tested) > 1:
         cells: Cells = {
-            "Feature": lambda row: row.feature,
+            "Feature": feature_name,
             "Layers": lambda row: row.layers,
             "Status": lambda row: row.status,
             "Test": lambda row: row.joint_test,
@@ -56,11 +66,10 @@ def one_group_only(screening: Screening) -> Iterator[Block]:
         " an effect in estimates.csv rests on the curve, not on measurements." * bool(screening.curves)
     )
     cells: Cells = {
-        "Feature": lambda row: row.feature,
+        "Feature": feature_name,
         "In": lambda row: place(screening, row.layer, row.time),
-        "Detected": lambda row: (
-            f"{row.level} {row.detected}/{row.run}, {row.reference} {row.reference_detected}/{row.reference_run}"
-        ),
+        "Seen in": lambda row: _sides(row)[0],
+        "Absent from": lambda row: _sides(row)[1],
         "p, presence": lambda row: small(row.p_value),
         "q, presence": lambda row: small(row.q_value),
     }
@@ -71,7 +80,14 @@ def one_group_only(screening: Screening) -> Iterator[Block]:
         alone = alone.sort_values(["p_value", "detection_curve_q_value"], kind="stable")
         cells["q, detection curve"] = lambda row: small(row.detection_curve_q_value)
     caption = "The smallest p-values first. All are in presence.csv."
-    yield replace(table(caption, alone.head(MOST_ROWS), cells, 3), searchable=True)
+    yield replace(table(caption, alone.head(MOST_ROWS), cells, 4), searchable=True)
+
+
+def _sides(row: Any) -> list[str]:
+    """The level that has the feature, and then the one that lacks it."""
+    own = f"{row.level} ({row.detected} of {row.run})"
+    reference = f"{row.reference} ({row.reference_detected} of {row.reference_run})"
+    return [own, reference] if row.detected else [reference, own]
 
 
 def comparison(screening: Screening) -> Iterator[Block]:

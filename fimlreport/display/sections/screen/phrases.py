@@ -23,6 +23,11 @@ def small(p: float) -> str:
     return "<1e−300" if p < 1e-300 else f"{p:.0e}".replace("e-0", "e-").replace("-", "−")
 
 
+def feature_name(row: Any) -> str:
+    """A protein group is a long list with no space at which to wrap."""
+    return str(row.feature).replace(";", "; ")
+
+
 def place(screening: Screening, layer: str, time: str) -> str:
     return words.place_text(screening.panel, "features" if layer == MAIN else layer, time)
 
@@ -60,7 +65,7 @@ def strongest(screening: Screening, count: int, caption: str) -> Table:
     """The effects with the smallest p-values, apart from those of features that a group lacks."""
     effects = screening.effects
     top = effects[~effects["one_group_only"] & effects["p_value"].notna()].nsmallest(count, "p_value")
-    cells: Cells = {"Feature": lambda row: row.feature}
+    cells: Cells = {"Feature": feature_name}
     if len(screening.tally) > 1:
         cells["In"] = lambda row: family_name(screening, row)
     texts = len(cells)

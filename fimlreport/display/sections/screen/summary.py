@@ -43,10 +43,8 @@ def brief(screening: Screening) -> Iterator[Block]:
 
 def _finding(screening: Screening) -> str:
     hits, joint = screening.hits, screening.statuses
-    text = (
-        f"Each of {counted(len(joint), 'feature')} was tested for its {subject(screening)}. A hit is a feature with q <"
-        f" {screening.level:g}{' in one layer or visit' * (len(screening.panel.slots) > 1)}:"
-    ).replace("its effect", "the effect")
+    text = f"The screen looked at the {subject(screening)} in {counted(len(joint), 'feature')}. A hit is a"
+    text += f" feature with q < {screening.level:g}{' in one layer or visit' * (len(screening.panel.slots) > 1)}:"
     if len(hits):
         text += (
             f" there {'is' if len(hits) == 1 else 'are'} {len(hits):,}, led by {listed(hits['feature'].unique()[:3])}."
