@@ -62,7 +62,7 @@ def reference_based(table: pd.DataFrame) -> None:
 
 def the_default(participants: int, outcomes: int) -> None:
     table = workloads.layers(participants, outcomes)
-    study = Study(table, outcomes="y*", predictors=workloads.PREDICTORS, methods="delta")
+    study = Study(table, outcomes="y*", predictors=["sex", "genotype", "age"], categorical={"sex": []}, methods="delta")
     rows, view = study.sensitivity().estimates, study.sensitivity()
     numbers = cpu_seconds(lambda: SensitivityAnalyses(study.analysis).delta_result(), 0.3)
     section = cpu_seconds(lambda: [list(outputs(block)) for block in view.blocks()], 0.3)

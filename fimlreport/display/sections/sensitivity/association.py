@@ -55,7 +55,7 @@ def _figure(panel: Panel, refits: list[Refitted], term: str) -> Figure:
     ][:2]
     caption = (
         f"The coefficient, on the link scale, with its {words.level_text(panel)} interval, joined between the deltas"
-        " that were fitted. A shift far from the measured values draws it toward zero in either direction."
+        " that were fitted. A diamond marks a tipping point."
     )
     alt = f"Line chart of the coefficient of {term} against delta."
     data = pd.concat([trace.rows for trace in traces])
