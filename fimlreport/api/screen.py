@@ -1,74 +1,39 @@
 """A screen: a study with one joint model for each of many features."""
 
-import json
-import sys
 from collections.abc import Callable, Iterable
-from os import PathLike
-from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import pandas as pd
 
 from fimlreport.analysis.screening.chunks import Workers
 from fimlreport.analysis.screening.keys import check_keys
 from fimlreport.analysis.screening.session import CURVE, Screening
-from fimlreport.api.study import StrPath, Study
+from fimlreport.api.described import Described
+from fimlreport.api.study import Study
 from fimlreport.api.views import View
 from fimlreport.data.feature_panel import assemble_features
 from fimlreport.data.loading import load
-from fimlreport.data.spec import Spec
-from fimlreport.data.study_file import load_spec, relative_to, to_yaml
 from fimlreport.display.blocks import Block
 from fimlreport.display.sections.screen import findings, missing, summary, writing
 from fimlreport.errors import InputError, nearest
 from fimlreport.notes import Note
 from fimlreport.report.screen_tables import screen_files
 
-RUNNING = ("jobs", "scheduler", "checkpoints", "progress")
 
-
-class Screen:
+class Screen(Described):
     """`data` is a DataFrame or a file's path, and the keywords are the study file's keys.
 
     Four more say where it runs, and change no number: `jobs` (processes), `scheduler` (a Dask address), `checkpoints`
     (a folder of finished chunks to resume from) and `progress` (a function of a text and the share done).
     """
 
+    RUNNING = ("jobs", "scheduler", "checkpoints", "progress")
+
     def __init__(self, data: object = None, **keys: Any) -> None:
-        self._running = {name: keys.pop(name) for name in RUNNING if name in keys}
+        super().__init__(data, **keys | {"screen": True})
         workers = Workers(**self._running)
-        is_file = isinstance(data, str | PathLike) or (isinstance(data, dict) and "file" in data)
-        self._frame = None if is_file else data
-        self._source: Path | None = None
-        spec = Spec.parse(keys | {"data": data if is_file else None, "screen": True})
-        self.spec = spec.with_paths(lambda path: path.expanduser().resolve())
         check_keys(self.spec)
         self.screening = Screening(assemble_features(load(self.spec, self._frame)), workers)
-
-    @classmethod
-    def load(cls, path: StrPath, data: object = None, **overrides: Any) -> Self:
-        """Read a study file. `data` and the keywords override its keys."""
-        running = {name: overrides.pop(name) for name in RUNNING if name in overrides}
-        screen = cls._from_keys(load_spec(Path(path), overrides).keys() | running, data)
-        screen._source = Path(path).resolve()
-        return screen
-
-    @classmethod
-    def from_json(cls, text: str, data: object = None, **running: Any) -> Self:
-        """The screen that a report's notebook describes."""
-        return cls._from_keys(json.loads(text) | running, data)
-
-    @classmethod
-    def _from_keys(cls, keys: dict[str, Any], data: object) -> Self:
-        return cls(**keys if data is None else keys | {"data": data})
-
-    def replace(self, **changes: Any) -> Self:
-        """A screen of the same data with these keys changed. None restores a key's default."""
-        return self._from_keys(self.spec.keys() | self._running | changes, None if "data" in changes else self._frame)
-
-    def save(self, path: StrPath) -> None:
-        """Write the study file."""
-        Path(path).write_text(to_yaml(relative_to(self.spec, Path(path).parent).keys()), encoding="utf-8")
 
     @property
     def estimates(self) -> pd.DataFrame:
@@ -153,18 +118,6 @@ class Screen:
     def table_files(self) -> dict[str, bytes]:
         """The content of each numeric output file, by its name."""
         return screen_files(self.screening)
-
-    def report(self, folder: StrPath, template: StrPath | None = None) -> Path:
-        """Run the notebook template, write the report and the tables into `folder`, and return the report's path."""
-        from fimlreport.report.run import make_report
-
-        own, running = None if template is None else Path(template), dict(self._running)
-        progress = running.pop("progress", None) or (lambda step, done: None)
-        for remark in make_report(
-            self.spec, Path(folder), frame=self._frame, template=own, source=self._source, progress=progress, **running
-        ):
-            print(remark, file=sys.stderr)
-        return Path(folder, "report.html")
 
     def __repr__(self) -> str:
         panel = self.screening.panel

@@ -1,12 +1,9 @@
 """A study: its description, its data, and everything that can be asked of it."""
 
-import json
-import sys
-from os import PathLike
-from pathlib import Path
 from typing import Any, Self
 
 from fimlreport.analysis.session import Analysis
+from fimlreport.api.described import Described
 from fimlreport.api.imputed import ImputedView
 from fimlreport.api.scenarios import ScenariosView
 from fimlreport.api.sensitivity import SensitivityView
@@ -15,7 +12,6 @@ from fimlreport.data.assembly import assemble
 from fimlreport.data.loading import load
 from fimlreport.data.panel import Panel
 from fimlreport.data.spec import Spec
-from fimlreport.data.study_file import load_spec, relative_to, to_yaml
 from fimlreport.display.sections.association import association
 from fimlreport.display.sections.assumptions import assumptions
 from fimlreport.display.sections.brief import joint_fit
@@ -33,48 +29,25 @@ from fimlreport.display.sections.support import model_checks
 from fimlreport.display.sections.weighting import weighting
 from fimlreport.report.tables import table_files
 
-StrPath = str | PathLike[str]
 
-
-class Study:
+class Study(Described):
     """`data` is a DataFrame or a file's path, and the keywords are the study file's keys.
 
     The data are read and checked at once; bad input raises `fimlreport.InputError`. Each result is worked out when
     it is first asked for, and kept.
     """
 
+    def __new__(cls, data: object = None, **keys: Any) -> Self:
+        """With `screen=True` this gives a `fimlreport.Screen`, which has a model for each feature."""
+        if keys.get("screen"):
+            from fimlreport.api.screen import Screen
+
+            return Screen(data, **keys)  # type: ignore[return-value]
+        return super().__new__(cls)
+
     def __init__(self, data: object = None, **keys: Any) -> None:
-        is_file = isinstance(data, str | PathLike) or (isinstance(data, dict) and "file" in data)
-        self._frame = None if is_file else data
-        self._source: Path | None = None
-        self.spec = Spec.parse(keys | {"data": data if is_file else None})
-        if is_file or self.spec.layers:
-            self.spec = self.spec.with_paths(lambda path: path.expanduser().resolve())
+        super().__init__(data, **keys)
         self.analysis = Analysis(assemble(load(self.spec, self._frame)))
-
-    @classmethod
-    def load(cls, path: StrPath, data: object = None, **overrides: Any) -> Self:
-        """Read a study file. `data` and the keywords override its keys."""
-        study = cls._from_keys(load_spec(Path(path), overrides).keys(), data)
-        study._source = Path(path).resolve()
-        return study
-
-    @classmethod
-    def from_json(cls, text: str, data: object = None) -> Self:
-        """The study that a report's notebook describes."""
-        return cls._from_keys(json.loads(text), data)
-
-    @classmethod
-    def _from_keys(cls, keys: dict[str, Any], data: object) -> Self:
-        return cls(**keys if data is None else keys | {"data": data})
-
-    def replace(self, **changes: Any) -> Self:
-        """A study of the same data with these keys changed. None restores a key's default."""
-        return self._from_keys(self.spec.keys() | changes, None if "data" in changes else self._frame)
-
-    def save(self, path: StrPath) -> None:
-        """Write the study file."""
-        Path(path).write_text(to_yaml(relative_to(self.spec, Path(path).parent).keys()), encoding="utf-8")
 
     @property
     def panel(self) -> Panel:
@@ -150,15 +123,6 @@ class Study:
     def table_files(self) -> dict[str, bytes]:
         """The content of each numeric output file, by its name."""
         return table_files(self.analysis)
-
-    def report(self, folder: StrPath, template: StrPath | None = None) -> Path:
-        """Run the notebook template, write the report and the tables into `folder`, and return the report's path."""
-        from fimlreport.report.run import make_report
-
-        own = None if template is None else Path(template)
-        for remark in make_report(self.spec, Path(folder), frame=self._frame, template=own, source=self._source):
-            print(remark, file=sys.stderr)
-        return Path(folder, "report.html")
 
     def __repr__(self) -> str:
         panel = self.panel
