@@ -18,7 +18,7 @@ from fimlreport.engine.patterns import group_rows
 from fimlreport.engine.solution import Solution, fit
 from fimlreport.engine.structures import by_group
 from fimlreport.engine.truncated_draws import BeyondLimits
-from fimlreport.notes import Note, listed, warning
+from fimlreport.notes import Note, counted, listed, warning
 
 RIDGE = 1.0
 
@@ -150,11 +150,12 @@ def fallback_notes(model: JointModel, subject: str = "The joint model") -> list[
     names, notes = model.design.panel.slot_names, []
     for first, *others in model.dependent:
         message = (
-            f"{names[first]} is an exact function of {listed(names[slot] for slot in others)}, so it adds nothing."
+            f"{names[first]} is an exact function of {listed(names[slot] for slot in others)}. {subject} leaves it"
         )
-        notes.append(
-            warning("dependent_outcome", f"{message} {subject} leaves it out; its effects there are not estimable.")
-        )
+        seen = model.design.panel.seen
+        lost = int((seen[:, first] & ~seen[:, others].all(axis=1)).sum()) if max(first, *others) < seen.shape[1] else 0
+        message += f" out, with {counted(lost, 'value')} that nothing else gives" if lost else " out"
+        notes.append(warning("dependent_outcome", f"{message}; its effects there are not estimable."))
     failed = f"The data cannot support the {listed(dict.fromkeys(model.rejected), joiner='or')} covariance"
     failed = f"{failed}: the likelihood has no regular maximum.".replace("_", " ")
     if not model.converged and model.used.any():

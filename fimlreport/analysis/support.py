@@ -23,7 +23,15 @@ WHY_UNUSABLE = {
 
 def support_notes(model: JointModel, estimates: pd.DataFrame) -> list[Note]:
     notes = [*_unusable(model), *_all_censored(model), *_empty_levels(model), *_pairs(model), *_thin_slots(model)]
-    lost = estimates[estimates["estimate"].isna()]
+    panel, lost = model.design.panel, estimates[estimates["estimate"].isna()]
+    if len(unknown := np.flatnonzero(~model.design.predictors_known()[: len(panel.slots)] & panel.seen.any(axis=0))):
+        names = listed(name for name in panel.predictors if panel.variables[name].scope == "row")
+        message = (
+            f"Everyone's mean is not estimable at a visit where some lack {names}. Adjusted means there take it as"
+        )
+        notes.append(info("mean_needs_predictors", f"{message} it is among those who came."))
+        slots = {panel.slots[slot] for slot in unknown}
+        lost = lost[[row.term != "mean" or (row.outcome, row.time) not in slots for row in lost.itertuples()]]
     explained = (
         model.design.redundant
         or model.dependent
@@ -31,11 +39,10 @@ def support_notes(model: JointModel, estimates: pd.DataFrame) -> list[Note]:
     )
     if len(lost) and model.converged and not explained:
         what = f"{listed(lost['term'].unique())} for {listed(lost['outcome'].unique())}"
-        notes.append(
-            warning(
-                "not_estimable", f"Not estimable: {what}. Those who have the outcome do not tell the predictors apart."
-            )
-        )
+        why = "Those who have the outcome do not tell the predictors apart"
+        if panel.spec.cluster or panel.spec.standard_errors == "sandwich":
+            why += f", or one {panel.spec.cluster or 'participant'} alone determines it, which leaves no sandwich error"
+        notes.append(warning("not_estimable", f"Not estimable: {what}. {why}."))
     return [*notes, *_nothing_to_borrow(model)]
 
 
@@ -90,7 +97,7 @@ def _empty_levels(model: JointModel) -> Iterator[Note]:
                 else "Effects that need them"
             )
             who = f"Nobody whose {variable.name} is {listed(levels, joiner='or')}"
-            yield warning("empty_level", f"{who} has a value of {where}. {cost} are not estimable.")
+            yield warning("empty_level", f"{who} has a usable value of {where}. {cost} are not estimable.")
 
 
 def thin_pairs(model: JointModel) -> pd.DataFrame:
@@ -142,7 +149,7 @@ def _nothing_to_borrow(model: JointModel) -> Iterator[Note]:
         return
     if seen.all() or model.structure == "diagonal":
         why = "nobody has one value while lacking another" if seen.all() else "the covariance is diagonal"
-        advice = "Measuring something that predicts the missing values, and modelling it too, would let FIML gain."
+        advice = "A column that predicts the missing values, given as 'auxiliary', would let FIML gain."
         yield info(
             "nothing_to_borrow", f"FIML equals least squares on the available rows here, because {why}. {advice}"
         )

@@ -33,7 +33,7 @@ class View:
 
         for section in self._sections:
             try:
-                yield from section(self._analysis)
+                yield from section(self._analysis.shown if isinstance(self._analysis, Analysis) else self._analysis)
             except InputError:
                 raise
             except Exception as error:

@@ -1,6 +1,7 @@
 """Build the Panel. This is the only place where a row, a participant or a value is set aside, and it counts each."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -87,13 +88,12 @@ def _subset(dataset: Dataset) -> tuple[Dataset, list[SetAside], int]:
         return len(np.unique(who[rows & (who >= 0)]))
 
     everyone = participants(kept)
+    dataset = _carried(dataset, who) if dataset.spec.time and not dataset.spec.visit_columns else dataset
     for name, wanted in dataset.spec.subset.items():
         places, found = dataset.column(name, "subset").labels()
         if absent := [value for value in wanted if all(find_level(text, [value]) is None for text in found)]:
             raise InputError(f"'subset': no row has {name} '{absent[0]}'. The column has {listed(sorted(found), 10)}.")
         passes = np.array([*(find_level(text, wanted) is not None for text in found), False])[places]
-        if dataset.spec.time and not dataset.spec.visit_columns:
-            passes = _carry_to_blank_rows(passes, places, who)
         lost = participants(kept) - participants(kept & passes)
         chosen = "among those chosen" if name in (dataset.spec.id, dataset.spec.sample) else listed(wanted, joiner="or")
         set_aside.append(SetAside(f"{name} is not {chosen}", int((kept & ~passes).sum()), lost))
@@ -104,10 +104,27 @@ def _subset(dataset: Dataset) -> tuple[Dataset, list[SetAside], int]:
     return replace(dataset.take(np.flatnonzero(kept)), notes=dataset.notes + notes), set_aside, everyone
 
 
-def _carry_to_blank_rows(passes: Mask, places: Index, who: Index) -> Mask:
-    """A column that is typed on one row of each participant speaks for all of their rows."""
-    typed = np.bincount(who[places >= 0] + 1, minlength=who.max() + 2)
-    return np.isin(who, who[passes]) if typed[1:].max() == 1 else passes
+def _carried(dataset: Dataset, who: Index) -> Dataset:
+    """Fill in a long table's columns that belong to the participant, before `subset` can drop the row that has them."""
+    spec, columns = dataset.spec, dict(dataset.columns)
+    names = {
+        *predictor_names(spec),
+        *spec.explain_by,
+        *spec.subset,
+        spec.cluster,
+        spec.covariance_by,
+        spec.eligible_until,
+    }
+    for name in (name for name in dataset.columns if name in names - {spec.id, spec.time}):
+        places, found = dataset.column(name, "subset").labels()
+        typed, source = np.flatnonzero((places >= 0) & (who >= 0)), np.full(who.max() + 2, -1)
+        source[who[typed]] = typed
+        # In `subset`, a column with one value on several of a participant's rows is a flag of those rows.
+        flag = name in spec.subset and len(found) == 1 and len(typed) > np.count_nonzero(source >= 0)
+        if not flag and (places[source[who[typed]]] == places[typed]).all():
+            rows = np.where((places < 0) & (source[who] >= 0), source[who], np.arange(len(who)))
+            columns[name] = partial(columns[name]().take, rows)
+    return replace(dataset, columns=columns)
 
 
 def _lay_out(dataset: Dataset) -> tuple[Dataset, Layout]:
@@ -127,6 +144,9 @@ def outcome_names(dataset: Dataset) -> tuple[str, ...]:
         raise InputError(f"'{both[0]}' is in 'outcomes' and has another role in the study. It can have only one.")
     if spec.id in (*predictor_names(spec), *spec.explain_by, spec.covariance_by or "", spec.time or ""):
         raise InputError(f"'{spec.id}' is the 'id', and cannot also be a predictor, a group or the time.")
+    if spec.time in spec.transform or spec.categorical.get(spec.time or ""):
+        raise InputError(f"'{spec.time}' is the 'time', and takes no 'transform' or levels. 'visits' gives its order.")
+    dataset.check_names(filter(None, [spec.sample]), "sample")
     for key in ("transform", "as_is", "categorical"):
         dataset.check_names(getattr(spec, key), key)
     dataset.check_names(spec.missing if isinstance(spec.missing, dict) else (), "missing")
@@ -171,6 +191,9 @@ def _without_incomplete(panel: Panel, layout: Layout) -> Panel:
         lacking = np.isnan(variable.values)
         if not lacking.any():
             continue
+        if lacking.all() and spec.baseline and name in baseline_names(panel.outcomes):
+            outcome = panel.outcomes[baseline_names(panel.outcomes).index(name)]
+            raise InputError(f"'baseline': nobody has {outcome} at '{spec.baseline}', so it has no change from there.")
         if lacking.all():
             raise InputError(f"'{name}' has no values in {panel.dataset.tables[0].name}. Leave it out of the study.")
         if can_be_imputed(spec, variable):

@@ -63,6 +63,7 @@ class Column:
     thousands: str = ""
     role: str = ""  # the study's key that names it
     transform: str = ""  # the one that the study asks for; `cells` are before it
+    declared: tuple[str, ...] = ()  # the study's levels, which are never taken for missing
     limits: Array | None = None  # each cell's limit of detection, where the file states them
 
     @classmethod
@@ -111,7 +112,7 @@ class Column:
         texts: dict[str, int] = {}
         kept, renumbered = list[Any](), []
         for cell, text in zip(found, map(tidy, found), strict=True):
-            if text.casefold() in MISSING_WORDS or (
+            if (text.casefold() in MISSING_WORDS and text not in self.declared) or (
                 codes and (fold(text) in codes or number(text, self.decimal) in coded)
             ):
                 renumbered.append(-1)

@@ -101,7 +101,9 @@ class Dataset:
         column, spec = self.columns[name](), self.spec
         codes = () if key in KEYS else missing_codes(spec, name, column.layer)
         transform = spec.transform.get(name) or spec.transform.get(column.layer) or ""
-        column = replace(column, name=name, codes=codes, role=key, transform=transform)
+        column = replace(
+            column, name=name, codes=codes, role=key, transform=transform, declared=spec.categorical.get(name, ())
+        )
         if self.as_is(column):
             return column
         refuse_odd_labels(column, spec.categorical.get(name))

@@ -7,6 +7,7 @@ import numpy as np
 
 from fimlreport.data.cells import PREDICTING, Column, natural_key
 from fimlreport.data.text import fold
+from fimlreport.engine.arrays import Index
 from fimlreport.errors import InputError
 
 _CODE = r"( ?(id|no|nr|num|number|code|cd|n))?"
@@ -91,3 +92,24 @@ def _line(column: Column, text: str) -> int:
 
 def _place(column: Column, text: str) -> str:
     return f"{column.table}, row {_line(column, text)}, column '{column.name}'"
+
+
+def refuse_doubtful_levels(column: Column, counts: Index) -> None:
+    """For a predictor with no declared levels, whose texts occur `counts` times: a stray mark, or Aa beside aa."""
+    places, found = column.labels()
+    advice = f"list the levels in 'categorical: {{{column.name}: [...]}}'"
+    marks = [place for place, text in enumerate(found) if not any(map(str.isalnum, text))]
+    if len(marks) == 1 and len(found) > 2:
+        raise InputError(
+            f"{column.place(int(np.argmax(places == marks[0])))}: '{found[marks[0]]}' would be a level. If it means not"
+            f" recorded, add it to 'missing'; if it is a level, {advice}."
+        )
+    # Alleles differ by case, and so do M and m typed by two people. Words that do are one level.
+    short: dict[str, int] = {}
+    for place, text in enumerate(found):
+        other = short.setdefault(text.casefold(), place)
+        if other != place and len(text) <= 3 and min(counts[[other, place]]) > max(counts[[other, place]]) / 5:
+            raise InputError(
+                f"{column.table}: '{column.name}' has both '{found[other]}' and '{text}', often. To say whether they "
+                f"are one level or two, {advice}."
+            )

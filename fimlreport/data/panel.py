@@ -26,6 +26,20 @@ class SetAside:
 
 
 @dataclass(frozen=True)
+class Withheld:
+    """Rows of the estimates that a shared report leaves empty."""
+
+    outcome: str
+    term: str
+    time: str | None  # None for every time
+    method: str | None = None  # None for every method
+
+    def covers(self, method: str, outcome: str, time: str, term: str) -> bool:
+        same = outcome == self.outcome and self.term in (term, term.removesuffix(" averaged"), *term.split(":"))
+        return same and self.method in (None, method) and self.time in (None, time, *time.split(" - "))
+
+
+@dataclass(frozen=True)
 class Panel:
     """Slots run through the visits of one outcome, then of the next."""
 
@@ -49,6 +63,7 @@ class Panel:
     unmodelled: tuple[str, ...] = ()  # incomplete predictors that the likelihood cannot hold; imputation does
     layout: Layout | None = None  # of the dataset's rows, for reading further columns
     censored: Censored | None = None  # where the study has limits; `y` holds the limit in such a cell
+    withheld: frozenset[Withheld] = frozenset()
 
     @property
     def spec(self) -> Spec:

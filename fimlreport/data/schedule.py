@@ -8,7 +8,7 @@ from fimlreport.data.cells import find_level, number
 from fimlreport.data.formula import Term
 from fimlreport.data.panel import Panel
 from fimlreport.data.variables import Interpreter, Variable, mean_filled
-from fimlreport.data.visit_order import visit_times
+from fimlreport.data.visit_order import natural_order, visit_times
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.errors import InputError
 from fimlreport.notes import info, listed
@@ -33,6 +33,8 @@ def eligibility(reader: Interpreter, outcomes: list[Variable]) -> Mask:
     last = []
     for text in until.levels or ():
         place, value = find_level(text, visits), number(text, column.decimal)
+        if place is None and text in reader.layout.unplanned and (order := natural_order((*visits, text))):
+            place = order.index(text) - 1
         if place is None and (value is None or times is None or not _one_unit(visits)):
             raise InputError(f"'eligible_until': '{text}' in column '{name}' is none of the visits ({listed(visits)}).")
         last.append(np.searchsorted(times or (), value or 0, side="right") - 1 if place is None else place)

@@ -117,7 +117,8 @@ def _codes(column: Column, values: Array) -> list[Note]:
         alone_below_zero = extreme < 0 <= others.min() and times > 1 and len(np.unique(others)) > 10
         said = f"{code} in {counted(times, 'cell')}, far from its other values"
         advice = f"If it means not measured, add 'missing: {{{column.layer or column.name}: [{code}]}}'"
-        if gap > CERTAIN and abs(extreme) > 76 and (times > 1 or extreme < 0):
+        far = abs(extreme) > 76 and gap > (CERTAIN if times > 1 or extreme < 0 else 5 * CERTAIN)
+        if far or (alone_below_zero and gap > SUSPECT):
             raise Slip(
                 f"{column.table}: column '{column.name}' has {said} (first in row "
                 f"{column.lines[np.argmax(values == extreme)]}). {advice}; if it is real, 'as_is: [{column.name}]'.",

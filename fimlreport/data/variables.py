@@ -9,6 +9,8 @@ import numpy as np
 from fimlreport.data.cells import Column, find_level, natural_key
 from fimlreport.data.censored import Censored, censor, halved, without_signs
 from fimlreport.data.dataset import Dataset
+from fimlreport.data.formula import predictor_names
+from fimlreport.data.label_slips import refuse_doubtful_levels
 from fimlreport.data.layout import Layout
 from fimlreport.data.slips import number_slips
 from fimlreport.engine.arrays import Array, Mask
@@ -132,7 +134,10 @@ class Interpreter:
         if levels:
             numbers = [find_level(text, levels) for text in found]
         else:
-            commonest = np.argsort(-np.bincount(places + 1, minlength=len(found) + 1)[1:], kind="stable")
+            counts = np.bincount(places + 1, minlength=len(found) + 1)[1:]
+            if column.role in ("predictors", "formula") and not self.dataset.as_is(column):
+                refuse_doubtful_levels(column, counts)
+            commonest = np.argsort(-counts, kind="stable")
             spelling = {found[place].casefold(): found[place] for place in reversed(commonest)}
             if len(spelling) < len(found) and column.name in self.dataset.spec.as_is:
                 spelling = {text: text for text in found}
@@ -159,12 +164,27 @@ class Interpreter:
         if layout.visit is None:
             return replace(by_row, values=values[:, None])
         known = ~np.isnan(values)
-        own = np.full(layout.size, np.nan)
-        own[layout.participant[known]] = values[known]
-        if (own[layout.participant[known]] == values[known]).all():
+        who, own = layout.participant[known], np.full(layout.size, np.nan)
+        own[who] = values[known]
+        changing = np.unique(who[own[who] != values[known]])
+        # With one row each, nothing varies within a participant, and elapsed time must still go with the visit.
+        if not len(changing) and (layout.size < len(values) or len(layout.visits) < 2):
             return replace(by_row, values=own[:, None])
         grid = layout.spread(values)
         low, high = np.fmin.reduce(grid, keepdims=True), np.fmax.reduce(grid, keepdims=True)
         if np.array_equal(low, high, equal_nan=True):
             return replace(by_row, values=low, scope="visit")
+        if not len(changing):
+            return replace(by_row, values=own[:, None])
+        if len(changing) <= min(2, layout.size / 20) and by_row.name in predictor_names(self.dataset.spec):
+            self._refuse_lone_change(by_row.name, int(np.argmax(known & (layout.participant == changing[0]))))
         return replace(by_row, values=grid, scope="row")
+
+    def _refuse_lone_change(self, name: str, row: int) -> None:
+        """A predictor that changes in one or two participants only is far likelier mistyped than time-varying."""
+        if name not in self.dataset.spec.as_is:
+            who = f"participant '{self.layout.ids[self.layout.participant[row]]}'" if self.layout.ids else "this row"
+            raise InputError(
+                f"{self.dataset.column(name, 'predictors').place(row)}: it changes between visits for {who}, but for "
+                f"hardly anyone else. Correct it or, if the change is real, add 'as_is: [{name}]'."
+            )

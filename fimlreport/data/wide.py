@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from fimlreport.data.cells import Column, find_level
+from fimlreport.data.censored import without_signs
 from fimlreport.data.dataset import Dataset
 from fimlreport.errors import InputError
 from fimlreport.notes import listed
@@ -28,6 +29,11 @@ def lengthen(dataset: Dataset) -> Dataset:
             dataset.column(by_name[name][visit], "visit_columns") if visit in by_name[name] else None
             for visit in visits
         ]
+        for part in filter(None, parts):
+            if part.transform:
+                raise InputError(f"'transform' names '{part.name}'. Name '{name}' instead, for all its visits.")
+            if name in spec.outcomes:
+                without_signs(part)[0].numbers()  # so that a refusal names the column as the file has it
         cells = np.concatenate([np.full(size, np.nan) if part is None else _cells(part) for part in parts])
         return replace(next(filter(None, parts)), name=name, cells=cells, lines=lines, codes=())
 
@@ -48,7 +54,7 @@ def _by_visit(dataset: Dataset, name: str, entries: tuple[str, ...]) -> dict[str
     """Each visit's column, from a pattern whose * is the visit, or from a list in the order of `visits`."""
     visits = dataset.spec.visits
     if len(entries) == 1 and entries[0].count("*") == 1:
-        pattern = re.compile("(.+)".join(map(re.escape, entries[0].split("*"))))
+        pattern = re.compile("(.+)".join(map(re.escape, entries[0].split("*"))), re.IGNORECASE)
         found = {match[1]: column for column in dataset.columns if (match := pattern.fullmatch(column))}
         if not found:
             raise InputError(

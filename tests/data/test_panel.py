@@ -115,6 +115,15 @@ def test_an_order_that_cannot_be_told_is_not_guessed(names):
         (lambda t: t, {"predictors": None, "formula": "arm + age + age^2"}, "power"),
         (lambda t: t, {"predictors": None, "formula": "arm + age*age"}, "power"),
         (lambda t: t, {"predictors": None, "formula": "age-group + arm"}, "backticks"),
+        (lambda t: t.assign(arm=t.arm.where(t.id != "P0004", "?")), {}, "'\\?' would be a level"),
+        (lambda t: t.replace({"arm": {"drug": "Aa", "control": "aa"}}), {}, "one level or two"),
+        (
+            lambda t: t.assign(arm=t.arm.where(t.index != 0, "drug")),
+            {},
+            "changes between visits for participant 'P0000'",
+        ),
+        (lambda t: t.assign(y=(t.y + 50).where(t.index > 4, -1)), {}, "missing: .y: .-1"),
+        (lambda t: t, {"categorical": {"visit": ["V2", "V1"]}}, "'visits' gives its order"),
         (lambda t: t, {"id": None, "time": None}, "'id' is the same on rows"),
         (lambda t: t, {"predictors": None, "formula": "arm - 1"}, "intercept"),
         (lambda t: t, {"predictors": None, "formula": "*".join("abcdefghijklmnopqrstuvwxyz")}, "too large"),
@@ -141,3 +150,24 @@ def test_an_unlabelled_row_of_totals_is_not_a_participant(tmp_path):
     table = layers_table()[["age", "y1", "y2"]]
     pd.concat([table, table.sum().to_frame().T]).to_csv(tmp_path / "data.csv", index=False)
     same_estimates(Study(tmp_path / "data.csv", outcomes="y*"), Study(table, outcomes="y*"))
+
+
+def test_subset_does_not_lose_what_was_typed_on_the_first_row():
+    table = visits_table().assign(population=lambda t: np.where(t.id < "P0050", "ITT", "other"))
+    sparse = table.assign(**{name: table[name].where(table.visit == "V1") for name in ("arm", "population")})
+    sparse.loc[sparse.id == "P0001", "population"] = "ITT"
+    chosen = {"population": "ITT", "visit": ["V2", "V3"]}
+    same_estimates(Study(sparse, subset=chosen, **VISITS), Study(table, subset=chosen, **VISITS))
+
+
+def test_with_one_row_each_elapsed_time_still_goes_with_the_visit():
+    table = visits_table(missing=0).sample(frac=1, random_state=0).drop_duplicates("id")
+    table = table.assign(month=table.visit.str[1].astype(int))
+    estimates = Study(table, **VISITS | {"predictors": None, "formula": "month", "covariance": "ar1"}).fit().estimates
+    rise = row(estimates, "y", "mean", "V4").estimate - row(estimates, "y", "mean", "V1").estimate
+    assert rise == pytest.approx(3 * np.polyfit(table.month, table.y, 1)[0])
+
+
+def test_a_declared_level_is_never_missing():
+    table = layers_table().replace({"arm": {"drug": "null"}})
+    assert Study(table, categorical={"arm": ["control", "null"]}, **LAYERS).panel.known.all()

@@ -65,3 +65,16 @@ def test_a_failing_section_says_so_and_spares_the_rest(monkeypatch):
     text = repr(study.missingness())
     assert "could not be finished: ZeroDivisionError" in text
     assert "Little's test" in text
+
+
+@pytest.mark.parametrize("name", ["alone", "solo"])
+def test_a_level_with_one_member_does_not_show_their_value(name):
+    table = layers_table().assign(
+        arm=lambda t: t.arm.where(t.index > 0, name), y1=lambda t: t.y1.where(t.index > 0, 9.4321)
+    )
+    study = Study(table, outcomes="y*", predictors="arm", methods=["fiml", "delta"])
+    assert study.compare().estimates.estimate.round(4).eq(9.4321).any()
+    shown, private = (repr(each.fit()) for each in (study, study.replace(include_participants=True)))
+    assert "9.4" in private
+    assert "9.4" not in shown
+    assert "are not shown" in repr(study.summary())

@@ -92,8 +92,8 @@ def _overview(panel: Panel, amounts: Amounts) -> str:
         )
     if panel.eligible is not None:
         text += (
-            f" A further {counted(int((~panel.due).sum()), 'value')} fell after {panel.spec.eligible_until}, and are"
-            " not counted as missing."
+            f" Not counted as missing: {counted(int((~panel.eligible).sum()), 'visit')} after a participant's"
+            f" {panel.spec.eligible_until}."
         )
     if panel.visits and not panel.ordered:
         text += " The visits' names do not tell their order, so gaps are not told from dropout; 'visits' would give it."

@@ -1,0 +1,41 @@
+"""Estimates that rest on one participant, and so would show that person's value in a shared report."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fimlreport.data.cells import find_level
+from fimlreport.data.panel import Panel, Withheld
+from fimlreport.data.variables import Variable
+
+
+def withheld_rows(panel: Panel) -> frozenset[Withheld]:
+    """The rows of every level that has a single value at some slot."""
+    found: set[Withheld] = set()
+    for variable in (panel.variables[name] for name in panel.predictors):
+        if variable.levels is None or variable.scope == "visit":
+            continue
+        values = np.tile(variable.values, len(panel.outcomes)) if variable.scope == "row" else variable.values
+        for place, level in enumerate(variable.levels):
+            inside = panel.seen & (values == place)
+            terms, alone = list(_terms(panel, variable, place)), inside.any(axis=1).sum() == 1
+            for slot in np.flatnonzero(inside.sum(axis=0) == 1):
+                outcome, time = panel.slots[slot]
+                found |= {Withheld(outcome, term, None if alone else time) for term in terms}
+            if variable is panel.focus:
+                for slot in np.flatnonzero(inside[panel.complete].sum(axis=0) == 1):
+                    outcome, time = panel.slots[slot]
+                    found.add(Withheld(outcome, f"mean[{level}]", time, "complete_case"))
+    return frozenset(found)
+
+
+def _terms(panel: Panel, variable: Variable, place: int) -> Iterator[str]:
+    levels = variable.levels or ()
+    yield from (f"{variable.name}[{level}]" for level in (levels[place : place + 1] if place else levels))
+    if not place:
+        yield "Intercept"
+    if variable is panel.focus:
+        yield f"mean[{levels[place]}]"
+        for name, weights in panel.spec.contrasts.items():
+            if any(find_level(level, levels) == place for level in weights):
+                yield name
