@@ -88,7 +88,7 @@ def text(view):
 
 def test_where_no_shift_changes_the_verdict_it_says_so():
     """The two arms are copies of each other, so no shift of everyone's values makes a difference."""
-    half = layers_table(outcomes=2)
+    half = layers_table(outcomes=2).drop(columns="id")
     table = pd.concat([half.assign(arm="a"), half.assign(arm="b")])
     study = Study(table, outcomes="y*", predictors="arm", methods="delta", sensitivity={"delta": 1})
     assert "There is no tipping point: no shift in all missing values" in text(study.summary())
