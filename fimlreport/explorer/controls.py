@@ -11,10 +11,11 @@ import yaml
 from fimlreport.data.study_file import parse_yaml
 from fimlreport.errors import InputError
 from fimlreport.explorer.choices import Choices, Place
-from fimlreport.explorer.parts import box, on_value, set_options
+from fimlreport.explorer.parts import box, button, on_value, set_options
 
 Changed = Callable[[Any], None]
 MOST_IN_MENU, MOST_SUGGESTED = 200, 5_000
+FEW_TAGS, MOST_TAGS = 5, 300  # more can be cleared at once; more again would stall the browser
 
 
 class Control(ABC):
@@ -98,18 +99,21 @@ class Names(Control):
     def __init__(self, changed: Changed, place: Place, words: Sequence[str] | None) -> None:
         self._place, self._words = place, words
         self._tags = on_value(widgets.TagsInput(allow_duplicates=False), lambda tags: changed(list(tags) or None))
-        self._adder = Picker(lambda name: changed(list(dict.fromkeys([*self._tags.value, name.strip()]))), "Add…")
+        self._adder = Picker(lambda name: changed(list(dict.fromkeys([*self._chosen, name.strip()]))), "Add…")
+        self._chosen: list[str] = []
+        self._clear = button("", lambda: changed(None))
         self.widget = box()
 
     def accepts(self, value: Any) -> bool:
         return isinstance(value, str) or (isinstance(value, list) and all(isinstance(each, str) for each in value))
 
     def show(self, value: Any, choices: Choices) -> None:
-        chosen = [value] if isinstance(value, str) else [name for name in value or () if name]
+        chosen = self._chosen = [value] if isinstance(value, str) else [name for name in value or () if name]
         names, taken = self._words or choices.for_value(self._place, many=True), set(chosen)
-        self._tags.value = chosen
+        self._tags.value, self._clear.description = chosen[:MOST_TAGS], f"Clear all {len(chosen):,}"
         self._adder.show("", None if names is None else [name for name in names if name not in taken])
-        self.widget.children = (self._tags, self._adder.widget) if chosen else (self._adder.widget,)
+        tags = [self._tags] * (0 < len(chosen) <= MOST_TAGS)
+        self.widget.children = (*tags, self._adder.widget, *[self._clear] * (len(chosen) > FEW_TAGS))
 
 
 class Typed(Control):

@@ -24,8 +24,7 @@ class Results:
         on_value(self.tabs, lambda _: None if self._showing else turned())
         self.slider = DeltaSlider(moved, turned)
         self._progress, self.notice, self.page = html("", "progress"), html("", "page", "notice"), html("", "page")
-        body = box(self.slider.widget, self.page, name="body")
-        self.widget = box(self.tabs, self._progress, self.notice, body, name="results")
+        self.widget, self._title = box(self.tabs, self._progress, self.notice, box(), name="results"), ""
 
     def working(self, step: str, done: float) -> None:
         self._progress.value = as_html(progress_html(step, done))
@@ -43,5 +42,10 @@ class Results:
             title = outcome.page.title
             set_options(self.tabs, [(each, each) for each in titles], title if title in titles else titles[0])
             self._showing = False
+        if outcome.page.title != self._title:  # a new box, so that another tab starts at its top
+            *others, old = self.widget.children
+            self.widget.children = (*others, box(self.slider.widget, self.page, name="body"))
+            self._title = outcome.page.title
+            old.close()
         mark(self.widget, "stale", bool(outcome.error))
         mark(self.widget, "busy", False)

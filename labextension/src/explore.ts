@@ -1,7 +1,7 @@
 /** The explorer opens in a new notebook, where its user can carry on in code. */
 
 import { JupyterFrontEnd } from '@jupyterlab/application';
-import { PathExt } from '@jupyterlab/coreutils';
+import { PageConfig, PathExt, URLExt } from '@jupyterlab/coreutils';
 import { NotebookActions, NotebookPanel } from '@jupyterlab/notebook';
 import { Contents } from '@jupyterlab/services';
 
@@ -21,8 +21,13 @@ export async function explore(app: JupyterFrontEnd, folder: string, file?: strin
     nbformat_minor: 5
   };
   await contents.save(path, { type: 'notebook', format: 'json', content });
-  localStorage.setItem(WAITING, JSON.stringify({ path, source })); // Notebook 7 opens it in another browser tab
-  await app.commands.execute('docmanager:open', { path, factory: 'Notebook', kernel: { name: KERNEL } });
+  localStorage.setItem(WAITING, JSON.stringify({ path, source }));
+  if (PageConfig.getOption('notebookPage')) {
+    // Notebook 7. Through the document manager, this page would keep a connection that closes the kernel's widgets.
+    window.open(URLExt.join(PageConfig.getBaseUrl(), 'notebooks', URLExt.encodeParts(path)));
+  } else {
+    await app.commands.execute('docmanager:open', { path, factory: 'Notebook', kernel: { name: KERNEL } });
+  }
 }
 
 /** Runs a notebook that `explore` has just written, once, and only if it holds nothing but that code. */

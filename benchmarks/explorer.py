@@ -1,0 +1,89 @@
+"""The explorer in JupyterLab and Chromium, from the user's input to the painted result, in elapsed milliseconds.
+
+python -m benchmarks.explorer [PARTICIPANTS OUTCOMES]
+"""
+
+import shutil
+import statistics
+import sys
+from pathlib import Path
+
+from playwright.sync_api import Locator, sync_playwright
+
+from benchmarks import workloads
+from benchmarks.timing import print_header, print_row, scratch
+from fimlreport import Study
+from tests.explorer.jupyter import Hands, install_wheel, server, visit
+
+# All on the page's own clock: act, wait until the target has changed and the explorer is idle, then until a frame
+# with its images has been painted.
+TIMED = """async (control, [value, target]) => {
+  const part = () => document.querySelector(target), before = part().innerHTML, start = performance.now();
+  const frame = () => new Promise(requestAnimationFrame);
+  if (control.tagName === "SELECT") {
+    control.selectedIndex = [...control.options].findIndex(option => option.text.replaceAll("\\u00a0", " ") === value);
+    control.dispatchEvent(new Event("change", {bubbles: true}));
+  } else if (control.tagName === "BUTTON") {
+    control.click();
+  } else {
+    control.dispatchEvent(new KeyboardEvent("keydown", {key: value, bubbles: true}));
+  }
+  const isWorking = () => document.querySelector(".fiml-busy") || !part()?.textContent;
+  while (isWorking() || part().innerHTML === before) await frame();
+  await Promise.all([...part().querySelectorAll("img")].map(image => image.decode()));
+  await frame();
+  return performance.now() - start;
+}"""
+# Each makes a model that has not been seen, so that none is served from memory.
+MODELS = [
+    ("covariance", "compound symmetry"),
+    ("covariance", "compound symmetry heterogeneous"),
+    ("covariance", "factor"),
+    ("likelihood", "ml"),
+    ("covariance", "compound symmetry"),
+    ("covariance", "unstructured"),
+]
+
+
+def timed(control: Locator, value: str, target: str = ".fiml-body") -> float:
+    control.page.wait_for_timeout(300)
+    return control.evaluate(TIMED, [value, target])
+
+
+def report(label: str, times: list[float]) -> None:
+    print_row(label, len(times), round(statistics.median(times)), round(max(times)))
+
+
+def measure(hands: Hands) -> None:
+    def tab(title: str) -> float:
+        return timed(hands.root.get_by_role("button", name=title, exact=True), "")
+
+    def menu(key: str, value: str) -> float:
+        return timed(hands.key(key).locator("select").last, value)
+
+    hands.body.get_by_text("What is the effect?").wait_for()
+    print_header("action", "times", "median ms", "slowest ms")
+    hands.fold("Covariance")
+    report("change the model, on Summary", [menu(*change) for change in MODELS])
+    hands.fold("Columns")
+    report("change the focus, on Summary", [menu("focus", name) for name in workloads.PREDICTORS[1:]])
+    report("open a tab", [tab(title) for title in ("Missingness", "Comparison", "Imputation", "Checks", "Sensitivity")])
+    handle = hands.root.locator(".noUi-handle")
+    report("move the delta slider", [timed(handle, "ArrowLeft", ".fiml-sentence") for _ in range(20)])
+    hands.fold("Covariance")
+    report("change the model, on Sensitivity", [menu(*change) for change in MODELS[:3]])
+
+
+def main(participants: int = 500, outcomes: int = 6) -> None:
+    with scratch() as name, sync_playwright() as playwright:
+        folder = Path(name)
+        workloads.layers(participants, outcomes).to_csv(folder / "data.csv", index=False)
+        Study(folder / "data.csv", outcomes="y*", predictors=workloads.PREDICTORS).save(folder / "study.yaml")
+        with server(["fimlreport", "lab", "study.yaml"], folder, folder, install_wheel(folder / "wheel")) as about:
+            flags = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+            measure(Hands(visit(browser, about)))
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
