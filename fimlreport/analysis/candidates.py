@@ -7,6 +7,7 @@ import pandas as pd
 
 from fimlreport.analysis.binning import indicators
 from fimlreport.analysis.observation import carried_forward
+from fimlreport.data.censored import limit_columns
 from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel
 from fimlreport.data.variables import Interpreter, Variable
@@ -22,7 +23,7 @@ COLUMNS = ["column", "slot", "with_value", "with_absence", "recorded_when_missin
 
 def _unused(panel: Panel) -> Iterator[Variable]:
     dataset, spec = panel.dataset, panel.spec
-    taken = {spec.id, spec.sample, spec.time, spec.eligible_until, spec.cluster, *spec.subset}
+    taken = {spec.id, spec.sample, spec.time, spec.eligible_until, spec.cluster, *spec.subset, *limit_columns(spec)}
     taken |= {
         *panel.outcomes,
         *panel.predictors,

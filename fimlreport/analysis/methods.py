@@ -64,7 +64,10 @@ METHODS = {
         key=lambda panel: "weighting" * bool(panel.spec.weighting),
     ),
     "half_limit": Method(
-        lambda analysis: half_limit(analysis.design), _no_limits, unasked=lambda panel: panel.beyond_limits
+        lambda analysis: half_limit(analysis.design),
+        _no_limits,
+        departs=True,
+        unasked=lambda panel: panel.beyond_limits,
     ),
     "censored": Method(lambda analysis: analysis.fullest.result, _no_limits),
     "delta": Method(lambda analysis: analysis.sensitivity.delta_result(), departs=True),

@@ -1,9 +1,11 @@
 """Draws of censored cells beyond their limits, by Gibbs sampling with the missing cells integrated out."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.special import log_ndtr, ndtri_exp
 
-from fimlreport.engine.arrays import Array, diagonal
+from fimlreport.engine.arrays import Array, Index, diagonal
 from fimlreport.engine.holes import Conditioning
 from fimlreport.engine.pairs import Pairs
 from fimlreport.engine.patterns import uncompressed
@@ -31,16 +33,37 @@ class BeyondLimits:
             (diagonal(given.precision) * diagonal(sigma))[:, under[several].any(axis=0)].mean(axis=0).max(initial=0)
         )
         sweeps = LATER_SWEEPS if self._started else int(np.clip(FORGOTTEN * memory, 1, MOST_SWEEPS))
-        for sweep in range(sweeps):
-            for slot in np.flatnonzero(under.any(axis=0)):
-                rows = np.flatnonzero((under[:, slot] != 0) & (several | (sweep == 0)))
-                pull = weights[self._data.owner[:, rows], slot]
-                spread = under[rows, slot] / np.sqrt(pull[..., slot])
-                centre = residuals[:, rows, slot] - np.vecdot(pull, residuals[:, rows]) / pull[..., slot]
-                reach = (self._limits[rows, slot] - mean[:, rows, slot] - centre) / spread
-                drawn = ndtri_exp(log_ndtr(reach) - rng.standard_exponential(reach.shape))
-                residuals[:, rows, slot] = centre + spread * drawn
+        for chosen, repeats in ((~several, 1), (several, sweeps)):
+            cells = [(np.flatnonzero((side != 0) & chosen), slot) for slot, side in enumerate(under.T)]
+            updates = [
+                _update(
+                    rows,
+                    slot,
+                    weights[self._data.owner[:, rows], slot],
+                    self._limits[rows, slot] - mean[:, rows, slot],
+                    under[rows, slot],
+                )
+                for rows, slot in cells
+                if len(rows)
+            ]
+            for update in updates * repeats:
+                update(residuals, rng)
         self._state, self._started = np.where(under != 0, mean + residuals, self._state), True
         drawn = np.repeat(self._y[None], len(sigma), axis=0)
         drawn[:, self._rows] = self._state
         return drawn
+
+
+def _update(
+    rows: Index, slot: int, pull: Array, limit: Array, under: Array
+) -> Callable[[Array, np.random.Generator], None]:
+    """Redraw one slot's residuals given the rows' others, from W's rows `pull` (B, r, q) and the `limit` (B, r)."""
+    spread, slopes = under / np.sqrt(pull[..., slot]), pull / pull[..., slot, None]
+
+    def update(residuals: Array, rng: np.random.Generator) -> None:
+        own = residuals[:, rows]
+        centre = own[..., slot] - np.vecdot(slopes, own)
+        log_share = log_ndtr((limit - centre) / spread) - rng.standard_exponential(centre.shape)
+        residuals[:, rows, slot] = centre + spread * ndtri_exp(log_share)
+
+    return update

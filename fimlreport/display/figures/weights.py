@@ -19,13 +19,21 @@ from fimlreport.display.figures.canvas import (
 @styled
 def spread_chart(counts: pd.DataFrame) -> Canvas:
     """`counts` has a row for each slot and a column for each bin."""
-    canvas = Canvas(0.27 * len(counts) + 0.65)
+    canvas = Canvas(0.36 * len(counts) + 0.65)
     axes = canvas.axes(room_for(counts.index), 0.55)
     shares = counts.to_numpy() / counts.to_numpy().sum(axis=1, keepdims=True)
     rows, bins = np.nonzero(shares)
-    axes.bar(bins, -0.05 - 0.8 * shares[rows, bins], 0.9, rows + 0.4, color=METHOD_STYLES["ipw"][0])
+    axes.bar(bins, -0.03 - 0.5 * shares[rows, bins], 0.9, rows + 0.4, color=METHOD_STYLES["ipw"][0])
     for row, place in zip(rows.tolist(), bins.tolist(), strict=True):
-        axes.text(place, row, f"{counts.to_numpy()[row, place]:,}", ha="center", va="center", size=8, color=INK)
+        axes.text(
+            place,
+            row + 0.37 - 0.5 * shares[row, place],
+            f"{counts.to_numpy()[row, place]:,}",
+            ha="center",
+            va="bottom",
+            size=8,
+            color=INK,
+        )
     axes.hlines(np.arange(len(counts)) + 0.4, -0.5, counts.shape[1] - 0.5, FAINT, lw=0.5)
     axes.set_xticks(range(counts.shape[1]), counts.columns, size=7.5)
     axes.set(xlim=(-0.5, counts.shape[1] - 0.5), ylim=(len(counts) - 0.5, -0.5), xlabel="Stabilised weight")

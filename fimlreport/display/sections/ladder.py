@@ -21,9 +21,8 @@ MEANINGS = {
     "fiml_auxiliary": "With auxiliaries, further columns inform them too, and the effects keep their meaning.",
     "mi": "Multiple imputation fills in the missing values many times over, and pools the analyses.",
     "ipw": "Weighting lets each observed value stand for similar participants who lack theirs.",
-    "half_limit": "Half the limit puts that number in place of each value under a limit.",
     "censored": (
-        "Censored FIML uses the fact that a value is beyond its limit, as imputation does; the other likelihood fits"
+        "Censored FIML uses the fact that a value is beyond its limit, as imputation does; plain FIML"
         " and the complete and available cases take such a value as missing."
     ),
 }
@@ -77,7 +76,12 @@ def _precision(analysis: Analysis) -> Iterator[Block]:
         return
     yield Heading("Where the precision comes from")
     borrowed = 1 - gains["se_ratio_available"].dropna()
-    if len(borrowed) and borrowed.max() < 0.01:
+    if panel.beyond_limits:
+        yield Paragraph(
+            "Complete and available cases leave out the most extreme values, so they understate the spread. Their"
+            " standard errors can be the smaller ones for that reason."
+        )
+    elif len(borrowed) and borrowed.max() < 0.01:
         yield Paragraph(
             f"No standard error of {method} is even 1% under that of available cases: any gain is from keeping"
             " participants, not from borrowing between values."

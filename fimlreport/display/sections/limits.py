@@ -44,11 +44,11 @@ def what_limits_change(analysis: Analysis) -> str:
         other = analysis.attempted(method)
         if other and len(rows := distortion(panel, analysis.result("censored").estimates, other.estimates)):
             row: Any = next(rows.loc[[rows["shift"].abs().idxmax()]].itertuples())
-            where = f", at worst, for {words.place_text(panel, row.outcome, row.time)}," * (len(rows) > 1)
+            where = f", for {words.place_text(panel, row.outcome, row.time)}" * (len(rows) > 1)
             shortcut = SHORTCUTS[method] if method == "fiml" or (panel.under > 0).any() else "Using the limit itself"
             text += (
-                f" {shortcut} would give{where} {words.number(row.other, row.se)} in place of"
-                f" {words.number(row.estimate, row.se)} ({abs(row.shift):.1f} standard errors away)."
+                f" {shortcut} would {'at worst ' * bool(where)}give {words.number(row.other, row.se)} in place of"
+                f" {words.number(row.estimate, row.se)}{where} ({abs(row.shift):.1f} standard errors away)."
             )
     return text
 
@@ -81,7 +81,8 @@ def beyond_limits(analysis: Analysis) -> Iterator[Block]:
         return
     yield Paragraph(
         f"{limits_text(panel)} Such a value is not missing: it is known to lie beyond its limit. The censored model"
-        " uses just that, in one likelihood with the measured values and those that were not measured."
+        " uses just that, in one likelihood with the measured values and those that were not measured. A participant"
+        " with one is no complete case, and the descriptive figures above count it at its limit."
     )
     yield folded_if_long("Counts by outcome", counts_table(panel))
     found = (analysis.attempted(method) for method in (*BESIDE, "censored"))

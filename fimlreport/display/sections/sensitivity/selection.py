@@ -48,11 +48,16 @@ def selection_model(analysis: Analysis) -> Iterator[Block]:
 def _leading(panel: Panel, points: pd.DataFrame) -> pd.DataFrame:
     """Each effect at its last visit, the most easily overturned first."""
     last = points.drop_duplicates(["outcome", "term", "shifted"], keep="last") if panel.visits else points
-    return last.iloc[np.lexsort([last["delta_in_sd"].abs().fillna(np.inf), ~last["excludes_zero"]])]
+    return last.iloc[
+        np.lexsort([-last["values_shifted"], last["delta_in_sd"].abs().fillna(np.inf), ~last["excludes_zero"]])
+    ]
 
 
 def _verdict(panel: Panel, point: Any, rows: pd.DataFrame) -> str:
     ends = words.span(rows["delta"].min(), rows["delta"].max())
+    if rows["delta"].nunique() == 1:
+        only = next(rows.itertuples())
+        return f"With log odds of {only.delta:g}, {effect_text(panel, point)} is {words.estimate_text(only)}."
     moved = words.span(rows["estimate"].min(), rows["estimate"].max(), rows["se"].median())
     among = f" (for {point.shifted} only)" * (point.shifted != "all")
     text = f"With log odds from {ends}{among}, {effect_text(panel, point)} runs from {moved}."
@@ -60,7 +65,7 @@ def _verdict(panel: Panel, point: Any, rows: pd.DataFrame) -> str:
         return text
     interval = f"Its {words.level_text(panel)} interval"
     if np.isnan(point.delta):
-        return f"{text} {interval} {'excludes' if point.excludes_zero else 'includes'} zero throughout."
+        return f"{text} {interval} {'excludes' if point.excludes_zero else 'includes'} zero at each value tried."
     return (
         f"{text} {interval} would {'include' if point.excludes_zero else 'exclude'} zero beyond"
         f" {words.number(point.delta)}, where a value one residual SD {'higher' if point.delta > 0 else 'lower'} has"
