@@ -15,7 +15,7 @@ from fimlreport.data.panel import Panel
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.engine.inference import Tested
 from fimlreport.engine.posterior import standardiser
-from fimlreport.engine.weighting import Influenced, Step, doubly_robust, weighted
+from fimlreport.engine.weighting import Step, by_cluster, doubly_robust, weighted
 from fimlreport.notes import Note, counted, info, listed, warning
 from fimlreport.results.estimates import MethodResult, estimates_table
 
@@ -142,7 +142,7 @@ class Ipw:
             found = weighted(x, y, contrasts, own.weights, steps, own.cap)
         variance, df = np.vecdot(found.influence, found.influence), found.df
         if self._cluster is not None:
-            variance, df = _by_cluster(found, self._cluster, own.weights > 0)
+            variance, df = by_cluster(found, x, contrasts, np.minimum(own.weights, own.cap), self._cluster)
         elif self.panel.spec.degrees_of_freedom == "normal":
             df = np.full_like(df, np.inf)
         return np.array([found.estimate, variance, df])
@@ -192,11 +192,3 @@ class Ipw:
             yield info("ipw_predictors", message)
         if self.design.ties_visits:
             yield info("ipw_each_visit", "Weighting analyses each visit on its own, whatever the formula shares.")
-
-
-def _by_cluster(found: Influenced, cluster: Index, seen: Mask) -> tuple[Array, Array]:
-    """The variances, and Satterthwaite's df from the clusters' shares of the values."""
-    sizes = np.bincount(cluster, seen)
-    df = min(np.count_nonzero(sizes) - 1, sizes.sum() ** 2 / (sizes @ sizes) - 1)
-    sums = np.array([np.bincount(cluster, each) for each in found.influence])
-    return np.vecdot(sums, sums) * (df + 1) / max(df, 1e-9), np.minimum(found.df, df)

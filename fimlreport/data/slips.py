@@ -67,7 +67,7 @@ def _zeros(name: str, values: Array, positive: Array, table: str) -> list[Note]:
     least, times = float(values.min(where=values > 0, initial=np.inf)), int((values == 0).sum())
     gap = least / positive.std()
     said = f"0 in {counted(times, 'cell')} and no other value under {least:.4g}"
-    advice = f"If 0 means not detected, add 'missing: {{{name}: [0]}}'"
+    advice = f"If 0 means not detected, add 'missing: {{{name}: [0]}}' or, outside a screen, a 'detection_limit'"
     if times > 1 and (gap > ZERO_CERTAIN or least >= 10_000):
         raise Slip(f"{table}: '{name}' has {said}. {advice}; if the zeros are real, 'as_is: [{name}]'.", name, "0")
     if gap > SUSPECT or (times > 1 and least >= 100):

@@ -70,8 +70,10 @@ class Interpreter:
 
     def outcome(self, name: str) -> Variable:
         column, typed = without_signs(self.dataset.column(name, "outcomes"))
-        raw = self._raw(column)
-        raw, under = censor(self.dataset, column, raw, typed, self.notes) or (raw, None)
+        read = column.numbers()
+        raw, under = censor(self.dataset, column, read, typed, self.notes) or (read, None)
+        # A zero under a limit is accounted for. A code such as -999 there is still a slip.
+        self._check(column, read if under is None else np.where(read == 0, raw, read))
         values, transform = self._transformed(column, raw)
         if under is not None:
             half = self._transformed(column, np.where(under > 0, halved(column, raw), raw))[0]
@@ -93,7 +95,8 @@ class Interpreter:
             return self._scoped(Variable(name, values, levels=levels, layer=column.layer))
         advice = f" If the column holds categories, add 'categorical: {{{name}: []}}'."
         advice += " Only outcomes take limits." * (without_signs(column)[1] is not None)
-        values, transform = self._transformed(column, self._raw(column, advice))
+        self._check(column, read := column.numbers(advice))
+        values, transform = self._transformed(column, read)
         return self._scoped(Variable(name, values, transform=transform, layer=column.layer))
 
     def _check_timed(self, values: Array) -> None:
@@ -103,11 +106,10 @@ class Interpreter:
             if (untimed := lost & (time.labels()[0] < 0)).any():
                 raise InputError(f"{time.place(int(untimed.argmax()))}: the row has values but no visit. Fill it in.")
 
-    def _raw(self, column: Column, advice: str = "") -> Array:
-        spec, values = self.dataset.spec, column.numbers(advice)
+    def _check(self, column: Column, values: Array) -> None:
+        spec = self.dataset.spec
         if column.name not in spec.as_is and column.layer not in spec.as_is:
             self.notes.extend(number_slips(column, values))
-        return values
 
     def _transformed(self, column: Column, values: Array) -> tuple[Array, str]:
         spec = self.dataset.spec

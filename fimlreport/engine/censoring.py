@@ -46,7 +46,11 @@ def fit_censored(
     with np.errstate(all="ignore"):
         unbounded, unusable, spread = _unbounded(np.where(under != 0, np.nan, y), x, structure, ties)
         y = np.where(unbounded & (under != 0) | (unusable > 0), np.nan, y)
-        start = fit((y - FIRST_GUESS * under * spread)[None], x[None], structure, ties=ties, reml=reml, ridge=ridge)
+        # A limit on the far side of the measured values' mean says little, and would pull the start toward it.
+        measured = ~np.isnan(y) & (under == 0)
+        centre = np.where(measured, y, 0).sum(axis=0) / np.maximum(measured.sum(axis=0), 1)
+        guess = np.where(under != 0, under * np.minimum(under * y - FIRST_GUESS * spread, under * centre), y)
+        start = fit(guess[None], x[None], structure, ties=ties, reml=reml, ridge=ridge)
         start = replace(start, unusable=np.where(unusable > 0, unusable, start.unusable))
         y = np.where(np.isnan(start.y[0]), np.nan, y)
         under = np.where(np.isnan(y), 0.0, under)

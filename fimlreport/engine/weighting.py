@@ -10,13 +10,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fimlreport.engine.arrays import Array, Mask
+from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.engine.ascent import ascend
 from fimlreport.engine.linalg import generalised_inverse
 from fimlreport.engine.logistic import level_chances, multinomial
 from fimlreport.engine.problem import COLLINEAR, ESTIMABLE
 
 PRIOR = 1e-3  # the precision of each slope, which keeps it finite where a few who fail are told apart exactly
+ALONE = 0.9  # of a cluster's leverage
 PILOT = 4000  # a longer table starts from a fit to about this many of its rows
 
 
@@ -125,3 +126,25 @@ def doubly_robust(
     observed = _Regression(x, y, 1.0 * np.logical_and.reduce([due, *(step.passed for step in steps)]))
     identified = contrasts * observed.identifies(contrasts)[:, None]
     return final.report(identified, influence, linear, min([observed.df, *(fit.df for fit in fits)]))
+
+
+def by_cluster(found: Influenced, x: Array, contrasts: Array, weights: Array, cluster: Index) -> tuple[Array, Array]:
+    """Variances and df, each (t,), where only the clusters (n,) are independent.
+
+    A cluster's sum of residuals is too small by its leverage on the contrast. Where that is nearly one, as when a
+    cluster is a whole arm, the data hold nothing to estimate the variance from, and it is NaN.
+    """
+
+    def sums(rows: Array) -> Array:
+        return np.array([np.bincount(cluster, each) for each in rows])
+
+    fit = _Regression(x, x[0], weights)
+    linear = contrasts @ fit.solved
+    sizes = sums(linear * (contrasts @ fit.inverse @ x))
+    own = np.array([np.vecdot(pulls := sums(x * each).T, pulls @ fit.inverse) for each in linear])
+    total = np.maximum(sizes.sum(axis=1), 1e-300)
+    leverage = own / np.maximum(sizes, 1e-6 * total[:, None])
+    variance = (sums(found.influence) ** 2 / np.where(leverage < ALONE, 1 - leverage, np.nan)).sum(axis=1)
+    return variance, np.minimum(
+        found.df, total * (total - own.sum(axis=1)) / np.maximum(np.vecdot(sizes, sizes), 1e-300)
+    )

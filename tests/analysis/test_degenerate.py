@@ -164,7 +164,5 @@ def test_everyones_mean_is_not_made_from_attenders_predictors():
 
 def test_an_effect_of_one_cluster_against_another_has_no_error():
     table = layers_table().assign(plate=lambda t: t.arm)
-    estimates = (
-        Study(table, cluster="plate", methods=["complete_case", "available_case", "fiml"], **LAYERS).compare().estimates
-    )
+    estimates = Study(table, cluster="plate", **LAYERS).compare().estimates
     assert estimates.query("term == 'arm[drug]'").se.isna().all()
