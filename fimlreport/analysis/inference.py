@@ -8,6 +8,7 @@ from scipy.special import chdtrc, fdtrc
 
 from fimlreport.analysis.joint import JointModel
 from fimlreport.analysis.rows import Rows
+from fimlreport.data.design import Design
 from fimlreport.engine import f_tests, kenward_roger
 from fimlreport.engine.arrays import Array, Index, Mask, diagonal
 from fimlreport.engine.inference import (
@@ -16,13 +17,45 @@ from fimlreport.engine.inference import (
     observed_covariance,
     quadratic,
     satterthwaite,
-    spare_df,
 )
 from fimlreport.engine.linalg import orthonormalise
 from fimlreport.engine.sandwich import Sandwich, sandwich
+from fimlreport.engine.small_samples import HANDFUL as HANDFUL
+from fimlreport.engine.small_samples import TOLERATED, df_cap, overfit, widened_df
+from fimlreport.engine.solution import Solution
 from fimlreport.errors import InputError
 
-HANDFUL = 10  # with fewer df than this to spare, a slot's df are capped at those
+
+def model_covariance(solution: Solution, standard_errors: str) -> Array:
+    """(B, P, P) of the coefficients, in standard units. The sandwich's model-based part is `observed`."""
+    if standard_errors == "expected" or not solution.structure.parameters:
+        return solution.point.phi
+    if standard_errors != "kenward_roger":
+        return observed_covariance(solution)
+    slots = solution.point.pairs.slots
+    if slots * max(slots, solution.point.beta.shape[1]) > kenward_roger.MAX_ORDER:
+        raise InputError("The model is too large for 'kenward_roger'. Use the default, 'standard_errors: observed'.")
+    return kenward_roger.adjusted_covariance(solution)
+
+
+def is_cautious(standard_errors: str, degrees_of_freedom: str, design: Design) -> bool:
+    """Whether `engine.small_samples` applies. Other choices reproduce other programs; tied visits share values."""
+    return standard_errors in ("observed", "sandwich") and degrees_of_freedom != "normal" and not design.ties_visits
+
+
+def shortfall(solution: Solution, standard: Array, concerns: Mask, variance: Array, group: Index) -> Array:
+    """(B, c): the share by which the model-based `variance` of contrasts in standard units is too small."""
+    excess = overfit(solution, concerns)
+    if excess.max(initial=0) <= TOLERATED:
+        return np.zeros_like(excess)
+    with np.errstate(all="ignore"):
+        return np.nan_to_num(excess * (1 - _complete_variance(solution, standard, group) / variance), neginf=0)
+
+
+def _complete_variance(solution: Solution, standard: Array, group: Index) -> Array:
+    groups = np.arange(group.max() + 1)
+    planned = np.repeat(group[:, None] == groups, solution.y.shape[2] // len(groups), axis=1) if groups.any() else None
+    return quadratic(standard, complete_covariance(solution, planned))
 
 
 @dataclass(frozen=True)
@@ -56,17 +89,7 @@ class Inference:
 
     @cached_property
     def _model_based(self) -> Array:
-        solution = self.model.solution
-        if self.standard_errors == "expected" or not solution.structure.parameters:
-            return solution.point.phi
-        if self.standard_errors != "kenward_roger":
-            return observed_covariance(solution)
-        slots = solution.point.pairs.slots
-        if slots * max(slots, self.model.design.size) > kenward_roger.MAX_ORDER:
-            raise InputError(
-                "The model is too large for 'kenward_roger'. Use the default, 'standard_errors: observed'."
-            )
-        return kenward_roger.adjusted_covariance(solution)
+        return model_covariance(self.model.solution, self.standard_errors)
 
     @property
     def covariance(self) -> Array:
@@ -80,32 +103,30 @@ class Inference:
         return standard, problem.estimable(standard)[0] & self.model.converged
 
     def _df(self, standard: Array) -> Array:
-        if self._sandwich and (self.cluster is not None or self.degrees_of_freedom != "normal"):
+        normal = self.degrees_of_freedom == "normal"
+        if self._sandwich and self.cluster is not None:
             robust: Array = self._sandwich.df(standard)[0]
-            return (
-                robust
-                if self.cluster is not None
-                else np.minimum(robust, satterthwaite(self.model.solution, standard)[0])
-            )
-        if self.degrees_of_freedom == "normal":
+            return np.where(normal & (robust > 0), np.inf, robust)
+        if normal:
             return np.full(standard.shape[1], np.inf)
-        return np.asarray(satterthwaite(self.model.solution, standard)[0])
+        df: Array = satterthwaite(self.model.solution, standard)[0]
+        return np.minimum(self._sandwich.df(standard)[0], df) if self._sandwich else df
+
+    @property
+    def _cautious(self) -> bool:
+        return is_cautious(self.standard_errors, self.degrees_of_freedom, self.model.design)
 
     def _cap(self, rows: Rows) -> Array:
-        """(c,): the most df that each row may claim. Satterthwaite's are too many for a slot with few values."""
-        model = self.model
-        spare = model.by_group(spare_df(model.solution)[0])
-        spare = np.where(diagonal(model.together) > 0, spare, 0).sum(axis=0)
-        cautious = self.standard_errors in ("observed", "sandwich") and self.degrees_of_freedom != "normal"
-        if (
-            not cautious
-            or spare.min() >= HANDFUL
-            or not model.solution.structure.is_entries
-            or model.design.ties_visits
-        ):
+        """(c,): the most df that each row may claim."""
+        if not self._cautious:
             return np.full(len(rows.labels), np.inf)
-        least = np.minimum(model.by_group(model.solution.problem.residual_df[0]).sum(axis=0), 3 if model.ridge else 1)
-        return np.asarray(np.where((rows.slots != 0) & (spare < HANDFUL), np.maximum(spare, least), np.inf).min(axis=1))
+        return np.asarray(df_cap(self.model.solution, rows.slots != 0, self.model.ridge)[0])
+
+    def _shortfall(self, standard: Array, concerns: Mask) -> Array:
+        if not self._cautious:
+            return np.zeros(len(concerns))
+        variance = quadratic(standard, self._model_based)
+        return np.asarray(shortfall(self.model.solution, standard, concerns, variance, self.model.group)[0])
 
     def test(self, rows: Rows, represented: Mask | None = None) -> Tested:
         """Each row on its own. `represented` (n,) are those whose mean the term `mean` is; everyone by default."""
@@ -113,7 +134,7 @@ class Inference:
         if not estimable.any():
             return Tested(*np.full((3, len(estimable)), np.nan))
         variance = quadratic(standard, self.covariance)[0] + self._sampling(rows, represented)
-        df = np.minimum(self._df(standard), self._cap(rows))
+        df = np.minimum(widened_df(self._df(standard), self._shortfall(standard, rows.slots != 0)), self._cap(rows))
         return Tested.where(estimable & (df > 0), rows.contrasts @ self.model.solution.coefficients[0], variance, df)
 
     def _sampling(self, rows: Rows, represented: Mask | None) -> Array:
@@ -141,11 +162,8 @@ class Inference:
         model, (standard, estimable) = self.model, self._standard(rows.contrasts)
         if not estimable.any():
             return np.full(len(estimable), np.nan)
-        groups = np.arange(len(model.group_names))
-        planned = np.repeat(model.group[:, None] == groups, len(model.design.owner), axis=1) if groups.any() else None
-        complete, reported = (
-            quadratic(standard, each)[0] for each in (complete_covariance(model.solution, planned), self._model_based)
-        )
+        complete = _complete_variance(model.solution, standard, model.group)[0]
+        reported = quadratic(standard, self._model_based)[0]
         with np.errstate(all="ignore"):
             fraction = (reported - complete) / (reported + self._sampling(rows, None))
         return np.where(estimable, np.where(fraction < 1e-8, 0, np.minimum(fraction, 1)), np.nan)
@@ -164,8 +182,15 @@ class Inference:
         if variances[0] <= 1e-12 * variances[-1]:
             return None
         wald = float(((vectors.T @ contrasts @ solution.coefficients[0]) ** 2 / variances).sum())
-        dfs = np.minimum(self._df((vectors.T @ standard)[None]), self._cap(rows).min())
-        factor, df = 1.0, f_tests.pooled_df(dfs)
+        dfs, short = (
+            self._df((vectors.T @ standard)[None]),
+            self._shortfall(standard[None], rows.slots[independent] != 0),
+        )
+        if count == 1:
+            dfs = widened_df(dfs, short)
+        else:  # fewer df would punish many rows far more than one
+            wald /= 1 + max(float(short.mean()) - TOLERATED, 0)
+        factor, df = 1.0, f_tests.pooled_df(np.minimum(dfs, self._cap(rows).min()))
         if np.isinf(df):
             return JointTest(wald / count, count, df, float(chdtrc(count, wald)))
         if count > 1 and self.standard_errors == "kenward_roger":
