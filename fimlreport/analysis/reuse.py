@@ -12,15 +12,16 @@ from fimlreport.data.spelling import label_names, study_names
 # Each set holds the keys that come after a stage, and so leave it as it was.
 AFTER_IMPUTING = frozenset({"title", "scenarios", "methods", "sensitivity", "weighting"})
 AFTER_ESTIMATING = AFTER_IMPUTING | {"imputation", "seed"}
-AFTER_FITTING = AFTER_ESTIMATING | {"confidence", "degrees_of_freedom", "standard_errors"}
-AFTER_READING = AFTER_FITTING | {"covariance", "factors", "likelihood"}
+AFTER_FITTING = AFTER_ESTIMATING | {"confidence", "degrees_of_freedom"}
+AFTER_ASSEMBLING = AFTER_FITTING | {"covariance", "factors", "likelihood"}
+AFTER_READING = AFTER_ASSEMBLING | {"standard_errors"}  # they decide whether incomplete predictors are modelled
 METHOD_IGNORES = {
     **dict.fromkeys(("complete_case", "available_case", "fiml", "fiml_auxiliary"), AFTER_ESTIMATING),
     "mi": AFTER_IMPUTING,
 }
 RESULT_IGNORES = {
-    "missingness": AFTER_READING - {"confidence"},
-    "checks": AFTER_ESTIMATING,
+    "missingness": AFTER_ASSEMBLING - {"confidence"},
+    "checks": AFTER_ESTIMATING - {"seed"},  # residuals beyond a limit are drawn
     "structures": AFTER_ESTIMATING,
 }
 

@@ -16,7 +16,7 @@ from fimlreport.errors import InputError
 Keys = dict[str, Any]
 Place = tuple[str, ...]  # the keys that lead to a value: ("sensitivity", "where", "arm")
 DATA_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".gz", *FORMATS)
-ONE_COLUMN = {"id", "sample", "time", "eligible_until", "covariance_by", "cluster", "by", "flag"}
+ONE_COLUMN = {"id", "sample", "time", "eligible_until", "covariance_by", "cluster", "by", "flag", "column"}
 BY_LEVEL = {"categorical", "subset", "where"}  # each maps a column to some of its levels
 MOST_LEVELS = 200
 
@@ -60,6 +60,8 @@ class Choices:
             return None
         if place[0] == "contrasts":
             return self.levels(self.focus)
+        if len(place) == 3 and place[2] == "values":  # a limit for each level of another column
+            return self.levels(self.keys.get(place[0], {}).get(place[1], {}).get("by"))
         return list(dict.fromkeys([*self.keys.get("outcomes", ()), *self.columns]))
 
     @property

@@ -94,15 +94,17 @@ class Evaluator:
     def _render(self, study: Subject, request: Request) -> Rendered:
         title = request.title if request.title in pages_of(study) else SUMMARY
         page = pages_of(study)[title]
-        if title == SCENARIOS:  # the pinned studies' results are at hand here, and Study would work them out anew
+        if "scenarios" not in page.ignores:
             study = self.studies.get(request.with_pins(study.spec.keys()))
-            page = replace(page, view=lambda own: ScenariosView(own.analysis, self.studies.analysis))
         name = title, identity(study.spec, page.ignores), stamps(study.spec)
         if name not in self._pages:
             if page.compares:
                 run_methods(study, self._progress)
             self._progress(title, 0.85)
-            self._pages[name] = as_page(page.view(study).blocks()) or to_html(Paragraph(page.empty))
+            blocks = page.blocks(study)
+            if title == SCENARIOS and isinstance(study, Study):  # it would work out anew the results that are at hand
+                blocks = ScenariosView(study.analysis, self.studies.analysis).blocks()
+            self._pages[name] = as_page(blocks) or to_html(Paragraph(page.empty))
             if len(self._pages) > KEPT_PAGES:
                 self._pages.popitem(last=False)
         self._pages.move_to_end(name)

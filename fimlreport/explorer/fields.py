@@ -45,7 +45,7 @@ def control_for(schema: Schema, place: Place, changed: Changed) -> Control:
         return Menu(changed, _words(items), default[0]) if default else Names(changed, place, _words(items))
     if items.get("type") in ("integer", "number"):
         return Typed(changed, "Numbers, with commas between", is_list=True)
-    if "file" in schema.get("properties", ()):
+    if schema.get("properties", {}).get("file", {}).get("format") == "path":
         return Table(schema["properties"], place, changed)
     if "properties" in schema:
         return Group(schema["properties"], place, changed)
@@ -56,6 +56,10 @@ def control_for(schema: Schema, place: Place, changed: Changed) -> Control:
 
 def _words(schema: Schema) -> list[str]:
     return list(schema.get("enum", [schema["const"]] if "const" in schema else []))
+
+
+def _entry_name(place: Place) -> str:
+    return "a level" if len(place) > 1 and place[-1] != "where" else ENTRIES.get(place[0], "a column")
 
 
 class Either(Control):
@@ -153,7 +157,7 @@ class Entries(Control):
         self._rows: dict[str, tuple[Control, Any]] = {}
         self._empty: list[str] = []
         self._choices: Choices
-        self._adder, self.widget = Picker(self._add, f"Add {ENTRIES.get(place[0], 'a column')}…"), box()
+        self._adder, self.widget = Picker(self._add, f"Add {_entry_name(place)}…"), box()
 
     def accepts(self, value: Any) -> bool:
         return isinstance(value, dict)

@@ -1,64 +1,70 @@
 """The explorer's tabs. Each is a section of the report, made when it is looked at."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from markupsafe import Markup
 
-from fimlreport.analysis.reuse import AFTER_ESTIMATING, AFTER_IMPUTING, AFTER_READING
+from fimlreport.analysis.reuse import AFTER_ASSEMBLING, AFTER_IMPUTING, RESULT_IGNORES
 from fimlreport.api.screen import Screen
-from fimlreport.api.views import View
 from fimlreport.display import words
-from fimlreport.display.blocks import Block, Figure
+from fimlreport.display.blocks import Block, Figure, Heading
 from fimlreport.display.markup import to_html
 from fimlreport.engine.stopping import checkpoint
 from fimlreport.explorer.studies import Subject
 
 Progress = Callable[[str, float], None]
-SUMMARY, SENSITIVITY, SCENARIOS = "Summary", "Sensitivity", "Scenarios"
+SUMMARY, LIMITS, SENSITIVITY, SCENARIOS = "Summary", "Limits", "Sensitivity", "Scenarios"
 
 
 @dataclass(frozen=True)
 class Page:
-    view: Callable[[Any], View]
+    views: tuple[str, ...]  # the methods of a Study, or of a Screen, that the report's template calls
     ignores: frozenset[str] = frozenset({"title", "scenarios"})  # keys that do not change it
     compares: bool = False  # it needs every method
     empty: str = "This section does not apply to the study."
 
+    def blocks(self, study: Subject) -> Iterator[Block]:
+        """Each view after the first stands under its own name."""
+        for place, name in enumerate(self.views):
+            for count, block in enumerate(getattr(study, name)().blocks()):
+                yield from [Heading(name.capitalize())] * (place > 0 and count == 0)
+                yield block
 
+
+NAMING_COLUMNS = {"sensitivity", "weighting"}
 STUDY_PAGES = {
-    SUMMARY: Page(lambda study: study.summary(), compares=True),
-    "Data": Page(lambda study: study.participants(), AFTER_READING - {"standard_errors", "sensitivity", "weighting"}),
-    "Missingness": Page(lambda study: study.missingness(), AFTER_READING - {"confidence", "sensitivity", "weighting"}),
-    "Comparison": Page(lambda study: study.compare(), compares=True),
-    "Imputation": Page(
-        lambda study: study.imputation(), AFTER_IMPUTING - {"methods"}, True, "No imputation runs in this study."
-    ),
-    SENSITIVITY: Page(
-        lambda study: study.sensitivity(), compares=True, empty="No value is missing, or 'methods' leaves these out."
-    ),
-    "Checks": Page(lambda study: study.checks(), AFTER_ESTIMATING),
-    "Assumptions": Page(lambda study: study.assumptions(), compares=True),
+    SUMMARY: Page(("summary",), compares=True),
+    "Data": Page(("participants",), AFTER_ASSEMBLING - NAMING_COLUMNS),
+    "Missingness": Page(("missingness",), RESULT_IGNORES["missingness"] - NAMING_COLUMNS),
+    LIMITS: Page(("limits",), compares=True),
+    "Comparison": Page(("compare", "weighting"), compares=True),
+    "Imputation": Page(("imputation",), AFTER_IMPUTING - {"methods"}, True, "No imputation runs in this study."),
+    SENSITIVITY: Page(("sensitivity",), compares=True, empty="No value is missing, or 'methods' leaves these out."),
+    "Checks": Page(("checks",), RESULT_IGNORES["checks"]),
+    "Assumptions": Page(("assumptions", "methods"), frozenset(), compares=True),
     SCENARIOS: Page(
-        lambda study: study.scenarios(),
+        ("scenarios",),
         frozenset(),
         empty="Pin a scenario, then change an assumption: both will stand here side by side, and in the report.",
     ),
 }
 SCREEN_PAGES = {
-    SUMMARY: Page(lambda screen: screen.summary()),
-    "Data": Page(lambda screen: screen.participants()),
-    "Missingness": Page(lambda screen: screen.missingness()),
-    "Top features": Page(lambda screen: screen.top_features()),
-    "Comparison": Page(lambda screen: screen.compare()),
-    "In one group only": Page(lambda screen: screen.one_group_only()),
-    "Assumptions": Page(lambda screen: screen.assumptions()),
+    SUMMARY: Page(("summary",)),
+    "Data": Page(("participants",)),
+    "Missingness": Page(("missingness",)),
+    "Top features": Page(("top_features",)),
+    "Comparison": Page(("compare",)),
+    "In one group only": Page(("one_group_only",)),
+    "Assumptions": Page(("assumptions", "methods"), frozenset()),
 }
 
 
 def pages_of(study: Subject | None) -> dict[str, Page]:
-    return SCREEN_PAGES if isinstance(study, Screen) else STUDY_PAGES
+    if isinstance(study, Screen):
+        return SCREEN_PAGES
+    has_limits = study is not None and study.panel.censored is not None
+    return {title: page for title, page in STUDY_PAGES.items() if title != LIMITS or has_limits}
 
 
 def run_methods(study: Subject, progress: Progress) -> None:

@@ -1,3 +1,6 @@
+import re
+
+import nbformat
 import pandas as pd
 import pytest
 
@@ -5,6 +8,8 @@ from fimlreport import InputError, Spec, Study, explore
 from fimlreport.data.source import Source
 from fimlreport.explorer.fields import spec_schema
 from fimlreport.explorer.form import PINNED, folded_keys
+from fimlreport.explorer.pages import SCREEN_PAGES, STUDY_PAGES
+from fimlreport.report.catalog import templates
 from tests.explorer.trial import KEYS, choose, effect, find, press, settled, text, turn_to, within
 from tests.studies import row, visits_table
 
@@ -23,12 +28,29 @@ def test_every_key_has_a_control(table):
     explorer = open_everything(explore("trial.csv"))
     groups = {key: [] for key in Spec.model_fields if key != PINNED}
     groups["data"] = [key for key in Source.model_fields if key != "file"]
-    for key in ("imputation", "association", "sensitivity"):
+    for key in ("imputation", "association", "sensitivity", "weighting"):
         groups[key] = list(spec_schema()["$defs"][key.capitalize()]["properties"])
     for key, nested in groups.items():
         own = find(explorer.widget, f"key-{key}")
         for each in (own, *(find(own, f"key-{name}") for name in nested)):
             assert INPUTS & {type(widget).__name__ for widget in within(each)}, key
+
+
+@pytest.mark.parametrize("template", ["layers", "longitudinal", "screen"])
+def test_every_section_of_the_report_has_a_tab(template):
+    cells = nbformat.read(templates() / f"{template}.ipynb", 4).cells
+    called = {name for cell in cells for name in re.findall(r"^study\.(\w+)\(\)", cell.source, re.MULTILINE)}
+    shown = {name for page in (SCREEN_PAGES if template == "screen" else STUDY_PAGES).values() for name in page.views}
+    assert "summary" in called
+    assert called - {"missing_values", "missingness_predictors"} <= shown  # the two halves of `missingness`
+
+
+def test_a_detection_limit_is_set_by_its_controls(table):
+    explorer = explore(Study("trial.csv", **KEYS))
+    choose(explorer, "Detection limits and weighting", "detection_limit", "late")
+    choose(explorer, "Detection limits and weighting", "value", "-1", "Text")
+    assert explorer.study.spec == Study("trial.csv", **KEYS, detection_limit={"late": -1}).spec
+    assert str((table.late <= -1).sum()) in text(turn_to(explorer, "Limits"))
 
 
 def test_showing_a_study_changes_none_of_its_keys(table):

@@ -22,7 +22,11 @@ def test_a_saved_study_reproduces_the_screen(table):
     saved = Study.load("trial.yaml")
     assert saved.table_files()["estimates.csv"] == explorer.study.table_files()["estimates.csv"]
     assert saved.spec.sensitivity.at == -0.5
-    for title, view in (("Comparison", saved.compare()), ("Scenarios", saved.scenarios())):
+    for title, view in (
+        ("Summary", saved.summary()),
+        ("Imputation", saved.imputation()),
+        ("Scenarios", saved.scenarios()),
+    ):
         assert turn_to(explorer, title).children[-1].value == "".join(map(to_html, view.blocks()))
     assert "With other" in text(find(turn_to(explore("trial.yaml"), "Scenarios"), "body"))
 

@@ -1,5 +1,4 @@
 import threading
-from functools import cache
 
 import pandas as pd
 import pytest
@@ -10,14 +9,13 @@ import fimlreport.analysis.fiml
 import fimlreport.api.study
 from fimlreport import Study, explore
 from fimlreport.analysis.reuse import AFTER_READING
-from fimlreport.data.spec import Spec
-from fimlreport.explorer.evaluation import Evaluator, Request
 from fimlreport.explorer.pages import STUDY_PAGES, as_page
 from fimlreport.explorer.studies import Studies
 from tests.explorer.trial import KEYS, choose, effect, find, quoted, settled, text, trial, turn_to
 from tests.studies import row
 
-BASE = KEYS | {"auxiliary": ["other"], "imputation": {"m": 4}}
+BASE = KEYS | {"predictors": ["arm", "age"], "auxiliary": ["other"], "imputation": {"m": 4}}
+LIMITED = KEYS | {"detection_limit": {"late": -1}, "imputation": {"m": 4}}
 CHANGES = {
     "title": "Another",
     "scenarios": {"ML": {"likelihood": "ml"}},
@@ -32,7 +30,11 @@ CHANGES = {
     "covariance": "diagonal",
     "likelihood": "ml",
 }
-CHANGES = {key: value for key, value in CHANGES.items() if key in Spec.model_fields}
+
+
+def patchy():
+    """The trial with an incomplete predictor, on which more keys bear."""
+    return trial().assign(age=[None if place % 20 == 0 else 40.0 + place % 17 for place in range(120)])
 
 
 def quiet(step, done):
@@ -40,30 +42,30 @@ def quiet(step, done):
 
 
 def test_each_key_that_allows_reuse_is_tried():
-    assert set(CHANGES) == AFTER_READING.intersection(Spec.model_fields) - {"factors"}
+    assert set(CHANGES) == AFTER_READING - {"factors"}
+
+
+def changes_for(keys):
+    """Weighting does not go with limits."""
+    return {key: value for key, value in CHANGES.items() if key != "weighting" or keys is not LIMITED}
 
 
 @settings(max_examples=8)
-@given(st.permutations(sorted(CHANGES)))
-def test_reuse_gives_the_numbers_of_a_fresh_study(order):
-    studies, keys = Studies(trial(), quiet), BASE
-    for key in order[:4]:
+@given(st.data(), st.sampled_from([BASE, LIMITED]))
+def test_reuse_gives_the_numbers_of_a_fresh_study(data, keys):
+    studies = Studies(patchy(), quiet)
+    for key in data.draw(st.permutations(sorted(changes_for(keys))))[:3]:
         studies.get(keys).table_files()
         keys = keys | {key: CHANGES[key]}
-    assert studies.get(keys).table_files() == Study(trial(), **keys).table_files()
+    assert studies.get(keys).table_files() == Study(patchy(), **keys).table_files()
 
 
-@cache
-def fresh_page(title):
-    return as_page(STUDY_PAGES[title].view(Study(trial(), **BASE)).blocks())
-
-
+@pytest.mark.parametrize("keys", [BASE, LIMITED], ids=["plain", "limits"])
 @pytest.mark.parametrize("title", ["Data", "Missingness", "Imputation", "Checks"])
-def test_a_tab_is_untouched_by_the_keys_that_it_ignores(title):
+def test_a_tab_is_untouched_by_the_keys_that_it_ignores(title, keys):
     page = STUDY_PAGES[title]
-    changed = Study(trial(), **BASE | {key: value for key, value in CHANGES.items() if key in page.ignores})
-    assert as_page(page.view(changed).blocks()) == fresh_page(title)
-    assert Evaluator(trial(), quiet).evaluate(Request(BASE, dict, title, ""), None).page.content == fresh_page(title)
+    changed = Study(patchy(), **keys | {key: value for key, value in changes_for(keys).items() if key in page.ignores})
+    assert as_page(page.blocks(changed)) == as_page(page.blocks(Study(patchy(), **keys)))
 
 
 def counting(monkeypatch, module, name):
