@@ -28,6 +28,7 @@ class Exports:
         self._written: dict[Path, str] = {}
         self._thread = ThreadPoolExecutor(1, "fimlreport-export")
         self._done: Future[None] | None = None
+        self._enabled = self._running = False
         self._name = styled(widgets.Text(tooltip="The study file's name. The report's folder takes it too."), "name")
         self._buttons = [
             button("Save study", lambda: self._start(self._save), "Write the study file under this name"),
@@ -48,8 +49,9 @@ class Exports:
         self._name.value = next(name for name in free if not report_folder(self._folder / name).exists())
 
     def enable(self, on: bool) -> None:
+        self._enabled = on
         for each in self._buttons:
-            each.disabled = not on
+            each.disabled = self._running or not on
 
     def wait(self) -> None:
         if self._done:
@@ -67,7 +69,11 @@ class Exports:
                 self._say(export(self._state(), file))
             except Exception as error:
                 self._say(to_html(Notes([warning("export", message_of(error))])))
+            self._running = False
+            self.enable(self._enabled)
 
+        self._running = True  # a second export would wait its turn, and then take some later state
+        self.enable(self._enabled)
         self._done = self._thread.submit(run)
 
     def _save(self, spec: Spec, file: Path) -> str:

@@ -31,7 +31,8 @@ class Results:
         mark(self.widget, "busy", True)
 
     def show(self, outcome: Outcome, remark: str) -> None:
-        notes = [info("remark", remark)] * bool(remark)
+        repeats = outcome.error and outcome.refusal in remark
+        notes = [info("remark", remark)] if remark and not repeats else []
         if outcome.error:
             kind = info if isinstance(outcome.error, Unfinished) else warning
             notes.append(kind("refused", outcome.refusal + STALE * bool(outcome.study)))

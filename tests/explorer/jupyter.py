@@ -13,7 +13,8 @@ ROOT = Path(__file__).resolve().parents[2]
 
 def install_wheel(folder):
     """Build the wheel and install it under `folder`. Returns an environment in which it comes first."""
-    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder], cwd=ROOT, check=True)
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder]
+    subprocess.run(build, cwd=ROOT, check=True, stdout=subprocess.DEVNULL)
     pip = [sys.executable, "-m", "pip", "install", "-q", "--no-index", "--no-deps", "--ignore-installed"]
     subprocess.run([*pip, "--prefix", folder, *folder.glob("*.whl")], check=True, capture_output=True)
     (package,) = folder.glob("**/fimlreport/__init__.py")

@@ -35,6 +35,7 @@ def test_from_a_csv_to_the_report(browser, installed, folder, tmp_path):
         right_click(page, f"{ODD}.csv", "Explore missing data")
         hands = Hands(page)
         hands.remove("outcomes", "other")
+        hands.key("id").locator("select").press("x")  # the notebook's shortcut for cutting the cell
         hands.press("Sensitivity")
         hands.root.locator(".fiml-delta select").select_option(label="late, drug vs control (arm: drug)")
         sentence = hands.root.locator(".fiml-sentence")

@@ -1,4 +1,5 @@
 import threading
+from itertools import count
 
 import pandas as pd
 import pytest
@@ -9,19 +10,28 @@ import fimlreport.analysis.fiml
 import fimlreport.api.study
 from fimlreport import Study, explore
 from fimlreport.analysis.reuse import AFTER_READING
+from fimlreport.engine.stopping import stop_when
 from fimlreport.explorer.pages import STUDY_PAGES, as_page
 from fimlreport.explorer.studies import Studies
+from fimlreport.explorer.worker import Overtaken
 from tests.explorer.trial import KEYS, choose, effect, find, quoted, settled, text, trial, turn_to
-from tests.studies import row
+from tests.studies import row, visits_table
 
-BASE = KEYS | {"predictors": ["arm", "age"], "auxiliary": ["other"], "imputation": {"m": 4}}
-LIMITED = KEYS | {"detection_limit": {"late": -1}, "imputation": {"m": 4}}
+VISITS = visits_table()
+STUDIES = {
+    "auxiliary": (trial(), KEYS | {"auxiliary": ["other"]}),
+    "limit": (trial(), KEYS | {"detection_limit": {"late": -1}}),
+    "incomplete predictor": (
+        VISITS.assign(age=VISITS.age.mask(VISITS.id < "P0004")),
+        {"id": "id", "time": "visit", "outcomes": ["y"], "predictors": ["arm", "age"]},
+    ),
+}
 CHANGES = {
     "title": "Another",
     "scenarios": {"ML": {"likelihood": "ml"}},
     "methods": ["fiml"],
     "sensitivity": {"at": 1.0},
-    "weighting": {"predictors": ["early"]},
+    "weighting": {"truncate": 0.9},
     "imputation": {"m": 6},
     "seed": 9,
     "confidence": 0.8,
@@ -30,11 +40,6 @@ CHANGES = {
     "covariance": "diagonal",
     "likelihood": "ml",
 }
-
-
-def patchy():
-    """The trial with an incomplete predictor, on which more keys bear."""
-    return trial().assign(age=[None if place % 20 == 0 else 40.0 + place % 17 for place in range(120)])
 
 
 def quiet(step, done):
@@ -47,25 +52,26 @@ def test_each_key_that_allows_reuse_is_tried():
 
 def changes_for(keys):
     """Weighting does not go with limits."""
-    return {key: value for key, value in CHANGES.items() if key != "weighting" or keys is not LIMITED}
+    return {key: value for key, value in CHANGES.items() if key != "weighting" or "detection_limit" not in keys}
 
 
 @settings(max_examples=8)
-@given(st.data(), st.sampled_from([BASE, LIMITED]))
-def test_reuse_gives_the_numbers_of_a_fresh_study(data, keys):
-    studies = Studies(patchy(), quiet)
+@given(st.data(), st.sampled_from(sorted(STUDIES)))
+def test_reuse_gives_the_numbers_of_a_fresh_study(data, name):
+    frame, keys = STUDIES[name]
+    studies = Studies(frame, quiet)
     for key in data.draw(st.permutations(sorted(changes_for(keys))))[:3]:
         studies.get(keys).table_files()
         keys = keys | {key: CHANGES[key]}
-    assert studies.get(keys).table_files() == Study(patchy(), **keys).table_files()
+    assert studies.get(keys).table_files() == Study(frame, **keys).table_files()
 
 
-@pytest.mark.parametrize("keys", [BASE, LIMITED], ids=["plain", "limits"])
+@pytest.mark.parametrize("name", STUDIES)
 @pytest.mark.parametrize("title", ["Data", "Missingness", "Imputation", "Checks"])
-def test_a_tab_is_untouched_by_the_keys_that_it_ignores(title, keys):
-    page = STUDY_PAGES[title]
-    changed = Study(patchy(), **keys | {key: value for key, value in changes_for(keys).items() if key in page.ignores})
-    assert as_page(page.blocks(changed)) == as_page(page.blocks(Study(patchy(), **keys)))
+def test_a_tab_is_untouched_by_the_keys_that_it_ignores(title, name):
+    page, (frame, keys) = STUDY_PAGES[title], STUDIES[name]
+    changed = Study(frame, **keys | {key: value for key, value in changes_for(keys).items() if key in page.ignores})
+    assert as_page(page.blocks(changed)) == as_page(page.blocks(Study(frame, **keys)))
 
 
 def counting(monkeypatch, module, name):
@@ -126,6 +132,23 @@ def test_overtaken_work_is_dropped_and_the_controls_stay_free(table, monkeypatch
     assert explorer.study.fit().structure == "compound_symmetry"
     assert ("diagonal",) not in finished
     assert "fiml-busy" not in find(explorer.widget, "results")._dom_classes
+
+
+@settings(max_examples=12)
+@given(st.sampled_from(sorted(STUDIES)), st.floats(0, 1, exclude_max=True))
+def test_a_study_that_was_overtaken_still_gives_its_numbers(name, share):
+    (frame, keys), steps = STUDIES[name], count()
+    with stop_when(lambda: next(steps)):
+        expected = Study(frame, **keys).table_files()
+    study, left = Study(frame, **keys), count(int(share * next(steps)), -1)
+
+    def check():
+        if not next(left):
+            raise Overtaken
+
+    with pytest.raises(Overtaken), stop_when(check):
+        study.table_files()
+    assert study.table_files() == expected
 
 
 def test_a_file_that_changes_is_read_again(table):
