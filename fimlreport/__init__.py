@@ -4,15 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from fimlreport.api.plan import Plan
     from fimlreport.api.pooled import pool
     from fimlreport.api.screen import Screen
+    from fimlreport.api.simulator import Simulator
     from fimlreport.api.study import Study
     from fimlreport.data.spec import Spec
     from fimlreport.errors import InputError
     from fimlreport.explorer.app import explore
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "Screen", "Spec", "Study", "explore", "pool"]
+__all__ = ["InputError", "Plan", "Screen", "Simulator", "Spec", "Study", "explore", "pool"]
 
 # Imported on first use, so that the command line starts without NumPy and pandas.
 _HOMES = {
@@ -20,6 +22,8 @@ _HOMES = {
     "Spec": "data.spec",
     "Study": "api.study",
     "Screen": "api.screen",
+    "Plan": "api.plan",
+    "Simulator": "api.simulator",
     "pool": "api.pooled",
     "explore": "explorer.app",
     "load_ipython_extension": "explorer.magics",

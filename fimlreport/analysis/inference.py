@@ -20,7 +20,6 @@ from fimlreport.engine.inference import (
 )
 from fimlreport.engine.linalg import orthonormalise
 from fimlreport.engine.sandwich import Sandwich, sandwich
-from fimlreport.engine.small_samples import HANDFUL as HANDFUL
 from fimlreport.engine.small_samples import TOLERATED, df_cap, overfit, widened_df
 from fimlreport.engine.solution import Solution
 from fimlreport.errors import InputError
@@ -128,13 +127,24 @@ class Inference:
         variance = quadratic(standard, self._model_based)
         return np.asarray(shortfall(self.model.solution, standard, concerns, variance, self.model.group)[0])
 
+    def _lowered(self, df: Array, standard: Array, rows: Rows) -> Array:
+        return np.minimum(widened_df(df, self._shortfall(standard, rows.slots != 0)), self._cap(rows))
+
+    def lowers_df(self, rows: Rows) -> bool:
+        """Whether `engine.small_samples` changes any of these rows."""
+        standard, estimable = self._standard(rows.contrasts)
+        if not estimable.any():
+            return False
+        df = self._df(standard)
+        return bool((self._lowered(df, standard, rows) < df)[estimable].any())
+
     def test(self, rows: Rows, represented: Mask | None = None) -> Tested:
         """Each row on its own. `represented` (n,) are those whose mean the term `mean` is; everyone by default."""
         standard, estimable = self._standard(rows.contrasts)
         if not estimable.any():
             return Tested(*np.full((3, len(estimable)), np.nan))
         variance = quadratic(standard, self.covariance)[0] + self._sampling(rows, represented)
-        df = np.minimum(widened_df(self._df(standard), self._shortfall(standard, rows.slots != 0)), self._cap(rows))
+        df = self._lowered(self._df(standard), standard, rows)
         return Tested.where(estimable & (df > 0), rows.contrasts @ self.model.solution.coefficients[0], variance, df)
 
     def _sampling(self, rows: Rows, represented: Mask | None) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 from fimlreport.analysis.covariance import covariance_groups, simpler_than, structure_named
 from fimlreport.data import limits
 from fimlreport.data.design import Design
+from fimlreport.data.panel import Panel
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.engine.censoring import fit_censored
 from fimlreport.engine.conditional import Conditional
@@ -104,17 +105,31 @@ class JointModel:
         }
 
 
+def in_groups(design: Design, group: Index, y: Array) -> tuple[Array, Array | None]:
+    """y (B, n, q) with a copy of the slots for each covariance group, and the ties that give the copies one mean."""
+    if (count := int(group.max()) + 1) == 1:
+        return y, design.ties
+    size, n, q = y.shape
+    copies = np.full((size, n, count, q), np.nan)
+    copies[:, np.arange(n), group] = y
+    single = np.eye(design.size).reshape(-1, q, design.size) if design.ties is None else design.ties
+    return copies.reshape(size, n, -1), np.tile(single, (1, count, 1))
+
+
+def steps_down(panel: Panel, names: tuple[str, ...]) -> list[tuple[str, float]]:
+    """Structures and ridges: `names`; then simpler ones for visits; then a ridge prior; then no correlation at all."""
+    plain = dict.fromkeys((*names, *simpler_than(names[-1], panel)))
+    return [*((name, 0.0) for name in plain), ("unstructured", RIDGE), ("diagonal", 0.0)]
+
+
 def fit_structure(design: Design, y: Array, name: str, reml: bool, ridge: float = 0) -> JointModel:
     """One structure, whether or not it converges. Cells that the panel has as censored are fitted so."""
     (n, q), (group, names) = y.shape, covariance_groups(design.panel)
-    structure, ties = design.around(structure_named(name, design.panel)), design.ties
+    structure = design.around(structure_named(name, design.panel))
     panel = design.panel
     under = np.pad(panel.under, ((0, 0), (0, q - len(panel.slots)))) if panel.beyond_limits else None
-    if len(names) > 1:
-        structure, copies = by_group(structure, len(names)), np.full((n, len(names), q), np.nan)
-        copies[np.arange(n), group] = y
-        single = np.eye(design.size).reshape(-1, q, design.size) if ties is None else ties
-        y, ties = copies.reshape(n, -1), np.tile(single, (1, len(names), 1))
+    structure = by_group(structure, len(names)) if len(names) > 1 else structure
+    (y,), ties = in_groups(design, group, y[None])
     if n * structure.pairs.count > limits.PATTERN_PAIRS:
         limits.check_patterns(len(group_rows(np.isnan(y)[None])[1]), y.shape[1])
     if under is None:
@@ -125,15 +140,13 @@ def fit_structure(design: Design, y: Array, name: str, reml: bool, ridge: float 
 
 
 def fit_joint(design: Design, y: Array, names: tuple[str, ...], reml: bool) -> JointModel:
-    """Try `names` in order; then simpler structures for visits; then a ridge prior; then no correlation at all."""
+    """The first of `steps_down` that has a regular maximum."""
     panel = design.panel
     for name in names[1:]:
         structure_named(name, panel)  # a list is refused for any entry, not only for those that it comes to
-    plain = dict.fromkeys((*names, *simpler_than(names[-1], panel)))
-    attempts = [*((name, 0.0) for name in plain), ("unstructured", RIDGE), ("diagonal", 0.0)]
     dependent: list[tuple[int, ...]] = []
     rejected: list[str] = []
-    for name, ridge in attempts:
+    for name, ridge in steps_down(panel, names):
         model = fit_structure(design, y, name, reml, ridge)
         while not model.converged and (found := exact_dependence(model.solution)):
             dependent.append(tuple(slot % y.shape[1] for slot in found))

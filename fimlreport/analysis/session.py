@@ -19,6 +19,7 @@ from fimlreport.analysis.imputation.method import MultipleImputation
 from fimlreport.analysis.methods import METHODS, PRIMARY_ORDER
 from fimlreport.analysis.missingness import amounts
 from fimlreport.analysis.observation import associations
+from fimlreport.analysis.proof import Proof
 from fimlreport.analysis.sensitivity.session import SensitivityAnalyses, stacked
 from fimlreport.analysis.weighting import Ipw
 from fimlreport.data.collinearity import drop_redundant
@@ -128,6 +129,10 @@ class Analysis:
     @cached_property
     def sensitivity(self) -> SensitivityAnalyses:
         return SensitivityAnalyses(self)
+
+    @cached_property
+    def proof(self) -> Proof:
+        return Proof(self)
 
     def result(self, method: str) -> MethodResult:
         if method not in self._results:

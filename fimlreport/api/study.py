@@ -2,9 +2,11 @@
 
 from typing import Any, Self
 
+from fimlreport.analysis.bootstrap import USUAL
 from fimlreport.analysis.session import Analysis
 from fimlreport.api.described import Described
 from fimlreport.api.imputed import ImputedView
+from fimlreport.api.proof import BootstrapView, MeasureNextView, OwnPatternsView
 from fimlreport.api.scenarios import ScenariosView
 from fimlreport.api.sensitivity import SensitivityView
 from fimlreport.api.views import ChecksView, ComparisonView, FitView, MissingnessView, View, WeightingView
@@ -14,6 +16,7 @@ from fimlreport.data.panel import Panel
 from fimlreport.data.spec import Spec
 from fimlreport.display.sections.association import association
 from fimlreport.display.sections.assumptions import assumptions
+from fimlreport.display.sections.bootstrap import bootstrap
 from fimlreport.display.sections.brief import joint_fit
 from fimlreport.display.sections.candidates import candidate_auxiliaries
 from fimlreport.display.sections.imputation import imputation
@@ -21,7 +24,9 @@ from fimlreport.display.sections.ladder import ladder
 from fimlreport.display.sections.limits import beyond_limits
 from fimlreport.display.sections.methods import methods
 from fimlreport.display.sections.missing import what_is_missing
+from fimlreport.display.sections.next_assays import next_assays
 from fimlreport.display.sections.observation import what_goes_with_missing
+from fimlreport.display.sections.own_patterns import own_patterns
 from fimlreport.display.sections.participants import participants
 from fimlreport.display.sections.sensitivity.section import PARTS
 from fimlreport.display.sections.summary import summary
@@ -98,9 +103,22 @@ class Study(Described):
         _ = self.analysis.methods
         return SensitivityView(self.analysis, *PARTS)
 
+    def own_patterns(self) -> OwnPatternsView:
+        """Each method's bias, coverage and power on simulated studies that lose values as this one did."""
+        return OwnPatternsView(self.analysis, own_patterns)
+
+    def measure_next(self) -> MeasureNextView:
+        """Which missing assays, if rerun, would narrow the `focus` interval most."""
+        return MeasureNextView(self.analysis, next_assays)
+
+    def bootstrap(self, resamples: int = USUAL) -> BootstrapView:
+        """Intervals from resampling whole participants, beside the model's."""
+        options = self.spec.keys().get("simulation", {}) | {"bootstrap": resamples}
+        return BootstrapView(self.replace(simulation=options).analysis, bootstrap)
+
     def checks(self) -> ChecksView:
         """Whether the data can support the model."""
-        return ChecksView(self.analysis, model_checks)
+        return ChecksView(self.analysis, model_checks, bootstrap)
 
     def summary(self) -> View:
         return View(self.analysis, summary)

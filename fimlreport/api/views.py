@@ -1,5 +1,6 @@
 """Results bound to the blocks that show them, so that a notebook displays tables and figures."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -21,8 +22,29 @@ if TYPE_CHECKING:
 Section = Callable[[Analysis], Iterable["Block"]]
 
 
-class View:
-    """Sections of the report. It shows itself in a notebook, and prints as text."""
+class Shown(ABC):
+    """It shows itself in a notebook, and prints as text."""
+
+    @abstractmethod
+    def blocks(self) -> Iterator["Block"]: ...
+
+    def _ipython_display_(self) -> None:
+        from IPython.display import publish_display_data
+
+        from fimlreport.display.notebook import outputs
+
+        for block in self.blocks():
+            for data, metadata in outputs(block):
+                publish_display_data(data, metadata)
+
+    def __repr__(self) -> str:
+        from fimlreport.display.plain import to_text
+
+        return "\n\n".join(filter(None, map(to_text, self.blocks())))
+
+
+class View(Shown):
+    """Sections of the report."""
 
     def __init__(self, analysis: Analysis, *sections: Section) -> None:
         self._analysis, self._sections = analysis, sections
@@ -40,20 +62,6 @@ class View:
                 yield Notes(
                     [warning("section_failed", f"This section could not be finished: {type(error).__name__}: {error}")]
                 )
-
-    def _ipython_display_(self) -> None:
-        from IPython.display import publish_display_data
-
-        from fimlreport.display.notebook import outputs
-
-        for block in self.blocks():
-            for data, metadata in outputs(block):
-                publish_display_data(data, metadata)
-
-    def __repr__(self) -> str:
-        from fimlreport.display.plain import to_text
-
-        return "\n\n".join(filter(None, map(to_text, self.blocks())))
 
 
 class FitView(View):

@@ -7,25 +7,32 @@ from typing import Annotated, Any, get_args, get_origin
 
 import typer
 
-from fimlreport.data.options import Text
+from fimlreport.data.options import Options, Text
 from fimlreport.data.spec import Spec
 from fimlreport.errors import InputError
 
 Command = Callable[..., None]
 
 
-def with_study_flags(command: Command) -> Command:
-    """Show typer the command's `**keys` as one option for each field of Spec."""
-    own = [each for each in inspect.signature(command).parameters.values() if each.kind is not each.VAR_KEYWORD]
-    for name, field in Spec.model_fields.items():
-        flag, switch = f"--{name.replace('_', '-')}", field.annotation is bool
-        names = f"{flag}/--no-{flag[2:]}" if switch else flag
-        option = typer.Option(names, help=field.description, show_default=False, metavar="")
-        kind = Annotated[bool | None, option] if switch else Annotated[str | None, option]
-        own.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind))
-    command.__signature__ = inspect.Signature(own)  # type: ignore[attr-defined]
-    command.__annotations__ = {each.name: each.annotation for each in own}
-    return command
+def flags_of(options: type[Options]) -> Callable[[Command], Command]:
+    """Show typer a command's `**keys` as one option for each field."""
+
+    def decorate(command: Command) -> Command:
+        own = [each for each in inspect.signature(command).parameters.values() if each.kind is not each.VAR_KEYWORD]
+        for name, field in options.model_fields.items():
+            flag, switch = f"--{name.replace('_', '-')}", field.annotation is bool
+            names = f"{flag}/--no-{flag[2:]}" if switch else flag
+            option = typer.Option(names, help=field.description, show_default=False, metavar="")
+            kind = Annotated[bool | None, option] if switch else Annotated[str | None, option]
+            own.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind))
+        command.__signature__ = inspect.Signature(own)  # type: ignore[attr-defined]
+        command.__annotations__ = {each.name: each.annotation for each in own}
+        return command
+
+    return decorate
+
+
+with_study_flags = flags_of(Spec)
 
 
 def _holds(annotation: Any, container: type) -> bool:

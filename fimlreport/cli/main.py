@@ -11,6 +11,7 @@ import typer
 from fimlreport import __version__
 from fimlreport.cli.flags import study_spec, with_study_flags
 from fimlreport.cli.lab import lab
+from fimlreport.cli.plan import next_assays, plan
 from fimlreport.cli.progress import progress_bar
 from fimlreport.data.spec import Spec
 from fimlreport.errors import InputError, RunError, nearest
@@ -132,6 +133,10 @@ def init(
 
 
 app.command(context_settings={"ignore_unknown_options": True})(lab)
+
+
+app.command()(plan)
+app.command("next")(next_assays)
 
 
 def main() -> None:

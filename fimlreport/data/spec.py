@@ -2,18 +2,17 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidationError, model_validator
-from pydantic_core import ErrorDetails
+from pydantic import BeforeValidator, Field, model_validator
 
 from fimlreport.data.imputation_options import Association, Imputation
 from fimlreport.data.limit_options import Limits, Weighting
 from fimlreport.data.options import Names, Options, Text, many
 from fimlreport.data.sensitivity_options import Sensitivity
+from fimlreport.data.simulation_options import MeasureNext, Simulation
 from fimlreport.data.source import Source
-from fimlreport.errors import InputError, nearest
-from fimlreport.notes import listed
+from fimlreport.data.validation import validated
 
 Method = Literal[
     "complete_case",
@@ -112,6 +111,12 @@ class Spec(Options):
         {}, description="Values at or under it are censored: {protein: 0.5}, or {protein: {flag: below}}."
     )
     upper_limit: Limits = Field({}, description="Values at or over it are censored: {protein: 100}.")
+    simulation: Simulation | None = Field(
+        None, description="Simulations on this study's own patterns, and the bootstrap: {replicates: 2000}."
+    )
+    measure_next: MeasureNext | None = Field(
+        None, description="Which missing assays to rerun: {outcome: protein, costs: {rna: 40, protein: 250}}."
+    )
     screen: bool = Field(False, description="One joint model for each feature, in place of one for all.")
     moderate: bool = Field(True, description="In a screen, moderate the variances across features.")
     feature_map: Source | None = Field(
@@ -126,10 +131,7 @@ class Spec(Options):
     @classmethod
     def parse(cls, keys: Mapping[str, Any], place: str = "") -> Self:
         """Validate `keys`, of which any that is None takes its default. `place` names their file in a refusal."""
-        try:
-            return cls.model_validate({key: value for key, value in keys.items() if value is not None})
-        except ValidationError as error:
-            raise InputError(f"{place}: " * bool(place) + _explain(error.errors())) from None
+        return validated(cls, keys, place)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -207,31 +209,3 @@ class Spec(Options):
         layers = {name: moved(source) for name, source in self.layers.items()}
         files = {key: moved(source) for key in ("data", "feature_map") if (source := getattr(self, key))}
         return self.model_copy(update=files | {"layers": layers})
-
-
-def _explain(errors: list[ErrorDetails]) -> str:
-    """The first fault in plain words. A misspelt key comes before the missing key that it was meant to be."""
-    first = min(errors, key=lambda error: error["type"] != "extra_forbidden")
-    if not first["loc"]:
-        return first["msg"].removeprefix("Value error, ")
-    key = str(first["loc"][0])
-    path = ": ".join(step for step in first["loc"] if isinstance(step, str) and "[" not in step)
-    if first["type"] == "extra_forbidden":
-        return f"Unknown key '{path}'.{nearest(str(first['loc'][-1]), _keys_at(first['loc'][:-1]))}"
-    described = Spec.model_fields[key].description
-    if first["type"] in ("missing", "too_short"):
-        return f"The key '{path}' is needed. {described}"
-    if first["type"] == "literal_error":
-        choices = first["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
-        said = str(first["input"])
-        return f"'{path}' cannot be '{said}'; it takes {listed(choices, 20, 'or')}.{nearest(said, choices)}"
-    reason = first["msg"].removeprefix("Value error, ").replace("tuple", "list").replace("dictionary", "mapping")
-    return f"'{path}' cannot be {first['input']!r:.80}: {reason[0].lower()}{reason[1:].rstrip('.')}. {described}"
-
-
-def _keys_at(location: tuple[int | str, ...]) -> list[str]:
-    """The keys of the Spec, or of the group of options under `location`."""
-    if not location:
-        return list(Spec.model_fields)
-    annotation = Spec.model_fields[str(location[0])].annotation
-    return [key for kind in (annotation, *get_args(annotation)) for key in getattr(kind, "model_fields", ())]

@@ -12,7 +12,7 @@ from fimlreport.data.panel import Panel
 from fimlreport.display import words
 from fimlreport.display.blocks import Figure, Table, table
 from fimlreport.notes import listed
-from fimlreport.results.estimates import KEYS
+from fimlreport.results.estimates import KEYS, Label
 
 Cells = dict[str, Callable[[Any], str]]
 SAME_SCALE = 5  # outcomes whose SDs differ by more are drawn in SDs
@@ -45,6 +45,13 @@ def subject(panel: Panel) -> str:
     if panel.focus.levels is None:
         return f"Effect {words.term_text(panel, terms[0])}"
     return f"Effect of {panel.focus.name}" + f" ({words.term_text(panel, terms[0])})" * (len(terms) == 1)
+
+
+def effect_text(panel: Panel, label: Label) -> str:
+    """One `focus` row in words: 'effect on protein (drug vs placebo)', 'mean of protein'."""
+    outcome, time, term = label
+    place = words.place_text(panel, words.outcome_text(panel, outcome), time)
+    return f"mean of {place}" if term == MEAN else f"effect on {place} ({words.term_text(panel, term)})"
 
 
 def scale_remark(panel: Panel) -> str:

@@ -18,7 +18,8 @@ from fimlreport.errors import InputError, RunError
 MANIFEST = ".fimlreport.json"  # each file that a run wrote here, with its checksum
 STUDY = "study.yaml"
 TABLES = ("estimates.csv", "results.json")
-STUDY_TABLES = ("sensitivity.csv",)  # not every study has one
+ASSAY_LIST = "next_assays.csv"  # it names participants
+STUDY_TABLES = ("sensitivity.csv", ASSAY_LIST)  # not every study has these
 SCREEN_TABLES = ("estimates.parquet", "features.csv", "hits.csv", "presence.csv")
 REPORT = ("report.html", "report.ipynb")
 

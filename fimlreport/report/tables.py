@@ -8,6 +8,8 @@ from typing import Any
 from fimlreport.analysis.provenance import provenance
 from fimlreport.analysis.session import Analysis
 from fimlreport.display.spreadsheet import to_csv
+from fimlreport.report.folder import ASSAY_LIST
+from fimlreport.results.proof import NextAssays
 
 
 def table_files(analysis: Analysis) -> dict[str, bytes]:
@@ -15,6 +17,9 @@ def table_files(analysis: Analysis) -> dict[str, bytes]:
     files = {"estimates.csv": to_csv(analysis.table), "results.json": f"{record}\n".encode()}
     if len(analysis.sensitivity_table):
         files["sensitivity.csv"] = to_csv(analysis.sensitivity_table)
+    if analysis.panel.spec.include_participants:
+        ranked = analysis.attempt("The ranking of missing assays", lambda: analysis.proof.next_assays)
+        files |= {ASSAY_LIST: to_csv(analysis.proof.assay_list())} if isinstance(ranked, NextAssays) else {}
     return files
 
 

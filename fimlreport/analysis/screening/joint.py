@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from fimlreport.analysis.inference import HANDFUL
-from fimlreport.analysis.screening.plan import Arrays, Attempt, JointPlan
+from fimlreport.analysis.batch import Attempt, step_down
+from fimlreport.analysis.screening.plan import Arrays, JointPlan
 from fimlreport.engine import kenward_roger
 from fimlreport.engine.arrays import Array, Index, diagonal
-from fimlreport.engine.inference import complete_covariance, observed_covariance, quadratic, satterthwaite, spare_df
+from fimlreport.engine.inference import complete_covariance, observed_covariance, quadratic, satterthwaite
 from fimlreport.engine.linalg import generalised_inverse
+from fimlreport.engine.small_samples import df_cap
 from fimlreport.engine.solution import Solution, fit
 
 BY_ROW = ("estimate", "unscaled", "scaled", "df", "cap", "fraction")
@@ -20,29 +21,14 @@ def joint_models(plan: JointPlan, values: Array) -> Arrays:
     """
     size, q, _ = values.shape
     shapes: dict[str, tuple[int, ...]] = dict.fromkeys(BY_ROW, (len(plan.contrasts),))
-    shapes |= {"attempt": (), "wald": (), "tested": ()}
+    shapes |= {"wald": (), "tested": ()}
     shapes |= {"mean": (plan.x.shape[1], q), "covariance": (q, q)}
-    found = {name: np.full((size, *shape), np.nan) for name, shape in shapes.items()}
 
-    def solve(members: Index, place: int, attempt: Attempt) -> Index:
-        """Fill in these members' results, and return those that need another attempt."""
+    def fitted(members: Index, attempt: Attempt) -> Solution:
         y = (values if len(members) == size else values[members]).mT
-        try:
-            solution = fit(y, plan.x[None], attempt.structure, ties=plan.ties, reml=plan.reml, ridge=attempt.ridge)
-            with np.errstate(all="ignore"):
-                results = _infer(plan, solution, attempt.ridge) | {"attempt": np.full(len(members), float(place))}
-        except (np.linalg.LinAlgError, ArithmeticError):
-            halves = np.array_split(members, 2)  # find the member at fault, so that it costs no other
-            return members if len(members) == 1 else np.concatenate([solve(half, place, attempt) for half in halves])
-        for name, result in results.items():
-            found[name][members[solution.converged]] = result[solution.converged]
-        return members[~solution.converged & solution.together.any(axis=(1, 2))]
+        return fit(y, plan.x[None], attempt.structure, ties=plan.ties, reml=plan.reml, ridge=attempt.ridge)
 
-    waiting: Index = np.arange(size)
-    for place, attempt in enumerate(plan.attempts):
-        if len(waiting):
-            waiting = solve(waiting, place, attempt)
-    return found
+    return step_down(size, plan.attempts, fitted, lambda solution, step: _infer(plan, solution, step.ridge), shapes)
 
 
 def _infer(plan: JointPlan, solution: Solution, ridge: float) -> Arrays:
@@ -59,7 +45,7 @@ def _infer(plan: JointPlan, solution: Solution, ridge: float) -> Arrays:
         "unscaled": variance / scaled,
         "scaled": scaled,
         "df": df,
-        "cap": _cap(plan, solution, ridge),
+        "cap": df_cap(solution, plan.concerns & plan.capped, ridge),
         "fraction": np.where(fraction < 1e-8, 0, np.minimum(fraction, 1)),
         "mean": solution.mean_matrix,
         "covariance": solution.covariance,
@@ -74,14 +60,6 @@ def _design_variance(solution: Solution, standard: Array) -> Array:
     if problem.basis is not None:
         stretch = np.linalg.norm(problem.basis * stretch[..., None], axis=1)
     return quadratic(standard / np.where(stretch > 0, stretch, 1)[:, None], problem.unscaled)
-
-
-def _cap(plan: JointPlan, solution: Solution, ridge: float) -> Array:
-    """(B, c): the most df that each row may claim, by the rule of `analysis.inference`."""
-    spare = spare_df(solution)
-    scarce = (spare < HANDFUL) & plan.capped & solution.structure.is_entries
-    most = np.where(scarce, np.maximum(spare, np.minimum(solution.problem.residual_df, 3 if ridge else 1)), np.inf)
-    return np.asarray(np.where(plan.concerns, most[:, None], np.inf).min(axis=2))
 
 
 def wald(estimates: Array, covariance: Array) -> Arrays:

@@ -16,6 +16,8 @@ REASONS = {
     "cluster": "sandwich standard errors cannot be moderated, and are unreliable at a screen's small p-values",
     "detection_limit": "it learns how detection falls with abundance from all features, in 'detection_curve'",
     "upper_limit": "a censored model is fitted to one set of outcomes at a time",
+    "simulation": "it simulates one joint model at a time",
+    "measure_next": "it ranks assays for one effect at a time",
     "sensitivity": "it gives each hit the delta that would overturn it",
 }
 

@@ -4,23 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fimlreport.analysis.covariance import simpler_than, structure_named
-from fimlreport.analysis.joint import RIDGE
+from fimlreport.analysis.batch import Attempt, attempts
 from fimlreport.analysis.rows import MEAN, Rows, focus_terms, model_rows, slot_values
 from fimlreport.data.design import Design, visit_design
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.engine.regressions import Regressors
-from fimlreport.engine.structures import Structure
 from fimlreport.results.estimates import Label
 
 Arrays = dict[str, Array]  # each has a row for each feature
-
-
-@dataclass(frozen=True)
-class Attempt:
-    name: str
-    structure: Structure
-    ridge: float = 0
 
 
 @dataclass(frozen=True)
@@ -78,9 +69,7 @@ def make_plan(design: Design, methods: tuple[str, ...]) -> tuple[Plan, Labels]:
 
 
 def _joint_plan(design: Design, rows: Rows) -> JointPlan:
-    panel, spec, names = design.panel, design.panel.spec, design.panel.spec.structures
-    plain = dict.fromkeys((*names, *simpler_than(names[-1], panel)))
-    steps = [*((name, 0.0) for name in plain), ("unstructured", RIDGE), ("diagonal", 0.0)]
+    panel, spec = design.panel, design.panel.spec
     effects = [term for term in focus_terms(panel) if term not in spec.contrasts]
     tested = np.flatnonzero([time in panel.times and term in effects for _, time, term in rows.labels])
     return JointPlan(
@@ -90,7 +79,7 @@ def _joint_plan(design: Design, rows: Rows) -> JointPlan:
         concerns=rows.slots != 0,
         tested=tested,
         effects=len(effects),
-        attempts=tuple(Attempt(name, structure_named(name, panel), ridge) for name, ridge in steps),
+        attempts=attempts(design),
         reml=spec.likelihood == "reml",
         standard_errors=spec.standard_errors,
         capped=spec.standard_errors == "observed" and not design.ties_visits,

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis.inference import HANDFUL
 from fimlreport.analysis.screening.plan import Arrays
 from fimlreport.data.feature_panel import FeaturePanel
 from fimlreport.engine.arrays import Array, Index
 from fimlreport.engine.inference import Tested
 from fimlreport.engine.moderation import Prior, benjamini_hochberg, fit_prior
+from fimlreport.engine.small_samples import HANDFUL
 from fimlreport.results.estimates import Label, estimates_table
 
 

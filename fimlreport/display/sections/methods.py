@@ -110,16 +110,16 @@ def _sentences(analysis: Analysis) -> Iterator[str]:
             f" with the outcomes, with delta-method standard errors{df}."
         )
     elif spec.cluster:
-        yield (
-            f"Standard errors and degrees of freedom allowed for clustering by {spec.cluster} (Bell and McCaffrey"
-            " 2002)."
-        )
+        df = " and degrees of freedom" * (spec.degrees_of_freedom != "normal")
+        yield f"Standard errors{df} allowed for clustering by {spec.cluster} (Bell and McCaffrey 2002)."
     else:
         reference = (
             "the normal distribution"
             if spec.degrees_of_freedom == "normal"
             else "t distributions with approximate degrees of freedom (Satterthwaite 1946)"
         )
+        if not analysis.fiml.auxiliary and analysis.fiml.inference.lowers_df(analysis.fiml.rows):
+            reference += ", lowered for any outcome with few values beside those that it borrows from"
         yield (
             f"Standard errors {STANDARD_ERRORS[analysis.fiml.standard_errors]}, and {words.level_text(panel)} intervals"
             f" used {reference}."

@@ -1,0 +1,39 @@
+"""A bootstrap by participant, as a check on the model-based intervals."""
+
+import numpy as np
+import pandas as pd
+
+from fimlreport.analysis.batch import BatchFit
+from fimlreport.analysis.simulation.simulator import batch_sizes
+from fimlreport.analysis.targets import Target
+from fimlreport.results.proof import Bootstrap
+
+USUAL = 1000  # resamples
+SKEWED, HEAVY = 1.0, 2.0  # the skewness and excess kurtosis past which residuals are far from normal
+MATERIAL = 1.15  # a standard error that is too small by this factor takes 95% coverage down to 91%
+
+
+def far_from_normal(shape: pd.DataFrame) -> list[str]:
+    """The outcomes whose residuals are, by more than chance gives in a sample of their size."""
+    n = shape["n"].astype(float)
+    skewed = shape["skewness"].abs() > np.maximum(SKEWED, 4 * np.sqrt(6 / n))
+    return list(shape.loc[skewed | (shape["excess_kurtosis"] > np.maximum(HEAVY, 5 * np.sqrt(24 / n))), "outcome"])
+
+
+def bootstrap(target: Target, resamples: int) -> Bootstrap:
+    """Each resample takes whole participants, with their missing values, and is fitted afresh."""
+    model, spec = target.model, target.model.design.panel.spec
+    y, rng = model.own(model.solution.y[0]), np.random.default_rng(spec.seed)
+    people, batch = np.flatnonzero(model.used.any(axis=1)), BatchFit(model.design, target.rows, spec)
+    sizes = batch_sizes(resamples, len(people), model.solution.y.shape[2])
+    draws = pd.DataFrame(
+        np.concatenate([batch.resampled(y, rng.choice(people, (size, len(people)))) for size in sizes])
+    )
+    low, high = (draws.quantile((1 + side * spec.confidence) / 2) for side in (-1, 1))
+    table = target.estimates.assign(
+        bootstrap_se=draws.std(), bootstrap_low=low, bootstrap_high=high, estimable=draws.count()
+    )
+    # By the intervals' widths, which a few wild resamples of a small study do not move.
+    ratio = (high - low) / (table["ci_high"] - table["ci_low"])
+    noise = 3 / np.sqrt(np.maximum(table["estimable"], 1))
+    return Bootstrap(table.assign(width_ratio=ratio, disagrees=ratio > np.maximum(MATERIAL, 1 + noise)), resamples)

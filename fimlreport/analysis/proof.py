@@ -1,0 +1,94 @@
+"""The simulations and the choice of further assays for one study, each worked out when it is first asked for."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from fimlreport.analysis import bootstrap
+from fimlreport.analysis.methods import METHODS
+from fimlreport.analysis.next_assays import Chooser
+from fimlreport.analysis.simulation.fitted import BUDGET, affordable, seconds_per_fit
+from fimlreport.analysis.simulation.rehearsal import own_performance
+from fimlreport.analysis.targets import Target, obstacle
+from fimlreport.data.simulation_options import MeasureNext, Simulation
+from fimlreport.errors import InputError
+from fimlreport.results.proof import Bootstrap, LeftOut, NextAssays, OwnPerformance
+
+if TYPE_CHECKING:
+    from fimlreport.analysis.session import Analysis
+
+
+class Proof:
+    def __init__(self, analysis: "Analysis") -> None:
+        self._analysis, self.panel = analysis, analysis.panel
+        self.options = self.panel.spec.simulation or Simulation()
+
+    @cached_property
+    def target(self) -> Target | LeftOut:
+        if reason := obstacle(self._analysis.fullest):
+            return LeftOut(reason)
+        target = Target.of(self._analysis.fullest)
+        return target if len(target.estimates) else LeftOut("the joint model gives no estimate to build on")
+
+    def required_target(self, what: str) -> Target:
+        if isinstance(self.target, LeftOut):
+            raise InputError(f"{what} is not possible: {self.target.reason}.")
+        return self.target
+
+    @property
+    def _nothing_missing(self) -> bool:
+        return not (self.panel.due & ~self.panel.seen).any()
+
+    @cached_property
+    def own_patterns(self) -> OwnPerformance | LeftOut:
+        if self.options.replicates == 0 or (self._nothing_missing and not self.options.replicates):
+            return LeftOut("")
+        if isinstance(self.target, LeftOut):
+            return self.target
+        run = [name for name in self._analysis.methods if not METHODS[name].departs]
+        return own_performance(self.target, self.options, run)
+
+    @cached_property
+    def bootstrap(self) -> Bootstrap | LeftOut:
+        asked = self.options.bootstrap
+        if asked == 0 or not (asked or bootstrap.far_from_normal(self._analysis.checks.shape)):
+            return LeftOut("")
+        if isinstance(self.target, LeftOut):
+            return self.target
+        if resamples := asked or affordable(seconds_per_fit(self.target.model), bootstrap.USUAL):
+            return bootstrap.bootstrap(self.target, resamples)
+        return LeftOut("it would take too long for a default; 'simulation: {bootstrap: 500}' runs it")
+
+    @cached_property
+    def _chooser(self) -> Chooser | LeftOut:
+        if self._nothing_missing:
+            return LeftOut("")
+        if isinstance(self.target, LeftOut):
+            return self.target
+        chooser = Chooser(self.target, self.panel.spec.measure_next or MeasureNext())
+        return chooser if chooser.kinds else LeftOut("the joint model could use none of the missing values")
+
+    @cached_property
+    def ranked(self) -> NextAssays:
+        """Whatever it costs."""
+        if isinstance(self._chooser, LeftOut):
+            raise InputError(f"There are no assays to rank: {self._chooser.reason or 'no value is missing'}.")
+        return self._chooser.ranked()
+
+    @property
+    def next_assays(self) -> NextAssays | LeftOut:
+        if isinstance(self._chooser, LeftOut):
+            return self._chooser
+        if self.panel.spec.measure_next is None and self._chooser.seconds > BUDGET:
+            return LeftOut("it would take too long for a default; 'measure_next: {}' runs it")
+        return self.ranked
+
+    def assay_list(self) -> pd.DataFrame:
+        """The ranking with participants' ids, which no report holds. `se_ratio` stands where a round ends."""
+        ranking, curve = self.ranked.ranking, self.ranked.curve
+        ids = pd.Series(self.panel.participant_ids()).iloc[ranking["participant"]].to_numpy()
+        table = ranking.assign(rank=ranking.index + 1, id=ids, total_cost=ranking["cost"].cumsum())
+        table["se_ratio"] = table["rank"].map(curve[curve["order"] == "ranked"].set_index("assays")["se_ratio"])
+        costs = ["cost", "total_cost"] if self.ranked.priced else []
+        return table[["rank", "id", "assay", *["time"] * bool(self.panel.visits), *costs, "se_ratio"]]

@@ -1,0 +1,32 @@
+"""Complete values: each participant's mean, plus correlated errors."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from fimlreport.engine.arrays import Array, Index
+
+# Each has mean 0 and variance 1. The t's scale is shared by a participant's values, so outliers come together.
+ERRORS: dict[str, Callable[[np.random.Generator, tuple[int, ...]], Array]] = {
+    "normal": lambda rng, shape: rng.standard_normal(shape),
+    "skewed": lambda rng, shape: rng.standard_exponential(shape) - 1,
+    "heavy_tailed": lambda rng, shape: rng.standard_normal(shape) * np.sqrt(2 / rng.chisquare(4, (*shape[:-1], 1))),
+}
+
+
+@dataclass(frozen=True)
+class Population:
+    means: Array  # (n, q)
+    covariances: Array  # (q, q), or (groups, q, q) with `group`
+    group: Index | None = None  # (n,)
+    errors: str = "normal"
+
+    def draw(self, size: int, rng: np.random.Generator) -> Array:
+        """(size, n, q)."""
+        noise, roots = ERRORS[self.errors](rng, (size, *self.means.shape)), np.linalg.cholesky(self.covariances)
+        if roots.ndim == 2 or len(roots) == 1:
+            return np.asarray(self.means + noise @ roots.mT)
+        for place, root in enumerate(roots):
+            noise[:, self.group == place] = noise[:, self.group == place] @ root.T
+        return self.means + noise

@@ -1,0 +1,37 @@
+"""A simulated study as a table, with the keys that describe it."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fimlreport.data.panel import Panel
+from fimlreport.engine.arrays import Array
+
+KEPT = (
+    *("focus", "contrasts", "covariance", "factors", "covariance_by", "likelihood", "standard_errors"),
+    *("degrees_of_freedom", "confidence", "imputation", "seed"),
+)
+
+
+def as_table(panel: Panel, y: Array) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """The panel's predictors with the values y (n, q), all on the scale that is analysed, under new ids."""
+    spec, (n, visits) = panel.spec, (len(y), len(panel.times))
+    keys = {key: value for key, value in spec.keys().items() if key in KEPT}
+    columns: dict[str, Any] = {spec.id or "id": np.repeat([f"SIM{number:03}" for number in range(1, n + 1)], visits)}
+    keys |= {"id": spec.id or "id", "outcomes": list(panel.outcomes), "categorical": {}}
+    if spec.time:
+        columns[spec.time] = np.tile(panel.visits, n)
+        keys |= {"time": spec.time} | ({"visits": list(panel.visits)} if panel.ordered else {})
+    for name in dict.fromkeys([*panel.predictors, *filter(None, [spec.covariance_by])]):
+        variable = panel.variables[name]
+        values = columns[name] = np.broadcast_to(variable.values, (n, visits)).ravel()
+        if variable.levels:
+            columns[name] = np.array([*variable.levels, None])[np.nan_to_num(values, nan=-1).astype(int)]
+            keys["categorical"][name] = list(variable.levels)
+    if spec.formula:
+        keys["formula"] = " + ".join(":".join(f"`{name}`" for name in term) for term in panel.terms) or "1"
+    else:
+        keys["predictors"] = list(panel.predictors)
+    by_outcome = y.reshape(n, -1, visits).swapaxes(0, 1).reshape(len(panel.outcomes), -1)
+    return pd.DataFrame(columns | dict(zip(panel.outcomes, by_outcome, strict=True))), keys

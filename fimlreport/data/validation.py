@@ -1,0 +1,49 @@
+"""Keys into a group of options, or a refusal in plain words."""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar, get_args
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from fimlreport.data.options import Options
+from fimlreport.errors import InputError, nearest
+from fimlreport.notes import listed
+
+T = TypeVar("T", bound=Options)
+
+
+def validated(kind: type[T], keys: Mapping[str, Any], place: str = "") -> T:
+    """A key that is None takes its default. `place` names the keys' file in a refusal."""
+    try:
+        return kind.model_validate({key: value for key, value in keys.items() if value is not None})
+    except ValidationError as error:
+        raise InputError(f"{place}: " * bool(place) + _explain(kind, error.errors())) from None
+
+
+def _explain(kind: type[Options], errors: list[ErrorDetails]) -> str:
+    """The first fault in plain words. A misspelt key comes before the missing key that it was meant to be."""
+    first = min(errors, key=lambda error: error["type"] != "extra_forbidden")
+    if not first["loc"]:
+        return first["msg"].removeprefix("Value error, ")
+    key = str(first["loc"][0])
+    path = ": ".join(step for step in first["loc"] if isinstance(step, str) and "[" not in step)
+    if first["type"] == "extra_forbidden":
+        return f"Unknown key '{path}'.{nearest(str(first['loc'][-1]), _keys_at(kind, first['loc'][:-1]))}"
+    described = kind.model_fields[key].description
+    if first["type"] in ("missing", "too_short"):
+        return f"The key '{path}' is needed. {described}"
+    if first["type"] == "literal_error":
+        choices = first["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
+        said = str(first["input"])
+        return f"'{path}' cannot be '{said}'; it takes {listed(choices, 20, 'or')}.{nearest(said, choices)}"
+    reason = first["msg"].removeprefix("Value error, ").replace("tuple", "list").replace("dictionary", "mapping")
+    return f"'{path}' cannot be {first['input']!r:.80}: {reason[0].lower()}{reason[1:].rstrip('.')}. {described}"
+
+
+def _keys_at(kind: type[Options], location: tuple[int | str, ...]) -> list[str]:
+    """The keys of `kind`, or of the group of options under `location`."""
+    if not location:
+        return list(kind.model_fields)
+    annotation = kind.model_fields[str(location[0])].annotation
+    return [key for each in (annotation, *get_args(annotation)) for key in getattr(each, "model_fields", ())]

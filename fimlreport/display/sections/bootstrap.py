@@ -1,0 +1,41 @@
+"""The bootstrap's intervals beside the model's."""
+
+from collections.abc import Iterator
+
+from fimlreport.analysis.session import Analysis
+from fimlreport.display import words
+from fimlreport.display.blocks import Block, Heading, Paragraph, folded_if_long, table
+from fimlreport.display.effects import key_cells, subject
+from fimlreport.notes import listed
+from fimlreport.results.proof import LeftOut
+
+
+def bootstrap(analysis: Analysis) -> Iterator[Block]:
+    panel, found = analysis.panel, analysis.proof.bootstrap
+    if isinstance(found, LeftOut):
+        yield from [Paragraph(f"A bootstrap check is left out: {found.reason}.")] * bool(found.reason)
+        return
+    rows = found.table
+    yield Heading("Bootstrap")
+    text = f"Refitting {found.resamples:,} resamples of whole participants gives intervals that do not need normal"
+    text += " residuals." + " It leaves out those who lack a predictor." * bool(panel.lacking)
+    if len(wider := rows[rows["disagrees"]]):
+        places = dict.fromkeys(words.place_text(panel, *slot) for slot in wider[["outcome", "time"]].to_numpy())
+        text += (
+            f" For {listed(places)} they are up to {words.percent(wider['width_ratio'].max() - 1)} wider than the"
+            " model's, which may be too narrow. Try a 'transform', or 'standard_errors: sandwich'."
+        )
+    else:
+        text += " None is clearly wider than the model's."
+    yield Paragraph(text)
+    cells = key_cells(panel, rows)
+    count = len(cells)
+    cells |= {
+        f"Model ({words.level_text(panel)} CI)": words.estimate_text,
+        "Bootstrap interval": lambda row: words.span(row.bootstrap_low, row.bootstrap_high, row.se),
+        "Width over the model's": lambda row: words.fixed(row.width_ratio),
+    }
+    if (rows["estimable"] < found.resamples).any():
+        cells["Gave an estimate"] = lambda row: words.percent(row.estimable / found.resamples)
+    caption = f"{subject(panel)}, with the bootstrap's percentile interval. That runs narrow in a small study."
+    yield folded_if_long("Bootstrap intervals", table(caption, rows, cells, count))

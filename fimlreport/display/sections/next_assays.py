@@ -1,0 +1,89 @@
+"""What to measure next. It shows counts, and names nobody."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from fimlreport.analysis.session import Analysis
+from fimlreport.display import words
+from fimlreport.display.blocks import Block, Figure, Paragraph, table
+from fimlreport.display.effects import Cells, effect_text
+from fimlreport.notes import counted, listed
+from fimlreport.results.proof import LeftOut, NextAssays
+
+STOPS = (0.25, 0.5, 0.75, 0.9)  # of the most that can be gained
+NEGLIGIBLE = 0.01
+
+
+def next_assays(analysis: Analysis) -> Iterator[Block]:
+    found = analysis.proof.next_assays
+    if isinstance(found, LeftOut):
+        yield from [Paragraph(f"The ranking of missing assays is left out: {found.reason}.")] * bool(found.reason)
+    else:
+        yield from ranked_assays(analysis)
+
+
+def ranked_assays(analysis: Analysis) -> Iterator[Block]:
+    from fimlreport.display.figures.next_assays import precision_curve
+
+    panel, found = analysis.panel, analysis.proof.ranked
+    curve = found.curve.assign(gain=1 - found.curve["se_ratio"])
+    ranked, chance = (curve[curve["order"] == name] for name in ("ranked", "random"))
+    most, total = ranked["gain"].iloc[-1], len(found.ranking)
+    opening = f"Measuring {'the one missing assay' if total == 1 else f'all {total:,} missing assays'} would narrow"
+    opening += f" the interval for the {effect_text(panel, found.effect)} by {words.percent(max(most, 0))}."
+    if most < NEGLIGIBLE:
+        yield Paragraph(f"{opening} Only more participants would make it much narrower.")
+        return
+    stops = pd.concat([*(ranked[ranked["gain"] >= share * most].head(1) for share in STOPS), ranked.tail(1)])
+    axis = "cost" if found.priced else "assays"
+    stops = stops.drop_duplicates().assign(
+        by_chance=lambda rows: np.interp(rows[axis], chance[axis], chance["gain"]),
+        made_of=lambda rows: [_made_of(found, row) for _, row in rows.iterrows()],
+    )
+    half = stops[stops["gain"] >= most / 2].iloc[0]
+    if half["assays"] < total:
+        price = f", at a cost of {half['cost']:,.6g}," * found.priced
+        opening += (
+            f" The best {counted(half['assays'], 'assay')}{price} would narrow it by {words.percent(half['gain'])},"
+            f" against {words.percent(half['by_chance'])} for {'the same cost' if found.priced else 'as many'} chosen"
+            " at random."
+        )
+    yield Paragraph(opening)
+    yield Figure(
+        precision_curve(found.curve, axis),
+        "Precision against assays rerun",
+        "The interval's expected width, as a share of today's. Where the curve flattens, further assays add little.",
+        f"The interval's width falls to {words.percent(1 - most)} of today's as {total:,} assays are rerun.",
+        found.curve,
+    )
+    cells: Cells = {"Which": lambda row: row.made_of, "Assays": lambda row: words.count(row.assays)}
+    if found.priced:
+        cells["Cost"] = lambda row: f"{row.cost:,.6g}"
+    cells |= {
+        "Narrower by": lambda row: words.percent(row.gain),
+        "If chosen at random": lambda row: words.percent(row.by_chance),
+        "Standard error": lambda row: words.number(found.se * row.se_ratio),
+    }
+    yield table(f"The best assays to rerun. Today's standard error is {words.number(found.se)}.", stops, cells)
+    yield Paragraph(
+        "The ranking uses only what has been seen, so following it keeps values missing at random. It assumes that"
+        " each assay can be run and succeeds"
+        + ", which for a missed visit needs a stored sample" * bool(panel.visits)
+        + (
+            ". The list with ids is in next_assays.csv."
+            if panel.spec.include_participants
+            else ". For the list with ids, run 'fimlreport next' on the study file."
+        )
+    )
+
+
+def _made_of(found: NextAssays, row: "pd.Series[float]") -> str:
+    counts = sorted(((int(row[f"of {kind}"]), kind) for kind in found.kinds), key=lambda pair: -pair[0])
+    named = [f"{kind} ({count:,})" for count, kind in counts if count]
+    if len(named) == 1:
+        return counts[0][1]
+    if len(named) > 3:
+        named[2:] = [f"others ({sum(count for count, _ in counts[2:]):,})"]
+    return listed(named)

@@ -1,0 +1,113 @@
+"""On this study's own patterns: how each method does on simulated studies like this one."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from fimlreport.analysis.methods import PRIMARY_ORDER
+from fimlreport.analysis.session import Analysis
+from fimlreport.analysis.simulation.rehearsal import departing
+from fimlreport.data.panel import Panel
+from fimlreport.display import words
+from fimlreport.display.blocks import Block, Folded, Paragraph, Table, table
+from fimlreport.display.effects import Cells, effect_text, key_cells
+from fimlreport.notes import listed
+from fimlreport.results.estimates import KEYS
+from fimlreport.results.proof import AT_RANDOM, DEPARTURE, LeftOut, OwnPerformance
+
+BEYOND_CHANCE = 3  # Monte Carlo standard errors
+
+
+def own_patterns(analysis: Analysis) -> Iterator[Block]:
+    panel, found = analysis.panel, analysis.proof.own_patterns
+    if isinstance(found, LeftOut):
+        yield from [Paragraph(f"The simulation is left out: {found.reason}.")] * bool(found.reason)
+        return
+    rows = found.table[(found.table[KEYS] == found.leading).all(axis=1)]
+    plain, departed = (rows[rows["assumption"] == name] for name in (AT_RANDOM, DEPARTURE))
+    best = next(name for name in (*PRIMARY_ORDER, *plain["method"]) if name in set(plain["method"]))
+    level, several = words.level_text(panel), len(found.table) > len(rows)
+    yield Paragraph(
+        f"These are {found.replicates:,} studies drawn from the fitted model, with this study's predictors. Each loses"
+        " values in this study's patterns, and for the reasons that its predictors and seen values show. The true"
+        f" {effect_text(panel, found.leading)} is then {words.number(plain['truth'].iloc[0], plain['sd'].min())}."
+        + " It is the effect that has lost most information."
+        * several
+    )
+    yield Paragraph(_verdict(panel, found, plain.set_index("method", drop=False), best), "Do the intervals hold?")
+    caption = (
+        f"Coverage is how often the {level} interval held the truth, and power how often it excluded zero. ± is one"
+        " Monte Carlo standard error."
+    )
+    yield _table(panel, plain, f"If values are missing at random. {caption}")
+    own, who = departed[departed["method"] == best].iloc[0], departing(panel, found.leading[2])[1]
+    side = "higher" if own["shift"] > 0 else "lower"
+    yield Paragraph(
+        f"Suppose that the missing values {who + ' ' * bool(who)}are {abs(own['shift']):g} residual SD {side} than the"
+        f" seen ones suggest. The truth is then {words.number(own['truth'], own['sd'])}, and the interval from"
+        f" {words.method_name(best, True)} holds it in {words.percent(own['coverage'])} of the studies. The seen"
+        " values are the same, so power is too, and no method can tell the two cases apart.",
+        "And if values are not missing at random?",
+    )
+    yield _table(panel, departed, "Under that departure from missing at random.")
+    if several:
+        parts = [
+            _table(panel, found.table[found.table["assumption"] == name], text, key_cells(panel, found.table))
+            for name, text in (
+                (AT_RANDOM, "If values are missing at random."),
+                (DEPARTURE, "Under a departure of that size, in the direction that weakens each effect."),
+            )
+        ]
+        yield Folded("Every effect", parts)
+    yield Paragraph(_limits(analysis, found))
+
+
+def _falls_short(panel: Panel, rows: pd.DataFrame) -> "pd.Series[bool]":
+    level = panel.spec.confidence
+    return rows["coverage"] < level - BEYOND_CHANCE * (level * (1 - level) / rows["estimable"]) ** 0.5
+
+
+def _verdict(panel: Panel, found: OwnPerformance, rows: pd.DataFrame, best: str) -> str:
+    short, name = _falls_short(panel, rows), words.method_name(best, True)
+    if pd.isna(coverage := rows["coverage"][best]):
+        return f"There is no telling: {name} gave no estimate in these studies."
+    held = f"{words.level_text(panel)} interval held the truth in {words.percent(coverage)} of them"
+    if short[best]:
+        text = f"No. With {name}, the {held}, so take this study's interval as too narrow."
+    else:
+        text = f"Yes. With {name}, the {held}, which is no less than chance allows."
+    if others := [each for each in rows.index[short] if each != best]:
+        shares = (f"{words.method_name(each, True)} ({words.percent(rows['coverage'][each])})" for each in others)
+        text += f" Coverage falls short with {listed(shares)}."
+    return text
+
+
+def _table(panel: Panel, rows: pd.DataFrame, caption: str, keys: Cells | None = None) -> Table:
+    def share(value: float, error: float) -> str:
+        return words.NOTHING if pd.isna(value) else f"{value:.1%} ± {100 * error:.1f}"
+
+    cells: Cells = (keys or {}) | {"Method": lambda row: words.method_name(row.method)}
+    count = len(cells)
+    cells |= {
+        "Bias": lambda row: (
+            words.NOT_ESTIMABLE
+            if pd.isna(row.bias_mcse)
+            else f"{words.number(row.bias, row.sd / 3)} ± {words.number(row.bias_mcse, row.sd / 3)}"
+        ),
+        "Coverage": lambda row: share(row.coverage, row.coverage_mcse),
+        "Power": lambda row: share(row.power, row.power_mcse),
+        "Interval's width": lambda row: words.number(row.width, row.sd),
+    }
+    if (rows["estimable"] < rows["replicates"]).any():
+        cells["Gave an estimate"] = lambda row: words.percent(row.estimable / row.replicates)
+    return table(caption, rows.sort_values(KEYS, kind="stable"), cells, count)
+
+
+def _limits(analysis: Analysis, found: OwnPerformance) -> str:
+    text = "The simulation takes the fitted model as true, with normal residuals, so it cannot show that model wrong."
+    if analysis.panel.lacking:
+        text += " It leaves out those who lack a predictor."
+    if found.untried:
+        names = listed(words.method_name(name, True) for name in found.untried)
+        text += f" Not simulated: {names}. The key 'simulation: methods' adds slower methods, where they apply."
+    return text

@@ -1,0 +1,31 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from fimlreport import Simulator, Study
+from tests.studies import layers_table, row
+
+
+def test_the_bootstrap_of_a_mean_has_its_known_error():
+    values = np.random.default_rng(0).exponential(size=100)
+    found = Study(pd.DataFrame({"y": values}), outcomes="y").bootstrap(4000).estimates.iloc[0]
+    assert found.bootstrap_se == pytest.approx(values.std() / 10, rel=0.04)
+
+
+def test_it_agrees_with_the_sandwich_and_finds_too_narrow_an_interval():
+    """The small arm has four times the SD, which one residual variance cannot show."""
+    table = layers_table(600, 2).query("arm == 'control' or index < 150")
+    table.loc[table.arm == "drug", ["y1", "y2"]] *= 4
+    study = Study(table, outcomes=["y1", "y2"], predictors="arm")
+    view, robust = study.bootstrap(), study.replace(standard_errors="sandwich").fit().estimates
+    assert view.estimates.bootstrap_se[1] == pytest.approx(row(robust, "y2", "arm[drug]").se, rel=0.08)
+    assert view.estimates.disagrees.all()
+    assert "may be too narrow" in " ".join(repr(view).split())
+
+
+def test_a_report_runs_it_only_where_residuals_are_far_from_normal():
+    model = {"outcomes": ["a", "b"], "missing": [{"kind": "at_random", "share": 0.3}]}
+    assert "Bootstrap" not in repr(Simulator(**model).study().checks())
+    skewed = Simulator(**model, errors="skewed").study()
+    assert "None is clearly wider" in " ".join(repr(skewed.checks()).split())
+    assert "Bootstrap" not in repr(skewed.replace(simulation={"bootstrap": 0}).checks())
