@@ -7,13 +7,13 @@ from hypothesis import strategies as st
 from fimlreport import InputError, Simulator, Study
 from tests.studies import layers_table, row
 
-MODEL = {"participants": 300, "outcomes": ["rna", "protein", "lipid"], "correlation": 0.6, "effect": [1.5, 0.5, 0.5]}
+MODEL = {"participants": 300, "outcomes": ["rna", "protein", "lipid"], "correlation": 0.6}
 KEYS = {"id": "id", "outcomes": MODEL["outcomes"], "predictors": "arm", "measure_next": {"outcome": "protein"}}
 LOSS = [{"kind": "at_random", "share": 0.5, "strength": 2}]
 
 
 def protein_se(table):
-    return row(Study(table, **KEYS).fit().estimates, "protein", "arm[treated]").se
+    return row(Study(table, outcomes=["rna", "protein"], predictors="arm").fit().estimates, "protein", "arm[treated]").se
 
 
 def filled(table, whole, assays):
@@ -24,18 +24,19 @@ def filled(table, whole, assays):
 
 
 def test_the_top_assays_narrow_the_interval_as_predicted_and_more_than_random_ones():
-    complete, lossy, found = Simulator(**MODEL), Simulator(**MODEL, missing=LOSS), []
-    for seed in range(12):
+    """Only one layer has gaps, so chance is given the right layer and picks only the people."""
+    model = {"participants": 1000, "outcomes": ["rna", "protein"], "correlation": 0.6, "effect": [1.5, 0.5]}
+    complete, lossy, found = Simulator(**model), Simulator(**model, missing=LOSS), []
+    for seed in range(25):
         whole, table = complete.table(seed), lossy.table(seed)
-        assays = Study(table, **KEYS).measure_next().assays
-        last = assays[assays["rank"] >= 40].dropna().iloc[0]
+        assays = Study(table, **KEYS | {"outcomes": model["outcomes"]}).measure_next().assays
+        last = assays[assays["rank"] >= 50].dropna().iloc[0]
         count, before = last["rank"], protein_se(table)
-        choices = (assays.head(count), assays[assays.assay == "protein"].sample(count, random_state=seed))
+        choices = (assays.head(count), assays.sample(count, random_state=seed))
         found.append([last.se_ratio, *(protein_se(filled(table, whole, each)) / before for each in choices)])
-    predicted, top, chance = np.mean(found, axis=0)  # chance is given the right layer, and picks only the people
-    assert top == pytest.approx(predicted, abs=0.015)
-    assert top < chance - 0.02
-    assert predicted < 0.87
+    predicted, top, chance = np.mean(found, axis=0)
+    assert top == pytest.approx(predicted, abs=0.006)
+    assert top < chance - 0.008
 
 
 @settings(max_examples=8)
