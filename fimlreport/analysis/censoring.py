@@ -1,4 +1,4 @@
-"""What stands beside the method `censored`: the same model with those cells as missing, or at half their limit."""
+"""The method `censored`, and what stands beside it: the same model with those cells missing, or at half their limit."""
 
 from dataclasses import replace
 
@@ -9,9 +9,24 @@ from fimlreport.analysis.comparison import focus_rows
 from fimlreport.analysis.fiml import Fiml
 from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel
+from fimlreport.notes import listed, warning
 from fimlreport.results.estimates import KEYS, MethodResult
 
 BESIDE = ("fiml", "half_limit")
+MOSTLY = 0.8
+
+
+def censored(fiml: Fiml) -> MethodResult:
+    """`fiml` is of a panel with limits."""
+    panel, result = fiml.panel, fiml.result
+    shares = np.count_nonzero(panel.under, axis=0) / np.maximum(panel.seen.sum(axis=0), 1)
+    if not len(most := np.flatnonzero((shares > MOSTLY) & (shares < 1))):
+        return result
+    message = (
+        f"Over {MOSTLY:.0%} of the values of {listed(panel.slot_names[slot] for slot in most)} are beyond a limit."
+    )
+    note = warning("mostly_censored", f"{message} Those estimates rest on the normal shape more than on measurements.")
+    return replace(result, notes=(*result.notes, note))
 
 
 def measured_only(design: Design) -> Design:

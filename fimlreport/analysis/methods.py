@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from fimlreport.analysis import weighting
-from fimlreport.analysis.censoring import as_missing, half_limit
+from fimlreport.analysis.censoring import as_missing, censored, half_limit
 from fimlreport.analysis.least_squares import available_case, complete_case
 from fimlreport.analysis.sensitivity import selection
 from fimlreport.analysis.sensitivity.assumptions import ASSUMPTIONS
@@ -69,7 +69,7 @@ METHODS = {
         departs=True,
         unasked=lambda panel: panel.beyond_limits,
     ),
-    "censored": Method(lambda analysis: analysis.fullest.result, _no_limits),
+    "censored": Method(lambda analysis: censored(analysis.fullest), _no_limits),
     "delta": Method(lambda analysis: analysis.sensitivity.delta_result(), departs=True),
     **{name: _reference_based(name) for name in ASSUMPTIONS},
     "selection": Method(

@@ -133,3 +133,11 @@ def test_a_censored_baseline_is_set_aside_and_later_limits_become_changes():
     later = study.panel.y + study.panel.variables["baseline"].values
     assert study.panel.under.any()
     np.testing.assert_allclose(later[study.panel.under > 0], 5.2)
+
+
+def test_an_outcome_that_is_mostly_censored_is_fitted_with_a_warning():
+    table = layers_table(400)
+    study = Study(table, **LAYERS, detection_limit={"y1": table.y1.quantile(0.9)}, methods="censored")
+    found = row(study.fit().estimates, "y1", "mean")
+    assert abs(found.estimate - table.y1.mean()) < 2.5 * found.se
+    assert [note.code for note in study.compare().notes if note.level == "warning"] == ["mostly_censored"]
