@@ -48,7 +48,7 @@ def main() -> None:
         one_probability(cells, np.random.default_rng(cells))
     print()
     print_header("visits", "censored", "most in a row", "largest error, in SEs", "largest relative error of an SE")
-    for visits, share in ((6, 0.3), (12, 0.5), (20, 0.5)):
+    for visits, share in ((6, 0.3), (12, 0.5)):
         whole_fit(visits, share)
 
 

@@ -29,6 +29,7 @@ from fimlreport.engine.structures import Structure
 from fimlreport.engine.truncated import Cumulants
 
 STEPS = 60
+COLLAPSE = 1e-3  # of the start's distance from the boundary: a fit that still curves upward there has no maximum
 TOLERANCE = 1e-8  # of the Newton decrement, which is a squared distance in standard errors
 
 
@@ -158,11 +159,13 @@ class Latent(ABC):
         """Climb from these values. Return the shape at the end, and whether that is a regular maximum."""
         structure = self.structure
         point = self.profile(structure.matrix(theta), beta, alpha, 1.0)
+        collapsed = COLLAPSE * point.given.slack[0]
         for _ in range(STEPS):
             local = examine(point, structure, theta, self.derivatives(point))
             whitened = solve_lower(local.factor, local.gradient[..., None])
             decrement = float((whitened**2).sum())
-            if not (np.isfinite(point.plain_loglik + decrement) and point.given.slack[0] > BOUNDARY):
+            floor = max(BOUNDARY, collapsed * local.escape.any())
+            if not (np.isfinite(point.plain_loglik + decrement) and point.given.slack[0] > floor):
                 break
             if decrement + point.decrement**2 < TOLERANCE and not local.escape.any():
                 return local, True

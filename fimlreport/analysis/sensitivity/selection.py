@@ -29,7 +29,7 @@ from fimlreport.results.sensitivity import CurveResult, no_curves, tipping_table
 
 GRID = (-2, -1, 0, 1, 2)  # by default, in log odds for one residual SD
 CLOSE = 1e-4  # of a standard error: how near zero an interval's end is at a tipping point
-QUICK_WORK, MOST_WORK = 5e7, 5e11  # of `work`: up to which the method runs unasked, and at all
+QUICK_WORK, MOST_WORK = 1e8, 5e11  # of `work`: up to which the method runs unasked, and at all
 
 
 def losses(panel: Panel, outcome: str) -> list[Occasion]:
