@@ -39,10 +39,6 @@ def _name(curve: Curve) -> str:
     return repr(curve.key)
 
 
-def _decimals(value: float) -> int:
-    return len(np.format_float_positional(value).partition(".")[2])
-
-
 def draw(analysis: Analysis, wanted: str) -> Drawn | None:
     """The curve of this name or, failing that, the one that the summary leads with. None if there is no curve."""
     if "delta" not in analysis.results or not (leading := leading_curves(analysis)):
@@ -63,12 +59,12 @@ class DeltaSlider:
     def __init__(self, moved: Callable[[float], None], picked: Callable[[], None]) -> None:
         self._moved, self._drawn = moved, list[Drawn]()  # empty while the controls are being set
         self.curve = on_value(widgets.Dropdown(), lambda _: picked() if self._drawn else None)
-        self.delta = on_value(widgets.FloatSlider(), self._move)
+        self._track = box()
         self._label, self._sentence = html("", "label"), html("", "page", "sentence")
         self._image, self._marker, self._caption = html("", "page"), html("", "page", "marker"), html("", "page")
         self.widget = styled(box(), "slider")
         self._parts = (
-            box(self.curve, self._label, self.delta, self._sentence, name="delta"),
+            box(self.curve, self._label, self._track, self._sentence, name="delta"),
             box(self._image, self._marker, name="plot"),
             self._caption,
         )
@@ -78,12 +74,7 @@ class DeltaSlider:
         if drawn:
             curve, delta = drawn.curve, options_of(drawn.curve.panel).at or 0.0
             set_options(self.curve, [(label, name) for name, label in drawn.labels.items()], _name(curve))
-            step = float(f"{np.median(np.diff(curve.stops)):.6g}")
-            with self.delta.hold_trait_notifications():
-                self.delta.min, self.delta.max = curve.ends
-                self.delta.step, self.delta.value = step, delta
-                self.delta.readout_format = f".{max(map(_decimals, (step, delta)))}f"
-            self.delta.disabled = not enabled
+            self._set_stops(np.union1d(curve.stops, delta).tolist(), delta, enabled)
             self._label.value = as_html(Markup("<strong>{}</strong>").format(drawn.figure.sliders[0].label))
             self._image.value = as_html(drawn.image)
             self._caption.value = as_html(Markup("<figcaption>{}</figcaption>").format(caption(drawn.figure)))
@@ -91,9 +82,17 @@ class DeltaSlider:
             self._drawn = [drawn]
         self.widget.children = self._parts if drawn else ()
 
+    def _set_stops(self, stops: list[float], delta: float, enabled: bool) -> None:
+        """Always a new slider over the report's own stops. One with a step, or whose range changes, has the browser
+        round its value and send that back, as though the user had moved it."""
+        options, old = [(f"{stop:g}".replace("-", "−"), stop) for stop in stops], self._track.children
+        slider = widgets.SelectionSlider(options=options, value=delta, disabled=not enabled)
+        self._track.children = (on_value(slider, self._move),)
+        for each in old:
+            each.close()
+
     def _move(self, delta: float) -> None:
         for drawn in self._drawn:
-            delta = float(f"{delta:.12g}")  # the browser's steps add up to 0.30000000000000004
             self._point(drawn, delta)
             self._moved(delta)
 

@@ -64,7 +64,9 @@ function activate(
   });
   // Otherwise a key pressed in a menu or on the slider is a notebook shortcut, and X cuts the explorer's cell.
   document.addEventListener('focusin', ({ target }) => {
-    (target as Element).closest?.('.fiml-explorer')?.setAttribute('data-lm-suppress-shortcuts', 'true');
+    if (target instanceof Element && target.closest('.fiml-explorer')) {
+      target.setAttribute('data-lm-suppress-shortcuts', 'true');
+    }
   });
   void app.restored.then(() => startOnce(app));
 }

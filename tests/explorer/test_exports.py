@@ -16,7 +16,7 @@ def test_a_saved_study_reproduces_the_screen(table):
     explorer.change(outcomes=["early", "late"], auxiliary=["other"])
     explorer.pin("With other")
     explorer.change(auxiliary=None, likelihood="ml", imputation={"m": 5}, seed=4)
-    find(turn_to(explorer, "Sensitivity"), "delta", "FloatSlider").value = -0.5
+    find(turn_to(explorer, "Sensitivity"), "delta", "SelectionSlider").value = -0.5
     assert "Saved trial.yaml" in press(explorer, "Save study")
 
     saved = Study.load("trial.yaml")

@@ -42,6 +42,10 @@ def test_from_a_csv_to_the_report(browser, installed, folder, tmp_path):
         expect(sentence).to_contain_text(re.compile("drug.* just as"), **PATIENT)
         assert quoted(sentence.inner_text()) == pytest.approx(effect(trial()), abs=0.0051)
 
+        hands.fold("Not missing at random")
+        hands.key("at").locator("input").fill("0.333")  # between the slider's round stops, which must not round it
+        hands.page.keyboard.press("Enter")
+        expect(hands.root.locator(".widget-readout")).to_have_text("0.333", **PATIENT)
         hands.drag_slider(0.2)
         expect(sentence).to_contain_text("lower", **PATIENT)
         delta = float(hands.root.locator(".widget-readout").inner_text().replace("−", "-"))

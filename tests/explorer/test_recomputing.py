@@ -100,13 +100,13 @@ def test_the_slider_follows_the_closed_form_without_a_fit(table, monkeypatch):
     explorer = explore(Study("trial.csv", **KEYS, sensitivity={"where": {"arm": "drug"}}))
     body = turn_to(explorer, "Sensitivity")
     fits = counting(monkeypatch, fimlreport.analysis.fiml, "fit_joint")
-    for delta in (-1.5, 0.0, 0.7):
-        find(body, "delta", "FloatSlider").value = delta
+    for delta in (-1.5, 0.0, 0.5):
+        find(body, "delta", "SelectionSlider").value = delta
         assert quoted(text(find(body, "sentence"))) == pytest.approx(effect(table, delta), abs=0.0051)
-    assert explorer.study.spec.sensitivity.at == 0.7
+    assert explorer.study.spec.sensitivity.at == 0.5
     assert not fits
     choose(explorer, "Not missing at random", "at", "-25", "Text")  # beyond the slider's ends, which then widen
-    assert find(body, "delta", "FloatSlider").value == -25
+    assert find(body, "delta", "SelectionSlider").value == -25
     assert quoted(text(find(body, "sentence"))) == pytest.approx(effect(table, -25), abs=0.0051)
 
 
