@@ -8,6 +8,7 @@ import pandas as pd
 
 from fimlreport.analysis.imputation.completed import Batch
 from fimlreport.analysis.imputation.each_slot import PooledRows, pool_estimable
+from fimlreport.analysis.overlap import beyond_seen
 from fimlreport.data.clinical import Clinical
 from fimlreport.data.design import DesignColumn, code_terms, product_of
 from fimlreport.data.panel import Panel
@@ -173,6 +174,9 @@ def _supported(panel: Panel, clinical: Clinical) -> Mask:
     """(c,): the terms that observed values speak to. Imputation must not make up the others."""
     observed = _observed(clinical)
     complete, seen = fit_association(panel, observed), ~np.isnan(np.concatenate(list(observed.values())))
+    event = clinical.variables[clinical.response[-1]]
+    if clinical.family == "cox" and beyond_seen(event, seen.T, len(complete.identified)).any():
+        return np.zeros(len(complete.identified), bool)  # those left would be chosen by their outcome
     if complete.n > 2 * len(complete.identified) or ((seen * 1.0) @ seen.T).min() < TOGETHER:
         return complete.identified & ~complete.separated
     return np.ones(len(complete.identified), bool)
@@ -185,7 +189,8 @@ def by_imputation(panel: Panel, batches: Iterable[Batch]) -> Associated | None:
     fits, observed, (labels, shown) = [], _observed(clinical), _labels(panel, clinical)
     fixed = {name: observed[name] for name in clinical.response if clinical.family == "cox"}
     for batch in batches:
-        fitted = fit_association(panel, {name: batch.values(each) for name, each in clinical.variables.items()} | fixed)
+        values = {name: batch.values(each) for name, each in clinical.variables.items()} | fixed
+        fitted = fit_association(panel, values)
         fits.append(
             [
                 np.broadcast_to(each, (len(batch.y), each.shape[-1]))
@@ -197,12 +202,17 @@ def by_imputation(panel: Panel, batches: Iterable[Batch]) -> Associated | None:
     fitted = replace(
         fitted, estimates=estimates, separated=separated.any(axis=0) | fit_association(panel, observed).separated
     )
-    with_response = int(np.count_nonzero(~np.isnan(sum(observed[name] for name in clinical.response))))
+    kept = ~np.isnan(sum(each[0] for each in values.values()))
+    responded = ~np.isnan(sum(observed[name][0] for name in clinical.response))
     pooled = pool_estimable(estimates[:, shown], variances[:, shown], fitted.df, panel)
-    rows = PooledRows(labels, pooled, fitted.n, np.full(len(labels), with_response))
+    rows = PooledRows(labels, pooled, fitted.n, np.full(len(labels), np.count_nonzero(kept & responded)))
     notes = list(_notes(clinical, [term for _, _, term in labels], fitted, shown, "by imputation"))
     if left := len(panel.y) - fitted.n:
-        why = "a survival time or event, a value that was not due, or one that the data cannot predict"
-        message = f"By imputation, the association leaves out {counted(left, 'participant')} for want of {why}."
-        notes.append(info("association_left_out", message))
+        whys = ["a survival time or event"] * bool(fixed and not responded.all())
+        if (~kept & (responded | (not fixed))).any():
+            whys.append(
+                "a value that " + "was not due, or that " * (panel.eligible is not None) + "the data cannot predict"
+            )
+        message = f"By imputation, the association leaves out {counted(left, 'participant')} for want of"
+        notes.append(info("association_left_out", f"{message} {listed(whys, joiner='or')}."))
     return Associated(rows, MethodResult(with_ratios(rows.table(panel, "mi"), clinical), tuple(notes)))

@@ -88,6 +88,15 @@ class Regressed(Inference):
         inverse, kept = generalised_inverse(x.T @ x, np.array(1e-10 * len(x)))
         return standard, inverse, int(kept.sum())
 
+    @cached_property
+    def _only_values(self) -> Array:
+        """(given, q): the predictor's value among those who have the slot if they share one, and else NaN."""
+        y = self.model.solution.y[0]
+        seen = ~np.isnan(y[:, : self._given.start])
+        among = [np.where(seen, values[:, None], np.nan) for values in y[:, self._given].T]
+        low, high = (np.array([end.reduce(each) for each in among]) for end in (np.fmin, np.fmax))
+        return np.where(low == high, low, np.nan)
+
     def _linearise(self, rows: Rows) -> Linearised:
         model, given, x, slopes = self.model, self._given, self.wide.x, self._slopes
         own, sigma, problem = slice(given.start), model.covariances[0], model.solution.problem
@@ -115,6 +124,8 @@ class Regressed(Inference):
         touched = np.asarray(weights.any(axis=1))
         shown = np.where(rows.is_mean[:, None], model.used[:, own].any(axis=0), fitted_slots(model, given)[0, own])
         identified = problem.estimable(by_coefficient @ problem.to_raw)[0] | ~by_coefficient[0].any(axis=1)
+        # Where all who have a slot share one value of a predictor, only the regression at that value is identified.
+        identified &= ~(np.abs(on_w - on_x[:, :1] * self._only_values) > 1e-9).any(axis=(1, 2))
         estimable = identified & touched.any(axis=1) & (shown | ~touched).all(axis=1)
         return Linearised(estimate, by_coefficient, by_covariance[None], complete, estimable)
 

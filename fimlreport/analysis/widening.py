@@ -8,6 +8,7 @@ import numpy as np
 
 from fimlreport.analysis.binning import indicators
 from fimlreport.analysis.joint import JointModel, fit_joint
+from fimlreport.analysis.overlap import SMALL_SHARE, beyond_seen, within_seen
 from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel
 from fimlreport.data.schedule import baseline_slots
@@ -15,7 +16,7 @@ from fimlreport.data.variables import Variable, mean_filled
 from fimlreport.data.widened import Widened
 from fimlreport.engine.arrays import Array, Mask, diagonal
 from fimlreport.engine.conditional import Conditional
-from fimlreport.notes import Note, info, listed
+from fimlreport.notes import Note, counted, info, listed, warning
 
 
 def as_numbers(variables: Iterable[Variable]) -> dict[str, Array]:
@@ -28,7 +29,8 @@ def usable_auxiliaries(design: Design) -> list[Variable]:
     """One that has no more values than a regression on the rest has coefficients makes the likelihood unbounded."""
     panel = design.panel
     least = min(design.x.shape[1] + len(panel.slots) + len(panel.auxiliary), len(panel.y) // 2)
-    return [each for each in panel.auxiliary.values() if np.count_nonzero(~np.isnan(each.values)) > least]
+    enough = (each for each in panel.auxiliary.values() if np.count_nonzero(~np.isnan(each.values)) > least)
+    return list(filter(None, (within_seen(each, panel.seen, design.x.shape[1]) for each in enough)))
 
 
 def wide_values(panel: Panel, predictors: tuple[str, ...], further: dict[str, Array]) -> Array:
@@ -49,10 +51,25 @@ def fit_widened(design: Widened, y: Array) -> JointModel:
     return model
 
 
-def unused_notes(model: JointModel, design: Widened) -> Iterator[Note]:
-    panel = design.panel
-    fitted = dict(zip(design.added, map(np.any, model.used.T[len(panel.slots) :]), strict=True))
-    if unused := [name for name, each in panel.auxiliary.items() if not any(map(fitted.get, as_numbers([each])))]:
+def unused_notes(model: JointModel, design: Design) -> Iterator[Note]:
+    """Of the auxiliaries that `model` lacks or holds in part. With none left, its design is not widened."""
+    panel, added = design.panel, design.added if isinstance(design, Widened) else ()
+    fitted = dict(zip(added, map(np.any, model.used.T[len(panel.slots) :]), strict=True))
+    usable, unused = {each.name: each for each in usable_auxiliaries(design)}, []
+    for name, each in panel.auxiliary.items():
+        used = each.name in usable and any(map(fitted.get, as_numbers([usable[each.name]])))
+        if (beyond := beyond_seen(each, panel.seen, design.x.shape[1])).any():
+            slots = listed((panel.slot_names[slot] for slot in np.flatnonzero(beyond.any(axis=0))), joiner="or")
+            done = "Those levels are merged with the commonest other one" if used else "It is left out"
+            count = int(beyond.any(axis=1).sum())
+            yield (warning if count > SMALL_SHARE * len(beyond) else info)(
+                "auxiliary_without_overlap",
+                f"At some values of the auxiliary {name} ({counted(count, 'participant')}), nobody has {slots}."
+                f" {done}, so the estimates assume that those missing values are like other participants'.",
+            )
+        elif not used:
+            unused.append(name)
+    if unused:
         why = "too few values, or are constant, or follow exactly from other columns"
         yield info("unused_auxiliary", f"Left out, as auxiliaries that have {why}: {listed(unused)}.")
 

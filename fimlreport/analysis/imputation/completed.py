@@ -83,7 +83,8 @@ class Imputations:
         used = 0
         for variable in model.categories:
             lacking = np.flatnonzero(np.isnan(variable.values))
-            columns[variable.name] = np.repeat(variable.values.T, len(wide), axis=0)
+            as_read = panel.auxiliary.get(variable.name, variable)  # the model may have merged some of its levels
+            columns[variable.name] = np.repeat(as_read.values.T, len(wide), axis=0)
             columns[variable.name][:, lacking] = draws.categories[:, used : used + len(lacking)]
             used += len(lacking)
         y = wide[..., :q]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -52,15 +53,30 @@ def pool_each_slot(model: ImputationModel, batches: Iterable[Batch]) -> PooledRo
     """Every term of `slot_rows`, among all who are due."""
     design, panel = visit_design(model.study), model.panel
     estimates, variances, df = [], [], np.inf
-    for fits, y in with_regressions(design, batches):
-        by_slot = list(zip(fits, np.moveaxis(y, 2, 0), model.fitted, strict=False))
+    batches = iter(batches)
+    first = next(batches)
+    for fits, y in with_regressions(design, chain([first], batches)):
+        by_slot = list(zip(fits, np.moveaxis(y, 2, 0), model.analysable, strict=False))
         results = np.concatenate([_analyse(fit, values, fitted) for fit, values, fitted in by_slot], axis=2)
         estimates.append(results[0])
         variances.append(results[1])
         df = np.minimum(df, np.concatenate([fit.df for fit in fits]))
     rows = slot_rows(design)
-    pooled = pool_estimable(np.concatenate(estimates), np.concatenate(variances), df, panel)
+    lost = _made_up(design, first) if model.unfounded.any() else np.False_
+    pooled = pool_estimable(np.where(lost, np.nan, np.concatenate(estimates)), np.concatenate(variances), df, panel)
     return PooledRows(rows.labels, pooled, len(panel.y), rows.observed(panel, panel.seen))
+
+
+def _made_up(design: Design, batch: Batch) -> Mask:
+    """(rows,): the terms that only imputed values of a predictor identify, as when nobody has it and the outcome."""
+    panel, (whole, _) = design.panel, next(with_regressions(design, [batch]))
+    lost = np.zeros((len(whole), len(whole[0].weights)), bool)
+    for name in (name for name in panel.lacking if name in batch.columns):
+        y = np.where(panel.seen & ~panel.lacking[name][:, None], batch.y[:1], np.nan)
+        for slot, fit in enumerate(next(with_regressions(design, [replace(batch, y=y)]))[0]):
+            if fit.basis.shape[1] < whole[slot].basis.shape[1]:
+                lost[slot] |= np.isnan(fit.weights).any(axis=1) | ~fit.rows.any()
+    return lost.ravel()
 
 
 def _analyse(fit: Regression, values: Array, fitted: bool) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 
 from fimlreport.analysis.fiml import Fiml
 from fimlreport.analysis.joint import JointModel
+from fimlreport.analysis.overlap import SMALL_SHARE, beyond_seen
 from fimlreport.analysis.widening import as_numbers, fit_widened, fitted_slots, usable_auxiliaries, wide_values
 from fimlreport.data.auxiliaries import at_visit
 from fimlreport.data.design import Design, code_terms
@@ -59,17 +60,31 @@ class ImputationModel:
         return np.asarray(self.start.used.any(axis=0))
 
     @cached_property
+    def _beyond_seen(self) -> Mask:
+        """(n, slots): cells at a level of one of the association's columns at which nobody has the slot."""
+        beyond = np.zeros(self.y.shape, bool)
+        for variable in _clinical_columns(self.panel).values():
+            beyond |= beyond_seen(variable, self.start.used, self.study.x.shape[1])
+        return beyond
+
+    @cached_property
+    def analysable(self) -> Mask:
+        """(slots,): those that are fitted, unless so many go unfilled that the rest would not stand for everyone."""
+        due = self.design.pad_slots(self.panel.due.astype(float)) > 0
+        return np.asarray(self.fitted & ((self._beyond_seen & due).sum(axis=0) <= SMALL_SHARE * due.sum(axis=0)))
+
+    @cached_property
     def unfounded(self) -> Mask:
         """(n, slots): missing cells whose mean the data do not identify. They are never filled in."""
         q, panel = len(self.panel.slots), self.panel
-        unfounded = ~fitted_slots(self.start, slice(q, q + self.design.given))[self.start.group]
+        unfounded = ~fitted_slots(self.start, slice(q, q + self.design.given))[self.start.group] | self._beyond_seen
         drawn = [each for each in self.categories if each.name in panel.predictors]
-        # Only the study's own predictors count: a level of another column is no part of any estimand.
+        # The study's own predictors. `_beyond_seen` has dealt with the other features.
         own = tuple(column for column in self.design.columns if {*column.term} <= {*panel.predictors, panel.spec.time})
         design = replace(self.design, columns=own)
         seen = self.start.used & panel.having(each.name for each in drawn)[:, None]
         problem = self.start.solution.problem
-        if self.categories:
+        if self.categories or len(own) < len(self.design.columns):
             problem = standardise(np.where(seen, 0.0, np.nan)[None], design.x[None], design.ties)
         if not problem.kept.all():
             ties = (
@@ -146,11 +161,17 @@ def imputation_model(fiml: Fiml) -> ImputationModel:
     categories = _categories(panel, [*(each for each in incomplete if each.name not in baselines), *others.values()])
     drawn = [each.name for each in categories]
     given = tuple(each.name for each in incomplete if each.name not in drawn)
-    further = as_numbers(each for name, each in others.items() if name not in drawn)
+    # As a feature, a level that some slot lacks loses its coefficient there. As a slot, it would upset every draw.
+    apart = [
+        name
+        for name, each in _clinical_columns(panel).items()
+        if not np.isnan(each.values).any() and beyond_seen(each, panel.seen, study.x.shape[1]).any()
+    ]
+    outside = {name: each for name, each in others.items() if name in (*drawn, *apart)}
+    further = as_numbers(each for name, each in others.items() if name not in outside)
 
-    design = study.freed(given) if given or categories else study
-    if categories:
-        outside = {name: each for name, each in others.items() if name in drawn}
+    design = study.freed(given) if given or categories or outside else study
+    if categories or outside:
         # The chains draw one unstructured covariance, so that is the one to start from.
         spec = panel.spec.model_copy(update={"covariance": ("unstructured",), "covariance_by": None})
         more = replace(panel, variables=panel.variables | outside, dataset=replace(panel.dataset, spec=spec))

@@ -57,7 +57,8 @@ def model_text(mi: MultipleImputation) -> str:
         ),
         10,
     )
-    given = [name for name in panel.predictors if name not in model.given and name not in drawn]
+    features = dict.fromkeys((*panel.predictors, *(name for column in model.design.columns for name in column.term)))
+    given = [name for name in features if name not in (*model.given, *drawn, panel.spec.time)]
     text = f"a joint normal model of {normal}" + f", given {listed([*given, *drawn], 10)}" * bool(given or drawn)
     return text + f", chained with a logistic model of {listed(drawn)} on all the other columns" * bool(drawn)
 

@@ -1,0 +1,40 @@
+"""What a further column can say about a slot: nothing about a level at which nobody has that slot.
+
+The slope on such a level is not identified, and a model that holds it can give the missing values any mean.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fimlreport.data.variables import Variable
+from fimlreport.engine.arrays import Mask
+
+SMALL_SHARE = 0.05  # of the participants: so few at such levels can move an estimate little
+
+
+def beyond_seen(variable: Variable, seen: Mask, least: int) -> Mask:
+    """(n, q): the participant's level is one that nobody has along with the slot, of which `seen` (n, q) tells.
+
+    A number counts as levels only where all who have the slot share one value of it. A slot that no more than `least`
+    have along with the column shows nothing either way.
+    """
+    values = variable.values[:, 0]
+    known, beyond = ~np.isnan(values), np.zeros(seen.shape, bool)
+    for slot, rows in enumerate(seen.T & known):
+        own = values[rows]
+        if len(own) > least and (variable.levels or own.min() == own.max()):
+            beyond[:, slot] = known & ~np.isin(values, own)
+    return beyond
+
+
+def within_seen(variable: Variable, seen: Mask, least: int) -> Variable | None:
+    """The column with any such level merged into the commonest other one; None if that leaves it constant."""
+    beyond = beyond_seen(variable, seen, least).any(axis=1)
+    if not beyond.any():
+        return variable
+    values = variable.values[:, 0]
+    kept, counts = np.unique(values[~beyond & ~np.isnan(values)], return_counts=True)
+    if len(kept) < 2:
+        return None
+    return replace(variable, values=np.where(beyond, kept[counts.argmax()], values)[:, None])
