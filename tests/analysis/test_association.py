@@ -101,3 +101,19 @@ def test_the_section_shows_hazard_ratios_and_no_id():
     assert "Hazard ratio" in text
     assert "could not be finished" not in text
     assert "P00" not in text
+
+
+def test_the_section_leads_with_the_assays_ratio_by_both_methods():
+    table = clinical_table()
+    text = " ".join(repr(study(table, f"died ~ {RIGHT}").imputation()).split())
+    assert "the odds ratio for one unit of y2, in the model of died, is" in text
+    assert f"The {table.y2.count()} complete cases give {np.exp(PEERS['died'](table).params.y2):.2f}" in text
+
+
+@pytest.mark.parametrize("private", [False, True])
+def test_a_level_with_one_participant_is_shown_only_in_private(private):
+    table = clinical_table().assign(site=lambda t: np.where(t.index == 0, "C", np.where(t.age > 50, "A", "B")))
+    blocks = study(table, "score ~ y1 + site", include_participants=private).imputation().blocks()
+    terms = {term for block in blocks if hasattr(block, "data") and "term" in block.data for term in block.data.term}
+    assert "site[B]" in terms
+    assert ("site[C]" in terms) == private

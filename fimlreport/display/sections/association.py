@@ -1,14 +1,18 @@
 """The clinical outcome on the assays, by complete cases and by imputation."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, cast
 
 import numpy as np
+import pandas as pd
 
 from fimlreport.analysis.session import Analysis
+from fimlreport.data.clinical import Clinical
+from fimlreport.data.panel import Panel
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Heading, Notes, Paragraph, Table, table
 from fimlreport.display.effects import Cells
+from fimlreport.notes import counted, listed
 
 MODELS = {"gaussian": "linear regression", "binomial": "logistic regression", "cox": "Cox regression"}
 MEASURES = {"gaussian": "Coefficient", "binomial": "Odds ratio", "cox": "Hazard ratio"}
@@ -18,11 +22,49 @@ def _ratio(row: Any) -> str:
     return words.with_interval(row.ratio, row.ratio * min(row.se, 0.5), row.ratio_ci_low, row.ratio_ci_high)
 
 
+def _lone_terms(panel: Panel, clinical: Clinical, terms: Iterable[str]) -> list[str]:
+    """Those that set one participant, alone at a level among the complete cases, against the rest."""
+    complete, lone = ~np.isnan(sum(each.values[:, 0] for each in clinical.variables.values())), set()
+    for name, each in clinical.variables.items() if not panel.spec.include_participants else ():
+        for place, level in enumerate(levels := each.levels or ()):
+            if np.count_nonzero(each.values[complete] == place) == 1:
+                lone |= {f"{name}[{other}]" for other in ([level] if place else levels)}
+    return [term for term in dict.fromkeys(terms) if term in lone or not lone.isdisjoint(term.split(":"))]
+
+
+def _shown_rows(panel: Panel, clinical: Clinical, rows: pd.DataFrame) -> pd.DataFrame:
+    return rows[~rows["term"].isin(["Intercept", *_lone_terms(panel, clinical, rows["term"])])]
+
+
+def association_answer(analysis: Analysis) -> str:
+    """For the summary: the clearest of the assays' terms, by the fullest method that has it and by complete cases."""
+    panel, clinical, result = analysis.panel, analysis.panel.clinical, analysis.association
+    if clinical is None or result is None:
+        return ""
+    rows = _shown_rows(panel, clinical, result.estimates)
+    assays = [name for name, each in clinical.variables.items() if each.name.rsplit("@", 1)[0] in panel.outcomes]
+    rows = rows[rows["term"].isin(assays)] if rows["term"].isin(assays).any() else rows
+    if not len(known := rows.dropna(subset="estimate")):
+        return f"The data give no estimate of the association with {clinical.label}. The warnings say why."
+    fullest = known[known["method"] == known["method"].iloc[-1]]
+    lead: Any = next(fullest.nsmallest(1, "p_value").itertuples())
+    text = words.estimate_text if clinical.family == "gaussian" else _ratio
+    variable = clinical.variables.get(lead.term)
+    term = f"one unit of {words.scaled_name(lead.term, variable.transform)}" if variable else lead.term
+    answer = (
+        f"By {words.method_name(lead.method, True)}, the {MEASURES[clinical.family].lower()} for {term}, in the"
+        f" model of {clinical.label}, is {text(lead)}, with {words.p_phrase(lead.p_value)}."
+    )
+    for other in known[(known["term"] == lead.term) & (known["method"] != lead.method)].itertuples():
+        answer += f" The {counted(cast(int, other.n), 'complete case')} give {text(other)}."
+    return answer + f" That is the clearest of {len(fullest)} such terms." * (len(fullest) > 1)
+
+
 def association_table(analysis: Analysis) -> Table | None:
     panel, clinical, result = analysis.panel, analysis.panel.clinical, analysis.association
     if clinical is None or result is None:
         return None
-    rows = result.estimates[result.estimates["term"] != "Intercept"]
+    rows = _shown_rows(panel, clinical, result.estimates)
     rows = rows.iloc[np.argsort(rows["term"].factorize()[0], kind="stable")]
     measure = MEASURES[clinical.family]
     cells: Cells = {
@@ -47,12 +89,18 @@ def association(analysis: Analysis) -> Iterator[Block]:
         return
     yield Heading(f"Association with {clinical.label}")
     held = "the event and the cumulative hazard" if clinical.family == "cox" else "the response"
+    yield Paragraph(association_answer(analysis))
     yield Paragraph(
         "Complete cases are those with every column of this model."
         + f" The imputation model holds {held}, so imputed values carry their relation to it." * analysis.imputed
         + " An association does not show a cause."
     )
     yield Notes(result.notes)
+    if lone := _lone_terms(analysis.panel, clinical, result.estimates["term"]):
+        yield Paragraph(
+            f"Not shown, because a level has only one participant, whose response it would reveal: {listed(lone)}."
+            " estimates.csv has every term."
+        )
     yield shown
     if len(rows := shown.data.dropna(subset="estimate")):
         from fimlreport.display.figures.forest import forest
