@@ -1,16 +1,20 @@
 """A screen: a study with one joint model for each of many features."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
+from fimlreport.analysis.reuse import AFTER_READING
 from fimlreport.analysis.screening.chunks import Workers
 from fimlreport.analysis.screening.keys import check_keys
 from fimlreport.analysis.screening.session import CURVE, Screening
+from fimlreport.analysis.session import Analysis
 from fimlreport.api.described import Described
 from fimlreport.api.study import Study
 from fimlreport.api.views import View
+from fimlreport.data.assembly import assemble
 from fimlreport.data.feature_panel import assemble_features
 from fimlreport.data.loading import load
 from fimlreport.display.blocks import Block
@@ -80,10 +84,16 @@ class Screen(Described):
             "incomplete_predictors": "drop",
             **dict.fromkeys(("screen", "moderate", "feature_map")),
         }
-        return Study(**keys | changes | ({} if self._frame is None else {"data": self._frame}))
+        keys |= {} if self._frame is None else {"data": self._frame}
+        if not changes.keys() <= AFTER_READING - {"sensitivity", "weighting", "scenarios"}:  # those name columns
+            return Study(**keys | changes)
+        study = object.__new__(Study)  # the tables are read already, and may take minutes to read again
+        Described.__init__(study, **keys | changes)
+        study.analysis = Analysis(assemble(replace(self.screening.panel.dataset, spec=study.spec)))
+        return study
 
     def _view(self, section: Callable[[Screening], Iterable[Block]]) -> View:
-        return View(self.screening, section)  # type: ignore[arg-type]
+        return View(self.screening, lambda _: section(self.screening.shown))  # type: ignore[arg-type]
 
     def summary(self) -> View:
         return self._view(summary.summary)

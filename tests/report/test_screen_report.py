@@ -117,3 +117,53 @@ def test_a_later_run_clears_away_tables_that_are_not_its_own(tmp_path):
     (tmp_path / "presence.csv").write_text("the user's own")
     folder.publish({"estimates.csv": b"second"})
     assert {file.name for file in tmp_path.glob("*.csv")} == {"estimates.csv", "hits.edited.csv", "presence.csv"}
+
+
+def downloads(screen):
+    """Every table that the page shows or offers."""
+    blocks = [block for name in SECTIONS for block in getattr(screen, name)().blocks()]
+    blocks += [inner for block in blocks for inner in getattr(block, "blocks", ())]
+    return [block.data for block in blocks if isinstance(getattr(block, "data", None), pd.DataFrame)]
+
+
+@pytest.mark.parametrize("private", [False, True])
+def test_a_level_with_one_participant_is_shown_only_in_private(private):
+    table = screen_table().assign(arm=lambda t: t.arm.mask(t.index == 0, "odd"))
+    screen = Screen(table, **keys(include_participants=private))
+    effects = [each for each in downloads(screen) if {"term", "estimate"} <= {*each}]
+    assert {*pd.concat(effects).dropna(subset="estimate").term} == {"arm[drug]", *["arm[odd]"] * private}
+    assert ("odd (0 of 1)" in repr(screen.one_group_only())) == private
+    (levels,) = (each for each in downloads(screen) if "participants" in each and "level" in each)
+    assert levels.not_detected[levels.level == "odd"].notna().all() == private
+    assert ("neither shown nor counted" in repr(screen.summary())) != private
+    assert screen.estimates.query("term == 'arm[odd]'").estimate.notna().any()
+
+
+def test_a_lone_reference_leaves_no_test_to_show():
+    screen = Screen(screen_table().assign(arm=["control"] + ["drug"] * 39), **keys())
+    text = " ".join(" ".join(repr(getattr(screen, name)()) for name in SECTIONS).split())
+    assert "no test to show" in text
+    assert "could not be finished" not in text
+
+
+@pytest.mark.parametrize("loading", [0, -0.3])
+def test_the_summary_says_when_most_features_move_one_way(loading):
+    table = screen_table(300, layers=["protein"], changed=0)
+    table.loc[table.arm == "drug", table.columns[3:]] += loading
+    text = " ".join(repr(Screen(table, **keys(["protein"])).summary()).split())
+    assert ("arm[drug] below zero" in text) == bool(loading)
+
+
+def test_one_layer_is_not_said_to_borrow():
+    screen = Screen(screen_table(layers=["protein"]), **keys(["protein"]))
+    text = " ".join(f"{screen.compare()} {screen.methods()}".split())
+    assert "nothing to borrow from" in text
+    assert "covariance among its values" not in text
+
+
+def test_a_feature_opens_without_reading_the_files_again(tmp_path):
+    screen_table().to_csv(file := tmp_path / "data.csv", index=False)
+    screen = Screen(file, **keys())
+    read_again = screen.feature("G3", explain_by=["arm"]).fit().estimates
+    file.unlink()
+    pd.testing.assert_frame_equal(screen.feature("G3").fit().estimates, read_again)

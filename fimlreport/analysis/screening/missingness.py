@@ -27,6 +27,7 @@ class Grouped:
     due: Index  # (q, G) participants
     run: Index  # (q, G)
     detected: Index  # (F, q, G)
+    participants: Index  # (layers, G) with a sample that was run
 
 
 class Detection:
@@ -112,7 +113,9 @@ class Detection:
         parts = [(~np.isnan(values[part])).swapaxes(0, 1).astype(np.float32) @ weights for part in split(values)]
         detected = np.concatenate(parts, axis=1).swapaxes(0, 1).astype(np.intp)
         levels = variable.levels or tuple(f"{code:g}" for code in codes)
-        return Grouped(levels, member.sum(axis=1), (member & self.run[..., None]).sum(axis=1), detected)
+        run = member & self.run[..., None]
+        participants = run.reshape(len(self.features.layers), -1, *run.shape[1:]).any(axis=1).sum(axis=1)
+        return Grouped(levels, member.sum(axis=1), run.sum(axis=1), detected, participants)
 
     @cached_property
     def by_group(self) -> pd.DataFrame:
@@ -135,11 +138,10 @@ class Detection:
             due, run, found = (self.by_layer(each.T) for each in (grouped.due, grouped.run, grouped.detected.sum(0)))
             lost = 1 - found / np.where(run > 0, run * self.features.present.sum(axis=0), np.nan)
             for place, layer in enumerate(self.features.layers):
-                rows += [
-                    (name, layer, level, int(run[at, place]), int(due[at, place] - run[at, place]), lost[at, place])
-                    for at, level in enumerate(grouped.levels)
-                ]
-        return pd.DataFrame(rows, columns=["column", "layer", "level", "run", "not_run", "not_detected"])
+                counts = grouped.participants[place], run[:, place].astype(int), (due - run)[:, place].astype(int)
+                rows += [(name, layer, *each) for each in zip(grouped.levels, *counts, lost[:, place], strict=True)]
+        columns = ["column", "layer", "level", "participants", "run", "not_run", "not_detected"]
+        return pd.DataFrame(rows, columns=columns)
 
     @cached_property
     def sample_shares(self) -> Array:

@@ -3,13 +3,18 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from fimlreport.analysis.screening import statuses
+from fimlreport.analysis.screening.hits import FAMILY
+from fimlreport.data.panel import slot_name
 from fimlreport.engine.moderation import FEWEST
 from fimlreport.notes import Note, counted, info, listed, warning
 
 if TYPE_CHECKING:
     from fimlreport.analysis.screening.session import Screening
 
+MANY_FEATURES, ONE_SIDED = 200, 2 / 3  # effects, and the share of them with one sign that earns a note
 STATUS_NOTES = {
     statuses.FAILED: "no joint model reached a regular maximum, so FIML has no estimates",
     statuses.NOTHING: "FIML can estimate no effect of interest: the values are too few, constant, or in one group only",
@@ -35,9 +40,27 @@ def screen_notes(screening: "Screening") -> Iterator[Note]:
             )
         if screening.spec.moderate and not any(prior.df for prior in screening.grid("fiml").priors):
             yield info("not_moderated", f"Variances were not moderated, which takes {FEWEST} features or more.")
+    yield from _one_sided(screening)
     if screening.panel.focus is None and not screening.panel.visits:
         yield warning(
             "no_focus", "The study has no predictor, so each test only asks whether a feature's mean is zero."
+        )
+
+
+def _one_sided(screening: "Screening") -> Iterator[Note]:
+    """Samples that differ in loading move every feature the same way, and a screen does not normalise."""
+    if screening.panel.focus is None:
+        return
+    tested = screening.effects.dropna(subset="estimate")
+    signs = (tested["estimate"] > 0).groupby([tested[key] for key in FAMILY], sort=False).agg(["mean", "size"])
+    signs = signs.assign(share=np.maximum(signs["mean"], 1 - signs["mean"])).reset_index()
+    signs = signs[(signs["size"] >= MANY_FEATURES) & (signs["share"] > ONE_SIDED)]
+    for row in signs.nlargest(1, "share").to_dict("records"):
+        yield info(
+            "one_sided",
+            f"In {slot_name(row['layer'], row['time'], screening.spec.time)}, {row['share']:.0%} of the features have"
+            f" an effect of {row['term']} {'above' if row['mean'] > 0.5 else 'below'} zero. A difference in loading or"
+            " batch would do that, and would give false hits. Check that the samples are normalised.",
         )
 
 

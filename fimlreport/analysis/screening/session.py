@@ -19,6 +19,7 @@ from fimlreport.analysis.screening.plan import Arrays, make_plan
 from fimlreport.analysis.screening.remarks import screen_notes
 from fimlreport.analysis.screening.statuses import statuses
 from fimlreport.analysis.screening.tables import Grid, long_table, moderate, observed_counts, row_layers
+from fimlreport.analysis.screening.withholding import shown
 from fimlreport.data.collinearity import drop_redundant
 from fimlreport.data.design import model_design
 from fimlreport.data.feature_panel import FeaturePanel
@@ -153,6 +154,17 @@ class Screening:
     def hits(self) -> pd.DataFrame:
         found = self.effects[self.effects["hit"]].drop(columns="hit")
         return found.sort_values("p_value", kind="stable", ignore_index=True)
+
+    @cached_property
+    def one_group(self) -> pd.DataFrame:
+        """The tests of presence for features that one of the two levels lacks, each with its `term`."""
+        presence, focus = self.detection.presence, self.panel.focus
+        alone = presence[presence["only_in"] != ""]
+        return alone.assign(term=[f"{focus.name}[{level}]" for level in alone["level"]] if focus else "")
+
+    @cached_property
+    def shown(self) -> "Screening":
+        return shown(self)
 
     @cached_property
     def tally(self) -> pd.DataFrame:

@@ -16,7 +16,6 @@ from fimlreport.display.sections.screen.phrases import (
     counter,
     family_name,
     feature_name,
-    one_group,
     place,
     small,
     strongest,
@@ -54,7 +53,7 @@ def top_features(screening: Screening) -> Iterator[Block]:
 
 
 def one_group_only(screening: Screening) -> Iterator[Block]:
-    if not len(alone := one_group(screening)):
+    if not len(alone := screening.one_group):
         return
     firm = int((alone["q_value"] < screening.level).sum())
     yield Paragraph(
@@ -73,9 +72,8 @@ def one_group_only(screening: Screening) -> Iterator[Block]:
         "p, presence": lambda row: small(row.p_value),
         "q, presence": lambda row: small(row.q_value),
     }
-    if screening.curves and (focus := screening.panel.focus):
+    if screening.curves:
         keys, curve = ["feature", *FAMILY], screening.effects
-        alone = alone.assign(term=focus.name + "[" + alone["level"] + "]")
         alone = alone.merge(curve[[*keys, "detection_curve_q_value"]], "left", keys)
         alone = alone.sort_values(["p_value", "detection_curve_q_value"], kind="stable")
         cells["q, detection curve"] = lambda row: small(row.detection_curve_q_value)
@@ -95,10 +93,15 @@ def comparison(screening: Screening) -> Iterator[Block]:
 
     tally = screening.tally.assign(both=lambda each: each["hits"] - each["gained"])
     yield Paragraph(
-        "Complete cases are, for each feature, the participants who have all of its values. Available cases use every"
-        " value, one layer or visit at a time. FIML also borrows from the feature's other layers and visits."
-        + " The detection curve takes a value that was not detected as a sign that it was low."
-        * bool(screening.curves)
+        (
+            "Each feature has one value for each participant, so complete cases, available cases and FIML all use those"
+            " who have it, and there is nothing to borrow from."
+            if len(screening.panel.slots) == 1
+            else "Complete cases are, for each feature, the participants who have all of its values. Available cases"
+            " use every value, one layer or visit at a time. FIML also borrows from the feature's other layers and"
+            " visits."
+        )
+        + " The detection curve takes a value that was not detected as a sign that it was low." * bool(screening.curves)
     )
     cells: Cells = {"": lambda row: family_name(screening, row)}
     yield table("Hits by each method.", tally, cells | {words.method_name(m): counter(m) for m in screening.compared})

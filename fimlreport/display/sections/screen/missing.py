@@ -79,9 +79,10 @@ def _by_group(screening: Screening) -> Iterator[Block]:
     cells = {"Column": lambda row: row.column, "Layer": lambda row: row.layer, "Level": lambda row: row.level}
     cells |= {"Samples run": counter("run"), "Not run": counter("not_run")}
     cells["Values not detected"] = lambda row: words.percent(row.not_detected)
-    yield folded_if_long(
-        "Samples by group", table("Samples and values at each level.", detection.by_level, cells, 3), 24
-    )
+    levels = detection.by_level
+    if not screening.spec.include_participants:  # one sample's share is a participant's own
+        levels = levels.assign(not_detected=levels["not_detected"].mask(levels["participants"] == 1))
+    yield folded_if_long("Samples by group", table("Samples and values at each level.", levels, cells, 3), 24)
 
 
 def _by_sample(screening: Screening) -> Iterator[Block]:

@@ -4,8 +4,6 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import pandas as pd
-
 from fimlreport.analysis.rows import focus_terms
 from fimlreport.analysis.screening.session import Screening
 from fimlreport.data.features import MAIN
@@ -14,12 +12,13 @@ from fimlreport.display.blocks import Table, table
 from fimlreport.notes import listed
 
 Cells = dict[str, Callable[[Any], str]]
+LEADING_NOTES = ("low_values_missing", "one_sided")  # no warnings, and still in the summary
 
 
 def small(p: float) -> str:
     """A screen ranks by p- and q-values far under 0.001, so they keep their size."""
-    if math.isnan(p) or p >= 0.001:
-        return words.p_value(p)
+    if math.isnan(p) or p >= 0.00095:
+        return words.p_value(max(p, 0.001))
     return "<1e−300" if p < 1e-300 else f"{p:.0e}".replace("e-0", "e-").replace("-", "−")
 
 
@@ -88,8 +87,3 @@ def tally_table(screening: Screening) -> Table:
 
 def counter(name: str) -> Callable[[Any], str]:
     return lambda row: words.count(getattr(row, name))
-
-
-def one_group(screening: Screening) -> pd.DataFrame:
-    presence = screening.detection.presence
-    return presence[presence["only_in"] != ""]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fimlreport.analysis.screening.session import Screening
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cards, Notes, Paragraph
-from fimlreport.display.sections.screen.phrases import one_group, strongest, subject, tally_table
+from fimlreport.display.sections.screen.phrases import LEADING_NOTES, strongest, subject, tally_table
 from fimlreport.notes import counted, listed
 
 
@@ -30,7 +30,7 @@ def summary(screening: Screening) -> Iterator[Block]:
     if len(hits):
         yield Paragraph(_firmness(screening), "What would overturn it?")
     yield tally_table(screening)
-    yield Notes([note for note in screening.notes if note.level == "warning" or note.code == "low_values_missing"])
+    yield Notes([note for note in screening.notes if note.level == "warning" or note.code in LEADING_NOTES])
 
 
 def brief(screening: Screening) -> Iterator[Block]:
@@ -49,12 +49,14 @@ def _finding(screening: Screening) -> str:
         text += (
             f" there {'is' if len(hits) == 1 else 'are'} {len(hits):,}, led by {listed(hits['feature'].unique()[:3])}."
         )
+    elif not screening.tally["tested"].any():
+        text += " there is no test to show. The warnings say why."
     else:
         text += " there is none, which does not show that no feature has an effect."
     if "q_value" in joint and len(screening.panel.slots) > 1:
         found = counted(int((joint["q_value"] < screening.level).sum()), "feature")
         text += f" FIML's joint test, over all of a feature's values at once, finds {found}."
-    if len(alone := one_group(screening)):
+    if len(alone := screening.one_group):
         text += f" Seen in one group only, and listed apart: {counted(alone['feature'].nunique(), 'feature')}"
         text += f" ({hits['one_group_only'].sum():,} of the hits)." if hits["one_group_only"].any() else "."
     return text

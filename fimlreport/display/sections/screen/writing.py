@@ -9,7 +9,7 @@ from fimlreport.display.blocks import Block, Folded, Listing, Notes, Paragraph, 
 from fimlreport.display.references import REFERENCES
 from fimlreport.display.sections.methods import STANDARD_ERRORS, shareable
 from fimlreport.display.sections.participants import account, columns_used
-from fimlreport.display.sections.screen.phrases import Cells, counter, subject
+from fimlreport.display.sections.screen.phrases import LEADING_NOTES, Cells, counter, subject
 from fimlreport.notes import counted, listed
 
 CITED = {
@@ -38,7 +38,7 @@ def who_is_analysed(screening: Screening) -> Iterator[Block]:
         counts = statuses.groupby(["layers", "status"]).size().rename("features").reset_index()
         cells: Cells = {"Layers": lambda row: row.layers, "Joint model": lambda row: row.status}
         yield table("Every feature, accounted for.", counts, cells | {"Features": counter("features")}, 2)
-    yield Notes([note for note in screening.notes if note.level == "info" and note.code != "low_values_missing"])
+    yield Notes([note for note in screening.notes if note.level == "info" and note.code not in LEADING_NOTES])
     readings = [Paragraph("; ".join(each.readings), f"{each.name}:") for each in panel.dataset.tables if each.readings]
     yield Folded("How the tables and columns were read", [*readings, columns_used(panel)])
 
@@ -96,9 +96,14 @@ def _sentences(screening: Screening) -> Iterator[str]:
     yield (
         f"We tested the {subject(screening)} on {counted(len(screening.statuses), 'feature')} ({layers})"
         f"{f' at {len(panel.visits)} visits' * bool(panel.visits)}, in {panel.analysed.sum():,} of"
-        f" {counted(panel.participants_read, 'participant')}{f', with the terms {terms}' * bool(terms)}."
+        f" {counted(panel.participants_read, 'participant')}{f', with {terms} in the model' * bool(terms)}."
     )
-    if "fiml" in screening.methods:
+    if screening.plan.alone:
+        yield (
+            "Each feature had its own linear regression among the participants who have it, which assumes that values"
+            " are missing at random given the predictors (Little and Rubin 2019)."
+        )
+    elif "fiml" in screening.methods:
         yield (
             f"Each feature had its own normal regression, with {words.structure_text(spec.structures[0])} covariance"
             f" among its values, fitted by full-information {'restricted ' * (spec.likelihood == 'reml')}maximum"
