@@ -60,7 +60,8 @@ def run(cell: Cell, seed: int) -> pd.DataFrame:
     estimators = {method: estimator_of(method, simulator) for method in cell.methods}
     done = simulator.run(estimators, cell.replicates, int.from_bytes(f"{seed} {cell.group} {cell.name}".encode()))
     residual_df = (1 - done.lost[:, -1]).sum() - simulator.design.x.shape[1]
-    return done.performance().groupby("method", sort=False).tail(1).assign(residual_df=residual_df)
+    truth = None if cell.truth is None else np.full_like(simulator.truth, cell.truth)
+    return done.performance(truth).groupby("method", sort=False).tail(1).assign(residual_df=residual_df)
 
 
 def print_tables(results: pd.DataFrame) -> None:

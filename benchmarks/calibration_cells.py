@@ -15,6 +15,7 @@ class Cell:
     methods: tuple[str, ...] = PEERS
     analysis: dict[str, Any] = field(default_factory=dict)  # study keys
     replicates: int = 4000
+    truth: float | None = None  # where the missing values depart from those that were drawn
 
 
 def sized(n: int, effect: float | None) -> dict[str, Any]:
@@ -81,7 +82,12 @@ CELLS = [
 ]
 
 # These methods run one study at a time, through `Study`.
-IMPUTING, TREATED = {"imputation": {"m": 20}}, {"where": {"arm": "treated"}}
+IMPUTING = {"imputation": {"m": 20}}
+# The arms differ at the last visit only, so all three reference-based methods take a leaver's effect as zero.
+LATE = visits(100, 0.3, 2, effect=[0, 0.65]) | {"missing": [{"kind": "dropout", "share": 0.3, "strength": 0}]}
+SHIFTED = {"sensitivity": {"delta": [0.5], "where": {"arm": "treated"}}}
+REFERENCE = IMPUTING | {"sensitivity": {"reference": "control"}}
+SELECTED = {"sensitivity": {"log_odds": [1.5 / (1 + 0.65**2 / 4) ** 0.5]}}  # the mechanism's own slope
 CELLS += [
     Cell(SLOW, "20 people, 40% missing", layers(20, 0.4), ("fiml", "mi"), IMPUTING, **FEW),
     Cell(
@@ -95,4 +101,7 @@ CELLS += [
         ("fiml", "half_limit", "censored"),
         **FEW,
     ),
+    Cell(SLOW, "100 people, treated leavers 0.5 higher", LATE, ("fiml", "delta"), SHIFTED, 2000, 0.65 + 0.3 * 0.5),
+    Cell(SLOW, "100 people, high values lost", layers(100, 0.4, kind="not_at_random"), ("fiml", "selection"), SELECTED, **FEW),
+    Cell(SLOW, "100 people, leavers lose the effect", LATE, ("fiml", "jump_to_reference", "copy_reference", "copy_increments"), REFERENCE, 2000, 0.65 * 0.7),
 ]

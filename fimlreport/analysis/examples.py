@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from fimlreport.engine.arrays import Array, Mask
+from fimlreport.analysis.simulation.mechanisms import Dropout, Lost, happens, lose
+from fimlreport.analysis.simulation.population import Population
+from fimlreport.engine.arrays import Array
 
 
 @dataclass(frozen=True)
@@ -20,10 +22,6 @@ def _cells(values: Array) -> list[float | None]:
     return [None if np.isnan(value) else round(value, 3) for value in values.tolist()]
 
 
-def _happens(rng: np.random.Generator, log_odds: Array) -> Mask:
-    return np.asarray(rng.random(log_odds.shape) < 1 / (1 + np.exp(-log_odds)))
-
-
 def layers(seed: int = 3) -> Example:
     """Protein fails more often where RNA is low, so the complete cases understate the variant's effect."""
     rng, n = np.random.default_rng(seed), 300
@@ -32,10 +30,8 @@ def layers(seed: int = 3) -> Example:
     means = (
         np.array([8, 6, 4, 0]) + np.outer(variant, [0.7, 0.5, 0.3, 0]) + np.outer(age - 55, [0.01, 0.02, 0.01, 0.02])
     )
-    y = means + rng.normal(size=(n, 4)) @ np.linalg.cholesky(correlation).T
-    y[_happens(rng, -0.6 - 1.6 * (y[:, 0] - 8.3)), 1] = np.nan
-    y[_happens(rng, -2 + 1.8 * (batch == 2)), 2] = np.nan
-    y[_happens(rng, np.full(n, -2.2)), 3] = np.nan
+    losses = (Lost([1], -0.6 + 1.6 * 8.3, given=0, slope=-1.6), Lost([2], -2 + 1.8 * (batch == 2)), Lost([3], -2.2))
+    y = lose(Population(means, correlation).draw(1, rng), losses, rng)[0]
     outcomes = ["rna", "protein", "metabolite", "methylation"]
     columns = {
         "id": [f"SIM{number:03}" for number in range(1, n + 1)],
@@ -59,13 +55,10 @@ def longitudinal(seed: int = 5) -> Example:
     rng, n, weeks = np.random.default_rng(seed), 240, np.array([0, 4, 8, 12, 24])
     drug, age, site = np.arange(n) % 2 == 1, rng.normal(58, 10, n).round(), rng.integers(0, 3, n)
     covariance = (0.45 + 0.55 * 0.9 ** np.abs(weeks[:, None] - weeks)) * np.outer(1 + weeks / 80, 1 + weeks / 80)
-    y = 6 + 0.015 * (age[:, None] - 58) + np.outer(drug, [0, -0.25, -0.45, -0.6, -0.7]) + 0.01 * weeks
-    y = y + rng.normal(size=y.shape) @ np.linalg.cholesky(covariance).T
-    seen, staying, last = np.ones(y.shape, bool), np.ones(n, bool), y[:, 0]
-    for visit in range(1, len(weeks)):
-        staying &= ~_happens(rng, -2.5 + 1.2 * (last - 6))
-        seen[:, visit] = staying & ~_happens(rng, -2.8 + 1.2 * (site == 2))
-        last = np.where(seen[:, visit], y[:, visit], last)
+    means = 6 + 0.015 * (age[:, None] - 58) + np.outer(drug, [0, -0.25, -0.45, -0.6, -0.7]) + 0.01 * weeks
+    leaving = Dropout(len(weeks), -2.5 - 1.2 * 6, slope=1.2, gaps=-2.8 + 1.2 * (site == 2))
+    y = lose(Population(means, covariance).draw(1, rng), [leaving], rng)[0]
+    seen = ~np.isnan(y)
     who, when = np.nonzero(seen)
     columns = {
         "id": [f"SIM{number + 1:03}" for number in who],
@@ -100,7 +93,7 @@ def screen(seed: int = 11) -> Example:
         y = rng.normal(level, 2, (genes, 1)) + size * np.outer(effect, disease) + noise
         has = rng.random(genes) < (0.7 if layer == "protein" else 1)
         if layer == "protein":
-            y[_happens(rng, 1.6 * (19.8 + 0.8 * (batch == 2) - y))] = np.nan
+            y[happens(rng, 1.6 * (19.8 + 0.8 * (batch == 2) - y))] = np.nan
         tables[layer] = {"gene": [f"GENE{number + 1:04}" for number in np.flatnonzero(has)]}
         tables[layer] |= {ids[who]: _cells(y[has, who]) for who in np.flatnonzero(rng.random(n) < run)}
     columns = {
