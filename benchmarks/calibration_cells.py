@@ -102,6 +102,21 @@ CELLS += [
         **FEW,
     ),
     Cell(SLOW, "100 people, treated leavers 0.5 higher", LATE, ("fiml", "delta"), SHIFTED, 2000, 0.65 + 0.3 * 0.5),
-    Cell(SLOW, "100 people, high values lost", layers(100, 0.4, kind="not_at_random"), ("fiml", "selection"), SELECTED, **FEW),
-    Cell(SLOW, "100 people, leavers lose the effect", LATE, ("fiml", "jump_to_reference", "copy_reference", "copy_increments"), REFERENCE, 2000, 0.65 * 0.7),
+    Cell(
+        SLOW,
+        "100 people, high values lost",
+        layers(100, 0.4, kind="not_at_random"),
+        ("fiml", "selection"),
+        SELECTED,
+        **FEW,
+    ),
+    Cell(
+        SLOW,
+        "100 people, leavers lose the effect",
+        LATE,
+        ("fiml", "jump_to_reference", "copy_reference", "copy_increments"),
+        REFERENCE,
+        2000,
+        0.65 * 0.7,
+    ),
 ]

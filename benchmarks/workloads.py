@@ -3,6 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from fimlreport.analysis.simulation.mechanisms import Dropout, Lost, lose
+from fimlreport.analysis.simulation.population import Population
+
 SHAPES = {"small": (500, 6), "medium": (5_000, 20), "wide": (3_000, 50), "tall": (200_000, 8)}
 PREDICTORS = ["genotype", "age", "sex"]
 
@@ -16,13 +19,13 @@ def layers(participants: int, outcomes: int, seed: int = 0) -> pd.DataFrame:
         "sex": rng.binomial(1, 0.5, participants).astype(float),
     }
     loadings = 0.6 * rng.standard_normal((outcomes, 3))
-    residuals = rng.multivariate_normal(np.zeros(outcomes), loadings @ loadings.T + np.eye(outcomes), participants)
-    odds = np.exp(0.6 * residuals[:, 0] / residuals[:, 0].std() + 0.2 * table["genotype"] - 1.6)
-    predictors = np.column_stack(list(table.values()))
-    for place, residual in enumerate(residuals.T):
-        lost = (rng.random(participants) < odds / (1 + odds)) & (place > 0)
-        table[f"y{place + 1}"] = np.where(lost, np.nan, predictors @ rng.normal(0, 0.3, 3) + residual)
-    return pd.DataFrame(table)
+    means = np.column_stack(list(table.values())) @ rng.normal(0, 0.3, (3, outcomes))
+    covariance = loadings @ loadings.T + np.eye(outcomes)
+    slope = 0.6 / np.sqrt(covariance[0, 0])
+    log_odds = 0.2 * table["genotype"] - 1.6 - slope * means[:, 0]
+    losses = (Lost([slot], log_odds, given=0, slope=slope) for slot in range(1, outcomes))
+    y = lose(Population(means, covariance).draw(1, rng), losses, rng)[0]
+    return pd.DataFrame(table | {f"y{place + 1}": values for place, values in enumerate(y.T)})
 
 
 def visits(participants: int, count: int, seed: int = 0) -> pd.DataFrame:
@@ -30,11 +33,10 @@ def visits(participants: int, count: int, seed: int = 0) -> pd.DataFrame:
     rng, times = np.random.default_rng(seed), np.arange(count)
     drug, age = rng.random(participants) < 0.5, rng.normal(55, 10, participants)
     covariance = 0.4 + 0.6 * 0.7 ** np.abs(times[:, None] - times)
-    residuals = rng.multivariate_normal(np.zeros(count), covariance, participants)
-    leaves = rng.random(residuals.shape) < 0.04 * np.exp(0.5 * np.roll(residuals, 1, axis=1))
-    missed = np.logical_or.accumulate(leaves & (times > 0), axis=1) | (rng.random(residuals.shape) < 0.1)
-    who, when = np.nonzero(~missed)
-    y = residuals[who, when] + 0.02 * age[who] - 0.5 * drug[who] * when / count
+    means = 0.02 * age[:, None] - 0.5 * np.outer(drug, times) / count
+    values = lose(Population(means, covariance).draw(1, rng), [Dropout(count, -3.7, slope=0.5, gaps=-2.2)], rng)[0]
+    who, when = np.nonzero(~np.isnan(values))
+    y = values[who, when]
     return pd.DataFrame(
         {"id": who, "visit": when, "arm": np.where(drug[who], "drug", "control"), "age": age[who], "y": y}
     )

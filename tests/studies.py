@@ -2,17 +2,21 @@
 
 import numpy as np
 import pandas as pd
+from scipy.special import logit
 
 from fimlreport.analysis.examples import EXAMPLES
+from fimlreport.analysis.simulation.mechanisms import happens
+from fimlreport.analysis.simulation.population import Population
 
 
 def layers_table(n=80, outcomes=3, missing=0.25, seed=0):
     """id, arm, age and y1... Every outcome but y1 goes missing at random, more often where y1 is high."""
     rng = np.random.default_rng(seed)
     drug, age = np.arange(n) % 2, rng.normal(50, 10, n).round()
-    noise = 0.8 * rng.normal(size=(n, 1)) + 0.6 * rng.normal(size=(n, outcomes))
-    y = 5 + 0.5 * drug[:, None] + 0.02 * age[:, None] + noise
-    y[:, 1:][rng.random((n, outcomes - 1)) < missing * (1 + 0.7 * np.sign(noise[:, :1]))] = np.nan
+    means = np.tile(5 + 0.5 * drug[:, None] + 0.02 * age[:, None], outcomes)
+    y = Population(means, 0.6**2 * np.eye(outcomes), shared=0.8).draw(1, rng)[0]
+    chance = np.minimum(missing * (1 + 0.7 * np.sign(y - means)[:, :1]), 1)
+    y[:, 1:][happens(rng, np.tile(logit(chance), outcomes - 1))] = np.nan
     table = {"id": [f"P{i:04}" for i in range(n)], "arm": np.where(drug, "drug", "control"), "age": age}
     return pd.DataFrame(table | {f"y{j + 1}": y[:, j] for j in range(outcomes)})
 

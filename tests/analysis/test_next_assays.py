@@ -13,7 +13,9 @@ LOSS = [{"kind": "at_random", "share": 0.5, "strength": 2}]
 
 
 def protein_se(table):
-    return row(Study(table, outcomes=["rna", "protein"], predictors="arm").fit().estimates, "protein", "arm[treated]").se
+    return row(
+        Study(table, outcomes=["rna", "protein"], predictors="arm").fit().estimates, "protein", "arm[treated]"
+    ).se
 
 
 def filled(table, whole, assays):

@@ -27,7 +27,9 @@ def seconds_per_fit(model: JointModel) -> float:
     (_, n, q), (_, rows, p), pairs = solution.y.shape, solution.problem.data.x.shape, solution.point.pairs.count
     coefficients = solution.point.beta.shape[1]
     work = 150 * n * (q + p) + rows * (600 * q + 60 * q * q + pairs**2 + (q * coefficients) ** 2 / 4) + pairs**3 / 4
-    return 1e-9 * float(1e5 + work) * (1 if solution.structure.is_entries else 2) * (3 if model.rejected else 1)
+    # Where few have a pair of slots, fits take more steps, and some go on to a ridge prior.
+    scarcity = min((q + p) / solution.together[solution.together > 0].min(), 0.6)
+    return 1e-9 * float((1e5 + work) * (1 + 35 * scarcity**2)) * (1 if solution.structure.is_entries else 2)
 
 
 def affordable(seconds_each: float, most: int) -> int:

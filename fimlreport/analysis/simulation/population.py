@@ -21,12 +21,16 @@ class Population:
     covariances: Array  # (q, q), or (groups, q, q) with `group`
     group: Index | None = None  # (n,)
     errors: str = "normal"
+    shared: float = 0  # the SD of a normal intercept for each participant, beyond `covariances`
 
     def draw(self, size: int, rng: np.random.Generator) -> Array:
         """(size, n, q)."""
+        means = (
+            self.means + self.shared * rng.standard_normal((size, len(self.means), 1)) if self.shared else self.means
+        )
         noise, roots = ERRORS[self.errors](rng, (size, *self.means.shape)), np.linalg.cholesky(self.covariances)
         if roots.ndim == 2 or len(roots) == 1:
-            return np.asarray(self.means + noise @ roots.mT)
+            return np.asarray(means + noise @ roots.mT)
         for place, root in enumerate(roots):
             noise[:, self.group == place] = noise[:, self.group == place] @ root.T
-        return self.means + noise
+        return means + noise

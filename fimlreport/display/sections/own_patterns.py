@@ -49,7 +49,9 @@ def own_patterns(analysis: Analysis) -> Iterator[Block]:
         " values are the same, so power is too, and no method can tell the two cases apart.",
         "And if values are not missing at random?",
     )
-    yield _table(panel, departed, "Under that departure from missing at random.")
+    lucky = departed["bias"].abs().to_numpy() < plain["bias"].abs().to_numpy() - BEYOND_CHANCE * plain["bias_mcse"]
+    remark = " Where a bias is smaller than above, two errors happen to cancel." * bool(lucky.any())
+    yield _table(panel, departed, f"Under that departure from missing at random.{remark}")
     if several:
         parts = [
             _table(panel, found.table[found.table["assumption"] == name], text, key_cells(panel, found.table))
@@ -75,7 +77,7 @@ def _verdict(panel: Panel, found: OwnPerformance, rows: pd.DataFrame, best: str)
     if short[best]:
         text = f"No. With {name}, the {held}, so take this study's interval as too narrow."
     else:
-        text = f"Yes. With {name}, the {held}, which is no less than chance allows."
+        text = f"Yes, within the simulation's error. With {name}, the {held}."
     if others := [each for each in rows.index[short] if each != best]:
         shares = (f"{words.method_name(each, True)} ({words.percent(rows['coverage'][each])})" for each in others)
         text += f" Coverage falls short with {listed(shares)}."
@@ -84,7 +86,7 @@ def _verdict(panel: Panel, found: OwnPerformance, rows: pd.DataFrame, best: str)
 
 def _table(panel: Panel, rows: pd.DataFrame, caption: str, keys: Cells | None = None) -> Table:
     def share(value: float, error: float) -> str:
-        return words.NOTHING if pd.isna(value) else f"{value:.1%} ± {100 * error:.1f}"
+        return words.NOTHING if pd.isna(value) else f"{value:.1%} ±\N{NO-BREAK SPACE}{100 * error:.1f}"
 
     cells: Cells = (keys or {}) | {"Method": lambda row: words.method_name(row.method)}
     count = len(cells)
@@ -92,7 +94,7 @@ def _table(panel: Panel, rows: pd.DataFrame, caption: str, keys: Cells | None = 
         "Bias": lambda row: (
             words.NOT_ESTIMABLE
             if pd.isna(row.bias_mcse)
-            else f"{words.number(row.bias, row.sd / 3)} ± {words.number(row.bias_mcse, row.sd / 3)}"
+            else f"{words.number(row.bias, row.sd / 3)} ±\N{NO-BREAK SPACE}{words.number(row.bias_mcse, row.sd / 3)}"
         ),
         "Coverage": lambda row: share(row.coverage, row.coverage_mcse),
         "Power": lambda row: share(row.power, row.power_mcse),

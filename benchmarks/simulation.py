@@ -1,0 +1,69 @@
+"""CPU seconds of simulated fits beside lavaan, and of the sections that simulate or look ahead.
+
+python -m benchmarks.simulation
+"""
+
+import time
+from pathlib import Path
+
+import pandas as pd
+
+from benchmarks import workloads
+from benchmarks.timing import cpu_seconds, print_header, print_row, run_r, scratch
+from fimlreport import Plan, Simulator, Study
+from fimlreport.analysis.examples import EXAMPLES
+from fimlreport.analysis.simulation.fitted import seconds_per_fit
+
+LAYERS = {"outcomes": "y*", "predictors": workloads.PREDICTORS}
+VISITS = {"id": "id", "time": "visit", "outcomes": "y", "predictors": ["arm", "age"]}
+
+
+def beside_lavaan() -> None:
+    table = workloads.layers(200, 4)
+    simulator = Simulator.like(Study(table, **LAYERS))
+    ours = cpu_seconds(lambda: simulator.performance(1000, "fiml"))
+    with scratch() as folder:
+        table.to_csv(Path(folder, "table.csv"), index=False)
+        lavaan = run_r("layers.R", "lavaan", Path(folder, "table.csv"))
+    print_header("200 by 4, with 3 predictors", "1,000 studies drawn and fitted", "10 lavaan fits")
+    print_row("", ours, lavaan and 10 * float(lavaan[0]))
+
+
+def sections() -> None:
+    studies = {
+        f"demo {name}": (pd.DataFrame(EXAMPLES[name]().columns), EXAMPLES[name]().keys) for name in list(EXAMPLES)[:2]
+    }
+    for shape in ((60, 8), (500, 6), (1000, 10), (20_000, 4), (5000, 20), (200_000, 8)):
+        studies["{:,} by {} layers".format(*shape)] = workloads.layers(*shape), LAYERS
+    studies["800 by 8 visits"] = workloads.visits(800, 8), VISITS
+    print_header("study", "replicates", "budgeted", "own patterns", "budgeted", "what to measure next")
+    for name, (table, keys) in studies.items():
+        proof, seconds = Study(table, **keys).analysis.proof, []
+        each = seconds_per_fit(proof.target.model)
+        for section in ("own_patterns", "next_assays"):
+            start = time.process_time()
+            found = getattr(proof, section)
+            seconds.append("left out" if hasattr(found, "reason") else time.process_time() - start)
+        replicates = getattr(proof.own_patterns, "replicates", None)
+        print_row(name, replicates, each * (replicates or 100), seconds[0], proof._chooser.seconds, seconds[1])
+
+
+def plans() -> None:
+    print_header("plan", "participants", "power (%)", "simulated", "Monte Carlo error")
+    for keys in (
+        {"effect": 1.2, "visits": 3, "correlation": 0.5, "dropout": 0.3},
+        {"effect": 0.5, "visits": 4, "correlation": 0.6, "decay": 0.8, "dropout": 0.3},
+        {"effect": 0.8, "visits": 6, "correlation": 0.8, "dropout": 0.5},
+        {"effect": 1.0, "correlation": 0.8, "subset": 0.3},
+        {"effect": 0.4, "correlation": 0.7, "subset": 0.25, "power": 0.9},
+    ):
+        plan = Plan(**keys, replicates=10_000)
+        powers = (plan.power, plan.simulated["power"], plan.simulated["power_mcse"])
+        flags = " ".join(f"--{key} {value}" for key, value in keys.items())
+        print_row(f"`{flags}`", plan.participants, *(f"{100 * power:.1f}" for power in powers))
+
+
+if __name__ == "__main__":
+    for part in (beside_lavaan, sections, plans):
+        part()
+        print()
