@@ -159,8 +159,8 @@ class Fiml:
     @cached_property
     def notes(self) -> tuple[Note, ...]:
         model, notes = self.joint, list(self._predictor_notes())
-        if isinstance(wide := model.design, Widened):
-            notes += unused_notes(model, wide) if self.auxiliary else ()
+        notes += unused_notes(model, model.design) if self.auxiliary else ()
+        if isinstance(model.design, Widened):
             model = Narrowed.of(model)
         notes += fallback_notes(model, "The model with auxiliaries" if self.auxiliary else "The joint model")
         support = support_notes(model, self.estimates)
