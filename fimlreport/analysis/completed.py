@@ -56,6 +56,8 @@ def regressions(design: Design, usable: Mask | None = None) -> list[Regression]:
         basis, triangle = orthonormalise(design.matrix(slot)[rows], 1e-9)
         along, spanned = np.linalg.solve(triangle.T, stacked[:, slot].T).T, basis.any(axis=0)
         size = np.abs(stacked[:, slot]) @ np.abs(np.linalg.inv(triangle))
+        # A dependent column's loadings on the others carry rounding, even those that should be zero.
+        size += 1e-5 * size[:, spanned].sum(axis=1, keepdims=True) * np.abs(np.triu(triangle, 1)).sum(axis=0)
         identified = (np.abs(along) <= 1e-7 * size)[:, ~spanned].all(axis=1) & along.any(axis=1)
         found.append(
             Regression(rows, np.where(identified[:, None], along @ basis.T, np.nan), basis[:, spanned], is_mean)
