@@ -8,7 +8,9 @@ from dataclasses import replace
 import numpy as np
 
 from fimlreport.data.variables import Variable
-from fimlreport.engine.arrays import Mask
+from fimlreport.engine.arrays import Array, Mask
+from fimlreport.engine.linalg import generalised_inverse
+from fimlreport.engine.posterior import standardiser
 
 SMALL_SHARE = 0.05  # of the participants: so few at such levels can move an estimate little
 
@@ -38,3 +40,19 @@ def within_seen(variable: Variable, seen: Mask, least: int) -> Variable | None:
     if len(kept) < 2:
         return None
     return replace(variable, values=np.where(beyond, kept[counts.argmax()], values)[:, None])
+
+
+def aliased(x: Array, columns: Array, seen: Mask) -> bool:
+    """Whether `columns` (n, k) follow from the features x among those who have some slot, and not among everyone.
+
+    Treatment received is such a column, if all who stopped it lack the outcome.
+    """
+    known = ~np.isnan(columns).any(axis=1)
+    whole = np.column_stack([x, columns])[known]
+    whole = whole @ standardiser(whole)
+
+    def added(rows: Array) -> int:
+        return int(generalised_inverse(rows.T @ rows, np.array(1e-10 * len(rows)))[1][x.shape[1] :].sum())
+
+    everyone = added(whole)
+    return any(added(whole[rows]) < everyone for rows in seen[known].T if rows.sum() > 2 * whole.shape[1])

@@ -8,7 +8,7 @@ import numpy as np
 
 from fimlreport.analysis.binning import indicators
 from fimlreport.analysis.joint import JointModel, fit_joint
-from fimlreport.analysis.overlap import SMALL_SHARE, beyond_seen, within_seen
+from fimlreport.analysis.overlap import SMALL_SHARE, aliased, beyond_seen, within_seen
 from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel
 from fimlreport.data.schedule import baseline_slots
@@ -30,7 +30,13 @@ def usable_auxiliaries(design: Design) -> list[Variable]:
     panel = design.panel
     least = min(design.x.shape[1] + len(panel.slots) + len(panel.auxiliary), len(panel.y) // 2)
     enough = (each for each in panel.auxiliary.values() if np.count_nonzero(~np.isnan(each.values)) > least)
-    return list(filter(None, (within_seen(each, panel.seen, design.x.shape[1]) for each in enough)))
+    merged = filter(None, (within_seen(each, panel.seen, design.x.shape[1]) for each in enough))
+    return [each for each in merged if not is_aliased(design, each)]
+
+
+def is_aliased(design: Design, variable: Variable) -> bool:
+    columns = list(as_numbers([variable]).values())
+    return bool(columns) and aliased(design.x, np.column_stack(columns), design.panel.seen)
 
 
 def wide_values(panel: Panel, predictors: tuple[str, ...], further: dict[str, Array]) -> Array:
@@ -70,7 +76,7 @@ def unused_notes(model: JointModel, design: Design) -> Iterator[Note]:
         elif not used:
             unused.append(name)
     if unused:
-        why = "too few values, or are constant, or follow exactly from other columns"
+        why = "too few values, or are constant, or follow exactly from other columns among those with an outcome"
         yield info("unused_auxiliary", f"Left out, as auxiliaries that have {why}: {listed(unused)}.")
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fimlreport import Study
-from tests.studies import layers_table, row
+from tests.studies import layers_table, row, visits_table
 
 
 def table(n=200):
@@ -71,3 +71,30 @@ def test_imputed_predictors_do_not_make_up_an_effect(predictor, term):
 def test_a_predictor_that_nobody_has_with_the_outcome_has_no_effect_on_it():
     estimates = compared(table().assign(age=lambda t: t.age.where(t.y2.isna())), predictors=["arm", "age"]).estimates
     assert np.isnan(row(estimates, "y2", "age", method="mi").estimate)
+
+
+def test_an_auxiliary_that_equals_the_arm_among_those_with_the_outcome_is_left_out():
+    data = table().assign(treated=lambda t: (t.arm == "drug") * (t.y2.notna() | (t.site == "A")) * 1)
+    keys = {"methods": ["fiml_auxiliary", "mi"]}
+    found, without = compared(data, auxiliary=["treated", "age"], **keys), compared(data, auxiliary="age", **keys)
+    np.testing.assert_allclose(found.estimates.se, without.estimates.se)
+    assert any("treated" in note.message for note in found.notes)
+
+
+def test_nobody_jumps_to_a_reference_mean_that_the_data_do_not_show():
+    data = visits_table(120, 3, 0.3).assign(arm=lambda t: t.arm.mask(t.id.str[-1].isin(["1", "2", "3"]), "other"))
+    keys = {"id": "id", "time": "visit", "outcomes": "y", "sensitivity": {"reference": "other"}}
+    estimates = compared(
+        data[(data.arm != "other") | (data.visit != "V3")], methods=["copy_reference"], **keys
+    ).estimates
+    assert np.isfinite(row(estimates, "y", "arm[drug]", "V3", "fiml").estimate)
+    assert np.isfinite(row(estimates, "y", "arm[drug]", "V2", "copy_reference").estimate)
+    assert np.isnan(row(estimates, "y", "arm[drug]", "V3", "copy_reference").estimate)
+
+
+def test_a_covariate_keeps_its_effect_where_one_arm_lacks_the_outcome():
+    for seed in range(12):  # rounding differs from sample to sample
+        data = layers_table(seed=seed).assign(y3=lambda t: t.y3.where(t.arm == "drug"))
+        estimates = Study(data, outcomes="y*", predictors=["arm", "age"]).impute(2).estimates
+        assert np.isfinite(row(estimates, "y3", "age").estimate)
+        assert np.isnan(row(estimates, "y3", "arm[drug]").estimate)

@@ -31,14 +31,14 @@ class Leavers:
         return self.model.design.panel
 
     @cached_property
-    def _in_reference(self) -> Mask:
+    def in_reference(self) -> Mask:
         assert self.panel.focus is not None
         return np.asarray(self.panel.focus.values[:, 0] == reference_value(self.panel))
 
     @cached_property
     def rows(self) -> Index:
         gone = np.tile(~self.panel.still_in, len(self.panel.outcomes)) & self.panel.due
-        return np.flatnonzero(gone.any(axis=1) & ~self._in_reference)
+        return np.flatnonzero(gone.any(axis=1) & ~self.in_reference)
 
     @cached_property
     def _gone(self) -> Mask:
@@ -98,7 +98,7 @@ class Leavers:
         groups, back = self.model.group[self.rows], np.argsort(order)
         by_arm = panel.focus is not None and panel.spec.covariance_by == panel.focus.name
         for group in np.unique(groups):
-            copied, who = self.model.group[self._in_reference][0] if by_arm else group, groups == group
+            copied, who = self.model.group[self.in_reference][0] if by_arm else group, groups == group
             factor, new = (cholesky(covariance[:, g][:, order][:, :, order])[0] for g in (group, copied))
             y, before, centre = (each[:, who][..., order] for each in (values[:, self.rows], expected, assumed))
             z = np.where(after[who], (y - before) @ np.linalg.inv(factor).mT, (y - centre) @ np.linalg.inv(new).mT)

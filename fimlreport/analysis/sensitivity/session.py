@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,8 +16,9 @@ from fimlreport.analysis.sensitivity.curves import anchored
 from fimlreport.analysis.sensitivity.delta import DeltaAdjustment, chosen, on_study_grid
 from fimlreport.analysis.sensitivity.jackknife import ByJackknife
 from fimlreport.analysis.sensitivity.reference import ByImputation
+from fimlreport.data.panel import slot_name
 from fimlreport.data.shifts import options_of
-from fimlreport.notes import Note, info
+from fimlreport.notes import Note, info, listed
 from fimlreport.results.estimates import KEYS, MethodResult
 from fimlreport.results.sensitivity import CurveResult, Curves
 
@@ -68,13 +70,29 @@ class SensitivityAnalyses:
         lost = pd.MultiIndex.from_frame(table[KEYS]).isin(
             pd.MultiIndex.from_frame(anchor.loc[anchor["estimate"].isna(), KEYS])
         )
+        unknown = self._without_reference(method)
+        lost |= pd.MultiIndex.from_frame(table[KEYS[:2]]).isin(unknown) if unknown else False
         table.loc[lost, table.columns.difference(COUNTS)] = np.nan
-        return MethodResult(table, tuple(self._reference_notes()), self.reference.facts)
+        return MethodResult(table, tuple(self._reference_notes(method)), self.reference.facts)
 
-    def _reference_notes(self) -> Iterator[Note]:
+    def _without_reference(self, method: str) -> list[tuple[str, str]]:
+        """The slots at which someone would copy a mean of the reference arm that the data do not identify."""
+        panel, leavers, anchor = self.analysis.panel, self.reference.leavers, self.delta.anchor
+        doubtful = set(anchor.loc[anchor["estimate"].isna(), KEYS[:2]].itertuples(index=False, name=None))
+        unknown = ~panel.seen[leavers.in_reference].any(axis=0) & panel.seen.any(axis=0)
+        unknown = (unknown & np.array([slot in doubtful for slot in panel.slots])).reshape(len(panel.outcomes), -1)
+        if method != "jump_to_reference":  # the others measure a leaver against that arm at earlier visits too
+            unknown[:, 1:] |= np.logical_or.accumulate(unknown.any(axis=0))[:-1]
+        return list(compress(panel.slots, (unknown & ~panel.still_in[leavers.rows].all(axis=0)).ravel()))
+
+    def _reference_notes(self, method: str) -> Iterator[Note]:
         if not len(self.reference.leavers.rows):
             why = "Nobody outside the reference arm drops out"
             yield info("no_leavers", f"{why}, so the reference-based methods assume no more than missing at random.")
+        if slots := self._without_reference(method):
+            where = listed(slot_name(*slot, self.analysis.panel.spec.time) for slot in slots)
+            why = "needs a mean of the reference arm that the data do not show"
+            yield info("no_reference_mean", f"{method} gives no estimate for {where}: it {why}.")
         if self.analysis.panel.clinical:
             yield info("reference_association", "The reference-based methods are not applied to the association.")
 
