@@ -21,7 +21,7 @@ class BootstrapView(View):
     def estimates(self) -> pd.DataFrame:
         """The `focus` effects, with the bootstrap's standard error and percentile interval."""
         if isinstance(found := self._analysis.proof.bootstrap, LeftOut):
-            raise InputError(f"There is no bootstrap: {found.reason or 'no resamples were asked for'}.")
+            raise InputError(f"There is no bootstrap: {found.reason or 'give a number of resamples'}.")
         return found.table
 
 

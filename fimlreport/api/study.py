@@ -2,7 +2,6 @@
 
 from typing import Any, Self
 
-from fimlreport.analysis.bootstrap import USUAL
 from fimlreport.analysis.session import Analysis
 from fimlreport.api.described import Described
 from fimlreport.api.imputed import ImputedView
@@ -111,14 +110,14 @@ class Study(Described):
         """Which missing assays, if rerun, would narrow the `focus` interval most."""
         return MeasureNextView(self.analysis, next_assays)
 
-    def bootstrap(self, resamples: int = USUAL) -> BootstrapView:
-        """Intervals from resampling whole participants, beside the model's."""
+    def bootstrap(self, resamples: int | None = None) -> BootstrapView:
+        """Intervals from resampling whole participants. With no `resamples`, only where residuals call for them."""
         options = self.spec.keys().get("simulation", {}) | {"bootstrap": resamples}
-        return BootstrapView(self.replace(simulation=options).analysis, bootstrap)
+        return BootstrapView((self if resamples is None else self.replace(simulation=options)).analysis, bootstrap)
 
     def checks(self) -> ChecksView:
         """Whether the data can support the model."""
-        return ChecksView(self.analysis, model_checks, bootstrap)
+        return ChecksView(self.analysis, model_checks)
 
     def summary(self) -> View:
         return View(self.analysis, summary)

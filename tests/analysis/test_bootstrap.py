@@ -17,7 +17,7 @@ def test_it_agrees_with_the_sandwich_and_finds_too_narrow_an_interval():
     table = layers_table(600, 2).query("arm == 'control' or index < 150")
     table.loc[table.arm == "drug", ["y1", "y2"]] *= 4
     study = Study(table, outcomes=["y1", "y2"], predictors="arm")
-    view, robust = study.bootstrap(), study.replace(standard_errors="sandwich").fit().estimates
+    view, robust = study.bootstrap(1000), study.replace(standard_errors="sandwich").fit().estimates
     assert view.estimates.bootstrap_se[1] == pytest.approx(row(robust, "y2", "arm[drug]").se, rel=0.08)
     assert view.estimates.disagrees.all()
     assert "may be too narrow" in " ".join(repr(view).split())
@@ -25,7 +25,7 @@ def test_it_agrees_with_the_sandwich_and_finds_too_narrow_an_interval():
 
 def test_a_report_runs_it_only_where_residuals_are_far_from_normal():
     model = {"outcomes": ["a", "b"], "missing": [{"kind": "at_random", "share": 0.3}]}
-    assert "Bootstrap" not in repr(Simulator(**model).study().checks())
+    assert "Bootstrap" not in repr(Simulator(**model).study().bootstrap())
     skewed = Simulator(**model, errors="skewed").study()
-    assert "None is clearly wider" in " ".join(repr(skewed.checks()).split())
-    assert "Bootstrap" not in repr(skewed.replace(simulation={"bootstrap": 0}).checks())
+    assert "None is clearly wider" in " ".join(repr(skewed.bootstrap()).split())
+    assert "Bootstrap" not in repr(skewed.replace(simulation={"bootstrap": 0}).bootstrap())

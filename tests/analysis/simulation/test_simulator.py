@@ -133,7 +133,7 @@ def test_other_keys_work_or_are_left_out_with_a_reason(keys, said):
     table["gappy"] = table.age.where(table.index % 9 > 0)
     base = {"outcomes": ["y1", "y2", "y3"], "predictors": "arm", "simulation": {"replicates": 30, "bootstrap": 30}}
     study = Study(table, **base | keys)
-    text = " ".join(f"{study.own_patterns()} {study.measure_next()} {study.checks()}".split())
+    text = " ".join(f"{study.own_patterns()} {study.measure_next()} {study.bootstrap()}".split())
     assert said in text
     assert "could not be finished" not in text
 
