@@ -1,5 +1,8 @@
 """Carry results over to a study that differs in a few keys. A key that is named nowhere here touches everything."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -41,6 +44,20 @@ def derived(earlier: Analysis, spec: Spec) -> Analysis | None:
     if all(np.array_equal(old, new, equal_nan=True) for old, new in pairs):
         _carry(earlier, analysis, changed)
     return analysis
+
+
+@contextmanager
+def postponing(analysis: Analysis, method: str) -> Iterator[Analysis]:
+    """The same analysis as though `method` did not apply. What is worked out on it is kept in `analysis`."""
+    if "results" in vars(analysis):
+        yield analysis
+        return
+    part = copy(analysis)  # it shares the fit and the methods' results
+    for bound in ("sensitivity", "shown"):
+        vars(part).pop(bound, None)
+    vars(part)["methods"] = tuple(name for name in analysis.methods if name != method)
+    yield part
+    vars(analysis).update({name: vars(part)[name] for name in (*RESULT_IGNORES, "fullest", "mi") if name in vars(part)})
 
 
 def _carry(earlier: Analysis, analysis: Analysis, changed: set[str]) -> None:

@@ -1,5 +1,6 @@
 """A study's scenarios, side by side."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import pandas as pd
@@ -7,13 +8,17 @@ import pandas as pd
 from fimlreport.analysis.scenarios import Analyse, scenario_analyses, scenario_estimates
 from fimlreport.analysis.session import Analysis
 from fimlreport.api.views import View
+from fimlreport.display.blocks import Block
 from fimlreport.display.sections.scenarios import side_by_side_scenarios
 
 
 class ScenariosView(View):
     def __init__(self, analysis: Analysis, analyse: Analyse) -> None:
-        super().__init__(analysis, lambda own: side_by_side_scenarios(own, self._analyses))
+        super().__init__(analysis, self._section)
         self._analyse = analyse
+
+    def _section(self, own: Analysis) -> Iterator[Block]:
+        return side_by_side_scenarios(own, {name: each.shown for name, each in self._analyses.items()})
 
     @cached_property
     def _analyses(self) -> dict[str, Analysis]:

@@ -50,7 +50,7 @@ class Choices:
             return self.levels(self.focus)
         if place[0] in ("missing", "data", "layers", "feature_map"):
             return None
-        if parents and key == "outcomes":
+        if parents and key in ("outcome", "outcomes"):
             return list(self.keys.get("outcomes", ()))
         return self.columns if many or key in ONE_COLUMN else None
 

@@ -13,7 +13,17 @@ from fimlreport.display.blocks import Paragraph
 from fimlreport.display.markup import NOTHING, to_html
 from fimlreport.errors import InputError, RunError
 from fimlreport.explorer.choices import Choices, Keys
-from fimlreport.explorer.pages import SCENARIOS, SENSITIVITY, SUMMARY, Progress, as_page, pages_of, run_methods
+from fimlreport.explorer.pages import (
+    SCENARIOS,
+    SENSITIVITY,
+    SUMMARY,
+    Page,
+    Progress,
+    as_needed,
+    as_page,
+    pages_of,
+    run_methods,
+)
 from fimlreport.explorer.slider import Drawn, draw
 from fimlreport.explorer.studies import Studies, Subject, identity, stamps
 
@@ -98,15 +108,19 @@ class Evaluator:
             study = self.studies.get(request.with_pins(study.spec.keys()))
         name = title, identity(study.spec, page.ignores), stamps(study.spec)
         if name not in self._pages:
-            if page.compares:
-                run_methods(study, self._progress)
-            self._progress(title, 0.85)
-            blocks = page.blocks(study)
-            if title == SCENARIOS and isinstance(study, Study):  # it would work out anew the results that are at hand
-                blocks = ScenariosView(study.analysis, self.studies.analysis).blocks()
-            self._pages[name] = as_page(blocks) or to_html(Paragraph(page.empty))
+            with as_needed(study, page) as needed:
+                self._pages[name] = self._content(needed, title, page)
             if len(self._pages) > KEPT_PAGES:
                 self._pages.popitem(last=False)
         self._pages.move_to_end(name)
-        drawn = draw(study.analysis, request.curve) if title == SENSITIVITY and isinstance(study, Study) else None
+        drawn = draw(study.analysis.shown, request.curve) if title == SENSITIVITY and isinstance(study, Study) else None
         return Rendered(title, self._pages[name], drawn)
+
+    def _content(self, study: Subject, title: str, page: Page) -> Markup:
+        if page.compares:
+            run_methods(study, self._progress)
+        self._progress(title, 0.85)
+        blocks = page.blocks(study)
+        if title == SCENARIOS and isinstance(study, Study):  # it would work out anew the results that are at hand
+            blocks = ScenariosView(study.analysis, self.studies.analysis).blocks()
+        return as_page(blocks) or to_html(Paragraph(page.empty))

@@ -23,6 +23,7 @@ FOLDS = {
     "Imputation": ("imputation", "association", "seed"),
     "Not missing at random": ("sensitivity",),
     "Detection limits and weighting": ("detection_limit", "upper_limit", "weighting"),
+    "Planning": ("simulation", "measure_next"),
     "Many features": ("screen", "moderate", "feature_map"),
 }
 LAST_FOLD = "Report and more"  # every other key, so that a new one needs no line here

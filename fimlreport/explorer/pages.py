@@ -1,11 +1,13 @@
 """The explorer's tabs. Each is a section of the report, made when it is looked at."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass
 
 from markupsafe import Markup
 
-from fimlreport.analysis.reuse import AFTER_ASSEMBLING, AFTER_IMPUTING, RESULT_IGNORES
+from fimlreport.analysis.reuse import AFTER_ASSEMBLING, AFTER_IMPUTING, RESULT_IGNORES, postponing
 from fimlreport.api.screen import Screen
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Heading
@@ -23,12 +25,13 @@ class Page:
     ignores: frozenset[str] = frozenset({"title", "scenarios"})  # keys that do not change it
     compares: bool = False  # it needs every method
     empty: str = "This section does not apply to the study."
+    selection: bool = False  # it shows the selection model, which takes longer than all other methods together
 
     def blocks(self, study: Subject) -> Iterator[Block]:
         """Each view after the first stands under its own name."""
         for place, name in enumerate(self.views):
             for count, block in enumerate(getattr(study, name)().blocks()):
-                yield from [Heading(name.capitalize())] * (place > 0 and count == 0)
+                yield from [Heading(name.replace("_", " ").capitalize())] * (place > 0 and count == 0)
                 yield block
 
 
@@ -40,9 +43,12 @@ STUDY_PAGES = {
     LIMITS: Page(("limits",), compares=True),
     "Comparison": Page(("compare", "weighting"), compares=True),
     "Imputation": Page(("imputation",), AFTER_IMPUTING - {"methods"}, True, "No imputation runs in this study."),
-    SENSITIVITY: Page(("sensitivity",), compares=True, empty="No value is missing, or 'methods' leaves these out."),
-    "Checks": Page(("checks",), RESULT_IGNORES["checks"]),
-    "Assumptions": Page(("assumptions", "methods"), frozenset(), compares=True),
+    SENSITIVITY: Page(
+        ("sensitivity",), compares=True, empty="No value is missing, or 'methods' leaves these out.", selection=True
+    ),
+    "Checks": Page(("checks",), RESULT_IGNORES["checks"] - {"simulation"}),
+    "Planning": Page(("own_patterns", "measure_next"), compares=True),
+    "Assumptions": Page(("assumptions", "methods"), frozenset(), compares=True, selection=True),
     SCENARIOS: Page(
         ("scenarios",),
         frozenset(),
@@ -65,6 +71,17 @@ def pages_of(study: Subject | None) -> dict[str, Page]:
         return SCREEN_PAGES
     has_limits = study is not None and study.panel.censored is not None
     return {title: page for title, page in STUDY_PAGES.items() if title != LIMITS or has_limits}
+
+
+@contextmanager
+def as_needed(study: Subject, page: Page) -> Iterator[Subject]:
+    """The study without the methods that the page does not show."""
+    if isinstance(study, Screen) or page.selection or "selection" in study.spec.methods:
+        yield study
+    else:
+        part = copy(study)
+        with postponing(study.analysis, "selection") as part.analysis:
+            yield part
 
 
 def run_methods(study: Subject, progress: Progress) -> None:

@@ -28,7 +28,7 @@ def test_every_key_has_a_control(table):
     explorer = open_everything(explore("trial.csv"))
     groups = {key: [] for key in Spec.model_fields if key != PINNED}
     groups["data"] = [key for key in Source.model_fields if key != "file"]
-    for key in ("imputation", "association", "sensitivity", "weighting"):
+    for key in ("imputation", "association", "sensitivity", "weighting", "simulation"):
         groups[key] = list(spec_schema()["$defs"][key.capitalize()]["properties"])
     for key, nested in groups.items():
         own = find(explorer.widget, f"key-{key}")

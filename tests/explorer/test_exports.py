@@ -1,5 +1,7 @@
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from IPython.core.error import UsageError
 from IPython.core.interactiveshell import InteractiveShell
@@ -79,6 +81,15 @@ def test_a_scenarios_ids_stay_out_of_the_report(table):
         page = "".join(map(to_html, view.blocks()))
         assert "100 ids, not shown" in page
         assert "P00" not in page
+
+
+def test_a_scenario_shows_no_estimate_that_is_one_participants_value(table):
+    table.loc[0, ["arm", "early"]] = "rare", 7.7777
+    view = Study(table, outcomes=["other"], predictors=["arm"], scenarios={"B": {"outcomes": ["early"]}}).scenarios()
+    shown = pd.concat(block.data for block in view.blocks() if getattr(block, "title", "") == "Scenarios side by side")
+    revealing = 7.7777 - table.early[table.arm == "control"].mean()
+    assert np.isclose(view.estimates.estimate, revealing).any()
+    assert not np.isclose(shown.estimate, revealing).any()
 
 
 def test_magics(table, capsys):

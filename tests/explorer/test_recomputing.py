@@ -11,6 +11,7 @@ import fimlreport.api.study
 from fimlreport import Study, explore
 from fimlreport.analysis.reuse import AFTER_READING
 from fimlreport.engine.stopping import stop_when
+from fimlreport.explorer.evaluation import Evaluator, Request
 from fimlreport.explorer.pages import STUDY_PAGES, as_page
 from fimlreport.explorer.studies import Studies
 from fimlreport.explorer.worker import Overtaken
@@ -33,6 +34,8 @@ CHANGES = {
     "sensitivity": {"at": 1.0},
     "weighting": {"truncate": 0.9},
     "imputation": {"m": 6},
+    "simulation": {"bootstrap": 200},
+    "measure_next": {"costs": {}},
     "seed": 9,
     "confidence": 0.8,
     "degrees_of_freedom": "normal",
@@ -72,6 +75,14 @@ def test_a_tab_is_untouched_by_the_keys_that_it_ignores(title, name):
     page, (frame, keys) = STUDY_PAGES[title], STUDIES[name]
     changed = Study(frame, **keys | {key: value for key, value in changes_for(keys).items() if key in page.ignores})
     assert as_page(page.blocks(changed)) == as_page(page.blocks(Study(frame, **keys)))
+
+
+@pytest.mark.parametrize("title", ["Summary", "Comparison", "Imputation"])
+def test_a_tab_that_does_not_wait_for_the_selection_model_is_the_reports(title):
+    outcome = Evaluator(trial(), lambda step, done: None).evaluate(Request(KEYS, dict, title, ""), None)
+    assert "selection" in outcome.study.analysis.methods
+    assert "selection" not in outcome.study.analysis._results
+    assert outcome.page.content == as_page(STUDY_PAGES[title].blocks(Study(trial(), **KEYS)))
 
 
 def counting(monkeypatch, module, name):
