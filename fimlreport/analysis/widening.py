@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -25,18 +26,23 @@ def as_numbers(variables: Iterable[Variable]) -> dict[str, Array]:
     return {name: values for each in present for name, values in indicators(each, each.values[:, 0], False).items()}
 
 
+def _having(panel: Panel) -> Mask:
+    """(n, q + k): who has each slot, and then each incomplete predictor. An auxiliary must overlap with them all."""
+    return np.column_stack([panel.seen, *(~lacking for lacking in panel.lacking.values())])
+
+
 def usable_auxiliaries(design: Design) -> list[Variable]:
     """One that has no more values than a regression on the rest has coefficients makes the likelihood unbounded."""
     panel = design.panel
     least = min(design.x.shape[1] + len(panel.slots) + len(panel.auxiliary), len(panel.y) // 2)
     enough = (each for each in panel.auxiliary.values() if np.count_nonzero(~np.isnan(each.values)) > least)
-    merged = filter(None, (within_seen(each, panel.seen, design.x.shape[1]) for each in enough))
-    return [each for each in merged if not is_aliased(design, each)]
+    merged = filter(None, (within_seen(each, _having(panel), design.x.shape[1]) for each in enough))
+    return [each for each in merged if not _is_aliased(design, each)]
 
 
-def is_aliased(design: Design, variable: Variable) -> bool:
+def _is_aliased(design: Design, variable: Variable) -> bool:
     columns = list(as_numbers([variable]).values())
-    return bool(columns) and aliased(design.x, np.column_stack(columns), design.panel.seen)
+    return bool(columns) and aliased(design.x, np.column_stack(columns), _having(design.panel))
 
 
 def wide_values(panel: Panel, predictors: tuple[str, ...], further: dict[str, Array]) -> Array:
@@ -64,8 +70,8 @@ def unused_notes(model: JointModel, design: Design) -> Iterator[Note]:
     usable, unused = {each.name: each for each in usable_auxiliaries(design)}, []
     for name, each in panel.auxiliary.items():
         used = each.name in usable and any(map(fitted.get, as_numbers([usable[each.name]])))
-        if (beyond := beyond_seen(each, panel.seen, design.x.shape[1])).any():
-            slots = listed((panel.slot_names[slot] for slot in np.flatnonzero(beyond.any(axis=0))), joiner="or")
+        if (beyond := beyond_seen(each, _having(panel), design.x.shape[1])).any():
+            slots = listed(compress((*panel.slot_names, *panel.lacking), beyond.sum(axis=0)), joiner="or")
             done = "Those levels are merged with the commonest other one" if used else "It is left out"
             count = int(beyond.any(axis=1).sum())
             yield (warning if count > SMALL_SHARE * len(beyond) else info)(

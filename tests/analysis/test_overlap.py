@@ -98,3 +98,23 @@ def test_a_covariate_keeps_its_effect_where_one_arm_lacks_the_outcome():
         estimates = Study(data, outcomes="y*", predictors=["arm", "age"]).impute(2).estimates
         assert np.isfinite(row(estimates, "y3", "age").estimate)
         assert np.isnan(row(estimates, "y3", "arm[drug]").estimate)
+
+
+def test_an_auxiliary_level_without_a_predictor_leaves_its_effect_alone():
+    data = table().assign(age=lambda t: t.age.mask(t.site == "C"))
+    estimates = compared(data, predictors="age", auxiliary="site", methods=["fiml", "fiml_auxiliary", "mi"]).estimates
+    plain = row(estimates, "y2", "age", method="fiml")
+    for method in ("fiml_auxiliary", "mi"):
+        assert row(estimates, "y2", "age", method=method).se == pytest.approx(plain.se, rel=0.15)
+
+
+def test_an_association_rests_on_the_levels_that_have_an_assay_that_is_no_outcome():
+    data = table().assign(y2=lambda t: t.y2.mask(t.site == "C"))
+    estimates = compared(data, outcomes="y1", association={"formula": "score ~ y2 + site"}).estimates
+    got, complete = (row(estimates, "score", "y2", method=method) for method in ("mi", "complete_case"))
+    assert got.estimate == pytest.approx(complete.estimate, abs=complete.se)
+
+
+def test_a_note_names_the_only_auxiliary_when_it_is_left_out():
+    notes = compared(table().assign(y2=lambda t: t.y2.mask(t.site == "C")), auxiliary="flag", methods=None).notes
+    assert any("flag" in note.message and "left out" in note.message for note in notes)

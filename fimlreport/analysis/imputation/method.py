@@ -119,6 +119,7 @@ class MultipleImputation:
         same_people = self.fiml.modelled == tuple(panel.lacking) and not self.model.categories
         return (
             same_people
+            and not self.model.unfounded[:, len(panel.slots) :][:, : len(self.model.given)].any()
             and self.model.study.is_free
             and not (panel.beyond_limits or panel.clinical or panel.spec.covariance_by)
         )

@@ -162,10 +162,11 @@ def imputation_model(fiml: Fiml) -> ImputationModel:
     drawn = [each.name for each in categories]
     given = tuple(each.name for each in incomplete if each.name not in drawn)
     # As a feature, a level that some slot lacks loses its coefficient there. As a slot, it would upset every draw.
+    seen = np.column_stack([panel.seen, *(~np.isnan(each.values) for each in (*incomplete, *others.values()))])
     apart = [
         name
         for name, each in _clinical_columns(panel).items()
-        if not np.isnan(each.values).any() and beyond_seen(each, panel.seen, study.x.shape[1]).any()
+        if not np.isnan(each.values).any() and beyond_seen(each, seen, study.x.shape[1]).any()
     ]
     outside = {name: each for name, each in others.items() if name in (*drawn, *apart)}
     further = as_numbers(each for name, each in others.items() if name not in outside)
