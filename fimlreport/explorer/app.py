@@ -19,7 +19,7 @@ from fimlreport.explorer.evaluation import Evaluator, Outcome, Rendered, Request
 from fimlreport.explorer.exports import Exports
 from fimlreport.explorer.form import Form
 from fimlreport.explorer.opening import is_study_file, opening_keys
-from fimlreport.explorer.parts import box, html, styled
+from fimlreport.explorer.parts import as_html, box, html, styled
 from fimlreport.explorer.pins import Pins
 from fimlreport.explorer.results import Results
 from fimlreport.explorer.screen_bar import ScreenBar
@@ -152,7 +152,8 @@ class Explorer:
     def _progress(self, step: str, done: float) -> None:
         if self._worker.is_at_work():  # a Screen keeps this callback when its user carries on in code
             checkpoint()
-            self._results.working(step, done)
+            if self._busy:
+                self._results.working(step, done)
 
     def _request(self) -> Request:
         return Request(self._keys, self._pins.added_to, self._results.tabs.value, self._results.slider.curve.value)
@@ -174,6 +175,11 @@ class Explorer:
         with self._lock:
             checkpoint()
             self._show(outcome)
+        if outcome.page.rest:
+            content = outcome.page.rest()
+            with self._lock:
+                checkpoint()
+                self._results.page.value = as_html(content)
 
     def _show(self, outcome: Outcome) -> None:
         self._shown, self._busy, self._opening = outcome, False, None

@@ -4,6 +4,8 @@ from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import cast
 
 from markupsafe import Markup
 
@@ -47,6 +49,7 @@ class Rendered:
     title: str = SUMMARY
     content: Markup = NOTHING
     drawn: Drawn | None = None
+    rest: Callable[[], Markup] | None = None  # gives the whole content, where `content` is only its quick part
 
 
 @dataclass(frozen=True)
@@ -106,6 +109,16 @@ class Evaluator:
         page = pages_of(study)[title]
         if "scenarios" not in page.ignores:
             study = self.studies.get(request.with_pins(study.spec.keys()))
+        if title != SENSITIVITY or not isinstance(study, Study):
+            return Rendered(title, self._kept(study, title, page))
+        if "selection" not in study.analysis.methods or "results" in vars(study.analysis):
+            return Rendered(title, self._kept(study, title, page), draw(study.analysis.shown, request.curve))
+        with as_needed(study, replace(page, selection=False)) as part:
+            content = self._content(part, title, page) + to_html(Paragraph("The selection model is being fitted…"))
+            drawn = draw(cast(Study, part).analysis.shown, request.curve)
+        return Rendered(title, content, drawn, partial(self._kept, study, title, page))
+
+    def _kept(self, study: Subject, title: str, page: Page) -> Markup:
         name = title, identity(study.spec, page.ignores), stamps(study.spec)
         if name not in self._pages:
             with as_needed(study, page) as needed:
@@ -113,8 +126,7 @@ class Evaluator:
             if len(self._pages) > KEPT_PAGES:
                 self._pages.popitem(last=False)
         self._pages.move_to_end(name)
-        drawn = draw(study.analysis.shown, request.curve) if title == SENSITIVITY and isinstance(study, Study) else None
-        return Rendered(title, self._pages[name], drawn)
+        return self._pages[name]
 
     def _content(self, study: Subject, title: str, page: Page) -> Markup:
         if page.compares:

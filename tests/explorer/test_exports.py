@@ -30,6 +30,8 @@ def test_a_saved_study_reproduces_the_screen(table):
         ("Scenarios", saved.scenarios()),
     ):
         assert turn_to(explorer, title).children[-1].value == "".join(map(to_html, view.blocks()))
+    explorer.change(likelihood=None)
+    assert "selection model lets" in text(turn_to(explorer, "Sensitivity"))  # it follows the rest of its tab
     assert "With other" in text(find(turn_to(explore("trial.yaml"), "Scenarios"), "body"))
 
 
