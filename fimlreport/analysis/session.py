@@ -20,6 +20,7 @@ from fimlreport.analysis.methods import METHODS, PRIMARY_ORDER
 from fimlreport.analysis.missingness import amounts
 from fimlreport.analysis.observation import associations
 from fimlreport.analysis.proof import Proof
+from fimlreport.analysis.sensitivity import selection
 from fimlreport.analysis.sensitivity.session import SensitivityAnalyses, stacked
 from fimlreport.analysis.weighting import Ipw
 from fimlreport.data.collinearity import drop_redundant
@@ -241,6 +242,11 @@ class Analysis:
         panel, methods = self.panel, self.methods
         if panel.spec.weighting and "ipw" not in methods:
             yield info("unused_key", "'weighting' is not used, because 'methods' leaves out ipw.")
+        imputes = "mi" in methods or self.sensitivity.reference_methods or (panel.clinical and "delta" in methods)
+        if (panel.spec.imputation or panel.clinical) and not imputes:
+            yield info("unused_key", "Nothing is imputed, because 'methods' leaves out mi.")
+        if not panel.spec.methods and "selection" not in methods:
+            yield from selection.size_notes(panel)
         if panel.beyond_limits and not {"censored", "mi"} & {*methods}:
             message = "Some values are beyond a limit, and no method here allows for that. Add censored to 'methods'."
             yield warning("limits_ignored", message)

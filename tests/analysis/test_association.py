@@ -103,9 +103,9 @@ def test_the_section_shows_hazard_ratios_and_no_id():
     assert "P00" not in text
 
 
-def test_the_section_leads_with_the_assays_ratio_by_both_methods():
+def test_the_summary_gives_the_assays_ratio_by_both_methods():
     table = clinical_table()
-    text = " ".join(repr(study(table, f"died ~ {RIGHT}").imputation()).split())
+    text = " ".join(repr(study(table, f"died ~ {RIGHT}").summary()).split())
     assert "the odds ratio for one unit of y2, in the model of died, is" in text
     assert f"The {table.y2.count()} complete cases give {np.exp(PEERS['died'](table).params.y2):.2f}" in text
 

@@ -77,6 +77,15 @@ def unasked(panel: Panel) -> bool:
     return work(panel) <= QUICK_WORK and any(losses(panel, outcome) for outcome in panel.outcomes)
 
 
+def size_notes(panel: Panel) -> Iterator[Note]:
+    """For a study whose default `methods` leave the model out, if its size is a reason."""
+    if work(panel) > MOST_WORK and (panel.due & ~panel.seen).any():
+        yield info("no_selection", "The selection model is left out: the study is too large. Choose fewer outcomes.")
+    elif work(panel) > QUICK_WORK and not obstacle(panel) and any(losses(panel, name) for name in panel.outcomes):
+        advice = "Give 'sensitivity: log_odds' to run it."
+        yield info("no_selection", f"The selection model is left out to save time in a study this large. {advice}")
+
+
 def shifts_of(panel: Panel) -> list[Shift]:
     """Whose log odds depend on the value: everyone's, unless the study says `where` or `by`."""
     return planned_shifts(panel) if options_of(panel).columns else [Shift()]

@@ -89,7 +89,6 @@ def association(analysis: Analysis) -> Iterator[Block]:
         return
     yield Heading(f"Association with {clinical.label}")
     held = "the event and the cumulative hazard" if clinical.family == "cox" else "the response"
-    yield Paragraph(association_answer(analysis))
     yield Paragraph(
         "Complete cases are those with every column of this model."
         + f" The imputation model holds {held}, so imputed values carry their relation to it." * analysis.imputed

@@ -12,6 +12,7 @@ from fimlreport.data.panel import Panel
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cards, Notes, Paragraph
 from fimlreport.display.effects import forest_figure, scale_remark, side_by_side, subject
+from fimlreport.display.sections.association import association_answer
 from fimlreport.display.sections.limits import LIMITS_QUESTION, what_limits_change
 from fimlreport.display.sections.sensitivity.verdict import QUESTION, how_wrong
 from fimlreport.notes import counted, listed
@@ -42,6 +43,8 @@ def summary(analysis: Analysis) -> Iterator[Block]:
         yield Paragraph(answer, LIMITS_QUESTION)
     if answer := how_wrong(analysis):
         yield Paragraph(answer, QUESTION)
+    if answer := association_answer(analysis):
+        yield Paragraph(answer, "What goes with the clinical outcome?")
     yield Cards(list(_cards(analysis, estimable)))
     yield Notes([note for note in analysis.notes if note.level == "warning" or note.code == "nothing_to_borrow"])
 

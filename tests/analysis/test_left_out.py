@@ -1,0 +1,26 @@
+from fimlreport import Study
+from fimlreport.analysis.sensitivity import selection
+from tests.studies import layers_table
+
+KEYS = {"outcomes": ["y1", "y2"], "predictors": "arm"}
+
+
+def said(study):
+    return " ".join(note.message for note in study.compare().notes)
+
+
+def test_an_unused_imputation_key_is_named():
+    assert "Nothing is imputed" in said(Study(layers_table(), **KEYS, methods="fiml", imputation={"m": 20}))
+    assert "Nothing is imputed" not in said(Study(layers_table(), **KEYS, methods="mi", imputation={"m": 20}))
+
+
+def test_a_selection_model_that_is_too_slow_is_named(monkeypatch):
+    assert "selection model is left out" not in said(Study(layers_table(), **KEYS))
+    monkeypatch.setattr(selection, "QUICK_WORK", 0)
+    assert "selection model is left out" in said(Study(layers_table(), **KEYS))
+    assert "selection model is left out" not in said(Study(layers_table(missing=0), **KEYS))
+
+
+def test_the_summary_answers_for_the_clinical_outcome():
+    study = Study(layers_table(), **KEYS, association={"formula": "age ~ y2"})
+    assert "What goes with the clinical outcome?" in repr(study.summary())
