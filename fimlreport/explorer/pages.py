@@ -31,7 +31,8 @@ class Page:
         """Each view after the first stands under its own name."""
         for place, name in enumerate(self.views):
             for count, block in enumerate(getattr(study, name)().blocks()):
-                yield from [Heading(name.replace("_", " ").capitalize())] * (place > 0 and count == 0)
+                if place > 0 and count == 0 and not isinstance(block, Heading):
+                    yield Heading(name.replace("_", " ").capitalize())
                 yield block
 
 
@@ -46,7 +47,7 @@ STUDY_PAGES = {
     SENSITIVITY: Page(
         ("sensitivity",), compares=True, empty="No value is missing, or 'methods' leaves these out.", selection=True
     ),
-    "Checks": Page(("checks",), RESULT_IGNORES["checks"] - {"simulation"}),
+    "Checks": Page(("checks", "bootstrap")),
     "Planning": Page(("own_patterns", "measure_next"), compares=True),
     "Assumptions": Page(("assumptions", "methods"), frozenset(), compares=True, selection=True),
     SCENARIOS: Page(

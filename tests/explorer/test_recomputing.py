@@ -70,7 +70,7 @@ def test_reuse_gives_the_numbers_of_a_fresh_study(data, name):
 
 
 @pytest.mark.parametrize("name", STUDIES)
-@pytest.mark.parametrize("title", ["Data", "Missingness", "Imputation", "Checks"])
+@pytest.mark.parametrize("title", ["Data", "Missingness", "Imputation"])
 def test_a_tab_is_untouched_by_the_keys_that_it_ignores(title, name):
     page, (frame, keys) = STUDY_PAGES[title], STUDIES[name]
     changed = Study(frame, **keys | {key: value for key, value in changes_for(keys).items() if key in page.ignores})
