@@ -87,11 +87,13 @@ class Fiml:
             y = wide_values(panel, wide.added[: wide.given], further)
             return fit_widened(wide, np.where(kept[:, None], y, np.nan))
 
-        if given and design.is_free:
+        if given:
             model = fitted(
                 Widened.of(design.freed(given), (*given, *further), len(given)), panel.having(panel.unmodelled)
             )
-            if model.converged and model.used[:, len(panel.slots) :][:, : len(given)].any(axis=0).all():
+            # Shared effects are weighted by the freed model's covariance, which a prior would distort.
+            sound = model.converged and (design.is_free or not model.ridge)
+            if sound and model.used[:, len(panel.slots) :][:, : len(given)].any(axis=0).all():
                 return model
         return fitted(Widened.of(design, tuple(further), 0), panel.known) if further else self.model
 
@@ -179,7 +181,9 @@ class Fiml:
             yield info(
                 "modelled_predictor",
                 f"FIML keeps {who} whose {listed(self.modelled, joiner='or')} is missing, by modelling that with the "
-                "outcomes. Complete cases, available cases and the model checks leave them out.",
+                "outcomes. Complete cases, available cases and the model checks leave them out."
+                + " Effects that visits share are weighted averages of each visit's own."
+                * (not self.design.is_free),
             )
         elif lost := int((panel.analysed & ~self._kept).sum()):
             names = listed((name for name in panel.lacking if name not in panel.unmodelled), joiner="or")
@@ -194,6 +198,8 @@ class Fiml:
         """This method's entry under `fits` in results.json."""
         model = self.joint
         criteria = model.criteria
+        if self.modelled and not self.design.is_free:  # what was maximised is not the formula's likelihood
+            criteria = criteria | dict.fromkeys(("loglik", "aic", "bic"), np.nan)
         if isinstance(model.design, Widened) and np.isfinite(criteria["loglik"]):
             shift = outcome_loglik(model) - criteria["loglik"]
             criteria = criteria | {

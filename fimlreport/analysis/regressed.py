@@ -20,7 +20,7 @@ from fimlreport.data.widened import Widened
 from fimlreport.engine import f_tests
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.engine.inference import Tested, delta_covariance, delta_variance
-from fimlreport.engine.linalg import generalised_inverse
+from fimlreport.engine.linalg import generalised_inverse, orthonormalise
 from fimlreport.engine.small_samples import overfit, widened_df
 
 
@@ -63,16 +63,44 @@ class Regressed(Inference):
 
     def restate(self, rows: Rows) -> Rows:
         """Each row's weights, at each slot, on the slopes of x, on those of w, and on w's part of an overall mean."""
+        design, weights = self.design, rows.contrasts
+        if design.ties is not None:
+            weights = rows.contrasts @ self._untying
+            lost = np.abs(weights @ design.ties.reshape(-1, design.size) - rows.contrasts).max(axis=1)
+            weights[lost > 1e-6 * np.abs(rows.contrasts).max(axis=1)] = 0  # the slots' own do not give this row
+        weights = weights.reshape(len(weights), -1, self._given.start)
+        coefficients = {column.label for column in design.columns}
+        return self._by_slot(rows, weights, np.array([term not in coefficients for _, _, term in rows.labels]))
+
+    @cached_property
+    def _untying(self) -> Array:
+        """(P, p q): the design's coefficients as weights on each slot's own, which the widened model estimates.
+
+        Where a formula ties visits by A, they are inv(A' inv(V) A) A' inv(V), with V the own coefficients'
+        covariance. That minimum-distance estimate is as efficient as maximum likelihood in large samples.
+        """
         design, q = self.design, self._given.start
-        ties, places = design.ties, {parts: place for place, parts in enumerate(design.feature_parts)}
-        weights = (
-            rows.contrasts if ties is None else np.linalg.solve(ties.reshape(design.size, -1).T, rows.contrasts.T).T
-        )
-        weights = weights.reshape(len(weights), -1, q)
+        assert design.ties is not None
+        ties = design.ties.reshape(-1, design.size)
+        if design.is_free:
+            return np.asarray(np.linalg.inv(ties), float)
+        count, no = len(ties), np.zeros(len(ties), bool)
+        own = Rows([("", "", "")] * count, np.eye(count), np.tile(np.eye(q), (count // q, 1)), no)
+        parts = self._linearise(self._by_slot(own, own.contrasts.reshape(count, -1, q), no))
+        covariance = delta_covariance(self.model.solution, parts.by_coefficient, parts.by_covariance)[0]
+        kept = np.flatnonzero(parts.estimable)
+        root = np.linalg.cholesky(covariance[np.ix_(kept, kept)])
+        basis, triangle = orthonormalise(np.asarray(np.linalg.solve(root, ties[kept]), float), 1e-9)
+        weights = np.zeros((design.size, count))
+        weights[:, kept] = np.linalg.solve(triangle, np.linalg.solve(root.T, basis).T)
+        return weights
+
+    def _by_slot(self, rows: Rows, weights: Array, is_average: Mask) -> Rows:
+        """From weights (c, p, q) on the design's features; `is_average` rows take w at its modelled mean."""
+        design, places = self.design, {parts: place for place, parts in enumerate(self.design.feature_parts)}
         on_x = [places[parts] for parts in self.wide.feature_parts]
         on_w = [places[(name, None),] for name in self.wide.added[: self.wide.given]]
-        coefficients = {column.label for column in design.columns}
-        averaged = weights[:, :1] * np.array([term not in coefficients for _, _, term in rows.labels])[:, None, None]
+        averaged = weights[:, :1] * is_average[:, None, None]
         apart = weights[:, on_w] - design.x[:, on_w].mean(axis=0)[:, None] * averaged
         contrasts = np.concatenate([weights[:, on_x], apart, averaged], axis=1).reshape(len(weights), -1)
         slots = self.wide.pad_slots(rows.slots)

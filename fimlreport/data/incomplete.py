@@ -19,16 +19,15 @@ def why_not_modelled(panel: Panel, name: str) -> str:
     """Why the likelihood cannot hold this incomplete predictor; nothing if it can.
 
     The predictor joins the outcomes, and their regression on it is read from the covariance. That is the study's
-    model only if every effect is free at every slot and the predictor's is the same for everyone.
+    model only if its effect is the same for everyone, and every other predictor is the participant's or the visit's.
     """
-    spec, terms = panel.spec, {frozenset(term) for term in panel.terms}
-    tied = bool(spec.formula and spec.time) and any(term | {spec.time} not in terms for term in (*terms, frozenset()))
+    spec, scopes = panel.spec, {other: panel.variables[other].scope for other in panel.predictors}
+    own = {other for other, scope in scopes.items() if scope == "participant"}
     for fault, why in (
         (panel.variables[name].levels is not None, "a category cannot join a normal model"),
-        (any(term - {name, spec.time} for term in terms if name in term), "it is part of an interaction"),
-        (tied, "the formula shares effects between visits"),
+        (any(len(own.intersection(term)) > 1 for term in panel.terms if name in term), "it is part of an interaction"),
         (
-            any(panel.variables[other].scope != "participant" for other in panel.predictors),
+            "row" in scopes.values(),
             "another predictor changes between visits",
         ),
         (spec.covariance_by, "the covariance differs by group"),

@@ -6,6 +6,7 @@ import numpy as np
 
 from fimlreport.data.cells import find_level
 from fimlreport.data.panel import Panel, Withheld
+from fimlreport.data.shifts import groups_in
 from fimlreport.data.variables import Variable
 
 
@@ -13,16 +14,17 @@ def withheld_rows(panel: Panel) -> frozenset[Withheld]:
     """The rows of every level that has a single value at some slot."""
     found: set[Withheld] = set()
     for variable in (panel.variables[name] for name in panel.predictors):
-        if variable.levels is None or variable.scope == "visit":
+        if variable.scope == "visit" or not (groups := groups_in(variable)):
             continue
         values = np.tile(variable.values, len(panel.outcomes)) if variable.scope == "row" else variable.values
-        for place, level in enumerate(variable.levels):
-            inside = panel.seen & (values == place)
-            terms, alone = list(_terms(panel, variable, place)), inside.any(axis=1).sum() == 1
+        for group in groups:
+            inside, level = panel.seen & (values == group), variable.levels[int(group)] if variable.levels else ""
+            terms = list(_terms(panel, variable, int(group))) if variable.levels else [variable.name, "Intercept"]
+            alone = inside.any(axis=1).sum() == 1
             for slot in np.flatnonzero(inside.sum(axis=0) == 1):
                 outcome, time = panel.slots[slot]
                 found |= {Withheld(outcome, term, None if alone else time) for term in terms}
-            if variable is panel.focus:
+            if variable is panel.focus and level:
                 for slot in np.flatnonzero(inside[panel.complete].sum(axis=0) == 1):
                     outcome, time = panel.slots[slot]
                     found.add(Withheld(outcome, f"mean[{level}]", time, "complete_case"))

@@ -74,7 +74,7 @@ def test_a_missing_baseline_loses_nobody():
 
 def test_where_fiml_cannot_keep_them_it_counts_them_and_imputation_does():
     table = visits_table().assign(age=lambda t: t.age.mask(t.id < "P0009"))
-    keys = VISITS | {"formula": "arm*visit + age"}
+    keys = VISITS | {"formula": "arm*visit + arm*age"}
     kept, dropped = Study(table, **keys).compare(), Study(table, **keys, incomplete_predictors="drop").compare()
     fiml, expected = (row(each.estimates, "y", "arm[drug]", "V4", "fiml") for each in (kept, dropped))
     assert (fiml.estimate, fiml.se, fiml.n) == pytest.approx((expected.estimate, expected.se, 51), rel=1e-5)
