@@ -23,6 +23,7 @@ from fimlreport.results.missingness import SMALLEST_CELL
 
 NARROW = 0.6  # of everyone's range, under which a predictor's range among those with an outcome is limited
 SKEWED = 1.5
+UNDERSTATED = 1.15  # Welch's standard error over the pooled one, past which a 95% interval covers under 91%
 INFLUENTIAL = 1.0  # standard errors
 INFLUENCE_CELLS = 3e7  # participants times coefficients; with more, no one participant matters
 COMPARED_WORK = 1e9  # rows times pairs squared; past it, other structures are not fitted for comparison
@@ -37,7 +38,12 @@ def checks(fiml: Fiml) -> Checks:
     )
     shape, quantiles, binned = _residual_summaries(panel, residuals, fitted)
     ranges, moved = _ranges(panel), _influence(fiml)
-    notes = (*_range_notes(ranges), *_shape_notes(panel, shape), *_influence_notes(moved))
+    notes = (
+        *_range_notes(ranges),
+        *_shape_notes(panel, shape),
+        *_spread_notes(panel, residuals),
+        *_influence_notes(moved),
+    )
     return Checks(thin_pairs(model), ranges, shape, quantiles, binned, moved, notes)
 
 
@@ -135,6 +141,31 @@ def _shape_notes(panel: Panel, shape: pd.DataFrame) -> Iterator[Note]:
     if others:
         advice = "Look for errors in the data; 'standard_errors: sandwich' relies less on normality."
         yield warning("skew", f"The residuals of {listed(others)} are strongly skewed or have far outliers. {advice}")
+
+
+def _spread_notes(panel: Panel, residuals: Array) -> Iterator[Note]:
+    """One covariance for all gives too narrow an interval where the group with fewer values has the wider spread."""
+    focus, spec = panel.focus, panel.spec
+    if (
+        not (focus and focus.levels and focus.scope == "participant")
+        or spec.cluster
+        or spec.standard_errors == "sandwich"
+    ):
+        return
+    grouped = pd.DataFrame(residuals).groupby(focus.values[:, 0])
+    counts, variances = grouped.count().to_numpy(), grouped.var().to_numpy()
+    counts = np.where(counts >= 2 * SMALLEST_CELL, counts, np.nan)
+    with np.errstate(all="ignore"):
+        pooled = np.nansum((counts - 1) * variances, axis=0) / np.nansum(counts - 1, axis=0)
+        own, shared = variances / counts, pooled / counts
+        understated = own[1:] + own[:1] > UNDERSTATED**2 * (shared[1:] + shared[:1])
+        beyond_chance = np.abs(np.log(variances[1:] / variances[:1])) > 4 * np.sqrt(2 / counts[1:] + 2 / counts[:1])
+    if len(slots := np.flatnonzero((understated & beyond_chance).any(axis=0))):
+        yield info(
+            "unequal_spread",
+            f"For {listed(panel.slot_names[slot] for slot in slots)}, a level of {focus.name} that has fewer values has"
+            f" a much wider spread, so the interval may be too narrow. Try 'covariance_by: {focus.name}'.",
+        )
 
 
 def _influence(fiml: Fiml) -> pd.DataFrame:

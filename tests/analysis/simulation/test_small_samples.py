@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from fimlreport import Study
+from fimlreport import Simulator, Study
 from fimlreport.analysis.simulation.estimators import estimator
 from fimlreport.analysis.simulation.given import given_simulator
 from fimlreport.analysis.simulation.tables import as_table
@@ -82,3 +82,13 @@ def test_a_batch_gives_what_each_study_does_alone(model, keys):
             alone = row(estimates, outcome, term, time, name)
             together = [tested.estimate[place, -1], np.sqrt(tested.variance[place, -1]), tested.df[place, -1]]
             np.testing.assert_allclose(together, [alone.estimate, alone.se, alone.df], rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("kind", "keys", "told"),
+    [("at_random", {}, True), ("completely_at_random", {}, False), ("at_random", {"covariance_by": "arm"}, False)],
+)
+def test_a_study_is_told_where_unequal_spreads_cost_coverage(kind, keys, told):
+    loss = {"kind": kind, "share": 0.4, "given": "arm", "strength": 1.5}
+    study = Simulator(participants=400, outcomes=["a", "b"], sd_ratio=2, missing=[loss]).study(**keys)
+    assert any(note.code == "unequal_spread" for note in study.checks().tables.notes) == told
