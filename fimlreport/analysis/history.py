@@ -15,6 +15,9 @@ from fimlreport.engine.arrays import Array, Mask
 from fimlreport.engine.linalg import generalised_inverse
 from fimlreport.engine.problem import COLLINEAR
 
+NEARLY_ALWAYS = 0.9
+RETURNING = 0.4  # of first missed visits: with so many returns, the end of a record is no sign of having left
+
 
 @dataclass(frozen=True)
 class Occasion:
@@ -62,17 +65,22 @@ class History:
         first = self.panel.outcomes.index(outcome) * len(self.panel.times)
         return slice(first, first + len(self.panel.times))
 
-    def occasions(self, outcome: str, among: Mask) -> list[Occasion]:
+    def occasions(self, outcome: str, among: Mask, by_attendance: bool = False) -> list[Occasion]:
         """In order of time, for the participants `among` (n,). Those at which nobody loses the value are left out.
 
         Dropout is the end of a participant's record. Where some return after a missed visit, a named column that is
-        recorded at missed visits prolongs the record, and the visits missed within it are gaps.
+        recorded at missed visits prolongs the record, and the visits missed within it are gaps. With `by_attendance`,
+        a study in which returns are common has gaps only, since splitting its misses by later attendance would
+        leave neither part logistic.
         """
         seen, due = self.panel.seen[:, self.slots(outcome)], self.panel.due[:, self.slots(outcome)]
         if not self.panel.visits:
             return [Occasion(outcome, 0, False, among, lost)] if (lost := among & due[:, 0] & ~seen[:, 0]).any() else []
         present, staying = seen, _until_last(seen)
-        if (staying & due & ~seen).any():
+        first_missed = seen[:, :-2] & due[:, 1:-1] & ~seen[:, 1:-1] & due[:, -1:]
+        if by_attendance and first_missed.any() and staying[:, 1:-1][first_missed].mean() >= RETURNING:
+            present = staying = np.ones_like(seen)
+        elif (staying & due & ~seen).any():
             for name, recorded in self._recorded.items():
                 if recorded.shape[1] > 1 and name not in self.panel.outcomes:
                     present = present | recorded
@@ -84,6 +92,12 @@ class History:
             found.append(Occasion(outcome, visit, False, attending, attending & ~seen[:, visit]))
             before = among & present[:, visit]
         return [each for each in found if each.lost.any()]
+
+    def unrecorded(self, occasion: Occasion) -> set[str]:
+        """The named columns that change between visits and that some of those lost here lack."""
+        varying = (name for name, recorded in self._recorded.items() if recorded.shape[1] > 1)
+        lacked = (name for name in varying if not self._recorded[name][occasion.lost, occasion.visit].all())
+        return set(lacked) - set(self.panel.outcomes)
 
     def features(self, occasion: Occasion, whole: bool = False, further: Array | None = None) -> Features:
         """The named columns as last recorded or, with `whole`, at every earlier visit; and a `further` one (n,)."""
@@ -119,7 +133,8 @@ class History:
         if name == occasion.outcome:
             return False
         if self.named is None and name in self.panel.outcomes:
-            return not (occasion.at_risk & ~recorded).any()
+            # A few gaps must not take out of the model the outcome that explains the losses.
+            return bool(min(recorded[occasion.at_risk].mean(), recorded[occasion.lost].mean()) >= NEARLY_ALWAYS)
         return not self.panel.visits or bool(recorded[occasion.lost].mean() > 0.5)
 
 

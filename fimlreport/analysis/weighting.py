@@ -22,6 +22,7 @@ from fimlreport.results.estimates import MethodResult, estimates_table
 LEAST_LIKELY, FEWEST = 0.05, 5  # the share of participants, and the least number, that must be represented
 UNREPRESENTED = 0.25  # they are not if fewer than this many of them were expected to be observed
 HEAVIEST = 0.2  # the most of the total weight that one value may carry, where there are over 25
+NO_CHANCE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,9 @@ def obstacle(panel: Panel) -> str:
     """What the study lacks for weighting, if anything."""
     if panel.beyond_limits:
         return "values that go missing for recorded reasons, and a value beyond a limit is lost because of its size"
+    named = panel.spec.weighting.predictors if panel.spec.weighting else None
+    if len(panel.slots) == 1 and named == panel.outcomes:
+        return "something other than the outcome itself to go by; for that, give 'sensitivity: log_odds'"
     if panel.visits and not panel.ordered:
         return "the visits' order: list them as 'visits'"
     if panel.spec.weighting and panel.spec.weighting.doubly_robust:
@@ -105,7 +109,8 @@ class Ipw:
             visit, due = slot % len(panel.times), np.ascontiguousarray(self.due[:, slot])
             # Each visit describes those eligible at it, so their chances of reaching it are modelled apart.
             if not visit or panel.eligible is not None:
-                fitted, occasions = {}, history.occasions(outcome, panel.known if panel.eligible is None else due)
+                among = panel.known if panel.eligible is None else due
+                fitted, occasions = {}, history.occasions(outcome, among, by_attendance=True)
             chain, seen = [], due & panel.seen[:, slot]
             for place, each in enumerate(occasions if seen.any() else ()):
                 if each.visit == visit or (each.dropout and each.visit < visit):
@@ -187,6 +192,18 @@ class Ipw:
         for failure in dict.fromkeys(filter(None, (own.failure for own in self.slots))):
             names = (name for name, own in zip(panel.slot_names, self.slots, strict=True) if own.failure == failure)
             yield level("positivity", f"Weighting gives no estimate for {listed(names)}. Positivity fails: {failure}.")
+        gaps = (each.occasion for own in self.slots for each in own.models if not each.occasion.dropout)
+        history = History(panel, self.options.predictors)
+        if self.options.predictors and (lacked := {name for gap in gaps for name in history.unrecorded(gap)}):
+            yield warning(
+                "ipw_unrecorded",
+                f"Weighting needs {listed(sorted(lacked))} at missed visits, and some lack it. An earlier value stands"
+                " in, which corrects only in part for its effect on attending.",
+            )
+        for name, own in zip(panel.slot_names, self.slots, strict=True):
+            if not own.failure and (hopeless := int((own.chances[own.due] < NO_CHANCE).sum())) >= FEWEST:
+                who = counted(hopeless, "participant")
+                yield level("positivity", f"Weighting cannot represent {who} who had no chance of having {name}.")
         if lacking := int((~panel.known).sum()):
             message = f"Weighting leaves out {counted(lacking, 'participant')} who lack a predictor."
             yield info("ipw_predictors", message)

@@ -174,7 +174,9 @@ class Latent(ABC):
             restricted = _restricted_slopes(point)
             for _ in range(HALVINGS):
                 beta = point.beta + (local.drift @ step[..., None])[..., 0]
-                ahead = self.profile(structure.matrix(theta + step), beta, point.alpha, 1e-3 + min(decrement / 20, 1))
+                # The scores lag the last inner step in a selection model's own coefficients, so those must settle.
+                loose = (1e-12 if len(point.alpha) else 1e-3) + min(decrement / 20, 1)
+                ahead = self.profile(structure.matrix(theta + step), beta, point.alpha, loose)
                 rise = (
                     ahead.plain_loglik - point.plain_loglik + point.pairs.pack(ahead.sigma - point.sigma) @ restricted
                 )

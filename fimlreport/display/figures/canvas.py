@@ -92,7 +92,8 @@ def short(label: str, longest: int = LONGEST) -> str:
 
 def room_for(labels: Iterable[str]) -> float:
     """Inches for the longest of these labels."""
-    return 0.15 + LETTER * max((len(short(label)) for label in labels), default=0)
+    widths = (sum(1.25 if letter.isupper() else 1 for letter in short(label)) for label in labels)
+    return 0.17 + LETTER * max(widths, default=0)
 
 
 class Canvas:

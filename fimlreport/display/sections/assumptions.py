@@ -20,9 +20,12 @@ def assumptions(analysis: Analysis) -> Iterator[Block]:
             ],
             8,
         )
+        example = (
+            "people stay away when they are worse" if panel.beyond_limits else "low values fall under a detection limit"
+        )
         yield Paragraph(
             f"FIML assumes that, given {known}, whether a value is missing does not depend on what it would have been. "
-            "No test of these data can confirm that; it fails if, say, low values fall under a detection limit. "
+            f"No test of these data can confirm that; it fails if, say, {example}. "
             "It also assumes that the process that loses values shares no parameter with the outcomes' model."
             + " The tipping points show how far it would have to fail."
             * ("delta" in analysis.results),

@@ -91,10 +91,9 @@ def _sentences(analysis: Analysis) -> Iterator[str]:
         " assumes that the others are missing at random (Little and Rubin 2019)."
     )
     if panel.beyond_limits and "censored" in analysis.results:
-        yield (
-            f"{limits_text(panel)} These entered the likelihood as censored (Tobin 1958), with their joint"
-            " probabilities by numerical integration (Genz 1992)."
-        )
+        joint = ", with their joint probabilities by numerical integration (Genz 1992)"
+        joint *= bool((panel.under != 0).sum(axis=1).max() > 2)
+        yield f"{limits_text(panel)} These entered the likelihood as censored (Tobin 1958){joint}."
     if model.rejected:
         remedy = "a ridge prior worth one participant (Schafer 1997)" if model.ridge else "this simpler structure"
         yield f"The {words.structure_text(model.rejected[0])} covariance had no regular maximum, so we used {remedy}."

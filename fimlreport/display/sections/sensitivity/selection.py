@@ -39,7 +39,8 @@ def selection_model(analysis: Analysis) -> Iterator[Block]:
     if not len(points := result.tipping_points):
         return
     rows, leading = focus_rows(panel, result.estimates), _leading(panel, points)
-    yield Paragraph(_verdict(panel, next(leading.itertuples()), rows.merge(leading[CURVE].head(1))))
+    if len(fitted := rows.merge(leading[CURVE].head(1)).dropna(subset="estimate")):
+        yield Paragraph(_verdict(panel, next(leading.itertuples()), fitted))
     if rows["delta"].nunique() > 1:
         yield _figure(panel, rows, leading.head(MOST_DRAWN))
     yield folded_if_long("Selection model, by effect", _ranges(panel, rows, points), 8)
