@@ -44,7 +44,7 @@ def ranked_assays(analysis: Analysis) -> Iterator[Block]:
     )
     half = stops[stops["gain"] >= most / 2].iloc[0]
     if half["assays"] < total:
-        price = f", at a cost of {half['cost']:,.6g}," * found.priced
+        price = f", at a cost of {half['cost']:,.12g}," * found.priced
         opening += (
             f" The best {counted(half['assays'], 'assay')}{price} would narrow it by {words.percent(half['gain'])},"
             f" against {words.percent(half['by_chance'])} for {'the same cost' if found.priced else 'as many'} chosen"
@@ -60,7 +60,7 @@ def ranked_assays(analysis: Analysis) -> Iterator[Block]:
     )
     cells: Cells = {"Which": lambda row: row.made_of, "Assays": lambda row: words.count(row.assays)}
     if found.priced:
-        cells["Cost"] = lambda row: f"{row.cost:,.6g}"
+        cells["Cost"] = lambda row: f"{row.cost:,.12g}"
     cells |= {
         "Narrower by": lambda row: words.percent(row.gain),
         "If chosen at random": lambda row: words.percent(row.by_chance),
