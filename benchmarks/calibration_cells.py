@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from fimlreport.data.blueprint import USED_BY
+
 PLAIN = ("complete_case", "available_case", "fiml")
 PEERS = (*PLAIN, "lavaan", "mmrm")
 
@@ -26,7 +28,9 @@ def sized(n: int, effect: float | None) -> dict[str, Any]:
 def layers(n, share, count=2, kind="at_random", lost=0, effect=None, strength=1.5, given=None, **more):
     """All but the first outcome lose values, each on its own; or the last `lost` go missing as one layer."""
     names = [f"y{place + 1}" for place in range(count)]
-    loss = {"kind": kind, "share": share, "strength": strength, "given": given}
+    loss = {"kind": kind, "share": share, "given": given} | (
+        {"strength": strength} if kind in USED_BY["strength"] else {}
+    )
     loss |= {"outcomes": names[-lost:], "together": True} if lost else {}
     return sized(n, effect) | {"outcomes": names, "missing": [loss]} | more
 

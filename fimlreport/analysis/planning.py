@@ -137,8 +137,10 @@ class Planned:
         names, loss = tuple(f"y{place}" for place in range(count if self.subset else 1)), list[Loss]()
         if self.subset and self.subset < 1:
             loss.append(Loss(kind="subset", share=1 - self.subset, outcomes=names[-1:]))
+        elif self.dropout and count > 1:
+            loss.append(Loss(kind="dropout", share=self.dropout, strength=0))
         elif self.dropout:
-            loss.append(Loss(kind="dropout" if count > 1 else "completely_at_random", share=self.dropout, strength=0))
+            loss.append(Loss(kind="completely_at_random", share=self.dropout))
         blueprint = Blueprint(
             participants=self.participants,
             outcomes=names,

@@ -9,6 +9,13 @@ from fimlreport.data.options import Names, Options, Text, many
 Numbers = Annotated[tuple[Annotated[float, Field(gt=-1e100, lt=1e100)], ...], BeforeValidator(many)]
 Correlation = Annotated[float, Field(gt=-1, lt=1)]
 ARMS = ("control", "treated")
+BY_CHANCE = ("completely_at_random", "at_random", "not_at_random")
+USED_BY = {
+    "given": ("at_random",),
+    "strength": ("at_random", "not_at_random", "dropout"),
+    "together": BY_CHANCE,
+    "outcomes": (*BY_CHANCE, "below_limit", "subset"),
+}
 
 
 class Loss(Options):
@@ -18,6 +25,13 @@ class Loss(Options):
     given: Text | None = Field(None, description="For at_random: arm, age or an outcome; by default the first.")
     strength: float = Field(1, ge=-20, le=20, description="The rise in the log odds for each SD of what drives them.")
     together: bool = Field(False, description="The outcomes go missing as one layer.")
+
+    @model_validator(mode="after")
+    def _all_used(self) -> Self:
+        for key, kinds in USED_BY.items():
+            if self.kind not in kinds and getattr(self, key) != type(self).model_fields[key].default:
+                raise ValueError(f"'{key}' has no effect on the kind {self.kind}, so leave it out")
+        return self
 
 
 class Blueprint(Options):

@@ -16,7 +16,7 @@ class LeftOut:
 
 @dataclass(frozen=True)
 class OwnPerformance:
-    table: pd.DataFrame  # `Replicates.performance`, under each `assumption`; the departure's rows have its `shift`
+    table: pd.DataFrame  # `Replicates.performance`, under each `assumption`, with who is `shifted` and the `shift`
     leading: Label
     replicates: int
     untried: tuple[str, ...]  # methods of the study that were not simulated

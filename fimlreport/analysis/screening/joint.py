@@ -8,10 +8,10 @@ from fimlreport.engine import kenward_roger
 from fimlreport.engine.arrays import Array, Index, diagonal
 from fimlreport.engine.inference import complete_covariance, observed_covariance, quadratic, satterthwaite
 from fimlreport.engine.linalg import generalised_inverse
-from fimlreport.engine.small_samples import df_cap
+from fimlreport.engine.small_samples import df_cap, overfit, widened_df
 from fimlreport.engine.solution import Solution, fit
 
-BY_ROW = ("estimate", "unscaled", "scaled", "df", "cap", "fraction")
+BY_ROW = ("estimate", "unscaled", "scaled", "df", "cap", "widened", "fraction")
 
 
 def joint_models(plan: JointPlan, values: Array) -> Arrays:
@@ -46,6 +46,7 @@ def _infer(plan: JointPlan, solution: Solution, ridge: float) -> Arrays:
         "scaled": scaled,
         "df": df,
         "cap": df_cap(solution, plan.concerns & plan.capped, ridge),
+        "widened": widened_df(df, fraction * overfit(solution, plan.concerns & plan.capped)),
         "fraction": np.where(fraction < 1e-8, 0, np.minimum(fraction, 1)),
         "mean": solution.mean_matrix,
         "covariance": solution.covariance,

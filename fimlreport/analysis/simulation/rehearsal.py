@@ -37,13 +37,12 @@ def own_performance(target: Target, options: Simulation, run: Sequence[str]) -> 
     simulator = fitted_simulator(model)
     estimators = {name: estimator(name, model.design, simulator.rows) for name in methods}
     done = simulator.run(estimators, replicates, panel.spec.seed)
-    shifts = _shifts(done, options.departure)
+    departed = _departures(done, options.departure)
+    how = {name: np.tile(departed[name], len(methods)) for name in ("shifted", "shift")}
     table = pd.concat(
         [
-            done.performance().assign(assumption=AT_RANDOM, shift=0.0),
-            done.performance(simulator.truth + shifts[1]).assign(
-                assumption=DEPARTURE, shift=np.tile(shifts[0], len(methods))
-            ),
+            done.performance().assign(assumption=AT_RANDOM, shifted="", shift=0.0),
+            done.performance(departed["truth"].to_numpy()).assign(assumption=DEPARTURE, **how),
         ]
     ).merge(target.estimates[KEYS])
     table = table[["assumption", *table.columns.drop("assumption")]]
@@ -72,29 +71,33 @@ def check_methods(design: Design, methods: Sequence[str]) -> None:
             raise InputError(f"A simulation cannot try {name} here: it would use columns that are not simulated.")
 
 
-def departing(panel: Panel, term: str) -> tuple[Mask, str]:
-    """Whose missing values depart from missing at random, (n or 1, visits or 1), and a phrase that names them."""
+def _sides(panel: Panel, term: str) -> dict[str, Mask]:
+    """The groups that `term` compares, each (n or 1, visits or 1), by a phrase that names it."""
     if (focus := panel.focus) is None or len(focus.levels or "..") < 2:
-        return np.ones((1, 1), bool), ""
+        return {"": np.ones((1, 1), bool)}
     if focus.levels is None:
-        return focus.values > np.nanmean(focus.values), f"where {focus.name} is above its mean"
-    named = (at for at, level in enumerate(focus.levels) if term.removesuffix(" averaged") == f"{focus.name}[{level}]")
-    level = next(named, len(focus.levels) - 1)
-    return focus.values == level, f"where {focus.name} is {focus.levels[level]}"
+        above = focus.values > np.nanmean(focus.values)
+        return {f"where {focus.name} is above its mean": above, f"where {focus.name} is at most its mean": ~above}
+    named = [at for at, level in enumerate(focus.levels) if term.removesuffix(" averaged") == f"{focus.name}[{level}]"]
+    levels = [*named, 0] if named else range(len(focus.levels))
+    return {f"where {focus.name} is {focus.levels[level]}": focus.values == level for level in levels}
 
 
-def _shifts(done: Replicates, departure: float) -> Array:
-    """(2, c): each effect's shift of the missing values in SDs, signed to weaken it, and how far that moves its truth.
+def _departures(done: Replicates, departure: float) -> pd.DataFrame:
+    """For each effect: the group whose missing values matter most, their `shift` in SDs, and the `truth` after it.
 
-    The observed values stay as they were, so the same fits serve: only the truth differs.
+    The shift is signed to weaken the effect. The observed values stay as they were, so the same fits serve.
     """
-    simulator, found = done.simulator, np.zeros((2, len(done.simulator.truth)))
+    simulator, found = done.simulator, []
     panel, population, q = simulator.design.panel, simulator.population, len(simulator.narrow.owner)
     spread = np.sqrt(diagonal(population.covariances))[population.group, :q]
     moved = (done.lost[:, :q] * spread * panel.due).reshape(len(spread), len(panel.outcomes), -1)
-    terms = np.array([term for _, _, term in simulator.rows.labels])
-    for term in dict.fromkeys(terms):
-        slopes = simulator.effects_of((moved * departing(panel, term)[0][:, None]).reshape(len(moved), -1))
-        signed = np.where(slopes * simulator.truth > 0, -departure, departure)
-        found[:, terms == term] = np.stack([signed, signed * slopes])[:, terms == term]
-    return found
+    slopes: dict[str, Array] = {}
+    for place, ((_, _, term), truth) in enumerate(zip(simulator.rows.labels, simulator.truth, strict=True)):
+        sides = _sides(panel, term)
+        for name in sides.keys() - slopes.keys():
+            slopes[name] = simulator.effects_of((moved * sides[name][:, None]).reshape(len(moved), -1))
+        name = list(sides)[np.abs([slopes[name][place] for name in sides]).argmax()]
+        shift = -departure if slopes[name][place] * truth > 0 else departure
+        found.append((name, shift, truth + shift * slopes[name][place]))
+    return pd.DataFrame(found, columns=["shifted", "shift", "truth"])

@@ -6,7 +6,6 @@ import pandas as pd
 
 from fimlreport.analysis.methods import PRIMARY_ORDER
 from fimlreport.analysis.session import Analysis
-from fimlreport.analysis.simulation.rehearsal import departing
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Folded, Paragraph, Table, table
@@ -40,8 +39,8 @@ def own_patterns(analysis: Analysis) -> Iterator[Block]:
         " Monte Carlo standard error."
     )
     yield _table(panel, plain, f"If values are missing at random. {caption}")
-    own, who = departed[departed["method"] == best].iloc[0], departing(panel, found.leading[2])[1]
-    side = "higher" if own["shift"] > 0 else "lower"
+    own = departed[departed["method"] == best].iloc[0]
+    who, side = own["shifted"], "higher" if own["shift"] > 0 else "lower"
     yield Paragraph(
         f"Suppose that the missing values {who + ' ' * bool(who)}are {abs(own['shift']):g} residual SD {side} than the"
         f" seen ones suggest. The truth is then {words.number(own['truth'], own['sd'])}, and the interval from"
@@ -57,7 +56,7 @@ def own_patterns(analysis: Analysis) -> Iterator[Block]:
             _table(panel, found.table[found.table["assumption"] == name], text, key_cells(panel, found.table))
             for name, text in (
                 (AT_RANDOM, "If values are missing at random."),
-                (DEPARTURE, "Under a departure of that size, in the direction that weakens each effect."),
+                (DEPARTURE, "Under a departure of that size, in the group and direction that weaken each effect most."),
             )
         ]
         yield Folded("Every effect", parts)

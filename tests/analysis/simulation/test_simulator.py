@@ -98,12 +98,15 @@ def test_a_study_like_a_fitted_one_has_its_effect():
     assert again.se == pytest.approx(fitted.se, rel=0.2)
 
 
-def test_the_departure_moves_the_truth_by_the_share_that_is_missing():
+@pytest.mark.parametrize("arm", ["drug", "control"])
+def test_the_departure_moves_the_truth_by_the_share_that_is_missing(arm):
     table = layers_table(200, 2, 0.4)
+    table["y2"] = table.y2.where(table.arm == arm, layers_table(200, 2, 0).y2)
     study = Study(table, outcomes=["y1", "y2"], predictors="arm", simulation={"departure": 1})
     found = study.own_patterns().performance.query("outcome == 'y2' and method == 'fiml'").set_index("assumption")
-    moved = table[table.arm == "drug"].y2.isna().mean() * np.sqrt(study.fit().covariance.loc["y2", "y2"])
+    moved = table[table.arm == arm].y2.isna().mean() * np.sqrt(study.fit().covariance.loc["y2", "y2"])
     assert found.truth["at_random"] - found.truth["departure"] == pytest.approx(moved, rel=0.05)
+    assert found.shifted["departure"] == f"where arm is {arm}"
     assert found.coverage["at_random"] > 0.91 > 0.6 > found.coverage["departure"]
     pd.testing.assert_frame_equal(study.own_patterns().performance, study.replace().own_patterns().performance)
 
@@ -120,7 +123,7 @@ def test_the_section_says_when_an_interval_is_too_narrow():
     [
         ({"auxiliary": "extra"}, "FIML with auxiliaries"),
         ({"covariance_by": "arm"}, "Do the intervals hold?"),
-        ({"predictors": ["age", "arm"]}, "where age is above its mean"),
+        ({"predictors": ["age", "arm"]}, "its mean are 0.5 residual SD"),
         ({"predictors": None}, "The true mean of y"),
         ({"predictors": ["arm", "gappy"]}, "leaves out those who lack a predictor"),
         ({"standard_errors": "sandwich", "simulation": {"replicates": 3}}, "These are 3 studies"),
@@ -152,6 +155,7 @@ def test_nothing_is_simulated_when_nothing_is_missing():
         ({"missing": [{"kind": "dropout", "share": 0.2}]}, "two or more 'visits'"),
         ({"missing": [{"kind": "at_random", "share": 0.2}]}, "given itself"),
         ({"missing": [{"kind": "subset", "share": 0.2, "outcomes": "z"}]}, "'z'"),
+        ({"missing": [{"kind": "completely_at_random", "share": 0.2, "given": "arm"}]}, "'given' has no effect"),
         ({"analysis": {"subset": {"arm": "control"}}}, "analysed as it is drawn"),
     ],
 )

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from fimlreport import Simulator, Study
+from fimlreport import Screen, Simulator, Study
 from fimlreport.analysis.simulation.estimators import estimator
 from fimlreport.analysis.simulation.given import given_simulator
 from fimlreport.analysis.simulation.tables import as_table
@@ -89,6 +89,15 @@ def test_a_batch_gives_what_each_study_does_alone(model, keys):
     [("at_random", {}, True), ("completely_at_random", {}, False), ("at_random", {"covariance_by": "arm"}, False)],
 )
 def test_a_study_is_told_where_unequal_spreads_cost_coverage(kind, keys, told):
-    loss = {"kind": kind, "share": 0.4, "given": "arm", "strength": 1.5}
+    loss = {"kind": kind, "share": 0.4} | ({"given": "arm", "strength": 1.5} if kind == "at_random" else {})
     study = Simulator(participants=400, outcomes=["a", "b"], sd_ratio=2, missing=[loss]).study(**keys)
     assert any(note.code == "unequal_spread" for note in study.checks().tables.notes) == told
+
+
+def test_an_unmoderated_screen_has_the_studys_df():
+    table = Simulator(**MANY.model_dump()).table(3)
+    alone = row(Study(table, outcomes=NAMES, predictors="arm").fit().estimates, "y7", "arm[treated]")
+    layers = table.rename(columns={name: f"{name}.G" for name in NAMES})
+    keys = {"id": "id", "outcomes": [f"{name}.*" for name in NAMES], "predictors": "arm", "methods": "fiml"}
+    found = Screen(layers, **keys, moderate=False).estimates
+    assert found[found.term == "arm[treated]"].df.min() == pytest.approx(alone.df, rel=1e-3)
