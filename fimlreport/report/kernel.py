@@ -11,6 +11,7 @@ from jupyter_client.kernelspec import KernelSpec
 from jupyter_client.manager import AsyncKernelManager
 from jupyter_core.utils import run_sync
 
+LONGEST_SOCKET_PATH = 100
 ARGUMENTS = [
     *(sys.executable, "-P", "-m", "ipykernel", "-f", "{connection_file}"),
     "--IPKernelApp.ignore_cwd=True",
@@ -28,7 +29,11 @@ class _Manager(AsyncKernelManager):
 @contextmanager
 def private_kernel(scratch: Path) -> Iterator[AsyncKernelManager]:
     """Start a kernel without waiting for it, and leave no process behind. `scratch` is a private folder."""
-    manager = _Manager(connection_file=str(scratch / "kernel.json"), transport_encryption="auto")
+    # Socket files in that folder, where they can be had: another process may take a port before the kernel binds it.
+    sockets = scratch / "k"
+    local = os.name == "posix" and len(os.fsencode(sockets)) < LONGEST_SOCKET_PATH
+    channel = {"transport": "ipc", "ip": str(sockets)} if local else {"transport_encryption": "auto"}
+    manager = _Manager(connection_file=str(scratch / "kernel.json"), **channel)
     environment = os.environ | {"IPYTHONDIR": str(scratch / "ipython")}
     run_sync(manager.start_kernel)(env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     try:
