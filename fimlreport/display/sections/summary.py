@@ -106,9 +106,9 @@ def _effect(panel: Panel, rows: pd.DataFrame, method: str) -> str:
         _excludes_zero(rows["ci_low"], rows["ci_high"]).sum(),
         (rows["estimate"] / rows["se"]).abs().idxmax(),
     )
-    count = "none" if not clear else "all" if clear == len(rows) else str(clear)
+    count = "all" if clear == len(rows) else f"{clear or 'none'} of the"
     return (
-        f"By {method}{adjusted}, {count} of the {len(rows)} effects of {panel.focus.name}"
+        f"By {method}{adjusted}, {count} {len(rows)} effects of {panel.focus.name}"
         f" {'has' if clear <= 1 else 'have'} a {words.level_text(panel)} interval that excludes zero (with no allowance"
         f" for their number). The {'clearest' if clear else 'nearest'}:"
         f" {finding(panel, next(rows.loc[[strongest]].itertuples()))}."
