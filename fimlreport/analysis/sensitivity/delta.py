@@ -116,7 +116,7 @@ class DeltaAdjustment:
             return None
         base = Shift(curve.shift.where) if curve.shift.by is focus else curve.shift
         curves = self.curves_of([*(base.among(focus, group) for group in groups), base.among(focus, *groups)])
-        first, second, both = curves.take((curves.table[KEYS] == curve.key[:3]).all(axis=1))
+        first, second, both = curves.take((curves.table[KEYS] == list(curve.key[:3])).all(axis=1))
         if not (first.row.values_shifted and second.row.values_shifted):
             return None
         return TwoGroupMap(first, second, (both.row.bend - first.row.bend - second.row.bend) / 2)

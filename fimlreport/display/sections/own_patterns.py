@@ -22,7 +22,7 @@ def own_patterns(analysis: Analysis) -> Iterator[Block]:
     if isinstance(found, LeftOut):
         yield from [Paragraph(f"The simulation is left out: {found.reason}.")] * bool(found.reason)
         return
-    rows = found.table[(found.table[KEYS] == found.leading).all(axis=1)]
+    rows = found.table[(found.table[KEYS] == list(found.leading)).all(axis=1)]
     plain, departed = (rows[rows["assumption"] == name] for name in (AT_RANDOM, DEPARTURE))
     best = next(name for name in (*PRIMARY_ORDER, *plain["method"]) if name in set(plain["method"]))
     level, several = words.level_text(panel), len(found.table) > len(rows)
