@@ -13,6 +13,7 @@ from fimlreport.analysis.joint import JointModel, fit_structure
 from fimlreport.analysis.rows import focus_terms
 from fimlreport.analysis.support import thin_pairs
 from fimlreport.data.panel import Panel
+from fimlreport.data.slips import skewness
 from fimlreport.engine.arrays import Array, diagonal
 from fimlreport.engine.sandwich import by_participant, influence
 from fimlreport.errors import InputError
@@ -82,11 +83,6 @@ def _range_notes(ranges: pd.DataFrame) -> Iterator[Note]:
         yield warning("limited_range", f"{message} Beyond it, the fitted line is an extrapolation.")
 
 
-def _skewness(values: Array) -> float:
-    centred = values - values.mean()
-    return float((centred**2 * centred).mean() / max(centred.var(), 1e-300) ** 1.5)
-
-
 def _residual_summaries(
     panel: Panel, residuals: Array, fitted: Array
 ) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
@@ -99,7 +95,7 @@ def _residual_summaries(
             continue
         squares = (values - values.mean()) ** 2
         shape.append(
-            (outcome, n, _skewness(values), (squares**2).mean() / squares.mean() ** 2 - 3, (np.abs(values) > 4).sum())
+            (outcome, n, skewness(values), (squares**2).mean() / squares.mean() ** 2 - 3, (np.abs(values) > 4).sum())
         )
         normal = ndtri((np.arange(n) + 0.5) / n)
         # Bins are even on the normal scale, so that the tails show, and hold at least the smallest cell.
@@ -132,7 +128,7 @@ def _shape_notes(panel: Panel, shape: pd.DataFrame) -> Iterator[Note]:
         helps = (
             not panel.transforms[place]
             and values.min() >= 0
-            and abs(_skewness(np.log(values[values > 0]))) < _skewness(values) / 2
+            and abs(skewness(np.log(values[values > 0]))) < skewness(values) / 2
         )
         (wants_log if helps else others).append(outcome)
     if wants_log:

@@ -8,7 +8,7 @@ import numpy as np
 
 from fimlreport.analysis.binning import indicators
 from fimlreport.analysis.observation import carried_forward
-from fimlreport.data.panel import Panel
+from fimlreport.data.panel import Panel, until_last
 from fimlreport.data.schedule import baseline_names
 from fimlreport.data.variables import mean_filled
 from fimlreport.engine.arrays import Array, Mask
@@ -76,7 +76,7 @@ class History:
         seen, due = self.panel.seen[:, self.slots(outcome)], self.panel.due[:, self.slots(outcome)]
         if not self.panel.visits:
             return [Occasion(outcome, 0, False, among, lost)] if (lost := among & due[:, 0] & ~seen[:, 0]).any() else []
-        present, staying = seen, _until_last(seen)
+        present, staying = seen, until_last(seen)
         first_missed = seen[:, :-2] & due[:, 1:-1] & ~seen[:, 1:-1] & due[:, -1:]
         if by_attendance and first_missed.any() and staying[:, 1:-1][first_missed].mean() >= RETURNING:
             present = staying = np.ones_like(seen)
@@ -84,7 +84,7 @@ class History:
             for name, recorded in self._recorded.items():
                 if recorded.shape[1] > 1 and name not in self.panel.outcomes:
                     present = present | recorded
-            staying = _until_last(present)
+            staying = until_last(present)
         found, before = [], among
         for visit in map(int, np.flatnonzero(due.any(axis=0))):
             leaving, attending = before & due[:, visit], among & staying[:, visit] & due[:, visit]
@@ -136,10 +136,6 @@ class History:
             # A few gaps must not take out of the model the outcome that explains the losses.
             return bool(min(recorded[occasion.at_risk].mean(), recorded[occasion.lost].mean()) >= NEARLY_ALWAYS)
         return not self.panel.visits or bool(recorded[occasion.lost].mean() > 0.5)
-
-
-def _until_last(present: Mask) -> Mask:
-    return np.asarray(np.logical_or.accumulate(present[:, ::-1], axis=1)[:, ::-1])
 
 
 def _standardised(columns: dict[str, Array], at_risk: Mask) -> Features:

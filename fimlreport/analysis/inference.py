@@ -71,20 +71,15 @@ class Inference:
     standard_errors: str
     degrees_of_freedom: str
 
-    @cached_property
-    def cluster(self) -> Index | None:
-        panel = self.model.design.panel
-        return (
-            np.unique(panel.variables[panel.spec.cluster].values[:, 0], return_inverse=True)[1]
-            if panel.spec.cluster
-            else None
-        )
+    @property
+    def _cluster(self) -> Index | None:
+        return self.model.design.panel.cluster
 
     @cached_property
     def _sandwich(self) -> Sandwich | None:
-        if self.cluster is None and self.standard_errors != "sandwich":
+        if self._cluster is None and self.standard_errors != "sandwich":
             return None
-        return sandwich(self.model.solution, self.cluster, self.cluster is not None or self.model.solution.point.reml)
+        return sandwich(self.model.solution, self._cluster, self._cluster is not None or self.model.solution.point.reml)
 
     @cached_property
     def _model_based(self) -> Array:
@@ -103,7 +98,7 @@ class Inference:
 
     def _df(self, standard: Array) -> Array:
         normal = self.degrees_of_freedom == "normal"
-        if self._sandwich and self.cluster is not None:
+        if self._sandwich and self._cluster is not None:
             robust: Array = self._sandwich.df(standard)[0]
             return np.where(normal & (robust > 0), np.inf, robust)
         if normal:
@@ -155,8 +150,8 @@ class Inference:
         if (n := len(x)) < 2 or x.shape[1] < 2:
             return variance
         centred = x - x.mean(axis=0)
-        if self.cluster is not None:
-            centred = np.column_stack([np.bincount(self.cluster[chosen], column) for column in centred.T])
+        if self._cluster is not None:
+            centred = np.column_stack([np.bincount(self._cluster[chosen], column) for column in centred.T])
         slopes = weights @ model.mean_matrix.T
         explained = quadratic(slopes, centred.T @ centred)
         if model.solution.point.reml and model.design.ties is None and self._sandwich is None:

@@ -12,7 +12,7 @@ from fimlreport.analysis.rows import MEAN, slot_values
 from fimlreport.data.design import Design, visit_design
 from fimlreport.data.limit_options import Weighting
 from fimlreport.data.panel import Panel
-from fimlreport.engine.arrays import Array, Index, Mask
+from fimlreport.engine.arrays import Array, Mask
 from fimlreport.engine.inference import Tested
 from fimlreport.engine.posterior import standardiser
 from fimlreport.engine.weighting import Step, by_cluster, doubly_robust, weighted
@@ -131,11 +131,6 @@ class Ipw:
         named = self.options.predictors if self.options.outcome_predictors is None else self.options.outcome_predictors
         return History(self.panel, None if named is None else tuple(dict.fromkeys((*self.panel.predictors, *named))))
 
-    @cached_property
-    def _cluster(self) -> Index | None:
-        name = self.panel.spec.cluster
-        return np.unique(self.panel.variables[name].values[:, 0], return_inverse=True)[1] if name else None
-
     def _test(self, slot: int, x: Array, contrasts: Array) -> Array:
         """(3, t): estimates, variances and df."""
         own, y = self.slots[slot], np.nan_to_num(self.panel.y[:, slot])
@@ -146,8 +141,8 @@ class Ipw:
         else:
             found = weighted(x, y, contrasts, own.weights, steps, own.cap)
         variance, df = np.vecdot(found.influence, found.influence), found.df
-        if self._cluster is not None:
-            variance, df = by_cluster(found, x, contrasts, np.minimum(own.weights, own.cap), self._cluster)
+        if self.panel.cluster is not None:
+            variance, df = by_cluster(found, x, contrasts, np.minimum(own.weights, own.cap), self.panel.cluster)
         elif self.panel.spec.degrees_of_freedom == "normal":
             df = np.full_like(df, np.inf)
         return np.array([found.estimate, variance, df])

@@ -38,9 +38,9 @@ class Shown(ABC):
                 publish_display_data(data, metadata)
 
     def __repr__(self) -> str:
-        from fimlreport.display.plain import to_text
+        from fimlreport.display.plain import all_to_text
 
-        return "\n\n".join(filter(None, map(to_text, self.blocks())))
+        return all_to_text(self.blocks())
 
 
 class View(Shown):

@@ -119,7 +119,13 @@ class Panel:
     @cached_property
     def still_in(self) -> Mask:
         """(n, visits): this visit or a later one was attended."""
-        return np.logical_or.accumulate(self.attended[:, ::-1], axis=1)[:, ::-1]
+        return until_last(self.attended)
+
+    @cached_property
+    def cluster(self) -> Index | None:
+        """(n,): each participant's cluster, numbered from zero; None if the study has none."""
+        name = self.spec.cluster
+        return np.unique(self.variables[name].values[:, 0], return_inverse=True)[1] if name else None
 
     @cached_property
     def lacking(self) -> dict[str, Mask]:
@@ -158,3 +164,8 @@ def slot_name(outcome: str, time: str, time_column: str | None) -> str:
     if not time:
         return outcome
     return f"{outcome} at {time}" if any(map(str.isalpha, time)) else f"{outcome} at {time_column} {time}"
+
+
+def until_last(present: Mask) -> Mask:
+    """(n, visits): true up to and at each participant's last visit in `present`."""
+    return np.asarray(np.logical_or.accumulate(present[:, ::-1], axis=1)[:, ::-1])

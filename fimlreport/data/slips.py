@@ -46,7 +46,7 @@ def assay_slips(name: str, values: Array, transform: str, table: str) -> list[No
     if len(np.unique(some)) < 10:
         return []
     notes = _zeros(name, values, some, table) if low == 0 else []
-    if not transform and len(some) >= 20 and (skew := _skewness(some)) > 2.5 and abs(_skewness(np.log(some))) < 1:
+    if not transform and len(some) >= 20 and (skew := skewness(some)) > 2.5 and abs(skewness(np.log(some))) < 1:
         message = (
             f"{name} looks like raw intensities or concentrations (skewness {skew:.1f}), so a few large values steer "
             f"the results. Consider 'transform: {{{name}: {'log2' if low else 'log1p'}}}'; 'as_is: [{name}]' keeps "
@@ -56,7 +56,7 @@ def assay_slips(name: str, values: Array, transform: str, table: str) -> list[No
     return notes
 
 
-def _skewness(values: Array) -> float:
+def skewness(values: Array) -> float:
     centred = values - values.mean()
     squares = centred * centred
     return float(squares @ centred / len(values) / squares.mean() ** 1.5) if squares.any() else 0.0

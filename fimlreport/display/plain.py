@@ -1,6 +1,7 @@
 """Blocks as plain text, for a terminal."""
 
 import textwrap
+from collections.abc import Iterable
 
 from fimlreport.display.blocks import Block, Cards, Figure, Folded, Heading, Listing, Notes, Paragraph, Table
 from fimlreport.notes import printable
@@ -25,6 +26,10 @@ def to_text(block: Block, most_rows: int = 60) -> str:
             return "\n".join([printable(f"[Figure: {block.title}]"), *said])
         case Table():
             return _table(block, most_rows)
+
+
+def all_to_text(blocks: Iterable[Block]) -> str:
+    return "\n\n".join(filter(None, map(to_text, blocks)))
 
 
 def _wrapped(text: str) -> str:

@@ -54,7 +54,7 @@ class DeltaAdjustment:
     @property
     def _cluster(self) -> Index | None:
         sandwich = self.panel.spec.standard_errors == "sandwich" and not self.panel.spec.cluster
-        return np.arange(len(self.panel.y)) if sandwich else self.fiml.inference.cluster
+        return np.arange(len(self.panel.y)) if sandwich else self.panel.cluster
 
     def curves_of(self, shifts: Sequence[Shift]) -> Curves:
         """Every term at every slot, under each of these shifts."""

@@ -36,7 +36,7 @@ class ByJackknife:
     @cached_property
     def _unit(self) -> Index:
         """(n,): the refit that leaves each participant out."""
-        panel, cluster = self.fiml.panel, self.fiml.inference.cluster
+        panel, cluster = self.fiml.panel, self.fiml.panel.cluster
         unit = np.arange(len(panel.y)) if cluster is None else cluster
         if unit.max() < MOST_REFITS:
             return unit

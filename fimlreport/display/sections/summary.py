@@ -14,6 +14,7 @@ from fimlreport.display.blocks import Block, Cards, Notes, Paragraph
 from fimlreport.display.effects import forest_figure, scale_remark, side_by_side, subject
 from fimlreport.display.sections.association import association_answer
 from fimlreport.display.sections.limits import LIMITS_QUESTION, what_limits_change
+from fimlreport.display.sections.sensitivity.phrases import effect_text
 from fimlreport.display.sections.sensitivity.verdict import QUESTION, how_wrong
 from fimlreport.notes import counted, listed
 from fimlreport.results.estimates import KEYS
@@ -72,21 +73,19 @@ def summary(analysis: Analysis) -> Iterator[Block]:
 
 def finding(panel: Panel, row: Any) -> str:
     """One estimate as a clause."""
-    what = words.place_text(panel, words.outcome_text(panel, row.outcome), row.time)
+    what = effect_text(panel, row)
     if panel.eligible is not None:
         what += f", among the {panel.eligible[:, panel.visits.index(row.time)].sum():,} still eligible then,"
     interval = f"{words.level_text(panel)} CI {words.span(row.ci_low, row.ci_high, row.se)}"
-    value, focus = words.number(row.estimate, row.se), panel.focus
-    if row.term == MEAN or focus is None:
-        return f"the mean of {what} is {value} ({interval})"
+    value = words.number(row.estimate, row.se)
+    if row.term == MEAN or panel.focus is None:
+        return f"{what} is {value} ({interval})"
     ratio = getattr(row, "ratio", np.nan)
     numbers = f"{value} ({interval}; {words.p_phrase(row.p_value)})"
     if ratio > 0:  # near 1, it takes the interval's width to say how many digits matter
         spread = (row.ratio_ci_high - row.ratio_ci_low) / 4
         numbers += f", a ratio of {words.number(ratio, spread if spread < 0.01 * ratio else None)}"
-    if focus.levels is None:
-        return f"the change {words.term_text(panel, row.term)} in {what} is {numbers}"
-    return f"the difference ({words.term_text(panel, row.term)}) in {what} is {numbers}"
+    return f"{what} is {numbers}"
 
 
 def _excludes_zero(low: "pd.Series[float]", high: "pd.Series[float]") -> "pd.Series[bool]":
