@@ -1,16 +1,33 @@
-"""The libraries that only some formats need."""
+"""The libraries that only some features need."""
 
+import os
+import shlex
+import subprocess
+import sys
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 from fimlreport.errors import InputError
 
 
 def library(module: str, file: str) -> Any:
+    """The module that reads `file`."""
+    return needed(module, f"Reading {file}")
+
+
+def needed(module: str, purpose: str) -> Any:
     try:
         return import_module(module)
     except ImportError:
-        raise InputError(
-            f"Reading {file} needs the library {module.replace('_', '-')}. Install it, in fimlreport's folder, with: "
-            'pip install ".[all]"'
-        ) from None
+        package = module.partition(".")[0].replace("_", "-")
+        raise InputError(f"{purpose} needs the library {package}. Install it with: {_install_line(package)}") from None
+
+
+def _install_line(package: str) -> str:
+    """For this very Python, whose environment may not be active. It names the library, as no index has fimlreport."""
+    if find_spec("pip"):
+        words = [sys.executable, "-m", "pip", "install", "--upgrade", package]
+    else:  # uv makes environments without pip
+        words = ["uv", "pip", "install", "--python", sys.executable, "--upgrade-package", package, package]
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
