@@ -7,8 +7,11 @@ from typing import Any
 import numpy as np
 
 from fimlreport.data.cells import Column
+from fimlreport.data.dataset import Dataset
 from fimlreport.data.label_slips import GROUP_NAME, SITE_NAME, name_words
 from fimlreport.data.layout import MAX_VISITS
+from fimlreport.data.reading import Table
+from fimlreport.data.spec import Spec
 from fimlreport.engine.arrays import Index
 
 PERSON = re.compile(
@@ -16,7 +19,11 @@ PERSON = re.compile(
 )
 SAMPLE = re.compile(r"(.* )?(id|samples?( ?(id|name))?|barcode|name)")
 TIMES = (r"a?visit", r"(.* )?(a?visit ?n?|time ?point|wave|occasion|event name)", r"(.* )?(week|month|day|year|time)s?")
-ARM = re.compile(rf"{GROUP_NAME.pattern}|trt.*|therapy|drug|diet|genotype|dose|status")
+ASSIGNED = re.compile(r"(study )?(arm|treatment|trt|therapy|drug|diet|dose|intervention|genotype)( ?\w{1,4})?|trt.*")
+ARM = re.compile(rf"{ASSIGNED.pattern}|{GROUP_NAME.pattern}|status")
+BATCH = re.compile(r"(\w+ )?(batch|plate|lane)( \w+)?")
+SPLIT = re.compile(r"set|split|fold|partition")
+DEATH = re.compile(r"died|dead|death( .*)?|deceased|vital status|dthfl")
 COVARIATE = re.compile(r"age( .*)?|sex|gender|bmi|basval|base(line)?( .*)?|.* (bl|base|baseline)")
 BOOKKEEPING = re.compile(r"(.* )?(id|index|replicate|rep|order|row|unnamed \d+|elapsed|rel ?days|follow ?up)")
 VISIT_SUFFIX = re.compile(
@@ -26,8 +33,9 @@ VISIT_SUFFIX = re.compile(
 )
 NEARLY = 0.9  # of the rows
 MOST_LEVELS = 10
-MOST_PREDICTORS = 4
+MOST_COVARIATES = 4
 FIRST = 60  # the columns among which ids, visits and groups are looked for
+Keys = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -53,6 +61,18 @@ class Profile:
         return coded and 1 < len(self.texts) <= min(MOST_LEVELS, len(self.places) / 2)
 
 
+def columns_of(table: Table) -> Dataset:
+    """The table's columns, before any has a role."""
+    return Dataset.of(Spec(outcomes=("",)), table)
+
+
+def profiles_of(table: Table) -> list[Profile]:
+    dataset = columns_of(table)
+    names = [name for name in table.header[:FIRST] if name and table.header.count(name) == 1]
+    layered = {name for name, layer in zip(table.header, table.layers, strict=False) if layer}
+    return [Profile.of(dataset.columns[name]()) for name in names if name not in layered]
+
+
 def _combinations(*profiles: Profile) -> int:
     joint = np.zeros(len(profiles[0].places), np.intp)
     for profile in profiles:
@@ -60,7 +80,7 @@ def _combinations(*profiles: Profile) -> int:
     return int(joint.max()) + 1
 
 
-def layout_keys(profiles: list[Profile]) -> dict[str, Any]:
+def layout_keys(profiles: list[Profile]) -> Keys:
     """`id`; and for a long table `time`, with a `subset` if each visit has a row for each of several parameters."""
     full = [each for each in profiles if each.is_full]
     ids = [each for pattern in (PERSON, SAMPLE) for each in full if pattern.fullmatch(each.words)]
@@ -88,6 +108,23 @@ def layout_keys(profiles: list[Profile]) -> dict[str, Any]:
     return {}
 
 
+def design_keys(profiles: list[Profile], keys: Keys) -> Keys:
+    """`keys` with the predictors, which in a long table are columns that belong to the participant."""
+    taken = {keys.get("id"), keys.get("time"), keys.get("sample"), *keys.get("subset", ())}
+    rest = [each for each in profiles if each.name not in taken]
+    if "time" in keys:
+        who = next(each for each in profiles if each.name == keys["id"])
+        return keys | _predictor_keys([each for each in rest if is_constant_within(each, who)])
+    # Rows of one person that no visit tells apart are still not independent.
+    people = [each for each in rest if each.is_full and PERSON.fullmatch(each.words)]
+    cluster = next((each.name for each in people if 1 < len(each.texts) < len(each.places)), None)
+    return keys | {"cluster": cluster} | _predictor_keys([each for each in rest if each.name != cluster])
+
+
+def names_a_time(name: str) -> bool:
+    return any(re.fullmatch(words, name_words(name)) for words in TIMES)
+
+
 def has_a_side_role(name: str) -> bool:
     """Whether a column of numbers is, by its name, something other than an outcome."""
     words = name_words(name)
@@ -103,23 +140,31 @@ def is_constant_within(profile: Profile, who: Profile) -> bool:
     return len(np.unique(pairs)) == len(np.unique(who.places[filled]))
 
 
-def predictor_keys(profiles: list[Profile]) -> dict[str, Any]:
-    """A treatment first, since the first predictor is the focus; then other groups, and age and its kin."""
-    batches = [each for each in profiles if SITE_NAME.fullmatch(each.words) and 1 < len(each.texts) <= MAX_VISITS]
-    batch_names = [each.name for each in batches]
-    usable = [each for each in profiles if each.name not in batch_names and np.mean(each.places < 0) < 0.2]
-    groups = sorted((each for each in usable if each.is_group), key=lambda each: not ARM.fullmatch(each.words))
-    groups = [each for each in groups if each.share <= 0.5 or has_a_side_role(each.name)]
-    numbers = [each for each in usable if each.share == 1 and len(each.texts) > 2 and COVARIATE.fullmatch(each.words)]
+def _predictor_keys(profiles: list[Profile]) -> Keys:
+    """The focus first; then what was assigned, age and its kin, and the batch.
+
+    No other group is adjusted for: it may be a result of the treatment, as a response or a death is.
+    """
+    several = [each for each in profiles if 1 < len(each.texts) <= MAX_VISITS]
+    batches = [each for each in several if SITE_NAME.fullmatch(each.words) or SPLIT.fullmatch(each.words)]
+    usable = [each for each in profiles if np.mean(each.places < 0) < 0.2]
+    known = [each for each in usable if COVARIATE.fullmatch(each.words) and (each.is_group or each.share == 1)]
+    taken = {each.name for each in (*batches, *known)}
+    groups = [each for each in usable if each.is_group and each.name not in taken and not DEATH.fullmatch(each.words)]
+    groups = [each for each in groups if each.share <= 0.5 or ARM.fullmatch(each.words)]
+    groups.sort(key=lambda each: (not ASSIGNED.fullmatch(each.words), not ARM.fullmatch(each.words)))
+    assigned = [each for each in groups[1:] if ASSIGNED.fullmatch(each.words)]
+    runs = [each for each in batches if BATCH.fullmatch(each.words) and each.is_full]
+    runs = [each for each in runs if groups and 4 * len(each.texts) <= len(each.places)]
     chosen: list[Profile] = []
-    for each in (*groups[:1], *numbers[:2], *groups[1:]):
-        if not any(_combinations(each, other) == len(other.texts) for other in chosen if other.is_group):
+    for each in (*groups[:1], *assigned, *known[:MOST_COVARIATES], *runs):
+        if len(each.texts) > 1 and not any(is_constant_within(each, other) for other in chosen if other.is_group):
             chosen.append(each)
-    chosen = chosen[:MOST_PREDICTORS]
+    coded = {each.name for each in chosen if each.is_group} | {each.name for each in runs}
     return {
         "predictors": [each.name for each in chosen],
-        "categorical": {each.name: [] for each in chosen if each.is_group and each.share > 0.5},
-        "explain_by": batch_names,
+        "categorical": {each.name: [] for each in chosen if each.name in coded and each.share > 0.5},
+        "explain_by": [each.name for each in batches],
     }
 
 
@@ -133,7 +178,7 @@ def visit_columns(names: list[str]) -> dict[str, dict[str, str]]:
     stems = {
         stem: found
         for stem, found in stems.items()
-        if len(found) > 1 and (stem or not re.fullmatch(r"\w\d+", min(found)))
+        if len(found) > 1 and (stem or not re.fullmatch(r"\w[ _.]?\d+", min(found)))
     }
     visits = max((list(found) for found in stems.values()), key=len, default=[])
     return {stem[:-1] or "value": found for stem, found in stems.items() if set(found) == set(visits)}

@@ -1,0 +1,133 @@
+"""The files beside a table that belong with it: its sample sheet, or the layers of a sample sheet."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from fimlreport.data import sample_names
+from fimlreport.data.label_slips import name_words
+from fimlreport.data.loading import main_table
+from fimlreport.data.proposal import roles
+from fimlreport.data.proposal.roles import Profile
+from fimlreport.data.reading import Table, Wanted
+from fimlreport.data.reading.files import FORMATS
+from fimlreport.data.source import Source
+from fimlreport.errors import InputError
+
+FEATURE_HEADING = re.compile(
+    r"(gene|feature|protein|probe|transcript|metabolite|analyte|marker|symbol)s?( ?(id|name|symbol))?"
+)
+SHEET_NAME = re.compile(r"sample|meta(?!bol)|design|pheno|clinical|annotation", re.IGNORECASE)
+TABLES = {".csv", ".tsv", ".txt", ".gz", *FORMATS}
+SHEET_BYTES = 5_000_000
+MOST_FILES = 20  # a folder with more tables than this holds more than one study
+
+
+@dataclass(frozen=True)
+class Found:
+    """A file, read with a row for each sample or visit."""
+
+    source: Source
+    table: Table
+
+    @classmethod
+    def read(cls, source: Source) -> "Found":
+        table = main_table(source, Wanted())
+        if not table.by_sample and _has_features_in_rows(table):
+            source = source.model_copy(update={"orientation": "columns"})
+            table = main_table(source, Wanted())
+        elif not table.by_sample:  # again, so that 007 stays apart from 7
+            ids = [name for name in table.header[: roles.FIRST] if roles.PERSON.fullmatch(name_words(name))]
+            ids = [name for name in ids if table.numeric[table.header.index(name)]]
+            table = main_table(source, Wanted(frozenset(ids), frozenset(ids))) if ids else table
+        return cls(source, table)
+
+    @property
+    def is_matrix(self) -> bool:
+        """The samples' names, and then nothing but numbers."""
+        table = self.table
+        numbers = len(table.header) > 1 and all(table.numeric[1:])
+        return table.by_sample or (numbers and len(set(table.texts(0))) == len(table.lines))
+
+    @property
+    def layer_name(self) -> str:
+        if any(reading.endswith("protein groups") for reading in self.table.readings):
+            return "protein"
+        words = name_words(self.source.file.name.partition(".")[0]).split()
+        return "_".join(words) if 0 < len(words) <= 3 and len("".join(words)) > 1 else "assay"
+
+    def column_in(self, sheet: list[Profile]) -> Profile | None:
+        """The sheet's column that has most of this matrix's samples. Bare numbers must have the same heading too."""
+        samples = self.table.texts(0)
+        numbered = not self.table.by_sample and self.table.numeric[0]
+        distinct = [each for each in sheet if len(each.texts) == np.count_nonzero(each.places >= 0)]
+        for each in (each for each in distinct if not numbered or each.name == self.table.header[0]):
+            if 2 * len(sample_names.pair(samples, each.texts, sample_names.SAFE)) > len(set(samples)):
+                return each
+        return None
+
+    def repeats(self, other: "Found") -> bool:
+        """Whether `other` has all of its features, with the same values in the first."""
+        own, theirs = self.table, other.table
+        if not set(own.header[1:]) <= set(theirs.header[1:]):
+            return False
+        both = [
+            dict(zip(each.texts(0), each.texts(each.header.index(own.header[1])), strict=True))
+            for each in (own, theirs)
+        ]
+        return bool(np.mean([both[1].get(sample) == value for sample, value in both[0].items()]) > 0.5)
+
+
+def _has_features_in_rows(table: Table) -> bool:
+    if len(table.header) < 4 or table.numeric[0] or not all(table.numeric[1:]):
+        return False
+    if table.header[0]:
+        return bool(FEATURE_HEADING.fullmatch(name_words(table.header[0])))
+
+    def wordings(names: list[str]) -> float:  # samples' names differ in their digits alone; features' do not
+        return len({re.sub(r"\d", "", name) for name in names}) / len(names)
+
+    return wordings(list(table.header[1:])) < wordings(table.texts(0))
+
+
+def is_sheet(path: Path) -> bool:
+    return bool(SHEET_NAME.search(path.stem)) and path.stat().st_size <= SHEET_BYTES
+
+
+def tables_beside(path: Path) -> list[Path]:
+    files = (file for file in path.parent.iterdir() if file.suffix.lower() in TABLES and file.name != path.name)
+    return sorted(file for file in files if file.is_file())
+
+
+def _readable(files: list[Path]) -> Iterator[Found]:
+    for file in files:
+        try:
+            yield Found.read(Source(file=file))
+        except InputError:
+            continue
+
+
+def sheet_of(matrix: Found) -> tuple[Found, Profile] | None:
+    """The sample sheet beside a matrix, and its column of sample names."""
+    for sheet in _readable([file for file in tables_beside(matrix.source.file) if is_sheet(file)]):
+        if column := matrix.column_in(roles.profiles_of(sheet.table)):
+            return sheet, column
+    return None
+
+
+def layers_of(sheet: Found) -> tuple[list[Found], Profile] | None:
+    """The matrices beside a sample sheet that have its samples, and its column of their names."""
+    files, profiles = (
+        [file for file in tables_beside(sheet.source.file) if not is_sheet(file)],
+        roles.profiles_of(sheet.table),
+    )
+    matrices = [each for each in _readable(files if len(files) <= MOST_FILES else []) if each.is_matrix]
+    joined = [(each, column) for each in matrices if not each.table.layers and (column := each.column_in(profiles))]
+    layers: list[Found] = []
+    for each, column in sorted(joined, key=lambda pair: -len(pair[0].table.header)):
+        if column is joined[0][1] and not any(map(each.repeats, layers)):
+            layers.append(each)
+    return (sorted(layers, key=lambda each: each.source.file), joined[0][1]) if layers else None

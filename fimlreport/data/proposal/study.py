@@ -1,0 +1,175 @@
+"""Propose a study for a table, and for the files that belong with it."""
+
+import re
+from typing import NamedTuple
+
+from fimlreport.data.loading import main_table
+from fimlreport.data.proposal import folder, roles
+from fimlreport.data.proposal.folder import Found
+from fimlreport.data.proposal.outcomes import limit_keys, measurements, needs_screen, without_restated
+from fimlreport.data.proposal.questions import questions
+from fimlreport.data.proposal.roles import Keys, Profile
+from fimlreport.data.proposal.trial import tried
+from fimlreport.data.reading import Table, Wanted, read_table, table_from_frame
+from fimlreport.data.source import Source
+from fimlreport.data.spec import Spec
+from fimlreport.data.visit_order import natural_order
+from fimlreport.errors import InputError
+from fimlreport.notes import listed
+
+FEW_NAMES = 12  # more outcomes than this are written as globs, where their names allow
+
+
+class Proposal(NamedTuple):
+    spec: Spec  # known to load
+    unused: list[str]  # the main table's columns that have no role
+    questions: list[str]
+    samples: list[str]  # of a matrix that has no sample sheet
+
+
+class Draft(NamedTuple):
+    keys: Keys
+    profiles: list[Profile]  # of the main table
+    questions: list[str]
+
+
+def propose_for_frame(frame: object) -> Spec:
+    """A study of a DataFrame that is known to load."""
+    return tried(_for_table(table_from_frame(frame, Wanted())).keys, frame)[0]
+
+
+def propose_design(source: Source) -> Keys:
+    """The id and the predictors of a table that has no outcomes of its own, as a sample sheet has none."""
+    profiles = roles.profiles_of(main_table(source, Wanted()))
+    return {key: value for key, value in roles.design_keys(profiles, roles.layout_keys(profiles)).items() if value}
+
+
+def propose(source: Source, find_layers: bool = False) -> Proposal:
+    """With `find_layers`, a sample sheet takes the matrices beside it as its layers."""
+    found = Found.read(source)
+    draft, names = _draft(found, find_layers), found.table.header
+    spec, panel = tried(draft.keys)
+    used = {*panel.dataset.matching(() if spec.visit_columns else spec.outcomes, "outcomes"), *panel.variables}
+    used |= {*spec.subset, spec.id or "", spec.time or "", spec.sample or "", ""}
+    used.update(*spec.visit_columns.values())
+    used.update(*(limit.columns for limit in (*spec.detection_limit.values(), *spec.upper_limit.values())))
+    if found.table.by_sample or spec.layers:
+        names = tuple(each.name for each in draft.profiles)
+    unused = [name for name in names if name not in used]
+    asked = [*draft.questions, *questions(spec, panel, draft.profiles, unused)]
+    return Proposal(spec, unused, asked, found.table.texts(0) if spec.layers and not draft.profiles else [])
+
+
+def _draft(found: Found, find_layers: bool) -> Draft:
+    source, table = found.source, found.table
+    if table.layers:
+        return _for_container(found)
+    may_be_sheet = find_layers and not table.by_sample and (folder.is_sheet(source.file) or not measurements(table))
+    if may_be_sheet and (layers := folder.layers_of(found)):
+        asked = f"Are the outcomes in {_files(layers[0])}? They were found beside {table.name}, with its samples."
+        return _for_layers(found, *layers)._replace(questions=[asked])
+    wants_sheet = table.by_sample or (found.is_matrix and not propose_design(source).get("predictors"))
+    if wants_sheet and (beside := folder.sheet_of(found)):
+        sheet, column = beside
+        every = folder.layers_of(sheet) if find_layers else None
+        others = [each for each in every[0] if each.source.file.name != source.file.name] if every else []
+        asked = f"Should the study have {_files(others)} too? Then run 'fimlreport init' on {sheet.table.name}."
+        return _for_layers(sheet, [found], column)._replace(questions=[asked] * bool(others))
+    if table.by_sample:
+        return Draft(_with_layers({"data": source, "id": "sample"}, [found]), [], [])
+    draft = _for_table(table)
+    return draft._replace(keys={"data": source} | draft.keys)
+
+
+def _files(layers: list[Found]) -> str:
+    return listed(each.source.file.name for each in layers)
+
+
+def _for_table(table: Table) -> Draft:
+    profiles, numbers = roles.profiles_of(table), measurements(table)
+    keys = roles.design_keys(profiles, roles.layout_keys(profiles))
+    who = next((each for each in profiles if each.name == keys.get("id")), None)
+    taken = {
+        *map(keys.get, ("id", "time", "cluster")),
+        *keys["predictors"],
+        *keys["explain_by"],
+        *keys.get("subset", ()),
+    }
+    if who and "time" in keys:
+        taken |= {each.name for each in profiles if roles.is_constant_within(each, who)}
+    measured = [name for name in numbers if name not in taken]
+    if wide := {} if "time" in keys else roles.visit_columns(measured):
+        order = natural_order(names := list(next(iter(wide.values())))) or names
+        time = next(name for name in ("visit", "visit_name") if name not in table.header)
+        columns = {name: [found[visit] for visit in order] for name, found in wide.items()}
+        keys |= {"time": time, "visits": list(order), "visit_columns": columns}
+        keys["predictors"] = [name for name in keys["predictors"] if not any(name in own for own in columns.values())]
+        outcomes, visits, asked = list(wide), len(order), list[str]()
+    else:
+        outcomes, asked = without_restated(
+            {
+                name: numbers[name]
+                for name in [name for name in measured if not roles.has_a_side_role(name)] or measured
+            },
+            {name: numbers[name] for name in keys["predictors"] if name in numbers},
+        )
+        visits = next((len(each.texts) for each in profiles if each.name == keys.get("time")), 1)
+    if not outcomes:
+        raise InputError(
+            f"{table.name} has no column of numbers to analyse. If it is a sample sheet, put the tables of measurements"
+            " in its folder, with the same sample names."
+        )
+    screen = needs_screen(len(outcomes), visits, len(who.texts) if who else len(table.lines))
+    flags, about_flags = ({}, []) if screen else limit_keys(profiles, outcomes)
+    keys |= flags | {"outcomes": outcomes if wide else _as_globs(outcomes, table), "screen": screen}
+    return Draft(keys, profiles, asked + about_flags)
+
+
+def _as_globs(outcomes: list[str], table: Table) -> list[str]:
+    """Many names with a few starts (nmr_, bile_), which no other column has, as a glob for each start."""
+    starts = [found[0] if (found := re.match(r"[^\W_]+[_-]", name)) else None for name in outcomes]
+    kinds = tuple(filter(None, dict.fromkeys(starts)))
+    if len(outcomes) <= FEW_NAMES or None in starts or len(kinds) > len(outcomes) / 4:
+        return outcomes
+    exact = sum(name.startswith(kinds) for name in table.header) == len(outcomes)
+    return [f"{start}*" for start in kinds] if exact else outcomes
+
+
+def _for_container(found: Found) -> Draft:
+    """AnnData or MuData, which has its own annotations."""
+    source, table = found.source, found.table
+    layers = list(dict.fromkeys(filter(None, table.layers)))
+    first = (
+        table.layers.count("") if layers else table.header.index(read_table(source, Wanted(layer="assay")).header[1])
+    )
+    profiles = [each for each in roles.profiles_of(table) if each.name in table.header[1:first]]
+    keys: Keys = {"data": source, "id": table.header[0] or "sample", "layers": {} if layers else {"assay": source}}
+    if "time" in (long := roles.layout_keys(profiles)):
+        keys |= long | {"sample": keys["id"]}
+    screen = _is_screen(keys, len(table.header) - first, len(table.lines))
+    return Draft(roles.design_keys(profiles, keys) | {"outcomes": layers or ["assay"], "screen": screen}, profiles, [])
+
+
+def _for_layers(sheet: Found, layers: list[Found], column: Profile) -> Draft:
+    profiles = roles.profiles_of(sheet.table)
+    others = [each for each in profiles if each.name != column.name]
+    long = roles.layout_keys(others)
+    keys = roles.design_keys(profiles, long | {"sample": column.name} if "time" in long else {"id": column.name})
+    amounts = [each for each in others if each.share == 1 and len(each.texts) > 1 and each.name != keys.get("time")]
+    if not keys["predictors"] and (amount := next((e for e in amounts if not roles.has_a_side_role(e.name)), None)):
+        # Amounts that were each run several times are a design's groups. One slope would take the response as linear.
+        replicated = len(amount.texts) <= min(roles.MOST_LEVELS, len(amount.places) / 2)
+        keys |= {"predictors": [amount.name], "categorical": {amount.name: []} if replicated else {}}
+    return Draft(_with_layers(keys | {"data": sheet.source}, layers), profiles, [])
+
+
+def _with_layers(keys: Keys, layers: list[Found]) -> Keys:
+    named: dict[str, Source] = {}
+    for each in layers:
+        named[each.layer_name + f"_{len(named) + 1}" * (each.layer_name in named)] = each.source
+    features, samples = sum(len(each.table.header) - 1 for each in layers), max(len(e.table.lines) for e in layers)
+    return keys | {"layers": named, "outcomes": list(named), "screen": _is_screen(keys, features, samples)}
+
+
+def _is_screen(keys: Keys, features: int, samples: int) -> bool:
+    return features > 1 and ("time" in keys or needs_screen(features, 1, samples))
