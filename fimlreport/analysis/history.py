@@ -59,7 +59,7 @@ class History:
 
     @cached_property
     def _recorded(self) -> dict[str, Mask]:
-        return {name: ~np.isnan(values) for name, values in self._columns.items()}
+        return {name: ~np.isnan(values, order="F") for name, values in self._columns.items()}
 
     def slots(self, outcome: str) -> slice:
         first = self.panel.outcomes.index(outcome) * len(self.panel.times)
@@ -134,8 +134,12 @@ class History:
             return False
         if self.named is None and name in self.panel.outcomes:
             # A few gaps must not take out of the model the outcome that explains the losses.
-            return bool(min(recorded[occasion.at_risk].mean(), recorded[occasion.lost].mean()) >= NEARLY_ALWAYS)
-        return not self.panel.visits or bool(recorded[occasion.lost].mean() > 0.5)
+            return all(_share(recorded, among) >= NEARLY_ALWAYS for among in (occasion.lost, occasion.at_risk))
+        return not self.panel.visits or _share(recorded, occasion.lost) > 0.5
+
+
+def _share(recorded: Mask, among: Mask) -> float:
+    return float(np.count_nonzero(recorded & among) / np.count_nonzero(among))
 
 
 def _standardised(columns: dict[str, Array], at_risk: Mask) -> Features:

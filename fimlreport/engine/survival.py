@@ -20,22 +20,25 @@ def cox(x: Array, time: Array, event: Array) -> Derivatives:
     The l-th of d tied events, from l = 0, has a risk set that keeps 1 - l / d of each of them (Efron 1977).
     """
     order = np.lexsort((event, -time))  # latest first, and at one time the events last: risk sets are prefixes
-    x, backward, deaths = x[:, order], -time[order], np.flatnonzero(event[order])
-    ones_and_x = np.concatenate([np.ones((*x.shape[:2], 1)), x], axis=2)
+    backward, deaths = -time[order], np.flatnonzero(event[order])
+    ones_and_x = np.concatenate([np.ones((len(x), 1, len(order))), x.mT.take(order, axis=2)], axis=1)
+    x = ones_and_x[:, 1:]  # participants last, where sums over them are fast
     _, first, tie, counts = np.unique(backward[deaths], return_index=True, return_inverse=True, return_counts=True)
     gone = (np.arange(len(deaths)) - first[tie]) / counts[tie]
-    ends, later = deaths[first + counts - 1][tie], np.searchsorted(backward[deaths], backward)
+    ends, later = deaths[first + counts - 1], np.searchsorted(backward[deaths[first]], backward)
+    of_deaths = x.take(deaths, axis=2).sum(axis=2)
 
     def derivatives(beta: Array) -> tuple[Array, Array]:
-        linear = (x @ beta[..., None])[..., 0]
-        risk = np.exp(np.maximum(linear - linear.max(axis=1, keepdims=True), -600))
-        weighted = risk[..., None] * ones_and_x
-        tied = np.add.reduceat(weighted[:, deaths], first, axis=1)[:, tie]
-        sums = np.cumsum(weighted, axis=1)[:, ends] - gone[:, None] * tied
-        hazard, means = 1 / sums[..., 0], sums[..., 1:] / sums[..., :1]
-        exposure = np.pad(np.cumsum(hazard[:, ::-1], axis=1)[:, ::-1], ((0, 0), (0, 1)))[:, later]
-        exposure[:, deaths] -= np.add.reduceat(gone * hazard, first, axis=1)[:, tie]
-        information = (x * (risk * exposure)[..., None]).mT @ x - means.mT @ means
-        return (x[:, deaths] - means).sum(axis=1), information
+        linear = beta[:, None] @ x
+        weighted = np.exp(np.maximum(linear - linear.max(axis=2, keepdims=True), -600)) * ones_and_x
+        tied = np.add.reduceat(weighted.take(deaths, axis=2), first, axis=2)
+        at_risk = np.add.reduceat(weighted[..., : ends[-1] + 1], np.append(0, ends[:-1] + 1), axis=2).cumsum(axis=2)
+        sums = at_risk.repeat(counts, axis=2) - gone * tied.repeat(counts, axis=2)
+        hazard = 1 / sums[:, 0]
+        means, by_time = sums[:, 1:] * hazard[:, None], np.add.reduceat(hazard, first, axis=1)
+        exposure = np.pad(np.cumsum(by_time[:, ::-1], axis=1)[:, ::-1], ((0, 0), (0, 1))).take(later, axis=1)
+        exposure[:, deaths] -= np.add.reduceat(gone * hazard, first, axis=1).repeat(counts, axis=1)
+        information = (weighted[:, 1:] * exposure[:, None]) @ x.mT - means @ means.mT
+        return of_deaths - means.sum(axis=2), information
 
     return derivatives

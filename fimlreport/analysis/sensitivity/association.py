@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.analysis.association import by_imputation, with_ratios
+from fimlreport.analysis.association_fit import Fitted, complete_fit, formula_columns
 from fimlreport.analysis.imputation.completed import Batch, Imputations
 from fimlreport.analysis.imputation.model import slot_keys
 from fimlreport.analysis.sensitivity.curves import shift_sizes
 from fimlreport.analysis.sensitivity.response import drawn_predictors
-from fimlreport.data.design import code_terms
 from fimlreport.data.shifts import Shift, default_shifts, groups_in, options_of, planned_shifts, steps
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.results.estimates import interval
@@ -30,6 +30,7 @@ class Refitted:
 
     imputations: Imputations
     primary: pd.DataFrame  # the association on all of them, with no shift
+    complete: Fitted
     shift: Shift
     steps: Array  # (n, q)
     terms: tuple[str, ...]  # those that hold a shifted assay
@@ -69,7 +70,7 @@ class Refitted:
 
     def _refit(self, delta: float) -> pd.DataFrame:
         if delta not in self._tables:
-            fitted = by_imputation(self.imputations.model.panel, self._batches(delta))
+            fitted = by_imputation(self.imputations.model.panel, self._batches(delta), self.complete)
             assert fitted is not None
             self._tables[delta] = fitted.result.estimates
         return self._tables[delta]
@@ -158,7 +159,7 @@ def refitted(imputations: Imputations, primary: pd.DataFrame, sds: Array) -> Ite
     clinical, keys, options = panel.clinical, slot_keys(panel), options_of(panel)
     assert clinical is not None
     slots = {name: keys.index(each.name) for name, each in clinical.variables.items() if each.name in keys}
-    columns = code_terms(replace(panel, variables=clinical.variables), clinical.terms)[1:]
+    columns, complete = formula_columns(panel, clinical)[1:], complete_fit(panel)
     moves, response = steps(panel), clinical.variables[clinical.response[-1]]
 
     def terms_of(names: list[str]) -> tuple[str, ...]:
@@ -174,7 +175,9 @@ def refitted(imputations: Imputations, primary: pd.DataFrame, sds: Array) -> Ite
                 float(each[reached].mean()) if reached.any() else 1.0 for each in (sds, sds / (sizes + ~chosen))
             )
             terms = terms_of([name for name in names if reached[slots[name]]])
-            yield Refitted(imputations, primary, shift, moves * chosen, terms, sd, ruler, int(counts.sum()), assay)
+            yield Refitted(
+                imputations, primary, complete, shift, moves * chosen, terms, sd, ruler, int(counts.sum()), assay
+            )
 
     if options.names_shift:
         for shift in planned_shifts(panel):

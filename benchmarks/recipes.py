@@ -1,0 +1,86 @@
+"""One simulated study for each feature, at any number of participants, with the Python call that it is there for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from benchmarks import workloads
+from fimlreport import Study
+
+Table = Callable[[int, int], pd.DataFrame]  # of the participants and a seed
+
+
+def layers(participants: int, seed: int) -> pd.DataFrame:
+    """Eight outcomes, and the further columns that features need."""
+    table, rng = workloads.layers(participants, 10, seed), np.random.default_rng([seed, 1])
+    risk = table["y1"] / table["y1"].std()
+    return table.rename(columns={"y9": "marker1", "y10": "marker2"}).assign(
+        id=[f"P{number}" for number in range(participants)],
+        family=np.arange(participants) // 4,
+        bmi=np.where(rng.random(participants) < 0.15, np.nan, 26 + risk + rng.normal(0, 4, participants)),
+        smoker=np.where(rng.random(participants) < 0.15, None, rng.choice(["no", "yes"], participants)),
+        responded=(risk + rng.logistic(size=participants) > 0).astype(int),
+        days=np.ceil(rng.exponential(400 * np.exp(-0.4 * risk))),
+        died=rng.binomial(1, 0.6, participants),
+    )
+
+
+def visits(participants: int, seed: int) -> pd.DataFrame:
+    """Seven visits."""
+    table = workloads.visits(participants, 7, seed)
+    last = table.groupby("id")["visit"].transform("max")
+    return table.assign(last=np.where(table["id"] % 3, 6, last))
+
+
+def features(participants: int, seed: int) -> pd.DataFrame:
+    """For a screen: 60 participants, and as many features as the other studies have participants."""
+    return workloads.screen(60, participants, seed)
+
+
+LAYERS = {"id": "id", "outcomes": "y*", "predictors": workloads.PREDICTORS}
+VISITS = {"id": "id", "time": "visit", "outcomes": "y", "predictors": ["arm", "age"]}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    call: Callable[[Study], object]
+    more: dict[str, Any] = field(default_factory=dict)
+    table: Table = layers
+
+    @property
+    def keys(self) -> dict[str, Any]:
+        keys = (VISITS if self.table is visits else LAYERS) | self.more
+        return {key: value for key, value in keys.items() if value is not None}
+
+
+def method(name: str) -> Callable[[Study], object]:
+    return lambda study: study.analysis.result(name)
+
+
+def association(formula: str, family: str) -> Recipe:
+    return Recipe(lambda study: study.analysis.association, {"association": {"formula": formula, "family": family}})
+
+
+RECIPES = {
+    "layers": Recipe(Study.fit),
+    "cluster": Recipe(Study.fit, {"cluster": "family"}),
+    "auxiliaries": Recipe(method("fiml_auxiliary"), {"auxiliary": ["marker1", "marker2"]}),
+    "incomplete predictor": Recipe(Study.fit, {"predictors": ["genotype", "bmi"]}),
+    "chained imputation": Recipe(method("mi"), {"predictors": ["genotype", "smoker"]}),
+    "logistic association": association("responded ~ y2 + y3 + age", "binomial"),
+    "Cox association": association("Surv(days, died) ~ y2 + y3 + age", "cox"),
+    "detection limits": Recipe(Study.fit, {"detection_limit": {"y1": -1, "y2": -1, "y3": -1}}),
+    "doubly robust weights": Recipe(method("ipw"), {"weighting": {"doubly_robust": True}}),
+    "selection model": Recipe(method("selection"), {"sensitivity": {"log_odds": [-0.5, 0, 0.5], "outcomes": ["y2"]}}),
+    "bootstrap": Recipe(lambda study: study.analysis.proof.bootstrap, {"simulation": {"bootstrap": 500}}),
+    "visits": Recipe(Study.fit, table=visits),
+    "formula, Kenward-Roger": Recipe(
+        Study.fit, {"predictors": None, "formula": "arm*visit + age", "standard_errors": "kenward_roger"}, visits
+    ),
+    "structure, by arm": Recipe(Study.fit, {"covariance": "toeplitz_heterogeneous", "covariance_by": "arm"}, visits),
+    "eligible until": Recipe(Study.fit, {"eligible_until": "last"}, visits),
+    "reference-based": Recipe(method("jump_to_reference"), {"sensitivity": {"reference": "control"}}, visits),
+}
