@@ -10,10 +10,11 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
 from benchmarks.timing import print_header, print_row
 from fimlreport import Study
+from fimlreport.analysis.simulation.mechanisms import happens
+from fimlreport.analysis.simulation.population import Population
 
 EFFECT = 0.8
 Made = tuple[pd.DataFrame, dict]
@@ -21,12 +22,8 @@ Made = tuple[pd.DataFrame, dict]
 
 def normal(rng: np.random.Generator, n: int, slots: int, correlation: float = 0.6) -> tuple[np.ndarray, np.ndarray]:
     drug = np.arange(n) % 2
-    noise = np.sqrt(correlation) * rng.normal(size=(n, 1)) + np.sqrt(1 - correlation) * rng.normal(size=(n, slots))
-    return drug, noise + EFFECT * drug[:, None]
-
-
-def happens(rng: np.random.Generator, log_odds: np.ndarray) -> np.ndarray:
-    return rng.random(log_odds.shape) < expit(log_odds)
+    means = np.tile(EFFECT * drug[:, None], slots)
+    return drug, Population(means, (1 - correlation) * np.eye(slots), shared=np.sqrt(correlation)).draw(1, rng)[0]
 
 
 def as_layers(drug: np.ndarray, y: np.ndarray, **columns: np.ndarray) -> Made:

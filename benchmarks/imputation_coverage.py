@@ -8,26 +8,32 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
 from benchmarks.timing import print_header, print_row
 from fimlreport import Study
+from fimlreport.analysis.simulation.mechanisms import happens
+from fimlreport.analysis.simulation.population import Population
 
 TRUTH = 0.5
 LAYERS = {"outcomes": ["rna", "protein"], "predictors": ["arm", "age"]}
 Made = tuple[pd.DataFrame, dict, tuple[str, str, str]]  # the table, its keys, and the row whose value is TRUTH
 
 
+def around(rng: np.random.Generator, means: np.ndarray | pd.Series, sd: float) -> np.ndarray:
+    return Population(np.asarray(means)[:, None], np.array([[sd**2]])).draw(1, rng).ravel()
+
+
 def assays(rng: np.random.Generator, n: int) -> pd.DataFrame:
-    arm, age, shared = np.arange(n) % 2, rng.standard_normal(n), rng.standard_normal(n)
-    protein = TRUTH * arm + 0.3 * age + 0.7 * shared + 0.7 * rng.standard_normal(n)
-    return pd.DataFrame({"arm": arm, "age": age, "rna": arm + shared, "protein": protein})
+    """Protein is drawn given RNA."""
+    arm, age = np.arange(n) % 2, rng.standard_normal(n)
+    rna = around(rng, arm, 1)
+    protein = around(rng, TRUTH * arm + 0.3 * age + 0.7 * (rna - arm), 0.7)
+    return pd.DataFrame({"arm": arm, "age": age, "rna": rna, "protein": protein})
 
 
 def hide(rng: np.random.Generator, table: pd.DataFrame, column: str, driver: pd.Series) -> pd.DataFrame:
     """About half go missing, with the log odds rising by 2 for each SD of `driver`."""
-    chance = expit(2 * (driver - driver.mean()) / driver.std())
-    return table.assign(**{column: table[column].mask(rng.random(len(table)) < chance)})
+    return table.assign(**{column: table[column].mask(happens(rng, 2 * (driver - driver.mean()) / driver.std()))})
 
 
 def layers(rng: np.random.Generator, n: int = 200) -> Made:
@@ -54,9 +60,9 @@ def clinical(rng: np.random.Generator, family: str) -> Made:
         death, end = rng.exponential(np.exp(-linear)), rng.uniform(0.2, 2, len(table))
         table["days"], table["response"], left = np.minimum(death, end), (death <= end) * 1, "Surv(days, response)"
     elif family == "binomial":
-        table["response"] = (rng.random(len(table)) < expit(linear)) * 1
+        table["response"] = happens(rng, linear) * 1
     else:
-        table["response"] = linear + rng.standard_normal(len(table))
+        table["response"] = around(rng, linear, 1)
     keys = LAYERS | {"association": {"formula": f"{left} ~ protein + age", "family": family}}
     return hide(rng, table, "protein", table.rna + table.response / table.response.std()), keys, (left, "", "protein")
 

@@ -13,8 +13,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
+from scipy.special import logit
 
 from benchmarks.timing import cpu_seconds, peak_megabytes, print_header, print_row, scratch
+from fimlreport.analysis.simulation.mechanisms import Lost, lose
+from fimlreport.analysis.simulation.population import Population
 from fimlreport.data.loading import load
 from fimlreport.data.spec import Spec
 
@@ -23,8 +26,8 @@ CAP = 2 * 1024**3
 
 
 def values(rows: int, columns: int) -> np.ndarray:
-    drawn = RNG.normal(10, 2, (rows, columns)).round(5)
-    return np.where(RNG.random(drawn.shape) < 0.1, np.nan, drawn)
+    drawn = Population(np.array([[10.0]]), np.array([[4.0]])).draw(rows * columns, RNG)
+    return lose(drawn, [Lost([0], logit(0.1))], RNG).reshape(rows, columns).round(5)
 
 
 def save(frame: pd.DataFrame, path: Path, quoting: str = "none") -> Path:

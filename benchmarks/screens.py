@@ -7,9 +7,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
-from scipy.special import expit
+from scipy.special import logit
+
+from fimlreport.analysis.simulation.features import Features
+from fimlreport.analysis.simulation.mechanisms import Lost, Subset
+from fimlreport.analysis.simulation.population import Population
 
 LAYERS = ("rna", "protein", "methylation")
+CORRELATION = np.array([[1, 0.6, 0.2], [0.6, 1, 0.1], [0.2, 0.1, 1]])
 
 
 @dataclass(frozen=True)
@@ -43,31 +48,24 @@ class Simulated:
 def simulate(
     features: int, people: int, layers: int = 3, missing: str = "chance", changed: float = 0.05, seed: int = 0
 ) -> Simulated:
-    """Two equal groups. Each feature has its own level, variances and correlations; a `changed` share has an effect.
+    """Two equal groups. Each feature has its own levels and spread; a `changed` share has an effect.
 
     `missing` is how values are lost. `chance`: 15% of all. `selected`: about 25% of the later layers', more where the
     first is low. `not run`: each later layer lacks a quarter of the people, and 5% of its other values. `low`: the
     last layer loses about a quarter along a logistic curve that differs by sample, and 2% more by chance.
     """
-    rng, group = np.random.default_rng(seed), np.arange(people) % 2
-    loadings = rng.uniform(0, 0.95, (layers, features, 1))
-    noise = loadings * rng.normal(size=(features, people))
-    noise += np.sqrt(1 - loadings**2) * rng.normal(size=noise.shape)
-    spread = 0.5 * np.sqrt(6 / rng.chisquare(6, loadings.shape))
+    rng, group, later, last = np.random.default_rng(seed), np.arange(people) % 2, range(1, layers), layers - 1
     truth = np.arange(features) < changed * features
-    effect = truth * rng.choice([-1, 1], features) * rng.uniform(1.5, 5, features) / np.sqrt(people)
-    values = rng.normal(20, 2, loadings.shape) + np.outer(1.5 * effect, group) + spread * noise
-    chances = np.zeros(values.shape)
-    if missing == "chance":
-        chances += 0.15
-    elif missing == "selected":
-        chances[1:] = expit(-1.4 - 1.2 * noise[0])
-    elif missing == "not run":
-        chances[1:] = np.where(
-            rng.permuted(np.tile(np.arange(people) < people / 4, (layers - 1, 1, 1)), axis=2), 1, 0.05
-        )
-    else:
-        chances[-1] = 0.02 + 0.98 * expit(1.5 * (rng.normal(18.4, 0.3, people) - values[-1]))
-    values[rng.random(values.shape) < chances] = np.nan
+    effect = truth * rng.choice([-1, 1], features) * rng.uniform(2.25, 7.5, features) / np.sqrt(people)
+    within = {
+        "chance": [Lost([layer], logit(0.15)) for layer in range(layers)],
+        "selected": [Lost([layer], 2.4 * 20 - 1.4, given=0, slope=-2.4) for layer in later],
+        "not run": [Subset([layer], rng.permutation(people) >= people / 4) for layer in later]
+        + [Lost([layer], logit(0.05)) for layer in later],
+        "low": [Lost([last], logit(0.02))],
+    }[missing]
+    across = [Lost([last], 1.5 * rng.normal(18.4, 0.3, people), given=last, slope=-1.5)] * (missing == "low")
+    typical = Population(np.full((people, layers), 20.0), 0.25 * CORRELATION[:layers, :layers])
+    values = Features(typical, group, within, across).draw(np.outer(effect, np.ones(layers)), rng).transpose(2, 0, 1)
     samples = {"id": [f"S{place}" for place in range(people)], "group": np.where(group, "treated", "control")}
     return Simulated(pd.DataFrame(samples | {"age": rng.normal(55, 10, people).round()}), values, truth)

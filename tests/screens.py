@@ -3,21 +3,21 @@
 import numpy as np
 import pandas as pd
 
+from fimlreport import Simulator
+from tests.studies import as_drug_trial
+
 EFFECT = "arm[drug]"
 
 
 def screen_table(features=30, n=40, layers=("rna", "protein"), missing=0.15, seed=0, effect=1.0, changed=5):
     """id, arm, age and a column `layer.G0`... for each feature. The first `changed` have an effect in every layer."""
-    rng, drug = np.random.default_rng(seed), np.arange(n) % 2
-    table = {"id": [f"P{i:04}" for i in range(n)], "arm": np.where(drug, "drug", "control")}
-    table["age"] = rng.normal(50, 10, n).round()
-    shared, spread = rng.normal(size=(features, n)), 0.5 * np.sqrt(6 / rng.chisquare(6, (features, 1)))
-    for layer in layers:
-        y = rng.normal(20, 2, (features, 1)) + spread * (0.7 * shared + 0.7 * rng.normal(size=shared.shape))
-        y[:changed] += effect * drug
-        y[rng.random(y.shape) < missing] = np.nan
-        table |= {f"{layer}.G{place}": values for place, values in enumerate(y)}
-    return pd.DataFrame(table)
+    by_chance = [{"kind": "completely_at_random", "share": missing, "outcomes": layers}] if missing else []
+    model = {"mean": 20, "sd": 0.5, "effect": effect, "age_effect": 0, "missing": by_chance}
+    table = Simulator(participants=max(n, 4), outcomes=layers, **model).screen_table(
+        features, min(changed, features), seed + 2
+    )
+    names = [f"{layer}.G{place}" for layer in layers for place in range(features)]
+    return as_drug_trial(table[:n]).set_axis(["id", "arm", "age", *names], axis=1)
 
 
 def keys(layers=("rna", "protein"), **others):

@@ -27,6 +27,12 @@ def visits_table(n=60, visits=4, missing=0.2, seed=0):
     return wide.melt(["id", "arm", "age"], var_name="visit", value_name="y").dropna().reset_index(drop=True)
 
 
+def as_drug_trial(table):
+    """A table from `Simulator` with the ids P0000..., the arms control and drug, and ages in years."""
+    table = table.assign(id=[f"P{i:04}" for i in pd.factorize(table.id)[0]], arm=table.arm.replace("treated", "drug"))
+    return table.assign(age=(50 + 10 * table.age).round()) if "age" in table else table
+
+
 def example(name):
     """A demo's table and keys."""
     made = EXAMPLES[name]()

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fimlreport.analysis.simulation.mechanisms import Dropout, Lost, happens, lose
+from fimlreport.analysis.simulation.features import Features
+from fimlreport.analysis.simulation.mechanisms import Dropout, Lost, lose
 from fimlreport.analysis.simulation.population import Population
 from fimlreport.engine.arrays import Array
 
@@ -86,16 +87,15 @@ def screen(seed: int = 11) -> Example:
     disease, batch = np.arange(n) % 2 == 1, np.arange(n) // 16
     effect = np.where(np.arange(genes) < 120, rng.choice([-1, 1], genes) * rng.gamma(4, 0.2, genes), 0)
     effect[:8] *= 7
-    shared, spread = rng.normal(size=(genes, n)), 0.6 * np.sqrt(8 / rng.chisquare(8, (genes, 1)))
+    covariance = 0.55**2 * np.array([[1, 0.64, -0.64], [0.64, 1, -0.64], [-0.64, -0.64, 1]])
+    undetected = Lost([1], 1.6 * (19.8 + 0.8 * (batch == 2)), given=1, slope=-1.6)
+    features = Features(Population(np.tile([8.0, 22, 0], (n, 1)), covariance), disease * 1.0, across=[undetected])
+    y = features.draw(np.outer(effect, [1, 0.8, -0.5]), rng)
     ids, tables = [f"SIM{number:03}" for number in range(1, n + 1)], dict[str, dict[str, list[Any]]]()
-    for layer, level, size, run in (("rna", 8, 1, 0.95), ("protein", 22, 0.8, 0.8), ("methylation", 0, -0.5, 0.6)):
-        noise = spread * (0.8 * np.sign(size) * shared + 0.6 * rng.normal(size=(genes, n)))
-        y = rng.normal(level, 2, (genes, 1)) + size * np.outer(effect, disease) + noise
-        has = rng.random(genes) < (0.7 if layer == "protein" else 1)
-        if layer == "protein":
-            y[happens(rng, 1.6 * (19.8 + 0.8 * (batch == 2) - y))] = np.nan
+    for slot, (layer, listed, run) in enumerate((("rna", 1, 0.95), ("protein", 0.7, 0.8), ("methylation", 1, 0.6))):
+        has = (rng.random(genes) < listed) | (np.arange(genes) < 8)
         tables[layer] = {"gene": [f"GENE{number + 1:04}" for number in np.flatnonzero(has)]}
-        tables[layer] |= {ids[who]: _cells(y[has, who]) for who in np.flatnonzero(rng.random(n) < run)}
+        tables[layer] |= {ids[who]: _cells(y[has, who, slot]) for who in np.flatnonzero(rng.random(n) < run)}
     columns = {
         "id": ids,
         "status": np.where(disease, "disease", "healthy").tolist(),

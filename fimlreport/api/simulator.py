@@ -9,9 +9,9 @@ import pandas as pd
 from fimlreport.analysis.simulation import simulator
 from fimlreport.analysis.simulation.estimators import estimator
 from fimlreport.analysis.simulation.fitted import fitted_simulator
-from fimlreport.analysis.simulation.given import given_simulator
+from fimlreport.analysis.simulation.given import given_screen, given_simulator
 from fimlreport.analysis.simulation.rehearsal import PLAIN, check_methods
-from fimlreport.analysis.simulation.tables import as_table
+from fimlreport.analysis.simulation.tables import as_screen_table, as_table
 from fimlreport.data.blueprint import Blueprint
 from fimlreport.data.options import many
 from fimlreport.data.simulation_options import MOST_REPLICATES
@@ -21,7 +21,10 @@ from fimlreport.errors import InputError
 from fimlreport.results.estimates import KEYS
 
 if TYPE_CHECKING:
+    from fimlreport.api.screen import Screen
     from fimlreport.api.study import Study
+
+MOST_SCREEN_VALUES = 100_000_000
 
 
 class Simulator:
@@ -32,12 +35,15 @@ class Simulator:
     """
 
     def __init__(self, analysis: dict[str, Any] | None = None, **model: Any) -> None:
-        self._own: simulator.Simulator = given_simulator(validated(Blueprint, model), analysis or {})
+        plan = validated(Blueprint, model)
+        self._plan: Blueprint | None = plan
+        self._own: simulator.Simulator = given_simulator(plan, analysis or {})
 
     @classmethod
     def like(cls, study: "Study") -> Self:
         """With the study's predictors and fitted model, losing values in its own patterns."""
         made = cls.__new__(cls)
+        made._plan = None
         made._own = fitted_simulator(study.analysis.proof.required_target("Simulating this study").model)
         return made
 
@@ -61,6 +67,30 @@ class Simulator:
 
         table, own = as_table(self._own.design.panel, self.draw(1, seed)[0])
         return Study(table, **own | keys)
+
+    def screen_table(self, features: int, changed: int | Sequence[float] = 0, seed: int = 1) -> pd.DataFrame:
+        """One screen, with the outcomes as its layers. `changed` is how many of the first features have the effect, or
+        a multiple of the effect for each of them."""
+        return self._screen(features, changed, seed)[0]
+
+    def screen(self, features: int, changed: int | Sequence[float] = 0, seed: int = 1, **keys: Any) -> "Screen":
+        """That table as a `Screen`, with any further `keys`."""
+        from fimlreport.api.screen import Screen
+
+        table, own = self._screen(features, changed, seed)
+        return Screen(table, **own | keys)
+
+    def _screen(self, features: int, changed: int | Sequence[float], seed: int) -> tuple[pd.DataFrame, dict[str, Any]]:
+        if self._plan is None:
+            raise InputError("A screen is simulated from a given model, and not from `Simulator.like`.")
+        if not 1 <= features <= (most := MOST_SCREEN_VALUES // self._own.population.means.size):
+            raise InputError(f"'features' must be from 1 to {most:,} for a study of this size.")
+        sizes = np.asarray(changed, float)
+        count = len(sizes) if sizes.ndim else float(sizes)
+        if sizes.ndim > 1 or not (np.isfinite(sizes).all() and 0 <= count <= features and count == int(count)):
+            raise InputError(f"'changed' must be a count of features up to {features:,}, or a number for each of them.")
+        sizes = np.pad(sizes if sizes.ndim else np.ones(int(count)), (0, features - int(count)))
+        return as_screen_table(self._own.design.panel, given_screen(self._plan, sizes, seed))
 
     def performance(self, replicates: int = 1000, methods: Sequence[str] = PLAIN, seed: int = 1) -> pd.DataFrame:
         """Each method's bias, coverage and power, with their Monte Carlo errors."""

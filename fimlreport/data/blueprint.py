@@ -39,6 +39,7 @@ class Blueprint(Options):
     outcomes: Names = Field(("y",), min_length=1, description="The outcomes' names.")
     visits: int = Field(1, ge=1, le=100, description="How many times each outcome is measured.")
     effect: Numbers = Field((0.5,), description="Treated less control: one number, or one for each outcome and visit.")
+    mean: Numbers = Field((0.0,), description="In the control arm, likewise.")
     sd: Numbers = Field((1.0,), description="The residual SD, likewise.")
     correlation: Correlation | tuple[tuple[float, ...], ...] = Field(
         0.5, description="Between any two values of one participant, or the whole matrix."
@@ -52,7 +53,7 @@ class Blueprint(Options):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         slots = len(self.outcomes) * self.visits
-        for key in ("effect", "sd"):
+        for key in ("effect", "mean", "sd"):
             if len(getattr(self, key)) not in (1, slots):
                 raise ValueError(f"'{key}' needs one number, or one for each of the {slots} outcomes and visits.")
         if min(self.sd) <= 0:

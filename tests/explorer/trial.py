@@ -4,19 +4,19 @@ import re
 from html import unescape
 
 import numpy as np
-import pandas as pd
+
+from fimlreport import Simulator
+from tests.studies import as_drug_trial
 
 KEYS = {"id": "id", "outcomes": ["early", "late"], "predictors": ["arm"]}
 
 
 def trial(n=120, seed=3):
     """`early` is complete, and `late` is missing more often where `early` is high."""
-    rng = np.random.default_rng(seed)
-    drug, early = np.arange(n) % 2, rng.normal(size=n)
-    late = 1.5 * drug + 0.8 * early + rng.normal(size=n)
-    late[rng.random(n) < 0.2 + 0.25 * (early > 0)] = np.nan
-    table = {"id": [f"P{i:04}" for i in range(n)], "arm": np.where(drug, "drug", "control")}
-    return pd.DataFrame(table | {"early": early, "late": late, "other": rng.normal(size=n)}).round(4)
+    model = {"effect": [0, 1.5, 0], "sd": [1, 1.28, 1], "correlation": [[1, 0.625, 0], [0.625, 1, 0], [0, 0, 1]]}
+    missing = [{"kind": "at_random", "share": 0.325, "outcomes": "late", "strength": 0.6}]
+    simulator = Simulator(participants=n, outcomes=["early", "late", "other"], missing=missing, **model)
+    return as_drug_trial(simulator.table(seed)).round(4)
 
 
 def effect(table, delta=0.0):

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.optimize import brentq
 from scipy.special import expit, ndtri
 
+from fimlreport.analysis.simulation.features import Features
 from fimlreport.analysis.simulation.mechanisms import BelowLimit, Dropout, Lost, Mechanism, Subset
 from fimlreport.analysis.simulation.population import Population
 from fimlreport.analysis.simulation.simulator import Simulator
@@ -52,31 +53,53 @@ def _predictors(plan: Blueprint) -> dict[str, Array]:
     return {"arm": np.resize(np.array([0, 1], np.float64), n)} | ({} if plan.age_effect is None else {"age": age})
 
 
+def _population(plan: Blueprint, effect: Array | float) -> Population:
+    covariance, predictors = covariance_of(plan), _predictors(plan)
+    means: Array = plan.mean + predictors["arm"][:, None] * np.broadcast_to(effect, len(covariance))
+    if plan.age_effect:
+        means += plan.age_effect * predictors["age"][:, None]
+    covariances = np.stack([covariance, plan.sd_ratio**2 * covariance])
+    return Population(means, covariances, predictors["arm"].astype(np.intp), plan.errors)
+
+
+def given_screen(plan: Blueprint, sizes: Array, seed: int) -> Array:
+    """(features, n, q). Each feature's effect is the blueprint's times its entry in `sizes` (features,)."""
+    typical, predictors, count = _population(plan, 0), _predictors(plan), -(-PILOT // plan.participants)
+    effects, rng = np.outer(sizes, np.broadcast_to(plan.effect, typical.sd.shape)), np.random.default_rng(0)
+    one = typical.draw(count, rng)
+    many = Features(typical, predictors["arm"]).draw(np.zeros((max(count, 1000), len(typical.sd))), rng)
+    within, across = list[Mechanism](), list[Mechanism]()
+    for loss in plan.missing:
+        own, pilot = (across, many) if loss.kind in ("not_at_random", "below_limit") else (within, one)
+        own += _mechanisms(plan, loss, predictors, pilot)
+    return Features(typical, predictors["arm"], within, across).draw(effects, np.random.default_rng(seed))
+
+
 def given_simulator(plan: Blueprint, keys: Mapping[str, Any]) -> Simulator:
     """`keys` are further study keys, which say how each simulated study is analysed."""
     limits.check_size(plan.participants, len(plan.outcomes), plan.visits, 1)
-    covariance, predictors, n = covariance_of(plan), _predictors(plan), plan.participants
-    arm = predictors["arm"].astype(np.intp)
-    means: Array = predictors["arm"][:, None] * np.broadcast_to(plan.effect, len(covariance))
-    if plan.age_effect:
-        means += plan.age_effect * predictors["age"][:, None]
-    population = Population(means, np.stack([covariance, plan.sd_ratio**2 * covariance]), arm, plan.errors)
+    population, predictors, n = _population(plan, np.array(plan.effect)), _predictors(plan), plan.participants
     pilot = population.draw(-(-PILOT // n), np.random.default_rng(0))
 
-    columns = {"id": np.arange(1, n + 1), **predictors, "arm": np.array(ARMS)[arm]}
+    columns = {"id": np.arange(1, n + 1), **predictors, "arm": np.array(ARMS)[population.group]}
     table = pd.DataFrame({name: np.repeat(values, plan.visits) for name, values in columns.items()})
     table["visit"] = np.tile(np.arange(1, plan.visits + 1), n)
     table[list(plan.outcomes)] = pilot[0].reshape(n, -1, plan.visits).swapaxes(1, 2).reshape(len(table), -1)
     design = model_design(assemble(load(Spec.parse(study_keys(plan) | dict(keys)), table)))
-    if design.panel.y.shape != means.shape or any(design.panel.transforms):
+    if design.panel.y.shape != population.means.shape or any(design.panel.transforms):
         raise InputError("A simulated study is analysed as it is drawn: leave out keys that change its values or rows.")
     mechanisms = (each for loss in plan.missing for each in _mechanisms(plan, loss, predictors, pilot))
     return Simulator(design, population, tuple(mechanisms))
 
 
-def _intercept(share: float, lost: Callable[[float], Array]) -> float:
+def _intercept(share: float, lost: Callable[[float], Array], near: float = 0) -> float:
     """The log odds at which the mean of `lost` is `share`."""
-    return float(brentq(lambda log_odds: lost(log_odds).mean() - share, -500, 500, xtol=1e-4))
+    return float(brentq(lambda log_odds: lost(log_odds).mean() - share, near - 500, near + 500, xtol=1e-4))
+
+
+def _offset(linear: Array) -> float:
+    """Roughly what cancels `linear`, for values that lie many SDs from zero."""
+    return -float(np.round(linear.mean(), -2))
 
 
 def _mechanisms(plan: Blueprint, loss: Loss, predictors: dict[str, Array], pilot: Array) -> Iterator[Mechanism]:
@@ -87,7 +110,8 @@ def _mechanisms(plan: Blueprint, loss: Loss, predictors: dict[str, Array], pilot
     slots = [first + visit for first in firsts for visit in range(visits)]
     if loss.kind == "dropout":
         slope = loss.strength / pilot[..., 0].std()
-        start = _intercept(loss.share, lambda a: 1 - expit(-a - slope * pilot[..., : visits - 1]).prod(axis=2))
+        linear = slope * pilot[..., : visits - 1]
+        start = _intercept(loss.share, lambda a: 1 - expit(-a - linear).prod(axis=2), _offset(linear))
         yield Dropout(visits, start, slope)
     elif loss.kind == "below_limit":
         yield BelowLimit(np.where(np.isin(np.arange(q), slots), np.quantile(pilot, loss.share, axis=(0, 1)), -np.inf))
@@ -113,4 +137,5 @@ def _by_predictor(slots: list[int], loss: Loss, values: Array) -> Lost:
 
 def _by_value(slots: list[int], loss: Loss, given: int, pilot: Array) -> Lost:
     slope = (loss.kind != "completely_at_random") * loss.strength / pilot[..., given].std()
-    return Lost(slots, _intercept(loss.share, lambda a: expit(a + slope * pilot[..., given])), given, slope)
+    linear = slope * pilot[..., given]
+    return Lost(slots, _intercept(loss.share, lambda a: expit(a + linear), _offset(linear)), given, slope)

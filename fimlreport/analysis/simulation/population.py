@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fimlreport.engine.arrays import Array, Index
+from fimlreport.engine.arrays import Array, Index, diagonal
 
 # Each has mean 0 and variance 1. The t's scale is shared by a participant's values, so outliers come together.
 ERRORS: dict[str, Callable[[np.random.Generator, tuple[int, ...]], Array]] = {
@@ -22,6 +22,11 @@ class Population:
     group: Index | None = None  # (n,)
     errors: str = "normal"
     shared: float = 0  # the SD of a normal intercept for each participant, beyond `covariances`
+
+    @property
+    def sd(self) -> Array:
+        """(q,), in the first group."""
+        return np.asarray(np.sqrt(diagonal(self.covariances).reshape(-1, self.means.shape[1])[0] + self.shared**2))
 
     def draw(self, size: int, rng: np.random.Generator) -> Array:
         """(size, n, q)."""

@@ -33,5 +33,18 @@ def as_table(panel: Panel, y: Array) -> tuple[pd.DataFrame, dict[str, Any]]:
         keys["formula"] = " + ".join(":".join(f"`{name}`" for name in term) for term in panel.terms) or "1"
     else:
         keys["predictors"] = list(panel.predictors)
-    by_outcome = y.reshape(n, -1, visits).swapaxes(0, 1).reshape(len(panel.outcomes), -1)
-    return pd.DataFrame(columns | dict(zip(panel.outcomes, by_outcome, strict=True))), keys
+    return pd.DataFrame(columns | dict(zip(panel.outcomes, _by_visit(y, visits).T, strict=True))), keys
+
+
+def as_screen_table(panel: Panel, y: Array) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """The same for features y (features, n, q), with a column `outcome.F1`... for each of them."""
+    table, keys = as_table(panel, y[0])
+    names = [f"{outcome}.F{number}" for outcome in panel.outcomes for number in range(1, len(y) + 1)]
+    values = _by_visit(y, len(panel.times)).transpose(1, 2, 0).reshape(len(table), -1)
+    table = pd.concat([table.drop(columns=list(panel.outcomes)), pd.DataFrame(values, columns=names)], axis=1)
+    return table, keys | {"outcomes": [f"{outcome}.*" for outcome in panel.outcomes]}
+
+
+def _by_visit(y: Array, visits: int) -> Array:
+    """(..., n, outcomes x visits) to (..., n x visits, outcomes)."""
+    return y.reshape(*y.shape[:-1], -1, visits).swapaxes(-1, -2).reshape(*y.shape[:-2], y.shape[-2] * visits, -1)
