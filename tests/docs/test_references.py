@@ -44,3 +44,10 @@ def test_commands_calls_and_files_in_the_text_exist(page):
             assert hasattr(OWNERS[call[1]], call[2]), code
         elif re.fullmatch(r"(tests|benchmarks|notebooks|templates|labextension|docs)/[\w./-]*", code):
             assert (ROOT / code).exists(), code
+
+
+def test_the_python_page_names_the_whole_api():
+    classes = (fimlreport.Study, fimlreport.Screen, fimlreport.Simulator, fimlreport.Plan)
+    public = {*fimlreport.__all__, *(name for each in classes for name in dir(each) if not name.startswith("_"))}
+    named = set(re.findall(r"\w+", " ".join(inline_code(blocks(ROOT / "docs" / "python.md")))))
+    assert public - named <= {"RUNNING", "blocks", "from_json", "panel"}  # the templates' and the explorer's
