@@ -73,15 +73,10 @@ class Screen(Described):
         found = columns.loc[[name]] if name in columns.index else columns[(columns == name).any(axis=1) & bool(name)]
         if found.empty:
             raise InputError(f"The screen has no feature '{name}'.{nearest(name, columns.index)}")
-        outcomes = [column for column in found.iloc[0] if column]
-        used = (*outcomes, *self.screening.panel.variables)
-        keys = self.spec.keys() | {
+        keys = self.spec.keys() | features.keys.for_study([column for column in found.iloc[0] if column])
+        keys |= {
             "title": str(found.index[0]),
-            "outcomes": outcomes,
-            "transform": {each: features.transforms[each] for each in used if each in features.transforms},
-            "as_is": [name for name in used if name in features.as_is],
             "methods": [method for method in self.spec.methods if method != CURVE],
-            "incomplete_predictors": "drop",
             **dict.fromkeys(("screen", "moderate", "feature_map")),
         }
         keys |= {} if self._frame is None else {"data": self._frame}

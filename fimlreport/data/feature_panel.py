@@ -6,18 +6,20 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 
-from fimlreport.data.assembly import assemble, outcome_names
-from fimlreport.data.cells import Column
+from fimlreport.data.assembly import assemble
+from fimlreport.data.cells import Column, without_codes
 from fimlreport.data.dataset import Dataset
-from fimlreport.data.features import MAIN, layer_prefixes, link_features
+from fimlreport.data.feature_keys import FeatureKeys
+from fimlreport.data.features import link_features
 from fimlreport.data.layout import one_row_each
 from fimlreport.data.panel import Panel
+from fimlreport.data.schedule import apply_baseline, baseline_visit
 from fimlreport.data.slips import assay_slips
 from fimlreport.data.spec import Spec
 from fimlreport.data.variables import TRANSFORMS, Interpreter
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.errors import InputError
-from fimlreport.notes import listed
+from fimlreport.notes import counted, info, listed, warning
 
 CELLS = 2_000_000_000  # features times participants times slots: 16 GB
 
@@ -29,9 +31,9 @@ class FeaturePanel:
     spec: Spec
     panel: Panel
     columns: pd.DataFrame  # features by layers: the column that holds each, or "" where the layer lacks it
-    transforms: dict[str, str]  # of each column that has one
-    as_is: frozenset[str]  # the columns whose odd-looking values are real
+    keys: FeatureKeys
     values: Array  # (F, q, n) transformed; NaN where missing
+    baselines: Array  # (F, layers, n) the values at the `baseline` visit, which `values` lacks; (F, 0, n) with none
 
     @property
     def layers(self) -> tuple[str, ...]:
@@ -48,19 +50,18 @@ class FeaturePanel:
         return np.asarray(self.columns != "")
 
 
-def assemble_features(dataset: Dataset) -> FeaturePanel:
-    spec, transforms = dataset.spec, _transforms(dataset)
-    as_is = frozenset(name for entry in spec.as_is for name in _named(dataset, entry, "as_is"))
-    links = link_features(dataset, outcome_names(_unchecked(dataset)))
-    exempt = replace(dataset, spec=spec.model_copy(update={"as_is": as_is}))
+def assemble_features(whole: Dataset) -> FeaturePanel:
+    keys = FeatureKeys(whole)
+    dataset, transforms = keys.long, keys.transform
+    links = link_features(dataset, keys.outcomes)
     if links.columns.size * dataset.size > CELLS:
         raise InputError(
             f"{len(links.columns):,} features in {links.columns.shape[1]} layers by {dataset.size:,} samples is over"
             f" the limit of {CELLS:,} values for one screen. Split the features into several."
         )
     names = {str(layer): [name for name in column if name] for layer, column in links.columns.items()}
-    raw = {layer: exempt.matrix(own).T for layer, own in names.items()}
-    panel, rows = _shared_panel(dataset, {layer: ~np.isnan(np.fmax.reduce(each)) for layer, each in raw.items()})
+    raw = {layer: _numbers(keys, own) for layer, own in names.items()}
+    panel, rows = _shared_panel(keys, {layer: ~np.isnan(np.fmax.reduce(each)) for layer, each in raw.items()})
     visits, notes, shared = len(panel.times), [*panel.notes, *links.notes], []
     values = np.empty((len(links.columns), *rows.shape))
     for place, (layer, own) in enumerate(names.items()):
@@ -69,55 +70,68 @@ def assemble_features(dataset: Dataset) -> FeaturePanel:
         used[:, rows[slots] < 0] = np.nan
         kinds = {transforms.get(name, "") for name in own}
         shared.append(max(kinds) if len(kinds) == 1 else "")
-        if len(kinds) == 1 and not exempt.as_is(first := dataset.column(own[0], "outcomes")):
+        if len(kinds) == 1 and not dataset.as_is(first := dataset.column(own[0], "outcomes")):
             notes += assay_slips(layer, used, shared[-1], first.table)
         _transform(dataset, rows[slots], own, transforms, used)
         values[present, slots], values[~present, slots] = used, np.nan
     panel = replace(panel, transforms=tuple(shared), notes=tuple(notes))
-    return FeaturePanel(spec, panel, links.columns, transforms, as_is, values)
+    features = FeaturePanel(whole.spec, panel, links.columns, keys, values, values[:, :0])
+    return _from_baseline(features) if whole.spec.baseline else features
 
 
-def _named(dataset: Dataset, entry: str, key: str) -> tuple[str, ...]:
-    """The columns that a key's entry stands for. In a screen it may be a glob, or any layer's name."""
-    if entry == MAIN and entry not in dataset.columns and entry not in dataset.layers:
-        layers = tuple(f"{layer}." for layer in layer_prefixes(dataset))
-        return tuple(name for name in outcome_names(_unchecked(dataset)) if not name.startswith(layers))
-    return dataset.matching([f"{entry}.*" if f"{entry}.*" in dataset.spec.outcomes else entry], key)
+def _numbers(keys: FeatureKeys, names: list[str]) -> Array:
+    """(names, rows), before any transform."""
+    values = keys.long.matrix(names).T
+    for codes in set(map(keys.further_codes.get, names)):
+        if codes:
+            own = np.array([keys.further_codes.get(name) == codes for name in names])
+            values[own] = without_codes(values[own], codes)
+    return values
 
 
-def _unchecked(dataset: Dataset) -> Dataset:
-    """Without the keys whose entries only a screen understands."""
-    return replace(dataset, spec=dataset.spec.model_copy(update={"transform": {}, "as_is": ()}))
-
-
-def _transforms(dataset: Dataset) -> dict[str, str]:
-    """Each column's. Its own name overrides a glob or a layer."""
-    entries = sorted(dataset.spec.transform.items(), key=lambda item: item[0] in dataset.columns)
-    return {name: how for entry, how in entries for name in _named(dataset, entry, "transform")}
-
-
-def _shared_panel(dataset: Dataset, run: dict[str, Mask]) -> tuple[Panel, Index]:
-    """The panel, and the dataset's row behind each of its cells, (q, n), which is -1 where a layer was not run.
+def _shared_panel(keys: FeatureKeys, run: dict[str, Mask]) -> tuple[Panel, Index]:
+    """The panel, and the long table's row behind each of its cells, (q, n), which is -1 where a layer was not run.
 
     Each layer stands in as a column of row numbers, so `assemble` sets aside and counts as it does for any study.
     """
-    spec, table, stand_ins = dataset.spec, dataset.tables[0], {f"{layer}.*": layer for layer in run}
-    lines = dataset.column(spec.id, "id").lines if spec.id else table.lines
-    columns = {
-        name: partial(Column, name, np.where(run[layer], np.arange(dataset.size) + np.pi, np.nan), table.name, lines)
-        for name, layer in stand_ins.items()  # with a fraction, no row's number is one of the codes for missing
-    }
-    keys = {
-        "outcomes": tuple(stand_ins),
-        "transform": {name: how for name, how in spec.transform.items() if name in dataset.columns},
-        "as_is": (*stand_ins, *(name for name in spec.as_is if name in dataset.columns or name in dataset.layers)),
-        "incomplete_predictors": "drop",
-    }
+    dataset, spec, table = keys.dataset, keys.dataset.spec, keys.dataset.tables[0]
     if not any(each.any() for each in run.values()):
         raise InputError(f"The study has no value of {listed(spec.outcomes, joiner='or')} to analyse.")
-    panel = assemble(replace(dataset, spec=spec.model_copy(update=keys), columns=dataset.columns | columns))
+    # With a fraction, no row's number is one of the codes for missing.
+    cells = {f"{layer}.*": np.where(own, np.arange(len(own)) + np.pi, np.nan) for layer, own in run.items()}
+    changes = keys.for_study(())
+    changes |= {"outcomes": tuple(cells), "baseline": None}
+    changes["as_is"] += tuple(cells)
+    if spec.visit_columns:  # the stand-ins are as wide as the table
+        visits = keys.long.columns[spec.time or ""]().cells[:: dataset.size]
+        changes["visit_columns"] |= {name: (f"({place}) *",) for place, name in enumerate(cells)}
+        parts = (zip(visits, own.reshape(len(visits), -1), strict=True) for own in cells.values())
+        cells = {f"({place}) {visit}": own for place, part in enumerate(parts) for visit, own in part}
+    lines = dataset.column(spec.id, "id").lines if spec.id else table.lines
+    columns = dataset.columns | {name: partial(Column, name, own, table.name, lines) for name, own in cells.items()}
+    panel = assemble(replace(dataset, spec=spec.model_copy(update=changes), columns=columns))
     rows = np.rint(np.nan_to_num(panel.y.T - np.pi, nan=-1)).astype(np.intp)
     return replace(panel, outcomes=tuple(run), dataset=dataset), rows
+
+
+def _from_baseline(features: FeaturePanel) -> FeaturePanel:
+    """Part the baseline visit from the later ones. It differs by feature, so the shared panel's terms lack it."""
+    panel, (size, _, n) = features.panel, features.values.shape
+    at, cut = baseline_visit(panel), apply_baseline(panel)
+    cube = features.values.reshape(size, len(panel.outcomes), -1, n)
+    absent = np.asarray(~panel.seen[:, at :: len(panel.visits)].any(axis=1))
+    if absent.all():
+        raise InputError(f"'baseline': nobody has a value at '{panel.visits[at]}', so there is no change from there.")
+    later = np.where(absent, np.nan, cube[:, :, at + 1 :]).reshape(size, -1, n)
+    notes = cut.notes
+    if lost := int((absent & cut.seen.any(axis=1)).sum()):
+        message = f"Left out: {counted(lost, 'participant')} with no sample at {panel.visits[at]}, and so no change."
+        notes += ((warning if lost > 0.05 * n else info)("no_baseline", message),)
+    variables = {name: cut.variables[name] for name in panel.variables}
+    panel = replace(
+        cut, y=np.where(absent[:, None], np.nan, cut.y), terms=panel.terms, variables=variables, notes=notes
+    )
+    return replace(features, panel=panel, values=later, baselines=cube[:, :, at].copy())
 
 
 def _transform(dataset: Dataset, rows: Index, names: list[str], transforms: dict[str, str], values: Array) -> None:

@@ -57,7 +57,7 @@ def test_a_transform_may_name_a_layer_or_a_glob(entry):
 
 
 def test_raw_intensities_are_pointed_out():
-    raw = TABLE.assign(**np.exp2(TABLE.filter(like="protein.")))
+    raw = (table := screen_table(200)).assign(**np.exp2(table.filter(like="protein.")))
     assert [note.code for note in Screen(raw, **keys()).notes if note.level == "warning"] == ["wants_log"]
     assert not [note for note in Screen(raw, **keys(as_is=["protein"])).notes if note.level == "warning"]
 
@@ -87,3 +87,16 @@ def test_a_key_that_would_be_ignored_is_refused(changes):
 def test_an_unknown_feature_is_refused():
     with pytest.raises(InputError, match="Did you mean 'G11'"):
         Screen(TABLE, **keys()).feature("g11")
+
+
+@pytest.mark.parametrize(("entry", "code"), [("rna", -999), ("*.G*", 0), ("values", 0)])
+def test_codes_for_missing_may_name_a_layer_or_a_glob(entry, code):
+    table = screen_table(12, layers=["rna"]).assign(male=np.arange(40) // 20)
+    study = keys(["rna"], predictors=["arm", "male"]) | ({"outcomes": ["rna.G*"]} if entry == "values" else {})
+    screen, clean = Screen(table.fillna(code), **study, missing={entry: [code]}), Screen(table, **study)
+    assert_frame_equal(screen.estimates, clean.estimates)
+    assert_frame_equal(*(each.feature("rna.G1").fit().estimates for each in (screen, clean)))
+
+
+def test_a_glob_transforms_no_predictor():
+    assert Screen(TABLE, **keys(transform={"*": "log2"})).feature("G1").panel.variables["age"].transform == ""

@@ -18,7 +18,10 @@ from threadpoolctl import threadpool_limits
 
 from fimlreport import __version__
 from fimlreport.analysis.screening.fitting import SlotCurve, fit_chunk
+from fimlreport.analysis.screening.local_workers import on_cores
 from fimlreport.analysis.screening.plan import Arrays, Plan
+from fimlreport.data.feature_panel import FeaturePanel
+from fimlreport.data.reading.optional import needed
 from fimlreport.engine.arrays import Array
 from fimlreport.errors import InputError, RunError
 
@@ -48,12 +51,14 @@ def split(values: Array) -> list[slice]:
     return [slice(start, start + step) for start in range(0, len(values), step)]
 
 
-def fit_all(plan: Plan, curves: dict[int, SlotCurve], values: Array, workers: Workers, study: str) -> Arrays:
-    """Fit values (F, q, n). `study` is the spec as text: a chunk resumes only if that and all the data are the same."""
-    parts = split(values)
-    files = _files(workers, plan, values, study, len(parts))
+def fit_all(plan: Plan, curves: dict[int, SlotCurve], features: FeaturePanel, workers: Workers, study: str) -> Arrays:
+    """`study` is the spec as text: a chunk resumes only if that and all the data are the same."""
+    values, baselines, parts = features.values, features.baselines, split(features.values)
+    files = _files(workers, plan, features, study, len(parts))
     done = {place: arrays for place, file in enumerate(files) if (arrays := _read(file))}
-    tasks = ((place, plan, curves, values[part]) for place, part in enumerate(parts) if place not in done)
+    tasks = (
+        (place, plan, curves, values[part], baselines[part]) for place, part in enumerate(parts) if place not in done
+    )
     with _running(tasks, workers) as finished:
         for place, arrays in finished:
             done[place] = arrays
@@ -64,8 +69,8 @@ def fit_all(plan: Plan, curves: dict[int, SlotCurve], values: Array, workers: Wo
     return {name: np.concatenate([done[place][name] for place in range(len(parts))]) for name in done[0]}
 
 
-def _task(place: int, plan: Plan, curves: dict[int, SlotCurve], values: Array) -> tuple[int, Arrays]:
-    return place, fit_chunk(plan, curves, values)
+def _task(place: int, plan: Plan, curves: dict[int, SlotCurve], *values: Array) -> tuple[int, Arrays]:
+    return place, fit_chunk(plan, curves, *values)
 
 
 def _remote_task(*task: Any) -> tuple[int, Arrays]:
@@ -82,10 +87,8 @@ def _running(tasks: Iterator[tuple[Any, ...]], workers: Workers) -> Iterator[Ite
         with threadpool_limits(1):
             yield (_task(*task) for task in tasks)
     else:
-        from joblib import Parallel, delayed
-
-        parallel = Parallel(workers.jobs, return_as="generator_unordered", batch_size=1, max_nbytes=None)
-        yield parallel(delayed(_remote_task)(*task) for task in tasks)
+        with on_cores(_remote_task, tasks, workers.jobs) as finished:
+            yield finished
 
 
 def _on_cluster(client: Any, tasks: Iterator[tuple[Any, ...]]) -> Iterator[tuple[int, Arrays]]:
@@ -111,28 +114,31 @@ def _on_cluster(client: Any, tasks: Iterator[tuple[Any, ...]]) -> Iterator[tuple
 
 
 def _client(address: str) -> Any:
+    distributed = needed("distributed", "'scheduler'")
     try:
-        from distributed import Client
-    except ImportError:
-        raise InputError("'scheduler' needs Dask: pip install 'dask[distributed]'.") from None
-    try:
-        return Client(address, timeout=CONNECT_SECONDS)  # type: ignore[no-untyped-call]
+        return distributed.Client(address, timeout=CONNECT_SECONDS)
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at '{address}': {error}. Start one, or correct it.") from None
 
 
-def checksum(plan: Plan, values: Array, text: str) -> str:
+def checksum(plan: Plan, features: FeaturePanel, text: str) -> str:
     """The SHA-256 of the values, the design and `text`."""
-    digest = hashlib.sha256(f"{values.shape} {text}".encode())
-    for array in (values, plan.joint.x, plan.joint.contrasts, *(slot.x for slot in plan.slots)):
+    digest = hashlib.sha256(f"{features.values.shape} {text}".encode())
+    for array in (
+        features.values,
+        features.baselines,
+        plan.joint.x,
+        plan.joint.contrasts,
+        *(slot.x for slot in plan.slots),
+    ):
         digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()
 
 
-def _files(workers: Workers, plan: Plan, values: Array, study: str, count: int) -> list[Path]:
+def _files(workers: Workers, plan: Plan, features: FeaturePanel, study: str, count: int) -> list[Path]:
     if workers.checkpoints is None:
         return []
-    name = checksum(plan, values, f"{__version__} {study}")[:24]
+    name = checksum(plan, features, f"{__version__} {study}")[:24]
     return [Path(workers.checkpoints, f"{name}-{place + 1}-of-{count}.npz") for place in range(count)]
 
 

@@ -1,9 +1,10 @@
 """Every method's fit to one chunk of features, before anything that needs all of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fimlreport.analysis.screening.baselines import Responses
 from fimlreport.analysis.screening.joint import joint_models, wald
 from fimlreport.analysis.screening.plan import Arrays, Plan
 from fimlreport.engine.arrays import Array, Mask
@@ -23,22 +24,22 @@ class SlotCurve:
     prior: Prior
 
 
-def fit_chunk(plan: Plan, curves: dict[int, SlotCurve], values: Array) -> Arrays:
-    """Of values (B, q, n). The keys are 'method.name'."""
-    seen = ~np.isnan(values)
-    regressions = _regress(plan, values)
+def fit_chunk(plan: Plan, curves: dict[int, SlotCurve], values: Array, baselines: Array) -> Arrays:
+    """Of values (B, q, n) and baselines (B, k, n). The keys are 'method.name'."""
+    responses = Responses.of(values, baselines)
+    seen, regressions = ~np.isnan(responses.y), _regress(plan, responses)
     results = {"available_case": _by_slot(regressions) | _counts(plan, seen)}
-    results["complete_case"] = results["available_case"] if plan.alone else _complete_cases(plan, values, seen)
+    results["complete_case"] = results["available_case"] if plan.alone else _complete_cases(plan, responses, seen)
     if "fiml" in plan.methods:
-        joint = _alone(plan, regressions[0]) if plan.alone else joint_models(plan.joint, values)
+        joint = _alone(plan, regressions[0]) if plan.alone else joint_models(plan.joint, responses)
         results["fiml"] = joint | {name: results["available_case"][name] for name in ("n", "by_slot", "by_layer")}
     if curves:
         results["detection_curve"] = _detection(plan, curves, values)
     return {f"{method}.{name}": array for method, arrays in results.items() for name, array in arrays.items()}
 
 
-def _regress(plan: Plan, values: Array) -> list[Regressions]:
-    return [Regressions(regressors, values[:, slot]) for slot, regressors in enumerate(plan.slots)]
+def _regress(plan: Plan, responses: Responses) -> list[Regressions]:
+    return [responses.regress(regressors, slot) for slot, regressors in enumerate(plan.slots)]
 
 
 def _by_slot(regressions: list[Regressions]) -> Arrays:
@@ -58,10 +59,10 @@ def _counts(plan: Plan, seen: Mask) -> Arrays:
     return {name: np.count_nonzero(mask, axis=-1).astype(float) for name, mask in masks.items()}
 
 
-def _complete_cases(plan: Plan, values: Array, seen: Mask) -> Arrays:
+def _complete_cases(plan: Plan, responses: Responses, seen: Mask) -> Arrays:
     """Those who have every slot that anyone has for the feature."""
     complete = (seen | ~seen.any(axis=2, keepdims=True)).all(axis=1, keepdims=True)
-    kept = values + np.where(complete, 0, np.nan)
+    kept = replace(responses, y=responses.y + np.where(complete, 0, np.nan))
     results = joint_models(plan.joint, kept) if plan.shared_means else _by_slot(_regress(plan, kept))
     return results | _counts(plan, seen & complete)
 

@@ -1,8 +1,11 @@
 """The joint model of each feature in a chunk, with the same steps down as a single study takes."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from fimlreport.analysis.batch import Attempt, step_down
+from fimlreport.analysis.screening.baselines import Responses
 from fimlreport.analysis.screening.plan import Arrays, JointPlan
 from fimlreport.engine import kenward_roger
 from fimlreport.engine.arrays import Array, Index, diagonal
@@ -14,19 +17,25 @@ from fimlreport.engine.solution import Solution, fit
 BY_ROW = ("estimate", "unscaled", "scaled", "df", "cap", "widened", "fraction")
 
 
-def joint_models(plan: JointPlan, values: Array) -> Arrays:
-    """Of values (B, q, n). `attempt` is the place of the one that converged, and all is NaN where none did.
+def joint_models(plan: JointPlan, responses: Responses) -> Arrays:
+    """`attempt` is the place of the one that converged, and all is NaN where none did.
 
     A row's variance is `unscaled` times `scaled`: the first comes from the design, and the second is moderated.
     """
+    values, x = responses.y, responses.features(plan.x)
     size, q, _ = values.shape
     shapes: dict[str, tuple[int, ...]] = dict.fromkeys(BY_ROW, (len(plan.contrasts),))
     shapes |= {"wald": (), "tested": ()}
-    shapes |= {"mean": (plan.x.shape[1], q), "covariance": (q, q)}
+    shapes |= {"mean": (x.shape[2], q), "covariance": (q, q)}
 
     def fitted(members: Index, attempt: Attempt) -> Solution:
         y = (values if len(members) == size else values[members]).mT
-        return fit(y, plan.x[None], attempt.structure, ties=plan.ties, reml=plan.reml, ridge=attempt.ridge)
+        own = x if len(x) == 1 else x[members]
+        solution = fit(y, own, attempt.structure, ties=plan.ties, reml=plan.reml, ridge=attempt.ridge)
+        if responses.kept.all():
+            return solution
+        # Those who lack the baseline are outside the study, and hold none of its missing information.
+        return replace(solution, x=np.where(responses.kept[members, :, None], own, solution.problem.x_centre))
 
     return step_down(size, plan.attempts, fitted, lambda solution, step: _infer(plan, solution, step.ridge), shapes)
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from fimlreport.analysis.batch import Attempt, attempts
 from fimlreport.analysis.rows import MEAN, Rows, focus_terms, model_rows, slot_values
+from fimlreport.analysis.screening.baselines import padded, padded_ties
 from fimlreport.data.design import Design, visit_design
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.engine.regressions import Regressors
@@ -16,7 +17,7 @@ Arrays = dict[str, Array]  # each has a row for each feature
 
 @dataclass(frozen=True)
 class JointPlan:
-    x: Array  # (n, p)
+    x: Array  # (n, p) the columns that all features share; `ties` and `contrasts` allow for their baselines too
     ties: Array | None
     contrasts: Array  # (c, P)
     concerns: Mask  # (c, q) the slots that each row is about
@@ -64,7 +65,7 @@ def make_plan(design: Design, methods: tuple[str, ...]) -> tuple[Plan, Labels]:
     terms = [term for term in slot_values(visit_design(design)) if _reported(design, term)]
     labels = Labels([(layer, time, term) for layer, time in panel.slots for term in terms], rows.labels)
     slots = tuple(slot_regressors(design, slot) for slot in range(len(panel.slots)))
-    alone = labels.by_slot == labels.joint and len(slots) == 1
+    alone = labels.by_slot == labels.joint and len(slots) == 1 and not panel.spec.baseline
     return Plan(methods, len(panel.outcomes), slots, _joint_plan(design, rows), design.ties_visits, alone), labels
 
 
@@ -72,10 +73,11 @@ def _joint_plan(design: Design, rows: Rows) -> JointPlan:
     panel, spec = design.panel, design.panel.spec
     effects = [term for term in focus_terms(panel) if term not in spec.contrasts]
     tested = np.flatnonzero([time in panel.times and term in effects for _, time, term in rows.labels])
+    own = len(panel.outcomes) * bool(spec.baseline)
     return JointPlan(
         x=design.x,
-        ties=design.ties,
-        contrasts=rows.contrasts,
+        ties=None if design.ties is None else padded_ties(design.ties, own),
+        contrasts=padded(rows.contrasts, own * len(panel.slots)),
         concerns=rows.slots != 0,
         tested=tested,
         effects=len(effects),

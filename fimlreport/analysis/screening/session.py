@@ -47,7 +47,9 @@ class Screening:
 
     @cached_property
     def curves(self) -> dict[int, SlotCurve]:
-        curves = slot_curves(self.detection, self.design) if CURVE in self.plan.methods else {}
+        curves = (
+            slot_curves(self.detection, self.design) if CURVE in self.plan.methods and not self.spec.baseline else {}
+        )
         if CURVE in self.spec.methods and not curves:
             raise InputError(
                 f"'methods' has {CURVE}, which needs a layer whose detection rises with abundance across its features."
@@ -80,7 +82,7 @@ class Screening:
             self.spec.with_paths(lambda path: type(path)(path.name)).keys() | {"title": ""}, sort_keys=True
         )
         by_method: dict[str, Arrays] = {}
-        for key, array in fit_all(self.plan, self.curves, self.features.values, self.workers, study).items():
+        for key, array in fit_all(self.plan, self.curves, self.features, self.workers, study).items():
             method, name = key.split(".")
             by_method.setdefault(method, {})[name] = array
         return by_method
@@ -175,7 +177,7 @@ class Screening:
         """A DataFrame is known by the values and the design that it gave: its text would take minutes to write."""
         dataset = self.panel.dataset
         if not (main := dataset.tables[0]).sha256:
-            main = replace(main, sha256=checksum(self.plan, self.features.values, self.features.columns.to_csv()))
+            main = replace(main, sha256=checksum(self.plan, self.features, self.features.columns.to_csv()))
         return provenance(replace(self.panel, dataset=replace(dataset, tables=(main, *dataset.tables[1:]))))
 
     @cached_property

@@ -63,7 +63,8 @@ def long_table(features: FeaturePanel, method: str, grid: Grid) -> pd.DataFrame:
     feature, row = np.divmod(cells, len(layer))
     layers, times, terms = np.array(grid.labels, object).T
     outcomes = features.columns.to_numpy()[feature, layer[row]]
-    named = replace(features.panel, outcomes=tuple(features.transforms), transforms=tuple(features.transforms.values()))
+    transforms = features.keys.transform
+    named = replace(features.panel, outcomes=tuple(transforms), transforms=tuple(transforms.values()))
     table = estimates_table(
         named,
         method,

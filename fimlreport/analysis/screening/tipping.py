@@ -19,7 +19,7 @@ def overturning_delta(
     """
     x, indicator = regressors.x, shifted.astype(float)
     along = indicator @ x
-    unit = contrast @ contrast / max(len(x) - int(x.any(axis=0).sum()), 1)
+    unit = contrast @ contrast / max(int(x.any(axis=1).sum() - x.any(axis=0).sum()), 1)
     slope, bend = along @ contrast, unit * (indicator.sum(axis=1) - (along**2).sum(axis=1))
     cross, critical = unit * (indicator * residuals).sum(axis=1), -stdtrit(hit.df, level / 2)
     return np.where(

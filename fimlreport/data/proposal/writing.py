@@ -12,6 +12,7 @@ from fimlreport.data.spec import Spec
 from fimlreport.data.study_file import SUFFIXES, relative_to, to_yaml
 from fimlreport.errors import InputError
 from fimlreport.notes import listed, printable
+from fimlreport.writing import write_whole
 
 REMARKS = {
     "missing": "These values stand far from all others, and were taken to mean not measured. Check that they do.",
@@ -30,15 +31,10 @@ def write_proposal(table: Path, out: Path, ask: Callable[[str], object] = str) -
         files[out.with_name(SHEET)] = pd.DataFrame({"sample": proposal.samples, "group": ""}).to_csv(index=False)
         proposal = _with_sheet(proposal, out.with_name(SHEET))
     files = {out: _text(proposal, out.parent)} | files
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        if taken := next(filter(Path.exists, files), None):
-            raise InputError(f"{taken} exists, and is left as it is. Name another file or folder with -o.")
-        for path, text in files.items():
-            with path.open("x", encoding="utf-8", newline="") as file:
-                file.write(text)
-    except OSError as error:
-        raise InputError(f"Cannot write {out}: {error.strerror}. Name another file with -o.") from None
+    if taken := next(filter(Path.exists, files), None):
+        raise InputError(f"{taken} exists, and is left as it is. Name another file or folder with -o.")
+    for path, text in files.items():
+        write_whole(path, text.encode(), replace=False)
     for question in proposal.questions:
         ask(question)
     return out
