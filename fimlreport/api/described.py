@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 
 from fimlreport.data.spec import Spec
 from fimlreport.data.study_file import load_spec, relative_to, to_yaml
+from fimlreport.writing import write_whole
 
 StrPath = str | PathLike[str]
 
@@ -47,7 +48,7 @@ class Described:
 
     def save(self, path: StrPath) -> None:
         """Write the study file."""
-        Path(path).write_text(to_yaml(relative_to(self.spec, Path(path).parent).keys()), encoding="utf-8")
+        write_whole(Path(path), to_yaml(relative_to(self.spec, Path(path).parent).keys()).encode())
 
     def report(self, folder: StrPath, template: StrPath | None = None) -> Path:
         """Run the notebook template, write the report and the tables into `folder`, and return the report's path."""

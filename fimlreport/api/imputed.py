@@ -16,6 +16,7 @@ from fimlreport.display.sections.association import association
 from fimlreport.display.sections.imputation import imputation
 from fimlreport.display.spreadsheet import to_csv
 from fimlreport.notes import Note
+from fimlreport.writing import write_whole
 
 
 class ImputedView(View):
@@ -62,4 +63,4 @@ class ImputedView(View):
 
     def to_csv(self, path: str | PathLike[str]) -> None:
         """Write `long()`."""
-        Path(path).write_bytes(to_csv(self.long()))
+        write_whole(Path(path), to_csv(self.long()))

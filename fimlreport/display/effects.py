@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis.rows import MEAN, focus_terms
+from fimlreport.analysis.rows import AVERAGE, MEAN, focus_terms
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
 from fimlreport.display.blocks import Figure, Table, table
@@ -21,20 +21,16 @@ SAME_SCALE = 5  # outcomes whose SDs differ by more are drawn in SDs
 def key_cells(panel: Panel, rows: pd.DataFrame, spoken: bool = True) -> Cells:
     """The columns that say which row is which, without any that is the same throughout."""
     cells: Cells = {}
-    if len(panel.outcomes) > 1 or not panel.visits:
+    by_visit = bool(panel.visits) and set(rows["time"]) != {AVERAGE}
+    if len(panel.outcomes) > 1 or not by_visit:
         cells["Outcome"] = lambda row: str(row.outcome)
-    if panel.visits:
-        cells["Visit"] = lambda row: visit_text(panel, row.time)
+    if by_visit:
+        cells["Visit"] = lambda row: words.visit_text(panel, row.time)
     if rows["term"].nunique() > 1:
         cells["Effect" if spoken else "Term"] = lambda row: (
             words.term_text(panel, row.term) if spoken else str(row.term)
         )
     return cells
-
-
-def visit_text(panel: Panel, time: str) -> str:
-    """A visit that is a bare number gets its column's name: 'month 6'."""
-    return time if not time or any(map(str.isalpha, time)) else f"{panel.spec.time} {time}"
 
 
 def subject(panel: Panel) -> str:
@@ -47,11 +43,19 @@ def subject(panel: Panel) -> str:
     return f"Effect of {panel.focus.name}" + f" ({words.term_text(panel, terms[0])})" * (len(terms) == 1)
 
 
+def label_of(row: Any) -> Label:
+    return row.outcome, row.time, row.term
+
+
 def effect_text(panel: Panel, label: Label) -> str:
-    """One `focus` row in words: 'effect on protein (drug vs placebo)', 'mean of protein'."""
+    """One `focus` row in words: 'difference (drug vs placebo) in protein at month 6', 'mean of protein'."""
     outcome, time, term = label
     place = words.place_text(panel, words.outcome_text(panel, outcome), time)
-    return f"mean of {place}" if term == MEAN else f"effect on {place} ({words.term_text(panel, term)})"
+    if term == MEAN or panel.focus is None:
+        return f"mean of {place}"
+    if panel.focus.levels is None:
+        return f"difference in {place} {words.term_text(panel, term)}"
+    return f"difference ({words.term_text(panel, term)}) in {place}"
 
 
 def scale_remark(panel: Panel) -> str:
@@ -68,7 +72,13 @@ def scale_remark(panel: Panel) -> str:
 def side_by_side(panel: Panel, rows: pd.DataFrame, caption: str) -> Table:
     """One line for each effect, with a column for each method."""
     methods, wide = list(dict.fromkeys(rows["method"])), rows[KEYS].drop_duplicates()
-    texts = {(row.method, row.outcome, row.time, row.term): words.estimate_text(row) for row in rows.itertuples()}
+    # Numbers share their decimals across outcomes of one scale, but a far more precise one keeps its own.
+    own, overall = rows.groupby("outcome")["se"].transform("median"), rows["se"].dropna().median()
+    like = np.fmin(own.mask(own.between(overall / 2, overall * 2), overall), 10 * rows["se"])
+    texts = {
+        (row.method, *label_of(row)): words.estimate_text(row, se)
+        for row, se in zip(rows.itertuples(), like, strict=True)
+    }
     keys = key_cells(panel, wide)
     cells: Cells = {", ".join(keys).capitalize(): lambda row: ", ".join(cell(row) for cell in keys.values())}
     for method in methods:
@@ -76,9 +86,9 @@ def side_by_side(panel: Panel, rows: pd.DataFrame, caption: str) -> Table:
     return replace(table(caption, wide, cells), data=rows)
 
 
-def estimates_table(panel: Panel, rows: pd.DataFrame, caption: str) -> Table:
+def estimates_table(panel: Panel, rows: pd.DataFrame, caption: str, spoken: bool = False) -> Table:
     """Rows of the estimates in full."""
-    cells = key_cells(panel, rows, spoken=False)
+    cells = key_cells(panel, rows, spoken)
     if rows["method"].nunique() > 1:
         cells["Method"] = lambda row: words.method_name(row.method)
     count = len(cells)
@@ -90,7 +100,7 @@ def estimates_table(panel: Panel, rows: pd.DataFrame, caption: str) -> Table:
         "n": lambda row: words.count(row.n),
     }
     if "ratio" in rows and rows["ratio"].notna().any():
-        cells["Back-transformed"] = lambda row: words.number(row.ratio)
+        cells["Back-transformed"] = lambda row: words.ratios(row.ratio, row.ratio_ci_low, row.ratio_ci_high)[0]
     return table(caption, rows, cells, count)
 
 
@@ -105,19 +115,20 @@ def forest_figure(panel: Panel, rows: pd.DataFrame, title: str, remark: str = ""
     rows = rows.sort_values("term", key=lambda terms: terms.map(order), kind="stable")
     points = rows.assign(
         group=[words.term_text(panel, term) * several for term in rows["term"]],
-        label=[words.place_text(panel, *slot) for slot in zip(rows["outcome"], rows["time"], strict=True)],
+        label=[words.axis_text(panel, *slot) for slot in zip(rows["outcome"], rows["time"], strict=True)],
     )
     label, is_mean = subject(panel), focus_terms(panel) == (MEAN,)
+    if len(panel.outcomes) == 1:
+        label += f" {'of' if is_mean else 'on'} {words.outcome_text(panel, panel.outcomes[0])}"
     spreads = rows["outcome"].map(_spreads(panel))
-    if spreads.max() > SAME_SCALE * spreads.min() or (
-        is_mean and np.ptp(rows["estimate"].dropna()) > 3 * spreads.max()
-    ):
+    far_apart = is_mean and len(panel.outcomes) > 1 and np.ptp(rows["estimate"].dropna()) > 3 * spreads.max()
+    if far_apart or spreads.max() > SAME_SCALE * spreads.min():
         last = points[points["method"] == methods[-1]].set_index(KEYS)["estimate"].rename("origin")
         origin = points.join(last, on=KEYS)["origin"] if is_mean else 0
         points[["estimate", "ci_low", "ci_high"]] = (
             points[["estimate", "ci_low", "ci_high"]].sub(origin, axis=0).div(spreads, axis=0)
         )
-        label = f"Mean less {words.method_name(methods[-1], True)}'s, in SDs" if is_mean else f"{label}, in SDs"
+        label = f"SDs from the mean by {words.method_name(methods[-1], True)}" if is_mean else f"{label}, in SDs"
         remark += " The outcomes differ much in scale, so each is drawn in its own standard deviations."
     names = listed(words.method_name(method, True) for method in methods)
     caption = (

@@ -19,8 +19,8 @@ def to_text(block: Block, most_rows: int = 60) -> str:
             return "\n".join(_wrapped(" ".join(item)) for item in items)
         case Notes(notes):
             return "\n".join(_wrapped(f"{'Warning' if n.level == 'warning' else 'Note'}: {n.message}") for n in notes)
-        case Folded(title, _):
-            return printable(f"[{title}]")
+        case Folded(title, blocks):  # a terminal has nothing to click
+            return "\n\n".join([printable(f"{title}:"), *filter(None, (to_text(each, most_rows) for each in blocks))])
         case Figure():
             said = (_wrapped(slider.sentences[slider.start]) for slider in block.sliders)
             return "\n".join([printable(f"[Figure: {block.title}]"), *said])

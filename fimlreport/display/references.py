@@ -1,6 +1,18 @@
 """The works that a methods paragraph may cite, by the words that cite them."""
 
 REFERENCES = {
+    "Ahlmann-Eltze and Anders 2019": (
+        "Ahlmann-Eltze C, Anders S (2019). proDA: probabilistic dropout analysis for identifying differentially"
+        " abundant proteins in label-free mass spectrometry. bioRxiv 661496."
+    ),
+    "Benjamini and Hochberg 1995": (
+        "Benjamini Y, Hochberg Y (1995). Controlling the false discovery rate: a practical and powerful approach to"
+        " multiple testing. Journal of the Royal Statistical Society B 57, 289-300."
+    ),
+    "Smyth 2004": (
+        "Smyth GK (2004). Linear models and empirical Bayes methods for assessing differential expression in microarray"
+        " experiments. Statistical Applications in Genetics and Molecular Biology 3, article 3."
+    ),
     "Bang and Robins 2005": (
         "Bang H, Robins JM (2005). Doubly robust estimation in missing data and causal inference models. Biometrics 61,"
         " 962-973."

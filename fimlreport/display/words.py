@@ -4,8 +4,10 @@ import math
 from typing import Any
 
 from fimlreport.data.panel import Panel, slot_name
+from fimlreport.notes import listed
 
 NOTHING, NOT_ESTIMABLE = "–", "not estimable"
+NEAR, FAR_APART = 0.5, 1  # standard errors between two estimates
 METHOD_NAMES = {
     "complete_case": "Complete cases",
     "available_case": "Available cases",
@@ -74,9 +76,31 @@ def with_interval(estimate: float, se: float, low: float, high: float) -> str:
     return NOT_ESTIMABLE if math.isnan(estimate) else f"{number(estimate, se)} ({span(low, high, se)})"
 
 
-def estimate_text(row: Any, prefix: str = "") -> str:
-    """`with_interval` for a row of an estimates table, or for its columns that start with `prefix`."""
-    return with_interval(*(getattr(row, prefix + name) for name in ("estimate", "se", "ci_low", "ci_high")))
+def estimate_text(row: Any, like: float | None = None) -> str:
+    """`with_interval` for a row of an estimates table. `like` takes the place of its standard error."""
+    return with_interval(row.estimate, like or row.se, row.ci_low, row.ci_high)
+
+
+def ratio_number(value: float) -> str:
+    """Two significant digits under 1, and three above."""
+    rounded = float(f"{value:.{2 if value < 1 else 3}g}")
+    return number(rounded, rounded if rounded < 1 else None)
+
+
+def ratios(ratio: float, low: float, high: float) -> list[str]:
+    """A ratio and its interval's ends, with more digits where the interval is narrow."""
+    narrow = 0 < high - low < 0.2 * ratio
+    return [number(value, (high - low) / 4) if narrow else ratio_number(value) for value in (ratio, low, high)]
+
+
+def ratio_text(ratio: float, low: float, high: float) -> str:
+    """'0.053 (0.0043 to 1.67)'."""
+    return NOT_ESTIMABLE if math.isnan(ratio) else "{} ({} to {})".format(*ratios(ratio, low, high))
+
+
+def verdict(apart: float, flips: bool = False) -> str:
+    """Whether something changed an estimate, from the standard errors that it moved it by."""
+    return "Yes." if apart >= FAR_APART else "Somewhat." if apart >= NEAR or flips else "Hardly."
 
 
 def level_text(panel: Panel) -> str:
@@ -93,15 +117,44 @@ def place_text(panel: Panel, outcome: str, time: str) -> str:
     return slot_name(outcome, time, panel.spec.time)
 
 
+def visit_text(panel: Panel, time: str) -> str:
+    """A visit that is a bare number gets its column's name: 'month 6'."""
+    return time if not time or any(map(str.isalpha, time)) else f"{panel.spec.time} {time}"
+
+
+def axis_text(panel: Panel, outcome: str, time: str) -> str:
+    """`place_text` for a list of places, which need not repeat the name of the only outcome."""
+    return visit_text(panel, time) if time and len(panel.outcomes) == 1 else place_text(panel, outcome, time)
+
+
+def level_of(panel: Panel, term: str) -> str | None:
+    """The level of `focus` that this term sets against the reference, if it is such a term."""
+    focus, plain = panel.focus, term.removesuffix(" averaged")
+    if focus is None or term in panel.spec.contrasts:
+        return None
+    return next((level for level in focus.levels or () if plain == f"{focus.name}[{level}]"), None)
+
+
 def term_text(panel: Panel, term: str) -> str:
     """A `focus` term in words: 'drug vs placebo', 'per unit of age'."""
-    focus, plain = panel.focus, term.removesuffix(" averaged")
+    focus = panel.focus
     if focus is None or term in panel.spec.contrasts:
         return term
     if focus.levels is None:
-        return f"per unit of {scaled_name(focus.name, focus.transform)}" if plain == focus.name else term
-    names = {f"{focus.name}[{level}]": f"{level} vs {focus.levels[0]}" for level in focus.levels}
-    return names.get(plain, term)
+        is_slope = term.removesuffix(" averaged") == focus.name
+        return f"per unit of {scaled_name(focus.name, focus.transform)}" if is_slope else term
+    return term if (level := level_of(panel, term)) is None else f"{level} vs {focus.levels[0]}"
+
+
+def column_text(name: str) -> str:
+    """A design column as a reader would write it: 'arm[drug]' as 'arm: drug'."""
+    column, bracket, level = name.partition("[")
+    return f"{column}: {level[:-1]}" if bracket and level.endswith("]") and "[" not in level else name
+
+
+def article(phrase: str) -> str:
+    """'an unstructured covariance'."""
+    return f"{'an' if phrase[0] in 'aeiou' else 'a'} {phrase}"
 
 
 def scaled_name(name: str, transform: str) -> str:
@@ -112,6 +165,11 @@ def outcome_text(panel: Panel, outcome: str) -> str:
     """The outcome as it is analysed: 'log2 protein', 'change in protein'."""
     transform = dict(zip(panel.outcomes, panel.transforms, strict=True)).get(outcome, "")
     return "change in " * bool(panel.spec.baseline) + scaled_name(outcome, transform)
+
+
+def outcomes_text(panel: Panel) -> str:
+    """'rna and protein', 'the 43 outcomes'."""
+    return listed(panel.outcomes) if len(panel.outcomes) <= 6 else f"the {len(panel.outcomes)} outcomes"
 
 
 def structure_text(name: str) -> str:

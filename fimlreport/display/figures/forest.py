@@ -7,6 +7,7 @@ import pandas as pd
 
 from fimlreport.display.figures.canvas import (
     FAINT,
+    LETTER,
     METHOD_STYLES,
     MUTED,
     Canvas,
@@ -48,6 +49,6 @@ def forest(rows: pd.DataFrame, methods: Sequence[str], axis_label: str, zero: bo
         y = y + 0.075 * (rank - (len(methods) - 1) / 2)
         axes.hlines(y, own["ci_low"], own["ci_high"], colour, lw=1.4)
         axes.plot(own["estimate"], y, marker, color=colour, markersize=4)
-    axes.set(ylim=(end, 0), xlabel=short(axis_label, 50))
+    axes.set(ylim=(end, 0), xlabel=short(axis_label, int((canvas.width - room_for(rows["label"])) / LETTER)))
     canvas.legend([(name, *METHOD_STYLES[method]) for name, method in zip(names, methods, strict=True)])
     return canvas

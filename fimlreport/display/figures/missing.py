@@ -80,7 +80,8 @@ def count_chart(by_participant: pd.DataFrame) -> Canvas:
 
 @styled
 def overlap_chart(overlap: pd.DataFrame, participants: int) -> Canvas:
-    slots, size = len(overlap), 9 if len(overlap) <= 12 else max(4, min(8, 260 / len(overlap)))
+    slots = len(overlap)
+    size = min(9, (WIDTH - 0.75) / (room_for(overlap.columns) / 9 + 1.15 * slots / 72))  # so that labels do not touch
     margin = room_for(overlap.columns) * size / 9
     side = min(WIDTH - margin - 0.75, 0.48 * slots)
     canvas = Canvas(side + margin * (0.75 if slots <= 12 else 1) + 0.15, margin + side + 0.75)
@@ -124,5 +125,5 @@ def difference_chart(differences: pd.DataFrame) -> Canvas:
     axes.hlines(y, 0, values, BAR, lw=1.2)
     axes.plot(values, y, "o", color=INK, markersize=4.5)
     reach = max(1.1 * np.abs(values).max(), 0.5)
-    axes.set(xlim=(-reach, reach), ylim=(len(y) - 0.5, -0.5), xlabel="Incomplete less complete, in SDs")
+    axes.set(xlim=(-reach, reach), ylim=(len(y) - 0.5, -0.5), xlabel="Incomplete minus complete, in SDs")
     return canvas

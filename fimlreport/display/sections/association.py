@@ -19,7 +19,12 @@ MEASURES = {"gaussian": "Coefficient", "binomial": "Odds ratio", "cox": "Hazard 
 
 
 def _ratio(row: Any) -> str:
-    return words.with_interval(row.ratio, row.ratio * min(row.se, 0.5), row.ratio_ci_low, row.ratio_ci_high)
+    return words.ratio_text(row.ratio, row.ratio_ci_low, row.ratio_ci_high)
+
+
+def response_text(clinical: Clinical) -> str:
+    """The clinical outcome in words: 'response', 'the time to event (days, died)'."""
+    return f"the time to event ({', '.join(clinical.response)})" if clinical.family == "cox" else clinical.label
 
 
 def _lone_terms(panel: Panel, clinical: Clinical, terms: Iterable[str]) -> list[str]:
@@ -45,7 +50,7 @@ def association_answer(analysis: Analysis) -> str:
     assays = [name for name, each in clinical.variables.items() if each.name.rsplit("@", 1)[0] in panel.outcomes]
     rows = rows[rows["term"].isin(assays)] if rows["term"].isin(assays).any() else rows
     if not len(known := rows.dropna(subset="estimate")):
-        return f"The data give no estimate of the association with {clinical.label}. The warnings say why."
+        return f"The data give no estimate of the association with {response_text(clinical)}. The warnings say why."
     fullest = known[known["method"] == known["method"].iloc[-1]]
     lead: Any = next(fullest.nsmallest(1, "p_value").itertuples())
     text = words.estimate_text if clinical.family == "gaussian" else _ratio
@@ -53,11 +58,11 @@ def association_answer(analysis: Analysis) -> str:
     term = f"one unit of {words.scaled_name(lead.term, variable.transform)}" if variable else lead.term
     answer = (
         f"By {words.method_name(lead.method, True)}, the {MEASURES[clinical.family].lower()} for {term}, in the"
-        f" model of {clinical.label}, is {text(lead)}, with {words.p_phrase(lead.p_value)}."
+        f" model of {response_text(clinical)}, is {text(lead)}, with {words.p_phrase(lead.p_value)}."
     )
     for other in known[(known["term"] == lead.term) & (known["method"] != lead.method)].itertuples():
         answer += f" The {counted(cast(int, other.n), 'complete case')} give {text(other)}."
-    return answer + f" That is the clearest of {len(fullest)} such terms." * (len(fullest) > 1)
+    return answer + f" Of {len(fullest)} terms, that one is the clearest." * (len(fullest) > 1)
 
 
 def association_table(analysis: Analysis) -> Table | None:
@@ -77,8 +82,8 @@ def association_table(analysis: Analysis) -> Table | None:
     }
     scales = [words.scaled_name(name, each.transform) for name, each in clinical.variables.items() if each.transform]
     caption = (
-        f"{clinical.label} by {MODELS[clinical.family]}. Each {measure.lower()} is for one unit of a number, or for a"
-        " level against the first, with the other terms held fixed."
+        f"Association with {response_text(clinical)}, by {MODELS[clinical.family]}. Each {measure.lower()} is for one"
+        " unit of a number, or for a level against the first, with the other terms held fixed."
     )
     return table(caption + f" Analysed as {', '.join(scales)}." * bool(scales), rows, cells, 2)
 
@@ -87,7 +92,7 @@ def association(analysis: Analysis) -> Iterator[Block]:
     clinical, result, shown = analysis.panel.clinical, analysis.association, association_table(analysis)
     if clinical is None or result is None or shown is None:
         return
-    yield Heading(f"Association with {clinical.label}")
+    yield Heading(f"Association with {response_text(clinical)}")
     held = "the event and the cumulative hazard" if clinical.family == "cox" else "the response"
     yield Paragraph(
         "Complete cases are those with every column of this model."
@@ -114,7 +119,7 @@ def association(analysis: Analysis) -> Iterator[Block]:
             f"A point is an estimate and its line the {words.level_text(analysis.panel)} interval. Zero is no"
             " association."
         )
-        alt = f"Forest plot of each term's association with {clinical.label}, by method."
+        alt = f"Forest plot of each term's association with {response_text(clinical)}, by method."
         yield Figure(
-            forest(points, list(rows["method"].unique()), scale), f"{clinical.label} by each method", caption, alt, rows
+            forest(points, list(rows["method"].unique()), scale), "Each term, by each method", caption, alt, rows
         )

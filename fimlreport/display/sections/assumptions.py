@@ -12,29 +12,27 @@ from fimlreport.notes import listed
 def assumptions(analysis: Analysis) -> Iterator[Block]:
     panel, spec, checks = analysis.panel, analysis.panel.spec, analysis.checks
     if (panel.due & ~panel.seen).any() or panel.lacking:
-        known = listed(
-            [
-                *panel.predictors[:6],
-                *["the auxiliaries"] * bool(panel.auxiliary),
-                "the values that a participant does have",
-            ],
-            8,
-        )
+        own = ["the values that a participant does have"] * (len(panel.slots) > 1)
+        known = listed([*panel.predictors[:6], *["the auxiliaries"] * bool(panel.auxiliary), *own], 8)
         example = (
-            "people stay away when they are worse" if panel.beyond_limits else "low values fall under a detection limit"
+            "people stay away on the days when they are worse"
+            if panel.visits
+            else "a value goes unrecorded because it is low"
         )
         yield Paragraph(
-            f"FIML assumes that, given {known}, whether a value is missing does not depend on what it would have been. "
-            f"No test of these data can confirm that; it fails if, say, {example}. "
-            "It also assumes that the process that loses values shares no parameter with the outcomes' model."
-            + " The tipping points show how far it would have to fail."
+            f"FIML assumes that{f', given {known},' * bool(known)} whether a value is missing does not depend on what"
+            " it would have been, and that how values are lost says nothing else about the outcomes. No test of these"
+            f" data can confirm that; it fails if, say, {example}."
+            + " The section on values not missing at random shows how much that could matter."
             * ("delta" in analysis.results),
-            "Missing at random.",
+            "Why values are missing.",
         )
+        beyond = ", beyond what the predictors explain" * bool(panel.predictors)
+        more = "need more:" if len(panel.slots) > 1 or panel.auxiliary else "assume the same:"
         yield Paragraph(
-            "Complete cases need more: that being complete has nothing to do with the outcomes, beyond what the"
-            " predictors explain. " + evidence(analysis.missingness.associations),
-            "Complete cases stand for everyone.",
+            f"These {more} that being complete has nothing to do with the outcomes{beyond}."
+            f" {evidence(analysis.missingness)}",
+            "Complete cases.",
         )
     if panel.beyond_limits:
         yield Paragraph(
@@ -51,30 +49,29 @@ def assumptions(analysis: Analysis) -> Iterator[Block]:
     shape = "There are too few values to check this."
     if len(checks.shape):
         worst = checks.shape.iloc[int(checks.shape["skewness"].abs().argmax())]
-        shape = (
-            f"The most skewed residuals are those of {worst['outcome']} ({words.fixed(worst['skewness'])}; zero is"
-            " symmetric)."
-        )
+        which = f"The most skewed are those of {worst['outcome']}, with" if len(checks.shape) > 1 else "They have"
+        shape = f"{which} a skewness of {words.fixed(worst['skewness'])}; zero is symmetric."
+    joint = len(panel.slots) > 1
+    spread = "covariance" if joint else "spread"
     spread = (
-        f"one covariance for each level of {spec.covariance_by}"
+        f"one {spread} for each level of {spec.covariance_by}"
         if spec.covariance_by
-        else "the same covariance for everyone"
+        else f"the same {spread} for everyone"
     )
     yield Paragraph(
-        f"Around their means the outcomes are taken to be jointly normal, with {spread}. {shape}", "Normal residuals."
+        f"The values' distances from their means, the residuals, are taken to be {'jointly ' * joint}normal, with"
+        f" {spread}. {shape}",
+        "Normal residuals.",
     )
     if panel.predictors:
         numeric = [name for name in panel.predictors if panel.variables[name].levels is None]
-        lines = f" Effects of {listed(numeric)} are straight lines." * bool(numeric)
-        form = (
-            f"The means follow the formula {spec.formula}."
-            if spec.formula
-            else "The predictors' effects add up, with no interactions between them."
-        )
-        yield Paragraph(
-            f"{form}{lines} An effect is an association, unless the study's design makes it causal.",
-            "The form of the means.",
-        )
+        said = [f"The means follow the formula {spec.formula}."] * bool(spec.formula)
+        if not spec.formula and len(panel.predictors) > 1:
+            said.append("No predictor's effect is allowed to depend on another predictor.")
+        if numeric:
+            said.append(f"The means are taken to change in a straight line with {listed(numeric)}.")
+        said.append("An effect is an association, unless the study's design makes it causal.")
+        yield Paragraph(" ".join(said), "The form of the means.")
     independent = (
         f"Participants who share a {spec.cluster} may be alike; the standard errors assume only that different ones are"
         " independent."

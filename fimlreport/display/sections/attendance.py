@@ -7,7 +7,8 @@ import pandas as pd
 
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
-from fimlreport.display.blocks import Block, Figure, Heading, Paragraph, Table, folded_if_long
+from fimlreport.display.blocks import Block, Figure, Folded, Heading, Paragraph, Table
+from fimlreport.display.effects import scale_remark
 from fimlreport.notes import counted
 from fimlreport.results.missingness import SMALLEST_CELL, Attendance
 
@@ -24,7 +25,7 @@ MOST_OUTCOMES = 3  # that get figures of their own
 def gaps_and_dropout(panel: Panel, attendance: Attendance) -> Iterator[Block]:
     from fimlreport.display.figures.visits import by_visit, group_styles
 
-    classes, retention = attendance.classes, attendance.retention
+    classes, retention = attendance.classes[attendance.classes.iloc[:, 0] > 0], attendance.retention
     yield Heading("Gaps and dropout")
     rows = [
         [
@@ -41,6 +42,8 @@ def gaps_and_dropout(panel: Panel, attendance: Attendance) -> Iterator[Block]:
     if len(panel.visits) > 1 and (retention["attended"] < retention["eligible"]).any():
         points = retention.assign(series=retention["group"], low=np.nan, high=np.nan)
         kinds = {"Attended the visit": "attended", "Not yet dropped out": "still_in"}
+        if not (returns := bool((retention["attended"] != retention["still_in"]).any())):
+            kinds = {"": "attended"}
         parts = [
             points.assign(panel=title, value=points[column] / points["eligible"]) for title, column in kinds.items()
         ]
@@ -51,59 +54,74 @@ def gaps_and_dropout(panel: Panel, attendance: Attendance) -> Iterator[Block]:
         yield Figure(
             by_visit(pd.concat(parts), panel.visits, styles, labels, shares=True),
             "Retention",
-            "The two panels differ by those who missed a visit and came back. Lines that part show that groups are lost"
-            " at different rates.",
+            "The share still being measured at each visit."
+            + " The two panels differ by those who missed a visit and came back." * returns
+            + " Where the lines part, groups are lost at different rates." * (len(styles) > 1),
             f"Retention curves over {counted(len(panel.visits), 'visit')} for {counted(len(styles), 'group')}.",
             retention,
         )
 
 
+def linked_outcomes(attendance: Attendance | None) -> pd.DataFrame:
+    """The outcomes whose last value goes with missing the next visit, allowing for their number."""
+    odds = attendance.last_value_odds if attendance else pd.DataFrame(columns=["outcome", "odds_ratio", "p_value"])
+    return odds[odds["p_value"] < 0.05 / max(len(odds), 1)]
+
+
 def by_pattern(panel: Panel, attendance: Attendance) -> Iterator[Block]:
+    """One outcome's figures are shown: that whose last value says most about the next visit. Others are folded."""
+    ranked = attendance.last_value_odds.sort_values("p_value", kind="stable")["outcome"]
+    first, *others = list(dict.fromkeys([*ranked, *panel.outcomes]))[:MOST_OUTCOMES]
+    if blocks := list(_earlier_values(panel, attendance, first)):
+        yield Heading("Earlier values, by later attendance")
+        yield from blocks
+    for outcome in others:
+        if blocks := list(_earlier_values(panel, attendance, outcome)):
+            yield Folded(f"The same for {outcome}", blocks)
+    if len(panel.outcomes) > MOST_OUTCOMES:
+        yield Paragraph(
+            f"Those are {MOST_OUTCOMES} of the {len(panel.outcomes)} outcomes, the most closely linked first."
+        )
+    if (baseline := attendance.baseline).shape[1] > 1:
+        rows = [[words.column_text(str(name)), *map(words.number, row)] for name, row in baseline.iterrows()]
+        caption = f"A category's mean is its share; groups under {SMALLEST_CELL} are not shown.{scale_remark(panel)}"
+        header = ["", *(PATTERN_NAMES[name] for name in baseline.columns)]
+        yield Folded(
+            "Means at the start, by later attendance",
+            [Table(f"Means at the start. {caption}", header, rows, baseline.reset_index())],
+        )
+
+
+def _earlier_values(panel: Panel, attendance: Attendance, outcome: str) -> Iterator[Block]:
     from fimlreport.display.figures.visits import by_visit, group_styles, last_value_chart
 
-    if attendance.baseline.shape[1] > 1:
-        yield Heading("Earlier values, by later attendance")
-        baseline = attendance.baseline
-        rows = [[str(name), *map(words.number, row)] for name, row in baseline.iterrows()]
-        caption = (
-            f"Means at the start, by later attendance. A category's mean is its share; groups under {SMALLEST_CELL} are"
-            " not shown."
+    means, name = attendance.by_class[attendance.by_class["outcome"] == outcome], words.outcome_text(panel, outcome)
+    if means["pattern"].nunique() > 1:
+        points = means.assign(panel="", series=means["pattern"].map(PATTERN_NAMES), value=means["mean"])
+        points = points.assign(low=means["mean"] - means["se"], high=means["mean"] + means["se"])
+        styles = group_styles(list(points["series"].unique()))
+        yield Figure(
+            by_visit(points, panel.visits, styles, (panel.spec.time or "", name)),
+            f"Trajectories of {name} by attendance",
+            "Observed means, give or take one standard error. If those who leave were already different, complete"
+            " cases are a selected group.",
+            f"Line chart of mean {name} at each visit for {means['pattern'].nunique()} patterns of attendance.",
+            means,
         )
-        header = ["", *(PATTERN_NAMES[name] for name in baseline.columns)]
-        yield folded_if_long("Means at the start", Table(caption, header, rows, baseline.reset_index()))
-    for outcome in panel.outcomes[:MOST_OUTCOMES]:
-        means, name = attendance.by_class[attendance.by_class["outcome"] == outcome], words.outcome_text(panel, outcome)
-        if means["pattern"].nunique() > 1:
-            points = means.assign(panel="", series=means["pattern"].map(PATTERN_NAMES), value=means["mean"])
-            points = points.assign(low=means["mean"] - means["se"], high=means["mean"] + means["se"])
-            yield Figure(
-                by_visit(
-                    points, panel.visits, group_styles(list(points["series"].unique())), (panel.spec.time or "", name)
-                ),
-                f"Trajectories of {name} by attendance",
-                "Observed means, give or take one standard error. If those who leave were already different, complete"
-                " cases are a selected group.",
-                f"Line chart of mean {name} at each visit for {means['pattern'].nunique()} patterns of attendance.",
-                means,
-            )
-    for row in attendance.last_value_odds.head(MOST_OUTCOMES).to_dict("records"):
-        name = words.outcome_text(panel, row["outcome"])
-        bins = attendance.by_last_value[attendance.by_last_value["outcome"] == row["outcome"]]
-        interval = f"{words.level_text(panel)} CI {words.span(row['ci_low'], row['ci_high'])}"
-        odds = f"{words.number(row['odds_ratio'])} ({interval}; {words.p_phrase(row['p_value'])})"
+    odds = attendance.last_value_odds
+    for row in odds[odds["outcome"] == outcome].to_dict("records"):
+        ratio, low, high = words.ratios(row["odds_ratio"], row["ci_low"], row["ci_high"])
         yield Paragraph(
             f"For each standard deviation more in the last {name} seen, the odds of missing the next visit are"
-            f" multiplied by {odds}."
+            f" multiplied by {ratio} ({words.level_text(panel)} CI {low} to {high}; {words.p_phrase(row['p_value'])})."
         )
-        if len(bins) > 1:
-            yield Figure(
-                last_value_chart(bins, f"Last {name} seen"),
-                "Missing a visit, against the last value seen",
-                "Shares in bins of the last value, give or take one standard error. FIML allows for a slope here;"
-                " complete and available cases do not.",
-                f"Line chart of the share who missed the next visit, from {words.percent(bins['share_missed'].min())}"
-                f" to {words.percent(bins['share_missed'].max())}.",
-                bins,
-            )
-    if len(panel.outcomes) > MOST_OUTCOMES:
-        yield Paragraph(f"These figures show the first {MOST_OUTCOMES} of the {len(panel.outcomes)} outcomes.")
+    if len(bins := attendance.by_last_value[attendance.by_last_value["outcome"] == outcome]) > 1:
+        yield Figure(
+            last_value_chart(bins, f"Last {name} seen"),
+            "Missing a visit, against the last value seen",
+            "Shares in bins of the last value, give or take one standard error. FIML allows for a slope here;"
+            " complete and available cases do not.",
+            f"Line chart of the share who missed the next visit, from {words.percent(bins['share_missed'].min())}"
+            f" to {words.percent(bins['share_missed'].max())}.",
+            bins,
+        )

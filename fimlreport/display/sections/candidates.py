@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from fimlreport.analysis.session import Analysis
 from fimlreport.display import words
-from fimlreport.display.blocks import Block, Heading, Paragraph, folded_if_long, table
+from fimlreport.display.blocks import Block, Folded, Heading, Paragraph, table
 from fimlreport.display.effects import Cells
 from fimlreport.notes import listed
 
@@ -14,17 +14,17 @@ WITH_VALUE, WITH_ABSENCE = 0.3, 0.15  # the correlations from which a column is 
 def candidate_auxiliaries(analysis: Analysis) -> Iterator[Block]:
     if not len(rows := analysis.candidates):
         return
-    yield Heading("Other columns that could help")
     chance = 3 / len(analysis.panel.y) ** 0.5  # each is the largest of several correlations
     good = rows.loc[
         (rows["with_value"] >= max(WITH_VALUE, chance)) & (rows["with_absence"] >= max(WITH_ABSENCE, chance)), "column"
     ]
-    yield Paragraph(
-        f"Both a value and its absence go with {listed(good)}. As 'auxiliary', such a column can correct a bias without"
-        " changing what the effects mean."
-        if len(good)
-        else "No other column of the table goes clearly with both a value and its absence."
-    )
+    if len(good):
+        yield Heading("Other columns that could help")
+        yield Paragraph(
+            f"The model leaves out {listed(good)}, which {'goes' if len(good) == 1 else 'go'} with both an outcome and"
+            " its being missing. Named as 'auxiliary' in the study file, such a column can correct a bias without"
+            " changing what the effects mean."
+        )
     cells: Cells = {
         "Column": lambda row: row.column,
         "Best for": lambda row: row.slot,
@@ -36,4 +36,4 @@ def candidate_auxiliaries(analysis: Analysis) -> Iterator[Block]:
         "Candidate auxiliaries, best first, by the size of their correlations beyond what the predictors explain. One"
         " that goes with the value alone can still add precision."
     )
-    yield folded_if_long("Candidate auxiliaries", table(caption, rows, cells, 2), 8)
+    yield Folded("The table's other columns, as predictors of missing values", [table(caption, rows, cells, 2)])

@@ -9,7 +9,7 @@ from fimlreport.analysis.imputation.distributions import distributions, paths
 from fimlreport.analysis.imputation.method import MultipleImputation
 from fimlreport.analysis.session import Analysis
 from fimlreport.display import words
-from fimlreport.display.blocks import Block, Figure, Folded, Notes, Paragraph, Table, folded_if_long, table
+from fimlreport.display.blocks import Block, Figure, Folded, Notes, Paragraph, Table, table
 from fimlreport.display.effects import Cells, key_cells, subject
 from fimlreport.notes import counted, listed
 
@@ -19,20 +19,18 @@ def imputation(analysis: Analysis) -> Iterator[Block]:
     if not analysis.imputed or not ((mi := analysis.mi).model.missing.any() or mi.model.categories):
         return
     panel, m = analysis.panel, mi.imputations.m
-    chosen = "as asked" if mi.asked else "a number set by the Monte Carlo error"
     yield Paragraph(
-        f"Each missing value was drawn {m:,} times ({chosen}) from {model_text(mi)}. Each completed data set of"
-        f" {counted(len(panel.y), 'participant')} was analysed by least squares, and the results were pooled by"
-        " Rubin's rules. Like FIML, this assumes that values are missing at random."
-        + " A value beyond a limit was drawn beyond it."
-        * panel.beyond_limits
+        f"Each missing value was filled in {m:,} times, by random draws from {model_text(mi)}. Each completed data set"
+        f" of {counted(len(panel.y), 'participant')} was analysed, and the results were pooled. Like FIML, this assumes"
+        " that values are missing at random." + " A value beyond a limit was drawn beyond it." * panel.beyond_limits
     )
     yield Notes(analysis.result("mi").notes)
     if mi.like_fiml and len(rows := mi.against_fiml) and not rows["beyond"].any():
         gap, name = (rows["gap"].abs() / rows["se"]).max(), "FIML" + " with auxiliaries" * mi.fiml.auxiliary
         yield Paragraph(
-            f"Imputation and {name} use the same model here, and agree within Monte Carlo error: the largest gap is"
-            f" {words.fixed(gap)} standard errors. That checks the arithmetic, not the assumption that they share."
+            f"Imputation and {name} use the same model here, and agree within Monte Carlo error, the noise of random"
+            f" draws: the largest gap is {words.fixed(gap)} standard errors. That checks the arithmetic, not the"
+            " assumption that they share."
         )
     pooled = mi.analysed.rows.pooled
     rows = focus_rows(
@@ -41,21 +39,17 @@ def imputation(analysis: Analysis) -> Iterator[Block]:
             within=pooled.within, between=pooled.between, total=pooled.total, share_missing=pooled.share_missing
         ),
     )
-    yield folded_if_long("Pooled estimates", _variances(key_cells(panel, rows), rows, subject(panel)))
     yield from _imputed_values(mi)
+    yield Folded("Pooled estimates and their variances", [_variances(key_cells(panel, rows), rows, subject(panel))])
 
 
 def model_text(mi: MultipleImputation) -> str:
     """The imputation model, as a noun phrase."""
     model, panel = mi.model, mi.panel
     drawn = [each.name for each in model.categories]
+    outcomes = [words.outcomes_text(panel) + " at every visit" * bool(panel.visits)]
     normal = listed(
-        (
-            [listed(panel.outcomes, 4) + " at every visit", *model.design.added]
-            if panel.visits
-            else [*panel.outcomes, *model.design.added]
-        ),
-        10,
+        [*(panel.outcomes if len(panel.slots) <= 4 and not panel.visits else outcomes), *model.design.added], 10
     )
     features = dict.fromkeys((*panel.predictors, *(name for column in model.design.columns for name in column.term)))
     given = [name for name in features if name not in (*model.given, *drawn, panel.spec.time)]
@@ -100,12 +94,7 @@ def _imputed_values(mi: MultipleImputation) -> Iterator[Block]:
         yield Figure(
             imputed_chart(quantiles, paths(mi.imputations)), "Observed and imputed values", caption, alt, quantiles
         )
-    if not steps:
-        yield Paragraph(
-            "Each imputation drew its parameters independently, from the large-sample approximation to their posterior,"
-            " so there is no chain to check."
-        )
-    elif len(drift := mi.drift):
+    if steps and len(drift := mi.drift):
         cells: Cells = {
             "Outcome": lambda row: row.slot,
             "Drift": lambda row: words.fixed(row.drift),

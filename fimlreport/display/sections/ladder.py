@@ -1,6 +1,7 @@
 """FIML against complete cases, and the other methods between and beyond them."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
 
@@ -9,11 +10,22 @@ from fimlreport.analysis.rows import AVERAGE, focus_terms
 from fimlreport.analysis.session import Analysis
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Folded, Heading, Notes, Paragraph, Table, folded_if_long, table
-from fimlreport.display.effects import estimates_table, forest_figure, key_cells, scale_remark, side_by_side, subject
+from fimlreport.display.effects import (
+    effect_text,
+    estimates_table,
+    forest_figure,
+    key_cells,
+    label_of,
+    scale_remark,
+    side_by_side,
+    subject,
+)
+from fimlreport.display.sections.headline import UNMOVED, chosen_rows
 from fimlreport.display.sections.trajectories import trajectories
+from fimlreport.notes import counted, listed
 from fimlreport.results.estimates import KEYS
 
-MOST_IN_FOREST = 24
+MOST_IN_FOREST = 12
 MEANINGS = {
     "complete_case": "Complete cases use only the participants who have every value.",
     "available_case": "Available cases take each value on its own, from all who have it.",
@@ -30,31 +42,21 @@ MEANINGS = {
 
 def ladder(analysis: Analysis) -> Iterator[Block]:
     panel, rows = analysis.panel, focus_rows(analysis.panel, analysis.ladder)
-    meanings = " ".join(MEANINGS[method] for method in rows["method"].unique())
-    yield Paragraph(f"{meanings} A difference between two methods does not prove that either is biased.")
-    yield Notes(
-        [
-            note
-            for result in analysis.results.values()
-            for note in result.notes
-            if note.code.endswith(("complete_cases", "positivity"))
-        ]
+    yield Paragraph(" ".join(MEANINGS[method] for method in rows["method"].unique()))
+    yield Paragraph(
+        f"{_agreement(analysis, rows)} A difference between two methods does not prove that either is biased.".strip()
     )
+    notes = (note for result in analysis.results.values() for note in result.notes)
+    yield Notes([note for note in notes if note.code.endswith("complete_cases")])
     if len(panel.visits) > 1:
         yield from trajectories(analysis)
     else:
-        gains, remark = analysis.gains, ""
-        if len(gains) > MOST_IN_FOREST:
-            moved = (
-                gains["shift"].abs()
-                if gains["shift"].notna().any()
-                else (gains["estimate"] - gains["available_estimate"]).abs() / gains["se"]
-            )
-            gains = gains.loc[moved.nlargest(MOST_IN_FOREST).index.sort_values()]
-            remark = f" Of {len(analysis.gains)} effects, the {len(gains)} that moved most are drawn."
+        gains, remark = chosen_rows(analysis.gains, MOST_IN_FOREST)
         if figure := forest_figure(panel, rows.merge(gains[KEYS]), f"{subject(panel)} by each method", remark):
             yield figure
     caption = f"{subject(panel)} by each method, with {words.level_text(panel)} intervals.{scale_remark(panel)}"
+    if rows.loc[rows["method"] == "ipw", "estimate"].isna().sum() > analysis.gains["estimate"].isna().sum():
+        caption += " The section on weighting says why it lacks some estimates."
     yield folded_if_long("Estimates by each method", side_by_side(panel, rows, caption), 20)
     yield from _precision(analysis)
     yield from _overall(analysis)
@@ -63,7 +65,29 @@ def ladder(analysis: Analysis) -> Iterator[Block]:
         f"Every term, by {words.method_name(analysis.primary, True)}. 'mean' is the mean over all participants;"
         " 'mean[level]' the mean had all been at that level."
     )
-    yield Folded(f"All {len(everything):,} estimates", [estimates_table(panel, everything, caption)])
+    yield Folded(
+        f"Every term of the model ({counted(len(everything), 'row')})", [estimates_table(panel, everything, caption)]
+    )
+
+
+def _agreement(analysis: Analysis, rows: pd.DataFrame) -> str:
+    """How far the other methods that keep incomplete participants are from the primary one."""
+    primary = analysis.gains.set_index(KEYS)[["estimate", "se"]].add_prefix("primary_")
+    skipped = {"complete_case", analysis.primary, *["available_case", "fiml"] * analysis.panel.beyond_limits}
+    others = rows[~rows["method"].isin(skipped)].join(primary, on=KEYS).reset_index(drop=True)
+    gaps = ((others["estimate"] - others["primary_estimate"]).abs() / others["primary_se"]).dropna()
+    if not len(gaps) or analysis.panel.complete.all():
+        return ""
+    row: Any = next(others.loc[[gaps.idxmax()]].itertuples())
+    method = words.method_name(analysis.primary, True)
+    if gaps.max() < words.NEAR:
+        names = listed(words.method_name(name, True) for name in others.loc[gaps.index, "method"].unique())
+        return f"Every estimate by {names} is within half a standard error of that by {method}."
+    return (
+        f"Complete cases aside, the widest gap is for the {effect_text(analysis.panel, label_of(row))}:"
+        f" {words.number(row.estimate, row.primary_se)} by {words.method_name(row.method, True)}, and"
+        f" {words.number(row.primary_estimate, row.primary_se)} by {method}."
+    )
 
 
 def _precision(analysis: Analysis) -> Iterator[Block]:
@@ -82,30 +106,41 @@ def _precision(analysis: Analysis) -> Iterator[Block]:
             " standard errors can be the smaller ones for that reason."
         )
     elif len(borrowed) and borrowed.max() < 0.01:
+        kept = (gains["se_ratio"] < 0.99).any() or gains["se_ratio"].isna().any()
         yield Paragraph(
-            f"No standard error of {method} is even 1% under that of available cases: any gain is from keeping"
-            " participants, not from borrowing between values."
+            f"No standard error of {method} is even 1% under that of "
+            + (
+                "available cases: the gain is from keeping participants, not from borrowing between values."
+                if kept
+                else "complete cases, so nothing is gained."
+            )
         )
     elif len(borrowed):
         yield Paragraph(
             f"Standard errors of {method} are up to {words.percent(borrowed.max())} smaller than those of available"
             " cases. That part of the gain is from borrowing between values; the rest is from keeping participants."
         )
+    if (gains["shift"].abs() < UNMOVED).all() and ((gains["se_ratio"] - 1).abs() < 0.005).all():
+        return
     cells = key_cells(panel, gains)
     count = len(cells)
+    caption = f"What {method} changes. SE is the standard error."
+    if gains["shift"].notna().any():
+        cells |= {
+            "Shift, in SEs": lambda row: words.fixed(row.shift),
+            "Participants gained": lambda row: words.count(row.participants_gained),
+            "SE against complete cases": lambda row: _relative(row.se_ratio),
+        }
+        caption += (
+            " The shift is from the complete-case estimate, in its SEs. Participants gained is how many more complete"
+            " cases would give the same precision."
+        )
     cells |= {
-        "Shift, in SEs": lambda row: words.fixed(row.shift),
-        "SE against complete cases": lambda row: _relative(row.se_ratio),
         "SE against available cases": lambda row: _relative(row.se_ratio_available),
-        "Participants gained": lambda row: words.count(row.participants_gained),
         "Missing information": lambda row: words.percent(row.fraction_missing_information),
     }
-    caption = (
-        f"What {method} changes. The shift is from the complete-case estimate, in its standard errors. Participants"
-        " gained is how many more complete cases would give the same precision. Missing information is the share of"
-        " the estimate's variance that is due to missing values."
-    )
-    yield folded_if_long("Precision gained", table(caption, gains, cells, count), 20)
+    caption += " Missing information is the share of the estimate's variance that is due to missing values."
+    yield folded_if_long("Precision gained", table(caption, gains, cells, count), 10)
 
 
 def _relative(ratio: float) -> str:
@@ -119,14 +154,12 @@ def _overall(analysis: Analysis) -> Iterator[Block]:
     name = words.method_name(method, True)
     panel, estimates, tests = analysis.panel, analysis.fiml.estimates, analysis.fiml.tests
     averages = estimates[(estimates["time"] == AVERAGE) & estimates["term"].isin(focus_terms(panel))]
-    if len(averages) or len(tests):
-        yield Heading("Over all " + ("visits" if len(panel.visits) > 1 else "outcomes and levels"))
     if len(averages):
-        yield folded_if_long(
-            "Averages", estimates_table(panel, averages, f"{subject(panel)} by {name}, averaged over the visits.")
-        )
+        yield Heading("Over all visits")
+        caption = f"{subject(panel)} by {name}, averaged over the visits.{scale_remark(panel)}"
+        yield folded_if_long("Averages", estimates_table(panel, averages, caption, spoken=True))
     if len(tests):
-        yield folded_if_long("Joint tests", _tests(tests, name))
+        yield Folded("Joint tests of several effects at once", [_tests(tests, name)])
 
 
 def _tests(tests: pd.DataFrame, method: str) -> Table:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from fimlreport.analysis.censoring import BESIDE, distortion, limit_counts
@@ -12,7 +11,7 @@ from fimlreport.analysis.session import Analysis
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Paragraph, Table, folded_if_long, table
-from fimlreport.display.effects import forest_figure, scale_remark, side_by_side, subject
+from fimlreport.display.effects import effect_text, forest_figure, label_of, scale_remark, side_by_side, subject
 from fimlreport.notes import counted, listed
 from fimlreport.results.estimates import KEYS
 
@@ -39,18 +38,19 @@ def what_limits_change(analysis: Analysis) -> str:
     panel = analysis.panel
     if "censored" not in analysis.results or not panel.beyond_limits:
         return ""
-    text = f"{limits_text(panel)} The estimates allow for that."
+    text, furthest = f"{limits_text(panel)} The estimates allow for that.", []
     for method in BESIDE:
         other = analysis.attempted(method)
         if other and len(rows := distortion(panel, analysis.result("censored").estimates, other.estimates)):
             row: Any = next(rows.loc[[rows["shift"].abs().idxmax()]].itertuples())
-            where = f", for {words.place_text(panel, row.outcome, row.time)}" * (len(rows) > 1)
+            where = f", for the {effect_text(panel, label_of(row))}" * (len(rows) > 1)
             shortcut = SHORTCUTS[method] if method == "fiml" or (panel.under > 0).any() else "Using the limit itself"
             text += (
                 f" {shortcut} would {'at worst ' * bool(where)}give {words.number(row.other, row.se)} in place of"
-                f" {words.number(row.estimate, row.se)}{where} ({abs(row.shift):.1f} standard errors away)."
+                f" {words.number(row.estimate, row.se)}{where}."
             )
-    return text
+            furthest.append(abs(row.shift))
+    return f"{words.verdict(max(furthest))} {text}" if furthest else text
 
 
 def counts_table(panel: Panel) -> Table:
@@ -80,9 +80,9 @@ def beyond_limits(analysis: Analysis) -> Iterator[Block]:
         yield Paragraph("No value is beyond the study's limits, so the censored model is FIML.")
         return
     yield Paragraph(
-        f"{limits_text(panel)} Such a value is not missing: it is known to lie beyond its limit. The censored model"
-        " uses just that, in one likelihood with the measured values and those that were not measured. A participant"
-        " with one is no complete case, and the descriptive figures above count it at its limit."
+        f"{limits_text(panel)} Such a value is not missing: it is known to lie beyond its limit, and censored FIML"
+        " uses just that. A participant with one does not count as a complete case. The descriptive figures above put"
+        " it at its limit."
     )
     yield folded_if_long("Counts by outcome", counts_table(panel))
     found = (analysis.attempted(method) for method in (*BESIDE, "censored"))
@@ -102,8 +102,3 @@ def beyond_limits(analysis: Analysis) -> Iterator[Block]:
         + f". Both are shown only for comparison.{scale_remark(panel)}"
     )
     yield folded_if_long("Estimates by each treatment", side_by_side(panel, rows, caption), 20)
-    if several := int((np.count_nonzero(panel.under, axis=1) > 2).sum()):
-        yield Paragraph(
-            f"For {counted(several, 'participant')} with three or more values beyond a limit, their joint chance comes"
-            " from a fixed numerical rule, which involves no random draws."
-        )

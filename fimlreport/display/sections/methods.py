@@ -1,8 +1,9 @@
 """A methods paragraph for a manuscript, and what is needed to repeat the analysis."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from fimlreport import __version__
 from fimlreport.analysis.provenance import provenance
@@ -32,19 +33,22 @@ STANDARD_ERRORS = {
 
 
 def methods(analysis: Analysis) -> Iterator[Block]:
-    text = " ".join(_sentences(analysis))
+    yield from methods_blocks(" ".join(_sentences(analysis)), provenance(analysis.panel), analysis.panel.spec)
+
+
+def methods_blocks(text: str, record: Mapping[str, Any], spec: Spec) -> Iterator[Block]:
+    """The paragraph, the works that it cites, and the provenance `record`."""
     yield Paragraph(text)
     yield Folded(
         "References",
         [Paragraph(entry) for key, entry in sorted(REFERENCES.items()) if re.search(rf"(\(|; ){key}", text)],
     )
-    record = provenance(analysis.panel)
     versions = ", ".join(f"{name} {version}" for name, version in record["versions"].items())
     repeat = [
-        Paragraph(f"{versions}. Seed {record['seed']}.", "Versions."),
+        Paragraph(f"{versions}." + f" Seed {record.get('seed')}." * ("seed" in record), "Versions."),
         Paragraph(record["data_sha256"], "SHA-256 of the data."),
     ]
-    yield Folded("Versions, checksum and study file", [*repeat, Listing(shareable(analysis.panel.spec))])
+    yield Folded("Versions, checksum and study file", [*repeat, Listing(shareable(spec))])
 
 
 def shareable(spec: Spec) -> str:
@@ -59,13 +63,18 @@ def shareable(spec: Spec) -> str:
 
 def _sentences(analysis: Analysis) -> Iterator[str]:
     panel, spec, model = analysis.panel, analysis.panel.spec, analysis.fiml.joint
-    what = listed(panel.outcomes) + f" at {counted(len(panel.visits), 'visit')}" * bool(panel.visits)
-    missing = words.percent(1 - panel.seen.sum() / panel.due.sum())
-    yield (
-        f"We analysed {panel.analysed.sum():,} of {counted(panel.participants_read, 'participant')}, who had at least"
-        f" one value of {what}; {panel.complete.sum():,} had all of them, and {missing} of planned values were"
-        f" missing.{scale_remark(panel)}"
+    what = words.outcomes_text(panel) + f" at {counted(len(panel.visits), 'visit')}" * bool(panel.visits)
+    missing, single = words.percent(1 - panel.seen.sum() / panel.due.sum()), len(panel.slots) == 1
+    analysed, read = int(panel.analysed.sum()), counted(panel.participants_read, "participant")
+    who = (
+        read
+        if analysed == panel.participants_read
+        else f"the {analysed:,} of {read} who had {'a' if single else 'at least one'} value"
     )
+    if len(panel.y) < panel.participants_read or panel.unmodelled:
+        who = f"{analysed:,} of {read}"
+    whole = f"{panel.complete.sum():,} had every value{' within its limits' * panel.beyond_limits}, and " * (not single)
+    yield f"We analysed {what} in {who}; {whole}{missing} of planned values were missing.{scale_remark(panel)}"
     for part in panel.set_aside:
         if part.participants:
             yield (
@@ -75,18 +84,26 @@ def _sentences(analysis: Analysis) -> Iterator[str]:
     if spec.baseline:
         yield f"Outcomes were analysed as change from {spec.baseline}, with that value as a predictor."
     own = f"each {'visit' if len(panel.outcomes) == 1 else 'outcome at each visit'}" if panel.visits else "each outcome"
+    own = f" for {own}" * (not single)
     mean = (
         f"the terms {spec.formula}"
         if spec.formula
-        else f"effects of {listed(panel.predictors, 20)} for {own}"
+        else f"effects of {listed(panel.predictors, 20)}{own}"
         if panel.predictors
-        else f"a mean for {own}"
+        else f"a mean{own}"
     )
-    structure = words.structure_text(model.structure)
+    kind = (
+        "mixed model for repeated measures"
+        if panel.visits
+        else "linear regression"
+        if single
+        else "multivariate normal regression"
+    )
+    spread = "a variance" if single else f"{words.article(words.structure_text(model.structure))} covariance"
+    spread = f" and {spread}" * (not single or bool(spec.covariance_by))
     yield (
-        f"We fitted a {'mixed model for repeated measures' if panel.visits else 'multivariate normal regression'}, with"
-        f" {mean} and {'an' if structure[0] in 'aeiou' else 'a'} {structure}"
-        f" covariance{f' for each level of {spec.covariance_by}' * bool(spec.covariance_by)}, by full-information"
+        f"We fitted a {kind}, with"
+        f" {mean}{spread}{f' for each level of {spec.covariance_by}' * bool(spec.covariance_by)}, by full-information"
         f" {'restricted ' * (spec.likelihood == 'reml')}maximum likelihood (FIML), which uses every observed value and"
         " assumes that the others are missing at random (Little and Rubin 2019)."
     )
@@ -95,7 +112,7 @@ def _sentences(analysis: Analysis) -> Iterator[str]:
         joint *= bool((panel.under != 0).sum(axis=1).max() > 2)
         yield f"{limits_text(panel)} These entered the likelihood as censored (Tobin 1958){joint}."
     if model.rejected:
-        remedy = "a ridge prior worth one participant (Schafer 1997)" if model.ridge else "this simpler structure"
+        remedy = "a ridge prior worth one participant (Schafer 1997)" if model.ridge else "that simpler structure"
         yield f"The {words.structure_text(model.rejected[0])} covariance had no regular maximum, so we used {remedy}."
     if spec.eligible_until:
         yield (
@@ -129,9 +146,13 @@ def _sentences(analysis: Analysis) -> Iterator[str]:
         yield f"The primary analysis added {listed(panel.auxiliary, 12)} as auxiliary information (Graham 2003)."
     if analysis.imputed:
         chosen = "" if analysis.mi.asked else ", a number set by the Monte Carlo error (von Hippel 2020),"
+        drawn = " with parameters from the large-sample approximation to their posterior," * (
+            not analysis.mi.imputations.sampler.steps
+        )
         yield (
-            f"We drew {analysis.mi.imputations.m:,} imputations{chosen} from {model_text(analysis.mi)} (Schafer 1997),"
-            " analysed each by least squares, and pooled the results (Rubin 1987; Barnard and Rubin 1999)."
+            f"We drew {analysis.mi.imputations.m:,} imputations{chosen} from {model_text(analysis.mi)} (Schafer"
+            f" 1997),{drawn} analysed each by least squares, and pooled the results (Rubin 1987; Barnard and Rubin"
+            " 1999)."
         )
     if clinical := panel.clinical:
         terms, ties = (

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from fimlreport.analysis.session import Analysis
@@ -9,37 +10,24 @@ from fimlreport.data.panel import Panel
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Folded, Paragraph, table
 from fimlreport.display.sections.attendance import gaps_and_dropout
-from fimlreport.display.sections.limits import counts_table, limits_text
+from fimlreport.display.sections.limits import counts_table
 from fimlreport.notes import counted
 from fimlreport.results.missingness import Amounts
 
 
 def what_is_missing(analysis: Analysis) -> Iterator[Block]:
-    from fimlreport.display.figures.missing import count_chart, overlap_chart, pattern_chart
-
     panel, amounts = analysis.panel, analysis.missingness.amounts
-    by_outcome, people = amounts.by_outcome, len(panel.y)
-    beyond = f" {limits_text(panel)} Those count as measured here." if panel.beyond_limits else ""
-    if not by_outcome["not_measured"].any():
+    beyond = " A value beyond a limit counts as measured here." * panel.beyond_limits
+    if not amounts.by_outcome["not_measured"].any():
         yield Paragraph(f"Nothing is missing: all {panel.seen.sum():,} planned values were measured.{beyond}")
         return
-    yield Paragraph(_overview(panel, amounts) + beyond)
-    shown = amounts.patterns.index.to_numpy().sum()
-    rest = (
-        f" The {len(amounts.patterns)} commonest are drawn; the others hold {counted(people - shown, 'participant')}."
-        * bool(shown < people)
-    )
-    yield Figure(
-        pattern_chart(amounts.patterns, list(by_outcome["share_missing"])),
-        "Patterns of missing values",
-        "Each column is a pattern, with a cross for each value that it lacks, under the number of participants who"
-        f" have it.{rest}"
-        + " A value that was not due has a cross too, but does not count as missing."
-        * (panel.eligible is not None),
-        f"Chart of {counted(len(amounts.patterns), 'pattern')} of missing values; the commonest has"
-        f" {amounts.patterns.index[0]:,} participants.",
-        amounts.patterns.astype(int).reset_index(allow_duplicates=True),
-    )
+    # A slot that nobody has was due from nobody; a warning names it.
+    planned = np.flatnonzero(panel.due.any(axis=0))
+    names = [words.axis_text(panel, *panel.slots[slot]) for slot in planned]
+    by_outcome = amounts.by_outcome.iloc[planned]
+    yield Paragraph(_overview(panel, amounts, pd.Series(by_outcome["share_missing"].to_numpy(), names)) + beyond)
+    if len(planned) > 1:
+        yield _patterns(panel, amounts.patterns.iloc[:, planned].set_axis(names, axis=1), by_outcome["share_missing"])
     cells = {
         "Outcome": lambda row: words.place_text(panel, row.outcome, row.time),
         "Measured": lambda row: words.count(row.measured),
@@ -51,39 +39,62 @@ def what_is_missing(analysis: Analysis) -> Iterator[Block]:
         [counts_table(panel) if beyond else table("Values measured and not measured.", by_outcome, cells)],
     )
     if len(amounts.by_participant) > 3:
-        alt = (
-            "Bar chart of participants by the number of values that they lack, from"
-            f" {words.count(amounts.by_participant['values_missing'].min())} to"
-            f" {words.count(amounts.by_participant['values_missing'].max())}."
-        )
-        caption = "Complete-case analysis keeps only those at zero; FIML keeps everyone who has a value."
-        yield Figure(
-            count_chart(amounts.by_participant), "Missing values per participant", caption, alt, amounts.by_participant
-        )
-    if len(amounts.overlap) > 2:
-        yield Figure(
-            overlap_chart(amounts.overlap, people),
-            "Participants who have both of a pair",
-            "One value can inform another only through those who have both, so a pale cell is a weak link.",
-            f"Heat map of pairwise overlap, from {amounts.overlap.min().min():,} to {amounts.overlap.max().max():,}"
-            " participants.",
-            amounts.overlap.rename_axis("with").reset_index(allow_duplicates=True),
-        )
+        yield Folded("Counts by participant", [_by_participant(amounts.by_participant)])
+    if len(planned) > 2:
+        overlap = pd.DataFrame(amounts.overlap.to_numpy()[np.ix_(planned, planned)], names, names)
+        yield Folded("Counts by pair of values", [_overlap(overlap, len(panel.y))])
     if analysis.missingness.attendance:
         yield from gaps_and_dropout(panel, analysis.missingness.attendance)
 
 
-def _overview(panel: Panel, amounts: Amounts) -> str:
-    by_outcome = amounts.by_outcome
-    lacking, shares = (
-        int(by_outcome["not_measured"].sum()),
-        pd.Series(by_outcome["share_missing"].to_numpy(), panel.slot_names),
+def _patterns(panel: Panel, patterns: pd.DataFrame, shares: "pd.Series[float]") -> Figure:
+    from fimlreport.display.figures.missing import pattern_chart
+
+    caption = "Each column is a pattern, with a cross for each value that it lacks, under its number of participants."
+    if others := len(panel.y) - int(patterns.index.to_numpy().sum()):
+        caption += f" The {len(patterns)} commonest are drawn; the others hold {counted(others, 'participant')}."
+    caption += " A value that was not due has a cross too, but does not count as missing." * (
+        panel.eligible is not None
     )
+    alt = (
+        f"Chart of {counted(len(patterns), 'pattern')} of missing values; the commonest has"
+        f" {patterns.index[0]:,} participants."
+    )
+    data = patterns.astype(int).reset_index(allow_duplicates=True)
+    return Figure(pattern_chart(patterns, list(shares)), "Patterns of missing values", caption, alt, data)
+
+
+def _by_participant(counts: pd.DataFrame) -> Figure:
+    from fimlreport.display.figures.missing import count_chart
+
+    alt = (
+        "Bar chart of participants by the number of values that they lack, from"
+        f" {words.count(counts['values_missing'].min())} to {words.count(counts['values_missing'].max())}."
+    )
+    caption = "Complete-case analysis keeps only those at zero; FIML keeps everyone who has a value."
+    return Figure(count_chart(counts), "Missing values per participant", caption, alt, counts)
+
+
+def _overlap(overlap: pd.DataFrame, participants: int) -> Figure:
+    from fimlreport.display.figures.missing import overlap_chart
+
+    return Figure(
+        overlap_chart(overlap, participants),
+        "Participants who have both of a pair",
+        "One value can inform another only through those who have both, so a pale cell is a weak link.",
+        f"Heat map of pairwise overlap, from {overlap.min().min():,} to {overlap.max().max():,} participants.",
+        overlap.rename_axis("with").reset_index(allow_duplicates=True),
+    )
+
+
+def _overview(panel: Panel, amounts: Amounts, shares: "pd.Series[float]") -> str:
+    lacking = int(amounts.by_outcome["not_measured"].sum())
     incomplete = int(amounts.by_participant.query("values_missing > 0")["participants"].sum())
-    text = (
-        f"{lacking:,} of {panel.due.sum():,} planned values ({words.percent(lacking / panel.due.sum())}) are missing,"
-        f" in {incomplete:,} of {len(panel.y):,} participants, who fall into"
-        f" {counted(amounts.pattern_count, 'pattern')} in all."
+    text = f"{lacking:,} of {panel.due.sum():,} planned values ({words.percent(lacking / panel.due.sum())})"
+    text += f" {'is' if lacking == 1 else 'are'} missing"
+    text += f", in {incomplete:,} of {len(panel.y):,} participants." if len(shares) > 1 else "."
+    text += f" In all there are {amounts.pattern_count:,} patterns of measured and missing values." * (
+        amounts.pattern_count > 2
     )
     if shares.nunique() > 1:
         text += (

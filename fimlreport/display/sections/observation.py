@@ -7,14 +7,14 @@ import pandas as pd
 from fimlreport.analysis.session import Analysis
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
-from fimlreport.display.blocks import Block, Figure, Heading, Notes, Paragraph, Table, folded_if_long, table
-from fimlreport.display.effects import visit_text
-from fimlreport.display.sections.attendance import by_pattern
+from fimlreport.display.blocks import Block, Figure, Folded, Notes, Paragraph, Table, folded_if_long, table
+from fimlreport.display.sections.attendance import by_pattern, linked_outcomes
 from fimlreport.notes import listed
-from fimlreport.results.missingness import Associations, LittleTest
+from fimlreport.results.missingness import LittleTest, Missingness
 
 MOST_DIFFERENCES = 15
 MOST_COLUMNS = 8
+UNSEEN = "Nothing here can show whether being missing depends on the missing value itself."
 
 
 def what_goes_with_missing(analysis: Analysis) -> Iterator[Block]:
@@ -23,21 +23,17 @@ def what_goes_with_missing(analysis: Analysis) -> Iterator[Block]:
     panel, found = analysis.panel, analysis.missingness.associations
     if panel.complete.all():
         return
-    yield Paragraph(evidence(found))
-    if attendance := analysis.missingness.attendance:
-        odds = attendance.last_value_odds
-        if len(linked := odds.loc[odds["p_value"] < 0.05 / max(len(odds), 1), "outcome"]):
-            yield Paragraph(f"Missing a visit goes with the last value seen of {listed(linked)}, as shown below.")
+    yield Paragraph(f"{evidence(analysis.missingness)} {UNSEEN}")
     yield Notes(found.notes)
     if len(differences := found.differences):
         largest = differences.loc[
             differences["standardised_difference"].abs().nlargest(MOST_DIFFERENCES).index.sort_values()
         ]
         yield Figure(
-            difference_chart(largest),
+            difference_chart(largest.assign(variable=largest["variable"].map(words.column_text))),
             "Incomplete against complete participants",
-            "Standardised differences, among those who have each value. Far from zero, the complete cases are not like"
-            " the rest."
+            "Differences in means, among those who have each value. The further a point is from zero, the less the"
+            " complete cases are like the rest."
             + f" The {len(largest)} largest of {len(differences)} are drawn."
             * (len(largest) < len(differences)),
             f"Dot plot of {len(largest)} standardised differences, the largest"
@@ -45,12 +41,12 @@ def what_goes_with_missing(analysis: Analysis) -> Iterator[Block]:
             differences,
         )
     if len(found.by_group):
-        yield folded_if_long("Share missing by group", _by_group(panel, found.by_group), 20)
+        yield folded_if_long("Share missing by group", _by_group(panel, found.by_group), 10)
     if len(found.observation_model):
         cells = {
-            "": lambda row: row.term,
-            f"Odds ratio ({words.level_text(panel)} CI)": lambda row: (
-                f"{words.number(row.odds_ratio)} ({words.span(row.ci_low, row.ci_high)})"
+            "Term": lambda row: words.column_text(row.term),
+            f"Odds ratio ({words.level_text(panel)} CI)": lambda row: words.ratio_text(
+                row.odds_ratio, row.ci_low, row.ci_high
             ),
             "p": lambda row: words.p_value(row.p_value),
         }
@@ -58,29 +54,26 @@ def what_goes_with_missing(analysis: Analysis) -> Iterator[Block]:
             "Odds of being incomplete, from one logistic model of all these terms. Above 1, incomplete records are"
             " likelier."
         )
-        yield folded_if_long("Odds of being incomplete", table(caption, found.observation_model, cells))
-    if attendance:
-        yield from by_pattern(panel, attendance)
+        yield Folded("Odds of being incomplete", [table(caption, found.observation_model, cells)])
     if found.little_test:
-        yield Heading("Little's test")
-        yield Paragraph(_little(found.little_test, len(panel.y)))
+        yield Paragraph(_little(found.little_test, len(panel.y)), "Little's test.")
+    if attendance := analysis.missingness.attendance:
+        yield from by_pattern(panel, attendance)
 
 
-def evidence(found: Associations) -> str:
-    """What the observation model shows, in a sentence."""
-    model = found.observation_model
+def evidence(missingness: Missingness) -> str:
+    """What the observation model and the last values seen show, in a sentence or two."""
+    model, said = missingness.associations.observation_model, []
+    if len(linked := linked_outcomes(missingness.attendance)):
+        after = (f"{'high' if row['odds_ratio'] > 1 else 'low'} {row['outcome']}" for row in linked.to_dict("records"))
+        said.append(f"A visit is more often missed after a {listed(after, joiner='or')}")
+    if len(telling := model.loc[model["p_value"] < 0.05 / max(len(model), 1), "column"].unique()):
+        said.append(f"{'being' if said else 'Being'} incomplete goes with {listed(telling)}")
+    if said:
+        return f"{', and '.join(said)}, so the complete cases may not represent everyone."
     if not len(model):
-        return (
-            "There are too few complete or incomplete participants, or columns that everyone has, to model who is"
-            " incomplete."
-        )
-    if len(telling := model.loc[model["p_value"] < 0.05 / len(model), "column"].unique()):
-        return (
-            f"Being incomplete goes with {listed(telling)} (in a logistic model, allowing for its number of terms), so"
-            " the complete cases may not represent everyone."
-        )
-    names = listed(model["column"].unique(), joiner="or")
-    return f"Being incomplete shows no clear link with {names}. It could still depend on the missing values themselves."
+        return "The data are too few to model who is incomplete."
+    return f"Being incomplete shows no clear link with {listed(model['column'].unique(), joiner='or')}."
 
 
 def _by_group(panel: Panel, by_group: pd.DataFrame) -> Table:
@@ -102,9 +95,9 @@ def _by_group(panel: Panel, by_group: pd.DataFrame) -> Table:
         [
             "Column",
             "Group",
-            "n",
-            "All",
-            *(visit_text(panel, name) if panel.visits else name for name in shown.columns[4:]),
+            "Participants",
+            "Missing",
+            *(words.visit_text(panel, name) if panel.visits else name for name in shown.columns[4:]),
         ],
         rows,
         by_group,
@@ -124,8 +117,6 @@ def _little(test: LittleTest, participants: int) -> str:
             f"The outcomes' means do not clearly differ between patterns ({numbers}). That is no proof that they are"
             " alike."
         )
-    said += " With so many patterns it has little power." * (test.df > participants and test.p_value >= 0.05)
-    return (
-        f"{said} The test sees observed values only: it cannot tell whether being missing depends on the missing value"
-        " itself."
+    return said + " With so many patterns the test has little power." * (
+        test.df > participants and test.p_value >= 0.05
     )

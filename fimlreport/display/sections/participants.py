@@ -1,6 +1,6 @@
 """Who is analysed: every row and participant accounted for, and how each column was read."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -40,11 +40,9 @@ def participants(analysis: Analysis) -> Iterator[Block]:
         yield Folded("What each participant lacks", [listing])
 
 
-def _text_table(
-    caption: str, rows: list[tuple[str, ...]] | list[tuple[str, str]] | list[tuple[str, str, str]], *header: str
-) -> Table:
+def _text_table(caption: str, rows: Sequence[tuple[str, ...]], *header: str) -> Table:
     cells = {name: lambda row, place=place: row[place] for place, name in enumerate(header)}
-    return table(caption, pd.DataFrame(rows, columns=list(header)), cells, len(header))
+    return table(caption, pd.DataFrame(list(rows), columns=list(header)), cells, len(header))
 
 
 def account(panel: Panel) -> Table:
@@ -57,11 +55,16 @@ def account(panel: Panel) -> Table:
     whole, some = int(panel.complete.sum()), int(panel.analysed.sum())
     if outside := (measured := int(panel.seen.any(axis=1).sum())) - some:
         lines.append((f"Lacking {listed(panel.unmodelled, joiner='or')}, so kept by imputation only", outside, np.nan))
+    if measured < len(panel.y):
+        lines.append(("With no outcome, so adding nothing to the fit", len(panel.y) - measured, np.nan))
     lines += [
-        ("With no outcome, so adding nothing to the fit", len(panel.y) - measured, np.nan),
         ("Analysed", some, np.nan),
-        ("of whom complete", whole, np.nan),
-        ("of whom incomplete", some - whole, np.nan),
+        (
+            "Of those, with every value" + " within its limits" * panel.beyond_limits + " (complete cases)",
+            whole,
+            np.nan,
+        ),
+        ("Of those, incomplete", some - whole, np.nan),
     ]
     data = pd.DataFrame(lines, columns=["who", "participants", "rows"])
     cells = {"": lambda row: row.who, "Participants": lambda row: words.count(row.participants)}
@@ -107,13 +110,17 @@ def columns_used(panel: Panel) -> Table:
             role = (
                 "cluster"
                 if name == spec.cluster
-                else "covariance group"
-                if name == spec.covariance_by
-                else "weighting"
-                if spec.weighting and name in spec.weighting.columns
-                else "sensitivity"
-                if name not in spec.explain_by
-                else "diagnostics"
+                else (
+                    "covariance group"
+                    if name == spec.covariance_by
+                    else (
+                        "weighting"
+                        if spec.weighting and name in spec.weighting.columns
+                        else "sensitivity"
+                        if name not in spec.explain_by
+                        else "diagnostics"
+                    )
+                )
             )
             rows.append((name, role, _kind(panel, variable, with_levels=False)))
     rows += [(name, "auxiliary", _kind(panel, each, with_levels=False)) for name, each in panel.auxiliary.items()]

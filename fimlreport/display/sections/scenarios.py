@@ -13,9 +13,9 @@ from fimlreport.data.shifts import options_of
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Folded, Notes, Paragraph, folded_if_long, table
 from fimlreport.display.effects import subject
+from fimlreport.display.sections.headline import headline_rows
 from fimlreport.display.sections.methods import shareable
 from fimlreport.display.sections.sensitivity.phrases import shift_title
-from fimlreport.display.sections.summary import headline_rows
 from fimlreport.notes import Note, listed
 from fimlreport.results.estimates import KEYS
 

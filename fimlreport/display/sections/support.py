@@ -6,7 +6,8 @@ import pandas as pd
 
 from fimlreport.analysis.session import Analysis
 from fimlreport.display import words
-from fimlreport.display.blocks import Block, Figure, Folded, Heading, Notes, Paragraph, folded_if_long, table
+from fimlreport.display.blocks import Block, Figure, Folded, Notes, Paragraph, folded_if_long, table
+from fimlreport.display.effects import effect_text
 from fimlreport.notes import counted
 from fimlreport.results.missingness import SMALLEST_CELL
 
@@ -14,8 +15,8 @@ MOST_CURVES = 6
 
 
 def model_checks(analysis: Analysis) -> Iterator[Block]:
-    panel, checks = analysis.panel, analysis.checks
-    yield Paragraph(convergence(analysis))
+    checks = analysis.checks
+    yield Paragraph(f"{convergence(analysis)} {_influence(analysis)}".strip())
     yield Notes([note for note in checks.notes if note.level == "info"])
     if len(checks.thin_pairs):
         cells = {
@@ -23,7 +24,8 @@ def model_checks(analysis: Analysis) -> Iterator[Block]:
             "Participants with both": lambda row: words.count(row.together),
         }
         yield folded_if_long(
-            "Thin pairs", table("Pairs that are rarely or never measured together.", checks.thin_pairs, cells)
+            "Pairs that are rarely measured together",
+            table("Pairs that are rarely or never measured together.", checks.thin_pairs, cells),
         )
     if len(checks.ranges):
         cells = {
@@ -39,28 +41,31 @@ def model_checks(analysis: Analysis) -> Iterator[Block]:
         )
         yield Folded("Predictors' ranges among those with each outcome", [table(caption, checks.ranges, cells, 2)])
     yield from _residuals(analysis)
-    if len(checks.influence):
-        most = checks.influence.iloc[0]
-        where = f"{words.place_text(panel, most['outcome'], most['time'])}, {words.term_text(panel, most['term'])}"
-        who = (
-            f"participant {panel.participant_ids()[most['participant']]}"
-            if panel.spec.include_participants
-            else "the most influential participant"
-        )
-        yield Paragraph(
-            f"Leaving out {who} would move an estimate by about {words.fixed(most['largest_shift'])} standard errors"
-            f" ({where})."
-        )
     yield from _structures(analysis)
+
+
+def _influence(analysis: Analysis) -> str:
+    panel, checks = analysis.panel, analysis.checks
+    private = panel.spec.include_participants
+    if not len(checks.influence) or (not private and any(note.code == "influential" for note in checks.notes)):
+        return ""
+    most = checks.influence.iloc[0]
+    who = f"participant {panel.participant_ids()[most['participant']]}" if private else "one participant"
+    return (
+        f"Leaving out {who} would move an estimate by at most about {words.fixed(most['largest_shift'], 1)} standard"
+        f" errors, for the {effect_text(panel, (most['outcome'], most['time'], most['term']))}."
+    )
 
 
 def convergence(analysis: Analysis) -> str:
     model = analysis.fiml.model
     if not model.converged:
         return "The joint model could not be fitted. The warnings in the summary say why."
-    kind = f"{words.structure_text(model.structure)} covariance"
-    text = f"The joint model, with {'an' if kind[0] in 'aeiou' else 'a'} {kind}, reached a regular maximum"
-    text += " only with a ridge prior." if model.ridge else "."
+    kind = f", with {words.article(words.structure_text(model.structure))} covariance," * (len(model.design.owner) > 1)
+    text = f"The model{kind} converged"
+    text += " only with a ridge prior, which pulls its correlations towards zero." if model.ridge else "."
+    if model.rejected and not model.ridge:
+        text = f"The data cannot support {words.article(words.structure_text(model.rejected[0]))} covariance. {text}"
     together = model.together[model.together > 0]
     if len(model.design.owner) > 1 and not len(analysis.checks.thin_pairs):
         text += (
@@ -75,14 +80,14 @@ def _residuals(analysis: Analysis) -> Iterator[Block]:
     checks = analysis.checks
     if not len(shape := checks.shape):
         return
-    yield Heading("Residuals")
     departure = shape["skewness"].abs() + shape["excess_kurtosis"].abs() / 4
     drawn = list(shape.loc[departure.nlargest(MOST_CURVES).index.sort_values(), "outcome"])
     yield Figure(
         residual_chart(checks.quantiles, checks.residuals, drawn),
         "Shape and spread of the residuals",
-        f"Each point stands for at least {SMALLEST_CELL} values. Left: normal residuals follow the diagonal; a bend is"
-        " skew. Right: the means should stay near 0 and the SDs near 1."
+        "A residual is a value's distance from what the model expects. Left: normal residuals follow the diagonal; a"
+        " bend is skew. Right: the means should stay near 0 and the SDs near 1. Each point stands for at least"
+        f" {SMALLEST_CELL} values."
         + f" The {len(drawn)} outcomes furthest from normal are drawn."
         * (len(drawn) < len(shape)),
         f"Q-Q plot and binned residual plot of {counted(len(drawn), 'outcome')}.",
@@ -95,17 +100,14 @@ def _residuals(analysis: Analysis) -> Iterator[Block]:
         "Excess kurtosis": lambda row: words.fixed(row.excess_kurtosis),
         "Beyond 4 SD": lambda row: words.count(row.beyond_4_sd),
     }
-    title = f"Skewness runs from {words.fixed(shape['skewness'].min())} to {words.fixed(shape['skewness'].max())}"
     yield Folded(
-        title if len(shape) > 1 else "Skewness and tails",
-        [table("The residuals' shape. All three are near zero for normal data.", shape, cells)],
+        "Skewness and tails", [table("The residuals' shape. All three are near zero for normal data.", shape, cells)]
     )
 
 
 def _structures(analysis: Analysis) -> Iterator[Block]:
     if len(structures := analysis.structures) < 2:
         return
-    yield Heading("Covariance structures")
     best = {name: structures[name].min() for name in ("aic", "bic")}
     cells = {
         "Structure": lambda row: words.structure_text(row.structure) + " (used)" * row.used,
@@ -117,4 +119,4 @@ def _structures(analysis: Analysis) -> Iterator[Block]:
         "Other covariances for the same values; lower is better. Choosing one after seeing its effects would make the"
         " intervals too narrow."
     )
-    yield table(caption, structures, cells)
+    yield Folded("Other covariance structures, by AIC and BIC", [table(caption, structures, cells)])

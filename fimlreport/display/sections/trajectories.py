@@ -7,7 +7,7 @@ import pandas as pd
 from fimlreport.analysis.rows import MEAN, focus_terms
 from fimlreport.analysis.session import Analysis
 from fimlreport.display import words
-from fimlreport.display.blocks import Block, Figure, Paragraph
+from fimlreport.display.blocks import Block, Figure, Folded, Paragraph
 from fimlreport.display.effects import subject
 from fimlreport.display.sections.attendance import MOST_OUTCOMES
 
@@ -20,6 +20,19 @@ def _points(rows: pd.DataFrame, panel: "pd.Series[str]", series: "pd.Series[str]
 
 
 def trajectories(analysis: Analysis) -> Iterator[Block]:
+    """The first outcome's figures, and the next few folded."""
+    outcomes = analysis.panel.outcomes
+    yield from _figures(analysis, outcomes[0])
+    for outcome in outcomes[1:MOST_OUTCOMES]:
+        if figures := list(_figures(analysis, outcome)):
+            yield Folded(f"The same for {outcome}", figures)
+    if len(outcomes) > MOST_OUTCOMES:
+        yield Paragraph(
+            f"The figures show the first {MOST_OUTCOMES} of the {len(outcomes)} outcomes; the table has all."
+        )
+
+
+def _figures(analysis: Analysis, outcome: str) -> Iterator[Figure]:
     from fimlreport.display.figures.canvas import METHOD_STYLES
     from fimlreport.display.figures.visits import by_visit, group_styles
 
@@ -27,59 +40,55 @@ def trajectories(analysis: Analysis) -> Iterator[Block]:
     rows = analysis.ladder[analysis.ladder["time"].isin(panel.visits)].dropna(subset="estimate")
     levels = (panel.focus and panel.focus.levels) or ()
     groups = {f"{MEAN}[{name}]": name for name in levels} if 1 < len(levels) <= MOST_GROUPS else {}
-    for outcome in panel.outcomes[:MOST_OUTCOMES]:
-        own, name = rows[rows["outcome"] == outcome], words.outcome_text(panel, outcome)
-        styles = {words.method_name(method): METHOD_STYLES[method] for method in own["method"].unique()}
-        if groups and len(
-            means := own[
-                own["term"].isin(groups) & own["method"].isin(["complete_case", "available_case", analysis.primary])
-            ]
-        ):
-            points = _points(means, means["method"].map(words.method_name), means["term"].map(groups))
-            caption = (
-                f"Adjusted means with {level} intervals. Where the panels differ, the result depends on who is counted."
-            )
-            chart = by_visit(points, panel.visits, group_styles(levels), (time, name))
-            yield Figure(
-                chart,
-                f"Mean {name} by group and visit",
-                caption,
-                f"Line charts of mean {name} by group, one for each method.",
-                means,
-            )
-        elif len(means := own[own["term"] == MEAN]):
-            points = _points(means, means["time"].str[:0], means["method"].map(words.method_name))
-            caption = (
-                f"Means with {level} intervals. Complete and available cases describe themselves; the other methods"
-                " describe everyone."
-            )
-            yield Figure(
-                by_visit(points, panel.visits, styles, (time, name)),
-                f"Mean {name} by visit",
-                caption,
-                f"Line chart of mean {name} by method.",
-                means,
-            )
-        terms = [term for term in focus_terms(panel) if term != MEAN][:MOST_PANELS]
-        if len(effects := own[own["term"].isin(terms)]):
-            points = _points(
-                effects,
-                effects["term"].map(lambda term: words.term_text(panel, term)),
-                effects["method"].map(words.method_name),
-            )
-            caption = (
-                f"Estimates with {level} intervals. An interval that crosses the line at zero is compatible with no"
-                " effect at that visit."
-            )
-            chart = by_visit(points, panel.visits, styles, (time, f"Effect on {name}"), zero=True)
-            yield Figure(
-                chart,
-                f"{subject(panel)} on {name} at each visit",
-                caption,
-                f"Line chart of the effect on {name} at each visit, by method.",
-                effects,
-            )
-    if len(panel.outcomes) > MOST_OUTCOMES:
-        yield Paragraph(
-            f"The figures show the first {MOST_OUTCOMES} of the {len(panel.outcomes)} outcomes; the table has all."
+    own, name = rows[rows["outcome"] == outcome], words.outcome_text(panel, outcome)
+    styles = {words.method_name(method): METHOD_STYLES[method] for method in own["method"].unique()}
+    if groups and len(
+        means := own[
+            own["term"].isin(groups) & own["method"].isin(["complete_case", "available_case", analysis.primary])
+        ]
+    ):
+        points = _points(means, means["method"].map(words.method_name), means["term"].map(groups))
+        caption = (
+            f"{'Adjusted means' if len(panel.predictors) > 1 else 'Means'} with {level} intervals. Where the panels"
+            " differ, the result depends on who is counted."
+        )
+        chart = by_visit(points, panel.visits, group_styles(levels), (time, name))
+        yield Figure(
+            chart,
+            f"Mean {name} by group and visit",
+            caption,
+            f"Line charts of mean {name} by group, one for each method.",
+            means,
+        )
+    elif len(means := own[own["term"] == MEAN]):
+        points = _points(means, means["time"].str[:0], means["method"].map(words.method_name))
+        caption = (
+            f"Means with {level} intervals. Complete and available cases describe themselves; the other methods"
+            " describe everyone."
+        )
+        yield Figure(
+            by_visit(points, panel.visits, styles, (time, name)),
+            f"Mean {name} by visit",
+            caption,
+            f"Line chart of mean {name} by method.",
+            means,
+        )
+    terms = [term for term in focus_terms(panel) if term != MEAN][:MOST_PANELS]
+    if len(effects := own[own["term"].isin(terms)]):
+        points = _points(
+            effects,
+            effects["term"].map(lambda term: words.term_text(panel, term)),
+            effects["method"].map(words.method_name),
+        )
+        caption = (
+            f"Estimates with {level} intervals. An interval that crosses the line at zero is compatible with no"
+            " effect at that visit."
+        )
+        chart = by_visit(points, panel.visits, styles, (time, f"Effect on {name}"), zero=True)
+        yield Figure(
+            chart,
+            f"{subject(panel)} on {name} at each visit",
+            caption,
+            f"Line chart of the effect on {name} at each visit, by method.",
+            effects,
         )

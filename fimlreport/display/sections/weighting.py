@@ -5,16 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis.comparison import focus_rows
 from fimlreport.analysis.session import Analysis
 from fimlreport.analysis.weight_checks import UNLIKELY, WeightChecks, weight_checks
 from fimlreport.analysis.weighting import Ipw
 from fimlreport.display import words
-from fimlreport.display.blocks import Block, Figure, Folded, Notes, Paragraph, Table, folded_if_long, table
+from fimlreport.display.blocks import Block, Figure, Folded, Notes, Paragraph, Table, table
 from fimlreport.notes import listed
-from fimlreport.results.estimates import KEYS
 
 MOST_DRAWN = 12
+EVEN = 0.95  # the effective share of the sample from which weights are called even
 
 
 def model_text(ipw: Ipw) -> str:
@@ -26,7 +25,7 @@ def model_text(ipw: Ipw) -> str:
         term.partition("[")[0] for each in models for term in each.terms if not term.endswith("recorded")
     )
     named = (term.replace("missed the", "missing the") for term in terms)
-    return f"logistic regressions of {what} on {listed(named, 8) or 'a constant'}"
+    return f"logistic regressions of {what} on {listed(named, 5) or 'a constant'}"
 
 
 def weighting(analysis: Analysis) -> Iterator[Block]:
@@ -43,31 +42,35 @@ def weighting(analysis: Analysis) -> Iterator[Block]:
         text += "This needs those chances to be right, but not that the outcomes are normal."
     if ipw.options.truncate:
         text += f" Weights are capped at their {ipw.options.truncate:g} quantile, which adds some bias."
-    yield Paragraph(f"{text} Standard errors allow for estimating the weights.")
-    if against := _against_primary(analysis):
-        yield Paragraph(against)
+    yield Paragraph(text)
+    yield Paragraph(_evenness(checks))
     yield Notes(analysis.result("ipw").notes)
-    yield folded_if_long("The effective sample", _slots_table(checks, bool(ipw.options.truncate)))
-    yield from _figures(checks)
-    if len(checks.balance):
-        yield Folded("The models of being observed", [_models_table(checks.balance)])
-
-
-def _against_primary(analysis: Analysis) -> str:
-    panel, gains = analysis.panel, analysis.gains.set_index(KEYS)
-    rows = focus_rows(panel, analysis.result("ipw").estimates)
-    rows = rows[rows["n_observed"] < rows["n"]].join(gains["estimate"].rename("primary"), on=KEYS)
-    gaps = ((rows["estimate"] - rows["primary"]) / rows["se"]).abs().dropna()
-    if analysis.primary == "ipw" or not len(gaps):
-        return ""
-    row = next(rows.loc[[gaps.idxmax()]].itertuples())
-    where = f" for {words.place_text(panel, str(row.outcome), str(row.time))}"
-    method = words.method_name(analysis.primary, True)
-    return (
-        f"Weighting {f'is furthest from {method}{where}, where it gives' if len(gaps) > 1 else 'gives'}"
-        f" {words.estimate_text(row)}. That is {gaps.max():.1f} of its standard errors from {method}'s"
-        f" {words.number(rows.at[gaps.idxmax(), 'primary'], rows.at[gaps.idxmax(), 'se'])}."  # type: ignore[arg-type]
+    yield Folded(
+        "The effective sample, and the weights", [_slots_table(checks, bool(ipw.options.truncate)), _spread(checks)]
     )
+    if len(checks.balance):
+        yield Folded(
+            "Balance, and the models of being observed", [_balance(checks.balance), _models_table(checks.balance)]
+        )
+
+
+def _evenness(checks: WeightChecks) -> str:
+    """What the folded tables and figures come to."""
+    slots = checks.slots
+    worst = slots.iloc[int((slots["effective"] / slots["observed"]).argmin())]
+    text = (
+        f"Uneven weights cost precision: {'at worst, ' * (len(slots) > 1)}the {worst['observed']:,} values of"
+        f" {worst['slot']} count as {words.count(worst['effective'])}."
+    )
+    if worst["effective"] > EVEN * worst["observed"]:
+        text = "The weights are nearly even, so they cost little precision."
+    if len(checks.balance):
+        before, after = checks.balance[["before", "after"]].abs().max()
+        text += (
+            f" The largest gap between those observed and everyone is {words.fixed(before)} SDs unweighted, and"
+            f" {words.fixed(after)} weighted; under about 0.1 is good."
+        )
+    return text
 
 
 def _slots_table(checks: WeightChecks, truncated: bool) -> Table:
@@ -87,8 +90,8 @@ def _slots_table(checks: WeightChecks, truncated: bool) -> Table:
     return table(caption, checks.slots, cells)
 
 
-def _figures(checks: WeightChecks) -> Iterator[Block]:
-    from fimlreport.display.figures.weights import balance_chart, spread_chart
+def _spread(checks: WeightChecks) -> Figure:
+    from fimlreport.display.figures.weights import spread_chart
 
     slots, spread = checks.slots, checks.spread
     drawn = slots.loc[(slots["effective"] / slots["observed"]).nsmallest(MOST_DRAWN).index.sort_values(), "slot"]
@@ -99,23 +102,25 @@ def _figures(checks: WeightChecks) -> Iterator[Block]:
     caption = "The number of values in each band. Weights are scaled so that 1 is typical; a few large ones would mean"
     caption += " that the estimate rests on a few participants."
     caption += f" The {MOST_DRAWN} most uneven are drawn." * (len(slots) > MOST_DRAWN)
-    yield Figure(spread_chart(counts), "The weights", caption, "Counts of stabilised weights in bands.", spread)
-    if len(balance := checks.balance):
-        worst = (
-            balance.set_index("term")[["before", "after"]].abs().groupby("term").max().nlargest(MOST_DRAWN, "before")
-        )
-        caption = (
-            "How far the observed differ from everyone who could have been observed, at the worst outcome or visit."
-            " Weights that work bring each gap under about 0.1 (dotted). They cannot balance what is not recorded."
-        )
-        alt = f"The largest gap is {worst['before'].max():.2f} SDs unweighted, and {worst['after'].max():.2f} weighted."
-        yield Figure(balance_chart(worst), "Balance", caption, alt, balance)
+    return Figure(spread_chart(counts), "The weights", caption, "Counts of stabilised weights in bands.", spread)
+
+
+def _balance(balance: pd.DataFrame) -> Figure:
+    from fimlreport.display.figures.weights import balance_chart
+
+    worst = balance.set_index("term")[["before", "after"]].abs().groupby("term").max().nlargest(MOST_DRAWN, "before")
+    caption = (
+        "How far the observed differ from everyone who could have been observed, at the worst outcome or visit."
+        " Weights that work bring each gap under about 0.1 (dotted). They cannot balance what is not recorded."
+    )
+    alt = f"The largest gap is {worst['before'].max():.2f} SDs unweighted, and {worst['after'].max():.2f} weighted."
+    return Figure(balance_chart(worst.rename(index=words.column_text)), "Balance", caption, alt, balance)
 
 
 def _models_table(balance: pd.DataFrame) -> Table:
     cells = {
         "Model": lambda row: row.model,
-        "Term": lambda row: row.term,
+        "Term": lambda row: words.column_text(row.term),
         "Lost": lambda row: f"{row.lost:,} of {row.at_risk:,}",
         "Odds ratio": lambda row: words.number(row.odds_ratio),
         "Gap before": lambda row: words.fixed(row.before),

@@ -11,6 +11,7 @@ from fimlreport.data.shifts import options_of
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Heading, Paragraph, folded_if_long, table
 from fimlreport.display.effects import Cells
+from fimlreport.display.sections.association import MEASURES, response_text
 from fimlreport.display.sections.sensitivity import phrases
 
 
@@ -23,21 +24,26 @@ def delta_in_association(analysis: Analysis) -> Iterator[Block]:
     )
     if not refits or panel.clinical is None:
         return
-    yield Heading(f"The association with {panel.clinical.label}")
+    yield Heading(f"The association with {response_text(panel.clinical)}")
     turns = f" One assay is shifted at a time, for at most {MOST_ASSAYS}, those with the smallest p."
     yield Paragraph(
         "Delta is added to the imputed values of the assays, and the association is fitted again to the same"
         f" imputations.{turns * (not options_of(panel).names_shift)}"
     )
-    points = pd.concat(
-        [each.tipping_points.assign(title=phrases.shift_title(each.shift) + each.turn) for each in refits]
-    )
+    points = pd.concat([each.tipping_points.assign(title=_title(each)) for each in refits])
     cells: Cells = {"Term": lambda row: row.term, "Shifted": lambda row: row.title}
     cells |= phrases.point_cells(f"none within {SEARCHED_SDS} SD")
     term = points.assign(far=points["delta_in_sd"].abs()).sort_values(["excludes_zero", "far"], ascending=[False, True])
     yield _figure(panel, refits, term["term"].iloc[0])
     caption = "Tipping points of the association, in the assay's units and in its residual SDs."
-    yield folded_if_long("Tipping points of the association", table(caption, points, cells, 2))
+    yield folded_if_long("Tipping points of the association", table(caption, points, cells, 2), 8)
+
+
+def _title(refit: Refitted) -> str:
+    """'protein, where died is 1'."""
+    if not refit.assay:
+        return phrases.shift_title(refit.shift)
+    return refit.assay + f", where {phrases.group_text(refit.shift)}" * bool(refit.shift.where)
 
 
 def _figure(panel: Panel, refits: list[Refitted], term: str) -> Figure:
@@ -45,7 +51,7 @@ def _figure(panel: Panel, refits: list[Refitted], term: str) -> Figure:
 
     traces = [
         Trace(
-            phrases.shift_title(each.shift) + each.turn,
+            _title(each),
             f"Delta{phrases.per(panel, each.shift)}",
             each.curve[each.curve["term"] == term],
             each.tipping_points.set_index("term")["delta"][term],
@@ -53,8 +59,10 @@ def _figure(panel: Panel, refits: list[Refitted], term: str) -> Figure:
         for each in refits
         if term in set(each.tipping_points["term"])
     ][:2]
+    family = panel.clinical.family if panel.clinical else "gaussian"
+    scale = "log " * (family != "gaussian") + MEASURES[family].lower()
     caption = (
-        f"The coefficient, on the link scale, with its {words.level_text(panel)} interval, joined between the deltas"
+        f"The {scale}, with its {words.level_text(panel)} interval, joined between the deltas"
         " that were fitted. A diamond marks a tipping point."
     )
     alt = f"Line chart of the coefficient of {term} against delta."

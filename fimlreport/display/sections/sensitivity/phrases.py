@@ -42,25 +42,19 @@ def per(panel: Panel, shift: Shift) -> str:
     return f" per {' and '.join(units)}" if units else ""
 
 
+def _sds(in_sd: float) -> str:
+    return f"{abs(in_sd):,.{2 if abs(in_sd) < 10 else 0}f}" if abs(in_sd) >= 0.005 else "under 0.01"
+
+
 def amount(panel: Panel, shift: Shift, delta: float, in_sd: float) -> str:
     """'2.5 higher (0.38 residual SDs)'."""
-    size = f"{abs(in_sd):,.{2 if abs(in_sd) < 10 else 0}f}" if abs(in_sd) >= 0.005 else "under 0.01"
+    size = _sds(in_sd)
     unit, typed = per(panel, shift), f"{abs(delta):,.5g}"
     exact = "e" not in typed and float(typed.replace(",", "")) == abs(delta)
     return (
         f"{typed if exact else words.number(abs(delta))} {'higher' if delta > 0 else 'lower'}{unit}"
-        f" ({size} residual SDs{' on average' * bool(unit)})"
+        f" ({'1 residual SD' if size == '1.00' else f'{size} residual SDs'}{' on average' * bool(unit)})"
     )
-
-
-def effect_text(panel: Panel, row: Any) -> str:
-    """'the difference (drug vs placebo) in protein at month 6'."""
-    what = words.place_text(panel, words.outcome_text(panel, row.outcome), row.time)
-    if row.term == MEAN or panel.focus is None:
-        return f"the mean of {what}"
-    if panel.focus.levels is None:
-        return f"the change {words.term_text(panel, row.term)} in {what}"
-    return f"the difference ({words.term_text(panel, row.term)}) in {what}"
 
 
 def curve_label(curve: Curve) -> str:
@@ -105,4 +99,4 @@ def _point(delta: float, in_sd: float, none: str) -> str:
     """A tipping point in a table: '+2.50 (0.38 SD)'."""
     if math.isnan(delta):
         return none
-    return f"over {FAR} SD" if abs(in_sd) > FAR else f"{'+' * (delta > 0)}{words.number(delta)} ({abs(in_sd):.2f} SD)"
+    return f"over {FAR} SD" if abs(in_sd) > FAR else f"{'+' * (delta > 0)}{words.number(delta)} ({_sds(in_sd)} SD)"

@@ -11,9 +11,8 @@ from fimlreport.analysis.rows import MEAN
 from fimlreport.analysis.session import Analysis
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
-from fimlreport.display.blocks import Block, Figure, Heading, Notes, Paragraph, Table, folded_if_long, table
-from fimlreport.display.effects import key_cells, subject
-from fimlreport.display.sections.sensitivity.phrases import effect_text
+from fimlreport.display.blocks import Block, Figure, Folded, Heading, Notes, Paragraph, Table, table
+from fimlreport.display.effects import effect_text, key_cells, label_of, subject
 from fimlreport.results.estimates import KEYS
 from fimlreport.results.sensitivity import CurveResult
 
@@ -26,12 +25,11 @@ def selection_model(analysis: Analysis) -> Iterator[Block]:
     if not isinstance(result, CurveResult) or not (len(result.estimates) or result.notes):
         return
     loss = "dropping out at a visit" if panel.visits else "a value being missing"
-    known = "the previous values" if panel.visits else "the outcomes that everyone has"
     yield Heading("If the chance of losing a value depends on that value")
     yield Paragraph(
-        f"A selection model lets the log odds of {loss} rise by a fixed amount for each unit of the unseen value,"
-        f" beside estimated effects of the predictors and {known}. At zero it is FIML; above zero, high values are the"
-        " ones that tend to be lost. The amount is assumed, not learned, and the model leans on normal outcomes."
+        f"A selection model asks the question the other way round: it lets the odds of {loss} depend on the unseen"
+        " value, as well as on what was measured. How strongly is assumed, not learned, and the answer leans on normal"
+        " outcomes."
         + " Gaps stay missing at random." * bool(panel.visits)
         + " One outcome is taken at a time." * (len(panel.outcomes) > 1)
     )
@@ -41,9 +39,8 @@ def selection_model(analysis: Analysis) -> Iterator[Block]:
     rows, leading = focus_rows(panel, result.estimates), _leading(panel, points)
     if len(fitted := rows.merge(leading[CURVE].head(1)).dropna(subset="estimate")):
         yield Paragraph(_verdict(panel, next(leading.itertuples()), fitted))
-    if rows["delta"].nunique() > 1:
-        yield _figure(panel, rows, leading.head(MOST_DRAWN))
-    yield folded_if_long("Selection model, by effect", _ranges(panel, rows, points), 8)
+    figures = [_figure(panel, rows, leading.head(MOST_DRAWN))] if rows["delta"].nunique() > 1 else []
+    yield Folded("The selection model's estimates", [*figures, _ranges(panel, rows, points)])
 
 
 def _leading(panel: Panel, points: pd.DataFrame) -> pd.DataFrame:
@@ -54,23 +51,32 @@ def _leading(panel: Panel, points: pd.DataFrame) -> pd.DataFrame:
     ]
 
 
+def _times(log_odds: float) -> str:
+    return words.ratio_number(np.exp(min(log_odds, 500)))
+
+
 def _verdict(panel: Panel, point: Any, rows: pd.DataFrame) -> str:
-    ends = words.span(rows["delta"].min(), rows["delta"].max())
     if rows["delta"].nunique() == 1:
         only = next(rows.itertuples())
-        return f"With log odds of {only.delta:g}, {effect_text(panel, point)} is {words.estimate_text(only)}."
+        return (
+            f"With log odds of {only.delta:g}, the {effect_text(panel, label_of(point))} is"
+            f" {words.estimate_text(only)}."
+        )
     moved = words.span(rows["estimate"].min(), rows["estimate"].max(), rows["se"].median())
     among = f" (for {point.shifted} only)" * (point.shifted != "all")
-    text = f"With log odds from {ends}{among}, {effect_text(panel, point)} runs from {moved}."
+    low, high = (_times(end * point.residual_sd) for end in (rows["delta"].min(), rows["delta"].max()))
+    text = (
+        f"If a value that is {words.number(point.residual_sd)} higher (about a residual SD) has from {low} to {high}"
+        f" times the odds of being lost{among}, the {effect_text(panel, label_of(point))} runs from {moved}."
+    )
     if point.term == MEAN:
         return text
     interval = f"Its {words.level_text(panel)} interval"
     if np.isnan(point.delta):
-        return f"{text} {interval} {'excludes' if point.excludes_zero else 'includes'} zero at each value tried."
+        return f"{text} {interval} {'excludes' if point.excludes_zero else 'includes'} zero throughout."
     return (
-        f"{text} {interval} would {'include' if point.excludes_zero else 'exclude'} zero beyond"
-        f" {words.number(point.delta)}, where a value one residual SD {'higher' if point.delta > 0 else 'lower'} has"
-        f" {words.number(np.exp(min(abs(point.delta_in_sd), 500)))} times the odds of being lost."
+        f"{text} {interval} would {'include' if point.excludes_zero else 'exclude'} zero"
+        f" {'above' if point.delta > 0 else 'below'} {_times(point.delta * point.residual_sd)} times the odds."
     )
 
 
@@ -87,7 +93,8 @@ def _figure(panel: Panel, rows: pd.DataFrame, drawn: pd.DataFrame) -> Figure:
         own = rows.merge(drawn[CURVE].iloc[[place]]).sort_values("delta")
         traces.append(Trace(title, "Log odds for each unit", own, point.delta))
     caption = (
-        f"The line joins the estimates, and the band their {words.level_text(panel)} intervals. The dotted line is FIML"
+        f"The line joins the estimates, and the band their {words.level_text(panel)} intervals. Right of zero, high"
+        " values are the ones that tend to be lost. The dotted line is FIML"
     )
     caption += "; a diamond marks where the interval meets zero." if drawn["delta"].notna().any() else "."
     canvas = delta_curves(traces, "Mean" if is_mean else "Effect", "selection", zero=not is_mean)

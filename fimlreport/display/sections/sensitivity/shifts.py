@@ -10,8 +10,8 @@ from fimlreport.analysis.sensitivity.yardsticks import seen_difference
 from fimlreport.analysis.session import Analysis
 from fimlreport.data.shifts import options_of
 from fimlreport.display import words
-from fimlreport.display.blocks import Block, Figure, Notes, Paragraph, Slider, Table, folded_if_long, table
-from fimlreport.display.effects import key_cells, scale_remark
+from fimlreport.display.blocks import Block, Figure, Folded, Notes, Paragraph, Slider, Table, table
+from fimlreport.display.effects import effect_text, key_cells, label_of, scale_remark
 from fimlreport.display.sections.sensitivity import phrases
 from fimlreport.display.sections.sensitivity.verdict import leading_curves, tipping_text
 from fimlreport.notes import counted
@@ -38,9 +38,10 @@ def delta_adjustment(analysis: Analysis) -> Iterator[Block]:
         yield Paragraph(f"{tipping_text(leading)} {_sign(leading[0])}", "Tipping point.")
     yield Paragraph(" ".join(_yardsticks(analysis, leading[0])), "For scale.")
     yield curve_figure(leading)
-    yield folded_if_long("Tipping points", tipping_table(analysis.sensitivity.delta.focus_curves))
     if surface := analysis.sensitivity.delta.two_group_map(leading[0]):
         yield map_figure(surface)
+    if leading[0].row.term != MEAN or panel.spec.baseline:  # zero is no landmark for a mean, unless it is of a change
+        yield Folded("Every tipping point", [tipping_table(analysis.sensitivity.delta.focus_curves)])
     if analysis.design.ties_visits:
         yield Paragraph(
             "The formula shares effects between visits, whereas imputed data are analysed at each visit alone, so"
@@ -65,10 +66,10 @@ def _yardsticks(analysis: Analysis, curve: Curve) -> Iterator[str]:
         yield f"The estimated effect is {words.fixed(abs(row.estimate) / row.residual_sd)} residual SDs."
     if seen := seen_difference(analysis.sensitivity.delta, panel.slots.index((row.outcome, row.time))):
         yield (
-            f"In {panel.slot_names[seen.slot]}, which can be checked, {counted(seen.lacking, 'participant')} who lack"
+            f"A difference that can be seen: {counted(seen.lacking, 'participant')} who lack"
             f" {words.place_text(panel, row.outcome, row.time)} are {words.fixed(abs(seen.in_sd))} residual SDs"
-            f" {'higher' if seen.in_sd > 0 else 'lower'} than those who have it. The model already allows for that;"
-            " delta comes on top."
+            f" {'higher' if seen.in_sd > 0 else 'lower'} than the rest in {panel.slot_names[seen.slot]}. The model"
+            " already allows for that; delta comes on top."
         )
 
 
@@ -99,15 +100,15 @@ def curve_figure(curves: list[Curve]) -> Figure:
         )
         for place, (curve, trace) in enumerate(zip(curves, traces, strict=True))
     ]
-    effect = phrases.effect_text(panel, row)
+    effect = effect_text(panel, label_of(row))
     caption = (
         f"The line is the estimate and the band its {words.level_text(panel)} interval, when delta is added to the"
         " missing values named above the panel. The dotted line, at zero, is missing at random."
     )
     caption += " A diamond marks the tipping point, where the band's edge meets zero." * is_effect
     data = pd.concat([trace.rows[DOWNLOADED] for trace in traces])
-    alt = f"Line chart of {effect}, with its interval, against delta."
-    return Figure(canvas, f"T{effect[1:]}, against delta", caption, alt, data, sliders)
+    alt = f"Line chart of the {effect}, with its interval, against delta."
+    return Figure(canvas, f"The {effect}, against delta", caption, alt, data, sliders)
 
 
 def tipping_table(curves: Curves) -> Table:
@@ -127,13 +128,13 @@ def tipping_table(curves: Curves) -> Table:
 def map_figure(surface: TwoGroupMap) -> Figure:
     from fimlreport.display.figures.sensitivity import two_group_map
 
-    panel, effect = surface.first.panel, phrases.effect_text(surface.first.panel, surface.first.row)
+    panel, effect = surface.first.panel, effect_text(surface.first.panel, label_of(surface.first.row))
     labels = (f"Delta for {phrases.shift_title(curve.shift)}" for curve in (surface.first, surface.second))
     caption = (
         f"Each point is a delta{phrases.per(panel, surface.first.shift)} for each group's missing values, and its"
-        f" colour is the verdict of the {words.level_text(panel)} interval for {effect}. A solid line is the boundary"
-        " of tipping points; on a dashed one the estimate is zero. The dot is missing at random, and the dotted"
-        " diagonal has the same delta in both groups."
+        f" colour is the verdict of the {words.level_text(panel)} interval for the {effect}. A solid line is the"
+        " boundary of tipping points; on a dashed one the estimate is zero. The dot is missing at random, and the"
+        " dotted diagonal has the same delta in both groups."
     )
-    alt = f"Map of whether the interval for {effect} excludes zero, over the two groups' deltas."
+    alt = f"Map of whether the interval for the {effect} excludes zero, over the two groups' deltas."
     return Figure(two_group_map(surface, *labels), "Both groups at once", caption, alt, surface.grid(21))

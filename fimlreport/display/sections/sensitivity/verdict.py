@@ -6,11 +6,15 @@ import pandas as pd
 from fimlreport.analysis.rows import MEAN
 from fimlreport.analysis.session import Analysis
 from fimlreport.display import words
-from fimlreport.display.sections.sensitivity.phrases import FAR, amount, effect_text, group_text, whose
+from fimlreport.display.effects import effect_text, label_of
+from fimlreport.display.sections.headline import excludes_zero, headline_rows
+from fimlreport.display.sections.sensitivity.phrases import FAR, amount, group_text, whose
 from fimlreport.results.estimates import KEYS
 from fimlreport.results.sensitivity import Curve, Curves
 
 QUESTION = "How wrong would the assumptions have to be?"
+ASSUMED = "The model predicts missing values from similar participants; the data cannot show whether it is right."
+RULER = "A residual SD is the usual spread among similar participants."
 
 
 def headline_curves(analysis: Analysis) -> Curves:
@@ -39,7 +43,7 @@ def leading_curves(analysis: Analysis) -> list[Curve]:
 
 
 def how_wrong(analysis: Analysis) -> str:
-    """One or two sentences for the summary; nothing if `delta` did not run, or no value is missing."""
+    """A few sentences for the summary; nothing if `delta` did not run, or no value is missing."""
     panel = analysis.panel
     if "delta" not in analysis.results or not (panel.due & ~panel.seen).any():
         return ""
@@ -47,11 +51,10 @@ def how_wrong(analysis: Analysis) -> str:
         reached = "No missing value that the study shifts bears on an estimable effect."
         return reached if analysis.gains["estimate"].notna().any() else ""
     if leading[0].row.term == MEAN:
-        return _moved_mean(leading[0])
-    return (
-        f"{tipping_text(leading[:1] if abs(leading[0].tipping.delta_in_sd) <= FAR else leading[:2])}"
-        f" {_among_others(analysis, leading[0])}".strip()
-    )
+        return f"{ASSUMED} {_moved_mean(leading[0])} {RULER}"
+    near = abs(leading[0].tipping.delta_in_sd) <= FAR
+    parts = [ASSUMED, tipping_text(leading[: 1 if near else 2]), _among_others(analysis, leading[0]), RULER * near]
+    return " ".join(filter(None, parts))
 
 
 def _moved_mean(curve: Curve) -> str:
@@ -59,15 +62,15 @@ def _moved_mean(curve: Curve) -> str:
     lower = next(curve.at(-row.ruler).itertuples())
     return (
         f"If {whose(panel, curve.shift)} were {amount(panel, curve.shift, -row.ruler, 1)} than the model predicts,"
-        f" {effect_text(panel, row)} would be {words.estimate_text(lower)} in place of"
-        f" {words.number(row.estimate, row.se)}. The data cannot show whether they are."
+        f" the {effect_text(panel, label_of(row))} would be {words.estimate_text(lower, row.se)} in place of"
+        f" {words.number(row.estimate, row.se)}."
     )
 
 
 def tipping_text(curves: list[Curve]) -> str:
     """Of one effect, under these shifts."""
     panel, first = curves[0].panel, curves[0].tipping
-    interval = f"{words.level_text(panel)} interval for {effect_text(panel, first)}"
+    interval = f"{words.level_text(panel)} interval for the {effect_text(panel, label_of(first))}"
     change = "include" if first.excludes_zero else "exclude"
     near = [curve for curve in curves if abs(curve.tipping.delta_in_sd) <= FAR]
     if not near:
@@ -85,9 +88,14 @@ def tipping_text(curves: list[Curve]) -> str:
 
 def _among_others(analysis: Analysis, curve: Curve) -> str:
     points: pd.DataFrame = headline_curves(analysis).tipping_points.drop_duplicates(KEYS)
-    clear = int(points["excludes_zero"].sum())
+    clear, rows = int(points["excludes_zero"].sum()), headline_rows(analysis)
     if np.isnan(curve.tipping.delta):
         return ""
     if clear > 1:
         return f"Of the {clear} effects that exclude zero and have missing values, that is the most easily overturned."
-    return "The data cannot show whether they are." * bool(abs(curve.tipping.delta_in_sd) <= FAR)
+    if not clear and (safe := int(excludes_zero(rows).sum())):
+        return (
+            f"The {'effect that excludes zero has' if safe == 1 else 'effects that exclude zero have'} no value to"
+            " shift."
+        )
+    return ""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from fimlreport.analysis.rows import MEAN, focus_terms
 from fimlreport.analysis.session import Analysis
 from fimlreport.data.shifts import options_of
 from fimlreport.display import words
@@ -18,10 +19,11 @@ def sensitivity_sentences(analysis: Analysis) -> Iterator[str]:
             3,
             "and then to",
         )
+        solved = ", and solved for the amount at which a limit of the interval reached zero"
         only = f", in {listed(options.outcomes)} only" * bool(options.outcomes)
         yield (
             f"In a pattern-mixture sensitivity analysis (Little and Rubin 2019) we added an assumed amount to {whose}"
-            f"{only}, and solved for the amount at which the interval's verdict on zero changed."
+            f"{only}{solved * (focus_terms(panel) != (MEAN,))}."
         )
     if methods := [name for name in sensitivity.reference_methods if name in analysis.results]:
         facts = analysis.result(methods[0]).facts

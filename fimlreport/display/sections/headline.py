@@ -1,0 +1,145 @@
+"""The summary's first two answers: what the effect is, and whether the missing data changed it."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fimlreport.analysis.rows import MEAN
+from fimlreport.analysis.session import Analysis
+from fimlreport.data.panel import Panel
+from fimlreport.display import words
+from fimlreport.display.effects import effect_text, label_of
+from fimlreport.notes import counted, listed
+
+UNMOVED = 1e-4  # standard errors, under which two estimates are the same
+MANY = 20  # effects, from which chance alone is worth stating
+
+
+def headline_rows(analysis: Analysis) -> pd.DataFrame:
+    """The rows of `Analysis.gains` that the summary is about: with visits, each effect at its last estimable one."""
+    gains = analysis.gains
+    if not (analysis.panel.visits and analysis.panel.ordered):
+        return gains
+    ranked = gains.sort_values("estimate", key=pd.Series.notna, kind="stable")
+    return ranked.drop_duplicates(["outcome", "term"], keep="last").sort_index()
+
+
+def _moves(rows: pd.DataFrame, other: str = "complete") -> "pd.Series[float]":
+    """How far another method is from the primary one, in the latter's standard errors.
+
+    A few complete cases have so large a standard error that, in theirs, an estimate of twice the size looks near.
+    """
+    return (rows["estimate"] - rows[f"{other}_estimate"]).abs() / rows["se"]
+
+
+def chosen_rows(rows: pd.DataFrame, most: int) -> tuple[pd.DataFrame, str]:
+    """At most `most` of these rows of `Analysis.gains`, and a sentence on which, with a leading space."""
+    if len(known := rows.dropna(subset="estimate")) <= most:
+        return (rows if len(rows) <= most else known), ""
+    for other in ("complete", "available"):
+        if (moves := _moves(known, other)).max() > UNMOVED:
+            rank, which = -moves, f"where {other} cases differ most"
+            break
+    else:
+        rank, which = known["p_value"], "with the smallest p"
+    return known.loc[rank.sort_values().index[:most].sort_values()], f" These are the {most} of {len(known)} {which}."
+
+
+def excludes_zero(rows: pd.DataFrame, prefix: str = "") -> "pd.Series[bool]":
+    return (rows[f"{prefix}ci_low"] > 0) | (rows[f"{prefix}ci_high"] < 0)
+
+
+def finding(panel: Panel, row: Any) -> str:
+    """One estimate as a sentence, without its first article."""
+    what = effect_text(panel, label_of(row))
+    if panel.eligible is not None:
+        what += f", among the {panel.eligible[:, panel.visits.index(row.time)].sum():,} still eligible then,"
+    text = f"{what} is {words.number(row.estimate, row.se)} ({words.level_text(panel)} CI"
+    text += f" {words.span(row.ci_low, row.ci_high, row.se)}"
+    is_mean = row.term == MEAN or panel.focus is None
+    text += ")" if is_mean else f"; {words.p_phrase(row.p_value)})"
+    if getattr(row, "ratio", np.nan) > 0:
+        kind = "geometric mean" if is_mean and not panel.spec.baseline else "ratio"
+        text += f", a {kind} of {words.ratios(row.ratio, row.ratio_ci_low, row.ratio_ci_high)[0]}"
+    return text + ("." if is_mean else f"{_direction(panel, row)}.")
+
+
+def _direction(panel: Panel, row: Any) -> str:
+    focus, way = panel.focus, "higher" if row.estimate > 0 else "lower"
+    if row.ci_low <= 0 <= row.ci_high:
+        return ", so its direction is uncertain"
+    if focus is None or (level := words.level_of(panel, row.term)) is None:
+        return ""
+    return f": {way} where {focus.name} is {level}"
+
+
+def what_effect(analysis: Analysis, rows: pd.DataFrame) -> str:
+    """`rows` are the headline rows that have an estimate."""
+    if not len(rows):
+        return "The data do not identify it. The warnings below say why."
+    panel, method = analysis.panel, words.method_name(analysis.primary, True)
+    others = [name for name in panel.predictors if panel.focus and name != panel.focus.name]
+    how = f"Estimates {f'are adjusted for {listed(others, 4)}, and ' * bool(others)}come from "
+    how += method.replace("FIML", "full-information maximum likelihood (FIML)")
+    how += ", which keeps those who lack some values." if "FIML" in method else "."
+    if len(rows) <= 2:
+        return " ".join([*(f"The {finding(panel, row)}" for row in rows.itertuples()), how])
+    if panel.focus is None or (rows["term"] == MEAN).all():
+        lead = next(rows.loc[[rows["n_observed"].idxmin()]].itertuples())
+        which = "That outcome has most values missing; the" if rows["n_observed"].nunique() > 1 else "The"
+        return f"The {finding(panel, lead)} {which} table below has others. {how}"
+    clear = int(excludes_zero(rows).sum())
+    lead = next(rows.loc[[(rows["estimate"] / rows["se"]).abs().idxmax()]].itertuples())
+    count = "All" if clear == len(rows) else f"{clear or 'Not one'} of the"
+    last = " at the last visit" * (len(panel.visits) > 1 and panel.ordered)
+    chance = "no allowance is made for their number"
+    if len(rows) >= MANY:
+        chance = f"chance alone would give about {len(rows) * (1 - panel.spec.confidence):.0f}"
+    return (
+        f"{count} {len(rows)} effects of {panel.focus.name}{last}"
+        f" {'has' if clear <= 1 else 'have'} a {words.level_text(panel)} interval that excludes zero"
+        f"{f' ({chance})' * bool(clear)}. The {'clearest' if clear else 'nearest'}: the {finding(panel, lead)}"
+        f" {how}"
+    )
+
+
+def what_changed(analysis: Analysis, rows: pd.DataFrame) -> str:
+    panel, method = analysis.panel, words.method_name(analysis.primary, True)
+    complete, both = int(panel.complete.sum()), rows.dropna(subset="shift")
+    if not ((panel.due & ~panel.seen).any() or panel.lacking):
+        return "No: no value is missing."
+    every = "every value" + " within its limits" * panel.beyond_limits
+    who = f"{counted(complete, 'participant')} with {every} (the complete cases)"
+    if not len(both):
+        few = f"The {who} cannot" if complete else f"Nobody has {every}, so complete cases cannot"
+        return f"{few} estimate it at all, so there is nothing to compare {method} with."
+    moves = _moves(both)
+    if moves.max() < UNMOVED:
+        return f"{words.method_name(analysis.primary)} cannot tell: its estimates are just those of the {who}."
+    moved: Any = next(both.loc[[moves.idxmax()]].itertuples())
+    theirs = words.number(moved.complete_estimate, moved.se)
+    flips = (excludes_zero(both) != excludes_zero(both, "complete_")) & (both["term"] != MEAN)
+    verdict = words.verdict(moves.max(), bool(flips.any()))
+    if len(both) == 1:
+        interval = words.span(moved.complete_ci_low, moved.complete_ci_high, moved.se)
+        which = f" for the {effect_text(panel, label_of(moved))}" * (len(rows) > 1)
+        text = f"{verdict} On their own, the {who} give {theirs} ({interval}){which}."
+    else:
+        kind = "means" if moved.term == MEAN else "effects"
+        if 0 < (far := int((moves >= words.FAR_APART).sum())) < len(both):
+            verdict = f"Yes, for {far} of the {len(both)} {kind}."
+        text = f"{verdict} The gap is widest for the {effect_text(panel, label_of(moved))}, where the {who} give"
+        text += f" {theirs} in place of {words.number(moved.estimate, moved.se)}."
+    return text if moved.term == MEAN else f"{text} {_on_zero(both, int(flips.sum()), method)}"
+
+
+def _on_zero(rows: pd.DataFrame, flips: int, method: str) -> str:
+    if len(rows) > 1:
+        if flips:
+            return (
+                f"For {flips} of the {len(rows)} effects, one method's interval excludes zero and the other's does not."
+            )
+        return "The two methods agree on which intervals exclude zero."
+    theirs = "excludes" if excludes_zero(rows, "complete_").all() else "includes"
+    return f"That interval {theirs} zero, {'unlike' if flips else 'like'} that of {method}."
