@@ -27,9 +27,8 @@ def selection_model(analysis: Analysis) -> Iterator[Block]:
     loss = "dropping out at a visit" if panel.visits else "a value being missing"
     yield Heading("If the chance of losing a value depends on that value")
     yield Paragraph(
-        f"A selection model asks the question the other way round: it lets the odds of {loss} depend on the unseen"
-        " value, as well as on what was measured. How strongly is assumed, not learned, and the answer leans on normal"
-        " outcomes."
+        f"A selection model lets the odds of {loss} depend on the unseen value, as well as on what was measured. How"
+        " strongly is assumed, not learned, and the answer leans on normal outcomes."
         + " Gaps stay missing at random." * bool(panel.visits)
         + " One outcome is taken at a time." * (len(panel.outcomes) > 1)
     )

@@ -1,0 +1,86 @@
+"""The sentences of a report, against what the table was built to hold."""
+
+import numpy as np
+import pytest
+
+from fimlreport import Study
+from fimlreport.display import words
+from fimlreport.display.blocks import Figure, Table
+from tests.studies import layers_table, visits_table
+
+QUICK = {"methods": ["fiml", "delta"]}
+
+
+def said(view):
+    return " ".join(repr(view).split())
+
+
+def first(view, kind):
+    return next(block for block in view.blocks() if isinstance(block, kind))
+
+
+@pytest.mark.parametrize(
+    ("effect", "ending"),
+    [(3, ": higher where arm is drug."), (-3, ": lower where arm is drug."), (0, "its direction is uncertain.")],
+)
+def test_the_effect_says_its_direction(effect, ending):
+    table = layers_table()
+    table["y2"] += effect * (table.arm == "drug") - table.groupby("arm").y2.transform("mean")
+    assert ending in said(Study(table, outcomes="y2", predictors="arm", **QUICK).summary())
+
+
+def test_losing_the_highest_values_changes_a_mean_and_losing_a_middling_one_does_not():
+    table = layers_table(200, missing=0)
+    for lost, verdict in ((table.y1 > table.y1.median(), "Yes."), (table.index == table.y1.argsort()[100], "Hardly.")):
+        study = Study(table.assign(y2=table.y2.mask(lost)), outcomes=["y1", "y2"], **QUICK)
+        assert f"change it? {verdict}" in said(study.summary())
+
+
+def test_one_outcome_is_not_said_to_be_unharmed_or_multivariate():
+    study = Study(layers_table(), outcomes="y2", predictors="arm", **QUICK)
+    assert "change it? FIML cannot tell" in said(study.summary())
+    text = said(study.assumptions()) + next(study.methods().blocks()).text
+    assert not {"jointly", "multivariate", "unstructured"} & set(text.split())
+
+
+def test_a_mean_has_no_tipping_point():
+    study = Study(layers_table(), outcomes="y*", **QUICK)
+    assert "ipping" not in said(study.sensitivity()) + said(study.assumptions())
+    assert "solved for" not in said(study.methods())
+
+
+def test_an_assay_that_was_never_run_is_not_the_least_missing():
+    table = visits_table().assign(z=lambda t: (t.y + np.sin(t.index)).mask(t.visit == "V2"))
+    table = table.drop(index=0)
+    view = Study(table, id="id", time="visit", outcomes=["y", "z"], **QUICK).missing_values()
+    assert "runs from 2% (y at V1)" in said(view)  # 1 of 60
+    assert "z at V2" not in first(view, Figure).data
+
+
+def test_the_lead_and_the_assumptions_know_that_high_values_precede_dropout():
+    table = visits_table(400, missing=0).sort_values(["id", "visit"])
+    lost = (table.groupby("id").y.shift() > 7.5) & (table.visit > "V2")
+    study = Study(table[~lost], id="id", time="visit", outcomes="y", **QUICK)
+    for view in (study.missingness_predictors(), study.assumptions()):
+        assert "more often missed after a high y" in said(view)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_table_of_one_scale_has_one_count_of_decimals(seed):
+    table = visits_table(seed=seed).assign(y=lambda t: t.y * 3.5)  # standard errors on both sides of 1
+    study = Study(table, id="id", time="visit", outcomes="y", predictors="arm", methods=["fiml"])
+    cells = [cell.split()[0] for row in first(study.summary(), Table).rows for cell in row[1:]]
+    assert len({len(cell.partition(".")[2]) for cell in cells}) == 1
+
+
+@pytest.mark.parametrize(
+    ("numbers", "text"),
+    [
+        ((0.0532, 0.00426, 1.665), "0.053 (0.0043 to 1.67)"),
+        ((1.0091, 0.9642, 1.0561), "1.009 (0.964 to 1.056)"),
+        ((73912.0, 23900.4, 228701.0), "73,900 (23,900 to 229,000)"),
+        ((0.9996, 0.0, np.inf), "1.00 (0 to ∞)"),
+    ],
+)
+def test_ratios(numbers, text):
+    assert words.ratio_text(*numbers) == text
