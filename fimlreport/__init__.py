@@ -1,8 +1,8 @@
 """Full-information maximum likelihood for studies with missing values, in one shareable report."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING
 
+TYPE_CHECKING = False  # `typing` is slow to import, and the command cannot yet catch Ctrl-C
 if TYPE_CHECKING:
     from fimlreport.api.plan import Plan
     from fimlreport.api.pooled import pool

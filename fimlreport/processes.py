@@ -3,9 +3,11 @@
 import signal
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from threading import Thread, current_thread, main_thread
+from typing import TypeVar
 
+Held = TypeVar("Held")
 STOPS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
@@ -26,6 +28,19 @@ def uninterrupted() -> Iterator[None]:
             signal.signal(stop, handler)
         if asked:
             signal.raise_signal(asked[0])
+
+
+@contextmanager
+def seen_through(manager: AbstractContextManager[Held]) -> Iterator[Held]:
+    """`manager`, whose setting up and clearing up are not interrupted, though what is between them may be."""
+    stack = ExitStack()
+    try:
+        with uninterrupted():
+            held = stack.enter_context(manager)
+        yield held
+    finally:
+        with uninterrupted():
+            stack.close()
 
 
 def when_gone(pid: int, then: Callable[[], object]) -> None:

@@ -1,14 +1,16 @@
-"""An example study as files."""
+"""An example study as files, with its report."""
 
 import csv
 import io
 from pathlib import Path
 from typing import Any
 
-from fimlreport.analysis.examples import Example
-from fimlreport.data.spec import Spec
-from fimlreport.data.study_file import to_yaml
+from fimlreport.data.study_file import load_spec, to_yaml
+from fimlreport.errors import InputError, nearest
+from fimlreport.notes import listed
 from fimlreport.report.folder import REPORT, STUDY, OutputFolder, table_names
+from fimlreport.report.run import Progress, reporter
+from fimlreport.report.scratch import hand_over
 
 
 def _csv(columns: dict[str, list[Any]]) -> bytes:
@@ -17,10 +19,26 @@ def _csv(columns: dict[str, list[Any]]) -> bytes:
     return table.getvalue().encode()
 
 
-def write_example(example: Example, out: Path) -> tuple[Path, list[str]]:
-    """Write the tables and their study file. Return the latter's path, and remarks for the user."""
-    folder, layers = OutputFolder(out), {layer: f"{layer}.csv" for layer in example.layers}
+def _example(name: str) -> dict[str, bytes]:
+    """The tables and their study file."""
+    from fimlreport.analysis.examples import EXAMPLES  # with NumPy, while the kernel starts
+
+    if name not in EXAMPLES:
+        raise InputError(f"There is no demo '{name}'; there are {listed(EXAMPLES)}.{nearest(name, EXAMPLES)}")
+    example = EXAMPLES[name]()
+    layers = {layer: f"{layer}.csv" for layer in example.layers}
     keys = {"data": "data.csv"} | ({"layers": layers} if layers else {}) | example.keys
-    folder.check((*table_names(Spec.parse(keys)), *REPORT))
-    files = {"data.csv": _csv(example.columns)} | {layers[name]: _csv(own) for name, own in example.layers.items()}
-    return out / STUDY, folder.publish(files | {STUDY: f"# The data are simulated.\n{to_yaml(keys)}".encode()})
+    files = {"data.csv": _csv(example.columns)} | {layers[layer]: _csv(own) for layer, own in example.layers.items()}
+    return files | {STUDY: f"# The data are simulated.\n{to_yaml(keys)}".encode()}
+
+
+def make_demo(name: str, out: Path, progress: Progress) -> list[str]:
+    """Return remarks for the user. The data reach `out` with their report, so a failure changes nothing."""
+    with OutputFolder(out).reserved(REPORT) as folder:
+        with reporter(progress) as making:
+            files, home = _example(name), making.scratch / "example"
+            hand_over(files, home)
+            spec = load_spec(home / STUDY)
+            folder.check((*files, *table_names(spec)))
+            files |= making.files(spec, home)
+        return folder.publish(files)

@@ -3,19 +3,22 @@
 import hashlib
 import json
 import os
-import signal
-import threading
+import shutil
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import count
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import Self
 
 from fimlreport.data.spec import Spec
 from fimlreport.data.study_file import relative_to, to_yaml
-from fimlreport.errors import InputError, RunError
+from fimlreport.errors import InputError
+from fimlreport.processes import seen_through, uninterrupted
+from fimlreport.report.lock import locked
+from fimlreport.writing import cannot_write
 
 MANIFEST = ".fimlreport.json"  # each file that a run wrote here, with its checksum
+STAGING = ".fimlreport-staging"
 STUDY = "study.yaml"
 TABLES = ("estimates.csv", "results.json")
 ASSAY_LIST = "next_assays.csv"  # it names participants
@@ -32,15 +35,9 @@ def table_names(spec: Spec) -> tuple[str, ...]:
     return (*TABLES, *(SCREEN_TABLES if spec.screen else STUDY_TABLES))
 
 
-def hand_over(files: Mapping[str, bytes], folder: str) -> None:
-    """Run in the notebook's kernel, to leave the tables where the process that started it will look."""
-    for name, content in files.items():
-        Path(folder, name).write_bytes(content)
-
-
 class OutputFolder:
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self._held = path, False
 
     def _manifest(self) -> dict[str, str]:
         try:
@@ -54,7 +51,7 @@ class OutputFolder:
 
     def check(self, names: Iterable[str]) -> None:
         """Refuse, before any work is done, a folder that cannot take these files."""
-        nearest = next(folder for folder in (self.path, *self.path.absolute().parents) if folder.exists())
+        nearest = next(folder for folder in (self.path, *self.path.absolute().parents) if os.path.exists(folder))
         if not nearest.is_dir():
             raise InputError(f"Cannot write into {self.path}: {nearest} is a file. Choose another folder.")
         if not os.access(nearest, os.W_OK | os.X_OK):
@@ -64,6 +61,18 @@ class OutputFolder:
                 raise InputError(
                     f"{self.path / name} exists, and fimlreport did not write it. Move it, or choose another folder."
                 )
+
+    @contextmanager
+    def reserved(self, names: Iterable[str]) -> Iterator[Self]:
+        """Check the folder, and keep other runs out of it."""
+        self.check(names)
+        before = self._held
+        with nullcontext() if before else seen_through(locked(self.path)):
+            try:
+                self._held = True
+                yield self
+            finally:
+                self._held = before
 
     def resolved_study(self, spec: Spec, source: Path | None) -> dict[str, bytes]:
         """The study file to write beside the results; none if that would overwrite the user's own."""
@@ -76,33 +85,34 @@ class OutputFolder:
 
     def publish(self, files: Mapping[str, bytes]) -> list[str]:
         """Write `files`, and return remarks for the user. One that they edited since it was written is kept apart."""
-        self.check(files)
+        with self.reserved(files), uninterrupted():  # Ctrl-C between two renames would mix two runs
+            try:
+                remarks = self._replace(files)
+            except OSError as error:
+                raise cannot_write(f"into {self.path}", error) from None
+            finally:
+                shutil.rmtree(self.path / STAGING, ignore_errors=True)
+        if TABLES[0] in files and REPORT[0] not in files and self._is_as_written(REPORT[0]):
+            remarks.append(f"{self.path / REPORT[0]} is from an earlier run; 'fimlreport run' renews it.")
+        return remarks
+
+    def _replace(self, files: Mapping[str, bytes]) -> list[str]:
         # An earlier run's tables must not stand beside estimates that they do not belong to.
         ours = self._manifest().keys() - files.keys() if TABLES[0] in files else set()
         stale = [name for name in (*STUDY_TABLES, *SCREEN_TABLES) if name in ours]
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            with TemporaryDirectory(dir=self.path, prefix=".fimlreport-") as staging:
-                manifest = self._manifest() | {name: _checksum(content) for name, content in files.items()}
-                manifest = {name: checksum for name, checksum in manifest.items() if name not in stale}
-                for name, content in {**files, MANIFEST: json.dumps({"files": manifest}, indent=2).encode()}.items():
-                    Path(staging, name).write_bytes(content)
-                with _uninterrupted():
-                    remarks = [
-                        self._keep(name)
-                        for name in (*files, *stale)
-                        if (self.path / name).exists() and not self._is_as_written(name)
-                    ]
-                    for name in (MANIFEST, *files):
-                        Path(staging, name).replace(self.path / name)
-                    for name in stale:
-                        (self.path / name).unlink(missing_ok=True)
-        except OSError as error:
-            raise RunError(
-                f"Cannot write into {self.path}: {error.strerror}. Earlier results are as they were."
-            ) from None
-        if TABLES[0] in files and REPORT[0] not in files and self._is_as_written(REPORT[0]):
-            remarks.append(f"{self.path / REPORT[0]} is from an earlier run; 'fimlreport run' renews it.")
+        manifest = self._manifest() | {name: _checksum(content) for name, content in files.items()}
+        manifest = {name: checksum for name, checksum in manifest.items() if name not in stale}
+        staging = self.path / STAGING
+        shutil.rmtree(staging, ignore_errors=True)  # of a run that was killed
+        staging.mkdir()
+        for name, content in {**files, MANIFEST: json.dumps({"files": manifest}, indent=2).encode()}.items():
+            (staging / name).write_bytes(content)
+        edited = [name for name in (*files, *stale) if (self.path / name).exists() and not self._is_as_written(name)]
+        remarks = [self._keep(name) for name in edited]
+        for name in (MANIFEST, *files):
+            (staging / name).replace(self.path / name)
+        for name in stale:
+            (self.path / name).unlink(missing_ok=True)
         return remarks
 
     def _keep(self, name: str) -> str:
@@ -112,15 +122,3 @@ class OutputFolder:
             f"{file} had been edited, and is kept as"
             f" {file.rename(next(copy for copy in copies if not copy.exists())).name}."
         )
-
-
-@contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Ctrl-C between two renames would leave files of two runs side by side."""
-    main = threading.current_thread() is threading.main_thread()
-    before = signal.signal(signal.SIGINT, signal.SIG_IGN) if main else None
-    try:
-        yield
-    finally:
-        if before is not None:
-            signal.signal(signal.SIGINT, before)

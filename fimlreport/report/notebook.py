@@ -10,14 +10,13 @@ from typing import Any
 import nbformat
 import papermill
 from jupyter_client.manager import AsyncKernelManager
-from nbclient.exceptions import DeadKernelError
+from jupyter_core.utils import run_sync
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell
 
 from fimlreport.data.spec import Spec
 from fimlreport.errors import InputError, RunError
 
-Progress = Callable[[str, float], None]  # what is under way, and the share that is done
 PRIVATE = "fimlreport-private"  # the tag of cells that run but are not kept
 KERNELSPEC = {"name": "python3", "display_name": "Python 3", "language": "python"}
 
@@ -49,7 +48,7 @@ def execute(
     frame: Path | None,
     tables: Path,
     kernel: AsyncKernelManager,
-    progress: Progress,
+    progress: Callable[[str, float], None],
     running: dict[str, Any],
 ) -> NotebookNode:
     """Run the template, and have its `study` write the tables. `frame` is a pickled table that stands for `data`.
@@ -67,7 +66,7 @@ def execute(
     if frame:
         cells.insert(at + 1, private(f"import pandas\ndata = pandas.read_pickle({str(frame)!r})"))
     cells.append(
-        private(f"from fimlreport.report.folder import hand_over\nhand_over(study.table_files(), {str(tables)!r})")
+        private(f"from fimlreport.report.scratch import hand_over\nhand_over(study.table_files(), {str(tables)!r})")
     )
     section = "Reading the data"
 
@@ -88,13 +87,23 @@ def execute(
         options = {"km": kernel, "on_cell_start": on_cell_start, "on_cell_executed": on_cell_executed}
         parameters = {"study_json": json.dumps(spec.keys())}
         return papermill.execute_notebook(template, None, parameters, progress_bar=False, **options)  # type: ignore[no-any-return]
-    except DeadKernelError:
-        raise RunError(f"The notebook's kernel died in '{section}', perhaps for want of memory.") from None
+    except RunError:
+        raise
+    except (
+        RuntimeError
+    ) as error:  # as nbclient tells of a kernel that died, and jupyter_client of one that never answered
+        if run_sync(kernel.is_alive)():
+            raise RunError(f"The notebook's kernel does not answer: {error}.") from None
+        raise RunError(
+            f"The notebook's kernel died in '{section}', perhaps for want of memory. Earlier results are as they were."
+        ) from None
 
 
 def _failure(kind: str, message: str, cell: NotebookNode, section: str) -> Exception:
     if kind == InputError.__name__:
         return InputError(message)
+    if kind == RunError.__name__:
+        return RunError(message)
     if _tagged(cell, PRIVATE) and kind in ("NameError", "AttributeError"):
         return InputError("The template must leave a fimlreport.Study in the variable 'study'.")
     return RunError(

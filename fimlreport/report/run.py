@@ -1,10 +1,13 @@
 """The main job: a study in, a folder with its report and tables out."""
 
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
+
+from jupyter_client.manager import AsyncKernelManager
 
 from fimlreport.data.spec import Spec
 from fimlreport.data.study_file import relative_to
@@ -12,6 +15,49 @@ from fimlreport.report import checkpoints
 from fimlreport.report.catalog import template_for, title_of
 from fimlreport.report.folder import REPORT, OutputFolder, table_names
 from fimlreport.report.kernel import private_kernel
+from fimlreport.report.scratch import hand_over, scratch_folder
+
+Progress = Callable[[str, float], None]  # what is under way, and the share that is done
+
+
+@dataclass(frozen=True)
+class Reporter:
+    """A kernel, good for one report, and the scratch folder that it shares with this process."""
+
+    scratch: Path
+    kernel: AsyncKernelManager
+    progress: Progress
+
+    def files(
+        self, spec: Spec, home: Path, frame: object = None, template: Path | None = None, **running: Any
+    ) -> dict[str, bytes]:
+        """The report and its tables. The notebook's paths are relative to `home`."""
+        # These imports take about as long as the kernel's own, which are under way.
+        import nbformat
+
+        from fimlreport.report.notebook import execute, for_keeping, read_template
+        from fimlreport.report.page import to_page
+
+        tables, table_file = self.scratch / "tables", None if frame is None else self.scratch / "table.pickle"
+        if table_file:
+            hand_over({table_file.name: pickle.dumps(frame)}, self.scratch)
+        notebook = read_template(template or template_for(spec))
+        chunks = Path(running.get("checkpoints") or home / checkpoints.FOLDER).resolve()
+        running = running | {"checkpoints": str(chunks)} if spec.screen else {}
+        with checkpoints.watching(chunks, self.progress):
+            notebook = execute(notebook, spec, table_file, tables, self.kernel, self.progress, running)
+        self.progress("Writing the report", 0.97)
+        notebook = for_keeping(notebook, relative_to(spec, home))
+        return {file.name: file.read_bytes() for file in sorted(tables.iterdir())} | {
+            "report.html": to_page(notebook, title_of(spec), spec.include_participants).encode(),
+            "report.ipynb": nbformat.writes(notebook).encode(),
+        }
+
+
+@contextmanager
+def reporter(progress: Progress) -> Iterator[Reporter]:
+    with scratch_folder() as scratch, private_kernel(scratch) as kernel:
+        yield Reporter(scratch, kernel, progress)
 
 
 def make_report(
@@ -21,37 +67,17 @@ def make_report(
     frame: object = None,
     template: Path | None = None,
     source: Path | None = None,
-    progress: Callable[[str, float], None] = lambda step, done: None,
+    progress: Progress = lambda step, done: None,
     **running: Any,
 ) -> list[str]:
     """Write the report into `out`, and return remarks for the user. `source` is the study file, if there is one.
 
     `running` says where a screen runs: `jobs`, `scheduler` and `checkpoints`.
     """
-    folder = OutputFolder(out)
-    folder.check((*table_names(spec), *REPORT))
-    chunks = Path(running.get("checkpoints") or out / checkpoints.FOLDER).resolve()
-    running = running | {"checkpoints": str(chunks)} if spec.screen else {}
-    with TemporaryDirectory(prefix="fimlreport-") as name, private_kernel(Path(name)) as kernel:
-        # These imports take about as long as the kernel's own, which are under way.
-        import nbformat
-
-        from fimlreport.report.notebook import execute, for_keeping, read_template
-        from fimlreport.report.page import to_page
-
-        tables, table_file = Path(name, "tables"), None if frame is None else Path(name, "table.pickle")
-        tables.mkdir()
-        if table_file:
-            table_file.write_bytes(pickle.dumps(frame))
-        notebook = read_template(template or template_for(spec))
-        with checkpoints.watching(chunks, progress):
-            notebook = execute(notebook, spec, table_file, tables, kernel, progress, running)
-        files = {file.name: file.read_bytes() for file in sorted(tables.iterdir())}
-    progress("Writing the report", 0.97)
-    notebook = for_keeping(notebook, relative_to(spec, out))
-    files["report.html"] = to_page(notebook, title_of(spec), spec.include_participants).encode()
-    files["report.ipynb"] = nbformat.writes(notebook).encode()
-    remarks = folder.publish(files | folder.resolved_study(spec, source))
-    if spec.screen:
-        checkpoints.clear(out)
+    with OutputFolder(out).reserved((*table_names(spec), *REPORT)) as folder:
+        with reporter(progress) as making:
+            files = making.files(spec, out, frame, template, **running)
+        remarks = folder.publish(files | folder.resolved_study(spec, source))
+        if spec.screen:
+            checkpoints.clear(out)
     return remarks

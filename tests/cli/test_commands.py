@@ -58,5 +58,5 @@ def test_bad_input_exits_with_2_and_writes_nothing(command, folder, verb):
 
 
 def test_the_command_line_starts_without_the_heavy_libraries():
-    code = "import sys, fimlreport.cli.main; print(*{'numpy', 'pandas', 'matplotlib'} & set(sys.modules))"
+    code = "import sys, fimlreport.cli.commands; print(*{'numpy', 'pandas', 'matplotlib'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.strip() == ""

@@ -1,0 +1,129 @@
+"""The commands."""
+
+import json
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from fimlreport import __version__
+from fimlreport.cli.flags import study_spec, with_study_flags
+from fimlreport.cli.lab import lab
+from fimlreport.cli.output import say
+from fimlreport.cli.plan import next_assays, plan
+from fimlreport.cli.progress import progress_bar
+from fimlreport.data.spec import Spec
+from fimlreport.errors import InputError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+StudyFile = Annotated[
+    Path, typer.Argument(help="A study file (.yaml), or a table with --outcomes.", show_default=False)
+]
+Folder = Annotated[Path, typer.Option("--out", "-o", help="The folder to write into.")]
+Jobs = Annotated[int, typer.Option(help="The processes for a screen; -1 for one on each core.")]
+Scheduler = Annotated[str | None, typer.Option(help="Send a screen to this Dask scheduler.", metavar="ADDRESS")]
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        say(f"fimlreport {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Full-information maximum likelihood for studies with missing values, in one shareable report."""
+
+
+@app.command()
+def demo(
+    name: Annotated[str, typer.Argument(help="layers, longitudinal or screen.")] = "layers", out: Folder = Path("demo")
+) -> None:
+    """Simulate an example study and make its report."""
+    from fimlreport.report.demo import make_demo
+
+    with progress_bar() as progress:
+        remarks = make_demo(name, out, progress)
+    _say_reported(out, remarks)
+
+
+@app.command()
+@with_study_flags
+def run(
+    file: StudyFile,
+    out: Folder = Path("out"),
+    template: Annotated[Path | None, typer.Option(help="Your own copy of a notebook template.")] = None,
+    jobs: Jobs = 1,
+    scheduler: Scheduler = None,
+    **keys: Any,
+) -> None:
+    """Run the notebook, and write the HTML report and the tables.
+
+    Each key of the study file is also a flag, which overrides it. Give lists as a,b and mappings as YAML.
+    """
+    from fimlreport.report.run import make_report
+
+    spec, source = study_spec(file, keys)
+    running = _running(spec, jobs, scheduler)
+    with progress_bar() as progress:
+        remarks = make_report(spec, out, template=template, source=source, progress=progress, **running)
+    _say_reported(out, remarks)
+
+
+def _running(spec: Spec, jobs: int, scheduler: str | None) -> dict[str, Any]:
+    if not spec.screen and (jobs != 1 or scheduler):
+        raise InputError("--jobs and --scheduler share out the features of a screen. Add --screen, or leave them out.")
+    return {"jobs": jobs, "scheduler": scheduler}
+
+
+def _say_reported(out: Path, remarks: list[str]) -> None:
+    notes = json.loads((out / "results.json").read_bytes())["notes"]
+    for line in (*(f"Warning: {note['message']}" for note in notes if note["level"] == "warning"), *remarks):
+        say(line)
+    say(f"Wrote {out / 'report.html'}")
+
+
+@app.command()
+@with_study_flags
+def fit(
+    file: StudyFile,
+    out: Annotated[Path | None, typer.Option("--out", "-o", help="Write the tables here.")] = None,
+    jobs: Jobs = 1,
+    scheduler: Scheduler = None,
+    **keys: Any,
+) -> None:
+    """Print the comparison of methods and the notes, with no notebook."""
+    from fimlreport.cli.numbers import screen_numbers, study_numbers
+    from fimlreport.report import checkpoints
+    from fimlreport.report.folder import OutputFolder, table_names
+
+    spec, source = study_spec(file, keys)
+    running = _running(spec, jobs, scheduler) | {"checkpoints": out and out / checkpoints.FOLDER}
+    with OutputFolder(out).reserved(table_names(spec)) if out else nullcontext() as folder, progress_bar() as progress:
+        progress("Reading the data", 0)
+        text, files = screen_numbers(spec, progress, running) if spec.screen else study_numbers(spec, progress)
+        remarks = folder.publish(files() | folder.resolved_study(spec, source)) if folder else []
+        if out and spec.screen:
+            checkpoints.clear(out)
+    say("\n".join([text, *remarks]))
+
+
+@app.command()
+def init(
+    table: Annotated[Path, typer.Argument(help="The table to describe.", show_default=False)],
+    out: Annotated[Path, typer.Option("--out", "-o", help="The study file to write.")] = Path("study.yaml"),
+) -> None:
+    """Write a commented study file from a table's columns."""
+    from fimlreport.data.proposal import write_proposal
+
+    say(f"Wrote {write_proposal(table, out)}. Check each column's role in it, then: fimlreport run {out}")
+
+
+app.command(context_settings={"ignore_unknown_options": True})(lab)
+
+
+app.command()(plan)
+app.command("next")(next_assays)
