@@ -22,6 +22,7 @@ from fimlreport.analysis.observation import associations
 from fimlreport.analysis.proof import Proof
 from fimlreport.analysis.sensitivity import selection
 from fimlreport.analysis.sensitivity.session import SensitivityAnalyses, stacked
+from fimlreport.analysis.unused import unused_keys
 from fimlreport.analysis.weighting import Ipw
 from fimlreport.data.collinearity import drop_redundant
 from fimlreport.data.design import Design, model_design
@@ -240,11 +241,8 @@ class Analysis:
 
     def _left_out(self) -> Iterator[Note]:
         panel, methods = self.panel, self.methods
-        if panel.spec.weighting and "ipw" not in methods:
-            yield info("unused_key", "'weighting' is not used, because 'methods' leaves out ipw.")
         imputes = "mi" in methods or self.sensitivity.reference_methods or (panel.clinical and "delta" in methods)
-        if (panel.spec.imputation or panel.clinical) and not imputes:
-            yield info("unused_key", "Nothing is imputed, because 'methods' leaves out mi.")
+        yield from unused_keys(panel, methods, bool(imputes))
         if not panel.spec.methods and "selection" not in methods:
             yield from selection.size_notes(panel)
         if panel.beyond_limits and not {"censored", "mi"} & {*methods}:

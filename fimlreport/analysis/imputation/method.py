@@ -151,6 +151,8 @@ class MultipleImputation:
         drawn = [each.name for each in model.categories]
         if drawn and spec.imputation and spec.imputation.model == "normal":
             yield info("mi_chained", f"A normal model cannot draw {listed(drawn)}, so imputation is chained.")
+        if not drawn and spec.imputation and spec.imputation.model == "chained":
+            yield info("unused_key", "'imputation: model' is chained, but with no incomplete category that is normal.")
         if drawn and (spec.covariance_by or spec.structures != ("unstructured",)):
             yield info("mi_covariance", "Chained imputation uses one unstructured covariance, unlike FIML here.")
         crossed = (tuple(name for name in term if name != spec.time) for term in panel.terms)

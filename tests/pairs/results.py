@@ -1,0 +1,64 @@
+"""Run a study as a report would, without a kernel, and keep what a reader gets."""
+
+import io
+import json
+import re
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from fimlreport import InputError, Study
+from fimlreport.data.study_file import to_yaml
+from fimlreport.display.blocks import Folded, Notes
+from fimlreport.display.plain import to_text
+from fimlreport.report.catalog import template_for
+
+FAILURES = ("failed", "section_failed")  # the notes that stand for an exception
+
+
+@dataclass(frozen=True)
+class Results:
+    parts: dict = field(default_factory=dict)  # the text of each method's rows, section and file
+    notes: tuple = ()
+    refusal: str = ""
+
+
+def results_of(keys, folder):
+    (folder / "study.yaml").write_text(to_yaml(keys))
+    try:
+        study = Study.load(folder / "study.yaml")
+        files = study.table_files()
+        sections = {name: list(_opened(getattr(study, name)().blocks())) for name in _sections(study)}
+    except InputError as error:
+        return Results(refusal=str(error))
+    notes = [(note["code"], note["message"]) for note in json.loads(files["results.json"])["notes"]]
+    for block in (block for blocks in sections.values() for block in blocks if isinstance(block, Notes)):
+        notes += [(note.code, note.message) for note in block.notes]
+    failures = [message for code, message in notes if code in FAILURES]
+    assert not failures, failures
+    parts = {name: "\n".join(map(to_text, blocks)) for name, blocks in sections.items()}
+    blanks = re.findall(r".*\bnan\b.*", "\n".join(parts.values()))
+    assert not blanks, blanks
+    parts.setdefault("missingness", parts.get("missingness_predictors"))
+    parts |= {"title": study.spec.title, "estimates.csv": files["estimates.csv"]} | _by_method(files, study.spec)
+    return Results(parts, tuple(dict.fromkeys(message for _, message in notes)))
+
+
+def _sections(study):
+    return re.findall(r"\bstudy\.(\w+)\(\)", template_for(study.spec).read_text())
+
+
+def _opened(blocks):
+    for block in blocks:
+        yield from _opened(block.blocks) if isinstance(block, Folded) else [block]
+
+
+def _by_method(files, spec):
+    """Rounded, so that rounding error does not pass for a change. A method with no estimate has given nothing."""
+    names = [name for name in ("estimates.csv", "sensitivity.csv") if name in files]
+    table = pd.concat([pd.read_csv(io.BytesIO(files[name])) for name in names], ignore_index=True)
+    clinical = table.outcome == (spec.association.formula.split(" ~")[0] if spec.association else None)
+    return {
+        method: rows.dropna(axis=1, how="all").to_csv(index=False, float_format="%.5g")
+        for method, rows in table.dropna(subset="estimate").groupby(table.method.mask(clinical, "association"))
+    }
