@@ -16,8 +16,8 @@ from fimlreport.engine.arrays import Mask
 from fimlreport.errors import InputError
 from fimlreport.notes import info, listed
 
-NAME = r"\s*(`[^`]+`|[^`~(),]+?)\s*"
-LEFT = re.compile(rf"(\s*Surv\({NAME},{NAME}\)\s*|{NAME})~(.*)", re.DOTALL)
+NAME = r"\s*+(`[^`]+`|[^`~(),]*[^`~(),\s])\s*+"
+LEFT = re.compile(rf"(\s*+Surv\({NAME},{NAME}\)\s*|{NAME})~(.*)", re.DOTALL)
 
 
 @dataclass(frozen=True)

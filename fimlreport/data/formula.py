@@ -7,7 +7,9 @@ from fimlreport.data.spec import Spec
 from fimlreport.errors import InputError
 
 Term = tuple[str, ...]
-MAX_LENGTH, MAX_PRODUCTS = 4000, 2000
+MAX_LENGTH, MAX_TERMS = 4000, 2000
+MAX_PRODUCTS = 20 * MAX_TERMS  # that the parser may try; a power gives each term many times over
+TOO_LARGE = f"'formula' is too large: the limits are {MAX_LENGTH} characters and {MAX_TERMS} terms."
 
 
 def model_terms(spec: Spec) -> tuple[Term, ...]:
@@ -28,7 +30,7 @@ def parse_formula(formula: str) -> tuple[Term, ...]:
     _check_symbols(formula)
     try:
         parsed = DefaultFormulaParser().get_terms(formula).root
-    except (FormulaicError, RecursionError) as error:
+    except (FormulaicError, RecursionError, SyntaxError) as error:
         raise InputError(f"'formula' cannot be read: {str(error).splitlines()[0]} It is: {formula}") from None
     terms: list[Term] = []
     for term in parsed:
@@ -36,6 +38,8 @@ def parse_formula(formula: str) -> tuple[Term, ...]:
         if len(names) < len(term.factors) and str(term) != "1":
             raise InputError(f"'formula' has the term {term}. Only column names can be multiplied.")
         terms.append(names)
+    if len(terms) > MAX_TERMS:
+        raise InputError(TOO_LARGE)
     if () not in terms:
         raise InputError("'formula' must keep its intercept. The mean of each group is reported without removing it.")
     return tuple(sorted(filter(None, terms), key=len))
@@ -43,7 +47,9 @@ def parse_formula(formula: str) -> tuple[Term, ...]:
 
 def _check_symbols(formula: str) -> None:
     """Refuse code, and formulas that would expand without end, before the parser sees them."""
-    bare = re.sub(r"`[^`]*`", "x", formula)
+    if len(formula) > MAX_LENGTH:
+        raise InputError(TOO_LARGE)
+    bare = re.sub(r"`[^`]*`", "x", formula).replace("**", "^")
     if "~" in bare:
         raise InputError("'formula' is the right-hand side only, as in arm*visit + sex. 'outcomes' names the left.")
     if odd := re.search(r"[\w.]+\s*\([^)]*\)?|[^\w\s.+\-*:/^()]|(?<![\w.])\.(?![\w.])", bare):
@@ -54,27 +60,26 @@ def _check_symbols(formula: str) -> None:
     named = re.sub(r"`[^`]*`", lambda name: f"x{name.group().encode().hex()}", formula)
     if re.search(r"[\w.]\s*(\^|\*\*)|(?<![\w.])([\w.]+)\s*[*:]\s*\2(?![\w.])", named):
         raise InputError("'formula' cannot raise a column to a power: ^ crosses terms. Add the square as a column.")
-    if joined := re.search(r"[\w.]*[^\W\d][\w.]*-[\w.]+", bare):
+    if joined := re.search(r"(?<![\w.])[\d.]*[^\W\d][\w.]*-[\w.]+", bare):
         raise InputError(
             f"'formula' has {joined.group()}. If that is one name, put `backticks` round it; to remove a term, put "
             "spaces round the minus."
         )
-    powers = [min(int(power[:2]), 20) for power in re.findall(r"(?:\^|\*\*)\s*(\d+)", bare)]
-    if len(formula) > MAX_LENGTH or _most_products(bare) ** max(sum(powers), 1) > MAX_PRODUCTS * (
-        1 + 20 * bool(powers)
-    ):
-        raise InputError(f"'formula' is too large: the limits are {MAX_LENGTH} characters and {MAX_PRODUCTS} terms.")
+    if re.search(r"\^(?!\s*[1-9][0-9]*(?![\w.]))", bare):
+        raise InputError("'formula' needs a whole number after ^ or **, as in (arm + sex + age)^2.")
+    if _most_products(bare) > MAX_PRODUCTS:
+        raise InputError(TOO_LARGE)
 
 
 def _most_products(bare: str) -> int:
-    """An upper bound on the number of terms, before powers."""
+    """An upper bound on the number of products that the formula expands to."""
     frames = [[0, 1]]  # for each open bracket: the terms of finished summands, and of the product in hand
-    for token in re.findall(r"[\w.]+|[()+\-]", re.sub(r"(?:\^|\*\*)\s*\d+", "", bare)):
+    for token, power in re.findall(r"([\w.]+|[()+\-])(?:\s*\^\s*(\d+))?", bare):
         if token == "(":
             frames.append([0, 1])
         elif token == ")" and len(frames) > 1:
             inner = sum(frames.pop())
-            frames[-1][1] *= inner
+            frames[-1][1] *= min(inner, MAX_PRODUCTS + 1) ** min(int(power[:3] or 1), 20)
         elif token in "+-":
             frames[-1] = [sum(frames[-1]) - 1, 1]
         else:

@@ -1,5 +1,6 @@
 """The study description. Study-file keys, Python keywords and command-line flags all come from `Spec`."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -173,9 +174,8 @@ class Spec(Options):
             if fault:
                 raise ValueError(message)
         for key in ("outcomes", "predictors", "visits"):
-            names = getattr(self, key)
-            if len(set(names)) < len(names):
-                raise ValueError(f"'{key}' has '{next(name for name in names if names.count(name) > 1)}' twice.")
+            if repeated := [name for name, count in Counter(getattr(self, key)).items() if count > 1]:
+                raise ValueError(f"'{key}' has '{repeated[0]}' twice.")
         return self
 
     @property

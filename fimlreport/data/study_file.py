@@ -1,6 +1,7 @@
 """Study files in and out."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,12 +12,36 @@ from fimlreport.data.spec import Spec
 from fimlreport.data.text import decode
 from fimlreport.errors import InputError
 
-MAX_BYTES = 5_000_000
+MAX_BYTES, MAX_DEPTH = 5_000_000, 20
 SUFFIXES = (".yaml", ".yml")
 
 
 class _TextLoader(yaml.BaseLoader):
     """Reads every value as text, and refuses a repeated key, which YAML would let the last one win."""
+
+    depth = 0
+
+    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+        if self.depth > MAX_DEPTH:
+            problem = f"values are nested over {MAX_DEPTH} deep"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())
+        self.depth += 1
+        node = super().compose_node(parent, index)
+        self.depth -= 1
+        return node
+
+    def scan_flow_scalar(self, style: str) -> yaml.ScalarToken:
+        """In double quotes a backslash starts a code, which turns a Windows path into something else."""
+        mark = self.get_mark()
+        try:
+            token: yaml.ScalarToken = super().scan_flow_scalar(style)
+            if not re.search("[\0\ud800-\udfff]", token.value):
+                return token
+        except (ValueError, OverflowError, yaml.scanner.ScannerError) as error:
+            if isinstance(error, yaml.MarkedYAMLError) and "escape" not in str(error.problem):
+                raise
+        problem = "a backslash cannot stand for itself in double quotes; use single ones, or / in a path"
+        raise yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
 
     def fetch_alias(self) -> None:
         problem = "put quotes round a value that starts with *"
@@ -38,7 +63,7 @@ def parse_yaml(text: str, place: str) -> Any:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         advice = "Indent with spaces, and put quotes round a name that holds : , [ ] { } # or `."
         raise InputError(f"{place}{line}: {error.problem}. {advice}") from None
-    except (yaml.YAMLError, RecursionError):
+    except yaml.YAMLError:
         raise InputError(f"{place} is not a YAML text file.") from None
 
 
