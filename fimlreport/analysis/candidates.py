@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.analysis.binning import indicators
-from fimlreport.analysis.observation import carried_forward
 from fimlreport.data.censored import limit_columns
 from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel
@@ -18,6 +17,7 @@ from fimlreport.errors import InputError
 
 MOST_COLUMNS, MOST_SLOTS, MOST_PARTICIPANTS = 100, 12, 5000  # that are looked at
 MOST_LEVELS, FEWEST = 10, 20
+TWIN = 0.99  # the correlation from which a column is taken to restate an outcome
 COLUMNS = ["column", "slot", "with_value", "with_absence", "recorded_when_missing", "score"]
 
 
@@ -57,24 +57,44 @@ def _correlation(x: Array, columns: Array, target: Array) -> float:
     return float(np.sqrt(np.clip(1 - left[1] / left[0], 0, 1))) if left[0] > 1e-10 else 0.0
 
 
-def candidates(design: Design) -> pd.DataFrame:
-    """Each column at the slot where it scores best. The score is the geometric mean of its two correlations.
+def _scores(variable: Variable, x: Array, values: Array, y: Array, absent: Array) -> tuple[float, float, float] | None:
+    """The correlations with one slot's values y (n,) and their absence, and the share on record where they are absent.
 
-    A column that changes between visits counts as it was last recorded.
+    `values` (n, visits) end at the slot's visit. Where the column goes missing with the slot, the visit before stands
+    in for everyone: were it to stand in for the absent alone, its age would pass for a sign of absence. None if the
+    column only restates the outcome.
     """
+
+    def correlation(own: Array, target: Array) -> float:
+        return _correlation(x, np.column_stack([0 * own, *indicators(variable, own, False).values()]), target)
+
+    def recorded(own: Array) -> float:
+        return float((~np.isnan(own[absent == 1])).sum() / max((absent == 1).sum(), 1))
+
+    own = values[:, -1]
+    if recorded(own) < 0.5:
+        if correlation(own, y) > TWIN:
+            return None
+        own = values[:, -2:][:, 0]
+    return correlation(own, y), correlation(own, absent), recorded(own)
+
+
+def candidates(design: Design) -> pd.DataFrame:
+    """Each column at the slot where it scores best. The score is the geometric mean of its two correlations."""
     panel, found = design.panel, []
     lacking, chosen = panel.due & ~panel.seen, slice(None, None, -(-len(panel.y) // MOST_PARTICIPANTS))
     slots = [slot for slot in np.argsort(-lacking.sum(axis=0), kind="stable")[:MOST_SLOTS] if lacking[:, slot].any()]
     x, skipped = design.x[chosen], len(panel.layout.visits) - len(panel.visits) if panel.layout else 0
     for variable in _unused(panel) if slots else ():
-        values = carried_forward(variable.values[panel.origin])[chosen]
+        values, rows = variable.values[panel.origin][chosen], []
         for slot in slots:
-            own = values[:, min(skipped + slot % len(panel.times), values.shape[1] - 1)]
-            columns = np.column_stack([0 * own, *indicators(variable, own, with_reference=False).values()])
             absent = np.where(panel.due[chosen, slot], lacking[chosen, slot], np.nan)
-            value, absence = (_correlation(x, columns, target) for target in (panel.y[chosen, slot], absent))
-            recorded = (~np.isnan(own[absent == 1])).sum() / max((absent == 1).sum(), 1)
-            found.append((variable.name, panel.slot_names[slot], value, absence, recorded, np.sqrt(value * absence)))
+            so_far = values[:, : skipped + slot % len(panel.times) + 1]
+            if (scores := _scores(variable, x, so_far, panel.y[chosen, slot], absent)) is None:
+                break
+            rows.append((variable.name, panel.slot_names[slot], *scores, np.sqrt(scores[0] * scores[1])))
+        else:
+            found += rows
     table = pd.DataFrame(found, columns=COLUMNS).dropna()
     ranked = table.sort_values(["score", "with_value"], ascending=False, kind="stable")
     return ranked.drop_duplicates("column", ignore_index=True)

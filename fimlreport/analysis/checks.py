@@ -13,7 +13,7 @@ from fimlreport.analysis.joint import JointModel, fit_structure
 from fimlreport.analysis.rows import focus_terms
 from fimlreport.analysis.support import thin_pairs
 from fimlreport.data.panel import Panel
-from fimlreport.data.slips import skewness
+from fimlreport.data.slips import log_advice, skewness
 from fimlreport.engine.arrays import Array, diagonal
 from fimlreport.engine.sandwich import by_participant, influence
 from fimlreport.errors import InputError
@@ -120,8 +120,8 @@ def _shape_notes(panel: Panel, shape: pd.DataFrame) -> Iterator[Note]:
     skewed = shape.loc[
         shape["skewness"].abs() > np.maximum(SKEWED, 4 * np.sqrt(6 / shape["n"].astype(float))), "outcome"
     ]
-    wants_log, others = list[str](), list[str]()
-    for outcome in skewed:
+    wants_log, others = dict[str, str](), list[str]()
+    for outcome in skewed[~skewed.isin(panel.unlogged)]:
         place = panel.outcomes.index(outcome)
         values = np.split(panel.y, len(panel.outcomes), axis=1)[place]
         values = values[~np.isnan(values)]
@@ -130,10 +130,14 @@ def _shape_notes(panel: Panel, shape: pd.DataFrame) -> Iterator[Note]:
             and values.min() >= 0
             and abs(skewness(np.log(values[values > 0]))) < skewness(values) / 2
         )
-        (wants_log if helps else others).append(outcome)
+        if helps:
+            wants_log[outcome] = "log2" if values.min() else "log1p"
+        else:
+            others.append(outcome)
     if wants_log:
-        advice = f"The model assumes normal residuals; try 'transform: {{{wants_log[0]}: log2}}'."
-        yield warning("skew", f"Strongly skewed, and much less so on a log scale: {listed(wants_log)}. {advice}")
+        subject = f"{next(iter(wants_log))} is" if len(wants_log) == 1 else f"{len(wants_log)} outcomes are"
+        advice = f"The model assumes normal residuals; try {log_advice(wants_log)}."
+        yield warning("skew", f"{subject} strongly skewed, and much less so on a log scale. {advice}")
     if others:
         advice = "Look for errors in the data; 'standard_errors: sandwich' relies less on normality."
         yield warning("skew", f"The residuals of {listed(others)} are strongly skewed or have far outliers. {advice}")

@@ -41,7 +41,7 @@ def needs_order(name: str) -> bool:
 def structure_named(name: str, panel: Panel) -> Structure:
     slots = len(panel.slots)
     if name == "known":
-        return structures.Known(_known(panel))
+        return structures.Known(known_covariance(panel))
     if name == "unstructured" or slots == 1:
         return structures.unstructured(slots)
     if name == "diagonal":
@@ -71,7 +71,8 @@ def _over(name: str, count: int, panel: Panel) -> Structure:
     return TIMED[name](np.array(times))
 
 
-def _known(panel: Panel) -> Array:
+def known_covariance(panel: Panel) -> Array:
+    """The study's matrix, which must fit its slots."""
     rows, slots = panel.spec.known_covariance, len(panel.slots)
     if [len(row) for row in rows] != [slots] * slots:
         raise InputError(f"A known 'covariance' must be {slots} by {slots}, in the order {listed(panel.slot_names)}.")

@@ -1,7 +1,7 @@
 """The methods `fiml`, `fiml_auxiliary` and `censored`: the joint model's estimates from every observed value."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.analysis.completed import completed_least_squares, regressions
+from fimlreport.analysis.hypotheses import focus_tests, weighted_sums
 from fimlreport.analysis.inference import Inference, JointTest
 from fimlreport.analysis.joint import JointModel, fallback_notes, fit_joint
 from fimlreport.analysis.pooling import observed_df
 from fimlreport.analysis.regressed import Regressed
-from fimlreport.analysis.rows import AVERAGE, MEAN, Rows, coefficient_rows, combine, focus_terms, model_rows, slot_rows
+from fimlreport.analysis.rows import Rows, coefficient_rows, combine, model_rows, slot_rows
 from fimlreport.analysis.support import support_notes
 from fimlreport.analysis.widening import (
     Narrowed,
@@ -25,17 +26,14 @@ from fimlreport.analysis.widening import (
     wide_values,
 )
 from fimlreport.data.design import Design, visit_design
-from fimlreport.data.options import as_text
 from fimlreport.data.panel import Panel
 from fimlreport.data.widened import Widened
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.engine.inference import Tested
-from fimlreport.errors import InputError
 from fimlreport.notes import Note, counted, distinct, info, listed, warning
-from fimlreport.results.estimates import Label, MethodResult, estimates_table
+from fimlreport.results.estimates import MethodResult, estimates_table
 
 Weights = Mapping[tuple[object, ...], float]
-TEST_COLUMNS = ["outcome", "test", "statistic", "numerator_df", "denominator_df", "p_value"]
 
 
 @dataclass(frozen=True)
@@ -227,28 +225,8 @@ class Fiml:
 
     @cached_property
     def tests(self) -> pd.DataFrame:
-        """Joint F tests of the `focus` effect: over each outcome's levels and visits, by visit, and across outcomes."""
-        panel, found = self.panel, []
-        effects = [term for term in focus_terms(panel) if term != MEAN and term not in panel.spec.contrasts]
-        name = panel.focus.name if panel.focus else ""
-
-        def add(outcome: str, test: str, outcomes: Sequence[str], times: Sequence[str], least: int = 2) -> None:
-            chosen = np.array([o in outcomes and t in times and term in effects for o, t, term in self.rows.labels])
-            if chosen.sum() >= least and (
-                result := self._inference.joint_test(
-                    self._restated(self.rows.take(chosen)), chosen.sum() // len(effects)
-                )
-            ):
-                found.append({"outcome": outcome, "test": test} | asdict(result))
-
-        changes = list({time for _, time, _ in self.rows.labels} - {*panel.times, AVERAGE, ""})
-        if panel.eligible is None:
-            if len(panel.outcomes) > 1:
-                add("(all)", f"{name}, any outcome", panel.outcomes, panel.times)
-            for outcome in panel.outcomes:
-                add(outcome, f"{name}, any visit" if len(panel.visits) > 1 else name, [outcome], panel.times)
-                add(outcome, f"{name} by visit", [outcome], changes, least=1)
-        return pd.DataFrame(found, columns=TEST_COLUMNS)
+        """Joint F tests of the `focus` effect."""
+        return focus_tests(self.panel, self.rows, lambda rows, k: self._inference.joint_test(self._restated(rows), k))
 
     def contrast(self, weights: Weights, name: str = "contrast") -> pd.DataFrame:
         """A weighted sum of rows of the estimates, each named (outcome, term) or (outcome, time, term)."""
@@ -260,17 +238,4 @@ class Fiml:
         return self._inference.joint_test(rows, int(np.linalg.matrix_rank(rows.slots)))
 
     def _combined(self, contrasts: Sequence[Weights], name: str) -> Rows:
-        if self.panel.eligible is not None:
-            raise InputError("With 'eligible_until', each visit describes other people, so rows cannot be combined.")
-        places = {label: place for place, label in enumerate(self.rows.labels)}
-        mixes, labels = np.zeros((len(contrasts), len(places))), list[Label]()
-        for mix, weights in zip(mixes, contrasts, strict=True):
-            for key, weight in weights.items():
-                parts = tuple(map(as_text, key)) if isinstance(key, tuple) else ()
-                label = (parts[0], "", parts[1]) if len(parts) == 2 else parts
-                if label not in places:
-                    raise InputError(f"{key!r} is no row of the estimates. Name one as {self.rows.labels[-1]!r}.")
-                mix[places[label]] += weight
-            outcomes = dict.fromkeys(self.rows.labels[place][0] for place in np.flatnonzero(mix))
-            labels.append((", ".join(outcomes), "", name))
-        return combine(self._restated(self.rows), labels, mixes)
+        return combine(self._restated(self.rows), *weighted_sums(self.panel, self.rows, contrasts, name))

@@ -117,9 +117,10 @@ def in_groups(design: Design, group: Index, y: Array) -> tuple[Array, Array | No
 
 
 def steps_down(panel: Panel, names: tuple[str, ...]) -> list[tuple[str, float]]:
-    """Structures and ridges: `names`; then simpler ones for visits; then a ridge prior; then no correlation at all."""
+    """Structures and ridges: `names`; simpler ones for visits; a ridge prior; one factor for many layers; diagonal."""
     plain = dict.fromkeys((*names, *simpler_than(names[-1], panel)))
-    return [*((name, 0.0) for name in plain), ("unstructured", RIDGE), ("diagonal", 0.0)]
+    many = not panel.visits and len(panel.slots) > 3 and "factor" not in plain
+    return [*((name, 0.0) for name in plain), ("unstructured", RIDGE), *[("factor", 0.0)] * many, ("diagonal", 0.0)]
 
 
 def fit_structure(design: Design, y: Array, name: str, reml: bool, ridge: float = 0) -> JointModel:

@@ -5,17 +5,17 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis.covariance import structure_named
+from fimlreport.analysis.covariance import known_covariance, structure_named
 from fimlreport.analysis.inference import Inference
 from fimlreport.analysis.joint import JointModel, fallback_notes, fit_joint
-from fimlreport.analysis.rows import Rows, coefficient_rows, model_rows, slot_rows
+from fimlreport.analysis.rows import Rows, coefficient_rows, described, model_rows, slot_rows
 from fimlreport.data.design import Design, visit_design
 from fimlreport.engine import structures
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.engine.inference import Tested, least_squares
 from fimlreport.engine.problem import standardise
 from fimlreport.engine.solution import fit
-from fimlreport.notes import Note, counted, info, listed
+from fimlreport.notes import Note, counted, info
 from fimlreport.results.estimates import MethodResult, estimates_table
 
 
@@ -39,7 +39,7 @@ def complete_case(design: Design) -> MethodResult:
     if not count:
         notes.append(info("no_complete_cases", "No participant has every value, so complete cases give no estimates."))
     elif len(lost := table[table["estimate"].isna() & (table["n_observed"] > 0)]):
-        what = "anything" if table["estimate"].isna().all() else listed(lost["term"].unique())
+        what = "anything" if table["estimate"].isna().all() else described(panel, lost["term"])
         notes.append(info("few_complete_cases", f"The {counted(count, 'complete case')} cannot estimate {what}."))
     return MethodResult(table, tuple(replace(note, level="info") for note in notes))
 
@@ -90,7 +90,7 @@ def _regress(design: Design, y: Array, rows: Rows) -> Tested:
 def _one_group(design: Design, y: Array, name: str) -> JointModel:
     """A REML fit that takes no account of `covariance_by`. A known covariance lends it its variances."""
     structure = structure_named(name, design.panel)
-    if known := design.panel.spec.known_covariance:
-        structure = structures.Known(np.diag(np.diag(known)))
+    if design.panel.spec.known_covariance:
+        structure = structures.Known(np.diag(np.diag(known_covariance(design.panel))))
     solution = fit(y[None], design.x[None], structure, ties=design.ties)
     return JointModel(design, solution, name, 0, np.zeros(len(y), np.intp), ("",))

@@ -1,5 +1,6 @@
 """The rows of the estimates table, as contrasts of a design's coefficients."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import compress
 from typing import Self
@@ -53,6 +54,14 @@ class Rows:
 def focus_terms(panel: Panel) -> tuple[str, ...]:
     """The terms that the study is about: the effects of `focus` and its `contrasts`, or else the mean."""
     return (*_effect_names(panel), *panel.spec.contrasts) or (MEAN,)
+
+
+def described(panel: Panel, terms: Iterable[str]) -> str:
+    """'the effects of group and age' in place of their many terms; the terms themselves if none is an effect."""
+    terms = dict.fromkeys(terms)
+    own = {part.split("[")[0] for term in terms for part in term.split(":")} | terms.keys()
+    names = [name for name in panel.predictors if name in own]
+    return f"the effects of {listed(names)}" if names else listed(terms)
 
 
 def _effect_names(panel: Panel) -> list[str]:

@@ -1,13 +1,13 @@
 """Every analysis of one panel, each worked out when it is first asked for."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
+from fimlreport.analysis import withholding
 from fimlreport.analysis.association import by_complete_cases
 from fimlreport.analysis.attendance import attendance
 from fimlreport.analysis.candidates import candidates
@@ -26,10 +26,9 @@ from fimlreport.analysis.unused import unused_keys
 from fimlreport.analysis.weighting import Ipw
 from fimlreport.data.collinearity import drop_redundant
 from fimlreport.data.design import Design, model_design
-from fimlreport.data.lone import withheld_rows
 from fimlreport.data.panel import Panel
 from fimlreport.errors import InputError
-from fimlreport.notes import Note, distinct, info, listed, warning
+from fimlreport.notes import Note, distinct, info, warning
 from fimlreport.results.checks import Checks
 from fimlreport.results.estimates import MethodResult
 from fimlreport.results.missingness import Missingness
@@ -53,15 +52,7 @@ class Analysis:
     @cached_property
     def shown(self) -> "Analysis":
         """The analysis that pages show: this one, without any estimate that is one participant's value."""
-        if self.panel.spec.include_participants or self.panel.withheld or not (rows := withheld_rows(self.panel)):
-            return self
-        shown, notes = Analysis(replace(self.panel, withheld=rows)), list(self.notes)
-        if terms := sorted({row.term for row in rows if row.method is None}):
-            why = "because a level has only one participant's value, which they would reveal"
-            where = "estimates.csv has them, and so does a report with 'include_participants: true'."
-            notes.append(warning("withheld", f"Some estimates of {listed(terms)} are not shown, {why}. {where}"))
-        shown.notes = distinct(notes)
-        return shown
+        return withholding.shown(self)
 
     @cached_property
     def methods(self) -> tuple[str, ...]:

@@ -1,32 +1,29 @@
-"""Build the Panel. This is the only place where a row, a participant or a value is set aside, and it counts each."""
+"""Build the Panel: give each column that the study names its role."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
-from fimlreport.data import limits
+from fimlreport.data import exclusions, limits
 from fimlreport.data.auxiliaries import read_auxiliaries
-from fimlreport.data.cells import find_level
 from fimlreport.data.censored import Censored, check_censored_size, check_limit_names, limit_columns
 from fimlreport.data.clinical import read_clinical, response_columns
 from fimlreport.data.dataset import Dataset
 from fimlreport.data.formula import model_terms, predictor_names
-from fimlreport.data.incomplete import can_be_imputed, why_not_modelled
 from fimlreport.data.layout import Layout, by_visit, identify, one_row_each
-from fimlreport.data.panel import Panel, SetAside
-from fimlreport.data.schedule import apply_baseline, baseline_names, baseline_visit, eligibility
+from fimlreport.data.panel import Panel
+from fimlreport.data.schedule import apply_baseline, baseline_names, eligibility
 from fimlreport.data.shifts import check_sensitivity
+from fimlreport.data.slips import log_notes
 from fimlreport.data.variables import Interpreter, Variable
 from fimlreport.data.wide import lengthen
-from fimlreport.engine.arrays import Index, Mask
 from fimlreport.errors import InputError, nearest
-from fimlreport.notes import counted, info, listed, warning
+from fimlreport.notes import listed
 
 
 def assemble(whole: Dataset) -> Panel:
     spec = whole.spec
-    dataset, set_aside, everyone = _subset(whole)
+    dataset, set_aside, everyone = exclusions.subset(whole)
     dataset, layout = _lay_out(dataset)
     outcomes = outcome_names(dataset)
     limits.check_size(layout.size, len(outcomes), len(layout.visits))
@@ -37,10 +34,6 @@ def assemble(whole: Dataset) -> Panel:
     variables = _variables(reader, outcomes)
     auxiliary = read_auxiliaries(reader, outcomes)
     clinical = read_clinical(reader, _within_limits(reader, measured)) if spec.association else None
-    if layout.visit is not None and (rows := int((layout.visit < 0).sum())):
-        where = f"at {listed(layout.unplanned)}, which 'visits' does not list" if layout.unplanned else "with no visit"
-        set_aside.append(SetAside(where, rows=rows))
-        reader.notes.append(info("unplanned_visits", f"Set aside: {counted(rows, 'row')} {where}."))
     panel = Panel(
         dataset=dataset,
         y=np.concatenate([outcome.values.T for outcome in measured]).T,
@@ -56,15 +49,17 @@ def assemble(whole: Dataset) -> Panel:
         rows_read=whole.size,
         participants_read=everyone or layout.size,
         set_aside=tuple(set_aside),
-        notes=tuple(reader.notes),
+        notes=(*reader.notes, *log_notes(reader.unlogged)),
+        unlogged=tuple(reader.unlogged),
         auxiliary=auxiliary,
         clinical=clinical,
         layout=layout,
         censored=_censored(reader, outcomes),
     )
-    panel = _without_censored_baseline(panel, layout) if spec.baseline and panel.beyond_limits else panel
-    panel = _without_incomplete(apply_baseline(panel) if spec.baseline else panel, layout)
-    panel = _outside_likelihood(panel) if panel.lacking else panel
+    panel = exclusions.unplanned_rows(panel, layout)
+    panel = exclusions.without_censored_baseline(panel, layout) if spec.baseline and panel.beyond_limits else panel
+    panel = exclusions.without_incomplete(apply_baseline(panel) if spec.baseline else panel, layout)
+    panel = exclusions.outside_likelihood(panel) if panel.lacking else panel
     if spec.focus and spec.focus not in panel.predictors:
         raise InputError(f"'focus' is '{spec.focus}', which is not a predictor.{nearest(spec.focus, panel.predictors)}")
     if not panel.seen.any():
@@ -75,56 +70,6 @@ def assemble(whole: Dataset) -> Panel:
     if spec.sensitivity and not spec.screen:
         check_sensitivity(panel)
     return panel
-
-
-def _subset(dataset: Dataset) -> tuple[Dataset, list[SetAside], int]:
-    """The rows that `subset` keeps; the account of the others; and the participants before it, if it is used."""
-    if not dataset.spec.subset:
-        return dataset, [], 0
-    kept, set_aside = np.ones(dataset.size, bool), []
-    who: Index = dataset.column(dataset.spec.id, "id").labels()[0] if dataset.spec.id else np.arange(dataset.size)
-
-    def participants(rows: Mask) -> int:
-        return len(np.unique(who[rows & (who >= 0)]))
-
-    everyone = participants(kept)
-    dataset = _carried(dataset, who) if dataset.spec.time and not dataset.spec.visit_columns else dataset
-    for name, wanted in dataset.spec.subset.items():
-        places, found = dataset.column(name, "subset").labels()
-        if absent := [value for value in wanted if all(find_level(text, [value]) is None for text in found)]:
-            raise InputError(f"'subset': no row has {name} '{absent[0]}'. The column has {listed(sorted(found), 10)}.")
-        passes = np.array([*(find_level(text, wanted) is not None for text in found), False])[places]
-        lost = participants(kept) - participants(kept & passes)
-        chosen = "among those chosen" if name in (dataset.spec.id, dataset.spec.sample) else listed(wanted, joiner="or")
-        set_aside.append(SetAside(f"{name} is not {chosen}", int((kept & ~passes).sum()), lost))
-        kept &= passes
-    if not kept.any():
-        raise InputError(f"'subset' keeps no row of {dataset.tables[0].name}: no row meets all of its conditions.")
-    notes = tuple(info("subset", f"Set aside: {counted(part.rows, 'row')} where {part.reason}.") for part in set_aside)
-    return replace(dataset.take(np.flatnonzero(kept)), notes=dataset.notes + notes), set_aside, everyone
-
-
-def _carried(dataset: Dataset, who: Index) -> Dataset:
-    """Fill in a long table's columns that belong to the participant, before `subset` can drop the row that has them."""
-    spec, columns = dataset.spec, dict(dataset.columns)
-    names = {
-        *predictor_names(spec),
-        *spec.explain_by,
-        *spec.subset,
-        spec.cluster,
-        spec.covariance_by,
-        spec.eligible_until,
-    }
-    for name in (name for name in dataset.columns if name in names - {spec.id, spec.time}):
-        places, found = dataset.column(name, "subset").labels()
-        typed, source = np.flatnonzero((places >= 0) & (who >= 0)), np.full(who.max() + 2, -1)
-        source[who[typed]] = typed
-        # In `subset`, a column with one value on several of a participant's rows is a flag of those rows.
-        flag = name in spec.subset and len(found) == 1 and len(typed) > np.count_nonzero(source >= 0)
-        if not flag and (places[source[who[typed]]] == places[typed]).all():
-            rows = np.where((places < 0) & (source[who] >= 0), source[who], np.arange(len(who)))
-            columns[name] = partial(columns[name]().take, rows)
-    return replace(dataset, columns=columns)
 
 
 def _lay_out(dataset: Dataset) -> tuple[Dataset, Layout]:
@@ -182,64 +127,6 @@ def _variables(reader: Interpreter, outcomes: tuple[str, ...]) -> dict[str, Vari
     return variables
 
 
-def _without_incomplete(panel: Panel, layout: Layout) -> Panel:
-    """Set aside those who lack a predictor that no method fills in, and the values at visits that lack one."""
-    spec, (n, _) = panel.spec, panel.y.shape
-    kept, y, set_aside, notes = np.ones(n, bool), panel.y, list(panel.set_aside), list(panel.notes)
-    for name in dict.fromkeys(filter(None, (*panel.predictors, spec.cluster, spec.covariance_by))):
-        variable = panel.variables[name]
-        lacking = np.isnan(variable.values)
-        if not lacking.any():
-            continue
-        if lacking.all() and spec.baseline and name in baseline_names(panel.outcomes):
-            outcome = panel.outcomes[baseline_names(panel.outcomes).index(name)]
-            raise InputError(f"'baseline': nobody has {outcome} at '{spec.baseline}', so it has no change from there.")
-        if lacking.all():
-            raise InputError(f"'{name}' has no values in {panel.dataset.tables[0].name}. Leave it out of the study.")
-        if can_be_imputed(spec, variable):
-            continue
-        if variable.scope == "participant":
-            lost = kept & lacking[:, 0]
-            part = _people(panel, layout, lost, f"{name} is missing")
-            kept &= ~lost
-        else:
-            blanked = np.tile(lacking, len(panel.outcomes)) & ~np.isnan(y) & kept[:, None]
-            part, y = (
-                SetAside(f"{name} is missing at that visit", values=int(blanked.sum())),
-                np.where(blanked, np.nan, y),
-            )
-        if part.participants or part.values:
-            what = counted(part.participants, "participant") if part.participants else counted(part.values, "value")
-            level = warning if part.participants > 0.05 * n or part.values > 0.05 * panel.seen.sum() else info
-            set_aside.append(part)
-            notes.append(level("incomplete_predictor", f"Set aside: {what} whose {part.reason}."))
-    if len(set_aside) == len(panel.set_aside):
-        return panel
-    return _keeping(replace(panel, y=y, set_aside=tuple(set_aside), notes=tuple(notes)), kept)
-
-
-def _people(panel: Panel, layout: Layout, lost: Mask, reason: str) -> SetAside:
-    rows = np.isin(layout.participant, panel.origin[lost]) & _planned(layout)
-    return SetAside(reason, int((lost if panel.spec.visit_columns else rows).sum()), int(lost.sum()))
-
-
-def _keeping(panel: Panel, kept: Mask) -> Panel:
-    spec = panel.spec
-    variables = {name: variable.take(kept) for name, variable in panel.variables.items()}
-    return replace(
-        panel,
-        y=panel.y[kept],
-        variables={
-            name: v if spec.categorical.get(name) else v.without_empty_levels() for name, v in variables.items()
-        },
-        eligible=None if panel.eligible is None else panel.eligible[kept],
-        origin=panel.origin[kept],
-        auxiliary={name: variable.take(kept) for name, variable in panel.auxiliary.items()},
-        clinical=panel.clinical and panel.clinical.take(kept),
-        censored=panel.censored and panel.censored.apply(lambda each: each[kept]),
-    )
-
-
 def _censored(reader: Interpreter, outcomes: tuple[str, ...]) -> Censored | None:
     if not reader.censored:
         return None
@@ -258,32 +145,3 @@ def _within_limits(reader: Interpreter, outcomes: list[Variable]) -> list[Variab
         )
         for each in outcomes
     ]
-
-
-def _without_censored_baseline(panel: Panel, layout: Layout) -> Panel:
-    """Such a value cannot be adjusted for, and is not missing at random. Choosing by a predictor biases no effect."""
-    lost = np.asarray(panel.under[:, baseline_visit(panel) :: len(panel.visits)].any(axis=1))
-    if lost.all():
-        raise InputError("Everyone has a value beyond a limit at 'baseline', so there is no change from it to analyse.")
-    if not lost.any():
-        return panel
-    part = _people(panel, layout, lost, "baseline value is beyond a limit")
-    message = f"Set aside: {counted(part.participants, 'participant')} whose {part.reason}."
-    note = warning("censored_baseline", f"{message} Leave out 'baseline' to keep them.")
-    return _keeping(replace(panel, set_aside=(*panel.set_aside, part), notes=(*panel.notes, note)), ~lost)
-
-
-def _outside_likelihood(panel: Panel) -> Panel:
-    """Count those who lack a predictor that imputation can fill in, but the likelihood cannot hold."""
-    reasons = {name: why for name in panel.lacking if (why := why_not_modelled(panel, name))}
-    notes, measured = list(panel.notes), panel.seen.any(axis=1)
-    for name, why in reasons.items():
-        if lost := int((panel.lacking[name] & measured).sum()):
-            level = warning if lost > 0.05 * measured.sum() else info
-            message = f"FIML leaves out {counted(lost, 'participant')} whose {name} is missing, because {why}."
-            notes.append(level("unmodelled_predictor", f"{message} Multiple imputation keeps them."))
-    return replace(panel, unmodelled=tuple(reasons), notes=tuple(notes))
-
-
-def _planned(layout: Layout) -> Mask:
-    return np.ones(len(layout.participant), bool) if layout.visit is None else layout.visit >= 0

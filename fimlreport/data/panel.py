@@ -1,6 +1,6 @@
 """Participants by slots, where a slot is an outcome at a visit. Layers and visits are one thing from here on."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
 
@@ -63,6 +63,7 @@ class Panel:
     unmodelled: tuple[str, ...] = ()  # incomplete predictors that the likelihood cannot hold; imputation does
     layout: Layout | None = None  # of the dataset's rows, for reading further columns
     censored: Censored | None = None  # where the study has limits; `y` holds the limit in such a cell
+    unlogged: tuple[str, ...] = ()  # columns that a note already asks to transform
     withheld: frozenset[Withheld] = frozenset()
 
     @property
@@ -153,6 +154,11 @@ class Panel:
         """(n,): those with every predictor and every value that was due, within its limits."""
         measured = self.seen & (self.under == 0) if self.beyond_limits else self.seen
         return np.asarray((measured | ~self.due).all(axis=1) & self.analysed & self.known)
+
+    def hides(self, method: str, labels: Sequence[tuple[str, str, str]]) -> list[bool]:
+        """Whether each row of a method's estimates, as (outcome, time, term), is withheld."""
+        hidden = {label for label in set(labels) if any(row.covers(method, *label) for row in self.withheld)}
+        return [label in hidden for label in labels]
 
     def participant_ids(self) -> list[str]:
         """For private listings only. With no id column, a participant's number is their id."""

@@ -1,6 +1,7 @@
 """Values that are legal numbers but probably not measurements."""
 
 import re
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -25,10 +26,10 @@ class Slip(InputError):
 
 
 def number_slips(column: Column, values: Array) -> list[Note]:
-    """Every check of a column of numbers: warnings, or a refusal where the result would be wrong."""
+    """A column's codes, zeros and coded groups: warnings, or a refusal where the result would be wrong."""
     notes = _codes(column, values)
     if column.role in MEASURED:
-        notes += assay_slips(column.name, values, column.transform, column.table)
+        notes += _zeros(column.name, values, column.transform, column.table)
     elif column.role in PREDICTING:
         notes += _code_as_slope(column, values)
     return notes
@@ -36,24 +37,39 @@ def number_slips(column: Column, values: Array) -> list[Note]:
 
 def assay_slips(name: str, values: Array, transform: str, table: str) -> list[Note]:
     """Zeros that mean not detected, and intensities that want a log. `values` are a column's, or a whole layer's."""
-    low = np.fmin.reduce(values, None)
-    if not low >= 0 or transform in ("log", "log2", "log10"):  # these refuse a zero themselves
-        return []
-    if low > 0 and (transform or np.fmax.reduce(values, None) < 50 * low):
-        return []
+    return [*_zeros(name, values, transform, table), *log_notes({name: wanted_log(values, transform)})]
+
+
+def _positive(values: Array) -> Array:
+    """A sample of the positive values; none if they are too few kinds to have a shape."""
     some = values.ravel("K")[:: values.size // SAMPLED | 1]
     some = some[some > 0]
-    if len(np.unique(some)) < 10:
+    return some if len(np.unique(some)) >= 10 else some[:0]
+
+
+def wanted_log(values: Array, transform: str) -> str:
+    """The transform that these values call for, if they look like raw intensities."""
+    if transform or not (low := np.fmin.reduce(values, None)) >= 0 or np.fmax.reduce(values, None) < 50 * low:
+        return ""
+    some = _positive(values)
+    raw = len(some) >= 20 and skewness(some) > 2.5 and abs(skewness(np.log(some))) < 1
+    return ("log2" if low else "log1p") * raw
+
+
+def log_advice(transforms: Mapping[str, str]) -> str:
+    return f"'transform: {{{', '.join(f'{name}: {how}' for name, how in transforms.items())}}}'"
+
+
+def log_notes(transforms: Mapping[str, str]) -> list[Note]:
+    """One warning for all the columns or layers that have a `wanted_log`."""
+    if not (wanted := {name: how for name, how in transforms.items() if how}):
         return []
-    notes = _zeros(name, values, some, table) if low == 0 else []
-    if not transform and len(some) >= 20 and (skew := skewness(some)) > 2.5 and abs(skewness(np.log(some))) < 1:
-        message = (
-            f"{name} looks like raw intensities or concentrations (skewness {skew:.1f}), so a few large values steer "
-            f"the results. Consider 'transform: {{{name}: {'log2' if low else 'log1p'}}}'; 'as_is: [{name}]' keeps "
-            "this scale without the warning."
-        )
-        notes.append(warning("wants_log", message))
-    return notes
+    subject = f"{next(iter(wanted))} looks" if len(wanted) == 1 else f"{len(wanted)} columns look"
+    message = (
+        f"{subject} like raw intensities or concentrations, so a few large values steer the results. Consider "
+        f"{log_advice(wanted)}; 'as_is' keeps a column's scale without the warning."
+    )
+    return [warning("wants_log", message)]
 
 
 def skewness(values: Array) -> float:
@@ -62,8 +78,11 @@ def skewness(values: Array) -> float:
     return float(squares @ centred / len(values) / squares.mean() ** 1.5) if squares.any() else 0.0
 
 
-def _zeros(name: str, values: Array, positive: Array, table: str) -> list[Note]:
+def _zeros(name: str, values: Array, transform: str, table: str) -> list[Note]:
     """True zeros have small values beside them. Those of an instrument that saw nothing stand alone."""
+    refuses_zeros = transform in ("log", "log2", "log10")
+    if refuses_zeros or np.fmin.reduce(values, None) != 0 or not len(positive := _positive(values)):
+        return []
     least, times = float(values.min(where=values > 0, initial=np.inf)), int((values == 0).sum())
     gap = least / positive.std()
     said = f"0 in {counted(times, 'cell')} and no other value under {least:.4g}"

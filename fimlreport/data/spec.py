@@ -162,10 +162,6 @@ class Spec(Options):
                 "'imputation' and 'association' take participants as independent, so they cannot allow for 'cluster'.",
             ),
             (
-                self.screen and (self.auxiliary or self.association or self.imputation),
-                "A screen takes no 'auxiliary', 'imputation' or 'association'. Use them on the features that it finds.",
-            ),
-            (
                 not self.screen and (self.feature_map or not self.moderate),
                 "'feature_map' and 'moderate' need 'screen: true'.",
             ),

@@ -6,13 +6,13 @@ from typing import Literal, Self
 
 import numpy as np
 
-from fimlreport.data.cells import Column, find_level, natural_key
+from fimlreport.data.cells import MEASURED, Column, find_level, natural_key
 from fimlreport.data.censored import Censored, censor, halved, without_signs
 from fimlreport.data.dataset import Dataset
 from fimlreport.data.formula import predictor_names
 from fimlreport.data.label_slips import refuse_doubtful_levels
 from fimlreport.data.layout import Layout
-from fimlreport.data.slips import number_slips
+from fimlreport.data.slips import number_slips, wanted_log
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.errors import InputError, nearest
 from fimlreport.notes import Note, counted, info, listed
@@ -67,6 +67,7 @@ class Interpreter:
     layout: Layout
     notes: list[Note] = field(default_factory=list)
     censored: dict[str, Censored] = field(default_factory=dict)  # of the outcomes with limits, (participants, visits)
+    unlogged: dict[str, str] = field(default_factory=dict)  # raw intensities, and the transform that each wants
 
     def outcome(self, name: str) -> Variable:
         column, typed = without_signs(self.dataset.column(name, "outcomes"))
@@ -110,6 +111,8 @@ class Interpreter:
         spec = self.dataset.spec
         if column.name not in spec.as_is and column.layer not in spec.as_is:
             self.notes.extend(number_slips(column, values))
+            if column.role in MEASURED and (how := wanted_log(values, column.transform)):
+                self.unlogged[column.name] = how
 
     def _transformed(self, column: Column, values: Array) -> tuple[Array, str]:
         spec = self.dataset.spec

@@ -14,6 +14,8 @@ class Conditional:
     """For residuals (B, n, q), NaN where missing, under the covariances `sigma` (B, q, q)."""
 
     def __init__(self, residuals: Array, sigma: Array) -> None:
+        # A slot that the fit left out may have no variance. It is then unrelated to the others, in any units.
+        sigma = sigma + np.eye(sigma.shape[-1]) * (diagonal(sigma) == 0)[:, None]
         self._scale: Array = np.sqrt(diagonal(sigma))[:, None]
         self._data = uncompressed(residuals / self._scale, np.empty((*residuals.shape[:2], 0)))
         self._given = Conditioning(self._data.holes, sigma / (self._scale.mT * self._scale))

@@ -46,10 +46,8 @@ def estimates_table(
     """The rows of estimates.csv. An outcome on a log scale adds the ratio that each row stands for."""
     outcomes, times, terms = zip(*labels, strict=True)
     if panel.withheld:
-        hidden = {label: any(row.covers(method, *label) for row in panel.withheld) for label in set(labels)}
-        estimate, variance, df = (
-            np.where([hidden[label] for label in labels], np.nan, each) for each in (estimate, variance, df)
-        )
+        hidden = panel.hides(method, labels)
+        estimate, variance, df = (np.where(hidden, np.nan, each) for each in (estimate, variance, df))
     se = np.sqrt(variance)
     low, high, p_value = interval(estimate, se, df, panel.spec.confidence)
     columns = {

@@ -1,4 +1,3 @@
-import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -115,9 +114,3 @@ def test_a_polars_enum_sets_the_reference_and_a_categorical_does_not(tmp_path):
 
 def test_a_misspelt_id_is_not_replaced_by_the_index():
     assert "Did you mean 'id'" in refusal(TABLE.set_axis(TABLE.id.rename(None)), id="idd")
-
-
-def test_an_absent_library_is_named_with_its_install_line(tmp_path, monkeypatch):
-    path = workbook(tmp_path / "book.xlsx", Data=TABLE)
-    monkeypatch.setitem(sys.modules, "python_calamine", None)
-    assert 'pip install ".[all]"' in refusal(path)

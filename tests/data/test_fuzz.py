@@ -19,7 +19,23 @@ from fimlreport.data.formula import parse_formula
 from fimlreport.data.study_file import load_spec
 from tests.data.tables import CSV, KEYS, OUTCOMES, TABLE, assert_is_the_study, written
 
-WORDS = [*TABLE.columns, "drug", "data.csv", "*", "", " ", "null", "true", "file", "log", "ar1", "ml", "a\0b", "~x", "."]
+WORDS = [
+    *TABLE.columns,
+    "drug",
+    "data.csv",
+    "*",
+    "",
+    " ",
+    "null",
+    "true",
+    "file",
+    "log",
+    "ar1",
+    "ml",
+    "a\0b",
+    "~x",
+    ".",
+]
 INNER_KEYS = sorted({key for group in Spec.model_json_schema()["$defs"].values() for key in group["properties"]})
 NUMBERS = st.sampled_from([0, 1, 2, -1, 0.9, 1e308, 10**30, float("nan"), float("inf")])
 VALUES = st.recursive(
@@ -102,7 +118,11 @@ def test_any_slip_in_a_study_file(folder, text):
         ("outcomes: " + "[" * 100_000, "nested"),
         ("outcomes: " + "{a: " * 5000 + "1" + "}" * 5000, "nested"),
         ("outcomes:\n" + "- " * 5000 + "y", "nested"),
-        ("a: &a [x, x]\n" + "".join(f"{'a' * (n + 1)}: &{'a' * (n + 1)} [*{'a' * n}, *{'a' * n}]\n" for n in range(1, 60)), "line 2"),
+        (
+            "a: &a [x, x]\n"
+            + "".join(f"{'a' * (n + 1)}: &{'a' * (n + 1)} [*{'a' * n}, *{'a' * n}]\n" for n in range(1, 60)),
+            "line 2",
+        ),
         ("outcomes: &a [*a]", "line 1"),
         ("? [a, b]\n: c", "line 1"),
         ('title: "\\UFFFFFFFF"', "line 1"),

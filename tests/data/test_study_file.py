@@ -45,8 +45,13 @@ def test_a_fault_is_named(more, words, tmp_path):
         load_spec(written(tmp_path, STUDY + more, "study.yaml"))
 
 
-@pytest.mark.parametrize("schema", [study_schema(), json.loads(PUBLISHED.read_bytes())], ids=["generated", "published"])
-def test_the_schema_takes_a_study_and_marks_its_slips(schema):
+def test_the_published_schema_is_current():
+    """Renew it with: python -m fimlreport.data.schema > docs/study.schema.json"""
+    assert json.loads(PUBLISHED.read_bytes()) == json.loads(json.dumps(study_schema()))
+
+
+def test_the_schema_takes_a_study_and_marks_its_slips():
+    schema = study_schema()
     Draft202012Validator.check_schema(schema)
     validator, keys = Draft202012Validator(schema), yaml.safe_load(STUDY)
     validator.validate(keys)

@@ -50,7 +50,7 @@ FEATURES = {
     "shared_effects": Feature({"formula": "arm*visit + age"}, LIKELIHOOD, TIME),
     "categorical": Feature({"categorical": {"site": []}}, needs={"predictors": ["site"]}),
     "reference_level": Feature({"categorical": {"arm": ["drug", "control"]}}),
-    "focus": Feature({"focus": "age"}),
+    "focus": Feature({"focus": "age"}, ("summary",)),
     "contrasts": Feature({"contrasts": {"halved": {"drug": 0.5, "control": -0.5}}}),
     "auxiliary": Feature({"auxiliary": ["crp"]}, ("fiml_auxiliary", "censored", "mi", "delta", *COPYING)),
     "explain_by": Feature({"explain_by": ["batch"]}, ("missingness",)),
@@ -130,7 +130,9 @@ def study_keys(*parts):
     if "formula" in keys:
         keys["formula"] = " + ".join([keys["formula"], *keys.pop("predictors")[2:]])
     if "association" in keys:
-        keys["association"] = {"formula": keys["association"]["formula"].format(y2="`y2@2`" if "time" in keys else "y2")}
+        keys["association"] = {
+            "formula": keys["association"]["formula"].format(y2="`y2@2`" if "time" in keys else "y2")
+        }
     if keys.get("layers", {}).get("lab") == "lab":
         keys |= {"sample": "tube"} if "time" in keys else {}
         keys["layers"] = keys["layers"] | {"lab": "lab_by_tube.csv" if "sample" in keys else "lab_by_id.csv"}
