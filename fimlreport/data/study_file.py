@@ -21,7 +21,7 @@ class _TextLoader(yaml.BaseLoader):
 
     depth = 0
 
-    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> Any:
         if self.depth > MAX_DEPTH:
             problem = f"values are nested over {MAX_DEPTH} deep"
             raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())
