@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from benchmarks import workloads
+from benchmarks import screens, workloads
 from fimlreport import Study
 
 Table = Callable[[int, int], pd.DataFrame]  # of the participants and a seed
@@ -35,9 +35,9 @@ def visits(participants: int, seed: int) -> pd.DataFrame:
     return table.assign(last=np.where(table["id"] % 3, 6, last))
 
 
-def features(participants: int, seed: int) -> pd.DataFrame:
-    """For a screen: 60 participants, and as many features as the other studies have participants."""
-    return workloads.screen(60, participants, seed)
+def many_features(count: int, seed: int) -> pd.DataFrame:
+    """For a screen, the size is the count of features, in each of two layers of 60 participants."""
+    return screens.simulate(count, 60, 2, "low", seed=seed).frame()
 
 
 LAYERS = {"id": "id", "outcomes": "y*", "predictors": workloads.PREDICTORS}
@@ -75,6 +75,8 @@ RECIPES = {
     "detection limits": Recipe(Study.fit, {"detection_limit": {"y1": -1, "y2": -1, "y3": -1}}),
     "doubly robust weights": Recipe(method("ipw"), {"weighting": {"doubly_robust": True}}),
     "selection model": Recipe(method("selection"), {"sensitivity": {"log_odds": [-0.5, 0, 0.5], "outcomes": ["y2"]}}),
+    "tipping points": Recipe(method("delta"), {"sensitivity": {"delta": [-1, 0, 1], "by": "genotype"}}),
+    "what to measure next": Recipe(lambda study: study.measure_next().curve, {"measure_next": {"outcome": "y2"}}),
     "bootstrap": Recipe(lambda study: study.analysis.proof.bootstrap, {"simulation": {"bootstrap": 500}}),
     "visits": Recipe(Study.fit, table=visits),
     "formula, Kenward-Roger": Recipe(
@@ -83,4 +85,9 @@ RECIPES = {
     "structure, by arm": Recipe(Study.fit, {"covariance": "toeplitz_heterogeneous", "covariance_by": "arm"}, visits),
     "eligible until": Recipe(Study.fit, {"eligible_until": "last"}, visits),
     "reference-based": Recipe(method("jump_to_reference"), {"sensitivity": {"reference": "control"}}, visits),
+    "screen": Recipe(
+        lambda screen: screen.estimates,
+        {"screen": True, "outcomes": ["rna.*", "protein.*"], "predictors": ["group", "age"]},
+        many_features,
+    ),
 }

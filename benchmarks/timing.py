@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 PEERS = Path(__file__).parent / "peers"
+COMMAND = Path(sys.executable).with_name("fimlreport")
 
 
 def cpu_seconds(job: Callable[[], object], budget: float = 2.0) -> float:

@@ -1,5 +1,6 @@
 """The buttons that take the state out of the explorer: a study file, Python, and the report."""
 
+import os
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import count
@@ -18,6 +19,7 @@ from fimlreport.explorer.evaluation import message_of
 from fimlreport.explorer.parts import as_html, box, button, html, progress_html, styled
 from fimlreport.explorer.reports import make_and_open, nearby, report_folder
 from fimlreport.notes import warning
+from fimlreport.writing import write_whole
 
 
 class Exports:
@@ -79,14 +81,10 @@ class Exports:
     def _save(self, spec: Spec, file: Path) -> str:
         """It replaces only a file that it wrote itself, and that nobody has edited since."""
         text = to_yaml(relative_to(spec, file.parent).keys())
-        try:
-            is_own = file in self._written and file.is_file() and file.read_bytes() == self._written[file].encode()
-            with file.open("wb" if is_own else "xb") as opened:
-                opened.write(text.encode())
-        except FileExistsError:
-            raise InputError(f"{nearby(file)} exists, and was left as it is. Type another name.") from None
-        except OSError as error:
-            raise InputError(f"Cannot write {nearby(file)}: {error.strerror}.") from None
+        is_own = file in self._written and file.is_file() and file.read_bytes() == self._written[file].encode()
+        if os.path.lexists(file) and not is_own:
+            raise InputError(f"{nearby(file)} exists, and was left as it is. Type another name.")
+        write_whole(file, text.encode(), replace=is_own)
         self._written[file] = text
         advice = " It names no data file: load it with fimlreport.Study.load(path, data=your_frame)."
         return f"Saved {nearby(file)}." + advice * (spec.data is None)
