@@ -1,7 +1,10 @@
 """The errors that users are meant to read."""
 
+import os
+import shlex
 from collections.abc import Iterable
 from difflib import get_close_matches
+from subprocess import list2cmdline
 
 
 class InputError(ValueError):
@@ -10,6 +13,11 @@ class InputError(ValueError):
 
 class RunError(RuntimeError):
     """The input was good, but the report could not be made."""
+
+
+def command_line(words: list[str]) -> str:
+    """A command for a message to suggest, quoted so that it can be pasted into a shell."""
+    return list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
 def nearest(word: str, known: Iterable[str]) -> str:

@@ -14,14 +14,20 @@ from fimlreport.cli.output import say
 from fimlreport.cli.plan import next_assays, plan
 from fimlreport.cli.progress import progress_bar
 from fimlreport.data.spec import Spec
-from fimlreport.errors import InputError
+from fimlreport.errors import InputError, command_line
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+)
 StudyFile = Annotated[
     Path, typer.Argument(help="A study file (.yaml), or a table with --outcomes.", show_default=False)
 ]
 Folder = Annotated[Path, typer.Option("--out", "-o", help="The folder to write into.")]
-Jobs = Annotated[int, typer.Option(help="The processes for a screen; -1 for one on each core.")]
+Jobs = Annotated[int, typer.Option(help="How many processes share a screen; -1 for one on each core.")]
 Scheduler = Annotated[str | None, typer.Option(help="Send a screen to this Dask scheduler.", metavar="ADDRESS")]
 
 
@@ -35,12 +41,23 @@ def _show_version(asked: bool) -> None:
 def _root(
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
-    """Full-information maximum likelihood for studies with missing values, in one shareable report."""
+    """Full-information maximum likelihood for studies with missing values, in one shareable report.
+
+    \b
+    To see a report:     fimlreport demo
+    For your own table:  fimlreport init data.csv
+                         fimlreport run study.yaml
+    For a command:       fimlreport run --help
+    """
 
 
 @app.command()
 def demo(
-    name: Annotated[str, typer.Argument(help="layers, longitudinal or screen.")] = "layers", out: Folder = Path("demo")
+    name: Annotated[
+        str,
+        typer.Argument(help="layers (a few assays), longitudinal (a trial with dropout) or screen (many features)."),
+    ] = "layers",
+    out: Folder = Path("demo"),
 ) -> None:
     """Simulate an example study and make its report."""
     from fimlreport.report.demo import make_demo
@@ -55,14 +72,21 @@ def demo(
 def run(
     file: StudyFile,
     out: Folder = Path("out"),
-    template: Annotated[Path | None, typer.Option(help="Your own copy of a notebook template.")] = None,
+    template: Annotated[
+        Path | None, typer.Option(help="A notebook to run in place of the usual one: an edited report.ipynb.")
+    ] = None,
     jobs: Jobs = 1,
     scheduler: Scheduler = None,
     **keys: Any,
 ) -> None:
-    """Run the notebook, and write the HTML report and the tables.
+    """Analyse a study, and write report.html and the tables.
 
-    Each key of the study file is also a flag, which overrides it. Give lists as a,b and mappings as YAML.
+    Each key of the study file is also an option, which overrides it. Give lists as a,b and mappings as quoted YAML.
+
+    \b
+    fimlreport run study.yaml -o out
+    fimlreport run data.csv --outcomes rna,protein --predictors arm,age
+    fimlreport run study.yaml --transform "{protein: log2}"
     """
     from fimlreport.report.run import make_report
 
@@ -90,12 +114,19 @@ def _say_reported(out: Path, remarks: list[str]) -> None:
 @with_study_flags
 def fit(
     file: StudyFile,
-    out: Annotated[Path | None, typer.Option("--out", "-o", help="Write the tables here.")] = None,
+    out: Annotated[Path | None, typer.Option("--out", "-o", help="Also write the tables into this folder.")] = None,
     jobs: Jobs = 1,
     scheduler: Scheduler = None,
     **keys: Any,
 ) -> None:
-    """Print the comparison of methods and the notes, with no notebook."""
+    """Print the estimates of each method, with no report.
+
+    It is quicker than 'run', and takes the same options for the study.
+
+    \b
+    fimlreport fit study.yaml
+    fimlreport fit data.csv --outcomes rna,protein --predictors arm -o out
+    """
     from fimlreport.cli.numbers import screen_numbers, study_numbers
     from fimlreport.report import checkpoints
     from fimlreport.report.folder import OutputFolder, table_names
@@ -113,17 +144,26 @@ def fit(
 
 @app.command()
 def init(
-    table: Annotated[Path, typer.Argument(help="The table to describe.", show_default=False)],
+    table: Annotated[
+        Path, typer.Argument(help="Your data: CSV, TSV, Parquet, Excel, SPSS, Stata or SAS.", show_default=False)
+    ],
     out: Annotated[Path, typer.Option("--out", "-o", help="The study file to write.")] = Path("study.yaml"),
 ) -> None:
-    """Write a commented study file from a table's columns."""
+    """Propose a study file from a table's columns.
+
+    A study file says which columns are outcomes, predictors and visits. Check it, then give it to 'run'. No file is
+    replaced.
+    """
     from fimlreport.data.proposal import write_proposal
 
-    say(f"Wrote {write_proposal(table, out)}. Check each column's role in it, then: fimlreport run {out}")
+    questions: list[str] = []
+    written = write_proposal(table, out, questions.append)
+    say(f"Wrote {written}. Check each column's role in it{', and:' if questions else '.'}")
+    for question in questions:
+        say(f"- {question}")
+    say(f"Then: {command_line(['fimlreport', 'run', str(written)])}")
 
 
 app.command(context_settings={"ignore_unknown_options": True})(lab)
-
-
 app.command()(plan)
 app.command("next")(next_assays)

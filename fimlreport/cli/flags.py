@@ -1,15 +1,18 @@
 """A flag for each key of the study file."""
 
 import inspect
+import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, get_args, get_origin
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
+from pydantic.fields import FieldInfo
 
 from fimlreport.data.options import Options, Text
 from fimlreport.data.spec import Spec
 from fimlreport.errors import InputError
+from fimlreport.notes import listed
 
 Command = Callable[..., None]
 
@@ -22,7 +25,7 @@ def flags_of(options: type[Options]) -> Callable[[Command], Command]:
         for name, field in options.model_fields.items():
             flag, switch = f"--{name.replace('_', '-')}", field.annotation is bool
             names = f"{flag}/--no-{flag[2:]}" if switch else flag
-            option = typer.Option(names, help=field.description, show_default=False, metavar="")
+            option = typer.Option(names, help=_help(field), show_default=False, metavar="" if switch else "VALUE")
             kind = Annotated[bool | None, option] if switch else Annotated[str | None, option]
             own.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind))
         command.__signature__ = inspect.Signature(own)  # type: ignore[attr-defined]
@@ -30,6 +33,21 @@ def flags_of(options: type[Options]) -> Callable[[Command], Command]:
         return command
 
     return decorate
+
+
+def _help(field: FieldInfo) -> str:
+    """A key's description, with the words that it takes, and its default."""
+    words, default = _words(field.annotation), field.default
+    choices = f" Takes {listed(words, len(words), 'or')}." if words else ""
+    plain = isinstance(default, str | int | float) and not isinstance(default, bool)
+    stated = plain and "default" not in str(field.description)
+    return f"{field.description}{choices}" + f"  [default: {default}]" * stated
+
+
+def _words(annotation: Any) -> list[str]:
+    if get_origin(annotation) is Literal:
+        return list(get_args(annotation))
+    return list(dict.fromkeys(word for inner in get_args(annotation) for word in _words(inner)))
 
 
 with_study_flags = flags_of(Spec)
@@ -61,6 +79,8 @@ def study_spec(file: Path, flags: dict[str, Any]) -> tuple[Spec, Path | None]:
     from fimlreport.data.study_file import SUFFIXES, load_spec
 
     keys = {name: _value(name, text) for name, text in flags.items() if text is not None}
+    if os.path.isdir(file):
+        raise InputError(f"{file.resolve()} is a folder. Name a study file or a table in it, as {file / 'study.yaml'}.")
     if file.suffix.lower() in SUFFIXES:
         return load_spec(file, keys), file
     if "outcomes" not in keys:

@@ -13,15 +13,22 @@ from fimlreport.errors import InputError
 Arguments = Annotated[
     list[str] | None,
     typer.Argument(
-        metavar="[FILE] [OPTIONS]",
-        help="A study file, a data file or a folder; then JupyterLab's own options, as --port=8899 or --no-browser.",
+        metavar="FILE",
+        help="A study file, a table or a folder; this folder by default.",
         show_default=False,
     ),
 ]
 
 
 def lab(arguments: Arguments = None) -> None:
-    """Open JupyterLab on the explorer."""
+    """Explore a study by pointing and clicking, in JupyterLab.
+
+    JupyterLab's own options may follow. Ctrl-C, twice, ends it.
+
+    \b
+    fimlreport lab data.csv
+    fimlreport lab study.yaml --port=8899 --no-browser
+    """
     options = list(arguments or ())
     path = Path(options.pop(0) if options and not options[0].startswith("-") else ".").resolve()
     if not path.exists():

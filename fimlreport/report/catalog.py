@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from fimlreport.data.spec import Spec
+from fimlreport.notes import listed
 
 
 def templates() -> Path:
@@ -18,5 +19,6 @@ def template_for(spec: Spec) -> Path:
 def title_of(spec: Spec) -> str:
     if spec.title:
         return spec.title
-    name = spec.data.file.name.split(".")[0] if spec.data else ""
+    # With layers, the main table is only a sheet of samples.
+    name = listed(spec.layers) if spec.layers else spec.data.file.name.split(".")[0] if spec.data else ""
     return "Missing-data report" + f": {name}" * bool(name)

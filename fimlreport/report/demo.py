@@ -3,7 +3,7 @@
 import csv
 import io
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fimlreport.data.study_file import load_spec, to_yaml
 from fimlreport.errors import InputError, nearest
@@ -12,6 +12,9 @@ from fimlreport.report.folder import REPORT, STUDY, OutputFolder, table_names
 from fimlreport.report.run import Progress, reporter
 from fimlreport.report.scratch import hand_over
 
+if TYPE_CHECKING:
+    from fimlreport.analysis.examples import Example
+
 
 def _csv(columns: dict[str, list[Any]]) -> bytes:
     table = io.StringIO()
@@ -19,25 +22,30 @@ def _csv(columns: dict[str, list[Any]]) -> bytes:
     return table.getvalue().encode()
 
 
-def _example(name: str) -> dict[str, bytes]:
-    """The tables and their study file."""
+def _example(name: str) -> "Example":
     from fimlreport.analysis.examples import EXAMPLES  # with NumPy, while the kernel starts
 
     if name not in EXAMPLES:
         raise InputError(f"There is no demo '{name}'; there are {listed(EXAMPLES)}.{nearest(name, EXAMPLES)}")
-    example = EXAMPLES[name]()
+    return EXAMPLES[name]()
+
+
+def write_example(example: "Example", folder: Path) -> dict[str, bytes]:
+    """Write the tables and their study file into a scratch folder, and return them."""
     layers = {layer: f"{layer}.csv" for layer in example.layers}
     keys = {"data": "data.csv"} | ({"layers": layers} if layers else {}) | example.keys
     files = {"data.csv": _csv(example.columns)} | {layers[layer]: _csv(own) for layer, own in example.layers.items()}
-    return files | {STUDY: f"# The data are simulated.\n{to_yaml(keys)}".encode()}
+    files[STUDY] = f"# The data are simulated.\n{to_yaml(keys)}".encode()
+    hand_over(files, folder)
+    return files
 
 
 def make_demo(name: str, out: Path, progress: Progress) -> list[str]:
     """Return remarks for the user. The data reach `out` with their report, so a failure changes nothing."""
     with OutputFolder(out).reserved(REPORT) as folder:
         with reporter(progress) as making:
-            files, home = _example(name), making.scratch / "example"
-            hand_over(files, home)
+            home = making.scratch / "example"
+            files = write_example(_example(name), home)
             spec = load_spec(home / STUDY)
             folder.check((*files, *table_names(spec)))
             files |= making.files(spec, home)

@@ -36,7 +36,7 @@ def scratch_folder() -> Iterator[Path]:
 def hand_over(files: dict[str, bytes], folder: str | Path) -> None:
     """Leave files in the scratch folder: the table for the kernel, or the kernel's results."""
     try:
-        Path(folder).mkdir(exist_ok=True)
+        Path(folder).mkdir(parents=True, exist_ok=True)
         for name, content in files.items():
             Path(folder, name).write_bytes(content)
     except OSError as error:

@@ -15,12 +15,13 @@ from fimlreport.report.folder import OutputFolder
 from tests.studies import layers_table
 
 AWKWARD = """r {env} [é] 'a' "b" $c"""
+PATIENCE = 120  # seconds
 EARLIER = dict.fromkeys(["report.html", "estimates.csv", "results.json", "data.csv", "study.yaml"], b"earlier")
 
 
 def eventually(condition):
     """Its first true value. The deadline only keeps a failure from hanging."""
-    deadline = time.monotonic() + 180
+    deadline = time.monotonic() + PATIENCE
     while not (value := condition()):
         assert time.monotonic() < deadline
         time.sleep(0.05)
@@ -44,7 +45,7 @@ class Bench:
     def start(self, *arguments, python=(sys.executable, "-m", "fimlreport"), **options):
         """In a process group of its own, as a shell would."""
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        environment = os.environ | {"TMPDIR": str(self.temporary), "PYTHONDONTWRITEBYTECODE": "1"}
+        environment = os.environ | {"TMPDIR": str(self.temporary)}
         return subprocess.Popen(
             [*python, *arguments], cwd=self.folder, env=environment, start_new_session=True, **streams | options
         )
@@ -73,14 +74,13 @@ class Bench:
         return {file.name: file.is_dir() or file.read_bytes() for file in self.out.iterdir()}
 
     def assert_nothing_left(self, but=()):
-        eventually(lambda: not self.processes())
-        assert list(self.temporary.iterdir()) == []
+        eventually(lambda: not self.processes() and not list(self.temporary.iterdir()))
         assert {name: content for name, content in self.results().items() if name not in but} == self.earlier
 
 
 def ended(process):
     """The exit status and standard error."""
-    said = process.communicate(timeout=300)[1]
+    said = process.communicate(timeout=PATIENCE)[1]
     return process.returncode, said
 
 

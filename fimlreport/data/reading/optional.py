@@ -1,14 +1,11 @@
 """The libraries that only some features need."""
 
-import os
-import shlex
-import subprocess
 import sys
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-from fimlreport.errors import InputError
+from fimlreport.errors import InputError, command_line
 
 
 def library(module: str, file: str) -> Any:
@@ -30,4 +27,4 @@ def _install_line(package: str) -> str:
         words = [sys.executable, "-m", "pip", "install", "--upgrade", package]
     else:  # uv makes environments without pip
         words = ["uv", "pip", "install", "--python", sys.executable, "--upgrade-package", package, package]
-    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+    return command_line(words)
