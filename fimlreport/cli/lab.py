@@ -1,5 +1,6 @@
 """`fimlreport lab`: JupyterLab, opened on the explorer."""
 
+import glob
 import json
 import os
 import secrets
@@ -42,9 +43,13 @@ def lab(arguments: Arguments = None) -> None:
     }
     os.environ["JUPYTER_PREFER_ENV_PATH"] = "1"  # a user's own python3 kernel is often another environment
 
+    from jupyter_core.paths import jupyter_path
     from jupyterlab.labapp import LabApp
 
     own = [f"--ServerApp.root_dir={root}", "--MappingKernelManager.transport_encryption=auto"]
+    # JupyterLab takes these folders for glob patterns, and so finds no extension in one whose path has brackets.
+    patterns = (glob.escape(folder) for folder in jupyter_path("labextensions") if glob.escape(folder) != folder)
+    own += [f"--LabApp.extra_labextensions_path={pattern}" for pattern in patterns]
     server = LabApp.initialize_server([*own, *options])  # type: ignore[no-untyped-call]
     server.web_app.settings["page_config_data"]["fimlreportStart"] = json.dumps(request)
     server.start()
