@@ -53,6 +53,12 @@ class Table:
     text_columns: int = 1  # the first ones; the rest are numbers, set to the right
     searchable: bool = False  # a report gives it a search box
 
+    @property
+    def interval_columns(self) -> int:
+        """How many columns hold an estimate with its interval."""
+        columns = list(zip(*self.rows, strict=True))[self.text_columns :]
+        return sum(any(" to " in cell.partition(" (")[2] for cell in column) for column in columns)
+
 
 @dataclass(frozen=True)
 class Slider:

@@ -33,14 +33,17 @@ def key_cells(panel: Panel, rows: pd.DataFrame, spoken: bool = True) -> Cells:
     return cells
 
 
-def subject(panel: Panel) -> str:
-    """What the focus rows are: 'Effect of arm (drug vs placebo)', 'Mean'."""
-    terms = focus_terms(panel)
+def subject(panel: Panel, outcome: str = "") -> str:
+    """What the focus rows are: 'Effect of arm (drug vs placebo)', 'Mean'. It names `outcome`, or the only one."""
+    terms, outcome = focus_terms(panel), outcome or panel.outcomes[0] * (len(panel.outcomes) == 1)
+    name = outcome and words.outcome_text(panel, outcome)
     if panel.focus is None or terms == (MEAN,):
-        return "Mean"
+        return f"Mean {name}".strip()
     if panel.focus.levels is None:
-        return f"Effect {words.term_text(panel, terms[0])}"
-    return f"Effect of {panel.focus.name}" + f" ({words.term_text(panel, terms[0])})" * (len(terms) == 1)
+        what = f"Effect {words.term_text(panel, terms[0])}"
+    else:
+        what = f"Effect of {panel.focus.name}" + f" ({words.term_text(panel, terms[0])})" * (len(terms) == 1)
+    return what + f" on {name}" * bool(name)
 
 
 def label_of(row: Any) -> Label:
@@ -118,8 +121,6 @@ def forest_figure(panel: Panel, rows: pd.DataFrame, title: str, remark: str = ""
         label=[words.axis_text(panel, *slot) for slot in zip(rows["outcome"], rows["time"], strict=True)],
     )
     label, is_mean = subject(panel), focus_terms(panel) == (MEAN,)
-    if len(panel.outcomes) == 1:
-        label += f" {'of' if is_mean else 'on'} {words.outcome_text(panel, panel.outcomes[0])}"
     spreads = rows["outcome"].map(_spreads(panel))
     far_apart = is_mean and len(panel.outcomes) > 1 and np.ptp(rows["estimate"].dropna()) > 3 * spreads.max()
     if far_apart or spreads.max() > SAME_SCALE * spreads.min():

@@ -11,6 +11,7 @@ from fimlreport.display.blocks import Block, Cards, Figure, Folded, Heading, Lis
 from fimlreport.display.spreadsheet import to_csv
 
 NOTHING = Markup()
+MOST_INLINE = 3  # columns of intervals, past which each interval goes under its estimate
 
 
 def to_html(block: Block) -> Markup:
@@ -75,7 +76,8 @@ def _table(table: Table) -> Markup:
     frame = Markup(
         '<figure class="table{}"><figcaption>{} {}</figcaption><div class="scroll" tabindex="0">{}</div></figure>'
     )
-    return frame.format(" searchable" * table.searchable, table.caption, _download(table.caption, table.data), grid)
+    kinds = " searchable" * table.searchable + " stacked" * (table.interval_columns > MOST_INLINE)
+    return frame.format(kinds, table.caption, _download(table.caption, table.data), grid)
 
 
 def _cell(text: str, tag: str, is_text: bool) -> str:

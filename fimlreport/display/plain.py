@@ -36,9 +36,24 @@ def _wrapped(text: str) -> str:
     return textwrap.fill(printable(text), WIDTH, break_on_hyphens=False, break_long_words=False)
 
 
+def _widths(rows: list[list[str]]) -> list[int]:
+    return [max(map(len, column)) for column in zip(*rows, strict=True)]
+
+
+def _stacked(row: list[str], text_columns: int) -> list[list[str]]:
+    """A row as two lines, with each interval under its estimate."""
+    parts = [cell.partition(" (") for cell in row[text_columns:]]
+    return [
+        [*row[:text_columns], *(value for value, _, _ in parts)],
+        [*[""] * text_columns, *(bracket.strip() + rest for _, bracket, rest in parts)],
+    ]
+
+
 def _table(table: Table, most_rows: int) -> str:
     rows = [[printable(cell).replace("\n", " ") for cell in row] for row in (table.header, *table.rows[:most_rows])]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    if table.interval_columns > 1 and sum(_widths(rows)) + 2 * len(table.header) > WIDTH:
+        rows = [rows[0], *(line for row in rows[1:] for line in _stacked(row, table.text_columns))]
+    widths = _widths(rows)
     sides = "<" * table.text_columns + ">" * len(widths)
     lines = [
         "  ".join(f"{cell:{side}{width}}" for cell, side, width in zip(row, sides, widths, strict=False))

@@ -23,6 +23,7 @@ from fimlreport.engine.arrays import Array
 
 Styles = Mapping[str, tuple[str, str]]  # each series' colour and marker
 PANEL_HEIGHT = 1.75
+MOST_SIDE_BY_SIDE = 12  # visits, past which each panel takes the whole width
 
 
 def group_styles(names: Sequence[str]) -> Styles:
@@ -58,11 +59,11 @@ def by_visit(
     """`points` has panel, series, time, value, low and high. Panels share their axes, whose `labels` are (x, y)."""
     panels, x = list(dict.fromkeys(points["panel"])), _positions(visits)
     gap = np.diff(x).min() if len(x) > 1 else 1.0
-    columns = 3 if len(panels) == 3 else min(len(panels), 2)
+    columns = 1 if len(visits) > MOST_SIDE_BY_SIDE else 3 if len(panels) == 3 else min(len(panels), 2)
     inches, longest = (WIDTH - 0.8) / columns, min(max(map(len, visits)), 14)
     slanted = longest > 3 and (LETTER * longest + 0.1) * (np.ptp(x) + gap) > (inches - 0.12) * gap
     top, below = legend_height(list(styles)), 0.32 + slanted * 0.045 * longest
-    step = PANEL_HEIGHT * (1.3 if columns == 1 else 1) + below + 0.22 * any(panels)
+    step = PANEL_HEIGHT * (1.3 if len(panels) == 1 else 0.8 if columns == 1 else 1) + below + 0.22 * any(panels)
     canvas = Canvas(top + step * -(-len(panels) // columns) + 0.2)
     ends = np.concatenate([points["value"], points["low"], points["high"], [0] * zero])
     low, high = np.nanmin(ends), np.nanmax(ends)

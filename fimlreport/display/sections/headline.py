@@ -1,5 +1,6 @@
 """The summary's first two answers: what the effect is, and whether the missing data changed it."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -74,6 +75,14 @@ def _direction(panel: Panel, row: Any) -> str:
     return f": {way} where {focus.name} is {level}"
 
 
+def _thin(panel: Panel, rows: pd.DataFrame) -> Iterator[str]:
+    """A sentence on each value that most participants lack, since its estimate leans on the model."""
+    for slot in dict.fromkeys(zip(rows["outcome"], rows["time"], strict=True)):
+        seen, due = (int(cells[:, panel.slots.index(slot)].sum()) for cells in (panel.seen, panel.due))
+        if seen < due / 2:
+            yield f"Only {seen:,} of {counted(due, 'participant')} had {words.place_text(panel, *slot)} measured."
+
+
 def what_effect(analysis: Analysis, rows: pd.DataFrame) -> str:
     """`rows` are the headline rows that have an estimate."""
     if not len(rows):
@@ -84,7 +93,7 @@ def what_effect(analysis: Analysis, rows: pd.DataFrame) -> str:
     how += method.replace("FIML", "full-information maximum likelihood (FIML)")
     how += ", which keeps those who lack some values." if "FIML" in method else "."
     if len(rows) <= 2:
-        return " ".join([*(f"The {finding(panel, row)}" for row in rows.itertuples()), how])
+        return " ".join([*(f"The {finding(panel, row)}" for row in rows.itertuples()), *_thin(panel, rows), how])
     if panel.focus is None or (rows["term"] == MEAN).all():
         lead = next(rows.loc[[rows["n_observed"].idxmin()]].itertuples())
         which = "That outcome has most values missing; the" if rows["n_observed"].nunique() > 1 else "The"
@@ -99,7 +108,7 @@ def what_effect(analysis: Analysis, rows: pd.DataFrame) -> str:
     return (
         f"{count} {len(rows)} effects of {panel.focus.name}{last}"
         f" {'has' if clear <= 1 else 'have'} a {words.level_text(panel)} interval that excludes zero"
-        f"{f' ({chance})' * bool(clear)}. The {'clearest' if clear else 'nearest'}: the {finding(panel, lead)}"
+        f"{f' ({chance})' * bool(clear)}. The {'clearest' if clear else 'nearest'} one: the {finding(panel, lead)}"
         f" {how}"
     )
 
@@ -129,7 +138,9 @@ def what_changed(analysis: Analysis, rows: pd.DataFrame) -> str:
         kind = "means" if moved.term == MEAN else "effects"
         if 0 < (far := int((moves >= words.FAR_APART).sum())) < len(both):
             verdict = f"Yes, for {far} of the {len(both)} {kind}."
-        text = f"{verdict} The gap is widest for the {effect_text(panel, label_of(moved))}, where the {who} give"
+        text = (
+            f"{verdict} Of these, the gap is widest for the {effect_text(panel, label_of(moved))}, where the {who} give"
+        )
         text += f" {theirs} in place of {words.number(moved.estimate, moved.se)}."
     return text if moved.term == MEAN else f"{text} {_on_zero(both, int(flips.sum()), method)}"
 

@@ -140,7 +140,7 @@ def _precision(analysis: Analysis) -> Iterator[Block]:
         "Missing information": lambda row: words.percent(row.fraction_missing_information),
     }
     caption += " Missing information is the share of the estimate's variance that is due to missing values."
-    yield folded_if_long("Precision gained", table(caption, gains, cells, count), 10)
+    yield folded_if_long("Precision gained", table(caption, gains, cells, count), 6)
 
 
 def _relative(ratio: float) -> str:

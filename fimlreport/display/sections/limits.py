@@ -88,11 +88,11 @@ def beyond_limits(analysis: Analysis) -> Iterator[Block]:
     found = (analysis.attempted(method) for method in (*BESIDE, "censored"))
     rows = focus_rows(panel, pd.concat([result.estimates for result in found if result], ignore_index=True))
     counts, remark = limit_counts(panel), ""
-    affected = counts.assign(beyond=counts["under"] + counts["over"]).query("beyond > 0")
-    most = max(MOST_DRAWN // rows["term"].nunique(), 1)
-    if len(affected) < len(counts) or len(affected) > most:
+    most, drawn = max(MOST_DRAWN // rows["term"].nunique(), 1), rows
+    if len(counts) > most:
+        affected = counts.assign(beyond=counts["under"] + counts["over"]).query("beyond > 0")
+        drawn = rows.merge(affected.nlargest(most, "beyond")[KEYS[:2]])
         remark = " Those with the most values beyond a limit are drawn."
-    drawn = rows.merge(affected.nlargest(most, "beyond")[KEYS[:2]])
     if figure := forest_figure(panel, drawn, f"{subject(panel)}, by how values beyond a limit are treated", remark):
         yield figure
     caption = (

@@ -65,7 +65,10 @@ def evidence(missingness: Missingness) -> str:
     """What the observation model and the last values seen show, in a sentence or two."""
     model, said = missingness.associations.observation_model, []
     if len(linked := linked_outcomes(missingness.attendance)):
-        after = (f"{'high' if row['odds_ratio'] > 1 else 'low'} {row['outcome']}" for row in linked.to_dict("records"))
+        after = (
+            f"{'high' if row['odds_ratio'] > 1 else 'low'} value of {row['outcome']}"
+            for row in linked.to_dict("records")
+        )
         said.append(f"A visit is more often missed after a {listed(after, joiner='or')}")
     if len(telling := model.loc[model["p_value"] < 0.05 / max(len(model), 1), "column"].unique()):
         said.append(f"{'being' if said else 'Being'} incomplete goes with {listed(telling)}")
@@ -80,7 +83,7 @@ def _by_group(panel: Panel, by_group: pd.DataFrame) -> Table:
     incomplete = [place for place in range(4, by_group.shape[1]) if by_group.iloc[:, place].any()]
     shown = by_group.iloc[:, [0, 1, 2, 3, *incomplete * (by_group.shape[1] > 5 and len(incomplete) <= MOST_COLUMNS)]]
     rows = [
-        [column, level, words.count(people), *map(words.percent, shares)]
+        [f"{column}: {level}", words.count(people), *map(words.percent, shares)]
         for column, level, people, *shares in shown.itertuples(index=False)
     ]
     caption = (
@@ -93,15 +96,13 @@ def _by_group(panel: Panel, by_group: pd.DataFrame) -> Table:
     return Table(
         caption,
         [
-            "Column",
             "Group",
-            "Participants",
+            "n",
             "Missing",
             *(words.visit_text(panel, name) if panel.visits else name for name in shown.columns[4:]),
         ],
         rows,
         by_group,
-        2,
     )
 
 

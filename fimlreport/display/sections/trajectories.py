@@ -13,6 +13,7 @@ from fimlreport.display.sections.attendance import MOST_OUTCOMES
 
 MOST_PANELS = 4
 MOST_GROUPS = 8
+MOST_POINTS = 30  # in a panel, past which the further methods are left to the table
 
 
 def _points(rows: pd.DataFrame, panel: "pd.Series[str]", series: "pd.Series[str]") -> pd.DataFrame:
@@ -41,6 +42,8 @@ def _figures(analysis: Analysis, outcome: str) -> Iterator[Figure]:
     levels = (panel.focus and panel.focus.levels) or ()
     groups = {f"{MEAN}[{name}]": name for name in levels} if 1 < len(levels) <= MOST_GROUPS else {}
     own, name = rows[rows["outcome"] == outcome], words.outcome_text(panel, outcome)
+    if len(panel.visits) * own["method"].nunique() > MOST_POINTS:
+        own = own[own["method"].isin(["complete_case", "available_case", analysis.primary])]
     styles = {words.method_name(method): METHOD_STYLES[method] for method in own["method"].unique()}
     if groups and len(
         means := own[
@@ -87,7 +90,7 @@ def _figures(analysis: Analysis, outcome: str) -> Iterator[Figure]:
         chart = by_visit(points, panel.visits, styles, (time, f"Effect on {name}"), zero=True)
         yield Figure(
             chart,
-            f"{subject(panel)} on {name} at each visit",
+            f"{subject(panel, outcome)} at each visit",
             caption,
             f"Line chart of the effect on {name} at each visit, by method.",
             effects,
