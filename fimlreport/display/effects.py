@@ -33,11 +33,15 @@ def key_cells(panel: Panel, rows: pd.DataFrame, spoken: bool = True) -> Cells:
     return cells
 
 
+def about_means(panel: Panel) -> bool:
+    return focus_terms(panel) == (MEAN,)
+
+
 def subject(panel: Panel, outcome: str = "") -> str:
     """What the focus rows are: 'Effect of arm (drug vs placebo)', 'Mean'. It names `outcome`, or the only one."""
     terms, outcome = focus_terms(panel), outcome or panel.outcomes[0] * (len(panel.outcomes) == 1)
     name = outcome and words.outcome_text(panel, outcome)
-    if panel.focus is None or terms == (MEAN,):
+    if panel.focus is None or about_means(panel):
         return f"Mean {name}".strip()
     if panel.focus.levels is None:
         what = f"Effect {words.term_text(panel, terms[0])}"
@@ -120,7 +124,7 @@ def forest_figure(panel: Panel, rows: pd.DataFrame, title: str, remark: str = ""
         group=[words.term_text(panel, term) * several for term in rows["term"]],
         label=[words.axis_text(panel, *slot) for slot in zip(rows["outcome"], rows["time"], strict=True)],
     )
-    label, is_mean = subject(panel), focus_terms(panel) == (MEAN,)
+    label, is_mean = subject(panel), about_means(panel)
     spreads = rows["outcome"].map(_spreads(panel))
     far_apart = is_mean and len(panel.outcomes) > 1 and np.ptp(rows["estimate"].dropna()) > 3 * spreads.max()
     if far_apart or spreads.max() > SAME_SCALE * spreads.min():

@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 from fimlreport import Study
-from fimlreport.display import words
+from fimlreport.display import plain, words
 from fimlreport.display.blocks import Figure, Table
+from fimlreport.display.sections.sensitivity.phrases import sentence
+from fimlreport.display.sections.sensitivity.verdict import leading_curves
 from tests.studies import layers_table, visits_table
 
 QUICK = {"methods": ["fiml", "delta"]}
@@ -84,3 +86,24 @@ def test_a_table_of_one_scale_has_one_count_of_decimals(seed):
 )
 def test_ratios(numbers, text):
     assert words.ratio_text(*numbers) == text
+
+
+def test_a_value_that_most_lack_and_an_effect_with_no_estimate_are_named():
+    table = layers_table(missing=0)
+    table = table.assign(y2=table.y2.where(table.index < 20), y3=table.y3.where(table.arm == "drug"))
+    text = said(Study(table, outcomes="y*", predictors="arm", **QUICK).summary())
+    assert "Only 20 of 80 participants had y2 measured." in text
+    assert "no estimate of 1 further effect" in text
+
+
+def test_an_end_that_is_shown_as_zero_only_just_excludes_it():
+    study = Study(layers_table(200), outcomes="y*", predictors="arm", **QUICK)
+    curve = leading_curves(study.analysis)[0]
+    assert curve.tipping.excludes_zero
+    assert sentence(curve, 0.999 * curve.tipping.delta).endswith("That only just excludes zero.")
+    assert sentence(curve, 0).endswith("That excludes zero.")
+
+
+def test_a_table_of_five_methods_fits_the_terminal():
+    study = Study(layers_table().eval("y2 = y2 / 100"), outcomes="y*", predictors="arm")
+    assert max(map(len, plain.to_text(first(study.compare(), Table)).splitlines())) <= plain.WIDTH

@@ -79,7 +79,7 @@ def test_the_summary_and_the_files_hold_the_tipping_point(report, table):
     assert "How wrong would the assumptions have to be?" in summary
     assert f"were {min(abs(point['delta']), abs(other['delta'])):.3g}" in summary
     assert "delta" not in set(pd.read_csv(report.parent / "estimates.csv").method)
-    assert point["delta"] in set(pd.read_csv(report.parent / "sensitivity.csv", float_precision="round_trip").delta)
+    assert point["delta"] in set(pd.read_csv(report.parent / "sensitivity.csv", engine="pyarrow").delta)
 
 
 def text(view):

@@ -26,6 +26,10 @@ def headline_rows(analysis: Analysis) -> pd.DataFrame:
     return ranked.drop_duplicates(["outcome", "term"], keep="last").sort_index()
 
 
+def _at_last_visit(panel: Panel) -> bool:
+    return len(panel.visits) > 1 and panel.ordered
+
+
 def _moves(rows: pd.DataFrame, other: str = "complete") -> "pd.Series[float]":
     """How far another method is from the primary one, in the latter's standard errors.
 
@@ -70,6 +74,8 @@ def _direction(panel: Panel, row: Any) -> str:
     focus, way = panel.focus, "higher" if row.estimate > 0 else "lower"
     if row.ci_low <= 0 <= row.ci_high:
         return ", so its direction is uncertain"
+    if focus and focus.levels is None and row.term.removesuffix(" averaged") == focus.name:
+        return f": {way} with higher {focus.name}"
     if focus is None or (level := words.level_of(panel, row.term)) is None:
         return ""
     return f": {way} where {focus.name} is {level}"
@@ -92,23 +98,25 @@ def what_effect(analysis: Analysis, rows: pd.DataFrame) -> str:
     how = f"Estimates {f'are adjusted for {listed(others, 4)}, and ' * bool(others)}come from "
     how += method.replace("FIML", "full-information maximum likelihood (FIML)")
     how += ", which keeps those who lack some values." if "FIML" in method else "."
+    if lacking := len(headline_rows(analysis)) - len(rows):
+        how += f" The data give no estimate of {counted(lacking, 'further effect' if panel.focus else 'further mean')}."
     if len(rows) <= 2:
         return " ".join([*(f"The {finding(panel, row)}" for row in rows.itertuples()), *_thin(panel, rows), how])
     if panel.focus is None or (rows["term"] == MEAN).all():
         lead = next(rows.loc[[rows["n_observed"].idxmin()]].itertuples())
-        which = "That outcome has most values missing; the" if rows["n_observed"].nunique() > 1 else "The"
+        which = "That outcome is the least often measured; the" if rows["n_observed"].nunique() > 1 else "The"
         return f"The {finding(panel, lead)} {which} table below has others. {how}"
     clear = int(excludes_zero(rows).sum())
     lead = next(rows.loc[[(rows["estimate"] / rows["se"]).abs().idxmax()]].itertuples())
     count = "All" if clear == len(rows) else f"{clear or 'Not one'} of the"
-    last = " at the last visit" * (len(panel.visits) > 1 and panel.ordered)
+    last = " at the last visit" * _at_last_visit(panel)
     chance = "no allowance is made for their number"
     if len(rows) >= MANY:
         chance = f"chance alone would give about {len(rows) * (1 - panel.spec.confidence):.0f}"
     return (
         f"{count} {len(rows)} effects of {panel.focus.name}{last}"
         f" {'has' if clear <= 1 else 'have'} a {words.level_text(panel)} interval that excludes zero"
-        f"{f' ({chance})' * bool(clear)}. The {'clearest' if clear else 'nearest'} one: the {finding(panel, lead)}"
+        f"{f' ({chance})' * bool(clear)}. {'Most clearly' if clear else 'Nearest to that'}, the {finding(panel, lead)}"
         f" {how}"
     )
 
@@ -121,11 +129,14 @@ def what_changed(analysis: Analysis, rows: pd.DataFrame) -> str:
     every = "every value" + " within its limits" * panel.beyond_limits
     who = f"{counted(complete, 'participant')} with {every} (the complete cases)"
     if not len(both):
-        few = f"The {who} cannot" if complete else f"Nobody has {every}, so complete cases cannot"
-        return f"{few} estimate it at all, so there is nothing to compare {method} with."
+        if not complete:
+            return f"Nobody has {every}, so there are no complete cases to compare with."
+        return f"The {who} cannot estimate it at all, so there is nothing to compare with."
     moves = _moves(both)
     if moves.max() < UNMOVED:
-        return f"{words.method_name(analysis.primary)} cannot tell: its estimates are just those of the {who}."
+        if ((both["se_ratio"] - 1).abs() < 0.005).all():  # there was nothing to borrow
+            return f"{words.method_name(analysis.primary)} cannot tell: its estimates are just those of the {who}."
+        return f"No: the {who} give the same estimates as {method}."
     moved: Any = next(both.loc[[moves.idxmax()]].itertuples())
     theirs = words.number(moved.complete_estimate, moved.se)
     flips = (excludes_zero(both) != excludes_zero(both, "complete_")) & (both["term"] != MEAN)
@@ -137,20 +148,27 @@ def what_changed(analysis: Analysis, rows: pd.DataFrame) -> str:
     else:
         kind = "means" if moved.term == MEAN else "effects"
         if 0 < (far := int((moves >= words.FAR_APART).sum())) < len(both):
-            verdict = f"Yes, for {far} of the {len(both)} {kind}."
+            verdict = (
+                f"Yes, for {far} of the {len(both)} {kind}{' that both methods estimate' * (len(both) < len(rows))}."
+            )
         text = (
-            f"{verdict} Of these, the gap is widest for the {effect_text(panel, label_of(moved))}, where the {who} give"
+            f"{verdict} {'At the last visit, the' if _at_last_visit(panel) else 'The'} gap is widest for the"
+            f" {effect_text(panel, label_of(moved))}, where the {who} give"
         )
         text += f" {theirs} in place of {words.number(moved.estimate, moved.se)}."
-    return text if moved.term == MEAN else f"{text} {_on_zero(both, int(flips.sum()), method)}"
+    return text if moved.term == MEAN else f"{text} {_on_zero(both, method)}"
 
 
-def _on_zero(rows: pd.DataFrame, flips: int, method: str) -> str:
-    if len(rows) > 1:
-        if flips:
-            return (
-                f"For {flips} of the {len(rows)} effects, one method's interval excludes zero and the other's does not."
-            )
-        return "The two methods agree on which intervals exclude zero."
-    theirs = "excludes" if excludes_zero(rows, "complete_").all() else "includes"
-    return f"That interval {theirs} zero, {'unlike' if flips else 'like'} that of {method}."
+def _on_zero(rows: pd.DataFrame, method: str) -> str:
+    """Whether the two methods' intervals exclude zero for the same effects."""
+    ours, theirs = excludes_zero(rows), excludes_zero(rows, "complete_")
+    if len(rows) == 1:
+        alike = "like" if ours.equals(theirs) else "unlike"
+        return f"That interval {'excludes' if theirs.all() else 'includes'} zero, {alike} that of {method}."
+    alone = {method: int((ours & ~theirs).sum()), "complete cases": int((theirs & ~ours).sum())}
+    parts = [
+        f"For {counted(count, 'effect')}, only the interval from {name} excludes zero."
+        for name, count in alone.items()
+        if count
+    ]
+    return " ".join(parts) or "The two methods agree on which intervals exclude zero."

@@ -12,7 +12,7 @@ from fimlreport.data.scenarios import changes_to
 from fimlreport.data.shifts import options_of
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Folded, Notes, Paragraph, folded_if_long, table
-from fimlreport.display.effects import subject
+from fimlreport.display.effects import about_means
 from fimlreport.display.sections.headline import headline_rows
 from fimlreport.display.sections.methods import shareable
 from fimlreport.display.sections.sensitivity.phrases import shift_title
@@ -108,7 +108,7 @@ def _forest(study: Analysis, rows: pd.DataFrame) -> Figure:
     effects = list(dict.fromkeys(rows.dropna(subset="estimate")["effect"]))
     drawn = effects[: max(1, MOST_IN_FOREST // rows["label"].nunique())]
     points = rows[rows["effect"].isin(drawn)].rename(columns={"effect": "group"})
-    is_mean = subject(study.panel) == "Mean"
+    is_mean = about_means(study.panel)
     canvas = forest(points, list(dict.fromkeys(points["method"])), "Mean" if is_mean else "Effect", zero=not is_mean)
     caption = "A point is an estimate and its line the interval, in the outcome's own units."
     caption += f" The first {len(drawn)} of {len(effects)} effects are drawn." * (len(drawn) < len(effects))

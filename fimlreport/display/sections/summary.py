@@ -49,9 +49,12 @@ def _cards(analysis: Analysis, rows: pd.DataFrame) -> Iterator[tuple[str, str]]:
     panel = analysis.panel
     analysed, complete = int(panel.analysed.sum()), int(panel.complete.sum())
     values, kept = int(panel.seen.sum()), int(panel.seen[panel.complete].sum())
-    whole = "all are" if complete == analysed else f"{complete:,} {'is' if complete == 1 else 'are'}"
+    whole = {0: "none is", 1: "1 is", analysed: "all are"}.get(complete, f"{complete:,} are") if analysed else "none is"
     yield f"{analysed:,} of {panel.participants_read:,}", f"participants analysed; {whole} complete"
-    lost = f"; complete cases discard {values - kept:,} of the {values:,} measured" * (kept < values)
+    lost = (
+        f"; complete cases discard {values - kept:,} of the {values:,}"
+        f" {'assayed' if panel.beyond_limits else 'measured'}" * (0 < kept < values)
+    )
     yield words.percent(1 - values / panel.due.sum()), f"of planned values are missing{lost}"
     # Widths, not standard errors: a few complete cases can have a small error with next to no degrees of freedom.
     widths = ((rows["ci_high"] - rows["ci_low"]) / (rows["complete_ci_high"] - rows["complete_ci_low"])).dropna()

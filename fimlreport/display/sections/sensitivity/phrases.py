@@ -76,6 +76,9 @@ def sentences(curve: Curve, deltas: ArrayLike) -> list[str]:
         text += f"{words.number(row.estimate, curve.row.se)} ({interval}"
         margin = max(row.ci_low, -row.ci_high) / row.se
         verdict = "just reaches" if abs(margin) < 1e-9 else "excludes" if margin > 0 else "includes"
+        nearest = min(abs(row.ci_low), abs(row.ci_high))
+        if abs(margin) >= 1e-9 and not words.number(nearest, curve.row.se).strip("0."):  # an end is shown as 0.00
+            verdict = f"only just {verdict}"
         said.append(
             f"{text})." if row.term == MEAN else f"{text}; {words.p_phrase(row.p_value)}). That {verdict} zero."
         )

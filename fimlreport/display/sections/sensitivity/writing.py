@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from fimlreport.analysis.rows import MEAN, focus_terms
 from fimlreport.analysis.session import Analysis
 from fimlreport.data.shifts import options_of
 from fimlreport.display import words
+from fimlreport.display.effects import about_means
 from fimlreport.display.sections.sensitivity import phrases
 from fimlreport.notes import listed
 
@@ -23,7 +23,7 @@ def sensitivity_sentences(analysis: Analysis) -> Iterator[str]:
         only = f", in {listed(options.outcomes)} only" * bool(options.outcomes)
         yield (
             f"In a pattern-mixture sensitivity analysis (Little and Rubin 2019) we added an assumed amount to {whose}"
-            f"{only}{solved * (focus_terms(panel) != (MEAN,))}."
+            f"{only}{solved * (not about_means(panel))}."
         )
     if methods := [name for name in sensitivity.reference_methods if name in analysis.results]:
         facts = analysis.result(methods[0]).facts
