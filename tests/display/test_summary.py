@@ -64,7 +64,7 @@ def test_the_lead_and_the_assumptions_know_that_high_values_precede_dropout():
     lost = (table.groupby("id").y.shift() > 7.5) & (table.visit > "V2")
     study = Study(table[~lost], id="id", time="visit", outcomes="y", **QUICK)
     for view in (study.missingness_predictors(), study.assumptions()):
-        assert "more often missed after a high y" in said(view)
+        assert "more often missed after a high value of y" in said(view)
 
 
 @pytest.mark.parametrize("seed", range(5))
