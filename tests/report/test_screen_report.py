@@ -41,7 +41,7 @@ def test_the_demo_finds_its_simulated_effects(demo):
     assert len(hits) > 80
     assert (hits.feature.str[4:].astype(int) <= 120).mean() > 0.9
     text, binary = (
-        pd.read_csv(demo / "estimates.csv", float_precision="round_trip"),
+        pd.read_csv(demo / "estimates.csv", engine="pyarrow"),
         pd.read_parquet(demo / "estimates.parquet"),
     )
     np.testing.assert_array_equal(text.q_value, binary.q_value)
@@ -151,7 +151,7 @@ def test_the_summary_says_when_most_features_move_one_way(loading):
     table = screen_table(300, layers=["protein"], changed=0)
     table.loc[table.arm == "drug", table.columns[3:]] += loading
     text = " ".join(repr(Screen(table, **keys(["protein"])).summary()).split())
-    assert ("arm[drug] below zero" in text) == bool(loading)
+    assert ("lower where arm is drug" in text) == bool(loading)
 
 
 def test_one_layer_is_not_said_to_borrow():

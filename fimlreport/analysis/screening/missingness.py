@@ -51,6 +51,21 @@ class Detection:
         return np.asarray(by_slot.reshape(*by_slot.shape[:-1], len(self.features.layers), -1).sum(axis=-1), float)
 
     @cached_property
+    def skipped(self) -> Mask:
+        """(F, q): the visits at which a feature was not assayed, since nobody has it there and some do at others."""
+        elsewhere = (self.by_layer(self.count) > 0)[:, self.features.slot_layer]
+        return np.asarray((self.count == 0) & elsewhere & self.run.any(axis=1))
+
+    @cached_property
+    def sought(self) -> Mask:
+        """(F, q): the feature could have been detected."""
+        return np.asarray(self.features.present[:, self.features.slot_layer] & ~self.skipped)
+
+    @cached_property
+    def anything_missing(self) -> bool:
+        return bool(self.layers["not_run"].any() or self.layers["not_detected"].any() or self.skipped.any())
+
+    @cached_property
     def abundance(self) -> Array:
         """(F, layers): the mean of the detected values; NaN with none."""
         count = self.by_layer(self.count)
@@ -59,8 +74,8 @@ class Detection:
     @cached_property
     def share(self) -> Array:
         """(F, layers): of the samples that were run, those where the feature was detected."""
-        run = self.by_layer(self.run.sum(axis=1))
-        return np.where(self.features.present, self.by_layer(self.count) / np.where(run > 0, run, np.nan), np.nan)
+        run = self.by_layer(self.sought * self.run.sum(axis=1))
+        return self.by_layer(self.count) / np.where(run > 0, run, np.nan)
 
     @cached_property
     def layers(self) -> pd.DataFrame:
@@ -136,7 +151,8 @@ class Detection:
         rows = []
         for name, grouped in self.groups.items():
             due, run, found = (self.by_layer(each.T) for each in (grouped.due, grouped.run, grouped.detected.sum(0)))
-            lost = 1 - found / np.where(run > 0, run * self.features.present.sum(axis=0), np.nan)
+            sought = self.by_layer(grouped.run.T * self.sought.sum(axis=0))
+            lost = 1 - found / np.where(sought > 0, sought, np.nan)
             for place, layer in enumerate(self.features.layers):
                 counts = grouped.participants[place], run[:, place].astype(int), (due - run)[:, place].astype(int)
                 rows += [(name, layer, *each) for each in zip(grouped.levels, *counts, lost[:, place], strict=True)]
@@ -145,9 +161,8 @@ class Detection:
 
     @cached_property
     def sample_shares(self) -> Array:
-        """(q, n): of the layer's features, those that each sample has; NaN where it was not run."""
-        features = self.features.present.sum(axis=0)[self.features.slot_layer]
-        return np.where(self.run, self.by_sample / features[:, None], np.nan)
+        """(q, n): of the features that were sought, those that each sample has; NaN where it was not run."""
+        return np.where(self.run, self.by_sample / np.maximum(self.sought.sum(axis=0), 1)[:, None], np.nan)
 
     @cached_property
     def presence(self) -> pd.DataFrame:

@@ -71,6 +71,11 @@ class Screening:
         """A report compares with complete and available cases, whatever `methods` says."""
         return tuple(dict.fromkeys((*METHODS[:2], *self.methods)))
 
+    @cached_property
+    def borrows(self) -> bool:
+        """Whether some feature has a second layer or visit for FIML to borrow from."""
+        return bool(self.features.present.sum(axis=1).max() * len(self.panel.times) > 1)
+
     def lead(self, label: Label) -> str:
         """The last method in the ladder that has this row. The curve has rows only where low values go missing."""
         return next(name for name in (*reversed(self.methods), "available_case") if label in self.grid(name).labels)

@@ -22,22 +22,24 @@ from fimlreport.display.words import method_name
 
 Key = Sequence[tuple[str, str, str]]
 ROW = 2.15  # inches
-KINDS = {"none": "#C4CBD2", "both": "#332288", "gained": "#44AA99", "lost": "#CC6677"}
+CROWD = 300  # features, beyond which the points are drawn small
+KINDS = {"none": "#AEB7C0", "both": "#332288", "gained": "#44AA99", "lost": "#CC6677"}
 KIND_NAMES = {"both": "Kept", "gained": "Gained", "lost": "Lost"}
 
 
 def _panels(titles: Sequence[str], key: Key, x: str, y: str) -> tuple[Canvas, Iterator[Axes]]:
     columns = min(len(titles), 2)
     rows = -(-len(titles) // columns)
-    canvas = Canvas(rows * ROW + legend_height([label for label, _, _ in key]))
+    height = ROW if columns > 1 else 1.25 * ROW
+    canvas = Canvas(rows * height + legend_height([label for label, _, _ in key]))
     canvas.legend(key)
 
     def each() -> Iterator[Axes]:
         for place, title in enumerate(titles):
             (row, column), width = divmod(place, columns), WIDTH / columns
-            bottom = (rows - 1 - row) * ROW
-            right, top = (columns - 1 - column) * width + 0.1, canvas.height - bottom - ROW + 0.28
-            axes = canvas.axes(column * width + 0.62, bottom + 0.48, right, top)
+            bottom = (rows - 1 - row) * height
+            right, top = (columns - 1 - column) * width + 0.1, canvas.height - bottom - height + 0.28
+            axes = canvas.axes(column * width + 0.68, bottom + 0.48, right, top)
             axes.set(title=short(title, 56 // columns), xlabel=x, ylabel="" if column else y)
             yield axes
 
@@ -45,16 +47,19 @@ def _panels(titles: Sequence[str], key: Key, x: str, y: str) -> tuple[Canvas, It
 
 
 @styled
-def volcanoes(families: Mapping[str, pd.DataFrame]) -> Canvas:
+def volcanoes(families: Mapping[str, pd.DataFrame], effect: str) -> Canvas:
     """Each table has `estimate`, `p_value` and `kind`. The points are one image, so their number costs nothing."""
-    key = [(name, KINDS[kind], "o") for kind, name in KIND_NAMES.items()]
-    canvas, panels = _panels(list(families), key, "Effect", "−log10 p")
+    kinds = {kind for table in families.values() for kind in table["kind"]}
+    names = KIND_NAMES if kinds & {"gained", "lost"} else {"both": "Hit"}
+    key = [(name, KINDS[kind], "o") for kind, name in (names | {"none": "No hit"}).items() if kind in kinds]
+    canvas, panels = _panels(list(families), key, effect, "−log10 p")
     canvas.figure.set_dpi(170)
     for axes, table in zip(panels, families.values(), strict=True):
         for kind, colour in KINDS.items():
             own = table[table["kind"] == kind]
             height = -np.log10(np.maximum(own["p_value"], 1e-300))
-            axes.plot(own["estimate"], height, "o", ms=2 if kind == "none" else 3, mew=0, c=colour, rasterized=True)
+            size = (2 if len(table) > CROWD else 3.5) + (kind != "none")
+            axes.plot(own["estimate"], height, "o", ms=size, mew=0, c=colour, rasterized=True)
         axes.axvline(0, color=MUTED, linewidth=0.6)
     return canvas
 
@@ -69,6 +74,7 @@ def p_histograms(counts: Mapping[str, pd.DataFrame]) -> Canvas:
         for method, heights in table.items():
             axes.stairs(heights, np.linspace(0, 1, len(table) + 1), color=METHOD_STYLES[str(method)][0], linewidth=1.2)
         axes.set_xlim(-0.01, 1.01)
+        axes.locator_params("y", integer=True)
     return canvas
 
 

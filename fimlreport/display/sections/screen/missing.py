@@ -8,27 +8,48 @@ import pandas as pd
 from fimlreport.analysis.screening.session import Screening
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Folded, Heading, Paragraph, folded_if_long, table
-from fimlreport.display.sections.screen.phrases import Cells, counter, place
+from fimlreport.display.sections.screen.phrases import Cells, counter, layer_cells, layer_name, place, place_cells
+from fimlreport.notes import counted, listed
 
 MOST_PANELS = 8
 
 
 def what_is_missing(screening: Screening) -> Iterator[Block]:
-    detection = screening.detection
+    layers = screening.detection.layers
+    if not screening.detection.anything_missing:
+        yield Paragraph("Nothing: every sample has every feature.")
+        return
+    undetected = bool(layers["not_detected"].any())
     yield Paragraph(
-        "A sample with no value at all in a layer counts as not run. An empty cell in a sample that was run counts as"
-        " not detected. Only the second can say anything about the value."
+        "A sample with no value at all in a layer counts as not run. "
+        + (
+            "An empty cell in a sample that was run counts as not detected, which may mean that the value was low."
+            if undetected
+            else "Every sample that was run has every feature."
+        )
     )
-    cells: Cells = {"Layer": lambda row: row.layer, "Features": counter("features")}
-    cells |= {"Never detected": counter("never_detected"), "Samples run": counter("run"), "Not run": counter("not_run")}
-    cells["Values not detected"] = lambda row: words.percent(row.not_detected)
-    cells["Rises with abundance"] = lambda row: (
-        "yes" if row.rises else "not shown" if row.not_detected else words.NOTHING
-    )
-    yield table("Missing values by layer.", detection.layers, cells)
+    if skipped := int(screening.detection.skipped.any(axis=1).sum()):
+        yield Paragraph(
+            f"{counted(skipped, 'feature')} had no value for anyone at some visit. Such a visit counts as not assayed,"
+            " and is left out of the shares below."
+        )
+    cells: Cells = {"": lambda row: layer_name(screening, row.layer), "Features": counter("features")}
+    if layers["never_detected"].any():
+        cells["Never detected"] = counter("never_detected")
+    cells |= _samples(undetected)
+    if undetected:
+        cells["More often if low"] = lambda row: (
+            "yes" if row.rises else "not evident" if row.not_detected else words.NOTHING
+        )
+    yield table("Samples not run, and values not detected." if undetected else "Samples not run.", layers, cells)
     yield from _against_abundance(screening)
-    yield from _by_group(screening)
+    yield from _by_group(screening, undetected)
     yield from _by_sample(screening)
+
+
+def _samples(undetected: bool) -> Cells:
+    cells: Cells = {"Samples run": counter("run"), "Not run": counter("not_run")}
+    return cells | {"Values not detected": lambda row: words.percent(row.not_detected)} if undetected else cells
 
 
 def _against_abundance(screening: Screening) -> Iterator[Block]:
@@ -38,7 +59,7 @@ def _against_abundance(screening: Screening) -> Iterator[Block]:
     incomplete = np.flatnonzero(detection.layers["not_detected"] > 0)[:MOST_PANELS]
     rows = [
         (
-            layers[layer],
+            layer_name(screening, layers[layer]),
             len(members),
             detection.abundance[members, layer].mean(),
             detection.share[members, layer].mean(),
@@ -50,7 +71,11 @@ def _against_abundance(screening: Screening) -> Iterator[Block]:
         return
     bins, fitted = pd.DataFrame(rows, columns=["layer", "features", "abundance", "detected"]), {}
     for layer, own in bins.groupby("layer"):
-        curves = [each.curve for slot, each in screening.curves.items() if screening.panel.slots[slot][0] == layer]
+        curves = [
+            each.curve
+            for slot, each in screening.curves.items()
+            if layer_name(screening, screening.panel.slots[slot][0]) == layer
+        ]
         if curves:
             grid = np.linspace(own["abundance"].min() - curves[0].spread / 2, own["abundance"].max(), 60)
             chances = np.mean([curve.detected(grid) for curve in curves], axis=0)
@@ -66,23 +91,24 @@ def _against_abundance(screening: Screening) -> Iterator[Block]:
     )
 
 
-def _by_group(screening: Screening) -> Iterator[Block]:
+def _by_group(screening: Screening, undetected: bool) -> Iterator[Block]:
     detection = screening.detection
-    if not detection.groups or not (detection.layers["not_run"].any() or detection.layers["not_detected"].any()):
+    if not detection.groups:
         return
-    yield Heading("By group and batch")
-    cells: Cells = {"Column": lambda row: row.column, "In": lambda row: place(screening, row.layer, row.time)}
-    cells |= {"Features": counter("features"), "Detection differs": counter("differ")}
-    cells["Absent from a whole level"] = counter("absent_from_a_level")
-    caption = f"Features whose detection differs between a column's levels, at q < {screening.level:g}."
-    yield folded_if_long("Features by group", table(caption, detection.by_group, cells, 2))
-    cells = {"Column": lambda row: row.column, "Layer": lambda row: row.layer, "Level": lambda row: row.level}
-    cells |= {"Samples run": counter("run"), "Not run": counter("not_run")}
-    cells["Values not detected"] = lambda row: words.percent(row.not_detected)
+    yield Heading(f"By {listed(detection.groups)}")
+    column: Cells = {"Column": lambda row: row.column} if len(detection.groups) > 1 else {}
+    cells = column | layer_cells(screening) | {"Level": lambda row: row.level}
     levels = detection.by_level
     if not screening.spec.include_participants:  # one sample's share is a participant's own
         levels = levels.assign(not_detected=levels["not_detected"].mask(levels["participants"] == 1))
-    yield folded_if_long("Samples by group", table("Samples and values at each level.", levels, cells, 3), 24)
+    shown = table("Samples and values at each level.", levels, cells | _samples(undetected), len(cells))
+    yield folded_if_long("Samples by group", shown, 24)
+    if undetected:
+        cells = column | place_cells(screening)
+        counts = {"Features": "features", "Detection differs": "differ", "Absent from a level": "absent_from_a_level"}
+        caption = f"Features that are detected more often at some levels than at others, at q < {screening.level:g}."
+        numbers = {title: counter(name) for title, name in counts.items()}
+        yield folded_if_long("Features by group", table(caption, detection.by_group, cells | numbers, len(cells)))
 
 
 def _by_sample(screening: Screening) -> Iterator[Block]:
@@ -93,15 +119,15 @@ def _by_sample(screening: Screening) -> Iterator[Block]:
             rows.append((place(screening, layer, time), low, median, high, int((own < median / 2).sum())))
     if rows:
         cells: Cells = {
-            "In": lambda row: row.slot,
-            "Features detected (quartiles)": lambda row: (
+            "": lambda row: row.slot,
+            "Median (quartiles)": lambda row: (
                 f"{words.percent(row.median)} ({words.percent(row.low)} to {words.percent(row.high)})"
             ),
             "Samples with under half the median": counter("sparse"),
         }
         data = pd.DataFrame(rows, columns=["slot", "low", "median", "high", "sparse"])
         yield Heading("By sample")
-        yield table("The share of a layer's features that the median sample has.", data, cells)
+        yield table("The share of the features that a sample has.", data, cells)
     if panel.spec.include_participants:
         listing = pd.DataFrame(shares.T, columns=panel.slot_names)
         listing.insert(0, "participant", panel.participant_ids(), allow_duplicates=True)

@@ -1,18 +1,18 @@
 """Names and cells that several of a screen's sections share."""
 
 import math
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
 from fimlreport.analysis.rows import focus_terms
-from fimlreport.analysis.screening.session import Screening
+from fimlreport.analysis.screening.session import CURVE, Screening
 from fimlreport.data.features import MAIN
 from fimlreport.display import words
-from fimlreport.display.blocks import Table, table
-from fimlreport.notes import listed
+from fimlreport.notes import counted, listed
 
 Cells = dict[str, Callable[[Any], str]]
-LEADING_NOTES = ("low_values_missing", "one_sided")  # no warnings, and still in the summary
+LEADING_NOTES = ("low_values_missing",)  # no warning, and still in the summary
 
 
 def small(p: float) -> str:
@@ -22,68 +22,83 @@ def small(p: float) -> str:
     return "<1e−300" if p < 1e-300 else f"{p:.0e}".replace("e-0", "e-").replace("-", "−")
 
 
+def counter(name: str) -> Callable[[Any], str]:
+    return lambda row: words.count(getattr(row, name))
+
+
 def feature_name(row: Any) -> str:
     """A protein group is a long list with no space at which to wrap."""
     return str(row.feature).replace(";", "; ")
 
 
+def layer_name(screening: Screening, layer: str) -> str:
+    if layer != MAIN:
+        return layer
+    return "other features" if len(screening.features.layers) > 1 else "all features"
+
+
 def place(screening: Screening, layer: str, time: str) -> str:
-    return words.place_text(screening.panel, "features" if layer == MAIN else layer, time)
+    """'protein', 'protein at week 6', or with one layer 'week 6'."""
+    if time and len(screening.features.layers) == 1:
+        return words.place_text(screening.panel, "", time).removeprefix(" at ")
+    return words.place_text(screening.panel, layer_name(screening, layer), time)
+
+
+def place_cells(screening: Screening) -> Cells:
+    """A column that says where each row is, unless there is only one place."""
+    return {"In": lambda row: place(screening, row.layer, row.time)} if len(screening.panel.slots) > 1 else {}
+
+
+def layer_cells(screening: Screening) -> Cells:
+    return {"Layer": lambda row: layer_name(screening, row.layer)} if len(screening.features.layers) > 1 else {}
 
 
 def family_name(screening: Screening, row: Any) -> str:
-    """'protein', 'protein at week 6', or with several comparisons 'protein, high vs low'."""
-    several = len(focus_terms(screening.panel)) > 1
-    return place(screening, row.layer, row.time) + f", {words.term_text(screening.panel, row.term)}" * several
+    """What tells a comparison from the others: its place, its term, or both."""
+    where, term = place(screening, row.layer, row.time), words.term_text(screening.panel, row.term)
+    if len(focus_terms(screening.panel)) == 1:
+        return where
+    return f"{where}, {term}" if len(screening.panel.slots) > 1 else term
+
+
+def dimensions(screening: Screening) -> list[str]:
+    """What one feature's effects differ in."""
+    panel, layers = screening.panel, screening.features.present.sum(axis=1).max()
+    sizes = {"layer": layers, "visit": len(panel.visits), "comparison": len(focus_terms(panel))}
+    return [name for name, size in sizes.items() if size > 1]
 
 
 def subject(screening: Screening) -> str:
     panel, terms = screening.panel, focus_terms(screening.panel)
     if panel.focus is None:
         return "change from the first visit" if len(panel.visits) > 1 else "mean"
+    if panel.focus.levels and len(terms) > 1 and not panel.spec.contrasts:
+        return f"effect of {panel.focus.name} (each level against {panel.focus.levels[0]})"
     return f"effect of {panel.focus.name}" + f" ({words.term_text(panel, terms[0])})" * (len(terms) == 1)
 
 
-def _delta(row: Any) -> str:
-    if not row.hit:
-        return ""
-    if math.isnan(row.delta):
-        return words.NOTHING
-    return (
-        f"{'+' * (row.delta > 0)}{words.number(row.delta, abs(row.delta))} (in"
-        f" {row.shifted.partition('[')[2][:-1] or row.shifted})"
-    )
+def lead_names(screening: Screening) -> str:
+    """'FIML and the detection curve'."""
+    leads = screening.tally["method"].unique()
+    return listed("the " * (method == CURVE) + words.method_name(method, mid_sentence=True) for method in leads)
 
 
-def _agreement(row: Any) -> str:
-    others = (words.method_name(method, mid_sentence=True) for method in row.not_found_by.split())
-    return "" if not row.hit else "all" if row.methods_agree else f"not {listed(others, joiner='or')}"
+def distinct_methods(screening: Screening) -> list[str]:
+    """With nothing to borrow, complete cases, available cases and FIML are one analysis, which is shown once."""
+    if screening.borrows:
+        return list(screening.compared)
+    leads = set(screening.tally["method"])
+    return ["complete_case", CURVE] if CURVE in leads else [each for each in screening.compared if each in leads]
 
 
-def strongest(screening: Screening, count: int, caption: str) -> Table:
-    """The effects with the smallest p-values, apart from those of features that a group lacks."""
-    effects = screening.effects
-    top = effects[~effects["one_group_only"] & effects["p_value"].notna()].nsmallest(count, "p_value")
-    cells: Cells = {"Feature": feature_name}
-    if len(screening.tally) > 1:
-        cells["In"] = lambda row: family_name(screening, row)
-    texts = len(cells)
-    cells[f"Effect ({words.level_text(screening.panel)} interval)"] = words.estimate_text
-    cells |= {"q": lambda row: small(row.q_value), "q by complete cases": lambda row: small(row.complete_case_q_value)}
-    return table(caption, top, cells | {"Methods that find it": _agreement, "Delta to overturn": _delta}, texts)
-
-
-def tally_table(screening: Screening) -> Table:
-    cells: Cells = {
-        "": lambda row: family_name(screening, row),
-        "Lead method": lambda row: words.method_name(row.method),
-    }
-    for title, name in (("Tested", "tested"), ("Hits", "hits"), ("Up", "up")):
-        cells[title] = counter(name)
-    cells |= {"Complete-case hits": counter("complete_case"), "Gained": counter("gained"), "Lost": counter("lost")}
-    caption = f"Features with q < {screening.level:g} for the {subject(screening)}, and against complete cases."
-    return table(caption, screening.tally, cells, 2)
-
-
-def counter(name: str) -> Callable[[Any], str]:
-    return lambda row: words.count(getattr(row, name))
+def scales(screening: Screening) -> str:
+    """'log2', 'log1p for rna', or 'log2 for 42 features and log1p for 1 feature'. Empty with no transform."""
+    features, by_kind = screening.features, dict[str, list[str]]()
+    for layer, columns in features.columns.items():
+        kinds = Counter(features.keys.transform.get(name, "") for name in columns if name)
+        for kind, count in kinds.items():
+            some = counted(count, "feature") + f" of {layer}" * (layer != MAIN)
+            by_kind.setdefault(kind, []).append(layer_name(screening, str(layer)) if len(kinds) == 1 else some)
+    if len(by_kind) == 1:
+        return next(iter(by_kind))
+    return listed(f"{kind} for {listed(names)}" for kind, names in by_kind.items() if kind)

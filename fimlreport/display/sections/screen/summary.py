@@ -3,86 +3,116 @@
 from collections.abc import Iterator
 
 from fimlreport.analysis.screening.session import Screening
-from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cards, Notes, Paragraph
-from fimlreport.display.sections.screen.phrases import LEADING_NOTES, strongest, subject, tally_table
+from fimlreport.display.sections.screen.phrases import LEADING_NOTES, dimensions, lead_names, subject
+from fimlreport.display.sections.screen.tables import strongest, tally_table
 from fimlreport.notes import counted, listed
 
 
 def summary(screening: Screening) -> Iterator[Block]:
-    hits, tally, features = screening.hits, screening.tally, len(screening.features.columns)
-    complete = int(tally["complete_case"].sum())
+    hits, panel, features = screening.hits, screening.panel, counted(len(screening.features.columns), "feature")
+    analysed = int(panel.analysed.sum())
+    left_out = f", of {panel.participants_read:,}" * (analysed < panel.participants_read)
     yield Cards(
         [
-            (
-                counted(len(hits), "hit"),
-                f"at q < {screening.level:g}, in {hits['feature'].nunique():,} of {features:,} features",
-            ),
-            (counted(complete, "hit"), "from complete cases alone"),
-            (
-                counted(int(screening.panel.analysed.sum()), "participant"),
-                f"analysed, of {screening.panel.participants_read:,}",
-            ),
+            (counted(len(hits), "hit"), f"among {features}, at a false discovery rate of {100 * screening.level:g}%"),
+            (counted(int(screening.tally["complete_case"].sum()), "hit"), "from complete cases alone"),
+            (counted(analysed, "participant"), f"analysed{left_out}"),
         ]
     )
     yield Paragraph(_finding(screening), "What was found?")
     yield Paragraph(_change(screening), "Did the missing values change it?")
-    if len(hits):
+    if len(hits) and screening.detection.anything_missing:
         yield Paragraph(_firmness(screening), "What would overturn it?")
-    yield tally_table(screening)
     yield Notes([note for note in screening.notes if note.level == "warning" or note.code in LEADING_NOTES])
+    yield from tally_table(screening)
 
 
 def brief(screening: Screening) -> Iterator[Block]:
     """The numbers alone, for a terminal."""
-    yield Paragraph(_finding(screening))
-    yield tally_table(screening)
-    yield strongest(screening, 10, "The smallest p-values.")
+    yield Paragraph(f"{_finding(screening)} {_change(screening)}")
+    yield from tally_table(screening)
+    yield strongest(screening, 10)
     yield Notes(screening.notes)
 
 
 def _finding(screening: Screening) -> str:
-    hits, joint = screening.hits, screening.statuses
-    text = f"The screen looked at the {subject(screening)} in {counted(len(joint), 'feature')}. A hit is a"
-    text += f" feature with q < {screening.level:g}{' in one layer or visit' * (len(screening.panel.slots) > 1)}:"
-    if len(hits):
-        text += (
-            f" there {'is' if len(hits) == 1 else 'are'} {len(hits):,}, led by {listed(hits['feature'].unique()[:3])}."
+    hits, joint, level = screening.hits, screening.statuses, f"q < {screening.level:g}"
+    found, up = hits["feature"].nunique(), int((hits["estimate"] > 0).sum())
+    if not screening.tally["tested"].any():
+        return f"For the {subject(screening)} there is no test to show. The warnings say why."
+    if not found:
+        text = (
+            f"No feature of {len(joint):,} has {level} for the {subject(screening)}. That does not show that none has"
+            " an effect."
         )
-    elif not screening.tally["tested"].any():
-        text += " there is no test to show. The warnings say why."
     else:
-        text += " there is none, which does not show that no feature has an effect."
-    if "q_value" in joint and len(screening.panel.slots) > 1:
-        found = counted(int((joint["q_value"] < screening.level).sum()), "feature")
-        text += f" FIML's joint test, over all of a feature's values at once, finds {found}."
-    if len(alone := screening.one_group):
-        text += f" Seen in one group only, and listed apart: {counted(alone['feature'].nunique(), 'feature')}"
-        text += f" ({hits['one_group_only'].sum():,} of the hits)." if hits["one_group_only"].any() else "."
+        leaders = listed(name.split(";")[0] for name in hits["feature"].unique()[:3])
+        text = f"{found:,} of {counted(len(joint), 'feature')} {'has' if found == 1 else 'have'} {level} for the"
+        text += f" {subject(screening)}{', led by' if found > 3 else ':'} {leaders}."
+        if len(hits) > found:
+            text += f" A feature counts once for each {listed(dimensions(screening))}, which makes {len(hits):,} hits:"
+            text += f" {up:,} up and {len(hits) - up:,} down."
+        elif found > 1:
+            text += f" Of these hits, {up:,} {'is' if up == 1 else 'are'} up and {found - up:,} down."
+    if 0 < len(hits) <= len(screening.tally) / 2:
+        text += (
+            f" Each of the {len(screening.tally):,} comparisons has its own q-values, so chance alone may give a few."
+        )
+    if "q_value" in joint and dimensions(screening):
+        together = int((joint["q_value"] < screening.level).sum())
+        text += f" One joint test of each feature, over every {listed(dimensions(screening))}, finds"
+        text += f" {counted(together, 'feature') if together else 'none'}."
+    if alone := screening.one_group["feature"].nunique():
+        among = int(hits["one_group_only"].sum())
+        text += (
+            f" {counted(alone, 'feature')} had no value in one group{' at some visit' * bool(screening.panel.visits)}"
+        )
+        text += (
+            f", and {'is' if alone == 1 else 'are'} listed apart"
+            + f"; they give {among:,} of the hits" * bool(among)
+            + "."
+        )
     return text
 
 
 def _change(screening: Screening) -> str:
-    tally, layers = screening.tally, screening.detection.layers
-    if not (layers["not_run"].any() or layers["not_detected"].any()):
+    tally, hits = screening.tally, screening.hits
+    gained, lost = int(tally["gained"].sum()), int(tally["lost"].sum())
+    if not screening.detection.anything_missing:
         return "No value is missing, so every method uses the same data."
-    leads = listed(words.method_name(method, mid_sentence=True) for method in tally["method"].unique())
-    text = (
-        f"Against complete cases, {leads} gained {counted(int(tally['gained'].sum()), 'hit')} and lost"
-        f" {tally['lost'].sum():,}."
-    )
-    if len(screening.hits):
-        text += f" Every method finds {screening.hits['methods_agree'].sum():,} of the {len(screening.hits):,}."
+    if not (gained or lost or screening.borrows or screening.curves):
+        return (
+            "FIML gains nothing here: no feature has a second layer or visit to borrow from, so it uses the same values"
+            " as complete cases."
+        )
+    if not (gained or lost):
+        return (
+            f"Complete cases {'give the same hits as' if len(hits) else 'find no hit, and nor does'}"
+            f" {lead_names(screening)}."
+        )
+    text = f"With {lead_names(screening)} in place of complete cases, {counted(gained, 'hit') if gained else 'no hit'}"
+    text += f" {'are' if gained > 1 else 'is'} gained and {f'{lost:,}' if lost else 'none'} lost."
+    if screening.borrows and "available_case" not in set(tally["method"]):
+        text += (
+            f" Available cases, which use every value but borrow nothing, find {tally['available_case'].sum():,.0f}."
+        )
+    if (agreed := int(hits["methods_agree"].sum())) and screening.borrows:
+        text += f" All the methods agree on {agreed:,}."
     return text + " That the methods differ does not show which is right."
 
 
 def _firmness(screening: Screening) -> str:
     sizes = screening.hits["delta_in_sd"].abs()
+    if screening.panel.focus is None and len(screening.panel.visits) > 1:
+        return "That is not worked out for changes between visits."
     if not sizes.count():
-        return "No hit has missing values whose shift could be worked out to overturn it."
+        return "No shift of the missing values overturns a hit: the hits have few or none."
+    small, large, safe = int((sizes < 1).sum()), int((sizes >= 1).sum()), int(sizes.isna().sum())
+    fall = "every hit" if small == len(sizes) > 1 else counted(small, "hit") if small else "no hit"
     return (
-        f"For {counted(int((sizes < 1).sum()), 'hit')}, it would be enough for one group's missing values to lie under"
-        f" one residual SD from where the model puts them; {(sizes >= 1).sum():,} would need a larger shift."
-        + f" No such shift overturns the other {sizes.isna().sum():,}." * bool(sizes.isna().any())
+        f"If one group's missing values lay up to one residual SD from where the model puts them, {fall} could be lost."
+        + f" It would take a larger shift for {counted(large, 'other' if small else 'hit')}." * bool(large)
+        + f" No shift overturns the remaining {safe:,}, with few or no missing values." * bool(safe)
         + " The data cannot tell how large the real shift is."
     )
