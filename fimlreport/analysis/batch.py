@@ -14,7 +14,7 @@ from fimlreport.data.design import Design
 from fimlreport.data.spec import Spec
 from fimlreport.engine.arrays import Array, Index
 from fimlreport.engine.inference import Tested, quadratic, satterthwaite
-from fimlreport.engine.small_samples import df_cap, widened_df
+from fimlreport.engine.small_samples import cautious_df
 from fimlreport.engine.solution import Solution, fit
 from fimlreport.engine.structures import Structure, by_group
 
@@ -124,6 +124,6 @@ class BatchFit:
             df = satterthwaite(solution, standard)
         if is_cautious(spec.standard_errors, spec.degrees_of_freedom, self.design):
             concerns = self.rows.slots != 0
-            df = widened_df(df, shortfall(solution, standard, concerns, variance, self._group))
-            df = np.minimum(df, df_cap(solution, concerns, attempt.ridge))
+            short = shortfall(solution, standard, concerns, variance, self._group)
+            df = cautious_df(df, short, solution, concerns, attempt.ridge)
         return dict(vars(Tested.where(~np.isnan(estimate) & (df > 0), estimate, variance, df)))

@@ -20,7 +20,7 @@ from fimlreport.engine.inference import (
 )
 from fimlreport.engine.linalg import orthonormalise
 from fimlreport.engine.sandwich import Sandwich, sandwich
-from fimlreport.engine.small_samples import TOLERATED, df_cap, overfit, widened_df
+from fimlreport.engine.small_samples import TOLERATED, cautious_df, overfit
 from fimlreport.engine.solution import Solution
 from fimlreport.errors import InputError
 
@@ -110,20 +110,21 @@ class Inference:
     def _cautious(self) -> bool:
         return is_cautious(self.standard_errors, self.degrees_of_freedom, self.model.design)
 
-    def _cap(self, rows: Rows) -> Array:
-        """(c,): the most df that each row may claim."""
-        if not self._cautious:
-            return np.full(len(rows.labels), np.inf)
-        return np.asarray(df_cap(self.model.solution, rows.slots != 0, self.model.ridge)[0])
-
     def _shortfall(self, standard: Array, concerns: Mask) -> Array:
         if not self._cautious:
             return np.zeros(len(concerns))
         variance = quadratic(standard, self._model_based)
         return np.asarray(shortfall(self.model.solution, standard, concerns, variance, self.model.group)[0])
 
+    def _cautious_df(self, df: Array, short: Array, concerns: Mask) -> Array:
+        return (
+            cautious_df(df[None], short[None], self.model.solution, concerns, self.model.ridge)[0]
+            if self._cautious
+            else df
+        )
+
     def _lowered(self, df: Array, standard: Array, rows: Rows) -> Array:
-        return np.minimum(widened_df(df, self._shortfall(standard, rows.slots != 0)), self._cap(rows))
+        return self._cautious_df(df, self._shortfall(standard, rows.slots != 0), rows.slots != 0)
 
     def lowers_df(self, rows: Rows) -> bool:
         """Whether `engine.small_samples` changes any of these rows."""
@@ -191,11 +192,9 @@ class Inference:
             self._df((vectors.T @ standard)[None]),
             self._shortfall(standard[None], rows.slots[independent] != 0),
         )
-        if count == 1:
-            dfs = widened_df(dfs, short)
-        else:  # fewer df would punish many rows far more than one
-            wald /= 1 + max(float(short.mean()) - TOLERATED, 0)
-        factor, df = 1.0, f_tests.pooled_df(np.minimum(dfs, self._cap(rows).min()))
+        if count > 1:  # fewer df would punish many rows far more than one
+            wald, short = wald / (1 + max(float(short.mean()) - TOLERATED, 0)), np.zeros(count)
+        factor, df = 1.0, f_tests.pooled_df(self._cautious_df(dfs, short, (rows.slots != 0).any(axis=0)[None]))
         if np.isinf(df):
             return JointTest(wald / count, count, df, float(chdtrc(count, wald)))
         if count > 1 and self.standard_errors == "kenward_roger":

@@ -21,7 +21,7 @@ from fimlreport.engine import f_tests
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.engine.inference import Tested, delta_covariance, delta_variance
 from fimlreport.engine.linalg import generalised_inverse, orthonormalise
-from fimlreport.engine.small_samples import overfit, widened_df
+from fimlreport.engine.small_samples import overfit
 
 
 @dataclass(frozen=True)
@@ -173,9 +173,8 @@ class Regressed(Inference):
         variance = delta_variance(self.model.solution, parts.by_coefficient, parts.by_covariance)[0]
         with np.errstate(all="ignore"):
             fraction = np.clip((variance - parts.complete) / (variance + sampling), 0, 1)
-        short = fraction * overfit(self.model.solution, rows.slots != 0)[0] * self._cautious
-        df = widened_df(observed_df(np.full(len(variance), self._complete_df), fraction), short)
-        df = np.minimum(df, self._cap(rows))
+        short = fraction * overfit(self.model.solution, rows.slots != 0)[0]
+        df = self._cautious_df(observed_df(np.full(len(variance), self._complete_df), fraction), short, rows.slots != 0)
         df = np.full_like(df, np.inf) if self.degrees_of_freedom == "normal" else df
         variance = variance * np.where(rows.is_mean, 1, self._inflation) + sampling
         return Tested.where(parts.estimable & (df > 0), parts.estimate, variance, df), fraction

@@ -25,6 +25,11 @@ def _residual_and_spare(solution: Solution, slots: int) -> tuple[Array, Array]:
     return residual.reshape(len(spare), -1, slots).sum(axis=1), spare.reshape(len(spare), -1, slots).sum(axis=1)
 
 
+def cautious_df(df: Array, shortfall: Array, solution: Solution, concerns: Mask, ridge: float) -> Array:
+    """(B, c): `df` widened for the `shortfall` in the variance, and then capped."""
+    return np.minimum(widened_df(df, shortfall), df_cap(solution, concerns, ridge))
+
+
 def df_cap(solution: Solution, concerns: Mask, ridge: float) -> Array:
     """(B, c): the most df for contrasts that concern these slots (c, q). Satterthwaite's are too many for a handful."""
     residual, spare = _residual_and_spare(solution, concerns.shape[1])
