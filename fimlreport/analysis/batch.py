@@ -19,6 +19,8 @@ from fimlreport.engine.solution import Solution, fit
 from fimlreport.engine.structures import Structure, by_group
 
 Arrays = dict[str, Array]  # each has a row for each member
+Shapes = Mapping[str, tuple[int, ...]]  # of such rows
+Reader = Callable[[Solution, "Attempt"], Arrays]
 
 
 @dataclass(frozen=True)
@@ -38,8 +40,8 @@ def step_down(
     size: int,
     steps: Sequence[Attempt],
     fitted: Callable[[Index, Attempt], Solution],
-    read: Callable[[Solution, Attempt], Arrays],
-    shapes: Mapping[str, tuple[int, ...]],
+    read: Reader,
+    shapes: Shapes,
 ) -> Arrays:
     """What `read` gives for each member's first fit that converges, and that `attempt`'s place. NaN where none does."""
     found = {name: np.full((size, *shape), np.nan) for name, shape in {**shapes, "attempt": ()}.items()}
@@ -83,32 +85,44 @@ class BatchFit:
 
     def test(self, y: Array) -> Tested:
         """(B, c), of y (B, n, q)."""
-        (y, ties), x = in_groups(self.design, self._group, y), self.design.x[None]
-        found = self._run(len(y), lambda members: (y[members], x), ties, self._infer, ("estimate", "variance", "df"))
+        shapes = dict.fromkeys(("estimate", "variance", "df"), (len(self.rows.labels),))
+        found = self._each(y, self._infer, shapes)
         return Tested(found["estimate"], found["variance"], found["df"])
 
+    def parameters(self, y: Array) -> Arrays:
+        """Each member's `estimate` (c,), `mean` matrix (p, q) and `covariance` (q, q), for one covariance group."""
+
+        def read(solution: Solution, attempt: Attempt) -> Arrays:
+            return self._estimates(solution, attempt) | {
+                "mean": solution.mean_matrix,
+                "covariance": solution.covariance,
+            }
+
+        p, q = self.design.x.shape[1], y.shape[2]
+        return self._each(y, read, {"estimate": (len(self.rows.labels),), "mean": (p, q), "covariance": (q, q)})
+
     def resampled(self, y: Array, picks: Index) -> Array:
-        """The estimates (B, c) of y (n, q), for the participants in each row of `picks` (B, n)."""
+        """The estimates (B, c) of y (n, q), for the participants in each row of `picks` (B, any). -1 is nobody."""
         (y, ties), x = in_groups(self.design, self._group, y[None]), self.design.x
 
         def data(members: Index) -> tuple[Array, Array]:
-            return y[0, picks[members]], x[picks[members]]
+            chosen = picks[members]
+            return np.where(chosen[..., None] < 0, np.nan, y[0, chosen]), x[chosen]
 
-        return self._run(len(picks), data, ties, self._estimates, ("estimate",))["estimate"]
+        return self._run(len(picks), data, ties, self._estimates, {"estimate": (len(self.rows.labels),)})["estimate"]
+
+    def _each(self, y: Array, read: Reader, shapes: Shapes) -> Arrays:
+        (y, ties), x = in_groups(self.design, self._group, y), self.design.x[None]
+        return self._run(len(y), lambda members: (y[members], x), ties, read, shapes)
 
     def _run(
-        self,
-        size: int,
-        data: Callable[[Index], tuple[Array, Array]],
-        ties: Array | None,
-        read: Callable[[Solution, Attempt], Arrays],
-        names: Sequence[str],
+        self, size: int, data: Callable[[Index], tuple[Array, Array]], ties: Array | None, read: Reader, shapes: Shapes
     ) -> Arrays:
         def fitted(members: Index, attempt: Attempt) -> Solution:
             reml = self.spec.likelihood == "reml"
             return fit(*data(members), attempt.structure, ties=ties, reml=reml, ridge=attempt.ridge)
 
-        return step_down(size, self._attempts, fitted, read, dict.fromkeys(names, (len(self.rows.labels),)))
+        return step_down(size, self._attempts, fitted, read, shapes)
 
     def _estimates(self, solution: Solution, attempt: Attempt) -> Arrays:
         estimable = solution.problem.estimable(self.rows.contrasts @ solution.problem.to_raw)

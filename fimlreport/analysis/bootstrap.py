@@ -1,14 +1,16 @@
-"""A bootstrap by participant, as a check on the model-based intervals."""
+"""A bootstrap by participant or by cluster, as a check on the model-based intervals."""
 
 import numpy as np
 import pandas as pd
 
 from fimlreport.analysis.batch import BatchFit
+from fimlreport.analysis.simulation.budget import BUDGET, seconds_per_fit
 from fimlreport.analysis.simulation.simulator import batch_sizes
 from fimlreport.analysis.targets import Target
+from fimlreport.engine.arrays import Index
 from fimlreport.results.proof import Bootstrap
 
-USUAL = 1000  # resamples
+USUAL, FEWEST = 1000, 100  # resamples
 SKEWED, HEAVY = 1.0, 2.0  # the skewness and excess kurtosis past which residuals are far from normal
 MATERIAL = 1.15  # a standard error that is too small by this factor takes 95% coverage down to 91%
 
@@ -20,15 +22,32 @@ def far_from_normal(shape: pd.DataFrame) -> list[str]:
     return list(shape.loc[skewed | (shape["excess_kurtosis"] > np.maximum(HEAVY, 5 * np.sqrt(24 / n))), "outcome"])
 
 
+def affordable(target: Target) -> int:
+    """Resamples within the budget; zero where that leaves too few for a percentile."""
+    count = min(USUAL, int(BUDGET / seconds_per_fit(target.model)) // 50 * 50)
+    return count if count >= FEWEST else 0
+
+
+def _picks(people: Index, cluster: Index | None, size: int, rng: np.random.Generator) -> Index:
+    """(size, any): `people`, or their clusters, with replacement. Shorter rows end in -1."""
+    if cluster is None:
+        return rng.choice(people, (size, len(people)))
+    own = np.unique(cluster[people], return_inverse=True)[1]
+    times = rng.multinomial(count := own.max() + 1, np.full(count, 1 / count), size)[:, own]
+    totals = times.sum(axis=1)
+    picks = np.full((size, totals.max()), -1)
+    picks[np.arange(totals.max()) < totals[:, None]] = np.repeat(np.tile(people, size), times.ravel())
+    return picks
+
+
 def bootstrap(target: Target, resamples: int) -> Bootstrap:
-    """Each resample takes whole participants, with their missing values, and is fitted afresh."""
+    """Each resample takes whole participants or clusters, with their missing values, and is fitted afresh."""
     model, spec = target.model, target.model.design.panel.spec
     y, rng = model.own(model.solution.y[0]), np.random.default_rng(spec.seed)
     people, batch = np.flatnonzero(model.used.any(axis=1)), BatchFit(model.design, target.rows, spec)
     sizes = batch_sizes(resamples, len(people), model.solution.y.shape[2])
-    draws = pd.DataFrame(
-        np.concatenate([batch.resampled(y, rng.choice(people, (size, len(people)))) for size in sizes])
-    )
+    picks = (_picks(people, model.design.panel.cluster, size, rng) for size in sizes)
+    draws = pd.DataFrame(np.concatenate([batch.resampled(y, each) for each in picks]))
     low, high = (draws.quantile((1 + side * spec.confidence) / 2) for side in (-1, 1))
     table = target.estimates.assign(
         bootstrap_se=draws.std(), bootstrap_low=low, bootstrap_high=high, estimable=draws.count()

@@ -8,7 +8,7 @@ import pandas as pd
 from fimlreport.analysis import bootstrap
 from fimlreport.analysis.methods import METHODS
 from fimlreport.analysis.next_assays import Chooser
-from fimlreport.analysis.simulation.fitted import BUDGET, affordable, seconds_per_fit
+from fimlreport.analysis.simulation.budget import BUDGET
 from fimlreport.analysis.simulation.rehearsal import own_performance
 from fimlreport.analysis.targets import Target, obstacle
 from fimlreport.data.simulation_options import MeasureNext, Simulation
@@ -25,16 +25,18 @@ class Proof:
         self.options = self.panel.spec.simulation or Simulation()
 
     @cached_property
-    def target(self) -> Target | LeftOut:
-        if reason := obstacle(self._analysis.fullest):
+    def _fitted(self) -> Target:
+        return Target.of(self._analysis.fullest)
+
+    def target(self, clusters: bool = False, limits: bool = False) -> Target | LeftOut:
+        if reason := obstacle(self.panel, clusters, limits):
             return LeftOut(reason)
-        target = Target.of(self._analysis.fullest)
-        return target if len(target.estimates) else LeftOut("the joint model gives no estimate to build on")
+        return self._fitted if len(self._fitted.estimates) else LeftOut("the joint model gives no estimate to build on")
 
     def required_target(self, what: str) -> Target:
-        if isinstance(self.target, LeftOut):
-            raise InputError(f"{what} is not possible: {self.target.reason}.")
-        return self.target
+        if isinstance(target := self.target(), LeftOut):
+            raise InputError(f"{what} is not possible: {target.reason}.")
+        return target
 
     @property
     def _nothing_missing(self) -> bool:
@@ -42,31 +44,33 @@ class Proof:
 
     @cached_property
     def own_patterns(self) -> OwnPerformance | LeftOut:
-        if self.options.replicates == 0 or (self._nothing_missing and not self.options.replicates):
+        if self.options.replicates == 0 or (
+            self._nothing_missing and not (self.options.replicates or self.panel.beyond_limits)
+        ):
             return LeftOut("")
-        if isinstance(self.target, LeftOut):
-            return self.target
+        if isinstance(target := self.target(clusters=True, limits=True), LeftOut):
+            return target
         run = [name for name in self._analysis.methods if not METHODS[name].departs]
-        return own_performance(self.target, self.options, run)
+        return own_performance(target, self.options, run)
 
     @cached_property
     def bootstrap(self) -> Bootstrap | LeftOut:
         asked = self.options.bootstrap
         if asked == 0 or not (asked or bootstrap.far_from_normal(self._analysis.checks.shape)):
             return LeftOut("")
-        if isinstance(self.target, LeftOut):
-            return self.target
-        if resamples := asked or affordable(seconds_per_fit(self.target.model), bootstrap.USUAL):
-            return bootstrap.bootstrap(self.target, resamples)
+        if isinstance(target := self.target(clusters=True), LeftOut):
+            return target
+        if resamples := asked or bootstrap.affordable(target):
+            return bootstrap.bootstrap(target, resamples)
         return LeftOut("it would take too long for a default; 'simulation: {bootstrap: 500}' runs it")
 
     @cached_property
     def _chooser(self) -> Chooser | LeftOut:
         if self._nothing_missing:
             return LeftOut("")
-        if isinstance(self.target, LeftOut):
-            return self.target
-        chooser = Chooser(self.target, self.panel.spec.measure_next or MeasureNext())
+        if isinstance(target := self.target(), LeftOut):
+            return target
+        chooser = Chooser(target, self.panel.spec.measure_next or MeasureNext())
         return chooser if chooser.kinds else LeftOut("the joint model could use none of the missing values")
 
     @cached_property

@@ -10,8 +10,8 @@ from fimlreport.analysis.simulation import simulator
 from fimlreport.analysis.simulation.estimators import estimator
 from fimlreport.analysis.simulation.fitted import fitted_simulator
 from fimlreport.analysis.simulation.given import given_screen, given_simulator
-from fimlreport.analysis.simulation.rehearsal import PLAIN, check_methods
 from fimlreport.analysis.simulation.tables import as_screen_table, as_table
+from fimlreport.analysis.simulation.trials import PLAIN, check_methods
 from fimlreport.data.blueprint import Blueprint
 from fimlreport.data.options import many
 from fimlreport.data.simulation_options import MOST_REPLICATES

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field
 from fimlreport.data.options import Options, Text, many
 
 MOST_REPLICATES = 100_000
-Simulated = Literal["complete_case", "available_case", "fiml", "fiml_auxiliary", "mi", "ipw"]
+Simulated = Literal["complete_case", "available_case", "fiml", "fiml_auxiliary", "mi", "ipw", "censored"]
 
 
 class Simulation(Options):
@@ -15,7 +15,7 @@ class Simulation(Options):
         None, ge=0, le=MOST_REPLICATES, description="Studies to simulate on this one's patterns; 0 for none."
     )
     methods: Annotated[tuple[Simulated, ...], BeforeValidator(many)] = Field(
-        (), description="Those to try on them; by default complete cases, available cases and FIML."
+        (), description="Those to try on them; by default the study's own."
     )
     departure: float = Field(0.5, ge=0, le=10, description="From missing at random, in residual SDs.")
     bootstrap: int | None = Field(

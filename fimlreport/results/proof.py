@@ -18,8 +18,10 @@ class LeftOut:
 class OwnPerformance:
     table: pd.DataFrame  # `Replicates.performance`, under each `assumption`, with who is `shifted` and the `shift`
     leading: Label
-    replicates: int
-    untried: tuple[str, ...]  # methods of the study that were not simulated
+    replicates: int  # the most that any method had
+    untried: dict[str, str]  # why, for each of the study's methods that was not simulated
+    imputations: int | None  # of each replicate; None where they are as in the study
+    within: float  # the correlation within a cluster
 
 
 @dataclass(frozen=True)

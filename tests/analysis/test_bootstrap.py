@@ -29,3 +29,14 @@ def test_a_report_runs_it_only_where_residuals_are_far_from_normal():
     skewed = Simulator(**model, errors="skewed").study()
     assert "None is clearly wider" in " ".join(repr(skewed.bootstrap()).split())
     assert "Bootstrap" not in repr(skewed.replace(simulation={"bootstrap": 0}).bootstrap())
+
+
+def test_clusters_are_resampled_whole():
+    """Against the linearised error of a ratio, for clusters of unequal size."""
+    rng = np.random.default_rng(0)
+    site = np.repeat(np.arange(60), rng.integers(1, 9, 60))
+    y = rng.normal(size=60)[site] + rng.normal(size=len(site))
+    view = Study(pd.DataFrame({"y": y, "site": site}), outcomes="y", cluster="site").bootstrap(3000)
+    expected = np.linalg.norm(np.bincount(site, y - y.mean())) / len(y)
+    assert view.estimates.bootstrap_se[0] == pytest.approx(expected, rel=0.05)
+    assert "whole clusters" in repr(view)

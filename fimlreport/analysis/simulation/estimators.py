@@ -1,13 +1,14 @@
 """Each method as a function from simulated studies (B, n, q) to its tests (B, c) of the same rows."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from fimlreport.analysis.batch import BatchFit
 from fimlreport.analysis.rows import Rows, slot_values
+from fimlreport.analysis.simulation.population import Limits
+from fimlreport.analysis.simulation.studies import one_by_one
 from fimlreport.analysis.targets import padded
 from fimlreport.data.design import Design, visit_design
 from fimlreport.data.spec import Spec
@@ -15,28 +16,43 @@ from fimlreport.data.widened import Widened
 from fimlreport.engine.arrays import Array
 from fimlreport.engine.inference import Tested
 from fimlreport.engine.regressions import Regressions, Regressors
-from fimlreport.results.estimates import KEYS
 
 Estimator = Callable[[Array], Tested]
-BATCHED = ("complete_case", "available_case", "fiml", "fiml_auxiliary")
 
 
-def is_batched(method: str, spec: Spec) -> bool:
+def is_batched(method: str, design: Design, spec: Spec) -> bool:
     """Sandwiches are worked out one fit at a time, and a known covariance changes least squares."""
-    return method in BATCHED and not (spec.standard_errors == "sandwich" or spec.cluster or spec.known_covariance)
+    if spec.cluster or spec.known_covariance:
+        return False
+    return spec.standard_errors != "sandwich" if _is_joint(method, design) else method.endswith("_case")
+
+
+def _is_joint(method: str, design: Design) -> bool:
+    return method.startswith("fiml") or (method == "complete_case" and design.ties_visits)
 
 
 def estimator(method: str, design: Design, rows: Rows, spec: Spec | None = None) -> Estimator:
-    """`spec` may differ from the design's own in the likelihood, standard errors and degrees of freedom."""
-    spec, q = spec or design.panel.spec, len(design.panel.slots)
-    if not is_batched(method, spec):
-        return partial(_one_by_one, method, design, rows, spec)
-    if method == "fiml_auxiliary" and isinstance(design, Widened):
-        return BatchFit(design, padded(design, rows), spec).test
-    design = design.narrow if isinstance(design, Widened) else design
-    joint = method.startswith("fiml") or (method == "complete_case" and design.ties_visits)
-    test = BatchFit(design, rows, spec).test if joint else _least_squares(design, rows)
-    return lambda y: test(_complete_cases(y[..., :q]) if method == "complete_case" else y[..., :q])
+    """`spec` may differ from the design's own in the likelihood, standard errors, df and imputations."""
+    spec = spec or design.panel.spec
+    if not is_batched(method, design, spec):
+        return partial(one_by_one, method, design, rows, spec)
+    own = design if method == "fiml_auxiliary" else narrow(design)
+    test = joint_fit(own, rows, spec).test if _is_joint(method, design) else each_slot(own, rows)
+    limits = Limits.of(design) if design.panel.censored else None
+
+    def tested(y: Array) -> Tested:
+        y = (np.where(limits.under(y), np.nan, y) if limits else y)[..., : len(own.owner)]
+        return test(_complete_cases(y) if method == "complete_case" else y)
+
+    return tested
+
+
+def narrow(design: Design) -> Design:
+    return design.narrow if isinstance(design, Widened) else design
+
+
+def joint_fit(design: Design, rows: Rows, spec: Spec) -> BatchFit:
+    return BatchFit(design, padded(design, rows) if isinstance(design, Widened) else rows, spec)
 
 
 def _complete_cases(y: Array) -> Array:
@@ -44,8 +60,9 @@ def _complete_cases(y: Array) -> Array:
     return np.where((missing & ~missing.all(axis=1, keepdims=True)).any(axis=2, keepdims=True), np.nan, y)
 
 
-def _least_squares(design: Design, rows: Rows) -> Estimator:
-    own = visit_design(design)
+def each_slot(design: Design, rows: Rows) -> Estimator:
+    """Least squares at each row's slot, among those who have it."""
+    own = visit_design(narrow(design))
     values = slot_values(own)
     slots = [design.panel.slots.index(label[:2]) for label in rows.labels]
     regressors = [
@@ -60,20 +77,3 @@ def _least_squares(design: Design, rows: Rows) -> Estimator:
         return Tested.where(~np.isnan(estimate), estimate, variance, np.column_stack([each.df for each in fits]))
 
     return test
-
-
-def _one_by_one(method: str, design: Design, rows: Rows, spec: Spec, y: Array) -> Tested:
-    """The method just as a study runs it. Each study has a seed of its own, which its values set."""
-    from fimlreport.analysis.session import Analysis
-
-    panel, found = design.panel, np.full((3, len(y), len(rows.labels)), np.nan)
-    for place, values in enumerate(y):
-        seed = int(np.nansum(values).view(np.uint64))
-        dataset = replace(panel.dataset, spec=spec.model_copy(update={"seed": seed, "methods": (method,)}))
-        analysis = Analysis(replace(panel, y=values[:, : len(panel.slots)], dataset=dataset))
-        if result := analysis.attempted(method):
-            table = result.estimates
-            places = {label: at for at, label in enumerate(zip(*(table[key] for key in KEYS), strict=True))}
-            chosen = [places[label] for label in rows.labels]
-            found[:, place] = [table[name].to_numpy()[chosen] for name in ("estimate", "se", "df")]
-    return Tested(found[0], found[1] ** 2, found[2])

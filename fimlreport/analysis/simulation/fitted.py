@@ -1,14 +1,14 @@
-"""The simulator of a fitted study, and how many of its replicates a report can afford."""
+"""The simulator of a fitted study."""
 
 import numpy as np
 
 from fimlreport.analysis.joint import JointModel
 from fimlreport.analysis.simulation.own_patterns import OwnPatterns
-from fimlreport.analysis.simulation.population import Population
+from fimlreport.analysis.simulation.population import Limits, Population
 from fimlreport.analysis.simulation.simulator import Simulator
+from fimlreport.engine.arrays import Array, Index, Mask
 
-BUDGET = 2.0  # seconds, as `seconds_per_fit` counts them
-FEWEST, STEP = 100, 50
+MOST_WITHIN = 0.95
 
 
 def fitted_simulator(model: JointModel) -> Simulator:
@@ -17,22 +17,31 @@ def fitted_simulator(model: JointModel) -> Simulator:
     y, stage = model.own(model.solution.y[0]), np.zeros(len(design.owner), np.intp)
     if panel.ordered:
         stage[: len(panel.slots)] = np.tile(np.arange(len(panel.times)), len(panel.outcomes))
-    population = Population(design.x @ model.mean_matrix, model.covariances, model.group)
-    return Simulator(design, population, (OwnPatterns.of(design.x, y, stage),))
+    means, known = design.x @ model.mean_matrix, panel.known
+    population = Population(
+        means,
+        model.covariances,
+        model.group,
+        cluster=panel.cluster,
+        within=0 if panel.cluster is None else within_clusters(model.with_censored_drawn(y) - means, panel.cluster),
+        limits=Limits.of(design) if panel.censored else None,
+    )
+    patterns = OwnPatterns.of(design.x[known], y[known], stage)
+
+    def lost(values: Array, rng: np.random.Generator) -> Mask:
+        mask = np.ones(values.shape, bool)
+        mask[:, known] = patterns(values[:, known], rng)
+        return mask
+
+    return Simulator(design, population, (lost if panel.lacking else patterns,))
 
 
-def seconds_per_fit(model: JointModel) -> float:
-    """A rough cost of one replicate. It comes from the study's shape and not from a clock, so that reruns agree."""
-    solution = model.solution
-    (_, n, q), (_, rows, p), pairs = solution.y.shape, solution.problem.data.x.shape, solution.point.pairs.count
-    coefficients = solution.point.beta.shape[1]
-    work = 150 * n * (q + p) + rows * (600 * q + 60 * q * q + pairs**2 + (q * coefficients) ** 2 / 4) + pairs**3 / 4
-    # Where few have a pair of slots, fits take more steps, and some go on to a ridge prior.
-    scarcity = min((q + p) / solution.together[solution.together > 0].min(), 0.6)
-    return 1e-9 * float((1e5 + work) * (1 + 35 * scarcity**2)) * (1 if solution.structure.is_entries else 2)
-
-
-def affordable(seconds_each: float, most: int) -> int:
-    """Replicates within the budget; zero where that leaves too few to say anything."""
-    count = min(most, int(BUDGET / seconds_each) // STEP * STEP)
-    return count if count >= FEWEST else 0
+def within_clusters(residuals: Array, cluster: Index) -> float:
+    """The correlation of two people's residuals (n, q) in one cluster and slot, over all such pairs."""
+    seen, values = ~np.isnan(residuals), np.nan_to_num(residuals)
+    values /= np.sqrt(np.maximum((values**2).sum(axis=0), 1e-300) / np.maximum(seen.sum(axis=0), 1))
+    products, pairs = (
+        sum((np.bincount(cluster, column) ** 2).sum() for column in each.T) - (each**2).sum()
+        for each in (values, seen * 1.0)
+    )
+    return float(np.clip(products / max(pairs, 1), 0, MOST_WITHIN))

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
+from fimlreport.data.design import Design
 from fimlreport.engine.arrays import Array, Index, diagonal
 
 # Each has mean 0 and variance 1. The t's scale is shared by a participant's values, so outliers come together.
@@ -16,12 +18,39 @@ ERRORS: dict[str, Callable[[np.random.Generator, tuple[int, ...]], Array]] = {
 
 
 @dataclass(frozen=True)
+class Limits:
+    """Each value's limits, (n, q), infinite where it has none. A value that is beyond one is recorded as that limit."""
+
+    lower: Array
+    upper: Array
+
+    @classmethod
+    def of(cls, design: Design) -> Self:
+        """A study shows a limit only where a value is beyond it. Other values take their outcome's median limit."""
+        panel, bounds = design.panel, []
+        for side in (1, -1):
+            beyond, bound = panel.under == side, np.full((len(panel.y), len(design.owner)), -side * np.inf)
+            for slots in np.split(np.arange(len(panel.slots)), len(panel.outcomes)):
+                if (own := beyond[:, slots]).any():
+                    bound[:, slots] = np.where(own, panel.y[:, slots], np.median(panel.y[:, slots][own]))
+            bounds.append(bound)
+        return cls(*bounds)
+
+    def under(self, y: Array) -> Array:
+        """As `Panel.under`, for y (..., n, q)."""
+        return np.asarray(1.0 * (y <= self.lower) - (y >= self.upper) * (y > self.lower))
+
+
+@dataclass(frozen=True)
 class Population:
     means: Array  # (n, q)
     covariances: Array  # (q, q), or (groups, q, q) with `group`
     group: Index | None = None  # (n,)
     errors: str = "normal"
     shared: float = 0  # the SD of a normal intercept for each participant, beyond `covariances`
+    cluster: Index | None = None  # (n,)
+    within: float = 0  # the correlation of two people's errors in one `cluster`
+    limits: Limits | None = None
 
     @property
     def sd(self) -> Array:
@@ -34,8 +63,13 @@ class Population:
             self.means + self.shared * rng.standard_normal((size, len(self.means), 1)) if self.shared else self.means
         )
         noise, roots = ERRORS[self.errors](rng, (size, *self.means.shape)), np.linalg.cholesky(self.covariances)
+        if self.cluster is not None:
+            common = rng.standard_normal((size, self.cluster.max() + 1, noise.shape[2]))[:, self.cluster]
+            noise = np.sqrt(1 - self.within) * noise + np.sqrt(self.within) * common
         if roots.ndim == 2 or len(roots) == 1:
-            return np.asarray(means + noise @ roots.mT)
-        for place, root in enumerate(roots):
-            noise[:, self.group == place] = noise[:, self.group == place] @ root.T
-        return means + noise
+            noise = noise @ roots.mT
+        else:
+            for place, root in enumerate(roots):
+                noise[:, self.group == place] = noise[:, self.group == place] @ root.T
+        noise += means
+        return noise.clip(self.limits.lower, self.limits.upper) if self.limits else noise

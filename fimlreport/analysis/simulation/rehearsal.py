@@ -1,74 +1,38 @@
 """Each method on studies like this one: missing at random as it seems to be, and under a departure from that."""
 
 from collections.abc import Sequence
-from typing import get_args
 
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis.simulation.estimators import estimator, is_batched
-from fimlreport.analysis.simulation.fitted import affordable, fitted_simulator, seconds_per_fit
+from fimlreport.analysis.simulation.fitted import fitted_simulator
 from fimlreport.analysis.simulation.simulator import Replicates
+from fimlreport.analysis.simulation.trials import SLOW, Trials
 from fimlreport.analysis.targets import Target
-from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel
-from fimlreport.data.simulation_options import Simulated, Simulation
-from fimlreport.data.widened import Widened
+from fimlreport.data.simulation_options import Simulation
 from fimlreport.engine.arrays import Array, Mask, diagonal
-from fimlreport.errors import InputError
-from fimlreport.notes import listed
 from fimlreport.results.estimates import KEYS
 from fimlreport.results.proof import AT_RANDOM, DEPARTURE, LeftOut, OwnPerformance
-
-USUAL = 300  # replicates, where they are cheap: a coverage of 95% is then good to 1.3 points
-ONE_BY_ONE = 0.025  # seconds for a method that is not batched, beside its fit
-PLAIN = ("complete_case", "available_case", "fiml")
 
 
 def own_performance(target: Target, options: Simulation, run: Sequence[str]) -> OwnPerformance | LeftOut:
     """`run` are the methods that the study reports."""
-    model, panel = target.model, target.model.design.panel
-    methods = _methods(target, options)
-    slow = sum(not is_batched(name, panel.spec) for name in methods)
-    each = seconds_per_fit(model) * (1 + ("fiml_auxiliary" in methods) + model.design.ties_visits) + slow * ONE_BY_ONE
-    replicates = options.replicates or affordable(each, USUAL)
-    if not replicates:
-        return LeftOut("it would take too long for a default; 'simulation: {replicates: 200}' runs it")
-    simulator = fitted_simulator(model)
-    estimators = {name: estimator(name, model.design, simulator.rows) for name in methods}
-    done = simulator.run(estimators, replicates, panel.spec.seed)
+    trials = Trials(target.model, options, run)
+    if not (counts := trials.counts):
+        return LeftOut(f"{SLOW}; 'simulation: {{replicates: 200}}' runs it")
+    simulator, replicates = fitted_simulator(target.model), max(counts.values())
+    done = simulator.run(trials.estimators(simulator), replicates, simulator.design.panel.spec.seed, counts)
     departed = _departures(done, options.departure)
-    how = {name: np.tile(departed[name], len(methods)) for name in ("shifted", "shift")}
+    how = {name: np.tile(departed[name], len(counts)) for name in ("shifted", "shift")}
     table = pd.concat(
         [
             done.performance().assign(assumption=AT_RANDOM, shifted="", shift=0.0),
             done.performance(departed["truth"].to_numpy()).assign(assumption=DEPARTURE, **how),
         ]
     ).merge(target.estimates[KEYS])
-    table = table[["assumption", *table.columns.drop("assumption")]]
-    untried = tuple(name for name in run if name not in methods)
-    return OwnPerformance(table, target.rows.labels[target.leading()], replicates, untried)
-
-
-def _methods(target: Target, options: Simulation) -> tuple[str, ...]:
-    design = target.model.design
-    if options.methods:
-        check_methods(design, options.methods)
-    widened = isinstance(design, Widened) and is_batched("fiml", design.panel.spec)
-    return options.methods or PLAIN + ("fiml_auxiliary",) * widened
-
-
-def check_methods(design: Design, methods: Sequence[str]) -> None:
-    """Refuse a method that simulated studies of this design cannot run."""
-    panel = design.panel
-    for name in methods or [""]:
-        if name not in (choices := get_args(Simulated)):
-            raise InputError(f"A simulation cannot try '{name}'; it takes {listed(choices, 12, 'or')}.")
-        if name == "fiml_auxiliary" and not (isinstance(design, Widened) and is_batched(name, panel.spec)):
-            needs = "a fitted study with 'auxiliary' columns, complete predictors and model-based standard errors"
-            raise InputError(f"To simulate {name} needs {needs}.")
-        if name in ("mi", "ipw") and (panel.lacking or panel.auxiliary or panel.clinical or panel.spec.weighting):
-            raise InputError(f"A simulation cannot try {name} here: it would use columns that are not simulated.")
+    table, leading = table[["assumption", *table.columns.drop("assumption")]], target.rows.labels[target.leading()]
+    return OwnPerformance(table, leading, replicates, trials.untried, trials.imputations, simulator.population.within)
 
 
 def _sides(panel: Panel, term: str) -> dict[str, Mask]:

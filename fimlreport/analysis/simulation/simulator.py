@@ -6,14 +6,14 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from fimlreport.analysis.rows import Rows, model_rows
-from fimlreport.analysis.simulation.estimators import Estimator
+from fimlreport.analysis.simulation.estimators import Estimator, narrow
 from fimlreport.analysis.simulation.mechanisms import Mechanism, lose
 from fimlreport.analysis.simulation.population import Population
 from fimlreport.analysis.targets import last_focus_rows
 from fimlreport.data.design import Design
-from fimlreport.data.widened import Widened
 from fimlreport.engine.arrays import Array
 from fimlreport.engine.inference import Tested
 from fimlreport.engine.problem import standardise
@@ -36,7 +36,7 @@ class Simulator:
 
     @property
     def narrow(self) -> Design:
-        return self.design.narrow if isinstance(self.design, Widened) else self.design
+        return narrow(self.design)
 
     @cached_property
     def rows(self) -> Rows:
@@ -58,17 +58,29 @@ class Simulator:
         for size in batch_sizes(replicates, *self.population.means.shape):
             yield lose(self.population.draw(size, rng), self.mechanisms, rng)
 
-    def run(self, estimators: Mapping[str, Estimator], replicates: int, seed: int) -> "Replicates":
+    def run(
+        self, estimators: Mapping[str, Estimator], replicates: int, seed: int, fewer: Mapping[str, int] | None = None
+    ) -> "Replicates":
+        """A method in `fewer` runs on only so many of the first studies."""
+        waiting = dict.fromkeys(estimators, replicates) | dict(fewer or {})
         found, lost = {name: list[Tested]() for name in estimators}, np.zeros(self.population.means.shape)
         for y in self.batches(replicates, seed):
             lost += np.isnan(y).sum(axis=0)
             for name, estimator in estimators.items():
-                found[name].append(estimator(y))
+                if waiting[name] > 0:
+                    found[name].append(estimator(y[: waiting[name]]))
+                    waiting[name] -= len(y)
         return Replicates(self, {name: _joined(parts) for name, parts in found.items()}, lost / replicates)
 
 
 def _joined(parts: Sequence[Tested]) -> Tested:
     return Tested(*(np.concatenate([vars(part)[name] for part in parts]) for name in ("estimate", "variance", "df")))
+
+
+def _share_mcse(share: ArrayLike, count: ArrayLike) -> Array:
+    """None or all of the replicates is no proof of 0% or 100%, so those count as one short of it."""
+    share, count = np.asarray(share, float), np.asarray(count, float)
+    return np.asarray(np.sqrt(np.maximum(share * (1 - share), (count - 1) / count**2) / count))
 
 
 @dataclass(frozen=True)
@@ -99,9 +111,9 @@ class Replicates:
                 "sd": errors.std(),
                 "width": pd.DataFrame(high - low).dropna(how="all").median(),
                 "coverage": coverage,
-                "coverage_mcse": np.sqrt(coverage * (1 - coverage) / count),
+                "coverage_mcse": _share_mcse(coverage, count),
                 "power": power,
-                "power_mcse": np.sqrt(power * (1 - power) / total),
+                "power_mcse": _share_mcse(power, total),
             }
             parts.append(pd.DataFrame(simulator.rows.labels, columns=KEYS).assign(**columns).assign(method=method))
         table = pd.concat(parts, ignore_index=True)

@@ -17,7 +17,8 @@ def bootstrap(analysis: Analysis) -> Iterator[Block]:
         return
     rows = found.table
     yield Heading("Bootstrap")
-    text = f"Refitting {found.resamples:,} resamples of whole participants gives intervals that do not need normal"
+    units = "clusters" if panel.spec.cluster else "participants"
+    text = f"Refitting {found.resamples:,} resamples of whole {units} gives intervals that do not need normal"
     text += " residuals." + " It leaves out those who lack a predictor." * bool(panel.lacking)
     if len(wider := rows[rows["disagrees"]]):
         places = dict.fromkeys(words.place_text(panel, *slot) for slot in wider[["outcome", "time"]].to_numpy())

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 
 import pandas as pd
+from scipy.special import bdtr, ndtr
 
 from fimlreport.analysis.methods import PRIMARY_ORDER
 from fimlreport.analysis.session import Analysis
+from fimlreport.analysis.simulation.trials import SLOW
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Folded, Paragraph, Table, table
@@ -15,6 +17,7 @@ from fimlreport.results.estimates import KEYS
 from fimlreport.results.proof import AT_RANDOM, DEPARTURE, LeftOut, OwnPerformance
 
 BEYOND_CHANCE = 3  # Monte Carlo standard errors
+ENOUGH = 100  # replicates; with fewer, a coverage of 90% passes for 95%
 
 
 def own_patterns(analysis: Analysis) -> Iterator[Block]:
@@ -33,11 +36,12 @@ def own_patterns(analysis: Analysis) -> Iterator[Block]:
         + " It is the effect that has lost most information."
         * several
     )
-    yield Paragraph(_verdict(panel, found, plain.set_index("method", drop=False), best), "Do the intervals hold?")
+    yield Paragraph(_verdict(panel, plain.set_index("method", drop=False), best), "Do the intervals hold?")
     caption = (
         f"Coverage is how often the {level} interval held the truth, and power how often it excluded zero. ± is one"
         " Monte Carlo standard error."
     )
+    caption += " Slower methods ran on the first studies only." * (plain["replicates"].nunique() > 1)
     yield _table(panel, plain, f"If values are missing at random. {caption}")
     own = departed[departed["method"] == best].iloc[0]
     who, side = own["shifted"], "higher" if own["shift"] > 0 else "lower"
@@ -64,17 +68,22 @@ def own_patterns(analysis: Analysis) -> Iterator[Block]:
 
 
 def _falls_short(panel: Panel, rows: pd.DataFrame) -> "pd.Series[bool]":
+    """By the binomial's own tail, since a method may have few replicates."""
     level = panel.spec.confidence
-    return rows["coverage"] < level - BEYOND_CHANCE * (level * (1 - level) / rows["estimable"]) ** 0.5
+    held = (rows["coverage"] * rows["estimable"]).round()
+    return pd.Series(bdtr(held, rows["estimable"], level) < ndtr(-BEYOND_CHANCE), rows.index)
 
 
-def _verdict(panel: Panel, found: OwnPerformance, rows: pd.DataFrame, best: str) -> str:
+def _verdict(panel: Panel, rows: pd.DataFrame, best: str) -> str:
     short, name = _falls_short(panel, rows), words.method_name(best, True)
     if pd.isna(coverage := rows["coverage"][best]):
         return f"There is no telling: {name} gave no estimate in these studies."
-    held = f"{words.level_text(panel)} interval held the truth in {words.percent(coverage)} of them"
+    share = f"{words.percent(coverage)} of {rows['estimable'][best]:,} studies"
+    held = f"{words.level_text(panel)} interval held the truth in {share}"
     if short[best]:
         text = f"No. With {name}, the {held}, so take this study's interval as too narrow."
+    elif rows["estimable"][best] < ENOUGH:
+        text = f"There is no sign that they fail. With {name}, the {held}; so few can show only a large shortfall."
     else:
         text = f"Yes, within the simulation's error. With {name}, the {held}."
     if others := [each for each in rows.index[short] if each != best]:
@@ -99,6 +108,8 @@ def _table(panel: Panel, rows: pd.DataFrame, caption: str, keys: Cells | None = 
         "Power": lambda row: share(row.power, row.power_mcse),
         "Interval's width": lambda row: words.number(row.width, row.sd),
     }
+    if rows["replicates"].nunique() > 1:
+        cells["Studies"] = lambda row: words.count(row.replicates)
     if (rows["estimable"] < rows["replicates"]).any():
         cells["Gave an estimate"] = lambda row: words.percent(row.estimable / row.replicates)
     return table(caption, rows.sort_values(KEYS, kind="stable"), cells, count)
@@ -106,9 +117,23 @@ def _table(panel: Panel, rows: pd.DataFrame, caption: str, keys: Cells | None = 
 
 def _limits(analysis: Analysis, found: OwnPerformance) -> str:
     text = "The simulation takes the fitted model as true, with normal residuals, so it cannot show that model wrong."
-    if analysis.panel.lacking:
+    panel, tried = analysis.panel, set(found.table["method"])
+    if panel.lacking:
         text += " It leaves out those who lack a predictor."
-    if found.untried:
-        names = listed(words.method_name(name, True) for name in found.untried)
-        text += f" Not simulated: {names}. The key 'simulation: methods' adds slower methods, where they apply."
+    if panel.spec.cluster:
+        text += (
+            f" Two people in one cluster have a correlation of {words.fixed(found.within)}, as in this study's"
+            " residuals. They lose values independently."
+        )
+    if panel.beyond_limits:
+        text += " Simulated values are censored at this study's limits."
+    if "mi" in tried and found.imputations:
+        text += f" Each study is imputed only {found.imputations} times, which costs imputation some power here."
+    if "mi" in tried and panel.clinical:
+        text += " Those imputations lack the association's columns."
+    for reason in dict.fromkeys(found.untried.values()):
+        names = [name for name, why in found.untried.items() if why == reason]
+        text += f" Not simulated: {listed(words.method_name(name, True) for name in names)}, because {reason}"
+        keys = f"{{replicates: 100, methods: [{', '.join(names)}]}}"
+        text += f"; 'simulation: {keys}' runs it." if reason == SLOW else "."
     return text

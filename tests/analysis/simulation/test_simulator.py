@@ -102,7 +102,7 @@ def test_a_study_like_a_fitted_one_has_its_effect():
 def test_the_departure_moves_the_truth_by_the_share_that_is_missing(arm):
     table = layers_table(200, 2, 0.4)
     table["y2"] = table.y2.where(table.arm == arm, layers_table(200, 2, 0).y2)
-    study = Study(table, outcomes=["y1", "y2"], predictors="arm", simulation={"departure": 1})
+    study = Study(table, outcomes=["y1", "y2"], predictors="arm", methods="fiml", simulation={"departure": 1})
     found = study.own_patterns().performance.query("outcome == 'y2' and method == 'fiml'").set_index("assumption")
     moved = table[table.arm == arm].y2.isna().mean() * np.sqrt(study.fit().covariance.loc["y2", "y2"])
     assert found.truth["at_random"] - found.truth["departure"] == pytest.approx(moved, rel=0.05)
@@ -113,9 +113,11 @@ def test_the_departure_moves_the_truth_by_the_share_that_is_missing(arm):
 
 def test_the_section_says_when_an_interval_is_too_narrow():
     simulator = Simulator(**LAYERS | {"participants": 16}, missing=[{"kind": "at_random", "share": 0.4}])
-    narrow = simulator.study(likelihood="ml", degrees_of_freedom="normal")
+    narrow = simulator.study(
+        likelihood="ml", degrees_of_freedom="normal", simulation={"replicates": 1000, "methods": "fiml"}
+    )
     assert "too narrow" in " ".join(repr(narrow.own_patterns()).split())
-    assert "Do the intervals hold? Yes" in repr(simulator.study().own_patterns())
+    assert "Do the intervals hold? With FIML, yes" in repr(simulator.study(methods="fiml").own_patterns())
 
 
 @pytest.mark.parametrize(
@@ -128,13 +130,15 @@ def test_the_section_says_when_an_interval_is_too_narrow():
         ({"predictors": ["arm", "gappy"]}, "leaves out those who lack a predictor"),
         ({"standard_errors": "sandwich", "simulation": {"replicates": 3}}, "These are 3 studies"),
         ({"cluster": "site"}, "left out: it takes participants as independent"),
+        ({"cluster": "site"}, "Two people in one cluster have a correlation of"),
+        ({"detection_limit": {"y1": 5.5}}, "Simulated values are censored"),
         ({"detection_limit": {"y1": 5.5}}, "left out: it takes every value as measured or missing"),
     ],
 )
 def test_other_keys_work_or_are_left_out_with_a_reason(keys, said):
     table = layers_table().assign(site=lambda t: t.index // 8, extra=lambda t: t.y1 + np.cos(t.index))
     table["gappy"] = table.age.where(table.index % 9 > 0)
-    base = {"outcomes": ["y1", "y2", "y3"], "predictors": "arm", "simulation": {"replicates": 30, "bootstrap": 30}}
+    base = {"outcomes": ["y1", "y2", "y3"], "predictors": "arm", "simulation": {"replicates": 10, "bootstrap": 30}}
     study = Study(table, **base | keys)
     text = " ".join(f"{study.own_patterns()} {study.measure_next()} {study.bootstrap()}".split())
     assert said in text
