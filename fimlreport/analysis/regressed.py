@@ -33,6 +33,7 @@ class Linearised:
     by_covariance: Array  # (1, c, slots, slots)
     complete: Array
     estimable: Mask
+    held: Array  # (c, given) of which held held' is the covariance that a row sheds by holding w's average fixed
 
 
 @dataclass(frozen=True)
@@ -148,7 +149,9 @@ class Regressed(Inference):
         along, drift = standard.T @ on_x, averaged[:, 0] @ (slopes - self._baselines).T
         complete = ((inverse @ along) * (along @ self.residual_covariance)).sum(axis=(1, 2))
         complete += (pulled * (on_slopes @ self.residual_covariance)).sum(axis=(1, 2)) / len(x)
-        complete += ((drift @ sigma[given, given]) * drift).sum(axis=1) / len(x)
+        # Only `mean` counts the sampling of w's average. An adjusted mean is at this sample's, which is partly unseen.
+        sampled = drift @ np.linalg.cholesky(sigma[given, given] / len(x))
+        complete += (sampled**2).sum(axis=1) * rows.is_mean
 
         touched = np.asarray(weights.any(axis=1))
         shown = np.where(rows.is_mean[:, None], model.used[:, own].any(axis=0), fitted_slots(model, given)[0, own])
@@ -156,7 +159,9 @@ class Regressed(Inference):
         # Where all who have a slot share one value of a predictor, only the regression at that value is identified.
         identified &= ~(np.abs(on_w - on_x[:, :1] * self._only_values) > 1e-9).any(axis=(1, 2))
         estimable = identified & touched.any(axis=1) & (shown | ~touched).all(axis=1)
-        return Linearised(estimate, by_coefficient, by_covariance[None], complete, estimable)
+        return Linearised(
+            estimate, by_coefficient, by_covariance[None], complete, estimable, sampled * ~rows.is_mean[:, None]
+        )
 
     @cached_property
     def _complete_df(self) -> float:
@@ -171,6 +176,7 @@ class Regressed(Inference):
         """Each row's test, with Barnard and Rubin's df, and its fraction of missing information."""
         parts, sampling = self._linearise(rows), self._sampling(rows, None)
         variance = delta_variance(self.model.solution, parts.by_coefficient, parts.by_covariance)[0]
+        variance -= (parts.held**2).sum(axis=1)
         with np.errstate(all="ignore"):
             fraction = np.clip((variance - parts.complete) / (variance + sampling), 0, 1)
         short = fraction * overfit(self.model.solution, rows.slots != 0)[0]
@@ -185,6 +191,7 @@ class Regressed(Inference):
             return None
         parts, errors = self._linearise(rows.take(estimable)), np.sqrt(tested.variance[estimable])
         covariance = delta_covariance(self.model.solution, parts.by_coefficient, parts.by_covariance)[0]
+        covariance -= parts.held @ parts.held.T
         inverse, kept = generalised_inverse(covariance * self._inflation / np.outer(errors, errors), np.array(1e-10))
         count, wald = int(kept.sum()), float(parts.estimate / errors @ inverse @ (parts.estimate / errors))
         factor, df = 1.0, f_tests.pooled_df(tested.df[estimable][kept])
