@@ -25,7 +25,7 @@ from fimlreport.analysis.simulation.tables import as_table
 from fimlreport.data.blueprint import Blueprint
 from fimlreport.engine.inference import Tested
 
-# tests/analysis/test_peers.py shows that these keys give those programs' default results.
+# benchmarks/calibration_peers.py shows that these keys give those programs' default results.
 PEER_KEYS = {"lavaan": {"likelihood": "ml", "degrees_of_freedom": "normal"}, "mmrm": {"standard_errors": "expected"}}
 NAMES = {"complete_case": "complete cases", "available_case": "available cases"}
 
@@ -55,10 +55,10 @@ def estimator_of(method: str, simulator: Simulator) -> Estimator:
 
 
 def run(cell: Cell, seed: int) -> pd.DataFrame:
-    """Each method's performance for the effect on the last outcome. Every cell has its own random numbers."""
+    """Each method's performance for the effect on the last outcome."""
     simulator = given_simulator(Blueprint(**cell.model), cell.analysis)
     estimators = {method: estimator_of(method, simulator) for method in cell.methods}
-    done = simulator.run(estimators, cell.replicates, int.from_bytes(f"{seed} {cell.group} {cell.name}".encode()))
+    done = simulator.run(estimators, cell.replicates, cell.seed(seed))
     residual_df = (1 - done.lost[:, -1]).sum() - simulator.design.x.shape[1]
     truth = None if cell.truth is None else np.full_like(simulator.truth, cell.truth)
     return done.performance(truth).groupby("method", sort=False).tail(1).assign(residual_df=residual_df)

@@ -19,6 +19,10 @@ class Cell:
     replicates: int = 4000
     truth: float | None = None  # where the missing values depart from those that were drawn
 
+    def seed(self, run: int = 1) -> int:
+        """Every cell has its own random numbers."""
+        return int.from_bytes(f"{run} {self.group} {self.name}".encode())
+
 
 def sized(n: int, effect: float | None) -> dict[str, Any]:
     """By default the effect has about 90% power with nothing missing."""

@@ -12,7 +12,6 @@ from benchmarks import workloads
 from benchmarks.timing import cpu_seconds, print_header, print_row, run_r, scratch
 from fimlreport import Plan, Simulator, Study
 from fimlreport.analysis.examples import EXAMPLES
-from fimlreport.analysis.simulation.fitted import seconds_per_fit
 
 LAYERS = {"outcomes": "y*", "predictors": workloads.PREDICTORS}
 VISITS = {"id": "id", "time": "visit", "outcomes": "y", "predictors": ["arm", "age"]}
@@ -36,16 +35,16 @@ def sections() -> None:
     for shape in ((60, 8), (500, 6), (1000, 10), (20_000, 4), (5000, 20), (200_000, 8)):
         studies["{:,} by {} layers".format(*shape)] = workloads.layers(*shape), LAYERS
     studies["800 by 8 visits"] = workloads.visits(800, 8), VISITS
-    print_header("study", "replicates", "budgeted", "own patterns", "budgeted", "what to measure next")
+    print_header("study", "replicates: fiml, mi, ipw", "own patterns", "what to measure next")
     for name, (table, keys) in studies.items():
         proof, seconds = Study(table, **keys).analysis.proof, []
-        each = seconds_per_fit(proof.target.model)
         for section in ("own_patterns", "next_assays"):
             start = time.process_time()
             found = getattr(proof, section)
             seconds.append("left out" if hasattr(found, "reason") else time.process_time() - start)
-        replicates = getattr(proof.own_patterns, "replicates", None)
-        print_row(name, replicates, each * (replicates or 100), seconds[0], proof._chooser.seconds, seconds[1])
+        table = getattr(proof.own_patterns, "table", None)
+        counts = {} if table is None else dict(zip(table["method"], table["replicates"], strict=True))
+        print_row(name, ", ".join(str(counts.get(method, 0)) for method in ("fiml", "mi", "ipw")), *seconds)
 
 
 def plans() -> None:

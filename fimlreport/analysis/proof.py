@@ -59,7 +59,7 @@ class Proof:
         if asked == 0 or not (asked or bootstrap.far_from_normal(self._analysis.checks.shape)):
             return LeftOut("")
         if isinstance(target := self.target(clusters=True), LeftOut):
-            return target
+            return target if asked else LeftOut("")
         if resamples := asked or bootstrap.affordable(target):
             return bootstrap.bootstrap(target, resamples)
         return LeftOut("it would take too long for a default; 'simulation: {bootstrap: 500}' runs it")
@@ -83,7 +83,7 @@ class Proof:
     @property
     def next_assays(self) -> NextAssays | LeftOut:
         if isinstance(self._chooser, LeftOut):
-            return self._chooser
+            return LeftOut("") if self.panel.spec.measure_next is None else self._chooser
         if self.panel.spec.measure_next is None and self._chooser.seconds > BUDGET:
             return LeftOut("it would take too long for a default; 'measure_next: {}' runs it")
         return self.ranked

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from fimlreport.cli.flags import flags_of, study_spec, with_study_flags
+from fimlreport.cli.output import say
 from fimlreport.data.plan_options import PlanOptions
 from fimlreport.errors import InputError
-from fimlreport.notes import printable
 
 if TYPE_CHECKING:
     from fimlreport.api.study import Study
@@ -28,8 +28,9 @@ def plan(
     pilot: Annotated[Path | None, typer.Argument(help="A pilot's study file, to take the covariance from.")] = None,
     **keys: Any,
 ) -> None:
-    """Power and sample size for a two-arm study with dropout, or with an expensive layer on a subset.
+    """Work out the power or the sample size of a future study.
 
+    It has two arms, and dropout or an expensive layer on a subset.
     For example: fimlreport plan --effect 0.5 --visits 4 --correlation 0.6 --dropout 0.3
     """
     from fimlreport.api.plan import Plan
@@ -37,7 +38,7 @@ def plan(
 
     if pilot and pilot.suffix.lower() not in SUFFIXES:
         raise InputError(f"{pilot.name} is no study file. Write one for the pilot with 'fimlreport init'.")
-    print(Plan(_study(pilot, {}) if pilot else None, **keys))
+    say(str(Plan(_study(pilot, {}) if pilot else None, **keys)))
 
 
 @with_study_flags
@@ -46,7 +47,10 @@ def next_assays(
     out: Annotated[Path, typer.Option("--out", "-o", help="The folder to write the list into.")] = Path("next"),
     **keys: Any,
 ) -> None:
-    """Rank the missing assays by how much each would narrow the interval, and write the list with ids."""
+    """Rank the missing assays by how much a rerun would help.
+
+    The list that it writes holds participants' ids.
+    """
     from fimlreport.display.spreadsheet import to_csv
     from fimlreport.report.folder import ASSAY_LIST, OutputFolder
 
@@ -54,4 +58,4 @@ def next_assays(
     folder.check([ASSAY_LIST])
     view = _study(file, keys, measure_next={}).measure_next()
     remarks = folder.publish({ASSAY_LIST: to_csv(view.assays)})
-    print(printable("\n".join([f"{view}\n", *remarks, f"Wrote {out / ASSAY_LIST}, which names participants."])))
+    say("\n".join([f"{view}\n", *remarks, f"Wrote {out / ASSAY_LIST}, which names participants."]))

@@ -8,14 +8,16 @@ LINES = {"ranked": ("Best first", METHOD_STYLES["fiml"][0], 1.8), "random": ("In
 
 
 @styled
-def precision_curve(curve: pd.DataFrame, axis: str) -> Canvas:
-    """`axis` is the column along the bottom: assays or cost."""
+def precision_curve(curve: pd.DataFrame, axis: str, unit: str) -> Canvas:
+    """`axis` is the column along the bottom: assays or cost. `unit` is the word for an assay."""
     top = legend_height([label for label, _, _ in LINES.values()])
     canvas = Canvas(2.3 + top)
     axes = canvas.axes(0.7, 0.5, top=top)
     for name, (_, colour, width) in LINES.items():
         own = curve[curve["order"] == name]
         axes.plot(own[axis], 100 * own["se_ratio"], color=colour, lw=width)
-    axes.set(xlabel="Cost" if axis == "cost" else "Assays rerun", ylabel="Width (% of today's)", xlim=(0, None))
+    axes.set(
+        xlabel="Cost" if axis == "cost" else f"{unit.title()}s measured", ylabel="Width (% of today's)", xlim=(0, None)
+    )
     canvas.legend([(label, colour, "") for label, colour, _ in LINES.values()])
     return canvas

@@ -9,6 +9,8 @@ from fimlreport.display.effects import key_cells, subject
 from fimlreport.notes import listed
 from fimlreport.results.proof import LeftOut
 
+MOSTLY = 0.9
+
 
 def bootstrap(analysis: Analysis) -> Iterator[Block]:
     panel, found = analysis.panel, analysis.proof.bootstrap
@@ -24,10 +26,17 @@ def bootstrap(analysis: Analysis) -> Iterator[Block]:
         places = dict.fromkeys(words.place_text(panel, *slot) for slot in wider[["outcome", "time"]].to_numpy())
         text += (
             f" For {listed(places)} they are up to {words.percent(wider['width_ratio'].max() - 1)} wider than the"
-            " model's, which may be too narrow. Try a 'transform', or 'standard_errors: sandwich'."
+            " model's, which may be too narrow. Try a 'transform'"
+        )
+        text += (
+            "."
+            if panel.spec.cluster or panel.spec.standard_errors == "sandwich"
+            else ", or 'standard_errors: sandwich'."
         )
     else:
         text += " None is clearly wider than the model's."
+    if (rows["estimable"] < MOSTLY * found.resamples).any():
+        text += " Where many resamples gave no estimate, the interval is that of the rest, and is a poor check."
     yield Paragraph(text)
     cells = key_cells(panel, rows)
     count = len(cells)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from fimlreport.analysis.session import Analysis
 from fimlreport.display import words
-from fimlreport.display.blocks import Block, Figure, Paragraph, table
+from fimlreport.display.blocks import Block, Figure, Folded, Paragraph, table
 from fimlreport.display.effects import Cells, effect_text
 from fimlreport.notes import counted, listed
 from fimlreport.results.proof import LeftOut, NextAssays
@@ -31,7 +31,8 @@ def ranked_assays(analysis: Analysis) -> Iterator[Block]:
     curve = found.curve.assign(gain=1 - found.curve["se_ratio"])
     ranked, chance = (curve[curve["order"] == name] for name in ("ranked", "random"))
     most, total = ranked["gain"].iloc[-1], len(found.ranking)
-    opening = f"Measuring {'the one missing assay' if total == 1 else f'all {total:,} missing assays'} would narrow"
+    unit = "assay" if panel.dataset.layers or len(panel.outcomes) > 1 else "value"
+    opening = f"Measuring {f'the one missing {unit}' if total == 1 else f'all {total:,} missing {unit}s'} would narrow"
     opening += f" the interval for the {effect_text(panel, found.effect)} by {words.percent(max(most, 0))}."
     if most < NEGLIGIBLE:
         yield Paragraph(f"{opening} Only more participants would make it much narrower.")
@@ -46,19 +47,20 @@ def ranked_assays(analysis: Analysis) -> Iterator[Block]:
     if half["assays"] < total:
         price = f", at a cost of {half['cost']:,.12g}," * found.priced
         opening += (
-            f" The best {counted(half['assays'], 'assay')}{price} would narrow it by {words.percent(half['gain'])},"
+            f" The best {counted(half['assays'], unit)}{price} would narrow it by {words.percent(half['gain'])},"
             f" against {words.percent(half['by_chance'])} for {'the same cost' if found.priced else 'as many'} chosen"
             " at random."
         )
+        opening += f" They are of {half['made_of']}."
     yield Paragraph(opening)
     yield Figure(
-        precision_curve(found.curve, axis),
-        "Precision against assays rerun",
-        "The interval's expected width, as a share of today's. Where the curve flattens, further assays add little.",
-        f"The interval's width falls to {words.percent(1 - most)} of today's as {total:,} assays are rerun.",
+        precision_curve(found.curve, axis, unit),
+        f"Precision against {unit}s measured",
+        f"The interval's expected width, as a share of today's. Where the curve flattens, further {unit}s add little.",
+        f"The interval's width falls to {words.percent(1 - most)} of today's as {total:,} {unit}s are measured.",
         found.curve,
     )
-    cells: Cells = {"Which": lambda row: row.made_of, "Assays": lambda row: words.count(row.assays)}
+    cells: Cells = {"Which": lambda row: row.made_of, f"{unit.title()}s": lambda row: words.count(row.assays)}
     if found.priced:
         cells["Cost"] = lambda row: f"{row.cost:,.12g}"
     cells |= {
@@ -66,11 +68,12 @@ def ranked_assays(analysis: Analysis) -> Iterator[Block]:
         "If chosen at random": lambda row: words.percent(row.by_chance),
         "Standard error": lambda row: words.number(found.se * row.se_ratio),
     }
-    yield table(f"The best assays to rerun. Today's standard error is {words.number(found.se)}.", stops, cells)
+    caption = f"Today's standard error is {words.number(found.se)}."
+    yield Folded(f"The best {unit}s to measure", [table(caption, stops, cells)])
     yield Paragraph(
         "The ranking uses only what has been seen, so following it keeps values missing at random. It assumes that"
-        " each assay can be run and succeeds"
-        + ", which for a missed visit needs a stored sample" * bool(panel.visits)
+        f" each {unit} can still be measured"
+        + ", which for a missed visit needs a stored sample or record" * bool(panel.visits)
         + (
             ". The list with ids is in next_assays.csv."
             if panel.spec.include_participants

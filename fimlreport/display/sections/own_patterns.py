@@ -37,10 +37,8 @@ def own_patterns(analysis: Analysis) -> Iterator[Block]:
         * several
     )
     yield Paragraph(_verdict(panel, plain.set_index("method", drop=False), best), "Do the intervals hold?")
-    caption = (
-        f"Coverage is how often the {level} interval held the truth, and power how often it excluded zero. ± is one"
-        " Monte Carlo standard error."
-    )
+    caption = f"Coverage is how often the {level} interval held the truth"
+    caption += ", and power how often it excluded zero" * bool(panel.focus) + ". ± is one Monte Carlo standard error."
     caption += " Slower methods ran on the first studies only." * (plain["replicates"].nunique() > 1)
     yield _table(panel, plain, f"If values are missing at random. {caption}")
     own = departed[departed["method"] == best].iloc[0]
@@ -49,12 +47,13 @@ def own_patterns(analysis: Analysis) -> Iterator[Block]:
         f"Suppose that the missing values {who + ' ' * bool(who)}are {abs(own['shift']):g} residual SD {side} than the"
         f" seen ones suggest. The truth is then {words.number(own['truth'], own['sd'])}, and the interval from"
         f" {words.method_name(best, True)} holds it in {words.percent(own['coverage'])} of the studies. The seen"
-        " values are the same, so power is too, and no method can tell the two cases apart.",
+        " values are the same, so no method can tell the two cases apart.",
         "And if values are not missing at random?",
     )
     lucky = departed["bias"].abs().to_numpy() < plain["bias"].abs().to_numpy() - BEYOND_CHANCE * plain["bias_mcse"]
     remark = " Where a bias is smaller than above, two errors happen to cancel." * bool(lucky.any())
-    yield _table(panel, departed, f"Under that departure from missing at random.{remark}")
+    caption = f"Under that departure from missing at random.{remark}"
+    yield Folded("Each method under that departure", [_table(panel, departed, caption)])
     if several:
         parts = [
             _table(panel, found.table[found.table["assumption"] == name], text, key_cells(panel, found.table))
@@ -65,6 +64,8 @@ def own_patterns(analysis: Analysis) -> Iterator[Block]:
         ]
         yield Folded("Every effect", parts)
     yield Paragraph(_limits(analysis, found))
+    if found.untried:
+        yield Folded("Methods that were not simulated", list(_untried(found)))
 
 
 def _falls_short(panel: Panel, rows: pd.DataFrame) -> "pd.Series[bool]":
@@ -81,11 +82,11 @@ def _verdict(panel: Panel, rows: pd.DataFrame, best: str) -> str:
     share = f"{words.percent(coverage)} of {rows['estimable'][best]:,} studies"
     held = f"{words.level_text(panel)} interval held the truth in {share}"
     if short[best]:
-        text = f"No. With {name}, the {held}, so take this study's interval as too narrow."
+        text = f"With {name}, no: the {held}, so take this study's interval as too narrow."
     elif rows["estimable"][best] < ENOUGH:
-        text = f"There is no sign that they fail. With {name}, the {held}; so few can show only a large shortfall."
+        text = f"With {name}, the {held}. That is no sign of failure, but so few can show only a large shortfall."
     else:
-        text = f"Yes, within the simulation's error. With {name}, the {held}."
+        text = f"With {name}, yes, within the simulation's error: the {held}."
     if others := [each for each in rows.index[short] if each != best]:
         shares = (f"{words.method_name(each, True)} ({words.percent(rows['coverage'][each])})" for each in others)
         text += f" Coverage falls short with {listed(shares)}."
@@ -94,7 +95,9 @@ def _verdict(panel: Panel, rows: pd.DataFrame, best: str) -> str:
 
 def _table(panel: Panel, rows: pd.DataFrame, caption: str, keys: Cells | None = None) -> Table:
     def share(value: float, error: float) -> str:
-        return words.NOTHING if pd.isna(value) else f"{value:.1%} ±\N{NO-BREAK SPACE}{100 * error:.1f}"
+        return (
+            words.NOTHING if pd.isna(value) else f"{value:.0%} ±\N{NO-BREAK SPACE}{100 * error:.{int(error < 0.01)}f}"
+        )
 
     cells: Cells = (keys or {}) | {"Method": lambda row: words.method_name(row.method)}
     count = len(cells)
@@ -108,6 +111,8 @@ def _table(panel: Panel, rows: pd.DataFrame, caption: str, keys: Cells | None = 
         "Power": lambda row: share(row.power, row.power_mcse),
         "Interval's width": lambda row: words.number(row.width, row.sd),
     }
+    if not panel.focus:  # whether a mean is zero is no question
+        del cells["Power"]
     if rows["replicates"].nunique() > 1:
         cells["Studies"] = lambda row: words.count(row.replicates)
     if (rows["estimable"] < rows["replicates"]).any():
@@ -131,9 +136,12 @@ def _limits(analysis: Analysis, found: OwnPerformance) -> str:
         text += f" Each study is imputed only {found.imputations} times, which costs imputation some power here."
     if "mi" in tried and panel.clinical:
         text += " Those imputations lack the association's columns."
+    return text
+
+
+def _untried(found: OwnPerformance) -> Iterator[Paragraph]:
     for reason in dict.fromkeys(found.untried.values()):
         names = [name for name, why in found.untried.items() if why == reason]
-        text += f" Not simulated: {listed(words.method_name(name, True) for name in names)}, because {reason}"
+        text = f"Not simulated: {listed(words.method_name(name, True) for name in names)}, because {reason}"
         keys = f"{{replicates: 100, methods: [{', '.join(names)}]}}"
-        text += f"; 'simulation: {keys}' runs it." if reason == SLOW else "."
-    return text
+        yield Paragraph(text + (f"; 'simulation: {keys}' runs it." if reason == SLOW else "."))

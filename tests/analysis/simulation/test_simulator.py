@@ -139,7 +139,7 @@ def test_other_keys_work_or_are_left_out_with_a_reason(keys, said):
     table = layers_table().assign(site=lambda t: t.index // 8, extra=lambda t: t.y1 + np.cos(t.index))
     table["gappy"] = table.age.where(table.index % 9 > 0)
     base = {"outcomes": ["y1", "y2", "y3"], "predictors": "arm", "simulation": {"replicates": 10, "bootstrap": 30}}
-    study = Study(table, **base | keys)
+    study = Study(table, **base | keys, measure_next={})
     text = " ".join(f"{study.own_patterns()} {study.measure_next()} {study.bootstrap()}".split())
     assert said in text
     assert "could not be finished" not in text
