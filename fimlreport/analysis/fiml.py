@@ -165,9 +165,8 @@ class Fiml:
         notes += fallback_notes(model, "The model with auxiliaries" if self.auxiliary else "The joint model")
         support = support_notes(model, self.estimates)
         if self.standard_errors != self.panel.spec.standard_errors:
-            notes.append(
-                info("censored_errors", "The censored model's standard errors come from its observed information.")
-            )
+            unused = f"The censored model does not use 'standard_errors: {self.panel.spec.standard_errors}'"
+            notes.append(info("censored_errors", f"{unused}: its own come from its observed information."))
         return distinct(
             [*notes, *(note for note in support if model is self.joint or note.code != "nothing_to_borrow")]
         )

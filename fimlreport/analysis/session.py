@@ -225,15 +225,13 @@ class Analysis:
         notes += self.association.notes if self.association else ()
         if not self.panel.spec.methods and (obstacle := METHODS["mi"].obstacle(self.panel)):
             notes.append(info("no_imputation", f"Multiple imputation was not run: it needs {obstacle}."))
-        notes += [*self.sensitivity.unused_keys(), *self._left_out()]
+        notes += [*unused_keys(self), *self._left_out()]
         if "fiml_auxiliary" in self.results:  # the auxiliaries are what there is to borrow from
             notes = [note for note in notes if note.code != "nothing_to_borrow"]
         return distinct([*notes, *self._failures])
 
     def _left_out(self) -> Iterator[Note]:
         panel, methods = self.panel, self.methods
-        imputes = "mi" in methods or self.sensitivity.reference_methods or (panel.clinical and "delta" in methods)
-        yield from unused_keys(panel, methods, bool(imputes))
         if not panel.spec.methods and "selection" not in methods:
             yield from selection.size_notes(panel)
         if panel.beyond_limits and not {"censored", "mi"} & {*methods}:

@@ -1,17 +1,29 @@
 """Notes on the keys that a study gives and its methods do not use, so that none is ignored in silence."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
-from fimlreport.data.panel import Panel
+from fimlreport.analysis import targets
 from fimlreport.notes import Note, info
 
+if TYPE_CHECKING:
+    from fimlreport.analysis.session import Analysis
 
-def unused_keys(panel: Panel, methods: Collection[str], imputes: bool) -> Iterator[Note]:
-    """`methods` are those that run, and `imputes` is whether any of them draws imputations."""
-    spec = panel.spec
+
+def unused_keys(analysis: "Analysis") -> Iterator[Note]:
+    panel, spec, methods = analysis.panel, analysis.panel.spec, {*analysis.methods}
+    imputes = "mi" in methods or analysis.sensitivity.reference_methods or (panel.clinical and "delta" in methods)
     for unused, message in (
         (spec.weighting and "ipw" not in methods, "'weighting' is not used, because 'methods' leaves out ipw."),
-        ((spec.imputation or panel.clinical) and not imputes, "Nothing is imputed, because 'methods' leaves out mi."),
+        (spec.imputation and not imputes, "'imputation' is not used, because 'methods' leaves out mi."),
+        (
+            panel.clinical and not imputes,
+            "'association' is estimated from complete cases alone, because 'methods' leaves out mi.",
+        ),
+        (
+            panel.auxiliary and not imputes and not methods & {"fiml_auxiliary", "censored"},
+            "'auxiliary' is not used, because 'methods' leaves out fiml_auxiliary and mi.",
+        ),
         (
             "selection" in methods and spec.standard_errors != "observed",
             f"The selection model does not use 'standard_errors: {spec.standard_errors}': its own come from its "
@@ -20,3 +32,8 @@ def unused_keys(panel: Panel, methods: Collection[str], imputes: bool) -> Iterat
     ):
         if unused:
             yield info("unused_key", message)
+    simulates = spec.simulation and (spec.simulation.replicates != 0 or spec.simulation.bootstrap)
+    for key, asked in (("simulation", simulates), ("measure_next", spec.measure_next)):
+        if asked and (reason := targets.obstacle(analysis.fullest)):
+            yield info("unused_key", f"'{key}' is not used: {reason}.")
+    yield from analysis.sensitivity.unused_keys()

@@ -16,7 +16,7 @@ from fimlreport.data.schedule import apply_baseline, baseline_names, eligibility
 from fimlreport.data.shifts import check_sensitivity
 from fimlreport.data.slips import log_notes
 from fimlreport.data.variables import Interpreter, Variable
-from fimlreport.data.wide import lengthen
+from fimlreport.data.wide import lengthen, lengthened_outcomes
 from fimlreport.errors import InputError, nearest
 from fimlreport.notes import listed
 
@@ -26,6 +26,7 @@ def assemble(whole: Dataset) -> Panel:
     dataset, set_aside, everyone = exclusions.subset(whole)
     dataset, layout = _lay_out(dataset)
     outcomes = outcome_names(dataset)
+    outcomes = lengthened_outcomes(dataset, outcomes) if spec.visit_columns else outcomes
     limits.check_size(layout.size, len(outcomes), len(layout.visits))
     reader = Interpreter(dataset, layout, list(dataset.notes))
     if spec.detection_limit or spec.upper_limit:

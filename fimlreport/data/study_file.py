@@ -88,11 +88,13 @@ def load_spec(path: Path, overrides: Mapping[str, Any] | None = None) -> Spec:
             holder, name = holder[name], "file"
         if isinstance(holder.get(name), str):
             holder[name] = path.parent / os.path.expanduser(holder[name].replace("\\", "/"))
-    changes = dict(overrides or {})
-    for new, old in (("predictors", "formula"), ("formula", "predictors")):
-        if new in changes:
-            keys.pop(old, None)
-    return Spec.parse(keys | changes, path.name).with_paths(Path.resolve)
+    return Spec.parse(overridden(keys, overrides or {}), path.name).with_paths(Path.resolve)
+
+
+def overridden(keys: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """`keys` with these changes. New `predictors` take the place of a `formula`, and the other way round."""
+    replaced = [old for new, old in (("predictors", "formula"), ("formula", "predictors")) if changes.get(new)]
+    return {key: value for key, value in keys.items() if key not in replaced} | dict(changes)
 
 
 def _mapping(value: object) -> dict[str, Any]:

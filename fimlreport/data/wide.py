@@ -42,6 +42,21 @@ def lengthen(dataset: Dataset) -> Dataset:
     return replace(long, columns=long.columns | added)
 
 
+def lengthened_outcomes(dataset: Dataset, matched: tuple[str, ...]) -> tuple[str, ...]:
+    """A glob passes over the visits' own columns. Any other column has one value, which every visit would repeat."""
+    spec = dataset.spec
+    parts = {
+        part for name, entries in spec.visit_columns.items() for part in _by_visit(dataset, name, entries).values()
+    }
+    kept = tuple(name for name in matched if name in spec.visit_columns or name not in parts or name in spec.outcomes)
+    if once := [name for name in kept or matched if name not in spec.visit_columns]:
+        raise InputError(
+            f"'outcomes' has '{once[0]}', but 'visit_columns' gives columns only for {listed(spec.visit_columns)}. Give "
+            "its column at each visit there or, if it was measured once, make it an 'auxiliary' or a predictor."
+        )
+    return kept
+
+
 def _cells(column: Column) -> np.typing.NDArray[np.generic]:
     """The cells with the column's own codes for missing applied, since the stacked column has another name."""
     if not column.codes:

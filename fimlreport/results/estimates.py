@@ -26,7 +26,8 @@ class MethodResult:
 
 def interval(estimate: Array, se: Array, df: Array, confidence: float) -> tuple[Array, Array, Array]:
     """The t interval's ends, and the two-sided p-value for zero. Infinite df give the normal ones."""
-    half = stdtrit(df, (1 + confidence) / 2) * se
+    distinct, places = np.unique(df, return_inverse=True)  # the quantile is dear, and least squares has few df
+    half = stdtrit(distinct, (1 + confidence) / 2)[places] * se
     return estimate - half, estimate + half, 2 * stdtr(df, -np.abs(estimate / se))
 
 

@@ -10,8 +10,8 @@ def said(study):
 
 
 def test_an_unused_imputation_key_is_named():
-    assert "Nothing is imputed" in said(Study(layers_table(), **KEYS, methods="fiml", imputation={"m": 20}))
-    assert "Nothing is imputed" not in said(Study(layers_table(), **KEYS, methods="mi", imputation={"m": 20}))
+    assert "'imputation' is not used" in said(Study(layers_table(), **KEYS, methods="fiml", imputation={"m": 20}))
+    assert "'imputation' is not used" not in said(Study(layers_table(), **KEYS, methods="mi", imputation={"m": 20}))
 
 
 def test_a_selection_model_that_is_too_slow_is_named(monkeypatch):

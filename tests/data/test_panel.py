@@ -171,3 +171,11 @@ def test_with_one_row_each_elapsed_time_still_goes_with_the_visit():
 def test_a_declared_level_is_never_missing():
     table = layers_table().replace({"arm": {"drug": "null"}})
     assert Study(table, categorical={"arm": ["control", "null"]}, **LAYERS).panel.known.all()
+
+
+def test_a_column_with_one_value_is_not_repeated_at_every_visit():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 3)), columns=["y_1", "y_2", "once"])
+    keys = {"time": "visit", "visit_columns": {"y": "y_*"}}
+    assert Study(table, outcomes="y*", **keys).panel.outcomes == ("y",)
+    with pytest.raises(InputError, match="'outcomes' has 'once', but 'visit_columns'"):
+        Study(table, outcomes=["y", "once"], **keys)

@@ -98,6 +98,17 @@ FEATURES = {
     "include_participants": Feature({"include_participants": True}, ("participants",)),
     "seed": Feature({"seed": 5}, ("mi",)),
 }
+SCREENS = ("screen", "unmoderated", "feature_map")
+# Beside these others, a feature asks for what is so already, and rightly changes nothing.
+ALREADY_SO = {
+    "drop": ("cluster", *SCREENS),  # they set such participants aside, with a note
+    "sandwich": ("cluster",),
+    "seed": ("cluster", "methods", *SCREENS),  # nothing is imputed
+    **dict.fromkeys(("ml", "normal"), ("known_covariance",)),  # no variance is estimated
+    # With one layer to a feature, the fit is least squares.
+    **dict.fromkeys(("diagonal", "expected", "kenward_roger"), ("screen", "unmoderated", "known_covariance")),
+    "include_participants": SCREENS,  # a screen lists nobody, and withholds nothing here
+}
 
 
 class Rivals(Exception):

@@ -19,7 +19,7 @@ FAILURES = ("failed", "section_failed")  # the notes that stand for an exception
 @dataclass(frozen=True)
 class Results:
     parts: dict = field(default_factory=dict)  # the text of each method's rows, section and file
-    notes: tuple = ()
+    notes: tuple = ()  # each as its code and message
     refusal: str = ""
 
 
@@ -41,7 +41,7 @@ def results_of(keys, folder):
     assert not blanks, blanks
     parts.setdefault("missingness", parts.get("missingness_predictors"))
     parts |= {"title": study.spec.title, "estimates.csv": files["estimates.csv"]} | _by_method(files, study.spec)
-    return Results(parts, tuple(dict.fromkeys(message for _, message in notes)))
+    return Results(parts, tuple(dict.fromkeys(notes)))
 
 
 def _sections(study):

@@ -14,7 +14,7 @@ import pytest
 
 from fimlreport import Spec
 from tests.pairs.data import write_tables
-from tests.pairs.features import BASE, FEATURES, Rivals, merged, study_keys
+from tests.pairs.features import ALREADY_SO, BASE, FEATURES, Rivals, merged, study_keys
 from tests.pairs.results import results_of
 
 SEED, SAMPLE = 0, 20
@@ -41,12 +41,13 @@ def run(tmp_path_factory):
 
 def names(text, keys):
     """Whether `text` quotes one of these keys, alone or with its value."""
-    return any(re.search(rf"'(\w+: )?{key}[':]", text) for key in keys)
+    inner = [key for value in keys.values() if isinstance(value, dict) for key in value if "_" in key]
+    return any(re.search(rf"'(\w+: )?{key}[':]", text) for key in (*keys, *inner))
 
 
 def ignored(feature, without, added):
     """The results that the feature should have changed, and left as they were with no word why."""
-    said = [note for note in added.notes if note not in without.notes]
+    said = [text for code, text in added.notes if code == "unused_key" or (code, text) not in without.notes]
     if any(names(note, feature.keys) for note in said):
         return []
     given = [part for part in feature.changes if added.parts.get(part)]
@@ -74,5 +75,6 @@ def test_a_pair_works_or_is_refused_by_name(pair, run):
         assert names(both.refusal, merged(needs, first.keys, second.keys)), both.refusal
         return
     for name, feature, other in ((pair[0], first, second), (pair[1], second, first)):
-        if merged(needs, other.keys) != merged(needs, other.keys, feature.keys):
+        implied = merged(needs, other.keys) == merged(needs, other.keys, feature.keys)
+        if not (implied or {*pair} & {*ALREADY_SO.get(name, ())}):
             assert not ignored(feature, run(needs, other.keys), both), name

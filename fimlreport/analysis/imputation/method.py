@@ -154,7 +154,8 @@ class MultipleImputation:
         if not drawn and spec.imputation and spec.imputation.model == "chained":
             yield info("unused_key", "'imputation: model' is chained, but with no incomplete category that is normal.")
         if drawn and (spec.covariance_by or spec.structures != ("unstructured",)):
-            yield info("mi_covariance", "Chained imputation uses one unstructured covariance, unlike FIML here.")
+            key = "covariance_by" if spec.covariance_by else "covariance"
+            yield info("mi_covariance", f"Chained imputation uses one unstructured covariance, whatever '{key}' says.")
         crossed = (tuple(name for name in term if name != spec.time) for term in panel.terms)
         lost = [term for term in crossed if len(term) > 1 and {*term} & {*model.given, *drawn}]
         lost += [term for term in (panel.clinical.terms if panel.clinical else ()) if len(term) > 1]

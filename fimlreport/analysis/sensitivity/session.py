@@ -129,6 +129,6 @@ class SensitivityAnalyses:
         if options.log_odds and "selection" not in methods:
             yield info("unused_key", "'sensitivity: log_odds' is not used, because 'methods' leaves out selection.")
         if shifts and "delta" not in methods:
-            yield info("unused_key", "No delta is added, because 'methods' leaves out delta.")
+            yield info("unused_key", "'sensitivity' adds no delta, because 'methods' leaves out delta.")
         if options.reference and not self.reference_methods:
             yield info("unused_key", "'sensitivity: reference' is not used: 'methods' has no reference-based method.")
