@@ -51,8 +51,8 @@ def lengthened_outcomes(dataset: Dataset, matched: tuple[str, ...]) -> tuple[str
     kept = tuple(name for name in matched if name in spec.visit_columns or name not in parts or name in spec.outcomes)
     if once := [name for name in kept or matched if name not in spec.visit_columns]:
         raise InputError(
-            f"'outcomes' has '{once[0]}', but 'visit_columns' gives columns only for {listed(spec.visit_columns)}. Give "
-            "its column at each visit there or, if it was measured once, make it an 'auxiliary' or a predictor."
+            f"'outcomes' has '{once[0]}', but 'visit_columns' gives columns only for {listed(spec.visit_columns)}. "
+            "Give its column at each visit there or, if it was measured once, make it an 'auxiliary' or a predictor."
         )
     return kept
 
