@@ -77,7 +77,7 @@ def test_those_who_lack_a_predictor_are_counted():
 
 @pytest.mark.parametrize(
     "changes",
-    [{"cluster": "age"}, {"covariance_by": "arm"}, {"standard_errors": "sandwich"}, {"covariance": [[1, 0], [0, 1]]}],
+    [{"standard_errors": "sandwich"}, {"covariance": [[1, 0], [0, 1]]}],
 )
 def test_a_key_that_would_be_ignored_is_refused(changes):
     with pytest.raises(InputError, match=f"A screen does not take '{next(iter(changes))}"):

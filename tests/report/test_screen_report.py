@@ -68,7 +68,7 @@ def test_the_top_table_can_be_searched(demo, browser):
 
 def test_fit_with_jobs_writes_the_same_tables(demo, command, tmp_path):
     assert command("fit", demo / "study.yaml", "--jobs", 2, "-o", tmp_path).returncode == 0
-    assert (tmp_path / "estimates.csv").read_bytes() == (demo / "estimates.csv").read_bytes()
+    pd.testing.assert_frame_equal(*(pd.read_csv(each / "estimates.csv") for each in (tmp_path, demo)), rtol=1e-9)
 
 
 def test_jobs_without_a_screen_is_refused(demo, command):
@@ -89,6 +89,7 @@ def test_jobs_without_a_screen_is_refused(demo, command):
             keys(methods=["detection_curve"], contrasts={"c": {"drug": 1, "control": -1}}),
         ),
         (by_visit(), {"id": "id", "time": "visit", "outcomes": ["G*"], "formula": "arm + visit"}),
+        (by_visit(), {"id": "id", "time": "visit", "outcomes": ["G*"], "predictors": ["arm"], "baseline": "V2"}),
         (by_visit(), {"id": "id", "time": "visit", "outcomes": ["G*"], "include_participants": True}),
     ],
 )

@@ -25,13 +25,13 @@ from fimlreport.data.reading.optional import needed
 from fimlreport.engine.arrays import Array
 from fimlreport.errors import InputError, RunError
 
-CELLS, MOST_FEATURES = 2**20, 1000  # in a chunk
+CELLS, MOST_FEATURES = 2**19, 1000  # in a chunk
 CONNECT_SECONDS = 10
 
 
 @dataclass(frozen=True)
 class Workers:
-    """Where a screen runs. No number depends on any of this."""
+    """Where a screen runs. No number depends on any of this, beyond rounding."""
 
     jobs: int = 1  # processes; -1 for one on each core
     scheduler: str | None = None  # the address of a Dask scheduler
