@@ -26,6 +26,8 @@ def main() -> None:
             _end(f"Error: {error}", 2 if isinstance(error, InputError) else 1)
         if isinstance(error, MemoryError):
             _end("Error: There is not enough memory. Earlier results are as they were.", 1)
+        if isinstance(error, OSError):
+            _end(f"Error: {error}", 1)
         raise
 
 

@@ -1,6 +1,7 @@
 """A folder with a study and earlier results, in which to start commands, harm them, and see what they leave."""
 
 import os
+import resource
 import signal
 import subprocess
 import sys
@@ -42,10 +43,17 @@ class Bench:
         notebook.cells = [*notebook.cells[:3], nbformat.v4.new_code_cell(cell)]
         nbformat.write(notebook, self.folder / "mine.ipynb")
 
-    def start(self, *arguments, python=(sys.executable, "-m", "fimlreport"), **options):
-        """In a process group of its own, as a shell would."""
-        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        environment = os.environ | {"TMPDIR": str(self.temporary)}
+    def start(self, *arguments, python=(sys.executable, "-m", "fimlreport"), room=None, **options):
+        """In a process group of its own, as a shell would. No file that it writes may pass `room` bytes."""
+
+        def prepare():
+            for stop in (signal.SIGINT, signal.SIGHUP):  # which tests that run in the background inherit as ignored
+                signal.signal(stop, signal.SIG_DFL)
+            if room:
+                resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
+
+        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "preexec_fn": prepare}
+        environment = os.environ | {"TMPDIR": str(self.temporary), "PYTHONDONTWRITEBYTECODE": "1"}  # no cut .pyc
         return subprocess.Popen(
             [*python, *arguments], cwd=self.folder, env=environment, start_new_session=True, **streams | options
         )

@@ -1,5 +1,4 @@
 import os
-import resource
 import signal
 import sys
 import tempfile
@@ -141,7 +140,7 @@ def test_a_screens_workers(bench, harm):
 def test_a_disk_with_no_room(bench, arguments, room, place):
     """A limit on the size of files fails a write midway, as a full disk does, and needs no privilege."""
     bench.template("pass")
-    status, said = bench.run(*arguments, preexec_fn=partial(resource.setrlimit, resource.RLIMIT_FSIZE, (room, room)))
+    status, said = bench.run(*arguments, room=room)
     assert (status, said.count("\n")) == (1, 1), said
     assert place in said
     assert "File too large" in said
