@@ -107,3 +107,12 @@ def test_an_end_that_is_shown_as_zero_only_just_excludes_it():
 def test_a_table_of_five_methods_fits_the_terminal():
     study = Study(layers_table().eval("y2 = y2 / 100"), outcomes="y*", predictors="arm")
     assert max(map(len, plain.to_text(first(study.compare(), Table)).splitlines())) <= plain.WIDTH
+
+
+def test_with_no_complete_case_the_summary_compares_with_available_cases():
+    table = layers_table(300, missing=0)
+    high = table.y1 > table.y1.median()
+    table = table.assign(y2=table.y2.mask(high), y3=table.y3.where(high))
+    view = Study(table, outcomes="y*", **QUICK).summary()
+    assert "change it? Yes, for 2 of the 3 means. Because nobody has every value" in said(view)
+    assert list(first(view, Table).header[1:]) == ["Available cases", "FIML"]

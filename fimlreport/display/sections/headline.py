@@ -99,7 +99,7 @@ def what_effect(analysis: Analysis, rows: pd.DataFrame) -> str:
     how += method.replace("FIML", "full-information maximum likelihood (FIML)")
     how += ", which keeps those who lack some values." if "FIML" in method else "."
     if lacking := len(headline_rows(analysis)) - len(rows):
-        how += f" The data give no estimate of {counted(lacking, 'further effect' if panel.focus else 'further mean')}."
+        how += f" There is no estimate of {counted(lacking, 'further effect' if panel.focus else 'further mean')}."
     if len(rows) <= 2:
         return " ".join([*(f"The {finding(panel, row)}" for row in rows.itertuples()), *_thin(panel, rows), how])
     if panel.focus is None or (rows["term"] == MEAN).all():
@@ -107,7 +107,8 @@ def what_effect(analysis: Analysis, rows: pd.DataFrame) -> str:
         which = "That outcome is the least often measured; the" if rows["n_observed"].nunique() > 1 else "The"
         return f"The {finding(panel, lead)} {which} table below has others. {how}"
     clear = int(excludes_zero(rows).sum())
-    lead = next(rows.loc[[(rows["estimate"] / rows["se"]).abs().idxmax()]].itertuples())
+    clearest = rows.iloc[np.lexsort([-(rows["estimate"] / rows["se"]).abs(), rows["p_value"]])[:1]]
+    lead, how = next(clearest.itertuples()), " ".join([*_thin(panel, clearest), how])
     count = "All" if clear == len(rows) else f"{clear or 'Not one'} of the"
     last = " at the last visit" * _at_last_visit(panel)
     chance = "no allowance is made for their number"
@@ -129,9 +130,8 @@ def what_changed(analysis: Analysis, rows: pd.DataFrame) -> str:
     every = "every value" + " within its limits" * panel.beyond_limits
     who = f"{counted(complete, 'participant')} with {every} (the complete cases)"
     if not len(both):
-        if not complete:
-            return f"Nobody has {every}, so there are no complete cases to compare with."
-        return f"The {who} cannot estimate it at all, so there is nothing to compare with."
+        few = f"the {who} cannot estimate it at all" if complete else f"nobody has {every}"
+        return _against_available(analysis, rows, few)
     moves = _moves(both)
     if moves.max() < UNMOVED:
         if ((both["se_ratio"] - 1).abs() < 0.005).all():  # there was nothing to borrow
@@ -140,23 +140,39 @@ def what_changed(analysis: Analysis, rows: pd.DataFrame) -> str:
     moved: Any = next(both.loc[[moves.idxmax()]].itertuples())
     theirs = words.number(moved.complete_estimate, moved.se)
     flips = (excludes_zero(both) != excludes_zero(both, "complete_")) & (both["term"] != MEAN)
-    verdict = words.verdict(moves.max(), bool(flips.any()))
+    verdict = _verdict(moves, rows, bool(flips.any()))
     if len(both) == 1:
         interval = words.span(moved.complete_ci_low, moved.complete_ci_high, moved.se)
         which = f" for the {effect_text(panel, label_of(moved))}" * (len(rows) > 1)
         text = f"{verdict} On their own, the {who} give {theirs} ({interval}){which}."
     else:
-        kind = "means" if moved.term == MEAN else "effects"
-        if 0 < (far := int((moves >= words.FAR_APART).sum())) < len(both):
-            verdict = (
-                f"Yes, for {far} of the {len(both)} {kind}{' that both methods estimate' * (len(both) < len(rows))}."
-            )
         text = (
             f"{verdict} {'At the last visit, the' if _at_last_visit(panel) else 'The'} gap is widest for the"
             f" {effect_text(panel, label_of(moved))}, where the {who} give"
         )
         text += f" {theirs} in place of {words.number(moved.estimate, moved.se)}."
     return text if moved.term == MEAN else f"{text} {_on_zero(both, method)}"
+
+
+def _against_available(analysis: Analysis, rows: pd.DataFrame, few: str) -> str:
+    """The answer where complete cases give no estimate; `few` says why."""
+    moves, method = _moves(rows, "available").dropna(), words.method_name(analysis.primary, True)
+    if not len(moves) or moves.max() < UNMOVED:
+        return f"There is nothing to compare {method} with, because {few}."
+    moved: Any = next(rows.loc[[moves.idxmax()]].itertuples())
+    which = f" for the {effect_text(analysis.panel, label_of(moved))}, where the gap is widest" * (len(rows) > 1)
+    return (
+        f"{_verdict(moves, rows)} Because {few}, the comparison is with each value taken on its own, from all who have it"
+        f" (the available cases). That gives {words.number(moved.available_estimate, moved.se)} in place of"
+        f" {words.number(moved.estimate, moved.se)}{which}."
+    )
+
+
+def _verdict(moves: "pd.Series[float]", rows: pd.DataFrame, flips: bool = False) -> str:
+    if not 0 < (far := int((moves >= words.FAR_APART).sum())) < len(moves):
+        return words.verdict(moves.max(), flips)
+    kind = "means" if (rows["term"] == MEAN).all() else "effects"
+    return f"Yes, for {far} of the {len(moves)} {kind}{' that both methods estimate' * (len(moves) < len(rows))}."
 
 
 def _on_zero(rows: pd.DataFrame, method: str) -> str:

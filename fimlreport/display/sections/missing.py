@@ -14,6 +14,8 @@ from fimlreport.display.sections.limits import counts_table
 from fimlreport.notes import counted
 from fimlreport.results.missingness import Amounts
 
+MOST_ROWS = 20  # of the pattern chart, past which it keeps only those with a cross
+
 
 def what_is_missing(analysis: Analysis) -> Iterator[Block]:
     panel, amounts = analysis.panel, analysis.missingness.amounts
@@ -56,11 +58,14 @@ def _patterns(panel: Panel, patterns: pd.DataFrame, shares: "pd.Series[float]") 
     caption += " A value that was not due has a cross too, but does not count as missing." * (
         panel.eligible is not None
     )
+    data, crossed = patterns.astype(int).reset_index(allow_duplicates=True), ~patterns.all().to_numpy()
+    if len(crossed) > MOST_ROWS and crossed.any() and not crossed.all():
+        caption += f" Rows with no cross are left out: {np.count_nonzero(~crossed)} of {len(crossed)}."
+        patterns, shares = patterns.loc[:, crossed], shares[crossed]
     alt = (
         f"Chart of {counted(len(patterns), 'pattern')} of missing values; the commonest has"
         f" {patterns.index[0]:,} participants."
     )
-    data = patterns.astype(int).reset_index(allow_duplicates=True)
     return Figure(pattern_chart(patterns, list(shares)), "Patterns of missing values", caption, alt, data)
 
 

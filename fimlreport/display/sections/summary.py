@@ -34,14 +34,15 @@ def summary(analysis: Analysis) -> Iterator[Block]:
     yield Notes([note for note in analysis.notes if note.level == "warning" or note.code == "nothing_to_borrow"])
 
     rows, remark = chosen_rows(rows, MOST_EFFECTS) if len(rows) > 1 else (analysis.gains.tail(MOST_EFFECTS), "")
-    methods = dict.fromkeys(["complete_case"] * bool(rows["complete_estimate"].notna().any()) + [analysis.primary])
+    beside = next((f"{name}_case" for name in ("complete", "available") if rows[f"{name}_estimate"].notna().any()), None)
+    methods = dict.fromkeys(filter(None, [beside, analysis.primary]))
     shown = pd.concat(rows[KEYS].merge(analysis.result(name).estimates) for name in methods)
     shown = shown[analysis.estimates.columns.intersection(shown.columns)]
-    title = subject(panel) + ", with and without the incomplete participants" * (len(methods) > 1)
+    title = subject(panel) + ", with and without the incomplete participants" * (beside == "complete_case" != analysis.primary)
     if figure := forest_figure(panel, shown, title, remark):
         yield figure
     yield side_by_side(
-        panel, shown, f"{subject(panel)}, with {words.level_text(panel)} intervals.{scale_remark(panel)}"
+        panel, shown, f"{subject(panel)}, with {words.level_text(panel)} intervals.{scale_remark(panel)}{remark}"
     )
 
 

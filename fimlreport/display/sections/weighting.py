@@ -13,6 +13,7 @@ from fimlreport.display.blocks import Block, Figure, Folded, Notes, Paragraph, T
 from fimlreport.notes import listed
 
 MOST_DRAWN = 12
+BALANCED = 0.1  # SDs
 EVEN = 0.95  # the effective share of the sample from which weights are called even
 
 
@@ -43,7 +44,8 @@ def weighting(analysis: Analysis) -> Iterator[Block]:
     if ipw.options.truncate:
         text += f" Weights are capped at their {ipw.options.truncate:g} quantile, which adds some bias."
     yield Paragraph(text)
-    yield Paragraph(_evenness(checks))
+    if checks.slots["positivity"].any():
+        yield Paragraph(_evenness(checks))
     yield Notes(analysis.result("ipw").notes)
     yield Folded(
         "The effective sample, and the weights", [_slots_table(checks, bool(ipw.options.truncate)), _spread(checks)]
@@ -56,7 +58,7 @@ def weighting(analysis: Analysis) -> Iterator[Block]:
 
 def _evenness(checks: WeightChecks) -> str:
     """What the folded tables and figures come to."""
-    slots = checks.slots
+    slots = checks.slots[checks.slots["positivity"]]
     worst = slots.iloc[int((slots["effective"] / slots["observed"]).argmin())]
     text = (
         f"Uneven weights cost precision: {'at worst, ' * (len(slots) > 1)}the {worst['observed']:,} values of"
@@ -68,7 +70,7 @@ def _evenness(checks: WeightChecks) -> str:
         before, after = checks.balance[["before", "after"]].abs().max()
         text += (
             f" The largest gap between those observed and everyone is {words.fixed(before)} SDs unweighted, and"
-            f" {words.fixed(after)} weighted; under about 0.1 is good."
+            f" {words.fixed(after)} weighted{', so the weights do not close it' * bool(after > BALANCED)}."
         )
     return text
 
