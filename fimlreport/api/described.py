@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from fimlreport.data.spec import Spec
-from fimlreport.data.study_file import load_spec, relative_to, to_yaml
+from fimlreport.data.study_file import load_spec, overridden, relative_to, to_yaml
 from fimlreport.writing import write_whole
 
 StrPath = str | PathLike[str]
@@ -44,7 +44,9 @@ class Described:
 
     def replace(self, **changes: Any) -> Self:
         """The same data with these keys changed. None restores a key's default."""
-        return self._from_keys(self.spec.keys() | self._running | changes, None if "data" in changes else self._frame)
+        return self._from_keys(
+            overridden(self.spec.keys() | self._running, changes), None if "data" in changes else self._frame
+        )
 
     def save(self, path: StrPath) -> None:
         """Write the study file."""

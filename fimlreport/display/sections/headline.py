@@ -162,8 +162,8 @@ def _against_available(analysis: Analysis, rows: pd.DataFrame, few: str) -> str:
     moved: Any = next(rows.loc[[moves.idxmax()]].itertuples())
     which = f" for the {effect_text(analysis.panel, label_of(moved))}, where the gap is widest" * (len(rows) > 1)
     return (
-        f"{_verdict(moves, rows)} Because {few}, the comparison is with each value taken on its own, from all who have it"
-        f" (the available cases). That gives {words.number(moved.available_estimate, moved.se)} in place of"
+        f"{_verdict(moves, rows)} Because {few}, the comparison is with each value taken on its own, from all who have"
+        f" it (the available cases). That gives {words.number(moved.available_estimate, moved.se)} in place of"
         f" {words.number(moved.estimate, moved.se)}{which}."
     )
 

@@ -34,11 +34,15 @@ def summary(analysis: Analysis) -> Iterator[Block]:
     yield Notes([note for note in analysis.notes if note.level == "warning" or note.code == "nothing_to_borrow"])
 
     rows, remark = chosen_rows(rows, MOST_EFFECTS) if len(rows) > 1 else (analysis.gains.tail(MOST_EFFECTS), "")
-    beside = next((f"{name}_case" for name in ("complete", "available") if rows[f"{name}_estimate"].notna().any()), None)
+    beside = next(
+        (f"{name}_case" for name in ("complete", "available") if rows[f"{name}_estimate"].notna().any()), None
+    )
     methods = dict.fromkeys(filter(None, [beside, analysis.primary]))
     shown = pd.concat(rows[KEYS].merge(analysis.result(name).estimates) for name in methods)
     shown = shown[analysis.estimates.columns.intersection(shown.columns)]
-    title = subject(panel) + ", with and without the incomplete participants" * (beside == "complete_case" != analysis.primary)
+    title = subject(panel) + ", with and without the incomplete participants" * (
+        beside == "complete_case" != analysis.primary
+    )
     if figure := forest_figure(panel, shown, title, remark):
         yield figure
     yield side_by_side(
