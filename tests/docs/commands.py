@@ -7,7 +7,7 @@ import tomllib
 import typer.main
 from jupyterlab.labapp import LabApp
 
-from fimlreport.cli.main import app
+from fimlreport.cli.commands import app
 from tests.docs.pages import ROOT
 
 
