@@ -45,7 +45,9 @@ def bootstrap(target: Target, resamples: int) -> Bootstrap:
     model, spec = target.model, target.model.design.panel.spec
     y, rng = model.own(model.solution.y[0]), np.random.default_rng(spec.seed)
     people, batch = np.flatnonzero(model.used.any(axis=1)), BatchFit(model.design, target.rows, spec)
-    sizes = batch_sizes(resamples, len(people), model.solution.y.shape[2])
+    # With many patterns, the largest arrays have a row for each of those and a column for each pair of slots.
+    q, rows = model.solution.y.shape[2], model.solution.problem.data.x.shape[1]
+    sizes = batch_sizes(resamples, max(len(people), 2 * q * rows), q)
     picks = (_picks(people, model.design.panel.cluster, size, rng) for size in sizes)
     draws = pd.DataFrame(np.concatenate([batch.resampled(y, each) for each in picks]))
     low, high = (draws.quantile((1 + side * spec.confidence) / 2) for side in (-1, 1))

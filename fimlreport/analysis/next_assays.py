@@ -94,13 +94,19 @@ class Chooser:
         waiting, start, order, ratios = foresight.wanted @ member.T, foresight.variance, [], {0: 1.0}
         for count in np.unique(np.ceil(waiting.sum() * np.linspace(0, 1, ROUNDS + 1)[1:] ** 2).astype(int)):
             left = np.flatnonzero(waiting)
-            best = left[np.argsort(-worth(foresight).ravel()[left], kind="stable")[: count - max(ratios)]]
+            best = left[_largest(worth(foresight).ravel()[left], count - max(ratios))]
             chosen = np.zeros_like(waiting)
             chosen.flat[best], waiting.flat[best] = True, False
             foresight.measure((chosen @ member) & foresight.wanted)
             order.append(np.column_stack([foresight.people[best // len(member)], best % len(member)]))
             ratios[int(count)] = float(np.sqrt(foresight.variance / start))
         return np.concatenate(order), ratios
+
+
+def _largest(values: Array, count: int) -> Index:
+    """Their places, largest first, and the earlier first in a tie."""
+    places = np.flatnonzero(~(values < np.partition(values, -count)[-count]))
+    return places[np.argsort(-values[places], kind="stable")[:count]]
 
 
 def _best_first(gains: Array) -> Array:

@@ -55,9 +55,9 @@ class Foresight:
         moves = np.einsum("mjq,mq->mj", self._unexplained, self._x @ mean + self._scores @ covariance) * self.wanted
         gains = np.zeros((len(moves), len(blocks)))
         for place, slots in enumerate(blocks):
-            who = np.flatnonzero(self.wanted[:, slots].any(axis=1))
-            wanted, move = self.wanted[who][:, slots], moves[who][:, slots, None]
-            spread = self._unexplained[who[:, None], slots] @ self._sigma[:, slots]
+            cells = (who := np.flatnonzero(self.wanted[:, slots].any(axis=1)))[:, None], slots
+            wanted, move = self.wanted[cells], moves[cells][..., None]
+            spread = np.tensordot(self._unexplained[cells], self._sigma[:, slots], 1)
             spread = np.where(wanted[:, :, None] & wanted[:, None], spread, np.eye(len(slots)))
             solved = move / spread if len(slots) == 1 else np.linalg.solve(spread, move)
             gains[who, place] = (move * solved).sum(axis=(1, 2))

@@ -51,7 +51,7 @@ def ranked_assays(analysis: Analysis) -> Iterator[Block]:
             f" against {words.percent(half['by_chance'])} for {'the same cost' if found.priced else 'as many'} chosen"
             " at random."
         )
-        opening += f" They are of {half['made_of']}."
+        opening += f" The best are of {half['made_of']}."
     yield Paragraph(opening)
     yield Figure(
         precision_curve(found.curve, axis, unit),

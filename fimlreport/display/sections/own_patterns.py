@@ -133,7 +133,7 @@ def _limits(analysis: Analysis, found: OwnPerformance) -> str:
     if panel.beyond_limits:
         text += " Simulated values are censored at this study's limits."
     if "mi" in tried and found.imputations:
-        text += f" Each study is imputed only {found.imputations} times, which costs imputation some power here."
+        text += f" Each study is imputed only {found.imputations} times, which can cost imputation some power here."
     if "mi" in tried and panel.clinical:
         text += " Those imputations lack the association's columns."
     return text
