@@ -1,13 +1,12 @@
-"""Whatever a study file, a formula or a table holds, it is read or refused with a message.
-
-`--hypothesis-profile` with more examples makes a longer run.
-"""
+"""Whatever a study file, a formula or a table holds, it is read or refused with a message."""
 
 import gzip
 import re
 from contextlib import contextmanager
+from pathlib import Path
 
 import anndata
+import pandas as pd
 import pyreadstat
 import pytest
 import yaml
@@ -61,6 +60,9 @@ WRITERS = {
 }
 
 
+STORED = Path(__file__).parent / "files"  # one simulated table, as xlwt and odfpy wrote it
+
+
 @contextmanager
 def read_or_refused(*names):
     """A refusal is a few sentences that hold one of `names`, and nothing of Python's."""
@@ -81,6 +83,8 @@ def folder(tmp_path_factory):
     written(folder, CSV)
     for suffix, write in WRITERS.items():
         write(folder / f"whole.{suffix}")
+    for suffix in ("xls", "ods"):
+        written(folder, (STORED / f"simulated.{suffix}").read_bytes(), f"whole.{suffix}")
     return folder
 
 
@@ -195,7 +199,13 @@ def test_a_whole_file_gives_the_study(suffix, folder):
     assert_is_the_study(folder / f"whole.{suffix}")
 
 
-@pytest.mark.parametrize("suffix", WRITERS)
+@pytest.mark.parametrize("suffix", ["xls", "ods"])
+def test_a_workbook_gives_what_its_text_form_does(suffix):
+    book, text = (Study(STORED / f"simulated.{each}", **KEYS).fit().estimates for each in (suffix, "csv"))
+    pd.testing.assert_frame_equal(book, text)
+
+
+@pytest.mark.parametrize("suffix", [*WRITERS, "xls", "ods"])
 @given(data=st.data())
 def test_a_damaged_file(suffix, folder, data):
     marks = st.sampled_from([b"\0" * 4, b"\xff" * 4, b"\xff\xff\xff\x7f"]) | st.binary(min_size=1, max_size=2)

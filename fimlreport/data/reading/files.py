@@ -39,7 +39,8 @@ def read_table(source: Source, wanted: Wanted) -> Table:
         except InputError:
             raise
         except MemoryError:
-            raise InputError(f"There is not enough memory to read {path.name}. {sizes.ADVICE}") from None
+            cause = "It is too large for this machine, or damaged so that it claims to be."
+            raise InputError(f"There is not enough memory to read {path.name}. {cause} {sizes.ADVICE}") from None
         except Exception as error:  # each library has its own errors for a damaged file, with no common base
             raise InputError(
                 f"Cannot read {path.name} as a {suffix or 'text'} file: {str(error).rstrip('.'):.200}. It may be "
