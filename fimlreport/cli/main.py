@@ -1,6 +1,5 @@
-"""How the process ends. Nothing slow is imported before `main` is ready for Ctrl-C."""
+"""How the process ends. Not even `signal` is imported before `main` is ready for Ctrl-C."""
 
-import signal
 import sys
 
 
@@ -33,6 +32,8 @@ def main() -> None:
 
 def _stop_on_signals(asked: list[int]) -> None:
     """Each raises KeyboardInterrupt. Python drops one that is raised in a finaliser, so an alarm raises it again."""
+    import signal
+
     from fimlreport.processes import STOPS
 
     def insist(number: int, frame: object) -> None:
@@ -55,6 +56,8 @@ def _stop_on_signals(asked: list[int]) -> None:
 
 def _ignore_signals() -> None:
     """All that is left is to say how it went and to exit."""
+    import signal
+
     from fimlreport.processes import STOPS
 
     for number in (*STOPS, *([] if sys.platform == "win32" else [signal.SIGALRM])):
