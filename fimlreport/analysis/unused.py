@@ -34,6 +34,6 @@ def unused_keys(analysis: "Analysis") -> Iterator[Note]:
             yield info("unused_key", message)
     simulates = spec.simulation and (spec.simulation.replicates != 0 or spec.simulation.bootstrap)
     for key, asked in (("simulation", simulates), ("measure_next", spec.measure_next)):
-        if asked and (reason := targets.obstacle(analysis.fullest)):
+        if asked and (reason := targets.obstacle(panel)):
             yield info("unused_key", f"'{key}' is not used: {reason}.")
     yield from analysis.sensitivity.unused_keys()
