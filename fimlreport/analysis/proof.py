@@ -29,7 +29,7 @@ class Proof:
         return Target.of(self._analysis.fullest)
 
     def target(self, clusters: bool = False, limits: bool = False) -> Target | LeftOut:
-        if reason := obstacle(self.panel, clusters, limits):
+        if reason := obstacle(self._analysis.fullest, clusters, limits):
             return LeftOut(reason)
         return self._fitted if len(self._fitted.estimates) else LeftOut("the joint model gives no estimate to build on")
 

@@ -62,8 +62,9 @@ class Target:
         return int(table.index[int(table["fraction_missing_information"].round(6).argmax())])
 
 
-def obstacle(panel: Panel, clusters: bool = False, limits: bool = False) -> str:
+def obstacle(fiml: Fiml, clusters: bool = False, limits: bool = False) -> str:
     """Why the joint model cannot stand in for the study, as a clause; or nothing. The flags say what a use allows."""
+    panel = fiml.panel
     if panel.eligible is not None:
         return "with 'eligible_until' each visit describes other people, and the model does not say who remains"
     if panel.spec.cluster and not clusters:
