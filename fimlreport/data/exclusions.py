@@ -89,7 +89,8 @@ def without_incomplete(panel: Panel, layout: Layout) -> Panel:
             outcome = panel.outcomes[baseline_names(panel.outcomes).index(name)]
             raise InputError(f"'baseline': nobody has {outcome} at '{spec.baseline}', so it has no change from there.")
         if lacking.all():
-            raise InputError(f"'{name}' has no values in {panel.dataset.tables[0].name}. Leave it out of the study.")
+            table = panel.dataset.tables[0].name
+            raise InputError(f"'{name}' has no values in {table}. Fill it in, or leave it out of the study.")
         if can_be_imputed(spec, variable):
             continue
         if variable.scope == "participant":

@@ -116,3 +116,13 @@ def test_a_bordered_structures_derivatives(given):
     )
     numeric = slopes(lambda t: (structure.jacobian(t[None])[0] * weights).sum(axis=(1, 2)), theta[0])
     np.testing.assert_allclose(structure.curvature(theta, weights[None])[0], numeric, atol=1e-5)
+
+
+def test_one_missing_predictor_barely_moves_an_adjusted_means_standard_error():
+    """An adjusted mean holds the predictors' average fixed, so with nothing missing it is least squares."""
+    table = layers_table(outcomes=1).assign(y1=lambda t: t.y1 + 0.2 * t.age)
+    keys = {"outcomes": "y1", "predictors": ["arm", "age"]}
+    whole = Study(table, **keys, methods="available_case").compare().estimates
+    lacking = Study(table.assign(age=table.age.mask(table.index == 0)), **keys).fit().estimates
+    for term in ("mean[drug]", "mean"):
+        assert row(lacking, "y1", term).se == pytest.approx(row(whole, "y1", term).se, rel=0.03)

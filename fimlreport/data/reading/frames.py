@@ -20,8 +20,10 @@ def table_from_frame(frame: object, wanted: Wanted) -> Table:
         return _from_pandas(frame, wanted)
     if hasattr(frame, "obs_names"):
         return table_from_container(frame)
+    if hasattr(frame, "to_arrow") and hasattr(frame, "columns"):
+        return _from_arrow(_polars_as_arrow(frame), wanted)
     if hasattr(frame, "__arrow_c_stream__") and hasattr(frame, "columns"):
-        return _from_arrow(frame.to_arrow() if hasattr(frame, "to_arrow") else frame, wanted)
+        return _from_arrow(frame, wanted)
     raise InputError(
         "The data must be a DataFrame (pandas or polars), an AnnData, a MuData or a file's path, not "
         f"{type(frame).__name__}."
@@ -35,6 +37,18 @@ def read_parquet(source: Source, wanted: Wanted) -> Table:
         sizes.check_shape(source.file.name, file.metadata.num_rows, file.metadata.num_columns)
         table = _from_arrow(file.read(use_threads=False, use_pandas_metadata=True), wanted)
     return replace(table, name=source.file.name, readings=("Parquet file",))
+
+
+def _polars_as_arrow(frame: Any) -> Any:
+    """polars 1 does not tell Arrow that an Enum's levels are ordered, which would lose the reference."""
+    import pyarrow as pa
+
+    arrow = frame.to_arrow()
+    for place, kind in enumerate(getattr(frame, "dtypes", ())):
+        if type(kind).__name__ == "Enum":
+            levels = pd.Categorical(arrow.column(place).to_pylist(), list(kind.categories), ordered=True)
+            arrow = arrow.set_column(place, arrow.column_names[place], pa.array(levels))
+    return arrow
 
 
 def _from_arrow(arrow: Any, wanted: Wanted) -> Table:
