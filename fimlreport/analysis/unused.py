@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from fimlreport.analysis import targets
 from fimlreport.notes import Note, info
 
 if TYPE_CHECKING:
@@ -32,8 +31,4 @@ def unused_keys(analysis: "Analysis") -> Iterator[Note]:
     ):
         if unused:
             yield info("unused_key", message)
-    simulates = spec.simulation and (spec.simulation.replicates != 0 or spec.simulation.bootstrap)
-    for key, asked in (("simulation", simulates), ("measure_next", spec.measure_next)):
-        if asked and (reason := targets.obstacle(panel)):
-            yield info("unused_key", f"'{key}' is not used: {reason}.")
     yield from analysis.sensitivity.unused_keys()

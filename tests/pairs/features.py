@@ -107,6 +107,7 @@ ALREADY_SO = {
     **dict.fromkeys(("ml", "normal"), ("known_covariance",)),  # no variance is estimated
     # With one layer to a feature, the fit is least squares.
     **dict.fromkeys(("diagonal", "expected", "kenward_roger"), ("screen", "unmoderated", "known_covariance")),
+    "simulation": ("eligible_until",),  # the section says why it is left out, asked for or not
     "include_participants": SCREENS,  # a screen lists nobody, and withholds nothing here
 }
 
