@@ -8,6 +8,7 @@ import pandas as pd
 
 from fimlreport.data.assembly import assemble
 from fimlreport.data.cells import Column, without_codes
+from fimlreport.data.censored import without_signs
 from fimlreport.data.dataset import Dataset
 from fimlreport.data.feature_keys import FeatureKeys
 from fimlreport.data.features import link_features
@@ -81,12 +82,26 @@ def assemble_features(whole: Dataset) -> FeaturePanel:
 
 def _numbers(keys: FeatureKeys, names: list[str]) -> Array:
     """(names, rows), before any transform."""
-    values = keys.long.matrix(names).T
+    try:
+        values = keys.long.matrix(names).T
+    except InputError:
+        _refuse_typed_limits(keys.long, names)
+        raise
     for codes in set(map(keys.further_codes.get, names)):
         if codes:
             own = np.array([keys.further_codes.get(name) == codes for name in names])
             values[own] = without_codes(values[own], codes)
     return values
+
+
+def _refuse_typed_limits(dataset: Dataset, names: list[str]) -> None:
+    for column in (dataset.column(name, "outcomes") for name in names):
+        if (beyond := without_signs(column)[1]) is not None:
+            row = int(np.flatnonzero(beyond)[0])
+            raise InputError(
+                f"{column.place(row)}: '{column.cells[row]}' is a value beyond a limit, which a screen does not take."
+                " Add such texts to 'missing': where low values go missing, the detection curve allows for that."
+            ) from None
 
 
 def _shared_panel(keys: FeatureKeys, run: dict[str, Mask]) -> tuple[Panel, Index]:

@@ -40,7 +40,8 @@ def link_features(dataset: Dataset, outcomes: tuple[str, ...]) -> Links:
     columns = _by_name(by_layer)
     if len(by_layer) > 1 and (columns != "").sum(axis=1).max() == 1:
         message = f"No feature has the same name in two of {listed(by_layer)}, so no layer borrows from another."
-        return Links(columns, (warning("unlinked_layers", f"{message} Link them with 'feature_map'."),))
+        advice = "Link them with 'feature_map', or fit a few features from each layer together without 'screen'."
+        return Links(columns, (warning("unlinked_layers", f"{message} {advice}"),))
     return Links(columns)
 
 

@@ -100,3 +100,10 @@ def test_codes_for_missing_may_name_a_layer_or_a_glob(entry, code):
 
 def test_a_glob_transforms_no_predictor():
     assert Screen(TABLE, **keys(transform={"*": "log2"})).feature("G1").panel.variables["age"].transform == ""
+
+
+def test_a_typed_limit_is_refused_with_what_to_do():
+    typed = TABLE.astype({"rna.G1": object}).fillna({"rna.G1": "<0.5"})
+    with pytest.raises(InputError, match=r"column 'rna\.G1': '<0\.5' is a value beyond a limit"):
+        Screen(typed, **keys())
+    assert_frame_equal(Screen(typed, **keys(missing=["<0.5"])).estimates, Screen(TABLE, **keys()).estimates)

@@ -133,7 +133,7 @@ def test_a_level_with_one_participant_is_shown_only_in_private(private):
     screen = Screen(table, **keys(include_participants=private))
     effects = [each for each in downloads(screen) if {"term", "estimate"} <= {*each}]
     assert {*pd.concat(effects).dropna(subset="estimate").term} == {"arm[drug]", *["arm[odd]"] * private}
-    assert ("odd (0 of 1)" in repr(screen.one_group_only())) == private
+    assert ("odd (0/1)" in repr(screen.one_group_only())) == private
     (levels,) = (each for each in downloads(screen) if "participants" in each and "level" in each)
     assert levels.not_detected[levels.level == "odd"].notna().all() == private
     assert ("neither shown nor counted" in repr(screen.summary())) != private

@@ -1,6 +1,7 @@
 """Fit the chunks of features: here, on several cores or on a Dask cluster, keeping each one that is finished."""
 
 import hashlib
+import io
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
@@ -24,6 +25,7 @@ from fimlreport.data.feature_panel import FeaturePanel
 from fimlreport.data.reading.optional import needed
 from fimlreport.engine.arrays import Array
 from fimlreport.errors import InputError, RunError
+from fimlreport.writing import write_whole
 
 CELLS, MOST_FEATURES = 2**19, 1000  # in a chunk
 CONNECT_SECONDS = 10
@@ -150,8 +152,5 @@ def _read(file: Path) -> Arrays | None:
 
 
 def _write(file: Path, arrays: dict[str, Any]) -> None:
-    try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        np.savez(file, **arrays)
-    except OSError as error:
-        raise RunError(f"Cannot keep finished chunks in {file.parent}: {error.strerror}.") from None
+    np.savez(stream := io.BytesIO(), **arrays)
+    write_whole(file, stream.getvalue())

@@ -83,14 +83,14 @@ def one_group_only(screening: Screening) -> Iterator[Block]:
         alone = alone.merge(curve[[*keys, "detection_curve_q_value"]], "left", keys)
         alone = alone.sort_values(["p_value", "detection_curve_q_value"], kind="stable")
         cells["q, detection curve"] = lambda row: small(row.detection_curve_q_value)
-    caption = "The smallest p-values first. All are in presence.csv."
+    caption = "With the samples in which each was detected, of those run. All are in presence.csv."
     yield replace(table(caption, alone.head(MOST_ROWS), cells, texts), searchable=len(alone) > FEW_ROWS)
 
 
 def _sides(row: Any) -> list[str]:
     """The level that has the feature, and then the one that lacks it."""
-    own = f"{row.level} ({row.detected} of {row.run})"
-    reference = f"{row.reference} ({row.reference_detected} of {row.reference_run})"
+    own = f"{row.level} ({row.detected}/{row.run})"
+    reference = f"{row.reference} ({row.reference_detected}/{row.reference_run})"
     return [own, reference] if row.detected else [reference, own]
 
 

@@ -15,7 +15,7 @@ def summary(screening: Screening) -> Iterator[Block]:
     left_out = f", of {panel.participants_read:,}" * (analysed < panel.participants_read)
     yield Cards(
         [
-            (counted(len(hits), "hit"), f"among {features}, at a false discovery rate of {100 * screening.level:g}%"),
+            (counted(len(hits), "hit"), f"among {features}, with a target of {100 * screening.level:g}% false"),
             (counted(int(screening.tally["complete_case"].sum()), "hit"), "from complete cases alone"),
             (counted(analysed, "participant"), f"analysed{left_out}"),
         ]
