@@ -4,12 +4,9 @@ from fimlreport import InputError
 from tests.docs.examples import follow
 from tests.docs.pages import PAGES
 
-WAITING = {"study-file", "screens", "simulation", "planning"}
-
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_every_example_of_a_page_runs(page, tmp_path, request):
-    request.applymarker(pytest.mark.xfail(page.stem in WAITING, reason="its examples name no demo yet"))
+def test_every_example_of_a_page_runs(page, tmp_path):
     follow(page, tmp_path)
 
 
