@@ -160,11 +160,12 @@ def phi_root(point: Point) -> Array:
 def information_slopes(point: Point, directions: Array) -> Array:
     """u' P_k v, (B, K, c, c), for the vectors in `directions` (B, c, P), where P_k = sum_i Z_i' W_i D_k W_i Z_i."""
     (size, count, _), pairs = directions.shape, point.pairs
-    gram = np.zeros((size, count * pairs.slots, count * pairs.slots))
+    slopes = np.zeros((size, pairs.count, count, count))
     for _, pulls in point.pulls(directions):
-        flat = pulls.reshape(size, -1, count * pairs.slots)
-        gram += flat.mT @ flat
-    slopes = gram.reshape(size, count, pairs.slots, count, pairs.slots).transpose(0, 2, 4, 1, 3)[:, pairs.i, pairs.j]
+        by_slot = np.ascontiguousarray(np.moveaxis(pulls, 3, 1))
+        for slot in range(pairs.slots):
+            own = np.flatnonzero(pairs.i == slot)
+            slopes[:, own] += by_slot[:, pairs.j[own]].mT @ by_slot[:, slot, None]
     return np.asarray((slopes + slopes.mT) * pairs.half[:, None, None])
 
 

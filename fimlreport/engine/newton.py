@@ -65,6 +65,14 @@ def examine(point: Point, structure: Structure, theta: Array, found: tuple[Array
     return Local(point, theta, jacobian, gradient, factor, drift, escape)
 
 
+def _shapeless(point: Point, structure: Structure, theta: Array) -> Local:
+    """For points at the boundary, where the derivatives mean nothing and cost as much as a fit."""
+    (size, count), zeros = theta.shape, np.zeros_like(theta)
+    jacobian = None if structure.is_entries else point.pairs.pack(structure.jacobian(theta))
+    drift = np.zeros((size, point.beta.shape[1], count))
+    return Local(point, theta, jacobian, zeros, np.broadcast_to(np.eye(count), (size, count, count)), drift, zeros)
+
+
 def _complete_information(point: Point, structure: Structure, theta: Array) -> Array:
     """n tr(K D_k K D_l) / 2, (B, T, T), with n more on the diagonal for directions that change nothing.
 
@@ -94,24 +102,27 @@ def maximise(problem: Problem, structure: Structure, theta: Array, reml: bool, s
     theta, active, converged = theta.copy(), np.arange(size), np.zeros(size, bool)
     point = profile(problem, pairs, structure.matrix(theta), reml)
     for turn in range(steps + 1):
-        local = examine(point, structure, theta[active])
+        inside = np.isfinite(point.loglik) & (point.given.slack > BOUNDARY) & (diagonal(point.sigma).min(axis=1) > 1e-9)
+        local = (
+            examine(point, structure, theta[active]) if inside.any() else _shapeless(point, structure, theta[active])
+        )
         whitened = solve_lower(local.factor, local.gradient[..., None])
         decrement = (whitened**2).sum(axis=(1, 2))
-        inside = np.isfinite(point.loglik) & (point.given.slack > BOUNDARY) & (diagonal(point.sigma).min(axis=1) > 1e-9)
-        level = decrement <= TOLERANCE * point.problem.data.participants * max(theta.shape[1], 4)
+        negligible = TOLERANCE * point.problem.data.participants * max(theta.shape[1], 4)
         saddle = np.count_nonzero(local.escape, axis=1) > 0
-        converged[active] = inside & level & ~saddle
+        converged[active] = inside & (decrement <= negligible) & ~saddle
         moving = inside & ~converged[active] & (turn < steps)
         if not moving.any():
             break
         step = solve_lower(local.factor, whitened, transposed=True)[..., 0]
         uphill = np.where((local.escape * local.gradient).sum(axis=1) < 0, -1, 1)
-        step += local.escape * (uphill * (decrement < 1e-5))[:, None]
+        level = decrement < 1e-5
+        step += local.escape * (uphill * level)[:, None]
         remaining = point.problem if moving.all() else point.problem.take(np.flatnonzero(moving))
-        active, nearly = active[moving], (decrement < 1e-5)[moving] & ~saddle[moving]
-        point, theta[active], rose = _search(
-            remaining, structure, reml, theta[active], step[moving], point.loglik[moving]
-        )
+        active, nearly = active[moving], (level & ~saddle)[moving]
+        start, least = point.loglik[moving], (negligible * (level & saddle))[moving]
+        point, theta[active], rose = _search(remaining, structure, reml, theta[active], step[moving], start)
+        rose &= point.loglik > start + least  # a saddle that gives no way up would be tried until the last step
         if not rose.all():  # rounding hides the last of the rise when the covariance is nearly singular
             converged[active[~rose]] = nearly[~rose]
             active = active[rose]

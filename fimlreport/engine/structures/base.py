@@ -31,13 +31,9 @@ class Structure(ABC):
     def start(self, sigma: Array) -> Array:
         """Parameters whose matrix is positive definite and near `sigma` (B, q, q)."""
 
+    @abstractmethod
     def curvature(self, theta: Array, gradient: Array) -> Array:
-        """(B, T, T): the matrix's second derivatives, each multiplied by `gradient` (B, q, q) and summed."""
-        (size, count), step = theta.shape, 1e-5
-        moved = theta[:, None, None] + step * np.stack([np.eye(count), -np.eye(count)])
-        slopes = self.jacobian(moved.reshape(-1, count)).reshape(size, 2 * count * count, -1)
-        ahead, behind = (slopes @ gradient.reshape(size, -1, 1)).reshape(size, 2, count, count).swapaxes(0, 1)
-        return np.asarray((ahead - behind + (ahead - behind).mT) / (4 * step))
+        """(B, T, T): the matrix's second derivatives, each times a symmetric `gradient` (B, q, q) and summed."""
 
     def units(self, variance: Array, df: Array) -> Array:
         """(B, q): the unit to fit each slot in, from the least-squares residual variances and their df."""

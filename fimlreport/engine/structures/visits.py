@@ -30,6 +30,10 @@ class Scaled(Structure):
     def guess(self, correlation: Array) -> Array:
         """(B, q, q) -> (B, m)."""
 
+    def bend(self, rho: Array, weights: Array) -> Array:
+        """(B, m, m): as `curvature`, for the correlation. Zero where that is linear in rho."""
+        return np.zeros((*rho.shape, rho.shape[1]))
+
     def _products(self, theta: Array) -> Array:
         deviations = np.sqrt(np.maximum(theta[:, self.sharing], 0))
         return np.asarray(deviations[:, :, None] * deviations[:, None])
@@ -42,6 +46,13 @@ class Scaled(Structure):
         by_variance = self.matrix(theta)[:, None] * involved / theta[:, : self.variances, None, None]
         by_rho = self._products(theta)[:, None] * self.slopes(theta[:, self.variances :])
         return np.concatenate([by_variance, by_rho], axis=1)
+
+    def curvature(self, theta: Array, gradient: Array) -> Array:
+        rho, weights = theta[:, self.variances :], gradient * self._products(theta)
+        shares, whole = self._members / theta[:, : self.variances, None], weights * self.correlation(rho)
+        variances = shares @ (whole - whole.sum(axis=2)[:, None] * np.eye(len(self.lags))) @ shares.mT / 2
+        mixed = (self.slopes(rho) * weights[:, None]).sum(axis=3) @ shares.mT
+        return np.block([[variances, mixed.mT], [mixed, self.bend(rho, weights)]])
 
     def start(self, sigma: Array) -> Array:
         variances = diagonal(sigma)
@@ -82,6 +93,10 @@ class Autoregressive(Scaled):
     def slopes(self, rho: Array) -> Array:
         return np.asarray(self.lags * rho[:, :, None, None] ** np.maximum(self.lags - 1, 0))
 
+    def bend(self, rho: Array, weights: Array) -> Array:
+        second = self.lags * (self.lags - 1) * rho[:, :, None] ** np.maximum(self.lags - 2, 0)
+        return np.asarray((second * weights).sum(axis=(1, 2), keepdims=True))
+
     def guess(self, correlation: Array) -> Array:
         mean = _neighbours(correlation).mean(axis=1, keepdims=True)
         return np.where(np.abs(mean) < 0.05, 0.05, mean)  # zero is stationary if no neighbours are seen together
@@ -111,19 +126,27 @@ class AnteDependence(Scaled):
 
     def __init__(self, visits: int, heterogeneous: bool = False) -> None:
         super().__init__(visits, heterogeneous, visits - 1)
-        order = np.arange(visits)
-        link = order[:-1, None, None]
-        self._between = (np.minimum.outer(order, order) <= link) & (link < np.maximum.outer(order, order))
+
+    def _onward(self, rho: Array) -> Array:
+        """(B, q, q): the correlation's upper triangle, with zeros under it."""
+        links = np.where(np.arange(len(self.lags))[:, None] <= np.arange(rho.shape[1]), rho[:, None], 1)
+        return np.triu(np.concatenate([np.ones((*links.shape[:2], 1)), np.cumprod(links, axis=2)], axis=2))
 
     def correlation(self, rho: Array) -> Array:
-        onward = np.cumprod(np.where(self._between[:, :, -1].T, rho[:, None], 1), axis=2)
-        upper = np.triu(np.concatenate([np.ones((*onward.shape[:2], 1)), onward], axis=2))
-        return np.asarray(upper + upper.mT - np.eye(len(self.lags)))
+        onward = self._onward(rho)
+        return np.asarray(onward + onward.mT - np.eye(len(self.lags)))
 
     def slopes(self, rho: Array) -> Array:
-        count = rho.shape[1]
-        without = np.where(np.eye(count, dtype=bool), 1, rho[:, None]).reshape(-1, count)
-        return np.asarray(self.correlation(without).reshape(len(rho), *self._between.shape) * self._between)
+        """By link k, a path from i to j leaves its two ends: i to k, and k + 1 to j."""
+        onward = self._onward(rho)
+        half = onward.mT[:, :-1, :, None] * onward[:, 1:, None]
+        return np.asarray(half + half.mT)
+
+    def bend(self, rho: Array, weights: Array) -> Array:
+        """By links k < l, it leaves the middle too: k + 1 to l."""
+        onward = self._onward(rho)
+        half = 2 * (onward.mT[:, :-1] @ weights @ onward[:, 1:].mT) * onward[:, 1:, :-1]
+        return np.asarray(half + half.mT)
 
     def guess(self, correlation: Array) -> Array:
         neighbours = _neighbours(correlation)
@@ -143,6 +166,10 @@ class SpatialExponential(Scaled):
 
     def slopes(self, rho: Array) -> Array:
         return np.asarray(self.correlation(rho) * self.distances / rho[:, :, None] ** 2)[:, None]
+
+    def bend(self, rho: Array, weights: Array) -> Array:
+        second = self.slopes(rho)[:, 0] * (self.distances / rho[:, :, None] - 2) / rho[:, :, None]
+        return np.asarray((second * weights).sum(axis=(1, 2), keepdims=True))
 
     def guess(self, correlation: Array) -> Array:
         return np.asarray(-1 / np.log(np.clip(_neighbours(correlation).mean(axis=1, keepdims=True), 0.1, 0.99)))
@@ -172,6 +199,12 @@ class RandomSlopes(Structure):
     def jacobian(self, theta: Array) -> Array:
         half = np.einsum("ir,bjc->brcij", self.design, self._loadings(theta)).reshape(-1, 4, *self._eye.shape)
         return np.concatenate([half + half.mT, 2 * theta[:, 4, None, None, None] * self._eye], axis=1)
+
+    def curvature(self, theta: Array, gradient: Array) -> Array:
+        bend = np.zeros((len(theta), 5, 5))
+        bend[:, :4, :4] = 2 * np.kron(self.design.T @ gradient @ self.design, np.eye(2))
+        bend[:, 4, 4] = 2 * diagonal(gradient).sum(axis=1)
+        return bend
 
     def start(self, sigma: Array) -> Array:
         projection = np.linalg.pinv(self.design)
