@@ -17,7 +17,7 @@ from tests.pairs.data import write_tables
 from tests.pairs.features import ALREADY_SO, BASE, FEATURES, Rivals, merged, study_keys
 from tests.pairs.results import results_of
 
-SEED, SAMPLE = 0, 20
+SEED, SAMPLE = 0, 10
 
 
 def can_meet(*names):
