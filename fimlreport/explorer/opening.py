@@ -23,7 +23,10 @@ def opening_keys(path: Path | None, frame: object) -> tuple[Keys, str]:
     if path is None and frame is None:
         return {}, ""
     try:
-        return (propose(Source(file=path))[0] if path else propose_for_frame(frame)).keys(), PROPOSED
+        if path is None:
+            return propose_for_frame(frame).keys(), PROPOSED
+        proposal = propose(Source(file=path))
+        return proposal.spec.keys(), " ".join([PROPOSED, *proposal.questions])
     except InputError as error:
         keys: Keys = {"data": str(path)} if path else {}
         with suppress(InputError):

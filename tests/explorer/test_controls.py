@@ -166,3 +166,8 @@ def test_a_screens_feature_opens_as_a_study(table):
     assert "Sensitivity" in dict(find(explorer.widget, "tabs").options)
     press(explorer, "Back to the screen")
     assert explorer.study is screen
+
+
+def test_a_proposed_study_asks_what_it_cannot_know(table):
+    table.assign(arm=table.arm.map({"control": "red", "drug": "blue"})).to_csv("colours.csv", index=False)
+    assert "Is blue the reference for arm?" in text(find(settled(explore("colours.csv")).widget, "notice"))
