@@ -19,8 +19,8 @@ def write_tables(folder, seed):
         table.drop(columns=["assay", *GENES]).to_csv(folder / f"{name}.csv", index=False)
     wide[["id", "assay"]].dropna().to_csv(folder / "lab_by_id.csv", index=False)
     long[["tube", "assay"]].dropna().to_csv(folder / "lab_by_tube.csv", index=False)
-    for layer, names in {"rna": ["A", "B"], "protein": ["a", "b"]}.items():
-        long[["tube", "y1", "y2"]].set_axis(["tube", *names], axis=1).to_csv(folder / f"{layer}.csv", index=False)
+    for layer, names in {"rna": {"y1": "A", "y2": "B"}, "protein": {"y3": "a", "assay": "b"}}.items():
+        long[["tube", *names]].rename(columns=names).to_csv(folder / f"{layer}.csv", index=False)
     pd.DataFrame({"rna": ["A", "B"], "protein": ["a", "b"]}).to_csv(folder / "map.csv", index=False)
 
 
