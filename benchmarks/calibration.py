@@ -22,7 +22,7 @@ from fimlreport.analysis.simulation.estimators import Estimator, estimator
 from fimlreport.analysis.simulation.given import given_simulator
 from fimlreport.analysis.simulation.simulator import Simulator
 from fimlreport.analysis.simulation.tables import as_table
-from fimlreport.data.blueprint import Blueprint
+from fimlreport.data.spec.blueprint import Blueprint
 from fimlreport.engine.inference import Tested
 
 # benchmarks/calibration_peers.py shows that these keys give those programs' default results.

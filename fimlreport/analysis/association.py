@@ -17,8 +17,8 @@ from fimlreport.analysis.association_fit import (
 from fimlreport.analysis.imputation.completed import Batch
 from fimlreport.analysis.imputation.each_slot import PooledRows, pool_estimable
 from fimlreport.analysis.overlap import beyond_seen
-from fimlreport.data.clinical import Clinical
 from fimlreport.data.panel import Panel
+from fimlreport.data.roles.clinical import Clinical
 from fimlreport.engine.arrays import Mask
 from fimlreport.notes import Note, counted, info, listed, warning
 from fimlreport.results.estimates import Label, MethodResult, estimates_table

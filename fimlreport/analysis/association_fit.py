@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fimlreport.data.clinical import Clinical
 from fimlreport.data.design import DesignColumn, code_terms, product_of
 from fimlreport.data.panel import Panel
+from fimlreport.data.roles.clinical import Clinical
 from fimlreport.engine.arrays import Array, Mask, diagonal
 from fimlreport.engine.ascent import ascend
 from fimlreport.engine.linalg import generalised_inverse

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.analysis.binning import indicators
-from fimlreport.data.censored import limit_columns
 from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel
-from fimlreport.data.variables import Interpreter, Variable
+from fimlreport.data.roles.censored import limit_columns
+from fimlreport.data.roles.variables import Interpreter, Variable
 from fimlreport.engine.arrays import Array
 from fimlreport.engine.linalg import generalised_inverse
 from fimlreport.engine.posterior import standardiser

@@ -13,7 +13,7 @@ from fimlreport.analysis.joint import JointModel, fit_structure
 from fimlreport.analysis.rows import focus_terms
 from fimlreport.analysis.support import thin_pairs
 from fimlreport.data.panel import Panel
-from fimlreport.data.slips import log_advice, skewness
+from fimlreport.data.slips.values import log_advice, skewness
 from fimlreport.engine.arrays import Array, diagonal
 from fimlreport.engine.sandwich import by_participant, influence
 from fimlreport.errors import InputError

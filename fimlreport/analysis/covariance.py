@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fimlreport.data import limits
+from fimlreport.data import sizes
 from fimlreport.data.panel import Panel
-from fimlreport.data.schedule import require_order
-from fimlreport.data.visit_order import visit_times
+from fimlreport.data.visits.order import visit_times
+from fimlreport.data.visits.schedule import require_order
 from fimlreport.engine import structures
 from fimlreport.engine.arrays import Array, Index
 from fimlreport.engine.structures import Structure
@@ -101,5 +101,5 @@ def covariance_groups(panel: Panel) -> tuple[Index, tuple[str, ...]]:
         return np.zeros(len(panel.y), np.intp), ("",)
     variable = panel.variables[panel.spec.covariance_by]
     values, group = np.unique(variable.values[:, 0], return_inverse=True)
-    limits.check_size(len(group), len(panel.outcomes), len(panel.visits), len(values))
+    sizes.check_size(len(group), len(panel.outcomes), len(panel.visits), len(values))
     return group, tuple(variable.levels[int(value)] if variable.levels else f"{value:g}" for value in values)

@@ -8,8 +8,8 @@ import pandas as pd
 
 from fimlreport.analysis.inference import JointTest
 from fimlreport.analysis.rows import AVERAGE, MEAN, Rows, focus_terms
-from fimlreport.data.options import as_text
 from fimlreport.data.panel import Panel
+from fimlreport.data.spec.options import as_text
 from fimlreport.engine.arrays import Array
 from fimlreport.errors import InputError
 from fimlreport.results.estimates import Label

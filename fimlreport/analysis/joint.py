@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from fimlreport.analysis.covariance import covariance_groups, simpler_than, structure_named
-from fimlreport.data import limits
+from fimlreport.data import sizes
 from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel
 from fimlreport.engine.arrays import Array, Index, Mask
@@ -131,8 +131,8 @@ def fit_structure(design: Design, y: Array, name: str, reml: bool, ridge: float 
     under = np.pad(panel.under, ((0, 0), (0, q - len(panel.slots)))) if panel.beyond_limits else None
     structure = by_group(structure, len(names)) if len(names) > 1 else structure
     (y,), ties = in_groups(design, group, y[None])
-    if n * structure.pairs.count > limits.PATTERN_PAIRS:
-        limits.check_patterns(len(group_rows(np.isnan(y)[None])[1]), y.shape[1])
+    if n * structure.pairs.count > sizes.PATTERN_PAIRS:
+        sizes.check_patterns(len(group_rows(np.isnan(y)[None])[1]), y.shape[1])
     if under is None:
         solution = fit(y[None], design.x[None], structure, ties=ties, reml=reml, ridge=ridge)
     else:

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from fimlreport.analysis.targets import Target
 from fimlreport.data.panel import Panel, slot_name
-from fimlreport.data.simulation_options import MeasureNext
+from fimlreport.data.spec.simulation import MeasureNext
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.engine.foresight import Foresight
 from fimlreport.errors import InputError, nearest

@@ -8,7 +8,7 @@ from scipy.special import chdtrc
 
 from fimlreport.analysis.binning import as_groups, indicators
 from fimlreport.data.panel import Panel
-from fimlreport.data.variables import Variable
+from fimlreport.data.roles.variables import Variable
 from fimlreport.engine.arrays import Array, diagonal
 from fimlreport.engine.logistic import logistic
 from fimlreport.engine.solution import fit

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fimlreport.data.variables import Variable
+from fimlreport.data.roles.variables import Variable
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.engine.linalg import generalised_inverse
 from fimlreport.engine.posterior import standardiser

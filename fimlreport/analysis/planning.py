@@ -11,8 +11,8 @@ import pandas as pd
 from fimlreport.analysis.simulation.estimators import estimator
 from fimlreport.analysis.simulation.given import covariance_of, given_simulator
 from fimlreport.analysis.targets import Target
-from fimlreport.data.blueprint import Blueprint, Loss
-from fimlreport.data.plan_options import MOST_PARTICIPANTS, PlanOptions
+from fimlreport.data.spec.blueprint import Blueprint, Loss
+from fimlreport.data.spec.plan import MOST_PARTICIPANTS, PlanOptions
 from fimlreport.engine.arrays import Array
 from fimlreport.engine.power import planned_variance, t_power
 from fimlreport.errors import InputError

@@ -11,7 +11,7 @@ from fimlreport.analysis.next_assays import Chooser
 from fimlreport.analysis.simulation.budget import BUDGET
 from fimlreport.analysis.simulation.rehearsal import own_performance
 from fimlreport.analysis.targets import Target, obstacle
-from fimlreport.data.simulation_options import MeasureNext, Simulation
+from fimlreport.data.spec.simulation import MeasureNext, Simulation
 from fimlreport.errors import InputError
 from fimlreport.results.proof import Bootstrap, LeftOut, NextAssays, OwnPerformance
 

@@ -15,7 +15,7 @@ from fimlreport.analysis.pooling import observed_df
 from fimlreport.analysis.rows import Rows
 from fimlreport.analysis.widening import fitted_slots
 from fimlreport.data.design import Design
-from fimlreport.data.schedule import baseline_slots
+from fimlreport.data.visits.schedule import baseline_slots
 from fimlreport.data.widened import Widened
 from fimlreport.engine import f_tests
 from fimlreport.engine.arrays import Array, Mask

@@ -7,7 +7,7 @@ import pandas as pd
 
 from fimlreport.analysis.comparison import focus_rows
 from fimlreport.analysis.session import Analysis
-from fimlreport.data.scenarios import changes_to, scenario_keys
+from fimlreport.data.spec.scenarios import changes_to, scenario_keys
 from fimlreport.errors import InputError
 
 Analyse = Callable[[dict[str, Any]], Analysis]  # from all of a study's keys

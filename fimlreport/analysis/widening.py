@@ -12,8 +12,8 @@ from fimlreport.analysis.joint import JointModel, fit_joint
 from fimlreport.analysis.overlap import SMALL_SHARE, aliased, beyond_seen, within_seen
 from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel
-from fimlreport.data.schedule import baseline_slots
-from fimlreport.data.variables import Variable, mean_filled
+from fimlreport.data.roles.variables import Variable, mean_filled
+from fimlreport.data.visits.schedule import baseline_slots
 from fimlreport.data.widened import Widened
 from fimlreport.engine.arrays import Array, Mask, diagonal
 from fimlreport.engine.conditional import Conditional

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from fimlreport.data.spec import Spec
-from fimlreport.data.study_file import load_spec, overridden, relative_to, to_yaml
+from fimlreport.data.spec.study_file import load_spec, overridden, relative_to, to_yaml
 from fimlreport.writing import write_whole
 
 StrPath = str | PathLike[str]

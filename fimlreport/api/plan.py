@@ -7,8 +7,8 @@ import pandas as pd
 
 from fimlreport.analysis.planning import Planned
 from fimlreport.api.views import Shown
-from fimlreport.data.plan_options import PlanOptions
-from fimlreport.data.validation import validated
+from fimlreport.data.spec.plan import PlanOptions
+from fimlreport.data.spec.validation import validated
 from fimlreport.display.blocks import Block
 from fimlreport.display.sections.plan import plan
 

@@ -15,8 +15,8 @@ from fimlreport.api.described import Described
 from fimlreport.api.study import Study
 from fimlreport.api.views import View
 from fimlreport.data.assembly import assemble
-from fimlreport.data.feature_panel import assemble_features
 from fimlreport.data.loading import load
+from fimlreport.data.screen.panel import assemble_features
 from fimlreport.display.blocks import Block
 from fimlreport.display.sections.screen import findings, missing, summary, writing
 from fimlreport.errors import InputError, nearest

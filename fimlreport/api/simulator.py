@@ -12,10 +12,10 @@ from fimlreport.analysis.simulation.fitted import fitted_simulator
 from fimlreport.analysis.simulation.given import given_screen, given_simulator
 from fimlreport.analysis.simulation.tables import as_screen_table, as_table
 from fimlreport.analysis.simulation.trials import PLAIN, check_methods
-from fimlreport.data.blueprint import Blueprint
-from fimlreport.data.options import many
-from fimlreport.data.simulation_options import MOST_REPLICATES
-from fimlreport.data.validation import validated
+from fimlreport.data.spec.blueprint import Blueprint
+from fimlreport.data.spec.options import many
+from fimlreport.data.spec.simulation import MOST_REPLICATES
+from fimlreport.data.spec.validation import validated
 from fimlreport.engine.arrays import Array
 from fimlreport.errors import InputError
 from fimlreport.results.estimates import KEYS
@@ -30,7 +30,7 @@ MOST_SCREEN_VALUES = 100_000_000
 class Simulator:
     """Simulated two-arm studies from a given model; `Simulator.like(study)` takes a fitted one.
 
-    The keywords are those of `data.blueprint.Blueprint`. `analysis` holds study keys, such as `covariance`, that
+    The keywords are those of `data.spec.blueprint.Blueprint`. `analysis` holds study keys, such as `covariance`, that
     say how each simulated study is analysed.
     """
 

@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 import typer
 from pydantic.fields import FieldInfo
 
-from fimlreport.data.options import Options, Text
 from fimlreport.data.spec import Spec
+from fimlreport.data.spec.options import Options, Text
 from fimlreport.errors import InputError
 from fimlreport.notes import listed
 
@@ -62,7 +62,7 @@ def _is_text(annotation: Any) -> bool:
 
 
 def _value(name: str, text: str | bool) -> Any:
-    from fimlreport.data.study_file import parse_yaml
+    from fimlreport.data.spec.study_file import parse_yaml
 
     annotation, flag = Spec.model_fields[name].annotation, f"--{name.replace('_', '-')}"
     if isinstance(text, bool) or _is_text(annotation):
@@ -76,7 +76,7 @@ def _value(name: str, text: str | bool) -> Any:
 
 def study_spec(file: Path, flags: dict[str, Any]) -> tuple[Spec, Path | None]:
     """The study that a command names, and its study file if it has one."""
-    from fimlreport.data.study_file import SUFFIXES, load_spec
+    from fimlreport.data.spec.study_file import SUFFIXES, load_spec
 
     keys = {name: _value(name, text) for name, text in flags.items() if text is not None}
     if os.path.isdir(file):

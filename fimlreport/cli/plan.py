@@ -7,7 +7,7 @@ import typer
 
 from fimlreport.cli.flags import flags_of, study_spec, with_study_flags
 from fimlreport.cli.output import say
-from fimlreport.data.plan_options import PlanOptions
+from fimlreport.data.spec.plan import PlanOptions
 from fimlreport.errors import InputError
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def plan(
     For example: fimlreport plan --effect 0.5 --visits 4 --correlation 0.6 --dropout 0.3
     """
     from fimlreport.api.plan import Plan
-    from fimlreport.data.study_file import SUFFIXES
+    from fimlreport.data.spec.study_file import SUFFIXES
 
     if pilot and pilot.suffix.lower() not in SUFFIXES:
         raise InputError(f"{pilot.name} is no study file. Write one for the pilot with 'fimlreport init'.")

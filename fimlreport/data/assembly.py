@@ -4,19 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from fimlreport.data import exclusions, limits
-from fimlreport.data.auxiliaries import read_auxiliaries
-from fimlreport.data.censored import Censored, check_censored_size, check_limit_names, limit_columns
-from fimlreport.data.clinical import read_clinical, response_columns
+from fimlreport.data import exclusions, sizes
 from fimlreport.data.dataset import Dataset
-from fimlreport.data.formula import model_terms, predictor_names
-from fimlreport.data.layout import Layout, by_visit, identify, one_row_each
 from fimlreport.data.panel import Panel
-from fimlreport.data.schedule import apply_baseline, baseline_names, eligibility
+from fimlreport.data.roles.auxiliaries import read_auxiliaries
+from fimlreport.data.roles.censored import Censored, check_censored_size, check_limit_names, limit_columns
+from fimlreport.data.roles.clinical import read_clinical, response_columns
+from fimlreport.data.roles.variables import Interpreter, Variable
 from fimlreport.data.shifts import check_sensitivity
-from fimlreport.data.slips import log_notes
-from fimlreport.data.variables import Interpreter, Variable
-from fimlreport.data.wide import lengthen, lengthened_outcomes
+from fimlreport.data.slips.values import log_notes
+from fimlreport.data.spec.formula import model_terms, predictor_names
+from fimlreport.data.visits.layout import Layout, by_visit, identify, one_row_each
+from fimlreport.data.visits.schedule import apply_baseline, baseline_names, eligibility
+from fimlreport.data.visits.wide import lengthen, lengthened_outcomes
 from fimlreport.errors import InputError, nearest
 from fimlreport.notes import listed
 
@@ -27,7 +27,7 @@ def assemble(whole: Dataset) -> Panel:
     dataset, layout = _lay_out(dataset)
     outcomes = outcome_names(dataset)
     outcomes = lengthened_outcomes(dataset, outcomes) if spec.visit_columns else outcomes
-    limits.check_size(layout.size, len(outcomes), len(layout.visits))
+    sizes.check_size(layout.size, len(outcomes), len(layout.visits))
     reader = Interpreter(dataset, layout, list(dataset.notes))
     if spec.detection_limit or spec.upper_limit:
         check_limit_names(dataset, outcomes)
@@ -107,7 +107,7 @@ def _variables(reader: Interpreter, outcomes: tuple[str, ...]) -> dict[str, Vari
     for name in predictor_names(spec):
         if not (spec.baseline and name in ("baseline", *baseline_names(outcomes))):
             variables[name] = reader.covariate(name, "formula" if spec.formula else "predictors")
-            limits.check_levels(variables[name])
+            sizes.check_levels(variables[name])
     for name in spec.explain_by:
         variables.setdefault(name, reader.covariate(name, "explain_by"))
     for key, group in (("cluster", spec.cluster), ("covariance_by", spec.covariance_by)):
@@ -124,7 +124,7 @@ def _variables(reader: Interpreter, outcomes: tuple[str, ...]) -> dict[str, Vari
             raise InputError(f"'weighting' cannot go by '{name}'. Each visit has its own model; name what is recorded.")
         if not (name in (*variables, *outcomes) or (spec.baseline and name in ("baseline", *baseline_names(outcomes)))):
             variables[name] = reader.covariate(name, "weighting")
-            limits.check_levels(variables[name])
+            sizes.check_levels(variables[name])
     return variables
 
 

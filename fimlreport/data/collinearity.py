@@ -3,7 +3,7 @@
 import numpy as np
 
 from fimlreport.data.design import Design
-from fimlreport.data.formula import Term
+from fimlreport.data.spec.formula import Term
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.engine.problem import standardise
 from fimlreport.notes import Note, listed, warning

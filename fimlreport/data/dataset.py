@@ -9,9 +9,9 @@ from typing import Self
 import numpy as np
 
 from fimlreport.data.cells import LARGEST, Column, without_codes
-from fimlreport.data.label_slips import code_levels, refuse_odd_labels
 from fimlreport.data.reading import Table
-from fimlreport.data.slips import may_hold_codes, refuse_codes
+from fimlreport.data.slips.labels import code_levels, refuse_odd_labels
+from fimlreport.data.slips.values import may_hold_codes, refuse_codes
 from fimlreport.data.spec import Spec
 from fimlreport.data.text import fold
 from fimlreport.engine.arrays import Array, Index

@@ -8,10 +8,10 @@ from math import prod
 
 import numpy as np
 
-from fimlreport.data import limits
-from fimlreport.data.formula import Term
+from fimlreport.data import sizes
 from fimlreport.data.panel import Panel
-from fimlreport.data.variables import Variable, mean_filled
+from fimlreport.data.roles.variables import Variable, mean_filled
+from fimlreport.data.spec.formula import Term
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.engine.structures import Structure
 
@@ -59,7 +59,7 @@ class Design:
         for column in self.columns:
             for visit in range(len(self.panel.times)):
                 features.setdefault(self._feature(column, visit), len(features))
-        limits.check_coefficients(max(self.size, len(features) * len(self.panel.slots)))
+        sizes.check_coefficients(max(self.size, len(features) * len(self.panel.slots)))
         return features
 
     def _feature(self, column: DesignColumn, visit: int) -> tuple[tuple[Part, ...], int | None]:
@@ -218,7 +218,7 @@ def code_terms(panel: Panel, terms: tuple[Term, ...]) -> tuple[DesignColumn, ...
                 for earlier in terms[:place]
             )
             choices.append([((name, level), f"{name}[{levels[level]}]") for level in range(reduced, len(levels))])
-        limits.check_coefficients(len(columns) + prod(map(len, choices)))
+        sizes.check_coefficients(len(columns) + prod(map(len, choices)))
         for chosen in product(*choices):
             columns.append(
                 DesignColumn(term, tuple(part for part, _ in chosen), ":".join(label for _, label in chosen))

@@ -7,11 +7,11 @@ import numpy as np
 
 from fimlreport.data.cells import find_level
 from fimlreport.data.dataset import Dataset
-from fimlreport.data.formula import predictor_names
-from fimlreport.data.incomplete import can_be_imputed, why_not_modelled
-from fimlreport.data.layout import Layout
 from fimlreport.data.panel import Panel, SetAside
-from fimlreport.data.schedule import baseline_names, baseline_visit
+from fimlreport.data.roles.incomplete import can_be_imputed, why_not_modelled
+from fimlreport.data.spec.formula import predictor_names
+from fimlreport.data.visits.layout import Layout
+from fimlreport.data.visits.schedule import baseline_names, baseline_visit
 from fimlreport.engine.arrays import Index, Mask
 from fimlreport.errors import InputError
 from fimlreport.notes import counted, info, listed, warning

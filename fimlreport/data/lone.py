@@ -6,8 +6,8 @@ import numpy as np
 
 from fimlreport.data.cells import find_level
 from fimlreport.data.panel import Panel, Withheld
+from fimlreport.data.roles.variables import Variable
 from fimlreport.data.shifts import groups_in
-from fimlreport.data.variables import Variable
 
 
 def withheld_rows(panel: Panel) -> frozenset[Withheld]:

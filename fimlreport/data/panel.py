@@ -6,13 +6,13 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from fimlreport.data.censored import Censored
-from fimlreport.data.clinical import Clinical
 from fimlreport.data.dataset import Dataset
-from fimlreport.data.formula import Term
-from fimlreport.data.layout import Layout
+from fimlreport.data.roles.censored import Censored
+from fimlreport.data.roles.clinical import Clinical
+from fimlreport.data.roles.variables import Variable
 from fimlreport.data.spec import Spec
-from fimlreport.data.variables import Variable
+from fimlreport.data.spec.formula import Term
+from fimlreport.data.visits.layout import Layout
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.notes import Note
 

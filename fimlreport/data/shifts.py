@@ -8,11 +8,11 @@ import numpy as np
 
 from fimlreport.data.cells import find_level, number
 from fimlreport.data.design import variables_with_time
-from fimlreport.data.options import as_text
 from fimlreport.data.panel import Panel
-from fimlreport.data.schedule import require_order
-from fimlreport.data.sensitivity_options import Sensitivity
-from fimlreport.data.variables import Variable
+from fimlreport.data.roles.variables import Variable
+from fimlreport.data.spec.options import as_text
+from fimlreport.data.spec.sensitivity import Sensitivity
+from fimlreport.data.visits.schedule import require_order
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.errors import InputError, nearest
 from fimlreport.notes import listed

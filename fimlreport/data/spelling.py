@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
-from fimlreport.data.censored import limit_columns
-from fimlreport.data.clinical import association_columns
-from fimlreport.data.formula import predictor_names
 from fimlreport.data.reading import Table
+from fimlreport.data.roles.censored import limit_columns
+from fimlreport.data.roles.clinical import association_columns
 from fimlreport.data.spec import Spec
+from fimlreport.data.spec.formula import predictor_names
 from fimlreport.data.text import fold
 from fimlreport.notes import listed
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from charset_normalizer import from_bytes
 
-from fimlreport.data.options import as_text
+from fimlreport.data.spec.options import as_text
 
 ENCODINGS = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
 MISSING_WORDS = frozenset({"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "nat", ".", "null", "#null!"})

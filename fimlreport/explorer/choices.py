@@ -7,10 +7,10 @@ from typing import Any, Self
 
 from fimlreport.data.cells import natural_key
 from fimlreport.data.dataset import Dataset
-from fimlreport.data.formula import predictor_names
 from fimlreport.data.reading.files import FORMATS
 from fimlreport.data.spec import Spec
-from fimlreport.data.study_file import SUFFIXES
+from fimlreport.data.spec.formula import predictor_names
+from fimlreport.data.spec.study_file import SUFFIXES
 from fimlreport.errors import InputError
 
 Keys = dict[str, Any]

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from fimlreport.data.spec import Spec
-from fimlreport.data.study_file import relative_to
+from fimlreport.data.spec.study_file import relative_to
 
 
 def python_for(spec: Spec) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 import ipywidgets as widgets
 import yaml
 
-from fimlreport.data.study_file import parse_yaml
+from fimlreport.data.spec.study_file import parse_yaml
 from fimlreport.errors import InputError
 from fimlreport.explorer.choices import Choices, Place
 from fimlreport.explorer.parts import box, button, on_value, set_options

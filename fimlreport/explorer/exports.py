@@ -10,7 +10,7 @@ import ipywidgets as widgets
 from markupsafe import Markup
 
 from fimlreport.data.spec import Spec
-from fimlreport.data.study_file import SUFFIXES, relative_to, to_yaml
+from fimlreport.data.spec.study_file import SUFFIXES, relative_to, to_yaml
 from fimlreport.display.blocks import Listing, Notes
 from fimlreport.display.markup import to_html
 from fimlreport.errors import InputError

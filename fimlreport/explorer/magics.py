@@ -8,7 +8,7 @@ from IPython.core.magic import Magics, line_magic, magics_class, no_var_expand
 
 from fimlreport.api.screen import Screen
 from fimlreport.api.study import Study
-from fimlreport.data.study_file import load_spec
+from fimlreport.data.spec.study_file import load_spec
 from fimlreport.errors import InputError, RunError
 from fimlreport.explorer.app import Explorer, explore
 from fimlreport.explorer.opening import is_study_file

@@ -4,8 +4,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from fimlreport.data.proposal import propose, propose_design, propose_for_frame
-from fimlreport.data.source import Source
-from fimlreport.data.study_file import SUFFIXES, load_spec
+from fimlreport.data.spec.source import Source
+from fimlreport.data.spec.study_file import SUFFIXES, load_spec
 from fimlreport.errors import InputError
 from fimlreport.explorer.choices import Keys
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from comm import create_comm
 
 from fimlreport.data.spec import Spec
-from fimlreport.data.study_file import load_spec
+from fimlreport.data.spec.study_file import load_spec
 from fimlreport.report.run import make_report
 
 TARGET = "fimlreport"  # as in labextension/src/report.ts

@@ -5,7 +5,7 @@ import io
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fimlreport.data.study_file import load_spec, to_yaml
+from fimlreport.data.spec.study_file import load_spec, to_yaml
 from fimlreport.errors import InputError, nearest
 from fimlreport.notes import listed
 from fimlreport.report.folder import REPORT, STUDY, OutputFolder, table_names

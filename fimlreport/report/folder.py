@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Self
 
 from fimlreport.data.spec import Spec
-from fimlreport.data.study_file import relative_to, to_yaml
+from fimlreport.data.spec.study_file import relative_to, to_yaml
 from fimlreport.errors import InputError
 from fimlreport.processes import seen_through, uninterrupted
 from fimlreport.report.lock import locked

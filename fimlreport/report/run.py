@@ -10,7 +10,7 @@ from typing import Any
 from jupyter_client.manager import AsyncKernelManager
 
 from fimlreport.data.spec import Spec
-from fimlreport.data.study_file import relative_to
+from fimlreport.data.spec.study_file import relative_to
 from fimlreport.report import checkpoints
 from fimlreport.report.catalog import template_for, title_of
 from fimlreport.report.folder import REPORT, OutputFolder, table_names

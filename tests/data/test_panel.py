@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from fimlreport import InputError, Study
-from fimlreport.data.visit_order import natural_order
+from fimlreport.data.visits.order import natural_order
 from tests.studies import layers_table, row, visits_table
 
 LAYERS = {"id": "id", "outcomes": "y*", "predictors": ["arm", "age"]}

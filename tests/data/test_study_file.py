@@ -8,7 +8,7 @@ from jsonschema import Draft202012Validator
 from fimlreport import InputError
 from fimlreport.data.schema import study_schema
 from fimlreport.data.spec import Spec
-from fimlreport.data.study_file import load_spec
+from fimlreport.data.spec.study_file import load_spec
 from tests.data.tables import written
 
 STUDY = """data: {file: data.csv, separator: tab, sheet: 2}

@@ -20,7 +20,7 @@ from pathlib import Path
 
 from fimlreport import Study
 from fimlreport.analysis.examples import EXAMPLES
-from fimlreport.data.study_file import parse_yaml
+from fimlreport.data.spec.study_file import parse_yaml
 from fimlreport.report.demo import write_example
 from tests.docs.commands import can_run, check_exists
 from tests.docs.pages import blocks, inline_code

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from fimlreport import InputError, Spec, Study, explore
-from fimlreport.data.source import Source
+from fimlreport.data.spec.source import Source
 from fimlreport.explorer.fields import spec_schema
 from fimlreport.explorer.form import PINNED, folded_keys
 from fimlreport.explorer.pages import SCREEN_PAGES, STUDY_PAGES

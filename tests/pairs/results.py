@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from fimlreport import InputError, Study
-from fimlreport.data.study_file import to_yaml
+from fimlreport.data.spec.study_file import to_yaml
 from fimlreport.display.blocks import Folded, Notes
 from fimlreport.display.plain import to_text
 from fimlreport.report.catalog import template_for

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fimlreport.analysis.imputation.model import ImputationModel, found
-from fimlreport.data.variables import Variable
+from fimlreport.data.roles.variables import Variable
 from fimlreport.engine.arrays import Array
 from fimlreport.engine.ascent import ascend
 from fimlreport.engine.linalg import cholesky

@@ -10,8 +10,8 @@ from threadpoolctl import threadpool_limits
 from fimlreport.analysis.imputation.model import ImputationModel, baseline_keys, slot_keys
 from fimlreport.analysis.imputation.sampler import Draws, Sampler
 from fimlreport.data.panel import Panel
-from fimlreport.data.schedule import baseline_names, baseline_slots
-from fimlreport.data.variables import Variable
+from fimlreport.data.roles.variables import Variable
+from fimlreport.data.visits.schedule import baseline_names, baseline_slots
 from fimlreport.engine.arrays import Array
 from fimlreport.errors import InputError
 

@@ -9,8 +9,8 @@ import pandas as pd
 from fimlreport.analysis.imputation.completed import Batch
 from fimlreport.analysis.imputation.model import slot_keys
 from fimlreport.data.panel import Panel
-from fimlreport.data.schedule import baseline_names
-from fimlreport.data.variables import Variable
+from fimlreport.data.roles.variables import Variable
+from fimlreport.data.visits.schedule import baseline_names
 from fimlreport.engine.arrays import Array
 
 

@@ -9,11 +9,11 @@ from fimlreport.analysis.fiml import Fiml
 from fimlreport.analysis.joint import JointModel
 from fimlreport.analysis.overlap import SMALL_SHARE, beyond_seen
 from fimlreport.analysis.widening import as_numbers, fit_widened, fitted_slots, usable_auxiliaries, wide_values
-from fimlreport.data.auxiliaries import at_visit
 from fimlreport.data.design import Design, code_terms
 from fimlreport.data.panel import Panel
-from fimlreport.data.schedule import baseline_names
-from fimlreport.data.variables import Variable
+from fimlreport.data.roles.auxiliaries import at_visit
+from fimlreport.data.roles.variables import Variable
+from fimlreport.data.visits.schedule import baseline_names
 from fimlreport.data.widened import Widened
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.engine.problem import standardise

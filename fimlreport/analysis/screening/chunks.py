@@ -21,8 +21,8 @@ from fimlreport import __version__
 from fimlreport.analysis.screening.fitting import SlotCurve, fit_chunk
 from fimlreport.analysis.screening.local_workers import on_cores
 from fimlreport.analysis.screening.plan import Arrays, Plan
-from fimlreport.data.feature_panel import FeaturePanel
 from fimlreport.data.reading.optional import needed
+from fimlreport.data.screen.panel import FeaturePanel
 from fimlreport.engine.arrays import Array
 from fimlreport.errors import InputError, RunError
 from fimlreport.writing import write_whole

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from fimlreport.data.formula import predictor_names
 from fimlreport.data.spec import Spec
+from fimlreport.data.spec.formula import predictor_names
 from fimlreport.errors import InputError
 
 METHODS = ("complete_case", "available_case", "fiml", "detection_curve")

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.analysis.screening.chunks import split
-from fimlreport.data.feature_panel import FeaturePanel
-from fimlreport.data.variables import Variable
+from fimlreport.data.roles.variables import Variable
+from fimlreport.data.screen.panel import FeaturePanel
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.engine.moderation import benjamini_hochberg
 from fimlreport.engine.presence import equal_detection

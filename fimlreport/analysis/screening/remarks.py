@@ -7,8 +7,8 @@ import numpy as np
 
 from fimlreport.analysis.screening import statuses
 from fimlreport.analysis.screening.hits import FAMILY
-from fimlreport.data.features import MAIN
 from fimlreport.data.panel import slot_name
+from fimlreport.data.screen.links import MAIN
 from fimlreport.engine.moderation import FEWEST
 from fimlreport.notes import Note, counted, info, listed, warning
 

@@ -22,7 +22,7 @@ from fimlreport.analysis.screening.tables import Grid, long_table, moderate, obs
 from fimlreport.analysis.screening.withholding import shown
 from fimlreport.data.collinearity import drop_redundant
 from fimlreport.data.design import model_design
-from fimlreport.data.feature_panel import FeaturePanel
+from fimlreport.data.screen.panel import FeaturePanel
 from fimlreport.engine.inference import Tested
 from fimlreport.errors import InputError
 from fimlreport.notes import Note, distinct

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.analysis.screening.plan import Arrays
-from fimlreport.data.feature_panel import FeaturePanel
+from fimlreport.data.screen.panel import FeaturePanel
 from fimlreport.engine.arrays import Array, Index
 from fimlreport.engine.inference import Tested
 from fimlreport.engine.moderation import Prior, benjamini_hochberg, fit_prior

@@ -7,7 +7,7 @@ import numpy as np
 from fimlreport.analysis.fiml import Fiml
 from fimlreport.analysis.imputation.completed import Batch
 from fimlreport.analysis.joint import JointModel
-from fimlreport.data.schedule import baseline_slots
+from fimlreport.data.visits.schedule import baseline_slots
 from fimlreport.engine.arrays import Array, diagonal
 from fimlreport.engine.conditional import Filler
 

@@ -12,12 +12,12 @@ from fimlreport.analysis.simulation.features import Features
 from fimlreport.analysis.simulation.mechanisms import BelowLimit, Dropout, Lost, Mechanism, Subset
 from fimlreport.analysis.simulation.population import Population
 from fimlreport.analysis.simulation.simulator import Simulator
-from fimlreport.data import limits
+from fimlreport.data import sizes
 from fimlreport.data.assembly import assemble
-from fimlreport.data.blueprint import ARMS, Blueprint, Loss
 from fimlreport.data.design import model_design
 from fimlreport.data.loading import load
 from fimlreport.data.spec import Spec
+from fimlreport.data.spec.blueprint import ARMS, Blueprint, Loss
 from fimlreport.engine.arrays import Array
 from fimlreport.errors import InputError
 
@@ -77,7 +77,7 @@ def given_screen(plan: Blueprint, sizes: Array, seed: int) -> Array:
 
 def given_simulator(plan: Blueprint, keys: Mapping[str, Any]) -> Simulator:
     """`keys` are further study keys, which say how each simulated study is analysed."""
-    limits.check_size(plan.participants, len(plan.outcomes), plan.visits, 1)
+    sizes.check_size(plan.participants, len(plan.outcomes), plan.visits, 1)
     population, predictors, n = _population(plan, np.array(plan.effect)), _predictors(plan), plan.participants
     pilot = population.draw(-(-PILOT // n), np.random.default_rng(0))
 

@@ -10,7 +10,7 @@ from fimlreport.analysis.simulation.simulator import Replicates
 from fimlreport.analysis.simulation.trials import SLOW, Trials
 from fimlreport.analysis.targets import Target
 from fimlreport.data.panel import Panel
-from fimlreport.data.simulation_options import Simulation
+from fimlreport.data.spec.simulation import Simulation
 from fimlreport.engine.arrays import Array, Mask, diagonal
 from fimlreport.results.estimates import KEYS
 from fimlreport.results.proof import AT_RANDOM, DEPARTURE, LeftOut, OwnPerformance

@@ -8,10 +8,10 @@ import pandas as pd
 
 from fimlreport.analysis.rows import Rows
 from fimlreport.analysis.simulation.population import Limits
-from fimlreport.data.censored import Censored
 from fimlreport.data.design import Design
+from fimlreport.data.roles.censored import Censored
+from fimlreport.data.roles.variables import Variable
 from fimlreport.data.spec import Spec
-from fimlreport.data.variables import Variable
 from fimlreport.data.widened import Widened
 from fimlreport.engine.arrays import Array
 from fimlreport.engine.inference import Tested

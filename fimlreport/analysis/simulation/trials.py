@@ -17,8 +17,8 @@ from fimlreport.analysis.simulation.imputing import BatchImputation
 from fimlreport.analysis.simulation.simulator import Simulator
 from fimlreport.analysis.simulation.studies import as_analysis
 from fimlreport.data.design import Design
-from fimlreport.data.imputation_options import Imputation
-from fimlreport.data.simulation_options import Simulated, Simulation
+from fimlreport.data.spec.imputation import Imputation
+from fimlreport.data.spec.simulation import Simulated, Simulation
 from fimlreport.data.widened import Widened
 from fimlreport.errors import InputError
 from fimlreport.notes import listed

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from fimlreport.data import sample_names
-from fimlreport.data.label_slips import name_words
+from fimlreport.data.joining import sample_names
 from fimlreport.data.loading import main_table
 from fimlreport.data.proposal import roles
 from fimlreport.data.proposal.roles import Profile
 from fimlreport.data.reading import Table, Wanted
 from fimlreport.data.reading.files import FORMATS
-from fimlreport.data.source import Source
+from fimlreport.data.slips.labels import name_words
+from fimlreport.data.spec.source import Source
 from fimlreport.errors import InputError
 
 FEATURE_HEADING = re.compile(

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from fimlreport.data import limits
-from fimlreport.data.label_slips import name_words
+from fimlreport.data import sizes
 from fimlreport.data.proposal.roles import Keys, Profile, columns_of
 from fimlreport.data.reading import Table
-from fimlreport.data.slips import skewness
+from fimlreport.data.slips.labels import name_words
+from fimlreport.data.slips.values import skewness
 from fimlreport.engine.arrays import Array
 
 CHANGE = re.compile(r"(.* )?(change|chg|cfb|delta|diff)( .*)?")
@@ -37,7 +37,7 @@ def measurements(table: Table) -> Columns:
 
 def needs_screen(outcomes: int, visits: int, participants: int) -> bool:
     """One joint model needs several participants for each of its slots."""
-    return outcomes > 1 and outcomes * visits > min(limits.SLOTS, max(participants / 3, 4))
+    return outcomes > 1 and outcomes * visits > min(sizes.SLOTS, max(participants / 3, 4))
 
 
 def without_restated(outcomes: Columns, predictors: Columns) -> tuple[list[str], list[str]]:
@@ -45,7 +45,7 @@ def without_restated(outcomes: Columns, predictors: Columns) -> tuple[list[str],
 
     A table works out a change from baseline for its endpoint, so such a change is proposed alone.
     """
-    if len(outcomes) > limits.SLOTS:
+    if len(outcomes) > sizes.SLOTS:
         return list(outcomes), []
     kept: Columns = {}
     questions = []

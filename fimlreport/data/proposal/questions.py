@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from fimlreport.data.label_slips import name_words
 from fimlreport.data.panel import Panel
 from fimlreport.data.proposal import roles
 from fimlreport.data.proposal.roles import Profile
 from fimlreport.data.proposal.trial import controls
+from fimlreport.data.slips.labels import name_words
 from fimlreport.data.spec import Spec
 from fimlreport.notes import listed
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from fimlreport.data.cells import Column
 from fimlreport.data.dataset import Dataset
-from fimlreport.data.label_slips import GROUP_NAME, SITE_NAME, name_words
-from fimlreport.data.layout import MAX_VISITS
 from fimlreport.data.reading import Table
+from fimlreport.data.slips.labels import GROUP_NAME, SITE_NAME, name_words
 from fimlreport.data.spec import Spec
+from fimlreport.data.visits.layout import MAX_VISITS
 from fimlreport.engine.arrays import Index
 
 PERSON = re.compile(

@@ -11,9 +11,9 @@ from fimlreport.data.proposal.questions import questions
 from fimlreport.data.proposal.roles import Keys, Profile
 from fimlreport.data.proposal.trial import tried
 from fimlreport.data.reading import Table, Wanted, read_table, table_from_frame
-from fimlreport.data.source import Source
 from fimlreport.data.spec import Spec
-from fimlreport.data.visit_order import natural_order
+from fimlreport.data.spec.source import Source
+from fimlreport.data.visits.order import natural_order
 from fimlreport.errors import InputError
 from fimlreport.notes import listed
 

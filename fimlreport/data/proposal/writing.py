@@ -7,9 +7,9 @@ from pathlib import Path
 import pandas as pd
 
 from fimlreport.data.proposal.study import Proposal, propose
-from fimlreport.data.source import Source
 from fimlreport.data.spec import Spec
-from fimlreport.data.study_file import SUFFIXES, relative_to, to_yaml
+from fimlreport.data.spec.source import Source
+from fimlreport.data.spec.study_file import SUFFIXES, relative_to, to_yaml
 from fimlreport.errors import InputError
 from fimlreport.notes import listed, printable
 from fimlreport.writing import write_whole

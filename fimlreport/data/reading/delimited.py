@@ -18,7 +18,7 @@ from fimlreport.data.reading.parsing import empty_rows, parse_rows
 from fimlreport.data.reading.ragged import evened, records
 from fimlreport.data.reading.table import Table, Wanted
 from fimlreport.data.reading.trimming import trimmed
-from fimlreport.data.source import Source
+from fimlreport.data.spec.source import Source
 from fimlreport.data.text import decode, fold, tidy
 from fimlreport.errors import InputError
 

@@ -11,7 +11,7 @@ from fimlreport.data.reading.frames import read_parquet
 from fimlreport.data.reading.statistical import READERS, read_statistical
 from fimlreport.data.reading.table import Table, Wanted
 from fimlreport.data.reading.workbook import read_workbook
-from fimlreport.data.source import Source
+from fimlreport.data.spec.source import Source
 from fimlreport.errors import InputError
 
 FORMATS: dict[str, Callable[[Source, Wanted], Table]] = {

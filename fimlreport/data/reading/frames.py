@@ -9,7 +9,7 @@ import pandas as pd
 from fimlreport.data.reading import sizes
 from fimlreport.data.reading.containers import table_from_container
 from fimlreport.data.reading.table import Table, Wanted
-from fimlreport.data.source import Source
+from fimlreport.data.spec.source import Source
 from fimlreport.data.text import fold, tidy
 from fimlreport.errors import InputError
 

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from itertools import islice, zip_longest
 
-from fimlreport.data.source import Source
+from fimlreport.data.spec.source import Source
 
 OTHER = {".": ",", ",": "."}
 EITHER = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")  # 1.234 may be a little over one, or over a thousand

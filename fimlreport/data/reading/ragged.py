@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from fimlreport.data.reading import sizes
-from fimlreport.data.source import Source
+from fimlreport.data.spec.source import Source
 from fimlreport.data.text import MISSING_WORDS
 from fimlreport.errors import InputError
 from fimlreport.notes import counted

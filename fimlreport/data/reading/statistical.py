@@ -10,7 +10,7 @@ import pandas as pd
 from fimlreport.data.reading import sizes
 from fimlreport.data.reading.optional import library
 from fimlreport.data.reading.table import Table, Wanted
-from fimlreport.data.source import Source
+from fimlreport.data.spec.source import Source
 from fimlreport.data.text import fold, tidy
 from fimlreport.errors import InputError
 from fimlreport.notes import listed

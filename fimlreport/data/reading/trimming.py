@@ -7,7 +7,7 @@ import numpy as np
 
 from fimlreport.data.reading.numerals import number
 from fimlreport.data.reading.table import Table
-from fimlreport.data.source import Source
+from fimlreport.data.spec.source import Source
 from fimlreport.data.text import MISSING_WORDS, tidy
 from fimlreport.engine.arrays import Index, Mask
 from fimlreport.notes import counted, info

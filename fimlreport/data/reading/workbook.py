@@ -15,7 +15,7 @@ from fimlreport.data.reading.numerals import decimal_mark
 from fimlreport.data.reading.optional import library
 from fimlreport.data.reading.table import Table, Wanted
 from fimlreport.data.reading.trimming import trimmed
-from fimlreport.data.source import Source
+from fimlreport.data.spec.source import Source
 from fimlreport.data.text import fold, tidy
 from fimlreport.errors import InputError, nearest
 from fimlreport.notes import Note, listed, warning

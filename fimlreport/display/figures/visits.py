@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from fimlreport.data.visit_order import visit_times
+from fimlreport.data.visits.order import visit_times
 from fimlreport.display.figures.canvas import (
     GROUP_COLOURS,
     LETTER,

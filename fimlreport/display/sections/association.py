@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.analysis.session import Analysis
-from fimlreport.data.clinical import Clinical
 from fimlreport.data.panel import Panel
+from fimlreport.data.roles.clinical import Clinical
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Heading, Notes, Paragraph, Table, table
 from fimlreport.display.effects import Cells

@@ -8,9 +8,9 @@ from typing import Any
 from fimlreport import __version__
 from fimlreport.analysis.provenance import provenance
 from fimlreport.analysis.session import Analysis
-from fimlreport.data.options import many
 from fimlreport.data.spec import Spec
-from fimlreport.data.study_file import to_yaml
+from fimlreport.data.spec.options import many
+from fimlreport.data.spec.study_file import to_yaml
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Folded, Listing, Paragraph
 from fimlreport.display.effects import scale_remark

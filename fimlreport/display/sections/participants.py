@@ -7,7 +7,7 @@ import pandas as pd
 
 from fimlreport.analysis.session import Analysis
 from fimlreport.data.panel import Panel
-from fimlreport.data.variables import Variable
+from fimlreport.data.roles.variables import Variable
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Folded, Notes, Table, table
 from fimlreport.notes import counted, listed

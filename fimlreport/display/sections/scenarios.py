@@ -8,8 +8,8 @@ import yaml
 
 from fimlreport.analysis.scenarios import scenario_estimates
 from fimlreport.analysis.session import Analysis
-from fimlreport.data.scenarios import changes_to
 from fimlreport.data.shifts import options_of
+from fimlreport.data.spec.scenarios import changes_to
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Folded, Notes, Paragraph, folded_if_long, table
 from fimlreport.display.effects import about_means

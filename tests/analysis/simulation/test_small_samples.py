@@ -6,7 +6,7 @@ from fimlreport import Screen, Simulator, Study
 from fimlreport.analysis.simulation.estimators import estimator
 from fimlreport.analysis.simulation.given import given_simulator
 from fimlreport.analysis.simulation.tables import as_table
-from fimlreport.data.blueprint import Blueprint
+from fimlreport.data.spec.blueprint import Blueprint
 from tests.studies import layers_table, row
 
 NAMES = [f"y{place}" for place in range(1, 8)]

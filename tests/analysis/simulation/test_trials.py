@@ -9,7 +9,7 @@ from fimlreport import InputError, Simulator, Study
 from fimlreport.analysis.simulation.budget import BUDGET, FEWEST, shared
 from fimlreport.analysis.simulation.fitted import fitted_simulator
 from fimlreport.analysis.simulation.trials import Trials
-from fimlreport.data.simulation_options import Simulation
+from fimlreport.data.spec.simulation import Simulation
 from tests.studies import layers_table
 
 KEYS = {"outcomes": ["y1", "y2"], "predictors": "arm"}

@@ -10,7 +10,7 @@ import pandas as pd
 
 from fimlreport.analysis.screening.hits import FAMILY
 from fimlreport.analysis.screening.session import Screening
-from fimlreport.data.variables import TRANSFORMS
+from fimlreport.data.roles.variables import TRANSFORMS
 from fimlreport.display import words
 from fimlreport.display.blocks import MOST_ROWS, Block, Figure, Folded, Heading, Paragraph, table
 from fimlreport.display.sections.screen.phrases import (

@@ -7,7 +7,7 @@ from typing import Any
 
 from fimlreport.analysis.rows import focus_terms
 from fimlreport.analysis.screening.session import CURVE, Screening
-from fimlreport.data.features import MAIN
+from fimlreport.data.screen.links import MAIN
 from fimlreport.display import words
 from fimlreport.notes import counted, listed
 

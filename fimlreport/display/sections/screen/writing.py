@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fimlreport import __version__
 from fimlreport.analysis.screening.session import Screening
 from fimlreport.analysis.screening.statuses import RIDGED, SIMPLER
-from fimlreport.data.features import MAIN
+from fimlreport.data.screen.links import MAIN
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Folded, Notes, Paragraph, table
 from fimlreport.display.sections.methods import STANDARD_ERRORS, methods_blocks

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.data.cells import Column
-from fimlreport.data.orientation import key_place, turned
+from fimlreport.data.joining.orientation import key_place, turned
 from fimlreport.data.reading import Table, sizes
-from fimlreport.data.source import Source
+from fimlreport.data.spec.source import Source
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.errors import InputError
 from fimlreport.notes import counted, info, listed

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from fimlreport.data.options import Names, Options, Text
+from fimlreport.data.spec.options import Names, Options, Text
 
 
 class Limit(Options):

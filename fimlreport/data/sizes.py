@@ -1,6 +1,6 @@
 """The sizes past which a study is refused at once. docs/study-file.md states them."""
 
-from fimlreport.data.variables import Variable
+from fimlreport.data.roles.variables import Variable
 from fimlreport.errors import InputError
 
 SLOTS = 120

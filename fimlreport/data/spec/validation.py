@@ -6,7 +6,7 @@ from typing import Any, TypeVar, get_args
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from fimlreport.data.options import Options
+from fimlreport.data.spec.options import Options
 from fimlreport.errors import InputError, nearest
 from fimlreport.notes import listed
 

@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from fimlreport.data.cells import Column, find_level
-from fimlreport.data.censored import without_signs
 from fimlreport.data.dataset import Dataset
+from fimlreport.data.roles.censored import without_signs
 from fimlreport.errors import InputError
 from fimlreport.notes import listed
 

@@ -7,13 +7,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from fimlreport.data.imputation_options import Association, Imputation
-from fimlreport.data.limit_options import Limits, Weighting
-from fimlreport.data.options import Names, Options, Text, many
-from fimlreport.data.sensitivity_options import Sensitivity
-from fimlreport.data.simulation_options import MeasureNext, Simulation
-from fimlreport.data.source import Source
-from fimlreport.data.validation import validated
+from fimlreport.data.spec.imputation import Association, Imputation
+from fimlreport.data.spec.limits import Limits, Weighting
+from fimlreport.data.spec.options import Names, Options, Text, many
+from fimlreport.data.spec.sensitivity import Sensitivity
+from fimlreport.data.spec.simulation import MeasureNext, Simulation
+from fimlreport.data.spec.source import Source
+from fimlreport.data.spec.validation import validated
 
 Method = Literal[
     "complete_case",

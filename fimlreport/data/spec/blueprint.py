@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from fimlreport.data.options import Names, Options, Text, many
+from fimlreport.data.spec.options import Names, Options, Text, many
 
 Numbers = Annotated[tuple[Annotated[float, Field(gt=-1e100, lt=1e100)], ...], BeforeValidator(many)]
 Correlation = Annotated[float, Field(gt=-1, lt=1)]

@@ -1,9 +1,9 @@
 """Which methods can keep a participant who lacks a predictor."""
 
-from fimlreport.data.auxiliaries import MOST_LEVELS
 from fimlreport.data.panel import Panel
+from fimlreport.data.roles.auxiliaries import MOST_LEVELS
+from fimlreport.data.roles.variables import Variable
 from fimlreport.data.spec import Spec
-from fimlreport.data.variables import Variable
 
 
 def can_be_imputed(spec: Spec, predictor: Variable) -> bool:

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from fimlreport.data.options import Options, Text, many
+from fimlreport.data.spec.options import Options, Text, many
 
 MOST_REPLICATES = 100_000
 Simulated = Literal["complete_case", "available_case", "fiml", "fiml_auxiliary", "mi", "ipw", "censored"]

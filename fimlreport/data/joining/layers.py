@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from fimlreport.data import instruments, sample_names
 from fimlreport.data.dataset import Dataset
-from fimlreport.data.orientation import oriented
+from fimlreport.data.joining import instruments, sample_names
+from fimlreport.data.joining.orientation import oriented
+from fimlreport.data.joining.replicates import averaged
 from fimlreport.data.reading import Table, Wanted, read_table
-from fimlreport.data.replicates import averaged
-from fimlreport.data.source import Source
+from fimlreport.data.spec.source import Source
 from fimlreport.data.spelling import respelt, study_names
 from fimlreport.engine.arrays import Index
 from fimlreport.errors import InputError

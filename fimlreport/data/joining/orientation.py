@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from fimlreport.data import sample_names
 from fimlreport.data.cells import Column
+from fimlreport.data.joining import sample_names
 from fimlreport.data.reading import Table
-from fimlreport.data.source import Source
+from fimlreport.data.spec.source import Source
 from fimlreport.data.text import tidy
 from fimlreport.errors import InputError, nearest
 from fimlreport.notes import listed

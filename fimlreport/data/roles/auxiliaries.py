@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from fimlreport.data import limits
-from fimlreport.data.formula import predictor_names
-from fimlreport.data.variables import Interpreter, Variable
+from fimlreport.data import sizes
+from fimlreport.data.roles.variables import Interpreter, Variable
+from fimlreport.data.spec.formula import predictor_names
 from fimlreport.errors import InputError
 from fimlreport.notes import info
 
@@ -44,7 +44,7 @@ def read_auxiliaries(reader: Interpreter, outcomes: tuple[str, ...]) -> dict[str
 
 def check_added(variables: list[Variable], slots: int, key: str) -> None:
     count = sum(len(variable.levels or "..") - 1 for variable in variables)
-    if count > (most := max(MOST_ADDED, limits.SLOTS - slots)):
+    if count > (most := max(MOST_ADDED, sizes.SLOTS - slots)):
         raise InputError(
             f"'{key}' adds {count:,} columns to the model, counting each visit and each level, and the limit here is "
             f"{most}. Name fewer."

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from fimlreport.data.options import Names, Options, Text, many
+from fimlreport.data.spec.options import Names, Options, Text, many
 
 Grid = Annotated[tuple[Annotated[float, Field(gt=-1e100, lt=1e100)], ...], BeforeValidator(many)]
 MOST_DELTAS, MOST_LOG_ODDS = 1001, 201

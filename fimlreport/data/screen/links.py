@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.data.dataset import Dataset
-from fimlreport.data.options import as_text
 from fimlreport.data.reading import Wanted, read_table
-from fimlreport.data.source import Source
+from fimlreport.data.spec.options import as_text
+from fimlreport.data.spec.source import Source
 from fimlreport.errors import InputError, nearest
 from fimlreport.notes import Note, counted, info, listed, warning
 

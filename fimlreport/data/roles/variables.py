@@ -7,12 +7,12 @@ from typing import Literal, Self
 import numpy as np
 
 from fimlreport.data.cells import MEASURED, Column, find_level, natural_key
-from fimlreport.data.censored import Censored, censor, halved, without_signs
 from fimlreport.data.dataset import Dataset
-from fimlreport.data.formula import predictor_names
-from fimlreport.data.label_slips import refuse_doubtful_levels
-from fimlreport.data.layout import Layout
-from fimlreport.data.slips import number_slips, wanted_log
+from fimlreport.data.roles.censored import Censored, censor, halved, without_signs
+from fimlreport.data.slips.labels import refuse_doubtful_levels
+from fimlreport.data.slips.values import number_slips, wanted_log
+from fimlreport.data.spec.formula import predictor_names
+from fimlreport.data.visits.layout import Layout
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.errors import InputError, nearest
 from fimlreport.notes import Note, counted, info, listed

@@ -6,12 +6,12 @@ from typing import Self
 
 import numpy as np
 
-from fimlreport.data.auxiliaries import MOST_LEVELS, at_visit, check_added
 from fimlreport.data.cells import find_level
-from fimlreport.data.formula import Term, parse_formula
-from fimlreport.data.imputation_options import Family
+from fimlreport.data.roles.auxiliaries import MOST_LEVELS, at_visit, check_added
+from fimlreport.data.roles.variables import Interpreter, Variable
 from fimlreport.data.spec import Spec
-from fimlreport.data.variables import Interpreter, Variable
+from fimlreport.data.spec.formula import Term, parse_formula
+from fimlreport.data.spec.imputation import Family
 from fimlreport.engine.arrays import Mask
 from fimlreport.errors import InputError
 from fimlreport.notes import info, listed

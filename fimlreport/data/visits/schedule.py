@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from fimlreport.data.cells import find_level, number
-from fimlreport.data.formula import Term
 from fimlreport.data.panel import Panel
-from fimlreport.data.variables import Interpreter, Variable, mean_filled
-from fimlreport.data.visit_order import natural_order, visit_times
+from fimlreport.data.roles.variables import Interpreter, Variable, mean_filled
+from fimlreport.data.spec.formula import Term
+from fimlreport.data.visits.order import natural_order, visit_times
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.errors import InputError
 from fimlreport.notes import info, listed

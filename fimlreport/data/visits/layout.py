@@ -9,7 +9,7 @@ from fimlreport.data.cells import Column, find_level, natural_key
 from fimlreport.data.dataset import Dataset
 from fimlreport.data.reading.numerals import number
 from fimlreport.data.text import fold
-from fimlreport.data.visit_order import natural_order
+from fimlreport.data.visits.order import natural_order
 from fimlreport.engine.arrays import Array, Index
 from fimlreport.errors import InputError
 from fimlreport.notes import listed

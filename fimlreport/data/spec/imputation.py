@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from fimlreport.data.options import Options, Text
+from fimlreport.data.spec.options import Options, Text
 
 Family = Literal["gaussian", "binomial", "cox"]
 

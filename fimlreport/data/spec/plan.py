@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from fimlreport.data.options import Options, Text
+from fimlreport.data.spec.options import Options, Text
 
 MOST_PARTICIPANTS = 1_000_000
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from fimlreport.data.cells import Column, find_level
 from fimlreport.data.dataset import Dataset
-from fimlreport.data.limit_options import Limit
 from fimlreport.data.spec import Spec
+from fimlreport.data.spec.limits import Limit
 from fimlreport.data.text import fold
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.errors import InputError, nearest

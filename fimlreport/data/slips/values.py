@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from fimlreport.data.cells import MEASURED, PREDICTING, Column
-from fimlreport.data.label_slips import GROUP_NAME, SITE_NAME, name_words
+from fimlreport.data.slips.labels import GROUP_NAME, SITE_NAME, name_words
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.errors import InputError
 from fimlreport.notes import Note, counted, warning

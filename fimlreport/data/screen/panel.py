@@ -8,16 +8,16 @@ import pandas as pd
 
 from fimlreport.data.assembly import assemble
 from fimlreport.data.cells import Column, without_codes
-from fimlreport.data.censored import without_signs
 from fimlreport.data.dataset import Dataset
-from fimlreport.data.feature_keys import FeatureKeys
-from fimlreport.data.features import link_features
-from fimlreport.data.layout import one_row_each
 from fimlreport.data.panel import Panel
-from fimlreport.data.schedule import apply_baseline, baseline_visit
-from fimlreport.data.slips import assay_slips
+from fimlreport.data.roles.censored import without_signs
+from fimlreport.data.roles.variables import TRANSFORMS, Interpreter
+from fimlreport.data.screen.keys import FeatureKeys
+from fimlreport.data.screen.links import link_features
+from fimlreport.data.slips.values import assay_slips
 from fimlreport.data.spec import Spec
-from fimlreport.data.variables import TRANSFORMS, Interpreter
+from fimlreport.data.visits.layout import one_row_each
+from fimlreport.data.visits.schedule import apply_baseline, baseline_visit
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.errors import InputError
 from fimlreport.notes import counted, info, listed, warning

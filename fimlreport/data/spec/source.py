@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from fimlreport.data.options import Options, Text, many
+from fimlreport.data.spec.options import Options, Text, many
 
 Flag = Literal["decoys", "contaminants", "site_only"]
 SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "}

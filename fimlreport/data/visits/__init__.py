@@ -1,0 +1,1 @@
+"""Rows become participants and visits, and the visits get their order."""
