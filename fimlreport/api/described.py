@@ -6,8 +6,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-from fimlreport.data.spec import Spec
-from fimlreport.data.spec.study_file import load_spec, overridden, relative_to, to_yaml
+from fimlreport.data.spec import Spec, overridden
+from fimlreport.data.spec.study_file import load_spec, study_text
 from fimlreport.writing import write_whole
 
 StrPath = str | PathLike[str]
@@ -21,9 +21,7 @@ class Described:
         is_file = isinstance(data, str | PathLike) or (isinstance(data, dict) and "file" in data)
         self._frame = None if is_file else data
         self._source: Path | None = None
-        self.spec = Spec.parse(keys | {"data": data if is_file else None})
-        if is_file or self.spec.layers:
-            self.spec = self.spec.with_paths(lambda path: path.expanduser().resolve())
+        self.spec = Spec.parse(keys | {"data": data if is_file else None}).resolved()
 
     @classmethod
     def load(cls, path: StrPath, data: object = None, **overrides: Any) -> Self:
@@ -50,7 +48,7 @@ class Described:
 
     def save(self, path: StrPath) -> None:
         """Write the study file."""
-        write_whole(Path(path), to_yaml(relative_to(self.spec, Path(path).parent).keys()).encode())
+        write_whole(Path(path), study_text(self.spec, Path(path).parent).encode())
 
     def report(self, folder: StrPath, template: StrPath | None = None) -> Path:
         """Run the notebook template, write the report and the tables into `folder`, and return the report's path."""

@@ -17,6 +17,7 @@ from fimlreport.api.views import View
 from fimlreport.data.assembly import assemble
 from fimlreport.data.loading import load
 from fimlreport.data.screen.panel import assemble_features
+from fimlreport.data.spec import overridden
 from fimlreport.display.blocks import Block
 from fimlreport.display.sections.screen import findings, missing, summary, writing
 from fimlreport.errors import InputError, nearest
@@ -81,9 +82,9 @@ class Screen(Described):
         }
         keys |= {} if self._frame is None else {"data": self._frame}
         if not changes.keys() <= AFTER_READING - {"sensitivity", "weighting", "scenarios"}:  # those name columns
-            return Study(**keys | changes)
+            return Study(**overridden(keys, changes))
         study = object.__new__(Study)  # the tables are read already, and may take minutes to read again
-        Described.__init__(study, **keys | changes)
+        Described.__init__(study, **overridden(keys, changes))
         study.analysis = Analysis(assemble(replace(self.screening.panel.dataset, spec=study.spec)))
         return study
 

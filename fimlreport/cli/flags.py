@@ -76,12 +76,12 @@ def _value(name: str, text: str | bool) -> Any:
 
 def study_spec(file: Path, flags: dict[str, Any]) -> tuple[Spec, Path | None]:
     """The study that a command names, and its study file if it has one."""
-    from fimlreport.data.spec.study_file import SUFFIXES, load_spec
+    from fimlreport.data.spec.study_file import is_study_file, load_spec
 
     keys = {name: _value(name, text) for name, text in flags.items() if text is not None}
     if os.path.isdir(file):
         raise InputError(f"{file.resolve()} is a folder. Name a study file or a table in it, as {file / 'study.yaml'}.")
-    if file.suffix.lower() in SUFFIXES:
+    if is_study_file(file):
         return load_spec(file, keys), file
     if "outcomes" not in keys:
         raise InputError(

@@ -34,9 +34,9 @@ def plan(
     For example: fimlreport plan --effect 0.5 --visits 4 --correlation 0.6 --dropout 0.3
     """
     from fimlreport.api.plan import Plan
-    from fimlreport.data.spec.study_file import SUFFIXES
+    from fimlreport.data.spec.study_file import is_study_file
 
-    if pilot and pilot.suffix.lower() not in SUFFIXES:
+    if pilot and not is_study_file(pilot):
         raise InputError(f"{pilot.name} is no study file. Write one for the pilot with 'fimlreport init'.")
     say(str(Plan(_study(pilot, {}) if pilot else None, **keys)))
 

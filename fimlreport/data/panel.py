@@ -113,6 +113,11 @@ class Panel:
         return np.asarray(eligible & self.seen.any(axis=0))
 
     @cached_property
+    def unmeasured(self) -> Mask:
+        """(n, q): the values that were due, and are missing."""
+        return self.due & ~self.seen
+
+    @cached_property
     def attended(self) -> Mask:
         """(n, visits): some outcome was measured."""
         return np.asarray(self.seen.reshape(len(self.y), len(self.outcomes), -1).any(axis=1))

@@ -7,6 +7,7 @@ from fimlreport.data.panel import Panel, slot_name
 from fimlreport.notes import listed
 
 NOTHING, NOT_ESTIMABLE = "–", "not estimable"
+EXACTLY = 1e-9  # standard errors, within which an interval's end is at zero
 NEAR, FAR_APART = 0.5, 1  # standard errors between two estimates
 METHOD_NAMES = {
     "complete_case": "Complete cases",
@@ -68,7 +69,17 @@ def p_phrase(p: float) -> str:
 
 
 def span(low: float, high: float, like: float | None = None) -> str:
-    return NOTHING if math.isnan(low) else f"{number(low, like)} to {number(high, like)}"
+    return NOTHING if math.isnan(low) else f"{_end(low, like)} to {_end(high, like)}"
+
+
+def rounds_to_zero(value: float, like: float | None) -> bool:
+    """Whether `number` would show as zero a value that is more than a rounding error from it."""
+    return bool(like and abs(value) > EXACTLY * like and not number(value, like).strip("0."))
+
+
+def _end(value: float, like: float | None) -> str:
+    """An end near zero keeps its first digit, and so its sign: whether an interval excludes zero turns on that."""
+    return number(value, 10 * value if rounds_to_zero(value, like) else like)
 
 
 def with_interval(estimate: float, se: float, low: float, high: float) -> str:

@@ -11,23 +11,22 @@ from typing import Any
 
 from fimlreport.api.screen import Screen
 from fimlreport.api.study import Study
-from fimlreport.data.spec import Spec
+from fimlreport.data.spec import Keys, Spec, overridden
+from fimlreport.data.spec.study_file import is_study_file
 from fimlreport.engine.stopping import checkpoint
 from fimlreport.errors import InputError
-from fimlreport.explorer.choices import Choices, Keys, with_value
+from fimlreport.explorer.choices import Choices, with_value
 from fimlreport.explorer.evaluation import Evaluator, Outcome, Rendered, Request, Unfinished
 from fimlreport.explorer.exports import Exports
 from fimlreport.explorer.form import Form
-from fimlreport.explorer.opening import is_study_file, opening_keys
+from fimlreport.explorer.opening import opening_keys
 from fimlreport.explorer.parts import as_html, box, html, styled
 from fimlreport.explorer.pins import Pins
 from fimlreport.explorer.results import Results
 from fimlreport.explorer.screen_bar import ScreenBar
-from fimlreport.explorer.studies import Subject, resolved, stamps
+from fimlreport.explorer.studies import Subject, stamps
 from fimlreport.explorer.style import stylesheet
 from fimlreport.explorer.worker import Worker
-
-REPLACES = {"formula": "predictors", "predictors": "formula"}
 
 
 def explore(data: object = None) -> "Explorer":
@@ -82,7 +81,7 @@ class Explorer:
         """Set these keys, as the controls would, and wait for the result. None restores a key's default."""
         self._worker.wait()
         with self._lock:
-            self._take(resolved(self._keys | keys).keys(), "scenarios" in keys)
+            self._take(Spec.parse(overridden(self._keys, keys)).resolved().keys(), "scenarios" in keys)
             self._last_key, self._remark = next(iter(keys), ""), ""
             self._refresh()
         self._worker.wait()
@@ -128,8 +127,7 @@ class Explorer:
             self._open(value and Path(value))
             self._form.open("Columns" if value else "Files")
         else:
-            keys = with_value(self._keys, REPLACES[key], None) if value and key in REPLACES else self._keys
-            self._keys = with_value(keys, key, value)
+            self._keys = with_value(overridden(self._keys, {key: value}), key, value)
             self._refresh()
 
     def _moved(self, delta: float) -> None:

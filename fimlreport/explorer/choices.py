@@ -8,12 +8,11 @@ from typing import Any, Self
 from fimlreport.data.cells import natural_key
 from fimlreport.data.dataset import Dataset
 from fimlreport.data.reading.files import FORMATS
-from fimlreport.data.spec import Spec
+from fimlreport.data.spec import Keys, Spec
 from fimlreport.data.spec.formula import predictor_names
 from fimlreport.data.spec.study_file import SUFFIXES
 from fimlreport.errors import InputError
 
-Keys = dict[str, Any]
 Place = tuple[str, ...]  # the keys that lead to a value: ("sensitivity", "where", "arm")
 DATA_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".gz", *FORMATS)
 ONE_COLUMN = {"id", "sample", "time", "eligible_until", "covariance_by", "cluster", "by", "flag", "column"}

@@ -11,10 +11,11 @@ from markupsafe import Markup
 
 from fimlreport.api.scenarios import ScenariosView
 from fimlreport.api.study import Study
+from fimlreport.data.spec import Keys
 from fimlreport.display.blocks import Paragraph
 from fimlreport.display.markup import NOTHING, to_html
 from fimlreport.errors import InputError, RunError
-from fimlreport.explorer.choices import Choices, Keys
+from fimlreport.explorer.choices import Choices
 from fimlreport.explorer.pages import (
     SCENARIOS,
     SENSITIVITY,

@@ -10,7 +10,7 @@ import ipywidgets as widgets
 from markupsafe import Markup
 
 from fimlreport.data.spec import Spec
-from fimlreport.data.spec.study_file import SUFFIXES, relative_to, to_yaml
+from fimlreport.data.spec.study_file import SUFFIXES, study_text
 from fimlreport.display.blocks import Listing, Notes
 from fimlreport.display.markup import to_html
 from fimlreport.errors import InputError
@@ -80,7 +80,7 @@ class Exports:
 
     def _save(self, spec: Spec, file: Path) -> str:
         """It replaces only a file that it wrote itself, and that nobody has edited since."""
-        text = to_yaml(relative_to(spec, file.parent).keys())
+        text = study_text(spec, file.parent)
         is_own = file in self._written and file.is_file() and file.read_bytes() == self._written[file].encode()
         if os.path.lexists(file) and not is_own:
             raise InputError(f"{nearby(file)} exists, and was left as it is. Type another name.")

@@ -7,7 +7,8 @@ from typing import Any
 
 from markupsafe import Markup
 
-from fimlreport.explorer.choices import Choices, Keys
+from fimlreport.data.spec import Keys
+from fimlreport.explorer.choices import Choices
 from fimlreport.explorer.controls import Control, Picker
 from fimlreport.explorer.fields import Folds, control_for, labelled, spec_schema
 from fimlreport.explorer.parts import as_html, box, html, styled

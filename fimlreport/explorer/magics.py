@@ -8,10 +8,9 @@ from IPython.core.magic import Magics, line_magic, magics_class, no_var_expand
 
 from fimlreport.api.screen import Screen
 from fimlreport.api.study import Study
-from fimlreport.data.spec.study_file import load_spec
+from fimlreport.data.spec.study_file import is_study_file, load_spec
 from fimlreport.errors import InputError, RunError
 from fimlreport.explorer.app import Explorer, explore
-from fimlreport.explorer.opening import is_study_file
 from fimlreport.explorer.reports import make_and_open, nearby, report_folder
 
 

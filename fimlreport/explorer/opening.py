@@ -4,16 +4,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from fimlreport.data.proposal import propose, propose_design, propose_for_frame
+from fimlreport.data.spec import Keys
 from fimlreport.data.spec.source import Source
-from fimlreport.data.spec.study_file import SUFFIXES, load_spec
+from fimlreport.data.spec.study_file import is_study_file, load_spec
 from fimlreport.errors import InputError
-from fimlreport.explorer.choices import Keys
 
 PROPOSED = "The columns' roles are proposed from their names and values. Check them before you read the results."
-
-
-def is_study_file(path: Path) -> bool:
-    return path.suffix.lower() in SUFFIXES
 
 
 def opening_keys(path: Path | None, frame: object) -> tuple[Keys, str]:

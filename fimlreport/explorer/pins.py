@@ -6,8 +6,8 @@ from itertools import count
 
 import ipywidgets as widgets
 
+from fimlreport.data.spec import Keys
 from fimlreport.data.spec.scenarios import changes_to, scenario_keys
-from fimlreport.explorer.choices import Keys
 from fimlreport.explorer.parts import box, button, html, styled
 
 

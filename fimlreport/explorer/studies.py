@@ -17,9 +17,9 @@ from fimlreport.api.study import Study
 from fimlreport.data.dataset import Dataset
 from fimlreport.data.loading import load
 from fimlreport.data.panel import Panel
-from fimlreport.data.spec import Spec
+from fimlreport.data.spec import Keys, Spec
 from fimlreport.errors import InputError
-from fimlreport.explorer.choices import Choices, Keys
+from fimlreport.explorer.choices import Choices
 
 Subject = Study | Screen
 RECENT = 4  # each may hold its own copy of the tables
@@ -29,20 +29,13 @@ def panel_of(study: Subject) -> Panel:
     return study.screening.panel if isinstance(study, Screen) else study.panel
 
 
-def resolved(keys: Keys) -> Spec:
-    return Spec.parse(keys).with_paths(lambda path: path.expanduser().resolve())
-
-
 def stamps(spec: Spec) -> str:
     """Changes when one of the study's files does, so that the screen never shows what a rerun would not."""
     found = []
 
-    def stamp(path: Path) -> Path:
+    for path in spec.files:
         with suppress(OSError):
             found.append((path.stat().st_mtime_ns, path.stat().st_size))
-        return path
-
-    spec.with_paths(stamp)
     return str(found)
 
 
@@ -66,7 +59,7 @@ class Studies:
         self._joined: dict[tuple[str, str], Dataset] = {}
 
     def get(self, keys: Keys) -> Subject:
-        spec = resolved(keys)
+        spec = Spec.parse(keys).resolved()
         stamp = stamps(spec)
         return self._remember(self._known.get((identity(spec), stamp)) or self._made(spec, stamp), stamp)
 
@@ -103,8 +96,7 @@ class Studies:
         if study is None:
             return Choices(folder, self._readable(keys))
         panel = panel_of(study)
-        levels = {name: each.levels for name, each in panel.variables.items() if each.levels}
-        return Choices(folder, panel.dataset, dict(levels.items()))
+        return Choices(folder, panel.dataset, {name: v.levels for name, v in panel.variables.items() if v.levels})
 
     def _readable(self, keys: Keys) -> Dataset | None:
         for own in (keys, {"data": keys.get("data")}):
@@ -114,7 +106,8 @@ class Studies:
 
     def tables(self, keys: Keys) -> Dataset:
         """The files, joined, whatever the other keys say."""
-        spec = resolved({"outcomes": [""], **{name: keys.get(name) for name in ("data", "layers", "id", "sample")}})
+        joining = {name: keys.get(name) for name in ("data", "layers", "id", "sample")}
+        spec = Spec.parse(joining | {"outcomes": [""]}).resolved()
         name = identity(spec), stamps(spec)
         if name not in self._joined:
             self._joined = {name: load(spec, None if spec.data else self.frame)}

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Self
 
 from fimlreport.data.spec import Spec
-from fimlreport.data.spec.study_file import relative_to, to_yaml
+from fimlreport.data.spec.study_file import study_text
 from fimlreport.errors import InputError
 from fimlreport.processes import seen_through, uninterrupted
 from fimlreport.report.lock import locked
@@ -81,7 +81,7 @@ class OutputFolder:
             not self._is_as_written(STUDY) or (source and source.resolve() == file.resolve())
         ):
             return {}
-        return {STUDY: to_yaml(relative_to(spec, self.path).keys()).encode()}
+        return {STUDY: study_text(spec, self.path).encode()}
 
     def publish(self, files: Mapping[str, bytes]) -> list[str]:
         """Write `files`, and return remarks for the user. One that they edited since it was written is kept apart."""

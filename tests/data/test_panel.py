@@ -101,7 +101,7 @@ def test_an_order_that_cannot_be_told_is_not_guessed(names):
         (lambda t: t.assign(y=t.y.where(t.index != 4, np.inf)), {}, "row 5, column 'y'"),
         (lambda t: t.assign(visit=t.visit.where(t.index != 2)), {}, "row 3.*no visit"),
         (lambda t: t.assign(y=t.y - 6), {"transform": {"y": "log"}}, "has no log"),
-        (lambda t: t.assign(last="V2"), {"eligible_until": "last"}, "after their 'last'"),
+        (lambda t: t.assign(last="V2"), {"eligible_until": "last"}, "after their 'last' of 'V2'"),
         (lambda t: t, {"categorical": {"arm": ["control", "drag"]}}, "'drug' is not among"),
         (lambda t: t, {"subset": {"arm": "drugs"}}, "no row has arm 'drugs'"),
         (lambda t: t, {"focus": "ag"}, "Did you mean 'age'"),

@@ -63,3 +63,10 @@ def test_the_schema_describes_every_key():
     assert {key for key, about in study_schema()["properties"].items() if about["description"]} == set(
         Spec.model_fields
     )
+
+
+def test_a_long_list_is_refused_by_its_count_and_never_cut_within_a_number():
+    with pytest.raises(InputError, match=r"^'sensitivity: delta' has 1,002 values, and the limit is 1,001\."):
+        Spec.parse({"outcomes": "y", "sensitivity": {"delta": list(range(1002))}})
+    with pytest.raises(InputError, match=r"^'seed' cannot be \[(1000\d\d, )+\.\.\.\]: "):
+        Spec.parse({"outcomes": "y", "seed": list(range(100_000, 100_050))})

@@ -1,5 +1,7 @@
 """The sentences of a report, against what the table was built to hold."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -96,11 +98,16 @@ def test_a_value_that_most_lack_and_an_effect_with_no_estimate_are_named():
     assert "no estimate of 1 further effect" in text
 
 
-def test_an_end_that_is_shown_as_zero_only_just_excludes_it():
+def test_an_end_near_zero_keeps_its_sign():
     study = Study(layers_table(200), outcomes="y*", predictors="arm", **QUICK)
     curve = leading_curves(study.analysis)[0]
     assert curve.tipping.excludes_zero
-    assert sentence(curve, 0.999 * curve.tipping.delta).endswith("That only just excludes zero.")
+    near = sentence(curve, 0.999 * curve.tipping.delta)
+    assert near.endswith("That only just excludes zero.")
+    low = float(re.search(r"CI (\S+) to", near)[1].replace("−", "-"))
+    assert low == pytest.approx(curve.at(0.999 * curve.tipping.delta).ci_low.iloc[0], rel=0.5)
+    assert low > 0
+    assert re.search(r"CI 0\.0+ to .* That just reaches zero\.$", sentence(curve, curve.tipping.delta))
     assert sentence(curve, 0).endswith("That excludes zero.")
 
 

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.data import sizes
-from fimlreport.data.proposal.roles import Keys, Profile, columns_of
+from fimlreport.data.proposal.roles import Profile, columns_of
 from fimlreport.data.reading import Table
 from fimlreport.data.slips.labels import name_words
 from fimlreport.data.slips.values import skewness
+from fimlreport.data.spec import Keys
 from fimlreport.engine.arrays import Array
 
 CHANGE = re.compile(r"(.* )?(change|chg|cfb|delta|diff)( .*)?")

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from fimlreport.data.cells import Column
 from fimlreport.data.dataset import Dataset
 from fimlreport.data.reading import Table
 from fimlreport.data.slips.labels import GROUP_NAME, SITE_NAME, name_words
-from fimlreport.data.spec import Spec
+from fimlreport.data.spec import Keys, Spec
 from fimlreport.data.visits.layout import MAX_VISITS
 from fimlreport.engine.arrays import Index
 
@@ -35,7 +34,6 @@ NEARLY = 0.9  # of the rows
 MOST_LEVELS = 10
 MOST_COVARIATES = 4
 FIRST = 60  # the columns among which ids, visits and groups are looked for
-Keys = dict[str, Any]
 
 
 @dataclass(frozen=True)

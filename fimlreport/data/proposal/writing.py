@@ -9,7 +9,7 @@ import pandas as pd
 from fimlreport.data.proposal.study import Proposal, propose
 from fimlreport.data.spec import Spec
 from fimlreport.data.spec.source import Source
-from fimlreport.data.spec.study_file import SUFFIXES, relative_to, to_yaml
+from fimlreport.data.spec.study_file import is_study_file, relative_to, to_yaml
 from fimlreport.errors import InputError
 from fimlreport.notes import listed, printable
 from fimlreport.writing import write_whole
@@ -24,7 +24,7 @@ SHEET = "samples.csv"
 
 def write_proposal(table: Path, out: Path, ask: Callable[[str], object] = str) -> Path:
     """Write to the file `out`, or into that folder. `ask` is given each question, which the file's head has too."""
-    out = out if out.suffix.lower() in SUFFIXES else out / "study.yaml"
+    out = out if is_study_file(out) else out / "study.yaml"
     proposal, files = propose(Source(file=table), find_layers=True), {}
     if proposal.samples and proposal.spec.screen:
         # With no group, a screen would test each feature's mean against zero and call every one a hit.

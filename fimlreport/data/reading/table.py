@@ -1,5 +1,6 @@
 """A table as it was read, before any column is given a meaning."""
 
+import hashlib
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -68,6 +69,11 @@ class Table:
     def numeric(self) -> list[bool]:
         """Whether each column is stored as numbers."""
         return [kind.kind in "iuf" for kind in self.frame.dtypes]
+
+    @cached_property
+    def checksum(self) -> str:
+        """The file's SHA-256 or, for a DataFrame, that of its text as CSV."""
+        return self.sha256 or hashlib.sha256(self.frame.to_csv(index=False, lineterminator="\n").encode()).hexdigest()
 
     def rows(self, kept: Any) -> Self:
         return replace(self, frame=self.frame.iloc[kept], lines=self.lines[kept])

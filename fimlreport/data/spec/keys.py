@@ -48,6 +48,8 @@ Covariance = Literal[
     "random_slopes",
 ]
 Matrix = tuple[tuple[float, ...], ...]
+Keys = dict[str, Any]  # a study as plain values, not yet validated
+ONE_FILE = ("data", "feature_map")  # the keys that name a file, besides those under `layers`
 NEED_TIME = ("visits", "visit_columns", "eligible_until", "baseline")
 
 
@@ -184,17 +186,21 @@ class Spec(Options):
         """The covariance structures to try, in order."""
         return tuple(name for name in self.covariance if isinstance(name, str)) or ("known",)
 
-    def keys(self) -> dict[str, Any]:
+    def keys(self) -> Keys:
         """The keys that differ from their defaults, as plain values that `parse` reads back."""
         keys = self.model_dump(mode="json", exclude_defaults=True)
-        for holder, name in [
-            (keys, "data"),
-            (keys, "feature_map"),
-            *((keys["layers"], layer) for layer in self.layers),
-        ]:
-            if set(holder.get(name, ())) == {"file"}:
+        for holder, name in file_entries(keys):
+            if set(holder[name]) == {"file"}:
                 holder[name] = holder[name]["file"]
         return keys
+
+    @property
+    def files(self) -> list[Path]:
+        return [source.file for source in (self.data, *self.layers.values(), self.feature_map) if source]
+
+    def resolved(self) -> Self:
+        """The same study, with paths that hold in any working folder."""
+        return self.with_paths(lambda path: path.expanduser().resolve()) if self.files else self
 
     def with_paths(self, change: Callable[[Path], Path]) -> Self:
         """The same study, with `change` applied to every file's path."""
@@ -203,5 +209,17 @@ class Spec(Options):
             return source.model_copy(update={"file": change(source.file)})
 
         layers = {name: moved(source) for name, source in self.layers.items()}
-        files = {key: moved(source) for key in ("data", "feature_map") if (source := getattr(self, key))}
+        files = {key: moved(source) for key in ONE_FILE if (source := getattr(self, key))}
         return self.model_copy(update=files | {"layers": layers})
+
+
+def overridden(keys: Mapping[str, Any], changes: Mapping[str, Any]) -> Keys:
+    """`keys` with these changes. New `predictors` take the place of a `formula`, and the other way round."""
+    replaced = [old for new, old in (("predictors", "formula"), ("formula", "predictors")) if changes.get(new)]
+    return {key: value for key, value in keys.items() if key not in replaced} | dict(changes)
+
+
+def file_entries(keys: Keys) -> list[tuple[Keys, str]]:
+    """Each entry of `keys` that names a file, as the mapping that holds it and its name there."""
+    layers = keys["layers"] if isinstance(keys.get("layers"), dict) else {}
+    return [*((keys, key) for key in ONE_FILE if key in keys), *((layers, name) for name in layers)]

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from fimlreport.data.spec import overridden
 from fimlreport.errors import InputError
 
 SHARED = ("title", "data", "layers", "feature_map", "screen", "scenarios", "include_participants")
@@ -13,8 +14,9 @@ def scenario_keys(study: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[
     """All the keys of the scenario that makes these `changes` to the keys of `study`."""
     if shared := next((key for key in changes if key in SHARED), None):
         raise InputError(f"A scenario cannot change '{shared}', which it shares with its study.")
-    keys = {key: value for key, value in study.items() if key != "scenarios"} | dict(changes)
-    return {key: value for key, value in keys.items() if key not in changes or value not in DEFAULT}
+    given = {key: value for key, value in changes.items() if value not in DEFAULT}
+    kept = {key: value for key, value in study.items() if key != "scenarios" and (key in given or key not in changes)}
+    return overridden(kept, given)
 
 
 def changes_to(scenario: Mapping[str, Any], study: Mapping[str, Any]) -> dict[str, Any]:

@@ -8,7 +8,8 @@ from typing import Any
 
 import yaml
 
-from fimlreport.data.spec import Spec
+from fimlreport.data.spec import Spec, overridden
+from fimlreport.data.spec.keys import file_entries
 from fimlreport.data.text import decode
 from fimlreport.errors import InputError
 
@@ -67,6 +68,10 @@ def parse_yaml(text: str, place: str) -> Any:
         raise InputError(f"{place} is not a YAML text file.") from None
 
 
+def is_study_file(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES
+
+
 def load_spec(path: Path, overrides: Mapping[str, Any] | None = None) -> Spec:
     """Read a study file. Its paths are relative to it; those in `overrides`, to the working folder."""
     try:
@@ -79,11 +84,7 @@ def load_spec(path: Path, overrides: Mapping[str, Any] | None = None) -> Spec:
     if not isinstance(keys, dict):
         raise InputError(f"{path.name} must hold keys such as 'data: table.csv' and 'outcomes: [rna, protein]'.")
     keys = {key: value for key, value in keys.items() if value not in ("", "null", "~")}
-    for holder, name in [
-        (keys, "data"),
-        (keys, "feature_map"),
-        *((keys["layers"], name) for name in _mapping(keys.get("layers"))),
-    ]:
+    for holder, name in file_entries(keys):
         if isinstance(holder.get(name), dict):
             holder, name = holder[name], "file"
         if isinstance(holder.get(name), str):
@@ -91,19 +92,14 @@ def load_spec(path: Path, overrides: Mapping[str, Any] | None = None) -> Spec:
     return Spec.parse(overridden(keys, overrides or {}), path.name).with_paths(Path.resolve)
 
 
-def overridden(keys: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """`keys` with these changes. New `predictors` take the place of a `formula`, and the other way round."""
-    replaced = [old for new, old in (("predictors", "formula"), ("formula", "predictors")) if changes.get(new)]
-    return {key: value for key, value in keys.items() if key not in replaced} | dict(changes)
-
-
-def _mapping(value: object) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
-
-
 def relative_to(spec: Spec, folder: Path) -> Spec:
     """The study with its paths as a file in `folder` would spell them."""
     return spec.with_paths(lambda path: Path(os.path.relpath(path.resolve(), folder.resolve())))
+
+
+def study_text(spec: Spec, folder: Path) -> str:
+    """The study file that `folder` would hold."""
+    return to_yaml(relative_to(spec, folder).keys())
 
 
 def to_yaml(keys: Mapping[str, Any]) -> str:

@@ -1,5 +1,6 @@
 """Keys into a group of options, or a refusal in plain words."""
 
+import reprlib
 from collections.abc import Mapping
 from typing import Any, TypeVar, get_args
 
@@ -11,6 +12,8 @@ from fimlreport.errors import InputError, nearest
 from fimlreport.notes import listed
 
 T = TypeVar("T", bound=Options)
+SHORT = reprlib.Repr()  # cuts a long list between its items, never within a number
+SHORT.maxstring = SHORT.maxother = 80
 
 
 def validated(kind: type[T], keys: Mapping[str, Any], place: str = "") -> T:
@@ -33,12 +36,15 @@ def _explain(kind: type[Options], errors: list[ErrorDetails]) -> str:
     described = kind.model_fields[key].description
     if first["type"] in ("missing", "too_short"):
         return f"The key '{path}' is needed. {described}"
+    if first["type"] == "too_long":
+        count, most = first["ctx"]["actual_length"] or len(first["input"]), first["ctx"]["max_length"]
+        return f"'{path}' has {count:,} values, and the limit is {most:,}. Give fewer."
     if first["type"] == "literal_error":
         choices = first["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
         said = str(first["input"])
         return f"'{path}' cannot be '{said}'; it takes {listed(choices, 20, 'or')}.{nearest(said, choices)}"
     reason = first["msg"].removeprefix("Value error, ").replace("tuple", "list").replace("dictionary", "mapping")
-    return f"'{path}' cannot be {first['input']!r:.80}: {reason[0].lower()}{reason[1:].rstrip('.')}. {described}"
+    return f"'{path}' cannot be {SHORT.repr(first['input'])}: {reason[0].lower()}{reason[1:].rstrip('.')}. {described}"
 
 
 def _keys_at(kind: type[Options], location: tuple[int | str, ...]) -> list[str]:

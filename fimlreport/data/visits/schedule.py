@@ -42,10 +42,13 @@ def eligibility(reader: Interpreter, outcomes: list[Variable]) -> Mask:
     eligible = np.arange(len(visits)) <= np.array([*last, len(visits)])[places]
     for outcome in outcomes:
         if len(late := np.argwhere(~np.isnan(outcome.values) & ~eligible)):
-            who = reader.layout.ids[late[0, 0]] if reader.layout.ids else late[0, 0] + 1
+            participant, visit = late[0]
+            who = reader.layout.ids[participant] if reader.layout.ids else participant + 1
+            typed = (until.levels or ())[places[participant, 0]]
             raise InputError(
-                f"{column.table}: participant '{who}' has {outcome.name} at visit '{visits[late[0, 1]]}', which is "
-                f"after their '{name}'. Correct one of the two."
+                f"{column.table}: participant '{who}' has {outcome.name} at visit '{visits[visit]}', which is after "
+                f"their '{name}' of '{typed}'. 'eligible_until' takes that as their last possible visit, so correct "
+                "one of the two."
             )
     return np.asarray(eligible)
 

@@ -66,23 +66,24 @@ def curve_label(curve: Curve) -> str:
 
 def sentences(curve: Curve, deltas: ArrayLike) -> list[str]:
     """What a slider says at each delta."""
-    panel, shift, said = curve.panel, curve.shift, []
+    panel, shift, se, said = curve.panel, curve.shift, curve.row.se, []
     row: Any
     for row in curve.at(deltas).itertuples():
-        size = amount(panel, shift, row.delta, row.delta / curve.row.ruler)
-        where = f"{size} than" if row.delta else "just as"
-        interval = f"{words.level_text(panel)} CI {words.span(row.ci_low, row.ci_high, curve.row.se)}"
-        text = f"If {whose(panel, shift)} were {where} the model predicts, the estimate would be "
-        text += f"{words.number(row.estimate, curve.row.se)} ({interval}"
-        margin = max(row.ci_low, -row.ci_high) / row.se
-        verdict = "just reaches" if abs(margin) < 1e-9 else "excludes" if margin > 0 else "includes"
-        nearest = min(abs(row.ci_low), abs(row.ci_high))
-        if abs(margin) >= 1e-9 and not words.number(nearest, curve.row.se).strip("0."):  # an end is shown as 0.00
-            verdict = f"only just {verdict}"
-        said.append(
-            f"{text})." if row.term == MEAN else f"{text}; {words.p_phrase(row.p_value)}). That {verdict} zero."
+        where = f"{amount(panel, shift, row.delta, row.delta / curve.row.ruler)} than" if row.delta else "just as"
+        text = (
+            f"If {whose(panel, shift)} were {where} the model predicts, the estimate would be"
+            f" {words.number(row.estimate, se)} ({words.level_text(panel)} CI {words.span(row.ci_low, row.ci_high, se)}"
         )
+        test = "" if row.term == MEAN else f"; {words.p_phrase(row.p_value)}"
+        said.append(f"{text}{test})." + f" That {_on_zero(row, se)} zero." * bool(test))
     return said
+
+
+def _on_zero(row: Any, se: float) -> str:
+    margin = max(row.ci_low, -row.ci_high)
+    if abs(margin) <= words.EXACTLY * se:
+        return "just reaches"
+    return "only just " * words.rounds_to_zero(margin, se) + ("excludes" if margin > 0 else "includes")
 
 
 def sentence(curve: Curve, delta: float) -> str:
