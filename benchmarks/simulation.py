@@ -11,7 +11,7 @@ import pandas as pd
 from benchmarks import workloads
 from benchmarks.timing import cpu_seconds, print_header, print_row, run_r, scratch
 from fimlreport import Plan, Simulator, Study
-from fimlreport.analysis.examples import EXAMPLES
+from fimlreport.analysis.simulation.examples import EXAMPLES
 
 LAYERS = {"outcomes": "y*", "predictors": workloads.PREDICTORS}
 VISITS = {"id": "id", "time": "visit", "outcomes": "y", "predictors": ["arm", "age"]}

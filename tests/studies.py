@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit
 
-from fimlreport.analysis.examples import EXAMPLES
+from fimlreport.analysis.simulation.examples import EXAMPLES
 from fimlreport.analysis.simulation.mechanisms import happens
 from fimlreport.analysis.simulation.population import Population
 

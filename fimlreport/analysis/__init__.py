@@ -1,1 +1,1 @@
-"""One module for each question that is asked of a Panel."""
+"""One module or package for each question that is asked of a Panel."""

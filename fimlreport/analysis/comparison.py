@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis.rows import focus_terms
+from fimlreport.analysis.model.rows import focus_terms
 from fimlreport.data.panel import Panel
 from fimlreport.results.estimates import KEYS
 

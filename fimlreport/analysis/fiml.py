@@ -8,15 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis.completed import completed_least_squares, regressions
-from fimlreport.analysis.hypotheses import focus_tests, weighted_sums
-from fimlreport.analysis.inference import Inference, JointTest
-from fimlreport.analysis.joint import JointModel, fallback_notes, fit_joint
-from fimlreport.analysis.pooling import observed_df
-from fimlreport.analysis.regressed import Regressed
-from fimlreport.analysis.rows import Rows, coefficient_rows, combine, model_rows, slot_rows
-from fimlreport.analysis.support import support_notes
-from fimlreport.analysis.widening import (
+from fimlreport.analysis.model.completed import completed_least_squares, regressions
+from fimlreport.analysis.model.hypotheses import focus_tests, weighted_sums
+from fimlreport.analysis.model.inference import Inference
+from fimlreport.analysis.model.joint import JointModel, fallback_notes, fit_joint
+from fimlreport.analysis.model.regressed import Regressed
+from fimlreport.analysis.model.rows import Rows, coefficient_rows, combine, model_rows, slot_rows
+from fimlreport.analysis.model.support import support_notes
+from fimlreport.analysis.model.widening import (
     Narrowed,
     as_numbers,
     fit_widened,
@@ -29,7 +28,9 @@ from fimlreport.data.design import Design, visit_design
 from fimlreport.data.panel import Panel
 from fimlreport.data.widened import Widened
 from fimlreport.engine.arrays import Array, Mask
+from fimlreport.engine.f_tests import JointTest
 from fimlreport.engine.inference import Tested
+from fimlreport.engine.pooling import observed_df
 from fimlreport.notes import Note, counted, distinct, info, listed, warning
 from fimlreport.results.estimates import MethodResult, estimates_table
 

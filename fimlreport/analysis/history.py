@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from fimlreport.analysis.binning import indicators
-from fimlreport.analysis.observation import carried_forward
+from fimlreport.analysis.missingness.observation import carried_forward
 from fimlreport.data.panel import Panel, until_last
 from fimlreport.data.roles.variables import mean_filled
 from fimlreport.data.visits.schedule import baseline_names

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis.covariance import known_covariance, structure_named
-from fimlreport.analysis.inference import Inference
-from fimlreport.analysis.joint import JointModel, fallback_notes, fit_joint
-from fimlreport.analysis.rows import Rows, coefficient_rows, described, model_rows, slot_rows
+from fimlreport.analysis.model.covariance import known_covariance, structure_named
+from fimlreport.analysis.model.inference import Inference
+from fimlreport.analysis.model.joint import JointModel, fallback_notes, fit_joint
+from fimlreport.analysis.model.rows import Rows, coefficient_rows, described, model_rows, slot_rows
 from fimlreport.data.design import Design, visit_design
 from fimlreport.engine import structures
 from fimlreport.engine.arrays import Array, Index, Mask

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from fimlreport.analysis import weighting
 from fimlreport.analysis.censoring import as_missing, censored, half_limit
 from fimlreport.analysis.least_squares import available_case, complete_case
 from fimlreport.analysis.sensitivity import selection
 from fimlreport.analysis.sensitivity.assumptions import ASSUMPTIONS
+from fimlreport.analysis.weighting import method as weighting
 from fimlreport.data.panel import Panel
 from fimlreport.data.shifts import options_of
 from fimlreport.results.estimates import MethodResult

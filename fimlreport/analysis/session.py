@@ -8,22 +8,23 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.analysis import withholding
-from fimlreport.analysis.association import by_complete_cases
-from fimlreport.analysis.attendance import attendance
-from fimlreport.analysis.candidates import candidates
+from fimlreport.analysis.association.method import by_complete_cases
 from fimlreport.analysis.censoring import measured_only
-from fimlreport.analysis.checks import checks, compare_structures
+from fimlreport.analysis.checks.session import checks
+from fimlreport.analysis.checks.structures import compare_structures
 from fimlreport.analysis.comparison import gains
 from fimlreport.analysis.fiml import Fiml
 from fimlreport.analysis.imputation.method import MultipleImputation
 from fimlreport.analysis.methods import METHODS, PRIMARY_ORDER
-from fimlreport.analysis.missingness import amounts
-from fimlreport.analysis.observation import associations
-from fimlreport.analysis.proof import Proof
+from fimlreport.analysis.missingness.amounts import amounts
+from fimlreport.analysis.missingness.attendance import attendance
+from fimlreport.analysis.missingness.candidates import candidates
+from fimlreport.analysis.missingness.observation import associations
+from fimlreport.analysis.proof.session import Proof
 from fimlreport.analysis.sensitivity import selection
 from fimlreport.analysis.sensitivity.session import SensitivityAnalyses, stacked
 from fimlreport.analysis.unused import unused_keys
-from fimlreport.analysis.weighting import Ipw
+from fimlreport.analysis.weighting.method import Ipw
 from fimlreport.data.collinearity import drop_redundant
 from fimlreport.data.design import Design, model_design
 from fimlreport.data.panel import Panel

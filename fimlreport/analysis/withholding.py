@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.analysis.fiml import Fiml
-from fimlreport.analysis.rows import described
+from fimlreport.analysis.model.rows import described
 from fimlreport.data.lone import withheld_rows
 from fimlreport.data.panel import Panel
 from fimlreport.notes import Note, distinct, listed, warning

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from fimlreport.analysis.planning import Planned
+from fimlreport.analysis.proof.planning import Planned
 from fimlreport.api.views import Shown
 from fimlreport.data.spec.plan import PlanOptions
 from fimlreport.data.spec.validation import validated

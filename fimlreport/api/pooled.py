@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis import pooling
-from fimlreport.analysis.inference import JointTest
+from fimlreport.engine import pooling
 from fimlreport.engine.arrays import Array, diagonal
+from fimlreport.engine.f_tests import JointTest
 from fimlreport.errors import InputError, nearest
 from fimlreport.results.estimates import interval
 

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from fimlreport.analysis.rows import focus_terms
+from fimlreport.analysis.model.rows import focus_terms
 from fimlreport.api.views import View
 from fimlreport.data.spec.options import as_text
 from fimlreport.display.sections.sensitivity.verdict import leading_curves

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from fimlreport.analysis.fiml import Weights
-from fimlreport.analysis.inference import JointTest
 from fimlreport.analysis.session import Analysis
-from fimlreport.analysis.weight_checks import WeightChecks, weight_checks
-from fimlreport.analysis.weighting import Ipw, obstacle
+from fimlreport.analysis.weighting.checks import WeightChecks, weight_checks
+from fimlreport.analysis.weighting.method import Ipw, obstacle
+from fimlreport.engine.f_tests import JointTest
 from fimlreport.errors import InputError
 from fimlreport.notes import Note, distinct, warning
 from fimlreport.results.checks import Checks

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis.rows import AVERAGE, MEAN, focus_terms
+from fimlreport.analysis.model.rows import AVERAGE, MEAN, focus_terms
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
 from fimlreport.display.blocks import Figure, Table, table

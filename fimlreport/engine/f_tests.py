@@ -1,8 +1,18 @@
 """Reference distributions for a Wald test of several contrasts at once."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from fimlreport.engine.arrays import Array
+
+
+@dataclass(frozen=True)
+class JointTest:
+    statistic: float  # F
+    numerator_df: int
+    denominator_df: float
+    p_value: float
 
 
 def pooled_df(dfs: Array) -> float:

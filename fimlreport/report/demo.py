@@ -13,7 +13,7 @@ from fimlreport.report.run import Progress, reporter
 from fimlreport.report.scratch import hand_over
 
 if TYPE_CHECKING:
-    from fimlreport.analysis.examples import Example
+    from fimlreport.analysis.simulation.examples import Example
 
 
 def _csv(columns: dict[str, list[Any]]) -> bytes:
@@ -23,7 +23,7 @@ def _csv(columns: dict[str, list[Any]]) -> bytes:
 
 
 def _example(name: str) -> "Example":
-    from fimlreport.analysis.examples import EXAMPLES  # with NumPy, while the kernel starts
+    from fimlreport.analysis.simulation.examples import EXAMPLES  # with NumPy, while the kernel starts
 
     if name not in EXAMPLES:
         raise InputError(f"There is no demo '{name}'; there are {listed(EXAMPLES)}.{nearest(name, EXAMPLES)}")

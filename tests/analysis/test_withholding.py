@@ -37,7 +37,7 @@ def test_pages_show_what_a_run_that_never_saw_the_withheld_rows_would(table, key
 def test_withholding_fits_nothing_again(monkeypatch):
     study = with_lone_level(LAYERS, outcomes="y*", auxiliary="crp")
     study.table_files()
-    for costly in ("joint.fit", "imputation.method.Sampler", "sensitivity.selection.selection"):
+    for costly in ("model.joint.fit", "imputation.method.Sampler", "sensitivity.selection.selection"):
         monkeypatch.setattr(f"fimlreport.analysis.{costly}", None)
     shown = study.analysis.shown
     for table in (shown.estimates, shown.fullest.estimates, shown.mi.estimates):

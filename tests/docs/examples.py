@@ -19,7 +19,7 @@ import sysconfig
 from pathlib import Path
 
 from fimlreport import Study
-from fimlreport.analysis.examples import EXAMPLES
+from fimlreport.analysis.simulation.examples import EXAMPLES
 from fimlreport.data.spec.study_file import parse_yaml
 from fimlreport.report.demo import write_example
 from tests.docs.commands import can_run, check_exists

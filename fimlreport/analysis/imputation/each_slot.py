@@ -7,14 +7,14 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis.completed import Regression, regressions
 from fimlreport.analysis.imputation.completed import Batch
 from fimlreport.analysis.imputation.model import ImputationModel
-from fimlreport.analysis.pooling import Pooled, pool
-from fimlreport.analysis.rows import slot_rows
+from fimlreport.analysis.model.completed import Regression, regressions
+from fimlreport.analysis.model.rows import slot_rows
 from fimlreport.data.design import Design, visit_design
 from fimlreport.data.panel import Panel
 from fimlreport.engine.arrays import Array, Index, Mask
+from fimlreport.engine.pooling import Pooled, pool
 from fimlreport.results.estimates import Label, estimates_table
 
 

@@ -8,17 +8,17 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from fimlreport.analysis.association import Associated, by_imputation
+from fimlreport.analysis.association.method import Associated, by_imputation
 from fimlreport.analysis.comparison import focus_rows
 from fimlreport.analysis.fiml import Fiml
 from fimlreport.analysis.imputation.completed import Imputations
 from fimlreport.analysis.imputation.each_slot import PooledRows, pool_each_slot
 from fimlreport.analysis.imputation.model import ImputationModel, imputation_model
 from fimlreport.analysis.imputation.sampler import Sampler
-from fimlreport.analysis.pooling import PILOT, imputations_needed, pool
-from fimlreport.analysis.rows import focus_terms, slot_rows
+from fimlreport.analysis.model.rows import focus_terms, slot_rows
 from fimlreport.data.design import visit_design
 from fimlreport.data.panel import Panel, slot_name
+from fimlreport.engine.pooling import PILOT, imputations_needed, pool
 from fimlreport.errors import InputError
 from fimlreport.notes import Note, counted, info, listed, warning
 from fimlreport.results.estimates import KEYS, MethodResult

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from fimlreport.analysis.fiml import Fiml
-from fimlreport.analysis.joint import JointModel
-from fimlreport.analysis.overlap import SMALL_SHARE, beyond_seen
-from fimlreport.analysis.widening import as_numbers, fit_widened, fitted_slots, usable_auxiliaries, wide_values
+from fimlreport.analysis.model.joint import JointModel
+from fimlreport.analysis.model.overlap import SMALL_SHARE, beyond_seen
+from fimlreport.analysis.model.widening import as_numbers, fit_widened, fitted_slots, usable_auxiliaries, wide_values
 from fimlreport.data.design import Design, code_terms
 from fimlreport.data.panel import Panel
 from fimlreport.data.roles.auxiliaries import at_visit

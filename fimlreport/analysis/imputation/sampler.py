@@ -11,9 +11,9 @@ import numpy as np
 
 from fimlreport.analysis.imputation.chained import Equation
 from fimlreport.analysis.imputation.model import ImputationModel
-from fimlreport.analysis.pooling import PILOT
 from fimlreport.engine.arrays import Array, Index, diagonal
 from fimlreport.engine.conditional import Filler
+from fimlreport.engine.pooling import PILOT
 from fimlreport.engine.posterior import conjugate_draws, large_sample_draws
 from fimlreport.engine.truncated_draws import BeyondLimits
 

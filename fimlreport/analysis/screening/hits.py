@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis.rows import AVERAGE, focus_terms
+from fimlreport.analysis.model.rows import AVERAGE, focus_terms
 from fimlreport.analysis.screening.baselines import Responses
 from fimlreport.analysis.screening.chunks import CELLS
 from fimlreport.analysis.screening.tipping import overturning_delta

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fimlreport.analysis.batch import Attempt, step_down
+from fimlreport.analysis.model.batch import Attempt, step_down
 from fimlreport.analysis.screening.baselines import Responses
 from fimlreport.analysis.screening.plan import Arrays, JointPlan
 from fimlreport.engine import kenward_roger

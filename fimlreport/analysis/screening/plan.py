@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fimlreport.analysis.batch import Attempt, attempts
-from fimlreport.analysis.rows import MEAN, Rows, focus_terms, model_rows, slot_values
+from fimlreport.analysis.model.batch import Attempt, attempts
+from fimlreport.analysis.model.rows import MEAN, Rows, focus_terms, model_rows, slot_values
 from fimlreport.analysis.screening.baselines import padded, padded_ties
 from fimlreport.data.design import Design, visit_design
 from fimlreport.engine.arrays import Array, Index, Mask

@@ -8,8 +8,8 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis.association import by_imputation, with_ratios
-from fimlreport.analysis.association_fit import Fitted, complete_fit, formula_columns
+from fimlreport.analysis.association.fit import Fitted, complete_fit, formula_columns
+from fimlreport.analysis.association.method import by_imputation, with_ratios
 from fimlreport.analysis.imputation.completed import Batch, Imputations
 from fimlreport.analysis.imputation.model import slot_keys
 from fimlreport.analysis.sensitivity.curves import shift_sizes

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis.rows import slot_values
+from fimlreport.analysis.model.rows import slot_values
 from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel
 from fimlreport.data.shifts import Shift, at_slot

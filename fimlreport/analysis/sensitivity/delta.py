@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.analysis.fiml import Fiml
-from fimlreport.analysis.rows import MEAN, focus_terms, slot_values
+from fimlreport.analysis.model.rows import MEAN, focus_terms, slot_values
 from fimlreport.analysis.sensitivity.curves import anchored, anchored_across
 from fimlreport.analysis.sensitivity.expected import expected_data, residual_sds
 from fimlreport.analysis.sensitivity.response import respond

@@ -6,7 +6,7 @@ import numpy as np
 
 from fimlreport.analysis.fiml import Fiml
 from fimlreport.analysis.imputation.completed import Batch
-from fimlreport.analysis.joint import JointModel
+from fimlreport.analysis.model.joint import JointModel
 from fimlreport.data.visits.schedule import baseline_slots
 from fimlreport.engine.arrays import Array, diagonal
 from fimlreport.engine.conditional import Filler

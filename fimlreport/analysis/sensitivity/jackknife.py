@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis.completed import regressions
 from fimlreport.analysis.fiml import Fiml
-from fimlreport.analysis.rows import slot_rows
+from fimlreport.analysis.model.completed import regressions
+from fimlreport.analysis.model.rows import slot_rows
 from fimlreport.analysis.sensitivity.assumptions import ASSUMPTIONS
 from fimlreport.analysis.sensitivity.reimpute import Leavers
 from fimlreport.analysis.sensitivity.response import Responses, joined, respond_once

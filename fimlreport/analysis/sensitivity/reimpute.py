@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fimlreport.analysis.joint import JointModel
+from fimlreport.analysis.model.joint import JointModel
 from fimlreport.analysis.sensitivity.assumptions import Assumption
 from fimlreport.data.panel import Panel
 from fimlreport.data.shifts import reference_value

@@ -10,9 +10,9 @@ from itertools import tee
 
 import numpy as np
 
-from fimlreport.analysis.completed import Regression
 from fimlreport.analysis.imputation.completed import Batch
 from fimlreport.analysis.imputation.each_slot import with_regressions
+from fimlreport.analysis.model.completed import Regression
 from fimlreport.data.design import Design
 from fimlreport.data.shifts import Shift, at_slot
 from fimlreport.engine.arrays import Array, Index

@@ -15,8 +15,8 @@ import pandas as pd
 from fimlreport.analysis.comparison import focus_rows
 from fimlreport.analysis.fiml import Fiml
 from fimlreport.analysis.history import History, Occasion
-from fimlreport.analysis.inference import Inference
-from fimlreport.analysis.rows import MEAN, Rows, focus_terms
+from fimlreport.analysis.model.inference import Inference
+from fimlreport.analysis.model.rows import MEAN, Rows, focus_terms
 from fimlreport.data.panel import Panel
 from fimlreport.data.shifts import Shift, options_of, planned_shifts, shifted_outcomes
 from fimlreport.engine.arrays import Array, diagonal

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis.rows import focus_terms
+from fimlreport.analysis.model.rows import focus_terms
 from fimlreport.analysis.sensitivity.association import Refitted, refitted
 from fimlreport.analysis.sensitivity.assumptions import ASSUMPTIONS
 from fimlreport.analysis.sensitivity.curves import anchored

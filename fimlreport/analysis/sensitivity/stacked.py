@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from fimlreport.analysis.imputation.completed import Batch
-from fimlreport.analysis.rows import Rows
+from fimlreport.analysis.model.rows import Rows
 from fimlreport.analysis.sensitivity.response import Responses, drawn_predictors, joined
 from fimlreport.data.design import Design
 from fimlreport.data.shifts import Shift, at_slot

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from fimlreport.analysis.joint import JointModel
+from fimlreport.analysis.model.joint import JointModel
 
 BUDGET = 2.0  # seconds, as this module counts them
 FEWEST = 20  # replicates: they show a gross failure, and their Monte Carlo error says that they show no more

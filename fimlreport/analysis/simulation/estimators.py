@@ -5,11 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from fimlreport.analysis.batch import BatchFit
-from fimlreport.analysis.rows import Rows, slot_values
+from fimlreport.analysis.model.batch import BatchFit
+from fimlreport.analysis.model.rows import Rows, slot_values
+from fimlreport.analysis.proof.targets import padded
 from fimlreport.analysis.simulation.population import Limits
 from fimlreport.analysis.simulation.studies import one_by_one
-from fimlreport.analysis.targets import padded
 from fimlreport.data.design import Design, visit_design
 from fimlreport.data.spec import Spec
 from fimlreport.data.widened import Widened

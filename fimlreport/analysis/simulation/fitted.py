@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fimlreport.analysis.joint import JointModel
+from fimlreport.analysis.model.joint import JointModel
 from fimlreport.analysis.simulation.own_patterns import OwnPatterns
 from fimlreport.analysis.simulation.population import Limits, Population
 from fimlreport.analysis.simulation.simulator import Simulator

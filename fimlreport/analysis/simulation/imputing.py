@@ -6,7 +6,7 @@ import numpy as np
 
 from fimlreport.analysis.imputation.each_slot import pool_estimable
 from fimlreport.analysis.imputation.sampler import MOST_STEPS, TOLERANCE, Sampler
-from fimlreport.analysis.rows import Rows
+from fimlreport.analysis.model.rows import Rows
 from fimlreport.analysis.simulation.estimators import each_slot, joint_fit
 from fimlreport.data.design import Design
 from fimlreport.engine.arrays import Array

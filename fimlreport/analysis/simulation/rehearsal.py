@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from fimlreport.analysis.proof.targets import Target
 from fimlreport.analysis.simulation.fitted import fitted_simulator
 from fimlreport.analysis.simulation.simulator import Replicates
 from fimlreport.analysis.simulation.trials import SLOW, Trials
-from fimlreport.analysis.targets import Target
 from fimlreport.data.panel import Panel
 from fimlreport.data.spec.simulation import Simulation
 from fimlreport.engine.arrays import Array, Mask, diagonal

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fimlreport.analysis.rows import Rows, model_rows
+from fimlreport.analysis.model.rows import Rows, model_rows
+from fimlreport.analysis.proof.targets import last_focus_rows
 from fimlreport.analysis.simulation.estimators import Estimator, narrow
 from fimlreport.analysis.simulation.mechanisms import Mechanism, lose
 from fimlreport.analysis.simulation.population import Population
-from fimlreport.analysis.targets import last_focus_rows
 from fimlreport.data.design import Design
 from fimlreport.engine.arrays import Array
 from fimlreport.engine.inference import Tested

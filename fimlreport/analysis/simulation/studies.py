@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis.rows import Rows
+from fimlreport.analysis.model.rows import Rows
 from fimlreport.analysis.simulation.population import Limits
 from fimlreport.data.design import Design
 from fimlreport.data.roles.censored import Censored

@@ -8,9 +8,8 @@ from typing import get_args
 import numpy as np
 
 from fimlreport.analysis.imputation.sampler import Sampler
-from fimlreport.analysis.joint import JointModel
 from fimlreport.analysis.methods import METHODS, PRIMARY_ORDER
-from fimlreport.analysis.pooling import PILOT
+from fimlreport.analysis.model.joint import JointModel
 from fimlreport.analysis.simulation.budget import BUDGET, FEWEST, OVERHEAD, seconds_per_fit, shared
 from fimlreport.analysis.simulation.estimators import Estimator, estimator, is_batched
 from fimlreport.analysis.simulation.imputing import BatchImputation
@@ -20,6 +19,7 @@ from fimlreport.data.design import Design
 from fimlreport.data.spec.imputation import Imputation
 from fimlreport.data.spec.simulation import Simulated, Simulation
 from fimlreport.data.widened import Widened
+from fimlreport.engine.pooling import PILOT
 from fimlreport.errors import InputError
 from fimlreport.notes import listed
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis.rows import MEAN
+from fimlreport.analysis.model.rows import MEAN
 from fimlreport.analysis.session import Analysis
 from fimlreport.data.panel import Panel
 from fimlreport.display import words

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from fimlreport.analysis.comparison import focus_rows
-from fimlreport.analysis.rows import AVERAGE, focus_terms
+from fimlreport.analysis.model.rows import AVERAGE, focus_terms
 from fimlreport.analysis.session import Analysis
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Folded, Heading, Notes, Paragraph, Table, folded_if_long, table

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fimlreport.analysis.planning import POWER, Planned
+from fimlreport.analysis.proof.planning import POWER, Planned
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Paragraph, table
 from fimlreport.notes import counted

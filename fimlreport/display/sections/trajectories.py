@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from fimlreport.analysis.rows import MEAN, focus_terms
+from fimlreport.analysis.model.rows import MEAN, focus_terms
 from fimlreport.analysis.session import Analysis
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Folded, Paragraph

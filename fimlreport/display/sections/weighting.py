@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.analysis.session import Analysis
-from fimlreport.analysis.weight_checks import UNLIKELY, WeightChecks, weight_checks
-from fimlreport.analysis.weighting import Ipw
+from fimlreport.analysis.weighting.checks import UNLIKELY, WeightChecks, weight_checks
+from fimlreport.analysis.weighting.method import Ipw
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Folded, Notes, Paragraph, Table, table
 from fimlreport.notes import listed

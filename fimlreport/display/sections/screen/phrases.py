@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
-from fimlreport.analysis.rows import focus_terms
+from fimlreport.analysis.model.rows import focus_terms
 from fimlreport.analysis.screening.session import CURVE, Screening
 from fimlreport.data.screen.links import MAIN
 from fimlreport.display import words

@@ -6,7 +6,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from fimlreport.analysis.rows import MEAN
+from fimlreport.analysis.model.rows import MEAN
 from fimlreport.data.panel import Panel
 from fimlreport.data.shifts import Shift, options_of
 from fimlreport.display import words

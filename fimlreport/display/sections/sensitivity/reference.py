@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from fimlreport.analysis.comparison import focus_rows
-from fimlreport.analysis.rows import focus_terms
+from fimlreport.analysis.model.rows import focus_terms
 from fimlreport.analysis.sensitivity.delta import chosen
 from fimlreport.analysis.session import Analysis
 from fimlreport.data.shifts import options_of

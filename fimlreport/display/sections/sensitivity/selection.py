@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.analysis.comparison import focus_rows
-from fimlreport.analysis.rows import MEAN
+from fimlreport.analysis.model.rows import MEAN
 from fimlreport.analysis.session import Analysis
 from fimlreport.data.panel import Panel
 from fimlreport.display import words

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis.rows import MEAN
+from fimlreport.analysis.model.rows import MEAN
 from fimlreport.analysis.sensitivity.yardsticks import seen_difference
 from fimlreport.analysis.session import Analysis
 from fimlreport.data.shifts import options_of

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis.rows import MEAN
+from fimlreport.analysis.model.rows import MEAN
 from fimlreport.analysis.session import Analysis
 from fimlreport.display import words
 from fimlreport.display.effects import effect_text, label_of

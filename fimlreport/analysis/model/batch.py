@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from fimlreport.analysis.covariance import covariance_groups, structure_named
-from fimlreport.analysis.inference import is_cautious, model_covariance, shortfall
-from fimlreport.analysis.joint import in_groups, steps_down
-from fimlreport.analysis.rows import Rows
+from fimlreport.analysis.model.covariance import covariance_groups, structure_named
+from fimlreport.analysis.model.inference import is_cautious, model_covariance, shortfall
+from fimlreport.analysis.model.joint import in_groups, steps_down
+from fimlreport.analysis.model.rows import Rows
 from fimlreport.data.design import Design
 from fimlreport.data.spec import Spec
 from fimlreport.engine.arrays import Array, Index

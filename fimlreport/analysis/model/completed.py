@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fimlreport.analysis.joint import JointModel
-from fimlreport.analysis.rows import MEAN, slot_values
+from fimlreport.analysis.model.joint import JointModel
+from fimlreport.analysis.model.rows import MEAN, slot_values
 from fimlreport.data.design import Design
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.engine.inference import delta_variance

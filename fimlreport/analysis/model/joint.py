@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fimlreport.analysis.covariance import covariance_groups, simpler_than, structure_named
+from fimlreport.analysis.model.covariance import covariance_groups, simpler_than, structure_named
 from fimlreport.data import sizes
 from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.analysis.history import History, Occasion
-from fimlreport.analysis.rows import MEAN, slot_values
+from fimlreport.analysis.model.rows import MEAN, slot_values
 from fimlreport.data.design import Design, visit_design
 from fimlreport.data.panel import Panel
 from fimlreport.data.spec.limits import Weighting

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from fimlreport.analysis.targets import Target
+from fimlreport.analysis.proof.targets import Target
 from fimlreport.data.panel import Panel, slot_name
 from fimlreport.data.spec.simulation import MeasureNext
 from fimlreport.engine.arrays import Array, Index, Mask

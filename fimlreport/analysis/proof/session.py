@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from fimlreport.analysis import bootstrap
 from fimlreport.analysis.methods import METHODS
-from fimlreport.analysis.next_assays import Chooser
+from fimlreport.analysis.proof import bootstrap
+from fimlreport.analysis.proof.next_assays import Chooser
+from fimlreport.analysis.proof.targets import Target, obstacle
 from fimlreport.analysis.simulation.budget import BUDGET
 from fimlreport.analysis.simulation.rehearsal import own_performance
-from fimlreport.analysis.targets import Target, obstacle
 from fimlreport.data.spec.simulation import MeasureNext, Simulation
 from fimlreport.errors import InputError
 from fimlreport.results.proof import Bootstrap, LeftOut, NextAssays, OwnPerformance

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis.weighting import Ipw, Modelled
+from fimlreport.analysis.weighting.method import Ipw, Modelled
 from fimlreport.data.panel import Panel, slot_name
 
 EDGES = (0, 0.5, 0.8, 1.25, 2, 4, 8, np.inf)  # of the stabilised weights' bins

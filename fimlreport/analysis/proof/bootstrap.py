@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis.batch import BatchFit
+from fimlreport.analysis.model.batch import BatchFit
+from fimlreport.analysis.proof.targets import Target
 from fimlreport.analysis.simulation.budget import BUDGET, seconds_per_fit
 from fimlreport.analysis.simulation.simulator import batch_sizes
-from fimlreport.analysis.targets import Target
 from fimlreport.engine.arrays import Index
 from fimlreport.results.proof import Bootstrap
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.analysis.binning import as_groups, bin_means, indicators, quantile_bins
-from fimlreport.analysis.observation import ODDS_COLUMNS, carried_forward, explanatory, odds_ratios
+from fimlreport.analysis.missingness.observation import ODDS_COLUMNS, carried_forward, explanatory, odds_ratios
 from fimlreport.data.panel import Panel
 from fimlreport.engine.arrays import Index, Mask
 from fimlreport.results.missingness import SMALLEST_CELL, Attendance

@@ -10,17 +10,18 @@ from functools import cached_property
 import numpy as np
 from scipy.special import chdtrc, fdtrc
 
-from fimlreport.analysis.inference import Inference, JointTest
-from fimlreport.analysis.pooling import observed_df
-from fimlreport.analysis.rows import Rows
-from fimlreport.analysis.widening import fitted_slots
+from fimlreport.analysis.model.inference import Inference
+from fimlreport.analysis.model.rows import Rows
+from fimlreport.analysis.model.widening import fitted_slots
 from fimlreport.data.design import Design
 from fimlreport.data.visits.schedule import baseline_slots
 from fimlreport.data.widened import Widened
 from fimlreport.engine import f_tests
 from fimlreport.engine.arrays import Array, Mask
+from fimlreport.engine.f_tests import JointTest
 from fimlreport.engine.inference import Tested, delta_covariance, delta_variance
 from fimlreport.engine.linalg import generalised_inverse, orthonormalise
+from fimlreport.engine.pooling import observed_df
 from fimlreport.engine.small_samples import overfit
 
 

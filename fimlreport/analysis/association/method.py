@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis.association_fit import (
+from fimlreport.analysis.association.fit import (
     FEWEST_EVENTS,
     Fitted,
     complete_fit,
@@ -16,7 +16,7 @@ from fimlreport.analysis.association_fit import (
 )
 from fimlreport.analysis.imputation.completed import Batch
 from fimlreport.analysis.imputation.each_slot import PooledRows, pool_estimable
-from fimlreport.analysis.overlap import beyond_seen
+from fimlreport.analysis.model.overlap import beyond_seen
 from fimlreport.data.panel import Panel
 from fimlreport.data.roles.clinical import Clinical
 from fimlreport.engine.arrays import Mask

@@ -6,11 +6,11 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis.inference import JointTest
-from fimlreport.analysis.rows import AVERAGE, MEAN, Rows, focus_terms
+from fimlreport.analysis.model.rows import AVERAGE, MEAN, Rows, focus_terms
 from fimlreport.data.panel import Panel
 from fimlreport.data.spec.options import as_text
 from fimlreport.engine.arrays import Array
+from fimlreport.engine.f_tests import JointTest
 from fimlreport.errors import InputError
 from fimlreport.results.estimates import Label
 

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.analysis.fiml import Fiml
-from fimlreport.analysis.inference import Inference
-from fimlreport.analysis.joint import JointModel
-from fimlreport.analysis.rows import Rows, focus_terms
+from fimlreport.analysis.model.inference import Inference
+from fimlreport.analysis.model.joint import JointModel
+from fimlreport.analysis.model.rows import Rows, focus_terms
 from fimlreport.data.panel import Panel
 from fimlreport.data.widened import Widened
 from fimlreport.errors import InputError

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis.joint import JointModel
+from fimlreport.analysis.model.joint import JointModel
 from fimlreport.engine.arrays import diagonal
 from fimlreport.engine.solution import Unusable
 from fimlreport.notes import Note, counted, info, listed, warning

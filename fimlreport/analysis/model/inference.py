@@ -6,11 +6,12 @@ from functools import cached_property
 import numpy as np
 from scipy.special import chdtrc, fdtrc
 
-from fimlreport.analysis.joint import JointModel
-from fimlreport.analysis.rows import Rows
+from fimlreport.analysis.model.joint import JointModel
+from fimlreport.analysis.model.rows import Rows
 from fimlreport.data.design import Design
 from fimlreport.engine import f_tests, kenward_roger
 from fimlreport.engine.arrays import Array, Index, Mask, diagonal
+from fimlreport.engine.f_tests import JointTest
 from fimlreport.engine.inference import (
     Tested,
     complete_covariance,
@@ -55,14 +56,6 @@ def _complete_variance(solution: Solution, standard: Array, group: Index) -> Arr
     groups = np.arange(group.max() + 1)
     planned = np.repeat(group[:, None] == groups, solution.y.shape[2] // len(groups), axis=1) if groups.any() else None
     return quadratic(standard, complete_covariance(solution, planned))
-
-
-@dataclass(frozen=True)
-class JointTest:
-    statistic: float  # F
-    numerator_df: int
-    denominator_df: float
-    p_value: float
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from itertools import compress
 import numpy as np
 
 from fimlreport.analysis.binning import indicators
-from fimlreport.analysis.joint import JointModel, fit_joint
-from fimlreport.analysis.overlap import SMALL_SHARE, aliased, beyond_seen, within_seen
+from fimlreport.analysis.model.joint import JointModel, fit_joint
+from fimlreport.analysis.model.overlap import SMALL_SHARE, aliased, beyond_seen, within_seen
 from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel
 from fimlreport.data.roles.variables import Variable, mean_filled

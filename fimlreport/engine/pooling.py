@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc, expit, fdtrc, logit
 
-from fimlreport.analysis.inference import JointTest
 from fimlreport.engine.arrays import Array
+from fimlreport.engine.f_tests import JointTest
 
 PILOT = 20  # imputations in the first stage, and the fewest that are chosen
 SE_VARIATION = 0.05  # the standard error's coefficient of variation between seeds that the choice of m allows

@@ -8,9 +8,9 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from fimlreport.analysis.proof.targets import Target
 from fimlreport.analysis.simulation.estimators import estimator
 from fimlreport.analysis.simulation.given import covariance_of, given_simulator
-from fimlreport.analysis.targets import Target
 from fimlreport.data.spec.blueprint import Blueprint, Loss
 from fimlreport.data.spec.plan import MOST_PARTICIPANTS, PlanOptions
 from fimlreport.engine.arrays import Array

@@ -1,0 +1,1 @@
+"""A clinical outcome on incomplete assays."""

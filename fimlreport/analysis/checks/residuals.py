@@ -1,0 +1,109 @@
+"""The residuals' shape and spread."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from fimlreport.analysis.binning import bin_means, quantile_bins
+from fimlreport.analysis.model.joint import JointModel
+from fimlreport.data.panel import Panel
+from fimlreport.data.slips.values import log_advice, skewness
+from fimlreport.engine.arrays import Array, diagonal
+from fimlreport.notes import Note, info, listed, warning
+from fimlreport.results.missingness import SMALLEST_CELL
+
+SKEWED = 1.5
+UNDERSTATED = 1.15  # Welch's standard error over the pooled one, past which a 95% interval covers under 91%
+
+
+def standardised(model: JointModel, residuals: Array) -> Array:
+    """Each slot's residuals, less their own mean: those who are measured may be a selected group under MAR too."""
+    centres = np.nansum(residuals, axis=0) / np.maximum(model.used.sum(axis=0), 1)
+    return np.asarray((residuals - centres) / np.sqrt(np.abs(diagonal(model.covariances)))[model.group])
+
+
+def residual_summaries(
+    panel: Panel, residuals: Array, fitted: Array
+) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    shape, quantiles, binned, count = [], [], [], len(panel.outcomes)
+    for outcome, own, means in zip(
+        panel.outcomes, np.split(residuals, count, axis=1), np.split(fitted, count, axis=1), strict=True
+    ):
+        values, means = own[~np.isnan(own)], means[~np.isnan(own)]
+        if (n := len(values)) < 3 * SMALLEST_CELL:
+            continue
+        squares = (values - values.mean()) ** 2
+        shape.append(
+            (outcome, n, skewness(values), (squares**2).mean() / squares.mean() ** 2 - 3, (np.abs(values) > 4).sum())
+        )
+        normal = ndtri((np.arange(n) + 0.5) / n)
+        # Bins are even on the normal scale, so that the tails show, and hold at least the smallest cell.
+        starts = np.searchsorted(normal, np.linspace(normal[0], normal[-1], 26)[:-1]) // SMALLEST_CELL * SMALLEST_CELL
+        bins = np.searchsorted(np.unique(starts[starts <= n - SMALLEST_CELL]), np.arange(n), side="right") - 1
+        quantiles += [
+            (outcome, *point) for point in zip(bin_means(bins, normal), bin_means(bins, np.sort(values)), strict=True)
+        ]
+        bins = quantile_bins(np.round((means - means.mean()) / (means.std() or 1), 6), 6)
+        centres = bin_means(bins, values)
+        spreads = np.sqrt(bin_means(bins, (values - centres[bins]) ** 2))
+        points = zip(bin_means(bins, means), np.bincount(bins), centres, spreads, strict=True)
+        binned += [(outcome, *point) for point in points if point[1] >= SMALLEST_CELL]
+    return (
+        pd.DataFrame(shape, columns=["outcome", "n", "skewness", "excess_kurtosis", "beyond_4_sd"]),
+        pd.DataFrame(quantiles, columns=["outcome", "normal", "residual"]),
+        pd.DataFrame(binned, columns=["outcome", "fitted", "n", "mean", "sd"]),
+    )
+
+
+def shape_notes(panel: Panel, shape: pd.DataFrame) -> Iterator[Note]:
+    skewed = shape.loc[
+        shape["skewness"].abs() > np.maximum(SKEWED, 4 * np.sqrt(6 / shape["n"].astype(float))), "outcome"
+    ]
+    wants_log, others = dict[str, str](), list[str]()
+    for outcome in skewed[~skewed.isin(panel.unlogged)]:
+        place = panel.outcomes.index(outcome)
+        values = np.split(panel.y, len(panel.outcomes), axis=1)[place]
+        values = values[~np.isnan(values)]
+        helps = (
+            not panel.transforms[place]
+            and values.min() >= 0
+            and abs(skewness(np.log(values[values > 0]))) < skewness(values) / 2
+        )
+        if helps:
+            wants_log[outcome] = "log2" if values.min() else "log1p"
+        else:
+            others.append(outcome)
+    if wants_log:
+        subject = f"{next(iter(wants_log))} is" if len(wants_log) == 1 else f"{len(wants_log)} outcomes are"
+        advice = f"The model assumes normal residuals; try {log_advice(wants_log)}."
+        yield warning("skew", f"{subject} strongly skewed, and much less so on a log scale. {advice}")
+    if others:
+        advice = "Look for errors in the data; 'standard_errors: sandwich' relies less on normality."
+        yield warning("skew", f"The residuals of {listed(others)} are strongly skewed or have far outliers. {advice}")
+
+
+def spread_notes(panel: Panel, residuals: Array) -> Iterator[Note]:
+    """One covariance for all gives too narrow an interval where the group with fewer values has the wider spread."""
+    focus, spec = panel.focus, panel.spec
+    if (
+        not (focus and focus.levels and focus.scope == "participant")
+        or spec.cluster
+        or spec.standard_errors == "sandwich"
+    ):
+        return
+    grouped = pd.DataFrame(residuals).groupby(focus.values[:, 0])
+    counts, variances = grouped.count().to_numpy(), grouped.var().to_numpy()
+    counts = np.where(counts >= 2 * SMALLEST_CELL, counts, np.nan)
+    with np.errstate(all="ignore"):
+        pooled = np.nansum((counts - 1) * variances, axis=0) / np.nansum(counts - 1, axis=0)
+        own, shared = variances / counts, pooled / counts
+        understated = own[1:] + own[:1] > UNDERSTATED**2 * (shared[1:] + shared[:1])
+        beyond_chance = np.abs(np.log(variances[1:] / variances[:1])) > 4 * np.sqrt(2 / counts[1:] + 2 / counts[:1])
+    if len(slots := np.flatnonzero((understated & beyond_chance).any(axis=0))):
+        yield info(
+            "unequal_spread",
+            f"For {listed(panel.slot_names[slot] for slot in slots)}, a level of {focus.name} that has fewer values has"
+            f" a much wider spread, so the interval may be too narrow. Try 'covariance_by: {focus.name}'.",
+        )

@@ -1,0 +1,21 @@
+"""All of the checks on one fit."""
+
+import numpy as np
+
+from fimlreport.analysis.checks.influence import influence_notes, largest_shifts
+from fimlreport.analysis.checks.ranges import predictor_ranges, range_notes
+from fimlreport.analysis.checks.residuals import residual_summaries, shape_notes, spread_notes, standardised
+from fimlreport.analysis.fiml import Fiml
+from fimlreport.analysis.model.support import thin_pairs
+from fimlreport.results.checks import Checks
+
+
+def checks(fiml: Fiml) -> Checks:
+    model, panel = fiml.model, fiml.panel
+    fitted = model.design.x @ model.mean_matrix
+    raw = np.where(model.used & model.converged, model.with_censored_drawn(panel.y) - fitted, np.nan)
+    residuals = standardised(model, raw)
+    shape, quantiles, binned = residual_summaries(panel, residuals, fitted)
+    ranges, moved = predictor_ranges(panel), largest_shifts(fiml)
+    notes = (*range_notes(ranges), *shape_notes(panel, shape), *spread_notes(panel, residuals), *influence_notes(moved))
+    return Checks(thin_pairs(model), ranges, shape, quantiles, binned, moved, notes)

@@ -1,0 +1,1 @@
+"""Weighting by inverse chances of being observed."""
