@@ -103,16 +103,13 @@ def _in_order(values: Any, names: list[Any] | None) -> Any:
         return values[names]
     if any(len(each) != len(names) for each in values):
         raise ValueError
-    return [
-        (
-            each.loc[names, names]
-            if isinstance(each, pd.DataFrame)
-            else each.loc[names]
-            if isinstance(each, pd.Series)
-            else each
-        )
-        for each in values
-    ]
+    return [_by_label(each, names) for each in values]
+
+
+def _by_label(one: Any, names: list[Any]) -> Any:
+    if isinstance(one, pd.DataFrame):
+        return one.loc[names, names]
+    return one.loc[names] if isinstance(one, pd.Series) else one
 
 
 def pool_results(results: Iterable[Any], df: float | None, confidence: float) -> PooledEstimates:

@@ -8,9 +8,10 @@ from fimlreport.data import exclusions, sizes
 from fimlreport.data.dataset import Dataset
 from fimlreport.data.panel import Panel
 from fimlreport.data.roles.auxiliaries import read_auxiliaries
-from fimlreport.data.roles.censored import Censored, check_censored_size, check_limit_names, limit_columns
+from fimlreport.data.roles.censored import Censored, check_limit_names, limit_columns
 from fimlreport.data.roles.clinical import read_clinical, response_columns
-from fimlreport.data.roles.variables import Interpreter, Variable
+from fimlreport.data.roles.interpreter import Interpreter
+from fimlreport.data.roles.variables import Variable
 from fimlreport.data.shifts import check_sensitivity
 from fimlreport.data.slips.values import log_notes
 from fimlreport.data.spec.formula import model_terms, predictor_names
@@ -34,7 +35,7 @@ def assemble(whole: Dataset) -> Panel:
     measured = [reader.outcome(name) for name in outcomes]
     variables = _variables(reader, outcomes)
     auxiliary = read_auxiliaries(reader, outcomes)
-    clinical = read_clinical(reader, _within_limits(reader, measured)) if spec.association else None
+    clinical = read_clinical(reader, [_within_limits(reader, each) for each in measured]) if spec.association else None
     panel = Panel(
         dataset=dataset,
         y=np.concatenate([outcome.values.T for outcome in measured]).T,
@@ -67,7 +68,7 @@ def assemble(whole: Dataset) -> Panel:
         raise InputError(f"{whole.tables[0].name} has no value of {listed(outcomes, joiner='or')} to analyse.")
     if panel.beyond_limits:
         groups = len(np.unique(panel.variables[spec.covariance_by].values)) if spec.covariance_by else 1
-        check_censored_size(panel.under, groups)
+        sizes.check_censored(panel.under, groups)
     if spec.sensitivity and not spec.screen:
         check_sensitivity(panel)
     return panel
@@ -136,13 +137,8 @@ def _censored(reader: Interpreter, outcomes: tuple[str, ...]) -> Censored | None
     return Censored(np.hstack([part.under for part in parts]), np.hstack([part.to_half for part in parts]))
 
 
-def _within_limits(reader: Interpreter, outcomes: list[Variable]) -> list[Variable]:
-    """The outcomes without their censored values."""
-    return [
-        (
-            replace(each, values=np.where(reader.censored[each.name].under != 0, np.nan, each.values))
-            if each.name in reader.censored
-            else each
-        )
-        for each in outcomes
-    ]
+def _within_limits(reader: Interpreter, outcome: Variable) -> Variable:
+    """The outcome without its censored values."""
+    if (censored := reader.censored.get(outcome.name)) is None:
+        return outcome
+    return replace(outcome, values=np.where(censored.under != 0, np.nan, outcome.values))

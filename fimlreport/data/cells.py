@@ -17,8 +17,6 @@ from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.errors import InputError
 from fimlreport.notes import counted
 
-__all__ = ["LARGEST", "MEASURED", "PREDICTING", "Column", "find_level", "natural_key", "number", "without_codes"]
-
 LARGEST = 1e100  # squares and products of anything larger overflow
 MEASURED = ("outcomes", "visit_columns")  # the keys that name measurements
 PREDICTING = ("predictors", "formula", "association")
@@ -92,6 +90,11 @@ class Column:
 
     def place(self, row: int) -> str:
         return f"{self.table}, row {self.lines[row]}, column '{self.name}'"
+
+    def first_row(self, text: str) -> int:
+        """Of the cells that have this one of the `labels`."""
+        places, texts, _ = self._labels
+        return int(np.argmax(places == texts.index(text)))
 
     def labels(self) -> tuple[Index, tuple[str, ...]]:
         """Each cell's place among the distinct texts, which are in order of appearance; -1 where missing."""

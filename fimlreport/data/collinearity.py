@@ -26,9 +26,8 @@ def drop_redundant(design: Design) -> tuple[Design, list[Note]]:
         loadings = np.einsum("pvc,vw->pvcw", loadings, np.eye(len(panel.times))).reshape(*loadings.shape[:2], -1)
     problem = standardise(np.where(attended, 0.0, np.nan)[None], design.x[None], loadings)
     kept = problem.kept[0].reshape(len(columns), -1)
-    null = (problem.to_raw @ problem.null)[0] * np.linalg.norm(loadings * problem.x_scale[:, None, None], axis=(0, 1))[
-        :, None
-    ]
+    lengths = np.linalg.norm(loadings * problem.x_scale[:, None, None], axis=(0, 1))
+    null = (problem.to_raw @ problem.null)[0] * lengths[:, None]
     involved = (np.abs(null) > 1e-6 * np.abs(null).max(axis=0)).reshape(len(columns), -1, *kept.shape).any(axis=(1, 3))
     dropped: set[Term] = set()
     notes = []
@@ -69,9 +68,9 @@ def _clearly_independent(x: Array) -> bool:
 
 def _has_empty_level(design: Design, term: Term, attended: Mask) -> bool:
     """Such a term loses the effects of that level, which the fit reports; it is not collinear."""
-    for variable in (design.variables[name] for name in term):
-        if variable.levels and len(np.unique(np.broadcast_to(variable.values, attended.shape)[attended])) < len(
-            variable.levels
-        ):
-            return True
-    return False
+    variables = (design.variables[name] for name in term)
+    return any(
+        len(np.unique(np.broadcast_to(each.values, attended.shape)[attended])) < len(each.levels)
+        for each in variables
+        if each.levels
+    )

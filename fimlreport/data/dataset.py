@@ -11,7 +11,7 @@ import numpy as np
 from fimlreport.data.cells import LARGEST, Column, without_codes
 from fimlreport.data.reading import Table
 from fimlreport.data.slips.labels import code_levels, refuse_odd_labels
-from fimlreport.data.slips.values import may_hold_codes, refuse_codes
+from fimlreport.data.slips.values import check_codes, may_hold_codes
 from fimlreport.data.spec import Spec
 from fimlreport.data.text import fold
 from fimlreport.engine.arrays import Array, Index
@@ -115,7 +115,7 @@ class Dataset:
     def matrix(self, names: Sequence[str], key: str = "outcomes") -> Array:
         """(rows, names) as numbers, NaN where missing, before any transform.
 
-        It refuses what `column(name, key).numbers()` and `refuse_codes` would, and is far faster for many names.
+        It refuses what `column(name, key).numbers()` and `check_codes` would, and is far faster for many names.
         """
         values, pending = np.empty((self.size, len(names)), order="F"), np.ones(len(names), bool)
         for block in self.blocks:
@@ -134,7 +134,7 @@ class Dataset:
             column = self.column(names[at], key)
             values[:, at] = column.numbers()
             if not self.as_is(column):
-                refuse_codes(column, values[:, at])
+                check_codes(column, values[:, at])
         return values
 
     def matching(self, entries: Iterable[str], key: str) -> tuple[str, ...]:

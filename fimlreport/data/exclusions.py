@@ -99,10 +99,8 @@ def without_incomplete(panel: Panel, layout: Layout) -> Panel:
             kept &= ~lost
         else:
             blanked = np.tile(lacking, len(panel.outcomes)) & ~np.isnan(y) & kept[:, None]
-            part, y = (
-                SetAside(f"{name} is missing at that visit", values=int(blanked.sum())),
-                np.where(blanked, np.nan, y),
-            )
+            part = SetAside(f"{name} is missing at that visit", values=int(blanked.sum()))
+            y = np.where(blanked, np.nan, y)
         if part.participants or part.values:
             what = counted(part.participants, "participant") if part.participants else counted(part.values, "value")
             level = warning if part.participants > 0.05 * n or part.values > 0.05 * panel.seen.sum() else info

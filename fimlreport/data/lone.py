@@ -1,6 +1,6 @@
 """Estimates that rest on one participant, and so would show that person's value in a shared report."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -41,3 +41,16 @@ def _terms(panel: Panel, variable: Variable, place: int) -> Iterator[str]:
         for name, weights in panel.spec.contrasts.items():
             if any(find_level(level, levels) == place for level in weights):
                 yield name
+
+
+def lone_terms(panel: Panel, terms: Iterable[str]) -> list[str]:
+    """The association's terms that set one participant, alone at a level among its complete cases, against the rest."""
+    if panel.clinical is None or panel.spec.include_participants:
+        return []
+    variables, lone = panel.clinical.variables, set()
+    complete = ~np.isnan(sum(each.values[:, 0] for each in variables.values()))
+    for name, each in variables.items():
+        for place, level in enumerate(levels := each.levels or ()):
+            if np.count_nonzero(each.values[complete] == place) == 1:
+                lone |= {f"{name}[{other}]" for other in ([level] if place else levels)}
+    return [term for term in dict.fromkeys(terms) if term in lone or not lone.isdisjoint(term.split(":"))]

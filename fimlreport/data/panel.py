@@ -11,7 +11,7 @@ from fimlreport.data.roles.censored import Censored
 from fimlreport.data.roles.clinical import Clinical
 from fimlreport.data.roles.variables import Variable
 from fimlreport.data.spec import Spec
-from fimlreport.data.spec.formula import Term
+from fimlreport.data.spec.formula import Term, names_in
 from fimlreport.data.visits.layout import Layout
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.notes import Note
@@ -85,12 +85,17 @@ class Panel:
 
     @cached_property
     def predictors(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(name for term in self.terms for name in term if name != self.spec.time))
+        return names_in(self.terms, self.spec.time)
 
     @cached_property
     def focus(self) -> Variable | None:
         name = self.spec.focus or next(iter(self.predictors), None)
         return self.variables[name] if name else None
+
+    @property
+    def adjusted_for(self) -> list[str]:
+        """The predictors besides `focus`."""
+        return [name for name in self.predictors if self.focus and name != self.focus.name]
 
     @cached_property
     def seen(self) -> Mask:
@@ -116,6 +121,11 @@ class Panel:
     def unmeasured(self) -> Mask:
         """(n, q): the values that were due, and are missing."""
         return self.due & ~self.seen
+
+    @property
+    def share_missing(self) -> float:
+        """Of the values that were due."""
+        return float(1 - self.seen.sum() / self.due.sum())
 
     @cached_property
     def attended(self) -> Mask:
@@ -171,10 +181,13 @@ class Panel:
 
 
 def slot_name(outcome: str, time: str, time_column: str | None) -> str:
-    """'protein', 'protein at Week 2', or 'protein at month 6' for a visit that is a bare number."""
-    if not time:
-        return outcome
-    return f"{outcome} at {time}" if any(map(str.isalpha, time)) else f"{outcome} at {time_column} {time}"
+    """'protein', 'protein at Week 2', 'protein at month 6'."""
+    return f"{outcome} at {visit_name(time, time_column)}" if time else outcome
+
+
+def visit_name(time: str, time_column: str | None) -> str:
+    """A visit that is a bare number gets its column's name: 'month 6'."""
+    return time if not time or any(map(str.isalpha, time)) else f"{time_column} {time}"
 
 
 def until_last(present: Mask) -> Mask:

@@ -6,9 +6,10 @@ from fnmatch import fnmatchcase
 
 import numpy as np
 
-from fimlreport.data.cells import find_level, number
+from fimlreport.data.cells import find_level
 from fimlreport.data.design import variables_with_time
 from fimlreport.data.panel import Panel
+from fimlreport.data.reading.numerals import number
 from fimlreport.data.roles.variables import Variable
 from fimlreport.data.spec.options import as_text
 from fimlreport.data.spec.sensitivity import Sensitivity
@@ -90,7 +91,7 @@ def shifted_outcomes(panel: Panel) -> Mask:
 
 def steps(panel: Panel) -> Array:
     """(n, q): how many deltas each value gets if its participant is chosen. Zero if it is seen, or was not due."""
-    options, cells = options_of(panel), panel.due & ~panel.seen
+    options, cells = options_of(panel), panel.unmeasured
     cells = cells & np.repeat(shifted_outcomes(panel), len(panel.times))
     if options.kind == "all" and options.growth == "constant":
         return cells.astype(float)
@@ -102,7 +103,7 @@ def steps(panel: Panel) -> Array:
 
 def groups_in(variable: Variable) -> list[float]:
     """The values that divide participants into groups: a category's levels, or a number's values if it has two."""
-    found = np.unique(variable.values[~np.isnan(variable.values)])
+    found = variable.distinct
     return found.tolist() if variable.levels or len(found) == 2 else []
 
 

@@ -1,6 +1,9 @@
 """The sizes past which a study is refused at once. docs/study-file.md states them."""
 
+import numpy as np
+
 from fimlreport.data.roles.variables import Variable
+from fimlreport.engine.arrays import Array
 from fimlreport.errors import InputError
 
 SLOTS = 120
@@ -8,6 +11,7 @@ CELLS = 50_000_000  # participants times slots
 PATTERN_PAIRS = 200_000_000  # patterns of missing values times pairs of slots: the fit holds one number for each
 COEFFICIENTS = 2500
 LEVELS = 200
+CENSORED_CELLS, CENSORED_WORK, CENSORED_NUMBERS = 60, 1e12, 5e7  # one participant's; a step's operations; numbers held
 SCREEN = "Choose fewer, or give each feature a model of its own with 'screen: true'."
 
 
@@ -42,4 +46,17 @@ def check_levels(predictor: Variable) -> None:
         raise InputError(
             f"The predictor '{predictor.name}' has {len(predictor.levels or ()):,} different texts, and the limit is "
             f"{LEVELS} levels. If it names families or sites, give it as 'cluster'."
+        )
+
+
+def check_censored(under: Array, groups: int) -> None:
+    """A step of the fit costs a cubature for each participant with several censored cells, and a product for each
+    pair of their cells."""
+    cells, entries = np.count_nonzero(under, axis=1), groups * under.shape[1] * (under.shape[1] + 1) / 2
+    pairs = cells * (cells + 1) / 2
+    work = pairs.sum() * entries**2 + (3e6 * cells + 1e3 * pairs**2)[cells > 2].sum()
+    if cells.max() > CENSORED_CELLS or work > CENSORED_WORK or np.count_nonzero(cells) * entries > CENSORED_NUMBERS:
+        raise InputError(
+            f"The study has {cells.sum():,} values beyond a limit, up to {cells.max()} of one participant's "
+            f"{under.shape[1]}. That is too much for one censored model: choose fewer outcomes at a time."
         )

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from fimlreport.data.panel import Panel, slot_name
+from fimlreport.data.panel import Panel, slot_name, visit_name
 from fimlreport.notes import listed
 
 NOTHING, NOT_ESTIMABLE = "–", "not estimable"
@@ -129,8 +129,7 @@ def place_text(panel: Panel, outcome: str, time: str) -> str:
 
 
 def visit_text(panel: Panel, time: str) -> str:
-    """A visit that is a bare number gets its column's name: 'month 6'."""
-    return time if not time or any(map(str.isalpha, time)) else f"{panel.spec.time} {time}"
+    return visit_name(time, panel.spec.time)
 
 
 def axis_text(panel: Panel, outcome: str, time: str) -> str:

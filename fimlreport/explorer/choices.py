@@ -7,14 +7,13 @@ from typing import Any, Self
 
 from fimlreport.data.cells import natural_key
 from fimlreport.data.dataset import Dataset
-from fimlreport.data.reading.files import FORMATS
+from fimlreport.data.reading.files import TABLE_SUFFIXES
 from fimlreport.data.spec import Keys, Spec
 from fimlreport.data.spec.formula import predictor_names
 from fimlreport.data.spec.study_file import SUFFIXES
 from fimlreport.errors import InputError
 
 Place = tuple[str, ...]  # the keys that lead to a value: ("sensitivity", "where", "arm")
-DATA_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".gz", *FORMATS)
 ONE_COLUMN = {"id", "sample", "time", "eligible_until", "covariance_by", "cluster", "by", "flag", "column"}
 BY_LEVEL = {"categorical", "subset", "where"}  # each maps a column to some of its levels
 MOST_LEVELS = 200
@@ -93,6 +92,6 @@ class Choices:
 
     def files(self, studies: bool = False) -> list[str]:
         """The paths of the folder's data files and, if asked, of its study files."""
-        suffixes = DATA_SUFFIXES + SUFFIXES * studies
+        suffixes = TABLE_SUFFIXES + SUFFIXES * studies
         names = [name for name in os.listdir(self.folder) if name.lower().endswith(suffixes) and name[0] != "."]
         return [str(self.folder / name) for name in sorted(names, key=natural_key)]

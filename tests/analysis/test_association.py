@@ -106,7 +106,7 @@ def test_the_section_shows_hazard_ratios_and_no_id():
 def test_the_summary_gives_the_assays_ratio_by_both_methods():
     table = clinical_table()
     text = " ".join(repr(study(table, f"died ~ {RIGHT}").summary()).split())
-    assert "the odds ratio for one unit of y2, in the model of died, is" in text
+    assert "the odds ratio for one unit of y2, in the model of died, adjusted for age and arm, is" in text
     assert f"The {table.y2.count()} complete cases give {np.exp(PEERS['died'](table).params.y2):.2f}" in text
 
 
@@ -117,3 +117,11 @@ def test_a_level_with_one_participant_is_shown_only_in_private(private):
     terms = {term for block in blocks if hasattr(block, "data") and "term" in block.data for term in block.data.term}
     assert "site[B]" in terms
     assert ("site[C]" in terms) == private
+
+
+def test_the_summary_says_which_level_is_the_event():
+    table = clinical_table().assign(response=lambda t: np.where(t.died, "stable", "responder"))
+    ours = study(table, "response ~ y2 + age", methods="mi")
+    assert row(ours.compare().estimates, "response", "y2", method="mi").ratio > 1  # died rises with y2
+    text = " ".join(repr(ours.summary()).split())
+    assert "in the model of response being stable, adjusted for age, is" in text

@@ -170,3 +170,15 @@ def test_a_matrix_with_no_groups_runs_only_once_its_sheet_is_filled_in(tmp_path)
     pd.read_csv(sheet).assign(group=list("aaabbb")).to_csv(sheet, index=False)
     effects = Screen.load(file).estimates.query("method == 'fiml' and term == 'group[b]'")
     np.testing.assert_allclose(effects.estimate, values[:, 3:].mean(axis=1) - values[:, :3].mean(axis=1))
+
+
+def test_two_outcomes_of_a_few_animals_get_one_model(tmp_path):
+    table = visits_table(20, missing=0.05).assign(z=lambda t: np.random.default_rng(0).normal(size=len(t)))
+    spec = of_table(table, tmp_path).spec
+    assert (spec.outcomes, spec.screen) == (("y", "z"), False)
+
+
+def test_numbered_families_are_no_outcome_and_are_asked_about(tmp_path):
+    proposal = propose(Source(file=written(tmp_path, TABLE.assign(family=np.arange(30) // 2).to_csv(index=False))))
+    assert proposal.spec.outcomes == tuple(OUTCOMES)
+    assert any("'cluster: family'" in question for question in proposal.questions)

@@ -9,7 +9,8 @@ from fimlreport.analysis.binning import indicators
 from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel
 from fimlreport.data.roles.censored import limit_columns
-from fimlreport.data.roles.variables import Interpreter, Variable
+from fimlreport.data.roles.interpreter import Interpreter
+from fimlreport.data.roles.variables import Variable
 from fimlreport.engine.arrays import Array
 from fimlreport.engine.linalg import generalised_inverse
 from fimlreport.engine.posterior import standardiser

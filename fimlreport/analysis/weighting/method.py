@@ -11,7 +11,7 @@ from fimlreport.analysis.history import History, Occasion
 from fimlreport.analysis.model.rows import MEAN, slot_values
 from fimlreport.data.design import Design, visit_design
 from fimlreport.data.panel import Panel
-from fimlreport.data.spec.limits import Weighting
+from fimlreport.data.spec.weighting import Weighting
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.engine.inference import Tested
 from fimlreport.engine.posterior import standardiser

@@ -9,7 +9,7 @@ import pandas as pd
 
 from fimlreport.data.cells import Column
 from fimlreport.data.dataset import Dataset
-from fimlreport.data.slips.values import may_hold_codes, refuse_codes
+from fimlreport.data.slips.values import check_codes, may_hold_codes
 from fimlreport.engine.arrays import Array, Index
 from fimlreport.errors import InputError
 from fimlreport.notes import counted, info
@@ -36,7 +36,7 @@ def averaged(dataset: Dataset, groups: Index, measured: Callable[[str], bool]) -
             return column.take(_agreeing(column, groups, first))
         values = column.numbers()
         if not dataset.as_is(column):
-            refuse_codes(column, values)
+            check_codes(column, values)
         limits = None if column.limits is None else mean(column.limits)[:, 0]
         return replace(column, cells=mean(values)[:, 0], lines=column.lines[first], limits=limits)
 

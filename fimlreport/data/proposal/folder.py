@@ -12,8 +12,8 @@ from fimlreport.data.loading import main_table
 from fimlreport.data.proposal import roles
 from fimlreport.data.proposal.roles import Profile
 from fimlreport.data.reading import Table, Wanted
-from fimlreport.data.reading.files import FORMATS
-from fimlreport.data.slips.labels import name_words
+from fimlreport.data.reading.files import TABLE_SUFFIXES
+from fimlreport.data.slips.names import name_words
 from fimlreport.data.spec.source import Source
 from fimlreport.errors import InputError
 
@@ -21,7 +21,6 @@ FEATURE_HEADING = re.compile(
     r"(gene|feature|protein|probe|transcript|metabolite|analyte|marker|symbol)s?( ?(id|name|symbol))?"
 )
 SHEET_NAME = re.compile(r"sample|meta(?!bol)|design|pheno|clinical|annotation", re.IGNORECASE)
-TABLES = {".csv", ".tsv", ".txt", ".gz", *FORMATS}
 SHEET_BYTES = 5_000_000
 MOST_FILES = 20  # a folder with more tables than this holds more than one study
 
@@ -98,7 +97,7 @@ def is_sheet(path: Path) -> bool:
 
 
 def tables_beside(path: Path) -> list[Path]:
-    files = (file for file in path.parent.iterdir() if file.suffix.lower() in TABLES and file.name != path.name)
+    files = (file for file in path.parent.iterdir() if file.suffix.lower() in TABLE_SUFFIXES and file.name != path.name)
     return sorted(file for file in files if file.is_file())
 
 
@@ -120,10 +119,8 @@ def sheet_of(matrix: Found) -> tuple[Found, Profile] | None:
 
 def layers_of(sheet: Found) -> tuple[list[Found], Profile] | None:
     """The matrices beside a sample sheet that have its samples, and its column of their names."""
-    files, profiles = (
-        [file for file in tables_beside(sheet.source.file) if not is_sheet(file)],
-        roles.profiles_of(sheet.table),
-    )
+    files = [file for file in tables_beside(sheet.source.file) if not is_sheet(file)]
+    profiles = roles.profiles_of(sheet.table)
     matrices = [each for each in _readable(files if len(files) <= MOST_FILES else []) if each.is_matrix]
     joined = [(each, column) for each in matrices if not each.table.layers and (column := each.column_in(profiles))]
     layers: list[Found] = []

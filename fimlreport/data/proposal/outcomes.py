@@ -9,7 +9,7 @@ import pandas as pd
 from fimlreport.data import sizes
 from fimlreport.data.proposal.roles import Profile, columns_of
 from fimlreport.data.reading import Table
-from fimlreport.data.slips.labels import name_words
+from fimlreport.data.slips.names import name_words
 from fimlreport.data.slips.values import skewness
 from fimlreport.data.spec import Keys
 from fimlreport.engine.arrays import Array
@@ -19,6 +19,8 @@ FLAGS = {
     "detection_limit": re.compile(r"(.* )?(below|under|left censored|bl?lo[dq]|blq|bdl|nondetect)( .*)?"),
     "upper_limit": re.compile(r"(.* )?(above|over|right censored|aloq|alq)( .*)?"),
 }
+TRUTHS = ({"0", "1"}, {"false", "true"}, {"no", "yes"})
+FEW = 4  # outcomes
 EXACT = 1e-5  # of a column's variance, left by the others: values rounded for export still count as exact
 Columns = dict[str, Array]
 
@@ -37,8 +39,9 @@ def measurements(table: Table) -> Columns:
 
 
 def needs_screen(outcomes: int, visits: int, participants: int) -> bool:
-    """One joint model needs several participants for each of its slots."""
-    return outcomes > 1 and outcomes * visits > min(sizes.SLOTS, max(participants / 3, 4))
+    """One joint model needs several participants for each of its slots. A few outcomes get one wherever they can."""
+    most = sizes.SLOTS if outcomes <= FEW else min(sizes.SLOTS, participants / 3)
+    return outcomes > 1 and outcomes * visits > most
 
 
 def without_restated(outcomes: Columns, predictors: Columns) -> tuple[list[str], list[str]]:
@@ -101,11 +104,7 @@ def limit_keys(profiles: list[Profile], outcomes: list[str]) -> tuple[Keys, list
     for key, pattern in FLAGS.items():
         for flag in (each for each in profiles if len(each.texts) == 2 and pattern.fullmatch(each.words)):
             named = [name for name in outcomes if f" {name_words(name)} " in f" {flag.words} "]
-            if len(own := named or outcomes) == 1 and {text.casefold() for text in flag.texts} in (
-                {"0", "1"},
-                {"false", "true"},
-                {"no", "yes"},
-            ):
+            if len(own := named or outcomes) == 1 and {text.casefold() for text in flag.texts} in TRUTHS:
                 keys.setdefault(key, {})[own[0]] = {"flag": flag.name}
                 questions.append(f"Where {flag.name} is true, is {own[0]} the assay's limit? '{key}' takes it so.")
             else:

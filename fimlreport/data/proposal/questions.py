@@ -6,7 +6,7 @@ from fimlreport.data.panel import Panel
 from fimlreport.data.proposal import roles
 from fimlreport.data.proposal.roles import Profile
 from fimlreport.data.proposal.trial import controls
-from fimlreport.data.slips.labels import name_words
+from fimlreport.data.slips.names import name_words
 from fimlreport.data.spec import Spec
 from fimlreport.notes import listed
 
@@ -17,14 +17,11 @@ def questions(spec: Spec, panel: Panel, profiles: list[Profile], unused: list[st
     spare = [each for each in profiles if each.name in unused]
     yield from _about_predictors(spec, {each.name: each for each in profiles}, spare)
     if spec.cluster:
-        yield (
-            f"{spec.cluster} has several rows, and no column tells them apart as visits. Are they repeated measures?"
-            + (
-                " A screen needs independent rows: give 'id' and 'time'."
-                if spec.screen
-                else " 'cluster' takes them so."
-            )
-        )
+        fact = f"{spec.cluster} has several rows, and no column tells them apart as visits."
+        advice = "A screen needs independent rows: give 'id' and 'time'." if spec.screen else "'cluster' takes them so."
+        yield f"{fact} Are they repeated measures? {advice}"
+    elif not spec.screen:
+        yield from _about_kin(spec, profiles, len(panel.y))
     if spec.time:
         yield from _about_visits(spec, panel, spare)
     if spec.screen and spec.layers and spec.transform:
@@ -33,11 +30,8 @@ def questions(spec: Spec, panel: Panel, profiles: list[Profile], unused: list[st
 
 def _about_predictors(spec: Spec, profiles: dict[str, Profile], spare: list[Profile]) -> Iterator[str]:
     if not spec.predictors:
-        yield (
-            "Is there a group to compare? With no 'predictors', only means"
-            + " and changes" * bool(spec.time)
-            + " are estimated."
-        )
+        estimated = "means and changes" if spec.time else "means"
+        yield f"Is there a group to compare? With no 'predictors', only {estimated} are estimated."
         return
     focus, levels = profiles[spec.predictors[0]], spec.categorical.get(spec.predictors[0], ())
     groups = [each.name for each in spare if each.is_group and each.share <= 0.5]
@@ -52,6 +46,15 @@ def _about_predictors(spec: Spec, profiles: dict[str, Profile], spare: list[Prof
     for name in spec.explain_by:
         if focus.is_group and roles.is_constant_within(focus, profiles[name]):
             yield f"Each {name} has one level of {focus.name}, so their effects cannot be told apart. Is that so?"
+
+
+def _about_kin(spec: Spec, profiles: list[Profile], participants: int) -> Iterator[str]:
+    for each in profiles:
+        if roles.KIN.fullmatch(each.words) and each.name not in spec.predictors and 1 < len(each.texts) < participants:
+            yield (
+                f"Are those who share a {each.name} alike? They count as independent until you add"
+                f" 'cluster: {each.name}'."
+            )
 
 
 def _about_visits(spec: Spec, panel: Panel, spare: list[Profile]) -> Iterator[str]:

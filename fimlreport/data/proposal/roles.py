@@ -8,7 +8,7 @@ import numpy as np
 from fimlreport.data.cells import Column
 from fimlreport.data.dataset import Dataset
 from fimlreport.data.reading import Table
-from fimlreport.data.slips.labels import GROUP_NAME, SITE_NAME, name_words
+from fimlreport.data.slips.names import GROUP_NAME, SITE_NAME, name_words
 from fimlreport.data.spec import Keys, Spec
 from fimlreport.data.visits.layout import MAX_VISITS
 from fimlreport.engine.arrays import Index
@@ -21,6 +21,7 @@ TIMES = (r"a?visit", r"(.* )?(a?visit ?n?|time ?point|wave|occasion|event name)"
 ASSIGNED = re.compile(r"(study )?(arm|treatment|trt|therapy|drug|diet|dose|intervention|genotype)( ?\w{1,4})?|trt.*")
 ARM = re.compile(rf"{ASSIGNED.pattern}|{GROUP_NAME.pattern}|status")
 BATCH = re.compile(r"(\w+ )?(batch|plate|lane)( \w+)?")
+KIN = re.compile(r"(family|fam|litter|cage|household|(twin )?pair|sibship)( ?(id|no|nr|number|code))?")
 SPLIT = re.compile(r"set|split|fold|partition")
 DEATH = re.compile(r"died|dead|death( .*)?|deceased|vital status|dthfl")
 COVARIATE = re.compile(r"age( .*)?|sex|gender|bmi|basval|base(line)?( .*)?|.* (bl|base|baseline)")
@@ -126,7 +127,7 @@ def names_a_time(name: str) -> bool:
 def has_a_side_role(name: str) -> bool:
     """Whether a column of numbers is, by its name, something other than an outcome."""
     words = name_words(name)
-    patterns = (PERSON, ARM, COVARIATE, BOOKKEEPING, SITE_NAME, *map(re.compile, TIMES[:2]))
+    patterns = (PERSON, KIN, ARM, COVARIATE, BOOKKEEPING, SITE_NAME, *map(re.compile, TIMES[:2]))
     return any(pattern.fullmatch(words) for pattern in patterns) or bool(
         re.fullmatch("(week|month|day|year|time)s?", words)
     )

@@ -106,11 +106,9 @@ def _for_table(table: Table) -> Draft:
         keys["predictors"] = [name for name in keys["predictors"] if not any(name in own for own in columns.values())]
         outcomes, visits, asked = list(wide), len(order), list[str]()
     else:
+        likely = [name for name in measured if not roles.has_a_side_role(name)] or measured
         outcomes, asked = without_restated(
-            {
-                name: numbers[name]
-                for name in [name for name in measured if not roles.has_a_side_role(name)] or measured
-            },
+            {name: numbers[name] for name in likely},
             {name: numbers[name] for name in keys["predictors"] if name in numbers},
         )
         visits = next((len(each.texts) for each in profiles if each.name == keys.get("time")), 1)

@@ -10,7 +10,7 @@ from fimlreport.data.dataset import Dataset
 from fimlreport.data.loading import load
 from fimlreport.data.panel import Panel
 from fimlreport.data.screen.panel import assemble_features
-from fimlreport.data.slips.labels import name_words
+from fimlreport.data.slips.names import name_words
 from fimlreport.data.slips.values import Slip, assay_slips
 from fimlreport.data.spec import Keys, Spec
 from fimlreport.engine.arrays import Array

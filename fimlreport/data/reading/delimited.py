@@ -55,10 +55,8 @@ def read_delimited(source: Source, wanted: Wanted) -> Table:
     )
 
     # The fast parser takes even rows only, and lets an unclosed quote swallow the rows after it.
-    parsed, remark = (
-        (None if f'{head.separator} "' in "".join(head.lines[-1:]) else parse(memoryview(content)[start:])),
-        "",
-    )
+    spaced_quotes, remark = f'{head.separator} "' in "".join(head.lines[-1:]), ""
+    parsed = None if spaced_quotes else parse(memoryview(content)[start:])
     if parsed is None or (b'"' in content and parsed.num_rows != _line_count(content, start)):
         body, remark = evened(content[start:], head.separator, header, head.row + 2, source)
         parsed = parse(memoryview(body))

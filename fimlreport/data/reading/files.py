@@ -20,6 +20,7 @@ FORMATS: dict[str, Callable[[Source, Wanted], Table]] = {
     **dict.fromkeys((".parquet", ".pq"), read_parquet),
     **dict.fromkeys((".h5ad", ".h5mu"), read_container),
 }
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".gz", *FORMATS)  # to look for in a folder; any other is read as text
 
 
 def read_table(source: Source, wanted: Wanted) -> Table:

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from fimlreport.data import sizes
-from fimlreport.data.roles.variables import Interpreter, Variable
+from fimlreport.data.roles.interpreter import Interpreter
+from fimlreport.data.roles.variables import Variable
 from fimlreport.data.spec.formula import predictor_names
 from fimlreport.errors import InputError
 from fimlreport.notes import info
@@ -16,6 +17,10 @@ MOST_LEVELS = 20  # of a category that imputation draws
 
 def at_visit(name: str, visit: str) -> str:
     return f"{name}@{visit}" if visit else name
+
+
+def without_visit(name: str) -> str:
+    return name.rsplit("@", 1)[0]
 
 
 def read_auxiliaries(reader: Interpreter, outcomes: tuple[str, ...]) -> dict[str, Variable]:

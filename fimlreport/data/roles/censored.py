@@ -22,7 +22,6 @@ WORDS = {
     1: re.compile(r"(<=?|≤|b|below)(l?lo[dq]|lq|m?dl|ql|limit)|oor<|notdetected|undetect(ed|able)"),
     -1: re.compile(r"(>=?|≥|a|above)(u?lo[dq]|lq|ql|limit)|oor>"),
 }
-MOST_CELLS, MOST_WORK, MOST_NUMBERS = 60, 1e12, 5e7
 FLAGS = dict.fromkeys(("1", "true", "t", "yes", "y"), True) | dict.fromkeys(("0", "false", "f", "no", "n"), False)
 
 
@@ -49,19 +48,6 @@ def check_limit_names(dataset: Dataset, outcomes: Iterable[str]) -> None:
             if not any(_names(entry, column) for column in columns):
                 hint = nearest(entry, [column.name for column in columns])
                 raise InputError(f"'{key}' names '{entry}', which is not an outcome. Only outcomes take limits.{hint}")
-
-
-def check_censored_size(under: Array, groups: int) -> None:
-    """A step of the fit costs a cubature for each participant with several censored cells, and a product for each
-    pair of their cells."""
-    cells, entries = np.count_nonzero(under, axis=1), groups * under.shape[1] * (under.shape[1] + 1) / 2
-    pairs = cells * (cells + 1) / 2
-    work = pairs.sum() * entries**2 + (3e6 * cells + 1e3 * pairs**2)[cells > 2].sum()
-    if cells.max() > MOST_CELLS or work > MOST_WORK or np.count_nonzero(cells) * entries > MOST_NUMBERS:
-        raise InputError(
-            f"The study has {cells.sum():,} values beyond a limit, up to {cells.max()} of one participant's "
-            f"{under.shape[1]}. That is too much for one censored model: choose fewer outcomes at a time."
-        )
 
 
 def _names(entry: str, column: Column) -> bool:
@@ -157,7 +143,7 @@ def _flags(column: Column) -> Mask:
     if None in meant:
         stray = meant.index(None)
         raise InputError(
-            f"{column.place(int(np.argmax(places == stray)))}: '{texts[stray]:.60}' is neither true nor false. A "
+            f"{column.place(column.first_row(texts[stray]))}: '{texts[stray]:.60}' is neither true nor false. A "
             "'flag' column holds 1 and 0, true and false, or yes and no."
         )
     return np.array([*meant, False], bool)[places]

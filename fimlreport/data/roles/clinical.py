@@ -7,10 +7,11 @@ from typing import Self
 import numpy as np
 
 from fimlreport.data.cells import find_level
-from fimlreport.data.roles.auxiliaries import MOST_LEVELS, at_visit, check_added
-from fimlreport.data.roles.variables import Interpreter, Variable
+from fimlreport.data.roles.auxiliaries import MOST_LEVELS, at_visit, check_added, without_visit
+from fimlreport.data.roles.interpreter import Interpreter
+from fimlreport.data.roles.variables import Variable
 from fimlreport.data.spec import Spec
-from fimlreport.data.spec.formula import Term, parse_formula
+from fimlreport.data.spec.formula import Term, names_in, parse_formula
 from fimlreport.data.spec.imputation import Family
 from fimlreport.engine.arrays import Mask
 from fimlreport.errors import InputError
@@ -27,6 +28,7 @@ class Clinical:
     response: tuple[str, ...]  # for cox, the time and the event
     terms: tuple[Term, ...]
     variables: dict[str, Variable]  # by the names typed; each one's own name spells the visit as the data do
+    event: str = ""  # the level of the response that counts as the event; empty for numbers
 
     def take(self, participants: Mask) -> Self:
         return replace(self, variables={name: each.take(participants) for name, each in self.variables.items()})
@@ -55,33 +57,33 @@ def association_columns(spec: Spec) -> tuple[str, ...]:
     if spec.association is None:
         return ()
     _, response, terms = _parse(spec.association.formula)
-    names = (*response, *(name for term in terms for name in term))
-    return tuple(dict.fromkeys((*names, *(name.rsplit("@", 1)[0] for name in names))))
+    names = (*response, *names_in(terms))
+    return tuple(dict.fromkeys((*names, *(without_visit(name) for name in names))))
 
 
 def read_clinical(reader: Interpreter, outcomes: list[Variable]) -> Clinical:
     association = reader.dataset.spec.association
     assert association is not None
     label, response, terms = _parse(association.formula)
-    names = dict.fromkeys(name for term in terms for name in term)
+    names = names_in(terms)
     if both := [name for name in response if name in names]:
         raise InputError(f"'association: formula' has '{both[0]}' on both sides.")
     assays = {outcome.name: outcome for outcome in outcomes}
     variables = {name: _variable(reader, assays, name) for name in (*response, *names)}
-    others = [each for each in variables.values() if each.name.rsplit("@", 1)[0] not in assays]
+    others = [each for each in variables.values() if without_visit(each.name) not in assays]
     check_added(others, len(assays) * max(len(reader.layout.visits), 1), "association")
     last = variables[response[-1]]
-    binary = last.levels is not None or set(np.unique(last.values[~np.isnan(last.values)])) <= {0, 1}
+    binary = last.levels is not None or set(last.distinct) <= {0, 1}
     family = association.family or ("cox" if len(response) == 2 else "binomial" if binary else "gaussian")
     if (family == "cox") != (len(response) == 2):
         raise InputError("In 'association', 'family: cox' and a left side of Surv(time, event) go together.")
     if family != "binomial" and variables[response[0]].levels is not None:
         raise InputError(f"'association': '{response[0]}' holds categories, and a {family} model needs numbers.")
     if family != "gaussian":
-        if last.name.rsplit("@", 1)[0] in assays:
+        if without_visit(last.name) in assays:
             raise InputError(f"'association': '{last.name}' is among 'outcomes', so it cannot be a {family} response.")
         variables[response[-1]] = _events(reader, last)
-    return Clinical(label, family, response, terms, variables)
+    return Clinical(label, family, response, terms, variables, last.levels[-1] if last.levels else "")
 
 
 def _variable(reader: Interpreter, assays: dict[str, Variable], typed: str) -> Variable:
@@ -107,8 +109,8 @@ def _variable(reader: Interpreter, assays: dict[str, Variable], typed: str) -> V
 
 def _events(reader: Interpreter, variable: Variable) -> Variable:
     """As the numbers 0 and 1. Of two levels, the second is the event."""
-    found = np.unique(variable.values[~np.isnan(variable.values)])
-    if (len(variable.levels) != 2) if variable.levels else not set(found) <= {0, 1}:
+    usable = len(variable.levels) == 2 if variable.levels else set(variable.distinct) <= {0, 1}
+    if not usable:
         has = f"{len(variable.levels)} levels" if variable.levels else "other numbers"
         raise InputError(
             f"'association': '{variable.name}' must hold 0 and 1, or two levels, and has {has}. To name its two "

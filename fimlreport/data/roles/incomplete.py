@@ -26,10 +26,7 @@ def why_not_modelled(panel: Panel, name: str) -> str:
     for fault, why in (
         (panel.variables[name].levels is not None, "a category cannot join a normal model"),
         (any(len(own.intersection(term)) > 1 for term in panel.terms if name in term), "it is part of an interaction"),
-        (
-            "row" in scopes.values(),
-            "another predictor changes between visits",
-        ),
+        ("row" in scopes.values(), "another predictor changes between visits"),
         (spec.covariance_by, "the covariance differs by group"),
         (spec.eligible_until, "each visit describes only those eligible at it"),
         (spec.standard_errors != "observed", f"the standard errors are {spec.standard_errors}"),

@@ -1,21 +1,12 @@
-"""Columns in their roles: numbers with their transform, or categories with their levels."""
+"""A column in its role: numbers with their transform, or categories with their levels."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
 
-from fimlreport.data.cells import MEASURED, Column, find_level, natural_key
-from fimlreport.data.dataset import Dataset
-from fimlreport.data.roles.censored import Censored, censor, halved, without_signs
-from fimlreport.data.slips.labels import refuse_doubtful_levels
-from fimlreport.data.slips.values import number_slips, wanted_log
-from fimlreport.data.spec.formula import predictor_names
-from fimlreport.data.visits.layout import Layout
 from fimlreport.engine.arrays import Array, Mask
-from fimlreport.errors import InputError, nearest
-from fimlreport.notes import Note, counted, info, listed
 
 TRANSFORMS: dict[str, Callable[[Array], Array]] = {
     "log": np.log,
@@ -38,13 +29,17 @@ class Variable:
     scope: Literal["participant", "visit", "row"] = "participant"
     levels: tuple[str, ...] | None = None
     transform: str = ""
-    layer: str = ""
+
+    @property
+    def distinct(self) -> Array:
+        """The values that occur, in order."""
+        return np.unique(self.values[~np.isnan(self.values)])
 
     def take(self, participants: Mask) -> Self:
         return self if self.scope == "visit" else replace(self, values=self.values[participants])
 
     def without_empty_levels(self) -> Self:
-        present = np.unique(self.values[~np.isnan(self.values)])
+        present = self.distinct
         if self.levels is None or len(present) == len(self.levels):
             return self
         values = np.where(np.isnan(self.values), np.nan, np.searchsorted(present, self.values))
@@ -57,139 +52,3 @@ def mean_filled(values: Array) -> Array:
     if not unknown.any():
         return values
     return np.where(unknown, np.nansum(values, axis=0) / np.maximum((~unknown).sum(axis=0), 1), values)
-
-
-@dataclass(frozen=True)
-class Interpreter:
-    """Reads a dataset's columns as variables, and gathers the notes that this gives rise to."""
-
-    dataset: Dataset
-    layout: Layout
-    notes: list[Note] = field(default_factory=list)
-    censored: dict[str, Censored] = field(default_factory=dict)  # of the outcomes with limits, (participants, visits)
-    unlogged: dict[str, str] = field(default_factory=dict)  # raw intensities, and the transform that each wants
-
-    def outcome(self, name: str) -> Variable:
-        column, typed = without_signs(self.dataset.column(name, "outcomes"))
-        read = column.numbers()
-        raw, under = censor(self.dataset, column, read, typed, self.notes) or (read, None)
-        # A zero under a limit is accounted for. A code such as -999 there is still a slip.
-        self._check(column, read if under is None else np.where(read == 0, raw, read))
-        values, transform = self._transformed(column, raw)
-        if under is not None:
-            half = self._transformed(column, np.where(under > 0, halved(column, raw), raw))[0]
-            self.censored[name] = Censored(under, half - values).apply(
-                lambda each: np.nan_to_num(self.layout.spread(each))
-            )
-        if self.layout.visit is not None:
-            self._check_timed(values)
-        return Variable(name, self.layout.spread(values), "row", None, transform, column.layer)
-
-    def covariate(self, name: str, key: str, categorical: bool = False) -> Variable:
-        """A column that the study's `key` names, at the scope that its values show."""
-        column = self.dataset.column(name, key)
-        share = column.share_of_numbers()
-        if categorical or name in self.dataset.spec.categorical or column.order or share <= 0.5:
-            if name in self.dataset.spec.transform:
-                raise InputError(f"'transform' names '{name}', which holds categories and not numbers.")
-            values, levels = self._categories(column)
-            return self._scoped(Variable(name, values, levels=levels, layer=column.layer))
-        advice = f" If the column holds categories, add 'categorical: {{{name}: []}}'."
-        advice += " Only outcomes take limits." * (without_signs(column)[1] is not None)
-        self._check(column, read := column.numbers(advice))
-        values, transform = self._transformed(column, read)
-        return self._scoped(Variable(name, values, transform=transform, layer=column.layer))
-
-    def _check_timed(self, values: Array) -> None:
-        assert self.layout.visit is not None
-        if (lost := (self.layout.visit < 0) & ~np.isnan(values)).any():
-            time = self.dataset.column(self.dataset.spec.time or "", "time")
-            if (untimed := lost & (time.labels()[0] < 0)).any():
-                raise InputError(f"{time.place(int(untimed.argmax()))}: the row has values but no visit. Fill it in.")
-
-    def _check(self, column: Column, values: Array) -> None:
-        spec = self.dataset.spec
-        if column.name not in spec.as_is and column.layer not in spec.as_is:
-            self.notes.extend(number_slips(column, values))
-            if column.role in MEASURED and (how := wanted_log(values, column.transform)):
-                self.unlogged[column.name] = how
-
-    def _transformed(self, column: Column, values: Array) -> tuple[Array, str]:
-        spec = self.dataset.spec
-        transform = spec.transform.get(column.name) or spec.transform.get(column.layer)
-        if transform is None:
-            return values, ""
-        with np.errstate(all="ignore"):
-            changed = TRANSFORMS[transform](values)
-        if (outside := ~np.isfinite(changed) & ~np.isnan(values)).any():
-            row = int(outside.argmax())
-            raise InputError(
-                f"{column.place(row)}: {values[row]:g} has no {transform} ({counted(int(outside.sum()), 'such cell')})."
-                f" If it means not measured, add 'missing: {{{column.layer or column.name}: [{values[row]:g}]}}';"
-                " if it means under a limit, give 'detection_limit';"
-                f" otherwise choose another 'transform'{', such as log1p' * bool(values[row] == 0)}."
-            )
-        return changed, transform
-
-    def _categories(self, column: Column) -> tuple[Array, tuple[str, ...]]:
-        places, found = column.labels()
-        levels = self.dataset.spec.categorical.get(column.name, ())
-        if len(set(levels)) < len(levels):
-            raise InputError(f"'categorical' repeats a level of '{column.name}'.")
-        if levels:
-            numbers = [find_level(text, levels) for text in found]
-        else:
-            counts = np.bincount(places + 1, minlength=len(found) + 1)[1:]
-            if column.role in ("predictors", "formula") and not self.dataset.as_is(column):
-                refuse_doubtful_levels(column, counts)
-            commonest = np.argsort(-counts, kind="stable")
-            spelling = {found[place].casefold(): found[place] for place in reversed(commonest)}
-            if len(spelling) < len(found) and column.name in self.dataset.spec.as_is:
-                spelling = {text: text for text in found}
-            stated = {level: place for place, level in enumerate(column.order)}
-            levels = tuple(sorted(spelling.values(), key=lambda level: (stated.get(level, 0), natural_key(level))))
-            at = {level: place for place, level in enumerate(levels)}
-            numbers = [at[text if text in at else spelling[text.casefold()]] for text in found]
-        if None in numbers:
-            stray = numbers.index(None)
-            raise InputError(
-                f"{column.place(int(np.argmax(places == stray)))}: '{found[stray]}' is not among the levels in "
-                f"'categorical' ({listed(levels)}).{nearest(found[stray], levels)} Add it there, correct it, or leave "
-                "its rows out with 'subset'."
-            )
-        merged = {levels[n or 0] for text, n in zip(found, numbers, strict=True) if text != levels[n or 0]}
-        if len(set(numbers)) < len(numbers):
-            message = f"In {column.name}, spellings that differ only in form were read as {listed(sorted(merged))}."
-            self.notes.append(info("levels_merged", message))
-        return np.array([*numbers, np.nan], float)[places], levels
-
-    def _scoped(self, by_row: Variable) -> Variable:
-        """A column belongs to the participant if it never varies within one; else to the visit, or to the row."""
-        layout, values = self.layout, by_row.values
-        if layout.visit is None:
-            return replace(by_row, values=values[:, None])
-        known = ~np.isnan(values)
-        who, own = layout.participant[known], np.full(layout.size, np.nan)
-        own[who] = values[known]
-        changing = np.unique(who[own[who] != values[known]])
-        # With one row each, nothing varies within a participant, and elapsed time must still go with the visit.
-        if not len(changing) and (layout.size < len(values) or len(layout.visits) < 2):
-            return replace(by_row, values=own[:, None])
-        grid = layout.spread(values)
-        low, high = np.fmin.reduce(grid, keepdims=True), np.fmax.reduce(grid, keepdims=True)
-        if np.array_equal(low, high, equal_nan=True):
-            return replace(by_row, values=low, scope="visit")
-        if not len(changing):
-            return replace(by_row, values=own[:, None])
-        if len(changing) <= min(2, layout.size / 20) and by_row.name in predictor_names(self.dataset.spec):
-            self._refuse_lone_change(by_row.name, int(np.argmax(known & (layout.participant == changing[0]))))
-        return replace(by_row, values=grid, scope="row")
-
-    def _refuse_lone_change(self, name: str, row: int) -> None:
-        """A predictor that changes in one or two participants only is far likelier mistyped than time-varying."""
-        if name not in self.dataset.spec.as_is:
-            who = f"participant '{self.layout.ids[self.layout.participant[row]]}'" if self.layout.ids else "this row"
-            raise InputError(
-                f"{self.dataset.column(name, 'predictors').place(row)}: it changes between visits for {who}, but for "
-                f"hardly anyone else. Correct it or, if the change is real, add 'as_is: [{name}]'."
-            )

@@ -8,8 +8,9 @@ from typing import Any
 from fimlreport.data.assembly import outcome_names
 from fimlreport.data.dataset import Dataset
 from fimlreport.data.screen.links import MAIN, layer_prefixes
-from fimlreport.data.visits.wide import lengthen
+from fimlreport.data.visits.wide import lengthen, visit_parts
 from fimlreport.errors import InputError
+from fimlreport.notes import Note, listed, warning
 
 
 @dataclass(frozen=True)
@@ -54,13 +55,26 @@ class FeatureKeys:
 
     @cached_property
     def outcomes(self) -> tuple[str, ...]:
-        names, wide = outcome_names(self._long), self.visit_columns
+        names, wide = self._matched, self.visit_columns
         if not wide:
             return names
-        kept = tuple(name for name in names if name in wide)
-        if lone := [name for name in self.dataset.spec.outcomes if not kept or (name in names and name not in wide)]:
-            raise InputError(f"'outcomes' has '{lone[0]}', which is no entry of 'visit_columns', and so has no visits.")
-        return kept
+        for entry in self.dataset.spec.outcomes:
+            if entry not in wide and wide.keys().isdisjoint(self._long.matching([entry], "outcomes")):
+                raise InputError(f"'outcomes' has '{entry}', which is no entry of 'visit_columns', and has no visits.")
+        return tuple(name for name in names if name in wide)
+
+    @cached_property
+    def _matched(self) -> tuple[str, ...]:
+        return outcome_names(self._long)
+
+    @property
+    def notes(self) -> list[Note]:
+        """A glob may match, besides features, columns that were measured once."""
+        others = [name for name in self._matched if name not in self.features]
+        parts = visit_parts(self._long) if others else set()
+        if not (once := [name for name in others if name not in parts]):
+            return []
+        return [warning("no_visits", f"Not screened, having no entry in 'visit_columns': {listed(once)}.")]
 
     @cached_property
     def features(self) -> frozenset[str]:

@@ -11,7 +11,8 @@ from fimlreport.data.cells import Column, without_codes
 from fimlreport.data.dataset import Dataset
 from fimlreport.data.panel import Panel
 from fimlreport.data.roles.censored import without_signs
-from fimlreport.data.roles.variables import TRANSFORMS, Interpreter
+from fimlreport.data.roles.interpreter import Interpreter
+from fimlreport.data.roles.variables import TRANSFORMS
 from fimlreport.data.screen.keys import FeatureKeys
 from fimlreport.data.screen.links import link_features
 from fimlreport.data.slips.values import assay_slips
@@ -63,7 +64,7 @@ def assemble_features(whole: Dataset) -> FeaturePanel:
     names = {str(layer): [name for name in column if name] for layer, column in links.columns.items()}
     raw = {layer: _numbers(keys, own) for layer, own in names.items()}
     panel, rows = _shared_panel(keys, {layer: ~np.isnan(np.fmax.reduce(each)) for layer, each in raw.items()})
-    visits, notes, shared = len(panel.times), [*panel.notes, *links.notes], []
+    visits, notes, shared = len(panel.times), [*panel.notes, *keys.notes, *links.notes], []
     values = np.empty((len(links.columns), *rows.shape))
     for place, (layer, own) in enumerate(names.items()):
         slots, present = slice(place * visits, (place + 1) * visits), np.asarray(links.columns[layer] != "")

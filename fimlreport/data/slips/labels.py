@@ -3,28 +3,17 @@
 import re
 from dataclasses import replace
 
-import numpy as np
-
 from fimlreport.data.cells import PREDICTING, Column, natural_key
+from fimlreport.data.slips.names import SITE_NAME, name_words
 from fimlreport.data.text import fold
 from fimlreport.engine.arrays import Index
 from fimlreport.errors import InputError
 
-_CODE = r"( ?(id|no|nr|num|number|code|cd|n))?"
-SITE_NAME = re.compile(
-    r"(study |clinical |trial |seq |ms |assay )?(site|cent(er|re)|clinic|hospital|institution|investigator|country|"
-    rf"region|batch|plate|lane|lab|operator|cage|race|ethnicity){_CODE}"
-)
-GROUP_NAME = re.compile(rf"(study |treatment )?(arm|group|treatment|trt|cohort|diagnosis|subtype|condition){_CODE}")
 DATE = re.compile(
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ]?(\d\d?[-/.]|[A-Za-z]{3}[-/. ]?)\d\d(\d\d)?)([ T].*)?|\d+ days?( .*)?"
 )
 DRESSED_NUMBER = re.compile(r"[<>~≈$€£(]? ?[-+−]?\d[\d.,' ]*\D{0,12}")
 MOST_GROUPS = 12  # a column with more texts than this, all like numbers, is a measurement
-
-
-def name_words(name: str) -> str:
-    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
 
 
 def code_levels(column: Column) -> Column:
@@ -55,8 +44,8 @@ def _refuse_ids_in_two_cases(column: Column) -> None:
     for text in ids:
         if (other := first.setdefault(text.casefold(), text)) != text:
             raise InputError(
-                f"{_place(column, text)}: the ids '{text}' and '{other}' differ only in letter case. Spell them alike "
-                f"or, if they are two participants, add 'as_is: [{column.name}]'."
+                f"{column.place(column.first_row(text))}: the ids '{text}' and '{other}' differ only in letter "
+                f"case. Spell them alike or, if they are two participants, add 'as_is: [{column.name}]'."
             )
 
 
@@ -86,22 +75,17 @@ def _refuse_near_levels(column: Column) -> None:
 
 
 def _line(column: Column, text: str) -> int:
-    places, texts = column.labels()
-    return int(column.lines[np.argmax(places == texts.index(text))])
-
-
-def _place(column: Column, text: str) -> str:
-    return f"{column.table}, row {_line(column, text)}, column '{column.name}'"
+    return int(column.lines[column.first_row(text)])
 
 
 def refuse_doubtful_levels(column: Column, counts: Index) -> None:
     """For a predictor with no declared levels, whose texts occur `counts` times: a stray mark, or Aa beside aa."""
-    places, found = column.labels()
+    found = column.labels()[1]
     advice = f"list the levels in 'categorical: {{{column.name}: [...]}}'"
-    marks = [place for place, text in enumerate(found) if not any(map(str.isalnum, text))]
+    marks = [text for text in found if not any(map(str.isalnum, text))]
     if len(marks) == 1 and len(found) > 2:
         raise InputError(
-            f"{column.place(int(np.argmax(places == marks[0])))}: '{found[marks[0]]}' would be a level. If it means not"
+            f"{column.place(column.first_row(marks[0]))}: '{marks[0]}' would be a level. If it means not"
             f" recorded, add it to 'missing'; if it is a level, {advice}."
         )
     # Alleles differ by case, and so do M and m typed by two people. Words that do are one level.

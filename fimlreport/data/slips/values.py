@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from fimlreport.data.cells import MEASURED, PREDICTING, Column
-from fimlreport.data.slips.labels import GROUP_NAME, SITE_NAME, name_words
+from fimlreport.data.slips.names import GROUP_NAME, SITE_NAME, name_words
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.errors import InputError
 from fimlreport.notes import Note, counted, warning
@@ -27,7 +27,7 @@ class Slip(InputError):
 
 def number_slips(column: Column, values: Array) -> list[Note]:
     """A column's codes, zeros and coded groups: warnings, or a refusal where the result would be wrong."""
-    notes = _codes(column, values)
+    notes = check_codes(column, values)
     if column.role in MEASURED:
         notes += _zeros(column.name, values, column.transform, column.table)
     elif column.role in PREDICTING:
@@ -110,16 +110,12 @@ def _code_as_slope(column: Column, values: Array) -> list[Note]:
 
 
 def may_hold_codes(extremes: Array) -> Mask:
-    """Which of many columns, by their lowest or highest values, `refuse_codes` could refuse."""
+    """Which of many columns, by their lowest or highest values, `check_codes` could refuse."""
     large = np.unique(extremes[np.abs(extremes) > 76])
     return np.isin(extremes, [value for value in large.tolist() if CODE.fullmatch(f"{value:.10g}")])
 
 
-def refuse_codes(column: Column, values: Array) -> None:
-    _codes(column, values)
-
-
-def _codes(column: Column, values: Array) -> list[Note]:
+def check_codes(column: Column, values: Array) -> list[Note]:
     """Look at the lowest and the highest value: a code such as -999 stands far from all the others."""
     notes = []
     for extreme in {float(np.fmin.reduce(values)), float(np.fmax.reduce(values))}:

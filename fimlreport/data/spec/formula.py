@@ -18,7 +18,12 @@ def model_terms(spec: Spec) -> tuple[Term, ...]:
 
 
 def predictor_names(spec: Spec) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(name for term in model_terms(spec) for name in term if name != spec.time))
+    return names_in(model_terms(spec), spec.time)
+
+
+def names_in(terms: tuple[Term, ...], time: str | None = None) -> tuple[str, ...]:
+    """The columns that the terms hold, besides `time`."""
+    return tuple(dict.fromkeys(name for term in terms for name in term if name != time))
 
 
 @lru_cache(maxsize=64)

@@ -8,12 +8,13 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from fimlreport.data.spec.imputation import Association, Imputation
-from fimlreport.data.spec.limits import Limits, Weighting
+from fimlreport.data.spec.limits import Limits
 from fimlreport.data.spec.options import Names, Options, Text, many
 from fimlreport.data.spec.sensitivity import Sensitivity
 from fimlreport.data.spec.simulation import MeasureNext, Simulation
 from fimlreport.data.spec.source import Source
 from fimlreport.data.spec.validation import validated
+from fimlreport.data.spec.weighting import Weighting
 
 Method = Literal[
     "complete_case",

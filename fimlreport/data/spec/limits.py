@@ -1,10 +1,10 @@
-"""The groups of keys under `detection_limit`, `upper_limit` and `weighting`."""
+"""The groups of keys under `detection_limit` and `upper_limit`."""
 
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from fimlreport.data.spec.options import Names, Options, Text
+from fimlreport.data.spec.options import Options, Text
 
 
 class Limit(Options):
@@ -34,22 +34,3 @@ def _short_form(value: Any) -> Any:
 
 
 Limits = dict[Text, Annotated[Limit, BeforeValidator(_short_form)]]
-
-
-class Weighting(Options):
-    predictors: Names | None = Field(None, description="Of being observed; columns or outcomes.")
-    truncate: float | None = Field(None, ge=0.5, lt=1, description="Cap the weights at this quantile, as 0.99.")
-    doubly_robust: bool = Field(False, description="Add a model for the outcome, so that either may be wrong.")
-    outcome_predictors: Names | None = Field(None, description="Of the doubly robust form's outcome model.")
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if self.outcome_predictors is not None and not self.doubly_robust:
-            raise ValueError("'outcome_predictors' needs 'doubly_robust: true'")
-        if self.truncate and self.doubly_robust:
-            raise ValueError("truncated weights would undo 'doubly_robust', so give one of the two")
-        return self
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return (*(self.predictors or ()), *(self.outcome_predictors or ()))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from fimlreport.data.cells import number
+from fimlreport.data.reading.numerals import number
 
 DAYS = {
     "min|mins|minutes?": 1 / 1440,

@@ -4,9 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from fimlreport.data.cells import find_level, number
+from fimlreport.data.cells import find_level
 from fimlreport.data.panel import Panel
-from fimlreport.data.roles.variables import Interpreter, Variable, mean_filled
+from fimlreport.data.reading.numerals import number
+from fimlreport.data.roles.interpreter import Interpreter
+from fimlreport.data.roles.variables import Variable, mean_filled
 from fimlreport.data.spec.formula import Term
 from fimlreport.data.visits.order import natural_order, visit_times
 from fimlreport.engine.arrays import Array, Mask

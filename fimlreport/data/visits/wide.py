@@ -42,12 +42,15 @@ def lengthen(dataset: Dataset) -> Dataset:
     return replace(long, columns=long.columns | added)
 
 
+def visit_parts(dataset: Dataset) -> set[str]:
+    """The columns that hold one visit of something."""
+    entries = dataset.spec.visit_columns.items()
+    return {part for name, columns in entries for part in _by_visit(dataset, name, columns).values()}
+
+
 def lengthened_outcomes(dataset: Dataset, matched: tuple[str, ...]) -> tuple[str, ...]:
     """A glob passes over the visits' own columns. Any other column has one value, which every visit would repeat."""
-    spec = dataset.spec
-    parts = {
-        part for name, entries in spec.visit_columns.items() for part in _by_visit(dataset, name, entries).values()
-    }
+    spec, parts = dataset.spec, visit_parts(dataset)
     kept = tuple(name for name in matched if name in spec.visit_columns or name not in parts or name in spec.outcomes)
     if once := [name for name in kept or matched if name not in spec.visit_columns]:
         raise InputError(

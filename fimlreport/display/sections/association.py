@@ -1,14 +1,18 @@
 """The clinical outcome on the assays, by complete cases and by imputation."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterator
 from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
 from fimlreport.analysis.session import Analysis
+from fimlreport.data.lone import lone_terms
 from fimlreport.data.panel import Panel
+from fimlreport.data.roles.auxiliaries import without_visit
 from fimlreport.data.roles.clinical import Clinical
+from fimlreport.data.spec.formula import names_in
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Heading, Notes, Paragraph, Table, table
 from fimlreport.display.effects import Cells
@@ -23,22 +27,15 @@ def _ratio(row: Any) -> str:
 
 
 def response_text(clinical: Clinical) -> str:
-    """The clinical outcome in words: 'response', 'the time to event (days, died)'."""
-    return f"the time to event ({', '.join(clinical.response)})" if clinical.family == "cox" else clinical.label
+    """The clinical outcome in words: 'response', 'status being dead', 'the time to event (days, died)'."""
+    event = f" being {clinical.event}" * bool(clinical.event)
+    if clinical.family == "cox":
+        return f"the time to event ({', '.join(clinical.response)}{event})"
+    return clinical.label + event
 
 
-def _lone_terms(panel: Panel, clinical: Clinical, terms: Iterable[str]) -> list[str]:
-    """Those that set one participant, alone at a level among the complete cases, against the rest."""
-    complete, lone = ~np.isnan(sum(each.values[:, 0] for each in clinical.variables.values())), set()
-    for name, each in clinical.variables.items() if not panel.spec.include_participants else ():
-        for place, level in enumerate(levels := each.levels or ()):
-            if np.count_nonzero(each.values[complete] == place) == 1:
-                lone |= {f"{name}[{other}]" for other in ([level] if place else levels)}
-    return [term for term in dict.fromkeys(terms) if term in lone or not lone.isdisjoint(term.split(":"))]
-
-
-def _shown_rows(panel: Panel, clinical: Clinical, rows: pd.DataFrame) -> pd.DataFrame:
-    return rows[~rows["term"].isin(["Intercept", *_lone_terms(panel, clinical, rows["term"])])]
+def _shown_rows(panel: Panel, rows: pd.DataFrame) -> pd.DataFrame:
+    return rows[~rows["term"].isin(["Intercept", *lone_terms(panel, rows["term"])])]
 
 
 def association_answer(analysis: Analysis) -> str:
@@ -46,9 +43,10 @@ def association_answer(analysis: Analysis) -> str:
     panel, clinical, result = analysis.panel, analysis.panel.clinical, analysis.association
     if clinical is None or result is None:
         return ""
-    rows = _shown_rows(panel, clinical, result.estimates)
-    assays = [name for name, each in clinical.variables.items() if each.name.rsplit("@", 1)[0] in panel.outcomes]
-    rows = rows[rows["term"].isin(assays)] if rows["term"].isin(assays).any() else rows
+    rows = _shown_rows(panel, result.estimates)
+    assays = [name for name, each in clinical.variables.items() if without_visit(each.name) in panel.outcomes]
+    among = "assays" if (is_assay := rows["term"].isin(assays)).any() else "terms"
+    rows = rows[is_assay] if is_assay.any() else rows
     if not len(known := rows.dropna(subset="estimate")):
         return f"The data give no estimate of the association with {response_text(clinical)}. The warnings say why."
     fullest = known[known["method"] == known["method"].iloc[-1]]
@@ -56,20 +54,22 @@ def association_answer(analysis: Analysis) -> str:
     text = words.estimate_text if clinical.family == "gaussian" else _ratio
     variable = clinical.variables.get(lead.term)
     term = f"one unit of {words.scaled_name(lead.term, variable.transform)}" if variable else lead.term
+    others = [name for name in names_in(clinical.terms) if name not in re.split(r"[:\[]", lead.term)]
+    adjusted = f", adjusted for {listed(others, 4)}" * bool(others)
     answer = (
         f"By {words.method_name(lead.method, True)}, the {MEASURES[clinical.family].lower()} for {term}, in the"
-        f" model of {response_text(clinical)}, is {text(lead)}, with {words.p_phrase(lead.p_value)}."
+        f" model of {response_text(clinical)}{adjusted}, is {text(lead)}, with {words.p_phrase(lead.p_value)}."
     )
     for other in known[(known["term"] == lead.term) & (known["method"] != lead.method)].itertuples():
         answer += f" The {counted(cast(int, other.n), 'complete case')} give {text(other)}."
-    return answer + f" Of {len(fullest)} terms, that one is the clearest." * (len(fullest) > 1)
+    return answer + f" Of {len(fullest)} {among}, that one is the clearest." * (len(fullest) > 1)
 
 
 def association_table(analysis: Analysis) -> Table | None:
     panel, clinical, result = analysis.panel, analysis.panel.clinical, analysis.association
     if clinical is None or result is None:
         return None
-    rows = _shown_rows(panel, clinical, result.estimates)
+    rows = _shown_rows(panel, result.estimates)
     rows = rows.iloc[np.argsort(rows["term"].factorize()[0], kind="stable")]
     measure = MEASURES[clinical.family]
     cells: Cells = {
@@ -100,7 +100,7 @@ def association(analysis: Analysis) -> Iterator[Block]:
         + " An association does not show a cause."
     )
     yield Notes(result.notes)
-    if lone := _lone_terms(analysis.panel, clinical, result.estimates["term"]):
+    if lone := lone_terms(analysis.panel, result.estimates["term"]):
         yield Paragraph(
             f"Not shown, because a level has only one participant, whose response it would reveal: {listed(lone)}."
             " estimates.csv has every term."

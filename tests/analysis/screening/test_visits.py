@@ -99,3 +99,12 @@ def test_what_cannot_be_done_is_refused(changes, message):
     keys = KEYS | {"visits": VISITS, "visit_columns": {"*": [f"*_{visit}" for visit in VISITS]}}
     with pytest.raises(InputError, match=message):
         Screen(widened(by_visit(2)), **keys | changes)
+
+
+def test_no_outcome_that_was_measured_once_is_passed_over_in_silence():
+    table = widened(by_visit(2)).assign(Gene=np.arange(40.0), height=np.arange(40.0))
+    keys = KEYS | {"visits": VISITS, "visit_columns": {"*": [f"*_{visit}" for visit in VISITS]}}
+    with pytest.raises(InputError, match=r"'h\*', which is no entry"):
+        Screen(table, **keys | {"outcomes": ["G0", "h*"]})
+    notes = [note.message for note in Screen(table, **keys).notes if note.code == "no_visits"]
+    assert notes == ["Not screened, having no entry in 'visit_columns': Gene."]
