@@ -11,7 +11,7 @@ from fimlreport.data.roles.censored import Censored
 from fimlreport.data.roles.clinical import Clinical
 from fimlreport.data.roles.variables import Variable
 from fimlreport.data.spec import Spec
-from fimlreport.data.spec.formula import Term, names_in
+from fimlreport.data.spec.formula import Term, names_in, predictor_names
 from fimlreport.data.visits.layout import Layout
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.notes import Note
@@ -89,7 +89,9 @@ class Panel:
 
     @cached_property
     def focus(self) -> Variable | None:
-        name = self.spec.focus or next(iter(self.predictors), None)
+        """The baseline that a study of one arm adjusts for is not what it is about: that is the mean change."""
+        one_arm = self.spec.baseline and not predictor_names(self.spec)
+        name = self.spec.focus or (None if one_arm else next(iter(self.predictors), None))
         return self.variables[name] if name else None
 
     @property

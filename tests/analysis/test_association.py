@@ -125,3 +125,19 @@ def test_the_summary_says_which_level_is_the_event():
     assert row(ours.compare().estimates, "response", "y2", method="mi").ratio > 1  # died rises with y2
     text = " ".join(repr(ours.summary()).split())
     assert "in the model of response being stable, adjusted for age, is" in text
+
+
+def test_the_alphabet_does_not_choose_a_cox_models_event():
+    table, left = clinical_table(), "Surv(days, status)"
+
+    def estimate(no, yes, **keys):
+        ours = study(table.assign(status=np.where(table.died, yes, no)), f"{left} ~ {RIGHT}", **keys)
+        return row(ours.compare().estimates, left, "y2", method="complete_case").estimate
+
+    for no, yes in (("LIVING", "DECEASED"), ("remission", "relapse")):
+        with pytest.raises(InputError, match=f"whether '{yes}' or '{no}' is the event"):
+            estimate(no, yes)
+    peer = PEERS["Surv(days, died)"](table.dropna(subset="y2"))
+    wanted = pytest.approx(peer.params[peer.model.exog_names.index("y2")])
+    assert estimate("LIVING", "DECEASED", categorical={"status": ["LIVING", "DECEASED"]}) == wanted
+    assert estimate("Alive", "Dead") == wanted

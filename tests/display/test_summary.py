@@ -123,3 +123,11 @@ def test_with_no_complete_case_the_summary_compares_with_available_cases():
     view = Study(table, outcomes="y*", **QUICK).summary()
     assert "change it? Yes, for 2 of the 3 means. Because nobody has every value" in said(view)
     assert list(first(view, Table).header[1:]) == ["Available cases", "FIML"]
+
+
+def test_one_arm_with_a_baseline_leads_with_the_mean_change():
+    table = visits_table(missing=0)
+    wide = table.pivot(index="id", columns="visit", values="y")
+    text = said(Study(table, id="id", time="visit", outcomes="y", baseline="V1", **QUICK).summary())
+    shown = re.search(r"What is the mean\? The mean of change in y at V4 is (\S+) ", text)[1]
+    assert float(shown.replace("−", "-")) == pytest.approx((wide.V4 - wide.V1).mean(), abs=0.005)

@@ -6,10 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from fimlreport.data.cells import find_level
+from fimlreport.data.cells import find_level, natural_key
 from fimlreport.data.roles.auxiliaries import MOST_LEVELS, at_visit, check_added, without_visit
 from fimlreport.data.roles.interpreter import Interpreter
 from fimlreport.data.roles.variables import Variable
+from fimlreport.data.slips.names import name_words
 from fimlreport.data.spec import Spec
 from fimlreport.data.spec.formula import Term, names_in, parse_formula
 from fimlreport.data.spec.imputation import Family
@@ -18,6 +19,8 @@ from fimlreport.errors import InputError
 from fimlreport.notes import info, listed
 
 NAME = r"\s*+(`[^`]+`|[^`~(),]*[^`~(),\s])\s*+"
+EVENT = re.compile(r"1|yes|y|true|t|dead|died|death|deceased|event|failed|failure")
+NO_EVENT = re.compile(r"0|no|n|false|f|alive|censor(ed)?|no event")
 LEFT = re.compile(rf"(\s*+Surv\({NAME},{NAME}\)\s*|{NAME})~(.*)", re.DOTALL)
 
 
@@ -83,6 +86,8 @@ def read_clinical(reader: Interpreter, outcomes: list[Variable]) -> Clinical:
         if without_visit(last.name) in assays:
             raise InputError(f"'association': '{last.name}' is among 'outcomes', so it cannot be a {family} response.")
         variables[response[-1]] = _events(reader, last)
+    if family == "cox" and last.levels and not reader.dataset.spec.categorical.get(without_visit(last.name)):
+        _refuse_doubtful_event(last.name, last.levels)
     return Clinical(label, family, response, terms, variables, last.levels[-1] if last.levels else "")
 
 
@@ -120,3 +125,14 @@ def _events(reader: Interpreter, variable: Variable) -> Variable:
         message = f"In the association, the event is that {variable.name} is {variable.levels[1]}."
         reader.notes.append(info("event_level", f"{message} The order in 'categorical' changes that."))
     return replace(variable, levels=None)
+
+
+def _refuse_doubtful_event(name: str, levels: tuple[str, ...]) -> None:
+    """By the alphabet alone LIVING follows DECEASED, and a Cox model of the wrong level is not merely inverted."""
+    first, second = map(name_words, levels)
+    by_alphabet = list(levels) == sorted(levels, key=natural_key)
+    if EVENT.fullmatch(first) or (by_alphabet and not (NO_EVENT.fullmatch(first) or EVENT.fullmatch(second))):
+        raise InputError(
+            f"'association': say whether '{levels[0]}' or '{levels[1]}' is the event in '{name}', by adding "
+            f"'categorical: {{{name}: [NO_EVENT, EVENT]}}'."
+        )
