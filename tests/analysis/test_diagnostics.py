@@ -68,7 +68,8 @@ def test_dropout_after_high_values_is_seen():
 def test_skew_and_a_limited_range_are_noted_only_where_they_are():
     table = layers_table(200)
     assert not [note for note in Study(table, **LAYERS).compare().notes if note.level == "warning"]
-    assert "skew" in codes(Study(table.assign(y1=np.exp(table.y1)), **LAYERS))
+    assert codes(Study(table.assign(y1=np.exp(table.y1)), **LAYERS)) & {"skew", "wants_log"} == {"wants_log"}
+    assert codes(Study(table.assign(y1=-np.exp(table.y1)), **LAYERS)) & {"skew", "wants_log"} == {"skew"}
     assert "limited_range" in codes(Study(table.assign(y2=table.y2.where(table.age < 47)), **LAYERS))
 
 
