@@ -11,7 +11,7 @@ import pandas as pd
 from benchmarks import workloads
 from benchmarks.timing import cpu_seconds, peak_megabytes, print_header, print_row, run_r, scratch
 from fimlreport import Study
-from fimlreport.api.views import FitView
+from fimlreport.api.fitted import FitView
 
 STRUCTURES = {
     "us": "unstructured",

@@ -19,7 +19,7 @@ from fimlreport.notes import Note
 from fimlreport.writing import write_whole
 
 
-class ImputedView(View):
+class ImputedView(View[Analysis]):
     """The completed data sets. They hold participants' values, so nothing writes them unless asked."""
 
     def __init__(self, analysis: Analysis) -> None:

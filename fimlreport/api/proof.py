@@ -2,12 +2,13 @@
 
 import pandas as pd
 
+from fimlreport.analysis.session import Analysis
 from fimlreport.api.views import View
 from fimlreport.errors import InputError
 from fimlreport.results.proof import LeftOut
 
 
-class OwnPatternsView(View):
+class OwnPatternsView(View[Analysis]):
     @property
     def performance(self) -> pd.DataFrame:
         """Each method's bias, coverage and power, missing at random and under the departure."""
@@ -16,7 +17,7 @@ class OwnPatternsView(View):
         return found.table
 
 
-class BootstrapView(View):
+class BootstrapView(View[Analysis]):
     @property
     def estimates(self) -> pd.DataFrame:
         """The `focus` effects, with the bootstrap's standard error and percentile interval."""
@@ -25,7 +26,7 @@ class BootstrapView(View):
         return found.table
 
 
-class MeasureNextView(View):
+class MeasureNextView(View[Analysis]):
     @property
     def curve(self) -> pd.DataFrame:
         """The standard error's ratio to today's against the assays rerun, best first and in a random order."""

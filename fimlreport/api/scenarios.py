@@ -12,7 +12,7 @@ from fimlreport.display.blocks import Block
 from fimlreport.display.sections.scenarios import side_by_side_scenarios
 
 
-class ScenariosView(View):
+class ScenariosView(View[Analysis]):
     def __init__(self, analysis: Analysis, analyse: Analyse) -> None:
         super().__init__(analysis, self._section)
         self._analyse = analyse

@@ -1,6 +1,5 @@
 """A screen: a study with one joint model for each of many features."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -18,7 +17,6 @@ from fimlreport.data.assembly import assemble
 from fimlreport.data.loading import load
 from fimlreport.data.screen.panel import assemble_features
 from fimlreport.data.spec import overridden
-from fimlreport.display.blocks import Block
 from fimlreport.display.sections.screen import findings, missing, summary, writing
 from fimlreport.errors import InputError, nearest
 from fimlreport.notes import Note
@@ -88,38 +86,35 @@ class Screen(Described):
         study.analysis = Analysis(assemble(replace(self.screening.panel.dataset, spec=study.spec)))
         return study
 
-    def _view(self, section: Callable[[Screening], Iterable[Block]]) -> View:
-        return View(self.screening, lambda _: section(self.screening.shown))  # type: ignore[arg-type]
+    def summary(self) -> View[Screening]:
+        return View(self.screening, summary.summary)
 
-    def summary(self) -> View:
-        return self._view(summary.summary)
-
-    def top_features(self) -> View:
+    def top_features(self) -> View[Screening]:
         """The strongest effects, in a table that a report lets its reader search."""
-        return self._view(findings.top_features)
+        return View(self.screening, findings.top_features)
 
-    def compare(self) -> View:
+    def compare(self) -> View[Screening]:
         """Hits gained and lost against complete cases, volcano plots and histograms of the p-values."""
-        return self._view(findings.comparison)
+        return View(self.screening, findings.comparison)
 
-    def one_group_only(self) -> View:
+    def one_group_only(self) -> View[Screening]:
         """Features that one level of `focus` lacks, with the test of presence."""
-        return self._view(findings.one_group_only)
+        return View(self.screening, findings.one_group_only)
 
-    def missingness(self) -> View:
+    def missingness(self) -> View[Screening]:
         """Layers not run and features not detected: against abundance, by group and by batch."""
-        return self._view(missing.what_is_missing)
+        return View(self.screening, missing.what_is_missing)
 
-    def participants(self) -> View:
+    def participants(self) -> View[Screening]:
         """Every row, participant and feature accounted for."""
-        return self._view(writing.who_is_analysed)
+        return View(self.screening, writing.who_is_analysed)
 
-    def assumptions(self) -> View:
-        return self._view(writing.assumptions)
+    def assumptions(self) -> View[Screening]:
+        return View(self.screening, writing.assumptions)
 
-    def methods(self) -> View:
+    def methods(self) -> View[Screening]:
         """A paragraph for a manuscript, with its references."""
-        return self._view(writing.methods)
+        return View(self.screening, writing.methods)
 
     def table_files(self) -> dict[str, bytes]:
         """The content of each numeric output file, by its name."""

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from fimlreport.analysis.model.rows import focus_terms
+from fimlreport.analysis.session import Analysis
 from fimlreport.api.views import View
 from fimlreport.data.spec.options import as_text
 from fimlreport.display.sections.sensitivity.verdict import leading_curves
@@ -12,7 +13,7 @@ from fimlreport.results.estimates import KEYS
 from fimlreport.results.sensitivity import Curve, Curves
 
 
-class SensitivityView(View):
+class SensitivityView(View[Analysis]):
     """The results if values are not missing at random."""
 
     @property

@@ -4,11 +4,12 @@ from typing import Any, Self
 
 from fimlreport.analysis.session import Analysis
 from fimlreport.api.described import Described
+from fimlreport.api.fitted import ChecksView, ComparisonView, FitView, MissingnessView, WeightingView
 from fimlreport.api.imputed import ImputedView
 from fimlreport.api.proof import BootstrapView, MeasureNextView, OwnPatternsView
 from fimlreport.api.scenarios import ScenariosView
 from fimlreport.api.sensitivity import SensitivityView
-from fimlreport.api.views import ChecksView, ComparisonView, FitView, MissingnessView, View, WeightingView
+from fimlreport.api.views import View
 from fimlreport.data.assembly import assemble
 from fimlreport.data.loading import load
 from fimlreport.data.panel import Panel
@@ -31,6 +32,8 @@ from fimlreport.display.sections.sensitivity.section import PARTS
 from fimlreport.display.sections.summary import summary
 from fimlreport.display.sections.support import model_checks
 from fimlreport.display.sections.weighting import weighting
+from fimlreport.display.words import method_name
+from fimlreport.progress import Progress
 from fimlreport.report.tables import table_files
 
 
@@ -71,11 +74,11 @@ class Study(Described):
         """What is missing, and what goes with being missing."""
         return MissingnessView(self.analysis, what_is_missing, what_goes_with_missing, candidate_auxiliaries)
 
-    def missing_values(self) -> View:
+    def missing_values(self) -> View[Analysis]:
         """The first half of `missingness`."""
         return View(self.analysis, what_is_missing)
 
-    def missingness_predictors(self) -> View:
+    def missingness_predictors(self) -> View[Analysis]:
         """The second half of `missingness`."""
         return View(self.analysis, what_goes_with_missing, candidate_auxiliaries)
 
@@ -84,11 +87,11 @@ class Study(Described):
         options = Spec.parse({"outcomes": self.spec.outcomes, "imputation": {"m": m}}).imputation
         return ImputedView(self.analysis.imputing(options.m if options else None))
 
-    def imputation(self) -> View:
+    def imputation(self) -> View[Analysis]:
         """The report's section on imputation and the association; empty if the study has neither."""
         return View(self.analysis, imputation, association)
 
-    def limits(self) -> View:
+    def limits(self) -> View[Analysis]:
         """The report's section on values beyond an assay's limits; empty if the study has none."""
         return View(self.analysis, beyond_limits)
 
@@ -119,10 +122,10 @@ class Study(Described):
         """Whether the data can support the model."""
         return ChecksView(self.analysis, model_checks)
 
-    def summary(self) -> View:
+    def summary(self) -> View[Analysis]:
         return View(self.analysis, summary)
 
-    def participants(self) -> View:
+    def participants(self) -> View[Analysis]:
         """Every row and participant accounted for, and how each column was read."""
         return View(self.analysis, participants)
 
@@ -130,10 +133,10 @@ class Study(Described):
         """The study's `scenarios`, side by side."""
         return ScenariosView(self.analysis, lambda keys: self._from_keys(keys, self._frame).analysis)
 
-    def assumptions(self) -> View:
+    def assumptions(self) -> View[Analysis]:
         return View(self.analysis, assumptions)
 
-    def methods(self) -> View:
+    def methods(self) -> View[Analysis]:
         """A paragraph for a manuscript, with its references."""
         return View(self.analysis, methods)
 
@@ -148,3 +151,10 @@ class Study(Described):
             f"Study(participants={len(panel.y)}, outcomes={len(panel.outcomes)}{visits},"
             f" predictors={list(panel.predictors)})"
         )
+
+
+def run_methods(analysis: Analysis, progress: Progress) -> None:
+    """One at a time, so that the user sees which is under way."""
+    for place, method in enumerate(analysis.methods, 1):
+        progress(method_name(method), place / (len(analysis.methods) + 2))
+        analysis.attempted(method)

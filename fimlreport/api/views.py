@@ -1,32 +1,26 @@
 """Results bound to the blocks that show them, so that a notebook displays tables and figures."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Generic, TypeVar, cast
 
-import pandas as pd
-
-from fimlreport.analysis.fiml import Weights
 from fimlreport.analysis.session import Analysis
-from fimlreport.analysis.weighting.checks import WeightChecks, weight_checks
-from fimlreport.analysis.weighting.method import Ipw, obstacle
-from fimlreport.engine.f_tests import JointTest
+from fimlreport.display.blocks import Block, Notes
+from fimlreport.display.plain import all_to_text
 from fimlreport.errors import InputError
-from fimlreport.notes import Note, distinct, warning
-from fimlreport.results.checks import Checks
-from fimlreport.results.missingness import Amounts, Associations, Attendance, LittleTest
+from fimlreport.notes import warning
 
 if TYPE_CHECKING:
-    from fimlreport.display.blocks import Block
+    from fimlreport.analysis.screening.session import Screening
 
-Section = Callable[[Analysis], Iterable["Block"]]
+Source = TypeVar("Source", bound="Analysis | Screening")
 
 
 class Shown(ABC):
     """It shows itself in a notebook, and prints as text."""
 
     @abstractmethod
-    def blocks(self) -> Iterator["Block"]: ...
+    def blocks(self) -> Iterator[Block]: ...
 
     def _ipython_display_(self) -> None:
         from IPython.display import publish_display_data
@@ -38,144 +32,23 @@ class Shown(ABC):
                 publish_display_data(data, metadata)
 
     def __repr__(self) -> str:
-        from fimlreport.display.plain import all_to_text
-
         return all_to_text(self.blocks())
 
 
-class View(Shown):
+class View(Shown, Generic[Source]):
     """Sections of the report."""
 
-    def __init__(self, analysis: Analysis, *sections: Section) -> None:
+    def __init__(self, analysis: Source, *sections: Callable[[Source], Iterable[Block]]) -> None:
         self._analysis, self._sections = analysis, sections
 
-    def blocks(self) -> Iterator["Block"]:
+    def blocks(self) -> Iterator[Block]:
         """A section that fails says why, so that the rest of a report is still made."""
-        from fimlreport.display.blocks import Notes
-
         for section in self._sections:
             try:
-                yield from section(self._analysis.shown if isinstance(self._analysis, Analysis) else self._analysis)
+                yield from section(cast(Source, self._analysis.shown))
             except InputError:
                 raise
             except Exception as error:
                 yield Notes(
                     [warning("section_failed", f"This section could not be finished: {type(error).__name__}: {error}")]
                 )
-
-
-class FitView(View):
-    """The joint model."""
-
-    @property
-    def estimates(self) -> pd.DataFrame:
-        return self._analysis.fiml.estimates
-
-    @property
-    def loglik(self) -> float:
-        """Restricted under REML; NaN if the fit needed a ridge prior or failed."""
-        return float(self._analysis.fiml.facts["loglik"])
-
-    @property
-    def converged(self) -> bool:
-        return self._analysis.fiml.joint.converged
-
-    @property
-    def structure(self) -> str:
-        """The covariance structure that was used."""
-        return self._analysis.fiml.joint.structure
-
-    @property
-    def covariance(self) -> pd.DataFrame:
-        """Of the residuals; NaN where the data do not identify it."""
-        return self._analysis.fiml.covariance
-
-    @property
-    def tests(self) -> pd.DataFrame:
-        """Joint F tests of the `focus` effect."""
-        return self._analysis.fiml.tests
-
-    @property
-    def notes(self) -> tuple[Note, ...]:
-        return distinct([*self._analysis.data_notes, *self._analysis.fiml.notes])
-
-    def contrast(self, weights: Weights, name: str = "contrast") -> pd.DataFrame:
-        """A weighted sum of rows of `estimates`, each named (outcome, term) or (outcome, time, term)."""
-        return self._analysis.fiml.contrast(weights, name)
-
-    def joint_test(self, contrasts: Sequence[Weights]) -> JointTest | None:
-        """An F test that all of these contrasts are zero. None if the data identify none of them."""
-        return self._analysis.fiml.joint_test(contrasts)
-
-
-class MissingnessView(View):
-    @property
-    def amounts(self) -> Amounts:
-        return self._analysis.missingness.amounts
-
-    @property
-    def associations(self) -> Associations:
-        return self._analysis.missingness.associations
-
-    @property
-    def candidates(self) -> pd.DataFrame:
-        """The table's other columns, ranked as auxiliaries."""
-        return self._analysis.candidates
-
-    @property
-    def attendance(self) -> Attendance | None:
-        """Gaps and dropout; None unless the study has ordered visits."""
-        return self._analysis.missingness.attendance
-
-    @property
-    def patterns(self) -> pd.DataFrame:
-        """The commonest patterns: true where measured, indexed by their participants."""
-        return self.amounts.patterns
-
-    @property
-    def little_test(self) -> LittleTest | None:
-        return self.associations.little_test
-
-
-class ChecksView(View):
-    @property
-    def tables(self) -> Checks:
-        return self._analysis.checks
-
-    @property
-    def structures(self) -> pd.DataFrame:
-        """Covariance structures by AIC and BIC."""
-        return self._analysis.structures
-
-
-class WeightingView(View):
-    def _ran(self) -> Ipw:
-        if "ipw" not in self._analysis.methods:
-            reason = obstacle(self._analysis.panel) or "a missing value, and a place in 'methods'"
-            raise InputError(f"This study is not weighted: ipw needs {reason}.")
-        return self._analysis.ipw
-
-    @property
-    def estimates(self) -> pd.DataFrame:
-        return self._ran().estimates
-
-    @property
-    def tables(self) -> WeightChecks:
-        """The effective sample and positivity, the weights' spread, and balance."""
-        return weight_checks(self._ran())
-
-
-class ComparisonView(View):
-    @property
-    def estimates(self) -> pd.DataFrame:
-        """Every method's rows: the table in estimates.csv."""
-        return self._analysis.table
-
-    @property
-    def gains(self) -> pd.DataFrame:
-        """The primary method's `focus` effects against complete and available cases."""
-        return self._analysis.gains
-
-    @property
-    def notes(self) -> tuple[Note, ...]:
-        return self._analysis.notes

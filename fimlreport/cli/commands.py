@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from fimlreport import __version__
-from fimlreport.cli.flags import study_spec, with_study_flags
+from fimlreport.cli.flags import StudyFile, study_spec, with_study_flags
 from fimlreport.cli.lab import lab
 from fimlreport.cli.output import say
 from fimlreport.cli.plan import next_assays, plan
@@ -23,9 +23,6 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
-StudyFile = Annotated[
-    Path, typer.Argument(help="A study file (.yaml), or a table with --outcomes.", show_default=False)
-]
 Folder = Annotated[Path, typer.Option("--out", "-o", help="The folder to write into.")]
 Jobs = Annotated[int, typer.Option(help="How many processes share a screen; -1 for one on each core.")]
 Scheduler = Annotated[str | None, typer.Option(help="Send a screen to this Dask scheduler.", metavar="ADDRESS")]

@@ -15,6 +15,9 @@ from fimlreport.errors import InputError
 from fimlreport.notes import listed
 
 Command = Callable[..., None]
+StudyFile = Annotated[
+    Path, typer.Argument(help="A study file (.yaml), or a table with --outcomes.", show_default=False)
+]
 
 
 def flags_of(options: type[Options]) -> Callable[[Command], Command]:
@@ -23,7 +26,7 @@ def flags_of(options: type[Options]) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         own = [each for each in inspect.signature(command).parameters.values() if each.kind is not each.VAR_KEYWORD]
         for name, field in options.model_fields.items():
-            flag, switch = f"--{name.replace('_', '-')}", field.annotation is bool
+            flag, switch = _flag(name), field.annotation is bool
             names = f"{flag}/--no-{flag[2:]}" if switch else flag
             option = typer.Option(names, help=_help(field), show_default=False, metavar="" if switch else "VALUE")
             kind = Annotated[bool | None, option] if switch else Annotated[str | None, option]
@@ -33,6 +36,10 @@ def flags_of(options: type[Options]) -> Callable[[Command], Command]:
         return command
 
     return decorate
+
+
+def _flag(key: str) -> str:
+    return f"--{key.replace('_', '-')}"
 
 
 def _help(field: FieldInfo) -> str:
@@ -64,7 +71,7 @@ def _is_text(annotation: Any) -> bool:
 def _value(name: str, text: str | bool) -> Any:
     from fimlreport.data.spec.study_file import parse_yaml
 
-    annotation, flag = Spec.model_fields[name].annotation, f"--{name.replace('_', '-')}"
+    annotation, flag = Spec.model_fields[name].annotation, _flag(name)
     if isinstance(text, bool) or _is_text(annotation):
         return text
     if text.startswith(("[", "{")):

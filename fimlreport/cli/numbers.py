@@ -4,20 +4,18 @@ from collections.abc import Callable
 from typing import Any
 
 from fimlreport.data.spec import Spec
+from fimlreport.progress import Progress
 
-Progress = Callable[[str, float], None]
 Numbers = tuple[str, Callable[[], dict[str, bytes]]]
 
 
 def study_numbers(spec: Spec, progress: Progress) -> Numbers:
-    from fimlreport.api.study import Study
+    from fimlreport.api.study import Study, run_methods
     from fimlreport.display.plain import all_to_text
     from fimlreport.display.sections.brief import comparison
 
     study = Study(**spec.keys())
-    for place, method in enumerate(study.analysis.methods, 1):
-        progress(method, place / (len(study.analysis.methods) + 2))
-        study.analysis.attempted(method)
+    run_methods(study.analysis, progress)
     progress("Diagnostics", 0.85)
     return all_to_text(comparison(study.analysis)), study.table_files
 

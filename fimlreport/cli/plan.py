@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from fimlreport.cli.flags import flags_of, study_spec, with_study_flags
+from fimlreport.cli.flags import StudyFile, flags_of, study_spec, with_study_flags
 from fimlreport.cli.output import say
 from fimlreport.data.spec.plan import PlanOptions
 from fimlreport.errors import InputError
@@ -43,7 +43,7 @@ def plan(
 
 @with_study_flags
 def next_assays(
-    file: Annotated[Path, typer.Argument(help="A study file (.yaml), or a table with --outcomes.", show_default=False)],
+    file: StudyFile,
     out: Annotated[Path, typer.Option("--out", "-o", help="The folder to write the list into.")] = Path("next"),
     **keys: Any,
 ) -> None:

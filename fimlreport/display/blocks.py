@@ -11,6 +11,7 @@ from fimlreport.notes import Note
 if TYPE_CHECKING:
     from fimlreport.display.figures.canvas import Canvas
 
+Cells = dict[str, Callable[[Any], str]]  # for each column's heading, what turns a row into its cell
 MOST_ROWS = 400  # a table shows no more; its download has them all
 
 
@@ -106,3 +107,8 @@ def table(
 
 def folded_if_long(title: str, block: Table, most: int = 14) -> Block:
     return Folded(f"{title} ({len(block.rows):,} rows)", [block]) if len(block.rows) > most else block
+
+
+def left_out(what: str, reason: str) -> list[Block]:
+    """Nothing where there is no reason to give: the section does not apply."""
+    return [Paragraph(f"{what} is left out: {reason}.")] if reason else []

@@ -1,6 +1,5 @@
 """The `focus` effects as tables and forest plots, for any set of methods."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -10,11 +9,10 @@ import pandas as pd
 from fimlreport.analysis.model.rows import AVERAGE, MEAN, focus_terms
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
-from fimlreport.display.blocks import Figure, Table, table
+from fimlreport.display.blocks import Cells, Figure, Table, table
 from fimlreport.notes import listed
 from fimlreport.results.estimates import KEYS, Label
 
-Cells = dict[str, Callable[[Any], str]]
 SAME_SCALE = 5  # outcomes whose SDs differ by more are drawn in SDs
 
 
@@ -54,6 +52,11 @@ def label_of(row: Any) -> Label:
     return row.outcome, row.time, row.term
 
 
+def row_of_largest(rows: pd.DataFrame, values: "pd.Series[Any]") -> Any:
+    """As a named tuple. `values` has some or all of the index of `rows`."""
+    return next(rows.loc[[values.idxmax()]].itertuples())
+
+
 def effect_text(panel: Panel, label: Label) -> str:
     """One `focus` row in words: 'difference (drug vs placebo) in protein at month 6', 'mean of protein'."""
     outcome, time, term = label
@@ -74,6 +77,10 @@ def scale_remark(panel: Panel) -> str:
         listed((o for o, t in zip(panel.outcomes, panel.transforms, strict=True) if t == scale), 3) for scale in scales
     )
     return "".join(f" On the {scale} scale: {names}." for scale, names in zip(scales, named, strict=True))
+
+
+def intervals_caption(panel: Panel, title: str = "") -> str:
+    return f"{title or subject(panel)}, with {words.level_text(panel)} intervals.{scale_remark(panel)}"
 
 
 def side_by_side(panel: Panel, rows: pd.DataFrame, caption: str) -> Table:

@@ -1,12 +1,13 @@
 """Blocks as a notebook's outputs."""
 
+from base64 import b64encode
 from collections.abc import Iterator
 from typing import Any
 
 from markupsafe import Markup
 
 from fimlreport.display.blocks import Block, Figure, Paragraph
-from fimlreport.display.markup import caption, data_url, to_html
+from fimlreport.display.markup import caption, to_html
 from fimlreport.display.mime import REPORT_HTML
 from fimlreport.display.plain import to_text
 
@@ -19,7 +20,7 @@ def _inert(html: Markup) -> str:
 def outputs(block: Block) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
     """The data and metadata of each output that shows `block`."""
     if isinstance(block, Figure):
-        png = data_url("", block.canvas.png).partition(",")[2]
+        png = b64encode(block.canvas.png).decode()
         data = {"image/png": png, "text/plain": block.alt, REPORT_HTML: {"html": str(to_html(block))}}
         yield data, {"image/png": {"width": block.canvas.pixels[0]}, "needs_background": "light"}
         said = Markup().join(to_html(Paragraph(each.sentences[each.start])) for each in block.sliders)

@@ -42,6 +42,10 @@ def number(value: float, like: float | None = None) -> str:
     return f"{value:z,.{max(decimals, 0)}f}".replace("-", "−")
 
 
+def signed(value: float, like: float | None = None) -> str:
+    return "+" * (value > 0) + number(value, like)
+
+
 def fixed(value: float, decimals: int = 2) -> str:
     return f"{value:z,.{decimals}f}".replace("-", "−") if math.isfinite(value) else number(value)
 
@@ -56,10 +60,15 @@ def percent(share: float) -> str:
     return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:z.0%}".replace("-", "−")
 
 
+def with_share(part: int, whole: int) -> str:
+    """'12 (8%)'."""
+    return f"{part:,} ({percent(part / max(whole, 1))})"
+
+
 def p_value(p: float) -> str:
-    return (
-        NOTHING if math.isnan(p) else "<0.001" if p < 0.001 else ">0.99" if p > 0.99 else f"{p:.{3 if p < 0.1 else 2}f}"
-    )
+    if math.isnan(p):
+        return NOTHING
+    return "<0.001" if p < 0.001 else ">0.99" if p > 0.99 else f"{p:.{3 if p < 0.1 else 2}f}"
 
 
 def p_phrase(p: float) -> str:
@@ -82,14 +91,12 @@ def _end(value: float, like: float | None) -> str:
     return number(value, 10 * value if rounds_to_zero(value, like) else like)
 
 
-def with_interval(estimate: float, se: float, low: float, high: float) -> str:
-    """'2.80 (0.60 to 5.00)'."""
-    return NOT_ESTIMABLE if math.isnan(estimate) else f"{number(estimate, se)} ({span(low, high, se)})"
-
-
 def estimate_text(row: Any, like: float | None = None) -> str:
-    """`with_interval` for a row of an estimates table. `like` takes the place of its standard error."""
-    return with_interval(row.estimate, like or row.se, row.ci_low, row.ci_high)
+    """'2.80 (0.60 to 5.00)', for a row of an estimates table. `like` takes the place of its standard error."""
+    if math.isnan(row.estimate):
+        return NOT_ESTIMABLE
+    like = like or row.se
+    return f"{number(row.estimate, like)} ({span(row.ci_low, row.ci_high, like)})"
 
 
 def ratio_number(value: float) -> str:
@@ -186,3 +193,8 @@ def structure_text(name: str) -> str:
     base = name.removesuffix("_heterogeneous")
     spoken = {"ar1": "first-order autoregressive", "toeplitz": "Toeplitz", "ante_dependence": "ante-dependence"}
     return "heterogeneous " * (base != name) + spoken.get(base, base.replace("_", " "))
+
+
+def every_value(panel: Panel) -> str:
+    """What a complete case has."""
+    return "every value" + " within its limits" * panel.beyond_limits

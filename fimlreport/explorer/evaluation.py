@@ -10,25 +10,16 @@ from typing import cast
 from markupsafe import Markup
 
 from fimlreport.api.scenarios import ScenariosView
-from fimlreport.api.study import Study
+from fimlreport.api.study import Study, run_methods
 from fimlreport.data.spec import Keys
 from fimlreport.display.blocks import Paragraph
 from fimlreport.display.markup import NOTHING, to_html
 from fimlreport.errors import InputError, RunError
 from fimlreport.explorer.choices import Choices
-from fimlreport.explorer.pages import (
-    SCENARIOS,
-    SENSITIVITY,
-    SUMMARY,
-    Page,
-    Progress,
-    as_needed,
-    as_page,
-    pages_of,
-    run_methods,
-)
+from fimlreport.explorer.pages import SCENARIOS, SENSITIVITY, SUMMARY, Page, as_needed, as_page, pages_of
 from fimlreport.explorer.slider import Drawn, draw
 from fimlreport.explorer.studies import Studies, Subject, identity, stamps
+from fimlreport.progress import Progress
 
 KEPT_PAGES = 24
 
@@ -130,8 +121,8 @@ class Evaluator:
         return self._pages[name]
 
     def _content(self, study: Subject, title: str, page: Page) -> Markup:
-        if page.compares:
-            run_methods(study, self._progress)
+        if page.compares and isinstance(study, Study):
+            run_methods(study.analysis, self._progress)
         self._progress(title, 0.85)
         blocks = page.blocks(study)
         if title == SCENARIOS and isinstance(study, Study):  # it would work out anew the results that are at hand

@@ -1,6 +1,6 @@
 """The explorer's tabs. Each is a section of the report, made when it is looked at."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass
@@ -9,13 +9,11 @@ from markupsafe import Markup
 
 from fimlreport.analysis.reuse import AFTER_ASSEMBLING, AFTER_IMPUTING, RESULT_IGNORES, postponing
 from fimlreport.api.screen import Screen
-from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Heading
 from fimlreport.display.markup import to_html
 from fimlreport.engine.stopping import checkpoint
 from fimlreport.explorer.studies import Subject
 
-Progress = Callable[[str, float], None]
 SUMMARY, LIMITS, SENSITIVITY, SCENARIOS = "Summary", "Limits", "Sensitivity", "Scenarios"
 
 
@@ -83,15 +81,6 @@ def as_needed(study: Subject, page: Page) -> Iterator[Subject]:
         part = copy(study)
         with postponing(study.analysis, "selection") as part.analysis:
             yield part
-
-
-def run_methods(study: Subject, progress: Progress) -> None:
-    """One at a time, so that the user sees which is under way."""
-    if not isinstance(study, Screen):
-        methods = study.analysis.methods
-        for place, method in enumerate(methods, 1):
-            progress(words.method_name(method), place / (len(methods) + 2))
-            study.analysis.attempted(method)
 
 
 def as_page(blocks: Iterable[Block]) -> Markup:

@@ -2,13 +2,13 @@
 
 import os
 import sys
-from collections.abc import Callable
 from pathlib import Path
 
 from comm import create_comm
 
 from fimlreport.data.spec import Spec
 from fimlreport.data.spec.study_file import load_spec
+from fimlreport.progress import Progress
 from fimlreport.report.run import make_report
 
 TARGET = "fimlreport"  # as in labextension/src/report.ts
@@ -33,7 +33,7 @@ def report_folder(study_file: Path) -> Path:
 
 
 def make_and_open(
-    spec: Spec, out: Path, progress: Callable[[str, float], None], frame: object = None, source: Path | None = None
+    spec: Spec, out: Path, progress: Progress, frame: object = None, source: Path | None = None
 ) -> list[str]:
     """Returns remarks for the user. Without the extension, nothing listens and nothing opens."""
     remarks = make_report(spec, out, frame=frame, source=source, progress=progress)

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import deque
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from contextlib import suppress
 from copy import copy
 from pathlib import Path
@@ -20,6 +20,7 @@ from fimlreport.data.panel import Panel
 from fimlreport.data.spec import Keys, Spec
 from fimlreport.errors import InputError
 from fimlreport.explorer.choices import Choices
+from fimlreport.progress import Progress
 
 Subject = Study | Screen
 RECENT = 4  # each may hold its own copy of the tables
@@ -52,7 +53,7 @@ def identity(spec: Spec, ignored: Collection[str] = ()) -> str:
 class Studies:
     """`frame` is the main table of any keys that name no `data`."""
 
-    def __init__(self, frame: object, progress: Callable[[str, float], None]) -> None:
+    def __init__(self, frame: object, progress: Progress) -> None:
         self.frame, self._progress = frame, progress
         self._known: WeakValueDictionary[tuple[str, str], Subject] = WeakValueDictionary()
         self._recent: deque[tuple[str, Subject]] = deque(maxlen=RECENT)

@@ -22,3 +22,8 @@ def title_of(spec: Spec) -> str:
     # With layers, the main table is only a sheet of samples.
     name = listed(spec.layers) if spec.layers else spec.data.file.name.split(".")[0] if spec.data else ""
     return "Missing-data report" + f": {name}" * bool(name)
+
+
+def page_text(pattern: str) -> str:
+    """The page's scripts or stylesheets, as one."""
+    return "\n".join(file.read_text(encoding="utf-8") for file in sorted((templates() / "page").glob(pattern)))

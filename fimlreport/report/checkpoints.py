@@ -1,10 +1,12 @@
 """The finished chunks that a screen keeps in its output folder until its results are written."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Event, Thread
+
+from fimlreport.progress import Progress
 
 FOLDER = ".fimlreport-chunks"
 CHUNK = re.compile(r"([0-9a-f]{24})-\d+-of-(\d+)\.npz")  # as `analysis.screening.chunks` names them
@@ -22,7 +24,7 @@ def clear(out: Path) -> None:
 
 
 @contextmanager
-def watching(folder: Path, progress: Callable[[str, float], None]) -> Iterator[None]:
+def watching(folder: Path, progress: Progress) -> Iterator[None]:
     """Tell `progress` of the chunks that a notebook's kernel finishes."""
     stop, before = Event(), set(_chunks(folder))
 

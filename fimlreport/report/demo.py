@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 from fimlreport.data.spec.study_file import load_spec, to_yaml
 from fimlreport.errors import InputError, nearest
 from fimlreport.notes import listed
+from fimlreport.progress import Progress
 from fimlreport.report.folder import REPORT, STUDY, OutputFolder, table_names
-from fimlreport.report.run import Progress, reporter
+from fimlreport.report.run import reporter
 from fimlreport.report.scratch import hand_over
 
 if TYPE_CHECKING:

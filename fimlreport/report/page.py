@@ -14,7 +14,7 @@ from nbformat import NotebookNode
 
 from fimlreport import __version__
 from fimlreport.display.mime import REPORT_HTML
-from fimlreport.report.catalog import templates
+from fimlreport.report.catalog import page_text, templates
 
 
 @dataclass
@@ -48,7 +48,7 @@ def to_page(notebook: NotebookNode, title: str, private: bool) -> str:
             sections[-1].parts += shown
             sections[-1].has_code, sections[-1].has_output = True, sections[-1].has_output or bool(shown)
     applying = [section for section in sections[1:] if section.has_output or not section.has_code]
-    script = "\n".join(file.read_text(encoding="utf-8") for file in sorted((templates() / "page").glob("*.js")))
+    script = page_text("*.js")
     return _template().render(
         title=title,
         opening=sections[0].parts,

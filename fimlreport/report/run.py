@@ -1,7 +1,7 @@
 """The main job: a study in, a folder with its report and tables out."""
 
 import pickle
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,13 +11,12 @@ from jupyter_client.manager import AsyncKernelManager
 
 from fimlreport.data.spec import Spec
 from fimlreport.data.spec.study_file import relative_to
+from fimlreport.progress import Progress, unwatched
 from fimlreport.report import checkpoints
 from fimlreport.report.catalog import template_for, title_of
 from fimlreport.report.folder import REPORT, OutputFolder, table_names
 from fimlreport.report.kernel import private_kernel
 from fimlreport.report.scratch import hand_over, scratch_folder
-
-Progress = Callable[[str, float], None]  # what is under way, and the share that is done
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,8 @@ class Reporter:
         # These imports take about as long as the kernel's own, which are under way.
         import nbformat
 
-        from fimlreport.report.notebook import execute, for_keeping, read_template
+        from fimlreport.report.execution import execute
+        from fimlreport.report.notebook import for_keeping, read_template
         from fimlreport.report.page import to_page
 
         tables, table_file = self.scratch / "tables", None if frame is None else self.scratch / "table.pickle"
@@ -67,7 +67,7 @@ def make_report(
     frame: object = None,
     template: Path | None = None,
     source: Path | None = None,
-    progress: Progress = lambda step, done: None,
+    progress: Progress = unwatched,
     **running: Any,
 ) -> list[str]:
     """Write the report into `out`, and return remarks for the user. `source` is the study file, if there is one.

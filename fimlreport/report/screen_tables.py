@@ -1,23 +1,21 @@
 """A screen's numeric output files."""
 
-import json
 from dataclasses import asdict
 from typing import Any
 
 from fimlreport.analysis.screening.session import Screening
 from fimlreport.display.spreadsheet import to_csv
-from fimlreport.report.tables import plain_values
+from fimlreport.report.record import accounts, to_json
 
 
 def screen_files(screening: Screening) -> dict[str, bytes]:
-    record = json.dumps(plain_values(_record(screening)), indent=2, ensure_ascii=False, allow_nan=False)
     return {
         "estimates.csv": to_csv(screening.estimates),
         "estimates.parquet": screening.estimates.to_parquet(index=False),
         "features.csv": to_csv(screening.statuses),
         "hits.csv": to_csv(screening.hits),
         "presence.csv": to_csv(screening.detection.presence),
-        "results.json": f"{record}\n".encode(),
+        "results.json": to_json(_record(screening)),
     }
 
 
@@ -45,12 +43,7 @@ def _record(screening: Screening) -> dict[str, Any]:
         fits["detection_curve"] = {"curves": curves}
     return {
         "primary": screening.primary,
-        "participants": {
-            "total": panel.participants_read,
-            "analysed": panel.analysed.sum(),
-            "complete": panel.complete.sum(),
-        },
-        "rows": {"read": panel.rows_read, "set_aside": [asdict(part) for part in panel.set_aside]},
+        **accounts(panel),
         "features": len(statuses),
         "layers": screening.detection.layers.to_dict("records"),
         "hits": screening.tally.to_dict("records"),

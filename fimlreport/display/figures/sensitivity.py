@@ -5,11 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from fimlreport.display.figures.canvas import INK, METHOD_STYLES, MUTED, Canvas, short, styled
 from fimlreport.engine.arrays import Array
-from fimlreport.results.sensitivity import TwoGroupMap
 
 LEFT, GAP = 0.7, 0.25  # inches
 BELOW, ABOVE = "#C9DDEC", "#F3DCC3"  # where the interval is wholly below zero, and above
@@ -59,10 +57,9 @@ def markers(canvas: Canvas, place: int, rows: pd.DataFrame) -> list[list[float]]
 
 
 @styled
-def two_group_map(surface: TwoGroupMap, across: str, down: str) -> Canvas:
-    canvas, axis, row = Canvas(3.5), surface.axis(81), surface.first.row
-    estimate, se = surface.moments(axis, axis)
-    z: Array = estimate / se / stdtrit(row.df, (1 + surface.first.panel.spec.confidence) / 2)
+def two_group_map(axis: Array, z: Array, across: str, down: str) -> Canvas:
+    """`z` is each estimate in half-widths of its interval, with the deltas of `axis` along both sides."""
+    canvas = Canvas(3.5)
     axes = canvas.axes(LEFT, 0.5, 1.85, 0.15)
     far = np.nanmax(np.abs(z)) + 2
     axes.contourf(axis, axis, z, [-far, -1, 1, far], colors=[BELOW, "white", ABOVE])

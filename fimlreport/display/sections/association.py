@@ -14,8 +14,7 @@ from fimlreport.data.roles.auxiliaries import without_visit
 from fimlreport.data.roles.clinical import Clinical
 from fimlreport.data.spec.formula import names_in
 from fimlreport.display import words
-from fimlreport.display.blocks import Block, Figure, Heading, Notes, Paragraph, Table, table
-from fimlreport.display.effects import Cells
+from fimlreport.display.blocks import Block, Cells, Figure, Heading, Notes, Paragraph, Table, table
 from fimlreport.notes import counted, listed
 
 MODELS = {"gaussian": "linear regression", "binomial": "logistic regression", "cox": "Cox regression"}

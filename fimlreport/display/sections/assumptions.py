@@ -11,7 +11,7 @@ from fimlreport.notes import listed
 
 def assumptions(analysis: Analysis) -> Iterator[Block]:
     panel, spec, checks = analysis.panel, analysis.panel.spec, analysis.checks
-    if (panel.due & ~panel.seen).any() or panel.lacking:
+    if panel.unmeasured.any() or panel.lacking:
         own = ["the values that a participant does have"] * (len(panel.slots) > 1)
         known = listed([*panel.predictors[:6], *["the auxiliaries"] * bool(panel.auxiliary), *own], 8)
         example = (
@@ -40,7 +40,7 @@ def assumptions(analysis: Analysis) -> Iterator[Block]:
             " show its shape there. That fails if some participants have none of the substance at all.",
             "Beyond the limits.",
         )
-    if "ipw" in analysis.results and (panel.due & ~panel.seen).any():
+    if "ipw" in analysis.results and panel.unmeasured.any():
         yield Paragraph(
             "Weighting assumes that its logistic models hold everything that goes with both the outcome and its being"
             " observed, and that everyone had some chance of being observed.",

@@ -27,13 +27,7 @@ def gaps_and_dropout(panel: Panel, attendance: Attendance) -> Iterator[Block]:
 
     classes, retention = attendance.classes[attendance.classes.iloc[:, 0] > 0], attendance.retention
     yield Heading("Gaps and dropout")
-    rows = [
-        [
-            PATTERN_NAMES[str(name)],
-            *(f"{n:,} ({words.percent(n / max(total, 1))})" for n, total in zip(row, classes.sum(), strict=True)),
-        ]
-        for name, row in classes.iterrows()
-    ]
+    rows = [[PATTERN_NAMES[str(name)], *map(words.with_share, row, classes.sum())] for name, row in classes.iterrows()]
     caption = (
         "Participants by attendance. A gap is a missed visit before the last one attended; dropout is a missed last"
         " visit."
@@ -47,10 +41,8 @@ def gaps_and_dropout(panel: Panel, attendance: Attendance) -> Iterator[Block]:
         parts = [
             points.assign(panel=title, value=points[column] / points["eligible"]) for title, column in kinds.items()
         ]
-        styles, labels = (
-            group_styles(list(retention["group"].unique())),
-            (panel.spec.time or "", "Share of participants"),
-        )
+        styles = group_styles(list(retention["group"].unique()))
+        labels = panel.spec.time or "", "Share of participants"
         yield Figure(
             by_visit(pd.concat(parts), panel.visits, styles, labels, shares=True),
             "Retention",
@@ -60,12 +52,6 @@ def gaps_and_dropout(panel: Panel, attendance: Attendance) -> Iterator[Block]:
             f"Retention curves over {counted(len(panel.visits), 'visit')} for {counted(len(styles), 'group')}.",
             retention,
         )
-
-
-def linked_outcomes(attendance: Attendance | None) -> pd.DataFrame:
-    """The outcomes whose last value goes with missing the next visit, allowing for their number."""
-    odds = attendance.last_value_odds if attendance else pd.DataFrame(columns=["outcome", "odds_ratio", "p_value"])
-    return odds[odds["p_value"] < 0.05 / max(len(odds), 1)]
 
 
 def by_pattern(panel: Panel, attendance: Attendance) -> Iterator[Block]:

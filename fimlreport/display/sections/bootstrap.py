@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from fimlreport.analysis.session import Analysis
 from fimlreport.display import words
-from fimlreport.display.blocks import Block, Heading, Paragraph, folded_if_long, table
+from fimlreport.display.blocks import Block, Heading, Paragraph, folded_if_long, left_out, table
 from fimlreport.display.effects import key_cells, subject
 from fimlreport.notes import listed
 from fimlreport.results.proof import LeftOut
@@ -15,7 +15,7 @@ MOSTLY = 0.9
 def bootstrap(analysis: Analysis) -> Iterator[Block]:
     panel, found = analysis.panel, analysis.proof.bootstrap
     if isinstance(found, LeftOut):
-        yield from [Paragraph(f"A bootstrap check is left out: {found.reason}.")] * bool(found.reason)
+        yield from left_out("A bootstrap check", found.reason)
         return
     rows = found.table
     yield Heading("Bootstrap")

@@ -6,7 +6,7 @@ from fimlreport.analysis.comparison import focus_rows
 from fimlreport.analysis.session import Analysis
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Notes, Paragraph
-from fimlreport.display.effects import estimates_table, scale_remark, side_by_side, subject
+from fimlreport.display.effects import estimates_table, intervals_caption, side_by_side
 from fimlreport.display.sections.association import association_table
 from fimlreport.display.sections.limits import LIMITS_QUESTION, what_limits_change
 from fimlreport.display.sections.sensitivity.verdict import QUESTION, how_wrong
@@ -18,7 +18,7 @@ def comparison(analysis: Analysis) -> Iterator[Block]:
         f"{panel.participants_read:,} participants: {panel.analysed.sum():,} analysed, {panel.complete.sum():,}"
         " complete."
     )
-    caption = f"{subject(panel)}, with {words.level_text(panel)} intervals.{scale_remark(panel)}"
+    caption = intervals_caption(panel)
     yield side_by_side(panel, focus_rows(panel, analysis.estimates), caption)
     if clinical := association_table(analysis):
         yield clinical

@@ -3,22 +3,16 @@
 from collections.abc import Iterator
 
 from fimlreport.analysis.session import Analysis
+from fimlreport.analysis.verdicts import suggested_auxiliaries
 from fimlreport.display import words
-from fimlreport.display.blocks import Block, Folded, Heading, Paragraph, table
-from fimlreport.display.effects import Cells
+from fimlreport.display.blocks import Block, Cells, Folded, Heading, Paragraph, table
 from fimlreport.notes import listed
-
-WITH_VALUE, WITH_ABSENCE = 0.3, 0.15  # the correlations from which a column is suggested
 
 
 def candidate_auxiliaries(analysis: Analysis) -> Iterator[Block]:
     if not len(rows := analysis.candidates):
         return
-    chance = 3 / len(analysis.panel.y) ** 0.5  # each is the largest of several correlations
-    good = rows.loc[
-        (rows["with_value"] >= max(WITH_VALUE, chance)) & (rows["with_absence"] >= max(WITH_ABSENCE, chance)), "column"
-    ]
-    if len(good):
+    if good := suggested_auxiliaries(rows, len(analysis.panel.y)):
         yield Heading("Other columns that could help")
         yield Paragraph(
             f"The model leaves out {listed(good)}, which {'goes' if len(good) == 1 else 'go'} with both an outcome and"

@@ -10,7 +10,7 @@ from fimlreport.analysis.model.rows import MEAN
 from fimlreport.analysis.session import Analysis
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
-from fimlreport.display.effects import effect_text, label_of
+from fimlreport.display.effects import effect_text, label_of, row_of_largest
 from fimlreport.notes import counted, listed
 
 UNMOVED = 1e-4  # standard errors, under which two estimates are the same
@@ -94,7 +94,7 @@ def what_effect(analysis: Analysis, rows: pd.DataFrame) -> str:
     if not len(rows):
         return "The data do not identify it. The warnings below say why."
     panel, method = analysis.panel, words.method_name(analysis.primary, True)
-    others = [name for name in panel.predictors if panel.focus and name != panel.focus.name]
+    others = panel.adjusted_for
     how = f"Estimates {f'are adjusted for {listed(others, 4)}, and ' * bool(others)}come from "
     how += method.replace("FIML", "full-information maximum likelihood (FIML)")
     how += ", which keeps those who lack some values." if "FIML" in method else "."
@@ -103,7 +103,7 @@ def what_effect(analysis: Analysis, rows: pd.DataFrame) -> str:
     if len(rows) <= 2:
         return " ".join([*(f"The {finding(panel, row)}" for row in rows.itertuples()), *_thin(panel, rows), how])
     if panel.focus is None or (rows["term"] == MEAN).all():
-        lead = next(rows.loc[[rows["n_observed"].idxmin()]].itertuples())
+        lead = row_of_largest(rows, -rows["n_observed"])
         which = "That outcome is the least often measured; the" if rows["n_observed"].nunique() > 1 else "The"
         return f"The {finding(panel, lead)} {which} table below has others. {how}"
     clear = int(excludes_zero(rows).sum())
@@ -125,9 +125,9 @@ def what_effect(analysis: Analysis, rows: pd.DataFrame) -> str:
 def what_changed(analysis: Analysis, rows: pd.DataFrame) -> str:
     panel, method = analysis.panel, words.method_name(analysis.primary, True)
     complete, both = int(panel.complete.sum()), rows.dropna(subset="shift")
-    if not ((panel.due & ~panel.seen).any() or panel.lacking):
+    if not (panel.unmeasured.any() or panel.lacking):
         return "No: no value is missing."
-    every = "every value" + " within its limits" * panel.beyond_limits
+    every = words.every_value(panel)
     who = f"{counted(complete, 'participant')} with {every} (the complete cases)"
     if not len(both):
         few = f"the {who} cannot estimate it at all" if complete else f"nobody has {every}"
@@ -137,7 +137,7 @@ def what_changed(analysis: Analysis, rows: pd.DataFrame) -> str:
         if ((both["se_ratio"] - 1).abs() < 0.005).all():  # there was nothing to borrow
             return f"{words.method_name(analysis.primary)} cannot tell: its estimates are just those of the {who}."
         return f"No: the {who} give the same estimates as {method}."
-    moved: Any = next(both.loc[[moves.idxmax()]].itertuples())
+    moved = row_of_largest(both, moves)
     theirs = words.number(moved.complete_estimate, moved.se)
     flips = (excludes_zero(both) != excludes_zero(both, "complete_")) & (both["term"] != MEAN)
     verdict = _verdict(moves, rows, bool(flips.any()))
@@ -159,7 +159,7 @@ def _against_available(analysis: Analysis, rows: pd.DataFrame, few: str) -> str:
     moves, method = _moves(rows, "available").dropna(), words.method_name(analysis.primary, True)
     if not len(moves) or moves.max() < UNMOVED:
         return f"There is nothing to compare {method} with, because {few}."
-    moved: Any = next(rows.loc[[moves.idxmax()]].itertuples())
+    moved = row_of_largest(rows, moves)
     which = f" for the {effect_text(analysis.panel, label_of(moved))}, where the gap is widest" * (len(rows) > 1)
     return (
         f"{_verdict(moves, rows)} Because {few}, the comparison is with each value taken on its own, from all who have"

@@ -9,8 +9,8 @@ from fimlreport.analysis.imputation.distributions import distributions, paths
 from fimlreport.analysis.imputation.method import MultipleImputation
 from fimlreport.analysis.session import Analysis
 from fimlreport.display import words
-from fimlreport.display.blocks import Block, Figure, Folded, Notes, Paragraph, Table, table
-from fimlreport.display.effects import Cells, key_cells, subject
+from fimlreport.display.blocks import Block, Cells, Figure, Folded, Notes, Paragraph, Table, table
+from fimlreport.display.effects import key_cells, subject
 from fimlreport.notes import counted, listed
 
 

@@ -1,7 +1,6 @@
 """FIML against complete cases, and the other methods between and beyond them."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import pandas as pd
 
@@ -14,8 +13,10 @@ from fimlreport.display.effects import (
     effect_text,
     estimates_table,
     forest_figure,
+    intervals_caption,
     key_cells,
     label_of,
+    row_of_largest,
     scale_remark,
     side_by_side,
     subject,
@@ -54,7 +55,7 @@ def ladder(analysis: Analysis) -> Iterator[Block]:
         gains, remark = chosen_rows(analysis.gains, MOST_IN_FOREST)
         if figure := forest_figure(panel, rows.merge(gains[KEYS]), f"{subject(panel)} by each method", remark):
             yield figure
-    caption = f"{subject(panel)} by each method, with {words.level_text(panel)} intervals.{scale_remark(panel)}"
+    caption = intervals_caption(panel, f"{subject(panel)} by each method")
     if rows.loc[rows["method"] == "ipw", "estimate"].isna().sum() > analysis.gains["estimate"].isna().sum():
         caption += " The section on weighting says why it lacks some estimates."
     yield folded_if_long("Estimates by each method", side_by_side(panel, rows, caption), 20)
@@ -78,7 +79,7 @@ def _agreement(analysis: Analysis, rows: pd.DataFrame) -> str:
     gaps = ((others["estimate"] - others["primary_estimate"]).abs() / others["primary_se"]).dropna()
     if not len(gaps) or analysis.panel.complete.all():
         return ""
-    row: Any = next(others.loc[[gaps.idxmax()]].itertuples())
+    row = row_of_largest(others, gaps)
     method = words.method_name(analysis.primary, True)
     if gaps.max() < words.NEAR:
         names = listed(words.method_name(name, True) for name in others.loc[gaps.index, "method"].unique())
@@ -91,11 +92,8 @@ def _agreement(analysis: Analysis, rows: pd.DataFrame) -> str:
 
 
 def _precision(analysis: Analysis) -> Iterator[Block]:
-    panel, gains, method = (
-        analysis.panel,
-        analysis.gains.dropna(subset="estimate"),
-        words.method_name(analysis.primary, True),
-    )
+    panel, gains = analysis.panel, analysis.gains.dropna(subset="estimate")
+    method = words.method_name(analysis.primary, True)
     if panel.complete.all() or not len(gains) or analysis.primary.endswith("_case"):
         return
     yield Heading("Where the precision comes from")

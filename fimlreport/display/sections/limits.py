@@ -1,7 +1,6 @@
 """Values beyond an assay's limits: how many, and what the usual shortcuts would have made of them."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import pandas as pd
 
@@ -11,7 +10,15 @@ from fimlreport.analysis.session import Analysis
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Paragraph, Table, folded_if_long, table
-from fimlreport.display.effects import effect_text, forest_figure, label_of, scale_remark, side_by_side, subject
+from fimlreport.display.effects import (
+    effect_text,
+    forest_figure,
+    label_of,
+    row_of_largest,
+    scale_remark,
+    side_by_side,
+    subject,
+)
 from fimlreport.notes import counted, listed
 from fimlreport.results.estimates import KEYS
 
@@ -21,16 +28,12 @@ MOST_DRAWN = 16
 
 
 def limits_text(panel: Panel) -> str:
-    """'26 values (7% of those measured) were under a detection limit'."""
-    under, over = int((panel.under > 0).sum()), int((panel.under < 0).sum())
-    sides = [f"{under:,} were under a detection limit"] * bool(under) + [f"{over:,} were over an upper limit"] * bool(
-        over
-    )
-    share = words.percent((under + over) / panel.seen.sum())
-    return (
-        f"Of the {counted(int(panel.seen.sum()), 'value')} assayed, {listed(sides).replace(' 1 were', ' 1 was')}"
-        f" ({share})."
-    )
+    """'Of the 380 values assayed, 26 were under a detection limit (7%).'"""
+    counts = {"under a detection limit": (panel.under > 0).sum(), "over an upper limit": (panel.under < 0).sum()}
+    sides = (f"{count:,} {'was' if count == 1 else 'were'} {side}" for side, count in counts.items() if count)
+    assayed = int(panel.seen.sum())
+    share = words.percent(sum(counts.values()) / assayed)
+    return f"Of the {counted(assayed, 'value')} assayed, {listed(sides)} ({share})."
 
 
 def what_limits_change(analysis: Analysis) -> str:
@@ -42,7 +45,7 @@ def what_limits_change(analysis: Analysis) -> str:
     for method in BESIDE:
         other = analysis.attempted(method)
         if other and len(rows := distortion(panel, analysis.result("censored").estimates, other.estimates)):
-            row: Any = next(rows.loc[[rows["shift"].abs().idxmax()]].itertuples())
+            row = row_of_largest(rows, rows["shift"].abs())
             where = f", for the {effect_text(panel, label_of(row))}" * (len(rows) > 1)
             shortcut = SHORTCUTS[method] if method == "fiml" or (panel.under > 0).any() else "Using the limit itself"
             text += (
@@ -69,7 +72,7 @@ def counts_table(panel: Panel) -> Table:
 
 
 def _with_share(count: int, planned: int) -> str:
-    return f"{count:,} ({words.percent(count / planned)})" if count else "0"
+    return words.with_share(count, planned) if count else "0"
 
 
 def beyond_limits(analysis: Analysis) -> Iterator[Block]:

@@ -1,24 +1,19 @@
-"""A methods paragraph for a manuscript, and what is needed to repeat the analysis."""
+"""A methods paragraph for a manuscript."""
 
-import re
-from collections.abc import Iterator, Mapping
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterator
 
 from fimlreport import __version__
 from fimlreport.analysis.provenance import provenance
 from fimlreport.analysis.session import Analysis
-from fimlreport.data.spec import Spec
-from fimlreport.data.spec.options import many
-from fimlreport.data.spec.study_file import to_yaml
+from fimlreport.data.panel import Panel
 from fimlreport.display import words
-from fimlreport.display.blocks import Block, Folded, Listing, Paragraph
+from fimlreport.display.blocks import Block
 from fimlreport.display.effects import scale_remark
-from fimlreport.display.references import REFERENCES
 from fimlreport.display.sections import weighting
 from fimlreport.display.sections.association import MODELS
 from fimlreport.display.sections.imputation import model_text
 from fimlreport.display.sections.limits import limits_text
+from fimlreport.display.sections.record import methods_blocks
 from fimlreport.display.sections.sensitivity.writing import sensitivity_sentences
 from fimlreport.notes import counted, listed
 
@@ -36,35 +31,18 @@ def methods(analysis: Analysis) -> Iterator[Block]:
     yield from methods_blocks(" ".join(_sentences(analysis)), provenance(analysis.panel), analysis.panel.spec)
 
 
-def methods_blocks(text: str, record: Mapping[str, Any], spec: Spec) -> Iterator[Block]:
-    """The paragraph, the works that it cites, and the provenance `record`."""
-    yield Paragraph(text)
-    yield Folded(
-        "References",
-        [Paragraph(entry) for key, entry in sorted(REFERENCES.items()) if re.search(rf"(\(|; ){key}", text)],
-    )
-    versions = ", ".join(f"{name} {version}" for name, version in record["versions"].items())
-    repeat = [
-        Paragraph(f"{versions}." + f" Seed {record.get('seed')}." * ("seed" in record), "Versions."),
-        Paragraph(record["data_sha256"], "SHA-256 of the data."),
-    ]
-    yield Folded("Versions, checksum and study file", [*repeat, Listing(shareable(spec))])
-
-
-def shareable(spec: Spec) -> str:
-    """The study file without its folders, or any ids that it lists."""
-    keys = spec.with_paths(lambda path: Path(path.name)).keys()
-    for own in [keys, *keys.get("scenarios", {}).values()] * (not spec.include_participants):
-        subset = own["subset"] if isinstance(own.get("subset"), dict) else {}
-        for name in {spec.id, spec.sample, own.get("id"), own.get("sample")}.intersection(subset):
-            subset[name] = f"({counted(len(many(subset[name])), 'id')}, not shown)"
-    return to_yaml(keys)
-
-
 def _sentences(analysis: Analysis) -> Iterator[str]:
-    panel, spec, model = analysis.panel, analysis.panel.spec, analysis.fiml.joint
+    yield from _data(analysis.panel)
+    yield from _model(analysis)
+    yield _inference(analysis)
+    yield from _further_methods(analysis)
+    yield f"Intervals and p-values were not adjusted for multiple comparisons. Analyses used fimlreport {__version__}."
+
+
+def _data(panel: Panel) -> Iterator[str]:
+    spec = panel.spec
     what = words.outcomes_text(panel) + f" at {counted(len(panel.visits), 'visit')}" * bool(panel.visits)
-    missing, single = words.percent(1 - panel.seen.sum() / panel.due.sum()), len(panel.slots) == 1
+    missing, single = words.percent(panel.share_missing), len(panel.slots) == 1
     analysed, read = int(panel.analysed.sum()), counted(panel.participants_read, "participant")
     who = (
         read
@@ -73,7 +51,7 @@ def _sentences(analysis: Analysis) -> Iterator[str]:
     )
     if len(panel.y) < panel.participants_read or panel.unmodelled:
         who = f"{analysed:,} of {read}"
-    whole = f"{panel.complete.sum():,} had every value{' within its limits' * panel.beyond_limits}, and " * (not single)
+    whole = f"{panel.complete.sum():,} had {words.every_value(panel)}, and " * (not single)
     yield f"We analysed {what} in {who}; {whole}{missing} of planned values were missing.{scale_remark(panel)}"
     for part in panel.set_aside:
         if part.participants:
@@ -83,22 +61,24 @@ def _sentences(analysis: Analysis) -> Iterator[str]:
             )
     if spec.baseline:
         yield f"Outcomes were analysed as change from {spec.baseline}, with that value as a predictor."
-    own = f"each {'visit' if len(panel.outcomes) == 1 else 'outcome at each visit'}" if panel.visits else "each outcome"
-    own = f" for {own}" * (not single)
-    mean = (
-        f"the terms {spec.formula}"
-        if spec.formula
-        else f"effects of {listed(panel.predictors, 20)}{own}"
-        if panel.predictors
-        else f"a mean{own}"
-    )
-    kind = (
-        "mixed model for repeated measures"
-        if panel.visits
-        else "linear regression"
-        if single
-        else "multivariate normal regression"
-    )
+
+
+def _mean_text(panel: Panel) -> str:
+    if panel.spec.formula:
+        return f"the terms {panel.spec.formula}"
+    mean = f"effects of {listed(panel.predictors, 20)}" if panel.predictors else "a mean"
+    if len(panel.slots) == 1:
+        return mean
+    if not panel.visits:
+        return f"{mean} for each outcome"
+    return f"{mean} for each {'visit' if len(panel.outcomes) == 1 else 'outcome at each visit'}"
+
+
+def _model(analysis: Analysis) -> Iterator[str]:
+    panel, spec, model = analysis.panel, analysis.panel.spec, analysis.fiml.joint
+    single, mean = len(panel.slots) == 1, _mean_text(panel)
+    regression = "linear regression" if single else "multivariate normal regression"
+    kind = "mixed model for repeated measures" if panel.visits else regression
     spread = "a variance" if single else f"{words.article(words.structure_text(model.structure))} covariance"
     spread = f" and {spread}" * (not single or bool(spec.covariance_by))
     yield (
@@ -114,32 +94,39 @@ def _sentences(analysis: Analysis) -> Iterator[str]:
     if model.rejected:
         remedy = "a ridge prior worth one participant (Schafer 1997)" if model.ridge else "that simpler structure"
         yield f"The {words.structure_text(model.rejected[0])} covariance had no regular maximum, so we used {remedy}."
+
+
+def _inference(analysis: Analysis) -> str:
+    panel, spec = analysis.panel, analysis.panel.spec
     if spec.eligible_until:
-        yield (
+        return (
             "Estimates at each visit describe those still eligible at it: they are least squares on values completed by"
             " their conditional means, with delta-method standard errors."
         )
-    elif analysis.fiml.modelled:
+    if analysis.fiml.modelled:
         df = " and observed-data degrees of freedom (Barnard and Rubin 1999)" * (spec.degrees_of_freedom != "normal")
-        yield (
+        return (
             f"Participants with missing {listed(analysis.fiml.modelled, joiner='or')} were kept by modelling it jointly"
             f" with the outcomes, with delta-method standard errors{df}."
         )
-    elif spec.cluster:
+    if spec.cluster:
         df = " and degrees of freedom" * (spec.degrees_of_freedom != "normal")
-        yield f"Standard errors{df} allowed for clustering by {spec.cluster} (Bell and McCaffrey 2002)."
-    else:
-        reference = (
-            "the normal distribution"
-            if spec.degrees_of_freedom == "normal"
-            else "t distributions with approximate degrees of freedom (Satterthwaite 1946)"
-        )
-        if not analysis.fiml.auxiliary and analysis.fiml.inference.lowers_df(analysis.fiml.rows):
-            reference += ", lowered for any outcome with few values beside those that it borrows from"
-        yield (
-            f"Standard errors {STANDARD_ERRORS[analysis.fiml.standard_errors]}, and {words.level_text(panel)} intervals"
-            f" used {reference}."
-        )
+        return f"Standard errors{df} allowed for clustering by {spec.cluster} (Bell and McCaffrey 2002)."
+    reference = (
+        "the normal distribution"
+        if spec.degrees_of_freedom == "normal"
+        else "t distributions with approximate degrees of freedom (Satterthwaite 1946)"
+    )
+    if not analysis.fiml.auxiliary and analysis.fiml.inference.lowers_df(analysis.fiml.rows):
+        reference += ", lowered for any outcome with few values beside those that it borrows from"
+    return (
+        f"Standard errors {STANDARD_ERRORS[analysis.fiml.standard_errors]}, and {words.level_text(panel)} intervals"
+        f" used {reference}."
+    )
+
+
+def _further_methods(analysis: Analysis) -> Iterator[str]:
+    panel = analysis.panel
     if panel.unmodelled:
         yield f"The likelihood left out participants with missing {listed(panel.unmodelled, joiner='or')}."
     if "fiml_auxiliary" in analysis.results or analysis.fiml.auxiliary:
@@ -155,10 +142,8 @@ def _sentences(analysis: Analysis) -> Iterator[str]:
             " 1999)."
         )
     if clinical := panel.clinical:
-        terms, ties = (
-            listed((":".join(term) for term in clinical.terms), 20),
-            " with Efron's ties" * (clinical.family == "cox"),
-        )
+        terms = listed((":".join(term) for term in clinical.terms), 20)
+        ties = " with Efron's ties" * (clinical.family == "cox")
         hazard = ", whose model held the event and the Nelson-Aalen hazard (White and Royston 2009)" * bool(ties)
         yield (
             f"We related {clinical.label} to {terms} by {MODELS[clinical.family]}{ties}, among complete"
@@ -181,4 +166,3 @@ def _sentences(analysis: Analysis) -> Iterator[str]:
         )
     if analysis.missingness.associations.little_test:
         yield "We tested whether the outcomes' means differed between patterns of missing values (Little 1988)."
-    yield f"Intervals and p-values were not adjusted for multiple comparisons. Analyses used fimlreport {__version__}."

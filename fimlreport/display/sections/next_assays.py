@@ -7,8 +7,8 @@ import pandas as pd
 
 from fimlreport.analysis.session import Analysis
 from fimlreport.display import words
-from fimlreport.display.blocks import Block, Figure, Folded, Paragraph, table
-from fimlreport.display.effects import Cells, effect_text
+from fimlreport.display.blocks import Block, Cells, Figure, Folded, Paragraph, left_out, table
+from fimlreport.display.effects import effect_text
 from fimlreport.notes import counted, listed
 from fimlreport.results.proof import LeftOut, NextAssays
 
@@ -19,7 +19,7 @@ NEGLIGIBLE = 0.01
 def next_assays(analysis: Analysis) -> Iterator[Block]:
     found = analysis.proof.next_assays
     if isinstance(found, LeftOut):
-        yield from [Paragraph(f"The ranking of missing assays is left out: {found.reason}.")] * bool(found.reason)
+        yield from left_out("The ranking of missing assays", found.reason)
     else:
         yield from ranked_assays(analysis)
 

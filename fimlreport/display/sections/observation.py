@@ -5,10 +5,11 @@ from collections.abc import Iterator
 import pandas as pd
 
 from fimlreport.analysis.session import Analysis
+from fimlreport.analysis.verdicts import standing_out
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Folded, Notes, Paragraph, Table, folded_if_long, table
-from fimlreport.display.sections.attendance import by_pattern, linked_outcomes
+from fimlreport.display.sections.attendance import by_pattern
 from fimlreport.notes import listed
 from fimlreport.results.missingness import LittleTest, Missingness
 
@@ -64,13 +65,13 @@ def what_goes_with_missing(analysis: Analysis) -> Iterator[Block]:
 def evidence(missingness: Missingness) -> str:
     """What the observation model and the last values seen show, in a sentence or two."""
     model, said = missingness.associations.observation_model, []
-    if len(linked := linked_outcomes(missingness.attendance)):
+    if missingness.attendance and len(linked := standing_out(missingness.attendance.last_value_odds)):
         after = (
             f"{'high' if row['odds_ratio'] > 1 else 'low'} value of {row['outcome']}"
             for row in linked.to_dict("records")
         )
         said.append(f"A visit is more often missed after a {listed(after, joiner='or')}")
-    if len(telling := model.loc[model["p_value"] < 0.05 / max(len(model), 1), "column"].unique()):
+    if len(telling := standing_out(model)["column"].unique()):
         said.append(f"{'being' if said else 'Being'} incomplete goes with {listed(telling)}")
     if said:
         return f"{', and '.join(said)}, so the complete cases may not represent everyone."

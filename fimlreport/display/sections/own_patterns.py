@@ -3,27 +3,26 @@
 from collections.abc import Iterator
 
 import pandas as pd
-from scipy.special import bdtr, ndtr
 
 from fimlreport.analysis.methods import PRIMARY_ORDER
 from fimlreport.analysis.session import Analysis
 from fimlreport.analysis.simulation.trials import SLOW
+from fimlreport.analysis.verdicts import BEYOND_CHANCE, falls_short
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
-from fimlreport.display.blocks import Block, Folded, Paragraph, Table, table
-from fimlreport.display.effects import Cells, effect_text, key_cells
+from fimlreport.display.blocks import Block, Cells, Folded, Paragraph, Table, left_out, table
+from fimlreport.display.effects import effect_text, key_cells
 from fimlreport.notes import listed
 from fimlreport.results.estimates import KEYS
 from fimlreport.results.proof import AT_RANDOM, DEPARTURE, LeftOut, OwnPerformance
 
-BEYOND_CHANCE = 3  # Monte Carlo standard errors
 ENOUGH = 100  # replicates; with fewer, a coverage of 90% passes for 95%
 
 
 def own_patterns(analysis: Analysis) -> Iterator[Block]:
     panel, found = analysis.panel, analysis.proof.own_patterns
     if isinstance(found, LeftOut):
-        yield from [Paragraph(f"The simulation is left out: {found.reason}.")] * bool(found.reason)
+        yield from left_out("The simulation", found.reason)
         return
     rows = found.table[(found.table[KEYS] == list(found.leading)).all(axis=1)]
     plain, departed = (rows[rows["assumption"] == name] for name in (AT_RANDOM, DEPARTURE))
@@ -68,15 +67,8 @@ def own_patterns(analysis: Analysis) -> Iterator[Block]:
         yield Folded("Methods that were not simulated", list(_untried(found)))
 
 
-def _falls_short(panel: Panel, rows: pd.DataFrame) -> "pd.Series[bool]":
-    """By the binomial's own tail, since a method may have few replicates."""
-    level = panel.spec.confidence
-    held = (rows["coverage"] * rows["estimable"]).round()
-    return pd.Series(bdtr(held, rows["estimable"], level) < ndtr(-BEYOND_CHANCE), rows.index)
-
-
 def _verdict(panel: Panel, rows: pd.DataFrame, best: str) -> str:
-    short, name = _falls_short(panel, rows), words.method_name(best, True)
+    short, name = falls_short(rows, panel.spec.confidence), words.method_name(best, True)
     if pd.isna(coverage := rows["coverage"][best]):
         return f"There is no telling: {name} gave no estimate in these studies."
     share = f"{words.percent(coverage)} of {rows['estimable'][best]:,} studies"

@@ -12,6 +12,7 @@ from fimlreport.display import words
 from fimlreport.display.blocks import Block, Folded, Notes, Table, table
 from fimlreport.notes import counted, listed
 
+IN_ACCOUNT = ("subset", "unplanned_visits", "incomplete_predictor")  # notes that its table makes needless
 SCOPES = {
     "participant": "one value for each participant",
     "visit": "one value for each visit",
@@ -22,18 +23,12 @@ SCOPES = {
 def participants(analysis: Analysis) -> Iterator[Block]:
     panel = analysis.panel
     yield account(panel)
-    yield Notes(
-        [
-            note
-            for note in analysis.data_notes
-            if note.level == "info" and note.code not in ("subset", "unplanned_visits", "incomplete_predictor")
-        ]
-    )
+    yield Notes([note for note in analysis.data_notes if note.level == "info" and note.code not in IN_ACCOUNT])
     files = [(t.name, f"{len(t.lines):,} by {len(t.header):,}", "; ".join(t.readings)) for t in panel.dataset.tables]
     reading = [_text_table("Tables read.", files, "Table", "Rows by columns", "Read as"), columns_used(panel)]
     yield Folded("How the tables and columns were read", reading)
     if panel.spec.include_participants:
-        lacking = [listed(np.array(panel.slot_names)[row], 12) or "nothing" for row in panel.due & ~panel.seen]
+        lacking = [listed(np.array(panel.slot_names)[row], 12) or "nothing" for row in panel.unmeasured]
         listing = _text_table(
             "For private use.", list(zip(panel.participant_ids(), lacking, strict=True)), "Participant", "Lacks"
         )
@@ -59,11 +54,7 @@ def account(panel: Panel) -> Table:
         lines.append(("With no outcome, so adding nothing to the fit", len(panel.y) - measured, np.nan))
     lines += [
         ("Analysed", some, np.nan),
-        (
-            "Of those, with every value" + " within its limits" * panel.beyond_limits + " (complete cases)",
-            whole,
-            np.nan,
-        ),
+        (f"Of those, with {words.every_value(panel)} (complete cases)", whole, np.nan),
         ("Of those, incomplete", some - whole, np.nan),
     ]
     data = pd.DataFrame(lines, columns=["who", "participants", "rows"])
@@ -73,12 +64,28 @@ def account(panel: Panel) -> Table:
     return table("Everyone in the table, accounted for.", data, cells)
 
 
+def _number(transform: str) -> str:
+    return "number" + f", {transform}-transformed" * bool(transform)
+
+
 def _kind(panel: Panel, variable: Variable, with_levels: bool = True) -> str:
     if variable.levels is None:
-        kind = "number" + f", {variable.transform}-transformed" * bool(variable.transform)
+        kind = _number(variable.transform)
     else:
         kind = counted(len(variable.levels), "category", "categories") + f": {listed(variable.levels, 8)}" * with_levels
     return kind + f"; {SCOPES[variable.scope]}" * bool(panel.visits)
+
+
+def _role(panel: Panel, name: str) -> str:
+    """Of a column that is no predictor."""
+    spec = panel.spec
+    columns = {
+        "cluster": [spec.cluster],
+        "covariance group": [spec.covariance_by],
+        "weighting": spec.weighting.columns if spec.weighting else (),
+        "diagnostics": spec.explain_by,
+    }
+    return next((role for role, names in columns.items() if name in names), "sensitivity")
 
 
 def columns_used(panel: Panel) -> Table:
@@ -86,45 +93,16 @@ def columns_used(panel: Panel) -> Table:
     if spec.id:
         rows.append((spec.id, "participant id", "text"))
     if spec.time:
-        rows.append(
-            (
-                spec.time,
-                "visit",
-                f"{'in this order' if panel.ordered else 'in no known order'}: {listed(panel.visits, 30)}",
-            )
-        )
-    for name, transform in zip(panel.outcomes, panel.transforms, strict=True):
-        rows.append((name, "outcome", "number" + f", {transform}-transformed" * bool(transform)))
-    for name, variable in panel.variables.items():
+        order = "in this order" if panel.ordered else "in no known order"
+        rows.append((spec.time, "visit", f"{order}: {listed(panel.visits, 30)}"))
+    rows += [(name, "outcome", _number(how)) for name, how in zip(panel.outcomes, panel.transforms, strict=True)]
+    for name, each in panel.variables.items():
         if name in panel.predictors:
-            role = "focus" if variable is panel.focus else "predictor"
-            rows.append(
-                (
-                    name,
-                    role,
-                    _kind(panel, variable)
-                    + f"; the reference is {(variable.levels or [''])[0]}" * bool(variable.levels),
-                )
-            )
+            reference = f"; the reference is {each.levels[0]}" if each.levels else ""
+            rows.append((name, "focus" if each is panel.focus else "predictor", _kind(panel, each) + reference))
         else:
-            role = (
-                "cluster"
-                if name == spec.cluster
-                else (
-                    "covariance group"
-                    if name == spec.covariance_by
-                    else (
-                        "weighting"
-                        if spec.weighting and name in spec.weighting.columns
-                        else "sensitivity"
-                        if name not in spec.explain_by
-                        else "diagnostics"
-                    )
-                )
-            )
-            rows.append((name, role, _kind(panel, variable, with_levels=False)))
+            rows.append((name, _role(panel, name), _kind(panel, each, with_levels=False)))
     rows += [(name, "auxiliary", _kind(panel, each, with_levels=False)) for name, each in panel.auxiliary.items()]
-    named = {row[0] for row in rows}
-    for name, each in (panel.clinical.variables if panel.clinical else {}).items():
-        rows += [(name, "association", _kind(panel, each))] * (name not in named)
+    named, clinical = {row[0] for row in rows}, panel.clinical.variables if panel.clinical else {}
+    rows += [(name, "association", _kind(panel, each)) for name, each in clinical.items() if name not in named]
     return _text_table("Columns used.", rows, "Column", "Role", "Read as")

@@ -8,7 +8,7 @@ import pandas as pd
 from fimlreport.analysis.session import Analysis
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cards, Notes, Paragraph
-from fimlreport.display.effects import forest_figure, scale_remark, side_by_side, subject
+from fimlreport.display.effects import forest_figure, intervals_caption, side_by_side, subject
 from fimlreport.display.sections.association import association_answer
 from fimlreport.display.sections.headline import chosen_rows, headline_rows, what_changed, what_effect
 from fimlreport.display.sections.limits import LIMITS_QUESTION, what_limits_change
@@ -45,9 +45,7 @@ def summary(analysis: Analysis) -> Iterator[Block]:
     )
     if figure := forest_figure(panel, shown, title, remark):
         yield figure
-    yield side_by_side(
-        panel, shown, f"{subject(panel)}, with {words.level_text(panel)} intervals.{scale_remark(panel)}{remark}"
-    )
+    yield side_by_side(panel, shown, intervals_caption(panel) + remark)
 
 
 def _cards(analysis: Analysis, rows: pd.DataFrame) -> Iterator[tuple[str, str]]:
@@ -60,7 +58,7 @@ def _cards(analysis: Analysis, rows: pd.DataFrame) -> Iterator[tuple[str, str]]:
         f"; complete cases discard {values - kept:,} of the {values:,}"
         f" {'assayed' if panel.beyond_limits else 'measured'}" * (0 < kept < values)
     )
-    yield words.percent(1 - values / panel.due.sum()), f"of planned values are missing{lost}"
+    yield words.percent(panel.share_missing), f"of planned values are missing{lost}"
     # Widths, not standard errors: a few complete cases can have a small error with next to no degrees of freedom.
     widths = ((rows["ci_high"] - rows["ci_low"]) / (rows["complete_ci_high"] - rows["complete_ci_low"])).dropna()
     if analysis.primary != "complete_case" and len(widths) and np.isfinite(ratio := widths.median()):

@@ -42,14 +42,11 @@ def _figures(analysis: Analysis, outcome: str) -> Iterator[Figure]:
     levels = (panel.focus and panel.focus.levels) or ()
     groups = {f"{MEAN}[{name}]": name for name in levels} if 1 < len(levels) <= MOST_GROUPS else {}
     own, name = rows[rows["outcome"] == outcome], words.outcome_text(panel, outcome)
+    chief = own[own["method"].isin(["complete_case", "available_case", analysis.primary])]
     if len(panel.visits) * own["method"].nunique() > MOST_POINTS:
-        own = own[own["method"].isin(["complete_case", "available_case", analysis.primary])]
+        own = chief
     styles = {words.method_name(method): METHOD_STYLES[method] for method in own["method"].unique()}
-    if groups and len(
-        means := own[
-            own["term"].isin(groups) & own["method"].isin(["complete_case", "available_case", analysis.primary])
-        ]
-    ):
+    if len(means := chief[chief["term"].isin(groups)]):
         points = _points(means, means["method"].map(words.method_name), means["term"].map(groups))
         caption = (
             f"{'Adjusted means' if len(panel.predictors) > 1 else 'Means'} with {level} intervals. Where the panels"

@@ -10,11 +10,11 @@ import pandas as pd
 
 from fimlreport.analysis.screening.hits import FAMILY
 from fimlreport.analysis.screening.session import Screening
+from fimlreport.analysis.screening.summaries import p_value_counts
 from fimlreport.data.roles.variables import TRANSFORMS
 from fimlreport.display import words
-from fimlreport.display.blocks import MOST_ROWS, Block, Figure, Folded, Heading, Paragraph, table
+from fimlreport.display.blocks import MOST_ROWS, Block, Cells, Figure, Folded, Heading, Paragraph, table
 from fimlreport.display.sections.screen.phrases import (
-    Cells,
     counter,
     dimensions,
     distinct_methods,
@@ -143,7 +143,7 @@ def comparison(screening: Screening) -> Iterator[Block]:
         "Effect against minus log p for every feature.",
         pd.concat([own.nsmallest(MOST_ROWS, "p_value") for own in points.values()]),
     )
-    counts = {name: _histogram(methods, own) for name, own in families.items()}
+    counts = {name: p_value_counts(own, methods) for name, own in families.items()}
     yield Figure(
         figures.p_histograms(counts),
         "Histogram of p-values",
@@ -159,10 +159,3 @@ def _kinds(family: pd.DataFrame, level: float) -> pd.DataFrame:
     hit, complete = family["hit"], family["complete_case_q_value"] < level
     kind = np.select([hit & complete, hit, complete], ["both", "gained", "lost"], "none")
     return family[["feature", *FAMILY, "estimate", "p_value"]].assign(kind=kind)
-
-
-def _histogram(methods: list[str], family: pd.DataFrame) -> pd.DataFrame:
-    values = {method: family[f"{method}_p_value"].dropna() for method in methods}
-    bins = 20 if len(family) >= 200 else 10
-    counts = {method: np.histogram(p, bins, (0, 1))[0] for method, p in values.items() if len(p)}
-    return pd.DataFrame(counts, np.arange(bins) / bins)

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.analysis.screening.session import Screening
+from fimlreport.analysis.screening.summaries import detection_by_abundance, fitted_detection, sample_quartiles
 from fimlreport.display import words
-from fimlreport.display.blocks import Block, Figure, Folded, Heading, Paragraph, folded_if_long, table
-from fimlreport.display.sections.screen.phrases import Cells, counter, layer_cells, layer_name, place, place_cells
+from fimlreport.display.blocks import Block, Cells, Figure, Folded, Heading, Paragraph, folded_if_long, table
+from fimlreport.display.sections.screen.phrases import counter, layer_cells, layer_name, place, place_cells
 from fimlreport.notes import counted, listed
 
 MOST_PANELS = 8
@@ -55,31 +56,10 @@ def _samples(undetected: bool) -> Cells:
 def _against_abundance(screening: Screening) -> Iterator[Block]:
     from fimlreport.display.figures.screen import detection_curves
 
-    detection, layers = screening.detection, screening.features.layers
-    incomplete = np.flatnonzero(detection.layers["not_detected"] > 0)[:MOST_PANELS]
-    rows = [
-        (
-            layer_name(screening, layers[layer]),
-            len(members),
-            detection.abundance[members, layer].mean(),
-            detection.share[members, layer].mean(),
-        )
-        for layer in incomplete
-        for members in detection.abundance_bins(layer)
-    ]
-    if not rows:
+    if not len(bins := detection_by_abundance(screening, MOST_PANELS)):
         return
-    bins, fitted = pd.DataFrame(rows, columns=["layer", "features", "abundance", "detected"]), {}
-    for layer, own in bins.groupby("layer"):
-        curves = [
-            each.curve
-            for slot, each in screening.curves.items()
-            if layer_name(screening, screening.panel.slots[slot][0]) == layer
-        ]
-        if curves:
-            grid = np.linspace(own["abundance"].min() - curves[0].spread / 2, own["abundance"].max(), 60)
-            chances = np.mean([curve.detected(grid) for curve in curves], axis=0)
-            fitted[str(layer)] = pd.DataFrame({"abundance": grid, "detected": chances})
+    fitted = {layer_name(screening, layer): curve for layer, curve in fitted_detection(screening, bins).items()}
+    bins = bins.assign(layer=[layer_name(screening, layer) for layer in bins["layer"]])
     yield Figure(
         detection_curves(bins, fitted),
         "Detection against abundance",
@@ -112,12 +92,9 @@ def _by_group(screening: Screening, undetected: bool) -> Iterator[Block]:
 
 
 def _by_sample(screening: Screening) -> Iterator[Block]:
-    panel, shares, rows = screening.panel, screening.detection.sample_shares, []
-    for (layer, time), own in zip(panel.slots, shares, strict=True):
-        if len(own := own[~np.isnan(own)]) and own.min() < 1:
-            low, median, high = np.quantile(own, [0.25, 0.5, 0.75])
-            rows.append((place(screening, layer, time), low, median, high, int((own < median / 2).sum())))
-    if rows:
+    panel, shares = screening.panel, screening.detection.sample_shares
+    if len(data := sample_quartiles(screening)):
+        data = data.assign(slot=[place(screening, *slot) for slot in data["slot"]])
         cells: Cells = {
             "": lambda row: row.slot,
             "Median (quartiles)": lambda row: (
@@ -125,7 +102,6 @@ def _by_sample(screening: Screening) -> Iterator[Block]:
             ),
             "Samples with under half the median": counter("sparse"),
         }
-        data = pd.DataFrame(rows, columns=["slot", "low", "median", "high", "sparse"])
         yield Heading("By sample")
         yield table("The share of the features that a sample has.", data, cells)
     if panel.spec.include_participants:

@@ -9,9 +9,9 @@ from fimlreport.analysis.model.rows import focus_terms
 from fimlreport.analysis.screening.session import CURVE, Screening
 from fimlreport.data.screen.links import MAIN
 from fimlreport.display import words
+from fimlreport.display.blocks import Cells
 from fimlreport.notes import counted, listed
 
-Cells = dict[str, Callable[[Any], str]]
 LEADING_NOTES = ("low_values_missing",)  # no warning, and still in the summary
 
 

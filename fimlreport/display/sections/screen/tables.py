@@ -8,9 +8,8 @@ import pandas as pd
 
 from fimlreport.analysis.screening.session import Screening
 from fimlreport.display import words
-from fimlreport.display.blocks import Table, table
+from fimlreport.display.blocks import Cells, Table, table
 from fimlreport.display.sections.screen.phrases import (
-    Cells,
     counter,
     distinct_methods,
     family_name,
@@ -30,7 +29,7 @@ def _delta(row: Any) -> str:
     if math.isnan(row.delta):
         return words.NOTHING
     whose = row.shifted.partition("[")[2][:-1] or row.shifted
-    return f"{'+' * (row.delta > 0)}{words.number(row.delta, abs(row.delta))} (in {whose})"
+    return f"{words.signed(row.delta, abs(row.delta))} (in {whose})"
 
 
 def strongest(screening: Screening, count: int) -> Table:

@@ -7,18 +7,11 @@ from fimlreport.analysis.screening.session import Screening
 from fimlreport.analysis.screening.statuses import RIDGED, SIMPLER
 from fimlreport.data.screen.links import MAIN
 from fimlreport.display import words
-from fimlreport.display.blocks import Block, Folded, Notes, Paragraph, table
-from fimlreport.display.sections.methods import STANDARD_ERRORS, methods_blocks
+from fimlreport.display.blocks import Block, Cells, Folded, Notes, Paragraph, table
+from fimlreport.display.sections.methods import STANDARD_ERRORS
 from fimlreport.display.sections.participants import account, columns_used
-from fimlreport.display.sections.screen.phrases import (
-    LEADING_NOTES,
-    Cells,
-    counter,
-    dimensions,
-    layer_name,
-    scales,
-    subject,
-)
+from fimlreport.display.sections.record import methods_blocks
+from fimlreport.display.sections.screen.phrases import LEADING_NOTES, counter, dimensions, layer_name, scales, subject
 from fimlreport.notes import counted, listed
 
 SAID_ELSEWHERE = (*LEADING_NOTES, "nothing_to_borrow", "subset")
@@ -95,7 +88,7 @@ def _moderated(screening: Screening) -> bool:
 def _sentences(screening: Screening) -> Iterator[str]:
     panel, spec, analysed = screening.panel, screening.spec, int(screening.panel.analysed.sum())
     layers = listed(layer_name(screening, layer) for layer in panel.outcomes) * (panel.outcomes != (MAIN,))
-    others = [name for name in panel.predictors if panel.focus and name != panel.focus.name]
+    others = panel.adjusted_for
     model = (
         f", with the model {spec.formula}" if spec.formula else f", adjusting for {listed(others, 20)}" * bool(others)
     )

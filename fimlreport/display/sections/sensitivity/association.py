@@ -9,8 +9,7 @@ from fimlreport.analysis.session import Analysis
 from fimlreport.data.panel import Panel
 from fimlreport.data.shifts import options_of
 from fimlreport.display import words
-from fimlreport.display.blocks import Block, Figure, Heading, Paragraph, folded_if_long, table
-from fimlreport.display.effects import Cells
+from fimlreport.display.blocks import Block, Cells, Figure, Heading, Paragraph, folded_if_long, table
 from fimlreport.display.sections.association import MEASURES, response_text
 from fimlreport.display.sections.sensitivity import phrases
 

@@ -1,7 +1,6 @@
 """Shifts and tipping points in words."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -10,6 +9,7 @@ from fimlreport.analysis.model.rows import MEAN
 from fimlreport.data.panel import Panel
 from fimlreport.data.shifts import Shift, options_of
 from fimlreport.display import words
+from fimlreport.display.blocks import Cells
 from fimlreport.notes import listed
 from fimlreport.results.sensitivity import Curve
 
@@ -90,7 +90,7 @@ def sentence(curve: Curve, delta: float) -> str:
     return sentences(curve, [delta])[0]
 
 
-def point_cells(none: str = "none") -> dict[str, Callable[[Any], str]]:
+def point_cells(none: str = "none") -> Cells:
     """The columns of a table of tipping points."""
     return {
         "Excludes zero": lambda row: "yes" if row.excludes_zero else "no",
@@ -103,4 +103,4 @@ def _point(delta: float, in_sd: float, none: str) -> str:
     """A tipping point in a table: '+2.50 (0.38 SD)'."""
     if math.isnan(delta):
         return none
-    return f"over {FAR} SD" if abs(in_sd) > FAR else f"{'+' * (delta > 0)}{words.number(delta)} ({_sds(in_sd)} SD)"
+    return f"over {FAR} SD" if abs(in_sd) > FAR else f"{words.signed(delta)} ({_sds(in_sd)} SD)"

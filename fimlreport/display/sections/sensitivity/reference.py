@@ -11,7 +11,7 @@ from fimlreport.analysis.session import Analysis
 from fimlreport.data.shifts import options_of
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Folded, Heading, Notes, Paragraph, folded_if_long
-from fimlreport.display.effects import forest_figure, scale_remark, side_by_side, subject
+from fimlreport.display.effects import forest_figure, intervals_caption, side_by_side, subject
 from fimlreport.display.sections.sensitivity.shifts import tipping_table
 from fimlreport.notes import counted, distinct
 
@@ -52,7 +52,7 @@ def reference_based(analysis: Analysis) -> Iterator[Block]:
     title = f"{subject(panel)} under each assumption about dropout"
     if figure := forest_figure(panel, rows.merge(drawn.head(MOST_IN_FOREST)), title):
         yield figure
-    caption = f"{title}, with {words.level_text(panel)} intervals.{scale_remark(panel)}"
+    caption = intervals_caption(panel, title)
     yield folded_if_long("Reference-based estimates", side_by_side(panel, rows, caption))
     for name, curves in sensitivity.on_top.items() if "delta" in analysis.results else ():
         if len(own := chosen(curves, focus_terms(panel))):

@@ -8,6 +8,7 @@ import pandas as pd
 from fimlreport.analysis.model.rows import MEAN
 from fimlreport.analysis.sensitivity.yardsticks import seen_difference
 from fimlreport.analysis.session import Analysis
+from fimlreport.analysis.verdicts import in_half_widths
 from fimlreport.data.shifts import options_of
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Folded, Notes, Paragraph, Slider, Table, table
@@ -23,7 +24,7 @@ DOWNLOADED = ["shifted", "delta", "estimate", "se", "ci_low", "ci_high", "p_valu
 
 def delta_adjustment(analysis: Analysis) -> Iterator[Block]:
     panel = analysis.panel
-    if "delta" not in analysis.results or not (panel.due & ~panel.seen).any():
+    if "delta" not in analysis.results or not panel.unmeasured.any():
         return
     yield Paragraph(
         "The estimates above assume that a missing value is like the measured values of similar participants. No data"
@@ -137,4 +138,5 @@ def map_figure(surface: TwoGroupMap) -> Figure:
         " dotted diagonal has the same delta in both groups."
     )
     alt = f"Map of whether the interval for the {effect} excludes zero, over the two groups' deltas."
-    return Figure(two_group_map(surface, *labels), "Both groups at once", caption, alt, surface.grid(21))
+    canvas = two_group_map(axis := surface.axis(81), in_half_widths(surface, axis), *labels)
+    return Figure(canvas, "Both groups at once", caption, alt, surface.grid(21))

@@ -45,7 +45,7 @@ def leading_curves(analysis: Analysis) -> list[Curve]:
 def how_wrong(analysis: Analysis) -> str:
     """A few sentences for the summary; nothing if `delta` did not run, or no value is missing."""
     panel = analysis.panel
-    if "delta" not in analysis.results or not (panel.due & ~panel.seen).any():
+    if "delta" not in analysis.results or not panel.unmeasured.any():
         return ""
     if not (leading := leading_curves(analysis)):
         reached = "No missing value that the study shifts bears on an estimable effect."

@@ -1,0 +1,133 @@
+"""What `Study.fit`, `compare`, `missingness`, `checks` and `weighting` return."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from fimlreport.analysis.fiml import Weights
+from fimlreport.analysis.session import Analysis
+from fimlreport.analysis.weighting.checks import WeightChecks, weight_checks
+from fimlreport.analysis.weighting.method import Ipw, obstacle
+from fimlreport.api.views import View
+from fimlreport.engine.f_tests import JointTest
+from fimlreport.errors import InputError
+from fimlreport.notes import Note, distinct
+from fimlreport.results.checks import Checks
+from fimlreport.results.missingness import Amounts, Associations, Attendance, LittleTest
+
+
+class FitView(View[Analysis]):
+    """The joint model."""
+
+    @property
+    def estimates(self) -> pd.DataFrame:
+        return self._analysis.fiml.estimates
+
+    @property
+    def loglik(self) -> float:
+        """Restricted under REML; NaN if the fit needed a ridge prior or failed."""
+        return float(self._analysis.fiml.facts["loglik"])
+
+    @property
+    def converged(self) -> bool:
+        return self._analysis.fiml.joint.converged
+
+    @property
+    def structure(self) -> str:
+        """The covariance structure that was used."""
+        return self._analysis.fiml.joint.structure
+
+    @property
+    def covariance(self) -> pd.DataFrame:
+        """Of the residuals; NaN where the data do not identify it."""
+        return self._analysis.fiml.covariance
+
+    @property
+    def tests(self) -> pd.DataFrame:
+        """Joint F tests of the `focus` effect."""
+        return self._analysis.fiml.tests
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        return distinct([*self._analysis.data_notes, *self._analysis.fiml.notes])
+
+    def contrast(self, weights: Weights, name: str = "contrast") -> pd.DataFrame:
+        """A weighted sum of rows of `estimates`, each named (outcome, term) or (outcome, time, term)."""
+        return self._analysis.fiml.contrast(weights, name)
+
+    def joint_test(self, contrasts: Sequence[Weights]) -> JointTest | None:
+        """An F test that all of these contrasts are zero. None if the data identify none of them."""
+        return self._analysis.fiml.joint_test(contrasts)
+
+
+class MissingnessView(View[Analysis]):
+    @property
+    def amounts(self) -> Amounts:
+        return self._analysis.missingness.amounts
+
+    @property
+    def associations(self) -> Associations:
+        return self._analysis.missingness.associations
+
+    @property
+    def candidates(self) -> pd.DataFrame:
+        """The table's other columns, ranked as auxiliaries."""
+        return self._analysis.candidates
+
+    @property
+    def attendance(self) -> Attendance | None:
+        """Gaps and dropout; None unless the study has ordered visits."""
+        return self._analysis.missingness.attendance
+
+    @property
+    def patterns(self) -> pd.DataFrame:
+        """The commonest patterns: true where measured, indexed by their participants."""
+        return self.amounts.patterns
+
+    @property
+    def little_test(self) -> LittleTest | None:
+        return self.associations.little_test
+
+
+class ChecksView(View[Analysis]):
+    @property
+    def tables(self) -> Checks:
+        return self._analysis.checks
+
+    @property
+    def structures(self) -> pd.DataFrame:
+        """Covariance structures by AIC and BIC."""
+        return self._analysis.structures
+
+
+class WeightingView(View[Analysis]):
+    def _ran(self) -> Ipw:
+        if "ipw" not in self._analysis.methods:
+            reason = obstacle(self._analysis.panel) or "a missing value, and a place in 'methods'"
+            raise InputError(f"This study is not weighted: ipw needs {reason}.")
+        return self._analysis.ipw
+
+    @property
+    def estimates(self) -> pd.DataFrame:
+        return self._ran().estimates
+
+    @property
+    def tables(self) -> WeightChecks:
+        """The effective sample and positivity, the weights' spread, and balance."""
+        return weight_checks(self._ran())
+
+
+class ComparisonView(View[Analysis]):
+    @property
+    def estimates(self) -> pd.DataFrame:
+        """Every method's rows: the table in estimates.csv."""
+        return self._analysis.table
+
+    @property
+    def gains(self) -> pd.DataFrame:
+        """The primary method's `focus` effects against complete and available cases."""
+        return self._analysis.gains
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        return self._analysis.notes

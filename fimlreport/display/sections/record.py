@@ -1,0 +1,38 @@
+"""What follows a methods paragraph: the works that it cites, and what is needed to repeat the analysis."""
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from fimlreport.data.spec import Spec
+from fimlreport.data.spec.options import many
+from fimlreport.data.spec.study_file import to_yaml
+from fimlreport.display.blocks import Block, Folded, Listing, Paragraph
+from fimlreport.display.references import REFERENCES
+from fimlreport.notes import counted
+
+
+def methods_blocks(text: str, record: Mapping[str, Any], spec: Spec) -> Iterator[Block]:
+    """The paragraph, the works that it cites, and the provenance `record`."""
+    yield Paragraph(text)
+    yield Folded(
+        "References",
+        [Paragraph(entry) for key, entry in sorted(REFERENCES.items()) if re.search(rf"(\(|; ){key}", text)],
+    )
+    versions = ", ".join(f"{name} {version}" for name, version in record["versions"].items())
+    repeat = [
+        Paragraph(f"{versions}." + f" Seed {record.get('seed')}." * ("seed" in record), "Versions."),
+        Paragraph(record["data_sha256"], "SHA-256 of the data."),
+    ]
+    yield Folded("Versions, checksum and study file", [*repeat, Listing(shareable(spec))])
+
+
+def shareable(spec: Spec) -> str:
+    """The study file without its folders, or any ids that it lists."""
+    keys = spec.with_paths(lambda path: Path(path.name)).keys()
+    for own in [keys, *keys.get("scenarios", {}).values()] * (not spec.include_participants):
+        subset = own["subset"] if isinstance(own.get("subset"), dict) else {}
+        for name in {spec.id, spec.sample, own.get("id"), own.get("sample")}.intersection(subset):
+            subset[name] = f"({counted(len(many(subset[name])), 'id')}, not shown)"
+    return to_yaml(keys)
