@@ -12,8 +12,8 @@ from fimlreport.data.panel import Panel, until_last
 from fimlreport.data.roles.variables import mean_filled
 from fimlreport.data.visits.schedule import baseline_names
 from fimlreport.engine.arrays import Array, Mask
+from fimlreport.engine.collinearity import COLLINEAR
 from fimlreport.engine.linalg import generalised_inverse
-from fimlreport.engine.problem import COLLINEAR
 
 NEARLY_ALWAYS = 0.9
 RETURNING = 0.4  # of first missed visits: with so many returns, the end of a record is no sign of having left
@@ -155,7 +155,7 @@ def _standardised(columns: dict[str, Array], at_risk: Mask) -> Features:
     gram = (x * share) @ x.T
     spread = np.sqrt(gram.diagonal())
     scale = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-11 * np.abs(np.append(0, centre)))
-    _, kept = generalised_inverse(gram * np.outer(scale, scale), np.array(COLLINEAR))
+    _, kept = generalised_inverse(gram * np.outer(scale, scale), COLLINEAR)
     return Features(
         tuple(name for name, keep in zip(named, kept[1:], strict=True) if keep), x[kept] * scale[kept, None]
     )

@@ -1,6 +1,7 @@
-"""Array types, and the slicing that bounds the size of temporaries."""
+"""Array types, and the ways of cutting and joining arrays that the rest of the engine shares."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +9,8 @@ from numpy.typing import NDArray
 Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Index = NDArray[np.intp]
+
+Record = TypeVar("Record")
 
 CHUNK_ELEMENTS = 2**18
 
@@ -27,3 +30,24 @@ def outer(left: Array, right: Array) -> Array:
 def diagonal(matrices: Array) -> Array:
     """(..., k, k) -> (..., k)."""
     return matrices.diagonal(axis1=-2, axis2=-1)
+
+
+def diagonal_blocks(matrices: Array, count: int) -> Array:
+    """(..., count k, count k) -> (..., count, k, k)."""
+    k = matrices.shape[-1] // count
+    return np.asarray(np.einsum("...gigj->...gij", matrices.reshape(*matrices.shape[:-2], count, k, count, k)))
+
+
+def sums_by(labels: Index, rows: Array) -> Array:
+    """(t, n) -> (t, labels): each row summed within each of `labels` (n,), which count from zero."""
+    return np.array([np.bincount(labels, row) for row in rows])
+
+
+def concatenated(parts: Sequence[Record]) -> Record:
+    """Dataclasses whose fields are all arrays, joined along the first axis."""
+    return type(parts[0])(**{name: np.concatenate([vars(part)[name] for part in parts]) for name in vars(parts[0])})
+
+
+def quadratic(contrasts: Array, covariance: Array) -> Array:
+    """c' V c for each contrast: (B, c, P) and (B, P, P) -> (B, c)."""
+    return np.asarray(((contrasts @ covariance) * contrasts).sum(axis=-1))

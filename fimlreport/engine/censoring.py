@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fimlreport.engine.arrays import Array, Index, Mask, diagonal
+from fimlreport.engine.collinearity import ESTIMABLE
 from fimlreport.engine.holes import Conditioning
 from fimlreport.engine.latent import Latent, LatentPoint, LatentSolution
 from fimlreport.engine.latent_rows import Block, View, blocks_of, keeping_apart
 from fimlreport.engine.likelihood import residuals
-from fimlreport.engine.problem import ESTIMABLE, standardise
+from fimlreport.engine.problem import standardise
 from fimlreport.engine.solution import Solution, fit, unusable_slots
 from fimlreport.engine.structures import Structure
 from fimlreport.engine.truncated import LOG_ROOT_TWO_PI, Cumulants, higher_cumulants, truncated
@@ -70,8 +71,19 @@ def fit_censored(
         return replace(each, phi=local.point.phi)
 
     constant = start.constant + np.count_nonzero(under, axis=0) @ (np.log(start.problem.scale[0]) + LOG_ROOT_TWO_PI)
-    shape = (local, np.array([converged]), start.unusable, start.together, constant, under, by_participant)
-    return LatentSolution(y[None], x[None], ties, structure, *shape)
+    return LatentSolution(
+        y=y[None],
+        x=x[None],
+        ties=ties,
+        structure=structure,
+        local=local,
+        converged=np.array([converged]),
+        unusable=start.unusable,
+        together=start.together,
+        constant=constant,
+        under=under,
+        by_participant=by_participant,
+    )
 
 
 def _unbounded(measured: Array, x: Array, structure: Structure, ties: Array | None) -> tuple[Mask, Index, Array]:
@@ -80,7 +92,7 @@ def _unbounded(measured: Array, x: Array, structure: Structure, ties: Array | No
     A group that is censored throughout has its maximum at an infinite mean, where its cells count as missing.
     """
     problem = standardise(measured[None], x[None], ties)
-    unbounded, features = np.zeros(measured.shape, bool), (x - problem.x_centre) / problem.x_scale
+    unbounded, features = np.zeros(measured.shape, bool), problem.features(x)
     for direction in problem.expand(problem.null.mT[:, ~problem.kept[0]])[0]:
         unbounded |= np.abs(features @ direction) > ESTIMABLE * np.abs(direction).max()
     spread = structure.units(problem.residual_variance, problem.residual_df)[0]

@@ -6,7 +6,6 @@ import numpy as np
 
 from fimlreport.engine.arrays import Array, diagonal
 from fimlreport.engine.holes import Conditioning
-from fimlreport.engine.linalg import cholesky
 from fimlreport.engine.patterns import uncompressed
 
 
@@ -47,33 +46,3 @@ class Conditional:
     def skew(self, slot: int, weights: Array) -> Array:
         """(t, q, q): what third cumulants add to the slopes, by sigma, of `weights` (t, n) times a slot's means."""
         return np.zeros((len(weights), *self.precision.shape[1:]))
-
-
-class Filler:
-    """Draws the missing cells of one table y (n, q), for `size` sets of parameters at a time.
-
-    For any z ~ N(mean, sigma), z + E[y - z | its seen cells] has the conditional distribution, so no pattern needs
-    a Cholesky factor of its own.
-    """
-
-    def __init__(self, y: Array, size: int) -> None:
-        self._y, self._rows = y, np.flatnonzero(np.isnan(y).any(axis=1))
-        self._own = y[self._rows]
-        self._missing = np.isnan(self._own)
-        if len(self._rows):
-            stacked = np.broadcast_to(self._own, (size, *self._own.shape))
-            self._holes = uncompressed(stacked, np.empty((size, len(self._own), 0))).holes
-
-    def draw(self, mean: Array, sigma: Array, rng: np.random.Generator, given: Array | None = None) -> Array:
-        """(B, n, q): y completed, given each participant's `mean` (B, n, q) and the covariances (B, q, q).
-
-        `given` (B, n, q) stands for y where each set has its own values in the same cells, and is overwritten.
-        """
-        completed = np.repeat(self._y[None], len(sigma), axis=0) if given is None else given
-        if len(self._rows):
-            own = self._own if given is None else given[:, self._rows]
-            free = rng.standard_normal((len(sigma), *self._own.shape)) @ cholesky(sigma)[0].mT
-            free += mean[:, self._rows]
-            free += Conditioning(self._holes, sigma).complete(np.where(self._missing, 0, own - free))
-            completed[:, self._rows] = np.where(self._missing, free, own)
-        return completed

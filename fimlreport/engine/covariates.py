@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from fimlreport.engine.arrays import Array, diagonal
-from fimlreport.engine.inference import quadratic
+from fimlreport.engine.arrays import Array, diagonal, quadratic
+from fimlreport.engine.collinearity import COLLINEAR, EXACT
 from fimlreport.engine.linalg import generalised_inverse
-from fimlreport.engine.problem import COLLINEAR, EXACT
 from fimlreport.engine.regressions import Regressions, Regressors
 
 
@@ -24,7 +23,7 @@ class Adjusted(Regressions):
         rest = (z - along @ regressors.x.T) * seen[:, None]
         length = np.sqrt(np.maximum(diagonal(z @ z.mT), 1e-300))
         scale = length[:, :, None] * length[:, None]
-        inverse, kept = generalised_inverse(rest @ rest.mT / scale, np.array(COLLINEAR))
+        inverse, kept = generalised_inverse(rest @ rest.mT / scale, COLLINEAR)
         inverse, cross = inverse / scale, rest @ np.nan_to_num(y)[..., None]
         slopes = inverse @ cross
         squares = self.squares - (slopes * cross).sum(axis=(1, 2))

@@ -19,9 +19,9 @@ def exact_dependence(solution: Solution) -> tuple[int, ...]:
     sigma, y, x = solution.point.sigma[0], solution.y[0], solution.x[0]
     deviations = np.sqrt(np.maximum(diagonal(sigma), 1e-300))
     correlation = sigma / np.outer(deviations, deviations)
-    _, kept = generalised_inverse(correlation, np.array(NEARLY_SINGULAR))
-    features = (x - solution.problem.x_centre) / solution.problem.x_scale
-    residuals = (y - x @ solution.mean_matrix[0]) / solution.problem.scale[0]
+    _, kept = generalised_inverse(correlation, NEARLY_SINGULAR)
+    features = solution.problem.features(x)
+    residuals = solution.residuals[0] / solution.problem.scale[0]
     for slot in np.flatnonzero(~kept):
         earlier = np.flatnonzero(kept[:slot])
         weights = np.linalg.solve(correlation[np.ix_(earlier, earlier)], correlation[earlier, slot])

@@ -15,8 +15,8 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtr, ndtri_exp
 
-from fimlreport.engine.arrays import Array, Index, Mask
-from fimlreport.engine.inference import Tested, quadratic
+from fimlreport.engine.arrays import Array, Index, Mask, quadratic
+from fimlreport.engine.inference import Tested
 from fimlreport.engine.linalg import invert
 from fimlreport.engine.moderation import Prior
 from fimlreport.engine.regressions import Rank, Regressions, Regressors

@@ -5,9 +5,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit, log_ndtr, logit
 
-from fimlreport.engine.arrays import Array
+from fimlreport.engine.arrays import Array, quadratic
 from fimlreport.engine.detection import Curve, DetectionFit, missing_chance
-from fimlreport.engine.inference import quadratic
 from fimlreport.engine.moderation import Prior
 from fimlreport.engine.regressions import Regressors
 

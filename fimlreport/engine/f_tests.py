@@ -1,10 +1,14 @@
-"""Reference distributions for a Wald test of several contrasts at once."""
+"""Wald tests of several contrasts at once, and their reference distributions."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
+from scipy.special import chdtrc, fdtrc
 
-from fimlreport.engine.arrays import Array
+from fimlreport.engine.arrays import Array, Mask, diagonal, quadratic
+from fimlreport.engine.collinearity import COLLINEAR
+from fimlreport.engine.linalg import generalised_inverse
 
 
 @dataclass(frozen=True)
@@ -13,6 +17,21 @@ class JointTest:
     numerator_df: int
     denominator_df: float
     p_value: float
+
+    @classmethod
+    def of(cls, statistic: float, count: int, df: float) -> Self:
+        """Infinite df give the chi-square test."""
+        p_value = chdtrc(count, count * statistic) if np.isinf(df) else fdtrc(count, df, statistic)
+        return cls(statistic, count, df, float(p_value))
+
+
+def wald(estimates: Array, covariance: Array) -> tuple[Array, Mask]:
+    """The statistic (B,) that the known ones of `estimates` (B, k) are zero, and which of those are independent."""
+    known = ~np.isnan(estimates)
+    se = np.sqrt(np.where(known, diagonal(covariance), 1))
+    correlation = np.where(known[:, :, None] & known[:, None], covariance / (se[:, :, None] * se[:, None]), 0)
+    inverse, kept = generalised_inverse(correlation, COLLINEAR)
+    return quadratic(np.nan_to_num(estimates / se)[:, None], inverse)[:, 0], kept
 
 
 def pooled_df(dfs: Array) -> float:
@@ -45,3 +64,9 @@ def hotelling(dimensions: int, comparisons: int, df: float) -> tuple[float, floa
         return (df - dimensions + 1) / df, df - dimensions + 1
     a1, a2 = 2 * dimensions * comparisons**2 / df, comparisons * dimensions * (dimensions + 1) / df
     return matched_moments(dimensions * comparisons, a1, a2)
+
+
+def across_responses(count: int, responses: int, df: float) -> tuple[float, float]:
+    """`hotelling` for `count` contrasts that are spread over `responses`. One response needs no correction."""
+    dimensions = min(responses, count)
+    return hotelling(dimensions, max(round(count / responses), 1), df) if dimensions > 1 and df < np.inf else (1.0, df)

@@ -32,10 +32,9 @@ class Foresight:
 
         count = local.theta.shape[1]
         by_parameter = solve_lower(local.factor, np.eye(count)[None])[0]
-        by_entry = by_parameter if local.jacobian is None else by_parameter @ local.jacobian[0]
         # How each whitened parameter moves the coefficients (D, P) and the covariance's entries (T, K).
         self._coefficients = np.concatenate([phi_root(point)[0].T, solution.whitened_drift[0]])
-        self._entries = by_entry
+        self._entries = by_parameter if local.jacobian is None else by_parameter @ local.jacobian[0]
         self._target = self._coefficients @ (contrast @ solution.problem.to_raw[0])
         self._information = np.eye(len(self._target))
 

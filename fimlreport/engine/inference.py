@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fimlreport.engine.arrays import Array, Index, Mask, diagonal
+from fimlreport.engine.arrays import Array, Index, Mask, diagonal, quadratic
 from fimlreport.engine.likelihood import invert_kept
 from fimlreport.engine.linalg import solve_lower
 from fimlreport.engine.problem import Problem
@@ -23,11 +23,6 @@ class Tested:
     def where(cls, estimable: Mask, estimate: Array, variance: Array, df: Array) -> "Tested":
         usable = estimable & (variance > 0)
         return cls(*(np.where(usable, values, np.nan) for values in (estimate, variance, df)))
-
-
-def quadratic(contrasts: Array, covariance: Array) -> Array:
-    """c' V c for each contrast: (B, c, P) and (B, P, P) -> (B, c)."""
-    return np.asarray(((contrasts @ covariance) * contrasts).sum(axis=-1))
 
 
 def observed_covariance(solution: Solution) -> Array:
@@ -51,7 +46,7 @@ def satterthwaite(solution: Solution, contrasts: Array) -> Array:
 def complete_covariance(solution: Solution, planned: Mask | None = None) -> Array:
     """Phi, (B, P, P) in standard units, had everyone every slot; or the `planned` (n, q) ones, in whole blocks."""
     problem, precision = solution.problem, solution.point.given.precision
-    x = (solution.x - problem.x_centre) / problem.x_scale
+    x = problem.features(solution.x)
     kinds = np.ones((1, precision.shape[1]), bool) if planned is None else np.unique(planned, axis=0)
     information = np.zeros((len(precision), x.shape[2], precision.shape[1], x.shape[2], precision.shape[1]))
     for kind in kinds:
@@ -63,6 +58,11 @@ def complete_covariance(solution: Solution, planned: Mask | None = None) -> Arra
         information += (rows.mT @ rows)[:, :, None, :, None] * weight[:, None, :, None, :]
     square = information.reshape(len(precision), x.shape[2] * precision.shape[1], -1)
     return invert_kept(problem, problem.reduce_square(square))[0]
+
+
+def as_fraction(share: Array) -> Array:
+    """A share of missing information within [0, 1], and exactly zero where it is only rounding."""
+    return np.where(share < 1e-8, 0, np.minimum(share, 1))
 
 
 def delta_variance(solution: Solution, by_coefficient: Array, by_covariance: Array) -> Array:

@@ -22,7 +22,6 @@ from fimlreport.engine.latent_rows import Block, View
 from fimlreport.engine.likelihood import Point, coefficient_information, derivatives, invert_kept, leverages, residuals
 from fimlreport.engine.linalg import solve_lower
 from fimlreport.engine.newton import HALVINGS, Local, examine, shorten
-from fimlreport.engine.pairs import Pairs
 from fimlreport.engine.problem import Problem
 from fimlreport.engine.solution import Solution
 from fimlreport.engine.structures import Structure
@@ -126,8 +125,22 @@ class Latent(ABC):
                 break
         loglik = loglik + decrement / 2 if solved[0] and given.positive[0] and decrement <= tolerance else -np.inf
         point = LatentPoint(
-            *(problem, pairs, self.reml, sigma, given, weights, beta, phi, scores * data.seen),
-            *(loglik - self.reml * logdet / 2, alpha, views, found, nuisance, loglik, decrement),
+            problem,
+            pairs,
+            self.reml,
+            sigma,
+            given,
+            weights,
+            beta,
+            phi,
+            scores=scores * data.seen,
+            loglik=loglik - self.reml * logdet / 2,
+            alpha=alpha,
+            views=views,
+            found=found,
+            nuisance=nuisance,
+            plain_loglik=loglik,
+            decrement=decrement,
         )
         for rows, pulls in point.pulls(step[:, None]):
             point.scores[:, rows] -= pulls[:, :, 0]
@@ -144,8 +157,8 @@ class Latent(ABC):
             i, j = np.tril_indices(k := view.root.shape[1])
             for rows in chunks(len(view.root), len(i) * max(pairs.count, len(rule(k - 1)[1])), least=1 + 256 // len(i)):
                 (third, fourth), own, slopes = self.higher(view, found, rows), view.block.rows[rows], view.slopes[rows]
-                linear = bilinear(pairs, point.scores[0, own, None], slopes)
-                square = bilinear(pairs, slopes[:, i], slopes[:, j]) * np.where(i == j, 0.5, 1)[:, None]
+                linear = pairs.bilinear(point.scores[0, own, None], slopes)
+                square = pairs.bilinear(slopes[:, i], slopes[:, j]) * np.where(i == j, 0.5, 1)[:, None]
                 bend += _flat(square).T @ _flat(fourth @ square / 2 + third.mT @ linear)
                 by_mean += _flat(outer(x[own, None], slopes)).T @ _flat(third @ square)
         own_slopes = self.nuisance_slopes(point)
@@ -177,23 +190,14 @@ class Latent(ABC):
                 # The scores lag the last inner step in a selection model's own coefficients, so those must settle.
                 loose = (1e-12 if len(point.alpha) else 1e-3) + min(decrement / 20, 1)
                 ahead = self.profile(structure.matrix(theta + step), beta, point.alpha, loose)
-                rise = (
-                    ahead.plain_loglik - point.plain_loglik + point.pairs.pack(ahead.sigma - point.sigma) @ restricted
-                )
-                if rise[0] > -self.allowance:
+                tilt = point.pairs.pack(ahead.sigma - point.sigma)[0] @ restricted
+                if ahead.plain_loglik - point.plain_loglik + tilt > -self.allowance:
                     break
                 step /= 2
             else:
                 break
             point, theta = ahead, theta + step
         return local, False
-
-
-def bilinear(pairs: Pairs, left: Array, right: Array) -> Array:
-    """u' D_l v for each entry l: (..., q) twice -> (..., K)."""
-    return np.asarray(
-        (left[..., pairs.i] * right[..., pairs.j] + left[..., pairs.j] * right[..., pairs.i]) * pairs.half
-    )
 
 
 def _flat(values: Array) -> Array:

@@ -15,7 +15,7 @@ class CensoredConditional(Conditional):
     """With a and W at the truncated moments, the residuals' mean is S a and their covariance S - S W S."""
 
     def __init__(self, solution: LatentSolution) -> None:
-        super().__init__(solution.y - solution.x @ solution.mean_matrix, solution.covariance)
+        super().__init__(solution.residuals, solution.covariance)
         self._point, self._units = solution.by_participant(), solution.problem.scale[0]
 
     @cached_property

@@ -65,7 +65,7 @@ def keeping_apart(start: Solution, y: Array, apart: Mask, ridge: float) -> Probl
     """The problem of y (n, q), with `start`'s units and its fit as the origin. The rows `apart` come first, each
     with a pattern of its own; the others are compressed."""
     problem = start.problem
-    x = (start.x[0] - problem.x_centre) / problem.x_scale
+    x = problem.features(start.x[0])
     residuals = (y - start.x[0] @ start.mean_matrix[0]) / problem.scale
     own, size = residuals[apart], int(apart.sum())
     missing = np.concatenate([np.zeros((1, y.shape[1]), bool), np.isnan(own)])

@@ -11,7 +11,7 @@ import numpy as np
 
 from fimlreport.engine.arrays import Array, Mask, chunks, diagonal, outer
 from fimlreport.engine.holes import Conditioning
-from fimlreport.engine.linalg import cholesky, invert
+from fimlreport.engine.linalg import invert, kept_root
 from fimlreport.engine.pairs import Pairs
 from fimlreport.engine.patterns import Patterns
 from fimlreport.engine.problem import Problem
@@ -153,8 +153,7 @@ def derivatives(point: Point) -> tuple[Array, Array, Array]:
 
 def phi_root(point: Point) -> Array:
     """L with L L' = Phi, (B, P, P)."""
-    kept = point.problem.kept
-    return np.asarray(cholesky(point.phi + ~kept[:, None] * np.eye(kept.shape[1]))[0] * kept[:, None])
+    return kept_root(point.phi, point.problem.kept)
 
 
 def information_slopes(point: Point, directions: Array) -> Array:

@@ -1,5 +1,7 @@
 """Linear algebra on stacks of matrices, in which one bad member does not fail the others."""
 
+from functools import partial
+
 import numpy as np
 import scipy.linalg
 
@@ -28,6 +30,11 @@ def cholesky(matrices: Array) -> tuple[Array, Mask]:
     return factors, positive
 
 
+def kept_root(matrices: Array, kept: Mask) -> Array:
+    """Lower factors of (B, k, k) that are positive definite on the `kept` (B, k) columns, and zero on the others."""
+    return np.asarray(cholesky(matrices + ~kept[:, None] * np.eye(kept.shape[1]))[0] * kept[:, None])
+
+
 def invert(matrices: Array) -> tuple[Array, Array, Mask]:
     """Inverses and log determinants of (B, k, k), and which members are positive definite."""
     factors, positive = cholesky(matrices)
@@ -39,16 +46,11 @@ def solve_lower(factors: Array, right: Array, transposed: bool = False) -> Array
     """Solve L z = right, or L' z = right, for lower triangular (B, k, k) and (B, k, m)."""
     if factors.shape[-1] < LARGE:
         return np.asarray(np.linalg.solve(factors.mT if transposed else factors, right), float)
-    pairs = zip(factors, right, strict=True)
-    return np.stack(
-        [
-            scipy.linalg.solve_triangular(f, r, lower=True, trans=1 if transposed else 0, check_finite=False)
-            for f, r in pairs
-        ]
-    )
+    solve = partial(scipy.linalg.solve_triangular, lower=True, trans=1 if transposed else 0, check_finite=False)
+    return np.stack([solve(*pair) for pair in zip(factors, right, strict=True)])
 
 
-def sweep(stack: Array, floor: Array | None = None) -> Array:
+def sweep(stack: Array, floor: Array | float | None = None) -> Array:
     """Invert the symmetric matrices (k, k, ...) in place by the sweep operator (Goodnight 1979); return the pivots.
 
     The stack's axes come last, which makes this several times faster than LAPACK on thousands of small matrices.
@@ -73,7 +75,7 @@ def sweep(stack: Array, floor: Array | None = None) -> Array:
     return pivots
 
 
-def generalised_inverse(matrices: Array, floor: Array) -> tuple[Array, Mask]:
+def generalised_inverse(matrices: Array, floor: Array | float) -> tuple[Array, Mask]:
     """Invert (..., k, k) on the columns that are independent of those before them, and say which those are."""
     stack = np.moveaxis(matrices, (-2, -1), (0, 1)).copy()
     pivots = sweep(stack, floor)

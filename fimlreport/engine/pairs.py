@@ -34,6 +34,10 @@ class Pairs:
         """tr(M D_k) for each k: (..., q, q) -> (..., K)."""
         return self.pack(matrices + matrices.mT) * self.half
 
+    def bilinear(self, left: Array, right: Array) -> Array:
+        """u' D_k v for each k: (..., q) twice -> (..., K)."""
+        return np.asarray((left[..., self.i] * right[..., self.j] + left[..., self.j] * right[..., self.i]) * self.half)
+
     def double_traces(self, products: Array) -> Array:
         """sum_i tr(M_i D_k N_i D_l) from sum_i pack(M_i) pack(N_i)', both (B, K, K), for symmetric M and N.
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtrc, expit, fdtrc, logit
+from scipy.special import expit, logit
 
 from fimlreport.engine.arrays import Array
 from fimlreport.engine.f_tests import JointTest
@@ -63,9 +63,7 @@ def joint_test(estimates: Array, covariances: Array, complete_df: float = np.inf
             df = 4 + 1 / (1 / c2 + a**2 * terms / (t - 4))
         else:
             df = 1 / (1 / df + (1 + increase) / star)
-    if df > 1e12:
-        return JointTest(statistic, k, np.inf, float(chdtrc(k, k * statistic)))
-    return JointTest(statistic, k, df, float(fdtrc(k, df, statistic)))
+    return JointTest.of(statistic, k, np.inf if df > 1e12 else df)
 
 
 def imputations_needed(share_missing: float, pilot: int = PILOT) -> int:

@@ -3,8 +3,9 @@
 import numpy as np
 
 from fimlreport.engine.arrays import Array
+from fimlreport.engine.collinearity import gram_inverse, standardiser
 from fimlreport.engine.likelihood import phi_root
-from fimlreport.engine.linalg import cholesky, generalised_inverse, solve_lower
+from fimlreport.engine.linalg import cholesky, kept_root, solve_lower
 from fimlreport.engine.solution import Solution
 
 FURTHEST = 3.0  # the log of the most that a draw may stretch the covariance in any direction
@@ -19,17 +20,13 @@ def large_sample_draws(solution: Solution, size: int, rng: np.random.Generator) 
     local, point, problem = solution.local, solution.point, solution.problem
     moves = rng.standard_normal((1, solution.structure.parameters, size))
     moves = (solve_lower(local.factor, moves, transposed=True) if moves.size else moves)[0].T
-    beta = (
-        point.beta + moves @ local.drift[0].T + rng.standard_normal((size, point.beta.shape[1])) @ phi_root(point)[0].T
-    )
-    coefficients = problem.origin + beta @ problem.to_raw[0].T
-    ties, q = solution.ties, point.pairs.slots
-    mean = coefficients.reshape(size, -1, q) if ties is None else np.moveaxis(ties @ coefficients.T, 2, 0)
+    noise = rng.standard_normal((size, point.beta.shape[1])) @ phi_root(point)[0].T
+    beta = point.beta + moves @ local.drift[0].T + noise
+    mean = solution.as_matrix(problem.origin + beta @ problem.to_raw[0].T)
 
     # The likelihood is flat in a covariance that nobody shows, so that one stays where it is.
-    change = point.pairs.unpack(moves if local.jacobian is None else moves @ local.jacobian[0]) * (
-        solution.together > 0
-    )
+    by_entry = moves if local.jacobian is None else moves @ local.jacobian[0]
+    change = point.pairs.unpack(by_entry) * (solution.together > 0)
     root = cholesky(point.sigma)[0]
     whiten = np.linalg.inv(root)
     values, vectors = np.linalg.eigh(whiten @ change @ whiten.mT)
@@ -48,22 +45,12 @@ def conjugate_draws(
     (size, n, q), p = y.shape, x.shape[2]
     standard = standardiser(x[0])
     x = x @ standard
-    inverse, kept = generalised_inverse(x.mT @ x, np.array(1e-10 * n))
+    inverse, kept = gram_inverse(x)
     fitted = inverse @ (x.mT @ y)
     residuals = y - x @ fitted
     df = n - kept.sum(axis=1, keepdims=True) + prior_df - np.arange(q)
     bartlett = np.tril(rng.standard_normal((size, q, q)), -1)
     bartlett += np.sqrt(rng.chisquare(np.maximum(df, 1), (size, q)))[:, None] * np.eye(q)
     half = np.linalg.solve(bartlett, cholesky(residuals.mT @ residuals + np.diag(prior_squares))[0].mT)
-    spread = cholesky(inverse + ~kept[:, None] * np.eye(p))[0] * kept[:, None]
+    spread = kept_root(inverse, kept)
     return standard @ (fitted + spread @ rng.standard_normal((size, p, q)) @ half), half.mT @ half
-
-
-def standardiser(x: Array) -> Array:
-    """T (p, p) such that x T has its first column of ones, and the others centred and of unit spread."""
-    centre, spread = x.mean(axis=0), x.std(axis=0)
-    scale = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-13 * np.abs(centre))
-    standard = np.diag(scale)
-    standard[0] = -centre * scale
-    standard[0, 0] = 1
-    return standard

@@ -11,12 +11,9 @@ from typing import Self
 import numpy as np
 
 from fimlreport.engine.arrays import Array, Index, Mask, chunks, diagonal, outer
+from fimlreport.engine.collinearity import COLLINEAR, ESTIMABLE, EXACT
 from fimlreport.engine.linalg import generalised_inverse, orthonormalise
 from fimlreport.engine.patterns import Patterns, compress
-
-COLLINEAR = 1e-10  # a feature with less than this share of its variance left by earlier ones depends on them
-EXACT = 1e-10  # and likewise an outcome, on the features
-ESTIMABLE = 1e-7  # the largest cosine that an estimable contrast may have with the design's null space
 
 
 @dataclass(frozen=True)
@@ -36,6 +33,10 @@ class Problem:
     unscaled: Array  # (B, P, P) inv(Z'Z), in the caller's units of the outcomes
     x_centre: Array  # (p,)
     x_scale: Array  # (p,)
+
+    def features(self, x: Array) -> Array:
+        """(..., p): the caller's features in standard units."""
+        return (x - self.x_centre) / self.x_scale
 
     def expand(self, beta: Array) -> Array:
         """(B, c, P) -> (B, c, p, q): the matrix M of each coefficient vector."""
@@ -132,10 +133,8 @@ def standardise(y: Array, x: Array, ties: Array | None = None) -> Problem:
         beta = inverse @ flat.T @ (cross + (moments[..., 0] * first[..., None]).mT).reshape(size, -1, 1)
         fitted = (flat @ beta).reshape(size, p, q)
         fitted[:, 0] -= first
-        basis, rank = (
-            np.broadcast_to(flat, (size, *flat.shape)),
-            (pulled * (by_slot @ inverse[:, None])).sum(axis=(2, 3)),
-        )
+        basis = np.broadcast_to(flat, (size, *flat.shape))
+        rank = (pulled * (by_slot @ inverse[:, None])).sum(axis=(2, 3))
         to_raw = np.broadcast_to(np.linalg.inv(triangle), inverse.shape)
         origin = (to_raw @ beta)[..., 0]
 

@@ -9,10 +9,9 @@ from typing import Self
 
 import numpy as np
 
-from fimlreport.engine.arrays import Array, Mask, outer
-from fimlreport.engine.inference import quadratic
+from fimlreport.engine.arrays import Array, Mask, outer, quadratic
+from fimlreport.engine.collinearity import COLLINEAR, EXACT, identified
 from fimlreport.engine.linalg import generalised_inverse, orthonormalise
-from fimlreport.engine.problem import COLLINEAR, ESTIMABLE, EXACT
 
 
 @dataclass(frozen=True)
@@ -38,15 +37,14 @@ class Rank:
     def __init__(self, regressors: Regressors, seen: Mask) -> None:
         self.regressors, self.count = regressors, np.count_nonzero(seen, axis=1)
         self.gram = regressors.gram(seen.astype(float))
-        self.inverse, kept = generalised_inverse(self.gram, np.array(COLLINEAR))
+        self.inverse, kept = generalised_inverse(self.gram, COLLINEAR)
         self.df: Array = self.count - kept.sum(axis=1, dtype=float)
 
     @cached_property
     def unscaled(self) -> Array:
         """(B, c): c' inv(X'X) c, and NaN for a contrast that these rows do not identify."""
         contrasts = self.regressors.contrasts
-        left = np.abs(contrasts - contrasts @ self.inverse @ self.gram).max(axis=2)
-        return np.where(left < ESTIMABLE * np.abs(contrasts).max(axis=1), quadratic(contrasts, self.inverse), np.nan)
+        return np.where(identified(contrasts, self.gram, self.inverse), quadratic(contrasts, self.inverse), np.nan)
 
 
 class Regressions(Rank):

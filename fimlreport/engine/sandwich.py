@@ -21,8 +21,8 @@ def by_participant(solution: Solution) -> Point:
     if isinstance(solution, LatentSolution):
         return solution.by_participant()
     problem, point = solution.problem, solution.point
-    x = np.broadcast_to((solution.x - problem.x_centre) / problem.x_scale, (*solution.y.shape[:2], solution.x.shape[2]))
-    data = uncompressed((solution.y - solution.x @ solution.mean_matrix) / problem.scale[:, None], x)
+    x = np.broadcast_to(problem.features(solution.x), (*solution.y.shape[:2], solution.x.shape[2]))
+    data = uncompressed(solution.residuals / problem.scale[:, None], x)
     given = Conditioning(data.holes, point.sigma)
     _, scores, _ = residuals(data, given, np.zeros_like(solution.mean_matrix))
     weights = given.weights(point.pairs)

@@ -13,7 +13,7 @@ from scipy.linalg import block_diag
 from scipy.special import expit, log_expit
 
 from fimlreport.engine.arrays import Array, Index, Mask, outer
-from fimlreport.engine.latent import Latent, LatentPoint, Nuisance, bilinear
+from fimlreport.engine.latent import Latent, LatentPoint, Nuisance
 from fimlreport.engine.latent_rows import View, blocks_of, keeping_apart
 from fimlreport.engine.newton import Local
 from fimlreport.engine.solution import Solution
@@ -115,7 +115,7 @@ class Selection(Latent):
         (view,), (lost,) = point.views, point.found
         assert isinstance(lost, Tilted)
         along, (_, g2, g3, _) = view.slopes[:, 0] * lost.steepness[:, None], lost.derivatives[..., None]
-        return -self.features.T @ bilinear(point.pairs, along, g2 * point.scores[0, : len(along)] + g3 * along / 2)
+        return -self.features.T @ point.pairs.bilinear(along, g2 * point.scores[0, : len(along)] + g3 * along / 2)
 
     def fit(self, log_odds: float, near: Local | None = None) -> Solution:
         """The fit at `log_odds` for each of the caller's units, from another's `local` if that is `near`."""

@@ -58,9 +58,18 @@ class Solution:
     @property
     def mean_matrix(self) -> Array:
         """(B, p, q): participant i's mean is x_i' times this."""
+        return self.as_matrix(self.coefficients)
+
+    def as_matrix(self, coefficients: Array) -> Array:
+        """(any, P) -> (any, p, q): the mean's matrix at other coefficients."""
         if self.ties is None:
-            return self.coefficients.reshape(len(self.y), self.x.shape[2], -1)
-        return np.moveaxis(self.ties @ self.coefficients.T, 2, 0)
+            return coefficients.reshape(len(coefficients), self.x.shape[2], -1)
+        return np.moveaxis(self.ties @ coefficients.T, 2, 0)
+
+    @property
+    def residuals(self) -> Array:
+        """(B, n, q), NaN where missing."""
+        return self.y - self.x @ self.mean_matrix
 
     @property
     def covariance(self) -> Array:
@@ -130,9 +139,8 @@ def fit(
         # A Newton step costs about as much as K / 10 steps of EM, which sets how patient each of them is.
         count = structure.pairs.count
         if structure.is_entries:
-            rough = expectation_maximisation(
-                problem, structure.pairs, reml, min(30 + count, 1000), 1e-4 if reml else 3e-7
-            )
+            steps, tolerance = min(30 + count, 1000), 1e-4 if reml else 3e-7
+            rough = expectation_maximisation(problem, structure.pairs, reml, steps, tolerance)
         else:
             rough = expectation_maximisation(_with_prior(problem, 1), structure.pairs, reml, 6 + count // 100, 1e-3)
         local, converged = maximise(problem, structure, structure.start(rough), reml, 60 if count < 1000 else 20)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import log_ndtr, ndtri_exp
 
-from fimlreport.engine.arrays import Array, chunks
+from fimlreport.engine.arrays import Array, chunks, concatenated
 from fimlreport.engine.cubature import rule
 
 LOG_ROOT_TWO_PI = np.log(2 * np.pi) / 2
@@ -36,9 +36,8 @@ class _Nodes:
         log_nodes, log_weights = rule(k - 1)
         z, total = np.empty((size, k, len(log_weights))), log_weights
         for j in range(k):
-            reach = (bound[:, j, None] - (root[:, j, None, :j] @ z[:, :j])[:, 0] if j else bound[:, :1]) / root[
-                :, j, j, None
-            ]
+            earlier = (root[:, j, None, :j] @ z[:, :j])[:, 0] if j else 0
+            reach = (bound[:, j, None] - earlier) / root[:, j, j, None]
             log_mass = log_ndtr(reach)
             total = total + log_mass
             z[:, j] = ndtri_exp(log_nodes[j] + log_mass) if j < k - 1 else -_hazard(reach, log_mass)
@@ -59,7 +58,7 @@ def truncated(root: Array, bound: Array) -> Cumulants:
     """For lower triangular `root` (r, k, k) and `bound` (r, k)."""
     width = 4 * bound.shape[1] * len(rule(bound.shape[1] - 1)[1])
     parts = [_Nodes(root[rows], bound[rows]).cumulants for rows in chunks(len(bound), width)]
-    return Cumulants(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+    return concatenated(parts)
 
 
 def higher_cumulants(root: Array, bound: Array) -> tuple[Array, Array]:

@@ -29,23 +29,16 @@ class BeyondLimits:
         given, mean, under = Conditioning(self._data.holes, sigma), mean[:, self._rows], self._under
         weights, residuals = self._pairs.unpack(given.weights(self._pairs)), np.nan_to_num(self._state - mean)
         several = np.count_nonzero(under, axis=1) > 1
-        memory = (
-            (diagonal(given.precision) * diagonal(sigma))[:, under[several].any(axis=0)].mean(axis=0).max(initial=0)
-        )
+        inflation = diagonal(given.precision) * diagonal(sigma)
+        memory = inflation[:, under[several].any(axis=0)].mean(axis=0).max(initial=0)
         sweeps = LATER_SWEEPS if self._started else int(np.clip(FORGOTTEN * memory, 1, MOST_SWEEPS))
         for chosen, repeats in ((~several, 1), (several, sweeps)):
-            cells = [(np.flatnonzero((side != 0) & chosen), slot) for slot, side in enumerate(under.T)]
-            updates = [
-                _update(
-                    rows,
-                    slot,
-                    weights[self._data.owner[:, rows], slot],
-                    self._limits[rows, slot] - mean[:, rows, slot],
-                    under[rows, slot],
-                )
-                for rows, slot in cells
-                if len(rows)
-            ]
+            updates = []
+            for slot, side in enumerate(under.T):
+                if len(rows := np.flatnonzero((side != 0) & chosen)):
+                    pull = weights[self._data.owner[:, rows], slot]
+                    limit = self._limits[rows, slot] - mean[:, rows, slot]
+                    updates.append(_update(rows, slot, pull, limit, side[rows]))
             for update in updates * repeats:
                 update(residuals, rng)
         self._state, self._started = np.where(under != 0, mean + residuals, self._state), True

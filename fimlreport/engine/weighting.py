@@ -10,11 +10,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fimlreport.engine.arrays import Array, Index, Mask
+from fimlreport.engine.arrays import Array, Index, Mask, sums_by
 from fimlreport.engine.ascent import ascend
+from fimlreport.engine.collinearity import COLLINEAR, identified
 from fimlreport.engine.linalg import generalised_inverse
 from fimlreport.engine.logistic import level_chances, multinomial
-from fimlreport.engine.problem import COLLINEAR, ESTIMABLE
 
 PRIOR = 1e-3  # the precision of each slope, which keeps it finite where a few who fail are told apart exactly
 ALONE = 0.9  # of a cluster's leverage
@@ -75,13 +75,9 @@ class _Regression:
         # A residual is too small by its leverage (MacKinnon and White's HC2).
         self.inflation = 1 / np.sqrt(np.maximum(1 - np.einsum("pn,pn->n", self.solved, x), 1e-8))
 
-    def identifies(self, contrasts: Array) -> Mask:
-        lost = np.abs(contrasts - contrasts @ self.inverse @ self.gram).max(axis=1)
-        return np.asarray(lost < ESTIMABLE * np.abs(contrasts).max(axis=1))
-
     def report(self, contrasts: Array, influence: Array, linear: Array, df: float) -> Influenced:
         """The df are Satterthwaite's for a sum of squares with these `linear` weights (t, n), and at most `df`."""
-        estimable = self.identifies(contrasts) & (df > 0) & ~self.exact
+        estimable = identified(contrasts, self.gram, self.inverse) & (df > 0) & ~self.exact
         squares = linear * linear
         effective = squares.sum(axis=1) ** 2 / np.maximum(np.vecdot(squares, squares), 1e-300)
         return Influenced(
@@ -124,8 +120,8 @@ def doubly_robust(
     if fits:
         influence += linear * (fits[0].residuals * (fits[0].inflation - 1))
     observed = _Regression(x, y, 1.0 * np.logical_and.reduce([due, *(step.passed for step in steps)]))
-    identified = contrasts * observed.identifies(contrasts)[:, None]
-    return final.report(identified, influence, linear, min([observed.df, *(fit.df for fit in fits)]))
+    shown = contrasts * identified(contrasts, observed.gram, observed.inverse)[:, None]
+    return final.report(shown, influence, linear, min([observed.df, *(fit.df for fit in fits)]))
 
 
 def by_cluster(found: Influenced, x: Array, contrasts: Array, weights: Array, cluster: Index) -> tuple[Array, Array]:
@@ -135,16 +131,12 @@ def by_cluster(found: Influenced, x: Array, contrasts: Array, weights: Array, cl
     cluster is a whole arm, the data hold nothing to estimate the variance from, and it is NaN.
     """
 
-    def sums(rows: Array) -> Array:
-        return np.array([np.bincount(cluster, each) for each in rows])
-
     fit = _Regression(x, x[0], weights)
     linear = contrasts @ fit.solved
-    sizes = sums(linear * (contrasts @ fit.inverse @ x))
-    own = np.array([np.vecdot(pulls := sums(x * each).T, pulls @ fit.inverse) for each in linear])
+    sizes = sums_by(cluster, linear * (contrasts @ fit.inverse @ x))
+    own = np.array([np.vecdot(pulls := sums_by(cluster, x * each).T, pulls @ fit.inverse) for each in linear])
     total = np.maximum(sizes.sum(axis=1), 1e-300)
     leverage = own / np.maximum(sizes, 1e-6 * total[:, None])
-    variance = (sums(found.influence) ** 2 / np.where(leverage < ALONE, 1 - leverage, np.nan)).sum(axis=1)
-    return variance, np.minimum(
-        found.df, total * (total - own.sum(axis=1)) / np.maximum(np.vecdot(sizes, sizes), 1e-300)
-    )
+    variance = (sums_by(cluster, found.influence) ** 2 / np.where(leverage < ALONE, 1 - leverage, np.nan)).sum(axis=1)
+    df = total * (total - own.sum(axis=1)) / np.maximum(np.vecdot(sizes, sizes), 1e-300)
+    return variance, np.minimum(found.df, df)

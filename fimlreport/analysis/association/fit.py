@@ -9,9 +9,8 @@ from fimlreport.data.panel import Panel
 from fimlreport.data.roles.clinical import Clinical
 from fimlreport.engine.arrays import Array, Mask, diagonal
 from fimlreport.engine.ascent import ascend
-from fimlreport.engine.linalg import generalised_inverse
+from fimlreport.engine.collinearity import gram_inverse, standardiser
 from fimlreport.engine.logistic import multinomial
-from fimlreport.engine.posterior import standardiser
 from fimlreport.engine.survival import cox
 
 FEWEST_EVENTS = 5  # in all; and for each term, under which estimates are said to be weak
@@ -36,7 +35,7 @@ def formula_columns(panel: Panel, clinical: Clinical) -> tuple[DesignColumn, ...
 
 def _identified(x: Array, columns: tuple[DesignColumn, ...]) -> tuple[Mask, Mask]:
     """Which columns of standardised x (n, c) to fit, and which of those keep their meaning without the others."""
-    kept = generalised_inverse(x.T @ x, np.array(1e-10 * len(x)))[1]
+    kept = gram_inverse(x)[1]
     shifted = {column.term for column, own, values in zip(columns, kept, x.T, strict=True) if not own and values.any()}
     return kept, kept & np.array([column.term not in shifted for column in columns])
 
@@ -68,7 +67,7 @@ def fit_association(panel: Panel, values: dict[str, Array]) -> Fitted:
     standard = standard[:, kept]
     x, settled = x @ standard, np.ones((size, kept.sum()), bool)
     if clinical.family == "gaussian":
-        inverse = generalised_inverse(x.mT @ x, np.array(1e-10 * n))[0]
+        inverse = gram_inverse(x)[0]
         beta = (inverse @ (x.mT @ y[..., None]))[..., 0]
         squares = ((y - (x @ beta[..., None])[..., 0]) ** 2).sum(axis=1)
         covariance = inverse * (squares * (squares > 1e-16 * n * y.var(axis=1)) / df)[:, None, None]

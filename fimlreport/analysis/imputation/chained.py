@@ -6,9 +6,9 @@ from fimlreport.analysis.imputation.model import ImputationModel, found
 from fimlreport.data.roles.variables import Variable
 from fimlreport.engine.arrays import Array
 from fimlreport.engine.ascent import ascend
+from fimlreport.engine.collinearity import standardiser
 from fimlreport.engine.linalg import cholesky
 from fimlreport.engine.logistic import level_chances, multinomial
-from fimlreport.engine.posterior import standardiser
 
 PRIOR_SD = 5.0  # of the log odds for one SD of a regressor: it matters only under separation
 CLOSE_ENOUGH = 0.03  # a Newton step this short leaves an error of about its square

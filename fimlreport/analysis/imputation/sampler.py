@@ -11,11 +11,10 @@ import numpy as np
 
 from fimlreport.analysis.imputation.chained import Equation
 from fimlreport.analysis.imputation.model import ImputationModel
-from fimlreport.engine.arrays import Array, Index, diagonal
-from fimlreport.engine.conditional import Filler
+from fimlreport.engine.arrays import Array, diagonal, diagonal_blocks
+from fimlreport.engine.filling import Values
 from fimlreport.engine.pooling import PILOT
 from fimlreport.engine.posterior import conjugate_draws, large_sample_draws
-from fimlreport.engine.truncated_draws import BeyondLimits
 
 BATCH_NUMBERS = 1_500_000  # in a batch's largest array
 TOLERANCE = 0.02  # of the start's relative error that the steps may leave
@@ -32,30 +31,6 @@ class Draws:
     cells: Array  # (m, missing cells) in the order of `model.missing`
     categories: Array  # (m, missing categories) through the participants of one category, then of the next
     trace: Array  # (m, steps + 1, slots) the mean of each slot's drawn values
-
-
-class Values:
-    """Draws the censored and then the missing values of y (n, slots), for `size` sets of parameters at a time."""
-
-    def __init__(self, y: Array, under: Array, group: Index, size: int) -> None:
-        self._rows = [group == place for place in range(group.max() + 1)]
-        self._fillers = [Filler(y[rows], size) for rows in self._rows]
-        self._censored = [
-            BeyondLimits(y[rows], under[rows], size) if under[rows].any() else None for rows in self._rows
-        ]
-
-    def draw(self, means: Array, covariance: Array, rng: np.random.Generator) -> Array:
-        """(B, n, slots), from each participant's `means` (B, n, slots) and the groups' (B, groups, slots, slots)."""
-        if len(self._rows) == 1:
-            return self._draw(0, means, covariance[:, 0], rng)
-        completed = np.empty_like(means)
-        for place, rows in enumerate(self._rows):
-            completed[:, rows] = self._draw(place, means[:, rows], covariance[:, place], rng)
-        return completed
-
-    def _draw(self, group: int, means: Array, sigma: Array, rng: np.random.Generator) -> Array:
-        censored = self._censored[group]
-        return self._fillers[group].draw(means, sigma, rng, censored.draw(means, sigma, rng) if censored else None)
 
 
 @dataclass(frozen=True)
@@ -104,17 +79,9 @@ class Sampler:
     @cached_property
     def batch_size(self) -> int:
         holes = np.isnan(self.y).sum(axis=1)
-        return max(
-            1,
-            int(
-                BATCH_NUMBERS
-                // max(
-                    self.y.size + self.model.design.x.size,
-                    (holes**2).sum(),
-                    self.y.shape[1] ** 2 * (1 + self.model.under.any(axis=1).sum()),
-                )
-            ),
-        )
+        covariances = self.y.shape[1] ** 2 * (1 + self.model.under.any(axis=1).sum())
+        largest = max(self.y.size + self.model.design.x.size, (holes**2).sum(), covariances)
+        return max(1, int(BATCH_NUMBERS // largest))
 
     def run(self, first: int, last: int) -> list[Draws]:
         """Imputations `first` up to `last`. Each batch has its own stream, set by the seed and its place alone."""
@@ -128,10 +95,7 @@ class Sampler:
     def _batch(self, size: int, rng: np.random.Generator) -> Draws:
         model, groups, slots = self.model, len(self.model.start.group_names), self.y.shape[1]
         mean, covariance = large_sample_draws(model.start.solution, size, rng)
-        mean, covariance = (
-            mean[..., :slots],
-            np.einsum("bgigj->bgij", covariance.reshape(size, groups, slots, groups, -1)),
-        )
+        mean, covariance = mean[..., :slots], diagonal_blocks(covariance, groups)
         values, x = Values(self.y, model.under * model.start.used, model.start.group, size), model.design.x[None]
         equations = [Equation(model, variable, size, rng) for variable in model.categories]
         measured, trace = model.start.used.any(axis=1), []

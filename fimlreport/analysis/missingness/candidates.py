@@ -12,8 +12,8 @@ from fimlreport.data.roles.censored import limit_columns
 from fimlreport.data.roles.interpreter import Interpreter
 from fimlreport.data.roles.variables import Variable
 from fimlreport.engine.arrays import Array
+from fimlreport.engine.collinearity import COLLINEAR, standardiser
 from fimlreport.engine.linalg import generalised_inverse
-from fimlreport.engine.posterior import standardiser
 from fimlreport.errors import InputError
 
 MOST_COLUMNS, MOST_SLOTS, MOST_PARTICIPANTS = 100, 12, 5000  # that are looked at
@@ -53,7 +53,7 @@ def _correlation(x: Array, columns: Array, target: Array) -> float:
     whole = whole @ standardiser(whole)
     gram, left = whole.T @ whole, []
     for size in (x.shape[1], len(gram) - 1):
-        inverse, kept = generalised_inverse(gram[:size, :size], np.array(1e-10 * len(whole)))
+        inverse, kept = generalised_inverse(gram[:size, :size], COLLINEAR * len(whole))
         left.append((gram[-1, -1] - gram[-1, :size] @ inverse @ gram[-1, :size]) / (len(whole) - kept.sum()))
     return float(np.sqrt(np.clip(1 - left[1] / left[0], 0, 1))) if left[0] > 1e-10 else 0.0
 

@@ -1,7 +1,7 @@
 """Many data sets under one design, fitted at once, each with the steps down that a single study takes."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,8 +12,8 @@ from fimlreport.analysis.model.joint import in_groups, steps_down
 from fimlreport.analysis.model.rows import Rows
 from fimlreport.data.design import Design
 from fimlreport.data.spec import Spec
-from fimlreport.engine.arrays import Array, Index
-from fimlreport.engine.inference import Tested, quadratic, satterthwaite
+from fimlreport.engine.arrays import Array, Index, quadratic
+from fimlreport.engine.inference import Tested, satterthwaite
 from fimlreport.engine.small_samples import cautious_df
 from fimlreport.engine.solution import Solution, fit
 from fimlreport.engine.structures import Structure, by_group
@@ -80,8 +80,8 @@ class BatchFit:
 
     @cached_property
     def _attempts(self) -> tuple[Attempt, ...]:
-        count, plain = int(self._group.max()) + 1, attempts(self.design)
-        return plain if count == 1 else tuple(Attempt(a.name, by_group(a.structure, count), a.ridge) for a in plain)
+        count = int(self._group.max()) + 1
+        return tuple(replace(each, structure=by_group(each.structure, count)) for each in attempts(self.design))
 
     def test(self, y: Array) -> Tested:
         """(B, c), of y (B, n, q)."""

@@ -4,21 +4,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc
 
 from fimlreport.analysis.model.joint import JointModel
 from fimlreport.analysis.model.rows import Rows
 from fimlreport.data.design import Design
 from fimlreport.engine import f_tests, kenward_roger
-from fimlreport.engine.arrays import Array, Index, Mask, diagonal
+from fimlreport.engine.arrays import Array, Index, Mask, diagonal, quadratic, sums_by
 from fimlreport.engine.f_tests import JointTest
-from fimlreport.engine.inference import (
-    Tested,
-    complete_covariance,
-    observed_covariance,
-    quadratic,
-    satterthwaite,
-)
+from fimlreport.engine.inference import Tested, as_fraction, complete_covariance, observed_covariance, satterthwaite
 from fimlreport.engine.linalg import orthonormalise
 from fimlreport.engine.sandwich import Sandwich, sandwich
 from fimlreport.engine.small_samples import TOLERATED, cautious_df, overfit
@@ -110,11 +103,9 @@ class Inference:
         return np.asarray(shortfall(self.model.solution, standard, concerns, variance, self.model.group)[0])
 
     def _cautious_df(self, df: Array, short: Array, concerns: Mask) -> Array:
-        return (
-            cautious_df(df[None], short[None], self.model.solution, concerns, self.model.ridge)[0]
-            if self._cautious
-            else df
-        )
+        if not self._cautious:
+            return df
+        return np.asarray(cautious_df(df[None], short[None], self.model.solution, concerns, self.model.ridge)[0])
 
     def _lowered(self, df: Array, standard: Array, rows: Rows) -> Array:
         return self._cautious_df(df, self._shortfall(standard, rows.slots != 0), rows.slots != 0)
@@ -145,7 +136,7 @@ class Inference:
             return variance
         centred = x - x.mean(axis=0)
         if self._cluster is not None:
-            centred = np.column_stack([np.bincount(self._cluster[chosen], column) for column in centred.T])
+            centred = sums_by(self._cluster[chosen], centred.T).T
         slopes = weights @ model.mean_matrix.T
         explained = quadratic(slopes, centred.T @ centred)
         if model.solution.point.reml and model.design.ties is None and self._sandwich is None:
@@ -165,7 +156,7 @@ class Inference:
         reported = quadratic(standard, self._model_based)[0]
         with np.errstate(all="ignore"):
             fraction = (reported - complete) / (reported + self._sampling(rows, None))
-        return np.where(estimable, np.where(fraction < 1e-8, 0, np.minimum(fraction, 1)), np.nan)
+        return np.where(estimable, as_fraction(fraction), np.nan)
 
     def joint_test(self, rows: Rows, responses: int = 1) -> JointTest | None:
         """Test that all the estimable rows are zero. They compare groups on `responses` freely covarying values."""
@@ -181,24 +172,19 @@ class Inference:
         if variances[0] <= 1e-12 * variances[-1]:
             return None
         wald = float(((vectors.T @ contrasts @ solution.coefficients[0]) ** 2 / variances).sum())
-        dfs, short = (
-            self._df((vectors.T @ standard)[None]),
-            self._shortfall(standard[None], rows.slots[independent] != 0),
-        )
+        dfs = self._df((vectors.T @ standard)[None])
+        short = self._shortfall(standard[None], rows.slots[independent] != 0)
         if count > 1:  # fewer df would punish many rows far more than one
             wald, short = wald / (1 + max(float(short.mean()) - TOLERATED, 0)), np.zeros(count)
         factor, df = 1.0, f_tests.pooled_df(self._cautious_df(dfs, short, (rows.slots != 0).any(axis=0)[None]))
         if np.isinf(df):
-            return JointTest(wald / count, count, df, float(chdtrc(count, wald)))
+            return JointTest.of(wald / count, count, df)
         if count > 1 and self.standard_errors == "kenward_roger":
             whitened = np.linalg.solve(np.linalg.cholesky(standard @ solution.point.phi[0] @ standard.T), standard)
             slopes = kenward_roger.whitened_slopes(solution, whitened @ solution.point.phi)[0]
             factor, df = f_tests.matched_moments(count, (diagonal(slopes).sum(axis=1) ** 2).sum(), (slopes**2).sum())
         elif self._sandwich:
             factor, df = f_tests.hotelling(count, 1, df)
-        elif (
-            self.standard_errors == "observed" and self.model.structure == "unstructured" and min(responses, count) > 1
-        ):
-            factor, df = f_tests.hotelling(min(responses, count), max(round(count / responses), 1), df)
-        statistic = factor * wald / count
-        return JointTest(statistic, count, df, float(fdtrc(count, df, statistic))) if df > 0 and factor > 0 else None
+        elif self.standard_errors == "observed" and self.model.structure == "unstructured":
+            factor, df = f_tests.across_responses(count, responses, df)
+        return JointTest.of(factor * wald / count, count, df) if df > 0 and factor > 0 else None

@@ -9,7 +9,7 @@ from fimlreport.analysis.model.covariance import covariance_groups, simpler_than
 from fimlreport.data import sizes
 from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel
-from fimlreport.engine.arrays import Array, Index, Mask
+from fimlreport.engine.arrays import Array, Index, Mask, diagonal_blocks
 from fimlreport.engine.censoring import fit_censored
 from fimlreport.engine.conditional import Conditional
 from fimlreport.engine.dependence import exact_dependence
@@ -57,18 +57,12 @@ class JointModel:
     @cached_property
     def covariances(self) -> Array:
         """(groups, q, q). An entry that no participant shows holds an arbitrary value."""
-        return self._blocks(self.solution.covariance[0])
+        return diagonal_blocks(self.solution.covariance[0], len(self.group_names))
 
     @cached_property
     def together(self) -> Array:
         """(groups, q, q): participants in the fit who have both slots."""
-        return self._blocks(self.solution.together[0])
-
-    def _blocks(self, matrix: Array) -> Array:
-        groups = len(self.group_names)
-        return np.asarray(
-            np.einsum("gigj->gij", self.by_group(matrix).reshape(groups, -1, groups, len(matrix) // groups))
-        )
+        return diagonal_blocks(self.solution.together[0], len(self.group_names))
 
     @cached_property
     def used(self) -> Mask:
@@ -81,7 +75,7 @@ class JointModel:
         """Of the residuals, over the solution's slots."""
         if isinstance(solution := self.solution, LatentSolution):
             return CensoredConditional(solution)
-        return Conditional(solution.y - solution.x @ solution.mean_matrix, solution.covariance)
+        return Conditional(solution.residuals, solution.covariance)
 
     def with_censored_drawn(self, y: Array) -> Array:
         """y (n, q) with a seeded draw in each censored cell, so that residuals can be checked for normality."""
@@ -126,10 +120,9 @@ def steps_down(panel: Panel, names: tuple[str, ...]) -> list[tuple[str, float]]:
 def fit_structure(design: Design, y: Array, name: str, reml: bool, ridge: float = 0) -> JointModel:
     """One structure, whether or not it converges. Cells that the panel has as censored are fitted so."""
     (n, q), (group, names) = y.shape, covariance_groups(design.panel)
-    structure = design.around(structure_named(name, design.panel))
     panel = design.panel
+    structure = by_group(design.around(structure_named(name, panel)), len(names))
     under = np.pad(panel.under, ((0, 0), (0, q - len(panel.slots)))) if panel.beyond_limits else None
-    structure = by_group(structure, len(names)) if len(names) > 1 else structure
     (y,), ties = in_groups(design, group, y[None])
     if n * structure.pairs.count > sizes.PATTERN_PAIRS:
         sizes.check_patterns(len(group_rows(np.isnan(y)[None])[1]), y.shape[1])

@@ -9,8 +9,7 @@ import numpy as np
 
 from fimlreport.data.roles.variables import Variable
 from fimlreport.engine.arrays import Array, Mask
-from fimlreport.engine.linalg import generalised_inverse
-from fimlreport.engine.posterior import standardiser
+from fimlreport.engine.collinearity import gram_inverse, standardiser
 
 SMALL_SHARE = 0.05  # of the participants: so few at such levels can move an estimate little
 
@@ -52,7 +51,7 @@ def aliased(x: Array, columns: Array, seen: Mask) -> bool:
     whole = whole @ standardiser(whole)
 
     def added(rows: Array) -> int:
-        return int(generalised_inverse(rows.T @ rows, np.array(1e-10 * len(rows)))[1][x.shape[1] :].sum())
+        return int(gram_inverse(rows)[1][x.shape[1] :].sum())
 
     everyone = added(whole)
     return any(added(whole[rows]) < everyone for rows in seen[known].T if rows.sum() > 2 * whole.shape[1])

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc
 
 from fimlreport.analysis.model.inference import Inference
 from fimlreport.analysis.model.rows import Rows
@@ -18,9 +17,10 @@ from fimlreport.data.visits.schedule import baseline_slots
 from fimlreport.data.widened import Widened
 from fimlreport.engine import f_tests
 from fimlreport.engine.arrays import Array, Mask
+from fimlreport.engine.collinearity import gram_inverse
 from fimlreport.engine.f_tests import JointTest
 from fimlreport.engine.inference import Tested, delta_covariance, delta_variance
-from fimlreport.engine.linalg import generalised_inverse, orthonormalise
+from fimlreport.engine.linalg import orthonormalise
 from fimlreport.engine.pooling import observed_df
 from fimlreport.engine.small_samples import overfit
 
@@ -115,8 +115,7 @@ class Regressed(Inference):
         problem = self.model.solution.problem
         standard = np.diag(1 / problem.x_scale)
         standard[0] -= problem.x_centre / problem.x_scale
-        x = self.wide.x @ standard
-        inverse, kept = generalised_inverse(x.T @ x, np.array(1e-10 * len(x)))
+        inverse, kept = gram_inverse(self.wide.x @ standard)
         return standard, inverse, int(kept.sum())
 
     @cached_property
@@ -190,15 +189,11 @@ class Regressed(Inference):
         tested = self.assess(rows)[0]
         if not (estimable := ~np.isnan(tested.estimate)).any():
             return None
-        parts, errors = self._linearise(rows.take(estimable)), np.sqrt(tested.variance[estimable])
+        parts = self._linearise(rows.take(estimable))
         covariance = delta_covariance(self.model.solution, parts.by_coefficient, parts.by_covariance)[0]
         covariance -= parts.held @ parts.held.T
-        inverse, kept = generalised_inverse(covariance * self._inflation / np.outer(errors, errors), np.array(1e-10))
-        count, wald = int(kept.sum()), float(parts.estimate / errors @ inverse @ (parts.estimate / errors))
-        factor, df = 1.0, f_tests.pooled_df(tested.df[estimable][kept])
-        if np.isinf(df):
-            return JointTest(wald / count, count, df, float(chdtrc(count, wald)))
-        if self.model.structure == "unstructured" and min(responses, count) > 1:
-            factor, df = f_tests.hotelling(min(responses, count), max(round(count / responses), 1), df)
-        statistic = factor * wald / count
-        return JointTest(statistic, count, df, float(fdtrc(count, df, statistic))) if df > 0 and factor > 0 else None
+        (wald,), (kept,) = f_tests.wald(parts.estimate[None], covariance[None] * self._inflation)
+        count, factor, df = int(kept.sum()), 1.0, f_tests.pooled_df(tested.df[estimable][kept])
+        if self.model.structure == "unstructured":
+            factor, df = f_tests.across_responses(count, responses, df)
+        return JointTest.of(factor * float(wald) / count, count, df) if df > 0 and factor > 0 else None

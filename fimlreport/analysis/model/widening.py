@@ -90,8 +90,7 @@ def outcome_loglik(model: JointModel) -> float:
     """The model's log-likelihood, less the log density of the added columns at the fitted parameters."""
     solution, q = model.solution, len(model.design.panel.slots)
     added = np.flatnonzero(np.tile(np.arange(model.used.shape[1]) >= q, len(model.group_names)))
-    residuals = (solution.y - solution.x @ solution.mean_matrix)[..., added]
-    marginal = Conditional(residuals, solution.covariance[:, added][..., added])
+    marginal = Conditional(solution.residuals[..., added], solution.covariance[:, added][..., added])
     return float(model.criteria["loglik"] - marginal.loglik[0])
 
 

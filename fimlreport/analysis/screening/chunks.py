@@ -18,9 +18,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from fimlreport import __version__
+from fimlreport.analysis.model.batch import Arrays
 from fimlreport.analysis.screening.fitting import SlotCurve, fit_chunk
 from fimlreport.analysis.screening.local_workers import on_cores
-from fimlreport.analysis.screening.plan import Arrays, Plan
+from fimlreport.analysis.screening.plan import Plan
 from fimlreport.data.reading.optional import needed
 from fimlreport.data.screen.panel import FeaturePanel
 from fimlreport.engine.arrays import Array

@@ -4,12 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fimlreport.analysis.model.batch import Arrays
 from fimlreport.analysis.screening.baselines import Responses
-from fimlreport.analysis.screening.joint import joint_models, wald
-from fimlreport.analysis.screening.plan import Arrays, Plan
-from fimlreport.engine.arrays import Array, Mask
+from fimlreport.analysis.screening.joint import joint_models
+from fimlreport.analysis.screening.plan import Plan
+from fimlreport.engine import f_tests
+from fimlreport.engine.arrays import Array, Mask, quadratic
 from fimlreport.engine.detection import Curve, DetectionFit
-from fimlreport.engine.inference import quadratic
+from fimlreport.engine.inference import as_fraction
 from fimlreport.engine.moderation import Prior
 from fimlreport.engine.regressions import Regressions, Regressors
 
@@ -74,13 +76,15 @@ def _alone(plan: Plan, regressions: Regressions) -> Arrays:
         results["df"] = np.where(results["df"] > 0, regressions.count[:, None], 0.0)
         results["scaled"] = regressions.squares[:, None] / np.maximum(results["df"], 1)
     fraction = 1 - quadratic(contrasts, np.eye(contrasts.shape[1])) / results["unscaled"]
-    test = wald(results["estimate"][:, tested], contrasts[tested] @ regressions.inverse @ contrasts[tested].T)
+    wald, kept = f_tests.wald(
+        results["estimate"][:, tested], contrasts[tested] @ regressions.inverse @ contrasts[tested].T
+    )
     scaled = results["scaled"][:, 0]
     return results | {
-        "fraction": np.where(fraction < 1e-8, 0, fraction),
+        "fraction": as_fraction(fraction),
         "attempt": np.where(regressions.count > 0, 0, np.nan),
-        "wald": test["wald"] / np.where(scaled > 0, scaled, np.nan),
-        "tested": test["tested"],
+        "wald": wald / np.where(scaled > 0, scaled, np.nan),
+        "tested": kept.sum(axis=1, dtype=float),
     }
 
 

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from fimlreport.analysis.model.batch import Attempt, step_down
+from fimlreport.analysis.model.batch import Arrays, Attempt, step_down
+from fimlreport.analysis.model.inference import model_covariance
 from fimlreport.analysis.screening.baselines import Responses
-from fimlreport.analysis.screening.plan import Arrays, JointPlan
-from fimlreport.engine import kenward_roger
-from fimlreport.engine.arrays import Array, Index, diagonal
-from fimlreport.engine.inference import complete_covariance, observed_covariance, quadratic, satterthwaite
-from fimlreport.engine.linalg import generalised_inverse
-from fimlreport.engine.small_samples import df_cap, overfit, widened_df
+from fimlreport.analysis.screening.plan import JointPlan
+from fimlreport.engine import f_tests
+from fimlreport.engine.arrays import Array, Index, quadratic
+from fimlreport.engine.inference import as_fraction, complete_covariance, satterthwaite
+from fimlreport.engine.small_samples import cautious_df, df_cap, overfit
 from fimlreport.engine.solution import Solution, fit
 
 BY_ROW = ("estimate", "unscaled", "scaled", "df", "cap", "widened", "fraction")
@@ -42,24 +42,26 @@ def joint_models(plan: JointPlan, responses: Responses) -> Arrays:
 
 def _infer(plan: JointPlan, solution: Solution, ridge: float) -> Arrays:
     standard, phi = plan.contrasts @ solution.problem.to_raw, solution.point.phi
-    adjust = {"observed": observed_covariance, "kenward_roger": kenward_roger.adjusted_covariance}
-    covariance = adjust[plan.standard_errors](solution) if plan.standard_errors in adjust else phi
+    covariance = model_covariance(solution, plan.standard_errors)
     variance, df = quadratic(standard, covariance), satterthwaite(solution, standard)
     estimable = solution.problem.estimable(standard) & (variance > 0) & (df > 0)
     estimate = np.where(estimable, solution.coefficients @ plan.contrasts.T, np.nan)
     scaled = np.where(estimable, quadratic(standard, phi) / _design_variance(solution, standard), np.nan)
     fraction = 1 - quadratic(standard, complete_covariance(solution)) / variance
+    concerns, tested = plan.concerns & plan.capped, standard[:, plan.tested]
+    wald, kept = f_tests.wald(estimate[:, plan.tested], tested @ covariance @ tested.mT)
     return {
         "estimate": estimate,
         "unscaled": variance / scaled,
         "scaled": scaled,
         "df": df,
-        "cap": df_cap(solution, plan.concerns & plan.capped, ridge),
-        "widened": widened_df(df, fraction * overfit(solution, plan.concerns & plan.capped)),
-        "fraction": np.where(fraction < 1e-8, 0, np.minimum(fraction, 1)),
+        "cap": df_cap(solution, concerns, ridge),
+        "widened": cautious_df(df, fraction * overfit(solution, concerns), solution, concerns, ridge),
+        "fraction": as_fraction(fraction),
         "mean": solution.mean_matrix,
         "covariance": solution.covariance,
-        **wald(estimate[:, plan.tested], standard[:, plan.tested] @ covariance @ standard[:, plan.tested].mT),
+        "wald": wald,
+        "tested": kept.sum(axis=1, dtype=float),
     }
 
 
@@ -70,13 +72,3 @@ def _design_variance(solution: Solution, standard: Array) -> Array:
     if problem.basis is not None:
         stretch = np.linalg.norm(problem.basis * stretch[..., None], axis=1)
     return quadratic(standard / np.where(stretch > 0, stretch, 1)[:, None], problem.unscaled)
-
-
-def wald(estimates: Array, covariance: Array) -> Arrays:
-    """The statistic that the estimable ones of `estimates` (B, k) are zero, and how many of them are independent."""
-    known = ~np.isnan(estimates)
-    se = np.sqrt(np.where(known, diagonal(covariance), 1))
-    correlation = np.where(known[:, :, None] & known[:, None], covariance / (se[:, :, None] * se[:, None]), 0)
-    inverse, kept = generalised_inverse(correlation, np.array(1e-10))
-    z = np.nan_to_num(estimates / se)[:, None]
-    return {"wald": quadratic(z, inverse)[:, 0], "tested": kept.sum(axis=1, dtype=float)}

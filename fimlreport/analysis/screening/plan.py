@@ -12,8 +12,6 @@ from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.engine.regressions import Regressors
 from fimlreport.results.estimates import Label
 
-Arrays = dict[str, Array]  # each has a row for each feature
-
 
 @dataclass(frozen=True)
 class JointPlan:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fimlreport.analysis.model.batch import Arrays
 from fimlreport.analysis.provenance import provenance
 from fimlreport.analysis.screening.chunks import Workers, checksum, fit_all
 from fimlreport.analysis.screening.curves import slot_curves
@@ -15,7 +16,7 @@ from fimlreport.analysis.screening.fitting import SlotCurve
 from fimlreport.analysis.screening.hits import effects, tally
 from fimlreport.analysis.screening.keys import METHODS
 from fimlreport.analysis.screening.missingness import Detection
-from fimlreport.analysis.screening.plan import Arrays, make_plan
+from fimlreport.analysis.screening.plan import make_plan
 from fimlreport.analysis.screening.remarks import screen_notes
 from fimlreport.analysis.screening.statuses import statuses
 from fimlreport.analysis.screening.tables import Grid, long_table, moderate, observed_counts, row_layers

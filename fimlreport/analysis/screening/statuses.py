@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, fdtrc, stdtr
 
-from fimlreport.analysis.screening.plan import Arrays, JointPlan
+from fimlreport.analysis.model.batch import Arrays
+from fimlreport.analysis.screening.plan import JointPlan
 from fimlreport.analysis.screening.tables import Grid
 from fimlreport.engine import f_tests
 from fimlreport.engine.arrays import Array, Mask
@@ -55,7 +56,7 @@ def _joint_test(plan: JointPlan, arrays: Arrays, grid: Grid, free: Mask) -> dict
     df = np.where((slots == 1) | normal, least(tested.df), own_df)
     for place in np.flatnonzero(free & ~normal & ~scarce & (np.minimum(slots, count) > 1)):
         responses = int(min(slots[place], count[place]))
-        factor, df[place] = f_tests.hotelling(responses, max(round(count[place] / responses), 1), df[place])
+        factor, df[place] = f_tests.across_responses(int(count[place]), responses, df[place])
         statistic[place] *= factor
     p = np.where(normal, chdtrc(count, statistic * count), fdtrc(count, df, statistic))
     t = (tested.estimate / np.sqrt(tested.variance))[scarce][:, rows]

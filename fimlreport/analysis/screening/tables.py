@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis.screening.plan import Arrays
+from fimlreport.analysis.model.batch import Arrays
 from fimlreport.data.screen.panel import FeaturePanel
 from fimlreport.engine.arrays import Array, Index
 from fimlreport.engine.inference import Tested

@@ -9,7 +9,7 @@ from fimlreport.analysis.imputation.completed import Batch
 from fimlreport.analysis.model.joint import JointModel
 from fimlreport.data.visits.schedule import baseline_slots
 from fimlreport.engine.arrays import Array, diagonal
-from fimlreport.engine.conditional import Filler
+from fimlreport.engine.filling import Filler
 
 DRAWN_CELLS, MOST_PAIRS = 200_000, 20
 

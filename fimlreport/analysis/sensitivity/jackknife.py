@@ -12,10 +12,10 @@ from fimlreport.analysis.model.completed import regressions
 from fimlreport.analysis.model.rows import slot_rows
 from fimlreport.analysis.sensitivity.assumptions import ASSUMPTIONS
 from fimlreport.analysis.sensitivity.reimpute import Leavers
-from fimlreport.analysis.sensitivity.response import Responses, joined, respond_once
+from fimlreport.analysis.sensitivity.response import Responses, respond_once
 from fimlreport.data.design import visit_design
 from fimlreport.data.shifts import options_of, planned_shifts, steps
-from fimlreport.engine.arrays import Array, Index, Mask
+from fimlreport.engine.arrays import Array, Index, Mask, concatenated, diagonal_blocks
 from fimlreport.engine.conditional import Conditional
 from fimlreport.engine.solution import fit
 from fimlreport.results.estimates import estimates_table
@@ -66,7 +66,7 @@ class ByJackknife:
             yield (
                 kept,
                 refit.mean_matrix[..., :slots],
-                np.einsum("bgigj->bgij", refit.covariance.reshape(len(kept), groups, slots, groups, slots)),
+                diagonal_blocks(refit.covariance, groups),
                 model.by_group(completed)[:, np.arange(n), model.group],
             )
 
@@ -83,7 +83,7 @@ class ByJackknife:
             for place, who in enumerate(kept):
                 fits = regressions(replace(design, panel=replace(panel, eligible=eligible & who[:, None])))
                 parts.append(respond_once(fits, versions[:, place], factors, moves))
-        arrays, count = vars(joined(parts)).values(), len(self.methods)
+        arrays, count = vars(concatenated(parts)).values(), len(self.methods)
         return {name: Responses(*(each[place::count] for each in arrays)) for place, name in enumerate(self.methods)}
 
     def estimates(self, method: str) -> pd.DataFrame:

@@ -15,7 +15,7 @@ from fimlreport.analysis.imputation.each_slot import with_regressions
 from fimlreport.analysis.model.completed import Regression
 from fimlreport.data.design import Design
 from fimlreport.data.shifts import Shift, at_slot
-from fimlreport.engine.arrays import Array, Index
+from fimlreport.engine.arrays import Array, Index, concatenated, sums_by
 
 
 @dataclass(frozen=True)
@@ -49,11 +49,7 @@ def respond(
         respond_once(fits, y, [shift.factor(drawn_predictors(batch)) for shift in shifts], steps, cluster)
         for batch, (fits, y) in zip(ours, with_regressions(design, theirs), strict=True)
     ]
-    return joined(parts)
-
-
-def joined(parts: Sequence[Responses]) -> Responses:
-    return Responses(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+    return concatenated(parts)
 
 
 def _sharing_regressions(batches: Iterable[Batch]) -> Iterator[Batch]:
@@ -101,4 +97,4 @@ def _cluster_scores(fit: Regression, values: Array, cluster: Index) -> Array:
     """(t, clusters): each term's weights times the residuals, summed in each cluster."""
     centred = values - values.mean()
     residuals = np.where(fit.is_mean[:, None], centred, centred - fit.basis @ (centred @ fit.basis))
-    return np.stack([np.bincount(cluster, scores) for scores in fit.weights * residuals])
+    return sums_by(cluster, fit.weights * residuals)

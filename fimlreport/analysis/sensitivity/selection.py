@@ -19,7 +19,7 @@ from fimlreport.analysis.model.inference import Inference
 from fimlreport.analysis.model.rows import MEAN, Rows, focus_terms
 from fimlreport.data.panel import Panel
 from fimlreport.data.shifts import Shift, options_of, planned_shifts, shifted_outcomes
-from fimlreport.engine.arrays import Array, diagonal
+from fimlreport.engine.arrays import Array, concatenated, diagonal
 from fimlreport.engine.inference import Tested
 from fimlreport.engine.newton import Local
 from fimlreport.engine.selection import Hazard, Selection
@@ -146,12 +146,12 @@ class Curve:
         panel, rows = self.fiml.panel, self.rows
         for log_odds in sorted(grid, key=abs):  # each starts from the one before
             self.at(log_odds)
-        numbers = {name: np.concatenate([vars(self.at(each))[name] for each in grid]) for name in vars(self.at(0))}
+        tested = concatenated([self.at(each) for each in grid])
         return estimates_table(
             panel,
             "selection",
             rows.labels * len(grid),
-            **numbers,
+            **vars(tested),
             n=len(panel.y),
             n_observed=np.tile(rows.observed(panel, panel.seen), len(grid)),
             delta=np.repeat(np.array(grid, float), len(rows.labels)),

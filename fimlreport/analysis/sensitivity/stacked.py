@@ -10,10 +10,10 @@ import numpy as np
 
 from fimlreport.analysis.imputation.completed import Batch
 from fimlreport.analysis.model.rows import Rows
-from fimlreport.analysis.sensitivity.response import Responses, drawn_predictors, joined
+from fimlreport.analysis.sensitivity.response import Responses, drawn_predictors
 from fimlreport.data.design import Design
 from fimlreport.data.shifts import Shift, at_slot
-from fimlreport.engine.arrays import Array, Index, Mask
+from fimlreport.engine.arrays import Array, Index, Mask, concatenated, sums_by
 from fimlreport.engine.linalg import generalised_inverse
 
 
@@ -40,7 +40,7 @@ def respond_stacked(
                     terms[:, k, chosen] = slope, np.vecdot(base, scores), np.vecdot(scores, scores)
             terms[1:] *= units / max(units - 1, 1)
             parts.append(Responses(estimate[None], *terms[:, None]))
-    return joined(parts)
+    return concatenated(parts)
 
 
 class _Stack:
@@ -55,7 +55,7 @@ class _Stack:
         self._ties = self._ties.reshape(*self._ties.shape[:2], -1)
         gram = sum(ties.T @ (x[who].T @ x[who]) @ ties for ties, who in zip(self._ties, usable.T, strict=True))
         scale = 1 / np.sqrt(np.where(np.diag(gram) > 0, np.diag(gram), 1))
-        self._inverse = scale[:, None] * generalised_inverse(scale[:, None] * gram * scale, np.array(1e-12))[0] * scale
+        self._inverse = scale[:, None] * generalised_inverse(scale[:, None] * gram * scale, 1e-12)[0] * scale
         self._contrasts = rows.contrasts.reshape(len(rows.labels), -1, design.width)[..., owners].reshape(
             -1, len(scale)
         )
@@ -71,4 +71,4 @@ class _Stack:
         # A `mean` is a plain average, whose variance includes the sampling of the predictors.
         centred = self._usable * (values - values.sum(axis=0) / np.maximum(self._usable.sum(axis=0), 1))
         scores[self._is_mean] = self._by_visit @ centred.T
-        return estimates, np.stack([np.bincount(self._cluster, each) for each in scores])
+        return estimates, sums_by(self._cluster, scores)

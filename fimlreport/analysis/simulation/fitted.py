@@ -6,7 +6,7 @@ from fimlreport.analysis.model.joint import JointModel
 from fimlreport.analysis.simulation.own_patterns import OwnPatterns
 from fimlreport.analysis.simulation.population import Limits, Population
 from fimlreport.analysis.simulation.simulator import Simulator
-from fimlreport.engine.arrays import Array, Index, Mask
+from fimlreport.engine.arrays import Array, Index, Mask, sums_by
 
 MOST_WITHIN = 0.95
 
@@ -40,8 +40,5 @@ def within_clusters(residuals: Array, cluster: Index) -> float:
     """The correlation of two people's residuals (n, q) in one cluster and slot, over all such pairs."""
     seen, values = ~np.isnan(residuals), np.nan_to_num(residuals)
     values /= np.sqrt(np.maximum((values**2).sum(axis=0), 1e-300) / np.maximum(seen.sum(axis=0), 1))
-    products, pairs = (
-        sum((np.bincount(cluster, column) ** 2).sum() for column in each.T) - (each**2).sum()
-        for each in (values, seen * 1.0)
-    )
+    products, pairs = ((sums_by(cluster, each.T) ** 2).sum() - (each**2).sum() for each in (values, seen * 1.0))
     return float(np.clip(products / max(pairs, 1), 0, MOST_WITHIN))

@@ -10,10 +10,8 @@ from fimlreport.analysis.model.rows import Rows
 from fimlreport.analysis.simulation.estimators import each_slot, joint_fit
 from fimlreport.data.design import Design
 from fimlreport.engine.arrays import Array
-from fimlreport.engine.holes import Conditioning
+from fimlreport.engine.filling import filled, holes_of
 from fimlreport.engine.inference import Tested
-from fimlreport.engine.linalg import cholesky
-from fimlreport.engine.patterns import uncompressed
 from fimlreport.engine.posterior import conjugate_draws
 
 
@@ -51,16 +49,14 @@ class BatchImputation:
         return Tested.where(shown & ~np.isnan(found[0]), *found)
 
     def _completed(self, y: Array, mean: Array, sigma: Array, rng: np.random.Generator) -> Array:
-        """(m, B, n, q), NaN for those who lack a predictor. Values are drawn as in `engine.conditional.Filler`."""
-        known, missing = self.design.panel.known, np.isnan(y)
-        x, holes = self.design.x[None, known], uncompressed(y, np.empty((*y.shape[:2], 0))).holes
+        """(m, B, n, q), NaN for those who lack a predictor."""
+        known, holes = self.design.panel.known, holes_of(y)
+        x = self.design.x[None, known]
         completed, steps = np.full((self.m, len(y), len(known), y.shape[2]), np.nan), self.steps
         for chain in completed:
             own_mean, own = mean, sigma
             for step in range(steps + 1):
-                free = x @ own_mean + rng.standard_normal(y.shape) @ cholesky(own)[0].mT
-                free += Conditioning(holes, own).complete(np.where(missing, 0, y - free))
-                free = np.where(missing, free, y)
+                free = filled(y, holes, x @ own_mean, own, rng)
                 if step < steps:
                     own_mean, own = conjugate_draws(x, free, *self.sampler.prior, rng)
             chain[:, known] = free

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import logit
 
 from fimlreport.analysis.simulation.mechanisms import happens
-from fimlreport.engine.arrays import Array, Index, Mask
+from fimlreport.engine.arrays import Array, Index, Mask, sums_by
 from fimlreport.engine.logistic import logistic
 
 EVENTS_PER_SLOPE = 5
@@ -75,7 +75,7 @@ def _observation_model(known: Array, event: Mask, pattern: Index) -> tuple[Array
     most = min(event[mixed].sum(), (~event[mixed]).sum()) // EVENTS_PER_SLOPE
     if not (most and known.size):
         return log_odds, np.empty(0, np.intp), np.empty(0)
-    means = np.column_stack([np.bincount(pattern, column) / counts for column in known.T])
+    means = (sums_by(pattern, known.T) / counts).T
     centred = (known - means[pattern])[mixed]
     spread = centred.std(axis=0)
     varies = np.flatnonzero(spread > 1e-10 * np.abs(means).max(axis=0))

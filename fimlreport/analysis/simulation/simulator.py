@@ -1,6 +1,6 @@
 """A design, the population behind it and its ways to lose values: many studies, and how each method does on them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,7 +14,7 @@ from fimlreport.analysis.simulation.estimators import Estimator, narrow
 from fimlreport.analysis.simulation.mechanisms import Mechanism, lose
 from fimlreport.analysis.simulation.population import Population
 from fimlreport.data.design import Design
-from fimlreport.engine.arrays import Array
+from fimlreport.engine.arrays import Array, concatenated
 from fimlreport.engine.inference import Tested
 from fimlreport.engine.problem import standardise
 from fimlreport.results.estimates import KEYS, interval
@@ -70,11 +70,7 @@ class Simulator:
                 if waiting[name] > 0:
                     found[name].append(estimator(y[: waiting[name]]))
                     waiting[name] -= len(y)
-        return Replicates(self, {name: _joined(parts) for name, parts in found.items()}, lost / replicates)
-
-
-def _joined(parts: Sequence[Tested]) -> Tested:
-    return Tested(*(np.concatenate([vars(part)[name] for part in parts]) for name in ("estimate", "variance", "df")))
+        return Replicates(self, {name: concatenated(parts) for name, parts in found.items()}, lost / replicates)
 
 
 def _share_mcse(share: ArrayLike, count: ArrayLike) -> Array:

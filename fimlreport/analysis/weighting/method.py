@@ -13,8 +13,8 @@ from fimlreport.data.design import Design, visit_design
 from fimlreport.data.panel import Panel
 from fimlreport.data.spec.weighting import Weighting
 from fimlreport.engine.arrays import Array, Mask
+from fimlreport.engine.collinearity import standardiser
 from fimlreport.engine.inference import Tested
-from fimlreport.engine.posterior import standardiser
 from fimlreport.engine.weighting import Step, by_cluster, doubly_robust, weighted
 from fimlreport.notes import Note, counted, info, listed, warning
 from fimlreport.results.estimates import MethodResult, estimates_table

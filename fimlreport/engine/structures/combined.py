@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fimlreport.engine.arrays import Array, Mask, diagonal
+from fimlreport.engine.arrays import Array, Mask, diagonal, diagonal_blocks
 from fimlreport.engine.structures.base import Structure
 from fimlreport.engine.structures.general import Entries, unstructured
 
@@ -70,9 +70,7 @@ class Copies(Structure):
 
     def _own_blocks(self, matrices: Array) -> Array:
         q = self.inner.pairs.slots
-        return np.asarray(np.einsum("bgigj->bgij", matrices.reshape(-1, self.groups, q, self.groups, q))).reshape(
-            -1, q, q
-        )
+        return diagonal_blocks(matrices, self.groups).reshape(-1, q, q)
 
     def _on_diagonal(self, blocks: Array) -> Array:
         order = blocks.shape[-1]
@@ -100,4 +98,6 @@ def _blocks(inner: Structure, groups: int) -> Mask:
 
 def by_group(inner: Structure, groups: int) -> Structure:
     """A covariance for each group. Every group has its own copy of the slots, which the others' participants lack."""
+    if groups == 1:
+        return inner
     return Entries(_blocks(inner, groups)) if inner.is_entries else Copies(inner, groups)
