@@ -138,9 +138,8 @@ class Analysis:
         try:
             return compute()
         except NUMERICAL as error:
-            self._failures.append(
-                warning("failed", f"{what} could not be worked out: {error or type(error).__name__}.")
-            )
+            why = str(error) or type(error).__name__
+            self._failures.append(warning("failed", f"{what} could not be worked out: {why}."))
             return None
 
     def attempted(self, method: str) -> MethodResult | None:

@@ -24,3 +24,16 @@ def test_a_selection_model_that_is_too_slow_is_named(monkeypatch):
 def test_the_summary_answers_for_the_clinical_outcome():
     study = Study(layers_table(), **KEYS, association={"formula": "age ~ y2"})
     assert "What goes with the clinical outcome?" in repr(study.summary())
+
+
+def test_a_failure_with_no_message_is_named_by_its_kind(monkeypatch):
+    def out_of_memory(fiml):
+        raise MemoryError
+
+    monkeypatch.setattr(selection, "selection", out_of_memory)
+    assert "selection could not be worked out: MemoryError." in said(Study(layers_table(), **KEYS))
+
+
+def test_the_selection_model_says_once_that_it_has_its_own_errors():
+    study = Study(layers_table(), **KEYS, methods="selection", standard_errors="expected")
+    assert said(study).count("come from its observed information") == 1

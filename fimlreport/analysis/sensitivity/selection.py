@@ -223,8 +223,6 @@ def selection(fiml: Fiml) -> CurveResult:
 
 
 def _notes(fiml: Fiml, table: pd.DataFrame) -> Iterator[Note]:
-    if fiml.panel.spec.standard_errors != "observed":
-        yield info("selection_errors", "The selection model's standard errors come from its observed information.")
     if fiml.panel.auxiliary:
         yield info("selection_auxiliary", "The selection model leaves out the auxiliaries: at zero it is plain FIML.")
     empty = table["estimate"].isna()
