@@ -7,7 +7,7 @@ from fimlreport.engine.arrays import Array, Index
 from fimlreport.results.missingness import SMALLEST_CELL
 
 FEW_VALUES = 6  # a numeric column with no more distinct values than this is shown by value
-QUARTERS = {2: ("lower half", "upper half"), 3: ("lowest third", "middle third", "highest third")}
+BIN_NAMES = {2: ("lower half", "upper half"), 3: ("lowest third", "middle third", "highest third")}
 
 
 def quantile_bins(values: Array, most: int) -> Index:
@@ -31,7 +31,7 @@ def as_groups(variable: Variable) -> tuple[Array, tuple[str, ...]]:
         groups[known] = places
         return groups, tuple(f"{value:g}" for value in distinct)
     groups[known] = bins = quantile_bins(variable.values[known], 3)
-    return groups, QUARTERS.get(int(bins.max(initial=0)) + 1, ("all",))
+    return groups, BIN_NAMES.get(int(bins.max(initial=0)) + 1, ("all",))
 
 
 def indicators(variable: Variable, values: Array, with_reference: bool) -> dict[str, Array]:

@@ -48,7 +48,9 @@ class Fiml:
 
     @property
     def method(self) -> str:
-        return "censored" if self.panel.censored else "fiml_auxiliary" if self.auxiliary else "fiml"
+        if self.panel.censored:
+            return "censored"
+        return "fiml_auxiliary" if self.auxiliary else "fiml"
 
     @property
     def standard_errors(self) -> str:
@@ -87,9 +89,8 @@ class Fiml:
             return fit_widened(wide, np.where(kept[:, None], y, np.nan))
 
         if given:
-            model = fitted(
-                Widened.of(design.freed(given), (*given, *further), len(given)), panel.having(panel.unmodelled)
-            )
+            freed = Widened.of(design.freed(given), (*given, *further), len(given))
+            model = fitted(freed, panel.having(panel.unmodelled))
             # Shared effects are weighted by the freed model's covariance, which a prior would distort.
             sound = model.converged and (design.is_free or not model.ridge)
             if sound and model.used[:, len(panel.slots) :][:, : len(given)].any(axis=0).all():
@@ -118,9 +119,7 @@ class Fiml:
         """Rows of the design, as `_inference` takes them."""
         if isinstance(self._inference, Regressed):
             return self._inference.restate(rows)
-        if isinstance(wide := self.joint.design, Widened):
-            return replace(rows, contrasts=wide.pad_contrasts(rows.contrasts), slots=wide.pad_slots(rows.slots))
-        return rows
+        return rows.padded(self.joint.design)
 
     @cached_property
     def estimates(self) -> pd.DataFrame:
@@ -200,9 +199,8 @@ class Fiml:
             criteria = criteria | dict.fromkeys(("loglik", "aic", "bic"), np.nan)
         if isinstance(model.design, Widened) and np.isfinite(criteria["loglik"]):
             shift = outcome_loglik(model) - criteria["loglik"]
-            criteria = criteria | {
-                key: criteria[key] + by * shift for key, by in (("loglik", 1), ("aic", -2), ("bic", -2))
-            }
+            criteria = criteria | {key: criteria[key] - 2 * shift for key in ("aic", "bic")}
+            criteria["loglik"] += shift
         return {**criteria, "converged": model.converged, "covariance": model.structure, "ridge": model.ridge}
 
     @property

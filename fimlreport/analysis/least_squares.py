@@ -57,12 +57,8 @@ def _by_formula(design: Design, used: Mask) -> tuple[pd.DataFrame, JointModel]:
         return _each_slot(visit_design(design), "complete_case", used), model
     rows = model_rows(design, used) if panel.eligible is None else coefficient_rows(design) + slot_rows(design, used)
     tested = inference.test(rows, panel.complete)
-    return (
-        estimates_table(
-            panel, "complete_case", rows.labels, **vars(tested), n=0, n_observed=rows.observed(panel, used)
-        ),
-        model,
-    )
+    counts = rows.observed(panel, used)
+    return estimates_table(panel, "complete_case", rows.labels, **vars(tested), n=0, n_observed=counts), model
 
 
 def _each_slot(design: Design, method: str, used: Mask) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from fimlreport.analysis.censoring import as_missing, censored, half_limit
 from fimlreport.analysis.least_squares import available_case, complete_case
-from fimlreport.analysis.sensitivity import selection
+from fimlreport.analysis.sensitivity import selection, selection_scope
 from fimlreport.analysis.sensitivity.assumptions import ASSUMPTIONS
 from fimlreport.analysis.weighting import method as weighting
 from fimlreport.data.panel import Panel
@@ -74,9 +74,9 @@ METHODS = {
     **{name: _reference_based(name) for name in ASSUMPTIONS},
     "selection": Method(
         lambda analysis: selection.selection(analysis.fiml),
-        selection.obstacle,
+        selection_scope.obstacle,
         departs=True,
-        unasked=selection.unasked,
+        unasked=selection_scope.unasked,
         key=lambda panel: "sensitivity: log_odds" * bool(options_of(panel).log_odds),
     ),
 }

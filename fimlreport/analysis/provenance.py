@@ -14,9 +14,13 @@ from fimlreport.data.panel import Panel
 FORMAT = 1
 
 
-def provenance(panel: Panel) -> dict[str, Any]:
-    """One file's checksum is its own, as sha256sum prints it. That of several is the checksum of theirs, in order."""
-    sums = [table.sha256 or _frame_sum(table.frame) for table in panel.dataset.tables]
+def provenance(panel: Panel, main: str = "") -> dict[str, Any]:
+    """One file's checksum is its own, as sha256sum prints it. That of several is the checksum of theirs, in order.
+
+    `main` stands for the main table's, if it is given.
+    """
+    first, *others = panel.dataset.tables
+    sums = [main or first.checksum, *(table.checksum for table in others)]
     versions = {
         "python": platform.python_version(),
         "numpy": np.__version__,
@@ -29,7 +33,3 @@ def provenance(panel: Panel) -> dict[str, Any]:
         "data_sha256": sums[0] if len(sums) == 1 else hashlib.sha256("".join(sums).encode()).hexdigest(),
         "seed": panel.spec.seed,
     }
-
-
-def _frame_sum(frame: pd.DataFrame) -> str:
-    return hashlib.sha256(frame.to_csv(index=False, lineterminator="\n").encode()).hexdigest()

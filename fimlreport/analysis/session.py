@@ -21,7 +21,7 @@ from fimlreport.analysis.missingness.attendance import attendance
 from fimlreport.analysis.missingness.candidates import candidates
 from fimlreport.analysis.missingness.observation import associations
 from fimlreport.analysis.proof.session import Proof
-from fimlreport.analysis.sensitivity import selection
+from fimlreport.analysis.sensitivity.selection_scope import size_notes
 from fimlreport.analysis.sensitivity.session import SensitivityAnalyses, stacked
 from fimlreport.analysis.unused import unused_keys
 from fimlreport.analysis.weighting.method import Ipw
@@ -63,9 +63,8 @@ class Analysis:
         for name, method in METHODS.items():
             key = method.key(panel) * (not asked)
             if (name in asked or key) and (obstacle := method.obstacle(panel)):
-                raise InputError(
-                    f"""{f"'{key}' asks for" if key else "'methods' has"} {name}, which needs {obstacle}."""
-                )
+                asking = f"'{key}' asks for" if key else "'methods' has"
+                raise InputError(f"{asking} {name}, which needs {obstacle}.")
         anchors = ("censored",) if panel.censored else ("fiml", "fiml_auxiliary")
         if any(METHODS[name].departs for name in asked) and set(anchors).isdisjoint(asked):
             asked += (anchors[-1 if panel.auxiliary else 0],)
@@ -178,11 +177,9 @@ class Analysis:
     @cached_property
     def table(self) -> pd.DataFrame:
         """estimates.csv: the estimates, then the association's."""
-        return (
-            pd.concat([self.estimates, self.association.estimates], ignore_index=True)
-            if self.association
-            else self.estimates
-        )
+        if self.association is None:
+            return self.estimates
+        return pd.concat([self.estimates, self.association.estimates], ignore_index=True)
 
     @cached_property
     def ladder(self) -> pd.DataFrame:
@@ -233,7 +230,7 @@ class Analysis:
     def _left_out(self) -> Iterator[Note]:
         panel, methods = self.panel, self.methods
         if not panel.spec.methods and "selection" not in methods:
-            yield from selection.size_notes(panel)
+            yield from size_notes(panel)
         if panel.beyond_limits and not {"censored", "mi"} & {*methods}:
             message = "Some values are beyond a limit, and no method here allows for that. Add censored to 'methods'."
             yield warning("limits_ignored", message)

@@ -1,5 +1,5 @@
 from fimlreport import Study
-from fimlreport.analysis.sensitivity import selection
+from fimlreport.analysis.sensitivity import selection, selection_scope
 from tests.studies import layers_table
 
 KEYS = {"outcomes": ["y1", "y2"], "predictors": "arm"}
@@ -16,7 +16,7 @@ def test_an_unused_imputation_key_is_named():
 
 def test_a_selection_model_that_is_too_slow_is_named(monkeypatch):
     assert "selection model is left out" not in said(Study(layers_table(), **KEYS))
-    monkeypatch.setattr(selection, "QUICK_WORK", 0)
+    monkeypatch.setattr(selection_scope, "QUICK_WORK", 0)
     assert "selection model is left out" in said(Study(layers_table(), **KEYS))
     assert "selection model is left out" not in said(Study(layers_table(missing=0), **KEYS))
 

@@ -40,19 +40,23 @@ def _identified(x: Array, columns: tuple[DesignColumn, ...]) -> tuple[Mask, Mask
     return kept, kept & np.array([column.term not in shifted for column in columns])
 
 
+def _events(y: Array, family: str) -> int | None:
+    """The fewest in any of the data sets y (B, n). Of a binary response, the rarer kind counts."""
+    if family == "gaussian":
+        return None
+    counts = y.sum(axis=1)
+    return int(min(counts.min(), y.shape[1] - counts.max()) if family == "binomial" else counts.min())
+
+
 def fit_association(panel: Panel, values: dict[str, Array]) -> Fitted:
     """Fit each data set in `values`, which holds (B or 1, n) for each name in the formula, on its complete rows."""
     clinical = panel.clinical
     assert clinical is not None
     columns, rows = formula_columns(panel, clinical), ~np.isnan(sum(each[0] for each in values.values()))
-    values, size, n = (
-        {name: each[:, rows] for name, each in values.items()},
-        max(map(len, values.values())),
-        int(rows.sum()),
-    )
+    size, n = max(map(len, values.values())), int(rows.sum())
+    values = {name: each[:, rows] for name, each in values.items()}
     y, empty = values[clinical.response[-1]], np.full((size, len(columns)), np.nan)
-    events = None if clinical.family == "gaussian" else int(y.sum(axis=1).min())
-    events = int(min(events or 0, n - y.sum(axis=1).max())) if clinical.family == "binomial" else events
+    events = _events(y, clinical.family)
     nothing = np.zeros(len(columns), bool)
     if n < 2:
         return Fitted(empty, empty, n, 0, events, nothing, nothing)

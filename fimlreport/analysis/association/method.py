@@ -53,9 +53,9 @@ def _notes(clinical: Clinical, terms: list[str], fitted: Fitted, shown: slice, w
         why = "the response is predicted perfectly, so the estimate would be infinite"
         yield warning("separation", f"Separation in {subject}: {why}. Not estimable: {listed(names[separated])}.")
     elif lost.all():
-        count = counted(fitted.n, "participant") + f" and {counted(fitted.events or 0, 'event')}" * (
-            fitted.events is not None
-        )
+        count = counted(fitted.n, "participant")
+        if fitted.events is not None:
+            count += f" and {counted(fitted.events, 'event')}"
         few = "few_events" if fitted.events is not None and fitted.events < max(FEWEST_EVENTS, len(names)) else ""
         why = "too few events" if few else "they cannot tell the terms apart from each other or from the response"
         yield warning(few or "not_estimable", f"No estimates for {subject}: {why} ({count}).")
@@ -110,12 +110,8 @@ def by_imputation(panel: Panel, batches: Iterable[Batch], complete: Fitted | Non
     for batch in batches:
         values = {name: batch.values(each) for name, each in clinical.variables.items()} | fixed
         fitted = fit_association(panel, values)
-        fits.append(
-            [
-                np.broadcast_to(each, (len(batch.y), each.shape[-1]))
-                for each in (fitted.estimates, fitted.variances, fitted.separated)
-            ]
-        )
+        parts = (fitted.estimates, fitted.variances, fitted.separated)
+        fits.append([np.broadcast_to(each, (len(batch.y), each.shape[-1])) for each in parts])
     estimates, variances, separated = map(np.concatenate, zip(*fits, strict=True))
     complete = complete or complete_fit(panel)
     estimates = np.where(_supported(clinical, complete), estimates, np.nan)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from fimlreport.analysis.fiml import Fiml
 from fimlreport.analysis.model.rows import focus_terms
+from fimlreport.engine.arrays import quadratic
 from fimlreport.engine.sandwich import by_participant, influence
 from fimlreport.notes import Note, info, listed
 from fimlreport.results.estimates import KEYS
@@ -20,11 +21,10 @@ def largest_shifts(fiml: Fiml) -> pd.DataFrame:
     panel, solution, columns = fiml.panel, fiml.model.solution, [*KEYS, "largest_shift", "participant"]
     if not fiml.model.converged or len(panel.y) * fiml.design.size > INFLUENCE_CELLS:
         return pd.DataFrame(columns=columns)
-    wanted = focus_terms(panel)
-    rows = fiml.rows.take(np.array([time in panel.times and term in wanted for _, time, term in fiml.rows.labels]))
+    rows = fiml.rows.at_visits(panel, focus_terms(panel))
     standard = rows.contrasts @ solution.problem.to_raw
     direct, indirect = influence(solution, by_participant(solution))
-    errors = np.sqrt(((standard @ fiml.inference.covariance) * standard).sum(axis=2))[0]
+    errors = np.sqrt(quadratic(standard, fiml.inference.covariance))[0]
     moves = np.abs(direct[0] @ (standard[0] @ solution.point.phi[0]).T + indirect[0] @ standard[0].T)
     usable = np.flatnonzero(solution.problem.estimable(standard)[0] & (errors > 0))
     found = [(*rows.labels[row], moves[:, row].max() / errors[row], moves[:, row].argmax()) for row in usable]

@@ -14,7 +14,8 @@ from fimlreport.engine.arrays import Array, diagonal
 from fimlreport.notes import Note, info, listed, warning
 from fimlreport.results.missingness import SMALLEST_CELL
 
-SKEWED = 1.5
+STRONGLY_SKEWED = 1.5
+SKEWED, HEAVY = 1.0, 2.0  # the skewness and excess kurtosis past which residuals are far from normal
 UNDERSTATED = 1.15  # Welch's standard error over the pooled one, past which a 95% interval covers under 91%
 
 
@@ -57,10 +58,19 @@ def residual_summaries(
     )
 
 
+def _skewed(shape: pd.DataFrame, least: float) -> "pd.Series[bool]":
+    """By more than `least`, and by more than chance gives in a sample of that size."""
+    return shape["skewness"].abs().gt(np.maximum(least, 4 * np.sqrt(6 / shape["n"].astype(float))))
+
+
+def far_from_normal(shape: pd.DataFrame) -> list[str]:
+    """The outcomes whose residuals are skewed or heavy-tailed enough to call for a bootstrap."""
+    heavy = shape["excess_kurtosis"] > np.maximum(HEAVY, 5 * np.sqrt(24 / shape["n"].astype(float)))
+    return list(shape.loc[_skewed(shape, SKEWED) | heavy, "outcome"])
+
+
 def shape_notes(panel: Panel, shape: pd.DataFrame) -> Iterator[Note]:
-    skewed = shape.loc[
-        shape["skewness"].abs() > np.maximum(SKEWED, 4 * np.sqrt(6 / shape["n"].astype(float))), "outcome"
-    ]
+    skewed = shape.loc[_skewed(shape, STRONGLY_SKEWED), "outcome"]
     wants_log, others = dict[str, str](), list[str]()
     for outcome in skewed[~skewed.isin(panel.unlogged)]:
         place = panel.outcomes.index(outcome)

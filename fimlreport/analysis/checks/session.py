@@ -12,7 +12,7 @@ from fimlreport.results.checks import Checks
 
 def checks(fiml: Fiml) -> Checks:
     model, panel = fiml.model, fiml.panel
-    fitted = model.design.x @ model.mean_matrix
+    fitted = model.means
     raw = np.where(model.used & model.converged, model.with_censored_drawn(panel.y) - fitted, np.nan)
     residuals = standardised(model, raw)
     shape, quantiles, binned = residual_summaries(panel, residuals, fitted)

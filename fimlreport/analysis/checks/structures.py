@@ -22,17 +22,16 @@ def compare_structures(model: JointModel) -> pd.DataFrame:
     affordable = point.problem.data.x.shape[1] * point.pairs.count**2 < COMPARED_WORK
     affordable &= not panel.beyond_limits or panel.under[np.abs(panel.under).sum(axis=1) > 2].size < COMPARED_CELLS
     y, found = np.where(model.used, panel.y, np.nan), []
-    for name in dict.fromkeys(
-        [model.structure, *names * affordable] if len(panel.slots) > 1 and model.structure != "known" else []
-    ):
+    compared = dict.fromkeys([model.structure, *names] if affordable else [model.structure])
+
+    def fitted(name: str) -> JointModel | None:
+        if name == model.structure:
+            return model
+        return None if name in model.rejected else fit_structure(model.design, y, name, point.reml)
+
+    for name in compared if len(panel.slots) > 1 and model.structure != "known" else ():
         try:
-            other = (
-                model
-                if name == model.structure
-                else None
-                if name in model.rejected
-                else fit_structure(model.design, y, name, point.reml)
-            )
+            other = fitted(name)
         except InputError:
             continue  # it needs an order or times that the visits do not have
         comparable = other is not None and (other.used == model.used).all()

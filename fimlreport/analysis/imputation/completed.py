@@ -26,6 +26,11 @@ class Batch:
     y: Array  # (B, n, q) the outcomes, as they are analysed
     columns: dict[str, Array]  # (B, n) every other column that the imputation model can change
 
+    @property
+    def predictors(self) -> dict[str, Array]:
+        """(B, n) of each incomplete predictor that is drawn."""
+        return {name: self.columns[name] for name in self.panel.lacking if name in self.columns}
+
     def values(self, variable: Variable) -> Array:
         """(B or 1, n) of a participant-level variable. An assay at a visit is its value there, never its change."""
         panel, name = self.panel, baseline_keys(self.panel).get(variable.name, variable.name)
@@ -56,6 +61,10 @@ class Imputations:
         """The most imputations that memory is allowed to hold."""
         slots = self.model.y.shape[1]
         return MOST_CELLS // int(self.model.missing.sum() + slots * (slots + self.sampler.steps + 1))
+
+    def affordable(self, work: float) -> int:
+        """The most imputations within `work`, in the units of `Sampler.work`, and within memory."""
+        return min(int(work / (self.sampler.work * (self.sampler.steps + 1))), self.most)
 
     def extended(self, m: int) -> "Imputations":
         """These imputations, and more to make `m`."""

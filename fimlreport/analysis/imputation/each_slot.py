@@ -71,7 +71,7 @@ def _made_up(design: Design, batch: Batch) -> Mask:
     """(rows,): the terms that only imputed values of a predictor identify, as when nobody has it and the outcome."""
     panel, (whole, _) = design.panel, next(with_regressions(design, [batch]))
     lost = np.zeros((len(whole), len(whole[0].weights)), bool)
-    for name in (name for name in panel.lacking if name in batch.columns):
+    for name in batch.predictors:
         y = np.where(panel.seen & ~panel.lacking[name][:, None], batch.y[:1], np.nan)
         for slot, fit in enumerate(next(with_regressions(design, [replace(batch, y=y)]))[0]):
             if fit.basis.shape[1] < whole[slot].basis.shape[1]:
@@ -91,7 +91,7 @@ def with_regressions(design: Design, batches: Iterable[Batch]) -> Iterator[tuple
     """All data sets share their regressions, unless a predictor is imputed."""
     panel, shared = design.panel, list[Regression]()
     for batch in batches:
-        drawn = {name: batch.columns[name] for name in panel.lacking if name in batch.columns}
+        drawn = batch.predictors
         usable: Mask = ~np.isnan(batch.y[0] + sum(values[0, :, None] for values in drawn.values()))
         if not drawn:
             yield (shared := shared or regressions(design, usable)), batch.y

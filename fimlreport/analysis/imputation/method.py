@@ -70,8 +70,7 @@ class MultipleImputation:
         first = Analysed(Imputations(Sampler(self.model)).extended(self.asked or PILOT))
         if self.asked:
             return first, self.asked
-        sampler = first.imputations.sampler
-        m = min(first.needed, int(WORK / (sampler.work * (sampler.steps + 1))), first.imputations.most)
+        m = min(first.needed, first.imputations.affordable(WORK))
         return Analysed(first.imputations.extended(m)) if m > PILOT else first, first.needed
 
     @property

@@ -44,11 +44,8 @@ def regressions(design: Design, usable: Mask | None = None) -> list[Regression]:
     """One for each slot of a separate design, for the terms of `slot_rows`, on those due or `usable` (n, q)."""
     due = design.panel.due
     values = slot_values(design, due)
-    stacked, is_mean, found = (
-        np.stack(list(values.values())),
-        np.array([term == MEAN for term in values]),
-        list[Regression](),
-    )
+    stacked, is_mean = np.stack(list(values.values())), np.array([term == MEAN for term in values])
+    found: list[Regression] = []
     for slot, rows in enumerate((due if usable is None else usable).T):
         if slot and design.ties is None and (rows == found[-1].rows).all() and (due[:, slot] == due[:, slot - 1]).all():
             found.append(found[-1])
@@ -79,20 +76,14 @@ class Completed:
 def completed_least_squares(model: JointModel, fits: list[Regression]) -> Completed:
     solution, conditional, x = model.solution, model.conditional, model.design.x
     q, groups = model.used.shape[1], len(model.group_names)  # auxiliaries follow the slots of `fits`
-    values = x @ model.mean_matrix + model.own(conditional.completed[0])
-    scores, parts = (
-        conditional.completed[0] @ conditional.precision[0],
-        np.full((4, len(fits), len(fits[0].weights)), np.nan),
-    )
+    values, scores = model.conditional_means, conditional.completed[0] @ conditional.precision[0]
+    parts = np.full((4, len(fits), len(fits[0].weights)), np.nan)
     for slot, fit in enumerate(fits):
         if not (model.converged and model.used[:, slot].any()):
             continue
         spread = sum(conditional.covariance_with(g * q + slot)[0] * (model.group == g)[:, None] for g in range(groups))
-        own, y, weights = (
-            model.own(np.asarray(spread))[fit.rows, slot],
-            values[fit.rows, slot],
-            np.nan_to_num(fit.weights),
-        )
+        own = model.own(np.asarray(spread))[fit.rows, slot]
+        y, weights = values[fit.rows, slot], np.nan_to_num(fit.weights)
         # A conditional mean moves by u_i' (Z_i db + dS a_i), where u_i is its conditional covariance times K.
         moves = weights[:, :, None] * (spread @ conditional.precision[0])[fit.rows]
         by_mean = (x[fit.rows].T @ moves).reshape(len(moves), -1)
@@ -106,8 +97,7 @@ def completed_least_squares(model: JointModel, fits: list[Regression]) -> Comple
         within = fit.variance(fit.residual_products(y, y) + (1 - leverage) @ own)
         # The model must be able to predict the missing values that a term weighs.
         standard = by_coefficient @ solution.problem.to_raw
-        known = solution.problem.estimable(standard)[0] | (
-            np.abs(weights) @ (own > 0) <= 1e-9 * np.abs(weights).sum(axis=1)
-        )
+        weighs_none = np.abs(weights) @ (own > 0) <= 1e-9 * np.abs(weights).sum(axis=1)
+        known = solution.problem.estimable(standard)[0] | weighs_none
         parts[:, slot] = np.where(known, [fit.weights @ y, within, between, fit.df], np.nan)
     return Completed(values[:, : len(fits)], *parts)

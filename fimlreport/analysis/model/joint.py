@@ -54,6 +54,21 @@ class JointModel:
         """(p, q): the fitted means are `design.x` times this."""
         return self.by_group(self.solution.mean_matrix[0])[:, 0]
 
+    @property
+    def means(self) -> Array:
+        """(n, q): each participant's fitted means."""
+        return self.design.x @ self.mean_matrix
+
+    @property
+    def values(self) -> Array:
+        """(n, q): the values in the fit, and NaN for the others."""
+        return self.own(self.solution.y[0])
+
+    @property
+    def conditional_means(self) -> Array:
+        """(n, q): the values, with each missing one's mean given the participant's others."""
+        return self.means + self.own(self.conditional.completed[0])
+
     @cached_property
     def covariances(self) -> Array:
         """(groups, q, q). An entry that no participant shows holds an arbitrary value."""

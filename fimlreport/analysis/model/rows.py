@@ -1,7 +1,7 @@
 """The rows of the estimates table, as contrasts of a design's coefficients."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Self
 
@@ -10,6 +10,7 @@ import numpy as np
 from fimlreport.data.cells import find_level
 from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel
+from fimlreport.data.widened import Widened
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.errors import InputError
 from fimlreport.notes import listed
@@ -29,6 +30,16 @@ class Rows:
         return type(self)(
             list(compress(self.labels, chosen)), self.contrasts[chosen], self.slots[chosen], self.is_mean[chosen]
         )
+
+    def at_visits(self, panel: Panel, terms: Collection[str]) -> Self:
+        """These terms' rows at single slots: no shared coefficient, average or change."""
+        return self.take(np.array([time in panel.times and term in terms for _, time, term in self.labels]))
+
+    def padded(self, design: Design) -> Self:
+        """Rows of the outcomes' design, as rows of `design`, which may hold further columns."""
+        if not isinstance(design, Widened):
+            return self
+        return replace(self, contrasts=design.pad_contrasts(self.contrasts), slots=design.pad_slots(self.slots))
 
     def __add__(self, other: Self) -> Self:
         arrays = [

@@ -11,15 +11,7 @@ from fimlreport.engine.arrays import Index
 from fimlreport.results.proof import Bootstrap
 
 USUAL, FEWEST = 1000, 100  # resamples
-SKEWED, HEAVY = 1.0, 2.0  # the skewness and excess kurtosis past which residuals are far from normal
 MATERIAL = 1.15  # a standard error that is too small by this factor takes 95% coverage down to 91%
-
-
-def far_from_normal(shape: pd.DataFrame) -> list[str]:
-    """The outcomes whose residuals are, by more than chance gives in a sample of their size."""
-    n = shape["n"].astype(float)
-    skewed = shape["skewness"].abs() > np.maximum(SKEWED, 4 * np.sqrt(6 / n))
-    return list(shape.loc[skewed | (shape["excess_kurtosis"] > np.maximum(HEAVY, 5 * np.sqrt(24 / n))), "outcome"])
 
 
 def affordable(target: Target) -> int:
@@ -43,7 +35,7 @@ def _picks(people: Index, cluster: Index | None, size: int, rng: np.random.Gener
 def bootstrap(target: Target, resamples: int) -> Bootstrap:
     """Each resample takes whole participants or clusters, with their missing values, and is fitted afresh."""
     model, spec = target.model, target.model.design.panel.spec
-    y, rng = model.own(model.solution.y[0]), np.random.default_rng(spec.seed)
+    y, rng = model.values, np.random.default_rng(spec.seed)
     people, batch = np.flatnonzero(model.used.any(axis=1)), BatchFit(model.design, target.rows, spec)
     # With many patterns, the largest arrays have a row for each of those and a column for each pair of slots.
     q, rows = model.solution.y.shape[2], model.solution.problem.data.x.shape[1]

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from fimlreport.analysis.checks.residuals import far_from_normal
 from fimlreport.analysis.methods import METHODS
 from fimlreport.analysis.proof import bootstrap
 from fimlreport.analysis.proof.next_assays import Chooser
@@ -56,7 +57,7 @@ class Proof:
     @cached_property
     def bootstrap(self) -> Bootstrap | LeftOut:
         asked = self.options.bootstrap
-        if asked == 0 or not (asked or bootstrap.far_from_normal(self._analysis.checks.shape)):
+        if asked == 0 or not (asked or far_from_normal(self._analysis.checks.shape)):
             return LeftOut("")
         if isinstance(target := self.target(clusters=True), LeftOut):
             return target if asked else LeftOut("")

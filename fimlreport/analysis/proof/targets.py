@@ -11,7 +11,6 @@ from fimlreport.analysis.model.inference import Inference
 from fimlreport.analysis.model.joint import JointModel
 from fimlreport.analysis.model.rows import Rows, focus_terms
 from fimlreport.data.panel import Panel
-from fimlreport.data.widened import Widened
 from fimlreport.errors import InputError
 from fimlreport.notes import listed
 from fimlreport.results.estimates import estimates_table
@@ -22,11 +21,6 @@ def last_focus_rows(panel: Panel, rows: Rows) -> Rows:
     measured = [panel.slots[slot] for slot in np.flatnonzero(panel.seen.any(axis=0))]
     slots, terms = set(dict(measured).items() if panel.ordered else measured), focus_terms(panel)
     return rows.take(np.array([(outcome, time) in slots and term in terms for outcome, time, term in rows.labels]))
-
-
-def padded(design: Widened, rows: Rows) -> Rows:
-    """Rows of the outcomes' design, as rows of the design that also holds the auxiliaries."""
-    return Rows(rows.labels, design.pad_contrasts(rows.contrasts), design.pad_slots(rows.slots), rows.is_mean)
 
 
 @dataclass(frozen=True)
@@ -42,7 +36,7 @@ class Target:
         """With an incomplete predictor, this is the model of those who have every predictor."""
         model = fiml.model if fiml.panel.lacking else fiml.joint
         rows = last_focus_rows(fiml.panel, fiml.rows)
-        wide = padded(model.design, rows) if isinstance(model.design, Widened) else rows
+        wide = rows.padded(model.design)
         inference = Inference(model, fiml.inference.standard_errors, fiml.inference.degrees_of_freedom)
         tested, lost = inference.test(wide), inference.missing_information(wide)
         table = estimates_table(

@@ -10,7 +10,8 @@ import pandas as pd
 
 from fimlreport.analysis.model.batch import Arrays
 from fimlreport.analysis.provenance import provenance
-from fimlreport.analysis.screening.chunks import Workers, checksum, fit_all
+from fimlreport.analysis.screening.checkpoints import checksum
+from fimlreport.analysis.screening.chunks import Workers, fit_all
 from fimlreport.analysis.screening.curves import slot_curves
 from fimlreport.analysis.screening.fitting import SlotCurve
 from fimlreport.analysis.screening.hits import effects, tally
@@ -181,10 +182,8 @@ class Screening:
     @cached_property
     def provenance(self) -> dict[str, Any]:
         """A DataFrame is known by the values and the design that it gave: its text would take minutes to write."""
-        dataset = self.panel.dataset
-        if not (main := dataset.tables[0]).sha256:
-            main = replace(main, sha256=checksum(self.plan, self.features, self.features.columns.to_csv()))
-        return provenance(replace(self.panel, dataset=replace(dataset, tables=(main, *dataset.tables[1:]))))
+        main = self.panel.dataset.tables[0].sha256
+        return provenance(self.panel, main or checksum(self.plan, self.features, self.features.columns.to_csv()))
 
     @cached_property
     def notes(self) -> tuple[Note, ...]:

@@ -13,7 +13,6 @@ from fimlreport.analysis.association.method import by_imputation, with_ratios
 from fimlreport.analysis.imputation.completed import Batch, Imputations
 from fimlreport.analysis.imputation.model import slot_keys
 from fimlreport.analysis.sensitivity.curves import shift_sizes
-from fimlreport.analysis.sensitivity.response import drawn_predictors
 from fimlreport.data.shifts import Shift, default_shifts, groups_in, options_of, planned_shifts, steps
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.results.estimates import interval
@@ -48,7 +47,7 @@ class Refitted:
         panel = batch.panel
         assert panel.clinical is not None
         response = panel.clinical.variables[panel.clinical.response[-1]]
-        drawn = drawn_predictors(batch)
+        drawn = batch.predictors
         drawn |= {each.name: batch.values(each) for each in self.shift.variables if each is response}
         factor = self.shift.factor(drawn)
         factor = np.tile(factor, len(panel.outcomes)) if factor.shape[2] > 1 else factor
@@ -171,9 +170,9 @@ def refitted(imputations: Imputations, primary: pd.DataFrame, sds: Array) -> Ite
         counts, sizes = (each[0] * chosen for each in shift_sizes([shift], moves))
         reached = (counts > 0) & ~np.isnan(sds)
         if reached.any() or options.delta:
-            sd, ruler = (
-                float(each[reached].mean()) if reached.any() else 1.0 for each in (sds, sds / (sizes + ~chosen))
-            )
+            sd = ruler = 1.0
+            if reached.any():
+                sd, ruler = float(sds[reached].mean()), float((sds[reached] / sizes[reached]).mean())
             terms = terms_of([name for name in names if reached[slots[name]]])
             yield Refitted(
                 imputations, primary, complete, shift, moves * chosen, terms, sd, ruler, int(counts.sum()), assay

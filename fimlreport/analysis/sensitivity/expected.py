@@ -6,17 +6,11 @@ import numpy as np
 
 from fimlreport.analysis.fiml import Fiml
 from fimlreport.analysis.imputation.completed import Batch
-from fimlreport.analysis.model.joint import JointModel
 from fimlreport.data.visits.schedule import baseline_slots
 from fimlreport.engine.arrays import Array, diagonal
 from fimlreport.engine.filling import Filler
 
 DRAWN_CELLS, MOST_PAIRS = 200_000, 20
-
-
-def conditional_means(model: JointModel) -> Array:
-    """(n, slots): the values, with each missing one's mean given the participant's others."""
-    return np.asarray(model.design.x @ model.mean_matrix + model.own(model.conditional.completed[0]))
 
 
 def expected_data(fiml: Fiml) -> Iterator[Batch]:
@@ -35,13 +29,13 @@ def expected_data(fiml: Fiml) -> Iterator[Batch]:
             y = y - wide[..., q : q + len(columns)] @ baseline_slots(panel, fiml.modelled)
         return Batch(panel, np.where(kept, y, np.nan), columns)
 
-    means = conditional_means(model)[None]
+    means = model.conditional_means[None]
     if not fiml.modelled:
         yield as_batch(means)
         return
     filler, rng = Filler(np.where(model.used, means[0], np.nan), 1), np.random.default_rng(panel.spec.seed)
     for _ in range(int(np.clip(DRAWN_CELLS // means.size, 1, MOST_PAIRS))):
-        drawn = filler.draw((model.design.x @ model.mean_matrix)[None], model.covariances, rng)
+        drawn = filler.draw(model.means[None], model.covariances, rng)
         yield as_batch(np.concatenate([drawn, np.where(model.used, drawn, 2 * means - drawn)]))
 
 

@@ -34,8 +34,8 @@ class ByImputation:
     @cached_property
     def imputations(self) -> Imputations:
         """Those of `mi` and, unless the study says how many, more where they are cheap."""
-        own, sampler = self.mi.imputations, self.mi.imputations.sampler
-        m = min(DEFAULT_M, int(WORK / 10 / (sampler.work * (sampler.steps + 1))), own.most)
+        own = self.mi.imputations
+        m = min(DEFAULT_M, own.affordable(WORK / 10))
         return own if self.mi.asked or m <= own.m else own.extended(m)
 
     @property

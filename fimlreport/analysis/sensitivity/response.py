@@ -36,17 +36,13 @@ class Responses:
         return np.stack([self.slope.mean(axis=0), cross, bend])
 
 
-def drawn_predictors(batch: Batch) -> dict[str, Array]:
-    return {name: batch.columns[name] for name in batch.panel.lacking if name in batch.columns}
-
-
 def respond(
     design: Design, batches: Iterable[Batch], shifts: Sequence[Shift], steps: Array, cluster: Index | None = None
 ) -> Responses:
     """`steps` (n, q) are those of `data.shifts`. With `cluster` (n,), variances are sandwiches over its values."""
     ours, theirs = tee(_sharing_regressions(batches))
     parts = [
-        respond_once(fits, y, [shift.factor(drawn_predictors(batch)) for shift in shifts], steps, cluster)
+        respond_once(fits, y, [shift.factor(batch.predictors) for shift in shifts], steps, cluster)
         for batch, (fits, y) in zip(ours, with_regressions(design, theirs), strict=True)
     ]
     return concatenated(parts)
@@ -55,7 +51,7 @@ def respond(
 def _sharing_regressions(batches: Iterable[Batch]) -> Iterator[Batch]:
     """Data sets with an imputed predictor go one at a time."""
     for batch in batches:
-        if not drawn_predictors(batch):
+        if not batch.predictors:
             yield batch
             continue
         for place in range(len(batch.y)):

@@ -14,11 +14,11 @@ import pandas as pd
 
 from fimlreport.analysis.comparison import focus_rows
 from fimlreport.analysis.fiml import Fiml
-from fimlreport.analysis.history import History, Occasion
+from fimlreport.analysis.history import History
 from fimlreport.analysis.model.inference import Inference
 from fimlreport.analysis.model.rows import MEAN, Rows, focus_terms
-from fimlreport.data.panel import Panel
-from fimlreport.data.shifts import Shift, options_of, planned_shifts, shifted_outcomes
+from fimlreport.analysis.sensitivity.selection_scope import losses, shifts_of
+from fimlreport.data.shifts import options_of, shifted_outcomes
 from fimlreport.engine.arrays import Array, concatenated, diagonal
 from fimlreport.engine.inference import Tested
 from fimlreport.engine.newton import Local
@@ -29,66 +29,6 @@ from fimlreport.results.sensitivity import CurveResult, no_curves, tipping_table
 
 GRID = (-2, -1, 0, 1, 2)  # by default, in log odds for one residual SD
 CLOSE = 1e-4  # of a standard error: how near zero an interval's end is at a tipping point
-QUICK_WORK, MOST_WORK = 1e8, 5e11  # of `work`: up to which the method runs unasked, and at all
-
-
-def losses(panel: Panel, outcome: str) -> list[Occasion]:
-    """The occasions on which losing the outcome may depend on its value."""
-    found = History(panel, ()).occasions(outcome, np.ones(len(panel.y), bool))
-    seen, first = panel.seen, panel.outcomes.index(outcome) * len(panel.times)
-    return [
-        replace(each, at_risk=each.at_risk & (each.lost | seen[:, first + each.visit]))
-        for each in found
-        if each.dropout or not panel.visits
-    ]
-
-
-def work(panel: Panel) -> float:
-    """Roughly the arithmetic of one step of one fit to each incomplete outcome."""
-    incomplete = (panel.due & ~panel.seen).any(axis=0).reshape(len(panel.outcomes), -1).any(axis=1).sum()
-    slots = len(panel.slots)
-    return float(incomplete * (len(panel.y) + 4000) * ((slots * (slots + 1) / 2) ** 2 + 2000))
-
-
-def obstacle(panel: Panel) -> str:
-    """What the study lacks for a selection model, if anything."""
-    for fault, need in (
-        (panel.beyond_limits, "outcomes with no value beyond a limit"),
-        (panel.visits and not panel.ordered, "the visits' order: list them as 'visits'"),
-        (panel.eligible is not None, "everyone to be eligible at every visit, and 'eligible_until' says otherwise"),
-        (panel.spec.cluster, "independent participants, and 'cluster' says that they are not"),
-        (panel.lacking, "every predictor of everyone: set the others aside with 'incomplete_predictors: drop'"),
-        (work(panel) > MOST_WORK, "a smaller study: choose fewer outcomes"),
-    ):
-        if fault:
-            return need
-    options = options_of(panel)
-    if options.kind == "gap":
-        return "dropout to act on, and 'sensitivity: kind' is gap"
-    if any(variable.scope != "participant" for shift in shifts_of(panel) for variable in shift.variables):
-        return "'sensitivity: where' and 'by' to stay the same across a participant's visits"
-    return ""
-
-
-def unasked(panel: Panel) -> bool:
-    """Whether the method runs under default `methods`."""
-    if options_of(panel).log_odds:
-        return True
-    return work(panel) <= QUICK_WORK and any(losses(panel, outcome) for outcome in panel.outcomes)
-
-
-def size_notes(panel: Panel) -> Iterator[Note]:
-    """For a study whose default `methods` leave the model out, if its size is a reason."""
-    if work(panel) > MOST_WORK and (panel.due & ~panel.seen).any():
-        yield info("no_selection", "The selection model is left out: the study is too large. Choose fewer outcomes.")
-    elif work(panel) > QUICK_WORK and not obstacle(panel) and any(losses(panel, name) for name in panel.outcomes):
-        advice = "Give 'sensitivity: log_odds' to run it."
-        yield info("no_selection", f"The selection model is left out to save time in a study this large. {advice}")
-
-
-def shifts_of(panel: Panel) -> list[Shift]:
-    """Whose log odds depend on the value: everyone's, unless the study says `where` or `by`."""
-    return planned_shifts(panel) if options_of(panel).columns else [Shift()]
 
 
 @dataclass(frozen=True)
@@ -136,10 +76,8 @@ class Curve:
                 near = min(self._fits, key=lambda other: abs(other - log_odds), default=0)
                 model = replace(model, solution=self._likelihood.fit(log_odds, self._fits[near][0] if near else None))
                 local = model.solution.local if model.converged else None
-            self._fits[log_odds] = (
-                local,
-                Inference(model, "observed", self.fiml.panel.spec.degrees_of_freedom).test(self.rows),
-            )
+            inference = Inference(model, "observed", self.fiml.panel.spec.degrees_of_freedom)
+            self._fits[log_odds] = local, inference.test(self.rows)
         return self._fits[log_odds][1]
 
     def table(self, grid: Sequence[float]) -> pd.DataFrame:
@@ -198,16 +136,14 @@ class Curve:
 
 def selection(fiml: Fiml) -> CurveResult:
     """A lone curve reports every outcome's rows; with several outcomes in turn, each reports its own."""
-    panel, used = fiml.panel, fiml.model.used.any(axis=0).reshape(len(fiml.panel.outcomes), -1) & fiml.model.converged
+    panel = fiml.panel
+    used = fiml.model.used.any(axis=0).reshape(len(panel.outcomes), -1) & fiml.model.converged
     lost = [
         outcome
         for outcome, chosen, fitted in zip(panel.outcomes, shifted_outcomes(panel), used, strict=True)
         if chosen and any(fitted[each.visit] for each in losses(panel, outcome))
     ]
-    wanted = (*focus_terms(panel), MEAN)
-    rows = fiml.rows
-    if not options_of(panel).log_odds:
-        rows = rows.take(np.array([time in panel.times and term in wanted for _, time, term in rows.labels]))
+    rows = fiml.rows if options_of(panel).log_odds else fiml.rows.at_visits(panel, (*focus_terms(panel), MEAN))
     owners, tables, points = np.array([label[0] for label in rows.labels], object), [], []
     for outcome, shift in product(lost, shifts_of(panel)):
         multiplier = np.broadcast_to(shift.factor()[0, :, 0], len(panel.y))

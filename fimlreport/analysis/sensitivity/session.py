@@ -111,24 +111,11 @@ class SensitivityAnalyses:
     def delta_result(self) -> CurveResult:
         delta, terms = self.delta, focus_terms(self.analysis.panel)
         parts = [(delta.estimates, delta.focus_curves.tipping_points)]
-        parts += (
-            self.analysis.attempt(
-                "Delta in the association", lambda: [(each.estimates, each.tipping_points) for each in self.association]
-            )
-            or []
-        )
+
+        def in_association() -> list[tuple[pd.DataFrame, pd.DataFrame]]:
+            return [(each.estimates, each.tipping_points) for each in self.association]
+
+        parts += self.analysis.attempt("Delta in the association", in_association) or []
         parts += [(on_study_grid(each), chosen(each, terms).tipping_points) for each in self.on_top.values()]
         rows, points = (stacked(list(tables)) for tables in zip(*parts, strict=True))
         return CurveResult(rows, tuple(delta.notes()), tipping_points=points)
-
-    def unused_keys(self) -> Iterator[Note]:
-        """What `sensitivity` asks for and `methods` leaves out."""
-        options, methods = options_of(self.analysis.panel), self.analysis.methods
-        shifts = options.model_dump(exclude_defaults=True).keys() - {"reference", "reference_variance", "log_odds"}
-        shifts -= {"where", "by", "outcomes", "kind"} if "selection" in methods else set()
-        if options.log_odds and "selection" not in methods:
-            yield info("unused_key", "'sensitivity: log_odds' is not used, because 'methods' leaves out selection.")
-        if shifts and "delta" not in methods:
-            yield info("unused_key", "'sensitivity' adds no delta, because 'methods' leaves out delta.")
-        if options.reference and not self.reference_methods:
-            yield info("unused_key", "'sensitivity: reference' is not used: 'methods' has no reference-based method.")

@@ -10,7 +10,7 @@ import numpy as np
 
 from fimlreport.analysis.imputation.completed import Batch
 from fimlreport.analysis.model.rows import Rows
-from fimlreport.analysis.sensitivity.response import Responses, drawn_predictors
+from fimlreport.analysis.sensitivity.response import Responses
 from fimlreport.data.design import Design
 from fimlreport.data.shifts import Shift, at_slot
 from fimlreport.engine.arrays import Array, Index, Mask, concatenated, sums_by
@@ -26,7 +26,7 @@ def respond_stacked(
     units, visits = len(np.unique(cluster)), len(panel.times)
     outcome = np.array([panel.outcomes.index(label[0]) for label in rows.labels])
     for batch in batches:
-        drawn = drawn_predictors(batch)
+        drawn = batch.predictors
         features = design.features_with(drawn) if drawn else design.x[None]
         for place, (x, y) in enumerate(zip(features, batch.y, strict=True)):
             factors = [shift.factor({name: each[[place]] for name, each in drawn.items()}) for shift in shifts]

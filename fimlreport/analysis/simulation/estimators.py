@@ -7,7 +7,6 @@ import numpy as np
 
 from fimlreport.analysis.model.batch import BatchFit
 from fimlreport.analysis.model.rows import Rows, slot_values
-from fimlreport.analysis.proof.targets import padded
 from fimlreport.analysis.simulation.population import Limits
 from fimlreport.analysis.simulation.studies import one_by_one
 from fimlreport.data.design import Design, visit_design
@@ -52,7 +51,7 @@ def narrow(design: Design) -> Design:
 
 
 def joint_fit(design: Design, rows: Rows, spec: Spec) -> BatchFit:
-    return BatchFit(design, padded(design, rows) if isinstance(design, Widened) else rows, spec)
+    return BatchFit(design, rows.padded(design), spec)
 
 
 def _complete_cases(y: Array) -> Array:

@@ -14,10 +14,10 @@ MOST_WITHIN = 0.95
 def fitted_simulator(model: JointModel) -> Simulator:
     """The study's own predictors, the fitted means and covariance, and the study's own ways of losing values."""
     design, panel = model.design, model.design.panel
-    y, stage = model.own(model.solution.y[0]), np.zeros(len(design.owner), np.intp)
+    y, stage = model.values, np.zeros(len(design.owner), np.intp)
     if panel.ordered:
         stage[: len(panel.slots)] = np.tile(np.arange(len(panel.times)), len(panel.outcomes))
-    means, known = design.x @ model.mean_matrix, panel.known
+    means, known = model.means, panel.known
     population = Population(
         means,
         model.covariances,

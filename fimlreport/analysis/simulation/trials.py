@@ -100,7 +100,7 @@ class Trials:
     @cached_property
     def _sampler(self) -> Sampler:
         design = self.model.design
-        return Sampler(as_analysis(design, design.panel.spec, self.model.own(self.model.solution.y[0])).mi.model)
+        return Sampler(as_analysis(design, design.panel.spec, self.model.values).mi.model)
 
     @property
     def _imputes_at_once(self) -> bool:
