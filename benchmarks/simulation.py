@@ -55,6 +55,9 @@ def plans() -> None:
         {"effect": 0.8, "visits": 6, "correlation": 0.8, "dropout": 0.5},
         {"effect": 1.0, "correlation": 0.8, "subset": 0.3},
         {"effect": 0.4, "correlation": 0.7, "subset": 0.25, "power": 0.9},
+        {"effect": 2, "correlation": 0.8, "subset": 0.3},
+        {"effect": 2, "visits": 5, "correlation": 0.6, "dropout": 0.3},
+        {"effect": 3, "visits": 5, "correlation": 0.5, "dropout": 0.4},
     ):
         plan = Plan(**keys, replicates=10_000)
         powers = (plan.power, plan.simulated["power"], plan.simulated["power_mcse"])

@@ -14,7 +14,7 @@ from fimlreport.analysis.simulation.given import covariance_of, given_simulator
 from fimlreport.data.spec.blueprint import Blueprint, Loss
 from fimlreport.data.spec.plan import MOST_PARTICIPANTS, PlanOptions
 from fimlreport.engine.arrays import Array
-from fimlreport.engine.power import planned_variance, t_power
+from fimlreport.engine.power import planned_power
 from fimlreport.errors import InputError
 
 POWER = 0.8
@@ -92,8 +92,7 @@ class Planned:
             having, covariance = having[-1:], covariance[-1:, -1:]
         if having[-1] < 1:
             return 0.0
-        variance, df = planned_variance(covariance, having, None if self.subset else participants)
-        return t_power(self.effect, variance, df, self.options.alpha)
+        return planned_power(self.effect, covariance, having, None if self.subset else participants, self.options.alpha)
 
     def size_for(self, method: str = "fiml") -> int | None:
         """The fewest participants, in equal arms, who give the power; None past the limit."""

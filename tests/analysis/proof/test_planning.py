@@ -25,6 +25,8 @@ def test_the_textbook_size():
         {"effect": 1.0, "visits": 3, "correlation": 0.7, "dropout": 0.4, "participants": 40},
         {"effect": 0.5, "subset": 0.3, "correlation": 0.8, "power": 0.9},
         {"effect": 0.8, "dropout": 0.25, "alpha": 0.01},
+        {"effect": 2, "subset": 0.3, "correlation": 0.8},  # so small that the fit caps its df
+        {"effect": 1.5, "visits": 3, "correlation": 0.7, "dropout": 0.2, "participants": 12},
     ],
 )
 def test_power_agrees_with_simulation(keys):
