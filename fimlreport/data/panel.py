@@ -172,6 +172,13 @@ class Panel:
         measured = self.seen & (self.under == 0) if self.beyond_limits else self.seen
         return np.asarray((measured | ~self.due).all(axis=1) & self.analysed & self.known)
 
+    @property
+    def auxiliary_only(self) -> Mask:
+        """(n,): those with no outcome, who add to a likelihood that has the auxiliaries."""
+        known = (~np.isnan(each.values[:, 0]) for each in self.auxiliary.values())
+        has_one = reduce(np.logical_or, known, np.zeros(len(self.y), bool))
+        return np.asarray(has_one & ~self.seen.any(axis=1) & self.having(self.unmodelled))
+
     def hides(self, method: str, labels: Sequence[tuple[str, str, str]]) -> list[bool]:
         """Whether each row of a method's estimates, as (outcome, time, term), is withheld."""
         hidden = {label for label in set(labels) if any(row.covers(method, *label) for row in self.withheld)}

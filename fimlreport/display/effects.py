@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fimlreport.analysis.methods import PRIMARY_ORDER
 from fimlreport.analysis.model.rows import AVERAGE, MEAN, focus_terms
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
@@ -134,14 +135,16 @@ def forest_figure(panel: Panel, rows: pd.DataFrame, title: str, remark: str = ""
     label, is_mean = subject(panel), about_means(panel)
     spreads = rows["outcome"].map(_spreads(panel))
     far_apart = is_mean and len(panel.outcomes) > 1 and np.ptp(rows["estimate"].dropna()) > 3 * spreads.max()
-    if far_apart or spreads.max() > SAME_SCALE * spreads.min():
-        last = points[points["method"] == methods[-1]].set_index(KEYS)["estimate"].rename("origin")
-        origin = points.join(last, on=KEYS)["origin"] if is_mean else 0
+    if (unlike := spreads.max() > SAME_SCALE * spreads.min()) or far_apart:
+        chief = next((method for method in PRIMARY_ORDER if method in methods), methods[-1])
+        centres = points[points["method"] == chief].set_index(KEYS)["estimate"].rename("origin")
+        origin = points.join(centres, on=KEYS)["origin"] if is_mean else 0
         points[["estimate", "ci_low", "ci_high"]] = (
             points[["estimate", "ci_low", "ci_high"]].sub(origin, axis=0).div(spreads, axis=0)
         )
-        label = f"SDs from the mean by {words.method_name(methods[-1], True)}" if is_mean else f"{label}, in SDs"
-        remark += " The outcomes differ much in scale, so each is drawn in its own standard deviations."
+        label = f"SDs from the mean by {words.method_name(chief, True)}" if is_mean else f"{label}, in SDs"
+        why = "differ much in scale" if unlike else "have means that are far apart"
+        remark += f" The outcomes {why}, so each is drawn in its own standard deviations."
     names = listed(words.method_name(method, True) for method in methods)
     caption = (
         f"A point is an estimate and its line the {words.level_text(panel)} interval; a shorter line is more precise."

@@ -131,3 +131,23 @@ def test_one_arm_with_a_baseline_leads_with_the_mean_change():
     text = said(Study(table, id="id", time="visit", outcomes="y", baseline="V1", **QUICK).summary())
     shown = re.search(r"What is the mean\? The mean of change in y at V4 is (\S+) ", text)[1]
     assert float(shown.replace("−", "-")) == pytest.approx((wide.V4 - wide.V1).mean(), abs=0.005)
+
+
+def test_the_summary_says_whom_the_leading_method_keeps():
+    table = layers_table()
+    lacking = int(table.y2.isna().sum())
+    alone = said(Study(table, outcomes="y2", predictors="arm", **QUICK).summary())
+    assert "keeps those who lack" not in alone
+    assert "with and without" not in alone
+    helped = said(Study(table, outcomes="y2", predictors="arm", auxiliary="y1", imputation={"m": 2}).summary())
+    assert "keeps those who lack" in helped
+    assert f"all are complete, and {lacking} more count by their auxiliaries" in helped
+
+
+def test_a_shift_of_every_group_alike_is_said_to_cancel():
+    def text(**where):
+        options = {"delta": [-1, 1], **where}
+        return said(Study(layers_table(), outcomes="y*", predictors="arm", sensitivity=options, **QUICK).summary())
+
+    assert "shifts every group alike" in text()
+    assert "shifts every group alike" not in text(where={"arm": "drug"})

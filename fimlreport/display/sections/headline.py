@@ -26,6 +26,15 @@ def headline_rows(analysis: Analysis) -> pd.DataFrame:
     return ranked.drop_duplicates(["outcome", "term"], keep="last").sort_index()
 
 
+def kept_by_auxiliaries(analysis: Analysis) -> int:
+    return int(analysis.panel.auxiliary_only.sum()) * (analysis.primary == "fiml_auxiliary")
+
+
+def keeps_more(analysis: Analysis) -> bool:
+    """Whether the primary method has anyone besides the complete cases."""
+    return bool((analysis.panel.analysed & ~analysis.panel.complete).any() or kept_by_auxiliaries(analysis))
+
+
 def _at_last_visit(panel: Panel) -> bool:
     return len(panel.visits) > 1 and panel.ordered
 
@@ -97,7 +106,7 @@ def what_effect(analysis: Analysis, rows: pd.DataFrame) -> str:
     others = panel.adjusted_for
     how = f"Estimates {f'are adjusted for {listed(others, 4)}, and ' * bool(others)}come from "
     how += method.replace("FIML", "full-information maximum likelihood (FIML)")
-    how += ", which keeps those who lack some values." if "FIML" in method else "."
+    how += ", which keeps those who lack some values." if "FIML" in method and keeps_more(analysis) else "."
     if lacking := len(headline_rows(analysis)) - len(rows):
         how += f" There is no estimate of {counted(lacking, 'further effect' if panel.focus else 'further mean')}."
     if len(rows) <= 2:

@@ -10,7 +10,14 @@ from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cards, Notes, Paragraph
 from fimlreport.display.effects import forest_figure, intervals_caption, side_by_side, subject
 from fimlreport.display.sections.association import association_answer
-from fimlreport.display.sections.headline import chosen_rows, headline_rows, what_changed, what_effect
+from fimlreport.display.sections.headline import (
+    chosen_rows,
+    headline_rows,
+    keeps_more,
+    kept_by_auxiliaries,
+    what_changed,
+    what_effect,
+)
 from fimlreport.display.sections.limits import LIMITS_QUESTION, what_limits_change
 from fimlreport.display.sections.sensitivity.verdict import QUESTION, how_wrong
 from fimlreport.results.estimates import KEYS
@@ -40,9 +47,8 @@ def summary(analysis: Analysis) -> Iterator[Block]:
     methods = dict.fromkeys(filter(None, [beside, analysis.primary]))
     shown = pd.concat(rows[KEYS].merge(analysis.result(name).estimates) for name in methods)
     shown = shown[analysis.estimates.columns.intersection(shown.columns)]
-    title = subject(panel) + ", with and without the incomplete participants" * (
-        beside == "complete_case" != analysis.primary
-    )
+    differ = beside == "complete_case" != analysis.primary and keeps_more(analysis)
+    title = subject(panel) + ", with and without the incomplete participants" * differ
     if figure := forest_figure(panel, shown, title, remark):
         yield figure
     yield side_by_side(panel, shown, intervals_caption(panel) + remark)
@@ -53,7 +59,8 @@ def _cards(analysis: Analysis, rows: pd.DataFrame) -> Iterator[tuple[str, str]]:
     analysed, complete = int(panel.analysed.sum()), int(panel.complete.sum())
     values, kept = int(panel.seen.sum()), int(panel.seen[panel.complete].sum())
     whole = {0: "none is", 1: "1 is", analysed: "all are"}.get(complete, f"{complete:,} are") if analysed else "none is"
-    yield f"{analysed:,} of {panel.participants_read:,}", f"participants analysed; {whole} complete"
+    more = f", and {further:,} more count by their auxiliaries" if (further := kept_by_auxiliaries(analysis)) else ""
+    yield f"{analysed:,} of {panel.participants_read:,}", f"participants analysed; {whole} complete{more}"
     lost = (
         f"; complete cases discard {values - kept:,} of the {values:,}"
         f" {'assayed' if panel.beyond_limits else 'measured'}" * (0 < kept < values)

@@ -8,7 +8,7 @@ from fimlreport.analysis.session import Analysis
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Folded, Notes, Paragraph, folded_if_long, table
 from fimlreport.display.effects import effect_text
-from fimlreport.notes import counted
+from fimlreport.notes import counted, listed
 from fimlreport.results.missingness import SMALLEST_CELL
 
 MOST_CURVES = 6
@@ -82,14 +82,15 @@ def _residuals(analysis: Analysis) -> Iterator[Block]:
         return
     departure = shape["skewness"].abs() + shape["excess_kurtosis"].abs() / 4
     drawn = list(shape.loc[departure.nlargest(MOST_CURVES).index.sort_values(), "outcome"])
+    few = [name for name in analysis.panel.outcomes if name not in set(shape["outcome"])]
     yield Figure(
         residual_chart(checks.quantiles, checks.residuals, drawn),
         "Shape and spread of the residuals",
         "A residual is a value's distance from what the model expects. Left: normal residuals follow the diagonal; a"
         " bend is skew. Right: the means should stay near 0 and the SDs near 1. Each point stands for at least"
         f" {SMALLEST_CELL} values."
-        + f" The {len(drawn)} outcomes furthest from normal are drawn."
-        * (len(drawn) < len(shape)),
+        + f" The {len(drawn)} outcomes furthest from normal are drawn." * (len(drawn) < len(shape))
+        + f" Too few values to draw: {listed(few)}." * bool(few),
         f"Q-Q plot and binned residual plot of {counted(len(drawn), 'outcome')}.",
         pd.concat([checks.quantiles, checks.residuals]),
     )

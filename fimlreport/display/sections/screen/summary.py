@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from fimlreport.analysis.screening.session import Screening
+from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cards, Notes, Paragraph
 from fimlreport.display.sections.screen.phrases import LEADING_NOTES, dimensions, lead_names, subject
 from fimlreport.display.sections.screen.tables import strongest, tally_table
@@ -36,20 +37,26 @@ def brief(screening: Screening) -> Iterator[Block]:
     yield Notes(screening.notes)
 
 
+def _tested(screening: Screening) -> str:
+    """'effect of arm (drug vs placebo) on change from week 0 at some visit'."""
+    panel, text = screening.panel, subject(screening)
+    if panel.spec.baseline:
+        text += f" on change from {words.visit_text(panel, panel.spec.baseline)}"
+    return text + " at some visit" * (len(panel.visits) > 1)
+
+
 def _finding(screening: Screening) -> str:
     hits, joint, level = screening.hits, screening.statuses, f"q < {screening.level:g}"
     found, up = hits["feature"].nunique(), int((hits["estimate"] > 0).sum())
     if not screening.tally["tested"].any():
         return f"For the {subject(screening)} there is no test to show. The warnings say why."
+    what = _tested(screening)
     if not found:
-        text = (
-            f"No feature of {len(joint):,} has {level} for the {subject(screening)}. That does not show that none has"
-            " an effect."
-        )
+        text = f"No feature of {len(joint):,} has {level} for the {what}. That does not show that none has an effect."
     else:
         leaders = listed(name.split(";")[0] for name in hits["feature"].unique()[:3])
         text = f"{found:,} of {counted(len(joint), 'feature')} {'has' if found == 1 else 'have'} {level} for the"
-        text += f" {subject(screening)}{', led by' if found > 3 else ':'} {leaders}."
+        text += f" {what}{', led by' if found > 3 else ':'} {leaders}."
         if len(hits) > found:
             text += f" A feature counts once for each {listed(dimensions(screening))}, which makes {len(hits):,} hits:"
             text += f" {up:,} up and {len(hits) - up:,} down."

@@ -14,6 +14,7 @@ from fimlreport.results.sensitivity import Curve, Curves
 
 QUESTION = "How wrong would the assumptions have to be?"
 ASSUMED = "The model predicts missing values from similar participants; the data cannot show whether it is right."
+ALIKE = "That shifts every group alike, so much of it cancels; a shift in one group alone may tip it far sooner."
 RULER = "A residual SD is the usual spread among similar participants."
 
 
@@ -53,7 +54,9 @@ def how_wrong(analysis: Analysis) -> str:
     if leading[0].row.term == MEAN:
         return f"{ASSUMED} {_moved_mean(leading[0])} {RULER}"
     near = abs(leading[0].tipping.delta_in_sd) <= FAR
-    parts = [ASSUMED, tipping_text(leading[: 1 if near else 2]), _among_others(analysis, leading[0]), RULER * near]
+    alike = bool(panel.focus and panel.focus.levels) and not any(each.shift.variables for each in leading)
+    tipping = tipping_text(leading[: 1 if near else 2])
+    parts = [ASSUMED, tipping, ALIKE * alike, _among_others(analysis, leading[0]), RULER * near]
     return " ".join(filter(None, parts))
 
 
