@@ -7,9 +7,10 @@ import pandas as pd
 
 from fimlreport.analysis.comparison import focus_rows
 from fimlreport.analysis.fiml import Fiml
+from fimlreport.analysis.model.joint import fallback_notes
 from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel
-from fimlreport.notes import listed, warning
+from fimlreport.notes import Note, listed, warning
 from fimlreport.results.estimates import KEYS, MethodResult
 
 BESIDE = ("fiml", "half_limit")
@@ -38,8 +39,16 @@ def measured_only(design: Design) -> Design:
 
 
 def as_missing(design: Design, auxiliary: bool) -> MethodResult:
-    """What the data cannot support is for the censored fit's notes to say."""
-    return replace(Fiml(measured_only(design), auxiliary).result, notes=())
+    """What is not estimable is for that fit's notes to say."""
+    fiml = Fiml(measured_only(design), auxiliary)
+    notes = _own_covariance(fiml, "With values beyond a limit taken as missing", fiml.method)
+    return replace(fiml.result, notes=notes if design.panel.beyond_limits else ())
+
+
+def _own_covariance(fiml: Fiml, setting: str, method: str) -> tuple[Note, ...]:
+    """Such a fit has other values than the censored one, so it may have to step down where that one does not."""
+    notes = fallback_notes(replace(fiml.narrowed, dependent=()), f"The method {method}")
+    return tuple(warning(note.code, f"{setting}, {note.message[0].lower()}{note.message[1:]}") for note in notes)
 
 
 def half_limit(design: Design) -> MethodResult:
@@ -47,7 +56,8 @@ def half_limit(design: Design) -> MethodResult:
     panel = design.panel
     assert panel.censored is not None
     filled = Fiml(replace(design, panel=replace(panel, y=panel.y + panel.censored.to_half, censored=None)))
-    return MethodResult(filled.estimates.assign(method="half_limit"))
+    notes = _own_covariance(filled, "With values put at half their limit", "half_limit")
+    return MethodResult(filled.estimates.assign(method="half_limit"), notes if panel.beyond_limits else ())
 
 
 def limit_counts(panel: Panel) -> pd.DataFrame:

@@ -157,11 +157,14 @@ class Fiml:
         )
 
     @cached_property
+    def narrowed(self) -> JointModel:
+        """`joint` as the notes see it: the outcomes' slots alone."""
+        return Narrowed.of(self.joint) if isinstance(self.joint.design, Widened) else self.joint
+
+    @cached_property
     def notes(self) -> tuple[Note, ...]:
-        model, notes = self.joint, list(self._predictor_notes())
-        notes += unused_notes(model, model.design) if self.auxiliary else ()
-        if isinstance(model.design, Widened):
-            model = Narrowed.of(model)
+        model, notes = self.narrowed, list(self._predictor_notes())
+        notes += unused_notes(self.joint, self.joint.design) if self.auxiliary else ()
         notes += fallback_notes(model, "The model with auxiliaries" if self.auxiliary else "The joint model")
         support = support_notes(model, self.estimates)
         if self.standard_errors != self.panel.spec.standard_errors:

@@ -141,3 +141,15 @@ def test_an_outcome_that_is_mostly_censored_is_fitted_with_a_warning():
     found = row(study.fit().estimates, "y1", "mean")
     assert abs(found.estimate - table.y1.mean()) < 2.5 * found.se
     assert [note.code for note in study.compare().notes if note.level == "warning"] == ["mostly_censored"]
+
+
+def test_a_fit_beside_the_censored_one_says_that_it_stepped_down():
+    """Four measured values cannot show a mean, three slopes and a variance at the last visit."""
+    table = visits_table(60)
+    last = table.y[table.visit == "V4"]
+    table["flag"] = ((table.visit == "V4") & (table.y < last.nlargest(4).min())).astype(int)
+    methods = ["fiml", "censored"]
+    study = Study(table, id="id", outcomes="y", time="visit", detection_limit={"y": {"flag": "flag"}}, methods=methods)
+    used = study.analysis.result("fiml").facts["covariance"]
+    assert used != "unstructured"
+    assert [note.level for note in study.compare().notes if f"fiml uses {used}" in note.message] == ["warning"]
