@@ -67,7 +67,7 @@ def limit_counts(panel: Panel) -> pd.DataFrame:
         measured=panel.seen.sum(axis=0) - under - over,
         under=under,
         over=over,
-        not_measured=(panel.due & ~panel.seen).sum(axis=0),
+        not_measured=panel.unmeasured.sum(axis=0),
         planned=panel.due.sum(axis=0),
     )
 

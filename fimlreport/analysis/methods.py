@@ -60,7 +60,7 @@ METHODS = {
     "ipw": Method(
         lambda analysis: analysis.ipw.result,
         weighting.obstacle,
-        unasked=lambda panel: bool(panel.spec.weighting or (panel.due & ~panel.seen).any()),
+        unasked=lambda panel: bool(panel.spec.weighting or panel.unmeasured.any()),
         key=lambda panel: "weighting" * bool(panel.spec.weighting),
     ),
     "half_limit": Method(

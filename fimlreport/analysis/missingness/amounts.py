@@ -12,7 +12,7 @@ COMMONEST = 12
 
 def amounts(panel: Panel) -> Amounts:
     seen, names = panel.seen, list(panel.slot_names)
-    lacking, (outcomes, times) = panel.due & ~seen, zip(*panel.slots, strict=True)
+    lacking, (outcomes, times) = panel.unmeasured, zip(*panel.slots, strict=True)
     by_outcome = pd.DataFrame(
         {
             "outcome": outcomes,

@@ -83,7 +83,7 @@ def _scores(variable: Variable, x: Array, values: Array, y: Array, absent: Array
 def candidates(design: Design) -> pd.DataFrame:
     """Each column at the slot where it scores best. The score is the geometric mean of its two correlations."""
     panel, found = design.panel, []
-    lacking, chosen = panel.due & ~panel.seen, slice(None, None, -(-len(panel.y) // MOST_PARTICIPANTS))
+    lacking, chosen = panel.unmeasured, slice(None, None, -(-len(panel.y) // MOST_PARTICIPANTS))
     slots = [slot for slot in np.argsort(-lacking.sum(axis=0), kind="stable")[:MOST_SLOTS] if lacking[:, slot].any()]
     x, skipped = design.x[chosen], len(panel.layout.visits) - len(panel.visits) if panel.layout else 0
     for variable in _unused(panel) if slots else ():

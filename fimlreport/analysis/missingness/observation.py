@@ -47,7 +47,7 @@ def _by_group(panel: Panel) -> pd.DataFrame:
     """A column that changes between visits counts, at a missed visit, as it was last recorded."""
     shape = (len(panel.y), len(panel.outcomes), -1)
     across, names = (1, panel.visits) if panel.visits else (2, panel.outcomes)
-    due, lacking = (cells.reshape(shape).sum(axis=across) for cells in (panel.due, panel.due & ~panel.seen))
+    due, lacking = (cells.reshape(shape).sum(axis=across) for cells in (panel.due, panel.unmeasured))
     found = []
     for variable in explanatory(panel):
         groups, levels = as_groups(variable)

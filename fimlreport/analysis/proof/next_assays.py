@@ -30,7 +30,7 @@ def check_costs(panel: Panel, options: MeasureNext) -> None:
     names = list(dict.fromkeys(assay_names(panel)))
     for name in sorted(options.costs.keys() - names):
         raise InputError(f"'measure_next: costs' names '{name}'; the assays are {listed(names)}.{nearest(name, names)}")
-    lacking = (panel.due & ~panel.seen).any(axis=0).reshape(len(panel.outcomes), -1).any(axis=1)
+    lacking = panel.unmeasured.any(axis=0).reshape(len(panel.outcomes), -1).any(axis=1)
     unpriced = [assay_names(panel)[place] for place in np.flatnonzero(lacking)]
     if options.costs and (unpriced := [name for name in dict.fromkeys(unpriced) if name not in options.costs]):
         raise InputError(f"'measure_next: costs' needs a cost for {listed(unpriced)} too.")

@@ -41,7 +41,7 @@ class Proof:
 
     @property
     def _nothing_missing(self) -> bool:
-        return not (self.panel.due & ~self.panel.seen).any()
+        return not self.panel.unmeasured.any()
 
     @cached_property
     def own_patterns(self) -> OwnPerformance | LeftOut:

@@ -123,7 +123,7 @@ class DeltaAdjustment:
 
     def notes(self) -> Iterator[Note]:
         panel, options = self.panel, options_of(self.panel)
-        if not (panel.due & ~panel.seen).any():
+        if not panel.unmeasured.any():
             return
         if self.fiml.joint.converged and not self._at_slots.table["values_shifted"].any():
             yield warning("nothing_shifted", "'sensitivity' selects no missing value, so delta changes nothing.")

@@ -26,7 +26,7 @@ def losses(panel: Panel, outcome: str) -> list[Occasion]:
 
 def work(panel: Panel) -> float:
     """Roughly the arithmetic of one step of one fit to each incomplete outcome."""
-    incomplete = (panel.due & ~panel.seen).any(axis=0).reshape(len(panel.outcomes), -1).any(axis=1).sum()
+    incomplete = panel.unmeasured.any(axis=0).reshape(len(panel.outcomes), -1).any(axis=1).sum()
     slots = len(panel.slots)
     return float(incomplete * (len(panel.y) + 4000) * ((slots * (slots + 1) / 2) ** 2 + 2000))
 
@@ -60,7 +60,7 @@ def unasked(panel: Panel) -> bool:
 
 def size_notes(panel: Panel) -> Iterator[Note]:
     """For a study whose default `methods` leave the model out, if its size is a reason."""
-    if work(panel) > MOST_WORK and (panel.due & ~panel.seen).any():
+    if work(panel) > MOST_WORK and panel.unmeasured.any():
         yield info("no_selection", "The selection model is left out: the study is too large. Choose fewer outcomes.")
     elif work(panel) > QUICK_WORK and not obstacle(panel) and any(losses(panel, name) for name in panel.outcomes):
         advice = "Give 'sensitivity: log_odds' to run it."
