@@ -27,7 +27,7 @@ def _residual_and_spare(solution: Solution, slots: int) -> tuple[Array, Array]:
 
 def cautious_df(df: Array, shortfall: Array, solution: Solution, concerns: Mask, ridge: float) -> Array:
     """(B, c): `df` widened for the `shortfall` in the variance, and then capped."""
-    return np.minimum(_widened_df(df, shortfall), df_cap(solution, concerns, ridge))
+    return np.minimum(widened_df(df, shortfall), df_cap(solution, concerns, ridge))
 
 
 def df_cap(solution: Solution, concerns: Mask, ridge: float) -> Array:
@@ -47,7 +47,7 @@ def overfit(solution: Solution, concerns: Mask) -> Array:
     return np.asarray((concerns * np.maximum(residual / np.maximum(spare, 1) - 1, 0)[:, None]).max(axis=2))
 
 
-def _widened_df(df: Array, shortfall: Array) -> Array:
+def widened_df(df: Array, shortfall: Array) -> Array:
     """The df whose 95% interval is as wide as if the variance were larger by `shortfall`, less what is tolerated."""
     short, df = (shortfall > TOLERATED) & (df > 1), df.copy()
     wanted = stdtrit(df[short], QUANTILE) * np.sqrt(1 + shortfall[short] - TOLERATED)
