@@ -171,3 +171,9 @@ def test_a_screens_feature_opens_as_a_study(table):
 def test_a_proposed_study_asks_what_it_cannot_know(table):
     table.assign(arm=table.arm.map({"control": "red", "drug": "blue"})).to_csv("colours.csv", index=False)
     assert "Is blue the reference for arm?" in text(find(settled(explore("colours.csv")).widget, "notice"))
+
+
+def test_a_formula_set_from_code_takes_the_place_of_predictors(table):
+    explorer = explore(Study(table, **KEYS))
+    explorer.change(formula="arm")
+    assert (explorer.study.spec.formula, explorer.study.spec.predictors) == ("arm", ())
