@@ -16,7 +16,7 @@ def planned_power(effect: float, covariance: Array, having: Array, enrolled: int
     number who stay. It falls steeply where that leaves few df.
     """
     if enrolled is None or having[-1] >= enrolled:
-        return _power(effect, covariance, having, 4 / having, np.count_nonzero(having > having[-1]), alpha)
+        return _power(effect, covariance, having, 4 / having, (having > having[-1]).sum(), alpha)
     reaching = (having - having[-1]) / (enrolled - having[-1])  # of those who leave, the share with each value
     stays, counts = np.unique(np.ceil(bdtrik(QUANTILES, enrolled, having[-1] / enrolled)), return_counts=True)
     powers = []

@@ -37,11 +37,12 @@ def server(arguments, folder, home, environment):
         process = subprocess.Popen(call, cwd=folder, env=environment, stdout=log, stderr=log)
     try:
         deadline = time.monotonic() + 120
-        while "Control-C" not in (home / "server.log").read_text():
+        about = home / "JUPYTER_RUNTIME_DIR" / f"jpserver-{process.pid}.json"
+        while not (about.exists() and about.read_text().endswith("}")):
             assert process.poll() is None, (home / "server.log").read_text()
             assert time.monotonic() < deadline
             time.sleep(0.1)
-        yield json.loads((home / "JUPYTER_RUNTIME_DIR" / f"jpserver-{process.pid}.json").read_text())
+        yield json.loads(about.read_text())
     finally:
         process.terminate()
         process.wait(60)
@@ -70,8 +71,9 @@ class Hands:
     def fold(self, title):
         self.root.locator(".jupyter-widget-Collapse-header").get_by_text(title, exact=True).click()
 
-    def choose(self, name, label):
-        self.key(name).locator("select:visible").last.select_option(label=label)
+    def choose_curve(self, label):
+        """ipywidgets writes a label's spaces as no-break ones."""
+        self.root.locator(".fiml-delta select").select_option(label=label.replace(" ", "\N{NO-BREAK SPACE}"))
 
     def remove(self, name, tag):
         self.key(name).locator(".jupyter-widget-tag").filter(has_text=tag).locator("i").click()

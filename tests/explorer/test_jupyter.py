@@ -37,7 +37,7 @@ def test_from_a_csv_to_the_report(browser, installed, folder, tmp_path):
         hands.remove("outcomes", "other")
         hands.key("id").locator("select").press("x")  # the notebook's shortcut for cutting the cell
         hands.press("Sensitivity")
-        hands.root.locator(".fiml-delta select").select_option(label="late, drug vs control (arm: drug)")
+        hands.choose_curve("late, drug vs control (arm: drug)")
         sentence = hands.root.locator(".fiml-sentence")
         expect(sentence).to_contain_text(re.compile("drug.* just as"), **PATIENT)
         assert quoted(sentence.inner_text()) == pytest.approx(effect(trial()), abs=0.0051)

@@ -103,6 +103,7 @@ SCREENS = ("screen", "unmoderated", "feature_map")
 ALREADY_SO = {
     "drop": ("cluster", *SCREENS),  # they set such participants aside, with a note
     "sandwich": ("cluster",),
+    "as_is": ("file_options",),  # the rows with the odd values are not read
     "seed": ("cluster", "methods", *SCREENS),  # nothing is imputed
     **dict.fromkeys(("ml", "normal"), ("known_covariance",)),  # no variance is estimated
     # With one layer to a feature, the fit is least squares.
