@@ -24,7 +24,7 @@ async function openReport(app: JupyterFrontEnd, path: string): Promise<void> {
   if (viewer) {
     await viewer.context.ready;
     await viewer.context.revert(); // the tab may hold an earlier run
-    viewer.trusted = true; // lets the report's slider run, still in a sandbox with no access to Jupyter
+    viewer.trusted = true; // lets the slider run; the page's own policy allows no other script
   }
 }
 
