@@ -10,11 +10,10 @@ import pandas as pd
 
 from benchmarks import workloads
 from benchmarks.timing import cpu_seconds, print_header, print_row, run_r, scratch
+from benchmarks.workloads import LAYERS, VISITS
 from fimlreport import Study
 
 ML = {"likelihood": "ml", "degrees_of_freedom": "normal"}
-LAYERS = {"outcomes": "y*", "predictors": workloads.PREDICTORS}
-VISITS = {"id": "id", "time": "visit", "outcomes": "y", "predictors": ["arm", "age"]}
 
 
 def censored(participants: int, outcomes: int, seed: int, peer: str = "") -> None:

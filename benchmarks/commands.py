@@ -3,34 +3,32 @@
 python -m benchmarks.commands
 """
 
-import sys
 from pathlib import Path
 
 import nbformat
 
 from benchmarks import workloads
-from benchmarks.timing import print_header, print_row, scratch, wall_seconds
-
-BIN = Path(sys.executable).parent
+from benchmarks.timing import COMMAND, print_header, print_row, scratch, wall_seconds
+from fimlreport.analysis.simulation.examples import EXAMPLES
 
 
 def main() -> None:
     with scratch() as name:
-        folder, ours = Path(name), BIN / "fimlreport"
+        folder = Path(name)
         kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
         nbformat.write(
             nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell("pass")], metadata=kernel), folder / "in.ipynb"
         )
-        papermill = [BIN / "papermill", folder / "in.ipynb", folder / "out.ipynb"]
-        empty = wall_seconds(papermill, [BIN / "jupyter-nbconvert", "--to", "html", folder / "out.ipynb"])
+        papermill = [COMMAND.with_name("papermill"), folder / "in.ipynb", folder / "out.ipynb"]
+        empty = wall_seconds(papermill, [COMMAND.with_name("jupyter-nbconvert"), "--to", "html", folder / "out.ipynb"])
         print_header("command", "seconds", "times the empty notebook")
         print_row("empty notebook", empty, 1)
-        jobs = {"--help": [ours, "--help"]}
-        jobs |= {f"demo {demo}": [ours, "demo", demo, "-o", folder / demo] for demo in ("layers", "longitudinal")}
+        jobs = {"--help": [COMMAND, "--help"]}
+        jobs |= {f"demo {demo}": [COMMAND, "demo", demo, "-o", folder / demo] for demo in EXAMPLES}
         for workload, shape in workloads.SHAPES.items():
             workloads.layers(*shape).to_csv(folder / f"{workload}.csv", index=False)
             study = [folder / f"{workload}.csv", "--outcomes", "y*", "--predictors", ",".join(workloads.PREDICTORS)]
-            jobs |= {f"{verb} {workload}": [ours, verb, *study, "-o", folder / workload] for verb in ("fit", "run")}
+            jobs |= {f"{verb} {workload}": [COMMAND, verb, *study, "-o", folder / workload] for verb in ("fit", "run")}
         for label, command in jobs.items():
             seconds = wall_seconds(command, runs=1 if label.startswith(("fit", "run")) else 3)
             print_row(label, seconds, seconds / empty)

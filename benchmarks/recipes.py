@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import screens, workloads
+from benchmarks.workloads import LAYERS, VISITS
 from fimlreport import Study
 
 Table = Callable[[int, int], pd.DataFrame]  # of the participants and a seed
@@ -40,10 +41,6 @@ def many_features(count: int, seed: int) -> pd.DataFrame:
     return screens.simulate(count, 60, 2, "low", seed=seed).frame()
 
 
-LAYERS = {"id": "id", "outcomes": "y*", "predictors": workloads.PREDICTORS}
-VISITS = {"id": "id", "time": "visit", "outcomes": "y", "predictors": ["arm", "age"]}
-
-
 @dataclass(frozen=True)
 class Recipe:
     call: Callable[[Study], object]
@@ -52,7 +49,7 @@ class Recipe:
 
     @property
     def keys(self) -> dict[str, Any]:
-        keys = (VISITS if self.table is visits else LAYERS) | self.more
+        keys = {"id": "id"} | (VISITS if self.table is visits else LAYERS) | self.more
         return {key: value for key, value in keys.items() if value is not None}
 
 

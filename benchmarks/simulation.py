@@ -10,11 +10,9 @@ import pandas as pd
 
 from benchmarks import workloads
 from benchmarks.timing import cpu_seconds, print_header, print_row, run_r, scratch
+from benchmarks.workloads import LAYERS, VISITS
 from fimlreport import Plan, Simulator, Study
 from fimlreport.analysis.simulation.examples import EXAMPLES
-
-LAYERS = {"outcomes": "y*", "predictors": workloads.PREDICTORS}
-VISITS = {"id": "id", "time": "visit", "outcomes": "y", "predictors": ["arm", "age"]}
 
 
 def beside_lavaan() -> None:

@@ -8,6 +8,8 @@ from fimlreport.analysis.simulation.population import Population
 
 SHAPES = {"small": (500, 6), "medium": (5_000, 20), "wide": (3_000, 50), "tall": (200_000, 8)}
 PREDICTORS = ["genotype", "age", "sex"]
+LAYERS = {"outcomes": "y*", "predictors": PREDICTORS}  # the keys of a study of each kind of table
+VISITS = {"id": "id", "time": "visit", "outcomes": "y", "predictors": ["arm", "age"]}
 
 
 def layers(participants: int, outcomes: int, seed: int = 0) -> pd.DataFrame:
