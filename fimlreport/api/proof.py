@@ -18,6 +18,8 @@ class OwnPatternsView(View[Analysis]):
 
 
 class BootstrapView(View[Analysis]):
+    _if_empty = "The residuals do not call for a bootstrap. To run one anyway, give the resamples: bootstrap(1000)."
+
     @property
     def estimates(self) -> pd.DataFrame:
         """The `focus` effects, with the bootstrap's standard error and percentile interval."""

@@ -19,6 +19,8 @@ Source = TypeVar("Source", bound="Analysis | Screening")
 class Shown(ABC):
     """It shows itself in a notebook, and prints as text."""
 
+    _if_empty = "This section does not apply to the study."  # a notebook shows nothing, so a report leaves it out
+
     @abstractmethod
     def blocks(self) -> Iterator[Block]: ...
 
@@ -32,7 +34,7 @@ class Shown(ABC):
                 publish_display_data(data, metadata)
 
     def __repr__(self) -> str:
-        return all_to_text(self.blocks())
+        return all_to_text(self.blocks()) or self._if_empty
 
 
 class View(Shown, Generic[Source]):

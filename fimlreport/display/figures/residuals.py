@@ -9,23 +9,27 @@ from fimlreport.display.figures.canvas import GROUP_COLOURS, MARKERS, MUTED, WID
 
 
 @styled
-def residual_chart(quantiles: pd.DataFrame, residuals: pd.DataFrame, outcomes: Sequence[str]) -> Canvas:
-    """A Q-Q plot, and the residuals' mean and spread from the lowest fitted values to the highest."""
+def residual_chart(quantiles: pd.DataFrame, residuals: pd.DataFrame | None, outcomes: Sequence[str]) -> Canvas:
+    """A Q-Q plot and, with `residuals`, their mean and spread from the lowest fitted values to the highest."""
     top = legend_height(outcomes) + 0.22
     canvas = Canvas(2.3 + top)
-    left, right = canvas.axes(0.6, 0.5, WIDTH / 2 + 0.1, top), canvas.axes(WIDTH / 2 + 0.45, 0.5, top=top)
-    left.axline((0, 0), slope=1, color=MUTED, lw=0.8)
-    for level in (0, 1):
-        right.axhline(level, color=MUTED, lw=0.8)
     entries = list(zip(outcomes, GROUP_COLOURS, MARKERS, strict=False))
+    left = canvas.axes(0.6, 0.5, WIDTH / 2 + 0.1, top)
+    left.axline((0, 0), slope=1, color=MUTED, lw=0.8)
     for outcome, colour, marker in entries:
-        own, bins = quantiles[quantiles["outcome"] == outcome], residuals[residuals["outcome"] == outcome]
+        own = quantiles[quantiles["outcome"] == outcome]
         left.plot(own["normal"], own["residual"], marker=marker, color=colour, markersize=2.5, lw=0.9)
-        middle = (np.cumsum(bins["n"]) - bins["n"] / 2) / bins["n"].sum()
-        right.plot(middle, bins["mean"], marker=marker, color=colour, markersize=3, lw=0.9)
-        right.plot(middle, bins["sd"], marker=marker, color=colour, markersize=3, lw=0.9, ls="--", fillstyle="none")
     left.set(title="Q-Q plot", xlabel="Normal quantile", ylabel="Standardised residual")
-    right.set(title="Mean, and SD (dashed)", xlabel="Fitted value", xlim=(0, 1))
-    right.set_xticks([0.1, 0.9], ["lowest", "highest"])
+    if residuals is not None:
+        right = canvas.axes(WIDTH / 2 + 0.45, 0.5, top=top)
+        for level in (0, 1):
+            right.axhline(level, color=MUTED, lw=0.8)
+        for outcome, colour, marker in entries:
+            bins = residuals[residuals["outcome"] == outcome]
+            middle = (np.cumsum(bins["n"]) - bins["n"] / 2) / bins["n"].sum()
+            right.plot(middle, bins["mean"], marker=marker, color=colour, markersize=3, lw=0.9)
+            right.plot(middle, bins["sd"], marker=marker, color=colour, markersize=3, lw=0.9, ls="--", fillstyle="none")
+        right.set(title="Mean, and SD (dashed)", xlabel="Fitted value", xlim=(0, 1))
+        right.set_xticks([0.1, 0.9], ["lowest", "highest"])
     canvas.legend(entries)
     return canvas

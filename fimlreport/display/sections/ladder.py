@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from fimlreport.analysis.comparison import focus_rows
@@ -125,14 +126,16 @@ def _precision(analysis: Analysis) -> Iterator[Block]:
     caption = f"What {method} changes. SE is the standard error."
     if gains["shift"].notna().any():
         cells |= {
-            "Shift, in SEs": lambda row: words.fixed(row.shift),
-            "Participants gained": lambda row: words.count(row.participants_gained),
+            "Shift, in SEs": lambda row: words.fixed(row.shift / row.se_ratio),
+            "Effective participants gained": lambda row: words.count(row.participants_gained),
             "SE against complete cases": lambda row: _relative(row.se_ratio),
         }
         caption += (
-            " The shift is from the complete-case estimate, in its SEs. Participants gained is how many more complete"
-            " cases would give the same precision."
+            f" The shift is from the complete-case estimate, in the SEs of {method}. Effective participants gained is"
+            " how many more complete cases would give the same precision."
         )
+        if gains["participants_gained"].max() > np.count_nonzero(~panel.complete):
+            caption += " It is more than the study has where the complete cases are unlike the rest, or vary more."
     cells |= {
         "SE against available cases": lambda row: _relative(row.se_ratio_available),
         "Missing information": lambda row: words.percent(row.fraction_missing_information),

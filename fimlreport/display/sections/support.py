@@ -83,15 +83,17 @@ def _residuals(analysis: Analysis) -> Iterator[Block]:
     departure = shape["skewness"].abs() + shape["excess_kurtosis"].abs() / 4
     drawn = list(shape.loc[departure.nlargest(MOST_CURVES).index.sort_values(), "outcome"])
     few = [name for name in analysis.panel.outcomes if name not in set(shape["outcome"])]
+    binned = bool(checks.residuals["outcome"].duplicated().any())  # with no predictor, all fitted values are one
     yield Figure(
-        residual_chart(checks.quantiles, checks.residuals, drawn),
+        residual_chart(checks.quantiles, checks.residuals if binned else None, drawn),
         "Shape and spread of the residuals",
-        "A residual is a value's distance from what the model expects. Left: normal residuals follow the diagonal; a"
-        " bend is skew. Right: the means should stay near 0 and the SDs near 1. Each point stands for at least"
-        f" {SMALLEST_CELL} values."
+        "A residual is a value's distance from what the model expects. In the Q-Q plot, normal residuals follow the"
+        " diagonal; a bend is skew."
+        + " Beside it, the means should stay near 0 and the SDs near 1." * binned
+        + f" Each point stands for at least {SMALLEST_CELL} values."
         + f" The {len(drawn)} outcomes furthest from normal are drawn." * (len(drawn) < len(shape))
         + f" Too few values to draw: {listed(few)}." * bool(few),
-        f"Q-Q plot and binned residual plot of {counted(len(drawn), 'outcome')}.",
+        f"Q-Q plot{' and binned residual plot' * binned} of {counted(len(drawn), 'outcome')}.",
         pd.concat([checks.quantiles, checks.residuals]),
     )
     cells = {

@@ -147,7 +147,8 @@ def test_other_keys_work_or_are_left_out_with_a_reason(keys, said):
 
 def test_nothing_is_simulated_when_nothing_is_missing():
     study = Study(visits_table(missing=0), id="id", time="visit", outcomes="y", predictors="arm")
-    assert repr(study.own_patterns()) == repr(study.measure_next()) == ""
+    assert not [*study.own_patterns().blocks(), *study.measure_next().blocks()]
+    assert "does not apply" in repr(study.own_patterns())
 
 
 @pytest.mark.parametrize(
