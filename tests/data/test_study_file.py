@@ -47,7 +47,14 @@ def test_a_fault_is_named(more, words, tmp_path):
 
 def test_the_published_schema_is_current():
     """Renew it with: python -m fimlreport.data.schema > docs/study.schema.json"""
-    assert json.loads(PUBLISHED.read_bytes()) == json.loads(json.dumps(study_schema()))
+
+    def plain(node):
+        """Without two things that change no meaning, and that versions of pydantic differ in."""
+        idle = {"enum": "const" in node, "additionalProperties": node.get("additionalProperties") is True}
+        return {key: value for key, value in node.items() if not idle.get(key)}
+
+    published, current = PUBLISHED.read_bytes(), json.dumps(study_schema())
+    assert json.loads(published, object_hook=plain) == json.loads(current, object_hook=plain)
 
 
 def test_the_schema_takes_a_study_and_marks_its_slips():

@@ -103,6 +103,9 @@ SCREENS = ("screen", "unmoderated", "feature_map")
 ALREADY_SO = {
     "drop": ("cluster", *SCREENS),  # they set such participants aside, with a note
     "sandwich": ("cluster",),
+    "reference_level": ("focus",),  # the sensitivity analyses have rows for the other predictor alone
+    "chained": ("incomplete_category",),  # its default
+    "factors": ("incomplete_category",),  # chained imputation has no covariance structure, as a note says
     "as_is": ("file_options",),  # the rows with the odd values are not read
     "seed": ("cluster", "methods", *SCREENS),  # nothing is imputed
     **dict.fromkeys(("ml", "normal"), ("known_covariance",)),  # no variance is estimated

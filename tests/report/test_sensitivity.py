@@ -43,7 +43,7 @@ def test_the_slider_moves_the_estimate_interval_and_sentence(browser, report, ta
     page, events = browser.new_page(), []
     page.on("request", lambda request: request.url.startswith(("data:", "file:")) or events.append(request.url))
     for name in ("pageerror", "dialog", "console"):
-        page.on(name, events.append)
+        page.on(name, lambda event: events.append(event))
     page.goto(report.as_uri())
     place = next(i for i in range(2) if "arm is drug" in page.locator(".slider label").nth(i).inner_text())
     slider, marker = page.locator(".slider").nth(place), page.locator(".plot .point").nth(place)
