@@ -1,4 +1,4 @@
-"""The errors that users are meant to read."""
+"""The errors that users are meant to read. A notebook's kernel reports them by name, so all of its are here."""
 
 import os
 import shlex
@@ -9,6 +9,14 @@ from subprocess import list2cmdline
 
 class InputError(ValueError):
     """The input is refused. The message names the file, column, row or key, and what to do."""
+
+
+class Slip(InputError):
+    """A refusal that `missing: {name: [code]}` would settle."""
+
+    def __init__(self, message: str, name: str = "", code: str = "") -> None:
+        super().__init__(message)
+        self.name, self.code = name, code
 
 
 class RunError(RuntimeError):

@@ -110,3 +110,10 @@ def test_a_file_that_is_no_template_is_refused(made, tmp_path):
     with pytest.raises(InputError, match="not a notebook"):
         made[0].report(tmp_path / "out", made[2])
     assert not (tmp_path / "out").exists()
+
+
+def test_a_slip_that_the_kernel_finds_is_refused_as_by_fit(command, tmp_path):
+    layers_table().fillna(-999).to_csv(tmp_path / "data.csv", index=False)
+    fit, run = (command(verb, "data.csv", "--outcomes", "y*", "-o", "out", cwd=tmp_path) for verb in ("fit", "run"))
+    assert "-999" in fit.stderr
+    assert (run.returncode, run.stderr) == (2, fit.stderr)

@@ -11,9 +11,10 @@ from fimlreport.data.loading import load
 from fimlreport.data.panel import Panel
 from fimlreport.data.screen.panel import assemble_features
 from fimlreport.data.slips.names import name_words
-from fimlreport.data.slips.values import Slip, assay_slips
+from fimlreport.data.slips.values import assay_slips
 from fimlreport.data.spec import Keys, Spec
 from fimlreport.engine.arrays import Array
+from fimlreport.errors import Slip
 
 CONTROL = re.compile(
     r"(.* )?(placebo|pbo|plac|controls?|ctrl|ctl|healthy|hc|normal|wild ?type|wt|vehicle|untreated|unexposed|sham|mock"

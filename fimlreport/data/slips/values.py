@@ -8,21 +8,13 @@ import numpy as np
 from fimlreport.data.cells import MEASURED, PREDICTING, Column
 from fimlreport.data.slips.names import GROUP_NAME, SITE_NAME, name_words
 from fimlreport.engine.arrays import Array, Mask
-from fimlreport.errors import InputError
+from fimlreport.errors import InputError, Slip
 from fimlreport.notes import Note, counted, warning
 
 CODE = re.compile(r"-[1-9]|-?(9{2,}[6-9]|99|8{3,}|7{3,})(\.9+)?|-(88|77|98|97|100+)")
 SUSPECT, CERTAIN = 3, 8  # gaps to the nearest real value, in standard deviations of the real values
 ZERO_CERTAIN = 5  # the same for zeros, which unlike -999 are common enough to need less proof
 SAMPLED = 5000  # values that the shape of a distribution is judged from
-
-
-class Slip(InputError):
-    """A refusal that `missing: {name: [code]}` would settle."""
-
-    def __init__(self, message: str, name: str = "", code: str = "") -> None:
-        super().__init__(message)
-        self.name, self.code = name, code
 
 
 def number_slips(column: Column, values: Array) -> list[Note]:
