@@ -34,7 +34,7 @@ def _study_file(folder: Path, features: int) -> Path:
 def _from_files(file: Path, command: str = "fit") -> tuple[float, float]:
     """The CPU seconds and peak megabytes of the command, start-up included."""
     call = ["fimlreport", command, str(file), "-o", str(file.parent / "out")]
-    code = f"import sys\nfrom fimlreport.cli.main import app\napp({call[1:]!r}, standalone_mode=False)"
+    code = f"import sys\nfrom fimlreport.cli.commands import app\napp({call[1:]!r}, standalone_mode=False)"
     before = sum(os.times()[2:4])
     megabytes = peak_megabytes(code)
     return sum(os.times()[2:4]) - before, megabytes
