@@ -73,7 +73,7 @@ def execute(
 
 
 def _failure(kind: str, message: str, cell: NotebookNode, section: str) -> Exception:
-    if kind in {each.__name__ for each in (InputError, *InputError.__subclasses__())}:
+    if kind in (InputError.__name__, *(each.__name__ for each in InputError.__subclasses__())):
         return InputError(message)
     if kind == RunError.__name__:
         return RunError(message)
