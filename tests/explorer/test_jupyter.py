@@ -37,8 +37,10 @@ def test_from_a_csv_to_the_report(browser, installed, folder, tmp_path):
         hands.remove("outcomes", "other")
         hands.key("id").locator("select").press("x")  # the notebook's shortcut for cutting the cell
         hands.press("Sensitivity")
-        hands.choose_curve("late, drug vs control (arm: drug)")
         sentence = hands.root.locator(".fiml-sentence")
+        expect(sentence).to_contain_text("just as", **PATIENT)
+        expect(hands.body).not_to_contain_text("is being fitted", **PATIENT)  # a choice made meanwhile may be lost
+        hands.choose_curve("late, drug vs control (arm: drug)")
         expect(sentence).to_contain_text(re.compile("drug.* just as"), **PATIENT)
         assert quoted(sentence.inner_text()) == pytest.approx(effect(trial()), abs=0.0051)
 
@@ -57,9 +59,9 @@ def test_from_a_csv_to_the_report(browser, installed, folder, tmp_path):
         hands.press("Make report")
         report = page.frame_locator(".jp-HTMLViewer iframe")
         expect(report.locator("output", has_text=said)).to_be_visible(**PATIENT)
-        expect(report.locator("input[type=range]").first).to_be_visible()  # so its script runs
+        expect(report.locator("input[type=range]").first).to_be_visible(**PATIENT)  # so its script runs
         report.get_by_role("link", name="Methods").click()
-        expect(report.get_by_role("heading", name="Methods")).to_be_in_viewport()
+        expect(report.get_by_role("heading", name="Methods")).to_be_in_viewport(**PATIENT)
     saved = Study.load(folder / f"{ODD}.yaml").spec
     assert (saved.outcomes, saved.sensitivity.at) == (("early", "late"), delta)
 
