@@ -41,6 +41,7 @@ def assemble(whole: Dataset) -> Panel:
         y=np.concatenate([outcome.values.T for outcome in measured]).T,
         outcomes=outcomes,
         transforms=tuple(outcome.transform for outcome in measured),
+        scales=tuple(outcome.scale for outcome in measured),
         visits=layout.visits,
         ordered=layout.ordered,
         terms=model_terms(spec),

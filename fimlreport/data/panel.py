@@ -9,7 +9,7 @@ import numpy as np
 from fimlreport.data.dataset import Dataset
 from fimlreport.data.roles.censored import Censored
 from fimlreport.data.roles.clinical import Clinical
-from fimlreport.data.roles.variables import Variable
+from fimlreport.data.roles.variables import Scale, Variable
 from fimlreport.data.spec import Spec
 from fimlreport.data.spec.formula import Term, names_in, predictor_names
 from fimlreport.data.visits.layout import Layout
@@ -61,6 +61,7 @@ class Panel:
     auxiliary: dict[str, Variable] = field(default_factory=dict)  # one value each; `crp@2` for one that varies
     clinical: Clinical | None = None
     unmodelled: tuple[str, ...] = ()  # incomplete predictors that the likelihood cannot hold; imputation does
+    scales: tuple[Scale, ...] = ()  # of each outcome as it was measured, before any change from baseline
     layout: Layout | None = None  # of the dataset's rows, for reading further columns
     censored: Censored | None = None  # where the study has limits; `y` holds the limit in such a cell
     unlogged: tuple[str, ...] = ()  # columns that a note already asks to transform
@@ -178,6 +179,15 @@ class Panel:
         known = (~np.isnan(each.values[:, 0]) for each in self.auxiliary.values())
         has_one = reduce(np.logical_or, known, np.zeros(len(self.y), bool))
         return np.asarray(has_one & ~self.seen.any(axis=1) & self.having(self.unmodelled))
+
+    @cached_property
+    def canonical_order(self) -> Index:
+        """(n,): the participants, sorted by their values. Draws made in this order ignore the table's own order."""
+        clinical = self.clinical.variables if self.clinical else {}
+        columns = {name: each.values for name, each in (self.variables | self.auxiliary | clinical).items()}
+        columns |= dict(zip(self.outcomes, np.split(self.y, len(self.outcomes), axis=1), strict=True))
+        keys = [key for name in sorted(columns) for key in columns[name].T if len(key) == len(self.y)]
+        return np.lexsort(keys)
 
     def hides(self, method: str, labels: Sequence[tuple[str, str, str]]) -> list[bool]:
         """Whether each row of a method's estimates, as (outcome, time, term), is withheld."""

@@ -41,8 +41,9 @@ def control_for(schema: Schema, place: Place, changed: Changed) -> Control:
     if kind in ("integer", "number"):
         return Number(changed, "" if default is None else str(default))
     if items.get("type") == "string":
-        # A list with a default is one choice, and then others to fall back on.
-        return Menu(changed, _words(items), default[0]) if default else Names(changed, place, _words(items))
+        if place == ("covariance",):  # its list is one choice, and then others to fall back on
+            return Menu(changed, _words(items), None)
+        return Names(changed, place, _words(items))
     if items.get("type") in ("integer", "number"):
         return Typed(changed, "Numbers, with commas between", is_list=True)
     if schema.get("properties", {}).get("file", {}).get("format") == "path":

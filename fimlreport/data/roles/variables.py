@@ -8,6 +8,8 @@ import numpy as np
 
 from fimlreport.engine.arrays import Array, Mask
 
+Scale = Literal["continuous", "binary", "discrete"]  # counts and ordered scores are discrete
+MOST_SCORES = 12  # distinct values, up to which an outcome that repeats them is an ordered score
 TRANSFORMS: dict[str, Callable[[Array], Array]] = {
     "log": np.log,
     "log2": np.log2,
@@ -34,6 +36,18 @@ class Variable:
     def distinct(self) -> Array:
         """The values that occur, in order."""
         return np.unique(self.values[~np.isnan(self.values)])
+
+    @property
+    def scale(self) -> Scale:
+        """Binary if the variable takes two values; discrete if it takes whole numbers, or a few values many times."""
+        values = self.values[~np.isnan(self.values)]
+        if len(np.unique(values[:1000])) > MOST_SCORES:  # this spares sorting a long column
+            return "continuous" if (values % 1).any() else "discrete"
+        count = len(self.distinct)
+        if count == 2 and len(values) > 4:
+            return "binary"
+        is_score = count <= min(MOST_SCORES, len(values) / 3)
+        return "discrete" if is_score or not (values % 1).any() else "continuous"
 
     def take(self, participants: Mask) -> Self:
         return self if self.scope == "visit" else replace(self, values=self.values[participants])

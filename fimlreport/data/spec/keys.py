@@ -89,7 +89,9 @@ class Spec(Options):
         "model", description="Keep those who lack a predictor, or set them aside."
     )
     covariance: Annotated[tuple[Covariance, ...] | Matrix, BeforeValidator(many)] = Field(
-        ("unstructured",), description="A structure, a list of them to try in order, or a known matrix."
+        (),
+        description="One covariance for everyone: a structure, a list of them to try in order, or a known matrix. "
+        "Left out, each group of focus has its own unstructured one.",
     )
     factors: int = Field(1, ge=1, description="The number of factors, for covariance: factor.")
     covariance_by: Text | None = Field(None, description="A separate covariance for each level of this column.")
@@ -145,7 +147,10 @@ class Spec(Options):
             (self.layers and not (self.id or self.sample), "'layers' need 'id' or 'sample', the column to join on."),
             (self.layers and self.time and not self.sample, "With 'time', 'layers' join to visits through 'sample'."),
             (self.time in self.predictors, f"Leave '{self.time}' out of 'predictors': each visit has its own mean."),
-            (not self.covariance, "'covariance' is empty. Name a structure, or leave the key out."),
+            (
+                "covariance" in self.model_fields_set and not self.covariance,
+                "'covariance' is empty. Name a structure, or leave the key out.",
+            ),
             (self.known_covariance and self.covariance_by, "A known 'covariance' cannot differ by 'covariance_by'."),
             (self.factors != 1 and "factor" not in self.covariance, "'factors' needs 'covariance: factor'."),
             (
@@ -185,7 +190,14 @@ class Spec(Options):
     @property
     def structures(self) -> tuple[str, ...]:
         """The covariance structures to try, in order."""
+        if not self.covariance:
+            return ("unstructured",)
         return tuple(name for name in self.covariance if isinstance(name, str)) or ("known",)
+
+    @property
+    def groups_may_differ(self) -> bool:
+        """Whether the study leaves its covariance to the default, which lets the groups of `focus` differ."""
+        return not (self.covariance or self.covariance_by or self.screen)
 
     def keys(self) -> Keys:
         """The keys that differ from their defaults, as plain values that `parse` reads back."""
