@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import pandas as pd
+
 from fimlreport.analysis.censoring import as_missing, censored, half_limit
 from fimlreport.analysis.least_squares import available_case, complete_case
 from fimlreport.analysis.sensitivity import selection, selection_scope
@@ -24,6 +26,7 @@ class Method:
     departs: bool = False  # from missing at random: it is shown beside a likelihood fit, and not in the ladder
     unasked: Callable[[Panel], bool] = lambda panel: True  # whether default `methods` holds it
     key: Callable[[Panel], str] = lambda panel: ""  # a key of the study that is there for this method alone
+    estimates: "Callable[[Analysis], pd.DataFrame] | None" = None  # its rows alone, where its notes take more work
 
 
 def _no_limits(panel: Panel) -> str:
@@ -34,6 +37,12 @@ def _fiml(analysis: "Analysis", auxiliary: bool) -> MethodResult:
     if analysis.panel.censored:
         return as_missing(analysis.design, auxiliary)
     return (analysis.fullest if auxiliary else analysis.fiml).result
+
+
+def _fiml_estimates(analysis: "Analysis", auxiliary: bool) -> pd.DataFrame:
+    if analysis.panel.censored:
+        return analysis.result("fiml_auxiliary" if auxiliary else "fiml").estimates
+    return (analysis.fullest if auxiliary else analysis.fiml).estimates
 
 
 def _reference_based(name: str) -> Method:
@@ -49,13 +58,18 @@ def _reference_based(name: str) -> Method:
 METHODS = {
     "complete_case": Method(lambda analysis: complete_case(analysis.measured)),
     "available_case": Method(lambda analysis: available_case(analysis.measured)),
-    "fiml": Method(lambda analysis: _fiml(analysis, False)),
+    "fiml": Method(
+        lambda analysis: _fiml(analysis, False), estimates=lambda analysis: _fiml_estimates(analysis, False)
+    ),
     "fiml_auxiliary": Method(
-        lambda analysis: _fiml(analysis, True), lambda panel: "" if panel.auxiliary else "'auxiliary' columns"
+        lambda analysis: _fiml(analysis, True),
+        lambda panel: "" if panel.auxiliary else "'auxiliary' columns",
+        estimates=lambda analysis: _fiml_estimates(analysis, True),
     ),
     "mi": Method(
         lambda analysis: analysis.mi.result,
         lambda panel: "independent participants, and 'cluster' says that they are not" * bool(panel.spec.cluster),
+        estimates=lambda analysis: analysis.mi.estimates,
     ),
     "ipw": Method(
         lambda analysis: analysis.ipw.result,
@@ -80,4 +94,5 @@ METHODS = {
         key=lambda panel: "sensitivity: log_odds" * bool(options_of(panel).log_odds),
     ),
 }
-PRIMARY_ORDER = ("censored", "fiml_auxiliary", "fiml", "mi", "ipw", "available_case", "complete_case")
+LIKELIHOODS = ("censored", "fiml_auxiliary", "fiml")
+PRIMARY_ORDER = (*LIKELIHOODS, "mi", "ipw", "available_case", "complete_case")

@@ -13,7 +13,9 @@ from fimlreport.data.spec import Spec
 from fimlreport.data.spelling import label_names, study_names
 
 # Each set holds the keys that come after a stage, and so leave it as it was.
-AFTER_IMPUTING = frozenset({"title", "scenarios", "methods", "sensitivity", "weighting", "simulation", "measure_next"})
+AFTER_IMPUTING = frozenset(
+    {"title", "scenarios", "methods", "primary", "sensitivity", "weighting", "simulation", "measure_next"}
+)
 AFTER_ESTIMATING = AFTER_IMPUTING | {"imputation", "seed"}
 AFTER_FITTING = AFTER_ESTIMATING | {"confidence", "degrees_of_freedom"}
 AFTER_ASSEMBLING = AFTER_FITTING | {"covariance", "factors", "likelihood"}

@@ -15,7 +15,8 @@ from fimlreport.analysis.checks.structures import compare_structures
 from fimlreport.analysis.comparison import gains
 from fimlreport.analysis.fiml import Fiml
 from fimlreport.analysis.imputation.method import MultipleImputation
-from fimlreport.analysis.methods import METHODS, PRIMARY_ORDER
+from fimlreport.analysis.lead import headline_table, lead_method
+from fimlreport.analysis.methods import METHODS
 from fimlreport.analysis.missingness.amounts import amounts
 from fimlreport.analysis.missingness.attendance import attendance
 from fimlreport.analysis.missingness.candidates import candidates
@@ -48,7 +49,8 @@ class Analysis:
         # With limits this is the censored fit, of which there is one: with the auxiliaries, if there are any.
         self.fiml: Fiml = Fiml(self.design, auxiliary=bool(panel.censored and panel.auxiliary))
         self._results: dict[str, MethodResult] = {}
-        self._failures: list[Note] = []
+        self._failed: set[str] = set()  # the methods whose estimates could not be worked out
+        self.failures: list[Note] = []
 
     @cached_property
     def shown(self) -> "Analysis":
@@ -59,9 +61,13 @@ class Analysis:
     def methods(self) -> tuple[str, ...]:
         """Those that the study asks for, or all that apply. A departure from a likelihood fit brings that fit."""
         asked: tuple[str, ...] = self.panel.spec.methods
-        panel = self.panel
+        panel, primary = self.panel, self.panel.spec.primary
+        if primary and (obstacle := METHODS[primary].obstacle(panel)):
+            raise InputError(f"'primary' is {primary}, which needs {obstacle}.")
+        if asked and primary:
+            asked += (primary,)
         for name, method in METHODS.items():
-            key = method.key(panel) * (not asked)
+            key = "" if asked else method.key(panel)
             if (name in asked or key) and (obstacle := method.obstacle(panel)):
                 asking = f"'{key}' asks for" if key else "'methods' has"
                 raise InputError(f"{asking} {name}, which needs {obstacle}.")
@@ -71,7 +77,7 @@ class Analysis:
         return tuple(
             name
             for name, method in METHODS.items()
-            if name in asked or (not asked and method.unasked(panel) and not method.obstacle(panel))
+            if name in (*asked, primary) or (not asked and method.unasked(panel) and not method.obstacle(panel))
         )
 
     @cached_property
@@ -107,7 +113,7 @@ class Analysis:
     @property
     def imputed(self) -> bool:
         """Whether `mi` ran, and had a model to draw from."""
-        return "mi" in self.methods and self.attempted("mi") is not None and self.mi.model.start.converged
+        return "mi" in self.methods and self.attempted_estimates("mi") is not None and self.mi.model.start.converged
 
     @cached_property
     def association(self) -> MethodResult | None:
@@ -138,23 +144,42 @@ class Analysis:
             return compute()
         except NUMERICAL as error:
             why = str(error) or type(error).__name__
-            self._failures.append(warning("failed", f"{what} could not be worked out: {why}."))
+            self.failures.append(warning("failed", f"{what} could not be worked out: {why}."))
             return None
 
     def attempted(self, method: str) -> MethodResult | None:
-        return self.attempt(method, lambda: self.result(method))
+        result = None if method in self._failed else self.attempt(method, lambda: self.result(method))
+        if result is None:
+            self._failed.add(method)
+        return result
+
+    def estimates_of(self, method: str) -> pd.DataFrame:
+        """A method's rows, without the work that only its notes need."""
+        alone = METHODS[method].estimates
+        return self.result(method).estimates if alone is None or method in self._results else alone(self)
+
+    def attempted_estimates(self, method: str) -> pd.DataFrame | None:
+        estimates = None if method in self._failed else self.attempt(method, lambda: self.estimates_of(method))
+        if estimates is None:
+            self._failed.add(method)
+        return estimates
 
     @cached_property
     def results(self) -> dict[str, MethodResult]:
         found = {name: self.attempted(name) for name in self.methods}
         if not any(found.values()):
-            raise InputError(" ".join(note.message for note in self._failures))
+            raise InputError(" ".join(note.message for note in self.failures))
         return {name: result for name, result in found.items() if result}
 
     @property
     def primary(self) -> str:
         """The method that the summary leads with."""
-        return next((name for name in PRIMARY_ORDER if name in self.results), next(iter(self.results)))
+        return lead_method(self)
+
+    @cached_property
+    def headline(self) -> pd.DataFrame:
+        """The lead method's rows, then its rows of the association. No other method is run for them."""
+        return headline_table(self)
 
     @cached_property
     def estimates(self) -> pd.DataFrame:
@@ -225,7 +250,7 @@ class Analysis:
         notes += [*unused_keys(self), *self._left_out()]
         if "fiml_auxiliary" in self.results:  # the auxiliaries are what there is to borrow from
             notes = [note for note in notes if note.code != "nothing_to_borrow"]
-        return distinct([*notes, *self._failures])
+        return distinct([*notes, *self.failures])
 
     def _left_out(self) -> Iterator[Note]:
         panel, methods = self.panel, self.methods

@@ -1,4 +1,4 @@
-"""What `Study.fit`, `compare`, `missingness`, `checks` and `weighting` return."""
+"""What `Study.headline`, `fit`, `compare`, `missingness`, `checks` and `weighting` return."""
 
 from collections.abc import Sequence
 
@@ -14,6 +14,19 @@ from fimlreport.errors import InputError
 from fimlreport.notes import Note, distinct
 from fimlreport.results.checks import Checks
 from fimlreport.results.missingness import Amounts, Associations, Attendance, LittleTest
+
+
+class HeadlineView(View[Analysis]):
+    """The estimates that a report leads with."""
+
+    @property
+    def method(self) -> str:
+        return self._analysis.primary
+
+    @property
+    def estimates(self) -> pd.DataFrame:
+        """The lead method's rows, with the columns of estimates.csv, then its rows of the `association`."""
+        return self._analysis.headline
 
 
 class FitView(View[Analysis]):

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from fimlreport.analysis.session import Analysis
 from fimlreport.api.described import Described
-from fimlreport.api.fitted import ChecksView, ComparisonView, FitView, MissingnessView, WeightingView
+from fimlreport.api.fitted import ChecksView, ComparisonView, FitView, HeadlineView, MissingnessView, WeightingView
 from fimlreport.api.imputed import ImputedView
 from fimlreport.api.proof import BootstrapView, MeasureNextView, OwnPatternsView
 from fimlreport.api.scenarios import ScenariosView
@@ -59,6 +59,11 @@ class Study(Described):
     @property
     def panel(self) -> Panel:
         return self.analysis.panel
+
+    def headline(self) -> HeadlineView:
+        """The estimates that a report leads with. Its `estimates` run no other method; shown, it is the summary."""
+        _ = self.analysis.methods
+        return HeadlineView(self.analysis, summary)
 
     def fit(self) -> FitView:
         """The joint model only: the censored one, where there are limits."""

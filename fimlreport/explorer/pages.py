@@ -41,7 +41,9 @@ STUDY_PAGES = {
     "Missingness": Page(("missingness",), RESULT_IGNORES["missingness"] - NAMING_COLUMNS),
     LIMITS: Page(("limits",), compares=True),
     "Comparison": Page(("compare", "weighting"), compares=True),
-    "Imputation": Page(("imputation",), AFTER_IMPUTING - {"methods"}, True, "No imputation runs in this study."),
+    "Imputation": Page(
+        ("imputation",), AFTER_IMPUTING - {"methods", "primary"}, True, "No imputation runs in this study."
+    ),
     SENSITIVITY: Page(
         ("sensitivity",), compares=True, empty="No value is missing, or 'methods' leaves these out.", selection=True
     ),

@@ -72,6 +72,7 @@ FEATURES = {
     "normal": Feature({"degrees_of_freedom": "normal"}, LIKELIHOOD),
     "confidence": Feature({"confidence": 0.9}),
     "methods": Feature({"methods": ["available_case", "fiml"]}, ("estimates.csv",)),
+    "primary": Feature({"primary": "available_case"}, ("summary",)),
     "imputations": Feature({"imputation": {"m": 7}}, ("mi",)),
     "chained": Feature({"imputation": {"model": "chained"}}, ("mi",)),
     "normal_imputation": Feature({"imputation": {"model": "normal"}}, ("mi",), {"auxiliary": ["smoker"]}),

@@ -41,6 +41,10 @@ REASONS = {
     "simulation": f"it simulates one joint model at a time. {ON_HITS}",
     "measure_next": f"it ranks assays for one effect at a time. {ON_HITS}",
     "sensitivity": f"it gives each hit the delta that would overturn it, unasked. {ON_HITS}",
+    "primary": (
+        "each layer leads with the last of 'methods' that applies to it, in the order complete_case, available_case,"
+        " fiml, detection_curve. To lead with an earlier one, leave the later ones out of 'methods'."
+    ),
     "scenarios": "they set single effects side by side, and a screen has thousands. Run the screen once for each.",
 }
 ONE_MODEL = f"that is worked out for one joint model at a time. {ON_HITS}"

@@ -32,9 +32,11 @@ class Clinical:
     terms: tuple[Term, ...]
     variables: dict[str, Variable]  # by the names typed; each one's own name spells the visit as the data do
     event: str = ""  # the level of the response that counts as the event; empty for numbers
+    at_risk: Mask | None = None  # (n,) those whom a landmark analysis describes; None where it describes everyone
 
     def take(self, participants: Mask) -> Self:
-        return replace(self, variables={name: each.take(participants) for name, each in self.variables.items()})
+        variables = {name: each.take(participants) for name, each in self.variables.items()}
+        return replace(self, variables=variables, at_risk=None if self.at_risk is None else self.at_risk[participants])
 
 
 def _parse(formula: str) -> tuple[str, tuple[str, ...], tuple[Term, ...]]:

@@ -32,6 +32,19 @@ Method = Literal[
     "selection",
     "detection_curve",
 ]
+Primary = Literal[
+    "complete_case",
+    "available_case",
+    "fiml",
+    "fiml_auxiliary",
+    "mi",
+    "ipw",
+    "half_limit",
+    "censored",
+    "jump_to_reference",
+    "copy_reference",
+    "copy_increments",
+]
 Transform = Literal["log", "log2", "log10", "log1p", "sqrt"]
 Covariance = Literal[
     "unstructured",
@@ -105,6 +118,9 @@ class Spec(Options):
     )
     confidence: float = Field(0.95, ge=0.5, lt=1, description="The intervals' level.")
     methods: Annotated[tuple[Method, ...], BeforeValidator(many)] = Field((), description="Which run; all by default.")
+    primary: Primary | None = Field(
+        None, description="The method that leads, if an analysis plan names one; by default the fullest that applies."
+    )
     imputation: Imputation | None = Field(None, description="How to impute: {m: 100, model: normal}.")
     association: Association | None = Field(
         None, description="A clinical outcome on the assays: {formula: response ~ protein + age, family: binomial}."

@@ -1,0 +1,68 @@
+"""Which method a report leads with, and its rows."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from fimlreport.analysis.association.method import by_complete_cases
+from fimlreport.analysis.comparison import focus_rows
+from fimlreport.analysis.methods import LIKELIHOODS, PRIMARY_ORDER
+from fimlreport.errors import InputError
+
+if TYPE_CHECKING:
+    from fimlreport.analysis.session import Analysis
+
+
+def lead_method(analysis: "Analysis") -> str:
+    """The method that `primary` names, or else the first in order of preference that can be worked out."""
+    named = analysis.panel.spec.primary
+    for method in (named,) if named else _by_preference(analysis):
+        if analysis.attempted_estimates(method) is not None:
+            return method
+    raise InputError(" ".join(note.message for note in analysis.failures))
+
+
+def _by_preference(analysis: "Analysis") -> Iterator[str]:
+    """A likelihood fit comes first, unless it leaves out people whom imputation keeps."""
+    order = [name for name in dict.fromkeys((*PRIMARY_ORDER, *analysis.methods)) if name in analysis.methods]
+    if order[0] in LIKELIHOODS and "mi" in order and _leaves_people_out(analysis, order[0]):
+        imputed = analysis.attempted_estimates("mi")
+        if imputed is not None and focus_rows(analysis.panel, imputed)["estimate"].notna().any():
+            yield "mi"
+    yield from order
+
+
+def _leaves_people_out(analysis: "Analysis", likelihood: str) -> bool:
+    """Whether this fit loses someone who has an outcome, for want of a predictor."""
+    panel = analysis.panel
+    measured = panel.seen.any(axis=1)
+    if (measured & ~panel.analysed).any():
+        return True
+    if panel.known[measured].all():
+        return False
+    # The fit tries to hold the other incomplete predictors, and gives them up where the data cannot support that.
+    estimates = analysis.attempted_estimates(likelihood)
+    return estimates is not None and bool(estimates["n"].max() < measured.sum())
+
+
+def lead_association(analysis: "Analysis") -> pd.DataFrame | None:
+    """The association by imputation where that runs, unless the lead method is one that imputes nothing by choice."""
+    if analysis.panel.clinical is None:
+        return None
+    if analysis.panel.spec.primary not in ("complete_case", "available_case") and analysis.imputed:
+        imputed = analysis.attempt("The association", lambda: analysis.mi.analysed.association)
+        if imputed is not None:
+            return imputed.result.estimates
+    complete = analysis.attempt("The association", lambda: by_complete_cases(analysis.panel))
+    return None if complete is None else complete.estimates
+
+
+def headline_table(analysis: "Analysis") -> pd.DataFrame:
+    """The lead method's rows, then its rows of the association."""
+    rows = analysis.estimates_of(analysis.primary)
+    if "mi" in analysis.methods and "monte_carlo_se" not in rows:
+        rows = rows.assign(monte_carlo_se=np.nan)  # estimates.csv has this column wherever imputation runs
+    association = lead_association(analysis)
+    return rows.copy() if association is None else pd.concat([rows, association], ignore_index=True)

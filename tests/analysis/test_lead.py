@@ -1,0 +1,70 @@
+"""Which method leads, and that everything which follows the lead does so."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+from fimlreport import InputError, Study
+
+KEYS = {"outcomes": ["rna", "protein"], "predictors": ["group", "age"], "categorical": {"group": ["control", "case"]}}
+SMOKER = {"predictors": ["group", "smoker"]}
+
+
+def cohort(n=200, seed=0):
+    """Smoking and BMI are unrecorded where RNA is high, and some protein is lost by chance."""
+    rng = np.random.default_rng(seed)
+    case, smoker = rng.random(n) < 0.5, rng.random(n) < 0.4
+    y = (0.5 * case + 0.3 * smoker)[:, None] + rng.multivariate_normal([0, 0], [[1, 0.5], [0.5, 1]], n)
+    lost = rng.random(n) < expit(-1.8 + 1.5 * y[:, 0])
+    table = pd.DataFrame({"group": np.where(case, "case", "control"), "rna": y[:, 0], "protein": y[:, 1]})
+    table["smoker"] = pd.Series(np.where(smoker, "yes", "no")).mask(lost)
+    table["bmi"] = pd.Series(rng.normal(25, 3, n)).mask(lost)
+    table["age"] = rng.normal(50, 8, n)
+    table["response"] = (rng.random(n) < expit(y[:, 1])).astype(int)
+    table.loc[rng.random(n) < 0.15, "protein"] = np.nan
+    return table
+
+
+@pytest.mark.parametrize(
+    ("keys", "method"),
+    [
+        ({}, "fiml"),
+        ({"predictors": ["group", "bmi"]}, "fiml"),
+        (SMOKER, "mi"),
+        ({"predictors": ["smoker"]}, "mi"),
+        ({"predictors": None, "formula": "group*bmi"}, "mi"),
+        (SMOKER | {"methods": ["complete_case", "fiml"]}, "fiml"),
+        (SMOKER | {"primary": "fiml"}, "fiml"),
+        ({"primary": "ipw", "methods": ["fiml"]}, "ipw"),
+    ],
+)
+def test_the_headline_is_the_lead_methods_part_of_the_table(keys, method):
+    study = Study(cohort(), **KEYS | keys)
+    headline, table = study.headline().estimates, study.compare().estimates
+    pd.testing.assert_frame_equal(headline, table[table.method == method].reset_index(drop=True))
+    assert json.loads(study.table_files()["results.json"])["primary"] == method
+
+
+@pytest.mark.parametrize(("primary", "method"), [(None, "mi"), ("complete_case", "complete_case")])
+def test_the_association_follows_the_lead_methods_rows(primary, method):
+    study = Study(cohort(), **KEYS, primary=primary, association={"formula": "response ~ protein"})
+    headline = study.headline().estimates
+    assert list(headline.columns) == list(study.compare().estimates.columns)
+    assert list(headline.outcome[-2:]) == ["response"] * 2
+    assert set(headline.method[headline.outcome == "response"]) == {method}
+
+
+def test_the_headline_runs_no_other_method():
+    study = Study(cohort(), **KEYS)
+    assert len(study.headline().estimates)
+    assert not study.analysis._results
+    assert {"mi", "ipw", "checks", "missingness", "notes"}.isdisjoint(vars(study.analysis))
+
+
+@pytest.mark.parametrize("method", ["censored", "fiml_auxiliary", "jump_to_reference"])
+def test_a_primary_that_cannot_run_is_refused(method):
+    with pytest.raises(InputError, match=f"'primary' is {method}, which needs"):
+        Study(cohort(), **KEYS, primary=method).headline()
