@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from fimlreport.data.cells import find_level
-from fimlreport.data.panel import Panel
+from fimlreport.data.panel import Panel, until_last
 from fimlreport.data.reading.numerals import number
 from fimlreport.data.roles.interpreter import Interpreter
 from fimlreport.data.roles.variables import Variable, mean_filled
 from fimlreport.data.spec.formula import Term
 from fimlreport.data.visits.order import natural_order, visit_times
+from fimlreport.data.visits.units import FollowUp, refuse_other_unit, visits_unit
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.errors import InputError
 from fimlreport.notes import info, listed
@@ -38,9 +39,17 @@ def eligibility(reader: Interpreter, outcomes: list[Variable]) -> Mask:
         if place is None and text in reader.layout.unplanned and (order := natural_order((*visits, text))):
             place = order.index(text) - 1
         if place is None and (value is None or times is None or not _one_unit(visits)):
-            raise InputError(f"'eligible_until': '{text}' in column '{name}' is none of the visits ({listed(visits)}).")
+            raise InputError(
+                f"'eligible_until': '{text}' in column '{name}' is none of the visits ({listed(visits)}). Give a "
+                "visit's name or, if the visits all count in one unit, a bare number in that unit."
+            )
         last.append(np.searchsorted(times or (), value or 0, side="right") - 1 if place is None else place)
     places = np.nan_to_num(until.values, nan=-1).astype(np.intp)
+    if times and _one_unit(visits) and not reader.dataset.as_is(column):
+        numbers = np.array([*(number(text, column.decimal) for text in until.levels or ()), None], float)
+        attended = np.any([~np.isnan(outcome.values) for outcome in outcomes], axis=0)
+        follow_up = FollowUp(numbers[places[:, 0]], until_last(attended).sum(axis=1) - 1, np.array(times))
+        refuse_other_unit(follow_up, name, visits_unit(visits, reader.dataset.spec.time or ""))
     eligible = np.arange(len(visits)) <= np.array([*last, len(visits)])[places]
     for outcome in outcomes:
         if len(late := np.argwhere(~np.isnan(outcome.values) & ~eligible)):
@@ -50,7 +59,7 @@ def eligibility(reader: Interpreter, outcomes: list[Variable]) -> Mask:
             raise InputError(
                 f"{column.table}: participant '{who}' has {outcome.name} at visit '{visits[visit]}', which is after "
                 f"their '{name}' of '{typed}'. 'eligible_until' takes that as their last possible visit, so correct "
-                "one of the two."
+                "one of the two, or check that the column is in the visits' unit."
             )
     return np.asarray(eligible)
 
