@@ -120,15 +120,36 @@ def default_shifts(variable: Variable | None) -> list[Shift]:
     return [Shift(), Shift(by=variable, origin=0 if spans_zero else float(np.nanmean(variable.values)))]
 
 
+def _conditions(panel: Panel) -> tuple[Condition, ...]:
+    """Those of `sensitivity: where`."""
+    variables, where = variables_with_time(panel), options_of(panel).where
+    return tuple(Condition(variables[name], find_values(variables[name], where[name], "where")) for name in where)
+
+
+def participant_conditions(panel: Panel) -> tuple[Condition, ...]:
+    """The conditions of `where` that select participants. The others select visits, for a delta."""
+    return tuple(each for each in _conditions(panel) if each.variable.scope != "visit")
+
+
+def selected_at_dropout(panel: Panel) -> Mask:
+    """(n,): those whom `where` selects. A column that changes counts as last recorded, up to the first missed visit."""
+    selected = np.ones(len(panel.y), bool)
+    first_missed = panel.still_in.sum(axis=1, keepdims=True)
+    for condition in participant_conditions(panel):
+        values = condition.variable.values
+        visit = np.arange(values.shape[1])
+        latest = np.where(~np.isnan(values) & (visit <= first_missed), visit, 0).max(axis=1, keepdims=True)
+        selected &= np.isin(np.take_along_axis(values, latest, axis=1)[:, 0], condition.values)
+    return selected
+
+
 def planned_shifts(panel: Panel) -> list[Shift]:
     """Those that the study asks for, each a curve of its own."""
     options, variables, focus = options_of(panel), variables_with_time(panel), panel.focus
     if not options.names_shift:
         # A predictor that belongs to the row may be unknown just where the outcome is.
         return default_shifts(None if focus and focus.scope == "row" and np.isnan(focus.values).any() else focus)
-    shift = Shift(
-        tuple(Condition(variables[n], find_values(variables[n], v, "where")) for n, v in options.where.items())
-    )
+    shift = Shift(_conditions(panel))
     if options.by is None:
         return [shift]
     if (by := variables[options.by]).levels is None:

@@ -14,7 +14,7 @@ import numpy as np
 from fimlreport.analysis.model.joint import JointModel
 from fimlreport.analysis.sensitivity.assumptions import Assumption
 from fimlreport.data.panel import Panel
-from fimlreport.data.shifts import reference_value
+from fimlreport.data.shifts import reference_value, selected_at_dropout
 from fimlreport.data.widened import Widened
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.engine.linalg import cholesky
@@ -22,7 +22,10 @@ from fimlreport.engine.linalg import cholesky
 
 @dataclass(frozen=True)
 class Leavers:
-    """Those outside the reference arm who drop out. The model's slots are the outcomes', then any added columns."""
+    """Those outside the reference arm who drop out, and whom `where` selects. The rest stay missing at random.
+
+    The model's slots are the outcomes', then any added columns.
+    """
 
     model: JointModel
 
@@ -36,9 +39,14 @@ class Leavers:
         return np.asarray(self.panel.focus.values[:, 0] == reference_value(self.panel))
 
     @cached_property
-    def rows(self) -> Index:
+    def dropped_out(self) -> Mask:
+        """(n,): all outside the reference arm who did, whether or not they are selected."""
         gone = np.tile(~self.panel.still_in, len(self.panel.outcomes)) & self.panel.due
-        return np.flatnonzero(gone.any(axis=1) & ~self.in_reference)
+        return np.asarray(gone.any(axis=1) & ~self.in_reference)
+
+    @cached_property
+    def rows(self) -> Index:
+        return np.flatnonzero(self.dropped_out & selected_at_dropout(self.panel))
 
     @cached_property
     def _gone(self) -> Mask:
@@ -96,7 +104,7 @@ class Leavers:
         assumed[..., :q] += (assumption(effect, self._gone[:, None]) - effect).reshape(len(values), -1, q)
         after = np.pad(np.tile(self._gone, len(panel.outcomes)), ((0, 0), (0, len(order) - q)))[:, order]
         groups, back = self.model.group[self.rows], np.argsort(order)
-        by_arm = panel.focus is not None and panel.spec.covariance_by == panel.focus.name
+        by_arm = panel.focus is not None and panel.spec.covariance_by in (None, panel.focus.name)
         for group in np.unique(groups):
             copied, who = self.model.group[self.in_reference][0] if by_arm else group, groups == group
             factor, new = (cholesky(covariance[:, g][:, order][:, :, order])[0] for g in (group, copied))

@@ -87,7 +87,8 @@ class SensitivityAnalyses:
 
     def _reference_notes(self, method: str) -> Iterator[Note]:
         if not len(self.reference.leavers.rows):
-            why = "Nobody outside the reference arm drops out"
+            selected = " whom 'where' selects" if self.reference.leavers.dropped_out.any() else ""
+            why = f"Nobody outside the reference arm{selected} drops out"
             yield info("no_leavers", f"{why}, so the reference-based methods assume no more than missing at random.")
         if slots := self._without_reference(method):
             where = listed(slot_name(*slot, self.analysis.panel.spec.time) for slot in slots)

@@ -16,7 +16,7 @@ class Sensitivity(Options):
         (), max_length=MOST_LOG_ODDS, description="For selection: their rise for each unit of a value."
     )
     at: float | None = Field(None, gt=-1e100, lt=1e100, description="The delta to quote; the slider starts there.")
-    where: dict[Text, Names] = Field({}, description="Shift only those with these values: {arm: drug}.")
+    where: dict[Text, Names] = Field({}, description="Whom delta and reference apply to: {arm: drug}.")
     by: Text | None = Field(None, description="A number that scales delta, or a category whose levels take turns.")
     outcomes: Names = Field((), description="Shift only these outcomes.")
     kind: Literal["all", "dropout", "gap"] = Field("all", description="Which missing values are shifted.")

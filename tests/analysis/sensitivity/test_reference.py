@@ -19,7 +19,7 @@ def conditional(mean, sigma, values, known):
     return filled
 
 
-def by_definition(table, method, delta=0, **keys):
+def by_definition(table, method, delta=0, selected=None, **keys):
     """The last visit's arm effect on conditional means, as in Carpenter, Roger and Kenward (2013)."""
     fit = Study(table, **TRIAL | {"methods": None} | keys).fit()
     coefficients = fit.estimates.pivot(index="term", columns="time", values="estimate")
@@ -27,7 +27,8 @@ def by_definition(table, method, delta=0, **keys):
     sigmas = np.broadcast_to(fit.covariance.to_numpy().reshape(-1, 4, 4), (2, 4, 4))
     people, y = table.groupby("id").first(), table.pivot(index="id", columns="visit", values="y").to_numpy()
     x, last = np.column_stack([np.ones(len(y)), people.arm == "drug", people.age]), []
-    for features, values in zip(x, y, strict=True):
+    chosen = np.ones(len(y), bool) if selected is None else people.index.isin(selected)
+    for features, values, applies in zip(x, y, chosen, strict=True):
         own, reference = features @ coefficients, (features * [1, 0, 1]) @ coefficients
         latest = np.flatnonzero(~np.isnan(values)).max()
         before = np.arange(4) <= latest
@@ -37,6 +38,9 @@ def by_definition(table, method, delta=0, **keys):
             "copy_increments": np.where(before, own, own[latest] + reference - reference[latest]),
         }[method]
         gaps_filled = conditional(own, sigmas[int(features[1])], values, ~np.isnan(values))
+        if not applies:
+            last.append(gaps_filled[-1])
+            continue
         last.append(conditional(mean, sigmas[0], gaps_filled, before)[-1] + delta * features[1] * (latest < 3))
     return np.linalg.lstsq(x, last)[0][1]
 
@@ -125,3 +129,35 @@ def test_an_arm_with_no_value_at_a_visit_gets_no_effect_there():
     rows = Study(table, **TRIAL, sensitivity={"reference": "control"}).sensitivity().reference_based
     effects = rows.query("term == 'arm[drug]'")
     assert list(effects.estimate.isna()) == list(effects.time == "4")
+
+
+def with_reasons(table):
+    """Every third participant has the reason AE. `status` says so only at the last visit that they attended."""
+    reason = np.where(table.id.str[1:].astype(int) % 3 == 0, "AE", "other")
+    is_last = table.visit == table.groupby("id").visit.transform("max")
+    return table.assign(reason=reason, status=np.where(is_last, reason, "ongoing"))
+
+
+@pytest.mark.parametrize("where", [{"reason": "AE"}, {"status": "AE"}, {"reason": "AE", "visit": 4}], ids=str)
+@pytest.mark.parametrize(("variance", "tolerance"), [("jackknife", 1e-3), ("rubin", 0.1)])
+def test_only_those_whom_where_selects_copy_the_reference(where, variance, tolerance):
+    table = with_reasons(trial_table(n=120))
+    keys = {"reference": "control", "reference_variance": variance, "where": where}
+    rows = Study(table, **TRIAL, imputation={"m": 300}, sensitivity=keys).sensitivity().reference_based
+    for method in METHODS:
+        ours = row(rows, "y", "arm[drug]", "4", method)
+        expected = by_definition(table, method, selected=table.id[table.reason == "AE"])
+        assert ours.estimate == pytest.approx(expected, abs=tolerance * ours.se)
+    jump = row(rows, "y", "arm[drug]", "4", "jump_to_reference")
+    assert abs(jump.estimate - by_definition(table, "jump_to_reference")) > 0.3 * jump.se
+
+
+def test_a_delta_on_top_goes_to_the_same_participants_and_the_report_names_them():
+    table = with_reasons(trial_table(n=60))
+    keys = JACKKNIFE | {"where": {"reason": "AE", "arm": "drug"}, "delta": 2, "kind": "dropout"}
+    study = Study(table, **TRIAL | {"methods": ["jump_to_reference", "delta"]}, sensitivity=keys)
+    ours = row(study.sensitivity().estimates, "y", "arm[drug]", "4", "jump_to_reference_delta")
+    expected = by_definition(table, "jump_to_reference", 2, selected=table.id[table.reason == "AE"])
+    assert ours.estimate == pytest.approx(expected, rel=1e-4)
+    leavers = (table.query("reason == 'AE' and arm == 'drug'").groupby("id").visit.max() < 4).sum()
+    assert f"the {leavers} of them whose reason is AE and arm is drug" in " ".join(str(study.sensitivity()).split())

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from fimlreport.analysis.model.rows import MEAN
 from fimlreport.data.panel import Panel
-from fimlreport.data.shifts import Shift, options_of
+from fimlreport.data.shifts import Shift, options_of, participant_conditions
 from fimlreport.display import words
 from fimlreport.display.blocks import Cells
 from fimlreport.notes import listed
@@ -20,6 +20,11 @@ FAR = 100  # residual SDs, past which a tipping point is only called far
 def group_text(shift: Shift) -> str:
     """'arm is drug and sex is F'; nothing for everyone."""
     return " and ".join(f"{each.variable.name} is {listed(each.texts, joiner='or')}" for each in shift.where)
+
+
+def selection_text(panel: Panel) -> str:
+    """Whom the reference-based methods apply to, as 'reason is AE'; nothing for everyone."""
+    return group_text(Shift(participant_conditions(panel)))
 
 
 def shift_title(shift: Shift) -> str:

@@ -7,11 +7,13 @@ import pandas as pd
 from fimlreport.analysis.comparison import focus_rows
 from fimlreport.analysis.model.rows import focus_terms
 from fimlreport.analysis.sensitivity.delta import chosen
+from fimlreport.analysis.sensitivity.reimpute import Leavers
 from fimlreport.analysis.session import Analysis
 from fimlreport.data.shifts import options_of
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Folded, Heading, Notes, Paragraph, folded_if_long
 from fimlreport.display.effects import forest_figure, intervals_caption, side_by_side, subject
+from fimlreport.display.sections.sensitivity.phrases import selection_text
 from fimlreport.display.sections.sensitivity.shifts import tipping_table
 from fimlreport.notes import counted, distinct
 
@@ -33,17 +35,24 @@ VARIANCES = {
 }
 
 
+def _to_whom(leavers: Leavers) -> str:
+    dropped_out = counted(int(leavers.dropped_out.sum()), "participant")
+    text = f"Outside the reference arm, {options_of(leavers.panel).reference}, {dropped_out} dropped out."
+    if not (selection := selection_text(leavers.panel)):
+        return f"{text} These methods predict their later values from that arm; gaps stay missing at random."
+    return (
+        f"{text} These methods apply to the {len(leavers.rows):,} of them whose {selection}, and predict their later"
+        " values from that arm. Anyone else's dropout, and all gaps, stay missing at random."
+    )
+
+
 def reference_based(analysis: Analysis) -> Iterator[Block]:
     panel, sensitivity = analysis.panel, analysis.sensitivity
     if not (methods := [name for name in sensitivity.reference_methods if name in analysis.results]):
         return
     facts, reference = analysis.result(methods[0]).facts, options_of(panel).reference
     yield Heading(f"If those who drop out become like {reference}")
-    yield Paragraph(
-        f"Outside the reference arm, {reference}, {counted(len(sensitivity.reference.leavers.rows), 'participant')}"
-        " dropped out. These methods predict their later values from that arm; gaps stay missing at random. "
-        + " ".join(MEANINGS[name] for name in methods)
-    )
+    yield Paragraph(" ".join([_to_whom(sensitivity.reference.leavers), *(MEANINGS[name] for name in methods)]))
     yield Paragraph(VARIANCES[facts["variance"]].format(**facts), "Which variance.")
     yield Notes(distinct(note for name in methods for note in analysis.result(name).notes))
     rows = focus_rows(panel, pd.concat(analysis.result(name).estimates for name in [analysis.primary, *methods]))

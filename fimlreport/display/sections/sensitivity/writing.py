@@ -36,3 +36,5 @@ def sensitivity_sentences(analysis: Analysis) -> Iterator[str]:
             f"Values after dropout were also imputed by {listed(words.method_name(name, True) for name in methods)},"
             f" with {options.reference} as the reference (Carpenter et al. 2013), using {how}."
         )
+        if selection := phrases.selection_text(panel):
+            yield f"That applied only where {selection}; other dropout was taken as missing at random."
