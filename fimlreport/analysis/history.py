@@ -15,6 +15,7 @@ from fimlreport.engine.arrays import Array, Mask
 from fimlreport.engine.collinearity import COLLINEAR
 from fimlreport.engine.linalg import generalised_inverse
 
+MISSED = "missed the previous visit"
 NEARLY_ALWAYS = 0.9
 RETURNING = 0.4  # of first missed visits: with so many returns, the end of a record is no sign of having left
 
@@ -42,6 +43,7 @@ class History:
 
     panel: Panel
     named: Sequence[str] | None = None
+    with_reference: bool = False  # whether a category's first level has a column too
     _made: dict[tuple[str, ...], Features] = field(default_factory=dict)
 
     @cached_property
@@ -54,7 +56,7 @@ class History:
             if name in panel.outcomes:
                 found[name] = panel.y[:, self.slots(name)]
             elif (variable := panel.variables[name]).scope != "visit":
-                found |= indicators(variable, variable.values, with_reference=False)
+                found |= indicators(variable, variable.values, self.with_reference)
         return found
 
     @cached_property
@@ -108,6 +110,10 @@ class History:
             self._made[tuple(columns)] = _standardised(columns, occasion.at_risk)
         return self._made[tuple(columns)]
 
+    def recorded_before(self, occasion: Occasion) -> dict[str, Array]:
+        """The named columns as last recorded, each (n,) in its own units and with its gaps."""
+        return {name: values for name, values in self._known(occasion, whole=False) if name != MISSED}
+
     def _known(self, occasion: Occasion, whole: bool) -> Iterator[tuple[str, Array]]:
         panel, visit = self.panel, occasion.visit
         for name, values in self._columns.items():
@@ -123,7 +129,7 @@ class History:
                 yield f"{name} at {panel.visits[earlier]}", filled[:, earlier]
         if visit and not occasion.dropout:
             yield (
-                "missed the previous visit",
+                MISSED,
                 1 - panel.seen[:, self.slots(occasion.outcome)][:, visit - 1].astype(float),
             )
 

@@ -29,7 +29,7 @@ def cohort(unit, seed, n=120, dying=0.3, followed=1.5, survivors_empty=False):
 def test_every_mismatch_is_refused_with_both_units(own, of_visits, survivors_empty):
     table = cohort(of_visits, 0, survivors_empty=survivors_empty)
     table = table.assign(until=table.until * DAYS[of_visits] / DAYS[own])
-    with pytest.raises(InputError, match="visits' unit: (divide|multiply)"):
+    with pytest.raises(InputError, match=r"visits' unit: (divide|multiply)"):
         Study(table, **KEYS)
     with pytest.raises(InputError, match=f"in {own}, and the visits in {of_visits}"):
         Study(table.rename(columns={"visit": of_visits}), **KEYS | {"time": of_visits})

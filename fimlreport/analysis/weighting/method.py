@@ -9,6 +9,7 @@ import pandas as pd
 
 from fimlreport.analysis.history import History, Occasion
 from fimlreport.analysis.model.rows import MEAN, slot_values
+from fimlreport.analysis.weighting.positivity import EmptyRange, empty_range
 from fimlreport.data.design import Design, visit_design
 from fimlreport.data.panel import Panel
 from fimlreport.data.spec.weighting import Weighting
@@ -21,6 +22,7 @@ from fimlreport.results.estimates import MethodResult, estimates_table
 
 LEAST_LIKELY, FEWEST = 0.05, 5  # the share of participants, and the least number, that must be represented
 UNREPRESENTED = 0.25  # they are not if fewer than this many of them were expected to be observed
+SLIM = 0.01  # nor may their mean chance be above this: a small study's fitted chances stray far by luck
 HEAVIEST = 0.2  # the most of the total weight that one value may carry, where there are over 25
 NO_CHANCE = 1e-3
 
@@ -30,6 +32,7 @@ class Modelled:
     occasion: Occasion
     terms: tuple[str, ...]
     step: Step
+    empty: EmptyRange | None
 
 
 @dataclass(frozen=True)
@@ -58,9 +61,11 @@ class Weights:
         """How positivity fails; nothing if it holds."""
         if not self.models:
             return ""
+        if empty := next((each.empty for each in self.models if each.empty), None):
+            return empty.text
         chances = self.chances[self.due]
         count = max(int(LEAST_LIKELY * len(chances)), FEWEST)
-        if count < len(chances) and np.partition(chances, count)[:count].sum() < UNREPRESENTED:
+        if count < len(chances) and np.partition(chances, count)[:count].sum() < min(UNREPRESENTED, SLIM * count):
             return "some participants had next to no chance of being observed, so no value can stand for theirs"
         if self.stabilised.max(initial=0) > self.stabilised.sum() * max(HEAVIEST, 5 / max(len(self.stabilised), 1)):
             return "a single value would carry over a fifth of the weight"
@@ -115,16 +120,25 @@ class Ipw:
             for place, each in enumerate(occasions if seen.any() else ()):
                 if each.visit == visit or (each.dropout and each.visit < visit):
                     if place not in fitted:
-                        features = history.features(each)
-                        fitted[place] = Modelled(
-                            each, features.names, Step.fit(each.at_risk, ~each.lost, features.values)
-                        )
+                        fitted[place] = self._modelled(history, each)
                     chain.append(fitted[place])
             chances = np.maximum(np.prod([np.ones(len(due)), *(each.step.chances for each in chain)], axis=0), 1e-100)
             weights, quantile = seen / chances, self.options.truncate
             cap = float(np.quantile(weights[seen], quantile)) if quantile and chain else np.inf
             found.append(Weights(due, tuple(chain), chances, weights, cap))
         return found
+
+    def _modelled(self, history: History, occasion: Occasion) -> Modelled:
+        features = history.features(occasion)
+        step = Step.fit(occasion.at_risk, ~occasion.lost, features.values)
+        columns = {name: values for each in self._searched for name, values in each.recorded_before(occasion).items()}
+        return Modelled(occasion, features.names, step, empty_range(columns, occasion.at_risk, occasion.lost))
+
+    @cached_property
+    def _searched(self) -> list[History]:
+        """Leaving a column out of the weights does not make up for a range of it in which nobody is observed."""
+        choices = dict.fromkeys([None, self.options.predictors])
+        return [History(self.panel, named, with_reference=True) for named in choices]
 
     @cached_property
     def _outcome_history(self) -> History:

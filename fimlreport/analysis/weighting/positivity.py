@@ -1,0 +1,88 @@
+"""Look in the data themselves for a range of a column, or a level, in which nobody is observed.
+
+A logistic model smooths over such a range, and gives those in it a fair chance. So the range is set against its
+nearest neighbours on that column: if the chance of being observed changed smoothly, few of them would be observed
+either. Fisher's exact test says how unlikely the split is.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import gammaln
+
+from fimlreport.engine.arrays import Array, Mask
+
+FEWEST = 5  # participants in a range
+UNLIKELY = 3e-4  # Fisher's p, times the number of places that were searched
+
+
+@dataclass(frozen=True)
+class EmptyRange:
+    """Values of a column that some of those at risk have, and none of those observed."""
+
+    column: str
+    where: str  # low, middle or high
+    participants: int
+    is_indicator: bool
+
+    @property
+    def text(self) -> str:
+        """It gives no value, since a range's end is one participant's."""
+        if self.is_indicator:
+            who = f"{'with' if self.where == 'high' else 'without'} {self.column}"
+        elif self.where == "middle":
+            who = f"in a middle range of {self.column}"
+        else:
+            who = f"with the {self.where}est {self.column}"
+        return f"none of the {self.participants:,} participants {who} was observed, so no value can stand for theirs"
+
+
+def empty_range(columns: Mapping[str, Array], at_risk: Mask, lost: Mask) -> EmptyRange | None:
+    """The least likely such range of these columns, each (n,), if it is beyond chance."""
+    if np.count_nonzero(lost) < FEWEST:
+        return None
+    observed, found = at_risk & ~lost, []
+    for name, values in columns.items():
+        known = ~np.isnan(values)
+        found += _ranges(name, np.sort(values[observed & known]), np.sort(values[lost & known]))
+    log_p, least_likely = min(found, key=lambda each: each[0], default=(0.0, None))
+    return least_likely if log_p + np.log(max(len(columns), 1)) < np.log(UNLIKELY) else None
+
+
+def _ranges(name: str, observed: Array, lost: Array) -> Iterator[tuple[float, EmptyRange]]:
+    """The ranges at each end and the fullest between, each with its log p. Both arrays are sorted."""
+    if not len(observed):
+        return
+    distinct = observed[np.append(True, observed[1:] > observed[:-1])]
+    starts = np.append(0, np.searchsorted(lost, distinct, side="right"))
+    ends = np.append(np.searchsorted(lost, distinct, side="left"), len(lost))
+    sizes = ends - starts
+    places = {"low": 0, "high": len(distinct)}
+    if len(distinct) > 1:
+        places["middle"] = 1 + int(sizes[1:-1].argmax())
+    for where, place in places.items():
+        if (size := int(sizes[place])) < FEWEST:
+            continue
+        low, high = lost[starts[place]], lost[ends[place] - 1]
+        below = _nearest(low - observed[observed < low], low - lost[: starts[place]], size)
+        above = _nearest(observed[observed > high] - high, lost[ends[place] :] - high, size)
+        log_p = _log_chance_of_none(size, below[0] + above[0], below[1] + above[1])
+        searched = len(distinct) - 1 if where == "middle" else 1
+        is_indicator = len(distinct) == 1 and low == high and {low, distinct[0]} == {0, 1}
+        yield log_p + np.log(searched), EmptyRange(name, where, size, is_indicator)
+
+
+def _nearest(observed: Array, lost: Array, count: int) -> tuple[int, int]:
+    """How many are observed and lost among the `count` at the smallest distances, with any who tie with them."""
+    distances = np.concatenate([observed, lost])
+    reach = np.partition(distances, count - 1)[count - 1] if len(distances) > count else np.inf
+    return int(np.count_nonzero(observed <= reach)), int(np.count_nonzero(lost <= reach))
+
+
+def _log_chance_of_none(size: int, observed: int, lost: int) -> float:
+    """That none of `size` is observed, if they are exchangeable with so many `observed` and `lost` neighbours."""
+    neighbours = observed + lost
+    return float(
+        gammaln(size + lost + 1) - gammaln(lost + 1) - gammaln(size + neighbours + 1) + gammaln(neighbours + 1)
+    )
