@@ -65,7 +65,8 @@ class Screen(Described):
     def feature(self, name: str, **changes: Any) -> Study:
         """One feature as an ordinary study, by its name or that of one of its columns, with any keys changed.
 
-        Its estimates are the screen's; its standard errors are not moderated.
+        Its estimates are the screen's; its standard errors are not moderated. It names the screen's one covariance
+        for everyone; `covariance=None` gives a study's default instead.
         """
         features = self.screening.features
         columns = features.columns
@@ -74,6 +75,8 @@ class Screen(Described):
             raise InputError(f"The screen has no feature '{name}'.{nearest(name, columns.index)}")
         keys = self.spec.keys() | features.keys.for_study([column for column in found.iloc[0] if column])
         keys |= {
+            "covariance": list(self.spec.structures),
+            "as_is": (*keys["as_is"], *features.two_valued(str(found.index[0]))),
             "title": str(found.index[0]),
             "methods": [method for method in self.spec.methods if method != CURVE],
             **dict.fromkeys(("screen", "moderate", "feature_map")),

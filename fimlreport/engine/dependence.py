@@ -10,18 +10,20 @@ NEARLY_SINGULAR = 1e-4
 EXACT = 1e-6  # of the slot's residual variance: values rounded for export still count as exact
 
 
-def exact_dependence(solution: Solution) -> tuple[int, ...]:
-    """For a single fit that ran to the boundary: slots that determine each other, the least measured first.
+def exact_dependence(solution: Solution, member: int = 0) -> tuple[int, ...]:
+    """For a fit that ran to the boundary: slots that determine each other, the least measured first.
 
     The fitted covariance proposes them. They count only if the relation holds in more participants than it has
     coefficients, since any few points lie on some plane.
     """
-    sigma, y, x = solution.point.sigma[0], solution.y[0], solution.x[0]
+    sigma, y = solution.point.sigma[member], solution.y[member]
+    x = solution.x[member % len(solution.x)]
     deviations = np.sqrt(np.maximum(diagonal(sigma), 1e-300))
     correlation = sigma / np.outer(deviations, deviations)
     _, kept = generalised_inverse(correlation, NEARLY_SINGULAR)
     features = solution.problem.features(x)
-    residuals = solution.residuals[0] / solution.problem.scale[0]
+    mean = solution.as_matrix(solution.coefficients[[member]])[0]
+    residuals = (y - x @ mean) / solution.problem.scale[member]
     for slot in np.flatnonzero(~kept):
         earlier = np.flatnonzero(kept[:slot])
         weights = np.linalg.solve(correlation[np.ix_(earlier, earlier)], correlation[earlier, slot])
@@ -31,7 +33,7 @@ def exact_dependence(solution: Solution) -> tuple[int, ...]:
         if len(others) and rows.sum() >= regressors.shape[1] + 3:
             left = residuals[rows, slot] - regressors @ np.linalg.lstsq(regressors, residuals[rows, slot])[0]
             if left @ left < EXACT * rows.sum() * residuals[rows, slot].var():
-                counts = diagonal(solution.together[0])
+                counts = diagonal(solution.together[member])
                 least = min([slot, *others], key=lambda place: (counts[place], -place))
                 return int(least), *(int(place) for place in (*others, slot) if place != least)
     return ()

@@ -10,6 +10,7 @@ from fimlreport.analysis.screening.baselines import Responses
 from fimlreport.analysis.screening.plan import JointPlan
 from fimlreport.engine import f_tests
 from fimlreport.engine.arrays import Array, Index, quadratic
+from fimlreport.engine.dependence import exact_dependence
 from fimlreport.engine.inference import as_fraction, complete_covariance, satterthwaite
 from fimlreport.engine.small_samples import cautious_df, df_cap, overfit
 from fimlreport.engine.solution import Solution, fit
@@ -22,7 +23,8 @@ def joint_models(plan: JointPlan, responses: Responses) -> Arrays:
 
     A row's variance is `unscaled` times `scaled`: the first comes from the design, and the second is moderated.
     """
-    values, x = responses.y, responses.features(plan.x)
+    values = np.copy(responses.y)  # a slot that others determine is emptied
+    x = responses.features(plan.x)
     size, q, _ = values.shape
     shapes: dict[str, tuple[int, ...]] = dict.fromkeys(BY_ROW, (len(plan.contrasts),))
     shapes |= {"wald": (), "tested": ()}
@@ -32,12 +34,21 @@ def joint_models(plan: JointPlan, responses: Responses) -> Arrays:
         y = (values if len(members) == size else values[members]).mT
         own = x if len(x) == 1 else x[members]
         solution = fit(y, own, attempt.structure, ties=plan.ties, reml=plan.reml, ridge=attempt.ridge)
+        if dependent := _dependent_slots(solution):
+            values[members[list(dependent)], list(dependent.values())] = np.nan
+            return fitted(members, attempt)
         if responses.kept.all():
             return solution
         # Those who lack the baseline are outside the study, and hold none of its missing information.
         return replace(solution, x=np.where(responses.kept[members, :, None], own, solution.problem.x_centre))
 
     return step_down(size, plan.attempts, fitted, lambda solution, step: _infer(plan, solution, step.ridge), shapes)
+
+
+def _dependent_slots(solution: Solution) -> dict[int, int]:
+    """For each member that has one, the slot that a single study would set aside as an exact function of others."""
+    found = {member: exact_dependence(solution, member) for member in np.flatnonzero(~solution.converged).tolist()}
+    return {member: slots[0] for member, slots in found.items() if slots}
 
 
 def _infer(plan: JointPlan, solution: Solution, ridge: float) -> Arrays:

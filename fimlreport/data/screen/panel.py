@@ -12,7 +12,7 @@ from fimlreport.data.dataset import Dataset
 from fimlreport.data.panel import Panel
 from fimlreport.data.roles.censored import without_signs
 from fimlreport.data.roles.interpreter import Interpreter
-from fimlreport.data.roles.variables import TRANSFORMS
+from fimlreport.data.roles.variables import TRANSFORMS, scale_of
 from fimlreport.data.screen.keys import FeatureKeys
 from fimlreport.data.screen.links import link_features
 from fimlreport.data.slips.values import assay_slips
@@ -40,6 +40,12 @@ class FeaturePanel:
     @property
     def layers(self) -> tuple[str, ...]:
         return self.panel.outcomes
+
+    def two_valued(self, feature: str) -> list[str]:
+        """The feature's columns that a study would take as binary, and so read otherwise than the screen does."""
+        by_layer = np.split(self.values[self.columns.index.get_loc(feature)], len(self.layers))
+        named = zip(self.columns.loc[feature], by_layer, strict=True)
+        return [column for column, values in named if column and scale_of(values) == "binary"]
 
     @cached_property
     def slot_layer(self) -> Index:

@@ -115,7 +115,7 @@ def test_awkward_features_get_a_status_and_leave_the_others_alone():
         "not estimable",
         "partly estimable",
         "partly estimable",
-        "ridge prior",
+        "partly estimable",
         "ok",
     ]
     assert (statuses.layers["G5"], statuses.status["G5"]) == ("rna", "ok")
@@ -155,7 +155,7 @@ def test_tests_do_not_depend_on_units_origin_or_order(seed, unit, origin):
 
 def test_p_values_are_calibrated_with_six_a_group():
     table = screen_table(1500, n=12, changed=0, seed=1)
-    p = Screen(table, **keys(predictors=["arm"])).estimates.query("method == 'fiml' and term == @EFFECT").p_value
+    p = Screen(table, **keys(predictors=["arm"])).estimates.query(f"method == 'fiml' and term == '{EFFECT}'").p_value
     assert 0.035 < (p < 0.05).mean() < 0.065
     assert (p < 0.002).mean() < 0.005
 
@@ -191,3 +191,20 @@ def test_a_variance_on_almost_no_df_does_not_decide_the_prior():
     variances = 0.3 * 5 / rng.chisquare(5, 4000) * rng.chisquare(8, 4000) / 8
     prior = fit_prior(variances, np.r_[1e-8, np.full(3999, 8)])
     assert [prior.df, prior.variance] == pytest.approx([5, 0.3], rel=0.1)
+
+
+def test_a_layer_that_the_others_determine_has_no_estimate_in_either():
+    layers = ("y1", "y2", "y3")
+    table = screen_table(4, layers=layers)
+    table["y3.G1"] = table["y1.G1"] + table["y2.G1"]
+    screen = Screen(table, **keys(layers, moderate=False))
+    rows = screen.estimates.query(f"method == 'fiml' and term == '{EFFECT}'")
+    assert rows.loc[rows.estimate.isna(), ["feature", "outcome"]].to_numpy().tolist() == [["G1", "y3.G1"]]
+    assert_matches_its_study(screen, "G1")
+    assert_matches_its_study(screen, "G2")
+
+
+def test_a_count_that_is_only_ever_0_or_1_keeps_its_transform_as_a_study():
+    table = screen_table(4, layers=("rna",))
+    table["rna.G1"] = (table["rna.G1"] > 20.5).astype(float)
+    assert_matches_its_study(Screen(table, **keys(("rna",), moderate=False, transform={"rna.*": "log1p"})), "G1")
