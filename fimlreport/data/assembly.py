@@ -42,6 +42,7 @@ def assemble(whole: Dataset) -> Panel:
         outcomes=outcomes,
         transforms=tuple(outcome.transform for outcome in measured),
         scales=tuple(outcome.scale for outcome in measured),
+        events=reader.events,
         visits=layout.visits,
         ordered=layout.ordered,
         terms=model_terms(spec),

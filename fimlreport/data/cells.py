@@ -181,7 +181,9 @@ class Column:
             advice = " If the file has decimal commas, give it 'decimal: \",\"'."
         elif row == 0 and not others:
             advice += f" If that row holds units, give the file 'first_row: {self.lines[0] + 1}'."
-        if self.role == "outcomes":
+        if self.role == "outcomes" and len(self._parsed) == self._parsed.count(None) == 2:
+            advice += " For a binary outcome, type 1 or yes for the event, and 0 or no for the other value."
+        elif self.role == "outcomes":
             advice += " If it means under the detection limit, type it as that limit, such as <0.5."
         return InputError(
             f"{said} is not a number{more}. Correct it or, if it means not measured, add it to 'missing'.{advice}"

@@ -62,6 +62,7 @@ class Panel:
     clinical: Clinical | None = None
     unmodelled: tuple[str, ...] = ()  # incomplete predictors that the likelihood cannot hold; imputation does
     scales: tuple[Scale, ...] = ()  # of each outcome as it was measured, before any change from baseline
+    events: dict[str, str] = field(default_factory=dict)  # of each outcome that is 0 or 1: what 1 stands for
     layout: Layout | None = None  # of the dataset's rows, for reading further columns
     censored: Censored | None = None  # where the study has limits; `y` holds the limit in such a cell
     unlogged: tuple[str, ...] = ()  # columns that a note already asks to transform
@@ -152,6 +153,9 @@ class Panel:
         own = (self.variables[name] for name in self.predictors if self.variables[name].scope == "participant")
         gaps = {variable.name: np.isnan(variable.values[:, 0]) for variable in own}
         return {name: gap for name, gap in gaps.items() if gap.any()}
+
+    def scale_of(self, outcome: str) -> Scale:
+        return self.scales[self.outcomes.index(outcome)] if self.scales else "continuous"
 
     def having(self, predictors: Iterable[str]) -> Mask:
         """(n,): those who lack none of these incomplete predictors."""

@@ -41,7 +41,9 @@ def subject(panel: Panel, outcome: str = "") -> str:
     terms, outcome = focus_terms(panel), outcome or panel.outcomes[0] * (len(panel.outcomes) == 1)
     name = outcome and words.outcome_text(panel, outcome)
     if panel.focus is None or about_means(panel):
-        return f"Mean {name}".strip()
+        return words.capitalised(words.mean_text(panel, outcome)) if outcome else "Mean"
+    if outcome in panel.events:
+        name = f"the {name}"
     if panel.focus.levels is None:
         what = f"Effect {words.term_text(panel, terms[0])}"
     else:
@@ -63,14 +65,29 @@ def effect_text(panel: Panel, label: Label) -> str:
     outcome, time, term = label
     place = words.place_text(panel, words.outcome_text(panel, outcome), time)
     if term == MEAN or panel.focus is None:
-        return f"mean of {place}"
+        return place if outcome in panel.events else f"mean of {place}"
+    if outcome in panel.events:
+        place = f"the {place}"
     if panel.focus.levels is None:
         return f"difference in {place} {words.term_text(panel, term)}"
     return f"difference ({words.term_text(panel, term)}) in {place}"
 
 
 def scale_remark(panel: Panel) -> str:
-    """A sentence on transformed outcomes, with a leading space; or nothing."""
+    """Sentences on transformed and binary outcomes, each with a leading space; or nothing."""
+    return _transforms_remark(panel) + _binary_remark(panel)
+
+
+def _binary_remark(panel: Panel) -> str:
+    if not panel.events:
+        return ""
+    means = "changes in proportions" if panel.spec.baseline else "proportions"
+    effects = ", and effects are differences in proportions" if panel.focus else ""
+    outcomes = "outcome" if len(panel.events) == 1 else "outcomes"
+    return f" For the binary {outcomes} {listed(panel.events, 3)}, means are {means}{effects}."
+
+
+def _transforms_remark(panel: Panel) -> str:
     scales = dict.fromkeys(filter(None, panel.transforms))
     if len(set(panel.transforms)) == 1:
         return "".join(f" Outcomes are on the {scale} scale." for scale in scales)

@@ -68,6 +68,10 @@ REFERENCES = {
         "Kenward MG, Roger JH (1997). Small sample inference for fixed effects from restricted "
         "maximum likelihood. Biometrics 53, 983-997."
     ),
+    "Korn and Graubard 1998": (
+        "Korn EL, Graubard BI (1998). Confidence intervals for proportions with small expected number of positive "
+        "counts estimated from survey data. Survey Methodology 24, 193-201."
+    ),
     "Little 1988": (
         "Little RJA (1988). A test of missing completely at random for multivariate data with missing "
         "values. Journal of the American Statistical Association 83, 1198-1202."

@@ -179,9 +179,22 @@ def scaled_name(name: str, transform: str) -> str:
 
 
 def outcome_text(panel: Panel, outcome: str) -> str:
-    """The outcome as it is analysed: 'log2 protein', 'change in protein'."""
+    """The outcome as it is analysed: 'log2 protein', 'change in protein', 'proportion with cured = yes'."""
+    if event := panel.events.get(outcome):
+        return f"{'change in the ' if panel.spec.baseline else ''}proportion with {outcome} = {event}"
     transform = dict(zip(panel.outcomes, panel.transforms, strict=True)).get(outcome, "")
     return "change in " * bool(panel.spec.baseline) + scaled_name(outcome, transform)
+
+
+def mean_text(panel: Panel, outcome: str) -> str:
+    """'mean log2 protein'. A proportion is a mean already."""
+    name = outcome_text(panel, outcome)
+    return name if outcome in panel.events else f"mean {name}"
+
+
+def capitalised(text: str) -> str:
+    """With its first letter in upper case, and the others as they are."""
+    return text[:1].upper() + text[1:]
 
 
 def outcomes_text(panel: Panel) -> str:

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import stdtr, stdtrit
 
 from fimlreport.data.panel import Panel
-from fimlreport.engine.arrays import Array, Index
+from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.notes import Note
 
 Label = tuple[str, str, str]  # outcome, time, term
@@ -29,6 +29,26 @@ def interval(estimate: Array, se: Array, df: Array, confidence: float) -> tuple[
     distinct, places = np.unique(df, return_inverse=True)  # the quantile is dear, and least squares has few df
     half = stdtrit(distinct, (1 + confidence) / 2)[places] * se
     return estimate - half, estimate + half, 2 * stdtr(df, -np.abs(estimate / se))
+
+
+def proportion_interval(proportion: Array, se: Array, half_width: Array) -> tuple[Array, Array]:
+    """Wilson's interval at the sample size that would give this standard error (Korn and Graubard 1998).
+
+    `half_width` is that of the t interval, whose quantile it keeps.
+    """
+    # With one event a proportion equals its standard error. Nearer the edge it says nothing of the sample size.
+    inside = np.minimum(np.maximum(np.minimum(proportion, 1 - proportion), se), 0.5)
+    weight = half_width**2 / (inside * (1 - inside))  # the quantile's square over the sample size
+    centre = (proportion + weight / 2) / (1 + weight)
+    half = np.sqrt(weight * proportion * (1 - proportion) + weight**2 / 4) / (1 + weight)
+    return np.clip(centre - half, 0, proportion), np.clip(centre + half, proportion, 1)
+
+
+def _is_proportion(panel: Panel, labels: Sequence[Label]) -> Mask:
+    """The means of binary outcomes, at a visit or averaged over visits. A change is no proportion."""
+    means = {"mean"} if panel.focus is None else {"mean", *(f"mean[{level}]" for level in panel.focus.levels or ())}
+    times = () if panel.spec.baseline else (*panel.times, "(average)")
+    return np.array([outcome in panel.events and time in times and term in means for outcome, time, term in labels])
 
 
 def estimates_table(
@@ -51,6 +71,9 @@ def estimates_table(
         estimate, variance, df = (np.where(hidden, np.nan, each) for each in (estimate, variance, df))
     se = np.sqrt(variance)
     low, high, p_value = interval(estimate, se, df, panel.spec.confidence)
+    if panel.events and (shares := _is_proportion(panel, labels)).any():
+        estimate = np.where(shares, np.clip(estimate, 0, 1), estimate)
+        low[shares], high[shares] = proportion_interval(estimate[shares], se[shares], (high - low)[shares] / 2)
     columns = {
         "method": method,
         "outcome": outcomes,

@@ -33,7 +33,7 @@ def residual_summaries(
         panel.outcomes, np.split(residuals, count, axis=1), np.split(fitted, count, axis=1), strict=True
     ):
         values, means = own[~np.isnan(own)], means[~np.isnan(own)]
-        if (n := len(values)) < 3 * SMALLEST_CELL:
+        if (n := len(values)) < 3 * SMALLEST_CELL or panel.scale_of(outcome) == "binary":
             continue
         squares = (values - values.mean()) ** 2
         shape.append(
@@ -70,7 +70,9 @@ def far_from_normal(shape: pd.DataFrame) -> list[str]:
 
 
 def shape_notes(panel: Panel, shape: pd.DataFrame) -> Iterator[Note]:
+    """Counts and scores are skewed by nature, and their standard errors allow for it, so they get no advice."""
     skewed = shape.loc[_skewed(shape, STRONGLY_SKEWED), "outcome"]
+    skewed = skewed[skewed.map(panel.scale_of) == "continuous"]
     wants_log, others = dict[str, str](), list[str]()
     for outcome in skewed[~skewed.isin(panel.unlogged)]:
         place = panel.outcomes.index(outcome)

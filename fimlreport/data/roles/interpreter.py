@@ -6,8 +6,9 @@ import numpy as np
 
 from fimlreport.data.cells import MEASURED, Column, find_level, natural_key
 from fimlreport.data.dataset import Dataset
+from fimlreport.data.roles.binary import answers_as_numbers, coding_notes, event_of
 from fimlreport.data.roles.censored import Censored, censor, halved, without_signs
-from fimlreport.data.roles.variables import TRANSFORMS, Variable
+from fimlreport.data.roles.variables import TRANSFORMS, Variable, scale_of
 from fimlreport.data.slips.labels import refuse_doubtful_levels
 from fimlreport.data.slips.values import number_slips, wanted_log
 from fimlreport.data.spec.formula import predictor_names
@@ -26,13 +27,20 @@ class Interpreter:
     notes: list[Note] = field(default_factory=list)
     censored: dict[str, Censored] = field(default_factory=dict)  # of the outcomes with limits, (participants, visits)
     unlogged: dict[str, str] = field(default_factory=dict)  # raw intensities, and the transform that each wants
+    events: dict[str, str] = field(default_factory=dict)  # of the outcomes that are read as 0 and 1: what 1 stands for
 
     def outcome(self, name: str) -> Variable:
         column, typed = without_signs(self.dataset.column(name, "outcomes"))
-        read = column.numbers()
+        read = answers_as_numbers(column).numbers()
         raw, under = censor(self.dataset, column, read, typed, self.notes) or (read, None)
         # A zero under a limit is accounted for. A code such as -999 there is still a slip.
         self._check(column, read if under is None else np.where(read == 0, raw, read))
+        event = event_of(column, raw) if under is None else ""
+        if event and not (self.dataset.as_is(column) and (column.transform or event == "2")):
+            self.events[name] = event
+            self.notes.extend(coding_notes(column, event))
+            column = replace(column, transform="")
+            raw = raw - np.nanmin(raw)
         values = _transformed(column, raw)
         if under is not None:
             half = _transformed(column, np.where(under > 0, halved(column, raw), raw))
@@ -67,7 +75,8 @@ class Interpreter:
     def _check(self, column: Column, values: Array) -> None:
         if not self.dataset.as_is(column):
             self.notes.extend(number_slips(column, values))
-            if column.role in MEASURED and (how := wanted_log(values, column.transform)):
+            how = wanted_log(values, column.transform) if column.role in MEASURED else ""
+            if how and scale_of(values) == "continuous":
                 self.unlogged[column.name] = how
 
     def _categories(self, column: Column) -> tuple[Array, tuple[str, ...]]:

@@ -10,6 +10,7 @@ from fimlreport.engine.arrays import Array, Mask
 
 Scale = Literal["continuous", "binary", "discrete"]  # counts and ordered scores are discrete
 MOST_SCORES = 12  # distinct values, up to which an outcome that repeats them is an ordered score
+SMALL_COUNT = 20  # whole numbers are counts if a quarter of them are no larger
 TRANSFORMS: dict[str, Callable[[Array], Array]] = {
     "log": np.log,
     "log2": np.log2,
@@ -39,15 +40,7 @@ class Variable:
 
     @property
     def scale(self) -> Scale:
-        """Binary if the variable takes two values; discrete if it takes whole numbers, or a few values many times."""
-        values = self.values[~np.isnan(self.values)]
-        if len(np.unique(values[:1000])) > MOST_SCORES:  # this spares sorting a long column
-            return "continuous" if (values % 1).any() else "discrete"
-        count = len(self.distinct)
-        if count == 2 and len(values) > 4:
-            return "binary"
-        is_score = count <= min(MOST_SCORES, len(values) / 3)
-        return "discrete" if is_score or not (values % 1).any() else "continuous"
+        return scale_of(self.values)
 
     def take(self, participants: Mask) -> Self:
         return self if self.scope == "visit" else replace(self, values=self.values[participants])
@@ -58,6 +51,24 @@ class Variable:
             return self
         values = np.where(np.isnan(self.values), np.nan, np.searchsorted(present, self.values))
         return replace(self, values=values, levels=tuple(self.levels[int(place)] for place in present))
+
+
+def scale_of(values: Array) -> Scale:
+    """Binary for two values; discrete for a few values that come many times, or for small counts.
+
+    Whole numbers that stay far from zero, such as blood pressures or intensities, are measurements like any other.
+    """
+    values = values[~np.isnan(values)]
+    # A look at the first values spares sorting a long column.
+    if len(np.unique(values[:1000])) <= MOST_SCORES:
+        count = len(np.unique(values))
+        if count == 2 and len(values) > 4:
+            return "binary"
+        if count <= min(MOST_SCORES, len(values) / 3):
+            return "discrete"
+    if (values[:1000] % 1).any() or (values % 1).any() or (values < 0).any():
+        return "continuous"
+    return "discrete" if np.count_nonzero(values <= SMALL_COUNT) >= len(values) / 4 else "continuous"
 
 
 def mean_filled(values: Array) -> Array:

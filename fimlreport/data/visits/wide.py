@@ -8,6 +8,7 @@ import numpy as np
 
 from fimlreport.data.cells import Column, find_level
 from fimlreport.data.dataset import Dataset
+from fimlreport.data.roles.binary import only_answers
 from fimlreport.data.roles.censored import without_signs
 from fimlreport.errors import InputError
 from fimlreport.notes import listed
@@ -32,7 +33,7 @@ def lengthen(dataset: Dataset) -> Dataset:
         for part in filter(None, parts):
             if part.transform:
                 raise InputError(f"'transform' names '{part.name}'. Name '{name}' instead, for all its visits.")
-            if name in spec.outcomes:
+            if name in spec.outcomes and not only_answers(part):
                 without_signs(part)[0].numbers()  # so that a refusal names the column as the file has it
         cells = np.concatenate([np.full(size, np.nan) if part is None else _cells(part) for part in parts])
         return replace(next(filter(None, parts)), name=name, cells=cells, lines=lines, codes=())

@@ -6,6 +6,7 @@ from fimlreport.analysis.session import Analysis
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Paragraph
 from fimlreport.display.sections.observation import evidence
+from fimlreport.display.sections.scales import outcomes_on, scale_assumptions
 from fimlreport.notes import listed
 
 
@@ -58,11 +59,13 @@ def assumptions(analysis: Analysis) -> Iterator[Block]:
         if spec.covariance_by
         else f"the same {spread} for everyone"
     )
-    yield Paragraph(
-        f"The values' distances from their means, the residuals, are taken to be {'jointly ' * joint}normal, with"
-        f" {spread}. {shape}",
-        "Normal residuals.",
-    )
+    if outcomes_on(panel, "continuous"):
+        yield Paragraph(
+            f"The values' distances from their means, the residuals, are taken to be {'jointly ' * joint}normal, with"
+            f" {spread}. {shape}",
+            "Normal residuals.",
+        )
+    yield from scale_assumptions(panel)
     if panel.predictors:
         numeric = [name for name in panel.predictors if panel.variables[name].levels is None]
         said = [f"The means follow the formula {spec.formula}."] * bool(spec.formula)

@@ -1,8 +1,9 @@
 """The bootstrap's intervals beside the model's."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from fimlreport.analysis.session import Analysis
+from fimlreport.data.panel import Panel
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Heading, Paragraph, folded_if_long, left_out, table
 from fimlreport.display.effects import key_cells, subject
@@ -10,6 +11,16 @@ from fimlreport.notes import listed
 from fimlreport.results.proof import LeftOut
 
 MOSTLY = 0.9
+
+
+def _advice(panel: Panel, outcomes: Iterable[str]) -> str:
+    """A sentence with a leading space, or nothing. A transform would change what a count or a proportion means."""
+    remedies = []
+    if any(panel.scale_of(outcome) == "continuous" for outcome in outcomes):
+        remedies.append("a 'transform'")
+    if not panel.spec.cluster and panel.spec.standard_errors != "sandwich":
+        remedies.append("'standard_errors: sandwich'")
+    return f" Try {', or '.join(remedies)}." if remedies else ""
 
 
 def bootstrap(analysis: Analysis) -> Iterator[Block]:
@@ -26,12 +37,7 @@ def bootstrap(analysis: Analysis) -> Iterator[Block]:
         places = dict.fromkeys(words.place_text(panel, *slot) for slot in wider[["outcome", "time"]].to_numpy())
         text += (
             f" For {listed(places)} they are up to {words.percent(wider['width_ratio'].max() - 1)} wider than the"
-            " model's, which may be too narrow. Try a 'transform'"
-        )
-        text += (
-            "."
-            if panel.spec.cluster or panel.spec.standard_errors == "sandwich"
-            else ", or 'standard_errors: sandwich'."
+            f" model's, which may be too narrow.{_advice(panel, wider['outcome'])}"
         )
     else:
         text += " None is clearly wider than the model's."

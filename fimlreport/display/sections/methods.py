@@ -14,6 +14,7 @@ from fimlreport.display.sections.association import MODELS
 from fimlreport.display.sections.imputation import model_text
 from fimlreport.display.sections.limits import limits_text
 from fimlreport.display.sections.record import methods_blocks
+from fimlreport.display.sections.scales import model_sentences
 from fimlreport.display.sections.sensitivity.writing import sensitivity_sentences
 from fimlreport.notes import counted, listed
 
@@ -34,6 +35,7 @@ def methods(analysis: Analysis) -> Iterator[Block]:
 def _sentences(analysis: Analysis) -> Iterator[str]:
     yield from _data(analysis.panel)
     yield from _model(analysis)
+    yield from model_sentences(analysis.panel)
     yield _inference(analysis)
     yield from _further_methods(analysis)
     yield f"Intervals and p-values were not adjusted for multiple comparisons. Analyses used fimlreport {__version__}."

@@ -10,6 +10,7 @@ from fimlreport.data.panel import Panel
 from fimlreport.data.roles.variables import Variable
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Folded, Notes, Table, table
+from fimlreport.display.sections.scales import outcome_kind
 from fimlreport.notes import counted, listed
 
 IN_ACCOUNT = ("subset", "unplanned_visits", "incomplete_predictor")  # notes that its table makes needless
@@ -95,7 +96,7 @@ def columns_used(panel: Panel) -> Table:
     if spec.time:
         order = "in this order" if panel.ordered else "in no known order"
         rows.append((spec.time, "visit", f"{order}: {listed(panel.visits, 30)}"))
-    rows += [(name, "outcome", _number(how)) for name, how in zip(panel.outcomes, panel.transforms, strict=True)]
+    rows += [(name, "outcome", outcome_kind(panel, name)) for name in panel.outcomes]
     for name, each in panel.variables.items():
         if name in panel.predictors:
             reference = f"; the reference is {each.levels[0]}" if each.levels else ""

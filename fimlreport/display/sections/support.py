@@ -82,7 +82,8 @@ def _residuals(analysis: Analysis) -> Iterator[Block]:
         return
     departure = shape["skewness"].abs() + shape["excess_kurtosis"].abs() / 4
     drawn = list(shape.loc[departure.nlargest(MOST_CURVES).index.sort_values(), "outcome"])
-    few = [name for name in analysis.panel.outcomes if name not in set(shape["outcome"])]
+    shaped = [name for name in analysis.panel.outcomes if analysis.panel.scale_of(name) != "binary"]
+    few = [name for name in shaped if name not in set(shape["outcome"])]
     binned = bool(checks.residuals["outcome"].duplicated().any())  # with no predictor, all fitted values are one
     yield Figure(
         residual_chart(checks.quantiles, checks.residuals if binned else None, drawn),

@@ -42,6 +42,9 @@ def _figures(analysis: Analysis, outcome: str) -> Iterator[Figure]:
     levels = (panel.focus and panel.focus.levels) or ()
     groups = {f"{MEAN}[{name}]": name for name in levels} if 1 < len(levels) <= MOST_GROUPS else {}
     own, name = rows[rows["outcome"] == outcome], words.outcome_text(panel, outcome)
+    mean = words.mean_text(panel, outcome)
+    means_are = "proportions" if outcome in panel.events else "means"
+    affected = f"the {name}" if outcome in panel.events else name
     chief = own[own["method"].isin(["complete_case", "available_case", analysis.primary])]
     if len(panel.visits) * own["method"].nunique() > MOST_POINTS:
         own = chief
@@ -49,28 +52,28 @@ def _figures(analysis: Analysis, outcome: str) -> Iterator[Figure]:
     if len(means := chief[chief["term"].isin(groups)]):
         points = _points(means, means["method"].map(words.method_name), means["term"].map(groups))
         caption = (
-            f"{'Adjusted means' if len(panel.predictors) > 1 else 'Means'} with {level} intervals. Where the panels"
-            " differ, the result depends on who is counted."
+            f"{f'Adjusted {means_are}' if len(panel.predictors) > 1 else means_are.capitalize()} with {level}"
+            " intervals. Where the panels differ, the result depends on who is counted."
         )
         chart = by_visit(points, panel.visits, group_styles(levels), (time, name))
         yield Figure(
             chart,
-            f"Mean {name} by group and visit",
+            f"{words.capitalised(mean)} by group and visit",
             caption,
-            f"Line charts of mean {name} by group, one for each method.",
+            f"Line charts of {mean} by group, one for each method.",
             means,
         )
     elif len(means := own[own["term"] == MEAN]):
         points = _points(means, means["time"].str[:0], means["method"].map(words.method_name))
         caption = (
-            f"Means with {level} intervals. Complete and available cases describe themselves; the other methods"
-            " describe everyone."
+            f"{means_are.capitalize()} with {level} intervals. Complete and available cases describe themselves; the"
+            " other methods describe everyone."
         )
         yield Figure(
             by_visit(points, panel.visits, styles, (time, name)),
-            f"Mean {name} by visit",
+            f"{words.capitalised(mean)} by visit",
             caption,
-            f"Line chart of mean {name} by method.",
+            f"Line chart of {mean} by method.",
             means,
         )
     terms = [term for term in focus_terms(panel) if term != MEAN][:MOST_PANELS]
@@ -84,11 +87,17 @@ def _figures(analysis: Analysis, outcome: str) -> Iterator[Figure]:
             f"Estimates with {level} intervals. An interval that crosses the line at zero is compatible with no"
             " effect at that visit."
         )
-        chart = by_visit(points, panel.visits, styles, (time, f"Effect on {name}"), zero=True)
+        chart = by_visit(
+            points,
+            panel.visits,
+            styles,
+            (time, "Difference in proportions" if outcome in panel.events else f"Effect on {name}"),
+            zero=True,
+        )
         yield Figure(
             chart,
             f"{subject(panel, outcome)} at each visit",
             caption,
-            f"Line chart of the effect on {name} at each visit, by method.",
+            f"Line chart of the effect on {affected} at each visit, by method.",
             effects,
         )

@@ -40,7 +40,7 @@ def weighting(analysis: Analysis) -> Iterator[Block]:
     if ipw.options.doubly_robust:
         text += "A regression for the outcome is added, so that the estimate holds if either of the two is right."
     else:
-        text += "This needs those chances to be right, but not that the outcomes are normal."
+        text += "This needs those chances to be right, but no model of the outcomes' distribution."
     if ipw.options.truncate:
         text += f" Weights are capped at their {ipw.options.truncate:g} quantile, which adds some bias."
     yield Paragraph(text)

@@ -1,0 +1,48 @@
+"""What a report says of outcomes that are not continuous: binary ones, counts and ordered scores."""
+
+from collections.abc import Iterator
+
+from fimlreport.data.panel import Panel
+from fimlreport.data.roles.variables import Scale
+from fimlreport.display.blocks import Block, Paragraph
+from fimlreport.notes import listed
+
+
+def outcomes_on(panel: Panel, scale: Scale) -> list[str]:
+    return [name for name in panel.outcomes if panel.scale_of(name) == scale]
+
+
+def outcome_kind(panel: Panel, outcome: str) -> str:
+    """What the outcome is read as, in the table of columns."""
+    if outcome in panel.events:
+        return f"binary; the event is {panel.events[outcome]}"
+    kind = {"continuous": "number", "binary": "two values", "discrete": "count or score"}[panel.scale_of(outcome)]
+    transform = panel.transforms[panel.outcomes.index(outcome)]
+    return f"{kind}, {transform}-transformed" if transform else kind
+
+
+def model_sentences(panel: Panel) -> Iterator[str]:
+    """For the methods paragraph."""
+    if binary := list(panel.events):
+        yield f"The model for {listed(binary)} was a linear probability model."
+        if not panel.spec.baseline:
+            yield "A proportion's interval was Wilson's, at its effective sample size (Korn and Graubard 1998)."
+    if discrete := outcomes_on(panel, "discrete"):
+        yield f"Counts or scores ({listed(discrete)}) were compared by their means."
+
+
+def scale_assumptions(panel: Panel) -> Iterator[Block]:
+    if binary := outcomes_on(panel, "binary"):
+        yield Paragraph(
+            f"The chance of each value of {listed(binary)} is taken to change in a straight line with the predictors"
+            " and with a participant's other values. The intervals are large-sample ones, so they are only rough where"
+            " a group has under about five of either value.",
+            "Binary outcomes.",
+        )
+    if discrete := outcomes_on(panel, "discrete"):
+        yield Paragraph(
+            f"The values of {listed(discrete)} are counts or scores, and effects are differences in their means, so"
+            " each step of a score counts alike. What is missing is predicted in a straight line from a participant's"
+            " other values.",
+            "Counts and scores.",
+        )
