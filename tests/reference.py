@@ -45,3 +45,17 @@ def draw(seed, n=40, slots=3, missing=0.2, features=2):
     y = x @ rng.normal(size=(features, slots)) + rng.normal(size=(n, 1)) + rng.normal(size=(n, slots))
     y[rng.random(y.shape) < missing] = np.nan
     return y, x
+
+
+def bell_mccaffrey(x, y, contrast, cluster=None):
+    """A least-squares contrast, its CR2 variance and its df, with whole n by n matrices as in their paper of 2002."""
+    x, y = np.asarray(x, float), np.asarray(y, float)
+    cluster = np.arange(len(y)) if cluster is None else np.asarray(cluster)
+    weights, to_residuals = contrast @ np.linalg.pinv(x), np.eye(len(y)) - x @ np.linalg.pinv(x)
+    rows = []
+    for label in np.unique(cluster):
+        own = cluster == label
+        values, vectors = np.linalg.eigh(to_residuals[np.ix_(own, own)])
+        rows.append(weights[own] @ (vectors / np.sqrt(values)) @ vectors.T @ to_residuals[own])
+    values = np.linalg.eigvalsh(np.array(rows) @ np.array(rows).T)
+    return weights @ y, ((np.array(rows) @ y) ** 2).sum(), values.sum() ** 2 / (values**2).sum()

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis.model.completed import completed_least_squares, regressions
+from fimlreport.analysis.model.completed import completed_least_squares
 from fimlreport.analysis.model.hypotheses import focus_tests, weighted_sums
 from fimlreport.analysis.model.inference import Inference
 from fimlreport.analysis.model.joint import JointModel, fallback_notes, fit_joint
 from fimlreport.analysis.model.regressed import Regressed
+from fimlreport.analysis.model.regression import regressions
 from fimlreport.analysis.model.rows import Rows, coefficient_rows, combine, model_rows, slot_rows
 from fimlreport.analysis.model.support import support_notes
 from fimlreport.analysis.model.widening import (

@@ -68,7 +68,6 @@ METHODS = {
     ),
     "mi": Method(
         lambda analysis: analysis.mi.result,
-        lambda panel: "independent participants, and 'cluster' says that they are not" * bool(panel.spec.cluster),
         estimates=lambda analysis: analysis.mi.estimates,
     ),
     "ipw": Method(

@@ -216,8 +216,8 @@ def check_sensitivity(panel: Panel) -> None:
         raise InputError("The jackknife cannot allow for values beyond a limit. Leave out 'reference_variance'.")
     if options.reference and options.reference_variance == "rubin" and panel.spec.cluster:
         raise InputError(
-            "Imputations cannot allow for 'cluster'. Add 'reference_variance: jackknife' to 'sensitivity', which "
-            "leaves out a cluster at a time."
+            "Reference-based imputations cannot allow for 'cluster'. Add 'reference_variance: jackknife' to "
+            "'sensitivity', which leaves out a cluster at a time."
         )
     shifted_outcomes(panel)
     planned_shifts(panel)

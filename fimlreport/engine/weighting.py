@@ -10,14 +10,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fimlreport.engine.arrays import Array, Index, Mask, sums_by
+from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.engine.ascent import ascend
 from fimlreport.engine.collinearity import COLLINEAR, identified
-from fimlreport.engine.linalg import generalised_inverse
+from fimlreport.engine.linalg import generalised_inverse, orthonormalise
 from fimlreport.engine.logistic import level_chances, multinomial
+from fimlreport.engine.robust import influence_variance
 
 PRIOR = 1e-3  # the precision of each slope, which keeps it finite where a few who fail are told apart exactly
-ALONE = 0.9  # of a cluster's leverage
 PILOT = 4000  # a longer table starts from a fit to about this many of its rows
 
 
@@ -125,18 +125,8 @@ def doubly_robust(
 
 
 def by_cluster(found: Influenced, x: Array, contrasts: Array, weights: Array, cluster: Index) -> tuple[Array, Array]:
-    """Variances and df, each (t,), where only the clusters (n,) are independent.
-
-    A cluster's sum of residuals is too small by its leverage on the contrast. Where that is nearly one, as when a
-    cluster is a whole arm, the data hold nothing to estimate the variance from, and it is NaN.
-    """
-
-    fit = _Regression(x, x[0], weights)
-    linear = contrasts @ fit.solved
-    sizes = sums_by(cluster, linear * (contrasts @ fit.inverse @ x))
-    own = np.array([np.vecdot(pulls := sums_by(cluster, x * each).T, pulls @ fit.inverse) for each in linear])
-    total = np.maximum(sizes.sum(axis=1), 1e-300)
-    leverage = own / np.maximum(sizes, 1e-6 * total[:, None])
-    variance = (sums_by(cluster, found.influence) ** 2 / np.where(leverage < ALONE, 1 - leverage, np.nan)).sum(axis=1)
-    df = total * (total - own.sum(axis=1)) / np.maximum(np.vecdot(sizes, sizes), 1e-300)
+    """Variances and df, each (t,), where only the clusters (n,) are independent."""
+    fit, root = _Regression(x, x[0], weights), np.sqrt(weights)
+    basis = orthonormalise((x * root).T, np.sqrt(COLLINEAR))[0]
+    variance, df = influence_variance(found.influence, basis, contrasts @ fit.inverse @ (x * root), cluster)
     return variance, np.minimum(found.df, df)

@@ -3,6 +3,7 @@ import pytest
 import statsmodels.formula.api as smf
 
 from fimlreport import InputError, Study
+from tests.reference import bell_mccaffrey
 from tests.studies import layers_table, row, visits_table
 
 RIGHT = "y2 + age + arm"
@@ -26,7 +27,7 @@ def study(table, formula, **keys):
 @pytest.mark.parametrize("left", PEERS)
 def test_both_methods_match_statsmodels(left):
     table = clinical_table()
-    ours = study(table, f"{left} ~ {RIGHT}")
+    ours = study(table, f"{left} ~ {RIGHT}", covariance="unstructured")
     complete, mi = (row(ours.compare().estimates, left, "y2", method=name) for name in ("complete_case", "mi"))
     peer = PEERS[left](table.dropna(subset="y2"))
     place = peer.model.exog_names.index("y2")
@@ -141,3 +142,32 @@ def test_the_alphabet_does_not_choose_a_cox_models_event():
     wanted = pytest.approx(peer.params[peer.model.exog_names.index("y2")])
     assert estimate("LIVING", "DECEASED", categorical={"status": ["LIVING", "DECEASED"]}) == wanted
     assert estimate("Alive", "Dead") == wanted
+
+
+@pytest.mark.parametrize("cluster", [None, "site"])
+def test_a_linear_association_by_imputation_has_robust_errors(cluster):
+    table = clinical_table().assign(site=np.arange(150) % 9)
+    ours = row(study(table, "score ~ y1 + age", cluster=cluster).headline().estimates, "score", "y1")
+    x = smf.ols("score ~ y1 + age", table).exog
+    expected = bell_mccaffrey(x, table.score, np.array([0, 1, 0]), cluster and table.site)
+    assert (ours.estimate, ours.se**2, ours.df) == pytest.approx(expected)
+
+
+def test_a_logistic_association_in_clusters_has_cr2_errors_of_its_working_model():
+    table = clinical_table().assign(site=np.arange(150) % 9)
+    rows = study(table, "died ~ y1 + age", cluster="site").compare().estimates
+    peer = smf.logit("died ~ y1 + age", table).fit(disp=0)
+    x = peer.model.exog * np.sqrt(peer.predict() * (1 - peer.predict()))[:, None]
+    expected = bell_mccaffrey(x, peer.resid_pearson, np.array([0, 1, 0]), table.site)[1:]
+    for method in ("complete_case", "mi"):
+        ours = row(rows, "died", "y1", method=method)
+        assert (ours.se**2, ours.df) == pytest.approx(expected, rel=1e-5)
+
+
+def test_copies_of_each_participant_add_nothing_to_a_cox_model_in_clusters():
+    table = clinical_table(400).assign(family=np.arange(400), days=lambda t: t.days + np.linspace(0, 0.5, 400))
+    once, thrice = (
+        row(study(each, "Surv(days, died) ~ y1", cluster="family").headline().estimates, "Surv(days, died)", "y1")
+        for each in (table, table.loc[table.index.repeat(3)].reset_index(drop=True))
+    )
+    assert thrice.se == pytest.approx(once.se, rel=0.03)

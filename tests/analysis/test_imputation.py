@@ -5,7 +5,7 @@ import statsmodels.formula.api as smf
 from scipy import stats
 from threadpoolctl import threadpool_limits
 
-from fimlreport import InputError, Study
+from fimlreport import Study
 from tests.studies import layers_table, row, visits_table
 
 LAYERS = {"id": "id", "outcomes": "y*", "predictors": ["arm", "age"]}
@@ -46,7 +46,7 @@ def test_many_imputations_agree_with_fiml(keys):
 
 @pytest.mark.parametrize("column", ["y1", "age", "arm"])
 def test_pooling_statsmodels_fits_gives_the_rows_of_mi(column):
-    imputed = Study(lose(layers_table(), column), **LAYERS).impute(6)
+    imputed = Study(lose(layers_table(), column), **LAYERS, covariance="unstructured").impute(6)
     own = imputed.analyse(lambda data: smf.ols("y2 ~ arm + age", data).fit()).table.loc["arm[T.drug]"]
     ours, names = row(imputed.estimates, "y2", "arm[drug]"), ["estimate", "se", "df", "p_value", "monte_carlo_se"]
     assert ours[names].tolist() == pytest.approx(own[names].tolist())
@@ -118,8 +118,6 @@ def test_a_gap_from_fiml_is_reported_only_where_there_is_one():
     assert "mi_differs" in [note.code for note in moved.impute().notes]
 
 
-def test_clusters_are_refused_or_noted():
+def test_imputation_runs_with_clusters_on_their_degrees_of_freedom():
     study = Study(layers_table().assign(site=np.arange(80) // 4), **LAYERS, cluster="site")
-    assert "no_imputation" in [note.code for note in study.compare().notes]
-    with pytest.raises(InputError, match="cluster"):
-        study.impute()
+    assert 5 < row(study.compare().estimates, "y2", "arm[drug]", method="mi").df < 20

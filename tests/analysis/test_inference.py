@@ -115,7 +115,7 @@ def test_eligible_until_describes_survivors():
     table = visits_table(60, 3, missing=0)
     died = table.id.isin(table.query("visit == 'V1' and y > 7").id)
     table = table.assign(last=np.where(died, "V2", None))[~died | (table.visit != "V3")]
-    study = Study(table, id="id", time="visit", eligible_until="last", **LAYERS)
+    study = Study(table, id="id", time="visit", eligible_until="last", **LAYERS | {"covariance": "unstructured"})
     for method in LAYERS["methods"]:
         found = row(study.compare().estimates, "y", "arm[drug]", "V3", method)
         assert found[NUMBERS].tolist() == pytest.approx(ordinary(table.query("visit == 'V3'"), "y"))

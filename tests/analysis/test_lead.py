@@ -8,6 +8,7 @@ import pytest
 from scipy.special import expit
 
 from fimlreport import InputError, Study
+from tests.studies import row
 
 KEYS = {"outcomes": ["rna", "protein"], "predictors": ["group", "age"], "categorical": {"group": ["control", "case"]}}
 SMOKER = {"predictors": ["group", "smoker"]}
@@ -68,3 +69,20 @@ def test_the_headline_runs_no_other_method():
 def test_a_primary_that_cannot_run_is_refused(method):
     with pytest.raises(InputError, match=f"'primary' is {method}, which needs"):
         Study(cohort(), **KEYS, primary=method).headline()
+
+
+@pytest.mark.parametrize("keys", [SMOKER, {"primary": "mi"}, {"primary": "complete_case"}, {"primary": "ipw"}], ids=str)
+def test_delta_curves_pass_through_the_lead_estimate(keys):
+    study = Study(cohort(), **KEYS | keys)
+    lead, view = row(study.headline().estimates, "protein", "group[case]"), study.sensitivity()
+    curve = view.curve("protein", "", "group[case]", "group[case]")
+    assert curve.at(0.0).loc[0, ["estimate", "se", "n"]].tolist() == pytest.approx([lead.estimate, lead.se, lead.n])
+    assert curve.at(curve.tipping.delta).p_value[0] == pytest.approx(0.05)
+
+
+def test_a_delta_shifts_everyone_whom_imputation_keeps():
+    table = cohort()
+    table.loc[table.smoker.isna() & (table.index % 2 == 0), "protein"] = np.nan
+    rows = Study(table, **KEYS | SMOKER, sensitivity={"delta": [0, 1]}).sensitivity().estimates
+    means = rows.query("method == 'delta' and outcome == 'protein' and term == 'mean'").estimate
+    assert np.ptp(means) == pytest.approx(table.protein.isna().mean())

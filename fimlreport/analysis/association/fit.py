@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fimlreport.analysis.association.robust import cox_variances, linear_variances, logistic_variances
 from fimlreport.data.design import DesignColumn, code_terms, product_of
 from fimlreport.data.panel import Panel
 from fimlreport.data.roles.clinical import Clinical
-from fimlreport.engine.arrays import Array, Mask, diagonal
+from fimlreport.engine.arrays import Array, Index, Mask, diagonal
 from fimlreport.engine.ascent import ascend
 from fimlreport.engine.collinearity import gram_inverse, standardiser
 from fimlreport.engine.logistic import multinomial
@@ -23,7 +24,7 @@ class Fitted:
     estimates: Array  # (B, c)
     variances: Array
     n: int
-    df: float
+    df: Array | float  # (c,) for robust variances
     events: int | None  # for a binary response, of the rarer kind
     identified: Mask  # (c,)
     separated: Mask  # (c,) in any of the fits
@@ -48,8 +49,11 @@ def _events(y: Array, family: str) -> int | None:
     return int(min(counts.min(), y.shape[1] - counts.max()) if family == "binomial" else counts.min())
 
 
-def fit_association(panel: Panel, values: dict[str, Array]) -> Fitted:
-    """Fit each data set in `values`, which holds (B or 1, n) for each name in the formula, on its complete rows."""
+def fit_association(panel: Panel, values: dict[str, Array], unequal_spreads: bool = False) -> Fitted:
+    """Fit each data set in `values`, which holds (B or 1, n) for each name in the formula, on its complete rows.
+
+    Variances allow for the study's clusters and, in a linear model, for `unequal_spreads`.
+    """
     clinical = panel.clinical
     assert clinical is not None
     columns, rows = formula_columns(panel, clinical), ~np.isnan(sum(each[0] for each in values.values()))
@@ -64,7 +68,7 @@ def fit_association(panel: Panel, values: dict[str, Array]) -> Fitted:
     standard = standardiser(x[0])
     kept, identified = _identified(x[0] @ standard, columns)
     identified &= ~_without_reference(x[0], columns, clinical)
-    df = float(((events or 0) + 1 if clinical.family == "cox" else n) - kept.sum())
+    df: Array | float = float(((events or 0) + 1 if clinical.family == "cox" else n) - kept.sum())
     if df < 1 or kept.sum() < 2 or (events is not None and events < max(FEWEST_EVENTS, kept.sum())):
         return Fitted(empty, empty, n, df, events, identified, nothing)
     kept[0] = clinical.family != "cox"
@@ -85,9 +89,37 @@ def fit_association(panel: Panel, values: dict[str, Array]) -> Fitted:
         beta, covariance, settled = fitted.coefficients, fitted.covariance, fitted.settled
     separated = (standard != 0) @ ~settled.all(axis=0)
     variances = diagonal(standard @ covariance @ standard.T)
+    cluster = None if panel.cluster is None else panel.cluster[rows]
+    if cluster is not None or (unequal_spreads and clinical.family == "gaussian"):
+        robust, robust_df = _robust_variances(clinical, values, x, beta, covariance, standard, cluster)
+        variances, df = np.where(variances > 0, robust, np.nan), robust_df.mean(axis=0)
     shown = identified & ~separated & (variances > 0)
     estimates, variances = (np.where(shown, each, np.nan) for each in (beta @ standard.T, variances))
     return Fitted(estimates, variances, n, df, events, identified, separated)
+
+
+def _robust_variances(
+    clinical: Clinical,
+    values: dict[str, Array],
+    x: Array,
+    beta: Array,
+    covariance: Array,
+    contrasts: Array,
+    cluster: Index | None,
+) -> Array:
+    """(2, B, c): the variances and df of `contrasts` (c, p) in each fit, whose design is x (B, n, p)."""
+    responses = np.broadcast_to(values[clinical.response[-1]], x.shape[:2])
+    found = []
+    for own, y, coefficients, inverse in zip(x, responses, beta, covariance, strict=True):
+        with np.errstate(all="ignore"):  # a separated fit has no variances, and is not shown
+            if cluster is None or clinical.family == "gaussian":
+                found.append(linear_variances(own, y, contrasts, cluster))
+            elif clinical.family == "binomial":
+                found.append(logistic_variances(own, y, coefficients, contrasts, cluster))
+            else:
+                time = values[clinical.response[0]][0]
+                found.append(cox_variances(own, time, y, coefficients, inverse, contrasts, cluster))
+    return np.array(found).swapaxes(0, 1)
 
 
 def _without_reference(x: Array, columns: tuple[DesignColumn, ...], clinical: Clinical) -> Mask:

@@ -17,9 +17,10 @@ from fimlreport.analysis.association.fit import (
 from fimlreport.analysis.imputation.completed import Batch
 from fimlreport.analysis.imputation.each_slot import PooledRows, pool_estimable
 from fimlreport.analysis.model.overlap import beyond_seen
+from fimlreport.analysis.model.regression import spreads_may_differ
 from fimlreport.data.panel import Panel
 from fimlreport.data.roles.clinical import Clinical
-from fimlreport.engine.arrays import Mask
+from fimlreport.engine.arrays import Array, Mask
 from fimlreport.notes import Note, counted, info, listed, warning
 from fimlreport.results.estimates import Label, MethodResult, estimates_table
 
@@ -36,6 +37,10 @@ def _labels(panel: Panel, clinical: Clinical) -> tuple[list[Label], slice]:
     """The rows, and their places among the columns. A Cox model has no intercept."""
     shown = slice(int(clinical.family == "cox"), None)
     return [(clinical.label, "", column.label) for column in formula_columns(panel, clinical)[shown]], shown
+
+
+def _df_of(fitted: Fitted) -> Array:
+    return np.broadcast_to(fitted.df, fitted.identified.shape)
 
 
 def with_ratios(table: pd.DataFrame, clinical: Clinical) -> pd.DataFrame:
@@ -68,11 +73,12 @@ def _notes(clinical: Clinical, terms: list[str], fitted: Fitted, shown: slice, w
 
 
 def by_complete_cases(panel: Panel) -> MethodResult | None:
-    """Those with every column of the formula. Logistic and Cox models get Wald tests, as in R."""
+    """Those with every column of the formula. Logistic and Cox models get normal tests as in R, or t by clusters."""
     if (clinical := panel.clinical) is None:
         return None
     fitted, (labels, shown) = complete_fit(panel), _labels(panel, clinical)
-    estimate, df = fitted.estimates[0, shown], fitted.df if clinical.family == "gaussian" else np.inf
+    estimate = fitted.estimates[0, shown]
+    df = _df_of(fitted)[shown] if clinical.family == "gaussian" or panel.spec.cluster else np.inf
     table = estimates_table(
         panel,
         "complete_case",
@@ -109,7 +115,7 @@ def by_imputation(panel: Panel, batches: Iterable[Batch], complete: Fitted | Non
     fixed = {name: observed[name] for name in clinical.response if clinical.family == "cox"}
     for batch in batches:
         values = {name: batch.values(each) for name, each in clinical.variables.items()} | fixed
-        fitted = fit_association(panel, values)
+        fitted = fit_association(panel, values, spreads_may_differ(panel.spec))
         parts = (fitted.estimates, fitted.variances, fitted.separated)
         fits.append([np.broadcast_to(each, (len(batch.y), each.shape[-1])) for each in parts])
     estimates, variances, separated = map(np.concatenate, zip(*fits, strict=True))
@@ -118,7 +124,7 @@ def by_imputation(panel: Panel, batches: Iterable[Batch], complete: Fitted | Non
     fitted = replace(fitted, estimates=estimates, separated=separated.any(axis=0) | complete.separated)
     kept = ~np.isnan(sum(each[0] for each in values.values()))
     responded = ~np.isnan(sum(observed[name][0] for name in clinical.response))
-    pooled = pool_estimable(estimates[:, shown], variances[:, shown], fitted.df, panel)
+    pooled = pool_estimable(estimates[:, shown], variances[:, shown], _df_of(fitted)[shown], panel)
     rows = PooledRows(labels, pooled, fitted.n, np.full(len(labels), np.count_nonzero(kept & responded)))
     notes = list(_notes(clinical, [term for _, _, term in labels], fitted, shown, "by imputation"))
     if left := len(panel.y) - fitted.n:

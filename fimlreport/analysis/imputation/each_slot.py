@@ -9,13 +9,15 @@ import pandas as pd
 
 from fimlreport.analysis.imputation.completed import Batch
 from fimlreport.analysis.imputation.model import ImputationModel
-from fimlreport.analysis.model.completed import Regression, regressions
+from fimlreport.analysis.model.regression import Regression, regressions
 from fimlreport.analysis.model.rows import slot_rows
 from fimlreport.data.design import Design, visit_design
 from fimlreport.data.panel import Panel
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.engine.pooling import Pooled, pool
 from fimlreport.results.estimates import Label, estimates_table
+
+DF_DATA_SETS = 5  # where imputed predictors change the degrees of freedom, they are averaged over so many
 
 
 @dataclass(frozen=True)
@@ -46,13 +48,15 @@ def pool_estimable(estimates: Array, variances: Array, complete_df: Array | floa
     """Rubin's rules on (m, c). A row that any one imputation cannot estimate is not estimable."""
     lost = ~((variances > 0) & np.isfinite(estimates)).all(axis=0)
     df = np.inf if panel.spec.degrees_of_freedom == "normal" else np.where(lost, np.nan, complete_df)
-    return pool(np.where(lost, np.nan, estimates), np.where(lost, np.nan, variances), df)
+    pooled = pool(np.where(lost, np.nan, estimates), np.where(lost, np.nan, variances), df)
+    return replace(pooled, df=np.maximum(pooled.df, 1))
 
 
 def pool_each_slot(model: ImputationModel, batches: Iterable[Batch]) -> PooledRows:
     """Every term of `slot_rows`, among all who are due."""
     design, panel = visit_design(model.study), model.panel
-    estimates, variances, df = [], [], np.inf
+    estimates, variances = [], []
+    df: list[Array] = []
     batches = iter(batches)
     first = next(batches)
     for fits, y in with_regressions(design, chain([first], batches)):
@@ -60,10 +64,12 @@ def pool_each_slot(model: ImputationModel, batches: Iterable[Batch]) -> PooledRo
         results = np.concatenate([_analyse(fit, values, fitted) for fit, values, fitted in by_slot], axis=2)
         estimates.append(results[0])
         variances.append(results[1])
-        df = np.minimum(df, np.concatenate([fit.df for fit in fits]))
+        if len(df) < DF_DATA_SETS:
+            df.append(np.concatenate([fit.df for fit in fits]))
     rows = slot_rows(design)
     lost = _made_up(design, first) if model.unfounded.any() else np.False_
-    pooled = pool_estimable(np.where(lost, np.nan, np.concatenate(estimates)), np.concatenate(variances), df, panel)
+    estimate = np.where(lost, np.nan, np.concatenate(estimates))
+    pooled = pool_estimable(estimate, np.concatenate(variances), np.mean(df, axis=0), panel)
     return PooledRows(rows.labels, pooled, len(panel.y), rows.observed(panel, panel.seen))
 
 
@@ -84,7 +90,7 @@ def _analyse(fit: Regression, values: Array, fitted: bool) -> Array:
     if not (fitted and fit.rows.any()):
         return np.full((2, len(values), len(fit.weights)), np.nan)
     y = np.compress(fit.rows, values, axis=1)
-    return np.stack([y @ fit.weights.T, fit.variance(fit.residual_products(y, y))])
+    return np.stack([y @ fit.weights.T, fit.covariance(y, y)])
 
 
 def with_regressions(design: Design, batches: Iterable[Batch]) -> Iterator[tuple[list[Regression], Array]]:

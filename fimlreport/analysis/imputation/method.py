@@ -11,6 +11,7 @@ from scipy.special import stdtrit
 from fimlreport.analysis.association.method import Associated, by_imputation
 from fimlreport.analysis.comparison import focus_rows
 from fimlreport.analysis.fiml import Fiml
+from fimlreport.analysis.imputation.across_visits import with_rows_across_visits
 from fimlreport.analysis.imputation.completed import Imputations
 from fimlreport.analysis.imputation.each_slot import PooledRows, pool_each_slot
 from fimlreport.analysis.imputation.model import ImputationModel, imputation_model
@@ -84,7 +85,7 @@ class MultipleImputation:
     @cached_property
     def estimates(self) -> pd.DataFrame:
         if self.model.start.converged:
-            return self.analysed.rows.table(self.panel, "mi")
+            return with_rows_across_visits(self.panel, self.imputations, self.analysed.rows)
         rows = slot_rows(visit_design(self.model.study))
         nothing = np.full((2, len(rows.labels)), np.nan)
         counts = rows.observed(self.panel, self.panel.seen)

@@ -150,28 +150,31 @@ def coefficient_rows(design: Design) -> Rows:
     )
 
 
+def visit_weights(panel: Panel) -> dict[tuple[str, str], Array]:
+    """(q,) for each outcome's average over its visits, and for its changes from the first, by outcome and `time`."""
+    visits, weights = len(panel.visits), {}
+    measured = panel.seen.any(axis=0).reshape(-1, visits)
+    units = np.eye(len(panel.slots)).reshape(len(panel.outcomes), visits, -1)
+    for outcome, used, unit in zip(panel.outcomes, measured, units, strict=True):
+        weights[outcome, AVERAGE] = used @ unit / max(used.sum(), 1)
+        first = int(used.argmax())
+        for later in range(first + 1, visits) if panel.ordered else ():
+            weights[outcome, f"{panel.visits[later]} - {panel.visits[first]}"] = unit[later] - unit[first]
+    return weights
+
+
 def across_visits(panel: Panel, rows: Rows) -> Rows:
     """From `slot_rows`: the focus effects and means, averaged over the visits and as changes from the first."""
-    visits, terms = len(panel.visits), len(rows.labels) // len(panel.slots)
-    wanted = focus_terms(panel)
+    terms, wanted = len(rows.labels) // len(panel.slots), focus_terms(panel)
     names = [term for _, _, term in rows.labels[:terms]]
     chosen = [place for place, name in enumerate(names) if name in wanted or name.split("[")[0] == MEAN]
     labels, mixes = [], []
-    for place, (outcome, used) in enumerate(
-        zip(panel.outcomes, panel.seen.any(axis=0).reshape(-1, visits), strict=True)
-    ):
-        by_time, first = {AVERAGE: used / max(used.sum(), 1)}, int(used.argmax())
-        if panel.ordered:
-            unit = np.eye(visits)
-            by_time |= {
-                f"{panel.visits[v]} - {panel.visits[first]}": unit[v] - unit[first] for v in range(first + 1, visits)
-            }
-        for time, by_visit in by_time.items():
-            for term in chosen:
-                mix = np.zeros((len(panel.outcomes), visits, terms))
-                mix[place, :, term] = by_visit
-                labels.append((outcome, time, names[term]))
-                mixes.append(mix.ravel())
+    for (outcome, time), by_slot in visit_weights(panel).items():
+        for term in chosen:
+            mix = np.zeros((len(panel.slots), terms))
+            mix[:, term] = by_slot
+            labels.append((outcome, time, names[term]))
+            mixes.append(mix.ravel())
     combined = combine(rows, labels, np.array(mixes))
     # A formula with no interaction has no change in an effect.
     return combined.take(np.count_nonzero(combined.contrasts, axis=1) > 0)

@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.analysis.fiml import Fiml
-from fimlreport.analysis.model.rows import MEAN, focus_terms, slot_values
+from fimlreport.analysis.model.rows import MEAN, focus_terms, model_rows, slot_values
 from fimlreport.analysis.sensitivity.curves import anchored, anchored_across
-from fimlreport.analysis.sensitivity.expected import expected_data, residual_sds
+from fimlreport.analysis.sensitivity.expected import CompletedData, residual_sds
 from fimlreport.analysis.sensitivity.response import respond
 from fimlreport.analysis.sensitivity.stacked import respond_stacked
 from fimlreport.data.cells import find_level
 from fimlreport.data.design import Design, visit_design
 from fimlreport.data.panel import Panel
 from fimlreport.data.shifts import Shift, groups_in, options_of, planned_shifts, steps
-from fimlreport.engine.arrays import Array, Index
+from fimlreport.engine.arrays import Array
 from fimlreport.errors import InputError
 from fimlreport.notes import Note, counted, info, warning
 from fimlreport.results.estimates import KEYS
@@ -28,8 +28,10 @@ MOST_ROWS = 1_000_000  # of sensitivity.csv, for one method
 
 @dataclass(frozen=True)
 class DeltaAdjustment:
-    fiml: Fiml
-    anchor: pd.DataFrame  # the primary estimates
+    fiml: Fiml  # the fit that gives the residual SDs
+    anchor: pd.DataFrame  # the lead method's estimates
+    data: CompletedData | None  # of the people whom those describe; None if no model can complete them
+    each_visit: bool = False  # the anchor's rows at visits come from a regression at each, whatever the formula
 
     @property
     def panel(self) -> Panel:
@@ -52,15 +54,13 @@ class DeltaAdjustment:
         return residual_sds(self.fiml)
 
     @property
-    def _cluster(self) -> Index | None:
-        sandwich = self.panel.spec.standard_errors == "sandwich" and not self.panel.spec.cluster
-        return np.arange(len(self.panel.y)) if sandwich else self.panel.cluster
+    def _sandwich(self) -> bool:
+        return self.panel.spec.standard_errors == "sandwich" and not self.each_visit
 
     def curves_of(self, shifts: Sequence[Shift]) -> Curves:
         """Every term at every slot, under each of these shifts."""
-        if self.fiml.joint.converged and self.steps.any():
-            responses = respond(self.design, expected_data(self.fiml), shifts, self.steps, self._cluster)
-            terms = responses.pooled(1, 1 / len(responses.estimate))
+        if self.data and self.steps.any():
+            terms = self.data.terms(respond(self.design, self.data.batches(), shifts, self.steps, self._sandwich))
         else:
             terms = np.zeros((3, len(shifts), len(self.panel.slots) * len(slot_values(self.design))))
         return anchored(self.design, self.anchor, "delta", shifts, terms, self.steps, self.sds)
@@ -73,22 +73,28 @@ class DeltaAdjustment:
     def curves(self) -> Curves:
         """Every row of the primary estimates: by its own slot's regression, or else by its outcome's visits stacked."""
         table = self._at_slots.table
-        table, rows = table[table["slope"].notna() | table["estimate"].isna()], self.fiml.rows
-        rest = (
-            self.anchor.drop(table.index)
-            .reset_index()
-            .merge(pd.DataFrame(rows.labels, columns=KEYS))
-            .set_index("index")
-        )
-        if not len(rest):
+        tables = [table[table["slope"].notna() | table["estimate"].isna()]]
+        designs = [self.design, self.fiml.design] if self.each_visit else [self.fiml.design]
+        for design in designs:
+            rest = self.anchor.drop(pd.concat(tables).index)
+            if len(rest) and (across := self._stacked(design, rest)) is not None:
+                tables.append(across)
+        if len(tables) == 1:
             return self._at_slots
-        terms, wanted = np.zeros((3, len(self.shifts), len(rest))), set(rest[KEYS].itertuples(index=False, name=None))
-        if self.fiml.joint.converged and self.steps.any():
-            rows, data = rows.take(np.array([label in wanted for label in rows.labels])), expected_data(self.fiml)
-            responses = respond_stacked(self.fiml.design, rows, data, self.shifts, self.steps, self._cluster)
-            terms = responses.pooled(1, 1 / len(responses.estimate))
-        across = anchored_across(self.panel, rest, self.shifts, terms, self.steps, self.sds)
-        return replace(across, table=pd.concat([table, across.table]).sort_index(kind="stable"))
+        return replace(self._at_slots, table=pd.concat(tables).sort_index(kind="stable"))
+
+    def _stacked(self, design: Design, anchor: pd.DataFrame) -> pd.DataFrame | None:
+        """The curves of those rows of `anchor` that `design` has, by least squares on their outcome's visits."""
+        rows = model_rows(design)
+        anchor = pd.DataFrame(rows.labels, columns=KEYS).merge(anchor.reset_index()).set_index("index")[anchor.columns]
+        if not len(anchor):
+            return None
+        terms = np.zeros((3, len(self.shifts), len(anchor)))
+        if self.data and self.steps.any():
+            wanted = set(anchor[KEYS].itertuples(index=False, name=None))
+            rows = rows.take(np.array([label in wanted for label in rows.labels]))
+            terms = self.data.terms(respond_stacked(design, rows, self.data.batches(), self.shifts, self.steps))
+        return anchored_across(self.panel, anchor, self.shifts, terms, self.steps, self.sds).table
 
     def _at_visits(self, terms: Sequence[str]) -> Curves:
         """Those of `chosen`. A trend over time is the one effect that a visit's own regression cannot show."""
@@ -125,11 +131,11 @@ class DeltaAdjustment:
         panel, options = self.panel, options_of(self.panel)
         if not panel.unmeasured.any():
             return
-        if self.fiml.joint.converged and not self._at_slots.table["values_shifted"].any():
+        if self.data and not self._at_slots.table["values_shifted"].any():
             yield warning("nothing_shifted", "'sensitivity' selects no missing value, so delta changes nothing.")
         cells = self.steps.reshape(len(panel.y), len(panel.outcomes), -1) > 0
         for name in dict.fromkeys(options.columns):
-            if name in panel.variables and name not in self.fiml.modelled:
+            if name in panel.variables and name not in (self.data.drawn if self.data else ()):
                 unknown = int((cells & np.isnan(panel.variables[name].values)[:, None]).sum())
                 if unknown:
                     level = warning if unknown > 0.05 * cells.sum() else info

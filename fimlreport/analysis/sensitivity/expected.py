@@ -1,16 +1,46 @@
-"""The data as a likelihood fit expects them, and the rulers that it gives for a delta."""
+"""The completed data that a delta shifts, and the rulers that a likelihood fit gives for it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fimlreport.analysis.fiml import Fiml
 from fimlreport.analysis.imputation.completed import Batch
+from fimlreport.analysis.sensitivity.response import Responses
 from fimlreport.data.visits.schedule import baseline_slots
 from fimlreport.engine.arrays import Array, diagonal
 from fimlreport.engine.filling import Filler
 
 DRAWN_CELLS, MOST_PAIRS = 200_000, 20
+
+
+@dataclass(frozen=True)
+class CompletedData:
+    """The data sets over which a curve's terms are averaged."""
+
+    batches: Callable[[], Iterator[Batch]]
+    drawn: tuple[str, ...]  # the incomplete predictors that they fill in
+    imputed: bool = False  # they are proper imputations, and not a fit's expectations
+
+    def terms(self, responses: Responses) -> Array:
+        """(3, K, c), as `Responses.pooled`: by Rubin's rules for imputations, and else as for infinitely many."""
+        m = len(responses.estimate)
+        return responses.pooled(1, (1 + 1 / m) / (m - 1) if self.imputed else 1 / m)
+
+
+def as_expected(fiml: Fiml, with_predictors: bool = False) -> CompletedData | None:
+    """Those whom the fit keeps or, `with_predictors`, those of them who lack none. None if it has no maximum."""
+    if not fiml.joint.converged:
+        return None
+    if not with_predictors:
+        return CompletedData(lambda: expected_data(fiml), fiml.modelled)
+
+    def batches() -> Iterator[Batch]:
+        for batch in expected_data(fiml):
+            yield replace(batch, y=np.where(fiml.panel.known[:, None], batch.y, np.nan), columns={})
+
+    return CompletedData(batches, ())
 
 
 def expected_data(fiml: Fiml) -> Iterator[Batch]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.analysis.fiml import Fiml
-from fimlreport.analysis.model.completed import regressions
+from fimlreport.analysis.model.regression import regressions
 from fimlreport.analysis.model.rows import slot_rows
 from fimlreport.analysis.sensitivity.assumptions import ASSUMPTIONS
 from fimlreport.analysis.sensitivity.reimpute import Leavers

@@ -1,21 +1,21 @@
 """How least squares at each slot responds when delta times d is added to the completed values y.
 
-With weights w, the estimate gains delta w'd, and the residual sum of squares 2 delta r(y, d) + delta^2 r(d, d), where
-r is the sum of products of residuals. So one pass over the data gives every delta.
+With weights w, the estimate gains delta w'd, and its variance 2 delta c(y, d) + delta^2 c(d, d), where c is the
+covariance of the estimates from two responses. So one pass over the data gives every delta.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import tee
 
 import numpy as np
 
 from fimlreport.analysis.imputation.completed import Batch
 from fimlreport.analysis.imputation.each_slot import with_regressions
-from fimlreport.analysis.model.completed import Regression
+from fimlreport.analysis.model.regression import Regression
 from fimlreport.data.design import Design
 from fimlreport.data.shifts import Shift, at_slot
-from fimlreport.engine.arrays import Array, Index, concatenated, sums_by
+from fimlreport.engine.arrays import Array, concatenated
 
 
 @dataclass(frozen=True)
@@ -37,12 +37,12 @@ class Responses:
 
 
 def respond(
-    design: Design, batches: Iterable[Batch], shifts: Sequence[Shift], steps: Array, cluster: Index | None = None
+    design: Design, batches: Iterable[Batch], shifts: Sequence[Shift], steps: Array, sandwich: bool = False
 ) -> Responses:
-    """`steps` (n, q) are those of `data.shifts`. With `cluster` (n,), variances are sandwiches over its values."""
+    """`steps` (n, q) are those of `data.shifts`. With `sandwich`, variances are robust whatever the covariance."""
     ours, theirs = tee(_sharing_regressions(batches))
     parts = [
-        respond_once(fits, y, [shift.factor(batch.predictors) for shift in shifts], steps, cluster)
+        respond_once(fits, y, [shift.factor(batch.predictors) for shift in shifts], steps, sandwich)
         for batch, (fits, y) in zip(ours, with_regressions(design, theirs), strict=True)
     ]
     return concatenated(parts)
@@ -59,38 +59,26 @@ def _sharing_regressions(batches: Iterable[Batch]) -> Iterator[Batch]:
 
 
 def respond_once(
-    fits: Sequence[Regression], y: Array, factors: Sequence[Array], steps: Array, cluster: Index | None = None
+    fits: Sequence[Regression], y: Array, factors: Sequence[Array], steps: Array, sandwich: bool = False
 ) -> Responses:
     """For data sets y (B, n, q) that share their regressions, and each shift's `Shift.factor`."""
     estimate = np.full((len(y), len(fits), len(fits[0].weights)), np.nan)
     parts = np.zeros((3, len(y), len(factors), *estimate.shape[1:]))
-    for slot, fit in enumerate(fits):
-        if not fit.rows.any():
+    for slot, usual in enumerate(fits):
+        if not usual.rows.any():
             continue
+        fit = replace(usual, robust=True) if sandwich else usual
         values = np.compress(fit.rows, y[..., slot], axis=1)
         estimate[:, slot] = values @ fit.weights.T
         for place, factor in enumerate(factors):
             if (d := at_slot(factor, steps, slot)[0, fit.rows]).any():
-                own = None if cluster is None else cluster[fit.rows]
-                for part, value in zip(parts, _terms(fit, values, d, own), strict=True):
+                for part, value in zip(parts, _terms(fit, values, d), strict=True):
                     part[:, place, slot] = value
     return Responses(estimate.reshape(len(y), -1), *parts.reshape(3, len(y), len(factors), estimate[0].size))
 
 
-def _terms(fit: Regression, y: Array, d: Array, cluster: Index | None) -> tuple[Array, Array, Array]:
+def _terms(fit: Regression, y: Array, d: Array) -> tuple[Array, Array, Array]:
     slope = fit.weights @ d
     # What rounding leaves of a slope that is zero would put a change of sign at 1e16.
     slope[slope**2 < 1e-22 * np.vecdot(fit.weights, fit.weights) * (d @ d)] = 0
-    if cluster is None:
-        return slope, fit.variance(fit.residual_products(y, d)), fit.variance(fit.residual_products(d, d))
-    own, scores = _cluster_scores(fit, d, cluster), np.stack([_cluster_scores(fit, each, cluster) for each in y])
-    count = len(np.unique(cluster))
-    correction = count / max(count - 1, 1) * (len(d) - 1) / np.where(fit.df > 0, fit.df, np.nan)
-    return slope, correction * np.vecdot(scores, own), correction * np.vecdot(own, own)
-
-
-def _cluster_scores(fit: Regression, values: Array, cluster: Index) -> Array:
-    """(t, clusters): each term's weights times the residuals, summed in each cluster."""
-    centred = values - values.mean()
-    residuals = np.where(fit.is_mean[:, None], centred, centred - fit.basis @ (centred @ fit.basis))
-    return sums_by(cluster, fit.weights * residuals)
+    return slope, fit.covariance(y, d), fit.covariance(d, d)

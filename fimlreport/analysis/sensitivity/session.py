@@ -2,18 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from fimlreport.analysis.fiml import Fiml
 from fimlreport.analysis.model.rows import focus_terms
 from fimlreport.analysis.sensitivity.association import Refitted, refitted
 from fimlreport.analysis.sensitivity.assumptions import ASSUMPTIONS
 from fimlreport.analysis.sensitivity.curves import anchored
 from fimlreport.analysis.sensitivity.delta import DeltaAdjustment, chosen, on_study_grid
+from fimlreport.analysis.sensitivity.expected import CompletedData, as_expected
 from fimlreport.analysis.sensitivity.jackknife import ByJackknife
 from fimlreport.analysis.sensitivity.reference import ByImputation
 from fimlreport.data.panel import slot_name
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
     from fimlreport.analysis.session import Analysis
 
 ON_TOP = "_delta"  # ends the name of a reference-based method with a delta laid on top
+NEED_PREDICTORS = ("complete_case", "available_case", "ipw")  # they leave out those who lack one
 COUNTS = ["method", *KEYS, "n", "n_observed"]
 
 
@@ -39,9 +42,24 @@ class SensitivityAnalyses:
     analysis: "Analysis"
 
     @cached_property
+    def likelihood(self) -> Fiml:
+        """The fullest likelihood fit that the study reports."""
+        return self.analysis.fullest if "fiml_auxiliary" in self.analysis.methods else self.analysis.fiml
+
+    @cached_property
     def delta(self) -> DeltaAdjustment:
-        fiml = self.analysis.fullest if "fiml_auxiliary" in self.analysis.methods else self.analysis.fiml
-        return DeltaAdjustment(fiml, fiml.estimates)
+        """The curves pass through the lead method's estimates, and shift the missing values of the same people."""
+        analysis = self.analysis
+        lead, lacking = analysis.primary, tuple(analysis.panel.lacking)
+        anchor = analysis.estimates_of(lead)
+        fiml = analysis.fiml if lead == "fiml" else self.likelihood
+        if lead == "mi" and analysis.imputed:
+            data = CompletedData(analysis.mi.imputations.batches, lacking, imputed=True)
+            return DeltaAdjustment(fiml, anchor, data, each_visit=True)
+        if lead in ASSUMPTIONS and isinstance(self.reference, ByImputation):
+            data = CompletedData(partial(self.reference.batches, lead), lacking, imputed=True)
+            return DeltaAdjustment(fiml, anchor, data, each_visit=True)
+        return DeltaAdjustment(fiml, anchor, as_expected(fiml, with_predictors=lead in NEED_PREDICTORS))
 
     @cached_property
     def association(self) -> list[Refitted]:
@@ -59,14 +77,14 @@ class SensitivityAnalyses:
     @cached_property
     def reference(self) -> ByImputation | ByJackknife:
         if options_of(self.analysis.panel).reference_variance == "jackknife":
-            return ByJackknife(self.delta.fiml, self.reference_methods)
+            return ByJackknife(self.likelihood, self.reference_methods)
         return ByImputation(self.analysis.mi)
 
     def reference_result(self, method: str) -> MethodResult:
         """What the likelihood cannot estimate stays empty: borrowing from the reference arm must not make it up."""
         if not self.reference.leavers.model.converged:
             raise ArithmeticError("the data cannot support a model to impute from")
-        table, anchor = self.reference.estimates(method), self.delta.anchor
+        table, anchor = self.reference.estimates(method), self.likelihood.estimates
         lost = pd.MultiIndex.from_frame(table[KEYS]).isin(
             pd.MultiIndex.from_frame(anchor.loc[anchor["estimate"].isna(), KEYS])
         )
@@ -77,7 +95,7 @@ class SensitivityAnalyses:
 
     def _without_reference(self, method: str) -> list[tuple[str, str]]:
         """The slots at which someone would copy a mean of the reference arm that the data do not identify."""
-        panel, leavers, anchor = self.analysis.panel, self.reference.leavers, self.delta.anchor
+        panel, leavers, anchor = self.analysis.panel, self.reference.leavers, self.likelihood.estimates
         doubtful = set(anchor.loc[anchor["estimate"].isna(), KEYS[:2]].itertuples(index=False, name=None))
         unknown = ~panel.seen[leavers.in_reference].any(axis=0) & panel.seen.any(axis=0)
         unknown = (unknown & np.array([slot in doubtful for slot in panel.slots])).reshape(len(panel.outcomes), -1)

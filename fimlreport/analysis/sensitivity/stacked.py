@@ -18,11 +18,11 @@ from fimlreport.engine.linalg import generalised_inverse
 
 
 def respond_stacked(
-    design: Design, rows: Rows, batches: Iterable[Batch], shifts: Sequence[Shift], steps: Array, cluster: Index | None
+    design: Design, rows: Rows, batches: Iterable[Batch], shifts: Sequence[Shift], steps: Array
 ) -> Responses:
-    """As `respond`, for `rows` of the joint model's own design, each of which concerns one outcome."""
+    """As `respond`, for `rows` of a design, each of which concerns one outcome."""
     panel, parts = design.panel, []
-    cluster = np.arange(len(panel.y)) if cluster is None else cluster
+    cluster = np.arange(len(panel.y)) if panel.cluster is None else panel.cluster
     units, visits = len(np.unique(cluster)), len(panel.times)
     outcome = np.array([panel.outcomes.index(label[0]) for label in rows.labels])
     for batch in batches:

@@ -9,7 +9,7 @@ from fimlreport.data.spec import Spec
 def can_be_imputed(spec: Spec, predictor: Variable) -> bool:
     return (
         spec.incomplete_predictors == "model"
-        and not (spec.screen or spec.cluster or predictor.name == spec.covariance_by)
+        and not (spec.screen or predictor.name == spec.covariance_by)
         and predictor.scope == "participant"
         and len(predictor.levels or ()) <= MOST_LEVELS
     )
@@ -28,7 +28,8 @@ def why_not_modelled(panel: Panel, name: str) -> str:
         (any(len(own.intersection(term)) > 1 for term in panel.terms if name in term), "it is part of an interaction"),
         ("row" in scopes.values(), "another predictor changes between visits"),
         (spec.covariance_by, "the covariance differs by group"),
-        (spec.eligible_until, "each visit describes only those eligible at it"),
+        (spec.cluster, "the standard errors allow for clusters"),
+        (panel.eligible is not None, "each visit describes only those eligible at it"),
         (spec.standard_errors != "observed", f"the standard errors are {spec.standard_errors}"),
     ):
         if fault:

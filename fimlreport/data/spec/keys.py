@@ -182,10 +182,6 @@ class Spec(Options):
                 "'eligible_until' has its own delta-method standard errors; leave out 'cluster' and 'standard_errors'.",
             ),
             (
-                self.cluster and (self.association or self.imputation),
-                "'imputation' and 'association' take participants as independent, so they cannot allow for 'cluster'.",
-            ),
-            (
                 not self.screen and (self.feature_map or not self.moderate),
                 "'feature_map' and 'moderate' need 'screen: true'.",
             ),

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fimlreport import Study
+from tests.reference import bell_mccaffrey
 from tests.studies import layers_table, row
 from tests.trials import trial_table
 
@@ -73,13 +74,14 @@ def test_zero_is_the_primary_result_and_a_tipping_point_is_a_root(keys):
 
 
 def rubin(study, shift, deltas, outcome="y3", m=600):
-    """The arm effect's estimate and standard error at each delta, by NumPy's least squares on completed data sets."""
+    """The arm effect's estimate and standard error at each delta, by least squares and HC2 on completed data sets."""
     results = []
     for frame in study.impute(m=m).datasets():
         x = np.column_stack([np.ones(len(frame)), frame.arm == "drug", frame.age])
         y = frame[outcome].to_numpy()[:, None] + np.outer(shift, deltas)
-        beta, squares = np.linalg.lstsq(x, y)[:2]
-        results.append([beta[1], squares / (len(x) - 3) * np.linalg.inv(x.T @ x)[1, 1]])
+        weights = np.linalg.pinv(x)
+        squares = (y - x @ weights @ y) ** 2 / (1 - np.diag(x @ weights))[:, None]
+        results.append([weights[1] @ y, weights[1] ** 2 @ squares])
     estimates, variances = np.moveaxis(results, 1, 0)
     return estimates.mean(axis=0), np.sqrt(variances.mean(axis=0) + (1 + 1 / m) * estimates.var(axis=0, ddof=1))
 
@@ -146,19 +148,17 @@ def test_only_the_named_outcomes_are_shifted():
 def test_a_huge_delta_leaves_the_regression_of_the_indicator(keys):
     table = with_columns(layers_table(n=150))
     table["d"] = table.y2.isna() * table.dose
-    robust = {"cov_type": "cluster", "cov_kwds": {"groups": table.site}} if keys else {}
-    expected = smf.ols("d ~ arm + age", table).fit(**robust)
+    x = smf.ols("d ~ arm + age", table).exog
+    estimate, variance, _ = bell_mccaffrey(x, table.d, np.array([0, 0, 1]), table.site if keys else None)
     study = Study(table, **LAYERS, **keys, sensitivity={"delta": 1e8, "by": "dose"})
     ours = row(study.sensitivity().estimates, "y2", "age")
-    assert (ours.estimate / 1e8, ours.se / 1e8) == pytest.approx(
-        (expected.params["age"], expected.bse["age"]), rel=1e-5
-    )
+    assert (ours.estimate / 1e8, ours.se / 1e8) == pytest.approx((estimate, np.sqrt(variance)), rel=1e-5)
 
 
 def test_the_map_is_least_squares_on_values_with_both_shifts():
     """With one outcome, completed values lie on the fitted line, and a shift adds its own residuals' variance."""
     table = layers_table(n=90)[["arm", "age", "y2"]]
-    view = Study(table, **LAYERS).sensitivity()
+    view = Study(table, **LAYERS, covariance="unstructured").sensitivity()
     fitted, grid = smf.ols("y2 ~ arm + age", table).fit(), view.map()
     assert len(grid) == 41 * 41
     for point in grid.iloc[[0, 40, 333, 840, 1680]].to_dict("records"):

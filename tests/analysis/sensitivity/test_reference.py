@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from fimlreport import Study
+from tests.reference import bell_mccaffrey
 from tests.studies import row
 from tests.trials import trial_table
 
@@ -116,8 +117,7 @@ def test_a_delta_on_top_is_pooled_by_rubins_rules():
     for frame in study.impute().datasets():
         last = frame[frame.visit.astype(int) == 4]
         x = np.column_stack([np.ones(len(last)), last.arm == "drug", last.age])
-        beta, squares = np.linalg.lstsq(x, last.y + 3 * ~last.id.isin(attended))[:2]
-        results.append([beta[1], squares[0] / (len(x) - 3) * np.linalg.inv(x.T @ x)[1, 1]])
+        results.append(bell_mccaffrey(x, last.y + 3 * ~last.id.isin(attended), np.array([0, 1, 0]))[:2])
     estimates, variances = np.transpose(results)
     ours = row(study.sensitivity().estimates, "y", "arm[drug]", "4", "jump_to_reference_delta")
     assert ours.estimate == pytest.approx(estimates.mean())
