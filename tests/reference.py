@@ -5,10 +5,10 @@ from scipy.stats import multivariate_normal
 
 
 def blocks(y, z, sigma):
-    """Each participant's seen values, design rows and covariance. `z` is (n, q, P)."""
-    for values, design in zip(y, z, strict=True):
+    """Each participant's seen values, design rows and covariance. `z` is (n, q, P); `sigma` may be (n, q, q)."""
+    for values, design, own in zip(y, z, np.broadcast_to(sigma, (len(y), *sigma.shape[-2:])), strict=True):
         if (seen := ~np.isnan(values)).any():
-            yield values[seen], design[seen], sigma[np.ix_(seen, seen)]
+            yield values[seen], design[seen], own[np.ix_(seen, seen)]
 
 
 def generalised_least_squares(y, z, sigma):

@@ -205,25 +205,67 @@ class Fiml:
             shift = outcome_loglik(model) - criteria["loglik"]
             criteria = criteria | {key: criteria[key] - 2 * shift for key in ("aic", "bic")}
             criteria["loglik"] += shift
-        return {**criteria, "converged": model.converged, "covariance": model.structure, "ridge": model.ridge}
+        return criteria | {
+            "converged": model.converged,
+            "covariance": model.structure,
+            "ridge": model.ridge,
+            "covariance_groups": list(model.group_names) if model.groups.count > 1 else [],
+            "own_slopes": list(self.own_slopes),
+            "robust_errors": self.has_robust_errors,
+        }
+
+    @property
+    def own_slopes(self) -> tuple[str, ...]:
+        """The predictors whose slopes differ with the focus in the fit, though not in the estimates."""
+        design, groups = self.joint.design, self.joint.groups
+        names = (name for column in groups.slopes for name in column.term[1:])
+        crossed = [name for name in names if design.variables[name].scope == "participant"]
+        return tuple(dict.fromkeys([*crossed, *(self.modelled if groups.count > 1 else ())]))
+
+    @property
+    def has_robust_errors(self) -> bool:
+        """Whether the default has put robust errors in place of the model's own."""
+        return self.panel.eligible is None and self._inference.is_robust
+
+    @property
+    def corrects_small_sample(self) -> bool:
+        """Whether some interval is widened because its outcome has few values beside those that it borrows from."""
+        return self.panel.eligible is None and self._inference.corrects(self._restated(self.rows))
 
     @property
     def result(self) -> MethodResult:
         return MethodResult(self.estimates, self.notes, self.facts)
 
     @cached_property
-    def covariance(self) -> pd.DataFrame:
-        """The residual covariance, NaN where the data do not show it; with `covariance_by`, one under the other."""
-        model, names, own = self.joint, list(self.panel.slot_names), slice(len(self.panel.slots))
+    def _covariances(self) -> Array:
+        """(groups, q, q): the residual covariances, NaN where the data do not show them."""
+        model, own = self.joint, slice(len(self.panel.slots))
         blocks = model.covariances[:, own, own]
         if isinstance(self._inference, Regressed):
-            blocks = self._inference.residual_covariance[None]
+            blocks = self._inference.residual_covariances
         shown = model.together[:, own, own] > 0
-        if not model.solution.structure.is_entries or model.structure == "diagonal":
+        if model.structure != "unstructured" and len(self.panel.slots) > 1:
             measured = shown.diagonal(axis1=1, axis2=2) | (model.structure == "known")
             shown = measured[:, :, None] & measured[:, None]
-        frames = [pd.DataFrame(block, names, names) for block in np.where(shown & model.converged, blocks, np.nan)]
-        return frames[0] if len(frames) == 1 else pd.concat(frames, keys=model.group_names)
+        return np.where(shown & model.converged, blocks, np.nan)
+
+    @cached_property
+    def covariance_by_group(self) -> pd.DataFrame:
+        """Each group's residual covariance, one under the other."""
+        names = list(self.panel.slot_names)
+        return pd.concat(
+            [pd.DataFrame(block, names, names) for block in self._covariances], keys=self.joint.group_names
+        )
+
+    @cached_property
+    def covariance(self) -> pd.DataFrame:
+        """The residual covariance, averaged over the default's groups. With `covariance_by` it is each group's."""
+        if self.panel.spec.covariance_by and self.joint.groups.count > 1:
+            return self.covariance_by_group
+        blocks, names = self._covariances, list(self.panel.slot_names)
+        weights = self.joint.group_weights[:, None, None] * ~np.isnan(blocks)
+        with np.errstate(invalid="ignore"):
+            return pd.DataFrame(np.nansum(weights * blocks, axis=0) / weights.sum(axis=0), names, names)
 
     @cached_property
     def tests(self) -> pd.DataFrame:

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.analysis.model.covariance import known_covariance, structure_named
+from fimlreport.analysis.model.groups import Groups, stated_groups
 from fimlreport.analysis.model.inference import Inference
-from fimlreport.analysis.model.joint import JointModel, fallback_notes, fit_joint
+from fimlreport.analysis.model.joint import JointModel, fallback_notes, fit_stepping_down
 from fimlreport.analysis.model.rows import Rows, coefficient_rows, described, model_rows, slot_rows
 from fimlreport.data.design import Design, visit_design
 from fimlreport.engine import structures
@@ -48,7 +49,7 @@ def _by_formula(design: Design, used: Mask) -> tuple[pd.DataFrame, JointModel]:
     """A formula's fit to complete cases. If it does not tie the visits, REML is least squares at each."""
     panel, spec, y = design.panel, design.panel.spec, np.where(used, design.panel.y, np.nan)
     if design.ties_visits or spec.known_covariance:
-        model = fit_joint(design, y, spec.structures, spec.likelihood == "reml")
+        model = fit_stepping_down(design, y, stated_groups(panel), spec.structures, spec.likelihood == "reml")
         inference = Inference(model, spec.standard_errors, spec.degrees_of_freedom)
     else:
         model = _one_group(design, y, "unstructured")
@@ -89,4 +90,4 @@ def _one_group(design: Design, y: Array, name: str) -> JointModel:
     if design.panel.spec.known_covariance:
         structure = structures.Known(np.diag(np.diag(known_covariance(design.panel))))
     solution = fit(y[None], design.x[None], structure, ties=design.ties)
-    return JointModel(design, solution, name, 0, np.zeros(len(y), np.intp), ("",))
+    return JointModel(design, solution, name, 0, Groups(np.zeros(len(y), np.intp)))

@@ -10,6 +10,7 @@ import pandas as pd
 from fimlreport.analysis import withholding
 from fimlreport.analysis.association.method import by_complete_cases
 from fimlreport.analysis.censoring import measured_only
+from fimlreport.analysis.checks.pooling import pooling_notes
 from fimlreport.analysis.checks.session import checks
 from fimlreport.analysis.checks.structures import compare_structures
 from fimlreport.analysis.comparison import gains
@@ -243,6 +244,7 @@ class Analysis:
         notes = [*self.data_notes, *(note for result in self.results.values() for note in result.notes)]
         notes += self.attempt("The joint model", lambda: self.fiml.notes) or ()
         notes += self.attempt("The model checks", lambda: self.checks.notes) or ()
+        notes += self.attempt("Separate covariances", lambda: tuple(pooling_notes(self.fullest))) or ()
         notes += self.attempt("The missingness diagnostics", lambda: self.missingness.associations.notes) or ()
         notes += self.association.notes if self.association else ()
         if not self.panel.spec.methods and (obstacle := METHODS["mi"].obstacle(self.panel)):

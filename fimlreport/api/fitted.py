@@ -52,8 +52,13 @@ class FitView(View[Analysis]):
 
     @property
     def covariance(self) -> pd.DataFrame:
-        """Of the residuals; NaN where the data do not identify it."""
+        """Of the residuals, averaged over any groups that the default tells apart; NaN where it is not identified."""
         return self._analysis.fiml.covariance
+
+    @property
+    def covariance_by_group(self) -> pd.DataFrame:
+        """The residual covariance of each group that has its own, one under the other."""
+        return self._analysis.fiml.covariance_by_group
 
     @property
     def tests(self) -> pd.DataFrame:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import product
 from math import prod
+from typing import Self
 
 import numpy as np
 
@@ -15,7 +16,12 @@ from fimlreport.data.spec.formula import Term
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.engine.structures import Structure
 
-Part = tuple[str, int | None]  # a variable, and the level that it indicates; None for a number
+
+class Origin(float):
+    """In place of a level, this says that a number is measured from here."""
+
+
+Part = tuple[str, int | Origin | None]  # a variable, and the level that it indicates; None for a number as it is
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,7 @@ class Design:
     columns: tuple[DesignColumn, ...]
     separate: bool
     redundant: tuple[DesignColumn, ...] = ()  # left out, because earlier terms determine them
+    own_slopes: int = 0  # so many of the last columns are fitted and not reported: see `analysis.model.own_slopes`
 
     @cached_property
     def variables(self) -> dict[str, Variable]:
@@ -95,6 +102,13 @@ class Design:
         named = {parts: tuple(name for name, _ in parts) for parts in self.feature_parts}
         columns = (DesignColumn(term, parts, "") for parts, term in named.items() if set(term).isdisjoint(without))
         return Design(self.panel, tuple(columns), separate=True)
+
+    def with_own_slopes(self, columns: tuple[DesignColumn, ...]) -> Self:
+        """The study's columns and then these, in place of any such that the design has."""
+        if not (columns or self.own_slopes):
+            return self
+        reported = self.columns[: len(self.columns) - self.own_slopes]
+        return replace(self, columns=reported + columns, own_slopes=len(columns))
 
     def around(self, structure: Structure) -> Structure:
         """The structure of every slot that is fitted, from that of the outcomes."""
@@ -187,7 +201,9 @@ class Design:
         return replace(self, columns=kept, redundant=tuple(column for column in self.columns if column.term in terms))
 
 
-def _coded(values: Array, level: int | None) -> Array:
+def _coded(values: Array, level: int | Origin | None) -> Array:
+    if isinstance(level, Origin):
+        return values - level
     return values if level is None else (values == level) + 0 * values
 
 

@@ -9,20 +9,28 @@ from fimlreport.errors import InputError
 SLOTS = 120
 CELLS = 50_000_000  # participants times slots
 PATTERN_PAIRS = 200_000_000  # patterns of missing values times pairs of slots: the fit holds one number for each
+COVARIANCE_ENTRIES = 15_000  # of all groups: the fit holds the square of this many numbers
 COEFFICIENTS = 2500
 LEVELS = 200
 CENSORED_CELLS, CENSORED_WORK, CENSORED_NUMBERS = 60, 1e12, 5e7  # one participant's; a step's operations; numbers held
 SCREEN = "Choose fewer, or give each feature a model of its own with 'screen: true'."
 
 
-def check_size(participants: int, outcomes: int, visits: int, groups: int = 1) -> None:
-    slots = outcomes * max(visits, 1) * groups
+def check_size(participants: int, outcomes: int, visits: int) -> None:
+    slots = outcomes * max(visits, 1)
     if slots > SLOTS:
         size = f"{outcomes:,} outcomes" + f" at {visits} visits" * (visits > 1)
-        size += f", in each of the {groups} groups of 'covariance_by'" * (groups > 1)
         raise InputError(f"The study has {size}; one joint model takes {SLOTS} values a participant. {SCREEN}")
     if participants * slots > CELLS:
         raise InputError(f"{participants:,} participants by {slots} values is over the limit of {CELLS:,}. {SCREEN}")
+
+
+def check_groups(groups: int, slots: int) -> None:
+    if (entries := groups * slots * (slots + 1) // 2) > COVARIANCE_ENTRIES:
+        raise InputError(
+            f"'covariance_by' gives {groups:,} groups a covariance of {slots} values each. That is {entries:,} numbers "
+            f"to estimate, and the limit is {COVARIANCE_ENTRIES:,}. Merge some groups, or choose fewer outcomes."
+        )
 
 
 def check_patterns(patterns: int, slots: int) -> None:

@@ -21,11 +21,11 @@ class Widened(Design):
 
     @classmethod
     def of(cls, design: Design, added: tuple[str, ...], given: int) -> Self:
-        return cls(design.panel, design.columns, design.separate, design.redundant, added, given)
+        return cls(design.panel, design.columns, design.separate, design.redundant, design.own_slopes, added, given)
 
     @cached_property
     def narrow(self) -> Design:
-        return Design(self.panel, self.columns, self.separate, self.redundant)
+        return Design(self.panel, self.columns, self.separate, self.redundant, self.own_slopes)
 
     @cached_property
     def x(self) -> Array:
@@ -63,8 +63,21 @@ class Widened(Design):
         """(..., q) -> (..., q + added), with zeros."""
         return np.concatenate([values, np.zeros((*values.shape[:-1], len(self.added)))], axis=-1)
 
+    def narrow_part(self, values: Array) -> Array:
+        """Keep the narrow design's coefficients of `values` (c, P), which undoes `pad_contrasts`."""
+        if self.ties is None:
+            return values.reshape(len(values), self.x.shape[1], -1)[..., : len(self.panel.slots)].reshape(
+                len(values), -1
+            )
+        return values[:, : self.narrow.size]
+
     def pad_contrasts(self, contrasts: Array) -> Array:
         """Contrasts (c, P) of the narrow design's coefficients, as contrasts of this one's."""
         if self.ties is None:
             return self.pad_slots(contrasts.reshape(len(contrasts), self.x.shape[1], -1)).reshape(len(contrasts), -1)
         return np.pad(contrasts, ((0, 0), (0, self.size - self.narrow.size)))
+
+
+def narrow(design: Design) -> Design:
+    """The design of the outcomes alone."""
+    return design.narrow if isinstance(design, Widened) else design

@@ -32,10 +32,15 @@ def diagonal(matrices: Array) -> Array:
     return matrices.diagonal(axis1=-2, axis2=-1)
 
 
-def diagonal_blocks(matrices: Array, count: int) -> Array:
-    """(..., count k, count k) -> (..., count, k, k)."""
-    k = matrices.shape[-1] // count
-    return np.asarray(np.einsum("...gigj->...gij", matrices.reshape(*matrices.shape[:-2], count, k, count, k)))
+def block_diagonal(blocks: Array, count: int) -> Array:
+    """(B count, a, b) -> (B, count a, count b): each run of `count` blocks along one matrix's diagonal."""
+    if count == 1:
+        return blocks
+    size, (rows, columns) = len(blocks) // count, blocks.shape[1:]
+    matrices = np.zeros((size, count, rows, count, columns))
+    for place in range(count):
+        matrices[:, place, :, place] = blocks[place::count]
+    return matrices.reshape(size, count * rows, count * columns)
 
 
 def sums_by(labels: Index, rows: Array) -> Array:

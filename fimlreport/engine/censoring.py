@@ -11,7 +11,7 @@ from fimlreport.engine.latent import Latent, LatentPoint, LatentSolution
 from fimlreport.engine.latent_rows import Block, View, blocks_of, keeping_apart
 from fimlreport.engine.likelihood import residuals
 from fimlreport.engine.problem import standardise
-from fimlreport.engine.solution import Solution, fit, unusable_slots
+from fimlreport.engine.solution import Solution, fit, unusable_slots, without_unusable
 from fimlreport.engine.structures import Structure
 from fimlreport.engine.truncated import LOG_ROOT_TWO_PI, Cumulants, higher_cumulants, truncated
 
@@ -38,20 +38,30 @@ def _bounds(view: View, rows: slice = slice(None)) -> Array:
 
 
 def fit_censored(
-    y: Array, under: Array, x: Array, structure: Structure, *, ties: Array | None, reml: bool, ridge: float = 0
+    y: Array,
+    under: Array,
+    x: Array,
+    structure: Structure,
+    *,
+    ties: Array | None,
+    reml: bool,
+    group: Index | None = None,
+    ridge: float = 0,
 ) -> Solution:
     """As `solution.fit`, for one y (n, q) that holds each censored cell's limit, and x (n, p).
 
     `under` (n, q) is 1 where the value is at most that, -1 where it is at least that, and else 0.
+    A structure with groups needs each participant's `group` (n,).
     """
+    labels = np.zeros((1, len(y)), np.intp) if group is None else group[None]
     with np.errstate(all="ignore"):
-        unbounded, unusable, spread = _unbounded(np.where(under != 0, np.nan, y), x, structure, ties)
-        y = np.where(unbounded & (under != 0) | (unusable > 0), np.nan, y)
+        unbounded, unusable, spread = _unbounded(np.where(under != 0, np.nan, y), x, structure, ties, labels)
+        y = without_unusable(np.where(unbounded & (under != 0), np.nan, y)[None], unusable, labels)[0]
         # A limit on the far side of the measured values' mean says little, and would pull the start toward it.
         measured = ~np.isnan(y) & (under == 0)
         centre = np.where(measured, y, 0).sum(axis=0) / np.maximum(measured.sum(axis=0), 1)
         guess = np.where(under != 0, under * np.minimum(under * y - FIRST_GUESS * spread, under * centre), y)
-        start = fit(guess[None], x[None], structure, ties=ties, reml=reml, ridge=ridge)
+        start = fit(guess[None], x[None], structure, ties=ties, group=labels, reml=reml, ridge=ridge)
         start = replace(start, unusable=np.where(unusable > 0, unusable, start.unusable))
         y = np.where(np.isnan(start.y[0]), np.nan, y)
         under = np.where(np.isnan(y), 0.0, under)
@@ -79,24 +89,27 @@ def fit_censored(
         local=local,
         converged=np.array([converged]),
         unusable=start.unusable,
-        together=start.together,
+        together_by_group=start.together_by_group,
+        group=labels,
         constant=constant,
         under=under,
         by_participant=by_participant,
     )
 
 
-def _unbounded(measured: Array, x: Array, structure: Structure, ties: Array | None) -> tuple[Mask, Index, Array]:
+def _unbounded(
+    measured: Array, x: Array, structure: Structure, ties: Array | None, group: Index
+) -> tuple[Mask, Index, Array]:
     """The cells (n, q) whose mean the measured values do not fix; the unusable slots; and each slot's rough SD.
 
     A group that is censored throughout has its maximum at an infinite mean, where its cells count as missing.
     """
-    problem = standardise(measured[None], x[None], ties)
+    problem = standardise(measured[None], x[None], ties, group, structure.groups)
     unbounded, features = np.zeros(measured.shape, bool), problem.features(x)
     for direction in problem.expand(problem.null.mT[:, ~problem.kept[0]])[0]:
         unbounded |= np.abs(features @ direction) > ESTIMABLE * np.abs(direction).max()
     spread = structure.units(problem.residual_variance, problem.residual_df)[0]
-    return unbounded, unusable_slots(problem, structure), spread
+    return unbounded, unusable_slots(problem, structure, measured[None], group), spread
 
 
 def _tightest_first(likelihood: Censoring, sigma: Array) -> list[Block]:

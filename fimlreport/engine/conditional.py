@@ -7,32 +7,36 @@ import numpy as np
 from fimlreport.engine.arrays import Array, diagonal
 from fimlreport.engine.holes import Conditioning
 from fimlreport.engine.patterns import uncompressed
+from fimlreport.engine.row_groups import RowGroups
 
 
 class Conditional:
-    """For residuals (B, n, q), NaN where missing, under the covariances `sigma` (B, q, q)."""
+    """For residuals (B, n, q), NaN where missing, under the covariances `sigma` (B groups, q, q)."""
 
-    def __init__(self, residuals: Array, sigma: Array) -> None:
+    def __init__(self, residuals: Array, sigma: Array, groups: RowGroups | None = None) -> None:
+        self.groups = groups or RowGroups.one(residuals.shape[1])
         # A slot that the fit left out may have no variance. It is then unrelated to the others, in any units.
         sigma = sigma + np.eye(sigma.shape[-1]) * (diagonal(sigma) == 0)[:, None]
-        self._scale: Array = np.sqrt(diagonal(sigma))[:, None]
-        self._data = uncompressed(residuals / self._scale, np.empty((*residuals.shape[:2], 0)))
-        self._given = Conditioning(self._data.holes, sigma / (self._scale.mT * self._scale))
+        self._scale: Array = np.sqrt(diagonal(sigma).reshape(len(residuals), self.groups.count, -1).mean(axis=1))[
+            :, None
+        ]
+        self._units: Array = (self._scale.mT * self._scale).repeat(self.groups.count, axis=0)
+        self._data = uncompressed(residuals / self._scale, np.empty((*residuals.shape[:2], 0)), self.groups)
+        self._given = Conditioning(self._data.holes, sigma / self._units)
 
     @cached_property
     def completed(self) -> Array:
         """(B, n, q): the residuals, with the conditional mean in each missing cell."""
         return np.asarray(self._given.complete(self._data.y.copy()) * self._scale)
 
-    @property
-    def precision(self) -> Array:
-        """(B, q, q)."""
-        return self._given.precision / (self._scale.mT * self._scale)
+    def times_precision(self, values: Array) -> Array:
+        """Multiply each participant's row of `values` (B, n, q) by the inverse of their covariance."""
+        return self.groups.times(values, self._given.precision / self._units)
 
     @property
     def loglik(self) -> Array:
         """(B,): the log density of the seen residuals."""
-        squares = ((self.completed @ self.precision) * self.completed).sum(axis=(1, 2))
+        squares = (self.times_precision(self.completed) * self.completed).sum(axis=(1, 2))
         constant = (self._data.seen * np.log(2 * np.pi * self._scale**2)).sum(axis=(1, 2))
         return np.asarray(-(self._given.logdet + squares + constant) / 2)
 
@@ -43,6 +47,9 @@ class Conditional:
             rows[stack.patterns, stack.slots] = (spread * (stack.slots == slot)[:, None]).sum(axis=0)
         return np.asarray(rows[self._data.owner] * self._scale * self._scale[..., slot, None])
 
-    def skew(self, slot: int, weights: Array) -> Array:
-        """(t, q, q): what third cumulants add to the slopes, by sigma, of `weights` (t, n) times a slot's means."""
-        return np.zeros((len(weights), *self.precision.shape[1:]))
+    def skew(self, slot: int, weights: Array, group: int) -> Array:
+        """(t, q, q): what third cumulants add to the slopes of `weights` (t, n) times a slot's means.
+
+        The slopes are by the covariance of one `group`, outside which the weights are zero.
+        """
+        return np.zeros((len(weights), *self._units.shape[1:]))

@@ -16,7 +16,13 @@ def exact_dependence(solution: Solution, member: int = 0) -> tuple[int, ...]:
     The fitted covariance proposes them. They count only if the relation holds in more participants than it has
     coefficients, since any few points lie on some plane.
     """
-    sigma, y = solution.point.sigma[member], solution.y[member]
+    found = (_in_group(solution, member, group) for group in range(solution.structure.groups))
+    return next(filter(None, found), ())
+
+
+def _in_group(solution: Solution, member: int, group: int) -> tuple[int, ...]:
+    sigma, y = solution.point.sigma[member * solution.structure.groups + group], solution.y[member]
+    in_group = solution.group[member % len(solution.group)] == group
     x = solution.x[member % len(solution.x)]
     deviations = np.sqrt(np.maximum(diagonal(sigma), 1e-300))
     correlation = sigma / np.outer(deviations, deviations)
@@ -28,7 +34,7 @@ def exact_dependence(solution: Solution, member: int = 0) -> tuple[int, ...]:
         earlier = np.flatnonzero(kept[:slot])
         weights = np.linalg.solve(correlation[np.ix_(earlier, earlier)], correlation[earlier, slot])
         others = earlier[np.abs(weights) > 0.02]
-        rows = ~np.isnan(y[:, [slot, *others]]).any(axis=1)
+        rows = ~np.isnan(y[:, [slot, *others]]).any(axis=1) & in_group
         regressors = np.column_stack([features[rows], residuals[np.ix_(rows, others)]])
         if len(others) and rows.sum() >= regressors.shape[1] + 3:
             left = residuals[rows, slot] - regressors @ np.linalg.lstsq(regressors, residuals[rows, slot])[0]

@@ -14,6 +14,7 @@ from scipy.linalg import cho_factor, cho_solve
 from fimlreport.engine.arrays import Array, Index, Mask, chunks, outer
 from fimlreport.engine.likelihood import phi_root
 from fimlreport.engine.linalg import solve_lower
+from fimlreport.engine.row_groups import RowGroups
 from fimlreport.engine.sandwich import by_participant
 from fimlreport.engine.solution import Solution
 
@@ -25,16 +26,16 @@ class Foresight:
         point, local = by_participant(solution), solution.local
         self.people = np.flatnonzero(wanted.any(axis=1))
         self.wanted = wanted[self.people]  # and not yet measured
-        self._solution, self._sigma = solution, point.sigma[0]
+        self._solution, self._sigma = solution, point.sigma
+        self._groups = RowGroups(solution.groups.label[self.people], solution.groups.count)
         self._x, self._scores = point.problem.data.x[0, self.people], point.scores[0, self.people]
         weights = point.pairs.unpack(point.weights[point.problem.data.owner[0, self.people]])
-        self._unexplained = np.eye(len(self._sigma)) - self._sigma @ weights  # (m, q, q)
+        self._unexplained = np.eye(point.pairs.slots) - self._sigma[self._groups.label] @ weights  # (m, q, q)
 
         count = local.theta.shape[1]
-        by_parameter = solve_lower(local.factor, np.eye(count)[None])[0]
-        # How each whitened parameter moves the coefficients (D, P) and the covariance's entries (T, K).
+        # How each whitened parameter moves the coefficients (D, P) and the covariance's entries (T, E).
         self._coefficients = np.concatenate([phi_root(point)[0].T, solution.whitened_drift[0]])
-        self._entries = by_parameter if local.jacobian is None else by_parameter @ local.jacobian[0]
+        self._entries = local.entries(solve_lower(local.factor, np.eye(count)[None]))[0]
         self._target = self._coefficients @ (contrast @ solution.problem.to_raw[0])
         self._information = np.eye(len(self._target))
 
@@ -50,13 +51,14 @@ class Foresight:
         """(m, blocks): to first order, the fall in variance from measuring what is wanted of each block of slots."""
         problem, pairs, direction = self._solution.problem, self._solution.point.pairs, self._direction
         mean = problem.expand((direction @ self._coefficients)[None, None])[0, 0]
-        covariance = pairs.unpack(direction[len(direction) - len(self._entries) :] @ self._entries)
-        moves = np.einsum("mjq,mq->mj", self._unexplained, self._x @ mean + self._scores @ covariance) * self.wanted
+        entries = direction[len(direction) - len(self._entries) :] @ self._entries
+        by_covariance = self._groups.times(self._scores[None], pairs.unpack(entries.reshape(-1, pairs.count)))[0]
+        moves = np.einsum("mjq,mq->mj", self._unexplained, self._x @ mean + by_covariance) * self.wanted
         gains = np.zeros((len(moves), len(blocks)))
         for place, slots in enumerate(blocks):
             cells = (who := np.flatnonzero(self.wanted[:, slots].any(axis=1)))[:, None], slots
             wanted, move = self.wanted[cells], moves[cells][..., None]
-            spread = np.tensordot(self._unexplained[cells], self._sigma[:, slots], 1)
+            spread = self._unexplained[cells] @ self._sigma[:, :, slots][self._groups.label[who]]
             spread = np.where(wanted[:, :, None] & wanted[:, None], spread, np.eye(len(slots)))
             solved = move / spread if len(slots) == 1 else np.linalg.solve(spread, move)
             gains[who, place] = (move * solved).sum(axis=(1, 2))
@@ -70,10 +72,10 @@ class Foresight:
             for part in chunks(len(everyone), len(self._target), least=256):
                 who = everyone[part]
                 own = self._unexplained[who]
-                spread = own @ self._sigma[:, slot]
+                spread = np.vecdot(own, self._sigma[self._groups.label[who], None, slot])
                 u = own[:, slot] / np.sqrt(spread[:, slot, None])
                 gradients = problem.reduce(outer(self._x[who], u).T[None])[0].T @ self._coefficients.T
-                by_entry = pairs.traces(u[:, :, None] * self._scores[who, None])
+                by_entry = self._groups.placed(pairs.traces(u[:, :, None] * self._scores[who, None]), who)
                 gradients[:, gradients.shape[1] - len(self._entries) :] += by_entry @ self._entries.T
                 self._information += gradients.T @ gradients
                 self._unexplained[who] = own - (spread / spread[:, slot, None])[:, :, None] * own[:, None, slot]

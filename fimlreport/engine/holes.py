@@ -11,6 +11,7 @@ import numpy as np
 from fimlreport.engine.arrays import Array, Index, Mask, chunks, diagonal
 from fimlreport.engine.linalg import invert, sweep
 from fimlreport.engine.pairs import Pairs
+from fimlreport.engine.row_groups import RowGroups
 
 CALL_COST = 6000  # the arithmetic that one more stack's NumPy calls are worth, for each column swept
 
@@ -32,9 +33,10 @@ class Stack:
 class Holes:
     """Index arrays for a set of patterns, built once and used at every covariance."""
 
-    def __init__(self, missing: Mask, counts: Array, member: Index, owner: Index) -> None:
-        self.member, self.size, q = member, len(owner), missing.shape[1]
-        self.participants = np.bincount(member, counts)
+    def __init__(self, missing: Mask, counts: Array, member: Index, owner: Index, groups: RowGroups) -> None:
+        self.member, self.groups = member, groups
+        self.size, q = len(owner) * groups.count, missing.shape[1]
+        self.participants = np.bincount(member, counts, self.size)
         lacking, rows_owner = missing.sum(axis=1), owner.ravel()
         rows_lacking, zero = lacking[rows_owner], self.size * q * q
         self.stacks = []
@@ -63,7 +65,10 @@ def _bands(rows_by_lacking: Index) -> list[tuple[int, int]]:
 
 
 class Conditioning:
-    """Every pattern's conditional distribution under the covariances `sigma` (B, q, q)."""
+    """Every pattern's conditional distribution under the covariances `sigma` (B groups, q, q).
+
+    `logdet`, `slack` and `positive` have one entry for each data set, over all of its groups.
+    """
 
     def __init__(self, holes: Holes, sigma: Array) -> None:
         self.holes = holes
@@ -81,16 +86,24 @@ class Conditioning:
             self.logdet += np.bincount(stack.member, stack.counts * np.log(sweep(spread)).sum(axis=0), holes.size)
             spread *= stack.real
             self.spreads.append(spread)
+        if (groups := holes.groups.count) > 1:
+            self.logdet = self.logdet.reshape(-1, groups).sum(axis=1)
+            self.slack = self.slack.reshape(-1, groups).min(axis=1)
+            self.positive = np.asarray(self.positive.reshape(-1, groups).all(axis=1))
+
+    def pull(self, residual: Array) -> Array:
+        """Multiply each row of `residual` (B, R, q) by its precision matrix."""
+        return self.holes.groups.times(residual, self.precision)
 
     def complete(self, residual: Array) -> Array:
         """Fill the zeros that stand for missing cells of `residual` (B, R, q) with their conditional means."""
-        pull, flat = residual @ self.precision, residual.ravel()
+        pull, flat = self.pull(residual), residual.ravel()
         for stack, spread in zip(self.holes.stacks, self.spreads, strict=True):
             flat[stack.cells] -= np.einsum("ijr,jr->ir", spread.take(stack.owner, axis=2), pull.take(stack.cells))
         return flat.reshape(residual.shape)
 
     def total_spread(self) -> Array:
-        """(B, q, q): the conditional covariances, padded with zeros and summed over participants."""
+        """(B groups, q, q): the conditional covariances, padded with zeros and summed over participants."""
         total = np.zeros(self.precision.size + 2)
         for stack, spread in zip(self.holes.stacks, self.spreads, strict=True):
             total += np.bincount(stack.block.ravel(), (spread * stack.counts).ravel(), len(total))

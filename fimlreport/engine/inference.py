@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fimlreport.engine.arrays import Array, Index, Mask, diagonal, quadratic
+from fimlreport.engine.arrays import Array, Index, Mask, quadratic
 from fimlreport.engine.likelihood import invert_kept
 from fimlreport.engine.linalg import solve_lower
 from fimlreport.engine.problem import Problem
@@ -32,31 +32,38 @@ def observed_covariance(solution: Solution) -> Array:
 
 def satterthwaite(solution: Solution, contrasts: Array) -> Array:
     """df = 2 (c' Phi c)^2 / (g' inv(H) g), with g the gradient of c' Phi c, for contrasts in standard units."""
-    point, pairs = solution.point, solution.point.pairs
+    point, pairs, groups = solution.point, solution.point.pairs, solution.problem.data.groups
     directions = contrasts @ point.phi
-    slopes = np.zeros((*contrasts.shape[:2], pairs.slots, pairs.slots))
-    for _, pulls in point.pulls(directions):
+    slopes = np.zeros((*contrasts.shape[:2], groups.count, pairs.slots, pairs.slots))
+    for rows, pulls in point.pulls(directions):
         by_contrast = pulls.swapaxes(1, 2)
-        slopes += by_contrast.mT @ by_contrast
-    whitened = solve_lower(solution.local.factor, solution.local.chain(pairs.traces(slopes)).mT)
+        slopes[:, :, groups.of(rows)] += by_contrast.mT @ by_contrast
+    by_entry = pairs.traces(slopes).reshape(*contrasts.shape[:2], groups.count * pairs.count)
+    whitened = solve_lower(solution.local.factor, solution.local.chain(by_entry).mT)
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.asarray(2 * (directions * contrasts).sum(axis=-1) ** 2 / (whitened**2).sum(axis=1))
 
 
-def complete_covariance(solution: Solution, planned: Mask | None = None) -> Array:
-    """Phi, (B, P, P) in standard units, had everyone every slot; or the `planned` (n, q) ones, in whole blocks."""
-    problem, precision = solution.problem, solution.point.given.precision
-    x = problem.features(solution.x)
-    kinds = np.ones((1, precision.shape[1]), bool) if planned is None else np.unique(planned, axis=0)
-    information = np.zeros((len(precision), x.shape[2], precision.shape[1], x.shape[2], precision.shape[1]))
-    for kind in kinds:
-        rows, weight = x, precision
-        if planned is not None:
-            both = kind[:, None] & kind
-            rows = x[:, (planned == kind).all(axis=1)]
-            weight = np.linalg.inv(np.where(both, solution.point.sigma, np.eye(len(kind)))) * both
-        information += (rows.mT @ rows)[:, :, None, :, None] * weight[:, None, :, None, :]
-    square = information.reshape(len(precision), x.shape[2] * precision.shape[1], -1)
+def group_shares(solution: Solution, contrasts: Array) -> Array:
+    """(B, c, groups): the share of each contrast's c' Phi c that comes from each group's participants."""
+    point, groups = solution.point, solution.problem.data.groups
+    if groups.count == 1:
+        return np.ones((*contrasts.shape[:2], 1))
+    parts = np.zeros((*contrasts.shape[:2], groups.count))
+    for rows, pulls in point.pulls(contrasts @ point.phi):
+        group = groups.of(rows)
+        parts[..., group] += np.vecdot(pulls @ point.sigma[group :: groups.count, None], pulls).sum(axis=1)
+    return np.asarray(parts / np.maximum(parts.sum(axis=2, keepdims=True), 1e-300))
+
+
+def complete_covariance(solution: Solution) -> Array:
+    """Phi, (B, P, P) in standard units, had everyone every slot."""
+    problem, groups = solution.problem, solution.groups
+    x, size, q = problem.features(solution.x), len(solution.y), solution.y.shape[2]
+    p = x.shape[2]
+    grams = groups.products(x, x).reshape(len(x), groups.count, p * p)
+    information = grams.mT @ solution.point.given.precision.reshape(size, groups.count, q * q)
+    square = information.reshape(size, p, p, q, q).swapaxes(2, 3).reshape(size, p * q, p * q)
     return invert_kept(problem, problem.reduce_square(square))[0]
 
 
@@ -65,28 +72,41 @@ def as_fraction(share: Array) -> Array:
     return np.where(share < 1e-8, 0, np.minimum(share, 1))
 
 
-def delta_variance(solution: Solution, by_coefficient: Array, by_covariance: Array) -> Array:
-    """The variance (B, c) of functions of all parameters, from their gradients in the caller's units.
+@dataclass(frozen=True)
+class Gradients:
+    """How c functions of a fit's parameters move with them, in standard units."""
 
-    `by_coefficient` is (B, c, P); `by_covariance` is (B, c, q, q), with a symmetric pair's entries counted apart.
-    """
-    contrasts, whitened = _delta_parts(solution, by_coefficient, by_covariance)
-    return np.asarray(quadratic(contrasts, solution.point.phi) + (whitened**2).sum(axis=1))
+    contrasts: Array  # (B, c, P) with the coefficients
+    by_parameter: Array  # (B, c, T) with the covariance's parameters, counting the coefficients' own move
+
+    @classmethod
+    def of_contrasts(cls, solution: Solution, contrasts: Array) -> "Gradients":
+        return cls(contrasts, contrasts @ solution.local.drift)
+
+    @classmethod
+    def of(cls, solution: Solution, by_coefficient: Array, by_covariance: Array) -> "Gradients":
+        """From gradients in the caller's units.
+
+        `by_coefficient` is (B, c, P); `by_covariance` is (B, c, groups, q, q), with a symmetric pair's entries
+        counted apart.
+        """
+        problem, local = solution.problem, solution.local
+        contrasts = by_coefficient @ problem.to_raw
+        units = (problem.scale[:, :, None] * problem.scale[:, None])[:, None, None]
+        by_entry = solution.point.pairs.traces(by_covariance * units).reshape(*contrasts.shape[:2], -1)
+        return cls(contrasts, contrasts @ local.drift + local.chain(by_entry))
 
 
-def delta_covariance(solution: Solution, by_coefficient: Array, by_covariance: Array) -> Array:
+def delta_variance(solution: Solution, gradients: Gradients) -> Array:
+    """The variance (B, c) of functions of all parameters, by the delta method on the observed information."""
+    whitened = solve_lower(solution.local.factor, gradients.by_parameter.mT)
+    return np.asarray(quadratic(gradients.contrasts, solution.point.phi) + (whitened**2).sum(axis=1))
+
+
+def delta_covariance(solution: Solution, gradients: Gradients) -> Array:
     """(B, c, c): the matrix whose diagonal is `delta_variance`."""
-    contrasts, whitened = _delta_parts(solution, by_coefficient, by_covariance)
-    return contrasts @ solution.point.phi @ contrasts.mT + whitened.mT @ whitened
-
-
-def _delta_parts(solution: Solution, by_coefficient: Array, by_covariance: Array) -> tuple[Array, Array]:
-    problem, local = solution.problem, solution.local
-    contrasts = by_coefficient @ problem.to_raw
-    by_entry = solution.point.pairs.traces(
-        by_covariance * (problem.scale[:, :, None] * problem.scale[:, None])[:, None]
-    )
-    return contrasts, solve_lower(local.factor, (contrasts @ local.drift + local.chain(by_entry)).mT)
+    whitened = solve_lower(solution.local.factor, gradients.by_parameter.mT)
+    return gradients.contrasts @ solution.point.phi @ gradients.contrasts.mT + whitened.mT @ whitened
 
 
 def least_squares(problem: Problem, contrasts: Array, slots: Index) -> Tested:
@@ -98,13 +118,3 @@ def least_squares(problem: Problem, contrasts: Array, slots: Index) -> Tested:
     variance = quadratic(standard, problem.unscaled) * problem.residual_variance[:, slots]
     estimable = problem.estimable(standard) & ~problem.constant[:, slots]
     return Tested.where(estimable, problem.origin @ contrasts.T, variance, problem.residual_df[:, slots])
-
-
-def spare_df(solution: Solution) -> Array:
-    """(B, q): the df left to each slot's regression on the predictors and on the slots that it borrows from.
-
-    A slot borrows from those that someone has in its place and that covary with it. With none, this is infinite.
-    """
-    together = solution.together
-    lenders = ((diagonal(together)[:, None] > together) & (together > 0) & solution.point.pairs.support).sum(axis=2)
-    return np.where(lenders > 0, solution.problem.residual_df - lenders, np.inf)

@@ -25,20 +25,22 @@ def adjusted_covariance(solution: Solution) -> Array:
     inner = -(slopes @ slopes).sum(axis=1)
 
     mixing = solve_lower(local.factor, _identified(solution))
-    turned = mixing @ structure.jacobian(local.theta).reshape(size, count, q * q)
-    table = (turned.mT @ turned).reshape(size, q, q, q, q).transpose(0, 2, 3, 1, 4).reshape(size, q * q, q * q)
-    bend = np.zeros((size, q, q)) if structure.is_linear else _second_derivatives(solution, mixing)
+    groups = point.problem.data.groups
+    turned = mixing[:, None] @ structure.jacobian(local.theta).reshape(size, count, groups.count, q * q).swapaxes(1, 2)
+    table = np.moveaxis((turned.mT @ turned).reshape(size, -1, q, q, q, q), 2, 4).reshape(size, -1, q * q, q * q)
+    bend = np.zeros((size, groups.count, q, q)) if structure.is_linear else _second_derivatives(solution, mixing)
     owner = point.problem.data.owner
     for rows, pulls in point.pulls(root.mT):
         weights = point.pairs.unpack(point.weights[owner[:, rows]])
-        middle = (weights.reshape(size, -1, q * q) @ table).reshape(weights.shape) - bend[:, None] / 4
+        group = groups.of(rows)
+        middle = (weights.reshape(size, -1, q * q) @ table[:, group]).reshape(weights.shape) - bend[:, None, group] / 4
         inner += (pulls @ middle @ pulls.mT).sum(axis=1)
     return np.asarray(point.phi + 2 * root @ inner @ root.mT)
 
 
 def _identified(solution: Solution) -> Array:
     """(B, T, T): the projection on parameters that the data show. inv(H) is arbitrarily large in the others."""
-    seen, jacobian = solution.point.pairs.pack(solution.together) > 0, solution.local.jacobian
+    seen, jacobian = solution.shown_entries, solution.local.jacobian
     if jacobian is None:
         return np.asarray(np.eye(seen.shape[1]) * seen[:, None])
     shown = jacobian * seen[:, None]
@@ -46,10 +48,11 @@ def _identified(solution: Solution) -> Array:
 
 
 def _second_derivatives(solution: Solution, mixing: Array) -> Array:
-    """sum_kl inv(H)_kl d2 Sigma / dk dl, (B, q, q), by central differences along the rows of inv(chol(H))."""
+    """sum_kl inv(H)_kl d2 Sigma / dk dl, (B, groups, q, q), by central differences along the rows of inv(chol(H))."""
     theta, q, step = solution.local.theta, solution.point.pairs.slots, 1e-4
     lengths = np.maximum(np.linalg.norm(mixing, axis=2)[..., None], 1e-12)
     moved = theta[:, None] + step * np.concatenate([mixing / lengths, -mixing / lengths], axis=1)
-    matrices = solution.structure.matrix(moved.reshape(-1, theta.shape[1])).reshape(len(theta), 2, -1, q, q)
-    differences = matrices.sum(axis=1) - 2 * solution.point.sigma[:, None]
-    return np.asarray((differences * (lengths[..., None] / step) ** 2).sum(axis=1))
+    matrices = solution.structure.matrix(moved.reshape(-1, theta.shape[1]))
+    differences = matrices.reshape(len(theta), 2, theta.shape[1], -1, q, q).sum(axis=1)
+    differences -= 2 * solution.point.sigma.reshape(len(theta), 1, -1, q, q)
+    return np.asarray((differences * (lengths[..., None, None] / step) ** 2).sum(axis=1))

@@ -81,8 +81,8 @@ class Latent(ABC):
         return Nuisance(0, np.zeros(0), np.zeros((0, 0)), np.zeros((self.problem.kept.shape[1], 0)))
 
     def nuisance_slopes(self, point: LatentPoint) -> Array:
-        """(A, K): the information between the nuisance parameters and the covariance's entries."""
-        return np.zeros((0, point.pairs.count))
+        """(A, E): the information between the nuisance parameters and the covariances' entries."""
+        return np.zeros((0, self.structure.groups * point.pairs.count))
 
     @property
     def allowance(self) -> float:
@@ -152,13 +152,15 @@ class Latent(ABC):
         A row's score for entry l is, about the mean of z, linear with slopes a' D_l A and quadratic with A' D_l A / 2.
         """
         (gradient, information, drift), pairs, x = derivatives(point), point.pairs, self.problem.data.x[0]
-        bend, by_mean = np.zeros((pairs.count, pairs.count)), np.zeros((x.shape[1] * pairs.slots, pairs.count))
+        groups, entries = self.problem.data.groups, gradient.shape[1]
+        bend, by_mean = np.zeros((entries, entries)), np.zeros((x.shape[1] * pairs.slots, entries))
         for view, found in zip(point.views, point.found, strict=True):
             i, j = np.tril_indices(k := view.root.shape[1])
-            for rows in chunks(len(view.root), len(i) * max(pairs.count, len(rule(k - 1)[1])), least=1 + 256 // len(i)):
+            for rows in chunks(len(view.root), len(i) * max(entries, len(rule(k - 1)[1])), least=1 + 256 // len(i)):
                 (third, fourth), own, slopes = self.higher(view, found, rows), view.block.rows[rows], view.slopes[rows]
-                linear = pairs.bilinear(point.scores[0, own, None], slopes)
+                linear = groups.placed(pairs.bilinear(point.scores[0, own, None], slopes), own)
                 square = pairs.bilinear(slopes[:, i], slopes[:, j]) * np.where(i == j, 0.5, 1)[:, None]
+                square = groups.placed(square, own)
                 bend += _flat(square).T @ _flat(fourth @ square / 2 + third.mT @ linear)
                 by_mean += _flat(outer(x[own, None], slopes)).T @ _flat(third @ square)
         own_slopes = self.nuisance_slopes(point)
@@ -190,7 +192,7 @@ class Latent(ABC):
                 # The scores lag the last inner step in a selection model's own coefficients, so those must settle.
                 loose = (1e-12 if len(point.alpha) else 1e-3) + min(decrement / 20, 1)
                 ahead = self.profile(structure.matrix(theta + step), beta, point.alpha, loose)
-                tilt = point.pairs.pack(ahead.sigma - point.sigma)[0] @ restricted
+                tilt = (point.pairs.pack(ahead.sigma - point.sigma) * restricted).sum()
                 if ahead.plain_loglik - point.plain_loglik + tilt > -self.allowance:
                     break
                 step /= 2
@@ -205,10 +207,11 @@ def _flat(values: Array) -> Array:
 
 
 def _restricted_slopes(point: Point) -> Array:
-    """(K,): REML's part of the gradient. A step is judged by the likelihood plus this plane, which agree with it."""
-    slopes = np.zeros(point.pairs.count)
+    """(groups, K): REML's part of the gradient. A step is judged by the likelihood plus this plane."""
+    groups = point.problem.data.groups
+    slopes = np.zeros((groups.count, point.pairs.count))
     if point.reml:
         table = point.leverage_table()
-        for _, x, weights in point.rows(point.pairs.count):
-            slopes += leverages(point.pairs, table, x, weights)[0].sum(axis=0)
+        for rows, x, weights in point.rows(point.pairs.count):
+            slopes[groups.of(rows)] += leverages(point.pairs, table, x, weights)[0].sum(axis=0)
     return slopes * point.pairs.half

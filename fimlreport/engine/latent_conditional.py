@@ -15,28 +15,29 @@ class CensoredConditional(Conditional):
     """With a and W at the truncated moments, the residuals' mean is S a and their covariance S - S W S."""
 
     def __init__(self, solution: LatentSolution) -> None:
-        super().__init__(solution.residuals, solution.covariance)
-        self._point, self._units = solution.by_participant(), solution.problem.scale[0]
+        super().__init__(solution.residuals, solution.covariance, solution.groups)
+        self._point, self._slot_units = solution.by_participant(), solution.problem.scale[0]
 
     @cached_property
     def completed(self) -> Array:
-        return np.asarray(self._point.scores @ self._point.sigma * self._units)
+        return np.asarray(self.groups.times(self._point.scores, self._point.sigma) * self._slot_units)
 
     def covariance_with(self, slot: int) -> Array:
-        point, sigma, found = self._point, self._point.sigma[0], []
-        for _, _, weights in point.rows(len(sigma) ** 2):
-            found.append(sigma[slot] - point.pairs.unpack(weights[0]) @ sigma[slot] @ sigma)
-        spread = np.concatenate(found)
-        return np.asarray(np.where(spread[:, slot, None] > 1e-10, spread, 0)[None] * self._units * self._units[slot])
+        point, units = self._point, self._slot_units
+        spread = np.empty(point.scores.shape[1:])
+        for rows, _, weights in point.rows(len(units) ** 2):
+            sigma = point.sigma[self.groups.of(rows)]
+            spread[rows] = sigma[slot] - point.pairs.unpack(weights[0]) @ sigma[slot] @ sigma
+        return np.asarray(np.where(spread[:, slot, None] > 1e-10, spread, 0)[None] * units * units[slot])
 
-    def skew(self, slot: int, weights: Array) -> Array:
+    def skew(self, slot: int, weights: Array, group: int) -> Array:
         point, total = self._point, np.zeros((len(weights), *self._point.sigma.shape[1:]))
         for view in point.views:
             i, j = np.tril_indices(k := view.root.shape[1])
             for rows in chunks(len(view.root), len(i) * max(total[0].size, len(rule(k - 1)[1]))):
                 slopes, third = view.slopes[rows], higher_of(view, rows)[0]
-                along = np.einsum("rk,rkm->rm", slopes @ point.sigma[0, slot], third) * np.where(i == j, 0.5, 1)
+                along = np.einsum("rk,rkm->rm", slopes @ point.sigma[group, slot], third) * np.where(i == j, 0.5, 1)
                 total += np.tensordot(
                     weights[:, view.block.rows[rows]], (slopes[:, i].mT * along[:, None]) @ slopes[:, j], 1
                 )
-        return np.asarray(total * self._units[slot] / np.outer(self._units, self._units))
+        return np.asarray(total * self._slot_units[slot] / np.outer(self._slot_units, self._slot_units))

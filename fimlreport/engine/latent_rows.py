@@ -14,6 +14,7 @@ from fimlreport.engine.linalg import cholesky, sweep
 from fimlreport.engine.pairs import Pairs
 from fimlreport.engine.patterns import Patterns, compress
 from fimlreport.engine.problem import Problem
+from fimlreport.engine.row_groups import RowGroups
 from fimlreport.engine.solution import Solution
 
 
@@ -67,7 +68,7 @@ def keeping_apart(start: Solution, y: Array, apart: Mask, ridge: float) -> Probl
     problem = start.problem
     x = problem.features(start.x[0])
     residuals = (y - start.x[0] @ start.mean_matrix[0]) / problem.scale
-    own, size = residuals[apart], int(apart.sum())
+    own, size, groups = residuals[apart], int(apart.sum()), start.groups
     missing = np.concatenate([np.zeros((1, y.shape[1]), bool), np.isnan(own)])
     data = Patterns(
         x[None, apart],
@@ -76,17 +77,22 @@ def keeping_apart(start: Solution, y: Array, apart: Mask, ridge: float) -> Probl
         np.ones((1, size)),
         missing,
         np.minimum(np.arange(size + 1.0), 1),
-        np.zeros(size + 1, np.intp),
+        np.append(0, groups.label[apart]),
+        RowGroups(groups.label[apart], groups.count),
     )
     if not np.isnan(rest := residuals[~apart]).all():
-        data = _joined(data, compress(rest[None], x[None, ~apart], np.zeros((1, x.shape[1] + y.shape[1]))))
-    return replace(problem, data=data.with_prior(np.array([ridge])) if ridge else data, origin=start.coefficients)
+        centre = np.zeros((1, x.shape[1] + y.shape[1]))
+        data = _joined(data, compress(rest[None], x[None, ~apart], centre, start.group[:, ~apart], groups.count))
+    return replace(problem, data=data.with_prior(ridge) if ridge else data, origin=start.coefficients)
 
 
 def _joined(first: Patterns, second: Patterns) -> Patterns:
     second = replace(second, owner=second.owner + len(first.missing))
-    by_row, by_pattern = ("x", "y", "owner", "share"), ("missing", "counts", "member")
-    return Patterns(
-        *(np.concatenate([getattr(first, name), getattr(second, name)], axis=1) for name in by_row),
-        *(np.concatenate([getattr(first, name), getattr(second, name)]) for name in by_pattern),
-    )
+    by_row = {
+        name: np.concatenate([vars(first)[name], vars(second)[name]], axis=1) for name in ("x", "y", "owner", "share")
+    }
+    by_pattern = {
+        name: np.concatenate([vars(first)[name], vars(second)[name]]) for name in ("missing", "counts", "member")
+    }
+    groups = RowGroups(np.concatenate([first.groups.label, second.groups.label]), first.groups.count)
+    return Patterns(**by_row, **by_pattern, groups=groups)

@@ -1,7 +1,8 @@
 """The observed-data likelihood, with the coefficients profiled out, and its derivatives by the covariance's entries.
 
 W_i is the inverse of participant i's seen block, padded with zeros; a_i = W_i (y_i - Z_i b); D_k is the covariance's
-derivative by its k-th distinct entry; Phi = inv(sum_i Z_i' W_i Z_i).
+derivative by its k-th distinct entry; Phi = inv(sum_i Z_i' W_i Z_i). With groups, k runs through the entries of one
+group's covariance, then of the next.
 """
 
 from collections.abc import Iterator
@@ -9,12 +10,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fimlreport.engine.arrays import Array, Mask, chunks, diagonal, outer
+from fimlreport.engine.arrays import Array, Mask, block_diagonal, chunks, diagonal, outer
 from fimlreport.engine.holes import Conditioning
 from fimlreport.engine.linalg import invert, kept_root
 from fimlreport.engine.pairs import Pairs
 from fimlreport.engine.patterns import Patterns
 from fimlreport.engine.problem import Problem
+from fimlreport.engine.row_groups import Chosen
 
 PRODUCT_ROWS = 512  # a matrix product over fewer rows than this spends its time adding up its results
 
@@ -22,7 +24,7 @@ PRODUCT_ROWS = 512  # a matrix product over fewer rows than this spends its time
 def residuals(data: Patterns, given: Conditioning, mean: Array) -> tuple[Array, Array, Array]:
     """At the mean x' M: the completed residuals and the a_i, both (B, R, q), and sum_i r_i' W_i r_i, (B,)."""
     completed = given.complete((data.y - data.x @ mean) * data.seen)
-    scores = completed @ given.precision
+    scores = given.pull(completed)
     return completed, scores, np.einsum("brq,brq->b", completed, scores)
 
 
@@ -33,7 +35,7 @@ class Point:
     problem: Problem
     pairs: Pairs
     reml: bool
-    sigma: Array  # (B, q, q)
+    sigma: Array  # (B groups, q, q)
     given: Conditioning
     weights: Array  # (G, K) each pattern's W
     beta: Array  # (B, P) generalised least squares
@@ -41,13 +43,13 @@ class Point:
     scores: Array  # (B, R, q)
     loglik: Array  # (B,) without its constants; minus infinity where sigma is not positive definite
 
-    def rows(self, width: int, least: int = 1) -> Iterator[tuple[slice, Array, Array]]:
-        """Chunks of rows that need `width` numbers each, with their features (B, r, p) and packed W (B, r, K)."""
+    def rows(self, width: int, least: int = 1) -> Iterator[tuple[Chosen, Array, Array]]:
+        """Chunks of one group's rows that need `width` numbers each, with their features (B, r, p) and packed W."""
         data = self.problem.data
-        for rows in chunks(data.x.shape[1], len(data.x) * width, least):
+        for rows in data.groups.chunks(len(data.x) * width, least):
             yield rows, data.x[:, rows], self.weights.take(data.owner[:, rows], axis=0)
 
-    def pulls(self, directions: Array) -> Iterator[tuple[slice, Array]]:
+    def pulls(self, directions: Array) -> Iterator[tuple[Chosen, Array]]:
         """Chunks of W_i Z_i u, (B, r, c, q), for the coefficient vectors u in `directions` (B, c, P)."""
         means = self.problem.expand(directions)
         size, count, p, q = means.shape
@@ -114,7 +116,7 @@ def leverages(pairs: Pairs, table: Array, x: Array, weights: Array) -> Array:
 
 
 def derivatives(point: Point) -> tuple[Array, Array, Array]:
-    """The gradient (B, K), minus the Hessian (B, K, K), and G (B, P, K), the coefficients' derivatives.
+    """The gradient (B, E), minus the Hessian (B, E, E), and G (B, P, E), for the E entries of all groups.
 
     gradient_k = sum_i tr((a a' + C - W) D_k) / 2
     H_kl = sum_i tr((a a' + C - W / 2) D_k W D_l) - G_k' inv(Phi) G_l - tr(Phi P_k Phi P_l) / 2
@@ -126,29 +128,30 @@ def derivatives(point: Point) -> tuple[Array, Array, Array]:
     (size, _, p), q = data.x.shape, pairs.slots
     exact = point.reml and _exact_term_in_reach(point)
     table = point.leverage_table() if point.reml else None
-    gradient, products = np.zeros((size, pairs.count)), np.zeros((size, pairs.count, pairs.count))
-    mixed = np.zeros((size, p * q, pairs.count))
+    groups = data.groups.count
+    gradient, products = np.zeros((size, groups, pairs.count)), np.zeros((size, groups, pairs.count, pairs.count))
+    mixed = np.zeros((size, groups, p * q, pairs.count))
     for rows, x, weights in point.rows(pairs.count, least=PRODUCT_ROWS):
-        scores, share = point.scores[:, rows], data.share[:, rows]
+        group, scores, share = data.groups.of(rows), point.scores[:, rows], data.share[:, rows]
         spread = scores.take(pairs.i, axis=2)
         spread *= scores.take(pairs.j, axis=2)
-        gradient += spread.sum(axis=1) - (share[:, None] @ weights)[:, 0]
+        gradient[:, group] += spread.sum(axis=1) - (share[:, None] @ weights)[:, 0]
         if table is not None:
             leverage = leverages(pairs, table, x, weights)
-            gradient += leverage.sum(axis=1)
+            gradient[:, group] += leverage.sum(axis=1)
             spread += leverage if exact else leverage / 2
         spread -= weights * (share[..., None] / 2)
-        products += weights.mT @ spread
-        mixed += outer(x, scores).mT @ weights
-    by_entry = pairs.traces(pairs.unpack(mixed).reshape(size, p, q, q, q).swapaxes(2, 3))
-    mixed = problem.reduce(by_entry.reshape(size, p * q, pairs.count))
+        products[:, group] += weights.mT @ spread
+        mixed[:, group] += outer(x, scores).mT @ weights
+    by_entry = pairs.traces(pairs.unpack(mixed).reshape(size, groups, p, q, q, q).swapaxes(3, 4))
+    mixed = problem.reduce(np.moveaxis(by_entry, 1, 3).reshape(size, p * q, groups * pairs.count))
     drift = -point.phi @ mixed
-    information = pairs.double_traces(products)
+    information = block_diagonal(pairs.double_traces(products.reshape(-1, pairs.count, pairs.count)), groups)
     information += mixed.mT @ drift
     if exact:
-        whitened = information_slopes(point, phi_root(point).mT).reshape(size, pairs.count, -1)
+        whitened = information_slopes(point, phi_root(point).mT).reshape(size, groups * pairs.count, -1)
         information -= whitened @ whitened.mT / 2
-    return gradient * pairs.half, information, drift
+    return (gradient * pairs.half).reshape(size, -1), information, drift
 
 
 def phi_root(point: Point) -> Array:
@@ -157,20 +160,23 @@ def phi_root(point: Point) -> Array:
 
 
 def information_slopes(point: Point, directions: Array) -> Array:
-    """u' P_k v, (B, K, c, c), for the vectors in `directions` (B, c, P), where P_k = sum_i Z_i' W_i D_k W_i Z_i."""
+    """u' P_k v, (B, E, c, c), for the vectors in `directions` (B, c, P), where P_k = sum_i Z_i' W_i D_k W_i Z_i."""
     (size, count, _), pairs = directions.shape, point.pairs
-    slopes = np.zeros((size, pairs.count, count, count))
-    for _, pulls in point.pulls(directions):
+    groups = point.problem.data.groups
+    slopes = np.zeros((size, groups.count, pairs.count, count, count))
+    for rows, pulls in point.pulls(directions):
         by_slot = np.ascontiguousarray(np.moveaxis(pulls, 3, 1))
         for slot in range(pairs.slots):
             own = np.flatnonzero(pairs.i == slot)
-            slopes[:, own] += by_slot[:, pairs.j[own]].mT @ by_slot[:, slot, None]
-    return np.asarray((slopes + slopes.mT) * pairs.half[:, None, None])
+            slopes[:, groups.of(rows)][:, own] += by_slot[:, pairs.j[own]].mT @ by_slot[:, slot, None]
+    return np.reshape((slopes + slopes.mT) * pairs.half[:, None, None], (size, -1, count, count))
 
 
 def _exact_term_in_reach(point: Point) -> bool:
     """The term's relative size is coefficients / values, so more work is spent on it where that is large."""
     data, coefficients = point.problem.data, point.beta.shape[1]
-    work = (max(data.x.shape[1], point.pairs.count) + coefficients) * (point.pairs.slots * coefficients) ** 2
+    work = (max(data.x.shape[1], data.groups.count * point.pairs.count) + coefficients) * (
+        point.pairs.slots * coefficients
+    ) ** 2
     relative = coefficients / max(diagonal(data.together).sum(axis=1).min(), 1)
     return bool(work < 2e7 or (relative > 0.005 and work < 1e9) or (relative > 0.03 and work < 1e10))

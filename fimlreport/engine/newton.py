@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fimlreport.engine.arrays import Array, Mask, diagonal
+from fimlreport.engine.arrays import Array, Mask, block_diagonal, diagonal
 from fimlreport.engine.em import BOUNDARY
 from fimlreport.engine.likelihood import Point, derivatives, profile
 from fimlreport.engine.linalg import cholesky, solve_lower
@@ -23,15 +23,21 @@ class Local:
 
     point: Point
     theta: Array  # (B, T)
-    jacobian: Array | None  # (B, T, K); None when the parameters are the entries themselves
+    jacobian: (
+        Array | None
+    )  # (B, T, E), for the E entries of all groups; None when the parameters are the entries themselves
     gradient: Array  # (B, T)
     factor: Array  # (B, T, T) the Cholesky factor of H, damped where H is not positive definite
     drift: Array  # (B, P, T) G
     escape: Array  # (B, T) at a saddle, a direction in which the likelihood curves upward; else zeros
 
     def chain(self, by_entry: Array) -> Array:
-        """(B, c, K) -> (B, c, T): derivatives by the entries become derivatives by the parameters."""
+        """(B, c, E) -> (B, c, T): derivatives by the entries become derivatives by the parameters."""
         return by_entry if self.jacobian is None else by_entry @ self.jacobian.mT
+
+    def entries(self, moves: Array) -> Array:
+        """(B, c, T) -> (B, c, E): small moves of the parameters become moves of the entries."""
+        return moves if self.jacobian is None else moves @ self.jacobian
 
 
 def examine(point: Point, structure: Structure, theta: Array, found: tuple[Array, Array, Array] | None = None) -> Local:
@@ -42,13 +48,13 @@ def examine(point: Point, structure: Structure, theta: Array, found: tuple[Array
     """
     pairs, data = point.pairs, point.problem.data
     gradient, information, drift = found or derivatives(point)
-    jacobian = None if structure.is_entries else pairs.pack(structure.jacobian(theta))
+    jacobian = structure.entry_jacobian(theta)
     if jacobian is not None:
-        bend = structure.curvature(theta, pairs.unpack(gradient / (2 * pairs.half)))
+        bend = structure.curvature(theta, pairs.unpack(gradient.reshape(-1, pairs.count) / (2 * pairs.half)))
         information = jacobian @ information @ jacobian.mT - bend
         gradient, drift = (jacobian @ gradient[..., None])[..., 0], drift @ jacobian.mT
     escape = np.zeros_like(gradient)
-    if jacobian is None and pairs.pack(data.together).all():
+    if jacobian is None and pairs.pack(data.together_by_group).all():
         factor, positive = cholesky(information)
     else:
         factor, positive = np.empty_like(information), np.zeros(len(theta), bool)
@@ -68,7 +74,7 @@ def examine(point: Point, structure: Structure, theta: Array, found: tuple[Array
 def _shapeless(point: Point, structure: Structure, theta: Array) -> Local:
     """For points at the boundary, where the derivatives mean nothing and cost as much as a fit."""
     (size, count), zeros = theta.shape, np.zeros_like(theta)
-    jacobian = None if structure.is_entries else point.pairs.pack(structure.jacobian(theta))
+    jacobian = structure.entry_jacobian(theta)
     drift = np.zeros((size, point.beta.shape[1], count))
     return Local(point, theta, jacobian, zeros, np.broadcast_to(np.eye(count), (size, count, count)), drift, zeros)
 
@@ -78,13 +84,16 @@ def _complete_information(point: Point, structure: Structure, theta: Array) -> A
 
     Rotating loadings is such a direction, and away from a maximum the likelihood curves along it on the scale of n.
     """
-    precision, half_n = point.given.precision, np.maximum(point.problem.data.participants, 1)[:, None, None] / 2
+    precision, groups, q = point.given.precision, structure.groups, point.pairs.slots
+    half_n = np.maximum(point.problem.data.holes.participants, 1)[:, None, None] / 2
     if structure.is_entries:
         packed = point.pairs.pack(precision)
-        return np.asarray(point.pairs.double_traces(half_n * packed[:, :, None] * packed[:, None]))
-    turned = precision[:, None] @ structure.jacobian(theta)
-    shape = (*theta.shape, point.pairs.slots**2)
-    return np.asarray(half_n * (turned.reshape(shape) @ turned.mT.reshape(shape).mT + 2 * np.eye(theta.shape[1])))
+        return block_diagonal(point.pairs.double_traces(half_n * packed[:, :, None] * packed[:, None]), groups)
+    weighted = (np.sqrt(half_n) * precision).reshape(-1, 1, groups, q, q)
+    turned = weighted @ structure.jacobian(theta).reshape(*theta.shape, groups, q, q)
+    shape = (*theta.shape, groups * q * q)
+    idle = np.maximum(point.problem.data.participants, 1)[:, None, None] * np.eye(theta.shape[1])
+    return np.asarray(turned.reshape(shape) @ turned.mT.reshape(shape).mT + idle)
 
 
 def _upward(factor: Array, metric: Array, participants: float) -> Array:
@@ -102,7 +111,11 @@ def maximise(problem: Problem, structure: Structure, theta: Array, reml: bool, s
     theta, active, converged = theta.copy(), np.arange(size), np.zeros(size, bool)
     point = profile(problem, pairs, structure.matrix(theta), reml)
     for turn in range(steps + 1):
-        inside = np.isfinite(point.loglik) & (point.given.slack > BOUNDARY) & (diagonal(point.sigma).min(axis=1) > 1e-9)
+        inside = (
+            np.isfinite(point.loglik)
+            & (point.given.slack > BOUNDARY)
+            & (diagonal(point.sigma).reshape(len(active), -1).min(axis=1) > 1e-9)
+        )
         local = (
             examine(point, structure, theta[active]) if inside.any() else _shapeless(point, structure, theta[active])
         )
@@ -141,7 +154,7 @@ def shorten(structure: Structure, theta: Array, step: Array) -> None:
         _, positive = cholesky(structure.matrix(theta + 1.5 * step))
         if positive.all():
             break
-        step[~positive] /= 2
+        step[~positive.reshape(len(step), -1).all(axis=1)] /= 2
 
 
 def _search(

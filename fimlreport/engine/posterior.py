@@ -16,6 +16,7 @@ def large_sample_draws(solution: Solution, size: int, rng: np.random.Generator) 
 
     The covariance's parameters move by d ~ N(0, inv(H)), and the coefficients by G d + N(0, Phi). The covariance
     moves along a matrix exponential, which agrees to first order and stays positive definite.
+    Return the means (size, p, q) and the covariances (size, groups, q, q).
     """
     local, point, problem = solution.local, solution.point, solution.problem
     moves = rng.standard_normal((1, solution.structure.parameters, size))
@@ -25,12 +26,12 @@ def large_sample_draws(solution: Solution, size: int, rng: np.random.Generator) 
     mean = solution.as_matrix(problem.origin + beta @ problem.to_raw[0].T)
 
     # The likelihood is flat in a covariance that nobody shows, so that one stays where it is.
-    by_entry = moves if local.jacobian is None else moves @ local.jacobian[0]
-    change = point.pairs.unpack(by_entry) * (solution.together > 0)
+    by_entry = local.entries(moves[None])[0] * solution.shown_entries
+    change = point.pairs.unpack(by_entry.reshape(size, -1, point.pairs.count))
     root = cholesky(point.sigma)[0]
     whiten = np.linalg.inv(root)
     values, vectors = np.linalg.eigh(whiten @ change @ whiten.mT)
-    half = problem.scale[0][:, None] * (root @ (vectors * np.exp(values.clip(-FURTHEST, FURTHEST) / 2)[:, None]))
+    half = problem.scale[0][:, None] * (root @ (vectors * np.exp(values.clip(-FURTHEST, FURTHEST) / 2)[..., None, :]))
     return mean, half @ half.mT
 
 

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from fimlreport.engine.arrays import Array, Index, Mask, chunks, diagonal, outer
+from fimlreport.engine.arrays import Array, Index, Mask, diagonal, outer
 from fimlreport.engine.collinearity import COLLINEAR, ESTIMABLE, EXACT
 from fimlreport.engine.linalg import generalised_inverse, orthonormalise
 from fimlreport.engine.patterns import Patterns, compress
@@ -28,6 +28,7 @@ class Problem:
     null: Array  # (B, P, P) columns that span the design's null space
     scale: Array  # (B, q) each slot's unit
     residual_df: Array  # (B, q) of least squares
+    group_df: Array  # (B, groups, q) each group's part of those
     residual_variance: Array  # (B, q) of least squares, in the caller's units; zero if the fit is exact
     constant: Mask  # (B, q) all of a slot's values are equal
     unscaled: Array  # (B, P, P) inv(Z'Z), in the caller's units of the outcomes
@@ -93,15 +94,18 @@ def _each_slot(blocks: Array) -> Array:
     return full.reshape(size, p * q, p * q)
 
 
-def standardise(y: Array, x: Array, ties: Array | None = None) -> Problem:
-    """Compress y (B, n, q), NaN where missing, and x (B or 1, n, p); solve least squares; decide the design's rank."""
+def standardise(y: Array, x: Array, ties: Array | None = None, group: Index | None = None, groups: int = 1) -> Problem:
+    """Compress y (B, n, q), NaN where missing, and x (B or 1, n, p); solve least squares; decide the design's rank.
+
+    `group` (B or 1, n) says which of the `groups` covariances each participant has.
+    """
     (size, _, q), p = y.shape, x.shape[2]
     x_centre = x.mean(axis=(0, 1))
     x_centre[0] = 0
     # Any value of the slot is a good enough origin, and a constant slot then becomes exact zeros.
     first = np.take_along_axis(y, np.isnan(y).argmin(axis=1)[:, None], axis=1)[:, 0]
     first[np.isnan(first)] = 0
-    data = compress(y, x, np.concatenate([np.broadcast_to(x_centre, (size, p)), first], axis=1))
+    data = compress(y, x, np.concatenate([np.broadcast_to(x_centre, (size, p)), first], axis=1), group, groups)
 
     x_scale = np.sqrt(np.einsum("brp,brp->p", data.x, data.x) / max(data.participants.sum(), 1))
     varies = x_scale > 1e-13 * np.abs(x_centre)
@@ -110,15 +114,15 @@ def standardise(y: Array, x: Array, ties: Array | None = None) -> Problem:
     from_standard = np.diag(1 / x_scale)
     from_standard[0, 1:] = -(x_centre / x_scale)[1:]
 
-    moments = np.zeros((size, q, p * p))
-    for rows in chunks(data.x.shape[1], size * p * p):
-        moments += data.seen[:, rows].mT @ outer(data.x[:, rows], data.x[:, rows])
-    moments = moments.reshape(size, q, p, p)
+    by_group = np.zeros((size, groups, q, p * p))
+    for rows in data.groups.chunks(size * p * p):
+        by_group[:, data.groups.of(rows)] += data.seen[:, rows].mT @ outer(data.x[:, rows], data.x[:, rows])
+    moments = by_group.sum(axis=1).reshape(size, q, p, p)
     cross, floor = data.x.mT @ data.y, COLLINEAR * np.maximum(data.participants, 1)
     if ties is None:
         inverses, independent = generalised_inverse(moments, floor[:, None])
         fitted = (inverses @ cross.mT[..., None])[..., 0].mT
-        basis, inverse, rank = None, _each_slot(inverses), independent.sum(axis=2)
+        basis, inverse = None, _each_slot(inverses)
         kept, gram = independent.mT.reshape(size, -1), _each_slot(moments)
         to_raw = np.broadcast_to(_each_slot(np.broadcast_to(from_standard, (1, q, p, p))), inverse.shape)
         raw = from_standard @ fitted
@@ -127,14 +131,13 @@ def standardise(y: Array, x: Array, ties: Array | None = None) -> Problem:
     else:
         flat, triangle = orthonormalise((np.linalg.inv(from_standard) @ ties.reshape(p, -1)).reshape(p * q, -1))
         by_slot = flat.reshape(p, q, -1).swapaxes(0, 1)
-        pulled = moments @ by_slot
-        gram = flat.T @ pulled.swapaxes(1, 2).reshape(size, p * q, -1)
+        gram = flat.T @ (moments @ by_slot).swapaxes(1, 2).reshape(size, p * q, -1)
         inverse, kept = generalised_inverse(gram, floor)
         beta = inverse @ flat.T @ (cross + (moments[..., 0] * first[..., None]).mT).reshape(size, -1, 1)
         fitted = (flat @ beta).reshape(size, p, q)
         fitted[:, 0] -= first
         basis = np.broadcast_to(flat, (size, *flat.shape))
-        rank = (pulled * (by_slot @ inverse[:, None])).sum(axis=(2, 3))
+        inverses = by_slot @ inverse[:, None] @ by_slot.mT
         to_raw = np.broadcast_to(np.linalg.inv(triangle), inverse.shape)
         origin = (to_raw @ beta)[..., 0]
 
@@ -142,9 +145,10 @@ def standardise(y: Array, x: Array, ties: Array | None = None) -> Problem:
     data.y[...] -= (data.x @ fitted) * data.seen
     squares = np.einsum("brq,brq->bq", data.y, data.y)
     observed = diagonal(data.together)
-    df = np.round(observed - rank, 6)
+    group_df = diagonal(data.together_by_group) - np.vecdot(by_group, inverses.reshape(size, 1, q, p * p))
+    df = np.round(group_df.sum(axis=1), 6) if ties is not None else observed - independent.sum(axis=2)
     variance = np.where((df > 0) & (squares > EXACT * total), squares, 0) / np.where(df > 0, df, 1)
     null = np.zeros_like(inverse) if kept.all() else (np.eye(kept.shape[1]) - inverse @ gram) * ~kept[:, None]
     constant = (total <= observed * (1e-15 * first) ** 2) & (observed > 1)
-    least_squares = (df, variance, constant, inverse)
+    least_squares = (df, group_df.round(6) if groups > 1 else df[:, None], variance, constant, inverse)
     return Problem(data, basis, origin, to_raw, kept, null, np.ones((size, q)), *least_squares, x_centre, x_scale)

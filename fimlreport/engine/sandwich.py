@@ -22,45 +22,62 @@ def by_participant(solution: Solution) -> Point:
         return solution.by_participant()
     problem, point = solution.problem, solution.point
     x = np.broadcast_to(problem.features(solution.x), (*solution.y.shape[:2], solution.x.shape[2]))
-    data = uncompressed(solution.residuals / problem.scale[:, None], x)
+    data = uncompressed(solution.residuals / problem.scale[:, None], x, solution.groups)
     given = Conditioning(data.holes, point.sigma)
     _, scores, _ = residuals(data, given, np.zeros_like(solution.mean_matrix))
     weights = given.weights(point.pairs)
     return replace(point, problem=replace(problem, data=data), given=given, weights=weights, scores=scores * data.seen)
 
 
-def influence(solution: Solution, point: Point) -> tuple[Array, Array]:
+def influence(solution: Solution, point: Point, by_parameter: Array | None = None) -> tuple[Array, Array]:
     """Z_i' a_i and G inv(H) (s_i + G' Z_i' a_i), both (B, n, P), with s_i the score of the covariance's parameters.
 
     `point` is `by_participant(solution)`. Participant i moves the coefficients by Phi times the first plus the second.
+    For c other functions of the parameters, their `by_parameter` (B, c, T) takes the place of the first G.
     """
-    pairs, local = point.pairs, solution.local
-    response = solve_lower(local.factor, solution.whitened_drift, transposed=True)
+    pairs, local, groups = point.pairs, solution.local, point.problem.data.groups
+    whitened = solution.whitened_drift if by_parameter is None else solve_lower(local.factor, by_parameter.mT)
+    response = solve_lower(local.factor, whitened, transposed=True)
+    size, _, count = response.shape
+    by_entry = local.entries(response.mT).mT.reshape(size, groups.count, pairs.count, count)
+    by_coefficient = local.drift @ response
     table = point.leverage_table() if point.reml else None
-    direct, indirect = np.empty((2, *solution.y.shape[:2], point.beta.shape[1]))
+    direct, indirect = (np.empty((*solution.y.shape[:2], width)) for width in (point.beta.shape[1], count))
     for rows, x, weights in point.rows(pairs.count):
         scores = point.scores[:, rows]
         spread = scores[..., pairs.i] * scores[..., pairs.j] - weights
         if table is not None:
             spread += leverages(pairs, table, x, weights)
         direct[:, rows] = point.problem.reduce(outer(x, scores).mT).mT
-        indirect[:, rows] = (local.chain(spread * pairs.half) + direct[:, rows] @ local.drift) @ response
+        indirect[:, rows] = (spread * pairs.half) @ by_entry[:, groups.of(rows)] + direct[:, rows] @ by_coefficient
     return direct, indirect
 
 
 @dataclass(frozen=True)
 class Sandwich:
-    """The covariance of a single fit's coefficients, in standard units, and what its df need."""
+    """Each cluster's influence on a single fit's coefficients, in standard units, and what its df need."""
 
-    covariance: Array  # (1, P, P)
-    clusters: int
+    solution: Solution
+    point: Point  # with a row for each participant
+    total: csr_array  # (C, n) which sums the participants of each cluster
+    direct: Array  # (C, P) the two parts of the influence
+    indirect: Array
+    factor: float  # of the variance
     root: Array  # (P, P) of Phi
     leverage: tuple[Array, Array] | None  # eigenvalues (C, P) and vectors (C, P, P) of each cluster's leverage
+
+    def moves(self, contrasts: Array, by_parameter: Array | None = None) -> tuple[Array, Array]:
+        """As `Robust.moves`, for each cluster."""
+        if by_parameter is None:
+            indirect = self.indirect @ contrasts[0].T
+        else:
+            indirect = self.total @ influence(self.solution, self.point, by_parameter)[1][0]
+        return np.sqrt(self.factor) * (self.direct @ contrasts.mT + indirect), self.df(contrasts)
 
     def df(self, contrasts: Array) -> Array:
         """Bell and McCaffrey's (2002) df for contrasts (1, c, P); without the leverages, the clusters less one."""
         if self.leverage is None:
-            return np.full(contrasts.shape[:2], self.clusters - 1.0)
+            return np.full(contrasts.shape[:2], len(self.direct) - 1.0)
         values, vectors = self.leverage
         along = vectors.mT @ (contrasts[0] @ self.root).T
         # What one cluster alone determines leaves no residual to show its variance.
@@ -96,12 +113,11 @@ def sandwich(solution: Solution, cluster: Index | None, small_sample: bool) -> S
         means = point.problem.expand(root.T[None])[0]
         for rows, pulls in point.pulls(root.T[None]):
             fitted = np.einsum("rp,cpq->rqc", point.problem.data.x[0, rows], means)
-            part = by_row[:, rows].tocsr()
+            part = by_row[:, np.arange(n)[rows]].tocsr()
             touched = np.flatnonzero(np.diff(part.indptr))
             blocks[touched] += part[touched] @ (pulls[0] @ fitted).reshape(len(fitted), -1)
         values, vectors = leverage = np.linalg.eigh(blocks.reshape(clusters, count, count))
         whitened = (vectors @ (_inflation(values)[..., None] * (vectors.mT @ whitened[..., None])))[..., 0]
     elif small_sample:
         factor = clusters / max(clusters - count / solution.y.shape[2], 1)
-    moves = whitened @ root.T + indirect
-    return Sandwich(factor * (moves.T @ moves)[None], clusters, root, leverage)
+    return Sandwich(solution, point, total, whitened @ root.T, indirect, factor, root, leverage)

@@ -115,7 +115,8 @@ class Selection(Latent):
         (view,), (lost,) = point.views, point.found
         assert isinstance(lost, Tilted)
         along, (_, g2, g3, _) = view.slopes[:, 0] * lost.steepness[:, None], lost.derivatives[..., None]
-        return -self.features.T @ point.pairs.bilinear(along, g2 * point.scores[0, : len(along)] + g3 * along / 2)
+        by_entry = point.pairs.bilinear(along, g2 * point.scores[0, : len(along)] + g3 * along / 2)
+        return -self.features.T @ self.problem.data.groups.placed(by_entry, view.block.rows)
 
     def fit(self, log_odds: float, near: Local | None = None) -> Solution:
         """The fit at `log_odds` for each of the caller's units, from another's `local` if that is `near`."""

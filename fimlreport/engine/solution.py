@@ -8,11 +8,13 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from fimlreport.engine.arrays import Array, Index, Mask, diagonal
+from fimlreport.engine.collinearity import EXACT
 from fimlreport.engine.em import expectation_maximisation
 from fimlreport.engine.likelihood import Point, constants
 from fimlreport.engine.linalg import solve_lower
 from fimlreport.engine.newton import Local, maximise
 from fimlreport.engine.problem import Problem, standardise
+from fimlreport.engine.row_groups import RowGroups
 from fimlreport.engine.structures import Structure
 
 THREADED_FROM = 30  # slots; with fewer, the matrices are too small for threads to pay
@@ -38,9 +40,26 @@ class Solution:
     structure: Structure
     local: Local
     converged: Mask  # (B,) a regular maximum inside the parameter space
-    unusable: Index  # (B, q) of Unusable
-    together: Array  # (B, q, q) participants with both slots
+    unusable: Index  # (B, groups, q) of Unusable
+    together_by_group: Array  # (B, groups, q, q) participants with both slots
     constant: Array  # (B,) of the log-likelihood
+    group: Index  # (B or 1, n) each participant's covariance
+
+    @property
+    def groups(self) -> RowGroups:
+        """The participants' groups, in a batch whose members share them."""
+        (label,) = self.group
+        return RowGroups(label, self.structure.groups)
+
+    @cached_property
+    def together(self) -> Array:
+        """(B, q, q): participants of any group who have both slots."""
+        return np.asarray(self.together_by_group.sum(axis=1))
+
+    @property
+    def shown_entries(self) -> Mask:
+        """(B, E): the covariances' entries whose pair of slots someone in that group has."""
+        return self.point.pairs.pack(self.together_by_group).reshape(len(self.y), -1) > 0
 
     @property
     def point(self) -> Point:
@@ -73,8 +92,9 @@ class Solution:
 
     @property
     def covariance(self) -> Array:
-        """(B, q, q)."""
-        return self.point.sigma * self.problem.scale[:, :, None] * self.problem.scale[:, None]
+        """(B groups, q, q)."""
+        scale = self.problem.scale.repeat(self.structure.groups, axis=0)
+        return self.point.sigma * scale[:, :, None] * scale[:, None]
 
     @property
     def loglik(self) -> Array:
@@ -89,27 +109,54 @@ class Solution:
     @cached_property
     def covariance_parameters(self) -> Index:
         """(B,): how many of the structure's parameters the pairs that are seen together identify."""
-        seen = self.point.pairs.pack(self.together) > 0
+        seen = self.shown_entries
         if self.local.jacobian is None:
             return np.asarray(seen.sum(axis=1))
         if not self.structure.parameters:
             return np.zeros(len(seen), np.intp)
         # Just off the fit, since a variance that is estimated at zero still counts.
         nearby = self.local.theta + 0.01 * (2 + np.cos(np.arange(self.structure.parameters) ** 2))
-        jacobian = self.point.pairs.pack(self.structure.jacobian(nearby))
+        jacobian = self.structure.entry_jacobian(nearby)
+        assert jacobian is not None
         return np.asarray(np.linalg.matrix_rank(jacobian * seen[:, None], rtol=1e-7))
 
 
-def unusable_slots(problem: Problem, structure: Structure) -> Index:
-    """(B, q) of Unusable. With a known covariance any value is usable."""
-    reasons = np.zeros(problem.constant.shape, np.intp)
+def unusable_slots(problem: Problem, structure: Structure, y: Array, group: Index) -> Index:
+    """(B, groups, q) of Unusable, for the `problem` that `y` and `group` gave. A known covariance can use any value."""
+    reasons = np.zeros(problem.group_df.shape, np.intp)
     if structure.parameters:
-        spare = problem.residual_df > 0.5
-        reasons[spare & (problem.residual_variance == 0)] = Unusable.EXACT
-        reasons[~spare & structure.needs_own_variance()] = Unusable.TOO_FEW
-        reasons[problem.constant] = Unusable.CONSTANT
-    reasons[diagonal(problem.data.together) == 0] = Unusable.EMPTY
+        df, exact, constant = (
+            problem.residual_df[:, None],
+            problem.residual_variance[:, None] == 0,
+            problem.constant[:, None],
+        )
+        if structure.groups > 1:
+            own = structure.differs_by_group()
+            group_exact, group_constant = _without_spread(problem, y, group)
+            df = np.where(own, problem.group_df, df)
+            exact, constant = exact | own & group_exact, constant | own & group_constant
+        reasons[(df > 0.5) & exact] = Unusable.EXACT
+        reasons[(df <= 0.5) & structure.needs_own_variance()] = Unusable.TOO_FEW
+        reasons[constant] = Unusable.CONSTANT
+    reasons[diagonal(problem.data.together_by_group) == 0] = Unusable.EMPTY
     return reasons
+
+
+def _without_spread(problem: Problem, y: Array, group: Index) -> tuple[Mask, Mask]:
+    """(B, groups, q) twice: where least squares fits a group's values exactly, and where those are all equal."""
+    data = problem.data
+    squares = np.stack([(data.y[:, rows] ** 2).sum(axis=1) for rows in data.groups.rows], axis=1)
+    constant = diagonal(data.together_by_group) > 1
+    for place in range(data.groups.count):
+        own = (group == place)[..., None]
+        low, high = (end.reduce(y, axis=1, where=own, initial=np.nan) for end in (np.fmin, np.fmax))
+        constant[:, place] &= low == high
+    return squares <= EXACT * squares.sum(axis=1, keepdims=True), constant
+
+
+def without_unusable(y: Array, unusable: Index, group: Index) -> Array:
+    """Blank the values of y (B, n, q) whose slot is `unusable` (B, groups, q) in their participant's `group`."""
+    return np.where(unusable[np.arange(len(y))[:, None], group] > 0, np.nan, y)
 
 
 @cache
@@ -118,20 +165,30 @@ def _threads() -> ThreadpoolController:
 
 
 def fit(
-    y: Array, x: Array, structure: Structure, *, ties: Array | None = None, reml: bool = True, ridge: float = 0
+    y: Array,
+    x: Array,
+    structure: Structure,
+    *,
+    ties: Array | None = None,
+    group: Index | None = None,
+    reml: bool = True,
+    ridge: float = 0,
 ) -> Solution:
     """Fit y (B, n, q), NaN where missing, on features x (B or 1, n, p), whose first column is ones.
 
     `ties` is described in `engine.problem`. `ridge` is the weight, in participants, of a prior that the slots are
     uncorrelated. A member with no regular maximum is marked in `converged`, and does not disturb the others.
+    A structure with groups needs each participant's `group` (B or 1, n).
     """
+    labels = np.zeros((1, y.shape[1]), np.intp) if group is None else group
+    grouping = (labels, structure.groups) if structure.groups > 1 else (None, 1)
     with _threads().limit(limits=1 if y.shape[2] < THREADED_FROM else None), np.errstate(all="ignore"):
-        problem = standardise(y, x, ties)
-        unusable = unusable_slots(problem, structure)
+        problem = standardise(y, x, ties, *grouping)
+        unusable = unusable_slots(problem, structure, y, labels)
         if (unusable > Unusable.EMPTY).any():
-            y = np.where(unusable[:, None] > 0, np.nan, y)
-            problem = standardise(y, x, ties)
-        together = problem.data.together
+            y = without_unusable(y, unusable, labels)
+            problem = standardise(y, x, ties, *grouping)
+        together = problem.data.together_by_group
         problem = problem.in_units(structure.units(problem.residual_variance, problem.residual_df))
         constant = constants(problem, reml)
         if ridge:
@@ -144,8 +201,9 @@ def fit(
         else:
             rough = expectation_maximisation(_with_prior(problem, 1), structure.pairs, reml, 6 + count // 100, 1e-3)
         local, converged = maximise(problem, structure, structure.start(rough), reml, 60 if count < 1000 else 20)
-    return Solution(y, x, ties, structure, local, converged & together.any(axis=(1, 2)), unusable, together, constant)
+    converged &= together.any(axis=(1, 2, 3))
+    return Solution(y, x, ties, structure, local, converged, unusable, together, constant, labels)
 
 
 def _with_prior(problem: Problem, weight: float) -> Problem:
-    return replace(problem, data=problem.data.with_prior(np.full(len(problem.scale), float(weight))))
+    return replace(problem, data=problem.data.with_prior(weight))

@@ -69,7 +69,7 @@ def estimates_table(
     if panel.withheld:
         hidden = panel.hides(method, labels)
         estimate, variance, df = (np.where(hidden, np.nan, each) for each in (estimate, variance, df))
-    se = np.sqrt(variance)
+    se, df = np.sqrt(variance), np.maximum(df, 1)  # an approximation that gives under one df has broken down
     low, high, p_value = interval(estimate, se, df, panel.spec.confidence)
     if panel.events and (shares := _is_proportion(panel, labels)).any():
         estimate = np.where(shares, np.clip(estimate, 0, 1), estimate)

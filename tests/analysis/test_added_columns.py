@@ -20,7 +20,9 @@ def ols(formula, table):
 
 def test_a_complete_auxiliary_gives_the_factored_estimate():
     table = layers_table(120, 2, 0.4)
-    estimates = Study(table, outcomes="y2", predictors="age", auxiliary="y1").compare().estimates
+    estimates = (
+        Study(table, outcomes="y2", predictors="age", auxiliary="y1", covariance="unstructured").compare().estimates
+    )
     first, second = ols("y1 ~ age", table).params, ols("y2 ~ age + y1", table).params
     expected = second.age + second.y1 * first.age
     assert row(estimates, "y2", "age", method="fiml_auxiliary").estimate == pytest.approx(expected, rel=1e-5)
@@ -47,7 +49,7 @@ def test_an_incomplete_predictor_gives_the_factored_estimate():
     ids=str,
 )
 def test_someone_with_no_data_changes_no_effect_of_a_modelled_predictor(keys):
-    table, keys = visits_table(), VISITS | keys | {"likelihood": "ml"}
+    table, keys = visits_table(), VISITS | {"covariance": "unstructured", "likelihood": "ml"} | keys
     more = pd.concat([table, pd.DataFrame({"id": ["new"], "arm": "drug", "visit": "V1"})])
     plain, modelled = (Study(each, **keys).fit() for each in (table, more))
     assert "modelled_predictor" in [note.code for note in modelled.notes]

@@ -23,7 +23,9 @@ def test_both_limits_against_survreg(errors, expected):
     i = np.arange(1, 61)
     table = pd.DataFrame({"x": np.cos(i), "y": np.round(1 + 0.8 * np.cos(i) + stats.norm.ppf(i * 37 % 61 / 61), 3)})
     limits = {"detection_limit": {"y": 0.5}, "upper_limit": {"y": 2.2}}
-    fit = Study(table, outcomes="y", predictors="x", standard_errors=errors, **limits, **ML).fit()
+    fit = Study(
+        table, outcomes="y", predictors="x", covariance="unstructured", standard_errors=errors, **limits, **ML
+    ).fit()
     assert list(fit.estimates.estimate[:2]) == pytest.approx([0.991053070, 0.788827345], rel=1e-5)
     assert list(fit.estimates.se[:2]) == pytest.approx(expected, rel=1e-4)
     assert fit.loglik == pytest.approx(-68.263259147, abs=1e-6)
@@ -53,7 +55,7 @@ def with_columns(table):
 )
 def test_a_limit_that_is_certain_to_hold_says_nothing(keys):
     """'Under 1000' is as good as not measured, so the censored fit must be FIML, whatever else the study has."""
-    table = with_columns(visits_table(90))
+    table, keys = with_columns(visits_table(150)), keys | {"degrees_of_freedom": "normal"}  # no small-sample rules
     chosen = (np.arange(len(table)) % 6 == 0) & (table.visit != "V1")
     censored = Study(table.assign(y=table.y.astype(object).mask(chosen, "<30")), **VISITS | keys)
     missing = Study(table.assign(y=table.y.mask(chosen)), **VISITS | keys).analysis.fullest

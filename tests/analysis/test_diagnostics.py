@@ -86,6 +86,7 @@ def test_influence_is_close_to_refitting_without_the_participant():
 def test_the_table_of_structures_is_nested_and_counts_parameters():
     table, keys = example("longitudinal")
     structures = Study(table, **keys).checks().structures.set_index("structure")
-    assert structures.loglik.idxmax() == "unstructured"
+    assert list(structures.loglik.nlargest(2).index) == ["unstructured_by_group", "unstructured"]
+    assert list(structures.index[structures.used]) == ["unstructured_by_group"]
     assert structures.aic.idxmax() == "diagonal"
     assert structures.parameters[["unstructured", "ar1", "toeplitz_heterogeneous"]].tolist() == [15, 2, 9]

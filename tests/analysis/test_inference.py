@@ -8,6 +8,7 @@ from scipy import stats
 from fimlreport import InputError, Study
 from tests.studies import layers_table, row, visits_table
 
+POOLED = {"covariance": "unstructured"}
 LAYERS = {"outcomes": "y*", "predictors": ["arm", "age"], "methods": ["complete_case", "available_case", "fiml"]}
 NUMBERS = ["estimate", "se", "df"]
 
@@ -27,7 +28,7 @@ def ordinary(table, outcome):
 @given(st.integers(0, 1000), st.integers(9, 200))
 def test_with_nothing_missing_every_method_is_least_squares(seed, n):
     table = layers_table(n, missing=0, seed=seed)
-    estimates = Study(table, **LAYERS).compare().estimates
+    estimates = Study(table, **LAYERS, **POOLED).compare().estimates
     for method in LAYERS["methods"]:
         assert row(estimates, "y2", "arm[drug]", method=method)[NUMBERS].tolist() == pytest.approx(
             ordinary(table, "y2")
@@ -51,7 +52,11 @@ def test_units_origin_and_order_change_nothing(seed, unit, origin):
     table = layers_table(seed=seed)
     moved = table.assign(y2=(table.y2 + origin) * unit, age=table.age * 3600 + 2e9).sample(frac=1, random_state=seed)
     before = row(Study(table, **LAYERS).fit().estimates, "y2", "arm[drug]")
-    after = row(Study(moved, outcomes=["y3", "y2", "y1"], predictors=["age", "arm"]).fit().estimates, "y2", "arm[drug]")
+    after = row(
+        Study(moved, outcomes=["y3", "y2", "y1"], predictors=["age", "arm"], focus="arm").fit().estimates,
+        "y2",
+        "arm[drug]",
+    )
     assert [after.estimate / unit, after.se / unit, after.df] == pytest.approx(
         before[NUMBERS].tolist(), rel=1e-4, abs=1e-5
     )
@@ -68,7 +73,7 @@ def test_the_joint_test_is_hotellings_when_nothing_is_missing():
     drug, control = (table[table.arm == arm].filter(like="y") for arm in ("drug", "control"))
     gap = drug.mean() - control.mean()
     f = 4 * gap @ np.linalg.solve((drug.cov() + control.cov()) / 2, gap) * 11 / (14 * 4)
-    found = Study(table, outcomes="y*", predictors="arm").fit().tests.iloc[0]
+    found = Study(table, outcomes="y*", predictors="arm", **POOLED).fit().tests.iloc[0]
     assert [found.statistic, found.denominator_df, found.p_value] == pytest.approx([f, 11, stats.f.sf(f, 4, 11)])
 
 
@@ -100,7 +105,7 @@ def test_change_and_average_over_complete_visits_are_tests_of_those_summaries():
     table = visits_table(30, 3, missing=0)
     wide = table.pivot(index=["id", "arm", "age"], columns="visit", values="y").reset_index()
     wide = wide.assign(change=wide.V3 - wide.V1, average=wide[["V1", "V2", "V3"]].mean(axis=1))
-    fit = Study(table, id="id", time="visit", outcomes="y", predictors=["arm", "age"]).fit()
+    fit = Study(table, id="id", time="visit", outcomes="y", predictors=["arm", "age"], **POOLED).fit()
     asked = fit.contrast({("y", "V3", "arm[drug]"): 1, ("y", "V1", "arm[drug]"): -1}).iloc[0]
     assert asked[NUMBERS].tolist() == pytest.approx(ordinary(wide, "change"))
     assert row(fit.estimates, "y", "arm[drug]", "V3 - V1")[NUMBERS].tolist() == pytest.approx(ordinary(wide, "change"))

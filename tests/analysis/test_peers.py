@@ -10,8 +10,13 @@ from tests.studies import row
 
 PEERS = Path(__file__).parents[1] / "peers"
 EXPECTED = pd.read_csv(PEERS / "expected.csv", comment="#", index_col="case")
-MMRM = {"formula": "arm*week + age", "standard_errors": "expected"}
-LAVAAN = {"predictors": ["arm", "age"], "likelihood": "ml", "degrees_of_freedom": "normal"}
+MMRM = {"formula": "arm*week + age", "covariance": "unstructured", "standard_errors": "expected"}
+LAVAAN = {
+    "predictors": ["arm", "age"],
+    "covariance": "unstructured",
+    "likelihood": "ml",
+    "degrees_of_freedom": "normal",
+}
 STRUCTURES = {"cs": "compound_symmetry", "ar1": "ar1", "toep": "toeplitz", "ad": "ante_dependence"}
 CASES = {
     "us": MMRM,

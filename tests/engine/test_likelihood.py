@@ -79,7 +79,7 @@ def test_a_batch_equals_its_members_and_survives_bad_ones():
     members[6][:, 2] = 7.0
     batch = fit(np.stack(members), x[None], structures.unstructured(3))
     assert batch.converged.tolist() == [True, True, False, True, False, True, True, True]
-    assert batch.unusable[6].tolist() == [0, 0, Unusable.CONSTANT]
+    assert batch.unusable[6, 0].tolist() == [0, 0, Unusable.CONSTANT]
     for member in np.flatnonzero(batch.converged):
         alone = fitted(members[member], x)
         assert batch.coefficients[member] == pytest.approx(alone.coefficients[0], abs=1e-5)

@@ -15,6 +15,8 @@ ALL = [
     s.diagonal_only(3),
     s.Crossed(2, s.Autoregressive(3, True)),
     s.by_group(s.Toeplitz(3), 2),
+    s.by_group(s.unstructured(2), 3),
+    s.SharedRegression(np.array([True, False, True, False]), 2),
 ]
 
 
@@ -25,25 +27,27 @@ def structure(request):
 
 def test_derivatives_match_differences(structure):
     rng, slots = np.random.default_rng(0), structure.pairs.slots
-    theta = structure.start(np.cov(rng.normal(size=(slots, 30)) + rng.normal(size=30))[None])[0]
-    gradient = np.cov(rng.normal(size=(slots, 30)))
+    covariances = [np.cov(rng.normal(size=(slots, 30)) + rng.normal(size=30)) for _ in range(2 * structure.groups)]
+    near, gradient = np.split(np.array(covariances), 2)
+    theta = structure.start(near)[0]
 
     def matrix(at):
-        return structure.matrix(at[None])[0]
+        return structure.matrix(at[None])
 
-    assert np.linalg.eigvalsh(matrix(theta))[0] > 0
-    assert structure.jacobian(theta[None])[0] == pytest.approx(reference.slopes(matrix, theta), abs=1e-6)
+    assert np.linalg.eigvalsh(matrix(theta)).min() > 0
+    assert structure.jacobian(theta[None]).ravel() == pytest.approx(reference.slopes(matrix, theta).ravel(), abs=1e-6)
     second = reference.slopes(lambda at: reference.slopes(lambda inner: (matrix(inner) * gradient).sum(), at), theta)
-    assert structure.curvature(theta[None], gradient[None])[0] == pytest.approx(second, abs=1e-4)
+    assert structure.curvature(theta[None], gradient)[0] == pytest.approx(second, abs=1e-4)
 
 
 def test_the_fit_is_a_maximum_of_the_reference_likelihood(structure):
     y, x = reference.draw(3, 50, structure.pairs.slots)
-    solution, z = fit(y[None], x[None], structure), reference.saturated(x, y.shape[1])
+    group, z = np.arange(50) % structure.groups, reference.saturated(x, y.shape[1])
+    solution = fit(y[None], x[None], structure, group=group[None])
     units = np.outer(solution.problem.scale[0], solution.problem.scale[0])
 
     def loglik(theta):
-        return reference.profiled_loglik(y, z, structure.matrix(theta[None])[0] * units, True)
+        return reference.profiled_loglik(y, z, (structure.matrix(theta[None]) * units)[group], True)
 
     assert solution.converged[0]
     assert solution.loglik[0] == pytest.approx(loglik(solution.local.theta[0]))

@@ -7,7 +7,6 @@ import pandas as pd
 
 from fimlreport.analysis.fiml import Fiml
 from fimlreport.analysis.model.rows import focus_terms
-from fimlreport.engine.arrays import quadratic
 from fimlreport.engine.sandwich import by_participant, influence
 from fimlreport.notes import Note, info, listed
 from fimlreport.results.estimates import KEYS
@@ -19,12 +18,12 @@ INFLUENCE_CELLS = 3e7  # participants times coefficients; with more, no one part
 def largest_shifts(fiml: Fiml) -> pd.DataFrame:
     """To first order, the most that leaving out one participant would move each `focus` effect."""
     panel, solution, columns = fiml.panel, fiml.model.solution, [*KEYS, "largest_shift", "participant"]
-    if not fiml.model.converged or len(panel.y) * fiml.design.size > INFLUENCE_CELLS:
+    if not fiml.model.converged or len(panel.y) * fiml.model.design.size > INFLUENCE_CELLS:
         return pd.DataFrame(columns=columns)
-    rows = fiml.rows.at_visits(panel, focus_terms(panel))
+    rows = fiml.rows.at_visits(panel, focus_terms(panel)).padded(fiml.model.design)
     standard = rows.contrasts @ solution.problem.to_raw
     direct, indirect = influence(solution, by_participant(solution))
-    errors = np.sqrt(quadratic(standard, fiml.inference.covariance))[0]
+    errors = np.sqrt(fiml.inference.test(rows).variance)
     moves = np.abs(direct[0] @ (standard[0] @ solution.point.phi[0]).T + indirect[0] @ standard[0].T)
     usable = np.flatnonzero(solution.problem.estimable(standard)[0] & (errors > 0))
     found = [(*rows.labels[row], moves[:, row].max() / errors[row], moves[:, row].argmax()) for row in usable]

@@ -11,12 +11,11 @@ from fimlreport.analysis.model.joint import JointModel
 from fimlreport.data.panel import Panel
 from fimlreport.data.slips.values import log_advice, skewness
 from fimlreport.engine.arrays import Array, diagonal
-from fimlreport.notes import Note, info, listed, warning
+from fimlreport.notes import Note, listed, warning
 from fimlreport.results.missingness import SMALLEST_CELL
 
 STRONGLY_SKEWED = 1.5
 SKEWED, HEAVY = 1.0, 2.0  # the skewness and excess kurtosis past which residuals are far from normal
-UNDERSTATED = 1.15  # Welch's standard error over the pooled one, past which a 95% interval covers under 91%
 
 
 def standardised(model: JointModel, residuals: Array) -> Array:
@@ -94,28 +93,3 @@ def shape_notes(panel: Panel, shape: pd.DataFrame) -> Iterator[Note]:
     if others:
         advice = "Look for errors in the data; 'standard_errors: sandwich' relies less on normality."
         yield warning("skew", f"The residuals of {listed(others)} are strongly skewed or have far outliers. {advice}")
-
-
-def spread_notes(panel: Panel, residuals: Array) -> Iterator[Note]:
-    """One covariance for all gives too narrow an interval where the group with fewer values has the wider spread."""
-    focus, spec = panel.focus, panel.spec
-    if (
-        not (focus and focus.levels and focus.scope == "participant")
-        or spec.cluster
-        or spec.standard_errors == "sandwich"
-    ):
-        return
-    grouped = pd.DataFrame(residuals).groupby(focus.values[:, 0])
-    counts, variances = grouped.count().to_numpy(), grouped.var().to_numpy()
-    counts = np.where(counts >= 2 * SMALLEST_CELL, counts, np.nan)
-    with np.errstate(all="ignore"):
-        pooled = np.nansum((counts - 1) * variances, axis=0) / np.nansum(counts - 1, axis=0)
-        own, shared = variances / counts, pooled / counts
-        understated = own[1:] + own[:1] > UNDERSTATED**2 * (shared[1:] + shared[:1])
-        beyond_chance = np.abs(np.log(variances[1:] / variances[:1])) > 4 * np.sqrt(2 / counts[1:] + 2 / counts[:1])
-    if len(slots := np.flatnonzero((understated & beyond_chance).any(axis=0))):
-        yield info(
-            "unequal_spread",
-            f"For {listed(panel.slot_names[slot] for slot in slots)}, a level of {focus.name} that has fewer values has"
-            f" a much wider spread, so the interval may be too narrow. Try 'covariance_by: {focus.name}'.",
-        )

@@ -4,7 +4,7 @@ import numpy as np
 
 from fimlreport.analysis.checks.influence import influence_notes, largest_shifts
 from fimlreport.analysis.checks.ranges import predictor_ranges, range_notes
-from fimlreport.analysis.checks.residuals import residual_summaries, shape_notes, spread_notes, standardised
+from fimlreport.analysis.checks.residuals import residual_summaries, shape_notes, standardised
 from fimlreport.analysis.fiml import Fiml
 from fimlreport.analysis.model.support import thin_pairs
 from fimlreport.results.checks import Checks
@@ -17,5 +17,5 @@ def checks(fiml: Fiml) -> Checks:
     residuals = standardised(model, raw)
     shape, quantiles, binned = residual_summaries(panel, residuals, fitted)
     ranges, moved = predictor_ranges(panel), largest_shifts(fiml)
-    notes = (*range_notes(ranges), *shape_notes(panel, shape), *spread_notes(panel, residuals), *influence_notes(moved))
+    notes = (*range_notes(ranges), *shape_notes(panel, shape), *influence_notes(moved))
     return Checks(thin_pairs(model), ranges, shape, quantiles, binned, moved, notes)

@@ -179,4 +179,5 @@ def imputation_model(fiml: Fiml) -> ImputationModel:
         design = Design(more, design.columns + code_terms(more, tuple((name,) for name in outside))[1:], separate=True)
     wide, y = Widened.of(design, (*given, *further), len(given)), wide_values(panel, given, further)
     same = not (categories or panel.unmodelled or panel.clinical) and fiml.modelled == tuple(panel.lacking)
-    return ImputationModel(study, wide, y, categories, fiml.joint if same else fit_widened(wide, y))
+    start = fiml.joint if same else fit_widened(wide, y)
+    return ImputationModel(study, wide.with_own_slopes(start.groups.slopes), y, categories, start)

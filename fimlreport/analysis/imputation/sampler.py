@@ -11,7 +11,7 @@ import numpy as np
 
 from fimlreport.analysis.imputation.chained import Equation
 from fimlreport.analysis.imputation.model import ImputationModel
-from fimlreport.engine.arrays import Array, diagonal, diagonal_blocks
+from fimlreport.engine.arrays import Array, diagonal
 from fimlreport.engine.filling import Values
 from fimlreport.engine.pooling import PILOT
 from fimlreport.engine.posterior import conjugate_draws, large_sample_draws
@@ -93,9 +93,8 @@ class Sampler:
         return parts
 
     def _batch(self, size: int, rng: np.random.Generator) -> Draws:
-        model, groups, slots = self.model, len(self.model.start.group_names), self.y.shape[1]
+        model = self.model
         mean, covariance = large_sample_draws(model.start.solution, size, rng)
-        mean, covariance = mean[..., :slots], diagonal_blocks(covariance, groups)
         values, x = Values(self.y, model.under * model.start.used, model.start.group, size), model.design.x[None]
         equations = [Equation(model, variable, size, rng) for variable in model.categories]
         measured, trace = model.start.used.any(axis=1), []

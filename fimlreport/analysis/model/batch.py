@@ -6,21 +6,22 @@ from functools import cached_property
 
 import numpy as np
 
-from fimlreport.analysis.model.covariance import covariance_groups, structure_named
-from fimlreport.analysis.model.inference import is_cautious, model_covariance, shortfall
-from fimlreport.analysis.model.joint import in_groups, steps_down
+from fimlreport.analysis.model.covariance import structure_named
+from fimlreport.analysis.model.groups import Grouping, Groups
+from fimlreport.analysis.model.inference import Inference
+from fimlreport.analysis.model.joint import JointModel, steps_down
 from fimlreport.analysis.model.rows import Rows
 from fimlreport.data.design import Design
 from fimlreport.data.spec import Spec
-from fimlreport.engine.arrays import Array, Index, quadratic
-from fimlreport.engine.inference import Tested, satterthwaite
-from fimlreport.engine.small_samples import cautious_df
+from fimlreport.engine.arrays import Array, Index
+from fimlreport.engine.inference import Tested
 from fimlreport.engine.solution import Solution, fit
-from fimlreport.engine.structures import Structure, by_group
+from fimlreport.engine.structures import Structure
 
 Arrays = dict[str, Array]  # each has a row for each member
 Shapes = Mapping[str, tuple[int, ...]]  # of such rows
 Reader = Callable[[Solution, "Attempt"], Arrays]
+ModelReader = Callable[[JointModel, Rows], Arrays]
 
 
 @dataclass(frozen=True)
@@ -68,76 +69,95 @@ def step_down(
 
 @dataclass(frozen=True)
 class BatchFit:
-    """`rows` of the joint model, with the model-based inference that `spec` asks for."""
+    """The study's `rows`, from each data set's own joint model, with the inference that `spec` asks for.
+
+    `design` may have further slots, and `rows` are those of the outcomes alone. With `groups`, every data set has those
+    and not the ones that the default would give it.
+    """
 
     design: Design
     rows: Rows
     spec: Spec
+    groups: Groups | None = None
 
     @cached_property
-    def _group(self) -> Index:
-        return covariance_groups(self.design.panel)[0]
-
-    @cached_property
-    def _attempts(self) -> tuple[Attempt, ...]:
-        count = int(self._group.max()) + 1
-        return tuple(replace(each, structure=by_group(each.structure, count)) for each in attempts(self.design))
+    def _grouping(self) -> Grouping:
+        return Grouping(self.design.with_own_slopes(()))
 
     def test(self, y: Array) -> Tested:
         """(B, c), of y (B, n, q)."""
+
+        def infer(model: JointModel, rows: Rows) -> Arrays:
+            return vars(Inference(model, self.spec.standard_errors, self.spec.degrees_of_freedom).test_batch(rows))
+
         shapes = dict.fromkeys(("estimate", "variance", "df"), (len(self.rows.labels),))
-        found = self._each(y, self._infer, shapes)
+        chosen = [self.groups] * len(y) if self.groups else self._grouping.separate(y)
+        found = self._run(y, None, chosen, infer, shapes)
         return Tested(found["estimate"], found["variance"], found["df"])
 
     def parameters(self, y: Array) -> Arrays:
-        """Each member's `estimate` (c,), `mean` matrix (p, q) and `covariance` (q, q), for one covariance group."""
+        """Each member's `estimate` (c,), `mean` matrix (p, q) and `covariance` (groups, q, q).
 
-        def read(solution: Solution, attempt: Attempt) -> Arrays:
-            return self._estimates(solution, attempt) | {
-                "mean": solution.mean_matrix,
-                "covariance": solution.covariance,
+        The mean is that of the design with the slopes of `groups`. Without those, the groups are the stated ones.
+        """
+        groups = self.groups or self._grouping.fallback
+        p, q = self.design.with_own_slopes(groups.slopes).x.shape[1], y.shape[2]
+
+        def read(model: JointModel, rows: Rows) -> Arrays:
+            covariance = model.solution.covariance.reshape(-1, model.groups.count, q, q)
+            return _estimates(model, rows) | {
+                "mean": model.solution.mean_matrix,
+                "covariance": np.broadcast_to(covariance, (len(covariance), groups.count, q, q)),
             }
 
-        p, q = self.design.x.shape[1], y.shape[2]
-        return self._each(y, read, {"estimate": (len(self.rows.labels),), "mean": (p, q), "covariance": (q, q)})
+        shapes = {"estimate": (len(self.rows.labels),), "mean": (p, q), "covariance": (groups.count, q, q)}
+        return self._run(y, None, [groups] * len(y), read, shapes)
 
     def resampled(self, y: Array, picks: Index) -> Array:
         """The estimates (B, c) of y (n, q), for the participants in each row of `picks` (B, any). -1 is nobody."""
-        (y, ties), x = in_groups(self.design, self._group, y[None]), self.design.x
-
-        def data(members: Index) -> tuple[Array, Array]:
-            chosen = picks[members]
-            return np.where(chosen[..., None] < 0, np.nan, y[0, chosen]), x[chosen]
-
-        return self._run(len(picks), data, ties, self._estimates, {"estimate": (len(self.rows.labels),)})["estimate"]
-
-    def _each(self, y: Array, read: Reader, shapes: Shapes) -> Arrays:
-        (y, ties), x = in_groups(self.design, self._group, y), self.design.x[None]
-        return self._run(len(y), lambda members: (y[members], x), ties, read, shapes)
+        values = np.where(picks[..., None] < 0, np.nan, y[picks])
+        shapes = {"estimate": (len(self.rows.labels),)}
+        return self._run(values, picks, [self.groups] * len(picks), _estimates, shapes)["estimate"]
 
     def _run(
-        self, size: int, data: Callable[[Index], tuple[Array, Array]], ties: Array | None, read: Reader, shapes: Shapes
+        self, y: Array, picks: Index | None, chosen: Sequence[Groups | None], read: ModelReader, shapes: Shapes
     ) -> Arrays:
-        def fitted(members: Index, attempt: Attempt) -> Solution:
-            reml = self.spec.likelihood == "reml"
-            return fit(*data(members), attempt.structure, ties=ties, reml=reml, ridge=attempt.ridge)
+        """Fit the data sets with the same `chosen` groups together, and then all that are left with the fallback."""
+        found = {name: np.full((len(y), *shape), np.nan) for name, shape in {**shapes, "attempt": ()}.items()}
+        fallback, steps = self._grouping.fallback, attempts(self.design)
 
-        return step_down(size, self._attempts, fitted, read, shapes)
+        def fill(members: Index, groups: Groups, tried: Sequence[Attempt]) -> None:
+            own = self._fit(y[members], None if picks is None else picks[members], groups, tried, read, shapes)
+            for name, values in own.items():
+                found[name][members] = values
 
-    def _estimates(self, solution: Solution, attempt: Attempt) -> Arrays:
-        estimable = solution.problem.estimable(self.rows.contrasts @ solution.problem.to_raw)
-        return {"estimate": np.where(estimable, solution.coefficients @ self.rows.contrasts.T, np.nan)}
+        for groups in dict.fromkeys(filter(None, chosen)):
+            is_stated = groups.count == 1 or bool(self.design.panel.spec.covariance_by)
+            fill(np.flatnonzero([each is groups for each in chosen]), groups, steps if is_stated else steps[:1])
+            if is_stated:
+                return found
+        if len(left := np.flatnonzero(np.isnan(found["attempt"]))):
+            fill(left, replace(fallback, slopes=self.groups.slopes) if self.groups else fallback, steps)
+        return found
 
-    def _infer(self, solution: Solution, attempt: Attempt) -> Arrays:
-        spec, standard = self.spec, self.rows.contrasts @ solution.problem.to_raw
-        estimate = self._estimates(solution, attempt)["estimate"]
-        variance = quadratic(standard, model_covariance(solution, spec.standard_errors))
-        if spec.degrees_of_freedom == "normal":
-            df = np.full_like(variance, np.inf)
-        else:
-            df = satterthwaite(solution, standard)
-        if is_cautious(spec.standard_errors, spec.degrees_of_freedom, self.design):
-            concerns = self.rows.slots != 0
-            short = shortfall(solution, standard, concerns, variance, self._group)
-            df = cautious_df(df, short, solution, concerns, attempt.ridge)
-        return dict(vars(Tested.where(~np.isnan(estimate) & (df > 0), estimate, variance, df)))
+    def _fit(
+        self, y: Array, picks: Index | None, groups: Groups, steps: Sequence[Attempt], read: ModelReader, shapes: Shapes
+    ) -> Arrays:
+        design, reml = self.design.with_own_slopes(groups.slopes), self.spec.likelihood == "reml"
+        rows = self.rows.padded(design)
+
+        def fitted(members: Index, step: Attempt) -> Solution:
+            who = np.arange(y.shape[1])[None] if picks is None else picks[members]
+            structure, group = groups.structure(step.structure), groups.index[who]
+            return fit(y[members], design.x[who], structure, ties=design.ties, group=group, reml=reml, ridge=step.ridge)
+
+        def read_model(solution: Solution, step: Attempt) -> Arrays:
+            return read(JointModel(design, solution, step.name, step.ridge, groups), rows)
+
+        return step_down(len(y), steps, fitted, read_model, shapes)
+
+
+def _estimates(model: JointModel, rows: Rows) -> Arrays:
+    problem = model.solution.problem
+    estimable = problem.estimable(rows.contrasts @ problem.to_raw)
+    return {"estimate": np.where(estimable, model.solution.coefficients @ rows.contrasts.T, np.nan)}

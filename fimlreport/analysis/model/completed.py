@@ -11,7 +11,7 @@ import numpy as np
 from fimlreport.analysis.model.joint import JointModel
 from fimlreport.analysis.model.regression import Regression
 from fimlreport.engine.arrays import Array
-from fimlreport.engine.inference import delta_variance
+from fimlreport.engine.inference import Gradients, delta_variance
 
 
 @dataclass(frozen=True)
@@ -27,24 +27,26 @@ class Completed:
 
 def completed_least_squares(model: JointModel, fits: list[Regression]) -> Completed:
     solution, conditional, x = model.solution, model.conditional, model.design.x
-    q, groups = model.used.shape[1], len(model.group_names)  # auxiliaries follow the slots of `fits`
-    values, scores = model.conditional_means, conditional.completed[0] @ conditional.precision[0]
+    values, scores = model.conditional_means, conditional.times_precision(conditional.completed)[0]
     parts = np.full((4, len(fits), len(fits[0].weights)), np.nan)
     for slot, fit in enumerate(fits):
         if not (model.converged and model.used[:, slot].any()):
             continue
-        spread = sum(conditional.covariance_with(g * q + slot)[0] * (model.group == g)[:, None] for g in range(groups))
-        own = model.own(np.asarray(spread))[fit.rows, slot]
+        spread = conditional.covariance_with(slot)
+        own = spread[0, fit.rows, slot]
         y, weights = values[fit.rows, slot], np.nan_to_num(fit.weights)
         # A conditional mean moves by u_i' (Z_i db + dS a_i), where u_i is its conditional covariance times K.
-        moves = weights[:, :, None] * (spread @ conditional.precision[0])[fit.rows]
+        moves = weights[:, :, None] * conditional.times_precision(spread)[0, fit.rows]
         by_mean = (x[fit.rows].T @ moves).reshape(len(moves), -1)
         by_coefficient = by_mean if solution.ties is None else by_mean @ solution.ties.reshape(by_mean.shape[1], -1)
-        by_covariance, everyone = moves.mT @ scores[fit.rows], np.zeros((len(weights), len(x)))
+        everyone = np.zeros((len(weights), len(x)))
         everyone[:, fit.rows] = weights
-        for group in range(groups):
-            by_covariance += conditional.skew(group * q + slot, everyone * (model.group == group))
-        between = weights**2 @ own + delta_variance(solution, by_coefficient[None], by_covariance[None])[0]
+        by_covariance = [
+            moves.mT @ (scores * members[:, None])[fit.rows] + conditional.skew(slot, everyone * members, group)
+            for group, members in enumerate(model.group == np.arange(model.groups.count)[:, None])
+        ]
+        gradients = Gradients.of(solution, by_coefficient[None], np.stack(by_covariance, axis=1)[None])
+        between = weights**2 @ own + delta_variance(solution, gradients)[0]
         within = fit.covariance(y, y) + fit.expected_variance(own)
         # The model must be able to predict the missing values that a term weighs.
         standard = by_coefficient @ solution.problem.to_raw

@@ -4,12 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fimlreport.data import sizes
 from fimlreport.data.panel import Panel
 from fimlreport.data.visits.order import visit_times
 from fimlreport.data.visits.schedule import require_order
 from fimlreport.engine import structures
-from fimlreport.engine.arrays import Array, Index
+from fimlreport.engine.arrays import Array
 from fimlreport.engine.structures import Structure
 from fimlreport.errors import InputError
 from fimlreport.notes import listed
@@ -93,13 +92,3 @@ def simpler_than(name: str, panel: Panel) -> tuple[str, ...]:
         return ()
     later = STEP_DOWN[STEP_DOWN.index(name) + 1 :] if name in STEP_DOWN else STEP_DOWN[2:]
     return tuple(other for other in later if panel.ordered or not needs_order(other))
-
-
-def covariance_groups(panel: Panel) -> tuple[Index, tuple[str, ...]]:
-    """Each participant's covariance group, and the groups' names. With no `covariance_by` there is one."""
-    if panel.spec.covariance_by is None:
-        return np.zeros(len(panel.y), np.intp), ("",)
-    variable = panel.variables[panel.spec.covariance_by]
-    values, group = np.unique(variable.values[:, 0], return_inverse=True)
-    sizes.check_size(len(group), len(panel.outcomes), len(panel.visits), len(values))
-    return group, tuple(variable.levels[int(value)] if variable.levels else f"{value:g}" for value in values)

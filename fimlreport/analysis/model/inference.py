@@ -1,20 +1,23 @@
 """Standard errors, degrees of freedom and joint tests of a joint model, as the study asks for them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from fimlreport.analysis.model.joint import JointModel
+from fimlreport.analysis.model.own_slopes import Projection
 from fimlreport.analysis.model.rows import Rows
 from fimlreport.data.design import Design
+from fimlreport.data.widened import Widened, narrow
 from fimlreport.engine import f_tests, kenward_roger
 from fimlreport.engine.arrays import Array, Index, Mask, diagonal, quadratic, sums_by
 from fimlreport.engine.f_tests import JointTest
 from fimlreport.engine.inference import Tested, as_fraction, complete_covariance, observed_covariance, satterthwaite
 from fimlreport.engine.linalg import orthonormalise
+from fimlreport.engine.robust_errors import Robust
 from fimlreport.engine.sandwich import Sandwich, sandwich
-from fimlreport.engine.small_samples import TOLERATED, cautious_df, overfit
+from fimlreport.engine.small_samples import SmallSample
 from fimlreport.engine.solution import Solution
 from fimlreport.errors import InputError
 
@@ -36,23 +39,10 @@ def is_cautious(standard_errors: str, degrees_of_freedom: str, design: Design) -
     return standard_errors in ("observed", "sandwich") and degrees_of_freedom != "normal" and not design.ties_visits
 
 
-def shortfall(solution: Solution, standard: Array, concerns: Mask, variance: Array, group: Index) -> Array:
-    """(B, c): the share by which the model-based `variance` of contrasts in standard units is too small."""
-    excess = overfit(solution, concerns)
-    if excess.max(initial=0) <= TOLERATED:
-        return np.zeros_like(excess)
-    with np.errstate(all="ignore"):
-        return np.nan_to_num(excess * (1 - _complete_variance(solution, standard, group) / variance), neginf=0)
-
-
-def _complete_variance(solution: Solution, standard: Array, group: Index) -> Array:
-    groups = np.arange(group.max() + 1)
-    planned = np.repeat(group[:, None] == groups, solution.y.shape[2] // len(groups), axis=1) if groups.any() else None
-    return quadratic(standard, complete_covariance(solution, planned))
-
-
 @dataclass(frozen=True)
 class Inference:
+    """Its methods take rows of the model's own design, as `Rows.padded` gives them."""
+
     model: JointModel
     standard_errors: str
     degrees_of_freedom: str
@@ -61,129 +51,167 @@ class Inference:
     def _cluster(self) -> Index | None:
         return self.model.design.panel.cluster
 
+    @property
+    def is_robust(self) -> bool:
+        """Whether the default has put robust errors in place of the model's own."""
+        return self.model.groups.robust and self.standard_errors == "observed" and self._cluster is None
+
     @cached_property
-    def _sandwich(self) -> Sandwich | None:
-        if self._cluster is None and self.standard_errors != "sandwich":
-            return None
-        return sandwich(self.model.solution, self._cluster, self._cluster is not None or self.model.solution.point.reml)
+    def _empirical(self) -> Sandwich | Robust | None:
+        """What gives the errors, unless the model does."""
+        solution, strata = self.model.solution, self.model.groups.strata
+        if self._cluster is not None or self.standard_errors == "sandwich":
+            return sandwich(solution, self._cluster, self._cluster is not None or solution.point.reml)
+        return Robust(solution, strata) if self.is_robust and strata is not None else None
 
     @cached_property
     def _model_based(self) -> Array:
         return model_covariance(self.model.solution, self.standard_errors)
 
-    @property
-    def covariance(self) -> Array:
-        """(1, P, P), in the engine's standard units."""
-        return self._sandwich.covariance if self._sandwich else self._model_based
-
     def _standard(self, contrasts: Array) -> tuple[Array, Mask]:
-        """The contrasts in standard units, (1, c, P), and which of them the fit identifies."""
-        problem = self.model.solution.problem
-        standard = contrasts @ problem.to_raw
-        return standard, problem.estimable(standard)[0] & self.model.converged
+        """The contrasts in standard units, (B, c, P), and which of them each fit identifies."""
+        solution = self.model.solution
+        standard = contrasts @ solution.problem.to_raw
+        return standard, solution.problem.estimable(standard) & solution.converged[:, None]
 
-    def _df(self, standard: Array) -> Array:
-        normal = self.degrees_of_freedom == "normal"
-        if self._sandwich and self._cluster is not None:
-            robust: Array = self._sandwich.df(standard)[0]
-            return np.where(normal & (robust > 0), np.inf, robust)
-        if normal:
-            return np.full(standard.shape[1], np.inf)
-        df: Array = satterthwaite(self.model.solution, standard)[0]
-        return np.minimum(self._sandwich.df(standard)[0], df) if self._sandwich else df
+    def _variance_and_df(self, standard: Array) -> tuple[Array, Array]:
+        """(B, c) twice, before any correction for a small sample."""
+        if self._empirical is None:
+            return quadratic(standard, self._model_based), self._model_df(standard)
+        moves, df = self._empirical.moves(standard)
+        if self._cluster is not None:
+            df = np.where((self.degrees_of_freedom == "normal") & (df > 0), np.inf, df)
+        else:
+            df = (
+                self._model_df(standard)
+                if self.degrees_of_freedom == "normal"
+                else np.minimum(df, self._model_df(standard))
+            )
+        return (moves**2).sum(axis=1), df
 
-    @property
-    def _cautious(self) -> bool:
-        return is_cautious(self.standard_errors, self.degrees_of_freedom, self.model.design)
+    def _model_df(self, standard: Array) -> Array:
+        if self.degrees_of_freedom == "normal":
+            return np.full(standard.shape[:2], np.inf)
+        return satterthwaite(self.model.solution, standard)
 
-    def _shortfall(self, standard: Array, concerns: Mask) -> Array:
-        if not self._cautious:
-            return np.zeros(len(concerns))
-        variance = quadratic(standard, self._model_based)
-        return np.asarray(shortfall(self.model.solution, standard, concerns, variance, self.model.group)[0])
+    def _small_sample(self, standard: Array, concerns: Mask) -> SmallSample:
+        applies = is_cautious(self.standard_errors, self.degrees_of_freedom, self.model.design)
+        return SmallSample.of(self.model.solution, standard, concerns & applies, self.model.ridge)
 
-    def _cautious_df(self, df: Array, short: Array, concerns: Mask) -> Array:
-        if not self._cautious:
-            return df
-        return np.asarray(cautious_df(df[None], short[None], self.model.solution, concerns, self.model.ridge)[0])
+    def _correction(self, standard: Array, concerns: Mask) -> tuple[Array, Array]:
+        """(B, c) twice: the factor for the variance in a small sample, and the most df."""
+        small = self._small_sample(standard, concerns)
+        if not small.excess.any():
+            return np.ones_like(small.excess), small.most_df
+        complete = quadratic(standard, complete_covariance(self.model.solution))
+        with np.errstate(all="ignore"):
+            return small.factor(1 - complete / quadratic(standard, self._model_based)), small.most_df
 
-    def _lowered(self, df: Array, standard: Array, rows: Rows) -> Array:
-        return self._cautious_df(df, self._shortfall(standard, rows.slots != 0), rows.slots != 0)
-
-    def lowers_df(self, rows: Rows) -> bool:
+    def corrects(self, rows: Rows) -> bool:
         """Whether `engine.small_samples` changes any of these rows."""
         standard, estimable = self._standard(rows.contrasts)
         if not estimable.any():
             return False
-        df = self._df(standard)
-        return bool((self._lowered(df, standard, rows) < df)[estimable].any())
+        factor, most_df = self._correction(standard, rows.slots != 0)
+        return bool(((factor > 1) | (most_df < self._model_df(standard)))[estimable].any())
+
+    def test_batch(self, rows: Rows) -> Tested:
+        """(B, c): each row on its own, in each of the solution's data sets. A `mean` is that of these participants."""
+        standard, estimable = self._standard(rows.contrasts)
+        if not estimable.any():
+            return Tested(*np.full((3, *estimable.shape), np.nan))
+        variance, df = self._variance_and_df(standard)
+        factor, most_df = self._correction(standard, rows.slots != 0)
+        variance = variance * factor + (self._slope_moves(rows) ** 2).sum(axis=1)
+        estimate = self.model.solution.coefficients @ rows.contrasts.T
+        return Tested.where(estimable & (df > 0), estimate, variance, np.clip(df, 1, most_df))
 
     def test(self, rows: Rows, represented: Mask | None = None) -> Tested:
         """Each row on its own. `represented` (n,) are those whose mean the term `mean` is; everyone by default."""
-        standard, estimable = self._standard(rows.contrasts)
-        if not estimable.any():
-            return Tested(*np.full((3, len(estimable)), np.nan))
-        variance = quadratic(standard, self.covariance)[0] + self._sampling(rows, represented)
-        df = self._lowered(self._df(standard), standard, rows)
-        return Tested.where(estimable & (df > 0), rows.contrasts @ self.model.solution.coefficients[0], variance, df)
+        estimate, variance, df = (each[0] for each in vars(self.test_batch(rows)).values())
+        return Tested.where(~np.isnan(estimate), estimate, variance + self._sampling(rows, represented), df)
+
+    def _slope_moves(self, rows: Rows) -> Array:
+        """(B, participants or clusters, c): `Projection.moves`. `_sampling` holds the same for a `mean`."""
+        design, coefficients = self.model.design, self.model.solution.coefficients
+        if not design.own_slopes:
+            return np.zeros((len(coefficients), 0, len(rows.labels)))
+        contrasts = rows.contrasts * ~rows.is_mean[:, None]
+        if isinstance(design, Widened):
+            contrasts, coefficients = design.narrow_part(contrasts), design.narrow_part(coefficients)
+        moves = Projection(narrow(design)).moves(contrasts, coefficients)
+        return moves if self._cluster is None else sums_by(self._cluster[design.panel.known], moves[0].T).T[None]
 
     def _sampling(self, rows: Rows, represented: Mask | None) -> Array:
         """(c,): the variance of each `mean` that comes from sampling the participants' predictors."""
         model, variance = self.model, np.zeros(len(rows.labels))
         chosen = slice(None) if represented is None else represented
         x, weights = model.design.x[chosen], rows.slots[rows.is_mean]
-        if (n := len(x)) < 2 or x.shape[1] < 2:
+        if (n := len(x)) < 2 or x.shape[1] < 2 or not (len(weights) and model.converged):
             return variance
         centred = x - x.mean(axis=0)
         if self._cluster is not None:
             centred = sums_by(self._cluster[chosen], centred.T).T
         slopes = weights @ model.mean_matrix.T
         explained = quadratic(slopes, centred.T @ centred)
-        if model.solution.point.reml and model.design.ties is None and self._sandwich is None:
+        if model.solution.point.reml and model.design.ties is None and not isinstance(self._empirical, Sandwich):
             # Estimated slopes overstate what the predictors explain. Taking that out gives the usual s^2 / n
             # when nothing is missing.
             spread = np.linalg.matrix_rank(model.solution.problem.data.x[0], rtol=1e-5) - 1
-            explained -= spread * quadratic(weights, model.covariances[0]) * bool(model.solution.structure.parameters)
+            covariance = np.tensordot(model.group_weights, model.covariances, 1)
+            explained -= spread * quadratic(weights, covariance) * bool(model.solution.structure.parameters)
         variance[rows.is_mean] = explained / (n * (n - 1))
         return variance
 
     def missing_information(self, rows: Rows) -> Array:
         """1 - the variance with nothing missing / the model-based variance, for each row."""
-        model, (standard, estimable) = self.model, self._standard(rows.contrasts)
+        standard, (estimable,) = self._standard(rows.contrasts)
         if not estimable.any():
             return np.full(len(estimable), np.nan)
-        complete = _complete_variance(model.solution, standard, model.group)[0]
+        complete = quadratic(standard, complete_covariance(self.model.solution))[0]
         reported = quadratic(standard, self._model_based)[0]
         with np.errstate(all="ignore"):
             fraction = (reported - complete) / (reported + self._sampling(rows, None))
         return np.where(estimable, as_fraction(fraction), np.nan)
 
+    def _covariance(self, rows: Rows) -> Array:
+        """(c, c) of the rows' estimates, with the correction for a small sample."""
+        standard = self._standard(rows.contrasts)[0]
+        if self._empirical is None:
+            covariance = standard @ self._model_based @ standard.mT
+        else:
+            moves = self._empirical.moves(standard)[0]
+            covariance = moves.mT @ moves
+        by_slopes = self._slope_moves(rows)
+        return np.asarray(
+            (covariance * self._correction(standard, rows.slots != 0)[0].mean() + by_slopes.mT @ by_slopes)[0]
+        )
+
     def joint_test(self, rows: Rows, responses: int = 1) -> JointTest | None:
         """Test that all the estimable rows are zero. They compare groups on `responses` freely covarying values."""
-        solution, (standard, estimable) = self.model.solution, self._standard(rows.contrasts)
+        solution, ((standard,), (estimable,)) = self.model.solution, self._standard(rows.contrasts)
         if not estimable.any():
             return None
-        rows, standard = rows.take(estimable), standard[0, estimable]
-        independent = orthonormalise(standard.T, 1e-8)[0].any(axis=0)
+        rows, standard = rows.take(estimable), standard[estimable]
+        concerns = (rows.slots != 0).any(axis=0)[None]
+        independent = np.asarray(orthonormalise(standard.T, 1e-8)[0].any(axis=0))
         units = np.sqrt(quadratic(standard, solution.point.phi[0])) ** (len({label[0] for label in rows.labels}) > 1)
-        contrasts, standard = (each[independent] / units[independent, None] for each in (rows.contrasts, standard))
-        count = len(standard)
-        variances, vectors = np.linalg.eigh(standard @ self.covariance[0] @ standard.T)
+        rows = replace(rows, contrasts=rows.contrasts / units[:, None]).take(independent)
+        standard, count = (standard / units[:, None])[independent], len(rows.labels)
+        variances, vectors = np.linalg.eigh(self._covariance(rows))
         if variances[0] <= 1e-12 * variances[-1]:
             return None
-        wald = float(((vectors.T @ contrasts @ solution.coefficients[0]) ** 2 / variances).sum())
-        dfs = self._df((vectors.T @ standard)[None])
-        short = self._shortfall(standard[None], rows.slots[independent] != 0)
-        if count > 1:  # fewer df would punish many rows far more than one
-            wald, short = wald / (1 + max(float(short.mean()) - TOLERATED, 0)), np.zeros(count)
-        factor, df = 1.0, f_tests.pooled_df(self._cautious_df(dfs, short, (rows.slots != 0).any(axis=0)[None]))
+        wald = float(((vectors.T @ rows.contrasts @ solution.coefficients[0]) ** 2 / variances).sum())
+        rotated = (vectors.T @ standard)[None]
+        dfs = np.minimum(self._variance_and_df(rotated)[1], self._small_sample(rotated, concerns).most_df)[0]
+        factor, df = 1.0, f_tests.pooled_df(dfs)
         if np.isinf(df):
             return JointTest.of(wald / count, count, df)
         if count > 1 and self.standard_errors == "kenward_roger":
             whitened = np.linalg.solve(np.linalg.cholesky(standard @ solution.point.phi[0] @ standard.T), standard)
             slopes = kenward_roger.whitened_slopes(solution, whitened @ solution.point.phi)[0]
             factor, df = f_tests.matched_moments(count, (diagonal(slopes).sum(axis=1) ** 2).sum(), (slopes**2).sum())
-        elif self._sandwich:
+        elif isinstance(self._empirical, Sandwich):
             factor, df = f_tests.hotelling(count, 1, df)
         elif self.standard_errors == "observed" and self.model.structure == "unstructured":
             factor, df = f_tests.across_responses(count, responses, df)

@@ -1,15 +1,17 @@
 """The joint model of a panel: the plain fit and, where that has no regular maximum, the nearest one that does."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from fimlreport.analysis.model.covariance import covariance_groups, simpler_than, structure_named
+from fimlreport.analysis.model.covariance import simpler_than, structure_named
+from fimlreport.analysis.model.groups import Grouping, Groups
 from fimlreport.data import sizes
 from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel
-from fimlreport.engine.arrays import Array, Index, Mask, diagonal_blocks
+from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.engine.censoring import fit_censored
 from fimlreport.engine.conditional import Conditional
 from fimlreport.engine.dependence import exact_dependence
@@ -17,7 +19,6 @@ from fimlreport.engine.latent import LatentSolution
 from fimlreport.engine.latent_conditional import CensoredConditional
 from fimlreport.engine.patterns import group_rows
 from fimlreport.engine.solution import Solution, fit
-from fimlreport.engine.structures import by_group
 from fimlreport.engine.truncated_draws import BeyondLimits
 from fimlreport.notes import Note, counted, listed, warning
 
@@ -26,14 +27,13 @@ RIDGE = 1.0
 
 @dataclass(frozen=True)
 class JointModel:
-    """With `covariance_by`, the solution has a copy of the panel's slots for each group."""
+    """A fit, with the design that it used: the study's own, and then any slopes of the groups' own."""
 
     design: Design
     solution: Solution
     structure: str
     ridge: float
-    group: Index  # (n,)
-    group_names: tuple[str, ...]
+    groups: Groups
     dependent: tuple[tuple[int, ...], ...] = ()  # slots that determine each other; the first of each is set aside
     rejected: tuple[str, ...] = ()  # structures that were tried first
 
@@ -41,18 +41,19 @@ class JointModel:
     def converged(self) -> bool:
         return bool(self.solution.converged[0])
 
-    def by_group(self, values: Array) -> Array:
-        """(..., groups q) -> (..., groups, q)."""
-        return values.reshape(*values.shape[:-1], len(self.group_names), -1)
+    @property
+    def group(self) -> Index:
+        """(n,): each participant's covariance."""
+        return self.groups.index
 
-    def own(self, values: Array) -> Array:
-        """(n, groups q) -> (n, q): each participant's own group's slots."""
-        return self.by_group(values)[np.arange(len(values)), self.group]
+    @property
+    def group_names(self) -> tuple[str, ...]:
+        return self.groups.names
 
     @cached_property
     def mean_matrix(self) -> Array:
         """(p, q): the fitted means are `design.x` times this."""
-        return self.by_group(self.solution.mean_matrix[0])[:, 0]
+        return np.asarray(self.solution.mean_matrix[0])
 
     @property
     def means(self) -> Array:
@@ -62,42 +63,53 @@ class JointModel:
     @property
     def values(self) -> Array:
         """(n, q): the values in the fit, and NaN for the others."""
-        return self.own(self.solution.y[0])
+        return np.asarray(self.solution.y[0])
 
     @property
     def conditional_means(self) -> Array:
         """(n, q): the values, with each missing one's mean given the participant's others."""
-        return self.means + self.own(self.conditional.completed[0])
+        return np.asarray(self.means + self.conditional.completed[0])
 
     @cached_property
     def covariances(self) -> Array:
         """(groups, q, q). An entry that no participant shows holds an arbitrary value."""
-        return diagonal_blocks(self.solution.covariance[0], len(self.group_names))
+        return self.solution.covariance
+
+    @property
+    def group_weights(self) -> Array:
+        """(groups,): each group's share of the participants in the fit."""
+        counts = np.bincount(self.group, self.used.any(axis=1), self.groups.count)
+        return np.asarray(counts / counts.sum() if counts.any() else counts + 1 / len(counts))
 
     @cached_property
     def together(self) -> Array:
         """(groups, q, q): participants in the fit who have both slots."""
-        return diagonal_blocks(self.solution.together[0], len(self.group_names))
+        return np.asarray(self.solution.together_by_group[0])
 
     @cached_property
     def used(self) -> Mask:
         """(n, q): the values in the fit."""
-        seen = ~np.isnan(self.solution.y[0])
-        return seen if len(self.group_names) == 1 else np.asarray(self.own(seen.astype(float)), bool)
+        return np.asarray(~np.isnan(self.solution.y[0]))
 
     @cached_property
     def conditional(self) -> Conditional:
-        """Of the residuals, over the solution's slots."""
+        """Of the residuals."""
         if isinstance(solution := self.solution, LatentSolution):
             return CensoredConditional(solution)
-        return Conditional(solution.residuals, solution.covariance)
+        return Conditional(solution.residuals, solution.covariance, solution.groups)
 
     def with_censored_drawn(self, y: Array) -> Array:
         """y (n, q) with a seeded draw in each censored cell, so that residuals can be checked for normality."""
         if not (isinstance(solution := self.solution, LatentSolution) and self.converged):
             return y
-        rng, means = np.random.default_rng(self.design.panel.spec.seed), solution.x @ solution.mean_matrix
-        return self.own(BeyondLimits(solution.y[0], solution.under, 1).draw(means, solution.covariance, rng)[0])
+        rng, order = np.random.default_rng(self.design.panel.spec.seed), self.design.panel.canonical_order
+        drawn, means = self.values.copy(), self.means
+        for group, covariance in enumerate(self.covariances):
+            rows = order[self.group[order] == group]
+            if solution.under[rows].any():
+                beyond = BeyondLimits(drawn[rows], solution.under[rows], 1)
+                drawn[rows] = beyond.draw(means[None, rows], covariance[None], rng)[0]
+        return drawn
 
     @cached_property
     def criteria(self) -> dict[str, float]:
@@ -114,17 +126,6 @@ class JointModel:
         }
 
 
-def in_groups(design: Design, group: Index, y: Array) -> tuple[Array, Array | None]:
-    """y (B, n, q) with a copy of the slots for each covariance group, and the ties that give the copies one mean."""
-    if (count := int(group.max()) + 1) == 1:
-        return y, design.ties
-    size, n, q = y.shape
-    copies = np.full((size, n, count, q), np.nan)
-    copies[:, np.arange(n), group] = y
-    single = np.eye(design.size).reshape(-1, q, design.size) if design.ties is None else design.ties
-    return copies.reshape(size, n, -1), np.tile(single, (1, count, 1))
-
-
 def steps_down(panel: Panel, names: tuple[str, ...]) -> list[tuple[str, float]]:
     """Structures and ridges: `names`; simpler ones for visits; a ridge prior; one factor for many layers; diagonal."""
     plain = dict.fromkeys((*names, *simpler_than(names[-1], panel)))
@@ -132,23 +133,39 @@ def steps_down(panel: Panel, names: tuple[str, ...]) -> list[tuple[str, float]]:
     return [*((name, 0.0) for name in plain), ("unstructured", RIDGE), *[("factor", 0.0)] * many, ("diagonal", 0.0)]
 
 
-def fit_structure(design: Design, y: Array, name: str, reml: bool, ridge: float = 0) -> JointModel:
+def fit_structure(design: Design, y: Array, groups: Groups, name: str, reml: bool, ridge: float = 0) -> JointModel:
     """One structure, whether or not it converges. Cells that the panel has as censored are fitted so."""
-    (n, q), (group, names) = y.shape, covariance_groups(design.panel)
-    panel = design.panel
-    structure = by_group(design.around(structure_named(name, panel)), len(names))
-    under = np.pad(panel.under, ((0, 0), (0, q - len(panel.slots)))) if panel.beyond_limits else None
-    (y,), ties = in_groups(design, group, y[None])
+    (n, q), panel, design = y.shape, design.panel, design.with_own_slopes(groups.slopes)
+    structure = groups.structure(design.around(structure_named(name, panel)))
     if n * structure.pairs.count > sizes.PATTERN_PAIRS:
-        sizes.check_patterns(len(group_rows(np.isnan(y)[None])[1]), y.shape[1])
-    if under is None:
-        solution = fit(y[None], design.x[None], structure, ties=ties, reml=reml, ridge=ridge)
+        sizes.check_patterns(len(group_rows(np.isnan(y)[None])[1]), q)
+    x, ties, group = design.x, design.ties, groups.index
+    if panel.beyond_limits:
+        under = np.pad(panel.under, ((0, 0), (0, q - len(panel.slots))))
+        solution = fit_censored(y, under, x, structure, ties=ties, group=group, reml=reml, ridge=ridge)
     else:
-        solution = fit_censored(y, np.tile(under, len(names)), design.x, structure, ties=ties, reml=reml, ridge=ridge)
-    return JointModel(design, solution, name, ridge, group, names)
+        solution = fit(y[None], x[None], structure, ties=ties, group=group[None], reml=reml, ridge=ridge)
+    return JointModel(design, solution, name, ridge, groups)
 
 
 def fit_joint(design: Design, y: Array, names: tuple[str, ...], reml: bool) -> JointModel:
+    """The groups' own covariances where the default gives them and they have a maximum; else `fit_stepping_down`."""
+    grouping = Grouping(design)
+
+    def separately(values: Array) -> JointModel | None:
+        (groups,) = grouping.separate(values[None])
+        model = fit_structure(design, values, groups, names[0], reml) if groups else None
+        return model if model and model.converged else None
+
+    if model := separately(y):
+        return model
+    pooled = fit_stepping_down(design, y, grouping.fallback, names, reml)
+    if pooled.dependent and not pooled.rejected and (model := separately(_without(y, pooled.dependent))):
+        return replace(model, dependent=pooled.dependent)
+    return pooled
+
+
+def fit_stepping_down(design: Design, y: Array, groups: Groups, names: tuple[str, ...], reml: bool) -> JointModel:
     """The first of `steps_down` that has a regular maximum."""
     panel = design.panel
     for name in names[1:]:
@@ -156,15 +173,19 @@ def fit_joint(design: Design, y: Array, names: tuple[str, ...], reml: bool) -> J
     dependent: list[tuple[int, ...]] = []
     rejected: list[str] = []
     for name, ridge in steps_down(panel, names):
-        model = fit_structure(design, y, name, reml, ridge)
+        model = fit_structure(design, y, groups, name, reml, ridge)
         while not model.converged and (found := exact_dependence(model.solution)):
-            dependent.append(tuple(slot % y.shape[1] for slot in found))
-            y = np.where(np.arange(y.shape[1]) == dependent[-1][0], np.nan, y)
-            model = fit_structure(design, y, name, reml, ridge)
+            dependent.append(found)
+            y = _without(y, [found])
+            model = fit_structure(design, y, groups, name, reml, ridge)
         if model.converged or not model.used.any():
             break
         rejected.append(name)
     return replace(model, dependent=tuple(dependent), rejected=tuple(rejected)) if dependent or rejected else model
+
+
+def _without(y: Array, dependent: Sequence[tuple[int, ...]]) -> Array:
+    return np.where(np.isin(np.arange(y.shape[1]), [slots[0] for slots in dependent]), np.nan, y)
 
 
 def fallback_notes(model: JointModel, subject: str = "The joint model") -> list[Note]:

@@ -2,6 +2,9 @@
 
 The model has means x' M and covariance S for the outcomes y and the incomplete predictors w. The slopes on w are
 G = inv(S_ww) S_wy, and those on x are M_y - M_w G. Variances come from the delta method over M and S.
+
+Where groups have their own covariances and slopes, M and S are those of everyone together: M is projected on the
+study's features, and S is the groups' average plus what the projection leaves.
 """
 
 from dataclasses import dataclass
@@ -16,13 +19,13 @@ from fimlreport.data.design import Design
 from fimlreport.data.visits.schedule import baseline_slots
 from fimlreport.data.widened import Widened
 from fimlreport.engine import f_tests
-from fimlreport.engine.arrays import Array, Mask
-from fimlreport.engine.collinearity import gram_inverse
+from fimlreport.engine.arrays import Array, Mask, outer, sums_by
+from fimlreport.engine.collinearity import gram_inverse, standardiser
 from fimlreport.engine.f_tests import JointTest
-from fimlreport.engine.inference import Tested, delta_covariance, delta_variance
+from fimlreport.engine.inference import Gradients, Tested, delta_covariance, delta_variance
 from fimlreport.engine.linalg import orthonormalise
 from fimlreport.engine.pooling import observed_df
-from fimlreport.engine.small_samples import overfit
+from fimlreport.engine.small_samples import SmallSample
 
 
 @dataclass(frozen=True)
@@ -30,11 +33,27 @@ class Linearised:
     """c rows: their values, their gradients, and the variance that they would have with nothing missing."""
 
     estimate: Array
-    by_coefficient: Array  # (1, c, P)
-    by_covariance: Array  # (1, c, slots, slots)
+    gradients: Gradients
     complete: Array
+    complete_df: Array
+    by_slopes: Array  # (participants or clusters, c) as `Projection.moves`
     estimable: Mask
     held: Array  # (c, given) of which held held' is the covariance that a row sheds by holding w's average fixed
+
+
+class Features:
+    """The complete predictors' features in a design, apart from any that give the groups slopes of their own."""
+
+    def __init__(self, design: Widened) -> None:
+        self.parts = design.with_own_slopes(()).feature_parts
+        self.x, added = np.split(design.x, [len(self.parts)], axis=1)
+        self.standard = standardiser(self.x)  # T, with x T in standard units
+        self.standardised = self.x @ self.standard
+        self.inverse, kept = gram_inverse(self.standardised)
+        self.rank = int(kept.sum())
+        self.slopes = self.standard @ self.inverse @ (self.standardised.T @ added)  # of the added features on x
+        self.rest = added - self.x @ self.slopes
+        self.rest_covariance = self.rest.T @ self.rest / max(len(self.x) - self.rank, 1)
 
 
 @dataclass(frozen=True)
@@ -54,14 +73,37 @@ class Regressed(Inference):
         return baseline_slots(self.design.panel, self.wide.added[: self.wide.given])
 
     @cached_property
+    def _features(self) -> Features:
+        return Features(self.wide)
+
+    @cached_property
+    def _group_weights(self) -> Array:
+        return np.bincount(self.model.group) / len(self.model.group)
+
+    @cached_property
+    def _moments(self) -> tuple[Array, Array, Array]:
+        """M and S of everyone together, and the coefficients of the groups' own slopes."""
+        features = self._features
+        shared, own = np.split(self.model.mean_matrix, [len(features.parts)])
+        sigma = np.tensordot(self._group_weights, self.model.covariances, 1) + own.T @ features.rest_covariance @ own
+        return shared + features.slopes @ own, sigma, own
+
+    @cached_property
     def _slopes(self) -> Array:
-        sigma, given = self.model.covariances[0], self._given
+        sigma, given = self._moments[1], self._given
         return np.asarray(np.linalg.solve(sigma[given, given], sigma[given, : given.start]))
 
     @cached_property
-    def residual_covariance(self) -> Array:
-        sigma, own = self.model.covariances[0], slice(self._given.start)
-        return np.asarray(sigma[own, own] - sigma[own, self._given] @ self._slopes)
+    def _to_residuals(self) -> Array:
+        """(slots, q), which turns the outcomes and w into the outcomes less their regression on w."""
+        matrix = np.eye(len(self.wide.owner), self._given.start)
+        matrix[self._given] = -self._slopes
+        return matrix
+
+    @cached_property
+    def residual_covariances(self) -> Array:
+        """(groups, q, q) of the outcomes, about their regression on all the predictors."""
+        return self._to_residuals.T @ self.model.covariances @ self._to_residuals
 
     def restate(self, rows: Rows) -> Rows:
         """Each row's weights, at each slot, on the slopes of x, on those of w, and on w's part of an overall mean."""
@@ -89,7 +131,7 @@ class Regressed(Inference):
         count, no = len(ties), np.zeros(len(ties), bool)
         own = Rows([("", "", "")] * count, np.eye(count), np.tile(np.eye(q), (count // q, 1)), no)
         parts = self._linearise(self._by_slot(own, own.contrasts.reshape(count, -1, q), no))
-        covariance = delta_covariance(self.model.solution, parts.by_coefficient, parts.by_covariance)[0]
+        covariance = delta_covariance(self.model.solution, parts.gradients)[0]
         kept = np.flatnonzero(parts.estimable)
         root = np.linalg.cholesky(covariance[np.ix_(kept, kept)])
         basis, triangle = orthonormalise(np.asarray(np.linalg.solve(root, ties[kept]), float), 1e-9)
@@ -100,7 +142,7 @@ class Regressed(Inference):
     def _by_slot(self, rows: Rows, weights: Array, is_average: Mask) -> Rows:
         """From weights (c, p, q) on the design's features; `is_average` rows take w at its modelled mean."""
         design, places = self.design, {parts: place for place, parts in enumerate(self.design.feature_parts)}
-        on_x = [places[parts] for parts in self.wide.feature_parts]
+        on_x = [places[parts] for parts in self._features.parts]
         on_w = [places[(name, None),] for name in self.wide.added[: self.wide.given]]
         averaged = weights[:, :1] * is_average[:, None, None]
         apart = weights[:, on_w] - design.x[:, on_w].mean(axis=0)[:, None] * averaged
@@ -108,15 +150,6 @@ class Regressed(Inference):
         slots = self.wide.pad_slots(rows.slots)
         slots[:, self._given] = -(rows.slots * rows.is_mean[:, None]) @ self._baselines.T
         return Rows(rows.labels, np.asarray(contrasts, float), slots, rows.is_mean)
-
-    @cached_property
-    def _gram(self) -> tuple[Array, Array, int]:
-        """T with x T in standard units, the inverse of those features' cross-products, and their rank."""
-        problem = self.model.solution.problem
-        standard = np.diag(1 / problem.x_scale)
-        standard[0] -= problem.x_centre / problem.x_scale
-        inverse, kept = gram_inverse(self.wide.x @ standard)
-        return standard, inverse, int(kept.sum())
 
     @cached_property
     def _only_values(self) -> Array:
@@ -128,61 +161,102 @@ class Regressed(Inference):
         return np.where(low == high, low, np.nan)
 
     def _linearise(self, rows: Rows) -> Linearised:
-        model, given, x, slopes = self.model, self._given, self.wide.x, self._slopes
-        own, sigma, problem = slice(given.start), model.covariances[0], model.solution.problem
+        model, given, x, slopes = self.model, self._given, self._features.x, self._slopes
+        own, (mean, sigma, _), problem = slice(given.start), self._moments, model.solution.problem
         weights = rows.contrasts.reshape(len(rows.labels), -1, given.start)
         on_x, on_w, averaged = np.split(weights, [x.shape[1], -1], axis=1)
-        mean_y, mean_w, centre = model.mean_matrix[:, own], model.mean_matrix[:, given], x.mean(axis=0)
+        mean_w, centre = mean[:, given], x.mean(axis=0)
         on_w = on_w + (centre @ mean_w)[:, None] * averaged
-        estimate = (on_x * (mean_y - mean_w @ slopes)).sum(axis=(1, 2))
+        estimate = (on_x * (mean @ self._to_residuals)).sum(axis=(1, 2))
         estimate += (on_w * (slopes - self._baselines)).sum(axis=(1, 2))
 
         by_mean = self.wide.pad_slots(on_x)
         by_mean[..., given] = centre[:, None] * (averaged @ (slopes - self._baselines).T) - on_x @ slopes.T
-        on_slopes = on_w - mean_w.T @ on_x
-        pulled = np.linalg.inv(sigma[given, given]) @ on_slopes
+        pulled = np.linalg.inv(sigma[given, given]) @ (on_w - mean_w.T @ on_x)
         by_covariance = np.zeros((len(weights), *sigma.shape))
         by_covariance[:, given, own], by_covariance[:, given, given] = pulled, -pulled @ slopes.T
-        by_coefficient = by_mean.reshape(1, len(weights), -1)
+        gradients = self._gradients(by_mean, by_covariance)
 
-        standard, inverse, _ = self._gram
-        along, drift = standard.T @ on_x, averaged[:, 0] @ (slopes - self._baselines).T
-        complete = ((inverse @ along) * (along @ self.residual_covariance)).sum(axis=(1, 2))
-        complete += (pulled * (on_slopes @ self.residual_covariance)).sum(axis=(1, 2)) / len(x)
+        directions = self._features.inverse @ self._features.standard.T @ on_x
+        complete, complete_df = self._with_nothing_missing(directions, pulled)
         # Only `mean` counts the sampling of w's average. An adjusted mean is at this sample's, which is partly unseen.
-        sampled = drift @ np.linalg.cholesky(sigma[given, given] / len(x))
+        within = np.tensordot(self._group_weights, model.covariances, 1)[given, given]
+        sampled = averaged[:, 0] @ (slopes - self._baselines).T @ np.linalg.cholesky(within / len(x))
         complete += (sampled**2).sum(axis=1) * rows.is_mean
 
         touched = np.asarray(weights.any(axis=1))
-        shown = np.where(rows.is_mean[:, None], model.used[:, own].any(axis=0), fitted_slots(model, given)[0, own])
-        identified = problem.estimable(by_coefficient @ problem.to_raw)[0] | ~by_coefficient[0].any(axis=1)
+        shown = np.where(rows.is_mean[:, None], model.used.any(axis=0), fitted_slots(model, given).any(axis=0))[:, own]
+        identified = problem.estimable(gradients.contrasts)[0] | ~gradients.contrasts[0].any(axis=1)
         # Where all who have a slot share one value of a predictor, only the regression at that value is identified.
         identified &= ~(np.abs(on_w - on_x[:, :1] * self._only_values) > 1e-9).any(axis=(1, 2))
         estimable = identified & touched.any(axis=1) & (shown | ~touched).all(axis=1)
-        return Linearised(
-            estimate, by_coefficient, by_covariance[None], complete, estimable, sampled * ~rows.is_mean[:, None]
-        )
+        by_slopes = self._own_slope_moves(directions) * ~rows.is_mean
+        held = sampled * ~rows.is_mean[:, None]
+        return Linearised(estimate, gradients, complete, complete_df, by_slopes, estimable, held)
+
+    def _gradients(self, by_mean: Array, by_covariance: Array) -> Gradients:
+        """From gradients by the M (c, p, slots) and the S (c, slots, slots) of everyone together."""
+        features, own = self._features, self._moments[2]
+        by_own = features.slopes.T @ by_mean + features.rest_covariance @ own @ (by_covariance + by_covariance.mT)
+        by_coefficient = np.concatenate([by_mean, by_own], axis=1).reshape(1, len(by_mean), -1)
+        by_group = by_covariance[None, :, None] * self._group_weights[:, None, None]
+        return Gradients.of(self.model.solution, by_coefficient, by_group)
+
+    def _with_nothing_missing(self, directions: Array, pulled: Array) -> tuple[Array, Array]:
+        """Least squares' variances and Welch's df, for rows that weigh x by `directions` and w by `pulled`."""
+        model, x, given, parts = self.model, self._features.standardised, self._given, []
+        for group, (weight, residual) in enumerate(zip(self._group_weights, self.residual_covariances, strict=True)):
+            own, among_w = x[model.group == group], model.covariances[group, given, given] * weight / len(x)
+            by_x = ((own.T @ own @ directions) * (directions @ residual)).sum(axis=(1, 2))
+            parts.append(by_x + ((among_w @ pulled) * (pulled @ residual)).sum(axis=(1, 2)))
+        variance = np.sum(parts, axis=0)
+        with np.errstate(all="ignore"):
+            return variance, self._complete_df / ((1 / self._group_weights) @ (parts / variance) ** 2)
+
+    def _own_slope_moves(self, directions: Array) -> Array:
+        features, own = self._features, self._moments[2]
+        if not len(own):
+            return np.zeros((0, len(directions)))
+        products = outer(features.standardised, features.rest @ own @ self._to_residuals)
+        moves = directions.reshape(len(directions), -1) @ products.T
+        return (moves if self._cluster is None else sums_by(self._cluster, moves)).T
 
     @cached_property
     def _complete_df(self) -> float:
-        return float(len(self.wide.x) - self._gram[2] - self.wide.given)
+        return float(len(self.wide.x) - self._features.rank - self.wide.own_slopes - self.wide.given)
 
     @cached_property
     def _inflation(self) -> float:
         """REML's residual variance has not paid for the slopes on w; with this, complete data give least squares."""
-        return 1 + self.model.solution.point.reml * self.wide.given / max(self._complete_df, 1)
+        slopes = self.wide.given * self.model.groups.count
+        return 1 + self.model.solution.point.reml * slopes / max(self._complete_df, 1)
+
+    def _fraction_and_caution(self, rows: Rows, parts: Linearised) -> tuple[Array, Array, SmallSample]:
+        """The model-based variances, the fractions of missing information, and what a small sample costs."""
+        variance = delta_variance(self.model.solution, parts.gradients)[0] - (parts.held**2).sum(axis=1)
+        with np.errstate(all="ignore"):
+            fraction = np.clip((variance - parts.complete) / (variance + self._sampling(rows, None)), 0, 1)
+        return variance, fraction, self._small_sample(parts.gradients.contrasts, rows.slots != 0)
+
+    def corrects(self, rows: Rows) -> bool:
+        parts = self._linearise(rows)
+        _, fraction, small = self._fraction_and_caution(rows, parts)
+        capped = small.most_df < observed_df(parts.complete_df, fraction)
+        return bool(((small.factor(fraction) > 1) | capped)[0, parts.estimable].any())
 
     def assess(self, rows: Rows) -> tuple[Tested, Array]:
         """Each row's test, with Barnard and Rubin's df, and its fraction of missing information."""
-        parts, sampling = self._linearise(rows), self._sampling(rows, None)
-        variance = delta_variance(self.model.solution, parts.by_coefficient, parts.by_covariance)[0]
-        variance -= (parts.held**2).sum(axis=1)
-        with np.errstate(all="ignore"):
-            fraction = np.clip((variance - parts.complete) / (variance + sampling), 0, 1)
-        short = fraction * overfit(self.model.solution, rows.slots != 0)[0]
-        df = self._cautious_df(observed_df(np.full(len(variance), self._complete_df), fraction), short, rows.slots != 0)
-        df = np.full_like(df, np.inf) if self.degrees_of_freedom == "normal" else df
-        variance = variance * np.where(rows.is_mean, 1, self._inflation) + sampling
+        parts = self._linearise(rows)
+        variance, fraction, small = self._fraction_and_caution(rows, parts)
+        df = np.minimum(observed_df(parts.complete_df, fraction), small.most_df[0])
+        if self._empirical is not None:
+            (moves,), (own_df,) = self._empirical.moves(parts.gradients.contrasts, parts.gradients.by_parameter)
+            variance = (moves**2).sum(axis=0) - (parts.held**2).sum(axis=1)
+            df = np.minimum(df, np.fmin(own_df, len(moves) - 1))
+        if self.degrees_of_freedom == "normal":
+            df = np.full_like(df, np.inf)
+        variance = variance * np.where(rows.is_mean, 1, self._inflation) * small.factor(fraction)[0]
+        variance += self._sampling(rows, None) + (parts.by_slopes**2).sum(axis=0)
         return Tested.where(parts.estimable & (df > 0), parts.estimate, variance, df), fraction
 
     def joint_test(self, rows: Rows, responses: int = 1) -> JointTest | None:
@@ -190,9 +264,14 @@ class Regressed(Inference):
         if not (estimable := ~np.isnan(tested.estimate)).any():
             return None
         parts = self._linearise(rows.take(estimable))
-        covariance = delta_covariance(self.model.solution, parts.by_coefficient, parts.by_covariance)[0]
-        covariance -= parts.held @ parts.held.T
-        (wald,), (kept,) = f_tests.wald(parts.estimate[None], covariance[None] * self._inflation)
+        if self._empirical is None:
+            covariance = delta_covariance(self.model.solution, parts.gradients)[0]
+        else:
+            (moves,), _ = self._empirical.moves(parts.gradients.contrasts, parts.gradients.by_parameter)
+            covariance = moves.T @ moves
+        covariance += parts.by_slopes.T @ parts.by_slopes - parts.held @ parts.held.T
+        rescaled = np.sqrt(tested.variance[estimable] / covariance.diagonal())  # to each row's own corrections
+        (wald,), (kept,) = f_tests.wald(parts.estimate[None], (covariance * np.outer(rescaled, rescaled))[None])
         count, factor, df = int(kept.sum()), 1.0, f_tests.pooled_df(tested.df[estimable][kept])
         if self.model.structure == "unstructured":
             factor, df = f_tests.across_responses(count, responses, df)

@@ -7,10 +7,11 @@ from typing import Self
 
 import numpy as np
 
+from fimlreport.analysis.model.own_slopes import Projection
 from fimlreport.data.cells import find_level
 from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel
-from fimlreport.data.widened import Widened
+from fimlreport.data.widened import Widened, narrow
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.errors import InputError
 from fimlreport.notes import listed
@@ -36,10 +37,11 @@ class Rows:
         return self.take(np.array([time in panel.times and term in terms for _, time, term in self.labels]))
 
     def padded(self, design: Design) -> Self:
-        """Rows of the outcomes' design, as rows of `design`, which may hold further columns."""
+        """Rows of the outcomes' design, as rows of a fitted `design`, which may hold further slots and slopes."""
+        contrasts = Projection(narrow(design)).contrasts(self.contrasts) if design.own_slopes else self.contrasts
         if not isinstance(design, Widened):
-            return self
-        return replace(self, contrasts=design.pad_contrasts(self.contrasts), slots=design.pad_slots(self.slots))
+            return replace(self, contrasts=contrasts)
+        return replace(self, contrasts=design.pad_contrasts(contrasts), slots=design.pad_slots(self.slots))
 
     def __add__(self, other: Self) -> Self:
         arrays = [

@@ -48,15 +48,18 @@ def support_notes(model: JointModel, estimates: pd.DataFrame) -> list[Note]:
 
 def _unusable(model: JointModel) -> Iterator[Note]:
     panel = model.design.panel
-    reasons = model.by_group(model.solution.unusable[0].astype(float))
+    reasons = model.solution.unusable[0, :, : len(panel.slots)].copy()
     reasons[:, [slots[0] for slots in model.dependent]] = Unusable.NO
     for reason, why in WHY_UNUSABLE.items():
         places = reasons == reason
         if panel.beyond_limits:  # `_all_censored` speaks of those
             places &= ~panel.under.any(axis=0)
         names = [panel.slot_names[slot] for slot in np.flatnonzero(places.all(axis=0))]
-        for group, slot in np.argwhere(places & ~places.all(axis=0)):
-            names.append(f"{panel.slot_names[slot]} where {panel.spec.covariance_by} is {model.group_names[group]}")
+        in_some = places & ~places.all(axis=0)
+        if reason == Unusable.EMPTY and not panel.spec.covariance_by:
+            in_some[:] = False  # `_empty_levels` speaks of those
+        for group, slot in np.argwhere(in_some):
+            names.append(f"{panel.slot_names[slot]} where {model.groups.by} is {model.group_names[group]}")
         if names:
             rest = "The joint model is fitted to the rest." if model.used.any() else "Nothing is left to fit."
             yield warning("unusable", f"Left out, because {why}: {listed(names, 20)}. {rest}")
@@ -103,6 +106,8 @@ def _empty_levels(model: JointModel) -> Iterator[Note]:
 def thin_pairs(model: JointModel) -> pd.DataFrame:
     """Pairs of slots that few participants have together, though more have each; the thinnest first."""
     together, names = model.together, np.array(model.design.panel.slot_names, object)
+    if not model.design.panel.spec.covariance_by:
+        together = together.sum(axis=0, keepdims=True)
     alone = np.minimum(diagonal(together)[:, :, None], diagonal(together)[:, None])
     thin = (together < RARELY) & (2 * together < alone)
     first, second = np.nonzero(np.triu(thin.any(axis=0)))
@@ -129,7 +134,7 @@ def _pairs(model: JointModel) -> Iterator[Note]:
 
 def _thin_slots(model: JointModel) -> Iterator[Note]:
     panel, counts = model.design.panel, model.used.sum(axis=0)
-    df = model.by_group(model.solution.problem.residual_df[0]).sum(axis=0)
+    df = model.solution.problem.residual_df[0, : len(counts)]
     if len(thin := np.flatnonzero((counts > 0) & (df < FEW_DF))):
         names = listed(f"{panel.slot_names[slot]} ({counted(counts[slot], 'value')})" for slot in thin)
         yield warning(
@@ -143,6 +148,7 @@ def _nothing_to_borrow(model: JointModel) -> Iterator[Note]:
     if (
         not seen.size
         or model.design.ties_visits
+        or (model.groups.count > 1 and model.design.x.shape[1] > model.groups.count)
         or model.design.panel.complete.all()
         or model.design.panel.beyond_limits
     ):

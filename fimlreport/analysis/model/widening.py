@@ -89,8 +89,7 @@ def unused_notes(model: JointModel, design: Design) -> Iterator[Note]:
 def outcome_loglik(model: JointModel) -> float:
     """The model's log-likelihood, less the log density of the added columns at the fitted parameters."""
     solution, q = model.solution, len(model.design.panel.slots)
-    added = np.flatnonzero(np.tile(np.arange(model.used.shape[1]) >= q, len(model.group_names)))
-    marginal = Conditional(solution.residuals[..., added], solution.covariance[:, added][..., added])
+    marginal = Conditional(solution.residuals[..., q:], solution.covariance[:, q:, q:], solution.groups)
     return float(model.criteria["loglik"] - marginal.loglik[0])
 
 
@@ -108,11 +107,8 @@ class Narrowed(JointModel):
     @classmethod
     def of(cls, model: JointModel) -> "Narrowed":
         own = tuple(slots for slots in model.dependent if max(slots) < len(model.design.panel.slots))
-        fields = (model.design, model.solution, model.structure, model.ridge, model.group, model.group_names)
+        fields = (model.design, model.solution, model.structure, model.ridge, model.groups)
         return replace(cls(*fields), dependent=own, rejected=model.rejected, wide=model)
-
-    def by_group(self, values: Array) -> Array:
-        return super().by_group(values)[..., : len(self.design.panel.slots)]
 
     @cached_property
     def together(self) -> Array:

@@ -47,20 +47,19 @@ class Chooser:
 
     @cached_property
     def kinds(self) -> dict[tuple[str, str], Index]:
-        """The fit's slots, in every covariance group, for each assay and visit."""
-        panel, model = self.panel, self.target.model
-        copies, found = model.by_group(np.arange(float(model.solution.y.shape[2]))), dict[tuple[str, str], list[int]]()
+        """The fit's slots, for each assay and visit."""
+        panel, found = self.panel, dict[tuple[str, str], list[int]]()
         for slot, key in enumerate((name, time) for name in assay_names(panel) for time in panel.times):
-            found.setdefault(key, []).extend(copies[:, slot].astype(int))
+            found.setdefault(key, []).append(slot)
         return {key: np.array(slots) for key, slots in found.items() if self.wanted[:, slots].any()}
 
     @cached_property
     def wanted(self) -> Mask:
         """(n, the fit's slots): missing outcomes that the fit could use."""
         panel, model = self.panel, self.target.model
-        wanted = np.zeros((len(panel.y), len(model.group_names), len(model.design.owner)), bool)
-        wanted[np.arange(len(panel.y)), model.group, : len(panel.slots)] = ~panel.seen & panel.known[:, None]
-        return np.asarray(wanted.reshape(len(wanted), -1) & (model.solution.unusable[0] == 0))
+        wanted = np.zeros(model.used.shape, bool)
+        wanted[:, : len(panel.slots)] = ~panel.seen & panel.known[:, None]
+        return np.asarray(wanted & (model.solution.unusable[0, model.group] == 0))
 
     @property
     def seconds(self) -> float:
@@ -89,7 +88,8 @@ class Chooser:
 
     def _follow(self, place: int, worth: Callable[[Foresight], Array]) -> tuple[Index, dict[int, float]]:
         """Each assay's participant and kind, in the order of `worth`; and the SE's ratio after each round."""
-        foresight = Foresight(self.target.model.solution, self.target.rows.contrasts[place], self.wanted)
+        model = self.target.model
+        foresight = Foresight(model.solution, self.target.rows.padded(model.design).contrasts[place], self.wanted)
         member = np.array([np.isin(np.arange(self.wanted.shape[1]), slots) for slots in self.kinds.values()])
         waiting, start, order, ratios = foresight.wanted @ member.T, foresight.variance, [], {0: 1.0}
         for count in np.unique(np.ceil(waiting.sum() * np.linspace(0, 1, ROUNDS + 1)[1:] ** 2).astype(int)):

@@ -26,7 +26,7 @@ SUBSETS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
 class Planned:
     options: PlanOptions
     effect: float
-    covariance: Array  # (q, q); the effect is that on the last value
+    covariances: Array  # (1 or 2, q, q) of both arms or of each; the effect is that on the last value
     dropout: float = 0
     subset: float | None = None
     pilot: str = ""  # the pilot study's value that the covariance leads up to
@@ -46,7 +46,7 @@ class Planned:
         shape = Blueprint(
             visits=count, sd=(options.sd or 1,), correlation=options.correlation or 0, decay=options.decay or 1
         )
-        return cls(options, options.effect or 0, covariance_of(shape), options.dropout or 0, options.subset)
+        return cls(options, options.effect or 0, covariance_of(shape)[None], options.dropout or 0, options.subset)
 
     @classmethod
     def from_pilot(cls, options: PlanOptions, target: Target) -> Self:
@@ -70,11 +70,19 @@ class Planned:
         slots = np.ix_([*earlier, last], [*earlier, last])
         if not model.together.sum(axis=0)[slots].all():
             raise InputError("The pilot study never measured some of these values together, so it cannot relate them.")
-        plan = cls(options, options.effect or float(row["estimate"]), model.covariances.mean(axis=0)[slots])
+        covariances = np.array([each[slots] for each in model.covariances])
+        if model.groups.by != panel.focus.name:
+            covariances = np.tensordot(model.group_weights, covariances, 1)[None]
+        plan = cls(options, options.effect or float(row["estimate"]), covariances)
         plan = replace(plan, pilot=panel.slot_names[last])
         if panel.visits:
             return replace(plan, dropout=lost if options.dropout is None else options.dropout)
         return replace(plan, subset=options.subset or round(1 - lost, 2))
+
+    @property
+    def covariance(self) -> Array:
+        """(q, q): the arms' average."""
+        return np.asarray(self.covariances.mean(axis=0))
 
     def having(self, participants: int) -> Array:
         """(q,): how many are expected to have each value. Dropout runs at a steady rate after the first visit."""
@@ -85,14 +93,16 @@ class Planned:
 
     def power_at(self, participants: int, method: str = "fiml") -> float:
         """For `fiml`, `complete_case`, or `nothing_missing`."""
-        having, covariance = self.having(participants), self.covariance
+        having, covariances = self.having(participants), self.covariances
         if method == "nothing_missing":
-            having, covariance = np.array([float(participants)]), covariance[-1:, -1:]
+            having, covariances = np.array([float(participants)]), covariances[:, -1:, -1:]
         elif method == "complete_case":
-            having, covariance = having[-1:], covariance[-1:, -1:]
+            having, covariances = having[-1:], covariances[:, -1:, -1:]
         if having[-1] < 1:
             return 0.0
-        return planned_power(self.effect, covariance, having, None if self.subset else participants, self.options.alpha)
+        return planned_power(
+            self.effect, covariances, having, None if self.subset else participants, self.options.alpha
+        )
 
     def size_for(self, method: str = "fiml") -> int | None:
         """The fewest participants, in equal arms, who give the power; None past the limit."""
@@ -149,5 +159,7 @@ class Planned:
             missing=tuple(loss),
         )
         simulator = given_simulator(blueprint, {"confidence": 1 - self.options.alpha})
+        by_arm = np.broadcast_to(self.covariances / np.outer(spread, spread), (2, count, count))
+        simulator = replace(simulator, population=replace(simulator.population, covariances=by_arm))
         fiml = estimator("fiml", simulator.design, simulator.rows)
         return simulator.run({"fiml": fiml}, replicates, self.options.seed).performance().iloc[-1]

@@ -28,7 +28,7 @@ class Target:
     """The fit that simulations and planning build on, and its estimable `focus` effects."""
 
     model: JointModel
-    rows: Rows  # of `model`
+    rows: Rows  # of the study's own design
     estimates: pd.DataFrame  # a line for each of `rows`
 
     @classmethod
@@ -44,7 +44,7 @@ class Target:
         )
         estimable = table["estimate"].notna().to_numpy()
         table = table[estimable].drop(columns=["method", "n", "n_observed"]).reset_index(drop=True)
-        return cls(model, wide.take(estimable), table)
+        return cls(model, rows.take(estimable), table)
 
     def leading(self, outcome: str | None = None, term: str | None = None) -> int:
         """The place of the effect that has lost most information, among those that fit `outcome` and `term`."""

@@ -12,10 +12,10 @@ from fimlreport.engine import f_tests
 from fimlreport.engine.arrays import Array, Index, quadratic
 from fimlreport.engine.dependence import exact_dependence
 from fimlreport.engine.inference import as_fraction, complete_covariance, satterthwaite
-from fimlreport.engine.small_samples import cautious_df, df_cap, overfit
+from fimlreport.engine.small_samples import SmallSample
 from fimlreport.engine.solution import Solution, fit
 
-BY_ROW = ("estimate", "unscaled", "scaled", "df", "cap", "widened", "fraction")
+BY_ROW = ("estimate", "unscaled", "scaled", "df", "cap", "fraction")
 
 
 def joint_models(plan: JointPlan, responses: Responses) -> Arrays:
@@ -59,19 +59,19 @@ def _infer(plan: JointPlan, solution: Solution, ridge: float) -> Arrays:
     estimate = np.where(estimable, solution.coefficients @ plan.contrasts.T, np.nan)
     scaled = np.where(estimable, quadratic(standard, phi) / _design_variance(solution, standard), np.nan)
     fraction = 1 - quadratic(standard, complete_covariance(solution)) / variance
-    concerns, tested = plan.concerns & plan.capped, standard[:, plan.tested]
+    small, tested = SmallSample.of(solution, standard, plan.concerns & plan.capped, ridge), standard[:, plan.tested]
+    factor = small.factor(fraction)
     wald, kept = f_tests.wald(estimate[:, plan.tested], tested @ covariance @ tested.mT)
     return {
         "estimate": estimate,
-        "unscaled": variance / scaled,
+        "unscaled": variance * factor / scaled,
         "scaled": scaled,
         "df": df,
-        "cap": df_cap(solution, concerns, ridge),
-        "widened": cautious_df(df, fraction * overfit(solution, concerns), solution, concerns, ridge),
+        "cap": small.most_df,
         "fraction": as_fraction(fraction),
         "mean": solution.mean_matrix,
         "covariance": solution.covariance,
-        "wald": wald,
+        "wald": wald / np.mean(factor[:, plan.tested], axis=1) if tested.size else wald,
         "tested": kept.sum(axis=1, dtype=float),
     }
 

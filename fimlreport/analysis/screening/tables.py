@@ -35,7 +35,7 @@ def moderate(arrays: Arrays, wanted: bool) -> tuple[Tested, tuple[Prior, ...]]:
     scaled, df = arrays["scaled"], np.where(arrays["df"] >= 0, arrays["df"], np.nan)
     priors = tuple(fit_prior(*row) if wanted else Prior() for row in zip(scaled.T, df.T, strict=True))
     cap = arrays.get("cap", np.inf)
-    df = np.minimum(df if wanted else np.minimum(df, arrays.get("widened", np.inf)), cap)
+    df = np.minimum(df, cap)
     shrunk = np.column_stack([prior.posterior(*row) for prior, *row in zip(priors, scaled.T, df.T, strict=True)])
     df = df + np.minimum([prior.df for prior in priors], np.where(np.isfinite(cap), HANDFUL, np.inf))
     estimable = ~np.isnan(arrays["estimate"]) & (df > 0)

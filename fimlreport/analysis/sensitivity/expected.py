@@ -10,7 +10,7 @@ from fimlreport.analysis.imputation.completed import Batch
 from fimlreport.analysis.sensitivity.response import Responses
 from fimlreport.data.visits.schedule import baseline_slots
 from fimlreport.engine.arrays import Array, diagonal
-from fimlreport.engine.filling import Filler
+from fimlreport.engine.filling import Values
 
 DRAWN_CELLS, MOST_PAIRS = 200_000, 20
 
@@ -63,9 +63,10 @@ def expected_data(fiml: Fiml) -> Iterator[Batch]:
     if not fiml.modelled:
         yield as_batch(means)
         return
-    filler, rng = Filler(np.where(model.used, means[0], np.nan), 1), np.random.default_rng(panel.spec.seed)
+    values = Values(np.where(model.used, means[0], np.nan), np.zeros(model.used.shape), model.group, 1)
+    rng = np.random.default_rng(panel.spec.seed)
     for _ in range(int(np.clip(DRAWN_CELLS // means.size, 1, MOST_PAIRS))):
-        drawn = filler.draw(model.means[None], model.covariances, rng)
+        drawn = values.draw(model.means[None], model.covariances[None], rng)
         yield as_batch(np.concatenate([drawn, np.where(model.used, drawn, 2 * means - drawn)]))
 
 

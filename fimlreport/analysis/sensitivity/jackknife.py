@@ -15,7 +15,7 @@ from fimlreport.analysis.sensitivity.reimpute import Leavers
 from fimlreport.analysis.sensitivity.response import Responses, respond_once
 from fimlreport.data.design import visit_design
 from fimlreport.data.shifts import options_of, planned_shifts, steps
-from fimlreport.engine.arrays import Array, Index, Mask, concatenated, diagonal_blocks
+from fimlreport.engine.arrays import Array, Index, Mask, concatenated
 from fimlreport.engine.conditional import Conditional
 from fimlreport.engine.solution import fit
 from fimlreport.results.estimates import estimates_table
@@ -53,22 +53,27 @@ class ByJackknife:
     def _fits(self) -> Iterator[tuple[Mask, Array, Array, Array]]:
         """Batches of who is kept, the mean, the covariance and the conditional means. The first fit keeps everyone."""
         model, whole = self.fiml.joint, self.fiml.joint.solution
-        n, groups, slots = len(self._unit), len(model.group_names), model.used.shape[1]
-        size = max(1, BATCH_NUMBERS // max(whole.y.size * slots, whole.structure.pairs.count**2))
+        slots = model.used.shape[1]
+        size = max(
+            1, BATCH_NUMBERS // max(whole.y.size * slots, (model.groups.count * whole.structure.pairs.count) ** 2)
+        )
         for first in range(-1, self.refits, size):
             kept = self._unit != np.arange(first, min(first + size, self.refits))[:, None]
             y = np.where(kept[..., None], whole.y, np.nan)
-            refit = fit(y, whole.x, whole.structure, ties=whole.ties, reml=whole.point.reml, ridge=model.ridge)
+            refit = fit(
+                y,
+                whole.x,
+                whole.structure,
+                ties=whole.ties,
+                group=whole.group,
+                reml=whole.point.reml,
+                ridge=model.ridge,
+            )
             if not refit.converged.all():
                 raise ArithmeticError("the jackknife needs a fit without each participant, and one has no maximum")
             means = whole.x @ refit.mean_matrix
-            completed = means + Conditional(whole.y - means, refit.covariance).completed
-            yield (
-                kept,
-                refit.mean_matrix[..., :slots],
-                diagonal_blocks(refit.covariance, groups),
-                model.by_group(completed)[:, np.arange(n), model.group],
-            )
+            completed = means + Conditional(whole.y - means, refit.covariance, whole.groups).completed
+            yield kept, refit.mean_matrix, refit.covariance.reshape(len(kept), -1, slots, slots), completed
 
     @cached_property
     def _responses(self) -> dict[str, Responses]:

@@ -16,6 +16,7 @@ from fimlreport.analysis.comparison import focus_rows
 from fimlreport.analysis.fiml import Fiml
 from fimlreport.analysis.history import History
 from fimlreport.analysis.model.inference import Inference
+from fimlreport.analysis.model.joint import JointModel
 from fimlreport.analysis.model.rows import MEAN, Rows, focus_terms
 from fimlreport.analysis.sensitivity.selection_scope import losses, shifts_of
 from fimlreport.data.shifts import options_of, shifted_outcomes
@@ -62,8 +63,8 @@ class Curve:
         model, panel, hazards = self.fiml.model, self.fiml.panel, []
         history = History(panel)
         for occasion in losses(panel, self.outcome):
-            slots = model.group * len(panel.slots) + history.slots(self.outcome).start + occasion.visit
-            who = np.flatnonzero(occasion.at_risk & (model.solution.unusable[0, slots] == 0))
+            slots = np.full(len(panel.y), history.slots(self.outcome).start + occasion.visit)
+            who = np.flatnonzero(occasion.at_risk & (model.solution.unusable[0, model.group, slots] == 0))
             if occasion.lost[who].any():
                 features = history.features(occasion, further=self.multiplier).values[:, who].T
                 hazards.append(Hazard(who, slots[who], occasion.lost[who], features))
@@ -76,9 +77,28 @@ class Curve:
                 near = min(self._fits, key=lambda other: abs(other - log_odds), default=0)
                 model = replace(model, solution=self._likelihood.fit(log_odds, self._fits[near][0] if near else None))
                 local = model.solution.local if model.converged else None
-            inference = Inference(model, "observed", self.fiml.panel.spec.degrees_of_freedom)
-            self._fits[log_odds] = local, inference.test(self.rows)
+            tested, (factor, most_df) = self._test(model, robust=False), self._robustness
+            self._fits[log_odds] = (
+                local,
+                Tested(tested.estimate, tested.variance * factor, np.minimum(tested.df, most_df)),
+            )
         return self._fits[log_odds][1]
+
+    @cached_property
+    def _fitted_rows(self) -> Rows:
+        return self.rows.padded(self.fiml.model.design)
+
+    def _test(self, model: JointModel, robust: bool) -> Tested:
+        model = model if robust else replace(model, groups=replace(model.groups, strata=None))
+        return Inference(model, "observed", self.fiml.panel.spec.degrees_of_freedom).test(self._fitted_rows)
+
+    @cached_property
+    def _robustness(self) -> tuple[Array | float, Array | float]:
+        """Where FIML has robust errors: their ratio to the model's own, which holds along the curve, and their df."""
+        if not self.fiml.model.groups.robust:
+            return 1.0, np.inf
+        robust, own = (self._test(self.fiml.model, robust) for robust in (True, False))
+        return robust.variance / own.variance, robust.df
 
     def table(self, grid: Sequence[float]) -> pd.DataFrame:
         panel, rows = self.fiml.panel, self.rows

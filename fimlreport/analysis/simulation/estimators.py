@@ -6,12 +6,13 @@ from functools import partial
 import numpy as np
 
 from fimlreport.analysis.model.batch import BatchFit
+from fimlreport.analysis.model.groups import stated_groups
 from fimlreport.analysis.model.rows import Rows, slot_values
 from fimlreport.analysis.simulation.population import Limits
 from fimlreport.analysis.simulation.studies import one_by_one
 from fimlreport.data.design import Design, visit_design
 from fimlreport.data.spec import Spec
-from fimlreport.data.widened import Widened
+from fimlreport.data.widened import narrow
 from fimlreport.engine.arrays import Array
 from fimlreport.engine.inference import Tested
 from fimlreport.engine.regressions import Regressions, Regressors
@@ -36,7 +37,8 @@ def estimator(method: str, design: Design, rows: Rows, spec: Spec | None = None)
     if not is_batched(method, design, spec):
         return partial(one_by_one, method, design, rows, spec)
     own = design if method == "fiml_auxiliary" else narrow(design)
-    test = joint_fit(own, rows, spec).test if _is_joint(method, design) else each_slot(own, rows)
+    groups = stated_groups(design.panel) if method == "complete_case" else None
+    test = BatchFit(own, rows, spec, groups).test if _is_joint(method, design) else each_slot(own, rows)
     limits = Limits.of(design) if design.panel.censored else None
 
     def tested(y: Array) -> Tested:
@@ -46,14 +48,6 @@ def estimator(method: str, design: Design, rows: Rows, spec: Spec | None = None)
     return tested
 
 
-def narrow(design: Design) -> Design:
-    return design.narrow if isinstance(design, Widened) else design
-
-
-def joint_fit(design: Design, rows: Rows, spec: Spec) -> BatchFit:
-    return BatchFit(design, rows.padded(design), spec)
-
-
 def _complete_cases(y: Array) -> Array:
     missing = np.isnan(y)
     return np.where((missing & ~missing.all(axis=1, keepdims=True)).any(axis=2, keepdims=True), np.nan, y)
@@ -61,7 +55,7 @@ def _complete_cases(y: Array) -> Array:
 
 def each_slot(design: Design, rows: Rows) -> Estimator:
     """Least squares at each row's slot, among those who have it."""
-    own = visit_design(narrow(design))
+    own = visit_design(narrow(design).with_own_slopes(()))
     values = slot_values(own)
     slots = [design.panel.slots.index(label[:2]) for label in rows.labels]
     regressors = [

@@ -77,7 +77,7 @@ def given_screen(plan: Blueprint, sizes: Array, seed: int) -> Array:
 
 def given_simulator(plan: Blueprint, keys: Mapping[str, Any]) -> Simulator:
     """`keys` are further study keys, which say how each simulated study is analysed."""
-    sizes.check_size(plan.participants, len(plan.outcomes), plan.visits, 1)
+    sizes.check_size(plan.participants, len(plan.outcomes), plan.visits)
     population, predictors, n = _population(plan, np.array(plan.effect)), _predictors(plan), plan.participants
     pilot = population.draw(-(-PILOT // n), np.random.default_rng(0))
 

@@ -6,8 +6,9 @@ import numpy as np
 
 from fimlreport.analysis.imputation.each_slot import pool_estimable
 from fimlreport.analysis.imputation.sampler import MOST_STEPS, TOLERANCE, Sampler
+from fimlreport.analysis.model.batch import BatchFit
 from fimlreport.analysis.model.rows import Rows
-from fimlreport.analysis.simulation.estimators import each_slot, joint_fit
+from fimlreport.analysis.simulation.estimators import each_slot
 from fimlreport.data.design import Design
 from fimlreport.engine.arrays import Array
 from fimlreport.engine.filling import filled, holes_of
@@ -34,11 +35,11 @@ class BatchImputation:
     def __call__(self, y: Array) -> Tested:
         """(B, c), of y (B, n, q)."""
         panel, rng = self.design.panel, np.random.default_rng(int(np.nansum(y).view(np.uint64)))
-        start = joint_fit(self.design, self.rows, panel.spec).parameters(y)
+        start = BatchFit(self.design, self.rows, panel.spec).parameters(y)
         shown = ~np.isnan(start["estimate"])
         found, fitted = np.full((3, *shown.shape), np.nan), shown.any(axis=1)
         if fitted.any():
-            mean, sigma = start["mean"][fitted], start["covariance"][fitted]
+            mean, sigma = start["mean"][fitted], start["covariance"][fitted, 0]
             analyse = each_slot(self.design, self.rows)
             tested = [analyse(each) for each in self._completed(y[fitted][:, panel.known], mean, sigma, rng)]
             estimates, variances = (

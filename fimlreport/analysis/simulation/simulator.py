@@ -10,10 +10,11 @@ from numpy.typing import ArrayLike
 
 from fimlreport.analysis.model.rows import Rows, model_rows
 from fimlreport.analysis.proof.targets import last_focus_rows
-from fimlreport.analysis.simulation.estimators import Estimator, narrow
+from fimlreport.analysis.simulation.estimators import Estimator
 from fimlreport.analysis.simulation.mechanisms import Mechanism, lose
 from fimlreport.analysis.simulation.population import Population
 from fimlreport.data.design import Design
+from fimlreport.data.widened import narrow
 from fimlreport.engine.arrays import Array, concatenated
 from fimlreport.engine.inference import Tested
 from fimlreport.engine.problem import standardise
@@ -36,7 +37,7 @@ class Simulator:
 
     @property
     def narrow(self) -> Design:
-        return narrow(self.design)
+        return narrow(self.design).with_own_slopes(())
 
     @cached_property
     def rows(self) -> Rows:

@@ -62,6 +62,8 @@ def scale_of(values: Array) -> Scale:
     # A look at the first values spares sorting a long column.
     if len(np.unique(values[:1000])) <= MOST_SCORES:
         count = len(np.unique(values))
+        if count < 2:
+            return "continuous"
         if count == 2 and len(values) > 4:
             return "binary"
         if count <= min(MOST_SCORES, len(values) / 3):

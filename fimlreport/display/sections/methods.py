@@ -119,8 +119,8 @@ def _inference(analysis: Analysis) -> str:
         if spec.degrees_of_freedom == "normal"
         else "t distributions with approximate degrees of freedom (Satterthwaite 1946)"
     )
-    if not analysis.fiml.auxiliary and analysis.fiml.inference.lowers_df(analysis.fiml.rows):
-        reference += ", lowered for any outcome with few values beside those that it borrows from"
+    if analysis.fiml.corrects_small_sample:
+        reference += ", and were widened for any outcome with few values beside those that it borrows from"
     return (
         f"Standard errors {STANDARD_ERRORS[analysis.fiml.standard_errors]}, and {words.level_text(panel)} intervals"
         f" used {reference}."

@@ -16,11 +16,12 @@ def test_it_agrees_with_the_sandwich_and_finds_too_narrow_an_interval():
     """The small arm has four times the SD, which one residual variance cannot show."""
     table = layers_table(600, 2).query("arm == 'control' or index < 150")
     table.loc[table.arm == "drug", ["y1", "y2"]] *= 4
-    study = Study(table, outcomes=["y1", "y2"], predictors="arm")
+    study = Study(table, outcomes=["y1", "y2"], predictors="arm", covariance="unstructured")
     view, robust = study.bootstrap(1000), study.replace(standard_errors="sandwich").fit().estimates
     assert view.estimates.bootstrap_se[1] == pytest.approx(row(robust, "y2", "arm[drug]").se, rel=0.08)
     assert view.estimates.disagrees.all()
     assert "may be too narrow" in " ".join(repr(view).split())
+    assert not study.replace(covariance=None).bootstrap(1000).estimates.disagrees.any()
 
 
 def test_a_report_runs_it_only_where_residuals_are_far_from_normal():

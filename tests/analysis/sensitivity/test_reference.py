@@ -10,6 +10,7 @@ from tests.trials import trial_table
 
 METHODS = ["jump_to_reference", "copy_reference", "copy_increments"]
 TRIAL = {"id": "id", "time": "visit", "outcomes": "y", "predictors": ["arm", "age"], "methods": METHODS}
+TRIAL["covariance"] = "unstructured"
 JACKKNIFE = {"reference": "control", "reference_variance": "jackknife"}
 
 

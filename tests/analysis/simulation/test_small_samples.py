@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from scipy import stats
 
 from fimlreport import Screen, Simulator, Study
 from fimlreport.analysis.simulation.estimators import estimator
@@ -29,6 +28,7 @@ def test_the_interval_is_that_of_the_regression_on_the_lenders():
     """With one incomplete outcome, the variance that missing values add is a multiple of that regression's."""
     simulator = given_simulator(MANY, {})
     table, keys = as_table(simulator.design.panel, next(simulator.batches(1, 3))[0])
+    keys["covariance"] = "unstructured"
     fit = Study(table, **keys).fit()
     found = row(fit.estimates, "y7", "arm[treated]")
     plain = row(Study(table, **keys, standard_errors="expected").fit().estimates, "y7", "arm[treated]")
@@ -36,10 +36,10 @@ def test_the_interval_is_that_of_the_regression_on_the_lenders():
     seen, point = table.y7.notna().to_numpy(), np.linalg.lstsq(x[:, :2], x)[0][1]
     squares = np.linalg.lstsq(x[seen], table.y7[seen])[1][0]
     added = point @ np.linalg.inv(x[seen].T @ x[seen]) @ point - 4 / 50
-    shortfall = added * squares * (1 / (seen.sum() - 8) - 1 / (seen.sum() - 2)) / found.se**2
-    assert shortfall > 0.1
-    expected = stats.t.ppf(0.975, plain.df) * found.se * np.sqrt(1 + shortfall - 0.05)
-    assert found.ci_high - found.estimate == pytest.approx(expected, rel=1e-4)
+    shortfall = added * squares * (1 / (seen.sum() - 8) - 1 / (seen.sum() - 2))
+    uncorrected = row(Study(table, **keys, degrees_of_freedom="normal").fit().estimates, "y7", "arm[treated]")
+    assert shortfall > 0.1 * uncorrected.se**2
+    assert [found.se**2, found.df] == pytest.approx([uncorrected.se**2 + shortfall, plain.df], rel=1e-4)
     assert fit.joint_test([{("y7", "arm[treated]"): 1}]).p_value == pytest.approx(found.p_value)
 
 
@@ -62,6 +62,16 @@ def test_clusters_take_normal_intervals_when_asked():
     [
         ({"participants": 10, "outcomes": ["a", "b"], "missing": [{"kind": "at_random", "share": 0.6}]}, {}),
         (MANY.model_dump(), {}),
+        (
+            {
+                "participants": 36,
+                "outcomes": ["a", "b"],
+                "age_effect": 1,
+                "missing": [{"kind": "at_random", "share": 0.4}],
+            },
+            {},
+        ),
+        ({"participants": 60, "visits": 4, "age_effect": 1, "missing": [{"kind": "dropout", "share": 0.6}]}, {}),
         (MANY.model_dump() | {"participants": 90}, {"covariance_by": "arm"}),
         ({"participants": 12, "visits": 4, "missing": [{"kind": "dropout", "share": 0.5}]}, {}),
         (
@@ -84,20 +94,12 @@ def test_a_batch_gives_what_each_study_does_alone(model, keys):
             np.testing.assert_allclose(together, [alone.estimate, alone.se, alone.df], rtol=1e-3)
 
 
-@pytest.mark.parametrize(
-    ("kind", "keys", "told"),
-    [("at_random", {}, True), ("completely_at_random", {}, False), ("at_random", {"covariance_by": "arm"}, False)],
-)
-def test_a_study_is_told_where_unequal_spreads_cost_coverage(kind, keys, told):
-    loss = {"kind": kind, "share": 0.4} | ({"given": "arm", "strength": 1.5} if kind == "at_random" else {})
-    study = Simulator(participants=400, outcomes=["a", "b"], sd_ratio=2, missing=[loss]).study(**keys)
-    assert any(note.code == "unequal_spread" for note in study.checks().tables.notes) == told
-
-
 def test_an_unmoderated_screen_has_the_studys_df():
     table = Simulator(**MANY.model_dump()).table(3)
-    alone = row(Study(table, outcomes=NAMES, predictors="arm").fit().estimates, "y7", "arm[treated]")
+    alone = row(
+        Study(table, outcomes=NAMES, predictors="arm", covariance="unstructured").fit().estimates, "y7", "arm[treated]"
+    )
     layers = table.rename(columns={name: f"{name}.G" for name in NAMES})
     keys = {"id": "id", "outcomes": [f"{name}.*" for name in NAMES], "predictors": "arm", "methods": "fiml"}
     found = Screen(layers, **keys, moderate=False).estimates
-    assert found[found.term == "arm[treated]"].df.min() == pytest.approx(alone.df, rel=1e-3)
+    assert row(found, "y7.G", "arm[treated]")[["se", "df"]].tolist() == pytest.approx([alone.se, alone.df], rel=1e-3)

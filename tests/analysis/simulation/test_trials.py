@@ -48,7 +48,7 @@ def test_more_replicates_reach_imputation_only_if_it_is_named():
 def test_imputation_at_once_has_the_variances_of_rubins_rules():
     """With a proper imputation, Rubin's total is FIML's variance plus B / m, and the two estimates differ by B / m."""
     model = {"participants": 300, "outcomes": ["y1", "y2"], "missing": [{"kind": "at_random", "share": 0.5}]}
-    own = trials(Simulator(**model).study())
+    own = trials(Simulator(**model).study(covariance="unstructured"))
     simulator = fitted_simulator(own.model)
     estimators, y = own.estimators(simulator), next(simulator.batches(600, 0))
     fiml, mi = estimators["fiml"](y), estimators["mi"](y)
@@ -74,7 +74,8 @@ def test_clusters_are_drawn_with_the_studys_correlation():
 
 def test_with_a_limit_the_censored_fit_is_unbiased_and_dropping_those_values_is_not():
     simulator = Simulator(participants=400, effect=1)
-    study = simulator.study(detection_limit={"y": 0.5}, simulation={"replicates": 20, "methods": ["fiml", "censored"]})
+    simulation = {"replicates": 20, "methods": ["fiml", "censored"]}
+    study = simulator.study(detection_limit={"y": 0.5}, covariance="unstructured", simulation=simulation)
     found = study.own_patterns().performance.query("assumption == 'at_random'").set_index("method")
     truth = found.truth["fiml"]
     kept = [stats.truncnorm(0.5 - mean, np.inf, loc=mean).mean() for mean in (0.5 - truth / 2, 0.5 + truth / 2)]

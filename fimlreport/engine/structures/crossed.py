@@ -1,10 +1,10 @@
-"""Structures built from others: outcomes crossed with visits, and one copy for each group."""
+"""Outcomes crossed with visits."""
 
 import numpy as np
 
-from fimlreport.engine.arrays import Array, Mask, diagonal, diagonal_blocks
+from fimlreport.engine.arrays import Array, diagonal
 from fimlreport.engine.structures.base import Structure
-from fimlreport.engine.structures.general import Entries, unstructured
+from fimlreport.engine.structures.general import unstructured
 
 
 def _kronecker(left: Array, right: Array) -> Array:
@@ -55,49 +55,3 @@ class Crossed(Structure):
         within *= (across[:, 0, 0] / diagonal(across).sum(axis=1))[:, None, None]
         relative = self.outcomes.start(across / across[:, :1, :1])
         return np.concatenate([relative[:, 1:], self.visits.start(within)], axis=1)
-
-
-class Copies(Structure):
-    """A block-diagonal matrix whose blocks have one structure and their own parameters."""
-
-    def __init__(self, inner: Structure, groups: int) -> None:
-        self.inner, self.groups, self.is_linear = inner, groups, inner.is_linear
-        sharing = (inner.sharing + inner.pairs.slots * np.arange(groups)[:, None]).ravel()
-        super().__init__(_blocks(inner, groups), groups * inner.parameters, sharing)
-
-    def _each(self, theta: Array) -> Array:
-        return theta.reshape(-1, self.inner.parameters)
-
-    def _own_blocks(self, matrices: Array) -> Array:
-        q = self.inner.pairs.slots
-        return diagonal_blocks(matrices, self.groups).reshape(-1, q, q)
-
-    def _on_diagonal(self, blocks: Array) -> Array:
-        order = blocks.shape[-1]
-        spread = np.einsum("bgij,gh->bgihj", blocks.reshape(-1, self.groups, order, order), np.eye(self.groups))
-        return np.reshape(spread, (-1, self.groups * order, self.groups * order))
-
-    def matrix(self, theta: Array) -> Array:
-        return self._on_diagonal(self.inner.matrix(self._each(theta)))
-
-    def jacobian(self, theta: Array) -> Array:
-        inner, eye = self.inner.jacobian(self._each(theta)), np.eye(self.groups)
-        spread = _kronecker((eye[:, :, None] * eye)[:, None], inner.reshape(len(theta), self.groups, *inner.shape[1:]))
-        return spread.reshape(*theta.shape, self.pairs.slots, self.pairs.slots)
-
-    def curvature(self, theta: Array, gradient: Array) -> Array:
-        return self._on_diagonal(self.inner.curvature(self._each(theta), self._own_blocks(gradient)))
-
-    def start(self, sigma: Array) -> Array:
-        return self.inner.start(self._own_blocks(sigma)).reshape(len(sigma), -1)
-
-
-def _blocks(inner: Structure, groups: int) -> Mask:
-    return np.asarray(np.kron(np.eye(groups), inner.pairs.support), bool)
-
-
-def by_group(inner: Structure, groups: int) -> Structure:
-    """A covariance for each group. Every group has its own copy of the slots, which the others' participants lack."""
-    if groups == 1:
-        return inner
-    return Entries(_blocks(inner, groups)) if inner.is_entries else Copies(inner, groups)
