@@ -1,6 +1,7 @@
 """Which method a report leads with, and its rows."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,7 +10,12 @@ import pandas as pd
 from fimlreport.analysis.association.method import by_complete_cases
 from fimlreport.analysis.comparison import focus_rows
 from fimlreport.analysis.methods import LIKELIHOODS, PRIMARY_ORDER
+from fimlreport.analysis.sensitivity.assumptions import ASSUMPTIONS
+from fimlreport.analysis.sensitivity.session import NEED_PREDICTORS
+from fimlreport.data.shifts import options_of
+from fimlreport.engine.arrays import Mask
 from fimlreport.errors import InputError
+from fimlreport.notes import Note
 
 if TYPE_CHECKING:
     from fimlreport.analysis.session import Analysis
@@ -25,16 +31,26 @@ def lead_method(analysis: "Analysis") -> str:
 
 
 def _by_preference(analysis: "Analysis") -> Iterator[str]:
-    """A likelihood fit comes first, unless it leaves out people whom imputation keeps."""
+    """A likelihood fit comes first, unless imputation keeps people whom it leaves out, or has the sounder errors."""
+    panel = analysis.panel
     order = [name for name in dict.fromkeys((*PRIMARY_ORDER, *analysis.methods)) if name in analysis.methods]
-    if order[0] in LIKELIHOODS and "mi" in order and _leaves_people_out(analysis, order[0]):
-        imputed = analysis.attempted_estimates("mi")
-        if imputed is not None and focus_rows(analysis.panel, imputed)["estimate"].notna().any():
+    if order[0] in LIKELIHOODS and "mi" in order:
+        # Among those eligible at each visit, what the missing values add to FIML's variance ignores clusters.
+        ignores_clusters = panel.cluster is not None and panel.eligible is not None
+        if (ignores_clusters or leaves_people_out(analysis, order[0])) and _imputation_estimates(analysis):
             yield "mi"
     yield from order
 
 
-def _leaves_people_out(analysis: "Analysis", likelihood: str) -> bool:
+def _imputation_estimates(analysis: "Analysis") -> bool:
+    """Whether `mi` has an estimate of a `focus` effect. One that a page withholds counts."""
+    if not analysis.imputed:
+        return False
+    rows = focus_rows(analysis.panel, analysis.estimates_of("mi"))
+    return bool(rows["estimate"].notna().any() or analysis.panel.withheld)
+
+
+def leaves_people_out(analysis: "Analysis", likelihood: str) -> bool:
     """Whether this fit loses someone who has an outcome, for want of a predictor."""
     panel = analysis.panel
     measured = panel.seen.any(axis=1)
@@ -45,6 +61,33 @@ def _leaves_people_out(analysis: "Analysis", likelihood: str) -> bool:
     # The fit tries to hold the other incomplete predictors, and gives them up where the data cannot support that.
     estimates = analysis.attempted_estimates(likelihood)
     return estimates is not None and bool(estimates["n"].max() < measured.sum())
+
+
+def lead_participants(analysis: "Analysis") -> Mask:
+    """(n,): those with an outcome whom the lead method analyses."""
+    panel, lead = analysis.panel, analysis.primary
+    measured = np.asarray(panel.seen.any(axis=1))
+    if lead == "complete_case":
+        return panel.complete
+    if lead in NEED_PREDICTORS:
+        return measured & panel.known
+    if panel.known[measured].all() or imputes(analysis):
+        return measured
+    # A likelihood fit holds all the incomplete predictors that it can in principle, or else none.
+    return panel.analysed if analysis.estimates_of(lead)["n"].max() >= panel.analysed.sum() else measured & panel.known
+
+
+def imputes(analysis: "Analysis") -> bool:
+    """Whether the lead method analyses imputed data sets."""
+    by_rubins_rules = options_of(analysis.panel).reference_variance == "rubin"
+    return analysis.primary == "mi" or (analysis.primary in ASSUMPTIONS and by_rubins_rules)
+
+
+def lead_notes(analysis: "Analysis", notes: list[Note]) -> list[Note]:
+    """That FIML leaves people out is no warning about a headline that keeps them."""
+    if not imputes(analysis):
+        return notes
+    return [replace(note, level="info") if note.code == "unmodelled_predictor" else note for note in notes]
 
 
 def lead_association(analysis: "Analysis") -> pd.DataFrame | None:

@@ -16,7 +16,7 @@ from fimlreport.analysis.checks.structures import compare_structures
 from fimlreport.analysis.comparison import gains
 from fimlreport.analysis.fiml import Fiml
 from fimlreport.analysis.imputation.method import MultipleImputation
-from fimlreport.analysis.lead import headline_table, lead_method
+from fimlreport.analysis.lead import headline_table, lead_method, lead_notes, lead_participants
 from fimlreport.analysis.methods import METHODS
 from fimlreport.analysis.missingness.amounts import amounts
 from fimlreport.analysis.missingness.attendance import attendance
@@ -30,8 +30,9 @@ from fimlreport.analysis.weighting.method import Ipw
 from fimlreport.data.collinearity import drop_redundant
 from fimlreport.data.design import Design, model_design
 from fimlreport.data.panel import Panel
+from fimlreport.engine.arrays import Mask
 from fimlreport.errors import InputError
-from fimlreport.notes import Note, distinct, info, warning
+from fimlreport.notes import Note, distinct, warning
 from fimlreport.results.checks import Checks
 from fimlreport.results.estimates import MethodResult
 from fimlreport.results.missingness import Missingness
@@ -102,8 +103,6 @@ class Analysis:
 
     def imputing(self, m: int | None) -> "Analysis":
         """An analysis that runs `mi`, with `m` imputations if that is given. It shares this one's likelihood fits."""
-        if obstacle := METHODS["mi"].obstacle(self.panel):
-            raise InputError(f"Imputation needs {obstacle}.")
         if m is None and "mi" in self.methods:
             return self
         other = Analysis(self.panel)
@@ -177,6 +176,11 @@ class Analysis:
         """The method that the summary leads with."""
         return lead_method(self)
 
+    @property
+    def analysed(self) -> Mask:
+        """(n,): those with an outcome whom the lead method analyses."""
+        return lead_participants(self)
+
     @cached_property
     def headline(self) -> pd.DataFrame:
         """The lead method's rows, then its rows of the association. No other method is run for them."""
@@ -213,7 +217,8 @@ class Analysis:
         beside = [
             self.result(name).estimates for name in ("complete_case", "available_case") if name not in self.results
         ]
-        own = [result.estimates for name, result in self.results.items() if not METHODS[name].departs]
+        lead = self.primary
+        own = [result.estimates for name, result in self.results.items() if not METHODS[name].departs or name == lead]
         return pd.concat([*beside, *own], ignore_index=True)
 
     @cached_property
@@ -247,12 +252,10 @@ class Analysis:
         notes += self.attempt("Separate covariances", lambda: tuple(pooling_notes(self.fullest))) or ()
         notes += self.attempt("The missingness diagnostics", lambda: self.missingness.associations.notes) or ()
         notes += self.association.notes if self.association else ()
-        if not self.panel.spec.methods and (obstacle := METHODS["mi"].obstacle(self.panel)):
-            notes.append(info("no_imputation", f"Multiple imputation was not run: it needs {obstacle}."))
         notes += [*unused_keys(self), *self._left_out()]
         if "fiml_auxiliary" in self.results:  # the auxiliaries are what there is to borrow from
             notes = [note for note in notes if note.code != "nothing_to_borrow"]
-        return distinct([*notes, *self.failures])
+        return distinct([*lead_notes(self, notes), *self.failures])
 
     def _left_out(self) -> Iterator[Note]:
         panel, methods = self.panel, self.methods

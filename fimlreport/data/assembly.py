@@ -6,10 +6,11 @@ import numpy as np
 
 from fimlreport.data import exclusions, sizes
 from fimlreport.data.dataset import Dataset
+from fimlreport.data.landmark import with_survival
 from fimlreport.data.panel import Panel
 from fimlreport.data.roles.auxiliaries import read_auxiliaries
 from fimlreport.data.roles.censored import Censored, check_limit_names, limit_columns
-from fimlreport.data.roles.clinical import read_clinical, response_columns
+from fimlreport.data.roles.clinical import coded_like_response, read_clinical, response_columns
 from fimlreport.data.roles.interpreter import Interpreter
 from fimlreport.data.roles.variables import Variable
 from fimlreport.data.shifts import check_sensitivity
@@ -46,7 +47,7 @@ def assemble(whole: Dataset) -> Panel:
         visits=layout.visits,
         ordered=layout.ordered,
         terms=model_terms(spec),
-        variables=variables,
+        variables=coded_like_response(variables, clinical),
         eligible=eligibility(reader, measured) if spec.eligible_until else None,
         ids=layout.ids,
         origin=np.arange(layout.size),
@@ -55,12 +56,12 @@ def assemble(whole: Dataset) -> Panel:
         set_aside=tuple(set_aside),
         notes=(*reader.notes, *log_notes(reader.unlogged)),
         unlogged=tuple(reader.unlogged),
-        auxiliary=auxiliary,
+        auxiliary=coded_like_response(auxiliary, clinical),
         clinical=clinical,
         layout=layout,
         censored=_censored(reader, outcomes),
     )
-    panel = exclusions.unplanned_rows(panel, layout)
+    panel = exclusions.unplanned_rows(with_survival(panel), layout)
     panel = exclusions.without_censored_baseline(panel, layout) if spec.baseline and panel.beyond_limits else panel
     panel = exclusions.without_incomplete(apply_baseline(panel) if spec.baseline else panel, layout)
     panel = exclusions.outside_likelihood(panel) if panel.lacking else panel

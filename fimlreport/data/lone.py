@@ -49,6 +49,8 @@ def lone_terms(panel: Panel, terms: Iterable[str]) -> list[str]:
         return []
     variables, lone = panel.clinical.variables, set()
     complete = ~np.isnan(sum(each.values[:, 0] for each in variables.values()))
+    if panel.clinical.at_risk is not None:
+        complete &= panel.clinical.at_risk
     for name, each in variables.items():
         for place, level in enumerate(levels := each.levels or ()):
             if np.count_nonzero(each.values[complete] == place) == 1:

@@ -13,6 +13,14 @@ REFERENCES = {
         "Smyth GK (2004). Linear models and empirical Bayes methods for assessing differential expression in microarray"
         " experiments. Statistical Applications in Genetics and Molecular Biology 3, article 3."
     ),
+    "Anderson and others 1983": (
+        "Anderson JR, Cain KC, Gelber RD (1983). Analysis of survival by tumor response. Journal of Clinical Oncology"
+        " 1, 710-719."
+    ),
+    "Lin and Wei 1989": (
+        "Lin DY, Wei LJ (1989). The robust inference for the Cox proportional hazards model. Journal of the American"
+        " Statistical Association 84, 1074-1078."
+    ),
     "Bang and Robins 2005": (
         "Bang H, Robins JM (2005). Doubly robust estimation in missing data and causal inference models. Biometrics 61,"
         " 962-973."

@@ -25,6 +25,15 @@ def _record(analysis: Analysis) -> dict[str, Any]:
     panel, missingness = analysis.panel, analysis.attempt("The missingness diagnostics", lambda: analysis.missingness)
     little = missingness and missingness.associations.little_test
     record: dict[str, Any] = {"primary": analysis.primary, **accounts(panel)}
+    record["participants"]["analysed"] = analysis.analysed.sum()
+    if clinical := panel.clinical:
+        record["association"] = {
+            "outcome": clinical.label,
+            "family": clinical.family,
+            "event": clinical.event or None,
+            "landmark": clinical.landmark or None,
+            "left_out": clinical.left_out,
+        }
     if missingness and missingness.attendance:
         record["patterns"] = missingness.attendance.classes.iloc[:, 0].to_dict()
     tests = (

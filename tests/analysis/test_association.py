@@ -123,9 +123,9 @@ def test_a_level_with_one_participant_is_shown_only_in_private(private):
 def test_the_summary_says_which_level_is_the_event():
     table = clinical_table().assign(response=lambda t: np.where(t.died, "stable", "responder"))
     ours = study(table, "response ~ y2 + age", methods="mi")
-    assert row(ours.compare().estimates, "response", "y2", method="mi").ratio > 1  # died rises with y2
+    assert row(ours.compare().estimates, "response", "y2", method="mi").ratio < 1  # died rises with y2
     text = " ".join(repr(ours.summary()).split())
-    assert "in the model of response being stable, adjusted for age, is" in text
+    assert "in the model of response being responder, adjusted for age, is" in text
 
 
 def test_the_alphabet_does_not_choose_a_cox_models_event():
@@ -135,13 +135,13 @@ def test_the_alphabet_does_not_choose_a_cox_models_event():
         ours = study(table.assign(status=np.where(table.died, yes, no)), f"{left} ~ {RIGHT}", **keys)
         return row(ours.compare().estimates, left, "y2", method="complete_case").estimate
 
-    for no, yes in (("LIVING", "DECEASED"), ("remission", "relapse")):
+    for no, yes in (("B", "A"), ("success", "failure")):
         with pytest.raises(InputError, match=f"whether '{yes}' or '{no}' is the event"):
             estimate(no, yes)
     peer = PEERS["Surv(days, died)"](table.dropna(subset="y2"))
     wanted = pytest.approx(peer.params[peer.model.exog_names.index("y2")])
-    assert estimate("LIVING", "DECEASED", categorical={"status": ["LIVING", "DECEASED"]}) == wanted
-    assert estimate("Alive", "Dead") == wanted
+    assert estimate("B", "A", categorical={"status": ["B", "A"]}) == wanted
+    assert estimate("Alive", "Dead") == estimate("LIVING", "DECEASED") == estimate("remission", "relapse") == wanted
 
 
 @pytest.mark.parametrize("cluster", [None, "site"])

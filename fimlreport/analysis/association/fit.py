@@ -133,7 +133,9 @@ def _without_reference(x: Array, columns: tuple[DesignColumn, ...], clinical: Cl
 
 
 def observed_values(clinical: Clinical) -> dict[str, Array]:
-    return {name: variable.values.T for name, variable in clinical.variables.items()}
+    """(1, n) for each name in the formula. Whoever is not at risk at the landmark has none."""
+    at_risk = True if clinical.at_risk is None else clinical.at_risk
+    return {name: np.where(at_risk, variable.values.T, np.nan) for name, variable in clinical.variables.items()}
 
 
 def complete_fit(panel: Panel) -> Fitted:

@@ -89,8 +89,21 @@ def by_complete_cases(panel: Panel) -> MethodResult | None:
         n=fitted.n,
         n_observed=np.full(len(labels), fitted.n),
     )
-    notes = _notes(clinical, list(table["term"]), fitted, shown, "among complete cases")
+    notes = list(_notes(clinical, list(table["term"]), fitted, shown, "among complete cases"))
+    if clinical.left_out:
+        notes.append(info("landmark", landmark_text(clinical)))
     return MethodResult(with_ratios(table, clinical), tuple(notes))
+
+
+def landmark_text(clinical: Clinical) -> str:
+    """Who a landmark analysis describes, and how many it leaves out."""
+    assert clinical.at_risk is not None
+    events = int((clinical.variables[clinical.response[-1]].values[~clinical.at_risk] == 1).sum())
+    return (
+        f"The association is a landmark analysis of the {counted(int(clinical.at_risk.sum()), 'participant')} still at "
+        f"risk at {clinical.landmark}. It leaves out {clinical.left_out:,} whose follow-up had ended by then, "
+        f"{events:,} of them with the event."
+    )
 
 
 def _supported(clinical: Clinical, complete: Fitted) -> Mask:
@@ -127,12 +140,12 @@ def by_imputation(panel: Panel, batches: Iterable[Batch], complete: Fitted | Non
     pooled = pool_estimable(estimates[:, shown], variances[:, shown], _df_of(fitted)[shown], panel)
     rows = PooledRows(labels, pooled, fitted.n, np.full(len(labels), np.count_nonzero(kept & responded)))
     notes = list(_notes(clinical, [term for _, _, term in labels], fitted, shown, "by imputation"))
-    if left := len(panel.y) - fitted.n:
-        whys = ["a survival time or event"] * bool(fixed and not responded.all())
-        if (~kept & (responded | (not fixed))).any():
-            whys.append(
-                "a value that " + "was not due, or that " * (panel.eligible is not None) + "the data cannot predict"
-            )
+    at_risk = np.ones(len(panel.y), bool) if clinical.at_risk is None else clinical.at_risk
+    if left := int(at_risk.sum()) - fitted.n:
+        whys = ["a survival time or event"] if fixed and not responded[at_risk].all() else []
+        if (at_risk & ~kept & (responded | (not fixed))).any():
+            not_due = "" if panel.eligible is None else "was not due, or that "
+            whys.append(f"a value that {not_due}the data cannot predict")
         message = f"By imputation, the association leaves out {counted(left, 'participant')} for want of"
         notes.append(info("association_left_out", f"{message} {listed(whys, joiner='or')}."))
     return Associated(rows, MethodResult(with_ratios(rows.table(panel, "mi"), clinical), tuple(notes)))

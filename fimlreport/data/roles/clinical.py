@@ -8,9 +8,9 @@ import numpy as np
 
 from fimlreport.data.cells import find_level, natural_key
 from fimlreport.data.roles.auxiliaries import MOST_LEVELS, at_visit, check_added, without_visit
+from fimlreport.data.roles.events import event_place
 from fimlreport.data.roles.interpreter import Interpreter
 from fimlreport.data.roles.variables import Variable
-from fimlreport.data.slips.names import name_words
 from fimlreport.data.spec import Spec
 from fimlreport.data.spec.formula import Term, names_in, parse_formula
 from fimlreport.data.spec.imputation import Family
@@ -19,8 +19,6 @@ from fimlreport.errors import InputError
 from fimlreport.notes import info, listed
 
 NAME = r"\s*+(`[^`]+`|[^`~(),]*[^`~(),\s])\s*+"
-EVENT = re.compile(r"1|yes|y|true|t|dead|died|death|deceased|event|failed|failure")
-NO_EVENT = re.compile(r"0|no|n|false|f|alive|censor(ed)?|no event")
 LEFT = re.compile(rf"(\s*+Surv\({NAME},{NAME}\)\s*|{NAME})~(.*)", re.DOTALL)
 
 
@@ -31,8 +29,19 @@ class Clinical:
     response: tuple[str, ...]  # for cox, the time and the event
     terms: tuple[Term, ...]
     variables: dict[str, Variable]  # by the names typed; each one's own name spells the visit as the data do
-    event: str = ""  # the level of the response that counts as the event; empty for numbers
+    event: str = ""  # the level of the response that counts as the event, or 1; empty for a linear model
     at_risk: Mask | None = None  # (n,) those whom a landmark analysis describes; None where it describes everyone
+    landmark: str = ""  # when they are at risk, in words
+
+    @property
+    def event_text(self) -> str:
+        """'status being dead'."""
+        return f"{self.response[-1]} being {self.event}"
+
+    @property
+    def left_out(self) -> int:
+        """The participants who were no longer at risk at the landmark."""
+        return 0 if self.at_risk is None else int((~self.at_risk).sum())
 
     def take(self, participants: Mask) -> Self:
         variables = {name: each.take(participants) for name, each in self.variables.items()}
@@ -84,13 +93,15 @@ def read_clinical(reader: Interpreter, outcomes: list[Variable]) -> Clinical:
         raise InputError("In 'association', 'family: cox' and a left side of Surv(time, event) go together.")
     if family != "binomial" and variables[response[0]].levels is not None:
         raise InputError(f"'association': '{response[0]}' holds categories, and a {family} model needs numbers.")
-    if family != "gaussian":
-        if without_visit(last.name) in assays:
-            raise InputError(f"'association': '{last.name}' is among 'outcomes', so it cannot be a {family} response.")
-        variables[response[-1]] = _events(reader, last)
-    if family == "cox" and last.levels and not reader.dataset.spec.categorical.get(without_visit(last.name)):
-        _refuse_doubtful_event(last.name, last.levels)
-    return Clinical(label, family, response, terms, variables, last.levels[-1] if last.levels else "")
+    if association.landmark is not None and family != "cox":
+        raise InputError("In 'association', 'landmark' needs a Cox model, with a left side of Surv(time, event).")
+    if family == "gaussian":
+        return Clinical(label, family, response, terms, variables)
+    if without_visit(last.name) in assays:
+        raise InputError(f"'association': '{last.name}' is among 'outcomes', so it cannot be a {family} response.")
+    last = _event_last(reader, last)
+    variables[response[-1]] = replace(last, levels=None)
+    return Clinical(label, family, response, terms, variables, last.levels[-1] if last.levels else "1")
 
 
 def _variable(reader: Interpreter, assays: dict[str, Variable], typed: str) -> Variable:
@@ -114,27 +125,40 @@ def _variable(reader: Interpreter, assays: dict[str, Variable], typed: str) -> V
     return replace(variable, name=at_visit(name, visits[visit]), values=values, scope="participant")
 
 
-def _events(reader: Interpreter, variable: Variable) -> Variable:
-    """As the numbers 0 and 1. Of two levels, the second is the event."""
-    usable = len(variable.levels) == 2 if variable.levels else set(variable.distinct) <= {0, 1}
-    if not usable:
-        has = f"{len(variable.levels)} levels" if variable.levels else "other numbers"
+def _event_last(reader: Interpreter, variable: Variable) -> Variable:
+    """The response with the event as 1: the level that `categorical` lists second, or else the one so named."""
+    levels, column = variable.levels, without_visit(variable.name)
+    advice = f"'categorical: {{{column}: [NO_EVENT, EVENT]}}'"
+    if not (len(levels) == 2 if levels else set(variable.distinct) <= {0, 1}):
+        has = f"{len(levels)} levels" if levels else "other numbers"
         raise InputError(
             f"'association': '{variable.name}' must hold 0 and 1, or two levels, and has {has}. To name its two "
-            f"values, add 'categorical: {{{variable.name}: [NO_EVENT, EVENT]}}'."
+            f"values, add {advice}."
         )
-    if variable.levels:
-        message = f"In the association, the event is that {variable.name} is {variable.levels[1]}."
-        reader.notes.append(info("event_level", f"{message} The order in 'categorical' changes that."))
-    return replace(variable, levels=None)
-
-
-def _refuse_doubtful_event(name: str, levels: tuple[str, ...]) -> None:
-    """By the alphabet alone LIVING follows DECEASED, and a Cox model of the wrong level is not merely inverted."""
-    first, second = map(name_words, levels)
-    by_alphabet = list(levels) == sorted(levels, key=natural_key)
-    if EVENT.fullmatch(first) or (by_alphabet and not (NO_EVENT.fullmatch(first) or EVENT.fullmatch(second))):
+    if not levels:
+        return variable
+    place = 1 if reader.dataset.spec.categorical.get(column) else event_place(levels)
+    # An order that is not the alphabet's is one that the file states.
+    if place is None and list(levels) == sorted(levels, key=natural_key):
         raise InputError(
-            f"'association': say whether '{levels[0]}' or '{levels[1]}' is the event in '{name}', by adding "
-            f"'categorical: {{{name}: [NO_EVENT, EVENT]}}'."
+            f"'association': say whether '{levels[0]}' or '{levels[1]}' is the event in '{variable.name}', by adding "
+            f"{advice}."
         )
+    message = f"In the association, the event is that {variable.name} is {levels[0 if place == 0 else 1]}."
+    reader.notes.append(info("event_level", f"{message} The order in 'categorical' changes that."))
+    return _reversed(variable) if place == 0 else variable
+
+
+def _reversed(variable: Variable) -> Variable:
+    return replace(variable, values=1 - variable.values, levels=(variable.levels or ())[::-1])
+
+
+def coded_like_response(variables: dict[str, Variable], clinical: Clinical | None) -> dict[str, Variable]:
+    """A response that is imputed in another role too must have one coding in both, with the event second."""
+    if clinical is None:
+        return variables
+    name = clinical.variables[clinical.response[-1]].name
+    twin = variables.get(name)
+    if twin is None or not twin.levels or twin.levels[0] != clinical.event or not np.isnan(twin.values).any():
+        return variables
+    return variables | {name: _reversed(twin)}

@@ -17,3 +17,6 @@ class Imputation(Options):
 class Association(Options):
     formula: Text = Field(description="As response ~ protein + age, or Surv(days, died) ~ protein.")
     family: Family | None = Field(None, description="By default, what the response's values call for.")
+    landmark: float | None = Field(
+        None, ge=0, description="A Cox model is of those at risk at this time; by default, that of its assays' visit."
+    )

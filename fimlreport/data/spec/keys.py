@@ -178,8 +178,8 @@ class Spec(Options):
                 f"'cluster' gives sandwich standard errors; leave out 'standard_errors: {self.standard_errors}'.",
             ),
             (
-                self.eligible_until and (self.cluster or self.standard_errors != "observed"),
-                "'eligible_until' has its own delta-method standard errors; leave out 'cluster' and 'standard_errors'.",
+                self.eligible_until and self.standard_errors != "observed",
+                "'eligible_until' has its own delta-method standard errors; leave out 'standard_errors'.",
             ),
             (
                 not self.screen and (self.feature_map or not self.moderate),

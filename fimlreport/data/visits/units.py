@@ -76,7 +76,7 @@ def _unit_among(words: set[str]) -> str:
     return found.pop() if len(found) == 1 else ""
 
 
-def _unit_in_name(column: str) -> str:
+def unit_in_name(column: str) -> str:
     """A single letter is no unit here, and nor is a span such as that in 'death_by_5_years'."""
     words = re.sub(r"\d+ ?[a-z]*", "", name_words(column)).split()
     return _unit_among({word for word in words if len(word) > 1})
@@ -85,7 +85,7 @@ def _unit_in_name(column: str) -> str:
 def visits_unit(visits: tuple[str, ...], time_column: str) -> str:
     """The unit that the visits' names or their column's name give, or nothing."""
     words = {word for visit in visits for word in re.findall("[a-z]+", visit.casefold())}
-    return _unit_among(words) or _unit_in_name(time_column)
+    return _unit_among(words) or unit_in_name(time_column)
 
 
 def _mismatch(follow_up: FollowUp, own: str, of_visits: str) -> tuple[str, str] | None:
@@ -117,7 +117,7 @@ def refuse_other_unit(follow_up: FollowUp, column: str, of_visits: str) -> None:
         f" from {follow_up.times[0]:g} to {follow_up.times[-1]:g}."
     )
     keep = f"If the two do share a unit, add 'as_is: [{column}]'."
-    if units := _mismatch(follow_up, _unit_in_name(column), of_visits):
+    if units := _mismatch(follow_up, unit_in_name(column), of_visits):
         ratio = DAYS_IN[units[0]] / DAYS_IN[units[1]]
         convert = f"multiply it by {ratio:.5g}" if ratio > 1 else f"divide it by {1 / ratio:.5g}"
         raise InputError(

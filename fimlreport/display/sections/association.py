@@ -7,6 +7,8 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
+from fimlreport.analysis.association.method import landmark_text
+from fimlreport.analysis.lead import lead_association
 from fimlreport.analysis.session import Analysis
 from fimlreport.data.lone import lone_terms
 from fimlreport.data.panel import Panel
@@ -26,7 +28,7 @@ def _ratio(row: Any) -> str:
 
 
 def response_text(clinical: Clinical) -> str:
-    """The clinical outcome in words: 'response', 'status being dead', 'the time to event (days, died)'."""
+    """The clinical outcome in words: 'score', 'status being case', 'the time to event (days, died being 1)'."""
     event = f" being {clinical.event}" * bool(clinical.event)
     if clinical.family == "cox":
         return f"the time to event ({', '.join(clinical.response)}{event})"
@@ -38,7 +40,7 @@ def _shown_rows(panel: Panel, rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def association_answer(analysis: Analysis) -> str:
-    """For the summary: the clearest of the assays' terms, by the fullest method that has it and by complete cases."""
+    """For the summary: the clearest of the assays' terms, by the method that leads and by the other."""
     panel, clinical, result = analysis.panel, analysis.panel.clinical, analysis.association
     if clinical is None or result is None:
         return ""
@@ -48,7 +50,9 @@ def association_answer(analysis: Analysis) -> str:
     rows = rows[is_assay] if is_assay.any() else rows
     if not len(known := rows.dropna(subset="estimate")):
         return f"The data give no estimate of the association with {response_text(clinical)}. The warnings say why."
-    fullest = known[known["method"] == known["method"].iloc[-1]]
+    leading = lead_association(analysis)
+    fullest = known[known["method"].isin([] if leading is None else leading["method"])]
+    fullest = fullest if len(fullest) else known
     lead: Any = next(fullest.nsmallest(1, "p_value").itertuples())
     text = words.estimate_text if clinical.family == "gaussian" else _ratio
     variable = clinical.variables.get(lead.term)
@@ -60,8 +64,13 @@ def association_answer(analysis: Analysis) -> str:
         f" model of {response_text(clinical)}{adjusted}, is {text(lead)}, with {words.p_phrase(lead.p_value)}."
     )
     for other in known[(known["term"] == lead.term) & (known["method"] != lead.method)].itertuples():
-        answer += f" The {counted(cast(int, other.n), 'complete case')} give {text(other)}."
-    return answer + f" Of {len(fullest)} {among}, that one is the clearest." * (len(fullest) > 1)
+        if other.method == "mi":
+            answer += f" Multiple imputation gives {text(other)}."
+        else:
+            answer += f" The {counted(cast(int, other.n), 'complete case')} give {text(other)}."
+    if len(fullest) > 1:
+        answer += f" Of {len(fullest)} {among}, that one is the clearest."
+    return f"{answer} {landmark_text(clinical)}" if clinical.left_out else answer
 
 
 def association_table(analysis: Analysis) -> Table | None:
@@ -84,7 +93,11 @@ def association_table(analysis: Analysis) -> Table | None:
         f"Association with {response_text(clinical)}, by {MODELS[clinical.family]}. Each {measure.lower()} is for one"
         " unit of a number, or for a level against the first, with the other terms held fixed."
     )
-    return table(caption + f" Analysed as {', '.join(scales)}." * bool(scales), rows, cells, 2)
+    if scales:
+        caption += f" Analysed as {', '.join(scales)}."
+    if clinical.left_out:
+        caption += f" Among those still at risk at {clinical.landmark}."
+    return table(caption, rows, cells, 2)
 
 
 def association(analysis: Analysis) -> Iterator[Block]:
@@ -113,7 +126,9 @@ def association(analysis: Analysis) -> Iterator[Block]:
         per = rows["term"].map(spreads).fillna(1)
         points = rows.assign(group="", label=rows["term"] + np.where(rows["term"].isin(spreads), ", per SD", ""))
         points[["estimate", "ci_low", "ci_high"]] = points[["estimate", "ci_low", "ci_high"]].mul(per, axis=0)
-        scale = "Coefficient" if clinical.family == "gaussian" else f"Log {MEASURES[clinical.family].lower()}"
+        scale = "Coefficient"
+        if clinical.family != "gaussian":
+            scale = f"Log {MEASURES[clinical.family].lower()} of {clinical.event_text}"
         caption = (
             f"A point is an estimate and its line the {words.level_text(analysis.panel)} interval. Zero is no"
             " association."

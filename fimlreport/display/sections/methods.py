@@ -10,7 +10,7 @@ from fimlreport.display import words
 from fimlreport.display.blocks import Block
 from fimlreport.display.effects import scale_remark
 from fimlreport.display.sections import weighting
-from fimlreport.display.sections.association import MODELS
+from fimlreport.display.sections.association import MODELS, response_text
 from fimlreport.display.sections.imputation import model_text
 from fimlreport.display.sections.limits import limits_text
 from fimlreport.display.sections.record import methods_blocks
@@ -148,9 +148,14 @@ def _further_methods(analysis: Analysis) -> Iterator[str]:
         ties = " with Efron's ties" * (clinical.family == "cox")
         hazard = ", whose model held the event and the Nelson-Aalen hazard (White and Royston 2009)" * bool(ties)
         yield (
-            f"We related {clinical.label} to {terms} by {MODELS[clinical.family]}{ties}, among complete"
+            f"We related {response_text(clinical)} to {terms} by {MODELS[clinical.family]}{ties}, among complete"
             f" cases{f' and in the imputed data{hazard}' * analysis.imputed}."
         )
+        if clinical.left_out:
+            yield (
+                f"That was a landmark analysis of those still at risk at {clinical.landmark} (Anderson and others 1983),"
+                f" which left out {clinical.left_out:,} whose follow-up had ended by then."
+            )
     if "ipw" in analysis.results and any(own.models for own in analysis.ipw.slots):
         options = analysis.ipw.options
         form = ", in doubly robust form (Bang and Robins 2005)" * options.doubly_robust

@@ -109,7 +109,7 @@ def _overview(panel: Panel, amounts: Amounts, shares: "pd.Series[float]") -> str
     if panel.eligible is not None:
         text += (
             f" Not counted as missing: {counted(int((~panel.eligible).sum()), 'visit')} after a participant's"
-            f" {panel.spec.eligible_until}."
+            f" {panel.spec.eligible_until or 'event'}."
         )
     if panel.visits and not panel.ordered:
         text += " The visits' names do not tell their order, so gaps are not told from dropout; 'visits' would give it."

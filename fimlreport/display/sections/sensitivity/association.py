@@ -60,6 +60,8 @@ def _figure(panel: Panel, refits: list[Refitted], term: str) -> Figure:
     ][:2]
     family = panel.clinical.family if panel.clinical else "gaussian"
     scale = "log " * (family != "gaussian") + MEASURES[family].lower()
+    if panel.clinical and panel.clinical.event:
+        scale += f" of {panel.clinical.event_text}"
     caption = (
         f"The {scale}, with its {words.level_text(panel)} interval, joined between the deltas"
         " that were fitted. A diamond marks a tipping point."
