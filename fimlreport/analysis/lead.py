@@ -84,10 +84,10 @@ def imputes(analysis: "Analysis") -> bool:
 
 
 def lead_notes(analysis: "Analysis", notes: list[Note]) -> list[Note]:
-    """That FIML leaves people out is no warning about a headline that keeps them."""
-    if not imputes(analysis):
-        return notes
-    return [replace(note, level="info") if note.code == "unmodelled_predictor" else note for note in notes]
+    """That FIML leaves people out is a warning only about a headline that it gives."""
+    if analysis.primary not in LIKELIHOODS:
+        return [replace(note, level="info") if note.code == "unmodelled_predictor" else note for note in notes]
+    return notes
 
 
 def lead_association(analysis: "Analysis") -> pd.DataFrame | None:

@@ -37,7 +37,7 @@ class Page:
 NAMING_COLUMNS = {"sensitivity", "weighting"}
 STUDY_PAGES = {
     SUMMARY: Page(("summary",), compares=True),
-    "Data": Page(("participants",), AFTER_ASSEMBLING - NAMING_COLUMNS),
+    "Data": Page(("participants",), AFTER_ASSEMBLING - NAMING_COLUMNS - {"methods", "primary"}),
     "Missingness": Page(("missingness",), RESULT_IGNORES["missingness"] - NAMING_COLUMNS),
     LIMITS: Page(("limits",), compares=True),
     "Comparison": Page(("compare", "weighting"), compares=True),

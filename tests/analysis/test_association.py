@@ -107,7 +107,7 @@ def test_the_section_shows_hazard_ratios_and_no_id():
 def test_the_summary_gives_the_assays_ratio_by_both_methods():
     table = clinical_table()
     text = " ".join(repr(study(table, f"died ~ {RIGHT}").summary()).split())
-    assert "the odds ratio for one unit of y2, in the model of died, adjusted for age and arm, is" in text
+    assert "the odds ratio for one unit of y2, in the model of died being 1, adjusted for age and arm, is" in text
     assert f"The {table.y2.count()} complete cases give {np.exp(PEERS['died'](table).params.y2):.2f}" in text
 
 

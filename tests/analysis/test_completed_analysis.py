@@ -64,6 +64,7 @@ def test_where_imputation_leads_it_has_every_row_of_fiml_and_a_curve_for_each(ke
     assert set(lead.method) == {"mi"}
     assert len(lead[LABELS].merge(study.fit().estimates)) == len(study.fit().estimates)
     assert lead.estimate.notna().all()
+    assert "could not be finished" not in repr(study.imputation()) + repr(study.compare())
     curves = study.sensitivity().estimates.query("method == 'delta'")
     assert list(curves.query("delta == 0").estimate) == pytest.approx(list(lead.estimate))
     shifted = curves.query("delta == 2 and term == 'arm[drug]'").set_index("time").estimate

@@ -86,3 +86,16 @@ def test_a_delta_shifts_everyone_whom_imputation_keeps():
     rows = Study(table, **KEYS | SMOKER, sensitivity={"delta": [0, 1]}).sensitivity().estimates
     means = rows.query("method == 'delta' and outcome == 'protein' and term == 'mean'").estimate
     assert np.ptp(means) == pytest.approx(table.protein.isna().mean())
+
+
+def test_the_report_speaks_of_imputation_and_of_everyone_where_that_leads():
+    table = cohort()
+    study = Study(table, **KEYS | SMOKER)
+    summary, lead = " ".join(repr(study.summary()).split()), row(study.headline().estimates, "rna", "group[case]")
+    assert f"multiple imputation, which keeps the {table.smoker.isna().sum()} participants whose smoker" in summary
+    assert f"{lead.estimate:.2f}" in summary
+    assert "200 of 200 participants analysed" in summary
+    assert "FIML" not in summary
+    assert set(study.compare().gains.method) == {"mi"}
+    assert json.loads(study.table_files()["results.json"])["participants"]["analysed"] == 200
+    assert "Warning: FIML leaves out" in repr(study.replace(primary="fiml").summary())

@@ -59,7 +59,7 @@ def test_a_response_that_is_imputed_in_another_role_keeps_its_event(role):
 
 
 def test_categorical_decides_and_is_asked_for_where_the_names_do_not_say():
-    with pytest.raises(InputError, match="whether 'A' or 'B' is the event.*'categorical: {status"):
+    with pytest.raises(InputError, match=r"whether 'A' or 'B' is the event.*'categorical: {status"):
         Study(cases_and_controls("A", "B"), **KEYS)
     study = Study(cases_and_controls(), **KEYS, categorical={"status": ["case", "control"]})
     assert row(study.headline().estimates, "status", "protein").ci_high < 0

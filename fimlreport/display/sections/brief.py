@@ -15,8 +15,8 @@ from fimlreport.display.sections.sensitivity.verdict import QUESTION, how_wrong
 def comparison(analysis: Analysis) -> Iterator[Block]:
     panel = analysis.panel
     yield Paragraph(
-        f"{panel.participants_read:,} participants: {panel.analysed.sum():,} analysed, {panel.complete.sum():,}"
-        " complete."
+        f"{panel.participants_read:,} participants: {analysis.analysed.sum():,} analysed, {panel.complete.sum():,}"
+        f" complete. The primary method is {words.method_name(analysis.primary, True)}."
     )
     caption = intervals_caption(panel)
     yield side_by_side(panel, focus_rows(panel, analysis.estimates), caption)

@@ -32,7 +32,7 @@ def kept_by_auxiliaries(analysis: Analysis) -> int:
 
 def keeps_more(analysis: Analysis) -> bool:
     """Whether the primary method has anyone besides the complete cases."""
-    return bool((analysis.panel.analysed & ~analysis.panel.complete).any() or kept_by_auxiliaries(analysis))
+    return bool((analysis.analysed & ~analysis.panel.complete).any() or kept_by_auxiliaries(analysis))
 
 
 def _at_last_visit(panel: Panel) -> bool:
@@ -98,15 +98,26 @@ def _thin(panel: Panel, rows: pd.DataFrame) -> Iterator[str]:
             yield f"Only {seen:,} of {counted(due, 'participant')} had {words.place_text(panel, *slot)} measured."
 
 
+def _source(analysis: Analysis) -> str:
+    """What the estimates are adjusted for, which method gives them, and why that one."""
+    panel, method = analysis.panel, words.method_name(analysis.primary, True)
+    adjusted = f"are adjusted for {listed(panel.adjusted_for, 4)}, and " if panel.adjusted_for else ""
+    text = f"Estimates {adjusted}come from {method.replace('FIML', 'full-information maximum likelihood (FIML)')}"
+    if panel.spec.primary:
+        return f"{text}, which the study names as its primary method."
+    if analysis.primary == "mi" and (lacking := int((analysis.analysed & ~panel.known).sum())):
+        who = counted(lacking, "participant")
+        return f"{text}, which keeps the {who} whose {listed(panel.lacking, 4, joiner='or')} is missing."
+    if ("FIML" in method or analysis.primary == "mi") and keeps_more(analysis):
+        return f"{text}, which keeps those who lack some values."
+    return f"{text}."
+
+
 def what_effect(analysis: Analysis, rows: pd.DataFrame) -> str:
     """`rows` are the headline rows that have an estimate."""
     if not len(rows):
         return "The data do not identify it. The warnings below say why."
-    panel, method = analysis.panel, words.method_name(analysis.primary, True)
-    others = panel.adjusted_for
-    how = f"Estimates {f'are adjusted for {listed(others, 4)}, and ' * bool(others)}come from "
-    how += method.replace("FIML", "full-information maximum likelihood (FIML)")
-    how += ", which keeps those who lack some values." if "FIML" in method and keeps_more(analysis) else "."
+    panel, how = analysis.panel, _source(analysis)
     if lacking := len(headline_rows(analysis)) - len(rows):
         how += f" There is no estimate of {counted(lacking, 'further effect' if panel.focus else 'further mean')}."
     if len(rows) <= 2:

@@ -35,7 +35,7 @@ def imputation(analysis: Analysis) -> Iterator[Block]:
     pooled = mi.analysed.rows.pooled
     rows = focus_rows(
         panel,
-        mi.estimates.assign(
+        mi.analysed.rows.table(panel, "mi").assign(
             within=pooled.within, between=pooled.between, total=pooled.total, share_missing=pooled.share_missing
         ),
     )

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.analysis.comparison import focus_rows
+from fimlreport.analysis.lead import leaves_people_out
 from fimlreport.analysis.model.rows import AVERAGE, focus_terms
 from fimlreport.analysis.session import Analysis
 from fimlreport.display import words
@@ -39,6 +40,10 @@ MEANINGS = {
         "Censored FIML uses the fact that a value is beyond its limit, as imputation does; plain FIML"
         " and the complete and available cases take such a value as missing."
     ),
+    "half_limit": "Half the limit puts a fixed number in place of each value beyond a limit.",
+    "jump_to_reference": "Jump to reference gives those who drop out the reference arm's means from then on.",
+    "copy_reference": "Copy reference imputes those who drop out as though they had been in the reference arm.",
+    "copy_increments": "Copy increments lets those who drop out change as the reference arm does from then on.",
 }
 
 
@@ -150,16 +155,20 @@ def _relative(ratio: float) -> str:
 
 
 def _overall(analysis: Analysis) -> Iterator[Block]:
-    if (method := analysis.fiml.method) not in analysis.results:
-        return
-    name = words.method_name(method, True)
-    panel, estimates, tests = analysis.panel, analysis.fiml.estimates, analysis.fiml.tests
-    averages = estimates[(estimates["time"] == AVERAGE) & estimates["term"].isin(focus_terms(panel))]
-    if len(averages):
-        yield Heading("Over all visits")
-        caption = f"{subject(panel)} by {name}, averaged over the visits.{scale_remark(panel)}"
-        yield folded_if_long("Averages", estimates_table(panel, averages, caption, spoken=True))
-    if len(tests):
+    panel, fitted = analysis.panel, analysis.fiml.method in analysis.results
+    for method in (analysis.primary, analysis.fiml.method) if fitted else (analysis.primary,):
+        estimates = analysis.result(method).estimates
+        averages = estimates[(estimates["time"] == AVERAGE) & estimates["term"].isin(focus_terms(panel))]
+        if len(averages):
+            yield Heading("Over all visits")
+            name = words.method_name(method, True)
+            caption = f"{subject(panel)} by {name}, averaged over the visits.{scale_remark(panel)}"
+            yield folded_if_long("Averages", estimates_table(panel, averages, caption, spoken=True))
+            break
+    if fitted and len(tests := analysis.fiml.tests):
+        name = words.method_name(analysis.fiml.method, True)
+        if leaves_people_out(analysis, analysis.fiml.method):
+            name += ", without those whom it leaves out for a missing predictor,"
         yield Folded("Joint tests of several effects at once", [_tests(tests, name)])
 
 

@@ -6,6 +6,7 @@ import pandas as pd
 
 from fimlreport.analysis.censoring import BESIDE, distortion, limit_counts
 from fimlreport.analysis.comparison import focus_rows
+from fimlreport.analysis.lead import imputes
 from fimlreport.analysis.session import Analysis
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
@@ -41,7 +42,9 @@ def what_limits_change(analysis: Analysis) -> str:
     panel = analysis.panel
     if "censored" not in analysis.results or not panel.beyond_limits:
         return ""
-    text, furthest = f"{limits_text(panel)} The estimates allow for that.", []
+    allowing = "The estimates allow" if analysis.primary == "censored" or imputes(analysis) else "Censored FIML allows"
+    source = "" if analysis.primary == "censored" else " by censored FIML"
+    text, furthest = f"{limits_text(panel)} {allowing} for that.", []
     for method in BESIDE:
         other = analysis.attempted(method)
         if other and len(rows := distortion(panel, analysis.result("censored").estimates, other.estimates)):
@@ -50,7 +53,7 @@ def what_limits_change(analysis: Analysis) -> str:
             shortcut = SHORTCUTS[method] if method == "fiml" or (panel.under > 0).any() else "Using the limit itself"
             text += (
                 f" {shortcut} would {'at worst ' * bool(where)}give {words.number(row.other, row.se)} in place of"
-                f" {words.number(row.estimate, row.se)}{where}."
+                f" {words.number(row.estimate, row.se)}{source}{where}."
             )
             furthest.append(abs(row.shift))
     return f"{words.verdict(max(furthest))} {text}" if furthest else text

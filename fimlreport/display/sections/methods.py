@@ -153,8 +153,8 @@ def _further_methods(analysis: Analysis) -> Iterator[str]:
         )
         if clinical.left_out:
             yield (
-                f"That was a landmark analysis of those still at risk at {clinical.landmark} (Anderson and others 1983),"
-                f" which left out {clinical.left_out:,} whose follow-up had ended by then."
+                f"That was a landmark analysis of those still at risk at {clinical.landmark} (Anderson and others"
+                f" 1983), which left out {clinical.left_out:,} whose follow-up had ended by then."
             )
     if "ipw" in analysis.results and any(own.models for own in analysis.ipw.slots):
         options = analysis.ipw.options

@@ -23,7 +23,7 @@ SCOPES = {
 
 def participants(analysis: Analysis) -> Iterator[Block]:
     panel = analysis.panel
-    yield account(panel)
+    yield account(panel, "mi" in analysis.methods)
     yield Notes([note for note in analysis.data_notes if note.level == "info" and note.code not in IN_ACCOUNT])
     files = [(t.name, f"{len(t.lines):,} by {len(t.header):,}", "; ".join(t.readings)) for t in panel.dataset.tables]
     reading = [_text_table("Tables read.", files, "Table", "Rows by columns", "Read as"), columns_used(panel)]
@@ -41,23 +41,31 @@ def _text_table(caption: str, rows: Sequence[tuple[str, ...]], *header: str) -> 
     return table(caption, pd.DataFrame(list(rows), columns=list(header)), cells, len(header))
 
 
-def account(panel: Panel) -> Table:
+def account(panel: Panel, imputed: bool = False) -> Table:
+    """With `imputed`, those whom only imputation keeps count as analysed."""
     lines: list[tuple[str, float, float]] = [
         (f"Read from {panel.dataset.tables[0].name}", panel.participants_read, panel.rows_read)
     ]
     for part in panel.set_aside:
         what = f"{counted(part.values, 'value')} where " if part.values else ""
         lines.append((f"Set aside: {what}{part.reason}", part.participants, part.rows))
-    whole, some = int(panel.complete.sum()), int(panel.analysed.sum())
-    if outside := (measured := int(panel.seen.any(axis=1).sum())) - some:
-        lines.append((f"Lacking {listed(panel.unmodelled, joiner='or')}, so kept by imputation only", outside, np.nan))
+    measured, whole = int(panel.seen.any(axis=1).sum()), int(panel.complete.sum())
+    outside, lacking = measured - int(panel.analysed.sum()), listed(panel.unmodelled, joiner="or")
+    if outside and not imputed:
+        lines.append((f"Lacking {lacking}, which only imputation would keep", outside, np.nan))
     if measured < len(panel.y):
         lines.append(("With no outcome, so adding nothing to the fit", len(panel.y) - measured, np.nan))
+    some = measured if imputed else measured - outside
     lines += [
         ("Analysed", some, np.nan),
         (f"Of those, with {words.every_value(panel)} (complete cases)", whole, np.nan),
         ("Of those, incomplete", some - whole, np.nan),
     ]
+    if outside and imputed:
+        lines.append((f"Of the incomplete, lacking {lacking}, so kept by imputation only", outside, np.nan))
+    if panel.clinical and panel.clinical.left_out:
+        who = f"No longer at risk at {panel.clinical.landmark}, so left out of the association only"
+        lines.append((who, panel.clinical.left_out, np.nan))
     data = pd.DataFrame(lines, columns=["who", "participants", "rows"])
     cells = {"": lambda row: row.who, "Participants": lambda row: words.count(row.participants)}
     if panel.visits:

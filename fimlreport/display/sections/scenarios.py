@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 import yaml
 
+from fimlreport.analysis.lead import lead_notes
 from fimlreport.analysis.scenarios import scenario_estimates
 from fimlreport.analysis.session import Analysis
 from fimlreport.data.shifts import options_of
@@ -120,7 +121,9 @@ def _warnings(scenarios: dict[str, Analysis]) -> Iterator[Note]:
     """Those of the data and the fit that not every scenario has: a covariance that was replaced, say."""
     having: dict[Note, list[str]] = {}
     for name, analysis in scenarios.items():
-        for note in dict.fromkeys((*analysis.data_notes, *analysis.result(analysis.primary).notes)):
+        for note in dict.fromkeys(
+            lead_notes(analysis, [*analysis.data_notes, *analysis.result(analysis.primary).notes])
+        ):
             having.setdefault(note, []).append(name)
     for note, names in having.items():
         if note.level == "warning" and len(names) < len(scenarios):

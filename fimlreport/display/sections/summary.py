@@ -23,6 +23,7 @@ from fimlreport.display.sections.sensitivity.verdict import QUESTION, how_wrong
 from fimlreport.results.estimates import KEYS
 
 MOST_EFFECTS = 10
+ALWAYS_SHOWN = ("nothing_to_borrow", "separate_covariances")  # notes that bear on the headline, whatever their level
 
 
 def summary(analysis: Analysis) -> Iterator[Block]:
@@ -38,7 +39,7 @@ def summary(analysis: Analysis) -> Iterator[Block]:
     if answer := association_answer(analysis):
         yield Paragraph(answer, "What goes with the clinical outcome?")
     yield Cards(list(_cards(analysis, estimable)))
-    yield Notes([note for note in analysis.notes if note.level == "warning" or note.code == "nothing_to_borrow"])
+    yield Notes([note for note in analysis.notes if note.level == "warning" or note.code in ALWAYS_SHOWN])
 
     rows, remark = chosen_rows(rows, MOST_EFFECTS) if len(rows) > 1 else (analysis.gains.tail(MOST_EFFECTS), "")
     beside = next(
@@ -56,7 +57,7 @@ def summary(analysis: Analysis) -> Iterator[Block]:
 
 def _cards(analysis: Analysis, rows: pd.DataFrame) -> Iterator[tuple[str, str]]:
     panel = analysis.panel
-    analysed, complete = int(panel.analysed.sum()), int(panel.complete.sum())
+    analysed, complete = int(analysis.analysed.sum()), int(panel.complete.sum())
     values, kept = int(panel.seen.sum()), int(panel.seen[panel.complete].sum())
     whole = {0: "none is", 1: "1 is", analysed: "all are"}.get(complete, f"{complete:,} are") if analysed else "none is"
     more = f", and {further:,} more count by their auxiliaries" if (further := kept_by_auxiliaries(analysis)) else ""
