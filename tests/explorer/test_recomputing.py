@@ -28,6 +28,7 @@ STUDIES = {
     ),
 }
 CHANGES = {
+    "primary": "mi",
     "title": "Another",
     "scenarios": {"ML": {"likelihood": "ml"}},
     "methods": ["fiml"],
