@@ -83,8 +83,8 @@ def _binary_remark(panel: Panel) -> str:
         return ""
     means = "changes in proportions" if panel.spec.baseline else "proportions"
     effects = ", and effects are differences in proportions" if panel.focus else ""
-    outcomes = "outcome" if len(panel.events) == 1 else "outcomes"
-    return f" For the binary {outcomes} {listed(panel.events, 3)}, means are {means}{effects}."
+    verb = "is" if len(panel.events) == 1 else "are"
+    return f" Since {listed(panel.events, 3)} {verb} binary, means are {means}{effects}."
 
 
 def _transforms_remark(panel: Panel) -> str:
@@ -136,6 +136,13 @@ def estimates_table(panel: Panel, rows: pd.DataFrame, caption: str, spoken: bool
     return table(caption, rows, cells, count)
 
 
+def _axis_label(panel: Panel) -> str:
+    if len(panel.events) < len(panel.outcomes) or about_means(panel):
+        return subject(panel)
+    terms = focus_terms(panel)
+    return "Difference in proportions" + (f" ({words.term_text(panel, terms[0])})" if len(terms) == 1 else "")
+
+
 def forest_figure(panel: Panel, rows: pd.DataFrame, title: str, remark: str = "") -> Figure | None:
     """`rows` are focus rows of the estimates. None if none has a number."""
     from fimlreport.display.figures.forest import forest
@@ -149,10 +156,11 @@ def forest_figure(panel: Panel, rows: pd.DataFrame, title: str, remark: str = ""
         group=[words.term_text(panel, term) * several for term in rows["term"]],
         label=[words.axis_text(panel, *slot) for slot in zip(rows["outcome"], rows["time"], strict=True)],
     )
-    label, is_mean = subject(panel), about_means(panel)
+    label, is_mean = _axis_label(panel), about_means(panel)
     spreads = rows["outcome"].map(_spreads(panel))
     far_apart = is_mean and len(panel.outcomes) > 1 and np.ptp(rows["estimate"].dropna()) > 3 * spreads.max()
-    if (unlike := spreads.max() > SAME_SCALE * spreads.min()) or far_apart:
+    unlike = spreads.max() > SAME_SCALE * spreads.min()
+    if (unlike or far_apart) and len(panel.events) < len(panel.outcomes):
         chief = next((method for method in PRIMARY_ORDER if method in methods), methods[-1])
         centres = points[points["method"] == chief].set_index(KEYS)["estimate"].rename("origin")
         origin = points.join(centres, on=KEYS)["origin"] if is_mean else 0

@@ -38,7 +38,8 @@ def proportion_interval(proportion: Array, se: Array, half_width: Array) -> tupl
     """
     # With one event a proportion equals its standard error. Nearer the edge it says nothing of the sample size.
     inside = np.minimum(np.maximum(np.minimum(proportion, 1 - proportion), se), 0.5)
-    weight = half_width**2 / (inside * (1 - inside))  # the quantile's square over the sample size
+    # This is the quantile's square over the sample size. Past the cap, the interval is all of 0 to 1.
+    weight = np.minimum(half_width, 1e6) ** 2 / (inside * (1 - inside))
     centre = (proportion + weight / 2) / (1 + weight)
     half = np.sqrt(weight * proportion * (1 - proportion) + weight**2 / 4) / (1 + weight)
     return np.clip(centre - half, 0, proportion), np.clip(centre + half, proportion, 1)

@@ -87,3 +87,9 @@ def test_counts_and_scores_get_no_advice_but_raw_intensities_do():
     warnings = [note.message for note in study.analysis.notes if note.level == "warning"]
     assert len(warnings) == 1
     assert warnings[0].startswith("intensity looks like raw")
+
+
+def test_an_arm_with_no_events_has_agresti_and_caffos_variance():
+    effect = row(Study(trial(control=0, drug=20), **KEYS).headline().estimates, "cured", "arm[drug]")
+    assert effect.estimate == pytest.approx(0.5)
+    assert effect.se**2 == pytest.approx(0.25 / 39 + (1 / 42) * (41 / 42) / 42, rel=1e-3)

@@ -7,6 +7,7 @@ import numpy as np
 
 from fimlreport.analysis.model.joint import JointModel
 from fimlreport.analysis.model.own_slopes import Projection
+from fimlreport.analysis.model.rare_events import unseen_variance
 from fimlreport.analysis.model.rows import Rows
 from fimlreport.data.design import Design
 from fimlreport.data.widened import Widened, narrow
@@ -123,6 +124,8 @@ class Inference:
         variance, df = self._variance_and_df(standard)
         factor, most_df = self._correction(standard, rows.slots != 0)
         variance = variance * factor + (self._slope_moves(rows) ** 2).sum(axis=1)
+        if self.is_robust and (strata := self.model.groups.strata) is not None:
+            variance += unseen_variance(self.model.design, self.model.solution.y, strata, rows.contrasts)
         estimate = self.model.solution.coefficients @ rows.contrasts.T
         return Tested.where(estimable & (df > 0), estimate, variance, np.clip(df, 1, most_df))
 

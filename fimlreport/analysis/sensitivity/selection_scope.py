@@ -55,11 +55,15 @@ def unasked(panel: Panel) -> bool:
     """Whether the method runs under default `methods`."""
     if options_of(panel).log_odds:
         return True
+    if "binary" in panel.scales:  # the model tilts a normal distribution, which a binary value is far from
+        return False
     return work(panel) <= QUICK_WORK and any(losses(panel, outcome) for outcome in panel.outcomes)
 
 
 def size_notes(panel: Panel) -> Iterator[Note]:
     """For a study whose default `methods` leave the model out, if its size is a reason."""
+    if "binary" in panel.scales:
+        return
     if work(panel) > MOST_WORK and panel.unmeasured.any():
         yield info("no_selection", "The selection model is left out: the study is too large. Choose fewer outcomes.")
     elif work(panel) > QUICK_WORK and not obstacle(panel) and any(losses(panel, name) for name in panel.outcomes):

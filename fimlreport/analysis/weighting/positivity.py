@@ -42,7 +42,8 @@ def empty_range(columns: Mapping[str, Array], at_risk: Mask, lost: Mask) -> Empt
     """The least likely such range of these columns, each (n,), if it is beyond chance."""
     if np.count_nonzero(lost) < FEWEST:
         return None
-    observed, found = at_risk & ~lost, []
+    observed = at_risk & ~lost
+    found: list[tuple[float, EmptyRange]] = []
     for name, values in columns.items():
         known = ~np.isnan(values)
         found += _ranges(name, np.sort(values[observed & known]), np.sort(values[lost & known]))

@@ -39,7 +39,7 @@ def answers_as_numbers(column: Column) -> Column:
 
 def event_of(column: Column, values: Array) -> str:
     """The value that a proportion counts, as `column` spells it; nothing unless `values` are 0 and 1, or 1 and 2."""
-    if scale_of(values) != "binary" or (np.nanmin(values), np.nanmax(values)) not in ((0, 1), (1, 2)):
+    if scale_of(values) != "binary" or (float(np.nanmin(values)), float(np.nanmax(values))) not in ((0, 1), (1, 2)):
         return ""
     spelt = column.labels()[1] if column.cells.dtype == object else ()
     words = {text.casefold() for text in spelt}

@@ -45,7 +45,7 @@ class FeaturePanel:
         """The feature's columns that a study would take as binary, and so read otherwise than the screen does."""
         by_layer = np.split(self.values[self.columns.index.get_loc(feature)], len(self.layers))
         named = zip(self.columns.loc[feature], by_layer, strict=True)
-        return [column for column, values in named if column and scale_of(values) == "binary"]
+        return [str(column) for column, values in named if column and scale_of(values) == "binary"]
 
     @cached_property
     def slot_layer(self) -> Index:

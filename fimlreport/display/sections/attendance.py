@@ -94,6 +94,7 @@ def _earlier_values(panel: Panel, attendance: Attendance, outcome: str) -> Itera
             f"Line chart of mean {name} at each visit for {means['pattern'].nunique()} patterns of attendance.",
             means,
         )
+    name = outcome if outcome in panel.events else name  # one participant's value is no proportion
     odds = attendance.last_value_odds
     for row in odds[odds["outcome"] == outcome].to_dict("records"):
         ratio, low, high = words.ratios(row["odds_ratio"], row["ci_low"], row["ci_high"])

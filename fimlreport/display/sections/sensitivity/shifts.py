@@ -61,7 +61,8 @@ def _sign(curve: Curve) -> str:
 
 def _yardsticks(analysis: Analysis, curve: Curve) -> Iterator[str]:
     panel, row = analysis.panel, curve.row
-    place = words.place_text(panel, words.outcome_text(panel, row.outcome), row.time)
+    name = row.outcome if row.outcome in panel.events else words.outcome_text(panel, row.outcome)
+    place = words.place_text(panel, name, row.time)
     yield f"The residual SD of {place}, its spread among similar participants, is {words.number(row.residual_sd)}."
     if row.term != MEAN:
         yield f"The estimated effect is {words.fixed(abs(row.estimate) / row.residual_sd)} residual SDs."
