@@ -22,10 +22,13 @@ def suggested_auxiliaries(candidates: pd.DataFrame, participants: int) -> list[s
     return list(candidates.loc[with_value & (candidates["with_absence"] >= max(WITH_ABSENCE, chance)), "column"])
 
 
-def falls_short(performance: pd.DataFrame, level: float) -> "pd.Series[bool]":
-    """Whether each `coverage` is under `level`, by the binomial's own tail, since a method may have few replicates."""
+def falls_short(performance: pd.DataFrame, level: float, tried: int = 1) -> "pd.Series[bool]":
+    """Whether each `coverage` is under `level`, by the binomial's own tail, since a method may have few replicates.
+
+    Bonferroni's rule allows for the number of effects that were `tried`.
+    """
     held = (performance["coverage"] * performance["estimable"]).round()
-    return pd.Series(bdtr(held, performance["estimable"], level) < ndtr(-BEYOND_CHANCE), performance.index)
+    return pd.Series(bdtr(held, performance["estimable"], level) * tried < ndtr(-BEYOND_CHANCE), performance.index)
 
 
 def in_half_widths(surface: TwoGroupMap, axis: Array) -> Array:

@@ -81,3 +81,8 @@ class Widened(Design):
 def narrow(design: Design) -> Design:
     """The design of the outcomes alone."""
     return design.narrow if isinstance(design, Widened) else design
+
+
+def slots_by_name(design: Design) -> Index:
+    """(q,): all of a design's slots, in an order that does not depend on that of the table's columns."""
+    return np.argsort([*design.panel.slot_names, *(design.added if isinstance(design, Widened) else ())], kind="stable")

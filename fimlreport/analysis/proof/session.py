@@ -52,7 +52,7 @@ class Proof:
         if isinstance(target := self.target(clusters=True, limits=True), LeftOut):
             return target
         run = [name for name in self._analysis.methods if not METHODS[name].departs]
-        return own_performance(target, self.options, run)
+        return own_performance(target, self.options, run, self._analysis.primary)
 
     @cached_property
     def bootstrap(self) -> Bootstrap | LeftOut:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -51,6 +52,11 @@ class Population:
     cluster: Index | None = None  # (n,)
     within: float = 0  # the correlation of two people's errors in one `cluster`
     limits: Limits | None = None
+
+    @cached_property
+    def expected(self) -> Array:
+        """(n, q): the mean of what `draw` gives, before any limits."""
+        return self.means
 
     @property
     def sd(self) -> Array:

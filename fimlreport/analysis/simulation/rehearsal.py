@@ -6,22 +6,23 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.analysis.proof.targets import Target
-from fimlreport.analysis.simulation.fitted import fitted_simulator
+from fimlreport.analysis.simulation.fitted import richer_simulator
 from fimlreport.analysis.simulation.simulator import Replicates
 from fimlreport.analysis.simulation.trials import SLOW, Trials
+from fimlreport.analysis.verdicts import falls_short
 from fimlreport.data.panel import Panel
 from fimlreport.data.spec.simulation import Simulation
 from fimlreport.engine.arrays import Array, Mask, diagonal
-from fimlreport.results.estimates import KEYS
+from fimlreport.results.estimates import KEYS, Label
 from fimlreport.results.proof import AT_RANDOM, DEPARTURE, LeftOut, OwnPerformance
 
 
-def own_performance(target: Target, options: Simulation, run: Sequence[str]) -> OwnPerformance | LeftOut:
-    """`run` are the methods that the study reports."""
-    trials = Trials(target.model, options, run)
+def own_performance(target: Target, options: Simulation, run: Sequence[str], lead: str) -> OwnPerformance | LeftOut:
+    """`run` are the methods that the study reports, and `lead` is the one that it leads with."""
+    trials = Trials(target.model, options, run, lead)
     if not (counts := trials.counts):
         return LeftOut(f"{SLOW}; 'simulation: {{replicates: 200}}' runs it")
-    simulator, replicates = fitted_simulator(target.model), max(counts.values())
+    simulator, replicates = richer_simulator(target.model), max(counts.values())
     done = simulator.run(trials.estimators(simulator), replicates, simulator.design.panel.spec.seed, counts)
     departed = _departures(done, options.departure)
     how = {name: np.tile(departed[name], len(counts)) for name in ("shifted", "shift")}
@@ -31,8 +32,16 @@ def own_performance(target: Target, options: Simulation, run: Sequence[str]) -> 
             done.performance(departed["truth"].to_numpy()).assign(assumption=DEPARTURE, **how),
         ]
     ).merge(target.estimates[KEYS])
-    table, leading = table[["assumption", *table.columns.drop("assumption")]], target.rows.labels[target.leading()]
+    table = table[["assumption", *table.columns.drop("assumption")]]
+    leading = _worst_shortfall(table, lead, simulator.design.panel) or target.rows.labels[target.leading()]
     return OwnPerformance(table, leading, replicates, trials.untried, trials.imputations, simulator.population.within)
+
+
+def _worst_shortfall(table: pd.DataFrame, lead: str, panel: Panel) -> Label | None:
+    """The effect whose interval by the lead method holds least often, if that is beyond chance for so many effects."""
+    own = table[(table["method"] == lead) & (table["assumption"] == AT_RANDOM)]
+    short = own[falls_short(own, panel.spec.confidence, len(own))].sort_values(["coverage", *KEYS])
+    return next(short[KEYS].itertuples(index=False, name=None), None)
 
 
 def _sides(panel: Panel, term: str) -> dict[str, Mask]:

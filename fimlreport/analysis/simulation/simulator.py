@@ -51,7 +51,7 @@ class Simulator:
 
     @cached_property
     def truth(self) -> Array:
-        return self.effects_of(self.population.means)
+        return self.effects_of(self.population.expected)
 
     def batches(self, replicates: int, seed: int) -> Iterator[Array]:
         """Studies (B, n, q), NaN where missing."""

@@ -43,10 +43,11 @@ def as_analysis(design: Design, spec: Spec, values: Array) -> "Analysis":
 
 
 def one_by_one(method: str, design: Design, rows: Rows, spec: Spec, y: Array) -> Tested:
-    """The method just as a study runs it, on y (B, n, q). Each study has a seed of its own, which its values set."""
+    """The method just as a study runs it, on y (B, n, q). A study's place and its holes set its seed."""
     found = np.full((3, len(y), len(rows.labels)), np.nan)
     for place, values in enumerate(y):
-        own = spec.model_copy(update={"seed": int(np.nansum(values).view(np.uint64)), "methods": (method,)})
+        seed = spec.seed + place + len(y) * int(np.isnan(values).sum())
+        own = spec.model_copy(update={"seed": seed, "methods": (method,), "primary": None})
         if (table := _estimates(as_analysis(design, own, values), method)) is not None:
             places = {label: at for at, label in enumerate(zip(*(table[key] for key in KEYS), strict=True))}
             chosen = [places[label] for label in rows.labels]

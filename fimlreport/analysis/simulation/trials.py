@@ -57,6 +57,7 @@ class Trials:
     model: JointModel
     options: Simulation
     run: Sequence[str]  # the methods that the study reports
+    lead: str = ""  # the one that it leads with, which has first claim on the budget
 
     @cached_property
     def wanted(self) -> tuple[str, ...]:
@@ -71,10 +72,10 @@ class Trials:
         able = [name for name in self.wanted if not lacks(name, design)]
         batched = tuple(name for name in able if is_batched(name, design, design.panel.spec))
         groups = [(name,) for name in able if name not in batched] + [batched] * bool(batched)
-        groups.sort(key=lambda names: min(map(PRIMARY_ORDER.index, names)))
+        groups.sort(key=lambda names: (self.lead not in names, min(map(PRIMARY_ORDER.index, names))))
         counts = shared({names: sum(map(self._seconds, names)) for names in groups}, USUAL)
         if asked:
-            unasked = () if self.options.methods else ("mi", "ipw")
+            unasked = set() if self.options.methods else {"mi", "ipw"} - {self.lead}
             counts = {name: min(counts.get(name, 0), asked) if name in unasked else asked for name in able}
         return {name: counts[name] for name in able if counts.get(name)}
 

@@ -1,5 +1,6 @@
 """On this study's own patterns: how each method does on simulated studies like this one."""
 
+import math
 from collections.abc import Iterator
 
 import pandas as pd
@@ -16,6 +17,8 @@ from fimlreport.notes import listed
 from fimlreport.results.estimates import KEYS
 from fimlreport.results.proof import AT_RANDOM, DEPARTURE, LeftOut, OwnPerformance
 
+BIASED = 0.5  # standard deviations of the estimate, from which a bias is why an interval fails
+DOUBTFUL = 2  # Monte Carlo standard errors, from which a shortfall rules out a plain yes
 ENOUGH = 100  # replicates; with fewer, a coverage of 90% passes for 95%
 
 
@@ -26,16 +29,20 @@ def own_patterns(analysis: Analysis) -> Iterator[Block]:
         return
     rows = found.table[(found.table[KEYS] == list(found.leading)).all(axis=1)]
     plain, departed = (rows[rows["assumption"] == name] for name in (AT_RANDOM, DEPARTURE))
-    best = next(name for name in (*PRIMARY_ORDER, *plain["method"]) if name in set(plain["method"]))
+    preferred = (analysis.primary, *PRIMARY_ORDER, *plain["method"])
+    best = next(name for name in preferred if name in set(plain["method"]))
     level, several = words.level_text(panel), len(found.table) > len(rows)
+    by_method = plain.set_index("method", drop=False)
+    fails = falls_short(by_method, panel.spec.confidence).get(analysis.primary, False)
+    which = "whose interval held least often" if fails else "that has lost most information"
     yield Paragraph(
-        f"These are {found.replicates:,} studies drawn from the fitted model, with this study's predictors. Each loses"
-        " values in this study's patterns, and for the reasons that its predictors and seen values show. The true"
-        f" {effect_text(panel, found.leading)} is then {words.number(plain['truth'].iloc[0], plain['sd'].min())}."
-        + " It is the effect that has lost most information."
-        * several
+        f"These are {found.replicates:,} studies drawn with this study's predictors, from a richer model than the one"
+        f" that was fitted: {_richer(panel)}. Each loses values in this study's patterns, and for the reasons that its"
+        f" predictors and seen values show. The true {effect_text(panel, found.leading)} is then"
+        f" {words.number(plain['truth'].iloc[0], plain['sd'].min())}."
+        + (f" It is the effect {which}." if several else "")
     )
-    yield Paragraph(_verdict(panel, plain.set_index("method", drop=False), best), "Do the intervals hold?")
+    yield Paragraph(_verdict(panel, by_method, analysis.primary), "Do the intervals hold?")
     caption = f"Coverage is how often the {level} interval held the truth"
     caption += ", and power how often it excluded zero" * bool(panel.focus) + ". ± is one Monte Carlo standard error."
     caption += " Slower methods ran on the first studies only." * (plain["replicates"].nunique() > 1)
@@ -67,22 +74,61 @@ def own_patterns(analysis: Analysis) -> Iterator[Block]:
         yield Folded("Methods that were not simulated", list(_untried(found)))
 
 
-def _verdict(panel: Panel, rows: pd.DataFrame, best: str) -> str:
-    short, name = falls_short(rows, panel.spec.confidence), words.method_name(best, True)
-    if pd.isna(coverage := rows["coverage"][best]):
-        return f"There is no telling: {name} gave no estimate in these studies."
-    share = f"{words.percent(coverage)} of {rows['estimable'][best]:,} studies"
-    held = f"{words.level_text(panel)} interval held the truth in {share}"
-    if short[best]:
-        text = f"With {name}, no: the {held}, so take this study's interval as too narrow."
-    elif rows["estimable"][best] < ENOUGH:
-        text = f"With {name}, the {held}. That is no sign of failure, but so few can show only a large shortfall."
-    else:
-        text = f"With {name}, yes, within the simulation's error: the {held}."
-    if others := [each for each in rows.index[short] if each != best]:
+def _richer(panel: Panel) -> str:
+    """What the simulated studies have that the fitted model may lack."""
+    parts = ["the covariance is unstructured"]
+    if panel.focus and panel.focus.scope == "participant":
+        parts = [f"slopes and covariances differ by {panel.focus.name} as far as the data show beyond chance"]
+    scales = set(map(panel.scale_of, panel.outcomes))
+    if scales != {"binary"}:
+        parts.append("residuals are resampled from the study's own")
+    if "binary" in scales:
+        parts.append("binary values stay binary")
+    return ", and ".join(parts)
+
+
+def _verdict(panel: Panel, rows: pd.DataFrame, lead: str) -> str:
+    """Of the lead method, and then of any other that falls short."""
+    short = falls_short(rows, panel.spec.confidence)
+    text = _lead_verdict(panel, rows, lead, bool(short.get(lead, False)))
+    if others := [each for each in rows.index[short] if each != lead]:
         shares = (f"{words.method_name(each, True)} ({words.percent(rows['coverage'][each])})" for each in others)
         text += f" Coverage falls short with {listed(shares)}."
     return text
+
+
+def _lead_verdict(panel: Panel, rows: pd.DataFrame, lead: str, falls: bool) -> str:
+    name = words.method_name(lead, True)
+    if lead not in rows.index:
+        return f"There is no telling: the report leads with {name}, which was not simulated."
+    row = rows.loc[[lead]].to_dict("records")[0]
+    if pd.isna(row["coverage"]):
+        return f"There is no telling: {name} gave no estimate in these studies."
+    share = f"{words.percent(row['coverage'])} of {row['estimable']:,} studies"
+    held = f"with {name}, the {words.level_text(panel)} interval held the truth in {share}"
+    if falls:
+        fault = "off centre" if abs(row["bias"]) > BIASED * row["sd"] else "too narrow"
+        remedy = " Without the key 'covariance', the groups may have their own." if _pools_by_choice(panel) else ""
+        return f"No: {held}, so take this study's interval as {fault}.{remedy}"
+    if row["coverage"] < panel.spec.confidence - DOUBTFUL * _chance_error(panel, row["estimable"]):
+        return f"Perhaps not: {held}. That is short, though chance could explain it; more 'replicates' would tell."
+    if panel.lacking:
+        return (
+            f"Among those who have every predictor, {held}. That is no sign of failure, but the simulation does not"
+            " try how the others are kept."
+        )
+    if row["estimable"] < ENOUGH:
+        return f"{words.capitalised(held)}. That is no sign of failure, but so few can show only a large shortfall."
+    return f"Yes, in studies like these and within the simulation's error: {held}."
+
+
+def _chance_error(panel: Panel, replicates: int) -> float:
+    """The Monte Carlo standard error of a coverage that is as it should be."""
+    return math.sqrt(panel.spec.confidence * (1 - panel.spec.confidence) / replicates)
+
+
+def _pools_by_choice(panel: Panel) -> bool:
+    return bool(panel.focus and panel.spec.covariance and not panel.spec.covariance_by)
 
 
 def _table(panel: Panel, rows: pd.DataFrame, caption: str, keys: Cells | None = None) -> Table:
@@ -113,7 +159,10 @@ def _table(panel: Panel, rows: pd.DataFrame, caption: str, keys: Cells | None = 
 
 
 def _limits(analysis: Analysis, found: OwnPerformance) -> str:
-    text = "The simulation takes the fitted model as true, with normal residuals, so it cannot show that model wrong."
+    text = (
+        "Within a group, the simulation takes each value to follow the predictors and the other values in straight"
+        " lines. It cannot show a fault in that, nor one too small for these data to reveal."
+    )
     panel, tried = analysis.panel, set(found.table["method"])
     if panel.lacking:
         text += " It leaves out those who lack a predictor."
@@ -126,8 +175,8 @@ def _limits(analysis: Analysis, found: OwnPerformance) -> str:
         text += " Simulated values are censored at this study's limits."
     if "mi" in tried and found.imputations:
         text += f" Each study is imputed only {found.imputations} times, which can cost imputation some power here."
-    if "mi" in tried and panel.clinical:
-        text += " Those imputations lack the association's columns."
+    if panel.clinical:
+        text += " The association is not simulated, so none of this speaks for its intervals."
     return text
 
 

@@ -117,7 +117,7 @@ def test_the_section_says_when_an_interval_is_too_narrow():
         likelihood="ml", degrees_of_freedom="normal", simulation={"replicates": 1000, "methods": "fiml"}
     )
     assert "too narrow" in " ".join(repr(narrow.own_patterns()).split())
-    assert "Do the intervals hold? With FIML, yes" in repr(simulator.study(methods="fiml").own_patterns())
+    assert "Do the intervals hold? Yes" in repr(simulator.study(methods="fiml").own_patterns())
 
 
 @pytest.mark.parametrize(
