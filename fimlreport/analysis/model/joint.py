@@ -11,6 +11,7 @@ from fimlreport.analysis.model.groups import Grouping, Groups
 from fimlreport.data import sizes
 from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel
+from fimlreport.data.widened import slots_by_name
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.engine.censoring import fit_censored
 from fimlreport.engine.conditional import Conditional
@@ -103,12 +104,12 @@ class JointModel:
         if not (isinstance(solution := self.solution, LatentSolution) and self.converged):
             return y
         rng, order = np.random.default_rng(self.design.panel.spec.seed), self.design.panel.canonical_order
-        drawn, means = self.values.copy(), self.means
+        drawn, means, slots = self.values.copy(), self.means, slots_by_name(self.design)
         for group, covariance in enumerate(self.covariances):
-            rows = order[self.group[order] == group]
-            if solution.under[rows].any():
-                beyond = BeyondLimits(drawn[rows], solution.under[rows], 1)
-                drawn[rows] = beyond.draw(means[None, rows], covariance[None], rng)[0]
+            cells = np.ix_(order[self.group[order] == group], slots)
+            if solution.under[cells].any():
+                beyond = BeyondLimits(drawn[cells], solution.under[cells], 1)
+                drawn[cells] = beyond.draw(means[cells][None], covariance[np.ix_(slots, slots)][None], rng)[0]
         return drawn
 
     @cached_property

@@ -36,7 +36,9 @@ def bootstrap(target: Target, resamples: int) -> Bootstrap:
     """Each resample takes whole participants or clusters, with their missing values, and is fitted afresh."""
     model, spec = target.model, target.model.design.panel.spec
     y, rng = model.values, np.random.default_rng(spec.seed)
-    people, batch = np.flatnonzero(model.used.any(axis=1)), BatchFit(model.design, target.rows, spec, model.groups)
+    order = model.design.panel.canonical_order
+    people = order[model.used[order].any(axis=1)]
+    batch = BatchFit(model.design, target.rows, spec, model.groups)
     # With many patterns, the largest arrays have a row for each of those and a column for each pair of slots.
     q, rows = model.solution.y.shape[2], model.solution.problem.data.x.shape[1]
     sizes = batch_sizes(resamples, max(len(people), 2 * q * rows), q)

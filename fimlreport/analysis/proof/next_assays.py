@@ -17,6 +17,7 @@ from fimlreport.errors import InputError, nearest
 from fimlreport.notes import listed
 from fimlreport.results.proof import NextAssays
 
+TIE = 1e-9  # of the variance: gains that are this near are ranked by luck, and not by rounding error
 ROUNDS = 32  # the ranking is renewed this often, since each assay changes what the others are worth
 
 
@@ -73,10 +74,13 @@ class Chooser:
         check_costs(self.panel, self.options)
         place = self.target.leading(self.options.outcome, self.options.term)
         costs = np.array([self.options.costs.get(name, 1.0) for name, _ in self.kinds])
-        blocks, rng = list(self.kinds.values()), np.random.default_rng(self.panel.spec.seed)
-        luck = rng.random((int(self.wanted.any(axis=1).sum()), len(blocks)))
+        blocks, luck = list(self.kinds.values()), self._luck()
+
+        def worth(foresight: Foresight) -> Array:
+            return _best_first((foresight.gains(blocks) + TIE * foresight.variance * luck) / costs)
+
         with threadpool_limits(1):
-            order, ratios = self._follow(place, lambda foresight: _best_first(foresight.gains(blocks) / costs))
+            order, ratios = self._follow(place, worth)
             chance = self._follow(place, lambda foresight: luck)
         names = tuple(slot_name(*kind, self.panel.spec.time) for kind in self.kinds)
         curves = {"ranked": (order, ratios), "random": chance}
@@ -85,6 +89,13 @@ class Chooser:
         ranking = ranking.assign(participant=order[:, 0]).reset_index(drop=True)
         se = float(self.target.estimates["se"].iloc[place])
         return NextAssays(self.target.rows.labels[place], se, curve, ranking, names, bool(self.options.costs))
+
+    def _luck(self) -> Array:
+        """A random number for each kind of assay of each participant who lacks one, whatever the table's order."""
+        people = np.argsort(self.panel.canonical_order)[self.wanted.any(axis=1)]
+        kinds = np.array([sorted(self.kinds).index(kind) for kind in self.kinds])
+        drawn = np.random.default_rng(self.panel.spec.seed).random((len(people), len(kinds)))
+        return np.asarray(drawn[np.ix_(np.argsort(np.argsort(people)), kinds)])
 
     def _follow(self, place: int, worth: Callable[[Foresight], Array]) -> tuple[Index, dict[int, float]]:
         """Each assay's participant and kind, in the order of `worth`; and the SE's ratio after each round."""

@@ -9,6 +9,7 @@ from fimlreport.analysis.fiml import Fiml
 from fimlreport.analysis.imputation.completed import Batch
 from fimlreport.analysis.sensitivity.response import Responses
 from fimlreport.data.visits.schedule import baseline_slots
+from fimlreport.data.widened import slots_by_name
 from fimlreport.engine.arrays import Array, diagonal
 from fimlreport.engine.filling import Values
 
@@ -63,10 +64,13 @@ def expected_data(fiml: Fiml) -> Iterator[Batch]:
     if not fiml.modelled:
         yield as_batch(means)
         return
-    values = Values(np.where(model.used, means[0], np.nan), np.zeros(model.used.shape), model.group, 1)
+    people, slots = panel.canonical_order, slots_by_name(model.design)
+    cells, back = np.ix_(people, slots), np.ix_(np.argsort(people), np.argsort(slots))
+    values = Values(np.where(model.used, means[0], np.nan)[cells], np.zeros(model.used.shape), model.group[people], 1)
+    covariances = model.covariances[:, slots][:, :, slots]
     rng = np.random.default_rng(panel.spec.seed)
     for _ in range(int(np.clip(DRAWN_CELLS // means.size, 1, MOST_PAIRS))):
-        drawn = values.draw(model.means[None], model.covariances[None], rng)
+        drawn = values.draw(model.means[cells][None], covariances[None], rng)[0][back][None]
         yield as_batch(np.concatenate([drawn, np.where(model.used, drawn, 2 * means - drawn)]))
 
 

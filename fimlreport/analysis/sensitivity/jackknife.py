@@ -37,7 +37,7 @@ class ByJackknife:
     def _unit(self) -> Index:
         """(n,): the refit that leaves each participant out."""
         panel, cluster = self.fiml.panel, self.fiml.panel.cluster
-        unit = np.arange(len(panel.y)) if cluster is None else cluster
+        unit = np.argsort(panel.canonical_order) if cluster is None else cluster
         if unit.max() < MOST_REFITS:
             return unit
         return np.asarray(np.random.default_rng(panel.spec.seed).permutation(unit.max() + 1)[unit] % MOST_REFITS)
