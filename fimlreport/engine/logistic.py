@@ -29,20 +29,20 @@ def logistic(x: Array, success: Array, penalty: float = 1e-8) -> Logistic:
     return Logistic(fitted.coefficients[0], fitted.covariance[0], expit(linear), loglik)
 
 
-def level_chances(x: Array, beta: Array) -> Array:
+def level_chances(x: Array, beta: Array, offset: Array | float = 0) -> Array:
     """(B, L, n): the chance of each level but the reference, for x (B, n, p) and beta (B, L p)."""
-    linear = beta.reshape(len(beta), -1, x.shape[2]) @ x.mT
+    linear = beta.reshape(len(beta), -1, x.shape[2]) @ x.mT + offset
     odds = np.exp(np.minimum(linear, 500))
     return np.asarray(odds / (1 + odds.sum(axis=1, keepdims=True)))
 
 
-def multinomial(x: Array, chosen: Array, precision: Array) -> Derivatives:
+def multinomial(x: Array, chosen: Array, precision: Array, offset: Array | float = 0) -> Derivatives:
     """Of the log posterior, for indicators `chosen` (B or 1, L, n) and normal priors of `precision` (p,)."""
     (size, _, p), levels = x.shape, chosen.shape[1]
     prior = np.tile(precision, levels)
 
     def derivatives(beta: Array) -> tuple[Array, Array]:
-        chances, information = level_chances(x, beta), np.empty((size, levels, p, levels, p))
+        chances, information = level_chances(x, beta, offset), np.empty((size, levels, p, levels, p))
         for a, b in zip(*np.triu_indices(levels), strict=True):
             weights = chances[:, a] * ((a == b) - chances[:, b])
             information[:, a, :, b] = information[:, b, :, a] = (x * weights[..., None]).mT @ x

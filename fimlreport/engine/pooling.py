@@ -10,6 +10,7 @@ from fimlreport.engine.f_tests import JointTest
 
 PILOT = 20  # imputations in the first stage, and the fewest that are chosen
 SE_VARIATION = 0.05  # the standard error's coefficient of variation between seeds that the choice of m allows
+MONTE_CARLO_ERROR = 0.09  # of an estimate, in standard errors, that the choice of m allows
 
 
 def observed_df(complete_df: Array, share_missing: Array) -> Array:
@@ -66,7 +67,16 @@ def joint_test(estimates: Array, covariances: Array, complete_df: float = np.inf
     return JointTest.of(statistic, k, np.inf if df > 1e12 else df)
 
 
+def _upper_limit(share_missing: float, pilot: int) -> float:
+    """Return the upper 95% limit of a share of variance that is due to missing values, from `pilot` imputations."""
+    return float(expit(logit(share_missing) + 1.96 * np.sqrt(2 / pilot)))
+
+
 def imputations_needed(share_missing: float, pilot: int = PILOT) -> int:
-    """Von Hippel's (2020) rule, from the upper 95% limit of a pilot's largest share of variance from missing values."""
-    upper = expit(logit(share_missing) + 1.96 * np.sqrt(2 / pilot))
-    return max(pilot, int(np.ceil(1 + (upper / SE_VARIATION) ** 2 / 2)))
+    """Von Hippel's (2020) rule for a stable standard error, from a pilot's largest share of variance."""
+    return max(pilot, int(np.ceil(1 + (_upper_limit(share_missing, pilot) / SE_VARIATION) ** 2 / 2)))
+
+
+def imputations_for_estimates(share_missing: float, pilot: int = PILOT) -> int:
+    """Count the imputations for a stable estimate, whose Monte Carlo error is sqrt(share / m) standard errors."""
+    return max(pilot, int(np.ceil(_upper_limit(share_missing, pilot) / MONTE_CARLO_ERROR**2)))

@@ -3,9 +3,8 @@
 import numpy as np
 
 from fimlreport.engine.arrays import Array
-from fimlreport.engine.collinearity import gram_inverse, standardiser
 from fimlreport.engine.likelihood import phi_root
-from fimlreport.engine.linalg import cholesky, kept_root, solve_lower
+from fimlreport.engine.linalg import cholesky, solve_lower
 from fimlreport.engine.solution import Solution
 
 FURTHEST = 3.0  # the log of the most that a draw may stretch the covariance in any direction
@@ -33,25 +32,3 @@ def large_sample_draws(solution: Solution, size: int, rng: np.random.Generator) 
     values, vectors = np.linalg.eigh(whiten @ change @ whiten.mT)
     half = problem.scale[0][:, None] * (root @ (vectors * np.exp(values.clip(-FURTHEST, FURTHEST) / 2)[..., None, :]))
     return mean, half @ half.mT
-
-
-def conjugate_draws(
-    x: Array, y: Array, prior_df: float, prior_squares: Array, rng: np.random.Generator
-) -> tuple[Array, Array]:
-    """From the exact posterior of complete y (B, n, q) on x (B or 1, n, p), whose first column is ones.
-
-    S ~ inverse Wishart(n - p + prior_df, residual cross-products + diag(prior_squares)), by Bartlett's
-    decomposition, and M ~ N(least squares, S (x) inv(x'x)) (Schafer 1997, section 5.4).
-    """
-    (size, n, q), p = y.shape, x.shape[2]
-    standard = standardiser(x[0])
-    x = x @ standard
-    inverse, kept = gram_inverse(x)
-    fitted = inverse @ (x.mT @ y)
-    residuals = y - x @ fitted
-    df = n - kept.sum(axis=1, keepdims=True) + prior_df - np.arange(q)
-    bartlett = np.tril(rng.standard_normal((size, q, q)), -1)
-    bartlett += np.sqrt(rng.chisquare(np.maximum(df, 1), (size, q)))[:, None] * np.eye(q)
-    half = np.linalg.solve(bartlett, cholesky(residuals.mT @ residuals + np.diag(prior_squares))[0].mT)
-    spread = kept_root(inverse, kept)
-    return standard @ (fitted + spread @ rng.standard_normal((size, p, q)) @ half), half.mT @ half

@@ -90,14 +90,14 @@ class Imputations:
         wide[:, model.missing] = np.where(model.unfounded[model.missing], np.nan, draws.cells)
         columns = {name: wide[..., q + place] for place, name in enumerate(model.design.added)}
         used = 0
-        for variable in model.categories:
+        for variable in model.drawn:
             lacking = np.flatnonzero(np.isnan(variable.values))
             as_read = panel.auxiliary.get(variable.name, variable)  # the model may have merged some of its levels
             columns[variable.name] = np.repeat(as_read.values.T, len(wide), axis=0)
-            columns[variable.name][:, lacking] = draws.categories[:, used : used + len(lacking)]
+            columns[variable.name][:, lacking] = draws.variables[:, used : used + len(lacking)]
             used += len(lacking)
         y = wide[..., :q]
-        for name, slots in zip(model.given, baseline_slots(panel, model.given) > 0, strict=True):
+        for name, slots in zip(model.drawn_baselines, baseline_slots(panel, model.drawn_baselines) > 0, strict=True):
             y[..., slots] -= columns[name][..., None]
         y[:, ~panel.due] = np.nan
         return Batch(panel, y, columns)

@@ -19,13 +19,15 @@ from fimlreport.analysis.imputation.sampler import Sampler
 from fimlreport.analysis.model.rows import focus_terms, slot_rows
 from fimlreport.data.design import visit_design
 from fimlreport.data.panel import Panel, slot_name
-from fimlreport.engine.pooling import PILOT, imputations_needed, pool
+from fimlreport.engine.arrays import Array
+from fimlreport.engine.pooling import PILOT, imputations_for_estimates, imputations_needed, pool
 from fimlreport.errors import InputError
 from fimlreport.notes import Note, counted, info, listed, warning
 from fimlreport.results.estimates import KEYS, MethodResult
 
 NO_MODEL = "The data cannot support an imputation model, so nothing is imputed."
 WORK = 4e7  # of `Sampler.work`, past which a default m is cut short
+MOST_WORK = 10 * WORK  # and past which it is, even if the estimates then move by a tenth of their standard errors
 FALSE_ALARMS = 0.001  # the chance that Monte Carlo error alone sets off a note, in one study
 
 
@@ -41,13 +43,27 @@ class Analysed:
     def association(self) -> Associated | None:
         return by_imputation(self.imputations.model.panel, self.imputations.batches())
 
+    def _largest_share(self, shares: Array) -> float:
+        """Return the largest share of variance from missing values, among `shares` and the association's."""
+        more = self.association.rows.pooled.share_missing if self.association else np.empty(0)
+        return float(np.fmax.reduce([0, *shares, *more]))
+
     @property
-    def needed(self) -> int:
-        """The imputations that the `focus` effects and the association call for."""
+    def needed_for_errors(self) -> int:
+        """The imputations that the standard errors of the `focus` effects and of the association call for."""
         terms = focus_terms(self.imputations.model.panel)
         shares = self.rows.pooled.share_missing[[term in terms for _, _, term in self.rows.labels]]
-        more = self.association.rows.pooled.share_missing if self.association else np.empty(0)
-        return imputations_needed(float(np.fmax.reduce([0, *shares, *more])), self.imputations.m)
+        return imputations_needed(self._largest_share(shares), self.imputations.m)
+
+    @property
+    def needed_for_estimates(self) -> int:
+        """The imputations that keep every estimate's Monte Carlo error small."""
+        return imputations_for_estimates(self._largest_share(self.rows.pooled.share_missing), self.imputations.m)
+
+    @property
+    def is_precise(self) -> bool:
+        """Whether every estimate's Monte Carlo error is under a tenth of its standard error."""
+        return self._largest_share(self.rows.pooled.share_missing) < 0.01 * self.imputations.m
 
 
 @dataclass(frozen=True)
@@ -68,11 +84,22 @@ class MultipleImputation:
         """The final imputations, and the number that was wanted."""
         if not self.model.start.converged:
             raise InputError(NO_MODEL)
-        first = Analysed(Imputations(Sampler(self.model)).extended(self.asked or PILOT))
+        analysed = Analysed(Imputations(Sampler(self.model)).extended(self.asked or PILOT))
         if self.asked:
-            return first, self.asked
-        m = min(first.needed, first.imputations.affordable(WORK))
-        return Analysed(first.imputations.extended(m)) if m > PILOT else first, first.needed
+            return analysed, self.asked
+        wanted = PILOT
+        while True:
+            imputations = analysed.imputations
+            for_errors, for_estimates = analysed.needed_for_errors, analysed.needed_for_estimates
+            wanted = max(wanted, for_errors, for_estimates)
+            m = max(
+                min(for_errors, imputations.affordable(WORK)), min(for_estimates, imputations.affordable(MOST_WORK))
+            )
+            if m <= imputations.m:
+                return analysed, wanted
+            analysed = Analysed(imputations.extended(m))
+            if analysed.is_precise:
+                return analysed, wanted
 
     @property
     def analysed(self) -> Analysed:
@@ -116,12 +143,12 @@ class MultipleImputation:
     def like_fiml(self) -> bool:
         """Whether FIML and imputation estimate the same thing under the same model."""
         panel = self.panel
-        same_people = self.fiml.modelled == tuple(panel.lacking) and not self.model.categories
+        same_people = self.fiml.modelled == tuple(panel.lacking) and not self.model.goes_beyond_normal
         return (
             same_people
             and not self.model.unfounded[:, len(panel.slots) :][:, : len(self.model.given)].any()
             and self.model.study.is_free
-            and not (panel.beyond_limits or panel.clinical or panel.spec.covariance_by)
+            and not (panel.beyond_limits or panel.clinical or self.imputations.sampler.layout.groups.are_pooled)
         )
 
     @cached_property
@@ -148,23 +175,14 @@ class MultipleImputation:
 
     def _model_notes(self) -> Iterator[Note]:
         model, panel, spec = self.model, self.panel, self.panel.spec
-        drawn = [each.name for each in model.categories]
+        binary = (outcome for (outcome, _), own in zip(panel.slots, model.binary, strict=False) if own)
+        drawn = [*(each.name for each in model.drawn), *dict.fromkeys(binary)]
         if drawn and spec.imputation and spec.imputation.model == "normal":
             yield info("mi_chained", f"A normal model cannot draw {listed(drawn)}, so imputation is chained.")
         if not drawn and spec.imputation and spec.imputation.model == "chained":
             yield info("unused_key", "'imputation: model' is chained, but with no incomplete category that is normal.")
-        if drawn and (spec.covariance_by or spec.structures != ("unstructured",)):
-            key = "covariance_by" if spec.covariance_by else "covariance"
-            yield info("mi_covariance", f"Chained imputation uses one unstructured covariance, whatever '{key}' says.")
-        crossed = (tuple(name for name in term if name != spec.time) for term in panel.terms)
-        lost = [term for term in crossed if len(term) > 1 and {*term} & {*model.given, *drawn}]
-        lost += [term for term in (panel.clinical.terms if panel.clinical else ()) if len(term) > 1]
-        if lost:
-            names = listed(dict.fromkeys(":".join(term) for term in lost))
-            message = (
-                f"The imputation model does not keep the interaction {names}, which draws its estimate toward zero."
-            )
-            yield warning("mi_interaction", message)
+        if model.design.panel.spec.structures != spec.structures:
+            yield info("mi_covariance", "Here imputation uses an unstructured covariance, whatever 'covariance' says.")
         if model.study.ties_visits:
             yield info(
                 "mi_each_visit",

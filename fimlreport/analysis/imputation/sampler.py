@@ -1,25 +1,32 @@
-"""Independent chains, one for each imputation, run in batches.
+"""A chain for each imputation, run in batches, and how many steps each takes.
 
-A chain starts from a large-sample draw of the parameters. Under one unstructured covariance, steps of data
-augmentation (Tanner and Wong 1987) then carry it to the exact posterior.
+A chain starts at the likelihood's estimates, and steps of data augmentation (Tanner and Wong 1987) carry it to the
+posterior. Where the imputation model holds more than the likelihood does, a few chains first settle, and the rest
+branch off those. Under a covariance structure, a large-sample draw of the parameters takes the place of the steps.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from fimlreport.analysis.imputation.chained import Equation
+from fimlreport.analysis.imputation.chain import Chains
+from fimlreport.analysis.imputation.layout import Layout
 from fimlreport.analysis.imputation.model import ImputationModel
+from fimlreport.analysis.imputation.normal import JointNormal
+from fimlreport.analysis.imputation.order import feature_order
+from fimlreport.analysis.imputation.regressors import PERSISTENCE
+from fimlreport.analysis.model.joint import JointModel
 from fimlreport.engine.arrays import Array, diagonal
-from fimlreport.engine.filling import Values
 from fimlreport.engine.pooling import PILOT
-from fimlreport.engine.posterior import conjugate_draws, large_sample_draws
+from fimlreport.engine.posterior import large_sample_draws
 
 BATCH_NUMBERS = 1_500_000  # in a batch's largest array
-TOLERANCE = 0.02  # of the start's relative error that the steps may leave
+TOLERANCE = 0.02  # of the start's error, in standard errors, that the steps may leave
 FEW_STEPS, MOST_STEPS = 8, 60
 SMALL_WORK = 40_000  # up to here a chain takes at least FEW_STEPS, needed or not, so that it can be checked
+SETTLING_CHAINS = 5
+MOST_SETTLING_STEPS = 200
 
 
 @dataclass(frozen=True)
@@ -27,9 +34,9 @@ class Draws:
     """One entry for each imputation along the first axis."""
 
     mean: Array  # (m, p, slots)
-    covariance: Array  # (m, groups, slots, slots)
+    covariance: Array  # (m, groups, slots, slots) for the likelihood's groups
     cells: Array  # (m, missing cells) in the order of `model.missing`
-    categories: Array  # (m, missing categories) through the participants of one category, then of the next
+    variables: Array  # (m, missing values) through the participants of one of `model.drawn`, then of the next
     trace: Array  # (m, steps + 1, slots) the mean of each slot's drawn values
 
 
@@ -38,49 +45,73 @@ class Sampler:
     model: ImputationModel
 
     @cached_property
-    def y(self) -> Array:
-        """The values that the chains condition on."""
-        return np.where(self.model.start.used, self.model.y, np.nan)
+    def layout(self) -> Layout:
+        return Layout(self.model)
 
     @cached_property
     def work(self) -> float:
         """Of one step of one chain, in units of about 30 ns."""
-        holes = np.isnan(self.y).sum(axis=1)
-        patterns = self.model.start.solution.problem.data.missing.sum(axis=1)
-        levels = sum(len(each.levels or "..") * (len(each.levels or "..") - 1) / 2 for each in self.model.categories)
-        censored = np.count_nonzero(self.model.under) * (10 + self.y.shape[1])
-        return float(censored + self.y.size * (1 + levels) + (holes**2).sum() / 8 + (patterns**3).sum() / 10)
+        model, y = self.model, self.layout.y
+        holes = np.isnan(y).sum(axis=1)
+        patterns = model.start.solution.problem.data.missing.sum(axis=1)
+        censored = np.count_nonzero(model.under) * (10 + y.shape[1])
+        filling = censored + y.size + (holes**2).sum() / 8 + (patterns**3).sum() / 10
+        if self.layout.equation_slots or model.response is not None:
+            filling *= len(PERSISTENCE)
+        pairs = [len(each.levels or "..") * (len(each.levels or "..") - 1) / 2 for each in model.chained]
+        equations = sum(pairs) + len(self.layout.equation_slots) + (model.response is not None)
+        return float(filling + (y.size + model.design.x.size) * (equations + len(self.layout.clusters)))
+
+    @cached_property
+    def rate(self) -> float:
+        """The share of a chain's error that a step leaves: about the largest share of the values that is missing."""
+        model, start = self.model, self.model.start
+        sizes = np.bincount(start.group, start.used.any(axis=1), len(start.together))
+        shares = [own[own > 0].min() / size for own, size in zip(start.together, sizes, strict=True) if size]
+        shares += [np.mean(~np.isnan(each.values)) for each in model.chained]
+        return float(np.clip(1 - min(shares), 0.01, 0.99))
+
+    @property
+    def settles_first(self) -> bool:
+        """Whether the model holds more than the likelihood, whose estimates may then be far from its posterior."""
+        return self.model.goes_beyond_normal or self.layout.groups.are_pooled
+
+    @cached_property
+    def spreading_steps(self) -> float:
+        """Chains that start together lack all of the posterior's variance, and a step leaves rate^2 of that lack."""
+        return float(np.ceil(np.log(TOLERANCE) / np.log(self.rate**2)))
 
     @cached_property
     def steps(self) -> int:
-        """The start is off by about slots / values, and each step leaves the share that is missing of that."""
-        model, start = self.model, self.model.start
-        free = start.structure == "unstructured" and len(start.group_names) == 1
-        if not (model.categories or (free and model.design.is_free)):
+        """The estimates are off the posterior's centre by about parameters / values, and a step leaves `rate` of it."""
+        model, together = self.model, self.model.start.together
+        if not model.is_augmented:
             return 0
-        together = start.together[0][start.together[0] > 0]
-        counts = [together.min(), *(np.count_nonzero(~np.isnan(each.values)) for each in model.categories)]
-        rate = np.clip(1 - min(counts) / start.used.any(axis=1).sum(), 0.01, 0.99)
-        error = 1 if model.categories else min((model.design.x.shape[1] + self.y.shape[1]) / together.min(), 1)
-        least = FEW_STEPS if model.categories or self.work < SMALL_WORK else 0
-        most = MOST_STEPS if self.work < 25 * SMALL_WORK else FEW_STEPS
-        return int(np.clip(np.ceil(np.log(TOLERANCE / error) / np.log(rate)), least, most))
+        error = min((model.design.x.shape[1] + model.y.shape[1]) / together[together > 0].min(), 1)
+        is_small = self.work < SMALL_WORK
+        if error < TOLERANCE and not (is_small or self.settles_first):
+            return 0
+        needed = max(self.spreading_steps, np.ceil(np.log(TOLERANCE / error) / np.log(self.rate)))
+        least = FEW_STEPS if is_small or model.goes_beyond_normal else 1
+        return int(np.clip(needed, least, MOST_STEPS if self.work < 25 * SMALL_WORK else FEW_STEPS))
 
     @cached_property
-    def prior(self) -> tuple[float, Array]:
-        """Jeffreys's prior or, where a slot has too few values for that to be proper, a ridge worth one participant."""
-        start, slots = self.model.start, self.y.shape[1]
-        variances = diagonal(start.covariances)[0]
-        fewest = start.together[0][start.together[0] > 0].min()
-        if start.rejected or fewest < self.model.design.x.shape[1] + slots + 2:
-            return slots - 1.0, variances
-        return 0, 1e-9 * variances
+    def _settled(self) -> Chains:
+        """A few chains at the posterior. Their start may be off by sqrt(n) SEs, and rejections slow them down."""
+        layout, rng = self.layout, np.random.default_rng([self.model.panel.spec.seed])
+        chains = layout.start(*layout.estimates(layout.normal_slots, min(SETTLING_CHAINS, self.batch_size)), rng)
+        needed = 2 * np.log(TOLERANCE / np.sqrt(len(layout.y))) / np.log(self.rate)
+        most = MOST_SETTLING_STEPS if self.work < 25 * SMALL_WORK else 3 * FEW_STEPS
+        for _ in range(int(np.clip(needed, (5 if layout.clusters else 2) * FEW_STEPS, max(most, 5 * FEW_STEPS)))):
+            chains.step(rng)
+        return chains
 
     @cached_property
     def batch_size(self) -> int:
-        holes = np.isnan(self.y).sum(axis=1)
-        covariances = self.y.shape[1] ** 2 * (1 + self.model.under.any(axis=1).sum())
-        largest = max(self.y.size + self.model.design.x.size, (holes**2).sum(), covariances)
+        y, holes = self.layout.y, np.isnan(self.layout.y).sum(axis=1)
+        matrices = self.layout.groups.count + self.model.under.any(axis=1).sum()
+        matrices += sum(label.max() + 1 for label in self.layout.clusters)
+        largest = max(y.size + self.model.design.x.size, (holes**2).sum(), y.shape[1] ** 2 * matrices)
         return max(1, int(BATCH_NUMBERS // largest))
 
     def run(self, first: int, last: int) -> list[Draws]:
@@ -88,31 +119,61 @@ class Sampler:
         parts = []
         while first < last:
             size = min(self.batch_size, (min(PILOT, last) if first < PILOT else last) - first)
-            parts.append(self._batch(size, np.random.default_rng([self.model.panel.spec.seed, first])))
+            parts.append(self._batch(first, size, np.random.default_rng([self.model.panel.spec.seed, 1, first])))
             first += size
         return parts
 
-    def _batch(self, size: int, rng: np.random.Generator) -> Draws:
-        model = self.model
-        mean, covariance = large_sample_draws(model.start.solution, size, rng)
-        values, x = Values(self.y, model.under * model.start.used, model.start.group, size), model.design.x[None]
-        equations = [Equation(model, variable, size, rng) for variable in model.categories]
-        measured, trace = model.start.used.any(axis=1), []
-        rows = slice(None) if measured.all() else measured
-        weights = model.missing / np.maximum(model.missing.sum(axis=0), 1)
+    @cached_property
+    def _ordered_fit(self) -> JointModel:
+        return self.layout.order.refitted(self.model)
+
+    def _first_state(self, first: int, size: int, rng: np.random.Generator) -> Chains:
+        layout = self.layout
+        if self.settles_first:
+            return self._settled.take((first + np.arange(size)) % min(SETTLING_CHAINS, self.batch_size))
+        if self.steps:
+            return layout.start(*layout.estimates(layout.normal_slots, size), rng)
+        fit = self._ordered_fit
+        mean, covariance = large_sample_draws(fit.solution, size, rng)
+        kept = np.flatnonzero(self.model.fitted[layout.order.slots])
+        mean = mean[:, feature_order(fit.design)][..., kept]
+        return layout.start(mean, covariance[:, layout.groups.family][..., kept, :][..., kept], rng)
+
+    def _batch(self, first: int, size: int, rng: np.random.Generator) -> Draws:
+        model, layout = self.model, self.layout
+        chains = self._first_state(first, size, rng)
+        missing = model.missing[np.ix_(layout.order.rows, layout.fitted_slots)]
+        weights = missing / np.maximum(missing.sum(axis=0), 1)
+        trace = np.zeros((size, self.steps + 1, model.y.shape[1]))
         for step in range(self.steps + 1):
-            if equations and not step:
-                x = model.design.features_with({each.name: each.values for each in equations})
-            y = values.draw(x @ mean, covariance, rng)
-            trace.append(np.einsum("bnq,nq->bq", y, weights))
-            if step == self.steps:
-                break
-            for equation in equations:
-                equation.draw(x, y, rng)
-                x = model.design.features_with({each.name: each.values for each in equations})
-            mean, sigma = conjugate_draws(x[:, rows], y[:, rows], *self.prior, rng)
-            covariance = sigma[:, None]
-        categories = np.concatenate(
-            [np.empty((size, 0)), *(each.values[:, each.missing] for each in equations)], axis=1
+            if step:
+                chains.step(rng)
+            y = layout.completed(chains)
+            trace[:, step, layout.fitted_slots] = np.einsum("bnq,nq->bq", y, weights)
+        place = np.argsort(layout.order.rows)
+        columns = np.zeros(model.y.shape[1], np.intp)  # an unfitted slot's cells are unfounded, so any value will do
+        columns[layout.fitted_slots] = np.arange(len(layout.fitted_slots))
+        rows, slots = np.nonzero(model.missing)
+        variables = [chains.values[each.name][:, place[np.isnan(each.values[:, 0])]] for each in model.drawn]
+        return Draws(
+            *self._parameters(chains, y, rng),
+            cells=y[:, place[rows], columns[slots]],
+            variables=np.concatenate([np.empty((size, 0)), *variables], axis=1),
+            trace=trace,
         )
-        return Draws(mean, covariance, y[:, model.missing], categories, np.stack(trace, axis=1))
+
+    def _parameters(self, chains: Chains, y: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Return those of a normal model of all the slots, in the model's order, for the reference-based methods."""
+        layout, start, normal = self.layout, self.model.start, chains.normal
+        slots = layout.fitted_slots
+        if normal is None or layout.equation_slots:
+            formula = replace(layout.normal_formula(slots), fitted=np.ones(y.shape[1], bool), clusters=())
+            normal = JointNormal(formula, *layout.estimates(slots, len(y)))
+            normal.y = y
+            normal.draw_parameters(chains.values, rng)
+        mean = np.repeat(start.mean_matrix[None], len(y), axis=0)
+        mean[:, layout.order.features[:, None], slots] = normal.mean
+        total = normal.covariance + sum(each.covariance[:, None] for each in normal.random_effects)
+        covariance = np.tile(diagonal(start.covariances)[..., None] * np.eye(mean.shape[2]), (len(y), 1, 1, 1))
+        covariance[:, :, slots[:, None], slots] = layout.groups.by_family(total)
+        return mean, covariance

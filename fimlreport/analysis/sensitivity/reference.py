@@ -47,8 +47,8 @@ class ByImputation:
         for draws in imputations.parts:
             values = np.repeat(model.y[None], len(draws.cells), axis=0)
             values[:, model.missing] = draws.cells
-            columns = imputations.completed(draws).columns if model.categories else {}
-            drawn = {each.name: columns[each.name] for each in model.categories}
+            columns = imputations.completed(draws).columns if model.chained else {}
+            drawn = {each.name: columns[each.name] for each in model.chained}
             self.leavers.reimpute(ASSUMPTIONS[method], values, draws.mean, draws.covariance, drawn)
             yield imputations.completed(replace(draws, cells=values[:, model.missing]))
 

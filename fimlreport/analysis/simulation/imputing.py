@@ -1,19 +1,20 @@
-"""Imputation of many simulated studies at once, by data augmentation under one unstructured covariance."""
+"""Imputation of many simulated studies at once, by data augmentation under unstructured covariances."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from fimlreport.analysis.imputation.each_slot import pool_estimable
-from fimlreport.analysis.imputation.sampler import MOST_STEPS, TOLERANCE, Sampler
+from fimlreport.analysis.imputation.groups import Groups, covariance_prior
+from fimlreport.analysis.imputation.sampler import Sampler
 from fimlreport.analysis.model.batch import BatchFit
 from fimlreport.analysis.model.rows import Rows
 from fimlreport.analysis.simulation.estimators import each_slot
 from fimlreport.data.design import Design
 from fimlreport.engine.arrays import Array
+from fimlreport.engine.conjugate import parameter_draws
 from fimlreport.engine.filling import filled, holes_of
 from fimlreport.engine.inference import Tested
-from fimlreport.engine.posterior import conjugate_draws
 
 
 @dataclass(frozen=True)
@@ -25,23 +26,17 @@ class BatchImputation:
     sampler: Sampler
     m: int
 
-    @property
-    def steps(self) -> int:
-        """A chain starts at its study's own estimates, with no spread. Each step leaves rate^2 of what that lacks."""
-        together = self.sampler.model.start.together[0]
-        rate = np.clip(1 - together[together > 0].min() / len(self.sampler.y), 0.01, 0.99)
-        return int(np.clip(np.ceil(np.log(TOLERANCE) / np.log(rate**2)), self.sampler.steps, MOST_STEPS))
-
     def __call__(self, y: Array) -> Tested:
         """(B, c), of y (B, n, q)."""
         panel, rng = self.design.panel, np.random.default_rng(int(np.nansum(y).view(np.uint64)))
-        start = BatchFit(self.design, self.rows, panel.spec).parameters(y)
+        model, y = self.sampler.model, y[:, panel.known]
+        start = BatchFit(model.asked, self.rows, panel.spec, model.start.groups).parameters(y)
         shown = ~np.isnan(start["estimate"])
         found, fitted = np.full((3, *shown.shape), np.nan), shown.any(axis=1)
         if fitted.any():
-            mean, sigma = start["mean"][fitted], start["covariance"][fitted, 0]
+            mean, sigma = start["mean"][fitted], start["covariance"][fitted]
             analyse = each_slot(self.design, self.rows)
-            tested = [analyse(each) for each in self._completed(y[fitted][:, panel.known], mean, sigma, rng)]
+            tested = [analyse(each) for each in self._completed(y[fitted], mean, sigma, rng)]
             estimates, variances = (
                 np.array([vars(each)[name] for each in tested]) for name in ("estimate", "variance")
             )
@@ -50,15 +45,21 @@ class BatchImputation:
         return Tested.where(shown & ~np.isnan(found[0]), *found)
 
     def _completed(self, y: Array, mean: Array, sigma: Array, rng: np.random.Generator) -> Array:
-        """(m, B, n, q), NaN for those who lack a predictor."""
-        known, holes = self.design.panel.known, holes_of(y)
-        x = self.design.x[None, known]
-        completed, steps = np.full((self.m, len(y), len(known), y.shape[2]), np.nan), self.steps
+        """(m, B, n, q), NaN for those who lack a predictor. Each chain starts at its own study's estimates."""
+        model, known, (size, _, q) = self.sampler.model, self.design.panel.known, y.shape
+        groups = Groups.of(model)
+        prior = covariance_prior(model, groups, np.arange(q))
+        group, x = groups.fixed, model.design.x[None]
+        members = [np.flatnonzero(group == place) for place in range(groups.count)]
+        holes = [holes_of(y[:, rows]) for rows in members]
+        start = sigma[:, groups.family]
+        completed = np.full((self.m, size, len(known), q), np.nan)
         for chain in completed:
-            own_mean, own = mean, sigma
-            for step in range(steps + 1):
-                free = filled(y, holes, x @ own_mean, own, rng)
-                if step < steps:
-                    own_mean, own = conjugate_draws(x, free, *self.sampler.prior, rng)
-            chain[:, known] = free
+            own_mean, covariance, drawn = mean, start, np.empty_like(y)
+            for step in range(self.sampler.steps + 1):
+                if step:
+                    own_mean, covariance = parameter_draws(x, drawn, group[None], own_mean, covariance, prior, rng)
+                for place, rows in enumerate(members):
+                    drawn[:, rows] = filled(y[:, rows], holes[place], x[:, rows] @ own_mean, covariance[:, place], rng)
+            chain[:, known] = drawn
         return completed

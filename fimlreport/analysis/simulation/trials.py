@@ -106,7 +106,10 @@ class Trials:
     @property
     def _imputes_at_once(self) -> bool:
         """Where a chain takes no steps, the covariance has a structure or the study is large."""
-        same = self._sampler.y.shape[1] == len(self.model.design.owner) and self._sampler.model.start.converged
+        model = self._sampler.model
+        same = (
+            model.y.shape[1] == len(self.model.design.owner) and model.start.converged and not model.goes_beyond_normal
+        )
         return bool(self.imputations and same and self._sampler.steps and not self.model.design.panel.censored)
 
     def _seconds(self, method: str) -> float:

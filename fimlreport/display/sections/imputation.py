@@ -16,7 +16,7 @@ from fimlreport.notes import counted, listed
 
 def imputation(analysis: Analysis) -> Iterator[Block]:
     """Left out where nothing was imputed."""
-    if not analysis.imputed or not ((mi := analysis.mi).model.missing.any() or mi.model.categories):
+    if not analysis.imputed or not ((mi := analysis.mi).model.missing.any() or mi.model.drawn):
         return
     panel, m = analysis.panel, mi.imputations.m
     yield Paragraph(
@@ -46,7 +46,7 @@ def imputation(analysis: Analysis) -> Iterator[Block]:
 def model_text(mi: MultipleImputation) -> str:
     """The imputation model, as a noun phrase."""
     model, panel = mi.model, mi.panel
-    drawn = [each.name for each in model.categories]
+    drawn = [each.name for each in model.drawn]
     outcomes = [words.outcomes_text(panel) + " at every visit" * bool(panel.visits)]
     normal = listed(
         [*(panel.outcomes if len(panel.slots) <= 4 and not panel.visits else outcomes), *model.design.added], 10

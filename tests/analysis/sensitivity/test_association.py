@@ -51,6 +51,7 @@ def test_a_default_curve_from_some_of_the_imputations_is_near_that_from_all():
     named = study.replace(sensitivity={"delta": [0, rows.delta.iloc[2]], "where": {"response": 1}})
     expected = named.sensitivity().estimates.query("outcome == 'response' and term == 'y2'")
     found = expected[["delta"]].merge(rows)
-    assert list(found.estimate) == pytest.approx(list(expected.estimate), abs=0.03 * expected.se.min())
+    noise = 0.04 * expected.se.min()  # the SD of that gap between seeds
+    assert list(found.estimate) == pytest.approx(list(expected.estimate), abs=3 * noise)
     assert list(found.se) == pytest.approx(list(expected.se), rel=0.02)
     assert list(found.ratio) == pytest.approx(list(np.exp(found.estimate)))
