@@ -17,6 +17,10 @@ REFERENCES = {
         "Anderson JR, Cain KC, Gelber RD (1983). Analysis of survival by tumor response. Journal of Clinical Oncology"
         " 1, 710-719."
     ),
+    "MacKinnon and White 1985": (
+        "MacKinnon JG, White H (1985). Some heteroskedasticity-consistent covariance matrix estimators with improved"
+        " finite sample properties. Journal of Econometrics 29, 305-325."
+    ),
     "Lin and Wei 1989": (
         "Lin DY, Wei LJ (1989). The robust inference for the Cox proportional hazards model. Journal of the American"
         " Statistical Association 84, 1074-1078."

@@ -105,11 +105,10 @@ def association(analysis: Analysis) -> Iterator[Block]:
     if clinical is None or result is None or shown is None:
         return
     yield Heading(f"Association with {response_text(clinical)}")
-    held = "the event and the cumulative hazard" if clinical.family == "cox" else "the response"
+    imputed = " Missing values are imputed under this same model, so they carry their relation to the outcome."
     yield Paragraph(
-        "Complete cases are those with every column of this model."
-        + f" The imputation model holds {held}, so imputed values carry their relation to it." * analysis.imputed
-        + " An association does not show a cause."
+        f"Complete cases are those with every column of this model.{imputed if analysis.imputed else ''}"
+        " An association does not show a cause."
     )
     yield Notes(result.notes)
     if lone := lone_terms(analysis.panel, result.estimates["term"]):

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator
 
+from fimlreport.analysis.model.regression import spreads_may_differ
 from fimlreport.analysis.session import Analysis
+from fimlreport.data.roles.clinical import Clinical
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Paragraph
+from fimlreport.display.sections.likelihood_text import described_fit, groups_text
 from fimlreport.display.sections.observation import evidence
 from fimlreport.display.sections.scales import outcomes_on, scale_assumptions
 from fimlreport.notes import listed
@@ -21,9 +24,9 @@ def assumptions(analysis: Analysis) -> Iterator[Block]:
             else "a value goes unrecorded because it is low"
         )
         yield Paragraph(
-            f"FIML assumes that{f', given {known},' * bool(known)} whether a value is missing does not depend on what"
-            " it would have been, and that how values are lost says nothing else about the outcomes. No test of these"
-            f" data can confirm that; it fails if, say, {example}."
+            f"{_assuming(analysis)} that{f', given {known},' if known else ''} whether a value is missing does not"
+            " depend on what it would have been, and that how values are lost says nothing else about the outcomes. No"
+            f" test of these data can confirm that; it fails if, say, {example}."
             + " The section on values not missing at random shows how much that could matter."
             * ("delta" in analysis.results),
             "Why values are missing.",
@@ -53,16 +56,10 @@ def assumptions(analysis: Analysis) -> Iterator[Block]:
         which = f"The most skewed are those of {worst['outcome']}, with" if len(checks.shape) > 1 else "They have"
         shape = f"{which} a skewness of {words.fixed(worst['skewness'])}; zero is symmetric."
     joint = len(panel.slots) > 1
-    spread = "covariance" if joint else "spread"
-    spread = (
-        f"one {spread} for each level of {spec.covariance_by}"
-        if spec.covariance_by
-        else f"the same {spread} for everyone"
-    )
     if outcomes_on(panel, "continuous"):
         yield Paragraph(
-            f"The values' distances from their means, the residuals, are taken to be {'jointly ' * joint}normal, with"
-            f" {spread}. {shape}",
+            f"The values' distances from their means, the residuals, are taken to be {'jointly ' * joint}normal."
+            f" {shape} {_spread(analysis)}",
             "Normal residuals.",
         )
     yield from scale_assumptions(panel)
@@ -70,7 +67,7 @@ def assumptions(analysis: Analysis) -> Iterator[Block]:
         numeric = [name for name in panel.predictors if panel.variables[name].levels is None]
         said = [f"The means follow the formula {spec.formula}."] * bool(spec.formula)
         if not spec.formula and len(panel.predictors) > 1:
-            said.append("No predictor's effect is allowed to depend on another predictor.")
+            said.append(_additive(analysis))
         if numeric:
             said.append(f"The means are taken to change in a straight line with {listed(numeric)}.")
         said.append("An effect is an association, unless the study's design makes it causal.")
@@ -92,17 +89,66 @@ def assumptions(analysis: Analysis) -> Iterator[Block]:
             "Missing predictors.",
         )
     if panel.lacking:
-        outside = f" FIML leaves out those who lack {listed(panel.unmodelled, joiner='or')}." * bool(panel.unmodelled)
+        outside = ""
+        if left_out := [name for name in panel.lacking if name not in described_fit(analysis).modelled]:
+            keeps = ", and multiple imputation keeps them" if analysis.imputed else ""
+            outside = f" FIML leaves out those who lack {listed(left_out, joiner='or')}{keeps}."
         yield Paragraph(
             f"Where {listed(panel.lacking, joiner='or')} is missing, a method that keeps the participant takes it to be"
             " missing at random, and a number to be normal given the other predictors. A method that leaves them out"
             f" assumes that lacking it has nothing to do with the outcomes.{outside}",
             "Incomplete predictors.",
         )
-    if panel.clinical and panel.clinical.family != "gaussian":
-        hazards = " Hazards are taken to be proportional, and censoring to say nothing about survival."
+    if panel.eligible is not None:
         yield Paragraph(
-            "A normal imputation model fits a logistic or Cox model only approximately. Where an association is strong,"
-            " imputation tends to understate it." + hazards * (panel.clinical.family == "cox"),
-            "The association.",
+            "Each visit describes those who could still be measured then. If the groups lose different people, a"
+            " difference between them may come from who remains.",
+            "Who remains.",
         )
+    if panel.clinical:
+        yield Paragraph(_of_association(panel.clinical, analysis.imputed), "The association.")
+
+
+def _assuming(analysis: Analysis) -> str:
+    """The methods that take values to be missing at random, as the subject of 'assume'."""
+    return "Multiple imputation, like FIML, assumes" if analysis.primary == "mi" else "FIML assumes"
+
+
+def _spread(analysis: Analysis) -> str:
+    """Who shares a covariance in the fit, and whether the standard errors rest on that."""
+    panel, fiml = analysis.panel, described_fit(analysis)
+    spread = "covariance" if len(panel.slots) > 1 else "spread"
+    if analysis.primary == "mi" and analysis.imputed:
+        groups = groups_text(panel, analysis.mi.model.start.groups)
+        is_robust = spreads_may_differ(panel.spec)
+        if not groups and panel.spec.groups_may_differ and panel.focus:
+            return f"The standard errors do not assume that everyone has the same {spread}."
+    else:
+        groups = groups_text(panel, fiml.joint.groups)
+        is_robust = fiml.has_robust_errors or (panel.eligible is not None and spreads_may_differ(panel.spec))
+    text = f"The model has one {spread} for {groups or 'everyone'}"
+    if is_robust or panel.spec.cluster or panel.spec.standard_errors == "sandwich":
+        return f"{text}, and the standard errors allow for further differences in spread."
+    return f"{text}."
+
+
+def _additive(analysis: Analysis) -> str:
+    focus, slopes = analysis.panel.focus, described_fit(analysis).own_slopes
+    if not (focus and slopes):
+        return "No predictor's effect is allowed to depend on another predictor."
+    return (
+        f"Each predictor has one reported effect. Missing values are predicted with slopes on {listed(slopes)} that may"
+        f" differ with {focus.name}, so the estimates do not rest on those being equal."
+    )
+
+
+def _of_association(clinical: Clinical, imputed: bool) -> str:
+    scale = {"gaussian": "response", "binomial": "log odds", "cox": "log hazard"}[clinical.family]
+    said = [f"The {scale} is taken to change in a straight line with each number in the formula."]
+    if imputed:
+        said.append("Missing assays are imputed under that same model.")
+    if clinical.family == "cox":
+        said.append("Hazards are taken to be proportional, and censoring to say nothing about survival.")
+    if clinical.left_out:
+        said.append(f"It describes those still at risk at {clinical.landmark}, and says nothing of earlier events.")
+    return " ".join(said)

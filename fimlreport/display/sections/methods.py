@@ -3,29 +3,21 @@
 from collections.abc import Iterator
 
 from fimlreport import __version__
+from fimlreport.analysis.methods import LIKELIHOODS
+from fimlreport.analysis.model.regression import spreads_may_differ
 from fimlreport.analysis.provenance import provenance
 from fimlreport.analysis.session import Analysis
-from fimlreport.data.panel import Panel
 from fimlreport.display import words
 from fimlreport.display.blocks import Block
 from fimlreport.display.effects import scale_remark
 from fimlreport.display.sections import weighting
 from fimlreport.display.sections.association import MODELS, response_text
 from fimlreport.display.sections.imputation import model_text
-from fimlreport.display.sections.limits import limits_text
+from fimlreport.display.sections.likelihood_text import UNEQUAL_SPREADS, completed_variance_text, likelihood_sentences
 from fimlreport.display.sections.record import methods_blocks
 from fimlreport.display.sections.scales import model_sentences
 from fimlreport.display.sections.sensitivity.writing import sensitivity_sentences
 from fimlreport.notes import counted, listed
-
-STANDARD_ERRORS = {
-    "observed": (
-        "came from the observed information, which allows for estimating the covariance (Kenward and Molenberghs 1998)"
-    ),
-    "expected": "came from the expected information",
-    "sandwich": "were of the sandwich type (White 1982)",
-    "kenward_roger": "were adjusted for small samples (Kenward and Roger 1997)",
-}
 
 
 def methods(analysis: Analysis) -> Iterator[Block]:
@@ -33,27 +25,31 @@ def methods(analysis: Analysis) -> Iterator[Block]:
 
 
 def _sentences(analysis: Analysis) -> Iterator[str]:
-    yield from _data(analysis.panel)
-    yield from _model(analysis)
+    """The lead method comes first."""
+    yield from _data(analysis)
+    yield from _lead(analysis)
+    fits = [likelihood_sentences(analysis), _imputation(analysis)]
+    for sentences in reversed(fits) if analysis.primary == "mi" else fits:
+        yield from sentences
     yield from model_sentences(analysis.panel)
-    yield _inference(analysis)
+    yield from _association(analysis)
     yield from _further_methods(analysis)
     yield f"Intervals and p-values were not adjusted for multiple comparisons. Analyses used fimlreport {__version__}."
 
 
-def _data(panel: Panel) -> Iterator[str]:
-    spec = panel.spec
-    what = words.outcomes_text(panel) + f" at {counted(len(panel.visits), 'visit')}" * bool(panel.visits)
-    missing, single = words.percent(panel.share_missing), len(panel.slots) == 1
-    analysed, read = int(panel.analysed.sum()), counted(panel.participants_read, "participant")
-    who = (
-        read
-        if analysed == panel.participants_read
-        else f"the {analysed:,} of {read} who had {'a' if single else 'at least one'} value"
-    )
-    if len(panel.y) < panel.participants_read or panel.unmodelled:
-        who = f"{analysed:,} of {read}"
-    whole = f"{panel.complete.sum():,} had {words.every_value(panel)}, and " * (not single)
+def _data(analysis: Analysis) -> Iterator[str]:
+    panel, spec = analysis.panel, analysis.panel.spec
+    what = words.outcomes_text(panel)
+    if panel.visits:
+        what += f" at {counted(len(panel.visits), 'visit')}"
+    single, analysed = len(panel.slots) == 1, int(analysis.analysed.sum())
+    who = counted(panel.participants_read, "participant")
+    if len(panel.y) < panel.participants_read or analysed < panel.seen.any(axis=1).sum():
+        who = f"{analysed:,} of {who}"
+    elif analysed < panel.participants_read:
+        who = f"the {analysed:,} of {who} who had {'a' if single else 'at least one'} value"
+    whole = "" if single else f"{panel.complete.sum():,} had {words.every_value(panel)}, and "
+    missing = words.percent(panel.share_missing)
     yield f"We analysed {what} in {who}; {whole}{missing} of planned values were missing.{scale_remark(panel)}"
     for part in panel.set_aside:
         if part.participants:
@@ -65,106 +61,69 @@ def _data(panel: Panel) -> Iterator[str]:
         yield f"Outcomes were analysed as change from {spec.baseline}, with that value as a predictor."
 
 
-def _mean_text(panel: Panel) -> str:
-    if panel.spec.formula:
-        return f"the terms {panel.spec.formula}"
-    mean = f"effects of {listed(panel.predictors, 20)}" if panel.predictors else "a mean"
-    if len(panel.slots) == 1:
-        return mean
-    if not panel.visits:
-        return f"{mean} for each outcome"
-    return f"{mean} for each {'visit' if len(panel.outcomes) == 1 else 'outcome at each visit'}"
+def _lead(analysis: Analysis) -> Iterator[str]:
+    """Which analysis was the primary one, unless it is the likelihood fit that is described next."""
+    panel, lead = analysis.panel, analysis.primary
+    if lead in LIKELIHOODS and not panel.spec.primary:
+        return
+    text = f"The primary analysis was by {words.method_name(lead, True)}"
+    if lead == "mi" and (lacking := int((analysis.analysed & ~panel.known).sum())):
+        text += f", which kept the {counted(lacking, 'participant')} with missing {listed(panel.lacking, joiner='or')}"
+    yield f"{text}."
 
 
-def _model(analysis: Analysis) -> Iterator[str]:
-    panel, spec, model = analysis.panel, analysis.panel.spec, analysis.fiml.joint
-    single, mean = len(panel.slots) == 1, _mean_text(panel)
-    regression = "linear regression" if single else "multivariate normal regression"
-    kind = "mixed model for repeated measures" if panel.visits else regression
-    spread = "a variance" if single else f"{words.article(words.structure_text(model.structure))} covariance"
-    spread = f" and {spread}" * (not single or bool(spec.covariance_by))
+def _imputation(analysis: Analysis) -> Iterator[str]:
+    if not analysis.imputed:
+        return
+    panel, mi = analysis.panel, analysis.mi
+    chosen = "" if mi.asked else ", a number set by the Monte Carlo error (von Hippel 2020),"
+    drawn = (
+        ""
+        if mi.imputations.sampler.steps
+        else ", with parameters from the large-sample approximation to their posterior"
+    )
+    yield f"We drew {mi.imputations.m:,} imputations{chosen} from {model_text(mi)} (Schafer 1997){drawn}."
     yield (
-        f"We fitted a {kind}, with"
-        f" {mean}{spread}{f' for each level of {spec.covariance_by}' * bool(spec.covariance_by)}, by full-information"
-        f" {'restricted ' * (spec.likelihood == 'reml')}maximum likelihood (FIML), which uses every observed value and"
-        " assumes that the others are missing at random (Little and Rubin 2019)."
+        f"We analysed each by least squares{' at each visit' if panel.visits else ''}{completed_variance_text(panel)},"
+        " and pooled the results (Rubin 1987; Barnard and Rubin 1999), which assumes that values are missing at random."
     )
-    if panel.beyond_limits and "censored" in analysis.results:
-        joint = ", with their joint probabilities by numerical integration (Genz 1992)"
-        joint *= bool((panel.under != 0).sum(axis=1).max() > 2)
-        yield f"{limits_text(panel)} These entered the likelihood as censored (Tobin 1958){joint}."
-    if model.rejected:
-        remedy = "a ridge prior worth one participant (Schafer 1997)" if model.ridge else "that simpler structure"
-        yield f"The {words.structure_text(model.rejected[0])} covariance had no regular maximum, so we used {remedy}."
+    if analysis.primary == "mi" and not analysis.design.separate:
+        yield "The formula's own coefficients came from least squares on all visits together, with robust errors."
 
 
-def _inference(analysis: Analysis) -> str:
-    panel, spec = analysis.panel, analysis.panel.spec
-    if spec.eligible_until:
-        return (
-            "Estimates at each visit describe those still eligible at it: they are least squares on values completed by"
-            " their conditional means, with delta-method standard errors."
+def _association(analysis: Analysis) -> Iterator[str]:
+    panel, clinical = analysis.panel, analysis.panel.clinical
+    if clinical is None:
+        return
+    terms = listed((":".join(term) for term in clinical.terms), 20)
+    ties = " with Efron's ties" if clinical.family == "cox" else ""
+    where = "among complete cases and in the imputed data" if analysis.imputed else "among complete cases"
+    yield f"We related {response_text(clinical)} to {terms} by {MODELS[clinical.family]}{ties}, {where}."
+    if clinical.left_out:
+        yield (
+            f"That was a landmark analysis of those still at risk at {clinical.landmark} (Anderson and others 1983),"
+            f" which left out {clinical.left_out:,} whose follow-up had ended by then."
         )
-    if analysis.fiml.modelled:
-        df = " and observed-data degrees of freedom (Barnard and Rubin 1999)" * (spec.degrees_of_freedom != "normal")
-        return (
-            f"Participants with missing {listed(analysis.fiml.modelled, joiner='or')} were kept by modelling it jointly"
-            f" with the outcomes, with delta-method standard errors{df}."
-        )
-    if spec.cluster:
-        df = " and degrees of freedom" * (spec.degrees_of_freedom != "normal")
-        return f"Standard errors{df} allowed for clustering by {spec.cluster} (Bell and McCaffrey 2002)."
-    reference = (
-        "the normal distribution"
-        if spec.degrees_of_freedom == "normal"
-        else "t distributions with approximate degrees of freedom (Satterthwaite 1946)"
-    )
-    if analysis.fiml.corrects_small_sample:
-        reference += ", and were widened for any outcome with few values beside those that it borrows from"
-    return (
-        f"Standard errors {STANDARD_ERRORS[analysis.fiml.standard_errors]}, and {words.level_text(panel)} intervals"
-        f" used {reference}."
-    )
+    if panel.spec.cluster:
+        sources = "Lin and Wei 1989; Bell and McCaffrey 2002" if ties else "Bell and McCaffrey 2002"
+        yield f"Its standard errors and degrees of freedom allowed for clustering by {panel.spec.cluster} ({sources})."
+    elif clinical.family == "gaussian" and analysis.imputed and spreads_may_differ(panel.spec):
+        yield f"In the imputed data its standard errors were {UNEQUAL_SPREADS}."
 
 
 def _further_methods(analysis: Analysis) -> Iterator[str]:
     panel = analysis.panel
-    if panel.unmodelled:
-        yield f"The likelihood left out participants with missing {listed(panel.unmodelled, joiner='or')}."
-    if "fiml_auxiliary" in analysis.results or analysis.fiml.auxiliary:
-        yield f"The primary analysis added {listed(panel.auxiliary, 12)} as auxiliary information (Graham 2003)."
-    if analysis.imputed:
-        chosen = "" if analysis.mi.asked else ", a number set by the Monte Carlo error (von Hippel 2020),"
-        drawn = " with parameters from the large-sample approximation to their posterior," * (
-            not analysis.mi.imputations.sampler.steps
-        )
-        yield (
-            f"We drew {analysis.mi.imputations.m:,} imputations{chosen} from {model_text(analysis.mi)} (Schafer"
-            f" 1997),{drawn} analysed each by least squares, and pooled the results (Rubin 1987; Barnard and Rubin"
-            " 1999)."
-        )
-    if clinical := panel.clinical:
-        terms = listed((":".join(term) for term in clinical.terms), 20)
-        ties = " with Efron's ties" * (clinical.family == "cox")
-        hazard = ", whose model held the event and the Nelson-Aalen hazard (White and Royston 2009)" * bool(ties)
-        yield (
-            f"We related {response_text(clinical)} to {terms} by {MODELS[clinical.family]}{ties}, among complete"
-            f" cases{f' and in the imputed data{hazard}' * analysis.imputed}."
-        )
-        if clinical.left_out:
-            yield (
-                f"That was a landmark analysis of those still at risk at {clinical.landmark} (Anderson and others"
-                f" 1983), which left out {clinical.left_out:,} whose follow-up had ended by then."
-            )
     if "ipw" in analysis.results and any(own.models for own in analysis.ipw.slots):
         options = analysis.ipw.options
         form = ", in doubly robust form (Bang and Robins 2005)" * options.doubly_robust
         form += f", truncated at their {options.truncate:g} quantile" if options.truncate else ""
         yield (
-            f"We also fitted least squares with stabilised inverse-probability weights (Robins and others 1995){form},"
-            f" from {weighting.model_text(analysis.ipw)}; sandwich standard errors allowed for estimating the weights."
+            f"We {'fitted' if analysis.primary == 'ipw' else 'also fitted'} least squares with stabilised"
+            f" inverse-probability weights (Robins and others 1995){form}, from {weighting.model_text(analysis.ipw)};"
+            " sandwich standard errors allowed for estimating the weights."
         )
-    yield "For comparison we analysed the complete cases, and each value's available cases."
+    opening = "We" if analysis.primary.endswith("_case") else "For comparison we"
+    yield f"{opening} analysed the complete cases, and each value's available cases."
     yield from sensitivity_sentences(analysis)
     if "selection" in analysis.results and len(analysis.result("selection").estimates):
         yield (

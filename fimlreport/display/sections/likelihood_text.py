@@ -1,0 +1,138 @@
+"""What was fitted by likelihood, in words: for the methods paragraph, and for the assumptions."""
+
+from collections.abc import Iterator
+
+from fimlreport.analysis.fiml import Fiml
+from fimlreport.analysis.methods import LIKELIHOODS
+from fimlreport.analysis.model.groups import Groups
+from fimlreport.analysis.model.regression import spreads_may_differ
+from fimlreport.analysis.session import Analysis
+from fimlreport.data.panel import Panel
+from fimlreport.display import words
+from fimlreport.display.sections.limits import limits_text
+from fimlreport.notes import listed
+
+STANDARD_ERRORS = {
+    "observed": (
+        "came from the observed information, which allows for estimating the covariance (Kenward and Molenberghs 1998)"
+    ),
+    "expected": "came from the expected information",
+    "sandwich": "were of the sandwich type (White 1982)",
+    "kenward_roger": "were adjusted for small samples (Kenward and Roger 1997)",
+}
+UNEQUAL_SPREADS = "robust to unequal variances (HC2; MacKinnon and White 1985)"
+
+
+def described_fit(analysis: Analysis) -> Fiml:
+    """The likelihood fit that leads, or else the fullest that the study reports."""
+    return analysis.fiml if analysis.primary == "fiml" else analysis.sensitivity.likelihood
+
+
+def groups_text(panel: Panel, groups: Groups) -> str:
+    """Who has a covariance of their own: 'each level of arm', 'each of 4 ranges of age'. Nothing for one group."""
+    if groups.count == 1:
+        return ""
+    variable = panel.variables[groups.by]
+    if variable.levels is None and groups.names[0].startswith("bin "):
+        return f"each of {groups.count} ranges of {groups.by}"
+    if groups.count < len(variable.distinct):
+        return f"each of {groups.count} levels of {groups.by} (smaller levels shared that of the largest)"
+    return f"each level of {groups.by}"
+
+
+def completed_variance_text(panel: Panel) -> str:
+    """How least squares on completed data gets its variances, as a phrase with a leading space; nothing if as usual."""
+    if panel.spec.cluster:
+        return f" with standard errors robust to clustering by {panel.spec.cluster} (CR2; Bell and McCaffrey 2002)"
+    return f" with standard errors {UNEQUAL_SPREADS}" if spreads_may_differ(panel.spec) else ""
+
+
+def likelihood_sentences(analysis: Analysis) -> Iterator[str]:
+    """Nothing if the study reports no likelihood fit."""
+    if set(LIKELIHOODS).isdisjoint(analysis.results):
+        return
+    panel, fiml = analysis.panel, described_fit(analysis)
+    yield _model(fiml, leads=analysis.primary in LIKELIHOODS)
+    yield from _by_group(fiml)
+    if fiml.auxiliary:
+        yield f"The model held {listed(panel.auxiliary, 12)} as auxiliary information (Graham 2003)."
+    if panel.beyond_limits and "censored" in analysis.results:
+        several = (panel.under != 0).sum(axis=1).max() > 2
+        joint = ", with their joint probabilities by numerical integration (Genz 1992)" if several else ""
+        yield f"{limits_text(panel)} These entered the likelihood as censored (Tobin 1958){joint}."
+    if (model := fiml.joint).rejected:
+        remedy = "a ridge prior worth one participant (Schafer 1997)" if model.ridge else "that simpler structure"
+        yield f"The {words.structure_text(model.rejected[0])} covariance had no regular maximum, so we used {remedy}."
+    if fiml.modelled:
+        names = listed(fiml.modelled, joiner="or")
+        yield f"Participants with missing {names} were kept by modelling it jointly with the outcomes."
+    if left_out := [name for name in panel.lacking if name not in fiml.modelled]:
+        yield f"The likelihood left out participants with missing {listed(left_out, joiner='or')}."
+    yield _inference(fiml)
+
+
+def _mean_text(panel: Panel) -> str:
+    if panel.spec.formula:
+        return f"the terms {panel.spec.formula}"
+    mean = f"effects of {listed(panel.predictors, 20)}" if panel.predictors else "a mean"
+    if len(panel.slots) == 1:
+        return mean
+    if not panel.visits:
+        return f"{mean} for each outcome"
+    return f"{mean} for each {'visit' if len(panel.outcomes) == 1 else 'outcome at each visit'}"
+
+
+def _model(fiml: Fiml, leads: bool) -> str:
+    panel, model = fiml.panel, fiml.joint
+    single, groups = len(panel.slots) == 1, groups_text(panel, model.groups)
+    regression = "linear regression" if single else "multivariate normal regression"
+    kind = "mixed model for repeated measures" if panel.visits else regression
+    spread = "a variance" if single else f"{words.article(words.structure_text(model.structure))} covariance"
+    parts = _mean_text(panel)
+    if groups:
+        parts += f" and {spread} for {groups}"
+    elif not single:
+        parts += f" and {spread}"
+    likelihood = "restricted maximum likelihood" if panel.spec.likelihood == "reml" else "maximum likelihood"
+    uses = "" if len(fiml.modelled) < len(panel.lacking) else "uses every observed value and "
+    return (
+        f"We {'fitted' if leads else 'also fitted'} a {kind}, with {parts}, by full-information {likelihood} (FIML),"
+        f" which {uses}assumes that {'the others' if uses else 'values'} are missing at random (Little and Rubin 2019)."
+    )
+
+
+def _by_group(fiml: Fiml) -> Iterator[str]:
+    panel, groups = fiml.panel, fiml.joint.groups
+    if shared := [panel.slot_names[slot] for slot in groups.shared if slot < len(panel.slots)]:
+        yield f"Too few had {listed(shared, 6)} for that, so the groups shared its regression on the other values."
+    if fiml.own_slopes and panel.focus:
+        yield (
+            f"In predicting missing values, the slopes on {listed(fiml.own_slopes, 12)} could differ with"
+            f" {panel.focus.name}; estimates are the least-squares coefficients of the model without those differences."
+        )
+
+
+def _inference(fiml: Fiml) -> str:
+    panel, spec = fiml.panel, fiml.panel.spec
+    is_normal = spec.degrees_of_freedom == "normal"
+    if panel.eligible is not None:
+        who = "still eligible at it" if spec.eligible_until else "who had not had the event by then"
+        return (
+            f"Estimates at each visit describe those {who}: they are least squares{completed_variance_text(panel)} on"
+            " values completed by their conditional means, and the delta method allowed for the completion."
+        )
+    if spec.cluster:
+        what = "Standard errors" if is_normal else "Standard errors and degrees of freedom"
+        return f"{what} allowed for clustering by {spec.cluster} (Bell and McCaffrey 2002)."
+    if fiml.has_robust_errors:
+        errors, source = f"were {UNEQUAL_SPREADS}", "Bell and McCaffrey 2002"
+    elif fiml.modelled:
+        errors, source = "came from the delta method", "Barnard and Rubin 1999"
+    else:
+        errors, source = STANDARD_ERRORS[fiml.standard_errors], "Satterthwaite 1946"
+    reference = (
+        "the normal distribution" if is_normal else f"t distributions with approximate degrees of freedom ({source})"
+    )
+    if fiml.corrects_small_sample:
+        reference += ", and were widened for any outcome with few values beside those that it borrows from"
+    return f"Standard errors {errors}, and {words.level_text(panel)} intervals used {reference}."
