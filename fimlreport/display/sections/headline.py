@@ -154,7 +154,8 @@ def what_changed(analysis: Analysis, rows: pd.DataFrame) -> str:
         return _against_available(analysis, rows, few)
     moves = _moves(both)
     if moves.max() < UNMOVED:
-        if ((both["se_ratio"] - 1).abs() < 0.005).all():  # there was nothing to borrow
+        same_errors = ((both["se_ratio"] - 1).abs() < 0.005).all()
+        if same_errors or not keeps_more(analysis):  # there was nothing to borrow
             return f"{words.method_name(analysis.primary)} cannot tell: its estimates are just those of the {who}."
         return f"No: the {who} give the same estimates as {method}."
     moved = row_of_largest(both, moves)
