@@ -35,8 +35,8 @@ def scale_assumptions(panel: Panel) -> Iterator[Block]:
     if binary := outcomes_on(panel, "binary"):
         yield Paragraph(
             f"The chance of each value of {listed(binary)} is taken to change in a straight line with the predictors"
-            " and with a participant's other values. The intervals are large-sample ones, so they are only rough where"
-            " a group has under about five of either value.",
+            " and with a participant's other values. Where a group has only a few of either value, the intervals are"
+            " approximate.",
             "Binary outcomes.",
         )
     if discrete := outcomes_on(panel, "discrete"):

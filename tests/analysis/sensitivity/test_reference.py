@@ -113,7 +113,7 @@ def test_a_delta_on_top_is_pooled_by_rubins_rules():
     table = trial_table(n=60)
     table = table[(table.arm == "control") | (table.groupby("id").visit.transform("max") == 4)]
     keys = {"reference": "control", "delta": 3, "where": {"arm": "control"}}
-    study = Study(table, **TRIAL | {"methods": None}, imputation={"m": 10}, sensitivity=keys)
+    study = Study(table, **TRIAL | {"methods": None, "covariance": None}, imputation={"m": 10}, sensitivity=keys)
     attended, results = table.id[table.visit == 4], []
     for frame in study.impute().datasets():
         last = frame[frame.visit.astype(int) == 4]
@@ -162,3 +162,15 @@ def test_a_delta_on_top_goes_to_the_same_participants_and_the_report_names_them(
     assert ours.estimate == pytest.approx(expected, rel=1e-4)
     leavers = (table.query("reason == 'AE' and arm == 'drug'").groupby("id").visit.max() < 4).sum()
     assert f"the {leavers} of them whose reason is AE and arm is drug" in " ".join(str(study.sensitivity()).split())
+
+
+def test_by_default_leavers_take_the_reference_arms_own_covariance():
+    table = trial_table(n=120)
+    table["y"] *= np.where(table.arm == "drug", 1 + table.visit / 4, 1)
+    keys = TRIAL | {"predictors": "arm", "sensitivity": JACKKNIFE}
+    default, by_arm, pooled = (
+        row(Study(table, **keys | more).sensitivity().reference_based, "y", "arm[drug]", "4", "copy_reference").estimate
+        for more in ({"covariance": None}, {"covariance_by": "arm"}, {})
+    )
+    assert default == pytest.approx(by_arm, rel=1e-5)
+    assert abs(default - pooled) > 0.05

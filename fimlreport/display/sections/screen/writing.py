@@ -8,7 +8,7 @@ from fimlreport.analysis.screening.statuses import RIDGED, SIMPLER
 from fimlreport.data.screen.links import MAIN
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cells, Folded, Notes, Paragraph, table
-from fimlreport.display.sections.methods import STANDARD_ERRORS
+from fimlreport.display.sections.likelihood_text import STANDARD_ERRORS
 from fimlreport.display.sections.participants import account, columns_used
 from fimlreport.display.sections.record import methods_blocks
 from fimlreport.display.sections.screen.phrases import LEADING_NOTES, counter, dimensions, layer_name, scales, subject
