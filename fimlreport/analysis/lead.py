@@ -51,10 +51,10 @@ def _imputation_estimates(analysis: "Analysis") -> bool:
 
 
 def leaves_people_out(analysis: "Analysis", likelihood: str) -> bool:
-    """Whether this fit loses someone who has an outcome, for want of a predictor."""
+    """Whether this fit loses someone who has an outcome, or some of their visits, for want of a predictor."""
     panel = analysis.panel
     measured = panel.seen.any(axis=1)
-    if (measured & ~panel.analysed).any():
+    if panel.by_visit or (measured & ~panel.analysed).any():
         return True
     if panel.known[measured].all():
         return False
@@ -71,7 +71,9 @@ def lead_participants(analysis: "Analysis") -> Mask:
         return panel.complete
     if lead in NEED_PREDICTORS:
         return measured & panel.known
-    if panel.known[measured].all() or imputes(analysis):
+    if imputes(analysis):
+        return np.asarray(panel.as_recorded.seen.any(axis=1))
+    if panel.known[measured].all():
         return measured
     # A likelihood fit holds all the incomplete predictors that it can in principle, or else none.
     return panel.analysed if analysis.estimates_of(lead)["n"].max() >= panel.analysed.sum() else measured & panel.known

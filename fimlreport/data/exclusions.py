@@ -8,7 +8,7 @@ import numpy as np
 from fimlreport.data.cells import find_level
 from fimlreport.data.dataset import Dataset
 from fimlreport.data.panel import Panel, SetAside
-from fimlreport.data.roles.incomplete import can_be_imputed, why_not_modelled
+from fimlreport.data.roles.incomplete import can_be_imputed, can_be_imputed_by_visit, why_not_modelled
 from fimlreport.data.spec.formula import predictor_names
 from fimlreport.data.visits.layout import Layout
 from fimlreport.data.visits.schedule import baseline_names, baseline_visit
@@ -80,6 +80,7 @@ def without_incomplete(panel: Panel, layout: Layout) -> Panel:
     """Set aside those who lack a predictor that no method fills in, and the values at visits that lack one."""
     spec, (n, _) = panel.spec, panel.y.shape
     kept, y, set_aside, notes = np.ones(n, bool), panel.y, list(panel.set_aside), list(panel.notes)
+    recorded, by_visit = panel.y, []
     for name in dict.fromkeys(filter(None, (*panel.predictors, spec.cluster, spec.covariance_by))):
         variable = panel.variables[name]
         lacking = np.isnan(variable.values)
@@ -93,21 +94,32 @@ def without_incomplete(panel: Panel, layout: Layout) -> Panel:
             raise InputError(f"'{name}' has no values in {table}. Fill it in, or leave it out of the study.")
         if can_be_imputed(spec, variable):
             continue
+        is_imputed = can_be_imputed_by_visit(panel, variable)
         if variable.scope == "participant":
             lost = kept & lacking[:, 0]
             part = _people(panel, layout, lost, f"{name} is missing")
             kept &= ~lost
         else:
-            blanked = np.tile(lacking, len(panel.outcomes)) & ~np.isnan(y) & kept[:, None]
-            part = SetAside(f"{name} is missing at that visit", values=int(blanked.sum()))
-            y = np.where(blanked, np.nan, y)
+            without = np.tile(lacking, len(panel.outcomes)) & kept[:, None]
+            part = SetAside(f"{name} is missing at that visit", values=int((without & ~np.isnan(y)).sum()))
+            y = np.where(without, np.nan, y)
+            if not is_imputed:
+                recorded = np.where(without, np.nan, recorded)
+            elif (without & panel.seen).any():
+                by_visit.append(name)
         if part.participants or part.values:
             what = counted(part.participants, "participant") if part.participants else counted(part.values, "value")
             level = warning if part.participants > 0.05 * n or part.values > 0.05 * panel.seen.sum() else info
+            if is_imputed:
+                message = f"FIML leaves out {what} whose {part.reason}. Multiple imputation keeps them."
+                notes.append(level("unmodelled_predictor", message))
+                part = replace(part, reason=f"{part.reason}, by every method but imputation")
+            else:
+                notes.append(level("incomplete_predictor", f"Set aside: {what} whose {part.reason}."))
             set_aside.append(part)
-            notes.append(level("incomplete_predictor", f"Set aside: {what} whose {part.reason}."))
     if len(set_aside) == len(panel.set_aside):
         return panel
+    panel = replace(panel, by_visit=tuple(by_visit), recorded=recorded if by_visit else None)
     return _keeping(replace(panel, y=y, set_aside=tuple(set_aside), notes=tuple(notes)), kept)
 
 
@@ -122,6 +134,7 @@ def _keeping(panel: Panel, kept: Mask) -> Panel:
     return replace(
         panel,
         y=panel.y[kept],
+        recorded=None if panel.recorded is None else panel.recorded[kept],
         variables={
             name: v if spec.categorical.get(name) else v.without_empty_levels() for name, v in variables.items()
         },

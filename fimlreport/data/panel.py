@@ -1,7 +1,7 @@
 """Participants by slots, where a slot is an outcome at a visit. Layers and visits are one thing from here on."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 
 import numpy as np
@@ -61,6 +61,8 @@ class Panel:
     auxiliary: dict[str, Variable] = field(default_factory=dict)  # one value each; `crp@2` for one that varies
     clinical: Clinical | None = None
     unmodelled: tuple[str, ...] = ()  # incomplete predictors that the likelihood cannot hold; imputation does
+    by_visit: tuple[str, ...] = ()  # predictors that change between visits, and that imputation fills in at each
+    recorded: Array | None = None  # (n, q) `y` with the values that are set aside for want of one of those
     scales: tuple[Scale, ...] = ()  # of each outcome as it was measured, before any change from baseline
     events: dict[str, str] = field(default_factory=dict)  # of each outcome that is 0 or 1: what 1 stands for
     layout: Layout | None = None  # of the dataset's rows, for reading further columns
@@ -105,6 +107,11 @@ class Panel:
     def seen(self) -> Mask:
         """(n, q)."""
         return ~np.isnan(self.y)
+
+    @cached_property
+    def as_recorded(self) -> "Panel":
+        """This panel with the values that only imputation keeps."""
+        return self if self.recorded is None else replace(self, y=self.recorded, recorded=None)
 
     @cached_property
     def under(self) -> Array:

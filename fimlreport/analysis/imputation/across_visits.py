@@ -17,22 +17,21 @@ from fimlreport.engine.arrays import Array, Mask, quadratic
 def with_rows_across_visits(panel: Panel, imputations: Imputations, at_slots: PooledRows) -> pd.DataFrame:
     """The table of `mi`, with the rows that a likelihood fit has and in their order."""
     parts = [at_slots]
-    if not imputations.model.study.separate:
+    if not imputations.model.analysed.separate:
         parts.insert(0, _coefficients(imputations))
     if len(panel.visits) > 1 and panel.eligible is None:
         parts.append(_averages_and_changes(imputations, at_slots))
     return pd.concat([part.table(panel, "mi") for part in parts if part.labels], ignore_index=True)
 
 
-def _pooled(design: Design, rows: Rows, estimates: Array, variances: Array, df: Array) -> PooledRows:
-    panel = design.panel
+def _pooled(panel: Panel, rows: Rows, estimates: Array, variances: Array, df: Array) -> PooledRows:
     pooled = pool_estimable(estimates, variances, df, panel)
     return PooledRows(rows.labels, pooled, len(panel.y), rows.observed(panel, panel.seen))
 
 
 def _coefficients(imputations: Imputations) -> PooledRows:
     """Each outcome's visits are stacked, and regressed on the formula's terms."""
-    design, panel = imputations.model.study, imputations.model.panel
+    design, panel = imputations.model.analysed, imputations.model.panel
     analysable = imputations.model.analysable[: len(panel.slots)].reshape(len(panel.outcomes), -1)
     estimates, variances = [], []
     df: list[Array] = []
@@ -44,7 +43,7 @@ def _coefficients(imputations: Imputations) -> PooledRows:
         if len(df) < DF_DATA_SETS:
             df.append(np.stack([fit.df for fit in fits], axis=1).ravel())
     estimate, variance = (np.concatenate(each).reshape(imputations.m, -1) for each in (estimates, variances))
-    return _pooled(design, coefficient_rows(design), estimate, variance, np.mean(df, axis=0))
+    return _pooled(panel, coefficient_rows(design), estimate, variance, np.mean(df, axis=0))
 
 
 def _with_stacked_regressions(
@@ -53,21 +52,20 @@ def _with_stacked_regressions(
     """A regression for each outcome, and the data sets (B, n, q) that share them: all, unless a predictor is drawn."""
     shared: list[Regression] = []
     for batch in batches:
-        drawn = batch.predictors
-        filled = ~np.isnan(batch.y[0] + sum(values[0, :, None] for values in drawn.values()))
-        usable = filled.reshape(len(filled), *analysable.shape).swapaxes(0, 1) & analysable[:, None]
-        if not drawn:
-            shared = shared or [stacked_regression(design, design.x, own) for own in usable]
+        usable = batch.usable.reshape(-1, *analysable.shape).swapaxes(0, 1) & analysable[:, None]
+        if not batch.predictors:
+            shared = shared or [stacked_regression(design, cells) for cells in usable]
             yield shared, batch.y
             continue
-        for features, y in zip(design.features_with(drawn), batch.y, strict=True):
-            yield [stacked_regression(design, features, own) for own in usable], y[None]
+        for own, y in zip(batch.designs(design), batch.y, strict=True):
+            yield [stacked_regression(own, cells) for cells in usable], y[None]
 
 
 def _averages_and_changes(imputations: Imputations, at_slots: PooledRows) -> PooledRows:
     """Weighted sums of one term's estimates at an outcome's visits."""
-    design, panel = visit_design(imputations.model.study), imputations.model.panel
-    rows, terms = across_visits(panel, slot_rows(design)), list(slot_values(design))
+    design, panel = visit_design(imputations.model.analysed), imputations.model.panel
+    filled = next(next(imputations.batches()).designs(design))  # a mean needs every predictor
+    rows, terms = across_visits(panel, slot_rows(filled)), list(slot_values(design))
     term = np.array([terms.index(name) for _, _, name in rows.labels], int)
     weights = visit_weights(panel)
     mixes = np.array([weights[label[:2]] for label in rows.labels]).reshape(len(term), len(panel.slots))
@@ -87,7 +85,7 @@ def _averages_and_changes(imputations: Imputations, at_slots: PooledRows) -> Poo
         if len(df) < DF_DATA_SETS:
             by_slot = np.array([fit.df for fit in fits]).T[term]
             df.append(np.where(mixes != 0, by_slot, np.inf).min(axis=1, initial=np.inf))
-    return _pooled(design, rows, np.concatenate(estimates), np.concatenate(variances), np.mean(df, axis=0))
+    return _pooled(panel, rows, np.concatenate(estimates), np.concatenate(variances), np.mean(df, axis=0))
 
 
 def _weighted_sums(fits: Sequence[Regression], y: Array, term: int, mixes: Array) -> tuple[Array, Array]:

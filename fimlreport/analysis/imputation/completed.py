@@ -1,7 +1,7 @@
 """Completed data sets, kept as their drawn cells alone and rebuilt a batch at a time."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,10 +9,12 @@ from threadpoolctl import threadpool_limits
 
 from fimlreport.analysis.imputation.model import ImputationModel, baseline_keys, slot_keys
 from fimlreport.analysis.imputation.sampler import Draws, Sampler
+from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel
+from fimlreport.data.roles.auxiliaries import at_visit
 from fimlreport.data.roles.variables import Variable
 from fimlreport.data.visits.schedule import baseline_names, baseline_slots
-from fimlreport.engine.arrays import Array
+from fimlreport.engine.arrays import Array, Mask
 from fimlreport.errors import InputError
 
 MOST_CELLS = 200_000_000  # imputations times the numbers kept for each
@@ -30,6 +32,35 @@ class Batch:
     def predictors(self) -> dict[str, Array]:
         """(B, n) of each incomplete predictor that is drawn."""
         return {name: self.columns[name] for name in self.panel.lacking if name in self.columns}
+
+    @property
+    def study_predictors(self) -> dict[str, Array]:
+        """(B, n, 1 or visits) of each of the study's own predictors that is drawn."""
+        panel, drawn = self.panel, self.predictors
+        by_visit = {}
+        size = max(map(len, drawn.values()), default=0)
+        for name in panel.by_visit:
+            grid = np.repeat(panel.variables[name].values[None], size, axis=0)
+            for place, visit in enumerate(panel.visits):
+                if at_visit(name, visit) in drawn:
+                    grid[..., place] = drawn.pop(at_visit(name, visit))
+                    by_visit[name] = grid
+        return {name: values[..., None] for name, values in drawn.items()} | by_visit
+
+    @property
+    def usable(self) -> Mask:
+        """(n, q): the cells that have a value and every drawn predictor, in all of these data sets."""
+        unknown = np.zeros((len(self.panel.y), len(self.panel.times)), bool)
+        for values in self.study_predictors.values():
+            unknown |= np.isnan(values[0])
+        return np.asarray(~np.isnan(self.y[0]) & ~np.tile(unknown, len(self.panel.outcomes)))
+
+    def designs(self, design: Design) -> Iterator[Design]:
+        """The study's `design`, with each data set's predictors."""
+        variables, drawn = design.panel.variables, self.study_predictors
+        for place in range(len(self.y)):
+            own = {name: replace(variables[name], values=values[place]) for name, values in drawn.items()}
+            yield replace(design, panel=replace(design.panel, variables=variables | own)) if own else design
 
     def values(self, variable: Variable) -> Array:
         """(B or 1, n) of a participant-level variable. An assay at a visit is its value there, never its change."""

@@ -54,7 +54,7 @@ def pool_estimable(estimates: Array, variances: Array, complete_df: Array | floa
 
 def pool_each_slot(model: ImputationModel, batches: Iterable[Batch]) -> PooledRows:
     """Every term of `slot_rows`, among all who are due."""
-    design, panel = visit_design(model.study), model.panel
+    design, panel = visit_design(model.analysed), model.panel
     estimates, variances = [], []
     df: list[Array] = []
     batches = iter(batches)
@@ -75,7 +75,7 @@ def pool_each_slot(model: ImputationModel, batches: Iterable[Batch]) -> PooledRo
 
 def _made_up(design: Design, batch: Batch) -> Mask:
     """(rows,): the terms that only imputed values of a predictor identify, as when nobody has it and the outcome."""
-    panel, (whole, _) = design.panel, next(with_regressions(design, [batch]))
+    panel, (whole, _) = batch.panel, next(with_regressions(design, [batch]))
     lost = np.zeros((len(whole), len(whole[0].weights)), bool)
     for name in batch.predictors:
         y = np.where(panel.seen & ~panel.lacking[name][:, None], batch.y[:1], np.nan)
@@ -95,15 +95,11 @@ def _analyse(fit: Regression, values: Array, fitted: bool) -> Array:
 
 def with_regressions(design: Design, batches: Iterable[Batch]) -> Iterator[tuple[list[Regression], Array]]:
     """All data sets share their regressions, unless a predictor is imputed."""
-    panel, shared = design.panel, list[Regression]()
+    shared: list[Regression] = []
     for batch in batches:
-        drawn = batch.predictors
-        usable: Mask = ~np.isnan(batch.y[0] + sum(values[0, :, None] for values in drawn.values()))
-        if not drawn:
+        usable = batch.usable
+        if not batch.predictors:
             yield (shared := shared or regressions(design, usable)), batch.y
             continue
-        for place, y in enumerate(batch.y):
-            own = {
-                name: replace(panel.variables[name], values=values[place, :, None]) for name, values in drawn.items()
-            }
-            yield regressions(replace(design, panel=replace(panel, variables=panel.variables | own)), usable), y[None]
+        for own, y in zip(batch.designs(design), batch.y, strict=True):
+            yield regressions(own, usable), y[None]

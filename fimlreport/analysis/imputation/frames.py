@@ -9,6 +9,7 @@ import pandas as pd
 from fimlreport.analysis.imputation.completed import Batch
 from fimlreport.analysis.imputation.model import slot_keys
 from fimlreport.data.panel import Panel
+from fimlreport.data.roles.auxiliaries import at_visit
 from fimlreport.data.roles.variables import Variable
 from fimlreport.data.visits.schedule import baseline_names
 from fimlreport.engine.arrays import Array
@@ -16,7 +17,9 @@ from fimlreport.engine.arrays import Array
 
 def as_observed(panel: Panel) -> Batch:
     """The data before imputation. With no baseline there is no change from it."""
-    y = np.where(panel.under != 0, np.nan, panel.y).reshape(len(panel.y), len(panel.outcomes), -1)
+    y = np.where(panel.as_recorded.under != 0, np.nan, panel.as_recorded.y).reshape(
+        len(panel.y), len(panel.outcomes), -1
+    )
     if panel.spec.baseline:
         y = y + 0 * np.stack([panel.variables[name].values for name in baseline_names(panel.outcomes)], axis=1)
     return Batch(panel, y.reshape(1, len(y), -1), {})
@@ -37,10 +40,15 @@ def frames(batch: Batch, wide: bool) -> Iterator[pd.DataFrame]:
     variables = {name: panel.variables[name] for name in panel.predictors} | panel.auxiliary
     clinical = panel.clinical.variables.values() if panel.clinical else ()
     variables |= {each.name: each for each in clinical if each.name not in slot_keys(panel)}
+    drawn = {name: grids for name, grids in batch.study_predictors.items() if name in panel.by_visit}
+    split = {at_visit(name, visit) for name in panel.by_visit for visit in panel.visits}
+    variables = {name: each for name, each in variables.items() if name not in split}
+    variables |= {name: panel.variables[name] for name in panel.by_visit}
     own = {name: batch.values(each) for name, each in variables.items() if each.scope == "participant"}
     ids, shape = {spec.id: panel.participant_ids()} if spec.id else {}, (n, len(panel.times))
     by_visit = {name: np.broadcast_to(each.values, shape) for name, each in variables.items() if name not in own}
     for place, y in enumerate(batch.y):
+        by_visit |= {name: grids[place] for name, grids in drawn.items()}
         columns = ids | {name: _cells(variables[name], values[place % len(values)]) for name, values in own.items()}
         if wide or not spec.time:
             for name, grid in by_visit.items():

@@ -113,7 +113,7 @@ class MultipleImputation:
     def estimates(self) -> pd.DataFrame:
         if self.model.start.converged:
             return with_rows_across_visits(self.panel, self.imputations, self.analysed.rows)
-        rows = slot_rows(visit_design(self.model.study))
+        rows = slot_rows(visit_design(self.model.analysed))
         nothing = np.full((2, len(rows.labels)), np.nan)
         counts = rows.observed(self.panel, self.panel.seen)
         return PooledRows(rows.labels, pool(nothing, nothing), len(self.panel.y), counts).table(self.panel, "mi")
@@ -143,11 +143,13 @@ class MultipleImputation:
     def like_fiml(self) -> bool:
         """Whether FIML and imputation estimate the same thing under the same model."""
         panel = self.panel
-        same_people = self.fiml.modelled == tuple(panel.lacking) and not self.model.goes_beyond_normal
+        same_people = self.fiml.modelled == tuple(panel.lacking) and not (
+            self.model.goes_beyond_normal or panel.by_visit
+        )
         return (
             same_people
             and not self.model.unfounded[:, len(panel.slots) :][:, : len(self.model.given)].any()
-            and self.model.study.is_free
+            and self.model.analysed.is_free
             and not (panel.beyond_limits or panel.clinical or self.imputations.sampler.layout.groups.are_pooled)
         )
 
@@ -183,7 +185,7 @@ class MultipleImputation:
             yield info("unused_key", "'imputation: model' is chained, but with no incomplete category that is normal.")
         if model.design.panel.spec.structures != spec.structures:
             yield info("mi_covariance", "Here imputation uses an unstructured covariance, whatever 'covariance' says.")
-        if model.study.ties_visits:
+        if model.analysed.ties_visits:
             yield info(
                 "mi_each_visit",
                 "The formula shares effects between visits, but imputed data are analysed at each visit on its own. "

@@ -14,6 +14,7 @@ from fimlreport.data.panel import Panel
 from fimlreport.data.roles.auxiliaries import at_visit
 from fimlreport.data.roles.variables import Variable
 from fimlreport.data.spec.formula import Term
+from fimlreport.data.varying import with_columns_by_visit
 from fimlreport.data.visits.schedule import baseline_names
 from fimlreport.data.widened import Widened
 from fimlreport.engine.arrays import Array, Mask
@@ -32,6 +33,12 @@ class ImputationModel:
     y: Array  # (n, slots) the outcomes, then `asked.added`
     chained: tuple[Variable, ...]  # incomplete features: categories, and numbers under an interaction
     start: JointModel  # the likelihood's fit, at which the chains start
+    by_visit: Design | None = None  # the study's own design, if `study` has a column for each visit of a predictor
+
+    @property
+    def analysed(self) -> Design:
+        """The design of the analysis of the completed data."""
+        return self.by_visit or self.study
 
     @property
     def panel(self) -> Panel:
@@ -290,6 +297,8 @@ def _outside_features(study: Design, others: dict[str, Variable], chained: tuple
 def imputation_model(fiml: Fiml) -> ImputationModel:
     """`fiml` is the study's fullest likelihood fit, which serves as the start if it holds the same columns."""
     study, panel = fiml.design, fiml.panel
+    if panel.recorded is not None:
+        return replace(imputation_model(replace(fiml, design=with_columns_by_visit(study))), by_visit=study)
     auxiliaries = {each.name: each for each in usable_auxiliaries(study)}
     others = auxiliaries | _clinical_columns(panel)
     if panel.clinical and _modelled_response(panel):

@@ -98,13 +98,13 @@ def regressions(design: Design, usable: Mask | None = None) -> list[Regression]:
     return found
 
 
-def stacked_regression(design: Design, features: Array, usable: Mask) -> Regression:
+def stacked_regression(design: Design, usable: Mask) -> Regression:
     """A formula's coefficients, by least squares on the `usable` (n, visits) values of one outcome, visits stacked.
 
-    `features` are (n, p). A participant's values are not independent, so the variance is over participants or clusters.
+    A participant's values are not independent, so the variance is over participants or clusters.
     """
     panel = design.panel
-    matrix = np.einsum("np,pvc->nvc", features, design.loadings(), optimize=True)[usable]
+    matrix = np.einsum("np,pvc->nvc", design.x, design.loadings(), optimize=True)[usable]
     contrasts = np.eye(len(design.columns) + len(design.redundant), len(design.columns))
     unit = np.arange(len(usable)) if panel.cluster is None else panel.cluster
     weights, basis = _weights(matrix, contrasts)

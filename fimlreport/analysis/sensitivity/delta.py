@@ -47,7 +47,8 @@ class DeltaAdjustment:
 
     @cached_property
     def steps(self) -> Array:
-        return steps(self.panel)
+        """Imputation may keep values that the likelihood sets aside, and those are not shifted."""
+        return steps(self.panel.as_recorded if self.each_visit else self.panel)
 
     @cached_property
     def sds(self) -> Array:

@@ -59,6 +59,6 @@ class ByImputation:
         """As `Responses.pooled`, for the study's shifts."""
         m, panel = self.imputations.m, self.mi.panel
         responses = respond(
-            visit_design(self.mi.model.study), self.batches(method), planned_shifts(panel), steps(panel)
+            visit_design(self.mi.model.analysed), self.batches(method), planned_shifts(panel), steps(panel)
         )
         return responses.pooled(1, (1 + 1 / m) / (m - 1))

@@ -27,7 +27,7 @@ def respond_stacked(
     outcome = np.array([panel.outcomes.index(label[0]) for label in rows.labels])
     for batch in batches:
         drawn = batch.predictors
-        features = design.features_with(drawn) if drawn else design.x[None]
+        features = (each.x for each in batch.designs(design))
         for place, (x, y) in enumerate(zip(features, batch.y, strict=True)):
             factors = [shift.factor({name: each[[place]] for name, each in drawn.items()}) for shift in shifts]
             estimate, terms = np.zeros(len(outcome)), np.zeros((3, len(shifts), len(outcome)))

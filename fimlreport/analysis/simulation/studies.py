@@ -37,6 +37,8 @@ def as_analysis(design: Design, spec: Spec, values: Array) -> "Analysis":
         auxiliary={name: Variable(name, column[:, None]) for name, column in added},
         clinical=None,
         unmodelled=(),
+        by_visit=(),
+        recorded=None,
         censored=None if under is None else Censored(under, np.zeros_like(under)),
     )
     return Analysis(simulated)

@@ -1,9 +1,13 @@
 """Which methods can keep a participant who lacks a predictor."""
 
+from dataclasses import replace
+
 from fimlreport.data.panel import Panel
 from fimlreport.data.roles.auxiliaries import MOST_LEVELS
 from fimlreport.data.roles.variables import Variable
 from fimlreport.data.spec import Spec
+
+MOST_COLUMNS = 60  # outcomes and predictors that change, over all visits, up to which imputation draws those predictors
 
 
 def can_be_imputed(spec: Spec, predictor: Variable) -> bool:
@@ -12,6 +16,16 @@ def can_be_imputed(spec: Spec, predictor: Variable) -> bool:
         and not (spec.screen or predictor.name == spec.covariance_by)
         and predictor.scope == "participant"
         and len(predictor.levels or ()) <= MOST_LEVELS
+    )
+
+
+def can_be_imputed_by_visit(panel: Panel, predictor: Variable) -> bool:
+    """For one that changes between visits. It gives the imputation model a column for each visit."""
+    varying = sum(panel.variables[name].scope == "row" for name in panel.predictors)
+    return (
+        predictor.scope == "row"
+        and can_be_imputed(panel.spec, replace(predictor, scope="participant"))
+        and len(panel.slots) + varying * len(panel.visits) <= MOST_COLUMNS
     )
 
 

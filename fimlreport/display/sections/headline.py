@@ -108,6 +108,8 @@ def _source(analysis: Analysis) -> str:
     if analysis.primary == "mi" and (lacking := int((analysis.analysed & ~panel.known).sum())):
         who = counted(lacking, "participant")
         return f"{text}, which keeps the {who} whose {listed(panel.lacking, 4, joiner='or')} is missing."
+    if analysis.primary == "mi" and panel.by_visit:
+        return f"{text}, which keeps the visits at which {listed(panel.by_visit, 4, joiner='or')} is missing."
     if ("FIML" in method or analysis.primary == "mi") and keeps_more(analysis):
         return f"{text}, which keeps those who lack some values."
     return f"{text}."

@@ -68,6 +68,8 @@ def likelihood_sentences(analysis: Analysis) -> Iterator[str]:
         yield f"Participants with missing {names} were kept by modelling it jointly with the outcomes."
     if left_out := [name for name in panel.lacking if name not in fiml.modelled]:
         yield f"The likelihood left out participants with missing {listed(left_out, joiner='or')}."
+    if panel.by_visit:
+        yield f"The likelihood left out visits at which {listed(panel.by_visit, joiner='or')} was missing."
     yield _inference(fiml)
 
 
@@ -94,7 +96,7 @@ def _model(fiml: Fiml, leads: bool) -> str:
     elif not single:
         parts += f" and {spread}"
     likelihood = "restricted maximum likelihood" if panel.spec.likelihood == "reml" else "maximum likelihood"
-    uses = "" if len(fiml.modelled) < len(panel.lacking) else "uses every observed value and "
+    uses = "" if len(fiml.modelled) < len(panel.lacking) or panel.by_visit else "uses every observed value and "
     return (
         f"We {'fitted' if leads else 'also fitted'} a {kind}, with {parts}, by full-information {likelihood} (FIML),"
         f" which {uses}assumes that {'the others' if uses else 'values'} are missing at random (Little and Rubin 2019)."

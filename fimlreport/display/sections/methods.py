@@ -49,7 +49,7 @@ def _data(analysis: Analysis) -> Iterator[str]:
     elif analysed < panel.participants_read:
         who = f"the {analysed:,} of {who} who had {'a' if single else 'at least one'} value"
     whole = "" if single else f"{panel.complete.sum():,} had {words.every_value(panel)}, and "
-    missing = words.percent(panel.share_missing)
+    missing = words.percent(panel.as_recorded.share_missing)
     yield f"We analysed {what} in {who}; {whole}{missing} of planned values were missing.{scale_remark(panel)}"
     for part in panel.set_aside:
         if part.participants:

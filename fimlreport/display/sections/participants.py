@@ -49,8 +49,10 @@ def account(panel: Panel, imputed: bool = False) -> Table:
     for part in panel.set_aside:
         what = f"{counted(part.values, 'value')} where " if part.values else ""
         lines.append((f"Set aside: {what}{part.reason}", part.participants, part.rows))
-    measured, whole = int(panel.seen.any(axis=1).sum()), int(panel.complete.sum())
-    outside, lacking = measured - int(panel.analysed.sum()), listed(panel.unmodelled, joiner="or")
+    measured = int((panel.as_recorded if imputed else panel).seen.any(axis=1).sum())
+    whole = int(panel.complete.sum())
+    outside = measured - int(panel.analysed.sum())
+    lacking = listed((*panel.unmodelled, *panel.by_visit), joiner="or")
     if outside and not imputed:
         lines.append((f"Lacking {lacking}, which only imputation would keep", outside, np.nan))
     if measured < len(panel.y):

@@ -58,7 +58,7 @@ def summary(analysis: Analysis) -> Iterator[Block]:
 def _cards(analysis: Analysis, rows: pd.DataFrame) -> Iterator[tuple[str, str]]:
     panel = analysis.panel
     analysed, complete = int(analysis.analysed.sum()), int(panel.complete.sum())
-    values, kept = int(panel.seen.sum()), int(panel.seen[panel.complete].sum())
+    values, kept = int(panel.as_recorded.seen.sum()), int(panel.seen[panel.complete].sum())
     whole = {0: "none is", 1: "1 is", analysed: "all are"}.get(complete, f"{complete:,} are") if analysed else "none is"
     more = f", and {further:,} more count by their auxiliaries" if (further := kept_by_auxiliaries(analysis)) else ""
     yield f"{analysed:,} of {panel.participants_read:,}", f"participants analysed; {whole} complete{more}"
@@ -66,7 +66,7 @@ def _cards(analysis: Analysis, rows: pd.DataFrame) -> Iterator[tuple[str, str]]:
         f"; complete cases discard {values - kept:,} of the {values:,}"
         f" {'assayed' if panel.beyond_limits else 'measured'}" * (0 < kept < values)
     )
-    yield words.percent(panel.share_missing), f"of planned values are missing{lost}"
+    yield words.percent(panel.as_recorded.share_missing), f"of planned values are missing{lost}"
     # Widths, not standard errors: a few complete cases can have a small error with next to no degrees of freedom.
     widths = ((rows["ci_high"] - rows["ci_low"]) / (rows["complete_ci_high"] - rows["complete_ci_low"])).dropna()
     if analysis.primary != "complete_case" and len(widths) and np.isfinite(ratio := widths.median()):
