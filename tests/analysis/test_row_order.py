@@ -21,6 +21,7 @@ def layers(n=90):
 
 STUDIES = {
     "layers": (layers, LAYERS | {"methods": [*NOT_IMPUTING, "selection"]}),
+    "default methods": (layers, LAYERS | {"imputation": {"m": 5}}),
     "auxiliary": (layers, LAYERS | {"auxiliary": "crp", "methods": ["fiml_auxiliary", "delta"]}),
     "clusters": (layers, LAYERS | {"cluster": "site", "methods": NOT_IMPUTING}),
     "limits": (layers, LAYERS | {"detection_limit": {"y1": 5.5, "y2": 5.5}, "methods": ["censored", "delta"]}),

@@ -11,6 +11,7 @@ from fimlreport.analysis.model.batch import BatchFit
 from fimlreport.analysis.model.rows import Rows
 from fimlreport.analysis.simulation.estimators import each_slot
 from fimlreport.data.design import Design
+from fimlreport.data.widened import slots_by_name
 from fimlreport.engine.arrays import Array
 from fimlreport.engine.conjugate import parameter_draws
 from fimlreport.engine.filling import filled, holes_of
@@ -28,7 +29,8 @@ class BatchImputation:
 
     def __call__(self, y: Array) -> Tested:
         """(B, c), of y (B, n, q)."""
-        panel, rng = self.design.panel, np.random.default_rng(int(np.nansum(y).view(np.uint64)))
+        panel = self.design.panel
+        rng = np.random.default_rng([panel.spec.seed, int(np.isnan(y).sum())])
         model, y = self.sampler.model, y[:, panel.known]
         start = BatchFit(model.asked, self.rows, panel.spec, model.start.groups).parameters(y)
         shown = ~np.isnan(start["estimate"])
@@ -48,9 +50,11 @@ class BatchImputation:
         """(m, B, n, q), NaN for those who lack a predictor. Each chain starts at its own study's estimates."""
         model, known, (size, _, q) = self.sampler.model, self.design.panel.known, y.shape
         groups = Groups.of(model)
-        prior = covariance_prior(model, groups, np.arange(q))
+        people, slots = model.panel.canonical_order, slots_by_name(self.design)
+        y, mean, sigma = y[..., slots], mean[..., slots], sigma[..., slots, :][..., slots]
+        prior = covariance_prior(model, groups, slots)
         group, x = groups.fixed, model.design.x[None]
-        members = [np.flatnonzero(group == place) for place in range(groups.count)]
+        members = [people[group[people] == place] for place in range(groups.count)]
         holes = [holes_of(y[:, rows]) for rows in members]
         start = sigma[:, groups.family]
         completed = np.full((self.m, size, len(known), q), np.nan)
@@ -61,5 +65,5 @@ class BatchImputation:
                     own_mean, covariance = parameter_draws(x, drawn, group[None], own_mean, covariance, prior, rng)
                 for place, rows in enumerate(members):
                     drawn[:, rows] = filled(y[:, rows], holes[place], x[:, rows] @ own_mean, covariance[:, place], rng)
-            chain[:, known] = drawn
+            chain[:, known] = drawn[..., np.argsort(slots)]
         return completed
