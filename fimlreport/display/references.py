@@ -80,6 +80,10 @@ REFERENCES = {
         "Kenward MG, Roger JH (1997). Small sample inference for fixed effects from restricted "
         "maximum likelihood. Biometrics 53, 983-997."
     ),
+    "Agresti and Caffo 2000": (
+        "Agresti A, Caffo B (2000). Simple and effective confidence intervals for proportions and differences of "
+        "proportions result from adding two successes and two failures. The American Statistician 54, 280-288."
+    ),
     "Korn and Graubard 1998": (
         "Korn EL, Graubard BI (1998). Confidence intervals for proportions with small expected number of positive "
         "counts estimated from survey data. Survey Methodology 24, 193-201."

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from fimlreport.analysis.model.rare_events import FEW_EVENTS
 from fimlreport.data.panel import Panel
 from fimlreport.data.roles.variables import Scale
 from fimlreport.display.blocks import Block, Paragraph
@@ -25,7 +26,13 @@ def model_sentences(panel: Panel) -> Iterator[str]:
     """For the methods paragraph."""
     if binary := list(panel.events):
         yield f"The model for {listed(binary)} was a linear probability model."
-        if not panel.spec.baseline:
+        spec = panel.spec
+        if spec.groups_may_differ and spec.standard_errors == "observed" and not (spec.cluster or panel.lacking):
+            yield (
+                f"In FIML, any group with under {FEW_EVENTS} of either value had at least the variance that one more of"
+                " each would give (Agresti and Caffo 2000)."
+            )
+        if not spec.baseline:
             yield "A proportion's interval was Wilson's, at its effective sample size (Korn and Graubard 1998)."
     if discrete := outcomes_on(panel, "discrete"):
         yield f"Counts or scores ({listed(discrete)}) were compared by their means."
