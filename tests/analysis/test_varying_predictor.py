@@ -54,3 +54,10 @@ def test_a_delta_shifts_only_the_values_that_were_never_measured():
 
 def test_a_predictor_that_is_missing_only_at_missed_visits_leaves_fiml_in_the_lead():
     assert Study(visits().dropna(), **KEYS).headline().method == "fiml"
+
+
+def test_a_predictor_that_imputation_cannot_hold_is_not_said_to_be_kept():
+    table = visits().assign(age=lambda t: (40 + t.id % 17 + t.visit).mask(t.pulse.isna()))
+    study = Study(table, **KEYS | {"predictors": ["arm", "age"]})
+    assert study.headline().method == "fiml"
+    assert "Warning: Set aside" in repr(study.summary())

@@ -2,6 +2,9 @@
 
 from dataclasses import replace
 
+import numpy as np
+import pandas as pd
+
 from fimlreport.data.panel import Panel
 from fimlreport.data.roles.auxiliaries import MOST_LEVELS
 from fimlreport.data.roles.variables import Variable
@@ -26,7 +29,16 @@ def can_be_imputed_by_visit(panel: Panel, predictor: Variable) -> bool:
         predictor.scope == "row"
         and can_be_imputed(panel.spec, replace(predictor, scope="participant"))
         and len(panel.slots) + varying * len(panel.visits) <= MOST_COLUMNS
+        and not _fixes_itself(predictor)
     )
+
+
+def _fixes_itself(predictor: Variable) -> bool:
+    """Whether a number at one visit fixes it at another, as age does. A normal model cannot hold both."""
+    if predictor.levels is not None or len(predictor.distinct) == 2:
+        return False
+    correlations = pd.DataFrame(predictor.values).corr(min_periods=5).to_numpy()
+    return bool((np.triu(np.abs(correlations), 1) > 1 - 1e-9).any())
 
 
 def why_not_modelled(panel: Panel, name: str) -> str:

@@ -68,7 +68,8 @@ def finding(panel: Panel, row: Any) -> str:
     """One estimate as a sentence, without its first article."""
     what = effect_text(panel, label_of(row))
     if panel.eligible is not None:
-        what += f", among the {panel.eligible[:, panel.visits.index(row.time)].sum():,} still eligible then,"
+        who = "still eligible then" if panel.spec.eligible_until else "who had not had the event by then"
+        what += f", among the {panel.eligible[:, panel.visits.index(row.time)].sum():,} {who},"
     text = f"{what} is {words.number(row.estimate, row.se)} ({words.level_text(panel)} CI"
     text += f" {words.span(row.ci_low, row.ci_high, row.se)}"
     is_mean = row.term == MEAN or panel.focus is None
