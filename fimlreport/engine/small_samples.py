@@ -13,7 +13,8 @@ from fimlreport.engine.inference import group_shares
 from fimlreport.engine.solution import Solution
 
 HANDFUL = 10  # with fewer df than this to spare, a slot's df are capped at those
-FEWEST_SPARE = 5  # df that a group must have to spare at a slot, to have a covariance of its own there
+FEWEST_SPARE = 3  # df that a group must have to spare at a slot, to have a covariance of its own there
+SPARE_PER_LENDER = 0.6  # and for each lender
 TOLERATED = 0.05  # a variance that is too small by this share costs a 95% interval half a point of coverage
 
 
@@ -28,9 +29,11 @@ def lenders(together: Array, support: Mask | bool = True) -> Array:
 def supports_own_covariance(residual_df: Array, regressors: Array, borrowed: Array) -> Mask:
     """Whether a group can fit its own regression of a slot on so many `regressors`, `borrowed` of them lenders.
 
-    With fewer df to spare than lenders, its own slopes would more than double what the missing values cost.
+    With fewer df to spare, its own slopes would make the interval wider than that of the slot's values alone.
     """
-    return np.asarray((residual_df - regressors >= FEWEST_SPARE) & (residual_df >= 2 * borrowed))
+    return np.asarray(
+        (residual_df - regressors >= FEWEST_SPARE) & (residual_df - borrowed >= SPARE_PER_LENDER * borrowed)
+    )
 
 
 def variance_factor(shortfall: Array) -> Array:

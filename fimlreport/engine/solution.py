@@ -17,6 +17,7 @@ from fimlreport.engine.problem import Problem, standardise
 from fimlreport.engine.row_groups import RowGroups
 from fimlreport.engine.structures import Structure
 
+FLAT = 300  # times a coefficient's variance at a known covariance; strong selection gives under a hundred
 THREADED_FROM = 30  # slots; with fewer, the matrices are too small for threads to pay
 
 
@@ -201,8 +202,18 @@ def fit(
         else:
             rough = expectation_maximisation(_with_prior(problem, 1), structure.pairs, reml, 6 + count // 100, 1e-3)
         local, converged = maximise(problem, structure, structure.start(rough), reml, 60 if count < 1000 else 20)
-    converged &= together.any(axis=(1, 2, 3))
-    return Solution(y, x, ties, structure, local, converged, unusable, together, constant, labels)
+        solution = Solution(y, x, ties, structure, local, converged, unusable, together, constant, labels)
+        converged &= together.any(axis=(1, 2, 3)) & ~_is_flat(solution)
+    return solution
+
+
+def _is_flat(solution: Solution) -> Mask:
+    """(B,): whether a coefficient rests on a slope that the data do not show.
+
+    That happens where all who have a slot share one value of another, as with yes-or-no outcomes.
+    """
+    from_covariance = (solution.whitened_drift**2).sum(axis=1)
+    return np.asarray((from_covariance > FLAT * diagonal(solution.point.phi)).any(axis=1))
 
 
 def _with_prior(problem: Problem, weight: float) -> Problem:

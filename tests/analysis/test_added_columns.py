@@ -123,7 +123,7 @@ def test_a_bordered_structures_derivatives(given):
 def test_one_missing_predictor_barely_moves_an_adjusted_means_standard_error():
     """An adjusted mean holds the predictors' average fixed, so with nothing missing it is least squares."""
     table = layers_table(outcomes=1).assign(y1=lambda t: t.y1 + 0.2 * t.age)
-    keys = {"outcomes": "y1", "predictors": ["arm", "age"]}
+    keys = {"outcomes": "y1", "predictors": ["arm", "age"], "covariance": "unstructured"}
     whole = Study(table, **keys, methods="available_case").compare().estimates
     lacking = Study(table.assign(age=table.age.mask(table.index == 0)), **keys).fit().estimates
     for term in ("mean[drug]", "mean"):

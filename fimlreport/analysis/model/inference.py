@@ -79,7 +79,7 @@ class Inference:
         """(B, c) twice, before any correction for a small sample."""
         if self._empirical is None:
             return quadratic(standard, self._model_based), self._model_df(standard)
-        moves, df = self._empirical.moves(standard)
+        moves, df = self._moves(standard, quadratic(standard, self._model_based))
         if self._cluster is not None:
             df = np.where((self.degrees_of_freedom == "normal") & (df > 0), np.inf, df)
         else:
@@ -89,6 +89,19 @@ class Inference:
                 else np.minimum(df, self._model_df(standard))
             )
         return (moves**2).sum(axis=1), df
+
+    def _moves(self, contrasts: Array, model_based: Array, by_parameter: Array | None = None) -> tuple[Array, Array]:
+        """As `Robust.moves`. With groups, their variance is at least the `model_based` one (B, c).
+
+        Robust errors are too small where a few participants speak for many who are missing. The model's own are
+        nearly right once the groups have their own covariances.
+        """
+        assert self._empirical is not None
+        moves, df = self._empirical.moves(contrasts, by_parameter)
+        if self.is_robust and self.model.groups.count > 1:
+            squares = (moves**2).sum(axis=1)
+            moves = moves * np.sqrt(np.maximum(model_based / np.where(squares > 0, squares, np.inf), 1))[:, None]
+        return moves, df
 
     def _model_df(self, standard: Array) -> Array:
         if self.degrees_of_freedom == "normal":
@@ -183,7 +196,7 @@ class Inference:
         if self._empirical is None:
             covariance = standard @ self._model_based @ standard.mT
         else:
-            moves = self._empirical.moves(standard)[0]
+            moves = self._moves(standard, quadratic(standard, self._model_based))[0]
             covariance = moves.mT @ moves
         by_slopes = self._slope_moves(rows)
         return np.asarray(

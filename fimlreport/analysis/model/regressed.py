@@ -238,6 +238,10 @@ class Regressed(Inference):
             fraction = np.clip((variance - parts.complete) / (variance + self._sampling(rows, None)), 0, 1)
         return variance, fraction, self._small_sample(parts.gradients.contrasts, rows.slots != 0)
 
+    def _moves_of(self, parts: Linearised) -> tuple[Array, Array]:
+        gradients = parts.gradients
+        return self._moves(gradients.contrasts, delta_variance(self.model.solution, gradients), gradients.by_parameter)
+
     def corrects(self, rows: Rows) -> bool:
         parts = self._linearise(rows)
         _, fraction, small = self._fraction_and_caution(rows, parts)
@@ -250,7 +254,7 @@ class Regressed(Inference):
         variance, fraction, small = self._fraction_and_caution(rows, parts)
         df = np.minimum(observed_df(parts.complete_df, fraction), small.most_df[0])
         if self._empirical is not None:
-            (moves,), (own_df,) = self._empirical.moves(parts.gradients.contrasts, parts.gradients.by_parameter)
+            (moves,), (own_df,) = self._moves_of(parts)
             variance = (moves**2).sum(axis=0) - (parts.held**2).sum(axis=1)
             df = np.minimum(df, np.fmin(own_df, len(moves) - 1))
         if self.degrees_of_freedom == "normal":
@@ -267,7 +271,7 @@ class Regressed(Inference):
         if self._empirical is None:
             covariance = delta_covariance(self.model.solution, parts.gradients)[0]
         else:
-            (moves,), _ = self._empirical.moves(parts.gradients.contrasts, parts.gradients.by_parameter)
+            (moves,), _ = self._moves_of(parts)
             covariance = moves.T @ moves
         covariance += parts.by_slopes.T @ parts.by_slopes - parts.held @ parts.held.T
         rescaled = np.sqrt(tested.variance[estimable] / covariance.diagonal())  # to each row's own corrections
