@@ -9,7 +9,7 @@ from fimlreport.errors import InputError
 SLOTS = 120
 CELLS = 50_000_000  # participants times slots
 PATTERN_PAIRS = 200_000_000  # patterns of missing values times pairs of slots: the fit holds one number for each
-COVARIANCE_ENTRIES = 15_000  # of all groups: the fit holds the square of this many numbers
+GROUP_NUMBERS = 220_000_000  # groups times the square of a covariance's entries: the fit holds so many
 COEFFICIENTS = 2500
 LEVELS = 200
 CENSORED_CELLS, CENSORED_WORK, CENSORED_NUMBERS = 60, 1e12, 5e7  # one participant's; a step's operations; numbers held
@@ -25,11 +25,16 @@ def check_size(participants: int, outcomes: int, visits: int) -> None:
         raise InputError(f"{participants:,} participants by {slots} values is over the limit of {CELLS:,}. {SCREEN}")
 
 
+def most_groups(slots: int) -> int:
+    """How many groups can have their own covariance of so many slots."""
+    return GROUP_NUMBERS // (slots * (slots + 1) // 2) ** 2
+
+
 def check_groups(groups: int, slots: int) -> None:
-    if (entries := groups * slots * (slots + 1) // 2) > COVARIANCE_ENTRIES:
+    if groups > (most := min(most_groups(slots), LEVELS)):
         raise InputError(
-            f"'covariance_by' gives {groups:,} groups a covariance of {slots} values each. That is {entries:,} numbers "
-            f"to estimate, and the limit is {COVARIANCE_ENTRIES:,}. Merge some groups, or choose fewer outcomes."
+            f"'covariance_by' has {groups:,} groups, and with {slots} values a participant the limit is {most:,}. "
+            "Merge some groups, or choose fewer outcomes."
         )
 
 
@@ -57,13 +62,19 @@ def check_levels(predictor: Variable) -> None:
         )
 
 
-def check_censored(under: Array, groups: int) -> None:
+def fits_censored(under: Array, groups: int) -> bool:
     """A step of the fit costs a cubature for each participant with several censored cells, and a product for each
     pair of their cells."""
     cells, entries = np.count_nonzero(under, axis=1), groups * under.shape[1] * (under.shape[1] + 1) / 2
     pairs = cells * (cells + 1) / 2
     work = pairs.sum() * entries**2 + (3e6 * cells + 1e3 * pairs**2)[cells > 2].sum()
-    if cells.max() > CENSORED_CELLS or work > CENSORED_WORK or np.count_nonzero(cells) * entries > CENSORED_NUMBERS:
+    numbers = np.count_nonzero(cells) * entries
+    return bool(cells.max() <= CENSORED_CELLS and work <= CENSORED_WORK and numbers <= CENSORED_NUMBERS)
+
+
+def check_censored(under: Array, groups: int) -> None:
+    if not fits_censored(under, groups):
+        cells = np.count_nonzero(under, axis=1)
         raise InputError(
             f"The study has {cells.sum():,} values beyond a limit, up to {cells.max()} of one participant's "
             f"{under.shape[1]}. That is too much for one censored model: choose fewer outcomes at a time."

@@ -13,7 +13,6 @@ from scipy.linalg import cho_factor, cho_solve
 
 from fimlreport.engine.arrays import Array, Index, Mask, chunks, outer
 from fimlreport.engine.likelihood import phi_root
-from fimlreport.engine.linalg import solve_lower
 from fimlreport.engine.row_groups import RowGroups
 from fimlreport.engine.sandwich import by_participant
 from fimlreport.engine.solution import Solution
@@ -35,7 +34,7 @@ class Foresight:
         count = local.theta.shape[1]
         # How each whitened parameter moves the coefficients (D, P) and the covariance's entries (T, E).
         self._coefficients = np.concatenate([phi_root(point)[0].T, solution.whitened_drift[0]])
-        self._entries = local.entries(solve_lower(local.factor, np.eye(count)[None]))[0]
+        self._entries = local.entries(local.root.solve(np.eye(count)[None]))[0]
         self._target = self._coefficients @ (contrast @ solution.problem.to_raw[0])
         self._information = np.eye(len(self._target))
 

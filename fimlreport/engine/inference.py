@@ -6,7 +6,6 @@ import numpy as np
 
 from fimlreport.engine.arrays import Array, Index, Mask, quadratic
 from fimlreport.engine.likelihood import invert_kept
-from fimlreport.engine.linalg import solve_lower
 from fimlreport.engine.problem import Problem
 from fimlreport.engine.solution import Solution
 
@@ -39,7 +38,7 @@ def satterthwaite(solution: Solution, contrasts: Array) -> Array:
         by_contrast = pulls.swapaxes(1, 2)
         slopes[:, :, groups.of(rows)] += by_contrast.mT @ by_contrast
     by_entry = pairs.traces(slopes).reshape(*contrasts.shape[:2], groups.count * pairs.count)
-    whitened = solve_lower(solution.local.factor, solution.local.chain(by_entry).mT)
+    whitened = solution.local.root.solve(solution.local.chain(by_entry).mT)
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.asarray(2 * (directions * contrasts).sum(axis=-1) ** 2 / (whitened**2).sum(axis=1))
 
@@ -99,13 +98,13 @@ class Gradients:
 
 def delta_variance(solution: Solution, gradients: Gradients) -> Array:
     """The variance (B, c) of functions of all parameters, by the delta method on the observed information."""
-    whitened = solve_lower(solution.local.factor, gradients.by_parameter.mT)
+    whitened = solution.local.root.solve(gradients.by_parameter.mT)
     return np.asarray(quadratic(gradients.contrasts, solution.point.phi) + (whitened**2).sum(axis=1))
 
 
 def delta_covariance(solution: Solution, gradients: Gradients) -> Array:
     """(B, c, c): the matrix whose diagonal is `delta_variance`."""
-    whitened = solve_lower(solution.local.factor, gradients.by_parameter.mT)
+    whitened = solution.local.root.solve(gradients.by_parameter.mT)
     return gradients.contrasts @ solution.point.phi @ gradients.contrasts.mT + whitened.mT @ whitened
 
 

@@ -4,7 +4,6 @@ import numpy as np
 
 from fimlreport.engine.arrays import Array
 from fimlreport.engine.likelihood import information_slopes, phi_root
-from fimlreport.engine.linalg import solve_lower
 from fimlreport.engine.solution import Solution
 
 MAX_ORDER = 6000  # slots times coefficients: the square of this many numbers is held at once
@@ -14,7 +13,7 @@ def whitened_slopes(solution: Solution, directions: Array) -> Array:
     """(B, T, c, c): u' P_k v for `directions` (B, c, P), mixed so that a sum over T weighs by inv(H)."""
     size, count, _ = directions.shape
     slopes = information_slopes(solution.point, directions).reshape(size, -1, count * count)
-    return solve_lower(solution.local.factor, solution.local.chain(slopes.mT).mT).reshape(size, -1, count, count)
+    return solution.local.root.solve(solution.local.chain(slopes.mT).mT).reshape(size, -1, count, count)
 
 
 def adjusted_covariance(solution: Solution) -> Array:
@@ -24,7 +23,7 @@ def adjusted_covariance(solution: Solution) -> Array:
     slopes = whitened_slopes(solution, root.mT)
     inner = -(slopes @ slopes).sum(axis=1)
 
-    mixing = solve_lower(local.factor, _identified(solution))
+    mixing = local.root.solve(_identified(solution))
     groups = point.problem.data.groups
     turned = mixing[:, None] @ structure.jacobian(local.theta).reshape(size, count, groups.count, q * q).swapaxes(1, 2)
     table = np.moveaxis((turned.mT @ turned).reshape(size, -1, q, q, q, q), 2, 4).reshape(size, -1, q * q, q * q)

@@ -17,10 +17,18 @@ import numpy as np
 from fimlreport.engine.arrays import Array, chunks, diagonal, outer
 from fimlreport.engine.cubature import rule
 from fimlreport.engine.em import BOUNDARY
+from fimlreport.engine.hessian import Hessian
 from fimlreport.engine.holes import Conditioning
 from fimlreport.engine.latent_rows import Block, View
-from fimlreport.engine.likelihood import Point, coefficient_information, derivatives, invert_kept, leverages, residuals
-from fimlreport.engine.linalg import solve_lower
+from fimlreport.engine.likelihood import (
+    Derivatives,
+    Point,
+    coefficient_information,
+    derivatives,
+    invert_kept,
+    leverages,
+    residuals,
+)
 from fimlreport.engine.newton import HALVINGS, Local, examine, shorten
 from fimlreport.engine.problem import Problem
 from fimlreport.engine.solution import Solution
@@ -146,7 +154,7 @@ class Latent(ABC):
             point.scores[:, rows] -= pulls[:, :, 0]
         return point
 
-    def derivatives(self, point: LatentPoint) -> tuple[Array, Array, Array]:
+    def derivatives(self, point: LatentPoint) -> Derivatives:
         """`likelihood.derivatives`, with what the higher cumulants and the nuisance parameters add.
 
         A row's score for entry l is, about the mean of z, linear with slopes a' D_l A and quadratic with A' D_l A / 2.
@@ -167,8 +175,8 @@ class Latent(ABC):
         absorbed = point.nuisance.inverse @ own_slopes
         change = -self.problem.reduce(by_mean[None]) - point.nuisance.crossed @ absorbed
         moved = drift - point.phi @ change
-        information += change.mT @ moved + drift.mT @ change - bend - bend.T - own_slopes.T @ absorbed
-        return gradient, information, moved
+        added = change.mT @ moved + drift.mT @ change - bend - bend.T - own_slopes.T @ absorbed
+        return gradient, Hessian.of(information.matrix + added), moved
 
     def maximise(self, theta: Array, beta: Array, alpha: Array) -> tuple[Local, bool]:
         """Climb from these values. Return the shape at the end, and whether that is a regular maximum."""
@@ -177,14 +185,14 @@ class Latent(ABC):
         collapsed = COLLAPSE * point.given.slack[0]
         for _ in range(STEPS):
             local = examine(point, structure, theta, self.derivatives(point))
-            whitened = solve_lower(local.factor, local.gradient[..., None])
+            whitened = local.root.solve(local.gradient[..., None])
             decrement = float((whitened**2).sum())
             floor = max(BOUNDARY, collapsed * local.escape.any())
             if not (np.isfinite(point.plain_loglik + decrement) and point.given.slack[0] > floor):
                 break
             if decrement + point.decrement**2 < TOLERANCE and not local.escape.any():
                 return local, True
-            step = solve_lower(local.factor, whitened, transposed=True)[..., 0] + local.escape * (decrement < 1e-5)
+            step = local.root.solve(whitened, transposed=True)[..., 0] + local.escape * (decrement < 1e-5)
             shorten(structure, theta, step)
             restricted = _restricted_slopes(point)
             for _ in range(HALVINGS):

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fimlreport.engine.arrays import Array, Mask, block_diagonal, chunks, diagonal, outer
+from fimlreport.engine.hessian import Hessian
 from fimlreport.engine.holes import Conditioning
 from fimlreport.engine.linalg import invert, kept_root
 from fimlreport.engine.pairs import Pairs
@@ -18,6 +19,8 @@ from fimlreport.engine.patterns import Patterns
 from fimlreport.engine.problem import Problem
 from fimlreport.engine.row_groups import Chosen
 
+Derivatives = tuple[Array, Hessian, Array]  # as `derivatives` returns them
+WHOLE_HESSIAN = 400  # entries of all groups, up to which one matrix is quicker than blocks
 PRODUCT_ROWS = 512  # a matrix product over fewer rows than this spends its time adding up its results
 
 
@@ -115,8 +118,8 @@ def leverages(pairs: Pairs, table: Array, x: Array, weights: Array) -> Array:
     return packed
 
 
-def derivatives(point: Point) -> tuple[Array, Array, Array]:
-    """The gradient (B, E), minus the Hessian (B, E, E), and G (B, P, E), for the E entries of all groups.
+def derivatives(point: Point) -> Derivatives:
+    """The gradient (B, E), minus the Hessian, and G (B, P, E), for the E entries of all groups.
 
     gradient_k = sum_i tr((a a' + C - W) D_k) / 2
     H_kl = sum_i tr((a a' + C - W / 2) D_k W D_l) - G_k' inv(Phi) G_l - tr(Phi P_k Phi P_l) / 2
@@ -146,12 +149,16 @@ def derivatives(point: Point) -> tuple[Array, Array, Array]:
     by_entry = pairs.traces(pairs.unpack(mixed).reshape(size, groups, p, q, q, q).swapaxes(3, 4))
     mixed = problem.reduce(np.moveaxis(by_entry, 1, 3).reshape(size, p * q, groups * pairs.count))
     drift = -point.phi @ mixed
-    information = block_diagonal(pairs.double_traces(products.reshape(-1, pairs.count, pairs.count)), groups)
+    blocks = pairs.double_traces(products.reshape(-1, pairs.count, pairs.count))
+    gradient = (gradient * pairs.half).reshape(size, -1)
+    if groups > 1 and gradient.shape[1] > WHOLE_HESSIAN and not exact:
+        return gradient, Hessian(blocks.reshape(products.shape), mixed.mT @ phi_root(point)), drift
+    information = block_diagonal(blocks, groups)
     information += mixed.mT @ drift
     if exact:
         whitened = information_slopes(point, phi_root(point).mT).reshape(size, groups * pairs.count, -1)
         information -= whitened @ whitened.mT / 2
-    return (gradient * pairs.half).reshape(size, -1), information, drift
+    return gradient, Hessian.of(information), drift
 
 
 def phi_root(point: Point) -> Array:

@@ -6,8 +6,9 @@ import numpy as np
 
 from fimlreport.engine.arrays import Array, Mask, block_diagonal, diagonal
 from fimlreport.engine.em import BOUNDARY
+from fimlreport.engine.hessian import Hessian, Root
 from fimlreport.engine.likelihood import Point, derivatives, profile
-from fimlreport.engine.linalg import cholesky, solve_lower
+from fimlreport.engine.linalg import cholesky
 from fimlreport.engine.problem import Problem
 from fimlreport.engine.structures import Structure
 
@@ -23,11 +24,9 @@ class Local:
 
     point: Point
     theta: Array  # (B, T)
-    jacobian: (
-        Array | None
-    )  # (B, T, E), for the E entries of all groups; None when the parameters are the entries themselves
+    jacobian: Array | None  # (B, T, E) of all groups' entries; None when those are the parameters
     gradient: Array  # (B, T)
-    factor: Array  # (B, T, T) the Cholesky factor of H, damped where H is not positive definite
+    root: Root  # of H, damped where H is not positive definite
     drift: Array  # (B, P, T) G
     escape: Array  # (B, T) at a saddle, a direction in which the likelihood curves upward; else zeros
 
@@ -40,7 +39,9 @@ class Local:
         return moves if self.jacobian is None else moves @ self.jacobian
 
 
-def examine(point: Point, structure: Structure, theta: Array, found: tuple[Array, Array, Array] | None = None) -> Local:
+def examine(
+    point: Point, structure: Structure, theta: Array, found: tuple[Array, Hessian, Array] | None = None
+) -> Local:
     """Differentiate at `point`, unless its `derivatives` are already `found`, and factor the Hessian.
 
     Damping adds a multiple of the information that complete data would give, so a heavily damped step is an EM
@@ -51,24 +52,28 @@ def examine(point: Point, structure: Structure, theta: Array, found: tuple[Array
     jacobian = structure.entry_jacobian(theta)
     if jacobian is not None:
         bend = structure.curvature(theta, pairs.unpack(gradient.reshape(-1, pairs.count) / (2 * pairs.half)))
-        information = jacobian @ information @ jacobian.mT - bend
+        information = Hessian.of(information.between(jacobian) - bend)
         gradient, drift = (jacobian @ gradient[..., None])[..., 0], drift @ jacobian.mT
     escape = np.zeros_like(gradient)
+    metric = None
     if jacobian is None and pairs.pack(data.together_by_group).all():
-        factor, positive = cholesky(information)
-    else:
-        factor, positive = np.empty_like(information), np.zeros(len(theta), bool)
+        root, positive = information.root()
+    else:  # some direction may be flat, which rounding can pass off as curved
+        metric = _complete_information(point, structure, theta, information.blocks.shape[1])
+        root, positive = Hessian(information.blocks + DAMPINGS[0] * metric, information.coupling).root()
     if not positive.all():
-        metric = _complete_information(point, structure, theta)
+        if metric is None:
+            metric = _complete_information(point, structure, theta, information.blocks.shape[1])
         needed = np.zeros(len(theta))
         for damping in DAMPINGS:
             if not len(waiting := np.flatnonzero(~positive)):
                 break
-            damped = information[waiting] + damping * metric[waiting]
-            (factor[waiting], positive[waiting]), needed[waiting] = cholesky(damped), damping
+            damped = Hessian(information.blocks[waiting] + damping * metric[waiting], information.coupling[waiting])
+            (own, positive[waiting]), needed[waiting] = damped.root(), damping
+            root.put(waiting, own)
         for member in np.flatnonzero(needed > FLAT):
-            escape[member] = _upward(factor[member], metric[member], data.participants[member])
-    return Local(point, theta, jacobian, gradient, factor, drift, escape)
+            escape[member] = _upward(root.take(np.array([member])), metric[member], data.participants[member])
+    return Local(point, theta, jacobian, gradient, root, drift, escape)
 
 
 def _shapeless(point: Point, structure: Structure, theta: Array) -> Local:
@@ -76,33 +81,37 @@ def _shapeless(point: Point, structure: Structure, theta: Array) -> Local:
     (size, count), zeros = theta.shape, np.zeros_like(theta)
     jacobian = structure.entry_jacobian(theta)
     drift = np.zeros((size, point.beta.shape[1], count))
-    return Local(point, theta, jacobian, zeros, np.broadcast_to(np.eye(count), (size, count, count)), drift, zeros)
+    return Local(point, theta, jacobian, zeros, Root.identity(size, count), drift, zeros)
 
 
-def _complete_information(point: Point, structure: Structure, theta: Array) -> Array:
-    """n tr(K D_k K D_l) / 2, (B, T, T), with n more on the diagonal for directions that change nothing.
+def _complete_information(point: Point, structure: Structure, theta: Array, blocks: int) -> Array:
+    """n tr(K D_k K D_l) / 2, (B, blocks, k, k) as in a `Hessian`.
 
+    It has n more on the diagonal, for directions that change nothing.
     Rotating loadings is such a direction, and away from a maximum the likelihood curves along it on the scale of n.
     """
     precision, groups, q = point.given.precision, structure.groups, point.pairs.slots
     half_n = np.maximum(point.problem.data.holes.participants, 1)[:, None, None] / 2
     if structure.is_entries:
         packed = point.pairs.pack(precision)
-        return block_diagonal(point.pairs.double_traces(half_n * packed[:, :, None] * packed[:, None]), groups)
+        by_group = point.pairs.double_traces(half_n * packed[:, :, None] * packed[:, None])
+        joined = block_diagonal(by_group, groups // blocks)
+        return joined.reshape(len(theta), blocks, *joined.shape[1:])
     weighted = (np.sqrt(half_n) * precision).reshape(-1, 1, groups, q, q)
     turned = weighted @ structure.jacobian(theta).reshape(*theta.shape, groups, q, q)
     shape = (*theta.shape, groups * q * q)
     idle = np.maximum(point.problem.data.participants, 1)[:, None, None] * np.eye(theta.shape[1])
-    return np.asarray(turned.reshape(shape) @ turned.mT.reshape(shape).mT + idle)
+    return np.asarray(turned.reshape(shape) @ turned.mT.reshape(shape).mT + idle)[:, None]
 
 
-def _upward(factor: Array, metric: Array, participants: float) -> Array:
+def _upward(root: Root, metric: Array, participants: float) -> Array:
     """The direction of least curvature, by inverse iteration, sized to change the covariance by about a third."""
-    direction: Array = np.cos(np.arange(1.0, len(factor) + 1))[:, None]
+    blocks, order, _ = metric.shape
+    direction: Array = np.cos(np.arange(1.0, blocks * order + 1)).reshape(blocks, order, 1)
     for _ in range(12):
-        direction = solve_lower(factor[None], solve_lower(factor[None], (metric @ direction)[None]), True)[0]
-        direction *= np.sqrt(0.1 * participants / (direction.T @ metric @ direction))
-    return direction[:, 0]
+        direction = root.solve(root.solve((metric @ direction).reshape(1, -1, 1)), True).reshape(direction.shape)
+        direction *= np.sqrt(0.1 * participants / (direction.mT @ metric @ direction).sum())
+    return direction.ravel()
 
 
 def maximise(problem: Problem, structure: Structure, theta: Array, reml: bool, steps: int) -> tuple[Local, Mask]:
@@ -119,7 +128,7 @@ def maximise(problem: Problem, structure: Structure, theta: Array, reml: bool, s
         local = (
             examine(point, structure, theta[active]) if inside.any() else _shapeless(point, structure, theta[active])
         )
-        whitened = solve_lower(local.factor, local.gradient[..., None])
+        whitened = local.root.solve(local.gradient[..., None])
         decrement = (whitened**2).sum(axis=(1, 2))
         negligible = TOLERANCE * point.problem.data.participants * max(theta.shape[1], 4)
         saddle = np.count_nonzero(local.escape, axis=1) > 0
@@ -127,7 +136,7 @@ def maximise(problem: Problem, structure: Structure, theta: Array, reml: bool, s
         moving = inside & ~converged[active] & (turn < steps)
         if not moving.any():
             break
-        step = solve_lower(local.factor, whitened, transposed=True)[..., 0]
+        step = local.root.solve(whitened, transposed=True)[..., 0]
         uphill = np.where((local.escape * local.gradient).sum(axis=1) < 0, -1, 1)
         level = decrement < 1e-5
         step += local.escape * (uphill * level)[:, None]

@@ -4,7 +4,7 @@ import numpy as np
 
 from fimlreport.engine.arrays import Array
 from fimlreport.engine.likelihood import phi_root
-from fimlreport.engine.linalg import cholesky, solve_lower
+from fimlreport.engine.linalg import cholesky
 from fimlreport.engine.solution import Solution
 
 FURTHEST = 3.0  # the log of the most that a draw may stretch the covariance in any direction
@@ -19,7 +19,7 @@ def large_sample_draws(solution: Solution, size: int, rng: np.random.Generator) 
     """
     local, point, problem = solution.local, solution.point, solution.problem
     moves = rng.standard_normal((1, solution.structure.parameters, size))
-    moves = (solve_lower(local.factor, moves, transposed=True) if moves.size else moves)[0].T
+    moves = (local.root.solve(moves, transposed=True) if moves.size else moves)[0].T
     noise = rng.standard_normal((size, point.beta.shape[1])) @ phi_root(point)[0].T
     beta = point.beta + moves @ local.drift[0].T + noise
     mean = solution.as_matrix(problem.origin + beta @ problem.to_raw[0].T)

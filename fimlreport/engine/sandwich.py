@@ -9,7 +9,6 @@ from fimlreport.engine.arrays import Array, Index, outer
 from fimlreport.engine.holes import Conditioning
 from fimlreport.engine.latent import LatentSolution
 from fimlreport.engine.likelihood import Point, leverages, phi_root, residuals
-from fimlreport.engine.linalg import solve_lower
 from fimlreport.engine.patterns import uncompressed
 from fimlreport.engine.solution import Solution
 
@@ -36,8 +35,8 @@ def influence(solution: Solution, point: Point, by_parameter: Array | None = Non
     For c other functions of the parameters, their `by_parameter` (B, c, T) takes the place of the first G.
     """
     pairs, local, groups = point.pairs, solution.local, point.problem.data.groups
-    whitened = solution.whitened_drift if by_parameter is None else solve_lower(local.factor, by_parameter.mT)
-    response = solve_lower(local.factor, whitened, transposed=True)
+    whitened = solution.whitened_drift if by_parameter is None else local.root.solve(by_parameter.mT)
+    response = local.root.solve(whitened, transposed=True)
     size, _, count = response.shape
     by_entry = local.entries(response.mT).mT.reshape(size, groups.count, pairs.count, count)
     by_coefficient = local.drift @ response

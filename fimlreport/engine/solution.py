@@ -11,7 +11,6 @@ from fimlreport.engine.arrays import Array, Index, Mask, diagonal
 from fimlreport.engine.collinearity import EXACT
 from fimlreport.engine.em import expectation_maximisation
 from fimlreport.engine.likelihood import Point, constants
-from fimlreport.engine.linalg import solve_lower
 from fimlreport.engine.newton import Local, maximise
 from fimlreport.engine.problem import Problem, standardise
 from fimlreport.engine.row_groups import RowGroups
@@ -105,7 +104,7 @@ class Solution:
     @cached_property
     def whitened_drift(self) -> Array:
         """(B, T, P): R with R'R = G inv(H) G', the coefficients' variance that comes from estimating the covariance."""
-        return solve_lower(self.local.factor, self.local.drift.mT)
+        return self.local.root.solve(self.local.drift.mT)
 
     @cached_property
     def covariance_parameters(self) -> Index:

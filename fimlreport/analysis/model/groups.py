@@ -27,7 +27,8 @@ from fimlreport.engine.structures import SharedRegression, Structure, by_group
 Places = tuple[int, ...]
 MOST_VALUES = 5  # a numeric focus with no more distinct values has a group for each
 MOST_BINS, PEOPLE_PER_COLUMN = 8, 12  # of any other numeric focus; a bin holds this many for each slot, and two more
-MOST_ENTRIES = 3000  # of all groups' covariances, past which the smallest groups share
+MOST_GROUPS = 40  # past which the smallest levels share a covariance
+BINNED_ENTRIES = 3000  # of all bins' covariances, which limits the bins where there are many slots
 MOST_SHARING_SLOTS = 30  # past this, a slot that is too thin to differ by group makes the groups share everything
 
 
@@ -103,14 +104,17 @@ class Grouping:
         if not self._is_binned:
             level[known] = np.searchsorted(self._focus.distinct, values[known])
             return level, tuple(_name(self._focus, value) for value in self._focus.distinct)
-        count = min(known.sum() // (PEOPLE_PER_COLUMN * (len(self.design.owner) + 2)), MOST_BINS, self._most_groups)
+        slots = len(self.design.owner)
+        count = min(known.sum() // (PEOPLE_PER_COLUMN * (slots + 2)), 2 * BINNED_ENTRIES // slots**2, MOST_BINS)
         level[known] = quantile_bins(values[known], max(int(count), 2))
         return level, tuple(f"bin {place} of {level.max() + 1}" for place in range(1, level.max() + 2))
 
-    @property
+    @cached_property
     def _most_groups(self) -> int:
-        slots = len(self.design.owner)
-        return MOST_ENTRIES // (slots * (slots + 1) // 2)
+        most = min(sizes.most_groups(len(self.design.owner)), MOST_GROUPS)
+        while most > 1 and self.panel.beyond_limits and not sizes.fits_censored(self.panel.under, most):
+            most -= 1
+        return most
 
     @cached_property
     def _is_discrete(self) -> bool:
