@@ -43,6 +43,18 @@ def block_diagonal(blocks: Array, count: int) -> Array:
     return matrices.reshape(size, count * rows, count * columns)
 
 
+def varies(y: Array, among: Mask) -> Mask:
+    """(B, q): whether the values of y (B, n, q) differ among the participants `among` (B or 1, n). NaN is no value."""
+
+    def in_rows(step: int) -> Mask:
+        values = np.where(among[:, ::step, None], y[:, ::step], np.nan)
+        return np.asarray(np.fmin.reduce(values, axis=1) < np.fmax.reduce(values, axis=1))
+
+    step = y.shape[1] // 1000 * 2 + 1  # a sample nearly always settles it
+    in_sample = in_rows(step)
+    return in_sample if step == 1 or in_sample.all() else in_rows(1)
+
+
 def sums_by(labels: Index, rows: Array) -> Array:
     """(t, n) -> (t, labels): each row summed within each of `labels` (n,), which count from zero."""
     return np.array([np.bincount(labels, row) for row in rows])

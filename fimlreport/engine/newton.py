@@ -7,7 +7,7 @@ import numpy as np
 from fimlreport.engine.arrays import Array, Mask, block_diagonal, diagonal
 from fimlreport.engine.em import BOUNDARY
 from fimlreport.engine.hessian import Hessian, Root
-from fimlreport.engine.likelihood import Point, derivatives, profile
+from fimlreport.engine.likelihood import Derivatives, Point, derivatives, profile
 from fimlreport.engine.linalg import cholesky
 from fimlreport.engine.problem import Problem
 from fimlreport.engine.structures import Structure
@@ -39,9 +39,7 @@ class Local:
         return moves if self.jacobian is None else moves @ self.jacobian
 
 
-def examine(
-    point: Point, structure: Structure, theta: Array, found: tuple[Array, Hessian, Array] | None = None
-) -> Local:
+def examine(point: Point, structure: Structure, theta: Array, found: Derivatives | None = None) -> Local:
     """Differentiate at `point`, unless its `derivatives` are already `found`, and factor the Hessian.
 
     Damping adds a multiple of the information that complete data would give, so a heavily damped step is an EM

@@ -57,8 +57,8 @@ def _expected_and_leverage(point: Point, directions: Array) -> tuple[Array, Arra
     by_feature = means.swapaxes(1, 2).reshape(size, p, count * q)
     expected, taken = np.empty((2, size, x.shape[1], count))
     for rows, pulls in point.pulls(directions):
-        expected[:, rows] = np.vecdot(pulls, (x[:, rows] @ by_feature).reshape(pulls.shape))
+        expected[:, rows] = np.einsum("brcq,brcq->brc", pulls, (x[:, rows] @ by_feature).reshape(pulls.shape))
         fitted_covariance = (outer(x[:, rows], x[:, rows]) @ table).reshape(size, -1, q, q)
-        taken[:, rows] = np.vecdot(pulls @ fitted_covariance, pulls)
+        taken[:, rows] = np.einsum("brcq,brcq->brc", pulls @ fitted_covariance, pulls)
     expected = np.where(expected > 1e-12 * expected.sum(axis=1, keepdims=True), expected, 0)
     return expected, taken / np.where(expected > 0, expected, np.inf)

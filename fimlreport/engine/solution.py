@@ -7,7 +7,7 @@ from functools import cache, cached_property
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from fimlreport.engine.arrays import Array, Index, Mask, diagonal
+from fimlreport.engine.arrays import Array, Index, Mask, diagonal, varies
 from fimlreport.engine.collinearity import EXACT
 from fimlreport.engine.em import expectation_maximisation
 from fimlreport.engine.likelihood import Point, constants
@@ -146,11 +146,8 @@ def _without_spread(problem: Problem, y: Array, group: Index) -> tuple[Mask, Mas
     """(B, groups, q) twice: where least squares fits a group's values exactly, and where those are all equal."""
     data = problem.data
     squares = np.stack([(data.y[:, rows] ** 2).sum(axis=1) for rows in data.groups.rows], axis=1)
-    constant = diagonal(data.together_by_group) > 1
-    for place in range(data.groups.count):
-        own = (group == place)[..., None]
-        low, high = (end.reduce(y, axis=1, where=own, initial=np.nan) for end in (np.fmin, np.fmax))
-        constant[:, place] &= low == high
+    differing = np.stack([varies(y, group == place) for place in range(data.groups.count)], axis=1)
+    constant = (diagonal(data.together_by_group) > 1) & ~differing
     return squares <= EXACT * squares.sum(axis=1, keepdims=True), constant
 
 

@@ -19,7 +19,7 @@ from fimlreport.data.design import Design, DesignColumn
 from fimlreport.data.panel import Panel
 from fimlreport.data.roles.variables import Variable
 from fimlreport.data.widened import Widened
-from fimlreport.engine.arrays import Array, Index, Mask, diagonal
+from fimlreport.engine.arrays import Array, Index, Mask, diagonal, varies
 from fimlreport.engine.problem import standardise
 from fimlreport.engine.small_samples import FEWEST_SPARE, lenders, supports_own_covariance
 from fimlreport.engine.structures import SharedRegression, Structure, by_group
@@ -189,10 +189,8 @@ class Counts:
 
     def __init__(self, design: Design, y: Array, members: list[Index]) -> None:
         panel = design.panel
-        by_level = [y[:, rows] for rows in members]
-        low, high = (np.stack([end.reduce(each, axis=1) for each in by_level], axis=1) for end in (np.fmin, np.fmax))
         # A slot that the fit leaves out, for being constant or having no df, must not stand in the others' way.
-        idle = ~(np.fmin.reduce(low, axis=1) < np.fmax.reduce(high, axis=1))[:, None]
+        idle = ~varies(y, np.ones((1, y.shape[1]), bool))[:, None]
         seen = ~np.isnan(y)
         if (np.count_nonzero(seen, axis=1) <= design.x.shape[1]).any():
             idle |= standardise(y, design.x[None], design.ties).residual_df[:, None] <= 0.5
@@ -208,7 +206,8 @@ class Counts:
         residual = count - (1 + max(design.x.shape[1] - len(members), 0) * part)[:, None]
         more_often_seen = ((count[..., None, :] >= count[..., None]) & (together > 0)).sum(axis=-1) - 1
         enough = supports_own_covariance(residual, more_often_seen, lenders(together))
+        differing = np.stack([varies(y, np.isin(np.arange(y.shape[1]), rows)[None]) for rows in members], axis=1)
         self.spare: Array = np.where(idle, np.inf, residual - more_often_seen)
-        self.supported: Mask = idle | (enough & (low < high))
+        self.supported: Mask = idle | (enough & differing)
         expected = (seen.any(axis=2) | panel.known).sum(axis=1)
         self.incomplete: Mask = (count.sum(axis=1) < expected[:, None]) & ~idle[:, 0]  # (B, q)

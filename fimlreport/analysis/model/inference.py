@@ -148,15 +148,14 @@ class Inference:
         return Tested.where(~np.isnan(estimate), estimate, variance + self._sampling(rows, represented), df)
 
     def _slope_moves(self, rows: Rows) -> Array:
-        """(B, participants or clusters, c): `Projection.moves`. `_sampling` holds the same for a `mean`."""
+        """(B, any, c): `Projection.moves`. `_sampling` holds the same for a `mean`."""
         design, coefficients = self.model.design, self.model.solution.coefficients
         if not design.own_slopes:
             return np.zeros((len(coefficients), 0, len(rows.labels)))
         contrasts = rows.contrasts * ~rows.is_mean[:, None]
         if isinstance(design, Widened):
             contrasts, coefficients = design.narrow_part(contrasts), design.narrow_part(coefficients)
-        moves = Projection(narrow(design)).moves(contrasts, coefficients)
-        return moves if self._cluster is None else sums_by(self._cluster[design.panel.known], moves[0].T).T[None]
+        return Projection(narrow(design)).moves(contrasts, coefficients)
 
     def _sampling(self, rows: Rows, represented: Mask | None) -> Array:
         """(c,): the variance of each `mean` that comes from sampling the participants' predictors."""

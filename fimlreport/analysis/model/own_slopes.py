@@ -15,7 +15,7 @@ import numpy as np
 from fimlreport.data.design import Design, DesignColumn, Origin, Part
 from fimlreport.data.roles.variables import Variable
 from fimlreport.data.visits.schedule import baseline_names
-from fimlreport.engine.arrays import Array, Index, Mask
+from fimlreport.engine.arrays import Array, Index, Mask, outer, sums_by
 from fimlreport.engine.collinearity import gram_inverse, standardiser
 
 EACH_SIDE = 3  # values that a group needs at every slot: at each level of a category, or each side of a number's mean
@@ -156,19 +156,22 @@ class Projection:
         return np.concatenate([by_column, added], axis=1).reshape(len(reported), self.design.size)
 
     def moves(self, contrasts: Array, coefficients: Array) -> Array:
-        """(B, participants with every predictor, c): how far each one's predictors move each contrast.
+        """(B, any, c), whose cross-products are the covariance that comes from sampling the participants' predictors.
 
-        Where slopes differ, the projection depends on which predictors the sample happens to hold. `contrasts` (c, P)
-        and `coefficients` (B, P) are the fitted design's.
+        Where slopes differ, the projection depends on which predictors the sample happens to hold. A participant moves
+        it by their weight in least squares times the part of their mean that the study's columns leave out.
+        `contrasts` (c, P) and `coefficients` (B, P) are the fitted design's.
         """
-        width = self.design.width
+        panel, width = self.design.panel, self.design.width
         reported = contrasts.reshape(len(contrasts), -1, width)[:, : self._kept]
         added = coefficients.reshape(len(coefficients), -1, width)[:, self._kept :]
-        moves = np.zeros((len(contrasts), len(coefficients), np.count_nonzero(self.design.panel.known)))
+        products, weights = [], []
         for each in self._regressors:
-            for owner in each.owners:
-                rows = np.flatnonzero(reported[..., owner].any(axis=1))
-                directions = reported[rows, :, owner] @ each.standard @ each.inverse
-                for matrix, rest in zip(each.matrices, each.rest, strict=True):
-                    moves[rows] += (directions @ matrix.T)[:, None] * (added[..., owner] @ rest.T)
-        return np.moveaxis(moves, 0, 2)
+            products.append(outer(each.matrices, each.rest).sum(axis=0))
+            directions = (each.standard @ each.inverse).T @ reported[..., each.owners]
+            weights.append(np.einsum("cjo,beo->bjec", directions, added[..., each.owners]))
+        by_unit = np.hstack(products)
+        if panel.cluster is not None:
+            by_unit = sums_by(panel.cluster[panel.known], by_unit.T).T
+        stacked = np.concatenate(weights, axis=1).reshape(len(coefficients), -1, len(contrasts))
+        return np.asarray(np.linalg.qr(by_unit, mode="r") @ stacked)
