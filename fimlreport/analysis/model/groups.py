@@ -130,7 +130,10 @@ class Grouping:
     def fallback(self) -> Groups:
         """The groups to fit where `separate` gives none, or their fit has no maximum."""
         stated = stated_groups(self.panel)
-        is_robust = self.panel.spec.groups_may_differ and (self._focus is not None or self._is_discrete)
+        spec = self.panel.spec
+        # With no groups to tell apart, normal intervals ask for the plain likelihood's errors, as lavaan prints them.
+        for_scale = self._is_discrete and spec.degrees_of_freedom != "normal"
+        is_robust = spec.groups_may_differ and (self._focus is not None or for_scale)
         return replace(stated, strata=self._strata) if is_robust else stated
 
     def separate(self, y: Array) -> list[Groups | None]:
