@@ -136,15 +136,14 @@ def test_with_everyone_eligible_the_completed_analysis_is_fiml():
     assert completed.se == pytest.approx(plain.se, rel=5e-3)
 
 
-def test_default_intervals_cover_under_strong_selection():
+def test_observed_errors_cover_under_strong_selection():
     """Where the expected information, mixed-model software's default, covers too little."""
     rng, covered = np.random.default_rng(0), []
     for _ in range(300):
         arm, first = np.arange(100) % 2, rng.normal(size=100)
         second = np.where(first + 1.5 * arm < 0.6, 0.6 * first + 0.8 * rng.normal(size=100), np.nan)
-        study = Study(
-            pd.DataFrame({"arm": arm, "y1": first + 1.5 * arm, "y2": second}), outcomes="y*", predictors="arm"
-        )
+        table = pd.DataFrame({"arm": arm, "y1": first + 1.5 * arm, "y2": second})
+        study = Study(table, outcomes="y*", predictors="arm", **POOLED)
         both = (study, study.replace(standard_errors="expected"))
         covered.append([row(each.fit().estimates, "y2", "arm").p_value > 0.05 for each in both])
     observed, expected = np.mean(covered, axis=0)

@@ -16,7 +16,7 @@ from fimlreport.engine.arrays import Array, Index, Mask, diagonal, quadratic, su
 from fimlreport.engine.f_tests import JointTest
 from fimlreport.engine.inference import Tested, as_fraction, complete_covariance, observed_covariance, satterthwaite
 from fimlreport.engine.linalg import orthonormalise
-from fimlreport.engine.robust_errors import Robust
+from fimlreport.engine.robust_errors import Robust, effective_count
 from fimlreport.engine.sandwich import Sandwich, sandwich
 from fimlreport.engine.small_samples import SmallSample
 from fimlreport.engine.solution import Solution
@@ -98,6 +98,8 @@ class Inference:
         """
         assert self._empirical is not None
         moves, df = self._empirical.moves(contrasts, by_parameter)
+        if self.is_robust and "discrete" in self.model.design.panel.scales:
+            df = np.fmin(df, effective_count(moves))
         if self.is_robust and self.model.groups.count > 1:
             squares = (moves**2).sum(axis=1)
             moves = moves * np.sqrt(np.maximum(model_based / np.where(squares > 0, squares, np.inf), 1))[:, None]

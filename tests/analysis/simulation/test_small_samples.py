@@ -24,6 +24,12 @@ def test_the_default_covers_where_an_outcome_has_many_lenders():
     assert 0.94 <= found.coverage <= 0.965
 
 
+def test_the_test_holds_at_other_levels_than_five_percent():
+    simulator = given_simulator(MANY.model_copy(update={"effect": (0,)}), {"confidence": 0.8})
+    found = simulator.run({"fiml": estimator("fiml", simulator.design, simulator.rows)}, 1500, seed=1).performance()
+    assert found.power.iloc[-1] == pytest.approx(0.2, abs=0.025)
+
+
 def test_the_interval_is_that_of_the_regression_on_the_lenders():
     """With one incomplete outcome, the variance that missing values add is a multiple of that regression's."""
     simulator = given_simulator(MANY, {})
