@@ -26,7 +26,11 @@ from fimlreport.data.spec.blueprint import Blueprint
 from fimlreport.engine.inference import Tested
 
 # benchmarks/calibration_peers.py shows that these keys give those programs' default results.
-PEER_KEYS = {"lavaan": {"likelihood": "ml", "degrees_of_freedom": "normal"}, "mmrm": {"standard_errors": "expected"}}
+POOLED = {"covariance": ("unstructured",)}
+PEER_KEYS = {
+    "lavaan": POOLED | {"likelihood": "ml", "degrees_of_freedom": "normal"},
+    "mmrm": POOLED | {"standard_errors": "expected"},
+}
 NAMES = {"complete_case": "complete cases", "available_case": "available cases"}
 
 

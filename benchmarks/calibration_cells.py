@@ -45,7 +45,6 @@ def visits(n, share, count=4, kind="dropout", effect=None, **more):
 
 SIZE, VISITS, WIDE, MECHANISM, NULL = "Layers", "Visits", "Many outcomes", "Mechanisms", "No effect"
 SHAPE, BEYOND, SLOW = "Errors", "Not at random", "Other methods"
-UNEQUAL = layers(200, 0.4, given="arm", sd_ratio=2)
 WIDEST = {"methods": ("complete_case", "fiml"), "replicates": 2000}
 FEW = {"replicates": 2000}
 CELLS = [
@@ -79,8 +78,7 @@ CELLS = [
     Cell(SHAPE, "Heavy tails, 40 people", layers(40, 0.4, errors="heavy_tailed")),
     Cell(SHAPE, "Heavy tails, 200 people", layers(200, 0.4, errors="heavy_tailed")),
     Cell(SHAPE, "Unequal SDs, lost alike", layers(200, 0.4, kind="completely_at_random", sd_ratio=2)),
-    Cell(SHAPE, "Unequal SDs, the wider arm loses more", UNEQUAL),
-    Cell(SHAPE, "The same, with `covariance_by: arm`", UNEQUAL, PLAIN, {"covariance_by": "arm"}, **FEW),
+    Cell(SHAPE, "Unequal SDs, the wider arm loses more", layers(200, 0.4, given="arm", sd_ratio=2)),
     Cell(BEYOND, "High values lost, 200 people", layers(200, 0.4, kind="not_at_random")),
     Cell(BEYOND, "High values lost, 2,000 people, effect 0.5", layers(2000, 0.4, kind="not_at_random", effect=0.5)),
     Cell(BEYOND, "Under a limit, 200 people", layers(200, 0.4, kind="below_limit")),

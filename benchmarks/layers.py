@@ -16,7 +16,7 @@ from benchmarks.timing import cpu_seconds, peak_megabytes, print_header, print_r
 from fimlreport import Study
 from fimlreport.api.fitted import FitView
 
-ML = {"likelihood": "ml", "degrees_of_freedom": "normal"}
+ML = {"covariance": "unstructured", "likelihood": "ml", "degrees_of_freedom": "normal"}
 
 
 def fit(table: pd.DataFrame, **keys: str) -> FitView:

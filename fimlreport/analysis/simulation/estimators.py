@@ -32,12 +32,12 @@ def _is_joint(method: str, design: Design) -> bool:
 
 
 def estimator(method: str, design: Design, rows: Rows, spec: Spec | None = None) -> Estimator:
-    """`spec` may differ from the design's own in the likelihood, standard errors, df and imputations."""
+    """`spec` may differ from the design's own in the likelihood, errors, df and imputations, and in being pooled."""
     spec = spec or design.panel.spec
     if not is_batched(method, design, spec):
         return partial(one_by_one, method, design, rows, spec)
     own = design if method == "fiml_auxiliary" else narrow(design)
-    groups = stated_groups(design.panel) if method == "complete_case" else None
+    groups = None if spec.groups_may_differ and method != "complete_case" else stated_groups(design.panel)
     test = BatchFit(own, rows, spec, groups).test if _is_joint(method, design) else each_slot(own, rows)
     limits = Limits.of(design) if design.panel.censored else None
 
