@@ -13,7 +13,7 @@ from benchmarks.timing import cpu_seconds, print_header, print_row, run_r, scrat
 from benchmarks.workloads import LAYERS, VISITS
 from fimlreport import Study
 
-ML = {"likelihood": "ml", "degrees_of_freedom": "normal"}
+ML = {"covariance": "unstructured", "likelihood": "ml", "degrees_of_freedom": "normal"}
 
 
 def censored(participants: int, outcomes: int, seed: int, peer: str = "") -> None:

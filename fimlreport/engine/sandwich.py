@@ -56,27 +56,18 @@ def influence(solution: Solution, point: Point, by_parameter: Array | None = Non
 class Sandwich:
     """Each cluster's influence on a single fit's coefficients, in standard units, and what its df need."""
 
-    solution: Solution
-    point: Point  # with a row for each participant
-    total: csr_array  # (C, n) which sums the participants of each cluster
-    direct: Array  # (C, P) the two parts of the influence
-    indirect: Array
-    factor: float  # of the variance
+    influence: Array  # (C, P)
     root: Array  # (P, P) of Phi
     leverage: tuple[Array, Array] | None  # eigenvalues (C, P) and vectors (C, P, P) of each cluster's leverage
 
-    def moves(self, contrasts: Array, by_parameter: Array | None = None) -> tuple[Array, Array]:
-        """As `Robust.moves`, for each cluster."""
-        if by_parameter is None:
-            indirect = self.indirect @ contrasts[0].T
-        else:
-            indirect = self.total @ influence(self.solution, self.point, by_parameter)[1][0]
-        return np.sqrt(self.factor) * (self.direct @ contrasts.mT + indirect), self.df(contrasts)
+    def moves(self, contrasts: Array) -> tuple[Array, Array]:
+        """Return how far each cluster moves each of `contrasts` (1, c, P), as (1, C, c), and the df (1, c)."""
+        return self.influence @ contrasts.mT, self.df(contrasts)
 
     def df(self, contrasts: Array) -> Array:
         """Bell and McCaffrey's (2002) df for contrasts (1, c, P); without the leverages, the clusters less one."""
         if self.leverage is None:
-            return np.full(contrasts.shape[:2], len(self.direct) - 1.0)
+            return np.full(contrasts.shape[:2], len(self.influence) - 1.0)
         values, vectors = self.leverage
         along = vectors.mT @ (contrasts[0] @ self.root).T
         # What one cluster alone determines leaves no residual to show its variance.
@@ -119,4 +110,4 @@ def sandwich(solution: Solution, cluster: Index | None, small_sample: bool) -> S
         whitened = (vectors @ (_inflation(values)[..., None] * (vectors.mT @ whitened[..., None])))[..., 0]
     elif small_sample:
         factor = clusters / max(clusters - count / solution.y.shape[2], 1)
-    return Sandwich(solution, point, total, whitened @ root.T, indirect, factor, root, leverage)
+    return Sandwich(np.sqrt(factor) * (whitened @ root.T + indirect), root, leverage)

@@ -97,10 +97,12 @@ class Inference:
         nearly right once the groups have their own covariances.
         """
         assert self._empirical is not None
+        if isinstance(self._empirical, Sandwich):
+            return self._empirical.moves(contrasts)
         moves, df = self._empirical.moves(contrasts, by_parameter)
-        if self.is_robust and "discrete" in self.model.design.panel.scales:
+        if "discrete" in self.model.design.panel.scales:
             df = np.fmin(df, effective_count(moves))
-        if self.is_robust and self.model.groups.count > 1:
+        if self.model.groups.count > 1:
             squares = (moves**2).sum(axis=1)
             moves = moves * np.sqrt(np.maximum(model_based / np.where(squares > 0, squares, np.inf), 1))[:, None]
         return moves, df

@@ -19,7 +19,7 @@ from fimlreport.data.design import Design
 from fimlreport.data.visits.schedule import baseline_slots
 from fimlreport.data.widened import Widened
 from fimlreport.engine import f_tests
-from fimlreport.engine.arrays import Array, Mask, outer, sums_by
+from fimlreport.engine.arrays import Array, Mask, outer
 from fimlreport.engine.collinearity import gram_inverse, standardiser
 from fimlreport.engine.f_tests import JointTest
 from fimlreport.engine.inference import Gradients, Tested, delta_covariance, delta_variance
@@ -36,7 +36,7 @@ class Linearised:
     gradients: Gradients
     complete: Array
     complete_df: Array
-    by_slopes: Array  # (participants or clusters, c) as `Projection.moves`
+    by_slopes: Array  # (n or 0, c) as `Projection.moves`
     estimable: Mask
     held: Array  # (c, given) of which held held' is the covariance that a row sheds by holding w's average fixed
 
@@ -218,8 +218,7 @@ class Regressed(Inference):
         if not len(own):
             return np.zeros((0, len(directions)))
         products = outer(features.standardised, features.rest @ own @ self._to_residuals)
-        moves = directions.reshape(len(directions), -1) @ products.T
-        return (moves if self._cluster is None else sums_by(self._cluster, moves)).T
+        return products @ directions.reshape(len(directions), -1).T
 
     @cached_property
     def _complete_df(self) -> float:
@@ -256,7 +255,7 @@ class Regressed(Inference):
         if self._empirical is not None:
             (moves,), (own_df,) = self._moves_of(parts)
             variance = (moves**2).sum(axis=0) - (parts.held**2).sum(axis=1)
-            df = np.minimum(df, np.fmin(own_df, len(moves) - 1))
+            df = np.fmin(df, own_df)
         if self.degrees_of_freedom == "normal":
             df = np.full_like(df, np.inf)
         variance = variance * np.where(rows.is_mean, 1, self._inflation) * small.factor(fraction)[0]
