@@ -131,4 +131,6 @@ class Imputations:
         for name, slots in zip(model.drawn_baselines, baseline_slots(panel, model.drawn_baselines) > 0, strict=True):
             y[..., slots] -= columns[name][..., None]
         y[:, ~panel.due] = np.nan
+        for name, not_due in model.not_due.items():
+            columns[name][:, not_due] = np.nan
         return Batch(panel, y, columns)

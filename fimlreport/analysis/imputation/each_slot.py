@@ -17,6 +17,7 @@ from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.engine.pooling import Pooled, pool
 from fimlreport.results.estimates import Label, estimates_table
 
+FEWEST_DF = 3  # of a pooled estimate, unless complete data would have fewer
 DF_DATA_SETS = 5  # where imputed predictors change the degrees of freedom, they are averaged over so many
 
 
@@ -49,7 +50,9 @@ def pool_estimable(estimates: Array, variances: Array, complete_df: Array | floa
     lost = ~((variances > 0) & np.isfinite(estimates)).all(axis=0)
     df = np.inf if panel.spec.degrees_of_freedom == "normal" else np.where(lost, np.nan, complete_df)
     pooled = pool(np.where(lost, np.nan, estimates), np.where(lost, np.nan, variances), df)
-    return replace(pooled, df=np.maximum(pooled.df, 1))
+    # Barnard and Rubin's df fall to zero as the missing information nears one, though the draws of the parameters
+    # have already widened the variance for how few the values are.
+    return replace(pooled, df=np.maximum(pooled.df, np.clip(df, 1, FEWEST_DF)))
 
 
 def pool_each_slot(model: ImputationModel, batches: Iterable[Batch]) -> PooledRows:

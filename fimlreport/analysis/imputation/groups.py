@@ -14,7 +14,7 @@ from fimlreport.engine.collinearity import gram_inverse, standardiser
 from fimlreport.engine.conjugate import CovariancePrior
 
 SHARED_DF = 3  # beyond the number of slots, of the prior that pools in part the groups too small to stand alone
-RIDGE_DF = 0  # participants that the prior is worth, where the values are too few for Jeffreys's
+RIDGE_DF = 3  # participants that the prior is worth, where the values are too few for Jeffreys's
 
 
 @dataclass(frozen=True)
@@ -90,6 +90,8 @@ def _highest_values(model: ImputationModel, focus: Variable) -> Array | None:
     may_differ = model.panel.spec.groups_may_differ and model.is_augmented and focus.scope == "participant"
     if not may_differ or not (model.missing.any() or model.chained) or (np.isnan(focus.values).any() and not is_drawn):
         return None
+    if model.start.groups.count == 1 and _has_too_few(model, np.zeros(1, np.intp)):
+        return None
     if is_category(focus) and len(focus.distinct) <= MOST_LEVELS:
         return focus.distinct
     if not is_drawn:
@@ -99,9 +101,36 @@ def _highest_values(model: ImputationModel, focus: Variable) -> Array | None:
     return np.asarray(focus.distinct[np.append(bins[1:] != bins[:-1], True)])
 
 
+def _has_too_few(model: ImputationModel, families: Index) -> bool:
+    """Whether some of the likelihood's groups, taken together, have too few values for a covariance with no prior."""
+    start, slots = model.start, np.flatnonzero(model.fitted)
+    x = model.design.x @ standardiser(model.design.x)
+    together = start.together[np.ix_(families, slots, slots)].sum(axis=0)
+    fewest = min(diagonal(together).min(), together[together > 0].min(initial=np.inf))
+    features = np.count_nonzero(gram_inverse(x[np.isin(start.group, families)])[1])
+    return bool(start.rejected or fewest < features + len(slots) + 2)
+
+
 def _pools(model: ImputationModel, family: Index) -> Index:
     """Groups that share a covariance in the likelihood, or a slot's regression on the others, are pooled in part."""
     return np.zeros_like(family) if model.start.groups.shared else family
+
+
+def plausible_covariances(model: ImputationModel) -> Array:
+    """Return the likelihood's covariances (groups, slots, slots), with a sober guess at each slot that has few values.
+
+    The estimate there may be far too large or too small. Such a slot is uncorrelated, and has the variance of its
+    own values, or the median of its outcome's well-measured visits if that is more.
+    """
+    start, visits, q = model.start, len(model.panel.times), len(model.panel.slots)
+    variances = start.group_weights @ diagonal(start.covariances)
+    covariances = start.covariances * np.outer(~model.thin, ~model.thin)
+    for slot in np.flatnonzero(model.thin):
+        same_outcome = np.arange(len(variances)) // visits == slot // visits
+        others = same_outcome & model.fitted & ~model.thin & (slot < q)
+        own = model.y[start.used[:, slot], slot].var(ddof=1)
+        covariances[:, slot, slot] = max(own, np.median(variances[others])) if others.any() else own
+    return np.asarray(covariances)
 
 
 def covariance_prior(model: ImputationModel, groups: Groups, slots: Index) -> CovariancePrior:
@@ -110,20 +139,15 @@ def covariance_prior(model: ImputationModel, groups: Groups, slots: Index) -> Co
     The groups of one pool are drawn about a common scale, so that a small one borrows its correlations from the
     others and still keeps its own spread.
     """
-    start, q = model.start, len(slots)
-    x = model.design.x @ standardiser(model.design.x)
-    variances = diagonal(start.covariances)[np.ix_(groups.family, slots)]
+    q = len(slots)
+    variances = diagonal(plausible_covariances(model))[np.ix_(groups.family, slots)]
     df, squares, pools = np.zeros(groups.count), 1e-9 * variances, []
     for pool in np.unique(groups.pool):
         members = np.flatnonzero(groups.pool == pool)
-        families = np.unique(groups.family[members])
-        together = start.together[np.ix_(families, slots, slots)].sum(axis=0)
-        fewest = min(diagonal(together).min(), together[together > 0].min(initial=np.inf))
-        features = np.count_nonzero(gram_inverse(x[np.isin(start.group, families)])[1])
-        if start.rejected or fewest < features + q + 2:
+        if _has_too_few(model, np.unique(groups.family[members])):
             df[members] = q - 1 + RIDGE_DF
-            squares[members] = max(RIDGE_DF, 1) * variances[members]
-        if len(members) > 1:
+            squares[members] = RIDGE_DF * variances[members]
+        elif len(members) > 1:
             df[members] = q + SHARED_DF
             pools.append(members)
     return CovariancePrior(df, squares, tuple(pools))

@@ -9,7 +9,7 @@ import numpy as np
 from fimlreport.analysis.association.fit import formula_columns
 from fimlreport.analysis.imputation.chain import Chains, Conditional
 from fimlreport.analysis.imputation.equations import Equation, Formula, Hazard, Linear, Logistic
-from fimlreport.analysis.imputation.groups import Groups, covariance_prior
+from fimlreport.analysis.imputation.groups import Groups, covariance_prior, plausible_covariances
 from fimlreport.analysis.imputation.model import ImputationModel, baseline_keys, is_category
 from fimlreport.analysis.imputation.normal import JointNormal, NormalFormula
 from fimlreport.analysis.imputation.order import Order
@@ -220,7 +220,7 @@ class Layout:
         """Return the likelihood's mean (size, p, q) and covariances (size, groups, q, q) of some slots."""
         start = self.model.start
         mean = start.mean_matrix[np.ix_(self.order.features, slots)]
-        covariance = start.covariances[np.ix_(self.groups.family, slots, slots)]
+        covariance = plausible_covariances(self.model)[np.ix_(self.groups.family, slots, slots)]
         return np.repeat(mean[None], size, axis=0), np.repeat(covariance[None], size, axis=0)
 
     def start(self, mean: Array, covariance: Array, rng: np.random.Generator) -> Chains:

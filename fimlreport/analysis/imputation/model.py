@@ -11,7 +11,7 @@ from fimlreport.analysis.model.overlap import SMALL_SHARE, beyond_seen
 from fimlreport.analysis.model.widening import as_numbers, fit_widened, fitted_slots, usable_auxiliaries, wide_values
 from fimlreport.data.design import Design, code_terms
 from fimlreport.data.panel import Panel
-from fimlreport.data.roles.auxiliaries import at_visit
+from fimlreport.data.roles.auxiliaries import at_visit, without_visit
 from fimlreport.data.roles.variables import Variable
 from fimlreport.data.spec.formula import Term
 from fimlreport.data.varying import with_columns_by_visit
@@ -19,6 +19,7 @@ from fimlreport.data.visits.schedule import baseline_names
 from fimlreport.data.widened import Widened
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.engine.problem import standardise
+from fimlreport.engine.small_samples import HANDFUL
 from fimlreport.engine.survival import nelson_aalen
 
 HAZARD = "cumulative hazard"
@@ -84,6 +85,21 @@ class ImputationModel:
         return tuple(name for name in baseline_keys(self.panel).values() if name in names)
 
     @cached_property
+    def not_due(self) -> dict[str, Mask]:
+        """For each further column that is from one visit, those (n,) who lack it and were not eligible then."""
+        panel, q = self.panel, len(self.panel.slots)
+        if panel.eligible is None:
+            return {}
+        lacking = dict(zip(self.design.added, np.isnan(self.y[:, q:]).T, strict=True))
+        lacking |= {variable.name: np.isnan(variable.values[:, 0]) for variable in self.drawn}
+        return {
+            name: missing & ~eligible
+            for name, missing in lacking.items()
+            for visit, eligible in zip(panel.visits, panel.eligible.T, strict=True)
+            if name == at_visit(without_visit(name), visit)
+        }
+
+    @cached_property
     def binary(self) -> Mask:
         """(slots,): those that have logistic equations."""
         return self.design.pad_slots(_logistic_slots(self.panel, bool(self.chained)).astype(float)) > 0
@@ -98,9 +114,29 @@ class ImputationModel:
         return _goes_beyond_normal(self.panel, self.chained)
 
     @property
+    def has_linear_equation(self) -> bool:
+        clinical = self.panel.clinical
+        is_linear = self.response is not None and clinical is not None and clinical.family == "gaussian"
+        return is_linear or not all(map(is_category, self.chained))
+
+    @property
     def is_augmented(self) -> bool:
-        """Whether data augmentation can draw its parameters, which takes free means and unstructured covariances."""
-        return self.goes_beyond_normal or (self.start.structure == "unstructured" and self.design.is_free)
+        """Whether the chains draw its parameters by data augmentation, under free means and unstructured covariances.
+
+        Where the likelihood stepped down to a structure for want of values at some slot, they still do, since a
+        large-sample draw would be far off there.
+        """
+        start = self.start
+        few_slots = 2 * (self.y.shape[1] + self.design.x.shape[1]) < len(self.y)
+        for_thin_slots = bool(start.rejected) and self.thin.any() and self.panel.spec.structures[0] == "unstructured"
+        is_unstructured = start.structure == "unstructured" or (for_thin_slots and few_slots)
+        return bool(self.goes_beyond_normal or (is_unstructured and self.design.is_free))
+
+    @cached_property
+    def thin(self) -> Mask:
+        """(slots,): those that are fitted to only a handful of values beyond their coefficients."""
+        counts = self.start.used.sum(axis=0)
+        return np.asarray((counts > 1) & (counts < self.design.x.shape[1] + HANDFUL))
 
     @cached_property
     def missing(self) -> Mask:

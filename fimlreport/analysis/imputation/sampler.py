@@ -25,8 +25,9 @@ BATCH_NUMBERS = 1_500_000  # in a batch's largest array
 TOLERANCE = 0.02  # of the start's error, in standard errors, that the steps may leave
 FEW_STEPS, MOST_STEPS = 8, 60
 SMALL_WORK = 40_000  # up to here a chain takes at least FEW_STEPS, needed or not, so that it can be checked
-SETTLING_CHAINS = 5
+SETTLING_CHAINS = 8
 MOST_SETTLING_STEPS = 200
+REJECTIONS_COST = 3  # times the steps, under a linear equation, whose likelihood may be sharp and reject most proposals
 
 
 @dataclass(frozen=True)
@@ -69,12 +70,16 @@ class Sampler:
         sizes = np.bincount(start.group, start.used.any(axis=1), len(start.together))
         shares = [own[own > 0].min() / size for own, size in zip(start.together, sizes, strict=True) if size]
         shares += [np.mean(~np.isnan(each.values)) for each in model.chained]
-        return float(np.clip(1 - min(shares), 0.01, 0.99))
+        rate = float(np.clip(1 - min(shares), 0.01, 0.99))
+        return float(rate ** (1 / REJECTIONS_COST)) if model.has_linear_equation else rate
 
     @property
     def settles_first(self) -> bool:
-        """Whether the model holds more than the likelihood, whose estimates may then be far from its posterior."""
-        return self.model.goes_beyond_normal or self.layout.groups.are_pooled
+        """Whether the chains' model or start differs from the likelihood's, and so may lie far from the posterior."""
+        model = self.model
+        return model.is_augmented and bool(
+            model.goes_beyond_normal or self.layout.groups.are_pooled or model.thin.any()
+        )
 
     @cached_property
     def spreading_steps(self) -> float:
