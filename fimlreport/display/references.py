@@ -56,9 +56,9 @@ REFERENCES = {
         "Structural Equation Modeling 10, 80-100."
     ),
     "Rubin 1987": "Rubin DB (1987). Multiple Imputation for Nonresponse in Surveys. Wiley.",
-    "White and Royston 2009": (
-        "White IR, Royston P (2009). Imputing missing covariate values for the Cox model. "
-        "Statistics in Medicine 28, 1982-1998."
+    "Bartlett et al. 2015": (
+        "Bartlett JW, Seaman SR, White IR, Carpenter JR (2015). Multiple imputation of covariates by fully conditional "
+        "specification: accommodating the substantive model. Statistical Methods in Medical Research 24, 462-487."
     ),
     "Wolbers et al. 2022": (
         "Wolbers M, Noci A, Delmar P, Gower-Page C, Yiu S, Bartlett JW (2022). Standard and reference-based "

@@ -66,7 +66,12 @@ class Batch:
         """(B or 1, n) of a participant-level variable. An assay at a visit is its value there, never its change."""
         panel, name = self.panel, baseline_keys(self.panel).get(variable.name, variable.name)
         if name not in (keys := slot_keys(panel)):
-            return self.columns.get(name, variable.values.T)
+            drawn, as_predictor = self.columns.get(name), panel.variables.get(name)
+            if drawn is None:
+                return variable.values.T
+            # The association's event may be the first level of a predictor, and is then coded the other way round.
+            is_reversed = name in panel.lacking and as_predictor and as_predictor.levels != variable.levels
+            return 1 - drawn if is_reversed and len(variable.levels or ()) == 2 else drawn
         slot = keys.index(name)
         if not panel.spec.baseline:
             return self.y[..., slot]
@@ -123,7 +128,8 @@ class Imputations:
         used = 0
         for variable in model.drawn:
             lacking = np.flatnonzero(np.isnan(variable.values))
-            as_read = panel.auxiliary.get(variable.name, variable)  # the model may have merged some of its levels
+            # The model may have merged some of an auxiliary's levels.
+            as_read = variable if variable is model.response else panel.auxiliary.get(variable.name, variable)
             columns[variable.name] = np.repeat(as_read.values.T, len(wide), axis=0)
             columns[variable.name][:, lacking] = draws.variables[:, used : used + len(lacking)]
             used += len(lacking)

@@ -14,7 +14,8 @@ from fimlreport.analysis.fiml import Fiml
 from fimlreport.analysis.imputation.across_visits import with_rows_across_visits
 from fimlreport.analysis.imputation.completed import Imputations
 from fimlreport.analysis.imputation.each_slot import PooledRows, pool_each_slot
-from fimlreport.analysis.imputation.model import ImputationModel, imputation_model
+from fimlreport.analysis.imputation.model import ImputationModel
+from fimlreport.analysis.imputation.roles import imputation_model
 from fimlreport.analysis.imputation.sampler import Sampler
 from fimlreport.analysis.model.rows import focus_terms, slot_rows
 from fimlreport.data.design import visit_design

@@ -11,7 +11,8 @@ from fimlreport.analysis.session import Analysis
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cells, Figure, Folded, Notes, Paragraph, Table, table
 from fimlreport.display.effects import key_cells, subject
-from fimlreport.notes import counted, listed
+from fimlreport.display.sections.imputation_text import imputation_sentences, model_text
+from fimlreport.notes import counted
 
 
 def imputation(analysis: Analysis) -> Iterator[Block]:
@@ -19,14 +20,16 @@ def imputation(analysis: Analysis) -> Iterator[Block]:
     if not analysis.imputed or not ((mi := analysis.mi).model.missing.any() or mi.model.drawn):
         return
     panel, m = analysis.panel, mi.imputations.m
-    yield Paragraph(
-        f"Each missing value was filled in {m:,} times, by random draws from {model_text(mi)}. Each completed data set"
-        f" of {counted(len(panel.y), 'participant')} was analysed, and the results were pooled. Like FIML, this assumes"
-        " that values are missing at random." + " A value beyond a limit was drawn beyond it." * panel.beyond_limits
+    opening = f"Each missing value was filled in {m:,} times, by random draws from {model_text(mi)}."
+    closing = (
+        f"Each completed data set of {counted(len(panel.y), 'participant')} was analysed, and the results were pooled."
+        " Like FIML, this assumes that values are missing at random."
     )
+    yield Paragraph(" ".join([opening, *imputation_sentences(mi), closing]))
     yield Notes(analysis.result("mi").notes)
     if mi.like_fiml and len(rows := mi.against_fiml) and not rows["beyond"].any():
-        gap, name = (rows["gap"].abs() / rows["se"]).max(), "FIML" + " with auxiliaries" * mi.fiml.auxiliary
+        gap = (rows["gap"].abs() / rows["se"]).max()
+        name = "FIML with auxiliaries" if mi.fiml.auxiliary else "FIML"
         yield Paragraph(
             f"Imputation and {name} use the same model here, and agree within Monte Carlo error, the noise of random"
             f" draws: the largest gap is {words.fixed(gap)} standard errors. That checks the arithmetic, not the"
@@ -41,20 +44,6 @@ def imputation(analysis: Analysis) -> Iterator[Block]:
     )
     yield from _imputed_values(mi)
     yield Folded("Pooled estimates and their variances", [_variances(key_cells(panel, rows), rows, subject(panel))])
-
-
-def model_text(mi: MultipleImputation) -> str:
-    """The imputation model, as a noun phrase."""
-    model, panel = mi.model, mi.panel
-    drawn = [each.name for each in model.drawn]
-    outcomes = [words.outcomes_text(panel) + " at every visit" * bool(panel.visits)]
-    normal = listed(
-        [*(panel.outcomes if len(panel.slots) <= 4 and not panel.visits else outcomes), *model.design.added], 10
-    )
-    features = dict.fromkeys((*panel.predictors, *(name for column in model.design.columns for name in column.term)))
-    given = [name for name in features if name not in (*model.given, *drawn, panel.spec.time)]
-    text = f"a joint normal model of {normal}" + f", given {listed([*given, *drawn], 10)}" * bool(given or drawn)
-    return text + f", chained with a logistic model of {listed(drawn)} on all the other columns" * bool(drawn)
 
 
 def _variances(cells: Cells, rows: pd.DataFrame, what: str) -> Table:
@@ -86,10 +75,11 @@ def _imputed_values(mi: MultipleImputation) -> Iterator[Block]:
             "The mark is the median, the bar the middle half, and the line the middle 80%. The two kinds need not"
             " match: they differ when those who lack a value differ in what was measured."
         )
-        caption += (
-            " On the right is the mean imputed value at each step; chains that have settled stay within the band, which"
-            " is half the SD between chains." * (steps > 1)
-        )
+        if steps > 1:
+            caption += (
+                " On the right is the mean imputed value at each step; chains that have settled stay within the band,"
+                " which is half the SD between chains."
+            )
         alt = "Quantiles of the observed and the imputed values of the outcomes with most missing."
         yield Figure(
             imputed_chart(quantiles, paths(mi.imputations)), "Observed and imputed values", caption, alt, quantiles

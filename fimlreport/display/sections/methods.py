@@ -12,7 +12,7 @@ from fimlreport.display.blocks import Block
 from fimlreport.display.effects import scale_remark
 from fimlreport.display.sections import weighting
 from fimlreport.display.sections.association import MODELS, response_text
-from fimlreport.display.sections.imputation import model_text
+from fimlreport.display.sections.imputation_text import imputation_sentences, model_text
 from fimlreport.display.sections.likelihood_text import UNEQUAL_SPREADS, completed_variance_text, likelihood_sentences
 from fimlreport.display.sections.record import methods_blocks
 from fimlreport.display.sections.scales import model_sentences
@@ -83,6 +83,7 @@ def _imputation(analysis: Analysis) -> Iterator[str]:
         else ", with parameters from the large-sample approximation to their posterior"
     )
     yield f"We drew {mi.imputations.m:,} imputations{chosen} from {model_text(mi)} (Schafer 1997){drawn}."
+    yield from imputation_sentences(mi, cited=True)
     yield (
         f"We analysed each by least squares{' at each visit' if panel.visits else ''}{completed_variance_text(panel)},"
         " and pooled the results (Rubin 1987; Barnard and Rubin 1999), which assumes that values are missing at random."
