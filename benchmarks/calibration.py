@@ -18,12 +18,12 @@ import pandas as pd
 from benchmarks.calibration_cells import CELLS, SLOW, Cell
 from benchmarks.timing import print_header, print_row
 from fimlreport import Study
-from fimlreport.analysis.simulation.estimators import Estimator, estimator
-from fimlreport.analysis.simulation.given import given_simulator
-from fimlreport.analysis.simulation.simulator import Simulator
-from fimlreport.analysis.simulation.tables import as_table
-from fimlreport.data.spec.blueprint import Blueprint
-from fimlreport.engine.inference import Tested
+from fimlreport.engine.inference.satterthwaite import Tested
+from fimlreport.simulation.estimators import Estimator, estimator
+from fimlreport.simulation.given import given_simulator
+from fimlreport.simulation.simulator import Simulator
+from fimlreport.simulation.tables import as_table
+from fimlreport.spec.simulated_study import Blueprint
 
 # benchmarks/calibration_peers.py shows that these keys give those programs' default results.
 POOLED = {"covariance": ("unstructured",)}

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from fimlreport.data.spec.blueprint import USED_BY
+from fimlreport.spec.simulated_study import USED_BY
 
 PLAIN = ("complete_case", "available_case", "fiml")
 PEERS = (*PLAIN, "lavaan", "mmrm")

@@ -12,8 +12,8 @@ import pandas as pd
 from benchmarks.calibration import PEER_KEYS, estimator_of
 from benchmarks.calibration_cells import CELLS, Cell
 from benchmarks.timing import print_header, print_row, run_r, scratch
-from fimlreport.analysis.simulation.given import given_simulator
-from fimlreport.data.spec.blueprint import Blueprint
+from fimlreport.simulation.given import given_simulator
+from fimlreport.spec.simulated_study import Blueprint
 
 CHOSEN = (
     *("10 people, 30% missing", "40 people, 4 outcomes, 40%", "200 people, 60%"),

@@ -9,7 +9,7 @@ import nbformat
 
 from benchmarks import workloads
 from benchmarks.timing import COMMAND, print_header, print_row, scratch, wall_seconds
-from fimlreport.analysis.simulation.examples import EXAMPLES
+from fimlreport.simulation.examples import EXAMPLES
 
 
 def main() -> None:

@@ -11,8 +11,8 @@ from scipy.special import log_ndtr, logsumexp
 from benchmarks import workloads
 from benchmarks.timing import print_header, print_row
 from fimlreport import Study
-from fimlreport.engine import cubature
-from fimlreport.engine.truncated import truncated
+from fimlreport.engine.censored import cubature
+from fimlreport.engine.censored.truncated import truncated
 
 
 def one_probability(cells: int, rng: np.random.Generator, cases: int = 500) -> None:

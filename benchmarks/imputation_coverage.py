@@ -11,8 +11,8 @@ import pandas as pd
 
 from benchmarks.timing import print_header, print_row
 from fimlreport import Study
-from fimlreport.analysis.simulation.mechanisms import happens
-from fimlreport.analysis.simulation.population import Population
+from fimlreport.simulation.mechanisms import happens
+from fimlreport.simulation.population import Population
 
 TRUTH = 0.5
 LAYERS = {"outcomes": ["rna", "protein"], "predictors": ["arm", "age"]}

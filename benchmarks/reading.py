@@ -16,10 +16,10 @@ import pyarrow.csv
 from scipy.special import logit
 
 from benchmarks.timing import cpu_seconds, peak_megabytes, print_header, print_row, scratch
-from fimlreport.analysis.simulation.mechanisms import Lost, lose
-from fimlreport.analysis.simulation.population import Population
 from fimlreport.data.loading import load
-from fimlreport.data.spec import Spec
+from fimlreport.simulation.mechanisms import Lost, lose
+from fimlreport.simulation.population import Population
+from fimlreport.spec import Spec
 
 RNG = np.random.default_rng(1)
 CAP = 2 * 1024**3

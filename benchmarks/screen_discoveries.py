@@ -15,7 +15,7 @@ import pandas as pd
 from benchmarks.screens import simulate
 from benchmarks.timing import print_header, print_row
 from fimlreport.api.screen import Screen
-from fimlreport.engine.moderation import benjamini_hochberg
+from fimlreport.engine.features.moderation import benjamini_hochberg
 
 SCENARIOS = [(1, "chance"), (1, "low"), (3, "chance"), (3, "selected"), (3, "not run"), (3, "low")]
 COLUMNS = ["available_case", "fiml", "detection_curve", "joint test"]

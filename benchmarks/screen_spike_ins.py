@@ -1,7 +1,7 @@
 """True and false hits on two public spike-in studies: python -m benchmarks.screen_spike_ins UPS1_FOLDER HYE_FOLDER
 
 The data are not part of this project; docs/screens.md says where they come from. Each folder holds the search engine's
-table, samples.csv and truth.csv. `available_case` is limma's lmFit and eBayes, which tests/analysis/screening checks.
+table, samples.csv and truth.csv. `available_case` is limma's lmFit and eBayes, which tests.screening checks.
 """
 
 import sys

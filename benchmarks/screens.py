@@ -9,9 +9,9 @@ import pyarrow as pa
 from pyarrow import csv
 from scipy.special import logit
 
-from fimlreport.analysis.simulation.features import Features
-from fimlreport.analysis.simulation.mechanisms import Lost, Subset
-from fimlreport.analysis.simulation.population import Population
+from fimlreport.simulation.features import Features
+from fimlreport.simulation.mechanisms import Lost, Subset
+from fimlreport.simulation.population import Population
 
 LAYERS = ("rna", "protein", "methylation")
 CORRELATION = np.array([[1, 0.6, 0.2], [0.6, 1, 0.1], [0.2, 0.1, 1]])

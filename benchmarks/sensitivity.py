@@ -17,9 +17,9 @@ import pandas as pd
 from benchmarks import workloads
 from benchmarks.timing import cpu_seconds, print_header, print_row, run_r, scratch
 from fimlreport import Study
-from fimlreport.analysis.sensitivity.session import SensitivityAnalyses
 from fimlreport.display.notebook import outputs
 from fimlreport.display.spreadsheet import to_csv
+from fimlreport.methods.sensitivity.analyses import SensitivityAnalyses
 
 METHODS = ["jump_to_reference", "copy_reference", "copy_increments"]
 TRIAL = {"id": "id", "time": "visit", "outcomes": "y", "predictors": ["arm", "baseline"]}

@@ -12,7 +12,7 @@ from benchmarks import workloads
 from benchmarks.timing import cpu_seconds, print_header, print_row, run_r, scratch
 from benchmarks.workloads import LAYERS, VISITS
 from fimlreport import Plan, Simulator, Study
-from fimlreport.analysis.simulation.examples import EXAMPLES
+from fimlreport.simulation.examples import EXAMPLES
 
 
 def beside_lavaan() -> None:

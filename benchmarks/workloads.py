@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis.simulation.mechanisms import Dropout, Lost, lose
-from fimlreport.analysis.simulation.population import Population
+from fimlreport.simulation.mechanisms import Dropout, Lost, lose
+from fimlreport.simulation.population import Population
 
 SHAPES = {"small": (500, 6), "medium": (5_000, 20), "wide": (3_000, 50), "tall": (200_000, 8)}
 PREDICTORS = ["genotype", "age", "sex"]

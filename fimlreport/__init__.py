@@ -4,14 +4,14 @@ from importlib import import_module
 
 TYPE_CHECKING = False  # `typing` is slow to import, and the command cannot yet catch Ctrl-C
 if TYPE_CHECKING:
-    from fimlreport.api.plan import Plan
+    from fimlreport.api.planning import Plan
     from fimlreport.api.pooled import pool
     from fimlreport.api.screen import Screen
     from fimlreport.api.simulator import Simulator
     from fimlreport.api.study import Study
-    from fimlreport.data.spec import Spec
     from fimlreport.errors import InputError
     from fimlreport.explorer.app import explore
+    from fimlreport.spec import Spec
 
 __version__ = "0.1.0"
 __all__ = ["InputError", "Plan", "Screen", "Simulator", "Spec", "Study", "explore", "pool"]
@@ -19,10 +19,10 @@ __all__ = ["InputError", "Plan", "Screen", "Simulator", "Spec", "Study", "explor
 # Imported on first use, so that the command line starts without NumPy and pandas.
 _HOMES = {
     "InputError": "errors",
-    "Spec": "data.spec",
+    "Spec": "spec",
     "Study": "api.study",
     "Screen": "api.screen",
-    "Plan": "api.plan",
+    "Plan": "api.planning",
     "Simulator": "api.simulator",
     "pool": "api.pooled",
     "explore": "explorer.app",

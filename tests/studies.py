@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit
 
-from fimlreport.analysis.simulation.examples import EXAMPLES
-from fimlreport.analysis.simulation.mechanisms import happens
-from fimlreport.analysis.simulation.population import Population
+from fimlreport.simulation.examples import EXAMPLES
+from fimlreport.simulation.mechanisms import happens
+from fimlreport.simulation.population import Population
 
 
 def layers_table(n=80, outcomes=3, missing=0.25, seed=0):

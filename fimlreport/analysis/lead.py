@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis.association.method import by_complete_cases
-from fimlreport.analysis.comparison import focus_rows
-from fimlreport.analysis.methods import LIKELIHOODS, PRIMARY_ORDER
-from fimlreport.analysis.sensitivity.assumptions import ASSUMPTIONS
-from fimlreport.analysis.sensitivity.session import NEED_PREDICTORS
 from fimlreport.data.shifts import options_of
 from fimlreport.engine.arrays import Mask
 from fimlreport.errors import InputError
+from fimlreport.methods.association.estimates import by_complete_cases
+from fimlreport.methods.comparison import focus_rows
+from fimlreport.methods.registry import LIKELIHOODS, PRIMARY_ORDER
+from fimlreport.methods.sensitivity.analyses import NEED_PREDICTORS
+from fimlreport.methods.sensitivity.assumptions import ASSUMPTIONS
 from fimlreport.notes import Note
 
 if TYPE_CHECKING:
-    from fimlreport.analysis.session import Analysis
+    from fimlreport.analysis.study import Analysis
 
 
 def lead_method(analysis: "Analysis") -> str:

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from fimlreport.analysis.session import Analysis
+from fimlreport.analysis.study import Analysis
 from fimlreport.data.assembly import assemble
-from fimlreport.data.spec import Spec
 from fimlreport.data.spelling import label_names, study_names
+from fimlreport.spec import Spec
 
 # Each set holds the keys that come after a stage, and so leave it as it was.
 AFTER_IMPUTING = frozenset(

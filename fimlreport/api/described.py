@@ -6,8 +6,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-from fimlreport.data.spec import Spec, overridden
-from fimlreport.data.spec.study_file import load_spec, study_text
+from fimlreport.spec import Spec, overridden
+from fimlreport.spec.study_file import load_spec, study_text
 from fimlreport.writing import write_whole
 
 StrPath = str | PathLike[str]

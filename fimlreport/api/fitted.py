@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from fimlreport.analysis.fiml import Weights
-from fimlreport.analysis.session import Analysis
-from fimlreport.analysis.weighting.checks import WeightChecks, weight_checks
-from fimlreport.analysis.weighting.method import Ipw, obstacle
+from fimlreport.analysis.study import Analysis
 from fimlreport.api.views import View
-from fimlreport.engine.f_tests import JointTest
+from fimlreport.engine.inference.f_tests import JointTest
 from fimlreport.errors import InputError
+from fimlreport.methods.fiml import Weights
+from fimlreport.methods.weighting.checks import WeightChecks, weight_checks
+from fimlreport.methods.weighting.ipw import Ipw, obstacle
 from fimlreport.notes import Note, distinct
 from fimlreport.results.checks import Checks
 from fimlreport.results.missingness import Amounts, Associations, Attendance, LittleTest

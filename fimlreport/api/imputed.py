@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis.imputation.frames import as_observed, frames
-from fimlreport.analysis.session import Analysis
+from fimlreport.analysis.study import Analysis
 from fimlreport.api.pooled import PooledEstimates, pool_results
 from fimlreport.api.views import View
 from fimlreport.display.sections.association import association
 from fimlreport.display.sections.imputation import imputation
 from fimlreport.display.spreadsheet import to_csv
+from fimlreport.methods.imputation.frames import as_observed, frames
 from fimlreport.notes import Note
 from fimlreport.writing import write_whole
 

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fimlreport.engine import pooling
 from fimlreport.engine.arrays import Array, diagonal
-from fimlreport.engine.f_tests import JointTest
+from fimlreport.engine.inference import rubin
+from fimlreport.engine.inference.f_tests import JointTest
 from fimlreport.errors import InputError, nearest
 from fimlreport.results.estimates import interval
 
 
 @dataclass(frozen=True, repr=False)
-class PooledEstimates(pooling.Pooled):
+class PooledEstimates(rubin.Pooled):
     """Each attribute is a number for one quantity, and an array for several. `table` has them all."""
 
     se: Array
@@ -43,7 +43,7 @@ class PooledEstimates(pooling.Pooled):
             if name not in self.terms:
                 raise InputError(f"'{name}' is not among the pooled terms.{nearest(name, self.terms)}")
         chosen = np.isin(self.terms, names)
-        return pooling.joint_test(self.estimates[:, chosen], self.covariances[:, chosen][..., chosen], self.complete_df)
+        return rubin.joint_test(self.estimates[:, chosen], self.covariances[:, chosen][..., chosen], self.complete_df)
 
     def __repr__(self) -> str:
         return repr(self.table)
@@ -71,7 +71,7 @@ def pool(estimates: Any, variances: Any, df: float = np.inf, confidence: float =
     squares = diagonal(spread) if matrices else spread
     if (squares < 0).any() or not df > 0 or not 0 < confidence < 1:
         raise InputError("Variances cannot be negative, 'df' must be positive, and 'confidence' between 0 and 1.")
-    pooled = pooling.pool(values, squares, df)
+    pooled = rubin.pool(values, squares, df)
     se, flat = np.sqrt(pooled.total), values.reshape(len(values), -1)
     numbers = (value[()] if isinstance(value, np.ndarray) else value for value in vars(pooled).values())
     low, high, p_value = interval(pooled.estimate, se, pooled.df, confidence)

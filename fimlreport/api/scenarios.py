@@ -6,7 +6,7 @@ from functools import cached_property
 import pandas as pd
 
 from fimlreport.analysis.scenarios import Analyse, scenario_analyses, scenario_estimates
-from fimlreport.analysis.session import Analysis
+from fimlreport.analysis.study import Analysis
 from fimlreport.api.views import View
 from fimlreport.display.blocks import Block
 from fimlreport.display.sections.scenarios import side_by_side_scenarios

@@ -6,21 +6,21 @@ from typing import Any
 import pandas as pd
 
 from fimlreport.analysis.reuse import AFTER_READING
-from fimlreport.analysis.screening.chunks import Workers
-from fimlreport.analysis.screening.keys import check_keys
-from fimlreport.analysis.screening.session import CURVE, Screening
-from fimlreport.analysis.session import Analysis
+from fimlreport.analysis.study import Analysis
 from fimlreport.api.described import Described
 from fimlreport.api.study import Study
 from fimlreport.api.views import View
 from fimlreport.data.assembly import assemble
 from fimlreport.data.loading import load
 from fimlreport.data.screen.panel import assemble_features
-from fimlreport.data.spec import overridden
 from fimlreport.display.sections.screen import findings, missing, summary, writing
 from fimlreport.errors import InputError, nearest
 from fimlreport.notes import Note
 from fimlreport.report.screen_tables import screen_files
+from fimlreport.screening.analysis import CURVE, Screening
+from fimlreport.screening.chunks import Workers
+from fimlreport.screening.keys import check_keys
+from fimlreport.spec import overridden
 
 
 class Screen(Described):

@@ -2,15 +2,15 @@
 
 import pandas as pd
 
-from fimlreport.analysis.model.rows import focus_terms
-from fimlreport.analysis.session import Analysis
+from fimlreport.analysis.study import Analysis
 from fimlreport.api.views import View
-from fimlreport.data.spec.options import as_text
 from fimlreport.display.sections.sensitivity.verdict import leading_curves
 from fimlreport.errors import InputError
+from fimlreport.models.rows import focus_terms
 from fimlreport.notes import listed
 from fimlreport.results.estimates import KEYS
 from fimlreport.results.sensitivity import Curve, Curves
+from fimlreport.spec.options import as_text
 
 
 class SensitivityView(View[Analysis]):

@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis.simulation import simulator
-from fimlreport.analysis.simulation.estimators import estimator
-from fimlreport.analysis.simulation.fitted import fitted_simulator
-from fimlreport.analysis.simulation.given import given_screen, given_simulator
-from fimlreport.analysis.simulation.tables import as_screen_table, as_table
-from fimlreport.analysis.simulation.trials import PLAIN, check_methods
-from fimlreport.data.spec.blueprint import Blueprint
-from fimlreport.data.spec.options import many
-from fimlreport.data.spec.simulation import MOST_REPLICATES
-from fimlreport.data.spec.validation import validated
 from fimlreport.engine.arrays import Array
 from fimlreport.errors import InputError
 from fimlreport.results.estimates import KEYS
+from fimlreport.simulation import simulator
+from fimlreport.simulation.estimators import estimator
+from fimlreport.simulation.fitted import fitted_simulator
+from fimlreport.simulation.given import given_screen, given_simulator
+from fimlreport.simulation.simulated_methods import PLAIN, check_methods
+from fimlreport.simulation.tables import as_screen_table, as_table
+from fimlreport.spec.options import many
+from fimlreport.spec.refusals import validated
+from fimlreport.spec.simulated_study import Blueprint
+from fimlreport.spec.simulation import MOST_REPLICATES
 
 if TYPE_CHECKING:
     from fimlreport.api.screen import Screen

@@ -2,18 +2,17 @@
 
 from typing import Any, Self
 
-from fimlreport.analysis.session import Analysis
+from fimlreport.analysis.study import Analysis
 from fimlreport.api.described import Described
 from fimlreport.api.fitted import ChecksView, ComparisonView, FitView, HeadlineView, MissingnessView, WeightingView
 from fimlreport.api.imputed import ImputedView
-from fimlreport.api.proof import BootstrapView, MeasureNextView, OwnPatternsView
 from fimlreport.api.scenarios import ScenariosView
 from fimlreport.api.sensitivity import SensitivityView
+from fimlreport.api.simulations import BootstrapView, MeasureNextView, OwnPatternsView
 from fimlreport.api.views import View
 from fimlreport.data.assembly import assemble
 from fimlreport.data.loading import load
 from fimlreport.data.panel import Panel
-from fimlreport.data.spec import Spec
 from fimlreport.display.sections.association import association
 from fimlreport.display.sections.assumptions import assumptions
 from fimlreport.display.sections.bootstrap import bootstrap
@@ -35,6 +34,7 @@ from fimlreport.display.sections.weighting import weighting
 from fimlreport.display.words import method_name
 from fimlreport.progress import Progress
 from fimlreport.report.tables import table_files
+from fimlreport.spec import Spec
 
 
 class Study(Described):

@@ -4,14 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Generic, TypeVar, cast
 
-from fimlreport.analysis.session import Analysis
+from fimlreport.analysis.study import Analysis
 from fimlreport.display.blocks import Block, Notes
 from fimlreport.display.plain import all_to_text
 from fimlreport.errors import InputError
 from fimlreport.notes import warning
 
 if TYPE_CHECKING:
-    from fimlreport.analysis.screening.session import Screening
+    from fimlreport.screening.analysis import Screening
 
 Source = TypeVar("Source", bound="Analysis | Screening")
 

@@ -10,11 +10,11 @@ import typer
 from fimlreport import __version__
 from fimlreport.cli.flags import StudyFile, study_spec, with_study_flags
 from fimlreport.cli.lab import lab
+from fimlreport.cli.looking_ahead import next_assays, plan
 from fimlreport.cli.output import say
-from fimlreport.cli.plan import next_assays, plan
 from fimlreport.cli.progress import progress_bar
-from fimlreport.data.spec import Spec
 from fimlreport.errors import InputError, command_line
+from fimlreport.spec import Spec
 
 app = typer.Typer(
     add_completion=False,

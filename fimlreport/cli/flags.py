@@ -9,10 +9,10 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 import typer
 from pydantic.fields import FieldInfo
 
-from fimlreport.data.spec import Spec
-from fimlreport.data.spec.options import Options, Text
 from fimlreport.errors import InputError
 from fimlreport.notes import listed
+from fimlreport.spec import Spec
+from fimlreport.spec.options import Options, Text
 
 Command = Callable[..., None]
 StudyFile = Annotated[
@@ -69,7 +69,7 @@ def _is_text(annotation: Any) -> bool:
 
 
 def _value(name: str, text: str | bool) -> Any:
-    from fimlreport.data.spec.study_file import parse_yaml
+    from fimlreport.spec.study_file import parse_yaml
 
     annotation, flag = Spec.model_fields[name].annotation, _flag(name)
     if isinstance(text, bool) or _is_text(annotation):
@@ -83,7 +83,7 @@ def _value(name: str, text: str | bool) -> Any:
 
 def study_spec(file: Path, flags: dict[str, Any]) -> tuple[Spec, Path | None]:
     """The study that a command names, and its study file if it has one."""
-    from fimlreport.data.spec.study_file import is_study_file, load_spec
+    from fimlreport.spec.study_file import is_study_file, load_spec
 
     keys = {name: _value(name, text) for name, text in flags.items() if text is not None}
     if os.path.isdir(file):

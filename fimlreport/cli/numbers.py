@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from fimlreport.data.spec import Spec
 from fimlreport.progress import Progress
+from fimlreport.spec import Spec
 
 Numbers = tuple[str, Callable[[], dict[str, bytes]]]
 

@@ -14,13 +14,13 @@ from fimlreport.data.roles.clinical import coded_like_response, read_clinical, r
 from fimlreport.data.roles.interpreter import Interpreter
 from fimlreport.data.roles.variables import Variable
 from fimlreport.data.shifts import check_sensitivity
-from fimlreport.data.slips.values import log_notes
-from fimlreport.data.spec.formula import model_terms, predictor_names
+from fimlreport.data.validation.values import log_notes
 from fimlreport.data.visits.layout import Layout, by_visit, identify, one_row_each
 from fimlreport.data.visits.schedule import apply_baseline, baseline_names, eligibility
 from fimlreport.data.visits.wide import lengthen, lengthened_outcomes
 from fimlreport.errors import InputError, nearest
 from fimlreport.notes import listed
+from fimlreport.spec.formula import model_terms, predictor_names
 
 
 def assemble(whole: Dataset) -> Panel:

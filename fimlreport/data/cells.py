@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fimlreport.data.reading.numerals import EITHER, column_numbers, number
-from fimlreport.data.reading.table import Table
-from fimlreport.data.text import MISSING_WORDS, fold, tidy
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.errors import InputError
+from fimlreport.io.numerals import EITHER, column_numbers, number
+from fimlreport.io.table import Table
 from fimlreport.notes import counted
+from fimlreport.spec.text import MISSING_WORDS, fold, tidy
 
 LARGEST = 1e100  # squares and products of anything larger overflow
 MEASURED = ("outcomes", "visit_columns")  # the keys that name measurements

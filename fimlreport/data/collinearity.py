@@ -3,10 +3,10 @@
 import numpy as np
 
 from fimlreport.data.design import Design
-from fimlreport.data.spec.formula import Term
 from fimlreport.engine.arrays import Array, Mask
-from fimlreport.engine.problem import standardise
+from fimlreport.engine.gaussian.problem import standardise
 from fimlreport.notes import Note, listed, warning
+from fimlreport.spec.formula import Term
 
 
 def drop_redundant(design: Design) -> tuple[Design, list[Note]]:

@@ -9,14 +9,14 @@ from typing import Self
 import numpy as np
 
 from fimlreport.data.cells import LARGEST, Column, without_codes
-from fimlreport.data.reading import Table
-from fimlreport.data.slips.labels import code_levels, refuse_odd_labels
-from fimlreport.data.slips.values import check_codes, may_hold_codes
-from fimlreport.data.spec import Spec
-from fimlreport.data.text import fold
+from fimlreport.data.validation.labels import code_levels, refuse_odd_labels
+from fimlreport.data.validation.values import check_codes, may_hold_codes
 from fimlreport.engine.arrays import Array, Index
 from fimlreport.errors import InputError, nearest
+from fimlreport.io import Table
 from fimlreport.notes import Note, listed
+from fimlreport.spec import Spec
+from fimlreport.spec.text import fold
 
 Getter = Callable[[], Column]
 KEYS = ("id", "sample", "time")  # no code means "not measured" in these

@@ -12,9 +12,9 @@ import numpy as np
 from fimlreport.data import sizes
 from fimlreport.data.panel import Panel
 from fimlreport.data.roles.variables import Variable, mean_filled
-from fimlreport.data.spec.formula import Term
 from fimlreport.engine.arrays import Array, Index, Mask
-from fimlreport.engine.structures import Structure
+from fimlreport.engine.covariance import Structure
+from fimlreport.spec.formula import Term
 
 
 class Origin(float):
@@ -44,7 +44,7 @@ class Design:
     columns: tuple[DesignColumn, ...]
     separate: bool
     redundant: tuple[DesignColumn, ...] = ()  # left out, because earlier terms determine them
-    own_slopes: int = 0  # so many of the last columns are fitted and not reported: see `analysis.model.own_slopes`
+    own_slopes: int = 0  # so many of the last columns are fitted and not reported: see `models.own_slopes`
 
     @cached_property
     def variables(self) -> dict[str, Variable]:
@@ -144,7 +144,7 @@ class Design:
 
     @cached_property
     def ties(self) -> Array | None:
-        """(p, q, P) as `engine.problem` describes; None when every feature is free at every slot."""
+        """(p, q, P) as `engine.gaussian.problem` describes; None when every feature is free at every slot."""
         if self.separate and all(self.variables[n].scope == "participant" for c in self.columns for n, _ in c.parts):
             return None
         return self.place(np.tile(self.loadings(), (1, len(self.panel.outcomes), 1)))

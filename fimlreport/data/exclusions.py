@@ -9,12 +9,12 @@ from fimlreport.data.cells import find_level
 from fimlreport.data.dataset import Dataset
 from fimlreport.data.panel import Panel, SetAside
 from fimlreport.data.roles.incomplete import can_be_imputed, can_be_imputed_by_visit, why_not_modelled
-from fimlreport.data.spec.formula import predictor_names
 from fimlreport.data.visits.layout import Layout
 from fimlreport.data.visits.schedule import baseline_names, baseline_visit
 from fimlreport.engine.arrays import Index, Mask
 from fimlreport.errors import InputError
 from fimlreport.notes import counted, info, listed, warning
+from fimlreport.spec.formula import predictor_names
 
 
 def subset(dataset: Dataset) -> tuple[Dataset, list[SetAside], int]:

@@ -81,7 +81,7 @@ def _latest_visit(panel: Panel, clinical: Clinical) -> int | None:
 def _at_risk(panel: Panel, clinical: Clinical, survival: Survival, visit: int) -> Mask:
     """(n,): those whose follow-up is not known to have ended before the visit."""
     if survival.visit_times is not None:
-        return ~(survival.time < survival.visit_times[visit])
+        return np.asarray(~(survival.time < survival.visit_times[visit]))
     known = ~np.isnan(survival.time)
     if panel.eligible is not None or survival.opening[visit] or not (known & survival.present[:, visit]).any():
         return np.ones(len(panel.y), bool)

@@ -10,12 +10,12 @@ from fimlreport.data.joining import instruments
 from fimlreport.data.joining.layers import join_layers
 from fimlreport.data.joining.orientation import feature_place, key_place, turned
 from fimlreport.data.joining.replicates import averaged
-from fimlreport.data.reading import Table, Wanted, read_table, table_from_frame
-from fimlreport.data.spec import Spec
-from fimlreport.data.spec.formula import predictor_names
-from fimlreport.data.spec.source import Source
 from fimlreport.data.spelling import label_names, measured_names, respelt, study_names
 from fimlreport.errors import InputError, nearest
+from fimlreport.io import Table, Wanted, read_table, table_from_frame
+from fimlreport.spec import Spec
+from fimlreport.spec.formula import predictor_names
+from fimlreport.spec.source import Source
 
 
 def load(spec: Spec, frame: object = None) -> Dataset:

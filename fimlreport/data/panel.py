@@ -10,11 +10,11 @@ from fimlreport.data.dataset import Dataset
 from fimlreport.data.roles.censored import Censored
 from fimlreport.data.roles.clinical import Clinical
 from fimlreport.data.roles.variables import Scale, Variable
-from fimlreport.data.spec import Spec
-from fimlreport.data.spec.formula import Term, names_in, predictor_names
 from fimlreport.data.visits.layout import Layout
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.notes import Note
+from fimlreport.spec import Spec
+from fimlreport.spec.formula import Term, names_in, predictor_names
 
 
 @dataclass(frozen=True)

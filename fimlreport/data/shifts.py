@@ -9,14 +9,14 @@ import numpy as np
 from fimlreport.data.cells import find_level
 from fimlreport.data.design import variables_with_time
 from fimlreport.data.panel import Panel
-from fimlreport.data.reading.numerals import number
 from fimlreport.data.roles.variables import Variable
-from fimlreport.data.spec.options import as_text
-from fimlreport.data.spec.sensitivity import Sensitivity
 from fimlreport.data.visits.schedule import require_order
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.errors import InputError, nearest
+from fimlreport.io.numerals import number
 from fimlreport.notes import listed
+from fimlreport.spec.options import as_text
+from fimlreport.spec.sensitivity import Sensitivity
 
 MOST_TURNS = 50  # levels of `by`
 

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
-from fimlreport.data.reading import Table
 from fimlreport.data.roles.censored import limit_columns
 from fimlreport.data.roles.clinical import association_columns
-from fimlreport.data.spec import Spec
-from fimlreport.data.spec.formula import predictor_names
-from fimlreport.data.text import fold
+from fimlreport.io import Table
 from fimlreport.notes import listed
+from fimlreport.spec import Spec
+from fimlreport.spec.formula import predictor_names
+from fimlreport.spec.text import fold
 
 
 def label_names(spec: Spec) -> tuple[str, ...]:

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis.methods import PRIMARY_ORDER
-from fimlreport.analysis.model.rows import AVERAGE, MEAN, focus_terms
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
 from fimlreport.display.blocks import Cells, Figure, Table, table
+from fimlreport.methods.registry import PRIMARY_ORDER
+from fimlreport.models.rows import AVERAGE, MEAN, focus_terms
 from fimlreport.notes import listed
 from fimlreport.results.estimates import KEYS, Label
 

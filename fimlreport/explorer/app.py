@@ -11,8 +11,6 @@ from typing import Any
 
 from fimlreport.api.screen import Screen
 from fimlreport.api.study import Study
-from fimlreport.data.spec import Keys, Spec, overridden
-from fimlreport.data.spec.study_file import is_study_file
 from fimlreport.engine.stopping import checkpoint
 from fimlreport.errors import InputError
 from fimlreport.explorer.choices import Choices, with_value
@@ -27,6 +25,8 @@ from fimlreport.explorer.screen_bar import ScreenBar
 from fimlreport.explorer.studies import Subject, stamps
 from fimlreport.explorer.style import stylesheet
 from fimlreport.explorer.worker import Worker
+from fimlreport.spec import Keys, Spec, overridden
+from fimlreport.spec.study_file import is_study_file
 
 
 def explore(data: object = None) -> "Explorer":

@@ -7,11 +7,11 @@ from typing import Any, Self
 
 from fimlreport.data.cells import natural_key
 from fimlreport.data.dataset import Dataset
-from fimlreport.data.reading.files import TABLE_SUFFIXES
-from fimlreport.data.spec import Keys, Spec
-from fimlreport.data.spec.formula import predictor_names
-from fimlreport.data.spec.study_file import SUFFIXES
 from fimlreport.errors import InputError
+from fimlreport.io.files import TABLE_SUFFIXES
+from fimlreport.spec import Keys, Spec
+from fimlreport.spec.formula import predictor_names
+from fimlreport.spec.study_file import SUFFIXES
 
 Place = tuple[str, ...]  # the keys that lead to a value: ("sensitivity", "where", "arm")
 ONE_COLUMN = {"id", "sample", "time", "eligible_until", "covariance_by", "cluster", "by", "flag", "column"}

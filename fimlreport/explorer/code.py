@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from fimlreport.data.spec import Spec
-from fimlreport.data.spec.study_file import relative_to
+from fimlreport.spec import Spec
+from fimlreport.spec.study_file import relative_to
 
 
 def python_for(spec: Spec) -> str:

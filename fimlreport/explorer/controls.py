@@ -8,10 +8,10 @@ from typing import Any
 import ipywidgets as widgets
 import yaml
 
-from fimlreport.data.spec.study_file import parse_yaml
 from fimlreport.errors import InputError
 from fimlreport.explorer.choices import Choices, Place
 from fimlreport.explorer.parts import box, button, on_value, set_options
+from fimlreport.spec.study_file import parse_yaml
 
 Changed = Callable[[Any], None]
 MOST_IN_MENU, MOST_SUGGESTED = 200, 5_000

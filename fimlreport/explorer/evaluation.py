@@ -11,7 +11,6 @@ from markupsafe import Markup
 
 from fimlreport.api.scenarios import ScenariosView
 from fimlreport.api.study import Study, run_methods
-from fimlreport.data.spec import Keys
 from fimlreport.display.blocks import Paragraph
 from fimlreport.display.markup import NOTHING, to_html
 from fimlreport.errors import InputError, RunError
@@ -20,6 +19,7 @@ from fimlreport.explorer.pages import SCENARIOS, SENSITIVITY, SUMMARY, Page, as_
 from fimlreport.explorer.slider import Drawn, draw
 from fimlreport.explorer.studies import Studies, Subject, identity, stamps
 from fimlreport.progress import Progress
+from fimlreport.spec import Keys
 
 KEPT_PAGES = 24
 

@@ -9,8 +9,6 @@ from pathlib import Path
 import ipywidgets as widgets
 from markupsafe import Markup
 
-from fimlreport.data.spec import Spec
-from fimlreport.data.spec.study_file import SUFFIXES, study_text
 from fimlreport.display.blocks import Listing, Notes
 from fimlreport.display.markup import to_html
 from fimlreport.errors import InputError
@@ -19,6 +17,8 @@ from fimlreport.explorer.evaluation import message_of
 from fimlreport.explorer.parts import as_html, box, button, html, progress_html, styled
 from fimlreport.explorer.reports import make_and_open, nearby, report_folder
 from fimlreport.notes import warning
+from fimlreport.spec import Spec
+from fimlreport.spec.study_file import SUFFIXES, study_text
 from fimlreport.writing import write_whole
 
 

@@ -9,10 +9,10 @@ from typing import Any
 import ipywidgets as widgets
 from markupsafe import Markup
 
-from fimlreport.data.spec import Spec
 from fimlreport.explorer.choices import Choices, Place, with_value
 from fimlreport.explorer.controls import Changed, Control, File, Menu, Name, Names, Number, Picker, Switch, Typed
 from fimlreport.explorer.parts import box, button, html, styled
+from fimlreport.spec import Spec
 
 Schema = dict[str, Any]
 ENTRIES = {"layers": "a file", "contrasts": "a name", "visit_columns": "an outcome", "missing": "codes for one column"}

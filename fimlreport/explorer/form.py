@@ -7,11 +7,11 @@ from typing import Any
 
 from markupsafe import Markup
 
-from fimlreport.data.spec import Keys
 from fimlreport.explorer.choices import Choices
 from fimlreport.explorer.controls import Control, Picker
 from fimlreport.explorer.fields import Folds, control_for, labelled, spec_schema
 from fimlreport.explorer.parts import as_html, box, html, styled
+from fimlreport.spec import Keys
 
 PINNED = "scenarios"  # its control is the Pin button
 FOLDS = {

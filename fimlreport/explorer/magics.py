@@ -8,11 +8,11 @@ from IPython.core.magic import Magics, line_magic, magics_class, no_var_expand
 
 from fimlreport.api.screen import Screen
 from fimlreport.api.study import Study
-from fimlreport.data.spec.study_file import is_study_file, load_spec
 from fimlreport.errors import InputError, RunError
 from fimlreport.explorer.app import Explorer, explore
 from fimlreport.explorer.reports import make_and_open, nearby, report_folder
 from fimlreport.progress import unwatched
+from fimlreport.spec.study_file import is_study_file, load_spec
 
 
 @magics_class

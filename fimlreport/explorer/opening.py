@@ -4,10 +4,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from fimlreport.data.proposal import propose, propose_design, propose_for_frame
-from fimlreport.data.spec import Keys
-from fimlreport.data.spec.source import Source
-from fimlreport.data.spec.study_file import is_study_file, load_spec
 from fimlreport.errors import InputError
+from fimlreport.spec import Keys
+from fimlreport.spec.source import Source
+from fimlreport.spec.study_file import is_study_file, load_spec
 
 PROPOSED = "The columns' roles are proposed from their names and values. Check them before you read the results."
 

@@ -6,9 +6,9 @@ from itertools import count
 
 import ipywidgets as widgets
 
-from fimlreport.data.spec import Keys
-from fimlreport.data.spec.scenarios import changes_to, scenario_keys
 from fimlreport.explorer.parts import box, button, html, styled
+from fimlreport.spec import Keys
+from fimlreport.spec.scenarios import changes_to, scenario_keys
 
 
 class Pins:

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from comm import create_comm
 
-from fimlreport.data.spec import Spec
-from fimlreport.data.spec.study_file import load_spec
 from fimlreport.progress import Progress
 from fimlreport.report.run import make_report
+from fimlreport.spec import Spec
+from fimlreport.spec.study_file import load_spec
 
 TARGET = "fimlreport"  # as in labextension/src/report.ts
 

@@ -8,7 +8,7 @@ import ipywidgets as widgets
 import numpy as np
 from markupsafe import Markup
 
-from fimlreport.analysis.session import Analysis
+from fimlreport.analysis.study import Analysis
 from fimlreport.data.shifts import options_of
 from fimlreport.display.markup import caption, data_url
 from fimlreport.display.sections.sensitivity.phrases import curve_label, sentence

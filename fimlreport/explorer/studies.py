@@ -11,16 +11,16 @@ from typing import cast
 from weakref import WeakValueDictionary
 
 from fimlreport.analysis.reuse import derived
-from fimlreport.analysis.session import Analysis
+from fimlreport.analysis.study import Analysis
 from fimlreport.api.screen import Screen
 from fimlreport.api.study import Study
 from fimlreport.data.dataset import Dataset
 from fimlreport.data.loading import load
 from fimlreport.data.panel import Panel
-from fimlreport.data.spec import Keys, Spec
 from fimlreport.errors import InputError
 from fimlreport.explorer.choices import Choices
 from fimlreport.progress import Progress
+from fimlreport.spec import Keys, Spec
 
 Subject = Study | Screen
 RECENT = 4  # each may hold its own copy of the tables

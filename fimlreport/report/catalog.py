@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from fimlreport.data.spec import Spec
 from fimlreport.notes import listed
+from fimlreport.spec import Spec
 
 
 def templates() -> Path:

@@ -9,7 +9,7 @@ from threading import Event, Thread
 from fimlreport.progress import Progress
 
 FOLDER = ".fimlreport-chunks"
-CHUNK = re.compile(r"([0-9a-f]{24})-\d+-of-(\d+)\.npz")  # as `analysis.screening.checkpoints` names them
+CHUNK = re.compile(r"([0-9a-f]{24})-\d+-of-(\d+)\.npz")  # as `screening.checkpoints` names them
 
 
 def _chunks(folder: Path) -> list[Path]:

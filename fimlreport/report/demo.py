@@ -5,16 +5,16 @@ import io
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fimlreport.data.spec.study_file import load_spec, to_yaml
 from fimlreport.errors import InputError, nearest
 from fimlreport.notes import listed
 from fimlreport.progress import Progress
 from fimlreport.report.folder import REPORT, STUDY, OutputFolder, table_names
 from fimlreport.report.run import reporter
 from fimlreport.report.scratch import hand_over
+from fimlreport.spec.study_file import load_spec, to_yaml
 
 if TYPE_CHECKING:
-    from fimlreport.analysis.simulation.examples import Example
+    from fimlreport.simulation.examples import Example
 
 
 def _csv(columns: dict[str, list[Any]]) -> bytes:
@@ -24,7 +24,7 @@ def _csv(columns: dict[str, list[Any]]) -> bytes:
 
 
 def _example(name: str) -> "Example":
-    from fimlreport.analysis.simulation.examples import EXAMPLES  # with NumPy, while the kernel starts
+    from fimlreport.simulation.examples import EXAMPLES
 
     if name not in EXAMPLES:
         raise InputError(f"There is no demo '{name}'; there are {listed(EXAMPLES)}.{nearest(name, EXAMPLES)}")

@@ -11,10 +11,10 @@ from jupyter_core.utils import run_sync
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell
 
-from fimlreport.data.spec import Spec
 from fimlreport.errors import InputError, RunError
 from fimlreport.progress import Progress
 from fimlreport.report.notebook import PRIVATE, tagged
+from fimlreport.spec import Spec
 
 
 def execute(

@@ -10,11 +10,11 @@ from itertools import count
 from pathlib import Path
 from typing import Self
 
-from fimlreport.data.spec import Spec
-from fimlreport.data.spec.study_file import study_text
 from fimlreport.errors import InputError
 from fimlreport.processes import seen_through, uninterrupted
 from fimlreport.report.lock import locked
+from fimlreport.spec import Spec
+from fimlreport.spec.study_file import study_text
 from fimlreport.writing import cannot_write
 
 MANIFEST = ".fimlreport.json"  # each file that a run wrote here, with its checksum

@@ -7,8 +7,8 @@ from pathlib import Path
 import nbformat
 from nbformat import NotebookNode
 
-from fimlreport.data.spec import Spec
 from fimlreport.errors import InputError
+from fimlreport.spec import Spec
 
 PRIVATE = "fimlreport-private"  # the tag of cells that run but are not kept
 KERNELSPEC = {"name": "python3", "display_name": "Python 3", "language": "python"}

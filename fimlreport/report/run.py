@@ -9,14 +9,14 @@ from typing import Any
 
 from jupyter_client.manager import AsyncKernelManager
 
-from fimlreport.data.spec import Spec
-from fimlreport.data.spec.study_file import relative_to
 from fimlreport.progress import Progress, unwatched
 from fimlreport.report import checkpoints
 from fimlreport.report.catalog import template_for, title_of
 from fimlreport.report.folder import REPORT, OutputFolder, table_names
 from fimlreport.report.kernel import private_kernel
 from fimlreport.report.scratch import hand_over, scratch_folder
+from fimlreport.spec import Spec
+from fimlreport.spec.study_file import relative_to
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@
 from dataclasses import asdict
 from typing import Any
 
-from fimlreport.analysis.screening.session import Screening
 from fimlreport.display.spreadsheet import to_csv
 from fimlreport.report.record import accounts, to_json
+from fimlreport.screening.analysis import Screening
 
 
 def screen_files(screening: Screening) -> dict[str, bytes]:

@@ -3,12 +3,12 @@
 from dataclasses import asdict
 from typing import Any
 
-from fimlreport.analysis.provenance import provenance
-from fimlreport.analysis.session import Analysis
+from fimlreport.analysis.study import Analysis
 from fimlreport.display.spreadsheet import to_csv
 from fimlreport.report.folder import ASSAY_LIST
 from fimlreport.report.record import accounts, to_json
-from fimlreport.results.proof import NextAssays
+from fimlreport.results.provenance import provenance
+from fimlreport.results.simulation import NextAssays
 
 
 def table_files(analysis: Analysis) -> dict[str, bytes]:

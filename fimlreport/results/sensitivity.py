@@ -13,7 +13,7 @@ from scipy.special import stdtrit
 from fimlreport.data.panel import Panel
 from fimlreport.data.shifts import Shift, options_of
 from fimlreport.engine.arrays import Array
-from fimlreport.engine.tipping import nearest_crossing
+from fimlreport.engine.inference.tipping import nearest_crossing
 from fimlreport.results.estimates import KEYS, MethodResult, estimates_table, interval
 
 TIPPING_COLUMNS = [

@@ -1,5 +1,5 @@
 from fimlreport import Study
-from fimlreport.analysis.sensitivity import selection, selection_scope
+from fimlreport.methods.sensitivity import selection, selection_scope
 from tests.studies import layers_table
 
 KEYS = {"outcomes": ["y1", "y2"], "predictors": "arm"}

@@ -14,8 +14,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fimlreport import InputError, Spec, Study
-from fimlreport.data.spec.formula import parse_formula
-from fimlreport.data.spec.study_file import load_spec
+from fimlreport.spec.formula import parse_formula
+from fimlreport.spec.study_file import load_spec
 from tests.data.tables import CSV, KEYS, OUTCOMES, TABLE, assert_is_the_study, written
 
 WORDS = [

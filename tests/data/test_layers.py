@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from fimlreport import InputError, Study
 from fimlreport.data.loading import load
-from fimlreport.data.spec import Spec
+from fimlreport.spec import Spec
 from tests.data.tables import OUTCOMES, TABLE, assert_is_the_study, notes, refusal, written
 
 SHEET, VALUES = TABLE[["id", "arm", "age"]], TABLE.set_index("id")[OUTCOMES]

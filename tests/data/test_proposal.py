@@ -5,8 +5,8 @@ import pytest
 
 from fimlreport import InputError, Screen, Study
 from fimlreport.data.proposal import propose, write_proposal
-from fimlreport.data.spec.source import Source
-from fimlreport.data.spec.study_file import load_spec
+from fimlreport.spec.source import Source
+from fimlreport.spec.study_file import load_spec
 from tests.data.tables import CSV, OUTCOMES, TABLE, written
 from tests.data.test_omics import OBS, SHEET, VALUES, assay, diann_matrix, olink_rows, protein_groups
 from tests.studies import visits_table

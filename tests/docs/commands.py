@@ -52,7 +52,7 @@ NOT_RUN = {
     r"make .*": "it builds an environment, and CI runs the tests through it",
     r"fimlreport lab\b.*": "it serves until stopped; tests/explorer/test_jupyter.py drives it",
     r"python -m benchmarks\..*": "timings and long simulations are no tests",
-    r"fimlreport .* --scheduler .*": "it needs a cluster; tests/analysis/screening starts a local one",
+    r"fimlreport .* --scheduler .*": "it needs a cluster; tests.screening starts a local one",
 }
 
 

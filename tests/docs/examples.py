@@ -19,9 +19,9 @@ import sysconfig
 from pathlib import Path
 
 from fimlreport import Study
-from fimlreport.analysis.simulation.examples import EXAMPLES
-from fimlreport.data.spec.study_file import parse_yaml
 from fimlreport.report.demo import write_example
+from fimlreport.simulation.examples import EXAMPLES
+from fimlreport.spec.study_file import parse_yaml
 from tests.docs.commands import can_run, check_exists
 from tests.docs.pages import blocks, inline_code
 

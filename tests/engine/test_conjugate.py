@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from fimlreport.engine.conjugate import CovariancePrior, parameter_draws
-from fimlreport.engine.survival import RiskSets, nelson_aalen
+from fimlreport.engine.draws.conjugate import CovariancePrior, parameter_draws
+from fimlreport.engine.regression.cox import RiskSets, nelson_aalen
 
 
 def gibbs(x, y, group, steps=12, size=4000):

@@ -5,13 +5,13 @@ import pytest
 from scipy import integrate, stats
 from scipy.special import expit, log_expit
 
-from fimlreport.engine.censoring import fit_censored
-from fimlreport.engine.inference import observed_covariance
-from fimlreport.engine.selection import Hazard, Selection
-from fimlreport.engine.solution import fit
-from fimlreport.engine.structures import unstructured
-from fimlreport.engine.truncated import higher_cumulants, truncated
-from fimlreport.engine.truncated_draws import BeyondLimits
+from fimlreport.engine.censored.censoring import fit_censored
+from fimlreport.engine.censored.selection import Hazard, Selection
+from fimlreport.engine.censored.truncated import higher_cumulants, truncated
+from fimlreport.engine.covariance import unstructured
+from fimlreport.engine.draws.truncated import BeyondLimits
+from fimlreport.engine.gaussian.solution import fit
+from fimlreport.engine.inference.satterthwaite import observed_covariance
 
 
 def slopes_and_curvature(function, point, step=2e-3):

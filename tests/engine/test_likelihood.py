@@ -3,10 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fimlreport.engine import likelihood, structures
-from fimlreport.engine.inference import observed_covariance, satterthwaite
-from fimlreport.engine.problem import standardise
-from fimlreport.engine.solution import Unusable, fit
+from fimlreport.engine import covariance as structures
+from fimlreport.engine.gaussian import likelihood
+from fimlreport.engine.gaussian.problem import standardise
+from fimlreport.engine.gaussian.solution import Unusable, fit
+from fimlreport.engine.inference.satterthwaite import observed_covariance, satterthwaite
 from tests import reference
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from fimlreport.engine.conditional import Conditional
+from fimlreport.engine.gaussian.conditional import Conditional
 from tests import reference
 
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fimlreport import InputError, pool
-from fimlreport.engine.pooling import imputations_needed
+from fimlreport.engine.inference.rubin import imputations_needed
 
 FIRST, SECOND = [0.2, 0.3, 0.4, 0.5, 0.6], [1, 0.7, 1.1, 0.9, 1.3]
 BOTH, COVARIANCES = pd.DataFrame({"a": FIRST, "b": SECOND}), np.tile([[0.04, 0.01], [0.01, 0.09]], (5, 1, 1))

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from fimlreport.engine import robust
-from fimlreport.engine.robust import influence_variance, robust_variance, usual_variance
+from fimlreport.engine.regression import robust
+from fimlreport.engine.regression.robust import influence_variance, robust_variance, usual_variance
 from tests.reference import bell_mccaffrey
 
 

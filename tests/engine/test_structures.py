@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from fimlreport.engine import structures as s
-from fimlreport.engine.solution import fit
+from fimlreport.engine import covariance as s
+from fimlreport.engine.gaussian.solution import fit
 from tests import reference
 
 TIMES = np.array([0.0, 1, 3, 7])

@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 
 from fimlreport import InputError, Spec, Study, explore
-from fimlreport.data.spec.source import Source
 from fimlreport.explorer.fields import spec_schema
 from fimlreport.explorer.form import PINNED, folded_keys
 from fimlreport.explorer.pages import SCREEN_PAGES, STUDY_PAGES
 from fimlreport.report.catalog import templates
+from fimlreport.spec.source import Source
 from tests.explorer.trial import KEYS, choose, effect, find, press, settled, text, turn_to, within
 from tests.studies import row, visits_table
 

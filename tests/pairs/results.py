@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from fimlreport import InputError, Study
-from fimlreport.data.spec.study_file import to_yaml
 from fimlreport.display.blocks import Folded, Notes
 from fimlreport.display.plain import to_text
 from fimlreport.report.catalog import template_for
+from fimlreport.spec.study_file import to_yaml
 
 FAILURES = ("failed", "section_failed")  # the notes that stand for an exception
 FORESEEN = "the jackknife needs a fit without each participant"  # raised on purpose, with its reason

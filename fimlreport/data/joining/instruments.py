@@ -8,11 +8,11 @@ import pandas as pd
 
 from fimlreport.data.cells import Column
 from fimlreport.data.joining.orientation import key_place, turned
-from fimlreport.data.reading import Table, sizes
-from fimlreport.data.spec.source import Source
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.errors import InputError
+from fimlreport.io import Table, sizes
 from fimlreport.notes import counted, info, listed
+from fimlreport.spec.source import Source
 
 MAXQUANT_VALUES = ("LFQ intensity ", "Reporter intensity corrected ", "Intensity ", "iBAQ ")
 MAXQUANT_FLAGS = {  # each with its noun, and its column's names in different versions

@@ -10,12 +10,12 @@ from fimlreport.data.dataset import Dataset
 from fimlreport.data.joining import instruments, sample_names
 from fimlreport.data.joining.orientation import oriented
 from fimlreport.data.joining.replicates import averaged
-from fimlreport.data.reading import Table, Wanted, read_table
-from fimlreport.data.spec.source import Source
 from fimlreport.data.spelling import respelt, study_names
 from fimlreport.engine.arrays import Index
 from fimlreport.errors import InputError
+from fimlreport.io import Table, Wanted, read_table
 from fimlreport.notes import Note, counted, info, listed, warning
+from fimlreport.spec.source import Source
 
 
 def join_layers(dataset: Dataset) -> Dataset:

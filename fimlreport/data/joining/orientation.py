@@ -8,11 +8,11 @@ import pandas as pd
 
 from fimlreport.data.cells import Column
 from fimlreport.data.joining import sample_names
-from fimlreport.data.reading import Table
-from fimlreport.data.spec.source import Source
-from fimlreport.data.text import tidy
 from fimlreport.errors import InputError, nearest
+from fimlreport.io import Table
 from fimlreport.notes import listed
+from fimlreport.spec.source import Source
+from fimlreport.spec.text import tidy
 
 
 def key_place(table: Table, source: Source, *usual: str) -> int | None:

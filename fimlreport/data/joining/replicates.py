@@ -9,7 +9,7 @@ import pandas as pd
 
 from fimlreport.data.cells import Column
 from fimlreport.data.dataset import Dataset
-from fimlreport.data.slips.values import check_codes, may_hold_codes
+from fimlreport.data.validation.values import check_codes, may_hold_codes
 from fimlreport.engine.arrays import Array, Index
 from fimlreport.errors import InputError
 from fimlreport.notes import counted, info

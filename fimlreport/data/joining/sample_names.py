@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 
-from fimlreport.data.text import fold
+from fimlreport.spec.text import fold
 
 RAW_FILE = re.compile(r"^.*[\\/]|(\.(raw|mzml|mzxml|d|dia|wiff2?|htrms|bam|sam|cel|fastq|fq|gz))+$", re.IGNORECASE)
 

@@ -11,11 +11,11 @@ from fimlreport.data.joining import sample_names
 from fimlreport.data.loading import main_table
 from fimlreport.data.proposal import roles
 from fimlreport.data.proposal.roles import Profile
-from fimlreport.data.reading import Table, Wanted
-from fimlreport.data.reading.files import TABLE_SUFFIXES
-from fimlreport.data.slips.names import name_words
-from fimlreport.data.spec.source import Source
+from fimlreport.data.validation.names import name_words
 from fimlreport.errors import InputError
+from fimlreport.io import Table, Wanted
+from fimlreport.io.files import TABLE_SUFFIXES
+from fimlreport.spec.source import Source
 
 FEATURE_HEADING = re.compile(
     r"(gene|feature|protein|probe|transcript|metabolite|analyte|marker|symbol)s?( ?(id|name|symbol))?"

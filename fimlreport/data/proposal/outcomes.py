@@ -8,11 +8,11 @@ import pandas as pd
 
 from fimlreport.data import sizes
 from fimlreport.data.proposal.roles import Profile, columns_of
-from fimlreport.data.reading import Table
-from fimlreport.data.slips.names import name_words
-from fimlreport.data.slips.values import skewness
-from fimlreport.data.spec import Keys
+from fimlreport.data.validation.names import name_words
+from fimlreport.data.validation.values import skewness
 from fimlreport.engine.arrays import Array
+from fimlreport.io import Table
+from fimlreport.spec import Keys
 
 CHANGE = re.compile(r"(.* )?(change|chg|cfb|delta|diff)( .*)?")
 FLAGS = {

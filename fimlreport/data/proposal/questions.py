@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from fimlreport.data.panel import Panel
 from fimlreport.data.proposal import roles
+from fimlreport.data.proposal.dry_run import controls
 from fimlreport.data.proposal.roles import Profile
-from fimlreport.data.proposal.trial import controls
-from fimlreport.data.slips.names import name_words
-from fimlreport.data.spec import Spec
+from fimlreport.data.validation.names import name_words
 from fimlreport.notes import listed
+from fimlreport.spec import Spec
 
 START = {"0", "baseline", "bl", "pre", "week 0", "month 0", "day 0", "w0", "d0", "m0"}
 

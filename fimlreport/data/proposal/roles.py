@@ -7,11 +7,11 @@ import numpy as np
 
 from fimlreport.data.cells import Column
 from fimlreport.data.dataset import Dataset
-from fimlreport.data.reading import Table
-from fimlreport.data.slips.names import GROUP_NAME, SITE_NAME, name_words
-from fimlreport.data.spec import Keys, Spec
+from fimlreport.data.validation.names import GROUP_NAME, SITE_NAME, name_words
 from fimlreport.data.visits.layout import MAX_VISITS
 from fimlreport.engine.arrays import Index
+from fimlreport.io import Table
+from fimlreport.spec import Keys, Spec
 
 PERSON = re.compile(
     r"(.* )?(u?subj(ect)?|participant|patient|pat|pt|person|donor|animal|mouse|record)( ?(id|no|nr|number))?|p?id"

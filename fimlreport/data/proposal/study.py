@@ -5,17 +5,17 @@ from typing import NamedTuple
 
 from fimlreport.data.loading import main_table
 from fimlreport.data.proposal import folder, roles
+from fimlreport.data.proposal.dry_run import tried
 from fimlreport.data.proposal.folder import Found
 from fimlreport.data.proposal.outcomes import limit_keys, measurements, needs_screen, without_restated
 from fimlreport.data.proposal.questions import questions
 from fimlreport.data.proposal.roles import Profile
-from fimlreport.data.proposal.trial import tried
-from fimlreport.data.reading import Table, Wanted, read_table, table_from_frame
-from fimlreport.data.spec import Keys, Spec
-from fimlreport.data.spec.source import Source
 from fimlreport.data.visits.order import natural_order
 from fimlreport.errors import InputError
+from fimlreport.io import Table, Wanted, read_table, table_from_frame
 from fimlreport.notes import listed
+from fimlreport.spec import Keys, Spec
+from fimlreport.spec.source import Source
 
 FEW_NAMES = 12  # more outcomes than this are written as globs, where their names allow
 

@@ -7,9 +7,9 @@ import numpy as np
 from fimlreport.data import sizes
 from fimlreport.data.roles.interpreter import Interpreter
 from fimlreport.data.roles.variables import Variable
-from fimlreport.data.spec.formula import predictor_names
 from fimlreport.errors import InputError
 from fimlreport.notes import info
+from fimlreport.spec.formula import predictor_names
 
 MOST_ADDED = 60  # columns that a joint model takes beside its outcomes
 MOST_LEVELS = 20  # of a category that imputation draws

@@ -9,12 +9,12 @@ import numpy as np
 
 from fimlreport.data.cells import Column, find_level
 from fimlreport.data.dataset import Dataset
-from fimlreport.data.spec import Spec
-from fimlreport.data.spec.limits import Limit
-from fimlreport.data.text import fold
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.errors import InputError, nearest
 from fimlreport.notes import Note, counted, listed, warning
+from fimlreport.spec import Spec
+from fimlreport.spec.limits import Limit
+from fimlreport.spec.text import fold
 
 KEYS = {1: "detection_limit", -1: "upper_limit"}  # by a censored cell's `under`
 TYPED = re.compile(r"(?:(?P<under><=?|=<|≤)|>=?|=>|≥)\s*(?P<limit>[-−+]?[.,]?\d.*)")

@@ -11,12 +11,12 @@ from fimlreport.data.roles.auxiliaries import MOST_LEVELS, at_visit, check_added
 from fimlreport.data.roles.events import event_place
 from fimlreport.data.roles.interpreter import Interpreter
 from fimlreport.data.roles.variables import Variable
-from fimlreport.data.spec import Spec
-from fimlreport.data.spec.formula import Term, names_in, parse_formula
-from fimlreport.data.spec.imputation import Family
 from fimlreport.engine.arrays import Mask
 from fimlreport.errors import InputError
 from fimlreport.notes import info, listed
+from fimlreport.spec import Spec
+from fimlreport.spec.formula import Term, names_in, parse_formula
+from fimlreport.spec.imputation import Family
 
 NAME = r"\s*+(`[^`]+`|[^`~(),]*[^`~(),\s])\s*+"
 LEFT = re.compile(rf"(\s*+Surv\({NAME},{NAME}\)\s*|{NAME})~(.*)", re.DOTALL)

@@ -2,7 +2,7 @@
 
 import re
 
-from fimlreport.data.slips.names import name_words
+from fimlreport.data.validation.names import name_words
 
 EVENT = re.compile(
     r"yes|true|pos(itive)?|present|cases?|patients?|affected|diseased?|ill|sick|infected|cancer|tumou?r|malignant|"

@@ -9,13 +9,13 @@ from fimlreport.data.dataset import Dataset
 from fimlreport.data.roles.binary import answers_as_numbers, coding_notes, event_of
 from fimlreport.data.roles.censored import Censored, censor, halved, without_signs
 from fimlreport.data.roles.variables import TRANSFORMS, Variable, scale_of
-from fimlreport.data.slips.labels import refuse_doubtful_levels
-from fimlreport.data.slips.values import number_slips, wanted_log
-from fimlreport.data.spec.formula import predictor_names
+from fimlreport.data.validation.labels import refuse_doubtful_levels
+from fimlreport.data.validation.values import number_slips, wanted_log
 from fimlreport.data.visits.layout import Layout
 from fimlreport.engine.arrays import Array
 from fimlreport.errors import InputError, nearest
 from fimlreport.notes import Note, counted, info, listed
+from fimlreport.spec.formula import predictor_names
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.data.dataset import Dataset
-from fimlreport.data.reading import Wanted, read_table
-from fimlreport.data.spec.options import as_text
-from fimlreport.data.spec.source import Source
 from fimlreport.errors import InputError, nearest
+from fimlreport.io import Wanted, read_table
 from fimlreport.notes import Note, counted, info, listed, warning
+from fimlreport.spec.options import as_text
+from fimlreport.spec.source import Source
 
 MAIN = "values"  # the layer of columns that belong to no other
 NAME = "feature"  # the optional column of `feature_map` that names each row

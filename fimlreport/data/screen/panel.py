@@ -15,13 +15,13 @@ from fimlreport.data.roles.interpreter import Interpreter
 from fimlreport.data.roles.variables import TRANSFORMS, scale_of
 from fimlreport.data.screen.keys import FeatureKeys
 from fimlreport.data.screen.links import link_features
-from fimlreport.data.slips.values import assay_slips
-from fimlreport.data.spec import Spec
+from fimlreport.data.validation.values import assay_slips
 from fimlreport.data.visits.layout import one_row_each
 from fimlreport.data.visits.schedule import apply_baseline, baseline_visit
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.errors import InputError
 from fimlreport.notes import counted, info, listed, warning
+from fimlreport.spec import Spec
 
 CELLS = 2_000_000_000  # features times participants times slots: 16 GB
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from fimlreport.data.cells import Column, find_level, natural_key
 from fimlreport.data.dataset import Dataset
-from fimlreport.data.reading.numerals import number
-from fimlreport.data.text import fold
 from fimlreport.data.visits.order import natural_order
 from fimlreport.engine.arrays import Array, Index
 from fimlreport.errors import InputError
+from fimlreport.io.numerals import number
 from fimlreport.notes import listed
+from fimlreport.spec.text import fold
 
 MAX_VISITS = 120
 ID_NAME = re.compile(r"id|(u?subj|subject|participant|patient)[ _.]?(id)?", re.IGNORECASE)

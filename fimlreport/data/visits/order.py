@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from fimlreport.data.reading.numerals import number
+from fimlreport.io.numerals import number
 
 DAYS = {
     "min|mins|minutes?": 1 / 1440,

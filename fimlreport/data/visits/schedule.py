@@ -6,15 +6,15 @@ import numpy as np
 
 from fimlreport.data.cells import find_level
 from fimlreport.data.panel import Panel, until_last
-from fimlreport.data.reading.numerals import number
 from fimlreport.data.roles.interpreter import Interpreter
 from fimlreport.data.roles.variables import Variable, mean_filled
-from fimlreport.data.spec.formula import Term
 from fimlreport.data.visits.order import natural_order, visit_times
 from fimlreport.data.visits.units import FollowUp, refuse_other_unit, visits_unit
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.errors import InputError
+from fimlreport.io.numerals import number
 from fimlreport.notes import info, listed
+from fimlreport.spec.formula import Term
 
 
 def require_order(ordered: bool, visits: tuple[str, ...], key: str) -> None:

@@ -7,17 +7,17 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis.association.method import landmark_text
 from fimlreport.analysis.lead import lead_association
-from fimlreport.analysis.session import Analysis
-from fimlreport.data.lone import lone_terms
+from fimlreport.analysis.study import Analysis
 from fimlreport.data.panel import Panel
 from fimlreport.data.roles.auxiliaries import without_visit
 from fimlreport.data.roles.clinical import Clinical
-from fimlreport.data.spec.formula import names_in
+from fimlreport.data.single_participants import lone_terms
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cells, Figure, Heading, Notes, Paragraph, Table, table
+from fimlreport.methods.association.estimates import landmark_text
 from fimlreport.notes import counted, listed
+from fimlreport.spec.formula import names_in
 
 MODELS = {"gaussian": "linear regression", "binomial": "logistic regression", "cox": "Cox regression"}
 MEASURES = {"gaussian": "Coefficient", "binomial": "Odds ratio", "cox": "Hazard ratio"}

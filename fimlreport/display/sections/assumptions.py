@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from fimlreport.analysis.model.regression import spreads_may_differ
-from fimlreport.analysis.session import Analysis
+from fimlreport.analysis.study import Analysis
 from fimlreport.data.roles.clinical import Clinical
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Paragraph
 from fimlreport.display.sections.likelihood_text import described_fit, groups_text
 from fimlreport.display.sections.observation import evidence
 from fimlreport.display.sections.scales import outcomes_on, scale_assumptions
+from fimlreport.models.regression import spreads_may_differ
 from fimlreport.notes import listed
 
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 
-from fimlreport.analysis.session import Analysis
+from fimlreport.analysis.study import Analysis
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Heading, Paragraph, folded_if_long, left_out, table
 from fimlreport.display.effects import key_cells, subject
 from fimlreport.notes import listed
-from fimlreport.results.proof import LeftOut
+from fimlreport.results.simulation import LeftOut
 
 MOSTLY = 0.9
 

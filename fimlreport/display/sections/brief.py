@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from fimlreport.analysis.comparison import focus_rows
-from fimlreport.analysis.session import Analysis
+from fimlreport.analysis.study import Analysis
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Notes, Paragraph
 from fimlreport.display.effects import estimates_table, intervals_caption, side_by_side
 from fimlreport.display.sections.association import association_table
 from fimlreport.display.sections.limits import LIMITS_QUESTION, what_limits_change
 from fimlreport.display.sections.sensitivity.verdict import QUESTION, how_wrong
+from fimlreport.methods.comparison import focus_rows
 
 
 def comparison(analysis: Analysis) -> Iterator[Block]:

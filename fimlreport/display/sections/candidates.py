@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from fimlreport.analysis.session import Analysis
-from fimlreport.analysis.verdicts import suggested_auxiliaries
+from fimlreport.analysis.study import Analysis
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cells, Folded, Heading, Paragraph, table
 from fimlreport.notes import listed
+from fimlreport.results.thresholds import suggested_auxiliaries
 
 
 def candidate_auxiliaries(analysis: Analysis) -> Iterator[Block]:

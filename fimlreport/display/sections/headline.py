@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis.model.rows import MEAN
-from fimlreport.analysis.session import Analysis
+from fimlreport.analysis.study import Analysis
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
 from fimlreport.display.effects import effect_text, label_of, row_of_largest
+from fimlreport.models.rows import MEAN
 from fimlreport.notes import counted, listed
 
 UNMOVED = 1e-4  # standard errors, under which two estimates are the same

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from fimlreport.analysis.comparison import focus_rows
-from fimlreport.analysis.imputation.distributions import distributions, paths
-from fimlreport.analysis.imputation.method import MultipleImputation
-from fimlreport.analysis.session import Analysis
+from fimlreport.analysis.study import Analysis
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cells, Figure, Folded, Notes, Paragraph, Table, table
 from fimlreport.display.effects import key_cells, subject
 from fimlreport.display.sections.imputation_text import imputation_sentences, model_text
+from fimlreport.methods.comparison import focus_rows
+from fimlreport.methods.imputation.distributions import distributions, paths
+from fimlreport.methods.imputation.multiple_imputation import MultipleImputation
 from fimlreport.notes import counted
 
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from fimlreport.analysis.imputation.method import MultipleImputation
-from fimlreport.analysis.imputation.model import ImputationModel, is_category
 from fimlreport.display import words
 from fimlreport.display.sections.association import MODELS
 from fimlreport.display.sections.likelihood_text import groups_text
+from fimlreport.methods.imputation.model import ImputationModel, is_category
+from fimlreport.methods.imputation.multiple_imputation import MultipleImputation
 from fimlreport.notes import listed
 
 

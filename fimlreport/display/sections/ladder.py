@@ -5,10 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis.comparison import focus_rows
 from fimlreport.analysis.lead import leaves_people_out
-from fimlreport.analysis.model.rows import AVERAGE, focus_terms
-from fimlreport.analysis.session import Analysis
+from fimlreport.analysis.study import Analysis
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Folded, Heading, Notes, Paragraph, Table, folded_if_long, table
 from fimlreport.display.effects import (
@@ -25,6 +23,8 @@ from fimlreport.display.effects import (
 )
 from fimlreport.display.sections.headline import UNMOVED, chosen_rows
 from fimlreport.display.sections.trajectories import trajectories
+from fimlreport.methods.comparison import focus_rows
+from fimlreport.models.rows import AVERAGE, focus_terms
 from fimlreport.notes import counted, listed
 from fimlreport.results.estimates import KEYS
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from fimlreport.analysis.fiml import Fiml
-from fimlreport.analysis.methods import LIKELIHOODS
-from fimlreport.analysis.model.groups import Groups
-from fimlreport.analysis.model.regression import spreads_may_differ
-from fimlreport.analysis.session import Analysis
+from fimlreport.analysis.study import Analysis
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
 from fimlreport.display.sections.limits import limits_text
+from fimlreport.methods.fiml import Fiml
+from fimlreport.methods.registry import LIKELIHOODS
+from fimlreport.models.groups import Groups
+from fimlreport.models.regression import spreads_may_differ
 from fimlreport.notes import listed
 
 STANDARD_ERRORS = {

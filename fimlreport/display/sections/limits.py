@@ -4,10 +4,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from fimlreport.analysis.censoring import BESIDE, distortion, limit_counts
-from fimlreport.analysis.comparison import focus_rows
 from fimlreport.analysis.lead import imputes
-from fimlreport.analysis.session import Analysis
+from fimlreport.analysis.study import Analysis
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Paragraph, Table, folded_if_long, table
@@ -20,6 +18,8 @@ from fimlreport.display.effects import (
     side_by_side,
     subject,
 )
+from fimlreport.methods.censored import BESIDE, distortion, limit_counts
+from fimlreport.methods.comparison import focus_rows
 from fimlreport.notes import counted, listed
 from fimlreport.results.estimates import KEYS
 

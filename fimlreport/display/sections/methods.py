@@ -3,10 +3,7 @@
 from collections.abc import Iterator
 
 from fimlreport import __version__
-from fimlreport.analysis.methods import LIKELIHOODS
-from fimlreport.analysis.model.regression import spreads_may_differ
-from fimlreport.analysis.provenance import provenance
-from fimlreport.analysis.session import Analysis
+from fimlreport.analysis.study import Analysis
 from fimlreport.display import words
 from fimlreport.display.blocks import Block
 from fimlreport.display.effects import scale_remark
@@ -17,7 +14,10 @@ from fimlreport.display.sections.likelihood_text import UNEQUAL_SPREADS, complet
 from fimlreport.display.sections.record import methods_blocks
 from fimlreport.display.sections.scales import model_sentences
 from fimlreport.display.sections.sensitivity.writing import sensitivity_sentences
+from fimlreport.methods.registry import LIKELIHOODS
+from fimlreport.models.regression import spreads_may_differ
 from fimlreport.notes import counted, listed
+from fimlreport.results.provenance import provenance
 
 
 def methods(analysis: Analysis) -> Iterator[Block]:

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis.session import Analysis
+from fimlreport.analysis.study import Analysis
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cells, Figure, Folded, Paragraph, left_out, table
 from fimlreport.display.effects import effect_text
 from fimlreport.notes import counted, listed
-from fimlreport.results.proof import LeftOut, NextAssays
+from fimlreport.results.simulation import LeftOut, NextAssays
 
 STOPS = (0.25, 0.5, 0.75, 0.9)  # of the most that can be gained
 NEGLIGIBLE = 0.01

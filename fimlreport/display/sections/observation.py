@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from fimlreport.analysis.session import Analysis
-from fimlreport.analysis.verdicts import standing_out
+from fimlreport.analysis.study import Analysis
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Folded, Notes, Paragraph, Table, folded_if_long, table
 from fimlreport.display.sections.attendance import by_pattern
 from fimlreport.notes import listed
 from fimlreport.results.missingness import LittleTest, Missingness
+from fimlreport.results.thresholds import standing_out
 
 MOST_DIFFERENCES = 15
 MOST_COLUMNS = 8

@@ -5,17 +5,17 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from fimlreport.analysis.methods import PRIMARY_ORDER
-from fimlreport.analysis.session import Analysis
-from fimlreport.analysis.simulation.trials import SLOW
-from fimlreport.analysis.verdicts import BEYOND_CHANCE, falls_short
+from fimlreport.analysis.study import Analysis
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cells, Folded, Paragraph, Table, left_out, table
 from fimlreport.display.effects import effect_text, key_cells
+from fimlreport.methods.registry import PRIMARY_ORDER
 from fimlreport.notes import listed
 from fimlreport.results.estimates import KEYS
-from fimlreport.results.proof import AT_RANDOM, DEPARTURE, LeftOut, OwnPerformance
+from fimlreport.results.simulation import AT_RANDOM, DEPARTURE, LeftOut, OwnPerformance
+from fimlreport.results.thresholds import BEYOND_CHANCE, falls_short
+from fimlreport.simulation.simulated_methods import SLOW
 
 BIASED = 0.5  # standard deviations of the estimate, from which a bias is why an interval fails
 DOUBTFUL = 2  # Monte Carlo standard errors, from which a shortfall rules out a plain yes

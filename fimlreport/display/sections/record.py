@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from fimlreport.data.spec import Spec
-from fimlreport.data.spec.options import many
-from fimlreport.data.spec.study_file import to_yaml
 from fimlreport.display.blocks import Block, Folded, Listing, Paragraph
 from fimlreport.display.references import REFERENCES
 from fimlreport.notes import counted
+from fimlreport.spec import Spec
+from fimlreport.spec.options import many
+from fimlreport.spec.study_file import to_yaml
 
 
 def methods_blocks(text: str, record: Mapping[str, Any], spec: Spec) -> Iterator[Block]:

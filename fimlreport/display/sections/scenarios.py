@@ -8,9 +8,8 @@ import yaml
 
 from fimlreport.analysis.lead import lead_notes
 from fimlreport.analysis.scenarios import scenario_estimates
-from fimlreport.analysis.session import Analysis
+from fimlreport.analysis.study import Analysis
 from fimlreport.data.shifts import options_of
-from fimlreport.data.spec.scenarios import changes_to
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Folded, Notes, Paragraph, folded_if_long, table
 from fimlreport.display.effects import about_means
@@ -19,6 +18,7 @@ from fimlreport.display.sections.record import shareable
 from fimlreport.display.sections.sensitivity.phrases import shift_title
 from fimlreport.notes import Note, listed
 from fimlreport.results.estimates import KEYS
+from fimlreport.spec.scenarios import changes_to
 
 MOST_IN_FOREST = 40
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from fimlreport.analysis.model.rows import MEAN, focus_terms
-from fimlreport.analysis.session import Analysis
+from fimlreport.analysis.study import Analysis
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Folded, Paragraph
 from fimlreport.display.effects import subject
 from fimlreport.display.sections.attendance import MOST_OUTCOMES
+from fimlreport.models.rows import MEAN, focus_terms
 
 MOST_PANELS = 4
 MOST_GROUPS = 8

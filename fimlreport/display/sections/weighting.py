@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis.session import Analysis
-from fimlreport.analysis.weighting.checks import UNLIKELY, WeightChecks, weight_checks
-from fimlreport.analysis.weighting.method import Ipw
+from fimlreport.analysis.study import Analysis
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Folded, Notes, Paragraph, Table, table
+from fimlreport.methods.weighting.checks import UNLIKELY, WeightChecks, weight_checks
+from fimlreport.methods.weighting.ipw import Ipw
 from fimlreport.notes import listed
 
 MOST_DRAWN = 12

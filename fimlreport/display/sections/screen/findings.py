@@ -8,9 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis.screening.hits import FAMILY
-from fimlreport.analysis.screening.session import Screening
-from fimlreport.analysis.screening.summaries import p_value_counts
 from fimlreport.data.roles.variables import TRANSFORMS
 from fimlreport.display import words
 from fimlreport.display.blocks import MOST_ROWS, Block, Cells, Figure, Folded, Heading, Paragraph, table
@@ -27,6 +24,9 @@ from fimlreport.display.sections.screen.phrases import (
 )
 from fimlreport.display.sections.screen.tables import strongest, with_hits
 from fimlreport.notes import counted, listed
+from fimlreport.screening.analysis import Screening
+from fimlreport.screening.hits import FAMILY
+from fimlreport.screening.summaries import p_value_counts
 
 MOST_PANELS, MOST_BARS, FEW_ROWS = 6, 30, 20
 KEPT = " A kept hit is one that complete cases find too; a lost one, only they do."

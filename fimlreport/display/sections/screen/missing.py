@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis.screening.session import Screening
-from fimlreport.analysis.screening.summaries import detection_by_abundance, fitted_detection, sample_quartiles
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cells, Figure, Folded, Heading, Paragraph, folded_if_long, table
 from fimlreport.display.sections.screen.phrases import counter, layer_cells, layer_name, place, place_cells
 from fimlreport.notes import counted, listed
+from fimlreport.screening.analysis import Screening
+from fimlreport.screening.summaries import detection_by_abundance, fitted_detection, sample_quartiles
 
 MOST_PANELS = 8
 

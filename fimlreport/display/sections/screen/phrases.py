@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
-from fimlreport.analysis.model.rows import focus_terms
-from fimlreport.analysis.screening.session import CURVE, Screening
 from fimlreport.data.screen.links import MAIN
 from fimlreport.display import words
 from fimlreport.display.blocks import Cells
+from fimlreport.models.rows import focus_terms
 from fimlreport.notes import counted, listed
+from fimlreport.screening.analysis import CURVE, Screening
 
 LEADING_NOTES = ("low_values_missing",)  # no warning, and still in the summary
 

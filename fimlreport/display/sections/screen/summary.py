@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from fimlreport.analysis.screening.session import Screening
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cards, Notes, Paragraph
 from fimlreport.display.sections.screen.phrases import LEADING_NOTES, dimensions, lead_names, subject
 from fimlreport.display.sections.screen.tables import strongest, tally_table
 from fimlreport.notes import counted, listed
+from fimlreport.screening.analysis import Screening
 
 
 def summary(screening: Screening) -> Iterator[Block]:

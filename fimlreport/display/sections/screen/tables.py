@@ -6,7 +6,6 @@ from typing import Any
 
 import pandas as pd
 
-from fimlreport.analysis.screening.session import Screening
 from fimlreport.display import words
 from fimlreport.display.blocks import Cells, Table, table
 from fimlreport.display.sections.screen.phrases import (
@@ -19,6 +18,7 @@ from fimlreport.display.sections.screen.phrases import (
     small,
 )
 from fimlreport.notes import counted
+from fimlreport.screening.analysis import Screening
 
 FEW_ROWS = 6  # a longer tally leaves out the comparisons with no hit
 

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 
 from fimlreport import __version__
-from fimlreport.analysis.screening.session import Screening
-from fimlreport.analysis.screening.statuses import RIDGED, SIMPLER
 from fimlreport.data.screen.links import MAIN
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cells, Folded, Notes, Paragraph, table
@@ -13,6 +11,8 @@ from fimlreport.display.sections.participants import account, columns_used
 from fimlreport.display.sections.record import methods_blocks
 from fimlreport.display.sections.screen.phrases import LEADING_NOTES, counter, dimensions, layer_name, scales, subject
 from fimlreport.notes import counted, listed
+from fimlreport.screening.analysis import Screening
+from fimlreport.screening.statuses import RIDGED, SIMPLER
 
 SAID_ELSEWHERE = (*LEADING_NOTES, "nothing_to_borrow", "subset")
 

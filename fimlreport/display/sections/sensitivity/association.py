@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from fimlreport.analysis.sensitivity.association import MOST_ASSAYS, SEARCHED_SDS, Refitted
-from fimlreport.analysis.session import Analysis
+from fimlreport.analysis.study import Analysis
 from fimlreport.data.panel import Panel
 from fimlreport.data.shifts import options_of
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cells, Figure, Heading, Paragraph, folded_if_long, table
 from fimlreport.display.sections.association import MEASURES, response_text
 from fimlreport.display.sections.sensitivity import phrases
+from fimlreport.methods.sensitivity.association import MOST_ASSAYS, SEARCHED_SDS, Refitted
 
 
 def delta_in_association(analysis: Analysis) -> Iterator[Block]:

@@ -5,11 +5,11 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from fimlreport.analysis.model.rows import MEAN
 from fimlreport.data.panel import Panel
 from fimlreport.data.shifts import Shift, options_of, participant_conditions
 from fimlreport.display import words
 from fimlreport.display.blocks import Cells
+from fimlreport.models.rows import MEAN
 from fimlreport.notes import listed
 from fimlreport.results.sensitivity import Curve
 

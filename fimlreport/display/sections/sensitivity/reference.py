@@ -4,17 +4,17 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from fimlreport.analysis.comparison import focus_rows
-from fimlreport.analysis.model.rows import focus_terms
-from fimlreport.analysis.sensitivity.delta import chosen
-from fimlreport.analysis.sensitivity.reimpute import Leavers
-from fimlreport.analysis.session import Analysis
+from fimlreport.analysis.study import Analysis
 from fimlreport.data.shifts import options_of
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Folded, Heading, Notes, Paragraph, folded_if_long
 from fimlreport.display.effects import forest_figure, intervals_caption, side_by_side, subject
 from fimlreport.display.sections.sensitivity.phrases import selection_text
 from fimlreport.display.sections.sensitivity.shifts import tipping_table
+from fimlreport.methods.comparison import focus_rows
+from fimlreport.methods.sensitivity.delta import chosen
+from fimlreport.methods.sensitivity.reimpute import Leavers
+from fimlreport.models.rows import focus_terms
 from fimlreport.notes import counted, distinct
 
 MOST_IN_FOREST = 12

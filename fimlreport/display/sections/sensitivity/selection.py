@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis.comparison import focus_rows
-from fimlreport.analysis.model.rows import MEAN
-from fimlreport.analysis.session import Analysis
+from fimlreport.analysis.study import Analysis
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Folded, Heading, Notes, Paragraph, Table, table
 from fimlreport.display.effects import effect_text, key_cells, label_of, subject
+from fimlreport.methods.comparison import focus_rows
+from fimlreport.models.rows import MEAN
 from fimlreport.results.estimates import KEYS
 from fimlreport.results.sensitivity import CurveResult
 

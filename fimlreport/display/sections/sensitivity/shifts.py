@@ -5,18 +5,18 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis.model.rows import MEAN
-from fimlreport.analysis.sensitivity.yardsticks import seen_difference
-from fimlreport.analysis.session import Analysis
-from fimlreport.analysis.verdicts import in_half_widths
+from fimlreport.analysis.study import Analysis
 from fimlreport.data.shifts import options_of
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Folded, Notes, Paragraph, Slider, Table, table
 from fimlreport.display.effects import effect_text, key_cells, label_of, scale_remark
 from fimlreport.display.sections.sensitivity import phrases
 from fimlreport.display.sections.sensitivity.verdict import leading_curves, tipping_text
+from fimlreport.methods.sensitivity.delta_benchmarks import seen_difference
+from fimlreport.models.rows import MEAN
 from fimlreport.notes import counted
 from fimlreport.results.sensitivity import Curve, Curves, TwoGroupMap
+from fimlreport.results.thresholds import in_half_widths
 
 PANELS = 2
 DOWNLOADED = ["shifted", "delta", "estimate", "se", "ci_low", "ci_high", "p_value"]

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis.model.rows import MEAN
-from fimlreport.analysis.session import Analysis
+from fimlreport.analysis.study import Analysis
 from fimlreport.display import words
 from fimlreport.display.effects import effect_text, label_of
 from fimlreport.display.sections.headline import excludes_zero, headline_rows
 from fimlreport.display.sections.sensitivity.phrases import FAR, amount, group_text, whose
+from fimlreport.models.rows import MEAN
 from fimlreport.results.estimates import KEYS
 from fimlreport.results.sensitivity import Curve, Curves
 

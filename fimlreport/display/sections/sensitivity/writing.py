@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from fimlreport.analysis.session import Analysis
+from fimlreport.analysis.study import Analysis
 from fimlreport.data.shifts import options_of
 from fimlreport.display import words
 from fimlreport.display.effects import about_means

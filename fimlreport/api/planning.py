@@ -1,0 +1,47 @@
+"""Power and sample size for a future study."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from fimlreport.api.views import Shown
+from fimlreport.display.blocks import Block
+from fimlreport.display.sections.power import plan
+from fimlreport.planning.power import Planned
+from fimlreport.spec.planning import PlanOptions
+from fimlreport.spec.refusals import validated
+
+if TYPE_CHECKING:
+    from fimlreport.api.study import Study
+
+
+class Plan(Shown):
+    """The keywords are the flags of `fimlreport plan`. A `pilot` study supplies the covariance."""
+
+    def __init__(self, pilot: "Study | None" = None, **keys: Any) -> None:
+        options = validated(PlanOptions, keys)
+        if pilot is None:
+            self._planned = Planned.of(options)
+        else:
+            self._planned = Planned.from_pilot(options, pilot.analysis.proof.required_target("A plan from this pilot"))
+        self.participants: int = self._planned.participants
+        self.power: float = self._planned.power_at(self.participants)
+
+    def blocks(self) -> Iterator[Block]:
+        return plan(self._planned)
+
+    @property
+    def methods(self) -> pd.DataFrame:
+        """The power with `participants`, and the participants needed, under each analysis."""
+        return self._planned.methods
+
+    @property
+    def subsets(self) -> pd.DataFrame:
+        """The participants, expensive assays and cost for each share that gets the expensive layer."""
+        return self._planned.subsets
+
+    @property
+    def simulated(self) -> "pd.Series[float] | None":
+        """FIML's `power` and `power_mcse` on simulated studies of this plan."""
+        return self._planned.simulated

@@ -1,0 +1,40 @@
+"""What `Study.own_patterns`, `Study.measure_next` and `Study.bootstrap` return."""
+
+import pandas as pd
+
+from fimlreport.analysis.study import Analysis
+from fimlreport.api.views import View
+from fimlreport.errors import InputError
+from fimlreport.results.simulation import LeftOut
+
+
+class OwnPatternsView(View[Analysis]):
+    @property
+    def performance(self) -> pd.DataFrame:
+        """Each method's bias, coverage and power, missing at random and under the departure."""
+        if isinstance(found := self._analysis.proof.own_patterns, LeftOut):
+            raise InputError(f"Nothing was simulated: {found.reason or 'give simulation: replicates'}.")
+        return found.table
+
+
+class BootstrapView(View[Analysis]):
+    _if_empty = "The residuals do not call for a bootstrap. To run one anyway, give the resamples: bootstrap(1000)."
+
+    @property
+    def estimates(self) -> pd.DataFrame:
+        """The `focus` effects, with the bootstrap's standard error and percentile interval."""
+        if isinstance(found := self._analysis.proof.bootstrap, LeftOut):
+            raise InputError(f"There is no bootstrap: {found.reason or 'give a number of resamples'}.")
+        return found.table
+
+
+class MeasureNextView(View[Analysis]):
+    @property
+    def curve(self) -> pd.DataFrame:
+        """The standard error's ratio to today's against the assays rerun, best first and in a random order."""
+        return self._analysis.proof.ranked.curve
+
+    @property
+    def assays(self) -> pd.DataFrame:
+        """The missing assays, best first, with participants' ids."""
+        return self._analysis.proof.assay_list()

@@ -1,0 +1,99 @@
+"""Texts that would be taken for levels or for ids, but probably are not meant so."""
+
+import re
+from dataclasses import replace
+
+from fimlreport.data.cells import PREDICTING, Column, natural_key
+from fimlreport.data.validation.names import SITE_NAME, name_words
+from fimlreport.engine.arrays import Index
+from fimlreport.errors import InputError
+from fimlreport.spec.text import fold
+
+DATE = re.compile(
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ]?(\d\d?[-/.]|[A-Za-z]{3}[-/. ]?)\d\d(\d\d)?)([ T].*)?|\d+ days?( .*)?"
+)
+DRESSED_NUMBER = re.compile(r"[<>~≈$€£(]? ?[-+−]?\d[\d.,' ]*\D{0,12}")
+MOST_GROUPS = 12  # a column with more texts than this, all like numbers, is a measurement
+
+
+def code_levels(column: Column) -> Column:
+    """Numbered batches or sites, in diagnostics, are groups."""
+    if column.order or column.transform or not SITE_NAME.fullmatch(name_words(column.name)):
+        return column
+    return replace(column, order=tuple(sorted(column.labels()[1], key=natural_key)))
+
+
+def refuse_odd_labels(column: Column, declared: tuple[str, ...] | None) -> None:
+    """`declared` is the column's entry in 'categorical', if it has one."""
+    if column.cells.dtype != object or declared:
+        return
+    if column.role == "id":
+        _refuse_ids_in_two_cases(column)
+    elif column.role in PREDICTING and column.share_of_numbers() <= 0.5:
+        if declared is None and not column.order:
+            _refuse_quantities(column)
+        _refuse_near_levels(column)
+
+
+def _refuse_ids_in_two_cases(column: Column) -> None:
+    ids = column.labels()[1]
+    joined = "".join(ids)
+    if joined in (joined.upper(), joined.lower()):
+        return
+    first: dict[str, str] = {}
+    for text in ids:
+        if (other := first.setdefault(text.casefold(), text)) != text:
+            raise InputError(
+                f"{column.place(column.first_row(text))}: the ids '{text}' and '{other}' differ only in letter "
+                f"case. Spell them alike or, if they are two participants, add 'as_is: [{column.name}]'."
+            )
+
+
+def _refuse_quantities(column: Column) -> None:
+    texts = column.labels()[1]
+    advice = f"If each is a group, add 'categorical: {{{column.name}: []}}'."
+    if len(texts) > 2 and all(map(DATE.fullmatch, texts[:50])):
+        raise InputError(
+            f"{column.table}: the predictor '{column.name}' holds dates or times, such as '{texts[0]}'. Use a number "
+            f"in their place, such as the days since the study began. {advice}"
+        )
+    if len(texts) > MOST_GROUPS and all(map(DRESSED_NUMBER.fullmatch, texts[:50])):
+        column.numbers(f" Keep units and other marks out of the cells. {advice}")
+
+
+def _refuse_near_levels(column: Column) -> None:
+    """Levels that differ in case alone are merged later. Signs at the end are left alone: HER2- is not HER2."""
+    first: dict[str, str] = {}
+    for text in column.labels()[1]:
+        bare = re.sub(r"\x1b\[[\d;]*m|(?<=[^\W\d])[-_](?=[^\W\d])|[.,;]$", "", fold(text))
+        if (other := first.setdefault(bare, text)).casefold() != text.casefold():
+            raise InputError(
+                f"{column.table}: '{other}' (row {_line(column, other)}) and '{text}' (row {_line(column, text)}) in "
+                f"column '{column.name}' look like one level. Spell them alike or, if they are two, add "
+                f"'as_is: [{column.name}]'."
+            )
+
+
+def _line(column: Column, text: str) -> int:
+    return int(column.lines[column.first_row(text)])
+
+
+def refuse_doubtful_levels(column: Column, counts: Index) -> None:
+    """For a predictor with no declared levels, whose texts occur `counts` times: a stray mark, or Aa beside aa."""
+    found = column.labels()[1]
+    advice = f"list the levels in 'categorical: {{{column.name}: [...]}}'"
+    marks = [text for text in found if not any(map(str.isalnum, text))]
+    if len(marks) == 1 and len(found) > 2:
+        raise InputError(
+            f"{column.place(column.first_row(marks[0]))}: '{marks[0]}' would be a level. If it means not"
+            f" recorded, add it to 'missing'; if it is a level, {advice}."
+        )
+    # Alleles differ by case, and so do M and m typed by two people. Words that do are one level.
+    short: dict[str, int] = {}
+    for place, text in enumerate(found):
+        other = short.setdefault(text.casefold(), place)
+        if other != place and len(text) <= 3 and min(counts[[other, place]]) > max(counts[[other, place]]) / 5:
+            raise InputError(
+                f"{column.table}: '{column.name}' has both '{found[other]}' and '{text}', often. To say whether they "
+                f"are one level or two, {advice}."
+            )

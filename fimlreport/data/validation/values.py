@@ -1,0 +1,142 @@
+"""Values that are legal numbers but probably not measurements."""
+
+import re
+from collections.abc import Mapping
+
+import numpy as np
+
+from fimlreport.data.cells import MEASURED, PREDICTING, Column
+from fimlreport.data.validation.names import GROUP_NAME, SITE_NAME, name_words
+from fimlreport.engine.arrays import Array, Mask
+from fimlreport.errors import InputError, Slip
+from fimlreport.notes import Note, counted, warning
+
+CODE = re.compile(r"-[1-9]|-?(9{2,}[6-9]|99|8{3,}|7{3,})(\.9+)?|-(88|77|98|97|100+)")
+SUSPECT, CERTAIN = 3, 8  # gaps to the nearest real value, in standard deviations of the real values
+ZERO_CERTAIN = 5  # the same for zeros, which unlike -999 are common enough to need less proof
+SAMPLED = 5000  # values that the shape of a distribution is judged from
+
+
+def number_slips(column: Column, values: Array) -> list[Note]:
+    """A column's codes, zeros and coded groups: warnings, or a refusal where the result would be wrong."""
+    notes = check_codes(column, values)
+    if column.role in MEASURED:
+        notes += _zeros(column.name, values, column.transform, column.table)
+    elif column.role in PREDICTING:
+        notes += _code_as_slope(column, values)
+    return notes
+
+
+def assay_slips(name: str, values: Array, transform: str, table: str) -> list[Note]:
+    """Zeros that mean not detected, and intensities that want a log. `values` are a column's, or a whole layer's."""
+    return [*_zeros(name, values, transform, table), *log_notes({name: wanted_log(values, transform)})]
+
+
+def _positive(values: Array) -> Array:
+    """A sample of the positive values; none if they are too few kinds to have a shape."""
+    some = values.ravel("K")[:: values.size // SAMPLED | 1]
+    some = some[some > 0]
+    return some if len(np.unique(some)) >= 10 else some[:0]
+
+
+def wanted_log(values: Array, transform: str) -> str:
+    """The transform that these values call for, if they look like raw intensities."""
+    if transform or not (low := np.fmin.reduce(values, None)) >= 0 or np.fmax.reduce(values, None) < 50 * low:
+        return ""
+    some = _positive(values)
+    raw = len(some) >= 20 and skewness(some) > 2.5 and abs(skewness(np.log(some))) < 1
+    return ("log2" if low else "log1p") * raw
+
+
+def log_advice(transforms: Mapping[str, str]) -> str:
+    return f"'transform: {{{', '.join(f'{name}: {how}' for name, how in transforms.items())}}}'"
+
+
+def log_notes(transforms: Mapping[str, str]) -> list[Note]:
+    """One warning for all the columns or layers that have a `wanted_log`."""
+    if not (wanted := {name: how for name, how in transforms.items() if how}):
+        return []
+    subject = f"{next(iter(wanted))} looks" if len(wanted) == 1 else f"{len(wanted)} columns look"
+    message = (
+        f"{subject} like raw intensities or concentrations, so a few large values steer the results. Consider "
+        f"{log_advice(wanted)}; 'as_is' keeps a column's scale without the warning."
+    )
+    return [warning("wants_log", message)]
+
+
+def skewness(values: Array) -> float:
+    centred = values - values.mean()
+    squares = centred * centred
+    return float(squares @ centred / len(values) / squares.mean() ** 1.5) if squares.any() else 0.0
+
+
+def _zeros(name: str, values: Array, transform: str, table: str) -> list[Note]:
+    """True zeros have small values beside them. Those of an instrument that saw nothing stand alone."""
+    refuses_zeros = transform in ("log", "log2", "log10")
+    if refuses_zeros or np.fmin.reduce(values, None) != 0 or not len(positive := _positive(values)):
+        return []
+    least, times = float(values.min(where=values > 0, initial=np.inf)), int((values == 0).sum())
+    gap = least / positive.std()
+    said = f"0 in {counted(times, 'cell')} and no other value under {least:.4g}"
+    advice = f"If 0 means not detected, add 'missing: {{{name}: [0]}}' or, outside a screen, a 'detection_limit'"
+    if times > 1 and (gap > ZERO_CERTAIN or least >= 10_000):
+        raise Slip(f"{table}: '{name}' has {said}. {advice}; if the zeros are real, 'as_is: [{name}]'.", name, "0")
+    if gap > SUSPECT or (times > 1 and least >= 100):
+        return [warning("zeros", f"{name} has {said}, and was analysed so. {advice}.")]
+    return []
+
+
+def _code_as_slope(column: Column, values: Array) -> list[Note]:
+    words = name_words(column.name)
+    site = SITE_NAME.fullmatch(words)
+    if not site and not GROUP_NAME.fullmatch(words):
+        return []
+    codes = np.unique(values[~np.isnan(values)])
+    if len(codes) < 3 or (codes % 1).any():
+        return []
+    said = f"has the numbers {codes[0]:.0f} to {codes[-1]:.0f}, which look like codes for {len(codes)} groups"
+    advice = f"To compare the groups, add 'categorical: {{{column.name}: []}}'; for a trend, 'as_is: [{column.name}]'."
+    if site:
+        raise InputError(f"{column.table}: the predictor '{column.name}' {said}, and would be one slope. {advice}")
+    return [warning("code_as_slope", f"{column.name} {said}, and was fitted as one slope. {advice}")]
+
+
+def may_hold_codes(extremes: Array) -> Mask:
+    """Which of many columns, by their lowest or highest values, `check_codes` could refuse."""
+    large = np.unique(extremes[np.abs(extremes) > 76])
+    return np.isin(extremes, [value for value in large.tolist() if CODE.fullmatch(f"{value:.10g}")])
+
+
+def check_codes(column: Column, values: Array) -> list[Note]:
+    """Look at the lowest and the highest value: a code such as -999 stands far from all the others."""
+    notes = []
+    for extreme in {float(np.fmin.reduce(values)), float(np.fmax.reduce(values))}:
+        code = f"{extreme:.10g}"
+        if not CODE.fullmatch(code):
+            continue
+        others = values[~np.isnan(values) & (values != extreme)]
+        others = others[
+            ~np.isin(others, [value for value in np.unique(others[np.abs(others) > 76]) if _kin(value, code)])
+        ]
+        if len(others) < 3 or not (spread := others.std()):
+            continue
+        gap, times = np.abs(others - extreme).min() / spread, int((values == extreme).sum())
+        alone_below_zero = extreme < 0 <= others.min() and times > 1 and len(np.unique(others)) > 10
+        said = f"{code} in {counted(times, 'cell')}, far from its other values"
+        advice = f"If it means not measured, add 'missing: {{{column.layer or column.name}: [{code}]}}'"
+        far = abs(extreme) > 76 and gap > (CERTAIN if times > 1 or extreme < 0 else 5 * CERTAIN)
+        if far or (alone_below_zero and gap > SUSPECT):
+            raise Slip(
+                f"{column.table}: column '{column.name}' has {said} (first in row "
+                f"{column.lines[np.argmax(values == extreme)]}). {advice}; if it is real, 'as_is: [{column.name}]'.",
+                column.layer or column.name,
+                code,
+            )
+        if gap > SUSPECT or alone_below_zero:
+            notes.append(warning("undeclared_code", f"{column.name} has {said}, and was analysed so. {advice}."))
+    return notes
+
+
+def _kin(value: float, code: str) -> bool:
+    """Codes come in families (-999, -998), and one must not hide another."""
+    return len(code) > 2 and bool(CODE.fullmatch(f"{value:.10g}")) and abs(value) > abs(float(code)) / 20

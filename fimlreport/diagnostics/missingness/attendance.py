@@ -1,0 +1,101 @@
+"""Gaps and dropout across ordered visits."""
+
+import numpy as np
+import pandas as pd
+
+from fimlreport.data.binning import as_groups, bin_means, indicators, quantile_bins
+from fimlreport.data.panel import Panel
+from fimlreport.engine.arrays import Index, Mask
+from fimlreport.methods.observation import ODDS_COLUMNS, carried_forward, explanatory, odds_ratios
+from fimlreport.results.missingness import SMALLEST_CELL, Attendance
+
+CLASSES = ("complete", "gap", "dropout", "gap_and_dropout", "none_observed")
+MOST_GROUPS = 8
+
+
+def expected(panel: Panel) -> Mask:
+    """(n, visits): the participant was eligible, and the visit took place for someone."""
+    return np.asarray(panel.due[:, : len(panel.visits)] & panel.attended.any(axis=0))
+
+
+def classify(panel: Panel) -> Index:
+    """Each participant's place in CLASSES."""
+    missed, later = expected(panel) & ~panel.attended, panel.still_in
+    return np.where(panel.analysed, (missed & later).any(axis=1) + 2 * (missed & ~later).any(axis=1), 4)
+
+
+def groups_of(panel: Panel) -> dict[str, Mask]:
+    """The participants at each level of `focus`, if it is theirs and has few; else everyone as one group."""
+    if panel.focus is not None and panel.focus.scope == "participant":
+        groups, names = as_groups(panel.focus)
+        if 1 < len(names) <= MOST_GROUPS:
+            return {name: groups[:, 0] == place for place, name in enumerate(names)}
+    return {"all": np.ones(len(panel.y), bool)}
+
+
+def attendance(panel: Panel) -> Attendance | None:
+    if not (panel.visits and panel.ordered):
+        return None
+    classes, groups, due, later = classify(panel), groups_of(panel), expected(panel), panel.still_in
+    counts = {name: np.bincount(classes[inside], minlength=len(CLASSES)) for name, inside in groups.items()}
+    retention = [
+        (name, time, due[inside, v].sum(), panel.attended[inside, v].sum(), later[inside, v].sum())
+        for name, inside in groups.items()
+        for v, time in enumerate(panel.visits)
+        if due[inside, v].any()
+    ]
+    return Attendance(
+        pd.DataFrame(
+            {"all": np.bincount(classes, minlength=len(CLASSES))} | counts, index=pd.Index(CLASSES, name="pattern")
+        ),
+        pd.DataFrame(retention, columns=["group", "time", "eligible", "attended", "still_in"]),
+        _by_class(panel, classes),
+        _baseline(panel, classes),
+        *_by_last_value(panel),
+    )
+
+
+def _by_class(panel: Panel, classes: Index) -> pd.DataFrame:
+    found = []
+    for place, pattern in enumerate(CLASSES):
+        for (outcome, time), column in zip(panel.slots, panel.y[classes == place].T, strict=True):
+            if len(values := column[~np.isnan(column)]) >= SMALLEST_CELL:
+                found.append(
+                    (outcome, pattern, time, len(values), values.mean(), values.std(ddof=1) / np.sqrt(len(values)))
+                )
+    return pd.DataFrame(found, columns=["outcome", "pattern", "time", "n", "mean", "se"])
+
+
+def _baseline(panel: Panel, classes: Index) -> pd.DataFrame:
+    columns = {panel.slot_names[slot]: panel.y[:, slot] for slot in range(0, len(panel.slots), len(panel.visits))}
+    for variable in explanatory(panel):
+        columns |= indicators(variable, variable.values[:, 0], with_reference=True)
+    grouped = pd.DataFrame(columns).groupby(classes)
+    means = grouped.mean().where(grouped.count() >= SMALLEST_CELL).dropna(how="all")
+    return means.rename(index=dict(enumerate(CLASSES))).T.rename_axis("variable")
+
+
+def _by_last_value(panel: Panel) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Among those who attended a visit, the chance of missing the next, against the last value seen."""
+    at_risk, missed = panel.attended[:, :-1] & expected(panel)[:, 1:], ~panel.attended[:, 1:]
+    binned, odds = [], []
+    for outcome, values in zip(panel.outcomes, np.split(panel.y, len(panel.outcomes), axis=1), strict=True):
+        last = carried_forward(values)[:, :-1]
+        cells = at_risk & ~np.isnan(last)
+        before, event, visit = last[cells], missed[cells].astype(float), np.nonzero(cells)[1]
+        if min(event.sum(), (1 - event).sum()) < SMALLEST_CELL or not before.std():
+            continue
+        bins = quantile_bins(before, 5)
+        for centre, count, share in zip(
+            bin_means(bins, before), np.bincount(bins), bin_means(bins, event), strict=True
+        ):
+            if count >= SMALLEST_CELL:
+                binned.append((outcome, centre, count, share, np.sqrt(share * (1 - share) / count)))
+        x = np.column_stack(
+            [np.ones(len(event)), visit[:, None] == np.unique(visit)[1:], (before - before.mean()) / before.std()]
+        )
+        odds.append((outcome, *odds_ratios(x, event, panel.spec.confidence, first=-1)[0]))
+    return (
+        pd.DataFrame(binned, columns=["outcome", "last_value", "visits", "share_missed", "se"]),
+        pd.DataFrame(odds, columns=["outcome", *ODDS_COLUMNS]),
+    )

@@ -1,0 +1,101 @@
+"""The main table's other columns, ranked as auxiliaries: one helps if it predicts both a value and its absence."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from fimlreport.data.binning import indicators
+from fimlreport.data.design import Design
+from fimlreport.data.panel import Panel
+from fimlreport.data.roles.censored import limit_columns
+from fimlreport.data.roles.interpreter import Interpreter
+from fimlreport.data.roles.variables import Variable
+from fimlreport.engine.arrays import Array
+from fimlreport.engine.linalg.batched import generalised_inverse
+from fimlreport.engine.linalg.collinearity import COLLINEAR, standardiser
+from fimlreport.errors import InputError
+
+MOST_COLUMNS, MOST_SLOTS, MOST_PARTICIPANTS = 100, 12, 5000  # that are looked at
+MOST_LEVELS, FEWEST = 10, 20
+TWIN = 0.99  # the correlation from which a column is taken to restate an outcome
+COLUMNS = ["column", "slot", "with_value", "with_absence", "recorded_when_missing", "score"]
+
+
+def _unused(panel: Panel) -> Iterator[Variable]:
+    dataset, spec = panel.dataset, panel.spec
+    taken = {spec.id, spec.sample, spec.time, spec.eligible_until, spec.cluster, *spec.subset, *limit_columns(spec)}
+    taken |= {
+        *panel.outcomes,
+        *panel.predictors,
+        *(name.rsplit("@", 1)[0] for name in panel.auxiliary),
+        *panel.auxiliary,
+    }
+    for entries in spec.visit_columns.values():
+        taken |= set(dataset.matching(entries, "visit_columns"))
+    names = [name for name in dict.fromkeys(dataset.tables[0].header) if name in dataset.columns and name not in taken]
+    for name in names[:MOST_COLUMNS] if panel.layout else ():
+        assert panel.layout is not None
+        try:
+            variable = Interpreter(dataset, panel.layout).covariate(name, "auxiliary")
+        except InputError:
+            continue  # the study does not use this column, so its faults are no reason to refuse
+        if variable.scope != "visit" and len(variable.levels or ()) <= MOST_LEVELS:
+            yield variable
+
+
+def _correlation(x: Array, columns: Array, target: Array) -> float:
+    """The multiple correlation of `target` with `columns`, given x, less what chance alone would give."""
+    rows = ~np.isnan(columns.sum(axis=1) + target)
+    if rows.sum() < max(FEWEST, 2 * (x.shape[1] + columns.shape[1])):
+        return np.nan
+    whole = np.column_stack([x[rows], columns[rows], target[rows]])
+    whole = whole @ standardiser(whole)
+    gram, left = whole.T @ whole, []
+    for size in (x.shape[1], len(gram) - 1):
+        inverse, kept = generalised_inverse(gram[:size, :size], COLLINEAR * len(whole))
+        left.append((gram[-1, -1] - gram[-1, :size] @ inverse @ gram[-1, :size]) / (len(whole) - kept.sum()))
+    return float(np.sqrt(np.clip(1 - left[1] / left[0], 0, 1))) if left[0] > 1e-10 else 0.0
+
+
+def _scores(variable: Variable, x: Array, values: Array, y: Array, absent: Array) -> tuple[float, float, float] | None:
+    """The correlations with one slot's values y (n,) and their absence, and the share on record where they are absent.
+
+    `values` (n, visits) end at the slot's visit. Where the column goes missing with the slot, the visit before stands
+    in for everyone: were it to stand in for the absent alone, its age would pass for a sign of absence. None if the
+    column only restates the outcome.
+    """
+
+    def correlation(own: Array, target: Array) -> float:
+        return _correlation(x, np.column_stack([0 * own, *indicators(variable, own, False).values()]), target)
+
+    def recorded(own: Array) -> float:
+        return float((~np.isnan(own[absent == 1])).sum() / max((absent == 1).sum(), 1))
+
+    own = values[:, -1]
+    if recorded(own) < 0.5:
+        if correlation(own, y) > TWIN:
+            return None
+        own = values[:, -2:][:, 0]
+    return correlation(own, y), correlation(own, absent), recorded(own)
+
+
+def candidates(design: Design) -> pd.DataFrame:
+    """Each column at the slot where it scores best. The score is the geometric mean of its two correlations."""
+    panel, found = design.panel, []
+    lacking, chosen = panel.unmeasured, slice(None, None, -(-len(panel.y) // MOST_PARTICIPANTS))
+    slots = [slot for slot in np.argsort(-lacking.sum(axis=0), kind="stable")[:MOST_SLOTS] if lacking[:, slot].any()]
+    x, skipped = design.x[chosen], len(panel.layout.visits) - len(panel.visits) if panel.layout else 0
+    for variable in _unused(panel) if slots else ():
+        values, rows = variable.values[panel.origin][chosen], []
+        for slot in slots:
+            absent = np.where(panel.due[chosen, slot], lacking[chosen, slot], np.nan)
+            so_far = values[:, : skipped + slot % len(panel.times) + 1]
+            if (scores := _scores(variable, x, so_far, panel.y[chosen, slot], absent)) is None:
+                break
+            rows.append((variable.name, panel.slot_names[slot], *scores, np.sqrt(scores[0] * scores[1])))
+        else:
+            found += rows
+    table = pd.DataFrame(found, columns=COLUMNS).dropna()
+    ranked = table.sort_values(["score", "with_value"], ascending=False, kind="stable")
+    return ranked.drop_duplicates("column", ignore_index=True)

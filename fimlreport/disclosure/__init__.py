@@ -1,0 +1,1 @@
+"""What may be shared: results without anything that would show one participant."""

@@ -1,0 +1,1 @@
+"""Likelihoods with latent cells: values beyond a limit, and selection models."""

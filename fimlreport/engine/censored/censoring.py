@@ -1,0 +1,129 @@
+"""The fit with censored cells: a row's density of its measured cells, times the chance of its censored ones."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fimlreport.engine.arrays import Array, Index, Mask, diagonal
+from fimlreport.engine.censored.latent import Latent, LatentPoint, LatentSolution
+from fimlreport.engine.censored.latent_rows import Block, View, blocks_of, keeping_apart
+from fimlreport.engine.censored.truncated import LOG_ROOT_TWO_PI, Cumulants, higher_cumulants, truncated
+from fimlreport.engine.covariance import Structure
+from fimlreport.engine.gaussian.conditioning import Conditioning
+from fimlreport.engine.gaussian.likelihood import residuals
+from fimlreport.engine.gaussian.problem import standardise
+from fimlreport.engine.gaussian.solution import Solution, fit, unusable_slots, without_unusable
+from fimlreport.engine.linalg.collinearity import ESTIMABLE
+
+FIRST_GUESS = 0.6  # how far past its limit a cell is put for the starting fit, in SDs of the measured values
+
+
+@dataclass(frozen=True)
+class Censoring(Latent):
+    """A cell's stand-in is its limit."""
+
+    def cumulants(self, view: View, alpha: Array) -> Cumulants:
+        return truncated(view.root, _bounds(view))
+
+    def higher(self, view: View, found: Cumulants, rows: slice) -> tuple[Array, Array]:
+        return higher_of(view, rows)
+
+
+def higher_of(view: View, rows: slice) -> tuple[Array, Array]:
+    return higher_cumulants(view.root[rows], _bounds(view, rows))
+
+
+def _bounds(view: View, rows: slice = slice(None)) -> Array:
+    return np.asarray(np.einsum("rjk,rk->rj", view.root[rows], view.stand_in[rows]))
+
+
+def fit_censored(
+    y: Array,
+    under: Array,
+    x: Array,
+    structure: Structure,
+    *,
+    ties: Array | None,
+    reml: bool,
+    group: Index | None = None,
+    ridge: float = 0,
+) -> Solution:
+    """As `solution.fit`, for one y (n, q) that holds each censored cell's limit, and x (n, p).
+
+    `under` (n, q) is 1 where the value is at most that, -1 where it is at least that, and else 0.
+    A structure with groups needs each participant's `group` (n,).
+    """
+    labels = np.zeros((1, len(y)), np.intp) if group is None else group[None]
+    with np.errstate(all="ignore"):
+        unbounded, unusable, spread = _unbounded(np.where(under != 0, np.nan, y), x, structure, ties, labels)
+        y = without_unusable(np.where(unbounded & (under != 0), np.nan, y)[None], unusable, labels)[0]
+        # A limit on the far side of the measured values' mean says little, and would pull the start toward it.
+        measured = ~np.isnan(y) & (under == 0)
+        centre = np.where(measured, y, 0).sum(axis=0) / np.maximum(measured.sum(axis=0), 1)
+        guess = np.where(under != 0, under * np.minimum(under * y - FIRST_GUESS * spread, under * centre), y)
+        start = fit(guess[None], x[None], structure, ties=ties, group=labels, reml=reml, ridge=ridge)
+        start = replace(start, unusable=np.where(unusable > 0, unusable, start.unusable))
+        y = np.where(np.isnan(start.y[0]), np.nan, y)
+        under = np.where(np.isnan(y), 0.0, under)
+        if not (start.converged[0] and under.any()):
+            return start
+
+        def likelihood(apart: Mask, ridge: float) -> Censoring:
+            plain = Censoring(keeping_apart(start, y, apart, ridge), structure, reml, blocks_of(under[apart]))
+            return replace(plain, blocks=_tightest_first(plain, start.point.sigma))
+
+        local, converged = likelihood(np.asarray(under.any(axis=1)), ridge).maximise(
+            start.local.theta, np.zeros_like(start.point.beta), np.zeros(0)
+        )
+
+    def by_participant() -> LatentPoint:
+        each = likelihood(np.ones(len(y), bool), 0).profile(local.point.sigma, local.point.beta, np.zeros(0), np.inf)
+        return replace(each, phi=local.point.phi)
+
+    constant = start.constant + np.count_nonzero(under, axis=0) @ (np.log(start.problem.scale[0]) + LOG_ROOT_TWO_PI)
+    return LatentSolution(
+        y=y[None],
+        x=x[None],
+        ties=ties,
+        structure=structure,
+        local=local,
+        converged=np.array([converged]),
+        unusable=start.unusable,
+        together_by_group=start.together_by_group,
+        group=labels,
+        constant=constant,
+        under=under,
+        by_participant=by_participant,
+    )
+
+
+def _unbounded(
+    measured: Array, x: Array, structure: Structure, ties: Array | None, group: Index
+) -> tuple[Mask, Index, Array]:
+    """The cells (n, q) whose mean the measured values do not fix; the unusable slots; and each slot's rough SD.
+
+    A group that is censored throughout has its maximum at an infinite mean, where its cells count as missing.
+    """
+    problem = standardise(measured[None], x[None], ties, group, structure.groups)
+    unbounded, features = np.zeros(measured.shape, bool), problem.features(x)
+    for direction in problem.expand(problem.null.mT[:, ~problem.kept[0]])[0]:
+        unbounded |= np.abs(features @ direction) > ESTIMABLE * np.abs(direction).max()
+    spread = structure.units(problem.residual_variance, problem.residual_df)[0]
+    return unbounded, unusable_slots(problem, structure, measured[None], group), spread
+
+
+def _tightest_first(likelihood: Censoring, sigma: Array) -> list[Block]:
+    """Order each row's cells from the least likely, which makes the integrand flattest. The order is then kept, so
+    that the approximation is smooth in the parameters, and it does not depend on the order of the columns."""
+    data, pairs, ordered = likelihood.problem.data, likelihood.structure.pairs, []
+    given = Conditioning(data.holes, sigma)
+    weights, (_, scores, _) = given.weights(pairs), residuals(data, given, np.zeros((1, data.x.shape[2], pairs.slots)))
+    for block in likelihood.blocks:
+        if block.slots.shape[1] > 1:
+            view = block.view(pairs, weights).at(scores[0])
+            order = np.argsort(_bounds(view) / np.sqrt(diagonal(view.root @ view.root.mT)), axis=1)
+            block = Block(
+                block.rows, np.take_along_axis(block.slots, order, 1), np.take_along_axis(block.sign, order, 1)
+            )
+        ordered.append(block)
+    return ordered

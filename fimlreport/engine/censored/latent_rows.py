@@ -1,0 +1,98 @@
+"""Rows with latent cells: cells that were not measured, but of which something is known.
+
+Such a cell holds a stand-in value and counts as seen. Given its row's measured cells, the latent ones are their
+conditional mean plus L z, for standard normal z, and the row's a = W r is then linear in z with slopes A = W[:, c] L.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from fimlreport.engine.arrays import Array, Index, Mask
+from fimlreport.engine.gaussian.patterns import Patterns, compress
+from fimlreport.engine.gaussian.problem import Problem
+from fimlreport.engine.gaussian.row_groups import RowGroups
+from fimlreport.engine.gaussian.solution import Solution
+from fimlreport.engine.linalg.batched import cholesky, sweep
+from fimlreport.engine.linalg.pairs import Pairs
+
+
+@dataclass(frozen=True)
+class Block:
+    """r rows with k latent cells each. Row i of the data has pattern i + 1 to itself."""
+
+    rows: Index  # (r,)
+    slots: Index  # (r, k)
+    sign: Array  # (r, k) -1 for a cell whose axis is turned round
+
+    def view(self, pairs: Pairs, weights: Array) -> "View":
+        """From each pattern's packed W."""
+        own, each = pairs.unpack(weights[self.rows + 1]), np.arange(len(self.rows))[:, None]
+        pulls = own[each, self.slots] * self.sign[..., None]
+        block = np.take_along_axis(pulls, self.slots[:, None], axis=2) * self.sign[:, None]
+        stack = np.moveaxis(block, 0, -1).copy()
+        sweep(stack)
+        root = np.sqrt(stack.T) if len(stack) == 1 else cholesky(stack.T)[0]
+        return View(self, root, root.mT @ pulls, np.zeros(self.slots.shape))
+
+
+@dataclass(frozen=True)
+class View:
+    """A block under one covariance and mean."""
+
+    block: Block
+    root: Array  # (r, k, k) L
+    slopes: Array  # (r, k, q) A'
+    stand_in: Array  # (r, k) the z at which the cells take their stand-in values
+
+    def at(self, scores: Array) -> Self:
+        """At the mean that gives the rows these a, (R, q)."""
+        own = scores[self.block.rows[:, None], self.block.slots] * self.block.sign
+        return replace(self, stand_in=np.einsum("rj,rjk->rk", own, self.root))
+
+
+def blocks_of(sign: Array) -> list[Block]:
+    """Group the rows of `sign` (R, q), which is zero but in latent cells, by their number of those."""
+    counts, blocks = np.count_nonzero(sign, axis=1), []
+    for count in np.flatnonzero(np.bincount(counts)[1:]) + 1:
+        rows = np.flatnonzero(counts == count)
+        slots = np.nonzero(sign[rows])[1].reshape(-1, count)
+        blocks.append(Block(rows, slots, sign[rows[:, None], slots]))
+    return blocks
+
+
+def keeping_apart(start: Solution, y: Array, apart: Mask, ridge: float) -> Problem:
+    """The problem of y (n, q), with `start`'s units and its fit as the origin. The rows `apart` come first, each
+    with a pattern of its own; the others are compressed."""
+    problem = start.problem
+    x = problem.features(start.x[0])
+    residuals = (y - start.x[0] @ start.mean_matrix[0]) / problem.scale
+    own, size, groups = residuals[apart], int(apart.sum()), start.groups
+    missing = np.concatenate([np.zeros((1, y.shape[1]), bool), np.isnan(own)])
+    data = Patterns(
+        x[None, apart],
+        np.where(missing[1:], 0, own)[None],
+        np.arange(1, size + 1)[None],
+        np.ones((1, size)),
+        missing,
+        np.minimum(np.arange(size + 1.0), 1),
+        np.append(0, groups.label[apart]),
+        RowGroups(groups.label[apart], groups.count),
+    )
+    if not np.isnan(rest := residuals[~apart]).all():
+        centre = np.zeros((1, x.shape[1] + y.shape[1]))
+        data = _joined(data, compress(rest[None], x[None, ~apart], centre, start.group[:, ~apart], groups.count))
+    return replace(problem, data=data.with_prior(ridge) if ridge else data, origin=start.coefficients)
+
+
+def _joined(first: Patterns, second: Patterns) -> Patterns:
+    second = replace(second, owner=second.owner + len(first.missing))
+    by_row = {
+        name: np.concatenate([vars(first)[name], vars(second)[name]], axis=1) for name in ("x", "y", "owner", "share")
+    }
+    by_pattern = {
+        name: np.concatenate([vars(first)[name], vars(second)[name]]) for name in ("missing", "counts", "member")
+    }
+    groups = RowGroups(np.concatenate([first.groups.label, second.groups.label]), first.groups.count)
+    return Patterns(**by_row, **by_pattern, groups=groups)

@@ -1,0 +1,101 @@
+"""Structures that need no order among the slots."""
+
+import numpy as np
+
+from fimlreport.engine.arrays import Array, Mask, diagonal
+from fimlreport.engine.covariance.base import Structure
+
+
+class Entries(Structure):
+    """Every entry within `support` is a parameter."""
+
+    is_entries = is_linear = True
+
+    def __init__(self, support: Mask) -> None:
+        super().__init__(support, (int(support.sum()) + len(support)) // 2, np.arange(len(support)))
+
+    def matrix(self, theta: Array) -> Array:
+        return self.pairs.unpack(theta)
+
+    def jacobian(self, theta: Array) -> Array:
+        return np.tile(self.pairs.unpack(np.eye(self.parameters)), (len(theta), 1, 1, 1))
+
+    def start(self, sigma: Array) -> Array:
+        return self.pairs.pack(sigma)
+
+    def curvature(self, theta: Array, gradient: Array) -> Array:
+        return np.zeros((*theta.shape, self.parameters))
+
+
+def unstructured(slots: int) -> Entries:
+    return Entries(np.ones((slots, slots), bool))
+
+
+def diagonal_only(slots: int) -> Entries:
+    return Entries(np.eye(slots, dtype=bool))
+
+
+class Known(Structure):
+    """A given matrix, with no parameters."""
+
+    is_linear = True
+
+    def __init__(self, covariance: Array) -> None:
+        super().__init__(np.ones(covariance.shape, bool), 0, np.arange(len(covariance)))
+        self.deviations = np.sqrt(diagonal(covariance))
+        self.correlation = covariance / np.outer(self.deviations, self.deviations)
+
+    def matrix(self, theta: Array) -> Array:
+        return np.tile(self.correlation, (len(theta), 1, 1))
+
+    def jacobian(self, theta: Array) -> Array:
+        return np.zeros((len(theta), 0, *self.correlation.shape))
+
+    def start(self, sigma: Array) -> Array:
+        return np.zeros((len(sigma), 0))
+
+    def curvature(self, theta: Array, gradient: Array) -> Array:
+        return np.zeros((len(theta), 0, 0))
+
+    def units(self, variance: Array, df: Array) -> Array:
+        return np.tile(self.deviations, (len(variance), 1))
+
+
+class Factor(Structure):
+    """L L' + diag(u^2), for loadings L (q, factors). The parameters are L, row by row, then u.
+
+    Rotations of L change nothing, and are left free: the optimiser allows flat directions.
+    """
+
+    def __init__(self, slots: int, factors: int) -> None:
+        super().__init__(np.ones((slots, slots), bool), slots * (factors + 1), np.arange(slots))
+        self.slots, self.factors = slots, factors
+
+    def _split(self, theta: Array) -> tuple[Array, Array]:
+        return theta[:, : -self.slots].reshape(len(theta), self.slots, self.factors), theta[:, -self.slots :]
+
+    def matrix(self, theta: Array) -> Array:
+        loadings, unique = self._split(theta)
+        return np.asarray(loadings @ loadings.mT + unique[:, None] ** 2 * np.eye(self.slots))
+
+    def jacobian(self, theta: Array) -> Array:
+        (loadings, unique), eye = self._split(theta), np.eye(self.slots)
+        by_loading = np.einsum("ai,bjf->bafij", eye, loadings).reshape(len(theta), -1, self.slots, self.slots)
+        by_unique = 2 * unique[:, :, None, None] * eye[:, :, None] * eye
+        return np.concatenate([by_loading + by_loading.mT, by_unique], axis=1)
+
+    def curvature(self, theta: Array, gradient: Array) -> Array:
+        bend, count = np.zeros((*theta.shape, self.parameters)), self.slots * self.factors
+        bend[:, :count, :count] = 2 * np.kron(gradient, np.eye(self.factors))
+        bend[:, count:, count:] = 2 * gradient * np.eye(self.slots)
+        return bend
+
+    def start(self, sigma: Array) -> Array:
+        """Alternate Lawley's eigenvector solution for the loadings with the variances that it leaves."""
+        unique = np.sqrt(diagonal(sigma) / 2)
+        for _ in range(30):
+            values, vectors = np.linalg.eigh(sigma / (unique[:, :, None] * unique[:, None]))
+            strength = np.sqrt(np.maximum(values[:, None, -self.factors :] - 1, 0.01))
+            loadings = unique[:, :, None] * vectors[:, :, -self.factors :] * strength
+            unique = np.sqrt(np.maximum(diagonal(sigma) - (loadings**2).sum(axis=2), 0.005 * diagonal(sigma)))
+        return np.concatenate([loadings.reshape(len(sigma), -1), unique], axis=1)

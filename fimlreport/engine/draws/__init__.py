@@ -1,0 +1,1 @@
+"""Random draws of parameters and of missing values."""

@@ -1,0 +1,1 @@
+"""The observed-data likelihood of a multivariate normal regression, and its maximum."""

@@ -1,0 +1,84 @@
+"""EM for an unstructured covariance, with Anderson's acceleration, guarded by the likelihood."""
+
+import numpy as np
+
+from fimlreport.engine.arrays import Array, diagonal
+from fimlreport.engine.gaussian.conditioning import Conditioning
+from fimlreport.engine.gaussian.likelihood import invert_kept, residuals
+from fimlreport.engine.gaussian.problem import Problem
+from fimlreport.engine.linalg.pairs import Pairs
+
+BOUNDARY = 1e-7  # a covariance is singular when the other slots leave less than this share of one slot's variance
+MEMORY = 6
+SETTLED = 0.9  # the share of a batch to wait for; Newton's method finishes the rest
+
+
+class Update:
+    """One EM step on states (B, p + groups q, q), which hold the mean's matrix above each group's covariance.
+
+    For REML the residuals are inflated by values / (values - coefficients). That is exact with nothing missing,
+    and otherwise a close start.
+    """
+
+    def __init__(self, problem: Problem, pairs: Pairs, reml: bool) -> None:
+        self.problem, self.pairs, x = problem, pairs, problem.data.x
+        self.groups = problem.data.groups
+        self.gram = self.groups.products(x, x)
+        self.is_least_squares = problem.basis is None and self.groups.count == 1
+        self.participants = problem.data.holes.participants[:, None, None]
+        values = diagonal(problem.data.together).sum(axis=1)
+        self.inflation = (np.maximum(values, 1) / np.maximum(values - problem.kept.sum(axis=1), 1)) ** reml
+        if self.is_least_squares:
+            ridge = 1e-9 * np.maximum(self.participants, 1) * np.eye(x.shape[2])
+            self.projection = np.linalg.inv(self.gram + ridge) @ x.mT
+
+    def __call__(self, state: Array) -> tuple[Array, Array, Array]:
+        """The next state, and this one's objective and distance from the boundary."""
+        problem, data = self.problem, self.problem.data
+        (size, _, p), q = data.x.shape, self.pairs.slots
+        given = Conditioning(data.holes, state[:, p:].reshape(-1, q, q))
+        completed, scores, quadratic = residuals(data, given, state[:, :p])
+        if self.is_least_squares:
+            shift = self.projection @ completed
+        else:
+            full = self.gram.reshape(size, -1, p * p).mT @ given.precision.reshape(size, -1, q * q)
+            full = full.reshape(size, p, p, q, q).swapaxes(2, 3).reshape(size, p * q, p * q)
+            inverse, _, _ = invert_kept(problem, problem.reduce_square(full))
+            shift = problem.expand((inverse @ problem.reduce((data.x.mT @ scores).reshape(size, -1, 1))).mT)[:, 0]
+        completed -= data.x @ shift
+        squares = self.groups.products(completed * self.inflation[:, None, None], completed) + given.total_spread()
+        sigma = np.where(self.participants > 0, squares / self.participants, np.eye(q))
+        sigma = sigma if self.pairs.full else sigma * self.pairs.support
+        image = np.concatenate([state[:, :p] + shift, sigma.reshape(size, -1, q)], axis=1)
+        return image, -(given.logdet + self.inflation * quadratic), given.slack
+
+
+def expectation_maximisation(problem: Problem, pairs: Pairs, reml: bool, steps: int, tolerance: float) -> Array:
+    """The covariances (B groups, q, q) after at most `steps` steps. A member at the boundary stays there."""
+    update = Update(problem, pairs, reml)
+    (size, _, p), q = problem.data.x.shape, pairs.slots
+    start = np.concatenate([np.zeros((p, q)), *[np.eye(q)] * update.groups.count])
+    state = np.tile(start.ravel(), (size, 1))
+    safe, safe_step, best = state, np.zeros_like(state), np.full(size, -np.inf)  # safe: the last good state's image
+    images, changes = np.zeros((2, size, MEMORY, state.shape[1]))
+    plain, stuck = np.ones(size, bool), np.zeros(size, bool)
+    allowance, ridge = 1e-9 * q * np.maximum(problem.data.participants, 1), np.eye(MEMORY)
+    for turn in range(steps):
+        image, objective, slack = update(state.reshape(size, -1, q))
+        image = image.reshape(size, -1)
+        step = image - state
+        bad = (slack < BOUNDARY) | (~plain & (objective < best - allowance))
+        if turn:
+            images[:, turn % MEMORY], changes[:, turn % MEMORY] = image - safe, step - safe_step
+        if bad.any():
+            stuck |= bad & plain
+            image[bad], step[bad], objective[bad] = safe[bad], safe_step[bad], best[bad]
+            images[bad] = changes[bad] = 0
+        safe, safe_step, best, plain = image, step, objective, bad | (turn == 0)
+        if np.count_nonzero(stuck | (np.abs(step).max(axis=1) < tolerance * slack)) >= SETTLED * size:
+            break
+        gram = changes @ changes.mT
+        mix = np.linalg.solve(gram + ridge * (1e-10 * gram + 1e-300), changes @ step[..., None])
+        state = image - (mix.mT @ images)[:, 0]
+    sigma = safe.reshape(size, -1, q)[:, p:].reshape(-1, q, q)
+    return np.asarray((sigma + sigma.mT) / 2)

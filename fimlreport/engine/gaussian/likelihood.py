@@ -1,0 +1,189 @@
+"""The observed-data likelihood, with the coefficients profiled out, and its derivatives by the covariance's entries.
+
+W_i is the inverse of participant i's seen block, padded with zeros; a_i = W_i (y_i - Z_i b); D_k is the covariance's
+derivative by its k-th distinct entry; Phi = inv(sum_i Z_i' W_i Z_i). With groups, k runs through the entries of one
+group's covariance, then of the next.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from fimlreport.engine.arrays import Array, Mask, block_diagonal, chunks, diagonal, outer
+from fimlreport.engine.gaussian.conditioning import Conditioning
+from fimlreport.engine.gaussian.hessian import Hessian
+from fimlreport.engine.gaussian.patterns import Patterns
+from fimlreport.engine.gaussian.problem import Problem
+from fimlreport.engine.gaussian.row_groups import Chosen
+from fimlreport.engine.linalg.batched import invert, kept_root
+from fimlreport.engine.linalg.pairs import Pairs
+
+Derivatives = tuple[Array, Hessian, Array]  # as `derivatives` returns them
+WHOLE_HESSIAN = 400  # entries of all groups, up to which one matrix is quicker than blocks
+PRODUCT_ROWS = 512  # a matrix product over fewer rows than this spends its time adding up its results
+
+
+def residuals(data: Patterns, given: Conditioning, mean: Array) -> tuple[Array, Array, Array]:
+    """At the mean x' M: the completed residuals and the a_i, both (B, R, q), and sum_i r_i' W_i r_i, (B,)."""
+    completed = given.complete((data.y - data.x @ mean) * data.seen)
+    scores = given.pull(completed)
+    return completed, scores, np.einsum("brq,brq->b", completed, scores)
+
+
+@dataclass(frozen=True)
+class Point:
+    """The likelihood at one covariance for each member, in standard units."""
+
+    problem: Problem
+    pairs: Pairs
+    reml: bool
+    sigma: Array  # (B groups, q, q)
+    given: Conditioning
+    weights: Array  # (G, K) each pattern's W
+    beta: Array  # (B, P) generalised least squares
+    phi: Array  # (B, P, P)
+    scores: Array  # (B, R, q)
+    loglik: Array  # (B,) without its constants; minus infinity where sigma is not positive definite
+
+    def rows(self, width: int, least: int = 1) -> Iterator[tuple[Chosen, Array, Array]]:
+        """Chunks of one group's rows that need `width` numbers each, with their features (B, r, p) and packed W."""
+        data = self.problem.data
+        for rows in data.groups.chunks(len(data.x) * width, least):
+            yield rows, data.x[:, rows], self.weights.take(data.owner[:, rows], axis=0)
+
+    def pulls(self, directions: Array) -> Iterator[tuple[Chosen, Array]]:
+        """Chunks of W_i Z_i u, (B, r, c, q), for the coefficient vectors u in `directions` (B, c, P)."""
+        means = self.problem.expand(directions)
+        size, count, p, q = means.shape
+        by_feature = means.swapaxes(1, 2).reshape(size, p, count * q)
+        for rows, x, weights in self.rows(count * q, least=64):
+            yield rows, (x @ by_feature).reshape(size, -1, count, q) @ self.pairs.unpack(weights)
+
+    def leverage_table(self) -> Array:
+        """(B, p p, q q), which turns x_i x_i' into Z_i Phi Z_i'."""
+        size, p, q = len(self.phi), self.problem.data.x.shape[2], self.pairs.slots
+        return self.problem.expand_square(self.phi).reshape(size, p, q, p, q).swapaxes(2, 3).reshape(size, p * p, -1)
+
+
+def profile(problem: Problem, pairs: Pairs, sigma: Array, reml: bool) -> Point:
+    """Solve for the coefficients at `sigma`, and evaluate the likelihood or the restricted likelihood there."""
+    data = problem.data
+    (size, _, p), q = data.x.shape, pairs.slots
+    given = Conditioning(data.holes, sigma)
+    weights = given.weights(pairs)
+    phi, logdet, solved = invert_kept(problem, coefficient_information(problem, pairs, weights))
+    _, scores, _ = residuals(data, given, np.zeros((size, p, q)))
+    beta = (phi @ problem.reduce((data.x.mT @ scores).reshape(size, -1, 1))).mT
+    _, scores, quadratic = residuals(data, given, problem.expand(beta)[:, 0])
+    loglik = np.where(given.positive & solved, -0.5 * (given.logdet + quadratic + reml * logdet), -np.inf)
+    return Point(problem, pairs, reml, sigma, given, weights, beta[:, 0], phi, scores * data.seen, loglik)
+
+
+def coefficient_information(problem: Problem, pairs: Pairs, weights: Array) -> Array:
+    """sum_i Z_i' W_i Z_i, (B, P, P), from each pattern's packed W."""
+    data = problem.data
+    (size, depth, p), q = data.x.shape, pairs.slots
+    sums = np.zeros((size, p * p, pairs.count))
+    for rows in chunks(depth, size * (p * p + pairs.count)):
+        sums += outer(data.x[:, rows], data.x[:, rows]).mT @ weights.take(data.owner[:, rows], axis=0)
+    information = pairs.unpack(sums).reshape(size, p, p, q, q).swapaxes(2, 3).reshape(size, p * q, p * q)
+    return problem.reduce_square(information)
+
+
+def invert_kept(problem: Problem, information: Array) -> tuple[Array, Array, Mask]:
+    """`invert` on the kept coefficients of (B, P, P), with zeros for the others."""
+    if problem.kept.all():
+        return invert(information)
+    both = problem.kept[:, :, None] & problem.kept[:, None]
+    inverse, logdet, positive = invert(np.where(both, information, np.eye(both.shape[1])))
+    return inverse * both, logdet, positive
+
+
+def constants(problem: Problem, reml: bool) -> Array:
+    """(B,): what turns a Point's log-likelihood into that of the caller's data, as SAS and mmrm print it."""
+    observed = diagonal(problem.data.together)
+    constant = -(observed * (np.log(problem.scale) + np.log(2 * np.pi) / 2)).sum(axis=1)
+    if reml:
+        constant += (problem.kept * (np.log(np.abs(diagonal(problem.to_raw))) + np.log(2 * np.pi) / 2)).sum(axis=1)
+    return np.asarray(constant)
+
+
+def leverages(pairs: Pairs, table: Array, x: Array, weights: Array) -> Array:
+    """C_i = W_i Z_i Phi Z_i' W_i, packed (B, r, K): what estimating the coefficients takes out of a_i a_i'."""
+    packed = np.empty_like(weights)
+    for rows in chunks(x.shape[1], 4 * len(x) * pairs.slots**2):
+        dense = pairs.unpack(weights[:, rows])
+        packed[:, rows] = pairs.pack(dense @ (outer(x[:, rows], x[:, rows]) @ table).reshape(dense.shape) @ dense)
+    return packed
+
+
+def derivatives(point: Point) -> Derivatives:
+    """The gradient (B, E), minus the Hessian, and G (B, P, E), for the E entries of all groups.
+
+    gradient_k = sum_i tr((a a' + C - W) D_k) / 2
+    H_kl = sum_i tr((a a' + C - W / 2) D_k W D_l) - G_k' inv(Phi) G_l - tr(Phi P_k Phi P_l) / 2
+
+    C and the last term belong to REML. Where that term is out of reach, sum_i tr(C D_k W D_l) stands in for its
+    trace, which it equals when nothing is missing.
+    """
+    problem, pairs, data = point.problem, point.pairs, point.problem.data
+    (size, _, p), q = data.x.shape, pairs.slots
+    exact = point.reml and _exact_term_in_reach(point)
+    table = point.leverage_table() if point.reml else None
+    groups = data.groups.count
+    gradient, products = np.zeros((size, groups, pairs.count)), np.zeros((size, groups, pairs.count, pairs.count))
+    mixed = np.zeros((size, groups, p * q, pairs.count))
+    for rows, x, weights in point.rows(pairs.count, least=PRODUCT_ROWS):
+        group, scores, share = data.groups.of(rows), point.scores[:, rows], data.share[:, rows]
+        spread = scores.take(pairs.i, axis=2)
+        spread *= scores.take(pairs.j, axis=2)
+        gradient[:, group] += spread.sum(axis=1) - (share[:, None] @ weights)[:, 0]
+        if table is not None:
+            leverage = leverages(pairs, table, x, weights)
+            gradient[:, group] += leverage.sum(axis=1)
+            spread += leverage if exact else leverage / 2
+        spread -= weights * (share[..., None] / 2)
+        products[:, group] += weights.mT @ spread
+        mixed[:, group] += outer(x, scores).mT @ weights
+    by_entry = pairs.traces(pairs.unpack(mixed).reshape(size, groups, p, q, q, q).swapaxes(3, 4))
+    mixed = problem.reduce(np.moveaxis(by_entry, 1, 3).reshape(size, p * q, groups * pairs.count))
+    drift = -point.phi @ mixed
+    blocks = pairs.double_traces(products.reshape(-1, pairs.count, pairs.count))
+    gradient = np.asarray((gradient * pairs.half).reshape(size, -1))
+    if groups > 1 and gradient.shape[1] > WHOLE_HESSIAN and not exact:
+        return gradient, Hessian(blocks.reshape(products.shape), mixed.mT @ phi_root(point)), drift
+    information = block_diagonal(blocks, groups)
+    information += mixed.mT @ drift
+    if exact:
+        whitened = information_slopes(point, phi_root(point).mT).reshape(size, groups * pairs.count, -1)
+        information -= whitened @ whitened.mT / 2
+    return gradient, Hessian.of(information), drift
+
+
+def phi_root(point: Point) -> Array:
+    """L with L L' = Phi, (B, P, P)."""
+    return kept_root(point.phi, point.problem.kept)
+
+
+def information_slopes(point: Point, directions: Array) -> Array:
+    """u' P_k v, (B, E, c, c), for the vectors in `directions` (B, c, P), where P_k = sum_i Z_i' W_i D_k W_i Z_i."""
+    (size, count, _), pairs = directions.shape, point.pairs
+    groups = point.problem.data.groups
+    slopes = np.zeros((size, groups.count, pairs.count, count, count))
+    for rows, pulls in point.pulls(directions):
+        by_slot = np.ascontiguousarray(np.moveaxis(pulls, 3, 1))
+        for slot in range(pairs.slots):
+            own = np.flatnonzero(pairs.i == slot)
+            slopes[:, groups.of(rows)][:, own] += by_slot[:, pairs.j[own]].mT @ by_slot[:, slot, None]
+    return np.reshape((slopes + slopes.mT) * pairs.half[:, None, None], (size, -1, count, count))
+
+
+def _exact_term_in_reach(point: Point) -> bool:
+    """The term's relative size is coefficients / values, so more work is spent on it where that is large."""
+    data, coefficients = point.problem.data, point.beta.shape[1]
+    work = (max(data.x.shape[1], data.groups.count * point.pairs.count) + coefficients) * (
+        point.pairs.slots * coefficients
+    ) ** 2
+    relative = coefficients / max(diagonal(data.together).sum(axis=1).min(), 1)
+    return bool(work < 2e7 or (relative > 0.005 and work < 1e9) or (relative > 0.03 and work < 1e10))

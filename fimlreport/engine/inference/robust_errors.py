@@ -1,0 +1,73 @@
+"""Standard errors that do not rest on the fitted covariance being right for every participant.
+
+Each participant's influence on a contrast is inflated for its own leverage, as HC2 does for least squares (MacKinnon
+and White 1985). The df are Bell and McCaffrey's (2002), with the leverage between two participants approximated from
+each one's own. With nothing missing, the errors equal HC2's; for two groups' means they and the df are Welch's, or the
+df are fewer. Unlike `sandwich`, this takes a batch, and needs no matrix for each participant.
+"""
+
+import numpy as np
+
+from fimlreport.engine.arrays import Array, Index, outer
+from fimlreport.engine.gaussian.likelihood import Point
+from fimlreport.engine.gaussian.solution import Solution
+from fimlreport.engine.inference.sandwich import by_participant, influence
+
+ALONE = 1 - 1e-6  # the leverage of a participant who alone determines a contrast, and so leaves no residual
+
+
+class Robust:
+    """For a fit whose participants fall into `strata` (n,) that may differ in spread, numbered from zero."""
+
+    def __init__(self, solution: Solution, strata: Index) -> None:
+        self._solution, self._point = solution, by_participant(solution)
+        self._strata = np.eye(strata.max() + 1)[strata]
+        self._direct, self._indirect = influence(solution, self._point)
+
+    def moves(self, contrasts: Array, by_parameter: Array | None = None) -> tuple[Array, Array]:
+        """Return how far each participant moves each of `contrasts` (B, c, P), as (B, n, c), and the df (B, c).
+
+        The variance is the sum of the moves' squares. `by_parameter` is as in `Gradients`, for functions that depend on
+        the covariance itself. The df are NaN for one that depends on nothing else.
+        """
+        directions = contrasts @ self._point.phi
+        if by_parameter is None:
+            indirect = self._indirect @ contrasts.mT
+        else:
+            indirect = influence(self._solution, self._point, by_parameter)[1]
+        expected, leverage = _expected_and_leverage(self._point, directions)
+        alone = leverage > ALONE
+        spare = np.where(alone, np.inf, 1 - leverage)
+        moves = np.where(alone, np.sqrt(expected), self._direct @ directions.mT / np.sqrt(spare) + indirect)
+        return moves, self._df(moves**2, expected, expected**2 / spare)
+
+    def _df(self, squares: Array, expected: Array, uncertainty: Array) -> Array:
+        """The fewer of the df if all strata had the fitted spread, and Welch's, which takes each one's own."""
+        squares, expected, uncertainty = (self._strata.T @ each for each in (squares, expected, uncertainty))
+        with np.errstate(all="ignore"):
+            as_fitted = expected.sum(axis=1) ** 2 / uncertainty.sum(axis=1)
+            welch = squares.sum(axis=1) ** 2 / np.nansum(uncertainty * (squares / expected) ** 2, axis=1)
+        return np.asarray(np.minimum(as_fitted, welch))
+
+
+def effective_count(moves: Array) -> Array:
+    """(B, c): how many participants a variance rests on, as Kish's effective size of their squared `moves` (B, n, c).
+
+    It is about a third of them for normal values, and far fewer for skewed counts, whose variance is less sure.
+    """
+    squares = moves**2
+    return np.asarray(squares.sum(axis=1) ** 2 / np.maximum((squares**2).sum(axis=1), 1e-300))
+
+
+def _expected_and_leverage(point: Point, directions: Array) -> tuple[Array, Array]:
+    """(B, n, c) twice: the model's variance of u' Z_i' a_i for each direction u, and the share that fitting takes."""
+    means, table, q = point.problem.expand(directions), point.leverage_table(), point.pairs.slots
+    (size, count, p, _), x = means.shape, point.problem.data.x
+    by_feature = means.swapaxes(1, 2).reshape(size, p, count * q)
+    expected, taken = np.empty((2, size, x.shape[1], count))
+    for rows, pulls in point.pulls(directions):
+        expected[:, rows] = np.einsum("brcq,brcq->brc", pulls, (x[:, rows] @ by_feature).reshape(pulls.shape))
+        fitted_covariance = (outer(x[:, rows], x[:, rows]) @ table).reshape(size, -1, q, q)
+        taken[:, rows] = np.einsum("brcq,brcq->brc", pulls @ fitted_covariance, pulls)
+    expected = np.where(expected > 1e-12 * expected.sum(axis=1, keepdims=True), expected, 0)
+    return expected, taken / np.where(expected > 0, expected, np.inf)

@@ -1,0 +1,113 @@
+"""Each participant's influence on the coefficients, and the sandwich covariance that sums it by cluster."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from fimlreport.engine.arrays import Array, Index, outer
+from fimlreport.engine.censored.latent import LatentSolution
+from fimlreport.engine.gaussian.conditioning import Conditioning
+from fimlreport.engine.gaussian.likelihood import Point, leverages, phi_root, residuals
+from fimlreport.engine.gaussian.patterns import uncompressed
+from fimlreport.engine.gaussian.solution import Solution
+
+LEVERAGE_CELLS = 2e7  # clusters times coefficients squared, past which a plain factor corrects the sandwich
+
+
+def by_participant(solution: Solution) -> Point:
+    """The fitted point with one row for each participant."""
+    if isinstance(solution, LatentSolution):
+        return solution.by_participant()
+    problem, point = solution.problem, solution.point
+    x = np.broadcast_to(problem.features(solution.x), (*solution.y.shape[:2], solution.x.shape[2]))
+    data = uncompressed(solution.residuals / problem.scale[:, None], x, solution.groups)
+    given = Conditioning(data.holes, point.sigma)
+    _, scores, _ = residuals(data, given, np.zeros_like(solution.mean_matrix))
+    weights = given.weights(point.pairs)
+    return replace(point, problem=replace(problem, data=data), given=given, weights=weights, scores=scores * data.seen)
+
+
+def influence(solution: Solution, point: Point, by_parameter: Array | None = None) -> tuple[Array, Array]:
+    """Z_i' a_i and G inv(H) (s_i + G' Z_i' a_i), both (B, n, P), with s_i the score of the covariance's parameters.
+
+    `point` is `by_participant(solution)`. Participant i moves the coefficients by Phi times the first plus the second.
+    For c other functions of the parameters, their `by_parameter` (B, c, T) takes the place of the first G.
+    """
+    pairs, local, groups = point.pairs, solution.local, point.problem.data.groups
+    whitened = solution.whitened_drift if by_parameter is None else local.root.solve(by_parameter.mT)
+    response = local.root.solve(whitened, transposed=True)
+    size, _, count = response.shape
+    by_entry = local.entries(response.mT).mT.reshape(size, groups.count, pairs.count, count)
+    by_coefficient = local.drift @ response
+    table = point.leverage_table() if point.reml else None
+    direct, indirect = (np.empty((*solution.y.shape[:2], width)) for width in (point.beta.shape[1], count))
+    for rows, x, weights in point.rows(pairs.count):
+        scores = point.scores[:, rows]
+        spread = scores[..., pairs.i] * scores[..., pairs.j] - weights
+        if table is not None:
+            spread += leverages(pairs, table, x, weights)
+        direct[:, rows] = point.problem.reduce(outer(x, scores).mT).mT
+        indirect[:, rows] = (spread * pairs.half) @ by_entry[:, groups.of(rows)] + direct[:, rows] @ by_coefficient
+    return direct, indirect
+
+
+@dataclass(frozen=True)
+class Sandwich:
+    """Each cluster's influence on a single fit's coefficients, in standard units, and what its df need."""
+
+    influence: Array  # (C, P)
+    root: Array  # (P, P) of Phi
+    leverage: tuple[Array, Array] | None  # eigenvalues (C, P) and vectors (C, P, P) of each cluster's leverage
+
+    def moves(self, contrasts: Array) -> tuple[Array, Array]:
+        """Return how far each cluster moves each of `contrasts` (1, c, P), as (1, C, c), and the df (1, c)."""
+        return self.influence @ contrasts.mT, self.df(contrasts)
+
+    def df(self, contrasts: Array) -> Array:
+        """Bell and McCaffrey's (2002) df for contrasts (1, c, P); without the leverages, the clusters less one."""
+        if self.leverage is None:
+            return np.full(contrasts.shape[:2], len(self.influence) - 1.0)
+        values, vectors = self.leverage
+        along = vectors.mT @ (contrasts[0] @ self.root).T
+        # What one cluster alone determines leaves no residual to show its variance.
+        unseen = (along**2 * (_inflation(values) == 0)[..., None]).sum(axis=(0, 1)) > 1e-6 * (along[0] ** 2).sum(axis=0)
+        along *= _inflation(values)[..., None]
+        own = (values[..., None] * along**2).sum(axis=1)
+        shared = (vectors @ (values[..., None] * along)).transpose(2, 0, 1)
+        lengths = (shared**2).sum(axis=2).T
+        squares = (own**2 - 2 * own * lengths).sum(axis=0) + ((shared.mT @ shared) ** 2).sum(axis=(1, 2))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.where(unseen, np.nan, (own - lengths).sum(axis=0) ** 2 / squares)[None]
+
+
+def _inflation(leverages: Array) -> Array:
+    """(1 - h)^(-1/2), and zero in a direction that one cluster alone determines."""
+    return np.where(leverages < 1 - 1e-8, np.maximum(1 - leverages, 1e-8) ** -0.5, 0)
+
+
+def sandwich(solution: Solution, cluster: Index | None, small_sample: bool) -> Sandwich:
+    """The sandwich on the observed information of all parameters (lavaan's MLR), for a batch of one.
+
+    With `small_sample`, each cluster's score is inflated by its leverage (CR2; Bell and McCaffrey 2002).
+    """
+    point, n = by_participant(solution), solution.y.shape[1]
+    used = np.flatnonzero(~np.isnan(solution.y[0]).all(axis=1))
+    _, labels = np.unique(used if cluster is None else cluster[used], return_inverse=True)
+    total = csr_array((np.ones(len(used)), (labels, used)), shape=(labels.max(initial=0) + 1, n))
+    direct, indirect = (total @ part[0] for part in influence(solution, point))
+    (clusters, count), root = direct.shape, phi_root(point)[0]
+    whitened, leverage, factor = direct @ root, None, 1.0
+    if small_sample and clusters * count**2 <= LEVERAGE_CELLS:
+        blocks, by_row = np.zeros((clusters, count * count)), total.tocsc()
+        means = point.problem.expand(root.T[None])[0]
+        for rows, pulls in point.pulls(root.T[None]):
+            fitted = np.einsum("rp,cpq->rqc", point.problem.data.x[0, rows], means)
+            part = by_row[:, np.arange(n)[rows]].tocsr()
+            touched = np.flatnonzero(np.diff(part.indptr))
+            blocks[touched] += part[touched] @ (pulls[0] @ fitted).reshape(len(fitted), -1)
+        values, vectors = leverage = np.linalg.eigh(blocks.reshape(clusters, count, count))
+        whitened = (vectors @ (_inflation(values)[..., None] * (vectors.mT @ whitened[..., None])))[..., 0]
+    elif small_sample:
+        factor = clusters / max(clusters - count / solution.y.shape[2], 1)
+    return Sandwich(np.sqrt(factor) * (whitened @ root.T + indirect), root, leverage)

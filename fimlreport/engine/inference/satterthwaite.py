@@ -1,0 +1,119 @@
+"""Model-based standard errors and degrees of freedom for linear contrasts of a fit's coefficients."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fimlreport.engine.arrays import Array, Index, Mask, quadratic
+from fimlreport.engine.gaussian.likelihood import invert_kept
+from fimlreport.engine.gaussian.problem import Problem
+from fimlreport.engine.gaussian.solution import Solution
+
+
+@dataclass(frozen=True)
+class Tested:
+    """c contrasts of each member, (B, c). What is not estimable is NaN."""
+
+    estimate: Array
+    variance: Array
+    df: Array
+
+    @classmethod
+    def where(cls, estimable: Mask, estimate: Array, variance: Array, df: Array) -> "Tested":
+        usable = estimable & (variance > 0)
+        return cls(*(np.where(usable, values, np.nan) for values in (estimate, variance, df)))
+
+
+def observed_covariance(solution: Solution) -> Array:
+    """V = Phi + G inv(H) G', (B, P, P) in standard units. Phi alone is too small unless data are MCAR."""
+    return solution.point.phi + solution.whitened_drift.mT @ solution.whitened_drift
+
+
+def satterthwaite(solution: Solution, contrasts: Array) -> Array:
+    """df = 2 (c' Phi c)^2 / (g' inv(H) g), with g the gradient of c' Phi c, for contrasts in standard units."""
+    point, pairs, groups = solution.point, solution.point.pairs, solution.problem.data.groups
+    directions = contrasts @ point.phi
+    slopes = np.zeros((*contrasts.shape[:2], groups.count, pairs.slots, pairs.slots))
+    for rows, pulls in point.pulls(directions):
+        by_contrast = pulls.swapaxes(1, 2)
+        slopes[:, :, groups.of(rows)] += by_contrast.mT @ by_contrast
+    by_entry = pairs.traces(slopes).reshape(*contrasts.shape[:2], groups.count * pairs.count)
+    whitened = solution.local.root.solve(solution.local.chain(by_entry).mT)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.asarray(2 * (directions * contrasts).sum(axis=-1) ** 2 / (whitened**2).sum(axis=1))
+
+
+def group_shares(solution: Solution, contrasts: Array) -> Array:
+    """(B, c, groups): the share of each contrast's c' Phi c that comes from each group's participants."""
+    point, groups = solution.point, solution.problem.data.groups
+    if groups.count == 1:
+        return np.ones((*contrasts.shape[:2], 1))
+    parts = np.zeros((*contrasts.shape[:2], groups.count))
+    for rows, pulls in point.pulls(contrasts @ point.phi):
+        group = groups.of(rows)
+        parts[..., group] += np.vecdot(pulls @ point.sigma[group :: groups.count, None], pulls).sum(axis=1)
+    return np.asarray(parts / np.maximum(parts.sum(axis=2, keepdims=True), 1e-300))
+
+
+def complete_covariance(solution: Solution) -> Array:
+    """Phi, (B, P, P) in standard units, had everyone every slot."""
+    problem, groups = solution.problem, solution.groups
+    x, size, q = problem.features(solution.x), len(solution.y), solution.y.shape[2]
+    p = x.shape[2]
+    grams = groups.products(x, x).reshape(len(x), groups.count, p * p)
+    information = grams.mT @ solution.point.given.precision.reshape(size, groups.count, q * q)
+    square = information.reshape(size, p, p, q, q).swapaxes(2, 3).reshape(size, p * q, p * q)
+    return invert_kept(problem, problem.reduce_square(square))[0]
+
+
+def as_fraction(share: Array) -> Array:
+    """A share of missing information within [0, 1], and exactly zero where it is only rounding."""
+    return np.where(share < 1e-8, 0, np.minimum(share, 1))
+
+
+@dataclass(frozen=True)
+class Gradients:
+    """How c functions of a fit's parameters move with them, in standard units."""
+
+    contrasts: Array  # (B, c, P) with the coefficients
+    by_parameter: Array  # (B, c, T) with the covariance's parameters, counting the coefficients' own move
+
+    @classmethod
+    def of_contrasts(cls, solution: Solution, contrasts: Array) -> "Gradients":
+        return cls(contrasts, contrasts @ solution.local.drift)
+
+    @classmethod
+    def of(cls, solution: Solution, by_coefficient: Array, by_covariance: Array) -> "Gradients":
+        """From gradients in the caller's units.
+
+        `by_coefficient` is (B, c, P); `by_covariance` is (B, c, groups, q, q), with a symmetric pair's entries
+        counted apart.
+        """
+        problem, local = solution.problem, solution.local
+        contrasts = by_coefficient @ problem.to_raw
+        units = (problem.scale[:, :, None] * problem.scale[:, None])[:, None, None]
+        by_entry = solution.point.pairs.traces(by_covariance * units).reshape(*contrasts.shape[:2], -1)
+        return cls(contrasts, contrasts @ local.drift + local.chain(by_entry))
+
+
+def delta_variance(solution: Solution, gradients: Gradients) -> Array:
+    """The variance (B, c) of functions of all parameters, by the delta method on the observed information."""
+    whitened = solution.local.root.solve(gradients.by_parameter.mT)
+    return np.asarray(quadratic(gradients.contrasts, solution.point.phi) + (whitened**2).sum(axis=1))
+
+
+def delta_covariance(solution: Solution, gradients: Gradients) -> Array:
+    """(B, c, c): the matrix whose diagonal is `delta_variance`."""
+    whitened = solution.local.root.solve(gradients.by_parameter.mT)
+    return gradients.contrasts @ solution.point.phi @ gradients.contrasts.mT + whitened.mT @ whitened
+
+
+def least_squares(problem: Problem, contrasts: Array, slots: Index) -> Tested:
+    """Each slot's own regression and t test, for contrasts (c, P) that each concern one of `slots` (c,).
+
+    `problem` comes straight from `standardise`, and no coefficient serves two slots.
+    """
+    standard = contrasts @ problem.to_raw
+    variance = quadratic(standard, problem.unscaled) * problem.residual_variance[:, slots]
+    estimable = problem.estimable(standard) & ~problem.constant[:, slots]
+    return Tested.where(estimable, problem.origin @ contrasts.T, variance, problem.residual_df[:, slots])

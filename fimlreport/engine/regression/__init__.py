@@ -1,0 +1,1 @@
+"""Linear, logistic and Cox regression on complete data."""

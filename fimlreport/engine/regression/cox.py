@@ -1,0 +1,80 @@
+"""Cox's partial likelihood with Efron's ties, batched over designs; and the cumulative hazard."""
+
+import numpy as np
+
+from fimlreport.engine.arrays import Array
+from fimlreport.engine.regression.ascent import Derivatives
+
+
+def nelson_aalen(time: Array, event: Array) -> Array:
+    """(n,): the cumulative hazard at each participant's own time; NaN where the time or the event is missing."""
+    known, hazard = ~np.isnan(time + event), np.full(len(time), np.nan)
+    _, place, counts = np.unique(time[known], return_inverse=True, return_counts=True)
+    hazard[known] = np.cumsum(np.bincount(place, event[known]) / np.cumsum(counts[::-1])[::-1])[place]
+    return hazard
+
+
+class RiskSets:
+    """Who is at risk at each event, for `time` and `event` (n,). Arrays have the participants last, in `order`.
+
+    The l-th of d tied events, from l = 0, has a risk set that keeps 1 - l / d of each of them (Efron 1977).
+    """
+
+    def __init__(self, time: Array, event: Array) -> None:
+        self.order = np.lexsort((event, -time))  # latest first, and at one time the events last: risk sets are prefixes
+        self.deaths = np.flatnonzero(event[self.order])
+        backward = -time[self.order]
+        _, self._first, tie, self._counts = np.unique(
+            backward[self.deaths], return_index=True, return_inverse=True, return_counts=True
+        )
+        self._gone = (np.arange(len(self.deaths)) - self._first[tie]) / self._counts[tie]
+        self._ends = self.deaths[self._first + self._counts - 1]
+        self._later = np.searchsorted(backward[self.deaths[self._first]], backward)
+
+    def sums(self, values: Array) -> Array:
+        """Sum `values` (..., n) over each event's risk set, to give (..., events)."""
+        if len(self._first) == len(self.deaths):
+            return values.cumsum(axis=-1).take(self.deaths, axis=-1)
+        tied = np.add.reduceat(values.take(self.deaths, axis=-1), self._first, axis=-1)
+        between = np.add.reduceat(values[..., : self._ends[-1] + 1], np.append(0, self._ends[:-1] + 1), axis=-1)
+        at_risk = between.cumsum(axis=-1)
+        return np.asarray(at_risk.repeat(self._counts, axis=-1) - self._gone * tied.repeat(self._counts, axis=-1))
+
+    def exposure(self, hazard: Array) -> Array:
+        """Sum the steps of the `hazard` (B, events) that each participant was at risk of, to give (B, n)."""
+        has_ties = len(self._first) < len(self.deaths)
+        by_time = np.add.reduceat(hazard, self._first, axis=1) if has_ties else hazard
+        cumulative = np.zeros((len(hazard), by_time.shape[1] + 1))
+        cumulative[:, :-1] = np.cumsum(by_time[:, ::-1], axis=1)[:, ::-1]
+        exposure = cumulative.take(self._later, axis=1)
+        if has_ties:
+            spared = np.add.reduceat(self._gone * hazard, self._first, axis=1)
+            exposure[:, self.deaths] -= spared.repeat(self._counts, axis=1)
+        return exposure
+
+    def cumulative_hazard_draws(self, relative_hazard: Array, rng: np.random.Generator) -> Array:
+        """Draw the baseline's cumulative hazard at each participant's time. Both arrays (B, n) are in the data's order.
+
+        Each step's posterior is exponential, with Breslow's estimate as its mean.
+        """
+        at_risk = self.sums(relative_hazard.take(self.order, axis=1))
+        return self.exposure(rng.standard_exponential(at_risk.shape) / at_risk).take(np.argsort(self.order), axis=1)
+
+
+def cox(x: Array, time: Array, event: Array) -> Derivatives:
+    """For centred x (B, n, p), with one `time` and `event` (n,) for the whole batch."""
+    risk_sets = RiskSets(time, event)
+    ones_and_x = np.concatenate([np.ones((len(x), 1, len(time))), x.mT.take(risk_sets.order, axis=2)], axis=1)
+    x = ones_and_x[:, 1:]  # participants last, where sums over them are fast
+    of_deaths = x.take(risk_sets.deaths, axis=2).sum(axis=2)
+
+    def derivatives(beta: Array) -> tuple[Array, Array]:
+        linear = beta[:, None] @ x
+        weighted = np.exp(np.maximum(linear - linear.max(axis=2, keepdims=True), -600)) * ones_and_x
+        sums = risk_sets.sums(weighted)
+        hazard = 1 / sums[:, 0]
+        means = sums[:, 1:] * hazard[:, None]
+        information = (weighted[:, 1:] * risk_sets.exposure(hazard)[:, None]) @ x.mT - means @ means.mT
+        return of_deaths - means.sum(axis=2), information
+
+    return derivatives

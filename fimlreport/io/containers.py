@@ -1,0 +1,100 @@
+"""AnnData and MuData, as objects or as files."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fimlreport.errors import InputError
+from fimlreport.io import sizes
+from fimlreport.io.optional import library
+from fimlreport.io.table import Table, Wanted
+from fimlreport.notes import listed
+from fimlreport.spec.source import Source
+from fimlreport.spec.text import tidy
+
+
+@dataclass(frozen=True)
+class Assay:
+    """The parts of an AnnData that a study uses, under AnnData's names."""
+
+    X: Any  # (samples, features), dense or sparse
+    obs: pd.DataFrame
+    var: pd.DataFrame
+
+
+def table_from_container(container: Any) -> Table:
+    assays = getattr(container, "mod", {"": container})
+    sizes.check_shape("The table", *container.shape)
+    return _table("the table", container.obs, assays, None)
+
+
+def read_container(source: Source, wanted: Wanted) -> Table:
+    name = source.file.name
+    library("anndata", name)
+    read = library("anndata.io", name).read_elem
+    with library("h5py", name).File(source.file, "r") as file:
+        groups = dict(file["mod"]) if "mod" in file else {"": file}
+        if "mod" in file and (chosen := source.modality or wanted.layer):
+            groups = {"": _member(groups, chosen, name, "modality")}
+        matrices = {
+            key: _member(group.get("layers", {}), source.values, name, "values") if source.values else group.get("X")
+            for key, group in groups.items()
+        }
+        if any(matrix is None for matrix in matrices.values()):
+            raise InputError(f"{name} has no matrix X. Name one of its layers as the file's 'values'.")
+        shapes = np.array([matrix.attrs.get("shape", getattr(matrix, "shape", None)) for matrix in matrices.values()])
+        sizes.check_shape(name, int(shapes[:, 0].max()), int(shapes[:, 1].sum()))
+        assays = {
+            key: Assay(read(matrices[key]), read(group["obs"]), read(group["var"])) for key, group in groups.items()
+        }
+        obs = assays[""].obs if "" in assays else read(file["obs"])
+    if wanted.layer:  # its annotations are not features, but one of them may name the samples
+        named = [column for column in obs.columns if column in wanted.names]
+        obs = obs.set_index(source.key_column if source.key_column in named else named[0])[[]] if named else obs[[]]
+        assays = {"": replace(assays[""], obs=obs)}
+    table = _table(name, obs, assays, source.key_column if not wanted.names & {obs.index.name} else None)
+    return table.said(f"values from {f'the layer {source.values!r}' if source.values else 'X'}")
+
+
+def _member(members: Mapping[str, Any], chosen: str, name: str, key: str) -> Any:
+    if chosen not in members:
+        raise InputError(f"{name} has no '{chosen}'. Its choices for '{key}' are: {listed(members, 12) or 'none'}.")
+    return members[chosen]
+
+
+def _table(name: str, obs: pd.DataFrame, assays: Mapping[str, Any], feature_column: str | None) -> Table:
+    """The samples' names, their annotations, and then each assay's features, as `modality.feature` in a MuData."""
+    parts, header = [obs.reset_index(drop=True)], list(map(tidy, obs.columns))
+    features: list[tuple[str, str]] = []
+    matrices = []
+    for modality, assay in assays.items():
+        if assay.X is None:
+            raise InputError(f"{name} has no matrix X{f' in {modality}' * bool(modality)}.")
+        if feature_column and feature_column not in assay.var:
+            raise InputError(f"{name} has no column '{feature_column}' in obs or var, which 'key_column' names.")
+        dense = assay.X.toarray() if hasattr(assay.X, "toarray") else assay.X
+        values, own = pd.DataFrame(np.asarray(dense, float), assay.obs.index, copy=False), assay.obs
+        own = own[[column for column in own.columns if tidy(column) not in header]]
+        if not values.index.equals(obs.index):
+            if not values.index.is_unique:
+                raise InputError(f"{name} repeats a sample's name in '{modality}'. Give each its own.")
+            values, own = values.reindex(obs.index), own.reindex(obs.index)
+        parts.append(own.reset_index(drop=True))
+        header += map(tidy, own.columns)
+        matrices.append(values.reset_index(drop=True))
+        titles = map(tidy, assay.var[feature_column] if feature_column else assay.var.index)
+        features += [(modality, f"{modality}.{title}" if modality else title) for title in titles]
+    frame = pd.concat([obs.index.to_frame(index=False), *parts, *matrices], axis=1, ignore_index=True)
+    header = ["" if (title := tidy(obs.index.name)) in header else title, *header]
+    return Table(
+        name,
+        (*header, *(title for _, title in features)),
+        frame,
+        np.arange(1, len(frame) + 1),
+        readings=("AnnData" if "" in assays else f"MuData with {listed(assays)}",),
+        by_sample=True,
+        layers=("",) * len(header) + tuple(modality for modality, _ in features),
+    )

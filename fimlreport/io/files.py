@@ -1,0 +1,50 @@
+"""A file goes to the reader of its format, which its name tells."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import replace
+
+from fimlreport.errors import InputError
+from fimlreport.io import sizes
+from fimlreport.io.containers import read_container
+from fimlreport.io.delimited import read_delimited
+from fimlreport.io.frames import read_parquet
+from fimlreport.io.statistical import READERS, read_statistical
+from fimlreport.io.table import Table, Wanted
+from fimlreport.io.workbook import read_workbook
+from fimlreport.spec.source import Source
+
+FORMATS: dict[str, Callable[[Source, Wanted], Table]] = {
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), read_workbook),
+    **dict.fromkeys(READERS, read_statistical),
+    **dict.fromkeys((".parquet", ".pq"), read_parquet),
+    **dict.fromkeys((".h5ad", ".h5mu"), read_container),
+}
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".gz", *FORMATS)  # to look for in a folder; any other is read as text
+
+
+def read_table(source: Source, wanted: Wanted) -> Table:
+    path, suffix = source.file, source.file.suffix.lower()
+    if source.thousands and source.thousands == source.decimal:
+        raise InputError(f"{path.name}: 'decimal' and 'thousands' cannot be the same mark.")
+    try:
+        if path.exists() and not path.is_file():
+            raise InputError(f"Cannot read {path}: it is not a file.")
+        sizes.check(path.name, path.stat().st_size, sizes.BYTES, "bytes")
+        file = path.open("rb")
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    with file:
+        try:
+            table = FORMATS.get(suffix, read_delimited)(source, wanted)
+        except InputError:
+            raise
+        except MemoryError:
+            cause = "It is too large for this machine, or damaged so that it claims to be."
+            raise InputError(f"There is not enough memory to read {path.name}. {cause} {sizes.ADVICE}") from None
+        except Exception as error:  # each library has its own errors for a damaged file, with no common base
+            raise InputError(
+                f"Cannot read {path.name} as a {suffix or 'text'} file: {str(error).rstrip('.'):.200}. It may be "
+                "damaged, or of another format than its name says."
+            ) from error
+        return replace(table, sha256=hashlib.file_digest(file, "sha256").hexdigest(), thousands=source.thousands or "")

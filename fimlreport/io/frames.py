@@ -1,0 +1,82 @@
+"""Data frames, in memory or saved as Parquet."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fimlreport.errors import InputError
+from fimlreport.io import sizes
+from fimlreport.io.containers import table_from_container
+from fimlreport.io.table import Table, Wanted
+from fimlreport.spec.source import Source
+from fimlreport.spec.text import fold, tidy
+
+
+def table_from_frame(frame: object, wanted: Wanted) -> Table:
+    """A pandas, polars or Arrow table, an AnnData or a MuData."""
+    if isinstance(frame, pd.DataFrame):
+        return _from_pandas(frame, wanted)
+    if hasattr(frame, "obs_names"):
+        return table_from_container(frame)
+    if hasattr(frame, "to_arrow") and hasattr(frame, "columns"):
+        return _from_arrow(_polars_as_arrow(frame), wanted)
+    if hasattr(frame, "__arrow_c_stream__") and hasattr(frame, "columns"):
+        return _from_arrow(frame, wanted)
+    raise InputError(
+        "The data must be a DataFrame (pandas or polars), an AnnData, a MuData or a file's path, not "
+        f"{type(frame).__name__}."
+    )
+
+
+def read_parquet(source: Source, wanted: Wanted) -> Table:
+    import pyarrow.parquet
+
+    with pyarrow.parquet.ParquetFile(source.file) as file:
+        sizes.check_shape(source.file.name, file.metadata.num_rows, file.metadata.num_columns)
+        table = _from_arrow(file.read(use_threads=False, use_pandas_metadata=True), wanted)
+    return replace(table, name=source.file.name, readings=("Parquet file",))
+
+
+def _polars_as_arrow(frame: Any) -> Any:
+    """polars 1 does not tell Arrow that an Enum's levels are ordered, which would lose the reference."""
+    import pyarrow as pa
+
+    arrow = frame.to_arrow()
+    for place, kind in enumerate(getattr(frame, "dtypes", ())):
+        if type(kind).__name__ == "Enum":
+            levels = pd.Categorical(arrow.column(place).to_pylist(), list(kind.categories), ordered=True)
+            arrow = arrow.set_column(place, arrow.column_names[place], pa.array(levels))
+    return arrow
+
+
+def _from_arrow(arrow: Any, wanted: Wanted) -> Table:
+    import pyarrow as pa
+
+    # Only pandas and R give unordered categories an order on purpose; polars lists them as it met them.
+    if not {b"pandas", b"r"}.intersection(arrow.schema.metadata or ()):
+        for place, field in enumerate(arrow.schema):
+            if pa.types.is_dictionary(field.type) and not field.type.ordered:
+                arrow = arrow.set_column(place, field.name, arrow.column(place).cast(field.type.value_type))
+    return _from_pandas(arrow.to_pandas(use_threads=False, integer_object_nulls=True), wanted)
+
+
+def _from_pandas(frame: pd.DataFrame, wanted: Wanted) -> Table:
+    """The index becomes columns if it may hold names."""
+    header = tuple(
+        "_".join(filter(None, map(tidy, name))) if isinstance(name, tuple) else tidy(name) for name in frame.columns
+    )
+    index = frame.index
+    if any(index.names) or index.dtype.kind not in "iu" or "index" in wanted.text:
+        titles = [tidy(name) for name in index.names]
+        shown = set(map(fold, header))
+        levels = [level for level, title in enumerate(titles) if not title or fold(title) not in shown]
+        # An index that the study does not name stays nameless, so that no glob takes it for an outcome.
+        asked = set(map(fold, wanted.names))
+        names = [titles[level] if not asked or fold(titles[level]) in asked else "" for level in levels]
+        parts = [index.to_frame(index=False).iloc[:, levels], frame.reset_index(drop=True)]
+        frame, header = pd.concat(parts, axis=1, ignore_index=True), (*names, *header)
+    elif frame.columns.nlevels > 1:
+        frame = frame.set_axis(range(len(header)), axis=1)
+    return Table("the table", header, frame, np.arange(1, len(frame) + 1))

@@ -1,0 +1,70 @@
+"""SPSS, Stata and SAS files, with their value labels and their declared codes for missing."""
+
+import re
+from fnmatch import fnmatchcase
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fimlreport.errors import InputError
+from fimlreport.io import sizes
+from fimlreport.io.optional import library
+from fimlreport.io.table import Table, Wanted
+from fimlreport.notes import listed
+from fimlreport.spec.source import Source
+from fimlreport.spec.text import fold, tidy
+
+READERS = {
+    ".sav": ("SPSS", "read_sav"),
+    ".zsav": ("SPSS", "read_sav"),
+    ".por": ("SPSS", "read_por"),
+    ".dta": ("Stata", "read_dta"),
+    ".xpt": ("SAS transport", "read_xport"),
+    ".sas7bdat": ("SAS", "read_sas7bdat"),
+}
+NOT_A_VALUE = re.compile(
+    r"missing|refused|unknown|don.?t know|no (answer|sample|response)|not (done|measured|available|applicable)|n/?a",
+    re.IGNORECASE,
+)
+
+
+def read_statistical(source: Source, wanted: Wanted) -> Table:
+    name, (program, function) = source.file.name, READERS[source.file.suffix.lower()]
+    readstat = library("pyreadstat", name)
+    read, options = getattr(readstat, function), {"encoding": source.encoding} if source.encoding else {}
+    _, about = read(source.file, metadataonly=True, **options)
+    sizes.check_shape(name, about.number_rows or 0, about.number_columns)
+    try:
+        frame, about = read(source.file, **options)  # declared and extended missing values arrive as NaN
+    except UnicodeError:
+        raise InputError(f"{name} has text that is not UTF-8. Give the file an 'encoding', such as cp1252.") from None
+    labels = about.variable_value_labels
+    catalog = source.file.parent / (source.catalog or "formats.sas7bcat")
+    if program.startswith("SAS") and (source.catalog or catalog.is_file()):
+        formats = readstat.read_sas7bcat(catalog, **options)[1].value_labels
+        used = {column: re.sub(r"[\d.]*$", "", form) for column, form in about.variable_to_label.items()}  # no width
+        labels = {column: formats[form] for column, form in used.items() if form in formats}
+    levelled, blanked = [], []
+    for column, names in labels.items() if source.value_labels else ():
+        codes = frame[column].dropna().unique()
+        measured = any(fnmatchcase(fold(column), fold(pattern)) for pattern in wanted.numbers)
+        gaps = [code for code in codes if NOT_A_VALUE.fullmatch(names.get(code, "").strip())]
+        if not measured and 2 * sum(code in names for code in codes) > len(codes):
+            frame[column] = _levels(frame[column], names, sorted(codes))
+            levelled.append(column)
+        elif gaps:
+            frame[column] = frame[column].mask(frame[column].isin(gaps))
+            blanked.append(column)
+    readings = (
+        f"{program} file",
+        f"value labels as the levels of {listed(levelled)}" * bool(levelled),
+        f"codes labelled as missing left out of {listed(blanked)}" * bool(blanked),
+    )
+    return Table(name, tuple(map(tidy, frame.columns)), frame, np.arange(1, len(frame) + 1)).said(*readings)
+
+
+def _levels(series: "pd.Series[Any]", names: dict[Any, str], codes: list[Any]) -> pd.Categorical:
+    """In the order of their codes. One with no label is its own."""
+    levels = {code: tidy(names.get(code) or code) for code in codes}
+    return pd.Categorical(series.map(levels), list(dict.fromkeys(levels.values())))

@@ -1,0 +1,114 @@
+"""Excel and OpenDocument workbooks."""
+
+import re
+import zipfile
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fimlreport.errors import InputError, nearest
+from fimlreport.io import sizes
+from fimlreport.io.header import WITHIN, find_header
+from fimlreport.io.numerals import decimal_mark
+from fimlreport.io.optional import library
+from fimlreport.io.table import Table, Wanted
+from fimlreport.io.trimming import trimmed
+from fimlreport.notes import Note, listed, warning
+from fimlreport.spec.source import Source
+from fimlreport.spec.text import fold, tidy
+
+FILLED_CELL = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>]*(?<!/)>')
+
+
+def read_workbook(source: Source, wanted: Wanted) -> Table:
+    name = source.file.name
+    calamine = library("python_calamine", name)
+    _check_size(source.file)
+    with calamine.CalamineWorkbook.from_path(source.file) as book:
+        shown = [
+            sheet.name
+            for sheet in book.sheets_metadata
+            if sheet.typ == calamine.SheetTypeEnum.WorkSheet and sheet.visible == calamine.SheetVisibleEnum.Visible
+        ]
+        title, sheet, row, notes = _choose(book, _candidates(book.sheet_names, shown, source, wanted), source, wanted)
+        rows = sheet.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True)
+    if row >= len(rows):
+        raise InputError(f"{name} has no header in row {row + 1} of sheet '{title}'.")
+    left = sheet.start[1]
+    body = [[cell.value if type(cell) is calamine.CellError else cell for cell in cells[left:]] for cells in rows[row:]]
+    header, frame = tuple(map(tidy, body[0])), pd.DataFrame(body[1:], columns=range(len(body[0])))
+    decimal = decimal_mark([[cell for cell in cells if isinstance(cell, str)] for cells in body[1:WITHIN]], source)
+    empty = np.array([not any(map(tidy, cells)) for cells in body[1:]], bool)
+    readings = (f"sheet '{title}'", f"header in row {row + 1}", *["decimal comma in text"] * (decimal == ","))
+    table = Table(name, header, frame, np.arange(len(frame)) + row + 2, decimal, readings, notes=notes)
+    return trimmed(table, source, empty)
+
+
+def _candidates(titles: list[str], shown: list[str], source: Source, wanted: Wanted) -> list[str]:
+    """The sheet that the study names, or that has the layer's name; else all that are not hidden."""
+    named = [title for title in titles if fold(title) == fold(source.sheet or wanted.layer)]
+    if named or not source.sheet:
+        return named or shown
+    if source.sheet.isdecimal() and 1 <= int(source.sheet) <= len(titles):
+        return [titles[int(source.sheet) - 1]]
+    raise InputError(
+        f"{source.file.name} has no sheet '{source.sheet}'; it has {listed(titles, 12)}.{nearest(source.sheet, titles)}"
+    )
+
+
+def _choose(book: Any, titles: list[str], source: Source, wanted: Wanted) -> tuple[str, Any, int, tuple[Note, ...]]:
+    """The first sheet with the most of the study's names, or the largest if none has any; and its header's row."""
+    best: tuple[tuple[int, int], str, Any, int] | None = None
+    rivals: list[str] = []
+    for title in titles:
+        sheet = book.get_sheet_by_name(title, load_merged_cells=False)
+        if sheet.start is None:
+            continue
+        sizes.check(source.file.name, (sheet.end[0] + 1) * (sheet.end[1] + 1), sizes.SHEET_CELLS, "cells in a sheet")
+        first = sheet.to_python(skip_empty_area=False, nrows=source.header_row or WITHIN)
+        rows = [[tidy(cell) for cell in cells[sheet.start[1] :]] for cells in first]
+        row, hits = find_header(rows, wanted, source.header_row)
+        score = hits, 0 if hits else sheet.height * sheet.width
+        if best is None or score > best[0]:
+            best, rivals = (score, title, sheet, row), []
+        elif score == best[0]:
+            rivals.append(title)
+    if best is None:
+        raise InputError(f"{source.file.name} is empty{f' on sheet {titles[0]!r}' if len(titles) == 1 else ''}.")
+    if rivals and wanted.layer:
+        raise InputError(
+            f"Layer '{wanted.layer}' could be on sheet {listed([best[1], *rivals], joiner='or')} of "
+            f"{source.file.name}. Name one as the layer's 'sheet'."
+        )
+    message = (
+        f"Sheet '{best[1]}' of {source.file.name} was read, but the study's columns are also on {listed(rivals)}. "
+        "Name the right one as the file's 'sheet'."
+    )
+    return *best[1:], (warning("several_sheets", message),) * bool(rivals)
+
+
+def _check_size(path: Path) -> None:
+    """The library sets memory aside for the whole rectangle round a sheet's cells, so one far cell can exhaust it."""
+    if not zipfile.is_zipfile(path):
+        return
+    with zipfile.ZipFile(path) as archive:
+        size = sum(member.file_size for member in archive.infolist())
+        sizes.check(path.name, size, sizes.WORKBOOK_BYTES, "bytes when unpacked, for a workbook")
+        for member in archive.namelist():
+            if member.startswith("xl/worksheets/") and member.endswith(".xml"):
+                with archive.open(member) as xml:
+                    rows = columns = 0
+                    while chunk := xml.read(1 << 22):
+                        if cells := FILLED_CELL.findall(chunk):
+                            rows = int(cells[-1][1])
+                            columns = max(columns, *map(_column_number, {letters for letters, _ in cells}))
+                        sizes.check(
+                            path.name, rows * columns, sizes.SHEET_CELLS, "cells in a sheet, from A1 to its farthest"
+                        )
+
+
+def _column_number(letters: bytes) -> int:
+    return reduce(lambda total, letter: 26 * total + letter - 64, letters, 0)

@@ -1,0 +1,37 @@
+"""Variances of an association's coefficients that hold with unequal spreads, or where clusters are not independent."""
+
+import numpy as np
+from scipy.special import expit
+
+from fimlreport.engine.arrays import Array, Index
+from fimlreport.engine.linalg.batched import orthonormalise
+from fimlreport.engine.regression.cox_influence import cox_residuals
+from fimlreport.engine.regression.robust import influence_variance, robust_variance
+
+
+def linear_variances(x: Array, y: Array, contrasts: Array, cluster: Index | None) -> tuple[Array, Array]:
+    """The HC2 or CR2 variances and their df, each (c,), of contrasts (c, p) of the least squares of y on x (n, p)."""
+    variance = robust_variance(*_basis_and_weights(x, contrasts), cluster)
+    return variance.covariance(y, y), variance.df
+
+
+def logistic_variances(x: Array, y: Array, beta: Array, contrasts: Array, cluster: Index) -> tuple[Array, Array]:
+    """CR2 of the weighted least squares that the fit solves, whose residuals are Pearson's."""
+    chances = expit(x @ beta)
+    spread = np.sqrt(np.maximum(chances * (1 - chances), 1e-12))
+    pearson = (y - chances) / spread
+    variance = robust_variance(*_basis_and_weights(x * spread[:, None], contrasts), cluster)
+    return variance.of_residuals(pearson, pearson), variance.df
+
+
+def cox_variances(
+    x: Array, time: Array, event: Array, beta: Array, covariance: Array, contrasts: Array, cluster: Index
+) -> tuple[Array, Array]:
+    """Lin and Wei's (1989) sandwich, with each cluster's score enlarged for its leverage."""
+    residuals, rows = cox_residuals(x, time, event, beta)
+    return influence_variance(contrasts @ covariance @ residuals.T, *_basis_and_weights(rows, contrasts), cluster)
+
+
+def _basis_and_weights(x: Array, contrasts: Array) -> tuple[Array, Array]:
+    basis, triangle = orthonormalise(x)
+    return basis, np.linalg.solve(triangle.T, contrasts.T).T @ basis.T

@@ -1,0 +1,64 @@
+"""Completed data sets as DataFrames, for users' own analyses."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fimlreport.data.panel import Panel
+from fimlreport.data.roles.auxiliaries import at_visit
+from fimlreport.data.roles.variables import Variable
+from fimlreport.data.visits.schedule import baseline_names
+from fimlreport.engine.arrays import Array
+from fimlreport.methods.imputation.completed import Batch
+from fimlreport.methods.imputation.model import slot_keys
+
+
+def as_observed(panel: Panel) -> Batch:
+    """The data before imputation. With no baseline there is no change from it."""
+    y = np.where(panel.as_recorded.under != 0, np.nan, panel.as_recorded.y).reshape(
+        len(panel.y), len(panel.outcomes), -1
+    )
+    if panel.spec.baseline:
+        y = y + 0 * np.stack([panel.variables[name].values for name in baseline_names(panel.outcomes)], axis=1)
+    return Batch(panel, y.reshape(1, len(y), -1), {})
+
+
+def _cells(variable: Variable, values: Array) -> Any:
+    if variable.levels is None:
+        return values
+    return pd.Categorical.from_codes(np.nan_to_num(values, nan=-1).astype(int), pd.Index(variable.levels))
+
+
+def frames(batch: Batch, wide: bool) -> Iterator[pd.DataFrame]:
+    """With visits, a row for each visit that was possible or, if `wide`, columns such as `protein@2`.
+
+    They hold the imputation model's columns alone, since an analysis of any other would be biased toward zero.
+    """
+    panel, spec, n = batch.panel, batch.panel.spec, len(batch.panel.y)
+    variables = {name: panel.variables[name] for name in panel.predictors} | panel.auxiliary
+    clinical = panel.clinical.variables.values() if panel.clinical else ()
+    variables |= {each.name: each for each in clinical if each.name not in slot_keys(panel)}
+    drawn = {name: grids for name, grids in batch.study_predictors.items() if name in panel.by_visit}
+    split = {at_visit(name, visit) for name in panel.by_visit for visit in panel.visits}
+    variables = {name: each for name, each in variables.items() if name not in split}
+    variables |= {name: panel.variables[name] for name in panel.by_visit}
+    own = {name: batch.values(each) for name, each in variables.items() if each.scope == "participant"}
+    ids, shape = {spec.id: panel.participant_ids()} if spec.id else {}, (n, len(panel.times))
+    by_visit = {name: np.broadcast_to(each.values, shape) for name, each in variables.items() if name not in own}
+    for place, y in enumerate(batch.y):
+        by_visit |= {name: grids[place] for name, grids in drawn.items()}
+        columns = ids | {name: _cells(variables[name], values[place % len(values)]) for name, values in own.items()}
+        if wide or not spec.time:
+            for name, grid in by_visit.items():
+                columns |= {
+                    f"{name}@{v}": _cells(variables[name], at) for v, at in zip(panel.visits, grid.T, strict=True)
+                }
+            yield pd.DataFrame(columns | dict(zip(slot_keys(panel), y.T, strict=True)))
+            continue
+        who, when = np.nonzero(np.ones(shape, bool) if panel.eligible is None else panel.eligible)
+        varying = {spec.time: pd.Categorical.from_codes(when, pd.Index(panel.visits))}
+        varying |= {name: _cells(variables[name], grid[who, when]) for name, grid in by_visit.items()}
+        varying |= dict(zip(panel.outcomes, y.reshape(n, -1, shape[1])[who, :, when].T, strict=True))
+        yield pd.DataFrame(columns, range(n)).iloc[who].reset_index(drop=True).join(pd.DataFrame(varying))

@@ -1,0 +1,209 @@
+"""The method `mi`: impute, analyse, pool; with as many imputations as the Monte Carlo error calls for."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from fimlreport.data.design import visit_design
+from fimlreport.data.panel import Panel, slot_name
+from fimlreport.engine.arrays import Array
+from fimlreport.engine.inference.rubin import PILOT, imputations_for_estimates, imputations_needed, pool
+from fimlreport.errors import InputError
+from fimlreport.methods.association.estimates import Associated, by_imputation
+from fimlreport.methods.comparison import focus_rows
+from fimlreport.methods.fiml import Fiml
+from fimlreport.methods.imputation.across_visits import with_rows_across_visits
+from fimlreport.methods.imputation.completed import Imputations
+from fimlreport.methods.imputation.each_slot import PooledRows, pool_each_slot
+from fimlreport.methods.imputation.model import ImputationModel
+from fimlreport.methods.imputation.roles import imputation_model
+from fimlreport.methods.imputation.sampler import Sampler
+from fimlreport.models.rows import focus_terms, slot_rows
+from fimlreport.notes import Note, counted, info, listed, warning
+from fimlreport.results.estimates import KEYS, MethodResult
+
+NO_MODEL = "The data cannot support an imputation model, so nothing is imputed."
+WORK = 4e7  # of `Sampler.work`, past which a default m is cut short
+MOST_WORK = 10 * WORK  # and past which it is, even if the estimates then move by a tenth of their standard errors
+FALSE_ALARMS = 0.001  # the chance that Monte Carlo error alone sets off a note, in one study
+
+
+@dataclass(frozen=True)
+class Analysed:
+    imputations: Imputations
+
+    @cached_property
+    def rows(self) -> PooledRows:
+        return pool_each_slot(self.imputations.model, self.imputations.batches())
+
+    @cached_property
+    def association(self) -> Associated | None:
+        return by_imputation(self.imputations.model.panel, self.imputations.batches())
+
+    def _largest_share(self, shares: Array) -> float:
+        """Return the largest share of variance from missing values, among `shares` and the association's."""
+        more = self.association.rows.pooled.share_missing if self.association else np.empty(0)
+        return float(np.fmax.reduce([0, *shares, *more]))
+
+    @property
+    def needed_for_errors(self) -> int:
+        """The imputations that the standard errors of the `focus` effects and of the association call for."""
+        terms = focus_terms(self.imputations.model.panel)
+        shares = self.rows.pooled.share_missing[[term in terms for _, _, term in self.rows.labels]]
+        return imputations_needed(self._largest_share(shares), self.imputations.m)
+
+    @property
+    def needed_for_estimates(self) -> int:
+        """The imputations that keep every estimate's Monte Carlo error small."""
+        return imputations_for_estimates(self._largest_share(self.rows.pooled.share_missing), self.imputations.m)
+
+    @property
+    def is_precise(self) -> bool:
+        """Whether every estimate's Monte Carlo error is under a tenth of its standard error."""
+        return self._largest_share(self.rows.pooled.share_missing) < 0.01 * self.imputations.m
+
+
+@dataclass(frozen=True)
+class MultipleImputation:
+    fiml: Fiml  # the fullest likelihood fit: with the auxiliaries, if there are any
+    asked: int | None = None
+
+    @property
+    def panel(self) -> Panel:
+        return self.fiml.panel
+
+    @cached_property
+    def model(self) -> ImputationModel:
+        return imputation_model(self.fiml)
+
+    @cached_property
+    def _stages(self) -> tuple[Analysed, int]:
+        """The final imputations, and the number that was wanted."""
+        if not self.model.start.converged:
+            raise InputError(NO_MODEL)
+        analysed = Analysed(Imputations(Sampler(self.model)).extended(self.asked or PILOT))
+        if self.asked:
+            return analysed, self.asked
+        wanted = PILOT
+        while True:
+            imputations = analysed.imputations
+            for_errors, for_estimates = analysed.needed_for_errors, analysed.needed_for_estimates
+            wanted = max(wanted, for_errors, for_estimates)
+            m = max(
+                min(for_errors, imputations.affordable(WORK)), min(for_estimates, imputations.affordable(MOST_WORK))
+            )
+            if m <= imputations.m:
+                return analysed, wanted
+            analysed = Analysed(imputations.extended(m))
+            if analysed.is_precise:
+                return analysed, wanted
+
+    @property
+    def analysed(self) -> Analysed:
+        return self._stages[0]
+
+    @property
+    def imputations(self) -> Imputations:
+        return self.analysed.imputations
+
+    @cached_property
+    def estimates(self) -> pd.DataFrame:
+        if self.model.start.converged:
+            return with_rows_across_visits(self.panel, self.imputations, self.analysed.rows)
+        rows = slot_rows(visit_design(self.model.analysed))
+        nothing = np.full((2, len(rows.labels)), np.nan)
+        counts = rows.observed(self.panel, self.panel.seen)
+        return PooledRows(rows.labels, pool(nothing, nothing), len(self.panel.y), counts).table(self.panel, "mi")
+
+    @property
+    def result(self) -> MethodResult:
+        if not self.model.start.converged:
+            return MethodResult(self.estimates, (warning("no_imputation", NO_MODEL),))
+        _ = self.analysed.association  # a failure there is this method's
+        facts = {"m": self.imputations.m, "model": self.model.kind, "steps": self.imputations.sampler.steps}
+        notes = (*self._model_notes(), *self._run_notes(), *self._disagreement())
+        return MethodResult(self.estimates, notes, facts)
+
+    @cached_property
+    def drift(self) -> pd.DataFrame:
+        """How far the mean of each slot's imputed values moved in the chains' second half, in SDs between chains."""
+        trace, q = self.imputations.trace, len(self.panel.slots)
+        drawn = np.flatnonzero((self.model.missing & ~self.model.unfounded)[:, :q].any(axis=0) & (trace.shape[1] > 2))
+        drawn = drawn[~self.model.unfounded[:, drawn].any(axis=0)]
+        last, moves = trace[:, -1, drawn], (trace[:, -1] - trace[:, trace.shape[1] // 2])[:, drawn]
+        spread = last.std(axis=0, ddof=1)
+        error = moves.std(axis=0, ddof=1) / np.sqrt(len(trace))
+        names = [self.panel.slot_names[slot] for slot in drawn]
+        return pd.DataFrame({"slot": names, "drift": moves.mean(axis=0) / spread, "monte_carlo_se": error / spread})
+
+    @property
+    def like_fiml(self) -> bool:
+        """Whether FIML and imputation estimate the same thing under the same model."""
+        panel = self.panel
+        same_people = self.fiml.modelled == tuple(panel.lacking) and not (
+            self.model.goes_beyond_normal or panel.by_visit
+        )
+        return (
+            same_people
+            and not self.model.unfounded[:, len(panel.slots) :][:, : len(self.model.given)].any()
+            and self.model.analysed.is_free
+            and not (panel.beyond_limits or panel.clinical or self.imputations.sampler.layout.groups.are_pooled)
+        )
+
+    @cached_property
+    def against_fiml(self) -> pd.DataFrame:
+        """The focus rows, with `gap` from FIML's estimate, and whether that is `beyond` Monte Carlo error."""
+        other = self.fiml.estimates.set_index(KEYS)["estimate"].rename("fiml")
+        rows = focus_rows(self.panel, self.estimates).join(other, on=KEYS).dropna(subset=["estimate", "fiml"])
+        gap = rows["estimate"] - rows["fiml"]
+        return rows.assign(gap=gap, beyond=self._beyond(gap, rows["monte_carlo_se"]) & (gap.abs() > 0.02 * rows["se"]))
+
+    def _beyond(self, values: "pd.Series[float]", errors: "pd.Series[float]") -> "pd.Series[bool]":
+        return values.abs() > errors * float(stdtrit(self.imputations.m - 1, 1 - FALSE_ALARMS / (2 * len(values) or 1)))
+
+    def _disagreement(self) -> Iterator[Note]:
+        if self.like_fiml and len(rows := self.against_fiml[self.against_fiml["beyond"]]):
+            size = (rows["gap"].abs() / rows["se"]).max()
+            where = dict.fromkeys(slot_name(o, t, self.panel.spec.time) for o, t in rows[KEYS[:2]].to_numpy())
+            yield (warning if size > 0.5 else info)(
+                "mi_differs",
+                "Under the same model, FIML and multiple imputation differ by more than Monte Carlo error for "
+                f"{listed(where)} (by up to {size:.2f} standard errors). That happens where the data say little "
+                "about the covariance.",
+            )
+
+    def _model_notes(self) -> Iterator[Note]:
+        model, panel, spec = self.model, self.panel, self.panel.spec
+        binary = (outcome for (outcome, _), own in zip(panel.slots, model.binary, strict=False) if own)
+        drawn = [*(each.name for each in model.drawn), *dict.fromkeys(binary)]
+        if drawn and spec.imputation and spec.imputation.model == "normal":
+            yield info("mi_chained", f"A normal model cannot draw {listed(drawn)}, so imputation is chained.")
+        if not drawn and spec.imputation and spec.imputation.model == "chained":
+            yield info("unused_key", "'imputation: model' is chained, but with no incomplete category that is normal.")
+        if model.design.panel.spec.structures != spec.structures:
+            yield info("mi_covariance", "Here imputation uses an unstructured covariance, whatever 'covariance' says.")
+        if model.analysed.ties_visits:
+            yield info(
+                "mi_each_visit",
+                "The formula shares effects between visits, but imputed data are analysed at each visit on its own. "
+                "So multiple imputation is a different analysis from FIML here.",
+            )
+        if (empty := model.unfounded[:, : len(panel.slots)] & panel.due).any():
+            where = listed(panel.slot_names[slot] for slot in np.flatnonzero(empty.any(axis=0)))
+            message = f"Not imputed: {counted(int(empty.sum()), 'value')} of {where}, which the data cannot predict."
+            yield info("not_imputed", f"{message} Estimates that need them are not estimable.")
+
+    def _run_notes(self) -> Iterator[Note]:
+        if (m := self.imputations.m) < (wanted := self._stages[1]):
+            yield info(
+                "few_imputations",
+                f"To save time in a study this large, there are {m} imputations where the Monte Carlo error calls for "
+                f"{wanted}. 'imputation: {{m: {wanted}}}' draws them all.",
+            )
+        drift = self.drift
+        if len(moving := drift[self._beyond(drift["drift"], drift["monte_carlo_se"]) & (drift["drift"].abs() > 0.5)]):
+            yield warning("mi_unsettled", f"The imputation chains had not settled for {listed(moving['slot'])}.")

@@ -1,0 +1,100 @@
+"""Random intercepts, so that values drawn in one cluster are as alike as the observed ones are."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from fimlreport.engine.arrays import Array, Index
+from fimlreport.engine.draws.conjugate import conjugate_draws
+from fimlreport.engine.linalg.batched import cholesky, invert
+from fimlreport.methods.imputation.regressors import Regressor, accepted
+
+PRIOR_SHARE = 0.1  # of a participant's variance: the prior's sum of squares, which is worth one cluster
+PROPOSALS = 3
+
+
+@dataclass(frozen=True)
+class RandomEffects:
+    """One intercept for each cluster in each of a regression's k responses. Arrays lead with the chains."""
+
+    label: Index  # (n,) each participant's cluster
+    between: Index  # the regressors that are constant within clusters, the intercept first
+    x: Array  # (clusters, between) their values
+    variances: Array  # (k,) of one participant's responses, roughly
+    effects: Array  # (B, clusters, k)
+    covariance: Array  # (B, k, k)
+
+    @classmethod
+    def of(cls, label: Index, regressors: Sequence[Regressor], variances: Array, size: int) -> Self:
+        first = np.unique(label, return_index=True)[1]
+        constant = [not each.parts and np.array_equal(each.known, each.known[first][label]) for each in regressors]
+        between = np.flatnonzero(constant)
+        x = np.column_stack([regressors[place].known[first] for place in between.tolist()])
+        effects = np.zeros((size, len(first), len(variances)))
+        return cls(label, between, x, variances, effects, np.tile(np.diag(variances / 2), (size, 1, 1)))
+
+    def take(self, chains: Index) -> Self:
+        return replace(self, effects=self.effects[chains], covariance=self.covariance[chains])
+
+    def at(self, rows: Index) -> Array:
+        """Return some participants' intercepts (B, r, k)."""
+        return self.effects.take(self.label[rows], axis=1)
+
+    def sums(self, values: Array, rows: Index) -> Array:
+        """Sum `values` (B, r, k) of some participants within each cluster, to give (B, clusters, k)."""
+        order = np.argsort(self.label[rows], kind="stable")
+        present, first = np.unique(self.label[rows][order], return_index=True)
+        sums = np.zeros((len(values), len(self.x), values.shape[2]))
+        sums[:, present] = np.add.reduceat(values.take(order, axis=1), first, axis=1)
+        return sums
+
+    def drawn_from_normal(
+        self, residuals: Array, rows: Index, group: Index, covariance: Array, rng: np.random.Generator
+    ) -> Self:
+        """Draw the intercepts given `residuals` (B, r, k) that still hold them, each of its `group`'s `covariance`."""
+        size, groups, k, _ = covariance.shape
+        precisions = invert(covariance.reshape(-1, k, k))[0].reshape(covariance.shape)
+        member = (group[..., None] == np.arange(groups)).astype(float)
+        score = sum(member[..., [place]] * residuals @ precisions[:, place] for place in range(groups))
+        # Clusters with the same number from each group have the same posterior covariance.
+        counts, kind = np.unique(self.sums(member, rows), axis=1, return_inverse=True)
+        precision = (counts @ precisions.reshape(size, groups, -1)).reshape(size, -1, k, k)
+        precision += invert(self.covariance)[0][:, None]
+        roots = np.linalg.inv(cholesky(precision.reshape(-1, k, k))[0]).reshape(precision.shape)[:, kind.ravel()]
+        whitened = np.einsum("bcij,bcj->bci", roots, self.sums(np.asarray(score), rows))
+        whitened += rng.standard_normal(whitened.shape)
+        return replace(self, effects=np.einsum("bcij,bci->bcj", roots, whitened))
+
+    def drawn_by_metropolis(
+        self, log_likelihood: Callable[[Array], Array], rows: Index, rng: np.random.Generator
+    ) -> Self:
+        """Move the intercepts by a random walk. `log_likelihood` takes those of the `rows`, (B, r, k), to (B, r)."""
+        prior = invert(self.covariance)[0]
+        information = np.bincount(self.label[rows], minlength=len(self.x))[:, None] / self.variances
+        steps = 2 / np.sqrt(len(self.variances) * (information + prior.diagonal(axis1=1, axis2=2)[:, None]))
+
+        def log_posterior(effects: Array) -> Array:
+            by_cluster = self.sums(log_likelihood(effects.take(self.label[rows], axis=1))[..., None], rows)
+            return np.asarray(by_cluster[..., 0] - np.vecdot(effects @ prior, effects) / 2)
+
+        effects = self.effects
+        current = log_posterior(effects)
+        for _ in range(PROPOSALS):
+            proposal = effects + steps * rng.standard_normal(effects.shape)
+            proposed = log_posterior(proposal)
+            taken = accepted(proposed - current, rng)
+            effects = np.where(taken[..., None], proposal, effects)
+            current = np.where(taken, proposed, current)
+        return replace(self, effects=effects)
+
+    def recentred(self, rng: np.random.Generator) -> tuple[Self, Array]:
+        """Draw the covariance, and the part of the intercepts that passes to the coefficients `between` (B, b, k).
+
+        Without that exchange, a chain with large clusters would hardly move those coefficients (Yu and Meng 2011).
+        """
+        shift, covariance = conjugate_draws(
+            self.x[None], self.effects, len(self.variances), PRIOR_SHARE * self.variances, rng
+        )
+        return replace(self, effects=self.effects - self.x @ shift, covariance=covariance), shift

@@ -1,0 +1,184 @@
+"""A chain for each imputation, run in batches, and how many steps each takes.
+
+A chain starts at the likelihood's estimates, and steps of data augmentation (Tanner and Wong 1987) carry it to the
+posterior. Where the imputation model holds more than the likelihood does, a few chains first settle, and the rest
+branch off those. Under a covariance structure, a large-sample draw of the parameters takes the place of the steps.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from fimlreport.engine.arrays import Array, diagonal
+from fimlreport.engine.draws.large_sample import large_sample_draws
+from fimlreport.engine.inference.rubin import PILOT
+from fimlreport.methods.imputation.chain import Chains
+from fimlreport.methods.imputation.layout import Layout
+from fimlreport.methods.imputation.model import ImputationModel
+from fimlreport.methods.imputation.normal import JointNormal
+from fimlreport.methods.imputation.order import feature_order
+from fimlreport.methods.imputation.regressors import PERSISTENCE
+from fimlreport.models.joint import JointModel
+
+BATCH_NUMBERS = 1_500_000  # in a batch's largest array
+TOLERANCE = 0.02  # of the start's error, in standard errors, that the steps may leave
+FEW_STEPS, MOST_STEPS = 8, 60
+SMALL_WORK = 40_000  # up to here a chain takes at least FEW_STEPS, needed or not, so that it can be checked
+SETTLING_CHAINS = 8
+MOST_SETTLING_STEPS = 200
+REJECTIONS_COST = 3  # times the steps, under a linear equation, whose likelihood may be sharp and reject most proposals
+
+
+@dataclass(frozen=True)
+class Draws:
+    """One entry for each imputation along the first axis."""
+
+    mean: Array  # (m, p, slots)
+    covariance: Array  # (m, groups, slots, slots) for the likelihood's groups
+    cells: Array  # (m, missing cells) in the order of `model.missing`
+    variables: Array  # (m, missing values) through the participants of one of `model.drawn`, then of the next
+    trace: Array  # (m, steps + 1, slots) the mean of each slot's drawn values
+
+
+@dataclass(frozen=True)
+class Sampler:
+    model: ImputationModel
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self.model)
+
+    @cached_property
+    def work(self) -> float:
+        """Of one step of one chain, in units of about 30 ns."""
+        model, y = self.model, self.layout.y
+        holes = np.isnan(y).sum(axis=1)
+        patterns = model.start.solution.problem.data.missing.sum(axis=1)
+        censored = np.count_nonzero(model.under) * (10 + y.shape[1])
+        filling = censored + y.size + (holes**2).sum() / 8 + (patterns**3).sum() / 10
+        if self.layout.equation_slots or model.response is not None:
+            filling *= len(PERSISTENCE)
+        pairs = [len(each.levels or "..") * (len(each.levels or "..") - 1) / 2 for each in model.chained]
+        equations = sum(pairs) + len(self.layout.equation_slots) + (model.response is not None)
+        return float(filling + (y.size + model.design.x.size) * (equations + len(self.layout.clusters)))
+
+    @cached_property
+    def rate(self) -> float:
+        """The share of a chain's error that a step leaves: about the largest share of the values that is missing."""
+        model, start = self.model, self.model.start
+        sizes = np.bincount(start.group, start.used.any(axis=1), len(start.together))
+        shares = [own[own > 0].min() / size for own, size in zip(start.together, sizes, strict=True) if size]
+        shares += [np.mean(~np.isnan(each.values)) for each in model.chained]
+        rate = float(np.clip(1 - min(shares), 0.01, 0.99))
+        return float(rate ** (1 / REJECTIONS_COST)) if model.has_linear_equation else rate
+
+    @property
+    def settles_first(self) -> bool:
+        """Whether the chains' model or start differs from the likelihood's, and so may lie far from the posterior."""
+        model = self.model
+        return model.is_augmented and bool(
+            model.goes_beyond_normal or self.layout.groups.are_pooled or model.thin.any()
+        )
+
+    @cached_property
+    def spreading_steps(self) -> float:
+        """Chains that start together lack all of the posterior's variance, and a step leaves rate^2 of that lack."""
+        return float(np.ceil(np.log(TOLERANCE) / np.log(self.rate**2)))
+
+    @cached_property
+    def steps(self) -> int:
+        """The estimates are off the posterior's centre by about parameters / values, and a step leaves `rate` of it."""
+        model, together = self.model, self.model.start.together
+        if not model.is_augmented:
+            return 0
+        error = min((model.design.x.shape[1] + model.y.shape[1]) / together[together > 0].min(), 1)
+        is_small = self.work < SMALL_WORK
+        if error < TOLERANCE and not (is_small or self.settles_first):
+            return 0
+        needed = max(self.spreading_steps, np.ceil(np.log(TOLERANCE / error) / np.log(self.rate)))
+        least = FEW_STEPS if is_small or model.goes_beyond_normal else 1
+        return int(np.clip(needed, least, MOST_STEPS if self.work < 25 * SMALL_WORK else FEW_STEPS))
+
+    @cached_property
+    def _settled(self) -> Chains:
+        """A few chains at the posterior. Their start may be off by sqrt(n) SEs, and rejections slow them down."""
+        layout, rng = self.layout, np.random.default_rng([self.model.panel.spec.seed])
+        chains = layout.start(*layout.estimates(layout.normal_slots, min(SETTLING_CHAINS, self.batch_size)), rng)
+        needed = 2 * np.log(TOLERANCE / np.sqrt(len(layout.y))) / np.log(self.rate)
+        most = MOST_SETTLING_STEPS if self.work < 25 * SMALL_WORK else 3 * FEW_STEPS
+        for _ in range(int(np.clip(needed, (5 if layout.clusters else 2) * FEW_STEPS, max(most, 5 * FEW_STEPS)))):
+            chains.step(rng)
+        return chains
+
+    @cached_property
+    def batch_size(self) -> int:
+        y, holes = self.layout.y, np.isnan(self.layout.y).sum(axis=1)
+        matrices = self.layout.groups.count + self.model.under.any(axis=1).sum()
+        matrices += sum(label.max() + 1 for label in self.layout.clusters)
+        largest = max(y.size + self.model.design.x.size, (holes**2).sum(), y.shape[1] ** 2 * matrices)
+        return max(1, int(BATCH_NUMBERS // largest))
+
+    def run(self, first: int, last: int) -> list[Draws]:
+        """Imputations `first` up to `last`. Each batch has its own stream, set by the seed and its place alone."""
+        parts = []
+        while first < last:
+            size = min(self.batch_size, (min(PILOT, last) if first < PILOT else last) - first)
+            parts.append(self._batch(first, size, np.random.default_rng([self.model.panel.spec.seed, 1, first])))
+            first += size
+        return parts
+
+    @cached_property
+    def _ordered_fit(self) -> JointModel:
+        return self.layout.order.refitted(self.model)
+
+    def _first_state(self, first: int, size: int, rng: np.random.Generator) -> Chains:
+        layout = self.layout
+        if self.settles_first:
+            return self._settled.take((first + np.arange(size)) % min(SETTLING_CHAINS, self.batch_size))
+        if self.steps:
+            return layout.start(*layout.estimates(layout.normal_slots, size), rng)
+        fit = self._ordered_fit
+        mean, covariance = large_sample_draws(fit.solution, size, rng)
+        kept = np.flatnonzero(self.model.fitted[layout.order.slots])
+        mean = mean[:, feature_order(fit.design)][..., kept]
+        return layout.start(mean, covariance[:, layout.groups.family][..., kept, :][..., kept], rng)
+
+    def _batch(self, first: int, size: int, rng: np.random.Generator) -> Draws:
+        model, layout = self.model, self.layout
+        chains = self._first_state(first, size, rng)
+        missing = model.missing[np.ix_(layout.order.rows, layout.fitted_slots)]
+        weights = missing / np.maximum(missing.sum(axis=0), 1)
+        trace = np.zeros((size, self.steps + 1, model.y.shape[1]))
+        for step in range(self.steps + 1):
+            if step:
+                chains.step(rng)
+            y = layout.completed(chains)
+            trace[:, step, layout.fitted_slots] = np.einsum("bnq,nq->bq", y, weights)
+        place = np.argsort(layout.order.rows)
+        columns = np.zeros(model.y.shape[1], np.intp)  # an unfitted slot's cells are unfounded, so any value will do
+        columns[layout.fitted_slots] = np.arange(len(layout.fitted_slots))
+        rows, slots = np.nonzero(model.missing)
+        variables = [chains.values[each.name][:, place[np.isnan(each.values[:, 0])]] for each in model.drawn]
+        return Draws(
+            *self._parameters(chains, y, rng),
+            cells=y[:, place[rows], columns[slots]],
+            variables=np.concatenate([np.empty((size, 0)), *variables], axis=1),
+            trace=trace,
+        )
+
+    def _parameters(self, chains: Chains, y: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Return those of a normal model of all the slots, in the model's order, for the reference-based methods."""
+        layout, start, normal = self.layout, self.model.start, chains.normal
+        slots = layout.fitted_slots
+        if normal is None or layout.equation_slots:
+            formula = replace(layout.normal_formula(slots), fitted=np.ones(y.shape[1], bool), clusters=())
+            normal = JointNormal(formula, *layout.estimates(slots, len(y)))
+            normal.y = y
+            normal.draw_parameters(chains.values, rng)
+        mean = np.repeat(start.mean_matrix[None], len(y), axis=0)
+        mean[:, layout.order.features[:, None], slots] = normal.mean
+        total = normal.covariance + sum(each.covariance[:, None] for each in normal.random_effects)
+        covariance = np.tile(diagonal(start.covariances)[..., None] * np.eye(mean.shape[2]), (len(y), 1, 1, 1))
+        covariance[:, :, slots[:, None], slots] = layout.groups.by_family(total)
+        return mean, covariance

@@ -1,0 +1,93 @@
+"""The methods `complete_case` and `available_case`."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from fimlreport.data.design import Design, visit_design
+from fimlreport.engine import covariance as structures
+from fimlreport.engine.arrays import Array, Index, Mask
+from fimlreport.engine.gaussian.problem import standardise
+from fimlreport.engine.gaussian.solution import fit
+from fimlreport.engine.inference.satterthwaite import Tested, least_squares
+from fimlreport.models.covariance import known_covariance, structure_named
+from fimlreport.models.groups import Groups, stated_groups
+from fimlreport.models.inference import Inference
+from fimlreport.models.joint import JointModel, fallback_notes, fit_stepping_down
+from fimlreport.models.rows import Rows, coefficient_rows, described, model_rows, slot_rows
+from fimlreport.notes import Note, counted, info
+from fimlreport.results.estimates import MethodResult, estimates_table
+
+
+def available_case(design: Design) -> MethodResult:
+    """Each outcome at each visit on its own, from those who have it and every predictor."""
+    table = _each_slot(visit_design(design), "available_case", design.panel.seen & design.panel.known[:, None])
+    return MethodResult(table)
+
+
+def complete_case(design: Design) -> MethodResult:
+    """Only the participants who have every value."""
+    panel = design.panel
+    used, count = panel.seen & panel.complete[:, None], int(panel.complete.sum())
+    notes: list[Note] = []
+    if design.separate or (panel.eligible is not None and not design.ties_visits):
+        table = _each_slot(visit_design(design), "complete_case", used)
+    else:
+        table, model = _by_formula(design, used)
+        notes += fallback_notes(model, "The complete-case model") if design.ties_visits else []
+    table["n"] = count
+    if not count:
+        notes.append(info("no_complete_cases", "No participant has every value, so complete cases give no estimates."))
+    elif len(lost := table[table["estimate"].isna() & (table["n_observed"] > 0)]):
+        what = "anything" if table["estimate"].isna().all() else described(panel, lost["term"])
+        notes.append(info("few_complete_cases", f"The {counted(count, 'complete case')} cannot estimate {what}."))
+    return MethodResult(table, tuple(replace(note, level="info") for note in notes))
+
+
+def _by_formula(design: Design, used: Mask) -> tuple[pd.DataFrame, JointModel]:
+    """A formula's fit to complete cases. If it does not tie the visits, REML is least squares at each."""
+    panel, spec, y = design.panel, design.panel.spec, np.where(used, design.panel.y, np.nan)
+    if design.ties_visits or spec.known_covariance:
+        model = fit_stepping_down(design, y, stated_groups(panel), spec.structures, spec.likelihood == "reml")
+        inference = Inference(model, spec.standard_errors, spec.degrees_of_freedom)
+    else:
+        model = _one_group(design, y, "unstructured")
+        inference = Inference(model, "expected", "satterthwaite")
+    if not (model.converged or design.ties_visits):
+        return _each_slot(visit_design(design), "complete_case", used), model
+    rows = model_rows(design, used) if panel.eligible is None else coefficient_rows(design) + slot_rows(design, used)
+    tested = inference.test(rows, panel.complete)
+    counts = rows.observed(panel, used)
+    return estimates_table(panel, "complete_case", rows.labels, **vars(tested), n=0, n_observed=counts), model
+
+
+def _each_slot(design: Design, method: str, used: Mask) -> pd.DataFrame:
+    """A regression at each slot on the values in `used` (n, q). The term `mean` is their plain mean."""
+    panel, y = design.panel, np.where(used, design.panel.y, np.nan)
+    rows, plain = slot_rows(design, used), Design(panel, design.columns[:1], separate=True)
+    tested, slots = _regress(design, y, rows), len(panel.slots)
+    means = _regress(
+        plain, y, Rows(rows.take(rows.is_mean).labels, np.eye(slots), np.eye(slots), np.zeros(slots, bool))
+    )
+    for name, values in vars(tested).items():
+        values[rows.is_mean] = getattr(means, name)
+    counts: Index = rows.observed(panel, used)
+    return estimates_table(panel, method, rows.labels, **vars(tested), n=counts, n_observed=counts)
+
+
+def _regress(design: Design, y: Array, rows: Rows) -> Tested:
+    spec = design.panel.spec
+    if spec.cluster or spec.known_covariance:
+        return Inference(_one_group(design, y, "diagonal"), "expected", "satterthwaite").test(rows)
+    tested = least_squares(standardise(y[None], design.x[None], design.ties), rows.contrasts, rows.slot)
+    return Tested(tested.estimate[0], tested.variance[0], tested.df[0])
+
+
+def _one_group(design: Design, y: Array, name: str) -> JointModel:
+    """A REML fit that takes no account of `covariance_by`. A known covariance lends it its variances."""
+    structure = structure_named(name, design.panel)
+    if design.panel.spec.known_covariance:
+        structure = structures.Known(np.diag(np.diag(known_covariance(design.panel))))
+    solution = fit(y[None], design.x[None], structure, ties=design.ties)
+    return JointModel(design, solution, name, 0, Groups(np.zeros(len(y), np.intp)))

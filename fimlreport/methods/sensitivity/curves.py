@@ -1,0 +1,85 @@
+"""Delta curves that pass through a method's own estimate, variance and degrees of freedom at delta = 0."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from fimlreport.data.design import Design
+from fimlreport.data.panel import Panel
+from fimlreport.data.shifts import Shift, at_slot
+from fimlreport.engine.arrays import Array
+from fimlreport.models.rows import slot_values
+from fimlreport.results.estimates import KEYS
+from fimlreport.results.sensitivity import Curves
+
+
+def shift_sizes(shifts: Sequence[Shift], steps: Array) -> tuple[Array, Array]:
+    """(K, q) each: the values that a shift moves at a slot, and how many deltas they move by on average."""
+    counts, totals = np.zeros((2, len(shifts), steps.shape[1]))
+    for place, shift in enumerate(shifts):
+        factor = np.abs(shift.factor())
+        for slot in range(steps.shape[1]):
+            d = at_slot(factor, steps, slot)
+            counts[place, slot], totals[place, slot] = np.count_nonzero(d), d.sum()
+    return counts, np.where(counts > 0, totals / np.maximum(counts, 1), 1)
+
+
+def anchored(
+    design: Design, anchor: pd.DataFrame, method: str, shifts: Sequence[Shift], terms: Array, steps: Array, sds: Array
+) -> Curves:
+    """A curve for each shift and each row of `anchor` that is a term of `design` at one slot, in `anchor`'s order.
+
+    `terms` (3, K, c) are from `Responses.pooled`, and `sds` (q,) are the residual SDs.
+    """
+    panel, names = design.panel, list(slot_values(design))
+    places = {label: place for place, label in enumerate((*slot, name) for slot in panel.slots for name in names)}
+    found = np.array([places.get(label, -1) for label in zip(*(anchor[key].tolist() for key in KEYS), strict=True)])
+    row = found[found >= 0]
+    slot, (counts, sizes) = row // len(names), shift_sizes(shifts, steps)
+    return _curves(
+        panel, anchor[found >= 0], method, shifts, terms[..., row], counts[:, slot], sizes[:, slot], sds[slot]
+    )
+
+
+def anchored_across(
+    panel: Panel, anchor: pd.DataFrame, shifts: Sequence[Shift], terms: Array, steps: Array, sds: Array
+) -> Curves:
+    """The same for rows that span an outcome's visits. `terms` has an entry for each row of `anchor`."""
+    counts, sizes, sds = (
+        each.reshape(*each.shape[:-1], len(panel.outcomes), -1) for each in (*shift_sizes(shifts, steps), sds)
+    )
+    total, outcome = counts.sum(axis=2), [panel.outcomes.index(name) for name in anchor["outcome"]]
+    size = np.where(total > 0, (counts * sizes).sum(axis=2) / np.maximum(total, 1), 1)
+    sd = np.sqrt(pd.DataFrame(sds**2).mean(axis=1).to_numpy())
+    return _curves(panel, anchor, "delta", shifts, terms, total[:, outcome], size[:, outcome], sd[outcome])
+
+
+def _curves(
+    panel: Panel,
+    rows: pd.DataFrame,
+    method: str,
+    shifts: Sequence[Shift],
+    terms: Array,
+    counts: Array,
+    sizes: Array,
+    sd: Array,
+) -> Curves:
+    """`terms` are (3, K, rows), `counts` and `sizes` (K, rows), and `sd` (rows,). The table keeps `rows`' index."""
+    row, shift = np.divmod(np.arange(len(rows) * len(shifts)), len(shifts))
+    rows, (slope, cross, bend) = rows.iloc[row], terms[:, shift, row]
+    bend = np.maximum(bend, 0)
+    # Where a formula shares effects between visits, the anchor's variance may be less than one visit's own. The
+    # correlation that `cross` stands for must still be under 1, or the variance would go negative.
+    most = 0.99 * rows["se"].to_numpy() * np.sqrt(bend)
+    table = rows.assign(
+        method=method,
+        shifted=np.array([each.label for each in shifts], object)[shift],
+        slope=slope,
+        cross=np.clip(cross, -most, most),
+        bend=bend,
+        values_shifted=counts[shift, row].astype(int),
+        residual_sd=sd[row],
+        ruler=sd[row] / sizes[shift, row],
+    )
+    return Curves(panel, {each.label: each for each in shifts}, table)

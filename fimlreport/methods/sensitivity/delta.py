@@ -1,0 +1,182 @@
+"""The method `delta`: the primary estimates, had the missing values been higher or lower than the model predicts."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from fimlreport.data.cells import find_level
+from fimlreport.data.design import Design, visit_design
+from fimlreport.data.panel import Panel
+from fimlreport.data.shifts import Shift, groups_in, options_of, planned_shifts, steps
+from fimlreport.engine.arrays import Array
+from fimlreport.errors import InputError
+from fimlreport.methods.fiml import Fiml
+from fimlreport.methods.sensitivity.curves import anchored, anchored_across
+from fimlreport.methods.sensitivity.expected import CompletedData, residual_sds
+from fimlreport.methods.sensitivity.response import respond
+from fimlreport.methods.sensitivity.stacked import respond_stacked
+from fimlreport.models.rows import MEAN, focus_terms, model_rows, slot_values
+from fimlreport.notes import Note, counted, info, warning
+from fimlreport.results.estimates import KEYS
+from fimlreport.results.sensitivity import Curve, Curves, TwoGroupMap
+
+MOST_ROWS = 1_000_000  # of sensitivity.csv, for one method
+
+
+@dataclass(frozen=True)
+class DeltaAdjustment:
+    fiml: Fiml  # the fit that gives the residual SDs
+    anchor: pd.DataFrame  # the lead method's estimates
+    data: CompletedData | None  # of the people whom those describe; None if no model can complete them
+    each_visit: bool = False  # the anchor's rows at visits come from a regression at each, whatever the formula
+
+    @property
+    def panel(self) -> Panel:
+        return self.fiml.panel
+
+    @cached_property
+    def design(self) -> Design:
+        return visit_design(self.fiml.design)
+
+    @cached_property
+    def shifts(self) -> list[Shift]:
+        return planned_shifts(self.panel)
+
+    @cached_property
+    def steps(self) -> Array:
+        """Imputation may keep values that the likelihood sets aside, and those are not shifted."""
+        return steps(self.panel.as_recorded if self.each_visit else self.panel)
+
+    @cached_property
+    def sds(self) -> Array:
+        return residual_sds(self.fiml)
+
+    @property
+    def _sandwich(self) -> bool:
+        return self.panel.spec.standard_errors == "sandwich" and not self.each_visit
+
+    def curves_of(self, shifts: Sequence[Shift]) -> Curves:
+        """Every term at every slot, under each of these shifts."""
+        if self.data and self.steps.any():
+            terms = self.data.terms(respond(self.design, self.data.batches(), shifts, self.steps, self._sandwich))
+        else:
+            terms = np.zeros((3, len(shifts), len(self.panel.slots) * len(slot_values(self.design))))
+        return anchored(self.design, self.anchor, "delta", shifts, terms, self.steps, self.sds)
+
+    @cached_property
+    def _at_slots(self) -> Curves:
+        return self.curves_of(self.shifts)
+
+    @cached_property
+    def curves(self) -> Curves:
+        """Every row of the primary estimates: by its own slot's regression, or else by its outcome's visits stacked."""
+        table = self._at_slots.table
+        tables = [table[table["slope"].notna() | table["estimate"].isna()]]
+        designs = [self.design, self.fiml.design] if self.each_visit else [self.fiml.design]
+        for design in designs:
+            rest = self.anchor.drop(pd.concat(tables).index)
+            if len(rest) and (across := self._stacked(design, rest)) is not None:
+                tables.append(across)
+        if len(tables) == 1:
+            return self._at_slots
+        return replace(self._at_slots, table=pd.concat(tables).sort_index(kind="stable"))
+
+    def _stacked(self, design: Design, anchor: pd.DataFrame) -> pd.DataFrame | None:
+        """The curves of those rows of `anchor` that `design` has, by least squares on their outcome's visits."""
+        rows = model_rows(design)
+        anchor = pd.DataFrame(rows.labels, columns=KEYS).merge(anchor.reset_index()).set_index("index")[anchor.columns]
+        if not len(anchor):
+            return None
+        terms = np.zeros((3, len(self.shifts), len(anchor)))
+        if self.data and self.steps.any():
+            wanted = set(anchor[KEYS].itertuples(index=False, name=None))
+            rows = rows.take(np.array([label in wanted for label in rows.labels]))
+            terms = self.data.terms(respond_stacked(design, rows, self.data.batches(), self.shifts, self.steps))
+        return anchored_across(self.panel, anchor, self.shifts, terms, self.steps, self.sds).table
+
+    def _at_visits(self, terms: Sequence[str]) -> Curves:
+        """Those of `chosen`. A trend over time is the one effect that a visit's own regression cannot show."""
+        curves = chosen(self._at_slots, terms)
+        return chosen(self.curves, terms) if curves.table["slope"].isna().any() else curves
+
+    @cached_property
+    def focus_curves(self) -> Curves:
+        """Those of the `focus` effects that are estimable, and that a shift reaches."""
+        return self._at_visits(focus_terms(self.panel))
+
+    @cached_property
+    def estimates(self) -> pd.DataFrame:
+        """The rows of sensitivity.csv: every term on the study's grid, or the effects and the mean on their own."""
+        if options_of(self.panel).delta:
+            return on_study_grid(self.curves)
+        curves = self._at_visits((*focus_terms(self.panel), MEAN))
+        is_focus = curves.table["term"].isin(focus_terms(self.panel))
+        return curves.at(curves.default_grid(curves.tipping_points["delta"].where(is_focus).to_numpy(float)))
+
+    def two_group_map(self, curve: Curve) -> TwoGroupMap | None:
+        """For a curve's effect, with a delta for each of the two groups that it compares; None if there are not two."""
+        focus, groups = self.panel.focus, compared_groups(self.panel).get(curve.row.term, ())
+        if focus is None or len(groups) != 2 or curve.row.time not in self.panel.times:
+            return None
+        base = Shift(curve.shift.where) if curve.shift.by is focus else curve.shift
+        curves = self.curves_of([*(base.among(focus, group) for group in groups), base.among(focus, *groups)])
+        first, second, both = curves.take((curves.table[KEYS] == list(curve.key[:3])).all(axis=1))
+        if not (first.row.values_shifted and second.row.values_shifted):
+            return None
+        return TwoGroupMap(first, second, (both.row.bend - first.row.bend - second.row.bend) / 2)
+
+    def notes(self) -> Iterator[Note]:
+        panel, options = self.panel, options_of(self.panel)
+        if not panel.unmeasured.any():
+            return
+        if self.data and not self._at_slots.table["values_shifted"].any():
+            yield warning("nothing_shifted", "'sensitivity' selects no missing value, so delta changes nothing.")
+        cells = self.steps.reshape(len(panel.y), len(panel.outcomes), -1) > 0
+        for name in dict.fromkeys(options.columns):
+            if name in panel.variables and name not in (self.data.drawn if self.data else ()):
+                unknown = int((cells & np.isnan(panel.variables[name].values)[:, None]).sum())
+                if unknown:
+                    level = warning if unknown > 0.05 * cells.sum() else info
+                    what = counted(unknown, "missing value")
+                    yield level("unknown_shift", f"Delta is not added to {what} whose {name} is not known.")
+
+
+def on_study_grid(curves: Curves) -> pd.DataFrame:
+    deltas = list(dict.fromkeys(options_of(curves.panel).delta))
+    if len(curves) * len(deltas) > MOST_ROWS:
+        raise InputError(
+            f"'sensitivity: delta' has {len(deltas):,} values for each of {len(curves):,} curves, and the limit is "
+            f"{MOST_ROWS:,} rows. List fewer: the tipping points do not depend on them."
+        )
+    return curves.at(deltas)
+
+
+def compared_groups(panel: Panel) -> dict[str, tuple[float, ...]]:
+    """For each `focus` term that compares groups, their values of `focus`, the reference last."""
+    if (focus := panel.focus) is None or focus.scope == "visit" or not (groups := groups_in(focus)):
+        return {}
+    terms = [term for term in focus_terms(panel) if term not in panel.spec.contrasts]
+    if focus.levels is None:
+        return {terms[0]: (groups[1], groups[0])}
+    compared: dict[str, tuple[float, ...]] = {term: (place, 0) for place, term in enumerate(terms, 1) if term != MEAN}
+    for name, weights in panel.spec.contrasts.items():
+        compared[name] = tuple(find_level(level, focus.levels) or 0 for level, weight in weights.items() if weight)
+    return compared
+
+
+def chosen(curves: Curves, terms: Sequence[str]) -> Curves:
+    """The estimable curves of these terms at visits that move. Of levels in turn, an effect keeps its own."""
+    table, panel = curves.table, curves.panel
+    reached = table["time"].isin(panel.times) & (table["values_shifted"] > 0)
+    curves = curves.take(table["term"].isin(terms) & reached & table["estimate"].notna())
+    if options_of(panel).names_shift or not (panel.focus and len(panel.focus.levels or ()) > 2):
+        return curves
+    compared = compared_groups(panel)
+    turns = {label: shift.where[0].values[0] for label, shift in curves.shifts.items() if shift.where}
+    pairs = zip(curves.table["term"], curves.table["shifted"], strict=True)
+    return curves.take(
+        [term not in compared or label not in turns or turns[label] in compared[term] for term, label in pairs]
+    )

@@ -1,0 +1,114 @@
+"""Reference-based methods by conditional means, with the jackknife's standard errors (Wolbers and others 2022)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from fimlreport.data.design import visit_design
+from fimlreport.data.shifts import options_of, planned_shifts, steps
+from fimlreport.engine.arrays import Array, Index, Mask, concatenated
+from fimlreport.engine.gaussian.conditional import Conditional
+from fimlreport.engine.gaussian.solution import fit
+from fimlreport.methods.fiml import Fiml
+from fimlreport.methods.sensitivity.assumptions import ASSUMPTIONS
+from fimlreport.methods.sensitivity.reimpute import Leavers
+from fimlreport.methods.sensitivity.response import Responses, respond_once
+from fimlreport.models.regression import regressions
+from fimlreport.models.rows import slot_rows
+from fimlreport.results.estimates import estimates_table
+
+MOST_REFITS = 500  # with more participants or clusters, each refit leaves out a random group of them
+BATCH_NUMBERS = 1_000_000
+
+
+@dataclass(frozen=True)
+class ByJackknife:
+    fiml: Fiml
+    methods: tuple[str, ...]  # they share the refits
+
+    @cached_property
+    def leavers(self) -> Leavers:
+        return Leavers(self.fiml.joint)
+
+    @cached_property
+    def _unit(self) -> Index:
+        """(n,): the refit that leaves each participant out."""
+        panel, cluster = self.fiml.panel, self.fiml.panel.cluster
+        unit = np.argsort(panel.canonical_order) if cluster is None else cluster
+        if unit.max() < MOST_REFITS:
+            return unit
+        return np.asarray(np.random.default_rng(panel.spec.seed).permutation(unit.max() + 1)[unit] % MOST_REFITS)
+
+    @property
+    def refits(self) -> int:
+        return int(self._unit.max()) + 1
+
+    @property
+    def facts(self) -> dict[str, object]:
+        return {"variance": "jackknife", "refits": self.refits}
+
+    def _fits(self) -> Iterator[tuple[Mask, Array, Array, Array]]:
+        """Batches of who is kept, the mean, the covariance and the conditional means. The first fit keeps everyone."""
+        model, whole = self.fiml.joint, self.fiml.joint.solution
+        slots = model.used.shape[1]
+        size = max(
+            1, BATCH_NUMBERS // max(whole.y.size * slots, (model.groups.count * whole.structure.pairs.count) ** 2)
+        )
+        for first in range(-1, self.refits, size):
+            kept = self._unit != np.arange(first, min(first + size, self.refits))[:, None]
+            y = np.where(kept[..., None], whole.y, np.nan)
+            refit = fit(
+                y,
+                whole.x,
+                whole.structure,
+                ties=whole.ties,
+                group=whole.group,
+                reml=whole.point.reml,
+                ridge=model.ridge,
+            )
+            if not refit.converged.all():
+                raise ArithmeticError("the jackknife needs a fit without each participant, and one has no maximum")
+            means = whole.x @ refit.mean_matrix
+            completed = means + Conditional(whole.y - means, refit.covariance, whole.groups).completed
+            yield kept, refit.mean_matrix, refit.covariance.reshape(len(kept), -1, slots, slots), completed
+
+    @cached_property
+    def _responses(self) -> dict[str, Responses]:
+        design, panel = visit_design(self.fiml.design), self.fiml.panel
+        factors = [shift.factor() for shift in planned_shifts(panel)] if options_of(panel).delta else []
+        eligible, moves = np.ones_like(panel.attended) if panel.eligible is None else panel.eligible, steps(panel)
+        parts: list[Responses] = []
+        for kept, mean, covariance, values in self._fits():
+            versions = np.repeat(values[None], len(self.methods), axis=0)
+            for method, version in zip(self.methods, versions, strict=True):
+                self.leavers.reimpute(ASSUMPTIONS[method], version, mean, covariance, {})
+            for place, who in enumerate(kept):
+                fits = regressions(replace(design, panel=replace(panel, eligible=eligible & who[:, None])))
+                parts.append(respond_once(fits, versions[:, place], factors, moves))
+        arrays, count = vars(concatenated(parts)).values(), len(self.methods)
+        return {name: Responses(*(each[place::count] for each in arrays)) for place, name in enumerate(self.methods)}
+
+    def estimates(self, method: str) -> pd.DataFrame:
+        panel, rows = self.fiml.panel, slot_rows(visit_design(self.fiml.design))
+        estimates = self._responses[method].estimate
+        variance = (self.refits - 1) * estimates[1:].var(axis=0)
+        known = np.where(variance > 0, 1, np.nan)
+        return estimates_table(
+            panel,
+            method,
+            rows.labels,
+            estimate=known * estimates[0],
+            variance=known * variance,
+            df=known * (np.inf if panel.spec.degrees_of_freedom == "normal" else self.refits - 1),
+            n=len(panel.y),
+            n_observed=rows.observed(panel, panel.seen),
+        )
+
+    def delta_terms(self, method: str) -> Array:
+        """As `Responses.pooled`, for the study's shifts."""
+        responses = self._responses[method]
+        terms = Responses(*(each[1:] for each in vars(responses).values())).pooled(0, 1 - 1 / self.refits)
+        return np.stack([responses.slope[0], *terms[1:]])

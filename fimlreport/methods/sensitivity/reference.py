@@ -1,0 +1,64 @@
+"""The methods `jump_to_reference`, `copy_reference` and `copy_increments`, by imputation and Rubin's rules."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from fimlreport.data.design import visit_design
+from fimlreport.data.shifts import planned_shifts, steps
+from fimlreport.engine.arrays import Array
+from fimlreport.methods.imputation.completed import Batch, Imputations
+from fimlreport.methods.imputation.each_slot import pool_each_slot
+from fimlreport.methods.imputation.multiple_imputation import WORK, MultipleImputation
+from fimlreport.methods.sensitivity.assumptions import ASSUMPTIONS
+from fimlreport.methods.sensitivity.reimpute import Leavers
+from fimlreport.methods.sensitivity.response import respond
+
+# The assumptions often differ by a tenth of a standard error, which 20 imputations' Monte Carlo error would hide.
+DEFAULT_M = 500
+
+
+@dataclass(frozen=True)
+class ByImputation:
+    """Every assumption uses the same draws, so that differences between them hold little Monte Carlo error."""
+
+    mi: MultipleImputation
+
+    @cached_property
+    def leavers(self) -> Leavers:
+        return Leavers(self.mi.model.start)
+
+    @cached_property
+    def imputations(self) -> Imputations:
+        """Those of `mi` and, unless the study says how many, more where they are cheap."""
+        own = self.mi.imputations
+        m = min(DEFAULT_M, own.affordable(WORK / 10))
+        return own if self.mi.asked or m <= own.m else own.extended(m)
+
+    @property
+    def facts(self) -> dict[str, object]:
+        return {"variance": "rubin", "m": self.imputations.m}
+
+    def batches(self, method: str) -> Iterator[Batch]:
+        imputations, model = self.imputations, self.mi.model
+        for draws in imputations.parts:
+            values = np.repeat(model.y[None], len(draws.cells), axis=0)
+            values[:, model.missing] = draws.cells
+            columns = imputations.completed(draws).columns if model.chained else {}
+            drawn = {each.name: columns[each.name] for each in model.chained}
+            self.leavers.reimpute(ASSUMPTIONS[method], values, draws.mean, draws.covariance, drawn)
+            yield imputations.completed(replace(draws, cells=values[:, model.missing]))
+
+    def estimates(self, method: str) -> pd.DataFrame:
+        return pool_each_slot(self.mi.model, self.batches(method)).table(self.mi.panel, method)
+
+    def delta_terms(self, method: str) -> Array:
+        """As `Responses.pooled`, for the study's shifts."""
+        m, panel = self.imputations.m, self.mi.panel
+        responses = respond(
+            visit_design(self.mi.model.analysed), self.batches(method), planned_shifts(panel), steps(panel)
+        )
+        return responses.pooled(1, (1 + 1 / m) / (m - 1))

@@ -1,0 +1,76 @@
+"""Which losses the selection model acts on, and whether a study can run it and afford to."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from fimlreport.data.panel import Panel
+from fimlreport.data.shifts import Shift, options_of, planned_shifts
+from fimlreport.methods.history import History, Occasion
+from fimlreport.notes import Note, info
+
+QUICK_WORK, MOST_WORK = 1e8, 5e11  # of `work`: up to which the method runs unasked, and at all
+
+
+def losses(panel: Panel, outcome: str) -> list[Occasion]:
+    """The occasions on which losing the outcome may depend on its value."""
+    found = History(panel, ()).occasions(outcome, np.ones(len(panel.y), bool))
+    seen, first = panel.seen, panel.outcomes.index(outcome) * len(panel.times)
+    return [
+        replace(each, at_risk=each.at_risk & (each.lost | seen[:, first + each.visit]))
+        for each in found
+        if each.dropout or not panel.visits
+    ]
+
+
+def work(panel: Panel) -> float:
+    """Roughly the arithmetic of one step of one fit to each incomplete outcome."""
+    incomplete = panel.unmeasured.any(axis=0).reshape(len(panel.outcomes), -1).any(axis=1).sum()
+    slots = len(panel.slots)
+    return float(incomplete * (len(panel.y) + 4000) * ((slots * (slots + 1) / 2) ** 2 + 2000))
+
+
+def obstacle(panel: Panel) -> str:
+    """What the study lacks for a selection model, if anything."""
+    for fault, need in (
+        (panel.beyond_limits, "outcomes with no value beyond a limit"),
+        (panel.visits and not panel.ordered, "the visits' order: list them as 'visits'"),
+        (panel.eligible is not None, "everyone to be eligible at every visit, and 'eligible_until' says otherwise"),
+        (panel.spec.cluster, "independent participants, and 'cluster' says that they are not"),
+        (panel.lacking, "every predictor of everyone: set the others aside with 'incomplete_predictors: drop'"),
+        (work(panel) > MOST_WORK, "a smaller study: choose fewer outcomes"),
+    ):
+        if fault:
+            return need
+    options = options_of(panel)
+    if options.kind == "gap":
+        return "dropout to act on, and 'sensitivity: kind' is gap"
+    if any(variable.scope != "participant" for shift in shifts_of(panel) for variable in shift.variables):
+        return "'sensitivity: where' and 'by' to stay the same across a participant's visits"
+    return ""
+
+
+def unasked(panel: Panel) -> bool:
+    """Whether the method runs under default `methods`."""
+    if options_of(panel).log_odds:
+        return True
+    if "binary" in panel.scales:  # the model tilts a normal distribution, which a binary value is far from
+        return False
+    return work(panel) <= QUICK_WORK and any(losses(panel, outcome) for outcome in panel.outcomes)
+
+
+def size_notes(panel: Panel) -> Iterator[Note]:
+    """For a study whose default `methods` leave the model out, if its size is a reason."""
+    if "binary" in panel.scales:
+        return
+    if work(panel) > MOST_WORK and panel.unmeasured.any():
+        yield info("no_selection", "The selection model is left out: the study is too large. Choose fewer outcomes.")
+    elif work(panel) > QUICK_WORK and not obstacle(panel) and any(losses(panel, name) for name in panel.outcomes):
+        advice = "Give 'sensitivity: log_odds' to run it."
+        yield info("no_selection", f"The selection model is left out to save time in a study this large. {advice}")
+
+
+def shifts_of(panel: Panel) -> list[Shift]:
+    """Whose log odds depend on the value: everyone's, unless the study says `where` or `by`."""
+    return planned_shifts(panel) if options_of(panel).columns else [Shift()]

@@ -1,0 +1,74 @@
+"""How rows that span visits respond to a delta: a formula's coefficients, averages, and changes between visits.
+
+Their analysis is least squares on an outcome's visits stacked, with a sandwich variance over participants. A row
+weighs the values by w, and a participant's score is the sum of w times their residuals.
+"""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from fimlreport.data.design import Design
+from fimlreport.data.shifts import Shift, at_slot
+from fimlreport.engine.arrays import Array, Index, Mask, concatenated, sums_by
+from fimlreport.engine.linalg.batched import generalised_inverse
+from fimlreport.methods.imputation.completed import Batch
+from fimlreport.methods.sensitivity.response import Responses
+from fimlreport.models.rows import Rows
+
+
+def respond_stacked(
+    design: Design, rows: Rows, batches: Iterable[Batch], shifts: Sequence[Shift], steps: Array
+) -> Responses:
+    """As `respond`, for `rows` of a design, each of which concerns one outcome."""
+    panel, parts = design.panel, []
+    cluster = np.arange(len(panel.y)) if panel.cluster is None else panel.cluster
+    units, visits = len(np.unique(cluster)), len(panel.times)
+    outcome = np.array([panel.outcomes.index(label[0]) for label in rows.labels])
+    for batch in batches:
+        drawn = batch.predictors
+        features = (each.x for each in batch.designs(design))
+        for place, (x, y) in enumerate(zip(features, batch.y, strict=True)):
+            factors = [shift.factor({name: each[[place]] for name, each in drawn.items()}) for shift in shifts]
+            estimate, terms = np.zeros(len(outcome)), np.zeros((3, len(shifts), len(outcome)))
+            for own in np.unique(outcome):
+                slots, chosen = own * visits + np.arange(visits), outcome == own
+                stack = _Stack(design, x, slots, ~np.isnan(y[:, slots]), rows.take(chosen), cluster)
+                estimate[chosen], base = stack.analyse(y[:, slots])
+                for k, factor in enumerate(factors):
+                    slope, scores = stack.analyse(np.column_stack([at_slot(factor, steps, s)[0] for s in slots]))
+                    terms[:, k, chosen] = slope, np.vecdot(base, scores), np.vecdot(scores, scores)
+            terms[1:] *= units / max(units - 1, 1)
+            parts.append(Responses(estimate[None], *terms[:, None]))
+    return concatenated(parts)
+
+
+class _Stack:
+    """One outcome's `slots`, at which the `usable` (n, visits) values are regressed on the design."""
+
+    def __init__(self, design: Design, x: Array, slots: Index, usable: Mask, rows: Rows, cluster: Index) -> None:
+        self._x, self._usable, self._cluster, self._is_mean = x, usable, cluster, rows.is_mean
+        self._by_visit = rows.slots[rows.is_mean][:, slots] / np.maximum(usable.sum(axis=0), 1)
+        owners, owner = np.unique(design.owner[slots], return_inverse=True)
+        # (visits, p, P): a visit's row of the design matrix is the features times this.
+        self._ties = np.einsum("pvc,vo->vpco", design.loadings(), np.eye(len(owners))[owner])
+        self._ties = self._ties.reshape(*self._ties.shape[:2], -1)
+        gram = sum(ties.T @ (x[who].T @ x[who]) @ ties for ties, who in zip(self._ties, usable.T, strict=True))
+        scale = 1 / np.sqrt(np.where(np.diag(gram) > 0, np.diag(gram), 1))
+        self._inverse = scale[:, None] * generalised_inverse(scale[:, None] * gram * scale, 1e-12)[0] * scale
+        self._contrasts = rows.contrasts.reshape(len(rows.labels), -1, design.width)[..., owners].reshape(
+            -1, len(scale)
+        )
+
+    def analyse(self, values: Array) -> tuple[Array, Array]:
+        """The rows' estimates (c,) from `values` (n, visits), and each cluster's scores (c, clusters)."""
+        x, ties, values = self._x, self._ties, np.where(self._usable, values, 0)
+        beta = self._inverse @ np.einsum("vpk,pv->k", ties, x.T @ values)
+        residuals = self._usable * (values - x @ (ties @ beta).T)
+        weights = ties @ (self._inverse @ self._contrasts.T)
+        estimates = self._contrasts @ beta
+        scores = np.asarray(sum((x @ each) * own[:, None] for each, own in zip(weights, residuals.T, strict=True))).T
+        # A `mean` is a plain average, whose variance includes the sampling of the predictors.
+        centred = self._usable * (values - values.sum(axis=0) / np.maximum(self._usable.sum(axis=0), 1))
+        scores[self._is_mean] = self._by_visit @ centred.T
+        return estimates, sums_by(self._cluster, scores)

@@ -1,0 +1,220 @@
+"""The method `ipw`: least squares at each slot, with each value weighted by one over its chance of being observed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from fimlreport.data.design import Design, visit_design
+from fimlreport.data.panel import Panel
+from fimlreport.engine.arrays import Array, Mask
+from fimlreport.engine.inference.satterthwaite import Tested
+from fimlreport.engine.linalg.collinearity import standardiser
+from fimlreport.engine.regression.weighting import Step, by_cluster, doubly_robust, weighted
+from fimlreport.methods.history import History, Occasion
+from fimlreport.methods.weighting.positivity import EmptyRange, empty_range
+from fimlreport.models.rows import MEAN, slot_values
+from fimlreport.notes import Note, counted, info, listed, warning
+from fimlreport.results.estimates import MethodResult, estimates_table
+from fimlreport.spec.weighting import Weighting
+
+LEAST_LIKELY, FEWEST = 0.05, 5  # the share of participants, and the least number, that must be represented
+UNREPRESENTED = 0.25  # they are not if fewer than this many of them were expected to be observed
+SLIM = 0.01  # nor may their mean chance be above this: a small study's fitted chances stray far by luck
+HEAVIEST = 0.2  # the most of the total weight that one value may carry, where there are over 25
+NO_CHANCE = 1e-3
+
+
+@dataclass(frozen=True)
+class Modelled:
+    occasion: Occasion
+    terms: tuple[str, ...]
+    step: Step
+    empty: EmptyRange | None
+
+
+@dataclass(frozen=True)
+class Weights:
+    """Of one slot."""
+
+    due: Mask  # (n,)
+    models: tuple[Modelled, ...]
+    chances: Array  # (n,) for someone who dropped out earlier, their chance of getting past that point
+    weights: Array  # (n,) zero where not observed
+    cap: float
+
+    @cached_property
+    def stabilised(self) -> Array:
+        """Of the observed: their weights, truncated, times the share who are observed."""
+        own = np.minimum(self.weights[self.weights > 0], self.cap)
+        return np.asarray(own * (len(own) / max(int(self.due.sum()), 1)))
+
+    @property
+    def effective(self) -> float:
+        """Kish's effective sample size."""
+        return float(self.stabilised.sum() ** 2 / (self.stabilised @ self.stabilised or 1))
+
+    @cached_property
+    def failure(self) -> str:
+        """How positivity fails; nothing if it holds."""
+        if not self.models:
+            return ""
+        if empty := next((each.empty for each in self.models if each.empty), None):
+            return empty.text
+        chances = self.chances[self.due]
+        count = max(int(LEAST_LIKELY * len(chances)), FEWEST)
+        if count < len(chances) and np.partition(chances, count)[:count].sum() < min(UNREPRESENTED, SLIM * count):
+            return "some participants had next to no chance of being observed, so no value can stand for theirs"
+        if self.stabilised.max(initial=0) > self.stabilised.sum() * max(HEAVIEST, 5 / max(len(self.stabilised), 1)):
+            return "a single value would carry over a fifth of the weight"
+        return ""
+
+
+def obstacle(panel: Panel) -> str:
+    """What the study lacks for weighting, if anything."""
+    if panel.beyond_limits:
+        return "values that go missing for recorded reasons, and a value beyond a limit is lost because of its size"
+    named = panel.spec.weighting.predictors if panel.spec.weighting else None
+    if len(panel.slots) == 1 and named == panel.outcomes:
+        return "something other than the outcome itself to go by; for that, give 'sensitivity: log_odds'"
+    if panel.visits and not panel.ordered:
+        return "the visits' order: list them as 'visits'"
+    if panel.spec.weighting and panel.spec.weighting.doubly_robust:
+        due = panel.due.reshape(len(panel.y), -1, len(panel.times)).any(axis=1)
+        for variable in (panel.variables[name] for name in panel.predictors):
+            if variable.scope == "row" and (np.isnan(variable.values) & due).any():
+                return f"{variable.name} at missed visits too, for 'doubly_robust'"
+    return ""
+
+
+@dataclass(frozen=True)
+class Ipw:
+    design: Design
+
+    @property
+    def panel(self) -> Panel:
+        return self.design.panel
+
+    @cached_property
+    def options(self) -> Weighting:
+        return self.panel.spec.weighting or Weighting()
+
+    @cached_property
+    def due(self) -> Mask:
+        """(n, q): the values that the method represents."""
+        return self.panel.due & self.panel.known[:, None] if self.panel.lacking else self.panel.due
+
+    @cached_property
+    def slots(self) -> list[Weights]:
+        panel, history, found = self.panel, History(self.panel, self.options.predictors), list[Weights]()
+        fitted, occasions = dict[int, Modelled](), list[Occasion]()
+        for slot, (outcome, _) in enumerate(panel.slots):
+            visit, due = slot % len(panel.times), np.ascontiguousarray(self.due[:, slot])
+            # Each visit describes those eligible at it, so their chances of reaching it are modelled apart.
+            if not visit or panel.eligible is not None:
+                among = panel.known if panel.eligible is None else due
+                fitted, occasions = {}, history.occasions(outcome, among, by_attendance=True)
+            chain, seen = [], due & panel.seen[:, slot]
+            for place, each in enumerate(occasions if seen.any() else ()):
+                if each.visit == visit or (each.dropout and each.visit < visit):
+                    if place not in fitted:
+                        fitted[place] = self._modelled(history, each)
+                    chain.append(fitted[place])
+            chances = np.maximum(np.prod([np.ones(len(due)), *(each.step.chances for each in chain)], axis=0), 1e-100)
+            weights, quantile = seen / chances, self.options.truncate
+            cap = float(np.quantile(weights[seen], quantile)) if quantile and chain else np.inf
+            found.append(Weights(due, tuple(chain), chances, weights, cap))
+        return found
+
+    def _modelled(self, history: History, occasion: Occasion) -> Modelled:
+        features = history.features(occasion)
+        step = Step.fit(occasion.at_risk, ~occasion.lost, features.values)
+        columns = {name: values for each in self._searched for name, values in each.recorded_before(occasion).items()}
+        return Modelled(occasion, features.names, step, empty_range(columns, occasion.at_risk, occasion.lost))
+
+    @cached_property
+    def _searched(self) -> list[History]:
+        """Leaving a column out of the weights does not make up for a range of it in which nobody is observed."""
+        choices = dict.fromkeys([None, self.options.predictors])
+        return [History(self.panel, named, with_reference=True) for named in choices]
+
+    @cached_property
+    def _outcome_history(self) -> History:
+        named = self.options.predictors if self.options.outcome_predictors is None else self.options.outcome_predictors
+        return History(self.panel, None if named is None else tuple(dict.fromkeys((*self.panel.predictors, *named))))
+
+    def _test(self, slot: int, x: Array, contrasts: Array) -> Array:
+        """(3, t): estimates, variances and df."""
+        own, y = self.slots[slot], np.nan_to_num(self.panel.y[:, slot])
+        steps = [each.step for each in own.models]
+        if self.options.doubly_robust:
+            histories = [self._outcome_history.features(each.occasion, whole=True).values for each in own.models]
+            found = doubly_robust(x, y, contrasts, own.due, steps, histories)
+        else:
+            found = weighted(x, y, contrasts, own.weights, steps, own.cap)
+        variance, df = np.vecdot(found.influence, found.influence), found.df
+        if self.panel.cluster is not None:
+            variance, df = by_cluster(found, x, contrasts, np.minimum(own.weights, own.cap), self.panel.cluster)
+        elif self.panel.spec.degrees_of_freedom == "normal":
+            df = np.full_like(df, np.inf)
+        return np.array([found.estimate, variance, df])
+
+    @cached_property
+    def estimates(self) -> pd.DataFrame:
+        """The term `mean` is the weighted mean."""
+        panel, design = self.panel, visit_design(self.design)
+        values = slot_values(design, None if self.due.all() else self.due)
+        stacked, is_mean = np.stack(list(values.values()), axis=1), np.array([term == MEAN for term in values])
+        numbers, x = np.full((3, len(panel.slots), len(values)), np.nan), None
+        for slot, own in enumerate(self.slots):
+            if own.failure or not own.weights.any():
+                continue
+            if x is None or design.ties is not None:
+                matrix = np.asfortranarray(design.matrix(slot))
+                standard = standardiser(matrix)
+                x = standard.T @ matrix.T
+                constant = ~standard.any(axis=0)  # such a column keeps its place, as a direction that is not identified
+                standard[0, constant], standard[constant, constant] = -matrix[0, constant], 1
+            numbers[:, slot, is_mean] = self._test(slot, x[:1], np.ones((1, 1)))
+            if not is_mean.all():
+                numbers[:, slot, ~is_mean] = self._test(slot, x, stacked[slot, ~is_mean] @ standard)
+        estimate, variance, df = numbers.reshape(3, -1)
+        return estimates_table(
+            panel,
+            "ipw",
+            [(outcome, time, term) for outcome, time in panel.slots for term in values],
+            **vars(Tested.where(~np.isnan(estimate) & (df > 0), estimate, variance, df)),
+            n=np.repeat([np.count_nonzero(own.due) for own in self.slots], len(values)),
+            n_observed=np.repeat([np.count_nonzero(own.weights) for own in self.slots], len(values)),
+        )
+
+    @property
+    def result(self) -> MethodResult:
+        facts = {"doubly_robust": self.options.doubly_robust, "positivity": not any(own.failure for own in self.slots)}
+        return MethodResult(self.estimates, tuple(self._notes()), facts)
+
+    def _notes(self) -> Iterator[Note]:
+        panel = self.panel
+        level = warning if panel.spec.weighting or panel.spec.methods else info
+        for failure in dict.fromkeys(filter(None, (own.failure for own in self.slots))):
+            names = (name for name, own in zip(panel.slot_names, self.slots, strict=True) if own.failure == failure)
+            yield level("positivity", f"Weighting gives no estimate for {listed(names)}. Positivity fails: {failure}.")
+        gaps = (each.occasion for own in self.slots for each in own.models if not each.occasion.dropout)
+        history = History(panel, self.options.predictors)
+        if self.options.predictors and (lacked := {name for gap in gaps for name in history.unrecorded(gap)}):
+            yield warning(
+                "ipw_unrecorded",
+                f"Weighting needs {listed(sorted(lacked))} at missed visits, and some lack it. An earlier value stands"
+                " in, which corrects only in part for its effect on attending.",
+            )
+        for name, own in zip(panel.slot_names, self.slots, strict=True):
+            if not own.failure and (hopeless := int((own.chances[own.due] < NO_CHANCE).sum())) >= FEWEST:
+                who = counted(hopeless, "participant")
+                yield level("positivity", f"Weighting cannot represent {who} who had no chance of having {name}.")
+        if lacking := int((~panel.known).sum()):
+            message = f"Weighting leaves out {counted(lacking, 'participant')} who lack a predictor."
+            yield info("ipw_predictors", message)
+        if self.design.ties_visits:
+            yield info("ipw_each_visit", "Weighting analyses each visit on its own, whatever the formula shares.")

@@ -1,0 +1,121 @@
+"""The joint model with further columns beside the outcomes: incomplete predictors, and auxiliaries."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
+
+import numpy as np
+
+from fimlreport.data.augmented_design import Widened
+from fimlreport.data.binning import indicators
+from fimlreport.data.design import Design
+from fimlreport.data.panel import Panel
+from fimlreport.data.roles.variables import Variable, mean_filled
+from fimlreport.data.visits.schedule import baseline_slots
+from fimlreport.engine.arrays import Array, Mask, diagonal
+from fimlreport.engine.gaussian.conditional import Conditional
+from fimlreport.models.joint import JointModel, fit_joint
+from fimlreport.models.overlap import SMALL_SHARE, aliased, beyond_seen, within_seen
+from fimlreport.notes import Note, counted, info, listed, warning
+
+
+def as_numbers(variables: Iterable[Variable]) -> dict[str, Array]:
+    """Columns (n,) by name. A category is an indicator of each level but its first."""
+    present = (variable.without_empty_levels() for variable in variables)
+    return {name: values for each in present for name, values in indicators(each, each.values[:, 0], False).items()}
+
+
+def _having(panel: Panel) -> Mask:
+    """(n, q + k): who has each slot, and then each incomplete predictor. An auxiliary must overlap with them all."""
+    return np.column_stack([panel.seen, *(~lacking for lacking in panel.lacking.values())])
+
+
+def usable_auxiliaries(design: Design) -> list[Variable]:
+    """One that has no more values than a regression on the rest has coefficients makes the likelihood unbounded."""
+    panel = design.panel
+    least = min(design.x.shape[1] + len(panel.slots) + len(panel.auxiliary), len(panel.y) // 2)
+    enough = (each for each in panel.auxiliary.values() if np.count_nonzero(~np.isnan(each.values)) > least)
+    merged = filter(None, (within_seen(each, _having(panel), design.x.shape[1]) for each in enough))
+    return [each for each in merged if not _is_aliased(design, each)]
+
+
+def _is_aliased(design: Design, variable: Variable) -> bool:
+    columns = list(as_numbers([variable]).values())
+    return bool(columns) and aliased(design.x, np.column_stack(columns), _having(design.panel))
+
+
+def wide_values(panel: Panel, predictors: tuple[str, ...], further: dict[str, Array]) -> Array:
+    """(n, q + added): the outcomes, the predictors and the further columns.
+
+    A change from an incomplete baseline becomes the later value itself, which is known where the change is not.
+    """
+    given = np.array([panel.variables[name].values[:, 0] for name in predictors]).reshape(-1, len(panel.y)).T
+    return np.column_stack([panel.y + mean_filled(given) @ baseline_slots(panel, predictors), given, *further.values()])
+
+
+def fit_widened(design: Widened, y: Array) -> JointModel:
+    """As `fit_joint`, except that an added column gives way to any outcome that it determines."""
+    spec, q = design.panel.spec, len(design.panel.slots)
+    model = fit_joint(design, y, spec.structures, spec.likelihood == "reml")
+    if intruders := [max(slots) for slots in model.dependent if slots[0] < q <= max(slots)]:
+        return fit_widened(design, np.where(np.isin(np.arange(y.shape[1]), intruders), np.nan, y))
+    return model
+
+
+def unused_notes(model: JointModel, design: Design) -> Iterator[Note]:
+    """Of the auxiliaries that `model` lacks or holds in part. With none left, its design is not widened."""
+    panel, added = design.panel, design.added if isinstance(design, Widened) else ()
+    fitted = dict(zip(added, map(np.any, model.used.T[len(panel.slots) :]), strict=True))
+    usable, unused = {each.name: each for each in usable_auxiliaries(design)}, []
+    for name, each in panel.auxiliary.items():
+        used = each.name in usable and any(map(fitted.get, as_numbers([usable[each.name]])))
+        if (beyond := beyond_seen(each, _having(panel), design.x.shape[1])).any():
+            slots = listed(compress((*panel.slot_names, *panel.lacking), beyond.sum(axis=0)), joiner="or")
+            done = "Those levels are merged with the commonest other one" if used else "It is left out"
+            count = int(beyond.any(axis=1).sum())
+            yield (warning if count > SMALL_SHARE * len(beyond) else info)(
+                "auxiliary_without_overlap",
+                f"At some values of the auxiliary {name} ({counted(count, 'participant')}), nobody has {slots}."
+                f" {done}, so the estimates assume that those missing values are like other participants'.",
+            )
+        elif not used:
+            unused.append(name)
+    if unused:
+        why = "too few values, or are constant, or follow exactly from other columns among those with an outcome"
+        yield info("unused_auxiliary", f"Left out, as auxiliaries that have {why}: {listed(unused)}.")
+
+
+def outcome_loglik(model: JointModel) -> float:
+    """The model's log-likelihood, less the log density of the added columns at the fitted parameters."""
+    solution, q = model.solution, len(model.design.panel.slots)
+    marginal = Conditional(solution.residuals[..., q:], solution.covariance[:, q:, q:], solution.groups)
+    return float(model.criteria["loglik"] - marginal.loglik[0])
+
+
+def fitted_slots(model: JointModel, given: slice) -> Mask:
+    """(groups, slots): those that are in the fit, and that someone has with each of the `given` slots."""
+    return np.asarray((diagonal(model.together) > 0) & (model.together[:, given] > 0).all(axis=1))
+
+
+@dataclass(frozen=True)
+class Narrowed(JointModel):
+    """A widened model as the notes see it: its outcomes' slots alone."""
+
+    wide: JointModel | None = None
+
+    @classmethod
+    def of(cls, model: JointModel) -> "Narrowed":
+        own = tuple(slots for slots in model.dependent if max(slots) < len(model.design.panel.slots))
+        fields = (model.design, model.solution, model.structure, model.ridge, model.groups)
+        return replace(cls(*fields), dependent=own, rejected=model.rejected, wide=model)
+
+    @cached_property
+    def together(self) -> Array:
+        assert self.wide is not None
+        return self.wide.together[:, : len(self.design.panel.slots), : len(self.design.panel.slots)]
+
+    @cached_property
+    def used(self) -> Mask:
+        assert self.wide is not None
+        return self.wide.used[:, : len(self.design.panel.slots)]

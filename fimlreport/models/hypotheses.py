@@ -1,0 +1,57 @@
+"""Hypotheses about several rows of the estimates: the joint tests of `focus`, and a user's own contrasts."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
+
+import numpy as np
+import pandas as pd
+
+from fimlreport.data.panel import Panel
+from fimlreport.engine.arrays import Array
+from fimlreport.engine.inference.f_tests import JointTest
+from fimlreport.errors import InputError
+from fimlreport.models.rows import AVERAGE, MEAN, Rows, focus_terms
+from fimlreport.results.estimates import Label
+from fimlreport.spec.options import as_text
+
+TEST_COLUMNS = ["outcome", "test", "statistic", "numerator_df", "denominator_df", "p_value"]
+
+
+def focus_tests(panel: Panel, rows: Rows, joint_test: Callable[[Rows, int], JointTest | None]) -> pd.DataFrame:
+    """Over each outcome's levels and visits, by visit, and across outcomes. `joint_test` is as `Inference`'s."""
+    effects = [term for term in focus_terms(panel) if term != MEAN and term not in panel.spec.contrasts]
+    name, found = panel.focus.name if panel.focus else "", []
+
+    def add(outcome: str, test: str, outcomes: Sequence[str], times: Sequence[str], least: int = 2) -> None:
+        chosen = np.array([o in outcomes and t in times and term in effects for o, t, term in rows.labels])
+        if chosen.sum() >= least and (result := joint_test(rows.take(chosen), chosen.sum() // len(effects))):
+            found.append({"outcome": outcome, "test": test} | asdict(result))
+
+    changes = list({time for _, time, _ in rows.labels} - {*panel.times, AVERAGE, ""})
+    if panel.eligible is None:
+        if len(panel.outcomes) > 1:
+            add("(all)", f"{name}, any outcome", panel.outcomes, panel.times)
+        for outcome in panel.outcomes:
+            add(outcome, f"{name}, any visit" if len(panel.visits) > 1 else name, [outcome], panel.times)
+            add(outcome, f"{name} by visit", [outcome], changes, least=1)
+    return pd.DataFrame(found, columns=TEST_COLUMNS)
+
+
+def weighted_sums(
+    panel: Panel, rows: Rows, contrasts: Sequence[Mapping[tuple[object, ...], float]], name: str
+) -> tuple[list[Label], Array]:
+    """Each contrast's label, and its weights (contrasts, rows). A row is (outcome, term) or (outcome, time, term)."""
+    if panel.eligible is not None:
+        raise InputError("With 'eligible_until', each visit describes other people, so rows cannot be combined.")
+    places = {label: place for place, label in enumerate(rows.labels)}
+    mixes, labels = np.zeros((len(contrasts), len(places))), list[Label]()
+    for mix, weights in zip(mixes, contrasts, strict=True):
+        for key, weight in weights.items():
+            parts = tuple(map(as_text, key)) if isinstance(key, tuple) else ()
+            label = (parts[0], "", parts[1]) if len(parts) == 2 else parts
+            if label not in places:
+                raise InputError(f"{key!r} is no row of the estimates. Name one as {rows.labels[-1]!r}.")
+            mix[places[label]] += weight
+        outcomes = dict.fromkeys(rows.labels[place][0] for place in np.flatnonzero(mix))
+        labels.append((", ".join(outcomes), "", name))
+    return labels, mixes

@@ -1,0 +1,243 @@
+"""Standard errors, degrees of freedom and joint tests of a joint model, as the study asks for them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from fimlreport.data.augmented_design import Widened, narrow
+from fimlreport.data.design import Design
+from fimlreport.engine.arrays import Array, Index, Mask, diagonal, quadratic, sums_by
+from fimlreport.engine.gaussian.solution import Solution
+from fimlreport.engine.inference import f_tests, kenward_roger
+from fimlreport.engine.inference.f_tests import JointTest
+from fimlreport.engine.inference.robust_errors import Robust, effective_count
+from fimlreport.engine.inference.sandwich import Sandwich, sandwich
+from fimlreport.engine.inference.satterthwaite import (
+    Tested,
+    as_fraction,
+    complete_covariance,
+    observed_covariance,
+    satterthwaite,
+)
+from fimlreport.engine.inference.small_samples import SmallSample
+from fimlreport.engine.linalg.batched import orthonormalise
+from fimlreport.errors import InputError
+from fimlreport.models.joint import JointModel
+from fimlreport.models.own_slopes import Projection
+from fimlreport.models.rare_events import unseen_variance
+from fimlreport.models.rows import Rows
+
+
+def model_covariance(solution: Solution, standard_errors: str) -> Array:
+    """(B, P, P) of the coefficients, in standard units. The sandwich's model-based part is `observed`."""
+    if standard_errors == "expected" or not solution.structure.parameters:
+        return solution.point.phi
+    if standard_errors != "kenward_roger":
+        return observed_covariance(solution)
+    slots = solution.point.pairs.slots
+    if slots * max(slots, solution.point.beta.shape[1]) > kenward_roger.MAX_ORDER:
+        raise InputError("The model is too large for 'kenward_roger'. Use the default, 'standard_errors: observed'.")
+    return kenward_roger.adjusted_covariance(solution)
+
+
+def is_cautious(standard_errors: str, degrees_of_freedom: str, design: Design) -> bool:
+    """Whether `small_samples` applies. Other choices reproduce other programs; tied visits share values."""
+    return standard_errors in ("observed", "sandwich") and degrees_of_freedom != "normal" and not design.ties_visits
+
+
+@dataclass(frozen=True)
+class Inference:
+    """Its methods take rows of the model's own design, as `Rows.padded` gives them."""
+
+    model: JointModel
+    standard_errors: str
+    degrees_of_freedom: str
+
+    @property
+    def _cluster(self) -> Index | None:
+        return self.model.design.panel.cluster
+
+    @property
+    def is_robust(self) -> bool:
+        """Whether the default has put robust errors in place of the model's own."""
+        return self.model.groups.robust and self.standard_errors == "observed" and self._cluster is None
+
+    @cached_property
+    def _empirical(self) -> Sandwich | Robust | None:
+        """What gives the errors, unless the model does."""
+        solution, strata = self.model.solution, self.model.groups.strata
+        if self._cluster is not None or self.standard_errors == "sandwich":
+            return sandwich(solution, self._cluster, self._cluster is not None or solution.point.reml)
+        return Robust(solution, strata) if self.is_robust and strata is not None else None
+
+    @cached_property
+    def _model_based(self) -> Array:
+        return model_covariance(self.model.solution, self.standard_errors)
+
+    def _standard(self, contrasts: Array) -> tuple[Array, Mask]:
+        """The contrasts in standard units, (B, c, P), and which of them each fit identifies."""
+        solution = self.model.solution
+        standard = contrasts @ solution.problem.to_raw
+        return standard, solution.problem.estimable(standard) & solution.converged[:, None]
+
+    def _variance_and_df(self, standard: Array) -> tuple[Array, Array]:
+        """(B, c) twice, before any correction for a small sample."""
+        if self._empirical is None:
+            return quadratic(standard, self._model_based), self._model_df(standard)
+        moves, df = self._moves(standard, quadratic(standard, self._model_based))
+        if self._cluster is not None:
+            df = np.where((self.degrees_of_freedom == "normal") & (df > 0), np.inf, df)
+        else:
+            df = (
+                self._model_df(standard)
+                if self.degrees_of_freedom == "normal"
+                else np.minimum(df, self._model_df(standard))
+            )
+        return (moves**2).sum(axis=1), df
+
+    def _moves(self, contrasts: Array, model_based: Array, by_parameter: Array | None = None) -> tuple[Array, Array]:
+        """As `Robust.moves`. With groups, their variance is at least the `model_based` one (B, c).
+
+        Robust errors are too small where a few participants speak for many who are missing. The model's own are
+        nearly right once the groups have their own covariances.
+        """
+        assert self._empirical is not None
+        if isinstance(self._empirical, Sandwich):
+            return self._empirical.moves(contrasts)
+        moves, df = self._empirical.moves(contrasts, by_parameter)
+        if "discrete" in self.model.design.panel.scales:
+            df = np.fmin(df, effective_count(moves))
+        if self.model.groups.count > 1:
+            squares = (moves**2).sum(axis=1)
+            moves = moves * np.sqrt(np.maximum(model_based / np.where(squares > 0, squares, np.inf), 1))[:, None]
+        return moves, df
+
+    def _model_df(self, standard: Array) -> Array:
+        if self.degrees_of_freedom == "normal":
+            return np.full(standard.shape[:2], np.inf)
+        return satterthwaite(self.model.solution, standard)
+
+    def _small_sample(self, standard: Array, concerns: Mask) -> SmallSample:
+        applies = is_cautious(self.standard_errors, self.degrees_of_freedom, self.model.design)
+        return SmallSample.of(self.model.solution, standard, concerns & applies, self.model.ridge)
+
+    def _correction(self, standard: Array, concerns: Mask) -> tuple[Array, Array]:
+        """(B, c) twice: the factor for the variance in a small sample, and the most df."""
+        small = self._small_sample(standard, concerns)
+        if not small.excess.any():
+            return np.ones_like(small.excess), small.most_df
+        complete = quadratic(standard, complete_covariance(self.model.solution))
+        with np.errstate(all="ignore"):
+            return small.factor(1 - complete / quadratic(standard, self._model_based)), small.most_df
+
+    def corrects(self, rows: Rows) -> bool:
+        """Whether `small_samples` changes any of these rows."""
+        standard, estimable = self._standard(rows.contrasts)
+        if not estimable.any():
+            return False
+        factor, most_df = self._correction(standard, rows.slots != 0)
+        return bool(((factor > 1) | (most_df < self._model_df(standard)))[estimable].any())
+
+    def test_batch(self, rows: Rows) -> Tested:
+        """(B, c): each row on its own, in each of the solution's data sets. A `mean` is that of these participants."""
+        standard, estimable = self._standard(rows.contrasts)
+        if not estimable.any():
+            return Tested(*np.full((3, *estimable.shape), np.nan))
+        variance, df = self._variance_and_df(standard)
+        factor, most_df = self._correction(standard, rows.slots != 0)
+        variance = variance * factor + (self._slope_moves(rows) ** 2).sum(axis=1)
+        if self.is_robust and (strata := self.model.groups.strata) is not None:
+            variance += unseen_variance(self.model.design, self.model.solution.y, strata, rows.contrasts)
+        estimate = self.model.solution.coefficients @ rows.contrasts.T
+        return Tested.where(estimable & (df > 0), estimate, variance, np.clip(df, 1, most_df))
+
+    def test(self, rows: Rows, represented: Mask | None = None) -> Tested:
+        """Each row on its own. `represented` (n,) are those whose mean the term `mean` is; everyone by default."""
+        estimate, variance, df = (each[0] for each in vars(self.test_batch(rows)).values())
+        return Tested.where(~np.isnan(estimate), estimate, variance + self._sampling(rows, represented), df)
+
+    def _slope_moves(self, rows: Rows) -> Array:
+        """(B, any, c): `Projection.moves`. `_sampling` holds the same for a `mean`."""
+        design, coefficients = self.model.design, self.model.solution.coefficients
+        if not design.own_slopes:
+            return np.zeros((len(coefficients), 0, len(rows.labels)))
+        contrasts = rows.contrasts * ~rows.is_mean[:, None]
+        if isinstance(design, Widened):
+            contrasts, coefficients = design.narrow_part(contrasts), design.narrow_part(coefficients)
+        return Projection(narrow(design)).moves(contrasts, coefficients)
+
+    def _sampling(self, rows: Rows, represented: Mask | None) -> Array:
+        """(c,): the variance of each `mean` that comes from sampling the participants' predictors."""
+        model, variance = self.model, np.zeros(len(rows.labels))
+        chosen = slice(None) if represented is None else represented
+        x, weights = model.design.x[chosen], rows.slots[rows.is_mean]
+        if (n := len(x)) < 2 or x.shape[1] < 2 or not (len(weights) and model.converged):
+            return variance
+        centred = x - x.mean(axis=0)
+        if self._cluster is not None:
+            centred = sums_by(self._cluster[chosen], centred.T).T
+        slopes = weights @ model.mean_matrix.T
+        explained = quadratic(slopes, centred.T @ centred)
+        if model.solution.point.reml and model.design.ties is None and not isinstance(self._empirical, Sandwich):
+            # Estimated slopes overstate what the predictors explain. Taking that out gives the usual s^2 / n
+            # when nothing is missing.
+            spread = np.linalg.matrix_rank(model.solution.problem.data.x[0], rtol=1e-5) - 1
+            covariance = np.tensordot(model.group_weights, model.covariances, 1)
+            explained -= spread * quadratic(weights, covariance) * bool(model.solution.structure.parameters)
+        variance[rows.is_mean] = explained / (n * (n - 1))
+        return variance
+
+    def missing_information(self, rows: Rows) -> Array:
+        """1 - the variance with nothing missing / the model-based variance, for each row."""
+        standard, (estimable,) = self._standard(rows.contrasts)
+        if not estimable.any():
+            return np.full(len(estimable), np.nan)
+        complete = quadratic(standard, complete_covariance(self.model.solution))[0]
+        reported = quadratic(standard, self._model_based)[0]
+        with np.errstate(all="ignore"):
+            fraction = (reported - complete) / (reported + self._sampling(rows, None))
+        return np.where(estimable, as_fraction(fraction), np.nan)
+
+    def _covariance(self, rows: Rows) -> Array:
+        """(c, c) of the rows' estimates, with the correction for a small sample."""
+        standard = self._standard(rows.contrasts)[0]
+        if self._empirical is None:
+            covariance = standard @ self._model_based @ standard.mT
+        else:
+            moves = self._moves(standard, quadratic(standard, self._model_based))[0]
+            covariance = moves.mT @ moves
+        by_slopes = self._slope_moves(rows)
+        return np.asarray(
+            (covariance * self._correction(standard, rows.slots != 0)[0].mean() + by_slopes.mT @ by_slopes)[0]
+        )
+
+    def joint_test(self, rows: Rows, responses: int = 1) -> JointTest | None:
+        """Test that all the estimable rows are zero. They compare groups on `responses` freely covarying values."""
+        solution, ((standard,), (estimable,)) = self.model.solution, self._standard(rows.contrasts)
+        if not estimable.any():
+            return None
+        rows, standard = rows.take(estimable), standard[estimable]
+        concerns = (rows.slots != 0).any(axis=0)[None]
+        independent = np.asarray(orthonormalise(standard.T, 1e-8)[0].any(axis=0))
+        units = np.sqrt(quadratic(standard, solution.point.phi[0])) ** (len({label[0] for label in rows.labels}) > 1)
+        rows = replace(rows, contrasts=rows.contrasts / units[:, None]).take(independent)
+        standard, count = (standard / units[:, None])[independent], len(rows.labels)
+        variances, vectors = np.linalg.eigh(self._covariance(rows))
+        if variances[0] <= 1e-12 * variances[-1]:
+            return None
+        wald = float(((vectors.T @ rows.contrasts @ solution.coefficients[0]) ** 2 / variances).sum())
+        rotated = (vectors.T @ standard)[None]
+        dfs = np.minimum(self._variance_and_df(rotated)[1], self._small_sample(rotated, concerns).most_df)[0]
+        factor, df = 1.0, f_tests.pooled_df(dfs)
+        if np.isinf(df):
+            return JointTest.of(wald / count, count, df)
+        if count > 1 and self.standard_errors == "kenward_roger":
+            whitened = np.linalg.solve(np.linalg.cholesky(standard @ solution.point.phi[0] @ standard.T), standard)
+            slopes = kenward_roger.whitened_slopes(solution, whitened @ solution.point.phi)[0]
+            factor, df = f_tests.matched_moments(count, (diagonal(slopes).sum(axis=1) ** 2).sum(), (slopes**2).sum())
+        elif isinstance(self._empirical, Sandwich):
+            factor, df = f_tests.hotelling(count, 1, df)
+        elif self.standard_errors == "observed" and self.model.structure == "unstructured":
+            factor, df = f_tests.across_responses(count, responses, df)
+        return JointTest.of(factor * wald / count, count, df) if df > 0 and factor > 0 else None

@@ -1,0 +1,212 @@
+"""The joint model of a panel: the plain fit and, where that has no regular maximum, the nearest one that does."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from fimlreport.data import sizes
+from fimlreport.data.augmented_design import slots_by_name
+from fimlreport.data.design import Design
+from fimlreport.data.panel import Panel
+from fimlreport.engine.arrays import Array, Index, Mask
+from fimlreport.engine.censored.censoring import fit_censored
+from fimlreport.engine.censored.latent import LatentSolution
+from fimlreport.engine.censored.latent_conditional import CensoredConditional
+from fimlreport.engine.draws.truncated import BeyondLimits
+from fimlreport.engine.gaussian.conditional import Conditional
+from fimlreport.engine.gaussian.dependence import exact_dependence
+from fimlreport.engine.gaussian.patterns import group_rows
+from fimlreport.engine.gaussian.solution import Solution, fit
+from fimlreport.models.covariance import simpler_than, structure_named
+from fimlreport.models.groups import Grouping, Groups
+from fimlreport.notes import Note, counted, listed, warning
+
+RIDGE = 1.0
+
+
+@dataclass(frozen=True)
+class JointModel:
+    """A fit, with the design that it used: the study's own, and then any slopes of the groups' own."""
+
+    design: Design
+    solution: Solution
+    structure: str
+    ridge: float
+    groups: Groups
+    dependent: tuple[tuple[int, ...], ...] = ()  # slots that determine each other; the first of each is set aside
+    rejected: tuple[str, ...] = ()  # structures that were tried first
+
+    @property
+    def converged(self) -> bool:
+        return bool(self.solution.converged[0])
+
+    @property
+    def group(self) -> Index:
+        """(n,): each participant's covariance."""
+        return self.groups.index
+
+    @property
+    def group_names(self) -> tuple[str, ...]:
+        return self.groups.names
+
+    @cached_property
+    def mean_matrix(self) -> Array:
+        """(p, q): the fitted means are `design.x` times this."""
+        return np.asarray(self.solution.mean_matrix[0])
+
+    @property
+    def means(self) -> Array:
+        """(n, q): each participant's fitted means."""
+        return self.design.x @ self.mean_matrix
+
+    @property
+    def values(self) -> Array:
+        """(n, q): the values in the fit, and NaN for the others."""
+        return np.asarray(self.solution.y[0])
+
+    @property
+    def conditional_means(self) -> Array:
+        """(n, q): the values, with each missing one's mean given the participant's others."""
+        return np.asarray(self.means + self.conditional.completed[0])
+
+    @cached_property
+    def covariances(self) -> Array:
+        """(groups, q, q). An entry that no participant shows holds an arbitrary value."""
+        return self.solution.covariance
+
+    @property
+    def group_weights(self) -> Array:
+        """(groups,): each group's share of the participants in the fit."""
+        counts = np.bincount(self.group, self.used.any(axis=1), self.groups.count)
+        return np.asarray(counts / counts.sum() if counts.any() else counts + 1 / len(counts))
+
+    @cached_property
+    def together(self) -> Array:
+        """(groups, q, q): participants in the fit who have both slots."""
+        return np.asarray(self.solution.together_by_group[0])
+
+    @cached_property
+    def used(self) -> Mask:
+        """(n, q): the values in the fit."""
+        return np.asarray(~np.isnan(self.solution.y[0]))
+
+    @cached_property
+    def conditional(self) -> Conditional:
+        """Of the residuals."""
+        if isinstance(solution := self.solution, LatentSolution):
+            return CensoredConditional(solution)
+        return Conditional(solution.residuals, solution.covariance, solution.groups)
+
+    def with_censored_drawn(self, y: Array) -> Array:
+        """y (n, q) with a seeded draw in each censored cell, so that residuals can be checked for normality."""
+        if not (isinstance(solution := self.solution, LatentSolution) and self.converged):
+            return y
+        rng, order = np.random.default_rng(self.design.panel.spec.seed), self.design.panel.canonical_order
+        drawn, means, slots = self.values.copy(), self.means, slots_by_name(self.design)
+        for group, covariance in enumerate(self.covariances):
+            cells = np.ix_(order[self.group[order] == group], slots)
+            if solution.under[cells].any():
+                beyond = BeyondLimits(drawn[cells], solution.under[cells], 1)
+                drawn[cells] = beyond.draw(means[cells][None], covariance[np.ix_(slots, slots)][None], rng)[0]
+        return drawn
+
+    @cached_property
+    def criteria(self) -> dict[str, float]:
+        """The log-likelihood, its parameters, AIC and BIC. As in SAS, REML counts the covariance's parameters only."""
+        solution = self.solution
+        count = int(solution.covariance_parameters[0] + (0 if solution.point.reml else solution.problem.kept.sum()))
+        loglik = float(solution.loglik[0]) if self.converged and not self.ridge else np.nan
+        people = max(int(self.used.any(axis=1).sum()), 1)
+        return {
+            "loglik": loglik,
+            "parameters": count,
+            "aic": 2 * (count - loglik),
+            "bic": count * np.log(people) - 2 * loglik,
+        }
+
+
+def steps_down(panel: Panel, names: tuple[str, ...]) -> list[tuple[str, float]]:
+    """Structures and ridges: `names`; simpler ones for visits; a ridge prior; one factor for many layers; diagonal."""
+    plain = dict.fromkeys((*names, *simpler_than(names[-1], panel)))
+    many = not panel.visits and len(panel.slots) > 3 and "factor" not in plain
+    return [*((name, 0.0) for name in plain), ("unstructured", RIDGE), *[("factor", 0.0)] * many, ("diagonal", 0.0)]
+
+
+def fit_structure(design: Design, y: Array, groups: Groups, name: str, reml: bool, ridge: float = 0) -> JointModel:
+    """One structure, whether or not it converges. Cells that the panel has as censored are fitted so."""
+    (n, q), panel, design = y.shape, design.panel, design.with_own_slopes(groups.slopes)
+    structure = groups.structure(design.around(structure_named(name, panel)))
+    if n * structure.pairs.count > sizes.PATTERN_PAIRS:
+        sizes.check_patterns(len(group_rows(np.isnan(y)[None])[1]), q)
+    x, ties, group = design.x, design.ties, groups.index
+    if panel.beyond_limits:
+        under = np.pad(panel.under, ((0, 0), (0, q - len(panel.slots))))
+        solution = fit_censored(y, under, x, structure, ties=ties, group=group, reml=reml, ridge=ridge)
+    else:
+        solution = fit(y[None], x[None], structure, ties=ties, group=group[None], reml=reml, ridge=ridge)
+    return JointModel(design, solution, name, ridge, groups)
+
+
+def fit_joint(design: Design, y: Array, names: tuple[str, ...], reml: bool) -> JointModel:
+    """The groups' own covariances where the default gives them and they have a maximum; else `fit_stepping_down`."""
+    grouping = Grouping(design)
+
+    def separately(values: Array) -> JointModel | None:
+        (groups,) = grouping.separate(values[None])
+        model = fit_structure(design, values, groups, names[0], reml) if groups else None
+        return model if model and model.converged else None
+
+    if model := separately(y):
+        return model
+    pooled = fit_stepping_down(design, y, grouping.fallback, names, reml)
+    if pooled.dependent and not pooled.rejected and (model := separately(_without(y, pooled.dependent))):
+        return replace(model, dependent=pooled.dependent)
+    return pooled
+
+
+def fit_stepping_down(design: Design, y: Array, groups: Groups, names: tuple[str, ...], reml: bool) -> JointModel:
+    """The first of `steps_down` that has a regular maximum."""
+    panel = design.panel
+    for name in names[1:]:
+        structure_named(name, panel)  # a list is refused for any entry, not only for those that it comes to
+    dependent: list[tuple[int, ...]] = []
+    rejected: list[str] = []
+    for name, ridge in steps_down(panel, names):
+        model = fit_structure(design, y, groups, name, reml, ridge)
+        while not model.converged and (found := exact_dependence(model.solution)):
+            dependent.append(found)
+            y = _without(y, [found])
+            model = fit_structure(design, y, groups, name, reml, ridge)
+        if model.converged or not model.used.any():
+            break
+        rejected.append(name)
+    return replace(model, dependent=tuple(dependent), rejected=tuple(rejected)) if dependent or rejected else model
+
+
+def _without(y: Array, dependent: Sequence[tuple[int, ...]]) -> Array:
+    return np.where(np.isin(np.arange(y.shape[1]), [slots[0] for slots in dependent]), np.nan, y)
+
+
+def fallback_notes(model: JointModel, subject: str = "The joint model") -> list[Note]:
+    """What `fit_joint` had to change."""
+    names, notes = model.design.panel.slot_names, []
+    for first, *others in model.dependent:
+        message = (
+            f"{names[first]} is an exact function of {listed(names[slot] for slot in others)}. {subject} leaves it"
+        )
+        seen = model.design.panel.seen
+        lost = int((seen[:, first] & ~seen[:, others].all(axis=1)).sum()) if max(first, *others) < seen.shape[1] else 0
+        message += f" out, with {counted(lost, 'value')} that nothing else gives" if lost else " out"
+        notes.append(warning("dependent_outcome", f"{message}; its effects there are not estimable."))
+    failed = f"The data cannot support the {listed(dict.fromkeys(model.rejected), joiner='or')} covariance"
+    failed = f"{failed}: the likelihood has no regular maximum.".replace("_", " ")
+    if not model.converged and model.used.any():
+        notes.append(warning("not_converged", f"{failed} {subject} has no estimates."))
+    elif model.ridge:
+        prior = "a ridge prior worth one participant, which draws the correlations toward zero"
+        notes.append(warning("ridge", f"{failed} {subject} was fitted with {prior}."))
+    elif model.rejected:
+        notes.append(warning("stepped_down", f"{failed} {subject} uses {model.structure} instead."))
+    return notes

@@ -1,0 +1,111 @@
+"""Least squares on completed data, as weights on the values, with the variance that the study calls for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fimlreport.data.design import Design
+from fimlreport.engine.arrays import Array, Index, Mask
+from fimlreport.engine.linalg.batched import orthonormalise
+from fimlreport.engine.regression.robust import ContrastVariance, robust_variance, usual_variance
+from fimlreport.models.rows import MEAN, slot_values
+from fimlreport.spec import Spec
+
+
+def spreads_may_differ(spec: Spec) -> bool:
+    """A study that names its `covariance` has chosen its model, and gets the usual variance of least squares."""
+    return not spec.covariance
+
+
+@dataclass(frozen=True)
+class Regression:
+    """Least squares of one slot among those eligible at it, for t terms, as weights on their values."""
+
+    rows: Mask  # (n,)
+    weights: Array  # (t, eligible); NaN for a term that their predictors do not identify
+    basis: Array  # (eligible, rank) orthonormal, with the constant first
+    is_mean: Mask  # (t,) such a term is the plain mean, with no predictors
+    robust: bool = False  # to unequal spreads
+    cluster: Index | None = None  # (eligible,) the variance is then robust to these too
+
+    @cached_property
+    def _variances(self) -> list[tuple[Mask, ContrastVariance]]:
+        """The terms of the regression and those of the plain mean, each with their variance."""
+        parts = []
+        for terms, basis in ((~self.is_mean, self.basis), (self.is_mean, self.basis[:, :1])):
+            if not (terms.any() and len(basis)):
+                continue
+            weights = self.weights[terms]
+            if self.robust or self.cluster is not None:
+                parts.append((terms, robust_variance(basis, weights, self.cluster)))
+            else:
+                parts.append((terms, usual_variance(basis, weights)))
+        return parts
+
+    def _by_term(self, compute: Callable[[ContrastVariance], Array], shape: tuple[int, ...] = ()) -> Array:
+        found = np.full((*shape, len(self.weights)), np.nan)
+        for terms, variance in self._variances:
+            found[..., terms] = compute(variance)
+        return found
+
+    @cached_property
+    def df(self) -> Array:
+        """(t,): the residual degrees of freedom, or Bell and McCaffrey's for a robust variance."""
+        return self._by_term(lambda variance: variance.df)
+
+    def covariance(self, first: Array, second: Array) -> Array:
+        """(..., t): of each term's estimates from two responses (..., eligible). Of one with itself, its variance."""
+        shape = np.broadcast_shapes(first.shape, second.shape)[:-1]
+        return self._by_term(lambda variance: variance.covariance(first, second), shape)
+
+    def expected_variance(self, variances: Array) -> Array:
+        """(t,): what independent errors of these variances (eligible,) would add to each term's estimated variance."""
+        return self._by_term(lambda variance: variance.expected(variances))
+
+    def scores(self, values: Array, term: int) -> Array:
+        """(..., K): one term's, laid out so that their products with another slot's sum to the covariance."""
+        terms, variance = next(part for part in self._variances if part[0][term])
+        return variance.scores(values, int(terms[:term].sum()), self.rows)
+
+
+def _weights(matrix: Array, contrasts: Array) -> tuple[Array, Array]:
+    """Each contrast (t, columns) of the coefficients as weights (t, N), and a basis of the design `matrix`."""
+    basis, triangle = orthonormalise(matrix, 1e-9)
+    along, spanned = np.linalg.solve(triangle.T, contrasts.T).T, basis.any(axis=0)
+    size = np.abs(contrasts) @ np.abs(np.linalg.inv(triangle))
+    # A dependent column's loadings on the others carry rounding, even those that should be zero.
+    size += 1e-5 * size[:, spanned].sum(axis=1, keepdims=True) * np.abs(np.triu(triangle, 1)).sum(axis=0)
+    identified = (np.abs(along) <= 1e-7 * size)[:, ~spanned].all(axis=1) & along.any(axis=1)
+    return np.where(identified[:, None], along @ basis.T, np.nan), basis[:, spanned]
+
+
+def regressions(design: Design, usable: Mask | None = None) -> list[Regression]:
+    """One for each slot of a separate design, for the terms of `slot_rows`, on those due or `usable` (n, q)."""
+    panel = design.panel
+    due, robust = panel.due, spreads_may_differ(panel.spec)
+    values = slot_values(design, due)
+    stacked, is_mean = np.stack(list(values.values())), np.array([term == MEAN for term in values])
+    found: list[Regression] = []
+    for slot, rows in enumerate((due if usable is None else usable).T):
+        if slot and design.ties is None and (rows == found[-1].rows).all() and (due[:, slot] == due[:, slot - 1]).all():
+            found.append(found[-1])
+            continue
+        weights, basis = _weights(design.matrix(slot)[rows], stacked[:, slot])
+        cluster = None if panel.cluster is None else panel.cluster[rows]
+        found.append(Regression(rows, weights, basis, is_mean, robust, cluster))
+    return found
+
+
+def stacked_regression(design: Design, usable: Mask) -> Regression:
+    """A formula's coefficients, by least squares on the `usable` (n, visits) values of one outcome, visits stacked.
+
+    A participant's values are not independent, so the variance is over participants or clusters.
+    """
+    panel = design.panel
+    matrix = np.einsum("np,pvc->nvc", design.x, design.loadings(), optimize=True)[usable]
+    contrasts = np.eye(len(design.columns) + len(design.redundant), len(design.columns))
+    unit = np.arange(len(usable)) if panel.cluster is None else panel.cluster
+    weights, basis = _weights(matrix, contrasts)
+    return Regression(usable.ravel(), weights, basis, np.zeros(len(weights), bool), True, unit[usable.nonzero()[0]])

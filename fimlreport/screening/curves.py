@@ -1,0 +1,44 @@
+"""The detection curve of each slot whose low values go missing, learned from a sample of its features."""
+
+import numpy as np
+
+from fimlreport.data.design import Design
+from fimlreport.engine.arrays import Array
+from fimlreport.engine.features.detection_curve import fit_curve
+from fimlreport.engine.features.moderation import Prior, fit_prior
+from fimlreport.engine.regression.least_squares import Regressions, Regressors
+from fimlreport.screening.chunk_settings import slot_regressors
+from fimlreport.screening.chunks import split
+from fimlreport.screening.fitting import SlotCurve
+from fimlreport.screening.missingness import FEWEST_FEATURES, Detection
+
+CELLS, FEWEST = 60_000, 300  # the sample: about this many values, and at least this many features
+
+
+def slot_curves(detection: Detection, design: Design) -> dict[int, SlotCurve]:
+    features, curves = detection.features, {}
+    for slot, layer in enumerate(features.slot_layer):
+        known, run = np.flatnonzero(detection.count[:, slot]), detection.run[slot]
+        if not detection.layers["rises"].iloc[layer] or len(known) < FEWEST_FEATURES:
+            continue
+        regressors, abundance = slot_regressors(design, slot, run), detection.abundance[:, layer]
+        prior = (
+            _variance_prior(slot_regressors(design, slot), features.values[:, slot])
+            if features.spec.moderate
+            else Prior()
+        )
+        # Evenly through the order of abundance, so that the curve does not depend on the order of the features.
+        ordered = known[np.lexsort((detection.count[known, slot], abundance[known]))]
+        chosen = ordered[np.unique(np.linspace(0, len(known) - 1, max(CELLS // run.sum(), FEWEST)).astype(np.intp))]
+        with np.errstate(all="ignore"):
+            y = features.values[chosen, slot][:, run]
+            curve = fit_curve(regressors, y, prior)
+        curves[slot] = SlotCurve(run, regressors, curve, prior)
+    return curves
+
+
+def _variance_prior(regressors: Regressors, y: Array) -> Prior:
+    """That of available cases, so that a feature with nothing missing has the same test by both methods."""
+    parts = [(each.variance, each.df) for part in split(y) for each in [Regressions(regressors, y[part])]]
+    variance, df = map(np.concatenate, zip(*parts, strict=True))
+    return fit_prior(variance, df)

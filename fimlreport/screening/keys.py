@@ -1,0 +1,79 @@
+"""Which of the study file's keys a screen takes. It refuses any other, so that none is silently ignored."""
+
+from collections.abc import Iterator
+
+from fimlreport.errors import InputError
+from fimlreport.spec import Spec
+from fimlreport.spec.formula import predictor_names
+
+METHODS = ("complete_case", "available_case", "fiml", "detection_curve")
+TAKEN = {
+    *("title", "data", "layers", "sample", "subset", "id", "outcomes", "missing", "as_is", "transform"),
+    *("time", "visits", "visit_columns", "baseline"),
+    *("predictors", "formula", "categorical", "focus", "contrasts", "explain_by", "incomplete_predictors"),
+    *("covariance", "factors", "likelihood", "standard_errors", "degrees_of_freedom", "confidence", "methods"),
+    *("screen", "moderate", "feature_map", "include_participants", "seed"),
+}
+ON_HITS = "Leave it out, and use it on the hits: in a study without 'screen', or with Screen.feature(name, ...)."
+SANDWICH = "sandwich standard errors cannot be moderated, and are unreliable at a screen's small p-values."
+REASONS = {
+    "auxiliary": (
+        "a feature's model holds its own layers and visits only. A column that the focus cannot have changed can go in"
+        f" 'predictors'. {ON_HITS}"
+    ),
+    "association": f"it pools imputations of a few chosen assays. {ON_HITS}",
+    "imputation": f"with no auxiliaries, imputing each feature would only repeat FIML with noise. {ON_HITS}",
+    "weighting": f"who is observed differs by feature, so each would need its weights checked. {ON_HITS}",
+    "cluster": (
+        f"{SANDWICH} For pairs or plates that hold every group, put the column in 'predictors'; for one person's"
+        " samples, give 'id' and 'time'."
+    ),
+    "covariance_by": f"the variance prior is for one covariance in each feature. {ON_HITS}",
+    "eligible_until": (
+        "its delta-method standard errors cannot be moderated. Without it, the visits after a death count as missing."
+        f" {ON_HITS}"
+    ),
+    "detection_limit": (
+        "it learns how detection falls with abundance from all features, in 'detection_curve'. Leave such cells empty,"
+        f" or give their code in 'missing'. {ON_HITS}"
+    ),
+    "upper_limit": f"a censored model is fitted to one set of outcomes at a time. {ON_HITS}",
+    "simulation": f"it simulates one joint model at a time. {ON_HITS}",
+    "measure_next": f"it ranks assays for one effect at a time. {ON_HITS}",
+    "sensitivity": f"it gives each hit the delta that would overturn it, unasked. {ON_HITS}",
+    "primary": (
+        "each layer leads with the last of 'methods' that applies to it, in the order complete_case, available_case,"
+        " fiml, detection_curve. To lead with an earlier one, leave the later ones out of 'methods'."
+    ),
+    "scenarios": "they set single effects side by side, and a screen has thousands. Run the screen once for each.",
+}
+ONE_MODEL = f"that is worked out for one joint model at a time. {ON_HITS}"
+
+
+def check_keys(spec: Spec) -> None:
+    """Refuse what a screen cannot do."""
+    for key, reason in _refusals(spec):
+        raise InputError(f"A screen does not take {key}: {reason}")
+
+
+def _refusals(spec: Spec) -> Iterator[tuple[str, str]]:
+    yield from ((f"'{key}'", REASONS.get(key, ONE_MODEL)) for key in sorted(spec.keys().keys() - TAKEN))
+    yield from ((f"'methods: {name}'", ONE_MODEL) for name in spec.methods if name not in METHODS)
+    if spec.standard_errors == "sandwich":
+        yield "'standard_errors: sandwich'", f"{SANDWICH} {ON_HITS}"
+    if spec.known_covariance:
+        yield "'covariance' as a matrix", "the features do not share one covariance. Name a structure, or leave it out."
+    if not spec.baseline:
+        return
+    if not (names := predictor_names(spec)):
+        yield (
+            "'baseline' with no predictor",
+            "there is no effect to adjust. Leave it out to test each visit's change from the first.",
+        )
+    if any(name.partition("(")[0] == "baseline" for name in (*names, spec.focus or "")):
+        yield (
+            "baseline among its terms",
+            "with 'baseline', each feature's has its own slope at each visit. Leave the term out.",
+        )
+    if "detection_curve" in spec.methods:
+        yield "'baseline' with detection_curve", "the curve is of values, not of changes. Leave out one of the two."

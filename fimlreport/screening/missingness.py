@@ -1,0 +1,184 @@
+"""What goes missing in a screen: by feature, by sample, by group and with abundance."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from fimlreport.data.roles.variables import Variable
+from fimlreport.data.screen.panel import FeaturePanel
+from fimlreport.engine.arrays import Array, Index, Mask
+from fimlreport.engine.features.moderation import benjamini_hochberg
+from fimlreport.engine.features.presence import equal_detection
+from fimlreport.screening.chunks import split
+
+FEWEST_FEATURES, LEAST_Z, LEAST_RISE = 20, 4, 0.03  # to say that detection rises with abundance
+MOST_GROUPS = 200
+PRESENCE = ["feature", "outcome", "layer", "time", "level", "reference", "detected", "run"]
+PRESENCE += ["reference_detected", "reference_run", "p_value", "q_value", "only_in"]
+
+
+@dataclass(frozen=True)
+class Grouped:
+    """Detection among the samples that were run, at each level of one column."""
+
+    levels: tuple[str, ...]
+    due: Index  # (q, G) participants
+    run: Index  # (q, G)
+    detected: Index  # (F, q, G)
+    participants: Index  # (layers, G) with a sample that was run
+
+
+class Detection:
+    """A sample with no value at all in a layer was not run. Only in the others is a missing value not detected."""
+
+    def __init__(self, features: FeaturePanel) -> None:
+        self.features, self.panel, values = features, features.panel, features.values
+        self.run: Mask = self.panel.seen.T  # (q, n)
+        self.count: Index = np.empty(values.shape[:2], np.intp)  # (F, q)
+        self.by_sample: Index = np.zeros(values.shape[1:], np.intp)  # (q, n)
+        self.total: Array = np.empty(values.shape[:2])
+        for part in split(values):
+            seen = ~np.isnan(values[part])
+            self.count[part] = np.count_nonzero(seen, axis=2)
+            self.by_sample += np.count_nonzero(seen, axis=0)
+            # fmax and fmin turn NaN into zero, and are faster than nansum.
+            self.total[part] = np.fmax(values[part], 0).sum(axis=2) + np.fmin(values[part], 0).sum(axis=2)
+
+    def by_layer(self, by_slot: Array | Index) -> Array:
+        """(..., q) -> (..., layers), summed over visits."""
+        return np.asarray(by_slot.reshape(*by_slot.shape[:-1], len(self.features.layers), -1).sum(axis=-1), float)
+
+    @cached_property
+    def skipped(self) -> Mask:
+        """(F, q): the visits at which a feature was not assayed, since nobody has it there and some do at others."""
+        elsewhere = (self.by_layer(self.count) > 0)[:, self.features.slot_layer]
+        return np.asarray((self.count == 0) & elsewhere & self.run.any(axis=1))
+
+    @cached_property
+    def sought(self) -> Mask:
+        """(F, q): the feature could have been detected."""
+        return np.asarray(self.features.present[:, self.features.slot_layer] & ~self.skipped)
+
+    @cached_property
+    def anything_missing(self) -> bool:
+        return bool(self.layers["not_run"].any() or self.layers["not_detected"].any() or self.skipped.any())
+
+    @cached_property
+    def abundance(self) -> Array:
+        """(F, layers): the mean of the detected values; NaN with none."""
+        count = self.by_layer(self.count)
+        return self.by_layer(self.total) / np.where(count > 0, count, np.nan)
+
+    @cached_property
+    def share(self) -> Array:
+        """(F, layers): of the samples that were run, those where the feature was detected."""
+        run = self.by_layer(self.sought * self.run.sum(axis=1))
+        return self.by_layer(self.count) / np.where(run > 0, run, np.nan)
+
+    @cached_property
+    def layers(self) -> pd.DataFrame:
+        """`low` and `high` are the shares detected in the least and the most abundant fifth of the features."""
+        rows, run = [], self.by_layer(self.run.sum(axis=1))
+        for place, layer in enumerate(self.features.layers):
+            known, present = ~np.isnan(self.abundance[:, place]), self.features.present[:, place]
+            shares = self.share[known, place][np.argsort(self.abundance[known, place], kind="stable")]
+            fifth, z = max(len(shares) // 5, 1), 0.0
+            low, high = (shares[:fifth].mean(), shares[-fifth:].mean()) if len(shares) else (np.nan, np.nan)
+            if len(shares) >= FEWEST_FEATURES and np.ptp(shares) > 0:
+                z = np.corrcoef(np.arange(len(shares)), shares)[0, 1] * np.sqrt(len(shares) - 1)
+            rows.append(
+                {
+                    "layer": layer,
+                    "features": int(present.sum()),
+                    "never_detected": int((present & ~known).sum()),
+                    "run": int(run[place]),
+                    "not_run": len(self.panel.y) * len(self.panel.times) - int(run[place]),
+                    "not_detected": 1 - self.share[present, place].mean(),
+                    "low": low,
+                    "high": high,
+                    "rises": bool(z > LEAST_Z and high - low > LEAST_RISE),
+                }
+            )
+        return pd.DataFrame(rows)
+
+    def abundance_bins(self, layer: int, bins: int = 20) -> list[Index]:
+        """The features that were ever detected, in groups of equal size from the least abundant."""
+        known = np.flatnonzero(~np.isnan(self.abundance[:, layer]))
+        ordered = known[np.argsort(self.abundance[known, layer], kind="stable")]
+        return np.array_split(ordered, min(bins, len(known) // 5)) if len(known) >= 10 else []
+
+    @cached_property
+    def groups(self) -> dict[str, Grouped]:
+        """By `focus` and each of `explain_by`. A column of numbers counts as groups if it has few values."""
+        panel = self.panel
+        variables = [panel.focus, *(panel.variables[name] for name in panel.spec.explain_by)]
+        return {each.name: found for each in variables if each and (found := self._grouped(each))}
+
+    def _grouped(self, variable: Variable) -> Grouped | None:
+        codes = np.unique(variable.values[~np.isnan(variable.values)])
+        if variable.levels:
+            codes = np.arange(len(variable.levels), dtype=float)
+        if not 2 <= len(codes) <= min(MOST_GROUPS, max(len(self.panel.y) * len(self.panel.times) / 2, 2)):
+            return None
+        by_visit = np.broadcast_to(variable.values, (len(self.panel.y), len(self.panel.times))).T
+        member = np.tile(by_visit, (len(self.features.layers), 1))[..., None] == codes  # (q, n, G)
+        values, weights = self.features.values, member.astype(np.float32)
+        parts = [(~np.isnan(values[part])).swapaxes(0, 1).astype(np.float32) @ weights for part in split(values)]
+        detected = np.concatenate(parts, axis=1).swapaxes(0, 1).astype(np.intp)
+        levels = variable.levels or tuple(f"{code:g}" for code in codes)
+        run = member & self.run[..., None]
+        participants = run.reshape(len(self.features.layers), -1, *run.shape[1:]).any(axis=1).sum(axis=1)
+        return Grouped(levels, member.sum(axis=1), run.sum(axis=1), detected, participants)
+
+    @cached_property
+    def by_group(self) -> pd.DataFrame:
+        """For each column and slot: the features whose detection differs between its levels, and those that a whole
+        level lacks."""
+        rows = []
+        for name, grouped in self.groups.items():
+            for slot, (layer, time) in enumerate(self.panel.slots):
+                detected, run = grouped.detected[self.count[:, slot] > 0, slot], grouped.run[slot]
+                q = benjamini_hochberg(equal_detection(detected, run))
+                differ = int((q < 1 - self.panel.spec.confidence).sum())
+                rows.append((name, layer, time, len(detected), differ, int((detected[:, run > 0] == 0).any(1).sum())))
+        return pd.DataFrame(rows, columns=["column", "layer", "time", "features", "differ", "absent_from_a_level"])
+
+    @cached_property
+    def by_level(self) -> pd.DataFrame:
+        """For each column, layer and level: samples not run, and the share of values not detected in the rest."""
+        rows = []
+        for name, grouped in self.groups.items():
+            due, run, found = (self.by_layer(each.T) for each in (grouped.due, grouped.run, grouped.detected.sum(0)))
+            sought = self.by_layer(grouped.run.T * self.sought.sum(axis=0))
+            lost = 1 - found / np.where(sought > 0, sought, np.nan)
+            for place, layer in enumerate(self.features.layers):
+                counts = grouped.participants[place], run[:, place].astype(int), (due - run)[:, place].astype(int)
+                rows += [(name, layer, *each) for each in zip(grouped.levels, *counts, lost[:, place], strict=True)]
+        columns = ["column", "layer", "level", "participants", "run", "not_run", "not_detected"]
+        return pd.DataFrame(rows, columns=columns)
+
+    @cached_property
+    def sample_shares(self) -> Array:
+        """(q, n): of the features that were sought, those that each sample has; NaN where it was not run."""
+        return np.where(self.run, self.by_sample / np.maximum(self.sought.sum(axis=0), 1)[:, None], np.nan)
+
+    @cached_property
+    def presence(self) -> pd.DataFrame:
+        """Fisher's test of detection at each level of `focus` against the reference, for features that vary in it.
+
+        `only_in` names the level that has all of a feature's values, if one does.
+        """
+        focus, features, tables = self.panel.focus, self.features, []
+        if focus is None or not focus.levels or (grouped := self.groups.get(focus.name)) is None:
+            return pd.DataFrame(columns=PRESENCE)
+        for slot, (layer, time) in enumerate(self.panel.slots):
+            for level in range(1, len(grouped.levels)):
+                detected, run = grouped.detected[:, slot, [level, 0]], grouped.run[slot, [level, 0]]
+                p, names = equal_detection(detected, run), (grouped.levels[level], grouped.levels[0])
+                only = np.select([detected[:, 1] == 0, detected[:, 0] == 0], names, "").astype(object)
+                cells = (features.columns.index, features.columns[layer].to_numpy(), layer, time, *names)
+                counts = (detected[:, 0], run[0], detected[:, 1], run[1], p, benjamini_hochberg(p), only)
+                tables.append(pd.DataFrame(dict(zip(PRESENCE, cells + counts, strict=True)))[~np.isnan(p)])
+        return pd.concat(tables).sort_values("p_value", kind="stable", ignore_index=True)

@@ -1,0 +1,54 @@
+"""A bootstrap by participant or by cluster, as a check on the model-based intervals."""
+
+import numpy as np
+import pandas as pd
+
+from fimlreport.engine.arrays import Index
+from fimlreport.models.batch import BatchFit
+from fimlreport.results.simulation import Bootstrap
+from fimlreport.simulation.budget import BUDGET, seconds_per_fit
+from fimlreport.simulation.simulator import batch_sizes
+from fimlreport.simulation.targets import Target
+
+USUAL, FEWEST = 1000, 100  # resamples
+MATERIAL = 1.15  # a standard error that is too small by this factor takes 95% coverage down to 91%
+
+
+def affordable(target: Target) -> int:
+    """Resamples within the budget; zero where that leaves too few for a percentile."""
+    count = min(USUAL, int(BUDGET / seconds_per_fit(target.model)) // 50 * 50)
+    return count if count >= FEWEST else 0
+
+
+def _picks(people: Index, cluster: Index | None, size: int, rng: np.random.Generator) -> Index:
+    """(size, any): `people`, or their clusters, with replacement. Shorter rows end in -1."""
+    if cluster is None:
+        return rng.choice(people, (size, len(people)))
+    own = np.unique(cluster[people], return_inverse=True)[1]
+    times = rng.multinomial(count := own.max() + 1, np.full(count, 1 / count), size)[:, own]
+    totals = times.sum(axis=1)
+    picks = np.full((size, totals.max()), -1)
+    picks[np.arange(totals.max()) < totals[:, None]] = np.repeat(np.tile(people, size), times.ravel())
+    return picks
+
+
+def bootstrap(target: Target, resamples: int) -> Bootstrap:
+    """Each resample takes whole participants or clusters, with their missing values, and is fitted afresh."""
+    model, spec = target.model, target.model.design.panel.spec
+    y, rng = model.values, np.random.default_rng(spec.seed)
+    order = model.design.panel.canonical_order
+    people = order[model.used[order].any(axis=1)]
+    batch = BatchFit(model.design, target.rows, spec, model.groups)
+    # With many patterns, the largest arrays have a row for each of those and a column for each pair of slots.
+    q, rows = model.solution.y.shape[2], model.solution.problem.data.x.shape[1]
+    sizes = batch_sizes(resamples, max(len(people), 2 * q * rows), q)
+    picks = (_picks(people, model.design.panel.cluster, size, rng) for size in sizes)
+    draws = pd.DataFrame(np.concatenate([batch.resampled(y, each) for each in picks]))
+    low, high = (draws.quantile((1 + side * spec.confidence) / 2) for side in (-1, 1))
+    table = target.estimates.assign(
+        bootstrap_se=draws.std(), bootstrap_low=low, bootstrap_high=high, estimable=draws.count()
+    )
+    # By the intervals' widths, which a few wild resamples of a small study do not move.
+    ratio = (high - low) / (table["ci_high"] - table["ci_low"])
+    noise = 3 / np.sqrt(np.maximum(table["estimable"], 1))
+    return Bootstrap(table.assign(width_ratio=ratio, disagrees=ratio > np.maximum(MATERIAL, 1 + noise)), resamples)

@@ -1,0 +1,116 @@
+"""Simulated example studies. Every value comes from a seeded generator: these are not data about anyone."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from fimlreport.engine.arrays import Array
+from fimlreport.simulation.features import Features
+from fimlreport.simulation.mechanisms import Dropout, Lost, lose
+from fimlreport.simulation.population import Population
+
+
+@dataclass(frozen=True)
+class Example:
+    columns: dict[str, list[Any]]  # None where missing
+    keys: dict[str, Any]  # of its study file
+    layers: dict[str, dict[str, list[Any]]] = field(default_factory=dict)  # further tables, by their layer
+
+
+def _cells(values: Array) -> list[float | None]:
+    return [None if np.isnan(value) else round(value, 3) for value in values.tolist()]
+
+
+def layers(seed: int = 3) -> Example:
+    """Protein fails more often where RNA is low, so the complete cases understate the variant's effect."""
+    rng, n = np.random.default_rng(seed), 300
+    variant, age, batch = rng.random(n) < 0.45, rng.normal(55, 9, n).round(), rng.integers(0, 3, n)
+    correlation = np.array([[1, 0.75, 0.45, -0.4], [0.75, 1, 0.5, -0.3], [0.45, 0.5, 1, -0.2], [-0.4, -0.3, -0.2, 1]])
+    means = (
+        np.array([8, 6, 4, 0]) + np.outer(variant, [0.7, 0.5, 0.3, 0]) + np.outer(age - 55, [0.01, 0.02, 0.01, 0.02])
+    )
+    losses = (Lost([1], -0.6 + 1.6 * 8.3, given=0, slope=-1.6), Lost([2], -2 + 1.8 * (batch == 2)), Lost([3], -2.2))
+    y = lose(Population(means, correlation).draw(1, rng), losses, rng)[0]
+    outcomes = ["rna", "protein", "metabolite", "methylation"]
+    columns = {
+        "id": [f"SIM{number:03}" for number in range(1, n + 1)],
+        "genotype": np.where(variant, "variant", "wild_type").tolist(),
+        "age": age.astype(int).tolist(),
+        "batch": [f"batch {place + 1}" for place in batch],
+    }
+    keys = {
+        "title": "Simulated example: a variant's effect on four omics layers",
+        "id": "id",
+        "outcomes": outcomes,
+        "predictors": ["genotype", "age"],
+        "categorical": {"genotype": ["wild_type", "variant"]},
+        "explain_by": ["batch"],
+    }
+    return Example(columns | {name: _cells(values) for name, values in zip(outcomes, y.T, strict=True)}, keys)
+
+
+def longitudinal(seed: int = 5) -> Example:
+    """Participants leave after a high value, and miss some visits by chance. A missed visit has no row."""
+    rng, n, weeks = np.random.default_rng(seed), 240, np.array([0, 4, 8, 12, 24])
+    drug, age, site = np.arange(n) % 2 == 1, rng.normal(58, 10, n).round(), rng.integers(0, 3, n)
+    covariance = (0.45 + 0.55 * 0.9 ** np.abs(weeks[:, None] - weeks)) * np.outer(1 + weeks / 80, 1 + weeks / 80)
+    means = 6 + 0.015 * (age[:, None] - 58) + np.outer(drug, [0, -0.25, -0.45, -0.6, -0.7]) + 0.01 * weeks
+    leaving = Dropout(len(weeks), -2.5 - 1.2 * 6, slope=1.2, gaps=-2.8 + 1.2 * (site == 2))
+    y = lose(Population(means, covariance).draw(1, rng), [leaving], rng)[0]
+    seen = ~np.isnan(y)
+    who, when = np.nonzero(seen)
+    columns = {
+        "id": [f"SIM{number + 1:03}" for number in who],
+        "visit": [f"Week {week}" if week else "Baseline" for week in weeks[when]],
+        "arm": np.where(drug[who], "drug", "placebo").tolist(),
+        "age": age[who].astype(int).tolist(),
+        "site": [f"site {place + 1}" for place in site[who]],
+        "marker": _cells(y[seen]),
+    }
+    keys = {
+        "title": "Simulated example: a marker over 24 weeks, with gaps and dropout",
+        "id": "id",
+        "time": "visit",
+        "outcomes": ["marker"],
+        "predictors": ["arm", "age"],
+        "categorical": {"arm": ["placebo", "drug"]},
+        "explain_by": ["site"],
+    }
+    return Example(columns, keys)
+
+
+def screen(seed: int = 11) -> Example:
+    """The first 120 of 2,000 genes differ in disease. Low proteins go undetected, and the last batch detects fewer."""
+    rng, n, genes = np.random.default_rng(seed), 48, 2000
+    disease, batch = np.arange(n) % 2 == 1, np.arange(n) // 16
+    effect = np.where(np.arange(genes) < 120, rng.choice([-1, 1], genes) * rng.gamma(4, 0.2, genes), 0)
+    effect[:8] *= 7
+    covariance = 0.55**2 * np.array([[1, 0.64, -0.64], [0.64, 1, -0.64], [-0.64, -0.64, 1]])
+    undetected = Lost([1], 1.6 * (19.8 + 0.8 * (batch == 2)), given=1, slope=-1.6)
+    features = Features(Population(np.tile([8.0, 22, 0], (n, 1)), covariance), disease * 1.0, across=[undetected])
+    y = features.draw(np.outer(effect, [1, 0.8, -0.5]), rng)
+    ids, tables = [f"SIM{number:03}" for number in range(1, n + 1)], dict[str, dict[str, list[Any]]]()
+    for slot, (layer, listed, run) in enumerate((("rna", 1, 0.95), ("protein", 0.7, 0.8), ("methylation", 1, 0.6))):
+        has = (rng.random(genes) < listed) | (np.arange(genes) < 8)
+        tables[layer] = {"gene": [f"GENE{number + 1:04}" for number in np.flatnonzero(has)]}
+        tables[layer] |= {ids[who]: _cells(y[has, who, slot]) for who in np.flatnonzero(rng.random(n) < run)}
+    columns = {
+        "id": ids,
+        "status": np.where(disease, "disease", "healthy").tolist(),
+        "batch": [f"batch {place + 1}" for place in batch],
+    }
+    keys = {
+        "title": "Simulated example: 2,000 genes in three omics layers",
+        "id": "id",
+        "outcomes": list(tables),
+        "predictors": ["status", "batch"],
+        "categorical": {"status": ["healthy", "disease"]},
+        "explain_by": ["batch"],
+        "screen": True,
+    }
+    return Example(columns, keys, tables)
+
+
+EXAMPLES: dict[str, Callable[[], Example]] = {"layers": layers, "longitudinal": longitudinal, "screen": screen}

@@ -1,0 +1,109 @@
+"""Complete values with the shape of a study's own residuals, drawn so that the table's order does not matter.
+
+Values are drawn slot by slot. Each is its linear prediction from those before, plus an error that is resampled from
+the study's errors of that same prediction. Loss at random selects on what came before, and so leaves those errors
+their shape. A binary value is drawn with its prediction as the chance.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy.special import ndtr
+
+from fimlreport.engine.arrays import Array, Index
+from fimlreport.engine.gaussian.conditional import Conditional
+from fimlreport.simulation.population import Population
+
+FEWEST_OWN, FEWEST_SHARED = 30, 10  # errors to resample: in a group, and else in all groups; with fewer they are normal
+PILOT = 200_000  # participants drawn to find how far keeping chances within 0 and 1 moves the means
+
+
+@dataclass(frozen=True)
+class Order:
+    """Of participants and of slots, such that neither depends on the order of the table's rows or columns."""
+
+    participants: Index
+    slots: Index
+
+
+@dataclass(frozen=True, kw_only=True)
+class ResampledPopulation(Population):
+    """`covariances` is (groups, q, q). Where a binary value's chance is cut off, `expected` differs from `means`."""
+
+    order: Order
+    two_values: dict[int, tuple[Array, Array]]  # each participant's lower and higher value, by binary slot
+    pools: tuple[tuple[Array | None, ...], ...] = ()  # sorted errors by group, then in `order`; None for normal ones
+
+    def shaped_like(self, y: Array) -> Self:
+        """With the errors of the study's values y (n, q)."""
+        errors = []
+        for rows, covariance, root in zip(self._members, self.covariances, self._roots, strict=True):
+            completed = Conditional((y - self.means)[None, rows], covariance[None]).completed[0]
+            whitened = np.linalg.solve(root, completed[:, self.order.slots].T)
+            errors.append(
+                [own[seen] for own, seen in zip(whitened, ~np.isnan(y[rows].T[self.order.slots]), strict=True)]
+            )
+        shared = [_pool(np.concatenate(each), FEWEST_SHARED) for each in zip(*errors, strict=True)]
+        pools = (
+            tuple(
+                common if len(own) < FEWEST_OWN else _pool(own, FEWEST_OWN)
+                for own, common in zip(each, shared, strict=True)
+            )
+            for each in errors
+        )
+        return replace(self, pools=tuple(pools))
+
+    @cached_property
+    def _members(self) -> list[Index]:
+        assert self.group is not None
+        people = self.order.participants
+        return [people[self.group[people] == place] for place in range(len(self.covariances))]
+
+    @cached_property
+    def _roots(self) -> Array:
+        return np.asarray(np.linalg.cholesky(self.covariances[:, self.order.slots][:, :, self.order.slots]))
+
+    @cached_property
+    def expected(self) -> Array:
+        if not self.two_values:
+            return self.means
+        size = int(np.clip(PILOT // len(self.means), 1, 500))
+        return np.asarray(self.means + self._drawn(size, np.random.default_rng(0))[1])
+
+    def draw(self, size: int, rng: np.random.Generator) -> Array:
+        values = self._drawn(size, rng)[0]
+        return values.clip(self.limits.lower, self.limits.upper) if self.limits else values
+
+    def _drawn(self, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Values (size, n, q), and the mean amount (n, q) by which cutting off chances moved them."""
+        q, slots = len(self.order.slots), self.order.slots
+        values, moved = np.empty((size, *self.means.shape)), np.zeros(self.means.shape)
+        common = None if self.cluster is None else rng.standard_normal((q, size, self.cluster.max() + 1))
+        for place, (rows, root) in enumerate(zip(self._members, self._roots, strict=True)):
+            errors, drift = rng.standard_normal((q, size, len(rows))), np.zeros((q, len(rows)))
+            if common is not None and self.cluster is not None:
+                errors = np.sqrt(1 - self.within) * errors + np.sqrt(self.within) * common[..., self.cluster[rows]]
+            for step, slot in enumerate(slots):
+                predicted = self.means[rows, slot] + np.tensordot(root[step, :step], errors[:step], 1)
+                if slot in self.two_values:
+                    low, high = (each[rows] for each in self.two_values[slot])
+                    possible = predicted.clip(low, high)
+                    drawn = np.where(ndtr(-errors[step]) < (possible - low) / (high - low), high, low)
+                    errors[step] = (drawn - predicted) / root[step, step]
+                    drift[step] = (possible - predicted).mean(axis=0) / root[step, step]
+                else:
+                    if self.pools and (pool := self.pools[place][step]) is not None:
+                        errors[step] = pool.take((ndtr(errors[step]) * len(pool)).astype(np.intp), mode="clip")
+                    drawn = predicted + root[step, step] * errors[step]
+                values[:, rows, slot] = drawn
+            moved[np.ix_(rows, slots)] = (root @ drift).T
+        return values, moved
+
+
+def _pool(errors: Array, fewest: int) -> Array | None:
+    """In order, with a mean of 0 and a variance of 1."""
+    if len(errors) < fewest or errors.std() < 1e-6:
+        return None
+    return np.sort((errors - errors.mean()) / errors.std())

@@ -1,0 +1,136 @@
+"""Which of a study's methods a report can simulate, in what form, and on how many replicates."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import get_args
+
+import numpy as np
+
+from fimlreport.data.augmented_design import Widened
+from fimlreport.data.design import Design
+from fimlreport.engine.inference.rubin import PILOT
+from fimlreport.errors import InputError
+from fimlreport.methods.imputation.sampler import Sampler
+from fimlreport.methods.registry import METHODS, PRIMARY_ORDER
+from fimlreport.models.joint import JointModel
+from fimlreport.notes import listed
+from fimlreport.simulation.budget import BUDGET, FEWEST, OVERHEAD, seconds_per_fit, shared
+from fimlreport.simulation.estimators import Estimator, estimator, is_batched
+from fimlreport.simulation.imputing import BatchImputation
+from fimlreport.simulation.simulator import Simulator
+from fimlreport.simulation.studies import as_analysis
+from fimlreport.spec.imputation import Imputation
+from fimlreport.spec.simulation import Simulated, Simulation
+
+USUAL = 300  # replicates, where they are cheap: a coverage of 95% is then good to 1.3 points
+IMPUTATIONS = 5  # of each replicate, unless `mi` is asked for by name
+PLAIN = ("complete_case", "available_case", "fiml")
+SLOW = "it would take too long for a default"
+
+
+def lacks(method: str, design: Design) -> str:
+    """Why simulated studies of this design cannot run a method, as a clause; or nothing."""
+    panel = design.panel
+    if method == "fiml_auxiliary" and not isinstance(design, Widened):
+        return "it needs a fitted study with usable 'auxiliary' columns and complete predictors"
+    if obstacle := METHODS[method].obstacle(panel):
+        return f"it needs {obstacle}"
+    named = panel.spec.weighting.columns if method == "ipw" and panel.spec.weighting else ()
+    if others := [
+        name for name in dict.fromkeys(named) if name not in (*panel.predictors, *panel.outcomes, "baseline")
+    ]:
+        return f"it goes by {listed(others)}, which the model does not hold"
+    return ""
+
+
+def check_methods(design: Design, methods: Sequence[str]) -> None:
+    for name in methods or [""]:
+        if name not in (choices := get_args(Simulated)):
+            raise InputError(f"A simulation cannot try '{name}'; it takes {listed(choices, 12, 'or')}.")
+        if reason := lacks(name, design):
+            raise InputError(f"A simulation cannot try {name} here: {reason}.")
+
+
+@dataclass(frozen=True)
+class Trials:
+    model: JointModel
+    options: Simulation
+    run: Sequence[str]  # the methods that the study reports
+    lead: str = ""  # the one that it leads with, which has first claim on the budget
+
+    @cached_property
+    def wanted(self) -> tuple[str, ...]:
+        if self.options.methods:
+            check_methods(self.model.design, self.options.methods)
+        return self.options.methods or tuple(name for name in METHODS if name in (*PLAIN, *self.run))
+
+    @cached_property
+    def counts(self) -> dict[str, int]:
+        """The replicates of each method that is simulated. Those that run in one batch have as many as each other."""
+        design, asked = self.model.design, self.options.replicates
+        able = [name for name in self.wanted if not lacks(name, design)]
+        batched = tuple(name for name in able if is_batched(name, design, design.panel.spec))
+        groups = [(name,) for name in able if name not in batched] + [batched] * bool(batched)
+        groups.sort(key=lambda names: (self.lead not in names, min(map(PRIMARY_ORDER.index, names))))
+        counts = shared({names: sum(map(self._seconds, names)) for names in groups}, USUAL)
+        if asked:
+            unasked = set() if self.options.methods else {"mi", "ipw"} - {self.lead}
+            counts = {name: min(counts.get(name, 0), asked) if name in unasked else asked for name in able}
+        return {name: counts[name] for name in able if counts.get(name)}
+
+    @property
+    def untried(self) -> dict[str, str]:
+        """The reason, for each default method that is not simulated."""
+        return {name: lacks(name, self.model.design) or SLOW for name in self.wanted if name not in self.counts}
+
+    @property
+    def imputations(self) -> int | None:
+        """Of each replicate; None where they are as in the study."""
+        return None if self.options.methods else IMPUTATIONS
+
+    def estimators(self, simulator: Simulator) -> dict[str, Estimator]:
+        design, rows, spec = simulator.design, simulator.rows, simulator.design.panel.spec
+        if self.imputations:
+            spec = spec.model_copy(update={"imputation": Imputation(m=self.imputations)})
+        found = {name: estimator(name, design, rows, spec) for name in self.counts}
+        if "mi" in found and self._imputes_at_once:
+            found["mi"] = BatchImputation(design, rows, self._sampler, IMPUTATIONS)
+        return found
+
+    @cached_property
+    def _sampler(self) -> Sampler:
+        design = self.model.design
+        return Sampler(as_analysis(design, design.panel.spec, self.model.values).mi.model)
+
+    @property
+    def _imputes_at_once(self) -> bool:
+        """Where a chain takes no steps, the covariance has a structure or the study is large."""
+        model = self._sampler.model
+        same = (
+            model.y.shape[1] == len(self.model.design.owner) and model.start.converged and not model.goes_beyond_normal
+        )
+        return bool(self.imputations and same and self._sampler.steps and not self.model.design.panel.censored)
+
+    def _seconds(self, method: str) -> float:
+        """Of one replicate."""
+        design, fit = self.model.design, seconds_per_fit(self.model)
+        panel, n, p = design.panel, len(design.x), len(design.feature_parts)
+        q, joint = len(panel.slots), method in ("fiml", "fiml_auxiliary") or design.ties_visits
+        if is_batched(method, design, panel.spec):
+            return 3e-8 * n * q + fit * (joint and method != "available_case")
+        fit += OVERHEAD * (1 if self.model.solution.structure.is_entries else 2)
+        if method == "ipw":
+            return OVERHEAD + q * (6e-4 + 2e-8 * n * (p + 8))
+        if method in ("censored", "mi") and panel.beyond_limits:
+            cells = np.count_nonzero(panel.under, axis=1)
+            fit = 3 * fit + float(5e-5 * cells.sum() + 2e-4 * cells[cells > 2].sum())
+        if method != "mi":
+            return OVERHEAD + fit + 5e-8 * n * (p * q) ** 2 * bool(panel.spec.cluster)
+        if FEWEST * fit > BUDGET:  # not worth a fit to find out
+            return fit
+        steps, m = self._sampler.steps + 1, self.imputations or 2 * PILOT
+        chains = 5e-8 * m * steps * self._sampler.work
+        if self._imputes_at_once:
+            return chains + seconds_per_fit(self.model)
+        return chains + fit + 2 * OVERHEAD + 8e-4 * steps + 4e-8 * n * q * m

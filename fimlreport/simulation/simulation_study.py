@@ -1,0 +1,76 @@
+"""Each method on studies like this one: missing at random as it seems to be, and under a departure from that."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from fimlreport.data.panel import Panel
+from fimlreport.engine.arrays import Array, Mask, diagonal
+from fimlreport.results.estimates import KEYS, Label
+from fimlreport.results.simulation import AT_RANDOM, DEPARTURE, LeftOut, OwnPerformance
+from fimlreport.results.thresholds import falls_short
+from fimlreport.simulation.fitted import richer_simulator
+from fimlreport.simulation.simulated_methods import SLOW, Trials
+from fimlreport.simulation.simulator import Replicates
+from fimlreport.simulation.targets import Target
+from fimlreport.spec.simulation import Simulation
+
+
+def own_performance(target: Target, options: Simulation, run: Sequence[str], lead: str) -> OwnPerformance | LeftOut:
+    """`run` are the methods that the study reports, and `lead` is the one that it leads with."""
+    trials = Trials(target.model, options, run, lead)
+    if not (counts := trials.counts):
+        return LeftOut(f"{SLOW}; 'simulation: {{replicates: 200}}' runs it")
+    simulator, replicates = richer_simulator(target.model), max(counts.values())
+    done = simulator.run(trials.estimators(simulator), replicates, simulator.design.panel.spec.seed, counts)
+    departed = _departures(done, options.departure)
+    how = {name: np.tile(departed[name], len(counts)) for name in ("shifted", "shift")}
+    table = pd.concat(
+        [
+            done.performance().assign(assumption=AT_RANDOM, shifted="", shift=0.0),
+            done.performance(departed["truth"].to_numpy()).assign(assumption=DEPARTURE, **how),
+        ]
+    ).merge(target.estimates[KEYS])
+    table = table[["assumption", *table.columns.drop("assumption")]]
+    leading = _worst_shortfall(table, lead, simulator.design.panel) or target.rows.labels[target.leading()]
+    return OwnPerformance(table, leading, replicates, trials.untried, trials.imputations, simulator.population.within)
+
+
+def _worst_shortfall(table: pd.DataFrame, lead: str, panel: Panel) -> Label | None:
+    """The effect whose interval by the lead method holds least often, if that is beyond chance for so many effects."""
+    own = table[(table["method"] == lead) & (table["assumption"] == AT_RANDOM)]
+    short = own[falls_short(own, panel.spec.confidence, len(own))].sort_values(["coverage", *KEYS])
+    return next(short[KEYS].itertuples(index=False, name=None), None)
+
+
+def _sides(panel: Panel, term: str) -> dict[str, Mask]:
+    """The groups that `term` compares, each (n or 1, visits or 1), by a phrase that names it."""
+    if (focus := panel.focus) is None or len(focus.levels or "..") < 2:
+        return {"": np.ones((1, 1), bool)}
+    if focus.levels is None:
+        above = focus.values > np.nanmean(focus.values)
+        return {f"where {focus.name} is above its mean": above, f"where {focus.name} is at most its mean": ~above}
+    named = [at for at, level in enumerate(focus.levels) if term.removesuffix(" averaged") == f"{focus.name}[{level}]"]
+    levels = [*named, 0] if named else range(len(focus.levels))
+    return {f"where {focus.name} is {focus.levels[level]}": focus.values == level for level in levels}
+
+
+def _departures(done: Replicates, departure: float) -> pd.DataFrame:
+    """For each effect: the group whose missing values matter most, their `shift` in SDs, and the `truth` after it.
+
+    The shift is signed to weaken the effect. The observed values stay as they were, so the same fits serve.
+    """
+    simulator, found = done.simulator, []
+    panel, population, q = simulator.design.panel, simulator.population, len(simulator.narrow.owner)
+    spread = np.sqrt(diagonal(population.covariances))[population.group, :q]
+    moved = (done.lost[:, :q] * spread * panel.due).reshape(len(spread), len(panel.outcomes), -1)
+    slopes: dict[str, Array] = {}
+    for place, ((_, _, term), truth) in enumerate(zip(simulator.rows.labels, simulator.truth, strict=True)):
+        sides = _sides(panel, term)
+        for name in sides.keys() - slopes.keys():
+            slopes[name] = simulator.effects_of((moved * sides[name][:, None]).reshape(len(moved), -1))
+        name = list(sides)[np.abs([slopes[name][place] for name in sides]).argmax()]
+        shift = -departure if slopes[name][place] * truth > 0 else departure
+        found.append((name, shift, truth + shift * slopes[name][place]))
+    return pd.DataFrame(found, columns=["shifted", "shift", "truth"])

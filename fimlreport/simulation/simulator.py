@@ -1,0 +1,117 @@
+"""A design, the population behind it and its ways to lose values: many studies, and how each method does on them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from fimlreport.data.augmented_design import narrow
+from fimlreport.data.design import Design
+from fimlreport.engine.arrays import Array, concatenated
+from fimlreport.engine.gaussian.problem import standardise
+from fimlreport.engine.inference.satterthwaite import Tested
+from fimlreport.models.rows import Rows, model_rows
+from fimlreport.results.estimates import KEYS, interval
+from fimlreport.simulation.estimators import Estimator
+from fimlreport.simulation.mechanisms import Mechanism, lose
+from fimlreport.simulation.population import Population
+from fimlreport.simulation.targets import last_focus_rows
+
+BATCH_NUMBERS = 400_000  # in a batch's largest array; more fall out of the processor's cache
+
+
+def batch_sizes(total: int, participants: int, slots: int) -> Iterator[int]:
+    """They depend on the study's shape alone, so a seed always gives the same draws."""
+    most = max(1, BATCH_NUMBERS // max(participants * slots, slots**4 // 16))
+    return (min(most, total - start) for start in range(0, total, most))
+
+
+@dataclass(frozen=True)
+class Simulator:
+    design: Design  # a widened one draws the auxiliaries too
+    population: Population
+    mechanisms: tuple[Mechanism, ...]
+
+    @property
+    def narrow(self) -> Design:
+        return narrow(self.design).with_own_slopes(())
+
+    @cached_property
+    def rows(self) -> Rows:
+        """The `focus` effects, at the last visit if there are visits."""
+        return last_focus_rows(self.design.panel, model_rows(self.narrow))
+
+    def effects_of(self, values: Array) -> Array:
+        """(c,): `rows` by least squares on complete values (n, q)."""
+        own = values[None, :, : len(self.narrow.owner)]
+        return np.asarray(self.rows.contrasts @ standardise(own, self.narrow.x[None], self.narrow.ties).origin[0])
+
+    @cached_property
+    def truth(self) -> Array:
+        return self.effects_of(self.population.expected)
+
+    def batches(self, replicates: int, seed: int) -> Iterator[Array]:
+        """Studies (B, n, q), NaN where missing."""
+        rng = np.random.default_rng(seed)
+        for size in batch_sizes(replicates, *self.population.means.shape):
+            yield lose(self.population.draw(size, rng), self.mechanisms, rng)
+
+    def run(
+        self, estimators: Mapping[str, Estimator], replicates: int, seed: int, fewer: Mapping[str, int] | None = None
+    ) -> "Replicates":
+        """A method in `fewer` runs on only so many of the first studies."""
+        waiting = dict.fromkeys(estimators, replicates) | dict(fewer or {})
+        found, lost = {name: list[Tested]() for name in estimators}, np.zeros(self.population.means.shape)
+        for y in self.batches(replicates, seed):
+            lost += np.isnan(y).sum(axis=0)
+            for name, estimator in estimators.items():
+                if waiting[name] > 0:
+                    found[name].append(estimator(y[: waiting[name]]))
+                    waiting[name] -= len(y)
+        return Replicates(self, {name: concatenated(parts) for name, parts in found.items()}, lost / replicates)
+
+
+def _share_mcse(share: ArrayLike, count: ArrayLike) -> Array:
+    """None or all of the replicates is no proof of 0% or 100%, so those count as one short of it."""
+    share, count = np.asarray(share, float), np.asarray(count, float)
+    return np.asarray(np.sqrt(np.maximum(share * (1 - share), (count - 1) / count**2) / count))
+
+
+@dataclass(frozen=True)
+class Replicates:
+    simulator: Simulator
+    tested: dict[str, Tested]  # (replicates, c) by method
+    lost: Array  # (n, q) how often each value was missing
+
+    def performance(self, truth: Array | None = None) -> pd.DataFrame:
+        """A row for each method and effect. A `_mcse` column is the Monte Carlo standard error of the one before it.
+
+        Bias and coverage are among the replicates that gave an estimate. One that gave none counts against power.
+        """
+        simulator, parts = self.simulator, []
+        truth, confidence = simulator.truth if truth is None else truth, simulator.design.panel.spec.confidence
+        for method, tested in self.tested.items():
+            low, high, p_value = interval(tested.estimate, np.sqrt(tested.variance), tested.df, confidence)
+            errors, total = pd.DataFrame(tested.estimate - truth), len(low)
+            count = errors.count().where(errors.count() > 1)
+            coverage = ((low <= truth) & (truth <= high)).sum(axis=0) / count
+            power = (p_value < 1 - confidence).mean(axis=0)
+            columns = {
+                "truth": truth,
+                "replicates": total,
+                "estimable": errors.count(),
+                "bias": errors.mean(),
+                "bias_mcse": errors.std() / np.sqrt(count),
+                "sd": errors.std(),
+                "width": pd.DataFrame(high - low).dropna(how="all").median(),
+                "coverage": coverage,
+                "coverage_mcse": _share_mcse(coverage, count),
+                "power": power,
+                "power_mcse": _share_mcse(power, total),
+            }
+            parts.append(pd.DataFrame(simulator.rows.labels, columns=KEYS).assign(**columns).assign(method=method))
+        table = pd.concat(parts, ignore_index=True)
+        return table[["method", *table.columns[:-1]]]

@@ -1,0 +1,68 @@
+"""The effects that simulations and the choice of further assays are about."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from fimlreport.data.panel import Panel
+from fimlreport.errors import InputError
+from fimlreport.methods.fiml import Fiml
+from fimlreport.models.inference import Inference
+from fimlreport.models.joint import JointModel
+from fimlreport.models.rows import Rows, focus_terms
+from fimlreport.notes import listed
+from fimlreport.results.estimates import estimates_table
+
+
+def last_focus_rows(panel: Panel, rows: Rows) -> Rows:
+    """The `focus` rows at each outcome's last measured visit, or at every visit if those have no order."""
+    measured = [panel.slots[slot] for slot in np.flatnonzero(panel.seen.any(axis=0))]
+    slots, terms = set(dict(measured).items() if panel.ordered else measured), focus_terms(panel)
+    return rows.take(np.array([(outcome, time) in slots and term in terms for outcome, time, term in rows.labels]))
+
+
+@dataclass(frozen=True)
+class Target:
+    """The fit that simulations and planning build on, and its estimable `focus` effects."""
+
+    model: JointModel
+    rows: Rows  # of the study's own design
+    estimates: pd.DataFrame  # a line for each of `rows`
+
+    @classmethod
+    def of(cls, fiml: Fiml) -> Self:
+        """With an incomplete predictor, this is the model of those who have every predictor."""
+        model = fiml.model if fiml.panel.lacking else fiml.joint
+        rows = last_focus_rows(fiml.panel, fiml.rows)
+        wide = rows.padded(model.design)
+        inference = Inference(model, fiml.inference.standard_errors, fiml.inference.degrees_of_freedom)
+        tested, lost = inference.test(wide), inference.missing_information(wide)
+        table = estimates_table(
+            fiml.panel, "", rows.labels, **vars(tested), n=0, n_observed=rows.slot, fraction_missing_information=lost
+        )
+        estimable = table["estimate"].notna().to_numpy()
+        table = table[estimable].drop(columns=["method", "n", "n_observed"]).reset_index(drop=True)
+        return cls(model, rows.take(estimable), table)
+
+    def leading(self, outcome: str | None = None, term: str | None = None) -> int:
+        """The place of the effect that has lost most information, among those that fit `outcome` and `term`."""
+        table = self.estimates
+        for key, value in (("outcome", outcome), ("term", term)):
+            if value is not None and value not in (choices := list(table[key].unique())):
+                raise InputError(f"The {key} cannot be '{value}'; it takes {listed(choices, 12, 'or')}.")
+            table = table if value is None else table[table[key] == value]
+        return int(table.index[int(table["fraction_missing_information"].round(6).argmax())])
+
+
+def obstacle(fiml: Fiml, clusters: bool = False, limits: bool = False) -> str:
+    """Why the joint model cannot stand in for the study, as a clause; or nothing. The flags say what a use allows."""
+    panel = fiml.panel
+    if panel.eligible is not None:
+        return "with 'eligible_until' each visit describes other people, and the model does not say who remains"
+    if panel.spec.cluster and not clusters:
+        return "it takes participants as independent, and 'cluster' says that they are not"
+    if panel.censored and not limits:
+        return "it takes every value as measured or missing, and this study has limits"
+    return ""

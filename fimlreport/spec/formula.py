@@ -1,0 +1,92 @@
+"""Formulas are parsed into products of column names. Nothing in them is ever evaluated."""
+
+import re
+from functools import lru_cache
+
+from fimlreport.errors import InputError
+from fimlreport.spec import Spec
+
+Term = tuple[str, ...]
+MAX_LENGTH, MAX_TERMS = 4000, 2000
+MAX_PRODUCTS = 20 * MAX_TERMS  # that the parser may try; a power gives each term many times over
+TOO_LARGE = f"'formula' is too large: the limits are {MAX_LENGTH} characters and {MAX_TERMS} terms."
+
+
+def model_terms(spec: Spec) -> tuple[Term, ...]:
+    """The terms besides the intercept, main effects first."""
+    return parse_formula(spec.formula) if spec.formula else tuple((name,) for name in spec.predictors)
+
+
+def predictor_names(spec: Spec) -> tuple[str, ...]:
+    return names_in(model_terms(spec), spec.time)
+
+
+def names_in(terms: tuple[Term, ...], time: str | None = None) -> tuple[str, ...]:
+    """The columns that the terms hold, besides `time`."""
+    return tuple(dict.fromkeys(name for term in terms for name in term if name != time))
+
+
+@lru_cache(maxsize=64)
+def parse_formula(formula: str) -> tuple[Term, ...]:
+    from formulaic.errors import FormulaicError
+    from formulaic.parser import DefaultFormulaParser
+
+    formula = " ".join(formula.split("\n")).strip().removeprefix("~")
+    _check_symbols(formula)
+    try:
+        parsed = DefaultFormulaParser().get_terms(formula).root
+    except (FormulaicError, RecursionError, SyntaxError) as error:
+        raise InputError(f"'formula' cannot be read: {str(error).splitlines()[0]} It is: {formula}") from None
+    terms: list[Term] = []
+    for term in parsed:
+        names = tuple(factor.expr for factor in term.factors if factor.eval_method.value == "lookup")
+        if len(names) < len(term.factors) and str(term) != "1":
+            raise InputError(f"'formula' has the term {term}. Only column names can be multiplied.")
+        terms.append(names)
+    if len(terms) > MAX_TERMS:
+        raise InputError(TOO_LARGE)
+    if () not in terms:
+        raise InputError("'formula' must keep its intercept. The mean of each group is reported without removing it.")
+    return tuple(sorted(filter(None, terms), key=len))
+
+
+def _check_symbols(formula: str) -> None:
+    """Refuse code, and formulas that would expand without end, before the parser sees them."""
+    if len(formula) > MAX_LENGTH:
+        raise InputError(TOO_LARGE)
+    bare = re.sub(r"`[^`]*`", "x", formula).replace("**", "^")
+    if "~" in bare:
+        raise InputError("'formula' is the right-hand side only, as in arm*visit + sex. 'outcomes' names the left.")
+    if odd := re.search(r"[\w.]+\s*\([^)]*\)?|[^\w\s.+\-*:/^()]|(?<![\w.])\.(?![\w.])", bare):
+        raise InputError(
+            f"'formula' has {odd.group()}, but takes only column names with + - * : / ^ and brackets. Put `backticks` "
+            "round an odd name; use 'transform', 'categorical' or 'covariance' in place of a function."
+        )
+    named = re.sub(r"`[^`]*`", lambda name: f"x{name.group().encode().hex()}", formula)
+    if re.search(r"[\w.]\s*(\^|\*\*)|(?<![\w.])([\w.]+)\s*[*:]\s*\2(?![\w.])", named):
+        raise InputError("'formula' cannot raise a column to a power: ^ crosses terms. Add the square as a column.")
+    if joined := re.search(r"(?<![\w.])[\d.]*[^\W\d][\w.]*-[\w.]+", bare):
+        raise InputError(
+            f"'formula' has {joined.group()}. If that is one name, put `backticks` round it; to remove a term, put "
+            "spaces round the minus."
+        )
+    if re.search(r"\^(?!\s*[1-9][0-9]*(?![\w.]))", bare):
+        raise InputError("'formula' needs a whole number after ^ or **, as in (arm + sex + age)^2.")
+    if _most_products(bare) > MAX_PRODUCTS:
+        raise InputError(TOO_LARGE)
+
+
+def _most_products(bare: str) -> int:
+    """An upper bound on the number of products that the formula expands to."""
+    frames = [[0, 1]]  # for each open bracket: the terms of finished summands, and of the product in hand
+    for token, power in re.findall(r"([\w.]+|[()+\-])(?:\s*\^\s*(\d+))?", bare):
+        if token == "(":
+            frames.append([0, 1])
+        elif token == ")" and len(frames) > 1:
+            inner = sum(frames.pop())
+            frames[-1][1] *= min(inner, MAX_PRODUCTS + 1) ** min(int(power[:3] or 1), 20)
+        elif token in "+-":
+            frames[-1] = [sum(frames[-1]) - 1, 1]
+        else:
+            frames[-1][1] *= 2
+    return max(sum(frame) for frame in frames)

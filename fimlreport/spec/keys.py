@@ -1,0 +1,250 @@
+"""The study description. Study-file keys, Python keywords and command-line flags all come from `Spec`."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from fimlreport.spec.imputation import Association, Imputation
+from fimlreport.spec.limits import Limits
+from fimlreport.spec.options import Names, Options, Text, many
+from fimlreport.spec.refusals import validated
+from fimlreport.spec.sensitivity import Sensitivity
+from fimlreport.spec.simulation import MeasureNext, Simulation
+from fimlreport.spec.source import Source
+from fimlreport.spec.weighting import Weighting
+
+Method = Literal[
+    "complete_case",
+    "available_case",
+    "fiml",
+    "fiml_auxiliary",
+    "mi",
+    "ipw",
+    "half_limit",
+    "censored",
+    "delta",
+    "jump_to_reference",
+    "copy_reference",
+    "copy_increments",
+    "selection",
+    "detection_curve",
+]
+Primary = Literal[
+    "complete_case",
+    "available_case",
+    "fiml",
+    "fiml_auxiliary",
+    "mi",
+    "ipw",
+    "half_limit",
+    "censored",
+    "jump_to_reference",
+    "copy_reference",
+    "copy_increments",
+]
+Transform = Literal["log", "log2", "log10", "log1p", "sqrt"]
+Covariance = Literal[
+    "unstructured",
+    "diagonal",
+    "factor",
+    "compound_symmetry",
+    "compound_symmetry_heterogeneous",
+    "ar1",
+    "ar1_heterogeneous",
+    "toeplitz",
+    "toeplitz_heterogeneous",
+    "ante_dependence",
+    "ante_dependence_heterogeneous",
+    "spatial_exponential",
+    "random_slopes",
+]
+Matrix = tuple[tuple[float, ...], ...]
+Keys = dict[str, Any]  # a study as plain values, not yet validated
+ONE_FILE = ("data", "feature_map")  # the keys that name a file, besides those under `layers`
+NEED_TIME = ("visits", "visit_columns", "eligible_until", "baseline")
+
+
+class Spec(Options):
+    title: Text | None = Field(None, description="The report's title.")
+    data: Source | None = Field(
+        None, description="The main table: a row per participant, or per participant and visit."
+    )
+    layers: dict[Text, Source] = Field({}, description="Further tables, joined on id: {rna: rna.csv}.")
+    sample: Text | None = Field(None, description="The column with the sample names that layers use, if not id.")
+    subset: dict[Text, Names] = Field({}, description="Keep the rows with these values: {qc: [pass]}.")
+    id: Text | None = Field(None, description="The participant column.")
+    outcomes: Names = Field(min_length=1, description="Columns modelled jointly; m_* is a glob.")
+    time: Text | None = Field(None, description="The visit column of a long table.")
+    visits: Names = Field((), description="The planned visits, in order.")
+    visit_columns: dict[Text, Names] = Field(
+        {}, description="For a wide table, each outcome's columns by visit: {protein: protein_*}, or a list."
+    )
+    eligible_until: Text | None = Field(None, description="The column with each participant's last possible visit.")
+    baseline: Text | None = Field(None, description="A visit that becomes a predictor; later ones are change from it.")
+    predictors: Names = Field((), description="Each has its own effect on each outcome and at each visit.")
+    formula: Text | None = Field(None, description="Instead of predictors: a right-hand side, as arm*visit + sex.")
+    categorical: dict[Text, Names] = Field({}, description="Levels in order, the reference first: {arm: [a, b]}.")
+    focus: Text | None = Field(None, description="The predictor whose effect the study is about.")
+    contrasts: dict[Text, dict[Text, float]] = Field(
+        {}, description="Comparisons among the levels of focus: {high_vs_low: {high: 1, low: -1}}."
+    )
+    auxiliary: Names = Field((), description="Columns that help predict missing values, and change no estimand.")
+    explain_by: Names = Field((), description="Columns (batch, site) used in diagnostics only.")
+    missing: Names | dict[Text, Names] = Field(
+        (), description="Further codes for not measured: -999, or {protein: [0]}."
+    )
+    as_is: Names = Field((), description="Columns or layers whose odd-looking values are real.")
+    transform: dict[Text, Transform] = Field({}, description="By column or layer: {protein: log2}.")
+    incomplete_predictors: Literal["model", "drop"] = Field(
+        "model", description="Keep those who lack a predictor, or set them aside."
+    )
+    covariance: Annotated[tuple[Covariance, ...] | Matrix, BeforeValidator(many)] = Field(
+        (),
+        description="One covariance for everyone: a structure, a list of them to try in order, or a known matrix. "
+        "Left out, each group of focus has its own unstructured one.",
+    )
+    factors: int = Field(1, ge=1, description="The number of factors, for covariance: factor.")
+    covariance_by: Text | None = Field(None, description="A separate covariance for each level of this column.")
+    likelihood: Literal["reml", "ml"] = Field("reml", description="Restricted or plain maximum likelihood.")
+    standard_errors: Literal["observed", "expected", "sandwich", "kenward_roger"] = Field(
+        "observed", description="How the likelihood's standard errors are worked out."
+    )
+    cluster: Text | None = Field(None, description="A column (family, plate) whose members are not independent.")
+    degrees_of_freedom: Literal["satterthwaite", "normal"] = Field(
+        "satterthwaite", description="t or normal intervals."
+    )
+    confidence: float = Field(0.95, ge=0.5, lt=1, description="The intervals' level.")
+    methods: Annotated[tuple[Method, ...], BeforeValidator(many)] = Field((), description="Which run; all by default.")
+    primary: Primary | None = Field(
+        None, description="The method that leads, if an analysis plan names one; by default the fullest that applies."
+    )
+    imputation: Imputation | None = Field(None, description="How to impute: {m: 100, model: normal}.")
+    association: Association | None = Field(
+        None, description="A clinical outcome on the assays: {formula: response ~ protein + age, family: binomial}."
+    )
+    sensitivity: Sensitivity | None = Field(
+        None, description="Departures from missing at random: {delta: [-2, 0, 2], where: {arm: drug}}."
+    )
+    weighting: Weighting | None = Field(None, description="The model for being observed: {predictors: [age, rna]}.")
+    detection_limit: Limits = Field(
+        {}, description="Values at or under it are censored: {protein: 0.5}, or {protein: {flag: below}}."
+    )
+    upper_limit: Limits = Field({}, description="Values at or over it are censored: {protein: 100}.")
+    simulation: Simulation | None = Field(
+        None, description="Simulations on this study's own patterns, and the bootstrap: {replicates: 2000}."
+    )
+    measure_next: MeasureNext | None = Field(
+        None, description="Which missing assays to rerun: {outcome: protein, costs: {rna: 40, protein: 250}}."
+    )
+    screen: bool = Field(False, description="One joint model for each feature, in place of one for all.")
+    moderate: bool = Field(True, description="In a screen, moderate the variances across features.")
+    feature_map: Source | None = Field(
+        None, description="In a screen, a table with a column for each layer, whose rows link their features."
+    )
+    scenarios: dict[Text, dict[Text, Any]] = Field(
+        {}, description="Other assumptions to set side by side, each as the keys it changes: {ML: {likelihood: ml}}."
+    )
+    include_participants: bool = Field(False, description="Put ids and per-participant listings in the report.")
+    seed: int = Field(1, ge=0, description="Of every random draw.")
+
+    @classmethod
+    def parse(cls, keys: Mapping[str, Any], place: str = "") -> Self:
+        """Validate `keys`, of which any that is None takes its default. `place` names their file in a refusal."""
+        return validated(cls, keys, place)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for fault, message in (
+            (self.formula and self.predictors, "Give 'predictors' or 'formula', not both."),
+            (self.time and not self.id and not self.visit_columns, "'time' needs 'id', the participant column."),
+            (self.layers and not (self.id or self.sample), "'layers' need 'id' or 'sample', the column to join on."),
+            (self.layers and self.time and not self.sample, "With 'time', 'layers' join to visits through 'sample'."),
+            (self.time in self.predictors, f"Leave '{self.time}' out of 'predictors': each visit has its own mean."),
+            (
+                "covariance" in self.model_fields_set and not self.covariance,
+                "'covariance' is empty. Name a structure, or leave the key out.",
+            ),
+            (self.known_covariance and self.covariance_by, "A known 'covariance' cannot differ by 'covariance_by'."),
+            (self.factors != 1 and "factor" not in self.covariance, "'factors' needs 'covariance: factor'."),
+            (
+                self.standard_errors == "kenward_roger" and self.likelihood == "ml",
+                "'standard_errors: kenward_roger' needs 'likelihood: reml'.",
+            ),
+            (
+                self.cluster and self.standard_errors in ("expected", "kenward_roger"),
+                f"'cluster' gives sandwich standard errors; leave out 'standard_errors: {self.standard_errors}'.",
+            ),
+            (
+                self.eligible_until and self.standard_errors != "observed",
+                "'eligible_until' has its own delta-method standard errors; leave out 'standard_errors'.",
+            ),
+            (
+                not self.screen and (self.feature_map or not self.moderate),
+                "'feature_map' and 'moderate' need 'screen: true'.",
+            ),
+            *((getattr(self, key) and not self.time, f"'{key}' needs 'time', the visit column.") for key in NEED_TIME),
+        ):
+            if fault:
+                raise ValueError(message)
+        for key in ("outcomes", "predictors", "visits"):
+            if repeated := [name for name, count in Counter(getattr(self, key)).items() if count > 1]:
+                raise ValueError(f"'{key}' has '{repeated[0]}' twice.")
+        return self
+
+    @property
+    def known_covariance(self) -> Matrix:
+        """The rows of a covariance that is given as a matrix; else empty."""
+        return tuple(row for row in self.covariance if isinstance(row, tuple))
+
+    @property
+    def structures(self) -> tuple[str, ...]:
+        """The covariance structures to try, in order."""
+        if not self.covariance:
+            return ("unstructured",)
+        return tuple(name for name in self.covariance if isinstance(name, str)) or ("known",)
+
+    @property
+    def groups_may_differ(self) -> bool:
+        """Whether the study leaves its covariance to the default, which lets the groups of `focus` differ."""
+        return not (self.covariance or self.covariance_by or self.screen)
+
+    def keys(self) -> Keys:
+        """The keys that differ from their defaults, as plain values that `parse` reads back."""
+        keys = self.model_dump(mode="json", exclude_defaults=True)
+        for holder, name in file_entries(keys):
+            if set(holder[name]) == {"file"}:
+                holder[name] = holder[name]["file"]
+        return keys
+
+    @property
+    def files(self) -> list[Path]:
+        return [source.file for source in (self.data, *self.layers.values(), self.feature_map) if source]
+
+    def resolved(self) -> Self:
+        """The same study, with paths that hold in any working folder."""
+        return self.with_paths(lambda path: path.expanduser().resolve()) if self.files else self
+
+    def with_paths(self, change: Callable[[Path], Path]) -> Self:
+        """The same study, with `change` applied to every file's path."""
+
+        def moved(source: Source) -> Source:
+            return source.model_copy(update={"file": change(source.file)})
+
+        layers = {name: moved(source) for name, source in self.layers.items()}
+        files = {key: moved(source) for key in ONE_FILE if (source := getattr(self, key))}
+        return self.model_copy(update=files | {"layers": layers})
+
+
+def overridden(keys: Mapping[str, Any], changes: Mapping[str, Any]) -> Keys:
+    """`keys` with these changes. New `predictors` take the place of a `formula`, and the other way round."""
+    replaced = [old for new, old in (("predictors", "formula"), ("formula", "predictors")) if changes.get(new)]
+    return {key: value for key, value in keys.items() if key not in replaced} | dict(changes)
+
+
+def file_entries(keys: Keys) -> list[tuple[Keys, str]]:
+    """Each entry of `keys` that names a file, as the mapping that holds it and its name there."""
+    layers = keys["layers"] if isinstance(keys.get("layers"), dict) else {}
+    return [*((keys, key) for key in ONE_FILE if key in keys), *((layers, name) for name in layers)]
