@@ -16,7 +16,8 @@ class Slip(InputError):
 
     def __init__(self, message: str, name: str = "", code: str = "") -> None:
         super().__init__(message)
-        self.name, self.code = name, code
+        self.name = name
+        self.code = code
 
 
 class RunError(RuntimeError):

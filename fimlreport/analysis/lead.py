@@ -65,7 +65,8 @@ def leaves_people_out(analysis: "Analysis", likelihood: str) -> bool:
 
 def lead_participants(analysis: "Analysis") -> Mask:
     """(n,): those with an outcome whom the lead method analyses."""
-    panel, lead = analysis.panel, analysis.primary
+    panel = analysis.panel
+    lead = analysis.primary
     measured = np.asarray(panel.seen.any(axis=1))
     if lead == "complete_case":
         return panel.complete

@@ -16,7 +16,8 @@ OWN = "This study"
 
 def scenario_analyses(analysis: Analysis, analyse: Analyse) -> dict[str, Analysis]:
     """By name. The study itself comes last, unless it is one of the scenarios."""
-    spec, found = analysis.panel.spec, {}
+    spec = analysis.panel.spec
+    found = {}
     for name, changes in spec.scenarios.items():
         try:
             found[name] = analyse(scenario_keys(spec.keys(), changes))

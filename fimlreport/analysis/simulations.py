@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 
 class Proof:
     def __init__(self, analysis: "Analysis") -> None:
-        self._analysis, self.panel = analysis, analysis.panel
+        self._analysis = analysis
+        self.panel = analysis.panel
         self.options = self.panel.spec.simulation or Simulation()
 
     @cached_property
@@ -91,7 +92,8 @@ class Proof:
 
     def assay_list(self) -> pd.DataFrame:
         """The ranking with participants' ids, which no report holds. `se_ratio` stands where a round ends."""
-        ranking, curve = self.ranked.ranking, self.ranked.curve
+        ranking = self.ranked.ranking
+        curve = self.ranked.curve
         ids = pd.Series(self.panel.participant_ids()).iloc[ranking["participant"]].to_numpy()
         table = ranking.assign(rank=ranking.index + 1, id=ids, total_cost=ranking["cost"].cumsum())
         table["se_ratio"] = table["rank"].map(curve[curve["order"] == "ranked"].set_index("assays")["se_ratio"])

@@ -63,7 +63,8 @@ class Analysis:
     def methods(self) -> tuple[str, ...]:
         """Those that the study asks for, or all that apply. A departure from a likelihood fit brings that fit."""
         asked: tuple[str, ...] = self.panel.spec.methods
-        panel, primary = self.panel, self.panel.spec.primary
+        panel = self.panel
+        primary = self.panel.spec.primary
         if primary and (obstacle := METHODS[primary].obstacle(panel)):
             raise InputError(f"'primary' is {primary}, which needs {obstacle}.")
         if asked and primary:
@@ -106,7 +107,9 @@ class Analysis:
         if m is None and "mi" in self.methods:
             return self
         other = Analysis(self.panel)
-        other.fiml, other.fullest, other.methods = self.fiml, self.fullest, ("mi",)
+        other.fiml = self.fiml
+        other.fullest = self.fullest
+        other.methods = ("mi",)
         other.mi = self.mi if m is None else MultipleImputation(self.fullest, m)
         return other
 
@@ -258,7 +261,8 @@ class Analysis:
         return distinct([*lead_notes(self, notes), *self.failures])
 
     def _left_out(self) -> Iterator[Note]:
-        panel, methods = self.panel, self.methods
+        panel = self.panel
+        methods = self.methods
         if not panel.spec.methods and "selection" not in methods:
             yield from size_notes(panel)
         if panel.beyond_limits and not {"censored", "mi"} & {*methods}:

@@ -11,7 +11,9 @@ if TYPE_CHECKING:
 
 
 def unused_keys(analysis: "Analysis") -> Iterator[Note]:
-    panel, spec, methods = analysis.panel, analysis.panel.spec, {*analysis.methods}
+    panel = analysis.panel
+    spec = analysis.panel.spec
+    methods = {*analysis.methods}
     imputes = "mi" in methods or analysis.sensitivity.reference_methods or (panel.clinical and "delta" in methods)
     options = options_of(panel)
     shifts = options.model_dump(exclude_defaults=True).keys() - {"reference", "reference_variance", "log_odds"}

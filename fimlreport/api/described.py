@@ -54,7 +54,8 @@ class Described:
         """Run the notebook template, write the report and the tables into `folder`, and return the report's path."""
         from fimlreport.report.run import make_report
 
-        own, running = None if template is None else Path(template), {k: v for k, v in self._running.items() if v}
+        own = None if template is None else Path(template)
+        running = {k: v for k, v in self._running.items() if v}
         for remark in make_report(
             self.spec, Path(folder), frame=self._frame, template=own, source=self._source, **running
         ):

@@ -33,7 +33,8 @@ class ImputedView(View[Analysis]):
     @property
     def estimates(self) -> pd.DataFrame:
         """The rows of the method `mi`, with the association's."""
-        own, clinical = self._analysis.mi.estimates, self._analysis.mi.analysed.association
+        own = self._analysis.mi.estimates
+        clinical = self._analysis.mi.analysed.association
         return pd.concat([own, clinical.result.estimates], ignore_index=True) if clinical else own
 
     @property

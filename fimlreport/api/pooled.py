@@ -72,7 +72,8 @@ def pool(estimates: Any, variances: Any, df: float = np.inf, confidence: float =
     if (squares < 0).any() or not df > 0 or not 0 < confidence < 1:
         raise InputError("Variances cannot be negative, 'df' must be positive, and 'confidence' between 0 and 1.")
     pooled = rubin.pool(values, squares, df)
-    se, flat = np.sqrt(pooled.total), values.reshape(len(values), -1)
+    se = np.sqrt(pooled.total)
+    flat = values.reshape(len(values), -1)
     numbers = (value[()] if isinstance(value, np.ndarray) else value for value in vars(pooled).values())
     low, high, p_value = interval(pooled.estimate, se, pooled.df, confidence)
     return PooledEstimates(

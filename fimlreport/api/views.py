@@ -41,7 +41,8 @@ class View(Shown, Generic[Source]):
     """Sections of the report."""
 
     def __init__(self, analysis: Source, *sections: Callable[[Source], Iterable[Block]]) -> None:
-        self._analysis, self._sections = analysis, sections
+        self._analysis = analysis
+        self._sections = sections
 
     def blocks(self) -> Iterator[Block]:
         """A section that fails says why, so that the rest of a report is still made."""

@@ -26,7 +26,8 @@ def flags_of(options: type[Options]) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         own = [each for each in inspect.signature(command).parameters.values() if each.kind is not each.VAR_KEYWORD]
         for name, field in options.model_fields.items():
-            flag, switch = _flag(name), field.annotation is bool
+            flag = _flag(name)
+            switch = field.annotation is bool
             names = f"{flag}/--no-{flag[2:]}" if switch else flag
             option = typer.Option(names, help=_help(field), show_default=False, metavar="" if switch else "VALUE")
             kind = Annotated[bool | None, option] if switch else Annotated[str | None, option]
@@ -44,7 +45,8 @@ def _flag(key: str) -> str:
 
 def _help(field: FieldInfo) -> str:
     """A key's description, with the words that it takes, and its default."""
-    words, default = _words(field.annotation), field.default
+    words = _words(field.annotation)
+    default = field.default
     choices = f" Takes {listed(words, len(words), 'or')}." if words else ""
     plain = isinstance(default, str | int | float) and not isinstance(default, bool)
     stated = plain and "default" not in str(field.description)
@@ -71,7 +73,8 @@ def _is_text(annotation: Any) -> bool:
 def _value(name: str, text: str | bool) -> Any:
     from fimlreport.spec.study_file import parse_yaml
 
-    annotation, flag = Spec.model_fields[name].annotation, _flag(name)
+    annotation = Spec.model_fields[name].annotation
+    flag = _flag(name)
     if isinstance(text, bool) or _is_text(annotation):
         return text
     if text.startswith(("[", "{")):

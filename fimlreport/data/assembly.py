@@ -107,7 +107,8 @@ def outcome_names(dataset: Dataset) -> tuple[str, ...]:
 
 
 def _variables(reader: Interpreter, outcomes: tuple[str, ...]) -> dict[str, Variable]:
-    spec, variables = reader.dataset.spec, {}
+    spec = reader.dataset.spec
+    variables = {}
     for name in predictor_names(spec):
         if not (spec.baseline and name in ("baseline", *baseline_names(outcomes))):
             variables[name] = reader.covariate(name, "formula" if spec.formula else "predictors")

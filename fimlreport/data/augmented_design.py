@@ -47,9 +47,11 @@ class Widened(Design):
     def ties(self) -> Array | None:
         if (own := self.narrow.ties) is None:
             return None
-        (p, q, count), k = own.shape, len(self.added)
+        p, q, count = own.shape
+        k = len(self.added)
         ties = np.zeros((p, q + k, self.size))
-        ties[:, :q, :count], ties[:, q:, count:] = own, np.eye(p * k).reshape(p, k, p * k)
+        ties[:, :q, :count] = own
+        ties[:, q:, count:] = np.eye(p * k).reshape(p, k, p * k)
         return ties
 
     @cached_property

@@ -26,7 +26,8 @@ def as_groups(variable: Variable) -> tuple[Array, tuple[str, ...]]:
     if variable.levels is not None:
         return variable.values, variable.levels
     known = ~np.isnan(variable.values)
-    groups, (distinct, places) = np.full(known.shape, np.nan), np.unique(variable.values[known], return_inverse=True)
+    groups = np.full(known.shape, np.nan)
+    distinct, places = np.unique(variable.values[known], return_inverse=True)
     if len(distinct) <= FEW_VALUES and len(places) >= SMALLEST_CELL * len(distinct):
         groups[known] = places
         return groups, tuple(f"{value:g}" for value in distinct)

@@ -66,7 +66,8 @@ class Column:
 
     @classmethod
     def of(cls, table: Table, place: int, name: str = "", layer: str = "") -> Self:
-        series, order = table.series(place), tuple[str, ...]()
+        series = table.series(place)
+        order = tuple[str, ...]()
         if isinstance(series.dtype, pd.CategoricalDtype):
             order = tuple(map(tidy, series.cat.categories))
         if series.dtype.kind not in "iuf":
@@ -82,7 +83,8 @@ class Column:
 
     def take(self, rows: Index) -> Self:
         """These rows; -1 gives an empty cell."""
-        cells, limits = self.cells[rows], None if self.limits is None else self.limits[rows]
+        cells = self.cells[rows]
+        limits = None if self.limits is None else self.limits[rows]
         if (rows < 0).any():
             cells = np.where(rows < 0, np.nan, cells)
             limits = None if limits is None else np.where(rows < 0, np.nan, limits)
@@ -111,9 +113,11 @@ class Column:
         found = distinct.tolist()
         if not self.codes and (plain := _already_labels(found, self.cells.dtype.kind)):
             return places, plain, found
-        coded, codes = {number(code) for code in self.codes} - {None}, set(map(fold, self.codes))
+        coded = {number(code) for code in self.codes} - {None}
+        codes = set(map(fold, self.codes))
         texts: dict[str, int] = {}
-        kept, renumbered = list[Any](), []
+        kept = list[Any]()
+        renumbered = []
         for cell, text in zip(found, map(tidy, found), strict=True):
             if (text.casefold() in MISSING_WORDS and text not in self.declared) or (
                 codes and (fold(text) in codes or number(text, self.decimal) in coded)
@@ -168,7 +172,8 @@ class Column:
         return values
 
     def _not_a_number(self, row: int, advice: str) -> InputError:
-        text, others = tidy(self.cells[row]), self._parsed.count(None) - 1
+        text = tidy(self.cells[row])
+        others = self._parsed.count(None) - 1
         said = f"{self.place(row)}: '{text:.60}'"
         if EITHER.fullmatch(text):
             mark = text[-4]

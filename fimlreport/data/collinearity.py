@@ -15,7 +15,8 @@ def drop_redundant(design: Design) -> tuple[Design, list[Note]]:
     A term that they determine only in part stays. The effects that it confounds are then not estimable, where
     dropping one of its levels would have given them a meaning that nobody asked for.
     """
-    panel, columns = design.panel, design.columns
+    panel = design.panel
+    columns = design.columns
     # Those who lack a predictor would hide a collinearity, but a handful of the others would show a false one.
     judged = panel.known | (np.count_nonzero(panel.known) <= 2 * len(columns))
     if design.ties is None and _clearly_independent(design.x if judged.all() else design.x[judged]):
@@ -37,7 +38,8 @@ def drop_redundant(design: Design) -> tuple[Design, list[Note]]:
         if not aliased.any() or _has_empty_level(design, term, attended):
             continue
         partners = {columns[place].term: None for place in np.flatnonzero(involved[:, aliased].any(axis=1) & ~own)}
-        name, others = ":".join(term), listed(":".join(other) for other in partners if other)
+        name = ":".join(term)
+        others = listed(":".join(other) for other in partners if other)
         if others and not kept[own].any():
             message = f"{name} is collinear with {others}: its effect is not estimable, and theirs includes it."
         elif not kept[own].any():

@@ -98,7 +98,8 @@ class Dataset:
         """The column that the study's `key` names, with the codes for missing that apply to it."""
         if name not in self.columns:
             raise self._absent(name, key)
-        column, spec = self.columns[name](), self.spec
+        column = self.columns[name]()
+        spec = self.spec
         codes = () if key in KEYS else missing_codes(spec, name, column.layer)
         transform = spec.transform.get(name) or spec.transform.get(column.layer) or ""
         column = replace(
@@ -117,7 +118,8 @@ class Dataset:
 
         It refuses what `column(name, key).numbers()` and `check_codes` would, and is far faster for many names.
         """
-        values, pending = np.empty((self.size, len(names)), order="F"), np.ones(len(names), bool)
+        values = np.empty((self.size, len(names)), order="F")
+        pending = np.ones(len(names), bool)
         for block in self.blocks:
             places = block.places()
             if found := [at for at, name in enumerate(names) if name in places]:

@@ -175,7 +175,8 @@ class Design:
 
         A visit whose own predictors nobody recorded gets zeros, which no fit can estimate.
         """
-        x, loadings = self.features(fixed) if fixed else self.x, self.loadings(fixed)
+        x = self.features(fixed) if fixed else self.x
+        loadings = self.loadings(fixed)
         means = np.tile(x.mean(axis=0), (len(self.owner), 1)) if weights is None else weights.T @ x
         by_outcome = means.reshape(len(self.panel.outcomes), -1, x.shape[1])
         known = ~self._unknown("visit")[0, :, None]
@@ -221,11 +222,13 @@ def variables_with_time(panel: Panel) -> dict[str, Variable]:
 
 def code_terms(panel: Panel, terms: tuple[Term, ...]) -> tuple[DesignColumn, ...]:
     """Treatment contrasts by R's rule: a category keeps all its levels in a term whose margin the model lacks."""
-    variables, columns = variables_with_time(panel), [DesignColumn((), (), "Intercept")]
+    variables = variables_with_time(panel)
+    columns = [DesignColumn((), (), "Intercept")]
     for place, term in enumerate(terms):
         choices: list[list[tuple[Part, str]]] = []
         for name in term:
-            levels, margin = variables[name].levels, set(term) - {name}
+            levels = variables[name].levels
+            margin = set(term) - {name}
             if levels is None:
                 choices.append([((name, None), name)])
                 continue

@@ -21,7 +21,8 @@ def subset(dataset: Dataset) -> tuple[Dataset, list[SetAside], int]:
     """The rows that `subset` keeps; the account of the others; and the participants before it, if it is used."""
     if not dataset.spec.subset:
         return dataset, [], 0
-    kept, set_aside = np.ones(dataset.size, bool), []
+    kept = np.ones(dataset.size, bool)
+    set_aside = []
     who: Index = dataset.column(dataset.spec.id, "id").labels()[0] if dataset.spec.id else np.arange(dataset.size)
 
     def participants(rows: Mask) -> int:
@@ -46,7 +47,8 @@ def subset(dataset: Dataset) -> tuple[Dataset, list[SetAside], int]:
 
 def _carried(dataset: Dataset, who: Index) -> Dataset:
     """Fill in a long table's columns that belong to the participant, before `subset` can drop the row that has them."""
-    spec, columns = dataset.spec, dict(dataset.columns)
+    spec = dataset.spec
+    columns = dict(dataset.columns)
     names = {
         *predictor_names(spec),
         *spec.explain_by,
@@ -57,7 +59,8 @@ def _carried(dataset: Dataset, who: Index) -> Dataset:
     }
     for name in (name for name in dataset.columns if name in names - {spec.id, spec.time}):
         places, found = dataset.column(name, "subset").labels()
-        typed, source = np.flatnonzero((places >= 0) & (who >= 0)), np.full(who.max() + 2, -1)
+        typed = np.flatnonzero((places >= 0) & (who >= 0))
+        source = np.full(who.max() + 2, -1)
         source[who[typed]] = typed
         # In `subset`, a column with one value on several of a participant's rows is a flag of those rows.
         flag = name in spec.subset and len(found) == 1 and len(typed) > np.count_nonzero(source >= 0)
@@ -78,9 +81,14 @@ def unplanned_rows(panel: Panel, layout: Layout) -> Panel:
 
 def without_incomplete(panel: Panel, layout: Layout) -> Panel:
     """Set aside those who lack a predictor that no method fills in, and the values at visits that lack one."""
-    spec, (n, _) = panel.spec, panel.y.shape
-    kept, y, set_aside, notes = np.ones(n, bool), panel.y, list(panel.set_aside), list(panel.notes)
-    recorded, by_visit = panel.y, []
+    spec = panel.spec
+    n, _ = panel.y.shape
+    kept = np.ones(n, bool)
+    y = panel.y
+    set_aside = list(panel.set_aside)
+    notes = list(panel.notes)
+    recorded = panel.y
+    by_visit = []
     for name in dict.fromkeys(filter(None, (*panel.predictors, spec.cluster, spec.covariance_by))):
         variable = panel.variables[name]
         lacking = np.isnan(variable.values)
@@ -162,7 +170,8 @@ def without_censored_baseline(panel: Panel, layout: Layout) -> Panel:
 def outside_likelihood(panel: Panel) -> Panel:
     """Count those who lack a predictor that imputation can fill in, but the likelihood cannot hold."""
     reasons = {name: why for name in panel.lacking if (why := why_not_modelled(panel, name))}
-    notes, measured = list(panel.notes), panel.seen.any(axis=1)
+    notes = list(panel.notes)
+    measured = panel.seen.any(axis=1)
     for name, why in reasons.items():
         if lost := int((panel.lacking[name] & measured).sum()):
             level = warning if lost > 0.05 * measured.sum() else info

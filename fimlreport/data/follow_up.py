@@ -68,7 +68,8 @@ class Survival:
 
     def _chance(self, visit: int, among: Mask, start: float, end: float) -> float:
         """How likely it is that so many in a row, whose follow-up ends between these times, are absent by chance."""
-        due, absent = among & self.due[:, visit], ~self.present[:, visit]
+        due = among & self.due[:, visit]
+        absent = ~self.present[:, visit]
         later = due & (self.time >= end)
         share = (np.count_nonzero(later & absent) + 1) / (np.count_nonzero(later) + 2)
         return float(share ** np.count_nonzero(due & absent & (self.time > start) & (self.time < end)))

@@ -20,7 +20,8 @@ FLOOR = 0.1  # of the median follow-up. If the shortest is under it, events are 
 
 def with_survival(panel: Panel) -> Panel:
     """Give a Cox model its landmark, and make nobody due at a visit after their death. `baseline` comes later."""
-    clinical, association = panel.clinical, panel.spec.association
+    clinical = panel.clinical
+    association = panel.spec.association
     if clinical is None or association is None or clinical.family != "cox":
         return panel
     survival = _survival(panel, clinical) if panel.visits else None
@@ -32,7 +33,8 @@ def with_survival(panel: Panel) -> Panel:
         at_risk = _at_risk(panel, clinical, survival, visit)
         when = visit_name(panel.visits[visit], panel.spec.time)
     else:
-        at_risk, when = np.ones(len(panel.y), bool), ""
+        at_risk = np.ones(len(panel.y), bool)
+        when = ""
     if survival and visit is not None:
         at_risk &= survival.due[:, visit]
     if not at_risk.all():
@@ -43,7 +45,8 @@ def with_survival(panel: Panel) -> Panel:
 def _survival(panel: Panel, clinical: Clinical) -> Survival:
     time, event = (clinical.variables[name].values[:, 0] for name in clinical.response)
     planned = visit_times(panel.visits) if panel.ordered else None
-    own, of_visits = unit_in_name(clinical.response[0]), visits_unit(panel.visits, panel.spec.time or "")
+    own = unit_in_name(clinical.response[0])
+    of_visits = visits_unit(panel.visits, panel.spec.time or "")
     # Visits that are named in several units have their times in days.
     mixed = len({visits_unit((visit,), "") for visit in panel.visits} - {""}) > 1
     of_visits = "days" if mixed else of_visits
@@ -87,7 +90,8 @@ def _at_risk(panel: Panel, clinical: Clinical, survival: Survival, visit: int) -
         return np.ones(len(panel.y), bool)
     shortest = survival.shortest(visit, known)
     if panel.ordered and shortest < FLOOR * np.median(survival.time[known]):
-        column, when = clinical.response[0], visit_name(panel.visits[visit], panel.spec.time)
+        column = clinical.response[0]
+        when = visit_name(panel.visits[visit], panel.spec.time)
         raise InputError(
             f"'association' has a value from {when}, so its Cox model is of those still at risk then. The data do not "
             f"show who they are: {column} is as low as {shortest:g} among those measured at that visit. Give the "
@@ -102,7 +106,8 @@ def _without_the_dead(panel: Panel, clinical: Clinical, survival: Survival) -> P
     gone = survival.after_event & survival.due & ~survival.present
     if not (survival.event_ends_visits and gone.any()):
         return panel
-    who, event = counted(int(gone.any(axis=1).sum()), "participant"), clinical.event_text
+    who = counted(int(gone.any(axis=1).sum()), "participant")
+    event = clinical.event_text
     notes: list[Note] = []
     if strays := int((survival.after_event & survival.present).any(axis=1).sum()):
         message = f"There are values from a visit after the event ({event}) for {counted(strays, 'participant')}."

@@ -91,7 +91,8 @@ def shifted_outcomes(panel: Panel) -> Mask:
 
 def steps(panel: Panel) -> Array:
     """(n, q): how many deltas each value gets if its participant is chosen. Zero if it is seen, or was not due."""
-    options, cells = options_of(panel), panel.unmeasured
+    options = options_of(panel)
+    cells = panel.unmeasured
     cells = cells & np.repeat(shifted_outcomes(panel), len(panel.times))
     if options.kind == "all" and options.growth == "constant":
         return cells.astype(float)
@@ -122,7 +123,8 @@ def default_shifts(variable: Variable | None) -> list[Shift]:
 
 def _conditions(panel: Panel) -> tuple[Condition, ...]:
     """Those of `sensitivity: where`."""
-    variables, where = variables_with_time(panel), options_of(panel).where
+    variables = variables_with_time(panel)
+    where = options_of(panel).where
     return tuple(Condition(variables[name], find_values(variables[name], where[name], "where")) for name in where)
 
 
@@ -145,7 +147,9 @@ def selected_at_dropout(panel: Panel) -> Mask:
 
 def planned_shifts(panel: Panel) -> list[Shift]:
     """Those that the study asks for, each a curve of its own."""
-    options, variables, focus = options_of(panel), variables_with_time(panel), panel.focus
+    options = options_of(panel)
+    variables = variables_with_time(panel)
+    focus = panel.focus
     if not options.names_shift:
         # A predictor that belongs to the row may be unknown just where the outcome is.
         return default_shifts(None if focus and focus.scope == "row" and np.isnan(focus.values).any() else focus)

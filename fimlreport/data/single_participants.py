@@ -18,7 +18,8 @@ def withheld_rows(panel: Panel) -> frozenset[Withheld]:
             continue
         values = np.tile(variable.values, len(panel.outcomes)) if variable.scope == "row" else variable.values
         for group in groups:
-            inside, level = panel.seen & (values == group), variable.levels[int(group)] if variable.levels else ""
+            inside = panel.seen & (values == group)
+            level = variable.levels[int(group)] if variable.levels else ""
             terms = list(_terms(panel, variable, int(group))) if variable.levels else [variable.name, "Intercept"]
             alone = inside.any(axis=1).sum() == 1
             for slot in np.flatnonzero(inside.sum(axis=0) == 1):
@@ -47,7 +48,8 @@ def lone_terms(panel: Panel, terms: Iterable[str]) -> list[str]:
     """The association's terms that set one participant, alone at a level among its complete cases, against the rest."""
     if panel.clinical is None or panel.spec.include_participants:
         return []
-    variables, lone = panel.clinical.variables, set()
+    variables = panel.clinical.variables
+    lone = set()
     complete = ~np.isnan(sum(each.values[:, 0] for each in variables.values()))
     if panel.clinical.at_risk is not None:
         complete &= panel.clinical.at_risk

@@ -65,7 +65,8 @@ def check_levels(predictor: Variable) -> None:
 def fits_censored(under: Array, groups: int) -> bool:
     """A step of the fit costs a cubature for each participant with several censored cells, and a product for each
     pair of their cells."""
-    cells, entries = np.count_nonzero(under, axis=1), groups * under.shape[1] * (under.shape[1] + 1) / 2
+    cells = np.count_nonzero(under, axis=1)
+    entries = groups * under.shape[1] * (under.shape[1] + 1) / 2
     pairs = cells * (cells + 1) / 2
     work = pairs.sum() * entries**2 + (3e6 * cells + 1e3 * pairs**2)[cells > 2].sum()
     numbers = np.count_nonzero(cells) * entries

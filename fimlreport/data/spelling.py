@@ -34,11 +34,13 @@ def study_names(spec: Spec) -> tuple[str, ...]:
 
 def respelt(table: Table, names: Iterable[str], prefix: str = "") -> Table:
     """Of `names`, those that start with `prefix` are this table's. One that fits two columns is left to be refused."""
-    own, present = [name[len(prefix) :] for name in names if name.startswith(prefix)], set(table.header)
+    own = [name[len(prefix) :] for name in names if name.startswith(prefix)]
+    present = set(table.header)
     absent = {fold(name): name for name in reversed(own) if name not in present}
     if not absent:
         return table
-    keys, used = list(map(fold, table.header)), set(own)
+    keys = list(map(fold, table.header))
+    used = set(own)
     times = Counter(keys)
     header = tuple(
         absent.get(key, title) if times[key] == 1 and title not in used else title

@@ -35,7 +35,8 @@ def shown(screening: "Screening") -> "Screening":
     other = copy(screening)
     for name in ("hits", "tally"):  # a cached_property keeps its value in vars()
         vars(other).pop(name, None)
-    other.effects, other.notes = effects, distinct([*(n for n in screening.notes if n.code != "one_sided"), note])
+    other.effects = effects
+    other.notes = distinct([*(n for n in screening.notes if n.code != "one_sided"), note])
     other.one_group = screening.one_group[~among(screening.one_group)]
     other.statuses = screening.statuses.drop(columns="q_value", errors="ignore")  # the joint test holds those effects
     return other

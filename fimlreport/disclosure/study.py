@@ -61,7 +61,8 @@ def _blanked(panel: Panel, method: str, result: MethodResult) -> MethodResult:
         return pd.Series(panel.hides(method, list(table[KEYS].itertuples(index=False, name=None))), table.index, bool)
 
     if isinstance(result, CurveResult):
-        rows, points = result.estimates, result.tipping_points
+        rows = result.estimates
+        points = result.tipping_points
         return replace(result, estimates=rows[~hidden(rows)], tipping_points=points[~hidden(points)])
     table = result.estimates.copy()
     table.loc[hidden(table), table.select_dtypes(float).columns] = np.nan

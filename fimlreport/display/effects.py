@@ -38,7 +38,8 @@ def about_means(panel: Panel) -> bool:
 
 def subject(panel: Panel, outcome: str = "") -> str:
     """What the focus rows are: 'Effect of arm (drug vs placebo)', 'Mean'. It names `outcome`, or the only one."""
-    terms, outcome = focus_terms(panel), outcome or panel.outcomes[0] * (len(panel.outcomes) == 1)
+    terms = focus_terms(panel)
+    outcome = outcome or panel.outcomes[0] * (len(panel.outcomes) == 1)
     name = outcome and words.outcome_text(panel, outcome)
     if panel.focus is None or about_means(panel):
         return words.capitalised(words.mean_text(panel, outcome)) if outcome else "Mean"
@@ -103,9 +104,11 @@ def intervals_caption(panel: Panel, title: str = "") -> str:
 
 def side_by_side(panel: Panel, rows: pd.DataFrame, caption: str) -> Table:
     """One line for each effect, with a column for each method."""
-    methods, wide = list(dict.fromkeys(rows["method"])), rows[KEYS].drop_duplicates()
+    methods = list(dict.fromkeys(rows["method"]))
+    wide = rows[KEYS].drop_duplicates()
     # Numbers share their decimals across outcomes of one scale, but a far more precise one keeps its own.
-    own, overall = rows.groupby("outcome")["se"].transform("median"), rows["se"].dropna().median()
+    own = rows.groupby("outcome")["se"].transform("median")
+    overall = rows["se"].dropna().median()
     like = np.fmin(own.mask(own.between(overall / 2, overall * 2), overall), 10 * rows["se"])
     texts = {
         (row.method, *label_of(row)): words.estimate_text(row, se)
@@ -149,7 +152,8 @@ def forest_figure(panel: Panel, rows: pd.DataFrame, title: str, remark: str = ""
 
     if rows["estimate"].isna().all():
         return None
-    methods, several = list(dict.fromkeys(rows.dropna(subset="estimate")["method"])), rows["term"].nunique() > 1
+    methods = list(dict.fromkeys(rows.dropna(subset="estimate")["method"]))
+    several = rows["term"].nunique() > 1
     order = {term: place for place, term in enumerate(focus_terms(panel))}
     rows = rows.sort_values("term", key=lambda terms: terms.map(order), kind="stable")
     points = rows.assign(

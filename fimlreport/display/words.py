@@ -6,7 +6,8 @@ from typing import Any
 from fimlreport.data.panel import Panel, slot_name, visit_name
 from fimlreport.notes import listed
 
-NOTHING, NOT_ESTIMABLE = "–", "not estimable"
+NOTHING = "–"
+NOT_ESTIMABLE = "not estimable"
 EXACTLY = 1e-9  # standard errors, within which an interval's end is at zero
 NEAR, FAR_APART = 0.5, 1  # standard errors between two estimates
 METHOD_NAMES = {
@@ -146,7 +147,8 @@ def axis_text(panel: Panel, outcome: str, time: str) -> str:
 
 def level_of(panel: Panel, term: str) -> str | None:
     """The level of `focus` that this term sets against the reference, if it is such a term."""
-    focus, plain = panel.focus, term.removesuffix(" averaged")
+    focus = panel.focus
+    plain = term.removesuffix(" averaged")
     if focus is None or term in panel.spec.contrasts:
         return None
     return next((level for level in focus.levels or () if plain == f"{focus.name}[{level}]"), None)

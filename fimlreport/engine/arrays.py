@@ -36,7 +36,8 @@ def block_diagonal(blocks: Array, count: int) -> Array:
     """(B count, a, b) -> (B, count a, count b): each run of `count` blocks along one matrix's diagonal."""
     if count == 1:
         return blocks
-    size, (rows, columns) = len(blocks) // count, blocks.shape[1:]
+    size = len(blocks) // count
+    rows, columns = blocks.shape[1:]
     matrices = np.zeros((size, count, rows, count, columns))
     for place in range(count):
         matrices[:, place, :, place] = blocks[place::count]

@@ -40,14 +40,21 @@ class Explorer:
     def __init__(self, data: object = None) -> None:
         given = data._frame if isinstance(data, Study | Screen) else None if isinstance(data, str | PathLike) else data
         self._frame = copy(given)  # later cells may edit the user's own
-        self._lock, self._worker, self._evaluator = RLock(), Worker(), Evaluator(self._frame, self._progress)
+        self._lock = RLock()
+        self._worker = Worker()
+        self._evaluator = Evaluator(self._frame, self._progress)
         self._keys: Keys = {}  # as the controls have them, good or not
         self._opening: Callable[[], tuple[Keys, str]] | None = None  # gives the next keys, and takes time
         self._shown = Outcome(None, Rendered(), Choices(Path.cwd()))
-        self._busy, self._stamp, self._last_key, self._remark = False, "", "", ""
+        self._busy = False
+        self._stamp = ""
+        self._last_key = ""
+        self._remark = ""
         self._form = Form(self._changed, self._shown.choices, self._lock)
-        self._results, self._features = Results(self._refresh, self._moved), ScreenBar(self._go)
-        self._pins, self._exports = Pins(self._pin, self._refresh), Exports(lambda: self.study.spec, self._frame)
+        self._results = Results(self._refresh, self._moved)
+        self._features = ScreenBar(self._go)
+        self._pins = Pins(self._pin, self._refresh)
+        self._exports = Exports(lambda: self.study.spec, self._frame)
         self.widget = box(
             html(stylesheet(), "style"),
             styled(box(self._pins.bar, self._exports.bar, name="row"), "toolbar"),
@@ -82,7 +89,8 @@ class Explorer:
         self._worker.wait()
         with self._lock:
             self._take(Spec.parse(overridden(self._keys, keys)).resolved().keys(), "scenarios" in keys)
-            self._last_key, self._remark = next(iter(keys), ""), ""
+            self._last_key = next(iter(keys), "")
+            self._remark = ""
             self._refresh()
         self._worker.wait()
         if self._shown.error:
@@ -122,7 +130,8 @@ class Explorer:
             self._refresh()
 
     def _changed(self, key: str, value: Any) -> None:
-        self._last_key, self._remark = key, ""
+        self._last_key = key
+        self._remark = ""
         if key == "data" and not isinstance(value, dict):  # another file, whose columns are others
             self._open(value and Path(value))
             self._form.open("Columns" if value else "Files")
@@ -165,7 +174,8 @@ class Explorer:
                 with self._lock:
                     checkpoint()
                     self._take(keys, "scenarios" in keys)
-                    self._opening, self._remark = None, remark
+                    self._opening = None
+                    self._remark = remark
         except Exception as error:
             outcome = self._evaluator.refused(self._request(), self._shown.study, error)
         else:
@@ -180,9 +190,12 @@ class Explorer:
                 self._results.page.value = as_html(content)
 
     def _show(self, outcome: Outcome) -> None:
-        self._shown, self._busy, self._opening = outcome, False, None
+        self._shown = outcome
+        self._busy = False
+        self._opening = None
         if outcome.study and not outcome.error:
-            self._keys, self._stamp = outcome.study.spec.keys(), stamps(outcome.study.spec)
+            self._keys = outcome.study.spec.keys()
+            self._stamp = stamps(outcome.study.spec)
             self._features.show(outcome.study)
         self._results.show(outcome, self._remark)
         self._form.show(outcome.choices.given(self._keys))

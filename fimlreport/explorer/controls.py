@@ -14,7 +14,8 @@ from fimlreport.explorer.parts import box, button, on_value, set_options
 from fimlreport.spec.study_file import parse_yaml
 
 Changed = Callable[[Any], None]
-MOST_IN_MENU, MOST_SUGGESTED = 200, 5_000
+MOST_IN_MENU = 200
+MOST_SUGGESTED = 5_000
 FEW_TAGS, MOST_TAGS = 5, 300  # more can be cleared at once; more again would stall the browser
 
 
@@ -42,7 +43,8 @@ class Menu(Control):
     """One of a few fixed words."""
 
     def __init__(self, changed: Changed, words: Sequence[str], default: str | None) -> None:
-        self._words, self._default = words, default
+        self._words = words
+        self._default = default
         self.widget = on_value(widgets.Dropdown(), lambda word: changed(word or None))
 
     def accepts(self, value: Any) -> bool:
@@ -69,7 +71,8 @@ class Picker:
             set_options(self._menu, options, name)
             self.widget.children = (self._menu,)
         else:
-            self._typed.options, self._typed.value = tuple((names or ())[:MOST_SUGGESTED]), name
+            self._typed.options = tuple((names or ())[:MOST_SUGGESTED])
+            self._typed.value = name
             self.widget.children = (self._typed,)
 
 
@@ -77,7 +80,8 @@ class Name(Control):
     """A column, a level or free text."""
 
     def __init__(self, changed: Changed, place: Place) -> None:
-        self._place, self._picker = place, Picker(lambda name: changed(name.strip() or None))
+        self._place = place
+        self._picker = Picker(lambda name: changed(name.strip() or None))
         self.widget = self._picker.widget
 
     def show(self, value: Any, choices: Choices) -> None:
@@ -86,7 +90,8 @@ class Name(Control):
 
 class File(Control):
     def __init__(self, changed: Changed, place: Place) -> None:
-        self._is_main, self._picker = place[0] == "data", Picker(lambda path: changed(path or None))
+        self._is_main = place[0] == "data"
+        self._picker = Picker(lambda path: changed(path or None))
         self.widget = self._picker.widget
 
     def show(self, value: Any, choices: Choices) -> None:
@@ -97,7 +102,8 @@ class Names(Control):
     """A list, as tags that can be removed, dragged into order or typed, over a menu of those that could be added."""
 
     def __init__(self, changed: Changed, place: Place, words: Sequence[str] | None) -> None:
-        self._place, self._words = place, words
+        self._place = place
+        self._words = words
         self._tags = on_value(widgets.TagsInput(allow_duplicates=False), lambda tags: changed(list(tags) or None))
         self._adder = Picker(lambda name: changed(list(dict.fromkeys([*self._chosen, name.strip()]))), "Add…")
         self._chosen: list[str] = []
@@ -109,8 +115,10 @@ class Names(Control):
 
     def show(self, value: Any, choices: Choices) -> None:
         chosen = self._chosen = [value] if isinstance(value, str) else [name for name in value or () if name]
-        names, taken = self._words or choices.for_value(self._place, many=True), set(chosen)
-        self._tags.value, self._clear.description = chosen[:MOST_TAGS], f"Clear all {len(chosen):,}"
+        names = self._words or choices.for_value(self._place, many=True)
+        taken = set(chosen)
+        self._tags.value = chosen[:MOST_TAGS]
+        self._clear.description = f"Clear all {len(chosen):,}"
         self._adder.show("", None if names is None else [name for name in names if name not in taken])
         tags = [self._tags] * (0 < len(chosen) <= MOST_TAGS)
         self.widget.children = (*tags, self._adder.widget, *[self._clear] * (len(chosen) > FEW_TAGS))

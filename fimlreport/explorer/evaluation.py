@@ -63,7 +63,8 @@ def message_of(error: Exception) -> str:
 
 class Evaluator:
     def __init__(self, frame: object, progress: Progress) -> None:
-        self.studies, self._progress = Studies(frame, progress), progress
+        self.studies = Studies(frame, progress)
+        self._progress = progress
         self._pages: OrderedDict[tuple[str, str, str], Markup] = OrderedDict()
 
     def evaluate(self, request: Request, good: Subject | None) -> Outcome:
@@ -74,7 +75,8 @@ class Evaluator:
             return self.refused(request, good, error)
 
     def refused(self, request: Request, good: Subject | None, error: Exception) -> Outcome:
-        page, choices = Rendered(request.title), self.studies.choices(request.keys, None)
+        page = Rendered(request.title)
+        choices = self.studies.choices(request.keys, None)
         if good:
             choices = replace(choices, categories=self.studies.choices(request.keys, good).categories)
             with suppress(Exception):  # this tab may be the very thing that was refused

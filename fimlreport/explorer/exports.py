@@ -26,7 +26,9 @@ class Exports:
     """`state` gives the study on screen, once any work under way has ended."""
 
     def __init__(self, state: Callable[[], Spec], frame: object) -> None:
-        self._state, self._frame, self._folder = state, frame, Path.cwd()
+        self._state = state
+        self._frame = frame
+        self._folder = Path.cwd()
         self._written: dict[Path, str] = {}
         self._thread = ThreadPoolExecutor(1, "fimlreport-export")
         self._done: Future[None] | None = None
@@ -60,7 +62,8 @@ class Exports:
             self._done.result()
 
     def _say(self, message: Markup | str = "") -> None:
-        self._message.value, self.message.layout.display = as_html(message), None if message else "none"
+        self._message.value = as_html(message)
+        self.message.layout.display = None if message else "none"
 
     def _start(self, export: Callable[[Spec, Path], Markup | str]) -> None:
         name = self._name.value.strip() or "study"

@@ -27,7 +27,8 @@ def control_for(schema: Schema, place: Place, changed: Changed) -> Control:
     default = schema.get("default")
     if "$ref" in schema:
         schema = spec_schema()["$defs"][schema["$ref"].rpartition("/")[2]]
-    kind, items = schema.get("type"), schema.get("items", {})
+    kind = schema.get("type")
+    items = schema.get("items", {})
     if "anyOf" in schema:
         kinds = [each | {"default": default} for each in schema["anyOf"] if each.get("type") != "null"]
         controls = [control_for(each, place, changed) for each in kinds]
@@ -67,7 +68,8 @@ class Either(Control):
     """A value of several kinds. Every kind is offered until one is chosen."""
 
     def __init__(self, controls: Sequence[Control]) -> None:
-        self._controls, self.widget = controls, box()
+        self._controls = controls
+        self.widget = box()
 
     def show(self, value: Any, choices: Choices) -> None:
         shown = [control for control in self._controls if value is None or control.accepts(value)]
@@ -126,9 +128,11 @@ class Table(Control):
     """A file, over the folded keys that say how to read it."""
 
     def __init__(self, schemas: dict[str, Schema], place: Place, changed: Changed) -> None:
-        self._file, self._options = File(changed, place), list[Group]()
+        self._file = File(changed, place)
+        self._options = list[Group]()
         self._shown: tuple[dict[str, Any] | None, Choices]
-        others, silent = {key: schema for key, schema in schemas.items() if key != "file"}, False
+        others = {key: schema for key, schema in schemas.items() if key != "file"}
+        silent = False
 
         def options() -> Any:
             nonlocal silent
@@ -153,12 +157,15 @@ class Entries(Control):
     """A mapping: a row for each entry, and a menu that adds one. A row with no value yet is not part of the study."""
 
     def __init__(self, schema: Schema, place: Place, changed: Changed) -> None:
-        self._schema, self._place, self._changed = schema, place, changed
+        self._schema = schema
+        self._place = place
+        self._changed = changed
         self._values: dict[str, Any] = {}
         self._rows: dict[str, tuple[Control, Any]] = {}
         self._empty: list[str] = []
         self._choices: Choices
-        self._adder, self.widget = Picker(self._add, f"Add {_entry_name(place)}…"), box()
+        self._adder = Picker(self._add, f"Add {_entry_name(place)}…")
+        self.widget = box()
 
     def accepts(self, value: Any) -> bool:
         return isinstance(value, dict)
@@ -186,7 +193,8 @@ class Entries(Control):
         return control, box(heading, control.widget, name="entry")
 
     def show(self, value: Any, choices: Choices) -> None:
-        self._values, self._choices = value if isinstance(value, dict) else {}, choices
+        self._values = value if isinstance(value, dict) else {}
+        self._choices = choices
         self._rows = {name: self._rows.get(name) or self._row(name) for name in (*self._values, *self._empty)}
         for name, (control, _) in self._rows.items():
             control.show(self._values.get(name), choices)

@@ -49,7 +49,10 @@ class Form:
     """Calls `changed` with a key and its new value, for the user's changes only."""
 
     def __init__(self, changed: Callable[[str, Any], None], choices: Choices, lock: RLock) -> None:
-        self._changed, self._choices, self._lock, self._showing = changed, choices, lock, False
+        self._changed = changed
+        self._choices = choices
+        self._lock = lock
+        self._showing = False
         self.controls: dict[str, Control] = {}
         self._refusals: dict[str, Any] = {}
         self._reference = Picker(self._set_reference)
@@ -90,7 +93,8 @@ class Form:
     def show(self, choices: Choices, only: str = "") -> None:
         keys: Keys = choices.keys
         with self._lock:
-            self._choices, self._showing = choices, True
+            self._choices = choices
+            self._showing = True
             try:
                 for key, control in self.controls.items():
                     if only in ("", key):

@@ -38,9 +38,13 @@ class FimlMagics(Magics):
         try:
             study = given.study if isinstance(given, Explorer) else given
             if isinstance(study, Study | Screen):
-                spec, frame, source = study.spec, study._frame, study._source
+                spec = study.spec
+                frame = study._frame
+                source = study._source
             elif isinstance(study, Path) and is_study_file(study):
-                spec, frame, source = load_spec(study), None, study
+                spec = load_spec(study)
+                frame = None
+                source = study
             else:
                 raise InputError("Give a study file, a Study or an explorer: %fiml_report study.yaml [-o FOLDER]")
             folder = Path(_unquoted(out)).expanduser() if out.strip() else report_folder(source or Path("study"))

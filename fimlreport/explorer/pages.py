@@ -14,7 +14,10 @@ from fimlreport.display.markup import to_html
 from fimlreport.engine.stopping import checkpoint
 from fimlreport.explorer.studies import Subject
 
-SUMMARY, LIMITS, SENSITIVITY, SCENARIOS = "Summary", "Limits", "Sensitivity", "Scenarios"
+SUMMARY = "Summary"
+LIMITS = "Limits"
+SENSITIVITY = "Sensitivity"
+SCENARIOS = "Scenarios"
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,9 @@ class Pins:
         stem = name.strip()
         names = (f"{stem or 'Scenario'}{f' {number}' * (number > 1 or not stem)}" for number in count(1))
         name = next(each for each in names if each not in self._pinned)
-        self._pinned, self._kept[name], self._name.value = self._pinned | {name: keys}, study, ""
+        self._pinned = self._pinned | {name: keys}
+        self._kept[name] = study
+        self._name.value = ""
         self._show()
         self._changed()
 

@@ -23,8 +23,11 @@ class Results:
         self.tabs = styled(widgets.ToggleButtons(options=[(title, title) for title in pages_of(None)]), "tabs")
         on_value(self.tabs, lambda _: None if self._showing else turned())
         self.slider = DeltaSlider(moved, turned)
-        self._progress, self.notice, self.page = html("", "progress"), html("", "page", "notice"), html("", "page")
-        self.widget, self._title = box(self.tabs, self._progress, self.notice, box(), name="results"), ""
+        self._progress = html("", "progress")
+        self.notice = html("", "page", "notice")
+        self.page = html("", "page")
+        self.widget = box(self.tabs, self._progress, self.notice, box(), name="results")
+        self._title = ""
 
     def working(self, step: str, done: float) -> None:
         self._progress.value = as_html(progress_html(step, done))
@@ -37,7 +40,8 @@ class Results:
             kind = info if isinstance(outcome.error, Unfinished) else warning
             notes.append(kind("refused", outcome.refusal + STALE * bool(outcome.study)))
         self.slider.show(outcome.page.drawn, enabled=not outcome.error)
-        self.page.value, self.notice.value = as_html(outcome.page.content), as_html(to_html(Notes(notes)))
+        self.page.value = as_html(outcome.page.content)
+        self.notice.value = as_html(to_html(Notes(notes)))
         if [title for title, _ in self.tabs.options] != (titles := list(pages_of(outcome.study))):
             self._showing = True
             title = outcome.page.title

@@ -14,7 +14,8 @@ class ScreenBar:
     """It calls `go` with a function that makes the study to show next."""
 
     def __init__(self, go: Callable[[Callable[[], Subject]], None]) -> None:
-        self._go, self._showing = go, False
+        self._go = go
+        self._showing = False
         self._screen: Screen | None = None
         self._picker = Picker(self._pick, "Choose a feature…")
         self._label = html(Markup("<strong>One feature in full</strong>"), "label")
@@ -30,12 +31,15 @@ class ScreenBar:
             self._go(lambda: screen)
 
     def forget(self) -> None:
-        self._screen, self.widget.children = None, ()
+        self._screen = None
+        self.widget.children = ()
 
     def show(self, study: Subject) -> None:
         if isinstance(study, Screen):
-            self._screen, self._showing = study, True
+            self._screen = study
+            self._showing = True
             self._picker.show("", list(study.screening.features.columns.index))
-            self._showing, self.widget.children = False, (self._label, self._picker.widget)
+            self._showing = False
+            self.widget.children = (self._label, self._picker.widget)
         elif self._screen:
             self.widget.children = (self._label, self._picker.widget, self._back)

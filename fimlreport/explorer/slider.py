@@ -60,8 +60,11 @@ class DeltaSlider:
         self._moved, self._drawn = moved, list[Drawn]()  # empty while the controls are being set
         self.curve = on_value(widgets.Dropdown(), lambda _: picked() if self._drawn else None)
         self._track = box()
-        self._label, self._sentence = html("", "label"), html("", "page", "sentence")
-        self._image, self._marker, self._caption = html("", "page"), html("", "page", "marker"), html("", "page")
+        self._label = html("", "label")
+        self._sentence = html("", "page", "sentence")
+        self._image = html("", "page")
+        self._marker = html("", "page", "marker")
+        self._caption = html("", "page")
         self.widget = styled(box(), "slider")
         self._parts = (
             box(self.curve, self._label, self._track, self._sentence, name="delta"),
@@ -72,7 +75,8 @@ class DeltaSlider:
     def show(self, drawn: Drawn | None, enabled: bool) -> None:
         self._drawn = []
         if drawn:
-            curve, delta = drawn.curve, options_of(drawn.curve.panel).at or 0.0
+            curve = drawn.curve
+            delta = options_of(drawn.curve.panel).at or 0.0
             set_options(self.curve, [(label, name) for name, label in drawn.labels.items()], _name(curve))
             self._set_stops(np.union1d(curve.stops, delta).tolist(), delta, enabled)
             self._label.value = as_html(Markup("<strong>{}</strong>").format(drawn.figure.sliders[0].label))
@@ -85,7 +89,8 @@ class DeltaSlider:
     def _set_stops(self, stops: list[float], delta: float, enabled: bool) -> None:
         """Always a new slider over the report's own stops. One with a step, or whose range changes, has the browser
         round its value and send that back, as though the user had moved it."""
-        options, old = [(f"{stop:g}".replace("-", "−"), stop) for stop in stops], self._track.children
+        options = [(f"{stop:g}".replace("-", "−"), stop) for stop in stops]
+        old = self._track.children
         slider = widgets.SelectionSlider(options=options, value=delta, disabled=not enabled)
         self._track.children = (on_value(slider, self._move),)
         for each in old:

@@ -54,7 +54,8 @@ class Studies:
     """`frame` is the main table of any keys that name no `data`."""
 
     def __init__(self, frame: object, progress: Progress) -> None:
-        self.frame, self._progress = frame, progress
+        self.frame = frame
+        self._progress = progress
         self._known: WeakValueDictionary[tuple[str, str], Subject] = WeakValueDictionary()
         self._recent: deque[tuple[str, Subject]] = deque(maxlen=RECENT)
         self._joined: dict[tuple[str, str], Dataset] = {}
@@ -84,7 +85,8 @@ class Studies:
         for earlier_stamp, earlier in tuple(self._recent):
             if earlier_stamp == stamp and isinstance(earlier, Study) and (analysis := derived(earlier.analysis, spec)):
                 study = copy(earlier)
-                study.spec, study.analysis = spec, analysis
+                study.spec = spec
+                study.analysis = analysis
                 return study
         keys = spec.keys() if spec.data else spec.keys() | {"data": self.frame}
         return Screen(**keys, progress=self._progress) if spec.screen else Study(**keys)

@@ -67,7 +67,8 @@ def _member(members: Mapping[str, Any], chosen: str, name: str, key: str) -> Any
 
 def _table(name: str, obs: pd.DataFrame, assays: Mapping[str, Any], feature_column: str | None) -> Table:
     """The samples' names, their annotations, and then each assay's features, as `modality.feature` in a MuData."""
-    parts, header = [obs.reset_index(drop=True)], list(map(tidy, obs.columns))
+    parts = [obs.reset_index(drop=True)]
+    header = list(map(tidy, obs.columns))
     features: list[tuple[str, str]] = []
     matrices = []
     for modality, assay in assays.items():
@@ -76,7 +77,8 @@ def _table(name: str, obs: pd.DataFrame, assays: Mapping[str, Any], feature_colu
         if feature_column and feature_column not in assay.var:
             raise InputError(f"{name} has no column '{feature_column}' in obs or var, which 'key_column' names.")
         dense = assay.X.toarray() if hasattr(assay.X, "toarray") else assay.X
-        values, own = pd.DataFrame(np.asarray(dense, float), assay.obs.index, copy=False), assay.obs
+        values = pd.DataFrame(np.asarray(dense, float), assay.obs.index, copy=False)
+        own = assay.obs
         own = own[[column for column in own.columns if tidy(column) not in header]]
         if not values.index.equals(obs.index):
             if not values.index.is_unique:

@@ -55,7 +55,8 @@ def read_delimited(source: Source, wanted: Wanted) -> Table:
     )
 
     # The fast parser takes even rows only, and lets an unclosed quote swallow the rows after it.
-    spaced_quotes, remark = f'{head.separator} "' in "".join(head.lines[-1:]), ""
+    spaced_quotes = f'{head.separator} "' in "".join(head.lines[-1:])
+    remark = ""
     parsed = None if spaced_quotes else parse(memoryview(content)[start:])
     if parsed is None or (b'"' in content and parsed.num_rows != _line_count(content, start)):
         body, remark = evened(content[start:], head.separator, header, head.row + 2, source)
@@ -103,13 +104,16 @@ def _utf8(source: Source) -> tuple[bytes, str]:
 
 def _count(content: bytes, mark: bytes, start: int = 0) -> int:
     """Several times faster than bytes.count."""
-    view, step = np.frombuffer(content, np.uint8), 1 << 20
+    view = np.frombuffer(content, np.uint8)
+    step = 1 << 20
     return sum(int(np.count_nonzero(view[at : at + step] == mark[0])) for at in range(start, len(view), step))
 
 
 def _head(content: bytes, source: Source, wanted: Wanted) -> Head:
     """The separator and header that hold the most of the study's names; failing that, that give the evenest rows."""
-    stream, lines, size = io.TextIOWrapper(io.BytesIO(content), "utf-8", newline=""), list[str](), 0
+    stream = io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
+    lines = list[str]()
+    size = 0
     least = (source.header_row or 0) + 10
     while (len(lines) < least or (len(lines) < 2 * WITHIN and size < HEAD_CHARACTERS)) and (
         line := stream.readline(LONGEST_LINE + 1)
@@ -125,7 +129,9 @@ def _head(content: bytes, source: Source, wanted: Wanted) -> Head:
 
 
 def _split(lines: list[str], separator: str, source: Source, wanted: Wanted) -> Head | None:
-    reader, rows, ends = records(lines, separator), [], []
+    reader = records(lines, separator)
+    rows = []
+    ends = []
     with suppress(csv.Error):  # with the wrong separator, a long line is one cell over the module's limit
         for cells in reader:
             rows.append([cell.strip() for cell in cells])
@@ -136,7 +142,8 @@ def _split(lines: list[str], separator: str, source: Source, wanted: Wanted) -> 
     width, count = Counter(len(cells) for cells in rows[row:] if any(cells)).most_common(1)[0]
     evenness = count / len(rows) * (width > 1)
     if separator == " ":  # spaces part words as well as cells, so they must do clearly better
-        hits, evenness = hits * (hits > 1), evenness / 2 * (count == len(rows) - 1 or count == len(rows))
+        hits = hits * (hits > 1)
+        evenness = evenness / 2 * (count == len(rows) - 1 or count == len(rows))
     next_line = "".join(lines[ends[row] : ends[row] + 1])
     header = tuple(map(tidy, rows[row]))
     return Head(separator, row, header, rows[row + 1 :], lines[: ends[row]], next_line, (hits, evenness))

@@ -24,7 +24,8 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".gz", *FORMATS)  # to look fo
 
 
 def read_table(source: Source, wanted: Wanted) -> Table:
-    path, suffix = source.file, source.file.suffix.lower()
+    path = source.file
+    suffix = source.file.suffix.lower()
     if source.thousands and source.thousands == source.decimal:
         raise InputError(f"{path.name}: 'decimal' and 'thousands' cannot be the same mark.")
     try:

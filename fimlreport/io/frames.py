@@ -76,7 +76,8 @@ def _from_pandas(frame: pd.DataFrame, wanted: Wanted) -> Table:
         asked = set(map(fold, wanted.names))
         names = [titles[level] if not asked or fold(titles[level]) in asked else "" for level in levels]
         parts = [index.to_frame(index=False).iloc[:, levels], frame.reset_index(drop=True)]
-        frame, header = pd.concat(parts, axis=1, ignore_index=True), (*names, *header)
+        frame = pd.concat(parts, axis=1, ignore_index=True)
+        header = (*names, *header)
     elif frame.columns.nlevels > 1:
         frame = frame.set_axis(range(len(header)), axis=1)
     return Table("the table", header, frame, np.arange(1, len(frame) + 1))

@@ -22,7 +22,8 @@ def find_header(rows: Rows, wanted: Wanted, stated: int | None) -> tuple[int, in
 
     if stated:
         return stated - 1, hits(rows[stated - 1]) if stated <= len(rows) else 0
-    scores, first = [hits(row) for row in rows], _first_full(rows)
+    scores = [hits(row) for row in rows]
+    first = _first_full(rows)
     if not any(scores):
         return first, 0
     best = scores.index(max(scores))

@@ -22,7 +22,8 @@ def parse_rows(
     import pyarrow as pa
     import pyarrow.csv
 
-    stated, suggested = dict.fromkeys(map(str, text), pa.string()), {}
+    stated = dict.fromkeys(map(str, text), pa.string())
+    suggested = {}
     for place in range(width):
         if cell := next((row[place] for row in first if place < len(row) and row[place] not in NULLS), None):
             suggested[str(place)] = pa.string() if number(cell, decimal) is None else pa.float64()

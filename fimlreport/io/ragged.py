@@ -19,12 +19,15 @@ def records(lines: Iterable[str], separator: str) -> Any:
 
 def evened(body: bytes, separator: str, header: tuple[str, ...], first: int, source: Source) -> tuple[bytes, str]:
     """`body`, whose first row is number `first`, with every row as wide as the header; and a phrase that says so."""
-    name, width = source.file.name, len(header)
+    name = source.file.name
+    width = len(header)
     named = max(place for place, title in enumerate(header) if title or place == 0) + 1
     sizes.check_shape(name, body.count(b"\n"), width)
     out = io.TextIOWrapper(io.BytesIO(), "utf-8", newline="")
     writer = csv.writer(out, delimiter=separator)
-    counts, first_with, writes_gaps = Counter[int](), dict[int, int](), False
+    counts = Counter[int]()
+    first_with = dict[int, int]()
+    writes_gaps = False
     for line, cells in _rows(body, separator, width, first, source):
         if any(map(str.strip, cells[width:])):
             raise _uneven(name, line, len(cells), width)
@@ -48,7 +51,8 @@ def evened(body: bytes, separator: str, header: tuple[str, ...], first: int, sou
 
 
 def _rows(body: bytes, separator: str, width: int, first: int, source: Source) -> Iterator[tuple[int, list[str]]]:
-    line, reader = first, records(io.TextIOWrapper(io.BytesIO(body), "utf-8", newline=""), separator)
+    line = first
+    reader = records(io.TextIOWrapper(io.BytesIO(body), "utf-8", newline=""), separator)
     try:
         before = 0
         for cells in reader:
@@ -57,7 +61,8 @@ def _rows(body: bytes, separator: str, width: int, first: int, source: Source) -
             if line > (source.last_row or line):
                 cells = cells[:width] + [""] * (width - len(cells))
             yield line, cells
-            line, before = line + 1, reader.line_num
+            line = line + 1
+            before = reader.line_num
     except csv.Error:
         raise InputError(
             f'{source.file.name}, row {line}: a quotation mark (") opens a cell that runs on over later rows. Close or '

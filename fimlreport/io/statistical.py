@@ -30,9 +30,11 @@ NOT_A_VALUE = re.compile(
 
 
 def read_statistical(source: Source, wanted: Wanted) -> Table:
-    name, (program, function) = source.file.name, READERS[source.file.suffix.lower()]
+    name = source.file.name
+    program, function = READERS[source.file.suffix.lower()]
     readstat = library("pyreadstat", name)
-    read, options = getattr(readstat, function), {"encoding": source.encoding} if source.encoding else {}
+    read = getattr(readstat, function)
+    options = {"encoding": source.encoding} if source.encoding else {}
     _, about = read(source.file, metadataonly=True, **options)
     sizes.check_shape(name, about.number_rows or 0, about.number_columns)
     try:
@@ -45,7 +47,8 @@ def read_statistical(source: Source, wanted: Wanted) -> Table:
         formats = readstat.read_sas7bcat(catalog, **options)[1].value_labels
         used = {column: re.sub(r"[\d.]*$", "", form) for column, form in about.variable_to_label.items()}  # no width
         labels = {column: formats[form] for column, form in used.items() if form in formats}
-    levelled, blanked = [], []
+    levelled = []
+    blanked = []
     for column, names in labels.items() if source.value_labels else ():
         codes = frame[column].dropna().unique()
         measured = any(fnmatchcase(fold(column), fold(pattern)) for pattern in wanted.numbers)

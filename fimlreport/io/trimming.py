@@ -61,9 +61,11 @@ def _foot(end: Table) -> int:
     """How many of the last rows are totals or remarks."""
     rows = [list(islice(filter(None, map(tidy, row)), 2)) for row in end.frame.to_numpy(object)]
     labels = [row[0].casefold().rstrip(":") if row else "" for row in rows]
-    foot, lone = 0, True
+    foot = 0
+    lone = True
     for place in range(len(rows) - 1, max(len(rows) - FOOT, 0), -1):
-        label, single = labels[place], len(rows[place]) == 1 and len(end.header) > 1
+        label = labels[place]
+        single = len(rows[place]) == 1 and len(end.header) > 1
         lone = lone and single
         wordy = label.count(" ") > max((other.count(" ") for other in labels[: max(place // 2, 1)]), default=0)
         if (re.fullmatch(SUMMARY, label) and labels.count(label) == 1) or (lone and (wordy or label[0] in "#*`")):

@@ -39,7 +39,8 @@ def read_workbook(source: Source, wanted: Wanted) -> Table:
         raise InputError(f"{name} has no header in row {row + 1} of sheet '{title}'.")
     left = sheet.start[1]
     body = [[cell.value if type(cell) is calamine.CellError else cell for cell in cells[left:]] for cells in rows[row:]]
-    header, frame = tuple(map(tidy, body[0])), pd.DataFrame(body[1:], columns=range(len(body[0])))
+    header = tuple(map(tidy, body[0]))
+    frame = pd.DataFrame(body[1:], columns=range(len(body[0])))
     decimal = decimal_mark([[cell for cell in cells if isinstance(cell, str)] for cells in body[1:WITHIN]], source)
     empty = np.array([not any(map(tidy, cells)) for cells in body[1:]], bool)
     readings = (f"sheet '{title}'", f"header in row {row + 1}", *["decimal comma in text"] * (decimal == ","))
@@ -73,7 +74,8 @@ def _choose(book: Any, titles: list[str], source: Source, wanted: Wanted) -> tup
         row, hits = find_header(rows, wanted, source.header_row)
         score = hits, 0 if hits else sheet.height * sheet.width
         if best is None or score > best[0]:
-            best, rivals = (score, title, sheet, row), []
+            best = (score, title, sheet, row)
+            rivals = []
         elif score == best[0]:
             rivals.append(title)
     if best is None:

@@ -19,7 +19,8 @@ MOSTLY = 0.8
 
 def censored(fiml: Fiml) -> MethodResult:
     """`fiml` is of a panel with limits."""
-    panel, result = fiml.panel, fiml.result
+    panel = fiml.panel
+    result = fiml.result
     shares = np.count_nonzero(panel.under, axis=0) / np.maximum(panel.seen.sum(axis=0), 1)
     if not len(most := np.flatnonzero((shares > MOSTLY) & (shares < 1))):
         return result

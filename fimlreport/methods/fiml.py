@@ -82,7 +82,9 @@ class Fiml:
     @cached_property
     def joint(self) -> JointModel:
         """The model that gives the estimates: `model`, widened by any incomplete predictors and auxiliaries."""
-        panel, design, given = self.panel, self.design, self._modellable
+        panel = self.panel
+        design = self.design
+        given = self._modellable
         further = as_numbers(usable_auxiliaries(design)) if self.auxiliary else {}
 
         def fitted(wide: Widened, kept: Mask) -> JointModel:
@@ -111,7 +113,8 @@ class Fiml:
 
     @cached_property
     def _inference(self) -> Inference:
-        wide, choices = self.joint.design, (self.standard_errors, self.panel.spec.degrees_of_freedom)
+        wide = self.joint.design
+        choices = (self.standard_errors, self.panel.spec.degrees_of_freedom)
         if not isinstance(wide, Widened):
             return self.inference
         return Regressed(self.joint, *choices, self.design, wide) if wide.given else Inference(self.joint, *choices)
@@ -130,7 +133,8 @@ class Fiml:
         return pd.concat([*shared, self._among_eligible()], ignore_index=True)
 
     def _assessed(self, rows: Rows) -> pd.DataFrame:
-        inference, own = self._inference, replace(rows, slots=rows.slots[:, : len(self.panel.slots)])
+        inference = self._inference
+        own = replace(rows, slots=rows.slots[:, : len(self.panel.slots)])
         if isinstance(inference, Regressed):
             return self._table(own, *inference.assess(rows))
         return self._table(own, inference.test(rows), inference.missing_information(rows))
@@ -164,7 +168,8 @@ class Fiml:
 
     @cached_property
     def notes(self) -> tuple[Note, ...]:
-        model, notes = self.narrowed, list(self._predictor_notes())
+        model = self.narrowed
+        notes = list(self._predictor_notes())
         notes += unused_notes(self.joint, self.joint.design) if self.auxiliary else ()
         notes += fallback_notes(model, "The model with auxiliaries" if self.auxiliary else "The joint model")
         support = support_notes(model, self.estimates)
@@ -217,7 +222,8 @@ class Fiml:
     @property
     def own_slopes(self) -> tuple[str, ...]:
         """The predictors whose slopes differ with the focus in the fit, though not in the estimates."""
-        design, groups = self.joint.design, self.joint.groups
+        design = self.joint.design
+        groups = self.joint.groups
         names = (name for column in groups.slopes for name in column.term[1:])
         crossed = [name for name in names if design.variables[name].scope == "participant"]
         return tuple(dict.fromkeys([*crossed, *(self.modelled if groups.count > 1 else ())]))
@@ -239,7 +245,8 @@ class Fiml:
     @cached_property
     def _covariances(self) -> Array:
         """(groups, q, q): the residual covariances, NaN where the data do not show them."""
-        model, own = self.joint, slice(len(self.panel.slots))
+        model = self.joint
+        own = slice(len(self.panel.slots))
         blocks = model.covariances[:, own, own]
         if isinstance(self._inference, Regressed):
             blocks = self._inference.residual_covariances
@@ -262,7 +269,8 @@ class Fiml:
         """The residual covariance, averaged over the default's groups. With `covariance_by` it is each group's."""
         if self.panel.spec.covariance_by and self.joint.groups.count > 1:
             return self.covariance_by_group
-        blocks, names = self._covariances, list(self.panel.slot_names)
+        blocks = self._covariances
+        names = list(self.panel.slot_names)
         weights = self.joint.group_weights[:, None, None] * ~np.isnan(blocks)
         with np.errstate(invalid="ignore"):
             return pd.DataFrame(np.nansum(weights * blocks, axis=0) / weights.sum(axis=0), names, names)

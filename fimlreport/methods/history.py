@@ -49,7 +49,8 @@ class History:
     @cached_property
     def _columns(self) -> dict[str, Array]:
         """(n, 1) or (n, visits), by name."""
-        panel, found = self.panel, dict[str, Array]()
+        panel = self.panel
+        found = dict[str, Array]()
         named = (*panel.predictors, *panel.outcomes) if self.named is None else self.named
         baselines = baseline_names(panel.outcomes) if panel.spec.baseline else ("baseline",)
         for name in (own for each in named for own in (baselines if each == "baseline" else (each,))):
@@ -78,7 +79,8 @@ class History:
         seen, due = self.panel.seen[:, self.slots(outcome)], self.panel.due[:, self.slots(outcome)]
         if not self.panel.visits:
             return [Occasion(outcome, 0, False, among, lost)] if (lost := among & due[:, 0] & ~seen[:, 0]).any() else []
-        present, staying = seen, until_last(seen)
+        present = seen
+        staying = until_last(seen)
         first_missed = seen[:, :-2] & due[:, 1:-1] & ~seen[:, 1:-1] & due[:, -1:]
         if by_attendance and first_missed.any() and staying[:, 1:-1][first_missed].mean() >= RETURNING:
             present = staying = np.ones_like(seen)
@@ -87,9 +89,11 @@ class History:
                 if recorded.shape[1] > 1 and name not in self.panel.outcomes:
                     present = present | recorded
             staying = until_last(present)
-        found, before = [], among
+        found = []
+        before = among
         for visit in map(int, np.flatnonzero(due.any(axis=0))):
-            leaving, attending = before & due[:, visit], among & staying[:, visit] & due[:, visit]
+            leaving = before & due[:, visit]
+            attending = among & staying[:, visit] & due[:, visit]
             found.append(Occasion(outcome, visit, True, leaving, leaving & ~staying[:, visit]))
             found.append(Occasion(outcome, visit, False, attending, attending & ~seen[:, visit]))
             before = among & present[:, visit]
@@ -115,7 +119,8 @@ class History:
         return {name: values for name, values in self._known(occasion, whole=False) if name != MISSED}
 
     def _known(self, occasion: Occasion, whole: bool) -> Iterator[tuple[str, Array]]:
-        panel, visit = self.panel, occasion.visit
+        panel = self.panel
+        visit = occasion.visit
         for name, values in self._columns.items():
             if name not in panel.outcomes and values.shape[1] == 1:
                 yield name, values[:, 0]
@@ -155,7 +160,8 @@ def _standardised(columns: dict[str, Array], at_risk: Mask) -> Features:
         named[name] = mean_filled(values)
         if (unknown := np.isnan(values) & at_risk).any():
             named[f"{name} not recorded"] = unknown.astype(float)
-    x, share = np.stack([np.ones(len(at_risk)), *named.values()]), at_risk / np.count_nonzero(at_risk)
+    x = np.stack([np.ones(len(at_risk)), *named.values()])
+    share = at_risk / np.count_nonzero(at_risk)
     centre = x[1:] @ share
     x[1:] -= centre[:, None]
     gram = (x * share) @ x.T

@@ -29,7 +29,8 @@ def available_case(design: Design) -> MethodResult:
 def complete_case(design: Design) -> MethodResult:
     """Only the participants who have every value."""
     panel = design.panel
-    used, count = panel.seen & panel.complete[:, None], int(panel.complete.sum())
+    used = panel.seen & panel.complete[:, None]
+    count = int(panel.complete.sum())
     notes: list[Note] = []
     if design.separate or (panel.eligible is not None and not design.ties_visits):
         table = _each_slot(visit_design(design), "complete_case", used)
@@ -47,7 +48,9 @@ def complete_case(design: Design) -> MethodResult:
 
 def _by_formula(design: Design, used: Mask) -> tuple[pd.DataFrame, JointModel]:
     """A formula's fit to complete cases. If it does not tie the visits, REML is least squares at each."""
-    panel, spec, y = design.panel, design.panel.spec, np.where(used, design.panel.y, np.nan)
+    panel = design.panel
+    spec = design.panel.spec
+    y = np.where(used, design.panel.y, np.nan)
     if design.ties_visits or spec.known_covariance:
         model = fit_stepping_down(design, y, stated_groups(panel), spec.structures, spec.likelihood == "reml")
         inference = Inference(model, spec.standard_errors, spec.degrees_of_freedom)
@@ -64,9 +67,12 @@ def _by_formula(design: Design, used: Mask) -> tuple[pd.DataFrame, JointModel]:
 
 def _each_slot(design: Design, method: str, used: Mask) -> pd.DataFrame:
     """A regression at each slot on the values in `used` (n, q). The term `mean` is their plain mean."""
-    panel, y = design.panel, np.where(used, design.panel.y, np.nan)
-    rows, plain = slot_rows(design, used), Design(panel, design.columns[:1], separate=True)
-    tested, slots = _regress(design, y, rows), len(panel.slots)
+    panel = design.panel
+    y = np.where(used, design.panel.y, np.nan)
+    rows = slot_rows(design, used)
+    plain = Design(panel, design.columns[:1], separate=True)
+    tested = _regress(design, y, rows)
+    slots = len(panel.slots)
     means = _regress(
         plain, y, Rows(rows.take(rows.is_mean).labels, np.eye(slots), np.eye(slots), np.zeros(slots, bool))
     )

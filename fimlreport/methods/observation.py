@@ -78,7 +78,8 @@ def _differences(panel: Panel) -> pd.DataFrame:
 def odds_ratios(x: Array, event: Array, confidence: float, first: int = 1) -> Array:
     """(columns from `first` on, 4) of ODDS_COLUMNS, from a logistic regression with a weak prior."""
     fitted = logistic(x, event, SLOPE_PRECISION)
-    slopes, errors = fitted.coefficients[first:], np.sqrt(diagonal(fitted.covariance)[first:])
+    slopes = fitted.coefficients[first:]
+    errors = np.sqrt(diagonal(fitted.covariance)[first:])
     low, high, p_value = interval(slopes, errors, np.full(len(slopes), np.inf), confidence)
     return np.column_stack([np.exp(slopes), np.exp(low), np.exp(high), p_value])
 
@@ -89,7 +90,9 @@ def _observation_model(panel: Panel) -> pd.DataFrame:
         *explanatory(panel),
         *(Variable(name, panel.y[:, [slot]]) for slot, name in enumerate(panel.slot_names)),
     ]
-    labels, columns, events = [], [np.ones(len(panel.y))], int(min(panel.complete.sum(), (~panel.complete).sum()))
+    labels = []
+    columns = [np.ones(len(panel.y))]
+    events = int(min(panel.complete.sum(), (~panel.complete).sum()))
     for variable in candidates:
         for term, values in indicators(variable, variable.values[:, 0], with_reference=False).items():
             known = ~np.isnan(values)
@@ -122,7 +125,8 @@ def little_test(panel: Panel) -> LittleTest | None:
     if panel.complete[panel.analysed].all() or panel.analysed.sum() <= slots or panel.eligible is not None:
         return None
     solution = fit(panel.y[None], np.ones((1, len(panel.y), 1)), unstructured(slots), reml=False)
-    data, present = solution.problem.data, solution.problem.data.counts > 0
+    data = solution.problem.data
+    present = solution.problem.data.counts > 0
     df = int((~data.missing[present]).sum() - (solution.unusable == 0).sum())
     if not solution.converged[0] or df < 1:
         return None

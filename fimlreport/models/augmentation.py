@@ -56,7 +56,8 @@ def wide_values(panel: Panel, predictors: tuple[str, ...], further: dict[str, Ar
 
 def fit_widened(design: Widened, y: Array) -> JointModel:
     """As `fit_joint`, except that an added column gives way to any outcome that it determines."""
-    spec, q = design.panel.spec, len(design.panel.slots)
+    spec = design.panel.spec
+    q = len(design.panel.slots)
     model = fit_joint(design, y, spec.structures, spec.likelihood == "reml")
     if intruders := [max(slots) for slots in model.dependent if slots[0] < q <= max(slots)]:
         return fit_widened(design, np.where(np.isin(np.arange(y.shape[1]), intruders), np.nan, y))
@@ -65,9 +66,11 @@ def fit_widened(design: Widened, y: Array) -> JointModel:
 
 def unused_notes(model: JointModel, design: Design) -> Iterator[Note]:
     """Of the auxiliaries that `model` lacks or holds in part. With none left, its design is not widened."""
-    panel, added = design.panel, design.added if isinstance(design, Widened) else ()
+    panel = design.panel
+    added = design.added if isinstance(design, Widened) else ()
     fitted = dict(zip(added, map(np.any, model.used.T[len(panel.slots) :]), strict=True))
-    usable, unused = {each.name: each for each in usable_auxiliaries(design)}, []
+    usable = {each.name: each for each in usable_auxiliaries(design)}
+    unused = []
     for name, each in panel.auxiliary.items():
         used = each.name in usable and any(map(fitted.get, as_numbers([usable[each.name]])))
         if (beyond := beyond_seen(each, _having(panel), design.x.shape[1])).any():
@@ -88,7 +91,8 @@ def unused_notes(model: JointModel, design: Design) -> Iterator[Note]:
 
 def outcome_loglik(model: JointModel) -> float:
     """The model's log-likelihood, less the log density of the added columns at the fitted parameters."""
-    solution, q = model.solution, len(model.design.panel.slots)
+    solution = model.solution
+    q = len(model.design.panel.slots)
     marginal = Conditional(solution.residuals[..., q:], solution.covariance[:, q:, q:], solution.groups)
     return float(model.criteria["loglik"] - marginal.loglik[0])
 

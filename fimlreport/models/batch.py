@@ -101,7 +101,8 @@ class BatchFit:
         The mean is that of the design with the slopes of `groups`. Without those, the groups are the stated ones.
         """
         groups = self.groups or self._grouping.fallback
-        p, q = self.design.with_own_slopes(groups.slopes).x.shape[1], y.shape[2]
+        p = self.design.with_own_slopes(groups.slopes).x.shape[1]
+        q = y.shape[2]
 
         def read(model: JointModel, rows: Rows) -> Arrays:
             covariance = model.solution.covariance.reshape(-1, model.groups.count, q, q)
@@ -124,7 +125,8 @@ class BatchFit:
     ) -> Arrays:
         """Fit the data sets with the same `chosen` groups together, and then all that are left with the fallback."""
         found = {name: np.full((len(y), *shape), np.nan) for name, shape in {**shapes, "attempt": ()}.items()}
-        fallback, steps = self._grouping.fallback, attempts(self.design)
+        fallback = self._grouping.fallback
+        steps = attempts(self.design)
 
         def fill(members: Index, groups: Groups, tried: Sequence[Attempt]) -> None:
             own = self._fit(y[members], None if picks is None else picks[members], groups, tried, read, shapes)
@@ -143,12 +145,14 @@ class BatchFit:
     def _fit(
         self, y: Array, picks: Index | None, groups: Groups, steps: Sequence[Attempt], read: ModelReader, shapes: Shapes
     ) -> Arrays:
-        design, reml = self.design.with_own_slopes(groups.slopes), self.spec.likelihood == "reml"
+        design = self.design.with_own_slopes(groups.slopes)
+        reml = self.spec.likelihood == "reml"
         rows = self.rows.padded(design)
 
         def fitted(members: Index, step: Attempt) -> Solution:
             who = np.arange(y.shape[1])[None] if picks is None else picks[members]
-            structure, group = groups.structure(step.structure), groups.index[who]
+            structure = groups.structure(step.structure)
+            group = groups.index[who]
             return fit(y[members], design.x[who], structure, ties=design.ties, group=group, reml=reml, ridge=step.ridge)
 
         def read_model(solution: Solution, step: Attempt) -> Arrays:

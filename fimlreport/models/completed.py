@@ -26,15 +26,19 @@ class Completed:
 
 
 def completed_least_squares(model: JointModel, fits: list[Regression]) -> Completed:
-    solution, conditional, x = model.solution, model.conditional, model.design.x
-    values, scores = model.conditional_means, conditional.times_precision(conditional.completed)[0]
+    solution = model.solution
+    conditional = model.conditional
+    x = model.design.x
+    values = model.conditional_means
+    scores = conditional.times_precision(conditional.completed)[0]
     parts = np.full((4, len(fits), len(fits[0].weights)), np.nan)
     for slot, fit in enumerate(fits):
         if not (model.converged and model.used[:, slot].any()):
             continue
         spread = conditional.covariance_with(slot)
         own = spread[0, fit.rows, slot]
-        y, weights = values[fit.rows, slot], np.nan_to_num(fit.weights)
+        y = values[fit.rows, slot]
+        weights = np.nan_to_num(fit.weights)
         # A conditional mean moves by u_i' (Z_i db + dS a_i), where u_i is its conditional covariance times K.
         moves = weights[:, :, None] * conditional.times_precision(spread)[0, fit.rows]
         by_mean = (x[fit.rows].T @ moves).reshape(len(moves), -1)

@@ -72,7 +72,8 @@ def _over(name: str, count: int, panel: Panel) -> Structure:
 
 def known_covariance(panel: Panel) -> Array:
     """The study's matrix, which must fit its slots."""
-    rows, slots = panel.spec.known_covariance, len(panel.slots)
+    rows = panel.spec.known_covariance
+    slots = len(panel.slots)
     if [len(row) for row in rows] != [slots] * slots:
         raise InputError(f"A known 'covariance' must be {slots} by {slots}, in the order {listed(panel.slot_names)}.")
     matrix = np.array(rows)

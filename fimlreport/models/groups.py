@@ -100,7 +100,8 @@ class Grouping:
         """Each participant's level or bin of the focus, which is -1 if they lack it, and the names of those."""
         assert self._focus is not None
         values = self._focus.values[:, 0]
-        known, level = ~np.isnan(values), np.full(len(values), -1)
+        known = ~np.isnan(values)
+        level = np.full(len(values), -1)
         if not self._is_binned:
             level[known] = np.searchsorted(self._focus.distinct, values[known])
             return level, tuple(_name(self._focus, value) for value in self._focus.distinct)
@@ -176,7 +177,8 @@ class Grouping:
     def _groups(self, large: Places, shared: Places, slopes: Places) -> Groups:
         """The other levels, and anyone who lacks the focus, join the largest level."""
         assert self._focus is not None
-        (level, names), in_order = self._levels, sorted(large)
+        level, names = self._levels
+        in_order = sorted(large)
         places = np.full(len(names) + 1, in_order.index(large[0]))
         places[in_order] = range(len(in_order))
         merged = len(large) < len(names)

@@ -20,7 +20,8 @@ TEST_COLUMNS = ["outcome", "test", "statistic", "numerator_df", "denominator_df"
 def focus_tests(panel: Panel, rows: Rows, joint_test: Callable[[Rows, int], JointTest | None]) -> pd.DataFrame:
     """Over each outcome's levels and visits, by visit, and across outcomes. `joint_test` is as `Inference`'s."""
     effects = [term for term in focus_terms(panel) if term != MEAN and term not in panel.spec.contrasts]
-    name, found = panel.focus.name if panel.focus else "", []
+    name = panel.focus.name if panel.focus else ""
+    found = []
 
     def add(outcome: str, test: str, outcomes: Sequence[str], times: Sequence[str], least: int = 2) -> None:
         chosen = np.array([o in outcomes and t in times and term in effects for o, t, term in rows.labels])
@@ -44,7 +45,8 @@ def weighted_sums(
     if panel.eligible is not None:
         raise InputError("With 'eligible_until', each visit describes other people, so rows cannot be combined.")
     places = {label: place for place, label in enumerate(rows.labels)}
-    mixes, labels = np.zeros((len(contrasts), len(places))), list[Label]()
+    mixes = np.zeros((len(contrasts), len(places)))
+    labels = list[Label]()
     for mix, weights in zip(mixes, contrasts, strict=True):
         for key, weight in weights.items():
             parts = tuple(map(as_text, key)) if isinstance(key, tuple) else ()

@@ -90,7 +90,8 @@ class Regressed(Inference):
 
     @cached_property
     def _slopes(self) -> Array:
-        sigma, given = self._moments[1], self._given
+        sigma = self._moments[1]
+        given = self._given
         return np.asarray(np.linalg.solve(sigma[given, given], sigma[given, : given.start]))
 
     @cached_property
@@ -107,7 +108,8 @@ class Regressed(Inference):
 
     def restate(self, rows: Rows) -> Rows:
         """Each row's weights, at each slot, on the slopes of x, on those of w, and on w's part of an overall mean."""
-        design, weights = self.design, rows.contrasts
+        design = self.design
+        weights = rows.contrasts
         if design.ties is not None:
             weights = rows.contrasts @ self._untying
             lost = np.abs(weights @ design.ties.reshape(-1, design.size) - rows.contrasts).max(axis=1)
@@ -123,12 +125,14 @@ class Regressed(Inference):
         Where a formula ties visits by A, they are inv(A' inv(V) A) A' inv(V), with V the own coefficients'
         covariance. That minimum-distance estimate is as efficient as maximum likelihood in large samples.
         """
-        design, q = self.design, self._given.start
+        design = self.design
+        q = self._given.start
         assert design.ties is not None
         ties = design.ties.reshape(-1, design.size)
         if design.is_free:
             return np.asarray(np.linalg.inv(ties), float)
-        count, no = len(ties), np.zeros(len(ties), bool)
+        count = len(ties)
+        no = np.zeros(len(ties), bool)
         own = Rows([("", "", "")] * count, np.eye(count), np.tile(np.eye(q), (count // q, 1)), no)
         parts = self._linearise(self._by_slot(own, own.contrasts.reshape(count, -1, q), no))
         covariance = delta_covariance(self.model.solution, parts.gradients)[0]
@@ -141,7 +145,8 @@ class Regressed(Inference):
 
     def _by_slot(self, rows: Rows, weights: Array, is_average: Mask) -> Rows:
         """From weights (c, p, q) on the design's features; `is_average` rows take w at its modelled mean."""
-        design, places = self.design, {parts: place for place, parts in enumerate(self.design.feature_parts)}
+        design = self.design
+        places = {parts: place for place, parts in enumerate(self.design.feature_parts)}
         on_x = [places[parts] for parts in self._features.parts]
         on_w = [places[(name, None),] for name in self.wide.added[: self.wide.given]]
         averaged = weights[:, :1] * is_average[:, None, None]
@@ -161,11 +166,17 @@ class Regressed(Inference):
         return np.where(low == high, low, np.nan)
 
     def _linearise(self, rows: Rows) -> Linearised:
-        model, given, x, slopes = self.model, self._given, self._features.x, self._slopes
-        own, (mean, sigma, _), problem = slice(given.start), self._moments, model.solution.problem
+        model = self.model
+        given = self._given
+        x = self._features.x
+        slopes = self._slopes
+        own = slice(given.start)
+        mean, sigma, _ = self._moments
+        problem = model.solution.problem
         weights = rows.contrasts.reshape(len(rows.labels), -1, given.start)
         on_x, on_w, averaged = np.split(weights, [x.shape[1], -1], axis=1)
-        mean_w, centre = mean[:, given], x.mean(axis=0)
+        mean_w = mean[:, given]
+        centre = x.mean(axis=0)
         on_w = on_w + (centre @ mean_w)[:, None] * averaged
         estimate = (on_x * (mean @ self._to_residuals)).sum(axis=(1, 2))
         estimate += (on_w * (slopes - self._baselines)).sum(axis=(1, 2))
@@ -174,7 +185,8 @@ class Regressed(Inference):
         by_mean[..., given] = centre[:, None] * (averaged @ (slopes - self._baselines).T) - on_x @ slopes.T
         pulled = np.linalg.inv(sigma[given, given]) @ (on_w - mean_w.T @ on_x)
         by_covariance = np.zeros((len(weights), *sigma.shape))
-        by_covariance[:, given, own], by_covariance[:, given, given] = pulled, -pulled @ slopes.T
+        by_covariance[:, given, own] = pulled
+        by_covariance[:, given, given] = -pulled @ slopes.T
         gradients = self._gradients(by_mean, by_covariance)
 
         directions = self._features.inverse @ self._features.standard.T @ on_x
@@ -196,7 +208,8 @@ class Regressed(Inference):
 
     def _gradients(self, by_mean: Array, by_covariance: Array) -> Gradients:
         """From gradients by the M (c, p, slots) and the S (c, slots, slots) of everyone together."""
-        features, own = self._features, self._moments[2]
+        features = self._features
+        own = self._moments[2]
         by_own = features.slopes.T @ by_mean + features.rest_covariance @ own @ (by_covariance + by_covariance.mT)
         by_coefficient = np.concatenate([by_mean, by_own], axis=1).reshape(1, len(by_mean), -1)
         by_group = by_covariance[None, :, None] * self._group_weights[:, None, None]
@@ -204,9 +217,13 @@ class Regressed(Inference):
 
     def _with_nothing_missing(self, directions: Array, pulled: Array) -> tuple[Array, Array]:
         """Least squares' variances and Welch's df, for rows that weigh x by `directions` and w by `pulled`."""
-        model, x, given, parts = self.model, self._features.standardised, self._given, []
+        model = self.model
+        x = self._features.standardised
+        given = self._given
+        parts = []
         for group, (weight, residual) in enumerate(zip(self._group_weights, self.residual_covariances, strict=True)):
-            own, among_w = x[model.group == group], model.covariances[group, given, given] * weight / len(x)
+            own = x[model.group == group]
+            among_w = model.covariances[group, given, given] * weight / len(x)
             by_x = ((own.T @ own @ directions) * (directions @ residual)).sum(axis=(1, 2))
             parts.append(by_x + ((among_w @ pulled) * (pulled @ residual)).sum(axis=(1, 2)))
         variance = np.sum(parts, axis=0)
@@ -214,7 +231,8 @@ class Regressed(Inference):
             return variance, self._complete_df / ((1 / self._group_weights) @ (parts / variance) ** 2)
 
     def _own_slope_moves(self, directions: Array) -> Array:
-        features, own = self._features, self._moments[2]
+        features = self._features
+        own = self._moments[2]
         if not len(own):
             return np.zeros((0, len(directions)))
         products = outer(features.standardised, features.rest @ own @ self._to_residuals)
@@ -275,7 +293,9 @@ class Regressed(Inference):
         covariance += parts.by_slopes.T @ parts.by_slopes - parts.held @ parts.held.T
         rescaled = np.sqrt(tested.variance[estimable] / covariance.diagonal())  # to each row's own corrections
         (wald,), (kept,) = f_tests.wald(parts.estimate[None], (covariance * np.outer(rescaled, rescaled))[None])
-        count, factor, df = int(kept.sum()), 1.0, f_tests.pooled_df(tested.df[estimable][kept])
+        count = int(kept.sum())
+        factor = 1.0
+        df = f_tests.pooled_df(tested.df[estimable][kept])
         if self.model.structure == "unstructured":
             factor, df = f_tests.across_responses(count, responses, df)
         return JointTest.of(factor * float(wald) / count, count, df) if df > 0 and factor > 0 else None

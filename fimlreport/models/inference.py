@@ -66,7 +66,8 @@ class Inference:
     @cached_property
     def _empirical(self) -> Sandwich | Robust | None:
         """What gives the errors, unless the model does."""
-        solution, strata = self.model.solution, self.model.groups.strata
+        solution = self.model.solution
+        strata = self.model.groups.strata
         if self._cluster is not None or self.standard_errors == "sandwich":
             return sandwich(solution, self._cluster, self._cluster is not None or solution.point.reml)
         return Robust(solution, strata) if self.is_robust and strata is not None else None
@@ -159,7 +160,8 @@ class Inference:
 
     def _slope_moves(self, rows: Rows) -> Array:
         """(B, any, c): `Projection.moves`. `_sampling` holds the same for a `mean`."""
-        design, coefficients = self.model.design, self.model.solution.coefficients
+        design = self.model.design
+        coefficients = self.model.solution.coefficients
         if not design.own_slopes:
             return np.zeros((len(coefficients), 0, len(rows.labels)))
         contrasts = rows.contrasts * ~rows.is_mean[:, None]
@@ -169,9 +171,11 @@ class Inference:
 
     def _sampling(self, rows: Rows, represented: Mask | None) -> Array:
         """(c,): the variance of each `mean` that comes from sampling the participants' predictors."""
-        model, variance = self.model, np.zeros(len(rows.labels))
+        model = self.model
+        variance = np.zeros(len(rows.labels))
         chosen = slice(None) if represented is None else represented
-        x, weights = model.design.x[chosen], rows.slots[rows.is_mean]
+        x = model.design.x[chosen]
+        weights = rows.slots[rows.is_mean]
         if (n := len(x)) < 2 or x.shape[1] < 2 or not (len(weights) and model.converged):
             return variance
         centred = x - x.mean(axis=0)
@@ -214,22 +218,26 @@ class Inference:
 
     def joint_test(self, rows: Rows, responses: int = 1) -> JointTest | None:
         """Test that all the estimable rows are zero. They compare groups on `responses` freely covarying values."""
-        solution, ((standard,), (estimable,)) = self.model.solution, self._standard(rows.contrasts)
+        solution = self.model.solution
+        ((standard,), (estimable,)) = self._standard(rows.contrasts)
         if not estimable.any():
             return None
-        rows, standard = rows.take(estimable), standard[estimable]
+        rows = rows.take(estimable)
+        standard = standard[estimable]
         concerns = (rows.slots != 0).any(axis=0)[None]
         independent = np.asarray(orthonormalise(standard.T, 1e-8)[0].any(axis=0))
         units = np.sqrt(quadratic(standard, solution.point.phi[0])) ** (len({label[0] for label in rows.labels}) > 1)
         rows = replace(rows, contrasts=rows.contrasts / units[:, None]).take(independent)
-        standard, count = (standard / units[:, None])[independent], len(rows.labels)
+        standard = (standard / units[:, None])[independent]
+        count = len(rows.labels)
         variances, vectors = np.linalg.eigh(self._covariance(rows))
         if variances[0] <= 1e-12 * variances[-1]:
             return None
         wald = float(((vectors.T @ rows.contrasts @ solution.coefficients[0]) ** 2 / variances).sum())
         rotated = (vectors.T @ standard)[None]
         dfs = np.minimum(self._variance_and_df(rotated)[1], self._small_sample(rotated, concerns).most_df)[0]
-        factor, df = 1.0, f_tests.pooled_df(dfs)
+        factor = 1.0
+        df = f_tests.pooled_df(dfs)
         if np.isinf(df):
             return JointTest.of(wald / count, count, df)
         if count > 1 and self.standard_errors == "kenward_roger":

@@ -103,8 +103,11 @@ class JointModel:
         """y (n, q) with a seeded draw in each censored cell, so that residuals can be checked for normality."""
         if not (isinstance(solution := self.solution, LatentSolution) and self.converged):
             return y
-        rng, order = np.random.default_rng(self.design.panel.spec.seed), self.design.panel.canonical_order
-        drawn, means, slots = self.values.copy(), self.means, slots_by_name(self.design)
+        rng = np.random.default_rng(self.design.panel.spec.seed)
+        order = self.design.panel.canonical_order
+        drawn = self.values.copy()
+        means = self.means
+        slots = slots_by_name(self.design)
         for group, covariance in enumerate(self.covariances):
             cells = np.ix_(order[self.group[order] == group], slots)
             if solution.under[cells].any():
@@ -136,11 +139,15 @@ def steps_down(panel: Panel, names: tuple[str, ...]) -> list[tuple[str, float]]:
 
 def fit_structure(design: Design, y: Array, groups: Groups, name: str, reml: bool, ridge: float = 0) -> JointModel:
     """One structure, whether or not it converges. Cells that the panel has as censored are fitted so."""
-    (n, q), panel, design = y.shape, design.panel, design.with_own_slopes(groups.slopes)
+    n, q = y.shape
+    panel = design.panel
+    design = design.with_own_slopes(groups.slopes)
     structure = groups.structure(design.around(structure_named(name, panel)))
     if n * structure.pairs.count > sizes.PATTERN_PAIRS:
         sizes.check_patterns(len(group_rows(np.isnan(y)[None])[1]), q)
-    x, ties, group = design.x, design.ties, groups.index
+    x = design.x
+    ties = design.ties
+    group = groups.index
     if panel.beyond_limits:
         under = np.pad(panel.under, ((0, 0), (0, q - len(panel.slots))))
         solution = fit_censored(y, under, x, structure, ties=ties, group=group, reml=reml, ridge=ridge)
@@ -191,7 +198,8 @@ def _without(y: Array, dependent: Sequence[tuple[int, ...]]) -> Array:
 
 def fallback_notes(model: JointModel, subject: str = "The joint model") -> list[Note]:
     """What `fit_joint` had to change."""
-    names, notes = model.design.panel.slot_names, []
+    names = model.design.panel.slot_names
+    notes = []
     for first, *others in model.dependent:
         message = (
             f"{names[first]} is an exact function of {listed(names[slot] for slot in others)}. {subject} leaves it"

@@ -21,7 +21,8 @@ def beyond_seen(variable: Variable, seen: Mask, least: int) -> Mask:
     have along with the column shows nothing either way.
     """
     values = variable.values[:, 0]
-    known, beyond = ~np.isnan(values), np.zeros(seen.shape, bool)
+    known = ~np.isnan(values)
+    beyond = np.zeros(seen.shape, bool)
     for slot, rows in enumerate(seen.T & known):
         own = values[rows]
         if len(own) > least and (variable.levels or own.min() == own.max()):

@@ -33,7 +33,8 @@ class SlopeCandidates:
     @cached_property
     def _columns(self) -> dict[str, list[DesignColumn]]:
         """Each candidate's columns: those in which it is the only predictor that differs between participants."""
-        design, focus = self.design, self.focus
+        design = self.design
+        focus = self.focus
         if not any(focus.name in column.term for column in design.columns):
             return {}
         found: dict[str, list[DesignColumn]] = {}
@@ -76,7 +77,8 @@ class SlopeCandidates:
 
     def columns(self, chosen: Sequence[int], values: Array) -> tuple[DesignColumn, ...]:
         """The columns that give the `chosen` candidates a slope at each of these `values` of a categorical focus."""
-        focus, names = self.focus, list(self._columns)
+        focus = self.focus
+        names = list(self._columns)
         by_focus = (
             [(focus.name, int(value)) for value in values] if focus.levels else [self._centred((focus.name, None))]
         )
@@ -127,7 +129,8 @@ class Projection:
 
     def _sets(self) -> Iterator[tuple[Index, list[int]]]:
         """Coefficients that have the same design matrices, and a slot for each visit that they span."""
-        design, visits = self.design, len(self.design.panel.times)
+        design = self.design
+        visits = len(self.design.panel.times)
         if not design.separate:
             yield np.arange(design.width), list(range(visits))
         elif design.ties is None:
@@ -137,7 +140,8 @@ class Projection:
 
     @cached_property
     def _regressors(self) -> list[Regressors]:
-        found, known = [], self.design.panel.known
+        found = []
+        known = self.design.panel.known
         for owners, slots in self._sets():
             own, added = np.split(np.stack([self.design.matrix(slot)[known] for slot in slots]), [self._kept], axis=2)
             standard = standardiser(own.reshape(-1, self._kept))
@@ -162,10 +166,12 @@ class Projection:
         it by their weight in least squares times the part of their mean that the study's columns leave out.
         `contrasts` (c, P) and `coefficients` (B, P) are the fitted design's.
         """
-        panel, width = self.design.panel, self.design.width
+        panel = self.design.panel
+        width = self.design.width
         reported = contrasts.reshape(len(contrasts), -1, width)[:, : self._kept]
         added = coefficients.reshape(len(coefficients), -1, width)[:, self._kept :]
-        products, weights = [], []
+        products = []
+        weights = []
         for each in self._regressors:
             products.append(outer(each.matrices, each.rest).sum(axis=0))
             directions = (each.standard @ each.inverse).T @ reported[..., each.owners]

@@ -73,7 +73,8 @@ class Regression:
 def _weights(matrix: Array, contrasts: Array) -> tuple[Array, Array]:
     """Each contrast (t, columns) of the coefficients as weights (t, N), and a basis of the design `matrix`."""
     basis, triangle = orthonormalise(matrix, 1e-9)
-    along, spanned = np.linalg.solve(triangle.T, contrasts.T).T, basis.any(axis=0)
+    along = np.linalg.solve(triangle.T, contrasts.T).T
+    spanned = basis.any(axis=0)
     size = np.abs(contrasts) @ np.abs(np.linalg.inv(triangle))
     # A dependent column's loadings on the others carry rounding, even those that should be zero.
     size += 1e-5 * size[:, spanned].sum(axis=1, keepdims=True) * np.abs(np.triu(triangle, 1)).sum(axis=0)
@@ -84,9 +85,11 @@ def _weights(matrix: Array, contrasts: Array) -> tuple[Array, Array]:
 def regressions(design: Design, usable: Mask | None = None) -> list[Regression]:
     """One for each slot of a separate design, for the terms of `slot_rows`, on those due or `usable` (n, q)."""
     panel = design.panel
-    due, robust = panel.due, spreads_may_differ(panel.spec)
+    due = panel.due
+    robust = spreads_may_differ(panel.spec)
     values = slot_values(design, due)
-    stacked, is_mean = np.stack(list(values.values())), np.array([term == MEAN for term in values])
+    stacked = np.stack(list(values.values()))
+    is_mean = np.array([term == MEAN for term in values])
     found: list[Regression] = []
     for slot, rows in enumerate((due if usable is None else usable).T):
         if slot and design.ties is None and (rows == found[-1].rows).all() and (due[:, slot] == due[:, slot - 1]).all():

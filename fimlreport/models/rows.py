@@ -17,7 +17,8 @@ from fimlreport.models.own_slopes import Projection
 from fimlreport.notes import listed
 from fimlreport.results.estimates import Label
 
-MEAN, AVERAGE = "mean", "(average)"
+MEAN = "mean"
+AVERAGE = "(average)"
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,8 @@ class Rows:
 
     def observed(self, panel: Panel, seen: Mask) -> Index:
         """(c,): the participants in `seen` (n, q) who have the row's slot or, for a wider row, its outcome."""
-        counts, wider = np.count_nonzero(seen, axis=0)[self.slot], np.count_nonzero(self.slots, axis=1) != 1
+        counts = np.count_nonzero(seen, axis=0)[self.slot]
+        wider = np.count_nonzero(self.slots, axis=1) != 1
         if wider.any():
             by_outcome = seen.reshape(len(seen), len(panel.outcomes), -1).any(axis=2).sum(axis=0)
             totals = dict(zip(panel.outcomes, by_outcome, strict=True))
@@ -88,7 +90,8 @@ def _effect_names(panel: Panel) -> list[str]:
 
 def _focus_values(design: Design, weights: Array | None) -> dict[str, Array]:
     """(q, columns) for each effect of `focus`, each adjusted mean and each of `contrasts`."""
-    panel, focus = design.panel, design.panel.focus
+    panel = design.panel
+    focus = design.panel.focus
     if panel.spec.contrasts and not (focus and focus.levels):
         raise InputError("'contrasts' compare the levels of 'focus', which must be a categorical predictor.")
     if focus is None or (focus.levels is None and design.separate and not panel.spec.formula):
@@ -142,7 +145,8 @@ def slot_rows(design: Design, among: Mask | None = None) -> Rows:
 
 def coefficient_rows(design: Design) -> Rows:
     """A formula's own coefficients, which belong to no one visit."""
-    outcomes, columns = design.panel.outcomes, design.columns + design.redundant
+    outcomes = design.panel.outcomes
+    columns = design.columns + design.redundant
     labels = [(outcome, "", column.label) for column in columns for outcome in outcomes]
     return Rows(
         labels,
@@ -154,7 +158,8 @@ def coefficient_rows(design: Design) -> Rows:
 
 def visit_weights(panel: Panel) -> dict[tuple[str, str], Array]:
     """(q,) for each outcome's average over its visits, and for its changes from the first, by outcome and `time`."""
-    visits, weights = len(panel.visits), {}
+    visits = len(panel.visits)
+    weights = {}
     measured = panel.seen.any(axis=0).reshape(-1, visits)
     units = np.eye(len(panel.slots)).reshape(len(panel.outcomes), visits, -1)
     for outcome, used, unit in zip(panel.outcomes, measured, units, strict=True):
@@ -167,10 +172,12 @@ def visit_weights(panel: Panel) -> dict[tuple[str, str], Array]:
 
 def across_visits(panel: Panel, rows: Rows) -> Rows:
     """From `slot_rows`: the focus effects and means, averaged over the visits and as changes from the first."""
-    terms, wanted = len(rows.labels) // len(panel.slots), focus_terms(panel)
+    terms = len(rows.labels) // len(panel.slots)
+    wanted = focus_terms(panel)
     names = [term for _, _, term in rows.labels[:terms]]
     chosen = [place for place, name in enumerate(names) if name in wanted or name.split("[")[0] == MEAN]
-    labels, mixes = [], []
+    labels = []
+    mixes = []
     for (outcome, time), by_slot in visit_weights(panel).items():
         for term in chosen:
             mix = np.zeros((len(panel.slots), terms))

@@ -23,7 +23,8 @@ WHY_UNUSABLE = {
 
 def support_notes(model: JointModel, estimates: pd.DataFrame) -> list[Note]:
     notes = [*_unusable(model), *_all_censored(model), *_empty_levels(model), *_pairs(model), *_thin_slots(model)]
-    panel, lost = model.design.panel, estimates[estimates["estimate"].isna()]
+    panel = model.design.panel
+    lost = estimates[estimates["estimate"].isna()]
     if len(unknown := np.flatnonzero(~model.design.predictors_known()[: len(panel.slots)] & panel.seen.any(axis=0))):
         names = listed(name for name in panel.predictors if panel.variables[name].scope == "row")
         message = (
@@ -105,7 +106,8 @@ def _empty_levels(model: JointModel) -> Iterator[Note]:
 
 def thin_pairs(model: JointModel) -> pd.DataFrame:
     """Pairs of slots that few participants have together, though more have each; the thinnest first."""
-    together, names = model.together, np.array(model.design.panel.slot_names, object)
+    together = model.together
+    names = np.array(model.design.panel.slot_names, object)
     if not model.design.panel.spec.covariance_by:
         together = together.sum(axis=0, keepdims=True)
     alone = np.minimum(diagonal(together)[:, :, None], diagonal(together)[:, None])
@@ -133,7 +135,8 @@ def _pairs(model: JointModel) -> Iterator[Note]:
 
 
 def _thin_slots(model: JointModel) -> Iterator[Note]:
-    panel, counts = model.design.panel, model.used.sum(axis=0)
+    panel = model.design.panel
+    counts = model.used.sum(axis=0)
     df = model.solution.problem.residual_df[0, : len(counts)]
     if len(thin := np.flatnonzero((counts > 0) & (df < FEW_DF))):
         names = listed(f"{panel.slot_names[slot]} ({counted(counts[slot], 'value')})" for slot in thin)

@@ -49,7 +49,8 @@ class Chooser:
     @cached_property
     def kinds(self) -> dict[tuple[str, str], Index]:
         """The fit's slots, for each assay and visit."""
-        panel, found = self.panel, dict[tuple[str, str], list[int]]()
+        panel = self.panel
+        found = dict[tuple[str, str], list[int]]()
         for slot, key in enumerate((name, time) for name in assay_names(panel) for time in panel.times):
             found.setdefault(key, []).append(slot)
         return {key: np.array(slots) for key, slots in found.items() if self.wanted[:, slots].any()}
@@ -57,7 +58,8 @@ class Chooser:
     @cached_property
     def wanted(self) -> Mask:
         """(n, the fit's slots): missing outcomes that the fit could use."""
-        panel, model = self.panel, self.target.model
+        panel = self.panel
+        model = self.target.model
         wanted = np.zeros(model.used.shape, bool)
         wanted[:, : len(panel.slots)] = ~panel.seen & panel.known[:, None]
         return np.asarray(wanted & (model.solution.unusable[0, model.group] == 0))
@@ -66,15 +68,18 @@ class Chooser:
     def seconds(self) -> float:
         """A rough cost, from the study's shape."""
         solution = self.target.model.solution
-        q, size = self.wanted.shape[1], solution.point.beta.shape[1] + solution.local.theta.shape[1]
-        cells, people = int(self.wanted.sum()), int(self.wanted.any(axis=1).sum())
+        q = self.wanted.shape[1]
+        size = solution.point.beta.shape[1] + solution.local.theta.shape[1]
+        cells = int(self.wanted.sum())
+        people = int(self.wanted.any(axis=1).sum())
         return 1e-9 * float(cells * (size**2 / 7 + 3000) + ROUNDS * (people * q * (2 * q + 70) + size**3 / 20))
 
     def ranked(self) -> NextAssays:
         check_costs(self.panel, self.options)
         place = self.target.leading(self.options.outcome, self.options.term)
         costs = np.array([self.options.costs.get(name, 1.0) for name, _ in self.kinds])
-        blocks, luck = list(self.kinds.values()), self._luck()
+        blocks = list(self.kinds.values())
+        luck = self._luck()
 
         def worth(foresight: Foresight) -> Array:
             return _best_first((foresight.gains(blocks) + TIE * foresight.variance * luck) / costs)
@@ -102,12 +107,16 @@ class Chooser:
         model = self.target.model
         foresight = Foresight(model.solution, self.target.rows.padded(model.design).contrasts[place], self.wanted)
         member = np.array([np.isin(np.arange(self.wanted.shape[1]), slots) for slots in self.kinds.values()])
-        waiting, start, order, ratios = foresight.wanted @ member.T, foresight.variance, [], {0: 1.0}
+        waiting = foresight.wanted @ member.T
+        start = foresight.variance
+        order = []
+        ratios = {0: 1.0}
         for count in np.unique(np.ceil(waiting.sum() * np.linspace(0, 1, ROUNDS + 1)[1:] ** 2).astype(int)):
             left = np.flatnonzero(waiting)
             best = left[_largest(worth(foresight).ravel()[left], count - max(ratios))]
             chosen = np.zeros_like(waiting)
-            chosen.flat[best], waiting.flat[best] = True, False
+            chosen.flat[best] = True
+            waiting.flat[best] = False
             foresight.measure((chosen @ member) & foresight.wanted)
             order.append(np.column_stack([foresight.people[best // len(member)], best % len(member)]))
             ratios[int(count)] = float(np.sqrt(foresight.variance / start))

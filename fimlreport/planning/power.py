@@ -51,13 +51,15 @@ class Planned:
     @classmethod
     def from_pilot(cls, options: PlanOptions, target: Target) -> Self:
         """With a fitted study's covariance and, unless they are given, its effect and its share missing."""
-        model, panel = target.model, target.model.design.panel
+        model = target.model
+        panel = target.model.design.panel
         if given := [key for key in ("sd", "correlation", "visits", "decay") if getattr(options, key) is not None]:
             raise InputError(f"The pilot study sets '{given[0]}'. Leave that out, or plan without the pilot.")
         if panel.focus is None or len(panel.focus.levels or ()) != 2:
             raise InputError("A plan compares two arms, so the pilot study's 'focus' must have two levels.")
         row = target.estimates.iloc[target.leading(options.outcome)]
-        last, fitted = panel.slots.index((row["outcome"], row["time"])), np.count_nonzero(model.used, axis=0)
+        last = panel.slots.index((row["outcome"], row["time"]))
+        fitted = np.count_nonzero(model.used, axis=0)
         lost = min(round(float(1 - panel.seen[:, last].mean()), 2), 0.95)
         if panel.visits:
             if options.subset or not panel.ordered:
@@ -93,11 +95,14 @@ class Planned:
 
     def power_at(self, participants: int, method: str = "fiml") -> float:
         """For `fiml`, `complete_case`, or `nothing_missing`."""
-        having, covariances = self.having(participants), self.covariances
+        having = self.having(participants)
+        covariances = self.covariances
         if method == "nothing_missing":
-            having, covariances = np.array([float(participants)]), covariances[:, -1:, -1:]
+            having = np.array([float(participants)])
+            covariances = covariances[:, -1:, -1:]
         elif method == "complete_case":
-            having, covariances = having[-1:], covariances[:, -1:, -1:]
+            having = having[-1:]
+            covariances = covariances[:, -1:, -1:]
         if having[-1] < 1:
             return 0.0
         return planned_power(
@@ -106,7 +111,8 @@ class Planned:
 
     def size_for(self, method: str = "fiml") -> int | None:
         """The fewest participants, in equal arms, who give the power; None past the limit."""
-        sizes, wanted = range(4, MOST_PARTICIPANTS + 1, 2), self.options.power or POWER
+        sizes = range(4, MOST_PARTICIPANTS + 1, 2)
+        wanted = self.options.power or POWER
         place = bisect_left(sizes, True, key=lambda size: self.power_at(size, method) >= wanted)
         return sizes[place] if place < len(sizes) else None
 
@@ -136,14 +142,16 @@ class Planned:
     @cached_property
     def simulated(self) -> "pd.Series[float] | None":
         """FIML's performance on simulated studies of this plan; None if none were asked for, or they would be slow."""
-        count, spread = len(self.covariance), np.sqrt(self.covariance.diagonal())
+        count = len(self.covariance)
+        spread = np.sqrt(self.covariance.diagonal())
         replicates = self.options.replicates
         if replicates is None:
             replicates = min(CHECKS, int(CHECKED_VALUES / (self.participants * count + count**4)) // 100 * 100)
             replicates *= replicates >= FEWEST_CHECKS
         if not replicates:
             return None
-        names, loss = tuple(f"y{place}" for place in range(count if self.subset else 1)), list[Loss]()
+        names = tuple(f"y{place}" for place in range(count if self.subset else 1))
+        loss = list[Loss]()
         if self.subset and self.subset < 1:
             loss.append(Loss(kind="subset", share=1 - self.subset, outcomes=names[-1:]))
         elif self.dropout and count > 1:

@@ -26,7 +26,8 @@ def clear(out: Path) -> None:
 @contextmanager
 def watching(folder: Path, progress: Progress) -> Iterator[None]:
     """Tell `progress` of the chunks that a notebook's kernel finishes."""
-    stop, before = Event(), set(_chunks(folder))
+    stop = Event()
+    before = set(_chunks(folder))
 
     def watch() -> None:
         while not stop.wait(0.25):

@@ -37,7 +37,8 @@ def table_names(spec: Spec) -> tuple[str, ...]:
 
 class OutputFolder:
     def __init__(self, path: Path) -> None:
-        self.path, self._held = path, False
+        self.path = path
+        self._held = False
 
     def _manifest(self) -> dict[str, str]:
         try:

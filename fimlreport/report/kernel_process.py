@@ -12,7 +12,8 @@ from fimlreport.processes import when_gone
 CLEAR_UP = "import os, shutil, signal, sys; shutil.rmtree(sys.argv[1], True); os.killpg(os.getpid(), signal.SIGTERM)"
 
 if __name__ == "__main__":
-    parent, scratch = int(sys.argv.pop(1)), sys.argv.pop(1)
+    parent = int(sys.argv.pop(1))
+    scratch = sys.argv.pop(1)
     if os.name == "posix":
         del os.environ["JPY_PARENT_PID"]  # ipykernel would watch it too, and leave the folder, which may hold the data
         when_gone(parent, lambda: os.execv(sys.executable, [sys.executable, "-I", "-c", CLEAR_UP, scratch]))

@@ -52,7 +52,8 @@ def _with_study(source: str, spec: Spec) -> str:
     """The parameters cell with its assignment to study_json replaced; a template's other parameters stay."""
     entries = (f"  {json.dumps(key)}: {json.dumps(value, ensure_ascii=False)}" for key, value in spec.keys().items())
     text = ",\n".join(entries).replace("'", "\\u0027")  # so that no user's text can close the quotes
-    lines, assignment = source.split("\n"), f"study_json = r'''{{\n{text}\n}}'''"
+    lines = source.split("\n")
+    assignment = f"study_json = r'''{{\n{text}\n}}'''"
     for statement in ast.parse(source).body:
         if isinstance(statement, ast.Assign) and ast.unparse(statement.targets[0]) == "study_json":
             lines[statement.lineno - 1 : statement.end_lineno] = [assignment]

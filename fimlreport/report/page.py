@@ -46,7 +46,8 @@ def to_page(notebook: NotebookNode, title: str, private: bool) -> str:
         elif cell.cell_type == "code":
             shown = [html for output in cell.outputs if (html := _output(output))]
             sections[-1].parts += shown
-            sections[-1].has_code, sections[-1].has_output = True, sections[-1].has_output or bool(shown)
+            sections[-1].has_code = True
+            sections[-1].has_output = sections[-1].has_output or bool(shown)
     applying = [section for section in sections[1:] if section.has_output or not section.has_code]
     script = page_text("*.js")
     return _template().render(

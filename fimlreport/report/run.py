@@ -38,7 +38,8 @@ class Reporter:
         from fimlreport.report.notebook import for_keeping, read_template
         from fimlreport.report.page import to_page
 
-        tables, table_file = self.scratch / "tables", None if frame is None else self.scratch / "table.pickle"
+        tables = self.scratch / "tables"
+        table_file = None if frame is None else self.scratch / "table.pickle"
         if table_file:
             hand_over({table_file.name: pickle.dumps(frame)}, self.scratch)
         notebook = read_template(template or template_for(spec))

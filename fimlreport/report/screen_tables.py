@@ -20,7 +20,9 @@ def screen_files(screening: Screening) -> dict[str, bytes]:
 
 
 def _record(screening: Screening) -> dict[str, Any]:
-    panel, statuses, fits = screening.panel, screening.statuses, dict[str, Any]()
+    panel = screening.panel
+    statuses = screening.statuses
+    fits = dict[str, Any]()
     if "fiml" in screening.methods:
         grid = screening.grid("fiml")
         priors = [

@@ -22,7 +22,8 @@ def table_files(analysis: Analysis) -> dict[str, bytes]:
 
 
 def _record(analysis: Analysis) -> dict[str, Any]:
-    panel, missingness = analysis.panel, analysis.attempt("The missingness diagnostics", lambda: analysis.missingness)
+    panel = analysis.panel
+    missingness = analysis.attempt("The missingness diagnostics", lambda: analysis.missingness)
     little = missingness and missingness.associations.little_test
     record: dict[str, Any] = {"primary": analysis.primary, **accounts(panel)}
     record["participants"]["analysed"] = analysis.analysed.sum()

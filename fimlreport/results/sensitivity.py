@@ -36,7 +36,8 @@ def no_curves() -> CurveResult:
 
 def round_step(size: Array) -> Array:
     """The least of 1, 2, 2.5 and 5 times a power of ten that is no smaller than `size`."""
-    power, steps = 10 ** np.floor(np.log10(size)), np.array([1, 2, 2.5, 5, 10])
+    power = 10 ** np.floor(np.log10(size))
+    steps = np.array([1, 2, 2.5, 5, 10])
     return np.asarray(power * steps[np.searchsorted(steps, size / power).clip(max=4)])
 
 
@@ -89,7 +90,8 @@ class Curves:
         wanted = ~np.isnan(grid)
         if not wanted.any():
             return no_curves().estimates
-        rows, (estimate, variance) = self.table.iloc[wanted.nonzero()[0]], (e[wanted] for e in self.moments(grid))
+        rows = self.table.iloc[wanted.nonzero()[0]]
+        estimate, variance = (e[wanted] for e in self.moments(grid))
         share = rows["se"].to_numpy() ** 2 / variance
         return estimates_table(
             self.panel,
@@ -173,7 +175,9 @@ class Curve:
     @cached_property
     def stops(self) -> Array:
         """Round deltas that span the curve, with zero, the tipping point and the study's own among them."""
-        options, ruler, tipping = options_of(self.panel), self.row.ruler, self.tipping.delta
+        options = options_of(self.panel)
+        ruler = self.row.ruler
+        tipping = self.tipping.delta
         marked = [0.0, *options.delta, *([] if options.at is None else [options.at])]
         near = [tipping] if abs(tipping) <= FURTHEST_SDS * ruler else []
         reach = max([SHOWN_SDS * ruler, *(1.2 * abs(each) for each in near), *map(abs, marked)])

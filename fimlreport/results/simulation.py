@@ -6,7 +6,8 @@ import pandas as pd
 
 from fimlreport.results.estimates import Label
 
-AT_RANDOM, DEPARTURE = "at_random", "departure"
+AT_RANDOM = "at_random"
+DEPARTURE = "departure"
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,10 @@ CURVE = "detection_curve"
 
 class Screening:
     def __init__(self, features: FeaturePanel, workers: Workers) -> None:
-        self.features, self.workers, self.spec, self.panel = features, workers, features.spec, features.panel
+        self.features = features
+        self.workers = workers
+        self.spec = features.spec
+        self.panel = features.panel
         self.design, design_notes = drop_redundant(model_design(self.panel))
         self.data_notes = (*self.panel.notes, *design_notes)
         self.plan, self.labels = make_plan(self.design, self.spec.methods or METHODS)
@@ -110,7 +113,8 @@ class Screening:
         return Grid(labels, self._as_asked(tested) if likelihood else tested, n, observed, fraction, priors)
 
     def _curve_grid(self) -> Grid:
-        arrays, labels = self.arrays[CURVE], self.labels.by_slot
+        arrays = self.arrays[CURVE]
+        labels = self.labels.by_slot
         slots = np.array([self.panel.slots.index(label[:2]) for label in labels])
         rows = np.flatnonzero(np.isin(slots, list(self.curves)))
         tested = self._as_asked(Tested(*(arrays[name][:, rows] for name in ("estimate", "variance", "df"))))
@@ -144,7 +148,8 @@ class Screening:
     @cached_property
     def statuses(self) -> pd.DataFrame:
         """Each feature's layers and, with FIML, its status and joint test."""
-        features, joint = self.features, self.plan.joint
+        features = self.features
+        joint = self.plan.joint
         layers = np.array(features.layers, object)
         kinds, kind = np.unique(features.present, axis=0, return_inverse=True)
         listing = np.array([", ".join(layers[each]) for each in kinds], object)[kind.ravel()]
@@ -167,7 +172,8 @@ class Screening:
     @cached_property
     def one_group(self) -> pd.DataFrame:
         """The tests of presence for features that one of the two levels lacks, each with its `term`."""
-        presence, focus = self.detection.presence, self.panel.focus
+        presence = self.detection.presence
+        focus = self.panel.focus
         alone = presence[presence["only_in"] != ""]
         return alone.assign(term=[f"{focus.name}[{level}]" for level in alone["level"]] if focus else "")
 

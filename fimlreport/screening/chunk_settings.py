@@ -58,7 +58,8 @@ def slot_regressors(design: Design, slot: int, among: Mask | slice = slice(None)
 
 
 def make_plan(design: Design, methods: tuple[str, ...]) -> tuple[Plan, Labels]:
-    panel, rows = design.panel, model_rows(design)
+    panel = design.panel
+    rows = model_rows(design)
     rows = rows.take(np.array([_reported(design, term) for _, _, term in rows.labels]))
     terms = [term for term in slot_values(visit_design(design)) if _reported(design, term)]
     labels = Labels([(layer, time, term) for layer, time in panel.slots for term in terms], rows.labels)
@@ -68,7 +69,8 @@ def make_plan(design: Design, methods: tuple[str, ...]) -> tuple[Plan, Labels]:
 
 
 def _joint_plan(design: Design, rows: Rows) -> JointPlan:
-    panel, spec = design.panel, design.panel.spec
+    panel = design.panel
+    spec = design.panel.spec
     effects = [term for term in focus_terms(panel) if term not in spec.contrasts]
     tested = np.flatnonzero([time in panel.times and term in effects for _, time, term in rows.labels])
     own = len(panel.outcomes) * bool(spec.baseline)

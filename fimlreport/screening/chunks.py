@@ -46,7 +46,9 @@ def split(values: Array) -> list[slice]:
 
 def fit_all(plan: Plan, curves: dict[int, SlotCurve], features: FeaturePanel, workers: Workers, study: str) -> Arrays:
     """`study` is the spec as text, which names the checkpoints."""
-    values, baselines, parts = features.values, features.baselines, split(features.values)
+    values = features.values
+    baselines = features.baselines
+    parts = split(features.values)
     files = [] if workers.checkpoints is None else chunk_files(workers.checkpoints, plan, features, study, len(parts))
     done = {place: arrays for place, file in enumerate(files) if (arrays := read_chunk(file))}
     tasks = (

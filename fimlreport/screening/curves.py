@@ -16,12 +16,15 @@ CELLS, FEWEST = 60_000, 300  # the sample: about this many values, and at least 
 
 
 def slot_curves(detection: Detection, design: Design) -> dict[int, SlotCurve]:
-    features, curves = detection.features, {}
+    features = detection.features
+    curves = {}
     for slot, layer in enumerate(features.slot_layer):
-        known, run = np.flatnonzero(detection.count[:, slot]), detection.run[slot]
+        known = np.flatnonzero(detection.count[:, slot])
+        run = detection.run[slot]
         if not detection.layers["rises"].iloc[layer] or len(known) < FEWEST_FEATURES:
             continue
-        regressors, abundance = slot_regressors(design, slot, run), detection.abundance[:, layer]
+        regressors = slot_regressors(design, slot, run)
+        abundance = detection.abundance[:, layer]
         prior = (
             _variance_prior(slot_regressors(design, slot), features.values[:, slot])
             if features.spec.moderate

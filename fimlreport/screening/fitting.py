@@ -29,7 +29,8 @@ class SlotCurve:
 def fit_chunk(plan: Plan, curves: dict[int, SlotCurve], values: Array, baselines: Array) -> Arrays:
     """Of values (B, q, n) and baselines (B, k, n). The keys are 'method.name'."""
     responses = Responses.of(values, baselines)
-    seen, regressions = ~np.isnan(responses.y), _regress(plan, responses)
+    seen = ~np.isnan(responses.y)
+    regressions = _regress(plan, responses)
     results = {"available_case": _by_slot(regressions) | _counts(plan, seen)}
     results["complete_case"] = results["available_case"] if plan.alone else _complete_cases(plan, responses, seen)
     if "fiml" in plan.methods:
@@ -71,7 +72,9 @@ def _complete_cases(plan: Plan, responses: Responses, seen: Mask) -> Arrays:
 
 def _alone(plan: Plan, regressions: Regressions) -> Arrays:
     """With one slot the likelihood's maximum is least squares, and only ML's divisor differs."""
-    results, contrasts, tested = _by_slot([regressions]), plan.slots[0].contrasts, plan.joint.tested
+    results = _by_slot([regressions])
+    contrasts = plan.slots[0].contrasts
+    tested = plan.joint.tested
     if not plan.joint.reml:
         results["df"] = np.where(results["df"] > 0, regressions.count[:, None], 0.0)
         results["scaled"] = regressions.squares[:, None] / np.maximum(results["df"], 1)
@@ -89,7 +92,8 @@ def _alone(plan: Plan, regressions: Regressions) -> Arrays:
 
 
 def _detection(plan: Plan, curves: dict[int, SlotCurve], values: Array) -> Arrays:
-    (size, q, _), (terms, p) = values.shape, plan.slots[0].contrasts.shape
+    size, q, _ = values.shape
+    terms, p = plan.slots[0].contrasts.shape
     results = {name: np.full((size, q, terms), np.nan) for name in ("estimate", "variance", "df")}
     theta = np.full((size, q, p + 1), np.nan)
     for slot, own in curves.items():

@@ -19,7 +19,8 @@ SHOWN = ["feature", "outcome", *FAMILY, "method", "estimate", "se", "df", "ci_lo
 
 def families(screening: "Screening") -> list[Label]:
     """The `focus` effects at each slot. With visits and no predictor, the changes from the first visit."""
-    panel, terms = screening.panel, focus_terms(screening.panel)
+    panel = screening.panel
+    terms = focus_terms(screening.panel)
     labels = [label for label in screening.labels.joint if label[2] in terms]
     changes = [label for label in labels if label[1] not in (*panel.times, AVERAGE, "")]
     if panel.focus is None and changes and "fiml" in screening.methods:
@@ -29,7 +30,8 @@ def families(screening: "Screening") -> list[Label]:
 
 def family_rows(screening: "Screening", method: str, label: Label) -> pd.DataFrame:
     """One method's rows for one layer, time and term, indexed by the feature's place. Empty if it has none."""
-    table, labels = screening.table(method), screening.grid(method).labels
+    table = screening.table(method)
+    labels = screening.grid(method).labels
     feature, row = np.divmod(np.asarray(table.index), len(labels))
     chosen: Mask = row == (labels.index(label) if label in labels else -1)
     return table[chosen].set_axis(feature[chosen])
@@ -41,7 +43,8 @@ def effects(screening: "Screening") -> pd.DataFrame:
 
 
 def _family(screening: "Screening", label: Label) -> pd.DataFrame:
-    lead, level = screening.lead(label), screening.level
+    lead = screening.lead(label)
+    level = screening.level
     table = family_rows(screening, lead, label)[[*SHOWN, "n_observed"]].copy()
     table["hit"] = table["q_value"] < level
     dissent = pd.Series("", table.index, object)
@@ -58,7 +61,9 @@ def _family(screening: "Screening", label: Label) -> pd.DataFrame:
     if lead == "detection_curve":
         unscaled = screening.arrays["available_case"]["unscaled"][:, screening.labels.by_slot.index(label)]
         table["one_group_only"] = np.isnan(unscaled[table.index]) & table["estimate"].notna()
-    table["delta"], table["delta_in_sd"], table["shifted"] = np.nan, np.nan, ""
+    table["delta"] = np.nan
+    table["delta_in_sd"] = np.nan
+    table["shifted"] = ""
     if table["hit"].any() and label in screening.labels.by_slot:
         hits = table[table["hit"]]
         add_tipping(screening, label, table, hits, level * len(hits) / table["p_value"].count())
@@ -69,7 +74,8 @@ def tally(screening: "Screening") -> pd.DataFrame:
     """For each family: every method's hits, and those that the lead one gains and loses against complete cases."""
     rows = []
     for label, own in screening.effects.groupby(FAMILY, sort=False):
-        hit, complete = own["hit"], own["complete_case_q_value"] < screening.level
+        hit = own["hit"]
+        complete = own["complete_case_q_value"] < screening.level
         counts = {"tested": own["p_value"].count(), "hits": hit.sum(), "up": (hit & (own["estimate"] > 0)).sum()}
         counts |= {"gained": (hit & ~complete).sum(), "lost": (complete & ~hit).sum()}
         for method in screening.compared:

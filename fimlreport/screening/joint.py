@@ -52,14 +52,16 @@ def _dependent_slots(solution: Solution) -> dict[int, int]:
 
 
 def _infer(plan: JointPlan, solution: Solution, ridge: float) -> Arrays:
-    standard, phi = plan.contrasts @ solution.problem.to_raw, solution.point.phi
+    standard = plan.contrasts @ solution.problem.to_raw
+    phi = solution.point.phi
     covariance = model_covariance(solution, plan.standard_errors)
     variance, df = quadratic(standard, covariance), satterthwaite(solution, standard)
     estimable = solution.problem.estimable(standard) & (variance > 0) & (df > 0)
     estimate = np.where(estimable, solution.coefficients @ plan.contrasts.T, np.nan)
     scaled = np.where(estimable, quadratic(standard, phi) / _design_variance(solution, standard), np.nan)
     fraction = 1 - quadratic(standard, complete_covariance(solution)) / variance
-    small, tested = SmallSample.of(solution, standard, plan.concerns & plan.capped, ridge), standard[:, plan.tested]
+    small = SmallSample.of(solution, standard, plan.concerns & plan.capped, ridge)
+    tested = standard[:, plan.tested]
     factor = small.factor(fraction)
     wald, kept = f_tests.wald(estimate[:, plan.tested], tested @ covariance @ tested.mT)
     return {

@@ -34,7 +34,9 @@ class Detection:
     """A sample with no value at all in a layer was not run. Only in the others is a missing value not detected."""
 
     def __init__(self, features: FeaturePanel) -> None:
-        self.features, self.panel, values = features, features.panel, features.values
+        self.features = features
+        self.panel = features.panel
+        values = features.values
         self.run: Mask = self.panel.seen.T  # (q, n)
         self.count: Index = np.empty(values.shape[:2], np.intp)  # (F, q)
         self.by_sample: Index = np.zeros(values.shape[1:], np.intp)  # (q, n)
@@ -80,11 +82,14 @@ class Detection:
     @cached_property
     def layers(self) -> pd.DataFrame:
         """`low` and `high` are the shares detected in the least and the most abundant fifth of the features."""
-        rows, run = [], self.by_layer(self.run.sum(axis=1))
+        rows = []
+        run = self.by_layer(self.run.sum(axis=1))
         for place, layer in enumerate(self.features.layers):
-            known, present = ~np.isnan(self.abundance[:, place]), self.features.present[:, place]
+            known = ~np.isnan(self.abundance[:, place])
+            present = self.features.present[:, place]
             shares = self.share[known, place][np.argsort(self.abundance[known, place], kind="stable")]
-            fifth, z = max(len(shares) // 5, 1), 0.0
+            fifth = max(len(shares) // 5, 1)
+            z = 0.0
             low, high = (shares[:fifth].mean(), shares[-fifth:].mean()) if len(shares) else (np.nan, np.nan)
             if len(shares) >= FEWEST_FEATURES and np.ptp(shares) > 0:
                 z = np.corrcoef(np.arange(len(shares)), shares)[0, 1] * np.sqrt(len(shares) - 1)
@@ -124,7 +129,8 @@ class Detection:
             return None
         by_visit = np.broadcast_to(variable.values, (len(self.panel.y), len(self.panel.times))).T
         member = np.tile(by_visit, (len(self.features.layers), 1))[..., None] == codes  # (q, n, G)
-        values, weights = self.features.values, member.astype(np.float32)
+        values = self.features.values
+        weights = member.astype(np.float32)
         parts = [(~np.isnan(values[part])).swapaxes(0, 1).astype(np.float32) @ weights for part in split(values)]
         detected = np.concatenate(parts, axis=1).swapaxes(0, 1).astype(np.intp)
         levels = variable.levels or tuple(f"{code:g}" for code in codes)
@@ -139,7 +145,8 @@ class Detection:
         rows = []
         for name, grouped in self.groups.items():
             for slot, (layer, time) in enumerate(self.panel.slots):
-                detected, run = grouped.detected[self.count[:, slot] > 0, slot], grouped.run[slot]
+                detected = grouped.detected[self.count[:, slot] > 0, slot]
+                run = grouped.run[slot]
                 q = benjamini_hochberg(equal_detection(detected, run))
                 differ = int((q < 1 - self.panel.spec.confidence).sum())
                 rows.append((name, layer, time, len(detected), differ, int((detected[:, run > 0] == 0).any(1).sum())))
@@ -170,13 +177,17 @@ class Detection:
 
         `only_in` names the level that has all of a feature's values, if one does.
         """
-        focus, features, tables = self.panel.focus, self.features, []
+        focus = self.panel.focus
+        features = self.features
+        tables = []
         if focus is None or not focus.levels or (grouped := self.groups.get(focus.name)) is None:
             return pd.DataFrame(columns=PRESENCE)
         for slot, (layer, time) in enumerate(self.panel.slots):
             for level in range(1, len(grouped.levels)):
-                detected, run = grouped.detected[:, slot, [level, 0]], grouped.run[slot, [level, 0]]
-                p, names = equal_detection(detected, run), (grouped.levels[level], grouped.levels[0])
+                detected = grouped.detected[:, slot, [level, 0]]
+                run = grouped.run[slot, [level, 0]]
+                p = equal_detection(detected, run)
+                names = (grouped.levels[level], grouped.levels[0])
                 only = np.select([detected[:, 1] == 0, detected[:, 0] == 0], names, "").astype(object)
                 cells = (features.columns.index, features.columns[layer].to_numpy(), layer, time, *names)
                 counts = (detected[:, 0], run[0], detected[:, 1], run[1], p, benjamini_hochberg(p), only)

@@ -69,7 +69,8 @@ def _one_sided(screening: "Screening") -> Iterator[Note]:
 
 
 def _about_data(screening: "Screening") -> Iterator[Note]:
-    detection, panel = screening.detection, screening.panel
+    detection = screening.detection
+    panel = screening.panel
     for name in (name for name in screening.spec.explain_by if name not in detection.groups):
         yield warning(
             "not_grouped",
@@ -85,7 +86,8 @@ def _about_data(screening: "Screening") -> Iterator[Note]:
             " that feature at baseline. Leave out 'baseline' to keep them.",
         )
     for row in detection.layers[detection.layers["rises"]].itertuples():
-        fitted, where = "detection_curve" in screening.methods, f" in {row.layer}" * (len(panel.outcomes) > 1)
+        fitted = "detection_curve" in screening.methods
+        where = f" in {row.layer}" * (len(panel.outcomes) > 1)
         advice = (
             "leave out 'baseline' to fit the detection curve"
             if panel.spec.baseline

@@ -13,8 +13,12 @@ from fimlreport.models.batch import Arrays
 from fimlreport.screening.chunk_settings import JointPlan
 from fimlreport.screening.tables import Grid
 
-OK, PARTLY, NOTHING, FAILED = "ok", "partly estimable", "not estimable", "not converged"
-RIDGED, SIMPLER = "ridge prior", "simpler covariance"
+OK = "ok"
+PARTLY = "partly estimable"
+NOTHING = "not estimable"
+FAILED = "not converged"
+RIDGED = "ridge prior"
+SIMPLER = "simpler covariance"
 FEWEST_DF = 20  # beyond its slots, that a feature needs for an F test across them
 
 
@@ -42,15 +46,18 @@ def _joint_test(plan: JointPlan, arrays: Arrays, grid: Grid, free: Mask) -> dict
     Only a feature with one slot has a moderated F, since the prior says nothing of correlations. Where a few values
     must show the correlations, F is both weak and too often tiny, so Simes's test of the rows' own p-values stands in.
     """
-    rows, tested = plan.tested, grid.tested
+    rows = plan.tested
+    tested = grid.tested
     known = ~np.isnan(tested.estimate[:, rows])
-    count, slots = np.where(known.any(axis=1), arrays["tested"], np.nan), (known @ plan.concerns[rows]).sum(axis=1)
+    count = np.where(known.any(axis=1), arrays["tested"], np.nan)
+    slots = (known @ plan.concerns[rows]).sum(axis=1)
 
     def least(values: Array) -> Array:
         return np.asarray(np.where(known, values[:, rows], np.inf).min(axis=1, initial=np.inf))
 
     own_df = least(np.minimum(arrays["df"], arrays.get("cap", np.inf)))
-    scarce, normal = (slots > 1) & (own_df - slots < FEWEST_DF), np.isinf(least(tested.df))
+    scarce = (slots > 1) & (own_df - slots < FEWEST_DF)
+    normal = np.isinf(least(tested.df))
     shrinkage = least(arrays["scaled"] * arrays["unscaled"] / tested.variance)
     statistic = arrays["wald"] / count * np.where(slots == 1, shrinkage, 1)
     df = np.where((slots == 1) | normal, least(tested.df), own_df)

@@ -8,7 +8,8 @@ from fimlreport.screening.analysis import Screening
 
 def detection_by_abundance(screening: Screening, most_layers: int) -> pd.DataFrame:
     """For the layers with values not detected: bins of features, with their mean abundance and share detected."""
-    detection, rows = screening.detection, []
+    detection = screening.detection
+    rows = []
     for layer in np.flatnonzero(detection.layers["not_detected"] > 0)[:most_layers]:
         for members in detection.abundance_bins(layer):
             means = (each[members, layer].mean() for each in (detection.abundance, detection.share))

@@ -32,7 +32,8 @@ def moderate(arrays: Arrays, wanted: bool) -> tuple[Tested, tuple[Prior, ...]]:
     A capped row borrows from other slots through slopes that a few values show. No prior on variances removes that
     doubt, so such a row gains only a handful of df.
     """
-    scaled, df = arrays["scaled"], np.where(arrays["df"] >= 0, arrays["df"], np.nan)
+    scaled = arrays["scaled"]
+    df = np.where(arrays["df"] >= 0, arrays["df"], np.nan)
     priors = tuple(fit_prior(*row) if wanted else Prior() for row in zip(scaled.T, df.T, strict=True))
     cap = arrays.get("cap", np.inf)
     df = np.minimum(df, cap)
@@ -77,5 +78,6 @@ def long_table(features: FeaturePanel, method: str, grid: Grid) -> pd.DataFrame:
     p = np.full(grid.n.shape, np.nan)
     p[feature, row] = table["p_value"]
     table["q_value"] = np.column_stack([benjamini_hochberg(family) for family in p.T]).take(cells)
-    table["feature"], table["layer"] = features.columns.index.to_numpy()[feature], layers[row]
+    table["feature"] = features.columns.index.to_numpy()[feature]
+    table["layer"] = layers[row]
     return table.set_axis(cells)

@@ -28,11 +28,14 @@ def overturning_delta(
     Adding delta to the `shifted` (B, n) cells, whose expected `residuals` (B, n) the model gives, adds delta times
     their indicator's regression to the estimate, and a quadratic in delta to its variance.
     """
-    x, indicator = regressors.x, shifted.astype(float)
+    x = regressors.x
+    indicator = shifted.astype(float)
     along = indicator @ x
     unit = contrast @ contrast / max(int(x.any(axis=1).sum() - x.any(axis=0).sum()), 1)
-    slope, bend = along @ contrast, unit * (indicator.sum(axis=1) - (along**2).sum(axis=1))
-    cross, critical = unit * (indicator * residuals).sum(axis=1), -stdtrit(hit.df, level / 2)
+    slope = along @ contrast
+    bend = unit * (indicator.sum(axis=1) - (along**2).sum(axis=1))
+    cross = unit * (indicator * residuals).sum(axis=1)
+    critical = -stdtrit(hit.df, level / 2)
     return np.where(
         shifted.any(axis=1), nearest_crossing(hit.estimate, hit.variance, slope, cross, bend, critical), np.nan
     )
@@ -40,17 +43,22 @@ def overturning_delta(
 
 def add_tipping(screening: "Screening", label: Label, table: pd.DataFrame, hits: pd.DataFrame, cutoff: float) -> None:
     """`cutoff` is the p-value that a hit must stay under, while the family's other features stay as they are."""
-    plan, features = screening.plan, screening.features
+    plan = screening.plan
+    features = screening.features
     slot, term = divmod(screening.labels.by_slot.index(label), len(plan.slots[0].contrasts))
-    groups, numbers = _groups(screening, slot), np.array([hits["estimate"], hits["se"] ** 2, hits["df"]])
-    deltas, variances = np.empty((len(groups), len(hits))), np.empty(len(hits))
+    groups = _groups(screening, slot)
+    numbers = np.array([hits["estimate"], hits["se"] ** 2, hits["df"]])
+    deltas = np.empty((len(groups), len(hits)))
+    variances = np.empty(len(hits))
     step = 1 if screening.spec.baseline else max(CELLS // features.values[0].size, 1)  # those that share a design
     for part in (slice(start, start + step) for start in range(0, len(hits), step)):
         members = np.asarray(hits.index[part])
         responses = Responses.of(features.values[members], features.baselines[members])
-        regressors, missing = responses.of_first(plan.slots[slot]), np.isnan(responses.y[:, slot]) & responses.kept
+        regressors = responses.of_first(plan.slots[slot])
+        missing = np.isnan(responses.y[:, slot]) & responses.kept
         residuals, variances[part] = _residuals(screening, screening.lead(label), members, responses, slot)
-        contrast, hit = regressors.contrasts[term], Tested(*numbers[:, part])
+        contrast = regressors.contrasts[term]
+        hit = Tested(*numbers[:, part])
         for place, who in enumerate(groups.values()):
             deltas[place, part] = overturning_delta(regressors, contrast, missing & who, residuals, hit, cutoff)
     nearest = np.nan_to_num(np.abs(deltas), nan=np.inf).argmin(axis=0)
@@ -62,7 +70,8 @@ def add_tipping(screening: "Screening", label: Label, table: pd.DataFrame, hits:
 
 def _groups(screening: "Screening", slot: int) -> dict[str, Mask]:
     """Whose missing values are shifted: each level of `focus` in turn, or each side of a numeric one's mean."""
-    panel, focus = screening.panel, screening.panel.focus
+    panel = screening.panel
+    focus = screening.panel.focus
     if focus is None:
         return {"all": np.ones(len(panel.y), bool)}
     values = np.broadcast_to(focus.values, (len(panel.y), len(panel.times)))[:, slot % len(panel.times)]
@@ -76,10 +85,12 @@ def _residuals(
     screening: "Screening", method: str, members: Index, responses: Responses, slot: int
 ) -> tuple[Array, Array]:
     """The expected residuals (B, n) of the slot's missing values under `method`, and its residual variance (B,)."""
-    arrays, values = screening.arrays[method], responses.y
+    arrays = screening.arrays[method]
+    values = responses.y
     residuals = np.zeros((len(members), values.shape[2]))
     if method == "detection_curve":
-        own, theta = screening.curves[slot], arrays["theta"][members, slot]
+        own = screening.curves[slot]
+        theta = arrays["theta"][members, slot]
         residuals[:, own.run] = expected_residuals(own.curve, theta[:, :-1] @ own.regressors.x.T, np.exp(theta[:, -1]))
         return residuals, np.exp(theta[:, -1])
     if "covariance" not in arrays:

@@ -34,13 +34,16 @@ def _picks(people: Index, cluster: Index | None, size: int, rng: np.random.Gener
 
 def bootstrap(target: Target, resamples: int) -> Bootstrap:
     """Each resample takes whole participants or clusters, with their missing values, and is fitted afresh."""
-    model, spec = target.model, target.model.design.panel.spec
-    y, rng = model.values, np.random.default_rng(spec.seed)
+    model = target.model
+    spec = target.model.design.panel.spec
+    y = model.values
+    rng = np.random.default_rng(spec.seed)
     order = model.design.panel.canonical_order
     people = order[model.used[order].any(axis=1)]
     batch = BatchFit(model.design, target.rows, spec, model.groups)
     # With many patterns, the largest arrays have a row for each of those and a column for each pair of slots.
-    q, rows = model.solution.y.shape[2], model.solution.problem.data.x.shape[1]
+    q = model.solution.y.shape[2]
+    rows = model.solution.problem.data.x.shape[1]
     sizes = batch_sizes(resamples, max(len(people), 2 * q * rows), q)
     picks = (_picks(people, model.design.panel.cluster, size, rng) for size in sizes)
     draws = pd.DataFrame(np.concatenate([batch.resampled(y, each) for each in picks]))

@@ -12,7 +12,9 @@ OVERHEAD = 0.004  # of a step that is taken for one study alone
 def seconds_per_fit(model: JointModel) -> float:
     """Of one member of a batch."""
     solution = model.solution
-    (_, n, q), (_, rows, p), pairs = solution.y.shape, solution.problem.data.x.shape, solution.point.pairs.count
+    _, n, q = solution.y.shape
+    _, rows, p = solution.problem.data.x.shape
+    pairs = solution.point.pairs.count
     coefficients = solution.point.beta.shape[1]
     work = 4e5 + 12 * n * (q + p) + rows * (400 * q + 40 * q * q + coefficients**2 / 2) + pairs**3 / 4
     if not solution.structure.is_entries:
@@ -27,7 +29,8 @@ def shared(costs: Mapping[tuple[str, ...], float], most: int) -> dict[str, int]:
 
     The first key has first claim, and then the cheapest. Each gets the fewest, and an equal part of what is left.
     """
-    order, kept = [*list(costs)[:1], *sorted(list(costs)[1:], key=costs.__getitem__)], list[tuple[str, ...]]()
+    order = [*list(costs)[:1], *sorted(list(costs)[1:], key=costs.__getitem__)]
+    kept = list[tuple[str, ...]]()
     left = BUDGET
     for names in order:
         if FEWEST * costs[names] > left:

@@ -25,8 +25,11 @@ def _cells(values: Array) -> list[float | None]:
 
 def layers(seed: int = 3) -> Example:
     """Protein fails more often where RNA is low, so the complete cases understate the variant's effect."""
-    rng, n = np.random.default_rng(seed), 300
-    variant, age, batch = rng.random(n) < 0.45, rng.normal(55, 9, n).round(), rng.integers(0, 3, n)
+    rng = np.random.default_rng(seed)
+    n = 300
+    variant = rng.random(n) < 0.45
+    age = rng.normal(55, 9, n).round()
+    batch = rng.integers(0, 3, n)
     correlation = np.array([[1, 0.75, 0.45, -0.4], [0.75, 1, 0.5, -0.3], [0.45, 0.5, 1, -0.2], [-0.4, -0.3, -0.2, 1]])
     means = (
         np.array([8, 6, 4, 0]) + np.outer(variant, [0.7, 0.5, 0.3, 0]) + np.outer(age - 55, [0.01, 0.02, 0.01, 0.02])
@@ -53,8 +56,12 @@ def layers(seed: int = 3) -> Example:
 
 def longitudinal(seed: int = 5) -> Example:
     """Participants leave after a high value, and miss some visits by chance. A missed visit has no row."""
-    rng, n, weeks = np.random.default_rng(seed), 240, np.array([0, 4, 8, 12, 24])
-    drug, age, site = np.arange(n) % 2 == 1, rng.normal(58, 10, n).round(), rng.integers(0, 3, n)
+    rng = np.random.default_rng(seed)
+    n = 240
+    weeks = np.array([0, 4, 8, 12, 24])
+    drug = np.arange(n) % 2 == 1
+    age = rng.normal(58, 10, n).round()
+    site = rng.integers(0, 3, n)
     covariance = (0.45 + 0.55 * 0.9 ** np.abs(weeks[:, None] - weeks)) * np.outer(1 + weeks / 80, 1 + weeks / 80)
     means = 6 + 0.015 * (age[:, None] - 58) + np.outer(drug, [0, -0.25, -0.45, -0.6, -0.7]) + 0.01 * weeks
     leaving = Dropout(len(weeks), -2.5 - 1.2 * 6, slope=1.2, gaps=-2.8 + 1.2 * (site == 2))
@@ -83,15 +90,19 @@ def longitudinal(seed: int = 5) -> Example:
 
 def screen(seed: int = 11) -> Example:
     """The first 120 of 2,000 genes differ in disease. Low proteins go undetected, and the last batch detects fewer."""
-    rng, n, genes = np.random.default_rng(seed), 48, 2000
-    disease, batch = np.arange(n) % 2 == 1, np.arange(n) // 16
+    rng = np.random.default_rng(seed)
+    n = 48
+    genes = 2000
+    disease = np.arange(n) % 2 == 1
+    batch = np.arange(n) // 16
     effect = np.where(np.arange(genes) < 120, rng.choice([-1, 1], genes) * rng.gamma(4, 0.2, genes), 0)
     effect[:8] *= 7
     covariance = 0.55**2 * np.array([[1, 0.64, -0.64], [0.64, 1, -0.64], [-0.64, -0.64, 1]])
     undetected = Lost([1], 1.6 * (19.8 + 0.8 * (batch == 2)), given=1, slope=-1.6)
     features = Features(Population(np.tile([8.0, 22, 0], (n, 1)), covariance), disease * 1.0, across=[undetected])
     y = features.draw(np.outer(effect, [1, 0.8, -0.5]), rng)
-    ids, tables = [f"SIM{number:03}" for number in range(1, n + 1)], dict[str, dict[str, list[Any]]]()
+    ids = [f"SIM{number:03}" for number in range(1, n + 1)]
+    tables = dict[str, dict[str, list[Any]]]()
     for slot, (layer, listed, run) in enumerate((("rna", 1, 0.95), ("protein", 0.7, 0.8), ("methylation", 1, 0.6))):
         has = (rng.random(genes) < listed) | (np.arange(genes) < 8)
         tables[layer] = {"gene": [f"GENE{number + 1:04}" for number in np.flatnonzero(has)]}

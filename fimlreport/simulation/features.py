@@ -24,7 +24,8 @@ class Features:
 
     def draw(self, effects: Array, rng: np.random.Generator) -> Array:
         """(features, n, q) from `effects` (features, q), NaN where missing."""
-        means, count = self.typical.means, len(effects)
+        means = self.typical.means
+        count = len(effects)
         y = self.typical.draw(count, rng)
         lost = np.isnan(lose(y, self.within, rng))
         y = (y - means) * np.sqrt(PRIOR_DF / rng.chisquare(PRIOR_DF, (count, 1, 1))) + means

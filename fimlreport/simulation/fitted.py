@@ -48,7 +48,8 @@ def _population(model: JointModel, moments: Moments, y: Array) -> ResampledPopul
 
 def _slot_order(model: JointModel) -> Index:
     """By visit, with any auxiliaries at the first; then from the most seen; then by name."""
-    design, panel = model.design, model.design.panel
+    design = model.design
+    panel = model.design.panel
     stage = np.zeros(len(design.owner), np.intp)
     if panel.ordered:
         stage[: len(panel.slots)] = np.tile(np.arange(len(panel.times)), len(panel.outcomes))
@@ -73,12 +74,14 @@ class LossesByGroup:
 def _losses(model: JointModel, population: ResampledPopulation) -> LossesByGroup:
     """Small groups share one model, in which their predictors tell them apart."""
     assert population.group is not None
-    people, slots = population.order.participants, population.order.slots
+    people = population.order.participants
+    slots = population.order.slots
     people = people[model.design.panel.known[people]]
     group = population.group[people]
     group = np.where(np.bincount(group)[group] >= FEWEST_APART, group, -1)
     members = tuple(people[group == each] for each in np.unique(group))
-    y, in_turn = model.values[:, slots], np.arange(len(slots))
+    y = model.values[:, slots]
+    in_turn = np.arange(len(slots))
     return LossesByGroup(
         members, tuple(OwnPatterns.of(model.design.x[rows], y[rows], in_turn) for rows in members), slots
     )
@@ -86,7 +89,8 @@ def _losses(model: JointModel, population: ResampledPopulation) -> LossesByGroup
 
 def within_clusters(residuals: Array, cluster: Index) -> float:
     """The correlation of two people's residuals (n, q) in one cluster and slot, over all such pairs."""
-    seen, values = ~np.isnan(residuals), np.nan_to_num(residuals)
+    seen = ~np.isnan(residuals)
+    values = np.nan_to_num(residuals)
     values /= np.sqrt(np.maximum((values**2).sum(axis=0), 1e-300) / np.maximum(seen.sum(axis=0), 1))
     products, pairs = ((sums_by(cluster, each.T) ** 2).sum() - (each**2).sum() for each in (values, seen * 1.0))
     return float(np.clip(products / max(pairs, 1), 0, MOST_WITHIN))

@@ -64,8 +64,11 @@ def _population(plan: Blueprint, effect: Array | float) -> Population:
 
 def given_screen(plan: Blueprint, sizes: Array, seed: int) -> Array:
     """(features, n, q). Each feature's effect is the blueprint's times its entry in `sizes` (features,)."""
-    typical, predictors, count = _population(plan, 0), _predictors(plan), -(-PILOT // plan.participants)
-    effects, rng = np.outer(sizes, np.broadcast_to(plan.effect, typical.sd.shape)), np.random.default_rng(0)
+    typical = _population(plan, 0)
+    predictors = _predictors(plan)
+    count = -(-PILOT // plan.participants)
+    effects = np.outer(sizes, np.broadcast_to(plan.effect, typical.sd.shape))
+    rng = np.random.default_rng(0)
     one = typical.draw(count, rng)
     many = Features(typical, predictors["arm"]).draw(np.zeros((max(count, 1000), len(typical.sd))), rng)
     within, across = list[Mechanism](), list[Mechanism]()
@@ -78,7 +81,9 @@ def given_screen(plan: Blueprint, sizes: Array, seed: int) -> Array:
 def given_simulator(plan: Blueprint, keys: Mapping[str, Any]) -> Simulator:
     """`keys` are further study keys, which say how each simulated study is analysed."""
     sizes.check_size(plan.participants, len(plan.outcomes), plan.visits)
-    population, predictors, n = _population(plan, np.array(plan.effect)), _predictors(plan), plan.participants
+    population = _population(plan, np.array(plan.effect))
+    predictors = _predictors(plan)
+    n = plan.participants
     pilot = population.draw(-(-PILOT // n), np.random.default_rng(0))
 
     columns = {"id": np.arange(1, n + 1), **predictors, "arm": np.array(ARMS)[population.group]}
@@ -103,7 +108,8 @@ def _offset(linear: Array) -> float:
 
 
 def _mechanisms(plan: Blueprint, loss: Loss, predictors: dict[str, Array], pilot: Array) -> Iterator[Mechanism]:
-    visits, q = plan.visits, pilot.shape[2]
+    visits = plan.visits
+    q = pilot.shape[2]
     firsts = [plan.outcomes.index(name) * visits for name in loss.outcomes or plan.outcomes[1:] or plan.outcomes]
     given = loss.given or plan.outcomes[0]
     driver = plan.outcomes.index(given) * visits if given in plan.outcomes else 0

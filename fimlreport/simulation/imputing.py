@@ -31,10 +31,12 @@ class BatchImputation:
         """(B, c), of y (B, n, q)."""
         panel = self.design.panel
         rng = np.random.default_rng([panel.spec.seed, int(np.isnan(y).sum())])
-        model, y = self.sampler.model, y[:, panel.known]
+        model = self.sampler.model
+        y = y[:, panel.known]
         start = BatchFit(model.asked, self.rows, panel.spec, model.start.groups).parameters(y)
         shown = ~np.isnan(start["estimate"])
-        found, fitted = np.full((3, *shown.shape), np.nan), shown.any(axis=1)
+        found = np.full((3, *shown.shape), np.nan)
+        fitted = shown.any(axis=1)
         if fitted.any():
             mean, sigma = start["mean"][fitted], start["covariance"][fitted]
             analyse = each_slot(self.design, self.rows)
@@ -48,18 +50,26 @@ class BatchImputation:
 
     def _completed(self, y: Array, mean: Array, sigma: Array, rng: np.random.Generator) -> Array:
         """(m, B, n, q), NaN for those who lack a predictor. Each chain starts at its own study's estimates."""
-        model, known, (size, _, q) = self.sampler.model, self.design.panel.known, y.shape
+        model = self.sampler.model
+        known = self.design.panel.known
+        size, _, q = y.shape
         groups = Groups.of(model)
-        people, slots = model.panel.canonical_order, slots_by_name(self.design)
-        y, mean, sigma = y[..., slots], mean[..., slots], sigma[..., slots, :][..., slots]
+        people = model.panel.canonical_order
+        slots = slots_by_name(self.design)
+        y = y[..., slots]
+        mean = mean[..., slots]
+        sigma = sigma[..., slots, :][..., slots]
         prior = covariance_prior(model, groups, slots)
-        group, x = groups.fixed, model.design.x[None]
+        group = groups.fixed
+        x = model.design.x[None]
         members = [people[group[people] == place] for place in range(groups.count)]
         holes = [holes_of(y[:, rows]) for rows in members]
         start = sigma[:, groups.family]
         completed = np.full((self.m, size, len(known), q), np.nan)
         for chain in completed:
-            own_mean, covariance, drawn = mean, start, np.empty_like(y)
+            own_mean = mean
+            covariance = start
+            drawn = np.empty_like(y)
             for step in range(self.sampler.steps + 1):
                 if step:
                     own_mean, covariance = parameter_draws(x, drawn, group[None], own_mean, covariance, prior, rng)

@@ -76,7 +76,9 @@ class Dropout:
     gaps: Array | float = -np.inf  # (n,), or one for all
 
     def __call__(self, y: Array, rng: np.random.Generator) -> Mask:
-        missed, left, last = np.zeros((*y.shape[:2], self.visits), bool), np.zeros(y.shape[:2], bool), y[..., 0]
+        missed = np.zeros((*y.shape[:2], self.visits), bool)
+        left = np.zeros(y.shape[:2], bool)
+        last = y[..., 0]
         for visit in range(1, self.visits):
             left |= happens(rng, self.log_odds + self.slope * last)
             missed[..., visit] = left | happens(rng, np.broadcast_to(self.gaps, left.shape))

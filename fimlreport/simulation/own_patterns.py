@@ -39,22 +39,28 @@ class OwnPatterns:
         """From a study's values y (n, q). Slots are decided by their `stage` (q,), then from the most seen."""
         missing = np.isnan(y)
         centre = np.nansum(y, axis=0) / np.maximum((~missing).sum(axis=0), 1)
-        known, usable = np.column_stack([x, np.where(missing, centre, y)]), list(range(1, x.shape[1]))
+        known = np.column_stack([x, np.where(missing, centre, y)])
+        usable = list(range(1, x.shape[1]))
         blocks: dict[bytes, list[int]] = {}
         for slot in np.lexsort([missing.sum(axis=0), stage]):
             blocks.setdefault(missing[:, slot].tobytes(), []).append(slot)
-        pattern, steps = np.zeros(len(y), np.intp), []
+        pattern = np.zeros(len(y), np.intp)
+        steps = []
         for slots in blocks.values():
-            event, following = missing[:, slots[0]], np.zeros((pattern.max() + 1, 2), np.intp)
+            event = missing[:, slots[0]]
+            following = np.zeros((pattern.max() + 1, 2), np.intp)
             log_odds, chosen, slopes = _observation_model(known[:, usable], event, pattern)
             after = np.unique(2 * pattern + event, return_inverse=True)[1]
             following[pattern, event.astype(np.intp)] = after
             steps.append(Step(np.array(slots), log_odds, np.array(usable, np.intp)[chosen], slopes, following))
-            pattern, usable = after, usable + [x.shape[1] + slot for slot in slots]
+            pattern = after
+            usable = usable + [x.shape[1] + slot for slot in slots]
         return cls(x, centre, tuple(steps))
 
     def __call__(self, y: Array, rng: np.random.Generator) -> Mask:
-        lost, pattern, p = np.zeros(y.shape, bool), np.zeros(y.shape[:2], np.intp), self.x.shape[1]
+        lost = np.zeros(y.shape, bool)
+        pattern = np.zeros(y.shape[:2], np.intp)
+        p = self.x.shape[1]
         for step in self.steps:
             log_odds = step.log_odds[pattern]
             for column, slope in zip(step.columns, step.slopes, strict=True):
@@ -71,7 +77,8 @@ def _observation_model(known: Array, event: Mask, pattern: Index) -> tuple[Array
     """Each pattern's log odds; and the columns of `known` (n, k) that go most with `event`, with their slopes."""
     counts = np.bincount(pattern)
     rate = np.bincount(pattern, event) / counts
-    log_odds, mixed = logit(rate), ((rate > 0) & (rate < 1))[pattern]
+    log_odds = logit(rate)
+    mixed = ((rate > 0) & (rate < 1))[pattern]
     most = min(event[mixed].sum(), (~event[mixed]).sum()) // EVENTS_PER_SLOPE
     if not (most and known.size):
         return log_odds, np.empty(0, np.intp), np.empty(0)
@@ -82,6 +89,7 @@ def _observation_model(known: Array, event: Mask, pattern: Index) -> tuple[Array
     chosen = varies[np.argsort(-np.abs(event[mixed] @ centred[:, varies] / spread[varies]), kind="stable")[:most]]
     columns = np.column_stack([np.ones(len(centred)), log_odds[pattern[mixed]], centred[:, chosen] / spread[chosen]])
     fitted = logistic(columns, event[mixed].astype(float), SLOPE_PRECISION).coefficients
-    slopes, open_ = fitted[2:] / spread[chosen], np.isfinite(log_odds)
+    slopes = fitted[2:] / spread[chosen]
+    open_ = np.isfinite(log_odds)
     log_odds[open_] = fitted[0] + fitted[1] * log_odds[open_] - means[open_][:, chosen] @ slopes
     return log_odds, chosen, slopes

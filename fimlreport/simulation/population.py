@@ -28,9 +28,11 @@ class Limits:
     @classmethod
     def of(cls, design: Design) -> Self:
         """A study shows a limit only where a value is beyond it. Other values take their outcome's median limit."""
-        panel, bounds = design.panel, []
+        panel = design.panel
+        bounds = []
         for side in (1, -1):
-            beyond, bound = panel.under == side, np.full((len(panel.y), len(design.owner)), -side * np.inf)
+            beyond = panel.under == side
+            bound = np.full((len(panel.y), len(design.owner)), -side * np.inf)
             for slots in np.split(np.arange(len(panel.slots)), len(panel.outcomes)):
                 if (own := beyond[:, slots]).any():
                     bound[:, slots] = np.where(own, panel.y[:, slots], np.median(panel.y[:, slots][own]))
@@ -68,7 +70,8 @@ class Population:
         means = (
             self.means + self.shared * rng.standard_normal((size, len(self.means), 1)) if self.shared else self.means
         )
-        noise, roots = ERRORS[self.errors](rng, (size, *self.means.shape)), np.linalg.cholesky(self.covariances)
+        noise = ERRORS[self.errors](rng, (size, *self.means.shape))
+        roots = np.linalg.cholesky(self.covariances)
         if self.cluster is not None:
             common = rng.standard_normal((size, self.cluster.max() + 1, noise.shape[2]))[:, self.cluster]
             noise = np.sqrt(1 - self.within) * noise + np.sqrt(self.within) * common

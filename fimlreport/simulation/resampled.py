@@ -78,11 +78,14 @@ class ResampledPopulation(Population):
 
     def _drawn(self, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """Values (size, n, q), and the mean amount (n, q) by which cutting off chances moved them."""
-        q, slots = len(self.order.slots), self.order.slots
-        values, moved = np.empty((size, *self.means.shape)), np.zeros(self.means.shape)
+        q = len(self.order.slots)
+        slots = self.order.slots
+        values = np.empty((size, *self.means.shape))
+        moved = np.zeros(self.means.shape)
         common = None if self.cluster is None else rng.standard_normal((q, size, self.cluster.max() + 1))
         for place, (rows, root) in enumerate(zip(self._members, self._roots, strict=True)):
-            errors, drift = rng.standard_normal((q, size, len(rows))), np.zeros((q, len(rows)))
+            errors = rng.standard_normal((q, size, len(rows)))
+            drift = np.zeros((q, len(rows)))
             if common is not None and self.cluster is not None:
                 errors = np.sqrt(1 - self.within) * errors + np.sqrt(self.within) * common[..., self.cluster[rows]]
             for step, slot in enumerate(slots):

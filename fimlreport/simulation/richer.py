@@ -57,7 +57,8 @@ def richer_moments(model: JointModel, y: Array) -> Moments:
         own.means[rows] = each.means
 
     # The means change partly within the study's design, which follows from the covariances, and partly beyond it.
-    design, solution = model.design, model.solution
+    design = model.design
+    solution = model.solution
     origin = standardise(own.means[None], design.x[None], design.ties).origin
     within = Moments(design.x @ solution.as_matrix(origin)[0], own.covariances, group)
     counts = sorted(each.covariance_parameters for each in fits)

@@ -68,7 +68,8 @@ class Trials:
     @cached_property
     def counts(self) -> dict[str, int]:
         """The replicates of each method that is simulated. Those that run in one batch have as many as each other."""
-        design, asked = self.model.design, self.options.replicates
+        design = self.model.design
+        asked = self.options.replicates
         able = [name for name in self.wanted if not lacks(name, design)]
         batched = tuple(name for name in able if is_batched(name, design, design.panel.spec))
         groups = [(name,) for name in able if name not in batched] + [batched] * bool(batched)
@@ -90,7 +91,9 @@ class Trials:
         return None if self.options.methods else IMPUTATIONS
 
     def estimators(self, simulator: Simulator) -> dict[str, Estimator]:
-        design, rows, spec = simulator.design, simulator.rows, simulator.design.panel.spec
+        design = simulator.design
+        rows = simulator.rows
+        spec = simulator.design.panel.spec
         if self.imputations:
             spec = spec.model_copy(update={"imputation": Imputation(m=self.imputations)})
         found = {name: estimator(name, design, rows, spec) for name in self.counts}
@@ -114,9 +117,13 @@ class Trials:
 
     def _seconds(self, method: str) -> float:
         """Of one replicate."""
-        design, fit = self.model.design, seconds_per_fit(self.model)
-        panel, n, p = design.panel, len(design.x), len(design.feature_parts)
-        q, joint = len(panel.slots), method in ("fiml", "fiml_auxiliary") or design.ties_visits
+        design = self.model.design
+        fit = seconds_per_fit(self.model)
+        panel = design.panel
+        n = len(design.x)
+        p = len(design.feature_parts)
+        q = len(panel.slots)
+        joint = method in ("fiml", "fiml_auxiliary") or design.ties_visits
         if is_batched(method, design, panel.spec):
             return 3e-8 * n * q + fit * (joint and method != "available_case")
         fit += OVERHEAD * (1 if self.model.solution.structure.is_entries else 2)
@@ -129,7 +136,8 @@ class Trials:
             return OVERHEAD + fit + 5e-8 * n * (p * q) ** 2 * bool(panel.spec.cluster)
         if FEWEST * fit > BUDGET:  # not worth a fit to find out
             return fit
-        steps, m = self._sampler.steps + 1, self.imputations or 2 * PILOT
+        steps = self._sampler.steps + 1
+        m = self.imputations or 2 * PILOT
         chains = 5e-8 * m * steps * self._sampler.work
         if self._imputes_at_once:
             return chains + seconds_per_fit(self.model)

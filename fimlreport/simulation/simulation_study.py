@@ -22,7 +22,8 @@ def own_performance(target: Target, options: Simulation, run: Sequence[str], lea
     trials = Trials(target.model, options, run, lead)
     if not (counts := trials.counts):
         return LeftOut(f"{SLOW}; 'simulation: {{replicates: 200}}' runs it")
-    simulator, replicates = richer_simulator(target.model), max(counts.values())
+    simulator = richer_simulator(target.model)
+    replicates = max(counts.values())
     done = simulator.run(trials.estimators(simulator), replicates, simulator.design.panel.spec.seed, counts)
     departed = _departures(done, options.departure)
     how = {name: np.tile(departed[name], len(counts)) for name in ("shifted", "shift")}
@@ -61,8 +62,11 @@ def _departures(done: Replicates, departure: float) -> pd.DataFrame:
 
     The shift is signed to weaken the effect. The observed values stay as they were, so the same fits serve.
     """
-    simulator, found = done.simulator, []
-    panel, population, q = simulator.design.panel, simulator.population, len(simulator.narrow.owner)
+    simulator = done.simulator
+    found = []
+    panel = simulator.design.panel
+    population = simulator.population
+    q = len(simulator.narrow.owner)
     spread = np.sqrt(diagonal(population.covariances))[population.group, :q]
     moved = (done.lost[:, :q] * spread * panel.due).reshape(len(spread), len(panel.outcomes), -1)
     slopes: dict[str, Array] = {}

@@ -64,7 +64,8 @@ class Simulator:
     ) -> "Replicates":
         """A method in `fewer` runs on only so many of the first studies."""
         waiting = dict.fromkeys(estimators, replicates) | dict(fewer or {})
-        found, lost = {name: list[Tested]() for name in estimators}, np.zeros(self.population.means.shape)
+        found = {name: list[Tested]() for name in estimators}
+        lost = np.zeros(self.population.means.shape)
         for y in self.batches(replicates, seed):
             lost += np.isnan(y).sum(axis=0)
             for name, estimator in estimators.items():
@@ -91,11 +92,14 @@ class Replicates:
 
         Bias and coverage are among the replicates that gave an estimate. One that gave none counts against power.
         """
-        simulator, parts = self.simulator, []
-        truth, confidence = simulator.truth if truth is None else truth, simulator.design.panel.spec.confidence
+        simulator = self.simulator
+        parts = []
+        truth = simulator.truth if truth is None else truth
+        confidence = simulator.design.panel.spec.confidence
         for method, tested in self.tested.items():
             low, high, p_value = interval(tested.estimate, np.sqrt(tested.variance), tested.df, confidence)
-            errors, total = pd.DataFrame(tested.estimate - truth), len(low)
+            errors = pd.DataFrame(tested.estimate - truth)
+            total = len(low)
             count = errors.count().where(errors.count() > 1)
             coverage = ((low <= truth) & (truth <= high)).sum(axis=0) / count
             power = (p_value < 1 - confidence).mean(axis=0)

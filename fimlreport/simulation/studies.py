@@ -25,7 +25,9 @@ def as_analysis(design: Design, spec: Spec, values: Array) -> "Analysis":
     """Of one study's values (n, q). It holds what is simulated: those with every predictor, and no clinical outcome."""
     from fimlreport.analysis.study import Analysis
 
-    panel, known, q = design.panel, design.panel.known, len(design.panel.slots)
+    panel = design.panel
+    known = design.panel.known
+    q = len(design.panel.slots)
     added = zip(design.added if isinstance(design, Widened) else (), values[known, q:].T, strict=True)
     under = Limits.of(design).under(values)[known, :q] if panel.censored else None
     simulated = replace(

@@ -16,7 +16,8 @@ KEPT = (
 
 def as_table(panel: Panel, y: Array) -> tuple[pd.DataFrame, dict[str, Any]]:
     """The panel's predictors with the values y (n, q), all on the scale that is analysed, under new ids."""
-    spec, (n, visits) = panel.spec, (len(y), len(panel.times))
+    spec = panel.spec
+    n, visits = (len(y), len(panel.times))
     keys = {key: value for key, value in spec.keys().items() if key in KEPT}
     columns: dict[str, Any] = {spec.id or "id": np.repeat([f"SIM{number:03}" for number in range(1, n + 1)], visits)}
     keys |= {"id": spec.id or "id", "outcomes": list(panel.outcomes), "categorical": {}}

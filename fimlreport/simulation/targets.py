@@ -19,7 +19,8 @@ from fimlreport.results.estimates import estimates_table
 def last_focus_rows(panel: Panel, rows: Rows) -> Rows:
     """The `focus` rows at each outcome's last measured visit, or at every visit if those have no order."""
     measured = [panel.slots[slot] for slot in np.flatnonzero(panel.seen.any(axis=0))]
-    slots, terms = set(dict(measured).items() if panel.ordered else measured), focus_terms(panel)
+    slots = set(dict(measured).items() if panel.ordered else measured)
+    terms = focus_terms(panel)
     return rows.take(np.array([(outcome, time) in slots and term in terms for outcome, time, term in rows.labels]))
 
 

@@ -7,7 +7,8 @@ from fimlreport.errors import InputError
 from fimlreport.spec import Spec
 
 Term = tuple[str, ...]
-MAX_LENGTH, MAX_TERMS = 4000, 2000
+MAX_LENGTH = 4000
+MAX_TERMS = 2000
 MAX_PRODUCTS = 20 * MAX_TERMS  # that the parser may try; a power gives each term many times over
 TOO_LARGE = f"'formula' is too large: the limits are {MAX_LENGTH} characters and {MAX_TERMS} terms."
 

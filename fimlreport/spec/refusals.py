@@ -37,7 +37,8 @@ def _explain(kind: type[Options], errors: list[ErrorDetails]) -> str:
     if first["type"] in ("missing", "too_short"):
         return f"The key '{path}' is needed. {described}"
     if first["type"] == "too_long":
-        count, most = first["ctx"]["actual_length"] or len(first["input"]), first["ctx"]["max_length"]
+        count = first["ctx"]["actual_length"] or len(first["input"])
+        most = first["ctx"]["max_length"]
         return f"'{path}' has {count:,} values, and the limit is {most:,}. Give fewer."
     if first["type"] == "literal_error":
         choices = first["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")

@@ -7,7 +7,8 @@ from pydantic import BeforeValidator, Field
 from fimlreport.spec.options import Names, Options, Text, many
 
 Grid = Annotated[tuple[Annotated[float, Field(gt=-1e100, lt=1e100)], ...], BeforeValidator(many)]
-MOST_DELTAS, MOST_LOG_ODDS = 1001, 201
+MOST_DELTAS = 1001
+MOST_LOG_ODDS = 201
 
 
 class Sensitivity(Options):

@@ -13,7 +13,8 @@ from fimlreport.spec import Spec, overridden
 from fimlreport.spec.keys import file_entries
 from fimlreport.spec.text import decode
 
-MAX_BYTES, MAX_DEPTH = 5_000_000, 20
+MAX_BYTES = 5_000_000
+MAX_DEPTH = 20
 SUFFIXES = (".yaml", ".yml")
 
 
@@ -86,7 +87,8 @@ def load_spec(path: Path, overrides: Mapping[str, Any] | None = None) -> Spec:
     keys = {key: value for key, value in keys.items() if value not in ("", "null", "~")}
     for holder, name in file_entries(keys):
         if isinstance(holder.get(name), dict):
-            holder, name = holder[name], "file"
+            holder = holder[name]
+            name = "file"
         if isinstance(holder.get(name), str):
             holder[name] = path.parent / os.path.expanduser(holder[name].replace("\\", "/"))
     return Spec.parse(overridden(keys, overrides or {}), path.name).with_paths(Path.resolve)

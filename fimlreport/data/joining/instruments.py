@@ -63,7 +63,8 @@ def _maxquant_prefix(table: Table) -> str:
 def _maxquant(table: Table, source: Source, known: frozenset[str]) -> Table:
     at = key_place(table, source)
     at = _needed(table, "Protein IDs", "Majority protein IDs") if at is None else at
-    kept, counts = np.ones(len(table.lines), bool), []
+    kept = np.ones(len(table.lines), bool)
+    counts = []
     for flag, (noun, *names) in MAXQUANT_FLAGS.items():
         if flag not in source.keep and (flagged := _among(table, tuple(names), {"+"})) is not None:
             counts.append(counted(int((flagged & kept).sum()), noun))
@@ -94,7 +95,8 @@ def _olink(table: Table, source: Source, known: frozenset[str]) -> Table:
     for name, word in (("SampleType", "sample"), ("AssayType", "assay")):
         if (marked := _among(table, (name, name.replace("Type", "_Type")), {word})) is not None:
             real &= marked
-    table, controls = table.rows(np.flatnonzero(real)), int((~real).sum())
+    table = table.rows(np.flatnonzero(real))
+    controls = int((~real).sum())
     at = key_place(table, source)
     sample, samples = _labels(table, _needed(table, OLINK_SAMPLE) if at is None else at)
     assay, names = _assays(table)
@@ -107,8 +109,10 @@ def _olink(table: Table, source: Source, known: frozenset[str]) -> Table:
         grid[row, assay + 1] = replace(Column.of(table, place), role="outcomes").numbers()
         return grid
 
-    value, limit = _needed(table, source.values or "NPX"), table.find("LOD", "PlateLOD", "MaxLOD")
-    values, limits = spread(value), None if limit is None else spread(limit)
+    value = _needed(table, source.values or "NPX")
+    limit = table.find("LOD", "PlateLOD", "MaxLOD")
+    values = spread(value)
+    limits = None if limit is None else spread(limit)
     frame = pd.concat(
         [pd.DataFrame(np.array(samples, object)[sample[first]]), pd.DataFrame(values[:, 1:])], axis=1, ignore_index=True
     )

@@ -32,7 +32,8 @@ def join_layers(dataset: Dataset) -> Dataset:
 def _refuse_shared_samples(dataset: Dataset, places: Index, samples: tuple[str, ...]) -> None:
     column = dataset.column(dataset.spec.id or "", "id")
     who, ids = column.labels()
-    rows, owner = np.flatnonzero((places >= 0) & (who >= 0)), np.zeros(len(samples), np.intp)
+    rows = np.flatnonzero((places >= 0) & (who >= 0))
+    owner = np.zeros(len(samples), np.intp)
     owner[places[rows]] = who[rows]
     if len(shared := rows[owner[places[rows]] != who[rows]]):
         row = int(shared[0])
@@ -57,7 +58,8 @@ def _read_layer(dataset: Dataset, layer: str, source: Source, known: frozenset[s
 
 
 def _join(dataset: Dataset, layer: str, table: Table, places: Index, samples: tuple[str, ...]) -> Dataset:
-    source, names = dataset.spec.layers[layer], table.texts(0)
+    source = dataset.spec.layers[layer]
+    names = table.texts(0)
     pairs = sample_names.pair(names, samples, sample_names.rules(source.match))
     _refuse_failed_join(dataset, layer, table, pairs, samples)
     repeated = [name for name, times in Counter(names).items() if times > 1 and name in pairs]
@@ -77,7 +79,8 @@ def _join(dataset: Dataset, layer: str, table: Table, places: Index, samples: tu
     )
     if repeated:
         groups, distinct = pd.factorize(np.array(names, object))
-        own, names = averaged(own, groups, lambda name: True), list(distinct)
+        own = averaged(own, groups, lambda name: True)
+        names = list(distinct)
     position = {pairs[name][0]: row for row, name in enumerate(names) if name in pairs}
     own = own.take(np.array([*(position.get(sample, -1) for sample in samples), -1], np.intp)[places])
     if both := own.columns.keys() & dataset.columns.keys():
@@ -94,9 +97,12 @@ def _join(dataset: Dataset, layer: str, table: Table, places: Index, samples: tu
 def _refuse_failed_join(
     dataset: Dataset, layer: str, table: Table, pairs: dict[str, tuple[str, str]], samples: tuple[str, ...]
 ) -> None:
-    names, main = [name for name in dict.fromkeys(table.texts(0)) if name], dataset.tables[0].name
-    key, match = dataset.spec.sample or dataset.spec.id, dataset.spec.layers[layer].match
-    left, free = set(names) - pairs.keys(), set(samples) - {partner for partner, _ in pairs.values()}
+    names = [name for name in dict.fromkeys(table.texts(0)) if name]
+    main = dataset.tables[0].name
+    key = dataset.spec.sample or dataset.spec.id
+    match = dataset.spec.layers[layer].match
+    left = set(names) - pairs.keys()
+    free = set(samples) - {partner for partner, _ in pairs.values()}
     if match is None and (near := sample_names.pair(left, free, sample_names.LOOSE)):
         partner, difference = near[name := min(near)]
         raise InputError(

@@ -94,12 +94,14 @@ def turned(table: Table, at: int, prefix: str = "", known: frozenset[str] = froz
     ]
     if not places:
         raise InputError(f"{table.name} has no column of numbers{f' that starts with {prefix!r}' * bool(prefix)}.")
-    values, strays = np.empty((len(places), len(table.lines))), np.zeros(len(table.lines), bool)
+    values = np.empty((len(places), len(table.lines)))
+    strays = np.zeros(len(table.lines), bool)
     for row, place in enumerate(places):
         values[row], own = (worded.get(place) or Column.of(table, place)).numbers_and_strays()
         strays |= own
     # A feature with any text keeps its cells as they are, so that it is judged only if the study uses it.
-    odd, even = np.flatnonzero(strays), np.flatnonzero(~strays)
+    odd = np.flatnonzero(strays)
+    even = np.flatnonzero(~strays)
     parts = [
         pd.DataFrame({0: [samples[place] for place in places]}),
         pd.DataFrame(values[:, even] if len(odd) else values, columns=even + 1, copy=False),

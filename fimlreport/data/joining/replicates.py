@@ -57,10 +57,12 @@ def averaged(dataset: Dataset, groups: Index, measured: Callable[[str], bool]) -
 def _agreeing(column: Column, groups: Index, first: Index) -> Index:
     """For each group, a row that is filled in, if it has one."""
     places, texts = column.labels()
-    rows, filled = first.copy(), np.flatnonzero(places >= 0)
+    rows = first.copy()
+    filled = np.flatnonzero(places >= 0)
     rows[groups[filled]] = filled
     if len(clashes := filled[places[filled] != places[rows[groups[filled]]]]):
-        one, other = int(clashes[0]), rows[groups[clashes[0]]]
+        one = int(clashes[0])
+        other = rows[groups[clashes[0]]]
         raise InputError(
             f"{column.place(one)}: '{texts[places[one]]}', but its replicate in row {column.lines[other]} has "
             f"'{texts[places[other]]}'. Replicates must agree in all but their measurements."

@@ -35,7 +35,8 @@ def pair(
         free = right - {partner for partner, _ in pairs.values()}
         if not free or len(pairs) == len(left):
             break
-        ours, theirs = _by_key(left - pairs.keys(), rule), _by_key(free, rule)
+        ours = _by_key(left - pairs.keys(), rule)
+        theirs = _by_key(free, rule)
         pairs |= {name: (theirs[key], difference) for key, name in ours.items() if key and name and theirs.get(key)}
     return pairs
 

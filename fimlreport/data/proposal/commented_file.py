@@ -25,7 +25,8 @@ SHEET = "samples.csv"
 def write_proposal(table: Path, out: Path, ask: Callable[[str], object] = str) -> Path:
     """Write to the file `out`, or into that folder. `ask` is given each question, which the file's head has too."""
     out = out if is_study_file(out) else out / "study.yaml"
-    proposal, files = propose(Source(file=table), find_layers=True), {}
+    proposal = propose(Source(file=table), find_layers=True)
+    files = {}
     if proposal.samples and proposal.spec.screen:
         # With no group, a screen would test each feature's mean against zero and call every one a hit.
         files[out.with_name(SHEET)] = pd.DataFrame({"sample": proposal.samples, "group": ""}).to_csv(index=False)

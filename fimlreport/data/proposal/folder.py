@@ -70,7 +70,8 @@ class Found:
 
     def repeats(self, other: "Found") -> bool:
         """Whether `other` has all of its features, with the same values in the first."""
-        own, theirs = self.table, other.table
+        own = self.table
+        theirs = other.table
         if not set(own.header[1:]) <= set(theirs.header[1:]):
             return False
         both = [

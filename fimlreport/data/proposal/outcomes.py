@@ -27,7 +27,8 @@ Columns = dict[str, Array]
 
 def measurements(table: Table) -> Columns:
     """The columns that hold numbers alone, of more than two values, under a name of their own."""
-    dataset, repeated = columns_of(table), pd.Index(table.header).duplicated(keep=False)
+    dataset = columns_of(table)
+    repeated = pd.Index(table.header).duplicated(keep=False)
     found = {}
     for name in (name for name, twice in zip(table.header, repeated, strict=True) if name and not twice):
         column = replace(dataset.columns[name](), role="outcomes")
@@ -89,7 +90,8 @@ def _determined_by(values: Array, others: Columns) -> list[str]:
     names = [name for name, other in others.items() if not np.isnan(other[rows]).any()]
     if not names or len(rows) < len(names) + 6:
         return []
-    x, y = np.column_stack([others[name][rows] for name in names]), values[rows] - values[rows].mean()
+    x = np.column_stack([others[name][rows] for name in names])
+    y = values[rows] - values[rows].mean()
     x = (x - x.mean(axis=0)) / np.where(x.std(axis=0) > 0, x.std(axis=0), 1)
     weights = np.linalg.lstsq(x, y)[0]
     if (y - x @ weights).var() >= EXACT * y.var():

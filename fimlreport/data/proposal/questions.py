@@ -33,7 +33,8 @@ def _about_predictors(spec: Spec, profiles: dict[str, Profile], spare: list[Prof
         estimated = "means and changes" if spec.time else "means"
         yield f"Is there a group to compare? With no 'predictors', only {estimated} are estimated."
         return
-    focus, levels = profiles[spec.predictors[0]], spec.categorical.get(spec.predictors[0], ())
+    focus = profiles[spec.predictors[0]]
+    levels = spec.categorical.get(spec.predictors[0], ())
     groups = [each.name for each in spare if each.is_group and each.share <= 0.5]
     if not roles.ARM.fullmatch(focus.words) and (groups or len(spec.predictors) > 1 or focus.share == 1):
         yield f"Is the study about {focus.name}? The first of 'predictors' is the one that the report answers for."

@@ -47,7 +47,8 @@ def propose_design(source: Source) -> Keys:
 def propose(source: Source, find_layers: bool = False) -> Proposal:
     """With `find_layers`, a sample sheet takes the matrices beside it as its layers."""
     found = Found.read(source)
-    draft, names = _draft(found, find_layers), found.table.header
+    draft = _draft(found, find_layers)
+    names = found.table.header
     spec, panel = tried(draft.keys)
     used = {*panel.dataset.matching(() if spec.visit_columns else spec.outcomes, "outcomes"), *panel.variables}
     used |= {*spec.subset, spec.id or "", spec.time or "", spec.sample or "", ""}
@@ -61,7 +62,8 @@ def propose(source: Source, find_layers: bool = False) -> Proposal:
 
 
 def _draft(found: Found, find_layers: bool) -> Draft:
-    source, table = found.source, found.table
+    source = found.source
+    table = found.table
     if table.layers:
         return _for_container(found)
     may_be_sheet = find_layers and not table.by_sample and (folder.is_sheet(source.file) or not measurements(table))
@@ -86,7 +88,8 @@ def _files(layers: list[Found]) -> str:
 
 
 def _for_table(table: Table) -> Draft:
-    profiles, numbers = roles.profiles_of(table), measurements(table)
+    profiles = roles.profiles_of(table)
+    numbers = measurements(table)
     keys = roles.design_keys(profiles, roles.layout_keys(profiles))
     who = next((each for each in profiles if each.name == keys.get("id")), None)
     taken = {
@@ -104,7 +107,9 @@ def _for_table(table: Table) -> Draft:
         columns = {name: [found[visit] for visit in order] for name, found in wide.items()}
         keys |= {"time": time, "visits": list(order), "visit_columns": columns}
         keys["predictors"] = [name for name in keys["predictors"] if not any(name in own for own in columns.values())]
-        outcomes, visits, asked = list(wide), len(order), list[str]()
+        outcomes = list(wide)
+        visits = len(order)
+        asked = list[str]()
     else:
         likely = [name for name in measured if not roles.has_a_side_role(name)] or measured
         outcomes, asked = without_restated(
@@ -135,7 +140,8 @@ def _as_globs(outcomes: list[str], table: Table) -> list[str]:
 
 def _for_container(found: Found) -> Draft:
     """AnnData or MuData, which has its own annotations."""
-    source, table = found.source, found.table
+    source = found.source
+    table = found.table
     layers = list(dict.fromkeys(filter(None, table.layers)))
     first = (
         table.layers.count("") if layers else table.header.index(read_table(source, Wanted(layer="assay")).header[1])
@@ -165,7 +171,8 @@ def _with_layers(keys: Keys, layers: list[Found]) -> Keys:
     named: dict[str, Source] = {}
     for each in layers:
         named[each.layer_name + f"_{len(named) + 1}" * (each.layer_name in named)] = each.source
-    features, samples = sum(len(each.table.header) - 1 for each in layers), max(len(e.table.lines) for e in layers)
+    features = sum(len(each.table.header) - 1 for each in layers)
+    samples = max(len(e.table.lines) for e in layers)
     return keys | {"layers": named, "outcomes": list(named), "screen": _is_screen(keys, features, samples)}
 
 

@@ -25,7 +25,8 @@ def without_visit(name: str) -> str:
 
 def read_auxiliaries(reader: Interpreter, outcomes: tuple[str, ...]) -> dict[str, Variable]:
     """One that changes between visits becomes a column for each. A glob passes over columns with another role."""
-    spec, found = reader.dataset.spec, dict[str, Variable]()
+    spec = reader.dataset.spec
+    found = dict[str, Variable]()
     if not spec.auxiliary:
         return found
     taken = {spec.id, spec.sample, spec.time, *predictor_names(spec), *outcomes}

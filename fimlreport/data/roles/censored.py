@@ -59,10 +59,12 @@ def without_signs(column: Column) -> tuple[Column, Array | None]:
     if column.cells.dtype != object:
         return column, None
     places, texts = column.labels()
-    sides, bare = np.zeros(len(texts) + 1), np.full(len(texts) + 1, None, object)
+    sides = np.zeros(len(texts) + 1)
+    bare = np.full(len(texts) + 1, None, object)
     for place, text in enumerate(texts):
         if typed := TYPED.fullmatch(text):
-            sides[place], bare[place] = 1 if typed["under"] else -1, typed["limit"]
+            sides[place] = 1 if typed["under"] else -1
+            bare[place] = typed["limit"]
         elif not text[-1].isdigit():
             sides[place] = sum(side for side, words in WORDS.items() if words.fullmatch(fold(text)))
     if not sides.any():
@@ -78,9 +80,13 @@ def censor(
     given = {side: _limit_of(column, getattr(spec, key)) for side, key in KEYS.items()}
     if typed is None and not any(given.values()):
         return None
-    under, values, bounds = np.zeros(len(values)) if typed is None else typed.copy(), values.copy(), {}
+    under = np.zeros(len(values)) if typed is None else typed.copy()
+    values = values.copy()
+    bounds = {}
     for side, limit in given.items():
-        key, bound, flagged = KEYS[side], np.full(len(values), np.nan), np.zeros(len(values), bool)
+        key = KEYS[side]
+        bound = np.full(len(values), np.nan)
+        flagged = np.zeros(len(values), bool)
         if limit:
             bound = (
                 _stated(column, key) if limit.file else _bounds(dataset, limit, key, ~np.isnan(values) & (under == 0))
@@ -98,7 +104,8 @@ def censor(
             raise InputError(f"{column.place(int(both.argmax()))}: the value is both under a limit and over one.")
         beyond = (flagged | (side * values <= side * bound)) & (under == 0) | (under == side) & np.isnan(values)
         values = np.where(beyond & ~np.isnan(bound), bound, values)
-        under[beyond & ~np.isnan(values)], bounds[side] = side, bound
+        under[beyond & ~np.isnan(values)] = side
+        bounds[side] = bound
     if (crossed := bounds[1] >= bounds[-1]).any():
         raise InputError(f"{column.place(int(crossed.argmax()))}: 'detection_limit' is not under 'upper_limit'.")
     return values, under
@@ -126,7 +133,8 @@ def _bounds(dataset: Dataset, limit: Limit, key: str, needed: Mask) -> Array:
         return np.full(dataset.size, np.nan if limit.value is None else limit.value)
     column = dataset.column(name, key)
     if limit.by:
-        (places, found), levels = column.labels(), list(limit.values)
+        places, found = column.labels()
+        levels = list(limit.values)
         by_place = (find_level(text, levels) for text in found)
         bounds = np.array([*(np.nan if at is None else limit.values[levels[at]] for at in by_place), np.nan])[places]
     else:

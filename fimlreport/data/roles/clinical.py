@@ -105,7 +105,9 @@ def read_clinical(reader: Interpreter, outcomes: list[Variable]) -> Clinical:
 
 
 def _variable(reader: Interpreter, assays: dict[str, Variable], typed: str) -> Variable:
-    visits, name, visit = reader.layout.visits, typed, None
+    visits = reader.layout.visits
+    name = typed
+    visit = None
     if visits and typed not in reader.dataset.columns and "@" in typed:
         name, when = typed.rsplit("@", 1)
         if (visit := find_level(when, visits)) is None:
@@ -127,7 +129,8 @@ def _variable(reader: Interpreter, assays: dict[str, Variable], typed: str) -> V
 
 def _event_last(reader: Interpreter, variable: Variable) -> Variable:
     """The response with the event as 1: the level that `categorical` lists second, or else the one so named."""
-    levels, column = variable.levels, without_visit(variable.name)
+    levels = variable.levels
+    column = without_visit(variable.name)
     advice = f"'categorical: {{{column}: [NO_EVENT, EVENT]}}'"
     if not (len(levels) == 2 if levels else set(variable.distinct) <= {0, 1}):
         has = f"{len(levels)} levels" if levels else "other numbers"

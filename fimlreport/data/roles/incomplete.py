@@ -47,7 +47,8 @@ def why_not_modelled(panel: Panel, name: str) -> str:
     The predictor joins the outcomes, and their regression on it is read from the covariance. That is the study's
     model only if its effect is the same for everyone, and every other predictor is the participant's or the visit's.
     """
-    spec, scopes = panel.spec, {other: panel.variables[other].scope for other in panel.predictors}
+    spec = panel.spec
+    scopes = {other: panel.variables[other].scope for other in panel.predictors}
     own = {other for other, scope in scopes.items() if scope == "participant"}
     for fault, why in (
         (panel.variables[name].levels is not None, "a category cannot join a normal model"),

@@ -113,11 +113,13 @@ class Interpreter:
 
     def _scoped(self, by_row: Variable) -> Variable:
         """A column belongs to the participant if it never varies within one; else to the visit, or to the row."""
-        layout, values = self.layout, by_row.values
+        layout = self.layout
+        values = by_row.values
         if layout.visit is None:
             return replace(by_row, values=values[:, None])
         known = ~np.isnan(values)
-        who, own = layout.participant[known], np.full(layout.size, np.nan)
+        who = layout.participant[known]
+        own = np.full(layout.size, np.nan)
         own[who] = values[known]
         changing = np.unique(who[own[who] != values[known]])
         # With one row each, nothing varies within a participant, and elapsed time must still go with the visit.
@@ -149,7 +151,8 @@ def _transformed(column: Column, values: Array) -> Array:
     with np.errstate(all="ignore"):
         changed = TRANSFORMS[column.transform](values)
     if (outside := ~np.isfinite(changed) & ~np.isnan(values)).any():
-        row, cells = int(outside.argmax()), counted(int(outside.sum()), "such cell")
+        row = int(outside.argmax())
+        cells = counted(int(outside.sum()), "such cell")
         raise InputError(
             f"{column.place(row)}: {values[row]:g} has no {column.transform} ({cells})."
             f" If it means not measured, add 'missing: {{{column.layer or column.name}: [{values[row]:g}]}}';"

@@ -55,7 +55,8 @@ class FeatureKeys:
 
     @cached_property
     def outcomes(self) -> tuple[str, ...]:
-        names, wide = self._matched, self.visit_columns
+        names = self._matched
+        wide = self.visit_columns
         if not wide:
             return names
         for entry in self.dataset.spec.outcomes:
@@ -107,7 +108,8 @@ class FeatureKeys:
     @cached_property
     def further_codes(self) -> dict[str, tuple[str, ...]]:
         """The codes for missing that come from a glob. The tables were read without them."""
-        missing, codes = self.dataset.spec.missing, dict[str, tuple[str, ...]]()
+        missing = self.dataset.spec.missing
+        codes = dict[str, tuple[str, ...]]()
         for entry, own in missing.items() if isinstance(missing, dict) else ():
             for name in () if self._is_plain(entry) else self._named(entry, "missing"):
                 codes[name] = (*codes.get(name, missing.get(name, ())), *own)  # type: ignore[union-attr]

@@ -28,8 +28,10 @@ def layer_prefixes(dataset: Dataset) -> list[str]:
 
 
 def link_features(dataset: Dataset, outcomes: tuple[str, ...]) -> Links:
-    spec, prefixes = dataset.spec, layer_prefixes(dataset)
-    left, by_layer = list(outcomes), dict[str, dict[str, str]]()
+    spec = dataset.spec
+    prefixes = layer_prefixes(dataset)
+    left = list(outcomes)
+    by_layer = dict[str, dict[str, str]]()
     for layer in sorted(dict.fromkeys(prefixes), key=len, reverse=True):
         by_layer[layer] = {name[len(layer) + 1 :]: name for name in left if name.startswith(f"{layer}.")}
         left = [name for name in left if not name.startswith(f"{layer}.")]

@@ -60,7 +60,8 @@ class FeaturePanel:
 
 def assemble_features(whole: Dataset) -> FeaturePanel:
     keys = FeatureKeys(whole)
-    dataset, transforms = keys.long, keys.transform
+    dataset = keys.long
+    transforms = keys.transform
     links = link_features(dataset, keys.outcomes)
     if links.columns.size * dataset.size > CELLS:
         raise InputError(
@@ -70,10 +71,13 @@ def assemble_features(whole: Dataset) -> FeaturePanel:
     names = {str(layer): [name for name in column if name] for layer, column in links.columns.items()}
     raw = {layer: _numbers(keys, own) for layer, own in names.items()}
     panel, rows = _shared_panel(keys, {layer: ~np.isnan(np.fmax.reduce(each)) for layer, each in raw.items()})
-    visits, notes, shared = len(panel.times), [*panel.notes, *keys.notes, *links.notes], []
+    visits = len(panel.times)
+    notes = [*panel.notes, *keys.notes, *links.notes]
+    shared = []
     values = np.empty((len(links.columns), *rows.shape))
     for place, (layer, own) in enumerate(names.items()):
-        slots, present = slice(place * visits, (place + 1) * visits), np.asarray(links.columns[layer] != "")
+        slots = slice(place * visits, (place + 1) * visits)
+        present = np.asarray(links.columns[layer] != "")
         used = raw.pop(layer).take(rows[slots], axis=1)
         used[:, rows[slots] < 0] = np.nan
         kinds = {transforms.get(name, "") for name in own}
@@ -81,7 +85,8 @@ def assemble_features(whole: Dataset) -> FeaturePanel:
         if len(kinds) == 1 and not dataset.as_is(first := dataset.column(own[0], "outcomes")):
             notes += assay_slips(layer, used, shared[-1], first.table)
         _transform(dataset, rows[slots], own, transforms, used)
-        values[present, slots], values[~present, slots] = used, np.nan
+        values[present, slots] = used
+        values[~present, slots] = np.nan
     panel = replace(panel, transforms=tuple(shared), notes=tuple(notes))
     features = FeaturePanel(whole.spec, panel, links.columns, keys, values, values[:, :0])
     return _from_baseline(features) if whole.spec.baseline else features
@@ -116,7 +121,9 @@ def _shared_panel(keys: FeatureKeys, run: dict[str, Mask]) -> tuple[Panel, Index
 
     Each layer stands in as a column of row numbers, so `assemble` sets aside and counts as it does for any study.
     """
-    dataset, spec, table = keys.dataset, keys.dataset.spec, keys.dataset.tables[0]
+    dataset = keys.dataset
+    spec = keys.dataset.spec
+    table = keys.dataset.tables[0]
     if not any(each.any() for each in run.values()):
         raise InputError(f"The study has no value of {listed(spec.outcomes, joiner='or')} to analyse.")
     # With a fraction, no row's number is one of the codes for missing.
@@ -138,7 +145,8 @@ def _shared_panel(keys: FeatureKeys, run: dict[str, Mask]) -> tuple[Panel, Index
 
 def _from_baseline(features: FeaturePanel) -> FeaturePanel:
     """Part the baseline visit from the later ones. It differs by feature, so the shared panel's terms lack it."""
-    panel, (size, _, n) = features.panel, features.values.shape
+    panel = features.panel
+    size, _, n = features.values.shape
     at, cut = baseline_visit(panel), apply_baseline(panel)
     cube = features.values.reshape(size, len(panel.outcomes), -1, n)
     absent = np.asarray(~panel.seen[:, at :: len(panel.visits)].any(axis=1))

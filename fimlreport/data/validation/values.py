@@ -75,7 +75,8 @@ def _zeros(name: str, values: Array, transform: str, table: str) -> list[Note]:
     refuses_zeros = transform in ("log", "log2", "log10")
     if refuses_zeros or np.fmin.reduce(values, None) != 0 or not len(positive := _positive(values)):
         return []
-    least, times = float(values.min(where=values > 0, initial=np.inf)), int((values == 0).sum())
+    least = float(values.min(where=values > 0, initial=np.inf))
+    times = int((values == 0).sum())
     gap = least / positive.std()
     said = f"0 in {counted(times, 'cell')} and no other value under {least:.4g}"
     advice = f"If 0 means not detected, add 'missing: {{{name}: [0]}}' or, outside a screen, a 'detection_limit'"
@@ -120,7 +121,8 @@ def check_codes(column: Column, values: Array) -> list[Note]:
         ]
         if len(others) < 3 or not (spread := others.std()):
             continue
-        gap, times = np.abs(others - extreme).min() / spread, int((values == extreme).sum())
+        gap = np.abs(others - extreme).min() / spread
+        times = int((values == extreme).sum())
         alone_below_zero = extreme < 0 <= others.min() and times > 1 and len(np.unique(others)) > 10
         said = f"{code} in {counted(times, 'cell')}, far from its other values"
         advice = f"If it means not measured, add 'missing: {{{column.layer or column.name}: [{code}]}}'"

@@ -32,7 +32,8 @@ class Layout:
         """(rows,) -> (participants, visits), NaN where there is no row. With no time there is one visit."""
         if self.visit is None:
             return values[:, None]
-        grid, planned = np.full((self.size, len(self.visits)), np.nan), self.visit >= 0
+        grid = np.full((self.size, len(self.visits)), np.nan)
+        planned = self.visit >= 0
         grid[self.participant[planned], self.visit[planned]] = values[planned]
         return grid
 

@@ -27,15 +27,18 @@ def require_order(ordered: bool, visits: tuple[str, ...], key: str) -> None:
 
 def eligibility(reader: Interpreter, outcomes: list[Variable]) -> Mask:
     """(participants, visits). The column holds a visit's name, or a time on the visits' scale; empty means all."""
-    name, visits = reader.dataset.spec.eligible_until or "", reader.layout.visits
+    name = reader.dataset.spec.eligible_until or ""
+    visits = reader.layout.visits
     require_order(reader.layout.ordered, visits, "eligible_until")
-    until, column = reader.covariate(name, "eligible_until", True), reader.dataset.column(name, "eligible_until")
+    until = reader.covariate(name, "eligible_until", True)
+    column = reader.dataset.column(name, "eligible_until")
     if until.scope != "participant":
         raise InputError(f"'eligible_until' names '{name}', which changes between a participant's rows. It must not.")
     times = visit_times(visits)
     last = []
     for text in until.levels or ():
-        place, value = find_level(text, visits), number(text, column.decimal)
+        place = find_level(text, visits)
+        value = number(text, column.decimal)
         if place is None and text in reader.layout.unplanned and (order := natural_order((*visits, text))):
             place = order.index(text) - 1
         if place is None and (value is None or times is None or not _one_unit(visits)):
@@ -95,8 +98,10 @@ def apply_baseline(panel: Panel) -> Panel:
     Where that value is missing, the change is from the mean baseline. A method that keeps such a participant adds
     the mean back (`baseline_slots`), and models the later values themselves.
     """
-    names, at = baseline_names(panel.outcomes), baseline_visit(panel)
-    cube, later = panel.y.reshape(len(panel.y), len(names), -1), slice(at + 1, None)
+    names = baseline_names(panel.outcomes)
+    at = baseline_visit(panel)
+    cube = panel.y.reshape(len(panel.y), len(names), -1)
+    later = slice(at + 1, None)
     variables = {
         name: variable if variable.scope == "participant" else replace(variable, values=variable.values[:, later])
         for name, variable in panel.variables.items()
@@ -120,7 +125,8 @@ def apply_baseline(panel: Panel) -> Panel:
 
 def _with_baseline(panel: Panel, names: tuple[str, ...]) -> tuple[Term, ...]:
     """`baseline` in a term stands for each outcome's. If no term has it, it gets its own effect at each visit."""
-    terms, time = panel.terms, panel.spec.time or ""
+    terms = panel.terms
+    time = panel.spec.time or ""
     if not any(name in term for term in terms for name in ("baseline", *names)):
         terms += (("baseline",), (time,), ("baseline", time)) if panel.spec.formula else (("baseline",),)
     each = (tuple(own if name == "baseline" else name for name in term) for term in terms for own in names)

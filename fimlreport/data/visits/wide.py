@@ -16,7 +16,9 @@ from fimlreport.notes import listed
 
 def lengthen(dataset: Dataset) -> Dataset:
     """One row for each participant and visit, visit by visit."""
-    spec, size, table = dataset.spec, dataset.size, dataset.tables[0]
+    spec = dataset.spec
+    size = dataset.size
+    table = dataset.tables[0]
     time = spec.time or ""
     if time in dataset.columns:
         raise InputError(f"With 'visit_columns', 'time' is a new name for the visits, but {table.name} has '{time}'.")
@@ -51,7 +53,8 @@ def visit_parts(dataset: Dataset) -> set[str]:
 
 def lengthened_outcomes(dataset: Dataset, matched: tuple[str, ...]) -> tuple[str, ...]:
     """A glob passes over the visits' own columns. Any other column has one value, which every visit would repeat."""
-    spec, parts = dataset.spec, visit_parts(dataset)
+    spec = dataset.spec
+    parts = visit_parts(dataset)
     kept = tuple(name for name in matched if name in spec.visit_columns or name not in parts or name in spec.outcomes)
     if once := [name for name in kept or matched if name not in spec.visit_columns]:
         raise InputError(

@@ -17,7 +17,9 @@ INFLUENCE_CELLS = 3e7  # participants times coefficients; with more, no one part
 
 def largest_shifts(fiml: Fiml) -> pd.DataFrame:
     """To first order, the most that leaving out one participant would move each `focus` effect."""
-    panel, solution, columns = fiml.panel, fiml.model.solution, [*KEYS, "largest_shift", "participant"]
+    panel = fiml.panel
+    solution = fiml.model.solution
+    columns = [*KEYS, "largest_shift", "participant"]
     if not fiml.model.converged or len(panel.y) * fiml.model.design.size > INFLUENCE_CELLS:
         return pd.DataFrame(columns=columns)
     rows = fiml.rows.at_visits(panel, focus_terms(panel)).padded(fiml.model.design)

@@ -11,11 +11,13 @@ from fimlreport.results.checks import Checks
 
 
 def checks(fiml: Fiml) -> Checks:
-    model, panel = fiml.model, fiml.panel
+    model = fiml.model
+    panel = fiml.panel
     fitted = model.means
     raw = np.where(model.used & model.converged, model.with_censored_drawn(panel.y) - fitted, np.nan)
     residuals = standardised(model, raw)
     shape, quantiles, binned = residual_summaries(panel, residuals, fitted)
-    ranges, moved = predictor_ranges(panel), largest_shifts(fiml)
+    ranges = predictor_ranges(panel)
+    moved = largest_shifts(fiml)
     notes = (*range_notes(ranges), *shape_notes(panel, shape), *influence_notes(moved))
     return Checks(thin_pairs(model), ranges, shape, quantiles, binned, moved, notes)

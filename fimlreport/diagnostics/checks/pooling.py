@@ -18,7 +18,8 @@ BEYOND_CHANCE = 3  # times the SD that the change would have if the groups were 
 
 def pooling_notes(fiml: Fiml) -> Iterator[Note]:
     """Tell of the `focus` effect that the default would change most. It is a warning if that is beyond chance."""
-    panel, spec = fiml.panel, fiml.panel.spec
+    panel = fiml.panel
+    spec = fiml.panel.spec
     focus = panel.focus
     if not spec.covariance or spec.covariance_by or spec.known_covariance or not focus or focus.scope != "participant":
         return
@@ -26,7 +27,8 @@ def pooling_notes(fiml: Fiml) -> Iterator[Note]:
     default = replace(fiml, design=replace(fiml.design, panel=replace(panel, dataset=dataset)))
     other = default.estimates.set_index(KEYS)[["estimate", "se"]].add_prefix("default_")
     rows = focus_rows(panel, fiml.estimates).join(other, on=KEYS).dropna(subset=["estimate", "default_estimate"])
-    shift, ratio = (rows["default_estimate"] - rows["estimate"]).abs() / rows["se"], rows["default_se"] / rows["se"]
+    shift = (rows["default_estimate"] - rows["estimate"]).abs() / rows["se"]
+    ratio = rows["default_se"] / rows["se"]
     separate = default.joint.groups.count > 1
     if separate and (shift > MOVED).any():
         row = rows.iloc[int(shift.argmax())]

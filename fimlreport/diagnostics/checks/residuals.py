@@ -27,7 +27,10 @@ def standardised(model: JointModel, residuals: Array) -> Array:
 def residual_summaries(
     panel: Panel, residuals: Array, fitted: Array
 ) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
-    shape, quantiles, binned, count = [], [], [], len(panel.outcomes)
+    shape = []
+    quantiles = []
+    binned = []
+    count = len(panel.outcomes)
     for outcome, own, means in zip(
         panel.outcomes, np.split(residuals, count, axis=1), np.split(fitted, count, axis=1), strict=True
     ):
@@ -72,7 +75,8 @@ def shape_notes(panel: Panel, shape: pd.DataFrame) -> Iterator[Note]:
     """Counts and scores are skewed by nature, and their standard errors allow for it, so they get no advice."""
     skewed = shape.loc[_skewed(shape, STRONGLY_SKEWED), "outcome"]
     skewed = skewed[skewed.map(panel.scale_of) == "continuous"]
-    wants_log, others = dict[str, str](), list[str]()
+    wants_log = dict[str, str]()
+    others = list[str]()
     for outcome in skewed[~skewed.isin(panel.unlogged)]:
         place = panel.outcomes.index(outcome)
         values = np.split(panel.y, len(panel.outcomes), axis=1)[place]

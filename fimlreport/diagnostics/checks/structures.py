@@ -17,7 +17,8 @@ COMPARED_CELLS = 2000  # of the participants with three or more censored values;
 
 def compare_structures(model: JointModel) -> pd.DataFrame:
     """Each covariance structure that applies, by AIC and BIC, on the values that `model` uses."""
-    panel, point = model.design.panel, model.solution.point
+    panel = model.design.panel
+    point = model.solution.point
     names = ["unstructured", "diagonal"]
     if len(panel.visits) > 1:
         names += [*(family + kind for family in FAMILIES for kind in ("", "_heterogeneous")), *TIMED]
@@ -25,7 +26,8 @@ def compare_structures(model: JointModel) -> pd.DataFrame:
         names.append("factor")
     affordable = point.problem.data.x.shape[1] * point.pairs.count**2 < COMPARED_WORK
     affordable &= not panel.beyond_limits or panel.under[np.abs(panel.under).sum(axis=1) > 2].size < COMPARED_CELLS
-    y, found = np.where(model.used, panel.y, np.nan), []
+    y = np.where(model.used, panel.y, np.nan)
+    found = []
     # Naming a structure gives one for everyone, so those are what the default's groups are set beside.
     stated = stated_groups(panel)
     used = model.structure if model.groups.count == stated.count else BY_GROUP

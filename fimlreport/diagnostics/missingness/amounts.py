@@ -11,8 +11,10 @@ COMMONEST = 12
 
 
 def amounts(panel: Panel) -> Amounts:
-    seen, names = panel.seen, list(panel.slot_names)
-    lacking, (outcomes, times) = panel.unmeasured, zip(*panel.slots, strict=True)
+    seen = panel.seen
+    names = list(panel.slot_names)
+    lacking = panel.unmeasured
+    outcomes, times = zip(*panel.slots, strict=True)
     by_outcome = pd.DataFrame(
         {
             "outcome": outcomes,

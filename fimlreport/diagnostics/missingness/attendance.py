@@ -20,7 +20,8 @@ def expected(panel: Panel) -> Mask:
 
 def classify(panel: Panel) -> Index:
     """Each participant's place in CLASSES."""
-    missed, later = expected(panel) & ~panel.attended, panel.still_in
+    missed = expected(panel) & ~panel.attended
+    later = panel.still_in
     return np.where(panel.analysed, (missed & later).any(axis=1) + 2 * (missed & ~later).any(axis=1), 4)
 
 
@@ -36,7 +37,10 @@ def groups_of(panel: Panel) -> dict[str, Mask]:
 def attendance(panel: Panel) -> Attendance | None:
     if not (panel.visits and panel.ordered):
         return None
-    classes, groups, due, later = classify(panel), groups_of(panel), expected(panel), panel.still_in
+    classes = classify(panel)
+    groups = groups_of(panel)
+    due = expected(panel)
+    later = panel.still_in
     counts = {name: np.bincount(classes[inside], minlength=len(CLASSES)) for name, inside in groups.items()}
     retention = [
         (name, time, due[inside, v].sum(), panel.attended[inside, v].sum(), later[inside, v].sum())
@@ -77,12 +81,16 @@ def _baseline(panel: Panel, classes: Index) -> pd.DataFrame:
 
 def _by_last_value(panel: Panel) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Among those who attended a visit, the chance of missing the next, against the last value seen."""
-    at_risk, missed = panel.attended[:, :-1] & expected(panel)[:, 1:], ~panel.attended[:, 1:]
-    binned, odds = [], []
+    at_risk = panel.attended[:, :-1] & expected(panel)[:, 1:]
+    missed = ~panel.attended[:, 1:]
+    binned = []
+    odds = []
     for outcome, values in zip(panel.outcomes, np.split(panel.y, len(panel.outcomes), axis=1), strict=True):
         last = carried_forward(values)[:, :-1]
         cells = at_risk & ~np.isnan(last)
-        before, event, visit = last[cells], missed[cells].astype(float), np.nonzero(cells)[1]
+        before = last[cells]
+        event = missed[cells].astype(float)
+        visit = np.nonzero(cells)[1]
         if min(event.sum(), (1 - event).sum()) < SMALLEST_CELL or not before.std():
             continue
         bins = quantile_bins(before, 5)

@@ -17,13 +17,15 @@ from fimlreport.engine.linalg.collinearity import COLLINEAR, standardiser
 from fimlreport.errors import InputError
 
 MOST_COLUMNS, MOST_SLOTS, MOST_PARTICIPANTS = 100, 12, 5000  # that are looked at
-MOST_LEVELS, FEWEST = 10, 20
+MOST_LEVELS = 10
+FEWEST = 20
 TWIN = 0.99  # the correlation from which a column is taken to restate an outcome
 COLUMNS = ["column", "slot", "with_value", "with_absence", "recorded_when_missing", "score"]
 
 
 def _unused(panel: Panel) -> Iterator[Variable]:
-    dataset, spec = panel.dataset, panel.spec
+    dataset = panel.dataset
+    spec = panel.spec
     taken = {spec.id, spec.sample, spec.time, spec.eligible_until, spec.cluster, *spec.subset, *limit_columns(spec)}
     taken |= {
         *panel.outcomes,
@@ -51,7 +53,8 @@ def _correlation(x: Array, columns: Array, target: Array) -> float:
         return np.nan
     whole = np.column_stack([x[rows], columns[rows], target[rows]])
     whole = whole @ standardiser(whole)
-    gram, left = whole.T @ whole, []
+    gram = whole.T @ whole
+    left = []
     for size in (x.shape[1], len(gram) - 1):
         inverse, kept = generalised_inverse(gram[:size, :size], COLLINEAR * len(whole))
         left.append((gram[-1, -1] - gram[-1, :size] @ inverse @ gram[-1, :size]) / (len(whole) - kept.sum()))
@@ -82,12 +85,16 @@ def _scores(variable: Variable, x: Array, values: Array, y: Array, absent: Array
 
 def candidates(design: Design) -> pd.DataFrame:
     """Each column at the slot where it scores best. The score is the geometric mean of its two correlations."""
-    panel, found = design.panel, []
-    lacking, chosen = panel.unmeasured, slice(None, None, -(-len(panel.y) // MOST_PARTICIPANTS))
+    panel = design.panel
+    found = []
+    lacking = panel.unmeasured
+    chosen = slice(None, None, -(-len(panel.y) // MOST_PARTICIPANTS))
     slots = [slot for slot in np.argsort(-lacking.sum(axis=0), kind="stable")[:MOST_SLOTS] if lacking[:, slot].any()]
-    x, skipped = design.x[chosen], len(panel.layout.visits) - len(panel.visits) if panel.layout else 0
+    x = design.x[chosen]
+    skipped = len(panel.layout.visits) - len(panel.visits) if panel.layout else 0
     for variable in _unused(panel) if slots else ():
-        values, rows = variable.values[panel.origin][chosen], []
+        values = variable.values[panel.origin][chosen]
+        rows = []
         for slot in slots:
             absent = np.where(panel.due[chosen, slot], lacking[chosen, slot], np.nan)
             so_far = values[:, : skipped + slot % len(panel.times) + 1]

@@ -100,7 +100,9 @@ class Canvas:
     """Sizes and places are in inches."""
 
     def __init__(self, height: float, width: float = WIDTH) -> None:
-        self.figure, self.width, self.height = Figure((width, height)), width, height
+        self.figure = Figure((width, height))
+        self.width = width
+        self.height = height
 
     def axes(self, left: float, bottom: float, right: float = 0.15, top: float = 0.1) -> Axes:
         """Axes with these margins to the figure's edges."""

@@ -25,11 +25,13 @@ def forest(rows: pd.DataFrame, methods: Sequence[str], axis_label: str, zero: bo
     """`rows` has method, group, label, estimate, ci_low and ci_high. A group's rows stand under its name."""
     places: dict[tuple[str, str], float] = {}
     titles: dict[str, float] = {}
-    pitch, end = 0.1 + 0.075 * len(methods), 0.0
+    pitch = 0.1 + 0.075 * len(methods)
+    end = 0.0
     for group, label in dict.fromkeys(zip(rows["group"], rows["label"], strict=True)):
         if group and group not in titles:
             titles[group], end = end + 0.16, end + 0.27
-        places[group, label], end = end + pitch / 2, end + pitch
+        places[group, label] = end + pitch / 2
+        end = end + pitch
     names = [method_name(method) for method in methods]
     canvas = Canvas(end + 0.5 + legend_height(names))
     axes = canvas.axes(room_for(rows["label"]), 0.5, top=legend_height(names))
@@ -44,7 +46,8 @@ def forest(rows: pd.DataFrame, methods: Sequence[str], axis_label: str, zero: bo
     if zero:
         axes.axvline(0, color=MUTED, lw=0.8)
     for rank, method in enumerate(methods):
-        own, (colour, marker) = rows[rows["method"] == method], METHOD_STYLES[method]
+        own = rows[rows["method"] == method]
+        colour, marker = METHOD_STYLES[method]
         y = np.array([places[key] for key in zip(own["group"], own["label"], strict=True)])
         y = y + 0.075 * (rank - (len(methods) - 1) / 2)
         axes.hlines(y, own["ci_low"], own["ci_high"], colour, lw=1.4)

@@ -12,8 +12,11 @@ PATHS_WIDTH = 1.9  # inches
 @styled
 def imputed_chart(quantiles: pd.DataFrame, paths: pd.DataFrame) -> Canvas:
     """A row for each slot: the two kinds' quantiles and, if the chains took steps, their mean path."""
-    slots, top, stepped = list(quantiles["slot"].unique()), legend_height(list(KINDS)), len(paths) > 2
-    canvas, places = Canvas(0.55 + top + 0.42 * len(slots)), np.arange(len(slots))
+    slots = list(quantiles["slot"].unique())
+    top = legend_height(list(KINDS))
+    stepped = len(paths) > 2
+    canvas = Canvas(0.55 + top + 0.42 * len(slots))
+    places = np.arange(len(slots))
     axes = canvas.axes(room_for(slots), 0.5, 0.15 + PATHS_WIDTH * stepped, top)
     label_rows(axes, places, slots)
     for offset, (kind, (colour, marker)) in zip((-0.14, 0.14), KINDS.items(), strict=True):
@@ -23,7 +26,8 @@ def imputed_chart(quantiles: pd.DataFrame, paths: pd.DataFrame) -> Canvas:
         axes.plot(own["median"], places + offset, marker, color=colour, markersize=5)
     axes.set(ylim=(len(slots) - 0.5, -0.5), xlabel="SDs from the observed mean")
     if stepped:
-        right, colour = canvas.axes(canvas.width - PATHS_WIDTH + 0.15, 0.5, top=top), KINDS["Imputed"][0]
+        right = canvas.axes(canvas.width - PATHS_WIDTH + 0.15, 0.5, top=top)
+        colour = KINDS["Imputed"][0]
         label_rows(right, (), ())
         right.barh(places, len(paths) - 1, 0.4, color=MUTED, alpha=0.12)
         right.plot(places - 0.4 * paths[slots].to_numpy().clip(-1.2, 1.2), color=colour, lw=1)

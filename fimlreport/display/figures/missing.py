@@ -35,10 +35,15 @@ def _bars(axes: Axes, places: Array, lengths: Array, upright: bool) -> None:
 @styled
 def pattern_chart(patterns: pd.DataFrame, shares: Sequence[float]) -> Canvas:
     """In the manner of UpSet: a column for each pattern under its count, and each row's share missing at the right."""
-    (count, slots), (pitch, size) = patterns.shape, _pitch(patterns.shape[1])
-    grid, left, x, y = slots * pitch, room_for(patterns.columns) * size / 9, np.arange(count), np.arange(slots)
+    count, slots = patterns.shape
+    pitch, size = _pitch(patterns.shape[1])
+    grid = slots * pitch
+    left = room_for(patterns.columns) * size / 9
+    x = np.arange(count)
+    y = np.arange(slots)
     canvas = Canvas(grid + 1.15, min(WIDTH, max(left + 0.5 * count + 1.5, 3.6)))
-    top, dots = canvas.axes(left, grid + 0.1, 1.25, 0.35), canvas.axes(left, 0.05, 1.25, 1.1)
+    top = canvas.axes(left, grid + 0.1, 1.25, 0.35)
+    dots = canvas.axes(left, 0.05, 1.25, 1.1)
     side = canvas.axes(canvas.width - 1.15, 0.05, 0.05, 1.1)
     _bars(top, x.astype(float), patterns.index.to_numpy(float), upright=True)
     for place, people in enumerate(patterns.index):
@@ -117,7 +122,8 @@ def overlap_chart(overlap: pd.DataFrame, participants: int) -> Canvas:
 
 @styled
 def difference_chart(differences: pd.DataFrame) -> Canvas:
-    values, y = differences["standardised_difference"].to_numpy(), np.arange(len(differences))
+    values = differences["standardised_difference"].to_numpy()
+    y = np.arange(len(differences))
     canvas = Canvas(0.21 * len(y) + 0.6)
     axes = canvas.axes(room_for(differences["variable"]), 0.5)
     label_rows(axes, y, differences["variable"])

@@ -36,9 +36,11 @@ def _panels(titles: Sequence[str], key: Key, x: str, y: str) -> tuple[Canvas, It
 
     def each() -> Iterator[Axes]:
         for place, title in enumerate(titles):
-            (row, column), width = divmod(place, columns), WIDTH / columns
+            row, column = divmod(place, columns)
+            width = WIDTH / columns
             bottom = (rows - 1 - row) * height
-            right, top = (columns - 1 - column) * width + 0.1, canvas.height - bottom - height + 0.28
+            right = (columns - 1 - column) * width + 0.1
+            top = canvas.height - bottom - height + 0.28
             axes = canvas.axes(column * width + 0.68, bottom + 0.48, right, top)
             axes.set(title=short(title, 56 // columns), xlabel=x, ylabel="" if column else y)
             yield axes
@@ -83,7 +85,8 @@ def gains_and_losses(labels: Sequence[str], counts: pd.DataFrame) -> Canvas:
     """`counts` has `both`, `gained` and `lost`. Losses lie left of zero."""
     key = [(name, KINDS[kind], "s") for kind, name in KIND_NAMES.items()]
     top = legend_height([name for name, _, _ in key])
-    canvas, places = Canvas(0.3 * len(labels) + 0.6 + top), np.arange(len(labels))
+    canvas = Canvas(0.3 * len(labels) + 0.6 + top)
+    places = np.arange(len(labels))
     canvas.legend(key)
     axes = canvas.axes(room_for(labels), 0.5, top=top)
     for kind, left in (("both", 0), ("gained", counts["both"]), ("lost", -counts["lost"])):
@@ -100,7 +103,8 @@ def gains_and_losses(labels: Sequence[str], counts: pd.DataFrame) -> Canvas:
 def detection_curves(bins: pd.DataFrame, fitted: Mapping[str, pd.DataFrame]) -> Canvas:
     """`bins` has `layer`, `abundance` and `detected`; each of `fitted` has the last two."""
     layers = list(dict.fromkeys(bins["layer"]))
-    line, dot = METHOD_STYLES["detection_curve"][0], KINDS["gained"]
+    line = METHOD_STYLES["detection_curve"][0]
+    dot = KINDS["gained"]
     key = [("Features, by their mean", dot, "o"), *[("Fitted, for one value", line, "")] * bool(fitted)]
     canvas, panels = _panels(layers, key, "Abundance", "Detected")
     for axes, layer in zip(panels, layers, strict=True):

@@ -24,12 +24,14 @@ class Trace:
 @styled
 def delta_curves(traces: Sequence[Trace], label: str, method: str = "delta", zero: bool = True) -> Canvas:
     """A panel for each trace, side by side on one vertical scale."""
-    canvas, colour = Canvas(2.6), METHOD_STYLES[method][0]
+    canvas = Canvas(2.6)
+    colour = METHOD_STYLES[method][0]
     width = (canvas.width - LEFT + GAP - 0.15) / len(traces)
     ends = np.concatenate([[0.0] * zero, *(each.rows[["ci_low", "ci_high"]].to_numpy().ravel() for each in traces)])
     low, high = np.nanmin(ends), np.nanmax(ends)
     for place, trace in enumerate(traces):
-        left, rows = LEFT + place * width, trace.rows
+        left = LEFT + place * width
+        rows = trace.rows
         axes = canvas.axes(left, 0.5, canvas.width - left - width + GAP, 0.28)
         axes.fill_between(rows["delta"], rows["ci_low"], rows["ci_high"], color=colour, alpha=0.2, lw=0)
         axes.plot(rows["delta"], rows["estimate"], color=colour, lw=1.6)

@@ -39,7 +39,8 @@ def _positions(visits: Sequence[str]) -> Array:
 
 def _visit_ticks(axes: Axes, visits: Sequence[str], x: Array, inches: float, slanted: bool) -> None:
     need = 0.19 if slanted else LETTER * min(max(map(len, visits)), 14) + 0.09
-    scale, shown = inches / (np.ptp(x) + np.diff(x).min(initial=np.ptp(x) or 1)), [0]
+    scale = inches / (np.ptp(x) + np.diff(x).min(initial=np.ptp(x) or 1))
+    shown = [0]
     for place in range(1, len(visits)):
         if (x[place] - x[shown[-1]]) * scale >= need:
             shown.append(place)
@@ -57,19 +58,23 @@ def by_visit(
     shares: bool = False,
 ) -> Canvas:
     """`points` has panel, series, time, value, low and high. Panels share their axes, whose `labels` are (x, y)."""
-    panels, x = list(dict.fromkeys(points["panel"])), _positions(visits)
+    panels = list(dict.fromkeys(points["panel"]))
+    x = _positions(visits)
     gap = np.diff(x).min() if len(x) > 1 else 1.0
     columns = 1 if len(visits) > MOST_SIDE_BY_SIDE else 3 if len(panels) == 3 else min(len(panels), 2)
-    inches, longest = (WIDTH - 0.8) / columns, min(max(map(len, visits)), 14)
+    inches = (WIDTH - 0.8) / columns
+    longest = min(max(map(len, visits)), 14)
     slanted = longest > 3 and (LETTER * longest + 0.1) * (np.ptp(x) + gap) > (inches - 0.12) * gap
-    top, below = legend_height(list(styles)), 0.32 + slanted * 0.045 * longest
+    top = legend_height(list(styles))
+    below = 0.32 + slanted * 0.045 * longest
     step = PANEL_HEIGHT * (1.3 if len(panels) == 1 else 0.8 if columns == 1 else 1) + below + 0.22 * any(panels)
     canvas = Canvas(top + step * -(-len(panels) // columns) + 0.2)
     ends = np.concatenate([points["value"], points["low"], points["high"], [0] * zero])
     low, high = np.nanmin(ends), np.nanmax(ends)
     for rank, panel in enumerate(panels):
         row, column = divmod(rank, columns)
-        left, above = 0.75 + column * inches, top + row * step
+        left = 0.75 + column * inches
+        above = top + row * step
         axes = canvas.axes(
             left, canvas.height - above - step + below, WIDTH - left - inches + 0.12, above + 0.22 * any(panels)
         )
@@ -103,7 +108,8 @@ def by_visit(
 @styled
 def last_value_chart(bins: pd.DataFrame, label: str) -> Canvas:
     canvas = Canvas(2.2)
-    axes, colour = canvas.axes(0.75, 0.5), GROUP_COLOURS[0]
+    axes = canvas.axes(0.75, 0.5)
+    colour = GROUP_COLOURS[0]
     axes.vlines(bins["last_value"], bins["share_missed"] - bins["se"], bins["share_missed"] + bins["se"], colour, lw=1)
     axes.plot(bins["last_value"], bins["share_missed"], "o-", color=colour, markersize=4, lw=1.3)
     axes.set(xlabel=short(label, 56), ylabel="Missed the next visit", ylim=(0, None))

@@ -45,7 +45,8 @@ def spread_chart(counts: pd.DataFrame) -> Canvas:
 def balance_chart(worst: pd.DataFrame) -> Canvas:
     """`worst` has `before` and `after` for each term."""
     entries = [("Unweighted", *METHOD_STYLES["available_case"]), ("Weighted", *METHOD_STYLES["ipw"])]
-    top, places = legend_height([name for name, _, _ in entries]), np.arange(len(worst))
+    top = legend_height([name for name, _, _ in entries])
+    places = np.arange(len(worst))
     canvas = Canvas(0.25 * len(worst) + 0.55 + top)
     axes = canvas.axes(room_for(worst.index), 0.5, top=top)
     axes.axvline(0.1, color=MUTED, lw=0.8, ls=":")

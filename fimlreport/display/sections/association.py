@@ -41,7 +41,9 @@ def _shown_rows(panel: Panel, rows: pd.DataFrame) -> pd.DataFrame:
 
 def association_answer(analysis: Analysis) -> str:
     """For the summary: the clearest of the assays' terms, by the method that leads and by the other."""
-    panel, clinical, result = analysis.panel, analysis.panel.clinical, analysis.association
+    panel = analysis.panel
+    clinical = analysis.panel.clinical
+    result = analysis.association
     if clinical is None or result is None:
         return ""
     rows = _shown_rows(panel, result.estimates)
@@ -74,7 +76,9 @@ def association_answer(analysis: Analysis) -> str:
 
 
 def association_table(analysis: Analysis) -> Table | None:
-    panel, clinical, result = analysis.panel, analysis.panel.clinical, analysis.association
+    panel = analysis.panel
+    clinical = analysis.panel.clinical
+    result = analysis.association
     if clinical is None or result is None:
         return None
     rows = _shown_rows(panel, result.estimates)
@@ -101,7 +105,9 @@ def association_table(analysis: Analysis) -> Table | None:
 
 
 def association(analysis: Analysis) -> Iterator[Block]:
-    clinical, result, shown = analysis.panel.clinical, analysis.association, association_table(analysis)
+    clinical = analysis.panel.clinical
+    result = analysis.association
+    shown = association_table(analysis)
     if clinical is None or result is None or shown is None:
         return
     yield Heading(f"Association with {response_text(clinical)}")

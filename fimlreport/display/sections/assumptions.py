@@ -14,7 +14,9 @@ from fimlreport.notes import listed
 
 
 def assumptions(analysis: Analysis) -> Iterator[Block]:
-    panel, spec, checks = analysis.panel, analysis.panel.spec, analysis.checks
+    panel = analysis.panel
+    spec = analysis.panel.spec
+    checks = analysis.checks
     if panel.unmeasured.any() or panel.lacking:
         own = ["the values that a participant does have"] * (len(panel.slots) > 1)
         known = listed([*panel.predictors[:6], *["the auxiliaries"] * bool(panel.auxiliary), *own], 8)
@@ -116,7 +118,8 @@ def _assuming(analysis: Analysis) -> str:
 
 def _spread(analysis: Analysis) -> str:
     """Who shares a covariance in the fit, and whether the standard errors rest on that."""
-    panel, fiml = analysis.panel, described_fit(analysis)
+    panel = analysis.panel
+    fiml = described_fit(analysis)
     spread = "covariance" if len(panel.slots) > 1 else "spread"
     if analysis.primary == "mi" and analysis.imputed:
         groups = groups_text(panel, analysis.mi.model.start.groups)
@@ -133,7 +136,8 @@ def _spread(analysis: Analysis) -> str:
 
 
 def _additive(analysis: Analysis) -> str:
-    focus, slopes = analysis.panel.focus, described_fit(analysis).own_slopes
+    focus = analysis.panel.focus
+    slopes = described_fit(analysis).own_slopes
     if not (focus and slopes):
         return "No predictor's effect is allowed to depend on another predictor."
     return (

@@ -25,7 +25,8 @@ MOST_OUTCOMES = 3  # that get figures of their own
 def gaps_and_dropout(panel: Panel, attendance: Attendance) -> Iterator[Block]:
     from fimlreport.display.figures.visits import by_visit, group_styles
 
-    classes, retention = attendance.classes[attendance.classes.iloc[:, 0] > 0], attendance.retention
+    classes = attendance.classes[attendance.classes.iloc[:, 0] > 0]
+    retention = attendance.retention
     yield Heading("Gaps and dropout")
     rows = [[PATTERN_NAMES[str(name)], *map(words.with_share, row, classes.sum())] for name, row in classes.iterrows()]
     caption = (
@@ -81,7 +82,8 @@ def by_pattern(panel: Panel, attendance: Attendance) -> Iterator[Block]:
 def _earlier_values(panel: Panel, attendance: Attendance, outcome: str) -> Iterator[Block]:
     from fimlreport.display.figures.visits import by_visit, group_styles, last_value_chart
 
-    means, name = attendance.by_class[attendance.by_class["outcome"] == outcome], words.outcome_text(panel, outcome)
+    means = attendance.by_class[attendance.by_class["outcome"] == outcome]
+    name = words.outcome_text(panel, outcome)
     if means["pattern"].nunique() > 1:
         points = means.assign(panel="", series=means["pattern"].map(PATTERN_NAMES), value=means["mean"])
         points = points.assign(low=means["mean"] - means["se"], high=means["mean"] + means["se"])

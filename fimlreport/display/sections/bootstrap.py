@@ -24,7 +24,8 @@ def _advice(panel: Panel, outcomes: Iterable[str]) -> str:
 
 
 def bootstrap(analysis: Analysis) -> Iterator[Block]:
-    panel, found = analysis.panel, analysis.proof.bootstrap
+    panel = analysis.panel
+    found = analysis.proof.bootstrap
     if isinstance(found, LeftOut):
         yield from left_out("A bootstrap check", found.reason)
         return

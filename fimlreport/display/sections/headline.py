@@ -53,10 +53,12 @@ def chosen_rows(rows: pd.DataFrame, most: int) -> tuple[pd.DataFrame, str]:
         return (rows if len(rows) <= most else known), ""
     for other in ("complete", "available"):
         if (moves := _moves(known, other)).max() > UNMOVED:
-            rank, which = -moves, f"where {other} cases differ most"
+            rank = -moves
+            which = f"where {other} cases differ most"
             break
     else:
-        rank, which = known["p_value"], "with the smallest p"
+        rank = known["p_value"]
+        which = "with the smallest p"
     return known.loc[rank.sort_values().index[:most].sort_values()], f" These are the {most} of {len(known)} {which}."
 
 
@@ -81,7 +83,8 @@ def finding(panel: Panel, row: Any) -> str:
 
 
 def _direction(panel: Panel, row: Any) -> str:
-    focus, way = panel.focus, "higher" if row.estimate > 0 else "lower"
+    focus = panel.focus
+    way = "higher" if row.estimate > 0 else "lower"
     if row.ci_low <= 0 <= row.ci_high:
         return ", so its direction is uncertain"
     if focus and focus.levels is None and row.term.removesuffix(" averaged") == focus.name:
@@ -101,7 +104,8 @@ def _thin(panel: Panel, rows: pd.DataFrame) -> Iterator[str]:
 
 def _source(analysis: Analysis) -> str:
     """What the estimates are adjusted for, which method gives them, and why that one."""
-    panel, method = analysis.panel, words.method_name(analysis.primary, True)
+    panel = analysis.panel
+    method = words.method_name(analysis.primary, True)
     adjusted = f"are adjusted for {listed(panel.adjusted_for, 4)}, and " if panel.adjusted_for else ""
     text = f"Estimates {adjusted}come from {method.replace('FIML', 'full-information maximum likelihood (FIML)')}"
     if panel.spec.primary:
@@ -120,7 +124,8 @@ def what_effect(analysis: Analysis, rows: pd.DataFrame) -> str:
     """`rows` are the headline rows that have an estimate."""
     if not len(rows):
         return "The data do not identify it. The warnings below say why."
-    panel, how = analysis.panel, _source(analysis)
+    panel = analysis.panel
+    how = _source(analysis)
     if lacking := len(headline_rows(analysis)) - len(rows):
         how += f" There is no estimate of {counted(lacking, 'further effect' if panel.focus else 'further mean')}."
     if len(rows) <= 2:
@@ -131,7 +136,8 @@ def what_effect(analysis: Analysis, rows: pd.DataFrame) -> str:
         return f"The {finding(panel, lead)} {which} table below has others. {how}"
     clear = int(excludes_zero(rows).sum())
     clearest = rows.iloc[np.lexsort([-(rows["estimate"] / rows["se"]).abs(), rows["p_value"]])[:1]]
-    lead, how = next(clearest.itertuples()), " ".join([*_thin(panel, clearest), how])
+    lead = next(clearest.itertuples())
+    how = " ".join([*_thin(panel, clearest), how])
     count = "All" if clear == len(rows) else f"{clear or 'Not one'} of the"
     last = " at the last visit" * _at_last_visit(panel)
     chance = "no allowance is made for their number"
@@ -146,8 +152,10 @@ def what_effect(analysis: Analysis, rows: pd.DataFrame) -> str:
 
 
 def what_changed(analysis: Analysis, rows: pd.DataFrame) -> str:
-    panel, method = analysis.panel, words.method_name(analysis.primary, True)
-    complete, both = int(panel.complete.sum()), rows.dropna(subset="shift")
+    panel = analysis.panel
+    method = words.method_name(analysis.primary, True)
+    complete = int(panel.complete.sum())
+    both = rows.dropna(subset="shift")
     if not (panel.unmeasured.any() or panel.lacking):
         return "No: no value is missing."
     every = words.every_value(panel)
@@ -180,7 +188,8 @@ def what_changed(analysis: Analysis, rows: pd.DataFrame) -> str:
 
 def _against_available(analysis: Analysis, rows: pd.DataFrame, few: str) -> str:
     """The answer where complete cases give no estimate; `few` says why."""
-    moves, method = _moves(rows, "available").dropna(), words.method_name(analysis.primary, True)
+    moves = _moves(rows, "available").dropna()
+    method = words.method_name(analysis.primary, True)
     if not len(moves) or moves.max() < UNMOVED:
         return f"There is nothing to compare {method} with, because {few}."
     moved = row_of_largest(rows, moves)
@@ -201,7 +210,8 @@ def _verdict(moves: "pd.Series[float]", rows: pd.DataFrame, flips: bool = False)
 
 def _on_zero(rows: pd.DataFrame, method: str) -> str:
     """Whether the two methods' intervals exclude zero for the same effects."""
-    ours, theirs = excludes_zero(rows), excludes_zero(rows, "complete_")
+    ours = excludes_zero(rows)
+    theirs = excludes_zero(rows, "complete_")
     if len(rows) == 1:
         alike = "like" if ours.equals(theirs) else "unlike"
         return f"That interval {'excludes' if theirs.all() else 'includes'} zero, {alike} that of {method}."

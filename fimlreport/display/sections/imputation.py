@@ -19,7 +19,8 @@ def imputation(analysis: Analysis) -> Iterator[Block]:
     """Left out where nothing was imputed."""
     if not analysis.imputed or not ((mi := analysis.mi).model.missing.any() or mi.model.drawn):
         return
-    panel, m = analysis.panel, mi.imputations.m
+    panel = analysis.panel
+    m = mi.imputations.m
     opening = f"Each missing value was filled in {m:,} times, by random draws from {model_text(mi)}."
     closing = (
         f"Each completed data set of {counted(len(panel.y), 'participant')} was analysed, and the results were pooled."

@@ -21,7 +21,8 @@ def _outcomes_text(model: ImputationModel, outcomes: list[str]) -> list[str]:
 
 def model_text(mi: MultipleImputation) -> str:
     """Describe the model of the outcomes, as a noun phrase."""
-    model, panel = mi.model, mi.model.panel
+    model = mi.model
+    panel = mi.model.panel
     logistic = {outcome for (outcome, _), is_binary in zip(panel.slots, model.binary, strict=False) if is_binary}
     normal = [*_outcomes_text(model, [name for name in panel.outcomes if name not in logistic]), *model.design.added]
     binary = _outcomes_text(model, [name for name in panel.outcomes if name in logistic])
@@ -36,8 +37,11 @@ def model_text(mi: MultipleImputation) -> str:
 
 def imputation_sentences(mi: MultipleImputation, cited: bool = False) -> Iterator[str]:
     """Say what else the model holds. With `cited`, name the source of the method, as a methods paragraph does."""
-    model, panel, layout = mi.model, mi.model.panel, mi.imputations.sampler.layout
-    groups, source = layout.groups, " (Bartlett et al. 2015)" if cited else ""
+    model = mi.model
+    panel = mi.model.panel
+    layout = mi.imputations.sampler.layout
+    groups = layout.groups
+    source = " (Bartlett et al. 2015)" if cited else ""
     if groups.count > 1 and len(layout.normal_slots):
         by_level = groups.focus is not None and is_category(groups.focus)
         who = f"each level of {groups.focus.name}" if groups.focus and by_level else ""

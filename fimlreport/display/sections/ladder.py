@@ -48,7 +48,8 @@ MEANINGS = {
 
 
 def ladder(analysis: Analysis) -> Iterator[Block]:
-    panel, rows = analysis.panel, focus_rows(analysis.panel, analysis.ladder)
+    panel = analysis.panel
+    rows = focus_rows(analysis.panel, analysis.ladder)
     yield Paragraph(" ".join(MEANINGS[method] for method in rows["method"].unique()))
     yield Paragraph(
         f"{_agreement(analysis, rows)} A difference between two methods does not prove that either is biased.".strip()
@@ -98,7 +99,8 @@ def _agreement(analysis: Analysis, rows: pd.DataFrame) -> str:
 
 
 def _precision(analysis: Analysis) -> Iterator[Block]:
-    panel, gains = analysis.panel, analysis.gains.dropna(subset="estimate")
+    panel = analysis.panel
+    gains = analysis.gains.dropna(subset="estimate")
     method = words.method_name(analysis.primary, True)
     if panel.complete.all() or not len(gains) or analysis.primary.endswith("_case"):
         return
@@ -155,7 +157,8 @@ def _relative(ratio: float) -> str:
 
 
 def _overall(analysis: Analysis) -> Iterator[Block]:
-    panel, fitted = analysis.panel, analysis.fiml.method in analysis.results
+    panel = analysis.panel
+    fitted = analysis.fiml.method in analysis.results
     for method in (analysis.primary, analysis.fiml.method) if fitted else (analysis.primary,):
         estimates = analysis.result(method).estimates
         averages = estimates[(estimates["time"] == AVERAGE) & estimates["term"].isin(focus_terms(panel))]

@@ -51,7 +51,8 @@ def likelihood_sentences(analysis: Analysis) -> Iterator[str]:
     """Nothing if the study reports no likelihood fit."""
     if set(LIKELIHOODS).isdisjoint(analysis.results):
         return
-    panel, fiml = analysis.panel, described_fit(analysis)
+    panel = analysis.panel
+    fiml = described_fit(analysis)
     yield _model(fiml, leads=analysis.primary in LIKELIHOODS)
     yield from _by_group(fiml)
     if fiml.auxiliary:
@@ -85,8 +86,10 @@ def _mean_text(panel: Panel) -> str:
 
 
 def _model(fiml: Fiml, leads: bool) -> str:
-    panel, model = fiml.panel, fiml.joint
-    single, groups = len(panel.slots) == 1, groups_text(panel, model.groups)
+    panel = fiml.panel
+    model = fiml.joint
+    single = len(panel.slots) == 1
+    groups = groups_text(panel, model.groups)
     regression = "linear regression" if single else "multivariate normal regression"
     kind = "mixed model for repeated measures" if panel.visits else regression
     spread = "a variance" if single else f"{words.article(words.structure_text(model.structure))} covariance"
@@ -104,7 +107,8 @@ def _model(fiml: Fiml, leads: bool) -> str:
 
 
 def _by_group(fiml: Fiml) -> Iterator[str]:
-    panel, groups = fiml.panel, fiml.joint.groups
+    panel = fiml.panel
+    groups = fiml.joint.groups
     if shared := [panel.slot_names[slot] for slot in groups.shared if slot < len(panel.slots)]:
         yield f"Too few had {listed(shared, 6)} for that, so the groups shared its regression on the other values."
     if fiml.own_slopes and panel.focus:
@@ -115,7 +119,8 @@ def _by_group(fiml: Fiml) -> Iterator[str]:
 
 
 def _inference(fiml: Fiml) -> str:
-    panel, spec = fiml.panel, fiml.panel.spec
+    panel = fiml.panel
+    spec = fiml.panel.spec
     is_normal = spec.degrees_of_freedom == "normal"
     if panel.eligible is not None:
         who = "still eligible at it" if spec.eligible_until else "who had not had the event by then"
@@ -127,11 +132,14 @@ def _inference(fiml: Fiml) -> str:
         what = "Standard errors" if is_normal else "Standard errors and degrees of freedom"
         return f"{what} allowed for clustering by {spec.cluster} (Bell and McCaffrey 2002)."
     if fiml.has_robust_errors:
-        errors, source = f"were {UNEQUAL_SPREADS}", "Bell and McCaffrey 2002"
+        errors = f"were {UNEQUAL_SPREADS}"
+        source = "Bell and McCaffrey 2002"
     elif fiml.modelled:
-        errors, source = "came from the delta method", "Barnard and Rubin 1999"
+        errors = "came from the delta method"
+        source = "Barnard and Rubin 1999"
     else:
-        errors, source = STANDARD_ERRORS[fiml.standard_errors], "Satterthwaite 1946"
+        errors = STANDARD_ERRORS[fiml.standard_errors]
+        source = "Satterthwaite 1946"
     reference = (
         "the normal distribution" if is_normal else f"t distributions with approximate degrees of freedom ({source})"
     )

@@ -44,7 +44,8 @@ def what_limits_change(analysis: Analysis) -> str:
         return ""
     allowing = "The estimates allow" if analysis.primary == "censored" or imputes(analysis) else "Censored FIML allows"
     source = "" if analysis.primary == "censored" else " by censored FIML"
-    text, furthest = f"{limits_text(panel)} {allowing} for that.", []
+    text = f"{limits_text(panel)} {allowing} for that."
+    furthest = []
     for method in BESIDE:
         other = analysis.attempted(method)
         if other and len(rows := distortion(panel, analysis.result("censored").estimates, other.estimates)):
@@ -93,8 +94,10 @@ def beyond_limits(analysis: Analysis) -> Iterator[Block]:
     yield folded_if_long("Counts by outcome", counts_table(panel))
     found = (analysis.attempted(method) for method in (*BESIDE, "censored"))
     rows = focus_rows(panel, pd.concat([result.estimates for result in found if result], ignore_index=True))
-    counts, remark = limit_counts(panel), ""
-    most, drawn = max(MOST_DRAWN // rows["term"].nunique(), 1), rows
+    counts = limit_counts(panel)
+    remark = ""
+    most = max(MOST_DRAWN // rows["term"].nunique(), 1)
+    drawn = rows
     if len(counts) > most:
         affected = counts.assign(beyond=counts["under"] + counts["over"]).query("beyond > 0")
         drawn = rows.merge(affected.nlargest(most, "beyond")[KEYS[:2]])

@@ -38,11 +38,13 @@ def _sentences(analysis: Analysis) -> Iterator[str]:
 
 
 def _data(analysis: Analysis) -> Iterator[str]:
-    panel, spec = analysis.panel, analysis.panel.spec
+    panel = analysis.panel
+    spec = analysis.panel.spec
     what = words.outcomes_text(panel)
     if panel.visits:
         what += f" at {counted(len(panel.visits), 'visit')}"
-    single, analysed = len(panel.slots) == 1, int(analysis.analysed.sum())
+    single = len(panel.slots) == 1
+    analysed = int(analysis.analysed.sum())
     who = counted(panel.participants_read, "participant")
     if len(panel.y) < panel.participants_read or analysed < panel.seen.any(axis=1).sum():
         who = f"{analysed:,} of {who}"
@@ -63,7 +65,8 @@ def _data(analysis: Analysis) -> Iterator[str]:
 
 def _lead(analysis: Analysis) -> Iterator[str]:
     """Which analysis was the primary one, unless it is the likelihood fit that is described next."""
-    panel, lead = analysis.panel, analysis.primary
+    panel = analysis.panel
+    lead = analysis.primary
     if lead in LIKELIHOODS and not panel.spec.primary:
         return
     text = f"The primary analysis was by {words.method_name(lead, True)}"
@@ -75,7 +78,8 @@ def _lead(analysis: Analysis) -> Iterator[str]:
 def _imputation(analysis: Analysis) -> Iterator[str]:
     if not analysis.imputed:
         return
-    panel, mi = analysis.panel, analysis.mi
+    panel = analysis.panel
+    mi = analysis.mi
     chosen = "" if mi.asked else ", a number set by the Monte Carlo error (von Hippel 2020),"
     drawn = (
         ""
@@ -93,7 +97,8 @@ def _imputation(analysis: Analysis) -> Iterator[str]:
 
 
 def _association(analysis: Analysis) -> Iterator[str]:
-    panel, clinical = analysis.panel, analysis.panel.clinical
+    panel = analysis.panel
+    clinical = analysis.panel.clinical
     if clinical is None:
         return
     terms = listed((":".join(term) for term in clinical.terms), 20)

@@ -18,7 +18,8 @@ MOST_ROWS = 20  # of the pattern chart, past which it keeps only those with a cr
 
 
 def what_is_missing(analysis: Analysis) -> Iterator[Block]:
-    panel, amounts = analysis.panel, analysis.missingness.amounts
+    panel = analysis.panel
+    amounts = analysis.missingness.amounts
     beyond = " A value beyond a limit counts as measured here." * panel.beyond_limits
     if not amounts.by_outcome["not_measured"].any():
         yield Paragraph(f"Nothing is missing: all {panel.seen.sum():,} planned values were measured.{beyond}")
@@ -58,10 +59,12 @@ def _patterns(panel: Panel, patterns: pd.DataFrame, shares: "pd.Series[float]") 
     caption += " A value that was not due has a cross too, but does not count as missing." * (
         panel.eligible is not None
     )
-    data, crossed = patterns.astype(int).reset_index(allow_duplicates=True), ~patterns.all().to_numpy()
+    data = patterns.astype(int).reset_index(allow_duplicates=True)
+    crossed = ~patterns.all().to_numpy()
     if len(crossed) > MOST_ROWS and crossed.any() and not crossed.all():
         caption += f" Rows with no cross are left out: {np.count_nonzero(~crossed)} of {len(crossed)}."
-        patterns, shares = patterns.loc[:, crossed], shares[crossed]
+        patterns = patterns.loc[:, crossed]
+        shares = shares[crossed]
     alt = (
         f"Chart of {counted(len(patterns), 'pattern')} of missing values; the commonest has"
         f" {patterns.index[0]:,} participants."

@@ -27,10 +27,12 @@ def next_assays(analysis: Analysis) -> Iterator[Block]:
 def ranked_assays(analysis: Analysis) -> Iterator[Block]:
     from fimlreport.display.figures.next_assays import precision_curve
 
-    panel, found = analysis.panel, analysis.proof.ranked
+    panel = analysis.panel
+    found = analysis.proof.ranked
     curve = found.curve.assign(gain=1 - found.curve["se_ratio"])
     ranked, chance = (curve[curve["order"] == name] for name in ("ranked", "random"))
-    most, total = ranked["gain"].iloc[-1], len(found.ranking)
+    most = ranked["gain"].iloc[-1]
+    total = len(found.ranking)
     unit = "assay" if panel.dataset.layers or len(panel.outcomes) > 1 else "value"
     opening = f"Measuring {f'the one missing {unit}' if total == 1 else f'all {total:,} missing {unit}s'} would narrow"
     opening += f" the interval for the {effect_text(panel, found.effect)} by {words.percent(max(most, 0))}."

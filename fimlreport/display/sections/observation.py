@@ -21,7 +21,8 @@ UNSEEN = "Nothing here can show whether being missing depends on the missing val
 def what_goes_with_missing(analysis: Analysis) -> Iterator[Block]:
     from fimlreport.display.figures.missing import difference_chart
 
-    panel, found = analysis.panel, analysis.missingness.associations
+    panel = analysis.panel
+    found = analysis.missingness.associations
     if panel.complete.all():
         return
     yield Paragraph(f"{evidence(analysis.missingness)} {UNSEEN}")
@@ -64,7 +65,8 @@ def what_goes_with_missing(analysis: Analysis) -> Iterator[Block]:
 
 def evidence(missingness: Missingness) -> str:
     """What the observation model and the last values seen show, in a sentence or two."""
-    model, said = missingness.associations.observation_model, []
+    model = missingness.associations.observation_model
+    said = []
     if missingness.attendance and len(linked := standing_out(missingness.attendance.last_value_odds)):
         after = (
             f"{'high' if row['odds_ratio'] > 1 else 'low'} value of {row['outcome']}"

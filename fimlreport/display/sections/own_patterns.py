@@ -23,7 +23,8 @@ ENOUGH = 100  # replicates; with fewer, a coverage of 90% passes for 95%
 
 
 def own_patterns(analysis: Analysis) -> Iterator[Block]:
-    panel, found = analysis.panel, analysis.proof.own_patterns
+    panel = analysis.panel
+    found = analysis.proof.own_patterns
     if isinstance(found, LeftOut):
         yield from left_out("The simulation", found.reason)
         return
@@ -31,7 +32,8 @@ def own_patterns(analysis: Analysis) -> Iterator[Block]:
     plain, departed = (rows[rows["assumption"] == name] for name in (AT_RANDOM, DEPARTURE))
     preferred = (analysis.primary, *PRIMARY_ORDER, *plain["method"])
     best = next(name for name in preferred if name in set(plain["method"]))
-    level, several = words.level_text(panel), len(found.table) > len(rows)
+    level = words.level_text(panel)
+    several = len(found.table) > len(rows)
     by_method = plain.set_index("method", drop=False)
     fails = falls_short(by_method, panel.spec.confidence).get(analysis.primary, False)
     which = "whose interval held least often" if fails else "that has lost most information"
@@ -48,7 +50,8 @@ def own_patterns(analysis: Analysis) -> Iterator[Block]:
     caption += " Slower methods ran on the first studies only." * (plain["replicates"].nunique() > 1)
     yield _table(panel, plain, f"If values are missing at random. {caption}")
     own = departed[departed["method"] == best].iloc[0]
-    who, side = own["shifted"], "higher" if own["shift"] > 0 else "lower"
+    who = own["shifted"]
+    side = "higher" if own["shift"] > 0 else "lower"
     yield Paragraph(
         f"Suppose that the missing values {who + ' ' * bool(who)}are {abs(own['shift']):g} residual SD {side} than the"
         f" seen ones suggest. The truth is then {words.number(own['truth'], own['sd'])}, and the interval from"
@@ -163,7 +166,8 @@ def _limits(analysis: Analysis, found: OwnPerformance) -> str:
         "Within a group, the simulation takes each value to follow the predictors and the other values in straight"
         " lines. It cannot show a fault in that, nor one too small for these data to reveal."
     )
-    panel, tried = analysis.panel, set(found.table["method"])
+    panel = analysis.panel
+    tried = set(found.table["method"])
     if panel.lacking:
         text += " It leaves out those who lack a predictor."
     if panel.spec.cluster:

@@ -100,7 +100,8 @@ def _role(panel: Panel, name: str) -> str:
 
 
 def columns_used(panel: Panel) -> Table:
-    spec, rows = panel.spec, []
+    spec = panel.spec
+    rows = []
     if spec.id:
         rows.append((spec.id, "participant id", "text"))
     if spec.time:
@@ -114,6 +115,7 @@ def columns_used(panel: Panel) -> Table:
         else:
             rows.append((name, _role(panel, name), _kind(panel, each, with_levels=False)))
     rows += [(name, "auxiliary", _kind(panel, each, with_levels=False)) for name, each in panel.auxiliary.items()]
-    named, clinical = {row[0] for row in rows}, panel.clinical.variables if panel.clinical else {}
+    named = {row[0] for row in rows}
+    clinical = panel.clinical.variables if panel.clinical else {}
     rows += [(name, "association", _kind(panel, each)) for name, each in clinical.items() if name not in named]
     return _text_table("Columns used.", rows, "Column", "Role", "Read as")

@@ -13,8 +13,10 @@ NAMES = {"fiml": "FIML", "complete_case": "Complete cases", "nothing_missing": "
 
 
 def plan(planned: Planned) -> Iterator[Block]:
-    size, wanted = planned.participants, f"{100 * (planned.options.power or POWER):g}%"
-    effect, sd = words.number(planned.effect), words.number(float(np.sqrt(planned.covariance[-1, -1])))
+    size = planned.participants
+    wanted = f"{100 * (planned.options.power or POWER):g}%"
+    effect = words.number(planned.effect)
+    sd = words.number(float(np.sqrt(planned.covariance[-1, -1])))
     who = f"{counted(size, 'participant')} in two equal arms"
     who += f", {planned.having(size)[-1]:,.0f} of them with the expensive layer," if planned.subset else ""
     yield Paragraph(

@@ -85,7 +85,8 @@ def _effect(analysis: Analysis, row: Any) -> str:
 
 def _headline(name: str, analysis: Analysis) -> pd.DataFrame:
     """The summary's effects: by the primary method, by any whose keys are set, and at the delta that is quoted."""
-    wanted, delta = headline_rows(analysis)[KEYS], options_of(analysis.panel).at
+    wanted = headline_rows(analysis)[KEYS]
+    delta = options_of(analysis.panel).at
     spec = analysis.panel.spec
     asked = [*["mi"] * bool(spec.imputation), *["ipw"] * bool(spec.weighting), *analysis.sensitivity.reference_methods]
     methods = dict.fromkeys([analysis.primary, *(each for each in asked if each in analysis.results)])

@@ -27,7 +27,8 @@ ALWAYS_SHOWN = ("nothing_to_borrow", "separate_covariances")  # notes that bear 
 
 
 def summary(analysis: Analysis) -> Iterator[Block]:
-    panel, rows = analysis.panel, headline_rows(analysis)
+    panel = analysis.panel
+    rows = headline_rows(analysis)
     estimable = rows.dropna(subset="estimate")
     yield Paragraph(what_effect(analysis, estimable), "What is the effect?" if panel.focus else "What is the mean?")
     if len(estimable) and analysis.primary != "complete_case":
@@ -58,7 +59,8 @@ def summary(analysis: Analysis) -> Iterator[Block]:
 def _cards(analysis: Analysis, rows: pd.DataFrame) -> Iterator[tuple[str, str]]:
     panel = analysis.panel
     analysed, complete = int(analysis.analysed.sum()), int(panel.complete.sum())
-    values, kept = int(panel.as_recorded.seen.sum()), int(panel.seen[panel.complete].sum())
+    values = int(panel.as_recorded.seen.sum())
+    kept = int(panel.seen[panel.complete].sum())
     whole = {0: "none is", 1: "1 is", analysed: "all are"}.get(complete, f"{complete:,} are") if analysed else "none is"
     more = f", and {further:,} more count by their auxiliaries" if (further := kept_by_auxiliaries(analysis)) else ""
     yield f"{analysed:,} of {panel.participants_read:,}", f"participants analysed; {whole} complete{more}"

@@ -45,7 +45,8 @@ def model_checks(analysis: Analysis) -> Iterator[Block]:
 
 
 def _influence(analysis: Analysis) -> str:
-    panel, checks = analysis.panel, analysis.checks
+    panel = analysis.panel
+    checks = analysis.checks
     private = panel.spec.include_participants
     if not len(checks.influence) or (not private and any(note.code == "influential" for note in checks.notes)):
         return ""

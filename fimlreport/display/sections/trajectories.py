@@ -37,11 +37,14 @@ def _figures(analysis: Analysis, outcome: str) -> Iterator[Figure]:
     from fimlreport.display.figures.canvas import METHOD_STYLES
     from fimlreport.display.figures.visits import by_visit, group_styles
 
-    panel, time, level = analysis.panel, analysis.panel.spec.time or "", words.level_text(analysis.panel)
+    panel = analysis.panel
+    time = analysis.panel.spec.time or ""
+    level = words.level_text(analysis.panel)
     rows = analysis.ladder[analysis.ladder["time"].isin(panel.visits)].dropna(subset="estimate")
     levels = (panel.focus and panel.focus.levels) or ()
     groups = {f"{MEAN}[{name}]": name for name in levels} if 1 < len(levels) <= MOST_GROUPS else {}
-    own, name = rows[rows["outcome"] == outcome], words.outcome_text(panel, outcome)
+    own = rows[rows["outcome"] == outcome]
+    name = words.outcome_text(panel, outcome)
     mean = words.mean_text(panel, outcome)
     means_are = "proportions" if outcome in panel.events else "means"
     affected = f"the {name}" if outcome in panel.events else name

@@ -95,7 +95,8 @@ def _slots_table(checks: WeightChecks, truncated: bool) -> Table:
 def _spread(checks: WeightChecks) -> Figure:
     from fimlreport.display.figures.weights import spread_chart
 
-    slots, spread = checks.slots, checks.spread
+    slots = checks.slots
+    spread = checks.spread
     drawn = slots.loc[(slots["effective"] / slots["observed"]).nsmallest(MOST_DRAWN).index.sort_values(), "slot"]
     counts = spread.pivot_table("values", "slot", ["low", "high"]).loc[drawn].astype(int)
     counts.columns = pd.Index(

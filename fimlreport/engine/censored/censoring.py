@@ -105,7 +105,8 @@ def _unbounded(
     A group that is censored throughout has its maximum at an infinite mean, where its cells count as missing.
     """
     problem = standardise(measured[None], x[None], ties, group, structure.groups)
-    unbounded, features = np.zeros(measured.shape, bool), problem.features(x)
+    unbounded = np.zeros(measured.shape, bool)
+    features = problem.features(x)
     for direction in problem.expand(problem.null.mT[:, ~problem.kept[0]])[0]:
         unbounded |= np.abs(features @ direction) > ESTIMABLE * np.abs(direction).max()
     spread = structure.units(problem.residual_variance, problem.residual_df)[0]
@@ -115,9 +116,12 @@ def _unbounded(
 def _tightest_first(likelihood: Censoring, sigma: Array) -> list[Block]:
     """Order each row's cells from the least likely, which makes the integrand flattest. The order is then kept, so
     that the approximation is smooth in the parameters, and it does not depend on the order of the columns."""
-    data, pairs, ordered = likelihood.problem.data, likelihood.structure.pairs, []
+    data = likelihood.problem.data
+    pairs = likelihood.structure.pairs
+    ordered = []
     given = Conditioning(data.holes, sigma)
-    weights, (_, scores, _) = given.weights(pairs), residuals(data, given, np.zeros((1, data.x.shape[2], pairs.slots)))
+    weights = given.weights(pairs)
+    _, scores, _ = residuals(data, given, np.zeros((1, data.x.shape[2], pairs.slots)))
     for block in likelihood.blocks:
         if block.slots.shape[1] > 1:
             view = block.view(pairs, weights).at(scores[0])

@@ -32,7 +32,8 @@ def _lattice(dimensions: int) -> tuple[Array, Array]:
     """A rank-one lattice, made periodic by a sine map in the first dimensions and by folding in the others."""
     count = LATTICE_NODES.get(dimensions, MOST_NODES)
     points = (_generator(dimensions, count)[:, None] * np.arange(count) % count + 0.25) / count
-    nodes, angles = 1 - np.abs(2 * points - 1), 2 * np.pi * points[: None if dimensions <= SMOOTHED else 2]
+    nodes = 1 - np.abs(2 * points - 1)
+    angles = 2 * np.pi * points[: None if dimensions <= SMOOTHED else 2]
     nodes[: len(angles)] = (angles - np.sin(angles)) / (2 * np.pi)
     return nodes, (1 - np.cos(angles)).prod(axis=0)
 
@@ -41,7 +42,8 @@ def _generator(dimensions: int, count: int) -> Index:
     """Each component in turn minimises the worst-case error, earlier dimensions counting more (Sloan and Reztsov)."""
     x = np.arange(count) / count
     kernel = (2 * np.pi**2 * (x * x - x + 1 / 6))[np.outer(np.arange(1, count // 2 + 1), np.arange(count)) % count]
-    product, chosen = np.ones(count), list[int]()
+    product = np.ones(count)
+    chosen = list[int]()
     for place in range(dimensions):
         errors = np.round(kernel @ product / product.sum(), 12)  # rounded, so that ties fall alike on every machine
         errors[chosen] = np.inf

@@ -102,14 +102,19 @@ class Latent(ABC):
 
         The last step is not evaluated: the scores and the likelihood follow it by their derivatives.
         """
-        problem, pairs, data = self.problem, self.structure.pairs, self.problem.data
+        problem = self.problem
+        pairs = self.structure.pairs
+        data = self.problem.data
         given = Conditioning(data.holes, sigma)
         as_seen = given.weights(pairs)
         views = [block.view(pairs, as_seen) for block in self.blocks]
-        best, step, own_step = -np.inf, np.zeros_like(beta), np.zeros_like(alpha)
+        best = -np.inf
+        step = np.zeros_like(beta)
+        own_step = np.zeros_like(alpha)
         for _ in range(STEPS):
             _, scores, quadratic = residuals(data, given, problem.expand(beta[:, None])[:, 0])
-            views, weights = [view.at(scores[0]) for view in views], as_seen.copy()
+            views = [view.at(scores[0]) for view in views]
+            weights = as_seen.copy()
             found = [self.cumulants(view, alpha) for view in views]
             nuisance = self.nuisance(views, found, alpha)
             loglik = nuisance.loglik - float(given.logdet[0] + quadratic[0]) / 2
@@ -118,8 +123,10 @@ class Latent(ABC):
                 scores[0, view.block.rows] += np.einsum("rk,rkq->rq", each.mean - view.stand_in, view.slopes)
                 weights[view.block.rows + 1] -= pairs.pack(view.slopes.mT @ (each.variance @ view.slopes))
             if np.isfinite(best) and not loglik > best - self.allowance:
-                step, own_step = step / 2, own_step / 2
-                beta, alpha = beta - step, alpha - own_step
+                step = step / 2
+                own_step = own_step / 2
+                beta = beta - step
+                alpha = alpha - own_step
                 continue
             absorbed = nuisance.crossed @ nuisance.inverse
             information = coefficient_information(problem, pairs, weights) - absorbed @ nuisance.crossed.T
@@ -128,7 +135,9 @@ class Latent(ABC):
             step = (gradient - absorbed @ nuisance.gradient) @ phi[0]
             own_step = nuisance.inverse @ nuisance.gradient - step[0] @ absorbed
             decrement = float(gradient[0] @ step[0] + nuisance.gradient @ own_step)
-            best, beta, alpha = loglik, beta + step, alpha + own_step
+            best = loglik
+            beta = beta + step
+            alpha = alpha + own_step
             if not (decrement > tolerance and solved[0] and given.positive[0]):
                 break
         loglik = loglik + decrement / 2 if solved[0] and given.positive[0] and decrement <= tolerance else -np.inf
@@ -159,13 +168,19 @@ class Latent(ABC):
 
         A row's score for entry l is, about the mean of z, linear with slopes a' D_l A and quadratic with A' D_l A / 2.
         """
-        (gradient, information, drift), pairs, x = derivatives(point), point.pairs, self.problem.data.x[0]
-        groups, entries = self.problem.data.groups, gradient.shape[1]
-        bend, by_mean = np.zeros((entries, entries)), np.zeros((x.shape[1] * pairs.slots, entries))
+        gradient, information, drift = derivatives(point)
+        pairs = point.pairs
+        x = self.problem.data.x[0]
+        groups = self.problem.data.groups
+        entries = gradient.shape[1]
+        bend = np.zeros((entries, entries))
+        by_mean = np.zeros((x.shape[1] * pairs.slots, entries))
         for view, found in zip(point.views, point.found, strict=True):
             i, j = np.tril_indices(k := view.root.shape[1])
             for rows in chunks(len(view.root), len(i) * max(entries, len(rule(k - 1)[1])), least=1 + 256 // len(i)):
-                (third, fourth), own, slopes = self.higher(view, found, rows), view.block.rows[rows], view.slopes[rows]
+                third, fourth = self.higher(view, found, rows)
+                own = view.block.rows[rows]
+                slopes = view.slopes[rows]
                 linear = groups.placed(pairs.bilinear(point.scores[0, own, None], slopes), own)
                 square = pairs.bilinear(slopes[:, i], slopes[:, j]) * np.where(i == j, 0.5, 1)[:, None]
                 square = groups.placed(square, own)
@@ -206,7 +221,8 @@ class Latent(ABC):
                 step /= 2
             else:
                 break
-            point, theta = ahead, theta + step
+            point = ahead
+            theta = theta + step
         return local, False
 
 

@@ -16,14 +16,16 @@ class CensoredConditional(Conditional):
 
     def __init__(self, solution: LatentSolution) -> None:
         super().__init__(solution.residuals, solution.covariance, solution.groups)
-        self._point, self._slot_units = solution.by_participant(), solution.problem.scale[0]
+        self._point = solution.by_participant()
+        self._slot_units = solution.problem.scale[0]
 
     @cached_property
     def completed(self) -> Array:
         return np.asarray(self.groups.times(self._point.scores, self._point.sigma) * self._slot_units)
 
     def covariance_with(self, slot: int) -> Array:
-        point, units = self._point, self._slot_units
+        point = self._point
+        units = self._slot_units
         spread = np.empty(point.scores.shape[1:])
         for rows, _, weights in point.rows(len(units) ** 2):
             sigma = point.sigma[self.groups.of(rows)]
@@ -31,11 +33,13 @@ class CensoredConditional(Conditional):
         return np.asarray(np.where(spread[:, slot, None] > 1e-10, spread, 0)[None] * units * units[slot])
 
     def skew(self, slot: int, weights: Array, group: int) -> Array:
-        point, total = self._point, np.zeros((len(weights), *self._point.sigma.shape[1:]))
+        point = self._point
+        total = np.zeros((len(weights), *self._point.sigma.shape[1:]))
         for view in point.views:
             i, j = np.tril_indices(k := view.root.shape[1])
             for rows in chunks(len(view.root), len(i) * max(total[0].size, len(rule(k - 1)[1]))):
-                slopes, third = view.slopes[rows], higher_of(view, rows)[0]
+                slopes = view.slopes[rows]
+                third = higher_of(view, rows)[0]
                 along = np.einsum("rk,rkm->rm", slopes @ point.sigma[group, slot], third) * np.where(i == j, 0.5, 1)
                 total += np.tensordot(
                     weights[:, view.block.rows[rows]], (slopes[:, i].mT * along[:, None]) @ slopes[:, j], 1

@@ -28,7 +28,8 @@ class Block:
 
     def view(self, pairs: Pairs, weights: Array) -> "View":
         """From each pattern's packed W."""
-        own, each = pairs.unpack(weights[self.rows + 1]), np.arange(len(self.rows))[:, None]
+        own = pairs.unpack(weights[self.rows + 1])
+        each = np.arange(len(self.rows))[:, None]
         pulls = own[each, self.slots] * self.sign[..., None]
         block = np.take_along_axis(pulls, self.slots[:, None], axis=2) * self.sign[:, None]
         stack = np.moveaxis(block, 0, -1).copy()
@@ -54,7 +55,8 @@ class View:
 
 def blocks_of(sign: Array) -> list[Block]:
     """Group the rows of `sign` (R, q), which is zero but in latent cells, by their number of those."""
-    counts, blocks = np.count_nonzero(sign, axis=1), []
+    counts = np.count_nonzero(sign, axis=1)
+    blocks = []
     for count in np.flatnonzero(np.bincount(counts)[1:]) + 1:
         rows = np.flatnonzero(counts == count)
         slots = np.nonzero(sign[rows])[1].reshape(-1, count)
@@ -68,7 +70,9 @@ def keeping_apart(start: Solution, y: Array, apart: Mask, ridge: float) -> Probl
     problem = start.problem
     x = problem.features(start.x[0])
     residuals = (y - start.x[0] @ start.mean_matrix[0]) / problem.scale
-    own, size, groups = residuals[apart], int(apart.sum()), start.groups
+    own = residuals[apart]
+    size = int(apart.sum())
+    groups = start.groups
     missing = np.concatenate([np.zeros((1, y.shape[1]), bool), np.isnan(own)])
     data = Patterns(
         x[None, apart],

@@ -45,14 +45,17 @@ def tilted(centre: Array, steepness: Array) -> Tilted:
     step = min(0.8, 0.9 / max(steepest, 1e-9))
     z = np.arange(-6.4, 6.4 + min(steepest, 8), step)
     chance = expit(np.maximum(centre[:, None] + np.abs(steepness)[:, None] * z, -600))
-    density, powers, power = np.exp(-z * z / 2), [], chance
+    density = np.exp(-z * z / 2)
+    powers = []
+    power = chance
     for _ in range(5):
         powers.append(power @ density)
         power = power * chance
     # Each derivative of expit is a polynomial in it.
     polynomials = np.array([[1, -1, 0, 0, 0], [1, -3, 2, 0, 0], [1, -7, 12, -6, 0], [1, -15, 50, -60, 24]])
     m1, m2, m3, m4 = polynomials @ powers / powers[0]
-    g2, g3 = m2 - m1 * m1, m3 - m1 * (3 * m2 - 2 * m1 * m1)
+    g2 = m2 - m1 * m1
+    g3 = m3 - m1 * (3 * m2 - 2 * m1 * m1)
     g4 = m4 - 4 * m3 * m1 - 3 * m2 * m2 + m1 * m1 * (12 * m2 - 6 * m1 * m1)
     moments = (np.log(powers[0] / density.sum()), (steepness * m1)[:, None], (1 + steepness**2 * g2)[:, None, None])
     return Tilted(*moments, steepness, np.array([m1, g2, g3, g4]))
@@ -72,16 +75,22 @@ class Selection(Latent):
     @classmethod
     def of(cls, start: Solution, ridge: float, hazards: Sequence[Hazard], multiplier: Array) -> Self:
         """`multiplier` (n,) scales each participant's log odds. It must lie in the span of each hazard's features."""
-        y, means = start.y[0].copy(), start.x[0] @ start.mean_matrix[0]
+        y = start.y[0].copy()
+        means = start.x[0] @ start.mean_matrix[0]
         edges = np.cumsum([0, *(hazard.features.shape[1] for hazard in hazards)])
-        sign, values, kept = np.zeros(y.shape), np.zeros(len(y)), []
+        sign = np.zeros(y.shape)
+        values = np.zeros(len(y))
+        kept = []
         for hazard, first, last in zip(hazards, edges, edges[1:], strict=False):
-            cells, lost = (hazard.who, hazard.slots), hazard.lost
-            y[cells], sign[cells] = np.where(lost, means[cells], y[cells]), lost
+            cells = (hazard.who, hazard.slots)
+            lost = hazard.lost
+            y[cells] = np.where(lost, means[cells], y[cells])
+            sign[cells] = lost
             centred = (y[cells] - y[cells].mean()) * multiplier[hazard.who]
             values[hazard.who[lost]] = centred[lost]
             kept.append((slice(first, last), hazard.features[~lost], centred[~lost]))
-        apart, order = sign.sum(axis=1) > 0, np.argsort(np.concatenate([hazard.who[hazard.lost] for hazard in hazards]))
+        apart = sign.sum(axis=1) > 0
+        order = np.argsort(np.concatenate([hazard.who[hazard.lost] for hazard in hazards]))
         features = block_diag(*(hazard.features[hazard.lost] for hazard in hazards))[order]
         shape = (keeping_apart(start, y, apart, ridge), start.structure, start.point.reml, blocks_of(sign[apart]))
         return cls(*shape, start, features, values[apart], (sign @ start.problem.scale[0] * multiplier)[apart], kept)
@@ -92,14 +101,17 @@ class Selection(Latent):
 
     def higher(self, view: View, found: Cumulants, rows: slice) -> tuple[Array, Array]:
         assert isinstance(found, Tilted)
-        c, (_, _, g3, g4) = found.steepness[rows], found.derivatives[:, rows]
+        c = found.steepness[rows]
+        (_, _, g3, g4) = found.derivatives[:, rows]
         return (c**3 * g3)[:, None, None], (c**4 * g4)[:, None, None]
 
     def nuisance(self, views: list[View], found: list[Cumulants], alpha: Array) -> Nuisance:
-        (view,), (lost,) = views, found
+        (view,) = views
+        (lost,) = found
         assert isinstance(lost, Tilted)
         curved = self.features * -lost.derivatives[1, :, None]
-        loglik, gradient = -PRIOR * alpha @ alpha / 2, lost.derivatives[0] @ self.features - PRIOR * alpha
+        loglik = -PRIOR * alpha @ alpha / 2
+        gradient = lost.derivatives[0] @ self.features - PRIOR * alpha
         information = self.features.T @ curved + PRIOR * np.eye(len(alpha))
         for place, features, values in self.kept:
             linear = features @ alpha[place] + self.log_odds * values
@@ -112,9 +124,11 @@ class Selection(Latent):
         return Nuisance(float(loglik), gradient, np.asarray(np.linalg.inv(information), float), crossed)
 
     def nuisance_slopes(self, point: LatentPoint) -> Array:
-        (view,), (lost,) = point.views, point.found
+        (view,) = point.views
+        (lost,) = point.found
         assert isinstance(lost, Tilted)
-        along, (_, g2, g3, _) = view.slopes[:, 0] * lost.steepness[:, None], lost.derivatives[..., None]
+        along = view.slopes[:, 0] * lost.steepness[:, None]
+        (_, g2, g3, _) = lost.derivatives[..., None]
         by_entry = point.pairs.bilinear(along, g2 * point.scores[0, : len(along)] + g3 * along / 2)
         return -self.features.T @ self.problem.data.groups.placed(by_entry, view.block.rows)
 

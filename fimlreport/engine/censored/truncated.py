@@ -34,14 +34,16 @@ class _Nodes:
     def __init__(self, root: Array, bound: Array) -> None:
         size, k = bound.shape
         log_nodes, log_weights = rule(k - 1)
-        z, total = np.empty((size, k, len(log_weights))), log_weights
+        z = np.empty((size, k, len(log_weights)))
+        total = log_weights
         for j in range(k):
             earlier = (root[:, j, None, :j] @ z[:, :j])[:, 0] if j else 0
             reach = (bound[:, j, None] - earlier) / root[:, j, j, None]
             log_mass = log_ndtr(reach)
             total = total + log_mass
             z[:, j] = ndtri_exp(log_nodes[j] + log_mass) if j < k - 1 else -_hazard(reach, log_mass)
-        self.hazard, self.gap = -z[:, -1], reach - z[:, -1]
+        self.hazard = -z[:, -1]
+        self.gap = reach - z[:, -1]
         self.left = np.maximum(1 - self.hazard * self.gap, 0)  # the last coordinate's variance given the others
         peak = total.max(axis=1, keepdims=True)
         self.weights = np.exp(total - peak)
@@ -63,14 +65,20 @@ def truncated(root: Array, bound: Array) -> Cumulants:
 
 def higher_cumulants(root: Array, bound: Array) -> tuple[Array, Array]:
     """The third cumulants (r, k, m) and the fourth (r, m, m), where m counts the pairs of `np.tril_indices(k)`."""
-    nodes, k = _Nodes(root, bound), bound.shape[1]
-    z, weights, variance, (i, j) = nodes.z, nodes.weights, nodes.cumulants.variance, np.tril_indices(k)
+    nodes = _Nodes(root, bound)
+    k = bound.shape[1]
+    z = nodes.z
+    weights = nodes.weights
+    variance = nodes.cumulants.variance
+    i, j = np.tril_indices(k)
     features = np.concatenate([z, z[:, i] * z[:, j] - variance[:, i, j, None]], axis=1)
     features[:, -1] += nodes.left
     moments = (features * weights[:, None]) @ features.mT
 
     # The last coordinate's own spread e adds slopes * e to the features that hold it, and e^2 to its square.
-    hazard, gap, left = nodes.hazard, nodes.gap, nodes.left
+    hazard = nodes.hazard
+    gap = nodes.gap
+    left = nodes.left
     skew = hazard * (left - gap * gap)
     kurtosis = hazard * (3 * gap * left - gap**3 + skew)
     holders = np.array([k - 1, *range(len(i), len(i) + k)])

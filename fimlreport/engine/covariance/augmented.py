@@ -16,7 +16,10 @@ class Bordered(Structure):
 
     def __init__(self, inner: Structure, added: int, given: int) -> None:
         q = inner.pairs.slots
-        self.inner, self._split, self._own, self._given = inner, inner.parameters, slice(q), slice(q, q + given)
+        self.inner = inner
+        self._split = inner.parameters
+        self._own = slice(q)
+        self._given = slice(q, q + given)
         self.is_linear = inner.is_linear and not given
         sharing = np.concatenate([inner.sharing, inner.sharing.max() + 1 + np.arange(added)])
         count = inner.parameters + added * q + added * (added + 1) // 2
@@ -31,7 +34,8 @@ class Bordered(Structure):
         return sigma, inverse, sigma[:, self._own, self._given] @ inverse
 
     def matrix(self, theta: Array) -> Array:
-        (sigma, _, slopes), own = self._border(theta), self._own
+        sigma, _, slopes = self._border(theta)
+        own = self._own
         sigma[:, own, own] = self.inner.matrix(theta[:, : self._split]) + slopes @ sigma[:, self._given, own]
         return sigma
 
@@ -41,7 +45,9 @@ class Bordered(Structure):
         return units[:, self._own] - share * slopes[:, None] @ units[:, self._given]
 
     def jacobian(self, theta: Array) -> Array:
-        slopes, own, split = self._border(theta)[2], self._own, self._split
+        slopes = self._border(theta)[2]
+        own = self._own
+        split = self._split
         jacobian = np.zeros((*theta.shape, *self._units.shape[1:]))
         jacobian[:, :split, own, own] = self.inner.jacobian(theta[:, :split])
         jacobian[:, split:] = self._units
@@ -50,8 +56,10 @@ class Bordered(Structure):
         return jacobian
 
     def curvature(self, theta: Array, gradient: Array) -> Array:
-        (_, inverse, slopes), split = self._border(theta), self._split
-        gradient, moves = gradient[:, self._own, self._own], self._moves(slopes, 1)
+        _, inverse, slopes = self._border(theta)
+        split = self._split
+        gradient = gradient[:, self._own, self._own]
+        moves = self._moves(slopes, 1)
         bend = np.zeros((*theta.shape, self.parameters))
         bend[:, :split, :split] = self.inner.curvature(theta[:, :split], gradient)
         bend[:, split:, split:] = 2 * np.einsum("bsik,btik->bst", gradient[:, None] @ moves @ inverse[:, None], moves)
@@ -59,7 +67,9 @@ class Bordered(Structure):
 
     def start(self, sigma: Array) -> Array:
         """Put `inner`'s start in the first block, and keep the last slots' regression on all before them."""
-        own, given, first = self._own, self._given, slice(self._given.stop)
+        own = self._own
+        given = self._given
+        first = slice(self._given.stop)
         explained = sigma[:, own, given] @ np.linalg.solve(sigma[:, given, given], sigma[:, given, own])
         theta = self.inner.start(sigma[:, own, own] - explained)
         carry = np.linalg.solve(sigma[:, first, first], sigma[:, first])[:, own]

@@ -20,8 +20,10 @@ class Crossed(Structure):
     """
 
     def __init__(self, outcomes: int, visits: Structure) -> None:
-        self.outcomes, self.visits = unstructured(outcomes), visits
-        self._shape, self._split = (outcomes, visits.pairs.slots), self.outcomes.parameters - 1
+        self.outcomes = unstructured(outcomes)
+        self.visits = visits
+        self._shape = (outcomes, visits.pairs.slots)
+        self._split = self.outcomes.parameters - 1
         sharing = np.repeat(np.arange(outcomes), visits.pairs.slots)
         super().__init__(np.ones((len(sharing),) * 2, bool), self._split + visits.parameters, sharing)
 
@@ -39,7 +41,8 @@ class Crossed(Structure):
         return np.concatenate([by_outcome, by_visit], axis=1)
 
     def curvature(self, theta: Array, gradient: Array) -> Array:
-        (across, within), split = self._parts(theta), self._split
+        across, within = self._parts(theta)
+        split = self._split
         gradient = gradient.reshape(len(theta), *self._shape, *self._shape)
         bend = np.zeros((*theta.shape, self.parameters))
         by_visit = np.einsum("baicj,btij->btac", gradient, self.visits.jacobian(within))

@@ -69,7 +69,8 @@ class Factor(Structure):
 
     def __init__(self, slots: int, factors: int) -> None:
         super().__init__(np.ones((slots, slots), bool), slots * (factors + 1), np.arange(slots))
-        self.slots, self.factors = slots, factors
+        self.slots = slots
+        self.factors = factors
 
     def _split(self, theta: Array) -> tuple[Array, Array]:
         return theta[:, : -self.slots].reshape(len(theta), self.slots, self.factors), theta[:, -self.slots :]
@@ -79,13 +80,15 @@ class Factor(Structure):
         return np.asarray(loadings @ loadings.mT + unique[:, None] ** 2 * np.eye(self.slots))
 
     def jacobian(self, theta: Array) -> Array:
-        (loadings, unique), eye = self._split(theta), np.eye(self.slots)
+        loadings, unique = self._split(theta)
+        eye = np.eye(self.slots)
         by_loading = np.einsum("ai,bjf->bafij", eye, loadings).reshape(len(theta), -1, self.slots, self.slots)
         by_unique = 2 * unique[:, :, None, None] * eye[:, :, None] * eye
         return np.concatenate([by_loading + by_loading.mT, by_unique], axis=1)
 
     def curvature(self, theta: Array, gradient: Array) -> Array:
-        bend, count = np.zeros((*theta.shape, self.parameters)), self.slots * self.factors
+        bend = np.zeros((*theta.shape, self.parameters))
+        count = self.slots * self.factors
         bend[:, :count, :count] = 2 * np.kron(gradient, np.eye(self.factors))
         bend[:, count:, count:] = 2 * gradient * np.eye(self.slots)
         return bend

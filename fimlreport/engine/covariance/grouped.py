@@ -14,8 +14,10 @@ class Separate(Structure):
 
     def __init__(self, inner: Structure, groups: int) -> None:
         super().__init__(inner.pairs.support, groups * inner.parameters, inner.sharing)
-        self.inner, self.groups = inner, groups
-        self.is_entries, self.is_linear = inner.is_entries, inner.is_linear
+        self.inner = inner
+        self.groups = groups
+        self.is_entries = inner.is_entries
+        self.is_linear = inner.is_linear
 
     def _each(self, theta: Array) -> Array:
         return theta.reshape(-1, self.inner.parameters)
@@ -53,7 +55,8 @@ class SharedRegression(Structure):
     def __init__(self, own: Mask, groups: int) -> None:
         q = len(own)
         super().__init__(np.ones((q, q), bool), 0, np.arange(q))
-        self.own, self.groups = own, groups
+        self.own = own
+        self.groups = groups
         units = self.pairs.unpack(np.eye(self.pairs.count))
         among_own = units[own[self.pairs.i] & own[self.pairs.j]]
         among_others = units[~own[self.pairs.i] & ~own[self.pairs.j]]
@@ -84,8 +87,11 @@ class SharedRegression(Structure):
         return np.concatenate([by_entry, half + half.mT], axis=1)
 
     def curvature(self, theta: Array, gradient: Array) -> Array:
-        (slopes, blocks), split = self._parts(theta), len(self._blocks)
-        gradient, responses, regressors = gradient.reshape(blocks.shape), self._responses, self._regressors
+        slopes, blocks = self._parts(theta)
+        split = len(self._blocks)
+        gradient = gradient.reshape(blocks.shape)
+        responses = self._responses
+        regressors = self._regressors
         bend = np.zeros((*theta.shape, self.parameters))
         crossed = ((gradient @ slopes)[:, None] @ self._blocks).sum(axis=2)
         bend[:, :split, split:] = 2 * crossed[..., responses, regressors]
@@ -96,7 +102,8 @@ class SharedRegression(Structure):
 
     def start(self, sigma: Array) -> Array:
         """Take each group's own block, and the regression that the groups' average covariance implies."""
-        sigma, own = sigma.reshape(-1, self.groups, *sigma.shape[1:]), self.own
+        sigma = sigma.reshape(-1, self.groups, *sigma.shape[1:])
+        own = self.own
         average = sigma.mean(axis=1)
         slopes = np.linalg.solve(average[:, own][..., own], average[:, own][..., ~own]).mT
         residual = average - average[..., own] @ np.linalg.solve(average[:, own][..., own], average[:, own])

@@ -48,8 +48,10 @@ class Scaled(Structure):
         return np.concatenate([by_variance, by_rho], axis=1)
 
     def curvature(self, theta: Array, gradient: Array) -> Array:
-        rho, weights = theta[:, self.variances :], gradient * self._products(theta)
-        shares, whole = self._members / theta[:, : self.variances, None], weights * self.correlation(rho)
+        rho = theta[:, self.variances :]
+        weights = gradient * self._products(theta)
+        shares = self._members / theta[:, : self.variances, None]
+        whole = weights * self.correlation(rho)
         variances = shares @ (whole - whole.sum(axis=2)[:, None] * np.eye(len(self.lags))) @ shares.mT / 2
         mixed = (self.slopes(rho) * weights[:, None]).sum(axis=3) @ shares.mT
         return np.block([[variances, mixed.mT], [mixed, self.bend(rho, weights)]])

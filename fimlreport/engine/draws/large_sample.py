@@ -17,7 +17,9 @@ def large_sample_draws(solution: Solution, size: int, rng: np.random.Generator) 
     moves along a matrix exponential, which agrees to first order and stays positive definite.
     Return the means (size, p, q) and the covariances (size, groups, q, q).
     """
-    local, point, problem = solution.local, solution.point, solution.problem
+    local = solution.local
+    point = solution.point
+    problem = solution.problem
     moves = rng.standard_normal((1, solution.structure.parameters, size))
     moves = (local.root.solve(moves, transposed=True) if moves.size else moves)[0].T
     noise = rng.standard_normal((size, point.beta.shape[1])) @ phi_root(point)[0].T

@@ -32,7 +32,8 @@ class Filler:
     """Draws the missing cells of one table y (n, q), for `size` sets of parameters at a time."""
 
     def __init__(self, y: Array, size: int) -> None:
-        self._y, self._rows = y, np.flatnonzero(np.isnan(y).any(axis=1))
+        self._y = y
+        self._rows = np.flatnonzero(np.isnan(y).any(axis=1))
         self._own = y[self._rows]
         if len(self._rows):
             self._holes = holes_of(np.broadcast_to(self._own, (size, *self._own.shape)))

@@ -18,7 +18,8 @@ class BeyondLimits:
     """For y (n, q) that holds the limits, with `under` as in `censoring`; `size` chains at a time."""
 
     def __init__(self, y: Array, under: Array, size: int) -> None:
-        self._y, self._rows = y, np.flatnonzero(under.any(axis=1))
+        self._y = y
+        self._rows = np.flatnonzero(under.any(axis=1))
         self._limits, self._under = y[self._rows], under[self._rows]
         self._data = uncompressed(np.repeat(self._limits[None], size, axis=0), np.empty((size, len(self._rows), 0)))
         self._pairs = Pairs(np.ones((y.shape[1],) * 2, bool))
@@ -29,9 +30,12 @@ class BeyondLimits:
         From an earlier draw `start`, one sweep runs forward and one back. That step is reversible, so it can serve
         as a Metropolis proposal.
         """
-        given, mean, under = Conditioning(self._data.holes, sigma), mean[:, self._rows], self._under
+        given = Conditioning(self._data.holes, sigma)
+        mean = mean[:, self._rows]
+        under = self._under
         state = self._limits if start is None else np.where(under != 0, start[:, self._rows], self._limits)
-        weights, residuals = self._pairs.unpack(given.weights(self._pairs)), np.nan_to_num(state - mean)
+        weights = self._pairs.unpack(given.weights(self._pairs))
+        residuals = np.nan_to_num(state - mean)
         several = np.count_nonzero(under, axis=1) > 1
         inflation = diagonal(given.precision) * diagonal(sigma)
         memory = inflation[:, under[several].any(axis=0)].mean(axis=0).max(initial=0)
@@ -54,7 +58,8 @@ def _update(
     rows: Index, slot: int, pull: Array, limit: Array, under: Array
 ) -> Callable[[Array, np.random.Generator], None]:
     """Redraw one slot's residuals given the rows' others, from W's rows `pull` (B, r, q) and the `limit` (B, r)."""
-    spread, slopes = under / np.sqrt(pull[..., slot]), pull / pull[..., slot, None]
+    spread = under / np.sqrt(pull[..., slot])
+    slopes = pull / pull[..., slot, None]
 
     def update(residuals: Array, rng: np.random.Generator) -> None:
         own = residuals[:, rows]

@@ -21,7 +21,9 @@ from fimlreport.engine.inference.satterthwaite import Tested
 from fimlreport.engine.linalg.batched import invert
 from fimlreport.engine.regression.least_squares import Rank, Regressions, Regressors
 
-STEPS, HALVINGS, TOLERANCE = 60, 12, 1e-7
+STEPS = 60
+HALVINGS = 12
+TOLERANCE = 1e-7
 DEEPEST = -30  # the least z; under it, Phi(z) leaves the range of floats
 
 
@@ -68,16 +70,21 @@ class Posterior:
     @cached_property
     def location(self) -> tuple[Array, Array]:
         """The prior's mean (p,) and precision (p, p): each group's mean is drawn from the features' abundances."""
-        x, curve = self.regressors.x, self.curve
+        x = self.regressors.x
+        curve = self.curve
         precision = np.eye(x.shape[1]) * np.count_nonzero(x.any(axis=0)) / (len(x) * curve.spread**2)
         return curve.centre * x.sum(axis=0), precision
 
     def shape(self, theta: Array) -> "Shape":
         """At theta (B, p + 1), which is b and then t."""
-        x, curve, size = self.regressors.x, self.curve, len(theta)
-        b, s2 = theta[:, :-1], np.exp(theta[:, -1])
+        x = self.regressors.x
+        curve = self.curve
+        size = len(theta)
+        b = theta[:, :-1]
+        s2 = np.exp(theta[:, -1])
         cells = np.flatnonzero(self.missing)
-        member, scale = cells // len(x), np.sqrt(curve.width**2 + s2)
+        member = cells // len(x)
+        scale = np.sqrt(curve.width**2 + s2)
         z = ((curve.midpoints - b @ x.T) / scale[:, None]).take(cells)
         chance, slope = missing_chance(z, curve.floor)
         bend = np.maximum(slope * (slope + z), 0)  # the floor makes a tail convex; that tail then adds no information
@@ -87,7 +94,8 @@ class Posterior:
             dense[cells] = values
             return dense.reshape(size, -1)
 
-        (mean, precision), stiffness = self.location, 1e6 * (self.null != 0).any() / s2
+        mean, precision = self.location
+        stiffness = 1e6 * (self.null != 0).any() / s2
         held = (b @ self.null) * stiffness
         pull = (self.gram @ (self.fitted - b)[..., None])[..., 0] / s2[:, None]
         squares = self.squares / s2 + (pull * (self.fitted - b)).sum(axis=1)
@@ -132,7 +140,8 @@ class Shape:
 
 def climb(posterior: Posterior, theta: Array) -> Shape:
     """Newton's method, each member with its own step length."""
-    best, length = posterior.shape(theta.copy()), np.ones(len(theta))
+    best = posterior.shape(theta.copy())
+    length = np.ones(len(theta))
     for _ in range(STEPS):
         active = np.flatnonzero((best.decrement > TOLERANCE) & (length > 0.5**HALVINGS))
         if not len(active):
@@ -152,7 +161,8 @@ class DetectionFit:
 
     def __init__(self, regressors: Regressors, y: Array, curve: Curve, prior: Prior) -> None:
         self.seen = seen = Regressions(regressors, y)
-        squares, df = seen.squares + prior.df * prior.variance, seen.df + prior.df
+        squares = seen.squares + prior.df * prior.variance
+        df = seen.df + prior.df
         self.usable: Mask = (squares > 0) & (seen.count > 0) & ~seen.constant
         squares, df = np.where(self.usable, squares, 1), np.where(self.usable, df, 1)
         null = np.zeros(regressors.x.shape[1])
@@ -164,8 +174,11 @@ class DetectionFit:
 
     def test(self) -> Tested:
         """Wald tests, whose df are Satterthwaite's: only the seen values' part of a variance rests on s2."""
-        posterior, shape, contrasts = self.posterior, self.shape, self.posterior.regressors.contrasts
-        estimate, variance = shape.theta[:, :-1] @ contrasts.T, quadratic(contrasts, shape.covariance)
+        posterior = self.posterior
+        shape = self.shape
+        contrasts = self.posterior.regressors.contrasts
+        estimate = shape.theta[:, :-1] @ contrasts.T
+        variance = quadratic(contrasts, shape.covariance)
         from_seen = quadratic(contrasts @ shape.phi, posterior.gram) / np.exp(shape.theta[:, -1:])
         share = 1 - (quadratic(contrasts, shape.phi) - from_seen) / np.maximum(variance, 1e-300)
         df = posterior.df[:, None] / np.maximum(share, 0.05) ** 2

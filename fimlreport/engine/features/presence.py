@@ -12,7 +12,8 @@ def _log_choose(n: int, k: Index) -> Array:
 
 def fisher_exact(detected: Index, sizes: Index) -> Array:
     """Two-sided p-values (F,) for detected (F, 2) of `sizes` (2,) samples: the chance of a table no likelier."""
-    totals, p = detected.sum(axis=1), np.empty(len(detected))
+    totals = detected.sum(axis=1)
+    p = np.empty(len(detected))
     for total in np.unique(totals):
         first = np.arange(max(0, total - sizes[1]), min(total, sizes[0]) + 1)
         logs = _log_choose(sizes[0], first) + _log_choose(sizes[1], total - first)
@@ -28,8 +29,10 @@ def equal_detection(detected: Index, sizes: Index) -> Array:
 
     A feature that is detected in every sample, or in none, has nothing to test, and gets NaN.
     """
-    detected, sizes = detected[:, sizes > 0], sizes[sizes > 0]
-    share, p = detected.sum(axis=1) / max(sizes.sum(), 1), np.full(len(detected), np.nan)
+    detected = detected[:, sizes > 0]
+    sizes = sizes[sizes > 0]
+    share = detected.sum(axis=1) / max(sizes.sum(), 1)
+    p = np.full(len(detected), np.nan)
     varies = (share > 0) & (share < 1)
     if len(sizes) == 2:
         p[varies] = fisher_exact(detected[varies], sizes)

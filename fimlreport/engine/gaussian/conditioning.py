@@ -34,15 +34,20 @@ class Holes:
     """Index arrays for a set of patterns, built once and used at every covariance."""
 
     def __init__(self, missing: Mask, counts: Array, member: Index, owner: Index, groups: RowGroups) -> None:
-        self.member, self.groups = member, groups
-        self.size, q = len(owner) * groups.count, missing.shape[1]
+        self.member = member
+        self.groups = groups
+        self.size = len(owner) * groups.count
+        q = missing.shape[1]
         self.participants = np.bincount(member, counts, self.size)
-        lacking, rows_owner = missing.sum(axis=1), owner.ravel()
-        rows_lacking, zero = lacking[rows_owner], self.size * q * q
+        lacking = missing.sum(axis=1)
+        rows_owner = owner.ravel()
+        rows_lacking = lacking[rows_owner]
+        zero = self.size * q * q
         self.stacks = []
         for low, high in _bands(np.bincount(rows_lacking)):
             chosen = (lacking >= low) & (lacking <= high)
-            patterns, rows = np.flatnonzero(chosen), np.flatnonzero(chosen[rows_owner])
+            patterns = np.flatnonzero(chosen)
+            rows = np.flatnonzero(chosen[rows_owner])
             slots = np.argsort(~missing[patterns], axis=1, kind="stable")[:, :high].T.copy()
             real = np.arange(high)[:, None] < lacking[patterns]
             block = (member[patterns] * q + slots)[:, None] * q + slots
@@ -97,7 +102,8 @@ class Conditioning:
 
     def complete(self, residual: Array) -> Array:
         """Fill the zeros that stand for missing cells of `residual` (B, R, q) with their conditional means."""
-        pull, flat = self.pull(residual), residual.ravel()
+        pull = self.pull(residual)
+        flat = residual.ravel()
         for stack, spread in zip(self.holes.stacks, self.spreads, strict=True):
             flat[stack.cells] -= np.einsum("ijr,jr->ir", spread.take(stack.owner, axis=2), pull.take(stack.cells))
         return flat.reshape(residual.shape)

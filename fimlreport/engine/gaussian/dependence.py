@@ -21,7 +21,8 @@ def exact_dependence(solution: Solution, member: int = 0) -> tuple[int, ...]:
 
 
 def _in_group(solution: Solution, member: int, group: int) -> tuple[int, ...]:
-    sigma, y = solution.point.sigma[member * solution.structure.groups + group], solution.y[member]
+    sigma = solution.point.sigma[member * solution.structure.groups + group]
+    y = solution.y[member]
     in_group = solution.group[member % len(solution.group)] == group
     x = solution.x[member % len(solution.x)]
     deviations = np.sqrt(np.maximum(diagonal(sigma), 1e-300))

@@ -21,7 +21,9 @@ class Update:
     """
 
     def __init__(self, problem: Problem, pairs: Pairs, reml: bool) -> None:
-        self.problem, self.pairs, x = problem, pairs, problem.data.x
+        self.problem = problem
+        self.pairs = pairs
+        x = problem.data.x
         self.groups = problem.data.groups
         self.gram = self.groups.products(x, x)
         self.is_least_squares = problem.basis is None and self.groups.count == 1
@@ -34,8 +36,10 @@ class Update:
 
     def __call__(self, state: Array) -> tuple[Array, Array, Array]:
         """The next state, and this one's objective and distance from the boundary."""
-        problem, data = self.problem, self.problem.data
-        (size, _, p), q = data.x.shape, self.pairs.slots
+        problem = self.problem
+        data = self.problem.data
+        size, _, p = data.x.shape
+        q = self.pairs.slots
         given = Conditioning(data.holes, state[:, p:].reshape(-1, q, q))
         completed, scores, quadratic = residuals(data, given, state[:, :p])
         if self.is_least_squares:
@@ -56,25 +60,31 @@ class Update:
 def expectation_maximisation(problem: Problem, pairs: Pairs, reml: bool, steps: int, tolerance: float) -> Array:
     """The covariances (B groups, q, q) after at most `steps` steps. A member at the boundary stays there."""
     update = Update(problem, pairs, reml)
-    (size, _, p), q = problem.data.x.shape, pairs.slots
+    size, _, p = problem.data.x.shape
+    q = pairs.slots
     start = np.concatenate([np.zeros((p, q)), *[np.eye(q)] * update.groups.count])
     state = np.tile(start.ravel(), (size, 1))
     safe, safe_step, best = state, np.zeros_like(state), np.full(size, -np.inf)  # safe: the last good state's image
     images, changes = np.zeros((2, size, MEMORY, state.shape[1]))
     plain, stuck = np.ones(size, bool), np.zeros(size, bool)
-    allowance, ridge = 1e-9 * q * np.maximum(problem.data.participants, 1), np.eye(MEMORY)
+    allowance = 1e-9 * q * np.maximum(problem.data.participants, 1)
+    ridge = np.eye(MEMORY)
     for turn in range(steps):
         image, objective, slack = update(state.reshape(size, -1, q))
         image = image.reshape(size, -1)
         step = image - state
         bad = (slack < BOUNDARY) | (~plain & (objective < best - allowance))
         if turn:
-            images[:, turn % MEMORY], changes[:, turn % MEMORY] = image - safe, step - safe_step
+            images[:, turn % MEMORY] = image - safe
+            changes[:, turn % MEMORY] = step - safe_step
         if bad.any():
             stuck |= bad & plain
             image[bad], step[bad], objective[bad] = safe[bad], safe_step[bad], best[bad]
             images[bad] = changes[bad] = 0
-        safe, safe_step, best, plain = image, step, objective, bad | (turn == 0)
+        safe = image
+        safe_step = step
+        best = objective
+        plain = bad | (turn == 0)
         if np.count_nonzero(stuck | (np.abs(step).max(axis=1) < tolerance * slack)) >= SETTLED * size:
             break
         gram = changes @ changes.mT

@@ -40,7 +40,9 @@ class Root:
 
     def put(self, members: Index, other: "Root") -> None:
         """Overwrite these members with those of `other`."""
-        self.factors[members], self.basis[members], self.stretch[members] = other.factors, other.basis, other.stretch
+        self.factors[members] = other.factors
+        self.basis[members] = other.basis
+        self.stretch[members] = other.stretch
 
 
 def _solve_blocks(factors: Array, right: Array, transposed: bool = False) -> Array:
@@ -78,7 +80,8 @@ class Hessian:
         """Return the square root, and which members are positive definite. The others' roots mean nothing."""
         size, count, order, _ = self.blocks.shape
         factors, by_block = cholesky(self.blocks.reshape(size * count, order, order))
-        factors, positive = factors.reshape(self.blocks.shape), np.asarray(by_block.reshape(size, count).all(axis=1))
+        factors = factors.reshape(self.blocks.shape)
+        positive = np.asarray(by_block.reshape(size, count).all(axis=1))
         if not self.coupling.size:
             return Root(factors, self.coupling, np.zeros((size, 0))), positive
         basis, values, _ = np.linalg.svd(np.nan_to_num(_solve_blocks(factors, self.coupling)), full_matrices=False)

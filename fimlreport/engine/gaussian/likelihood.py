@@ -62,14 +62,17 @@ class Point:
 
     def leverage_table(self) -> Array:
         """(B, p p, q q), which turns x_i x_i' into Z_i Phi Z_i'."""
-        size, p, q = len(self.phi), self.problem.data.x.shape[2], self.pairs.slots
+        size = len(self.phi)
+        p = self.problem.data.x.shape[2]
+        q = self.pairs.slots
         return self.problem.expand_square(self.phi).reshape(size, p, q, p, q).swapaxes(2, 3).reshape(size, p * p, -1)
 
 
 def profile(problem: Problem, pairs: Pairs, sigma: Array, reml: bool) -> Point:
     """Solve for the coefficients at `sigma`, and evaluate the likelihood or the restricted likelihood there."""
     data = problem.data
-    (size, _, p), q = data.x.shape, pairs.slots
+    size, _, p = data.x.shape
+    q = pairs.slots
     given = Conditioning(data.holes, sigma)
     weights = given.weights(pairs)
     phi, logdet, solved = invert_kept(problem, coefficient_information(problem, pairs, weights))
@@ -83,7 +86,8 @@ def profile(problem: Problem, pairs: Pairs, sigma: Array, reml: bool) -> Point:
 def coefficient_information(problem: Problem, pairs: Pairs, weights: Array) -> Array:
     """sum_i Z_i' W_i Z_i, (B, P, P), from each pattern's packed W."""
     data = problem.data
-    (size, depth, p), q = data.x.shape, pairs.slots
+    size, depth, p = data.x.shape
+    q = pairs.slots
     sums = np.zeros((size, p * p, pairs.count))
     for rows in chunks(depth, size * (p * p + pairs.count)):
         sums += outer(data.x[:, rows], data.x[:, rows]).mT @ weights.take(data.owner[:, rows], axis=0)
@@ -127,15 +131,21 @@ def derivatives(point: Point) -> Derivatives:
     C and the last term belong to REML. Where that term is out of reach, sum_i tr(C D_k W D_l) stands in for its
     trace, which it equals when nothing is missing.
     """
-    problem, pairs, data = point.problem, point.pairs, point.problem.data
-    (size, _, p), q = data.x.shape, pairs.slots
+    problem = point.problem
+    pairs = point.pairs
+    data = point.problem.data
+    size, _, p = data.x.shape
+    q = pairs.slots
     exact = point.reml and _exact_term_in_reach(point)
     table = point.leverage_table() if point.reml else None
     groups = data.groups.count
-    gradient, products = np.zeros((size, groups, pairs.count)), np.zeros((size, groups, pairs.count, pairs.count))
+    gradient = np.zeros((size, groups, pairs.count))
+    products = np.zeros((size, groups, pairs.count, pairs.count))
     mixed = np.zeros((size, groups, p * q, pairs.count))
     for rows, x, weights in point.rows(pairs.count, least=PRODUCT_ROWS):
-        group, scores, share = data.groups.of(rows), point.scores[:, rows], data.share[:, rows]
+        group = data.groups.of(rows)
+        scores = point.scores[:, rows]
+        share = data.share[:, rows]
         spread = scores.take(pairs.i, axis=2)
         spread *= scores.take(pairs.j, axis=2)
         gradient[:, group] += spread.sum(axis=1) - (share[:, None] @ weights)[:, 0]
@@ -168,7 +178,8 @@ def phi_root(point: Point) -> Array:
 
 def information_slopes(point: Point, directions: Array) -> Array:
     """u' P_k v, (B, E, c, c), for the vectors in `directions` (B, c, P), where P_k = sum_i Z_i' W_i D_k W_i Z_i."""
-    (size, count, _), pairs = directions.shape, point.pairs
+    size, count, _ = directions.shape
+    pairs = point.pairs
     groups = point.problem.data.groups
     slopes = np.zeros((size, groups.count, pairs.count, count, count))
     for rows, pulls in point.pulls(directions):
@@ -181,7 +192,8 @@ def information_slopes(point: Point, directions: Array) -> Array:
 
 def _exact_term_in_reach(point: Point) -> bool:
     """The term's relative size is coefficients / values, so more work is spent on it where that is large."""
-    data, coefficients = point.problem.data, point.beta.shape[1]
+    data = point.problem.data
+    coefficients = point.beta.shape[1]
     work = (max(data.x.shape[1], data.groups.count * point.pairs.count) + coefficients) * (
         point.pairs.slots * coefficients
     ) ** 2

@@ -45,13 +45,15 @@ def examine(point: Point, structure: Structure, theta: Array, found: Derivatives
     Damping adds a multiple of the information that complete data would give, so a heavily damped step is an EM
     step, and a covariance that no participant shows moves only as far as keeps the matrix positive definite.
     """
-    pairs, data = point.pairs, point.problem.data
+    pairs = point.pairs
+    data = point.problem.data
     gradient, information, drift = found or derivatives(point)
     jacobian = structure.entry_jacobian(theta)
     if jacobian is not None:
         bend = structure.curvature(theta, pairs.unpack(gradient.reshape(-1, pairs.count) / (2 * pairs.half)))
         information = Hessian.of(information.between(jacobian) - bend)
-        gradient, drift = (jacobian @ gradient[..., None])[..., 0], drift @ jacobian.mT
+        gradient = (jacobian @ gradient[..., None])[..., 0]
+        drift = drift @ jacobian.mT
     escape = np.zeros_like(gradient)
     metric = None
     if jacobian is None and pairs.pack(data.together_by_group).all():
@@ -67,7 +69,8 @@ def examine(point: Point, structure: Structure, theta: Array, found: Derivatives
             if not len(waiting := np.flatnonzero(~positive)):
                 break
             damped = Hessian(information.blocks[waiting] + damping * metric[waiting], information.coupling[waiting])
-            (own, positive[waiting]), needed[waiting] = damped.root(), damping
+            (own, positive[waiting]) = damped.root()
+            needed[waiting] = damping
             root.put(waiting, own)
         for member in np.flatnonzero(needed > FLAT):
             escape[member] = _upward(root.take(np.array([member])), metric[member], data.participants[member])
@@ -76,7 +79,8 @@ def examine(point: Point, structure: Structure, theta: Array, found: Derivatives
 
 def _shapeless(point: Point, structure: Structure, theta: Array) -> Local:
     """For points at the boundary, where the derivatives mean nothing and cost as much as a fit."""
-    (size, count), zeros = theta.shape, np.zeros_like(theta)
+    size, count = theta.shape
+    zeros = np.zeros_like(theta)
     jacobian = structure.entry_jacobian(theta)
     drift = np.zeros((size, point.beta.shape[1], count))
     return Local(point, theta, jacobian, zeros, Root.identity(size, count), drift, zeros)
@@ -88,7 +92,9 @@ def _complete_information(point: Point, structure: Structure, theta: Array, bloc
     It has n more on the diagonal, for directions that change nothing.
     Rotating loadings is such a direction, and away from a maximum the likelihood curves along it on the scale of n.
     """
-    precision, groups, q = point.given.precision, structure.groups, point.pairs.slots
+    precision = point.given.precision
+    groups = structure.groups
+    q = point.pairs.slots
     half_n = np.maximum(point.problem.data.holes.participants, 1)[:, None, None] / 2
     if structure.is_entries:
         packed = point.pairs.pack(precision)
@@ -114,8 +120,11 @@ def _upward(root: Root, metric: Array, participants: float) -> Array:
 
 def maximise(problem: Problem, structure: Structure, theta: Array, reml: bool, steps: int) -> tuple[Local, Mask]:
     """Climb from `theta`. Return the shape at the end, and which members reached a regular maximum."""
-    size, pairs = len(theta), structure.pairs
-    theta, active, converged = theta.copy(), np.arange(size), np.zeros(size, bool)
+    size = len(theta)
+    pairs = structure.pairs
+    theta = theta.copy()
+    active = np.arange(size)
+    converged = np.zeros(size, bool)
     point = profile(problem, pairs, structure.matrix(theta), reml)
     for turn in range(steps + 1):
         inside = (
@@ -139,8 +148,10 @@ def maximise(problem: Problem, structure: Structure, theta: Array, reml: bool, s
         level = decrement < 1e-5
         step += local.escape * (uphill * level)[:, None]
         remaining = point.problem if moving.all() else point.problem.take(np.flatnonzero(moving))
-        active, nearly = active[moving], (level & ~saddle)[moving]
-        start, least = point.loglik[moving], (negligible * (level & saddle))[moving]
+        active = active[moving]
+        nearly = (level & ~saddle)[moving]
+        start = point.loglik[moving]
+        least = (negligible * (level & saddle))[moving]
         point, theta[active], rose = _search(remaining, structure, reml, theta[active], step[moving], start)
         rose &= point.loglik > start + least  # a saddle that gives no way up would be tried until the last step
         if not rose.all():  # rounding hides the last of the rise when the covariance is nearly singular

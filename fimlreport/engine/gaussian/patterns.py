@@ -68,7 +68,8 @@ class Patterns:
 
     def with_prior(self, weight: float) -> Self:
         """Add to each group `weight` imagined participants with uncorrelated unit residuals (Schafer 1997)."""
-        (size, _, slots), count = self.y.shape, self.groups.count
+        size, _, slots = self.y.shape
+        count = self.groups.count
         label = np.repeat(np.arange(count), slots)
         owner = len(self.missing) + count * np.arange(size)[:, None] + label
         return type(self)(
@@ -106,7 +107,8 @@ def group_rows(missing: Mask, group: Index | None = None) -> tuple[Index, Index,
 def uncompressed(y: Array, x: Array, groups: RowGroups | None = None) -> Patterns:
     """One row for each participant, in their order. `y` is (B, n, q), NaN where missing; `x` is (B, n, p)."""
     size, n, slots = y.shape
-    missing, groups = np.isnan(y), groups or RowGroups.one(n)
+    missing = np.isnan(y)
+    groups = groups or RowGroups.one(n)
     order, starts, counts = group_rows(missing, groups.label[None] if groups.count > 1 else None)
     owner = np.empty(size * n, np.intp)
     owner[order] = np.repeat(size + np.arange(len(starts)), counts)
@@ -121,13 +123,16 @@ def compress(y: Array, x: Array, centre: Array, group: Index | None = None, grou
     A large pattern is replaced by the Cholesky factor of its cross-products, so that all later work stops growing
     with the participants. `group` (B or 1, n) says which of the `groups` covariances each participant has.
     """
-    (size, n, slots), features = y.shape, x.shape[2]
-    width, missing = features + slots, np.isnan(y)
+    size, n, slots = y.shape
+    features = x.shape[2]
+    width = features + slots
+    missing = np.isnan(y)
     order, starts, counts = group_rows(missing, group)
     patterns = missing[starts // n, order[starts] % n]
     useful = ~patterns.all(axis=1)
     patterns, starts, counts = patterns[useful], starts[useful], counts[useful]
-    member, large = starts // n * groups, counts > 2 * width
+    member = starts // n * groups
+    large = counts > 2 * width
     if group is not None:
         member += np.broadcast_to(group, (size, n))[starts // n, order[starts] % n]
 
@@ -141,7 +146,8 @@ def compress(y: Array, x: Array, centre: Array, group: Index | None = None, grou
     pattern, within = _runs(lengths)
     totals = np.bincount(member, lengths, size * groups).astype(np.intp)
     depths = np.maximum(totals.reshape(size, groups).max(axis=0), 1)
-    depth, spaces = int(depths.sum()), np.tile(depths, size)
+    depth = int(depths.sum())
+    spaces = np.tile(depths, size)
     place = np.arange(len(pattern)) + (np.cumsum(spaces) - spaces - np.cumsum(totals) + totals)[member[pattern]]
     source = np.full(size * depth, -1)
     source[place] = order[starts[pattern] + within]
@@ -150,8 +156,10 @@ def compress(y: Array, x: Array, centre: Array, group: Index | None = None, grou
         rows[place[large[pattern]]] = _factors(columns, order, starts[large], counts[large]).reshape(-1, width)
     rows[np.isnan(rows)] = 0
 
-    owner, share = np.repeat(np.arange(size), depth), np.zeros(size * depth)
-    owner[place], share[place] = size + pattern, (counts / lengths)[pattern]
+    owner = np.repeat(np.arange(size), depth)
+    share = np.zeros(size * depth)
+    owner[place] = size + pattern
+    share[place] = (counts / lengths)[pattern]
     rows = rows.reshape(size, depth, width)
     return Patterns(
         rows[..., :features].copy(),

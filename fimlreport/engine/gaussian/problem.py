@@ -70,7 +70,8 @@ class Problem:
 
     def in_units(self, scale: Array) -> Self:
         """Divide the slots by `scale` (B, q)."""
-        stretch, basis = np.tile(scale, self.data.x.shape[2]), self.basis
+        stretch = np.tile(scale, self.data.x.shape[2])
+        basis = self.basis
         if basis is not None:
             basis = basis / stretch[..., None]
             lengths = np.linalg.norm(basis, axis=1)
@@ -99,7 +100,8 @@ def standardise(y: Array, x: Array, ties: Array | None = None, group: Index | No
 
     `group` (B or 1, n) says which of the `groups` covariances each participant has.
     """
-    (size, _, q), p = y.shape, x.shape[2]
+    size, _, q = y.shape
+    p = x.shape[2]
     x_centre = x.mean(axis=(0, 1))
     x_centre[0] = 0
     # Any value of the slot is a good enough origin, and a constant slot then becomes exact zeros.
@@ -109,7 +111,8 @@ def standardise(y: Array, x: Array, ties: Array | None = None, group: Index | No
 
     x_scale = np.sqrt(np.einsum("brp,brp->p", data.x, data.x) / max(data.participants.sum(), 1))
     varies = x_scale > 1e-13 * np.abs(x_centre)
-    x_scale[~varies], x_scale[0] = 1, 1
+    x_scale[~varies] = 1
+    x_scale[0] = 1
     data.x[...] *= varies / x_scale
     from_standard = np.diag(1 / x_scale)
     from_standard[0, 1:] = -(x_centre / x_scale)[1:]
@@ -118,12 +121,15 @@ def standardise(y: Array, x: Array, ties: Array | None = None, group: Index | No
     for rows in data.groups.chunks(size * p * p):
         by_group[:, data.groups.of(rows)] += data.seen[:, rows].mT @ outer(data.x[:, rows], data.x[:, rows])
     moments = by_group.sum(axis=1).reshape(size, q, p, p)
-    cross, floor = data.x.mT @ data.y, COLLINEAR * np.maximum(data.participants, 1)
+    cross = data.x.mT @ data.y
+    floor = COLLINEAR * np.maximum(data.participants, 1)
     if ties is None:
         inverses, independent = generalised_inverse(moments, floor[:, None])
         fitted = (inverses @ cross.mT[..., None])[..., 0].mT
-        basis, inverse = None, _each_slot(inverses)
-        kept, gram = independent.mT.reshape(size, -1), _each_slot(moments)
+        basis = None
+        inverse = _each_slot(inverses)
+        kept = independent.mT.reshape(size, -1)
+        gram = _each_slot(moments)
         to_raw = np.broadcast_to(_each_slot(np.broadcast_to(from_standard, (1, q, p, p))), inverse.shape)
         raw = from_standard @ fitted
         raw[:, 0] += first

@@ -125,11 +125,9 @@ def unusable_slots(problem: Problem, structure: Structure, y: Array, group: Inde
     """(B, groups, q) of Unusable, for the `problem` that `y` and `group` gave. A known covariance can use any value."""
     reasons = np.zeros(problem.group_df.shape, np.intp)
     if structure.parameters:
-        df, exact, constant = (
-            problem.residual_df[:, None],
-            problem.residual_variance[:, None] == 0,
-            problem.constant[:, None],
-        )
+        df = problem.residual_df[:, None]
+        exact = problem.residual_variance[:, None] == 0
+        constant = problem.constant[:, None]
         if structure.groups > 1:
             own = structure.differs_by_group()
             group_exact, group_constant = _without_spread(problem, y, group)
@@ -193,7 +191,8 @@ def fit(
         # A Newton step costs about as much as K / 10 steps of EM, which sets how patient each of them is.
         count = structure.pairs.count
         if structure.is_entries:
-            steps, tolerance = min(30 + count, 1000), 1e-4 if reml else 3e-7
+            steps = min(30 + count, 1000)
+            tolerance = 1e-4 if reml else 3e-7
             rough = expectation_maximisation(problem, structure.pairs, reml, steps, tolerance)
         else:
             rough = expectation_maximisation(_with_prior(problem, 1), structure.pairs, reml, 6 + count // 100, 1e-3)

@@ -62,7 +62,8 @@ def hotelling(dimensions: int, comparisons: int, df: float) -> tuple[float, floa
     """
     if comparisons == 1 or df < dimensions + 4:
         return (df - dimensions + 1) / df, df - dimensions + 1
-    a1, a2 = 2 * dimensions * comparisons**2 / df, comparisons * dimensions * (dimensions + 1) / df
+    a1 = 2 * dimensions * comparisons**2 / df
+    a2 = comparisons * dimensions * (dimensions + 1) / df
     return matched_moments(dimensions * comparisons, a1, a2)
 
 

@@ -18,8 +18,12 @@ def whitened_slopes(solution: Solution, directions: Array) -> Array:
 
 def adjusted_covariance(solution: Solution) -> Array:
     """Phi + 2 Phi sum_kl inv(H)_kl (Q_kl - P_k Phi P_l - R_kl / 4) Phi, (B, P, P) in standard units."""
-    point, local, structure = solution.point, solution.local, solution.structure
-    (size, count), q, root = local.theta.shape, point.pairs.slots, phi_root(point)
+    point = solution.point
+    local = solution.local
+    structure = solution.structure
+    size, count = local.theta.shape
+    q = point.pairs.slots
+    root = phi_root(point)
     slopes = whitened_slopes(solution, root.mT)
     inner = -(slopes @ slopes).sum(axis=1)
 
@@ -39,7 +43,8 @@ def adjusted_covariance(solution: Solution) -> Array:
 
 def _identified(solution: Solution) -> Array:
     """(B, T, T): the projection on parameters that the data show. inv(H) is arbitrarily large in the others."""
-    seen, jacobian = solution.shown_entries, solution.local.jacobian
+    seen = solution.shown_entries
+    jacobian = solution.local.jacobian
     if jacobian is None:
         return np.asarray(np.eye(seen.shape[1]) * seen[:, None])
     shown = jacobian * seen[:, None]
@@ -48,7 +53,9 @@ def _identified(solution: Solution) -> Array:
 
 def _second_derivatives(solution: Solution, mixing: Array) -> Array:
     """sum_kl inv(H)_kl d2 Sigma / dk dl, (B, groups, q, q), by central differences along the rows of inv(chol(H))."""
-    theta, q, step = solution.local.theta, solution.point.pairs.slots, 1e-4
+    theta = solution.local.theta
+    q = solution.point.pairs.slots
+    step = 1e-4
     lengths = np.maximum(np.linalg.norm(mixing, axis=2)[..., None], 1e-12)
     moved = theta[:, None] + step * np.concatenate([mixing / lengths, -mixing / lengths], axis=1)
     matrices = solution.structure.matrix(moved.reshape(-1, theta.shape[1]))

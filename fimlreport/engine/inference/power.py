@@ -54,7 +54,8 @@ def _variance(covariance: Array, having: Array, weights: Array, groups: int) -> 
     part j is seen in m_j people, so the large-sample variance is sum_j v_j w_j, with `weights` w_j near 4 / m_j.
     Estimating part j's j slopes in each group adds v_j sum_{t<j} (w_j - w_t) / ((m_j - 2) / groups - 1 - j).
     """
-    parts, place = np.linalg.cholesky(covariance)[-1] ** 2, np.arange(len(having))
+    parts = np.linalg.cholesky(covariance)[-1] ** 2
+    place = np.arange(len(having))
     slopes = (place * weights - (np.cumsum(weights) - weights)) / np.maximum((having - 2) / groups - 1 - place, 1)
     shares = parts / (having - 2)
     later = shares[::-1].cumsum()[::-1] - shares

@@ -20,7 +20,8 @@ class Robust:
     """For a fit whose participants fall into `strata` (n,) that may differ in spread, numbered from zero."""
 
     def __init__(self, solution: Solution, strata: Index) -> None:
-        self._solution, self._point = solution, by_participant(solution)
+        self._solution = solution
+        self._point = by_participant(solution)
         self._strata = np.eye(strata.max() + 1)[strata]
         self._direct, self._indirect = influence(solution, self._point)
 
@@ -61,8 +62,11 @@ def effective_count(moves: Array) -> Array:
 
 def _expected_and_leverage(point: Point, directions: Array) -> tuple[Array, Array]:
     """(B, n, c) twice: the model's variance of u' Z_i' a_i for each direction u, and the share that fitting takes."""
-    means, table, q = point.problem.expand(directions), point.leverage_table(), point.pairs.slots
-    (size, count, p, _), x = means.shape, point.problem.data.x
+    means = point.problem.expand(directions)
+    table = point.leverage_table()
+    q = point.pairs.slots
+    size, count, p, _ = means.shape
+    x = point.problem.data.x
     by_feature = means.swapaxes(1, 2).reshape(size, p, count * q)
     expected, taken = np.empty((2, size, x.shape[1], count))
     for rows, pulls in point.pulls(directions):

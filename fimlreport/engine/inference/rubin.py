@@ -36,7 +36,9 @@ class Pooled:
 
 def pool(estimates: Array, variances: Array, complete_df: Array | float = np.inf) -> Pooled:
     """Combine imputations along axis 0 by Rubin's (1987) rules, with Barnard and Rubin's (1999) df."""
-    m, within, between = len(estimates), variances.mean(axis=0), estimates.var(axis=0, ddof=1)
+    m = len(estimates)
+    within = variances.mean(axis=0)
+    between = estimates.var(axis=0, ddof=1)
     between = np.where(between < 1e-14 * within, 0, between)  # rounding, where nothing was imputed
     total = within + (1 + 1 / m) * between
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -51,13 +53,16 @@ def joint_test(estimates: Array, covariances: Array, complete_df: float = np.inf
 
     Its df are Reiter's (2007) where the complete df are finite and his formula is defined.
     """
-    (m, k), mean = estimates.shape, estimates.mean(axis=0)
-    inverse, t = np.linalg.inv(covariances.mean(axis=0)), k * (m - 1)
+    m, k = estimates.shape
+    mean = estimates.mean(axis=0)
+    inverse = np.linalg.inv(covariances.mean(axis=0))
+    t = k * (m - 1)
     increase = max((1 + 1 / m) * float((((estimates - mean) @ inverse) * (estimates - mean)).sum()) / t, 1e-30)
     statistic = float(mean @ inverse @ mean) / (k * (1 + increase))
     df = 4 + (t - 4) * (1 + (1 - 2 / t) / increase) ** 2 if t > 4 else t * (1 + 1 / k) * (1 + 1 / increase) ** 2 / 2
     if np.isfinite(complete_df):
-        a, star = increase * t / max(t - 2, 1), complete_df * (complete_df + 1) / (complete_df + 3)
+        a = increase * t / max(t - 2, 1)
+        star = complete_df * (complete_df + 1) / (complete_df + 3)
         c1, c2 = star - 2 * (1 + a), star - 4 * (1 + a)
         if t > 4 and c2 > 0:
             terms = (c1 / (1 + a) ** 2 + 4 / (1 + a) + 4 / c1) / c2 + 8 * (c1 / (1 + a) + 1) / c2**2 + 16 * c1 / c2**3

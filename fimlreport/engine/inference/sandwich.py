@@ -19,7 +19,8 @@ def by_participant(solution: Solution) -> Point:
     """The fitted point with one row for each participant."""
     if isinstance(solution, LatentSolution):
         return solution.by_participant()
-    problem, point = solution.problem, solution.point
+    problem = solution.problem
+    point = solution.point
     x = np.broadcast_to(problem.features(solution.x), (*solution.y.shape[:2], solution.x.shape[2]))
     data = uncompressed(solution.residuals / problem.scale[:, None], x, solution.groups)
     given = Conditioning(data.holes, point.sigma)
@@ -34,7 +35,9 @@ def influence(solution: Solution, point: Point, by_parameter: Array | None = Non
     `point` is `by_participant(solution)`. Participant i moves the coefficients by Phi times the first plus the second.
     For c other functions of the parameters, their `by_parameter` (B, c, T) takes the place of the first G.
     """
-    pairs, local, groups = point.pairs, solution.local, point.problem.data.groups
+    pairs = point.pairs
+    local = solution.local
+    groups = point.problem.data.groups
     whitened = solution.whitened_drift if by_parameter is None else local.root.solve(by_parameter.mT)
     response = local.root.solve(whitened, transposed=True)
     size, _, count = response.shape
@@ -91,15 +94,20 @@ def sandwich(solution: Solution, cluster: Index | None, small_sample: bool) -> S
 
     With `small_sample`, each cluster's score is inflated by its leverage (CR2; Bell and McCaffrey 2002).
     """
-    point, n = by_participant(solution), solution.y.shape[1]
+    point = by_participant(solution)
+    n = solution.y.shape[1]
     used = np.flatnonzero(~np.isnan(solution.y[0]).all(axis=1))
     _, labels = np.unique(used if cluster is None else cluster[used], return_inverse=True)
     total = csr_array((np.ones(len(used)), (labels, used)), shape=(labels.max(initial=0) + 1, n))
     direct, indirect = (total @ part[0] for part in influence(solution, point))
-    (clusters, count), root = direct.shape, phi_root(point)[0]
-    whitened, leverage, factor = direct @ root, None, 1.0
+    clusters, count = direct.shape
+    root = phi_root(point)[0]
+    whitened = direct @ root
+    leverage = None
+    factor = 1.0
     if small_sample and clusters * count**2 <= LEVERAGE_CELLS:
-        blocks, by_row = np.zeros((clusters, count * count)), total.tocsc()
+        blocks = np.zeros((clusters, count * count))
+        by_row = total.tocsc()
         means = point.problem.expand(root.T[None])[0]
         for rows, pulls in point.pulls(root.T[None]):
             fitted = np.einsum("rp,cpq->rqc", point.problem.data.x[0, rows], means)

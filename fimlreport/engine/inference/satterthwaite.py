@@ -31,7 +31,9 @@ def observed_covariance(solution: Solution) -> Array:
 
 def satterthwaite(solution: Solution, contrasts: Array) -> Array:
     """df = 2 (c' Phi c)^2 / (g' inv(H) g), with g the gradient of c' Phi c, for contrasts in standard units."""
-    point, pairs, groups = solution.point, solution.point.pairs, solution.problem.data.groups
+    point = solution.point
+    pairs = solution.point.pairs
+    groups = solution.problem.data.groups
     directions = contrasts @ point.phi
     slopes = np.zeros((*contrasts.shape[:2], groups.count, pairs.slots, pairs.slots))
     for rows, pulls in point.pulls(directions):
@@ -45,7 +47,8 @@ def satterthwaite(solution: Solution, contrasts: Array) -> Array:
 
 def group_shares(solution: Solution, contrasts: Array) -> Array:
     """(B, c, groups): the share of each contrast's c' Phi c that comes from each group's participants."""
-    point, groups = solution.point, solution.problem.data.groups
+    point = solution.point
+    groups = solution.problem.data.groups
     if groups.count == 1:
         return np.ones((*contrasts.shape[:2], 1))
     parts = np.zeros((*contrasts.shape[:2], groups.count))
@@ -57,8 +60,11 @@ def group_shares(solution: Solution, contrasts: Array) -> Array:
 
 def complete_covariance(solution: Solution) -> Array:
     """Phi, (B, P, P) in standard units, had everyone every slot."""
-    problem, groups = solution.problem, solution.groups
-    x, size, q = problem.features(solution.x), len(solution.y), solution.y.shape[2]
+    problem = solution.problem
+    groups = solution.groups
+    x = problem.features(solution.x)
+    size = len(solution.y)
+    q = solution.y.shape[2]
     p = x.shape[2]
     grams = groups.products(x, x).reshape(len(x), groups.count, p * p)
     information = grams.mT @ solution.point.given.precision.reshape(size, groups.count, q * q)
@@ -89,7 +95,8 @@ class Gradients:
         `by_coefficient` is (B, c, P); `by_covariance` is (B, c, groups, q, q), with a symmetric pair's entries
         counted apart.
         """
-        problem, local = solution.problem, solution.local
+        problem = solution.problem
+        local = solution.local
         contrasts = by_coefficient @ problem.to_raw
         units = (problem.scale[:, :, None] * problem.scale[:, None])[:, None, None]
         by_entry = solution.point.pairs.traces(by_covariance * units).reshape(*contrasts.shape[:2], -1)

@@ -76,8 +76,10 @@ def _residual_and_spare(solution: Solution) -> tuple[Array, Array]:
 
     A slot with no lenders, or under a structure with few parameters, has all df to spare.
     """
-    problem, structure = solution.problem, solution.structure
-    own, support = structure.differs_by_group(), structure.pairs.support
+    problem = solution.problem
+    structure = solution.structure
+    own = structure.differs_by_group()
+    support = structure.pairs.support
     residual = np.where(own, problem.group_df, problem.residual_df[:, None])
     count = np.where(own, lenders(solution.together_by_group, support), lenders(solution.together, support)[:, None])
     return residual, np.where((count > 0) & structure.has_free_slopes, residual - count, np.inf)

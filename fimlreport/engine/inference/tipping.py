@@ -13,7 +13,8 @@ def nearest_crossing(
 
     NaN if there is none. The root is taken in the form that loses no digits when the quadratic term vanishes.
     """
-    a, b = slope**2 - critical**2 * bend, estimate * slope - critical**2 * cross
+    a = slope**2 - critical**2 * bend
+    b = estimate * slope - critical**2 * cross
     c = estimate**2 - critical**2 * variance
     with np.errstate(all="ignore"):
         delta = -c / (b + np.copysign(np.sqrt(b * b - a * c), b))

@@ -22,12 +22,15 @@ class Foresight:
     """For a single fit, a `contrast` (P,) in the caller's units, and the values in `wanted` (n, q)."""
 
     def __init__(self, solution: Solution, contrast: Array, wanted: Mask) -> None:
-        point, local = by_participant(solution), solution.local
+        point = by_participant(solution)
+        local = solution.local
         self.people = np.flatnonzero(wanted.any(axis=1))
         self.wanted = wanted[self.people]  # and not yet measured
-        self._solution, self._sigma = solution, point.sigma
+        self._solution = solution
+        self._sigma = point.sigma
         self._groups = RowGroups(solution.groups.label[self.people], solution.groups.count)
-        self._x, self._scores = point.problem.data.x[0, self.people], point.scores[0, self.people]
+        self._x = point.problem.data.x[0, self.people]
+        self._scores = point.scores[0, self.people]
         weights = point.pairs.unpack(point.weights[point.problem.data.owner[0, self.people]])
         self._unexplained = np.eye(point.pairs.slots) - self._sigma[self._groups.label] @ weights  # (m, q, q)
 
@@ -48,7 +51,9 @@ class Foresight:
 
     def gains(self, blocks: list[Index]) -> Array:
         """(m, blocks): to first order, the fall in variance from measuring what is wanted of each block of slots."""
-        problem, pairs, direction = self._solution.problem, self._solution.point.pairs, self._direction
+        problem = self._solution.problem
+        pairs = self._solution.point.pairs
+        direction = self._direction
         mean = problem.expand((direction @ self._coefficients)[None, None])[0, 0]
         entries = direction[len(direction) - len(self._entries) :] @ self._entries
         by_covariance = self._groups.times(self._scores[None], pairs.unpack(entries.reshape(-1, pairs.count)))[0]
@@ -56,7 +61,8 @@ class Foresight:
         gains = np.zeros((len(moves), len(blocks)))
         for place, slots in enumerate(blocks):
             cells = (who := np.flatnonzero(self.wanted[:, slots].any(axis=1)))[:, None], slots
-            wanted, move = self.wanted[cells], moves[cells][..., None]
+            wanted = self.wanted[cells]
+            move = moves[cells][..., None]
             spread = self._unexplained[cells] @ self._sigma[:, :, slots][self._groups.label[who]]
             spread = np.where(wanted[:, :, None] & wanted[:, None], spread, np.eye(len(slots)))
             solved = move / spread if len(slots) == 1 else np.linalg.solve(spread, move)
@@ -65,7 +71,8 @@ class Foresight:
 
     def measure(self, cells: Mask) -> None:
         """Count these values (m, q) as seen, at their conditional means."""
-        problem, pairs = self._solution.problem, self._solution.point.pairs
+        problem = self._solution.problem
+        pairs = self._solution.point.pairs
         for slot in np.flatnonzero(cells.any(axis=0)):
             everyone = np.flatnonzero(cells[:, slot])
             for part in chunks(len(everyone), len(self._target), least=256):

@@ -62,7 +62,8 @@ def sweep(stack: Array, floor: Array | float | None = None) -> Array:
         column = stack[j].copy()
         pivot = column[j]
         if floor is None:
-            pivots[j], reciprocal = pivot, 1 / pivot
+            pivots[j] = pivot
+            reciprocal = 1 / pivot
         else:
             pivots[j] = pivot * (pivot > floor)
             reciprocal = 1 / np.where(pivot > floor, pivot, np.inf)
@@ -84,7 +85,8 @@ def generalised_inverse(matrices: Array, floor: Array | float) -> tuple[Array, M
 
 def orthonormalise(columns: Array, tolerance: float = 1e-11) -> tuple[Array, Array]:
     """QR in the columns' own order. A column that depends on earlier ones gets zeros in Q and 1 on R's diagonal."""
-    basis, triangle = np.zeros(columns.shape[::-1]), np.eye(columns.shape[1])
+    basis = np.zeros(columns.shape[::-1])
+    triangle = np.eye(columns.shape[1])
     for j, column in enumerate(columns.T):
         rest = column
         for _ in range(2):  # the second pass removes what rounding left of the first
@@ -93,5 +95,6 @@ def orthonormalise(columns: Array, tolerance: float = 1e-11) -> tuple[Array, Arr
             rest = rest - along @ basis[:j]
         length = np.linalg.norm(rest)
         if length > tolerance * np.linalg.norm(column):
-            basis[j], triangle[j, j] = rest / length, length
+            basis[j] = rest / length
+            triangle[j, j] = length
     return basis.T, triangle

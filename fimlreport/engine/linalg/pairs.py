@@ -12,7 +12,9 @@ class Pairs:
     """
 
     def __init__(self, support: Mask) -> None:
-        self.support, self.slots, self.full = support, len(support), bool(support.all())
+        self.support = support
+        self.slots = len(support)
+        self.full = bool(support.all())
         order = np.arange(self.slots)
         self.i, self.j = np.nonzero(support & (order[:, None] >= order))
         self.count = len(self.i)
@@ -45,7 +47,8 @@ class Pairs:
         """
         flat = (products + products.mT).reshape(len(products), -1)
         for rows in chunks(self.count, 4 * self.count):
-            first, second = self._at[self.i[rows]] * self.count, self._at[self.j[rows]]
+            first = self._at[self.i[rows]] * self.count
+            second = self._at[self.j[rows]]
             block = flat.take(first.take(self.i, axis=1) + second.take(self.j, axis=1), axis=1)
             block += flat.take(first.take(self.j, axis=1) + second.take(self.i, axis=1), axis=1)
             if not self.full:

@@ -19,7 +19,8 @@ class Ascent:
 
 
 def ascend(derivatives: Derivatives, start: Array, steps: int = 30, tolerance: float = 1e-7) -> Ascent:
-    beta, eye = start.copy(), np.eye(start.shape[1])
+    beta = start.copy()
+    eye = np.eye(start.shape[1])
     for _ in range(steps):
         gradient, information = derivatives(beta)
         covariance = np.asarray(

@@ -17,14 +17,16 @@ class Adjusted(Regressions):
 
     def __init__(self, regressors: Regressors, y: Array, own: Array) -> None:
         super().__init__(regressors, y)
-        identified, seen = ~np.isnan(self.unscaled), ~np.isnan(y)
+        identified = ~np.isnan(self.unscaled)
+        seen = ~np.isnan(y)
         z = own * seen[:, None]
         along = z @ regressors.x @ self.inverse  # G', (B, k, p)
         rest = (z - along @ regressors.x.T) * seen[:, None]
         length = np.sqrt(np.maximum(diagonal(z @ z.mT), 1e-300))
         scale = length[:, :, None] * length[:, None]
         inverse, kept = generalised_inverse(rest @ rest.mT / scale, COLLINEAR)
-        inverse, cross = inverse / scale, rest @ np.nan_to_num(y)[..., None]
+        inverse = inverse / scale
+        cross = rest @ np.nan_to_num(y)[..., None]
         slopes = inverse @ cross
         squares = self.squares - (slopes * cross).sum(axis=(1, 2))
         self.coefficients = self.coefficients - (slopes * along).sum(axis=1)

@@ -8,7 +8,8 @@ from fimlreport.engine.regression.ascent import Derivatives
 
 def nelson_aalen(time: Array, event: Array) -> Array:
     """(n,): the cumulative hazard at each participant's own time; NaN where the time or the event is missing."""
-    known, hazard = ~np.isnan(time + event), np.full(len(time), np.nan)
+    known = ~np.isnan(time + event)
+    hazard = np.full(len(time), np.nan)
     _, place, counts = np.unique(time[known], return_inverse=True, return_counts=True)
     hazard[known] = np.cumsum(np.bincount(place, event[known]) / np.cumsum(counts[::-1])[::-1])[place]
     return hazard

@@ -35,7 +35,8 @@ class Rank:
     """What the rows in `seen` (B, n) can show, whatever their values."""
 
     def __init__(self, regressors: Regressors, seen: Mask) -> None:
-        self.regressors, self.count = regressors, np.count_nonzero(seen, axis=1)
+        self.regressors = regressors
+        self.count = np.count_nonzero(seen, axis=1)
         self.gram = regressors.gram(seen.astype(float))
         self.inverse, kept = generalised_inverse(self.gram, COLLINEAR)
         self.df: Array = self.count - kept.sum(axis=1, dtype=float)
@@ -56,7 +57,8 @@ class Regressions(Rank):
         top = np.nan_to_num(np.fmax.reduce(y, axis=1))
         below = y - top[:, None]
         np.fmin(below, 0, out=below)
-        cross, total = below @ regressors.x, np.einsum("bn,bn->b", below, below)
+        cross = below @ regressors.x
+        total = np.einsum("bn,bn->b", below, below)
         fitted = (self.inverse @ cross[..., None])[..., 0]
         squares = total - (fitted * cross).sum(axis=1)
         self.coefficients: Array = fitted + top[:, None] * regressors.x.sum(axis=0)

@@ -38,11 +38,13 @@ def level_chances(x: Array, beta: Array, offset: Array | float = 0) -> Array:
 
 def multinomial(x: Array, chosen: Array, precision: Array, offset: Array | float = 0) -> Derivatives:
     """Of the log posterior, for indicators `chosen` (B or 1, L, n) and normal priors of `precision` (p,)."""
-    (size, _, p), levels = x.shape, chosen.shape[1]
+    size, _, p = x.shape
+    levels = chosen.shape[1]
     prior = np.tile(precision, levels)
 
     def derivatives(beta: Array) -> tuple[Array, Array]:
-        chances, information = level_chances(x, beta, offset), np.empty((size, levels, p, levels, p))
+        chances = level_chances(x, beta, offset)
+        information = np.empty((size, levels, p, levels, p))
         for a, b in zip(*np.triu_indices(levels), strict=True):
             weights = chances[:, a] * ((a == b) - chances[:, b])
             information[:, a, :, b] = information[:, b, :, a] = (x * weights[..., None]).mT @ x

@@ -126,10 +126,12 @@ def robust_variance(basis: Array, weights: Array, cluster: Index | None = None) 
     if cluster is None:
         inflation = _inflation(np.vecdot(basis, basis))
         return ContrastVariance(basis, weights**2 @ (inflation == 0), weights * inflation)
-    adjusted, unseen = weights.copy(), np.zeros(len(weights))
+    adjusted = weights.copy()
+    unseen = np.zeros(len(weights))
     for members in _clusters_by_size(cluster):
         directions, roots, _ = np.linalg.svd(basis[members], full_matrices=False)
-        along, inflation = weights[:, members].swapaxes(0, 1) @ directions, _inflation(roots**2)[:, None]
+        along = weights[:, members].swapaxes(0, 1) @ directions
+        inflation = _inflation(roots**2)[:, None]
         adjusted[:, members] += ((along * (inflation - 1)) @ directions.mT).swapaxes(0, 1)
         unseen += (along**2 * (inflation == 0)).sum(axis=(0, 2))
     return ContrastVariance(basis, np.where(unseen <= NEGLIGIBLE * total, 0, np.nan), adjusted, cluster)
@@ -158,7 +160,8 @@ def _inflation(leverage: Array) -> Array:
 
 def _clusters_by_size(cluster: Index) -> list[Index]:
     """The members of the clusters of each size, as (clusters, size)."""
-    order, sizes = np.argsort(cluster, kind="stable"), np.bincount(cluster)
+    order = np.argsort(cluster, kind="stable")
+    sizes = np.bincount(cluster)
     starts = np.cumsum(sizes) - sizes
     return [order[starts[sizes == size, None] + np.arange(size)] for size in np.unique(sizes[sizes > 0])]
 

@@ -35,7 +35,8 @@ class Step:
     @classmethod
     def fit(cls, at_risk: Mask, passed: Mask, features: Array) -> "Step":
         x, success = (features, passed) if at_risk.all() else (features[:, at_risk], passed[at_risk])
-        start, precision = np.zeros((1, len(x))), np.append(0, np.full(len(x) - 1, PRIOR))
+        start = np.zeros((1, len(x)))
+        precision = np.append(0, np.full(len(x) - 1, PRIOR))
         start[0, 0] = np.log((success.sum() + 0.5) / ((~success).sum() + 0.5))
         every = len(success) // PILOT
         if every > 3 and 0.02 < success[::every].mean() < 0.98:
@@ -126,7 +127,8 @@ def doubly_robust(
 
 def by_cluster(found: Influenced, x: Array, contrasts: Array, weights: Array, cluster: Index) -> tuple[Array, Array]:
     """Variances and df, each (t,), where only the clusters (n,) are independent."""
-    fit, root = _Regression(x, x[0], weights), np.sqrt(weights)
+    fit = _Regression(x, x[0], weights)
+    root = np.sqrt(weights)
     basis = orthonormalise((x * root).T, np.sqrt(COLLINEAR))[0]
     variance, df = influence_variance(found.influence, basis, contrasts @ fit.inverse @ (x * root), cluster)
     return variance, np.minimum(found.df, df)

@@ -52,8 +52,10 @@ def with_ratios(table: pd.DataFrame, clinical: Clinical) -> pd.DataFrame:
 
 
 def _notes(clinical: Clinical, terms: list[str], fitted: Fitted, shown: slice, who: str) -> Iterator[Note]:
-    names, subject = np.array(terms), f"the association with {clinical.label}, {who}"
-    slopes, lost = names != "Intercept", np.isnan(fitted.estimates[:, shown]).any(axis=0)
+    names = np.array(terms)
+    subject = f"the association with {clinical.label}, {who}"
+    slopes = names != "Intercept"
+    lost = np.isnan(fitted.estimates[:, shown]).any(axis=0)
     if ((separated := fitted.separated[shown]) & slopes).any():
         why = "the response is predicted perfectly, so the estimate would be infinite"
         yield warning("separation", f"Separation in {subject}: {why}. Not estimable: {listed(names[separated])}.")
@@ -76,7 +78,8 @@ def by_complete_cases(panel: Panel) -> MethodResult | None:
     """Those with every column of the formula. Logistic and Cox models get normal tests as in R, or t by clusters."""
     if (clinical := panel.clinical) is None:
         return None
-    fitted, (labels, shown) = complete_fit(panel), _labels(panel, clinical)
+    fitted = complete_fit(panel)
+    labels, shown = _labels(panel, clinical)
     estimate = fitted.estimates[0, shown]
     df = _df_of(fitted)[shown] if clinical.family == "gaussian" or panel.spec.cluster else np.inf
     table = estimates_table(
@@ -124,7 +127,9 @@ def by_imputation(panel: Panel, batches: Iterable[Batch], complete: Fitted | Non
     """
     if (clinical := panel.clinical) is None:
         return None
-    fits, observed, (labels, shown) = [], observed_values(clinical), _labels(panel, clinical)
+    fits = []
+    observed = observed_values(clinical)
+    labels, shown = _labels(panel, clinical)
     fixed = {name: observed[name] for name in clinical.response if clinical.family == "cox"}
     for batch in batches:
         values = {name: batch.values(each) for name, each in clinical.variables.items()} | fixed

@@ -56,10 +56,13 @@ def fit_association(panel: Panel, values: dict[str, Array], unequal_spreads: boo
     """
     clinical = panel.clinical
     assert clinical is not None
-    columns, rows = formula_columns(panel, clinical), ~np.isnan(sum(each[0] for each in values.values()))
-    size, n = max(map(len, values.values())), int(rows.sum())
+    columns = formula_columns(panel, clinical)
+    rows = ~np.isnan(sum(each[0] for each in values.values()))
+    size = max(map(len, values.values()))
+    n = int(rows.sum())
     values = {name: each[:, rows] for name, each in values.items()}
-    y, empty = values[clinical.response[-1]], np.full((size, len(columns)), np.nan)
+    y = values[clinical.response[-1]]
+    empty = np.full((size, len(columns)), np.nan)
     events = _events(y, clinical.family)
     nothing = np.zeros(len(columns), bool)
     if n < 2:
@@ -73,7 +76,8 @@ def fit_association(panel: Panel, values: dict[str, Array], unequal_spreads: boo
         return Fitted(empty, empty, n, df, events, identified, nothing)
     kept[0] = clinical.family != "cox"
     standard = standard[:, kept]
-    x, settled = x @ standard, np.ones((size, kept.sum()), bool)
+    x = x @ standard
+    settled = np.ones((size, kept.sum()), bool)
     if clinical.family == "gaussian":
         inverse = gram_inverse(x)[0]
         beta = (inverse @ (x.mT @ y[..., None]))[..., 0]
@@ -86,13 +90,16 @@ def fit_association(panel: Panel, values: dict[str, Array], unequal_spreads: boo
             derivatives = multinomial(x, y[:, None], np.zeros(x.shape[2]))
         with np.errstate(all="ignore"):
             fitted = ascend(derivatives, np.zeros(settled.shape))
-        beta, covariance, settled = fitted.coefficients, fitted.covariance, fitted.settled
+        beta = fitted.coefficients
+        covariance = fitted.covariance
+        settled = fitted.settled
     separated = (standard != 0) @ ~settled.all(axis=0)
     variances = diagonal(standard @ covariance @ standard.T)
     cluster = None if panel.cluster is None else panel.cluster[rows]
     if cluster is not None or (unequal_spreads and clinical.family == "gaussian"):
         robust, robust_df = _robust_variances(clinical, values, x, beta, covariance, standard, cluster)
-        variances, df = np.where(variances > 0, robust, np.nan), robust_df.mean(axis=0)
+        variances = np.where(variances > 0, robust, np.nan)
+        df = robust_df.mean(axis=0)
     shown = identified & ~separated & (variances > 0)
     estimates, variances = (np.where(shown, each, np.nan) for each in (beta @ standard.T, variances))
     return Fitted(estimates, variances, n, df, events, identified, separated)

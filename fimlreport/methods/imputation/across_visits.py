@@ -31,9 +31,11 @@ def _pooled(panel: Panel, rows: Rows, estimates: Array, variances: Array, df: Ar
 
 def _coefficients(imputations: Imputations) -> PooledRows:
     """Each outcome's visits are stacked, and regressed on the formula's terms."""
-    design, panel = imputations.model.analysed, imputations.model.panel
+    design = imputations.model.analysed
+    panel = imputations.model.panel
     analysable = imputations.model.analysable[: len(panel.slots)].reshape(len(panel.outcomes), -1)
-    estimates, variances = [], []
+    estimates = []
+    variances = []
     df: list[Array] = []
     for fits, y in _with_stacked_regressions(design, imputations.batches(), analysable):
         by_outcome = np.split(y, len(panel.outcomes), axis=2)
@@ -63,15 +65,18 @@ def _with_stacked_regressions(
 
 def _averages_and_changes(imputations: Imputations, at_slots: PooledRows) -> PooledRows:
     """Weighted sums of one term's estimates at an outcome's visits."""
-    design, panel = visit_design(imputations.model.analysed), imputations.model.panel
+    design = visit_design(imputations.model.analysed)
+    panel = imputations.model.panel
     filled = next(next(imputations.batches()).designs(design))  # a mean needs every predictor
-    rows, terms = across_visits(panel, slot_rows(filled)), list(slot_values(design))
+    rows = across_visits(panel, slot_rows(filled))
+    terms = list(slot_values(design))
     term = np.array([terms.index(name) for _, _, name in rows.labels], int)
     weights = visit_weights(panel)
     mixes = np.array([weights[label[:2]] for label in rows.labels]).reshape(len(term), len(panel.slots))
     lost = np.isnan(at_slots.pooled.estimate).reshape(len(panel.slots), -1)
     known = ~((mixes != 0) & lost.T[term]).any(axis=1)
-    estimates, variances = [], []
+    estimates = []
+    variances = []
     df: list[Array] = []
     for fits, y in with_regressions(design, imputations.batches()):
         estimate, variance = np.full((2, len(y), len(term)), np.nan)

@@ -36,7 +36,8 @@ class Batch:
     @property
     def study_predictors(self) -> dict[str, Array]:
         """(B, n, 1 or visits) of each of the study's own predictors that is drawn."""
-        panel, drawn = self.panel, self.predictors
+        panel = self.panel
+        drawn = self.predictors
         by_visit = {}
         size = max(map(len, drawn.values()), default=0)
         for name in panel.by_visit:
@@ -57,14 +58,16 @@ class Batch:
 
     def designs(self, design: Design) -> Iterator[Design]:
         """The study's `design`, with each data set's predictors."""
-        variables, drawn = design.panel.variables, self.study_predictors
+        variables = design.panel.variables
+        drawn = self.study_predictors
         for place in range(len(self.y)):
             own = {name: replace(variables[name], values=values[place]) for name, values in drawn.items()}
             yield replace(design, panel=replace(design.panel, variables=variables | own)) if own else design
 
     def values(self, variable: Variable) -> Array:
         """(B or 1, n) of a participant-level variable. An assay at a visit is its value there, never its change."""
-        panel, name = self.panel, baseline_keys(self.panel).get(variable.name, variable.name)
+        panel = self.panel
+        name = baseline_keys(self.panel).get(variable.name, variable.name)
         if name not in (keys := slot_keys(panel)):
             drawn, as_predictor = self.columns.get(name), panel.variables.get(name)
             if drawn is None:
@@ -121,7 +124,9 @@ class Imputations:
         return map(self.completed, self.parts)
 
     def completed(self, draws: Draws) -> Batch:
-        model, panel, q = self.model, self.model.panel, len(self.model.panel.slots)
+        model = self.model
+        panel = self.model.panel
+        q = len(self.model.panel.slots)
         wide = np.repeat(model.y[None], len(draws.cells), axis=0)
         wide[:, model.missing] = np.where(model.unfounded[model.missing], np.nan, draws.cells)
         columns = {name: wide[..., q + place] for place, name in enumerate(model.design.added)}

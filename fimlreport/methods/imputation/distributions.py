@@ -12,7 +12,8 @@ QUANTILES = {"p10": 0.1, "p25": 0.25, "median": 0.5, "p75": 0.75, "p90": 0.9}
 
 def _shown(imputations: Imputations) -> list[int]:
     """The slots with the most imputed values, of those with enough of both kinds."""
-    model, panel = imputations.model, imputations.model.panel
+    model = imputations.model
+    panel = imputations.model.panel
     drawn = (panel.due & (model.missing & ~model.unfounded)[:, : len(panel.slots)]).sum(axis=0)
     enough = (drawn >= SMALLEST_CELL) & ((panel.seen & (panel.under == 0)).sum(axis=0) >= 2 * SMALLEST_CELL)
     return sorted(int(slot) for slot in np.argsort(-drawn, kind="stable")[:MOST_SLOTS] if enough[slot])
@@ -20,7 +21,9 @@ def _shown(imputations: Imputations) -> list[int]:
 
 def distributions(imputations: Imputations) -> pd.DataFrame:
     """Quantiles of each kind of value, in the observed values' SDs from their mean."""
-    panel, y, found = imputations.model.panel, next(imputations.batches()).y, []
+    panel = imputations.model.panel
+    y = next(imputations.batches()).y
+    found = []
     for slot in _shown(imputations):
         drawn = imputations.model.missing[:, slot]
         observed = panel.y[~drawn, slot]
@@ -32,6 +35,7 @@ def distributions(imputations: Imputations) -> pd.DataFrame:
 
 def paths(imputations: Imputations) -> pd.DataFrame:
     """By step, the mean of each slot's imputed values over all chains, from its last value, in SDs between chains."""
-    slots, trace = _shown(imputations), imputations.trace
+    slots = _shown(imputations)
+    trace = imputations.trace
     moved = (trace - trace[:, -1:]).mean(axis=0)[:, slots] / trace[:, -1, slots].std(axis=0, ddof=1)
     return pd.DataFrame(moved, columns=[imputations.model.panel.slot_names[slot] for slot in slots])

@@ -57,8 +57,10 @@ def pool_estimable(estimates: Array, variances: Array, complete_df: Array | floa
 
 def pool_each_slot(model: ImputationModel, batches: Iterable[Batch]) -> PooledRows:
     """Every term of `slot_rows`, among all who are due."""
-    design, panel = visit_design(model.analysed), model.panel
-    estimates, variances = [], []
+    design = visit_design(model.analysed)
+    panel = model.panel
+    estimates = []
+    variances = []
     df: list[Array] = []
     batches = iter(batches)
     first = next(batches)
@@ -78,7 +80,8 @@ def pool_each_slot(model: ImputationModel, batches: Iterable[Batch]) -> PooledRo
 
 def _made_up(design: Design, batch: Batch) -> Mask:
     """(rows,): the terms that only imputed values of a predictor identify, as when nobody has it and the outcome."""
-    panel, (whole, _) = batch.panel, next(with_regressions(design, [batch]))
+    panel = batch.panel
+    whole, _ = next(with_regressions(design, [batch]))
     lost = np.zeros((len(whole), len(whole[0].weights)), bool)
     for name in batch.predictors:
         y = np.where(panel.seen & ~panel.lacking[name][:, None], batch.y[:1], np.nan)

@@ -36,7 +36,9 @@ def frames(batch: Batch, wide: bool) -> Iterator[pd.DataFrame]:
 
     They hold the imputation model's columns alone, since an analysis of any other would be biased toward zero.
     """
-    panel, spec, n = batch.panel, batch.panel.spec, len(batch.panel.y)
+    panel = batch.panel
+    spec = batch.panel.spec
+    n = len(batch.panel.y)
     variables = {name: panel.variables[name] for name in panel.predictors} | panel.auxiliary
     clinical = panel.clinical.variables.values() if panel.clinical else ()
     variables |= {each.name: each for each in clinical if each.name not in slot_keys(panel)}
@@ -45,7 +47,8 @@ def frames(batch: Batch, wide: bool) -> Iterator[pd.DataFrame]:
     variables = {name: each for name, each in variables.items() if name not in split}
     variables |= {name: panel.variables[name] for name in panel.by_visit}
     own = {name: batch.values(each) for name, each in variables.items() if each.scope == "participant"}
-    ids, shape = {spec.id: panel.participant_ids()} if spec.id else {}, (n, len(panel.times))
+    ids = {spec.id: panel.participant_ids()} if spec.id else {}
+    shape = (n, len(panel.times))
     by_visit = {name: np.broadcast_to(each.values, shape) for name, each in variables.items() if name not in own}
     for place, y in enumerate(batch.y):
         by_visit |= {name: grids[place] for name, grids in drawn.items()}

@@ -29,7 +29,8 @@ class Groups:
 
     @classmethod
     def of(cls, model: ImputationModel) -> Self:
-        start, focus = model.start, model.panel.focus
+        start = model.start
+        focus = model.panel.focus
         if focus is None or (highest := _highest_values(model, focus)) is None:
             family = np.arange(start.groups.count)
             return cls(start.group, family, _pools(model, family))
@@ -103,7 +104,8 @@ def _highest_values(model: ImputationModel, focus: Variable) -> Array | None:
 
 def _has_too_few(model: ImputationModel, families: Index) -> bool:
     """Whether some of the likelihood's groups, taken together, have too few values for a covariance with no prior."""
-    start, slots = model.start, np.flatnonzero(model.fitted)
+    start = model.start
+    slots = np.flatnonzero(model.fitted)
     x = model.design.x @ standardiser(model.design.x)
     together = start.together[np.ix_(families, slots, slots)].sum(axis=0)
     fewest = min(diagonal(together).min(), together[together > 0].min(initial=np.inf))
@@ -122,7 +124,9 @@ def plausible_covariances(model: ImputationModel) -> Array:
     The estimate there may be far too large or too small. Such a slot is uncorrelated, and has the variance of its
     own values, or the median of its outcome's well-measured visits if that is more.
     """
-    start, visits, q = model.start, len(model.panel.times), len(model.panel.slots)
+    start = model.start
+    visits = len(model.panel.times)
+    q = len(model.panel.slots)
     variances = start.group_weights @ diagonal(start.covariances)
     covariances = start.covariances * np.outer(~model.thin, ~model.thin)
     for slot in np.flatnonzero(model.thin):
@@ -141,7 +145,9 @@ def covariance_prior(model: ImputationModel, groups: Groups, slots: Index) -> Co
     """
     q = len(slots)
     variances = diagonal(plausible_covariances(model))[np.ix_(groups.family, slots)]
-    df, squares, pools = np.zeros(groups.count), 1e-9 * variances, []
+    df = np.zeros(groups.count)
+    squares = 1e-9 * variances
+    pools = []
     for pool in np.unique(groups.pool):
         members = np.flatnonzero(groups.pool == pool)
         if _has_too_few(model, np.unique(groups.family[members])):

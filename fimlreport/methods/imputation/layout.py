@@ -63,7 +63,8 @@ class Layout:
     @cached_property
     def baseline(self) -> Array:
         """(n, slots): the baseline of each slot that is a change. With a drawn baseline, a slot is the later value."""
-        panel, baseline = self.model.panel, np.zeros(self.y.shape)
+        panel = self.model.panel
+        baseline = np.zeros(self.y.shape)
         for place, name in enumerate(baseline_names(panel.outcomes) if panel.spec.baseline else ()):
             if name not in self.model.drawn_baselines:
                 slots = slice(place * len(panel.times), (place + 1) * len(panel.times))
@@ -81,7 +82,8 @@ class Layout:
     @cached_property
     def equation_slots(self) -> list[int]:
         """The slots that have equations of their own, by visit, with any response of the association last."""
-        model, visits = self.model, len(self.model.panel.times)
+        model = self.model
+        visits = len(self.model.panel.times)
         own = [int(slot) for slot in self.fitted_slots if model.binary[slot] or slot == model.response_slot]
         return sorted(own, key=lambda slot: (slot == model.response_slot, slot % visits))
 
@@ -92,7 +94,8 @@ class Layout:
     @cached_property
     def clusters(self) -> tuple[Index, ...]:
         """The labels with random intercepts: the clusters and, if the focus varies within them, its levels in each."""
-        panel, rows = self.model.panel, self.order.rows
+        panel = self.model.panel
+        rows = self.order.rows
         if panel.cluster is None:
             return ()
         labels = [_numbered(panel.cluster[rows])]
@@ -106,7 +109,8 @@ class Layout:
 
     @cached_property
     def features(self) -> tuple[Regressor, ...]:
-        design, drawn = self.model.design, {variable.name for variable in self.model.chained}
+        design = self.model.design
+        drawn = {variable.name for variable in self.model.chained}
         found = []
         known: dict[tuple[Part, ...], Array] = {(): design.x}
         for place in self.order.features:
@@ -119,7 +123,8 @@ class Layout:
     @cached_property
     def observed(self) -> dict[str, Array]:
         """(n,) of each variable that has an equation of its own, in the model's order; NaN where it is missing."""
-        model, rows = self.model, self.order.rows
+        model = self.model
+        rows = self.order.rows
         observed = {variable.name: variable.values[rows, 0] for variable in model.chained}
         for slot in self.equation_slots:
             values = self.y[:, slot] + self.baseline[:, slot]
@@ -150,7 +155,9 @@ class Layout:
     @cached_property
     def _association(self) -> tuple[tuple[Regressor, ...], Mask]:
         """The association's terms, and the participants (n,) whom it is fitted to if they have its response."""
-        model, panel, rows = self.model, self.model.panel, self.order.rows
+        model = self.model
+        panel = self.model.panel
+        rows = self.order.rows
         clinical = panel.clinical
         assert clinical is not None
         slots = {model.slot_names[slot]: slot for slot in self.fitted_slots if model.missing[:, slot].any()}
@@ -172,7 +179,8 @@ class Layout:
     @cached_property
     def _formulas(self) -> tuple[dict[str, Formula], Mask]:
         """Each equation's formula by its variable's name, and those (n,) whom the normal part is fitted to."""
-        model, formulas = self.model, {}
+        model = self.model
+        formulas = {}
         later = np.zeros(len(self.y), bool)  # who has a value in a later equation
         if model.response is not None and model.response_slot is None:
             terms, usable = self._association
@@ -187,7 +195,8 @@ class Layout:
             if slot == model.response_slot:
                 terms += _without(self._association[0], terms)
             later = later | ~np.isnan(self.y[:, slot])
-            name, missing = model.slot_names[slot], np.isnan(self.y[:, slot]) | (self.under[:, slot] != 0)
+            name = model.slot_names[slot]
+            missing = np.isnan(self.y[:, slot]) | (self.under[:, slot] != 0)
             formulas[name] = Formula(name, terms, _without(earlier, terms), missing, later, self.clusters)
         later = in_normal = later | ~np.isnan(self.y[:, self.normal_slots]).all(axis=1)
         for place, variable in reversed(list(enumerate(model.chained))):
@@ -242,13 +251,15 @@ class Layout:
 
     def _equations(self, names: list[str], values: State) -> Iterator[Equation]:
         """Yield those that there is something to fit. A variable with one value keeps it."""
-        model, rows = self.model, self.order.rows
+        model = self.model
+        rows = self.order.rows
         slots = {model.slot_names[slot]: slot for slot in self.equation_slots}
         categories = {variable.name for variable in model.chained if is_category(variable)}
         categories |= {name for name, slot in slots.items() if model.binary[slot]}
         clinical = model.panel.clinical
         for name in names:
-            formula, own = self._formulas[0][name], self.observed[name]
+            formula = self._formulas[0][name]
+            own = self.observed[name]
             family = clinical.family if clinical and model.response and name == model.response.name else ""
             levels = np.unique(own[~np.isnan(own)])
             if clinical and family == "cox":

@@ -70,7 +70,8 @@ class ImputationModel:
     @cached_property
     def drawn(self) -> tuple[Variable, ...]:
         """The incomplete variables that the chains draw beside the slots."""
-        response, clinical = self.response, self.panel.clinical
+        response = self.response
+        clinical = self.panel.clinical
         if response is None or clinical is None or clinical.family == "cox" or self.response_slot is not None:
             return self.chained
         return (*self.chained, response) if np.isnan(response.values).any() else self.chained
@@ -84,7 +85,8 @@ class ImputationModel:
     @cached_property
     def not_due(self) -> dict[str, Mask]:
         """For each further column that is from one visit, those (n,) who lack it and were not eligible then."""
-        panel, q = self.panel, len(self.panel.slots)
+        panel = self.panel
+        q = len(self.panel.slots)
         if panel.eligible is None:
             return {}
         lacking = dict(zip(self.design.added, np.isnan(self.y[:, q:]).T, strict=True))
@@ -166,7 +168,8 @@ class ImputationModel:
     @cached_property
     def unfounded(self) -> Mask:
         """(n, slots): missing cells whose mean the data do not identify. They are never filled in."""
-        q, panel = len(self.panel.slots), self.panel
+        q = len(self.panel.slots)
+        panel = self.panel
         unfounded = ~fitted_slots(self.start, slice(q, q + self.design.given))[self.start.group] | self._beyond_seen
         drawn = [each for each in self.chained if each.name in panel.predictors]
         # The study's own predictors. `_beyond_seen` has dealt with the other features.
@@ -218,7 +221,8 @@ def clinical_columns(panel: Panel) -> dict[str, Variable]:
         return {}
     variables = dict(clinical.variables)
     if clinical.family == "cox":
-        time, event = variables.pop(clinical.response[0]), variables[clinical.response[1]]
+        time = variables.pop(clinical.response[0])
+        event = variables[clinical.response[1]]
         variables[HAZARD] = Variable(HAZARD, nelson_aalen(time.values[:, 0], event.values[:, 0])[:, None])
     held = {*slot_keys(panel), *baseline_keys(panel), *panel.predictors}
     return {each.name: each for each in variables.values() if each.name not in held}

@@ -91,7 +91,8 @@ class MultipleImputation:
         wanted = PILOT
         while True:
             imputations = analysed.imputations
-            for_errors, for_estimates = analysed.needed_for_errors, analysed.needed_for_estimates
+            for_errors = analysed.needed_for_errors
+            for_estimates = analysed.needed_for_estimates
             wanted = max(wanted, for_errors, for_estimates)
             m = max(
                 min(for_errors, imputations.affordable(WORK)), min(for_estimates, imputations.affordable(MOST_WORK))
@@ -131,10 +132,12 @@ class MultipleImputation:
     @cached_property
     def drift(self) -> pd.DataFrame:
         """How far the mean of each slot's imputed values moved in the chains' second half, in SDs between chains."""
-        trace, q = self.imputations.trace, len(self.panel.slots)
+        trace = self.imputations.trace
+        q = len(self.panel.slots)
         drawn = np.flatnonzero((self.model.missing & ~self.model.unfounded)[:, :q].any(axis=0) & (trace.shape[1] > 2))
         drawn = drawn[~self.model.unfounded[:, drawn].any(axis=0)]
-        last, moves = trace[:, -1, drawn], (trace[:, -1] - trace[:, trace.shape[1] // 2])[:, drawn]
+        last = trace[:, -1, drawn]
+        moves = (trace[:, -1] - trace[:, trace.shape[1] // 2])[:, drawn]
         spread = last.std(axis=0, ddof=1)
         error = moves.std(axis=0, ddof=1) / np.sqrt(len(trace))
         names = [self.panel.slot_names[slot] for slot in drawn]
@@ -177,7 +180,9 @@ class MultipleImputation:
             )
 
     def _model_notes(self) -> Iterator[Note]:
-        model, panel, spec = self.model, self.panel, self.panel.spec
+        model = self.model
+        panel = self.panel
+        spec = self.panel.spec
         binary = (outcome for (outcome, _), own in zip(panel.slots, model.binary, strict=False) if own)
         drawn = [*(each.name for each in model.drawn), *dict.fromkeys(binary)]
         if drawn and spec.imputation and spec.imputation.model == "normal":

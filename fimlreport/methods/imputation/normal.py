@@ -117,7 +117,8 @@ class JointNormal:
 
     def draw_values(self, values: State, dependents: Sequence[Dependent], rng: np.random.Generator) -> None:
         """Draw from the normal conditional distribution, as a proposal if later equations depend on the slots."""
-        formula, rows = self.formula, self._incomplete
+        formula = self.formula
+        rows = self._incomplete
         if not len(rows):
             return
         if self._filler is None:

@@ -36,7 +36,8 @@ class Order:
 
     @classmethod
     def of(cls, model: ImputationModel) -> Self:
-        panel, design = model.panel, model.design
+        panel = model.panel
+        design = model.design
         outcomes = _sorting(list(panel.outcomes))
         if panel.spec.known_covariance:  # the matrix gives the outcomes an order of their own
             outcomes = np.arange(len(panel.outcomes))
@@ -49,7 +50,8 @@ class Order:
 
         A large-sample draw goes through Cholesky factors, so the order of the parameters decides its value.
         """
-        design, start = model.asked, model.start
+        design = model.asked
+        start = model.start
         columns = tuple(design.columns[place] for place in _sorting([_key(each.parts) for each in design.columns]))
         if columns == design.columns and (self.slots == np.arange(len(self.slots))).all():
             return start

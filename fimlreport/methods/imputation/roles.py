@@ -30,7 +30,8 @@ def _chained(panel: Panel, columns: list[Variable]) -> tuple[Variable, ...]:
 
     `model: normal` leaves the logistic equations to those which an analysis needs as levels.
     """
-    clinical, asked = panel.clinical, panel.spec.imputation and panel.spec.imputation.model
+    clinical = panel.clinical
+    asked = panel.spec.imputation and panel.spec.imputation.model
     incomplete = sorted((each for each in columns if np.isnan(each.values).any()), key=lambda each: each.name)
     categories = [each for each in incomplete if is_category(each)]
     if asked == "normal":
@@ -82,7 +83,8 @@ def _unstructured(design: Design) -> Design:
 
 def _outside_features(study: Design, others: dict[str, Variable], chained: tuple[Variable, ...]) -> dict[str, Variable]:
     """Return those of the auxiliaries and the association's columns that are features, and not slots."""
-    panel, clinical = study.panel, study.panel.clinical
+    panel = study.panel
+    clinical = study.panel.clinical
     incomplete = [panel.variables[name] for name in panel.lacking]
     complete = {name: each for name, each in others.items() if not np.isnan(each.values).any()}
     names = {each.name for each in chained}
@@ -112,7 +114,8 @@ def _can_free_means(study: Design) -> bool:
 
 def imputation_model(fiml: Fiml) -> ImputationModel:
     """`fiml` is the study's fullest likelihood fit, which serves as the start if it holds the same columns."""
-    study, panel = fiml.design, fiml.panel
+    study = fiml.design
+    panel = fiml.panel
     if panel.recorded is not None:
         return replace(imputation_model(replace(fiml, design=with_columns_by_visit(study))), by_visit=study)
     auxiliaries = {each.name: each for each in usable_auxiliaries(study)}

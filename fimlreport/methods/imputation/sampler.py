@@ -23,7 +23,8 @@ from fimlreport.models.joint import JointModel
 
 BATCH_NUMBERS = 1_500_000  # in a batch's largest array
 TOLERANCE = 0.02  # of the start's error, in standard errors, that the steps may leave
-FEW_STEPS, MOST_STEPS = 8, 60
+FEW_STEPS = 8
+MOST_STEPS = 60
 SMALL_WORK = 40_000  # up to here a chain takes at least FEW_STEPS, needed or not, so that it can be checked
 SETTLING_CHAINS = 8
 MOST_SETTLING_STEPS = 200
@@ -52,7 +53,8 @@ class Sampler:
     @cached_property
     def work(self) -> float:
         """Of one step of one chain, in units of about 30 ns."""
-        model, y = self.model, self.layout.y
+        model = self.model
+        y = self.layout.y
         holes = np.isnan(y).sum(axis=1)
         patterns = model.start.solution.problem.data.missing.sum(axis=1)
         censored = np.count_nonzero(model.under) * (10 + y.shape[1])
@@ -66,7 +68,8 @@ class Sampler:
     @cached_property
     def rate(self) -> float:
         """The share of a chain's error that a step leaves: about the largest share of the values that is missing."""
-        model, start = self.model, self.model.start
+        model = self.model
+        start = self.model.start
         sizes = np.bincount(start.group, start.used.any(axis=1), len(start.together))
         shares = [own[own > 0].min() / size for own, size in zip(start.together, sizes, strict=True) if size]
         shares += [np.mean(~np.isnan(each.values)) for each in model.chained]
@@ -89,7 +92,8 @@ class Sampler:
     @cached_property
     def steps(self) -> int:
         """The estimates are off the posterior's centre by about parameters / values, and a step leaves `rate` of it."""
-        model, together = self.model, self.model.start.together
+        model = self.model
+        together = self.model.start.together
         if not model.is_augmented:
             return 0
         error = min((model.design.x.shape[1] + model.y.shape[1]) / together[together > 0].min(), 1)
@@ -103,7 +107,8 @@ class Sampler:
     @cached_property
     def _settled(self) -> Chains:
         """A few chains at the posterior. Their start may be off by sqrt(n) SEs, and rejections slow them down."""
-        layout, rng = self.layout, np.random.default_rng([self.model.panel.spec.seed])
+        layout = self.layout
+        rng = np.random.default_rng([self.model.panel.spec.seed])
         chains = layout.start(*layout.estimates(layout.normal_slots, min(SETTLING_CHAINS, self.batch_size)), rng)
         needed = 2 * np.log(TOLERANCE / np.sqrt(len(layout.y))) / np.log(self.rate)
         most = MOST_SETTLING_STEPS if self.work < 25 * SMALL_WORK else 3 * FEW_STEPS
@@ -113,7 +118,8 @@ class Sampler:
 
     @cached_property
     def batch_size(self) -> int:
-        y, holes = self.layout.y, np.isnan(self.layout.y).sum(axis=1)
+        y = self.layout.y
+        holes = np.isnan(self.layout.y).sum(axis=1)
         matrices = self.layout.groups.count + self.model.under.any(axis=1).sum()
         matrices += sum(label.max() + 1 for label in self.layout.clusters)
         largest = max(y.size + self.model.design.x.size, (holes**2).sum(), y.shape[1] ** 2 * matrices)
@@ -145,7 +151,8 @@ class Sampler:
         return layout.start(mean, covariance[:, layout.groups.family][..., kept, :][..., kept], rng)
 
     def _batch(self, first: int, size: int, rng: np.random.Generator) -> Draws:
-        model, layout = self.model, self.layout
+        model = self.model
+        layout = self.layout
         chains = self._first_state(first, size, rng)
         missing = model.missing[np.ix_(layout.order.rows, layout.fitted_slots)]
         weights = missing / np.maximum(missing.sum(axis=0), 1)
@@ -169,7 +176,9 @@ class Sampler:
 
     def _parameters(self, chains: Chains, y: Array, rng: np.random.Generator) -> tuple[Array, Array]:
         """Return those of a normal model of all the slots, in the model's order, for the reference-based methods."""
-        layout, start, normal = self.layout, self.model.start, chains.normal
+        layout = self.layout
+        start = self.model.start
+        normal = chains.normal
         slots = layout.fitted_slots
         if normal is None or layout.equation_slots:
             formula = replace(layout.normal_formula(slots), fitted=np.ones(y.shape[1], bool), clusters=())

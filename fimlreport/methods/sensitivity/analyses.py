@@ -50,7 +50,8 @@ class SensitivityAnalyses:
     def delta(self) -> DeltaAdjustment:
         """The curves pass through the lead method's estimates, and shift the missing values of the same people."""
         analysis = self.analysis
-        lead, lacking = analysis.primary, tuple(analysis.panel.lacking)
+        lead = analysis.primary
+        lacking = tuple(analysis.panel.lacking)
         anchor = analysis.estimates_of(lead)
         fiml = analysis.fiml if lead == "fiml" else self.likelihood
         if lead == "mi" and analysis.imputed:
@@ -84,7 +85,8 @@ class SensitivityAnalyses:
         """What the likelihood cannot estimate stays empty: borrowing from the reference arm must not make it up."""
         if not self.reference.leavers.model.converged:
             raise ArithmeticError("the data cannot support a model to impute from")
-        table, anchor = self.reference.estimates(method), self.likelihood.estimates
+        table = self.reference.estimates(method)
+        anchor = self.likelihood.estimates
         lost = pd.MultiIndex.from_frame(table[KEYS]).isin(
             pd.MultiIndex.from_frame(anchor.loc[anchor["estimate"].isna(), KEYS])
         )
@@ -95,7 +97,9 @@ class SensitivityAnalyses:
 
     def _without_reference(self, method: str) -> list[tuple[str, str]]:
         """The slots at which someone would copy a mean of the reference arm that the data do not identify."""
-        panel, leavers, anchor = self.analysis.panel, self.reference.leavers, self.likelihood.estimates
+        panel = self.analysis.panel
+        leavers = self.reference.leavers
+        anchor = self.likelihood.estimates
         doubtful = set(anchor.loc[anchor["estimate"].isna(), KEYS[:2]].itertuples(index=False, name=None))
         unknown = ~panel.seen[leavers.in_reference].any(axis=0) & panel.seen.any(axis=0)
         unknown = (unknown & np.array([slot in doubtful for slot in panel.slots])).reshape(len(panel.outcomes), -1)
@@ -118,7 +122,8 @@ class SensitivityAnalyses:
     @cached_property
     def on_top(self) -> dict[str, Curves]:
         """For each reference-based method, the study's own `delta` laid on top of it."""
-        delta, found = self.delta, {}
+        delta = self.delta
+        found = {}
         for method in self.reference_methods if options_of(delta.panel).delta else ():
             if result := self.analysis.attempted(method):
                 terms = self.reference.delta_terms(method)
@@ -128,7 +133,8 @@ class SensitivityAnalyses:
         return found
 
     def delta_result(self) -> CurveResult:
-        delta, terms = self.delta, focus_terms(self.analysis.panel)
+        delta = self.delta
+        terms = focus_terms(self.analysis.panel)
         parts = [(delta.estimates, delta.focus_curves.tipping_points)]
 
         def in_association() -> list[tuple[pd.DataFrame, pd.DataFrame]]:

@@ -56,7 +56,8 @@ class Refitted:
     @cached_property
     def m(self) -> int:
         """The imputations that are refitted: all, unless nobody asked for this shift and that would take long."""
-        panel, m = self.imputations.model.panel, self.imputations.m
+        panel = self.imputations.model.panel
+        m = self.imputations.m
         return m if options_of(panel).names_shift else min(m, max(FEWEST_REFITTED, REFITTED_ROWS // len(panel.y)))
 
     def _batches(self, delta: float) -> Iterator[Batch]:
@@ -76,7 +77,9 @@ class Refitted:
 
     def _anchored(self, delta: float) -> pd.DataFrame:
         """The primary rows, changed as those of the refitted imputations are."""
-        rows, start, moved = self.primary, self._refit(0.0), self._refit(delta)
+        rows = self.primary
+        start = self._refit(0.0)
+        moved = self._refit(delta)
         estimate = (rows["estimate"] + moved["estimate"] - start["estimate"]).to_numpy()
         se = (rows["se"] * moved["se"] / start["se"]).to_numpy()
         low, high, p = interval(estimate, se, rows["df"].to_numpy(), self.imputations.model.panel.spec.confidence)
@@ -155,11 +158,15 @@ def refitted(imputations: Imputations, primary: pd.DataFrame, sds: Array) -> Ite
     `primary` is the association by imputation, and `sds` (q,) are the residual SDs.
     """
     panel = imputations.model.panel
-    clinical, keys, options = panel.clinical, slot_keys(panel), options_of(panel)
+    clinical = panel.clinical
+    keys = slot_keys(panel)
+    options = options_of(panel)
     assert clinical is not None
     slots = {name: keys.index(each.name) for name, each in clinical.variables.items() if each.name in keys}
-    columns, complete = formula_columns(panel, clinical)[1:], complete_fit(panel)
-    moves, response = steps(panel), clinical.variables[clinical.response[-1]]
+    columns = formula_columns(panel, clinical)[1:]
+    complete = complete_fit(panel)
+    moves = steps(panel)
+    response = clinical.variables[clinical.response[-1]]
 
     def terms_of(names: list[str]) -> tuple[str, ...]:
         """All of them, if the response is shifted."""
@@ -172,7 +179,8 @@ def refitted(imputations: Imputations, primary: pd.DataFrame, sds: Array) -> Ite
         if reached.any() or options.delta:
             sd = ruler = 1.0
             if reached.any():
-                sd, ruler = float(sds[reached].mean()), float((sds[reached] / sizes[reached]).mean())
+                sd = float(sds[reached].mean())
+                ruler = float((sds[reached] / sizes[reached]).mean())
             terms = terms_of([name for name in names if reached[slots[name]]])
             yield Refitted(
                 imputations, primary, complete, shift, moves * chosen, terms, sd, ruler, int(counts.sum()), assay

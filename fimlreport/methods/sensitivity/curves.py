@@ -21,7 +21,8 @@ def shift_sizes(shifts: Sequence[Shift], steps: Array) -> tuple[Array, Array]:
         factor = np.abs(shift.factor())
         for slot in range(steps.shape[1]):
             d = at_slot(factor, steps, slot)
-            counts[place, slot], totals[place, slot] = np.count_nonzero(d), d.sum()
+            counts[place, slot] = np.count_nonzero(d)
+            totals[place, slot] = d.sum()
     return counts, np.where(counts > 0, totals / np.maximum(counts, 1), 1)
 
 
@@ -32,11 +33,13 @@ def anchored(
 
     `terms` (3, K, c) are from `Responses.pooled`, and `sds` (q,) are the residual SDs.
     """
-    panel, names = design.panel, list(slot_values(design))
+    panel = design.panel
+    names = list(slot_values(design))
     places = {label: place for place, label in enumerate((*slot, name) for slot in panel.slots for name in names)}
     found = np.array([places.get(label, -1) for label in zip(*(anchor[key].tolist() for key in KEYS), strict=True)])
     row = found[found >= 0]
-    slot, (counts, sizes) = row // len(names), shift_sizes(shifts, steps)
+    slot = row // len(names)
+    counts, sizes = shift_sizes(shifts, steps)
     return _curves(
         panel, anchor[found >= 0], method, shifts, terms[..., row], counts[:, slot], sizes[:, slot], sds[slot]
     )
@@ -49,7 +52,8 @@ def anchored_across(
     counts, sizes, sds = (
         each.reshape(*each.shape[:-1], len(panel.outcomes), -1) for each in (*shift_sizes(shifts, steps), sds)
     )
-    total, outcome = counts.sum(axis=2), [panel.outcomes.index(name) for name in anchor["outcome"]]
+    total = counts.sum(axis=2)
+    outcome = [panel.outcomes.index(name) for name in anchor["outcome"]]
     size = np.where(total > 0, (counts * sizes).sum(axis=2) / np.maximum(total, 1), 1)
     sd = np.sqrt(pd.DataFrame(sds**2).mean(axis=1).to_numpy())
     return _curves(panel, anchor, "delta", shifts, terms, total[:, outcome], size[:, outcome], sd[outcome])
@@ -67,7 +71,8 @@ def _curves(
 ) -> Curves:
     """`terms` are (3, K, rows), `counts` and `sizes` (K, rows), and `sd` (rows,). The table keeps `rows`' index."""
     row, shift = np.divmod(np.arange(len(rows) * len(shifts)), len(shifts))
-    rows, (slope, cross, bend) = rows.iloc[row], terms[:, shift, row]
+    rows = rows.iloc[row]
+    slope, cross, bend = terms[:, shift, row]
     bend = np.maximum(bend, 0)
     # Where a formula shares effects between visits, the anchor's variance may be less than one visit's own. The
     # correlation that `cross` stands for must still be under 1, or the variance would go negative.

@@ -118,7 +118,8 @@ class DeltaAdjustment:
 
     def two_group_map(self, curve: Curve) -> TwoGroupMap | None:
         """For a curve's effect, with a delta for each of the two groups that it compares; None if there are not two."""
-        focus, groups = self.panel.focus, compared_groups(self.panel).get(curve.row.term, ())
+        focus = self.panel.focus
+        groups = compared_groups(self.panel).get(curve.row.term, ())
         if focus is None or len(groups) != 2 or curve.row.time not in self.panel.times:
             return None
         base = Shift(curve.shift.where) if curve.shift.by is focus else curve.shift
@@ -129,7 +130,8 @@ class DeltaAdjustment:
         return TwoGroupMap(first, second, (both.row.bend - first.row.bend - second.row.bend) / 2)
 
     def notes(self) -> Iterator[Note]:
-        panel, options = self.panel, options_of(self.panel)
+        panel = self.panel
+        options = options_of(self.panel)
         if not panel.unmeasured.any():
             return
         if self.data and not self._at_slots.table["values_shifted"].any():
@@ -169,7 +171,8 @@ def compared_groups(panel: Panel) -> dict[str, tuple[float, ...]]:
 
 def chosen(curves: Curves, terms: Sequence[str]) -> Curves:
     """The estimable curves of these terms at visits that move. Of levels in turn, an effect keeps its own."""
-    table, panel = curves.table, curves.panel
+    table = curves.table
+    panel = curves.panel
     reached = table["time"].isin(panel.times) & (table["values_shifted"] > 0)
     curves = curves.take(table["term"].isin(terms) & reached & table["estimate"].notna())
     if options_of(panel).names_shift or not (panel.focus and len(panel.focus.levels or ()) > 2):

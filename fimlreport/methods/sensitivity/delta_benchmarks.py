@@ -17,9 +17,11 @@ class SeenDifference:
 
 def seen_difference(delta: DeltaAdjustment, slot: int) -> SeenDifference | None:
     """How those who lack a slot differ from those who have it, in the slot most like it that enough of both have."""
-    model, q = delta.fiml.model, len(delta.panel.slots)
+    model = delta.fiml.model
+    q = len(delta.panel.slots)
     seen = model.used
-    lacking, having = delta.steps[:, slot] > 0, seen[:, slot]
+    lacking = delta.steps[:, slot] > 0
+    having = seen[:, slot]
     counts = np.count_nonzero(seen[lacking], axis=0)
     enough = (counts >= np.maximum(SMALLEST_CELL, lacking.sum() / 4)) & (seen[having].sum(axis=0) >= SMALLEST_CELL)
     if not (model.converged and enough.any()):

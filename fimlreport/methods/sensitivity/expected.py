@@ -13,7 +13,8 @@ from fimlreport.methods.fiml import Fiml
 from fimlreport.methods.imputation.completed import Batch
 from fimlreport.methods.sensitivity.response import Responses
 
-DRAWN_CELLS, MOST_PAIRS = 200_000, 20
+DRAWN_CELLS = 200_000
+MOST_PAIRS = 20
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,9 @@ def expected_data(fiml: Fiml) -> Iterator[Batch]:
     The terms are linear in the outcomes, so conditional means are exact. They are not linear in a predictor, so
     one that is modelled is drawn, in pairs either side of its conditional mean.
     """
-    model, panel, q = fiml.joint, fiml.panel, len(fiml.panel.slots)
+    model = fiml.joint
+    panel = fiml.panel
+    q = len(fiml.panel.slots)
     kept = panel.due & panel.having(name for name in panel.lacking if name not in fiml.modelled)[:, None]
 
     def as_batch(wide: Array) -> Batch:
@@ -64,8 +67,10 @@ def expected_data(fiml: Fiml) -> Iterator[Batch]:
     if not fiml.modelled:
         yield as_batch(means)
         return
-    people, slots = panel.canonical_order, slots_by_name(model.design)
-    cells, back = np.ix_(people, slots), np.ix_(np.argsort(people), np.argsort(slots))
+    people = panel.canonical_order
+    slots = slots_by_name(model.design)
+    cells = np.ix_(people, slots)
+    back = np.ix_(np.argsort(people), np.argsort(slots))
     values = Values(np.where(model.used, means[0], np.nan)[cells], np.zeros(model.used.shape), model.group[people], 1)
     covariances = model.covariances[:, slots][:, :, slots]
     rng = np.random.default_rng(panel.spec.seed)

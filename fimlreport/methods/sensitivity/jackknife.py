@@ -36,7 +36,8 @@ class ByJackknife:
     @cached_property
     def _unit(self) -> Index:
         """(n,): the refit that leaves each participant out."""
-        panel, cluster = self.fiml.panel, self.fiml.panel.cluster
+        panel = self.fiml.panel
+        cluster = self.fiml.panel.cluster
         unit = np.argsort(panel.canonical_order) if cluster is None else cluster
         if unit.max() < MOST_REFITS:
             return unit
@@ -52,7 +53,8 @@ class ByJackknife:
 
     def _fits(self) -> Iterator[tuple[Mask, Array, Array, Array]]:
         """Batches of who is kept, the mean, the covariance and the conditional means. The first fit keeps everyone."""
-        model, whole = self.fiml.joint, self.fiml.joint.solution
+        model = self.fiml.joint
+        whole = self.fiml.joint.solution
         slots = model.used.shape[1]
         size = max(
             1, BATCH_NUMBERS // max(whole.y.size * slots, (model.groups.count * whole.structure.pairs.count) ** 2)
@@ -77,9 +79,11 @@ class ByJackknife:
 
     @cached_property
     def _responses(self) -> dict[str, Responses]:
-        design, panel = visit_design(self.fiml.design), self.fiml.panel
+        design = visit_design(self.fiml.design)
+        panel = self.fiml.panel
         factors = [shift.factor() for shift in planned_shifts(panel)] if options_of(panel).delta else []
-        eligible, moves = np.ones_like(panel.attended) if panel.eligible is None else panel.eligible, steps(panel)
+        eligible = np.ones_like(panel.attended) if panel.eligible is None else panel.eligible
+        moves = steps(panel)
         parts: list[Responses] = []
         for kept, mean, covariance, values in self._fits():
             versions = np.repeat(values[None], len(self.methods), axis=0)
@@ -88,11 +92,13 @@ class ByJackknife:
             for place, who in enumerate(kept):
                 fits = regressions(replace(design, panel=replace(panel, eligible=eligible & who[:, None])))
                 parts.append(respond_once(fits, versions[:, place], factors, moves))
-        arrays, count = vars(concatenated(parts)).values(), len(self.methods)
+        arrays = vars(concatenated(parts)).values()
+        count = len(self.methods)
         return {name: Responses(*(each[place::count] for each in arrays)) for place, name in enumerate(self.methods)}
 
     def estimates(self, method: str) -> pd.DataFrame:
-        panel, rows = self.fiml.panel, slot_rows(visit_design(self.fiml.design))
+        panel = self.fiml.panel
+        rows = slot_rows(visit_design(self.fiml.design))
         estimates = self._responses[method].estimate
         variance = (self.refits - 1) * estimates[1:].var(axis=0)
         known = np.where(variance > 0, 1, np.nan)

@@ -43,7 +43,8 @@ class ByImputation:
         return {"variance": "rubin", "m": self.imputations.m}
 
     def batches(self, method: str) -> Iterator[Batch]:
-        imputations, model = self.imputations, self.mi.model
+        imputations = self.imputations
+        model = self.mi.model
         for draws in imputations.parts:
             values = np.repeat(model.y[None], len(draws.cells), axis=0)
             values[:, model.missing] = draws.cells
@@ -57,7 +58,8 @@ class ByImputation:
 
     def delta_terms(self, method: str) -> Array:
         """As `Responses.pooled`, for the study's shifts."""
-        m, panel = self.imputations.m, self.mi.panel
+        m = self.imputations.m
+        panel = self.mi.panel
         responses = respond(
             visit_design(self.mi.model.analysed), self.batches(method), planned_shifts(panel), steps(panel)
         )

@@ -67,7 +67,8 @@ class Leavers:
 
     def _features(self, drawn: dict[str, Array], size: int) -> tuple[Array, Array]:
         """(B or 1, leavers, p) each: their own, and those that they would have had in the reference arm."""
-        design, focus = self.model.design, self.panel.focus
+        design = self.model.design
+        focus = self.panel.focus
         assert focus is not None
         if not drawn:
             return design.x[None, self.rows], self._as_reference[None]
@@ -81,7 +82,8 @@ class Leavers:
 
     def _effect(self, difference: Array, covariance: Array) -> Array:
         """(B, leavers, outcomes, visits), from the `difference` in every slot's mean, at equal modelled predictors."""
-        q, design = len(self.panel.slots), self.model.design
+        q = len(self.panel.slots)
+        design = self.model.design
         effect = difference[..., :q]
         if isinstance(design, Widened) and design.given:
             given = slice(q, q + design.given)
@@ -97,16 +99,20 @@ class Leavers:
         and the `drawn` categories (B, n)."""
         if not len(self.rows):
             return
-        panel, order, q = self.panel, self._order, len(self.panel.slots)
+        panel = self.panel
+        order = self._order
+        q = len(self.panel.slots)
         own, reference = self._features(drawn, len(values))
         effect = self._effect((own - reference) @ mean, covariance)
         assumed = (expected := own @ mean).copy()
         assumed[..., :q] += (assumption(effect, self._gone[:, None]) - effect).reshape(len(values), -1, q)
         after = np.pad(np.tile(self._gone, len(panel.outcomes)), ((0, 0), (0, len(order) - q)))[:, order]
-        groups, back = self.model.group[self.rows], np.argsort(order)
+        groups = self.model.group[self.rows]
+        back = np.argsort(order)
         by_arm = panel.focus is not None and panel.spec.covariance_by in (None, panel.focus.name)
         for group in np.unique(groups):
-            copied, who = self.model.group[self.in_reference][0] if by_arm else group, groups == group
+            copied = self.model.group[self.in_reference][0] if by_arm else group
+            who = groups == group
             factor, new = (cholesky(covariance[:, g][:, order][:, :, order])[0] for g in (group, copied))
             y, before, centre = (each[:, who][..., order] for each in (values[:, self.rows], expected, assumed))
             z = np.where(after[who], (y - before) @ np.linalg.inv(factor).mT, (y - centre) @ np.linalg.inv(new).mT)

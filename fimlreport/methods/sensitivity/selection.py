@@ -45,7 +45,8 @@ class Curve:
     @cached_property
     def spread(self) -> float:
         """The outcome's residual SD."""
-        model, own = self.fiml.model, History(self.fiml.panel).slots(self.outcome)
+        model = self.fiml.model
+        own = History(self.fiml.panel).slots(self.outcome)
         return float(np.sqrt(diagonal(model.covariances)[:, own][diagonal(model.together)[:, own] > 0].mean()))
 
     @property
@@ -60,7 +61,9 @@ class Curve:
 
     @cached_property
     def _likelihood(self) -> Selection:
-        model, panel, hazards = self.fiml.model, self.fiml.panel, []
+        model = self.fiml.model
+        panel = self.fiml.panel
+        hazards = []
         history = History(panel)
         for occasion in losses(panel, self.outcome):
             slots = np.full(len(panel.y), history.slots(self.outcome).start + occasion.visit)
@@ -72,12 +75,14 @@ class Curve:
 
     def at(self, log_odds: float) -> Tested:
         if log_odds not in self._fits:
-            model, local = self.fiml.model, None
+            model = self.fiml.model
+            local = None
             if log_odds:
                 near = min(self._fits, key=lambda other: abs(other - log_odds), default=0)
                 model = replace(model, solution=self._likelihood.fit(log_odds, self._fits[near][0] if near else None))
                 local = model.solution.local if model.converged else None
-            tested, (factor, most_df) = self._test(model, robust=False), self._robustness
+            tested = self._test(model, robust=False)
+            factor, most_df = self._robustness
             self._fits[log_odds] = (
                 local,
                 Tested(tested.estimate, tested.variance * factor, np.minimum(tested.df, most_df)),
@@ -101,7 +106,8 @@ class Curve:
         return robust.variance / own.variance, robust.df
 
     def table(self, grid: Sequence[float]) -> pd.DataFrame:
-        panel, rows = self.fiml.panel, self.rows
+        panel = self.fiml.panel
+        rows = self.rows
         for log_odds in sorted(grid, key=abs):  # each starts from the one before
             self.at(log_odds)
         tested = concatenated([self.at(each) for each in grid])
@@ -124,7 +130,8 @@ class Curve:
 
     def tipping_points(self) -> pd.DataFrame:
         """For each `focus` effect, the log odds nearest zero, within the grid, at which its interval meets zero."""
-        panel, table = self.fiml.panel, self.table([0.0])
+        panel = self.fiml.panel
+        table = self.table([0.0])
         rows = focus_rows(panel, table[table["outcome"] == self.outcome]).dropna(subset="estimate")
         lost = sum(int((each.lost & (self.multiplier != 0)).sum()) for each in losses(panel, self.outcome))
         rows = rows.assign(shifted="", ruler=self.ruler, residual_sd=self.spread, values_shifted=lost)
@@ -147,10 +154,12 @@ class Curve:
             if not abs(value := self._ends(between, row)[end]) > CLOSE:
                 return float(between) if np.isfinite(value) else np.inf
             if value * at_new < 0:
-                old, at_old = new, at_new
+                old = new
+                at_old = at_new
             else:
                 at_old *= 1 - value / at_new if value / at_new < 1 else 0.5
-            new, at_new = between, value
+            new = between
+            at_new = value
         return np.inf
 
 
@@ -164,7 +173,9 @@ def selection(fiml: Fiml) -> CurveResult:
         if chosen and any(fitted[each.visit] for each in losses(panel, outcome))
     ]
     rows = fiml.rows if options_of(panel).log_odds else fiml.rows.at_visits(panel, (*focus_terms(panel), MEAN))
-    owners, tables, points = np.array([label[0] for label in rows.labels], object), [], []
+    owners = np.array([label[0] for label in rows.labels], object)
+    tables = []
+    points = []
     for outcome, shift in product(lost, shifts_of(panel)):
         multiplier = np.broadcast_to(shift.factor()[0, :, 0], len(panel.y))
         if multiplier.any():

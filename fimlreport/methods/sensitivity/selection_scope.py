@@ -16,7 +16,8 @@ QUICK_WORK, MOST_WORK = 1e8, 5e11  # of `work`: up to which the method runs unas
 def losses(panel: Panel, outcome: str) -> list[Occasion]:
     """The occasions on which losing the outcome may depend on its value."""
     found = History(panel, ()).occasions(outcome, np.ones(len(panel.y), bool))
-    seen, first = panel.seen, panel.outcomes.index(outcome) * len(panel.times)
+    seen = panel.seen
+    first = panel.outcomes.index(outcome) * len(panel.times)
     return [
         replace(each, at_risk=each.at_risk & (each.lost | seen[:, first + each.visit]))
         for each in found

@@ -21,18 +21,22 @@ def respond_stacked(
     design: Design, rows: Rows, batches: Iterable[Batch], shifts: Sequence[Shift], steps: Array
 ) -> Responses:
     """As `respond`, for `rows` of a design, each of which concerns one outcome."""
-    panel, parts = design.panel, []
+    panel = design.panel
+    parts = []
     cluster = np.arange(len(panel.y)) if panel.cluster is None else panel.cluster
-    units, visits = len(np.unique(cluster)), len(panel.times)
+    units = len(np.unique(cluster))
+    visits = len(panel.times)
     outcome = np.array([panel.outcomes.index(label[0]) for label in rows.labels])
     for batch in batches:
         drawn = batch.predictors
         features = (each.x for each in batch.designs(design))
         for place, (x, y) in enumerate(zip(features, batch.y, strict=True)):
             factors = [shift.factor({name: each[[place]] for name, each in drawn.items()}) for shift in shifts]
-            estimate, terms = np.zeros(len(outcome)), np.zeros((3, len(shifts), len(outcome)))
+            estimate = np.zeros(len(outcome))
+            terms = np.zeros((3, len(shifts), len(outcome)))
             for own in np.unique(outcome):
-                slots, chosen = own * visits + np.arange(visits), outcome == own
+                slots = own * visits + np.arange(visits)
+                chosen = outcome == own
                 stack = _Stack(design, x, slots, ~np.isnan(y[:, slots]), rows.take(chosen), cluster)
                 estimate[chosen], base = stack.analyse(y[:, slots])
                 for k, factor in enumerate(factors):
@@ -47,7 +51,10 @@ class _Stack:
     """One outcome's `slots`, at which the `usable` (n, visits) values are regressed on the design."""
 
     def __init__(self, design: Design, x: Array, slots: Index, usable: Mask, rows: Rows, cluster: Index) -> None:
-        self._x, self._usable, self._cluster, self._is_mean = x, usable, cluster, rows.is_mean
+        self._x = x
+        self._usable = usable
+        self._cluster = cluster
+        self._is_mean = rows.is_mean
         self._by_visit = rows.slots[rows.is_mean][:, slots] / np.maximum(usable.sum(axis=0), 1)
         owners, owner = np.unique(design.owner[slots], return_inverse=True)
         # (visits, p, P): a visit's row of the design matrix is the features times this.
@@ -62,7 +69,9 @@ class _Stack:
 
     def analyse(self, values: Array) -> tuple[Array, Array]:
         """The rows' estimates (c,) from `values` (n, visits), and each cluster's scores (c, clusters)."""
-        x, ties, values = self._x, self._ties, np.where(self._usable, values, 0)
+        x = self._x
+        ties = self._ties
+        values = np.where(self._usable, values, 0)
         beta = self._inverse @ np.einsum("vpk,pv->k", ties, x.T @ values)
         residuals = self._usable * (values - x @ (ties @ beta).T)
         weights = ties @ (self._inverse @ self._contrasts.T)

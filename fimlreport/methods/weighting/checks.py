@@ -22,7 +22,9 @@ class WeightChecks:
 
 
 def weight_checks(ipw: Ipw) -> WeightChecks:
-    slots, spread, models = [], list[tuple[object, ...]](), dict[str, Modelled]()
+    slots = []
+    spread = list[tuple[object, ...]]()
+    models = dict[str, Modelled]()
     for name, own in zip(ipw.panel.slot_names, ipw.slots, strict=True):
         if own.models:
             counts = (own.due.sum(), len(own.stabilised), own.effective)
@@ -49,7 +51,8 @@ def _model_name(panel: Panel, model: Modelled) -> str:
 
 def _balance(model: Modelled) -> list[tuple[object, ...]]:
     """Each term's mean among those who pass, before and after weighting, in SDs from its mean among all at risk."""
-    step, passed = model.step, model.step.at_risk & model.step.passed
+    step = model.step
+    passed = model.step.at_risk & model.step.passed
     before, after = (
         step.features[1:] @ weights / weights.sum() for weights in (passed, passed / step.chances.clip(1e-100))
     )

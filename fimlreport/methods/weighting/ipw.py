@@ -108,22 +108,29 @@ class Ipw:
 
     @cached_property
     def slots(self) -> list[Weights]:
-        panel, history, found = self.panel, History(self.panel, self.options.predictors), list[Weights]()
-        fitted, occasions = dict[int, Modelled](), list[Occasion]()
+        panel = self.panel
+        history = History(self.panel, self.options.predictors)
+        found = list[Weights]()
+        fitted = dict[int, Modelled]()
+        occasions = list[Occasion]()
         for slot, (outcome, _) in enumerate(panel.slots):
-            visit, due = slot % len(panel.times), np.ascontiguousarray(self.due[:, slot])
+            visit = slot % len(panel.times)
+            due = np.ascontiguousarray(self.due[:, slot])
             # Each visit describes those eligible at it, so their chances of reaching it are modelled apart.
             if not visit or panel.eligible is not None:
                 among = panel.known if panel.eligible is None else due
-                fitted, occasions = {}, history.occasions(outcome, among, by_attendance=True)
-            chain, seen = [], due & panel.seen[:, slot]
+                fitted = {}
+                occasions = history.occasions(outcome, among, by_attendance=True)
+            chain = []
+            seen = due & panel.seen[:, slot]
             for place, each in enumerate(occasions if seen.any() else ()):
                 if each.visit == visit or (each.dropout and each.visit < visit):
                     if place not in fitted:
                         fitted[place] = self._modelled(history, each)
                     chain.append(fitted[place])
             chances = np.maximum(np.prod([np.ones(len(due)), *(each.step.chances for each in chain)], axis=0), 1e-100)
-            weights, quantile = seen / chances, self.options.truncate
+            weights = seen / chances
+            quantile = self.options.truncate
             cap = float(np.quantile(weights[seen], quantile)) if quantile and chain else np.inf
             found.append(Weights(due, tuple(chain), chances, weights, cap))
         return found
@@ -147,14 +154,16 @@ class Ipw:
 
     def _test(self, slot: int, x: Array, contrasts: Array) -> Array:
         """(3, t): estimates, variances and df."""
-        own, y = self.slots[slot], np.nan_to_num(self.panel.y[:, slot])
+        own = self.slots[slot]
+        y = np.nan_to_num(self.panel.y[:, slot])
         steps = [each.step for each in own.models]
         if self.options.doubly_robust:
             histories = [self._outcome_history.features(each.occasion, whole=True).values for each in own.models]
             found = doubly_robust(x, y, contrasts, own.due, steps, histories)
         else:
             found = weighted(x, y, contrasts, own.weights, steps, own.cap)
-        variance, df = np.vecdot(found.influence, found.influence), found.df
+        variance = np.vecdot(found.influence, found.influence)
+        df = found.df
         if self.panel.cluster is not None:
             variance, df = by_cluster(found, x, contrasts, np.minimum(own.weights, own.cap), self.panel.cluster)
         elif self.panel.spec.degrees_of_freedom == "normal":
@@ -164,10 +173,13 @@ class Ipw:
     @cached_property
     def estimates(self) -> pd.DataFrame:
         """The term `mean` is the weighted mean."""
-        panel, design = self.panel, visit_design(self.design)
+        panel = self.panel
+        design = visit_design(self.design)
         values = slot_values(design, None if self.due.all() else self.due)
-        stacked, is_mean = np.stack(list(values.values()), axis=1), np.array([term == MEAN for term in values])
-        numbers, x = np.full((3, len(panel.slots), len(values)), np.nan), None
+        stacked = np.stack(list(values.values()), axis=1)
+        is_mean = np.array([term == MEAN for term in values])
+        numbers = np.full((3, len(panel.slots), len(values)), np.nan)
+        x = None
         for slot, own in enumerate(self.slots):
             if own.failure or not own.weights.any():
                 continue
@@ -176,7 +188,8 @@ class Ipw:
                 standard = standardiser(matrix)
                 x = standard.T @ matrix.T
                 constant = ~standard.any(axis=0)  # such a column keeps its place, as a direction that is not identified
-                standard[0, constant], standard[constant, constant] = -matrix[0, constant], 1
+                standard[0, constant] = -matrix[0, constant]
+                standard[constant, constant] = 1
             numbers[:, slot, is_mean] = self._test(slot, x[:1], np.ones((1, 1)))
             if not is_mean.all():
                 numbers[:, slot, ~is_mean] = self._test(slot, x, stacked[slot, ~is_mean] @ standard)

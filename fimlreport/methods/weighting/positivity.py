@@ -65,7 +65,8 @@ def _ranges(name: str, observed: Array, lost: Array) -> Iterator[tuple[float, Em
     for where, place in places.items():
         if (size := int(sizes[place])) < FEWEST:
             continue
-        low, high = lost[starts[place]], lost[ends[place] - 1]
+        low = lost[starts[place]]
+        high = lost[ends[place] - 1]
         below = _nearest(low - observed[observed < low], low - lost[: starts[place]], size)
         above = _nearest(observed[observed > high] - high, lost[ends[place] :] - high, size)
         log_p = _log_chance_of_none(size, below[0] + above[0], below[1] + above[1])

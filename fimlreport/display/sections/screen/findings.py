@@ -28,7 +28,9 @@ from fimlreport.screening.analysis import Screening
 from fimlreport.screening.hits import FAMILY
 from fimlreport.screening.summaries import p_value_counts
 
-MOST_PANELS, MOST_BARS, FEW_ROWS = 6, 30, 20
+MOST_PANELS = 6
+MOST_BARS = 30
+FEW_ROWS = 20
 KEPT = " A kept hit is one that complete cases find too; a lost one, only they do."
 SMALL_GROUP = 8  # samples; with fewer a group, no p-value of presence is under 0.0005
 
@@ -79,7 +81,8 @@ def one_group_only(screening: Screening) -> Iterator[Block]:
     texts = len(cells)
     cells |= {"p, presence": lambda row: small(row.p_value), "q, presence": lambda row: small(row.q_value)}
     if screening.curves:
-        keys, curve = ["feature", *FAMILY], screening.effects
+        keys = ["feature", *FAMILY]
+        curve = screening.effects
         alone = alone.merge(curve[[*keys, "detection_curve_q_value"]], "left", keys)
         alone = alone.sort_values(["p_value", "detection_curve_q_value"], kind="stable")
         cells["q, detection curve"] = lambda row: small(row.detection_curve_q_value)
@@ -97,7 +100,9 @@ def _sides(row: Any) -> list[str]:
 def comparison(screening: Screening) -> Iterator[Block]:
     from fimlreport.display.figures import screen as figures
 
-    tally, methods, (some_hit, rest) = screening.tally, distinct_methods(screening), with_hits(screening)
+    tally = screening.tally
+    methods = distinct_methods(screening)
+    some_hit, rest = with_hits(screening)
     yield Paragraph(
         (
             "Complete cases are, for each feature, the participants who have all of its values. Available cases use"
@@ -132,7 +137,8 @@ def comparison(screening: Screening) -> Iterator[Block]:
     families = {family_name(screening, row): by_family[row.layer, row.time, row.term] for row in shown.itertuples()}
     some = f" These are the {len(shown)} of {len(tally)} comparisons with the most hits." * (len(shown) < len(tally))
     points = {name: _kinds(own, screening.level) for name, own in families.items()}
-    scale, apart = scales(screening), any(own["one_group_only"].any() for own in families.values())
+    scale = scales(screening)
+    apart = any(own["one_group_only"].any() for own in families.values())
     yield Heading("Effects and p-values")
     yield Figure(
         figures.volcanoes(points, "Effect" + f" ({scale})" * (scale in TRANSFORMS)),
@@ -156,6 +162,7 @@ def comparison(screening: Screening) -> Iterator[Block]:
 
 def _kinds(family: pd.DataFrame, level: float) -> pd.DataFrame:
     family = family[~family["one_group_only"] & family["p_value"].notna()]
-    hit, complete = family["hit"], family["complete_case_q_value"] < level
+    hit = family["hit"]
+    complete = family["complete_case_q_value"] < level
     kind = np.select([hit & complete, hit, complete], ["both", "gained", "lost"], "none")
     return family[["feature", *FAMILY, "estimate", "p_value"]].assign(kind=kind)

@@ -92,7 +92,8 @@ def _by_group(screening: Screening, undetected: bool) -> Iterator[Block]:
 
 
 def _by_sample(screening: Screening) -> Iterator[Block]:
-    panel, shares = screening.panel, screening.detection.sample_shares
+    panel = screening.panel
+    shares = screening.detection.sample_shares
     if len(data := sample_quartiles(screening)):
         data = data.assign(slot=[place(screening, *slot) for slot in data["slot"]])
         cells: Cells = {

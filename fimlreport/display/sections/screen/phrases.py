@@ -55,7 +55,8 @@ def layer_cells(screening: Screening) -> Cells:
 
 def family_name(screening: Screening, row: Any) -> str:
     """What tells a comparison from the others: its place, its term, or both."""
-    where, term = place(screening, row.layer, row.time), words.term_text(screening.panel, row.term)
+    where = place(screening, row.layer, row.time)
+    term = words.term_text(screening.panel, row.term)
     if len(focus_terms(screening.panel)) == 1:
         return where
     return f"{where}, {term}" if len(screening.panel.slots) > 1 else term
@@ -63,13 +64,15 @@ def family_name(screening: Screening, row: Any) -> str:
 
 def dimensions(screening: Screening) -> list[str]:
     """What one feature's effects differ in."""
-    panel, layers = screening.panel, screening.features.present.sum(axis=1).max()
+    panel = screening.panel
+    layers = screening.features.present.sum(axis=1).max()
     sizes = {"layer": layers, "visit": len(panel.visits), "comparison": len(focus_terms(panel))}
     return [name for name, size in sizes.items() if size > 1]
 
 
 def subject(screening: Screening) -> str:
-    panel, terms = screening.panel, focus_terms(screening.panel)
+    panel = screening.panel
+    terms = focus_terms(screening.panel)
     if panel.focus is None:
         return "change from the first visit" if len(panel.visits) > 1 else "mean"
     if panel.focus.levels and len(terms) > 1 and not panel.spec.contrasts:
@@ -93,7 +96,8 @@ def distinct_methods(screening: Screening) -> list[str]:
 
 def scales(screening: Screening) -> str:
     """'log2', 'log1p for rna', or 'log2 for 42 features and log1p for 1 feature'. Empty with no transform."""
-    features, by_kind = screening.features, dict[str, list[str]]()
+    features = screening.features
+    by_kind = dict[str, list[str]]()
     for layer, columns in features.columns.items():
         kinds = Counter(features.keys.transform.get(name, "") for name in columns if name)
         for kind, count in kinds.items():

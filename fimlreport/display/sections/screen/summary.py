@@ -11,7 +11,9 @@ from fimlreport.screening.analysis import Screening
 
 
 def summary(screening: Screening) -> Iterator[Block]:
-    hits, panel, features = screening.hits, screening.panel, counted(len(screening.features.columns), "feature")
+    hits = screening.hits
+    panel = screening.panel
+    features = counted(len(screening.features.columns), "feature")
     analysed = int(panel.analysed.sum())
     left_out = f", of {panel.participants_read:,}" * (analysed < panel.participants_read)
     yield Cards(
@@ -39,15 +41,19 @@ def brief(screening: Screening) -> Iterator[Block]:
 
 def _tested(screening: Screening) -> str:
     """'effect of arm (drug vs placebo) on change from week 0 at some visit'."""
-    panel, text = screening.panel, subject(screening)
+    panel = screening.panel
+    text = subject(screening)
     if panel.spec.baseline:
         text += f" on change from {words.visit_text(panel, panel.spec.baseline)}"
     return text + " at some visit" * (len(panel.visits) > 1)
 
 
 def _finding(screening: Screening) -> str:
-    hits, joint, level = screening.hits, screening.statuses, f"q < {screening.level:g}"
-    found, up = hits["feature"].nunique(), int((hits["estimate"] > 0).sum())
+    hits = screening.hits
+    joint = screening.statuses
+    level = f"q < {screening.level:g}"
+    found = hits["feature"].nunique()
+    up = int((hits["estimate"] > 0).sum())
     if not screening.tally["tested"].any():
         return f"For the {subject(screening)} there is no test to show. The warnings say why."
     what = _tested(screening)
@@ -84,7 +90,8 @@ def _finding(screening: Screening) -> str:
 
 
 def _change(screening: Screening) -> str:
-    tally, hits = screening.tally, screening.hits
+    tally = screening.tally
+    hits = screening.hits
     gained, lost = int(tally["gained"].sum()), int(tally["lost"].sum())
     if not screening.detection.anything_missing:
         return "No value is missing, so every method uses the same data."
@@ -115,7 +122,9 @@ def _firmness(screening: Screening) -> str:
         return "That is not worked out for changes between visits."
     if not sizes.count():
         return "No shift of the missing values overturns a hit: the hits have few or none."
-    small, large, safe = int((sizes < 1).sum()), int((sizes >= 1).sum()), int(sizes.isna().sum())
+    small = int((sizes < 1).sum())
+    large = int((sizes >= 1).sum())
+    safe = int(sizes.isna().sum())
     fall = "every hit" if small == len(sizes) > 1 else counted(small, "hit") if small else "no hit"
     return (
         f"If one group's missing values lay up to one residual SD from where the model puts them, {fall} could be lost."

@@ -34,7 +34,9 @@ def _delta(row: Any) -> str:
 
 def strongest(screening: Screening, count: int) -> Table:
     """The hits and then the other effects, by p-value, apart from those of features that a group lacks."""
-    effects, scale, leads = screening.effects, scales(screening), screening.tally["method"].unique()
+    effects = screening.effects
+    scale = scales(screening)
+    leads = screening.tally["method"].unique()
     tested = effects[~effects["one_group_only"] & effects["p_value"].notna()]
     top = tested.sort_values(["hit", "p_value"], ascending=[False, True], kind="stable").head(count)
     cells: Cells = {"Feature": feature_name}
@@ -67,7 +69,8 @@ def tally_table(screening: Screening) -> Iterator[Table]:
     cells: Cells = {"": lambda row: family_name(screening, row)}
     if screening.tally["method"].nunique() > 1:
         cells["Lead method"] = lambda row: words.method_name(row.method)
-    texts, changed = len(cells), bool((tally["gained"] + tally["lost"]).any())
+    texts = len(cells)
+    changed = bool((tally["gained"] + tally["lost"]).any())
     cells |= {name.capitalize(): counter(name) for name in ("tested", "hits", "up", *("gained", "lost") * changed)}
     caption = "Hits in each comparison" + ", with those gained and lost against complete cases" * changed
     yield table(f"{caption}.{rest}", tally, cells, texts)

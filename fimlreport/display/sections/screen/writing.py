@@ -18,7 +18,8 @@ SAID_ELSEWHERE = (*LEADING_NOTES, "nothing_to_borrow", "subset")
 
 
 def who_is_analysed(screening: Screening) -> Iterator[Block]:
-    panel, statuses = screening.panel, screening.statuses
+    panel = screening.panel
+    statuses = screening.statuses
     yield account(panel)
     if screening.detection.layers["not_detected"].any():
         yield Paragraph(
@@ -86,7 +87,9 @@ def _moderated(screening: Screening) -> bool:
 
 
 def _sentences(screening: Screening) -> Iterator[str]:
-    panel, spec, analysed = screening.panel, screening.spec, int(screening.panel.analysed.sum())
+    panel = screening.panel
+    spec = screening.spec
+    analysed = int(screening.panel.analysed.sum())
     layers = listed(layer_name(screening, layer) for layer in panel.outcomes) * (panel.outcomes != (MAIN,))
     others = panel.adjusted_for
     model = (

@@ -54,7 +54,8 @@ def _sds(in_sd: float) -> str:
 def amount(panel: Panel, shift: Shift, delta: float, in_sd: float) -> str:
     """'2.5 higher (0.38 residual SDs)'."""
     size = _sds(in_sd)
-    unit, typed = per(panel, shift), f"{abs(delta):,.5g}"
+    unit = per(panel, shift)
+    typed = f"{abs(delta):,.5g}"
     exact = "e" not in typed and float(typed.replace(",", "")) == abs(delta)
     return (
         f"{typed if exact else words.number(abs(delta))} {'higher' if delta > 0 else 'lower'}{unit}"
@@ -64,14 +65,18 @@ def amount(panel: Panel, shift: Shift, delta: float, in_sd: float) -> str:
 
 def curve_label(curve: Curve) -> str:
     """A curve's name in a list of them."""
-    panel, row = curve.panel, curve.row
+    panel = curve.panel
+    row = curve.row
     place = words.place_text(panel, row.outcome, row.time)
     return f"{place}, {words.term_text(panel, row.term)} ({shift_title(curve.shift)})"
 
 
 def sentences(curve: Curve, deltas: ArrayLike) -> list[str]:
     """What a slider says at each delta."""
-    panel, shift, se, said = curve.panel, curve.shift, curve.row.se, []
+    panel = curve.panel
+    shift = curve.shift
+    se = curve.row.se
+    said = []
     row: Any
     for row in curve.at(deltas).itertuples():
         where = f"{amount(panel, shift, row.delta, row.delta / curve.row.ruler)} than" if row.delta else "just as"

@@ -47,10 +47,12 @@ def _to_whom(leavers: Leavers) -> str:
 
 
 def reference_based(analysis: Analysis) -> Iterator[Block]:
-    panel, sensitivity = analysis.panel, analysis.sensitivity
+    panel = analysis.panel
+    sensitivity = analysis.sensitivity
     if not (methods := [name for name in sensitivity.reference_methods if name in analysis.results]):
         return
-    facts, reference = analysis.result(methods[0]).facts, options_of(panel).reference
+    facts = analysis.result(methods[0]).facts
+    reference = options_of(panel).reference
     yield Heading(f"If those who drop out become like {reference}")
     yield Paragraph(" ".join([_to_whom(sensitivity.reference.leavers), *(MEANINGS[name] for name in methods)]))
     yield Paragraph(VARIANCES[facts["variance"]].format(**facts), "Which variance.")

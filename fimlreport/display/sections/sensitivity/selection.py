@@ -21,7 +21,8 @@ MOST_DRAWN = 2
 
 
 def selection_model(analysis: Analysis) -> Iterator[Block]:
-    result, panel = analysis.results.get("selection"), analysis.panel
+    result = analysis.results.get("selection")
+    panel = analysis.panel
     if not isinstance(result, CurveResult) or not (len(result.estimates) or result.notes):
         return
     loss = "dropping out at a visit" if panel.visits else "a value being missing"
@@ -35,7 +36,8 @@ def selection_model(analysis: Analysis) -> Iterator[Block]:
     yield Notes(result.notes)
     if not len(points := result.tipping_points):
         return
-    rows, leading = focus_rows(panel, result.estimates), _leading(panel, points)
+    rows = focus_rows(panel, result.estimates)
+    leading = _leading(panel, points)
     if len(fitted := rows.merge(leading[CURVE].head(1)).dropna(subset="estimate")):
         yield Paragraph(_verdict(panel, next(leading.itertuples()), fitted))
     figures = [_figure(panel, rows, leading.head(MOST_DRAWN))] if rows["delta"].nunique() > 1 else []
@@ -82,7 +84,8 @@ def _verdict(panel: Panel, point: Any, rows: pd.DataFrame) -> str:
 def _figure(panel: Panel, rows: pd.DataFrame, drawn: pd.DataFrame) -> Figure:
     from fimlreport.display.figures.sensitivity import Trace, delta_curves
 
-    traces, is_mean = [], bool((drawn["term"] == MEAN).all())
+    traces = []
+    is_mean = bool((drawn["term"] == MEAN).all())
     drawn = drawn.head(1) if is_mean or drawn["residual_sd"].max() > 5 * drawn["residual_sd"].min() else drawn
     point: Any
     for place, point in enumerate(drawn.itertuples()):

@@ -60,7 +60,8 @@ def _sign(curve: Curve) -> str:
 
 
 def _yardsticks(analysis: Analysis, curve: Curve) -> Iterator[str]:
-    panel, row = analysis.panel, curve.row
+    panel = analysis.panel
+    row = curve.row
     name = row.outcome if row.outcome in panel.events else words.outcome_text(panel, row.outcome)
     place = words.place_text(panel, name, row.time)
     yield f"The residual SD of {place}, its spread among similar participants, is {words.number(row.residual_sd)}."
@@ -79,7 +80,9 @@ def curve_figure(curves: list[Curve]) -> Figure:
     """One effect under one or two shifts, each with its slider."""
     from fimlreport.display.figures.sensitivity import Trace, delta_curves, markers
 
-    panel, row, start = curves[0].panel, curves[0].row, options_of(curves[0].panel).at or 0
+    panel = curves[0].panel
+    row = curves[0].row
+    start = options_of(curves[0].panel).at or 0
     traces = [
         Trace(
             phrases.shift_title(curve.shift),
@@ -114,7 +117,8 @@ def curve_figure(curves: list[Curve]) -> Figure:
 
 
 def tipping_table(curves: Curves) -> Table:
-    panel, points = curves.panel, curves.tipping_points
+    panel = curves.panel
+    points = curves.tipping_points
     cells = key_cells(panel, points)
     cells["Shifted"] = lambda row: phrases.shift_title(curves.shifts[row.shifted])
     count = len(cells)
@@ -130,7 +134,8 @@ def tipping_table(curves: Curves) -> Table:
 def map_figure(surface: TwoGroupMap) -> Figure:
     from fimlreport.display.figures.sensitivity import two_group_map
 
-    panel, effect = surface.first.panel, effect_text(surface.first.panel, label_of(surface.first.row))
+    panel = surface.first.panel
+    effect = effect_text(surface.first.panel, label_of(surface.first.row))
     labels = (f"Delta for {phrases.shift_title(curve.shift)}" for curve in (surface.first, surface.second))
     caption = (
         f"Each point is a delta{phrases.per(panel, surface.first.shift)} for each group's missing values, and its"

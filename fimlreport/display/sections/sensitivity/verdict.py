@@ -20,7 +20,8 @@ RULER = "A residual SD is the usual spread among similar participants."
 
 def headline_curves(analysis: Analysis) -> Curves:
     """The focus curves; with ordered visits, each effect's at the last visit that a shift reaches."""
-    curves, panel = analysis.sensitivity.delta.focus_curves, analysis.panel
+    curves = analysis.sensitivity.delta.focus_curves
+    panel = analysis.panel
     if not (panel.visits and panel.ordered and len(curves)):
         return curves
     return curves.take(curves.table["time"] == curves.table.groupby(["outcome", "term"])["time"].transform("last"))
@@ -61,7 +62,8 @@ def how_wrong(analysis: Analysis) -> str:
 
 
 def _moved_mean(curve: Curve) -> str:
-    panel, row = curve.panel, curve.row
+    panel = curve.panel
+    row = curve.row
     lower = next(curve.at(-row.ruler).itertuples())
     return (
         f"If {whose(panel, curve.shift)} were {amount(panel, curve.shift, -row.ruler, 1)} than the model predicts,"
@@ -72,7 +74,8 @@ def _moved_mean(curve: Curve) -> str:
 
 def tipping_text(curves: list[Curve]) -> str:
     """Of one effect, under these shifts."""
-    panel, first = curves[0].panel, curves[0].tipping
+    panel = curves[0].panel
+    first = curves[0].tipping
     interval = f"{words.level_text(panel)} interval for the {effect_text(panel, label_of(first))}"
     change = "include" if first.excludes_zero else "exclude"
     near = [curve for curve in curves if abs(curve.tipping.delta_in_sd) <= FAR]
@@ -91,7 +94,8 @@ def tipping_text(curves: list[Curve]) -> str:
 
 def _among_others(analysis: Analysis, curve: Curve) -> str:
     points: pd.DataFrame = headline_curves(analysis).tipping_points.drop_duplicates(KEYS)
-    clear, rows = int(points["excludes_zero"].sum()), headline_rows(analysis)
+    clear = int(points["excludes_zero"].sum())
+    rows = headline_rows(analysis)
     if np.isnan(curve.tipping.delta):
         return ""
     if clear > 1:

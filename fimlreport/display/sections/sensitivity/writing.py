@@ -11,7 +11,9 @@ from fimlreport.notes import listed
 
 
 def sensitivity_sentences(analysis: Analysis) -> Iterator[str]:
-    panel, sensitivity, options = analysis.panel, analysis.sensitivity, options_of(analysis.panel)
+    panel = analysis.panel
+    sensitivity = analysis.sensitivity
+    options = options_of(analysis.panel)
     if "delta" in analysis.results and len(sensitivity.delta.focus_curves):
         shifts = sensitivity.delta.shifts
         whose = listed(
