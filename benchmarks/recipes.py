@@ -74,7 +74,7 @@ RECIPES = {
     "selection model": Recipe(method("selection"), {"sensitivity": {"log_odds": [-0.5, 0, 0.5], "outcomes": ["y2"]}}),
     "tipping points": Recipe(method("delta"), {"sensitivity": {"delta": [-1, 0, 1], "by": "genotype"}}),
     "what to measure next": Recipe(lambda study: study.measure_next().curve, {"measure_next": {"outcome": "y2"}}),
-    "bootstrap": Recipe(lambda study: study.analysis.proof.bootstrap, {"simulation": {"bootstrap": 500}}),
+    "bootstrap": Recipe(lambda study: study.analysis.simulations.bootstrap, {"simulation": {"bootstrap": 500}}),
     "visits": Recipe(Study.fit, table=visits),
     "formula, Kenward-Roger": Recipe(
         Study.fit, {"predictors": None, "formula": "arm*visit + age", "standard_errors": "kenward_roger"}, visits

@@ -35,12 +35,12 @@ def sections() -> None:
     studies["800 by 8 visits"] = workloads.visits(800, 8), VISITS
     print_header("study", "replicates: fiml, mi, ipw", "own patterns", "what to measure next")
     for name, (table, keys) in studies.items():
-        proof, seconds = Study(table, **keys).analysis.proof, []
+        simulations, seconds = Study(table, **keys).analysis.simulations, []
         for section in ("own_patterns", "next_assays"):
             start = time.process_time()
-            found = getattr(proof, section)
+            found = getattr(simulations, section)
             seconds.append("left out" if hasattr(found, "reason") else time.process_time() - start)
-        table = getattr(proof.own_patterns, "table", None)
+        table = getattr(simulations.own_patterns, "table", None)
         counts = {} if table is None else dict(zip(table["method"], table["replicates"], strict=True))
         print_row(name, ", ".join(str(counts.get(method, 0)) for method in ("fiml", "mi", "ipw")), *seconds)
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from fimlreport.analysis.study import Analysis
 
 
-class Proof:
+class Simulations:
     def __init__(self, analysis: "Analysis") -> None:
         self._analysis = analysis
         self.panel = analysis.panel

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.analysis.lead import headline_table, lead_method, lead_notes, lead_participants
-from fimlreport.analysis.simulations import Proof
+from fimlreport.analysis.simulations import Simulations
 from fimlreport.analysis.unused_keys import unused_keys
 from fimlreport.data.collinearity import drop_redundant
 from fimlreport.data.design import Design, model_design
@@ -133,8 +133,8 @@ class Analysis:
         return SensitivityAnalyses(self)
 
     @cached_property
-    def proof(self) -> Proof:
-        return Proof(self)
+    def simulations(self) -> Simulations:
+        return Simulations(self)
 
     def result(self, method: str) -> MethodResult:
         if method not in self._results:

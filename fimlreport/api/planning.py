@@ -24,7 +24,9 @@ class Plan(Shown):
         if pilot is None:
             self._planned = Planned.of(options)
         else:
-            self._planned = Planned.from_pilot(options, pilot.analysis.proof.required_target("A plan from this pilot"))
+            self._planned = Planned.from_pilot(
+                options, pilot.analysis.simulations.required_target("A plan from this pilot")
+            )
         self.participants: int = self._planned.participants
         self.power: float = self._planned.power_at(self.participants)
 

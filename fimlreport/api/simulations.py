@@ -12,7 +12,7 @@ class OwnPatternsView(View[Analysis]):
     @property
     def performance(self) -> pd.DataFrame:
         """Each method's bias, coverage and power, missing at random and under the departure."""
-        if isinstance(found := self._analysis.proof.own_patterns, LeftOut):
+        if isinstance(found := self._analysis.simulations.own_patterns, LeftOut):
             raise InputError(f"Nothing was simulated: {found.reason or 'give simulation: replicates'}.")
         return found.table
 
@@ -23,7 +23,7 @@ class BootstrapView(View[Analysis]):
     @property
     def estimates(self) -> pd.DataFrame:
         """The `focus` effects, with the bootstrap's standard error and percentile interval."""
-        if isinstance(found := self._analysis.proof.bootstrap, LeftOut):
+        if isinstance(found := self._analysis.simulations.bootstrap, LeftOut):
             raise InputError(f"There is no bootstrap: {found.reason or 'give a number of resamples'}.")
         return found.table
 
@@ -32,9 +32,9 @@ class MeasureNextView(View[Analysis]):
     @property
     def curve(self) -> pd.DataFrame:
         """The standard error's ratio to today's against the assays rerun, best first and in a random order."""
-        return self._analysis.proof.ranked.curve
+        return self._analysis.simulations.ranked.curve
 
     @property
     def assays(self) -> pd.DataFrame:
         """The missing assays, best first, with participants' ids."""
-        return self._analysis.proof.assay_list()
+        return self._analysis.simulations.assay_list()

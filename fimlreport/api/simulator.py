@@ -44,7 +44,7 @@ class Simulator:
         """With the study's predictors and fitted model, losing values in its own patterns."""
         made = cls.__new__(cls)
         made._plan = None
-        made._own = fitted_simulator(study.analysis.proof.required_target("Simulating this study").model)
+        made._own = fitted_simulator(study.analysis.simulations.required_target("Simulating this study").model)
         return made
 
     @property

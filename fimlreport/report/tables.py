@@ -16,8 +16,8 @@ def table_files(analysis: Analysis) -> dict[str, bytes]:
     if len(analysis.sensitivity_table):
         files["sensitivity.csv"] = to_csv(analysis.sensitivity_table)
     if analysis.panel.spec.include_participants:
-        ranked = analysis.attempt("The ranking of missing assays", lambda: analysis.proof.next_assays)
-        files |= {ASSAY_LIST: to_csv(analysis.proof.assay_list())} if isinstance(ranked, NextAssays) else {}
+        ranked = analysis.attempt("The ranking of missing assays", lambda: analysis.simulations.next_assays)
+        files |= {ASSAY_LIST: to_csv(analysis.simulations.assay_list())} if isinstance(ranked, NextAssays) else {}
     return files
 
 

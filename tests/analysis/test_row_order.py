@@ -42,16 +42,16 @@ STUDIES = {
 
 def output_tables(table, keys):
     analysis = Study(table, **keys, simulation={"replicates": 6, "bootstrap": 30}).analysis
-    proof, checks = analysis.proof, analysis.checks
+    simulations, checks = analysis.simulations, analysis.checks
     tables = {
         "estimates": analysis.table,
         "sensitivity": analysis.sensitivity_table,
         "tipping points": analysis.tipping_points,
         "shape": checks.shape,
         "quantiles": checks.quantiles,
-        "own patterns": proof.own_patterns.table,
-        "bootstrap": getattr(proof.bootstrap, "table", None),
-        "next assays": getattr(proof.next_assays, "curve", None),
+        "own patterns": simulations.own_patterns.table,
+        "bootstrap": getattr(simulations.bootstrap, "table", None),
+        "next assays": getattr(simulations.next_assays, "curve", None),
     }
     return {name: by_labels(each) for name, each in tables.items() if each is not None and len(each)}
 

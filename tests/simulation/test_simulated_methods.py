@@ -17,7 +17,9 @@ LADDER = ["complete_case", "available_case", "fiml", "mi", "ipw"]
 
 
 def trials(study, **options):
-    return Trials(study.analysis.proof.target(True, True).model, Simulation(**options), study.analysis.methods[:5])
+    return Trials(
+        study.analysis.simulations.target(True, True).model, Simulation(**options), study.analysis.methods[:5]
+    )
 
 
 def said(study):

@@ -25,7 +25,7 @@ def _advice(panel: Panel, outcomes: Iterable[str]) -> str:
 
 def bootstrap(analysis: Analysis) -> Iterator[Block]:
     panel = analysis.panel
-    found = analysis.proof.bootstrap
+    found = analysis.simulations.bootstrap
     if isinstance(found, LeftOut):
         yield from left_out("A bootstrap check", found.reason)
         return

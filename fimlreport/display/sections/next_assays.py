@@ -17,7 +17,7 @@ NEGLIGIBLE = 0.01
 
 
 def next_assays(analysis: Analysis) -> Iterator[Block]:
-    found = analysis.proof.next_assays
+    found = analysis.simulations.next_assays
     if isinstance(found, LeftOut):
         yield from left_out("The ranking of missing assays", found.reason)
     else:
@@ -28,7 +28,7 @@ def ranked_assays(analysis: Analysis) -> Iterator[Block]:
     from fimlreport.display.figures.next_assays import precision_curve
 
     panel = analysis.panel
-    found = analysis.proof.ranked
+    found = analysis.simulations.ranked
     curve = found.curve.assign(gain=1 - found.curve["se_ratio"])
     ranked, chance = (curve[curve["order"] == name] for name in ("ranked", "random"))
     most = ranked["gain"].iloc[-1]

@@ -24,7 +24,7 @@ ENOUGH = 100  # replicates; with fewer, a coverage of 90% passes for 95%
 
 def own_patterns(analysis: Analysis) -> Iterator[Block]:
     panel = analysis.panel
-    found = analysis.proof.own_patterns
+    found = analysis.simulations.own_patterns
     if isinstance(found, LeftOut):
         yield from left_out("The simulation", found.reason)
         return
