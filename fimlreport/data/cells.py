@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.errors import InputError
 from fimlreport.io.numerals import EITHER, column_numbers, number
-from fimlreport.io.table import Table
+from fimlreport.io.table import RawTable
 from fimlreport.notes import counted
 from fimlreport.spec.text import MISSING_WORDS, fold, tidy
 
@@ -65,7 +65,7 @@ class Column:
     limits: Array | None = None  # each cell's limit of detection, where the file states them
 
     @classmethod
-    def of(cls, table: Table, place: int, name: str = "", layer: str = "") -> Self:
+    def of(cls, table: RawTable, place: int, name: str = "", layer: str = "") -> Self:
         series = table.series(place)
         order = tuple[str, ...]()
         if isinstance(series.dtype, pd.CategoricalDtype):
@@ -150,7 +150,7 @@ class Column:
         ]
         return float(np.array(numeric)[places[places >= 0]].mean()) if texts else 1.0
 
-    def numbers_and_strays(self) -> tuple[Array, Mask]:
+    def numbers_and_text(self) -> tuple[Array, Mask]:
         """The cells as numbers, NaN where missing; and where they hold other text, which is NaN too."""
         if self.cells.dtype != object:
             return without_codes(np.asarray(self.cells, float), self.codes), np.zeros(len(self.cells), bool)
@@ -160,7 +160,7 @@ class Column:
 
     def numbers(self, advice: str = "") -> Array:
         """The cells as numbers, NaN where missing. Any other text, and any infinite value, is refused."""
-        values, strays = self.numbers_and_strays()
+        values, strays = self.numbers_and_text()
         if strays.any():
             raise self._not_a_number(int(strays.argmax()), advice)
         if np.fmax.reduce(np.abs(values), initial=0) > LARGEST:

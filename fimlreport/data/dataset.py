@@ -13,7 +13,7 @@ from fimlreport.data.validation.labels import code_levels, refuse_odd_labels
 from fimlreport.data.validation.values import check_codes, may_hold_codes
 from fimlreport.engine.arrays import Array, Index
 from fimlreport.errors import InputError, nearest
-from fimlreport.io import Table
+from fimlreport.io import RawTable
 from fimlreport.notes import Note, listed
 from fimlreport.spec import Spec
 from fimlreport.spec.text import fold
@@ -23,7 +23,7 @@ KEYS = ("id", "sample", "time")  # no code means "not measured" in these
 
 
 @dataclass(frozen=True)
-class Block:
+class NumericColumns:
     """One table's columns that are stored as numbers, to be fetched many at a time."""
 
     places: Callable[[], dict[str, int]]  # by name
@@ -41,14 +41,14 @@ def missing_codes(spec: Spec, name: str, layer: str) -> tuple[str, ...]:
 @dataclass(frozen=True)
 class Dataset:
     spec: Spec
-    tables: tuple[Table, ...]  # the main one first
+    tables: tuple[RawTable, ...]  # the main one first
     columns: dict[str, Getter]  # each gives one cell for each of `size` rows
     size: int
     notes: tuple[Note, ...] = ()
-    blocks: tuple[Block, ...] = ()
+    numeric: tuple[NumericColumns, ...] = ()
 
     @classmethod
-    def of(cls, spec: Spec, table: Table, layer: str = "") -> Self:
+    def of(cls, spec: Spec, table: RawTable, layer: str = "") -> Self:
         """A repeated name is refused, but only if the study uses it."""
         names = [f"{layer}.{name}" if layer and name else name for name in table.header]
         layers = (layer,) * len(names) if layer or not table.layers else table.layers
@@ -72,7 +72,7 @@ class Dataset:
                 values[:, group] = without_codes(values[:, group], codes)
             return values
 
-        return cls(spec, (table,), columns, len(table.lines), table.notes, (Block(places, fetch),))
+        return cls(spec, (table,), columns, len(table.lines), table.notes, (NumericColumns(places, fetch),))
 
     @property
     def layers(self) -> tuple[str, ...]:
@@ -91,8 +91,8 @@ class Dataset:
             return values
 
         columns: dict[str, Getter] = {name: partial(taken, get) for name, get in self.columns.items()}
-        blocks = tuple(block.through(taken_together) for block in self.blocks)
-        return replace(self, columns=columns, size=len(rows), blocks=blocks)
+        numeric = tuple(block.through(taken_together) for block in self.numeric)
+        return replace(self, columns=columns, size=len(rows), numeric=numeric)
 
     def column(self, name: str, key: str) -> Column:
         """The column that the study's `key` names, with the codes for missing that apply to it."""
@@ -120,7 +120,7 @@ class Dataset:
         """
         values = np.empty((self.size, len(names)), order="F")
         pending = np.ones(len(names), bool)
-        for block in self.blocks:
+        for block in self.numeric:
             places = block.places()
             if found := [at for at, name in enumerate(names) if name in places]:
                 fetched = block.fetch([places[names[at]] for at in found])
@@ -169,5 +169,5 @@ class Dataset:
         return InputError(f"'{key}' names '{name}', which is no column of {files}.{hint}")
 
 
-def _refuse_repeat(table: Table, name: str) -> Column:
+def _refuse_repeat(table: RawTable, name: str) -> Column:
     raise InputError(f"{table.name} has more than one '{name}'. Give each its own name, or remove the wrong one.")

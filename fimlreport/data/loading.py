@@ -12,7 +12,7 @@ from fimlreport.data.joining.orientation import feature_place, key_place, turned
 from fimlreport.data.joining.replicates import averaged
 from fimlreport.data.spelling import label_names, measured_names, respelt, study_names
 from fimlreport.errors import InputError, nearest
-from fimlreport.io import Table, Wanted, read_table, table_from_frame
+from fimlreport.io import Expected, RawTable, read_table, table_from_frame
 from fimlreport.spec import Spec
 from fimlreport.spec.formula import predictor_names
 from fimlreport.spec.source import Source
@@ -21,11 +21,11 @@ from fimlreport.spec.source import Source
 def load(spec: Spec, frame: object = None) -> Dataset:
     """The main table, which is `frame` if one is given, with the layers joined to it."""
     names = study_names(spec)
-    wanted = Wanted(frozenset(names), frozenset(label_names(spec)), frozenset(measured_names(spec)))
+    expected = Expected(frozenset(names), frozenset(label_names(spec)), frozenset(measured_names(spec)))
     if frame is not None:
-        table = _with_rows(table_from_frame(frame, wanted))
+        table = _with_rows(table_from_frame(frame, expected))
     elif spec.data is not None:
-        table = main_table(spec.data, wanted)
+        table = main_table(spec.data, expected)
     else:
         raise InputError("The study has no table. Give its file as 'data', or pass a DataFrame.")
     dataset = Dataset.of(spec, _with_key(respelt(table, names), spec))
@@ -33,35 +33,43 @@ def load(spec: Spec, frame: object = None) -> Dataset:
     return _average_rows(dataset) if spec.data and spec.data.replicates else dataset
 
 
-def main_table(source: Source, wanted: Wanted) -> Table:
+def main_table(source: Source, expected: Expected) -> RawTable:
     """The file, with its participants in rows however it has them."""
-    table = _with_rows(read_table(source, wanted))
+    table = _with_rows(read_table(source, expected))
     if table.by_sample:
         return table
     kind = instruments.format_of(table, source)
-    if kind == "olink" and not source.format and "NPX" in wanted.names:
+    if kind == "olink" and not source.format and "NPX" in expected.names:
         return table  # the study takes the long table as it is
     if kind != "plain":
         return instruments.by_sample(table, source, kind, frozenset())
-    if source.orientation == "columns" or source.prefix or (not source.orientation and _names_run_down(table, wanted)):
+    if (
+        source.orientation == "columns"
+        or source.prefix
+        or (not source.orientation and _names_run_down(table, expected))
+    ):
         at = key_place(table, source)
         return turned(table, feature_place(table) if at is None else at, source.prefix or "")
     return table
 
 
-def _with_rows(table: Table) -> Table:
+def _with_rows(table: RawTable) -> RawTable:
     if not len(table.lines):
         raise InputError(f"{table.name} has a header and no rows.")
     return table
 
 
-def _names_run_down(table: Table, wanted: Wanted) -> bool:
-    if sum(table.find(name) is not None for name in wanted.names) > 1 or any(map(table.header.count, wanted.numbers)):
+def _names_run_down(table: RawTable, expected: Expected) -> bool:
+    if sum(table.find(name) is not None for name in expected.names) > 1 or any(
+        map(table.header.count, expected.numbers)
+    ):
         return False
-    return bool(wanted.numbers) and table.series(feature_place(table)).isin(wanted.numbers).sum() >= len(wanted.numbers)
+    return bool(expected.numbers) and table.series(feature_place(table)).isin(expected.numbers).sum() >= len(
+        expected.numbers
+    )
 
 
-def _with_key(table: Table, spec: Spec) -> Table:
+def _with_key(table: RawTable, spec: Spec) -> RawTable:
     """Row names, or a frame's index, have no name of their own. They are the id if no column could be."""
     key = next((name for name in (spec.sample, spec.id) if name and name not in table.header), None)
     if key is None or table.header[0]:
@@ -69,7 +77,7 @@ def _with_key(table: Table, spec: Spec) -> Table:
     row_numbers = key != "index" and all(text.isdigit() and text == str(int(text)) for text in table.texts(0))
     if not table.by_sample and (row_numbers or nearest(key, table.header[:1000])):
         return table
-    return replace(table, header=(key, *table.header[1:])).said(f"the samples' own names as {key}")
+    return replace(table, header=(key, *table.header[1:])).with_readings(f"the samples' own names as {key}")
 
 
 def _average_rows(dataset: Dataset) -> Dataset:

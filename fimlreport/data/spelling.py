@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from fimlreport.data.roles.censored import limit_columns
 from fimlreport.data.roles.clinical import association_columns
-from fimlreport.io import Table
+from fimlreport.io import RawTable
 from fimlreport.notes import listed
 from fimlreport.spec import Spec
 from fimlreport.spec.formula import predictor_names
@@ -32,7 +32,7 @@ def study_names(spec: Spec) -> tuple[str, ...]:
     return (*measured_names(spec), *covariates, *label_names(spec), *spec.transform)
 
 
-def respelt(table: Table, names: Iterable[str], prefix: str = "") -> Table:
+def respelt(table: RawTable, names: Iterable[str], prefix: str = "") -> RawTable:
     """Of `names`, those that start with `prefix` are this table's. One that fits two columns is left to be refused."""
     own = [name[len(prefix) :] for name in names if name.startswith(prefix)]
     present = set(table.header)
@@ -47,4 +47,4 @@ def respelt(table: Table, names: Iterable[str], prefix: str = "") -> Table:
         for key, title in zip(keys, table.header, strict=True)
     )
     changes = [f"'{old}' as {new}" for old, new in zip(table.header, header, strict=True) if old != new]
-    return replace(table, header=header).said(listed(changes))
+    return replace(table, header=header).with_readings(listed(changes))

@@ -10,7 +10,7 @@ import pandas as pd
 from fimlreport.errors import InputError
 from fimlreport.io import sizes
 from fimlreport.io.optional import library
-from fimlreport.io.table import Table, Wanted
+from fimlreport.io.table import Expected, RawTable
 from fimlreport.notes import listed
 from fimlreport.spec.source import Source
 from fimlreport.spec.text import tidy
@@ -25,19 +25,19 @@ class Assay:
     var: pd.DataFrame
 
 
-def table_from_container(container: Any) -> Table:
+def table_from_container(container: Any) -> RawTable:
     assays = getattr(container, "mod", {"": container})
     sizes.check_shape("The table", *container.shape)
     return _table("the table", container.obs, assays, None)
 
 
-def read_container(source: Source, wanted: Wanted) -> Table:
+def read_container(source: Source, expected: Expected) -> RawTable:
     name = source.file.name
     library("anndata", name)
     read = library("anndata.io", name).read_elem
     with library("h5py", name).File(source.file, "r") as file:
         groups = dict(file["mod"]) if "mod" in file else {"": file}
-        if "mod" in file and (chosen := source.modality or wanted.layer):
+        if "mod" in file and (chosen := source.modality or expected.layer):
             groups = {"": _member(groups, chosen, name, "modality")}
         matrices = {
             key: _member(group.get("layers", {}), source.values, name, "values") if source.values else group.get("X")
@@ -51,12 +51,12 @@ def read_container(source: Source, wanted: Wanted) -> Table:
             key: Assay(read(matrices[key]), read(group["obs"]), read(group["var"])) for key, group in groups.items()
         }
         obs = assays[""].obs if "" in assays else read(file["obs"])
-    if wanted.layer:  # its annotations are not features, but one of them may name the samples
-        named = [column for column in obs.columns if column in wanted.names]
+    if expected.layer:  # its annotations are not features, but one of them may name the samples
+        named = [column for column in obs.columns if column in expected.names]
         obs = obs.set_index(source.key_column if source.key_column in named else named[0])[[]] if named else obs[[]]
         assays = {"": replace(assays[""], obs=obs)}
-    table = _table(name, obs, assays, source.key_column if not wanted.names & {obs.index.name} else None)
-    return table.said(f"values from {f'the layer {source.values!r}' if source.values else 'X'}")
+    table = _table(name, obs, assays, source.key_column if not expected.names & {obs.index.name} else None)
+    return table.with_readings(f"values from {f'the layer {source.values!r}' if source.values else 'X'}")
 
 
 def _member(members: Mapping[str, Any], chosen: str, name: str, key: str) -> Any:
@@ -65,7 +65,7 @@ def _member(members: Mapping[str, Any], chosen: str, name: str, key: str) -> Any
     return members[chosen]
 
 
-def _table(name: str, obs: pd.DataFrame, assays: Mapping[str, Any], feature_column: str | None) -> Table:
+def _table(name: str, obs: pd.DataFrame, assays: Mapping[str, Any], feature_column: str | None) -> RawTable:
     """The samples' names, their annotations, and then each assay's features, as `modality.feature` in a MuData."""
     parts = [obs.reset_index(drop=True)]
     header = list(map(tidy, obs.columns))
@@ -91,7 +91,7 @@ def _table(name: str, obs: pd.DataFrame, assays: Mapping[str, Any], feature_colu
         features += [(modality, f"{modality}.{title}" if modality else title) for title in titles]
     frame = pd.concat([obs.index.to_frame(index=False), *parts, *matrices], axis=1, ignore_index=True)
     header = ["" if (title := tidy(obs.index.name)) in header else title, *header]
-    return Table(
+    return RawTable(
         name,
         (*header, *(title for _, title in features)),
         frame,

@@ -17,7 +17,7 @@ from fimlreport.io.header import WITHIN, find_header
 from fimlreport.io.numerals import decimal_mark
 from fimlreport.io.parsing import empty_rows, parse_rows
 from fimlreport.io.ragged import evened, records
-from fimlreport.io.table import Table, Wanted
+from fimlreport.io.table import Expected, RawTable
 from fimlreport.io.trimming import trimmed
 from fimlreport.spec.source import Source
 from fimlreport.spec.text import decode, fold, tidy
@@ -38,16 +38,16 @@ class Head:
     score: tuple[int, float]
 
 
-def read_delimited(source: Source, wanted: Wanted) -> Table:
+def read_delimited(source: Source, expected: Expected) -> RawTable:
     name = source.file.name
     content, encoding = _utf8(source)
-    head = _head(content, source, wanted)
+    head = _head(content, source, expected)
     row_names = _has_row_names(head)
     header = ("",) * row_names + head.header
     sizes.check(name, len(header), sizes.COLUMNS, "columns")
     decimal = decimal_mark(head.below, source, head.separator == ";")
-    kept = set(map(fold, wanted.text))
-    first_is_text = bool(wanted.layer) or not header[0] or not kept.intersection(map(fold, header))
+    kept = set(map(fold, expected.text))
+    first_is_text = bool(expected.layer) or not header[0] or not kept.intersection(map(fold, header))
     text = [place for place, title in enumerate(header) if fold(title) in kept or (place == 0 and first_is_text)]
     start = sum(len(line.encode()) for line in head.lines)
     parse = partial(
@@ -71,8 +71,8 @@ def read_delimited(source: Source, wanted: Wanted) -> Table:
         f"decimal {'comma' if decimal == ',' else 'point'}",
     )
     frame = parsed.to_pandas(use_threads=False, split_blocks=len(header) < 100, self_destruct=True)
-    table = Table(name, header, frame, np.arange(len(frame)) + head.row + 2, decimal, readings)
-    return trimmed(table.said(remark), source, empty)
+    table = RawTable(name, header, frame, np.arange(len(frame)) + head.row + 2, decimal, readings)
+    return trimmed(table.with_readings(remark), source, empty)
 
 
 def _utf8(source: Source) -> tuple[bytes, str]:
@@ -109,7 +109,7 @@ def _count(content: bytes, mark: bytes, start: int = 0) -> int:
     return sum(int(np.count_nonzero(view[at : at + step] == mark[0])) for at in range(start, len(view), step))
 
 
-def _head(content: bytes, source: Source, wanted: Wanted) -> Head:
+def _head(content: bytes, source: Source, expected: Expected) -> Head:
     """The separator and header that hold the most of the study's names; failing that, that give the evenest rows."""
     stream = io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
     lines = list[str]()
@@ -122,13 +122,13 @@ def _head(content: bytes, source: Source, wanted: Wanted) -> Head:
         lines.append(line)
         size += len(line)
     present = [mark for mark in SEPARATORS if mark == "," or any(mark in line for line in lines)]
-    heads = [_split(lines, separator, source, wanted) for separator in source.separator or present]
+    heads = [_split(lines, separator, source, expected) for separator in source.separator or present]
     if not any(heads):
         raise InputError(f"{source.file.name} has no header in row {source.header_row or 1}.")
     return max(filter(None, heads), key=lambda head: head.score)
 
 
-def _split(lines: list[str], separator: str, source: Source, wanted: Wanted) -> Head | None:
+def _split(lines: list[str], separator: str, source: Source, expected: Expected) -> Head | None:
     reader = records(lines, separator)
     rows = []
     ends = []
@@ -136,7 +136,7 @@ def _split(lines: list[str], separator: str, source: Source, wanted: Wanted) -> 
         for cells in reader:
             rows.append([cell.strip() for cell in cells])
             ends.append(reader.line_num)
-    row, hits = find_header(rows[: source.header_row or WITHIN], wanted, source.header_row)
+    row, hits = find_header(rows[: source.header_row or WITHIN], expected, source.header_row)
     if row >= len(rows) or not any(rows[row]):
         return None
     width, count = Counter(len(cells) for cells in rows[row:] if any(cells)).most_common(1)[0]

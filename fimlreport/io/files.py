@@ -10,11 +10,11 @@ from fimlreport.io.containers import read_container
 from fimlreport.io.delimited import read_delimited
 from fimlreport.io.frames import read_parquet
 from fimlreport.io.statistical import READERS, read_statistical
-from fimlreport.io.table import Table, Wanted
+from fimlreport.io.table import Expected, RawTable
 from fimlreport.io.workbook import read_workbook
 from fimlreport.spec.source import Source
 
-FORMATS: dict[str, Callable[[Source, Wanted], Table]] = {
+FORMATS: dict[str, Callable[[Source, Expected], RawTable]] = {
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), read_workbook),
     **dict.fromkeys(READERS, read_statistical),
     **dict.fromkeys((".parquet", ".pq"), read_parquet),
@@ -23,7 +23,7 @@ FORMATS: dict[str, Callable[[Source, Wanted], Table]] = {
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".gz", *FORMATS)  # to look for in a folder; any other is read as text
 
 
-def read_table(source: Source, wanted: Wanted) -> Table:
+def read_table(source: Source, expected: Expected) -> RawTable:
     path = source.file
     suffix = source.file.suffix.lower()
     if source.thousands and source.thousands == source.decimal:
@@ -37,7 +37,7 @@ def read_table(source: Source, wanted: Wanted) -> Table:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     with file:
         try:
-            table = FORMATS.get(suffix, read_delimited)(source, wanted)
+            table = FORMATS.get(suffix, read_delimited)(source, expected)
         except InputError:
             raise
         except MemoryError:

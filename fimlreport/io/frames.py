@@ -9,33 +9,33 @@ import pandas as pd
 from fimlreport.errors import InputError
 from fimlreport.io import sizes
 from fimlreport.io.containers import table_from_container
-from fimlreport.io.table import Table, Wanted
+from fimlreport.io.table import Expected, RawTable
 from fimlreport.spec.source import Source
 from fimlreport.spec.text import fold, tidy
 
 
-def table_from_frame(frame: object, wanted: Wanted) -> Table:
+def table_from_frame(frame: object, expected: Expected) -> RawTable:
     """A pandas, polars or Arrow table, an AnnData or a MuData."""
     if isinstance(frame, pd.DataFrame):
-        return _from_pandas(frame, wanted)
+        return _from_pandas(frame, expected)
     if hasattr(frame, "obs_names"):
         return table_from_container(frame)
     if hasattr(frame, "to_arrow") and hasattr(frame, "columns"):
-        return _from_arrow(_polars_as_arrow(frame), wanted)
+        return _from_arrow(_polars_as_arrow(frame), expected)
     if hasattr(frame, "__arrow_c_stream__") and hasattr(frame, "columns"):
-        return _from_arrow(frame, wanted)
+        return _from_arrow(frame, expected)
     raise InputError(
         "The data must be a DataFrame (pandas or polars), an AnnData, a MuData or a file's path, not "
         f"{type(frame).__name__}."
     )
 
 
-def read_parquet(source: Source, wanted: Wanted) -> Table:
+def read_parquet(source: Source, expected: Expected) -> RawTable:
     import pyarrow.parquet
 
     with pyarrow.parquet.ParquetFile(source.file) as file:
         sizes.check_shape(source.file.name, file.metadata.num_rows, file.metadata.num_columns)
-        table = _from_arrow(file.read(use_threads=False, use_pandas_metadata=True), wanted)
+        table = _from_arrow(file.read(use_threads=False, use_pandas_metadata=True), expected)
     return replace(table, name=source.file.name, readings=("Parquet file",))
 
 
@@ -51,7 +51,7 @@ def _polars_as_arrow(frame: Any) -> Any:
     return arrow
 
 
-def _from_arrow(arrow: Any, wanted: Wanted) -> Table:
+def _from_arrow(arrow: Any, expected: Expected) -> RawTable:
     import pyarrow as pa
 
     # Only pandas and R give unordered categories an order on purpose; polars lists them as it met them.
@@ -59,25 +59,25 @@ def _from_arrow(arrow: Any, wanted: Wanted) -> Table:
         for place, field in enumerate(arrow.schema):
             if pa.types.is_dictionary(field.type) and not field.type.ordered:
                 arrow = arrow.set_column(place, field.name, arrow.column(place).cast(field.type.value_type))
-    return _from_pandas(arrow.to_pandas(use_threads=False, integer_object_nulls=True), wanted)
+    return _from_pandas(arrow.to_pandas(use_threads=False, integer_object_nulls=True), expected)
 
 
-def _from_pandas(frame: pd.DataFrame, wanted: Wanted) -> Table:
+def _from_pandas(frame: pd.DataFrame, expected: Expected) -> RawTable:
     """The index becomes columns if it may hold names."""
     header = tuple(
         "_".join(filter(None, map(tidy, name))) if isinstance(name, tuple) else tidy(name) for name in frame.columns
     )
     index = frame.index
-    if any(index.names) or index.dtype.kind not in "iu" or "index" in wanted.text:
+    if any(index.names) or index.dtype.kind not in "iu" or "index" in expected.text:
         titles = [tidy(name) for name in index.names]
         shown = set(map(fold, header))
         levels = [level for level, title in enumerate(titles) if not title or fold(title) not in shown]
         # An index that the study does not name stays nameless, so that no glob takes it for an outcome.
-        asked = set(map(fold, wanted.names))
+        asked = set(map(fold, expected.names))
         names = [titles[level] if not asked or fold(titles[level]) in asked else "" for level in levels]
         parts = [index.to_frame(index=False).iloc[:, levels], frame.reset_index(drop=True)]
         frame = pd.concat(parts, axis=1, ignore_index=True)
         header = (*names, *header)
     elif frame.columns.nlevels > 1:
         frame = frame.set_axis(range(len(header)), axis=1)
-    return Table("the table", header, frame, np.arange(1, len(frame) + 1))
+    return RawTable("the table", header, frame, np.arange(1, len(frame) + 1))

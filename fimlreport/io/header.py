@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 
 from fimlreport.io.numerals import number
-from fimlreport.io.table import Wanted
+from fimlreport.io.table import Expected
 from fimlreport.spec.text import fold
 
 WITHIN = 100  # rows
 Rows = Sequence[Sequence[str]]
 
 
-def find_header(rows: Rows, wanted: Wanted, stated: int | None) -> tuple[int, int]:
+def find_header(rows: Rows, expected: Expected, stated: int | None) -> tuple[int, int]:
     """The header's place in `rows`, and how many of the study's names it holds."""
-    names = set(map(fold, wanted.names))
-    samples = {sample for sample in wanted.samples if number(sample) is None}  # a row of counts may look like ids
+    names = set(map(fold, expected.names))
+    samples = {sample for sample in expected.samples if number(sample) is None}  # a row of counts may look like ids
 
     def hits(row: Sequence[str]) -> int:
         across = len(samples.intersection(row))

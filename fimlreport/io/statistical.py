@@ -10,7 +10,7 @@ import pandas as pd
 from fimlreport.errors import InputError
 from fimlreport.io import sizes
 from fimlreport.io.optional import library
-from fimlreport.io.table import Table, Wanted
+from fimlreport.io.table import Expected, RawTable
 from fimlreport.notes import listed
 from fimlreport.spec.source import Source
 from fimlreport.spec.text import fold, tidy
@@ -29,7 +29,7 @@ NOT_A_VALUE = re.compile(
 )
 
 
-def read_statistical(source: Source, wanted: Wanted) -> Table:
+def read_statistical(source: Source, expected: Expected) -> RawTable:
     name = source.file.name
     program, function = READERS[source.file.suffix.lower()]
     readstat = library("pyreadstat", name)
@@ -51,7 +51,7 @@ def read_statistical(source: Source, wanted: Wanted) -> Table:
     blanked = []
     for column, names in labels.items() if source.value_labels else ():
         codes = frame[column].dropna().unique()
-        measured = any(fnmatchcase(fold(column), fold(pattern)) for pattern in wanted.numbers)
+        measured = any(fnmatchcase(fold(column), fold(pattern)) for pattern in expected.numbers)
         gaps = [code for code in codes if NOT_A_VALUE.fullmatch(names.get(code, "").strip())]
         if not measured and 2 * sum(code in names for code in codes) > len(codes):
             frame[column] = _levels(frame[column], names, sorted(codes))
@@ -64,7 +64,7 @@ def read_statistical(source: Source, wanted: Wanted) -> Table:
         f"value labels as the levels of {listed(levelled)}" * bool(levelled),
         f"codes labelled as missing left out of {listed(blanked)}" * bool(blanked),
     )
-    return Table(name, tuple(map(tidy, frame.columns)), frame, np.arange(1, len(frame) + 1)).said(*readings)
+    return RawTable(name, tuple(map(tidy, frame.columns)), frame, np.arange(1, len(frame) + 1)).with_readings(*readings)
 
 
 def _levels(series: "pd.Series[Any]", names: dict[Any, str], codes: list[Any]) -> pd.Categorical:

@@ -14,7 +14,7 @@ from fimlreport.spec.text import fold, tidy
 
 
 @dataclass(frozen=True)
-class Wanted:
+class Expected:
     """What the study says of a table, which tells the reader its header and how to read its columns."""
 
     names: frozenset[str] = frozenset()
@@ -25,7 +25,7 @@ class Wanted:
 
 
 @dataclass(frozen=True)
-class Table:
+class RawTable:
     name: str  # for messages: the file's name without its folder
     header: tuple[str, ...]  # may repeat a name; empty for a column with none
     frame: pd.DataFrame  # columns in the header's order
@@ -78,5 +78,5 @@ class Table:
     def rows(self, kept: Any) -> Self:
         return replace(self, frame=self.frame.iloc[kept], lines=self.lines[kept])
 
-    def said(self, *readings: str, notes: tuple[Note, ...] = ()) -> Self:
+    def with_readings(self, *readings: str, notes: tuple[Note, ...] = ()) -> Self:
         return replace(self, readings=(*self.readings, *filter(None, readings)), notes=self.notes + notes)

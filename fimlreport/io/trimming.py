@@ -7,7 +7,7 @@ import numpy as np
 
 from fimlreport.engine.arrays import Index, Mask
 from fimlreport.io.numerals import number
-from fimlreport.io.table import Table
+from fimlreport.io.table import RawTable
 from fimlreport.notes import counted, info
 from fimlreport.spec.source import Source
 from fimlreport.spec.text import MISSING_WORDS, tidy
@@ -17,7 +17,7 @@ FURTHER = r"n|count|min|max|minimum|maximum|se|sem|cv"  # these may be names, so
 FOOT = 12  # rows
 
 
-def trimmed(table: Table, source: Source, empty: Mask) -> Table:
+def trimmed(table: RawTable, source: Source, empty: Mask) -> RawTable:
     outside = (table.lines < (source.first_row or 0)) | (table.lines > (source.last_row or np.inf))
     kept = np.flatnonzero(~empty & ~outside)
     foot = 0 if source.last_row else _foot(table.rows(kept[-3 * FOOT :])) or _ends_with_sums(table, kept)
@@ -39,13 +39,15 @@ def trimmed(table: Table, source: Source, empty: Mask) -> Table:
         )
         notes.append(info("foot_rows", message))
     kept = kept[: len(kept) - foot]
-    table = table.said(f"{counted(int(empty.sum()), 'empty row')} passed over" * bool(empty.any()), notes=tuple(notes))
+    table = table.with_readings(
+        f"{counted(int(empty.sum()), 'empty row')} passed over" * bool(empty.any()), notes=tuple(notes)
+    )
     if len(kept) and kept[-1] - kept[0] + 1 == len(kept):
         return table.rows(slice(kept[0], kept[-1] + 1))  # a slice copies nothing
     return table.rows(kept)
 
 
-def _starts_with_units(table: Table, kept: Index) -> bool:
+def _starts_with_units(table: RawTable, kept: Index) -> bool:
     """A first row with no name, and with text over columns of numbers and nothing else."""
     if len(kept) < 3 or tidy(table.frame.iloc[kept[0], 0]):
         return False
@@ -57,7 +59,7 @@ def _starts_with_units(table: Table, kept: Index) -> bool:
     return len(filled) > 1 and all(not numeric[0] and all(numeric[1:]) for numeric in filled)
 
 
-def _foot(end: Table) -> int:
+def _foot(end: RawTable) -> int:
     """How many of the last rows are totals or remarks."""
     rows = [list(islice(filter(None, map(tidy, row)), 2)) for row in end.frame.to_numpy(object)]
     labels = [row[0].casefold().rstrip(":") if row else "" for row in rows]
@@ -75,7 +77,7 @@ def _foot(end: Table) -> int:
     return foot
 
 
-def _ends_with_sums(table: Table, kept: Index) -> int:
+def _ends_with_sums(table: RawTable, kept: Index) -> int:
     """1 if the last row has no label, and each of its numbers is the sum of those above it; else 0."""
     front = table.frame.iloc[:, :50]
     texts = filter(None, map(tidy, front.iloc[kept[-1:]].to_numpy(object).ravel()))

@@ -14,7 +14,7 @@ from fimlreport.io import sizes
 from fimlreport.io.header import WITHIN, find_header
 from fimlreport.io.numerals import decimal_mark
 from fimlreport.io.optional import library
-from fimlreport.io.table import Table, Wanted
+from fimlreport.io.table import Expected, RawTable
 from fimlreport.io.trimming import trimmed
 from fimlreport.notes import Note, listed, warning
 from fimlreport.spec.source import Source
@@ -23,7 +23,7 @@ from fimlreport.spec.text import fold, tidy
 FILLED_CELL = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>]*(?<!/)>')
 
 
-def read_workbook(source: Source, wanted: Wanted) -> Table:
+def read_workbook(source: Source, expected: Expected) -> RawTable:
     name = source.file.name
     calamine = library("python_calamine", name)
     _check_size(source.file)
@@ -33,7 +33,9 @@ def read_workbook(source: Source, wanted: Wanted) -> Table:
             for sheet in book.sheets_metadata
             if sheet.typ == calamine.SheetTypeEnum.WorkSheet and sheet.visible == calamine.SheetVisibleEnum.Visible
         ]
-        title, sheet, row, notes = _choose(book, _candidates(book.sheet_names, shown, source, wanted), source, wanted)
+        title, sheet, row, notes = _choose(
+            book, _candidates(book.sheet_names, shown, source, expected), source, expected
+        )
         rows = sheet.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True)
     if row >= len(rows):
         raise InputError(f"{name} has no header in row {row + 1} of sheet '{title}'.")
@@ -44,13 +46,13 @@ def read_workbook(source: Source, wanted: Wanted) -> Table:
     decimal = decimal_mark([[cell for cell in cells if isinstance(cell, str)] for cells in body[1:WITHIN]], source)
     empty = np.array([not any(map(tidy, cells)) for cells in body[1:]], bool)
     readings = (f"sheet '{title}'", f"header in row {row + 1}", *["decimal comma in text"] * (decimal == ","))
-    table = Table(name, header, frame, np.arange(len(frame)) + row + 2, decimal, readings, notes=notes)
+    table = RawTable(name, header, frame, np.arange(len(frame)) + row + 2, decimal, readings, notes=notes)
     return trimmed(table, source, empty)
 
 
-def _candidates(titles: list[str], shown: list[str], source: Source, wanted: Wanted) -> list[str]:
+def _candidates(titles: list[str], shown: list[str], source: Source, expected: Expected) -> list[str]:
     """The sheet that the study names, or that has the layer's name; else all that are not hidden."""
-    named = [title for title in titles if fold(title) == fold(source.sheet or wanted.layer)]
+    named = [title for title in titles if fold(title) == fold(source.sheet or expected.layer)]
     if named or not source.sheet:
         return named or shown
     if source.sheet.isdecimal() and 1 <= int(source.sheet) <= len(titles):
@@ -60,7 +62,7 @@ def _candidates(titles: list[str], shown: list[str], source: Source, wanted: Wan
     )
 
 
-def _choose(book: Any, titles: list[str], source: Source, wanted: Wanted) -> tuple[str, Any, int, tuple[Note, ...]]:
+def _choose(book: Any, titles: list[str], source: Source, expected: Expected) -> tuple[str, Any, int, tuple[Note, ...]]:
     """The first sheet with the most of the study's names, or the largest if none has any; and its header's row."""
     best: tuple[tuple[int, int], str, Any, int] | None = None
     rivals: list[str] = []
@@ -71,7 +73,7 @@ def _choose(book: Any, titles: list[str], source: Source, wanted: Wanted) -> tup
         sizes.check(source.file.name, (sheet.end[0] + 1) * (sheet.end[1] + 1), sizes.SHEET_CELLS, "cells in a sheet")
         first = sheet.to_python(skip_empty_area=False, nrows=source.header_row or WITHIN)
         rows = [[tidy(cell) for cell in cells[sheet.start[1] :]] for cells in first]
-        row, hits = find_header(rows, wanted, source.header_row)
+        row, hits = find_header(rows, expected, source.header_row)
         score = hits, 0 if hits else sheet.height * sheet.width
         if best is None or score > best[0]:
             best = (score, title, sheet, row)
@@ -80,9 +82,9 @@ def _choose(book: Any, titles: list[str], source: Source, wanted: Wanted) -> tup
             rivals.append(title)
     if best is None:
         raise InputError(f"{source.file.name} is empty{f' on sheet {titles[0]!r}' if len(titles) == 1 else ''}.")
-    if rivals and wanted.layer:
+    if rivals and expected.layer:
         raise InputError(
-            f"Layer '{wanted.layer}' could be on sheet {listed([best[1], *rivals], joiner='or')} of "
+            f"Layer '{expected.layer}' could be on sheet {listed([best[1], *rivals], joiner='or')} of "
             f"{source.file.name}. Name one as the layer's 'sheet'."
         )
     message = (

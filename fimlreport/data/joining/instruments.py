@@ -10,7 +10,7 @@ from fimlreport.data.cells import Column
 from fimlreport.data.joining.orientation import key_place, turned
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.errors import InputError
-from fimlreport.io import Table, sizes
+from fimlreport.io import RawTable, sizes
 from fimlreport.notes import counted, info, listed
 from fimlreport.spec.source import Source
 
@@ -27,7 +27,7 @@ DIANN_ANNOTATIONS = (
 OLINK_SAMPLE = "SampleID"
 
 
-def format_of(table: Table, source: Source) -> str:
+def format_of(table: RawTable, source: Source) -> str:
     if source.format:
         return source.format
     if table.find("Protein IDs", "Majority protein IDs") is not None and _maxquant_prefix(table):
@@ -37,17 +37,17 @@ def format_of(table: Table, source: Source) -> str:
     return "olink" if all(table.find(name) is not None for name in (OLINK_SAMPLE, "Assay", "NPX")) else "plain"
 
 
-def by_sample(table: Table, source: Source, kind: str, known: frozenset[str]) -> Table:
+def by_sample(table: RawTable, source: Source, kind: str, known: frozenset[str]) -> RawTable:
     return {"maxquant": _maxquant, "diann": _diann, "olink": _olink}[kind](table, source, known)
 
 
-def _needed(table: Table, *names: str) -> int:
+def _needed(table: RawTable, *names: str) -> int:
     if (place := table.find(*names)) is None:
         raise InputError(f"{table.name} has no column '{names[0]}'. If it is an ordinary table, add 'format: plain'.")
     return place
 
 
-def _among(table: Table, names: tuple[str, ...], words: set[str]) -> Mask | None:
+def _among(table: RawTable, names: tuple[str, ...], words: set[str]) -> Mask | None:
     """Which rows hold one of `words` in the first of these columns; None if there is none."""
     place = table.find(*names)
     if place is None:
@@ -56,11 +56,11 @@ def _among(table: Table, names: tuple[str, ...], words: set[str]) -> Mask | None
     return np.array([*(text.casefold() in words for text in texts), False])[places]
 
 
-def _maxquant_prefix(table: Table) -> str:
+def _maxquant_prefix(table: RawTable) -> str:
     return next((start for start in MAXQUANT_VALUES if any(name.startswith(start) for name in table.header)), "")
 
 
-def _maxquant(table: Table, source: Source, known: frozenset[str]) -> Table:
+def _maxquant(table: RawTable, source: Source, known: frozenset[str]) -> RawTable:
     at = key_place(table, source)
     at = _needed(table, "Protein IDs", "Majority protein IDs") if at is None else at
     kept = np.ones(len(table.lines), bool)
@@ -77,19 +77,19 @@ def _maxquant(table: Table, source: Source, known: frozenset[str]) -> Table:
     notes = [info("maxquant_zeros", said)]
     if not kept.all():
         notes.append(info("maxquant_flagged", f"Set aside from {table.name}: {listed(counts)}. 'keep' restores them."))
-    return replace(table, frame=table.frame.mask(zeros)).said("MaxQuant protein groups", notes=tuple(notes))
+    return replace(table, frame=table.frame.mask(zeros)).with_readings("MaxQuant protein groups", notes=tuple(notes))
 
 
-def _diann(table: Table, source: Source, known: frozenset[str]) -> Table:
+def _diann(table: RawTable, source: Source, known: frozenset[str]) -> RawTable:
     if table.find("Precursor.Id") is not None:
         raise InputError(f"{table.name} is DIA-NN's table of precursors. Give its pg_matrix, of protein groups.")
     at = key_place(table, source)
     at = _needed(table, DIANN_ANNOTATIONS[0]) if at is None else at
     runs = 1 + max(place for place, name in enumerate(table.header) if name in DIANN_ANNOTATIONS or place == at)
-    return turned(table, at, source.prefix or "", known, runs).said("DIA-NN protein groups")
+    return turned(table, at, source.prefix or "", known, runs).with_readings("DIA-NN protein groups")
 
 
-def _olink(table: Table, source: Source, known: frozenset[str]) -> Table:
+def _olink(table: RawTable, source: Source, known: frozenset[str]) -> RawTable:
     """One row for each sample and assay. A sample that was run twice gets two rows, as replicates."""
     real = np.ones(len(table.lines), bool)
     for name, word in (("SampleType", "sample"), ("AssayType", "assay")):
@@ -130,10 +130,10 @@ def _olink(table: Table, source: Source, known: frozenset[str]) -> Table:
     )
     return replace(
         table, header=("", *names), frame=frame, lines=table.lines[first], by_sample=True, limits=limits
-    ).said(*readings, notes=notes)
+    ).with_readings(*readings, notes=notes)
 
 
-def _labels(table: Table, place: int) -> tuple[Index, tuple[str, ...]]:
+def _labels(table: RawTable, place: int) -> tuple[Index, tuple[str, ...]]:
     column = Column.of(table, place)
     places, texts = column.labels()
     if not texts or (places < 0).any():
@@ -142,7 +142,7 @@ def _labels(table: Table, place: int) -> tuple[Index, tuple[str, ...]]:
     return places, texts
 
 
-def _assays(table: Table) -> tuple[Index, tuple[str, ...]]:
+def _assays(table: RawTable) -> tuple[Index, tuple[str, ...]]:
     """Each row's assay, and their names. A protein that is on several panels has an OlinkID on each."""
     protein, proteins = _labels(table, _needed(table, "Assay"))
     if (place := table.find("OlinkID")) is None:

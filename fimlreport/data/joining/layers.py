@@ -13,7 +13,7 @@ from fimlreport.data.joining.replicates import averaged
 from fimlreport.data.spelling import respelt, study_names
 from fimlreport.engine.arrays import Index
 from fimlreport.errors import InputError
-from fimlreport.io import Table, Wanted, read_table
+from fimlreport.io import Expected, RawTable, read_table
 from fimlreport.notes import Note, counted, info, listed, warning
 from fimlreport.spec.source import Source
 
@@ -43,12 +43,12 @@ def _refuse_shared_samples(dataset: Dataset, places: Index, samples: tuple[str, 
         )
 
 
-def _read_layer(dataset: Dataset, layer: str, source: Source, known: frozenset[str]) -> Table:
+def _read_layer(dataset: Dataset, layer: str, source: Source, known: frozenset[str]) -> RawTable:
     """A row for each sample, whose name is in the first column."""
     key = dataset.spec.sample or dataset.spec.id or ""
     keys = frozenset({key, source.key_column or key})
     outcomes = frozenset("*" if name == layer else name.removeprefix(f"{layer}.") for name in dataset.spec.outcomes)
-    table = read_table(source, Wanted(keys, keys | {instruments.OLINK_SAMPLE, "Sample"}, outcomes, known, layer))
+    table = read_table(source, Expected(keys, keys | {instruments.OLINK_SAMPLE, "Sample"}, outcomes, known, layer))
     if not len(table.lines):
         raise InputError(f"Layer '{layer}': {table.name} has a header and no rows.")
     if table.by_sample:
@@ -57,7 +57,7 @@ def _read_layer(dataset: Dataset, layer: str, source: Source, known: frozenset[s
     return oriented(table, source, key, known) if kind == "plain" else instruments.by_sample(table, source, kind, known)
 
 
-def _join(dataset: Dataset, layer: str, table: Table, places: Index, samples: tuple[str, ...]) -> Dataset:
+def _join(dataset: Dataset, layer: str, table: RawTable, places: Index, samples: tuple[str, ...]) -> Dataset:
     source = dataset.spec.layers[layer]
     names = table.texts(0)
     pairs = sample_names.pair(names, samples, sample_names.rules(source.match))
@@ -69,7 +69,7 @@ def _join(dataset: Dataset, layer: str, table: Table, places: Index, samples: tu
             "technical replicates, give the layer 'replicates: mean'."
         )
     overlooked = Counter(difference for _, difference in pairs.values() if difference)
-    table = replace(table, header=("", *table.header[1:])).said(
+    table = replace(table, header=("", *table.header[1:])).with_readings(
         f"{counted(len(pairs), 'sample')} joined",
         *(f"{count:,} of them despite {difference}" for difference, count in overlooked.items()),
     )
@@ -90,12 +90,12 @@ def _join(dataset: Dataset, layer: str, table: Table, places: Index, samples: tu
         tables=dataset.tables + own.tables,
         columns=dataset.columns | own.columns,
         notes=dataset.notes + own.notes + notes,
-        blocks=dataset.blocks + own.blocks,
+        numeric=dataset.numeric + own.numeric,
     )
 
 
 def _refuse_failed_join(
-    dataset: Dataset, layer: str, table: Table, pairs: dict[str, tuple[str, str]], samples: tuple[str, ...]
+    dataset: Dataset, layer: str, table: RawTable, pairs: dict[str, tuple[str, str]], samples: tuple[str, ...]
 ) -> None:
     names = [name for name in dict.fromkeys(table.texts(0)) if name]
     main = dataset.tables[0].name

@@ -9,13 +9,13 @@ import pandas as pd
 from fimlreport.data.cells import Column
 from fimlreport.data.joining import sample_names
 from fimlreport.errors import InputError, nearest
-from fimlreport.io import Table
+from fimlreport.io import RawTable
 from fimlreport.notes import listed
 from fimlreport.spec.source import Source
 from fimlreport.spec.text import tidy
 
 
-def key_place(table: Table, source: Source, *usual: str) -> int | None:
+def key_place(table: RawTable, source: Source, *usual: str) -> int | None:
     if source.key_column is None:
         return table.find(*usual)
     if (place := table.find(source.key_column)) is None:
@@ -26,7 +26,7 @@ def key_place(table: Table, source: Source, *usual: str) -> int | None:
     return place
 
 
-def oriented(table: Table, source: Source, key: str, known: frozenset[str]) -> Table:
+def oriented(table: RawTable, source: Source, key: str, known: frozenset[str]) -> RawTable:
     """The samples are wherever most of the `known` names are: down a column, or across the header."""
 
     def fit(names: Sequence[str]) -> float:
@@ -48,11 +48,11 @@ def oriented(table: Table, source: Source, key: str, known: frozenset[str]) -> T
             )
         prefix = found[0]
     if source.orientation == "rows" or (not source.orientation and not prefix and down[at] >= across):
-        return with_samples_first(table, at).said(f"samples in rows, named in {_called(table, at)}")
+        return with_samples_first(table, at).with_readings(f"samples in rows, named in {_called(table, at)}")
     return turned(table, feature_place(table, known) if stated is None else stated, prefix, known)
 
 
-def feature_place(table: Table, known: frozenset[str] = frozenset()) -> int:
+def feature_place(table: RawTable, known: frozenset[str] = frozenset()) -> int:
     """The first column, unless that is a sample or the rows' numbers; then the first of text."""
     if table.header[0] not in known and not _numbers_rows(table, 0):
         return 0
@@ -60,22 +60,22 @@ def feature_place(table: Table, known: frozenset[str] = frozenset()) -> int:
     return next((place for place in others if not table.numeric[place]), 0)
 
 
-def _numbers_rows(table: Table, place: int) -> bool:
+def _numbers_rows(table: RawTable, place: int) -> bool:
     """R and pandas write the rows' numbers in a first column with no name."""
     return not table.header[place] and all(tidy(cell).isdigit() for cell in table.series(place).iloc[:1000])
 
 
-def _called(table: Table, place: int) -> str:
+def _called(table: RawTable, place: int) -> str:
     return f"column '{table.header[place]}'" if table.header[place] else f"column {place + 1}"
 
 
-def with_samples_first(table: Table, at: int) -> Table:
+def with_samples_first(table: RawTable, at: int) -> RawTable:
     order = [at, *(place for place in range(len(table.header)) if place != at)]
     frame = table.frame.iloc[:, order] if at else table.frame
     return replace(table, header=tuple(table.header[place] for place in order), frame=frame, by_sample=True)
 
 
-def turned(table: Table, at: int, prefix: str = "", known: frozenset[str] = frozenset(), first: int = 0) -> Table:
+def turned(table: RawTable, at: int, prefix: str = "", known: frozenset[str] = frozenset(), first: int = 0) -> RawTable:
     """From samples in columns. Those from `first` on count, if they start with `prefix`, and are not plain text."""
     samples = {
         place: title[len(prefix) :].strip(" :_" * bool(prefix))
@@ -97,7 +97,7 @@ def turned(table: Table, at: int, prefix: str = "", known: frozenset[str] = froz
     values = np.empty((len(places), len(table.lines)))
     strays = np.zeros(len(table.lines), bool)
     for row, place in enumerate(places):
-        values[row], own = (worded.get(place) or Column.of(table, place)).numbers_and_strays()
+        values[row], own = (worded.get(place) or Column.of(table, place)).numbers_and_text()
         strays |= own
     # A feature with any text keeps its cells as they are, so that it is judged only if the study uses it.
     odd = np.flatnonzero(strays)
@@ -117,4 +117,4 @@ def turned(table: Table, at: int, prefix: str = "", known: frozenset[str] = froz
         lines=np.array(places) + 1,
         column_lines=np.r_[table.lines[:1] - 1, table.lines],
         by_sample=True,
-    ).said(reading, f"features named in {_called(table, at)}")
+    ).with_readings(reading, f"features named in {_called(table, at)}")

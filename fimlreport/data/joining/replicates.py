@@ -50,7 +50,7 @@ def averaged(dataset: Dataset, groups: Index, measured: Callable[[str], bool]) -
         columns={name: partial(merged, name) for name in dataset.columns},
         size=len(first),
         notes=(*dataset.notes, info("replicates_averaged", message)),
-        blocks=tuple(block.through(together) for block in dataset.blocks),
+        numeric=tuple(block.through(together) for block in dataset.numeric),
     )
 
 

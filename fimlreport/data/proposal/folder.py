@@ -10,10 +10,10 @@ import numpy as np
 from fimlreport.data.joining import sample_names
 from fimlreport.data.loading import main_table
 from fimlreport.data.proposal import roles
-from fimlreport.data.proposal.roles import Profile
+from fimlreport.data.proposal.roles import ColumnProfile
 from fimlreport.data.validation.names import name_words
 from fimlreport.errors import InputError
-from fimlreport.io import Table, Wanted
+from fimlreport.io import Expected, RawTable
 from fimlreport.io.files import TABLE_SUFFIXES
 from fimlreport.spec.source import Source
 
@@ -26,22 +26,22 @@ MOST_FILES = 20  # a folder with more tables than this holds more than one study
 
 
 @dataclass(frozen=True)
-class Found:
+class DataFile:
     """A file, read with a row for each sample or visit."""
 
     source: Source
-    table: Table
+    table: RawTable
 
     @classmethod
-    def read(cls, source: Source) -> "Found":
-        table = main_table(source, Wanted())
+    def read(cls, source: Source) -> "DataFile":
+        table = main_table(source, Expected())
         if not table.by_sample and _has_features_in_rows(table):
             source = source.model_copy(update={"orientation": "columns"})
-            table = main_table(source, Wanted())
+            table = main_table(source, Expected())
         elif not table.by_sample:  # again, so that 007 stays apart from 7
             ids = [name for name in table.header[: roles.FIRST] if roles.PERSON.fullmatch(name_words(name))]
             ids = [name for name in ids if table.numeric[table.header.index(name)]]
-            table = main_table(source, Wanted(frozenset(ids), frozenset(ids))) if ids else table
+            table = main_table(source, Expected(frozenset(ids), frozenset(ids))) if ids else table
         return cls(source, table)
 
     @property
@@ -58,7 +58,7 @@ class Found:
         words = name_words(self.source.file.name.partition(".")[0]).split()
         return "_".join(words) if 0 < len(words) <= 3 and len("".join(words)) > 1 else "assay"
 
-    def column_in(self, sheet: list[Profile]) -> Profile | None:
+    def column_in(self, sheet: list[ColumnProfile]) -> ColumnProfile | None:
         """The sheet's column that has most of this matrix's samples. Bare numbers must have the same heading too."""
         samples = self.table.texts(0)
         numbered = not self.table.by_sample and self.table.numeric[0]
@@ -68,7 +68,7 @@ class Found:
                 return each
         return None
 
-    def repeats(self, other: "Found") -> bool:
+    def repeats(self, other: "DataFile") -> bool:
         """Whether `other` has all of its features, with the same values in the first."""
         own = self.table
         theirs = other.table
@@ -81,7 +81,7 @@ class Found:
         return bool(np.mean([both[1].get(sample) == value for sample, value in both[0].items()]) > 0.5)
 
 
-def _has_features_in_rows(table: Table) -> bool:
+def _has_features_in_rows(table: RawTable) -> bool:
     if len(table.header) < 4 or table.numeric[0] or not all(table.numeric[1:]):
         return False
     if table.header[0]:
@@ -102,15 +102,15 @@ def tables_beside(path: Path) -> list[Path]:
     return sorted(file for file in files if file.is_file())
 
 
-def _readable(files: list[Path]) -> Iterator[Found]:
+def _readable(files: list[Path]) -> Iterator[DataFile]:
     for file in files:
         try:
-            yield Found.read(Source(file=file))
+            yield DataFile.read(Source(file=file))
         except InputError:
             continue
 
 
-def sheet_of(matrix: Found) -> tuple[Found, Profile] | None:
+def sheet_of(matrix: DataFile) -> tuple[DataFile, ColumnProfile] | None:
     """The sample sheet beside a matrix, and its column of sample names."""
     for sheet in _readable([file for file in tables_beside(matrix.source.file) if is_sheet(file)]):
         if column := matrix.column_in(roles.profiles_of(sheet.table)):
@@ -118,13 +118,13 @@ def sheet_of(matrix: Found) -> tuple[Found, Profile] | None:
     return None
 
 
-def layers_of(sheet: Found) -> tuple[list[Found], Profile] | None:
+def layers_of(sheet: DataFile) -> tuple[list[DataFile], ColumnProfile] | None:
     """The matrices beside a sample sheet that have its samples, and its column of their names."""
     files = [file for file in tables_beside(sheet.source.file) if not is_sheet(file)]
     profiles = roles.profiles_of(sheet.table)
     matrices = [each for each in _readable(files if len(files) <= MOST_FILES else []) if each.is_matrix]
     joined = [(each, column) for each in matrices if not each.table.layers and (column := each.column_in(profiles))]
-    layers: list[Found] = []
+    layers: list[DataFile] = []
     for each, column in sorted(joined, key=lambda pair: -len(pair[0].table.header)):
         if column is joined[0][1] and not any(map(each.repeats, layers)):
             layers.append(each)

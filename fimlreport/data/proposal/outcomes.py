@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.data import sizes
-from fimlreport.data.proposal.roles import Profile, columns_of
+from fimlreport.data.proposal.roles import ColumnProfile, columns_of
 from fimlreport.data.validation.names import name_words
 from fimlreport.data.validation.values import skewness
 from fimlreport.engine.arrays import Array
-from fimlreport.io import Table
+from fimlreport.io import RawTable
 from fimlreport.spec import Keys
 
 CHANGE = re.compile(r"(.* )?(change|chg|cfb|delta|diff)( .*)?")
@@ -25,7 +25,7 @@ EXACT = 1e-5  # of a column's variance, left by the others: values rounded for e
 Columns = dict[str, Array]
 
 
-def measurements(table: Table) -> Columns:
+def measurements(table: RawTable) -> Columns:
     """The columns that hold numbers alone, of more than two values, under a name of their own."""
     dataset = columns_of(table)
     repeated = pd.Index(table.header).duplicated(keep=False)
@@ -33,7 +33,7 @@ def measurements(table: Table) -> Columns:
     for name in (name for name, twice in zip(table.header, repeated, strict=True) if name and not twice):
         column = replace(dataset.columns[name](), role="outcomes")
         if not column.order and column.share_of_numbers() > 0.5:
-            values = column.numbers_and_strays()[0]
+            values = column.numbers_and_text()[0]
             if len(np.unique(values[~np.isnan(values)][:1000])) > 2:
                 found[name] = values
     return found
@@ -99,7 +99,7 @@ def _determined_by(values: Array, others: Columns) -> list[str]:
     return [name for name, weight in zip(names, weights, strict=True) if abs(weight) > 0.02 * y.std()]
 
 
-def limit_keys(profiles: list[Profile], outcomes: list[str]) -> tuple[Keys, list[str]]:
+def limit_keys(profiles: list[ColumnProfile], outcomes: list[str]) -> tuple[Keys, list[str]]:
     """The flags of values beyond a limit, each for the outcome that it names, or for the only one."""
     keys: Keys = {}
     questions = []

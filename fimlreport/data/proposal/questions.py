@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fimlreport.data.panel import Panel
 from fimlreport.data.proposal import roles
 from fimlreport.data.proposal.dry_run import controls
-from fimlreport.data.proposal.roles import Profile
+from fimlreport.data.proposal.roles import ColumnProfile
 from fimlreport.data.validation.names import name_words
 from fimlreport.notes import listed
 from fimlreport.spec import Spec
@@ -13,7 +13,7 @@ from fimlreport.spec import Spec
 START = {"0", "baseline", "bl", "pre", "week 0", "month 0", "day 0", "w0", "d0", "m0"}
 
 
-def questions(spec: Spec, panel: Panel, profiles: list[Profile], unused: list[str]) -> Iterator[str]:
+def questions(spec: Spec, panel: Panel, profiles: list[ColumnProfile], unused: list[str]) -> Iterator[str]:
     spare = [each for each in profiles if each.name in unused]
     yield from _about_predictors(spec, {each.name: each for each in profiles}, spare)
     if spec.cluster:
@@ -28,7 +28,7 @@ def questions(spec: Spec, panel: Panel, profiles: list[Profile], unused: list[st
         yield "Are the samples normalised? A screen takes the values as they are."
 
 
-def _about_predictors(spec: Spec, profiles: dict[str, Profile], spare: list[Profile]) -> Iterator[str]:
+def _about_predictors(spec: Spec, profiles: dict[str, ColumnProfile], spare: list[ColumnProfile]) -> Iterator[str]:
     if not spec.predictors:
         estimated = "means and changes" if spec.time else "means"
         yield f"Is there a group to compare? With no 'predictors', only {estimated} are estimated."
@@ -49,7 +49,7 @@ def _about_predictors(spec: Spec, profiles: dict[str, Profile], spare: list[Prof
             yield f"Each {name} has one level of {focus.name}, so their effects cannot be told apart. Is that so?"
 
 
-def _about_kin(spec: Spec, profiles: list[Profile], participants: int) -> Iterator[str]:
+def _about_kin(spec: Spec, profiles: list[ColumnProfile], participants: int) -> Iterator[str]:
     for each in profiles:
         if roles.KIN.fullmatch(each.words) and each.name not in spec.predictors and 1 < len(each.texts) < participants:
             yield (
@@ -58,7 +58,7 @@ def _about_kin(spec: Spec, profiles: list[Profile], participants: int) -> Iterat
             )
 
 
-def _about_visits(spec: Spec, panel: Panel, spare: list[Profile]) -> Iterator[str]:
+def _about_visits(spec: Spec, panel: Panel, spare: list[ColumnProfile]) -> Iterator[str]:
     if not spec.visit_columns and not roles.names_a_time(spec.time or ""):
         yield f"Is {spec.time} what tells a participant's repeated measures apart? 'time' takes it so."
     adjusted = any("base" in name.casefold() or name_words(name).endswith(" bl") for name in spec.predictors)

@@ -10,7 +10,7 @@ from fimlreport.data.dataset import Dataset
 from fimlreport.data.validation.names import GROUP_NAME, SITE_NAME, name_words
 from fimlreport.data.visits.layout import MAX_VISITS
 from fimlreport.engine.arrays import Index
-from fimlreport.io import Table
+from fimlreport.io import RawTable
 from fimlreport.spec import Keys, Spec
 
 PERSON = re.compile(
@@ -38,7 +38,7 @@ FIRST = 60  # the columns among which ids, visits and groups are looked for
 
 
 @dataclass(frozen=True)
-class Profile:
+class ColumnProfile:
     name: str
     words: str
     places: Index  # each row's place among the column's distinct values; -1 where missing
@@ -46,7 +46,7 @@ class Profile:
     share: float  # of its cells that are numbers
 
     @classmethod
-    def of(cls, column: Column) -> "Profile":
+    def of(cls, column: Column) -> "ColumnProfile":
         return cls(column.name, name_words(column.name), *column.labels(), column.share_of_numbers())
 
     @property
@@ -60,26 +60,26 @@ class Profile:
         return coded and 1 < len(self.texts) <= min(MOST_LEVELS, len(self.places) / 2)
 
 
-def columns_of(table: Table) -> Dataset:
+def columns_of(table: RawTable) -> Dataset:
     """The table's columns, before any has a role."""
     return Dataset.of(Spec(outcomes=("",)), table)
 
 
-def profiles_of(table: Table) -> list[Profile]:
+def profiles_of(table: RawTable) -> list[ColumnProfile]:
     dataset = columns_of(table)
     names = [name for name in table.header[:FIRST] if name and table.header.count(name) == 1]
     layered = {name for name, layer in zip(table.header, table.layers, strict=False) if layer}
-    return [Profile.of(dataset.columns[name]()) for name in names if name not in layered]
+    return [ColumnProfile.of(dataset.columns[name]()) for name in names if name not in layered]
 
 
-def _combinations(*profiles: Profile) -> int:
+def _combinations(*profiles: ColumnProfile) -> int:
     joint = np.zeros(len(profiles[0].places), np.intp)
     for profile in profiles:
         joint = np.unique(joint * (len(profile.texts) + 1) + profile.places + 1, return_inverse=True)[1]
     return int(joint.max()) + 1
 
 
-def layout_keys(profiles: list[Profile]) -> Keys:
+def layout_keys(profiles: list[ColumnProfile]) -> Keys:
     """`id`; and for a long table `time`, with a `subset` if each visit has a row for each of several parameters."""
     full = [each for each in profiles if each.is_full]
     ids = [each for pattern in (PERSON, SAMPLE) for each in full if pattern.fullmatch(each.words)]
@@ -107,7 +107,7 @@ def layout_keys(profiles: list[Profile]) -> Keys:
     return {}
 
 
-def design_keys(profiles: list[Profile], keys: Keys) -> Keys:
+def design_keys(profiles: list[ColumnProfile], keys: Keys) -> Keys:
     """`keys` with the predictors, which in a long table are columns that belong to the participant."""
     taken = {keys.get("id"), keys.get("time"), keys.get("sample"), *keys.get("subset", ())}
     rest = [each for each in profiles if each.name not in taken]
@@ -133,13 +133,13 @@ def has_a_side_role(name: str) -> bool:
     )
 
 
-def is_constant_within(profile: Profile, who: Profile) -> bool:
+def is_constant_within(profile: ColumnProfile, who: ColumnProfile) -> bool:
     filled = profile.places >= 0
     pairs = who.places[filled] * len(profile.texts) + profile.places[filled]
     return len(np.unique(pairs)) == len(np.unique(who.places[filled]))
 
 
-def _predictor_keys(profiles: list[Profile]) -> Keys:
+def _predictor_keys(profiles: list[ColumnProfile]) -> Keys:
     """The focus first; then what was assigned, age and its kin, and the batch.
 
     No other group is adjusted for: it may be a result of the treatment, as a response or a death is.
@@ -155,7 +155,7 @@ def _predictor_keys(profiles: list[Profile]) -> Keys:
     assigned = [each for each in groups[1:] if ASSIGNED.fullmatch(each.words)]
     runs = [each for each in batches if BATCH.fullmatch(each.words) and each.is_full]
     runs = [each for each in runs if groups and 4 * len(each.texts) <= len(each.places)]
-    chosen: list[Profile] = []
+    chosen: list[ColumnProfile] = []
     for each in (*groups[:1], *assigned, *known[:MOST_COVARIATES], *runs):
         if len(each.texts) > 1 and not any(is_constant_within(each, other) for other in chosen if other.is_group):
             chosen.append(each)

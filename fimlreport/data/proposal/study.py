@@ -6,13 +6,13 @@ from typing import NamedTuple
 from fimlreport.data.loading import main_table
 from fimlreport.data.proposal import folder, roles
 from fimlreport.data.proposal.dry_run import tried
-from fimlreport.data.proposal.folder import Found
+from fimlreport.data.proposal.folder import DataFile
 from fimlreport.data.proposal.outcomes import limit_keys, measurements, needs_screen, without_restated
 from fimlreport.data.proposal.questions import questions
-from fimlreport.data.proposal.roles import Profile
+from fimlreport.data.proposal.roles import ColumnProfile
 from fimlreport.data.visits.order import natural_order
 from fimlreport.errors import InputError
-from fimlreport.io import Table, Wanted, read_table, table_from_frame
+from fimlreport.io import Expected, RawTable, read_table, table_from_frame
 from fimlreport.notes import listed
 from fimlreport.spec import Keys, Spec
 from fimlreport.spec.source import Source
@@ -29,24 +29,24 @@ class Proposal(NamedTuple):
 
 class Draft(NamedTuple):
     keys: Keys
-    profiles: list[Profile]  # of the main table
+    profiles: list[ColumnProfile]  # of the main table
     questions: list[str]
 
 
 def propose_for_frame(frame: object) -> Spec:
     """A study of a DataFrame that is known to load."""
-    return tried(_for_table(table_from_frame(frame, Wanted())).keys, frame)[0]
+    return tried(_for_table(table_from_frame(frame, Expected())).keys, frame)[0]
 
 
 def propose_design(source: Source) -> Keys:
     """The id and the predictors of a table that has no outcomes of its own, as a sample sheet has none."""
-    profiles = roles.profiles_of(main_table(source, Wanted()))
+    profiles = roles.profiles_of(main_table(source, Expected()))
     return {key: value for key, value in roles.design_keys(profiles, roles.layout_keys(profiles)).items() if value}
 
 
 def propose(source: Source, find_layers: bool = False) -> Proposal:
     """With `find_layers`, a sample sheet takes the matrices beside it as its layers."""
-    found = Found.read(source)
+    found = DataFile.read(source)
     draft = _draft(found, find_layers)
     names = found.table.header
     spec, panel = tried(draft.keys)
@@ -61,7 +61,7 @@ def propose(source: Source, find_layers: bool = False) -> Proposal:
     return Proposal(spec, unused, asked, found.table.texts(0) if spec.layers and not draft.profiles else [])
 
 
-def _draft(found: Found, find_layers: bool) -> Draft:
+def _draft(found: DataFile, find_layers: bool) -> Draft:
     source = found.source
     table = found.table
     if table.layers:
@@ -83,11 +83,11 @@ def _draft(found: Found, find_layers: bool) -> Draft:
     return draft._replace(keys={"data": source} | draft.keys)
 
 
-def _files(layers: list[Found]) -> str:
+def _files(layers: list[DataFile]) -> str:
     return listed(each.source.file.name for each in layers)
 
 
-def _for_table(table: Table) -> Draft:
+def _for_table(table: RawTable) -> Draft:
     profiles = roles.profiles_of(table)
     numbers = measurements(table)
     keys = roles.design_keys(profiles, roles.layout_keys(profiles))
@@ -128,7 +128,7 @@ def _for_table(table: Table) -> Draft:
     return Draft(keys, profiles, asked + about_flags)
 
 
-def _as_globs(outcomes: list[str], table: Table) -> list[str]:
+def _as_globs(outcomes: list[str], table: RawTable) -> list[str]:
     """Many names with a few starts (nmr_, bile_), which no other column has, as a glob for each start."""
     starts = [found[0] if (found := re.match(r"[^\W_]+[_-]", name)) else None for name in outcomes]
     kinds = tuple(filter(None, dict.fromkeys(starts)))
@@ -138,13 +138,13 @@ def _as_globs(outcomes: list[str], table: Table) -> list[str]:
     return [f"{start}*" for start in kinds] if exact else outcomes
 
 
-def _for_container(found: Found) -> Draft:
+def _for_container(found: DataFile) -> Draft:
     """AnnData or MuData, which has its own annotations."""
     source = found.source
     table = found.table
     layers = list(dict.fromkeys(filter(None, table.layers)))
     first = (
-        table.layers.count("") if layers else table.header.index(read_table(source, Wanted(layer="assay")).header[1])
+        table.layers.count("") if layers else table.header.index(read_table(source, Expected(layer="assay")).header[1])
     )
     profiles = [each for each in roles.profiles_of(table) if each.name in table.header[1:first]]
     keys: Keys = {"data": source, "id": table.header[0] or "sample", "layers": {} if layers else {"assay": source}}
@@ -154,7 +154,7 @@ def _for_container(found: Found) -> Draft:
     return Draft(roles.design_keys(profiles, keys) | {"outcomes": layers or ["assay"], "screen": screen}, profiles, [])
 
 
-def _for_layers(sheet: Found, layers: list[Found], column: Profile) -> Draft:
+def _for_layers(sheet: DataFile, layers: list[DataFile], column: ColumnProfile) -> Draft:
     profiles = roles.profiles_of(sheet.table)
     others = [each for each in profiles if each.name != column.name]
     long = roles.layout_keys(others)
@@ -167,7 +167,7 @@ def _for_layers(sheet: Found, layers: list[Found], column: Profile) -> Draft:
     return Draft(_with_layers(keys | {"data": sheet.source}, layers), profiles, [])
 
 
-def _with_layers(keys: Keys, layers: list[Found]) -> Keys:
+def _with_layers(keys: Keys, layers: list[DataFile]) -> Keys:
     named: dict[str, Source] = {}
     for each in layers:
         named[each.layer_name + f"_{len(named) + 1}" * (each.layer_name in named)] = each.source

@@ -18,7 +18,7 @@ def only_answers(column: Column) -> bool:
     """Whether the column's text is all yes and no, or the like."""
     if column.cells.dtype != object:
         return False
-    strays = column.numbers_and_strays()[1]
+    strays = column.numbers_and_text()[1]
     places, texts = column.labels()
     return all(texts[place].casefold() in ANSWERS for place in np.unique(places[strays]))
 
@@ -34,7 +34,7 @@ def answers_as_numbers(column: Column) -> Column:
     cells = np.array([*(answer or text for answer, text in zip(answers, texts, strict=True)), None], object)
     coded = replace(column, cells=cells[places], codes=())
     # Among measurements, a word such as 'negative' is no answer to a question.
-    return coded if np.isin(np.nan_to_num(coded.numbers_and_strays()[0]), (0, 1)).all() else column
+    return coded if np.isin(np.nan_to_num(coded.numbers_and_text()[0]), (0, 1)).all() else column
 
 
 def event_of(column: Column, values: Array) -> str:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from fimlreport.data.dataset import Dataset
 from fimlreport.errors import InputError, nearest
-from fimlreport.io import Wanted, read_table
+from fimlreport.io import Expected, read_table
 from fimlreport.notes import Note, counted, info, listed, warning
 from fimlreport.spec.options import as_text
 from fimlreport.spec.source import Source
@@ -56,7 +56,7 @@ def _by_name(by_layer: dict[str, dict[str, str]]) -> pd.DataFrame:
 def _by_map(source: Source, by_layer: dict[str, dict[str, str]]) -> Links:
     """Each row is a feature, and a column may serve several. Columns that the map leaves out are linked by name."""
     text = frozenset([*by_layer, NAME])
-    table = read_table(source, Wanted(text, text))
+    table = read_table(source, Expected(text, text))
     layers = [layer for layer in by_layer if layer in table.header]
     if len(layers) < 2:
         absent = next((layer for layer in by_layer if layer not in layers), "")
