@@ -34,7 +34,7 @@ def layers(
     sizes: Sequence[int] = (150, 150),
     slopes: Sequence[float] = (0.5, 0.5),
     spreads: Sequence[float] = (1, 1),
-    lenders: int = 1,
+    predicting: int = 1,
     log_odds: float = -0.5,
     errors: str = "normal",
     effect: float = 0.4,
@@ -42,9 +42,9 @@ def layers(
 ) -> Drawn:
     """The last layer correlates with the first by each group's `slopes`, and is lost where the first is high."""
     group = np.repeat(np.arange(len(sizes)), sizes)
-    shocks = noise(rng, (len(group), lenders + 1), errors)
+    shocks = noise(rng, (len(group), predicting + 1), errors)
     slope, spread = np.take(slopes, group), np.take(spreads, group)
-    others = 0.5 * shocks[:, :1] + np.sqrt(0.75) * shocks[:, 1:lenders]
+    others = 0.5 * shocks[:, :1] + np.sqrt(0.75) * shocks[:, 1:predicting]
     last = spread * (slope * shocks[:, 0] + np.sqrt(1 - slope**2) * shocks[:, -1]) + effect * (group > 0)
     last[rng.random(len(group)) < expit(log_odds + 1.5 * shocks[:, 0])] = np.nan
     table = pd.DataFrame(np.column_stack([shocks[:, 0], others])).add_prefix("y").assign(last=last)
@@ -162,8 +162,8 @@ DESIGNS: dict[str, Callable[[Generator], Drawn]] = {
     "Twice the SD in 8 against 40": partial(layers, sizes=(40, 8), spreads=(1, 2)),
     "Three arms, each unlike": partial(layers, sizes=(100, 100, 60), slopes=(0.1, 0.4, 0.7), spreads=(1, 1, 1.5)),
     "A rare third level of 7, twice the SD": partial(layers, sizes=(100, 100, 7), slopes=(0.5,) * 3, spreads=(1, 1, 2)),
-    "9 layers, 30 each, 60% of one lost": partial(layers, sizes=(30, 30), lenders=8, log_odds=0.6),
-    "9 layers, 60 each, correlations 0.1 and 0.7": partial(layers, sizes=(60, 60), lenders=8, slopes=UNLIKE),
+    "9 layers, 30 each, 60% of one lost": partial(layers, sizes=(30, 30), predicting=8, log_odds=0.6),
+    "9 layers, 60 each, correlations 0.1 and 0.7": partial(layers, sizes=(60, 60), predicting=8, slopes=UNLIKE),
     "Trial, arms alike": trial,
     "Trial, 15 an arm": partial(trial, per_arm=15),
     "Trial, one arm varies more": partial(trial, spreads=(0.5, 1.8)),

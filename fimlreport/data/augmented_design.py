@@ -9,11 +9,11 @@ import numpy as np
 from fimlreport.data.design import Design, Part
 from fimlreport.engine.arrays import Array, Index
 from fimlreport.engine.covariance import Structure
-from fimlreport.engine.covariance.augmented import bordered
+from fimlreport.engine.covariance.augmented import augmented_covariance
 
 
 @dataclass(frozen=True)
-class Widened(Design):
+class AugmentedDesign(Design):
     """The outcomes keep their model, and every feature has its own effect on each added column."""
 
     added: tuple[str, ...] = ()
@@ -24,28 +24,28 @@ class Widened(Design):
         return cls(design.panel, design.columns, design.separate, design.redundant, design.own_slopes, added, given)
 
     @cached_property
-    def narrow(self) -> Design:
+    def outcome_design(self) -> Design:
         return Design(self.panel, self.columns, self.separate, self.redundant, self.own_slopes)
 
     @cached_property
     def x(self) -> Array:
-        return self.narrow.x
+        return self.outcome_design.x
 
     @property
     def feature_parts(self) -> list[tuple[Part, ...]]:
-        return self.narrow.feature_parts
+        return self.outcome_design.feature_parts
 
     @cached_property
     def owner(self) -> Index:
-        return np.concatenate([self.narrow.owner, self.width + np.arange(len(self.added))])
+        return np.concatenate([self.outcome_design.owner, self.width + np.arange(len(self.added))])
 
     @property
     def size(self) -> int:
-        return self.narrow.size + len(self.feature_parts) * len(self.added)
+        return self.outcome_design.size + len(self.feature_parts) * len(self.added)
 
     @cached_property
     def ties(self) -> Array | None:
-        if (own := self.narrow.ties) is None:
+        if (own := self.outcome_design.ties) is None:
             return None
         p, q, count = own.shape
         k = len(self.added)
@@ -56,35 +56,37 @@ class Widened(Design):
 
     @cached_property
     def ties_visits(self) -> bool:
-        return self.narrow.ties_visits
+        return self.outcome_design.ties_visits
 
     def around(self, structure: Structure) -> Structure:
-        return bordered(structure, len(self.added), self.given)
+        return augmented_covariance(structure, len(self.added), self.given)
 
     def pad_slots(self, values: Array) -> Array:
         """(..., q) -> (..., q + added), with zeros."""
         return np.concatenate([values, np.zeros((*values.shape[:-1], len(self.added)))], axis=-1)
 
-    def narrow_part(self, values: Array) -> Array:
-        """Keep the narrow design's coefficients of `values` (c, P), which undoes `pad_contrasts`."""
+    def outcome_part(self, values: Array) -> Array:
+        """Keep the outcome design's coefficients of `values` (c, P), which undoes `pad_contrasts`."""
         if self.ties is None:
             return values.reshape(len(values), self.x.shape[1], -1)[..., : len(self.panel.slots)].reshape(
                 len(values), -1
             )
-        return values[:, : self.narrow.size]
+        return values[:, : self.outcome_design.size]
 
     def pad_contrasts(self, contrasts: Array) -> Array:
-        """Contrasts (c, P) of the narrow design's coefficients, as contrasts of this one's."""
+        """Contrasts (c, P) of the outcome design's coefficients, as contrasts of this one's."""
         if self.ties is None:
             return self.pad_slots(contrasts.reshape(len(contrasts), self.x.shape[1], -1)).reshape(len(contrasts), -1)
-        return np.pad(contrasts, ((0, 0), (0, self.size - self.narrow.size)))
+        return np.pad(contrasts, ((0, 0), (0, self.size - self.outcome_design.size)))
 
 
-def narrow(design: Design) -> Design:
+def outcome_design(design: Design) -> Design:
     """The design of the outcomes alone."""
-    return design.narrow if isinstance(design, Widened) else design
+    return design.outcome_design if isinstance(design, AugmentedDesign) else design
 
 
 def slots_by_name(design: Design) -> Index:
     """(q,): all of a design's slots, in an order that does not depend on that of the table's columns."""
-    return np.argsort([*design.panel.slot_names, *(design.added if isinstance(design, Widened) else ())], kind="stable")
+    return np.argsort(
+        [*design.panel.slot_names, *(design.added if isinstance(design, AugmentedDesign) else ())], kind="stable"
+    )

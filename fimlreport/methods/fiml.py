@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fimlreport.data.augmented_design import Widened
+from fimlreport.data.augmented_design import AugmentedDesign
 from fimlreport.data.design import Design, visit_design
 from fimlreport.data.panel import Panel
 from fimlreport.engine.arrays import Array, Mask
@@ -16,17 +16,17 @@ from fimlreport.engine.inference.f_tests import JointTest
 from fimlreport.engine.inference.rubin import observed_df
 from fimlreport.engine.inference.satterthwaite import Tested
 from fimlreport.models.augmentation import (
-    Narrowed,
+    OutcomeMarginal,
     as_numbers,
-    fit_widened,
+    augmented_values,
+    fit_augmented,
     outcome_loglik,
     unused_notes,
     usable_auxiliaries,
-    wide_values,
 )
 from fimlreport.models.completed import completed_least_squares
 from fimlreport.models.hypotheses import focus_tests, weighted_sums
-from fimlreport.models.incomplete_predictors import Regressed
+from fimlreport.models.incomplete_predictors import IncompletePredictorInference
 from fimlreport.models.inference import Inference
 from fimlreport.models.joint import JointModel, fallback_notes, fit_joint
 from fimlreport.models.regression import regressions
@@ -87,24 +87,24 @@ class Fiml:
         given = self._modellable
         further = as_numbers(usable_auxiliaries(design)) if self.auxiliary else {}
 
-        def fitted(wide: Widened, kept: Mask) -> JointModel:
-            y = wide_values(panel, wide.added[: wide.given], further)
-            return fit_widened(wide, np.where(kept[:, None], y, np.nan))
+        def fitted(wide: AugmentedDesign, kept: Mask) -> JointModel:
+            y = augmented_values(panel, wide.added[: wide.given], further)
+            return fit_augmented(wide, np.where(kept[:, None], y, np.nan))
 
         if given:
-            freed = Widened.of(design.freed(given), (*given, *further), len(given))
+            freed = AugmentedDesign.of(design.freed(given), (*given, *further), len(given))
             model = fitted(freed, panel.having(panel.unmodelled))
             # Shared effects are weighted by the freed model's covariance, which a prior would distort.
             sound = model.converged and (design.is_free or not model.ridge)
             if sound and model.used[:, len(panel.slots) :][:, : len(given)].any(axis=0).all():
                 return model
-        return fitted(Widened.of(design, tuple(further), 0), panel.known) if further else self.model
+        return fitted(AugmentedDesign.of(design, tuple(further), 0), panel.known) if further else self.model
 
     @cached_property
     def modelled(self) -> tuple[str, ...]:
         """The incomplete predictors that `joint` holds."""
         wide = self.joint.design
-        return wide.added[: wide.given] if isinstance(wide, Widened) else ()
+        return wide.added[: wide.given] if isinstance(wide, AugmentedDesign) else ()
 
     @cached_property
     def _kept(self) -> Mask:
@@ -115,13 +115,17 @@ class Fiml:
     def _inference(self) -> Inference:
         wide = self.joint.design
         choices = (self.standard_errors, self.panel.spec.degrees_of_freedom)
-        if not isinstance(wide, Widened):
+        if not isinstance(wide, AugmentedDesign):
             return self.inference
-        return Regressed(self.joint, *choices, self.design, wide) if wide.given else Inference(self.joint, *choices)
+        return (
+            IncompletePredictorInference(self.joint, *choices, self.design, wide)
+            if wide.given
+            else Inference(self.joint, *choices)
+        )
 
     def _restated(self, rows: Rows) -> Rows:
         """Rows of the design, as `_inference` takes them."""
-        if isinstance(self._inference, Regressed):
+        if isinstance(self._inference, IncompletePredictorInference):
             return self._inference.restate(rows)
         return rows.padded(self.joint.design)
 
@@ -135,7 +139,7 @@ class Fiml:
     def _assessed(self, rows: Rows) -> pd.DataFrame:
         inference = self._inference
         own = replace(rows, slots=rows.slots[:, : len(self.panel.slots)])
-        if isinstance(inference, Regressed):
+        if isinstance(inference, IncompletePredictorInference):
             return self._table(own, *inference.assess(rows))
         return self._table(own, inference.test(rows), inference.missing_information(rows))
 
@@ -164,7 +168,7 @@ class Fiml:
     @cached_property
     def narrowed(self) -> JointModel:
         """`joint` as the notes see it: the outcomes' slots alone."""
-        return Narrowed.of(self.joint) if isinstance(self.joint.design, Widened) else self.joint
+        return OutcomeMarginal.of(self.joint) if isinstance(self.joint.design, AugmentedDesign) else self.joint
 
     @cached_property
     def notes(self) -> tuple[Note, ...]:
@@ -206,7 +210,7 @@ class Fiml:
         criteria = model.criteria
         if self.modelled and not self.design.is_free:  # what was maximised is not the formula's likelihood
             criteria = criteria | dict.fromkeys(("loglik", "aic", "bic"), np.nan)
-        if isinstance(model.design, Widened) and np.isfinite(criteria["loglik"]):
+        if isinstance(model.design, AugmentedDesign) and np.isfinite(criteria["loglik"]):
             shift = outcome_loglik(model) - criteria["loglik"]
             criteria = criteria | {key: criteria[key] - 2 * shift for key in ("aic", "bic")}
             criteria["loglik"] += shift
@@ -248,7 +252,7 @@ class Fiml:
         model = self.joint
         own = slice(len(self.panel.slots))
         blocks = model.covariances[:, own, own]
-        if isinstance(self._inference, Regressed):
+        if isinstance(self._inference, IncompletePredictorInference):
             blocks = self._inference.residual_covariances
         shown = model.together[:, own, own] > 0
         if model.structure != "unstructured" and len(self.panel.slots) > 1:

@@ -7,7 +7,7 @@ from itertools import compress
 
 import numpy as np
 
-from fimlreport.data.augmented_design import Widened
+from fimlreport.data.augmented_design import AugmentedDesign
 from fimlreport.data.binning import indicators
 from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel
@@ -45,7 +45,7 @@ def _is_aliased(design: Design, variable: Variable) -> bool:
     return bool(columns) and aliased(design.x, np.column_stack(columns), _having(design.panel))
 
 
-def wide_values(panel: Panel, predictors: tuple[str, ...], further: dict[str, Array]) -> Array:
+def augmented_values(panel: Panel, predictors: tuple[str, ...], further: dict[str, Array]) -> Array:
     """(n, q + added): the outcomes, the predictors and the further columns.
 
     A change from an incomplete baseline becomes the later value itself, which is known where the change is not.
@@ -54,20 +54,20 @@ def wide_values(panel: Panel, predictors: tuple[str, ...], further: dict[str, Ar
     return np.column_stack([panel.y + mean_filled(given) @ baseline_slots(panel, predictors), given, *further.values()])
 
 
-def fit_widened(design: Widened, y: Array) -> JointModel:
+def fit_augmented(design: AugmentedDesign, y: Array) -> JointModel:
     """As `fit_joint`, except that an added column gives way to any outcome that it determines."""
     spec = design.panel.spec
     q = len(design.panel.slots)
     model = fit_joint(design, y, spec.structures, spec.likelihood == "reml")
     if intruders := [max(slots) for slots in model.dependent if slots[0] < q <= max(slots)]:
-        return fit_widened(design, np.where(np.isin(np.arange(y.shape[1]), intruders), np.nan, y))
+        return fit_augmented(design, np.where(np.isin(np.arange(y.shape[1]), intruders), np.nan, y))
     return model
 
 
 def unused_notes(model: JointModel, design: Design) -> Iterator[Note]:
     """Of the auxiliaries that `model` lacks or holds in part. With none left, its design is not widened."""
     panel = design.panel
-    added = design.added if isinstance(design, Widened) else ()
+    added = design.added if isinstance(design, AugmentedDesign) else ()
     fitted = dict(zip(added, map(np.any, model.used.T[len(panel.slots) :]), strict=True))
     usable = {each.name: each for each in usable_auxiliaries(design)}
     unused = []
@@ -103,23 +103,23 @@ def fitted_slots(model: JointModel, given: slice) -> Mask:
 
 
 @dataclass(frozen=True)
-class Narrowed(JointModel):
+class OutcomeMarginal(JointModel):
     """A widened model as the notes see it: its outcomes' slots alone."""
 
-    wide: JointModel | None = None
+    augmented: JointModel | None = None
 
     @classmethod
-    def of(cls, model: JointModel) -> "Narrowed":
+    def of(cls, model: JointModel) -> "OutcomeMarginal":
         own = tuple(slots for slots in model.dependent if max(slots) < len(model.design.panel.slots))
         fields = (model.design, model.solution, model.structure, model.ridge, model.groups)
-        return replace(cls(*fields), dependent=own, rejected=model.rejected, wide=model)
+        return replace(cls(*fields), dependent=own, rejected=model.rejected, augmented=model)
 
     @cached_property
     def together(self) -> Array:
-        assert self.wide is not None
-        return self.wide.together[:, : len(self.design.panel.slots), : len(self.design.panel.slots)]
+        assert self.augmented is not None
+        return self.augmented.together[:, : len(self.design.panel.slots), : len(self.design.panel.slots)]
 
     @cached_property
     def used(self) -> Mask:
-        assert self.wide is not None
-        return self.wide.used[:, : len(self.design.panel.slots)]
+        assert self.augmented is not None
+        return self.augmented.used[:, : len(self.design.panel.slots)]

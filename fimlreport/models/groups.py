@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fimlreport.data import sizes
-from fimlreport.data.augmented_design import Widened
+from fimlreport.data.augmented_design import AugmentedDesign
 from fimlreport.data.binning import quantile_bins
 from fimlreport.data.design import Design, DesignColumn
 from fimlreport.data.panel import Panel
@@ -21,7 +21,7 @@ from fimlreport.data.roles.variables import Variable
 from fimlreport.engine.arrays import Array, Index, Mask, diagonal, varies
 from fimlreport.engine.covariance import SharedRegression, Structure, by_group
 from fimlreport.engine.gaussian.problem import standardise
-from fimlreport.engine.inference.small_samples import FEWEST_SPARE, lenders, supports_own_covariance
+from fimlreport.engine.inference.small_samples import FEWEST_SPARE, count_predicting_slots, supports_own_covariance
 from fimlreport.models.own_slopes import SlopeCandidates
 
 Places = tuple[int, ...]
@@ -142,7 +142,7 @@ class Grouping:
 
         Data sets with the same groups get the same object.
         """
-        is_modelled = isinstance(self.design, Widened) and self._focus and self._focus.name in self.design.added
+        is_modelled = isinstance(self.design, AugmentedDesign) and self._focus and self._focus.name in self.design.added
         if self._focus is None or is_modelled or self._most_groups < 2:
             return [None] * len(y)
         level, names = self._levels
@@ -210,7 +210,7 @@ class Counts:
         part = np.array([len(rows) for rows in members]) / len(panel.y)
         residual = count - (1 + max(design.x.shape[1] - len(members), 0) * part)[:, None]
         more_often_seen = ((count[..., None, :] >= count[..., None]) & (together > 0)).sum(axis=-1) - 1
-        enough = supports_own_covariance(residual, more_often_seen, lenders(together))
+        enough = supports_own_covariance(residual, more_often_seen, count_predicting_slots(together))
         differing = np.stack([varies(y, np.isin(np.arange(y.shape[1]), rows)[None]) for rows in members], axis=1)
         self.spare: Array = np.where(idle, np.inf, residual - more_often_seen)
         self.supported: Mask = idle | (enough & differing)

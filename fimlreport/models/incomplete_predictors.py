@@ -12,7 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fimlreport.data.augmented_design import Widened
+from fimlreport.data.augmented_design import AugmentedDesign
 from fimlreport.data.design import Design
 from fimlreport.data.visits.schedule import baseline_slots
 from fimlreport.engine.arrays import Array, Mask, outer
@@ -41,10 +41,10 @@ class Linearised:
     held: Array  # (c, given) of which held held' is the covariance that a row sheds by holding w's average fixed
 
 
-class Features:
+class CompleteFeatures:
     """The complete predictors' features in a design, apart from any that give the groups slopes of their own."""
 
-    def __init__(self, design: Widened) -> None:
+    def __init__(self, design: AugmentedDesign) -> None:
         self.parts = design.with_own_slopes(()).feature_parts
         self.x, added = np.split(design.x, [len(self.parts)], axis=1)
         self.standard = standardiser(self.x)  # T, with x T in standard units
@@ -57,24 +57,24 @@ class Features:
 
 
 @dataclass(frozen=True)
-class Regressed(Inference):
+class IncompletePredictorInference(Inference):
     """Its methods take the rows that `restate` gives."""
 
     design: Design  # the study's own
-    wide: Widened
+    augmented: AugmentedDesign
 
     @cached_property
     def _given(self) -> slice:
         q = len(self.design.panel.slots)
-        return slice(q, q + self.wide.given)
+        return slice(q, q + self.augmented.given)
 
     @cached_property
     def _baselines(self) -> Array:
-        return baseline_slots(self.design.panel, self.wide.added[: self.wide.given])
+        return baseline_slots(self.design.panel, self.augmented.added[: self.augmented.given])
 
     @cached_property
-    def _features(self) -> Features:
-        return Features(self.wide)
+    def _features(self) -> CompleteFeatures:
+        return CompleteFeatures(self.augmented)
 
     @cached_property
     def _group_weights(self) -> Array:
@@ -97,7 +97,7 @@ class Regressed(Inference):
     @cached_property
     def _to_residuals(self) -> Array:
         """(slots, q), which turns the outcomes and w into the outcomes less their regression on w."""
-        matrix = np.eye(len(self.wide.owner), self._given.start)
+        matrix = np.eye(len(self.augmented.owner), self._given.start)
         matrix[self._given] = -self._slopes
         return matrix
 
@@ -148,11 +148,11 @@ class Regressed(Inference):
         design = self.design
         places = {parts: place for place, parts in enumerate(self.design.feature_parts)}
         on_x = [places[parts] for parts in self._features.parts]
-        on_w = [places[(name, None),] for name in self.wide.added[: self.wide.given]]
+        on_w = [places[(name, None),] for name in self.augmented.added[: self.augmented.given]]
         averaged = weights[:, :1] * is_average[:, None, None]
         apart = weights[:, on_w] - design.x[:, on_w].mean(axis=0)[:, None] * averaged
         contrasts = np.concatenate([weights[:, on_x], apart, averaged], axis=1).reshape(len(weights), -1)
-        slots = self.wide.pad_slots(rows.slots)
+        slots = self.augmented.pad_slots(rows.slots)
         slots[:, self._given] = -(rows.slots * rows.is_mean[:, None]) @ self._baselines.T
         return Rows(rows.labels, np.asarray(contrasts, float), slots, rows.is_mean)
 
@@ -181,7 +181,7 @@ class Regressed(Inference):
         estimate = (on_x * (mean @ self._to_residuals)).sum(axis=(1, 2))
         estimate += (on_w * (slopes - self._baselines)).sum(axis=(1, 2))
 
-        by_mean = self.wide.pad_slots(on_x)
+        by_mean = self.augmented.pad_slots(on_x)
         by_mean[..., given] = centre[:, None] * (averaged @ (slopes - self._baselines).T) - on_x @ slopes.T
         pulled = np.linalg.inv(sigma[given, given]) @ (on_w - mean_w.T @ on_x)
         by_covariance = np.zeros((len(weights), *sigma.shape))
@@ -240,12 +240,12 @@ class Regressed(Inference):
 
     @cached_property
     def _complete_df(self) -> float:
-        return float(len(self.wide.x) - self._features.rank - self.wide.own_slopes - self.wide.given)
+        return float(len(self.augmented.x) - self._features.rank - self.augmented.own_slopes - self.augmented.given)
 
     @cached_property
     def _inflation(self) -> float:
         """REML's residual variance has not paid for the slopes on w; with this, complete data give least squares."""
-        slopes = self.wide.given * self.model.groups.count
+        slopes = self.augmented.given * self.model.groups.count
         return 1 + self.model.solution.point.reml * slopes / max(self._complete_df, 1)
 
     def _fraction_and_caution(self, rows: Rows, parts: Linearised) -> tuple[Array, Array, SmallSample]:

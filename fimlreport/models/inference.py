@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fimlreport.data.augmented_design import Widened, narrow
+from fimlreport.data.augmented_design import AugmentedDesign, outcome_design
 from fimlreport.data.design import Design
 from fimlreport.engine.arrays import Array, Index, Mask, diagonal, quadratic, sums_by
 from fimlreport.engine.gaussian.solution import Solution
@@ -165,9 +165,9 @@ class Inference:
         if not design.own_slopes:
             return np.zeros((len(coefficients), 0, len(rows.labels)))
         contrasts = rows.contrasts * ~rows.is_mean[:, None]
-        if isinstance(design, Widened):
-            contrasts, coefficients = design.narrow_part(contrasts), design.narrow_part(coefficients)
-        return Projection(narrow(design)).moves(contrasts, coefficients)
+        if isinstance(design, AugmentedDesign):
+            contrasts, coefficients = design.outcome_part(contrasts), design.outcome_part(coefficients)
+        return Projection(outcome_design(design)).moves(contrasts, coefficients)
 
     def _sampling(self, rows: Rows, represented: Mask | None) -> Array:
         """(c,): the variance of each `mean` that comes from sampling the participants' predictors."""

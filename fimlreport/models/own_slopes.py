@@ -106,7 +106,7 @@ def _sides(variable: Variable, rows: Index) -> Array:
 
 
 @dataclass(frozen=True)
-class Regressors:
+class CoefficientSet:
     """One set of coefficients: the slots that use it, and the design matrix at each of their visits."""
 
     owners: Index  # which of a column's coefficients these are; several outcomes have the same matrices
@@ -139,7 +139,7 @@ class Projection:
             yield from ((np.arange(visit, design.width, visits), [visit]) for visit in range(visits))
 
     @cached_property
-    def _regressors(self) -> list[Regressors]:
+    def _coefficient_sets(self) -> list[CoefficientSet]:
         found = []
         known = self.design.panel.known
         for owners, slots in self._sets():
@@ -148,14 +148,14 @@ class Projection:
             own = own @ standard
             inverse = gram_inverse(own.reshape(-1, self._kept))[0]
             slopes = inverse @ (own.mT @ added).sum(axis=0)
-            found.append(Regressors(owners, own, standard, inverse, standard @ slopes, added - own @ slopes))
+            found.append(CoefficientSet(owners, own, standard, inverse, standard @ slopes, added - own @ slopes))
         return found
 
     def contrasts(self, reported: Array) -> Array:
         """Turn contrasts (c, P) of the study's coefficients into contrasts of the fitted ones."""
         by_column = reported.reshape(len(reported), self._kept, self.design.width)
         added = np.empty((len(reported), self.design.own_slopes, self.design.width))
-        for each in self._regressors:
+        for each in self._coefficient_sets:
             added[..., each.owners] = each.slopes.T @ by_column[..., each.owners]
         return np.concatenate([by_column, added], axis=1).reshape(len(reported), self.design.size)
 
@@ -172,7 +172,7 @@ class Projection:
         added = coefficients.reshape(len(coefficients), -1, width)[:, self._kept :]
         products = []
         weights = []
-        for each in self._regressors:
+        for each in self._coefficient_sets:
             products.append(outer(each.matrices, each.rest).sum(axis=0))
             directions = (each.standard @ each.inverse).T @ reported[..., each.owners]
             weights.append(np.einsum("cjo,beo->bjec", directions, added[..., each.owners]))

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from fimlreport.data.augmented_design import Widened, narrow
+from fimlreport.data.augmented_design import AugmentedDesign, outcome_design
 from fimlreport.data.cells import find_level
 from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel
@@ -39,8 +39,10 @@ class Rows:
 
     def padded(self, design: Design) -> Self:
         """Rows of the outcomes' design, as rows of a fitted `design`, which may hold further slots and slopes."""
-        contrasts = Projection(narrow(design)).contrasts(self.contrasts) if design.own_slopes else self.contrasts
-        if not isinstance(design, Widened):
+        contrasts = (
+            Projection(outcome_design(design)).contrasts(self.contrasts) if design.own_slopes else self.contrasts
+        )
+        if not isinstance(design, AugmentedDesign):
             return replace(self, contrasts=contrasts)
         return replace(self, contrasts=design.pad_contrasts(contrasts), slots=design.pad_slots(self.slots))
 

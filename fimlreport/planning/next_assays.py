@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from fimlreport.data.panel import Panel, slot_name
 from fimlreport.engine.arrays import Array, Index, Mask
-from fimlreport.engine.inference.variance_reduction import Foresight
+from fimlreport.engine.inference.variance_reduction import VarianceReduction
 from fimlreport.errors import InputError, nearest
 from fimlreport.notes import listed
 from fimlreport.results.simulation import NextAssays
@@ -81,12 +81,12 @@ class Chooser:
         blocks = list(self.kinds.values())
         luck = self._luck()
 
-        def worth(foresight: Foresight) -> Array:
-            return _best_first((foresight.gains(blocks) + TIE * foresight.variance * luck) / costs)
+        def worth(reduction: VarianceReduction) -> Array:
+            return _best_first((reduction.gains(blocks) + TIE * reduction.variance * luck) / costs)
 
         with threadpool_limits(1):
             order, ratios = self._follow(place, worth)
-            chance = self._follow(place, lambda foresight: luck)
+            chance = self._follow(place, lambda reduction: luck)
         names = tuple(slot_name(*kind, self.panel.spec.time) for kind in self.kinds)
         curves = {"ranked": (order, ratios), "random": chance}
         curve = pd.concat([_curve(name, *each, costs, names) for name, each in curves.items()], ignore_index=True)
@@ -102,24 +102,26 @@ class Chooser:
         drawn = np.random.default_rng(self.panel.spec.seed).random((len(people), len(kinds)))
         return np.asarray(drawn[np.ix_(np.argsort(np.argsort(people)), kinds)])
 
-    def _follow(self, place: int, worth: Callable[[Foresight], Array]) -> tuple[Index, dict[int, float]]:
+    def _follow(self, place: int, worth: Callable[[VarianceReduction], Array]) -> tuple[Index, dict[int, float]]:
         """Each assay's participant and kind, in the order of `worth`; and the SE's ratio after each round."""
         model = self.target.model
-        foresight = Foresight(model.solution, self.target.rows.padded(model.design).contrasts[place], self.wanted)
+        reduction = VarianceReduction(
+            model.solution, self.target.rows.padded(model.design).contrasts[place], self.wanted
+        )
         member = np.array([np.isin(np.arange(self.wanted.shape[1]), slots) for slots in self.kinds.values()])
-        waiting = foresight.wanted @ member.T
-        start = foresight.variance
+        waiting = reduction.wanted @ member.T
+        start = reduction.variance
         order = []
         ratios = {0: 1.0}
         for count in np.unique(np.ceil(waiting.sum() * np.linspace(0, 1, ROUNDS + 1)[1:] ** 2).astype(int)):
             left = np.flatnonzero(waiting)
-            best = left[_largest(worth(foresight).ravel()[left], count - max(ratios))]
+            best = left[_largest(worth(reduction).ravel()[left], count - max(ratios))]
             chosen = np.zeros_like(waiting)
             chosen.flat[best] = True
             waiting.flat[best] = False
-            foresight.measure((chosen @ member) & foresight.wanted)
-            order.append(np.column_stack([foresight.people[best // len(member)], best % len(member)]))
-            ratios[int(count)] = float(np.sqrt(foresight.variance / start))
+            reduction.measure((chosen @ member) & reduction.wanted)
+            order.append(np.column_stack([reduction.people[best // len(member)], best % len(member)]))
+            ratios[int(count)] = float(np.sqrt(reduction.variance / start))
         return np.concatenate(order), ratios
 
 

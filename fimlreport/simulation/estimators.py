@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from fimlreport.data.augmented_design import narrow
+from fimlreport.data.augmented_design import outcome_design
 from fimlreport.data.design import Design, visit_design
 from fimlreport.engine.arrays import Array
 from fimlreport.engine.inference.satterthwaite import Tested
@@ -36,7 +36,7 @@ def estimator(method: str, design: Design, rows: Rows, spec: Spec | None = None)
     spec = spec or design.panel.spec
     if not is_batched(method, design, spec):
         return partial(one_by_one, method, design, rows, spec)
-    own = design if method == "fiml_auxiliary" else narrow(design)
+    own = design if method == "fiml_auxiliary" else outcome_design(design)
     groups = None if spec.groups_may_differ and method != "complete_case" else stated_groups(design.panel)
     test = BatchFit(own, rows, spec, groups).test if _is_joint(method, design) else each_slot(own, rows)
     limits = Limits.of(design) if design.panel.censored else None
@@ -55,7 +55,7 @@ def _complete_cases(y: Array) -> Array:
 
 def each_slot(design: Design, rows: Rows) -> Estimator:
     """Least squares at each row's slot, among those who have it."""
-    own = visit_design(narrow(design).with_own_slopes(()))
+    own = visit_design(outcome_design(design).with_own_slopes(()))
     values = slot_values(own)
     slots = [design.panel.slots.index(label[:2]) for label in rows.labels]
     regressors = [

@@ -8,7 +8,7 @@ from fimlreport.data.augmented_design import slots_by_name
 from fimlreport.data.design import Design
 from fimlreport.engine.arrays import Array
 from fimlreport.engine.draws.conjugate import parameter_draws
-from fimlreport.engine.draws.missing_cells import filled, holes_of
+from fimlreport.engine.draws.missing_cells import filled, index_missing
 from fimlreport.engine.inference.satterthwaite import Tested
 from fimlreport.methods.imputation.each_slot import pool_estimable
 from fimlreport.methods.imputation.groups import Groups, covariance_prior
@@ -63,7 +63,7 @@ class BatchImputation:
         group = groups.fixed
         x = model.design.x[None]
         members = [people[group[people] == place] for place in range(groups.count)]
-        holes = [holes_of(y[:, rows]) for rows in members]
+        holes = [index_missing(y[:, rows]) for rows in members]
         start = sigma[:, groups.family]
         completed = np.full((self.m, size, len(known), q), np.nan)
         for chain in completed:

@@ -7,7 +7,7 @@ from typing import get_args
 
 import numpy as np
 
-from fimlreport.data.augmented_design import Widened
+from fimlreport.data.augmented_design import AugmentedDesign
 from fimlreport.data.design import Design
 from fimlreport.engine.inference.rubin import PILOT
 from fimlreport.errors import InputError
@@ -32,7 +32,7 @@ SLOW = "it would take too long for a default"
 def lacks(method: str, design: Design) -> str:
     """Why simulated studies of this design cannot run a method, as a clause; or nothing."""
     panel = design.panel
-    if method == "fiml_auxiliary" and not isinstance(design, Widened):
+    if method == "fiml_auxiliary" and not isinstance(design, AugmentedDesign):
         return "it needs a fitted study with usable 'auxiliary' columns and complete predictors"
     if obstacle := METHODS[method].obstacle(panel):
         return f"it needs {obstacle}"

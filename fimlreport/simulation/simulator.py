@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fimlreport.data.augmented_design import narrow
+from fimlreport.data.augmented_design import outcome_design
 from fimlreport.data.design import Design
 from fimlreport.engine.arrays import Array, concatenated
 from fimlreport.engine.gaussian.problem import standardise
@@ -37,7 +37,7 @@ class Simulator:
 
     @property
     def narrow(self) -> Design:
-        return narrow(self.design).with_own_slopes(())
+        return outcome_design(self.design).with_own_slopes(())
 
     @cached_property
     def rows(self) -> Rows:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from fimlreport.data.augmented_design import Widened
+from fimlreport.data.augmented_design import AugmentedDesign
 from fimlreport.data.design import Design
 from fimlreport.data.roles.censored import Censored
 from fimlreport.data.roles.variables import Variable
@@ -28,7 +28,7 @@ def as_analysis(design: Design, spec: Spec, values: Array) -> "Analysis":
     panel = design.panel
     known = design.panel.known
     q = len(design.panel.slots)
-    added = zip(design.added if isinstance(design, Widened) else (), values[known, q:].T, strict=True)
+    added = zip(design.added if isinstance(design, AugmentedDesign) else (), values[known, q:].T, strict=True)
     under = Limits.of(design).under(values)[known, :q] if panel.censored else None
     simulated = replace(
         panel,

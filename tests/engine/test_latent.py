@@ -6,7 +6,7 @@ from scipy import integrate, stats
 from scipy.special import expit, log_expit
 
 from fimlreport.engine.censored.censoring import fit_censored
-from fimlreport.engine.censored.selection import Hazard, Selection
+from fimlreport.engine.censored.selection import LossOccasion, Selection
 from fimlreport.engine.censored.truncated import higher_cumulants, truncated
 from fimlreport.engine.covariance import unstructured
 from fimlreport.engine.draws.truncated import BeyondLimits
@@ -108,7 +108,7 @@ def test_selection_fit_is_the_maximum_with_its_curvature(log_odds):
         unseen = expit(linear[:, None] + log_odds * (centre[:, None] + spread * nodes)) @ weights / weights.sum()
         return (stats.norm.logpdf(y[:, 0], mean[:, 0], sd[0]) + np.where(lost, np.log(unseen), seen)).sum()
 
-    hazard = Hazard(np.arange(len(y)), np.ones(len(y), int), lost, features)
+    hazard = LossOccasion(np.arange(len(y)), np.ones(len(y), int), lost, features)
     start = fit(y[None], x[None], unstructured(2), reml=False)
     solution = Selection.of(start, 0, [hazard], np.ones(len(y))).fit(log_odds)
     alpha = solution.point.alpha.copy()

@@ -47,13 +47,13 @@ def test_maximum_variance_and_df_follow_their_definitions(reml, tied):
 
     beta, phi = least_squares(at)
     spread = np.linalg.inv(-reference.slopes(lambda point: reference.slopes(loglik, point, 1e-3), at, 1e-3))
-    drift = reference.slopes(lambda entries: least_squares(entries)[0], at)
+    beta_jacobian = reference.slopes(lambda entries: least_squares(entries)[0], at)
     variance_slopes = reference.slopes(lambda entries: np.diag(least_squares(entries)[1]), at)
     assert solution.converged[0]
     assert reference.slopes(loglik, at) == pytest.approx(0, abs=1e-3)
     assert solution.loglik[0] == pytest.approx(loglik(at))
     assert solution.coefficients[0] == pytest.approx(beta)
-    assert raw_covariance(solution) == pytest.approx(phi + drift.T @ spread @ drift, abs=1e-5)
+    assert raw_covariance(solution) == pytest.approx(phi + beta_jacobian.T @ spread @ beta_jacobian, abs=1e-5)
     df = 2 * np.diag(phi) ** 2 / np.diag(variance_slopes.T @ spread @ variance_slopes)
     assert satterthwaite(solution, solution.problem.to_raw)[0] == pytest.approx(df, rel=1e-3)
 

@@ -7,7 +7,7 @@ import statsmodels.formula.api as smf
 
 from fimlreport import InputError, Study
 from fimlreport.engine.covariance import Autoregressive
-from fimlreport.engine.covariance.augmented import Bordered
+from fimlreport.engine.covariance.augmented import AugmentedCovariance
 from tests.reference import slopes
 from tests.studies import layers_table, row, visits_table
 
@@ -110,8 +110,8 @@ def test_the_column_that_drives_missingness_ranks_first():
 
 
 @pytest.mark.parametrize("given", [0, 2])
-def test_a_bordered_structures_derivatives(given):
-    rng, structure = np.random.default_rng(0), Bordered(Autoregressive(3, False), 3, given)
+def test_an_augmented_structures_derivatives(given):
+    rng, structure = np.random.default_rng(0), AugmentedCovariance(Autoregressive(3, False), 3, given)
     theta, weights = structure.start(np.cov(rng.normal(size=(6, 30)))[None]), np.cov(rng.normal(size=(6, 4)))
     np.testing.assert_allclose(
         structure.jacobian(theta)[0], slopes(lambda t: structure.matrix(t[None])[0], theta[0]), atol=1e-6

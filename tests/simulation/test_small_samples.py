@@ -17,7 +17,7 @@ MANY = Blueprint(
 )
 
 
-def test_the_default_covers_where_an_outcome_has_many_lenders():
+def test_the_default_covers_where_an_outcome_has_many_predicting_slots():
     simulator = given_simulator(MANY, {})
     fiml = estimator("fiml", simulator.design, simulator.rows)
     found = simulator.run({"fiml": fiml}, 1500, seed=0).performance().iloc[-1]
@@ -30,7 +30,7 @@ def test_the_test_holds_at_other_levels_than_five_percent():
     assert found.power.iloc[-1] == pytest.approx(0.2, abs=0.025)
 
 
-def test_the_interval_is_that_of_the_regression_on_the_lenders():
+def test_the_interval_is_that_of_the_regression_on_the_predicting_slots():
     """With one incomplete outcome, the variance that missing values add is a multiple of that regression's."""
     simulator = given_simulator(MANY, {})
     table, keys = as_table(simulator.design.panel, next(simulator.batches(1, 3))[0])

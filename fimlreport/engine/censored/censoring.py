@@ -6,7 +6,7 @@ import numpy as np
 
 from fimlreport.engine.arrays import Array, Index, Mask, diagonal
 from fimlreport.engine.censored.latent import Latent, LatentPoint, LatentSolution
-from fimlreport.engine.censored.latent_rows import Block, View, blocks_of, keeping_apart
+from fimlreport.engine.censored.latent_rows import ConditionedBlock, LatentBlock, blocks_of, keeping_apart
 from fimlreport.engine.censored.truncated import LOG_ROOT_TWO_PI, Cumulants, higher_cumulants, truncated
 from fimlreport.engine.covariance import Structure
 from fimlreport.engine.gaussian.conditioning import Conditioning
@@ -22,18 +22,18 @@ FIRST_GUESS = 0.6  # how far past its limit a cell is put for the starting fit, 
 class Censoring(Latent):
     """A cell's stand-in is its limit."""
 
-    def cumulants(self, view: View, alpha: Array) -> Cumulants:
+    def cumulants(self, view: ConditionedBlock, alpha: Array) -> Cumulants:
         return truncated(view.root, _bounds(view))
 
-    def higher(self, view: View, found: Cumulants, rows: slice) -> tuple[Array, Array]:
+    def higher(self, view: ConditionedBlock, found: Cumulants, rows: slice) -> tuple[Array, Array]:
         return higher_of(view, rows)
 
 
-def higher_of(view: View, rows: slice) -> tuple[Array, Array]:
+def higher_of(view: ConditionedBlock, rows: slice) -> tuple[Array, Array]:
     return higher_cumulants(view.root[rows], _bounds(view, rows))
 
 
-def _bounds(view: View, rows: slice = slice(None)) -> Array:
+def _bounds(view: ConditionedBlock, rows: slice = slice(None)) -> Array:
     return np.asarray(np.einsum("rjk,rk->rj", view.root[rows], view.stand_in[rows]))
 
 
@@ -113,20 +113,20 @@ def _unbounded(
     return unbounded, unusable_slots(problem, structure, measured[None], group), spread
 
 
-def _tightest_first(likelihood: Censoring, sigma: Array) -> list[Block]:
+def _tightest_first(likelihood: Censoring, sigma: Array) -> list[LatentBlock]:
     """Order each row's cells from the least likely, which makes the integrand flattest. The order is then kept, so
     that the approximation is smooth in the parameters, and it does not depend on the order of the columns."""
     data = likelihood.problem.data
     pairs = likelihood.structure.pairs
     ordered = []
-    given = Conditioning(data.holes, sigma)
+    given = Conditioning(data.missing_index, sigma)
     weights = given.weights(pairs)
     _, scores, _ = residuals(data, given, np.zeros((1, data.x.shape[2], pairs.slots)))
     for block in likelihood.blocks:
         if block.slots.shape[1] > 1:
             view = block.view(pairs, weights).at(scores[0])
             order = np.argsort(_bounds(view) / np.sqrt(diagonal(view.root @ view.root.mT)), axis=1)
-            block = Block(
+            block = LatentBlock(
                 block.rows, np.take_along_axis(block.slots, order, 1), np.take_along_axis(block.sign, order, 1)
             )
         ordered.append(block)

@@ -16,7 +16,7 @@ import numpy as np
 
 from fimlreport.engine.arrays import Array, chunks, diagonal, outer
 from fimlreport.engine.censored.cubature import rule
-from fimlreport.engine.censored.latent_rows import Block, View
+from fimlreport.engine.censored.latent_rows import ConditionedBlock, LatentBlock
 from fimlreport.engine.censored.truncated import Cumulants
 from fimlreport.engine.covariance import Structure
 from fimlreport.engine.gaussian.conditioning import Conditioning
@@ -61,7 +61,7 @@ class LatentPoint(Point):
     """The coefficients and the nuisance parameters `alpha` are both profiled out."""
 
     alpha: Array
-    views: list[View]
+    views: list[ConditionedBlock]
     found: list[Cumulants]
     nuisance: Nuisance
     plain_loglik: float  # without REML's term
@@ -75,17 +75,17 @@ class Latent(ABC):
     problem: Problem
     structure: Structure
     reml: bool
-    blocks: list[Block]
+    blocks: list[LatentBlock]
 
     @abstractmethod
-    def cumulants(self, view: View, alpha: Array) -> Cumulants:
+    def cumulants(self, view: ConditionedBlock, alpha: Array) -> Cumulants:
         """Of z, given what is known. The mass is the chance of that, given the row's measured cells."""
 
     @abstractmethod
-    def higher(self, view: View, found: Cumulants, rows: slice) -> tuple[Array, Array]:
+    def higher(self, view: ConditionedBlock, found: Cumulants, rows: slice) -> tuple[Array, Array]:
         """As `truncated.higher_cumulants`."""
 
-    def nuisance(self, views: list[View], found: list[Cumulants], alpha: Array) -> Nuisance:
+    def nuisance(self, views: list[ConditionedBlock], found: list[Cumulants], alpha: Array) -> Nuisance:
         return Nuisance(0, np.zeros(0), np.zeros((0, 0)), np.zeros((self.problem.kept.shape[1], 0)))
 
     def nuisance_slopes(self, point: LatentPoint) -> Array:
@@ -105,7 +105,7 @@ class Latent(ABC):
         problem = self.problem
         pairs = self.structure.pairs
         data = self.problem.data
-        given = Conditioning(data.holes, sigma)
+        given = Conditioning(data.missing_index, sigma)
         as_seen = given.weights(pairs)
         views = [block.view(pairs, as_seen) for block in self.blocks]
         best = -np.inf
@@ -168,7 +168,7 @@ class Latent(ABC):
 
         A row's score for entry l is, about the mean of z, linear with slopes a' D_l A and quadratic with A' D_l A / 2.
         """
-        gradient, information, drift = derivatives(point)
+        gradient, information, beta_jacobian = derivatives(point)
         pairs = point.pairs
         x = self.problem.data.x[0]
         groups = self.problem.data.groups
@@ -189,8 +189,8 @@ class Latent(ABC):
         own_slopes = self.nuisance_slopes(point)
         absorbed = point.nuisance.inverse @ own_slopes
         change = -self.problem.reduce(by_mean[None]) - point.nuisance.crossed @ absorbed
-        moved = drift - point.phi @ change
-        added = change.mT @ moved + drift.mT @ change - bend - bend.T - own_slopes.T @ absorbed
+        moved = beta_jacobian - point.phi @ change
+        added = change.mT @ moved + beta_jacobian.mT @ change - bend - bend.T - own_slopes.T @ absorbed
         return gradient, Hessian.of(information.matrix + added), moved
 
     def maximise(self, theta: Array, beta: Array, alpha: Array) -> tuple[Local, bool]:
@@ -211,7 +211,7 @@ class Latent(ABC):
             shorten(structure, theta, step)
             restricted = _restricted_slopes(point)
             for _ in range(HALVINGS):
-                beta = point.beta + (local.drift @ step[..., None])[..., 0]
+                beta = point.beta + (local.beta_jacobian @ step[..., None])[..., 0]
                 # The scores lag the last inner step in a selection model's own coefficients, so those must settle.
                 loose = (1e-12 if len(point.alpha) else 1e-3) + min(decrement / 20, 1)
                 ahead = self.profile(structure.matrix(theta + step), beta, point.alpha, loose)

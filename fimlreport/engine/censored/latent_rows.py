@@ -19,14 +19,14 @@ from fimlreport.engine.linalg.pairs import Pairs
 
 
 @dataclass(frozen=True)
-class Block:
+class LatentBlock:
     """r rows with k latent cells each. Row i of the data has pattern i + 1 to itself."""
 
     rows: Index  # (r,)
     slots: Index  # (r, k)
     sign: Array  # (r, k) -1 for a cell whose axis is turned round
 
-    def view(self, pairs: Pairs, weights: Array) -> "View":
+    def view(self, pairs: Pairs, weights: Array) -> "ConditionedBlock":
         """From each pattern's packed W."""
         own = pairs.unpack(weights[self.rows + 1])
         each = np.arange(len(self.rows))[:, None]
@@ -35,14 +35,14 @@ class Block:
         stack = np.moveaxis(block, 0, -1).copy()
         sweep(stack)
         root = np.sqrt(stack.T) if len(stack) == 1 else cholesky(stack.T)[0]
-        return View(self, root, root.mT @ pulls, np.zeros(self.slots.shape))
+        return ConditionedBlock(self, root, root.mT @ pulls, np.zeros(self.slots.shape))
 
 
 @dataclass(frozen=True)
-class View:
+class ConditionedBlock:
     """A block under one covariance and mean."""
 
-    block: Block
+    block: LatentBlock
     root: Array  # (r, k, k) L
     slopes: Array  # (r, k, q) A'
     stand_in: Array  # (r, k) the z at which the cells take their stand-in values
@@ -53,14 +53,14 @@ class View:
         return replace(self, stand_in=np.einsum("rj,rjk->rk", own, self.root))
 
 
-def blocks_of(sign: Array) -> list[Block]:
+def blocks_of(sign: Array) -> list[LatentBlock]:
     """Group the rows of `sign` (R, q), which is zero but in latent cells, by their number of those."""
     counts = np.count_nonzero(sign, axis=1)
     blocks = []
     for count in np.flatnonzero(np.bincount(counts)[1:]) + 1:
         rows = np.flatnonzero(counts == count)
         slots = np.nonzero(sign[rows])[1].reshape(-1, count)
-        blocks.append(Block(rows, slots, sign[rows[:, None], slots]))
+        blocks.append(LatentBlock(rows, slots, sign[rows[:, None], slots]))
     return blocks
 
 

@@ -14,7 +14,7 @@ from scipy.special import expit, log_expit
 
 from fimlreport.engine.arrays import Array, Index, Mask, outer
 from fimlreport.engine.censored.latent import Latent, LatentPoint, Nuisance
-from fimlreport.engine.censored.latent_rows import View, blocks_of, keeping_apart
+from fimlreport.engine.censored.latent_rows import ConditionedBlock, blocks_of, keeping_apart
 from fimlreport.engine.censored.truncated import Cumulants
 from fimlreport.engine.gaussian.newton import Local
 from fimlreport.engine.gaussian.solution import Solution
@@ -24,7 +24,7 @@ STEEPEST = 50  # log odds for one conditional SD, past which the quadrature's st
 
 
 @dataclass(frozen=True)
-class Hazard:
+class LossOccasion:
     """One occasion on which r participants could lose a value."""
 
     who: Index  # (r,)
@@ -73,7 +73,7 @@ class Selection(Latent):
     log_odds: float = 0
 
     @classmethod
-    def of(cls, start: Solution, ridge: float, hazards: Sequence[Hazard], multiplier: Array) -> Self:
+    def of(cls, start: Solution, ridge: float, hazards: Sequence[LossOccasion], multiplier: Array) -> Self:
         """`multiplier` (n,) scales each participant's log odds. It must lie in the span of each hazard's features."""
         y = start.y[0].copy()
         means = start.x[0] @ start.mean_matrix[0]
@@ -95,17 +95,17 @@ class Selection(Latent):
         shape = (keeping_apart(start, y, apart, ridge), start.structure, start.point.reml, blocks_of(sign[apart]))
         return cls(*shape, start, features, values[apart], (sign @ start.problem.scale[0] * multiplier)[apart], kept)
 
-    def cumulants(self, view: View, alpha: Array) -> Tilted:
+    def cumulants(self, view: ConditionedBlock, alpha: Array) -> Tilted:
         steepness = self.log_odds * self.units * view.root[:, 0, 0]
         return tilted(self.features @ alpha + self.log_odds * self.values - steepness * view.stand_in[:, 0], steepness)
 
-    def higher(self, view: View, found: Cumulants, rows: slice) -> tuple[Array, Array]:
+    def higher(self, view: ConditionedBlock, found: Cumulants, rows: slice) -> tuple[Array, Array]:
         assert isinstance(found, Tilted)
         c = found.steepness[rows]
         (_, _, g3, g4) = found.derivatives[:, rows]
         return (c**3 * g3)[:, None, None], (c**4 * g4)[:, None, None]
 
-    def nuisance(self, views: list[View], found: list[Cumulants], alpha: Array) -> Nuisance:
+    def nuisance(self, views: list[ConditionedBlock], found: list[Cumulants], alpha: Array) -> Nuisance:
         (view,) = views
         (lost,) = found
         assert isinstance(lost, Tilted)

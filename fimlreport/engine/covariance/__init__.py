@@ -2,7 +2,7 @@
 
 from fimlreport.engine.covariance.base import Structure
 from fimlreport.engine.covariance.crossed import Crossed
-from fimlreport.engine.covariance.general import Entries, Factor, Known, diagonal_only, unstructured
+from fimlreport.engine.covariance.general import Factor, FreeEntries, Known, diagonal_only, unstructured
 from fimlreport.engine.covariance.grouped import SharedRegression, by_group
 from fimlreport.engine.covariance.visits import (
     AnteDependence,
@@ -18,8 +18,8 @@ __all__ = [
     "Autoregressive",
     "CompoundSymmetry",
     "Crossed",
-    "Entries",
     "Factor",
+    "FreeEntries",
     "Known",
     "RandomSlopes",
     "SharedRegression",

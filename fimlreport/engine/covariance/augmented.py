@@ -7,7 +7,7 @@ from fimlreport.engine.covariance.base import Structure
 from fimlreport.engine.covariance.general import unstructured
 
 
-class Bordered(Structure):
+class AugmentedCovariance(Structure):
     """The parameters are `inner`'s, then the border's entries.
 
     `inner` describes the first q slots given the next `given`. With C their covariance and O that of the given
@@ -82,7 +82,7 @@ class Bordered(Structure):
         return units
 
 
-def bordered(inner: Structure, added: int, given: int) -> Structure:
+def augmented_covariance(inner: Structure, added: int, given: int) -> Structure:
     if inner.is_entries and inner.pairs.full:
         return unstructured(inner.pairs.slots + added)
-    return Bordered(inner, added, given) if added else inner
+    return AugmentedCovariance(inner, added, given) if added else inner

@@ -6,7 +6,7 @@ from fimlreport.engine.arrays import Array, Mask, diagonal
 from fimlreport.engine.covariance.base import Structure
 
 
-class Entries(Structure):
+class FreeEntries(Structure):
     """Every entry within `support` is a parameter."""
 
     is_entries = is_linear = True
@@ -27,12 +27,12 @@ class Entries(Structure):
         return np.zeros((*theta.shape, self.parameters))
 
 
-def unstructured(slots: int) -> Entries:
-    return Entries(np.ones((slots, slots), bool))
+def unstructured(slots: int) -> FreeEntries:
+    return FreeEntries(np.ones((slots, slots), bool))
 
 
-def diagonal_only(slots: int) -> Entries:
-    return Entries(np.eye(slots, dtype=bool))
+def diagonal_only(slots: int) -> FreeEntries:
+    return FreeEntries(np.eye(slots, dtype=bool))
 
 
 class Known(Structure):

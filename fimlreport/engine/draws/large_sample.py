@@ -23,7 +23,7 @@ def large_sample_draws(solution: Solution, size: int, rng: np.random.Generator) 
     moves = rng.standard_normal((1, solution.structure.parameters, size))
     moves = (local.root.solve(moves, transposed=True) if moves.size else moves)[0].T
     noise = rng.standard_normal((size, point.beta.shape[1])) @ phi_root(point)[0].T
-    beta = point.beta + moves @ local.drift[0].T + noise
+    beta = point.beta + moves @ local.beta_jacobian[0].T + noise
     mean = solution.as_matrix(problem.origin + beta @ problem.to_raw[0].T)
 
     # The likelihood is flat in a covariance that nobody shows, so that one stays where it is.

@@ -4,17 +4,17 @@ import numpy as np
 
 from fimlreport.engine.arrays import Array, Index
 from fimlreport.engine.draws.truncated import BeyondLimits
-from fimlreport.engine.gaussian.conditioning import Conditioning, Holes
+from fimlreport.engine.gaussian.conditioning import Conditioning, MissingIndex
 from fimlreport.engine.gaussian.patterns import uncompressed
 from fimlreport.engine.linalg.batched import cholesky
 
 
-def holes_of(y: Array) -> Holes:
+def index_missing(y: Array) -> MissingIndex:
     """Of y (B, n, q), NaN where missing, with its rows in their order."""
-    return uncompressed(y, np.empty((*y.shape[:2], 0))).holes
+    return uncompressed(y, np.empty((*y.shape[:2], 0))).missing_index
 
 
-def filled(y: Array, holes: Holes, mean: Array, sigma: Array, rng: np.random.Generator | None) -> Array:
+def filled(y: Array, missing_index: MissingIndex, mean: Array, sigma: Array, rng: np.random.Generator | None) -> Array:
     """(B, n, q): y (B or 1, n, q) with a draw for each NaN, given each participant's `mean` and (B, q, q).
 
     For any z ~ N(mean, sigma), z + E[y - z | its seen cells] has the conditional distribution, so no pattern needs
@@ -24,7 +24,7 @@ def filled(y: Array, holes: Holes, mean: Array, sigma: Array, rng: np.random.Gen
     shape = (len(sigma), *y.shape[1:])
     free = np.zeros(shape) if rng is None else rng.standard_normal(shape) @ cholesky(sigma)[0].mT
     free += mean
-    free += Conditioning(holes, sigma).complete(np.where(missing, 0, y - free))
+    free += Conditioning(missing_index, sigma).complete(np.where(missing, 0, y - free))
     return np.where(missing, free, y)
 
 
@@ -36,7 +36,7 @@ class Filler:
         self._rows = np.flatnonzero(np.isnan(y).any(axis=1))
         self._own = y[self._rows]
         if len(self._rows):
-            self._holes = holes_of(np.broadcast_to(self._own, (size, *self._own.shape)))
+            self._missing_index = index_missing(np.broadcast_to(self._own, (size, *self._own.shape)))
 
     def draw(self, mean: Array, sigma: Array, rng: np.random.Generator | None, given: Array | None = None) -> Array:
         """(B, n, q): y completed, given each participant's `mean` (B, n, q) and the covariances (B, q, q).
@@ -44,11 +44,11 @@ class Filler:
         `given` (B, n, q) stands for y where each set has its own values in the same cells, and is overwritten.
         """
         if len(self._rows) == len(self._y) > 0:
-            return filled(self._y[None] if given is None else given, self._holes, mean, sigma, rng)
+            return filled(self._y[None] if given is None else given, self._missing_index, mean, sigma, rng)
         completed = np.repeat(self._y[None], len(sigma), axis=0) if given is None else given
         if len(self._rows):
             own = self._own[None] if given is None else given[:, self._rows]
-            completed[:, self._rows] = filled(own, self._holes, mean[:, self._rows], sigma, rng)
+            completed[:, self._rows] = filled(own, self._missing_index, mean[:, self._rows], sigma, rng)
         return completed
 
 

@@ -30,7 +30,7 @@ class BeyondLimits:
         From an earlier draw `start`, one sweep runs forward and one back. That step is reversible, so it can serve
         as a Metropolis proposal.
         """
-        given = Conditioning(self._data.holes, sigma)
+        given = Conditioning(self._data.missing_index, sigma)
         mean = mean[:, self._rows]
         under = self._under
         state = self._limits if start is None else np.where(under != 0, start[:, self._rows], self._limits)

@@ -22,7 +22,7 @@ class Conditional:
         ]
         self._units: Array = (self._scale.mT * self._scale).repeat(self.groups.count, axis=0)
         self._data = uncompressed(residuals / self._scale, np.empty((*residuals.shape[:2], 0)), self.groups)
-        self._given = Conditioning(self._data.holes, sigma / self._units)
+        self._given = Conditioning(self._data.missing_index, sigma / self._units)
 
     @cached_property
     def completed(self) -> Array:
@@ -43,7 +43,7 @@ class Conditional:
     def covariance_with(self, slot: int) -> Array:
         """(B, n, q): the conditional covariance of `slot` with every slot; zero where either is seen."""
         rows = np.zeros(self._data.missing.shape)
-        for stack, spread in zip(self._data.holes.stacks, self._given.spreads, strict=True):
+        for stack, spread in zip(self._data.missing_index.stacks, self._given.spreads, strict=True):
             rows[stack.patterns, stack.slots] = (spread * (stack.slots == slot)[:, None]).sum(axis=0)
         return np.asarray(rows[self._data.owner] * self._scale * self._scale[..., slot, None])
 

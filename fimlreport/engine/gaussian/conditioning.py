@@ -18,7 +18,7 @@ CALL_COST = 6000  # the arithmetic that one more stack's NumPy calls are worth, 
 
 @dataclass(frozen=True)
 class Stack:
-    """m patterns and their r rows, each padded with seen slots to k holes."""
+    """m patterns and their r rows, each padded with seen slots to k missing ones."""
 
     patterns: Index  # (m,)
     member: Index  # (m,)
@@ -30,7 +30,7 @@ class Stack:
     owner: Index  # (r,) each row's pattern among the m
 
 
-class Holes:
+class MissingIndex:
     """Index arrays for a set of patterns, built once and used at every covariance."""
 
     def __init__(self, missing: Mask, counts: Array, member: Index, owner: Index, groups: RowGroups) -> None:
@@ -75,50 +75,52 @@ class Conditioning:
     `logdet`, `slack` and `positive` have one entry for each data set, over all of its groups.
     """
 
-    def __init__(self, holes: Holes, sigma: Array) -> None:
-        self.holes = holes
+    def __init__(self, missing_index: MissingIndex, sigma: Array) -> None:
+        self.missing_index = missing_index
         self.precision, logdet, self.positive = invert(sigma)
         # The smallest share of a slot's variance that the others leave unexplained: zero on the boundary.
         self.slack: Array = self.positive / np.abs(diagonal(self.precision) * diagonal(sigma)).max(axis=1).clip(1)
         self.positive &= self.slack > 1e-13
         if not self.positive.all():
             self.precision[~self.positive] = np.eye(sigma.shape[-1])
-        self.logdet: Array = holes.participants * logdet  # sum_i log |seen block|
+        self.logdet: Array = missing_index.participants * logdet  # sum_i log |seen block|
         flat = np.concatenate([self.precision.ravel(), (0.0, 1.0)])
         self.spreads: list[Array] = []  # inv(K_mm), (k, k, m) for each stack
-        for stack in holes.stacks:
+        for stack in missing_index.stacks:
             spread = flat.take(stack.block)
-            self.logdet += np.bincount(stack.member, stack.counts * np.log(sweep(spread)).sum(axis=0), holes.size)
+            self.logdet += np.bincount(
+                stack.member, stack.counts * np.log(sweep(spread)).sum(axis=0), missing_index.size
+            )
             spread *= stack.real
             self.spreads.append(spread)
-        if (groups := holes.groups.count) > 1:
+        if (groups := missing_index.groups.count) > 1:
             self.logdet = self.logdet.reshape(-1, groups).sum(axis=1)
             self.slack = self.slack.reshape(-1, groups).min(axis=1)
             self.positive = np.asarray(self.positive.reshape(-1, groups).all(axis=1))
 
     def pull(self, residual: Array) -> Array:
         """Multiply each row of `residual` (B, R, q) by its precision matrix."""
-        return self.holes.groups.times(residual, self.precision)
+        return self.missing_index.groups.times(residual, self.precision)
 
     def complete(self, residual: Array) -> Array:
         """Fill the zeros that stand for missing cells of `residual` (B, R, q) with their conditional means."""
         pull = self.pull(residual)
         flat = residual.ravel()
-        for stack, spread in zip(self.holes.stacks, self.spreads, strict=True):
+        for stack, spread in zip(self.missing_index.stacks, self.spreads, strict=True):
             flat[stack.cells] -= np.einsum("ijr,jr->ir", spread.take(stack.owner, axis=2), pull.take(stack.cells))
         return flat.reshape(residual.shape)
 
     def total_spread(self) -> Array:
         """(B groups, q, q): the conditional covariances, padded with zeros and summed over participants."""
         total = np.zeros(self.precision.size + 2)
-        for stack, spread in zip(self.holes.stacks, self.spreads, strict=True):
+        for stack, spread in zip(self.missing_index.stacks, self.spreads, strict=True):
             total += np.bincount(stack.block.ravel(), (spread * stack.counts).ravel(), len(total))
         return total[:-2].reshape(self.precision.shape)
 
     def weights(self, pairs: Pairs) -> Array:
         """(G, K): each pattern's W = K - K[:, m] inv(K_mm) K[m, :], the seen block's inverse padded with zeros."""
-        weights = pairs.pack(self.precision).take(self.holes.member, axis=0)
-        for stack, spread in zip(self.holes.stacks, self.spreads, strict=True):
+        weights = pairs.pack(self.precision).take(self.missing_index.member, axis=0)
+        for stack, spread in zip(self.missing_index.stacks, self.spreads, strict=True):
             for part in chunks(len(stack.patterns), pairs.slots**2):
                 rows = self.precision[stack.member[part, None], stack.slots.T[part]]
                 pulled = np.ascontiguousarray(spread[..., part].transpose(2, 0, 1)) @ rows

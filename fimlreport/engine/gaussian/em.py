@@ -27,7 +27,7 @@ class Update:
         self.groups = problem.data.groups
         self.gram = self.groups.products(x, x)
         self.is_least_squares = problem.basis is None and self.groups.count == 1
-        self.participants = problem.data.holes.participants[:, None, None]
+        self.participants = problem.data.missing_index.participants[:, None, None]
         values = diagonal(problem.data.together).sum(axis=1)
         self.inflation = (np.maximum(values, 1) / np.maximum(values - problem.kept.sum(axis=1), 1)) ** reml
         if self.is_least_squares:
@@ -40,7 +40,7 @@ class Update:
         data = self.problem.data
         size, _, p = data.x.shape
         q = self.pairs.slots
-        given = Conditioning(data.holes, state[:, p:].reshape(-1, q, q))
+        given = Conditioning(data.missing_index, state[:, p:].reshape(-1, q, q))
         completed, scores, quadratic = residuals(data, given, state[:, :p])
         if self.is_least_squares:
             shift = self.projection @ completed

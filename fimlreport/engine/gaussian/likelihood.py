@@ -73,7 +73,7 @@ def profile(problem: Problem, pairs: Pairs, sigma: Array, reml: bool) -> Point:
     data = problem.data
     size, _, p = data.x.shape
     q = pairs.slots
-    given = Conditioning(data.holes, sigma)
+    given = Conditioning(data.missing_index, sigma)
     weights = given.weights(pairs)
     phi, logdet, solved = invert_kept(problem, coefficient_information(problem, pairs, weights))
     _, scores, _ = residuals(data, given, np.zeros((size, p, q)))
@@ -158,17 +158,17 @@ def derivatives(point: Point) -> Derivatives:
         mixed[:, group] += outer(x, scores).mT @ weights
     by_entry = pairs.traces(pairs.unpack(mixed).reshape(size, groups, p, q, q, q).swapaxes(3, 4))
     mixed = problem.reduce(np.moveaxis(by_entry, 1, 3).reshape(size, p * q, groups * pairs.count))
-    drift = -point.phi @ mixed
+    beta_jacobian = -point.phi @ mixed
     blocks = pairs.double_traces(products.reshape(-1, pairs.count, pairs.count))
     gradient = np.asarray((gradient * pairs.half).reshape(size, -1))
     if groups > 1 and gradient.shape[1] > WHOLE_HESSIAN and not exact:
-        return gradient, Hessian(blocks.reshape(products.shape), mixed.mT @ phi_root(point)), drift
+        return gradient, Hessian(blocks.reshape(products.shape), mixed.mT @ phi_root(point)), beta_jacobian
     information = block_diagonal(blocks, groups)
-    information += mixed.mT @ drift
+    information += mixed.mT @ beta_jacobian
     if exact:
         whitened = information_slopes(point, phi_root(point).mT).reshape(size, groups * pairs.count, -1)
         information -= whitened @ whitened.mT / 2
-    return gradient, Hessian.of(information), drift
+    return gradient, Hessian.of(information), beta_jacobian
 
 
 def phi_root(point: Point) -> Array:

@@ -27,7 +27,7 @@ class Local:
     jacobian: Array | None  # (B, T, E) of all groups' entries; None when those are the parameters
     gradient: Array  # (B, T)
     root: Root  # of H, damped where H is not positive definite
-    drift: Array  # (B, P, T) G
+    beta_jacobian: Array  # (B, P, T) G
     escape: Array  # (B, T) at a saddle, a direction in which the likelihood curves upward; else zeros
 
     def chain(self, by_entry: Array) -> Array:
@@ -47,13 +47,13 @@ def examine(point: Point, structure: Structure, theta: Array, found: Derivatives
     """
     pairs = point.pairs
     data = point.problem.data
-    gradient, information, drift = found or derivatives(point)
+    gradient, information, beta_jacobian = found or derivatives(point)
     jacobian = structure.entry_jacobian(theta)
     if jacobian is not None:
         bend = structure.curvature(theta, pairs.unpack(gradient.reshape(-1, pairs.count) / (2 * pairs.half)))
         information = Hessian.of(information.between(jacobian) - bend)
         gradient = (jacobian @ gradient[..., None])[..., 0]
-        drift = drift @ jacobian.mT
+        beta_jacobian = beta_jacobian @ jacobian.mT
     escape = np.zeros_like(gradient)
     metric = None
     if jacobian is None and pairs.pack(data.together_by_group).all():
@@ -74,7 +74,7 @@ def examine(point: Point, structure: Structure, theta: Array, found: Derivatives
             root.put(waiting, own)
         for member in np.flatnonzero(needed > FLAT):
             escape[member] = _upward(root.take(np.array([member])), metric[member], data.participants[member])
-    return Local(point, theta, jacobian, gradient, root, drift, escape)
+    return Local(point, theta, jacobian, gradient, root, beta_jacobian, escape)
 
 
 def _shapeless(point: Point, structure: Structure, theta: Array) -> Local:
@@ -82,8 +82,8 @@ def _shapeless(point: Point, structure: Structure, theta: Array) -> Local:
     size, count = theta.shape
     zeros = np.zeros_like(theta)
     jacobian = structure.entry_jacobian(theta)
-    drift = np.zeros((size, point.beta.shape[1], count))
-    return Local(point, theta, jacobian, zeros, Root.identity(size, count), drift, zeros)
+    beta_jacobian = np.zeros((size, point.beta.shape[1], count))
+    return Local(point, theta, jacobian, zeros, Root.identity(size, count), beta_jacobian, zeros)
 
 
 def _complete_information(point: Point, structure: Structure, theta: Array, blocks: int) -> Array:
@@ -95,7 +95,7 @@ def _complete_information(point: Point, structure: Structure, theta: Array, bloc
     precision = point.given.precision
     groups = structure.groups
     q = point.pairs.slots
-    half_n = np.maximum(point.problem.data.holes.participants, 1)[:, None, None] / 2
+    half_n = np.maximum(point.problem.data.missing_index.participants, 1)[:, None, None] / 2
     if structure.is_entries:
         packed = point.pairs.pack(precision)
         by_group = point.pairs.double_traces(half_n * packed[:, :, None] * packed[:, None])

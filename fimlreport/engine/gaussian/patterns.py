@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from fimlreport.engine.arrays import Array, Index, Mask, diagonal
-from fimlreport.engine.gaussian.conditioning import Holes
+from fimlreport.engine.gaussian.conditioning import MissingIndex
 from fimlreport.engine.gaussian.row_groups import RowGroups
 from fimlreport.engine.linalg.batched import cholesky
 
@@ -36,8 +36,8 @@ class Patterns:
         return np.asarray(~self.missing, float).take(self.owner, axis=0)
 
     @cached_property
-    def holes(self) -> Holes:
-        return Holes(self.missing, self.counts, self.member, self.owner, self.groups)
+    def missing_index(self) -> MissingIndex:
+        return MissingIndex(self.missing, self.counts, self.member, self.owner, self.groups)
 
     @cached_property
     def participants(self) -> Array:

@@ -102,9 +102,9 @@ class Solution:
         return self.point.loglik + self.constant
 
     @cached_property
-    def whitened_drift(self) -> Array:
+    def whitened_beta_jacobian(self) -> Array:
         """(B, T, P): R with R'R = G inv(H) G', the coefficients' variance that comes from estimating the covariance."""
-        return self.local.root.solve(self.local.drift.mT)
+        return self.local.root.solve(self.local.beta_jacobian.mT)
 
     @cached_property
     def covariance_parameters(self) -> Index:
@@ -207,7 +207,7 @@ def _is_flat(solution: Solution) -> Mask:
 
     That happens where all who have a slot share one value of another, as with yes-or-no outcomes.
     """
-    from_covariance = (solution.whitened_drift**2).sum(axis=1)
+    from_covariance = (solution.whitened_beta_jacobian**2).sum(axis=1)
     return np.asarray((from_covariance > FLAT * diagonal(solution.point.phi)).any(axis=1))
 
 

@@ -23,24 +23,24 @@ def planned_power(effect: float, covariances: Array, having: Array, enrolled: in
     for staying in stays.clip(1):
         own = staying + (enrolled - staying) * reaching
         weights = 4 / own * (1 + (enrolled - own) / ((enrolled - 1) * own))  # chance also unbalances the arms
-        lenders = (1 - (1 - reaching) ** (enrolled - staying)).sum()
-        powers.append(_power(effect, covariances, own, weights, lenders, alpha))
+        predicting = (1 - (1 - reaching) ** (enrolled - staying)).sum()
+        powers.append(_power(effect, covariances, own, weights, predicting, alpha))
     return float(np.average(powers, weights=counts))
 
 
-def _power(effect: float, covariances: Array, having: Array, weights: Array, lenders: float, alpha: float) -> float:
+def _power(effect: float, covariances: Array, having: Array, weights: Array, predicting: float, alpha: float) -> float:
     """The two-sided t test, with the groups and the corrections for a small sample that the fit would have."""
     in_arm = np.array(having[-1] / 2 - 1)
-    groups = 2 if supports_own_covariance(in_arm, np.array(len(having) - 1), np.array(lenders)) else 1
-    spare = (having[-1] - 2) / groups - lenders  # in each group
+    groups = 2 if supports_own_covariance(in_arm, np.array(len(having) - 1), np.array(predicting)) else 1
+    spare = (having[-1] - 2) / groups - predicting  # in each group
     if spare <= 0:
         return 0.0
     variances, dfs = np.array([_variance(each, having, weights, groups) for each in covariances]).T
     variance = variances.mean()
     df = variance**2 / (variances**2 / dfs).mean()
-    tested_df = min(df, groups * spare) if lenders and spare < HANDFUL else df
+    tested_df = min(df, groups * spare) if predicting and spare < HANDFUL else df
     # The likelihood's variance is too small by this share, and the fit makes up for all but a little of that.
-    shortfall = lenders / spare * (1 - covariances[:, -1, -1].mean() * weights[0] / variance)
+    shortfall = predicting / spare * (1 - covariances[:, -1, -1].mean() * weights[0] / variance)
     critical = stdtrit(tested_df, 1 - alpha / 2) * np.sqrt(variance_factor(shortfall) / (1 + shortfall))
     shift = abs(effect) / np.sqrt(variance)
     # SciPy gives NaN for a tail that is too small to work out.

@@ -23,7 +23,7 @@ def by_participant(solution: Solution) -> Point:
     point = solution.point
     x = np.broadcast_to(problem.features(solution.x), (*solution.y.shape[:2], solution.x.shape[2]))
     data = uncompressed(solution.residuals / problem.scale[:, None], x, solution.groups)
-    given = Conditioning(data.holes, point.sigma)
+    given = Conditioning(data.missing_index, point.sigma)
     _, scores, _ = residuals(data, given, np.zeros_like(solution.mean_matrix))
     weights = given.weights(point.pairs)
     return replace(point, problem=replace(problem, data=data), given=given, weights=weights, scores=scores * data.seen)
@@ -38,11 +38,11 @@ def influence(solution: Solution, point: Point, by_parameter: Array | None = Non
     pairs = point.pairs
     local = solution.local
     groups = point.problem.data.groups
-    whitened = solution.whitened_drift if by_parameter is None else local.root.solve(by_parameter.mT)
+    whitened = solution.whitened_beta_jacobian if by_parameter is None else local.root.solve(by_parameter.mT)
     response = local.root.solve(whitened, transposed=True)
     size, _, count = response.shape
     by_entry = local.entries(response.mT).mT.reshape(size, groups.count, pairs.count, count)
-    by_coefficient = local.drift @ response
+    by_coefficient = local.beta_jacobian @ response
     table = point.leverage_table() if point.reml else None
     direct, indirect = (np.empty((*solution.y.shape[:2], width)) for width in (point.beta.shape[1], count))
     for rows, x, weights in point.rows(pairs.count):

@@ -26,7 +26,7 @@ class Tested:
 
 def observed_covariance(solution: Solution) -> Array:
     """V = Phi + G inv(H) G', (B, P, P) in standard units. Phi alone is too small unless data are MCAR."""
-    return solution.point.phi + solution.whitened_drift.mT @ solution.whitened_drift
+    return solution.point.phi + solution.whitened_beta_jacobian.mT @ solution.whitened_beta_jacobian
 
 
 def satterthwaite(solution: Solution, contrasts: Array) -> Array:
@@ -86,7 +86,7 @@ class Gradients:
 
     @classmethod
     def of_contrasts(cls, solution: Solution, contrasts: Array) -> "Gradients":
-        return cls(contrasts, contrasts @ solution.local.drift)
+        return cls(contrasts, contrasts @ solution.local.beta_jacobian)
 
     @classmethod
     def of(cls, solution: Solution, by_coefficient: Array, by_covariance: Array) -> "Gradients":
@@ -100,7 +100,7 @@ class Gradients:
         contrasts = by_coefficient @ problem.to_raw
         units = (problem.scale[:, :, None] * problem.scale[:, None])[:, None, None]
         by_entry = solution.point.pairs.traces(by_covariance * units).reshape(*contrasts.shape[:2], -1)
-        return cls(contrasts, contrasts @ local.drift + local.chain(by_entry))
+        return cls(contrasts, contrasts @ local.beta_jacobian + local.chain(by_entry))
 
 
 def delta_variance(solution: Solution, gradients: Gradients) -> Array:

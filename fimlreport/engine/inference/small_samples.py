@@ -14,11 +14,11 @@ from fimlreport.engine.inference.satterthwaite import group_shares
 
 HANDFUL = 10  # with fewer df than this to spare, a slot's df are capped at those
 FEWEST_SPARE = 3  # df that a group must have to spare at a slot, to have a covariance of its own there
-SPARE_PER_LENDER = 0.6  # and for each lender
+SPARE_PER_PREDICTING_SLOT = 0.6  # and for each lender
 TOLERATED = 0.05  # a variance that is too small by this share costs a 95% interval half a point of coverage
 
 
-def lenders(together: Array, support: Mask | bool = True) -> Array:
+def count_predicting_slots(together: Array, support: Mask | bool = True) -> Array:
     """(..., q): how many slots each slot borrows from, given the participants who have each pair (..., q, q).
 
     A slot borrows from those that someone has in its place, and with which its covariance is in the `support`.
@@ -32,7 +32,7 @@ def supports_own_covariance(residual_df: Array, regressors: Array, borrowed: Arr
     With fewer df to spare, its own slopes would make the interval wider than that of the slot's values alone.
     """
     return np.asarray(
-        (residual_df - regressors >= FEWEST_SPARE) & (residual_df - borrowed >= SPARE_PER_LENDER * borrowed)
+        (residual_df - regressors >= FEWEST_SPARE) & (residual_df - borrowed >= SPARE_PER_PREDICTING_SLOT * borrowed)
     )
 
 
@@ -81,5 +81,9 @@ def _residual_and_spare(solution: Solution) -> tuple[Array, Array]:
     own = structure.differs_by_group()
     support = structure.pairs.support
     residual = np.where(own, problem.group_df, problem.residual_df[:, None])
-    count = np.where(own, lenders(solution.together_by_group, support), lenders(solution.together, support)[:, None])
+    count = np.where(
+        own,
+        count_predicting_slots(solution.together_by_group, support),
+        count_predicting_slots(solution.together, support)[:, None],
+    )
     return residual, np.where((count > 0) & structure.has_free_slopes, residual - count, np.inf)

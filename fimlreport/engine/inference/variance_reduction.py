@@ -18,7 +18,7 @@ from fimlreport.engine.gaussian.solution import Solution
 from fimlreport.engine.inference.sandwich import by_participant
 
 
-class Foresight:
+class VarianceReduction:
     """For a single fit, a `contrast` (P,) in the caller's units, and the values in `wanted` (n, q)."""
 
     def __init__(self, solution: Solution, contrast: Array, wanted: Mask) -> None:
@@ -36,7 +36,7 @@ class Foresight:
 
         count = local.theta.shape[1]
         # How each whitened parameter moves the coefficients (D, P) and the covariance's entries (T, E).
-        self._coefficients = np.concatenate([phi_root(point)[0].T, solution.whitened_drift[0]])
+        self._coefficients = np.concatenate([phi_root(point)[0].T, solution.whitened_beta_jacobian[0]])
         self._entries = local.entries(local.root.solve(np.eye(count)[None]))[0]
         self._target = self._coefficients @ (contrast @ solution.problem.to_raw[0])
         self._information = np.eye(len(self._target))

@@ -10,14 +10,14 @@ from fimlreport.engine.regression.ascent import Derivatives, ascend
 
 
 @dataclass(frozen=True)
-class Logistic:
+class LogisticFit:
     coefficients: Array  # (p,)
     covariance: Array  # (p, p)
     chances: Array  # (n,)
     loglik: float
 
 
-def logistic(x: Array, success: Array, penalty: float = 1e-8) -> Logistic:
+def logistic(x: Array, success: Array, penalty: float = 1e-8) -> LogisticFit:
     """Fit `success` (n,) on x (n, p), whose first column is ones and whose others are of order one.
 
     `penalty` is the precision of a normal prior on the slopes, which keeps them finite under separation.
@@ -26,7 +26,7 @@ def logistic(x: Array, success: Array, penalty: float = 1e-8) -> Logistic:
     fitted = ascend(multinomial(x[None], success[None, None], precision), np.zeros((1, x.shape[1])), 50, 1e-8)
     linear = x @ fitted.coefficients[0]
     loglik = float(success @ linear - np.logaddexp(0, linear).sum())
-    return Logistic(fitted.coefficients[0], fitted.covariance[0], expit(linear), loglik)
+    return LogisticFit(fitted.coefficients[0], fitted.covariance[0], expit(linear), loglik)
 
 
 def level_chances(x: Array, beta: Array, offset: Array | float = 0) -> Array:

@@ -22,7 +22,7 @@ PILOT = 4000  # a longer table starts from a fit to about this many of its rows
 
 
 @dataclass(frozen=True)
-class Step:
+class ObservationStep:
     """A logistic regression of passing, among those at risk."""
 
     at_risk: Mask  # (n,)
@@ -33,7 +33,7 @@ class Step:
     covariance: Array  # (a, a)
 
     @classmethod
-    def fit(cls, at_risk: Mask, passed: Mask, features: Array) -> "Step":
+    def fit(cls, at_risk: Mask, passed: Mask, features: Array) -> "ObservationStep":
         x, success = (features, passed) if at_risk.all() else (features[:, at_risk], passed[at_risk])
         start = np.zeros((1, len(x)))
         precision = np.append(0, np.full(len(x) - 1, PRIOR))
@@ -86,7 +86,9 @@ class _Regression:
         )
 
 
-def weighted(x: Array, y: Array, contrasts: Array, weights: Array, steps: Sequence[Step], cap: float) -> Influenced:
+def weighted(
+    x: Array, y: Array, contrasts: Array, weights: Array, steps: Sequence[ObservationStep], cap: float
+) -> Influenced:
     """`weights` (n,) are one over the product of the steps' chances, or zero; none counts for more than `cap`."""
     fit = _Regression(x, y, np.minimum(weights, cap))
     linear = contrasts @ fit.solved
@@ -99,7 +101,7 @@ def weighted(x: Array, y: Array, contrasts: Array, weights: Array, steps: Sequen
 
 
 def doubly_robust(
-    x: Array, y: Array, contrasts: Array, due: Mask, steps: Sequence[Step], histories: Sequence[Array]
+    x: Array, y: Array, contrasts: Array, due: Mask, steps: Sequence[ObservationStep], histories: Sequence[Array]
 ) -> Influenced:
     """Least squares, among all who are `due`, of values augmented from the last step back (Bang and Robins 2005).
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fimlreport.data.augmented_design import Widened
+from fimlreport.data.augmented_design import AugmentedDesign
 from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel
 from fimlreport.data.roles.auxiliaries import at_visit, without_visit
@@ -27,7 +27,7 @@ class ImputationModel:
     """Numeric slots are jointly normal given the features. `chain` describes the equations before and after them."""
 
     study: Design
-    asked: Widened  # its features hold the complete predictors and the `chained` variables
+    asked: AugmentedDesign  # its features hold the complete predictors and the `chained` variables
     y: Array  # (n, slots) the outcomes, then `asked.added`
     chained: tuple[Variable, ...]  # incomplete features: categories, and numbers under an interaction
     start: JointModel  # the likelihood's fit, at which the chains start
@@ -43,7 +43,7 @@ class ImputationModel:
         return self.study.panel
 
     @cached_property
-    def design(self) -> Widened:
+    def design(self) -> AugmentedDesign:
         """The design that was fitted, which has any slopes that the groups were given of their own."""
         return self.asked.with_own_slopes(self.start.groups.slopes)
 

@@ -8,7 +8,7 @@ import numpy as np
 from fimlreport.data.design import Design, Part
 from fimlreport.engine.arrays import Index
 from fimlreport.methods.imputation.model import ImputationModel
-from fimlreport.models.augmentation import fit_widened
+from fimlreport.models.augmentation import fit_augmented
 from fimlreport.models.joint import JointModel
 
 
@@ -67,4 +67,4 @@ class Order:
         )
         added = tuple(design.added[slot - len(own)] for slot in self.slots[len(own) :])
         y = np.where(start.used, model.y, np.nan)[:, self.slots]
-        return fit_widened(replace(design, panel=panel, columns=columns, added=added), y)
+        return fit_augmented(replace(design, panel=panel, columns=columns, added=added), y)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fimlreport.data.augmented_design import Widened
+from fimlreport.data.augmented_design import AugmentedDesign
 from fimlreport.data.design import Design, code_terms
 from fimlreport.data.panel import Panel
 from fimlreport.data.roles.variables import Variable
@@ -20,7 +20,7 @@ from fimlreport.methods.imputation.model import (
     modelled_response,
     needs_more_than_normal,
 )
-from fimlreport.models.augmentation import as_numbers, fit_widened, usable_auxiliaries, wide_values
+from fimlreport.models.augmentation import as_numbers, augmented_values, fit_augmented, usable_auxiliaries
 from fimlreport.models.overlap import beyond_seen
 from fimlreport.spec.formula import Term
 
@@ -139,10 +139,10 @@ def imputation_model(fiml: Fiml) -> ImputationModel:
     if given or outside or crossed or frees_means:
         design = _with_features(study.freed(given), outside, crossed)
     design = _unstructured(design) if beyond_normal or outside else design
-    wide = Widened.of(design, (*given, *further), len(given))
-    y = wide_values(panel, (*drawn, *given), further)
+    wide = AugmentedDesign.of(design, (*given, *further), len(given))
+    y = augmented_values(panel, (*drawn, *given), further)
     y = np.delete(y, len(panel.slots) + np.arange(len(drawn)), axis=1)
     same_columns = others.keys() == auxiliaries.keys() and not (chained or outside or crossed or panel.unmodelled)
     same_model = not frees_means and design.panel.spec is panel.spec
     is_fiml = same_columns and same_model and fiml.modelled == tuple(panel.lacking)
-    return ImputationModel(study, wide, y, chained, fiml.joint if is_fiml else fit_widened(wide, y))
+    return ImputationModel(study, wide, y, chained, fiml.joint if is_fiml else fit_augmented(wide, y))

@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fimlreport.data.augmented_design import Widened
+from fimlreport.data.augmented_design import AugmentedDesign
 from fimlreport.data.panel import Panel
 from fimlreport.data.shifts import reference_value, selected_at_dropout
 from fimlreport.engine.arrays import Array, Index, Mask
@@ -85,7 +85,7 @@ class Leavers:
         q = len(self.panel.slots)
         design = self.model.design
         effect = difference[..., :q]
-        if isinstance(design, Widened) and design.given:
+        if isinstance(design, AugmentedDesign) and design.given:
             given = slice(q, q + design.given)
             slopes = np.linalg.solve(covariance[:, :, given, given], covariance[:, :, given, :q])
             effect = effect - (difference[..., None, given] @ slopes[:, self.model.group[self.rows]])[..., 0, :]

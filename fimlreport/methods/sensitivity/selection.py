@@ -14,7 +14,7 @@ import pandas as pd
 
 from fimlreport.data.shifts import options_of, shifted_outcomes
 from fimlreport.engine.arrays import Array, concatenated, diagonal
-from fimlreport.engine.censored.selection import Hazard, Selection
+from fimlreport.engine.censored.selection import LossOccasion, Selection
 from fimlreport.engine.gaussian.newton import Local
 from fimlreport.engine.inference.satterthwaite import Tested
 from fimlreport.methods.comparison import focus_rows
@@ -70,7 +70,7 @@ class Curve:
             who = np.flatnonzero(occasion.at_risk & (model.solution.unusable[0, model.group, slots] == 0))
             if occasion.lost[who].any():
                 features = history.features(occasion, further=self.multiplier).values[:, who].T
-                hazards.append(Hazard(who, slots[who], occasion.lost[who], features))
+                hazards.append(LossOccasion(who, slots[who], occasion.lost[who], features))
         return Selection.of(model.solution, model.ridge, hazards, self.multiplier)
 
     def at(self, log_odds: float) -> Tested:

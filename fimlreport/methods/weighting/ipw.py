@@ -12,7 +12,7 @@ from fimlreport.data.panel import Panel
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.engine.inference.satterthwaite import Tested
 from fimlreport.engine.linalg.collinearity import standardiser
-from fimlreport.engine.regression.weighting import Step, by_cluster, doubly_robust, weighted
+from fimlreport.engine.regression.weighting import ObservationStep, by_cluster, doubly_robust, weighted
 from fimlreport.methods.history import History, Occasion
 from fimlreport.methods.weighting.positivity import EmptyRange, empty_range
 from fimlreport.models.rows import MEAN, slot_values
@@ -31,7 +31,7 @@ NO_CHANCE = 1e-3
 class Modelled:
     occasion: Occasion
     terms: tuple[str, ...]
-    step: Step
+    step: ObservationStep
     empty: EmptyRange | None
 
 
@@ -137,7 +137,7 @@ class Ipw:
 
     def _modelled(self, history: History, occasion: Occasion) -> Modelled:
         features = history.features(occasion)
-        step = Step.fit(occasion.at_risk, ~occasion.lost, features.values)
+        step = ObservationStep.fit(occasion.at_risk, ~occasion.lost, features.values)
         columns = {name: values for each in self._searched for name, values in each.recorded_before(occasion).items()}
         return Modelled(occasion, features.names, step, empty_range(columns, occasion.at_risk, occasion.lost))
 
