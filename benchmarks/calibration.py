@@ -23,7 +23,7 @@ from fimlreport.simulation.estimators import Estimator, estimator
 from fimlreport.simulation.given import given_simulator
 from fimlreport.simulation.simulator import Simulator
 from fimlreport.simulation.tables import as_table
-from fimlreport.spec.simulated_study import Blueprint
+from fimlreport.spec.simulated_study import SimulatedStudy
 
 # benchmarks/calibration_peers.py shows that these keys give those programs' default results.
 POOLED = {"covariance": ("unstructured",)}
@@ -60,7 +60,7 @@ def estimator_of(method: str, simulator: Simulator) -> Estimator:
 
 def run(cell: Cell, seed: int) -> pd.DataFrame:
     """Each method's performance for the effect on the last outcome."""
-    simulator = given_simulator(Blueprint(**cell.model), cell.analysis)
+    simulator = given_simulator(SimulatedStudy(**cell.model), cell.analysis)
     estimators = {method: estimator_of(method, simulator) for method in cell.methods}
     done = simulator.run(estimators, cell.replicates, cell.seed(seed))
     residual_df = (1 - done.lost[:, -1]).sum() - simulator.design.x.shape[1]

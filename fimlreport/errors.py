@@ -11,7 +11,7 @@ class InputError(ValueError):
     """The input is refused. The message names the file, column, row or key, and what to do."""
 
 
-class Slip(InputError):
+class MissingCodeError(InputError):
     """A refusal that `missing: {name: [code]}` would settle."""
 
     def __init__(self, message: str, name: str = "", code: str = "") -> None:

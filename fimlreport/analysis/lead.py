@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from fimlreport.data.shifts import options_of
+from fimlreport.data.delta_adjustment import options_of
 from fimlreport.engine.arrays import Mask
 from fimlreport.errors import InputError
 from fimlreport.methods.association.estimates import by_complete_cases

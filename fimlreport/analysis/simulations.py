@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from fimlreport.diagnostics.checks.residuals import far_from_normal
+from fimlreport.diagnostics.residuals import far_from_normal
 from fimlreport.errors import InputError
 from fimlreport.methods.registry import METHODS
 from fimlreport.planning.next_assays import Chooser
@@ -14,7 +14,7 @@ from fimlreport.simulation import bootstrap
 from fimlreport.simulation.budget import BUDGET
 from fimlreport.simulation.simulation_study import own_performance
 from fimlreport.simulation.targets import Target, obstacle
-from fimlreport.spec.simulation import MeasureNext, Simulation
+from fimlreport.spec.groups import MeasureNext, Simulation
 
 if TYPE_CHECKING:
     from fimlreport.analysis.study import Analysis

@@ -13,12 +13,11 @@ from fimlreport.analysis.unused_keys import unused_keys
 from fimlreport.data.collinearity import drop_redundant
 from fimlreport.data.design import Design, model_design
 from fimlreport.data.panel import Panel
-from fimlreport.diagnostics.checks.model_checks import checks
-from fimlreport.diagnostics.checks.pooling import pooling_notes
-from fimlreport.diagnostics.checks.structures import compare_structures
-from fimlreport.diagnostics.missingness.amounts import amounts
-from fimlreport.diagnostics.missingness.attendance import attendance
-from fimlreport.diagnostics.missingness.candidates import candidates
+from fimlreport.diagnostics.amounts import amounts
+from fimlreport.diagnostics.attendance import attendance
+from fimlreport.diagnostics.auxiliary_candidates import candidates
+from fimlreport.diagnostics.covariance import compare_structures, pooling_notes
+from fimlreport.diagnostics.model_checks import checks
 from fimlreport.disclosure import study as withholding
 from fimlreport.engine.arrays import Mask
 from fimlreport.errors import InputError
@@ -33,9 +32,8 @@ from fimlreport.methods.sensitivity.analyses import SensitivityAnalyses, stacked
 from fimlreport.methods.sensitivity.selection_scope import size_notes
 from fimlreport.methods.weighting.ipw import Ipw
 from fimlreport.notes import Note, distinct, warning
-from fimlreport.results.checks import Checks
+from fimlreport.results.diagnostics import Checks, Missingness
 from fimlreport.results.estimates import MethodResult
-from fimlreport.results.missingness import Missingness
 from fimlreport.results.sensitivity import CurveResult, no_curves
 
 T = TypeVar("T")

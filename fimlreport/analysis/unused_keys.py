@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from fimlreport.data.shifts import options_of
+from fimlreport.data.delta_adjustment import options_of
 from fimlreport.notes import Note, info
 
 if TYPE_CHECKING:

@@ -12,8 +12,7 @@ from fimlreport.methods.fiml import Weights
 from fimlreport.methods.weighting.checks import WeightChecks, weight_checks
 from fimlreport.methods.weighting.ipw import Ipw, obstacle
 from fimlreport.notes import Note, distinct
-from fimlreport.results.checks import Checks
-from fimlreport.results.missingness import Amounts, Associations, Attendance, LittleTest
+from fimlreport.results.diagnostics import Amounts, Associations, Attendance, Checks, LittleTest
 
 
 class HeadlineView(View[Analysis]):

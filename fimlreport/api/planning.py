@@ -9,8 +9,8 @@ from fimlreport.api.views import Shown
 from fimlreport.display.blocks import Block
 from fimlreport.display.sections.power import plan
 from fimlreport.planning.power import Planned
+from fimlreport.spec.options import validated
 from fimlreport.spec.planning import PlanOptions
-from fimlreport.spec.refusals import validated
 
 if TYPE_CHECKING:
     from fimlreport.api.study import Study

@@ -15,10 +15,9 @@ from fimlreport.simulation.fitted import fitted_simulator
 from fimlreport.simulation.given import given_screen, given_simulator
 from fimlreport.simulation.simulated_methods import PLAIN, check_methods
 from fimlreport.simulation.tables import as_screen_table, as_table
-from fimlreport.spec.options import many
-from fimlreport.spec.refusals import validated
-from fimlreport.spec.simulated_study import Blueprint
-from fimlreport.spec.simulation import MOST_REPLICATES
+from fimlreport.spec.groups import MOST_REPLICATES
+from fimlreport.spec.options import many, validated
+from fimlreport.spec.simulated_study import SimulatedStudy
 
 if TYPE_CHECKING:
     from fimlreport.api.screen import Screen
@@ -30,13 +29,13 @@ MOST_SCREEN_VALUES = 100_000_000
 class Simulator:
     """Simulated two-arm studies from a given model; `Simulator.like(study)` takes a fitted one.
 
-    The keywords are those of `data.spec.blueprint.Blueprint`. `analysis` holds study keys, such as `covariance`, that
-    say how each simulated study is analysed.
+    The keywords are those of `spec.simulated_study.SimulatedStudy`. `analysis` holds study keys, such as
+    `covariance`, that say how each simulated study is analysed.
     """
 
     def __init__(self, analysis: dict[str, Any] | None = None, **model: Any) -> None:
-        plan = validated(Blueprint, model)
-        self._plan: Blueprint | None = plan
+        plan = validated(SimulatedStudy, model)
+        self._plan: SimulatedStudy | None = plan
         self._own: simulator.Simulator = given_simulator(plan, analysis or {})
 
     @classmethod

@@ -6,14 +6,14 @@ import numpy as np
 
 from fimlreport.data import exclusions, sizes
 from fimlreport.data.dataset import Dataset
+from fimlreport.data.delta_adjustment import check_sensitivity
 from fimlreport.data.landmark import with_survival
 from fimlreport.data.panel import Panel
 from fimlreport.data.roles.auxiliaries import read_auxiliaries
 from fimlreport.data.roles.censored import Censored, check_limit_names, limit_columns
 from fimlreport.data.roles.clinical import coded_like_response, read_clinical, response_columns
-from fimlreport.data.roles.interpreter import Interpreter
+from fimlreport.data.roles.reader import VariableReader
 from fimlreport.data.roles.variables import Variable
-from fimlreport.data.shifts import check_sensitivity
 from fimlreport.data.validation.values import log_notes
 from fimlreport.data.visits.layout import Layout, by_visit, identify, one_row_each
 from fimlreport.data.visits.schedule import apply_baseline, baseline_names, eligibility
@@ -30,7 +30,7 @@ def assemble(whole: Dataset) -> Panel:
     outcomes = outcome_names(dataset)
     outcomes = lengthened_outcomes(dataset, outcomes) if spec.visit_columns else outcomes
     sizes.check_size(layout.size, len(outcomes), len(layout.visits))
-    reader = Interpreter(dataset, layout, list(dataset.notes))
+    reader = VariableReader(dataset, layout, list(dataset.notes))
     if spec.detection_limit or spec.upper_limit:
         check_limit_names(dataset, outcomes)
     measured = [reader.outcome(name) for name in outcomes]
@@ -106,7 +106,7 @@ def outcome_names(dataset: Dataset) -> tuple[str, ...]:
     return names
 
 
-def _variables(reader: Interpreter, outcomes: tuple[str, ...]) -> dict[str, Variable]:
+def _variables(reader: VariableReader, outcomes: tuple[str, ...]) -> dict[str, Variable]:
     spec = reader.dataset.spec
     variables = {}
     for name in predictor_names(spec):
@@ -133,7 +133,7 @@ def _variables(reader: Interpreter, outcomes: tuple[str, ...]) -> dict[str, Vari
     return variables
 
 
-def _censored(reader: Interpreter, outcomes: tuple[str, ...]) -> Censored | None:
+def _censored(reader: VariableReader, outcomes: tuple[str, ...]) -> Censored | None:
     if not reader.censored:
         return None
     nothing = Censored(*np.zeros((2, reader.layout.size, max(len(reader.layout.visits), 1))))
@@ -141,7 +141,7 @@ def _censored(reader: Interpreter, outcomes: tuple[str, ...]) -> Censored | None
     return Censored(np.hstack([part.under for part in parts]), np.hstack([part.to_half for part in parts]))
 
 
-def _within_limits(reader: Interpreter, outcome: Variable) -> Variable:
+def _within_limits(reader: VariableReader, outcome: Variable) -> Variable:
     """The outcome without its censored values."""
     if (censored := reader.censored.get(outcome.name)) is None:
         return outcome

@@ -4,8 +4,8 @@ import numpy as np
 
 from fimlreport.data.roles.variables import Variable
 from fimlreport.engine.arrays import Array, Index
-from fimlreport.results.missingness import SMALLEST_CELL
 
+SMALLEST_CELL = 5  # no mean or quantile of fewer participants than this is kept
 FEW_VALUES = 6  # a numeric column with no more distinct values than this is shown by value
 BIN_NAMES = {2: ("lower half", "upper half"), 3: ("lowest third", "middle third", "highest third")}
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from fimlreport.data.single_participants import withheld_rows
+from fimlreport.disclosure.single_participants import withheld_rows
 from fimlreport.notes import distinct, listed, warning
 from fimlreport.screening.hits import FAMILY, families
 

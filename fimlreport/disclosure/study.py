@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.data.panel import Panel
-from fimlreport.data.single_participants import withheld_rows
+from fimlreport.disclosure.single_participants import withheld_rows
 from fimlreport.methods.fiml import Fiml
 from fimlreport.models.rows import described
 from fimlreport.notes import Note, distinct, listed, warning

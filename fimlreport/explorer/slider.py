@@ -9,7 +9,7 @@ import numpy as np
 from markupsafe import Markup
 
 from fimlreport.analysis.study import Analysis
-from fimlreport.data.shifts import options_of
+from fimlreport.data.delta_adjustment import options_of
 from fimlreport.display.markup import caption, data_url
 from fimlreport.display.sections.sensitivity.phrases import curve_label, sentence
 from fimlreport.display.sections.sensitivity.shifts import curve_figure

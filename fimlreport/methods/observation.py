@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from fimlreport.data.binning import as_groups, indicators
+from fimlreport.data.binning import SMALLEST_CELL, as_groups, indicators
 from fimlreport.data.panel import Panel
 from fimlreport.data.roles.variables import Variable
 from fimlreport.engine.arrays import Array, diagonal
@@ -14,8 +14,8 @@ from fimlreport.engine.covariance import unstructured
 from fimlreport.engine.gaussian.solution import fit
 from fimlreport.engine.regression.logistic import logistic
 from fimlreport.notes import Note, info, listed
+from fimlreport.results.diagnostics import Associations, LittleTest
 from fimlreport.results.estimates import interval
-from fimlreport.results.missingness import SMALLEST_CELL, Associations, LittleTest
 
 MOST_LEVELS = 30  # a column with more is not broken down
 SLOPE_PRECISION = 1 / 2.5**2  # of the weak prior that keeps an odds ratio finite under separation

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from fimlreport.data.delta_adjustment import options_of
 from fimlreport.data.panel import Panel
-from fimlreport.data.shifts import options_of
 from fimlreport.methods.censored import as_missing, censored, half_limit
 from fimlreport.methods.least_squares import available_case, complete_case
 from fimlreport.methods.sensitivity import selection, selection_scope

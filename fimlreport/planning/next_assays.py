@@ -15,7 +15,7 @@ from fimlreport.errors import InputError, nearest
 from fimlreport.notes import listed
 from fimlreport.results.simulation import NextAssays
 from fimlreport.simulation.targets import Target
-from fimlreport.spec.simulation import MeasureNext
+from fimlreport.spec.groups import MeasureNext
 
 TIE = 1e-9  # of the variance: gains that are this near are ranked by luck, and not by rounding error
 ROUNDS = 32  # the ranking is renewed this often, since each assay changes what the others are worth

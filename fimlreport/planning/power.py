@@ -15,7 +15,7 @@ from fimlreport.simulation.estimators import estimator
 from fimlreport.simulation.given import covariance_of, given_simulator
 from fimlreport.simulation.targets import Target
 from fimlreport.spec.planning import MOST_PARTICIPANTS, PlanOptions
-from fimlreport.spec.simulated_study import Blueprint, Loss
+from fimlreport.spec.simulated_study import Loss, SimulatedStudy
 
 POWER = 0.8
 CHECKS, CHECKED_VALUES, FEWEST_CHECKS = 2000, 4e6, 200  # replicates; the values in all of them, at most
@@ -43,7 +43,7 @@ class Planned:
         ):
             if fault:
                 raise InputError(message)
-        shape = Blueprint(
+        shape = SimulatedStudy(
             visits=count, sd=(options.sd or 1,), correlation=options.correlation or 0, decay=options.decay or 1
         )
         return cls(options, options.effect or 0, covariance_of(shape)[None], options.dropout or 0, options.subset)
@@ -158,7 +158,7 @@ class Planned:
             loss.append(Loss(kind="dropout", share=self.dropout, strength=0))
         elif self.dropout:
             loss.append(Loss(kind="completely_at_random", share=self.dropout))
-        blueprint = Blueprint(
+        blueprint = SimulatedStudy(
             participants=self.participants,
             outcomes=names,
             visits=count // len(names),

@@ -10,8 +10,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
+from fimlreport.data.delta_adjustment import Shift, options_of
 from fimlreport.data.panel import Panel
-from fimlreport.data.shifts import Shift, options_of
 from fimlreport.engine.arrays import Array
 from fimlreport.engine.inference.tipping import nearest_crossing
 from fimlreport.results.estimates import KEYS, MethodResult, estimates_table, interval

@@ -19,12 +19,12 @@ from fimlreport.simulation.mechanisms import BelowLimit, Dropout, Lost, Mechanis
 from fimlreport.simulation.population import Population
 from fimlreport.simulation.simulator import Simulator
 from fimlreport.spec import Spec
-from fimlreport.spec.simulated_study import ARMS, Blueprint, Loss
+from fimlreport.spec.simulated_study import ARMS, Loss, SimulatedStudy
 
 PILOT = 20_000  # participants in the fixed sample that sets each mechanism's intercept or limit
 
 
-def covariance_of(plan: Blueprint) -> Array:
+def covariance_of(plan: SimulatedStudy) -> Array:
     """(q, q), through the visits of one outcome and then of the next."""
     visit = np.tile(np.arange(plan.visits), len(plan.outcomes))
     if isinstance(plan.correlation, tuple):
@@ -39,21 +39,21 @@ def covariance_of(plan: Blueprint) -> Array:
     return np.asarray(matrix * np.outer(plan.sd, plan.sd))
 
 
-def study_keys(plan: Blueprint) -> dict[str, Any]:
+def study_keys(plan: SimulatedStudy) -> dict[str, Any]:
     """Those that describe a simulated table."""
     keys = {"id": "id", "outcomes": list(plan.outcomes), "predictors": list(_predictors(plan))}
     visits = {"time": "visit", "visits": list(range(1, plan.visits + 1))} if plan.visits > 1 else {}
     return keys | {"categorical": {"arm": list(ARMS)}} | visits
 
 
-def _predictors(plan: Blueprint) -> dict[str, Array]:
+def _predictors(plan: SimulatedStudy) -> dict[str, Array]:
     """The arms alternate. Ages are normal quantiles, in an order that is the same in every replicate."""
     n = plan.participants
     age = np.random.default_rng(0).permutation(ndtri((np.arange(n) + 0.5) / n))
     return {"arm": np.resize(np.array([0, 1], np.float64), n)} | ({} if plan.age_effect is None else {"age": age})
 
 
-def _population(plan: Blueprint, effect: Array | float) -> Population:
+def _population(plan: SimulatedStudy, effect: Array | float) -> Population:
     covariance, predictors = covariance_of(plan), _predictors(plan)
     means: Array = plan.mean + predictors["arm"][:, None] * np.broadcast_to(effect, len(covariance))
     if plan.age_effect:
@@ -62,7 +62,7 @@ def _population(plan: Blueprint, effect: Array | float) -> Population:
     return Population(means, covariances, predictors["arm"].astype(np.intp), plan.errors)
 
 
-def given_screen(plan: Blueprint, sizes: Array, seed: int) -> Array:
+def given_screen(plan: SimulatedStudy, sizes: Array, seed: int) -> Array:
     """(features, n, q). Each feature's effect is the blueprint's times its entry in `sizes` (features,)."""
     typical = _population(plan, 0)
     predictors = _predictors(plan)
@@ -78,7 +78,7 @@ def given_screen(plan: Blueprint, sizes: Array, seed: int) -> Array:
     return Features(typical, predictors["arm"], within, across).draw(effects, np.random.default_rng(seed))
 
 
-def given_simulator(plan: Blueprint, keys: Mapping[str, Any]) -> Simulator:
+def given_simulator(plan: SimulatedStudy, keys: Mapping[str, Any]) -> Simulator:
     """`keys` are further study keys, which say how each simulated study is analysed."""
     sizes.check_size(plan.participants, len(plan.outcomes), plan.visits)
     population = _population(plan, np.array(plan.effect))
@@ -107,7 +107,7 @@ def _offset(linear: Array) -> float:
     return -float(np.round(linear.mean(), -2))
 
 
-def _mechanisms(plan: Blueprint, loss: Loss, predictors: dict[str, Array], pilot: Array) -> Iterator[Mechanism]:
+def _mechanisms(plan: SimulatedStudy, loss: Loss, predictors: dict[str, Array], pilot: Array) -> Iterator[Mechanism]:
     visits = plan.visits
     q = pilot.shape[2]
     firsts = [plan.outcomes.index(name) * visits for name in loss.outcomes or plan.outcomes[1:] or plan.outcomes]

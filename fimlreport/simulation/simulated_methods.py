@@ -20,8 +20,7 @@ from fimlreport.simulation.estimators import Estimator, estimator, is_batched
 from fimlreport.simulation.imputing import BatchImputation
 from fimlreport.simulation.simulator import Simulator
 from fimlreport.simulation.studies import as_analysis
-from fimlreport.spec.imputation import Imputation
-from fimlreport.spec.simulation import Simulated, Simulation
+from fimlreport.spec.groups import Imputation, Simulated, Simulation
 
 USUAL = 300  # replicates, where they are cheap: a coverage of 95% is then good to 1.3 points
 IMPUTATIONS = 5  # of each replicate, unless `mi` is asked for by name

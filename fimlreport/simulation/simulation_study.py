@@ -14,7 +14,7 @@ from fimlreport.simulation.fitted import richer_simulator
 from fimlreport.simulation.simulated_methods import SLOW, Trials
 from fimlreport.simulation.simulator import Replicates
 from fimlreport.simulation.targets import Target
-from fimlreport.spec.simulation import Simulation
+from fimlreport.spec.groups import Simulation
 
 
 def own_performance(target: Target, options: Simulation, run: Sequence[str], lead: str) -> OwnPerformance | LeftOut:

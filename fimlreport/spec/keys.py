@@ -7,14 +7,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from fimlreport.spec.imputation import Association, Imputation
-from fimlreport.spec.limits import Limits
-from fimlreport.spec.options import Names, Options, Text, many
-from fimlreport.spec.refusals import validated
-from fimlreport.spec.sensitivity import Sensitivity
-from fimlreport.spec.simulation import MeasureNext, Simulation
+from fimlreport.spec.groups import Association, Imputation, Limits, MeasureNext, Sensitivity, Simulation, Weighting
+from fimlreport.spec.options import Names, Options, Text, many, validated
 from fimlreport.spec.source import Source
-from fimlreport.spec.weighting import Weighting
 
 Method = Literal[
     "complete_case",

@@ -34,7 +34,7 @@ class Loss(Options):
         return self
 
 
-class Blueprint(Options):
+class SimulatedStudy(Options):
     participants: int = Field(200, ge=4, le=1_000_000, description="In both arms together.")
     outcomes: Names = Field(("y",), min_length=1, description="The outcomes' names.")
     visits: int = Field(1, ge=1, le=100, description="How many times each outcome is measured.")

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from fimlreport import InputError, Study
-from fimlreport.data.roles.events import event_place
+from fimlreport.data.roles.binary import event_place
 from tests.studies import row
 
 

@@ -9,7 +9,7 @@ from fimlreport import InputError, Simulator, Study
 from fimlreport.simulation.budget import BUDGET, FEWEST, shared
 from fimlreport.simulation.fitted import fitted_simulator
 from fimlreport.simulation.simulated_methods import Trials
-from fimlreport.spec.simulation import Simulation
+from fimlreport.spec.groups import Simulation
 from tests.studies import layers_table
 
 KEYS = {"outcomes": ["y1", "y2"], "predictors": "arm"}

@@ -5,11 +5,11 @@ from fimlreport import Screen, Simulator, Study
 from fimlreport.simulation.estimators import estimator
 from fimlreport.simulation.given import given_simulator
 from fimlreport.simulation.tables import as_table
-from fimlreport.spec.simulated_study import Blueprint
+from fimlreport.spec.simulated_study import SimulatedStudy
 from tests.studies import layers_table, row
 
 NAMES = [f"y{place}" for place in range(1, 8)]
-MANY = Blueprint(
+MANY = SimulatedStudy(
     participants=50,
     outcomes=NAMES,
     correlation=0.3,
@@ -87,7 +87,7 @@ def test_clusters_take_normal_intervals_when_asked():
     ],
 )
 def test_a_batch_gives_what_each_study_does_alone(model, keys):
-    simulator = given_simulator(Blueprint(**model), keys)
+    simulator = given_simulator(SimulatedStudy(**model), keys)
     y, methods = next(simulator.batches(6, 0)), ("complete_case", "available_case", "fiml")
     batched = {name: estimator(name, simulator.design, simulator.rows)(y) for name in methods}
     outcome, time, term = simulator.rows.labels[-1]

@@ -10,10 +10,10 @@ from fimlreport.data.dataset import Dataset
 from fimlreport.data.loading import load
 from fimlreport.data.panel import Panel
 from fimlreport.data.screen.panel import assemble_features
-from fimlreport.data.validation.names import name_words
-from fimlreport.data.validation.values import assay_slips
+from fimlreport.data.validation.labels import name_words
+from fimlreport.data.validation.values import check_assay
 from fimlreport.engine.arrays import Array
-from fimlreport.errors import Slip
+from fimlreport.errors import MissingCodeError
 from fimlreport.spec import Keys, Spec
 
 CONTROL = re.compile(
@@ -31,7 +31,7 @@ def tried(keys: Keys, frame: object = None) -> tuple[Spec, Panel]:
         spec = Spec.parse(keys)
         try:
             panel, transform = _trial(load(spec, frame) if spec.missing else replace(dataset, spec=spec))
-        except Slip as slip:
+        except MissingCodeError as slip:
             codes = keys.setdefault("missing", {}).setdefault(slip.name, [])
             if slip.code in codes:
                 raise
@@ -63,8 +63,8 @@ def _trial(dataset: Dataset) -> tuple[Panel, dict[str, str]]:
 
 def _is_raw(values: Array) -> bool:
     try:
-        return any(note.code == "wants_log" for note in assay_slips("", values, "", ""))
-    except Slip:
+        return any(note.code == "wants_log" for note in check_assay("", values, "", ""))
+    except MissingCodeError:
         return True
 
 

@@ -11,7 +11,7 @@ from fimlreport.data.joining import sample_names
 from fimlreport.data.loading import main_table
 from fimlreport.data.proposal import roles
 from fimlreport.data.proposal.roles import ColumnProfile
-from fimlreport.data.validation.names import name_words
+from fimlreport.data.validation.labels import name_words
 from fimlreport.errors import InputError
 from fimlreport.io import Expected, RawTable
 from fimlreport.io.files import TABLE_SUFFIXES

@@ -6,7 +6,7 @@ from fimlreport.data.panel import Panel
 from fimlreport.data.proposal import roles
 from fimlreport.data.proposal.dry_run import controls
 from fimlreport.data.proposal.roles import ColumnProfile
-from fimlreport.data.validation.names import name_words
+from fimlreport.data.validation.labels import name_words
 from fimlreport.notes import listed
 from fimlreport.spec import Spec
 

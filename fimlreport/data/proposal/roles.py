@@ -7,7 +7,7 @@ import numpy as np
 
 from fimlreport.data.cells import Column
 from fimlreport.data.dataset import Dataset
-from fimlreport.data.validation.names import GROUP_NAME, SITE_NAME, name_words
+from fimlreport.data.validation.labels import GROUP_NAME, SITE_NAME, name_words
 from fimlreport.data.visits.layout import MAX_VISITS
 from fimlreport.engine.arrays import Index
 from fimlreport.io import RawTable

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fimlreport.data import sizes
-from fimlreport.data.roles.interpreter import Interpreter
+from fimlreport.data.roles.reader import VariableReader
 from fimlreport.data.roles.variables import Variable
 from fimlreport.errors import InputError
 from fimlreport.notes import info
@@ -23,7 +23,7 @@ def without_visit(name: str) -> str:
     return name.rsplit("@", 1)[0]
 
 
-def read_auxiliaries(reader: Interpreter, outcomes: tuple[str, ...]) -> dict[str, Variable]:
+def read_auxiliaries(reader: VariableReader, outcomes: tuple[str, ...]) -> dict[str, Variable]:
     """One that changes between visits becomes a column for each. A glob passes over columns with another role."""
     spec = reader.dataset.spec
     found = dict[str, Variable]()

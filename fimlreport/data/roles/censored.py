@@ -13,7 +13,7 @@ from fimlreport.engine.arrays import Array, Mask
 from fimlreport.errors import InputError, nearest
 from fimlreport.notes import Note, counted, listed, warning
 from fimlreport.spec import Spec
-from fimlreport.spec.limits import Limit
+from fimlreport.spec.groups import Limit
 from fimlreport.spec.text import fold
 
 KEYS = {1: "detection_limit", -1: "upper_limit"}  # by a censored cell's `under`

@@ -8,15 +8,15 @@ import numpy as np
 
 from fimlreport.data.cells import find_level, natural_key
 from fimlreport.data.roles.auxiliaries import MOST_LEVELS, at_visit, check_added, without_visit
-from fimlreport.data.roles.events import event_place
-from fimlreport.data.roles.interpreter import Interpreter
+from fimlreport.data.roles.binary import event_place
+from fimlreport.data.roles.reader import VariableReader
 from fimlreport.data.roles.variables import Variable
 from fimlreport.engine.arrays import Mask
 from fimlreport.errors import InputError
 from fimlreport.notes import info, listed
 from fimlreport.spec import Spec
 from fimlreport.spec.formula import Term, names_in, parse_formula
-from fimlreport.spec.imputation import Family
+from fimlreport.spec.groups import Family
 
 NAME = r"\s*+(`[^`]+`|[^`~(),]*[^`~(),\s])\s*+"
 LEFT = re.compile(rf"(\s*+Surv\({NAME},{NAME}\)\s*|{NAME})~(.*)", re.DOTALL)
@@ -75,7 +75,7 @@ def association_columns(spec: Spec) -> tuple[str, ...]:
     return tuple(dict.fromkeys((*names, *(without_visit(name) for name in names))))
 
 
-def read_clinical(reader: Interpreter, outcomes: list[Variable]) -> Clinical:
+def read_clinical(reader: VariableReader, outcomes: list[Variable]) -> Clinical:
     association = reader.dataset.spec.association
     assert association is not None
     label, response, terms = _parse(association.formula)
@@ -104,7 +104,7 @@ def read_clinical(reader: Interpreter, outcomes: list[Variable]) -> Clinical:
     return Clinical(label, family, response, terms, variables, last.levels[-1] if last.levels else "1")
 
 
-def _variable(reader: Interpreter, assays: dict[str, Variable], typed: str) -> Variable:
+def _variable(reader: VariableReader, assays: dict[str, Variable], typed: str) -> Variable:
     visits = reader.layout.visits
     name = typed
     visit = None
@@ -127,7 +127,7 @@ def _variable(reader: Interpreter, assays: dict[str, Variable], typed: str) -> V
     return replace(variable, name=at_visit(name, visits[visit]), values=values, scope="participant")
 
 
-def _event_last(reader: Interpreter, variable: Variable) -> Variable:
+def _event_last(reader: VariableReader, variable: Variable) -> Variable:
     """The response with the event as 1: the level that `categorical` lists second, or else the one so named."""
     levels = variable.levels
     column = without_visit(variable.name)

@@ -11,11 +11,11 @@ from fimlreport.data.cells import Column, without_codes
 from fimlreport.data.dataset import Dataset
 from fimlreport.data.panel import Panel
 from fimlreport.data.roles.censored import without_signs
-from fimlreport.data.roles.interpreter import Interpreter
+from fimlreport.data.roles.reader import VariableReader
 from fimlreport.data.roles.variables import TRANSFORMS, scale_of
 from fimlreport.data.screen.keys import FeatureKeys
 from fimlreport.data.screen.links import link_features
-from fimlreport.data.validation.values import assay_slips
+from fimlreport.data.validation.values import check_assay
 from fimlreport.data.visits.layout import one_row_each
 from fimlreport.data.visits.schedule import apply_baseline, baseline_visit
 from fimlreport.engine.arrays import Array, Index, Mask
@@ -83,7 +83,7 @@ def assemble_features(whole: Dataset) -> FeaturePanel:
         kinds = {transforms.get(name, "") for name in own}
         shared.append(max(kinds) if len(kinds) == 1 else "")
         if len(kinds) == 1 and not dataset.as_is(first := dataset.column(own[0], "outcomes")):
-            notes += assay_slips(layer, used, shared[-1], first.table)
+            notes += check_assay(layer, used, shared[-1], first.table)
         _transform(dataset, rows[slots], own, transforms, used)
         values[present, slots] = used
         values[~present, slots] = np.nan
@@ -177,5 +177,5 @@ def _transform(dataset: Dataset, rows: Index, names: list[str], transforms: dict
             name = names[members[outside.argmax()]]
             alone = dataset.spec.model_copy(update={"transform": {name: how}, "id": None})
             own = replace(dataset.take(np.unique(rows[rows >= 0])), spec=alone)
-            Interpreter(own, one_row_each(own)).outcome(name)
+            VariableReader(own, one_row_each(own)).outcome(name)
         values[chosen] = TRANSFORMS[how](values[chosen])

@@ -1,13 +1,24 @@
-"""Texts that would be taken for levels or for ids, but probably are not meant so."""
+"""Texts that would be taken for levels or for ids but probably are not meant so, and what a column's name says."""
 
 import re
 from dataclasses import replace
 
 from fimlreport.data.cells import PREDICTING, Column, natural_key
-from fimlreport.data.validation.names import SITE_NAME, name_words
 from fimlreport.engine.arrays import Index
 from fimlreport.errors import InputError
 from fimlreport.spec.text import fold
+
+_CODE = r"( ?(id|no|nr|num|number|code|cd|n))?"
+SITE_NAME = re.compile(
+    r"(study |clinical |trial |seq |ms |assay )?(site|cent(er|re)|clinic|hospital|institution|investigator|country|"
+    rf"region|batch|plate|lane|lab|operator|cage|race|ethnicity){_CODE}"
+)
+GROUP_NAME = re.compile(rf"(study |treatment )?(arm|group|treatment|trt|cohort|diagnosis|subtype|condition){_CODE}")
+
+
+def name_words(name: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
+
 
 DATE = re.compile(
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ]?(\d\d?[-/.]|[A-Za-z]{3}[-/. ]?)\d\d(\d\d)?)([ T].*)?|\d+ days?( .*)?"

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from fimlreport.data.cells import MEASURED, PREDICTING, Column
-from fimlreport.data.validation.names import GROUP_NAME, SITE_NAME, name_words
+from fimlreport.data.validation.labels import GROUP_NAME, SITE_NAME, name_words
 from fimlreport.engine.arrays import Array, Mask
-from fimlreport.errors import InputError, Slip
+from fimlreport.errors import InputError, MissingCodeError
 from fimlreport.notes import Note, counted, warning
 
 CODE = re.compile(r"-[1-9]|-?(9{2,}[6-9]|99|8{3,}|7{3,})(\.9+)?|-(88|77|98|97|100+)")
@@ -17,7 +17,7 @@ ZERO_CERTAIN = 5  # the same for zeros, which unlike -999 are common enough to n
 SAMPLED = 5000  # values that the shape of a distribution is judged from
 
 
-def number_slips(column: Column, values: Array) -> list[Note]:
+def check_numbers(column: Column, values: Array) -> list[Note]:
     """A column's codes, zeros and coded groups: warnings, or a refusal where the result would be wrong."""
     notes = check_codes(column, values)
     if column.role in MEASURED:
@@ -27,7 +27,7 @@ def number_slips(column: Column, values: Array) -> list[Note]:
     return notes
 
 
-def assay_slips(name: str, values: Array, transform: str, table: str) -> list[Note]:
+def check_assay(name: str, values: Array, transform: str, table: str) -> list[Note]:
     """Zeros that mean not detected, and intensities that want a log. `values` are a column's, or a whole layer's."""
     return [*_zeros(name, values, transform, table), *log_notes({name: wanted_log(values, transform)})]
 
@@ -81,7 +81,9 @@ def _zeros(name: str, values: Array, transform: str, table: str) -> list[Note]:
     said = f"0 in {counted(times, 'cell')} and no other value under {least:.4g}"
     advice = f"If 0 means not detected, add 'missing: {{{name}: [0]}}' or, outside a screen, a 'detection_limit'"
     if times > 1 and (gap > ZERO_CERTAIN or least >= 10_000):
-        raise Slip(f"{table}: '{name}' has {said}. {advice}; if the zeros are real, 'as_is: [{name}]'.", name, "0")
+        raise MissingCodeError(
+            f"{table}: '{name}' has {said}. {advice}; if the zeros are real, 'as_is: [{name}]'.", name, "0"
+        )
     if gap > SUSPECT or (times > 1 and least >= 100):
         return [warning("zeros", f"{name} has {said}, and was analysed so. {advice}.")]
     return []
@@ -128,7 +130,7 @@ def check_codes(column: Column, values: Array) -> list[Note]:
         advice = f"If it means not measured, add 'missing: {{{column.layer or column.name}: [{code}]}}'"
         far = abs(extreme) > 76 and gap > (CERTAIN if times > 1 or extreme < 0 else 5 * CERTAIN)
         if far or (alone_below_zero and gap > SUSPECT):
-            raise Slip(
+            raise MissingCodeError(
                 f"{column.table}: column '{column.name}' has {said} (first in row "
                 f"{column.lines[np.argmax(values == extreme)]}). {advice}; if it is real, 'as_is: [{column.name}]'.",
                 column.layer or column.name,

@@ -6,7 +6,7 @@ import numpy as np
 
 from fimlreport.data.cells import find_level
 from fimlreport.data.panel import Panel, until_last
-from fimlreport.data.roles.interpreter import Interpreter
+from fimlreport.data.roles.reader import VariableReader
 from fimlreport.data.roles.variables import Variable, mean_filled
 from fimlreport.data.visits.order import natural_order, visit_times
 from fimlreport.data.visits.units import FollowUp, refuse_other_unit, visits_unit
@@ -25,7 +25,7 @@ def require_order(ordered: bool, visits: tuple[str, ...], key: str) -> None:
         )
 
 
-def eligibility(reader: Interpreter, outcomes: list[Variable]) -> Mask:
+def eligibility(reader: VariableReader, outcomes: list[Variable]) -> Mask:
     """(participants, visits). The column holds a visit's name, or a time on the visits' scale; empty means all."""
     name = reader.dataset.spec.eligible_until or ""
     visits = reader.layout.visits

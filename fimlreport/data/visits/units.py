@@ -12,7 +12,7 @@ from itertools import permutations
 
 import numpy as np
 
-from fimlreport.data.validation.names import name_words
+from fimlreport.data.validation.labels import name_words
 from fimlreport.engine.arrays import Array, Index
 from fimlreport.errors import InputError
 

@@ -12,7 +12,7 @@ from fimlreport.analysis.study import Analysis
 from fimlreport.data.panel import Panel
 from fimlreport.data.roles.auxiliaries import without_visit
 from fimlreport.data.roles.clinical import Clinical
-from fimlreport.data.single_participants import lone_terms
+from fimlreport.disclosure.single_participants import single_participant_terms
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cells, Figure, Heading, Notes, Paragraph, Table, table
 from fimlreport.methods.association.estimates import landmark_text
@@ -36,7 +36,7 @@ def response_text(clinical: Clinical) -> str:
 
 
 def _shown_rows(panel: Panel, rows: pd.DataFrame) -> pd.DataFrame:
-    return rows[~rows["term"].isin(["Intercept", *lone_terms(panel, rows["term"])])]
+    return rows[~rows["term"].isin(["Intercept", *single_participant_terms(panel, rows["term"])])]
 
 
 def association_answer(analysis: Analysis) -> str:
@@ -117,7 +117,7 @@ def association(analysis: Analysis) -> Iterator[Block]:
         " An association does not show a cause."
     )
     yield Notes(result.notes)
-    if lone := lone_terms(analysis.panel, result.estimates["term"]):
+    if lone := single_participant_terms(analysis.panel, result.estimates["term"]):
         yield Paragraph(
             f"Not shown, because a level has only one participant, whose response it would reveal: {listed(lone)}."
             " estimates.csv has every term."

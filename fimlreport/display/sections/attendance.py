@@ -5,12 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from fimlreport.data.binning import SMALLEST_CELL
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Folded, Heading, Paragraph, Table
 from fimlreport.display.effects import scale_remark
 from fimlreport.notes import counted
-from fimlreport.results.missingness import SMALLEST_CELL, Attendance
+from fimlreport.results.diagnostics import Attendance
 
 PATTERN_NAMES = {
     "complete": "Every visit",

@@ -12,7 +12,7 @@ from fimlreport.display.blocks import Block, Figure, Folded, Paragraph, table
 from fimlreport.display.sections.attendance import gaps_and_dropout
 from fimlreport.display.sections.limits import counts_table
 from fimlreport.notes import counted
-from fimlreport.results.missingness import Amounts
+from fimlreport.results.diagnostics import Amounts
 
 MOST_ROWS = 20  # of the pattern chart, past which it keeps only those with a cross
 

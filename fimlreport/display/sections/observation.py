@@ -10,7 +10,7 @@ from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Folded, Notes, Paragraph, Table, folded_if_long, table
 from fimlreport.display.sections.attendance import by_pattern
 from fimlreport.notes import listed
-from fimlreport.results.missingness import LittleTest, Missingness
+from fimlreport.results.diagnostics import LittleTest, Missingness
 from fimlreport.results.thresholds import standing_out
 
 MOST_DIFFERENCES = 15

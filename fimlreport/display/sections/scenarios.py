@@ -9,7 +9,7 @@ import yaml
 from fimlreport.analysis.lead import lead_notes
 from fimlreport.analysis.scenarios import scenario_estimates
 from fimlreport.analysis.study import Analysis
-from fimlreport.data.shifts import options_of
+from fimlreport.data.delta_adjustment import options_of
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Folded, Notes, Paragraph, folded_if_long, table
 from fimlreport.display.effects import about_means

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import pandas as pd
 
 from fimlreport.analysis.study import Analysis
+from fimlreport.data.binning import SMALLEST_CELL
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Folded, Notes, Paragraph, folded_if_long, table
 from fimlreport.display.effects import effect_text
 from fimlreport.notes import counted, listed
-from fimlreport.results.missingness import SMALLEST_CELL
 
 MOST_CURVES = 6
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from fimlreport.data.binning import SMALLEST_CELL
 from fimlreport.methods.imputation.completed import Imputations
-from fimlreport.results.missingness import SMALLEST_CELL
 
 MOST_SLOTS = 8
 QUANTILES = {"p10": 0.1, "p25": 0.25, "median": 0.5, "p75": 0.75, "p90": 0.9}

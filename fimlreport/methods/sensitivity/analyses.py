@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from fimlreport.data.delta_adjustment import options_of
 from fimlreport.data.panel import slot_name
-from fimlreport.data.shifts import options_of
 from fimlreport.methods.fiml import Fiml
 from fimlreport.methods.sensitivity.association import Refitted, refitted
 from fimlreport.methods.sensitivity.assumptions import ASSUMPTIONS

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from fimlreport.data.shifts import Shift, default_shifts, groups_in, options_of, planned_shifts, steps
+from fimlreport.data.delta_adjustment import Shift, default_shifts, groups_in, options_of, planned_shifts, steps
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.methods.association.estimates import by_imputation, with_ratios
 from fimlreport.methods.association.fit import Fitted, complete_fit, formula_columns

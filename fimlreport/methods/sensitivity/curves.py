@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from fimlreport.data.delta_adjustment import Shift, at_slot
 from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel
-from fimlreport.data.shifts import Shift, at_slot
 from fimlreport.engine.arrays import Array
 from fimlreport.models.rows import slot_values
 from fimlreport.results.estimates import KEYS

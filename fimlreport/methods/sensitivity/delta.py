@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.data.cells import find_level
+from fimlreport.data.delta_adjustment import Shift, groups_in, options_of, planned_shifts, steps
 from fimlreport.data.design import Design, visit_design
 from fimlreport.data.panel import Panel
-from fimlreport.data.shifts import Shift, groups_in, options_of, planned_shifts, steps
 from fimlreport.engine.arrays import Array
 from fimlreport.errors import InputError
 from fimlreport.methods.fiml import Fiml

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fimlreport.data.binning import SMALLEST_CELL
 from fimlreport.methods.sensitivity.delta import DeltaAdjustment
-from fimlreport.results.missingness import SMALLEST_CELL
 
 
 @dataclass(frozen=True)

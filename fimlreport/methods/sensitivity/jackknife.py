@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from fimlreport.data.delta_adjustment import options_of, planned_shifts, steps
 from fimlreport.data.design import visit_design
-from fimlreport.data.shifts import options_of, planned_shifts, steps
 from fimlreport.engine.arrays import Array, Index, Mask, concatenated
 from fimlreport.engine.gaussian.conditional import Conditional
 from fimlreport.engine.gaussian.solution import fit

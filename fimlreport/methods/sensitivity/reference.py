@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from fimlreport.data.delta_adjustment import planned_shifts, steps
 from fimlreport.data.design import visit_design
-from fimlreport.data.shifts import planned_shifts, steps
 from fimlreport.engine.arrays import Array
 from fimlreport.methods.imputation.completed import Batch, Imputations
 from fimlreport.methods.imputation.each_slot import pool_each_slot

@@ -12,8 +12,8 @@ from functools import cached_property
 import numpy as np
 
 from fimlreport.data.augmented_design import AugmentedDesign
+from fimlreport.data.delta_adjustment import reference_value, selected_at_dropout
 from fimlreport.data.panel import Panel
-from fimlreport.data.shifts import reference_value, selected_at_dropout
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.engine.linalg.batched import cholesky
 from fimlreport.methods.sensitivity.assumptions import Assumption

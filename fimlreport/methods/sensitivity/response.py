@@ -10,8 +10,8 @@ from itertools import tee
 
 import numpy as np
 
+from fimlreport.data.delta_adjustment import Shift, at_slot
 from fimlreport.data.design import Design
-from fimlreport.data.shifts import Shift, at_slot
 from fimlreport.engine.arrays import Array, concatenated
 from fimlreport.methods.imputation.completed import Batch
 from fimlreport.methods.imputation.each_slot import with_regressions

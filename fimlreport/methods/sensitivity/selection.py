@@ -12,7 +12,7 @@ from itertools import pairwise, product
 import numpy as np
 import pandas as pd
 
-from fimlreport.data.shifts import options_of, shifted_outcomes
+from fimlreport.data.delta_adjustment import options_of, shifted_outcomes
 from fimlreport.engine.arrays import Array, concatenated, diagonal
 from fimlreport.engine.censored.selection import LossOccasion, Selection
 from fimlreport.engine.gaussian.newton import Local

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from fimlreport.data.delta_adjustment import Shift, options_of, planned_shifts
 from fimlreport.data.panel import Panel
-from fimlreport.data.shifts import Shift, options_of, planned_shifts
 from fimlreport.methods.history import History, Occasion
 from fimlreport.notes import Note, info
 

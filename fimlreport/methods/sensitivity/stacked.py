@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from fimlreport.data.delta_adjustment import Shift, at_slot
 from fimlreport.data.design import Design
-from fimlreport.data.shifts import Shift, at_slot
 from fimlreport.engine.arrays import Array, Index, Mask, concatenated, sums_by
 from fimlreport.engine.linalg.batched import generalised_inverse
 from fimlreport.methods.imputation.completed import Batch

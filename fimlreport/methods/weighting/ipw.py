@@ -18,7 +18,7 @@ from fimlreport.methods.weighting.positivity import EmptyRange, empty_range
 from fimlreport.models.rows import MEAN, slot_values
 from fimlreport.notes import Note, counted, info, listed, warning
 from fimlreport.results.estimates import MethodResult, estimates_table
-from fimlreport.spec.weighting import Weighting
+from fimlreport.spec.groups import Weighting
 
 LEAST_LIKELY, FEWEST = 0.05, 5  # the share of participants, and the least number, that must be represented
 UNREPRESENTED = 0.25  # they are not if fewer than this many of them were expected to be observed

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import pandas as pd
 
 from fimlreport.analysis.study import Analysis
+from fimlreport.data.delta_adjustment import options_of
 from fimlreport.data.panel import Panel
-from fimlreport.data.shifts import options_of
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cells, Figure, Heading, Paragraph, folded_if_long, table
 from fimlreport.display.sections.association import MEASURES, response_text

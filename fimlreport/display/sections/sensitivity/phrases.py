@@ -5,8 +5,8 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from fimlreport.data.delta_adjustment import Shift, options_of, participant_conditions
 from fimlreport.data.panel import Panel
-from fimlreport.data.shifts import Shift, options_of, participant_conditions
 from fimlreport.display import words
 from fimlreport.display.blocks import Cells
 from fimlreport.models.rows import MEAN

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.analysis.study import Analysis
-from fimlreport.data.shifts import options_of
+from fimlreport.data.delta_adjustment import options_of
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Folded, Notes, Paragraph, Slider, Table, table
 from fimlreport.display.effects import effect_text, key_cells, label_of, scale_remark

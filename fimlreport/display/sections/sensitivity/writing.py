@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from fimlreport.analysis.study import Analysis
-from fimlreport.data.shifts import options_of
+from fimlreport.data.delta_adjustment import options_of
 from fimlreport.display import words
 from fimlreport.display.effects import about_means
 from fimlreport.display.sections.sensitivity import phrases

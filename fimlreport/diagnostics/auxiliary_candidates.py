@@ -9,7 +9,7 @@ from fimlreport.data.binning import indicators
 from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel
 from fimlreport.data.roles.censored import limit_columns
-from fimlreport.data.roles.interpreter import Interpreter
+from fimlreport.data.roles.reader import VariableReader
 from fimlreport.data.roles.variables import Variable
 from fimlreport.engine.arrays import Array
 from fimlreport.engine.linalg.batched import generalised_inverse
@@ -39,7 +39,7 @@ def _unused(panel: Panel) -> Iterator[Variable]:
     for name in names[:MOST_COLUMNS] if panel.layout else ():
         assert panel.layout is not None
         try:
-            variable = Interpreter(dataset, panel.layout).covariate(name, "auxiliary")
+            variable = VariableReader(dataset, panel.layout).covariate(name, "auxiliary")
         except InputError:
             continue  # the study does not use this column, so its faults are no reason to refuse
         if variable.scope != "visit" and len(variable.levels or ()) <= MOST_LEVELS:

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from fimlreport.data.cells import find_level
+from fimlreport.data.delta_adjustment import groups_in
 from fimlreport.data.panel import Panel, Withheld
 from fimlreport.data.roles.variables import Variable
-from fimlreport.data.shifts import groups_in
 
 
 def withheld_rows(panel: Panel) -> frozenset[Withheld]:
@@ -44,7 +44,7 @@ def _terms(panel: Panel, variable: Variable, place: int) -> Iterator[str]:
                 yield name
 
 
-def lone_terms(panel: Panel, terms: Iterable[str]) -> list[str]:
+def single_participant_terms(panel: Panel, terms: Iterable[str]) -> list[str]:
     """The association's terms that set one participant, alone at a level among its complete cases, against the rest."""
     if panel.clinical is None or panel.spec.include_participants:
         return []

@@ -15,8 +15,8 @@ from fimlreport.engine.arrays import Array, Mask
 from fimlreport.errors import InputError, nearest
 from fimlreport.io.numerals import number
 from fimlreport.notes import listed
+from fimlreport.spec.groups import Sensitivity
 from fimlreport.spec.options import as_text
-from fimlreport.spec.sensitivity import Sensitivity
 
 MOST_TURNS = 50  # levels of `by`
 

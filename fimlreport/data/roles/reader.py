@@ -10,7 +10,7 @@ from fimlreport.data.roles.binary import answers_as_numbers, coding_notes, event
 from fimlreport.data.roles.censored import Censored, censor, halved, without_signs
 from fimlreport.data.roles.variables import TRANSFORMS, Variable, scale_of
 from fimlreport.data.validation.labels import refuse_doubtful_levels
-from fimlreport.data.validation.values import number_slips, wanted_log
+from fimlreport.data.validation.values import check_numbers, wanted_log
 from fimlreport.data.visits.layout import Layout
 from fimlreport.engine.arrays import Array
 from fimlreport.errors import InputError, nearest
@@ -19,7 +19,7 @@ from fimlreport.spec.formula import predictor_names
 
 
 @dataclass(frozen=True)
-class Interpreter:
+class VariableReader:
     """Reads a dataset's columns as variables, and gathers the notes that this gives rise to."""
 
     dataset: Dataset
@@ -74,7 +74,7 @@ class Interpreter:
 
     def _check(self, column: Column, values: Array) -> None:
         if not self.dataset.as_is(column):
-            self.notes.extend(number_slips(column, values))
+            self.notes.extend(check_numbers(column, values))
             how = wanted_log(values, column.transform) if column.role in MEASURED else ""
             if how and scale_of(values) == "continuous":
                 self.unlogged[column.name] = how
@@ -132,10 +132,10 @@ class Interpreter:
         if not len(changing):
             return replace(by_row, values=own[:, None])
         if len(changing) <= min(2, layout.size / 20) and by_row.name in predictor_names(self.dataset.spec):
-            self._refuse_lone_change(by_row.name, int(np.argmax(known & (layout.participant == changing[0]))))
+            self._refuse_rare_change(by_row.name, int(np.argmax(known & (layout.participant == changing[0]))))
         return replace(by_row, values=grid, scope="row")
 
-    def _refuse_lone_change(self, name: str, row: int) -> None:
+    def _refuse_rare_change(self, name: str, row: int) -> None:
         """A predictor that changes in one or two participants only is far likelier mistyped than time-varying."""
         if name not in self.dataset.spec.as_is:
             who = f"participant '{self.layout.ids[self.layout.participant[row]]}'" if self.layout.ids else "this row"

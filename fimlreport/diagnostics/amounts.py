@@ -5,7 +5,7 @@ import pandas as pd
 
 from fimlreport.data.panel import Panel
 from fimlreport.engine.gaussian.patterns import group_rows
-from fimlreport.results.missingness import Amounts
+from fimlreport.results.diagnostics import Amounts
 
 COMMONEST = 12
 

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from fimlreport.data.binning import as_groups, bin_means, indicators, quantile_bins
+from fimlreport.data.binning import SMALLEST_CELL, as_groups, bin_means, indicators, quantile_bins
 from fimlreport.data.panel import Panel
 from fimlreport.engine.arrays import Index, Mask
 from fimlreport.methods.observation import ODDS_COLUMNS, carried_forward, explanatory, odds_ratios
-from fimlreport.results.missingness import SMALLEST_CELL, Attendance
+from fimlreport.results.diagnostics import Attendance
 
 CLASSES = ("complete", "gap", "dropout", "gap_and_dropout", "none_observed")
 MOST_GROUPS = 8

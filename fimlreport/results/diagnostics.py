@@ -1,12 +1,10 @@
-"""What is missing, and what goes with being missing. Nothing here describes one participant."""
+"""What is missing, what goes with being missing, and whether the data can support the model."""
 
 from dataclasses import dataclass
 
 import pandas as pd
 
 from fimlreport.notes import Note
-
-SMALLEST_CELL = 5  # no mean or quantile of fewer participants than this is kept
 
 
 @dataclass(frozen=True)
@@ -51,3 +49,16 @@ class Missingness:
     amounts: Amounts
     associations: Associations
     attendance: Attendance | None
+
+
+@dataclass(frozen=True)
+class Checks:
+    thin_pairs: pd.DataFrame  # first, second, together
+    ranges: pd.DataFrame  # predictor, slot, n, low, high, overall_low, overall_high, coverage
+    shape: pd.DataFrame  # outcome, n, skewness, excess_kurtosis, beyond_4_sd
+    quantiles: pd.DataFrame  # outcome, normal, residual: means of consecutive standardised residuals
+    residuals: pd.DataFrame  # outcome, fitted, n, mean, sd, in bins of the fitted value
+    influence: (
+        pd.DataFrame
+    )  # outcome, time, term, largest_shift (in standard errors), participant (a place in the panel)
+    notes: tuple[Note, ...]

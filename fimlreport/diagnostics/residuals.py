@@ -6,13 +6,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from fimlreport.data.binning import bin_means, quantile_bins
+from fimlreport.data.binning import SMALLEST_CELL, bin_means, quantile_bins
 from fimlreport.data.panel import Panel
 from fimlreport.data.validation.values import log_advice, skewness
 from fimlreport.engine.arrays import Array, diagonal
 from fimlreport.models.joint import JointModel
 from fimlreport.notes import Note, listed, warning
-from fimlreport.results.missingness import SMALLEST_CELL
 
 STRONGLY_SKEWED = 1.5
 SKEWED, HEAVY = 1.0, 2.0  # the skewness and excess kurtosis past which residuals are far from normal

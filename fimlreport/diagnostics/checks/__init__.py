@@ -1,1 +1,0 @@
-"""Can the data support the model?"""

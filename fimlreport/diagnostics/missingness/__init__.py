@@ -1,1 +1,0 @@
-"""What is missing, and what goes with being missing."""
