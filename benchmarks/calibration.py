@@ -20,9 +20,9 @@ from benchmarks.timing import print_header, print_row
 from fimlreport import Study
 from fimlreport.engine.inference.satterthwaite import Tested
 from fimlreport.simulation.estimators import Estimator, estimator
-from fimlreport.simulation.given import given_simulator
-from fimlreport.simulation.simulator import Simulator
+from fimlreport.simulation.simulator import StudySimulator
 from fimlreport.simulation.tables import as_table
+from fimlreport.simulation.two_arm import two_arm_simulator
 from fimlreport.spec.simulated_study import SimulatedStudy
 
 # benchmarks/calibration_peers.py shows that these keys give those programs' default results.
@@ -34,7 +34,7 @@ PEER_KEYS = {
 NAMES = {"complete_case": "complete cases", "available_case": "available cases"}
 
 
-def through_study(method: str, simulator: Simulator, y: np.ndarray) -> Tested:
+def through_study(method: str, simulator: StudySimulator, y: np.ndarray) -> Tested:
     """For a method that needs other keys than the simulated study's own: an auxiliary, or a limit."""
     found, (outcome, _, term) = [], simulator.rows.labels[-1]
     for values in y:
@@ -51,7 +51,7 @@ def through_study(method: str, simulator: Simulator, y: np.ndarray) -> Tested:
     return Tested(estimate, se**2, df)
 
 
-def estimator_of(method: str, simulator: Simulator) -> Estimator:
+def estimator_of(method: str, simulator: StudySimulator) -> Estimator:
     if method in ("fiml_auxiliary", "censored", "half_limit"):
         return partial(through_study, method, simulator)
     spec = simulator.design.panel.spec.model_copy(update=PEER_KEYS.get(method))
@@ -60,7 +60,7 @@ def estimator_of(method: str, simulator: Simulator) -> Estimator:
 
 def run(cell: Cell, seed: int) -> pd.DataFrame:
     """Each method's performance for the effect on the last outcome."""
-    simulator = given_simulator(SimulatedStudy(**cell.model), cell.analysis)
+    simulator = two_arm_simulator(SimulatedStudy(**cell.model), cell.analysis)
     estimators = {method: estimator_of(method, simulator) for method in cell.methods}
     done = simulator.run(estimators, cell.replicates, cell.seed(seed))
     residual_df = (1 - done.lost[:, -1]).sum() - simulator.design.x.shape[1]

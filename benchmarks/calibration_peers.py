@@ -12,7 +12,7 @@ import pandas as pd
 from benchmarks.calibration import PEER_KEYS, estimator_of
 from benchmarks.calibration_cells import CELLS, Cell
 from benchmarks.timing import print_header, print_row, run_r, scratch
-from fimlreport.simulation.given import given_simulator
+from fimlreport.simulation.two_arm import two_arm_simulator
 from fimlreport.spec.simulated_study import SimulatedStudy
 
 CHOSEN = (
@@ -23,7 +23,7 @@ CHOSEN = (
 
 def both(cell: Cell, peer: str, studies: int) -> tuple[np.ndarray, np.ndarray]:
     """(studies, 3) twice: our estimate, standard error and df, and the program's."""
-    simulator = given_simulator(SimulatedStudy(**cell.model), cell.analysis)
+    simulator = two_arm_simulator(SimulatedStudy(**cell.model), cell.analysis)
     y = next(simulator.batches(cell.replicates, cell.seed()))[:studies]
     ours, (study, who) = estimator_of(peer, simulator)(y), np.indices(y.shape[:2]).reshape(2, -1)
     table = pd.DataFrame(y.reshape(len(who), -1)).add_prefix("y").assign(study=study, id=who, arm=who % 2)

@@ -9,9 +9,8 @@ import pyarrow as pa
 from pyarrow import csv
 from scipy.special import logit
 
-from fimlreport.simulation.features import Features
 from fimlreport.simulation.mechanisms import Lost, Subset
-from fimlreport.simulation.population import Population
+from fimlreport.simulation.population import FeaturePopulation, Population
 
 LAYERS = ("rna", "protein", "methylation")
 CORRELATION = np.array([[1, 0.6, 0.2], [0.6, 1, 0.1], [0.2, 0.1, 1]])
@@ -66,6 +65,10 @@ def simulate(
     }[missing]
     across = [Lost([last], 1.5 * rng.normal(18.4, 0.3, people), given=last, slope=-1.5)] * (missing == "low")
     typical = Population(np.full((people, layers), 20.0), 0.25 * CORRELATION[:layers, :layers])
-    values = Features(typical, group, within, across).draw(np.outer(effect, np.ones(layers)), rng).transpose(2, 0, 1)
+    values = (
+        FeaturePopulation(typical, group, within, across)
+        .draw(np.outer(effect, np.ones(layers)), rng)
+        .transpose(2, 0, 1)
+    )
     samples = {"id": [f"S{place}" for place in range(people)], "group": np.where(group, "treated", "control")}
     return Simulated(pd.DataFrame(samples | {"age": rng.normal(55, 10, people).round()}), values, truth)

@@ -8,7 +8,7 @@ import pandas as pd
 from fimlreport.diagnostics.residuals import far_from_normal
 from fimlreport.errors import InputError
 from fimlreport.methods.registry import METHODS
-from fimlreport.planning.next_assays import Chooser
+from fimlreport.planning.next_assays import AssayRanking
 from fimlreport.results.simulation import Bootstrap, LeftOut, NextAssays, OwnPerformance
 from fimlreport.simulation import bootstrap
 from fimlreport.simulation.budget import BUDGET
@@ -67,26 +67,26 @@ class Simulations:
         return LeftOut("it would take too long for a default; 'simulation: {bootstrap: 500}' runs it")
 
     @cached_property
-    def _chooser(self) -> Chooser | LeftOut:
+    def _ranking(self) -> AssayRanking | LeftOut:
         if self._nothing_missing:
             return LeftOut("")
         if isinstance(target := self.target(), LeftOut):
             return target
-        chooser = Chooser(target, self.panel.spec.measure_next or MeasureNext())
-        return chooser if chooser.kinds else LeftOut("the joint model could use none of the missing values")
+        ranking = AssayRanking(target, self.panel.spec.measure_next or MeasureNext())
+        return ranking if ranking.kinds else LeftOut("the joint model could use none of the missing values")
 
     @cached_property
     def ranked(self) -> NextAssays:
         """Whatever it costs."""
-        if isinstance(self._chooser, LeftOut):
-            raise InputError(f"There are no assays to rank: {self._chooser.reason or 'no value is missing'}.")
-        return self._chooser.ranked()
+        if isinstance(self._ranking, LeftOut):
+            raise InputError(f"There are no assays to rank: {self._ranking.reason or 'no value is missing'}.")
+        return self._ranking.ranked()
 
     @property
     def next_assays(self) -> NextAssays | LeftOut:
-        if isinstance(self._chooser, LeftOut):
-            return LeftOut("") if self.panel.spec.measure_next is None else self._chooser
-        if self.panel.spec.measure_next is None and self._chooser.seconds > BUDGET:
+        if isinstance(self._ranking, LeftOut):
+            return LeftOut("") if self.panel.spec.measure_next is None else self._ranking
+        if self.panel.spec.measure_next is None and self._ranking.seconds > BUDGET:
             return LeftOut("it would take too long for a default; 'measure_next: {}' runs it")
         return self.ranked
 

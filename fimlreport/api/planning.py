@@ -8,7 +8,7 @@ import pandas as pd
 from fimlreport.api.views import Shown
 from fimlreport.display.blocks import Block
 from fimlreport.display.sections.power import plan
-from fimlreport.planning.power import Planned
+from fimlreport.planning.power import PowerAnalysis
 from fimlreport.spec.options import validated
 from fimlreport.spec.planning import PlanOptions
 
@@ -22,9 +22,9 @@ class Plan(Shown):
     def __init__(self, pilot: "Study | None" = None, **keys: Any) -> None:
         options = validated(PlanOptions, keys)
         if pilot is None:
-            self._planned = Planned.of(options)
+            self._planned = PowerAnalysis.of(options)
         else:
-            self._planned = Planned.from_pilot(
+            self._planned = PowerAnalysis.from_pilot(
                 options, pilot.analysis.simulations.required_target("A plan from this pilot")
             )
         self.participants: int = self._planned.participants

@@ -12,9 +12,9 @@ from fimlreport.results.estimates import KEYS
 from fimlreport.simulation import simulator
 from fimlreport.simulation.estimators import estimator
 from fimlreport.simulation.fitted import fitted_simulator
-from fimlreport.simulation.given import given_screen, given_simulator
 from fimlreport.simulation.simulated_methods import PLAIN, check_methods
 from fimlreport.simulation.tables import as_screen_table, as_table
+from fimlreport.simulation.two_arm import two_arm_screen, two_arm_simulator
 from fimlreport.spec.groups import MOST_REPLICATES
 from fimlreport.spec.options import many, validated
 from fimlreport.spec.simulated_study import SimulatedStudy
@@ -36,7 +36,7 @@ class Simulator:
     def __init__(self, analysis: dict[str, Any] | None = None, **model: Any) -> None:
         plan = validated(SimulatedStudy, model)
         self._plan: SimulatedStudy | None = plan
-        self._own: simulator.Simulator = given_simulator(plan, analysis or {})
+        self._own: simulator.StudySimulator = two_arm_simulator(plan, analysis or {})
 
     @classmethod
     def like(cls, study: "Study") -> Self:
@@ -89,7 +89,7 @@ class Simulator:
         if sizes.ndim > 1 or not (np.isfinite(sizes).all() and 0 <= count <= features and count == int(count)):
             raise InputError(f"'changed' must be a count of features up to {features:,}, or a number for each of them.")
         sizes = np.pad(sizes if sizes.ndim else np.ones(int(count)), (0, features - int(count)))
-        return as_screen_table(self._own.design.panel, given_screen(self._plan, sizes, seed))
+        return as_screen_table(self._own.design.panel, two_arm_screen(self._plan, sizes, seed))
 
     def performance(self, replicates: int = 1000, methods: Sequence[str] = PLAIN, seed: int = 1) -> pd.DataFrame:
         """Each method's bias, coverage and power, with their Monte Carlo errors."""

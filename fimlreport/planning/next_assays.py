@@ -38,7 +38,7 @@ def check_costs(panel: Panel, options: MeasureNext) -> None:
 
 
 @dataclass(frozen=True)
-class Chooser:
+class AssayRanking:
     target: Target
     options: MeasureNext
 

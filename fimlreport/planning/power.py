@@ -12,8 +12,8 @@ from fimlreport.engine.arrays import Array
 from fimlreport.engine.inference.power import planned_power
 from fimlreport.errors import InputError
 from fimlreport.simulation.estimators import estimator
-from fimlreport.simulation.given import covariance_of, given_simulator
 from fimlreport.simulation.targets import Target
+from fimlreport.simulation.two_arm import covariance_of, two_arm_simulator
 from fimlreport.spec.planning import MOST_PARTICIPANTS, PlanOptions
 from fimlreport.spec.simulated_study import Loss, SimulatedStudy
 
@@ -23,7 +23,7 @@ SUBSETS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
 
 
 @dataclass(frozen=True)
-class Planned:
+class PowerAnalysis:
     options: PlanOptions
     effect: float
     covariances: Array  # (1 or 2, q, q) of both arms or of each; the effect is that on the last value
@@ -166,7 +166,7 @@ class Planned:
             correlation=tuple(map(tuple, self.covariance / np.outer(spread, spread))),
             missing=tuple(loss),
         )
-        simulator = given_simulator(blueprint, {"confidence": 1 - self.options.alpha})
+        simulator = two_arm_simulator(blueprint, {"confidence": 1 - self.options.alpha})
         by_arm = np.broadcast_to(self.covariances / np.outer(spread, spread), (2, count, count))
         simulator = replace(simulator, population=replace(simulator.population, covariances=by_arm))
         fiml = estimator("fiml", simulator.design, simulator.rows)

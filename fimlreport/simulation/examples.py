@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from fimlreport.engine.arrays import Array
-from fimlreport.simulation.features import Features
 from fimlreport.simulation.mechanisms import Dropout, Lost, lose
-from fimlreport.simulation.population import Population
+from fimlreport.simulation.population import FeaturePopulation, Population
 
 
 @dataclass(frozen=True)
@@ -99,7 +98,9 @@ def screen(seed: int = 11) -> Example:
     effect[:8] *= 7
     covariance = 0.55**2 * np.array([[1, 0.64, -0.64], [0.64, 1, -0.64], [-0.64, -0.64, 1]])
     undetected = Lost([1], 1.6 * (19.8 + 0.8 * (batch == 2)), given=1, slope=-1.6)
-    features = Features(Population(np.tile([8.0, 22, 0], (n, 1)), covariance), disease * 1.0, across=[undetected])
+    features = FeaturePopulation(
+        Population(np.tile([8.0, 22, 0], (n, 1)), covariance), disease * 1.0, across=[undetected]
+    )
     y = features.draw(np.outer(effect, [1, 0.8, -0.5]), rng)
     ids = [f"SIM{number:03}" for number in range(1, n + 1)]
     tables = dict[str, dict[str, list[Any]]]()

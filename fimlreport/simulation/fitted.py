@@ -8,28 +8,28 @@ from fimlreport.data.augmented_design import slots_by_name
 from fimlreport.engine.arrays import Array, Index, Mask, sums_by
 from fimlreport.models.joint import JointModel
 from fimlreport.models.rare_events import two_values
+from fimlreport.simulation.groupwise import Moments, groupwise_moments
 from fimlreport.simulation.own_patterns import OwnPatterns
 from fimlreport.simulation.population import Limits
-from fimlreport.simulation.resampled import Order, ResampledPopulation
-from fimlreport.simulation.richer import Moments, richer_moments
-from fimlreport.simulation.simulator import Simulator
+from fimlreport.simulation.resampled import DrawOrder, ResampledPopulation
+from fimlreport.simulation.simulator import StudySimulator
 
 MOST_WITHIN = 0.95
 FEWEST_APART = 40  # participants in a group that has its own model of losing values
 
 
-def fitted_simulator(model: JointModel) -> Simulator:
+def fitted_simulator(model: JointModel) -> StudySimulator:
     """The study's own predictors, the fitted means and covariance, and the study's own ways of losing values."""
     moments = Moments(model.means, model.covariances, model.group)
     population = _population(model, moments, model.with_censored_drawn(model.values))
-    return Simulator(model.design, population, (_losses(model, population),))
+    return StudySimulator(model.design, population, (_losses(model, population),))
 
 
-def richer_simulator(model: JointModel) -> Simulator:
+def groupwise_simulator(model: JointModel) -> StudySimulator:
     """The same with each group's own slopes and covariance, and with the shape of the study's residuals."""
     y = model.with_censored_drawn(model.values)
-    population = _population(model, richer_moments(model, y), y).shaped_like(y)
-    return Simulator(model.design, population, (_losses(model, population),))
+    population = _population(model, groupwise_moments(model, y), y).shaped_like(y)
+    return StudySimulator(model.design, population, (_losses(model, population),))
 
 
 def _population(model: JointModel, moments: Moments, y: Array) -> ResampledPopulation:
@@ -41,7 +41,7 @@ def _population(model: JointModel, moments: Moments, y: Array) -> ResampledPopul
         cluster=panel.cluster,
         within=0 if panel.cluster is None else within_clusters(y - moments.means, panel.cluster),
         limits=Limits.of(model.design) if panel.censored else None,
-        order=Order(panel.canonical_order, _slot_order(model)),
+        order=DrawOrder(panel.canonical_order, _slot_order(model)),
         two_values=two_values(panel),
     )
 

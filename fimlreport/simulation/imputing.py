@@ -11,7 +11,7 @@ from fimlreport.engine.draws.conjugate import parameter_draws
 from fimlreport.engine.draws.missing_cells import filled, index_missing
 from fimlreport.engine.inference.satterthwaite import Tested
 from fimlreport.methods.imputation.each_slot import pool_estimable
-from fimlreport.methods.imputation.groups import Groups, covariance_prior
+from fimlreport.methods.imputation.groups import ImputationGroups, covariance_prior
 from fimlreport.methods.imputation.sampler import Sampler
 from fimlreport.models.batch import BatchFit
 from fimlreport.models.rows import Rows
@@ -53,7 +53,7 @@ class BatchImputation:
         model = self.sampler.model
         known = self.design.panel.known
         size, _, q = y.shape
-        groups = Groups.of(model)
+        groups = ImputationGroups.of(model)
         people = model.panel.canonical_order
         slots = slots_by_name(self.design)
         y = y[..., slots]

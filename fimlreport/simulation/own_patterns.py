@@ -20,7 +20,7 @@ SLOPE_PRECISION = 1.0  # of a normal prior on each slope per SD, so that chance 
 
 
 @dataclass(frozen=True)
-class Step:
+class BlockLoss:
     slots: Index
     log_odds: Array  # (patterns so far,)
     columns: Index  # of [predictors, values]
@@ -32,7 +32,7 @@ class Step:
 class OwnPatterns:
     x: Array  # (n, p)
     centre: Array  # (q,) stands in for a missing value; each pattern's own log odds take up the difference
-    steps: tuple[Step, ...]
+    steps: tuple[BlockLoss, ...]
 
     @classmethod
     def of(cls, x: Array, y: Array, stage: Index) -> Self:
@@ -52,7 +52,7 @@ class OwnPatterns:
             log_odds, chosen, slopes = _observation_model(known[:, usable], event, pattern)
             after = np.unique(2 * pattern + event, return_inverse=True)[1]
             following[pattern, event.astype(np.intp)] = after
-            steps.append(Step(np.array(slots), log_odds, np.array(usable, np.intp)[chosen], slopes, following))
+            steps.append(BlockLoss(np.array(slots), log_odds, np.array(usable, np.intp)[chosen], slopes, following))
             pattern = after
             usable = usable + [x.shape[1] + slot for slot in slots]
         return cls(x, centre, tuple(steps))

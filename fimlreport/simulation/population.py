@@ -1,6 +1,6 @@
 """Complete values: each participant's mean, plus correlated errors."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -9,6 +9,10 @@ import numpy as np
 
 from fimlreport.data.design import Design
 from fimlreport.engine.arrays import Array, Index, diagonal
+from fimlreport.simulation.mechanisms import Mechanism, lose
+
+LEVEL_SD = 4  # of the features' levels, in residual SDs: 2 log2 units where the residual SD is 0.5
+PRIOR_DF = 6
 
 # Each has mean 0 and variance 1. The t's scale is shared by a participant's values, so outliers come together.
 ERRORS: dict[str, Callable[[np.random.Generator, tuple[int, ...]], Array]] = {
@@ -82,3 +86,24 @@ class Population:
                 noise[:, self.group == place] = noise[:, self.group == place] @ root.T
         noise += means
         return noise.clip(self.limits.lower, self.limits.upper) if self.limits else noise
+
+
+@dataclass(frozen=True)
+class FeaturePopulation:
+    """Levels are normal, and variances are scaled inverse chi-square, which is the prior that moderation takes."""
+
+    typical: Population  # of a feature with no effect
+    exposure: Array  # (n,) what the effects multiply
+    within: Sequence[Mechanism] = ()  # see each feature at the typical level and spread, and without its effect
+    across: Sequence[Mechanism] = ()  # see the values themselves, so that faint features lose most
+
+    def draw(self, effects: Array, rng: np.random.Generator) -> Array:
+        """(features, n, q) from `effects` (features, q), NaN where missing."""
+        means = self.typical.means
+        count = len(effects)
+        y = self.typical.draw(count, rng)
+        lost = np.isnan(lose(y, self.within, rng))
+        y = (y - means) * np.sqrt(PRIOR_DF / rng.chisquare(PRIOR_DF, (count, 1, 1))) + means
+        y += LEVEL_SD * self.typical.sd * rng.standard_normal((count, 1, means.shape[1]))
+        y += self.exposure[:, None] * effects[:, None]
+        return np.where(lost, np.nan, lose(y, self.across, rng))

@@ -21,7 +21,7 @@ PILOT = 200_000  # participants drawn to find how far keeping chances within 0 a
 
 
 @dataclass(frozen=True)
-class Order:
+class DrawOrder:
     """Of participants and of slots, such that neither depends on the order of the table's rows or columns."""
 
     participants: Index
@@ -32,7 +32,7 @@ class Order:
 class ResampledPopulation(Population):
     """`covariances` is (groups, q, q). Where a binary value's chance is cut off, `expected` differs from `means`."""
 
-    order: Order
+    order: DrawOrder
     two_values: dict[int, tuple[Array, Array]]  # each participant's lower and higher value, by binary slot
     pools: tuple[tuple[Array | None, ...], ...] = ()  # sorted errors by group, then in `order`; None for normal ones
 

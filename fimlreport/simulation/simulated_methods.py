@@ -18,7 +18,7 @@ from fimlreport.notes import listed
 from fimlreport.simulation.budget import BUDGET, FEWEST, OVERHEAD, seconds_per_fit, shared
 from fimlreport.simulation.estimators import Estimator, estimator, is_batched
 from fimlreport.simulation.imputing import BatchImputation
-from fimlreport.simulation.simulator import Simulator
+from fimlreport.simulation.simulator import StudySimulator
 from fimlreport.simulation.studies import as_analysis
 from fimlreport.spec.groups import Imputation, Simulated, Simulation
 
@@ -52,7 +52,7 @@ def check_methods(design: Design, methods: Sequence[str]) -> None:
 
 
 @dataclass(frozen=True)
-class Trials:
+class SimulatedMethods:
     model: JointModel
     options: Simulation
     run: Sequence[str]  # the methods that the study reports
@@ -89,7 +89,7 @@ class Trials:
         """Of each replicate; None where they are as in the study."""
         return None if self.options.methods else IMPUTATIONS
 
-    def estimators(self, simulator: Simulator) -> dict[str, Estimator]:
+    def estimators(self, simulator: StudySimulator) -> dict[str, Estimator]:
         design = simulator.design
         rows = simulator.rows
         spec = simulator.design.panel.spec

@@ -10,8 +10,8 @@ from fimlreport.engine.arrays import Array, Mask, diagonal
 from fimlreport.results.estimates import KEYS, Label
 from fimlreport.results.simulation import AT_RANDOM, DEPARTURE, LeftOut, OwnPerformance
 from fimlreport.results.thresholds import falls_short
-from fimlreport.simulation.fitted import richer_simulator
-from fimlreport.simulation.simulated_methods import SLOW, Trials
+from fimlreport.simulation.fitted import groupwise_simulator
+from fimlreport.simulation.simulated_methods import SLOW, SimulatedMethods
 from fimlreport.simulation.simulator import Replicates
 from fimlreport.simulation.targets import Target
 from fimlreport.spec.groups import Simulation
@@ -19,12 +19,12 @@ from fimlreport.spec.groups import Simulation
 
 def own_performance(target: Target, options: Simulation, run: Sequence[str], lead: str) -> OwnPerformance | LeftOut:
     """`run` are the methods that the study reports, and `lead` is the one that it leads with."""
-    trials = Trials(target.model, options, run, lead)
-    if not (counts := trials.counts):
+    simulated = SimulatedMethods(target.model, options, run, lead)
+    if not (counts := simulated.counts):
         return LeftOut(f"{SLOW}; 'simulation: {{replicates: 200}}' runs it")
-    simulator = richer_simulator(target.model)
+    simulator = groupwise_simulator(target.model)
     replicates = max(counts.values())
-    done = simulator.run(trials.estimators(simulator), replicates, simulator.design.panel.spec.seed, counts)
+    done = simulator.run(simulated.estimators(simulator), replicates, simulator.design.panel.spec.seed, counts)
     departed = _departures(done, options.departure)
     how = {name: np.tile(departed[name], len(counts)) for name in ("shifted", "shift")}
     table = pd.concat(
@@ -35,7 +35,9 @@ def own_performance(target: Target, options: Simulation, run: Sequence[str], lea
     ).merge(target.estimates[KEYS])
     table = table[["assumption", *table.columns.drop("assumption")]]
     leading = _worst_shortfall(table, lead, simulator.design.panel) or target.rows.labels[target.leading()]
-    return OwnPerformance(table, leading, replicates, trials.untried, trials.imputations, simulator.population.within)
+    return OwnPerformance(
+        table, leading, replicates, simulated.untried, simulated.imputations, simulator.population.within
+    )
 
 
 def _worst_shortfall(table: pd.DataFrame, lead: str, panel: Panel) -> Label | None:

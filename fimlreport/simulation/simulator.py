@@ -30,7 +30,7 @@ def batch_sizes(total: int, participants: int, slots: int) -> Iterator[int]:
 
 
 @dataclass(frozen=True)
-class Simulator:
+class StudySimulator:
     design: Design  # a widened one draws the auxiliaries too
     population: Population
     mechanisms: tuple[Mechanism, ...]
@@ -83,7 +83,7 @@ def _share_mcse(share: ArrayLike, count: ArrayLike) -> Array:
 
 @dataclass(frozen=True)
 class Replicates:
-    simulator: Simulator
+    simulator: StudySimulator
     tested: dict[str, Tested]  # (replicates, c) by method
     lost: Array  # (n, q) how often each value was missing
 

@@ -8,7 +8,7 @@ from scipy import stats
 from fimlreport import InputError, Simulator, Study
 from fimlreport.simulation.budget import BUDGET, FEWEST, shared
 from fimlreport.simulation.fitted import fitted_simulator
-from fimlreport.simulation.simulated_methods import Trials
+from fimlreport.simulation.simulated_methods import SimulatedMethods
 from fimlreport.spec.groups import Simulation
 from tests.studies import layers_table
 
@@ -16,8 +16,8 @@ KEYS = {"outcomes": ["y1", "y2"], "predictors": "arm"}
 LADDER = ["complete_case", "available_case", "fiml", "mi", "ipw"]
 
 
-def trials(study, **options):
-    return Trials(
+def simulated(study, **options):
+    return SimulatedMethods(
         study.analysis.simulations.target(True, True).model, Simulation(**options), study.analysis.methods[:5]
     )
 
@@ -29,7 +29,7 @@ def said(study):
 @pytest.mark.parametrize("shape", [(80, 3), (1000, 10), (20_000, 4)])
 def test_every_method_is_simulated_by_default(shape):
     study = Study(layers_table(*shape), outcomes="y*", predictors="arm")
-    assert list(trials(study).counts) == LADDER
+    assert list(simulated(study).counts) == LADDER
 
 
 @given(st.lists(st.floats(1e-5, 0.2), min_size=1, max_size=5))
@@ -42,15 +42,15 @@ def test_the_budget_holds_and_the_first_method_has_first_claim(seconds):
 
 def test_more_replicates_reach_imputation_only_if_it_is_named():
     study = Study(layers_table(), **KEYS)
-    counts = trials(study, replicates=5000).counts
+    counts = simulated(study, replicates=5000).counts
     assert counts["fiml"] == 5000 > 300 >= counts["mi"]
-    assert trials(study, replicates=5000, methods="mi").counts == {"mi": 5000}
+    assert simulated(study, replicates=5000, methods="mi").counts == {"mi": 5000}
 
 
 def test_imputation_at_once_has_the_variances_of_rubins_rules():
     """With a proper imputation, Rubin's total is FIML's variance plus B / m, and the two estimates differ by B / m."""
     model = {"participants": 300, "outcomes": ["y1", "y2"], "missing": [{"kind": "at_random", "share": 0.5}]}
-    own = trials(Simulator(**model).study(covariance="unstructured"))
+    own = simulated(Simulator(**model).study(covariance="unstructured"))
     simulator = fitted_simulator(own.model)
     estimators, y = own.estimators(simulator), next(simulator.batches(600, 0))
     fiml, mi = estimators["fiml"](y), estimators["mi"](y)
@@ -64,7 +64,7 @@ def test_clusters_are_drawn_with_the_studys_correlation():
     table = layers_table(1200, 2).assign(site=lambda t: t.index // 6, arm=lambda t: t.index // 6 % 2)
     table[["y1", "y2"]] += np.random.default_rng(0).normal(size=(200, 1))[table.site]
     study = Study(table, **KEYS, cluster="site")
-    y = fitted_simulator(trials(study).model).population.draw(50, np.random.default_rng(0))[..., 0]
+    y = fitted_simulator(simulated(study).model).population.draw(50, np.random.default_rng(0))[..., 0]
 
     def design_effect(values):
         values = values - values.mean(axis=-1, keepdims=True)

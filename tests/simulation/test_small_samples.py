@@ -3,8 +3,8 @@ import pytest
 
 from fimlreport import Screen, Simulator, Study
 from fimlreport.simulation.estimators import estimator
-from fimlreport.simulation.given import given_simulator
 from fimlreport.simulation.tables import as_table
+from fimlreport.simulation.two_arm import two_arm_simulator
 from fimlreport.spec.simulated_study import SimulatedStudy
 from tests.studies import layers_table, row
 
@@ -18,21 +18,21 @@ MANY = SimulatedStudy(
 
 
 def test_the_default_covers_where_an_outcome_has_many_predicting_slots():
-    simulator = given_simulator(MANY, {})
+    simulator = two_arm_simulator(MANY, {})
     fiml = estimator("fiml", simulator.design, simulator.rows)
     found = simulator.run({"fiml": fiml}, 1500, seed=0).performance().iloc[-1]
     assert 0.94 <= found.coverage <= 0.965
 
 
 def test_the_test_holds_at_other_levels_than_five_percent():
-    simulator = given_simulator(MANY.model_copy(update={"effect": (0,)}), {"confidence": 0.8})
+    simulator = two_arm_simulator(MANY.model_copy(update={"effect": (0,)}), {"confidence": 0.8})
     found = simulator.run({"fiml": estimator("fiml", simulator.design, simulator.rows)}, 1500, seed=1).performance()
     assert found.power.iloc[-1] == pytest.approx(0.2, abs=0.025)
 
 
 def test_the_interval_is_that_of_the_regression_on_the_predicting_slots():
     """With one incomplete outcome, the variance that missing values add is a multiple of that regression's."""
-    simulator = given_simulator(MANY, {})
+    simulator = two_arm_simulator(MANY, {})
     table, keys = as_table(simulator.design.panel, next(simulator.batches(1, 3))[0])
     keys["covariance"] = "unstructured"
     fit = Study(table, **keys).fit()
@@ -87,7 +87,7 @@ def test_clusters_take_normal_intervals_when_asked():
     ],
 )
 def test_a_batch_gives_what_each_study_does_alone(model, keys):
-    simulator = given_simulator(SimulatedStudy(**model), keys)
+    simulator = two_arm_simulator(SimulatedStudy(**model), keys)
     y, methods = next(simulator.batches(6, 0)), ("complete_case", "available_case", "fiml")
     batched = {name: estimator(name, simulator.design, simulator.rows)(y) for name in methods}
     outcome, time, term = simulator.rows.labels[-1]

@@ -85,7 +85,7 @@ def _imputed_values(mi: MultipleImputation) -> Iterator[Block]:
         yield Figure(
             imputed_chart(quantiles, paths(mi.imputations)), "Observed and imputed values", caption, alt, quantiles
         )
-    if steps and len(drift := mi.drift):
+    if steps and len(drift := mi.chain_drift):
         cells: Cells = {
             "Outcome": lambda row: row.slot,
             "Drift": lambda row: words.fixed(row.drift),

@@ -30,7 +30,7 @@ def model_text(mi: MultipleImputation) -> str:
     if binary:
         parts.append(f"a sequence of logistic models of {listed(binary, 10)}")
     features = dict.fromkeys((*panel.predictors, *(name for column in model.design.columns for name in column.term)))
-    given = [name for name in features if name not in (*model.given, panel.spec.time)]
+    given = [name for name in features if name not in (*model.normal_predictors, panel.spec.time)]
     text = ", and from ".join(parts)
     return f"{text}, given {listed(given, 10)}" if given else text
 
@@ -39,7 +39,7 @@ def imputation_sentences(mi: MultipleImputation, cited: bool = False) -> Iterato
     """Say what else the model holds. With `cited`, name the source of the method, as a methods paragraph does."""
     model = mi.model
     panel = mi.model.panel
-    layout = mi.imputations.sampler.layout
+    layout = mi.imputations.sampler.factorisation
     groups = layout.groups
     source = " (Bartlett et al. 2015)" if cited else ""
     if groups.count > 1 and len(layout.normal_slots):

@@ -7,12 +7,12 @@ import numpy as np
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Paragraph, table
 from fimlreport.notes import counted
-from fimlreport.planning.power import POWER, Planned
+from fimlreport.planning.power import POWER, PowerAnalysis
 
 NAMES = {"fiml": "FIML", "complete_case": "Complete cases", "nothing_missing": "If nothing were missing"}
 
 
-def plan(planned: Planned) -> Iterator[Block]:
+def plan(planned: PowerAnalysis) -> Iterator[Block]:
     size = planned.participants
     wanted = f"{100 * (planned.options.power or POWER):g}%"
     effect = words.number(planned.effect)
@@ -51,7 +51,7 @@ def plan(planned: Planned) -> Iterator[Block]:
         yield Paragraph(text)
 
 
-def _assumptions(planned: Planned) -> str:
+def _assumptions(planned: PowerAnalysis) -> str:
     visits = len(planned.covariance)
     if planned.subset:
         text = "Everyone has the other layers, and the subset is chosen at random within each arm."

@@ -11,7 +11,7 @@ from fimlreport.data.roles.clinical import Clinical
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.methods.association.fit import (
     FEWEST_EVENTS,
-    Fitted,
+    AssociationFit,
     complete_fit,
     fit_association,
     formula_columns,
@@ -28,7 +28,7 @@ TOGETHER = 10  # participants with each pair of columns, where too few have them
 
 
 @dataclass(frozen=True)
-class Associated:
+class PooledAssociation:
     rows: PooledRows
     result: MethodResult
 
@@ -39,7 +39,7 @@ def _labels(panel: Panel, clinical: Clinical) -> tuple[list[Label], slice]:
     return [(clinical.label, "", column.label) for column in formula_columns(panel, clinical)[shown]], shown
 
 
-def _df_of(fitted: Fitted) -> Array:
+def _df_of(fitted: AssociationFit) -> Array:
     return np.broadcast_to(fitted.df, fitted.identified.shape)
 
 
@@ -51,7 +51,7 @@ def with_ratios(table: pd.DataFrame, clinical: Clinical) -> pd.DataFrame:
     return table.assign(ratio=ratios[:, 0], ratio_ci_low=ratios[:, 1], ratio_ci_high=ratios[:, 2])
 
 
-def _notes(clinical: Clinical, terms: list[str], fitted: Fitted, shown: slice, who: str) -> Iterator[Note]:
+def _notes(clinical: Clinical, terms: list[str], fitted: AssociationFit, shown: slice, who: str) -> Iterator[Note]:
     names = np.array(terms)
     subject = f"the association with {clinical.label}, {who}"
     slopes = names != "Intercept"
@@ -109,7 +109,7 @@ def landmark_text(clinical: Clinical) -> str:
     )
 
 
-def _supported(clinical: Clinical, complete: Fitted) -> Mask:
+def _supported(clinical: Clinical, complete: AssociationFit) -> Mask:
     """(c,): the terms that observed values speak to. Imputation must not make up the others."""
     seen = ~np.isnan(np.concatenate(list(observed_values(clinical).values())))
     event = clinical.variables[clinical.response[-1]]
@@ -120,7 +120,9 @@ def _supported(clinical: Clinical, complete: Fitted) -> Mask:
     return np.ones(len(complete.identified), bool)
 
 
-def by_imputation(panel: Panel, batches: Iterable[Batch], complete: Fitted | None = None) -> Associated | None:
+def by_imputation(
+    panel: Panel, batches: Iterable[Batch], complete: AssociationFit | None = None
+) -> PooledAssociation | None:
     """Fit every completed data set, and pool. A survival time or event that is missing is never imputed.
 
     `complete` is `complete_fit(panel)`, if that is at hand.
@@ -153,4 +155,4 @@ def by_imputation(panel: Panel, batches: Iterable[Batch], complete: Fitted | Non
             whys.append(f"a value that {not_due}the data cannot predict")
         message = f"By imputation, the association leaves out {counted(left, 'participant')} for want of"
         notes.append(info("association_left_out", f"{message} {listed(whys, joiner='or')}."))
-    return Associated(rows, MethodResult(with_ratios(rows.table(panel, "mi"), clinical), tuple(notes)))
+    return PooledAssociation(rows, MethodResult(with_ratios(rows.table(panel, "mi"), clinical), tuple(notes)))

@@ -18,7 +18,7 @@ FEWEST_EVENTS = 5  # in all; and for each term, under which estimates are said t
 
 
 @dataclass(frozen=True)
-class Fitted:
+class AssociationFit:
     """B fits to the same participants. What is not estimable is NaN."""
 
     estimates: Array  # (B, c)
@@ -49,7 +49,7 @@ def _events(y: Array, family: str) -> int | None:
     return int(min(counts.min(), y.shape[1] - counts.max()) if family == "binomial" else counts.min())
 
 
-def fit_association(panel: Panel, values: dict[str, Array], unequal_spreads: bool = False) -> Fitted:
+def fit_association(panel: Panel, values: dict[str, Array], unequal_spreads: bool = False) -> AssociationFit:
     """Fit each data set in `values`, which holds (B or 1, n) for each name in the formula, on its complete rows.
 
     Variances allow for the study's clusters and, in a linear model, for `unequal_spreads`.
@@ -66,14 +66,14 @@ def fit_association(panel: Panel, values: dict[str, Array], unequal_spreads: boo
     events = _events(y, clinical.family)
     nothing = np.zeros(len(columns), bool)
     if n < 2:
-        return Fitted(empty, empty, n, 0, events, nothing, nothing)
+        return AssociationFit(empty, empty, n, 0, events, nothing, nothing)
     x = np.stack([np.broadcast_to(product_of(column.parts, values), (size, n)) for column in columns], axis=2)
     standard = standardiser(x[0])
     kept, identified = _identified(x[0] @ standard, columns)
     identified &= ~_without_reference(x[0], columns, clinical)
     df: Array | float = float(((events or 0) + 1 if clinical.family == "cox" else n) - kept.sum())
     if df < 1 or kept.sum() < 2 or (events is not None and events < max(FEWEST_EVENTS, kept.sum())):
-        return Fitted(empty, empty, n, df, events, identified, nothing)
+        return AssociationFit(empty, empty, n, df, events, identified, nothing)
     kept[0] = clinical.family != "cox"
     standard = standard[:, kept]
     x = x @ standard
@@ -102,7 +102,7 @@ def fit_association(panel: Panel, values: dict[str, Array], unequal_spreads: boo
         df = robust_df.mean(axis=0)
     shown = identified & ~separated & (variances > 0)
     estimates, variances = (np.where(shown, each, np.nan) for each in (beta @ standard.T, variances))
-    return Fitted(estimates, variances, n, df, events, identified, separated)
+    return AssociationFit(estimates, variances, n, df, events, identified, separated)
 
 
 def _robust_variances(
@@ -145,7 +145,7 @@ def observed_values(clinical: Clinical) -> dict[str, Array]:
     return {name: np.where(at_risk, variable.values.T, np.nan) for name, variable in clinical.variables.items()}
 
 
-def complete_fit(panel: Panel) -> Fitted:
+def complete_fit(panel: Panel) -> AssociationFit:
     """To those who have every column of the formula."""
     assert panel.clinical is not None
     return fit_association(panel, observed_values(panel.clinical))

@@ -128,7 +128,7 @@ class Imputations:
         panel = self.model.panel
         q = len(self.model.panel.slots)
         wide = np.repeat(model.y[None], len(draws.cells), axis=0)
-        wide[:, model.missing] = np.where(model.unfounded[model.missing], np.nan, draws.cells)
+        wide[:, model.missing] = np.where(model.unidentified[model.missing], np.nan, draws.cells)
         columns = {name: wide[..., q + place] for place, name in enumerate(model.design.added)}
         used = 0
         for variable in model.drawn:

@@ -72,7 +72,7 @@ def pool_each_slot(model: ImputationModel, batches: Iterable[Batch]) -> PooledRo
         if len(df) < DF_DATA_SETS:
             df.append(np.concatenate([fit.df for fit in fits]))
     rows = slot_rows(design)
-    lost = _made_up(design, first) if model.unfounded.any() else np.False_
+    lost = _made_up(design, first) if model.unidentified.any() else np.False_
     estimate = np.where(lost, np.nan, np.concatenate(estimates))
     pooled = pool_estimable(estimate, np.concatenate(variances), np.mean(df, axis=0), panel)
     return PooledRows(rows.labels, pooled, len(panel.y), rows.observed(panel, panel.seen))

@@ -132,7 +132,7 @@ class Equation(ABC):
         return lambda changed: np.where(counted, self._log_density(predict(changed) + offset, own, rows), 0)
 
 
-class Logistic(Equation):
+class LogisticEquation(Equation):
     """A multinomial logistic regression of a variable that takes the values `levels`."""
 
     def __init__(self, formula: Formula, values: State, levels: Array) -> None:
@@ -168,7 +168,7 @@ class Logistic(Equation):
         values[name][:, rows] = self._levels[(cumulative < threshold).sum(axis=1)]
 
 
-class Linear(Equation):
+class LinearEquation(Equation):
     """A linear regression with normal errors. Where `under` (n,) is not zero, the chains' start is a limit."""
 
     def __init__(self, formula: Formula, values: State, under: Array) -> None:
@@ -224,7 +224,7 @@ class Linear(Equation):
         return np.asarray(means + spread * ndtri_exp(log_share - rng.standard_exponential(means.shape)))
 
 
-class Hazard(Equation):
+class CoxEquation(Equation):
     """Cox's regression of the events, at their `time` (n,). Neither is ever drawn."""
 
     def __init__(self, formula: Formula, values: State, time: Array) -> None:

@@ -18,7 +18,7 @@ RIDGE_DF = 3  # participants that the prior is worth, where the values are too f
 
 
 @dataclass(frozen=True)
-class Groups:
+class ImputationGroups:
     """The likelihood's covariance groups, with those that several levels of the focus share split by level."""
 
     fixed: Index  # (n,) each participant's group; -1 for one whose focus is drawn
@@ -137,7 +137,7 @@ def plausible_covariances(model: ImputationModel) -> Array:
     return np.asarray(covariances)
 
 
-def covariance_prior(model: ImputationModel, groups: Groups, slots: Index) -> CovariancePrior:
+def covariance_prior(model: ImputationModel, groups: ImputationGroups, slots: Index) -> CovariancePrior:
     """Return Jeffreys's prior for a group that stands alone, and a ridge where its values are too few for that.
 
     The groups of one pool are drawn about a common scale, so that a small one borrows its correlations from the

@@ -52,7 +52,7 @@ class ImputationModel:
         return (*slot_keys(self.panel), *self.design.added)
 
     @property
-    def given(self) -> tuple[str, ...]:
+    def normal_predictors(self) -> tuple[str, ...]:
         """The incomplete predictors that are drawn as normal."""
         return self.design.added[: self.design.given]
 
@@ -79,7 +79,7 @@ class ImputationModel:
     @property
     def drawn_baselines(self) -> tuple[str, ...]:
         """The incomplete baselines. Their outcomes' slots hold the later values, and not the changes."""
-        names = (*self.given, *(variable.name for variable in self.chained))
+        names = (*self.normal_predictors, *(variable.name for variable in self.chained))
         return tuple(name for name in baseline_keys(self.panel).values() if name in names)
 
     @cached_property
@@ -166,11 +166,11 @@ class ImputationModel:
         return np.asarray(self.fitted & ((self._beyond_seen & due).sum(axis=0) <= SMALL_SHARE * due.sum(axis=0)))
 
     @cached_property
-    def unfounded(self) -> Mask:
+    def unidentified(self) -> Mask:
         """(n, slots): missing cells whose mean the data do not identify. They are never filled in."""
         q = len(self.panel.slots)
         panel = self.panel
-        unfounded = ~fitted_slots(self.start, slice(q, q + self.design.given))[self.start.group] | self._beyond_seen
+        unidentified = ~fitted_slots(self.start, slice(q, q + self.design.given))[self.start.group] | self._beyond_seen
         drawn = [each for each in self.chained if each.name in panel.predictors]
         # The study's own predictors. `_beyond_seen` has dealt with the other features.
         own = tuple(column for column in self.design.columns if {*column.term} <= {*panel.predictors, panel.spec.time})
@@ -190,12 +190,12 @@ class ImputationModel:
                 for each in drawn
                 for value in (each.distinct if is_category(each) else each.distinct[[0, -1]])
             ]
-            for slot in np.flatnonzero(~unfounded.all(axis=0)):
+            for slot in np.flatnonzero(~unidentified.all(axis=0)):
                 standard = ties[:, slot] @ problem.to_raw[0]
                 if not (problem.estimable(standard[None])[0] | ~standard.any(axis=1)).all():
                     for x, who in versions:
-                        unfounded[who, slot] |= ~problem.estimable((x[who] @ standard)[None])[0]
-        return np.asarray(unfounded & self.missing & ~self.start.used)
+                        unidentified[who, slot] |= ~problem.estimable((x[who] @ standard)[None])[0]
+        return np.asarray(unidentified & self.missing & ~self.start.used)
 
 
 def is_category(variable: Variable) -> bool:

@@ -13,7 +13,7 @@ from fimlreport.data.panel import Panel, slot_name
 from fimlreport.engine.arrays import Array
 from fimlreport.engine.inference.rubin import PILOT, imputations_for_estimates, imputations_needed, pool
 from fimlreport.errors import InputError
-from fimlreport.methods.association.estimates import Associated, by_imputation
+from fimlreport.methods.association.estimates import PooledAssociation, by_imputation
 from fimlreport.methods.comparison import focus_rows
 from fimlreport.methods.fiml import Fiml
 from fimlreport.methods.imputation.across_visits import with_rows_across_visits
@@ -33,7 +33,7 @@ FALSE_ALARMS = 0.001  # the chance that Monte Carlo error alone sets off a note,
 
 
 @dataclass(frozen=True)
-class Analysed:
+class PooledAnalyses:
     imputations: Imputations
 
     @cached_property
@@ -41,7 +41,7 @@ class Analysed:
         return pool_each_slot(self.imputations.model, self.imputations.batches())
 
     @cached_property
-    def association(self) -> Associated | None:
+    def association(self) -> PooledAssociation | None:
         return by_imputation(self.imputations.model.panel, self.imputations.batches())
 
     def _largest_share(self, shares: Array) -> float:
@@ -81,11 +81,11 @@ class MultipleImputation:
         return imputation_model(self.fiml)
 
     @cached_property
-    def _stages(self) -> tuple[Analysed, int]:
+    def _stages(self) -> tuple[PooledAnalyses, int]:
         """The final imputations, and the number that was wanted."""
         if not self.model.start.converged:
             raise InputError(NO_MODEL)
-        analysed = Analysed(Imputations(Sampler(self.model)).extended(self.asked or PILOT))
+        analysed = PooledAnalyses(Imputations(Sampler(self.model)).extended(self.asked or PILOT))
         if self.asked:
             return analysed, self.asked
         wanted = PILOT
@@ -99,12 +99,12 @@ class MultipleImputation:
             )
             if m <= imputations.m:
                 return analysed, wanted
-            analysed = Analysed(imputations.extended(m))
+            analysed = PooledAnalyses(imputations.extended(m))
             if analysed.is_precise:
                 return analysed, wanted
 
     @property
-    def analysed(self) -> Analysed:
+    def analysed(self) -> PooledAnalyses:
         return self._stages[0]
 
     @property
@@ -130,12 +130,14 @@ class MultipleImputation:
         return MethodResult(self.estimates, notes, facts)
 
     @cached_property
-    def drift(self) -> pd.DataFrame:
+    def chain_drift(self) -> pd.DataFrame:
         """How far the mean of each slot's imputed values moved in the chains' second half, in SDs between chains."""
         trace = self.imputations.trace
         q = len(self.panel.slots)
-        drawn = np.flatnonzero((self.model.missing & ~self.model.unfounded)[:, :q].any(axis=0) & (trace.shape[1] > 2))
-        drawn = drawn[~self.model.unfounded[:, drawn].any(axis=0)]
+        drawn = np.flatnonzero(
+            (self.model.missing & ~self.model.unidentified)[:, :q].any(axis=0) & (trace.shape[1] > 2)
+        )
+        drawn = drawn[~self.model.unidentified[:, drawn].any(axis=0)]
         last = trace[:, -1, drawn]
         moves = (trace[:, -1] - trace[:, trace.shape[1] // 2])[:, drawn]
         spread = last.std(axis=0, ddof=1)
@@ -152,9 +154,9 @@ class MultipleImputation:
         )
         return (
             same_people
-            and not self.model.unfounded[:, len(panel.slots) :][:, : len(self.model.given)].any()
+            and not self.model.unidentified[:, len(panel.slots) :][:, : len(self.model.normal_predictors)].any()
             and self.model.analysed.is_free
-            and not (panel.beyond_limits or panel.clinical or self.imputations.sampler.layout.groups.are_pooled)
+            and not (panel.beyond_limits or panel.clinical or self.imputations.sampler.factorisation.groups.are_pooled)
         )
 
     @cached_property
@@ -197,7 +199,7 @@ class MultipleImputation:
                 "The formula shares effects between visits, but imputed data are analysed at each visit on its own. "
                 "So multiple imputation is a different analysis from FIML here.",
             )
-        if (empty := model.unfounded[:, : len(panel.slots)] & panel.due).any():
+        if (empty := model.unidentified[:, : len(panel.slots)] & panel.due).any():
             where = listed(panel.slot_names[slot] for slot in np.flatnonzero(empty.any(axis=0)))
             message = f"Not imputed: {counted(int(empty.sum()), 'value')} of {where}, which the data cannot predict."
             yield info("not_imputed", f"{message} Estimates that need them are not estimable.")
@@ -209,6 +211,6 @@ class MultipleImputation:
                 f"To save time in a study this large, there are {m} imputations where the Monte Carlo error calls for "
                 f"{wanted}. 'imputation: {{m: {wanted}}}' draws them all.",
             )
-        drift = self.drift
+        drift = self.chain_drift
         if len(moving := drift[self._beyond(drift["drift"], drift["monte_carlo_se"]) & (drift["drift"].abs() > 0.5)]):
             yield warning("mi_unsettled", f"The imputation chains had not settled for {listed(moving['slot'])}.")

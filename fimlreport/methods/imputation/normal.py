@@ -12,7 +12,7 @@ from fimlreport.engine.arrays import Array, Index, Mask, diagonal
 from fimlreport.engine.draws.conjugate import CovariancePrior, parameter_draws
 from fimlreport.engine.draws.missing_cells import Values
 from fimlreport.engine.linalg.batched import cholesky
-from fimlreport.methods.imputation.groups import Groups
+from fimlreport.methods.imputation.groups import ImputationGroups
 from fimlreport.methods.imputation.random_effects import RandomEffects
 from fimlreport.methods.imputation.regressors import (
     Dependent,
@@ -36,7 +36,7 @@ class NormalFormula:
     under: Array  # (n, q)
     baseline: Array  # (n, q) what turns a change into the value that other equations hold
     features: tuple[Regressor, ...]
-    groups: Groups
+    groups: ImputationGroups
     prior: CovariancePrior
     fitted: Mask  # (n,) those with a value here or in a later equation
     clusters: tuple[Index, ...] = ()

@@ -26,7 +26,7 @@ def feature_order(design: Design) -> Index:
 
 
 @dataclass(frozen=True)
-class Order:
+class CanonicalOrder:
     """Each array lists places in the model."""
 
     rows: Index

@@ -14,7 +14,7 @@ from fimlreport.engine.arrays import Array, diagonal
 from fimlreport.engine.draws.large_sample import large_sample_draws
 from fimlreport.engine.inference.rubin import PILOT
 from fimlreport.methods.imputation.chain import Chains
-from fimlreport.methods.imputation.layout import Layout
+from fimlreport.methods.imputation.factorisation import Factorisation
 from fimlreport.methods.imputation.model import ImputationModel
 from fimlreport.methods.imputation.normal import JointNormal
 from fimlreport.methods.imputation.order import feature_order
@@ -47,23 +47,23 @@ class Sampler:
     model: ImputationModel
 
     @cached_property
-    def layout(self) -> Layout:
-        return Layout(self.model)
+    def factorisation(self) -> Factorisation:
+        return Factorisation(self.model)
 
     @cached_property
     def work(self) -> float:
         """Of one step of one chain, in units of about 30 ns."""
         model = self.model
-        y = self.layout.y
+        y = self.factorisation.y
         holes = np.isnan(y).sum(axis=1)
         patterns = model.start.solution.problem.data.missing.sum(axis=1)
         censored = np.count_nonzero(model.under) * (10 + y.shape[1])
         filling = censored + y.size + (holes**2).sum() / 8 + (patterns**3).sum() / 10
-        if self.layout.equation_slots or model.response is not None:
+        if self.factorisation.equation_slots or model.response is not None:
             filling *= len(PERSISTENCE)
         pairs = [len(each.levels or "..") * (len(each.levels or "..") - 1) / 2 for each in model.chained]
-        equations = sum(pairs) + len(self.layout.equation_slots) + (model.response is not None)
-        return float(filling + (y.size + model.design.x.size) * (equations + len(self.layout.clusters)))
+        equations = sum(pairs) + len(self.factorisation.equation_slots) + (model.response is not None)
+        return float(filling + (y.size + model.design.x.size) * (equations + len(self.factorisation.clusters)))
 
     @cached_property
     def rate(self) -> float:
@@ -81,7 +81,7 @@ class Sampler:
         """Whether the chains' model or start differs from the likelihood's, and so may lie far from the posterior."""
         model = self.model
         return model.is_augmented and bool(
-            model.goes_beyond_normal or self.layout.groups.are_pooled or model.thin.any()
+            model.goes_beyond_normal or self.factorisation.groups.are_pooled or model.thin.any()
         )
 
     @cached_property
@@ -107,21 +107,25 @@ class Sampler:
     @cached_property
     def _settled(self) -> Chains:
         """A few chains at the posterior. Their start may be off by sqrt(n) SEs, and rejections slow them down."""
-        layout = self.layout
+        factorisation = self.factorisation
         rng = np.random.default_rng([self.model.panel.spec.seed])
-        chains = layout.start(*layout.estimates(layout.normal_slots, min(SETTLING_CHAINS, self.batch_size)), rng)
-        needed = 2 * np.log(TOLERANCE / np.sqrt(len(layout.y))) / np.log(self.rate)
+        chains = factorisation.start(
+            *factorisation.estimates(factorisation.normal_slots, min(SETTLING_CHAINS, self.batch_size)), rng
+        )
+        needed = 2 * np.log(TOLERANCE / np.sqrt(len(factorisation.y))) / np.log(self.rate)
         most = MOST_SETTLING_STEPS if self.work < 25 * SMALL_WORK else 3 * FEW_STEPS
-        for _ in range(int(np.clip(needed, (5 if layout.clusters else 2) * FEW_STEPS, max(most, 5 * FEW_STEPS)))):
+        for _ in range(
+            int(np.clip(needed, (5 if factorisation.clusters else 2) * FEW_STEPS, max(most, 5 * FEW_STEPS)))
+        ):
             chains.step(rng)
         return chains
 
     @cached_property
     def batch_size(self) -> int:
-        y = self.layout.y
-        holes = np.isnan(self.layout.y).sum(axis=1)
-        matrices = self.layout.groups.count + self.model.under.any(axis=1).sum()
-        matrices += sum(label.max() + 1 for label in self.layout.clusters)
+        y = self.factorisation.y
+        holes = np.isnan(self.factorisation.y).sum(axis=1)
+        matrices = self.factorisation.groups.count + self.model.under.any(axis=1).sum()
+        matrices += sum(label.max() + 1 for label in self.factorisation.clusters)
         largest = max(y.size + self.model.design.x.size, (holes**2).sum(), y.shape[1] ** 2 * matrices)
         return max(1, int(BATCH_NUMBERS // largest))
 
@@ -136,35 +140,35 @@ class Sampler:
 
     @cached_property
     def _ordered_fit(self) -> JointModel:
-        return self.layout.order.refitted(self.model)
+        return self.factorisation.order.refitted(self.model)
 
     def _first_state(self, first: int, size: int, rng: np.random.Generator) -> Chains:
-        layout = self.layout
+        factorisation = self.factorisation
         if self.settles_first:
             return self._settled.take((first + np.arange(size)) % min(SETTLING_CHAINS, self.batch_size))
         if self.steps:
-            return layout.start(*layout.estimates(layout.normal_slots, size), rng)
+            return factorisation.start(*factorisation.estimates(factorisation.normal_slots, size), rng)
         fit = self._ordered_fit
         mean, covariance = large_sample_draws(fit.solution, size, rng)
-        kept = np.flatnonzero(self.model.fitted[layout.order.slots])
+        kept = np.flatnonzero(self.model.fitted[factorisation.order.slots])
         mean = mean[:, feature_order(fit.design)][..., kept]
-        return layout.start(mean, covariance[:, layout.groups.family][..., kept, :][..., kept], rng)
+        return factorisation.start(mean, covariance[:, factorisation.groups.family][..., kept, :][..., kept], rng)
 
     def _batch(self, first: int, size: int, rng: np.random.Generator) -> Draws:
         model = self.model
-        layout = self.layout
+        factorisation = self.factorisation
         chains = self._first_state(first, size, rng)
-        missing = model.missing[np.ix_(layout.order.rows, layout.fitted_slots)]
+        missing = model.missing[np.ix_(factorisation.order.rows, factorisation.fitted_slots)]
         weights = missing / np.maximum(missing.sum(axis=0), 1)
         trace = np.zeros((size, self.steps + 1, model.y.shape[1]))
         for step in range(self.steps + 1):
             if step:
                 chains.step(rng)
-            y = layout.completed(chains)
-            trace[:, step, layout.fitted_slots] = np.einsum("bnq,nq->bq", y, weights)
-        place = np.argsort(layout.order.rows)
-        columns = np.zeros(model.y.shape[1], np.intp)  # an unfitted slot's cells are unfounded, so any value will do
-        columns[layout.fitted_slots] = np.arange(len(layout.fitted_slots))
+            y = factorisation.completed(chains)
+            trace[:, step, factorisation.fitted_slots] = np.einsum("bnq,nq->bq", y, weights)
+        place = np.argsort(factorisation.order.rows)
+        columns = np.zeros(model.y.shape[1], np.intp)  # an unfitted slot's cells are unidentified, so any value will do
+        columns[factorisation.fitted_slots] = np.arange(len(factorisation.fitted_slots))
         rows, slots = np.nonzero(model.missing)
         variables = [chains.values[each.name][:, place[np.isnan(each.values[:, 0])]] for each in model.drawn]
         return Draws(
@@ -176,18 +180,18 @@ class Sampler:
 
     def _parameters(self, chains: Chains, y: Array, rng: np.random.Generator) -> tuple[Array, Array]:
         """Return those of a normal model of all the slots, in the model's order, for the reference-based methods."""
-        layout = self.layout
+        factorisation = self.factorisation
         start = self.model.start
         normal = chains.normal
-        slots = layout.fitted_slots
-        if normal is None or layout.equation_slots:
-            formula = replace(layout.normal_formula(slots), fitted=np.ones(y.shape[1], bool), clusters=())
-            normal = JointNormal(formula, *layout.estimates(slots, len(y)))
+        slots = factorisation.fitted_slots
+        if normal is None or factorisation.equation_slots:
+            formula = replace(factorisation.normal_formula(slots), fitted=np.ones(y.shape[1], bool), clusters=())
+            normal = JointNormal(formula, *factorisation.estimates(slots, len(y)))
             normal.y = y
             normal.draw_parameters(chains.values, rng)
         mean = np.repeat(start.mean_matrix[None], len(y), axis=0)
-        mean[:, layout.order.features[:, None], slots] = normal.mean
+        mean[:, factorisation.order.features[:, None], slots] = normal.mean
         total = normal.covariance + sum(each.covariance[:, None] for each in normal.random_effects)
         covariance = np.tile(diagonal(start.covariances)[..., None] * np.eye(mean.shape[2]), (len(y), 1, 1, 1))
-        covariance[:, :, slots[:, None], slots] = layout.groups.by_family(total)
+        covariance[:, :, slots[:, None], slots] = factorisation.groups.by_family(total)
         return mean, covariance

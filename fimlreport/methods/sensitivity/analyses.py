@@ -12,7 +12,7 @@ import pandas as pd
 from fimlreport.data.delta_adjustment import options_of
 from fimlreport.data.panel import slot_name
 from fimlreport.methods.fiml import Fiml
-from fimlreport.methods.sensitivity.association import Refitted, refitted
+from fimlreport.methods.sensitivity.association import ShiftedAssociation, shifted_associations
 from fimlreport.methods.sensitivity.assumptions import ASSUMPTIONS
 from fimlreport.methods.sensitivity.curves import anchored
 from fimlreport.methods.sensitivity.delta import DeltaAdjustment, chosen, on_study_grid
@@ -63,13 +63,13 @@ class SensitivityAnalyses:
         return DeltaAdjustment(fiml, anchor, as_expected(fiml, with_predictors=lead in NEED_PREDICTORS))
 
     @cached_property
-    def association(self) -> list[Refitted]:
+    def association(self) -> list[ShiftedAssociation]:
         analysis = self.analysis
         if analysis.panel.clinical is None or not analysis.mi.model.start.converged:
             return []
         imputed = analysis.mi.analysed.association
         assert imputed is not None
-        return list(refitted(analysis.mi.imputations, imputed.result.estimates, self.delta.sds))
+        return list(shifted_associations(analysis.mi.imputations, imputed.result.estimates, self.delta.sds))
 
     @property
     def reference_methods(self) -> tuple[str, ...]:

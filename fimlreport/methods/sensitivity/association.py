@@ -11,7 +11,7 @@ import pandas as pd
 from fimlreport.data.delta_adjustment import Shift, default_shifts, groups_in, options_of, planned_shifts, steps
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.methods.association.estimates import by_imputation, with_ratios
-from fimlreport.methods.association.fit import Fitted, complete_fit, formula_columns
+from fimlreport.methods.association.fit import AssociationFit, complete_fit, formula_columns
 from fimlreport.methods.imputation.completed import Batch, Imputations
 from fimlreport.methods.imputation.model import slot_keys
 from fimlreport.methods.sensitivity.curves import shift_sizes
@@ -24,12 +24,12 @@ MOST_ASSAYS = 3  # with no shift named, the clearest so many are shifted
 
 
 @dataclass(frozen=True)
-class Refitted:
+class ShiftedAssociation:
     """The association under one shift."""
 
     imputations: Imputations
     primary: pd.DataFrame  # the association on all of them, with no shift
-    complete: Fitted
+    complete: AssociationFit
     shift: Shift
     steps: Array  # (n, q)
     terms: tuple[str, ...]  # those that hold a shifted assay
@@ -152,7 +152,7 @@ class Refitted:
         return pd.concat(map(self.at, deltas), ignore_index=True) if deltas else self.curve
 
 
-def refitted(imputations: Imputations, primary: pd.DataFrame, sds: Array) -> Iterator[Refitted]:
+def shifted_associations(imputations: Imputations, primary: pd.DataFrame, sds: Array) -> Iterator[ShiftedAssociation]:
     """Under the study's shifts. If it names none, one assay at a time, and the response plays the part of `focus`.
 
     `primary` is the association by imputation, and `sds` (q,) are the residual SDs.
@@ -172,7 +172,7 @@ def refitted(imputations: Imputations, primary: pd.DataFrame, sds: Array) -> Ite
         """All of them, if the response is shifted."""
         return tuple(c.label for c in columns if not {*c.term, clinical.response[-1]}.isdisjoint(names))
 
-    def under(shift: Shift, names: list[str], assay: str = "") -> Iterator[Refitted]:
+    def under(shift: Shift, names: list[str], assay: str = "") -> Iterator[ShiftedAssociation]:
         chosen: Mask = np.isin(np.arange(len(keys)), [slots[name] for name in names])
         counts, sizes = (each[0] * chosen for each in shift_sizes([shift], moves))
         reached = (counts > 0) & ~np.isnan(sds)
@@ -182,7 +182,7 @@ def refitted(imputations: Imputations, primary: pd.DataFrame, sds: Array) -> Ite
                 sd = float(sds[reached].mean())
                 ruler = float((sds[reached] / sizes[reached]).mean())
             terms = terms_of([name for name in names if reached[slots[name]]])
-            yield Refitted(
+            yield ShiftedAssociation(
                 imputations, primary, complete, shift, moves * chosen, terms, sd, ruler, int(counts.sum()), assay
             )
 

@@ -31,7 +31,7 @@ def anchored(
 ) -> Curves:
     """A curve for each shift and each row of `anchor` that is a term of `design` at one slot, in `anchor`'s order.
 
-    `terms` (3, K, c) are from `Responses.pooled`, and `sds` (q,) are the residual SDs.
+    `terms` (3, K, c) are from `DeltaResponses.pooled`, and `sds` (q,) are the residual SDs.
     """
     panel = design.panel
     names = list(slot_values(design))

@@ -11,7 +11,7 @@ from fimlreport.engine.arrays import Array, diagonal
 from fimlreport.engine.draws.missing_cells import Values
 from fimlreport.methods.fiml import Fiml
 from fimlreport.methods.imputation.completed import Batch
-from fimlreport.methods.sensitivity.response import Responses
+from fimlreport.methods.sensitivity.response import DeltaResponses
 
 DRAWN_CELLS = 200_000
 MOST_PAIRS = 20
@@ -25,8 +25,8 @@ class CompletedData:
     drawn: tuple[str, ...]  # the incomplete predictors that they fill in
     imputed: bool = False  # they are proper imputations, and not a fit's expectations
 
-    def terms(self, responses: Responses) -> Array:
-        """(3, K, c), as `Responses.pooled`: by Rubin's rules for imputations, and else as for infinitely many."""
+    def terms(self, responses: DeltaResponses) -> Array:
+        """(3, K, c), as `DeltaResponses.pooled`: by Rubin's rules for imputations, and else as for infinitely many."""
         m = len(responses.estimate)
         return responses.pooled(1, (1 + 1 / m) / (m - 1) if self.imputed else 1 / m)
 

@@ -15,7 +15,7 @@ from fimlreport.engine.gaussian.solution import fit
 from fimlreport.methods.fiml import Fiml
 from fimlreport.methods.sensitivity.assumptions import ASSUMPTIONS
 from fimlreport.methods.sensitivity.reimpute import Leavers
-from fimlreport.methods.sensitivity.response import Responses, respond_once
+from fimlreport.methods.sensitivity.response import DeltaResponses, respond_once
 from fimlreport.models.regression import regressions
 from fimlreport.models.rows import slot_rows
 from fimlreport.results.estimates import estimates_table
@@ -78,13 +78,13 @@ class ByJackknife:
             yield kept, refit.mean_matrix, refit.covariance.reshape(len(kept), -1, slots, slots), completed
 
     @cached_property
-    def _responses(self) -> dict[str, Responses]:
+    def _responses(self) -> dict[str, DeltaResponses]:
         design = visit_design(self.fiml.design)
         panel = self.fiml.panel
         factors = [shift.factor() for shift in planned_shifts(panel)] if options_of(panel).delta else []
         eligible = np.ones_like(panel.attended) if panel.eligible is None else panel.eligible
         moves = steps(panel)
-        parts: list[Responses] = []
+        parts: list[DeltaResponses] = []
         for kept, mean, covariance, values in self._fits():
             versions = np.repeat(values[None], len(self.methods), axis=0)
             for method, version in zip(self.methods, versions, strict=True):
@@ -94,7 +94,9 @@ class ByJackknife:
                 parts.append(respond_once(fits, versions[:, place], factors, moves))
         arrays = vars(concatenated(parts)).values()
         count = len(self.methods)
-        return {name: Responses(*(each[place::count] for each in arrays)) for place, name in enumerate(self.methods)}
+        return {
+            name: DeltaResponses(*(each[place::count] for each in arrays)) for place, name in enumerate(self.methods)
+        }
 
     def estimates(self, method: str) -> pd.DataFrame:
         panel = self.fiml.panel
@@ -114,7 +116,7 @@ class ByJackknife:
         )
 
     def delta_terms(self, method: str) -> Array:
-        """As `Responses.pooled`, for the study's shifts."""
+        """As `DeltaResponses.pooled`, for the study's shifts."""
         responses = self._responses[method]
-        terms = Responses(*(each[1:] for each in vars(responses).values())).pooled(0, 1 - 1 / self.refits)
+        terms = DeltaResponses(*(each[1:] for each in vars(responses).values())).pooled(0, 1 - 1 / self.refits)
         return np.stack([responses.slope[0], *terms[1:]])

@@ -57,7 +57,7 @@ class ByImputation:
         return pool_each_slot(self.mi.model, self.batches(method)).table(self.mi.panel, method)
 
     def delta_terms(self, method: str) -> Array:
-        """As `Responses.pooled`, for the study's shifts."""
+        """As `DeltaResponses.pooled`, for the study's shifts."""
         m = self.imputations.m
         panel = self.mi.panel
         responses = respond(

@@ -19,7 +19,7 @@ from fimlreport.models.regression import Regression
 
 
 @dataclass(frozen=True)
-class Responses:
+class DeltaResponses:
     """Of B completed data sets and K shifts, for the c rows of `slot_rows`."""
 
     estimate: Array  # (B, c)
@@ -38,7 +38,7 @@ class Responses:
 
 def respond(
     design: Design, batches: Iterable[Batch], shifts: Sequence[Shift], steps: Array, sandwich: bool = False
-) -> Responses:
+) -> DeltaResponses:
     """`steps` (n, q) are those of `data.shifts`. With `sandwich`, variances are robust whatever the covariance."""
     ours, theirs = tee(_sharing_regressions(batches))
     parts = [
@@ -60,7 +60,7 @@ def _sharing_regressions(batches: Iterable[Batch]) -> Iterator[Batch]:
 
 def respond_once(
     fits: Sequence[Regression], y: Array, factors: Sequence[Array], steps: Array, sandwich: bool = False
-) -> Responses:
+) -> DeltaResponses:
     """For data sets y (B, n, q) that share their regressions, and each shift's `Shift.factor`."""
     estimate = np.full((len(y), len(fits), len(fits[0].weights)), np.nan)
     parts = np.zeros((3, len(y), len(factors), *estimate.shape[1:]))
@@ -74,7 +74,7 @@ def respond_once(
             if (d := at_slot(factor, steps, slot)[0, fit.rows]).any():
                 for part, value in zip(parts, _terms(fit, values, d), strict=True):
                     part[:, place, slot] = value
-    return Responses(estimate.reshape(len(y), -1), *parts.reshape(3, len(y), len(factors), estimate[0].size))
+    return DeltaResponses(estimate.reshape(len(y), -1), *parts.reshape(3, len(y), len(factors), estimate[0].size))
 
 
 def _terms(fit: Regression, y: Array, d: Array) -> tuple[Array, Array, Array]:

@@ -33,7 +33,7 @@ CLOSE = 1e-4  # of a standard error: how near zero an interval's end is at a tip
 
 
 @dataclass(frozen=True)
-class Curve:
+class SelectionCurve:
     """The fits in which one outcome's losses depend on its values."""
 
     fiml: Fiml
@@ -179,7 +179,7 @@ def selection(fiml: Fiml) -> CurveResult:
     for outcome, shift in product(lost, shifts_of(panel)):
         multiplier = np.broadcast_to(shift.factor()[0, :, 0], len(panel.y))
         if multiplier.any():
-            curve = Curve(fiml, outcome, rows.take((owners == outcome) | (len(lost) == 1)), multiplier)
+            curve = SelectionCurve(fiml, outcome, rows.take((owners == outcome) | (len(lost) == 1)), multiplier)
             tables.append(curve.table(curve.grid).assign(shifted=shift.label))
             points.append(curve.tipping_points().assign(shifted=shift.label))
     if not tables:

@@ -13,13 +13,13 @@ from fimlreport.data.design import Design
 from fimlreport.engine.arrays import Array, Index, Mask, concatenated, sums_by
 from fimlreport.engine.linalg.batched import generalised_inverse
 from fimlreport.methods.imputation.completed import Batch
-from fimlreport.methods.sensitivity.response import Responses
+from fimlreport.methods.sensitivity.response import DeltaResponses
 from fimlreport.models.rows import Rows
 
 
 def respond_stacked(
     design: Design, rows: Rows, batches: Iterable[Batch], shifts: Sequence[Shift], steps: Array
-) -> Responses:
+) -> DeltaResponses:
     """As `respond`, for `rows` of a design, each of which concerns one outcome."""
     panel = design.panel
     parts = []
@@ -43,7 +43,7 @@ def respond_stacked(
                     slope, scores = stack.analyse(np.column_stack([at_slot(factor, steps, s)[0] for s in slots]))
                     terms[:, k, chosen] = slope, np.vecdot(base, scores), np.vecdot(scores, scores)
             terms[1:] *= units / max(units - 1, 1)
-            parts.append(Responses(estimate[None], *terms[:, None]))
+            parts.append(DeltaResponses(estimate[None], *terms[:, None]))
     return concatenated(parts)
 
 

@@ -11,7 +11,7 @@ from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cells, Figure, Heading, Paragraph, folded_if_long, table
 from fimlreport.display.sections.association import MEASURES, response_text
 from fimlreport.display.sections.sensitivity import phrases
-from fimlreport.methods.sensitivity.association import MOST_ASSAYS, SEARCHED_SDS, Refitted
+from fimlreport.methods.sensitivity.association import MOST_ASSAYS, SEARCHED_SDS, ShiftedAssociation
 
 
 def delta_in_association(analysis: Analysis) -> Iterator[Block]:
@@ -38,14 +38,14 @@ def delta_in_association(analysis: Analysis) -> Iterator[Block]:
     yield folded_if_long("Tipping points of the association", table(caption, points, cells, 2), 8)
 
 
-def _title(refit: Refitted) -> str:
+def _title(refit: ShiftedAssociation) -> str:
     """'protein, where died is 1'."""
     if not refit.assay:
         return phrases.shift_title(refit.shift)
     return refit.assay + f", where {phrases.group_text(refit.shift)}" * bool(refit.shift.where)
 
 
-def _figure(panel: Panel, refits: list[Refitted], term: str) -> Figure:
+def _figure(panel: Panel, refits: list[ShiftedAssociation], term: str) -> Figure:
     from fimlreport.display.figures.sensitivity import Trace, delta_curves
 
     traces = [

@@ -9,7 +9,7 @@ from scipy import stats
 from scipy.special import expit
 
 from fimlreport import Study
-from fimlreport.simulation.fitted import richer_simulator
+from fimlreport.simulation.fitted import groupwise_simulator
 
 KEYS = {"outcomes": ["rna", "protein"], "predictors": "group", "methods": "fiml"}
 POOLED = KEYS | {"covariance": "unstructured"}
@@ -30,7 +30,7 @@ def verdict(table, **keys):
 
 
 def simulator_of(table, **keys):
-    return richer_simulator(Study(table, **keys).analysis.fiml.joint)
+    return groupwise_simulator(Study(table, **keys).analysis.fiml.joint)
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,7 @@ class Moments:
         return float(sum(part.loglik[0] for part in parts))
 
 
-def richer_moments(model: JointModel, y: Array) -> Moments:
+def groupwise_moments(model: JointModel, y: Array) -> Moments:
     """`y` (n, q) are the model's values, with a draw in any censored cell."""
     group = _groups(model)
     members = [group == place for place in range(group.max() + 1)]

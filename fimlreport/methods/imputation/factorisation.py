@@ -12,11 +12,11 @@ from fimlreport.data.visits.schedule import baseline_names
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.methods.association.fit import formula_columns
 from fimlreport.methods.imputation.chain import Chains, Conditional
-from fimlreport.methods.imputation.equations import Equation, Formula, Hazard, Linear, Logistic
-from fimlreport.methods.imputation.groups import Groups, covariance_prior, plausible_covariances
+from fimlreport.methods.imputation.equations import CoxEquation, Equation, Formula, LinearEquation, LogisticEquation
+from fimlreport.methods.imputation.groups import ImputationGroups, covariance_prior, plausible_covariances
 from fimlreport.methods.imputation.model import ImputationModel, baseline_keys, is_category
 from fimlreport.methods.imputation.normal import JointNormal, NormalFormula
-from fimlreport.methods.imputation.order import Order
+from fimlreport.methods.imputation.order import CanonicalOrder
 from fimlreport.methods.imputation.regressors import Regressor, State
 from fimlreport.models.overlap import SMALL_SHARE
 
@@ -42,14 +42,14 @@ def _without(regressors: Sequence[Regressor], others: Sequence[Regressor]) -> tu
 
 
 @dataclass(frozen=True)
-class Layout:
+class Factorisation:
     """Every array here has the participants in `order.rows`. Slots keep their places in the model."""
 
     model: ImputationModel
 
     @cached_property
-    def order(self) -> Order:
-        return Order.of(self.model)
+    def order(self) -> CanonicalOrder:
+        return CanonicalOrder.of(self.model)
 
     @cached_property
     def y(self) -> Array:
@@ -72,8 +72,8 @@ class Layout:
         return baseline
 
     @cached_property
-    def groups(self) -> Groups:
-        return Groups.of(self.model).take(self.order.rows)
+    def groups(self) -> ImputationGroups:
+        return ImputationGroups.of(self.model).take(self.order.rows)
 
     @cached_property
     def fitted_slots(self) -> Index:
@@ -148,7 +148,7 @@ class Layout:
         for slot in slots:
             if not self.model.missing[:, slot].any():
                 found.append(Regressor(self.y[:, slot] + self.baseline[:, slot]))
-            elif self.model.unfounded[:, slot].mean() <= SMALL_SHARE:
+            elif self.model.unidentified[:, slot].mean() <= SMALL_SHARE:
                 found.append(Regressor(np.ones(len(self.y)), ((self.model.slot_names[slot], None),)))
         return found
 
@@ -167,7 +167,7 @@ class Layout:
         usable = np.ones(len(rows), bool) if clinical.at_risk is None else clinical.at_risk[rows]
         usable &= ~np.isnan(sum(known.values(), np.zeros(len(rows))))
         for slot in (slots[name] for name in names.values() if name in slots):
-            usable &= ~model.unfounded[rows, slot] & (slot >= len(panel.slots) or panel.due[rows, slot])
+            usable &= ~model.unidentified[rows, slot] & (slot >= len(panel.slots) or panel.due[rows, slot])
 
         def regressor(parts: tuple[Part, ...]) -> Regressor:
             product = product_of(tuple(part for part in parts if part[0] in known), known)
@@ -265,13 +265,15 @@ class Layout:
             if clinical and family == "cox":
                 if own[formula.fitted].any():
                     time = clinical.variables[clinical.response[0]].values[rows, 0]
-                    yield Hazard(replace(formula, clusters=()), values, time)
+                    yield CoxEquation(replace(formula, clusters=()), values, time)
             elif len(levels) < 2 or not formula.fitted.any():
                 continue
             elif name in categories or family == "binomial":
-                yield Logistic(formula, values, levels)
+                yield LogisticEquation(formula, values, levels)
             else:
-                yield Linear(formula, values, self.under[:, slots[name]] if name in slots else np.zeros(len(rows)))
+                yield LinearEquation(
+                    formula, values, self.under[:, slots[name]] if name in slots else np.zeros(len(rows))
+                )
 
     def completed(self, chains: Chains) -> Array:
         """Return the chains' values (B, n, fitted slots), as the study analyses them."""

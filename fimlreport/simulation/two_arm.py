@@ -14,10 +14,9 @@ from fimlreport.data.design import model_design
 from fimlreport.data.loading import load
 from fimlreport.engine.arrays import Array
 from fimlreport.errors import InputError
-from fimlreport.simulation.features import Features
 from fimlreport.simulation.mechanisms import BelowLimit, Dropout, Lost, Mechanism, Subset
-from fimlreport.simulation.population import Population
-from fimlreport.simulation.simulator import Simulator
+from fimlreport.simulation.population import FeaturePopulation, Population
+from fimlreport.simulation.simulator import StudySimulator
 from fimlreport.spec import Spec
 from fimlreport.spec.simulated_study import ARMS, Loss, SimulatedStudy
 
@@ -62,7 +61,7 @@ def _population(plan: SimulatedStudy, effect: Array | float) -> Population:
     return Population(means, covariances, predictors["arm"].astype(np.intp), plan.errors)
 
 
-def given_screen(plan: SimulatedStudy, sizes: Array, seed: int) -> Array:
+def two_arm_screen(plan: SimulatedStudy, sizes: Array, seed: int) -> Array:
     """(features, n, q). Each feature's effect is the blueprint's times its entry in `sizes` (features,)."""
     typical = _population(plan, 0)
     predictors = _predictors(plan)
@@ -70,15 +69,15 @@ def given_screen(plan: SimulatedStudy, sizes: Array, seed: int) -> Array:
     effects = np.outer(sizes, np.broadcast_to(plan.effect, typical.sd.shape))
     rng = np.random.default_rng(0)
     one = typical.draw(count, rng)
-    many = Features(typical, predictors["arm"]).draw(np.zeros((max(count, 1000), len(typical.sd))), rng)
+    many = FeaturePopulation(typical, predictors["arm"]).draw(np.zeros((max(count, 1000), len(typical.sd))), rng)
     within, across = list[Mechanism](), list[Mechanism]()
     for loss in plan.missing:
         own, pilot = (across, many) if loss.kind in ("not_at_random", "below_limit") else (within, one)
         own += _mechanisms(plan, loss, predictors, pilot)
-    return Features(typical, predictors["arm"], within, across).draw(effects, np.random.default_rng(seed))
+    return FeaturePopulation(typical, predictors["arm"], within, across).draw(effects, np.random.default_rng(seed))
 
 
-def given_simulator(plan: SimulatedStudy, keys: Mapping[str, Any]) -> Simulator:
+def two_arm_simulator(plan: SimulatedStudy, keys: Mapping[str, Any]) -> StudySimulator:
     """`keys` are further study keys, which say how each simulated study is analysed."""
     sizes.check_size(plan.participants, len(plan.outcomes), plan.visits)
     population = _population(plan, np.array(plan.effect))
@@ -94,7 +93,7 @@ def given_simulator(plan: SimulatedStudy, keys: Mapping[str, Any]) -> Simulator:
     if design.panel.y.shape != population.means.shape or any(design.panel.transforms):
         raise InputError("A simulated study is analysed as it is drawn: leave out keys that change its values or rows.")
     mechanisms = (each for loss in plan.missing for each in _mechanisms(plan, loss, predictors, pilot))
-    return Simulator(design, population, tuple(mechanisms))
+    return StudySimulator(design, population, tuple(mechanisms))
 
 
 def _intercept(share: float, lost: Callable[[float], Array], near: float = 0) -> float:
