@@ -24,13 +24,13 @@ from fimlreport.errors import InputError
 from fimlreport.methods.association.estimates import by_complete_cases
 from fimlreport.methods.censored import measured_only
 from fimlreport.methods.comparison import gains
-from fimlreport.methods.fiml import Fiml
 from fimlreport.methods.imputation.multiple_imputation import MultipleImputation
 from fimlreport.methods.observation import associations
 from fimlreport.methods.registry import METHODS
 from fimlreport.methods.sensitivity.analyses import SensitivityAnalyses, stacked
 from fimlreport.methods.sensitivity.selection_scope import size_notes
 from fimlreport.methods.weighting.ipw import Ipw
+from fimlreport.models.fiml import Fiml
 from fimlreport.notes import Note, distinct, warning
 from fimlreport.results.diagnostics import Checks, Missingness
 from fimlreport.results.estimates import MethodResult

@@ -8,9 +8,9 @@ from fimlreport.analysis.study import Analysis
 from fimlreport.api.views import View
 from fimlreport.engine.inference.f_tests import JointTest
 from fimlreport.errors import InputError
-from fimlreport.methods.fiml import Weights
 from fimlreport.methods.weighting.checks import WeightChecks, weight_checks
 from fimlreport.methods.weighting.ipw import Ipw, obstacle
+from fimlreport.models.fiml import Weights
 from fimlreport.notes import Note, distinct
 from fimlreport.results.diagnostics import Amounts, Associations, Attendance, Checks, LittleTest
 

@@ -9,8 +9,8 @@ import pandas as pd
 from fimlreport.data.panel import slot_name
 from fimlreport.errors import InputError
 from fimlreport.methods.comparison import focus_rows
-from fimlreport.methods.fiml import Fiml
 from fimlreport.models.covariance import FAMILIES, TIMED
+from fimlreport.models.fiml import Fiml
 from fimlreport.models.groups import stated_groups
 from fimlreport.models.joint import JointModel, fit_structure
 from fimlreport.notes import Note, info, warning

@@ -9,7 +9,7 @@ from fimlreport.data.binning import SMALLEST_CELL
 from fimlreport.data.panel import Panel
 from fimlreport.diagnostics.residuals import residual_summaries, shape_notes, standardised
 from fimlreport.engine.inference.sandwich import by_participant, influence
-from fimlreport.methods.fiml import Fiml
+from fimlreport.models.fiml import Fiml
 from fimlreport.models.rows import focus_terms
 from fimlreport.models.support import thin_pairs
 from fimlreport.notes import Note, info, listed, warning

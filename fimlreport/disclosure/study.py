@@ -8,7 +8,7 @@ import pandas as pd
 
 from fimlreport.data.panel import Panel
 from fimlreport.disclosure.single_participants import withheld_rows
-from fimlreport.methods.fiml import Fiml
+from fimlreport.models.fiml import Fiml
 from fimlreport.models.rows import described
 from fimlreport.notes import Note, distinct, listed, warning
 from fimlreport.results.estimates import KEYS, MethodResult

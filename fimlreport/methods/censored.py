@@ -8,7 +8,7 @@ import pandas as pd
 from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel
 from fimlreport.methods.comparison import focus_rows
-from fimlreport.methods.fiml import Fiml
+from fimlreport.models.fiml import Fiml
 from fimlreport.models.joint import fallback_notes
 from fimlreport.notes import Note, listed, warning
 from fimlreport.results.estimates import KEYS, MethodResult

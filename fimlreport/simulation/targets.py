@@ -8,7 +8,7 @@ import pandas as pd
 
 from fimlreport.data.panel import Panel
 from fimlreport.errors import InputError
-from fimlreport.methods.fiml import Fiml
+from fimlreport.models.fiml import Fiml
 from fimlreport.models.inference import Inference
 from fimlreport.models.joint import JointModel
 from fimlreport.models.rows import Rows, focus_terms

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fimlreport.api.study
-import fimlreport.methods.fiml
+import fimlreport.models.fiml
 from fimlreport import Study, explore
 from fimlreport.analysis.reuse import AFTER_READING
 from fimlreport.engine.stopping import stop_when
@@ -96,7 +96,7 @@ def test_only_what_a_change_touches_is_recomputed(table, monkeypatch):
     explorer = settled(explore(Study("trial.csv", **KEYS)))
     reads, fits = (
         counting(monkeypatch, fimlreport.api.study, "load"),
-        counting(monkeypatch, fimlreport.methods.fiml, "fit_joint"),
+        counting(monkeypatch, fimlreport.models.fiml, "fit_joint"),
     )
     explorer.change(confidence=0.9)
     assert (len(reads), len(fits)) == (0, 0)
@@ -111,7 +111,7 @@ def test_only_what_a_change_touches_is_recomputed(table, monkeypatch):
 def test_the_slider_follows_the_closed_form_without_a_fit(table, monkeypatch):
     explorer = explore(Study("trial.csv", **KEYS, sensitivity={"where": {"arm": "drug"}}))
     body = turn_to(explorer, "Sensitivity")
-    fits = counting(monkeypatch, fimlreport.methods.fiml, "fit_joint")
+    fits = counting(monkeypatch, fimlreport.models.fiml, "fit_joint")
     for delta in (-1.5, 0.0, 0.5):
         find(body, "delta", "SelectionSlider").value = delta
         assert quoted(text(find(body, "sentence"))) == pytest.approx(effect(table, delta), abs=0.0051)
@@ -123,7 +123,7 @@ def test_the_slider_follows_the_closed_form_without_a_fit(table, monkeypatch):
 
 
 def test_overtaken_work_is_dropped_and_the_controls_stay_free(table, monkeypatch):
-    explorer, real = settled(explore(Study("trial.csv", **KEYS))), fimlreport.methods.fiml.fit_joint
+    explorer, real = settled(explore(Study("trial.csv", **KEYS))), fimlreport.models.fiml.fit_joint
     started, released, finished = threading.Event(), threading.Event(), []
 
     def held(design, y, names, reml):
@@ -133,7 +133,7 @@ def test_overtaken_work_is_dropped_and_the_controls_stay_free(table, monkeypatch
         finished.append(names)
         return model
 
-    monkeypatch.setattr(fimlreport.methods.fiml, "fit_joint", held)
+    monkeypatch.setattr(fimlreport.models.fiml, "fit_joint", held)
     explorer._form.open("Covariance")
     menu = find(explorer.widget, "key-covariance", "Dropdown")
     menu.value = "diagonal"

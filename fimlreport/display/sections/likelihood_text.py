@@ -6,8 +6,8 @@ from fimlreport.analysis.study import Analysis
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
 from fimlreport.display.sections.limits import limits_text
-from fimlreport.methods.fiml import Fiml
 from fimlreport.methods.registry import LIKELIHOODS
+from fimlreport.models.fiml import Fiml
 from fimlreport.models.groups import Groups
 from fimlreport.models.regression import spreads_may_differ
 from fimlreport.notes import listed

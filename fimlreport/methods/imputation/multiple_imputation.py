@@ -15,13 +15,13 @@ from fimlreport.engine.inference.rubin import PILOT, imputations_for_estimates, 
 from fimlreport.errors import InputError
 from fimlreport.methods.association.estimates import PooledAssociation, by_imputation
 from fimlreport.methods.comparison import focus_rows
-from fimlreport.methods.fiml import Fiml
 from fimlreport.methods.imputation.across_visits import with_rows_across_visits
 from fimlreport.methods.imputation.completed import Imputations
 from fimlreport.methods.imputation.each_slot import PooledRows, pool_each_slot
 from fimlreport.methods.imputation.model import ImputationModel
 from fimlreport.methods.imputation.roles import imputation_model
 from fimlreport.methods.imputation.sampler import Sampler
+from fimlreport.models.fiml import Fiml
 from fimlreport.models.rows import focus_terms, slot_rows
 from fimlreport.notes import Note, counted, info, listed, warning
 from fimlreport.results.estimates import KEYS, MethodResult

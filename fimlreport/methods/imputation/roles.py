@@ -10,7 +10,6 @@ from fimlreport.data.panel import Panel
 from fimlreport.data.roles.variables import Variable
 from fimlreport.data.time_varying import with_columns_by_visit
 from fimlreport.engine.inference.small_samples import HANDFUL
-from fimlreport.methods.fiml import Fiml
 from fimlreport.methods.imputation.model import (
     HAZARD,
     ImputationModel,
@@ -21,6 +20,7 @@ from fimlreport.methods.imputation.model import (
     needs_more_than_normal,
 )
 from fimlreport.models.augmentation import as_numbers, augmented_values, fit_augmented, usable_auxiliaries
+from fimlreport.models.fiml import Fiml
 from fimlreport.models.overlap import beyond_seen
 from fimlreport.spec.formula import Term
 

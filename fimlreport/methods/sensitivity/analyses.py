@@ -11,7 +11,6 @@ import pandas as pd
 
 from fimlreport.data.delta_adjustment import options_of
 from fimlreport.data.panel import slot_name
-from fimlreport.methods.fiml import Fiml
 from fimlreport.methods.sensitivity.association import ShiftedAssociation, shifted_associations
 from fimlreport.methods.sensitivity.assumptions import ASSUMPTIONS
 from fimlreport.methods.sensitivity.curves import anchored
@@ -19,6 +18,7 @@ from fimlreport.methods.sensitivity.delta import DeltaAdjustment, chosen, on_stu
 from fimlreport.methods.sensitivity.expected import CompletedData, as_expected
 from fimlreport.methods.sensitivity.jackknife import ByJackknife
 from fimlreport.methods.sensitivity.reference import ByImputation
+from fimlreport.models.fiml import Fiml
 from fimlreport.models.rows import focus_terms
 from fimlreport.notes import Note, info, listed
 from fimlreport.results.estimates import KEYS, MethodResult

@@ -13,11 +13,11 @@ from fimlreport.data.design import Design, visit_design
 from fimlreport.data.panel import Panel
 from fimlreport.engine.arrays import Array
 from fimlreport.errors import InputError
-from fimlreport.methods.fiml import Fiml
 from fimlreport.methods.sensitivity.curves import anchored, anchored_across
 from fimlreport.methods.sensitivity.expected import CompletedData, residual_sds
 from fimlreport.methods.sensitivity.response import respond
 from fimlreport.methods.sensitivity.stacked import respond_stacked
+from fimlreport.models.fiml import Fiml
 from fimlreport.models.rows import MEAN, focus_terms, model_rows, slot_values
 from fimlreport.notes import Note, counted, info, warning
 from fimlreport.results.estimates import KEYS

@@ -9,9 +9,9 @@ from fimlreport.data.augmented_design import slots_by_name
 from fimlreport.data.visits.schedule import baseline_slots
 from fimlreport.engine.arrays import Array, diagonal
 from fimlreport.engine.draws.missing_cells import Values
-from fimlreport.methods.fiml import Fiml
 from fimlreport.methods.imputation.completed import Batch
 from fimlreport.methods.sensitivity.response import DeltaResponses
+from fimlreport.models.fiml import Fiml
 
 DRAWN_CELLS = 200_000
 MOST_PAIRS = 20

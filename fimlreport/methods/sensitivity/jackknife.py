@@ -12,10 +12,10 @@ from fimlreport.data.design import visit_design
 from fimlreport.engine.arrays import Array, Index, Mask, concatenated
 from fimlreport.engine.gaussian.conditional import Conditional
 from fimlreport.engine.gaussian.solution import fit
-from fimlreport.methods.fiml import Fiml
 from fimlreport.methods.sensitivity.assumptions import ASSUMPTIONS
 from fimlreport.methods.sensitivity.reimpute import Leavers
 from fimlreport.methods.sensitivity.response import DeltaResponses, respond_once
+from fimlreport.models.fiml import Fiml
 from fimlreport.models.regression import regressions
 from fimlreport.models.rows import slot_rows
 from fimlreport.results.estimates import estimates_table

@@ -18,9 +18,9 @@ from fimlreport.engine.censored.selection import LossOccasion, Selection
 from fimlreport.engine.gaussian.newton import Local
 from fimlreport.engine.inference.satterthwaite import Tested
 from fimlreport.methods.comparison import focus_rows
-from fimlreport.methods.fiml import Fiml
 from fimlreport.methods.history import History
 from fimlreport.methods.sensitivity.selection_scope import losses, shifts_of
+from fimlreport.models.fiml import Fiml
 from fimlreport.models.inference import Inference
 from fimlreport.models.joint import JointModel
 from fimlreport.models.rows import MEAN, Rows, focus_terms
