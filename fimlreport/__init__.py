@@ -2,6 +2,8 @@
 
 from importlib import import_module
 
+from fimlreport.version import __version__ as __version__
+
 TYPE_CHECKING = False  # `typing` is slow to import, and the command cannot yet catch Ctrl-C
 if TYPE_CHECKING:
     from fimlreport.api.planning import Plan
@@ -13,7 +15,6 @@ if TYPE_CHECKING:
     from fimlreport.explorer.app import explore
     from fimlreport.spec import Spec
 
-__version__ = "0.1.0"
 __all__ = ["InputError", "Plan", "Screen", "Simulator", "Spec", "Study", "explore", "pool"]
 
 # Imported on first use, so that the command line starts without NumPy and pandas.

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from fimlreport.api.views import Shown
+from fimlreport.api.views import Displayable
 from fimlreport.display.blocks import Block
 from fimlreport.display.sections.power import plan
 from fimlreport.planning.power import PowerAnalysis
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from fimlreport.api.study import Study
 
 
-class Plan(Shown):
+class Plan(Displayable):
     """The keywords are the flags of `fimlreport plan`. A `pilot` study supplies the covariance."""
 
     def __init__(self, pilot: "Study | None" = None, **keys: Any) -> None:

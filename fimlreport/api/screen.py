@@ -7,7 +7,7 @@ import pandas as pd
 
 from fimlreport.analysis.reuse import AFTER_READING
 from fimlreport.analysis.study import Analysis
-from fimlreport.api.described import Described
+from fimlreport.api.base import BaseStudy
 from fimlreport.api.study import Study
 from fimlreport.api.views import View
 from fimlreport.data.assembly import assemble
@@ -23,7 +23,7 @@ from fimlreport.screening.keys import check_keys
 from fimlreport.spec import overridden
 
 
-class Screen(Described):
+class Screen(BaseStudy):
     """`data` is a DataFrame or a file's path, and the keywords are the study file's keys.
 
     Four more say where it runs, and change no number: `jobs` (processes), `scheduler` (a Dask address), `checkpoints`
@@ -85,7 +85,7 @@ class Screen(Described):
         if not changes.keys() <= AFTER_READING - {"sensitivity", "weighting", "scenarios"}:  # those name columns
             return Study(**overridden(keys, changes))
         study = object.__new__(Study)  # the tables are read already, and may take minutes to read again
-        Described.__init__(study, **overridden(keys, changes))
+        BaseStudy.__init__(study, **overridden(keys, changes))
         study.analysis = Analysis(assemble(replace(self.screening.panel.dataset, spec=study.spec)))
         return study
 

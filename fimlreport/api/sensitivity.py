@@ -4,7 +4,7 @@ import pandas as pd
 
 from fimlreport.analysis.study import Analysis
 from fimlreport.api.views import View
-from fimlreport.display.sections.sensitivity.verdict import leading_curves
+from fimlreport.display.sections.sensitivity.tipping_points import leading_curves
 from fimlreport.errors import InputError
 from fimlreport.models.rows import focus_terms
 from fimlreport.notes import listed

@@ -3,7 +3,7 @@
 from typing import Any, Self
 
 from fimlreport.analysis.study import Analysis
-from fimlreport.api.described import Described
+from fimlreport.api.base import BaseStudy
 from fimlreport.api.fitted import ChecksView, ComparisonView, FitView, HeadlineView, MissingnessView, WeightingView
 from fimlreport.api.imputed import ImputedView
 from fimlreport.api.scenarios import ScenariosView
@@ -18,18 +18,18 @@ from fimlreport.display.sections.assumptions import assumptions
 from fimlreport.display.sections.bootstrap import bootstrap
 from fimlreport.display.sections.brief import joint_fit
 from fimlreport.display.sections.candidates import candidate_auxiliaries
+from fimlreport.display.sections.comparison import method_comparison
 from fimlreport.display.sections.imputation import imputation
-from fimlreport.display.sections.ladder import ladder
 from fimlreport.display.sections.limits import beyond_limits
 from fimlreport.display.sections.methods import methods
 from fimlreport.display.sections.missing import what_is_missing
+from fimlreport.display.sections.model_checks import model_checks
 from fimlreport.display.sections.next_assays import next_assays
 from fimlreport.display.sections.observation import what_goes_with_missing
 from fimlreport.display.sections.own_patterns import own_patterns
 from fimlreport.display.sections.participants import participants
 from fimlreport.display.sections.sensitivity.section import PARTS
 from fimlreport.display.sections.summary import summary
-from fimlreport.display.sections.support import model_checks
 from fimlreport.display.sections.weighting import weighting
 from fimlreport.display.words import method_name
 from fimlreport.progress import Progress
@@ -37,7 +37,7 @@ from fimlreport.report.tables import table_files
 from fimlreport.spec import Spec
 
 
-class Study(Described):
+class Study(BaseStudy):
     """`data` is a DataFrame or a file's path, and the keywords are the study file's keys.
 
     The data are read and checked at once; bad input raises `fimlreport.InputError`. Each result is worked out when
@@ -73,7 +73,7 @@ class Study(Described):
     def compare(self) -> ComparisonView:
         """Every method, side by side."""
         _ = self.analysis.methods
-        return ComparisonView(self.analysis, ladder)
+        return ComparisonView(self.analysis, method_comparison)
 
     def missingness(self) -> MissingnessView:
         """What is missing, and what goes with being missing."""

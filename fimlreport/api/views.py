@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 Source = TypeVar("Source", bound="Analysis | Screening")
 
 
-class Shown(ABC):
+class Displayable(ABC):
     """It shows itself in a notebook, and prints as text."""
 
     _if_empty = "This section does not apply to the study."  # a notebook shows nothing, so a report leaves it out
@@ -37,7 +37,7 @@ class Shown(ABC):
         return all_to_text(self.blocks()) or self._if_empty
 
 
-class View(Shown, Generic[Source]):
+class View(Displayable, Generic[Source]):
     """Sections of the report."""
 
     def __init__(self, analysis: Source, *sections: Callable[[Source], Iterable[Block]]) -> None:

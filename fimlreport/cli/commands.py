@@ -7,7 +7,6 @@ from typing import Annotated, Any
 
 import typer
 
-from fimlreport import __version__
 from fimlreport.cli.flags import StudyFile, study_spec, with_study_flags
 from fimlreport.cli.lab import lab
 from fimlreport.cli.looking_ahead import next_assays, plan
@@ -15,6 +14,7 @@ from fimlreport.cli.output import say
 from fimlreport.cli.progress import progress_bar
 from fimlreport.errors import InputError, command_line
 from fimlreport.spec import Spec
+from fimlreport.version import __version__
 
 app = typer.Typer(
     add_completion=False,

@@ -46,7 +46,7 @@ class Listing:
 
 
 @dataclass(frozen=True)
-class Table:
+class TableBlock:
     caption: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -90,22 +90,22 @@ class Folded:
     blocks: Sequence["Block"]
 
 
-Block = Heading | Paragraph | Cards | Notes | Listing | Table | Figure | Folded
+Block = Heading | Paragraph | Cards | Notes | Listing | TableBlock | Figure | Folded
 
 
 def table(
     caption: str, data: pd.DataFrame, columns: Mapping[str, Callable[[Any], str]], text_columns: int = 1
-) -> Table:
+) -> TableBlock:
     """A table with one column for each entry of `columns`, which turns a row of `data` into its cell."""
     shown: Iterable[Any] = data.head(MOST_ROWS).itertuples(index=False)
     if len(data) > MOST_ROWS:
         caption += f" The first {MOST_ROWS} of {len(data):,} rows; the download has all."
-    return Table(
+    return TableBlock(
         caption, list(columns), [[cell(row) for cell in columns.values()] for row in shown], data, text_columns
     )
 
 
-def folded_if_long(title: str, block: Table, most: int = 14) -> Block:
+def folded_if_long(title: str, block: TableBlock, most: int = 14) -> Block:
     return Folded(f"{title} ({len(block.rows):,} rows)", [block]) if len(block.rows) > most else block
 
 

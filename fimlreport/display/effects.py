@@ -8,7 +8,7 @@ import pandas as pd
 
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
-from fimlreport.display.blocks import Cells, Figure, Table, table
+from fimlreport.display.blocks import Cells, Figure, TableBlock, table
 from fimlreport.methods.registry import PRIMARY_ORDER
 from fimlreport.models.rows import AVERAGE, MEAN, focus_terms
 from fimlreport.notes import listed
@@ -102,7 +102,7 @@ def intervals_caption(panel: Panel, title: str = "") -> str:
     return f"{title or subject(panel)}, with {words.level_text(panel)} intervals.{scale_remark(panel)}"
 
 
-def side_by_side(panel: Panel, rows: pd.DataFrame, caption: str) -> Table:
+def side_by_side(panel: Panel, rows: pd.DataFrame, caption: str) -> TableBlock:
     """One line for each effect, with a column for each method."""
     methods = list(dict.fromkeys(rows["method"]))
     wide = rows[KEYS].drop_duplicates()
@@ -121,7 +121,7 @@ def side_by_side(panel: Panel, rows: pd.DataFrame, caption: str) -> Table:
     return replace(table(caption, wide, cells), data=rows)
 
 
-def estimates_table(panel: Panel, rows: pd.DataFrame, caption: str, spoken: bool = False) -> Table:
+def estimates_table(panel: Panel, rows: pd.DataFrame, caption: str, spoken: bool = False) -> TableBlock:
     """Rows of the estimates in full."""
     cells = key_cells(panel, rows, spoken)
     if rows["method"].nunique() > 1:

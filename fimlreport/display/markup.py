@@ -7,7 +7,18 @@ from base64 import b64encode
 import pandas as pd
 from markupsafe import Markup, escape
 
-from fimlreport.display.blocks import Block, Cards, Figure, Folded, Heading, Listing, Notes, Paragraph, Slider, Table
+from fimlreport.display.blocks import (
+    Block,
+    Cards,
+    Figure,
+    Folded,
+    Heading,
+    Listing,
+    Notes,
+    Paragraph,
+    Slider,
+    TableBlock,
+)
 from fimlreport.display.spreadsheet import to_csv
 
 NOTHING = Markup()
@@ -33,7 +44,7 @@ def to_html(block: Block) -> Markup:
             return Markup("<details><summary>{}</summary>{}</details>").format(
                 title, NOTHING.join(map(to_html, blocks))
             )
-        case Table():
+        case TableBlock():
             return _table(block)
         case Figure():
             image = Markup('<img src="{}" alt="{}" width="{}" height="{}">')
@@ -67,7 +78,7 @@ def caption(figure: Figure, download: bool = True) -> Markup:
     return Markup("<strong>{}.</strong> {} {}").format(figure.title, figure.caption, link)
 
 
-def _table(table: Table) -> Markup:
+def _table(table: TableBlock) -> Markup:
     def row(cells: list[str], tag: str) -> str:
         return "".join(_cell(cell, tag, place < table.text_columns) for place, cell in enumerate(cells))
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from markupsafe import Markup
 
+from fimlreport.display import REPORT_HTML
 from fimlreport.display.blocks import Block, Figure, Paragraph
 from fimlreport.display.markup import caption, to_html
-from fimlreport.display.mime import REPORT_HTML
 from fimlreport.display.plain import to_text
 
 

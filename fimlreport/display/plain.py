@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterable
 
-from fimlreport.display.blocks import Block, Cards, Figure, Folded, Heading, Listing, Notes, Paragraph, Table
+from fimlreport.display.blocks import Block, Cards, Figure, Folded, Heading, Listing, Notes, Paragraph, TableBlock
 from fimlreport.notes import printable
 
 WIDTH = 110
@@ -24,7 +24,7 @@ def to_text(block: Block, most_rows: int = 60) -> str:
         case Figure():
             said = (_wrapped(slider.sentences[slider.start]) for slider in block.sliders)
             return "\n".join([printable(f"[Figure: {block.title}]"), *said])
-        case Table():
+        case TableBlock():
             return _table(block, most_rows)
 
 
@@ -49,7 +49,7 @@ def _stacked(row: list[str], text_columns: int) -> list[list[str]]:
     ]
 
 
-def _table(table: Table, most_rows: int) -> str:
+def _table(table: TableBlock, most_rows: int) -> str:
     rows = [[printable(cell).replace("\n", " ") for cell in row] for row in (table.header, *table.rows[:most_rows])]
     if table.interval_columns > 1 and sum(_widths(rows)) + 2 * len(table.header) > WIDTH:
         rows = [rows[0], *(line for row in rows[1:] for line in _stacked(row, table.text_columns))]

@@ -117,7 +117,7 @@ def ratio_text(ratio: float, low: float, high: float) -> str:
     return NOT_ESTIMABLE if math.isnan(ratio) else "{} ({} to {})".format(*ratios(ratio, low, high))
 
 
-def verdict(apart: float, flips: bool = False) -> str:
+def change_answer(apart: float, flips: bool = False) -> str:
     """Whether something changed an estimate, from the standard errors that it moved it by."""
     return "Yes." if apart >= FAR_APART else "Somewhat." if apart >= NEAR or flips else "Hardly."
 

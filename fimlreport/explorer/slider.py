@@ -11,9 +11,9 @@ from markupsafe import Markup
 from fimlreport.analysis.study import Analysis
 from fimlreport.data.delta_adjustment import options_of
 from fimlreport.display.markup import caption, data_url
-from fimlreport.display.sections.sensitivity.phrases import curve_label, sentence
-from fimlreport.display.sections.sensitivity.shifts import curve_figure
-from fimlreport.display.sections.sensitivity.verdict import leading_curves
+from fimlreport.display.sections.sensitivity.delta import curve_figure
+from fimlreport.display.sections.sensitivity.shift_text import curve_label, sentence
+from fimlreport.display.sections.sensitivity.tipping_points import leading_curves
 from fimlreport.explorer.parts import as_html, box, html, on_value, set_options, styled
 from fimlreport.results.sensitivity import Curve
 

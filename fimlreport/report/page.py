@@ -12,9 +12,9 @@ from markupsafe import Markup
 from nbconvert.filters import markdown2html_mistune, strip_ansi
 from nbformat import NotebookNode
 
-from fimlreport import __version__
-from fimlreport.display.mime import REPORT_HTML
+from fimlreport.display import REPORT_HTML
 from fimlreport.report.catalog import page_text, templates
+from fimlreport.version import __version__
 
 
 @dataclass

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from fimlreport import __version__
 from fimlreport.data.panel import Panel
+from fimlreport.version import __version__
 
 FORMAT = 1
 

@@ -10,10 +10,10 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from fimlreport import __version__
 from fimlreport.data.screen.panel import FeaturePanel
 from fimlreport.models.batch import Arrays
 from fimlreport.screening.chunk_settings import Plan
+from fimlreport.version import __version__
 from fimlreport.writing import write_whole
 
 

@@ -7,9 +7,9 @@ import pytest
 
 from fimlreport import Study
 from fimlreport.display import plain, words
-from fimlreport.display.blocks import Figure, Table
-from fimlreport.display.sections.sensitivity.phrases import sentence
-from fimlreport.display.sections.sensitivity.verdict import leading_curves
+from fimlreport.display.blocks import Figure, TableBlock
+from fimlreport.display.sections.sensitivity.shift_text import sentence
+from fimlreport.display.sections.sensitivity.tipping_points import leading_curves
 from tests.studies import layers_table, visits_table
 
 QUICK = {"methods": ["fiml", "delta"]}
@@ -73,7 +73,7 @@ def test_the_lead_and_the_assumptions_know_that_high_values_precede_dropout():
 def test_a_table_of_one_scale_has_one_count_of_decimals(seed):
     table = visits_table(seed=seed).assign(y=lambda t: t.y * 3.5)  # standard errors on both sides of 1
     study = Study(table, id="id", time="visit", outcomes="y", predictors="arm", methods=["fiml"])
-    cells = [cell.split()[0] for row in first(study.summary(), Table).rows for cell in row[1:]]
+    cells = [cell.split()[0] for row in first(study.summary(), TableBlock).rows for cell in row[1:]]
     assert len({len(cell.partition(".")[2]) for cell in cells}) == 1
 
 
@@ -113,7 +113,7 @@ def test_an_end_near_zero_keeps_its_sign():
 
 def test_a_table_of_five_methods_fits_the_terminal():
     study = Study(layers_table().eval("y2 = y2 / 100"), outcomes="y*", predictors="arm")
-    assert max(map(len, plain.to_text(first(study.compare(), Table)).splitlines())) <= plain.WIDTH
+    assert max(map(len, plain.to_text(first(study.compare(), TableBlock)).splitlines())) <= plain.WIDTH
 
 
 def test_with_no_complete_case_the_summary_compares_with_available_cases():
@@ -122,7 +122,7 @@ def test_with_no_complete_case_the_summary_compares_with_available_cases():
     table = table.assign(y2=table.y2.mask(high), y3=table.y3.where(high))
     view = Study(table, outcomes="y*", **QUICK).summary()
     assert "change it? Yes, for 2 of the 3 means. Because nobody has every value" in said(view)
-    assert list(first(view, Table).header[1:]) == ["Available cases", "FIML"]
+    assert list(first(view, TableBlock).header[1:]) == ["Available cases", "FIML"]
 
 
 def test_one_arm_with_a_baseline_leads_with_the_mean_change():

@@ -14,7 +14,7 @@ from fimlreport.data.roles.auxiliaries import without_visit
 from fimlreport.data.roles.clinical import Clinical
 from fimlreport.disclosure.single_participants import single_participant_terms
 from fimlreport.display import words
-from fimlreport.display.blocks import Block, Cells, Figure, Heading, Notes, Paragraph, Table, table
+from fimlreport.display.blocks import Block, Cells, Figure, Heading, Notes, Paragraph, TableBlock, table
 from fimlreport.methods.association.estimates import landmark_text
 from fimlreport.notes import counted, listed
 from fimlreport.spec.formula import names_in
@@ -75,7 +75,7 @@ def association_answer(analysis: Analysis) -> str:
     return f"{answer} {landmark_text(clinical)}" if clinical.left_out else answer
 
 
-def association_table(analysis: Analysis) -> Table | None:
+def association_table(analysis: Analysis) -> TableBlock | None:
     panel = analysis.panel
     clinical = analysis.panel.clinical
     result = analysis.association

@@ -8,7 +8,7 @@ import pandas as pd
 from fimlreport.data.binning import SMALLEST_CELL
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
-from fimlreport.display.blocks import Block, Figure, Folded, Heading, Paragraph, Table
+from fimlreport.display.blocks import Block, Figure, Folded, Heading, Paragraph, TableBlock
 from fimlreport.display.effects import scale_remark
 from fimlreport.notes import counted
 from fimlreport.results.diagnostics import Attendance
@@ -34,7 +34,9 @@ def gaps_and_dropout(panel: Panel, attendance: Attendance) -> Iterator[Block]:
         "Participants by attendance. A gap is a missed visit before the last one attended; dropout is a missed last"
         " visit."
     )
-    yield Table(caption, ["Pattern", "All", *classes.columns[1:]], rows, classes.reset_index(allow_duplicates=True))
+    yield TableBlock(
+        caption, ["Pattern", "All", *classes.columns[1:]], rows, classes.reset_index(allow_duplicates=True)
+    )
     if len(panel.visits) > 1 and (retention["attended"] < retention["eligible"]).any():
         points = retention.assign(series=retention["group"], low=np.nan, high=np.nan)
         kinds = {"Attended the visit": "attended", "Not yet dropped out": "still_in"}
@@ -76,7 +78,7 @@ def by_pattern(panel: Panel, attendance: Attendance) -> Iterator[Block]:
         header = ["", *(PATTERN_NAMES[name] for name in baseline.columns)]
         yield Folded(
             "Means at the start, by later attendance",
-            [Table(f"Means at the start. {caption}", header, rows, baseline.reset_index())],
+            [TableBlock(f"Means at the start. {caption}", header, rows, baseline.reset_index())],
         )
 
 

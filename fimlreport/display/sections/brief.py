@@ -8,7 +8,7 @@ from fimlreport.display.blocks import Block, Notes, Paragraph
 from fimlreport.display.effects import estimates_table, intervals_caption, side_by_side
 from fimlreport.display.sections.association import association_table
 from fimlreport.display.sections.limits import LIMITS_QUESTION, what_limits_change
-from fimlreport.display.sections.sensitivity.verdict import QUESTION, how_wrong
+from fimlreport.display.sections.sensitivity.tipping_points import QUESTION, how_wrong
 from fimlreport.methods.comparison import focus_rows
 
 

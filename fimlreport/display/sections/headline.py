@@ -172,14 +172,14 @@ def what_changed(analysis: Analysis, rows: pd.DataFrame) -> str:
     moved = row_of_largest(both, moves)
     theirs = words.number(moved.complete_estimate, moved.se)
     flips = (excludes_zero(both) != excludes_zero(both, "complete_")) & (both["term"] != MEAN)
-    verdict = _verdict(moves, rows, bool(flips.any()))
+    answer = _change_answer(moves, rows, bool(flips.any()))
     if len(both) == 1:
         interval = words.span(moved.complete_ci_low, moved.complete_ci_high, moved.se)
         which = f" for the {effect_text(panel, label_of(moved))}" * (len(rows) > 1)
-        text = f"{verdict} On their own, the {who} give {theirs} ({interval}){which}."
+        text = f"{answer} On their own, the {who} give {theirs} ({interval}){which}."
     else:
         text = (
-            f"{verdict} {'At the last visit, the' if _at_last_visit(panel) else 'The'} gap is widest for the"
+            f"{answer} {'At the last visit, the' if _at_last_visit(panel) else 'The'} gap is widest for the"
             f" {effect_text(panel, label_of(moved))}, where the {who} give"
         )
         text += f" {theirs} in place of {words.number(moved.estimate, moved.se)}."
@@ -195,15 +195,15 @@ def _against_available(analysis: Analysis, rows: pd.DataFrame, few: str) -> str:
     moved = row_of_largest(rows, moves)
     which = f" for the {effect_text(analysis.panel, label_of(moved))}, where the gap is widest" * (len(rows) > 1)
     return (
-        f"{_verdict(moves, rows)} Because {few}, the comparison is with each value taken on its own, from all who have"
-        f" it (the available cases). That gives {words.number(moved.available_estimate, moved.se)} in place of"
-        f" {words.number(moved.estimate, moved.se)}{which}."
+        f"{_change_answer(moves, rows)} Because {few}, the comparison is with each value taken on its own, from all"
+        f" who have it (the available cases). That gives {words.number(moved.available_estimate, moved.se)} in place"
+        f" of {words.number(moved.estimate, moved.se)}{which}."
     )
 
 
-def _verdict(moves: "pd.Series[float]", rows: pd.DataFrame, flips: bool = False) -> str:
+def _change_answer(moves: "pd.Series[float]", rows: pd.DataFrame, flips: bool = False) -> str:
     if not 0 < (far := int((moves >= words.FAR_APART).sum())) < len(moves):
-        return words.verdict(moves.max(), flips)
+        return words.change_answer(moves.max(), flips)
     kind = "means" if (rows["term"] == MEAN).all() else "effects"
     return f"Yes, for {far} of the {len(moves)} {kind}{' that both methods estimate' * (len(moves) < len(rows))}."
 

@@ -6,7 +6,7 @@ import pandas as pd
 
 from fimlreport.analysis.study import Analysis
 from fimlreport.display import words
-from fimlreport.display.blocks import Block, Cells, Figure, Folded, Notes, Paragraph, Table, table
+from fimlreport.display.blocks import Block, Cells, Figure, Folded, Notes, Paragraph, TableBlock, table
 from fimlreport.display.effects import key_cells, subject
 from fimlreport.display.sections.imputation_text import imputation_sentences, model_text
 from fimlreport.methods.comparison import focus_rows
@@ -47,7 +47,7 @@ def imputation(analysis: Analysis) -> Iterator[Block]:
     yield Folded("Pooled estimates and their variances", [_variances(key_cells(panel, rows), rows, subject(panel))])
 
 
-def _variances(cells: Cells, rows: pd.DataFrame, what: str) -> Table:
+def _variances(cells: Cells, rows: pd.DataFrame, what: str) -> TableBlock:
     count = len(cells)
     cells |= {
         "Estimate": lambda row: words.number(row.estimate, row.se),

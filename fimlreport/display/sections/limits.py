@@ -8,7 +8,7 @@ from fimlreport.analysis.lead import imputes
 from fimlreport.analysis.study import Analysis
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
-from fimlreport.display.blocks import Block, Paragraph, Table, folded_if_long, table
+from fimlreport.display.blocks import Block, Paragraph, TableBlock, folded_if_long, table
 from fimlreport.display.effects import (
     effect_text,
     forest_figure,
@@ -57,10 +57,10 @@ def what_limits_change(analysis: Analysis) -> str:
                 f" {words.number(row.estimate, row.se)}{source}{where}."
             )
             furthest.append(abs(row.shift))
-    return f"{words.verdict(max(furthest))} {text}" if furthest else text
+    return f"{words.change_answer(max(furthest))} {text}" if furthest else text
 
 
-def counts_table(panel: Panel) -> Table:
+def counts_table(panel: Panel) -> TableBlock:
     counts = limit_counts(panel)
     cells = {"Outcome": lambda row: words.place_text(panel, row.outcome, row.time)}
     titles = {

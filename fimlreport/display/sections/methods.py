@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from fimlreport import __version__
 from fimlreport.analysis.study import Analysis
 from fimlreport.display import words
 from fimlreport.display.blocks import Block
@@ -11,13 +10,14 @@ from fimlreport.display.sections import weighting
 from fimlreport.display.sections.association import MODELS, response_text
 from fimlreport.display.sections.imputation_text import imputation_sentences, model_text
 from fimlreport.display.sections.likelihood_text import UNEQUAL_SPREADS, completed_variance_text, likelihood_sentences
-from fimlreport.display.sections.record import methods_blocks
+from fimlreport.display.sections.reproducibility import methods_blocks
 from fimlreport.display.sections.scales import model_sentences
-from fimlreport.display.sections.sensitivity.writing import sensitivity_sentences
+from fimlreport.display.sections.sensitivity.methods_text import sensitivity_sentences
 from fimlreport.methods.registry import LIKELIHOODS
 from fimlreport.models.regression import spreads_may_differ
 from fimlreport.notes import counted, listed
 from fimlreport.results.provenance import provenance
+from fimlreport.version import __version__
 
 
 def methods(analysis: Analysis) -> Iterator[Block]:

@@ -7,7 +7,7 @@ import pandas as pd
 from fimlreport.analysis.study import Analysis
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
-from fimlreport.display.blocks import Block, Figure, Folded, Notes, Paragraph, Table, folded_if_long, table
+from fimlreport.display.blocks import Block, Figure, Folded, Notes, Paragraph, TableBlock, folded_if_long, table
 from fimlreport.display.sections.attendance import by_pattern
 from fimlreport.notes import listed
 from fimlreport.results.diagnostics import LittleTest, Missingness
@@ -82,7 +82,7 @@ def evidence(missingness: Missingness) -> str:
     return f"Being incomplete shows no clear link with {listed(model['column'].unique(), joiner='or')}."
 
 
-def _by_group(panel: Panel, by_group: pd.DataFrame) -> Table:
+def _by_group(panel: Panel, by_group: pd.DataFrame) -> TableBlock:
     incomplete = [place for place in range(4, by_group.shape[1]) if by_group.iloc[:, place].any()]
     shown = by_group.iloc[:, [0, 1, 2, 3, *incomplete * (by_group.shape[1] > 5 and len(incomplete) <= MOST_COLUMNS)]]
     rows = [
@@ -96,7 +96,7 @@ def _by_group(panel: Panel, by_group: pd.DataFrame) -> Table:
     )
     if any(panel.variables[name].scope == "row" for name in by_group["column"].unique()):
         caption += " A column that changes between visits counts as it was last recorded."
-    return Table(
+    return TableBlock(
         caption,
         [
             "Group",

@@ -8,7 +8,7 @@ import pandas as pd
 from fimlreport.analysis.study import Analysis
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
-from fimlreport.display.blocks import Block, Cells, Folded, Paragraph, Table, left_out, table
+from fimlreport.display.blocks import Block, Cells, Folded, Paragraph, TableBlock, left_out, table
 from fimlreport.display.effects import effect_text, key_cells
 from fimlreport.methods.registry import PRIMARY_ORDER
 from fimlreport.notes import listed
@@ -44,7 +44,7 @@ def own_patterns(analysis: Analysis) -> Iterator[Block]:
         f" {words.number(plain['truth'].iloc[0], plain['sd'].min())}."
         + (f" It is the effect {which}." if several else "")
     )
-    yield Paragraph(_verdict(panel, by_method, analysis.primary), "Do the intervals hold?")
+    yield Paragraph(_coverage_answer(panel, by_method, analysis.primary), "Do the intervals hold?")
     caption = f"Coverage is how often the {level} interval held the truth"
     caption += ", and power how often it excluded zero" * bool(panel.focus) + ". ± is one Monte Carlo standard error."
     caption += " Slower methods ran on the first studies only." * (plain["replicates"].nunique() > 1)
@@ -90,17 +90,17 @@ def _richer(panel: Panel) -> str:
     return ", and ".join(parts)
 
 
-def _verdict(panel: Panel, rows: pd.DataFrame, lead: str) -> str:
+def _coverage_answer(panel: Panel, rows: pd.DataFrame, lead: str) -> str:
     """Of the lead method, and then of any other that falls short."""
     short = falls_short(rows, panel.spec.confidence)
-    text = _lead_verdict(panel, rows, lead, bool(short.get(lead, False)))
+    text = _lead_coverage(panel, rows, lead, bool(short.get(lead, False)))
     if others := [each for each in rows.index[short] if each != lead]:
         shares = (f"{words.method_name(each, True)} ({words.percent(rows['coverage'][each])})" for each in others)
         text += f" Coverage falls short with {listed(shares)}."
     return text
 
 
-def _lead_verdict(panel: Panel, rows: pd.DataFrame, lead: str, falls: bool) -> str:
+def _lead_coverage(panel: Panel, rows: pd.DataFrame, lead: str, falls: bool) -> str:
     name = words.method_name(lead, True)
     if lead not in rows.index:
         return f"There is no telling: the report leads with {name}, which was not simulated."
@@ -134,7 +134,7 @@ def _pools_by_choice(panel: Panel) -> bool:
     return bool(panel.focus and panel.spec.covariance and not panel.spec.covariance_by)
 
 
-def _table(panel: Panel, rows: pd.DataFrame, caption: str, keys: Cells | None = None) -> Table:
+def _table(panel: Panel, rows: pd.DataFrame, caption: str, keys: Cells | None = None) -> TableBlock:
     def share(value: float, error: float) -> str:
         return (
             words.NOTHING if pd.isna(value) else f"{value:.0%} ±\N{NO-BREAK SPACE}{100 * error:.{int(error < 0.01)}f}"

@@ -9,7 +9,7 @@ from fimlreport.analysis.study import Analysis
 from fimlreport.data.panel import Panel
 from fimlreport.data.roles.variables import Variable
 from fimlreport.display import words
-from fimlreport.display.blocks import Block, Folded, Notes, Table, table
+from fimlreport.display.blocks import Block, Folded, Notes, TableBlock, table
 from fimlreport.display.sections.scales import outcome_kind
 from fimlreport.notes import counted, listed
 
@@ -36,12 +36,12 @@ def participants(analysis: Analysis) -> Iterator[Block]:
         yield Folded("What each participant lacks", [listing])
 
 
-def _text_table(caption: str, rows: Sequence[tuple[str, ...]], *header: str) -> Table:
+def _text_table(caption: str, rows: Sequence[tuple[str, ...]], *header: str) -> TableBlock:
     cells = {name: lambda row, place=place: row[place] for place, name in enumerate(header)}
     return table(caption, pd.DataFrame(list(rows), columns=list(header)), cells, len(header))
 
 
-def account(panel: Panel, imputed: bool = False) -> Table:
+def account(panel: Panel, imputed: bool = False) -> TableBlock:
     """With `imputed`, those whom only imputation keeps count as analysed."""
     lines: list[tuple[str, float, float]] = [
         (f"Read from {panel.dataset.tables[0].name}", panel.participants_read, panel.rows_read)
@@ -99,7 +99,7 @@ def _role(panel: Panel, name: str) -> str:
     return next((role for role, names in columns.items() if name in names), "sensitivity")
 
 
-def columns_used(panel: Panel) -> Table:
+def columns_used(panel: Panel) -> TableBlock:
     spec = panel.spec
     rows = []
     if spec.id:

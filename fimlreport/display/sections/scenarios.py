@@ -14,8 +14,8 @@ from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Folded, Notes, Paragraph, folded_if_long, table
 from fimlreport.display.effects import about_means
 from fimlreport.display.sections.headline import headline_rows
-from fimlreport.display.sections.record import shareable
-from fimlreport.display.sections.sensitivity.phrases import shift_title
+from fimlreport.display.sections.reproducibility import shareable
+from fimlreport.display.sections.sensitivity.shift_text import shift_title
 from fimlreport.notes import Note, listed
 from fimlreport.results.estimates import KEYS
 from fimlreport.spec.scenarios import changes_to

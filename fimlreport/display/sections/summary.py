@@ -19,7 +19,7 @@ from fimlreport.display.sections.headline import (
     what_effect,
 )
 from fimlreport.display.sections.limits import LIMITS_QUESTION, what_limits_change
-from fimlreport.display.sections.sensitivity.verdict import QUESTION, how_wrong
+from fimlreport.display.sections.sensitivity.tipping_points import QUESTION, how_wrong
 from fimlreport.results.estimates import KEYS
 
 MOST_EFFECTS = 10

@@ -7,7 +7,7 @@ import pandas as pd
 
 from fimlreport.analysis.study import Analysis
 from fimlreport.display import words
-from fimlreport.display.blocks import Block, Figure, Folded, Notes, Paragraph, Table, table
+from fimlreport.display.blocks import Block, Figure, Folded, Notes, Paragraph, TableBlock, table
 from fimlreport.methods.weighting.checks import UNLIKELY, WeightChecks, weight_checks
 from fimlreport.methods.weighting.ipw import Ipw
 from fimlreport.notes import listed
@@ -75,7 +75,7 @@ def _evenness(checks: WeightChecks) -> str:
     return text
 
 
-def _slots_table(checks: WeightChecks, truncated: bool) -> Table:
+def _slots_table(checks: WeightChecks, truncated: bool) -> TableBlock:
     cells = {
         "Outcome": lambda row: row.slot,
         "Observed": lambda row: f"{row.observed:,} of {row.planned:,}",
@@ -120,7 +120,7 @@ def _balance(balance: pd.DataFrame) -> Figure:
     return Figure(balance_chart(worst.rename(index=words.column_text)), "Balance", caption, alt, balance)
 
 
-def _models_table(balance: pd.DataFrame) -> Table:
+def _models_table(balance: pd.DataFrame) -> TableBlock:
     cells = {
         "Model": lambda row: row.model,
         "Term": lambda row: words.column_text(row.term),

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from fimlreport.display import words
-from fimlreport.display.blocks import Cells, Table, table
+from fimlreport.display.blocks import Cells, TableBlock, table
 from fimlreport.display.sections.screen.phrases import (
     counter,
     distinct_methods,
@@ -32,7 +32,7 @@ def _delta(row: Any) -> str:
     return f"{words.signed(row.delta, abs(row.delta))} (in {whose})"
 
 
-def strongest(screening: Screening, count: int) -> Table:
+def strongest(screening: Screening, count: int) -> TableBlock:
     """The hits and then the other effects, by p-value, apart from those of features that a group lacks."""
     effects = screening.effects
     scale = scales(screening)
@@ -61,7 +61,7 @@ def with_hits(screening: Screening) -> tuple[pd.DataFrame, str]:
     return shown, f" No method has a hit in the other {counted(rest, 'comparison')}." * bool(rest)
 
 
-def tally_table(screening: Screening) -> Iterator[Table]:
+def tally_table(screening: Screening) -> Iterator[TableBlock]:
     """Nothing for a single comparison, whose counts the sentences give."""
     tally, rest = with_hits(screening)
     if len(screening.tally) == 1 or tally.empty:

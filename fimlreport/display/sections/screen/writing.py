@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 
-from fimlreport import __version__
 from fimlreport.data.screen.links import MAIN
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cells, Folded, Notes, Paragraph, table
 from fimlreport.display.sections.likelihood_text import STANDARD_ERRORS
 from fimlreport.display.sections.participants import account, columns_used
-from fimlreport.display.sections.record import methods_blocks
+from fimlreport.display.sections.reproducibility import methods_blocks
 from fimlreport.display.sections.screen.phrases import LEADING_NOTES, counter, dimensions, layer_name, scales, subject
 from fimlreport.notes import counted, listed
 from fimlreport.screening.analysis import Screening
 from fimlreport.screening.statuses import RIDGED, SIMPLER
+from fimlreport.version import __version__
 
 SAID_ELSEWHERE = (*LEADING_NOTES, "nothing_to_borrow", "subset")
 

@@ -10,7 +10,7 @@ from fimlreport.data.panel import Panel
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cells, Figure, Heading, Paragraph, folded_if_long, table
 from fimlreport.display.sections.association import MEASURES, response_text
-from fimlreport.display.sections.sensitivity import phrases
+from fimlreport.display.sections.sensitivity import shift_text
 from fimlreport.methods.sensitivity.association import MOST_ASSAYS, SEARCHED_SDS, ShiftedAssociation
 
 
@@ -31,7 +31,7 @@ def delta_in_association(analysis: Analysis) -> Iterator[Block]:
     )
     points = pd.concat([each.tipping_points.assign(title=_title(each)) for each in refits])
     cells: Cells = {"Term": lambda row: row.term, "Shifted": lambda row: row.title}
-    cells |= phrases.point_cells(f"none within {SEARCHED_SDS} SD")
+    cells |= shift_text.point_cells(f"none within {SEARCHED_SDS} SD")
     term = points.assign(far=points["delta_in_sd"].abs()).sort_values(["excludes_zero", "far"], ascending=[False, True])
     yield _figure(panel, refits, term["term"].iloc[0])
     caption = "Tipping points of the association, in the assay's units and in its residual SDs."
@@ -41,8 +41,8 @@ def delta_in_association(analysis: Analysis) -> Iterator[Block]:
 def _title(refit: ShiftedAssociation) -> str:
     """'protein, where died is 1'."""
     if not refit.assay:
-        return phrases.shift_title(refit.shift)
-    return refit.assay + f", where {phrases.group_text(refit.shift)}" * bool(refit.shift.where)
+        return shift_text.shift_title(refit.shift)
+    return refit.assay + f", where {shift_text.group_text(refit.shift)}" * bool(refit.shift.where)
 
 
 def _figure(panel: Panel, refits: list[ShiftedAssociation], term: str) -> Figure:
@@ -51,7 +51,7 @@ def _figure(panel: Panel, refits: list[ShiftedAssociation], term: str) -> Figure
     traces = [
         Trace(
             _title(each),
-            f"Delta{phrases.per(panel, each.shift)}",
+            f"Delta{shift_text.per(panel, each.shift)}",
             each.curve[each.curve["term"] == term],
             each.tipping_points.set_index("term")["delta"][term],
         )

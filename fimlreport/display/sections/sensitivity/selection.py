@@ -9,7 +9,7 @@ import pandas as pd
 from fimlreport.analysis.study import Analysis
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
-from fimlreport.display.blocks import Block, Figure, Folded, Heading, Notes, Paragraph, Table, table
+from fimlreport.display.blocks import Block, Figure, Folded, Heading, Notes, Paragraph, TableBlock, table
 from fimlreport.display.effects import effect_text, key_cells, label_of, subject
 from fimlreport.methods.comparison import focus_rows
 from fimlreport.models.rows import MEAN
@@ -39,7 +39,7 @@ def selection_model(analysis: Analysis) -> Iterator[Block]:
     rows = focus_rows(panel, result.estimates)
     leading = _leading(panel, points)
     if len(fitted := rows.merge(leading[CURVE].head(1)).dropna(subset="estimate")):
-        yield Paragraph(_verdict(panel, next(leading.itertuples()), fitted))
+        yield Paragraph(_range_text(panel, next(leading.itertuples()), fitted))
     figures = [_figure(panel, rows, leading.head(MOST_DRAWN))] if rows["delta"].nunique() > 1 else []
     yield Folded("The selection model's estimates", [*figures, _ranges(panel, rows, points)])
 
@@ -56,7 +56,7 @@ def _times(log_odds: float) -> str:
     return words.ratio_number(np.exp(min(log_odds, 500)))
 
 
-def _verdict(panel: Panel, point: Any, rows: pd.DataFrame) -> str:
+def _range_text(panel: Panel, point: Any, rows: pd.DataFrame) -> str:
     if rows["delta"].nunique() == 1:
         only = next(rows.itertuples())
         return (
@@ -104,7 +104,7 @@ def _figure(panel: Panel, rows: pd.DataFrame, drawn: pd.DataFrame) -> Figure:
     return Figure(canvas, f"{subject(panel)} under the selection model", caption, alt, rows)
 
 
-def _ranges(panel: Panel, rows: pd.DataFrame, points: pd.DataFrame) -> Table:
+def _ranges(panel: Panel, rows: pd.DataFrame, points: pd.DataFrame) -> TableBlock:
     ranges = rows.groupby(CURVE, sort=False).agg(
         first=("delta", "min"),
         last=("delta", "max"),

@@ -7,7 +7,7 @@ from fimlreport.analysis.study import Analysis
 from fimlreport.display import words
 from fimlreport.display.effects import effect_text, label_of
 from fimlreport.display.sections.headline import excludes_zero, headline_rows
-from fimlreport.display.sections.sensitivity.phrases import FAR, amount, group_text, whose
+from fimlreport.display.sections.sensitivity.shift_text import FAR, amount, group_text, whose
 from fimlreport.models.rows import MEAN
 from fimlreport.results.estimates import KEYS
 from fimlreport.results.sensitivity import Curve, Curves

@@ -9,8 +9,8 @@ from fimlreport.data.delta_adjustment import options_of
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Folded, Heading, Notes, Paragraph, folded_if_long
 from fimlreport.display.effects import forest_figure, intervals_caption, side_by_side, subject
-from fimlreport.display.sections.sensitivity.phrases import selection_text
-from fimlreport.display.sections.sensitivity.shifts import tipping_table
+from fimlreport.display.sections.sensitivity.delta import tipping_table
+from fimlreport.display.sections.sensitivity.shift_text import selection_text
 from fimlreport.methods.comparison import focus_rows
 from fimlreport.methods.sensitivity.delta import chosen
 from fimlreport.methods.sensitivity.reimpute import Leavers

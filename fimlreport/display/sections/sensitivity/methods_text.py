@@ -6,7 +6,7 @@ from fimlreport.analysis.study import Analysis
 from fimlreport.data.delta_adjustment import options_of
 from fimlreport.display import words
 from fimlreport.display.effects import about_means
-from fimlreport.display.sections.sensitivity import phrases
+from fimlreport.display.sections.sensitivity import shift_text
 from fimlreport.notes import listed
 
 
@@ -17,7 +17,7 @@ def sensitivity_sentences(analysis: Analysis) -> Iterator[str]:
     if "delta" in analysis.results and len(sensitivity.delta.focus_curves):
         shifts = sensitivity.delta.shifts
         whose = listed(
-            (phrases.whose(panel, each) + phrases.per(panel, each).replace(" ", ", ", 1) for each in shifts),
+            (shift_text.whose(panel, each) + shift_text.per(panel, each).replace(" ", ", ", 1) for each in shifts),
             3,
             "and then to",
         )
@@ -38,5 +38,5 @@ def sensitivity_sentences(analysis: Analysis) -> Iterator[str]:
             f"Values after dropout were also imputed by {listed(words.method_name(name, True) for name in methods)},"
             f" with {options.reference} as the reference (Carpenter et al. 2013), using {how}."
         )
-        if selection := phrases.selection_text(panel):
+        if selection := shift_text.selection_text(panel):
             yield f"That applied only where {selection}; other dropout was taken as missing at random."

@@ -8,7 +8,7 @@ import pandas as pd
 from fimlreport.analysis.lead import leaves_people_out
 from fimlreport.analysis.study import Analysis
 from fimlreport.display import words
-from fimlreport.display.blocks import Block, Folded, Heading, Notes, Paragraph, Table, folded_if_long, table
+from fimlreport.display.blocks import Block, Folded, Heading, Notes, Paragraph, TableBlock, folded_if_long, table
 from fimlreport.display.effects import (
     effect_text,
     estimates_table,
@@ -47,7 +47,7 @@ MEANINGS = {
 }
 
 
-def ladder(analysis: Analysis) -> Iterator[Block]:
+def method_comparison(analysis: Analysis) -> Iterator[Block]:
     panel = analysis.panel
     rows = focus_rows(analysis.panel, analysis.ladder)
     yield Paragraph(" ".join(MEANINGS[method] for method in rows["method"].unique()))
@@ -175,7 +175,7 @@ def _overall(analysis: Analysis) -> Iterator[Block]:
         yield Folded("Joint tests of several effects at once", [_tests(tests, name)])
 
 
-def _tests(tests: pd.DataFrame, method: str) -> Table:
+def _tests(tests: pd.DataFrame, method: str) -> TableBlock:
     cells = {
         "Outcome": lambda row: row.outcome,
         "Effect tested": lambda row: row.test,

@@ -8,10 +8,10 @@ import pandas as pd
 from fimlreport.analysis.study import Analysis
 from fimlreport.data.delta_adjustment import options_of
 from fimlreport.display import words
-from fimlreport.display.blocks import Block, Figure, Folded, Notes, Paragraph, Slider, Table, table
+from fimlreport.display.blocks import Block, Figure, Folded, Notes, Paragraph, Slider, TableBlock, table
 from fimlreport.display.effects import effect_text, key_cells, label_of, scale_remark
-from fimlreport.display.sections.sensitivity import phrases
-from fimlreport.display.sections.sensitivity.verdict import leading_curves, tipping_text
+from fimlreport.display.sections.sensitivity import shift_text
+from fimlreport.display.sections.sensitivity.tipping_points import leading_curves, tipping_text
 from fimlreport.methods.sensitivity.delta_benchmarks import seen_difference
 from fimlreport.models.rows import MEAN
 from fimlreport.notes import counted
@@ -37,7 +37,7 @@ def delta_adjustment(analysis: Analysis) -> Iterator[Block]:
         return
     if leading[0].row.term != MEAN:
         yield Paragraph(f"{tipping_text(leading)} {_sign(leading[0])}", "Tipping point.")
-    yield Paragraph(" ".join(_yardsticks(analysis, leading[0])), "For scale.")
+    yield Paragraph(" ".join(_benchmarks(analysis, leading[0])), "For scale.")
     yield curve_figure(leading)
     if surface := analysis.sensitivity.delta.two_group_map(leading[0]):
         yield map_figure(surface)
@@ -53,13 +53,13 @@ def delta_adjustment(analysis: Analysis) -> Iterator[Block]:
 
 def _sign(curve: Curve) -> str:
     point = curve.tipping
-    if not abs(point.sign_delta_in_sd) <= phrases.FAR:
+    if not abs(point.sign_delta_in_sd) <= shift_text.FAR:
         return f"No such shift{'' if np.isnan(point.sign_delta) else ' within reach'} changes the estimate's sign."
-    size = phrases.amount(curve.panel, curve.shift, point.sign_delta, point.sign_delta_in_sd)
-    return f"The estimate would change sign if {phrases.whose(curve.panel, curve.shift)} were {size}."
+    size = shift_text.amount(curve.panel, curve.shift, point.sign_delta, point.sign_delta_in_sd)
+    return f"The estimate would change sign if {shift_text.whose(curve.panel, curve.shift)} were {size}."
 
 
-def _yardsticks(analysis: Analysis, curve: Curve) -> Iterator[str]:
+def _benchmarks(analysis: Analysis, curve: Curve) -> Iterator[str]:
     panel = analysis.panel
     row = curve.row
     name = row.outcome if row.outcome in panel.events else words.outcome_text(panel, row.outcome)
@@ -85,8 +85,8 @@ def curve_figure(curves: list[Curve]) -> Figure:
     start = options_of(curves[0].panel).at or 0
     traces = [
         Trace(
-            phrases.shift_title(curve.shift),
-            f"Delta{phrases.per(panel, curve.shift)}",
+            shift_text.shift_title(curve.shift),
+            f"Delta{shift_text.per(panel, curve.shift)}",
             curve.at(curve.stops),
             curve.tipping.delta,
         )
@@ -96,10 +96,10 @@ def curve_figure(curves: list[Curve]) -> Figure:
     canvas = delta_curves(traces, words.term_text(panel, row.term) if is_effect else "Mean", zero=is_effect)
     sliders = [
         Slider(
-            f"Delta{phrases.per(panel, curve.shift)} for {phrases.whose(panel, curve.shift)}"
+            f"Delta{shift_text.per(panel, curve.shift)} for {shift_text.whose(panel, curve.shift)}"
             f" ({counted(curve.row.values_shifted, 'value')})",
             curve.key,
-            phrases.sentences(curve, curve.stops),
+            shift_text.sentences(curve, curve.stops),
             markers(canvas, place, trace.rows),
             int(np.abs(curve.stops - start).argmin()),
         )
@@ -116,13 +116,13 @@ def curve_figure(curves: list[Curve]) -> Figure:
     return Figure(canvas, f"The {effect}, against delta", caption, alt, data, sliders)
 
 
-def tipping_table(curves: Curves) -> Table:
+def tipping_table(curves: Curves) -> TableBlock:
     panel = curves.panel
     points = curves.tipping_points
     cells = key_cells(panel, points)
-    cells["Shifted"] = lambda row: phrases.shift_title(curves.shifts[row.shifted])
+    cells["Shifted"] = lambda row: shift_text.shift_title(curves.shifts[row.shifted])
     count = len(cells)
-    cells |= {"Values": lambda row: words.count(row.values_shifted)} | phrases.point_cells()
+    cells |= {"Values": lambda row: words.count(row.values_shifted)} | shift_text.point_cells()
     caption = (
         "Tipping points. Each is the delta nearest zero at which the interval starts or ceases to exclude zero. It is"
         " in the outcome's units and, in brackets, is the average shift in residual SDs. 'Values' counts those"
@@ -136,9 +136,9 @@ def map_figure(surface: TwoGroupMap) -> Figure:
 
     panel = surface.first.panel
     effect = effect_text(surface.first.panel, label_of(surface.first.row))
-    labels = (f"Delta for {phrases.shift_title(curve.shift)}" for curve in (surface.first, surface.second))
+    labels = (f"Delta for {shift_text.shift_title(curve.shift)}" for curve in (surface.first, surface.second))
     caption = (
-        f"Each point is a delta{phrases.per(panel, surface.first.shift)} for each group's missing values, and its"
+        f"Each point is a delta{shift_text.per(panel, surface.first.shift)} for each group's missing values, and its"
         f" colour is the verdict of the {words.level_text(panel)} interval for the {effect}. A solid line is the"
         " boundary of tipping points; on a dashed one the estimate is zero. The dot is missing at random, and the"
         " dotted diagonal has the same delta in both groups."

@@ -13,7 +13,7 @@ from fimlreport.writing import write_whole
 StrPath = str | PathLike[str]
 
 
-class Described:
+class BaseStudy:
     RUNNING: ClassVar[tuple[str, ...]] = ()  # keywords that say where the work is done, and are no keys of the study
 
     def __init__(self, data: object = None, **keys: Any) -> None:

@@ -1,5 +1,0 @@
-"""The output type that carries a figure from the notebook to the report."""
-
-# An executed notebook opens untrusted, and JupyterLab then strips images from HTML. So a figure is shown as a PNG,
-# and this further type carries its HTML to the report.
-REPORT_HTML = "application/vnd.fimlreport+json"
