@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.data.panel import Panel, slot_name
-from fimlreport.methods.weighting.ipw import Ipw, ObservationStep
+from fimlreport.methods.weighting.ipw import Ipw, OccasionModel
 
 EDGES = (0, 0.5, 0.8, 1.25, 2, 4, 8, np.inf)  # of the stabilised weights' bins
 UNLIKELY = 0.05
@@ -24,7 +24,7 @@ class WeightChecks:
 def weight_checks(ipw: Ipw) -> WeightChecks:
     slots = []
     spread = list[tuple[object, ...]]()
-    models = dict[str, ObservationStep]()
+    models = dict[str, OccasionModel]()
     for name, own in zip(ipw.panel.slot_names, ipw.slots, strict=True):
         if own.models:
             counts = (own.due.sum(), len(own.stabilised), own.effective)
@@ -44,12 +44,12 @@ def weight_checks(ipw: Ipw) -> WeightChecks:
     )
 
 
-def _model_name(panel: Panel, model: ObservationStep) -> str:
+def _model_name(panel: Panel, model: OccasionModel) -> str:
     place = slot_name(model.occasion.outcome, panel.times[model.occasion.visit], panel.spec.time)
     return f"{place}, {'dropout' if model.occasion.dropout else 'gap'}" if panel.visits else place
 
 
-def _balance(model: ObservationStep) -> list[tuple[object, ...]]:
+def _balance(model: OccasionModel) -> list[tuple[object, ...]]:
     """Each term's mean among those who pass, before and after weighting, in SDs from its mean among all at risk."""
     step = model.step
     passed = model.step.at_risk & model.step.passed

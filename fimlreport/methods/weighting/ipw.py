@@ -28,7 +28,7 @@ NO_CHANCE = 1e-3
 
 
 @dataclass(frozen=True)
-class ObservationStep:
+class OccasionModel:
     occasion: Occasion
     terms: tuple[str, ...]
     step: ObservationStep
@@ -40,7 +40,7 @@ class Weights:
     """Of one slot."""
 
     due: Mask  # (n,)
-    models: tuple[ObservationStep, ...]
+    models: tuple[OccasionModel, ...]
     chances: Array  # (n,) for someone who dropped out earlier, their chance of getting past that point
     weights: Array  # (n,) zero where not observed
     cap: float
@@ -111,7 +111,7 @@ class Ipw:
         panel = self.panel
         history = History(self.panel, self.options.predictors)
         found = list[Weights]()
-        fitted = dict[int, ObservationStep]()
+        fitted = dict[int, OccasionModel]()
         occasions = list[Occasion]()
         for slot, (outcome, _) in enumerate(panel.slots):
             visit = slot % len(panel.times)
@@ -135,11 +135,11 @@ class Ipw:
             found.append(Weights(due, tuple(chain), chances, weights, cap))
         return found
 
-    def _modelled(self, history: History, occasion: Occasion) -> ObservationStep:
+    def _modelled(self, history: History, occasion: Occasion) -> OccasionModel:
         features = history.features(occasion)
         step = ObservationStep.fit(occasion.at_risk, ~occasion.lost, features.values)
         columns = {name: values for each in self._searched for name, values in each.recorded_before(occasion).items()}
-        return ObservationStep(occasion, features.names, step, empty_range(columns, occasion.at_risk, occasion.lost))
+        return OccasionModel(occasion, features.names, step, empty_range(columns, occasion.at_risk, occasion.lost))
 
     @cached_property
     def _searched(self) -> list[History]:
