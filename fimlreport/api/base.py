@@ -2,10 +2,14 @@
 
 import json
 import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
+from fimlreport.api.views import View
+from fimlreport.display.contents import Section
 from fimlreport.spec import Spec, overridden
 from fimlreport.spec.study_file import load_spec, study_text
 from fimlreport.writing import write_whole
@@ -13,8 +17,16 @@ from fimlreport.writing import write_whole
 StrPath = str | PathLike[str]
 
 
-class BaseStudy:
+class BaseStudy(ABC):
+    """The keys and the data of a study or a screen. Each of `_SECTIONS` that has no method of its name is given one."""
+
+    _SECTIONS: ClassVar[tuple[Section, ...]]
     RUNNING: ClassVar[tuple[str, ...]] = ()  # keywords that say where the work is done, and are no keys of the study
+
+    def __init_subclass__(cls) -> None:
+        for section in cls._SECTIONS:
+            if not hasattr(cls, section.name):
+                setattr(cls, section.name, _section_method(section))
 
     def __init__(self, data: object = None, **keys: Any) -> None:
         self._running = {name: keys.pop(name) for name in self.RUNNING if name in keys}
@@ -22,6 +34,14 @@ class BaseStudy:
         self._frame = None if is_file else data
         self._source: Path | None = None
         self.spec = Spec.parse(keys | {"data": data if is_file else None}).resolved()
+
+    @abstractmethod
+    def _analysed(self) -> Any:
+        """Return the analysis that the sections show."""
+
+    def _parts(self, *names: str) -> list[Callable[..., Any]]:
+        """Return the functions that make these sections."""
+        return [part for section in self._SECTIONS if section.name in names for part in section.functions()]
 
     @classmethod
     def load(cls, path: StrPath, data: object = None, **overrides: Any) -> Self:
@@ -33,7 +53,7 @@ class BaseStudy:
 
     @classmethod
     def from_json(cls, text: str, data: object = None, **running: Any) -> Self:
-        """What a report's notebook describes."""
+        """Make the study whose keys a report's notebook holds as JSON."""
         return cls._from_keys(json.loads(text) | running, data)
 
     @classmethod
@@ -41,7 +61,7 @@ class BaseStudy:
         return cls(**keys if data is None else keys | {"data": data})
 
     def replace(self, **changes: Any) -> Self:
-        """The same data with these keys changed. None restores a key's default."""
+        """Return a study of the same data with these keys changed. None restores a key's default."""
         return self._from_keys(
             overridden(self.spec.keys() | self._running, changes), None if "data" in changes else self._frame
         )
@@ -61,3 +81,12 @@ class BaseStudy:
         ):
             print(remark, file=sys.stderr)
         return Path(folder, "report.html")
+
+
+def _section_method(section: Section) -> Callable[[BaseStudy], View[Any]]:
+    def method(self: BaseStudy) -> View[Any]:
+        return View(self._analysed(), *section.functions())
+
+    method.__name__ = method.__qualname__ = section.name
+    method.__doc__ = f'Return the section "{section.heading or section.tab}", which is empty if it does not apply.'
+    return method

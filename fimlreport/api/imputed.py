@@ -1,6 +1,6 @@
 """What `Study.impute` returns."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,8 +11,7 @@ import pandas as pd
 from fimlreport.analysis.study import Analysis
 from fimlreport.api.pooled import PooledEstimates, pool_results
 from fimlreport.api.views import View
-from fimlreport.display.sections.association import association
-from fimlreport.display.sections.imputation import imputation
+from fimlreport.display.blocks import Block
 from fimlreport.display.spreadsheet import to_csv
 from fimlreport.methods.imputation.frames import as_observed, frames
 from fimlreport.notes import Note
@@ -22,8 +21,8 @@ from fimlreport.writing import write_whole
 class ImputedView(View[Analysis]):
     """The completed data sets. They hold participants' values, so nothing writes them unless asked."""
 
-    def __init__(self, analysis: Analysis) -> None:
-        super().__init__(analysis, imputation, association)
+    def __init__(self, analysis: Analysis, *parts: Callable[[Analysis], Iterable[Block]]) -> None:
+        super().__init__(analysis, *parts)
         self._imputations = analysis.mi.imputations
 
     @property

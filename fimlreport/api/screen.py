@@ -13,6 +13,7 @@ from fimlreport.api.views import View
 from fimlreport.data.assembly import assemble
 from fimlreport.data.loading import load
 from fimlreport.data.screen.panel import assemble_features
+from fimlreport.display.contents import SCREEN_SECTIONS
 from fimlreport.display.sections.screen import findings, missing, summary, writing
 from fimlreport.errors import InputError, nearest
 from fimlreport.notes import Note
@@ -31,12 +32,16 @@ class Screen(BaseStudy):
     """
 
     RUNNING = ("jobs", "scheduler", "checkpoints", "progress")
+    _SECTIONS = SCREEN_SECTIONS
 
     def __init__(self, data: object = None, **keys: Any) -> None:
         super().__init__(data, **keys | {"screen": True})
         workers = Workers(**self._running)
         check_keys(self.spec)
         self.screening = Screening(assemble_features(load(self.spec, self._frame)), workers)
+
+    def _analysed(self) -> Screening:
+        return self.screening
 
     @property
     def estimates(self) -> pd.DataFrame:

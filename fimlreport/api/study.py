@@ -1,5 +1,6 @@
 """A study: its description, its data, and everything that can be asked of it."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 from fimlreport.analysis.study import Analysis
@@ -13,24 +14,8 @@ from fimlreport.api.views import View
 from fimlreport.data.assembly import assemble
 from fimlreport.data.loading import load
 from fimlreport.data.panel import Panel
-from fimlreport.display.sections.association import association
-from fimlreport.display.sections.assumptions import assumptions
-from fimlreport.display.sections.bootstrap import bootstrap
+from fimlreport.display.contents import STUDY_SECTIONS
 from fimlreport.display.sections.brief import joint_fit
-from fimlreport.display.sections.candidates import candidate_auxiliaries
-from fimlreport.display.sections.comparison import method_comparison
-from fimlreport.display.sections.imputation import imputation
-from fimlreport.display.sections.limits import beyond_limits
-from fimlreport.display.sections.methods import methods
-from fimlreport.display.sections.missing import what_is_missing
-from fimlreport.display.sections.model_checks import model_checks
-from fimlreport.display.sections.next_assays import next_assays
-from fimlreport.display.sections.observation import what_goes_with_missing
-from fimlreport.display.sections.own_patterns import own_patterns
-from fimlreport.display.sections.participants import participants
-from fimlreport.display.sections.sensitivity.section import PARTS
-from fimlreport.display.sections.summary import summary
-from fimlreport.display.sections.weighting import weighting
 from fimlreport.display.words import method_name
 from fimlreport.progress import Progress
 from fimlreport.report.tables import table_files
@@ -44,6 +29,17 @@ class Study(BaseStudy):
     it is first asked for, and kept.
     """
 
+    _SECTIONS = STUDY_SECTIONS
+    # The table of sections supplies these methods. Naming them here only helps an editor to complete them.
+    summary: Callable[[], View[Analysis]]
+    participants: Callable[[], View[Analysis]]
+    missing_values: Callable[[], View[Analysis]]
+    missingness_predictors: Callable[[], View[Analysis]]
+    limits: Callable[[], View[Analysis]]
+    imputation: Callable[[], View[Analysis]]
+    assumptions: Callable[[], View[Analysis]]
+    methods: Callable[[], View[Analysis]]
+
     def __new__(cls, data: object = None, **keys: Any) -> Self:
         """With `screen=True` this gives a `fimlreport.Screen`, which has a model for each feature."""
         if keys.get("screen"):
@@ -56,6 +52,9 @@ class Study(BaseStudy):
         super().__init__(data, **keys)
         self.analysis = Analysis(assemble(load(self.spec, self._frame)))
 
+    def _analysed(self) -> Analysis:
+        return self.analysis
+
     @property
     def panel(self) -> Panel:
         return self.analysis.panel
@@ -63,7 +62,7 @@ class Study(BaseStudy):
     def headline(self) -> HeadlineView:
         """The estimates that a report leads with. Its `estimates` run no other method; shown, it is the summary."""
         _ = self.analysis.methods
-        return HeadlineView(self.analysis, summary)
+        return HeadlineView(self.analysis, *self._parts("summary"))
 
     def fit(self) -> FitView:
         """The joint model only: the censored one, where there are limits."""
@@ -73,77 +72,48 @@ class Study(BaseStudy):
     def compare(self) -> ComparisonView:
         """Every method, side by side."""
         _ = self.analysis.methods
-        return ComparisonView(self.analysis, method_comparison)
+        return ComparisonView(self.analysis, *self._parts("compare"))
 
     def missingness(self) -> MissingnessView:
         """What is missing, and what goes with being missing."""
-        return MissingnessView(self.analysis, what_is_missing, what_goes_with_missing, candidate_auxiliaries)
-
-    def missing_values(self) -> View[Analysis]:
-        """The first half of `missingness`."""
-        return View(self.analysis, what_is_missing)
-
-    def missingness_predictors(self) -> View[Analysis]:
-        """The second half of `missingness`."""
-        return View(self.analysis, what_goes_with_missing, candidate_auxiliaries)
+        return MissingnessView(self.analysis, *self._parts("missing_values", "missingness_predictors"))
 
     def impute(self, m: int | None = None) -> ImputedView:
         """Completed data sets, and the pooling of any analysis over them. `m` overrides the study's."""
         options = Spec.parse({"outcomes": self.spec.outcomes, "imputation": {"m": m}}).imputation
-        return ImputedView(self.analysis.imputing(options.m if options else None))
-
-    def imputation(self) -> View[Analysis]:
-        """The report's section on imputation and the association; empty if the study has neither."""
-        return View(self.analysis, imputation, association)
-
-    def limits(self) -> View[Analysis]:
-        """The report's section on values beyond an assay's limits; empty if the study has none."""
-        return View(self.analysis, beyond_limits)
+        return ImputedView(self.analysis.imputing(options.m if options else None), *self._parts("imputation"))
 
     def weighting(self) -> WeightingView:
         """Inverse-probability weighting and its diagnostics; empty if `ipw` does not run."""
         _ = self.analysis.methods
-        return WeightingView(self.analysis, weighting)
+        return WeightingView(self.analysis, *self._parts("weighting"))
 
     def sensitivity(self) -> SensitivityView:
         """The results if values are not missing at random: delta curves, tipping points, reference-based methods."""
         _ = self.analysis.methods
-        return SensitivityView(self.analysis, *PARTS)
+        return SensitivityView(self.analysis, *self._parts("sensitivity"))
 
     def own_patterns(self) -> OwnPatternsView:
         """Each method's bias, coverage and power on simulated studies that lose values as this one did."""
-        return OwnPatternsView(self.analysis, own_patterns)
+        return OwnPatternsView(self.analysis, *self._parts("own_patterns"))
 
     def measure_next(self) -> MeasureNextView:
         """Which missing assays, if rerun, would narrow the `focus` interval most."""
-        return MeasureNextView(self.analysis, next_assays)
+        return MeasureNextView(self.analysis, *self._parts("measure_next"))
 
     def bootstrap(self, resamples: int | None = None) -> BootstrapView:
         """Intervals from resampling whole participants. With no `resamples`, only where residuals call for them."""
         options = self.spec.keys().get("simulation", {}) | {"bootstrap": resamples}
-        return BootstrapView((self if resamples is None else self.replace(simulation=options)).analysis, bootstrap)
+        study = self if resamples is None else self.replace(simulation=options)
+        return BootstrapView(study.analysis, *self._parts("bootstrap"))
 
     def checks(self) -> ChecksView:
         """Whether the data can support the model."""
-        return ChecksView(self.analysis, model_checks)
-
-    def summary(self) -> View[Analysis]:
-        return View(self.analysis, summary)
-
-    def participants(self) -> View[Analysis]:
-        """Every row and participant accounted for, and how each column was read."""
-        return View(self.analysis, participants)
+        return ChecksView(self.analysis, *self._parts("checks"))
 
     def scenarios(self) -> ScenariosView:
         """The study's `scenarios`, side by side."""
         return ScenariosView(self.analysis, lambda keys: self._from_keys(keys, self._frame).analysis)
-
-    def assumptions(self) -> View[Analysis]:
-        return View(self.analysis, assumptions)
-
-    def methods(self) -> View[Analysis]:
-        """A paragraph for a manuscript, with its references."""
-        return View(self.analysis, methods)
 
     def table_files(self) -> dict[str, bytes]:
         """The content of each numeric output file, by its name."""

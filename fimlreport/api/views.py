@@ -17,7 +17,7 @@ Source = TypeVar("Source", bound="Analysis | Screening")
 
 
 class Displayable(ABC):
-    """It shows itself in a notebook, and prints as text."""
+    """A result that shows itself in a notebook, and prints as text."""
 
     _if_empty = "This section does not apply to the study."  # a notebook shows nothing, so a report leaves it out
 
@@ -38,17 +38,17 @@ class Displayable(ABC):
 
 
 class View(Displayable, Generic[Source]):
-    """Sections of the report."""
+    """An analysis, bound to the functions that turn it into a section of the report."""
 
-    def __init__(self, analysis: Source, *sections: Callable[[Source], Iterable[Block]]) -> None:
+    def __init__(self, analysis: Source, *parts: Callable[[Source], Iterable[Block]]) -> None:
         self._analysis = analysis
-        self._sections = sections
+        self._parts = parts
 
     def blocks(self) -> Iterator[Block]:
-        """A section that fails says why, so that the rest of a report is still made."""
-        for section in self._sections:
+        """Yield each part's blocks. A part that fails says why, so that the rest of a report is still made."""
+        for part in self._parts:
             try:
-                yield from section(cast(Source, self._analysis.shown))
+                yield from part(cast(Source, self._analysis.shown))
             except InputError:
                 raise
             except Exception as error:

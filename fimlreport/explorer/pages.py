@@ -1,15 +1,16 @@
-"""The explorer's tabs. Each is a section of the report, made when it is looked at."""
+"""The explorer's tabs. Each shows sections of the report, and is made when it is looked at."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from markupsafe import Markup
 
 from fimlreport.analysis.reuse import AFTER_ASSEMBLING, AFTER_IMPUTING, RESULT_IGNORES, postponing
 from fimlreport.api.screen import Screen
 from fimlreport.display.blocks import Block, Figure, Heading
+from fimlreport.display.contents import SCREEN_SECTIONS, STUDY_SECTIONS, Section
 from fimlreport.display.markup import to_html
 from fimlreport.engine.stopping import checkpoint
 from fimlreport.explorer.studies import Subject
@@ -22,55 +23,66 @@ SCENARIOS = "Scenarios"
 
 @dataclass(frozen=True)
 class Page:
-    views: tuple[str, ...]  # the methods of a Study, or of a Screen, that the report's template calls
+    """One tab: its sections, and what the explorer may skip in making it."""
+
     ignores: frozenset[str] = frozenset({"title", "scenarios"})  # keys that do not change it
     compares: bool = False  # it needs every method
     empty: str = "This section does not apply to the study."
     selection: bool = False  # it shows the selection model, which takes longer than all other methods together
+    sections: tuple[Section, ...] = ()
 
     def blocks(self, study: Subject) -> Iterator[Block]:
-        """Each view after the first stands under its own name."""
-        for place, name in enumerate(self.views):
-            for count, block in enumerate(getattr(study, name)().blocks()):
-                if place > 0 and count == 0 and not isinstance(block, Heading):
-                    yield Heading(name.replace("_", " ").capitalize())
+        """Yield the sections' blocks. Each section after the first stands under its heading."""
+        for place, section in enumerate(self.sections):
+            for count, block in enumerate(getattr(study, section.name)().blocks()):
+                if place > 0 and count == 0 and section.heading and not isinstance(block, Heading):
+                    yield Heading(section.heading)
                 yield block
 
 
+def _filled(tabs: dict[str, Page], sections: Iterable[Section]) -> dict[str, Page]:
+    """Put each section in its tab. A tab that `tabs` does not list comes last, and skips nothing."""
+    pages = dict(tabs)
+    for section in sections:
+        page = pages.get(section.tab, Page(frozenset(), compares=True, selection=True))
+        pages[section.tab] = replace(page, sections=(*page.sections, section))
+    return pages
+
+
 NAMING_COLUMNS = {"sensitivity", "weighting"}
-STUDY_PAGES = {
-    SUMMARY: Page(("summary",), compares=True),
-    "Data": Page(("participants",), AFTER_ASSEMBLING - NAMING_COLUMNS - {"methods", "primary"}),
-    "Missingness": Page(("missingness",), RESULT_IGNORES["missingness"] - NAMING_COLUMNS),
-    LIMITS: Page(("limits",), compares=True),
-    "Comparison": Page(("compare", "weighting"), compares=True),
+STUDY_TABS = {
+    SUMMARY: Page(compares=True),
+    "Data": Page(AFTER_ASSEMBLING - NAMING_COLUMNS - {"methods", "primary"}),
+    "Missingness": Page(RESULT_IGNORES["missingness"] - NAMING_COLUMNS),
+    LIMITS: Page(compares=True),
+    "Comparison": Page(compares=True),
     "Imputation": Page(
-        ("imputation",), AFTER_IMPUTING - {"methods", "primary"}, True, "No imputation runs in this study."
+        AFTER_IMPUTING - {"methods", "primary"}, compares=True, empty="No imputation runs in this study."
     ),
-    SENSITIVITY: Page(
-        ("sensitivity",), compares=True, empty="No value is missing, or 'methods' leaves these out.", selection=True
-    ),
-    "Checks": Page(("checks", "bootstrap")),
-    "Planning": Page(("own_patterns", "measure_next"), compares=True),
-    "Assumptions": Page(("assumptions", "methods"), frozenset(), compares=True, selection=True),
+    SENSITIVITY: Page(compares=True, empty="No value is missing, or 'methods' leaves these out.", selection=True),
+    "Checks": Page(),
+    "Planning": Page(compares=True),
+    "Assumptions": Page(frozenset(), compares=True, selection=True),
     SCENARIOS: Page(
-        ("scenarios",),
         frozenset(),
         empty="Pin a scenario, then change an assumption: both will stand here side by side, and in the report.",
     ),
 }
-SCREEN_PAGES = {
-    SUMMARY: Page(("summary",)),
-    "Data": Page(("participants",)),
-    "Missingness": Page(("missingness",)),
-    "Top features": Page(("top_features",)),
-    "Comparison": Page(("compare",)),
-    "In one group only": Page(("one_group_only",)),
-    "Assumptions": Page(("assumptions", "methods"), frozenset()),
+SCREEN_TABS = {
+    SUMMARY: Page(),
+    "Data": Page(),
+    "Missingness": Page(),
+    "Top features": Page(),
+    "Comparison": Page(),
+    "In one group only": Page(),
+    "Assumptions": Page(frozenset()),
 }
+STUDY_PAGES = _filled(STUDY_TABS, STUDY_SECTIONS)
+SCREEN_PAGES = _filled(SCREEN_TABS, SCREEN_SECTIONS)
 
 
 def pages_of(study: Subject | None) -> dict[str, Page]:
+    """Return the tabs that apply to the study, by title."""
     if isinstance(study, Screen):
         return SCREEN_PAGES
     has_limits = study is not None and study.panel.censored is not None
@@ -79,7 +91,7 @@ def pages_of(study: Subject | None) -> dict[str, Page]:
 
 @contextmanager
 def as_needed(study: Subject, page: Page) -> Iterator[Subject]:
-    """The study without the methods that the page does not show."""
+    """Yield the study without the methods that the page does not show."""
     if isinstance(study, Screen) or page.selection or "selection" in study.spec.methods:
         yield study
     else:
@@ -89,7 +101,7 @@ def as_needed(study: Subject, page: Page) -> Iterator[Subject]:
 
 
 def as_page(blocks: Iterable[Block]) -> Markup:
-    """Without the figure that has the report's scripted sliders: the live one takes its place."""
+    """Return the blocks as HTML, without the figure that has scripted sliders: the live slider takes its place."""
     parts = []
     for block in blocks:
         checkpoint()

@@ -6,8 +6,11 @@ from pathlib import Path
 
 import nbformat
 from nbformat import NotebookNode
+from nbformat.v4 import new_code_cell, new_markdown_cell
 
+from fimlreport.display.contents import sections_of
 from fimlreport.errors import InputError
+from fimlreport.report.catalog import templates
 from fimlreport.spec import Spec
 
 PRIVATE = "fimlreport-private"  # the tag of cells that run but are not kept
@@ -33,6 +36,16 @@ def read_template(path: Path) -> NotebookNode:
     template.cells = [cell for cell in template.cells if not tagged(cell, "injected-parameters")]
     template.metadata = nbformat.from_dict({"kernelspec": KERNELSPEC})
     return nbformat.v4.upgrade(template)  # type: ignore[no-any-return]
+
+
+def standard_template(spec: Spec) -> NotebookNode:
+    """Return the notebook of a report: the cells that make the study, then a heading and a call for each section."""
+    notebook = read_template(templates() / ("screen.ipynb" if spec.screen else "study.ipynb"))
+    for section in sections_of(spec):
+        if heading := section.heading_for(spec):
+            notebook.cells.append(new_markdown_cell(f"## {heading}", id=f"{section.name}-heading"))
+        notebook.cells.append(new_code_cell(f"study.{section.name}()", id=section.name))
+    return notebook
 
 
 def for_keeping(notebook: NotebookNode, spec: Spec) -> NotebookNode:

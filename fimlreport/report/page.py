@@ -18,7 +18,7 @@ from fimlreport.version import __version__
 
 
 @dataclass
-class Section:
+class PageSection:
     """What follows one second-level heading."""
 
     title: str = ""
@@ -33,14 +33,14 @@ def _template() -> Template:
 
 
 def to_page(notebook: NotebookNode, title: str, private: bool) -> str:
-    sections = [Section()]
+    sections = [PageSection()]
     for cell in notebook.cells:
         if "hide" in cell.metadata.get("tags", ()):
             continue
         if cell.cell_type == "markdown":
             source = cell.source
             if heading := re.match(r"## +(.*)", source):
-                sections.append(Section(heading[1]))
+                sections.append(PageSection(heading[1]))
                 source = source[heading.end() :]
             sections[-1].parts.append(Markup(markdown2html_mistune(source)))
         elif cell.cell_type == "code":

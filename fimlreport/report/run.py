@@ -11,7 +11,7 @@ from jupyter_client.manager import AsyncKernelManager
 
 from fimlreport.progress import Progress, unwatched
 from fimlreport.report import checkpoints
-from fimlreport.report.catalog import template_for, title_of
+from fimlreport.report.catalog import title_of
 from fimlreport.report.folder import REPORT, OutputFolder, table_names
 from fimlreport.report.kernel import private_kernel
 from fimlreport.report.scratch import hand_over, scratch_folder
@@ -35,14 +35,14 @@ class Reporter:
         import nbformat
 
         from fimlreport.report.execution import execute
-        from fimlreport.report.notebook import for_keeping, read_template
+        from fimlreport.report.notebook import for_keeping, read_template, standard_template
         from fimlreport.report.page import to_page
 
         tables = self.scratch / "tables"
         table_file = None if frame is None else self.scratch / "table.pickle"
         if table_file:
             hand_over({table_file.name: pickle.dumps(frame)}, self.scratch)
-        notebook = read_template(template or template_for(spec))
+        notebook = read_template(template) if template else standard_template(spec)
         chunks = Path(running.get("checkpoints") or home / checkpoints.FOLDER).resolve()
         running = running | {"checkpoints": str(chunks)} if spec.screen else {}
         with checkpoints.watching(chunks, self.progress):

@@ -39,8 +39,8 @@ class Bench:
 
     def template(self, cell):
         """Write mine.ipynb, which makes the study and then runs `cell`."""
-        notebook = nbformat.read(templates() / "layers.ipynb", 4)
-        notebook.cells = [*notebook.cells[:3], nbformat.v4.new_code_cell(cell)]
+        notebook = nbformat.read(templates() / "study.ipynb", 4)
+        notebook.cells = [*notebook.cells, nbformat.v4.new_code_cell(cell)]
         nbformat.write(notebook, self.folder / "mine.ipynb")
 
     def start(self, *arguments, python=(sys.executable, "-m", "fimlreport"), room=None, **options):

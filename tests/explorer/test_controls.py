@@ -1,6 +1,5 @@
 import re
 
-import nbformat
 import pandas as pd
 import pytest
 
@@ -8,7 +7,7 @@ from fimlreport import InputError, Spec, Study, explore
 from fimlreport.explorer.fields import spec_schema
 from fimlreport.explorer.form import PINNED, folded_keys
 from fimlreport.explorer.pages import SCREEN_PAGES, STUDY_PAGES
-from fimlreport.report.catalog import templates
+from fimlreport.report.notebook import standard_template
 from fimlreport.spec.source import Source
 from tests.explorer.trial import KEYS, choose, effect, find, press, settled, text, turn_to, within
 from tests.studies import row, visits_table
@@ -36,13 +35,14 @@ def test_every_key_has_a_control(table):
             assert INPUTS & {type(widget).__name__ for widget in within(each)}, key
 
 
-@pytest.mark.parametrize("template", ["layers", "longitudinal", "screen"])
-def test_every_section_of_the_report_has_a_tab(template):
-    cells = nbformat.read(templates() / f"{template}.ipynb", 4).cells
+@pytest.mark.parametrize("keys", [{}, {"id": "id", "time": "visit"}, {"screen": True}])
+def test_every_section_of_the_report_has_a_tab(keys):
+    cells = standard_template(Spec.parse({"outcomes": "y"} | keys)).cells
     called = {name for cell in cells for name in re.findall(r"^study\.(\w+)\(\)", cell.source, re.MULTILINE)}
-    shown = {name for page in (SCREEN_PAGES if template == "screen" else STUDY_PAGES).values() for name in page.views}
+    pages = SCREEN_PAGES if "screen" in keys else STUDY_PAGES
     assert "summary" in called
-    assert called - {"missing_values", "missingness_predictors"} <= shown  # the two halves of `missingness`
+    assert called == {section.name for page in pages.values() for section in page.sections}
+    assert all(page.sections for page in pages.values())
 
 
 def test_a_detection_limit_is_set_by_its_controls(table):

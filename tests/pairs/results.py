@@ -9,8 +9,8 @@ import pandas as pd
 
 from fimlreport import InputError, Study
 from fimlreport.display.blocks import Folded, Notes
+from fimlreport.display.contents import sections_of
 from fimlreport.display.plain import to_text
-from fimlreport.report.catalog import template_for
 from fimlreport.spec.study_file import to_yaml
 
 FAILURES = ("failed", "section_failed")  # the notes that stand for an exception
@@ -29,7 +29,8 @@ def results_of(keys, folder):
     try:
         study = Study.load(folder / "study.yaml")
         files = study.table_files()
-        sections = {name: list(_opened(getattr(study, name)().blocks())) for name in _sections(study)}
+        names = [section.name for section in sections_of(study.spec)]
+        sections = {name: list(_opened(getattr(study, name)().blocks())) for name in names}
     except InputError as error:
         return Results(refusal=str(error))
     notes = [(note["code"], note["message"]) for note in json.loads(files["results.json"])["notes"]]
@@ -43,10 +44,6 @@ def results_of(keys, folder):
     parts.setdefault("missingness", parts.get("missingness_predictors"))
     parts |= {"title": study.spec.title, "estimates.csv": files["estimates.csv"]} | _by_method(files, study.spec)
     return Results(parts, tuple(dict.fromkeys(notes)))
-
-
-def _sections(study):
-    return re.findall(r"\bstudy\.(\w+)\(\)", template_for(study.spec).read_text())
 
 
 def _opened(blocks):

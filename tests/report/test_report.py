@@ -72,7 +72,7 @@ def test_the_notebook_has_no_machine_path_and_reruns_from_its_folder(made, tmp_p
     notebook = nbformat.read(kept, 4)
     nbformat.validate(notebook)
     assert any("image/png" in output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", []))
-    notebook.cells = [*notebook.cells[:3], nbformat.v4.new_code_cell("print(study.panel.outcomes[2])")]
+    notebook.cells = [*notebook.cells, nbformat.v4.new_code_cell("print(study.panel.outcomes[2])")]
     monkeypatch.chdir(kept.parent)
     with private_kernel(tmp_path) as kernel:
         again = papermill.execute_notebook(notebook, None, km=kernel, progress_bar=False)
@@ -80,9 +80,9 @@ def test_the_notebook_has_no_machine_path_and_reruns_from_its_folder(made, tmp_p
 
 
 def own_template(folder, *cells):
-    notebook = nbformat.read(templates() / "layers.ipynb", 4)
+    notebook = nbformat.read(templates() / "study.ipynb", 4)
     heading = nbformat.v4.new_markdown_cell("## Ours\nSome *words*.")
-    notebook.cells = [*notebook.cells[:3], heading, *map(nbformat.v4.new_code_cell, cells)]
+    notebook.cells = [*notebook.cells, heading, *map(nbformat.v4.new_code_cell, cells)]
     nbformat.write(notebook, folder / "mine.ipynb")
     return folder / "mine.ipynb"
 

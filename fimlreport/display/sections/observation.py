@@ -7,11 +7,22 @@ import pandas as pd
 from fimlreport.analysis.study import Analysis
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
-from fimlreport.display.blocks import Block, Figure, Folded, Notes, Paragraph, TableBlock, folded_if_long, table
+from fimlreport.display.blocks import (
+    Block,
+    Cells,
+    Figure,
+    Folded,
+    Heading,
+    Notes,
+    Paragraph,
+    TableBlock,
+    folded_if_long,
+    table,
+)
 from fimlreport.display.sections.attendance import by_pattern
 from fimlreport.notes import listed
 from fimlreport.results.diagnostics import LittleTest, Missingness
-from fimlreport.results.thresholds import standing_out
+from fimlreport.results.thresholds import standing_out, suggested_auxiliaries
 
 MOST_DIFFERENCES = 15
 MOST_COLUMNS = 8
@@ -124,3 +135,27 @@ def _little(test: LittleTest, participants: int) -> str:
     return said + " With so many patterns the test has little power." * (
         test.df > participants and test.p_value >= 0.05
     )
+
+
+def candidate_auxiliaries(analysis: Analysis) -> Iterator[Block]:
+    if not len(rows := analysis.candidates):
+        return
+    if good := suggested_auxiliaries(rows, len(analysis.panel.y)):
+        yield Heading("Other columns that could help")
+        yield Paragraph(
+            f"The model leaves out {listed(good)}, which {'goes' if len(good) == 1 else 'go'} with both an outcome and"
+            " its being missing. Named as 'auxiliary' in the study file, such a column can correct a bias without"
+            " changing what the effects mean."
+        )
+    cells: Cells = {
+        "Column": lambda row: row.column,
+        "Best for": lambda row: row.slot,
+        "With the value": lambda row: words.fixed(row.with_value),
+        "With its absence": lambda row: words.fixed(row.with_absence),
+        "Recorded when it is missing": lambda row: words.percent(row.recorded_when_missing),
+    }
+    caption = (
+        "Candidate auxiliaries, best first, by the size of their correlations beyond what the predictors explain. One"
+        " that goes with the value alone can still add precision."
+    )
+    yield Folded("The table's other columns, as predictors of missing values", [table(caption, rows, cells, 2)])

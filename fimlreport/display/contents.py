@@ -1,0 +1,92 @@
+"""The table of sections. An entry gives a section its place in the report, its tab in the explorer and its method.
+
+A report's notebook is put together before NumPy and pandas are loaded, so an entry names its functions and does not
+import them.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Any
+
+from fimlreport.spec import Spec
+
+
+@dataclass(frozen=True)
+class Section:
+    """One section of a report."""
+
+    name: str  # of the method of `Study` or `Screen` that shows it
+    heading: str  # in the report; with none, the section continues the one before it
+    tab: str  # in the explorer
+    parts: tuple[str, ...]  # each is 'module:function' in `display.sections`, and yields blocks from an analysis
+    heading_with_visits: str = ""  # if a study with visits has another
+
+    def functions(self) -> list[Callable[..., Any]]:
+        """Import and return the functions that `parts` names."""
+        return [resolve_name(f"fimlreport.display.sections.{part}") for part in self.parts]
+
+    def heading_for(self, spec: Spec) -> str:
+        return self.heading_with_visits if spec.time and self.heading_with_visits else self.heading
+
+
+STUDY_SECTIONS = (
+    Section("summary", "Summary", "Summary", ("summary:summary",)),
+    Section("participants", "Who is analysed", "Data", ("participants:participants",)),
+    Section(
+        "missing_values",
+        "What is missing",
+        "Missingness",
+        ("missing:what_is_missing",),
+        heading_with_visits="What is missing: visits, gaps and dropout",
+    ),
+    Section(
+        "missingness_predictors",
+        "What goes with being missing",
+        "Missingness",
+        ("observation:what_goes_with_missing", "observation:candidate_auxiliaries"),
+    ),
+    Section("checks", "Can the data support the model?", "Checks", ("model_checks:model_checks",)),
+    Section("bootstrap", "", "Checks", ("bootstrap:bootstrap",)),
+    Section("limits", "Values beyond the assay's limits", "Limits", ("limits:beyond_limits",)),
+    Section(
+        "compare",
+        "FIML against complete cases",
+        "Comparison",
+        ("comparison:method_comparison",),
+        heading_with_visits="FIML against complete cases, visit by visit",
+    ),
+    Section("imputation", "Multiple imputation", "Imputation", ("imputation:imputation", "association:association")),
+    Section("weighting", "Weighting", "Comparison", ("weighting:weighting",)),
+    Section(
+        "sensitivity",
+        "If values are not missing at random",
+        "Sensitivity",
+        (
+            "sensitivity.delta:delta_adjustment",
+            "sensitivity.association:delta_in_association",
+            "sensitivity.reference_based:reference_based",
+            "sensitivity.selection:selection_model",
+        ),
+    ),
+    Section("scenarios", "Scenarios side by side", "Scenarios", ()),  # its view supplies the other analyses
+    Section("own_patterns", "On this study's own patterns", "Planning", ("own_patterns:own_patterns",)),
+    Section("measure_next", "What to measure next", "Planning", ("next_assays:next_assays",)),
+    Section("assumptions", "Assumptions", "Assumptions", ("assumptions:assumptions",)),
+    Section("methods", "Methods", "Assumptions", ("methods:methods",)),
+)
+SCREEN_SECTIONS = (
+    Section("summary", "Summary", "Summary", ("screen.summary:summary",)),
+    Section("top_features", "Top features", "Top features", ("screen.findings:top_features",)),
+    Section("one_group_only", "Seen in one group only", "In one group only", ("screen.findings:one_group_only",)),
+    Section("compare", "Against complete cases", "Comparison", ("screen.findings:comparison",)),
+    Section("missingness", "What is missing", "Missingness", ("screen.missing:what_is_missing",)),
+    Section("participants", "Who is analysed", "Data", ("screen.writing:who_is_analysed",)),
+    Section("assumptions", "Assumptions", "Assumptions", ("screen.writing:assumptions",)),
+    Section("methods", "Methods", "Assumptions", ("screen.writing:methods",)),
+)
+
+
+def sections_of(spec: Spec) -> tuple[Section, ...]:
+    """Return the sections of this study's report, in order."""
+    return SCREEN_SECTIONS if spec.screen else STUDY_SECTIONS
