@@ -22,7 +22,8 @@ from fimlreport.engine.inference.rubin import observed_df
 from fimlreport.engine.inference.satterthwaite import Gradients, Tested, delta_covariance, delta_variance
 from fimlreport.engine.inference.small_samples import SmallSample
 from fimlreport.engine.linalg.batched import orthonormalise
-from fimlreport.engine.linalg.collinearity import gram_inverse, standardiser
+from fimlreport.engine.linalg.collinearity import standardiser
+from fimlreport.engine.regression.least_squares import LeastSquares, Regressors
 from fimlreport.models.augmentation import fitted_slots
 from fimlreport.models.inference import Inference
 from fimlreport.models.rows import Rows
@@ -49,9 +50,10 @@ class CompleteFeatures:
         self.x, added = np.split(design.x, [len(self.parts)], axis=1)
         self.standard = standardiser(self.x)  # T, with x T in standard units
         self.standardised = self.x @ self.standard
-        self.inverse, kept = gram_inverse(self.standardised)
-        self.rank = int(kept.sum())
-        self.slopes = self.standard @ self.inverse @ (self.standardised.T @ added)  # of the added features on x
+        fit = LeastSquares(self.standardised)
+        self.inverse = fit.inverse
+        self.rank = int(fit.kept.sum())
+        self.slopes = self.standard @ fit.solve(added)  # of the added features on x
         self.rest = added - self.x @ self.slopes
         self.rest_covariance = self.rest.T @ self.rest / max(len(self.x) - self.rank, 1)
 
@@ -137,10 +139,10 @@ class IncompletePredictorInference(Inference):
         parts = self._linearise(self._by_slot(own, own.contrasts.reshape(count, -1, q), no))
         covariance = delta_covariance(self.model.solution, parts.gradients)[0]
         kept = np.flatnonzero(parts.estimable)
-        root = np.linalg.cholesky(covariance[np.ix_(kept, kept)])
-        basis, triangle = orthonormalise(np.asarray(np.linalg.solve(root, ties[kept]), float), 1e-9)
+        whiten = np.asarray(np.linalg.inv(np.linalg.cholesky(covariance[np.ix_(kept, kept)])), float)
+        whitened = Regressors.from_factors(*orthonormalise(whiten @ ties[kept], 1e-9), np.eye(design.size))
         weights = np.zeros((design.size, count))
-        weights[:, kept] = np.linalg.solve(triangle, np.linalg.solve(root.T, basis).T)
+        weights[:, kept] = whitened.weights @ whiten
         return weights
 
     def _by_slot(self, rows: Rows, weights: Array, is_average: Mask) -> Rows:
@@ -269,13 +271,12 @@ class IncompletePredictorInference(Inference):
         """Each row's test, with Barnard and Rubin's df, and its fraction of missing information."""
         parts = self._linearise(rows)
         variance, fraction, small = self._fraction_and_caution(rows, parts)
-        df = np.minimum(observed_df(parts.complete_df, fraction), small.most_df[0])
+        empirical_df = np.full_like(variance, np.inf)
         if self._empirical is not None:
             (moves,), (own_df,) = self._moves_of(parts)
             variance = (moves**2).sum(axis=0) - (parts.held**2).sum(axis=1)
-            df = np.fmin(df, own_df)
-        if self.degrees_of_freedom == "normal":
-            df = np.full_like(df, np.inf)
+            empirical_df = np.fmin(empirical_df, own_df)  # NaN for a row that depends on the covariance alone
+        df = self._reference_df(observed_df(parts.complete_df, fraction), empirical_df, small.most_df[0])
         variance = variance * np.where(rows.is_mean, 1, self._inflation) * small.factor(fraction)[0]
         variance += self._sampling(rows, None) + (parts.by_slopes**2).sum(axis=0)
         return Tested.where(parts.estimable & (df > 0), parts.estimate, variance, df), fraction

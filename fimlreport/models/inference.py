@@ -11,7 +11,7 @@ from fimlreport.engine.arrays import Array, Index, Mask, diagonal, quadratic, su
 from fimlreport.engine.gaussian.solution import Solution
 from fimlreport.engine.inference import f_tests, kenward_roger
 from fimlreport.engine.inference.f_tests import JointTest
-from fimlreport.engine.inference.robust_errors import Robust, effective_count
+from fimlreport.engine.inference.robust_errors import Robust
 from fimlreport.engine.inference.sandwich import Sandwich, sandwich
 from fimlreport.engine.inference.satterthwaite import (
     Tested,
@@ -22,6 +22,7 @@ from fimlreport.engine.inference.satterthwaite import (
 )
 from fimlreport.engine.inference.small_samples import SmallSample
 from fimlreport.engine.linalg.batched import orthonormalise
+from fimlreport.engine.regression.robust import effective_count
 from fimlreport.errors import InputError
 from fimlreport.models.joint import JointModel
 from fimlreport.models.own_slopes import Projection
@@ -82,20 +83,25 @@ class Inference:
         standard = contrasts @ solution.problem.to_raw
         return standard, solution.problem.estimable(standard) & solution.converged[:, None]
 
-    def _variance_and_df(self, standard: Array) -> tuple[Array, Array]:
-        """(B, c) twice, before any correction for a small sample."""
-        if self._empirical is None:
-            return quadratic(standard, self._model_based), self._model_df(standard)
-        moves, df = self._moves(standard, quadratic(standard, self._model_based))
-        if self._cluster is not None:
-            df = np.where((self.degrees_of_freedom == "normal") & (df > 0), np.inf, df)
-        else:
-            df = (
-                self._model_df(standard)
-                if self.degrees_of_freedom == "normal"
-                else np.minimum(df, self._model_df(standard))
-            )
-        return (moves**2).sum(axis=1), df
+    def _variance_and_df(self, standard: Array, most_df: Array) -> tuple[Array, Array]:
+        """Return the variances, before any correction for a small sample, and the df. Each is (B, c)."""
+        variance = quadratic(standard, self._model_based)
+        empirical_df = np.full_like(variance, np.inf)
+        if self._empirical is not None:
+            moves, empirical_df = self._moves(standard, variance)
+            variance = (moves**2).sum(axis=1)
+        # Satterthwaite's df take the participants as independent, which they are not within clusters.
+        model_df = self._model_df(standard) if self._cluster is None else empirical_df
+        return variance, self._reference_df(model_df, empirical_df, most_df)
+
+    def _reference_df(self, model_df: Array, empirical_df: Array, most_df: Array) -> Array:
+        """Return the df of a test: the fewest of the model's, those of any robust errors, and a small sample's cap.
+
+        Normal intervals have infinite df, except that a contrast which rests on one cluster still has none.
+        """
+        if self.degrees_of_freedom != "normal":
+            return np.asarray(np.minimum(np.minimum(model_df, empirical_df), most_df))
+        return np.where((self._cluster is None) | (empirical_df > 0), np.inf, empirical_df)
 
     def _moves(self, contrasts: Array, model_based: Array, by_parameter: Array | None = None) -> tuple[Array, Array]:
         """As `Robust.moves`. With groups, their variance is at least the `model_based` one (B, c).
@@ -108,7 +114,7 @@ class Inference:
             return self._empirical.moves(contrasts)
         moves, df = self._empirical.moves(contrasts, by_parameter)
         if "discrete" in self.model.design.panel.scales:
-            df = np.fmin(df, effective_count(moves))
+            df = np.fmin(df, effective_count(moves.mT))
         if self.model.groups.count > 1:
             squares = (moves**2).sum(axis=1)
             moves = moves * np.sqrt(np.maximum(model_based / np.where(squares > 0, squares, np.inf), 1))[:, None]
@@ -145,18 +151,19 @@ class Inference:
         standard, estimable = self._standard(rows.contrasts)
         if not estimable.any():
             return Tested(*np.full((3, *estimable.shape), np.nan))
-        variance, df = self._variance_and_df(standard)
         factor, most_df = self._correction(standard, rows.slots != 0)
+        variance, df = self._variance_and_df(standard, most_df)
         variance = variance * factor + (self._slope_moves(rows) ** 2).sum(axis=1)
         if self.is_robust and (strata := self.model.groups.strata) is not None:
             variance += unseen_variance(self.model.design, self.model.solution.y, strata, rows.contrasts)
         estimate = self.model.solution.coefficients @ rows.contrasts.T
-        return Tested.where(estimable & (df > 0), estimate, variance, np.clip(df, 1, most_df))
+        return Tested.where(estimable & (df > 0), estimate, variance, np.maximum(df, 1))
 
     def test(self, rows: Rows, represented: Mask | None = None) -> Tested:
         """Each row on its own. `represented` (n,) are those whose mean the term `mean` is; everyone by default."""
-        estimate, variance, df = (each[0] for each in vars(self.test_batch(rows)).values())
-        return Tested.where(~np.isnan(estimate), estimate, variance + self._sampling(rows, represented), df)
+        tested = self.test_batch(rows)
+        variance = tested.variance[0] + self._sampling(rows, represented)
+        return Tested.where(~np.isnan(tested.estimate[0]), tested.estimate[0], variance, tested.df[0])
 
     def _slope_moves(self, rows: Rows) -> Array:
         """(B, any, c): `Projection.moves`. `_sampling` holds the same for a `mean`."""
@@ -176,7 +183,8 @@ class Inference:
         chosen = slice(None) if represented is None else represented
         x = model.design.x[chosen]
         weights = rows.slots[rows.is_mean]
-        if (n := len(x)) < 2 or x.shape[1] < 2 or not (len(weights) and model.converged):
+        n = len(x)
+        if n < 2 or x.shape[1] < 2 or not (len(weights) and model.converged):
             return variance
         centred = x - x.mean(axis=0)
         if self._cluster is not None:
@@ -188,7 +196,8 @@ class Inference:
             # when nothing is missing.
             spread = np.linalg.matrix_rank(model.solution.problem.data.x[0], rtol=1e-5) - 1
             covariance = np.tensordot(model.group_weights, model.covariances, 1)
-            explained -= spread * quadratic(weights, covariance) * bool(model.solution.structure.parameters)
+            if model.solution.structure.parameters:
+                explained -= spread * quadratic(weights, covariance)
         variance[rows.is_mean] = explained / (n * (n - 1))
         return variance
 
@@ -219,14 +228,16 @@ class Inference:
     def joint_test(self, rows: Rows, responses: int = 1) -> JointTest | None:
         """Test that all the estimable rows are zero. They compare groups on `responses` freely covarying values."""
         solution = self.model.solution
-        ((standard,), (estimable,)) = self._standard(rows.contrasts)
+        (standard,), (estimable,) = self._standard(rows.contrasts)
         if not estimable.any():
             return None
         rows = rows.take(estimable)
         standard = standard[estimable]
         concerns = (rows.slots != 0).any(axis=0)[None]
         independent = np.asarray(orthonormalise(standard.T, 1e-8)[0].any(axis=0))
-        units = np.sqrt(quadratic(standard, solution.point.phi[0])) ** (len({label[0] for label in rows.labels}) > 1)
+        units = np.ones(len(standard))
+        if len({outcome for outcome, _, _ in rows.labels}) > 1:  # the df must not depend on the outcomes' units
+            units = np.sqrt(quadratic(standard, solution.point.phi[0]))
         rows = replace(rows, contrasts=rows.contrasts / units[:, None]).take(independent)
         standard = (standard / units[:, None])[independent]
         count = len(rows.labels)
@@ -235,7 +246,7 @@ class Inference:
             return None
         wald = float(((vectors.T @ rows.contrasts @ solution.coefficients[0]) ** 2 / variances).sum())
         rotated = (vectors.T @ standard)[None]
-        dfs = np.minimum(self._variance_and_df(rotated)[1], self._small_sample(rotated, concerns).most_df)[0]
+        _, (dfs,) = self._variance_and_df(rotated, self._small_sample(rotated, concerns).most_df)
         factor = 1.0
         df = f_tests.pooled_df(dfs)
         if np.isinf(df):

@@ -11,9 +11,8 @@ from fimlreport.data.augmented_design import slots_by_name
 from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel
 from fimlreport.engine.arrays import Array, Index, Mask
-from fimlreport.engine.censored.censoring import fit_censored
+from fimlreport.engine.censored.censoring import CensoredConditional, fit_censored
 from fimlreport.engine.censored.latent import LatentSolution
-from fimlreport.engine.censored.latent_conditional import CensoredConditional
 from fimlreport.engine.draws.truncated import BeyondLimits
 from fimlreport.engine.gaussian.conditional import Conditional
 from fimlreport.engine.gaussian.dependence import exact_dependence

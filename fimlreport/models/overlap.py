@@ -9,7 +9,8 @@ import numpy as np
 
 from fimlreport.data.roles.variables import Variable
 from fimlreport.engine.arrays import Array, Mask
-from fimlreport.engine.linalg.collinearity import gram_inverse, standardiser
+from fimlreport.engine.linalg.collinearity import standardiser
+from fimlreport.engine.regression.least_squares import LeastSquares
 
 SMALL_SHARE = 0.05  # of the participants: so few at such levels can move an estimate little
 
@@ -52,7 +53,7 @@ def aliased(x: Array, columns: Array, seen: Mask) -> bool:
     whole = whole @ standardiser(whole)
 
     def added(rows: Array) -> int:
-        return int(gram_inverse(rows)[1][x.shape[1] :].sum())
+        return int(LeastSquares(rows).kept[x.shape[1] :].sum())
 
     everyone = added(whole)
     return any(added(whole[rows]) < everyone for rows in seen[known].T if rows.sum() > 2 * whole.shape[1])

@@ -16,7 +16,8 @@ from fimlreport.data.design import Design, DesignColumn, Origin, Part
 from fimlreport.data.roles.variables import Variable
 from fimlreport.data.visits.schedule import baseline_names
 from fimlreport.engine.arrays import Array, Index, Mask, outer, sums_by
-from fimlreport.engine.linalg.collinearity import gram_inverse, standardiser
+from fimlreport.engine.linalg.collinearity import standardiser
+from fimlreport.engine.regression.least_squares import LeastSquares
 
 EACH_SIDE = 3  # values that a group needs at every slot: at each level of a category, or each side of a number's mean
 DF_PER_SLOPE = 4  # that a group must have to spare, for each slope of its own
@@ -146,9 +147,9 @@ class Projection:
             own, added = np.split(np.stack([self.design.matrix(slot)[known] for slot in slots]), [self._kept], axis=2)
             standard = standardiser(own.reshape(-1, self._kept))
             own = own @ standard
-            inverse = gram_inverse(own.reshape(-1, self._kept))[0]
-            slopes = inverse @ (own.mT @ added).sum(axis=0)
-            found.append(CoefficientSet(owners, own, standard, inverse, standard @ slopes, added - own @ slopes))
+            fit = LeastSquares(own.reshape(-1, self._kept))
+            slopes = fit.solve(added.reshape(len(fit.x), -1))
+            found.append(CoefficientSet(owners, own, standard, fit.inverse, standard @ slopes, added - own @ slopes))
         return found
 
     def contrasts(self, reported: Array) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from fimlreport.data.design import Design
 from fimlreport.engine.arrays import Array, Index, Mask
-from fimlreport.engine.linalg.batched import orthonormalise
+from fimlreport.engine.regression.least_squares import contrast_weights
 from fimlreport.engine.regression.robust import ContrastVariance, robust_variance, usual_variance
 from fimlreport.models.rows import MEAN, slot_values
 from fimlreport.spec import Spec
@@ -70,18 +70,6 @@ class Regression:
         return variance.scores(values, int(terms[:term].sum()), self.rows)
 
 
-def _weights(matrix: Array, contrasts: Array) -> tuple[Array, Array]:
-    """Each contrast (t, columns) of the coefficients as weights (t, N), and a basis of the design `matrix`."""
-    basis, triangle = orthonormalise(matrix, 1e-9)
-    along = np.linalg.solve(triangle.T, contrasts.T).T
-    spanned = basis.any(axis=0)
-    size = np.abs(contrasts) @ np.abs(np.linalg.inv(triangle))
-    # A dependent column's loadings on the others carry rounding, even those that should be zero.
-    size += 1e-5 * size[:, spanned].sum(axis=1, keepdims=True) * np.abs(np.triu(triangle, 1)).sum(axis=0)
-    identified = (np.abs(along) <= 1e-7 * size)[:, ~spanned].all(axis=1) & along.any(axis=1)
-    return np.where(identified[:, None], along @ basis.T, np.nan), basis[:, spanned]
-
-
 def regressions(design: Design, usable: Mask | None = None) -> list[Regression]:
     """One for each slot of a separate design, for the terms of `slot_rows`, on those due or `usable` (n, q)."""
     panel = design.panel
@@ -95,7 +83,7 @@ def regressions(design: Design, usable: Mask | None = None) -> list[Regression]:
         if slot and design.ties is None and (rows == found[-1].rows).all() and (due[:, slot] == due[:, slot - 1]).all():
             found.append(found[-1])
             continue
-        weights, basis = _weights(design.matrix(slot)[rows], stacked[:, slot])
+        weights, basis = contrast_weights(design.matrix(slot)[rows], stacked[:, slot])
         cluster = None if panel.cluster is None else panel.cluster[rows]
         found.append(Regression(rows, weights, basis, is_mean, robust, cluster))
     return found
@@ -110,5 +98,5 @@ def stacked_regression(design: Design, usable: Mask) -> Regression:
     matrix = np.einsum("np,pvc->nvc", design.x, design.loadings(), optimize=True)[usable]
     contrasts = np.eye(len(design.columns) + len(design.redundant), len(design.columns))
     unit = np.arange(len(usable)) if panel.cluster is None else panel.cluster
-    weights, basis = _weights(matrix, contrasts)
+    weights, basis = contrast_weights(matrix, contrasts)
     return Regression(usable.ravel(), weights, basis, np.zeros(len(weights), bool), True, unit[usable.nonzero()[0]])

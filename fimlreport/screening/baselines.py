@@ -7,8 +7,7 @@ import numpy as np
 
 from fimlreport.data.roles.variables import mean_filled
 from fimlreport.engine.arrays import Array, Mask
-from fimlreport.engine.regression.covariates import Adjusted
-from fimlreport.engine.regression.least_squares import Regressions, Regressors
+from fimlreport.engine.regression.least_squares import Adjusted, Regressions, Regressors
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ import numpy as np
 from fimlreport.data.augmented_design import slots_by_name
 from fimlreport.data.design import Design
 from fimlreport.engine.arrays import Array
-from fimlreport.engine.draws.conjugate import parameter_draws
 from fimlreport.engine.draws.missing_cells import filled, index_missing
+from fimlreport.engine.draws.parameters import parameter_draws
 from fimlreport.engine.inference.satterthwaite import Tested
 from fimlreport.methods.imputation.each_slot import pool_estimable
 from fimlreport.methods.imputation.groups import ImputationGroups, covariance_prior

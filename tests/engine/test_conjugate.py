@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from fimlreport.engine.draws.conjugate import CovariancePrior, parameter_draws
+from fimlreport.engine.draws.parameters import CovariancePrior, parameter_draws
 from fimlreport.engine.regression.cox import RiskSets, nelson_aalen
 
 

@@ -84,19 +84,8 @@ def keeping_apart(start: Solution, y: Array, apart: Mask, ridge: float) -> Probl
         np.append(0, groups.label[apart]),
         RowGroups(groups.label[apart], groups.count),
     )
-    if not np.isnan(rest := residuals[~apart]).all():
+    rest = residuals[~apart]
+    if not np.isnan(rest).all():
         centre = np.zeros((1, x.shape[1] + y.shape[1]))
-        data = _joined(data, compress(rest[None], x[None, ~apart], centre, start.group[:, ~apart], groups.count))
+        data = data.joined(compress(rest[None], x[None, ~apart], centre, start.group[:, ~apart], groups.count))
     return replace(problem, data=data.with_prior(ridge) if ridge else data, origin=start.coefficients)
-
-
-def _joined(first: Patterns, second: Patterns) -> Patterns:
-    second = replace(second, owner=second.owner + len(first.missing))
-    by_row = {
-        name: np.concatenate([vars(first)[name], vars(second)[name]], axis=1) for name in ("x", "y", "owner", "share")
-    }
-    by_pattern = {
-        name: np.concatenate([vars(first)[name], vars(second)[name]]) for name in ("missing", "counts", "member")
-    }
-    groups = RowGroups(np.concatenate([first.groups.label, second.groups.label]), first.groups.count)
-    return Patterns(**by_row, **by_pattern, groups=groups)

@@ -5,6 +5,7 @@ import numpy as np
 from fimlreport.engine.arrays import diagonal
 from fimlreport.engine.gaussian.solution import Solution
 from fimlreport.engine.linalg.batched import generalised_inverse
+from fimlreport.engine.regression.least_squares import LeastSquares
 
 NEARLY_SINGULAR = 1e-4
 EXACT = 1e-6  # of the slot's residual variance: values rounded for export still count as exact
@@ -38,7 +39,7 @@ def _in_group(solution: Solution, member: int, group: int) -> tuple[int, ...]:
         rows = ~np.isnan(y[:, [slot, *others]]).any(axis=1) & in_group
         regressors = np.column_stack([features[rows], residuals[np.ix_(rows, others)]])
         if len(others) and rows.sum() >= regressors.shape[1] + 3:
-            left = residuals[rows, slot] - regressors @ np.linalg.lstsq(regressors, residuals[rows, slot])[0]
+            left = residuals[rows, slot] - regressors @ (LeastSquares(regressors).projection @ residuals[rows, slot])
             if left @ left < EXACT * rows.sum() * residuals[rows, slot].var():
                 counts = diagonal(solution.together[member])
                 least = min([slot, *others], key=lambda place: (counts[place], -place))

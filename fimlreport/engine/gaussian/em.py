@@ -4,7 +4,7 @@ import numpy as np
 
 from fimlreport.engine.arrays import Array, diagonal
 from fimlreport.engine.gaussian.conditioning import Conditioning
-from fimlreport.engine.gaussian.likelihood import invert_kept, residuals
+from fimlreport.engine.gaussian.likelihood import complete_phi, residuals
 from fimlreport.engine.gaussian.problem import Problem
 from fimlreport.engine.linalg.pairs import Pairs
 
@@ -28,8 +28,10 @@ class Update:
         self.gram = self.groups.products(x, x)
         self.is_least_squares = problem.basis is None and self.groups.count == 1
         self.participants = problem.data.missing_index.participants[:, None, None]
-        values = diagonal(problem.data.together).sum(axis=1)
-        self.inflation = (np.maximum(values, 1) / np.maximum(values - problem.kept.sum(axis=1), 1)) ** reml
+        self.inflation = np.ones(len(x))
+        if reml:
+            values = diagonal(problem.data.together).sum(axis=1)
+            self.inflation = np.maximum(values, 1) / np.maximum(values - problem.kept.sum(axis=1), 1)
         if self.is_least_squares:
             ridge = 1e-9 * np.maximum(self.participants, 1) * np.eye(x.shape[2])
             self.projection = np.linalg.inv(self.gram + ridge) @ x.mT
@@ -45,9 +47,7 @@ class Update:
         if self.is_least_squares:
             shift = self.projection @ completed
         else:
-            full = self.gram.reshape(size, -1, p * p).mT @ given.precision.reshape(size, -1, q * q)
-            full = full.reshape(size, p, p, q, q).swapaxes(2, 3).reshape(size, p * q, p * q)
-            inverse, _, _ = invert_kept(problem, problem.reduce_square(full))
+            inverse = complete_phi(problem, self.gram, given.precision)
             shift = problem.expand((inverse @ problem.reduce((data.x.mT @ scores).reshape(size, -1, 1))).mT)[:, 0]
         completed -= data.x @ shift
         squares = self.groups.products(completed * self.inflation[:, None, None], completed) + given.total_spread()
@@ -64,9 +64,12 @@ def expectation_maximisation(problem: Problem, pairs: Pairs, reml: bool, steps: 
     q = pairs.slots
     start = np.concatenate([np.zeros((p, q)), *[np.eye(q)] * update.groups.count])
     state = np.tile(start.ravel(), (size, 1))
-    safe, safe_step, best = state, np.zeros_like(state), np.full(size, -np.inf)  # safe: the last good state's image
+    safe = state  # the image of the last good state
+    safe_step = np.zeros_like(state)
+    best = np.full(size, -np.inf)
     images, changes = np.zeros((2, size, MEMORY, state.shape[1]))
-    plain, stuck = np.ones(size, bool), np.zeros(size, bool)
+    plain = np.ones(size, bool)  # the state came from EM's own step, with no extrapolation
+    stuck = np.zeros(size, bool)
     allowance = 1e-9 * q * np.maximum(problem.data.participants, 1)
     ridge = np.eye(MEMORY)
     for turn in range(steps):
@@ -79,7 +82,9 @@ def expectation_maximisation(problem: Problem, pairs: Pairs, reml: bool, steps: 
             changes[:, turn % MEMORY] = step - safe_step
         if bad.any():
             stuck |= bad & plain
-            image[bad], step[bad], objective[bad] = safe[bad], safe_step[bad], best[bad]
+            image[bad] = safe[bad]
+            step[bad] = safe_step[bad]
+            objective[bad] = best[bad]
             images[bad] = changes[bad] = 0
         safe = image
         safe_step = step

@@ -79,7 +79,7 @@ def profile(problem: Problem, pairs: Pairs, sigma: Array, reml: bool) -> Point:
     _, scores, _ = residuals(data, given, np.zeros((size, p, q)))
     beta = (phi @ problem.reduce((data.x.mT @ scores).reshape(size, -1, 1))).mT
     _, scores, quadratic = residuals(data, given, problem.expand(beta)[:, 0])
-    loglik = np.where(given.positive & solved, -0.5 * (given.logdet + quadratic + reml * logdet), -np.inf)
+    loglik = np.where(given.positive & solved, -0.5 * (given.logdet + quadratic + (logdet if reml else 0)), -np.inf)
     return Point(problem, pairs, reml, sigma, given, weights, beta[:, 0], phi, scores * data.seen, loglik)
 
 
@@ -93,6 +93,19 @@ def coefficient_information(problem: Problem, pairs: Pairs, weights: Array) -> A
         sums += outer(data.x[:, rows], data.x[:, rows]).mT @ weights.take(data.owner[:, rows], axis=0)
     information = pairs.unpack(sums).reshape(size, p, p, q, q).swapaxes(2, 3).reshape(size, p * q, p * q)
     return problem.reduce_square(information)
+
+
+def complete_phi(problem: Problem, grams: Array, precision: Array) -> Array:
+    """Return Phi (B, P, P) had everyone every slot, from each group's X'X and precision matrix K.
+
+    It is the inverse of the sum over groups of X'X (x) K. `grams` is (B groups or groups, p, p).
+    """
+    size, _, p = problem.data.x.shape
+    groups = problem.data.groups.count
+    q = precision.shape[-1]
+    sums = grams.reshape(-1, groups, p * p).mT @ precision.reshape(size, groups, q * q)
+    information = sums.reshape(size, p, p, q, q).swapaxes(2, 3).reshape(size, p * q, p * q)
+    return invert_kept(problem, problem.reduce_square(information))[0]
 
 
 def invert_kept(problem: Problem, information: Array) -> tuple[Array, Array, Mask]:
@@ -194,8 +207,7 @@ def _exact_term_in_reach(point: Point) -> bool:
     """The term's relative size is coefficients / values, so more work is spent on it where that is large."""
     data = point.problem.data
     coefficients = point.beta.shape[1]
-    work = (max(data.x.shape[1], data.groups.count * point.pairs.count) + coefficients) * (
-        point.pairs.slots * coefficients
-    ) ** 2
+    terms = max(data.x.shape[1], data.groups.count * point.pairs.count) + coefficients
+    work = terms * (point.pairs.slots * coefficients) ** 2
     relative = coefficients / max(diagonal(data.together).sum(axis=1).min(), 1)
     return bool(work < 2e7 or (relative > 0.005 and work < 1e9) or (relative > 0.03 and work < 1e10))

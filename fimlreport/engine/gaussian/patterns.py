@@ -66,22 +66,35 @@ class Patterns:
         rows = (self.x[members], self.y[members], owner, self.share[members])
         return type(self)(*rows, self.missing[kept], self.counts[kept], member, self.groups)
 
+    def joined(self, other: Self) -> Self:
+        """Return these rows and patterns followed by those of `other`, which has the same members and groups."""
+        return type(self)(
+            x=np.concatenate([self.x, other.x], axis=1),
+            y=np.concatenate([self.y, other.y], axis=1),
+            owner=np.concatenate([self.owner, other.owner + len(self.missing)], axis=1),
+            share=np.concatenate([self.share, other.share], axis=1),
+            missing=np.concatenate([self.missing, other.missing]),
+            counts=np.concatenate([self.counts, other.counts]),
+            member=np.concatenate([self.member, other.member]),
+            groups=RowGroups(np.concatenate([self.groups.label, other.groups.label]), self.groups.count),
+        )
+
     def with_prior(self, weight: float) -> Self:
         """Add to each group `weight` imagined participants with uncorrelated unit residuals (Schafer 1997)."""
         size, _, slots = self.y.shape
         count = self.groups.count
         label = np.repeat(np.arange(count), slots)
-        owner = len(self.missing) + count * np.arange(size)[:, None] + label
-        return type(self)(
-            x=np.concatenate([self.x, np.zeros((size, len(label), self.x.shape[2]))], axis=1),
-            y=np.concatenate([self.y, np.tile(np.sqrt(weight) * np.eye(slots), (size, count, 1))], axis=1),
-            owner=np.concatenate([self.owner, owner], axis=1),
-            share=np.concatenate([self.share, np.full(owner.shape, weight / slots)], axis=1),
-            missing=np.concatenate([self.missing, np.zeros((size * count, slots), bool)]),
-            counts=np.concatenate([self.counts, np.full(size * count, float(weight))]),
-            member=np.concatenate([self.member, np.arange(size * count)]),
-            groups=RowGroups(np.concatenate([self.groups.label, label]), count),
+        imagined = type(self)(
+            x=np.zeros((size, len(label), self.x.shape[2])),
+            y=np.tile(np.sqrt(weight) * np.eye(slots), (size, count, 1)),
+            owner=count * np.arange(size)[:, None] + label,
+            share=np.full((size, len(label)), weight / slots),
+            missing=np.zeros((size * count, slots), bool),
+            counts=np.full(size * count, float(weight)),
+            member=np.arange(size * count),
+            groups=RowGroups(label, count),
         )
+        return self.joined(imagined)
 
 
 def group_rows(missing: Mask, group: Index | None = None) -> tuple[Index, Index, Index]:

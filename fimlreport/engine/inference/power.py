@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import bdtrik, nctdtr, stdtrit
 
 from fimlreport.engine.arrays import Array
-from fimlreport.engine.inference.small_samples import HANDFUL, supports_own_covariance, variance_factor
+from fimlreport.engine.inference.small_samples import df_cap, supports_own_covariance, variance_factor
 
 QUANTILES = (np.arange(60) + 0.5) / 60  # of the number who stay, over which power is averaged
 
@@ -38,7 +38,7 @@ def _power(effect: float, covariances: Array, having: Array, weights: Array, pre
     variances, dfs = np.array([_variance(each, having, weights, groups) for each in covariances]).T
     variance = variances.mean()
     df = variance**2 / (variances**2 / dfs).mean()
-    tested_df = min(df, groups * spare) if predicting and spare < HANDFUL else df
+    tested_df = min(df, groups * float(df_cap(spare))) if predicting else df
     # The likelihood's variance is too small by this share, and the fit makes up for all but a little of that.
     shortfall = predicting / spare * (1 - covariances[:, -1, -1].mean() * weights[0] / variance)
     critical = stdtrit(tested_df, 1 - alpha / 2) * np.sqrt(variance_factor(shortfall) / (1 + shortfall))

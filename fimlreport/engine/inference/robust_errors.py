@@ -51,15 +51,6 @@ class Robust:
         return np.asarray(np.minimum(as_fitted, welch))
 
 
-def effective_count(moves: Array) -> Array:
-    """(B, c): how many participants a variance rests on, as Kish's effective size of their squared `moves` (B, n, c).
-
-    It is about a third of them for normal values, and far fewer for skewed counts, whose variance is less sure.
-    """
-    squares = moves**2
-    return np.asarray(squares.sum(axis=1) ** 2 / np.maximum((squares**2).sum(axis=1), 1e-300))
-
-
 def _expected_and_leverage(point: Point, directions: Array) -> tuple[Array, Array]:
     """(B, n, c) twice: the model's variance of u' Z_i' a_i for each direction u, and the share that fitting takes."""
     means = point.problem.expand(directions)

@@ -11,6 +11,7 @@ from fimlreport.engine.gaussian.conditioning import Conditioning
 from fimlreport.engine.gaussian.likelihood import Point, leverages, phi_root, residuals
 from fimlreport.engine.gaussian.patterns import uncompressed
 from fimlreport.engine.gaussian.solution import Solution
+from fimlreport.engine.regression.robust import bell_mccaffrey_moments, leverage_inflation
 
 LEVERAGE_CELLS = 2e7  # clusters times coefficients squared, past which a plain factor corrects the sandwich
 
@@ -73,20 +74,14 @@ class Sandwich:
             return np.full(contrasts.shape[:2], len(self.influence) - 1.0)
         values, vectors = self.leverage
         along = vectors.mT @ (contrasts[0] @ self.root).T
+        inflation = leverage_inflation(values)[..., None]
         # What one cluster alone determines leaves no residual to show its variance.
-        unseen = (along**2 * (_inflation(values) == 0)[..., None]).sum(axis=(0, 1)) > 1e-6 * (along[0] ** 2).sum(axis=0)
-        along *= _inflation(values)[..., None]
-        own = (values[..., None] * along**2).sum(axis=1)
-        shared = (vectors @ (values[..., None] * along)).transpose(2, 0, 1)
-        lengths = (shared**2).sum(axis=2).T
-        squares = (own**2 - 2 * own * lengths).sum(axis=0) + ((shared.mT @ shared) ** 2).sum(axis=(1, 2))
+        unseen = (along**2 * (inflation == 0)).sum(axis=(0, 1)) > 1e-6 * (along[0] ** 2).sum(axis=0)
+        along *= inflation
+        sizes = (values[..., None] * along**2).sum(axis=1).T
+        mean, squares = bell_mccaffrey_moments(sizes, (vectors @ (values[..., None] * along)).transpose(2, 0, 1))
         with np.errstate(divide="ignore", invalid="ignore"):
-            return np.where(unseen, np.nan, (own - lengths).sum(axis=0) ** 2 / squares)[None]
-
-
-def _inflation(leverages: Array) -> Array:
-    """(1 - h)^(-1/2), and zero in a direction that one cluster alone determines."""
-    return np.where(leverages < 1 - 1e-8, np.maximum(1 - leverages, 1e-8) ** -0.5, 0)
+            return np.where(unseen, np.nan, mean**2 / squares)[None]
 
 
 def sandwich(solution: Solution, cluster: Index | None, small_sample: bool) -> Sandwich:
@@ -115,7 +110,7 @@ def sandwich(solution: Solution, cluster: Index | None, small_sample: bool) -> S
             touched = np.flatnonzero(np.diff(part.indptr))
             blocks[touched] += part[touched] @ (pulls[0] @ fitted).reshape(len(fitted), -1)
         values, vectors = leverage = np.linalg.eigh(blocks.reshape(clusters, count, count))
-        whitened = (vectors @ (_inflation(values)[..., None] * (vectors.mT @ whitened[..., None])))[..., 0]
+        whitened = (vectors @ (leverage_inflation(values)[..., None] * (vectors.mT @ whitened[..., None])))[..., 0]
     elif small_sample:
         factor = clusters / max(clusters - count / solution.y.shape[2], 1)
     return Sandwich(np.sqrt(factor) * (whitened @ root.T + indirect), root, leverage)

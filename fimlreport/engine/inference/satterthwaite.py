@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fimlreport.engine.arrays import Array, Index, Mask, quadratic
-from fimlreport.engine.gaussian.likelihood import invert_kept
+from fimlreport.engine.gaussian.likelihood import complete_phi
 from fimlreport.engine.gaussian.problem import Problem
 from fimlreport.engine.gaussian.solution import Solution
 
@@ -59,17 +59,9 @@ def group_shares(solution: Solution, contrasts: Array) -> Array:
 
 
 def complete_covariance(solution: Solution) -> Array:
-    """Phi, (B, P, P) in standard units, had everyone every slot."""
-    problem = solution.problem
-    groups = solution.groups
-    x = problem.features(solution.x)
-    size = len(solution.y)
-    q = solution.y.shape[2]
-    p = x.shape[2]
-    grams = groups.products(x, x).reshape(len(x), groups.count, p * p)
-    information = grams.mT @ solution.point.given.precision.reshape(size, groups.count, q * q)
-    square = information.reshape(size, p, p, q, q).swapaxes(2, 3).reshape(size, p * q, p * q)
-    return invert_kept(problem, problem.reduce_square(square))[0]
+    """Return Phi, (B, P, P) in standard units, as it would be if everyone had every slot."""
+    x = solution.problem.features(solution.x)
+    return complete_phi(solution.problem, solution.groups.products(x, x), solution.point.given.precision)
 
 
 def as_fraction(share: Array) -> Array:
@@ -83,10 +75,6 @@ class Gradients:
 
     contrasts: Array  # (B, c, P) with the coefficients
     by_parameter: Array  # (B, c, T) with the covariance's parameters, counting the coefficients' own move
-
-    @classmethod
-    def of_contrasts(cls, solution: Solution, contrasts: Array) -> "Gradients":
-        return cls(contrasts, contrasts @ solution.local.beta_jacobian)
 
     @classmethod
     def of(cls, solution: Solution, by_coefficient: Array, by_covariance: Array) -> "Gradients":

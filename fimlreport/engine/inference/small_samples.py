@@ -36,6 +36,11 @@ def supports_own_covariance(residual_df: Array, regressors: Array, borrowed: Arr
     )
 
 
+def df_cap(spare: Array, least: Array | float = 0) -> Array:
+    """Return the most df for a slot with so many to `spare`: those, or `least`, if a handful; else infinity."""
+    return np.where(spare < HANDFUL, np.maximum(spare, least), np.inf)
+
+
 def variance_factor(shortfall: Array) -> Array:
     """Return 1 + `shortfall`. A small one is phased in, so that an ordinary study keeps the likelihood's own errors."""
     return np.asarray(1 + np.clip(2 * (shortfall - TOLERATED), 0, np.maximum(shortfall, 0)))
@@ -58,7 +63,7 @@ class SmallSample:
         """For `contrasts` (B, c, P) in standard units, each of which concerns the slots in its row of (c, q)."""
         residual, spare = _residual_and_spare(solution)
         excess = np.maximum(residual / np.maximum(spare, 1) - 1, 0)
-        caps = np.where(spare < HANDFUL, np.maximum(spare, np.clip(residual, 1, 3 if ridge else 1)), np.inf)
+        caps = df_cap(spare, np.clip(residual, 1, 3 if ridge else 1))
         if excess.max() <= TOLERATED and np.isinf(caps).all():
             return cls(np.zeros(contrasts.shape[:2]), np.full(contrasts.shape[:2], np.inf))
         shares = group_shares(solution, contrasts)

@@ -1,4 +1,4 @@
-"""Cox's partial likelihood with Efron's ties, batched over designs; and the cumulative hazard."""
+"""Cox's partial likelihood with Efron's ties, batched over designs; its score residuals; and the cumulative hazard."""
 
 import numpy as np
 
@@ -41,6 +41,11 @@ class RiskSets:
         at_risk = between.cumsum(axis=-1)
         return np.asarray(at_risk.repeat(self._counts, axis=-1) - self._gone * tied.repeat(self._counts, axis=-1))
 
+    def tie_means(self, values: Array) -> Array:
+        """Replace each of `values` (..., events) by the mean over the events at the same time."""
+        means = np.add.reduceat(values, self._first, axis=-1) / self._counts
+        return np.asarray(means.repeat(self._counts, axis=-1))
+
     def exposure(self, hazard: Array) -> Array:
         """Sum the steps of the `hazard` (B, events) that each participant was at risk of, to give (B, n)."""
         has_ties = len(self._first) < len(self.deaths)
@@ -79,3 +84,24 @@ def cox(x: Array, time: Array, event: Array) -> Derivatives:
         return of_deaths - means.sum(axis=2), information
 
     return derivatives
+
+
+def cox_residuals(x: Array, time: Array, event: Array, beta: Array) -> tuple[Array, Array]:
+    """Score residuals (Lin and Wei 1989) with Efron's ties, and rows whose squares approximate the information.
+
+    Both are (n, p), for centred x (n, p) at the estimate `beta`. A participant's row is their distance from the risk
+    sets' means, averaged over their time at risk, times the root of their expected number of events.
+    """
+    risk_sets = RiskSets(time, event)
+    ones_and_x = np.vstack([np.ones(len(x)), x[risk_sets.order].T])
+    linear = beta @ ones_and_x[1:]
+    risk = np.exp(linear - linear.max())
+    sums = risk_sets.sums(risk * ones_and_x)
+    means = sums / sums[0]
+    exposure = risk * risk_sets.exposure(means / sums[0])  # the expected events, and those times the means of x
+    compensator = exposure[0] * ones_and_x[1:] - exposure[1:]
+    residuals = -compensator
+    residuals[:, risk_sets.deaths] += ones_and_x[1:, risk_sets.deaths] - risk_sets.tie_means(means[1:])
+    rows = compensator / np.sqrt(np.maximum(exposure[0], 1e-300))
+    back = np.argsort(risk_sets.order)
+    return residuals.T[back], rows.T[back]

@@ -124,14 +124,14 @@ def robust_variance(basis: Array, weights: Array, cluster: Index | None = None) 
     """
     total = np.vecdot(weights, weights)
     if cluster is None:
-        inflation = _inflation(np.vecdot(basis, basis))
+        inflation = leverage_inflation(np.vecdot(basis, basis))
         return ContrastVariance(basis, weights**2 @ (inflation == 0), weights * inflation)
     adjusted = weights.copy()
     unseen = np.zeros(len(weights))
     for members in _clusters_by_size(cluster):
         directions, roots, _ = np.linalg.svd(basis[members], full_matrices=False)
         along = weights[:, members].swapaxes(0, 1) @ directions
-        inflation = _inflation(roots**2)[:, None]
+        inflation = leverage_inflation(roots**2)[:, None]
         adjusted[:, members] += ((along * (inflation - 1)) @ directions.mT).swapaxes(0, 1)
         unseen += (along**2 * (inflation == 0)).sum(axis=(0, 2))
     return ContrastVariance(basis, np.where(unseen <= NEGLIGIBLE * total, 0, np.nan), adjusted, cluster)
@@ -145,15 +145,15 @@ def influence_variance(influence: Array, basis: Array, weights: Array, cluster: 
     nothing to estimate the variance from, and it is NaN.
     """
     sizes = sums_by(cluster, weights**2)
-    own = np.array([np.vecdot(pull := _pulls(basis, each, cluster), pull) for each in weights])
+    own = np.array([(_pulls(basis, each, cluster) ** 2).sum(axis=1) for each in weights])
     leverage = own / np.maximum(sizes, NEGLIGIBLE * sizes.sum(axis=1, keepdims=True) + 1e-300)
-    inflation = np.where(leverage < ALONE, _inflation(leverage), np.nan)
+    inflation = np.where(leverage < ALONE, leverage_inflation(leverage), np.nan)
     mean, squares = _moments(basis, weights * inflation[:, cluster], cluster)
     variance = ((sums_by(cluster, influence) * inflation) ** 2).sum(axis=1)
     return variance, mean**2 / np.maximum(squares, 1e-300)
 
 
-def _inflation(leverage: Array) -> Array:
+def leverage_inflation(leverage: Array) -> Array:
     """(1 - h)^(-1/2), and zero where there is no residual to inflate."""
     return np.where(leverage < FULL_LEVERAGE, np.maximum(1 - leverage, 1 - FULL_LEVERAGE) ** -0.5, 0)
 
@@ -174,19 +174,33 @@ def _pulls(basis: Array, weights: Array, cluster: Index | None) -> Array:
 
 
 def _moments(basis: Array, adjusted: Array, cluster: Index | None) -> tuple[Array, Array]:
-    """The mean and half the variance, each (t,), of the sum of (a_g'e_g)^2 under independent standard normal errors.
-
-    They are the traces of C and of its square, where C_gh = a_g'(I - H)_gh a_h.
-    """
+    """Return `bell_mccaffrey_moments`, each (t,), for `adjusted` weights (t, N), one at a time to spare memory."""
     sizes = adjusted**2 if cluster is None else sums_by(cluster, adjusted**2)
     exact = sizes.size * basis.shape[1] ** 2 <= EXACT_DF_WORK
     means, squares = np.empty((2, len(adjusted)))
     for place, (weights, size) in enumerate(zip(adjusted, sizes, strict=True)):
-        pulls = _pulls(basis, weights, cluster)
-        lengths = np.vecdot(pulls, pulls)
-        means[place] = (size - lengths).sum()
-        if exact:
-            squares[place] = size @ (size - 2 * lengths) + ((pulls.T @ pulls) ** 2).sum()
-        else:
-            squares[place] = size @ (size - lengths)
+        means[place], squares[place] = bell_mccaffrey_moments(size, _pulls(basis, weights, cluster), exact)
     return means, squares
+
+
+def bell_mccaffrey_moments(sizes: Array, pulls: Array, exact: bool = True) -> tuple[Array, Array]:
+    """Return the mean and half the variance of sum_g (a_g'e_g)^2 under independent standard normal errors.
+
+    `sizes` (..., clusters) are a_g'a_g, and `pulls` (..., clusters, r) are Q_g'a_g. The moments are the traces of C and
+    of its square, where C_gh = a_g'(I - H)_gh a_h, and the df are mean^2 / half the variance. Unless it is `exact`, the
+    second is an upper bound that costs r times less.
+    """
+    lengths = np.vecdot(pulls, pulls)
+    mean = (sizes - lengths).sum(axis=-1)
+    if not exact:
+        return mean, np.vecdot(sizes, sizes - lengths)
+    return mean, np.vecdot(sizes, sizes - 2 * lengths) + ((pulls.mT @ pulls) ** 2).sum(axis=(-2, -1))
+
+
+def effective_count(moves: Array) -> Array:
+    """Count the participants on whom a variance rests, as Kish's effective size of their squared `moves` (..., n).
+
+    It is about a third of them for normal values, and far fewer for skewed counts, whose variance is less sure.
+    """
+    squares = moves * moves
+    return np.asarray(squares.sum(axis=-1) ** 2 / np.maximum(np.vecdot(squares, squares), 1e-300))

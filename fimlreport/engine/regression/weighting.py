@@ -11,11 +11,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from fimlreport.engine.arrays import Array, Index, Mask
-from fimlreport.engine.linalg.batched import generalised_inverse, orthonormalise
-from fimlreport.engine.linalg.collinearity import COLLINEAR, identified
+from fimlreport.engine.linalg.batched import orthonormalise
+from fimlreport.engine.linalg.collinearity import COLLINEAR
 from fimlreport.engine.regression.ascent import ascend
+from fimlreport.engine.regression.least_squares import LeastSquares
 from fimlreport.engine.regression.logistic import level_chances, multinomial
-from fimlreport.engine.regression.robust import influence_variance
+from fimlreport.engine.regression.robust import effective_count, influence_variance, leverage_inflation
 
 PRIOR = 1e-3  # the precision of each slope, which keeps it finite where a few who fail are told apart exactly
 PILOT = 4000  # a longer table starts from a fit to about this many of its rows
@@ -61,37 +62,30 @@ class Influenced:
     df: Array  # (t,)
 
 
-class _Regression:
-    """Of y (n,) on x (p, n), with `weights` that are zero for those left out."""
+class _WeightedFit(LeastSquares):
+    """The regression of y (n,) on x (p, n), with `weights` that are zero for those left out."""
 
     def __init__(self, x: Array, y: Array, weights: Array) -> None:
-        self.weighted = x * weights
-        self.gram = self.weighted @ x.T
-        self.inverse, kept = generalised_inverse(self.gram, COLLINEAR * self.gram[0, 0])
-        self.coefficients = self.inverse @ (self.weighted @ y)
+        super().__init__(x.T, weights)
+        self.coefficients = self.solve(y)
         self.residuals = y - self.coefficients @ x
-        self.df = np.count_nonzero(weights) - kept.sum()
+        self.df = np.count_nonzero(weights) - self.kept.sum()
         self.exact = (weights * self.residuals) @ self.residuals <= 1e-24 * (weights * y) @ y
-        self.solved = self.inverse @ self.weighted
-        # A residual is too small by its leverage (MacKinnon and White's HC2).
-        self.inflation = 1 / np.sqrt(np.maximum(1 - np.einsum("pn,pn->n", self.solved, x), 1e-8))
+        self.inflation = leverage_inflation(np.einsum("pn,pn->n", self.projection, x))
 
     def report(self, contrasts: Array, influence: Array, linear: Array, df: float) -> Influenced:
-        """The df are Satterthwaite's for a sum of squares with these `linear` weights (t, n), and at most `df`."""
-        estimable = identified(contrasts, self.gram, self.inverse) & (df > 0) & ~self.exact
-        squares = linear * linear
-        effective = squares.sum(axis=1) ** 2 / np.maximum(np.vecdot(squares, squares), 1e-300)
-        return Influenced(
-            np.where(estimable, contrasts @ self.coefficients, np.nan), influence, np.minimum(effective, df)
-        )
+        """Estimate the contrasts. The df are Satterthwaite's for the `linear` weights (t, n), and at most `df`."""
+        estimable = self.identifies(contrasts) & (df > 0) & ~self.exact
+        estimate = np.where(estimable, contrasts @ self.coefficients, np.nan)
+        return Influenced(estimate, influence, np.minimum(effective_count(linear), df))
 
 
 def weighted(
     x: Array, y: Array, contrasts: Array, weights: Array, steps: Sequence[ObservationStep], cap: float
 ) -> Influenced:
     """`weights` (n,) are one over the product of the steps' chances, or zero; none counts for more than `cap`."""
-    fit = _Regression(x, y, np.minimum(weights, cap))
-    linear = contrasts @ fit.solved
+    fit = _WeightedFit(x, y, np.minimum(weights, cap))
+    linear = contrasts @ fit.projection
     influence = linear * (fit.residuals * fit.inflation)
     if steps:
         by_log_chance = linear * (-fit.residuals * (weights < cap))
@@ -110,26 +104,27 @@ def doubly_robust(
     """
     fits = []
     for step, history in zip(reversed(steps), reversed(histories), strict=True):
-        fits.append(fit := _Regression(history, y, (step.at_risk & step.passed).astype(float)))
+        fit = _WeightedFit(history, y, (step.at_risk & step.passed).astype(float))
+        fits.append(fit)
         y = y + fit.residuals * (step.passed / step.chances - 1)
-    final = _Regression(x, y, due.astype(float))
-    linear = contrasts @ final.solved  # the estimates' derivatives by each Q, carried forward through the steps
+    final = _WeightedFit(x, y, due.astype(float))
+    linear = contrasts @ final.projection  # the estimates' derivatives by each Q, carried forward through the steps
     influence = linear * (final.residuals * final.inflation)
     for step, history, fit in zip(steps, histories, reversed(fits), strict=True):
         ratio = step.passed / step.chances
-        through = (linear * (1 - ratio)) @ history.T @ fit.solved
+        through = (linear * (1 - ratio)) @ history.T @ fit.projection
         influence += step.influence(-linear * (ratio * fit.residuals)) + through * fit.residuals
         linear = linear * ratio + through
     if fits:
         influence += linear * (fits[0].residuals * (fits[0].inflation - 1))
-    observed = _Regression(x, y, 1.0 * np.logical_and.reduce([due, *(step.passed for step in steps)]))
-    shown = contrasts * identified(contrasts, observed.gram, observed.inverse)[:, None]
+    observed = _WeightedFit(x, y, 1.0 * np.logical_and.reduce([due, *(step.passed for step in steps)]))
+    shown = contrasts * observed.identifies(contrasts)[:, None]
     return final.report(shown, influence, linear, min([observed.df, *(fit.df for fit in fits)]))
 
 
 def by_cluster(found: Influenced, x: Array, contrasts: Array, weights: Array, cluster: Index) -> tuple[Array, Array]:
     """Variances and df, each (t,), where only the clusters (n,) are independent."""
-    fit = _Regression(x, x[0], weights)
+    fit = LeastSquares(x.T, weights)
     root = np.sqrt(weights)
     basis = orthonormalise((x * root).T, np.sqrt(COLLINEAR))[0]
     variance, df = influence_variance(found.influence, basis, contrasts @ fit.inverse @ (x * root), cluster)

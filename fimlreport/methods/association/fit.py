@@ -8,9 +8,10 @@ from fimlreport.data.design import DesignColumn, code_terms, product_of
 from fimlreport.data.panel import Panel
 from fimlreport.data.roles.clinical import Clinical
 from fimlreport.engine.arrays import Array, Index, Mask, diagonal
-from fimlreport.engine.linalg.collinearity import gram_inverse, standardiser
+from fimlreport.engine.linalg.collinearity import standardiser
 from fimlreport.engine.regression.ascent import ascend
 from fimlreport.engine.regression.cox import cox
+from fimlreport.engine.regression.least_squares import LeastSquares
 from fimlreport.engine.regression.logistic import multinomial
 from fimlreport.methods.association.robust import cox_variances, linear_variances, logistic_variances
 
@@ -36,7 +37,7 @@ def formula_columns(panel: Panel, clinical: Clinical) -> tuple[DesignColumn, ...
 
 def _identified(x: Array, columns: tuple[DesignColumn, ...]) -> tuple[Mask, Mask]:
     """Which columns of standardised x (n, c) to fit, and which of those keep their meaning without the others."""
-    kept = gram_inverse(x)[1]
+    kept = LeastSquares(x).kept
     shifted = {column.term for column, own, values in zip(columns, kept, x.T, strict=True) if not own and values.any()}
     return kept, kept & np.array([column.term not in shifted for column in columns])
 
@@ -79,8 +80,9 @@ def fit_association(panel: Panel, values: dict[str, Array], unequal_spreads: boo
     x = x @ standard
     settled = np.ones((size, kept.sum()), bool)
     if clinical.family == "gaussian":
-        inverse = gram_inverse(x)[0]
-        beta = (inverse @ (x.mT @ y[..., None]))[..., 0]
+        solver = LeastSquares(x)
+        inverse = solver.inverse
+        beta = solver.solve(y[..., None])[..., 0]
         squares = ((y - (x @ beta[..., None])[..., 0]) ** 2).sum(axis=1)
         covariance = inverse * (squares * (squares > 1e-16 * n * y.var(axis=1)) / df)[:, None, None]
     else:

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.special import expit
 
 from fimlreport.engine.arrays import Array, Index
-from fimlreport.engine.linalg.batched import orthonormalise
-from fimlreport.engine.regression.cox_influence import cox_residuals
+from fimlreport.engine.regression.cox import cox_residuals
+from fimlreport.engine.regression.least_squares import Regressors
 from fimlreport.engine.regression.robust import influence_variance, robust_variance
 
 
@@ -33,5 +33,5 @@ def cox_variances(
 
 
 def _basis_and_weights(x: Array, contrasts: Array) -> tuple[Array, Array]:
-    basis, triangle = orthonormalise(x)
-    return basis, np.linalg.solve(triangle.T, contrasts.T).T @ basis.T
+    regressors = Regressors.of(x, contrasts)
+    return regressors.x, regressors.weights

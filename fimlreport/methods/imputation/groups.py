@@ -8,8 +8,9 @@ import numpy as np
 from fimlreport.data.roles.auxiliaries import MOST_LEVELS
 from fimlreport.data.roles.variables import Variable
 from fimlreport.engine.arrays import Array, Index, diagonal
-from fimlreport.engine.draws.conjugate import CovariancePrior
-from fimlreport.engine.linalg.collinearity import gram_inverse, standardiser
+from fimlreport.engine.draws.parameters import CovariancePrior
+from fimlreport.engine.linalg.collinearity import standardiser
+from fimlreport.engine.regression.least_squares import LeastSquares
 from fimlreport.methods.imputation.model import ImputationModel, is_category
 from fimlreport.methods.imputation.regressors import Regressor, State, at_rows
 
@@ -109,7 +110,7 @@ def _has_too_few(model: ImputationModel, families: Index) -> bool:
     x = model.design.x @ standardiser(model.design.x)
     together = start.together[np.ix_(families, slots, slots)].sum(axis=0)
     fewest = min(diagonal(together).min(), together[together > 0].min(initial=np.inf))
-    features = np.count_nonzero(gram_inverse(x[np.isin(start.group, families)])[1])
+    features = np.count_nonzero(LeastSquares(x[np.isin(start.group, families)]).kept)
     return bool(start.rejected or fewest < features + len(slots) + 2)
 
 

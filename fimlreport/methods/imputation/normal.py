@@ -9,8 +9,8 @@ from typing import Self
 import numpy as np
 
 from fimlreport.engine.arrays import Array, Index, Mask, diagonal
-from fimlreport.engine.draws.conjugate import CovariancePrior, parameter_draws
 from fimlreport.engine.draws.missing_cells import Values
+from fimlreport.engine.draws.parameters import CovariancePrior, parameter_draws
 from fimlreport.engine.linalg.batched import cholesky
 from fimlreport.methods.imputation.groups import ImputationGroups
 from fimlreport.methods.imputation.random_effects import RandomEffects

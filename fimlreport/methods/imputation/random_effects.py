@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from fimlreport.engine.arrays import Array, Index
-from fimlreport.engine.draws.conjugate import conjugate_draws
+from fimlreport.engine.draws.parameters import conjugate_draws
 from fimlreport.engine.linalg.batched import cholesky, invert
 from fimlreport.methods.imputation.regressors import Regressor, accepted
 

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from fimlreport.engine.arrays import Array, diagonal
-from fimlreport.engine.draws.large_sample import large_sample_draws
+from fimlreport.engine.draws.parameters import large_sample_draws
 from fimlreport.engine.inference.rubin import PILOT
 from fimlreport.methods.imputation.chain import Chains
 from fimlreport.methods.imputation.factorisation import Factorisation

@@ -1,12 +1,15 @@
-"""Draws of a normal model's mean matrix and covariances from their posterior, given complete data."""
+"""Draws of a normal model's mean matrix and covariances from their posterior, or from an approximation to it."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from fimlreport.engine.arrays import Array, Index
+from fimlreport.engine.gaussian.likelihood import phi_root
+from fimlreport.engine.gaussian.solution import Solution
 from fimlreport.engine.linalg.batched import cholesky, invert, kept_root
-from fimlreport.engine.linalg.collinearity import gram_inverse, standardiser
+from fimlreport.engine.linalg.collinearity import standardiser
+from fimlreport.engine.regression.least_squares import LeastSquares
 
 
 @dataclass(frozen=True)
@@ -37,11 +40,12 @@ def conjugate_draws(
     size, n, q = y.shape
     standard = standardiser(x[0])
     x = x @ standard
-    inverse, kept = gram_inverse(x)
-    fitted = inverse @ (x.mT @ y)
+    fit = LeastSquares(x)
+    fitted = fit.solve(y)
     residuals = y - x @ fitted
-    half = inverse_wishart_root(n - kept.sum(axis=1) + prior_df, residuals.mT @ residuals + np.diag(prior_squares), rng)
-    noise = kept_root(inverse, kept) @ rng.standard_normal((size, x.shape[2], q)) @ half
+    df = n - fit.kept.sum(axis=1) + prior_df
+    half = inverse_wishart_root(df, residuals.mT @ residuals + np.diag(prior_squares), rng)
+    noise = kept_root(fit.inverse, fit.kept) @ rng.standard_normal((size, x.shape[2], q)) @ half
     return standard @ (fitted + noise), half.mT @ half
 
 
@@ -93,7 +97,8 @@ def _mean_moves(x: Array, residuals: Array, member: Array, covariance: Array, rn
     """
     groups = covariance.shape[1]
     standard = standardiser(x[0])
-    basis = standard @ kept_root(*gram_inverse(x @ standard))
+    fit = LeastSquares(x @ standard)
+    basis = standard @ kept_root(fit.inverse, fit.kept)
     x = x @ basis
     own = [x.mT * member[:, group, None] for group in range(groups)]
     grams = np.stack([rows @ x for rows in own], axis=1)
@@ -110,3 +115,32 @@ def _mean_moves(x: Array, residuals: Array, member: Array, covariance: Array, rn
         moves[:, [row]] = (score[:, [row]] @ root.mT + noise[:, [row]]) @ root
         score -= grams[..., row].mT @ (moves[:, None, [row]] @ precisions)[:, :, 0]
     return np.asarray(basis @ turn @ moves)
+
+
+FURTHEST = 3.0  # the log of the most that a draw may stretch the covariance in any direction
+
+
+def large_sample_draws(solution: Solution, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """From the normal approximation to a single fit's posterior, under any structure and ties.
+
+    The covariance's parameters move by d ~ N(0, inv(H)), and the coefficients by G d + N(0, Phi). The covariance
+    moves along a matrix exponential, which agrees to first order and stays positive definite.
+    Return the means (size, p, q) and the covariances (size, groups, q, q).
+    """
+    local = solution.local
+    point = solution.point
+    problem = solution.problem
+    moves = rng.standard_normal((1, solution.structure.parameters, size))
+    moves = (local.root.solve(moves, transposed=True) if moves.size else moves)[0].T
+    noise = rng.standard_normal((size, point.beta.shape[1])) @ phi_root(point)[0].T
+    beta = point.beta + moves @ local.beta_jacobian[0].T + noise
+    mean = solution.as_matrix(problem.origin + beta @ problem.to_raw[0].T)
+
+    # The likelihood is flat in a covariance that nobody shows, so that one stays where it is.
+    by_entry = local.entries(moves[None])[0] * solution.shown_entries
+    change = point.pairs.unpack(by_entry.reshape(size, -1, point.pairs.count))
+    root = cholesky(point.sigma)[0]
+    whiten = np.linalg.inv(root)
+    values, vectors = np.linalg.eigh(whiten @ change @ whiten.mT)
+    half = problem.scale[0][:, None] * (root @ (vectors * np.exp(values.clip(-FURTHEST, FURTHEST) / 2)[..., None, :]))
+    return mean, half @ half.mT

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from fimlreport.engine.regression.cox_influence import cox_residuals
+from fimlreport.engine.regression.cox import cox_residuals
 
 
 def test_score_residuals_with_ties_are_those_of_r():
