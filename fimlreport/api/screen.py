@@ -9,23 +9,23 @@ from fimlreport.analysis.reuse import AFTER_READING
 from fimlreport.analysis.study import Analysis
 from fimlreport.api.base import BaseStudy
 from fimlreport.api.study import Study
-from fimlreport.api.views import View
 from fimlreport.data.assembly import assemble
 from fimlreport.data.loading import load
 from fimlreport.data.screen.panel import assemble_features
+from fimlreport.disclosure.screen import shareable
 from fimlreport.display.contents import SCREEN_SECTIONS
-from fimlreport.display.sections.screen import findings, missing, summary, writing
 from fimlreport.errors import InputError, nearest
 from fimlreport.notes import Note
 from fimlreport.report.screen_tables import screen_files
-from fimlreport.screening.analysis import CURVE, Screening
+from fimlreport.screening.analysis import Screening
 from fimlreport.screening.chunks import Workers
-from fimlreport.screening.keys import check_keys
+from fimlreport.screening.fits import ScreenFits
+from fimlreport.screening.keys import CURVE, check_keys
 from fimlreport.spec import overridden
 
 
 class Screen(BaseStudy):
-    """`data` is a DataFrame or a file's path, and the keywords are the study file's keys.
+    """A study of many features. `data` is a DataFrame or a file's path, and the keywords are the study file's keys.
 
     Four more say where it runs, and change no number: `jobs` (processes), `scheduler` (a Dask address), `checkpoints`
     (a folder of finished chunks to resume from) and `progress` (a function of a text and the share done).
@@ -38,10 +38,11 @@ class Screen(BaseStudy):
         super().__init__(data, **keys | {"screen": True})
         workers = Workers(**self._running)
         check_keys(self.spec)
-        self.screening = Screening(assemble_features(load(self.spec, self._frame)), workers)
+        self.screening = Screening(ScreenFits(assemble_features(load(self.spec, self._frame)), workers))
+        self._shareable = shareable(self.screening)
 
     def _analysed(self) -> Screening:
-        return self.screening
+        return self._shareable
 
     @property
     def estimates(self) -> pd.DataFrame:
@@ -68,7 +69,7 @@ class Screen(BaseStudy):
         return self.screening.notes
 
     def feature(self, name: str, **changes: Any) -> Study:
-        """One feature as an ordinary study, by its name or that of one of its columns, with any keys changed.
+        """Return one feature as an ordinary study, by its name or that of one of its columns, with any keys changed.
 
         Its estimates are the screen's; its standard errors are not moderated. It names the screen's one covariance
         for everyone; `covariance=None` gives a study's default instead.
@@ -94,43 +95,13 @@ class Screen(BaseStudy):
         study.analysis = Analysis(assemble(replace(self.screening.panel.dataset, spec=study.spec)))
         return study
 
-    def summary(self) -> View[Screening]:
-        return View(self.screening, summary.summary)
-
-    def top_features(self) -> View[Screening]:
-        """The strongest effects, in a table that a report lets its reader search."""
-        return View(self.screening, findings.top_features)
-
-    def compare(self) -> View[Screening]:
-        """Hits gained and lost against complete cases, volcano plots and histograms of the p-values."""
-        return View(self.screening, findings.comparison)
-
-    def one_group_only(self) -> View[Screening]:
-        """Features that one level of `focus` lacks, with the test of presence."""
-        return View(self.screening, findings.one_group_only)
-
-    def missingness(self) -> View[Screening]:
-        """Layers not run and features not detected: against abundance, by group and by batch."""
-        return View(self.screening, missing.what_is_missing)
-
-    def participants(self) -> View[Screening]:
-        """Every row, participant and feature accounted for."""
-        return View(self.screening, writing.who_is_analysed)
-
-    def assumptions(self) -> View[Screening]:
-        return View(self.screening, writing.assumptions)
-
-    def methods(self) -> View[Screening]:
-        """A paragraph for a manuscript, with its references."""
-        return View(self.screening, writing.methods)
-
     def table_files(self) -> dict[str, bytes]:
-        """The content of each numeric output file, by its name."""
+        """Return the content of each numeric output file, by its name."""
         return screen_files(self.screening)
 
     def __repr__(self) -> str:
         panel = self.screening.panel
-        visits = f", visits={len(panel.visits)}" * bool(panel.visits)
+        visits = f", visits={len(panel.visits)}" if panel.visits else ""
         return (
             f"Screen(features={len(self.screening.features.columns)}, participants={len(panel.y)},"
             f" layers={list(panel.outcomes)}{visits}, predictors={list(panel.predictors)})"

@@ -48,7 +48,8 @@ class View(Displayable, Generic[Source]):
         """Yield each part's blocks. A part that fails says why, so that the rest of a report is still made."""
         for part in self._parts:
             try:
-                yield from part(cast(Source, self._analysis.shown))
+                source = self._analysis
+                yield from part(cast(Source, source.shown if isinstance(source, Analysis) else source))
             except InputError:
                 raise
             except Exception as error:

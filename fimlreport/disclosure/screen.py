@@ -1,42 +1,52 @@
 """A screen as its pages show it: without the effects of a level that has one participant, who could be recognised."""
 
-from copy import copy
-from typing import TYPE_CHECKING
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from fimlreport.disclosure.single_participants import withheld_rows
-from fimlreport.notes import distinct, listed, warning
+from fimlreport.notes import Note, listed, warning
+from fimlreport.results.estimates import Label
+from fimlreport.screening.analysis import Screening
 from fimlreport.screening.hits import FAMILY, families
 
-if TYPE_CHECKING:
-    from fimlreport.screening.analysis import Screening
 
-
-def shown(screening: "Screening") -> "Screening":
-    """A copy that shares the fits. Only what the sections read is blanked."""
+def shareable(screening: Screening) -> Screening:
+    """Return the screen itself if it reveals nobody, and otherwise a redacted view of it."""
     rows = () if screening.spec.include_participants else withheld_rows(screening.panel)
-    hidden = [label for label in families(screening) if any(row.covers("", *label) for row in rows)]
-    if not hidden:
-        return screening
+    hidden = [label for label in families(screening.fits) if any(row.covers("", *label) for row in rows)]
+    return RedactedScreening(screening, hidden) if hidden else screening
 
-    def among(table: pd.DataFrame) -> "pd.Series[bool]":
-        return pd.Series(pd.MultiIndex.from_frame(table[FAMILY]).isin(hidden), table.index)
 
-    effects = screening.effects.copy()
-    for kind, blank in ((float, np.nan), (bool, False)):
-        effects.loc[among(effects), effects.select_dtypes(kind).columns] = blank
-    why = "because a level has only one participant, whose values they would reveal"
-    where = "The tables have them, and so does a report with 'include_participants: true'."
-    terms = listed(dict.fromkeys(term for _, _, term in hidden))
-    note = warning("withheld", f"Some effects of {terms} are neither shown nor counted here, {why}. {where}")
+class RedactedScreening(Screening):
+    """It shares the fits of `whole`, and blanks the `hidden` families in the tables that the pages read."""
 
-    other = copy(screening)
-    for name in ("hits", "tally"):  # a cached_property keeps its value in vars()
-        vars(other).pop(name, None)
-    other.effects = effects
-    other.notes = distinct([*(n for n in screening.notes if n.code != "one_sided"), note])
-    other.one_group = screening.one_group[~among(screening.one_group)]
-    other.statuses = screening.statuses.drop(columns="q_value", errors="ignore")  # the joint test holds those effects
-    return other
+    def __init__(self, whole: Screening, hidden: list[Label]) -> None:
+        super().__init__(whole.fits)
+        self._whole = whole
+        self._hidden = hidden
+
+    @cached_property
+    def effects(self) -> pd.DataFrame:
+        effects = self._whole.effects.copy()
+        for kind, blank in ((float, np.nan), (bool, False)):
+            effects.loc[effects.set_index(FAMILY).index.isin(self._hidden), effects.select_dtypes(kind).columns] = blank
+        return effects
+
+    @cached_property
+    def one_group(self) -> pd.DataFrame:
+        return self._whole.one_group[~self._whole.one_group.set_index(FAMILY).index.isin(self._hidden)]
+
+    @cached_property
+    def statuses(self) -> pd.DataFrame:
+        return self._whole.statuses.drop(columns="q_value", errors="ignore")  # the joint test holds those effects
+
+    @cached_property
+    def notes(self) -> tuple[Note, ...]:
+        message = (
+            f"Some effects of {listed(dict.fromkeys(term for _, _, term in self._hidden))} are neither shown nor"
+            " counted here, because a level has only one participant, whose values they would reveal. The tables have"
+            " them, and so does a report with 'include_participants: true'."
+        )
+        return (*(note for note in self._whole.notes if note.code != "one_sided"), warning("withheld", message))

@@ -9,7 +9,7 @@ from threading import Event, Thread
 from fimlreport.progress import Progress
 
 FOLDER = ".fimlreport-chunks"
-CHUNK = re.compile(r"([0-9a-f]{24})-\d+-of-(\d+)\.npz")  # as `screening.checkpoints` names them
+CHUNK = re.compile(r"([0-9a-f]{24})-\d+-of-(\d+)\.npz")  # as `screening.chunks` names them
 
 
 def _chunks(folder: Path) -> list[Path]:
@@ -32,9 +32,8 @@ def watching(folder: Path, progress: Progress) -> Iterator[None]:
     def watch() -> None:
         while not stop.wait(0.25):
             files = _chunks(folder)
-            if (new := next((file for file in files if file not in before), None)) and (
-                name := CHUNK.fullmatch(new.name)
-            ):
+            new = set(files) - before
+            if new and (name := CHUNK.fullmatch(new.pop().name)):
                 before.update(files)
                 done = sum(file.name.startswith(name[1]) for file in files)
                 progress(f"Chunk {done:,} of {int(name[2]):,}", done / int(name[2]))

@@ -23,8 +23,8 @@ def _record(screening: Screening) -> dict[str, Any]:
     panel = screening.panel
     statuses = screening.statuses
     fits = dict[str, Any]()
-    if "fiml" in screening.methods:
-        grid = screening.grid("fiml")
+    if "fiml" in screening.fits.methods:
+        grid = screening.fits.grids["fiml"]
         priors = [
             {"layer": layer, "time": time, "term": term, "df": prior.df, "variance": prior.variance}
             for (layer, time, term), prior in zip(grid.labels, grid.priors, strict=True)
@@ -32,26 +32,22 @@ def _record(screening: Screening) -> dict[str, Any]:
         ]
         counts = statuses["status"].value_counts().to_dict()
         fits["fiml"] = {"converged": "not converged" not in counts, "statuses": counts, "priors": priors}
-    if screening.curves:
+    if screening.fits.curves:
         curves = [
             dict(zip(("layer", "time"), panel.slots[slot], strict=True))
-            | {
-                "midpoint": own.curve.midpoints.mean(),
-                "width": own.curve.width,
-                "floor": own.curve.floor,
-            }
-            for slot, own in screening.curves.items()
+            | {"midpoint": own.curve.midpoints.mean(), "width": own.curve.width, "floor": own.curve.floor}
+            for slot, own in screening.fits.curves.items()
         ]
         fits["detection_curve"] = {"curves": curves}
     return {
-        "primary": screening.primary,
+        "primary": screening.fits.methods[-1],
         **accounts(panel),
         "features": len(statuses),
         "layers": screening.detection.layers.to_dict("records"),
-        "hits": screening.tally.to_dict("records"),
+        "hits": screening.hit_counts.to_dict("records"),
         "fits": fits,
         "little_test": None,
         "tipping_points": [],
         "notes": [asdict(note) for note in screening.notes],
-        "provenance": screening.provenance,
+        "provenance": screening.fits.provenance,
     }

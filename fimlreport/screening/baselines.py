@@ -20,7 +20,7 @@ class Responses:
 
     @classmethod
     def of(cls, values: Array, baselines: Array) -> Self:
-        """Of values (B, q, n) and baselines (B, k, n). A layer with no baseline at all costs the feature nobody."""
+        """Turn values (B, q, n) into changes from baselines (B, k, n). A layer with none costs the feature nobody."""
         size, k, n = baselines.shape
         if not k:
             return cls(values, baselines, np.ones((size, n), bool))
@@ -34,26 +34,24 @@ class Responses:
         y = self.y[:, slot]
         return Adjusted(regressors, y, self.own) if self.own.shape[1] else Regressions(regressors, y)
 
-    def of_first(self, shared: Regressors) -> Regressors:
-        """The first feature's whole design, with rows of zeros for those who are not kept."""
-        if not (k := self.own.shape[1]):
+    def first_design(self, shared: Regressors) -> Regressors:
+        """Return the first feature's whole design, with rows of zeros for those who are not kept."""
+        k = self.own.shape[1]
+        if not k:
             return shared
-        return Regressors.of(self.features(shared.x)[0] * self.kept[0, :, None], padded(shared.contrasts, k))
+        return Regressors.of(
+            self.designs(shared.x)[0] * self.kept[0, :, None], np.pad(shared.contrasts, ((0, 0), (0, k)))
+        )
 
-    def features(self, shared: Array) -> Array:
-        """(B or 1, n, p + k): the `shared` columns (n, p), and then the features' own."""
+    def designs(self, shared: Array) -> Array:
+        """Return the designs (B or 1, n, p + k): the `shared` columns (n, p), and then the features' own."""
         if not self.own.shape[1]:
             return shared[None]
         return np.concatenate([np.broadcast_to(shared, (len(self.y), *shared.shape)), self.own.mT], axis=2)
 
 
-def padded(contrasts: Array, coefficients: int) -> Array:
-    """Contrasts (c, P) with zeros for further coefficients."""
-    return np.pad(contrasts, ((0, 0), (0, coefficients)))
-
-
 def padded_ties(ties: Array, own: int) -> Array:
-    """Ties (p, q, P) with `own` further features, each free at every slot."""
+    """Extend ties (p, q, P) with `own` further features, each free at every slot."""
     p, q, size = ties.shape
     wider = np.pad(ties, ((0, own), (0, 0), (0, own * q)))
     wider[p:, :, size:] = np.eye(own * q).reshape(own, q, own * q)

@@ -1,10 +1,14 @@
 """Fit the chunks of features: here, on several cores or on a Dask cluster, keeping each one that is finished."""
 
+import hashlib
+import io
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -13,13 +17,14 @@ from fimlreport.data.screen.panel import FeaturePanel
 from fimlreport.engine.arrays import Array
 from fimlreport.errors import InputError
 from fimlreport.models.batch import Arrays
-from fimlreport.screening.checkpoints import chunk_files, read_chunk, write_chunk
-from fimlreport.screening.chunk_settings import Plan
-from fimlreport.screening.cluster import connected, on_cluster
+from fimlreport.screening.chunk_settings import ChunkSettings
 from fimlreport.screening.fitting import SlotCurve, fit_chunk
-from fimlreport.screening.local_workers import on_cores
+from fimlreport.screening.workers import Tasks, connected, on_cluster, on_cores
+from fimlreport.version import __version__
+from fimlreport.writing import write_whole
 
-CELLS, MOST_FEATURES = 2**19, 1000  # in a chunk
+CELLS = 2**19  # in a chunk
+MOST_FEATURES = 1000
 
 
 @dataclass(frozen=True)
@@ -39,20 +44,23 @@ class Workers:
 
 
 def split(values: Array) -> list[slice]:
-    """The chunks depend on the data's shape alone, so that every way of running them gives the same numbers."""
+    """Cut the features into chunks by the data's shape alone, so that every way of running gives the same numbers."""
     step = int(np.clip(CELLS // values[0].size, 8, MOST_FEATURES))
     return [slice(start, start + step) for start in range(0, len(values), step)]
 
 
-def fit_all(plan: Plan, curves: dict[int, SlotCurve], features: FeaturePanel, workers: Workers, study: str) -> Arrays:
-    """`study` is the spec as text, which names the checkpoints."""
-    values = features.values
-    baselines = features.baselines
+def fit_all(
+    settings: ChunkSettings, curves: dict[int, SlotCurve], features: FeaturePanel, workers: Workers, study: str
+) -> Arrays:
+    """Fit every chunk, and return their arrays joined. `study` is the spec as text, which names the checkpoints."""
     parts = split(features.values)
-    files = [] if workers.checkpoints is None else chunk_files(workers.checkpoints, plan, features, study, len(parts))
+    files = (
+        [] if workers.checkpoints is None else chunk_files(workers.checkpoints, settings, features, study, len(parts))
+    )
     done = {place: arrays for place, file in enumerate(files) if (arrays := read_chunk(file))}
+    waiting = {place: part for place, part in enumerate(parts) if place not in done}
     tasks = (
-        (place, plan, curves, values[part], baselines[part]) for place, part in enumerate(parts) if place not in done
+        (place, settings, curves, features.values[part], features.baselines[part]) for place, part in waiting.items()
     )
     with _running(tasks, workers) as finished:
         for place, arrays in finished:
@@ -64,23 +72,48 @@ def fit_all(plan: Plan, curves: dict[int, SlotCurve], features: FeaturePanel, wo
     return {name: np.concatenate([done[place][name] for place in range(len(parts))]) for name in done[0]}
 
 
-def _task(place: int, plan: Plan, curves: dict[int, SlotCurve], *values: Array) -> tuple[int, Arrays]:
-    return place, fit_chunk(plan, curves, *values)
-
-
-def _remote_task(*task: Any) -> tuple[int, Arrays]:
+def _task(place: int, settings: ChunkSettings, curves: dict[int, SlotCurve], *values: Array) -> tuple[int, Arrays]:
     with threadpool_limits(1):  # threads add up in another order, which changes the last digits
-        return _task(*task)
+        return place, fit_chunk(settings, curves, *values)
 
 
 @contextmanager
-def _running(tasks: Iterator[tuple[Any, ...]], workers: Workers) -> Iterator[Iterator[tuple[int, Arrays]]]:
+def _running(tasks: Tasks, workers: Workers) -> Iterator[Iterator[tuple[int, Arrays]]]:
     if workers.scheduler:
         with connected(workers.scheduler) as client:
-            yield on_cluster(client, _remote_task, tasks)
+            yield on_cluster(client, _task, tasks)
     elif workers.jobs == 1:
-        with threadpool_limits(1):
-            yield (_task(*task) for task in tasks)
+        yield (_task(*task) for task in tasks)
     else:
-        with on_cores(_remote_task, tasks, workers.jobs) as finished:
+        with on_cores(_task, tasks, workers.jobs) as finished:
             yield finished
+
+
+def checksum(settings: ChunkSettings, features: FeaturePanel, text: str) -> str:
+    """Return the SHA-256 of the values, the design and `text`."""
+    digest = hashlib.sha256(f"{features.values.shape} {text}".encode())
+    designs = (settings.joint.x, settings.joint.contrasts, *(slot.x for slot in settings.slots))
+    for array in (features.values, features.baselines, *designs):
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()
+
+
+def chunk_files(
+    folder: str | os.PathLike[str], settings: ChunkSettings, features: FeaturePanel, study: str, count: int
+) -> list[Path]:
+    """Name the chunks' files, so that one resumes only if all the data and `study`, the spec as text, are the same."""
+    name = checksum(settings, features, f"{__version__} {study}")[:24]
+    return [Path(folder, f"{name}-{place + 1}-of-{count}.npz") for place in range(count)]
+
+
+def read_chunk(file: Path) -> Arrays | None:
+    """Return None for a chunk that is not there or not whole, which is then fitted again."""
+    with suppress(OSError, ValueError, EOFError, BadZipFile), file.open("rb") as stream, np.load(stream) as stored:
+        return dict(stored)
+    return None
+
+
+def write_chunk(file: Path, arrays: dict[str, Any]) -> None:
+    stream = io.BytesIO()
+    np.savez(stream, **arrays)
+    write_whole(file, stream.getvalue())

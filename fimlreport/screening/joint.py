@@ -13,27 +13,26 @@ from fimlreport.engine.inference.small_samples import SmallSample
 from fimlreport.models.batch import Arrays, Attempt, step_down
 from fimlreport.models.inference import model_covariance
 from fimlreport.screening.baselines import Responses
-from fimlreport.screening.chunk_settings import JointPlan
+from fimlreport.screening.chunk_settings import JointSettings
 
 BY_ROW = ("estimate", "unscaled", "scaled", "df", "cap", "fraction")
 
 
-def joint_models(plan: JointPlan, responses: Responses) -> Arrays:
-    """`attempt` is the place of the one that converged, and all is NaN where none did.
+def joint_models(settings: JointSettings, responses: Responses) -> Arrays:
+    """Fit each feature, and return its rows. `attempt` is the step that converged, and all is NaN where none did.
 
     A row's variance is `unscaled` times `scaled`: the first comes from the design, and the second is moderated.
     """
     values = np.copy(responses.y)  # a slot that others determine is emptied
-    x = responses.features(plan.x)
+    x = responses.designs(settings.x)
     size, q, _ = values.shape
-    shapes: dict[str, tuple[int, ...]] = dict.fromkeys(BY_ROW, (len(plan.contrasts),))
-    shapes |= {"wald": (), "tested": ()}
-    shapes |= {"mean": (x.shape[2], q), "covariance": (q, q)}
+    shapes: dict[str, tuple[int, ...]] = dict.fromkeys(BY_ROW, (len(settings.contrasts),))
+    shapes |= {"wald": (), "tested": (), "mean": (x.shape[2], q), "covariance": (q, q)}
 
     def fitted(members: Index, attempt: Attempt) -> Solution:
         y = (values if len(members) == size else values[members]).mT
         own = x if len(x) == 1 else x[members]
-        solution = fit(y, own, attempt.structure, ties=plan.ties, reml=plan.reml, ridge=attempt.ridge)
+        solution = fit(y, own, attempt.structure, ties=settings.ties, reml=settings.reml, ridge=attempt.ridge)
         if dependent := _dependent_slots(solution):
             values[members[list(dependent)], list(dependent.values())] = np.nan
             return fitted(members, attempt)
@@ -42,28 +41,30 @@ def joint_models(plan: JointPlan, responses: Responses) -> Arrays:
         # Those who lack the baseline are outside the study, and hold none of its missing information.
         return replace(solution, x=np.where(responses.kept[members, :, None], own, solution.problem.x_centre))
 
-    return step_down(size, plan.attempts, fitted, lambda solution, step: _infer(plan, solution, step.ridge), shapes)
+    return step_down(
+        size, settings.attempts, fitted, lambda solution, step: _infer(settings, solution, step.ridge), shapes
+    )
 
 
 def _dependent_slots(solution: Solution) -> dict[int, int]:
-    """For each member that has one, the slot that a single study would set aside as an exact function of others."""
+    """Return, by member, the slot that a single study would set aside as an exact function of others."""
     found = {member: exact_dependence(solution, member) for member in np.flatnonzero(~solution.converged).tolist()}
     return {member: slots[0] for member, slots in found.items() if slots}
 
 
-def _infer(plan: JointPlan, solution: Solution, ridge: float) -> Arrays:
-    standard = plan.contrasts @ solution.problem.to_raw
+def _infer(settings: JointSettings, solution: Solution, ridge: float) -> Arrays:
+    standard = settings.contrasts @ solution.problem.to_raw
     phi = solution.point.phi
-    covariance = model_covariance(solution, plan.standard_errors)
+    covariance = model_covariance(solution, settings.standard_errors)
     variance, df = quadratic(standard, covariance), satterthwaite(solution, standard)
     estimable = solution.problem.estimable(standard) & (variance > 0) & (df > 0)
-    estimate = np.where(estimable, solution.coefficients @ plan.contrasts.T, np.nan)
+    estimate = np.where(estimable, solution.coefficients @ settings.contrasts.T, np.nan)
     scaled = np.where(estimable, quadratic(standard, phi) / _design_variance(solution, standard), np.nan)
     fraction = 1 - quadratic(standard, complete_covariance(solution)) / variance
-    small = SmallSample.of(solution, standard, plan.concerns & plan.capped, ridge)
-    tested = standard[:, plan.tested]
+    small = SmallSample.of(solution, standard, settings.concerns & settings.capped, ridge)
+    tested = standard[:, settings.tested]
     factor = small.factor(fraction)
-    wald, kept = f_tests.wald(estimate[:, plan.tested], tested @ covariance @ tested.mT)
+    wald, kept = f_tests.wald(estimate[:, settings.tested], tested @ covariance @ tested.mT)
     return {
         "estimate": estimate,
         "unscaled": variance * factor / scaled,
@@ -73,13 +74,13 @@ def _infer(plan: JointPlan, solution: Solution, ridge: float) -> Arrays:
         "fraction": as_fraction(fraction),
         "mean": solution.mean_matrix,
         "covariance": solution.covariance,
-        "wald": wald / np.mean(factor[:, plan.tested], axis=1) if tested.size else wald,
+        "wald": wald / np.mean(factor[:, settings.tested], axis=1) if tested.size else wald,
         "tested": kept.sum(axis=1, dtype=float),
     }
 
 
 def _design_variance(solution: Solution, standard: Array) -> Array:
-    """(B, c): the contrasts' variances if the values were independent, with a variance of one in the caller's units."""
+    """Return the contrasts' variances (B, c) under independent values of unit variance, in the caller's units."""
     problem = solution.problem
     stretch = np.tile(problem.scale, solution.x.shape[2])
     if problem.basis is not None:

@@ -1,12 +1,11 @@
 """Which of the study file's keys a screen takes. It refuses any other, so that none is silently ignored."""
 
-from collections.abc import Iterator
-
 from fimlreport.errors import InputError
 from fimlreport.spec import Spec
 from fimlreport.spec.formula import predictor_names
 
-METHODS = ("complete_case", "available_case", "fiml", "detection_curve")
+CURVE = "detection_curve"
+METHODS = ("complete_case", "available_case", "fiml", CURVE)
 TAKEN = {
     *("title", "data", "layers", "sample", "subset", "id", "outcomes", "missing", "as_is", "transform"),
     *("time", "visits", "visit_columns", "baseline"),
@@ -51,29 +50,29 @@ ONE_MODEL = f"that is worked out for one joint model at a time. {ON_HITS}"
 
 
 def check_keys(spec: Spec) -> None:
-    """Refuse what a screen cannot do."""
-    for key, reason in _refusals(spec):
-        raise InputError(f"A screen does not take {key}: {reason}")
-
-
-def _refusals(spec: Spec) -> Iterator[tuple[str, str]]:
-    yield from ((f"'{key}'", REASONS.get(key, ONE_MODEL)) for key in sorted(spec.keys().keys() - TAKEN))
-    yield from ((f"'methods: {name}'", ONE_MODEL) for name in spec.methods if name not in METHODS)
+    """Refuse the first thing that a screen cannot do, with the reason."""
+    for key in sorted(spec.keys().keys() - TAKEN):
+        _refuse(f"'{key}'", REASONS.get(key, ONE_MODEL))
+    for name in spec.methods:
+        if name not in METHODS:
+            _refuse(f"'methods: {name}'", ONE_MODEL)
     if spec.standard_errors == "sandwich":
-        yield "'standard_errors: sandwich'", f"{SANDWICH} {ON_HITS}"
+        _refuse("'standard_errors: sandwich'", f"{SANDWICH} {ON_HITS}")
     if spec.known_covariance:
-        yield "'covariance' as a matrix", "the features do not share one covariance. Name a structure, or leave it out."
+        reason = "the features do not share one covariance. Name a structure, or leave it out."
+        _refuse("'covariance' as a matrix", reason)
     if not spec.baseline:
         return
-    if not (names := predictor_names(spec)):
-        yield (
-            "'baseline' with no predictor",
-            "there is no effect to adjust. Leave it out to test each visit's change from the first.",
-        )
+    names = predictor_names(spec)
+    if not names:
+        reason = "there is no effect to adjust. Leave it out to test each visit's change from the first."
+        _refuse("'baseline' with no predictor", reason)
     if any(name.partition("(")[0] == "baseline" for name in (*names, spec.focus or "")):
-        yield (
-            "baseline among its terms",
-            "with 'baseline', each feature's has its own slope at each visit. Leave the term out.",
-        )
-    if "detection_curve" in spec.methods:
-        yield "'baseline' with detection_curve", "the curve is of values, not of changes. Leave out one of the two."
+        reason = "with 'baseline', each feature's has its own slope at each visit. Leave the term out."
+        _refuse("baseline among its terms", reason)
+    if CURVE in spec.methods:
+        _refuse(f"'baseline' with {CURVE}", "the curve is of values, not of changes. Leave out one of the two.")
+
+
+def _refuse(what: str, reason: str) -> None:
+    raise InputError(f"A screen does not take {what}: {reason}")

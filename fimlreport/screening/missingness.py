@@ -13,14 +13,16 @@ from fimlreport.engine.features.moderation import benjamini_hochberg
 from fimlreport.engine.features.presence import equal_detection
 from fimlreport.screening.chunks import split
 
-FEWEST_FEATURES, LEAST_Z, LEAST_RISE = 20, 4, 0.03  # to say that detection rises with abundance
+FEWEST_FEATURES = 20  # to say that detection rises with abundance, with a z and a rise over these:
+LEAST_Z = 4
+LEAST_RISE = 0.03
 MOST_GROUPS = 200
 PRESENCE = ["feature", "outcome", "layer", "time", "level", "reference", "detected", "run"]
 PRESENCE += ["reference_detected", "reference_run", "p_value", "q_value", "only_in"]
 
 
 @dataclass(frozen=True)
-class Grouped:
+class DetectionByLevel:
     """Detection among the samples that were run, at each level of one column."""
 
     levels: tuple[str, ...]
@@ -49,18 +51,18 @@ class Detection:
             self.total[part] = np.fmax(values[part], 0).sum(axis=2) + np.fmin(values[part], 0).sum(axis=2)
 
     def by_layer(self, by_slot: Array | Index) -> Array:
-        """(..., q) -> (..., layers), summed over visits."""
+        """Sum (..., q) over the visits, to give (..., layers)."""
         return np.asarray(by_slot.reshape(*by_slot.shape[:-1], len(self.features.layers), -1).sum(axis=-1), float)
 
     @cached_property
     def skipped(self) -> Mask:
-        """(F, q): the visits at which a feature was not assayed, since nobody has it there and some do at others."""
+        """The visits (F, q) at which a feature was not assayed, since nobody has it there and some do at others."""
         elsewhere = (self.by_layer(self.count) > 0)[:, self.features.slot_layer]
         return np.asarray((self.count == 0) & elsewhere & self.run.any(axis=1))
 
     @cached_property
     def sought(self) -> Mask:
-        """(F, q): the feature could have been detected."""
+        """The slots (F, q) at which a feature could have been detected."""
         return np.asarray(self.features.present[:, self.features.slot_layer] & ~self.skipped)
 
     @cached_property
@@ -69,13 +71,13 @@ class Detection:
 
     @cached_property
     def abundance(self) -> Array:
-        """(F, layers): the mean of the detected values; NaN with none."""
+        """The mean (F, layers) of the detected values, which is NaN with none."""
         count = self.by_layer(self.count)
         return self.by_layer(self.total) / np.where(count > 0, count, np.nan)
 
     @cached_property
     def share(self) -> Array:
-        """(F, layers): of the samples that were run, those where the feature was detected."""
+        """The share (F, layers) of the samples that were run in which the feature was detected."""
         run = self.by_layer(self.sought * self.run.sum(axis=1))
         return self.by_layer(self.count) / np.where(run > 0, run, np.nan)
 
@@ -108,20 +110,14 @@ class Detection:
             )
         return pd.DataFrame(rows)
 
-    def abundance_bins(self, layer: int, bins: int = 20) -> list[Index]:
-        """The features that were ever detected, in groups of equal size from the least abundant."""
-        known = np.flatnonzero(~np.isnan(self.abundance[:, layer]))
-        ordered = known[np.argsort(self.abundance[known, layer], kind="stable")]
-        return np.array_split(ordered, min(bins, len(known) // 5)) if len(known) >= 10 else []
-
     @cached_property
-    def groups(self) -> dict[str, Grouped]:
-        """By `focus` and each of `explain_by`. A column of numbers counts as groups if it has few values."""
+    def groups(self) -> dict[str, DetectionByLevel]:
+        """Detection by `focus` and each of `explain_by`. A column of numbers counts as groups if it has few values."""
         panel = self.panel
         variables = [panel.focus, *(panel.variables[name] for name in panel.spec.explain_by)]
         return {each.name: found for each in variables if each and (found := self._grouped(each))}
 
-    def _grouped(self, variable: Variable) -> Grouped | None:
+    def _grouped(self, variable: Variable) -> DetectionByLevel | None:
         codes = np.unique(variable.values[~np.isnan(variable.values)])
         if variable.levels:
             codes = np.arange(len(variable.levels), dtype=float)
@@ -136,12 +132,11 @@ class Detection:
         levels = variable.levels or tuple(f"{code:g}" for code in codes)
         run = member & self.run[..., None]
         participants = run.reshape(len(self.features.layers), -1, *run.shape[1:]).any(axis=1).sum(axis=1)
-        return Grouped(levels, member.sum(axis=1), run.sum(axis=1), detected, participants)
+        return DetectionByLevel(levels, member.sum(axis=1), run.sum(axis=1), detected, participants)
 
     @cached_property
     def by_group(self) -> pd.DataFrame:
-        """For each column and slot: the features whose detection differs between its levels, and those that a whole
-        level lacks."""
+        """Counts, by column and slot, of the features whose detection differs by level, and that a level lacks."""
         rows = []
         for name, grouped in self.groups.items():
             for slot, (layer, time) in enumerate(self.panel.slots):
@@ -154,7 +149,7 @@ class Detection:
 
     @cached_property
     def by_level(self) -> pd.DataFrame:
-        """For each column, layer and level: samples not run, and the share of values not detected in the rest."""
+        """Counts, by column, layer and level, of the samples not run, and the share of values not detected."""
         rows = []
         for name, grouped in self.groups.items():
             due, run, found = (self.by_layer(each.T) for each in (grouped.due, grouped.run, grouped.detected.sum(0)))
@@ -168,7 +163,7 @@ class Detection:
 
     @cached_property
     def sample_shares(self) -> Array:
-        """(q, n): of the features that were sought, those that each sample has; NaN where it was not run."""
+        """The share (q, n) of the features sought that each sample has, which is NaN where it was not run."""
         return np.where(self.run, self.by_sample / np.maximum(self.sought.sum(axis=0), 1)[:, None], np.nan)
 
     @cached_property

@@ -1,5 +1,6 @@
 """One row for each feature: how its joint model went, and its test of `focus` across its layers and visits."""
 
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,9 @@ from fimlreport.engine.arrays import Array, Mask
 from fimlreport.engine.features.moderation import benjamini_hochberg, simes
 from fimlreport.engine.inference import f_tests
 from fimlreport.models.batch import Arrays
-from fimlreport.screening.chunk_settings import JointPlan
-from fimlreport.screening.tables import Grid
+from fimlreport.screening.chunk_settings import JointSettings
+from fimlreport.screening.fits import ScreenFits
+from fimlreport.screening.tables import EstimateGrid, row_layers
 
 OK = "ok"
 PARTLY = "partly estimable"
@@ -22,35 +24,44 @@ SIMPLER = "simpler covariance"
 FEWEST_DF = 20  # beyond its slots, that a feature needs for an F test across them
 
 
-def statuses(plan: JointPlan, arrays: Arrays, grid: Grid, planned: Array, spare: Array) -> pd.DataFrame:
-    """`planned` (F,) counts the `focus` effects in each feature's layers, and `spare` its least-squares variances."""
+def feature_statuses(fits: ScreenFits) -> pd.DataFrame:
+    """Return the rows of features.csv: each feature's layers and, with FIML, its status and joint test."""
+    features = fits.features
+    kinds, kind = np.unique(features.present, axis=0, return_inverse=True)
+    listing = np.array([", ".join(compress(features.layers, each)) for each in kinds], object)[kind.ravel()]
+    table = pd.DataFrame({"feature": features.columns.index, "layers": listing})
+    if "fiml" not in fits.methods:
+        return table
+    settings = fits.settings.joint
+    arrays = fits.arrays["fiml"]
+    grid = fits.grids["fiml"]
+    planned = features.present[:, row_layers(features, fits.joint_labels)[settings.tested]].sum(axis=1)
+    has_variance = fits.arrays["available_case"]["scaled"].any(axis=1)
     attempt = np.nan_to_num(arrays["attempt"], nan=-1).astype(np.intp)
-    estimable = np.count_nonzero(~np.isnan(grid.tested.estimate[:, plan.tested]), axis=1)
-    ridged = np.array([*(each.ridge > 0 for each in plan.attempts), False])[attempt]
+    estimable = np.count_nonzero(~np.isnan(grid.tested.estimate[:, settings.tested]), axis=1)
+    ridged = np.array([*(each.ridge > 0 for each in settings.attempts), False])[attempt]
     status = np.select(
-        [(attempt < 0) & (spare > 0), estimable == 0, ridged, attempt > 0, estimable < planned],
+        [(attempt < 0) & has_variance, estimable == 0, ridged, attempt > 0, estimable < planned],
         [FAILED, NOTHING, RIDGED, SIMPLER, PARTLY],
         OK,
     )
-    covariance = np.array([*(each.name for each in plan.attempts), ""], object)[attempt]
+    covariance = np.array([*(each.name for each in settings.attempts), ""], object)[attempt]
     with np.errstate(all="ignore"):
-        test = _joint_test(plan, arrays, grid, covariance == "unstructured")
-    return pd.DataFrame(
-        {"status": status.astype(object), "covariance": covariance, "n": arrays["n"].astype(int)} | test
-    )
+        test = _joint_test(settings, arrays, grid, covariance == "unstructured")
+    return table.assign(status=status.astype(object), covariance=covariance, n=arrays["n"].astype(int), **test)
 
 
-def _joint_test(plan: JointPlan, arrays: Arrays, grid: Grid, free: Mask) -> dict[str, Any]:
-    """Wald's F, with Hotelling's correction where several slots covary freely; it is exact with nothing missing.
+def _joint_test(settings: JointSettings, arrays: Arrays, grid: EstimateGrid, free: Mask) -> dict[str, Any]:
+    """Return Wald's F, with Hotelling's correction where slots covary freely; it is exact with nothing missing.
 
     Only a feature with one slot has a moderated F, since the prior says nothing of correlations. Where a few values
     must show the correlations, F is both weak and too often tiny, so Simes's test of the rows' own p-values stands in.
     """
-    rows = plan.tested
+    rows = settings.tested
     tested = grid.tested
     known = ~np.isnan(tested.estimate[:, rows])
     count = np.where(known.any(axis=1), arrays["tested"], np.nan)
-    slots = (known @ plan.concerns[rows]).sum(axis=1)
+    slots = (known @ settings.concerns[rows]).sum(axis=1)
 
     def least(values: Array) -> Array:
         return np.asarray(np.where(known, values[:, rows], np.inf).min(axis=1, initial=np.inf))

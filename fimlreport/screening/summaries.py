@@ -3,35 +3,37 @@
 import numpy as np
 import pandas as pd
 
-from fimlreport.screening.analysis import Screening
+from fimlreport.screening.fitting import SlotCurve
+from fimlreport.screening.missingness import Detection
 
 
-def detection_by_abundance(screening: Screening, most_layers: int) -> pd.DataFrame:
-    """For the layers with values not detected: bins of features, with their mean abundance and share detected."""
-    detection = screening.detection
+def detection_by_abundance(detection: Detection, most_layers: int) -> pd.DataFrame:
+    """Bin the features of each layer with undetected values, and return the bins' abundances and shares detected."""
     rows = []
     for layer in np.flatnonzero(detection.layers["not_detected"] > 0)[:most_layers]:
-        for members in detection.abundance_bins(layer):
+        known = np.flatnonzero(~np.isnan(detection.abundance[:, layer]))
+        ordered = known[np.argsort(detection.abundance[known, layer], kind="stable")]
+        for members in np.array_split(ordered, min(20, len(known) // 5)) if len(known) >= 10 else []:
             means = (each[members, layer].mean() for each in (detection.abundance, detection.share))
-            rows.append((screening.features.layers[layer], len(members), *means))
+            rows.append((detection.features.layers[layer], len(members), *means))
     return pd.DataFrame(rows, columns=["layer", "features", "abundance", "detected"])
 
 
-def fitted_detection(screening: Screening, bins: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """Each layer's detection curve, averaged over its visits, across the abundances of its `bins`."""
+def fitted_detection(by_slot: dict[tuple[str, str], SlotCurve], bins: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Return each layer's detection curve, averaged over its visits, across the abundances of its `bins`."""
     fitted = {}
     for layer, own in bins.groupby("layer"):
-        if curves := [each.curve for slot, each in screening.curves.items() if screening.panel.slots[slot][0] == layer]:
+        if curves := [each.curve for slot, each in by_slot.items() if slot[0] == layer]:
             grid = np.linspace(own["abundance"].min() - curves[0].spread / 2, own["abundance"].max(), 60)
             chances = np.mean([curve.detected(grid) for curve in curves], axis=0)
             fitted[str(layer)] = pd.DataFrame({"abundance": grid, "detected": chances})
     return fitted
 
 
-def sample_quartiles(screening: Screening) -> pd.DataFrame:
-    """For each slot with a feature not detected: the quartiles of its samples' shares, and how many are sparse."""
+def sample_quartiles(detection: Detection) -> pd.DataFrame:
+    """Return the quartiles of the samples' shares, and how many are sparse, in each slot with undetected values."""
     rows = []
-    for slot, shares in zip(screening.panel.slots, screening.detection.sample_shares, strict=True):
+    for slot, shares in zip(detection.panel.slots, detection.sample_shares, strict=True):
         if len(shares := shares[~np.isnan(shares)]) and shares.min() < 1:
             low, median, high = np.quantile(shares, [0.25, 0.5, 0.75])
             rows.append((slot, low, median, high, int((shares < median / 2).sum())))
@@ -39,7 +41,7 @@ def sample_quartiles(screening: Screening) -> pd.DataFrame:
 
 
 def p_value_counts(family: pd.DataFrame, methods: list[str]) -> pd.DataFrame:
-    """Features in equal bins of the p-value, with a column for each method that has any."""
+    """Count the features in equal bins of the p-value, with a column for each method that has any."""
     values = {method: family[f"{method}_p_value"].dropna() for method in methods}
     bins = 20 if len(family) >= 200 else 10
     counts = {method: np.histogram(p, bins, (0, 1))[0] for method, p in values.items() if len(p)}

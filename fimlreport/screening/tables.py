@@ -7,7 +7,7 @@ import pandas as pd
 
 from fimlreport.data.screen.panel import FeaturePanel
 from fimlreport.engine.arrays import Array, Index
-from fimlreport.engine.features.moderation import Prior, benjamini_hochberg, fit_prior
+from fimlreport.engine.features.moderation import VariancePrior, benjamini_hochberg, fit_prior
 from fimlreport.engine.inference.satterthwaite import Tested
 from fimlreport.engine.inference.small_samples import HANDFUL
 from fimlreport.models.batch import Arrays
@@ -15,7 +15,7 @@ from fimlreport.results.estimates import Label, estimates_table
 
 
 @dataclass(frozen=True)
-class Grid:
+class EstimateGrid:
     """One method's results as features by rows, (F, c)."""
 
     labels: list[Label]  # layer, time, term
@@ -23,10 +23,10 @@ class Grid:
     n: Array
     n_observed: Array
     fraction: Array
-    priors: tuple[Prior, ...] = ()
+    priors: tuple[VariancePrior, ...] = ()
 
 
-def moderate(arrays: Arrays, wanted: bool) -> tuple[Tested, tuple[Prior, ...]]:
+def moderate(arrays: Arrays, wanted: bool) -> tuple[Tested, tuple[VariancePrior, ...]]:
     """Shrink each row's `scaled` variance toward that row's prior, which adds its df to the row's own, capped ones.
 
     A capped row borrows from other slots through slopes that a few values show. No prior on variances removes that
@@ -34,7 +34,7 @@ def moderate(arrays: Arrays, wanted: bool) -> tuple[Tested, tuple[Prior, ...]]:
     """
     scaled = arrays["scaled"]
     df = np.where(arrays["df"] >= 0, arrays["df"], np.nan)
-    priors = tuple(fit_prior(*row) if wanted else Prior() for row in zip(scaled.T, df.T, strict=True))
+    priors = tuple(fit_prior(*row) if wanted else VariancePrior() for row in zip(scaled.T, df.T, strict=True))
     cap = arrays.get("cap", np.inf)
     df = np.minimum(df, cap)
     shrunk = np.column_stack([prior.posterior(*row) for prior, *row in zip(priors, scaled.T, df.T, strict=True)])
@@ -48,14 +48,14 @@ def row_layers(features: FeaturePanel, labels: list[Label]) -> Index:
 
 
 def observed_counts(features: FeaturePanel, labels: list[Label], arrays: Arrays) -> Array:
-    """(F, c): the participants with each row's slot or, for a row that spans visits, its layer."""
+    """Count (F, c) the participants with each row's slot or, for a row that spans visits, its layer."""
     slots = {slot: place for place, slot in enumerate(features.panel.slots)}
     places = [slots.get((layer, time), len(slots) + features.layers.index(layer)) for layer, time, _ in labels]
     return np.hstack([arrays["by_slot"], arrays["by_layer"]])[:, places]
 
 
-def long_table(features: FeaturePanel, method: str, grid: Grid) -> pd.DataFrame:
-    """The rows of estimates.csv, feature by feature. A layer has no row for a feature that it lacks.
+def long_table(features: FeaturePanel, method: str, grid: EstimateGrid) -> pd.DataFrame:
+    """Return the rows of estimates.csv, feature by feature. A layer has no row for a feature that it lacks.
 
     The index is each row's place in the flattened grid.
     """
@@ -70,7 +70,7 @@ def long_table(features: FeaturePanel, method: str, grid: Grid) -> pd.DataFrame:
         named,
         method,
         list(zip(outcomes, times[row], terms[row], strict=True)),
-        **{name: values.take(cells) for name, values in vars(grid.tested).items()},
+        **{name: getattr(grid.tested, name).take(cells) for name in ("estimate", "variance", "df")},
         n=grid.n.take(cells).astype(np.intp),
         n_observed=grid.n_observed.take(cells).astype(np.intp),
         fraction_missing_information=np.where(np.isnan(grid.tested.estimate), np.nan, grid.fraction).take(cells),

@@ -9,8 +9,8 @@ from statsmodels.tools.numdiff import approx_hess
 
 from fimlreport import InputError
 from fimlreport.api.screen import Screen
-from fimlreport.engine.features.detection import Curve, DetectionFit
-from fimlreport.engine.features.moderation import Prior
+from fimlreport.engine.features.detection import DetectionCurve, DetectionFit
+from fimlreport.engine.features.moderation import VariancePrior
 from fimlreport.engine.features.presence import equal_detection
 from fimlreport.engine.regression.least_squares import Regressors
 from tests.screens import EFFECT, keys, lose_low_values, screen_table
@@ -44,22 +44,22 @@ def test_the_fit_is_the_mode_of_the_posterior_written_out():
         return -likelihood - theta[2] - of_variance - stats.norm.logpdf(mean[:2], 2, 3).sum()
 
     best = optimize.minimize(cost, [0, 0, 0]).x
-    curve = Curve(np.zeros(30), 0.5, 0.001, centre=2, spread=3)
-    found = DetectionFit(Regressors.of(x, np.eye(2)), y[None], curve, Prior(4, 0.8)).test()
+    curve = DetectionCurve(np.zeros(30), 0.5, 0.001, centre=2, spread=3)
+    found = DetectionFit(Regressors.of(x, np.eye(2)), y[None], curve, VariancePrior(4, 0.8)).test()
     np.testing.assert_allclose(found.estimate[0], best[:2], atol=1e-3)
     np.testing.assert_allclose(found.variance[0], np.linalg.inv(approx_hess(best, cost)).diagonal()[:2], rtol=0.01)
 
 
 def test_the_curve_is_recovered(screen):
-    (curve,) = (each.curve for each in screen.screening.curves.values())
+    (curve,) = (each.curve for each in screen.screening.fits.curves.values())
     assert curve.midpoints.mean() == pytest.approx(19, abs=0.25)
     assert curve.width == pytest.approx(0.8, abs=0.15)
 
 
 def test_it_leads_only_where_low_values_go_missing(screen):
-    assert screen.screening.primary == "detection_curve"
+    assert screen.screening.fits.methods[-1] == "detection_curve"
     assert screen.hits.groupby("layer").method.agg(set).to_dict() == {"protein": {"detection_curve"}, "rna": {"fiml"}}
-    assert Screen(screen_table(200), **keys()).screening.primary == "fiml"
+    assert Screen(screen_table(200), **keys()).screening.fits.methods[-1] == "fiml"
     with pytest.raises(InputError, match="detection rises with abundance"):
         Screen(screen_table(200), **keys(methods=["detection_curve"])).summary().blocks().__next__()
 

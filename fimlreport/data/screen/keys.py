@@ -15,7 +15,7 @@ from fimlreport.notes import Note, listed, warning
 
 @dataclass(frozen=True)
 class FeatureKeys:
-    """Those keys, with an entry for each column."""
+    """The keys that name columns, expanded to an entry for each column."""
 
     dataset: Dataset  # as it was read
 
@@ -26,7 +26,7 @@ class FeatureKeys:
         return {name: columns for part in parts for name, columns in part.items()}
 
     def _by_feature(self, name: str, patterns: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
-        """An entry such as {rna.*: [week0.*, week4.*]}, in which * is a feature's name."""
+        """Expand an entry such as {rna.*: [week0.*, week4.*]}, in which * is a feature's name."""
         if len(patterns) != len(self.dataset.spec.visits) or any(each.count("*") != 1 for each in (name, *patterns)):
             raise InputError(
                 f"'visit_columns': '{name}' needs a pattern for each of 'visits', in order, with one * for the"
@@ -123,19 +123,19 @@ class FeatureKeys:
         return replace(self._long, spec=spec.model_copy(update={"as_is": self.as_is, "missing": missing}))
 
     def for_study(self, outcomes: Collection[str]) -> dict[str, Any]:
-        """The keys of an ordinary study of these few features, or of none."""
+        """Return the keys of an ordinary study of these few features, or of none."""
 
         def wanted(name: str) -> bool:
             return name in outcomes or name not in self.features
 
         missing = self.long.spec.missing
+        if isinstance(missing, dict):
+            missing = {name: own for name, own in missing.items() if wanted(name)}
         return {
             "outcomes": tuple(outcomes),
             "visit_columns": {name: own for name, own in self.visit_columns.items() if wanted(name)},
             "transform": {name: how for name, how in self.transform.items() if wanted(name)},
             "as_is": tuple(sorted(filter(wanted, self.as_is))),
-            "missing": (
-                {name: own for name, own in missing.items() if wanted(name)} if isinstance(missing, dict) else missing
-            ),
+            "missing": missing,
             "incomplete_predictors": "drop",
         }

@@ -1,7 +1,5 @@
 """Which columns of a screen are one feature: those that share a name across layers, or a row of `feature_map`."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 
@@ -16,19 +14,13 @@ MAIN = "values"  # the layer of columns that belong to no other
 NAME = "feature"  # the optional column of `feature_map` that names each row
 
 
-@dataclass(frozen=True)
-class Links:
-    columns: pd.DataFrame  # features by layers: the column that holds each, or "" where the layer lacks it
-    notes: tuple[Note, ...] = ()
-
-
 def layer_prefixes(dataset: Dataset) -> list[str]:
     """A prefix that `outcomes` gives as `rna.*` is a layer too, so that one table can hold several."""
     return [*dataset.layers, *(entry[:-2] for entry in dataset.spec.outcomes if entry.endswith(".*"))]
 
 
-def link_features(dataset: Dataset, outcomes: tuple[str, ...]) -> Links:
-    spec = dataset.spec
+def link_features(dataset: Dataset, outcomes: tuple[str, ...]) -> tuple[pd.DataFrame, list[Note]]:
+    """Return features by layers, with the column that holds each or "" where the layer lacks it, and the notes."""
     prefixes = layer_prefixes(dataset)
     left = list(outcomes)
     by_layer = dict[str, dict[str, str]]()
@@ -37,14 +29,14 @@ def link_features(dataset: Dataset, outcomes: tuple[str, ...]) -> Links:
         left = [name for name in left if not name.startswith(f"{layer}.")]
     by_layer[MAIN] = by_layer.get(MAIN, {}) | {name: name for name in left}
     by_layer = {layer: by_layer[layer] for layer in dict.fromkeys([*prefixes, MAIN]) if by_layer[layer]}
-    if spec.feature_map:
-        return _by_map(spec.feature_map, by_layer)
+    if dataset.spec.feature_map:
+        return _by_map(dataset.spec.feature_map, by_layer)
     columns = _by_name(by_layer)
     if len(by_layer) > 1 and (columns != "").sum(axis=1).max() == 1:
         message = f"No feature has the same name in two of {listed(by_layer)}, so no layer borrows from another."
         advice = "Link them with 'feature_map', or fit a few features from each layer together without 'screen'."
-        return Links(columns, (warning("unlinked_layers", f"{message} {advice}"),))
-    return Links(columns)
+        return columns, [warning("unlinked_layers", f"{message} {advice}")]
+    return columns, []
 
 
 def _by_name(by_layer: dict[str, dict[str, str]]) -> pd.DataFrame:
@@ -53,7 +45,7 @@ def _by_name(by_layer: dict[str, dict[str, str]]) -> pd.DataFrame:
     return pd.DataFrame(columns, pd.Index(names, dtype=object), dtype=object)
 
 
-def _by_map(source: Source, by_layer: dict[str, dict[str, str]]) -> Links:
+def _by_map(source: Source, by_layer: dict[str, dict[str, str]]) -> tuple[pd.DataFrame, list[Note]]:
     """Each row is a feature, and a column may serve several. Columns that the map leaves out are linked by name."""
     text = frozenset([*by_layer, NAME])
     table = read_table(source, Expected(text, text))
@@ -76,9 +68,8 @@ def _by_map(source: Source, by_layer: dict[str, dict[str, str]]) -> Links:
             f" names such as '{next(iter(by_layer[unmatched[0]]))}'."
         )
     joined = [" + ".join(dict.fromkeys(filter(None, row))) for row in zip(*map(cells.get, layers), strict=True)]
-    mapped.index = pd.Index(
-        [own or made for own, made in zip(cells.get(NAME, joined), joined, strict=True)], dtype=object
-    )
+    names = [own or made for own, made in zip(cells.get(NAME, joined), joined, strict=True)]
+    mapped.index = pd.Index(names, dtype=object)
     unknown = sum(bool(cell) and cell not in by_layer[layer] for layer in layers for cell in cells[layer])
     mapped = mapped[(mapped != "").any(axis=1).to_numpy() & ~mapped.duplicated().to_numpy()]
     used = set(np.ravel(mapped))
@@ -90,9 +81,9 @@ def _by_map(source: Source, by_layer: dict[str, dict[str, str]]) -> Links:
             f"'feature_map': {table.name} has two different rows called '{mapped.index[mapped.index.duplicated()][0]}'."
             f" Give each its own name under '{NAME}'."
         )
-    message = (
-        f"{table.name} links {counted(len(mapped), 'feature')}; {len(rest):,} more are not in it, and go by their"
-        " names." + f" It has {counted(unknown, 'name')} that the study's outcomes lack." * bool(unknown)
-    )
+    message = f"{table.name} links {counted(len(mapped), 'feature')};"
+    message += f" {len(rest):,} more are not in it, and go by their names."
+    if unknown:
+        message += f" It has {counted(unknown, 'name')} that the study's outcomes lack."
     columns = pd.concat([mapped.reindex(columns=list(by_layer), fill_value=""), rest]).astype(object)
-    return Links(columns, (info("feature_map", message),))
+    return columns, [info("feature_map", message)]

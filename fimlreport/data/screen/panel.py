@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -42,42 +43,43 @@ class FeaturePanel:
         return self.panel.outcomes
 
     def two_valued(self, feature: str) -> list[str]:
-        """The feature's columns that a study would take as binary, and so read otherwise than the screen does."""
+        """List the feature's columns that a study would take as binary, and so read otherwise than the screen does."""
         by_layer = np.split(self.values[self.columns.index.get_loc(feature)], len(self.layers))
         named = zip(self.columns.loc[feature], by_layer, strict=True)
         return [str(column) for column, values in named if column and scale_of(values) == "binary"]
 
     @cached_property
     def slot_layer(self) -> Index:
-        """(q,)"""
+        """The layer (q,) of each slot."""
         return np.repeat(np.arange(len(self.layers)), len(self.panel.times))
 
     @cached_property
     def present(self) -> Mask:
-        """(F, layers): the layer has the feature."""
+        """Whether each layer has each feature, (F, layers)."""
         return np.asarray(self.columns != "")
 
 
 def assemble_features(whole: Dataset) -> FeaturePanel:
+    """Link the columns into features, and lay each one's transformed values out in a shared panel's slots."""
     keys = FeatureKeys(whole)
     dataset = keys.long
     transforms = keys.transform
-    links = link_features(dataset, keys.outcomes)
-    if links.columns.size * dataset.size > CELLS:
+    columns, link_notes = link_features(dataset, keys.outcomes)
+    if columns.size * dataset.size > CELLS:
         raise InputError(
-            f"{len(links.columns):,} features in {links.columns.shape[1]} layers by {dataset.size:,} samples is over"
+            f"{len(columns):,} features in {columns.shape[1]} layers by {dataset.size:,} samples is over"
             f" the limit of {CELLS:,} values for one screen. Split the features into several."
         )
-    names = {str(layer): [name for name in column if name] for layer, column in links.columns.items()}
+    names = {str(layer): [name for name in column if name] for layer, column in columns.items()}
     raw = {layer: _numbers(keys, own) for layer, own in names.items()}
     panel, rows = _shared_panel(keys, {layer: ~np.isnan(np.fmax.reduce(each)) for layer, each in raw.items()})
     visits = len(panel.times)
-    notes = [*panel.notes, *keys.notes, *links.notes]
+    notes = [*panel.notes, *keys.notes, *link_notes]
     shared = []
-    values = np.empty((len(links.columns), *rows.shape))
+    values = np.empty((len(columns), *rows.shape))
     for place, (layer, own) in enumerate(names.items()):
         slots = slice(place * visits, (place + 1) * visits)
-        present = np.asarray(links.columns[layer] != "")
+        present = np.asarray(columns[layer] != "")
         used = raw.pop(layer).take(rows[slots], axis=1)
         used[:, rows[slots] < 0] = np.nan
         kinds = {transforms.get(name, "") for name in own}
@@ -88,12 +90,12 @@ def assemble_features(whole: Dataset) -> FeaturePanel:
         values[present, slots] = used
         values[~present, slots] = np.nan
     panel = replace(panel, transforms=tuple(shared), notes=tuple(notes))
-    features = FeaturePanel(whole.spec, panel, links.columns, keys, values, values[:, :0])
+    features = FeaturePanel(whole.spec, panel, columns, keys, values, values[:, :0])
     return _from_baseline(features) if whole.spec.baseline else features
 
 
 def _numbers(keys: FeatureKeys, names: list[str]) -> Array:
-    """(names, rows), before any transform."""
+    """Return the values (names, rows), before any transform."""
     try:
         values = keys.long.matrix(names).T
     except InputError:
@@ -117,19 +119,18 @@ def _refuse_typed_limits(dataset: Dataset, names: list[str]) -> None:
 
 
 def _shared_panel(keys: FeatureKeys, run: dict[str, Mask]) -> tuple[Panel, Index]:
-    """The panel, and the long table's row behind each of its cells, (q, n), which is -1 where a layer was not run.
+    """Return the panel, and the long table's row behind each of its cells (q, n), or -1 where a layer was not run.
 
     Each layer stands in as a column of row numbers, so `assemble` sets aside and counts as it does for any study.
     """
     dataset = keys.dataset
-    spec = keys.dataset.spec
-    table = keys.dataset.tables[0]
+    spec = dataset.spec
+    table = dataset.tables[0]
     if not any(each.any() for each in run.values()):
         raise InputError(f"The study has no value of {listed(spec.outcomes, joiner='or')} to analyse.")
     # With a fraction, no row's number is one of the codes for missing.
     cells = {f"{layer}.*": np.where(own, np.arange(len(own)) + np.pi, np.nan) for layer, own in run.items()}
-    changes = keys.for_study(())
-    changes |= {"outcomes": tuple(cells), "baseline": None}
+    changes: dict[str, Any] = keys.for_study(()) | {"outcomes": tuple(cells), "baseline": None}
     changes["as_is"] += tuple(cells)
     if spec.visit_columns:  # the stand-ins are as wide as the table
         visits = keys.long.columns[spec.time or ""]().cells[:: dataset.size]
@@ -147,7 +148,8 @@ def _from_baseline(features: FeaturePanel) -> FeaturePanel:
     """Part the baseline visit from the later ones. It differs by feature, so the shared panel's terms lack it."""
     panel = features.panel
     size, _, n = features.values.shape
-    at, cut = baseline_visit(panel), apply_baseline(panel)
+    at = baseline_visit(panel)
+    cut = apply_baseline(panel)
     cube = features.values.reshape(size, len(panel.outcomes), -1, n)
     absent = np.asarray(~panel.seen[:, at :: len(panel.visits)].any(axis=1))
     if absent.all():
@@ -158,9 +160,8 @@ def _from_baseline(features: FeaturePanel) -> FeaturePanel:
         message = f"Left out: {counted(lost, 'participant')} with no sample at {panel.visits[at]}, and so no change."
         notes += ((warning if lost > 0.05 * n else info)("no_baseline", message),)
     variables = {name: cut.variables[name] for name in panel.variables}
-    panel = replace(
-        cut, y=np.where(absent[:, None], np.nan, cut.y), terms=panel.terms, variables=variables, notes=notes
-    )
+    y = np.where(absent[:, None], np.nan, cut.y)
+    panel = replace(cut, y=y, terms=panel.terms, variables=variables, notes=notes)
     return replace(features, panel=panel, values=later, baselines=cube[:, :, at].copy())
 
 

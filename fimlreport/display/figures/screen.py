@@ -50,7 +50,7 @@ def _panels(titles: Sequence[str], key: Key, x: str, y: str) -> tuple[Canvas, It
 
 @styled
 def volcanoes(families: Mapping[str, pd.DataFrame], effect: str) -> Canvas:
-    """Each table has `estimate`, `p_value` and `kind`. The points are one image, so their number costs nothing."""
+    """Plot each table's `estimate` against its `p_value`, by `kind`. The points are one image, however many."""
     kinds = {kind for table in families.values() for kind in table["kind"]}
     names = KIND_NAMES if kinds & {"gained", "lost"} else {"both": "Hit"}
     key = [(name, KINDS[kind], "o") for kind, name in (names | {"none": "No hit"}).items() if kind in kinds]
@@ -60,7 +60,7 @@ def volcanoes(families: Mapping[str, pd.DataFrame], effect: str) -> Canvas:
         for kind, colour in KINDS.items():
             own = table[table["kind"] == kind]
             height = -np.log10(np.maximum(own["p_value"], 1e-300))
-            size = (2 if len(table) > CROWD else 3.5) + (kind != "none")
+            size = (2 if len(table) > CROWD else 3.5) + (0 if kind == "none" else 1)
             axes.plot(own["estimate"], height, "o", ms=size, mew=0, c=colour, rasterized=True)
         axes.axvline(0, color=MUTED, linewidth=0.6)
     return canvas
@@ -68,7 +68,7 @@ def volcanoes(families: Mapping[str, pd.DataFrame], effect: str) -> Canvas:
 
 @styled
 def p_histograms(counts: Mapping[str, pd.DataFrame]) -> Canvas:
-    """Each table has a column of counts, in equal bins from 0 to 1, for each method."""
+    """Draw each table, which has a column of counts, in equal bins from 0 to 1, for each method."""
     methods = dict.fromkeys(str(method) for table in counts.values() for method in table)
     key = [(method_name(method), METHOD_STYLES[method][0], "") for method in methods]
     canvas, panels = _panels(list(counts), key, "p-value", "Features")
@@ -82,7 +82,7 @@ def p_histograms(counts: Mapping[str, pd.DataFrame]) -> Canvas:
 
 @styled
 def gains_and_losses(labels: Sequence[str], counts: pd.DataFrame) -> Canvas:
-    """`counts` has `both`, `gained` and `lost`. Losses lie left of zero."""
+    """Draw bars of the `both`, `gained` and `lost` hits in `counts`. Losses lie left of zero."""
     key = [(name, KINDS[kind], "s") for kind, name in KIND_NAMES.items()]
     top = legend_height([name for name, _, _ in key])
     canvas = Canvas(0.3 * len(labels) + 0.6 + top)
@@ -101,11 +101,13 @@ def gains_and_losses(labels: Sequence[str], counts: pd.DataFrame) -> Canvas:
 
 @styled
 def detection_curves(bins: pd.DataFrame, fitted: Mapping[str, pd.DataFrame]) -> Canvas:
-    """`bins` has `layer`, `abundance` and `detected`; each of `fitted` has the last two."""
+    """Plot `detected` against `abundance` for each `layer` of `bins`, with its `fitted` curve."""
     layers = list(dict.fromkeys(bins["layer"]))
     line = METHOD_STYLES["detection_curve"][0]
     dot = KINDS["gained"]
-    key = [("Features, by their mean", dot, "o"), *[("Fitted, for one value", line, "")] * bool(fitted)]
+    key = [("Features, by their mean", dot, "o")]
+    if fitted:
+        key.append(("Fitted, for one value", line, ""))
     canvas, panels = _panels(layers, key, "Abundance", "Detected")
     for axes, layer in zip(panels, layers, strict=True):
         own = bins[bins["layer"] == layer]

@@ -12,35 +12,36 @@ MOST_DF = 1e6
 
 
 @dataclass(frozen=True)
-class Prior:
+class VariancePrior:
     """Each variance is `variance` times df / chi-square(df). With zero df the prior says nothing."""
 
     df: float = 0
     variance: float = 0
 
     def posterior(self, variance: Array, df: Array) -> Array:
-        """(d0 s0^2 + d s^2) / (d0 + d); NaN where both df are zero."""
+        """Return (d0 s0^2 + d s^2) / (d0 + d); NaN where both df are zero."""
         total = self.df + df
         return np.asarray((self.df * self.variance + df * variance) / np.where(total > 0, total, np.nan))
 
 
-def fit_prior(variance: Array, df: Array) -> Prior:
+def fit_prior(variance: Array, df: Array) -> VariancePrior:
     """Match the mean and variance of log s^2, for variances (F,) on `df`.
 
     Those that are zero or NaN are left out. So are those on under one df, whose logs are so wild that one would decide.
     """
     usable = (variance > 0) & np.isfinite(variance) & (df > 0.999)
     if usable.sum() < FEWEST:
-        return Prior()
+        return VariancePrior()
     half = df[usable] / 2
     logs = np.log(variance[usable]) - digamma(half) + np.log(half)
     prior_half = _inverse_trigamma(max(logs.var(ddof=1) - zeta(2, half).mean(), 2 / MOST_DF))
     centre = np.exp(logs.mean() + digamma(prior_half) - np.log(prior_half))
-    return Prior(float(min(2 * prior_half, 2 * half.sum())), float(centre))  # it is worth no more than all the features
+    df = min(2 * prior_half, 2 * float(half.sum()))  # the prior is worth no more than all the features
+    return VariancePrior(df, float(centre))
 
 
 def _inverse_trigamma(value: float) -> float:
-    """By Newton's method on 1 / trigamma, which is nearly straight. Trigamma is Hurwitz's zeta(2, .)."""
+    """Invert trigamma, which is Hurwitz's zeta(2, .), by Newton's method on its nearly straight reciprocal."""
     root = 0.5 + 1 / value
     for _ in range(50):
         trigamma = zeta(2, root)
@@ -49,7 +50,7 @@ def _inverse_trigamma(value: float) -> float:
 
 
 def benjamini_hochberg(p: Array) -> Array:
-    """The q-values of p (F,), over those that are not NaN."""
+    """Return the q-values of p (F,), over those that are not NaN."""
     order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
     q = np.full(len(p), np.nan)
     q[order] = np.minimum.accumulate((p[order] * len(order) / np.arange(1, len(order) + 1))[::-1])[::-1]
@@ -57,6 +58,6 @@ def benjamini_hochberg(p: Array) -> Array:
 
 
 def simes(p: Array) -> Array:
-    """(F, k) -> (F,): the p-value that all k hypotheses are true (Simes 1986), over those that are not NaN."""
+    """Return the p-value (F,) that all of a row's hypotheses in p (F, k) are true (Simes 1986), ignoring NaN."""
     scaled = np.sort(p, axis=1) * np.count_nonzero(~np.isnan(p), axis=1)[:, None] / np.arange(1, p.shape[1] + 1)
     return np.asarray(np.fmin.reduce(scaled, axis=1, initial=np.nan))

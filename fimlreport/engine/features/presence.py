@@ -11,7 +11,7 @@ def _log_choose(n: int, k: Index) -> Array:
 
 
 def fisher_exact(detected: Index, sizes: Index) -> Array:
-    """Two-sided p-values (F,) for detected (F, 2) of `sizes` (2,) samples: the chance of a table no likelier."""
+    """Return two-sided p-values (F,) for detected (F, 2) of `sizes` (2,): the chance of a table no likelier."""
     totals = detected.sum(axis=1)
     p = np.empty(len(detected))
     for total in np.unique(totals):
@@ -25,7 +25,7 @@ def fisher_exact(detected: Index, sizes: Index) -> Array:
 
 
 def equal_detection(detected: Index, sizes: Index) -> Array:
-    """P-values (F,) for detected (F, G) of `sizes` (G,): Fisher's exact test for two groups, Pearson's for more.
+    """Return p-values (F,) for detected (F, G) of `sizes` (G,), by Fisher's test for two groups and else Pearson's.
 
     A feature that is detected in every sample, or in none, has nothing to test, and gets NaN.
     """

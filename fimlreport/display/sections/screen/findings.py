@@ -21,8 +21,9 @@ from fimlreport.display.sections.screen.phrases import (
     place_cells,
     scales,
     small,
+    strongest,
+    with_hits,
 )
-from fimlreport.display.sections.screen.tables import strongest, with_hits
 from fimlreport.notes import counted, listed
 from fimlreport.screening.analysis import Screening
 from fimlreport.screening.hits import FAMILY
@@ -31,7 +32,14 @@ from fimlreport.screening.summaries import p_value_counts
 MOST_PANELS = 6
 MOST_BARS = 30
 FEW_ROWS = 20
-KEPT = " A kept hit is one that complete cases find too; a lost one, only they do."
+BORROWING = (
+    "Complete cases are, for each feature, the participants who have all of its values. Available cases use every"
+    " value, one layer or visit at a time. FIML also borrows from the feature's other values."
+)
+NO_BORROWING = (
+    "Each feature has one value for each participant, so there is nothing to borrow from: complete cases, available"
+    " cases and FIML are one analysis, of those who have the feature."
+)
 SMALL_GROUP = 8  # samples; with fewer a group, no p-value of presence is under 0.0005
 
 
@@ -64,26 +72,27 @@ def top_features(screening: Screening) -> Iterator[Block]:
 def one_group_only(screening: Screening) -> Iterator[Block]:
     if not len(alone := screening.one_group):
         return
-    firm = alone["feature"][alone["q_value"] < screening.level].nunique()
-    yield Paragraph(
-        f"{counted(alone['feature'].nunique(), 'feature')} had values in one group and none in"
-        f" another{' at some visit' * bool(screening.panel.visits)}, and so no measured"
-        f" effect{' there' * bool(screening.panel.visits)}. The test of presence (Fisher's exact test, among the"
-        f" samples that were run) asks whether detection differs by more than chance. It gives q < {screening.level:g}"
-        f" for {f'{firm:,}' if firm else 'none'} of them."
-        + " With groups this small, even all against none is weak evidence."
-        * bool(max(alone["run"].max(), alone["reference_run"].max()) < SMALL_GROUP)
-        + " The detection curve also weighs how abundant the feature is where it was seen; the size that it gives such"
-        " an effect in estimates.csv rests on the curve, not on measurements." * bool(screening.curves)
+    firm = alone["feature"][alone["q_value"] < screening.fits.fdr].nunique()
+    when, there = (" at some visit", " there") if screening.panel.visits else ("", "")
+    text = (
+        f"{counted(alone['feature'].nunique(), 'feature')} had values in one group and none in another{when}, and so no"
+        f" measured effect{there}. The test of presence (Fisher's exact test, among the samples that were run) asks"
+        f" whether detection differs by more than chance. It gives q < {screening.fits.fdr:g} for"
+        f" {f'{firm:,}' if firm else 'none'} of them."
     )
+    if max(alone["run"].max(), alone["reference_run"].max()) < SMALL_GROUP:
+        text += " With groups this small, even all against none is weak evidence."
+    if screening.fits.curves:
+        text += " The detection curve also weighs how abundant the feature is where it was seen; the size that it gives"
+        text += " such an effect in estimates.csv rests on the curve, not on measurements."
+    yield Paragraph(text)
     cells: Cells = {"Feature": feature_name, **place_cells(screening)}
     cells |= {"Seen in": lambda row: _sides(row)[0], "Absent from": lambda row: _sides(row)[1]}
     texts = len(cells)
     cells |= {"p, presence": lambda row: small(row.p_value), "q, presence": lambda row: small(row.q_value)}
-    if screening.curves:
+    if screening.fits.curves:
         keys = ["feature", *FAMILY]
-        curve = screening.effects
-        alone = alone.merge(curve[[*keys, "detection_curve_q_value"]], "left", keys)
+        alone = alone.merge(screening.effects[[*keys, "detection_curve_q_value"]], "left", keys)
         alone = alone.sort_values(["p_value", "detection_curve_q_value"], kind="stable")
         cells["q, detection curve"] = lambda row: small(row.detection_curve_q_value)
     caption = "With the samples in which each was detected, of those run. All are in presence.csv."
@@ -91,7 +100,7 @@ def one_group_only(screening: Screening) -> Iterator[Block]:
 
 
 def _sides(row: Any) -> list[str]:
-    """The level that has the feature, and then the one that lacks it."""
+    """Describe the level that has the feature, and then the one that lacks it."""
     own = f"{row.level} ({row.detected}/{row.run})"
     reference = f"{row.reference} ({row.reference_detected}/{row.reference_run})"
     return [own, reference] if row.detected else [reference, own]
@@ -100,52 +109,47 @@ def _sides(row: Any) -> list[str]:
 def comparison(screening: Screening) -> Iterator[Block]:
     from fimlreport.display.figures import screen as figures
 
-    tally = screening.tally
+    totals = screening.hit_counts
+    gained, lost = totals[["gained", "lost"]].sum()
     methods = distinct_methods(screening)
     some_hit, rest = with_hits(screening)
-    yield Paragraph(
-        (
-            "Complete cases are, for each feature, the participants who have all of its values. Available cases use"
-            " every value, one layer or visit at a time. FIML also borrows from the feature's other values."
-            if screening.borrows
-            else (
-                "Each feature has one value for each participant, so there is nothing to borrow from: complete cases,"
-                " available cases and FIML are one analysis, of those who have the feature."
-            )
-        )
-        + " The detection curve takes a value that was not detected as a sign that it was low." * bool(screening.curves)
-    )
+    text = BORROWING if screening.fits.borrows else NO_BORROWING
+    if screening.fits.curves:
+        text += " The detection curve takes a value that was not detected as a sign that it was low."
+    yield Paragraph(text)
     if len(methods) > 1 and len(some_hit):
         cells: Cells = {"": lambda row: family_name(screening, row)}
-        yield table(
-            f"Hits by each method.{rest}", some_hit, cells | {words.method_name(m): counter(m) for m in methods}
-        )
-    if len(some_hit) > 1 and (tally["gained"] + tally["lost"]).any():
+        cells |= {words.method_name(method): counter(method) for method in methods}
+        yield table(f"Hits by each method.{rest}", some_hit, cells)
+    if len(some_hit) > 1 and (gained or lost):
         bars = some_hit.assign(both=lambda each: each["hits"] - each["gained"]).nlargest(MOST_BARS, "hits").sort_index()
         yield Figure(
             figures.gains_and_losses([family_name(screening, row) for row in bars.itertuples()], bars),
             "Hits gained and lost",
             f"Right of zero are the hits of {lead_names(screening)}; left of it, those that only complete cases find.",
-            f"Bars of hits: {tally['gained'].sum():,} gained and {tally['lost'].sum():,} lost against complete cases.",
+            f"Bars of hits: {gained:,} gained and {lost:,} lost against complete cases.",
             bars,
         )
-    shown = some_hit if len(some_hit) else tally
+    shown = some_hit if len(some_hit) else totals
     shown = shown[shown["tested"] > 0].nlargest(MOST_PANELS, "hits").sort_index()
     if not len(shown):
         return
     by_family = dict(list(screening.effects.groupby(FAMILY, sort=False)))
     families = {family_name(screening, row): by_family[row.layer, row.time, row.term] for row in shown.itertuples()}
-    some = f" These are the {len(shown)} of {len(tally)} comparisons with the most hits." * (len(shown) < len(tally))
-    points = {name: _kinds(own, screening.level) for name, own in families.items()}
+    points = {name: _kinds(own, screening.fits.fdr) for name, own in families.items()}
     scale = scales(screening)
-    apart = any(own["one_group_only"].any() for own in families.values())
+    caption = f"Each point is a feature, by {lead_names(screening)}. The higher it is, the stronger the evidence."
+    if gained or lost:
+        caption += " A kept hit is one that complete cases find too; a lost one, only they do."
+    if any(own["one_group_only"].any() for own in families.values()):
+        caption += " Features seen in one group only are left out."
+    if len(shown) < len(totals):
+        caption += f" These are the {len(shown)} of {len(totals)} comparisons with the most hits."
     yield Heading("Effects and p-values")
     yield Figure(
-        figures.volcanoes(points, "Effect" + f" ({scale})" * (scale in TRANSFORMS)),
+        figures.volcanoes(points, f"Effect ({scale})" if scale in TRANSFORMS else "Effect"),
         "Volcano plot",
-        f"Each point is a feature, by {lead_names(screening)}. The higher it is, the stronger the evidence."
-        f"{KEPT * bool((tally['gained'] + tally['lost']).any())}"
-        f"{' Features seen in one group only are left out.' * apart}{some} The download has the smallest p-values.",
+        f"{caption} The download has the smallest p-values.",
         "Effect against minus log p for every feature.",
         pd.concat([own.nsmallest(MOST_ROWS, "p_value") for own in points.values()]),
     )

@@ -21,14 +21,10 @@ def what_is_missing(screening: Screening) -> Iterator[Block]:
         yield Paragraph("Nothing: every sample has every feature.")
         return
     undetected = bool(layers["not_detected"].any())
-    yield Paragraph(
-        "A sample with no value at all in a layer counts as not run. "
-        + (
-            "An empty cell in a sample that was run counts as not detected, which may mean that the value was low."
-            if undetected
-            else "Every sample that was run has every feature."
-        )
-    )
+    rest = "Every sample that was run has every feature."
+    if undetected:
+        rest = "An empty cell in a sample that was run counts as not detected, which may mean that the value was low."
+    yield Paragraph(f"A sample with no value at all in a layer counts as not run. {rest}")
     if skipped := int(screening.detection.skipped.any(axis=1).sum()):
         yield Paragraph(
             f"{counted(skipped, 'feature')} had no value for anyone at some visit. Such a visit counts as not assayed,"
@@ -56,19 +52,18 @@ def _samples(undetected: bool) -> Cells:
 def _against_abundance(screening: Screening) -> Iterator[Block]:
     from fimlreport.display.figures.screen import detection_curves
 
-    if not len(bins := detection_by_abundance(screening, MOST_PANELS)):
+    if not len(bins := detection_by_abundance(screening.detection, MOST_PANELS)):
         return
-    fitted = {layer_name(screening, layer): curve for layer, curve in fitted_detection(screening, bins).items()}
+    curves = {screening.panel.slots[slot]: curve for slot, curve in screening.fits.curves.items()}
+    fitted = {layer_name(screening, layer): curve for layer, curve in fitted_detection(curves, bins).items()}
     bins = bins.assign(layer=[layer_name(screening, layer) for layer in bins["layer"]])
-    yield Figure(
-        detection_curves(bins, fitted),
-        "Detection against abundance",
-        "Each point is a group of features of similar mean. A rise from left to right means that low values go missing."
-        + " The line is the fitted chance of detecting one value. The points need not lie on it: a feature's values"
-        " scatter, and its mean is of those that were detected." * bool(fitted),
-        "Share of samples in which a feature is detected, against its mean abundance.",
-        bins,
-    )
+    text = "Each point is a group of features of similar mean."
+    text += " A rise from left to right means that low values go missing."
+    if fitted:
+        text += " The line is the fitted chance of detecting one value. The points need not lie on it: a feature's"
+        text += " values scatter, and its mean is of those that were detected."
+    alt = "Share of samples in which a feature is detected, against its mean abundance."
+    yield Figure(detection_curves(bins, fitted), "Detection against abundance", text, alt, bins)
 
 
 def _by_group(screening: Screening, undetected: bool) -> Iterator[Block]:
@@ -86,7 +81,7 @@ def _by_group(screening: Screening, undetected: bool) -> Iterator[Block]:
     if undetected:
         cells = column | place_cells(screening)
         counts = {"Features": "features", "Detection differs": "differ", "Absent from a level": "absent_from_a_level"}
-        caption = f"Features that are detected more often at some levels than at others, at q < {screening.level:g}."
+        caption = f"Features that are detected more often at some levels than at others, at q < {screening.fits.fdr:g}."
         numbers = {title: counter(name) for title, name in counts.items()}
         yield folded_if_long("Features by group", table(caption, detection.by_group, cells | numbers, len(cells)))
 
@@ -94,7 +89,7 @@ def _by_group(screening: Screening, undetected: bool) -> Iterator[Block]:
 def _by_sample(screening: Screening) -> Iterator[Block]:
     panel = screening.panel
     shares = screening.detection.sample_shares
-    if len(data := sample_quartiles(screening)):
+    if len(data := sample_quartiles(screening.detection)):
         data = data.assign(slot=[place(screening, *slot) for slot in data["slot"]])
         cells: Cells = {
             "": lambda row: row.slot,

@@ -1,18 +1,22 @@
-"""Names and cells that several of a screen's sections share."""
+"""Names, cells and tables that several of a screen's sections share."""
 
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
+
+import pandas as pd
 
 from fimlreport.data.screen.links import MAIN
 from fimlreport.display import words
-from fimlreport.display.blocks import Cells
+from fimlreport.display.blocks import Cells, TableBlock, table
 from fimlreport.models.rows import focus_terms
 from fimlreport.notes import counted, listed
-from fimlreport.screening.analysis import CURVE, Screening
+from fimlreport.screening.analysis import Screening
+from fimlreport.screening.keys import CURVE
 
 LEADING_NOTES = ("low_values_missing",)  # no warning, and still in the summary
+FEW_ROWS = 6  # a longer table of hits leaves out the comparisons with no hit
 
 
 def small(p: float) -> str:
@@ -38,14 +42,14 @@ def layer_name(screening: Screening, layer: str) -> str:
 
 
 def place(screening: Screening, layer: str, time: str) -> str:
-    """'protein', 'protein at week 6', or with one layer 'week 6'."""
+    """Name a slot: 'protein', 'protein at week 6', or with one layer 'week 6'."""
     if time and len(screening.features.layers) == 1:
         return words.place_text(screening.panel, "", time).removeprefix(" at ")
     return words.place_text(screening.panel, layer_name(screening, layer), time)
 
 
 def place_cells(screening: Screening) -> Cells:
-    """A column that says where each row is, unless there is only one place."""
+    """Return a column that says where each row is, unless there is only one place."""
     return {"In": lambda row: place(screening, row.layer, row.time)} if len(screening.panel.slots) > 1 else {}
 
 
@@ -54,7 +58,7 @@ def layer_cells(screening: Screening) -> Cells:
 
 
 def family_name(screening: Screening, row: Any) -> str:
-    """What tells a comparison from the others: its place, its term, or both."""
+    """Name a comparison by what tells it from the others: its place, its term, or both."""
     where = place(screening, row.layer, row.time)
     term = words.term_text(screening.panel, row.term)
     if len(focus_terms(screening.panel)) == 1:
@@ -63,7 +67,7 @@ def family_name(screening: Screening, row: Any) -> str:
 
 
 def dimensions(screening: Screening) -> list[str]:
-    """What one feature's effects differ in."""
+    """List what one feature's effects differ in."""
     panel = screening.panel
     layers = screening.features.present.sum(axis=1).max()
     sizes = {"layer": layers, "visit": len(panel.visits), "comparison": len(focus_terms(panel))}
@@ -72,37 +76,93 @@ def dimensions(screening: Screening) -> list[str]:
 
 def subject(screening: Screening) -> str:
     panel = screening.panel
-    terms = focus_terms(screening.panel)
+    terms = focus_terms(panel)
     if panel.focus is None:
         return "change from the first visit" if len(panel.visits) > 1 else "mean"
     if panel.focus.levels and len(terms) > 1 and not panel.spec.contrasts:
         return f"effect of {panel.focus.name} (each level against {panel.focus.levels[0]})"
-    return f"effect of {panel.focus.name}" + f" ({words.term_text(panel, terms[0])})" * (len(terms) == 1)
+    which = f" ({words.term_text(panel, terms[0])})" if len(terms) == 1 else ""
+    return f"effect of {panel.focus.name}{which}"
 
 
 def lead_names(screening: Screening) -> str:
-    """'FIML and the detection curve'."""
-    leads = screening.tally["method"].unique()
-    return listed("the " * (method == CURVE) + words.method_name(method, mid_sentence=True) for method in leads)
+    """Name the lead methods, as 'FIML and the detection curve'."""
+    names = {each: words.method_name(each, mid_sentence=True) for each in screening.hit_counts["method"]}
+    return listed(f"the {name}" if method == CURVE else name for method, name in names.items())
 
 
 def distinct_methods(screening: Screening) -> list[str]:
     """With nothing to borrow, complete cases, available cases and FIML are one analysis, which is shown once."""
-    if screening.borrows:
-        return list(screening.compared)
-    leads = set(screening.tally["method"])
-    return ["complete_case", CURVE] if CURVE in leads else [each for each in screening.compared if each in leads]
+    if screening.fits.borrows:
+        return list(screening.fits.compared)
+    leads = set(screening.hit_counts["method"])
+    return ["complete_case", CURVE] if CURVE in leads else [each for each in screening.fits.compared if each in leads]
 
 
 def scales(screening: Screening) -> str:
-    """'log2', 'log1p for rna', or 'log2 for 42 features and log1p for 1 feature'. Empty with no transform."""
+    """Name the transforms, if any: 'log2', 'log1p for rna', or 'log2 for 42 features and log1p for 1 feature'."""
     features = screening.features
     by_kind = dict[str, list[str]]()
     for layer, columns in features.columns.items():
         kinds = Counter(features.keys.transform.get(name, "") for name in columns if name)
         for kind, count in kinds.items():
-            some = counted(count, "feature") + f" of {layer}" * (layer != MAIN)
+            some = counted(count, "feature") + ("" if layer == MAIN else f" of {layer}")
             by_kind.setdefault(kind, []).append(layer_name(screening, str(layer)) if len(kinds) == 1 else some)
     if len(by_kind) == 1:
         return next(iter(by_kind))
     return listed(f"{kind} for {listed(names)}" for kind, names in by_kind.items() if kind)
+
+
+def _delta(row: Any) -> str:
+    if not row.hit:
+        return ""
+    if math.isnan(row.delta):
+        return words.NOTHING
+    whose = row.shifted.partition("[")[2][:-1] or row.shifted
+    return f"{words.signed(row.delta, abs(row.delta))} (in {whose})"
+
+
+def strongest(screening: Screening, count: int) -> TableBlock:
+    """Tabulate the hits and then the other effects, by p-value, apart from features that a group lacks."""
+    effects = screening.effects
+    scale = scales(screening)
+    leads = screening.hit_counts["method"].unique()
+    tested = effects[~effects["one_group_only"] & effects["p_value"].notna()]
+    top = tested.sort_values(["hit", "p_value"], ascending=[False, True], kind="stable").head(count)
+    cells: Cells = {"Feature": feature_name}
+    if len(screening.hit_counts) > 1:
+        cells["In"] = lambda row: family_name(screening, row)
+    texts = len(cells)
+    cells[f"Effect ({words.level_text(screening.panel)} interval)"] = words.estimate_text
+    cells["q"] = lambda row: small(row.q_value)
+    if list(leads) != ["complete_case"] and "complete_case" in distinct_methods(screening):
+        cells["q by complete cases"] = lambda row: small(row.complete_case_q_value)
+    if top["delta"].notna().any():
+        cells["Delta to overturn"] = _delta
+    after = f", after transforming by {scale}" if scale else ""
+    return table(f"The strongest effects by {lead_names(screening)}{after}.", top, cells, texts)
+
+
+def with_hits(screening: Screening) -> tuple[pd.DataFrame, str]:
+    """Return the counts of hits that are worth showing, and a sentence on the rest."""
+    totals = screening.hit_counts
+    shown = totals if len(totals) <= FEW_ROWS else totals[(totals[list(screening.fits.compared)] > 0).any(axis=1)]
+    rest = len(totals) - len(shown)
+    return shown, f" No method has a hit in the other {counted(rest, 'comparison')}." if rest else ""
+
+
+def hit_count_table(screening: Screening) -> Iterator[TableBlock]:
+    """Tabulate each comparison's hits, unless there is only one, whose counts the sentences give."""
+    totals, rest = with_hits(screening)
+    if len(screening.hit_counts) == 1 or totals.empty:
+        return
+    cells: Cells = {"": lambda row: family_name(screening, row)}
+    if screening.hit_counts["method"].nunique() > 1:
+        cells["Lead method"] = lambda row: words.method_name(row.method)
+    texts = len(cells)
+    cells |= {name.capitalize(): counter(name) for name in ("tested", "hits", "up")}
+    caption = "Hits in each comparison"
+    if (totals["gained"] + totals["lost"]).any():
+        cells |= {"Gained": counter("gained"), "Lost": counter("lost")}
+        caption += ", with those gained and lost against complete cases"
+    yield table(f"{caption}.{rest}", totals, cells, texts)

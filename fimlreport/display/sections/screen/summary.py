@@ -4,8 +4,14 @@ from collections.abc import Iterator
 
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cards, Notes, Paragraph
-from fimlreport.display.sections.screen.phrases import LEADING_NOTES, dimensions, lead_names, subject
-from fimlreport.display.sections.screen.tables import strongest, tally_table
+from fimlreport.display.sections.screen.phrases import (
+    LEADING_NOTES,
+    dimensions,
+    hit_count_table,
+    lead_names,
+    strongest,
+    subject,
+)
 from fimlreport.notes import counted, listed
 from fimlreport.screening.analysis import Screening
 
@@ -15,11 +21,11 @@ def summary(screening: Screening) -> Iterator[Block]:
     panel = screening.panel
     features = counted(len(screening.features.columns), "feature")
     analysed = int(panel.analysed.sum())
-    left_out = f", of {panel.participants_read:,}" * (analysed < panel.participants_read)
+    left_out = f", of {panel.participants_read:,}" if analysed < panel.participants_read else ""
     yield Cards(
         [
-            (counted(len(hits), "hit"), f"among {features}, with a target of {100 * screening.level:g}% false"),
-            (counted(int(screening.tally["complete_case"].sum()), "hit"), "from complete cases alone"),
+            (counted(len(hits), "hit"), f"among {features}, with a target of {100 * screening.fits.fdr:g}% false"),
+            (counted(int(screening.hit_counts["complete_case"].sum()), "hit"), "from complete cases alone"),
             (counted(analysed, "participant"), f"analysed{left_out}"),
         ]
     )
@@ -28,33 +34,33 @@ def summary(screening: Screening) -> Iterator[Block]:
     if len(hits) and screening.detection.anything_missing:
         yield Paragraph(_firmness(screening), "What would overturn it?")
     yield Notes([note for note in screening.notes if note.level == "warning" or note.code in LEADING_NOTES])
-    yield from tally_table(screening)
+    yield from hit_count_table(screening)
 
 
 def brief(screening: Screening) -> Iterator[Block]:
-    """The numbers alone, for a terminal."""
+    """Yield the numbers alone, for a terminal."""
     yield Paragraph(f"{_finding(screening)} {_change(screening)}")
-    yield from tally_table(screening)
+    yield from hit_count_table(screening)
     yield strongest(screening, 10)
     yield Notes(screening.notes)
 
 
 def _tested(screening: Screening) -> str:
-    """'effect of arm (drug vs placebo) on change from week 0 at some visit'."""
+    """Name what is tested: 'effect of arm (drug vs placebo) on change from week 0 at some visit'."""
     panel = screening.panel
     text = subject(screening)
     if panel.spec.baseline:
         text += f" on change from {words.visit_text(panel, panel.spec.baseline)}"
-    return text + " at some visit" * (len(panel.visits) > 1)
+    return f"{text} at some visit" if len(panel.visits) > 1 else text
 
 
 def _finding(screening: Screening) -> str:
     hits = screening.hits
     joint = screening.statuses
-    level = f"q < {screening.level:g}"
+    level = f"q < {screening.fits.fdr:g}"
     found = hits["feature"].nunique()
     up = int((hits["estimate"] > 0).sum())
-    if not screening.tally["tested"].any():
+    if not screening.hit_counts["tested"].any():
         return f"For the {subject(screening)} there is no test to show. The warnings say why."
     what = _tested(screening)
     if not found:
@@ -68,50 +74,41 @@ def _finding(screening: Screening) -> str:
             text += f" {up:,} up and {len(hits) - up:,} down."
         elif found > 1:
             text += f" Of these hits, {up:,} {'is' if up == 1 else 'are'} up and {found - up:,} down."
-    if 0 < len(hits) <= len(screening.tally) / 2:
-        text += (
-            f" Each of the {len(screening.tally):,} comparisons has its own q-values, so chance alone may give a few."
-        )
+    if 0 < len(hits) <= len(screening.hit_counts) / 2:
+        text += f" Each of the {len(screening.hit_counts):,} comparisons has its own q-values,"
+        text += " so chance alone may give a few."
     if "q_value" in joint and dimensions(screening):
-        together = int((joint["q_value"] < screening.level).sum())
+        together = int((joint["q_value"] < screening.fits.fdr).sum())
         text += f" One joint test of each feature, over every {listed(dimensions(screening))}, finds"
         text += f" {counted(together, 'feature') if together else 'none'}."
     if alone := screening.one_group["feature"].nunique():
         among = int(hits["one_group_only"].sum())
-        text += (
-            f" {counted(alone, 'feature')} had no value in one group{' at some visit' * bool(screening.panel.visits)}"
-        )
-        text += (
-            f", and {'is' if alone == 1 else 'are'} listed apart"
-            + f"; they give {among:,} of the hits" * bool(among)
-            + "."
-        )
+        when = " at some visit" if screening.panel.visits else ""
+        text += f" {counted(alone, 'feature')} had no value in one group{when}, and {'is' if alone == 1 else 'are'}"
+        text += f" listed apart; they give {among:,} of the hits." if among else " listed apart."
     return text
 
 
 def _change(screening: Screening) -> str:
-    tally = screening.tally
+    totals = screening.hit_counts
     hits = screening.hits
-    gained, lost = int(tally["gained"].sum()), int(tally["lost"].sum())
+    gained, lost = int(totals["gained"].sum()), int(totals["lost"].sum())
     if not screening.detection.anything_missing:
         return "No value is missing, so every method uses the same data."
-    if not (gained or lost or screening.borrows or screening.curves):
+    if not (gained or lost or screening.fits.borrows or screening.fits.curves):
         return (
             "FIML gains nothing here: no feature has a second layer or visit to borrow from, so it uses the same values"
             " as complete cases."
         )
     if not (gained or lost):
-        return (
-            f"Complete cases {'give the same hits as' if len(hits) else 'find no hit, and nor does'}"
-            f" {lead_names(screening)}."
-        )
+        same = "give the same hits as" if len(hits) else "find no hit, and nor does"
+        return f"Complete cases {same} {lead_names(screening)}."
     text = f"With {lead_names(screening)} in place of complete cases, {counted(gained, 'hit') if gained else 'no hit'}"
     text += f" {'are' if gained > 1 else 'is'} gained and {f'{lost:,}' if lost else 'none'} lost."
-    if screening.borrows and "available_case" not in set(tally["method"]):
-        text += (
-            f" Available cases, which use every value but borrow nothing, find {tally['available_case'].sum():,.0f}."
-        )
-    if (agreed := int(hits["methods_agree"].sum())) and screening.borrows:
+    if screening.fits.borrows and "available_case" not in set(totals["method"]):
+        available = totals["available_case"].sum()
+        text += f" Available cases, which use every value but borrow nothing, find {available:,.0f}."
+    if (agreed := int(hits["methods_agree"].sum())) and screening.fits.borrows:
         text += f" All the methods agree on {agreed:,}."
     return text + " That the methods differ does not show which is right."
 
@@ -126,9 +123,10 @@ def _firmness(screening: Screening) -> str:
     large = int((sizes >= 1).sum())
     safe = int(sizes.isna().sum())
     fall = "every hit" if small == len(sizes) > 1 else counted(small, "hit") if small else "no hit"
-    return (
-        f"If one group's missing values lay up to one residual SD from where the model puts them, {fall} could be lost."
-        + f" It would take a larger shift for {counted(large, 'other' if small else 'hit')}." * bool(large)
-        + f" No shift overturns the remaining {safe:,}, with few or no missing values." * bool(safe)
-        + " The data cannot tell how large the real shift is."
-    )
+    text = "If one group's missing values lay up to one residual SD from where the model puts them,"
+    text += f" {fall} could be lost."
+    if large:
+        text += f" It would take a larger shift for {counted(large, 'other' if small else 'hit')}."
+    if safe:
+        text += f" No shift overturns the remaining {safe:,}, with few or no missing values."
+    return f"{text} The data cannot tell how large the real shift is."

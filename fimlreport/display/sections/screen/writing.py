@@ -37,22 +37,20 @@ def who_is_analysed(screening: Screening) -> Iterator[Block]:
 
 
 def _curved(screening: Screening) -> str:
-    """' in protein', or nothing where there is only one layer."""
-    layers = dict.fromkeys(layer_name(screening, screening.panel.slots[slot][0]) for slot in screening.curves)
-    return f" in {listed(layers)}" * (len(screening.features.layers) > 1)
+    """Say where the curve is fitted, as ' in protein', or nothing where there is only one layer."""
+    layers = dict.fromkeys(layer_name(screening, screening.panel.slots[slot][0]) for slot in screening.fits.curves)
+    return f" in {listed(layers)}" if len(screening.features.layers) > 1 else ""
 
 
 def assumptions(screening: Screening) -> Iterator[Block]:
     if screening.detection.anything_missing:
-        yield Paragraph(
-            "FIML assumes that, given the predictors"
-            + " and a feature's other values" * screening.borrows
-            + ", whether a value is missing does not depend on what it would have been."
-            + " Complete and available cases assume that given the predictors alone." * screening.borrows
-            + " No test of these data can confirm it.",
-            "Missing at random.",
-        )
-    if screening.curves:
+        given = "the predictors and a feature's other values" if screening.fits.borrows else "the predictors"
+        text = f"FIML assumes that, given {given}, whether a value is missing does not depend on what it would have"
+        text += " been."
+        if screening.fits.borrows:
+            text += " Complete and available cases assume that given the predictors alone."
+        yield Paragraph(f"{text} No test of these data can confirm it.", "Missing at random.")
+    if screening.fits.curves:
         yield Paragraph(
             f"The chance of detection{_curved(screening)} is taken to follow one curve for all features, which may"
             " lie higher or lower in each sample. It fails for a feature with a limit of its own, or one that a whole"
@@ -72,33 +70,35 @@ def assumptions(screening: Screening) -> Iterator[Block]:
             "Related variances.",
         )
     yield Paragraph(
-        f"If the models hold, at most {words.percent(screening.level)} of the hits in each comparison are false, on"
+        f"If the models hold, at most {words.percent(screening.fits.fdr)} of the hits in each comparison are false, on"
         " average. The share is not controlled over several layers, visits or methods taken together.",
         "False discoveries.",
     )
 
 
 def methods(screening: Screening) -> Iterator[Block]:
-    return methods_blocks(" ".join(_sentences(screening)), screening.provenance, screening.spec)
+    return methods_blocks(" ".join(_sentences(screening)), screening.fits.provenance, screening.spec)
 
 
 def _moderated(screening: Screening) -> bool:
-    return any(prior.df for prior in screening.grid("available_case").priors)
+    return any(prior.df for prior in screening.fits.grids["available_case"].priors)
 
 
 def _sentences(screening: Screening) -> Iterator[str]:
     panel = screening.panel
     spec = screening.spec
-    analysed = int(screening.panel.analysed.sum())
-    layers = listed(layer_name(screening, layer) for layer in panel.outcomes) * (panel.outcomes != (MAIN,))
-    others = panel.adjusted_for
-    model = (
-        f", with the model {spec.formula}" if spec.formula else f", adjusting for {listed(others, 20)}" * bool(others)
-    )
-    features = counted(len(screening.statuses), "feature") + f" ({layers})" * bool(layers)
-    visits = f" at {len(panel.visits)} visits" * (len(panel.visits) > 1)
-    who = f"{analysed:,} of " * (analysed < panel.participants_read) + counted(panel.participants_read, "participant")
-    yield f"We tested the {subject(screening)} on {features}{visits}, in {who}{model}."
+    text = f"We tested the {subject(screening)} on {counted(len(screening.statuses), 'feature')}"
+    if panel.outcomes != (MAIN,):
+        text += f" ({listed(layer_name(screening, layer) for layer in panel.outcomes)})"
+    if len(panel.visits) > 1:
+        text += f" at {len(panel.visits)} visits"
+    text += f", in {panel.analysed.sum():,} of " if panel.analysed.sum() < panel.participants_read else ", in "
+    text += counted(panel.participants_read, "participant")
+    if spec.formula:
+        text += f", with the model {spec.formula}"
+    elif panel.adjusted_for:
+        text += f", adjusting for {listed(panel.adjusted_for, 20)}"
+    yield f"{text}."
     if scale := scales(screening):
         yield f"Values were transformed by {scale}."
     if spec.baseline:
@@ -106,36 +106,35 @@ def _sentences(screening: Screening) -> Iterator[str]:
             f"Each feature was analysed as change from {spec.time} {spec.baseline}, adjusting for its value there,"
             " among those who have that."
         )
-    if screening.curves:
+    if screening.fits.curves:
         yield (
             f"Detection rose with abundance{_curved(screening)}, so each feature's"
-            f" regression{' there' * bool(_curved(screening))} took undetected values as probably low, through a probit"
-            " curve of detection that the features share (Ahlmann-Eltze and Anders 2019)."
+            f" regression{' there' if _curved(screening) else ''} took undetected values as probably low,"
+            " through a probit curve of detection that the features share (Ahlmann-Eltze and Anders 2019)."
         )
-    if not screening.borrows or "fiml" not in screening.methods:
+    if not screening.fits.borrows or "fiml" not in screening.fits.methods:
         yield (
-            f"Each feature {'also ' * bool(screening.curves)}had a linear regression among the participants who have"
-            " it, which assumes that values are missing at random given the predictors (Little and Rubin 2019)."
+            f"Each feature {'also ' if screening.fits.curves else ''}had a linear regression among the"
+            " participants who have it, which assumes that values are missing at random given the predictors"
+            " (Little and Rubin 2019)."
         )
     else:
         yield from _joint_model(screening)
     if _moderated(screening):
         yield "Variances were moderated across features by empirical Bayes (Smyth 2004)."
-    families = dict.fromkeys(["layer"] * (len(panel.outcomes) > 1) + dimensions(screening))
-    within = f" within each {listed(families)}" * bool(families)
-    yield (
-        f"We controlled the false discovery rate at {100 * screening.level:g}%{within} (Benjamini and Hochberg"
-        f" 1995){', and compared with complete and available cases' * screening.borrows}. Analyses used fimlreport"
-        f" {__version__}."
-    )
+    families = dict.fromkeys(["layer", *dimensions(screening)] if len(panel.outcomes) > 1 else dimensions(screening))
+    within = f" within each {listed(families)}" if families else ""
+    compared = ", and compared with complete and available cases" if screening.fits.borrows else ""
+    yield f"We controlled the false discovery rate at {100 * screening.fits.fdr:g}%{within}"
+    yield f"(Benjamini and Hochberg 1995){compared}. Analyses used fimlreport {__version__}."
 
 
 def _joint_model(screening: Screening) -> Iterator[str]:
     spec = screening.spec
     yield (
-        f"Each feature {'also ' * bool(screening.curves)}had its own normal regression, with"
+        f"Each feature {'also ' if screening.fits.curves else ''}had its own normal regression, with"
         f" {words.structure_text(spec.structures[0])} covariance among its values, fitted by full-information"
-        f" {'restricted ' * (spec.likelihood == 'reml')}maximum likelihood (FIML), which assumes that values are"
+        f" {'restricted ' if spec.likelihood == 'reml' else ''}maximum likelihood (FIML), which assumes that values are"
         f" missing at random (Little and Rubin 2019). Standard errors {STANDARD_ERRORS[spec.standard_errors]}."
     )
     if changed := int(screening.statuses["status"].isin([RIDGED, SIMPLER]).sum()):

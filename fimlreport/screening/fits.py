@@ -1,0 +1,127 @@
+"""Every method's fit to every feature of a screen, each worked out when it is first asked for."""
+
+import json
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fimlreport.data.collinearity import drop_redundant
+from fimlreport.data.design import model_design
+from fimlreport.data.screen.panel import FeaturePanel
+from fimlreport.engine.inference.satterthwaite import Tested
+from fimlreport.errors import InputError
+from fimlreport.models.batch import Arrays
+from fimlreport.results.estimates import Label
+from fimlreport.results.provenance import provenance
+from fimlreport.screening.chunk_settings import chunk_settings
+from fimlreport.screening.chunks import Workers, checksum, fit_all
+from fimlreport.screening.curves import slot_curves
+from fimlreport.screening.fitting import SlotCurve
+from fimlreport.screening.keys import CURVE, METHODS
+from fimlreport.screening.missingness import Detection
+from fimlreport.screening.tables import EstimateGrid, long_table, moderate, observed_counts
+
+
+class ScreenFits:
+    """The chunks' arrays, and each method's moderated estimates as a grid and as a table."""
+
+    def __init__(self, features: FeaturePanel, workers: Workers) -> None:
+        self.features = features
+        self.workers = workers
+        self.spec = features.spec
+        self.panel = features.panel
+        self.design, design_notes = drop_redundant(model_design(self.panel))
+        self.data_notes = (*self.panel.notes, *design_notes)
+        self.settings, self.slot_labels, self.joint_labels = chunk_settings(self.design, self.spec.methods or METHODS)
+        self.detection = Detection(features)
+        self.fdr = round(1 - self.spec.confidence, 12)  # a hit's q-value is under this
+
+    @cached_property
+    def curves(self) -> dict[int, SlotCurve]:
+        wanted = CURVE in self.settings.methods and not self.spec.baseline
+        curves = slot_curves(self.detection, self.design) if wanted else {}
+        if CURVE in self.spec.methods and not curves:
+            raise InputError(
+                f"'methods' has {CURVE}, which needs a layer whose detection rises with abundance across its features."
+                " None of this study's does; leave the method out."
+            )
+        return curves
+
+    @cached_property
+    def methods(self) -> tuple[str, ...]:
+        """The methods that the study asks for, or all that apply."""
+        return tuple(name for name in METHODS if name in self.settings.methods and (name != CURVE or self.curves))
+
+    @property
+    def compared(self) -> tuple[str, ...]:
+        """A report compares with complete and available cases, whatever `methods` says."""
+        return tuple(dict.fromkeys((*METHODS[:2], *self.methods)))
+
+    @cached_property
+    def borrows(self) -> bool:
+        """Whether some feature has a second layer or visit for FIML to borrow from."""
+        return bool(self.features.present.sum(axis=1).max() * len(self.panel.times) > 1)
+
+    def lead(self, label: Label) -> str:
+        """Return the last method that has this row. The curve has rows only where low values go missing."""
+        return next(name for name in (*reversed(self.methods), "available_case") if label in self.grids[name].labels)
+
+    @cached_property
+    def arrays(self) -> dict[str, Arrays]:
+        """What the chunks gave, by method."""
+        keys = self.spec.with_paths(lambda path: type(path)(path.name)).keys() | {"title": ""}
+        study = json.dumps(keys, sort_keys=True)
+        by_method: dict[str, Arrays] = {}
+        for key, array in fit_all(self.settings, self.curves, self.features, self.workers, study).items():
+            method, name = key.split(".")
+            by_method.setdefault(method, {})[name] = array
+        return by_method
+
+    @cached_property
+    def grids(self) -> dict[str, EstimateGrid]:
+        return {name: self._curve_grid() if name == CURVE else self._moderated_grid(name) for name in self.compared}
+
+    def _moderated_grid(self, method: str) -> EstimateGrid:
+        arrays = self.arrays[method]
+        likelihood = "attempt" in arrays
+        labels = self.joint_labels if likelihood else self.slot_labels
+        tested, priors = moderate(arrays, self.spec.moderate)
+        observed = observed_counts(self.features, labels, arrays)
+        n = observed if method == "available_case" else np.broadcast_to(arrays["n"][:, None], observed.shape)
+        fraction = arrays["fraction"] if method == "fiml" else np.full(observed.shape, np.nan)
+        return EstimateGrid(labels, self._as_asked(tested) if likelihood else tested, n, observed, fraction, priors)
+
+    def _curve_grid(self) -> EstimateGrid:
+        arrays = self.arrays[CURVE]
+        labels = self.slot_labels
+        slots = np.array([self.panel.slots.index(label[:2]) for label in labels])
+        rows = np.flatnonzero(np.isin(slots, list(self.curves)))
+        tested = self._as_asked(Tested(*(arrays[name][:, rows] for name in ("estimate", "variance", "df"))))
+        observed = self.detection.count[:, slots[rows]].astype(float)
+        run = np.broadcast_to(self.detection.run.sum(axis=1)[slots[rows]], observed.shape)
+        return EstimateGrid([labels[row] for row in rows], tested, run, observed, np.full(observed.shape, np.nan))
+
+    def _as_asked(self, tested: Tested) -> Tested:
+        return replace(tested, df=tested.df + np.inf) if self.spec.degrees_of_freedom == "normal" else tested
+
+    @cached_property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Each method's rows of estimates.csv. With one slot, the methods that are one analysis share their numbers."""
+        tables: dict[str, pd.DataFrame] = {}
+        fiml_is_ols = "fiml" in self.methods and self.settings.joint.reml and self.spec.degrees_of_freedom != "normal"
+        same = "fiml" if fiml_is_ols else "available_case"
+        for method in reversed(self.compared):
+            if self.settings.single_slot and method in METHODS[:2] and same in tables:
+                tables[method] = tables[same].assign(method=method, fraction_missing_information=np.nan)
+            else:
+                tables[method] = long_table(self.features, method, self.grids[method])
+        return tables
+
+    @cached_property
+    def provenance(self) -> dict[str, Any]:
+        """A DataFrame is known by the values and the design that it gave: its text would take minutes to write."""
+        main = self.panel.dataset.tables[0].sha256
+        return provenance(self.panel, main or checksum(self.settings, self.features, self.features.columns.to_csv()))
