@@ -1,46 +1,38 @@
-"""How this process is asked to stop, and how its helpers end with it."""
+"""Long-running work: how it tells its progress, how it is stopped, and how its helpers end with it."""
 
 import signal
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from threading import Thread, current_thread, main_thread
-from typing import TypeVar
 
-Held = TypeVar("Held")
-STOPS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+Progress = Callable[[str, float], None]  # It takes the step that is under way, and the share that is done.
+STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+
+
+def no_progress(step: str, done: float) -> None:
+    """Ignore the progress of work that nobody watches."""
 
 
 @contextmanager
 def uninterrupted() -> Iterator[None]:
     """Put off a request to stop until the block has ended."""
-    if current_thread() is not main_thread():  # Python handles signals there alone
+    if current_thread() is not main_thread():  # Python handles signals there alone.
         yield
         return
-    asked: list[int] = []
-    handlers = {stop: handler for stop in STOPS if (handler := signal.getsignal(stop)) not in (None, signal.SIG_IGN)}
+    received: list[int] = []
+    handlers = {
+        stop: signal.getsignal(stop) for stop in STOP_SIGNALS if signal.getsignal(stop) not in (None, signal.SIG_IGN)
+    }
     try:
         for stop in handlers:
-            signal.signal(stop, lambda number, frame: asked.append(number))
+            signal.signal(stop, lambda number, frame: received.append(number))
         yield
     finally:
         for stop, handler in handlers.items():
             signal.signal(stop, handler)
-        if asked:
-            signal.raise_signal(asked[0])
-
-
-@contextmanager
-def seen_through(manager: AbstractContextManager[Held]) -> Iterator[Held]:
-    """`manager`, whose setting up and clearing up are not interrupted, though what is between them may be."""
-    stack = ExitStack()
-    try:
-        with uninterrupted():
-            held = stack.enter_context(manager)
-        yield held
-    finally:
-        with uninterrupted():
-            stack.close()
+        if received:
+            signal.raise_signal(received[0])
 
 
 def when_gone(pid: int, then: Callable[[], object]) -> None:

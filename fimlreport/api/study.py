@@ -17,7 +17,7 @@ from fimlreport.data.panel import Panel
 from fimlreport.display.contents import STUDY_SECTIONS
 from fimlreport.display.sections.brief import joint_fit
 from fimlreport.display.words import method_name
-from fimlreport.progress import Progress
+from fimlreport.processes import Progress
 from fimlreport.report.tables import table_files
 from fimlreport.spec import Spec
 

@@ -1,4 +1,4 @@
-"""The commands."""
+"""The commands. Their docstrings are the text of --help."""
 
 import json
 from contextlib import nullcontext
@@ -7,13 +7,14 @@ from typing import Annotated, Any
 
 import typer
 
-from fimlreport.cli.flags import StudyFile, study_spec, with_study_flags
+from fimlreport.cli.flags import flags_of, study_spec
 from fimlreport.cli.lab import lab
-from fimlreport.cli.looking_ahead import next_assays, plan
-from fimlreport.cli.output import say
-from fimlreport.cli.progress import progress_bar
+from fimlreport.cli.output import progress_bar, say
 from fimlreport.errors import InputError, command_line
+from fimlreport.processes import Progress
 from fimlreport.spec import Spec
+from fimlreport.spec.planning import PlanOptions
+from fimlreport.spec.study_file import is_study_file
 from fimlreport.version import __version__
 
 app = typer.Typer(
@@ -23,6 +24,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
+StudyFile = Annotated[
+    Path, typer.Argument(help="A study file (.yaml), or a table with --outcomes.", show_default=False)
+]
 Folder = Annotated[Path, typer.Option("--out", "-o", help="The folder to write into.")]
 Jobs = Annotated[int, typer.Option(help="How many processes share a screen; -1 for one on each core.")]
 Scheduler = Annotated[str | None, typer.Option(help="Send a screen to this Dask scheduler.", metavar="ADDRESS")]
@@ -65,7 +69,7 @@ def demo(
 
 
 @app.command()
-@with_study_flags
+@flags_of(Spec)
 def run(
     file: StudyFile,
     out: Folder = Path("out"),
@@ -108,7 +112,7 @@ def _say_reported(out: Path, remarks: list[str]) -> None:
 
 
 @app.command()
-@with_study_flags
+@flags_of(Spec)
 def fit(
     file: StudyFile,
     out: Annotated[Path | None, typer.Option("--out", "-o", help="Also write the tables into this folder.")] = None,
@@ -124,7 +128,6 @@ def fit(
     fimlreport fit study.yaml
     fimlreport fit data.csv --outcomes rna,protein --predictors arm -o out
     """
-    from fimlreport.cli.numbers import screen_numbers, study_numbers
     from fimlreport.report import checkpoints
     from fimlreport.report.folder import OutputFolder, table_names
 
@@ -132,11 +135,31 @@ def fit(
     running = _running(spec, jobs, scheduler) | {"checkpoints": out and out / checkpoints.FOLDER}
     with OutputFolder(out).reserved(table_names(spec)) if out else nullcontext() as folder, progress_bar() as progress:
         progress("Reading the data", 0)
-        text, files = screen_numbers(spec, progress, running) if spec.screen else study_numbers(spec, progress)
-        remarks = folder.publish(files() | folder.resolved_study(spec, source)) if folder else []
+        text, study = _fit_screen(spec, progress, running) if spec.screen else _fit_study(spec, progress)
+        remarks = folder.publish(study.table_files() | folder.resolved_study(spec, source)) if folder else []
         if out and spec.screen:
             checkpoints.clear(out)
     say("\n".join([text, *remarks]))
+
+
+def _fit_study(spec: Spec, progress: Progress) -> tuple[str, Any]:
+    from fimlreport.api.study import Study, run_methods
+    from fimlreport.display.plain import all_to_text
+    from fimlreport.display.sections.brief import comparison
+
+    study = Study(**spec.keys())
+    run_methods(study.analysis, progress)
+    progress("Diagnostics", 0.85)
+    return all_to_text(comparison(study.analysis)), study
+
+
+def _fit_screen(spec: Spec, progress: Progress, running: dict[str, Any]) -> tuple[str, Any]:
+    from fimlreport.api.screen import Screen
+    from fimlreport.display.plain import all_to_text
+    from fimlreport.display.sections.screen.summary import brief
+
+    screen = Screen(**spec.keys(), **running, progress=progress)
+    return all_to_text(brief(screen.screening)), screen
 
 
 @app.command()
@@ -162,5 +185,51 @@ def init(
 
 
 app.command(context_settings={"ignore_unknown_options": True})(lab)
-app.command()(plan)
-app.command("next")(next_assays)
+
+
+@app.command()
+@flags_of(PlanOptions)
+def plan(
+    pilot: Annotated[Path | None, typer.Argument(help="A pilot's study file, to take the covariance from.")] = None,
+    **keys: Any,
+) -> None:
+    """Work out the power or the sample size of a future study.
+
+    It has two arms, and dropout or an expensive layer on a subset.
+    For example: fimlreport plan --effect 0.5 --visits 4 --correlation 0.6 --dropout 0.3
+    """
+    from fimlreport.api.planning import Plan
+    from fimlreport.api.study import Study
+
+    if pilot and not is_study_file(pilot):
+        raise InputError(f"{pilot.name} is no study file. Write one for the pilot with 'fimlreport init'.")
+    say(str(Plan(Study(**_joint_keys(pilot, {})) if pilot else None, **keys)))
+
+
+@app.command("next")
+@flags_of(Spec)
+def next_assays(
+    file: StudyFile,
+    out: Annotated[Path, typer.Option("--out", "-o", help="The folder to write the list into.")] = Path("next"),
+    **keys: Any,
+) -> None:
+    """Rank the missing assays by how much a rerun would help.
+
+    The list that it writes holds participants' ids.
+    """
+    from fimlreport.api.study import Study
+    from fimlreport.display.spreadsheet import to_csv
+    from fimlreport.report.folder import ASSAY_LIST, OutputFolder
+
+    with OutputFolder(out).reserved([ASSAY_LIST]) as folder:
+        view = Study(**{"measure_next": {}} | _joint_keys(file, keys)).measure_next()
+        remarks = folder.publish({ASSAY_LIST: to_csv(view.assays)})
+    say("\n".join([f"{view}\n", *remarks, f"Wrote {out / ASSAY_LIST}, which names participants."]))
+
+
+def _joint_keys(file: Path, flags: dict[str, Any]) -> dict[str, Any]:
+    """Return the keys of a study that has one joint model, and refuse a screen."""
+    spec, _ = study_spec(file, flags)
+    if spec.screen:
+        raise InputError("This is worked out for one joint model, and not for a screen. Choose some of its features.")
+    return spec.keys()

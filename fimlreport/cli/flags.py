@@ -13,11 +13,9 @@ from fimlreport.errors import InputError
 from fimlreport.notes import listed
 from fimlreport.spec import Spec
 from fimlreport.spec.options import Options, Text
+from fimlreport.spec.study_file import is_study_file, load_spec, parse_yaml
 
 Command = Callable[..., None]
-StudyFile = Annotated[
-    Path, typer.Argument(help="A study file (.yaml), or a table with --outcomes.", show_default=False)
-]
 
 
 def flags_of(options: type[Options]) -> Callable[[Command], Command]:
@@ -44,13 +42,13 @@ def _flag(key: str) -> str:
 
 
 def _help(field: FieldInfo) -> str:
-    """A key's description, with the words that it takes, and its default."""
-    words = _words(field.annotation)
-    default = field.default
-    choices = f" Takes {listed(words, len(words), 'or')}." if words else ""
-    plain = isinstance(default, str | int | float) and not isinstance(default, bool)
-    stated = plain and "default" not in str(field.description)
-    return f"{field.description}{choices}" + f"  [default: {default}]" * stated
+    """Return a key's description, with the words that it takes and its default."""
+    text = str(field.description)
+    if words := _words(field.annotation):
+        text += f" Takes {listed(words, len(words), 'or')}."
+    if type(field.default) in (str, int, float) and "default" not in str(field.description):
+        text += f"  [default: {field.default}]"
+    return text
 
 
 def _words(annotation: Any) -> list[str]:
@@ -59,23 +57,15 @@ def _words(annotation: Any) -> list[str]:
     return list(dict.fromkeys(word for inner in get_args(annotation) for word in _words(inner)))
 
 
-with_study_flags = flags_of(Spec)
-
-
 def _holds(annotation: Any, container: type) -> bool:
     return get_origin(annotation) is container or any(_holds(inner, container) for inner in get_args(annotation))
 
 
-def _is_text(annotation: Any) -> bool:
-    return Text in get_args(annotation) and type(None) in get_args(annotation)
-
-
 def _value(name: str, text: str | bool) -> Any:
-    from fimlreport.spec.study_file import parse_yaml
-
+    """Parse a flag's text into what the study file would hold for that key."""
     annotation = Spec.model_fields[name].annotation
     flag = _flag(name)
-    if isinstance(text, bool) or _is_text(annotation):
+    if isinstance(text, bool) or (Text in get_args(annotation) and type(None) in get_args(annotation)):
         return text
     if text.startswith(("[", "{")):
         return parse_yaml(text, flag)
@@ -85,9 +75,7 @@ def _value(name: str, text: str | bool) -> Any:
 
 
 def study_spec(file: Path, flags: dict[str, Any]) -> tuple[Spec, Path | None]:
-    """The study that a command names, and its study file if it has one."""
-    from fimlreport.spec.study_file import is_study_file, load_spec
-
+    """Return the study that a command names, and its study file if it has one."""
     keys = {name: _value(name, text) for name, text in flags.items() if text is not None}
     if os.path.isdir(file):
         raise InputError(f"{file.resolve()} is a folder. Name a study file or a table in it, as {file / 'study.yaml'}.")

@@ -11,17 +11,12 @@ import typer
 
 from fimlreport.errors import InputError
 
-Arguments = Annotated[
-    list[str] | None,
-    typer.Argument(
-        metavar="FILE",
-        help="A study file, a table or a folder; this folder by default.",
-        show_default=False,
-    ),
-]
+FILE = typer.Argument(
+    metavar="FILE", help="A study file, a table or a folder; this folder by default.", show_default=False
+)
 
 
-def lab(arguments: Arguments = None) -> None:
+def lab(arguments: Annotated[list[str] | None, FILE] = None) -> None:
     """Explore a study by pointing and clicking, in JupyterLab.
 
     JupyterLab's own options may follow. Ctrl-C, twice, ends it.
@@ -41,7 +36,7 @@ def lab(arguments: Arguments = None) -> None:
         "folder": "/".join(folder.relative_to(root).parts),
         "file": "" if path.is_dir() else path.name,
     }
-    os.environ["JUPYTER_PREFER_ENV_PATH"] = "1"  # a user's own python3 kernel is often another environment
+    os.environ["JUPYTER_PREFER_ENV_PATH"] = "1"  # A user's own python3 kernel is often another environment.
 
     from jupyter_core.paths import jupyter_path
     from jupyterlab.labapp import LabApp
@@ -51,5 +46,5 @@ def lab(arguments: Arguments = None) -> None:
     patterns = (glob.escape(folder) for folder in jupyter_path("labextensions") if glob.escape(folder) != folder)
     own += [f"--LabApp.extra_labextensions_path={pattern}" for pattern in patterns]
     server = LabApp.initialize_server([*own, *options])  # type: ignore[no-untyped-call]
-    server.web_app.settings["page_config_data"]["fimlreportStart"] = json.dumps(request)
+    server.web_app.settings["page_config_hook"] = lambda _, config: config | {"fimlreportStart": json.dumps(request)}
     server.start()

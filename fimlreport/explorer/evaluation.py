@@ -18,7 +18,7 @@ from fimlreport.explorer.choices import Choices
 from fimlreport.explorer.pages import SCENARIOS, SENSITIVITY, SUMMARY, Page, as_needed, as_page, pages_of
 from fimlreport.explorer.slider import Drawn, draw
 from fimlreport.explorer.studies import Studies, Subject, identity, stamps
-from fimlreport.progress import Progress
+from fimlreport.processes import Progress
 from fimlreport.spec import Keys
 
 KEPT_PAGES = 24

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from comm import create_comm
 
-from fimlreport.progress import Progress
+from fimlreport.processes import Progress
 from fimlreport.report.run import make_report
 from fimlreport.spec import Spec
 from fimlreport.spec.study_file import load_spec

@@ -19,7 +19,7 @@ from fimlreport.data.loading import load
 from fimlreport.data.panel import Panel
 from fimlreport.errors import InputError
 from fimlreport.explorer.choices import Choices
-from fimlreport.progress import Progress
+from fimlreport.processes import Progress
 from fimlreport.spec import Keys, Spec
 
 Subject = Study | Screen

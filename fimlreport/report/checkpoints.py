@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Event, Thread
 
-from fimlreport.progress import Progress
+from fimlreport.processes import Progress
 
 FOLDER = ".fimlreport-chunks"
 CHUNK = re.compile(r"([0-9a-f]{24})-\d+-of-(\d+)\.npz")  # as `screening.chunks` names them

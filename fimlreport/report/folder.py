@@ -5,24 +5,23 @@ import json
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
-from itertools import count
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
-from fimlreport.errors import InputError
-from fimlreport.processes import seen_through, uninterrupted
-from fimlreport.report.lock import locked
+from fimlreport.errors import InputError, RunError
+from fimlreport.processes import uninterrupted
 from fimlreport.spec import Spec
 from fimlreport.spec.study_file import study_text
-from fimlreport.writing import cannot_write
+from fimlreport.writing import cannot_write, numbered
 
-MANIFEST = ".fimlreport.json"  # each file that a run wrote here, with its checksum
+MANIFEST = ".fimlreport.json"  # It lists each file that a command wrote here, with its checksum.
+LOCK = ".fimlreport.lock"
 STAGING = ".fimlreport-staging"
 STUDY = "study.yaml"
 TABLES = ("estimates.csv", "results.json")
-ASSAY_LIST = "next_assays.csv"  # it names participants
-STUDY_TABLES = ("sensitivity.csv", ASSAY_LIST)  # not every study has these
+ASSAY_LIST = "next_assays.csv"  # It names participants.
+STUDY_TABLES = ("sensitivity.csv", ASSAY_LIST)  # Not every study has these.
 SCREEN_TABLES = ("estimates.parquet", "features.csv", "hits.csv", "presence.csv")
 REPORT = ("report.html", "report.ipynb")
 
@@ -35,10 +34,16 @@ def table_names(spec: Spec) -> tuple[str, ...]:
     return (*TABLES, *(SCREEN_TABLES if spec.screen else STUDY_TABLES))
 
 
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
+
+
 class OutputFolder:
+    """A command reserves the folder, does its work, and then publishes all its files in one step."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._held = False
 
     def _manifest(self) -> dict[str, str]:
         try:
@@ -65,28 +70,43 @@ class OutputFolder:
 
     @contextmanager
     def reserved(self, names: Iterable[str]) -> Iterator[Self]:
-        """Check the folder, and keep other runs out of it."""
+        """Check and make the folder, and keep other runs out of it. A new folder that stays empty is removed."""
+        from filelock import FileLock, Timeout
+
         self.check(names)
-        before = self._held
-        with nullcontext() if before else seen_through(locked(self.path)):
+        folder = self.path.absolute()
+        with ExitStack() as stack:
+            for place in reversed([folder, *folder.parents]):
+                if not os.path.lexists(place):
+                    stack.callback(_remove_if_empty, place)
             try:
-                self._held = True
+                folder.mkdir(parents=True, exist_ok=True)
+                # The system frees the lock of a process that is killed, so a file that is left over blocks nothing.
+                stack.enter_context(FileLock(folder / LOCK, blocking=False))
+            except Timeout:
+                raise RunError(
+                    f"Another run is writing into {folder}. Wait for it, or choose another folder."
+                ) from None
+            except OSError as error:
+                raise cannot_write(f"into {folder}", error) from None
+            try:
                 yield self
             finally:
-                self._held = before
+                with suppress(OSError):  # It goes while it is held: filelock passes over a lock on a file with no name.
+                    (folder / LOCK).unlink()
 
     def resolved_study(self, spec: Spec, source: Path | None) -> dict[str, bytes]:
-        """The study file to write beside the results; none if that would overwrite the user's own."""
+        """Return the study file to write beside the results, or nothing if that would overwrite the user's own."""
         file = self.path / STUDY
-        if os.path.lexists(file) and (
-            not self._is_as_written(STUDY) or (source and source.resolve() == file.resolve())
-        ):
+        is_source = source is not None and source.resolve() == file.resolve()
+        if os.path.lexists(file) and (is_source or not self._is_as_written(STUDY)):
             return {}
         return {STUDY: study_text(spec, self.path).encode()}
 
     def publish(self, files: Mapping[str, bytes]) -> list[str]:
         """Write `files`, and return remarks for the user. One that they edited since it was written is kept apart."""
-        with self.reserved(files), uninterrupted():  # Ctrl-C between two renames would mix two runs
+        self.check(files)
+        with uninterrupted():  # Ctrl-C between two renames would mix two runs.
             try:
                 remarks = self._replace(files)
             except OSError as error:
@@ -105,7 +125,7 @@ class OutputFolder:
         manifest = {name: checksum for name, checksum in manifest.items() if name not in stale}
         staging = self.path / STAGING
         shutil.rmtree(staging, ignore_errors=True)  # of a run that was killed
-        staging.mkdir()
+        staging.mkdir(parents=True)
         for name, content in {**files, MANIFEST: json.dumps({"files": manifest}, indent=2).encode()}.items():
             (staging / name).write_bytes(content)
         edited = [name for name in (*files, *stale) if (self.path / name).exists() and not self._is_as_written(name)]
@@ -118,8 +138,6 @@ class OutputFolder:
 
     def _keep(self, name: str) -> str:
         file = self.path / name
-        copies = (file.with_stem(f"{file.stem}.edited{f'-{number}' * (number > 1)}") for number in count(1))
-        return (
-            f"{file} had been edited, and is kept as"
-            f" {file.rename(next(copy for copy in copies if not copy.exists())).name}."
-        )
+        copies = (file.with_stem(stem) for stem in numbered(f"{file.stem}.edited"))
+        kept = file.rename(next(copy for copy in copies if not copy.exists()))
+        return f"{file} had been edited, and is kept as {kept.name}."

@@ -1,4 +1,7 @@
-"""A private kernel in this Python environment. A user's own `python3` kernel is often another one."""
+"""A private kernel in this Python environment, and its temporary folder.
+
+A user's own `python3` kernel is often another environment, so it is never used.
+"""
 
 import logging
 import os
@@ -8,17 +11,17 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
 
 from jupyter_client.kernelspec import KernelSpec
 from jupyter_client.manager import AsyncKernelManager
 from jupyter_core.utils import run_sync
 
-from fimlreport.errors import RunError
-from fimlreport.processes import seen_through
+from fimlreport.processes import uninterrupted
+from fimlreport.writing import in_temporary_folder
 
 LONGEST_SOCKET_PATH = 100
-QUIET = logging.Logger(__name__, logging.CRITICAL)  # the manager logs a traceback of each error that it raises
+QUIET = logging.Logger(__name__, logging.CRITICAL)  # The manager logs a traceback of each error that it raises.
 OPTIONS = [
     "--IPKernelApp.ignore_cwd=True",
     "--IPKernelApp.exec_lines=import fimlreport.api.study, fimlreport.display.figures.forest",
@@ -32,18 +35,15 @@ class _Manager(AsyncKernelManager):
         return KernelSpec(language="python", metadata={"supported_encryption": ["curve"]})
 
     def format_kernel_cmd(self, extra_arguments: list[str] | None = None) -> list[str]:
-        """As it is: Jupyter would fill in braces in the path of the environment."""
+        """Return the command unformatted, since Jupyter would fill in any braces in the environment's path."""
         own = ["fimlreport.report.kernel_process", str(os.getpid()), os.path.dirname(self.connection_file)]
         return [sys.executable, "-P", "-m", *own, "-f", self.connection_file, *OPTIONS]
 
-    async def end(self) -> None:
-        """Not by killing its whole group: joblib's helpers there pass over SIGTERM, to remove its semaphores."""
-        provisioner: Any = self.provisioner
+    async def terminate(self) -> None:
+        """End the kernel by SIGTERM, which joblib's helpers outlive for long enough to remove their semaphores."""
         if self.has_kernel:
-            await provisioner.send_signal(signal.SIGTERM)
-            provisioner.process.kill()
-            provisioner.process.wait()
-            await provisioner.wait()
+            await self.signal_kernel(signal.SIGTERM)
+            await self.finish_shutdown(waittime=1, pollinterval=0.005)
         await self.cleanup_resources()
 
 
@@ -53,25 +53,29 @@ def private_kernel(scratch: Path) -> Iterator[AsyncKernelManager]:
 
     `scratch` is a private folder for all its files, which the kernel removes if this process is killed.
     """
-    with seen_through(_started(scratch.absolute())) as manager:
-        yield manager
-
-
-@contextmanager
-def _started(scratch: Path) -> Iterator[AsyncKernelManager]:
-    # Socket files in that folder, where they can be had: another process may take a port before the kernel binds it.
+    scratch = scratch.absolute()
+    # Socket files are preferred, because another process may take a port before the kernel binds it.
     sockets = scratch / "k"
     local = os.name == "posix" and len(os.fsencode(sockets)) < LONGEST_SOCKET_PATH
     channel = {"transport": "ipc", "ip": str(sockets)} if local else {"transport_encryption": "auto"}
     manager = _Manager(connection_file=str(scratch / "kernel.json"), log=QUIET, **channel)
     environment = os.environ | {"IPYTHONDIR": str(scratch / "ipython"), "TMPDIR": str(scratch)}
     try:
-        try:
+        with uninterrupted(), in_temporary_folder("start a kernel"):
             run_sync(manager.start_kernel)(env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        except OSError as error:
-            raise RunError(
-                f"Cannot start a kernel in the temporary folder {scratch.parent}: {error.strerror}."
-            ) from None
         yield manager
     finally:
-        run_sync(manager.end)()
+        with uninterrupted():
+            run_sync(manager.terminate)()
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """Yield a private temporary folder. It may hold the data, so Ctrl-C does not cut its removal short."""
+    with in_temporary_folder("write"):
+        folder = TemporaryDirectory(prefix="fimlreport-", ignore_cleanup_errors=True)
+    try:
+        yield Path(folder.name)
+    finally:
+        with uninterrupted():
+            folder.cleanup()

@@ -1,19 +1,25 @@
-"""A notebook as a file: read as a template, and made fit to keep once it has run."""
+"""The report's notebook: read as a template, run through papermill, and written as report.ipynb."""
 
 import ast
 import json
+import logging
 from pathlib import Path
+from typing import Any
 
 import nbformat
+import papermill
+from jupyter_client.manager import AsyncKernelManager
+from jupyter_core.utils import run_sync
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_markdown_cell
 
 from fimlreport.display.contents import sections_of
-from fimlreport.errors import InputError
+from fimlreport.errors import InputError, RunError
+from fimlreport.processes import Progress
 from fimlreport.report.catalog import templates
 from fimlreport.spec import Spec
 
-PRIVATE = "fimlreport-private"  # the tag of cells that run but are not kept
+PRIVATE = "fimlreport-private"  # Cells with this tag run, but are not kept.
 KERNELSPEC = {"name": "python3", "display_name": "Python 3", "language": "python"}
 
 
@@ -48,23 +54,84 @@ def standard_template(spec: Spec) -> NotebookNode:
     return notebook
 
 
-def for_keeping(notebook: NotebookNode, spec: Spec) -> NotebookNode:
-    """Without this machine's paths, and with `spec`, whose paths are relative, where the user can edit it."""
+def execute(
+    template: NotebookNode, spec: Spec, setup: list[str], tables: Path, kernel: AsyncKernelManager, progress: Progress
+) -> NotebookNode:
+    """Run the template, have its `study` write its tables into `tables`, and return the executed notebook.
+
+    The `setup` code runs after the parameters. The result lacks it, and every other cell that holds our paths.
+    """
+
+    def private(source: str) -> Any:
+        return new_code_cell(source, metadata={"tags": [PRIVATE]})
+
+    cells = template.cells
+    after = 1 + next(place for place, cell in enumerate(cells) if tagged(cell, "parameters"))
+    cells[after:after] = map(private, setup)
+    cells.append(
+        private(f"import fimlreport.writing\nfimlreport.writing.write_temporary(study.table_files(), {str(tables)!r})")
+    )
+    section = "Reading the data"
+
+    def on_cell_start(cell: NotebookNode, cell_index: int) -> None:
+        nonlocal section
+        if cell.cell_type == "markdown" and cell.source.startswith("## "):
+            section = cell.source.splitlines()[0].removeprefix("## ")
+        progress(section, cell_index / (len(cells) + 2))
+
+    def on_cell_executed(cell: NotebookNode, **_: Any) -> None:
+        """Raise any error in the outputs: one raised while a result is displayed leaves the cell's status as ok."""
+        for output in cell.outputs:
+            if output.output_type == "error" and not tagged(cell, "raises-exception"):
+                raise _failure(output.ename, output.evalue, cell, section)
+
+    logging.getLogger("papermill").setLevel(logging.CRITICAL)
+    try:
+        options = {"km": kernel, "on_cell_start": on_cell_start, "on_cell_executed": on_cell_executed}
+        parameters = {"study_json": json.dumps(spec.keys())}
+        notebook: NotebookNode = papermill.execute_notebook(template, None, parameters, progress_bar=False, **options)
+    except RunError:
+        raise
+    except RuntimeError as error:  # nbclient raises it for a dead kernel, and jupyter_client for a silent one.
+        if run_sync(kernel.is_alive)():
+            raise RunError(f"The notebook's kernel does not answer: {error}.") from None
+        raise RunError(
+            f"The notebook's kernel died in '{section}', perhaps for want of memory or of room in the temporary folder."
+            " Earlier results are as they were."
+        ) from None
     notebook.cells = [cell for cell in notebook.cells if not tagged(cell, PRIVATE, "injected-parameters")]
-    notebook.metadata.pop("papermill", None)
-    for cell in notebook.cells:
-        cell.metadata = nbformat.from_dict(
-            {key: value for key, value in cell.metadata.items() if key not in ("papermill", "execution")}
-        )
-    cell = next(cell for cell in notebook.cells if tagged(cell, "parameters"))
-    cell.source = _with_study(cell.source, spec)
     return notebook
 
 
+def _failure(kind: str, message: str, cell: NotebookNode, section: str) -> Exception:
+    """Return the exception to raise here for one that the kernel reported by name."""
+    if kind in (InputError.__name__, *(each.__name__ for each in InputError.__subclasses__())):
+        return InputError(message)
+    if kind == RunError.__name__:
+        return RunError(message)
+    if tagged(cell, PRIVATE) and kind in ("NameError", "AttributeError"):
+        return InputError("The template must leave a fimlreport.Study in the variable 'study'.")
+    return RunError(
+        f"The notebook failed in '{section}', at the cell that starts '{cell.source.splitlines()[0]:.60}': {kind}:"
+        f" {message}"
+    )
+
+
+def to_ipynb(notebook: NotebookNode, spec: Spec) -> str:
+    """Return the notebook's JSON, with `spec` in its parameters cell and without papermill's paths and timings."""
+    notebook.metadata.pop("papermill", None)
+    for cell in notebook.cells:
+        cell.metadata.pop("papermill", None)
+        cell.metadata.pop("execution", None)
+    cell = next(cell for cell in notebook.cells if tagged(cell, "parameters"))
+    cell.source = _with_study(cell.source, spec)
+    return str(nbformat.writes(notebook))
+
+
 def _with_study(source: str, spec: Spec) -> str:
-    """The parameters cell with its assignment to study_json replaced; a template's other parameters stay."""
+    """Replace the assignment to study_json in a parameters cell, and leave its other parameters."""
     entries = (f"  {json.dumps(key)}: {json.dumps(value, ensure_ascii=False)}" for key, value in spec.keys().items())
-    text = ",\n".join(entries).replace("'", "\\u0027")  # so that no user's text can close the quotes
+    text = ",\n".join(entries).replace("'", "\\u0027")  # No user's text may close the quotes.
     lines = source.split("\n")
     assignment = f"study_json = r'''{{\n{text}\n}}'''"
     for statement in ast.parse(source).body:

@@ -3,11 +3,10 @@
 import re
 from base64 import b64encode
 from dataclasses import dataclass, field
-from functools import cache
 from hashlib import sha256
 from typing import Any
 
-from jinja2 import Environment, FileSystemLoader, Template
+from jinja2 import Environment, FileSystemLoader
 from markupsafe import Markup
 from nbconvert.filters import markdown2html_mistune, strip_ansi
 from nbformat import NotebookNode
@@ -19,7 +18,7 @@ from fimlreport.version import __version__
 
 @dataclass
 class PageSection:
-    """What follows one second-level heading."""
+    """A section holds what follows one second-level heading."""
 
     title: str = ""
     parts: list[Markup] = field(default_factory=list)
@@ -27,12 +26,8 @@ class PageSection:
     has_output: bool = False
 
 
-@cache
-def _template() -> Template:
-    return Environment(loader=FileSystemLoader(templates() / "page"), autoescape=True).get_template("page.html.j2")
-
-
 def to_page(notebook: NotebookNode, title: str, private: bool) -> str:
+    """Render the notebook as HTML, without the sections whose code shows nothing."""
     sections = [PageSection()]
     for cell in notebook.cells:
         if "hide" in cell.metadata.get("tags", ()):
@@ -50,19 +45,20 @@ def to_page(notebook: NotebookNode, title: str, private: bool) -> str:
             sections[-1].has_output = sections[-1].has_output or bool(shown)
     applying = [section for section in sections[1:] if section.has_output or not section.has_code]
     script = page_text("*.js")
-    return _template().render(
+    environment = Environment(loader=FileSystemLoader(templates() / "page"), autoescape=True)
+    return environment.get_template("page.html.j2").render(
         title=title,
         opening=sections[0].parts,
         sections=applying,
         private=private,
         version=__version__,
         script=Markup(script),
-        script_hash=f"sha256-{b64encode(sha256(script.encode()).digest()).decode()}",  # no other script may run
+        script_hash=f"sha256-{b64encode(sha256(script.encode()).digest()).decode()}",  # No other script may run.
     )
 
 
 def _output(output: NotebookNode) -> Markup:
-    """Our own blocks, and whatever else a user's template shows. Warnings hold paths, and are left out."""
+    """Render one of our blocks, or whatever else a user's template shows. Warnings hold paths, and are left out."""
     if output.output_type == "stream":
         return Markup("<pre>{}</pre>").format(strip_ansi(output.text)) if output.name == "stdout" else Markup()
     data: dict[str, Any] = output.get("data", {})

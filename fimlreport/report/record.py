@@ -9,6 +9,7 @@ from fimlreport.data.panel import Panel
 
 
 def accounts(panel: Panel) -> dict[str, Any]:
+    """Return the counts of participants, and of the rows that were read and set aside."""
     return {
         "participants": {
             "total": panel.participants_read,
@@ -24,7 +25,7 @@ def to_json(record: dict[str, Any]) -> bytes:
 
 
 def _plain(value: Any) -> Any:
-    """Python's own types, with null for what JSON cannot hold."""
+    """Convert to Python's own types, with null for what JSON cannot hold."""
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

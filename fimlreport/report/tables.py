@@ -12,12 +12,14 @@ from fimlreport.results.simulation import NextAssays
 
 
 def table_files(analysis: Analysis) -> dict[str, bytes]:
+    """Return a study's tables and its results.json, by file name."""
     files = {"estimates.csv": to_csv(analysis.table), "results.json": to_json(_record(analysis))}
     if len(analysis.sensitivity_table):
         files["sensitivity.csv"] = to_csv(analysis.sensitivity_table)
     if analysis.panel.spec.include_participants:
         ranked = analysis.attempt("The ranking of missing assays", lambda: analysis.simulations.next_assays)
-        files |= {ASSAY_LIST: to_csv(analysis.simulations.assay_list())} if isinstance(ranked, NextAssays) else {}
+        if isinstance(ranked, NextAssays):
+            files[ASSAY_LIST] = to_csv(analysis.simulations.assay_list())
     return files
 
 
@@ -37,11 +39,9 @@ def _record(analysis: Analysis) -> dict[str, Any]:
         }
     if missingness and missingness.attendance:
         record["patterns"] = missingness.attendance.classes.iloc[:, 0].to_dict()
-    tests = (
-        analysis.attempt("The joint tests", lambda: analysis.fiml.tests)
-        if analysis.fiml.method in analysis.results
-        else None
-    )
+    tests = None
+    if analysis.fiml.method in analysis.results:
+        tests = analysis.attempt("The joint tests", lambda: analysis.fiml.tests)
     return record | {
         "fits": {method: result.facts for method, result in analysis.results.items() if result.facts},
         "joint_tests": [] if tests is None else tests.to_dict("records"),

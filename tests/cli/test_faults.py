@@ -79,7 +79,7 @@ def test_a_killed_kernel(bench, starting):
     [
         ("typer", "stop()"),
         ("papermill", "stop()"),  # the kernel has started
-        ("yaml", "Finalised(); time.sleep(600)"),
+        ("yaml", "Finalised(); [time.sleep(0.05) for _ in range(12_000)]"),
         ("yaml", "disguised()"),
     ],
 )
