@@ -109,7 +109,7 @@ def _failure(kind: str, message: str, cell: NotebookNode, section: str) -> Excep
         return InputError(message)
     if kind == RunError.__name__:
         return RunError(message)
-    if tagged(cell, PRIVATE) and kind in ("NameError", "AttributeError"):
+    if tagged(cell, PRIVATE) and message.endswith(("name 'study' is not defined", "no attribute 'table_files'")):
         return InputError("The template must leave a fimlreport.Study in the variable 'study'.")
     return RunError(
         f"The notebook failed in '{section}', at the cell that starts '{cell.source.splitlines()[0]:.60}': {kind}:"
