@@ -22,12 +22,17 @@ def trial(n=120, seed=3):
 def effect(table, delta=0.0):
     """Drug less control in `late`, by Anderson's (1957) factored likelihood, with delta added to drug's missing values.
 
-    With a monotone pattern, that is the difference in means once the regression on arm and `early` has filled `late`.
+    Each arm has its own covariance, and the pattern is monotone. So an arm's mean is that of `late` once the arm's own
+    regression on `early` has filled it.
     """
-    drug, seen = (table.arm == "drug").to_numpy(), table.late.notna().to_numpy()
-    x = np.column_stack([np.ones(len(table)), drug, table.early])
-    filled = np.where(seen, table.late, x @ np.linalg.lstsq(x[seen], table.late[seen])[0] + delta * drug)
-    return filled[drug].mean() - filled[~drug].mean()
+
+    def mean(arm, shift):
+        own = table[table.arm == arm]
+        seen = own.dropna(subset="late")
+        slope, intercept = np.polyfit(seen.early, seen.late, 1)
+        return own.late.fillna(intercept + slope * own.early + shift).mean()
+
+    return mean("drug", delta) - mean("control", 0)
 
 
 def quoted(sentence):
