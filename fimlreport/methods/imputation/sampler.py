@@ -67,11 +67,21 @@ class Sampler:
 
     @cached_property
     def rate(self) -> float:
-        """The share of a chain's error that a step leaves: about the largest share of the values that is missing."""
+        """The share of a chain's error that a step leaves, which is the largest fraction of missing information.
+
+        That is about the largest share of values that is missing. Censoring takes more, since it takes one tail: if a
+        share s is measured, the worst combination of the mean and the SD keeps a little over s^2 of its information.
+        """
         model = self.model
-        start = self.model.start
-        sizes = np.bincount(start.group, start.used.any(axis=1), len(start.together))
-        shares = [own[own > 0].min() / size for own, size in zip(start.together, sizes, strict=True) if size]
+        start = model.start
+        shares = []
+        for group in np.unique(start.group[start.used.any(axis=1)]):
+            members = (start.group == group) & start.used.any(axis=1)
+            together = start.together[group]
+            measured = (start.used & ~model.missing)[members].sum(axis=0)
+            worth = measured**2 / np.maximum(diagonal(together), 1)
+            fewest = min(together[together > 0].min(), worth[diagonal(together) > 0].min())
+            shares.append(fewest / members.sum())
         shares += [np.mean(~np.isnan(each.values)) for each in model.chained]
         rate = float(np.clip(1 - min(shares), 0.01, 0.99))
         return float(rate ** (1 / REJECTIONS_COST)) if model.has_linear_equation else rate
@@ -146,8 +156,9 @@ class Sampler:
         factorisation = self.factorisation
         if self.settles_first:
             return self._settled.take((first + np.arange(size)) % min(SETTLING_CHAINS, self.batch_size))
-        if self.steps:
+        if self.steps >= self.spreading_steps:
             return factorisation.start(*factorisation.estimates(factorisation.normal_slots, size), rng)
+        # The steps are too few to spread out chains that start together, so these start apart.
         fit = self._ordered_fit
         mean, covariance = large_sample_draws(fit.solution, size, rng)
         kept = np.flatnonzero(self.model.fitted[factorisation.order.slots])

@@ -121,3 +121,22 @@ def test_a_gap_from_fiml_is_reported_only_where_there_is_one():
 def test_imputation_runs_with_clusters_on_their_degrees_of_freedom():
     study = Study(layers_table().assign(site=np.arange(80) // 4), **LAYERS, cluster="site")
     assert 5 < row(study.compare().estimates, "y2", "arm[drug]", method="mi").df < 20
+
+
+def test_imputation_reaches_the_posterior_when_most_values_are_censored():
+    y = np.random.default_rng(0).normal(size=200)
+    limit = np.quantile(y, 0.9).round(2)
+    measured = y[y > limit]
+    mean, sd = np.meshgrid(np.linspace(-5, 2, 300), np.geomspace(0.2, 5, 300))  # Jeffreys's prior is flat on this grid
+    loglik = stats.norm.logpdf(measured[:, None, None], mean, sd).sum(axis=0)
+    loglik += (len(y) - len(measured)) * stats.norm.logcdf(limit, mean, sd)
+    exact = np.sqrt(np.cov(mean.ravel(), aweights=np.exp(loglik - loglik.max()).ravel(), ddof=0))
+    table = pd.DataFrame({"y": [str(value) if value > limit else f"<{limit}" for value in y]})
+    assert row(Study(table, outcomes="y").impute(300).estimates, "y", "mean").se == pytest.approx(exact, rel=0.15)
+
+
+def test_chains_spread_out_fully_when_a_layer_is_measured_on_very_few():
+    cheap, dear = np.random.default_rng(0).normal(size=(2, 5000))
+    dear[25:] = np.nan
+    imputed = Study(pd.DataFrame({"cheap": cheap, "dear": dear}), outcomes=["cheap", "dear"]).impute(100)
+    assert row(imputed.estimates, "dear", "mean").se == pytest.approx(stats.sem(dear[:25]), rel=0.2)
