@@ -95,6 +95,16 @@ def omitted_interaction(rng: Generator, per_group: int = 150) -> Drawn:
     return Drawn(table, {"outcomes": ["y"], "predictors": ["group", "age"]}, ("y", "", "group[b]"), 0.4)
 
 
+def curved(rng: Generator, people: int = 400) -> Drawn:
+    """A wave over a uniform age, with a growing SD. The least-squares slope of sin(2 pi age) is -6 / pi."""
+    age = rng.random(people)
+    first, own = rng.standard_normal((2, people))
+    last = np.sin(2 * np.pi * age) + (0.2 + age) * (0.6 * first + 0.8 * own)
+    last[rng.random(people) < expit(-0.5 + 1.5 * first)] = np.nan
+    table = pd.DataFrame({"age": age, "first": first, "last": last})
+    return Drawn(table, {"outcomes": ["first", "last"], "predictors": ["age"]}, ("last", "", "age"), -6 / np.pi)
+
+
 def dose(rng: Generator, people: int = 300, fan: float = 0, drift: float = 0, genotype: bool = False) -> Drawn:
     """A numeric focus, with which the outcome's SD grows by `fan` and its slope on the first layer by `drift`."""
     amount = rng.binomial(2, 0.3, people) - 0.6 if genotype else rng.standard_normal(people)
@@ -176,6 +186,7 @@ DESIGNS: dict[str, Callable[[Generator], Drawn]] = {
     "Numeric focus, 60 people, growing SD": partial(dose, people=60, fan=0.5),
     "Numeric focus, growing SD": partial(dose, fan=0.5),
     "Numeric focus, growing correlation": partial(dose, drift=0.25),
+    "Numeric focus, curved, growing SD": curved,
     "Genotype, growing SD and correlation": partial(dose, fan=0.4, drift=0.3, genotype=True),
     "Unequal SDs under a limit": under_a_limit,
     "A category is unrecorded": unrecorded_category,

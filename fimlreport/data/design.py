@@ -21,6 +21,10 @@ class Origin(float):
     """In place of a level, this says that a number is measured from here."""
 
 
+class Threshold(Origin):
+    """In place of a level, this stands for the indicator that a number is at least this large."""
+
+
 Part = tuple[str, int | Origin | None]  # a variable, and the level that it indicates; None for a number as it is
 
 
@@ -121,7 +125,7 @@ class Design:
     def _values(self, part: Part, fixed: Mapping[str, float] | None) -> Array:
         name, level = part
         values = np.full((1, 1), fixed[name]) if fixed and name in fixed else self.variables[name].values
-        return _coded(values, level)
+        return coded(values, level)
 
     def loadings(self, fixed: Mapping[str, float] | None = None) -> Array:
         """(p, visits, columns): a column's value at a visit is the features times this."""
@@ -202,7 +206,10 @@ class Design:
         return replace(self, columns=kept, redundant=tuple(column for column in self.columns if column.term in terms))
 
 
-def _coded(values: Array, level: int | Origin | None) -> Array:
+def coded(values: Array, level: int | Origin | None) -> Array:
+    """Return one part's factor in a design column, from its variable's values. It is NaN where they are missing."""
+    if isinstance(level, Threshold):
+        return (values >= level) + 0 * values
     if isinstance(level, Origin):
         return values - level
     return values if level is None else (values == level) + 0 * values
@@ -210,7 +217,7 @@ def _coded(values: Array, level: int | Origin | None) -> Array:
 
 def product_of(parts: tuple[Part, ...], values: Mapping[str, Array]) -> Array:
     """A column of a design, from its variables' values, whose shapes broadcast. NaN where one is missing."""
-    return reduce(np.multiply, (_coded(values[name], level) for name, level in parts), np.ones(1))
+    return reduce(np.multiply, (coded(values[name], level) for name, level in parts), np.ones(1))
 
 
 def variables_with_time(panel: Panel) -> dict[str, Variable]:

@@ -145,15 +145,19 @@ class Grouping:
         is_modelled = isinstance(self.design, AugmentedDesign) and self._focus and self._focus.name in self.design.added
         if self._focus is None or is_modelled or self._most_groups < 2:
             return [None] * len(y)
+        if self._is_binned and np.isnan(self._focus.values).any():
+            return [None] * len(y)
         level, names = self._levels
         members = [np.flatnonzero(level == place) for place in range(len(names))]
-        counts = Counts(self.design, y, members)
+        counts = Counts(self.design, y, members, own=2 if self._is_binned else 1)
         allowed = self._slopes.allowed(counts.measured, members, counts.spare.min(axis=2) - FEWEST_SPARE)
         found: dict[tuple[Places, Places, Places], Groups] = {}
         chosen: list[Groups | None] = []
         for supported, incomplete, by_level in zip(counts.supported, counts.incomplete, allowed, strict=True):
             large, own = self._largest(supported, members)
-            if not (own & incomplete).any() or (not own.all() and len(own) > MOST_SHARING_SLOTS):
+            has_thin_bin = self._is_binned and len(large) < len(names)
+            shares_too_much = not own.all() and len(own) > MOST_SHARING_SLOTS
+            if has_thin_bin or shares_too_much or not (own & incomplete).any():
                 chosen.append(None)
                 continue
             key = (large, _places(~own), _places(by_level[[*large]].all(axis=0)))
@@ -185,6 +189,10 @@ class Grouping:
         own_names = [names[each] + (" and the smaller" if merged and each == large[0] else "") for each in in_order]
         is_robust = merged or bool(shared) or self._is_binned or self._is_discrete
         columns = self._slopes.columns(slopes, self._focus.distinct[sorted(large[1:])])
+        if self._focus.levels is None:
+            starts = np.array([self._focus.values[level == each].min() for each in in_order])
+            # A line already passes through the means of two groups that each have one value of the focus.
+            columns += self._slopes.bends(starts[1:] if self._is_binned else starts[2:], self._is_binned)
         strata = self._strata if is_robust else None
         return Groups(places[level], tuple(own_names), self._focus.name, shared, columns, strata)
 
@@ -192,7 +200,8 @@ class Grouping:
 class Counts:
     """What each level's values in y (B, n, q) could support. Arrays are (B, levels, q) unless they say otherwise."""
 
-    def __init__(self, design: Design, y: Array, members: list[Index]) -> None:
+    def __init__(self, design: Design, y: Array, members: list[Index], own: int) -> None:
+        """Count the values of each level's `members`, where a level has `own` coefficients to itself."""
         panel = design.panel
         # A slot that the fit leaves out, for being constant or having no df, must not stand in the others' way.
         idle = ~varies(y, np.ones((1, y.shape[1]), bool))[:, None]
@@ -208,7 +217,7 @@ class Counts:
 
         # The features beyond the levels' own means are shared, so each level pays its part of them.
         part = np.array([len(rows) for rows in members]) / len(panel.y)
-        residual = count - (1 + max(design.x.shape[1] - len(members), 0) * part)[:, None]
+        residual = count - (own + max(design.x.shape[1] - len(members), 0) * part)[:, None]
         more_often_seen = ((count[..., None, :] >= count[..., None]) & (together > 0)).sum(axis=-1) - 1
         enough = supports_own_covariance(residual, more_often_seen, count_predicting_slots(together))
         differing = np.stack([varies(y, np.isin(np.arange(y.shape[1]), rows)[None]) for rows in members], axis=1)

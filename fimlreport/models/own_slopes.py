@@ -9,10 +9,11 @@ therefore what the study's own model would give with nothing missing.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 
-from fimlreport.data.design import Design, DesignColumn, Origin, Part
+from fimlreport.data.design import Design, DesignColumn, Origin, Part, Threshold
 from fimlreport.data.roles.variables import Variable
 from fimlreport.data.visits.schedule import baseline_names
 from fimlreport.engine.arrays import Array, Index, Mask, outer, sums_by
@@ -26,14 +27,14 @@ MOST_COEFFICIENTS = 500  # that the groups' own slopes may add to a fit
 
 @dataclass(frozen=True)
 class SlopeCandidates:
-    """The predictors whose slopes could differ with the `focus`. For a numeric focus, its own slope is among them."""
+    """The predictors whose slopes could differ with the `focus`. A numeric focus is not among them: see `bends`."""
 
     design: Design
     focus: Variable
 
     @cached_property
-    def _columns(self) -> dict[str, list[DesignColumn]]:
-        """Each candidate's columns: those in which it is the only predictor that differs between participants."""
+    def _own_columns(self) -> dict[str, list[DesignColumn]]:
+        """Each predictor's columns, in which no other differs between participants, unless the focus crosses it."""
         design = self.design
         focus = self.focus
         if not any(focus.name in column.term for column in design.columns):
@@ -46,13 +47,15 @@ class SlopeCandidates:
                 found.setdefault(names[0], []).append(column)
             elif focus.name in names:
                 crossed |= {*names} - {focus.name}
-        if focus.levels is not None or len(focus.distinct) == 2:
-            crossed.add(focus.name)
         return {name: columns for name, columns in found.items() if name not in crossed}
+
+    @cached_property
+    def _columns(self) -> dict[str, list[DesignColumn]]:
+        return {name: columns for name, columns in self._own_columns.items() if name != self.focus.name}
 
     def _tier(self, name: str) -> int:
         """Where not all slopes can be afforded, those that say most of a missing value come first."""
-        if name == self.focus.name or name in baseline_names(self.design.panel.outcomes):
+        if name in baseline_names(self.design.panel.outcomes):
             return 0
         return 1 if self.design.variables[name].levels is None else 2
 
@@ -68,7 +71,7 @@ class SlopeCandidates:
             having = seen[:, rows].astype(float)
             for place, variable in enumerate(variables):
                 enough = (_sides(variable, rows) @ having >= EACH_SIDE) | idle
-                allowed[:, level, place] = enough.all(axis=(1, 2)) | (variable is self.focus)
+                allowed[:, level, place] = enough.all(axis=(1, 2))
         tiers = np.array([self._tier(name) for name in self._columns], int)
         slopes = np.array([len(each.levels or "..") - 1 for each in variables], float)
         cost = (allowed.any(axis=1) * slopes) @ (tiers[:, None] <= tiers)
@@ -89,6 +92,21 @@ class SlopeCandidates:
             for column in self._columns[names[place]]
             for part in by_focus
         )
+
+    def bends(self, starts: Array, with_slopes: bool) -> tuple[DesignColumn, ...]:
+        """Return the columns that let the line on a numeric focus jump at each of the `starts`, and maybe turn there.
+
+        The likelihood weights each group by its covariance. Were the truth curved and the groups held to one line,
+        those weights would tilt the line away from that of least squares, even with nothing missing.
+        """
+        name = self.focus.name
+        columns = []
+        for column, start in product(self._own_columns.get(name, ()), starts):
+            jump = ((name, Threshold(start)), *(part for part in column.parts if part[0] != name))
+            columns.append(DesignColumn((name, *column.term), jump, ""))
+            if with_slopes:
+                columns.append(DesignColumn((name, *column.term), (*jump, self._centred((name, None))), ""))
+        return tuple(columns)
 
     def _centred(self, part: Part) -> Part:
         """A product of numbers that lie far from zero would be nearly collinear with the numbers themselves."""

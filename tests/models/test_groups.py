@@ -132,6 +132,17 @@ def test_a_numeric_focus_is_binned_so_that_a_drifting_slope_makes_no_effect():
     assert abs(pooled.estimate) > 6 * pooled.se
 
 
+@pytest.mark.parametrize("ages", [np.linspace(0, 1, 800), np.arange(800) % 4 / 3], ids=["binned", "four values"])
+def test_a_curved_outcome_that_everyone_has_keeps_the_slope_of_least_squares(ages):
+    """The spread grows with age, so a likelihood that held every age to one line would weight the young most."""
+    rng = np.random.default_rng(0)
+    rna = np.sin(5 * ages) + (0.05 + ages) * rng.normal(size=800)
+    protein = np.where(rng.random(800) < expit(rna), np.nan, rna + rng.normal(size=800))
+    fit = Study(pd.DataFrame({"age": ages, "rna": rna, "protein": protein}), **KEYS | {"predictors": "age"}).fit()
+    assert len(fit.covariance_by_group) > 2
+    assert row(fit.estimates, "rna", "age").estimate == pytest.approx(np.polyfit(ages, rna, 1)[0], rel=1e-6)
+
+
 def test_groups_do_not_count_against_the_limit_on_values():
     table = layers_table(600, 45, missing=0.02).assign(site=lambda rows: rows.index % 3)
     fit = Study(table, outcomes="y*", predictors="arm", covariance_by="site").fit()

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from fimlreport.data.design import Origin, Part
+from fimlreport.data.design import Part, coded
 from fimlreport.engine.arrays import Array, Index, Mask
 
 State = dict[str, Array]  # (B, n) of each variable that the chains hold, one row for each chain
@@ -45,10 +45,7 @@ def _stacked(regressors: Sequence[Regressor], values: Mapping[str, Array], rows:
     for place, regressor in enumerate(regressors):
         x[:, place] = regressor.known[rows]
         for name, level in regressor.parts:
-            if isinstance(level, Origin):
-                x[:, place] *= values[name] - level
-            else:
-                x[:, place] *= values[name] if level is None else values[name] == level
+            x[:, place] *= coded(values[name], level)
     return x
 
 
