@@ -3,6 +3,7 @@
 import numpy as np
 
 from fimlreport.data.roles.variables import Variable
+from fimlreport.data.terms import factors_of
 from fimlreport.engine.arrays import Array, Index
 
 SMALLEST_CELL = 5  # no mean or quantile of fewer participants than this is kept
@@ -40,8 +41,5 @@ def indicators(variable: Variable, values: Array, with_reference: bool) -> dict[
     if variable.levels is None:
         return {variable.name: values}
     first = 0 if with_reference and len(variable.levels) > 2 else 1
-    return {
-        f"{variable.name}[{level}]": (values == place) + 0 * values
-        for place, level in enumerate(variable.levels)
-        if place >= first
-    }
+    factors = list(enumerate(factors_of(variable)))[first:]
+    return {factor.label: np.where(np.isnan(values), np.nan, values == place) for place, factor in factors}

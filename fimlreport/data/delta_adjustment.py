@@ -7,7 +7,6 @@ from fnmatch import fnmatchcase
 import numpy as np
 
 from fimlreport.data.cells import find_level
-from fimlreport.data.design import variables_with_time
 from fimlreport.data.panel import Panel
 from fimlreport.data.roles.variables import Variable
 from fimlreport.data.visits.schedule import require_order
@@ -123,7 +122,7 @@ def default_shifts(variable: Variable | None) -> list[Shift]:
 
 def _conditions(panel: Panel) -> tuple[Condition, ...]:
     """Those of `sensitivity: where`."""
-    variables = variables_with_time(panel)
+    variables = panel.variables_with_time
     where = options_of(panel).where
     return tuple(Condition(variables[name], find_values(variables[name], where[name], "where")) for name in where)
 
@@ -148,7 +147,7 @@ def selected_at_dropout(panel: Panel) -> Mask:
 def planned_shifts(panel: Panel) -> list[Shift]:
     """Those that the study asks for, each a curve of its own."""
     options = options_of(panel)
-    variables = variables_with_time(panel)
+    variables = panel.variables_with_time
     focus = panel.focus
     if not options.names_shift:
         # A predictor that belongs to the row may be unknown just where the outcome is.

@@ -3,8 +3,6 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from itertools import product
-from math import prod
 from typing import Self
 
 import numpy as np
@@ -12,6 +10,7 @@ import numpy as np
 from fimlreport.data import sizes
 from fimlreport.data.panel import Panel
 from fimlreport.data.roles.variables import Variable, mean_filled
+from fimlreport.data.terms import Factor, coefficients
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.engine.covariance import Structure
 from fimlreport.spec.formula import Term
@@ -50,9 +49,9 @@ class Design:
     redundant: tuple[DesignColumn, ...] = ()  # left out, because earlier terms determine them
     own_slopes: int = 0  # so many of the last columns are fitted and not reported: see `models.own_slopes`
 
-    @cached_property
+    @property
     def variables(self) -> dict[str, Variable]:
-        return variables_with_time(self.panel)
+        return self.panel.variables_with_time
 
     @property
     def width(self) -> int:
@@ -220,40 +219,23 @@ def product_of(parts: tuple[Part, ...], values: Mapping[str, Array]) -> Array:
     return reduce(np.multiply, (coded(values[name], level) for name, level in parts), np.ones(1))
 
 
-def variables_with_time(panel: Panel) -> dict[str, Variable]:
-    if not panel.spec.time:
-        return panel.variables
-    time = Variable(panel.spec.time, np.arange(len(panel.visits), dtype=float)[None], "visit", panel.visits)
-    return panel.variables | {time.name: time}
-
-
 def code_terms(panel: Panel, terms: tuple[Term, ...]) -> tuple[DesignColumn, ...]:
-    """Treatment contrasts by R's rule: a category keeps all its levels in a term whose margin the model lacks."""
-    variables = variables_with_time(panel)
-    columns = [DesignColumn((), (), "Intercept")]
-    for place, term in enumerate(terms):
-        choices: list[list[tuple[Part, str]]] = []
-        for name in term:
-            levels = variables[name].levels
-            margin = set(term) - {name}
-            if levels is None:
-                choices.append([((name, None), name)])
-                continue
-            reduced = not margin or any(
-                margin <= set(earlier) and all(variables[other].levels for other in set(earlier) - margin)
-                for earlier in terms[:place]
-            )
-            choices.append([((name, level), f"{name}[{levels[level]}]") for level in range(reduced, len(levels))])
-        sizes.check_coefficients(len(columns) + prod(map(len, choices)))
-        for chosen in product(*choices):
-            columns.append(
-                DesignColumn(term, tuple(part for part, _ in chosen), ":".join(label for _, label in chosen))
-            )
-    return tuple(columns)
+    """Return the design's columns for these terms, in treatment contrasts, with the intercept first."""
+    variables = panel.variables_with_time
+
+    def part(factor: Factor) -> Part:
+        levels = variables[factor.predictor].levels or ()
+        return factor.predictor, None if factor.level is None else levels.index(factor.level)
+
+    return tuple(
+        DesignColumn(each.predictors, tuple(map(part, each.factors)), each.label)
+        for each in coefficients(terms, variables)
+    )
 
 
 def model_design(panel: Panel) -> Design:
-    """The design of the joint model."""
+    """Return the design of the joint model."""
+    panel.reported_terms  # noqa: B018  (refuses labels that would be ambiguous, before anything is fitted)
     return Design(panel, code_terms(panel, panel.terms), separate=not (panel.spec.formula and panel.visits))
 
 
@@ -261,6 +243,4 @@ def visit_design(model: Design) -> Design:
     """The design of a regression at each slot on its own: the model's terms, less whatever only tells the time."""
     if model.separate:
         return model
-    timeless = (tuple(name for name in term if model.variables[name].scope != "visit") for term in model.panel.terms)
-    terms = {frozenset(term): term for term in timeless if term}
-    return Design(model.panel, code_terms(model.panel, tuple(sorted(terms.values(), key=len))), separate=True)
+    return Design(model.panel, code_terms(model.panel, model.panel.terms_within_visit), separate=True)

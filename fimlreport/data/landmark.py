@@ -7,7 +7,6 @@ import numpy as np
 from fimlreport.data.cells import find_level
 from fimlreport.data.follow_up import Survival
 from fimlreport.data.panel import Panel, until_last, visit_name
-from fimlreport.data.roles.auxiliaries import at_visit, without_visit
 from fimlreport.data.roles.clinical import Clinical
 from fimlreport.data.visits.order import visit_times
 from fimlreport.data.visits.units import DAYS_IN, unit_in_name, visits_unit
@@ -70,12 +69,8 @@ def _opening_visits(panel: Panel) -> Mask:
 
 def _latest_visit(panel: Panel, clinical: Clinical) -> int | None:
     """The place of the last visit that the formula's right side names."""
-    names = [each.name for name, each in clinical.variables.items() if name not in clinical.response]
-    named = [
-        place
-        for place, visit in enumerate(panel.visits)
-        if any(name == at_visit(without_visit(name), visit) for name in names)
-    ]
+    visits = {each.visit for name, each in clinical.variables.items() if name not in clinical.response}
+    named = [place for place, visit in enumerate(panel.visits) if visit in visits]
     if panel.ordered or not named:
         return max(named, default=None)
     return min(named, key=lambda place: panel.attended[:, place].sum())  # the later visit has lost more people

@@ -10,8 +10,20 @@ from fimlreport.data.dataset import Dataset
 from fimlreport.data.roles.censored import Censored
 from fimlreport.data.roles.clinical import Clinical
 from fimlreport.data.roles.variables import Scale, Variable
+from fimlreport.data.terms import (
+    INTERCEPT,
+    OVERALL_MEAN,
+    Factor,
+    ReportedTerm,
+    ReportedTime,
+    by_label,
+    coefficients,
+    factors_of,
+    times_by_label,
+)
 from fimlreport.data.visits.layout import Layout
 from fimlreport.engine.arrays import Array, Index, Mask
+from fimlreport.errors import InputError
 from fimlreport.notes import Note
 from fimlreport.spec import Spec
 from fimlreport.spec.formula import Term, names_in, predictor_names
@@ -30,13 +42,14 @@ class Withheld:
     """Rows of the estimates that a shared report leaves empty."""
 
     outcome: str
-    term: str
-    time: str | None  # None for every time
+    term: ReportedTerm
+    visit: str | None  # None for every time
     method: str | None = None  # None for every method
 
-    def covers(self, method: str, outcome: str, time: str, term: str) -> bool:
-        same = outcome == self.outcome and self.term in (term, term.removesuffix(" averaged"), *term.split(":"))
-        return same and self.method in (None, method) and self.time in (None, time, *time.split(" - "))
+    def covers(self, method: str, outcome: str, time: ReportedTime, term: ReportedTerm) -> bool:
+        """Say whether the row is one of these. An interaction goes with its factors, and a change with its visits."""
+        same = outcome == self.outcome and term.involves(self.term)
+        return same and self.method in (None, method) and (self.visit is None or self.visit in time.visits)
 
 
 @dataclass(frozen=True)
@@ -97,6 +110,81 @@ class Panel:
         one_arm = self.spec.baseline and not predictor_names(self.spec)
         name = self.spec.focus or (None if one_arm else next(iter(self.predictors), None))
         return self.variables[name] if name else None
+
+    @cached_property
+    def variables_with_time(self) -> dict[str, Variable]:
+        """The variables, and the visit as a category under the name of the time column."""
+        if not self.spec.time:
+            return self.variables
+        time = Variable(self.spec.time, np.arange(len(self.visits), dtype=float)[None], "visit", self.visits)
+        return self.variables | {time.name: time}
+
+    @cached_property
+    def terms_within_visit(self) -> tuple[Term, ...]:
+        """The terms of a regression at one visit: the model's, less whatever only tells the time."""
+        variables = self.variables_with_time
+        timeless = (tuple(name for name in term if variables[name].scope != "visit") for term in self.terms)
+        return tuple(sorted({frozenset(term): term for term in timeless if term}.values(), key=len))
+
+    @cached_property
+    def focus_effects(self) -> tuple[ReportedTerm, ...]:
+        """The slope of `focus`, or each of its levels against the reference.
+
+        In a formula with no visits, the coefficient has the plain name, and is the effect at the reference of whatever
+        `focus` interacts with. The effect that the study is about is then marked as averaged.
+        """
+        if (focus := self.focus) is None:
+            return ()
+        averaged = not self.visits and any(focus.name in term and len(term) > 1 for term in self.terms)
+        factors = factors_of(focus) if focus.levels is None else factors_of(focus)[1:]
+        return tuple(ReportedTerm("effect", (factor,), averaged) for factor in factors)
+
+    @cached_property
+    def adjusted_means(self) -> tuple[ReportedTerm, ...]:
+        """The mean had everyone been at each level of a categorical `focus`."""
+        if self.focus is None or self.focus.levels is None:
+            return ()
+        return tuple(ReportedTerm("mean", (factor,)) for factor in factors_of(self.focus))
+
+    @cached_property
+    def reported_terms(self) -> dict[str, ReportedTerm]:
+        """Every term that the outcomes' estimates can have, by its label."""
+        if taken := {OVERALL_MEAN.label, INTERCEPT.label}.intersection(self.predictors):
+            raise InputError(
+                f"A predictor cannot be called '{taken.pop()}', which is a term of the estimates. Rename it."
+            )
+        terms = list(coefficients(self.terms, self.variables_with_time))
+        if self.spec.formula and self.visits:
+            terms += coefficients(self.terms_within_visit, self.variables)
+        contrasts = (ReportedTerm("contrast", name=name) for name in self.spec.contrasts)
+        return by_label([*terms, OVERALL_MEAN, *self.focus_effects, *self.adjusted_means, *contrasts])
+
+    def term_named(self, label: str) -> ReportedTerm:
+        """Return what a label in the `term` column stands for. One that no model has names a user's own contrast."""
+        association = self.clinical.reported_terms if self.clinical else {}
+        return self.reported_terms.get(label) or association.get(label) or ReportedTerm("contrast", name=label)
+
+    def focus_level(self, label: str) -> str | None:
+        """Return the level of `focus` that a term sets against the reference, or None for any other term."""
+        factor = self.term_named(label).main_effect_of(self.focus.name) if self.focus else None
+        return factor.level if factor else None
+
+    @cached_property
+    def _reported_times(self) -> dict[str, ReportedTime]:
+        return times_by_label(self.times)
+
+    def time_named(self, label: str) -> ReportedTime:
+        """Return what a label in the `time` column stands for."""
+        return self._reported_times[label]
+
+    @cached_property
+    def _factors(self) -> dict[str, Factor]:
+        factors = [factor for each in (self.variables | self.auxiliary).values() for factor in factors_of(each)]
+        return {factor.label: factor for factor in (*(each.previous for each in factors), *factors)}
+
+    def factor_named(self, label: str) -> Factor:
+        """Return the column and level of a regressor in the diagnostics. Any label but a level's names a number."""
+        return self._factors.get(label) or Factor(label)
 
     @property
     def adjusted_for(self) -> list[str]:
@@ -202,7 +290,11 @@ class Panel:
 
     def hides(self, method: str, labels: Sequence[tuple[str, str, str]]) -> list[bool]:
         """Whether each row of a method's estimates, as (outcome, time, term), is withheld."""
-        hidden = {label for label in set(labels) if any(row.covers(method, *label) for row in self.withheld)}
+        hidden = set()
+        for outcome, time, term in set(labels):
+            meaning = (outcome, self.time_named(time), self.term_named(term))
+            if any(row.covers(method, *meaning) for row in self.withheld):
+                hidden.add((outcome, time, term))
         return [label in hidden for label in labels]
 
     def participant_ids(self) -> list[str]:

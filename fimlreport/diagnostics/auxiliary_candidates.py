@@ -27,12 +27,7 @@ def _unused(panel: Panel) -> Iterator[Variable]:
     dataset = panel.dataset
     spec = panel.spec
     taken = {spec.id, spec.sample, spec.time, spec.eligible_until, spec.cluster, *spec.subset, *limit_columns(spec)}
-    taken |= {
-        *panel.outcomes,
-        *panel.predictors,
-        *(name.rsplit("@", 1)[0] for name in panel.auxiliary),
-        *panel.auxiliary,
-    }
+    taken |= {*panel.outcomes, *panel.predictors, *(each.column for each in panel.auxiliary.values())}
     for entries in spec.visit_columns.values():
         taken |= set(dataset.matching(entries, "visit_columns"))
     names = [name for name in dict.fromkeys(dataset.tables[0].header) if name in dataset.columns and name not in taken]

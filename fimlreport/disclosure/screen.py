@@ -1,6 +1,8 @@
 """A screen as its pages show it: without the effects of a level that has one participant, who could be recognised."""
 
+from dataclasses import replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -14,8 +16,9 @@ from fimlreport.screening.hits import FAMILY, families
 
 def shareable(screening: Screening) -> Screening:
     """Return the screen itself if it reveals nobody, and otherwise a redacted view of it."""
-    rows = () if screening.spec.include_participants else withheld_rows(screening.panel)
-    hidden = [label for label in families(screening.fits) if any(row.covers("", *label) for row in rows)]
+    rows = frozenset() if screening.spec.include_participants else withheld_rows(screening.panel)
+    labels = families(screening.fits)
+    hidden = list(compress(labels, replace(screening.panel, withheld=rows).hides("", labels)))
     return RedactedScreening(screening, hidden) if hidden else screening
 
 

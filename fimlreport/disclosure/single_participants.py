@@ -8,6 +8,7 @@ from fimlreport.data.cells import find_level
 from fimlreport.data.delta_adjustment import groups_in
 from fimlreport.data.panel import Panel, Withheld
 from fimlreport.data.roles.variables import Variable
+from fimlreport.data.terms import INTERCEPT, Factor, ReportedTerm, factors_of
 
 
 def withheld_rows(panel: Panel) -> frozenset[Withheld]:
@@ -19,42 +20,50 @@ def withheld_rows(panel: Panel) -> frozenset[Withheld]:
         values = np.tile(variable.values, len(panel.outcomes)) if variable.scope == "row" else variable.values
         for group in groups:
             inside = panel.seen & (values == group)
-            level = variable.levels[int(group)] if variable.levels else ""
-            terms = list(_terms(panel, variable, int(group))) if variable.levels else [variable.name, "Intercept"]
+            terms = list(_revealing_terms(panel, variable, int(group)))
             alone = inside.any(axis=1).sum() == 1
             for slot in np.flatnonzero(inside.sum(axis=0) == 1):
                 outcome, time = panel.slots[slot]
                 found |= {Withheld(outcome, term, None if alone else time) for term in terms}
-            if variable is panel.focus and level:
+            if variable is panel.focus and variable.levels:
                 for slot in np.flatnonzero(inside[panel.complete].sum(axis=0) == 1):
                     outcome, time = panel.slots[slot]
-                    found.add(Withheld(outcome, f"mean[{level}]", time, "complete_case"))
+                    found.add(Withheld(outcome, panel.adjusted_means[int(group)], time, "complete_case"))
     return frozenset(found)
 
 
-def _terms(panel: Panel, variable: Variable, place: int) -> Iterator[str]:
-    levels = variable.levels or ()
-    yield from (f"{variable.name}[{level}]" for level in (levels[place : place + 1] if place else levels))
-    if not place:
-        yield "Intercept"
+def _effects(factors: list[Factor], place: int) -> list[ReportedTerm]:
+    """Return the effects that rest on one level of a category: its own or, for the reference, all of them."""
+    return [ReportedTerm("effect", (factor,)) for factor in ([factors[place]] if place else factors)]
+
+
+def _revealing_terms(panel: Panel, variable: Variable, place: int) -> Iterator[ReportedTerm]:
+    """Yield the terms that rest on the level at `place`, or on either value of a number that has two."""
+    if variable.levels is None:
+        yield from (ReportedTerm("effect", (Factor(variable.name),)), INTERCEPT)
+        return
+    yield from _effects(factors_of(variable), place)
+    if place == 0:
+        yield INTERCEPT
     if variable is panel.focus:
-        yield f"mean[{levels[place]}]"
+        yield panel.adjusted_means[place]
         for name, weights in panel.spec.contrasts.items():
-            if any(find_level(level, levels) == place for level in weights):
-                yield name
+            if any(find_level(level, variable.levels) == place for level in weights):
+                yield ReportedTerm("contrast", name=name)
 
 
 def single_participant_terms(panel: Panel, terms: Iterable[str]) -> list[str]:
-    """The association's terms that set one participant, alone at a level among its complete cases, against the rest."""
-    if panel.clinical is None or panel.spec.include_participants:
+    """Return the association's terms that set one participant, alone at a level among its cases, against the rest."""
+    clinical = panel.clinical
+    if clinical is None or panel.spec.include_participants:
         return []
-    variables = panel.clinical.variables
-    lone = set()
-    complete = ~np.isnan(sum(each.values[:, 0] for each in variables.values()))
-    if panel.clinical.at_risk is not None:
-        complete &= panel.clinical.at_risk
-    for name, each in variables.items():
-        for place, level in enumerate(levels := each.levels or ()):
+    complete = ~np.isnan(sum(each.values[:, 0] for each in clinical.variables.values()))
+    if clinical.at_risk is not None:
+        complete &= clinical.at_risk
+    revealing = []
+    for name, each in clinical.variables.items():
+        factors = [Factor(name, level) for level in each.levels or ()]
+        for place in range(len(factors)):
             if np.count_nonzero(each.values[complete] == place) == 1:
-                lone |= {f"{name}[{other}]" for other in ([level] if place else levels)}
-    return [term for term in dict.fromkeys(terms) if term in lone or not lone.isdisjoint(term.split(":"))]
+                revealing += _effects(factors, place)
+    return [term for term in dict.fromkeys(terms) if any(map(clinical.reported_terms[term].involves, revealing))]

@@ -39,9 +39,10 @@ def _notes(panel: Panel) -> list[Note]:
     if not (rows := [row for row in panel.withheld if row.method is None]):
         return []
     outcomes = listed(name for name in panel.outcomes if any(row.outcome == name for row in rows))
+    terms = described(panel, sorted(row.term.label for row in rows))
     message = (
         f"Some estimates for {outcomes} are not shown, because a level has only one participant's value, which "
-        f"{described(panel, sorted(row.term for row in rows))} would reveal. estimates.csv has them, and so does a "
+        f"{terms} would reveal. estimates.csv has them, and so does a "
         "report with 'include_participants: true'."
     )
     return [warning("withheld", message)]

@@ -145,30 +145,21 @@ def axis_text(panel: Panel, outcome: str, time: str) -> str:
     return visit_text(panel, time) if time and len(panel.outcomes) == 1 else place_text(panel, outcome, time)
 
 
-def level_of(panel: Panel, term: str) -> str | None:
-    """The level of `focus` that this term sets against the reference, if it is such a term."""
-    focus = panel.focus
-    plain = term.removesuffix(" averaged")
-    if focus is None or term in panel.spec.contrasts:
-        return None
-    return next((level for level in focus.levels or () if plain == f"{focus.name}[{level}]"), None)
-
-
 def term_text(panel: Panel, term: str) -> str:
     """A `focus` term in words: 'drug vs placebo', 'per unit of age'."""
     focus = panel.focus
     if focus is None or term in panel.spec.contrasts:
         return term
     if focus.levels is None:
-        is_slope = term.removesuffix(" averaged") == focus.name
+        is_slope = panel.term_named(term).main_effect_of(focus.name)
         return f"per unit of {scaled_name(focus.name, focus.transform)}" if is_slope else term
-    return term if (level := level_of(panel, term)) is None else f"{level} vs {focus.levels[0]}"
+    return term if (level := panel.focus_level(term)) is None else f"{level} vs {focus.levels[0]}"
 
 
-def column_text(name: str) -> str:
+def column_text(panel: Panel, label: str) -> str:
     """A design column as a reader would write it: 'arm[drug]' as 'arm: drug'."""
-    column, bracket, level = name.partition("[")
-    return f"{column}: {level[:-1]}" if bracket and level.endswith("]") and "[" not in level else name
+    factor = panel.factor_named(label)
+    return label if factor.level is None else f"{factor.predictor}: {factor.level}"
 
 
 def article(phrase: str) -> str:

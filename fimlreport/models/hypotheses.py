@@ -10,7 +10,7 @@ from fimlreport.data.panel import Panel
 from fimlreport.engine.arrays import Array
 from fimlreport.engine.inference.f_tests import JointTest
 from fimlreport.errors import InputError
-from fimlreport.models.rows import AVERAGE, MEAN, Rows, focus_terms
+from fimlreport.models.rows import Rows
 from fimlreport.results.estimates import Label
 from fimlreport.spec.options import as_text
 
@@ -19,7 +19,7 @@ TEST_COLUMNS = ["outcome", "test", "statistic", "numerator_df", "denominator_df"
 
 def focus_tests(panel: Panel, rows: Rows, joint_test: Callable[[Rows, int], JointTest | None]) -> pd.DataFrame:
     """Over each outcome's levels and visits, by visit, and across outcomes. `joint_test` is as `Inference`'s."""
-    effects = [term for term in focus_terms(panel) if term != MEAN and term not in panel.spec.contrasts]
+    effects = [term.label for term in panel.focus_effects]
     name = panel.focus.name if panel.focus else ""
     found = []
 
@@ -28,7 +28,7 @@ def focus_tests(panel: Panel, rows: Rows, joint_test: Callable[[Rows, int], Join
         if chosen.sum() >= least and (result := joint_test(rows.take(chosen), chosen.sum() // len(effects))):
             found.append({"outcome": outcome, "test": test} | asdict(result))
 
-    changes = list({time for _, time, _ in rows.labels} - {*panel.times, AVERAGE, ""})
+    changes = [time for _, time, _ in rows.labels if panel.time_named(time).kind == "change"]
     if panel.eligible is None:
         if len(panel.outcomes) > 1:
             add("(all)", f"{name}, any outcome", panel.outcomes, panel.times)

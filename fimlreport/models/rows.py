@@ -11,14 +11,15 @@ from fimlreport.data.augmented_design import AugmentedDesign, outcome_design
 from fimlreport.data.cells import find_level
 from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel
+from fimlreport.data.terms import OVER_VISITS, OVERALL_MEAN, ReportedTime
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.errors import InputError
 from fimlreport.models.own_slopes import Projection
 from fimlreport.notes import listed
 from fimlreport.results.estimates import Label
 
-MEAN = "mean"
-AVERAGE = "(average)"
+MEAN = OVERALL_MEAN.label
+AVERAGE = OVER_VISITS.label
 
 
 @dataclass(frozen=True)
@@ -70,24 +71,16 @@ class Rows:
 
 def focus_terms(panel: Panel) -> tuple[str, ...]:
     """The terms that the study is about: the effects of `focus` and its `contrasts`, or else the mean."""
-    return (*_effect_names(panel), *panel.spec.contrasts) or (MEAN,)
+    return (*(term.label for term in panel.focus_effects), *panel.spec.contrasts) or (MEAN,)
 
 
 def described(panel: Panel, terms: Iterable[str]) -> str:
     """'the effects of group and age' in place of their many terms; the terms themselves if none is an effect."""
     terms = dict.fromkeys(terms)
-    own = {part.split("[")[0] for term in terms for part in term.split(":")} | terms.keys()
+    effects = (term for term in map(panel.term_named, terms) if term.kind == "effect")
+    own = {name for term in effects for name in term.predictors}
     names = [name for name in panel.predictors if name in own]
     return f"the effects of {listed(names)}" if names else listed(terms)
-
-
-def _effect_names(panel: Panel) -> list[str]:
-    """In a formula with no visits, an interaction takes the plain name for the effect at the other's reference."""
-    if (focus := panel.focus) is None:
-        return []
-    crossed = not panel.visits and any(focus.name in term and len(term) > 1 for term in panel.terms)
-    names = [focus.name] if focus.levels is None else [f"{focus.name}[{level}]" for level in focus.levels[1:]]
-    return [name + " averaged" * crossed for name in names]
 
 
 def _focus_values(design: Design, weights: Array | None) -> dict[str, Array]:
@@ -100,18 +93,16 @@ def _focus_values(design: Design, weights: Array | None) -> dict[str, Array]:
         return {}
     present = any(focus.name in column.term for column in design.columns) or len(focus.levels or "..") == 1
     means = [present * design.average(weights, {focus.name: level}) for level in range(len(focus.levels or (0, 1)))]
-    values = {name: mean - means[0] for name, mean in zip(_effect_names(panel), means[1:], strict=True)}
+    values = {term.label: mean - means[0] for term, mean in zip(panel.focus_effects, means[1:], strict=True)}
     if focus.levels is None:
         return values
-    values |= {f"{MEAN}[{level}]": mean for level, mean in zip(focus.levels, means, strict=True)}
+    values |= {term.label: mean for term, mean in zip(panel.adjusted_means, means, strict=True)}
     for name, by_level in panel.spec.contrasts.items():
         places = [find_level(level, focus.levels) for level in by_level]
         if None in places or not any(by_level.values()):
             raise InputError(
                 f"'contrasts: {name}' must weigh levels of {focus.name}, which are {listed(focus.levels, 12)}."
             )
-        if name in values or name == MEAN or any(name == column.label for column in design.columns):
-            raise InputError(f"'contrasts': '{name}' is already the name of a term. Choose another.")
         values[name] = np.tensordot(list(by_level.values()), [means[place or 0] for place in places], axes=1)
     return values
 
@@ -129,8 +120,6 @@ def slot_values(design: Design, among: Mask | None = None) -> dict[str, Array]:
         values = {
             column.label: ones * unit for column, unit in zip(design.columns + design.redundant, units, strict=True)
         }
-    if taken := {MEAN, "Intercept"}.intersection(design.panel.predictors):
-        raise InputError(f"A predictor cannot be called '{taken.pop()}', which is a term of the estimates. Rename it.")
     # Where those who missed a visit lack a time-varying predictor, the average would be that of those who came.
     mean = design.average(weights) * design.predictors_known(among)[:, None]
     return values | {MEAN: mean} | _focus_values(design, weights)
@@ -168,7 +157,10 @@ def visit_weights(panel: Panel) -> dict[tuple[str, str], Array]:
         weights[outcome, AVERAGE] = used @ unit / max(used.sum(), 1)
         first = int(used.argmax())
         for later in range(first + 1, visits) if panel.ordered else ():
-            weights[outcome, f"{panel.visits[later]} - {panel.visits[first]}"] = unit[later] - unit[first]
+            change = ReportedTime("change", (panel.visits[first], panel.visits[later]))
+            weights[outcome, change.label] = unit[later] - unit[first]
+    if taken := [time for _, time in weights if time in panel.visits]:
+        raise InputError(f"A visit cannot be called '{taken[0]}', which names a summary over the visits. Rename it.")
     return weights
 
 
@@ -177,7 +169,7 @@ def across_visits(panel: Panel, rows: Rows) -> Rows:
     terms = len(rows.labels) // len(panel.slots)
     wanted = focus_terms(panel)
     names = [term for _, _, term in rows.labels[:terms]]
-    chosen = [place for place, name in enumerate(names) if name in wanted or name.split("[")[0] == MEAN]
+    chosen = [place for place, name in enumerate(names) if name in wanted or panel.term_named(name).kind == "mean"]
     labels = []
     mixes = []
     for (outcome, time), by_slot in visit_weights(panel).items():

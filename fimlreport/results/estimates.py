@@ -47,9 +47,16 @@ def proportion_interval(proportion: Array, se: Array, half_width: Array) -> tupl
 
 def _is_proportion(panel: Panel, labels: Sequence[Label]) -> Mask:
     """The means of binary outcomes, at a visit or averaged over visits. A change is no proportion."""
-    means = {"mean"} if panel.focus is None else {"mean", *(f"mean[{level}]" for level in panel.focus.levels or ())}
-    times = () if panel.spec.baseline else (*panel.times, "(average)")
-    return np.array([outcome in panel.events and time in times and term in means for outcome, time, term in labels])
+    if panel.spec.baseline:
+        return np.zeros(len(labels), bool)
+    return np.array(
+        [
+            outcome in panel.events
+            and panel.term_named(term).kind == "mean"
+            and panel.time_named(time).kind in ("visit", "average")
+            for outcome, time, term in labels
+        ]
+    )
 
 
 def estimates_table(

@@ -4,6 +4,7 @@ from functools import cached_property
 
 import pandas as pd
 
+from fimlreport.data.terms import Factor
 from fimlreport.notes import Note, distinct
 from fimlreport.screening.fits import ScreenFits
 from fimlreport.screening.hits import count_hits, focus_effects
@@ -47,7 +48,7 @@ class Screening:
         """The tests of presence for features that one of the two levels lacks, each with its `term`."""
         focus = self.panel.focus
         alone = self.detection.presence.query("only_in != ''")
-        return alone.assign(term=[f"{focus.name}[{level}]" for level in alone["level"]] if focus else "")
+        return alone.assign(term=[Factor(focus.name, level).label for level in alone["level"]] if focus else "")
 
     @cached_property
     def notes(self) -> tuple[Note, ...]:

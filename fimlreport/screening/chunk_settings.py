@@ -8,7 +8,7 @@ from fimlreport.data.design import Design, visit_design
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.engine.regression.least_squares import Regressors
 from fimlreport.models.batch import Attempt, attempts
-from fimlreport.models.rows import MEAN, Rows, focus_terms, model_rows, slot_values
+from fimlreport.models.rows import Rows, focus_terms, model_rows, slot_values
 from fimlreport.results.estimates import Label
 from fimlreport.screening.baselines import padded_ties
 
@@ -38,7 +38,7 @@ class ChunkSettings:
 
 def _reported(design: Design, term: str) -> bool:
     """A screen is about effects. Means stay only where there is nothing else."""
-    return design.panel.focus is None or term.split("[")[0] != MEAN
+    return design.panel.focus is None or design.panel.term_named(term).kind != "mean"
 
 
 def slot_regressors(design: Design, slot: int, among: Mask | slice = slice(None)) -> Regressors:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.engine.arrays import Mask
-from fimlreport.models.rows import AVERAGE, focus_terms
+from fimlreport.models.rows import focus_terms
 from fimlreport.results.estimates import Label
 from fimlreport.screening.fits import ScreenFits
 from fimlreport.screening.tipping import tipping_points
@@ -18,7 +18,7 @@ def families(fits: ScreenFits) -> list[Label]:
     panel = fits.panel
     terms = focus_terms(panel)
     labels = [label for label in fits.joint_labels if label[2] in terms]
-    changes = [label for label in labels if label[1] not in (*panel.times, AVERAGE, "")]
+    changes = [label for label in labels if panel.time_named(label[1]).kind == "change"]
     if panel.focus is None and changes and "fiml" in fits.methods:
         return changes
     return [label for label in labels if label[1] in panel.times]

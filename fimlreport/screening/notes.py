@@ -54,7 +54,7 @@ def _one_sided(panel: Panel, effects: pd.DataFrame) -> Iterator[Note]:
     signs = signs[(signs["size"] >= MANY_FEATURES) & (signs["share"] > ONE_SIDED)]
     for row in signs.nlargest(1, "share").to_dict("records"):
         where = f" in {slot_name(row['layer'], row['time'], panel.spec.time)}" if row["layer"] != MAIN else ""
-        level = row["term"].partition("[")[2].removesuffix("]")
+        level = panel.focus_level(row["term"])
         side = "higher" if row["mean"] > 0.5 else "lower"
         whose = f"where {focus.name} is {level}" if level else f"with {row['term']}"
         yield warning(

@@ -5,6 +5,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from fimlreport.data.panel import Panel
+from fimlreport.data.terms import factors_of
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.engine.features.detection import expected_residuals
 from fimlreport.engine.gaussian.conditional import Conditional
@@ -71,7 +72,7 @@ def _groups(panel: Panel, slot: int) -> dict[str, Mask]:
         return {"all": np.ones(len(panel.y), bool)}
     values = np.broadcast_to(focus.values, (len(panel.y), len(panel.times)))[:, slot % len(panel.times)]
     if focus.levels:
-        return {f"{focus.name}[{level}]": values == place for place, level in enumerate(focus.levels)}
+        return {factor.label: values == place for place, factor in enumerate(factors_of(focus))}
     mean = np.nanmean(focus.values)
     return {f"{focus.name} above its mean": values > mean, f"{focus.name} at or below its mean": values <= mean}
 

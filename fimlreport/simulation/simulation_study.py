@@ -54,7 +54,7 @@ def _sides(panel: Panel, term: str) -> dict[str, Mask]:
     if focus.levels is None:
         above = focus.values > np.nanmean(focus.values)
         return {f"where {focus.name} is above its mean": above, f"where {focus.name} is at most its mean": ~above}
-    named = [at for at, level in enumerate(focus.levels) if term.removesuffix(" averaged") == f"{focus.name}[{level}]"]
+    named = [at for at, level in enumerate(focus.levels) if level == panel.focus_level(term)]
     levels = [*named, 0] if named else range(len(focus.levels))
     return {f"where {focus.name} is {focus.levels[level]}": focus.values == level for level in levels}
 

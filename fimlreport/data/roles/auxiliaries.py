@@ -1,9 +1,5 @@
 """Auxiliary columns, as values that each participant has one of."""
 
-from dataclasses import replace
-
-import numpy as np
-
 from fimlreport.data import sizes
 from fimlreport.data.roles.reader import VariableReader
 from fimlreport.data.roles.variables import Variable
@@ -13,14 +9,6 @@ from fimlreport.spec.formula import predictor_names
 
 MOST_ADDED = 60  # columns that a joint model takes beside its outcomes
 MOST_LEVELS = 20  # of a category that imputation draws
-
-
-def at_visit(name: str, visit: str) -> str:
-    return f"{name}@{visit}" if visit else name
-
-
-def without_visit(name: str) -> str:
-    return name.rsplit("@", 1)[0]
 
 
 def read_auxiliaries(reader: VariableReader, outcomes: tuple[str, ...]) -> dict[str, Variable]:
@@ -40,10 +28,10 @@ def read_auxiliaries(reader: VariableReader, outcomes: tuple[str, ...]) -> dict[
             message = f"The auxiliary {name} is the same for everyone at each visit, so it adds nothing."
             reader.notes.append(info("unused_auxiliary", message))
         else:
-            for visit, values in zip(reader.layout.visits, variable.values.T, strict=True):
-                if not np.isnan(values).all():
-                    key = at_visit(name, visit)
-                    found[key] = replace(variable, name=key, values=values[:, None], scope="participant")
+            split = variable.by_visit(reader.layout.visits)
+            if twins := [key for key in split if key in reader.dataset.columns]:
+                raise InputError(f"The column '{twins[0]}' has the name of a visit of the auxiliary {name}. Rename it.")
+            found |= split
     check_added(list(found.values()), len(outcomes) * max(len(reader.layout.visits), 1), "auxiliary")
     return found
 

@@ -2,15 +2,17 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from fimlreport.data.cells import find_level, natural_key
-from fimlreport.data.roles.auxiliaries import MOST_LEVELS, at_visit, check_added, without_visit
+from fimlreport.data.roles.auxiliaries import MOST_LEVELS, check_added
 from fimlreport.data.roles.binary import event_place
 from fimlreport.data.roles.reader import VariableReader
 from fimlreport.data.roles.variables import Variable
+from fimlreport.data.terms import ReportedTerm, by_label, coefficients
 from fimlreport.engine.arrays import Mask
 from fimlreport.errors import InputError
 from fimlreport.notes import info, listed
@@ -32,6 +34,11 @@ class Clinical:
     event: str = ""  # the level of the response that counts as the event, or 1; empty for a linear model
     at_risk: Mask | None = None  # (n,) those whom a landmark analysis describes; None where it describes everyone
     landmark: str = ""  # when they are at risk, in words
+
+    @cached_property
+    def reported_terms(self) -> dict[str, ReportedTerm]:
+        """The model's coefficients, by their labels."""
+        return by_label(coefficients(self.terms, self.variables))
 
     @property
     def event_text(self) -> str:
@@ -67,12 +74,12 @@ def response_columns(spec: Spec) -> tuple[str, ...]:
 
 
 def association_columns(spec: Spec) -> tuple[str, ...]:
-    """Every name in the formula, with and without its visit."""
+    """Return the columns that the formula may mean: a name typed as `crp@2` is a column, or a visit of `crp`."""
     if spec.association is None:
         return ()
     _, response, terms = _parse(spec.association.formula)
     names = (*response, *names_in(terms))
-    return tuple(dict.fromkeys((*names, *(without_visit(name) for name in names))))
+    return tuple(dict.fromkeys((*names, *(name.rsplit("@", 1)[0] for name in names))))
 
 
 def read_clinical(reader: VariableReader, outcomes: list[Variable]) -> Clinical:
@@ -84,7 +91,7 @@ def read_clinical(reader: VariableReader, outcomes: list[Variable]) -> Clinical:
         raise InputError(f"'association: formula' has '{both[0]}' on both sides.")
     assays = {outcome.name: outcome for outcome in outcomes}
     variables = {name: _variable(reader, assays, name) for name in (*response, *names)}
-    others = [each for each in variables.values() if without_visit(each.name) not in assays]
+    others = [each for each in variables.values() if each.column not in assays]
     check_added(others, len(assays) * max(len(reader.layout.visits), 1), "association")
     last = variables[response[-1]]
     binary = last.levels is not None or set(last.distinct) <= {0, 1}
@@ -97,7 +104,7 @@ def read_clinical(reader: VariableReader, outcomes: list[Variable]) -> Clinical:
         raise InputError("In 'association', 'landmark' needs a Cox model, with a left side of Surv(time, event).")
     if family == "gaussian":
         return Clinical(label, family, response, terms, variables)
-    if without_visit(last.name) in assays:
+    if last.column in assays:
         raise InputError(f"'association': '{last.name}' is among 'outcomes', so it cannot be a {family} response.")
     last = _event_last(reader, last)
     variables[response[-1]] = replace(last, levels=None)
@@ -123,14 +130,13 @@ def _variable(reader: VariableReader, assays: dict[str, Variable], typed: str) -
         raise InputError(
             f"'association' names '{name}', which changes between visits. Name one, as `{name}@{visits[-1]}`."
         )
-    values = np.broadcast_to(variable.values[:, [visit]], (reader.layout.size, 1))
-    return replace(variable, name=at_visit(name, visits[visit]), values=values, scope="participant")
+    return variable.at(visits[visit], np.broadcast_to(variable.values[:, visit], reader.layout.size))
 
 
 def _event_last(reader: VariableReader, variable: Variable) -> Variable:
     """The response with the event as 1: the level that `categorical` lists second, or else the one so named."""
     levels = variable.levels
-    column = without_visit(variable.name)
+    column = variable.column
     advice = f"'categorical: {{{column}: [NO_EVENT, EVENT]}}'"
     if not (len(levels) == 2 if levels else set(variable.distinct) <= {0, 1}):
         has = f"{len(levels)} levels" if levels else "other numbers"

@@ -32,6 +32,24 @@ class Variable:
     scope: Literal["participant", "visit", "row"] = "participant"
     levels: tuple[str, ...] | None = None
     transform: str = ""
+    source: str = ""  # where this is one visit's values of a column that changes: that column, and the visit
+    visit: str = ""
+
+    @property
+    def column(self) -> str:
+        """The column that the values were read from."""
+        return self.source or self.name
+
+    def at(self, visit: str, values: Array) -> Self:
+        """Return this variable's `values` (n,) at one visit, as a variable that belongs to the participant."""
+        name = at_visit(self.name, visit)
+        return replace(self, name=name, values=values[:, None], scope="participant", source=self.name, visit=visit)
+
+    def by_visit(self, visits: tuple[str, ...]) -> dict[str, Self]:
+        """Split a variable that changes into one for each visit at which someone has it, by their names."""
+        each_visit = zip(visits, self.values.T, strict=True)
+        parts = (self.at(visit, values) for visit, values in each_visit if not np.isnan(values).all())
+        return {part.name: part for part in parts}
 
     @property
     def distinct(self) -> Array:
@@ -51,6 +69,11 @@ class Variable:
             return self
         values = np.where(np.isnan(self.values), np.nan, np.searchsorted(present, self.values))
         return replace(self, values=values, levels=tuple(self.levels[int(place)] for place in present))
+
+
+def at_visit(name: str, visit: str) -> str:
+    """Return the name of a column's value at one visit, such as 'crp@2'."""
+    return f"{name}@{visit}" if visit else name
 
 
 def scale_of(values: Array) -> Scale:

@@ -1,6 +1,5 @@
 """The clinical outcome on the assays, by complete cases and by imputation."""
 
-import re
 from collections.abc import Iterator
 from typing import Any, cast
 
@@ -10,7 +9,6 @@ import pandas as pd
 from fimlreport.analysis.lead import lead_association
 from fimlreport.analysis.study import Analysis
 from fimlreport.data.panel import Panel
-from fimlreport.data.roles.auxiliaries import without_visit
 from fimlreport.data.roles.clinical import Clinical
 from fimlreport.disclosure.single_participants import single_participant_terms
 from fimlreport.display import words
@@ -47,7 +45,7 @@ def association_answer(analysis: Analysis) -> str:
     if clinical is None or result is None:
         return ""
     rows = _shown_rows(panel, result.estimates)
-    assays = [name for name, each in clinical.variables.items() if without_visit(each.name) in panel.outcomes]
+    assays = [name for name, each in clinical.variables.items() if each.column in panel.outcomes]
     among = "assays" if (is_assay := rows["term"].isin(assays)).any() else "terms"
     rows = rows[is_assay] if is_assay.any() else rows
     if not len(known := rows.dropna(subset="estimate")):
@@ -59,7 +57,7 @@ def association_answer(analysis: Analysis) -> str:
     text = words.estimate_text if clinical.family == "gaussian" else _ratio
     variable = clinical.variables.get(lead.term)
     term = f"one unit of {words.scaled_name(lead.term, variable.transform)}" if variable else lead.term
-    others = [name for name in names_in(clinical.terms) if name not in re.split(r"[:\[]", lead.term)]
+    others = [name for name in names_in(clinical.terms) if name not in clinical.reported_terms[lead.term].predictors]
     adjusted = f", adjusted for {listed(others, 4)}" * bool(others)
     answer = (
         f"By {words.method_name(lead.method, True)}, the {MEASURES[clinical.family].lower()} for {term}, in the"

@@ -73,7 +73,7 @@ def by_pattern(panel: Panel, attendance: Attendance) -> Iterator[Block]:
             f"Those are {MOST_OUTCOMES} of the {len(panel.outcomes)} outcomes, the most closely linked first."
         )
     if (baseline := attendance.baseline).shape[1] > 1:
-        rows = [[words.column_text(str(name)), *map(words.number, row)] for name, row in baseline.iterrows()]
+        rows = [[words.column_text(panel, str(name)), *map(words.number, row)] for name, row in baseline.iterrows()]
         caption = f"A category's mean is its share; groups under {SMALLEST_CELL} are not shown.{scale_remark(panel)}"
         header = ["", *(PATTERN_NAMES[name] for name in baseline.columns)]
         yield Folded(

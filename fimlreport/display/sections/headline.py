@@ -87,9 +87,9 @@ def _direction(panel: Panel, row: Any) -> str:
     way = "higher" if row.estimate > 0 else "lower"
     if row.ci_low <= 0 <= row.ci_high:
         return ", so its direction is uncertain"
-    if focus and focus.levels is None and row.term.removesuffix(" averaged") == focus.name:
+    if focus and focus.levels is None and panel.term_named(row.term).main_effect_of(focus.name):
         return f": {way} with higher {focus.name}"
-    if focus is None or (level := words.level_of(panel, row.term)) is None:
+    if focus is None or (level := panel.focus_level(row.term)) is None:
         return ""
     return f": {way} where {focus.name} is {level}"
 

@@ -43,7 +43,9 @@ def what_goes_with_missing(analysis: Analysis) -> Iterator[Block]:
             differences["standardised_difference"].abs().nlargest(MOST_DIFFERENCES).index.sort_values()
         ]
         yield Figure(
-            difference_chart(largest.assign(variable=largest["variable"].map(words.column_text))),
+            difference_chart(
+                largest.assign(variable=largest["variable"].map(lambda name: words.column_text(panel, name)))
+            ),
             "Incomplete against complete participants",
             "Differences in means, among those who have each value. The further a point is from zero, the less the"
             " complete cases are like the rest."
@@ -57,7 +59,7 @@ def what_goes_with_missing(analysis: Analysis) -> Iterator[Block]:
         yield folded_if_long("Share missing by group", _by_group(panel, found.by_group), 10)
     if len(found.observation_model):
         cells = {
-            "Term": lambda row: words.column_text(row.term),
+            "Term": lambda row: words.column_text(panel, row.term),
             f"Odds ratio ({words.level_text(panel)} CI)": lambda row: words.ratio_text(
                 row.odds_ratio, row.ci_low, row.ci_high
             ),

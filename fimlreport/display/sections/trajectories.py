@@ -42,7 +42,9 @@ def _figures(analysis: Analysis, outcome: str) -> Iterator[Figure]:
     level = words.level_text(analysis.panel)
     rows = analysis.ladder[analysis.ladder["time"].isin(panel.visits)].dropna(subset="estimate")
     levels = (panel.focus and panel.focus.levels) or ()
-    groups = {f"{MEAN}[{name}]": name for name in levels} if 1 < len(levels) <= MOST_GROUPS else {}
+    groups = (
+        {term.label: term.factors[0].level for term in panel.adjusted_means} if 1 < len(levels) <= MOST_GROUPS else {}
+    )
     own = rows[rows["outcome"] == outcome]
     name = words.outcome_text(panel, outcome)
     mean = words.mean_text(panel, outcome)

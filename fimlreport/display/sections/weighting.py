@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.analysis.study import Analysis
+from fimlreport.data.panel import Panel
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Folded, Notes, Paragraph, TableBlock, table
 from fimlreport.methods.weighting.checks import UNLIKELY, WeightChecks, weight_checks
@@ -23,7 +24,10 @@ def model_text(ipw: Ipw) -> str:
     kinds = dict.fromkeys("dropout" if each.occasion.dropout else "gaps" for each in models)
     what = f"{listed(sorted(kinds))} at each visit" if ipw.panel.visits else "having each outcome"
     terms = dict.fromkeys(
-        term.partition("[")[0] for each in models for term in each.terms if not term.endswith("recorded")
+        ipw.panel.factor_named(term).predictor
+        for each in models
+        for term in each.terms
+        if not term.endswith("recorded")
     )
     named = (term.replace("missed the", "missing the") for term in terms)
     return f"logistic regressions of {what} on {listed(named, 5) or 'a constant'}"
@@ -52,7 +56,8 @@ def weighting(analysis: Analysis) -> Iterator[Block]:
     )
     if len(checks.balance):
         yield Folded(
-            "Balance, and the models of being observed", [_balance(checks.balance), _models_table(checks.balance)]
+            "Balance, and the models of being observed",
+            [_balance(ipw.panel, checks.balance), _models_table(ipw.panel, checks.balance)],
         )
 
 
@@ -108,7 +113,7 @@ def _spread(checks: WeightChecks) -> Figure:
     return Figure(spread_chart(counts), "The weights", caption, "Counts of stabilised weights in bands.", spread)
 
 
-def _balance(balance: pd.DataFrame) -> Figure:
+def _balance(panel: Panel, balance: pd.DataFrame) -> Figure:
     from fimlreport.display.figures.weights import balance_chart
 
     worst = balance.set_index("term")[["before", "after"]].abs().groupby("term").max().nlargest(MOST_DRAWN, "before")
@@ -117,13 +122,15 @@ def _balance(balance: pd.DataFrame) -> Figure:
         " Weights that work bring each gap under about 0.1 (dotted). They cannot balance what is not recorded."
     )
     alt = f"The largest gap is {worst['before'].max():.2f} SDs unweighted, and {worst['after'].max():.2f} weighted."
-    return Figure(balance_chart(worst.rename(index=words.column_text)), "Balance", caption, alt, balance)
+    return Figure(
+        balance_chart(worst.rename(index=lambda name: words.column_text(panel, name))), "Balance", caption, alt, balance
+    )
 
 
-def _models_table(balance: pd.DataFrame) -> TableBlock:
+def _models_table(panel: Panel, balance: pd.DataFrame) -> TableBlock:
     cells = {
         "Model": lambda row: row.model,
-        "Term": lambda row: words.column_text(row.term),
+        "Term": lambda row: words.column_text(panel, row.term),
         "Lost": lambda row: f"{row.lost:,} of {row.at_risk:,}",
         "Odds ratio": lambda row: words.number(row.odds_ratio),
         "Gap before": lambda row: words.fixed(row.before),

@@ -9,8 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel
-from fimlreport.data.roles.auxiliaries import at_visit
-from fimlreport.data.roles.variables import Variable
+from fimlreport.data.roles.variables import Variable, at_visit
 from fimlreport.data.visits.schedule import baseline_names, baseline_slots
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.errors import InputError

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.data.panel import Panel
-from fimlreport.data.roles.auxiliaries import at_visit
-from fimlreport.data.roles.variables import Variable
+from fimlreport.data.roles.variables import Variable, at_visit
 from fimlreport.data.visits.schedule import baseline_names
 from fimlreport.engine.arrays import Array
 from fimlreport.methods.imputation.completed import Batch

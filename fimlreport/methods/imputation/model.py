@@ -8,8 +8,7 @@ import numpy as np
 from fimlreport.data.augmented_design import AugmentedDesign
 from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel
-from fimlreport.data.roles.auxiliaries import at_visit, without_visit
-from fimlreport.data.roles.variables import Variable
+from fimlreport.data.roles.variables import Variable, at_visit
 from fimlreport.data.visits.schedule import baseline_names
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.engine.gaussian.problem import standardise
@@ -91,11 +90,14 @@ class ImputationModel:
             return {}
         lacking = dict(zip(self.design.added, np.isnan(self.y[:, q:]).T, strict=True))
         lacking |= {variable.name: np.isnan(variable.values[:, 0]) for variable in self.drawn}
+        clinical = panel.clinical.variables if panel.clinical else {}
+        variables = (*panel.variables.values(), *panel.auxiliary.values(), *clinical.values())
+        visit_of = {variable.name: variable.visit for variable in variables}
         return {
             name: missing & ~eligible
             for name, missing in lacking.items()
             for visit, eligible in zip(panel.visits, panel.eligible.T, strict=True)
-            if name == at_visit(without_visit(name), visit)
+            if visit_of.get(name) == visit
         }
 
     @cached_property

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from fimlreport.data.panel import Panel
 from fimlreport.data.screen.links import MAIN
 from fimlreport.display import words
 from fimlreport.display.blocks import Cells, TableBlock, table
@@ -113,12 +114,12 @@ def scales(screening: Screening) -> str:
     return listed(f"{kind} for {listed(names)}" for kind, names in by_kind.items() if kind)
 
 
-def _delta(row: Any) -> str:
+def _delta(panel: Panel, row: Any) -> str:
     if not row.hit:
         return ""
     if math.isnan(row.delta):
         return words.NOTHING
-    whose = row.shifted.partition("[")[2][:-1] or row.shifted
+    whose = panel.factor_named(row.shifted).level or row.shifted
     return f"{words.signed(row.delta, abs(row.delta))} (in {whose})"
 
 
@@ -138,7 +139,7 @@ def strongest(screening: Screening, count: int) -> TableBlock:
     if list(leads) != ["complete_case"] and "complete_case" in distinct_methods(screening):
         cells["q by complete cases"] = lambda row: small(row.complete_case_q_value)
     if top["delta"].notna().any():
-        cells["Delta to overturn"] = _delta
+        cells["Delta to overturn"] = lambda row: _delta(screening.panel, row)
     after = f", after transforming by {scale}" if scale else ""
     return table(f"The strongest effects by {lead_names(screening)}{after}.", top, cells, texts)
 
