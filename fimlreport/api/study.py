@@ -121,7 +121,7 @@ class Study(BaseStudy):
 
     def __repr__(self) -> str:
         panel = self.panel
-        visits = f", visits={len(panel.visits)}" * bool(panel.visits)
+        visits = f", visits={len(panel.visits)}" if panel.visits else ""
         return (
             f"Study(participants={len(panel.y)}, outcomes={len(panel.outcomes)}{visits},"
             f" predictors={list(panel.predictors)})"

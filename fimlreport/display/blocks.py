@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
@@ -13,6 +13,21 @@ if TYPE_CHECKING:
 
 Cells = dict[str, Callable[[Any], str]]  # for each column's heading, what turns a row into its cell
 MOST_ROWS = 400  # a table shows no more; its download has them all
+
+
+class Bracketed(str):
+    """The text 'value (detail)', which keeps its two parts so that a table can set the detail under the value."""
+
+    value: str
+    detail: str
+    is_interval: bool
+
+    def __new__(cls, value: str, detail: str, is_interval: bool = False) -> Self:
+        text = super().__new__(cls, f"{value} ({detail})")
+        text.value = value
+        text.detail = detail
+        text.is_interval = is_interval
+        return text
 
 
 @dataclass(frozen=True)
@@ -58,7 +73,7 @@ class TableBlock:
     def interval_columns(self) -> int:
         """How many columns hold an estimate with its interval."""
         columns = list(zip(*self.rows, strict=True))[self.text_columns :]
-        return sum(any(" to " in cell.partition(" (")[2] for cell in column) for column in columns)
+        return sum(any(isinstance(cell, Bracketed) and cell.is_interval for cell in column) for column in columns)
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,8 @@ def about_means(panel: Panel) -> bool:
 def subject(panel: Panel, outcome: str = "") -> str:
     """What the focus rows are: 'Effect of arm (drug vs placebo)', 'Mean'. It names `outcome`, or the only one."""
     terms = focus_terms(panel)
-    outcome = outcome or panel.outcomes[0] * (len(panel.outcomes) == 1)
+    if not outcome and len(panel.outcomes) == 1:
+        outcome = panel.outcomes[0]
     name = outcome and words.outcome_text(panel, outcome)
     if panel.focus is None or about_means(panel):
         return words.capitalised(words.mean_text(panel, outcome)) if outcome else "Mean"
@@ -48,8 +49,10 @@ def subject(panel: Panel, outcome: str = "") -> str:
     if panel.focus.levels is None:
         what = f"Effect {words.term_text(panel, terms[0])}"
     else:
-        what = f"Effect of {panel.focus.name}" + f" ({words.term_text(panel, terms[0])})" * (len(terms) == 1)
-    return what + f" on {name}" * bool(name)
+        what = f"Effect of {panel.focus.name}"
+        if len(terms) == 1:
+            what += f" ({words.term_text(panel, terms[0])})"
+    return f"{what} on {name}" if name else what
 
 
 def label_of(row: Any) -> Label:
@@ -157,10 +160,11 @@ def forest_figure(panel: Panel, rows: pd.DataFrame, title: str, remark: str = ""
     order = {term: place for place, term in enumerate(focus_terms(panel))}
     rows = rows.sort_values("term", key=lambda terms: terms.map(order), kind="stable")
     points = rows.assign(
-        group=[words.term_text(panel, term) * several for term in rows["term"]],
+        group=[words.term_text(panel, term) if several else "" for term in rows["term"]],
         label=[words.axis_text(panel, *slot) for slot in zip(rows["outcome"], rows["time"], strict=True)],
     )
-    label, is_mean = _axis_label(panel), about_means(panel)
+    label = _axis_label(panel)
+    is_mean = about_means(panel)
     spreads = rows["outcome"].map(_spreads(panel))
     far_apart = is_mean and len(panel.outcomes) > 1 and np.ptp(rows["estimate"].dropna()) > 3 * spreads.max()
     unlike = spreads.max() > SAME_SCALE * spreads.min()

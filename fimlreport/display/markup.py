@@ -3,12 +3,14 @@
 import json
 import re
 from base64 import b64encode
+from collections.abc import Sequence
 
 import pandas as pd
 from markupsafe import Markup, escape
 
 from fimlreport.display.blocks import (
     Block,
+    Bracketed,
     Cards,
     Figure,
     Folded,
@@ -79,21 +81,25 @@ def caption(figure: Figure, download: bool = True) -> Markup:
 
 
 def _table(table: TableBlock) -> Markup:
-    def row(cells: list[str], tag: str) -> str:
+    def row(cells: Sequence[str], tag: str) -> str:
         return "".join(_cell(cell, tag, place < table.text_columns) for place, cell in enumerate(cells))
 
-    body = "".join(f"<tr>{row(list(cells), 'td')}</tr>" for cells in table.rows)
-    grid = Markup(f"<table><thead><tr>{row(list(table.header), 'th')}</tr></thead><tbody>{body}</tbody></table>")
+    body = "".join(f"<tr>{row(cells, 'td')}</tr>" for cells in table.rows)
+    grid = Markup(f"<table><thead><tr>{row(table.header, 'th')}</tr></thead><tbody>{body}</tbody></table>")
     frame = Markup(
         '<figure class="table{}"><figcaption>{} {}</figcaption><div class="scroll" tabindex="0">{}</div></figure>'
     )
-    kinds = " searchable" * table.searchable + " stacked" * (table.interval_columns > MOST_INLINE)
+    kinds = " searchable" if table.searchable else ""
+    if table.interval_columns > MOST_INLINE:
+        kinds += " stacked"
     return frame.format(kinds, table.caption, _download(table.caption, table.data), grid)
 
 
 def _cell(text: str, tag: str, is_text: bool) -> str:
     """Short text stays on one line, and an interval drops under its estimate when the table is short of room."""
     if is_text:
-        return f'<{tag} class="text{" long" * (len(text) > 22)}">{escape(text)}</{tag}>'
-    value, bracket, rest = text.partition(" (")
-    return f"<{tag}>{escape(value)}{f' <span>({escape(rest)}</span>' * bool(bracket)}</{tag}>"
+        kind = "text long" if len(text) > 22 else "text"
+        return f'<{tag} class="{kind}">{escape(text)}</{tag}>'
+    if isinstance(text, Bracketed):
+        return f"<{tag}>{escape(text.value)} <span>({escape(text.detail)})</span></{tag}>"
+    return f"<{tag}>{escape(text)}</{tag}>"

@@ -1,9 +1,20 @@
 """Blocks as plain text, for a terminal."""
 
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from fimlreport.display.blocks import Block, Cards, Figure, Folded, Heading, Listing, Notes, Paragraph, TableBlock
+from fimlreport.display.blocks import (
+    Block,
+    Bracketed,
+    Cards,
+    Figure,
+    Folded,
+    Heading,
+    Listing,
+    Notes,
+    Paragraph,
+    TableBlock,
+)
 from fimlreport.notes import printable
 
 WIDTH = 110
@@ -36,23 +47,23 @@ def _wrapped(text: str) -> str:
     return textwrap.fill(printable(text), WIDTH, break_on_hyphens=False, break_long_words=False)
 
 
-def _widths(rows: list[list[str]]) -> list[int]:
+def _widths(rows: Iterable[Sequence[str]]) -> list[int]:
     return [max(map(len, column)) for column in zip(*rows, strict=True)]
 
 
-def _stacked(row: list[str], text_columns: int) -> list[list[str]]:
-    """A row as two lines, with each interval under its estimate."""
-    parts = [cell.partition(" (") for cell in row[text_columns:]]
+def _stacked(row: Sequence[str]) -> list[Sequence[str]]:
+    """Return a row as two lines, with each interval under its estimate."""
     return [
-        [*row[:text_columns], *(value for value, _, _ in parts)],
-        [*[""] * text_columns, *(bracket.strip() + rest for _, bracket, rest in parts)],
+        [cell.value if isinstance(cell, Bracketed) else cell for cell in row],
+        [f"({cell.detail})" if isinstance(cell, Bracketed) else "" for cell in row],
     ]
 
 
 def _table(table: TableBlock, most_rows: int) -> str:
-    rows = [[printable(cell).replace("\n", " ") for cell in row] for row in (table.header, *table.rows[:most_rows])]
-    if table.interval_columns > 1 and sum(_widths(rows)) + 2 * len(table.header) > WIDTH:
-        rows = [rows[0], *(line for row in rows[1:] for line in _stacked(row, table.text_columns))]
+    body = table.rows[:most_rows]
+    if table.interval_columns > 1 and sum(_widths([table.header, *body])) + 2 * len(table.header) > WIDTH:
+        body = [line for row in body for line in _stacked(row)]
+    rows = [[printable(cell).replace("\n", " ") for cell in row] for row in (table.header, *body)]
     widths = _widths(rows)
     sides = "<" * table.text_columns + ">" * len(widths)
     lines = [
@@ -60,5 +71,6 @@ def _table(table: TableBlock, most_rows: int) -> str:
         for row in rows
     ]
     lines.insert(1, "  ".join("-" * width for width in widths))
-    rest = [f"... and {len(table.data) - most_rows:,} more rows"] * (len(table.rows) > most_rows)
-    return "\n".join([_wrapped(table.caption), *(line.rstrip() for line in lines), *rest])
+    if len(table.rows) > most_rows:
+        lines.append(f"... and {len(table.data) - most_rows:,} more rows")
+    return "\n".join([_wrapped(table.caption), *(line.rstrip() for line in lines)])

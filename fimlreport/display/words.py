@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from fimlreport.data.panel import Panel, slot_name, visit_name
+from fimlreport.display.blocks import Bracketed
 from fimlreport.notes import listed
 
 NOTHING = "–"
@@ -44,7 +45,7 @@ def number(value: float, like: float | None = None) -> str:
 
 
 def signed(value: float, like: float | None = None) -> str:
-    return "+" * (value > 0) + number(value, like)
+    return f"+{number(value, like)}" if value > 0 else number(value, like)
 
 
 def fixed(value: float, decimals: int = 2) -> str:
@@ -63,7 +64,7 @@ def percent(share: float) -> str:
 
 def with_share(part: int, whole: int) -> str:
     """'12 (8%)'."""
-    return f"{part:,} ({percent(part / max(whole, 1))})"
+    return Bracketed(f"{part:,}", percent(part / max(whole, 1)))
 
 
 def p_value(p: float) -> str:
@@ -97,7 +98,7 @@ def estimate_text(row: Any, like: float | None = None) -> str:
     if math.isnan(row.estimate):
         return NOT_ESTIMABLE
     like = like or row.se
-    return f"{number(row.estimate, like)} ({span(row.ci_low, row.ci_high, like)})"
+    return Bracketed(number(row.estimate, like), span(row.ci_low, row.ci_high, like), not math.isnan(row.ci_low))
 
 
 def ratio_number(value: float) -> str:
@@ -114,7 +115,10 @@ def ratios(ratio: float, low: float, high: float) -> list[str]:
 
 def ratio_text(ratio: float, low: float, high: float) -> str:
     """'0.053 (0.0043 to 1.67)'."""
-    return NOT_ESTIMABLE if math.isnan(ratio) else "{} ({} to {})".format(*ratios(ratio, low, high))
+    if math.isnan(ratio):
+        return NOT_ESTIMABLE
+    value, *ends = ratios(ratio, low, high)
+    return Bracketed(value, " to ".join(ends), is_interval=True)
 
 
 def change_answer(apart: float, flips: bool = False) -> str:
@@ -176,7 +180,8 @@ def outcome_text(panel: Panel, outcome: str) -> str:
     if event := panel.events.get(outcome):
         return f"{'change in the ' if panel.spec.baseline else ''}proportion with {outcome} = {event}"
     transform = dict(zip(panel.outcomes, panel.transforms, strict=True)).get(outcome, "")
-    return "change in " * bool(panel.spec.baseline) + scaled_name(outcome, transform)
+    name = scaled_name(outcome, transform)
+    return f"change in {name}" if panel.spec.baseline else name
 
 
 def mean_text(panel: Panel, outcome: str) -> str:
@@ -198,9 +203,10 @@ def outcomes_text(panel: Panel) -> str:
 def structure_text(name: str) -> str:
     base = name.removesuffix("_heterogeneous")
     spoken = {"ar1": "first-order autoregressive", "toeplitz": "Toeplitz", "ante_dependence": "ante-dependence"}
-    return "heterogeneous " * (base != name) + spoken.get(base, base.replace("_", " "))
+    text = spoken.get(base, base.replace("_", " "))
+    return text if base == name else f"heterogeneous {text}"
 
 
 def every_value(panel: Panel) -> str:
     """What a complete case has."""
-    return "every value" + " within its limits" * panel.beyond_limits
+    return "every value within its limits" if panel.beyond_limits else "every value"

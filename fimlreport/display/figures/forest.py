@@ -29,9 +29,10 @@ def forest(rows: pd.DataFrame, methods: Sequence[str], axis_label: str, zero: bo
     end = 0.0
     for group, label in dict.fromkeys(zip(rows["group"], rows["label"], strict=True)):
         if group and group not in titles:
-            titles[group], end = end + 0.16, end + 0.27
+            titles[group] = end + 0.16
+            end += 0.27
         places[group, label] = end + pitch / 2
-        end = end + pitch
+        end += pitch
     names = [method_name(method) for method in methods]
     canvas = Canvas(end + 0.5 + legend_height(names))
     axes = canvas.axes(room_for(rows["label"]), 0.5, top=legend_height(names))

@@ -17,7 +17,7 @@ def imputed_chart(quantiles: pd.DataFrame, paths: pd.DataFrame) -> Canvas:
     stepped = len(paths) > 2
     canvas = Canvas(0.55 + top + 0.42 * len(slots))
     places = np.arange(len(slots))
-    axes = canvas.axes(room_for(slots), 0.5, 0.15 + PATHS_WIDTH * stepped, top)
+    axes = canvas.axes(room_for(slots), 0.5, 0.15 + PATHS_WIDTH if stepped else 0.15, top)
     label_rows(axes, places, slots)
     for offset, (kind, (colour, marker)) in zip((-0.14, 0.14), KINDS.items(), strict=True):
         own = quantiles[quantiles["values"] == kind]

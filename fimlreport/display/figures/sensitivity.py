@@ -27,7 +27,8 @@ def delta_curves(traces: Sequence[Trace], label: str, method: str = "delta", zer
     canvas = Canvas(2.6)
     colour = METHOD_STYLES[method][0]
     width = (canvas.width - LEFT + GAP - 0.15) / len(traces)
-    ends = np.concatenate([[0.0] * zero, *(each.rows[["ci_low", "ci_high"]].to_numpy().ravel() for each in traces)])
+    intervals = (each.rows[["ci_low", "ci_high"]].to_numpy().ravel() for each in traces)
+    ends = np.concatenate([[0.0] if zero else [], *intervals])
     low, high = np.nanmin(ends), np.nanmax(ends)
     for place, trace in enumerate(traces):
         left = LEFT + place * width

@@ -66,23 +66,23 @@ def by_visit(
     longest = min(max(map(len, visits)), 14)
     slanted = longest > 3 and (LETTER * longest + 0.1) * (np.ptp(x) + gap) > (inches - 0.12) * gap
     top = legend_height(list(styles))
-    below = 0.32 + slanted * 0.045 * longest
-    step = PANEL_HEIGHT * (1.3 if len(panels) == 1 else 0.8 if columns == 1 else 1) + below + 0.22 * any(panels)
+    below = 0.32 + 0.045 * longest if slanted else 0.32
+    title_room = 0.22 if any(panels) else 0
+    step = PANEL_HEIGHT * (1.3 if len(panels) == 1 else 0.8 if columns == 1 else 1) + below + title_room
     canvas = Canvas(top + step * -(-len(panels) // columns) + 0.2)
-    ends = np.concatenate([points["value"], points["low"], points["high"], [0] * zero])
+    ends = np.concatenate([points["value"], points["low"], points["high"], [0] if zero else []])
     low, high = np.nanmin(ends), np.nanmax(ends)
+    dodge = 0 if shares else min(0.1, 0.5 / len(styles))  # so that intervals do not hide each other
     for rank, panel in enumerate(panels):
         row, column = divmod(rank, columns)
         left = 0.75 + column * inches
         above = top + row * step
-        axes = canvas.axes(
-            left, canvas.height - above - step + below, WIDTH - left - inches + 0.12, above + 0.22 * any(panels)
-        )
+        axes = canvas.axes(left, canvas.height - above - step + below, WIDTH - left - inches + 0.12, above + title_room)
         if zero:
             axes.axhline(0, color=MUTED, lw=0.8)
         for order, (series, (colour, marker)) in enumerate(styles.items()):
             own = points[(points["panel"] == panel) & (points["series"] == series)].set_index("time").reindex(visits)
-            at = x + gap * (order - (len(styles) - 1) / 2) * min(0.1, 0.5 / len(styles)) * (not shares)
+            at = x + gap * (order - (len(styles) - 1) / 2) * dodge
             axes.vlines(at, own["low"], own["high"], colour, lw=1, alpha=0.7)
             known = own["value"].notna().to_numpy()
             axes.plot(at[known], own["value"][known], marker=marker, color=colour, markersize=3.5, lw=1.3)

@@ -27,7 +27,7 @@ def _ratio(row: Any) -> str:
 
 def response_text(clinical: Clinical) -> str:
     """The clinical outcome in words: 'score', 'status being case', 'the time to event (days, died being 1)'."""
-    event = f" being {clinical.event}" * bool(clinical.event)
+    event = f" being {clinical.event}" if clinical.event else ""
     if clinical.family == "cox":
         return f"the time to event ({', '.join(clinical.response)}{event})"
     return clinical.label + event
@@ -58,7 +58,7 @@ def association_answer(analysis: Analysis) -> str:
     variable = clinical.variables.get(lead.term)
     term = f"one unit of {words.scaled_name(lead.term, variable.transform)}" if variable else lead.term
     others = [name for name in names_in(clinical.terms) if name not in clinical.reported_terms[lead.term].predictors]
-    adjusted = f", adjusted for {listed(others, 4)}" * bool(others)
+    adjusted = f", adjusted for {listed(others, 4)}" if others else ""
     answer = (
         f"By {words.method_name(lead.method, True)}, the {MEASURES[clinical.family].lower()} for {term}, in the"
         f" model of {response_text(clinical)}{adjusted}, is {text(lead)}, with {words.p_phrase(lead.p_value)}."

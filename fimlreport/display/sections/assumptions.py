@@ -18,22 +18,26 @@ def assumptions(analysis: Analysis) -> Iterator[Block]:
     spec = analysis.panel.spec
     checks = analysis.checks
     if panel.unmeasured.any() or panel.lacking:
-        own = ["the values that a participant does have"] * (len(panel.slots) > 1)
-        known = listed([*panel.predictors[:6], *["the auxiliaries"] * bool(panel.auxiliary), *own], 8)
+        given = list(panel.predictors[:6])
+        if panel.auxiliary:
+            given.append("the auxiliaries")
+        if len(panel.slots) > 1:
+            given.append("the values that a participant does have")
+        known = listed(given, 8)
         example = (
             "people stay away on the days when they are worse"
             if panel.visits
             else "a value goes unrecorded because it is low"
         )
-        yield Paragraph(
+        text = (
             f"{_assuming(analysis)} that{f', given {known},' if known else ''} whether a value is missing does not"
             " depend on what it would have been, and that how values are lost says nothing else about the outcomes. No"
             f" test of these data can confirm that; it fails if, say, {example}."
-            + " The section on values not missing at random shows how much that could matter."
-            * ("delta" in analysis.results),
-            "Why values are missing.",
         )
-        beyond = ", beyond what the predictors explain" * bool(panel.predictors)
+        if "delta" in analysis.results:
+            text += " The section on values not missing at random shows how much that could matter."
+        yield Paragraph(text, "Why values are missing.")
+        beyond = ", beyond what the predictors explain" if panel.predictors else ""
         more = "need more:" if len(panel.slots) > 1 or panel.auxiliary else "assume the same:"
         yield Paragraph(
             f"These {more} that being complete has nothing to do with the outcomes{beyond}."
@@ -57,17 +61,17 @@ def assumptions(analysis: Analysis) -> Iterator[Block]:
         worst = checks.shape.iloc[int(checks.shape["skewness"].abs().argmax())]
         which = f"The most skewed are those of {worst['outcome']}, with" if len(checks.shape) > 1 else "They have"
         shape = f"{which} a skewness of {words.fixed(worst['skewness'])}; zero is symmetric."
-    joint = len(panel.slots) > 1
+    normal = "jointly normal" if len(panel.slots) > 1 else "normal"
     if outcomes_on(panel, "continuous"):
         yield Paragraph(
-            f"The values' distances from their means, the residuals, are taken to be {'jointly ' * joint}normal."
+            f"The values' distances from their means, the residuals, are taken to be {normal}."
             f" {shape} {_spread(analysis)}",
             "Normal residuals.",
         )
     yield from scale_assumptions(panel)
     if panel.predictors:
         numeric = [name for name in panel.predictors if panel.variables[name].levels is None]
-        said = [f"The means follow the formula {spec.formula}."] * bool(spec.formula)
+        said = [f"The means follow the formula {spec.formula}."] if spec.formula else []
         if not spec.formula and len(panel.predictors) > 1:
             said.append(_additive(analysis))
         if numeric:

@@ -39,23 +39,21 @@ def gaps_and_dropout(panel: Panel, attendance: Attendance) -> Iterator[Block]:
     )
     if len(panel.visits) > 1 and (retention["attended"] < retention["eligible"]).any():
         points = retention.assign(series=retention["group"], low=np.nan, high=np.nan)
-        kinds = {"Attended the visit": "attended", "Not yet dropped out": "still_in"}
-        if not (returns := bool((retention["attended"] != retention["still_in"]).any())):
-            kinds = {"": "attended"}
+        returns = (retention["attended"] != retention["still_in"]).any()
+        kinds = {"Attended the visit": "attended", "Not yet dropped out": "still_in"} if returns else {"": "attended"}
         parts = [
             points.assign(panel=title, value=points[column] / points["eligible"]) for title, column in kinds.items()
         ]
         styles = group_styles(list(retention["group"].unique()))
         labels = panel.spec.time or "", "Share of participants"
-        yield Figure(
-            by_visit(pd.concat(parts), panel.visits, styles, labels, shares=True),
-            "Retention",
-            "The share still being measured at each visit."
-            + " The two panels differ by those who missed a visit and came back." * returns
-            + " Where the lines part, groups are lost at different rates." * (len(styles) > 1),
-            f"Retention curves over {counted(len(panel.visits), 'visit')} for {counted(len(styles), 'group')}.",
-            retention,
-        )
+        caption = "The share still being measured at each visit."
+        if returns:
+            caption += " The two panels differ by those who missed a visit and came back."
+        if len(styles) > 1:
+            caption += " Where the lines part, groups are lost at different rates."
+        alt = f"Retention curves over {counted(len(panel.visits), 'visit')} for {counted(len(styles), 'group')}."
+        chart = by_visit(pd.concat(parts), panel.visits, styles, labels, shares=True)
+        yield Figure(chart, "Retention", caption, alt, retention)
 
 
 def by_pattern(panel: Panel, attendance: Attendance) -> Iterator[Block]:

@@ -33,7 +33,9 @@ def bootstrap(analysis: Analysis) -> Iterator[Block]:
     yield Heading("Bootstrap")
     units = "clusters" if panel.spec.cluster else "participants"
     text = f"Refitting {found.resamples:,} resamples of whole {units} gives intervals that do not need normal"
-    text += " residuals." + " It leaves out those who lack a predictor." * bool(panel.lacking)
+    text += " residuals."
+    if panel.lacking:
+        text += " It leaves out those who lack a predictor."
     if len(wider := rows[rows["disagrees"]]):
         places = dict.fromkeys(words.place_text(panel, *slot) for slot in wider[["outcome", "time"]].to_numpy())
         text += (

@@ -81,7 +81,9 @@ def method_comparison(analysis: Analysis) -> Iterator[Block]:
 def _agreement(analysis: Analysis, rows: pd.DataFrame) -> str:
     """How far the other methods that keep incomplete participants are from the primary one."""
     primary = analysis.gains.set_index(KEYS)[["estimate", "se"]].add_prefix("primary_")
-    skipped = {"complete_case", analysis.primary, *["available_case", "fiml"] * analysis.panel.beyond_limits}
+    skipped = {"complete_case", analysis.primary}
+    if analysis.panel.beyond_limits:
+        skipped |= {"available_case", "fiml"}
     others = rows[~rows["method"].isin(skipped)].join(primary, on=KEYS).reset_index(drop=True)
     gaps = ((others["estimate"] - others["primary_estimate"]).abs() / others["primary_se"]).dropna()
     if not len(gaps) or analysis.panel.complete.all():
@@ -113,14 +115,10 @@ def _precision(analysis: Analysis) -> Iterator[Block]:
         )
     elif len(borrowed) and borrowed.max() < 0.01:
         kept = (gains["se_ratio"] < 0.99).any() or gains["se_ratio"].isna().any()
-        yield Paragraph(
-            f"No standard error of {method} is even 1% under that of "
-            + (
-                "available cases: the gain is from keeping participants, not from borrowing between values."
-                if kept
-                else "complete cases, so nothing is gained."
-            )
-        )
+        rest = "complete cases, so nothing is gained."
+        if kept:
+            rest = "available cases: the gain is from keeping participants, not from borrowing between values."
+        yield Paragraph(f"No standard error of {method} is even 1% under that of {rest}")
     elif len(borrowed):
         yield Paragraph(
             f"Standard errors of {method} are up to {words.percent(borrowed.max())} smaller than those of available"
@@ -152,8 +150,8 @@ def _precision(analysis: Analysis) -> Iterator[Block]:
 
 
 def _relative(ratio: float) -> str:
-    change = round(ratio - 1, 2) if ratio == ratio else ratio
-    return "+" * (change > 0) + words.percent(change)
+    change = round(ratio - 1, 2)
+    return ("+" if change > 0 else "") + words.percent(change)
 
 
 def _overall(analysis: Analysis) -> Iterator[Block]:
@@ -183,7 +181,7 @@ def _tests(tests: pd.DataFrame, method: str) -> TableBlock:
         "df": lambda row: f"{row.numerator_df}, {words.count(row.denominator_df)}",
         "p": lambda row: words.p_value(row.p_value),
     }
-    by_visit = " 'By visit' tests that the effect is the same at every visit." * bool(
-        tests["test"].str.endswith("by visit").any()
-    )
-    return table(f"Joint tests by {method} that the effects are all zero.{by_visit}", tests, cells, 2)
+    caption = f"Joint tests by {method} that the effects are all zero."
+    if tests["test"].str.endswith("by visit").any():
+        caption += " 'By visit' tests that the effect is the same at every visit."
+    return table(caption, tests, cells, 2)

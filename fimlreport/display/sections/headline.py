@@ -27,7 +27,7 @@ def headline_rows(analysis: Analysis) -> pd.DataFrame:
 
 
 def kept_by_auxiliaries(analysis: Analysis) -> int:
-    return int(analysis.panel.auxiliary_only.sum()) * (analysis.primary == "fiml_auxiliary")
+    return int(analysis.panel.auxiliary_only.sum()) if analysis.primary == "fiml_auxiliary" else 0
 
 
 def keeps_more(analysis: Analysis) -> bool:
@@ -139,15 +139,14 @@ def what_effect(analysis: Analysis, rows: pd.DataFrame) -> str:
     lead = next(clearest.itertuples())
     how = " ".join([*_thin(panel, clearest), how])
     count = "All" if clear == len(rows) else f"{clear or 'Not one'} of the"
-    last = " at the last visit" * _at_last_visit(panel)
+    last = " at the last visit" if _at_last_visit(panel) else ""
     chance = "no allowance is made for their number"
     if len(rows) >= MANY:
         chance = f"chance alone would give about {len(rows) * (1 - panel.spec.confidence):.0f}"
+    clearly = f" ({chance}). Most clearly" if clear else ". Nearest to that"
     return (
-        f"{count} {len(rows)} effects of {panel.focus.name}{last}"
-        f" {'has' if clear <= 1 else 'have'} a {words.level_text(panel)} interval that excludes zero"
-        f"{f' ({chance})' * bool(clear)}. {'Most clearly' if clear else 'Nearest to that'}, the {finding(panel, lead)}"
-        f" {how}"
+        f"{count} {len(rows)} effects of {panel.focus.name}{last} {'has' if clear <= 1 else 'have'} a"
+        f" {words.level_text(panel)} interval that excludes zero{clearly}, the {finding(panel, lead)} {how}"
     )
 
 
@@ -175,7 +174,7 @@ def what_changed(analysis: Analysis, rows: pd.DataFrame) -> str:
     answer = _change_answer(moves, rows, bool(flips.any()))
     if len(both) == 1:
         interval = words.span(moved.complete_ci_low, moved.complete_ci_high, moved.se)
-        which = f" for the {effect_text(panel, label_of(moved))}" * (len(rows) > 1)
+        which = f" for the {effect_text(panel, label_of(moved))}" if len(rows) > 1 else ""
         text = f"{answer} On their own, the {who} give {theirs} ({interval}){which}."
     else:
         text = (
@@ -193,7 +192,7 @@ def _against_available(analysis: Analysis, rows: pd.DataFrame, few: str) -> str:
     if not len(moves) or moves.max() < UNMOVED:
         return f"There is nothing to compare {method} with, because {few}."
     moved = row_of_largest(rows, moves)
-    which = f" for the {effect_text(analysis.panel, label_of(moved))}, where the gap is widest" * (len(rows) > 1)
+    which = f" for the {effect_text(analysis.panel, label_of(moved))}, where the gap is widest" if len(rows) > 1 else ""
     return (
         f"{_change_answer(moves, rows)} Because {few}, the comparison is with each value taken on its own, from all"
         f" who have it (the available cases). That gives {words.number(moved.available_estimate, moved.se)} in place"
@@ -202,10 +201,13 @@ def _against_available(analysis: Analysis, rows: pd.DataFrame, few: str) -> str:
 
 
 def _change_answer(moves: "pd.Series[float]", rows: pd.DataFrame, flips: bool = False) -> str:
-    if not 0 < (far := int((moves >= words.FAR_APART).sum())) < len(moves):
+    far = int((moves >= words.FAR_APART).sum())
+    if far in (0, len(moves)):
         return words.change_answer(moves.max(), flips)
     kind = "means" if (rows["term"] == MEAN).all() else "effects"
-    return f"Yes, for {far} of the {len(moves)} {kind}{' that both methods estimate' * (len(moves) < len(rows))}."
+    if len(moves) < len(rows):
+        kind += " that both methods estimate"
+    return f"Yes, for {far} of the {len(moves)} {kind}."
 
 
 def _on_zero(rows: pd.DataFrame, method: str) -> str:

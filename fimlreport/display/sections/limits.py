@@ -50,10 +50,10 @@ def what_limits_change(analysis: Analysis) -> str:
         other = analysis.attempted(method)
         if other and len(rows := distortion(panel, analysis.result("censored").estimates, other.estimates)):
             row = row_of_largest(rows, rows["shift"].abs())
-            where = f", for the {effect_text(panel, label_of(row))}" * (len(rows) > 1)
+            where = f", for the {effect_text(panel, label_of(row))}" if len(rows) > 1 else ""
             shortcut = SHORTCUTS[method] if method == "fiml" or (panel.under > 0).any() else "Using the limit itself"
             text += (
-                f" {shortcut} would {'at worst ' * bool(where)}give {words.number(row.other, row.se)} in place of"
+                f" {shortcut} would {'at worst ' if where else ''}give {words.number(row.other, row.se)} in place of"
                 f" {words.number(row.estimate, row.se)}{source}{where}."
             )
             furthest.append(abs(row.shift))
@@ -107,7 +107,7 @@ def beyond_limits(analysis: Analysis) -> Iterator[Block]:
     caption = (
         f"{subject(panel)}, with {words.level_text(panel)} intervals. FIML here treats values beyond a limit as missing"
         " at random, which they are not. Half the limit puts one number in their place"
-        + ", or the limit itself for an upper one" * bool((panel.under < 0).any())
+        + (", or the limit itself for an upper one" if (panel.under < 0).any() else "")
         + f". Both are shown only for comparison.{scale_remark(panel)}"
     )
     yield folded_if_long("Estimates by each treatment", side_by_side(panel, rows, caption), 20)

@@ -121,7 +121,7 @@ def _further_methods(analysis: Analysis) -> Iterator[str]:
     panel = analysis.panel
     if "ipw" in analysis.results and any(own.models for own in analysis.ipw.slots):
         options = analysis.ipw.options
-        form = ", in doubly robust form (Bang and Robins 2005)" * options.doubly_robust
+        form = ", in doubly robust form (Bang and Robins 2005)" if options.doubly_robust else ""
         form += f", truncated at their {options.truncate:g} quantile" if options.truncate else ""
         yield (
             f"We {'fitted' if analysis.primary == 'ipw' else 'also fitted'} least squares with stabilised"

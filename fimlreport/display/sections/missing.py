@@ -20,7 +20,7 @@ MOST_ROWS = 20  # of the pattern chart, past which it keeps only those with a cr
 def what_is_missing(analysis: Analysis) -> Iterator[Block]:
     panel = analysis.panel
     amounts = analysis.missingness.amounts
-    beyond = " A value beyond a limit counts as measured here." * panel.beyond_limits
+    beyond = " A value beyond a limit counts as measured here." if panel.beyond_limits else ""
     if not amounts.by_outcome["not_measured"].any():
         yield Paragraph(f"Nothing is missing: all {panel.seen.sum():,} planned values were measured.{beyond}")
         return
@@ -38,7 +38,7 @@ def what_is_missing(analysis: Analysis) -> Iterator[Block]:
         "Missing": lambda row: words.percent(row.share_missing),
     }
     yield Folded(
-        "Counts by outcome" + " and visit" * bool(panel.visits),
+        "Counts by outcome" + (" and visit" if panel.visits else ""),
         [counts_table(panel) if beyond else table("Values measured and not measured.", by_outcome, cells)],
     )
     if len(amounts.by_participant) > 3:
@@ -56,9 +56,8 @@ def _patterns(panel: Panel, patterns: pd.DataFrame, shares: "pd.Series[float]") 
     caption = "Each column is a pattern, with a cross for each value that it lacks, under its number of participants."
     if others := len(panel.y) - int(patterns.index.to_numpy().sum()):
         caption += f" The {len(patterns)} commonest are drawn; the others hold {counted(others, 'participant')}."
-    caption += " A value that was not due has a cross too, but does not count as missing." * (
-        panel.eligible is not None
-    )
+    if panel.eligible is not None:
+        caption += " A value that was not due has a cross too, but does not count as missing."
     data = patterns.astype(int).reset_index(allow_duplicates=True)
     crossed = ~patterns.all().to_numpy()
     if len(crossed) > MOST_ROWS and crossed.any() and not crossed.all():
@@ -101,9 +100,8 @@ def _overview(panel: Panel, amounts: Amounts, shares: "pd.Series[float]") -> str
     text = f"{lacking:,} of {panel.due.sum():,} planned values ({words.percent(lacking / panel.due.sum())})"
     text += f" {'is' if lacking == 1 else 'are'} missing"
     text += f", in {incomplete:,} of {len(panel.y):,} participants." if len(shares) > 1 else "."
-    text += f" In all there are {amounts.pattern_count:,} patterns of measured and missing values." * (
-        amounts.pattern_count > 2
-    )
+    if amounts.pattern_count > 2:
+        text += f" In all there are {amounts.pattern_count:,} patterns of measured and missing values."
     if shares.nunique() > 1:
         text += (
             f" The share missing runs from {words.percent(shares.min())} ({shares.idxmin()}) to"

@@ -62,8 +62,9 @@ def convergence(analysis: Analysis) -> str:
     model = analysis.fiml.model
     if not model.converged:
         return "The joint model could not be fitted. The warnings in the summary say why."
-    kind = f", with {words.article(words.structure_text(model.structure))} covariance," * (len(model.design.owner) > 1)
-    text = f"The model{kind} converged"
+    text = "The model converged"
+    if len(model.design.owner) > 1:
+        text = f"The model, with {words.article(words.structure_text(model.structure))} covariance, converged"
     text += " only with a ridge prior, which pulls its correlations towards zero." if model.ridge else "."
     if model.rejected and not model.ridge:
         text = f"The data cannot support {words.article(words.structure_text(model.rejected[0]))} covariance. {text}"
@@ -86,18 +87,21 @@ def _residuals(analysis: Analysis) -> Iterator[Block]:
     shaped = [name for name in analysis.panel.outcomes if analysis.panel.scale_of(name) != "binary"]
     few = [name for name in shaped if name not in set(shape["outcome"])]
     binned = bool(checks.residuals["outcome"].duplicated().any())  # with no predictor, all fitted values are one
-    yield Figure(
-        residual_chart(checks.quantiles, checks.residuals if binned else None, drawn),
-        "Shape and spread of the residuals",
+    caption = (
         "A residual is a value's distance from what the model expects. In the Q-Q plot, normal residuals follow the"
         " diagonal; a bend is skew."
-        + " Beside it, the means should stay near 0 and the SDs near 1." * binned
-        + f" Each point stands for at least {SMALLEST_CELL} values."
-        + f" The {len(drawn)} outcomes furthest from normal are drawn." * (len(drawn) < len(shape))
-        + f" Too few values to draw: {listed(few)}." * bool(few),
-        f"Q-Q plot{' and binned residual plot' * binned} of {counted(len(drawn), 'outcome')}.",
-        pd.concat([checks.quantiles, checks.residuals]),
     )
+    if binned:
+        caption += " Beside it, the means should stay near 0 and the SDs near 1."
+    caption += f" Each point stands for at least {SMALLEST_CELL} values."
+    if len(drawn) < len(shape):
+        caption += f" The {len(drawn)} outcomes furthest from normal are drawn."
+    if few:
+        caption += f" Too few values to draw: {listed(few)}."
+    alt = f"Q-Q plot{' and binned residual plot' if binned else ''} of {counted(len(drawn), 'outcome')}."
+    chart = residual_chart(checks.quantiles, checks.residuals if binned else None, drawn)
+    data = pd.concat([checks.quantiles, checks.residuals])
+    yield Figure(chart, "Shape and spread of the residuals", caption, alt, data)
     cells = {
         "Outcome": lambda row: row.outcome,
         "Values": lambda row: words.count(row.n),
@@ -115,9 +119,9 @@ def _structures(analysis: Analysis) -> Iterator[Block]:
         return
     best = {name: structures[name].min() for name in ("aic", "bic")}
     cells = {
-        "Structure": lambda row: words.structure_text(row.structure) + " (used)" * row.used,
+        "Structure": lambda row: words.structure_text(row.structure) + (" (used)" if row.used else ""),
         "Parameters": lambda row: words.count(row.parameters),
-        "AIC above the best": lambda row: words.fixed(row.aic - best["aic"], 1) if row.aic == row.aic else "no fit",
+        "AIC above the best": lambda row: "no fit" if pd.isna(row.aic) else words.fixed(row.aic - best["aic"], 1),
         "BIC above the best": lambda row: words.fixed(row.bic - best["bic"], 1),
     }
     caption = (

@@ -47,7 +47,7 @@ def ranked_assays(analysis: Analysis) -> Iterator[Block]:
     )
     half = stops[stops["gain"] >= most / 2].iloc[0]
     if half["assays"] < total:
-        price = f", at a cost of {half['cost']:,.12g}," * found.priced
+        price = f", at a cost of {half['cost']:,.12g}," if found.priced else ""
         opening += (
             f" The best {counted(half['assays'], unit)}{price} would narrow it by {words.percent(half['gain'])},"
             f" against {words.percent(half['by_chance'])} for {'the same cost' if found.priced else 'as many'} chosen"
@@ -72,15 +72,13 @@ def ranked_assays(analysis: Analysis) -> Iterator[Block]:
     }
     caption = f"Today's standard error is {words.number(found.se)}."
     yield Folded(f"The best {unit}s to measure", [table(caption, stops, cells)])
+    stored = ", which for a missed visit needs a stored sample or record" if panel.visits else ""
+    ids = "For the list with ids, run 'fimlreport next' on the study file."
+    if panel.spec.include_participants:
+        ids = "The list with ids is in next_assays.csv."
     yield Paragraph(
         "The ranking uses only what has been seen, so following it keeps values missing at random. It assumes that"
-        f" each {unit} can still be measured"
-        + ", which for a missed visit needs a stored sample or record" * bool(panel.visits)
-        + (
-            ". The list with ids is in next_assays.csv."
-            if panel.spec.include_participants
-            else ". For the list with ids, run 'fimlreport next' on the study file."
-        )
+        f" each {unit} can still be measured{stored}. {ids}"
     )
 
 

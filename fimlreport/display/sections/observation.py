@@ -42,19 +42,18 @@ def what_goes_with_missing(analysis: Analysis) -> Iterator[Block]:
         largest = differences.loc[
             differences["standardised_difference"].abs().nlargest(MOST_DIFFERENCES).index.sort_values()
         ]
-        yield Figure(
-            difference_chart(
-                largest.assign(variable=largest["variable"].map(lambda name: words.column_text(panel, name)))
-            ),
-            "Incomplete against complete participants",
+        caption = (
             "Differences in means, among those who have each value. The further a point is from zero, the less the"
             " complete cases are like the rest."
-            + f" The {len(largest)} largest of {len(differences)} are drawn."
-            * (len(largest) < len(differences)),
-            f"Dot plot of {len(largest)} standardised differences, the largest"
-            f" {words.fixed(largest['standardised_difference'].abs().max())} in size.",
-            differences,
         )
+        if len(largest) < len(differences):
+            caption += f" The {len(largest)} largest of {len(differences)} are drawn."
+        most = words.fixed(largest["standardised_difference"].abs().max())
+        alt = f"Dot plot of {len(largest)} standardised differences, the largest {most} in size."
+        chart = difference_chart(
+            largest.assign(variable=largest["variable"].map(lambda name: words.column_text(panel, name)))
+        )
+        yield Figure(chart, "Incomplete against complete participants", caption, alt, differences)
     if len(found.by_group):
         yield folded_if_long("Share missing by group", _by_group(panel, found.by_group), 10)
     if len(found.observation_model):
@@ -97,46 +96,32 @@ def evidence(missingness: Missingness) -> str:
 
 def _by_group(panel: Panel, by_group: pd.DataFrame) -> TableBlock:
     incomplete = [place for place in range(4, by_group.shape[1]) if by_group.iloc[:, place].any()]
-    shown = by_group.iloc[:, [0, 1, 2, 3, *incomplete * (by_group.shape[1] > 5 and len(incomplete) <= MOST_COLUMNS)]]
+    if by_group.shape[1] <= 5 or len(incomplete) > MOST_COLUMNS:  # one would repeat the total, and many would not fit
+        incomplete = []
+    shown = by_group.iloc[:, [0, 1, 2, 3, *incomplete]]
     rows = [
         [f"{column}: {level}", words.count(people), *map(words.percent, shares)]
         for column, level, people, *shares in shown.itertuples(index=False)
     ]
-    caption = (
-        "Share of values missing, by group"
-        + f" and {'visit' if panel.visits else 'outcome'}" * (shown.shape[1] > 4)
-        + "."
-    )
+    by = f"group and {'visit' if panel.visits else 'outcome'}" if incomplete else "group"
+    caption = f"Share of values missing, by {by}."
     if any(panel.variables[name].scope == "row" for name in by_group["column"].unique()):
         caption += " A column that changes between visits counts as it was last recorded."
-    return TableBlock(
-        caption,
-        [
-            "Group",
-            "n",
-            "Missing",
-            *(words.visit_text(panel, name) if panel.visits else name for name in shown.columns[4:]),
-        ],
-        rows,
-        by_group,
-    )
+    places = [words.visit_text(panel, name) if panel.visits else name for name in shown.columns[4:]]
+    return TableBlock(caption, ["Group", "n", "Missing", *places], rows, by_group)
 
 
 def _little(test: LittleTest, participants: int) -> str:
     numbers = f"χ² = {words.fixed(test.statistic, 1)} on {test.df:,} df, {words.p_phrase(test.p_value)}"
     if test.p_value < 0.05:
-        said = (
+        return (
             f"The outcomes' means differ between patterns ({numbers}), which speaks against values missing completely"
             " at random."
         )
-    else:
-        said = (
-            f"The outcomes' means do not clearly differ between patterns ({numbers}). That is no proof that they are"
-            " alike."
-        )
-    return said + " With so many patterns the test has little power." * (
-        test.df > participants and test.p_value >= 0.05
+    said = (
+        f"The outcomes' means do not clearly differ between patterns ({numbers}). That is no proof that they are alike."
     )
+    return f"{said} With so many patterns the test has little power." if test.df > participants else said
 
 
 def candidate_auxiliaries(analysis: Analysis) -> Iterator[Block]:

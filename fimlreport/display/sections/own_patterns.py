@@ -45,22 +45,23 @@ def own_patterns(analysis: Analysis) -> Iterator[Block]:
         + (f" It is the effect {which}." if several else "")
     )
     yield Paragraph(_coverage_answer(panel, by_method, analysis.primary), "Do the intervals hold?")
-    caption = f"Coverage is how often the {level} interval held the truth"
-    caption += ", and power how often it excluded zero" * bool(panel.focus) + ". ± is one Monte Carlo standard error."
-    caption += " Slower methods ran on the first studies only." * (plain["replicates"].nunique() > 1)
+    power = ", and power how often it excluded zero" if panel.focus else ""
+    caption = f"Coverage is how often the {level} interval held the truth{power}. ± is one Monte Carlo standard error."
+    if plain["replicates"].nunique() > 1:
+        caption += " Slower methods ran on the first studies only."
     yield _table(panel, plain, f"If values are missing at random. {caption}")
     own = departed[departed["method"] == best].iloc[0]
-    who = own["shifted"]
+    values = f"missing values {own['shifted']}" if own["shifted"] else "missing values"
     side = "higher" if own["shift"] > 0 else "lower"
     yield Paragraph(
-        f"Suppose that the missing values {who + ' ' * bool(who)}are {abs(own['shift']):g} residual SD {side} than the"
+        f"Suppose that the {values} are {abs(own['shift']):g} residual SD {side} than the"
         f" seen ones suggest. The truth is then {words.number(own['truth'], own['sd'])}, and the interval from"
         f" {words.method_name(best, True)} holds it in {words.percent(own['coverage'])} of the studies. The seen"
         " values are the same, so no method can tell the two cases apart.",
         "And if values are not missing at random?",
     )
     lucky = departed["bias"].abs().to_numpy() < plain["bias"].abs().to_numpy() - BEYOND_CHANCE * plain["bias_mcse"]
-    remark = " Where a bias is smaller than above, two errors happen to cancel." * bool(lucky.any())
+    remark = " Where a bias is smaller than above, two errors happen to cancel." if lucky.any() else ""
     caption = f"Under that departure from missing at random.{remark}"
     yield Folded("Each method under that departure", [_table(panel, departed, caption)])
     if several:

@@ -75,16 +75,14 @@ def account(panel: Panel, imputed: bool = False) -> TableBlock:
     return table("Everyone in the table, accounted for.", data, cells)
 
 
-def _number(transform: str) -> str:
-    return "number" + f", {transform}-transformed" * bool(transform)
-
-
 def _kind(panel: Panel, variable: Variable, with_levels: bool = True) -> str:
     if variable.levels is None:
-        kind = _number(variable.transform)
+        kind = f"number, {variable.transform}-transformed" if variable.transform else "number"
     else:
-        kind = counted(len(variable.levels), "category", "categories") + f": {listed(variable.levels, 8)}" * with_levels
-    return kind + f"; {SCOPES[variable.scope]}" * bool(panel.visits)
+        kind = counted(len(variable.levels), "category", "categories")
+        if with_levels:
+            kind += f": {listed(variable.levels, 8)}"
+    return f"{kind}; {SCOPES[variable.scope]}" if panel.visits else kind
 
 
 def _role(panel: Panel, name: str) -> str:

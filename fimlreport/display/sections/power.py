@@ -32,7 +32,9 @@ def plan(planned: PowerAnalysis) -> Iterator[Block]:
     yield table("The same study under each analysis.", planned.methods, cells)
     if len(subsets := planned.subsets):
         cells = {
-            "Subset": lambda row: words.percent(row.subset) + " (cheapest)" * bool(row.cost == subsets["cost"].min()),
+            "Subset": lambda row: (
+                words.percent(row.subset) + (" (cheapest)" if row.cost == subsets["cost"].min() else "")
+            ),
             "Participants": lambda row: words.count(row.participants),
             "Expensive assays": lambda row: words.count(row.assays),
         }

@@ -21,17 +21,17 @@ def methods_blocks(text: str, record: Mapping[str, Any], spec: Spec) -> Iterator
         [Paragraph(entry) for key, entry in sorted(REFERENCES.items()) if re.search(rf"(\(|; ){key}", text)],
     )
     versions = ", ".join(f"{name} {version}" for name, version in record["versions"].items())
-    repeat = [
-        Paragraph(f"{versions}." + f" Seed {record.get('seed')}." * ("seed" in record), "Versions."),
-        Paragraph(record["data_sha256"], "SHA-256 of the data."),
-    ]
+    seed = f" Seed {record['seed']}." if "seed" in record else ""
+    repeat = [Paragraph(f"{versions}.{seed}", "Versions."), Paragraph(record["data_sha256"], "SHA-256 of the data.")]
     yield Folded("Versions, checksum and study file", [*repeat, Listing(shareable(spec))])
 
 
 def shareable(spec: Spec) -> str:
     """The study file without its folders, or any ids that it lists."""
     keys = spec.with_paths(lambda path: Path(path.name)).keys()
-    for own in [keys, *keys.get("scenarios", {}).values()] * (not spec.include_participants):
+    if spec.include_participants:
+        return to_yaml(keys)
+    for own in [keys, *keys.get("scenarios", {}).values()]:
         subset = own["subset"] if isinstance(own.get("subset"), dict) else {}
         for name in {spec.id, spec.sample, own.get("id"), own.get("sample")}.intersection(subset):
             subset[name] = f"({counted(len(many(subset[name])), 'id')}, not shown)"

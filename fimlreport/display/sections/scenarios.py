@@ -88,7 +88,8 @@ def _headline(name: str, analysis: Analysis) -> pd.DataFrame:
     wanted = headline_rows(analysis)[KEYS]
     delta = options_of(analysis.panel).at
     spec = analysis.panel.spec
-    asked = [*["mi"] * bool(spec.imputation), *["ipw"] * bool(spec.weighting), *analysis.sensitivity.reference_methods]
+    asked = [method for method, options in (("mi", spec.imputation), ("ipw", spec.weighting)) if options]
+    asked += analysis.sensitivity.reference_methods
     methods = dict.fromkeys([analysis.primary, *(each for each in asked if each in analysis.results)])
     parts = [
         wanted.merge(analysis.result(method).estimates).assign(how=words.method_name(method), label=name)
@@ -113,7 +114,8 @@ def _forest(study: Analysis, rows: pd.DataFrame) -> Figure:
     is_mean = about_means(study.panel)
     canvas = forest(points, list(dict.fromkeys(points["method"])), "Mean" if is_mean else "Effect", zero=not is_mean)
     caption = "A point is an estimate and its line the interval, in the outcome's own units."
-    caption += f" The first {len(drawn)} of {len(effects)} effects are drawn." * (len(drawn) < len(effects))
+    if len(drawn) < len(effects):
+        caption += f" The first {len(drawn)} of {len(effects)} effects are drawn."
     alt = f"Forest plot of the estimates under {rows['scenario'].nunique()} scenarios."
     return Figure(canvas, "Scenarios side by side", caption, alt, rows.drop(columns="label"))
 

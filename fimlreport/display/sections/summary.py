@@ -49,8 +49,9 @@ def summary(analysis: Analysis) -> Iterator[Block]:
     methods = dict.fromkeys(filter(None, [beside, analysis.primary]))
     shown = pd.concat(rows[KEYS].merge(analysis.result(name).estimates) for name in methods)
     shown = shown[analysis.estimates.columns.intersection(shown.columns)]
-    differ = beside == "complete_case" != analysis.primary and keeps_more(analysis)
-    title = subject(panel) + ", with and without the incomplete participants" * differ
+    title = subject(panel)
+    if beside == "complete_case" and analysis.primary != beside and keeps_more(analysis):
+        title += ", with and without the incomplete participants"
     if figure := forest_figure(panel, shown, title, remark):
         yield figure
     yield side_by_side(panel, shown, intervals_caption(panel) + remark)
@@ -58,21 +59,21 @@ def summary(analysis: Analysis) -> Iterator[Block]:
 
 def _cards(analysis: Analysis, rows: pd.DataFrame) -> Iterator[tuple[str, str]]:
     panel = analysis.panel
-    analysed, complete = int(analysis.analysed.sum()), int(panel.complete.sum())
+    analysed = int(analysis.analysed.sum())
+    complete = int(panel.complete.sum())
     values = int(panel.as_recorded.seen.sum())
     kept = int(panel.seen[panel.complete].sum())
     whole = {0: "none is", 1: "1 is", analysed: "all are"}.get(complete, f"{complete:,} are") if analysed else "none is"
-    more = f", and {further:,} more count by their auxiliaries" if (further := kept_by_auxiliaries(analysis)) else ""
+    further = kept_by_auxiliaries(analysis)
+    more = f", and {further:,} more count by their auxiliaries" if further else ""
     yield f"{analysed:,} of {panel.participants_read:,}", f"participants analysed; {whole} complete{more}"
-    lost = (
-        f"; complete cases discard {values - kept:,} of the {values:,}"
-        f" {'assayed' if panel.beyond_limits else 'measured'}" * (0 < kept < values)
-    )
+    had = "assayed" if panel.beyond_limits else "measured"
+    lost = f"; complete cases discard {values - kept:,} of the {values:,} {had}" if 0 < kept < values else ""
     yield words.percent(panel.as_recorded.share_missing), f"of planned values are missing{lost}"
     # Widths, not standard errors: a few complete cases can have a small error with next to no degrees of freedom.
     widths = ((rows["ci_high"] - rows["ci_low"]) / (rows["complete_ci_high"] - rows["complete_ci_low"])).dropna()
     if analysis.primary != "complete_case" and len(widths) and np.isfinite(ratio := widths.median()):
-        median = f" (median of {len(widths)})" * (len(widths) > 1)
+        median = f" (median of {len(widths)})" if len(widths) > 1 else ""
         if abs(1 - ratio) < 0.005:
             yield "No gain", f"in precision over complete cases{median}"
         else:

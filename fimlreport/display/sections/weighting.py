@@ -66,7 +66,7 @@ def _evenness(checks: WeightChecks) -> str:
     slots = checks.slots[checks.slots["positivity"]]
     worst = slots.iloc[int((slots["effective"] / slots["observed"]).argmin())]
     text = (
-        f"Uneven weights cost precision: {'at worst, ' * (len(slots) > 1)}the {worst['observed']:,} values of"
+        f"Uneven weights cost precision: {'at worst, ' if len(slots) > 1 else ''}the {worst['observed']:,} values of"
         f" {worst['slot']} count as {words.count(worst['effective'])}."
     )
     if worst["effective"] > EVEN * worst["observed"]:
@@ -75,7 +75,7 @@ def _evenness(checks: WeightChecks) -> str:
         before, after = checks.balance[["before", "after"]].abs().max()
         text += (
             f" The largest gap between those observed and everyone is {words.fixed(before)} SDs unweighted, and"
-            f" {words.fixed(after)} weighted{', so the weights do not close it' * bool(after > BALANCED)}."
+            f" {words.fixed(after)} weighted{', so the weights do not close it' if after > BALANCED else ''}."
         )
     return text
 
@@ -109,7 +109,8 @@ def _spread(checks: WeightChecks) -> Figure:
     )
     caption = "The number of values in each band. Weights are scaled so that 1 is typical; a few large ones would mean"
     caption += " that the estimate rests on a few participants."
-    caption += f" The {MOST_DRAWN} most uneven are drawn." * (len(slots) > MOST_DRAWN)
+    if len(slots) > MOST_DRAWN:
+        caption += f" The {MOST_DRAWN} most uneven are drawn."
     return Figure(spread_chart(counts), "The weights", caption, "Counts of stabilised weights in bands.", spread)
 
 

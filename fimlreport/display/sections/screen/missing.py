@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.display import words
-from fimlreport.display.blocks import Block, Cells, Figure, Folded, Heading, Paragraph, folded_if_long, table
+from fimlreport.display.blocks import Block, Bracketed, Cells, Figure, Folded, Heading, Paragraph, folded_if_long, table
 from fimlreport.display.sections.screen.phrases import counter, layer_cells, layer_name, place, place_cells
 from fimlreport.notes import counted, listed
 from fimlreport.screening.analysis import Screening
@@ -93,8 +93,8 @@ def _by_sample(screening: Screening) -> Iterator[Block]:
         data = data.assign(slot=[place(screening, *slot) for slot in data["slot"]])
         cells: Cells = {
             "": lambda row: row.slot,
-            "Median (quartiles)": lambda row: (
-                f"{words.percent(row.median)} ({words.percent(row.low)} to {words.percent(row.high)})"
+            "Median (quartiles)": lambda row: Bracketed(
+                words.percent(row.median), f"{words.percent(row.low)} to {words.percent(row.high)}"
             ),
             "Samples with under half the median": counter("sparse"),
         }

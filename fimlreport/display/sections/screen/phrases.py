@@ -10,7 +10,7 @@ import pandas as pd
 from fimlreport.data.panel import Panel
 from fimlreport.data.screen.links import MAIN
 from fimlreport.display import words
-from fimlreport.display.blocks import Cells, TableBlock, table
+from fimlreport.display.blocks import Bracketed, Cells, TableBlock, table
 from fimlreport.models.rows import focus_terms
 from fimlreport.notes import counted, listed
 from fimlreport.screening.analysis import Screening
@@ -120,7 +120,7 @@ def _delta(panel: Panel, row: Any) -> str:
     if math.isnan(row.delta):
         return words.NOTHING
     whose = panel.factor_named(row.shifted).level or row.shifted
-    return f"{words.signed(row.delta, abs(row.delta))} (in {whose})"
+    return Bracketed(words.signed(row.delta, abs(row.delta)), f"in {whose}")
 
 
 def strongest(screening: Screening, count: int) -> TableBlock:

@@ -27,7 +27,7 @@ def delta_in_association(analysis: Analysis) -> Iterator[Block]:
     turns = f" One assay is shifted at a time, for at most {MOST_ASSAYS}, those with the smallest p."
     yield Paragraph(
         "Delta is added to the imputed values of the assays, and the association is fitted again to the same"
-        f" imputations.{turns * (not options_of(panel).names_shift)}"
+        f" imputations.{'' if options_of(panel).names_shift else turns}"
     )
     points = pd.concat([each.tipping_points.assign(title=_title(each)) for each in refits])
     cells: Cells = {"Term": lambda row: row.term, "Shifted": lambda row: row.title}
@@ -42,7 +42,7 @@ def _title(refit: ShiftedAssociation) -> str:
     """'protein, where died is 1'."""
     if not refit.assay:
         return shift_text.shift_title(refit.shift)
-    return refit.assay + f", where {shift_text.group_text(refit.shift)}" * bool(refit.shift.where)
+    return f"{refit.assay}, where {shift_text.group_text(refit.shift)}" if refit.shift.where else refit.assay
 
 
 def _figure(panel: Panel, refits: list[ShiftedAssociation], term: str) -> Figure:
@@ -59,7 +59,7 @@ def _figure(panel: Panel, refits: list[ShiftedAssociation], term: str) -> Figure
         if term in set(each.tipping_points["term"])
     ][:2]
     family = panel.clinical.family if panel.clinical else "gaussian"
-    scale = "log " * (family != "gaussian") + MEASURES[family].lower()
+    scale = MEASURES[family].lower() if family == "gaussian" else f"log {MEASURES[family].lower()}"
     if panel.clinical and panel.clinical.event:
         scale += f" of {panel.clinical.event_text}"
     caption = (

@@ -110,7 +110,8 @@ def curve_figure(curves: list[Curve]) -> Figure:
         f"The line is the estimate and the band its {words.level_text(panel)} interval, when delta is added to the"
         " missing values named above the panel. The dotted line, at zero, is missing at random."
     )
-    caption += " A diamond marks the tipping point, where the band's edge meets zero." * is_effect
+    if is_effect:
+        caption += " A diamond marks the tipping point, where the band's edge meets zero."
     data = pd.concat([trace.rows[DOWNLOADED] for trace in traces])
     alt = f"Line chart of the {effect}, with its interval, against delta."
     return Figure(canvas, f"The {effect}, against delta", caption, alt, data, sliders)

@@ -22,10 +22,10 @@ def sensitivity_sentences(analysis: Analysis) -> Iterator[str]:
             "and then to",
         )
         solved = ", and solved for the amount at which a limit of the interval reached zero"
-        only = f", in {listed(options.outcomes)} only" * bool(options.outcomes)
+        only = f", in {listed(options.outcomes)} only" if options.outcomes else ""
         yield (
             f"In a pattern-mixture sensitivity analysis (Little and Rubin 2019) we added an assumed amount to {whose}"
-            f"{only}{solved * (not about_means(panel))}."
+            f"{only}{'' if about_means(panel) else solved}."
         )
     if methods := [name for name in sensitivity.reference_methods if name in analysis.results]:
         facts = analysis.result(methods[0]).facts

@@ -27,12 +27,15 @@ def selection_model(analysis: Analysis) -> Iterator[Block]:
         return
     loss = "dropping out at a visit" if panel.visits else "a value being missing"
     yield Heading("If the chance of losing a value depends on that value")
-    yield Paragraph(
+    text = (
         f"A selection model lets the odds of {loss} depend on the unseen value, as well as on what was measured. How"
         " strongly is assumed, not learned, and the answer leans on normal outcomes."
-        + " Gaps stay missing at random." * bool(panel.visits)
-        + " One outcome is taken at a time." * (len(panel.outcomes) > 1)
     )
+    if panel.visits:
+        text += " Gaps stay missing at random."
+    if len(panel.outcomes) > 1:
+        text += " One outcome is taken at a time."
+    yield Paragraph(text)
     yield Notes(result.notes)
     if not len(points := result.tipping_points):
         return
@@ -64,7 +67,7 @@ def _range_text(panel: Panel, point: Any, rows: pd.DataFrame) -> str:
             f" {words.estimate_text(only)}."
         )
     moved = words.span(rows["estimate"].min(), rows["estimate"].max(), rows["se"].median())
-    among = f" (for {point.shifted} only)" * (point.shifted != "all")
+    among = f" (for {point.shifted} only)" if point.shifted != "all" else ""
     low, high = (_times(end * point.residual_sd) for end in (rows["delta"].min(), rows["delta"].max()))
     text = (
         f"If a value that is {words.number(point.residual_sd)} higher (about a residual SD) has from {low} to {high}"
@@ -90,8 +93,10 @@ def _figure(panel: Panel, rows: pd.DataFrame, drawn: pd.DataFrame) -> Figure:
     point: Any
     for place, point in enumerate(drawn.itertuples()):
         title = words.place_text(panel, point.outcome, point.time)
-        title += f", {words.term_text(panel, point.term)}" * (drawn["term"].nunique() > 1)
-        title += f", {point.shifted}" * (point.shifted != "all")
+        if drawn["term"].nunique() > 1:
+            title += f", {words.term_text(panel, point.term)}"
+        if point.shifted != "all":
+            title += f", {point.shifted}"
         own = rows.merge(drawn[CURVE].iloc[[place]]).sort_values("delta")
         traces.append(Trace(title, "Log odds for each unit", own, point.delta))
     caption = (

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from fimlreport.data.delta_adjustment import Shift, options_of, participant_conditions
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
-from fimlreport.display.blocks import Cells
+from fimlreport.display.blocks import Bracketed, Cells
 from fimlreport.models.rows import MEAN
 from fimlreport.notes import listed
 from fimlreport.results.sensitivity import Curve
@@ -41,9 +41,12 @@ def whose(panel: Panel, shift: Shift) -> str:
 
 def per(panel: Panel, shift: Shift) -> str:
     """What a delta is counted for, with a leading space; nothing if it is added once."""
-    units = [f"unit of {words.scaled_name(shift.by.name, shift.by.transform)}"] if shift.by else []
-    units = [unit + " above its mean" * bool(shift.origin) for unit in units]
-    units += ["visit since dropout"] * (options_of(panel).growth == "per_visit")
+    units = []
+    if shift.by:
+        unit = f"unit of {words.scaled_name(shift.by.name, shift.by.transform)}"
+        units.append(f"{unit} above its mean" if shift.origin else unit)
+    if options_of(panel).growth == "per_visit":
+        units.append("visit since dropout")
     return f" per {' and '.join(units)}" if units else ""
 
 
@@ -59,7 +62,7 @@ def amount(panel: Panel, shift: Shift, delta: float, in_sd: float) -> str:
     exact = "e" not in typed and float(typed.replace(",", "")) == abs(delta)
     return (
         f"{typed if exact else words.number(abs(delta))} {'higher' if delta > 0 else 'lower'}{unit}"
-        f" ({'1 residual SD' if size == '1.00' else f'{size} residual SDs'}{' on average' * bool(unit)})"
+        f" ({'1 residual SD' if size == '1.00' else f'{size} residual SDs'}{' on average' if unit else ''})"
     )
 
 
@@ -84,8 +87,8 @@ def sentences(curve: Curve, deltas: ArrayLike) -> list[str]:
             f"If {whose(panel, shift)} were {where} the model predicts, the estimate would be"
             f" {words.number(row.estimate, se)} ({words.level_text(panel)} CI {words.span(row.ci_low, row.ci_high, se)}"
         )
-        test = "" if row.term == MEAN else f"; {words.p_phrase(row.p_value)}"
-        said.append(f"{text}{test})." + f" That {_on_zero(row, se)} zero." * bool(test))
+        test = ")." if row.term == MEAN else f"; {words.p_phrase(row.p_value)}). That {_on_zero(row, se)} zero."
+        said.append(text + test)
     return said
 
 
@@ -93,7 +96,8 @@ def _on_zero(row: Any, se: float) -> str:
     margin = max(row.ci_low, -row.ci_high)
     if abs(margin) <= words.EXACTLY * se:
         return "just reaches"
-    return "only just " * words.rounds_to_zero(margin, se) + ("excludes" if margin > 0 else "includes")
+    verb = "excludes" if margin > 0 else "includes"
+    return f"only just {verb}" if words.rounds_to_zero(margin, se) else verb
 
 
 def sentence(curve: Curve, delta: float) -> str:
@@ -113,4 +117,4 @@ def _point(delta: float, in_sd: float, none: str) -> str:
     """A tipping point in a table: '+2.50 (0.38 SD)'."""
     if math.isnan(delta):
         return none
-    return f"over {FAR} SD" if abs(in_sd) > FAR else f"{words.signed(delta)} ({_sds(in_sd)} SD)"
+    return f"over {FAR} SD" if abs(in_sd) > FAR else Bracketed(words.signed(delta), f"{_sds(in_sd)} SD")

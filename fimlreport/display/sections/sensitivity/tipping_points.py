@@ -57,7 +57,7 @@ def how_wrong(analysis: Analysis) -> str:
     near = abs(leading[0].tipping.delta_in_sd) <= FAR
     alike = bool(panel.focus and panel.focus.levels) and not any(each.shift.variables for each in leading)
     tipping = tipping_text(leading[: 1 if near else 2])
-    parts = [ASSUMED, tipping, ALIKE * alike, _among_others(analysis, leading[0]), RULER * near]
+    parts = [ASSUMED, tipping, ALIKE if alike else "", _among_others(analysis, leading[0]), RULER if near else ""]
     return " ".join(filter(None, parts))
 
 
