@@ -8,7 +8,7 @@ demo: $(VENV)/.installed
 	$(BIN)/fimlreport demo -o demo
 
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -n auto
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -10,6 +11,23 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=25, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def commit_seed():
+    """The commit's hash, so that each commit draws other pairs of features. Outside a git checkout it is 0."""
+    root = Path(__file__).parents[1]
+    if not ((root / ".git").exists() and shutil.which("git")):
+        return "0"
+    return subprocess.run(["git", "rev-parse", "HEAD"], capture_output=True, text=True, cwd=root).stdout[:12] or "0"
+
+
+def pytest_configure():
+    # The workers of xdist start after this and inherit the environment, so all of them draw the same pairs.
+    os.environ["PAIRS_SEED"] = os.environ.get("PAIRS_SEED") or commit_seed()
+
+
+def pytest_report_header():
+    return f"pairs of features: PAIRS_SEED={os.environ['PAIRS_SEED']} repeats this draw"
 
 
 @pytest.fixture(scope="session")

@@ -45,7 +45,7 @@ FEATURES = {
     "changing_predictor": Feature({"predictors": ["pulse"]}, needs=TIME),
     "incomplete_number": Feature({"predictors": ["bmi"]}),
     "incomplete_category": Feature({"predictors": ["smoker"]}),
-    "lone_level": Feature({"predictors": ["ward"]}),
+    "single_participant": Feature({"predictors": ["ward"]}),
     "interaction": Feature({"formula": "arm*age"}),
     "shared_effects": Feature({"formula": "arm*visit + age"}, LIKELIHOOD, TIME),
     "categorical": Feature({"categorical": {"site": []}}, needs={"predictors": ["site"]}),

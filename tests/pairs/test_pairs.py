@@ -1,6 +1,7 @@
 """Every pair of features works, or is refused with the reason.
 
-The suite draws a sample of the pairs. `PAIRS=all pytest tests/pairs` runs them all, and `-k` then picks a feature.
+The suite draws a sample of the pairs, seeded from the commit. pytest's header gives the `PAIRS_SEED` that repeats it.
+`PAIRS=all pytest tests/pairs` runs them all, and `-k` then picks a feature.
 """
 
 import json
@@ -17,7 +18,8 @@ from tests.pairs.data import write_tables
 from tests.pairs.features import ALREADY_SO, BASE, FEATURES, Rivals, merged, study_keys
 from tests.pairs.results import results_of
 
-SEED, SAMPLE = 0, 10
+DATA_SEED = 0  # the exemptions in `ALREADY_SO` hold for these data
+SAMPLE = 10
 
 
 def can_meet(*names):
@@ -28,13 +30,13 @@ def can_meet(*names):
 
 
 PAIRS = [pair for pair in combinations(FEATURES, 2) if can_meet(*pair)]
-DRAWN = PAIRS if os.environ.get("PAIRS") == "all" else random.Random(SEED).sample(PAIRS, SAMPLE)
+DRAWN = PAIRS if os.environ.get("PAIRS") == "all" else random.Random(os.environ["PAIRS_SEED"]).sample(PAIRS, SAMPLE)
 
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pairs")
-    write_tables(folder, SEED)
+    write_tables(folder, DATA_SEED)
     kept = cache(lambda text: results_of(json.loads(text), folder))
     return lambda *parts: kept(json.dumps(study_keys(*parts), sort_keys=True))
 
