@@ -19,7 +19,8 @@ from benchmarks.calibration_cells import CELLS, SLOW, Cell
 from benchmarks.timing import print_header, print_row
 from fimlreport import Study
 from fimlreport.engine.inference.satterthwaite import Tested
-from fimlreport.simulation.estimators import Estimator, estimator
+from fimlreport.methods.batch_forms import Estimator
+from fimlreport.simulation.estimators import estimator
 from fimlreport.simulation.simulator import StudySimulator
 from fimlreport.simulation.tables import as_table
 from fimlreport.simulation.two_arm import two_arm_simulator

@@ -7,6 +7,7 @@ simulated trial of the same size is used.
 """
 
 import sys
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,6 @@ from benchmarks.timing import cpu_seconds, print_header, print_row, run_r, scrat
 from fimlreport import Study
 from fimlreport.display.notebook import outputs
 from fimlreport.display.spreadsheet import to_csv
-from fimlreport.methods.sensitivity.analyses import SensitivityAnalyses
 
 METHODS = ["jump_to_reference", "copy_reference", "copy_increments"]
 TRIAL = {"id": "id", "time": "visit", "outcomes": "y", "predictors": ["arm", "baseline"]}
@@ -64,7 +64,7 @@ def the_default(participants: int, outcomes: int) -> None:
     table = workloads.layers(participants, outcomes)
     study = Study(table, outcomes="y*", predictors=["sex", "genotype", "age"], categorical={"sex": []}, methods="delta")
     rows, view = study.sensitivity().estimates, study.sensitivity()
-    numbers = cpu_seconds(lambda: SensitivityAnalyses(study.analysis).delta_result(), 0.3)
+    numbers = cpu_seconds(lambda: replace(study.analysis.sensitivity).delta_result(), 0.3)
     section = cpu_seconds(lambda: [list(outputs(block)) for block in view.blocks()], 0.3)
     print_row(f"{participants:,} by {outcomes}", numbers, section, round(len(to_csv(rows)) / 1000))
 
@@ -74,7 +74,7 @@ def the_association(participants: int) -> None:
     table["response"] = (table["y1"] + np.random.default_rng(0).logistic(size=participants) > 0) * 1
     study = Study(table, outcomes="y*", association={"formula": "response ~ y2 + age"}, methods=["mi", "delta"])
     m = study.impute().m
-    seconds = cpu_seconds(lambda: SensitivityAnalyses(study.analysis).delta_result(), 0.3)
+    seconds = cpu_seconds(lambda: replace(study.analysis.sensitivity).delta_result(), 0.3)
     print_row(f"{participants:,}", m, seconds)
 
 

@@ -1,1 +1,1 @@
-"""One module or package for each question that is asked of a Panel."""
+"""All the analyses of one study, brought together: which methods run, which leads, and what can be reused."""

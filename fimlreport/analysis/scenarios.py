@@ -15,7 +15,7 @@ OWN = "This study"
 
 
 def scenario_analyses(analysis: Analysis, analyse: Analyse) -> dict[str, Analysis]:
-    """By name. The study itself comes last, unless it is one of the scenarios."""
+    """Analyse each scenario, and return them by name. The study itself comes last, unless it is one of them."""
     spec = analysis.panel.spec
     found = {}
     for name, changes in spec.scenarios.items():
@@ -25,11 +25,11 @@ def scenario_analyses(analysis: Analysis, analyse: Analyse) -> dict[str, Analysi
         except InputError as error:
             raise InputError(f"Scenario '{name}': {error}") from None
     if found and all(changes_to(each.panel.spec.keys(), spec.keys()) for each in found.values()):
-        found[OWN + " itself" * (OWN in found)] = analysis
+        found[f"{OWN} itself" if OWN in found else OWN] = analysis
     return found
 
 
 def scenario_estimates(analyses: dict[str, Analysis]) -> pd.DataFrame:
-    """Every method's `focus` rows, with the scenario's name first."""
+    """Return every method's `focus` rows under each scenario, with its name as the first column."""
     parts = {name: focus_rows(each.panel, each.estimates) for name, each in analyses.items()}
     return pd.concat(parts, names=["scenario"]).reset_index(level=0).reset_index(drop=True) if parts else pd.DataFrame()

@@ -1,42 +1,58 @@
 """The simulations and the choice of further assays for one study, each worked out when it is first asked for."""
 
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from fimlreport.data.panel import Panel
 from fimlreport.diagnostics.residuals import far_from_normal
 from fimlreport.errors import InputError
 from fimlreport.methods.registry import METHODS
+from fimlreport.models.fiml import as_joint
+from fimlreport.models.protocol import FittedModel
+from fimlreport.models.registry import Use, unsupported
 from fimlreport.planning.next_assays import AssayRanking
+from fimlreport.results.diagnostics import Checks
 from fimlreport.results.simulation import Bootstrap, LeftOut, NextAssays, OwnPerformance
 from fimlreport.simulation import bootstrap
 from fimlreport.simulation.budget import BUDGET
 from fimlreport.simulation.simulation_study import own_performance
-from fimlreport.simulation.targets import Target, obstacle
+from fimlreport.simulation.targets import Target
 from fimlreport.spec.groups import MeasureNext, Simulation
 
-if TYPE_CHECKING:
-    from fimlreport.analysis.study import Analysis
 
-
+@dataclass(frozen=True)
 class Simulations:
-    def __init__(self, analysis: "Analysis") -> None:
-        self._analysis = analysis
-        self.panel = analysis.panel
-        self.options = self.panel.spec.simulation or Simulation()
+    """What is built on a study's fitted model. A part that is left out comes with any reason worth giving."""
+
+    model: FittedModel  # the fullest likelihood fit
+    methods: Sequence[str]  # those that the study runs
+    lead: Callable[[], str]  # this and the model checks take work, so they are asked for only when they matter
+    checks: Callable[[], Checks]
+
+    @property
+    def panel(self) -> Panel:
+        return self.model.panel
+
+    @property
+    def options(self) -> Simulation:
+        return self.panel.spec.simulation or Simulation()
 
     @cached_property
     def _fitted(self) -> Target:
-        return Target.of(self._analysis.fullest)
+        return Target.of(as_joint(self.model))
 
-    def target(self, clusters: bool = False, limits: bool = False) -> Target | LeftOut:
-        if reason := obstacle(self._analysis.fullest, clusters, limits):
+    def target(self, use: Use) -> Target | LeftOut:
+        """Return the fit and its estimable `focus` effects, if the model supports this use."""
+        if reason := unsupported(self.panel, use):
             return LeftOut(reason)
         return self._fitted if len(self._fitted.estimates) else LeftOut("the joint model gives no estimate to build on")
 
     def required_target(self, what: str) -> Target:
-        if isinstance(target := self.target(), LeftOut):
+        """Return the fit that stands for a future study, or refuse `what` was to be done with it."""
+        if isinstance(target := self.target("planning"), LeftOut):
             raise InputError(f"{what} is not possible: {target.reason}.")
         return target
 
@@ -46,21 +62,23 @@ class Simulations:
 
     @cached_property
     def own_patterns(self) -> OwnPerformance | LeftOut:
-        if self.options.replicates == 0 or (
-            self._nothing_missing and not (self.options.replicates or self.panel.beyond_limits)
-        ):
+        """How each method performs on simulated studies that lose values as this one does."""
+        asked = self.options.replicates
+        loses_values = not self._nothing_missing or self.panel.beyond_limits
+        if asked == 0 or not (asked or loses_values):
             return LeftOut("")
-        if isinstance(target := self.target(clusters=True, limits=True), LeftOut):
+        if isinstance(target := self.target("simulation"), LeftOut):
             return target
-        run = [name for name in self._analysis.methods if not METHODS[name].departs]
-        return own_performance(target, self.options, run, self._analysis.primary)
+        run = [name for name in self.methods if not METHODS[name].departs]
+        return own_performance(target, self.options, run, self.lead())
 
     @cached_property
     def bootstrap(self) -> Bootstrap | LeftOut:
+        """The bootstrap, if it is asked for or the residuals are far from normal."""
         asked = self.options.bootstrap
-        if asked == 0 or not (asked or far_from_normal(self._analysis.checks.shape)):
+        if asked == 0 or not (asked or far_from_normal(self.checks().shape)):
             return LeftOut("")
-        if isinstance(target := self.target(clusters=True), LeftOut):
+        if isinstance(target := self.target("bootstrap"), LeftOut):
             return target if asked else LeftOut("")
         if resamples := asked or bootstrap.affordable(target):
             return bootstrap.bootstrap(target, resamples)
@@ -70,20 +88,21 @@ class Simulations:
     def _ranking(self) -> AssayRanking | LeftOut:
         if self._nothing_missing:
             return LeftOut("")
-        if isinstance(target := self.target(), LeftOut):
+        if isinstance(target := self.target("next_assays"), LeftOut):
             return target
         ranking = AssayRanking(target, self.panel.spec.measure_next or MeasureNext())
         return ranking if ranking.kinds else LeftOut("the joint model could use none of the missing values")
 
     @cached_property
     def ranked(self) -> NextAssays:
-        """Whatever it costs."""
+        """The missing assays in order of their worth, however long that takes."""
         if isinstance(self._ranking, LeftOut):
             raise InputError(f"There are no assays to rank: {self._ranking.reason or 'no value is missing'}.")
         return self._ranking.ranked()
 
     @property
     def next_assays(self) -> NextAssays | LeftOut:
+        """The ranking for a report, which has it if it is asked for or is quick."""
         if isinstance(self._ranking, LeftOut):
             return LeftOut("") if self.panel.spec.measure_next is None else self._ranking
         if self.panel.spec.measure_next is None and self._ranking.seconds > BUDGET:
@@ -91,11 +110,12 @@ class Simulations:
         return self.ranked
 
     def assay_list(self) -> pd.DataFrame:
-        """The ranking with participants' ids, which no report holds. `se_ratio` stands where a round ends."""
+        """Return the ranking with participants' ids, which no report holds. `se_ratio` stands where a round ends."""
         ranking = self.ranked.ranking
         curve = self.ranked.curve
         ids = pd.Series(self.panel.participant_ids()).iloc[ranking["participant"]].to_numpy()
         table = ranking.assign(rank=ranking.index + 1, id=ids, total_cost=ranking["cost"].cumsum())
         table["se_ratio"] = table["rank"].map(curve[curve["order"] == "ranked"].set_index("assays")["se_ratio"])
         costs = ["cost", "total_cost"] if self.ranked.priced else []
-        return table[["rank", "id", "assay", *["time"] * bool(self.panel.visits), *costs, "se_ratio"]]
+        time = ["time"] if self.panel.visits else []
+        return table[["rank", "id", "assay", *time, *costs, "se_ratio"]]

@@ -10,7 +10,7 @@ from fimlreport.engine.inference.f_tests import JointTest
 from fimlreport.errors import InputError
 from fimlreport.methods.weighting.checks import WeightChecks, weight_checks
 from fimlreport.methods.weighting.ipw import Ipw, obstacle
-from fimlreport.models.fiml import Weights
+from fimlreport.models.protocol import Weights
 from fimlreport.notes import Note, distinct
 from fimlreport.results.diagnostics import Amounts, Associations, Attendance, Checks, LittleTest
 
@@ -42,12 +42,12 @@ class FitView(View[Analysis]):
 
     @property
     def converged(self) -> bool:
-        return self._analysis.fiml.joint.converged
+        return self._analysis.fiml.converged
 
     @property
     def structure(self) -> str:
         """The covariance structure that was used."""
-        return self._analysis.fiml.joint.structure
+        return str(self._analysis.fiml.facts["covariance"])
 
     @property
     def covariance(self) -> pd.DataFrame:

@@ -5,7 +5,6 @@ from typing import Any
 
 import pandas as pd
 
-from fimlreport.analysis.reuse import AFTER_READING
 from fimlreport.analysis.study import Analysis
 from fimlreport.api.base import BaseStudy
 from fimlreport.api.study import Study
@@ -22,6 +21,7 @@ from fimlreport.screening.chunks import Workers
 from fimlreport.screening.fits import ScreenFits
 from fimlreport.screening.keys import CURVE, check_keys
 from fimlreport.spec import overridden
+from fimlreport.spec.stages import AFTER_READING
 
 
 class Screen(BaseStudy):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Generic, TypeVar, cast
 
 from fimlreport.analysis.study import Analysis
+from fimlreport.disclosure.study import shown
 from fimlreport.display.blocks import Block, Notes
 from fimlreport.display.plain import all_to_text
 from fimlreport.errors import InputError
@@ -49,7 +50,7 @@ class View(Displayable, Generic[Source]):
         for part in self._parts:
             try:
                 source = self._analysis
-                yield from part(cast(Source, source.shown if isinstance(source, Analysis) else source))
+                yield from part(cast(Source, shown(source) if isinstance(source, Analysis) else source))
             except InputError:
                 raise
             except Exception as error:

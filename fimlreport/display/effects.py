@@ -9,7 +9,7 @@ import pandas as pd
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
 from fimlreport.display.blocks import Cells, Figure, TableBlock, table
-from fimlreport.methods.registry import PRIMARY_ORDER
+from fimlreport.methods.registry import LEAD_ORDER
 from fimlreport.models.rows import AVERAGE, MEAN, focus_terms
 from fimlreport.notes import listed
 from fimlreport.results.estimates import KEYS, Label
@@ -169,7 +169,7 @@ def forest_figure(panel: Panel, rows: pd.DataFrame, title: str, remark: str = ""
     far_apart = is_mean and len(panel.outcomes) > 1 and np.ptp(rows["estimate"].dropna()) > 3 * spreads.max()
     unlike = spreads.max() > SAME_SCALE * spreads.min()
     if (unlike or far_apart) and len(panel.events) < len(panel.outcomes):
-        chief = next((method for method in PRIMARY_ORDER if method in methods), methods[-1])
+        chief = next((method for method in LEAD_ORDER if method in methods), methods[-1])
         centres = points[points["method"] == chief].set_index(KEYS)["estimate"].rename("origin")
         origin = points.join(centres, on=KEYS)["origin"] if is_mean else 0
         points[["estimate", "ci_low", "ci_high"]] = (

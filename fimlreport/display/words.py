@@ -5,28 +5,13 @@ from typing import Any
 
 from fimlreport.data.panel import Panel, slot_name, visit_name
 from fimlreport.display.blocks import Bracketed
+from fimlreport.methods.registry import LEGENDS
 from fimlreport.notes import listed
 
 NOTHING = "–"
 NOT_ESTIMABLE = "not estimable"
 EXACTLY = 1e-9  # standard errors, within which an interval's end is at zero
 NEAR, FAR_APART = 0.5, 1  # standard errors between two estimates
-METHOD_NAMES = {
-    "complete_case": "Complete cases",
-    "available_case": "Available cases",
-    "fiml": "FIML",
-    "fiml_auxiliary": "FIML with auxiliaries",
-    "mi": "Multiple imputation",
-    "ipw": "Weighting",
-    "half_limit": "Half the limit",
-    "censored": "Censored FIML",
-    "selection": "Selection model",
-    "delta": "Delta adjustment",
-    "jump_to_reference": "Jump to reference",
-    "copy_reference": "Copy reference",
-    "copy_increments": "Copy increments",
-    "detection_curve": "Detection curve",
-}
 
 
 def number(value: float, like: float | None = None) -> str:
@@ -132,7 +117,7 @@ def level_text(panel: Panel) -> str:
 
 
 def method_name(method: str, mid_sentence: bool = False) -> str:
-    name = METHOD_NAMES.get(method, method)
+    name = LEGENDS[method].label if method in LEGENDS else method
     return name[0].lower() + name[1:] if mid_sentence and not name[:2].isupper() else name
 
 

@@ -11,6 +11,7 @@ from markupsafe import Markup
 
 from fimlreport.api.scenarios import ScenariosView
 from fimlreport.api.study import Study, run_methods
+from fimlreport.disclosure.study import shown
 from fimlreport.display.blocks import Paragraph
 from fimlreport.display.markup import NOTHING, to_html
 from fimlreport.errors import InputError, RunError
@@ -105,11 +106,11 @@ class Evaluator:
             study = self.studies.get(request.with_pins(study.spec.keys()))
         if title != SENSITIVITY or not isinstance(study, Study):
             return Rendered(title, self._kept(study, title, page))
-        if "selection" not in study.analysis.methods or "results" in vars(study.analysis):
-            return Rendered(title, self._kept(study, title, page), draw(study.analysis.shown, request.curve))
+        if "selection" not in study.analysis.methods or "results" in study.analysis.cache:
+            return Rendered(title, self._kept(study, title, page), draw(shown(study.analysis), request.curve))
         with as_needed(study, replace(page, selection=False)) as part:
             content = self._content(part, title, page) + to_html(Paragraph("The selection model is being fitted…"))
-            drawn = draw(cast(Study, part).analysis.shown, request.curve)
+            drawn = draw(shown(cast(Study, part).analysis), request.curve)
         return Rendered(title, content, drawn, partial(self._kept, study, title, page))
 
     def _kept(self, study: Subject, title: str, page: Page) -> Markup:

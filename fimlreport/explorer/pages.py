@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 
 from markupsafe import Markup
 
-from fimlreport.analysis.reuse import AFTER_ASSEMBLING, AFTER_IMPUTING, RESULT_IGNORES, postponing
+from fimlreport.analysis.reuse import RESULT_IGNORES, postponing
 from fimlreport.api.screen import Screen
 from fimlreport.display.blocks import Block, Figure, Heading
 from fimlreport.display.contents import SCREEN_SECTIONS, STUDY_SECTIONS, Section
 from fimlreport.display.markup import to_html
 from fimlreport.engine.stopping import checkpoint
 from fimlreport.explorer.studies import Subject
+from fimlreport.spec.stages import AFTER_ASSEMBLING, AFTER_IMPUTING
 
 SUMMARY = "Summary"
 LIMITS = "Limits"

@@ -8,8 +8,8 @@ import pandas as pd
 from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel
 from fimlreport.methods.comparison import focus_rows
-from fimlreport.models.fiml import Fiml
-from fimlreport.models.joint import fallback_notes
+from fimlreport.models.protocol import FittedModel
+from fimlreport.models.registry import model_of
 from fimlreport.notes import Note, listed, warning
 from fimlreport.results.estimates import KEYS, MethodResult
 
@@ -17,53 +17,48 @@ BESIDE = ("fiml", "half_limit")
 MOSTLY = 0.8
 
 
-def censored(fiml: Fiml) -> MethodResult:
-    """`fiml` is of a panel with limits."""
-    panel = fiml.panel
-    result = fiml.result
+def censored(model: FittedModel) -> MethodResult:
+    """Return the censored model's result, with a warning about any slot whose values are mostly beyond a limit."""
+    panel = model.panel
+    notes = model.notes
     shares = np.count_nonzero(panel.under, axis=0) / np.maximum(panel.seen.sum(axis=0), 1)
-    if not len(most := np.flatnonzero((shares > MOSTLY) & (shares < 1))):
-        return result
-    message = (
-        f"Over {MOSTLY:.0%} of the values of {listed(panel.slot_names[slot] for slot in most)} are beyond a limit."
-    )
-    note = warning("mostly_censored", f"{message} Those estimates rest on the normal shape more than on measurements.")
-    return replace(result, notes=(*result.notes, note))
+    if names := [name for name, share in zip(panel.slot_names, shares, strict=True) if MOSTLY < share < 1]:
+        message = (
+            f"Over {MOSTLY:.0%} of the values of {listed(names)} are beyond a limit."
+            " Those estimates rest on the normal shape more than on measurements."
+        )
+        notes += (warning("mostly_censored", message),)
+    return MethodResult(model.estimates, notes, model.facts)
 
 
-def measured_only(design: Design) -> Design:
-    """The design with every censored cell missing."""
-    panel = design.panel
-    if panel.censored is None:
-        return design
-    return replace(design, panel=replace(panel, y=np.where(panel.under != 0, np.nan, panel.y), censored=None))
-
-
-def as_missing(design: Design, auxiliary: bool) -> MethodResult:
-    """What is not estimable is for that fit's notes to say."""
-    fiml = Fiml(measured_only(design), auxiliary)
-    notes = _own_covariance(fiml, "With values beyond a limit taken as missing", fiml.method)
-    return replace(fiml.result, notes=notes if design.panel.beyond_limits else ())
-
-
-def _own_covariance(fiml: Fiml, setting: str, method: str) -> tuple[Note, ...]:
-    """Such a fit has other values than the censored one, so it may have to step down where that one does not."""
-    notes = fallback_notes(replace(fiml.narrowed, dependent=()), f"The method {method}")
-    return tuple(warning(note.code, f"{setting}, {note.message[0].lower()}{note.message[1:]}") for note in notes)
+def as_missing(model: FittedModel, study: Panel) -> MethodResult:
+    """Return the result of a model that takes the study's values beyond a limit, if it has any, as missing."""
+    if study.censored:  # the censored fit's notes say what is not estimable
+        notes = _step_down_notes(model, study, "With values beyond a limit taken as missing", model.method)
+    else:
+        notes = model.notes
+    return MethodResult(model.estimates, notes, model.facts)
 
 
 def half_limit(design: Design) -> MethodResult:
-    """FIML with half the limit for each value under it, and the limit itself for each value over it."""
+    """Run FIML with half the limit for each value under it, and the limit itself for each value over it."""
     panel = design.panel
     assert panel.censored is not None
-    filled = Fiml(replace(design, panel=replace(panel, y=panel.y + panel.censored.to_half, censored=None)))
-    notes = _own_covariance(filled, "With values put at half their limit", "half_limit")
-    return MethodResult(filled.estimates.assign(method="half_limit"), notes if panel.beyond_limits else ())
+    model = model_of(replace(design, panel=replace(panel, y=panel.y + panel.censored.to_half, censored=None)))
+    notes = _step_down_notes(model, panel, "With values put at half their limit", "half_limit")
+    return MethodResult(model.estimates.assign(method="half_limit"), notes)
+
+
+def _step_down_notes(model: FittedModel, study: Panel, setting: str, method: str) -> tuple[Note, ...]:
+    """Tell where a fit to other values than the censored model's had to simplify its covariance."""
+    notes = model.step_down_notes(f"The method {method}") if study.beyond_limits else []
+    return tuple(warning(note.code, f"{setting}, {note.message[0].lower()}{note.message[1:]}") for note in notes)
 
 
 def limit_counts(panel: Panel) -> pd.DataFrame:
-    """For each slot, the values that were measured, under a limit, over one, and not measured."""
-    under, over = (panel.under > 0).sum(axis=0), (panel.under < 0).sum(axis=0)
+    """Count each slot's values that were measured, under a limit, over one, and not measured."""
+    under = (panel.under > 0).sum(axis=0)
+    over = (panel.under < 0).sum(axis=0)
     return pd.DataFrame(panel.slots, columns=["outcome", "time"]).assign(
         measured=panel.seen.sum(axis=0) - under - over,
         under=under,
@@ -74,6 +69,6 @@ def limit_counts(panel: Panel) -> pd.DataFrame:
 
 
 def distortion(panel: Panel, censored: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
-    """The censored fit's focus rows, with the `other` method's estimate and its `shift` in their standard errors."""
+    """Return the censored fit's focus rows, with the `other` estimate and its `shift` in their standard errors."""
     rows = focus_rows(panel, censored).join(other.set_index(KEYS)["estimate"].rename("other"), on=KEYS)
     return rows.assign(shift=(rows["other"] - rows["estimate"]) / rows["se"]).dropna(subset="shift")

@@ -1,19 +1,20 @@
-"""The methods `fiml`, `fiml_auxiliary` and `censored`: the joint model's estimates from every observed value."""
+"""The joint model's estimates from every observed value, with any auxiliaries and incomplete predictors."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from fimlreport.data.augmented_design import AugmentedDesign
-from fimlreport.data.design import Design, visit_design
+from fimlreport.caching import cached
+from fimlreport.data.augmented_design import AugmentedDesign, slots_by_name
+from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel
-from fimlreport.engine.arrays import Array, Mask
+from fimlreport.engine.arrays import Array, Mask, diagonal
+from fimlreport.engine.draws.missing_cells import Values
 from fimlreport.engine.inference.f_tests import JointTest
-from fimlreport.engine.inference.rubin import observed_df
 from fimlreport.engine.inference.satterthwaite import Tested
 from fimlreport.models.augmentation import (
     OutcomeMarginal,
@@ -24,24 +25,27 @@ from fimlreport.models.augmentation import (
     unused_notes,
     usable_auxiliaries,
 )
-from fimlreport.models.completed import completed_least_squares
 from fimlreport.models.hypotheses import focus_tests, weighted_sums
 from fimlreport.models.incomplete_predictors import IncompletePredictorInference
 from fimlreport.models.inference import Inference
 from fimlreport.models.joint import JointModel, fallback_notes, fit_joint
-from fimlreport.models.regression import regressions
-from fimlreport.models.rows import Rows, coefficient_rows, combine, model_rows, slot_rows
+from fimlreport.models.protocol import Description, FittedModel, Weights
+from fimlreport.models.rows import Rows, combine, model_rows
 from fimlreport.models.support import support_notes
 from fimlreport.notes import Note, counted, distinct, info, listed, warning
-from fimlreport.results.estimates import MethodResult, estimates_table
-
-Weights = Mapping[tuple[object, ...], float]
+from fimlreport.results.estimates import estimates_table
 
 
 @dataclass(frozen=True)
 class Fiml:
+    """The multivariate normal regression of a study's slots, as a `FittedModel`.
+
+    Values beyond a limit enter its likelihood as censored. Auxiliaries and incomplete predictors are further slots.
+    """
+
     design: Design
     auxiliary: bool = False  # the study's auxiliaries join the outcomes
+    cache: dict[str, JointModel] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @property
     def panel(self) -> Panel:
@@ -54,14 +58,18 @@ class Fiml:
         return "fiml_auxiliary" if self.auxiliary else "fiml"
 
     @property
+    def converged(self) -> bool:
+        return self.joint.converged
+
+    @property
     def standard_errors(self) -> str:
-        """Censoring ties the coefficients to the covariance, which the expected information would ignore."""
         asked = self.panel.spec.standard_errors
+        # Censoring ties the coefficients to the covariance, which the expected information would ignore.
         return "observed" if self.panel.beyond_limits and asked != "sandwich" else asked
 
-    @cached_property
+    @cached
     def model(self) -> JointModel:
-        """The outcomes alone, among those with every predictor. The model checks look at this one."""
+        """The fit of the outcomes alone, among those with every predictor. The model checks look at this one."""
         panel = self.panel
         y = np.where(panel.known[:, None], panel.y, np.nan) if panel.lacking else panel.y
         return fit_joint(self.design, y, panel.spec.structures, panel.spec.likelihood == "reml")
@@ -74,84 +82,57 @@ class Fiml:
     def rows(self) -> Rows:
         return model_rows(self.design)
 
-    @cached_property
-    def _modellable(self) -> tuple[str, ...]:
-        held = {name for column in self.design.columns for name in column.term}
-        return tuple(name for name in self.panel.lacking if name in held and name not in self.panel.unmodelled)
-
-    @cached_property
+    @cached
     def joint(self) -> JointModel:
-        """The model that gives the estimates: `model`, widened by any incomplete predictors and auxiliaries."""
-        panel = self.panel
-        design = self.design
-        given = self._modellable
-        further = as_numbers(usable_auxiliaries(design)) if self.auxiliary else {}
+        """The fit that gives the estimates: `model`, augmented by any incomplete predictors and auxiliaries."""
+        auxiliaries = as_numbers(usable_auxiliaries(self.design)) if self.auxiliary else {}
+        if model := _fit_with_predictors(self.design, auxiliaries):
+            return model
+        return _fit_with(self.design, (), auxiliaries, self.panel.known) if auxiliaries else self.model
 
-        def fitted(wide: AugmentedDesign, kept: Mask) -> JointModel:
-            y = augmented_values(panel, wide.added[: wide.given], further)
-            return fit_augmented(wide, np.where(kept[:, None], y, np.nan))
-
-        if given:
-            freed = AugmentedDesign.of(design.freed(given), (*given, *further), len(given))
-            model = fitted(freed, panel.having(panel.unmodelled))
-            # Shared effects are weighted by the freed model's covariance, which a prior would distort.
-            sound = model.converged and (design.is_free or not model.ridge)
-            if sound and model.used[:, len(panel.slots) :][:, : len(given)].any(axis=0).all():
-                return model
-        return fitted(AugmentedDesign.of(design, tuple(further), 0), panel.known) if further else self.model
+    def adopt_fits(self, other: Self) -> None:
+        # Each fit is given this model's panel, so that nothing leads back to the other's keys. Two names may share one.
+        moved = {id(fit): replace(fit, design=replace(fit.design, panel=self.panel)) for fit in other.cache.values()}
+        self.cache.update({name: moved[id(fit)] for name, fit in other.cache.items()})
 
     @cached_property
     def modelled(self) -> tuple[str, ...]:
         """The incomplete predictors that `joint` holds."""
-        wide = self.joint.design
-        return wide.added[: wide.given] if isinstance(wide, AugmentedDesign) else ()
+        design = self.joint.design
+        return design.added[: design.given] if isinstance(design, AugmentedDesign) else ()
 
     @cached_property
     def _kept(self) -> Mask:
-        """(n,): those whom no missing predictor shuts out of `joint`."""
+        """The participants (n,) whom no missing predictor shuts out of `joint`."""
         return self.panel.having(self.panel.unmodelled) if self.modelled else self.panel.known
 
     @cached_property
     def _inference(self) -> Inference:
-        wide = self.joint.design
-        choices = (self.standard_errors, self.panel.spec.degrees_of_freedom)
-        if not isinstance(wide, AugmentedDesign):
+        design = self.joint.design
+        if not isinstance(design, AugmentedDesign):
             return self.inference
-        return (
-            IncompletePredictorInference(self.joint, *choices, self.design, wide)
-            if wide.given
-            else Inference(self.joint, *choices)
-        )
+        choices = (self.standard_errors, self.panel.spec.degrees_of_freedom)
+        if design.given:
+            return IncompletePredictorInference(self.joint, *choices, self.design, design)
+        return Inference(self.joint, *choices)
 
     def _restated(self, rows: Rows) -> Rows:
-        """Rows of the design, as `_inference` takes them."""
+        """Restate rows of the study's design in the coefficients of `joint`."""
         if isinstance(self._inference, IncompletePredictorInference):
             return self._inference.restate(rows)
         return rows.padded(self.joint.design)
 
     @cached_property
     def estimates(self) -> pd.DataFrame:
-        if self.panel.eligible is None:
-            return self._assessed(self._restated(self.rows))
-        shared = [] if self.design.separate else [self._assessed(self._restated(coefficient_rows(self.design)))]
-        return pd.concat([*shared, self._among_eligible()], ignore_index=True)
+        return self._assessed(self._restated(self.rows))
 
     def _assessed(self, rows: Rows) -> pd.DataFrame:
+        """Estimate and test restated rows, and return them as rows of estimates.csv."""
         inference = self._inference
         own = replace(rows, slots=rows.slots[:, : len(self.panel.slots)])
         if isinstance(inference, IncompletePredictorInference):
             return self._table(own, *inference.assess(rows))
         return self._table(own, inference.test(rows), inference.missing_information(rows))
-
-    def _among_eligible(self) -> pd.DataFrame:
-        design = visit_design(self.design)
-        done = completed_least_squares(self.joint, regressions(design, self.panel.due & self._kept[:, None]))
-        variance = (done.within + done.between).ravel()
-        with np.errstate(all="ignore"):
-            fraction = done.between.ravel() / variance
-        df = observed_df(done.complete_df.ravel(), fraction)
-        df = np.full_like(df, np.inf) if self.panel.spec.degrees_of_freedom == "normal" else df
-        return self._table(slot_rows(design), Tested.where(df > 0, done.estimate.ravel(), variance, df), fraction)
 
     def _table(self, rows: Rows, tested: Tested, fraction: Array) -> pd.DataFrame:
         panel = self.panel
@@ -166,35 +147,37 @@ class Fiml:
         )
 
     @cached_property
-    def narrowed(self) -> JointModel:
-        """`joint` as the notes see it: the outcomes' slots alone."""
+    def _outcome_model(self) -> JointModel:
+        """The part of `joint` that the notes speak of: the outcomes' slots alone."""
         return OutcomeMarginal.of(self.joint) if isinstance(self.joint.design, AugmentedDesign) else self.joint
 
     @cached_property
     def notes(self) -> tuple[Note, ...]:
-        model = self.narrowed
+        model = self._outcome_model
         notes = list(self._predictor_notes())
         notes += unused_notes(self.joint, self.joint.design) if self.auxiliary else ()
         notes += fallback_notes(model, "The model with auxiliaries" if self.auxiliary else "The joint model")
-        support = support_notes(model, self.estimates)
         if self.standard_errors != self.panel.spec.standard_errors:
             unused = f"The censored model does not use 'standard_errors: {self.panel.spec.standard_errors}'"
             notes.append(info("censored_errors", f"{unused}: its own come from its observed information."))
-        return distinct(
-            [*notes, *(note for note in support if model is self.joint or note.code != "nothing_to_borrow")]
-        )
+        support = support_notes(model, self.estimates)
+        notes += (note for note in support if model is self.joint or note.code != "nothing_to_borrow")
+        return distinct(notes)
+
+    def step_down_notes(self, subject: str) -> list[Note]:
+        return fallback_notes(replace(self._outcome_model, dependent=()), subject)
 
     def _predictor_notes(self) -> Iterator[Note]:
         panel = self.panel
         if self.modelled:
             who = counted(int((self._kept & ~panel.known & panel.analysed).sum()), "participant")
-            yield info(
-                "modelled_predictor",
+            message = (
                 f"FIML keeps {who} whose {listed(self.modelled, joiner='or')} is missing, by modelling that with the "
                 "outcomes. Complete cases, available cases and the model checks leave them out."
-                + " Effects that visits share are weighted averages of each visit's own."
-                * (not self.design.is_free),
             )
+            if not self.design.is_free:
+                message += " Effects that visits share are weighted averages of each visit's own."
+            yield info("modelled_predictor", message)
         elif lost := int((panel.analysed & ~self._kept).sum()):
             names = listed((name for name in panel.lacking if name not in panel.unmodelled), joiner="or")
             yield warning(
@@ -205,7 +188,6 @@ class Fiml:
 
     @cached_property
     def facts(self) -> dict[str, Any]:
-        """This method's entry under `fits` in results.json."""
         model = self.joint
         criteria = model.criteria
         if self.modelled and not self.design.is_free:  # what was maximised is not the formula's likelihood
@@ -219,12 +201,12 @@ class Fiml:
             "covariance": model.structure,
             "ridge": model.ridge,
             "covariance_groups": list(model.group_names) if model.groups.count > 1 else [],
-            "own_slopes": list(self.own_slopes),
-            "robust_errors": self.has_robust_errors,
+            "own_slopes": list(self._own_slopes),
+            "robust_errors": self._has_robust_errors,
         }
 
     @property
-    def own_slopes(self) -> tuple[str, ...]:
+    def _own_slopes(self) -> tuple[str, ...]:
         """The predictors whose slopes differ with the focus in the fit, though not in the estimates."""
         design = self.joint.design
         groups = self.joint.groups
@@ -233,22 +215,68 @@ class Fiml:
         return tuple(dict.fromkeys([*crossed, *(self.modelled if groups.count > 1 else ())]))
 
     @property
-    def has_robust_errors(self) -> bool:
+    def _has_robust_errors(self) -> bool:
         """Whether the default has put robust errors in place of the model's own."""
-        return self.panel.eligible is None and self._inference.is_robust
+        return self._inference.is_robust
+
+    @cached_property
+    def description(self) -> Description:
+        fit = self._described_fit()
+        return replace(fit, corrects_small_sample=self._inference.corrects(self._restated(self.rows)))
+
+    def _described_fit(self) -> Description:
+        panel = self.panel
+        model = self.joint
+        kind = "linear regression" if len(panel.slots) == 1 else "multivariate normal regression"
+        if panel.spec.cluster:
+            errors = "clustered"
+        elif self._has_robust_errors:
+            errors = "robust"
+        else:
+            errors = "delta_method" if self.modelled else self.standard_errors
+        return Description(
+            kind="mixed model for repeated measures" if panel.visits else kind,
+            structure=model.structure,
+            groups=model.groups,
+            errors=errors,
+            allows_unequal_spread=errors in ("clustered", "robust") or self.standard_errors == "sandwich",
+            rejected=model.rejected,
+            ridge=model.ridge,
+            own_slopes=self._own_slopes,
+            auxiliaries=tuple(panel.auxiliary) if self.auxiliary else (),
+            modelled=self.modelled,
+            left_out=tuple(name for name in panel.lacking if name not in self.modelled),
+            most_censored=int(np.count_nonzero(panel.under, axis=1).max()),
+        )
 
     @property
-    def corrects_small_sample(self) -> bool:
-        """Whether some interval is widened because its outcome has few values beside those that it borrows from."""
-        return self.panel.eligible is None and self._inference.corrects(self._restated(self.rows))
+    def conditional_means(self) -> Array:
+        return self.joint.conditional_means
+
+    def conditional_draws(self, rng: np.random.Generator) -> Iterator[Array]:
+        model = self.joint
+        # Draws are made in an order of people and slots that does not depend on the table's.
+        people = self.panel.canonical_order
+        slots = slots_by_name(model.design)
+        cells = np.ix_(people, slots)
+        back = np.ix_(np.argsort(people), np.argsort(slots))
+        known = np.where(model.used, model.conditional_means, np.nan)
+        values = Values(known[cells], np.zeros(known.shape), model.group[people], 1)
+        covariances = model.covariances[:, slots][:, :, slots]
+        while True:
+            yield values.draw(model.means[cells][None], covariances[None], rng)[0][back]
 
     @property
-    def result(self) -> MethodResult:
-        return MethodResult(self.estimates, self.notes, self.facts)
+    def residual_sds(self) -> Array:
+        q = len(self.panel.slots)
+        variances = diagonal(self.covariance.to_numpy().reshape(-1, q, q))
+        weights = diagonal(self.joint.together)[:, :q] * ~np.isnan(variances)
+        with np.errstate(invalid="ignore"):
+            return np.asarray(np.sqrt(np.nansum(weights * variances, axis=0) / weights.sum(axis=0)))
 
     @cached_property
     def _covariances(self) -> Array:
-        """(groups, q, q): the residual covariances, NaN where the data do not show them."""
+        """The residual covariances (groups, q, q), with NaN where the data do not show them."""
         model = self.joint
         own = slice(len(self.panel.slots))
         blocks = model.covariances[:, own, own]
@@ -262,7 +290,6 @@ class Fiml:
 
     @cached_property
     def covariance_by_group(self) -> pd.DataFrame:
-        """Each group's residual covariance, one under the other."""
         names = list(self.panel.slot_names)
         return pd.concat(
             [pd.DataFrame(block, names, names) for block in self._covariances], keys=self.joint.group_names
@@ -281,17 +308,42 @@ class Fiml:
 
     @cached_property
     def tests(self) -> pd.DataFrame:
-        """Joint F tests of the `focus` effect."""
         return focus_tests(self.panel, self.rows, lambda rows, k: self._inference.joint_test(self._restated(rows), k))
 
     def contrast(self, weights: Weights, name: str = "contrast") -> pd.DataFrame:
-        """A weighted sum of rows of the estimates, each named (outcome, term) or (outcome, time, term)."""
         return self._assessed(self._combined([weights], name))
 
     def joint_test(self, contrasts: Sequence[Weights]) -> JointTest | None:
-        """Test that all of these contrasts are zero. None if the data identify none of them."""
         rows = self._combined(contrasts, "contrast")
         return self._inference.joint_test(rows, int(np.linalg.matrix_rank(rows.slots)))
 
     def _combined(self, contrasts: Sequence[Weights], name: str) -> Rows:
         return combine(self._restated(self.rows), *weighted_sums(self.panel, self.rows, contrasts, name))
+
+
+def as_joint(model: FittedModel) -> Fiml:
+    """Return the model as the joint one, for work on its likelihood. `models.registry` keeps other models from that."""
+    if not isinstance(model, Fiml):
+        raise TypeError(f"{type(model).__name__} is not the joint model.")
+    return model
+
+
+def _fit_with(design: Design, predictors: tuple[str, ...], auxiliaries: dict[str, Array], kept: Mask) -> JointModel:
+    """Fit the outcomes of the `kept` participants (n,), with incomplete predictors and auxiliaries as further slots."""
+    augmented = AugmentedDesign.of(design, (*predictors, *auxiliaries), len(predictors))
+    y = augmented_values(design.panel, predictors, auxiliaries)
+    return fit_augmented(augmented, np.where(kept[:, None], y, np.nan))
+
+
+def _fit_with_predictors(design: Design, auxiliaries: dict[str, Array]) -> JointModel | None:
+    """Fit the incomplete predictors with the outcomes. Return None if there are none, or the data cannot support it."""
+    panel = design.panel
+    held = {name for column in design.columns for name in column.term}
+    predictors = tuple(name for name in panel.lacking if name in held and name not in panel.unmodelled)
+    if not predictors:
+        return None
+    model = _fit_with(design.freed(predictors), predictors, auxiliaries, panel.having(panel.unmodelled))
+    # Shared effects are weighted by the freed model's covariance, which a prior would distort.
+    is_sound = model.converged and (design.is_free or not model.ridge)
+    holds_all = model.used[:, len(panel.slots) :][:, : len(predictors)].any(axis=0).all()
+    return model if is_sound and holds_all else None

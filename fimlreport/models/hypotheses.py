@@ -29,12 +29,11 @@ def focus_tests(panel: Panel, rows: Rows, joint_test: Callable[[Rows, int], Join
             found.append({"outcome": outcome, "test": test} | asdict(result))
 
     changes = [time for _, time, _ in rows.labels if panel.time_named(time).kind == "change"]
-    if panel.eligible is None:
-        if len(panel.outcomes) > 1:
-            add("(all)", f"{name}, any outcome", panel.outcomes, panel.times)
-        for outcome in panel.outcomes:
-            add(outcome, f"{name}, any visit" if len(panel.visits) > 1 else name, [outcome], panel.times)
-            add(outcome, f"{name} by visit", [outcome], changes, least=1)
+    if len(panel.outcomes) > 1:
+        add("(all)", f"{name}, any outcome", panel.outcomes, panel.times)
+    for outcome in panel.outcomes:
+        add(outcome, f"{name}, any visit" if len(panel.visits) > 1 else name, [outcome], panel.times)
+        add(outcome, f"{name} by visit", [outcome], changes, least=1)
     return pd.DataFrame(found, columns=TEST_COLUMNS)
 
 
@@ -42,8 +41,6 @@ def weighted_sums(
     panel: Panel, rows: Rows, contrasts: Sequence[Mapping[tuple[object, ...], float]], name: str
 ) -> tuple[list[Label], Array]:
     """Each contrast's label, and its weights (contrasts, rows). A row is (outcome, term) or (outcome, time, term)."""
-    if panel.eligible is not None:
-        raise InputError("With 'eligible_until', each visit describes other people, so rows cannot be combined.")
     places = {label: place for place, label in enumerate(rows.labels)}
     mixes = np.zeros((len(contrasts), len(places)))
     labels = list[Label]()

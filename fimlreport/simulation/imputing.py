@@ -10,12 +10,12 @@ from fimlreport.engine.arrays import Array
 from fimlreport.engine.draws.missing_cells import filled, index_missing
 from fimlreport.engine.draws.parameters import parameter_draws
 from fimlreport.engine.inference.satterthwaite import Tested
+from fimlreport.methods.batch_forms import each_slot
 from fimlreport.methods.imputation.each_slot import pool_estimable
 from fimlreport.methods.imputation.groups import ImputationGroups, covariance_prior
 from fimlreport.methods.imputation.sampler import Sampler
 from fimlreport.models.batch import BatchFit
 from fimlreport.models.rows import Rows
-from fimlreport.simulation.estimators import each_slot
 
 
 @dataclass(frozen=True)

@@ -11,16 +11,18 @@ from fimlreport.data.augmented_design import AugmentedDesign
 from fimlreport.data.design import Design
 from fimlreport.engine.inference.rubin import PILOT
 from fimlreport.errors import InputError
+from fimlreport.methods.batch_forms import Estimator
 from fimlreport.methods.imputation.sampler import Sampler
-from fimlreport.methods.registry import METHODS, PRIMARY_ORDER
+from fimlreport.methods.registry import METHODS
 from fimlreport.models.joint import JointModel
 from fimlreport.notes import listed
 from fimlreport.simulation.budget import BUDGET, FEWEST, OVERHEAD, seconds_per_fit, shared
-from fimlreport.simulation.estimators import Estimator, estimator, is_batched
+from fimlreport.simulation.estimators import estimator, is_batched
 from fimlreport.simulation.imputing import BatchImputation
 from fimlreport.simulation.simulator import StudySimulator
-from fimlreport.simulation.studies import as_analysis
-from fimlreport.spec.groups import Imputation, Simulated, Simulation
+from fimlreport.simulation.studies import as_fits
+from fimlreport.spec.groups import Imputation, Simulation
+from fimlreport.spec.methods import Simulated
 
 USUAL = 300  # replicates, where they are cheap: a coverage of 95% is then good to 1.3 points
 IMPUTATIONS = 5  # of each replicate, unless `mi` is asked for by name
@@ -35,7 +37,7 @@ def lacks(method: str, design: Design) -> str:
         return "it needs a fitted study with usable 'auxiliary' columns and complete predictors"
     if obstacle := METHODS[method].obstacle(panel):
         return f"it needs {obstacle}"
-    named = panel.spec.weighting.columns if method == "ipw" and panel.spec.weighting else ()
+    named = METHODS[method].simulated.columns(panel.spec)
     if others := [
         name for name in dict.fromkeys(named) if name not in (*panel.predictors, *panel.outcomes, "baseline")
     ]:
@@ -72,10 +74,11 @@ class SimulatedMethods:
         able = [name for name in self.wanted if not lacks(name, design)]
         batched = tuple(name for name in able if is_batched(name, design, design.panel.spec))
         groups = [(name,) for name in able if name not in batched] + [batched] * bool(batched)
-        groups.sort(key=lambda names: (self.lead not in names, min(map(PRIMARY_ORDER.index, names))))
+        groups.sort(key=lambda names: (self.lead not in names, min(METHODS[name].lead_order for name in names)))
         counts = shared({names: sum(map(self._seconds, names)) for names in groups}, USUAL)
         if asked:
-            unasked = set() if self.options.methods else {"mi", "ipw"} - {self.lead}
+            slow = {name for name in able if METHODS[name].simulated.slow}
+            unasked = set() if self.options.methods else slow - {self.lead}
             counts = {name: min(counts.get(name, 0), asked) if name in unasked else asked for name in able}
         return {name: counts[name] for name in able if counts.get(name)}
 
@@ -103,7 +106,7 @@ class SimulatedMethods:
     @cached_property
     def _sampler(self) -> Sampler:
         design = self.model.design
-        return Sampler(as_analysis(design, design.panel.spec, self.model.values).mi.model)
+        return Sampler(as_fits(design, design.panel.spec, self.model.values).mi.model)
 
     @property
     def _imputes_at_once(self) -> bool:
@@ -122,12 +125,12 @@ class SimulatedMethods:
         n = len(design.x)
         p = len(design.feature_parts)
         q = len(panel.slots)
-        joint = method in ("fiml", "fiml_auxiliary") or design.ties_visits
+        form = METHODS[method].simulated
         if is_batched(method, design, panel.spec):
-            return 3e-8 * n * q + fit * (joint and method != "available_case")
+            return 3e-8 * n * q + (fit if form.fits_likelihood(design) else 0)
         fit += OVERHEAD * (1 if self.model.solution.structure.is_entries else 2)
-        if method == "ipw":
-            return OVERHEAD + q * (6e-4 + 2e-8 * n * (p + 8))
+        if form.seconds:
+            return OVERHEAD + form.seconds(design)
         if method in ("censored", "mi") and panel.beyond_limits:
             cells = np.count_nonzero(panel.under, axis=1)
             fit = 3 * fit + float(5e-5 * cells.sum() + 2e-4 * cells[cells > 2].sum())

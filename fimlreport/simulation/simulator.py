@@ -13,9 +13,9 @@ from fimlreport.data.design import Design
 from fimlreport.engine.arrays import Array, concatenated
 from fimlreport.engine.gaussian.problem import standardise
 from fimlreport.engine.inference.satterthwaite import Tested
+from fimlreport.methods.batch_forms import Estimator
 from fimlreport.models.rows import Rows, model_rows
 from fimlreport.results.estimates import KEYS, interval
-from fimlreport.simulation.estimators import Estimator
 from fimlreport.simulation.mechanisms import Mechanism, lose
 from fimlreport.simulation.population import Population
 from fimlreport.simulation.targets import last_focus_rows

@@ -55,15 +55,3 @@ class Target:
                 raise InputError(f"The {key} cannot be '{value}'; it takes {listed(choices, 12, 'or')}.")
             table = table if value is None else table[table[key] == value]
         return int(table.index[int(table["fraction_missing_information"].round(6).argmax())])
-
-
-def obstacle(fiml: Fiml, clusters: bool = False, limits: bool = False) -> str:
-    """Why the joint model cannot stand in for the study, as a clause; or nothing. The flags say what a use allows."""
-    panel = fiml.panel
-    if panel.eligible is not None:
-        return "with 'eligible_until' each visit describes other people, and the model does not say who remains"
-    if panel.spec.cluster and not clusters:
-        return "it takes participants as independent, and 'cluster' says that they are not"
-    if panel.censored and not limits:
-        return "it takes every value as measured or missing, and this study has limits"
-    return ""

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from fimlreport.spec.methods import Simulated
 from fimlreport.spec.options import Names, Options, Text, many
 
 Family = Literal["gaussian", "binomial", "cox"]
@@ -104,7 +105,6 @@ Limits = dict[Text, Annotated[Limit, BeforeValidator(_short_form)]]
 
 
 MOST_REPLICATES = 100_000
-Simulated = Literal["complete_case", "available_case", "fiml", "fiml_auxiliary", "mi", "ipw", "censored"]
 
 
 class Simulation(Options):

@@ -8,38 +8,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from fimlreport.spec.groups import Association, Imputation, Limits, MeasureNext, Sensitivity, Simulation, Weighting
+from fimlreport.spec.methods import MethodName, Primary
 from fimlreport.spec.options import Names, Options, Text, many, validated
 from fimlreport.spec.source import Source
 
-Method = Literal[
-    "complete_case",
-    "available_case",
-    "fiml",
-    "fiml_auxiliary",
-    "mi",
-    "ipw",
-    "half_limit",
-    "censored",
-    "delta",
-    "jump_to_reference",
-    "copy_reference",
-    "copy_increments",
-    "selection",
-    "detection_curve",
-]
-Primary = Literal[
-    "complete_case",
-    "available_case",
-    "fiml",
-    "fiml_auxiliary",
-    "mi",
-    "ipw",
-    "half_limit",
-    "censored",
-    "jump_to_reference",
-    "copy_reference",
-    "copy_increments",
-]
 Transform = Literal["log", "log2", "log10", "log1p", "sqrt"]
 Covariance = Literal[
     "unstructured",
@@ -112,7 +84,9 @@ class Spec(Options):
         "satterthwaite", description="t or normal intervals."
     )
     confidence: float = Field(0.95, ge=0.5, lt=1, description="The intervals' level.")
-    methods: Annotated[tuple[Method, ...], BeforeValidator(many)] = Field((), description="Which run; all by default.")
+    methods: Annotated[tuple[MethodName, ...], BeforeValidator(many)] = Field(
+        (), description="Which run; all by default."
+    )
     primary: Primary | None = Field(
         None, description="The method that leads, if an analysis plan names one; by default the fullest that applies."
     )

@@ -61,8 +61,8 @@ def test_the_association_follows_the_lead_methods_rows(primary, method):
 def test_the_headline_runs_no_other_method():
     study = Study(cohort(), **KEYS)
     assert len(study.headline().estimates)
-    assert not study.analysis._results
-    assert {"mi", "ipw", "checks", "missingness", "notes"}.isdisjoint(vars(study.analysis))
+    assert not study.analysis.finished
+    assert {"mi", "ipw", "checks", "missingness", "notes"}.isdisjoint(study.analysis.cache)
 
 
 @pytest.mark.parametrize("method", ["censored", "fiml_auxiliary", "jump_to_reference"])

@@ -4,6 +4,7 @@ import pytest
 
 from fimlreport import Study
 from fimlreport.analysis.study import Analysis
+from fimlreport.disclosure import study as disclosure
 from tests.studies import layers_table, visits_table
 
 SECTIONS = ("summary", "compare", "imputation", "weighting", "sensitivity", "checks", "measure_next")
@@ -26,7 +27,7 @@ def with_lone_level(table, **keys):
 )
 def test_pages_show_what_a_run_that_never_saw_the_withheld_rows_would(table, keys):
     study, rerun = with_lone_level(table, **keys), with_lone_level(table, **keys)
-    shown = study.analysis.shown
+    shown = disclosure.shown(study.analysis)
     assert shown.estimates.estimate.isna().sum() > study.analysis.estimates.estimate.isna().sum()
     rerun.analysis = Analysis(replace(rerun.panel, withheld=shown.panel.withheld))
     rerun.analysis.notes = shown.notes
@@ -43,7 +44,7 @@ def test_withholding_fits_nothing_again(monkeypatch):
         "methods.sensitivity.selection.selection",
     ):
         monkeypatch.setattr(f"fimlreport.{costly}", None)
-    shown = study.analysis.shown
+    shown = disclosure.shown(study.analysis)
     for table in (shown.estimates, shown.fullest.estimates, shown.mi.estimates):
         assert table[table.term == "mean[solo]"].estimate.isna().all()
     assert "mean[solo]" not in set(shown.sensitivity_table.dropna(subset="estimate").term)

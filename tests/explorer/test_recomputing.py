@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 import fimlreport.api.study
 import fimlreport.models.fiml
 from fimlreport import Study, explore
-from fimlreport.analysis.reuse import AFTER_READING
 from fimlreport.engine.stopping import stop_when
 from fimlreport.explorer.evaluation import Evaluator, Request
 from fimlreport.explorer.pages import STUDY_PAGES, as_page
 from fimlreport.explorer.studies import Studies
 from fimlreport.explorer.worker import Overtaken
+from fimlreport.spec.stages import AFTER_READING
 from tests.explorer.trial import KEYS, choose, effect, find, quoted, settled, text, trial, turn_to
 from tests.studies import row, visits_table
 
@@ -82,7 +82,7 @@ def test_a_tab_is_untouched_by_the_keys_that_it_ignores(title, name):
 def test_a_tab_that_does_not_wait_for_the_selection_model_is_the_reports(title):
     outcome = Evaluator(trial(), lambda step, done: None).evaluate(Request(KEYS, dict, title, ""), None)
     assert "selection" in outcome.study.analysis.methods
-    assert "selection" not in outcome.study.analysis._results
+    assert "selection" not in outcome.study.analysis.finished
     assert outcome.page.content == as_page(STUDY_PAGES[title].blocks(Study(trial(), **KEYS)))
 
 

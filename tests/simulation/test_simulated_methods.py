@@ -18,7 +18,7 @@ LADDER = ["complete_case", "available_case", "fiml", "mi", "ipw"]
 
 def simulated(study, **options):
     return SimulatedMethods(
-        study.analysis.simulations.target(True, True).model, Simulation(**options), study.analysis.methods[:5]
+        study.analysis.simulations.target("simulation").model, Simulation(**options), study.analysis.methods[:5]
     )
 
 

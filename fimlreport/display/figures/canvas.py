@@ -14,25 +14,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from fimlreport.methods.registry import LEGENDS
 from fimlreport.notes import printable
 
-# Okabe and Ito's colour-blind-safe colours for the methods, and Tol's for groups, so that the two never meet.
-METHOD_STYLES = {
-    "complete_case": ("#D55E00", "s"),
-    "available_case": ("#8C8C8C", "^"),
-    "fiml": ("#0072B2", "o"),
-    "fiml_auxiliary": ("#56B4E9", "P"),
-    "mi": ("#009E73", "v"),
-    "ipw": ("#E69F00", "d"),
-    "half_limit": ("#B8A000", "x"),
-    "censored": ("#000000", "D"),
-    "selection": ("#7A5195", "h"),
-    "delta": ("#004C6D", "o"),
-    "jump_to_reference": ("#CC79A7", "X"),
-    "copy_reference": ("#8C510A", "<"),
-    "copy_increments": ("#6B8E00", ">"),
-    "detection_curve": ("#000000", "D"),
-}
+METHOD_STYLES = {name: (legend.colour, legend.marker) for name, legend in LEGENDS.items()}
+# Tol's colours, so that a group is never taken for a method.
 GROUP_COLOURS = ("#332288", "#44AA99", "#CC6677", "#999933", "#88CCEE", "#882255", "#117733", "#AA4499")
 MARKERS = "osD^vPX*"
 INK, MUTED, FAINT = "#1F2933", "#52606D", "#D9DEE3"

@@ -6,7 +6,6 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis.lead import lead_association
 from fimlreport.analysis.study import Analysis
 from fimlreport.data.panel import Panel
 from fimlreport.data.roles.clinical import Clinical
@@ -50,7 +49,7 @@ def association_answer(analysis: Analysis) -> str:
     rows = rows[is_assay] if is_assay.any() else rows
     if not len(known := rows.dropna(subset="estimate")):
         return f"The data give no estimate of the association with {response_text(clinical)}. The warnings say why."
-    leading = lead_association(analysis)
+    leading = analysis.lead_association
     fullest = known[known["method"].isin([] if leading is None else leading["method"])]
     fullest = fullest if len(fullest) else known
     lead: Any = next(fullest.nsmallest(1, "p_value").itertuples())

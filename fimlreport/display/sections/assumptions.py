@@ -96,7 +96,7 @@ def assumptions(analysis: Analysis) -> Iterator[Block]:
         )
     if panel.lacking:
         outside = ""
-        if left_out := [name for name in panel.lacking if name not in described_fit(analysis).modelled]:
+        if left_out := described_fit(analysis).left_out:
             keeps = ", and multiple imputation keeps them" if analysis.imputed else ""
             outside = f" FIML leaves out those who lack {listed(left_out, joiner='or')}{keeps}."
         yield Paragraph(
@@ -123,18 +123,20 @@ def _assuming(analysis: Analysis) -> str:
 def _spread(analysis: Analysis) -> str:
     """Who shares a covariance in the fit, and whether the standard errors rest on that."""
     panel = analysis.panel
-    fiml = described_fit(analysis)
     spread = "covariance" if len(panel.slots) > 1 else "spread"
     if analysis.primary == "mi" and analysis.imputed:
         groups = groups_text(panel, analysis.mi.model.start.groups)
-        is_robust = spreads_may_differ(panel.spec)
+        is_robust = bool(
+            spreads_may_differ(panel.spec) or panel.spec.cluster or panel.spec.standard_errors == "sandwich"
+        )
         if not groups and panel.spec.groups_may_differ and panel.focus:
             return f"The standard errors do not assume that everyone has the same {spread}."
     else:
-        groups = groups_text(panel, fiml.joint.groups)
-        is_robust = fiml.has_robust_errors or (panel.eligible is not None and spreads_may_differ(panel.spec))
+        fit = described_fit(analysis)
+        groups = groups_text(panel, fit.groups)
+        is_robust = fit.allows_unequal_spread
     text = f"The model has one {spread} for {groups or 'everyone'}"
-    if is_robust or panel.spec.cluster or panel.spec.standard_errors == "sandwich":
+    if is_robust:
         return f"{text}, and the standard errors allow for further differences in spread."
     return f"{text}."
 

@@ -33,7 +33,7 @@ def joint_fit(analysis: Analysis) -> Iterator[Block]:
     fiml = analysis.fiml
     loglik = words.fixed(fiml.facts["loglik"])
     caption = (
-        f"{words.method_name(fiml.method)} with {words.structure_text(fiml.joint.structure)} covariance;"
+        f"{words.method_name(fiml.method)} with {words.structure_text(fiml.facts['covariance'])} covariance;"
         f" {analysis.panel.spec.likelihood.upper()} log-likelihood {loglik}."
     )
     yield estimates_table(analysis.panel, fiml.estimates, caption)

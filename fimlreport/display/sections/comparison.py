@@ -24,33 +24,18 @@ from fimlreport.display.effects import (
 from fimlreport.display.sections.headline import UNMOVED, chosen_rows
 from fimlreport.display.sections.trajectories import trajectories
 from fimlreport.methods.comparison import focus_rows
+from fimlreport.methods.registry import LEGENDS
 from fimlreport.models.rows import AVERAGE, focus_terms
 from fimlreport.notes import counted, listed
 from fimlreport.results.estimates import KEYS
 
 MOST_IN_FOREST = 12
-MEANINGS = {
-    "complete_case": "Complete cases use only the participants who have every value.",
-    "available_case": "Available cases take each value on its own, from all who have it.",
-    "fiml": "FIML fits all values jointly, so that those a participant has inform those they lack.",
-    "fiml_auxiliary": "With auxiliaries, further columns inform them too, and the effects keep their meaning.",
-    "mi": "Multiple imputation fills in the missing values many times over, and pools the analyses.",
-    "ipw": "Weighting lets each observed value stand for similar participants who lack theirs.",
-    "censored": (
-        "Censored FIML uses the fact that a value is beyond its limit, as imputation does; plain FIML"
-        " and the complete and available cases take such a value as missing."
-    ),
-    "half_limit": "Half the limit puts a fixed number in place of each value beyond a limit.",
-    "jump_to_reference": "Jump to reference gives those who drop out the reference arm's means from then on.",
-    "copy_reference": "Copy reference imputes those who drop out as though they had been in the reference arm.",
-    "copy_increments": "Copy increments lets those who drop out change as the reference arm does from then on.",
-}
 
 
 def method_comparison(analysis: Analysis) -> Iterator[Block]:
     panel = analysis.panel
     rows = focus_rows(analysis.panel, analysis.ladder)
-    yield Paragraph(" ".join(MEANINGS[method] for method in rows["method"].unique()))
+    yield Paragraph(" ".join(LEGENDS[method].meaning for method in rows["method"].unique()))
     yield Paragraph(
         f"{_agreement(analysis, rows)} A difference between two methods does not prove that either is biased.".strip()
     )
@@ -168,7 +153,7 @@ def _overall(analysis: Analysis) -> Iterator[Block]:
             break
     if fitted and len(tests := analysis.fiml.tests):
         name = words.method_name(analysis.fiml.method, True)
-        if leaves_people_out(analysis, analysis.fiml.method):
+        if leaves_people_out(panel, analysis.fiml.method, analysis.attempted_estimates):
             name += ", without those whom it leaves out for a missing predictor,"
         yield Folded("Joint tests of several effects at once", [_tests(tests, name)])
 

@@ -7,8 +7,8 @@ from fimlreport.data.panel import Panel
 from fimlreport.display import words
 from fimlreport.display.sections.limits import limits_text
 from fimlreport.methods.registry import LIKELIHOODS
-from fimlreport.models.fiml import Fiml
 from fimlreport.models.groups import Groups
+from fimlreport.models.protocol import Description
 from fimlreport.models.regression import spreads_may_differ
 from fimlreport.notes import listed
 
@@ -23,9 +23,10 @@ STANDARD_ERRORS = {
 UNEQUAL_SPREADS = "robust to unequal variances (HC2; MacKinnon and White 1985)"
 
 
-def described_fit(analysis: Analysis) -> Fiml:
-    """The likelihood fit that leads, or else the fullest that the study reports."""
-    return analysis.fiml if analysis.primary == "fiml" else analysis.sensitivity.likelihood
+def described_fit(analysis: Analysis) -> Description:
+    """Describe the likelihood fit that leads, or else the fullest that the study reports."""
+    model = analysis.fiml if analysis.primary == "fiml" else analysis.sensitivity.likelihood
+    return model.description
 
 
 def groups_text(panel: Panel, groups: Groups) -> str:
@@ -52,26 +53,26 @@ def likelihood_sentences(analysis: Analysis) -> Iterator[str]:
     if set(LIKELIHOODS).isdisjoint(analysis.results):
         return
     panel = analysis.panel
-    fiml = described_fit(analysis)
-    yield _model(fiml, leads=analysis.primary in LIKELIHOODS)
-    yield from _by_group(fiml)
-    if fiml.auxiliary:
-        yield f"The model held {listed(panel.auxiliary, 12)} as auxiliary information (Graham 2003)."
-    if panel.beyond_limits and "censored" in analysis.results:
-        several = (panel.under != 0).sum(axis=1).max() > 2
+    fit = described_fit(analysis)
+    yield _model(panel, fit, leads=analysis.primary in LIKELIHOODS)
+    yield from _by_group(panel, fit)
+    if fit.auxiliaries:
+        yield f"The model held {listed(fit.auxiliaries, 12)} as auxiliary information (Graham 2003)."
+    if fit.most_censored and "censored" in analysis.results:
+        several = fit.most_censored > 2
         joint = ", with their joint probabilities by numerical integration (Genz 1992)" if several else ""
         yield f"{limits_text(panel)} These entered the likelihood as censored (Tobin 1958){joint}."
-    if (model := fiml.joint).rejected:
-        remedy = "a ridge prior worth one participant (Schafer 1997)" if model.ridge else "that simpler structure"
-        yield f"The {words.structure_text(model.rejected[0])} covariance had no regular maximum, so we used {remedy}."
-    if fiml.modelled:
-        names = listed(fiml.modelled, joiner="or")
+    if fit.rejected:
+        remedy = "a ridge prior worth one participant (Schafer 1997)" if fit.ridge else "that simpler structure"
+        yield f"The {words.structure_text(fit.rejected[0])} covariance had no regular maximum, so we used {remedy}."
+    if fit.modelled:
+        names = listed(fit.modelled, joiner="or")
         yield f"Participants with missing {names} were kept by modelling it jointly with the outcomes."
-    if left_out := [name for name in panel.lacking if name not in fiml.modelled]:
-        yield f"The likelihood left out participants with missing {listed(left_out, joiner='or')}."
+    if fit.left_out:
+        yield f"The likelihood left out participants with missing {listed(fit.left_out, joiner='or')}."
     if panel.by_visit:
         yield f"The likelihood left out visits at which {listed(panel.by_visit, joiner='or')} was missing."
-    yield _inference(fiml)
+    yield _inference(panel, fit)
 
 
 def _mean_text(panel: Panel) -> str:
@@ -85,64 +86,59 @@ def _mean_text(panel: Panel) -> str:
     return f"{mean} for each {'visit' if len(panel.outcomes) == 1 else 'outcome at each visit'}"
 
 
-def _model(fiml: Fiml, leads: bool) -> str:
-    panel = fiml.panel
-    model = fiml.joint
+def _model(panel: Panel, fit: Description, leads: bool) -> str:
     single = len(panel.slots) == 1
-    groups = groups_text(panel, model.groups)
-    regression = "linear regression" if single else "multivariate normal regression"
-    kind = "mixed model for repeated measures" if panel.visits else regression
-    spread = "a variance" if single else f"{words.article(words.structure_text(model.structure))} covariance"
+    groups = groups_text(panel, fit.groups)
+    spread = "a variance" if single else f"{words.article(words.structure_text(fit.structure))} covariance"
     parts = _mean_text(panel)
     if groups:
         parts += f" and {spread} for {groups}"
     elif not single:
         parts += f" and {spread}"
     likelihood = "restricted maximum likelihood" if panel.spec.likelihood == "reml" else "maximum likelihood"
-    uses = "" if len(fiml.modelled) < len(panel.lacking) or panel.by_visit else "uses every observed value and "
+    uses = "" if fit.left_out or panel.by_visit else "uses every observed value and "
     return (
-        f"We {'fitted' if leads else 'also fitted'} a {kind}, with {parts}, by full-information {likelihood} (FIML),"
-        f" which {uses}assumes that {'the others' if uses else 'values'} are missing at random (Little and Rubin 2019)."
+        f"We {'fitted' if leads else 'also fitted'} a {fit.kind}, with {parts}, by full-information {likelihood}"
+        f" (FIML), which {uses}assumes that {'the others' if uses else 'values'} are missing at random"
+        " (Little and Rubin 2019)."
     )
 
 
-def _by_group(fiml: Fiml) -> Iterator[str]:
-    panel = fiml.panel
-    groups = fiml.joint.groups
+def _by_group(panel: Panel, fit: Description) -> Iterator[str]:
+    groups = fit.groups
     if shared := [panel.slot_names[slot] for slot in groups.shared if slot < len(panel.slots)]:
         yield f"Too few had {listed(shared, 6)} for that, so the groups shared its regression on the other values."
-    if fiml.own_slopes and panel.focus:
+    if fit.own_slopes and panel.focus:
         yield (
-            f"In predicting missing values, the slopes on {listed(fiml.own_slopes, 12)} could differ with"
+            f"In predicting missing values, the slopes on {listed(fit.own_slopes, 12)} could differ with"
             f" {panel.focus.name}; estimates are the least-squares coefficients of the model without those differences."
         )
 
 
-def _inference(fiml: Fiml) -> str:
-    panel = fiml.panel
-    spec = fiml.panel.spec
+def _inference(panel: Panel, fit: Description) -> str:
+    spec = panel.spec
     is_normal = spec.degrees_of_freedom == "normal"
-    if panel.eligible is not None:
+    if fit.errors == "completed_data":
         who = "still eligible at it" if spec.eligible_until else "who had not had the event by then"
         return (
             f"Estimates at each visit describe those {who}: they are least squares{completed_variance_text(panel)} on"
             " values completed by their conditional means, and the delta method allowed for the completion."
         )
-    if spec.cluster:
+    if fit.errors == "clustered":
         what = "Standard errors" if is_normal else "Standard errors and degrees of freedom"
         return f"{what} allowed for clustering by {spec.cluster} (Bell and McCaffrey 2002)."
-    if fiml.has_robust_errors:
+    if fit.errors == "robust":
         errors = f"were {UNEQUAL_SPREADS}"
         source = "Bell and McCaffrey 2002"
-    elif fiml.modelled:
+    elif fit.errors == "delta_method":
         errors = "came from the delta method"
         source = "Barnard and Rubin 1999"
     else:
-        errors = STANDARD_ERRORS[fiml.standard_errors]
+        errors = STANDARD_ERRORS[fit.errors]
         source = "Satterthwaite 1946"
     reference = (
         "the normal distribution" if is_normal else f"t distributions with approximate degrees of freedom ({source})"
     )
-    if fiml.corrects_small_sample:
+    if fit.corrects_small_sample:
         reference += ", and were widened for any outcome with few values beside those that it borrows from"
     return f"Standard errors {errors}, and {words.level_text(panel)} intervals used {reference}."

@@ -42,7 +42,11 @@ def what_limits_change(analysis: Analysis) -> str:
     panel = analysis.panel
     if "censored" not in analysis.results or not panel.beyond_limits:
         return ""
-    allowing = "The estimates allow" if analysis.primary == "censored" or imputes(analysis) else "Censored FIML allows"
+    allowing = (
+        "The estimates allow"
+        if analysis.primary == "censored" or imputes(panel, analysis.primary)
+        else "Censored FIML allows"
+    )
     source = "" if analysis.primary == "censored" else " by censored FIML"
     text = f"{limits_text(panel)} {allowing} for that."
     furthest = []

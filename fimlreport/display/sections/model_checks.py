@@ -9,6 +9,7 @@ from fimlreport.data.binning import SMALLEST_CELL
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Folded, Notes, Paragraph, folded_if_long, table
 from fimlreport.display.effects import effect_text
+from fimlreport.models.fiml import as_joint
 from fimlreport.notes import counted, listed
 
 MOST_CURVES = 6
@@ -59,7 +60,7 @@ def _influence(analysis: Analysis) -> str:
 
 
 def convergence(analysis: Analysis) -> str:
-    model = analysis.fiml.model
+    model = as_joint(analysis.fiml).model
     if not model.converged:
         return "The joint model could not be fitted. The warnings in the summary say why."
     text = "The model converged"

@@ -10,7 +10,7 @@ from fimlreport.data.panel import Panel
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cells, Folded, Paragraph, TableBlock, left_out, table
 from fimlreport.display.effects import effect_text, key_cells
-from fimlreport.methods.registry import PRIMARY_ORDER
+from fimlreport.methods.registry import LEAD_ORDER
 from fimlreport.notes import listed
 from fimlreport.results.estimates import KEYS
 from fimlreport.results.simulation import AT_RANDOM, DEPARTURE, LeftOut, OwnPerformance
@@ -30,7 +30,7 @@ def own_patterns(analysis: Analysis) -> Iterator[Block]:
         return
     rows = found.table[(found.table[KEYS] == list(found.leading)).all(axis=1)]
     plain, departed = (rows[rows["assumption"] == name] for name in (AT_RANDOM, DEPARTURE))
-    preferred = (analysis.primary, *PRIMARY_ORDER, *plain["method"])
+    preferred = (analysis.primary, *LEAD_ORDER, *plain["method"])
     best = next(name for name in preferred if name in set(plain["method"]))
     level = words.level_text(panel)
     several = len(found.table) > len(rows)

@@ -125,7 +125,7 @@ def _warnings(scenarios: dict[str, Analysis]) -> Iterator[Note]:
     having: dict[Note, list[str]] = {}
     for name, analysis in scenarios.items():
         for note in dict.fromkeys(
-            lead_notes(analysis, [*analysis.data_notes, *analysis.result(analysis.primary).notes])
+            lead_notes(analysis.primary, [*analysis.data_notes, *analysis.result(analysis.primary).notes])
         ):
             having.setdefault(note, []).append(name)
     for note, names in having.items():

@@ -10,6 +10,7 @@ from fimlreport.data.panel import Panel
 from fimlreport.engine.arrays import Array, Mask, quadratic
 from fimlreport.methods.imputation.completed import Batch, Imputations
 from fimlreport.methods.imputation.each_slot import DF_DATA_SETS, PooledRows, pool_estimable, with_regressions
+from fimlreport.models.registry import unsupported
 from fimlreport.models.regression import Regression, stacked_regression
 from fimlreport.models.rows import Rows, across_visits, coefficient_rows, slot_rows, slot_values, visit_weights
 
@@ -19,7 +20,7 @@ def with_rows_across_visits(panel: Panel, imputations: Imputations, at_slots: Po
     parts = [at_slots]
     if not imputations.model.analysed.separate:
         parts.insert(0, _coefficients(imputations))
-    if len(panel.visits) > 1 and panel.eligible is None:
+    if len(panel.visits) > 1 and not unsupported(panel, "across_visits"):
         parts.append(_averages_and_changes(imputations, at_slots))
     return pd.concat([part.table(panel, "mi") for part in parts if part.labels], ignore_index=True)
 

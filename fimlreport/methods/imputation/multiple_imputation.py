@@ -1,13 +1,15 @@
 """The method `mi`: impute, analyse, pool; with as many imputations as the Monte Carlo error calls for."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+from fimlreport.caching import cached
 from fimlreport.data.design import visit_design
 from fimlreport.data.panel import Panel, slot_name
 from fimlreport.engine.arrays import Array
@@ -71,16 +73,17 @@ class PooledAnalyses:
 class MultipleImputation:
     fiml: Fiml  # the fullest likelihood fit: with the auxiliaries, if there are any
     asked: int | None = None
+    cache: dict[str, Any] = field(default_factory=dict, init=False, repr=False, compare=False)  # the model and draws
 
     @property
     def panel(self) -> Panel:
         return self.fiml.panel
 
-    @cached_property
+    @cached
     def model(self) -> ImputationModel:
         return imputation_model(self.fiml)
 
-    @cached_property
+    @cached
     def _stages(self) -> tuple[PooledAnalyses, int]:
         """The final imputations, and the number that was wanted."""
         if not self.model.start.converged:

@@ -14,10 +14,10 @@ from fimlreport.data.panel import Panel
 from fimlreport.engine.arrays import Array
 from fimlreport.errors import InputError
 from fimlreport.methods.sensitivity.curves import anchored, anchored_across
-from fimlreport.methods.sensitivity.expected import CompletedData, residual_sds
+from fimlreport.methods.sensitivity.expected import CompletedData
 from fimlreport.methods.sensitivity.response import respond
 from fimlreport.methods.sensitivity.stacked import respond_stacked
-from fimlreport.models.fiml import Fiml
+from fimlreport.models.protocol import FittedModel
 from fimlreport.models.rows import MEAN, focus_terms, model_rows, slot_values
 from fimlreport.notes import Note, counted, info, warning
 from fimlreport.results.estimates import KEYS
@@ -28,7 +28,7 @@ MOST_ROWS = 1_000_000  # of sensitivity.csv, for one method
 
 @dataclass(frozen=True)
 class DeltaAdjustment:
-    fiml: Fiml  # the fit that gives the residual SDs
+    fiml: FittedModel  # the fit that gives the residual SDs
     anchor: pd.DataFrame  # the lead method's estimates
     data: CompletedData | None  # of the people whom those describe; None if no model can complete them
     each_visit: bool = False  # the anchor's rows at visits come from a regression at each, whatever the formula
@@ -52,7 +52,7 @@ class DeltaAdjustment:
 
     @cached_property
     def sds(self) -> Array:
-        return residual_sds(self.fiml)
+        return self.fiml.residual_sds
 
     @property
     def _sandwich(self) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 
 from fimlreport.data.binning import SMALLEST_CELL
 from fimlreport.methods.sensitivity.delta import DeltaAdjustment
+from fimlreport.models.fiml import as_joint
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,7 @@ class SeenDifference:
 
 def seen_difference(delta: DeltaAdjustment, slot: int) -> SeenDifference | None:
     """How those who lack a slot differ from those who have it, in the slot most like it that enough of both have."""
-    model = delta.fiml.model
+    model = as_joint(delta.fiml).model
     q = len(delta.panel.slots)
     seen = model.used
     lacking = delta.steps[:, slot] > 0

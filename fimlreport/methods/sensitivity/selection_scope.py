@@ -8,6 +8,7 @@ import numpy as np
 from fimlreport.data.delta_adjustment import Shift, options_of, planned_shifts
 from fimlreport.data.panel import Panel
 from fimlreport.methods.history import History, Occasion
+from fimlreport.models.registry import unsupported
 from fimlreport.notes import Note, info
 
 QUICK_WORK, MOST_WORK = 1e8, 5e11  # of `work`: up to which the method runs unasked, and at all
@@ -34,16 +35,12 @@ def work(panel: Panel) -> float:
 
 def obstacle(panel: Panel) -> str:
     """What the study lacks for a selection model, if anything."""
-    for fault, need in (
-        (panel.beyond_limits, "outcomes with no value beyond a limit"),
-        (panel.visits and not panel.ordered, "the visits' order: list them as 'visits'"),
-        (panel.eligible is not None, "everyone to be eligible at every visit, and 'eligible_until' says otherwise"),
-        (panel.spec.cluster, "independent participants, and 'cluster' says that they are not"),
-        (panel.lacking, "every predictor of everyone: set the others aside with 'incomplete_predictors: drop'"),
-        (work(panel) > MOST_WORK, "a smaller study: choose fewer outcomes"),
-    ):
-        if fault:
-            return need
+    if reason := unsupported(panel, "selection"):
+        return reason
+    if panel.visits and not panel.ordered:
+        return "the visits' order: list them as 'visits'"
+    if work(panel) > MOST_WORK:
+        return "a smaller study: choose fewer outcomes"
     options = options_of(panel)
     if options.kind == "gap":
         return "dropout to act on, and 'sensitivity: kind' is gap"

@@ -15,6 +15,7 @@ from fimlreport.engine.linalg.collinearity import standardiser
 from fimlreport.engine.regression.weighting import ObservationStep, by_cluster, doubly_robust, weighted
 from fimlreport.methods.history import History, Occasion
 from fimlreport.methods.weighting.positivity import EmptyRange, empty_range
+from fimlreport.models.registry import unsupported
 from fimlreport.models.rows import MEAN, slot_values
 from fimlreport.notes import Note, counted, info, listed, warning
 from fimlreport.results.estimates import MethodResult, estimates_table
@@ -74,8 +75,8 @@ class Weights:
 
 def obstacle(panel: Panel) -> str:
     """What the study lacks for weighting, if anything."""
-    if panel.beyond_limits:
-        return "values that go missing for recorded reasons, and a value beyond a limit is lost because of its size"
+    if reason := unsupported(panel, "weighting"):
+        return reason
     named = panel.spec.weighting.predictors if panel.spec.weighting else None
     if len(panel.slots) == 1 and named == panel.outcomes:
         return "something other than the outcome itself to go by; for that, give 'sensitivity: log_odds'"

@@ -1,0 +1,99 @@
+"""Every model that a study can have, and what each does not support.
+
+A study may match several rows, as a clustered study with detection limits does. It is fitted by the first of them
+that has a class of its own, and it supports what all of them support.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from fimlreport.data.design import Design
+from fimlreport.data.panel import Panel
+from fimlreport.models.among_eligible import OTHER_PEOPLE, AmongEligible
+from fimlreport.models.fiml import Fiml
+from fimlreport.models.protocol import FittedModel
+
+# Methods. A reason completes the sentence "The method needs ...".
+MethodUse = Literal["imputation", "weighting", "delta", "reference_based", "selection"]
+# Everything else. A reason is a clause that says why not.
+Use = Literal[
+    MethodUse,
+    "leading",  # the likelihood gives the headline, although imputation could
+    "across_visits",  # estimates that combine several visits
+    "checks",  # of residuals, influence and covariance structures
+    "simulation",  # of the methods, on the study's own patterns
+    "batches",  # many simulated studies are fitted at once
+    "bootstrap",
+    "next_assays",
+    "planning",  # the fit stands for a future study
+]
+
+
+@dataclass(frozen=True)
+class Model:
+    """A row of the table."""
+
+    applies: Callable[[Panel], bool]
+    lacks: Mapping[Use, str] = field(default_factory=dict)  # each use that it does not support, with the reason
+    fit: Callable[[Design, bool], FittedModel] | None = None  # from the design, and whether to hold the auxiliaries
+
+
+WHO_REMAINS = f"with 'eligible_until' {OTHER_PEOPLE}, and the model does not say who remains"
+INDEPENDENT = "it takes participants as independent, and 'cluster' says that they are not"
+LIMITS = "it takes every value as measured or missing, and this study has limits"
+
+MODELS = {
+    "censored": Model(
+        lambda panel: panel.beyond_limits,
+        {
+            "weighting": (
+                "values that go missing for recorded reasons, and a value beyond a limit is lost because of its size"
+            ),
+            "selection": "outcomes with no value beyond a limit",
+        },
+    ),
+    "among the eligible": Model(
+        lambda panel: panel.eligible is not None,
+        {
+            "selection": "everyone to be eligible at every visit, and 'eligible_until' says otherwise",
+            "across_visits": OTHER_PEOPLE,
+            "simulation": WHO_REMAINS,
+            "bootstrap": WHO_REMAINS,
+            "next_assays": WHO_REMAINS,
+            "planning": WHO_REMAINS,
+        },
+        AmongEligible,
+    ),
+    "clustered": Model(
+        lambda panel: panel.cluster is not None,
+        {
+            "selection": "independent participants, and 'cluster' says that they are not",
+            "batches": "a cluster-robust variance is worked out for one fit at a time",
+            "next_assays": INDEPENDENT,
+            "planning": INDEPENDENT,
+        },
+    ),
+    "clustered, among the eligible": Model(
+        lambda panel: panel.cluster is not None and panel.eligible is not None,
+        {"leading": "what the missing values add to the variance ignores the clusters"},
+    ),
+    "with limits, whether or not a value passes them": Model(
+        lambda panel: panel.censored is not None, {"bootstrap": LIMITS, "next_assays": LIMITS, "planning": LIMITS}
+    ),
+    "incomplete predictors": Model(
+        lambda panel: bool(panel.lacking),
+        {"selection": "every predictor of everyone: set the others aside with 'incomplete_predictors: drop'"},
+    ),
+    "joint": Model(lambda panel: True, fit=Fiml),
+}
+
+
+def model_of(design: Design, auxiliary: bool = False) -> FittedModel:
+    """Return the study's model, not yet fitted. With `auxiliary` it holds the study's auxiliary columns too."""
+    return next(row.fit(design, auxiliary) for row in MODELS.values() if row.fit and row.applies(design.panel))
+
+
+def unsupported(panel: Panel, use: Use) -> str:
+    """Return the reason why the study's model does not support a use, or nothing if it does."""
+    return next((row.lacks[use] for row in MODELS.values() if use in row.lacks and row.applies(panel)), "")
