@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.errors import InputError
-from fimlreport.io.numerals import EITHER, column_numbers, number
+from fimlreport.io.numerals import EITHER, NO_MEASUREMENT, column_numbers, number
 from fimlreport.io.table import RawTable
 from fimlreport.notes import counted
 from fimlreport.spec.text import MISSING_WORDS, fold, tidy
@@ -20,18 +20,17 @@ from fimlreport.spec.text import MISSING_WORDS, fold, tidy
 LARGEST = 1e100  # squares and products of anything larger overflow
 MEASURED = ("outcomes", "visit_columns")  # the keys that name measurements
 PREDICTING = ("predictors", "formula", "association")
-NO_MEASUREMENT = frozenset({"none", "missing", "-", "--", "–", "—", "?"})  # in a predictor these may be a level, or 0
 
 
 def natural_key(text: str) -> tuple[float, list[tuple[str, int]]]:
-    """Sorts numbers by value, and V2 before V10."""
+    """Return a key that sorts numbers by value, and V2 before V10."""
     value = number(text)
     pieces = re.findall(r"(\D*)(\d{0,18})", text.casefold())
     return np.inf if value is None or value != value else value, [(word, int(digits or -1)) for word, digits in pieces]
 
 
 def find_level(text: str, levels: Sequence[str]) -> int | None:
-    """The place of `text` among `levels`: as spelt; failing that, in another case or as the one equal number."""
+    """Find `text` among `levels`: as spelt or, failing that, in another case or as the one equal number."""
     if text in levels:
         return levels.index(text)
     value, folded = number(text), fold(text)
@@ -82,7 +81,7 @@ class Column:
         return cls(name, cells, table.name, lines, table.decimal, layer, (), order, table.thousands, limits=limits)
 
     def take(self, rows: Index) -> Self:
-        """These rows; -1 gives an empty cell."""
+        """Select rows. An index of -1 gives an empty cell."""
         cells = self.cells[rows]
         limits = None if self.limits is None else self.limits[rows]
         if (rows < 0).any():
@@ -94,18 +93,18 @@ class Column:
         return f"{self.table}, row {self.lines[row]}, column '{self.name}'"
 
     def first_row(self, text: str) -> int:
-        """Of the cells that have this one of the `labels`."""
+        """Return the first row whose cell has the label `text`."""
         places, texts, _ = self._labels
         return int(np.argmax(places == texts.index(text)))
 
     def labels(self) -> tuple[Index, tuple[str, ...]]:
-        """Each cell's place among the distinct texts, which are in order of appearance; -1 where missing."""
+        """Return each cell's place among the distinct texts (-1 if missing), and those in order of appearance."""
         places, texts, _ = self._labels
         return places.copy(), texts
 
     @cached_property
     def _labels(self) -> tuple[Index, tuple[str, ...], list[Any]]:
-        """Also the cell that each text was made from."""
+        """Compute `labels`, and also the cell that each text was made from."""
         try:
             places, distinct = pd.factorize(self.cells)
         except TypeError:
@@ -131,7 +130,7 @@ class Column:
 
     @cached_property
     def _parsed(self) -> list[float | None]:
-        """The number that each label spells. A cell that is stored as a number has no decimal mark to mistake."""
+        """Return the number that each label spells. A cell stored as a number has no decimal mark to mistake."""
         _, texts, cells = self._labels
         values = column_numbers(texts, self.decimal, self.thousands)
         blank = NO_MEASUREMENT if self.role in MEASURED else ()
@@ -141,7 +140,7 @@ class Column:
         ]
 
     def share_of_numbers(self) -> float:
-        """Of the cells that are not missing. True and false are not numbers."""
+        """Return the share of the filled cells that are numbers. True and false are not numbers."""
         if self.cells.dtype != object:
             return 1.0
         places, texts, _ = self._labels
@@ -151,18 +150,18 @@ class Column:
         return float(np.array(numeric)[places[places >= 0]].mean()) if texts else 1.0
 
     def numbers_and_text(self) -> tuple[Array, Mask]:
-        """The cells as numbers, NaN where missing; and where they hold other text, which is NaN too."""
+        """Return the cells as numbers, NaN where missing, and where they hold other text, which is NaN too."""
         if self.cells.dtype != object:
             return without_codes(np.asarray(self.cells, float), self.codes), np.zeros(len(self.cells), bool)
         places = self._labels[0]
-        strays = np.array([*(value is None for value in self._parsed), False])
-        return np.array([*self._parsed, np.nan], float)[places], strays[places]
+        is_text = np.array([*(value is None for value in self._parsed), False])
+        return np.array([*self._parsed, np.nan], float)[places], is_text[places]
 
     def numbers(self, advice: str = "") -> Array:
-        """The cells as numbers, NaN where missing. Any other text, and any infinite value, is refused."""
-        values, strays = self.numbers_and_text()
-        if strays.any():
-            raise self._not_a_number(int(strays.argmax()), advice)
+        """Return the cells as numbers, NaN where missing. Any other text, and any infinite value, is refused."""
+        values, is_text = self.numbers_and_text()
+        if is_text.any():
+            raise self._not_a_number(int(is_text.argmax()), advice)
         if np.fmax.reduce(np.abs(values), initial=0) > LARGEST:
             row = int(np.nanargmax(np.abs(values)))
             raise InputError(
@@ -181,7 +180,7 @@ class Column:
                 f"{said} could be {text.replace(mark, '')} or {text.replace(mark, '.')}. Correct it, or give the file "
                 f"'thousands: \"{mark}\"' or 'decimal: \"{mark}\"'."
             )
-        more = f" (the column has {counted(others, 'other text')})" * bool(others)
+        more = f" (the column has {counted(others, 'other text')})" if others else ""
         if re.fullmatch(r"-?\d*,\d+", text):
             advice = " If the file has decimal commas, give it 'decimal: \",\"'."
         elif row == 0 and not others:
@@ -196,7 +195,7 @@ class Column:
 
 
 def _already_labels(found: list[Any], kind: str) -> tuple[str, ...]:
-    """The cells' texts if none needs tidying or is missing, which one look at them all can tell; else empty."""
+    """Return the cells' texts if one look at them all shows that none is missing or untidy, and else nothing."""
     if kind in "iu":
         return tuple(map(str, found))
     try:

@@ -49,7 +49,7 @@ class Dataset:
 
     @classmethod
     def of(cls, spec: Spec, table: RawTable, layer: str = "") -> Self:
-        """A repeated name is refused, but only if the study uses it."""
+        """Name a table's columns. A repeated name is refused, but only if the study uses it."""
         names = [f"{layer}.{name}" if layer and name else name for name in table.header]
         layers = (layer,) * len(names) if layer or not table.layers else table.layers
         columns: dict[str, Getter] = {}
@@ -76,11 +76,11 @@ class Dataset:
 
     @property
     def layers(self) -> tuple[str, ...]:
-        """The study's layers, and the modalities of a MuData that is its main table."""
+        """List the study's layers, and the modalities of a MuData that is its main table."""
         return tuple(dict.fromkeys(filter(None, (*self.tables[0].layers, *self.spec.layers))))
 
     def take(self, rows: Index) -> Self:
-        """These rows; -1 gives an empty one."""
+        """Select rows. An index of -1 gives an empty row."""
 
         def taken(get: Getter) -> Column:
             return get().take(rows)
@@ -95,7 +95,7 @@ class Dataset:
         return replace(self, columns=columns, size=len(rows), numeric=numeric)
 
     def column(self, name: str, key: str) -> Column:
-        """The column that the study's `key` names, with the codes for missing that apply to it."""
+        """Return the column that the study's `key` names, with the codes for missing that apply to it."""
         if name not in self.columns:
             raise self._absent(name, key)
         column = self.columns[name]()
@@ -114,7 +114,7 @@ class Dataset:
         return column.name in self.spec.as_is or column.layer in self.spec.as_is
 
     def matrix(self, names: Sequence[str], key: str = "outcomes") -> Array:
-        """(rows, names) as numbers, NaN where missing, before any transform.
+        """Return a (rows, names) array of numbers, NaN where missing, before any transform.
 
         It refuses what `column(name, key).numbers()` and `check_codes` would, and is far faster for many names.
         """
@@ -140,7 +140,7 @@ class Dataset:
         return values
 
     def matching(self, entries: Iterable[str], key: str) -> tuple[str, ...]:
-        """The columns that `entries` name; one that names no column is a glob, or a whole layer."""
+        """List the columns that `entries` name. An entry that names no column is a glob, or a whole layer."""
         names: list[str] = []
         for entry in entries:
             names += [entry] if entry in self.columns else self._glob(entry, key)

@@ -6,20 +6,19 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.data.dataset import Dataset
-from fimlreport.data.joining import instruments
 from fimlreport.data.joining.layers import join_layers
-from fimlreport.data.joining.orientation import feature_place, key_place, turned
 from fimlreport.data.joining.replicates import averaged
 from fimlreport.data.spelling import label_names, measured_names, respelt, study_names
 from fimlreport.errors import InputError, nearest
-from fimlreport.io import Expected, RawTable, read_table, table_from_frame
+from fimlreport.io import Expected, RawTable, instruments, read_table, table_from_frame
+from fimlreport.io.matrix import feature_place, key_place, transposed
 from fimlreport.spec import Spec
 from fimlreport.spec.formula import predictor_names
 from fimlreport.spec.source import Source
 
 
 def load(spec: Spec, frame: object = None) -> Dataset:
-    """The main table, which is `frame` if one is given, with the layers joined to it."""
+    """Read the main table, which is `frame` if one is given, and join the layers to it."""
     names = study_names(spec)
     expected = Expected(frozenset(names), frozenset(label_names(spec)), frozenset(measured_names(spec)))
     if frame is not None:
@@ -34,7 +33,7 @@ def load(spec: Spec, frame: object = None) -> Dataset:
 
 
 def main_table(source: Source, expected: Expected) -> RawTable:
-    """The file, with its participants in rows however it has them."""
+    """Read a file so that its participants are in rows, however it has them."""
     table = _with_rows(read_table(source, expected))
     if table.by_sample:
         return table
@@ -49,7 +48,7 @@ def main_table(source: Source, expected: Expected) -> RawTable:
         or (not source.orientation and _names_run_down(table, expected))
     ):
         at = key_place(table, source)
-        return turned(table, feature_place(table) if at is None else at, source.prefix or "")
+        return transposed(table, feature_place(table) if at is None else at, source.prefix or "")
     return table
 
 
@@ -70,7 +69,7 @@ def _names_run_down(table: RawTable, expected: Expected) -> bool:
 
 
 def _with_key(table: RawTable, spec: Spec) -> RawTable:
-    """Row names, or a frame's index, have no name of their own. They are the id if no column could be."""
+    """Take row names, or a frame's index, as the id if no column could be it."""
     key = next((name for name in (spec.sample, spec.id) if name and name not in table.header), None)
     if key is None or table.header[0]:
         return table
@@ -81,7 +80,7 @@ def _with_key(table: RawTable, spec: Spec) -> RawTable:
 
 
 def _average_rows(dataset: Dataset) -> Dataset:
-    """Rows that 'subset' would part are kept apart, so that a failed replicate does not enter a mean."""
+    """Average replicates. Rows that 'subset' would part stay apart, so a failed one does not enter a mean."""
     spec = dataset.spec
     if not (who := spec.id or spec.sample):
         raise InputError("'replicates' needs 'id', the column that tells whose replicates they are.")

@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.errors import InputError
-from fimlreport.io import sizes
 from fimlreport.io.optional import library
-from fimlreport.io.table import Expected, RawTable
+from fimlreport.io.table import Expected, RawTable, check_shape
 from fimlreport.notes import listed
 from fimlreport.spec.source import Source
 from fimlreport.spec.text import tidy
@@ -27,7 +26,7 @@ class Assay:
 
 def table_from_container(container: Any) -> RawTable:
     assays = getattr(container, "mod", {"": container})
-    sizes.check_shape("The table", *container.shape)
+    check_shape("The table", *container.shape)
     return _table("the table", container.obs, assays, None)
 
 
@@ -46,7 +45,7 @@ def read_container(source: Source, expected: Expected) -> RawTable:
         if any(matrix is None for matrix in matrices.values()):
             raise InputError(f"{name} has no matrix X. Name one of its layers as the file's 'values'.")
         shapes = np.array([matrix.attrs.get("shape", getattr(matrix, "shape", None)) for matrix in matrices.values()])
-        sizes.check_shape(name, int(shapes[:, 0].max()), int(shapes[:, 1].sum()))
+        check_shape(name, int(shapes[:, 0].max()), int(shapes[:, 1].sum()))
         assays = {
             key: Assay(read(matrices[key]), read(group["obs"]), read(group["var"])) for key, group in groups.items()
         }
@@ -66,20 +65,19 @@ def _member(members: Mapping[str, Any], chosen: str, name: str, key: str) -> Any
 
 
 def _table(name: str, obs: pd.DataFrame, assays: Mapping[str, Any], feature_column: str | None) -> RawTable:
-    """The samples' names, their annotations, and then each assay's features, as `modality.feature` in a MuData."""
+    """Lay out the samples' names, their annotations, and each assay's features (`modality.feature` in a MuData)."""
     parts = [obs.reset_index(drop=True)]
     header = list(map(tidy, obs.columns))
     features: list[tuple[str, str]] = []
     matrices = []
     for modality, assay in assays.items():
         if assay.X is None:
-            raise InputError(f"{name} has no matrix X{f' in {modality}' * bool(modality)}.")
+            raise InputError(f"{name} has no matrix X{f' in {modality}' if modality else ''}.")
         if feature_column and feature_column not in assay.var:
             raise InputError(f"{name} has no column '{feature_column}' in obs or var, which 'key_column' names.")
         dense = assay.X.toarray() if hasattr(assay.X, "toarray") else assay.X
         values = pd.DataFrame(np.asarray(dense, float), assay.obs.index, copy=False)
-        own = assay.obs
-        own = own[[column for column in own.columns if tidy(column) not in header]]
+        own = assay.obs[[column for column in assay.obs.columns if tidy(column) not in header]]
         if not values.index.equals(obs.index):
             if not values.index.is_unique:
                 raise InputError(f"{name} repeats a sample's name in '{modality}'. Give each its own.")

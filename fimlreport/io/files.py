@@ -5,12 +5,11 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from fimlreport.errors import InputError
-from fimlreport.io import sizes
 from fimlreport.io.containers import read_container
 from fimlreport.io.delimited import read_delimited
 from fimlreport.io.frames import read_parquet
 from fimlreport.io.statistical import READERS, read_statistical
-from fimlreport.io.table import Expected, RawTable
+from fimlreport.io.table import SMALLER_FILE, Expected, RawTable, check_size
 from fimlreport.io.workbook import read_workbook
 from fimlreport.spec.source import Source
 
@@ -31,7 +30,7 @@ def read_table(source: Source, expected: Expected) -> RawTable:
     try:
         if path.exists() and not path.is_file():
             raise InputError(f"Cannot read {path}: it is not a file.")
-        sizes.check(path.name, path.stat().st_size, sizes.BYTES, "bytes")
+        check_size(path.name, path.stat().st_size, "bytes")
         file = path.open("rb")
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
@@ -42,7 +41,7 @@ def read_table(source: Source, expected: Expected) -> RawTable:
             raise
         except MemoryError:
             cause = "It is too large for this machine, or damaged so that it claims to be."
-            raise InputError(f"There is not enough memory to read {path.name}. {cause} {sizes.ADVICE}") from None
+            raise InputError(f"There is not enough memory to read {path.name}. {cause} {SMALLER_FILE}") from None
         except Exception as error:  # each library has its own errors for a damaged file, with no common base
             raise InputError(
                 f"Cannot read {path.name} as a {suffix or 'text'} file: {str(error).rstrip('.'):.200}. It may be "

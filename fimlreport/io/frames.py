@@ -7,15 +7,14 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.errors import InputError
-from fimlreport.io import sizes
 from fimlreport.io.containers import table_from_container
-from fimlreport.io.table import Expected, RawTable
+from fimlreport.io.table import Expected, RawTable, check_shape
 from fimlreport.spec.source import Source
 from fimlreport.spec.text import fold, tidy
 
 
 def table_from_frame(frame: object, expected: Expected) -> RawTable:
-    """A pandas, polars or Arrow table, an AnnData or a MuData."""
+    """Read a pandas, polars or Arrow table, an AnnData or a MuData."""
     if isinstance(frame, pd.DataFrame):
         return _from_pandas(frame, expected)
     if hasattr(frame, "obs_names"):
@@ -34,13 +33,13 @@ def read_parquet(source: Source, expected: Expected) -> RawTable:
     import pyarrow.parquet
 
     with pyarrow.parquet.ParquetFile(source.file) as file:
-        sizes.check_shape(source.file.name, file.metadata.num_rows, file.metadata.num_columns)
+        check_shape(source.file.name, file.metadata.num_rows, file.metadata.num_columns)
         table = _from_arrow(file.read(use_threads=False, use_pandas_metadata=True), expected)
     return replace(table, name=source.file.name, readings=("Parquet file",))
 
 
 def _polars_as_arrow(frame: Any) -> Any:
-    """polars 1 does not tell Arrow that an Enum's levels are ordered, which would lose the reference."""
+    """Convert to Arrow, keeping the order of an Enum's levels, which polars 1 does not pass on."""
     import pyarrow as pa
 
     arrow = frame.to_arrow()
@@ -63,7 +62,7 @@ def _from_arrow(arrow: Any, expected: Expected) -> RawTable:
 
 
 def _from_pandas(frame: pd.DataFrame, expected: Expected) -> RawTable:
-    """The index becomes columns if it may hold names."""
+    """Read a DataFrame. Its index becomes columns if it may hold names."""
     header = tuple(
         "_".join(filter(None, map(tidy, name))) if isinstance(name, tuple) else tidy(name) for name in frame.columns
     )

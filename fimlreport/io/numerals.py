@@ -15,10 +15,11 @@ GROUPED = {
 }
 FRACTION = {mark: re.compile(rf"[-+−]?\d*[{mark}]\d+(?:[eE][-+]?\d+)?") for mark in OTHER}
 SAMPLED_CELLS = 3000
+NO_MEASUREMENT = frozenset({"none", "missing", "-", "--", "–", "—", "?"})  # in a predictor these may be a level, or 0
 
 
 def number(text: str, decimal: str = ".") -> float | None:
-    """The number that `text` spells, or None."""
+    """Return the number that `text` spells, or None."""
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text) if text.isdecimal() or "．" in text else text.replace("−", "-")
     try:
@@ -28,7 +29,7 @@ def number(text: str, decimal: str = ".") -> float | None:
 
 
 def column_numbers(texts: Sequence[str], decimal: str, thousands: str) -> list[float | None]:
-    """One column's numbers. A lone mark before three digits groups thousands only if the column or a key says so."""
+    """Parse a column. A single mark before three digits groups thousands only if the column or a key says so."""
     other = OTHER[decimal]
     values = [None if other in text and EITHER.fullmatch(text) else number(text, decimal) for text in texts]
     grouped = {
@@ -44,7 +45,7 @@ def column_numbers(texts: Sequence[str], decimal: str, thousands: str) -> list[f
 
 
 def decimal_mark(rows: Sequence[Sequence[str]], source: Source, semicolons: bool = False) -> str:
-    """The mark that most of the cells which can be read in one way only have."""
+    """Return the decimal mark of most of those cells that can be read in one way only."""
     if source.decimal or source.thousands:
         return source.decimal or OTHER[source.thousands or ""]
     cells = list(islice((cell for row in rows for cell in row[:100] if "," in cell or "." in cell), SAMPLED_CELLS))

@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.errors import InputError
-from fimlreport.io import sizes
 from fimlreport.io.optional import library
-from fimlreport.io.table import Expected, RawTable
+from fimlreport.io.table import Expected, RawTable, check_shape
 from fimlreport.notes import listed
 from fimlreport.spec.source import Source
 from fimlreport.spec.text import fold, tidy
@@ -36,7 +35,7 @@ def read_statistical(source: Source, expected: Expected) -> RawTable:
     read = getattr(readstat, function)
     options = {"encoding": source.encoding} if source.encoding else {}
     _, about = read(source.file, metadataonly=True, **options)
-    sizes.check_shape(name, about.number_rows or 0, about.number_columns)
+    check_shape(name, about.number_rows or 0, about.number_columns)
     try:
         frame, about = read(source.file, **options)  # declared and extended missing values arrive as NaN
     except UnicodeError:
@@ -61,13 +60,13 @@ def read_statistical(source: Source, expected: Expected) -> RawTable:
             blanked.append(column)
     readings = (
         f"{program} file",
-        f"value labels as the levels of {listed(levelled)}" * bool(levelled),
-        f"codes labelled as missing left out of {listed(blanked)}" * bool(blanked),
+        f"value labels as the levels of {listed(levelled)}" if levelled else "",
+        f"codes labelled as missing left out of {listed(blanked)}" if blanked else "",
     )
     return RawTable(name, tuple(map(tidy, frame.columns)), frame, np.arange(1, len(frame) + 1)).with_readings(*readings)
 
 
 def _levels(series: "pd.Series[Any]", names: dict[Any, str], codes: list[Any]) -> pd.Categorical:
-    """In the order of their codes. One with no label is its own."""
+    """Replace codes by their labels, in the order of the codes. A code with no label is its own."""
     levels = {code: tidy(names.get(code) or code) for code in codes}
     return pd.Categorical(series.map(levels), list(dict.fromkeys(levels.values())))

@@ -1,4 +1,4 @@
-"""A table as it was read, before any column is given a meaning."""
+"""A table as it was read, before any column is given a meaning, and the sizes past which one is refused."""
 
 import hashlib
 from dataclasses import dataclass, replace
@@ -8,14 +8,36 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from fimlreport.engine.arrays import Array, Index
-from fimlreport.notes import Note
-from fimlreport.spec.text import fold, tidy
+from fimlreport.engine.arrays import Array, Index, Mask
+from fimlreport.errors import InputError
+from fimlreport.io.numerals import NO_MEASUREMENT, column_numbers
+from fimlreport.notes import Note, info
+from fimlreport.spec.text import MISSING_WORDS, fold, tidy
+
+LIMITS = {  # docs/data-files.md states them
+    "bytes": 1_000_000_000,
+    "cells": 200_000_000,
+    "columns": 200_000,
+    "characters in one line": 30_000_000,
+    "bytes when unpacked, for a workbook": 500_000_000,
+    "cells in a sheet, from A1 to its farthest": 20_000_000,
+}
+SMALLER_FILE = "Save the samples and features that the study needs as a smaller file."
+
+
+def check_size(name: str, size: int, unit: str, when: str = "") -> None:
+    if size > LIMITS[unit]:
+        raise InputError(f"{name} is over the limit of {LIMITS[unit]:,} {unit}{when}. {SMALLER_FILE}")
+
+
+def check_shape(name: str, rows: int, columns: int) -> None:
+    check_size(name, columns, "columns")
+    check_size(name, rows * columns, "cells")
 
 
 @dataclass(frozen=True)
 class Expected:
-    """What the study says of a table, which tells the reader its header and how to read its columns."""
+    """What the study says of a table. It tells the reader the header, and how to read each column."""
 
     names: frozenset[str] = frozenset()
     text: frozenset[str] = frozenset()  # to be kept as typed
@@ -49,7 +71,7 @@ class RawTable:
         return list(np.array([*map(tidy, found.tolist()), ""], object)[places])
 
     def numbers(self, places: list[int]) -> Array:
-        """(rows, places), in a new array, from columns that are stored as numbers."""
+        """Return a new (rows, places) array of columns that are stored as numbers."""
         if len(self.lines) < 5000:
             return self.frame.iloc[:, places].to_numpy(float, na_value=np.nan, copy=True)
         values = np.empty((len(self.lines), len(places)), order="F")  # for long columns, this saves two copies
@@ -57,8 +79,19 @@ class RawTable:
             values[:, at] = self.series(place).to_numpy(float, na_value=np.nan)
         return values
 
+    def numbers_and_text(self, place: int) -> tuple[Array, Mask]:
+        """Return a column of measurements as numbers, and where it holds text that is neither a number nor missing."""
+        if self.numeric[place]:
+            return self.series(place).to_numpy(float, na_value=np.nan), np.zeros(len(self.lines), bool)
+        places, cells = pd.factorize(self.series(place).to_numpy(object))
+        texts = [*map(tidy, cells), ""]
+        values = column_numbers(texts, self.decimal, self.thousands)
+        values = [cell if isinstance(cell, float) else value for cell, value in zip([*cells, ""], values, strict=True)]
+        blank = np.isin([text.casefold() for text in texts], list(MISSING_WORDS | NO_MEASUREMENT))
+        return np.array(values, float)[places], (np.array([value is None for value in values]) & ~blank)[places]
+
     def find(self, *names: str) -> int | None:
-        """The place of the first of `names` that the header has, in any case."""
+        """Return the place of the first of `names` that the header has, in any case."""
         return next((self._folded[key] for key in map(fold, names) if key and key in self._folded), None)
 
     @cached_property
@@ -67,16 +100,20 @@ class RawTable:
 
     @cached_property
     def numeric(self) -> list[bool]:
-        """Whether each column is stored as numbers."""
+        """Tell whether each column is stored as numbers."""
         return [kind.kind in "iuf" for kind in self.frame.dtypes]
 
     @cached_property
     def checksum(self) -> str:
-        """The file's SHA-256 or, for a DataFrame, that of its text as CSV."""
+        """Return the file's SHA-256 or, for a DataFrame, that of its text as CSV."""
         return self.sha256 or hashlib.sha256(self.frame.to_csv(index=False, lineterminator="\n").encode()).hexdigest()
 
     def rows(self, kept: Any) -> Self:
         return replace(self, frame=self.frame.iloc[kept], lines=self.lines[kept])
 
-    def with_readings(self, *readings: str, notes: tuple[Note, ...] = ()) -> Self:
-        return replace(self, readings=(*self.readings, *filter(None, readings)), notes=self.notes + notes)
+    def with_readings(self, *readings: str) -> Self:
+        """Add phrases that say how the table was read. Empty ones are left out."""
+        return replace(self, readings=(*self.readings, *filter(None, readings)))
+
+    def with_note(self, code: str, message: str) -> Self:
+        return replace(self, notes=(*self.notes, info(code, message)))

@@ -2,7 +2,6 @@
 
 import re
 import zipfile
-from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -10,16 +9,15 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.errors import InputError, nearest
-from fimlreport.io import sizes
-from fimlreport.io.header import WITHIN, find_header
+from fimlreport.io.layout import HEADER_WITHIN, find_header, trimmed
 from fimlreport.io.numerals import decimal_mark
 from fimlreport.io.optional import library
-from fimlreport.io.table import Expected, RawTable
-from fimlreport.io.trimming import trimmed
+from fimlreport.io.table import Expected, RawTable, check_size
 from fimlreport.notes import Note, listed, warning
 from fimlreport.spec.source import Source
 from fimlreport.spec.text import fold, tidy
 
+SHEET_CELLS = "cells in a sheet, from A1 to its farthest"
 FILLED_CELL = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>]*(?<!/)>')
 
 
@@ -43,15 +41,16 @@ def read_workbook(source: Source, expected: Expected) -> RawTable:
     body = [[cell.value if type(cell) is calamine.CellError else cell for cell in cells[left:]] for cells in rows[row:]]
     header = tuple(map(tidy, body[0]))
     frame = pd.DataFrame(body[1:], columns=range(len(body[0])))
-    decimal = decimal_mark([[cell for cell in cells if isinstance(cell, str)] for cells in body[1:WITHIN]], source)
-    empty = np.array([not any(map(tidy, cells)) for cells in body[1:]], bool)
-    readings = (f"sheet '{title}'", f"header in row {row + 1}", *["decimal comma in text"] * (decimal == ","))
-    table = RawTable(name, header, frame, np.arange(len(frame)) + row + 2, decimal, readings, notes=notes)
-    return trimmed(table, source, empty)
+    decimal = decimal_mark(
+        [[cell for cell in cells if isinstance(cell, str)] for cells in body[1:HEADER_WITHIN]], source
+    )
+    readings = (f"sheet '{title}'", f"header in row {row + 1}", "decimal comma in text" if decimal == "," else "")
+    table = RawTable(name, header, frame, np.arange(len(frame)) + row + 2, decimal, notes=notes)
+    return trimmed(table.with_readings(*readings), source)
 
 
 def _candidates(titles: list[str], shown: list[str], source: Source, expected: Expected) -> list[str]:
-    """The sheet that the study names, or that has the layer's name; else all that are not hidden."""
+    """List the sheet that the study names or that has the layer's name, or else all that are not hidden."""
     named = [title for title in titles if fold(title) == fold(source.sheet or expected.layer)]
     if named or not source.sheet:
         return named or shown
@@ -63,15 +62,15 @@ def _candidates(titles: list[str], shown: list[str], source: Source, expected: E
 
 
 def _choose(book: Any, titles: list[str], source: Source, expected: Expected) -> tuple[str, Any, int, tuple[Note, ...]]:
-    """The first sheet with the most of the study's names, or the largest if none has any; and its header's row."""
+    """Return the first sheet with the most of the study's names, or else the largest, with its header's row."""
     best: tuple[tuple[int, int], str, Any, int] | None = None
     rivals: list[str] = []
     for title in titles:
         sheet = book.get_sheet_by_name(title, load_merged_cells=False)
         if sheet.start is None:
             continue
-        sizes.check(source.file.name, (sheet.end[0] + 1) * (sheet.end[1] + 1), sizes.SHEET_CELLS, "cells in a sheet")
-        first = sheet.to_python(skip_empty_area=False, nrows=source.header_row or WITHIN)
+        check_size(source.file.name, (sheet.end[0] + 1) * (sheet.end[1] + 1), SHEET_CELLS)
+        first = sheet.to_python(skip_empty_area=False, nrows=source.header_row or HEADER_WITHIN)
         rows = [[tidy(cell) for cell in cells[sheet.start[1] :]] for cells in first]
         row, hits = find_header(rows, expected, source.header_row)
         score = hits, 0 if hits else sheet.height * sheet.width
@@ -91,28 +90,20 @@ def _choose(book: Any, titles: list[str], source: Source, expected: Expected) ->
         f"Sheet '{best[1]}' of {source.file.name} was read, but the study's columns are also on {listed(rivals)}. "
         "Name the right one as the file's 'sheet'."
     )
-    return *best[1:], (warning("several_sheets", message),) * bool(rivals)
+    return *best[1:], (warning("several_sheets", message),) if rivals else ()
 
 
 def _check_size(path: Path) -> None:
-    """The library sets memory aside for the whole rectangle round a sheet's cells, so one far cell can exhaust it."""
+    """Refuse a sheet with one far cell, for the library sets memory aside for the whole rectangle round its cells."""
     if not zipfile.is_zipfile(path):
         return
     with zipfile.ZipFile(path) as archive:
-        size = sum(member.file_size for member in archive.infolist())
-        sizes.check(path.name, size, sizes.WORKBOOK_BYTES, "bytes when unpacked, for a workbook")
-        for member in archive.namelist():
-            if member.startswith("xl/worksheets/") and member.endswith(".xml"):
-                with archive.open(member) as xml:
-                    rows = columns = 0
-                    while chunk := xml.read(1 << 22):
-                        if cells := FILLED_CELL.findall(chunk):
-                            rows = int(cells[-1][1])
-                            columns = max(columns, *map(_column_number, {letters for letters, _ in cells}))
-                        sizes.check(
-                            path.name, rows * columns, sizes.SHEET_CELLS, "cells in a sheet, from A1 to its farthest"
-                        )
-
-
-def _column_number(letters: bytes) -> int:
-    return reduce(lambda total, letter: 26 * total + letter - 64, letters, 0)
+        check_size(path.name, sum(each.file_size for each in archive.infolist()), "bytes when unpacked, for a workbook")
+        for member in filter(re.compile(r"xl/worksheets/.*\.xml").fullmatch, archive.namelist()):
+            with archive.open(member) as xml:
+                columns = 0
+                while chunk := xml.read(1 << 22):
+                    if cells := FILLED_CELL.findall(chunk):
+                        letters = max({letters for letters, _ in cells}, key=lambda each: (len(each), each))
+                        columns = max(columns, sum((code - 64) * 26**at for at, code in enumerate(letters[::-1])))
+                        check_size(path.name, int(cells[-1][1]) * columns, SHEET_CELLS)

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fimlreport import Study
-from fimlreport.io import sizes
 from fimlreport.io.numerals import column_numbers
+from fimlreport.io.table import LIMITS
 from tests.data.tables import CSV, KEYS, TABLE, assert_is_the_study, notes, refusal, written
 
 HEADER, *ROWS = CSV.splitlines()
@@ -124,10 +124,10 @@ def test_a_row_of_na_is_a_participant_and_an_empty_row_is_not(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("limit", "name"), [("BYTES", "data.csv"), ("BYTES", "data.csv.gz"), ("CELLS", "data.csv"), ("COLUMNS", "data.csv")]
+    ("limit", "name"), [("bytes", "data.csv"), ("bytes", "data.csv.gz"), ("cells", "data.csv"), ("columns", "data.csv")]
 )
 def test_limits(limit, name, tmp_path, monkeypatch):
-    monkeypatch.setattr(sizes, limit, {"BYTES": len(CSV) - 1, "CELLS": 100, "COLUMNS": 5}[limit])
+    monkeypatch.setitem(LIMITS, limit, {"bytes": len(CSV) - 1, "cells": 100, "columns": 5}[limit])
     content = gzip.compress(CSV.encode()) if name.endswith("gz") else CSV
     assert f"{name} is over the limit" in refusal(written(tmp_path, content, name))
 

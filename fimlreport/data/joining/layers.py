@@ -1,19 +1,20 @@
 """Further tables joined to the main one by sample name."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from fimlreport.data.dataset import Dataset
-from fimlreport.data.joining import instruments, sample_names
-from fimlreport.data.joining.orientation import oriented
+from fimlreport.data.joining import sample_names
 from fimlreport.data.joining.replicates import averaged
 from fimlreport.data.spelling import respelt, study_names
 from fimlreport.engine.arrays import Index
 from fimlreport.errors import InputError
-from fimlreport.io import Expected, RawTable, read_table
+from fimlreport.io import Expected, RawTable, instruments, read_table
+from fimlreport.io.matrix import feature_place, holds_row_numbers, key_place, transposed, with_samples_first
 from fimlreport.notes import Note, counted, info, listed, warning
 from fimlreport.spec.source import Source
 
@@ -44,7 +45,7 @@ def _refuse_shared_samples(dataset: Dataset, places: Index, samples: tuple[str, 
 
 
 def _read_layer(dataset: Dataset, layer: str, source: Source, known: frozenset[str]) -> RawTable:
-    """A row for each sample, whose name is in the first column."""
+    """Read a layer so that it has a row for each sample, whose name is in the first column."""
     key = dataset.spec.sample or dataset.spec.id or ""
     keys = frozenset({key, source.key_column or key})
     outcomes = frozenset("*" if name == layer else name.removeprefix(f"{layer}.") for name in dataset.spec.outcomes)
@@ -54,7 +55,35 @@ def _read_layer(dataset: Dataset, layer: str, source: Source, known: frozenset[s
     if table.by_sample:
         return table
     kind = instruments.format_of(table, source)
-    return oriented(table, source, key, known) if kind == "plain" else instruments.by_sample(table, source, kind, known)
+    return (
+        _oriented(table, source, key, known) if kind == "plain" else instruments.by_sample(table, source, kind, known)
+    )
+
+
+def _oriented(table: RawTable, source: Source, key: str, known: frozenset[str]) -> RawTable:
+    """Take the samples to be wherever most of the `known` names are: down a column, or across the header."""
+
+    def fit(names: Sequence[str]) -> float:
+        rules = sample_names.rules("loose") if len(names) < 10 * len(known) + 100 else {}
+        return len(sample_names.pair(names, known, rules)) ** 2 / max(len(names), 1)
+
+    stated = key_place(table, source, key)
+    worded = [place for place, numeric in enumerate(table.numeric) if not numeric][:8]
+    candidates = sorted({0, min(1, len(table.header) - 1), *worded}) if stated is None else [stated]
+    down = {place: fit(table.texts(place)) / (2 if holds_row_numbers(table, place) else 1) for place in candidates}
+    at = max(down, key=down.__getitem__)
+    prefix = source.prefix or ""
+    across = fit(table.header)
+    if not prefix and not across and not down[at] and (found := sample_names.prefixes(table.header, known)):
+        if len(found) > 1:
+            raise InputError(
+                f"{table.name} has several columns for each sample, starting {listed(map(repr, found))}. Name one "
+                "start as the layer's 'prefix'."
+            )
+        prefix = found[0]
+    if source.orientation == "rows" or (not source.orientation and not prefix and down[at] >= across):
+        return with_samples_first(table, at)
+    return transposed(table, feature_place(table, known) if stated is None else stated, prefix, known)
 
 
 def _join(dataset: Dataset, layer: str, table: RawTable, places: Index, samples: tuple[str, ...]) -> Dataset:
@@ -74,7 +103,7 @@ def _join(dataset: Dataset, layer: str, table: RawTable, places: Index, samples:
         *(f"{count:,} of them despite {difference}" for difference, count in overlooked.items()),
     )
     own = Dataset.of(dataset.spec, respelt(table, study_names(dataset.spec), f"{layer}."), layer)
-    notes = _strangers(
+    notes = _unmatched(
         dataset, layer, len(set(names) - pairs.keys() - {""}) + names.count(""), len(pairs), len(samples)
     )
     if repeated:
@@ -118,10 +147,10 @@ def _refuse_failed_join(
         )
 
 
-def _strangers(dataset: Dataset, layer: str, strangers: int, joined: int, samples: int) -> tuple[Note, ...]:
-    """Unmatched names on both sides at once are probably the same samples."""
-    message = f"Set aside from layer {layer}: {counted(strangers, 'sample')} not in {dataset.tables[0].name}."
-    if strangers > 0.1 * (joined + strangers) and joined < samples:
+def _unmatched(dataset: Dataset, layer: str, unmatched: int, joined: int, samples: int) -> tuple[Note, ...]:
+    """Note the layer's unmatched samples. Warn if the main table has some too, as they may be the same ones."""
+    message = f"Set aside from layer {layer}: {counted(unmatched, 'sample')} not in {dataset.tables[0].name}."
+    if unmatched > 0.1 * (joined + unmatched) and joined < samples:
         message += f" The layer also lacks {samples - joined:,} of that table's, so their names may be spelt otherwise."
         return (warning("layer_strangers", message),)
-    return (info("layer_strangers", message),) * bool(strangers)
+    return (info("layer_strangers", message),) if unmatched else ()

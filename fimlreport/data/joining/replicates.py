@@ -16,7 +16,7 @@ from fimlreport.notes import counted, info
 
 
 def averaged(dataset: Dataset, groups: Index, measured: Callable[[str], bool]) -> Dataset:
-    """One row for each of `groups`, which count from 0 in order of appearance. Other columns must agree within one."""
+    """Merge the rows of each group (numbered from 0 as they appear). Columns that are not `measured` must agree."""
     first = np.unique(groups, return_index=True)[1]
     if len(first) == dataset.size:
         return dataset
@@ -55,7 +55,7 @@ def averaged(dataset: Dataset, groups: Index, measured: Callable[[str], bool]) -
 
 
 def _agreeing(column: Column, groups: Index, first: Index) -> Index:
-    """For each group, a row that is filled in, if it has one."""
+    """Return for each group a row that is filled in, if it has one. Refuse rows that disagree."""
     places, texts = column.labels()
     rows = first.copy()
     filled = np.flatnonzero(places >= 0)

@@ -9,7 +9,7 @@ RAW_FILE = re.compile(r"^.*[\\/]|(\.(raw|mzml|mzxml|d|dia|wiff2?|htrms|bam|sam|c
 
 
 def _bare(name: str) -> str:
-    """Without what R does to a name (X1.a for 1-a), and what a spreadsheet does to a number (7 for 007)."""
+    """Undo what R does to a name (X1.a for 1-a), and what a spreadsheet does to a number (7 for 007)."""
     name = re.sub(r"^x(?=\d)|\.0$", "", fold(RAW_FILE.sub("", name)))
     return " ".join(piece.lstrip("0") or "0" for piece in re.findall(r"\d+|[^\W\d_]+", name))
 
@@ -28,7 +28,7 @@ def rules(match: str | None) -> dict[str, Callable[[str], str]]:
 def pair(
     names: Iterable[str], known: Iterable[str], overlooked: dict[str, Callable[[str], str]]
 ) -> dict[str, tuple[str, str]]:
-    """For each of `names` that has one: its known name, and the difference that was overlooked. Always one to one."""
+    """Map `names` one to one to their known names, each with the difference that was overlooked."""
     left, right = set(names) - {""}, set(known) - {""}
     pairs = {name: (name, "") for name in left & right}
     for difference, rule in overlooked.items():
@@ -42,7 +42,7 @@ def pair(
 
 
 def _by_key(names: Iterable[str], rule: Callable[[str], str]) -> dict[str, str]:
-    """A key that two names share stands for neither."""
+    """Map each name's key under `rule` to that name. A key that two names share stands for neither."""
     found: dict[str, str] = {}
     for name in names:
         key = rule(name)
@@ -51,7 +51,7 @@ def _by_key(names: Iterable[str], rule: Callable[[str], str]) -> dict[str, str]:
 
 
 def prefixes(header: Sequence[str], known: frozenset[str]) -> list[str]:
-    """What stands before most samples' names in a header, as 'Abundance: ' does."""
+    """List what stands before most samples' names in a header, as 'Abundance: ' does."""
     counts: dict[str, int] = {}
     for title in header:
         for gap in re.finditer(r"[\W_]+", title):

@@ -24,7 +24,7 @@ RAW_SHARE = 0.2  # where this share of a screen's features look raw, all are
 
 
 def tried(keys: Keys, frame: object = None) -> tuple[Spec, Panel]:
-    """The study with the key that settles each slip. Any other refusal is the user's to see."""
+    """Run the study's checks, and add each key that settles one. Any other refusal is the user's to see."""
     keys = {key: value for key, value in keys.items() if value}
     dataset = load(Spec.parse(keys), frame)
     while True:
@@ -73,7 +73,7 @@ def _log(values: Array) -> str:
 
 
 def _one_scale(features: dict[str, Array], entries: tuple[str, ...]) -> dict[str, str]:
-    """A screen's features share a variance prior, so they are logged all together or not at all."""
+    """Choose transforms for a screen, whose features share a variance prior and so are all logged or none."""
     features = {name: own for name, own in features.items() if not np.isnan(own).all()}
     if any(np.nanmin(own) < 0 for own in features.values()):
         return {name: _log(own) for name, own in features.items() if _is_raw(own)}
@@ -86,12 +86,12 @@ def _one_scale(features: dict[str, Array], entries: tuple[str, ...]) -> dict[str
 
 
 def controls(levels: tuple[str, ...]) -> list[str]:
-    """The levels whose names say that they are the comparator."""
+    """List the levels whose names say that they are the comparator."""
     return [level for level in levels if CONTROL.fullmatch(name_words(level))]
 
 
 def _levels(panel: Panel) -> dict[str, list[str]]:
-    """The focus's levels, so that the reference is in plain sight, and those of any predictor that has a control."""
+    """List the focus's levels, to show the reference, and those of any predictor that has a control."""
     found = {}
     for name in panel.predictors:
         levels = panel.variables[name].levels or ()

@@ -46,7 +46,7 @@ class DataFile:
 
     @property
     def is_matrix(self) -> bool:
-        """The samples' names, and then nothing but numbers."""
+        """Tell whether the table has the samples' names, and then nothing but numbers."""
         table = self.table
         numbers = len(table.header) > 1 and all(table.numeric[1:])
         return table.by_sample or (numbers and len(set(table.texts(0))) == len(table.lines))
@@ -59,7 +59,7 @@ class DataFile:
         return "_".join(words) if 0 < len(words) <= 3 and len("".join(words)) > 1 else "assay"
 
     def column_in(self, sheet: list[ColumnProfile]) -> ColumnProfile | None:
-        """The sheet's column that has most of this matrix's samples. Bare numbers must have the same heading too."""
+        """Find the sheet's column with most of this matrix's samples. Bare numbers need the same heading too."""
         samples = self.table.texts(0)
         numbered = not self.table.by_sample and self.table.numeric[0]
         distinct = [each for each in sheet if len(each.texts) == np.count_nonzero(each.places >= 0)]
@@ -69,7 +69,7 @@ class DataFile:
         return None
 
     def repeats(self, other: "DataFile") -> bool:
-        """Whether `other` has all of its features, with the same values in the first."""
+        """Tell whether `other` has all of this file's features, with the same values in the first."""
         own = self.table
         theirs = other.table
         if not set(own.header[1:]) <= set(theirs.header[1:]):
@@ -111,7 +111,7 @@ def _readable(files: list[Path]) -> Iterator[DataFile]:
 
 
 def sheet_of(matrix: DataFile) -> tuple[DataFile, ColumnProfile] | None:
-    """The sample sheet beside a matrix, and its column of sample names."""
+    """Find the sample sheet beside a matrix, and its column of sample names."""
     for sheet in _readable([file for file in tables_beside(matrix.source.file) if is_sheet(file)]):
         if column := matrix.column_in(roles.profiles_of(sheet.table)):
             return sheet, column
@@ -119,7 +119,7 @@ def sheet_of(matrix: DataFile) -> tuple[DataFile, ColumnProfile] | None:
 
 
 def layers_of(sheet: DataFile) -> tuple[list[DataFile], ColumnProfile] | None:
-    """The matrices beside a sample sheet that have its samples, and its column of their names."""
+    """Find the matrices beside a sample sheet that have its samples, and its column of their names."""
     files = [file for file in tables_beside(sheet.source.file) if not is_sheet(file)]
     profiles = roles.profiles_of(sheet.table)
     matrices = [each for each in _readable(files if len(files) <= MOST_FILES else []) if each.is_matrix]

@@ -26,7 +26,7 @@ Columns = dict[str, Array]
 
 
 def measurements(table: RawTable) -> Columns:
-    """The columns that hold numbers alone, of more than two values, under a name of their own."""
+    """Return the columns that hold mostly numbers, of more than two values, under a name of their own."""
     dataset = columns_of(table)
     repeated = pd.Index(table.header).duplicated(keep=False)
     found = {}
@@ -40,13 +40,13 @@ def measurements(table: RawTable) -> Columns:
 
 
 def needs_screen(outcomes: int, visits: int, participants: int) -> bool:
-    """One joint model needs several participants for each of its slots. A few outcomes get one wherever they can."""
+    """Tell whether there are too many outcomes for one joint model, which needs several people for each slot."""
     most = sizes.SLOTS if outcomes <= FEW else min(sizes.SLOTS, participants / 3)
     return outcomes > 1 and outcomes * visits > most
 
 
 def without_restated(outcomes: Columns, predictors: Columns) -> tuple[list[str], list[str]]:
-    """The outcomes less those that the others determine, which no joint model can hold; and a question for each.
+    """Return the outcomes less those that the others determine, and a question for each that is left out.
 
     A table works out a change from baseline for its endpoint, so such a change is proposed alone.
     """
@@ -77,7 +77,7 @@ def _filled(values: Array) -> Array:
 
 
 def _same_order(first: Array, second: Array) -> bool:
-    """As a value and its logarithm are, give or take rounding."""
+    """Tell whether two columns rank their rows alike, as a value and its logarithm do."""
     both = np.flatnonzero(~np.isnan(first + second))[:500]
     if min(len(np.unique(each[both])) for each in (first, second)) < 20:
         return False
@@ -85,7 +85,7 @@ def _same_order(first: Array, second: Array) -> bool:
 
 
 def _determined_by(values: Array, others: Columns) -> list[str]:
-    """Those of `others` of which `values` is an exact linear function. Only columns that its rows all have count."""
+    """List those of `others` of which `values` is an exact linear function. Columns with gaps do not count."""
     rows = np.flatnonzero(~np.isnan(values))[:2000]
     names = [name for name, other in others.items() if not np.isnan(other[rows]).any()]
     if not names or len(rows) < len(names) + 6:
@@ -100,7 +100,7 @@ def _determined_by(values: Array, others: Columns) -> list[str]:
 
 
 def limit_keys(profiles: list[ColumnProfile], outcomes: list[str]) -> tuple[Keys, list[str]]:
-    """The flags of values beyond a limit, each for the outcome that it names, or for the only one."""
+    """Return keys and questions for the columns that flag values beyond a limit."""
     keys: Keys = {}
     questions = []
     for key, pattern in FLAGS.items():

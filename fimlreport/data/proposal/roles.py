@@ -55,13 +55,13 @@ class ColumnProfile:
 
     @property
     def is_group(self) -> bool:
-        """A few levels, each with several rows."""
+        """Tell whether the column has a few levels, each with several rows."""
         coded = self.share <= 0.5 or len(self.texts) == 2 or bool(ARM.fullmatch(self.words))
         return coded and 1 < len(self.texts) <= min(MOST_LEVELS, len(self.places) / 2)
 
 
 def columns_of(table: RawTable) -> Dataset:
-    """The table's columns, before any has a role."""
+    """Return the table's columns, before any has a role."""
     return Dataset.of(Spec(outcomes=("",)), table)
 
 
@@ -80,7 +80,7 @@ def _combinations(*profiles: ColumnProfile) -> int:
 
 
 def layout_keys(profiles: list[ColumnProfile]) -> Keys:
-    """`id`; and for a long table `time`, with a `subset` if each visit has a row for each of several parameters."""
+    """Propose `id` and, for a long table, `time`, with a `subset` if each visit has a row for each parameter."""
     full = [each for each in profiles if each.is_full]
     ids = [each for pattern in (PERSON, SAMPLE) for each in full if pattern.fullmatch(each.words)]
     ids += [each for each in full[:1] if each.share < 1 and len(each.texts) > MOST_LEVELS]
@@ -98,7 +98,7 @@ def layout_keys(profiles: list[ColumnProfile]) -> Keys:
             for part in (each for each in few if each.share < 1):
                 if _combinations(who, time, part) == rows:
                     return {"id": who.name, "time": time.name, "subset": {part.name: [part.texts[0]]}}
-        # A few repeats are slips. Proposing the layout anyway has them refused by name.
+        # A few repeats are mistakes. Proposing the layout anyway has them refused by name.
         for time in named:
             if len(who.texts) < NEARLY * rows <= _combinations(who, time):
                 return {"id": who.name, "time": time.name}
@@ -108,7 +108,7 @@ def layout_keys(profiles: list[ColumnProfile]) -> Keys:
 
 
 def design_keys(profiles: list[ColumnProfile], keys: Keys) -> Keys:
-    """`keys` with the predictors, which in a long table are columns that belong to the participant."""
+    """Add the predictors to `keys`. In a long table they are columns that belong to the participant."""
     taken = {keys.get("id"), keys.get("time"), keys.get("sample"), *keys.get("subset", ())}
     rest = [each for each in profiles if each.name not in taken]
     if "time" in keys:
@@ -125,7 +125,7 @@ def names_a_time(name: str) -> bool:
 
 
 def has_a_side_role(name: str) -> bool:
-    """Whether a column of numbers is, by its name, something other than an outcome."""
+    """Tell whether a column of numbers is, by its name, something other than an outcome."""
     words = name_words(name)
     patterns = (PERSON, KIN, ARM, COVARIATE, BOOKKEEPING, SITE_NAME, *map(re.compile, TIMES[:2]))
     return any(pattern.fullmatch(words) for pattern in patterns) or bool(
@@ -140,7 +140,7 @@ def is_constant_within(profile: ColumnProfile, who: ColumnProfile) -> bool:
 
 
 def _predictor_keys(profiles: list[ColumnProfile]) -> Keys:
-    """The focus first; then what was assigned, age and its kin, and the batch.
+    """Choose the focus, and then what was assigned, age and its kin, and the batch.
 
     No other group is adjusted for: it may be a result of the treatment, as a response or a death is.
     """
@@ -168,7 +168,7 @@ def _predictor_keys(profiles: list[ColumnProfile]) -> Keys:
 
 
 def visit_columns(names: list[str]) -> dict[str, dict[str, str]]:
-    """For each measurement that has a column for each of several visits, those columns by visit."""
+    """Map each measurement that has a column for each of several visits to those columns, by visit."""
     stems: dict[str, dict[str, str]] = {}
     for name in names:
         if match := VISIT_SUFFIX.fullmatch(name):

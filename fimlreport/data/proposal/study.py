@@ -34,18 +34,18 @@ class Draft(NamedTuple):
 
 
 def propose_for_frame(frame: object) -> Spec:
-    """A study of a DataFrame that is known to load."""
+    """Propose a study of a DataFrame that is known to load."""
     return tried(_for_table(table_from_frame(frame, Expected())).keys, frame)[0]
 
 
 def propose_design(source: Source) -> Keys:
-    """The id and the predictors of a table that has no outcomes of its own, as a sample sheet has none."""
+    """Propose the id and the predictors of a table that has no outcomes of its own, such as a sample sheet."""
     profiles = roles.profiles_of(main_table(source, Expected()))
     return {key: value for key, value in roles.design_keys(profiles, roles.layout_keys(profiles)).items() if value}
 
 
 def propose(source: Source, find_layers: bool = False) -> Proposal:
-    """With `find_layers`, a sample sheet takes the matrices beside it as its layers."""
+    """Propose a study of a file. With `find_layers`, a sample sheet takes the matrices beside it as its layers."""
     found = DataFile.read(source)
     draft = _draft(found, find_layers)
     names = found.table.header
@@ -76,7 +76,7 @@ def _draft(found: DataFile, find_layers: bool) -> Draft:
         every = folder.layers_of(sheet) if find_layers else None
         others = [each for each in every[0] if each.source.file.name != source.file.name] if every else []
         asked = f"Should the study have {_files(others)} too? Then run 'fimlreport init' on {sheet.table.name}."
-        return _for_layers(sheet, [found], column)._replace(questions=[asked] * bool(others))
+        return _for_layers(sheet, [found], column)._replace(questions=[asked] if others else [])
     if table.by_sample:
         return Draft(_with_layers({"data": source, "id": "sample"}, [found]), [], [])
     draft = _for_table(table)
@@ -129,7 +129,7 @@ def _for_table(table: RawTable) -> Draft:
 
 
 def _as_globs(outcomes: list[str], table: RawTable) -> list[str]:
-    """Many names with a few starts (nmr_, bile_), which no other column has, as a glob for each start."""
+    """Write many names with a few starts (nmr_, bile_), which no other column has, as a glob for each start."""
     starts = [found[0] if (found := re.match(r"[^\W_]+[_-]", name)) else None for name in outcomes]
     kinds = tuple(filter(None, dict.fromkeys(starts)))
     if len(outcomes) <= FEW_NAMES or None in starts or len(kinds) > len(outcomes) / 4:
@@ -139,7 +139,7 @@ def _as_globs(outcomes: list[str], table: RawTable) -> list[str]:
 
 
 def _for_container(found: DataFile) -> Draft:
-    """AnnData or MuData, which has its own annotations."""
+    """Draft a study of an AnnData or a MuData, which has its own annotations."""
     source = found.source
     table = found.table
     layers = list(dict.fromkeys(filter(None, table.layers)))
@@ -170,7 +170,7 @@ def _for_layers(sheet: DataFile, layers: list[DataFile], column: ColumnProfile) 
 def _with_layers(keys: Keys, layers: list[DataFile]) -> Keys:
     named: dict[str, Source] = {}
     for each in layers:
-        named[each.layer_name + f"_{len(named) + 1}" * (each.layer_name in named)] = each.source
+        named[f"{each.layer_name}_{len(named) + 1}" if each.layer_name in named else each.layer_name] = each.source
     features = sum(len(each.table.header) - 1 for each in layers)
     samples = max(len(e.table.lines) for e in layers)
     return keys | {"layers": named, "outcomes": list(named), "screen": _is_screen(keys, features, samples)}

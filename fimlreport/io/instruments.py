@@ -6,12 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from fimlreport.data.cells import Column
-from fimlreport.data.joining.orientation import key_place, turned
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.errors import InputError
-from fimlreport.io import RawTable, sizes
-from fimlreport.notes import counted, info, listed
+from fimlreport.io.matrix import key_place, transposed
+from fimlreport.io.table import RawTable, check_shape
+from fimlreport.notes import counted, listed
 from fimlreport.spec.source import Source
 
 MAXQUANT_VALUES = ("LFQ intensity ", "Reporter intensity corrected ", "Intensity ", "iBAQ ")
@@ -48,12 +47,9 @@ def _needed(table: RawTable, *names: str) -> int:
 
 
 def _among(table: RawTable, names: tuple[str, ...], words: set[str]) -> Mask | None:
-    """Which rows hold one of `words` in the first of these columns; None if there is none."""
+    """Mark the rows that hold one of `words` in the first of these columns. Return None if there is none."""
     place = table.find(*names)
-    if place is None:
-        return None
-    places, texts = Column.of(table, place).labels()
-    return np.array([*(text.casefold() in words for text in texts), False])[places]
+    return None if place is None else np.array([text.casefold() in words for text in table.texts(place)], bool)
 
 
 def _maxquant_prefix(table: RawTable) -> str:
@@ -69,15 +65,15 @@ def _maxquant(table: RawTable, source: Source, known: frozenset[str]) -> RawTabl
         if flag not in source.keep and (flagged := _among(table, tuple(names), {"+"})) is not None:
             counts.append(counted(int((flagged & kept).sum()), noun))
             kept &= ~flagged
-    table = turned(table.rows(np.flatnonzero(kept)), at, source.prefix or _maxquant_prefix(table), known)
+    table = transposed(table.rows(np.flatnonzero(kept)), at, source.prefix or _maxquant_prefix(table), known)
     zeros = table.frame.isin([0])
-    said = (
-        f"In {table.name}, 0 means not detected: {counted(int(zeros.to_numpy().sum()), 'such cell')} taken as missing."
-    )
-    notes = [info("maxquant_zeros", said)]
+    count = counted(int(zeros.to_numpy().sum()), "such cell")
+    table = table.with_note("maxquant_zeros", f"In {table.name}, 0 means not detected: {count} taken as missing.")
     if not kept.all():
-        notes.append(info("maxquant_flagged", f"Set aside from {table.name}: {listed(counts)}. 'keep' restores them."))
-    return replace(table, frame=table.frame.mask(zeros)).with_readings("MaxQuant protein groups", notes=tuple(notes))
+        table = table.with_note(
+            "maxquant_flagged", f"Set aside from {table.name}: {listed(counts)}. 'keep' restores them."
+        )
+    return replace(table, frame=table.frame.mask(zeros)).with_readings("MaxQuant protein groups")
 
 
 def _diann(table: RawTable, source: Source, known: frozenset[str]) -> RawTable:
@@ -86,11 +82,11 @@ def _diann(table: RawTable, source: Source, known: frozenset[str]) -> RawTable:
     at = key_place(table, source)
     at = _needed(table, DIANN_ANNOTATIONS[0]) if at is None else at
     runs = 1 + max(place for place, name in enumerate(table.header) if name in DIANN_ANNOTATIONS or place == at)
-    return turned(table, at, source.prefix or "", known, runs).with_readings("DIA-NN protein groups")
+    return transposed(table, at, source.prefix or "", known, runs).with_readings("DIA-NN protein groups")
 
 
 def _olink(table: RawTable, source: Source, known: frozenset[str]) -> RawTable:
-    """One row for each sample and assay. A sample that was run twice gets two rows, as replicates."""
+    """Pivot a row for each sample and assay. A sample that was run twice gets two rows, as replicates."""
     real = np.ones(len(table.lines), bool)
     for name, word in (("SampleType", "sample"), ("AssayType", "assay")):
         if (marked := _among(table, (name, name.replace("Type", "_Type")), {word})) is not None:
@@ -102,11 +98,14 @@ def _olink(table: RawTable, source: Source, known: frozenset[str]) -> RawTable:
     assay, names = _assays(table)
     run = pd.Series(sample).groupby(sample * len(names) + assay).cumcount().to_numpy()
     _, first, row = np.unique(run * len(samples) + sample, return_index=True, return_inverse=True)
-    sizes.check_shape(table.name, len(first), len(names))
+    check_shape(table.name, len(first), len(names))
 
     def spread(place: int) -> Array:
         grid = np.full((len(first), len(names) + 1), np.nan)
-        grid[row, assay + 1] = replace(Column.of(table, place), role="outcomes").numbers()
+        grid[row, assay + 1], text = table.numbers_and_text(place)
+        if text.any():
+            where = f"{table.name}, row {table.lines[text][0]}, column '{table.header[place]}'"
+            raise InputError(f"{where}: '{table.series(place)[text].iloc[0]}' is not a number. Correct it.")
         return grid
 
     value = _needed(table, source.values or "NPX")
@@ -118,32 +117,28 @@ def _olink(table: RawTable, source: Source, known: frozenset[str]) -> RawTable:
     )
     warned = _among(table, ("QC_Warning", "SampleQC"), {"warn", "warning", "fail"})
     facts = [
-        f"{counted(controls, 'row')} of controls set aside" * bool(controls),
+        f"{counted(controls, 'row')} of controls set aside" if controls else "",
         "" if limits is None else f"{counted(int((values < limits).sum()), 'value')} under the limit of detection",
         "" if warned is None else f"{counted(int(warned.sum()), 'value')} with a QC warning kept",
-        "assays on several panels named with their OlinkID" * any("_OID" in name for name in names),
+        "assays on several panels named with their OlinkID" if any("_OID" in name for name in names) else "",
     ]
-    notes = (info("olink", f"In {table.name}: {listed(filter(None, facts))}."),) * any(facts)
-    readings = (
-        f"Olink long table, values from '{table.header[value]}'",
-        ("" if limit is None else f"limits from '{table.header[limit]}'"),
-    )
-    return replace(
-        table, header=("", *names), frame=frame, lines=table.lines[first], by_sample=True, limits=limits
-    ).with_readings(*readings, notes=notes)
+    if any(facts):
+        table = table.with_note("olink", f"In {table.name}: {listed(filter(None, facts))}.")
+    table = table.with_readings(f"Olink long table, values from '{table.header[value]}'")
+    table = table.with_readings("" if limit is None else f"limits from '{table.header[limit]}'")
+    return replace(table, header=("", *names), frame=frame, lines=table.lines[first], by_sample=True, limits=limits)
 
 
 def _labels(table: RawTable, place: int) -> tuple[Index, tuple[str, ...]]:
-    column = Column.of(table, place)
-    places, texts = column.labels()
-    if not texts or (places < 0).any():
-        where = column.place(int(places.argmin())) if len(places) else table.name
-        raise InputError(f"{where}: each row of an Olink table needs its sample and its assay.")
-    return places, texts
+    places, texts = pd.factorize(np.array(table.texts(place), object))
+    if not len(texts) or "" in texts:
+        row = f", row {table.lines[texts[places] == ''][0]}, column '{table.header[place]}'" if len(texts) else ""
+        raise InputError(f"{table.name}{row}: each row of an Olink table needs its sample and its assay.")
+    return places, tuple(texts)
 
 
 def _assays(table: RawTable) -> tuple[Index, tuple[str, ...]]:
-    """Each row's assay, and their names. A protein that is on several panels has an OlinkID on each."""
+    """Return each row's assay, and their names. A protein that is on several panels is named with its OlinkID."""
     protein, proteins = _labels(table, _needed(table, "Assay"))
     if (place := table.find("OlinkID")) is None:
         return protein, proteins
