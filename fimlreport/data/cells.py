@@ -33,18 +33,20 @@ def find_level(text: str, levels: Sequence[str]) -> int | None:
     """Find `text` among `levels`: as spelt or, failing that, in another case or as the one equal number."""
     if text in levels:
         return levels.index(text)
-    value, folded = number(text), fold(text)
-    same = [
-        place
-        for place, level in enumerate(levels)
-        if fold(level) == folded or (value is not None and number(level) == value)
-    ]
+    value = np.nan if number(text) is None else number(text)
+    folded = fold(text)
+    same = [at for at, level in enumerate(levels) if fold(level) == folded or number(level) == value]
     return same[0] if len(same) == 1 else None
 
 
 def without_codes(values: Array, codes: Sequence[str]) -> Array:
     numbers = [value for value in map(number, codes) if value is not None]
     return np.where(np.isin(values, numbers), np.nan, values) if numbers else values
+
+
+def take_rows(values: NDArray[Any], rows: Index) -> NDArray[Any]:
+    """Select rows, with NaN for an index of -1."""
+    return np.asarray(pd.api.extensions.take(values, rows, allow_fill=True, fill_value=np.nan))
 
 
 @dataclass(frozen=True)
@@ -66,9 +68,7 @@ class Column:
     @classmethod
     def of(cls, table: RawTable, place: int, name: str = "", layer: str = "") -> Self:
         series = table.series(place)
-        order = tuple[str, ...]()
-        if isinstance(series.dtype, pd.CategoricalDtype):
-            order = tuple(map(tidy, series.cat.categories))
+        order = tuple(map(tidy, getattr(series.dtype, "categories", ())))
         if series.dtype.kind not in "iuf":
             cells = series.to_numpy(object)
         elif isinstance(series.dtype, np.dtype) or not series.hasnans:
@@ -82,12 +82,8 @@ class Column:
 
     def take(self, rows: Index) -> Self:
         """Select rows. An index of -1 gives an empty cell."""
-        cells = self.cells[rows]
-        limits = None if self.limits is None else self.limits[rows]
-        if (rows < 0).any():
-            cells = np.where(rows < 0, np.nan, cells)
-            limits = None if limits is None else np.where(rows < 0, np.nan, limits)
-        return replace(self, cells=cells, lines=self.lines[rows], limits=limits)
+        limits = None if self.limits is None else take_rows(self.limits, rows)
+        return replace(self, cells=take_rows(self.cells, rows), lines=self.lines[rows], limits=limits)
 
     def place(self, row: int) -> str:
         return f"{self.table}, row {self.lines[row]}, column '{self.name}'"
@@ -114,19 +110,18 @@ class Column:
             return places, plain, found
         coded = {number(code) for code in self.codes} - {None}
         codes = set(map(fold, self.codes))
-        texts: dict[str, int] = {}
-        kept = list[Any]()
-        renumbered = []
-        for cell, text in zip(found, map(tidy, found), strict=True):
-            if (text.casefold() in MISSING_WORDS and text not in self.declared) or (
-                codes and (fold(text) in codes or number(text, self.decimal) in coded)
-            ):
-                renumbered.append(-1)
-                continue
-            renumbered.append(texts.setdefault(text, len(texts)))
-            if len(texts) > len(kept):
-                kept.append(cell)
-        return np.array([*renumbered, -1], np.intp)[places], tuple(texts), kept
+        kept: dict[str, Any] = {}
+        texts = list(map(tidy, found))
+        for cell, text in zip(found, texts, strict=True):
+            is_code = codes and (fold(text) in codes or number(text, self.decimal) in coded)
+            if not is_code and (text.casefold() not in MISSING_WORDS or text in self.declared):
+                kept.setdefault(text, cell)
+        position = {text: place for place, text in enumerate(kept)}
+        return (
+            np.array([*(position.get(text, -1) for text in texts), -1], np.intp)[places],
+            tuple(kept),
+            [*kept.values()],
+        )
 
     @cached_property
     def _parsed(self) -> list[float | None]:

@@ -1,5 +1,6 @@
 """The main table and its layers as one set of named columns."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
@@ -8,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from fimlreport.data.cells import LARGEST, Column, without_codes
+from fimlreport.data.cells import LARGEST, Column, take_rows, without_codes
 from fimlreport.data.validation.labels import code_levels, refuse_odd_labels
 from fimlreport.data.validation.values import check_codes, may_hold_codes
 from fimlreport.engine.arrays import Array, Index
@@ -26,7 +27,7 @@ KEYS = ("id", "sample", "time")  # no code means "not measured" in these
 class NumericColumns:
     """One table's columns that are stored as numbers, to be fetched many at a time."""
 
-    places: Callable[[], dict[str, int]]  # by name
+    places: dict[str, int]  # by name
     fetch: Callable[[list[int]], Array]  # (rows, places), with the codes for missing applied
 
     def through(self, change: Callable[[Array], Array]) -> Self:
@@ -52,16 +53,15 @@ class Dataset:
         """Name a table's columns. A repeated name is refused, but only if the study uses it."""
         names = [f"{layer}.{name}" if layer and name else name for name in table.header]
         layers = (layer,) * len(names) if layer or not table.layers else table.layers
-        columns: dict[str, Getter] = {}
-        for place, name in enumerate(names):
-            if name in columns:
-                columns[name] = partial(_refuse_repeat, table, table.header[place])
-            elif name:
-                columns[name] = partial(Column.of, table, place, name, layers[place])
-
-        def places() -> dict[str, int]:
-            repeats = {name for name, get in columns.items() if getattr(get, "func", None) is _refuse_repeat}
-            return {name: place for place, name in enumerate(names) if table.numeric[place] and name not in repeats}
+        times = Counter(names)
+        columns: dict[str, Getter] = {
+            name: partial(Column.of, table, at, name, layers[at])
+            if times[name] == 1
+            else partial(_refuse_repeat, table, at)
+            for at, name in enumerate(names)
+            if name
+        }
+        places = {name: at for at, name in enumerate(names) if times[name] == 1 and table.numeric[at]}
 
         def fetch(places: list[int]) -> Array:
             values = table.numbers(places)
@@ -85,13 +85,8 @@ class Dataset:
         def taken(get: Getter) -> Column:
             return get().take(rows)
 
-        def taken_together(values: Array) -> Array:
-            values = values[rows]
-            values[rows < 0] = np.nan
-            return values
-
         columns: dict[str, Getter] = {name: partial(taken, get) for name, get in self.columns.items()}
-        numeric = tuple(block.through(taken_together) for block in self.numeric)
+        numeric = tuple(block.through(partial(take_rows, rows=rows)) for block in self.numeric)
         return replace(self, columns=columns, size=len(rows), numeric=numeric)
 
     def column(self, name: str, key: str) -> Column:
@@ -102,9 +97,8 @@ class Dataset:
         spec = self.spec
         codes = () if key in KEYS else missing_codes(spec, name, column.layer)
         transform = spec.transform.get(name) or spec.transform.get(column.layer) or ""
-        column = replace(
-            column, name=name, codes=codes, role=key, transform=transform, declared=spec.categorical.get(name, ())
-        )
+        declared = spec.categorical.get(name, ())
+        column = replace(column, name=name, codes=codes, role=key, transform=transform, declared=declared)
         if self.as_is(column):
             return column
         refuse_odd_labels(column, spec.categorical.get(name))
@@ -121,9 +115,8 @@ class Dataset:
         values = np.empty((self.size, len(names)), order="F")
         pending = np.ones(len(names), bool)
         for block in self.numeric:
-            places = block.places()
-            if found := [at for at, name in enumerate(names) if name in places]:
-                fetched = block.fetch([places[names[at]] for at in found])
+            if found := [at for at, name in enumerate(names) if name in block.places]:
+                fetched = block.fetch([block.places[names[at]] for at in found])
                 if len(found) == len(names):
                     values = fetched
                 else:
@@ -141,10 +134,8 @@ class Dataset:
 
     def matching(self, entries: Iterable[str], key: str) -> tuple[str, ...]:
         """List the columns that `entries` name. An entry that names no column is a glob, or a whole layer."""
-        names: list[str] = []
-        for entry in entries:
-            names += [entry] if entry in self.columns else self._glob(entry, key)
-        return tuple(dict.fromkeys(names))
+        found = ([entry] if entry in self.columns else self._glob(entry, key) for entry in entries)
+        return tuple(dict.fromkeys(name for names in found for name in names))
 
     def _glob(self, entry: str, key: str) -> list[str]:
         pattern = f"{entry}.*" if entry in self.layers else entry
@@ -162,12 +153,12 @@ class Dataset:
 
     def _absent(self, name: str, key: str) -> InputError:
         in_layers = [known for known in self.columns if known.endswith(f".{name}")]
-        hint = (
-            nearest(name, in_layers) or nearest(name, self.columns) or f" The columns are {listed(self.columns, 12)}."
-        )
+        hint = nearest(name, in_layers) or nearest(name, self.columns)
+        hint = hint or f" The columns are {listed(self.columns, 12)}."
         files = listed([table.name for table in self.tables], joiner="or")
         return InputError(f"'{key}' names '{name}', which is no column of {files}.{hint}")
 
 
-def _refuse_repeat(table: RawTable, name: str) -> Column:
+def _refuse_repeat(table: RawTable, place: int) -> Column:
+    name = table.header[place]
     raise InputError(f"{table.name} has more than one '{name}'. Give each its own name, or remove the wrong one.")

@@ -22,7 +22,7 @@ def load(spec: Spec, frame: object = None) -> Dataset:
     names = study_names(spec)
     expected = Expected(frozenset(names), frozenset(label_names(spec)), frozenset(measured_names(spec)))
     if frame is not None:
-        table = _with_rows(table_from_frame(frame, expected))
+        table = table_from_frame(frame, expected).not_empty()
     elif spec.data is not None:
         table = main_table(spec.data, expected)
     else:
@@ -34,7 +34,7 @@ def load(spec: Spec, frame: object = None) -> Dataset:
 
 def main_table(source: Source, expected: Expected) -> RawTable:
     """Read a file so that its participants are in rows, however it has them."""
-    table = _with_rows(read_table(source, expected))
+    table = read_table(source, expected)
     if table.by_sample:
         return table
     kind = instruments.format_of(table, source)
@@ -42,30 +42,19 @@ def main_table(source: Source, expected: Expected) -> RawTable:
         return table  # the study takes the long table as it is
     if kind != "plain":
         return instruments.by_sample(table, source, kind, frozenset())
-    if (
-        source.orientation == "columns"
-        or source.prefix
-        or (not source.orientation and _names_run_down(table, expected))
-    ):
+    in_columns = source.orientation == "columns" if source.orientation else _names_run_down(table, expected)
+    if in_columns or source.prefix:
         at = key_place(table, source)
         return transposed(table, feature_place(table) if at is None else at, source.prefix or "")
     return table
 
 
-def _with_rows(table: RawTable) -> RawTable:
-    if not len(table.lines):
-        raise InputError(f"{table.name} has a header and no rows.")
-    return table
-
-
 def _names_run_down(table: RawTable, expected: Expected) -> bool:
-    if sum(table.find(name) is not None for name in expected.names) > 1 or any(
-        map(table.header.count, expected.numbers)
-    ):
+    """Tell whether the study's outcomes are in the first column, and not in the header."""
+    outcomes = expected.numbers
+    if sum(table.find(name) is not None for name in expected.names) > 1 or any(map(table.header.count, outcomes)):
         return False
-    return bool(expected.numbers) and table.series(feature_place(table)).isin(expected.numbers).sum() >= len(
-        expected.numbers
-    )
+    return 0 < len(outcomes) <= table.series(feature_place(table)).isin(outcomes).sum()
 
 
 def _with_key(table: RawTable, spec: Spec) -> RawTable:

@@ -1,7 +1,7 @@
 """AnnData and MuData, as objects or as files."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,45 +15,34 @@ from fimlreport.spec.source import Source
 from fimlreport.spec.text import tidy
 
 
-@dataclass(frozen=True)
-class Assay:
-    """The parts of an AnnData that a study uses, under AnnData's names."""
-
-    X: Any  # (samples, features), dense or sparse
-    obs: pd.DataFrame
-    var: pd.DataFrame
-
-
 def table_from_container(container: Any) -> RawTable:
-    assays = getattr(container, "mod", {"": container})
     check_shape("The table", *container.shape)
+    assays = {key: (each.X, each.obs, each.var) for key, each in getattr(container, "mod", {"": container}).items()}
     return _table("the table", container.obs, assays, None)
 
 
 def read_container(source: Source, expected: Expected) -> RawTable:
+    """Read the one matrix of each assay that the study uses, with its `obs` and `var`, and nothing else."""
     name = source.file.name
-    library("anndata", name)
     read = library("anndata.io", name).read_elem
     with library("h5py", name).File(source.file, "r") as file:
         groups = dict(file["mod"]) if "mod" in file else {"": file}
         if "mod" in file and (chosen := source.modality or expected.layer):
             groups = {"": _member(groups, chosen, name, "modality")}
-        matrices = {
-            key: _member(group.get("layers", {}), source.values, name, "values") if source.values else group.get("X")
-            for key, group in groups.items()
-        }
-        if any(matrix is None for matrix in matrices.values()):
-            raise InputError(f"{name} has no matrix X. Name one of its layers as the file's 'values'.")
-        shapes = np.array([matrix.attrs.get("shape", getattr(matrix, "shape", None)) for matrix in matrices.values()])
-        check_shape(name, int(shapes[:, 0].max()), int(shapes[:, 1].sum()))
-        assays = {
-            key: Assay(read(matrices[key]), read(group["obs"]), read(group["var"])) for key, group in groups.items()
-        }
-        obs = assays[""].obs if "" in assays else read(file["obs"])
+        assays = {}
+        for key, group in groups.items():
+            matrix = (
+                _member(group.get("layers", {}), source.values, name, "values") if source.values else group.get("X")
+            )
+            if matrix is None:
+                raise InputError(f"{name} has no matrix X. Name one of its layers as the file's 'values'.")
+            check_shape(name, *map(int, matrix.attrs.get("shape", getattr(matrix, "shape", ()))))
+            assays[key] = (read(matrix), read(group["obs"]), read(group["var"]))
+        obs = assays[""][1] if "" in assays else read(file["obs"])
     if expected.layer:  # its annotations are not features, but one of them may name the samples
         named = [column for column in obs.columns if column in expected.names]
         obs = obs.set_index(source.key_column if source.key_column in named else named[0])[[]] if named else obs[[]]
-        assays = {"": replace(assays[""], obs=obs)}
+        assays = {"": (assays[""][0], obs, assays[""][2])}
     table = _table(name, obs, assays, source.key_column if not expected.names & {obs.index.name} else None)
     return table.with_readings(f"values from {f'the layer {source.values!r}' if source.values else 'X'}")
 
@@ -70,14 +59,14 @@ def _table(name: str, obs: pd.DataFrame, assays: Mapping[str, Any], feature_colu
     header = list(map(tidy, obs.columns))
     features: list[tuple[str, str]] = []
     matrices = []
-    for modality, assay in assays.items():
-        if assay.X is None:
+    for modality, (matrix, annotations, var) in assays.items():
+        if matrix is None:
             raise InputError(f"{name} has no matrix X{f' in {modality}' if modality else ''}.")
-        if feature_column and feature_column not in assay.var:
+        if feature_column and feature_column not in var:
             raise InputError(f"{name} has no column '{feature_column}' in obs or var, which 'key_column' names.")
-        dense = assay.X.toarray() if hasattr(assay.X, "toarray") else assay.X
-        values = pd.DataFrame(np.asarray(dense, float), assay.obs.index, copy=False)
-        own = assay.obs[[column for column in assay.obs.columns if tidy(column) not in header]]
+        dense = matrix.toarray() if hasattr(matrix, "toarray") else matrix
+        values = pd.DataFrame(np.asarray(dense, float), annotations.index, copy=False)
+        own = annotations[[column for column in annotations.columns if tidy(column) not in header]]
         if not values.index.equals(obs.index):
             if not values.index.is_unique:
                 raise InputError(f"{name} repeats a sample's name in '{modality}'. Give each its own.")
@@ -85,16 +74,11 @@ def _table(name: str, obs: pd.DataFrame, assays: Mapping[str, Any], feature_colu
         parts.append(own.reset_index(drop=True))
         header += map(tidy, own.columns)
         matrices.append(values.reset_index(drop=True))
-        titles = map(tidy, assay.var[feature_column] if feature_column else assay.var.index)
+        titles = map(tidy, var[feature_column] if feature_column else var.index)
         features += [(modality, f"{modality}.{title}" if modality else title) for title in titles]
     frame = pd.concat([obs.index.to_frame(index=False), *parts, *matrices], axis=1, ignore_index=True)
     header = ["" if (title := tidy(obs.index.name)) in header else title, *header]
-    return RawTable(
-        name,
-        (*header, *(title for _, title in features)),
-        frame,
-        np.arange(1, len(frame) + 1),
-        readings=("AnnData" if "" in assays else f"MuData with {listed(assays)}",),
-        by_sample=True,
-        layers=("",) * len(header) + tuple(modality for modality, _ in features),
-    )
+    layers = ("",) * len(header) + tuple(modality for modality, _ in features)
+    table = RawTable(name, (*header, *(title for _, title in features)), frame, np.arange(1, len(frame) + 1))
+    table = replace(table, by_sample=True, layers=layers, features=len(features))
+    return table.with_readings("AnnData" if "" in assays else f"MuData with {listed(assays)}")

@@ -7,13 +7,14 @@ import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 
 from fimlreport.errors import InputError
 from fimlreport.io.layout import HEADER_WITHIN, find_header, trimmed
-from fimlreport.io.numerals import decimal_mark
+from fimlreport.io.numerals import decimal_mark, number
 from fimlreport.io.table import LIMITS, Expected, RawTable, check_shape, check_size
 from fimlreport.notes import counted
 from fimlreport.spec.source import Source
@@ -51,11 +52,18 @@ def read_delimited(source: Source, expected: Expected) -> RawTable:
         body = body.replace(f'{head.separator} "'.encode(), f'{head.separator}"'.encode())
     decimal = decimal_mark(head.below, source, head.separator == ";")
     kept = set(map(fold, expected.text))
-    text = [place for place, title in enumerate(header) if fold(title) in kept]
-    if expected.layer or not header[0] or not text:
-        text.append(0)
-
-    parsed, uneven = _parse(body, head, len(header), text, decimal)
+    types = {str(place): "string" for place, title in enumerate(header) if fold(title) in kept}
+    if expected.layer or not header[0] or not types:
+        types["0"] = "string"
+    # Arrow is twice as fast when it is told the types, so it works them out only if later rows contradict the first.
+    first = (
+        next((cell for cell in cells if cell not in NULLS), "") for cells in zip_longest(*head.below, fillvalue="")
+    )
+    likely = {str(at): "string" if number(cell, decimal) is None else "double" for at, cell in enumerate(first) if cell}
+    try:
+        parsed, uneven = _parse(body, head, len(header), likely | types, decimal)
+    except ValueError:
+        parsed, uneven = _parse(body, head, len(header), types, decimal)
     lines = np.delete(np.arange(parsed.num_rows + len(uneven)), [row.number - 1 for row in uneven]) + head.row + 2
     if b'"' in body:
         _refuse_open_quote(name, parsed, lines, uneven, head)
@@ -66,7 +74,7 @@ def read_delimited(source: Source, expected: Expected) -> RawTable:
     ]
     if uneven:  # those that may be read are parsed again at the header's width, and put back in their places
         evened, short = _evened(uneven, parsed, header, head, source)
-        parsed = _parse(evened + body, head, len(header), text, decimal)[0]
+        parsed = _parse(evened + body, head, len(header), types, decimal)[0]
         lines = np.r_[[row.number + head.row + 1 for row in uneven], lines]
         parsed = parsed.take(np.argsort(lines))
         lines.sort()
@@ -95,7 +103,8 @@ def _utf8(source: Source) -> tuple[bytes, str]:
             f"{name} is empty, or is not a text file. If it has another format, give it that format's extension; if "
             "it has an unusual encoding, name that as the file's 'encoding'."
         )
-    return text.removeprefix("\ufeff").encode().replace(b"\0", b""), encoding
+    content = content if encoding == "UTF-8" else text.encode()
+    return content.removeprefix("\ufeff".encode()).replace(b"\0", b""), encoding
 
 
 def _head(content: bytes, source: Source, expected: Expected) -> Head:
@@ -138,8 +147,8 @@ def _split(lines: list[str], separator: str, source: Source, expected: Expected)
     return Head(separator, row, tuple(map(tidy, rows[row])), below, lines[: ends[row]], has_row_names, (hits, evenness))
 
 
-def _parse(body: bytes, head: Head, width: int, text: list[int], decimal: str) -> tuple[Any, list[Any]]:
-    """Return an Arrow table of the rows that have `width` cells, and the others. Columns in `text` stay as typed."""
+def _parse(body: bytes, head: Head, width: int, types: dict[str, str], decimal: str) -> tuple[Any, list[Any]]:
+    """Return an Arrow table of the rows that have `width` cells, and the other rows."""
     import pyarrow as pa
     import pyarrow.csv
 
@@ -151,22 +160,14 @@ def _parse(body: bytes, head: Head, width: int, text: list[int], decimal: str) -
 
     longest = max((sum(map(len, row)) + width for row in head.below), default=0)
     block = max(1 << 20, min(2000 * width, 1 << 27), 4 * longest)  # a row must fit in a block
-    parsed = pa.csv.read_csv(
+    dialect = {"delimiter": head.separator, "newlines_in_values": True, "ignore_empty_lines": False}
+    cells = {"null_values": NULLS, "true_values": [], "false_values": [], "decimal_point": decimal}
+    return pa.csv.read_csv(
         pa.BufferReader(body or b"\n"),
         pa.csv.ReadOptions(column_names=list(map(str, range(width))), use_threads=False, block_size=block),
-        pa.csv.ParseOptions(
-            delimiter=head.separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
-        ),
-        pa.csv.ConvertOptions(
-            check_utf8=False,
-            column_types=dict.fromkeys(map(str, text), pa.string()),
-            null_values=NULLS,
-            true_values=[],
-            false_values=[],
-            decimal_point=decimal,
-        ),
-    )
-    return parsed, uneven
+        pa.csv.ParseOptions(invalid_row_handler=set_aside, **dialect),
+        pa.csv.ConvertOptions(check_utf8=False, column_types=types, **cells),
+    ), uneven
 
 
 def _refuse_open_quote(name: str, parsed: Any, lines: Any, uneven: list[Any], head: Head) -> None:

@@ -47,4 +47,6 @@ def read_table(source: Source, expected: Expected) -> RawTable:
                 f"Cannot read {path.name} as a {suffix or 'text'} file: {str(error).rstrip('.'):.200}. It may be "
                 "damaged, or of another format than its name says."
             ) from error
-        return replace(table, sha256=hashlib.file_digest(file, "sha256").hexdigest(), thousands=source.thousands or "")
+        return replace(
+            table.not_empty(), sha256=hashlib.file_digest(file, "sha256").hexdigest(), thousands=source.thousands or ""
+        )

@@ -19,10 +19,8 @@ def table_from_frame(frame: object, expected: Expected) -> RawTable:
         return _from_pandas(frame, expected)
     if hasattr(frame, "obs_names"):
         return table_from_container(frame)
-    if hasattr(frame, "to_arrow") and hasattr(frame, "columns"):
-        return _from_arrow(_polars_as_arrow(frame), expected)
-    if hasattr(frame, "__arrow_c_stream__") and hasattr(frame, "columns"):
-        return _from_arrow(frame, expected)
+    if hasattr(frame, "columns") and (hasattr(frame, "to_arrow") or hasattr(frame, "__arrow_c_stream__")):
+        return _from_arrow(_polars_as_arrow(frame) if hasattr(frame, "to_arrow") else frame, expected)
     raise InputError(
         "The data must be a DataFrame (pandas or polars), an AnnData, a MuData or a file's path, not "
         f"{type(frame).__name__}."

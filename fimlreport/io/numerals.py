@@ -52,19 +52,11 @@ def decimal_mark(rows: Sequence[Sequence[str]], source: Source, semicolons: bool
     if not semicolons and not any("," in cell for cell in cells):
         return "."
     sure = [cell for cell in cells if not EITHER.fullmatch(cell)]
-    points, commas = (
-        sum(
-            bool(FRACTION[mark].fullmatch(cell) or (OTHER[mark] in cell and GROUPED[mark].fullmatch(cell)))
-            for cell in sure
-        )
-        for mark in ".,"
-    )
+    points = sum(bool(FRACTION["."].fullmatch(cell) or ("," in cell and GROUPED["."].fullmatch(cell))) for cell in sure)
+    commas = sum(bool(FRACTION[","].fullmatch(cell) or ("." in cell and GROUPED[","].fullmatch(cell))) for cell in sure)
     if points != commas or not semicolons:
         return "," if commas > points else "."
     # Semicolons suggest decimal commas, unless there are points and nothing hints that those group thousands.
-    dotted = [
-        column
-        for column in islice(zip_longest(*rows, fillvalue=""), 100)
-        if any("." in cell and EITHER.fullmatch(cell) for cell in column)
-    ]
+    columns = islice(zip_longest(*rows, fillvalue=""), 100)
+    dotted = [column for column in columns if any("." in cell and EITHER.fullmatch(cell) for cell in column)]
     return "." if dotted and not any(cell.isdigit() and len(cell) > 1 for each in dotted for cell in each) else ","

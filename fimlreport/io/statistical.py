@@ -58,12 +58,11 @@ def read_statistical(source: Source, expected: Expected) -> RawTable:
         elif gaps:
             frame[column] = frame[column].mask(frame[column].isin(gaps))
             blanked.append(column)
-    readings = (
+    return RawTable(name, tuple(map(tidy, frame.columns)), frame, np.arange(1, len(frame) + 1)).with_readings(
         f"{program} file",
         f"value labels as the levels of {listed(levelled)}" if levelled else "",
         f"codes labelled as missing left out of {listed(blanked)}" if blanked else "",
     )
-    return RawTable(name, tuple(map(tidy, frame.columns)), frame, np.arange(1, len(frame) + 1)).with_readings(*readings)
 
 
 def _levels(series: "pd.Series[Any]", names: dict[Any, str], codes: list[Any]) -> pd.Categorical:

@@ -59,6 +59,7 @@ class RawTable:
     notes: tuple[Note, ...] = ()
     by_sample: bool = False  # known to have a row for each sample, named in the first column
     layers: tuple[str, ...] = ()  # each column's layer, if the table holds several
+    features: int = 0  # of an AnnData or a MuData: how many of the last columns are features
     column_lines: Index | None = None  # of a table that was turned: the file's row for each column
     limits: Array | None = None  # (rows, columns): each cell's limit of detection, where the file states them
 
@@ -72,12 +73,7 @@ class RawTable:
 
     def numbers(self, places: list[int]) -> Array:
         """Return a new (rows, places) array of columns that are stored as numbers."""
-        if len(self.lines) < 5000:
-            return self.frame.iloc[:, places].to_numpy(float, na_value=np.nan, copy=True)
-        values = np.empty((len(self.lines), len(places)), order="F")  # for long columns, this saves two copies
-        for at, place in enumerate(places):
-            values[:, at] = self.series(place).to_numpy(float, na_value=np.nan)
-        return values
+        return self.frame.iloc[:, places].to_numpy(float, na_value=np.nan, copy=True)
 
     def numbers_and_text(self, place: int) -> tuple[Array, Mask]:
         """Return a column of measurements as numbers, and where it holds text that is neither a number nor missing."""
@@ -107,6 +103,11 @@ class RawTable:
     def checksum(self) -> str:
         """Return the file's SHA-256 or, for a DataFrame, that of its text as CSV."""
         return self.sha256 or hashlib.sha256(self.frame.to_csv(index=False, lineterminator="\n").encode()).hexdigest()
+
+    def not_empty(self) -> Self:
+        if not len(self.lines):
+            raise InputError(f"{self.name} has a header and no rows.")
+        return self
 
     def rows(self, kept: Any) -> Self:
         return replace(self, frame=self.frame.iloc[kept], lines=self.lines[kept])

@@ -26,14 +26,10 @@ def read_workbook(source: Source, expected: Expected) -> RawTable:
     calamine = library("python_calamine", name)
     _check_size(source.file)
     with calamine.CalamineWorkbook.from_path(source.file) as book:
-        shown = [
-            sheet.name
-            for sheet in book.sheets_metadata
-            if sheet.typ == calamine.SheetTypeEnum.WorkSheet and sheet.visible == calamine.SheetVisibleEnum.Visible
-        ]
-        title, sheet, row, notes = _choose(
-            book, _candidates(book.sheet_names, shown, source, expected), source, expected
-        )
+        visible = (calamine.SheetTypeEnum.WorkSheet, calamine.SheetVisibleEnum.Visible)
+        shown = [sheet.name for sheet in book.sheets_metadata if (sheet.typ, sheet.visible) == visible]
+        titles = _candidates(book.sheet_names, shown, source, expected)
+        title, sheet, row, notes = _choose(book, titles, source, expected)
         rows = sheet.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True)
     if row >= len(rows):
         raise InputError(f"{name} has no header in row {row + 1} of sheet '{title}'.")
@@ -63,24 +59,19 @@ def _candidates(titles: list[str], shown: list[str], source: Source, expected: E
 
 def _choose(book: Any, titles: list[str], source: Source, expected: Expected) -> tuple[str, Any, int, tuple[Note, ...]]:
     """Return the first sheet with the most of the study's names, or else the largest, with its header's row."""
-    best: tuple[tuple[int, int], str, Any, int] | None = None
-    rivals: list[str] = []
+    found = []
     for title in titles:
         sheet = book.get_sheet_by_name(title, load_merged_cells=False)
-        if sheet.start is None:
-            continue
-        check_size(source.file.name, (sheet.end[0] + 1) * (sheet.end[1] + 1), SHEET_CELLS)
-        first = sheet.to_python(skip_empty_area=False, nrows=source.header_row or HEADER_WITHIN)
-        rows = [[tidy(cell) for cell in cells[sheet.start[1] :]] for cells in first]
-        row, hits = find_header(rows, expected, source.header_row)
-        score = hits, 0 if hits else sheet.height * sheet.width
-        if best is None or score > best[0]:
-            best = (score, title, sheet, row)
-            rivals = []
-        elif score == best[0]:
-            rivals.append(title)
-    if best is None:
+        if sheet.start is not None:
+            check_size(source.file.name, (sheet.end[0] + 1) * (sheet.end[1] + 1), SHEET_CELLS)
+            first = sheet.to_python(skip_empty_area=False, nrows=source.header_row or HEADER_WITHIN)
+            rows = [[tidy(cell) for cell in cells[sheet.start[1] :]] for cells in first]
+            row, hits = find_header(rows, expected, source.header_row)
+            found.append(((hits, 0 if hits else sheet.height * sheet.width), title, sheet, row))
+    if not found:
         raise InputError(f"{source.file.name} is empty{f' on sheet {titles[0]!r}' if len(titles) == 1 else ''}.")
+    best = max(found, key=lambda each: each[0])
+    rivals = [each[1] for each in found if each[0] == best[0] and each is not best]
     if rivals and expected.layer:
         raise InputError(
             f"Layer '{expected.layer}' could be on sheet {listed([best[1], *rivals], joiner='or')} of "

@@ -50,8 +50,6 @@ def _read_layer(dataset: Dataset, layer: str, source: Source, known: frozenset[s
     keys = frozenset({key, source.key_column or key})
     outcomes = frozenset("*" if name == layer else name.removeprefix(f"{layer}.") for name in dataset.spec.outcomes)
     table = read_table(source, Expected(keys, keys | {instruments.OLINK_SAMPLE, "Sample"}, outcomes, known, layer))
-    if not len(table.lines):
-        raise InputError(f"Layer '{layer}': {table.name} has a header and no rows.")
     if table.by_sample:
         return table
     kind = instruments.format_of(table, source)
@@ -103,9 +101,8 @@ def _join(dataset: Dataset, layer: str, table: RawTable, places: Index, samples:
         *(f"{count:,} of them despite {difference}" for difference, count in overlooked.items()),
     )
     own = Dataset.of(dataset.spec, respelt(table, study_names(dataset.spec), f"{layer}."), layer)
-    notes = _unmatched(
-        dataset, layer, len(set(names) - pairs.keys() - {""}) + names.count(""), len(pairs), len(samples)
-    )
+    unmatched = len(set(names) - pairs.keys() - {""}) + names.count("")
+    notes = _unmatched(dataset, layer, unmatched, len(pairs), len(samples))
     if repeated:
         groups, distinct = pd.factorize(np.array(names, object))
         own = averaged(own, groups, lambda name: True)

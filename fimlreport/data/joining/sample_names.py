@@ -1,6 +1,7 @@
 """Match a layer's sample names to the main table's, and say why those that fail to match do."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
 from fimlreport.spec.text import fold
@@ -52,10 +53,7 @@ def _by_key(names: Iterable[str], rule: Callable[[str], str]) -> dict[str, str]:
 
 def prefixes(header: Sequence[str], known: frozenset[str]) -> list[str]:
     """List what stands before most samples' names in a header, as 'Abundance: ' does."""
-    counts: dict[str, int] = {}
+    counts = Counter[str]()
     for title in header:
-        for gap in re.finditer(r"[\W_]+", title):
-            if title[gap.end() :] in known:
-                counts[title[: gap.end()]] = counts.get(title[: gap.end()], 0) + 1
-                break
+        counts.update([title[: gap.end()] for gap in re.finditer(r"[\W_]+", title) if title[gap.end() :] in known][:1])
     return [prefix for prefix, count in counts.items() if count > max(len(known) / 2, 1)]

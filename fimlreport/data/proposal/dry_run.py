@@ -37,10 +37,8 @@ def tried(keys: Keys, frame: object = None) -> tuple[Spec, Panel]:
                 raise
             codes.append(slip.code)
         else:
-            return (
-                Spec.parse(keys | {"transform": transform, "categorical": dict(spec.categorical) | _levels(panel)}),
-                panel,
-            )
+            settled = {"transform": transform, "categorical": dict(spec.categorical) | _levels(panel)}
+            return Spec.parse(keys | settled), panel
 
 
 def _trial(dataset: Dataset) -> tuple[Panel, dict[str, str]]:

@@ -70,15 +70,14 @@ class DataFile:
 
     def repeats(self, other: "DataFile") -> bool:
         """Tell whether `other` has all of this file's features, with the same values in the first."""
-        own = self.table
-        theirs = other.table
-        if not set(own.header[1:]) <= set(theirs.header[1:]):
+        header = self.table.header
+        if not set(header[1:]) <= set(other.table.header[1:]):
             return False
-        both = [
-            dict(zip(each.texts(0), each.texts(each.header.index(own.header[1])), strict=True))
-            for each in (own, theirs)
-        ]
-        return bool(np.mean([both[1].get(sample) == value for sample, value in both[0].items()]) > 0.5)
+        ours, theirs = (
+            set(zip(each.texts(0), each.texts(each.header.index(header[1])), strict=True))
+            for each in (self.table, other.table)
+        )
+        return 2 * len(ours & theirs) > len(ours)
 
 
 def _has_features_in_rows(table: RawTable) -> bool:

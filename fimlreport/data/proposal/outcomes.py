@@ -57,7 +57,9 @@ def without_restated(outcomes: Columns, predictors: Columns) -> tuple[list[str],
     for name, values in outcomes.items():
         twin = next((other for other in kept if _same_order(values, kept[other])), None)
         if twin and not CHANGE.fullmatch(name_words(name)):
-            first, second = sorted((twin, name), key=lambda each: abs(skewness(_filled(outcomes[each]))))
+            first, second = sorted(
+                (twin, name), key=lambda each: abs(skewness(outcomes[each][~np.isnan(outcomes[each])]))
+            )
             kept = {first if each == twin else each: outcomes[first if each == twin else each] for each in kept}
             questions.append(f"{second} is {first} on another scale, and is left out. Is {first} the one you want?")
         elif not (sources := _determined_by(values, predictors | kept)):
@@ -70,10 +72,6 @@ def without_restated(outcomes: Columns, predictors: Columns) -> tuple[list[str],
         else:
             questions.append(f"{name} follows exactly from {' and '.join(sources)}. Is it the one to leave out?")
     return list(kept), questions
-
-
-def _filled(values: Array) -> Array:
-    return values[~np.isnan(values)]
 
 
 def _same_order(first: Array, second: Array) -> bool:

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from fimlreport.data.cells import Column
 from fimlreport.data.dataset import Dataset
@@ -31,6 +32,7 @@ VISIT_SUFFIX = re.compile(
     r" _.]?\d+|baseline|bl|pre|post)",
     re.IGNORECASE,
 )
+BARE_CODE = re.compile(r"\w[ _.]?\d+")
 NEARLY = 0.9  # of the rows
 MOST_LEVELS = 10
 MOST_COVARIATES = 4
@@ -73,10 +75,8 @@ def profiles_of(table: RawTable) -> list[ColumnProfile]:
 
 
 def _combinations(*profiles: ColumnProfile) -> int:
-    joint = np.zeros(len(profiles[0].places), np.intp)
-    for profile in profiles:
-        joint = np.unique(joint * (len(profile.texts) + 1) + profile.places + 1, return_inverse=True)[1]
-    return int(joint.max()) + 1
+    """Count the distinct combinations of the columns' values."""
+    return int((~pd.DataFrame(np.column_stack([each.places for each in profiles])).duplicated()).sum())
 
 
 def layout_keys(profiles: list[ColumnProfile]) -> Keys:
@@ -127,10 +127,8 @@ def names_a_time(name: str) -> bool:
 def has_a_side_role(name: str) -> bool:
     """Tell whether a column of numbers is, by its name, something other than an outcome."""
     words = name_words(name)
-    patterns = (PERSON, KIN, ARM, COVARIATE, BOOKKEEPING, SITE_NAME, *map(re.compile, TIMES[:2]))
-    return any(pattern.fullmatch(words) for pattern in patterns) or bool(
-        re.fullmatch("(week|month|day|year|time)s?", words)
-    )
+    patterns = (PERSON, KIN, ARM, COVARIATE, BOOKKEEPING, SITE_NAME, *TIMES[:2], "(week|month|day|year|time)s?")
+    return any(re.fullmatch(pattern, words) for pattern in patterns)
 
 
 def is_constant_within(profile: ColumnProfile, who: ColumnProfile) -> bool:
@@ -174,10 +172,6 @@ def visit_columns(names: list[str]) -> dict[str, dict[str, str]]:
         if match := VISIT_SUFFIX.fullmatch(name):
             stems.setdefault(match["stem"], {})[match["visit"]] = name
     # A bare y1, y2 or T3, T4 is as likely to be two assays as two visits.
-    stems = {
-        stem: found
-        for stem, found in stems.items()
-        if len(found) > 1 and (stem or not re.fullmatch(r"\w[ _.]?\d+", min(found)))
-    }
+    stems = {stem: own for stem, own in stems.items() if len(own) > 1 and (stem or not BARE_CODE.fullmatch(min(own)))}
     visits = max((list(found) for found in stems.values()), key=len, default=[])
     return {stem[:-1] or "value": found for stem, found in stems.items() if set(found) == set(visits)}

@@ -12,7 +12,7 @@ from fimlreport.data.proposal.questions import questions
 from fimlreport.data.proposal.roles import ColumnProfile
 from fimlreport.data.visits.order import natural_order
 from fimlreport.errors import InputError
-from fimlreport.io import Expected, RawTable, read_table, table_from_frame
+from fimlreport.io import Expected, RawTable, table_from_frame
 from fimlreport.notes import listed
 from fimlreport.spec import Keys, Spec
 from fimlreport.spec.source import Source
@@ -92,12 +92,8 @@ def _for_table(table: RawTable) -> Draft:
     numbers = measurements(table)
     keys = roles.design_keys(profiles, roles.layout_keys(profiles))
     who = next((each for each in profiles if each.name == keys.get("id")), None)
-    taken = {
-        *map(keys.get, ("id", "time", "cluster")),
-        *keys["predictors"],
-        *keys["explain_by"],
-        *keys.get("subset", ()),
-    }
+    taken = {*map(keys.get, ("id", "time", "cluster")), *keys["predictors"], *keys["explain_by"]}
+    taken.update(keys.get("subset", ()))
     if who and "time" in keys:
         taken |= {each.name for each in profiles if roles.is_constant_within(each, who)}
     measured = [name for name in numbers if name not in taken]
@@ -112,10 +108,8 @@ def _for_table(table: RawTable) -> Draft:
         asked = list[str]()
     else:
         likely = [name for name in measured if not roles.has_a_side_role(name)] or measured
-        outcomes, asked = without_restated(
-            {name: numbers[name] for name in likely},
-            {name: numbers[name] for name in keys["predictors"] if name in numbers},
-        )
+        covariates = {name: numbers[name] for name in keys["predictors"] if name in numbers}
+        outcomes, asked = without_restated({name: numbers[name] for name in likely}, covariates)
         visits = next((len(each.texts) for each in profiles if each.name == keys.get("time")), 1)
     if not outcomes:
         raise InputError(
@@ -143,9 +137,7 @@ def _for_container(found: DataFile) -> Draft:
     source = found.source
     table = found.table
     layers = list(dict.fromkeys(filter(None, table.layers)))
-    first = (
-        table.layers.count("") if layers else table.header.index(read_table(source, Expected(layer="assay")).header[1])
-    )
+    first = len(table.header) - table.features
     profiles = [each for each in roles.profiles_of(table) if each.name in table.header[1:first]]
     keys: Keys = {"data": source, "id": table.header[0] or "sample", "layers": {} if layers else {"assay": source}}
     if "time" in (long := roles.layout_keys(profiles)):
