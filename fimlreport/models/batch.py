@@ -8,63 +8,43 @@ import numpy as np
 
 from fimlreport.data.design import Design
 from fimlreport.engine.arrays import Array, Index
-from fimlreport.engine.covariance import Structure
 from fimlreport.engine.gaussian.solution import Solution, fit
 from fimlreport.engine.inference.satterthwaite import Tested
-from fimlreport.models.covariance import structure_named
+from fimlreport.models.fallback import Attempt, Fitter, attempts, step_down
 from fimlreport.models.groups import Grouping, Groups
 from fimlreport.models.inference import Inference
-from fimlreport.models.joint import JointModel, steps_down
+from fimlreport.models.joint import JointModel
 from fimlreport.models.rows import Rows
 from fimlreport.spec import Spec
 
 Arrays = dict[str, Array]  # each has a row for each member
 Shapes = Mapping[str, tuple[int, ...]]  # of such rows
-Reader = Callable[[Solution, "Attempt"], Arrays]
+Reader = Callable[[Solution, Attempt], Arrays]
 ModelReader = Callable[[JointModel, Rows], Arrays]
 
 
-@dataclass(frozen=True)
-class Attempt:
-    name: str
-    structure: Structure
-    ridge: float = 0
-
-
-def attempts(design: Design) -> tuple[Attempt, ...]:
-    panel = design.panel
-    steps = steps_down(panel, panel.spec.structures)
-    return tuple(Attempt(name, design.around(structure_named(name, panel)), ridge) for name, ridge in steps)
-
-
-def step_down(
-    size: int,
-    steps: Sequence[Attempt],
-    fitted: Callable[[Index, Attempt], Solution],
-    read: Reader,
-    shapes: Shapes,
+def fit_batch(
+    y: Array, steps: Sequence[Attempt], fitted: Fitter, read: Reader, shapes: Shapes, set_aside_dependent: bool = True
 ) -> Arrays:
-    """What `read` gives for each member's first fit that converges, and that `attempt`'s place. NaN where none does."""
-    found = {name: np.full((size, *shape), np.nan) for name, shape in {**shapes, "attempt": ()}.items()}
+    """Run `step_down`, and return what `read` gives for each member's fit, with its step's place as `attempt`.
 
-    def solve(members: Index, place: int, attempt: Attempt) -> Index:
-        """Fill in these members' results, and return those that need another attempt."""
-        try:
-            solution = fitted(members, attempt)
-            with np.errstate(all="ignore"):
-                results = read(solution, attempt) | {"attempt": np.full(len(members), float(place))}
-        except (np.linalg.LinAlgError, ArithmeticError):
-            halves = np.array_split(members, 2)  # find the member at fault, so that it costs no other
-            return members if len(members) == 1 else np.concatenate([solve(half, place, attempt) for half in halves])
+    All is NaN for a member of which no fit converges.
+    """
+    found = _blank(len(y), shapes)
+
+    def record(solution: Solution, members: Index, place: int, attempt: Attempt) -> None:
+        with np.errstate(all="ignore"):
+            results = read(solution, attempt) | {"attempt": np.full(len(members), float(place))}
         for name, result in results.items():
             found[name][members[solution.converged]] = result[solution.converged]
-        return members[~solution.converged & solution.together.any(axis=(1, 2))]
 
-    waiting: Index = np.arange(size)
-    for place, attempt in enumerate(steps):
-        if len(waiting):
-            waiting = solve(waiting, place, attempt)
+    if len(y):
+        step_down(y, steps, fitted, record, set_aside_dependent)
     return found
+
+
+def _blank(size: int, shapes: Shapes) -> Arrays:
+    return {name: np.full((size, *shape), np.nan) for name, shape in {**shapes, "attempt": ()}.items()}
 
 
 @dataclass(frozen=True)
@@ -88,7 +68,8 @@ class BatchFit:
         """(B, c), of y (B, n, q)."""
 
         def infer(model: JointModel, rows: Rows) -> Arrays:
-            return vars(Inference(model, self.spec.standard_errors, self.spec.degrees_of_freedom).test_batch(rows))
+            tested = Inference(model, self.spec.standard_errors, self.spec.degrees_of_freedom).test_batch(rows)
+            return {"estimate": tested.estimate, "variance": tested.variance, "df": tested.df}
 
         shapes = dict.fromkeys(("estimate", "variance", "df"), (len(self.rows.labels),))
         chosen = [self.groups] * len(y) if self.groups else self._grouping.separate(y)
@@ -124,9 +105,9 @@ class BatchFit:
         self, y: Array, picks: Index | None, chosen: Sequence[Groups | None], read: ModelReader, shapes: Shapes
     ) -> Arrays:
         """Fit the data sets with the same `chosen` groups together, and then all that are left with the fallback."""
-        found = {name: np.full((len(y), *shape), np.nan) for name, shape in {**shapes, "attempt": ()}.items()}
+        found = _blank(len(y), shapes)
         fallback = self._grouping.fallback
-        steps = attempts(self.design)
+        steps = tuple(attempts(self.design, self.design.panel.spec.structures))
 
         def fill(members: Index, groups: Groups, tried: Sequence[Attempt]) -> None:
             own = self._fit(y[members], None if picks is None else picks[members], groups, tried, read, shapes)
@@ -149,16 +130,17 @@ class BatchFit:
         reml = self.spec.likelihood == "reml"
         rows = self.rows.padded(design)
 
-        def fitted(members: Index, step: Attempt) -> Solution:
+        def fitted(values: Array, members: Index, step: Attempt) -> Solution:
             who = np.arange(y.shape[1])[None] if picks is None else picks[members]
             structure = groups.structure(step.structure)
             group = groups.index[who]
-            return fit(y[members], design.x[who], structure, ties=design.ties, group=group, reml=reml, ridge=step.ridge)
+            return fit(values, design.x[who], structure, ties=design.ties, group=group, reml=reml, ridge=step.ridge)
 
         def read_model(solution: Solution, step: Attempt) -> Arrays:
             return read(JointModel(design, solution, step.name, step.ridge, groups), rows)
 
-        return step_down(len(y), steps, fitted, read_model, shapes)
+        # Repeated participants in a resample, or a simulated binary outcome, can look exactly dependent by chance.
+        return fit_batch(y, steps, fitted, read_model, shapes, set_aside_dependent=False)
 
 
 def _estimates(model: JointModel, rows: Rows) -> Arrays:

@@ -1,28 +1,25 @@
 """The joint model of a panel: the plain fit and, where that has no regular maximum, the nearest one that does."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
 from fimlreport.data import sizes
 from fimlreport.data.augmented_design import slots_by_name
 from fimlreport.data.design import Design
-from fimlreport.data.panel import Panel
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.engine.censored.censoring import CensoredConditional, fit_censored
 from fimlreport.engine.censored.latent import LatentSolution
 from fimlreport.engine.draws.truncated import BeyondLimits
 from fimlreport.engine.gaussian.conditional import Conditional
-from fimlreport.engine.gaussian.dependence import exact_dependence
 from fimlreport.engine.gaussian.patterns import group_rows
 from fimlreport.engine.gaussian.solution import Solution, fit
-from fimlreport.models.covariance import simpler_than, structure_named
+from fimlreport.models.covariance import structure_named
+from fimlreport.models.fallback import Attempt, attempts, step_down
 from fimlreport.models.groups import Grouping, Groups
 from fimlreport.notes import Note, counted, listed, warning
-
-RIDGE = 1.0
 
 
 @dataclass(frozen=True)
@@ -129,30 +126,26 @@ class JointModel:
         }
 
 
-def steps_down(panel: Panel, names: tuple[str, ...]) -> list[tuple[str, float]]:
-    """Structures and ridges: `names`; simpler ones for visits; a ridge prior; one factor for many layers; diagonal."""
-    plain = dict.fromkeys((*names, *simpler_than(names[-1], panel)))
-    many = not panel.visits and len(panel.slots) > 3 and "factor" not in plain
-    return [*((name, 0.0) for name in plain), ("unstructured", RIDGE), *[("factor", 0.0)] * many, ("diagonal", 0.0)]
+def fit_structure(design: Design, y: Array, groups: Groups, name: str, reml: bool) -> JointModel:
+    """Fit y (n, q) with the one named structure, whether or not that converges."""
+    design = design.with_own_slopes(groups.slopes)
+    solution = _solve(design, y, groups, Attempt.of(design, name), reml)
+    return JointModel(design, solution, name, 0, groups)
 
 
-def fit_structure(design: Design, y: Array, groups: Groups, name: str, reml: bool, ridge: float = 0) -> JointModel:
-    """One structure, whether or not it converges. Cells that the panel has as censored are fitted so."""
+def _solve(design: Design, y: Array, groups: Groups, attempt: Attempt, reml: bool) -> Solution:
+    """Maximise the likelihood of y (n, q), with the cells that the panel has as censored fitted so."""
     n, q = y.shape
     panel = design.panel
-    design = design.with_own_slopes(groups.slopes)
-    structure = groups.structure(design.around(structure_named(name, panel)))
+    structure = groups.structure(attempt.structure)
     if n * structure.pairs.count > sizes.PATTERN_PAIRS:
         sizes.check_patterns(len(group_rows(np.isnan(y)[None])[1]), q)
-    x = design.x
     ties = design.ties
-    group = groups.index
+    ridge = attempt.ridge
     if panel.beyond_limits:
         under = np.pad(panel.under, ((0, 0), (0, q - len(panel.slots))))
-        solution = fit_censored(y, under, x, structure, ties=ties, group=group, reml=reml, ridge=ridge)
-    else:
-        solution = fit(y[None], x[None], structure, ties=ties, group=group[None], reml=reml, ridge=ridge)
-    return JointModel(design, solution, name, ridge, groups)
+        return fit_censored(y, under, design.x, structure, ties=ties, group=groups.index, reml=reml, ridge=ridge)
+    return fit(y[None], design.x[None], structure, ties=ties, group=groups.index[None], reml=reml, ridge=ridge)
 
 
 def fit_joint(design: Design, y: Array, names: tuple[str, ...], reml: bool) -> JointModel:
@@ -167,32 +160,34 @@ def fit_joint(design: Design, y: Array, names: tuple[str, ...], reml: bool) -> J
     if model := separately(y):
         return model
     pooled = fit_stepping_down(design, y, grouping.fallback, names, reml)
-    if pooled.dependent and not pooled.rejected and (model := separately(_without(y, pooled.dependent))):
-        return replace(model, dependent=pooled.dependent)
+    if pooled.dependent and not pooled.rejected:
+        set_aside = np.isin(np.arange(y.shape[1]), [slots[0] for slots in pooled.dependent])
+        if model := separately(np.where(set_aside, np.nan, y)):
+            return replace(model, dependent=pooled.dependent)
     return pooled
 
 
 def fit_stepping_down(design: Design, y: Array, groups: Groups, names: tuple[str, ...], reml: bool) -> JointModel:
-    """The first of `steps_down` that has a regular maximum."""
-    panel = design.panel
+    """Return the fit of the first of `attempts` that has a regular maximum, or of the last if none has."""
     for name in names[1:]:
-        structure_named(name, panel)  # a list is refused for any entry, not only for those that it comes to
-    dependent: list[tuple[int, ...]] = []
-    rejected: list[str] = []
-    for name, ridge in steps_down(panel, names):
-        model = fit_structure(design, y, groups, name, reml, ridge)
-        while not model.converged and (found := exact_dependence(model.solution)):
-            dependent.append(found)
-            y = _without(y, [found])
-            model = fit_structure(design, y, groups, name, reml, ridge)
-        if model.converged or not model.used.any():
-            break
-        rejected.append(name)
-    return replace(model, dependent=tuple(dependent), rejected=tuple(rejected)) if dependent or rejected else model
+        structure_named(name, design.panel)  # a list is refused for any entry, not only for those that it comes to
+    design = design.with_own_slopes(groups.slopes)
+    model: JointModel | None = None
+    failures = 0
 
+    def solve(values: Array, members: Index, attempt: Attempt) -> Solution:
+        return _solve(design, values[0], groups, attempt, reml)
 
-def _without(y: Array, dependent: Sequence[tuple[int, ...]]) -> Array:
-    return np.where(np.isin(np.arange(y.shape[1]), [slots[0] for slots in dependent]), np.nan, y)
+    def record(solution: Solution, members: Index, place: int, attempt: Attempt) -> None:
+        nonlocal model, failures
+        model = JointModel(design, solution, attempt.name, attempt.ridge, groups)
+        failures = place if model.converged or not model.used.any() else place + 1
+
+    dependent = step_down(np.copy(y)[None], attempts(design, names), solve, record)
+    if model is None:
+        raise np.linalg.LinAlgError("No covariance structure could be fitted.")
+    rejected = tuple(attempt.name for attempt in islice(attempts(design, names), failures))
+    return replace(model, dependent=tuple(dependent[0]), rejected=rejected)
 
 
 def fallback_notes(model: JointModel, subject: str = "The joint model") -> list[Note]:

@@ -7,7 +7,7 @@ import numpy as np
 from fimlreport.data.design import Design, visit_design
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.engine.regression.least_squares import Regressors
-from fimlreport.models.batch import Attempt, attempts
+from fimlreport.models.fallback import Attempt, attempts
 from fimlreport.models.rows import Rows, focus_terms, model_rows, slot_values
 from fimlreport.results.estimates import Label
 from fimlreport.screening.baselines import padded_ties
@@ -77,7 +77,7 @@ def _joint_settings(design: Design, rows: Rows) -> JointSettings:
         contrasts=np.pad(rows.contrasts, ((0, 0), (0, own * len(panel.slots)))),
         concerns=rows.slots != 0,
         tested=tested,
-        attempts=attempts(design),
+        attempts=tuple(attempts(design, spec.structures)),
         reml=spec.likelihood == "reml",
         standard_errors=spec.standard_errors,
         capped=spec.standard_errors == "observed" and not design.ties_visits,

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from fimlreport.engine.arrays import Array, Index, quadratic
-from fimlreport.engine.gaussian.dependence import exact_dependence
 from fimlreport.engine.gaussian.solution import Solution, fit
 from fimlreport.engine.inference import f_tests
 from fimlreport.engine.inference.satterthwaite import as_fraction, complete_covariance, satterthwaite
 from fimlreport.engine.inference.small_samples import SmallSample
-from fimlreport.models.batch import Arrays, Attempt, step_down
+from fimlreport.models.batch import Arrays, fit_batch
+from fimlreport.models.fallback import Attempt
 from fimlreport.models.inference import model_covariance
 from fimlreport.screening.baselines import Responses
 from fimlreport.screening.chunk_settings import JointSettings
@@ -25,31 +25,21 @@ def joint_models(settings: JointSettings, responses: Responses) -> Arrays:
     """
     values = np.copy(responses.y)  # a slot that others determine is emptied
     x = responses.designs(settings.x)
-    size, q, _ = values.shape
+    q = values.shape[1]
     shapes: dict[str, tuple[int, ...]] = dict.fromkeys(BY_ROW, (len(settings.contrasts),))
     shapes |= {"wald": (), "tested": (), "mean": (x.shape[2], q), "covariance": (q, q)}
 
-    def fitted(members: Index, attempt: Attempt) -> Solution:
-        y = (values if len(members) == size else values[members]).mT
+    def fitted(y: Array, members: Index, attempt: Attempt) -> Solution:
         own = x if len(x) == 1 else x[members]
         solution = fit(y, own, attempt.structure, ties=settings.ties, reml=settings.reml, ridge=attempt.ridge)
-        if dependent := _dependent_slots(solution):
-            values[members[list(dependent)], list(dependent.values())] = np.nan
-            return fitted(members, attempt)
         if responses.kept.all():
             return solution
         # Those who lack the baseline are outside the study, and hold none of its missing information.
         return replace(solution, x=np.where(responses.kept[members, :, None], own, solution.problem.x_centre))
 
-    return step_down(
-        size, settings.attempts, fitted, lambda solution, step: _infer(settings, solution, step.ridge), shapes
+    return fit_batch(
+        values.mT, settings.attempts, fitted, lambda solution, step: _infer(settings, solution, step.ridge), shapes
     )
-
-
-def _dependent_slots(solution: Solution) -> dict[int, int]:
-    """Return, by member, the slot that a single study would set aside as an exact function of others."""
-    found = {member: exact_dependence(solution, member) for member in np.flatnonzero(~solution.converged).tolist()}
-    return {member: slots[0] for member, slots in found.items() if slots}
 
 
 def _infer(settings: JointSettings, solution: Solution, ridge: float) -> Arrays:
