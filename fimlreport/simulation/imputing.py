@@ -1,18 +1,18 @@
-"""Imputation of many simulated studies at once, by data augmentation under unstructured covariances."""
+"""Imputation of many simulated studies at once: the imputation model's chains, with the studies as their batch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fimlreport.data.augmented_design import slots_by_name
 from fimlreport.data.design import Design
 from fimlreport.engine.arrays import Array
-from fimlreport.engine.draws.missing_cells import filled, index_missing
-from fimlreport.engine.draws.parameters import parameter_draws
 from fimlreport.engine.inference.satterthwaite import Tested
 from fimlreport.methods.batch_forms import each_slot
+from fimlreport.methods.imputation.chain import Chains
 from fimlreport.methods.imputation.each_slot import pool_estimable
-from fimlreport.methods.imputation.groups import ImputationGroups, covariance_prior
+from fimlreport.methods.imputation.normal import JointNormal
+from fimlreport.methods.imputation.regressors import Regressor
 from fimlreport.methods.imputation.sampler import Sampler
 from fimlreport.models.batch import BatchFit
 from fimlreport.models.rows import Rows
@@ -20,7 +20,7 @@ from fimlreport.models.rows import Rows
 
 @dataclass(frozen=True)
 class BatchImputation:
-    """The chains of `sampler`, which is that of one such study, for `m` imputations of every study in a batch."""
+    """An estimator that imputes each study `m` times, under the model of `sampler`, which is one such study's."""
 
     design: Design
     rows: Rows
@@ -28,7 +28,7 @@ class BatchImputation:
     m: int
 
     def __call__(self, y: Array) -> Tested:
-        """(B, c), of y (B, n, q)."""
+        """Return the pooled tests (B, c) of the studies y (B, n, q)."""
         panel = self.design.panel
         rng = np.random.default_rng([panel.spec.seed, int(np.isnan(y).sum())])
         model = self.sampler.model
@@ -41,39 +41,32 @@ class BatchImputation:
             mean, sigma = start["mean"][fitted], start["covariance"][fitted]
             analyse = each_slot(self.design, self.rows)
             tested = [analyse(each) for each in self._completed(y[fitted], mean, sigma, rng)]
-            estimates, variances = (
-                np.array([vars(each)[name] for each in tested]) for name in ("estimate", "variance")
-            )
+            estimates = np.array([each.estimate for each in tested])
+            variances = np.array([each.variance for each in tested])
             pooled = pool_estimable(estimates, variances, tested[0].df, panel)
             found[:, fitted] = pooled.estimate, pooled.total, pooled.df
         return Tested.where(shown & ~np.isnan(found[0]), *found)
 
     def _completed(self, y: Array, mean: Array, sigma: Array, rng: np.random.Generator) -> Array:
-        """(m, B, n, q), NaN for those who lack a predictor. Each chain starts at its own study's estimates."""
-        model = self.sampler.model
-        known = self.design.panel.known
-        size, _, q = y.shape
-        groups = ImputationGroups.of(model)
-        people = model.panel.canonical_order
+        """Return imputations (m, B, n, q), NaN for those who lack a predictor. A chain starts at its study's fit."""
+        factorisation = self.sampler.factorisation
+        people = factorisation.order.rows
         slots = slots_by_name(self.design)
-        y = y[..., slots]
-        mean = mean[..., slots]
-        sigma = sigma[..., slots, :][..., slots]
-        prior = covariance_prior(model, groups, slots)
-        group = groups.fixed
-        x = model.design.x[None]
-        members = [people[group[people] == place] for place in range(groups.count)]
-        holes = [index_missing(y[:, rows]) for rows in members]
-        start = sigma[:, groups.family]
-        completed = np.full((self.m, size, len(known), q), np.nan)
-        for chain in completed:
-            own_mean = mean
-            covariance = start
-            drawn = np.empty_like(y)
-            for step in range(self.sampler.steps + 1):
-                if step:
-                    own_mean, covariance = parameter_draws(x, drawn, group[None], own_mean, covariance, prior, rng)
-                for place, rows in enumerate(members):
-                    drawn[:, rows] = filled(y[:, rows], holes[place], x[:, rows] @ own_mean, covariance[:, place], rng)
-            chain[:, known] = drawn[..., np.argsort(slots)]
+        formula = replace(
+            factorisation.normal_formula(slots),
+            y=y[:, people[:, None], slots],
+            features=tuple(map(Regressor, self.sampler.model.design.x[people].T)),
+            fitted=np.ones(len(people), bool),
+        )
+        start = mean[..., slots], sigma[:, formula.groups.family][..., slots[:, None], slots]
+        normal = JointNormal(formula, *start)
+        chains = Chains((normal,), {})
+        known = self.design.panel.known
+        completed = np.full((self.m, len(y), len(known), len(slots)), np.nan)
+        for imputation in completed:
+            normal.mean, normal.covariance = start
+            normal.draw_values({}, (), rng)
+            for _ in range(self.sampler.steps):
+                chains.step(rng)
+            imputation[:, np.flatnonzero(known)[people, None], slots] = normal.y
         return completed

@@ -10,7 +10,7 @@ from fimlreport.display.blocks import Block, Cells, Figure, Folded, Notes, Parag
 from fimlreport.display.effects import key_cells, subject
 from fimlreport.display.sections.imputation_text import imputation_sentences, model_text
 from fimlreport.methods.comparison import focus_rows
-from fimlreport.methods.imputation.distributions import distributions, paths
+from fimlreport.methods.imputation.diagnostics import chain_drift, distributions, paths
 from fimlreport.methods.imputation.multiple_imputation import MultipleImputation
 from fimlreport.notes import counted
 
@@ -85,7 +85,7 @@ def _imputed_values(mi: MultipleImputation) -> Iterator[Block]:
         yield Figure(
             imputed_chart(quantiles, paths(mi.imputations)), "Observed and imputed values", caption, alt, quantiles
         )
-    if steps and len(drift := mi.chain_drift):
+    if steps and len(drift := chain_drift(mi.imputations)):
         cells: Cells = {
             "Outcome": lambda row: row.slot,
             "Drift": lambda row: words.fixed(row.drift),

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fimlreport.engine.arrays import Array, Index
+from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.engine.draws.truncated import BeyondLimits
 from fimlreport.engine.gaussian.conditioning import Conditioning, MissingIndex
 from fimlreport.engine.gaussian.patterns import uncompressed
@@ -14,6 +14,11 @@ def index_missing(y: Array) -> MissingIndex:
     return uncompressed(y, np.empty((*y.shape[:2], 0))).missing_index
 
 
+def incomplete_rows(missing: Mask) -> Index:
+    """Return the rows of (n, q) that have a cell to draw. Of many tables (B, n, q), every row is taken to have one."""
+    return np.flatnonzero(missing.any(axis=1)) if missing.ndim == 2 else np.arange(missing.shape[1])
+
+
 def filled(y: Array, missing_index: MissingIndex, mean: Array, sigma: Array, rng: np.random.Generator | None) -> Array:
     """(B, n, q): y (B or 1, n, q) with a draw for each NaN, given each participant's `mean` and (B, q, q).
 
@@ -21,7 +26,7 @@ def filled(y: Array, missing_index: MissingIndex, mean: Array, sigma: Array, rng
     a Cholesky factor of its own. With no `rng`, z is the mean, and so each NaN gets its conditional mean.
     """
     missing = np.isnan(y)
-    shape = (len(sigma), *y.shape[1:])
+    shape = (len(sigma), *y.shape[-2:])
     free = np.zeros(shape) if rng is None else rng.standard_normal(shape) @ cholesky(sigma)[0].mT
     free += mean
     free += Conditioning(missing_index, sigma).complete(np.where(missing, 0, y - free))
@@ -29,25 +34,25 @@ def filled(y: Array, missing_index: MissingIndex, mean: Array, sigma: Array, rng
 
 
 class Filler:
-    """Draws the missing cells of one table y (n, q), for `size` sets of parameters at a time."""
+    """Draws the missing cells of a table y (n, q), or of `size` tables (size, n, q), for `size` sets of parameters."""
 
     def __init__(self, y: Array, size: int) -> None:
         self._y = y
-        self._rows = np.flatnonzero(np.isnan(y).any(axis=1))
-        self._own = y[self._rows]
+        self._rows = incomplete_rows(np.isnan(y))
+        self._own = y[..., self._rows, :]
         if len(self._rows):
-            self._missing_index = index_missing(np.broadcast_to(self._own, (size, *self._own.shape)))
+            self._missing_index = index_missing(np.broadcast_to(self._own, (size, *self._own.shape[-2:])))
 
     def draw(self, mean: Array, sigma: Array, rng: np.random.Generator | None, given: Array | None = None) -> Array:
-        """(B, n, q): y completed, given each participant's `mean` (B, n, q) and the covariances (B, q, q).
+        """Return y completed (B, n, q), given each participant's `mean` (B, n, q) and the covariances (B, q, q).
 
         `given` (B, n, q) stands for y where each set has its own values in the same cells, and is overwritten.
         """
-        if len(self._rows) == len(self._y) > 0:
-            return filled(self._y[None] if given is None else given, self._missing_index, mean, sigma, rng)
-        completed = np.repeat(self._y[None], len(sigma), axis=0) if given is None else given
+        if len(self._rows) == self._y.shape[-2] > 0:
+            return filled(self._y if given is None else given, self._missing_index, mean, sigma, rng)
+        completed = np.broadcast_to(self._y, (len(sigma), *self._y.shape[-2:])).copy() if given is None else given
         if len(self._rows):
-            own = self._own[None] if given is None else given[:, self._rows]
+            own = self._own if given is None else given[:, self._rows]
             completed[:, self._rows] = filled(own, self._missing_index, mean[:, self._rows], sigma, rng)
         return completed
 
@@ -56,13 +61,14 @@ class Values:
     """Draws the censored and then the missing values of y (n, q), for `size` sets of parameters at a time.
 
     `group` (n,) gives each participant's covariance. It is negative for one who may have any of the first `groups`.
+    With nothing censored, y may be a table for each set, (size, n, q).
     """
 
     def __init__(self, y: Array, under: Array, group: Index, size: int, groups: int = 1) -> None:
         count = max(groups, group.max() + 1)
         self._group = group
         self._rows = [np.flatnonzero((group == place) | (group < 0)) for place in range(count)]
-        self._fillers = [Filler(y[rows], size) for rows in self._rows]
+        self._fillers = [Filler(y[..., rows, :], size) for rows in self._rows]
         self._censored = [
             BeyondLimits(y[rows], under[rows], size) if under[rows].any() else None for rows in self._rows
         ]

@@ -29,12 +29,12 @@ class Batch:
 
     @property
     def predictors(self) -> dict[str, Array]:
-        """(B, n) of each incomplete predictor that is drawn."""
+        """The values (B, n) of each incomplete predictor that is drawn."""
         return {name: self.columns[name] for name in self.panel.lacking if name in self.columns}
 
     @property
     def study_predictors(self) -> dict[str, Array]:
-        """(B, n, 1 or visits) of each of the study's own predictors that is drawn."""
+        """The values (B, n, 1 or visits) of each drawn predictor, as the study's own design holds it."""
         panel = self.panel
         drawn = self.predictors
         by_visit = {}
@@ -49,14 +49,14 @@ class Batch:
 
     @property
     def usable(self) -> Mask:
-        """(n, q): the cells that have a value and every drawn predictor, in all of these data sets."""
+        """The cells (n, q) that have a value and every drawn predictor, in all of these data sets."""
         unknown = np.zeros((len(self.panel.y), len(self.panel.times)), bool)
         for values in self.study_predictors.values():
             unknown |= np.isnan(values[0])
         return np.asarray(~np.isnan(self.y[0]) & ~np.tile(unknown, len(self.panel.outcomes)))
 
     def designs(self, design: Design) -> Iterator[Design]:
-        """The study's `design`, with each data set's predictors."""
+        """Yield the study's `design` with each data set's predictors."""
         variables = design.panel.variables
         drawn = self.study_predictors
         for place in range(len(self.y)):
@@ -64,15 +64,15 @@ class Batch:
             yield replace(design, panel=replace(design.panel, variables=variables | own)) if own else design
 
     def values(self, variable: Variable) -> Array:
-        """(B or 1, n) of a participant-level variable. An assay at a visit is its value there, never its change."""
+        """Return a participant-level variable (B or 1, n). An assay at a visit is its value there, never its change."""
         panel = self.panel
-        name = baseline_keys(self.panel).get(variable.name, variable.name)
+        name = baseline_keys(panel).get(variable.name, variable.name)
         if name not in (keys := slot_keys(panel)):
-            drawn, as_predictor = self.columns.get(name), panel.variables.get(name)
+            drawn = self.columns.get(name)
             if drawn is None:
                 return variable.values.T
             # The association's event may be the first level of a predictor, and is then coded the other way round.
-            is_reversed = name in panel.lacking and as_predictor and as_predictor.levels != variable.levels
+            is_reversed = name in panel.lacking and panel.variables[name].levels != variable.levels
             return 1 - drawn if is_reversed and len(variable.levels or ()) == 2 else drawn
         slot = keys.index(name)
         if not panel.spec.baseline:
@@ -83,6 +83,8 @@ class Batch:
 
 @dataclass(frozen=True)
 class Imputations:
+    """The imputations that a sampler has drawn so far."""
+
     sampler: Sampler
     parts: tuple[Draws, ...] = ()
 
@@ -101,11 +103,11 @@ class Imputations:
         return MOST_CELLS // int(self.model.missing.sum() + slots * (slots + self.sampler.steps + 1))
 
     def affordable(self, work: float) -> int:
-        """The most imputations within `work`, in the units of `Sampler.work`, and within memory."""
+        """Return the most imputations that fit within `work`, in the units of `Sampler.work`, and within memory."""
         return min(int(work / (self.sampler.work * (self.sampler.steps + 1))), self.most)
 
     def extended(self, m: int) -> "Imputations":
-        """These imputations, and more to make `m`."""
+        """Return these imputations, and more to make `m`."""
         if m > self.most:
             raise InputError(f"'imputation: m' is {m:,}, and the limit for a study of this size is {self.most:,}.")
         with threadpool_limits(1), np.errstate(all="ignore"):  # threads would change the order of sums
@@ -116,16 +118,17 @@ class Imputations:
 
     @cached_property
     def trace(self) -> Array:
-        """(m, steps + 1, slots)."""
+        """The mean of each slot's drawn values at each step of each chain, (m, steps + 1, slots)."""
         return np.concatenate([part.trace for part in self.parts])
 
     def batches(self) -> Iterator[Batch]:
         return map(self.completed, self.parts)
 
     def completed(self, draws: Draws) -> Batch:
+        """Return the data sets that some `draws` complete."""
         model = self.model
-        panel = self.model.panel
-        q = len(self.model.panel.slots)
+        panel = model.panel
+        q = len(panel.slots)
         wide = np.repeat(model.y[None], len(draws.cells), axis=0)
         wide[:, model.missing] = np.where(model.unidentified[model.missing], np.nan, draws.cells)
         columns = {name: wide[..., q + place] for place, name in enumerate(model.design.added)}

@@ -19,7 +19,7 @@ from fimlreport.engine.linalg.collinearity import standardiser
 from fimlreport.engine.regression.ascent import Derivatives, ascend
 from fimlreport.engine.regression.cox import RiskSets, cox
 from fimlreport.engine.regression.logistic import multinomial
-from fimlreport.methods.imputation.random_effects import RandomEffects
+from fimlreport.methods.imputation.random_effects import RandomEffects, total_intercepts
 from fimlreport.methods.imputation.regressors import (
     Dependent,
     LogLikelihood,
@@ -50,7 +50,7 @@ class Formula:
 
 
 class Equation(ABC):
-    """`coefficients` (B, p, k) and `random_effects` are the chains' current parameters."""
+    """One variable's regression. `coefficients` (B, p, k) and `random_effects` are the chains' parameters."""
 
     coefficients: Array
 
@@ -75,7 +75,7 @@ class Equation(ABC):
 
     @abstractmethod
     def _log_density(self, linear: Array, own: Array, rows: Index) -> Array:
-        """Return that of the values `own` (B, r), given their linear predictors (B, k, r), up to a constant."""
+        """Return the log density of `own` (B, r), given their linear predictors (B, k, r), up to a constant."""
 
     @abstractmethod
     def _draw_coefficients(self, x: Array, own: Array, rng: np.random.Generator) -> Array:
@@ -86,6 +86,7 @@ class Equation(ABC):
         """Replace the missing values of this equation's variable in `values`."""
 
     def draw_parameters(self, values: State, rng: np.random.Generator) -> None:
+        """Draw the random intercepts and the coefficients, given the completed `values`."""
         x = matrix(self._regressors, values, self._rows)
         own = values[self.formula.name].take(self._rows, axis=1)
         if self.coefficients.any():
@@ -100,19 +101,21 @@ class Equation(ABC):
             def log_likelihood(intercepts: Array, rest: Array = rest) -> Array:
                 return self._log_density(rest + intercepts.mT, own, self._rows)
 
-            self.random_effects[place], shift = effects.drawn_by_metropolis(log_likelihood, self._rows, rng).recentred(
-                rng
-            )
+            drawn = effects.drawn_by_metropolis(log_likelihood, self._rows, rng)
+            self.random_effects[place], shift = drawn.recentred(rng)
             self.coefficients[:, effects.between] += shift
 
     def _offset(self, rows: Index) -> Array:
-        return sum((each.at(rows).mT for each in self.random_effects), np.zeros((1, 1, 1)))
+        return total_intercepts(self.random_effects, rows).mT
 
     def _linear(self, values: State, rows: Index) -> Array:
         return self.coefficients.mT @ matrix(self._regressors, values, rows).mT + self._offset(rows)
 
     def _prior_precision(self, of_terms: float, events: float) -> Array:
-        """Return (p,). The k extras share a prior variance of 4 events / k, so that they cannot fit noise alone."""
+        """Return each coefficient's prior precision (p,).
+
+        The k extras share a prior variance of 4 events / k, so that they cannot fit noise alone.
+        """
         extras = len(self.formula.extras)
         of_extras = max(of_terms, extras**2 / (4 * max(events, 1)))
         return np.repeat([of_terms, of_extras], [len(self.formula.terms), extras])
@@ -125,6 +128,7 @@ class Equation(ABC):
         return (self._mode + noise.reshape(self._mode.shape)).mT
 
     def log_likelihood(self, values: State, rows: Index, moving: Collection[str]) -> LogLikelihood:
+        """Return the log likelihood of some participants, as a function of their `moving` regressors."""
         predict = linear_predictor(self._regressors, self.coefficients, values, rows, moving)
         own = values[self.formula.name].take(rows, axis=1)
         offset = self._offset(rows)
@@ -218,6 +222,7 @@ class LinearEquation(Equation):
         )[..., 0]
 
     def _within_limits(self, means: Array, rows: Index, rng: np.random.Generator) -> Array:
+        """Draw the `rows` about their `means` by the inverse distribution function, beyond any limit."""
         under = self._under[rows]
         spread = np.where(under < 0, -self._sd, self._sd)
         log_share = np.where(under != 0, log_ndtr((self._limits[rows] - means) / spread), 0)
@@ -259,4 +264,4 @@ class CoxEquation(Equation):
         return np.concatenate([np.zeros_like(slopes[:, :1]), slopes], axis=1)
 
     def draw_values(self, values: State, dependents: Sequence[Dependent], rng: np.random.Generator) -> None:
-        """A survival time or event that is missing stays so."""
+        """Draw nothing, since a survival time or event that is missing stays so."""

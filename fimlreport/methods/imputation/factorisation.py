@@ -1,4 +1,4 @@
-"""The imputation model's conditional distributions, laid out in canonical order, and the chains' first state."""
+"""The imputation model as the product of conditional distributions that `chain` lists, and the chains' first state."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +12,13 @@ from fimlreport.data.visits.schedule import baseline_names
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.methods.association.fit import formula_columns
 from fimlreport.methods.imputation.chain import Chains, Conditional
-from fimlreport.methods.imputation.equations import CoxEquation, Equation, Formula, LinearEquation, LogisticEquation
+from fimlreport.methods.imputation.equations import (
+    CoxEquation,
+    Equation,
+    Formula,
+    LinearEquation,
+    LogisticEquation,
+)
 from fimlreport.methods.imputation.groups import ImputationGroups, covariance_prior, plausible_covariances
 from fimlreport.methods.imputation.model import ImputationModel, baseline_keys, is_category
 from fimlreport.methods.imputation.normal import JointNormal, NormalFormula
@@ -35,6 +41,8 @@ def _value_for_one(level: int | Origin | None) -> float:
 
 
 def _without(regressors: Sequence[Regressor], others: Sequence[Regressor]) -> tuple[Regressor, ...]:
+    """Return the regressors that are not among the `others`."""
+
     def is_same(first: Regressor, second: Regressor) -> bool:
         return set(first.parts) == set(second.parts) and np.allclose(first.known, second.known, rtol=1e-9, atol=0)
 
@@ -43,7 +51,7 @@ def _without(regressors: Sequence[Regressor], others: Sequence[Regressor]) -> tu
 
 @dataclass(frozen=True)
 class Factorisation:
-    """Every array here has the participants in `order.rows`. Slots keep their places in the model."""
+    """Builds each conditional distribution. Arrays have the participants in canonical order, and slots in place."""
 
     model: ImputationModel
 
@@ -53,7 +61,7 @@ class Factorisation:
 
     @cached_property
     def y(self) -> Array:
-        """(n, slots): the values that the chains condition on."""
+        """The values (n, slots) that the chains condition on."""
         return np.where(self.model.start.used, self.model.y, np.nan)[self.order.rows]
 
     @cached_property
@@ -62,7 +70,7 @@ class Factorisation:
 
     @cached_property
     def baseline(self) -> Array:
-        """(n, slots): the baseline of each slot that is a change. With a drawn baseline, a slot is the later value."""
+        """The baseline (n, slots) of each slot that is a change. With a drawn baseline, a slot is the later value."""
         panel = self.model.panel
         baseline = np.zeros(self.y.shape)
         for place, name in enumerate(baseline_names(panel.outcomes) if panel.spec.baseline else ()):
@@ -109,6 +117,7 @@ class Factorisation:
 
     @cached_property
     def features(self) -> tuple[Regressor, ...]:
+        """The design's columns, each split into its known part and the part that the chains draw."""
         design = self.model.design
         drawn = {variable.name for variable in self.model.chained}
         found = []
@@ -122,7 +131,7 @@ class Factorisation:
 
     @cached_property
     def observed(self) -> dict[str, Array]:
-        """(n,) of each variable that has an equation of its own, in the model's order; NaN where it is missing."""
+        """The values (n,) of each variable that has an equation of its own, in the model's order, NaN if missing."""
         model = self.model
         rows = self.order.rows
         observed = {variable.name: variable.values[rows, 0] for variable in model.chained}
@@ -130,20 +139,21 @@ class Factorisation:
             values = self.y[:, slot] + self.baseline[:, slot]
             if model.binary[slot]:  # adding the baseline back may leave rounding
                 low, high = self._two_values(slot)
-                values = np.where(values > (low + high) / 2, high, low) + 0 * values
+                values = np.select([values > (low + high) / 2, ~np.isnan(values)], [high, low], np.nan)
             observed[model.slot_names[slot]] = values
         if model.response is not None and model.response_slot is None:
             observed[model.response.name] = model.response.values[rows, 0]
         return observed
 
     def _two_values(self, slot: int) -> Array:
+        """Return the lower and higher value of the binary outcome that a slot belongs to."""
         visits = len(self.model.panel.times)
         own = slice(slot - slot % visits, slot - slot % visits + visits)
         values = self.y[:, own] + self.baseline[:, own]
         return np.array([np.nanmin(values), np.nanmax(values)])
 
     def _slot_regressors(self, slots: Sequence[int] | Index) -> list[Regressor]:
-        """Return one for each slot, unless the data cannot predict a good share of it."""
+        """Return a regressor for each slot, unless the data cannot predict a good share of it."""
         found = []
         for slot in slots:
             if not self.model.missing[:, slot].any():
@@ -156,7 +166,7 @@ class Factorisation:
     def _association(self) -> tuple[tuple[Regressor, ...], Mask]:
         """The association's terms, and the participants (n,) whom it is fitted to if they have its response."""
         model = self.model
-        panel = self.model.panel
+        panel = model.panel
         rows = self.order.rows
         clinical = panel.clinical
         assert clinical is not None
@@ -198,7 +208,8 @@ class Factorisation:
             name = model.slot_names[slot]
             missing = np.isnan(self.y[:, slot]) | (self.under[:, slot] != 0)
             formulas[name] = Formula(name, terms, _without(earlier, terms), missing, later, self.clusters)
-        later = in_normal = later | ~np.isnan(self.y[:, self.normal_slots]).all(axis=1)
+        in_normal = later | ~np.isnan(self.y[:, self.normal_slots]).all(axis=1)
+        later = in_normal
         for place, variable in reversed(list(enumerate(model.chained))):
             not_yet = {each.name for each in model.chained[place:]}
             terms = tuple(each for each in self.features if each.names.isdisjoint(not_yet))
@@ -239,18 +250,19 @@ class Factorisation:
             missing = np.isnan(own)
             values[name] = np.repeat(own[None], len(mean), axis=0)
             values[name][:, missing] = rng.choice(own[~missing], (len(mean), missing.sum()))
-        normal = [JointNormal(self.normal, mean, covariance)] if len(self.normal_slots) else []
-        for each in normal:
-            each.draw_values(values, (), rng)
-        names = list(self.observed)
-        before, after = names[: len(self.model.chained)], names[len(self.model.chained) :]
+        normal = []
+        if len(self.normal_slots):
+            normal.append(JointNormal(self.normal, mean, covariance))
+            normal[0].draw_values(values, (), rng)
+        before = [variable.name for variable in self.model.chained]
+        after = [name for name in self.observed if name not in before]
         if normal and after:
             normal[0].share(values)
         conditionals: list[Conditional] = [*self._equations(before, values), *normal, *self._equations(after, values)]
         return Chains(tuple(conditionals), values)
 
     def _equations(self, names: list[str], values: State) -> Iterator[Equation]:
-        """Yield those that there is something to fit. A variable with one value keeps it."""
+        """Yield the equations of the named variables. One that has a single value needs none, and keeps that value."""
         model = self.model
         rows = self.order.rows
         slots = {model.slot_names[slot]: slot for slot in self.equation_slots}
@@ -271,9 +283,8 @@ class Factorisation:
             elif name in categories or family == "binomial":
                 yield LogisticEquation(formula, values, levels)
             else:
-                yield LinearEquation(
-                    formula, values, self.under[:, slots[name]] if name in slots else np.zeros(len(rows))
-                )
+                under = self.under[:, slots[name]] if name in slots else np.zeros(len(rows))
+                yield LinearEquation(formula, values, under)
 
     def completed(self, chains: Chains) -> Array:
         """Return the chains' values (B, n, fitted slots), as the study analyses them."""

@@ -15,12 +15,12 @@ from fimlreport.methods.imputation.model import slot_keys
 
 
 def as_observed(panel: Panel) -> Batch:
-    """The data before imputation. With no baseline there is no change from it."""
-    y = np.where(panel.as_recorded.under != 0, np.nan, panel.as_recorded.y).reshape(
-        len(panel.y), len(panel.outcomes), -1
-    )
+    """Return the data before imputation. With no baseline there is no change from it."""
+    recorded = panel.as_recorded
+    y = np.where(recorded.under != 0, np.nan, recorded.y).reshape(len(panel.y), len(panel.outcomes), -1)
     if panel.spec.baseline:
-        y = y + 0 * np.stack([panel.variables[name].values for name in baseline_names(panel.outcomes)], axis=1)
+        baselines = np.stack([panel.variables[name].values for name in baseline_names(panel.outcomes)], axis=1)
+        y = np.where(np.isnan(baselines), np.nan, y)
     return Batch(panel, y.reshape(1, len(y), -1), {})
 
 
@@ -31,13 +31,13 @@ def _cells(variable: Variable, values: Array) -> Any:
 
 
 def frames(batch: Batch, wide: bool) -> Iterator[pd.DataFrame]:
-    """With visits, a row for each visit that was possible or, if `wide`, columns such as `protein@2`.
+    """Yield each data set, with a row for each visit that was possible or, if `wide`, columns such as `protein@2`.
 
     They hold the imputation model's columns alone, since an analysis of any other would be biased toward zero.
     """
     panel = batch.panel
-    spec = batch.panel.spec
-    n = len(batch.panel.y)
+    spec = panel.spec
+    n = len(panel.y)
     variables = {name: panel.variables[name] for name in panel.predictors} | panel.auxiliary
     clinical = panel.clinical.variables.values() if panel.clinical else ()
     variables |= {each.name: each for each in clinical if each.name not in slot_keys(panel)}

@@ -115,7 +115,7 @@ def _has_too_few(model: ImputationModel, families: Index) -> bool:
 
 
 def _pools(model: ImputationModel, family: Index) -> Index:
-    """Groups that share a covariance in the likelihood, or a slot's regression on the others, are pooled in part."""
+    """Number the pools. Groups that share a covariance in the likelihood, or a slot's regression, form one."""
     return np.zeros_like(family) if model.start.groups.shared else family
 
 

@@ -83,9 +83,9 @@ class ImputationModel:
 
     @cached_property
     def not_due(self) -> dict[str, Mask]:
-        """For each further column that is from one visit, those (n,) who lack it and were not eligible then."""
+        """For each further column that is from one visit, who (n,) lacks it and was not eligible then."""
         panel = self.panel
-        q = len(self.panel.slots)
+        q = len(panel.slots)
         if panel.eligible is None:
             return {}
         lacking = dict(zip(self.design.added, np.isnan(self.y[:, q:]).T, strict=True))
@@ -102,11 +102,12 @@ class ImputationModel:
 
     @cached_property
     def binary(self) -> Mask:
-        """(slots,): those that have logistic equations."""
+        """Which slots have logistic equations."""
         return self.design.pad_slots(_logistic_slots(self.panel, bool(self.chained)).astype(float)) > 0
 
     @property
     def kind(self) -> str:
+        """The model's name in results.json: chained or normal."""
         return "chained" if self.drawn or self.binary.any() else "normal"
 
     @property
@@ -135,13 +136,13 @@ class ImputationModel:
 
     @cached_property
     def thin(self) -> Mask:
-        """(slots,): those that are fitted to only a handful of values beyond their coefficients."""
+        """Which slots are fitted to only a handful of values beyond their coefficients."""
         counts = self.start.used.sum(axis=0)
         return np.asarray((counts > 1) & (counts < self.design.x.shape[1] + HANDFUL))
 
     @cached_property
     def missing(self) -> Mask:
-        """(n, slots): the cells to draw, censored ones included."""
+        """The cells (n, slots) to draw, censored ones included."""
         return np.asarray(np.isnan(self.y) | (self.under != 0))
 
     @cached_property
@@ -150,12 +151,12 @@ class ImputationModel:
 
     @cached_property
     def fitted(self) -> Mask:
-        """(slots,): those with values that the likelihood can use."""
+        """Which slots have values that the likelihood can use."""
         return np.asarray(self.start.used.any(axis=0))
 
     @cached_property
     def _beyond_seen(self) -> Mask:
-        """(n, slots): cells at a level of one of the association's columns at which nobody has the slot."""
+        """The cells (n, slots) at a level of one of the association's columns at which nobody has the slot."""
         beyond = np.zeros(self.y.shape, bool)
         for variable in clinical_columns(self.panel).values():
             beyond |= beyond_seen(variable, self.start.used, self.study.x.shape[1])
@@ -163,15 +164,15 @@ class ImputationModel:
 
     @cached_property
     def analysable(self) -> Mask:
-        """(slots,): those that are fitted, unless so many go unfilled that the rest would not stand for everyone."""
+        """Which slots are fitted, with so few cells unfilled that the rest stand for everyone."""
         due = self.design.pad_slots(self.panel.due.astype(float)) > 0
         return np.asarray(self.fitted & ((self._beyond_seen & due).sum(axis=0) <= SMALL_SHARE * due.sum(axis=0)))
 
     @cached_property
     def unidentified(self) -> Mask:
-        """(n, slots): missing cells whose mean the data do not identify. They are never filled in."""
-        q = len(self.panel.slots)
+        """The missing cells (n, slots) whose mean the data do not identify. They are never filled in."""
         panel = self.panel
+        q = len(panel.slots)
         unidentified = ~fitted_slots(self.start, slice(q, q + self.design.given))[self.start.group] | self._beyond_seen
         drawn = [each for each in self.chained if each.name in panel.predictors]
         # The study's own predictors. `_beyond_seen` has dealt with the other features.
@@ -182,16 +183,10 @@ class ImputationModel:
         if self.chained or len(own) < len(self.design.columns):
             problem = standardise(np.where(seen, 0.0, np.nan)[None], design.x[None], design.ties)
         if not problem.kept.all():
-            ties = (
-                np.eye(design.size).reshape(design.x.shape[1], -1, design.size) if design.ties is None else design.ties
-            )
-            # Someone who lacks a predictor may be at any of its values.
-            versions = [(design.x, panel.having(each.name for each in drawn))]
-            versions += [
-                (design.features({each.name: value}), panel.lacking[each.name])
-                for each in drawn
-                for value in (each.distinct if is_category(each) else each.distinct[[0, -1]])
-            ]
+            ties = design.ties
+            if ties is None:
+                ties = np.eye(design.size).reshape(design.x.shape[1], -1, design.size)
+            versions = _possible_features(design, drawn)
             for slot in np.flatnonzero(~unidentified.all(axis=0)):
                 standard = ties[:, slot] @ problem.to_raw[0]
                 if not (problem.estimable(standard[None])[0] | ~standard.any(axis=1)).all():
@@ -200,17 +195,27 @@ class ImputationModel:
         return np.asarray(unidentified & self.missing & ~self.start.used)
 
 
+def _possible_features(design: Design, drawn: list[Variable]) -> list[tuple[Array, Mask]]:
+    """Return features (n, p), each with who may have them. Someone who lacks a predictor may be at any value of it."""
+    panel = design.panel
+    versions = [(design.x, panel.having(each.name for each in drawn))]
+    for each in drawn:
+        values = each.distinct if is_category(each) else each.distinct[[0, -1]]
+        versions += [(design.features({each.name: value}), panel.lacking[each.name]) for value in values]
+    return versions
+
+
 def is_category(variable: Variable) -> bool:
     return variable.levels is not None or len(variable.distinct) == 2
 
 
 def slot_keys(panel: Panel) -> list[str]:
-    """Each slot as an association names it."""
+    """Return each slot's name as an association writes it."""
     return [at_visit(outcome, time) for outcome, time in panel.slots]
 
 
 def baseline_keys(panel: Panel) -> dict[str, str]:
-    """The predictor that each outcome's baseline value has become, by its name in an association."""
+    """Return the predictor that each outcome's baseline value has become, by its name in an association."""
     if not panel.spec.baseline or panel.layout is None:
         return {}
     visit = panel.layout.visits[-len(panel.visits) - 1]
@@ -218,7 +223,7 @@ def baseline_keys(panel: Panel) -> dict[str, str]:
 
 
 def clinical_columns(panel: Panel) -> dict[str, Variable]:
-    """Those of the association that are neither outcomes nor predictors. A survival time enters as its hazard."""
+    """Return the association's columns, other than outcomes and predictors. A time enters as its hazard."""
     if (clinical := panel.clinical) is None:
         return {}
     variables = dict(clinical.variables)
@@ -249,12 +254,13 @@ def modelled_response(panel: Panel) -> Variable | None:
 
 
 def _logistic_slots(panel: Panel, has_chained: bool) -> Mask:
-    """(q,): the slots of binary outcomes, unless they are complete and only numbers are drawn given them."""
+    """Mark the slots (q,) of binary outcomes, unless they are complete and only numbers are drawn given them."""
     binary = np.repeat([scale == "binary" for scale in panel.scales or [""] * len(panel.outcomes)], len(panel.times))
     binary &= panel.seen.any(axis=0) & ~panel.under.any(axis=0)
     return binary if has_chained or not panel.seen[:, binary].all() else np.zeros_like(binary)
 
 
 def needs_more_than_normal(panel: Panel, chained: tuple[Variable, ...]) -> bool:
+    """Say whether imputation needs equations or random intercepts beside a joint normal model."""
     has_equations = chained or modelled_response(panel) or _logistic_slots(panel, bool(chained)).any()
     return bool(has_equations) or panel.cluster is not None

@@ -19,13 +19,14 @@ from fimlreport.methods.association.estimates import PooledAssociation, by_imput
 from fimlreport.methods.comparison import focus_rows
 from fimlreport.methods.imputation.across_visits import with_rows_across_visits
 from fimlreport.methods.imputation.completed import Imputations
+from fimlreport.methods.imputation.diagnostics import chain_drift, model_notes
 from fimlreport.methods.imputation.each_slot import PooledRows, pool_each_slot
 from fimlreport.methods.imputation.model import ImputationModel
 from fimlreport.methods.imputation.roles import imputation_model
 from fimlreport.methods.imputation.sampler import Sampler
 from fimlreport.models.fiml import Fiml
 from fimlreport.models.rows import focus_terms, slot_rows
-from fimlreport.notes import Note, counted, info, listed, warning
+from fimlreport.notes import Note, info, listed, warning
 from fimlreport.results.estimates import KEYS, MethodResult
 
 NO_MODEL = "The data cannot support an imputation model, so nothing is imputed."
@@ -34,9 +35,35 @@ MOST_WORK = 10 * WORK  # and past which it is, even if the estimates then move b
 FALSE_ALARMS = 0.001  # the chance that Monte Carlo error alone sets off a note, in one study
 
 
-@dataclass(frozen=True)
+def impute_and_pool(model: ImputationModel, asked: int | None) -> "PooledAnalyses":
+    """Draw the imputations that were `asked` for, or else choose their number in stages (von Hippel 2020).
+
+    A pilot estimates the fractions of missing information, and those say how many more imputations to draw.
+    """
+    if not model.start.converged:
+        raise InputError(NO_MODEL)
+    wanted = asked or PILOT
+    analysed = PooledAnalyses(Imputations(Sampler(model)).extended(wanted), wanted)
+    while not asked:
+        imputations = analysed.imputations
+        for_errors = analysed.needed_for_errors
+        for_estimates = analysed.needed_for_estimates
+        analysed.wanted = max(analysed.wanted, for_errors, for_estimates)
+        m = max(min(for_errors, imputations.affordable(WORK)), min(for_estimates, imputations.affordable(MOST_WORK)))
+        if m <= imputations.m:
+            break
+        analysed = PooledAnalyses(imputations.extended(m), analysed.wanted)
+        if analysed.is_precise:
+            break
+    return analysed
+
+
+@dataclass
 class PooledAnalyses:
+    """The study's analyses of some imputations, pooled by Rubin's rules."""
+
     imputations: Imputations
+    wanted: int  # the imputations that the Monte Carlo error has called for so far
 
     @cached_property
     def rows(self) -> PooledRows:
@@ -71,8 +98,10 @@ class PooledAnalyses:
 
 @dataclass(frozen=True)
 class MultipleImputation:
+    """A study's imputation model, imputations and pooled estimates, each worked out when it is first needed."""
+
     fiml: Fiml  # the fullest likelihood fit: with the auxiliaries, if there are any
-    asked: int | None = None
+    asked: int | None = None  # the number of imputations, if the study gives one
     cache: dict[str, Any] = field(default_factory=dict, init=False, repr=False, compare=False)  # the model and draws
 
     @property
@@ -84,31 +113,8 @@ class MultipleImputation:
         return imputation_model(self.fiml)
 
     @cached
-    def _stages(self) -> tuple[PooledAnalyses, int]:
-        """The final imputations, and the number that was wanted."""
-        if not self.model.start.converged:
-            raise InputError(NO_MODEL)
-        analysed = PooledAnalyses(Imputations(Sampler(self.model)).extended(self.asked or PILOT))
-        if self.asked:
-            return analysed, self.asked
-        wanted = PILOT
-        while True:
-            imputations = analysed.imputations
-            for_errors = analysed.needed_for_errors
-            for_estimates = analysed.needed_for_estimates
-            wanted = max(wanted, for_errors, for_estimates)
-            m = max(
-                min(for_errors, imputations.affordable(WORK)), min(for_estimates, imputations.affordable(MOST_WORK))
-            )
-            if m <= imputations.m:
-                return analysed, wanted
-            analysed = PooledAnalyses(imputations.extended(m))
-            if analysed.is_precise:
-                return analysed, wanted
-
-    @property
     def analysed(self) -> PooledAnalyses:
-        return self._stages[0]
+        return impute_and_pool(self.model, self.asked)
 
     @property
     def imputations(self) -> Imputations:
@@ -129,38 +135,20 @@ class MultipleImputation:
             return MethodResult(self.estimates, (warning("no_imputation", NO_MODEL),))
         _ = self.analysed.association  # a failure there is this method's
         facts = {"m": self.imputations.m, "model": self.model.kind, "steps": self.imputations.sampler.steps}
-        notes = (*self._model_notes(), *self._run_notes(), *self._disagreement())
+        notes = (*model_notes(self.model), *self._run_notes(), *self._disagreement())
         return MethodResult(self.estimates, notes, facts)
-
-    @cached_property
-    def chain_drift(self) -> pd.DataFrame:
-        """How far the mean of each slot's imputed values moved in the chains' second half, in SDs between chains."""
-        trace = self.imputations.trace
-        q = len(self.panel.slots)
-        drawn = np.flatnonzero(
-            (self.model.missing & ~self.model.unidentified)[:, :q].any(axis=0) & (trace.shape[1] > 2)
-        )
-        drawn = drawn[~self.model.unidentified[:, drawn].any(axis=0)]
-        last = trace[:, -1, drawn]
-        moves = (trace[:, -1] - trace[:, trace.shape[1] // 2])[:, drawn]
-        spread = last.std(axis=0, ddof=1)
-        error = moves.std(axis=0, ddof=1) / np.sqrt(len(trace))
-        names = [self.panel.slot_names[slot] for slot in drawn]
-        return pd.DataFrame({"slot": names, "drift": moves.mean(axis=0) / spread, "monte_carlo_se": error / spread})
 
     @property
     def like_fiml(self) -> bool:
         """Whether FIML and imputation estimate the same thing under the same model."""
         panel = self.panel
-        same_people = self.fiml.modelled == tuple(panel.lacking) and not (
-            self.model.goes_beyond_normal or panel.by_visit
-        )
-        return (
-            same_people
-            and not self.model.unidentified[:, len(panel.slots) :][:, : len(self.model.normal_predictors)].any()
-            and self.model.analysed.is_free
-            and not (panel.beyond_limits or panel.clinical or self.imputations.sampler.factorisation.groups.are_pooled)
-        )
+        model = self.model
+        q = len(panel.slots)
+        fills_predictors = not model.unidentified[:, q : q + len(model.normal_predictors)].any()
+        same_people = self.fiml.modelled == tuple(panel.lacking) and fills_predictors and not panel.by_visit
+        holds_more = model.goes_beyond_normal or panel.beyond_limits or panel.clinical
+        same_groups = not self.imputations.sampler.factorisation.groups.are_pooled
+        return same_people and same_groups and model.analysed.is_free and not holds_more
 
     @cached_property
     def against_fiml(self) -> pd.DataFrame:
@@ -171,49 +159,33 @@ class MultipleImputation:
         return rows.assign(gap=gap, beyond=self._beyond(gap, rows["monte_carlo_se"]) & (gap.abs() > 0.02 * rows["se"]))
 
     def _beyond(self, values: "pd.Series[float]", errors: "pd.Series[float]") -> "pd.Series[bool]":
-        return values.abs() > errors * float(stdtrit(self.imputations.m - 1, 1 - FALSE_ALARMS / (2 * len(values) or 1)))
+        """Say which values are further from zero than their Monte Carlo `errors` explain, by Bonferroni's bound."""
+        tail = FALSE_ALARMS / (2 * max(len(values), 1))
+        return values.abs() > errors * float(stdtrit(self.imputations.m - 1, 1 - tail))
 
     def _disagreement(self) -> Iterator[Note]:
-        if self.like_fiml and len(rows := self.against_fiml[self.against_fiml["beyond"]]):
+        if self.like_fiml and self.against_fiml["beyond"].any():
+            rows = self.against_fiml[self.against_fiml["beyond"]]
             size = (rows["gap"].abs() / rows["se"]).max()
             where = dict.fromkeys(slot_name(o, t, self.panel.spec.time) for o, t in rows[KEYS[:2]].to_numpy())
-            yield (warning if size > 0.5 else info)(
+            level = warning if size > 0.5 else info
+            yield level(
                 "mi_differs",
                 "Under the same model, FIML and multiple imputation differ by more than Monte Carlo error for "
                 f"{listed(where)} (by up to {size:.2f} standard errors). That happens where the data say little "
                 "about the covariance.",
             )
 
-    def _model_notes(self) -> Iterator[Note]:
-        model = self.model
-        panel = self.panel
-        spec = self.panel.spec
-        binary = (outcome for (outcome, _), own in zip(panel.slots, model.binary, strict=False) if own)
-        drawn = [*(each.name for each in model.drawn), *dict.fromkeys(binary)]
-        if drawn and spec.imputation and spec.imputation.model == "normal":
-            yield info("mi_chained", f"A normal model cannot draw {listed(drawn)}, so imputation is chained.")
-        if not drawn and spec.imputation and spec.imputation.model == "chained":
-            yield info("unused_key", "'imputation: model' is chained, but with no incomplete category that is normal.")
-        if model.design.panel.spec.structures != spec.structures:
-            yield info("mi_covariance", "Here imputation uses an unstructured covariance, whatever 'covariance' says.")
-        if model.analysed.ties_visits:
-            yield info(
-                "mi_each_visit",
-                "The formula shares effects between visits, but imputed data are analysed at each visit on its own. "
-                "So multiple imputation is a different analysis from FIML here.",
-            )
-        if (empty := model.unidentified[:, : len(panel.slots)] & panel.due).any():
-            where = listed(panel.slot_names[slot] for slot in np.flatnonzero(empty.any(axis=0)))
-            message = f"Not imputed: {counted(int(empty.sum()), 'value')} of {where}, which the data cannot predict."
-            yield info("not_imputed", f"{message} Estimates that need them are not estimable.")
-
     def _run_notes(self) -> Iterator[Note]:
-        if (m := self.imputations.m) < (wanted := self._stages[1]):
+        m = self.imputations.m
+        wanted = self.analysed.wanted
+        if m < wanted:
             yield info(
                 "few_imputations",
                 f"To save time in a study this large, there are {m} imputations where the Monte Carlo error calls for "
                 f"{wanted}. 'imputation: {{m: {wanted}}}' draws them all.",
             )
-        drift = self.chain_drift
-        if len(moving := drift[self._beyond(drift["drift"], drift["monte_carlo_se"]) & (drift["drift"].abs() > 0.5)]):
+        drift = chain_drift(self.imputations)
+        moving = drift[self._beyond(drift["drift"], drift["monte_carlo_se"]) & (drift["drift"].abs() > 0.5)]
+        if len(moving):
             yield warning("mi_unsettled", f"The imputation chains had not settled for {listed(moving['slot'])}.")

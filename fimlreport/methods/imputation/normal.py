@@ -9,11 +9,11 @@ from typing import Self
 import numpy as np
 
 from fimlreport.engine.arrays import Array, Index, Mask, diagonal
-from fimlreport.engine.draws.missing_cells import Values
+from fimlreport.engine.draws.missing_cells import Values, incomplete_rows
 from fimlreport.engine.draws.parameters import CovariancePrior, parameter_draws
 from fimlreport.engine.linalg.batched import cholesky
 from fimlreport.methods.imputation.groups import ImputationGroups
-from fimlreport.methods.imputation.random_effects import RandomEffects
+from fimlreport.methods.imputation.random_effects import RandomEffects, total_intercepts
 from fimlreport.methods.imputation.regressors import (
     Dependent,
     LogLikelihood,
@@ -32,7 +32,7 @@ class NormalFormula:
     """The slots of a joint normal model, and what they are conditional on."""
 
     names: tuple[str, ...]
-    y: Array  # (n, q) NaN where missing, and the limit where censored
+    y: Array  # (n, q) NaN where missing, and the limit where censored; or (B, n, q), a study for each chain
     under: Array  # (n, q)
     baseline: Array  # (n, q) what turns a change into the value that other equations hold
     features: tuple[Regressor, ...]
@@ -43,7 +43,10 @@ class NormalFormula:
 
 
 class JointNormal:
-    """`y` (B, n, q), `mean` (B, p, q), `covariance` (B, groups, q, q) and `random_effects` are the chains' state."""
+    """A multivariate normal regression, with a step of data augmentation for it (Schafer 1997, section 5.4).
+
+    `y` (B, n, q), `mean` (B, p, q), `covariance` (B, groups, q, q) and `random_effects` are the chains' state.
+    """
 
     def __init__(self, formula: NormalFormula, mean: Array, covariance: Array) -> None:
         self.formula = formula
@@ -51,15 +54,15 @@ class JointNormal:
         self.parents = names_of(formula.features) | formula.groups.parents
         self.mean = mean
         self.covariance = covariance
-        self.y = np.repeat(formula.y[None], len(mean), axis=0)
+        self.y = np.broadcast_to(formula.y, (len(mean), *formula.under.shape)).copy()
         variances = diagonal(covariance[0]).mean(axis=0)
         self.random_effects = [
             RandomEffects.of(label, formula.features, variances, len(mean)) for label in formula.clusters
         ]
         self._rows = np.flatnonzero(formula.fitted)
-        self._incomplete = np.flatnonzero((np.isnan(formula.y) | (formula.under != 0)).any(axis=1))
-        self._is_filled = False
-        self._filler: Values | None = None
+        self._incomplete = incomplete_rows(np.isnan(formula.y) | (formula.under != 0))
+        self._has_censored_draws = False
+        self._cells: Values | None = None
 
     def take(self, chains: Index) -> Self:
         taken = copy(self)
@@ -67,30 +70,29 @@ class JointNormal:
         taken.mean = self.mean[chains]
         taken.covariance = self.covariance[chains]
         taken.random_effects = [each.take(chains) for each in self.random_effects]
-        taken._filler = None
+        taken._cells = None
         return taken
 
-    def _offset(self, rows: Index) -> Array:
-        return sum((each.at(rows) for each in self.random_effects), np.zeros((1, 1, 1)))
-
     def draw_parameters(self, values: State, rng: np.random.Generator) -> None:
+        """Draw the random intercepts, the mean and the covariances given the completed values: the P-step."""
         rows = self._rows
         x = matrix(self.formula.features, values, rows)
         y = self.y if self.formula.fitted.all() else self.y.take(rows, axis=1)
         group = self.formula.groups.at(values, rows)
         for place, effects in enumerate(self.random_effects):
-            residuals = y - x @ self.mean - self._offset(rows) + effects.at(rows)
+            residuals = y - x @ self.mean - total_intercepts(self.random_effects, rows) + effects.at(rows)
             drawn = effects.drawn_from_normal(residuals, rows, group, self.covariance, rng)
             self.random_effects[place], shift = drawn.recentred(rng)
             self.mean[:, effects.between] += shift
         if self.random_effects:
-            y = y - self._offset(rows)
+            y = y - total_intercepts(self.random_effects, rows)
         self.mean, self.covariance = parameter_draws(x, y, group, self.mean, self.covariance, self.formula.prior, rng)
 
     def log_likelihood(self, values: State, rows: Index, moving: Collection[str]) -> LogLikelihood:
+        """Return the log likelihood of some participants' slots, as a function of their `moving` features."""
         groups = self.formula.groups
         predict = linear_predictor(self.formula.features, self.mean, values, rows, moving)
-        y = (self.y.take(rows, axis=1) - self._offset(rows)).mT
+        y = (self.y.take(rows, axis=1) - total_intercepts(self.random_effects, rows)).mT
         factors = cholesky(self.covariance.reshape(-1, *self.covariance.shape[2:]))[0].reshape(self.covariance.shape)
         whiteners = np.linalg.inv(factors)
         log_scales = np.log(diagonal(factors)).sum(axis=-1, keepdims=True)
@@ -107,38 +109,38 @@ class JointNormal:
 
         return log_likelihood
 
-    def _named(self, y: Array, rows: Index | slice) -> State:
+    def _by_name(self, y: Array, rows: Index | slice) -> State:
         baseline = self.formula.baseline[rows]
         return {name: y[..., slot] + baseline[:, slot] for slot, name in enumerate(self.formula.names)}
 
     def share(self, values: State) -> None:
         """Put the slots' current values where the later equations read them."""
-        values.update(self._named(self.y, slice(None)))
+        values.update(self._by_name(self.y, slice(None)))
 
     def draw_values(self, values: State, dependents: Sequence[Dependent], rng: np.random.Generator) -> None:
-        """Draw from the normal conditional distribution, as a proposal if later equations depend on the slots."""
+        """Draw the missing values given the parameters: the I-step. If there are `dependents`, it is a proposal."""
         formula = self.formula
         rows = self._incomplete
         if not len(rows):
             return
-        if self._filler is None:
+        if self._cells is None:
             fixed = formula.groups.fixed[rows]
-            self._filler = Values(formula.y[rows], formula.under[rows], fixed, len(self.y), formula.groups.count)
+            self._cells = Values(formula.y[..., rows, :], formula.under[rows], fixed, len(self.y), formula.groups.count)
         means = matrix(formula.features, values, rows) @ self.mean
         if self.random_effects:
-            means += self._offset(rows)
-        fill = partial(self._filler.draw, means, self.covariance, group=formula.groups.at(values, rows))
-        own = self.y.take(rows, axis=1)
+            means += total_intercepts(self.random_effects, rows)
+        fill = partial(self._cells.draw, means, self.covariance, group=formula.groups.at(values, rows))
         if not dependents:
-            self.y[:, rows] = fill(rng, own if self._is_filled else None)
-            self._is_filled = True
+            earlier = self.y.take(rows, axis=1) if self._has_censored_draws else None
+            self.y[:, rows] = fill(rng, earlier)
+            self._has_censored_draws = bool(formula.under.any())
             return
         log_likelihood = joint_log_likelihood(dependents, values, rows, self.names)
         self.y[:, rows] = metropolis(
-            own,
+            self.y.take(rows, axis=1),
             centre=fill(None),
             draw=lambda current: fill(rng, current),
-            log_likelihood=lambda y: log_likelihood(self._named(y, rows)),
+            log_likelihood=lambda y: log_likelihood(self._by_name(y, rows)),
             rng=rng,
             is_normal=np.count_nonzero(formula.under[rows], axis=1, keepdims=True) == 0,
         )

@@ -1,7 +1,7 @@
 """One order of participants, slots and features, so that the draws do not depend on the table's or the study file's."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -16,7 +16,7 @@ def _key(parts: tuple[Part, ...]) -> list[tuple[str, float]]:
     return sorted((name, -1 if level is None else level) for name, level in parts)
 
 
-def _sorting(keys: list) -> Index:  # type: ignore[type-arg]
+def _sorting(keys: list[Any]) -> Index:
     return np.array(sorted(range(len(keys)), key=keys.__getitem__), np.intp)
 
 
@@ -27,7 +27,7 @@ def feature_order(design: Design) -> Index:
 
 @dataclass(frozen=True)
 class CanonicalOrder:
-    """Each array lists places in the model."""
+    """The order in which the chains take things. Each array lists places in the imputation model."""
 
     rows: Index
     outcomes: Index
@@ -45,7 +45,7 @@ class CanonicalOrder:
         added = _sorting([(place >= design.given, name) for place, name in enumerate(design.added)])
         return cls(panel.canonical_order, outcomes, np.concatenate([own, len(own) + added]), feature_order(design))
 
-    def refitted(self, model: ImputationModel) -> JointModel:
+    def sorted_fit(self, model: ImputationModel) -> JointModel:
         """Return the model's start with its slots in this order, and its features in that of their names.
 
         A large-sample draw goes through Cholesky factors, so the order of the parameters decides its value.

@@ -98,3 +98,8 @@ class RandomEffects:
             self.x[None], self.effects, len(self.variances), PRIOR_SHARE * self.variances, rng
         )
         return replace(self, effects=self.effects - self.x @ shift, covariance=covariance), shift
+
+
+def total_intercepts(random_effects: Sequence[RandomEffects], rows: Index) -> Array:
+    """Return the sum (B, r, k) of some participants' intercepts, or a zero that broadcasts if there are none."""
+    return sum((each.at(rows) for each in random_effects), np.zeros((1, 1, 1)))

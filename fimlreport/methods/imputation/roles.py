@@ -25,6 +25,47 @@ from fimlreport.models.overlap import beyond_seen
 from fimlreport.spec.formula import Term
 
 
+def imputation_model(fiml: Fiml) -> ImputationModel:
+    """Build the imputation model. The study's fullest fit, `fiml`, is its start if it has the same columns."""
+    study = fiml.design
+    panel = fiml.panel
+    if panel.recorded is not None:
+        return replace(imputation_model(replace(fiml, design=with_columns_by_visit(study))), by_visit=study)
+
+    # The auxiliaries and the association's columns join the study's own.
+    auxiliaries = {each.name: each for each in usable_auxiliaries(study)}
+    others = auxiliaries | clinical_columns(panel)
+    if panel.clinical and modelled_response(panel):
+        responses = {HAZARD, *(panel.clinical.variables[typed].name for typed in panel.clinical.response)}
+        others = {name: each for name, each in others.items() if name not in responses}
+
+    # Each column is a feature with an equation, a feature that is complete, or a normal slot.
+    held = {name for column in study.columns for name in column.term}
+    incomplete = [panel.variables[name] for name in panel.lacking if name in held]
+    chained = _chained(panel, [*incomplete, *others.values()])
+    drawn = tuple(each.name for each in chained if each.name in panel.lacking)
+    normal = tuple(each.name for each in incomplete if each.name not in drawn)
+    outside = _outside_features(study, others, chained)
+    further = as_numbers(each for name, each in others.items() if name not in outside)
+    features = {name: panel.variables[name] for name in panel.predictors if name not in normal} | outside
+    crossed = _reversed_interactions(panel, features)
+
+    # The likelihood of those features and slots gives the start.
+    beyond_normal = needs_more_than_normal(panel, chained)
+    frees_means = not study.is_free and (beyond_normal or _can_free_means(study))
+    design = study
+    if normal or outside or crossed or frees_means:
+        design = _with_features(study.freed(normal), outside, crossed)
+    design = _unstructured(design) if beyond_normal or outside else design
+    augmented = AugmentedDesign.of(design, (*normal, *further), len(normal))
+    y = augmented_values(panel, (*drawn, *normal), further)
+    y = np.delete(y, len(panel.slots) + np.arange(len(drawn)), axis=1)
+    same_columns = others.keys() == auxiliaries.keys() and not (chained or outside or crossed or panel.unmodelled)
+    same_model = not frees_means and design.panel.spec is panel.spec
+    is_fiml = same_columns and same_model and fiml.modelled == tuple(panel.lacking)
+    return ImputationModel(study, augmented, y, chained, fiml.joint if is_fiml else fit_augmented(augmented, y))
+
+
 def _chained(panel: Panel, columns: list[Variable]) -> tuple[Variable, ...]:
     """Return the incomplete columns that are features, and have equations of their own: categories, then numbers.
 
@@ -64,7 +105,7 @@ def _reversed_interactions(panel: Panel, features: dict[str, Variable]) -> tuple
 
 
 def _with_features(design: Design, outside: dict[str, Variable], crossed: tuple[Term, ...]) -> Design:
-    """Return a design with free means, widened by the variables `outside` the study's and by the `crossed` terms."""
+    """Return a design with free means, augmented by the variables `outside` the study's and by the `crossed` terms."""
     panel = replace(design.panel, variables=design.panel.variables | outside)
     margins = dict.fromkeys((name,) for name in (*outside, *(name for term in crossed for name in term)))
     held = {frozenset(column.parts) for column in design.columns}
@@ -84,7 +125,7 @@ def _unstructured(design: Design) -> Design:
 def _outside_features(study: Design, others: dict[str, Variable], chained: tuple[Variable, ...]) -> dict[str, Variable]:
     """Return those of the auxiliaries and the association's columns that are features, and not slots."""
     panel = study.panel
-    clinical = study.panel.clinical
+    clinical = panel.clinical
     incomplete = [panel.variables[name] for name in panel.lacking]
     complete = {name: each for name, each in others.items() if not np.isnan(each.values).any()}
     names = {each.name for each in chained}
@@ -110,39 +151,3 @@ def _can_free_means(study: Design) -> bool:
     varies = any(panel.variables[name].scope == "row" for name in panel.predictors)
     enough = counts[counts > 0].min() >= study.x.shape[1] + len(panel.slots) + HANDFUL
     return bool(panel.spec.groups_may_differ and enough and not varies)
-
-
-def imputation_model(fiml: Fiml) -> ImputationModel:
-    """`fiml` is the study's fullest likelihood fit, which serves as the start if it holds the same columns."""
-    study = fiml.design
-    panel = fiml.panel
-    if panel.recorded is not None:
-        return replace(imputation_model(replace(fiml, design=with_columns_by_visit(study))), by_visit=study)
-    auxiliaries = {each.name: each for each in usable_auxiliaries(study)}
-    others = auxiliaries | clinical_columns(panel)
-    if panel.clinical and modelled_response(panel):
-        responses = {HAZARD, *(panel.clinical.variables[typed].name for typed in panel.clinical.response)}
-        others = {name: each for name, each in others.items() if name not in responses}
-    held = {name for column in study.columns for name in column.term}
-    incomplete = [panel.variables[name] for name in panel.lacking if name in held]
-    chained = _chained(panel, [*incomplete, *others.values()])
-    drawn = tuple(each.name for each in chained if each.name in panel.lacking)
-    given = tuple(each.name for each in incomplete if each.name not in drawn)
-    outside = _outside_features(study, others, chained)
-    further = as_numbers(each for name, each in others.items() if name not in outside)
-    features = {name: panel.variables[name] for name in panel.predictors if name not in given} | outside
-    crossed = _reversed_interactions(panel, features)
-
-    beyond_normal = needs_more_than_normal(panel, chained)
-    frees_means = not study.is_free and (beyond_normal or _can_free_means(study))
-    design = study
-    if given or outside or crossed or frees_means:
-        design = _with_features(study.freed(given), outside, crossed)
-    design = _unstructured(design) if beyond_normal or outside else design
-    wide = AugmentedDesign.of(design, (*given, *further), len(given))
-    y = augmented_values(panel, (*drawn, *given), further)
-    y = np.delete(y, len(panel.slots) + np.arange(len(drawn)), axis=1)
-    same_columns = others.keys() == auxiliaries.keys() and not (chained or outside or crossed or panel.unmodelled)
-    same_model = not frees_means and design.panel.spec is panel.spec
-    is_fiml = same_columns and same_model and fiml.modelled == tuple(panel.lacking)
-    return ImputationModel(study, wide, y, chained, fiml.joint if is_fiml else fit_augmented(wide, y))

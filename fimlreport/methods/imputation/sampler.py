@@ -7,6 +7,7 @@ branch off those. Under a covariance structure, a large-sample draw of the param
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import comb
 
 import numpy as np
 
@@ -26,6 +27,7 @@ TOLERANCE = 0.02  # of the start's error, in standard errors, that the steps may
 FEW_STEPS = 8
 MOST_STEPS = 60
 SMALL_WORK = 40_000  # up to here a chain takes at least FEW_STEPS, needed or not, so that it can be checked
+LARGE_WORK = 1_000_000  # and from here it takes at most that many
 SETTLING_CHAINS = 8
 MOST_SETTLING_STEPS = 200
 REJECTIONS_COST = 3  # times the steps, under a linear equation, whose likelihood may be sharp and reject most proposals
@@ -33,7 +35,7 @@ REJECTIONS_COST = 3  # times the steps, under a linear equation, whose likelihoo
 
 @dataclass(frozen=True)
 class Draws:
-    """One entry for each imputation along the first axis."""
+    """What is kept of a batch of chains. Each array has one entry for each imputation along its first axis."""
 
     mean: Array  # (m, p, slots)
     covariance: Array  # (m, groups, slots, slots) for the likelihood's groups
@@ -44,24 +46,29 @@ class Draws:
 
 @dataclass(frozen=True)
 class Sampler:
+    """Runs the chains of an imputation model, and sizes them from the study's shape."""
+
     model: ImputationModel
 
     @cached_property
     def factorisation(self) -> Factorisation:
         return Factorisation(self.model)
 
+    @property
+    def _missing_pairs(self) -> int:
+        return int((np.isnan(self.factorisation.y).sum(axis=1) ** 2).sum())
+
     @cached_property
     def work(self) -> float:
-        """Of one step of one chain, in units of about 30 ns."""
+        """The cost of one step of one chain, in units of about 30 ns."""
         model = self.model
         y = self.factorisation.y
-        holes = np.isnan(y).sum(axis=1)
         patterns = model.start.solution.problem.data.missing.sum(axis=1)
         censored = np.count_nonzero(model.under) * (10 + y.shape[1])
-        filling = censored + y.size + (holes**2).sum() / 8 + (patterns**3).sum() / 10
+        filling = censored + y.size + self._missing_pairs / 8 + (patterns**3).sum() / 10
         if self.factorisation.equation_slots or model.response is not None:
             filling *= len(PERSISTENCE)
-        pairs = [len(each.levels or "..") * (len(each.levels or "..") - 1) / 2 for each in model.chained]
+        pairs = [comb(len(each.levels), 2) if each.levels else 1 for each in model.chained]
         equations = sum(pairs) + len(self.factorisation.equation_slots) + (model.response is not None)
         return float(filling + (y.size + model.design.x.size) * (equations + len(self.factorisation.clusters)))
 
@@ -96,14 +103,17 @@ class Sampler:
 
     @cached_property
     def spreading_steps(self) -> float:
-        """Chains that start together lack all of the posterior's variance, and a step leaves rate^2 of that lack."""
+        """The steps that spread out chains which start together. Each leaves rate^2 of the variance lacking."""
         return float(np.ceil(np.log(TOLERANCE) / np.log(self.rate**2)))
 
     @cached_property
     def steps(self) -> int:
-        """The estimates are off the posterior's centre by about parameters / values, and a step leaves `rate` of it."""
+        """The steps that each chain takes; none where a large-sample draw of the parameters serves.
+
+        The estimates are off the posterior's centre by about parameters / values, and a step leaves `rate` of that.
+        """
         model = self.model
-        together = self.model.start.together
+        together = model.start.together
         if not model.is_augmented:
             return 0
         error = min((model.design.x.shape[1] + model.y.shape[1]) / together[together > 0].min(), 1)
@@ -112,47 +122,46 @@ class Sampler:
             return 0
         needed = max(self.spreading_steps, np.ceil(np.log(TOLERANCE / error) / np.log(self.rate)))
         least = FEW_STEPS if is_small or model.goes_beyond_normal else 1
-        return int(np.clip(needed, least, MOST_STEPS if self.work < 25 * SMALL_WORK else FEW_STEPS))
+        return int(np.clip(needed, least, MOST_STEPS if self.work < LARGE_WORK else FEW_STEPS))
 
     @cached_property
     def _settled(self) -> Chains:
         """A few chains at the posterior. Their start may be off by sqrt(n) SEs, and rejections slow them down."""
         factorisation = self.factorisation
         rng = np.random.default_rng([self.model.panel.spec.seed])
-        chains = factorisation.start(
-            *factorisation.estimates(factorisation.normal_slots, min(SETTLING_CHAINS, self.batch_size)), rng
-        )
+        start = factorisation.estimates(factorisation.normal_slots, min(SETTLING_CHAINS, self.batch_size))
+        chains = factorisation.start(*start, rng)
         needed = 2 * np.log(TOLERANCE / np.sqrt(len(factorisation.y))) / np.log(self.rate)
-        most = MOST_SETTLING_STEPS if self.work < 25 * SMALL_WORK else 3 * FEW_STEPS
-        for _ in range(
-            int(np.clip(needed, (5 if factorisation.clusters else 2) * FEW_STEPS, max(most, 5 * FEW_STEPS)))
-        ):
+        least = (5 if factorisation.clusters else 2) * FEW_STEPS
+        most = MOST_SETTLING_STEPS if self.work < LARGE_WORK else 5 * FEW_STEPS
+        for _ in range(int(np.clip(needed, least, most))):
             chains.step(rng)
         return chains
 
     @cached_property
     def batch_size(self) -> int:
         y = self.factorisation.y
-        holes = np.isnan(self.factorisation.y).sum(axis=1)
         matrices = self.factorisation.groups.count + self.model.under.any(axis=1).sum()
         matrices += sum(label.max() + 1 for label in self.factorisation.clusters)
-        largest = max(y.size + self.model.design.x.size, (holes**2).sum(), y.shape[1] ** 2 * matrices)
+        largest = max(y.size + self.model.design.x.size, self._missing_pairs, y.shape[1] ** 2 * matrices)
         return max(1, int(BATCH_NUMBERS // largest))
 
     def run(self, first: int, last: int) -> list[Draws]:
-        """Imputations `first` up to `last`. Each batch has its own stream, set by the seed and its place alone."""
+        """Draw imputations `first` up to `last`. Each batch has its own stream, set by the seed and its place alone."""
         parts = []
         while first < last:
-            size = min(self.batch_size, (min(PILOT, last) if first < PILOT else last) - first)
+            stage_end = min(PILOT, last) if first < PILOT else last
+            size = min(self.batch_size, stage_end - first)
             parts.append(self._batch(first, size, np.random.default_rng([self.model.panel.spec.seed, 1, first])))
             first += size
         return parts
 
     @cached_property
     def _ordered_fit(self) -> JointModel:
-        return self.factorisation.order.refitted(self.model)
+        return self.factorisation.order.sorted_fit(self.model)
 
     def _first_state(self, first: int, size: int, rng: np.random.Generator) -> Chains:
+        """Start `size` chains: off the settled ones, at the estimates, or at large-sample draws of the parameters."""
         factorisation = self.factorisation
         if self.settles_first:
             return self._settled.take((first + np.arange(size)) % min(SETTLING_CHAINS, self.batch_size))
@@ -166,6 +175,7 @@ class Sampler:
         return factorisation.start(mean, covariance[:, factorisation.groups.family][..., kept, :][..., kept], rng)
 
     def _batch(self, first: int, size: int, rng: np.random.Generator) -> Draws:
+        """Run `size` chains, and keep their last values in the model's order."""
         model = self.model
         factorisation = self.factorisation
         chains = self._first_state(first, size, rng)
@@ -190,7 +200,7 @@ class Sampler:
         )
 
     def _parameters(self, chains: Chains, y: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-        """Return those of a normal model of all the slots, in the model's order, for the reference-based methods."""
+        """Return each chain's mean and covariances of all the slots, which the reference-based methods need."""
         factorisation = self.factorisation
         start = self.model.start
         normal = chains.normal
