@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fimlreport.data.augmented_design import slots_by_name
+from fimlreport.data.augmented_design import outcome_design, slots_by_name
 from fimlreport.data.design import Design
 from fimlreport.engine.arrays import Array
 from fimlreport.engine.inference.satterthwaite import Tested
@@ -15,7 +15,7 @@ from fimlreport.methods.imputation.normal import JointNormal
 from fimlreport.methods.imputation.regressors import Regressor
 from fimlreport.methods.imputation.sampler import Sampler
 from fimlreport.models.batch import BatchFit
-from fimlreport.models.rows import Rows
+from fimlreport.models.rows import Rows, slot_rows
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class BatchImputation:
         rng = np.random.default_rng([panel.spec.seed, int(np.isnan(y).sum())])
         model = self.sampler.model
         y = y[:, panel.known]
-        start = BatchFit(model.asked, self.rows, panel.spec, model.start.groups).parameters(y)
+        start = BatchFit(model.asked, self._imputation_rows(), panel.spec, model.start.groups).parameters(y)
         shown = ~np.isnan(start["estimate"])
         found = np.full((3, *shown.shape), np.nan)
         fitted = shown.any(axis=1)
@@ -46,6 +46,11 @@ class BatchImputation:
             pooled = pool_estimable(estimates, variances, tested[0].df, panel)
             found[:, fitted] = pooled.estimate, pooled.total, pooled.df
         return Tested.where(shown & ~np.isnan(found[0]), *found)
+
+    def _imputation_rows(self) -> Rows:
+        """Return `rows` as contrasts of the imputation model, which frees the means that a formula ties."""
+        own = slot_rows(outcome_design(self.sampler.model.asked))
+        return own.take(np.array([label in self.rows.labels for label in own.labels]))
 
     def _completed(self, y: Array, mean: Array, sigma: Array, rng: np.random.Generator) -> Array:
         """Return imputations (m, B, n, q), NaN for those who lack a predictor. A chain starts at its study's fit."""

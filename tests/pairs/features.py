@@ -104,6 +104,7 @@ SCREENS = ("screen", "unmoderated", "feature_map")
 ALREADY_SO = {
     "drop": ("cluster", *SCREENS),  # they set such participants aside, with a note
     "sandwich": ("cluster",),
+    "covariance_by": ("interaction",),  # the default parts the arms too, and the formula gives each its own slope
     "reference_level": ("focus",),  # the sensitivity analyses have rows for the other predictor alone
     "chained": ("incomplete_category",),  # its default
     "factors": ("incomplete_category",),  # chained imputation has no covariance structure, as a note says

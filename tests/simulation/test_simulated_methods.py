@@ -10,7 +10,7 @@ from fimlreport.simulation.budget import BUDGET, FEWEST, shared
 from fimlreport.simulation.fitted import fitted_simulator
 from fimlreport.simulation.simulated_methods import SimulatedMethods
 from fimlreport.spec.groups import Simulation
-from tests.studies import layers_table
+from tests.studies import layers_table, visits_table
 
 KEYS = {"outcomes": ["y1", "y2"], "predictors": "arm"}
 LADDER = ["complete_case", "available_case", "fiml", "mi", "ipw"]
@@ -103,3 +103,12 @@ def test_those_who_lack_a_predictor_stay_out_of_every_replicate():
     np.testing.assert_allclose(
         np.isnan(y[:, 50:]).mean(axis=(0, 1)), pd.isna(table[50:][["y1", "y2"]]).mean(), atol=0.02
     )
+
+
+def test_imputation_is_simulated_where_a_formula_shares_effects_between_visits():
+    keys = {"id": "id", "time": "visit", "outcomes": "y", "formula": "arm*visit + age", "methods": ["fiml", "mi"]}
+    study = Study(visits_table(visits=3), simulation={"replicates": 40}, primary="mi", **keys)
+    table = study.analysis.simulations.own_patterns.table
+    imputed = table[(table.method == "mi") & (table.assumption == "at_random")]
+    assert (imputed.estimable == 40).all()
+    assert imputed.coverage.min() > 0.8
