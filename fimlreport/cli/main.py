@@ -3,11 +3,13 @@
 import signal
 import sys
 from _thread import interrupt_main
+from contextlib import suppress
 from threading import Timer
 from typing import Any, NoReturn
 
-from fimlreport.cli.output import complain, silence
+from fimlreport.cli.output import silence
 from fimlreport.errors import InputError, RunError
+from fimlreport.notes import printable
 from fimlreport.processes import STOP_SIGNALS
 
 
@@ -54,6 +56,7 @@ def _handle_stops(handler: Any) -> None:
 
 
 def _exit(message: str, status: int) -> NoReturn:
-    complain(message)
+    with suppress(OSError):  # The terminal may have gone.
+        print(printable(message), file=sys.stderr, flush=True)
     silence(sys.stderr)  # Libraries that were stopped midway complain as they are torn down.
     sys.exit(status)

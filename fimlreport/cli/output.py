@@ -21,13 +21,6 @@ def say(text: str) -> None:
             raise RunError(f"Cannot print the results: {error.strerror}.") from None
 
 
-def complain(text: str) -> None:
-    try:
-        print(printable(text), file=sys.stderr, flush=True)
-    except OSError:  # The terminal has gone.
-        silence(sys.stderr)
-
-
 def silence(stream: TextIO) -> None:
     """Discard all further output to a stream, including what Python flushes as it exits."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

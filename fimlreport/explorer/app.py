@@ -9,22 +9,22 @@ from pathlib import Path
 from threading import RLock
 from typing import Any
 
+from markupsafe import Markup
+
 from fimlreport.api.screen import Screen
 from fimlreport.api.study import Study
 from fimlreport.engine.stopping import checkpoint
 from fimlreport.errors import InputError
+from fimlreport.explorer.bars import Pins, ScreenBar
 from fimlreport.explorer.choices import Choices, with_value
-from fimlreport.explorer.evaluation import Evaluator, Outcome, Rendered, Request, Unfinished
+from fimlreport.explorer.evaluation import Evaluation, Evaluator, RenderedTab, Request, Unfinished
 from fimlreport.explorer.exports import Exports
 from fimlreport.explorer.form import Form
-from fimlreport.explorer.opening import opening_keys
 from fimlreport.explorer.parts import as_html, box, html, styled
-from fimlreport.explorer.pins import Pins
-from fimlreport.explorer.results import Results
-from fimlreport.explorer.screen_bar import ScreenBar
-from fimlreport.explorer.studies import Subject, stamps
-from fimlreport.explorer.style import stylesheet
+from fimlreport.explorer.results import ResultsPane
+from fimlreport.explorer.studies import AnyStudy, file_stamps, opening_keys
 from fimlreport.explorer.worker import Worker
+from fimlreport.report.catalog import page_text
 from fimlreport.spec import Keys, Spec, overridden
 from fimlreport.spec.study_file import is_study_file
 
@@ -34,29 +34,35 @@ def explore(data: object = None) -> "Explorer":
     return Explorer(data)
 
 
+def _stylesheet() -> Markup:
+    """Return the report's styles, nested in a rule so that they reach only our pages, and then the explorer's."""
+    own = Path(__file__).with_name("explorer.css").read_text(encoding="utf-8")
+    return Markup(f"<style>.fiml-page {{{page_text('*.css').replace(':root', '&')}}}\n{own}</style>")
+
+
 class Explorer:
     """It shows itself in a notebook. Controls change the keys at once; a worker thread then brings the results up."""
 
     def __init__(self, data: object = None) -> None:
-        given = data._frame if isinstance(data, Study | Screen) else None if isinstance(data, str | PathLike) else data
-        self._frame = copy(given)  # later cells may edit the user's own
+        given = data._frame if isinstance(data, Study | Screen) else data
+        self._frame = None if isinstance(given, str | PathLike) else copy(given)  # Later cells may edit the user's own.
         self._lock = RLock()
         self._worker = Worker()
         self._evaluator = Evaluator(self._frame, self._progress)
-        self._keys: Keys = {}  # as the controls have them, good or not
-        self._opening: Callable[[], tuple[Keys, str]] | None = None  # gives the next keys, and takes time
-        self._shown = Outcome(None, Rendered(), Choices(Path.cwd()))
+        self._keys: Keys = {}  # These are as the controls have them, good or not.
+        self._opening: Callable[[], tuple[Keys, str]] | None = None  # It gives the next keys, and takes time.
+        self._shown = Evaluation(None, RenderedTab(), Choices(Path.cwd()))
         self._busy = False
         self._stamp = ""
         self._last_key = ""
         self._remark = ""
         self._form = Form(self._changed, self._shown.choices, self._lock)
-        self._results = Results(self._refresh, self._moved)
+        self._results = ResultsPane(self._refresh, self._moved)
         self._features = ScreenBar(self._go)
         self._pins = Pins(self._pin, self._refresh)
         self._exports = Exports(lambda: self.study.spec, self._frame)
         self.widget = box(
-            html(stylesheet(), "style"),
+            html(_stylesheet(), "style"),
             styled(box(self._pins.bar, self._exports.bar, name="row"), "toolbar"),
             self._pins.tags,
             self._exports.message,
@@ -72,14 +78,16 @@ class Explorer:
         self._form.open("Files" if data is None else "Columns")
 
     @property
-    def study(self) -> Subject:
+    def study(self) -> AnyStudy:
         """The study whose numbers are on screen, with the pinned scenarios. It waits for any work under way."""
         self._worker.wait()
-        if (study := self._shown.study) and stamps(study.spec) != self._stamp:  # a file changed under the screen
+        shown = self._shown.study
+        if shown and file_stamps(shown.spec) != self._stamp:  # A file has changed since it was read.
             self._refresh()
             self._worker.wait()
         with self._lock:
-            if (study := self._shown.study) is None:
+            study = self._shown.study
+            if study is None:
                 raise InputError(self._shown.refusal)
             keys = study.spec.keys() if self._shown.error or self._busy else self._keys
         return self._evaluator.studies.get(self._pins.added_to(keys))
@@ -88,7 +96,9 @@ class Explorer:
         """Set these keys, as the controls would, and wait for the result. None restores a key's default."""
         self._worker.wait()
         with self._lock:
-            self._take(Spec.parse(overridden(self._keys, keys)).resolved().keys(), "scenarios" in keys)
+            self._keys = Spec.parse(overridden(self._keys, keys)).resolved().keys()
+            if "scenarios" in keys:
+                self._keys = self._pins.take(self._keys)
             self._last_key = next(iter(keys), "")
             self._remark = ""
             self._refresh()
@@ -106,23 +116,21 @@ class Explorer:
         return self.widget._repr_mimebundle_(**options) | {"text/plain": "The explorer. Run this cell to open it."}
 
     def _pin(self, name: str) -> None:
-        with self._lock, suppress(InputError):  # keys that were changed a moment ago, whose refusal is on its way
+        with self._lock, suppress(InputError):  # The refusal of keys that were just changed is on its way.
             self._pins.add(name, Spec.parse(self._keys).keys(), self._shown.study)
-
-    def _take(self, keys: Keys, with_pins: bool) -> None:
-        self._keys = self._pins.take(keys) if with_pins else keys
 
     def _open(self, path: Path | None) -> None:
         self._exports.name_after(path)
         self._features.forget()
-        self._shown = Outcome(None, Rendered(), self._shown.choices)
-        self._take({"data": str(path)} if path and not is_study_file(path) else {}, with_pins=True)
+        self._shown = Evaluation(None, RenderedTab(), self._shown.choices)
+        self._keys = self._pins.take({"data": str(path)} if path and not is_study_file(path) else {})
         self._opening = partial(opening_keys, path, None if path else self._frame)
         self._refresh()
 
-    def _go(self, make: Callable[[], Subject]) -> None:
+    def _go(self, make: Callable[[], AnyStudy]) -> None:
         def keys() -> tuple[Keys, str]:
-            self._evaluator.studies.adopt(study := make())
+            study = make()
+            self._evaluator.studies.adopt(study)
             return study.spec.keys(), ""
 
         with self._lock:
@@ -130,17 +138,18 @@ class Explorer:
             self._refresh()
 
     def _changed(self, key: str, value: Any) -> None:
-        self._last_key = key
-        self._remark = ""
-        if key == "data" and not isinstance(value, dict):  # another file, whose columns are others
-            self._open(value and Path(value))
-            self._form.open("Columns" if value else "Files")
-        else:
-            self._keys = with_value(overridden(self._keys, {key: value}), key, value)
-            self._refresh()
+        with self._lock:
+            self._last_key = key
+            self._remark = ""
+            if key == "data" and not isinstance(value, dict):  # Another file has other columns.
+                self._open(value and Path(value))
+                self._form.open("Columns" if value else "Files")
+            else:
+                self._keys = with_value(overridden(self._keys, {key: value}), key, value)
+                self._refresh()
 
     def _moved(self, delta: float) -> None:
-        """The slider has already shown its result, so only the keys are to follow."""
+        """Put the slider's delta into the keys. The slider has already shown its result."""
         with self._lock:
             options = with_value(self._keys.get("sensitivity", {}), "at", delta or None)
             self._keys = with_value(self._keys, "sensitivity", options or None)
@@ -157,7 +166,7 @@ class Explorer:
             self._worker.submit(self._update)
 
     def _progress(self, step: str, done: float) -> None:
-        if self._worker.is_at_work():  # a Screen keeps this callback when its user carries on in code
+        if self._worker.is_at_work():  # A Screen keeps this callback when its user carries on in code.
             checkpoint()
             if self._busy:
                 self._results.working(step, done)
@@ -166,39 +175,39 @@ class Explorer:
         return Request(self._keys, self._pins.added_to, self._results.tabs.value, self._results.slider.curve.value)
 
     def _update(self) -> None:
-        """On the worker's thread. A checkpoint under the lock lets only the newest job change anything."""
+        """Work out and show the results, on the worker's thread. The checkpoints let only the newest job show any."""
         try:
             if opening := self._opening:
                 self._progress("Reading the data", 0.05)
                 keys, remark = opening()
                 with self._lock:
                     checkpoint()
-                    self._take(keys, "scenarios" in keys)
+                    self._keys = self._pins.take(keys) if "scenarios" in keys else keys
                     self._opening = None
                     self._remark = remark
         except Exception as error:
-            outcome = self._evaluator.refused(self._request(), self._shown.study, error)
+            evaluation = self._evaluator.refused(self._request(), self._shown.study, error)
         else:
-            outcome = self._evaluator.evaluate(self._request(), self._shown.study)
+            evaluation = self._evaluator.evaluate(self._request(), self._shown.study)
         with self._lock:
             checkpoint()
-            self._show(outcome)
-        if outcome.page.rest:
-            content = outcome.page.rest()
+            self._show(evaluation)
+        if evaluation.page.rest:
+            content = evaluation.page.rest()
             with self._lock:
                 checkpoint()
                 self._results.page.value = as_html(content)
 
-    def _show(self, outcome: Outcome) -> None:
-        self._shown = outcome
+    def _show(self, evaluation: Evaluation) -> None:
+        self._shown = evaluation
         self._busy = False
         self._opening = None
-        if outcome.study and not outcome.error:
-            self._keys = outcome.study.spec.keys()
-            self._stamp = stamps(outcome.study.spec)
-            self._features.show(outcome.study)
-        self._results.show(outcome, self._remark)
-        self._form.show(outcome.choices.given(self._keys))
-        self._form.refuse(self._last_key, "" if isinstance(outcome.error, Unfinished) else outcome.refusal)
-        self._exports.enable(not outcome.error)
-        self._pins.button.disabled = bool(outcome.error) or isinstance(outcome.study, Screen)
+        if evaluation.study and not evaluation.error:
+            self._keys = evaluation.study.spec.keys()
+            self._stamp = file_stamps(evaluation.study.spec)
+            self._features.show(evaluation.study)
+        self._results.show(evaluation, self._remark)
+        self._form.show(evaluation.choices.given(self._keys))
+        self._form.refuse(self._last_key, "" if isinstance(evaluation.error, Unfinished) else evaluation.refusal)
+        self._exports.enable(not evaluation.error)
+        self._pins.button.disabled = bool(evaluation.error) or isinstance(evaluation.study, Screen)

@@ -20,12 +20,14 @@ MOST_LEVELS = 200
 
 
 def with_value(keys: Keys, key: str, value: Any) -> Keys:
-    """None removes the key."""
+    """Return `keys` with this value under `key`. None removes the key."""
     return {name: each for name, each in (keys | {key: value}).items() if each is not None}
 
 
 @dataclass(frozen=True)
 class Choices:
+    """These are the names that the controls may offer, given the tables that were read and the study's keys."""
+
     folder: Path
     dataset: Dataset | None = None
     categories: dict[str | None, tuple[str, ...]] = field(default_factory=dict)  # the categorical predictors' levels
@@ -36,7 +38,7 @@ class Choices:
         return replace(self, keys=keys)
 
     def for_value(self, place: Place, many: bool) -> list[str] | None:
-        """The names that the value at `place` may hold; None if it is free text. A list holds columns by default."""
+        """Return the names that the value at `place` may hold, or None for free text. Most lists hold columns."""
         *parents, key = place
         if parents and parents[-1] in BY_LEVEL:
             return self.levels(key)
@@ -53,7 +55,7 @@ class Choices:
         return self.columns if many or key in ONE_COLUMN else None
 
     def for_entries(self, place: Place) -> list[str] | None:
-        """The names under which the mapping at `place` may have entries; None if the user makes them up."""
+        """Return the names that the mapping at `place` may have entries for, or None if the user makes them up."""
         if place in (("contrasts",), ("visit_columns",)):
             return None
         if place[0] == "contrasts":
@@ -79,7 +81,7 @@ class Choices:
         return self.keys.get("focus") or next(iter(self.predictors), None)
 
     def levels(self, column: str | None) -> list[str]:
-        """In natural order; empty for a column with too many to choose from."""
+        """Return a column's levels in natural order, or none if there are too many to choose from."""
         if not self.dataset or column not in self.dataset.columns:
             return []
         if column not in self._levels:
@@ -91,7 +93,7 @@ class Choices:
         return self._levels[column]
 
     def files(self, studies: bool = False) -> list[str]:
-        """The paths of the folder's data files and, if asked, of its study files."""
-        suffixes = TABLE_SUFFIXES + SUFFIXES * studies
+        """Return the paths of the folder's data files and, if asked, of its study files."""
+        suffixes = TABLE_SUFFIXES + SUFFIXES if studies else TABLE_SUFFIXES
         names = [name for name in os.listdir(self.folder) if name.lower().endswith(suffixes) and name[0] != "."]
         return [str(self.folder / name) for name in sorted(names, key=natural_key)]

@@ -1,8 +1,8 @@
 """Controls for single values and lists. Each shows a plain value, and calls `changed` with the next; None clears it."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import ipywidgets as widgets
@@ -16,7 +16,8 @@ from fimlreport.spec.study_file import parse_yaml
 Changed = Callable[[Any], None]
 MOST_IN_MENU = 200
 MOST_SUGGESTED = 5_000
-FEW_TAGS, MOST_TAGS = 5, 300  # more can be cleared at once; more again would stall the browser
+FEW_TAGS = 5  # More than these get a button that clears them all.
+MOST_TAGS = 300  # More than these would stall the browser.
 
 
 class Control(ABC):
@@ -26,7 +27,7 @@ class Control(ABC):
     def show(self, value: Any, choices: Choices) -> None: ...
 
     def accepts(self, value: Any) -> bool:
-        """Whether it can show this value, which is not None."""
+        """Say whether it can show this value, which is not None."""
         return not isinstance(value, list | dict)
 
 
@@ -40,7 +41,7 @@ class Switch(Control):
 
 
 class Menu(Control):
-    """One of a few fixed words."""
+    """This control chooses one of a few fixed words."""
 
     def __init__(self, changed: Changed, words: Sequence[str], default: str | None) -> None:
         self._words = words
@@ -52,12 +53,13 @@ class Menu(Control):
 
     def show(self, value: Any, choices: Choices) -> None:
         word = (value[0] if isinstance(value, list) else value) or self._default or ""
-        words = dict.fromkeys([*[""] * (not self._default), *self._words, word])
+        blank = [] if self._default else [""]
+        words = dict.fromkeys([*blank, *self._words, word])
         set_options(self.widget, [(each.replace("_", " "), each) for each in words], word)
 
 
 class Picker:
-    """One name: from a menu where they are few, else typed, with suggestions."""
+    """A name is picked from a menu where there are few, and otherwise typed with suggestions."""
 
     def __init__(self, picked: Callable[[str], None], prompt: str = "") -> None:
         self._prompt = prompt
@@ -77,29 +79,24 @@ class Picker:
 
 
 class Name(Control):
-    """A column, a level or free text."""
+    """This control takes a column, a level, free text or, with `is_file`, one of the files beside the data."""
 
-    def __init__(self, changed: Changed, place: Place) -> None:
+    def __init__(self, changed: Changed, place: Place, is_file: bool = False) -> None:
         self._place = place
+        self._is_file = is_file
         self._picker = Picker(lambda name: changed(name.strip() or None))
         self.widget = self._picker.widget
 
     def show(self, value: Any, choices: Choices) -> None:
-        self._picker.show("" if value is None else str(value), choices.for_value(self._place, many=False))
-
-
-class File(Control):
-    def __init__(self, changed: Changed, place: Place) -> None:
-        self._is_main = place[0] == "data"
-        self._picker = Picker(lambda path: changed(path or None))
-        self.widget = self._picker.widget
-
-    def show(self, value: Any, choices: Choices) -> None:
-        self._picker.show(value or "", choices.files(studies=self._is_main), lambda path: Path(path).name)
+        name = "" if value is None else str(value)
+        if self._is_file:
+            self._picker.show(name, choices.files(studies=self._place[0] == "data"), os.path.basename)
+        else:
+            self._picker.show(name, choices.for_value(self._place, many=False))
 
 
 class Names(Control):
-    """A list, as tags that can be removed, dragged into order or typed, over a menu of those that could be added."""
+    """A list shows as tags that can be removed, reordered or typed, over a menu of names that could be added."""
 
     def __init__(self, changed: Changed, place: Place, words: Sequence[str] | None) -> None:
         self._place = place
@@ -120,12 +117,13 @@ class Names(Control):
         self._tags.value = chosen[:MOST_TAGS]
         self._clear.description = f"Clear all {len(chosen):,}"
         self._adder.show("", None if names is None else [name for name in names if name not in taken])
-        tags = [self._tags] * (0 < len(chosen) <= MOST_TAGS)
-        self.widget.children = (*tags, self._adder.widget, *[self._clear] * (len(chosen) > FEW_TAGS))
+        tags = [self._tags] if 0 < len(chosen) <= MOST_TAGS else []
+        clear = [self._clear] if len(chosen) > FEW_TAGS else []
+        self.widget.children = (*tags, self._adder.widget, *clear)
 
 
 class Typed(Control):
-    """Numbers, and whatever has no control of its own, typed as in the study file."""
+    """Numbers, and whatever has no control of its own, are typed as in the study file."""
 
     def __init__(self, changed: Changed, prompt: str, is_list: bool = False) -> None:
         self._is_list = is_list
@@ -139,7 +137,7 @@ class Typed(Control):
         try:
             return parse_yaml(f"[{text}]" if self._is_list and text and text[0] != "[" else text, "")
         except InputError:
-            return text  # the study refuses it, in words about its key
+            return text  # The study refuses it, with a message that names its key.
 
     def show(self, value: Any, choices: Choices) -> None:
         if self._parsed(self.widget.value.strip()) != value:

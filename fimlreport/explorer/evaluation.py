@@ -17,8 +17,8 @@ from fimlreport.display.markup import NOTHING, to_html
 from fimlreport.errors import InputError, RunError
 from fimlreport.explorer.choices import Choices
 from fimlreport.explorer.pages import SCENARIOS, SENSITIVITY, SUMMARY, Page, as_needed, as_page, pages_of
-from fimlreport.explorer.slider import Drawn, draw
-from fimlreport.explorer.studies import Studies, Subject, identity, stamps
+from fimlreport.explorer.slider import DrawnCurve, draw
+from fimlreport.explorer.studies import AnyStudy, Studies, cache_key, file_stamps
 from fimlreport.processes import Progress
 from fimlreport.spec import Keys
 
@@ -38,17 +38,17 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Rendered:
+class RenderedTab:
     title: str = SUMMARY
     content: Markup = NOTHING
-    drawn: Drawn | None = None
-    rest: Callable[[], Markup] | None = None  # gives the whole content, where `content` is only its quick part
+    drawn: DrawnCurve | None = None
+    rest: Callable[[], Markup] | None = None  # It gives the whole content, where `content` is only its quick part.
 
 
 @dataclass(frozen=True)
-class Outcome:
-    study: Subject | None  # with an error, the last good one
-    page: Rendered
+class Evaluation:
+    study: AnyStudy | None  # With an error, this is the last good one.
+    page: RenderedTab
     choices: Choices
     error: Exception | None = None
 
@@ -58,34 +58,36 @@ class Outcome:
 
 
 def message_of(error: Exception) -> str:
-    """No cell is there to show a traceback, so even a fault of ours is told in a line."""
+    """Put any error in one line, since no cell is there to show a traceback."""
     return str(error) if isinstance(error, InputError | RunError) else f"{type(error).__name__}: {error}"
 
 
 class Evaluator:
+    """It answers a request with a study and its rendered tab, and keeps the recent tabs."""
+
     def __init__(self, frame: object, progress: Progress) -> None:
         self.studies = Studies(frame, progress)
         self._progress = progress
         self._pages: OrderedDict[tuple[str, str, str], Markup] = OrderedDict()
 
-    def evaluate(self, request: Request, good: Subject | None) -> Outcome:
+    def evaluate(self, request: Request, good: AnyStudy | None) -> Evaluation:
         try:
             study = self._checked(request.keys)
-            return Outcome(study, self._render(study, request), self.studies.choices(request.keys, study))
+            return Evaluation(study, self._render(study, request), self.studies.choices(request.keys, study))
         except Exception as error:
             return self.refused(request, good, error)
 
-    def refused(self, request: Request, good: Subject | None, error: Exception) -> Outcome:
-        page = Rendered(request.title)
+    def refused(self, request: Request, good: AnyStudy | None, error: Exception) -> Evaluation:
+        page = RenderedTab(request.title)
         choices = self.studies.choices(request.keys, None)
         if good:
             choices = replace(choices, categories=self.studies.choices(request.keys, good).categories)
-            with suppress(Exception):  # this tab may be the very thing that was refused
+            with suppress(Exception):  # This tab may be the very thing that was refused.
                 page = self._render(good, request)
-        return Outcome(good, page, choices, error)
+        return Evaluation(good, page, choices, error)
 
-    def _checked(self, keys: Keys) -> Subject:
-        """Some keys are refused only by the fit, and a bad one must show at once, whichever tab is open."""
+    def _checked(self, keys: Keys) -> AnyStudy:
+        """Return the study, fitted: some keys are refused only by the fit, and that must show on any tab."""
         if not keys.get("data") and self.studies.frame is None:
             raise Unfinished("Choose a data file or a study file, under Files.")
         if not keys.get("outcomes"):
@@ -99,22 +101,22 @@ class Evaluator:
             _ = study.analysis.methods, study.analysis.attempted("fiml")
         return study
 
-    def _render(self, study: Subject, request: Request) -> Rendered:
+    def _render(self, study: AnyStudy, request: Request) -> RenderedTab:
         title = request.title if request.title in pages_of(study) else SUMMARY
         page = pages_of(study)[title]
         if "scenarios" not in page.ignores:
             study = self.studies.get(request.with_pins(study.spec.keys()))
         if title != SENSITIVITY or not isinstance(study, Study):
-            return Rendered(title, self._kept(study, title, page))
+            return RenderedTab(title, self._cached(study, title, page))
         if "selection" not in study.analysis.methods or "results" in study.analysis.cache:
-            return Rendered(title, self._kept(study, title, page), draw(shown(study.analysis), request.curve))
+            return RenderedTab(title, self._cached(study, title, page), draw(shown(study.analysis), request.curve))
         with as_needed(study, replace(page, selection=False)) as part:
             content = self._content(part, title, page) + to_html(Paragraph("The selection model is being fitted…"))
             drawn = draw(shown(cast(Study, part).analysis), request.curve)
-        return Rendered(title, content, drawn, partial(self._kept, study, title, page))
+        return RenderedTab(title, content, drawn, partial(self._cached, study, title, page))
 
-    def _kept(self, study: Subject, title: str, page: Page) -> Markup:
-        name = title, identity(study.spec, page.ignores), stamps(study.spec)
+    def _cached(self, study: AnyStudy, title: str, page: Page) -> Markup:
+        name = title, cache_key(study.spec, page.ignores), file_stamps(study.spec)
         if name not in self._pages:
             with as_needed(study, page) as needed:
                 self._pages[name] = self._content(needed, title, page)
@@ -123,11 +125,11 @@ class Evaluator:
         self._pages.move_to_end(name)
         return self._pages[name]
 
-    def _content(self, study: Subject, title: str, page: Page) -> Markup:
+    def _content(self, study: AnyStudy, title: str, page: Page) -> Markup:
         if page.compares and isinstance(study, Study):
             run_methods(study.analysis, self._progress)
         self._progress(title, 0.85)
         blocks = page.blocks(study)
-        if title == SCENARIOS and isinstance(study, Study):  # it would work out anew the results that are at hand
+        if title == SCENARIOS and isinstance(study, Study):  # The study's own view would refit the pinned studies.
             blocks = ScenariosView(study.analysis, self.studies.analysis).blocks()
         return as_page(blocks) or to_html(Paragraph(page.empty))

@@ -2,8 +2,6 @@
 
 import os
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import count
 from pathlib import Path
 
 import ipywidgets as widgets
@@ -12,26 +10,34 @@ from markupsafe import Markup
 from fimlreport.display.blocks import Listing, Notes
 from fimlreport.display.markup import to_html
 from fimlreport.errors import InputError
-from fimlreport.explorer.code import python_for
 from fimlreport.explorer.evaluation import message_of
 from fimlreport.explorer.parts import as_html, box, button, html, progress_html, styled
-from fimlreport.explorer.reports import make_and_open, nearby, report_folder
+from fimlreport.explorer.reports import make_and_open, notebook_path, report_folder
+from fimlreport.explorer.worker import Worker
 from fimlreport.notes import warning
 from fimlreport.spec import Spec
-from fimlreport.spec.study_file import SUFFIXES, study_text
-from fimlreport.writing import write_whole
+from fimlreport.spec.study_file import SUFFIXES, relative_to, study_text
+from fimlreport.writing import numbered, write_whole
+
+
+def python_for(spec: Spec) -> str:
+    """Return the code that makes a study in the working folder. Users' text stays text, by repr."""
+    keys = relative_to(spec, Path.cwd()).keys()
+    lines = [f"    {key}={value!r}," for key, value in keys.items() if key != "screen"]
+    lines = lines if spec.data else ["    data,  # your DataFrame", *lines]
+    opening = f"study = fimlreport.{'Screen' if spec.screen else 'Study'}("
+    return "\n".join(["import fimlreport", "", opening, *lines, ")", "study.compare()"])
 
 
 class Exports:
-    """`state` gives the study on screen, once any work under way has ended."""
+    """The buttons work in a thread. `state` gives the study on screen, once any work under way has ended."""
 
     def __init__(self, state: Callable[[], Spec], frame: object) -> None:
         self._state = state
         self._frame = frame
         self._folder = Path.cwd()
         self._written: dict[Path, str] = {}
-        self._thread = ThreadPoolExecutor(1, "fimlreport-export")
-        self._done: Future[None] | None = None
+        self.worker = Worker()
         self._enabled = self._running = False
         self._name = styled(widgets.Text(tooltip="The study file's name. The report's folder takes it too."), "name")
         self._buttons = [
@@ -47,19 +53,14 @@ class Exports:
 
     def name_after(self, file: Path | None) -> None:
         """Offer a name that no file beside `file` has."""
-        self._folder, stem = (file.parent, file.name.split(".")[0]) if file else (Path.cwd(), "study")
-        names = (f"{stem}{f'-{number}' * (number > 1)}.yaml" for number in count(1))
-        free = (name for name in names if not (self._folder / name).exists())
-        self._name.value = next(name for name in free if not report_folder(self._folder / name).exists())
+        self._folder = file.parent if file else Path.cwd()
+        offers = (self._folder / f"{stem}.yaml" for stem in numbered(file.name.split(".")[0] if file else "study"))
+        self._name.value = next(each.name for each in offers if not each.exists() and not report_folder(each).exists())
 
     def enable(self, on: bool) -> None:
         self._enabled = on
         for each in self._buttons:
             each.disabled = self._running or not on
-
-    def wait(self) -> None:
-        if self._done:
-            self._done.result()
 
     def _say(self, message: Markup | str = "") -> None:
         self._message.value = as_html(message)
@@ -77,20 +78,20 @@ class Exports:
             self._running = False
             self.enable(self._enabled)
 
-        self._running = True  # a second export would wait its turn, and then take some later state
+        self._running = True  # A second export would overtake this one.
         self.enable(self._enabled)
-        self._done = self._thread.submit(run)
+        self.worker.submit(run)
 
     def _save(self, spec: Spec, file: Path) -> str:
-        """It replaces only a file that it wrote itself, and that nobody has edited since."""
+        """Write the study file. It replaces only a file that it wrote itself, and that nobody has edited since."""
         text = study_text(spec, file.parent)
         is_own = file in self._written and file.is_file() and file.read_bytes() == self._written[file].encode()
         if os.path.lexists(file) and not is_own:
-            raise InputError(f"{nearby(file)} exists, and was left as it is. Type another name.")
+            raise InputError(f"{notebook_path(file)} exists, and was left as it is. Type another name.")
         write_whole(file, text.encode(), replace=is_own)
         self._written[file] = text
         advice = " It names no data file: load it with fimlreport.Study.load(path, data=your_frame)."
-        return f"Saved {nearby(file)}." + advice * (spec.data is None)
+        return f"Saved {notebook_path(file)}.{'' if spec.data else advice}"
 
     def _python(self, spec: Spec, file: Path) -> Markup:
         lead = Markup("<p>In the next cell, <code>explorer.study</code> is this study. From the start:</p>")
@@ -102,4 +103,4 @@ class Exports:
 
         progress("Starting", 0)
         remarks = make_and_open(spec, report_folder(file), progress, None if spec.data else self._frame)
-        return " ".join([f"Wrote {nearby(report_folder(file) / 'report.html')}.", *remarks])
+        return " ".join([f"Wrote {notebook_path(report_folder(file) / 'report.html')}.", *remarks])

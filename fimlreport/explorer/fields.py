@@ -10,8 +10,8 @@ import ipywidgets as widgets
 from markupsafe import Markup
 
 from fimlreport.explorer.choices import Choices, Place, with_value
-from fimlreport.explorer.controls import Changed, Control, File, Menu, Name, Names, Number, Picker, Switch, Typed
-from fimlreport.explorer.parts import box, button, html, styled
+from fimlreport.explorer.controls import Changed, Control, Menu, Name, Names, Number, Picker, Switch, Typed
+from fimlreport.explorer.parts import box, button, html, silently, styled
 from fimlreport.spec import Spec
 
 Schema = dict[str, Any]
@@ -24,6 +24,7 @@ def spec_schema() -> Schema:
 
 
 def control_for(schema: Schema, place: Place, changed: Changed) -> Control:
+    """Return the control that suits the schema of the value at `place`."""
     default = schema.get("default")
     if "$ref" in schema:
         schema = spec_schema()["$defs"][schema["$ref"].rpartition("/")[2]]
@@ -38,21 +39,21 @@ def control_for(schema: Schema, place: Place, changed: Changed) -> Control:
     if kind == "boolean":
         return Switch(changed, bool(default))
     if kind == "string":
-        return File(changed, place) if schema.get("format") == "path" else Name(changed, place)
+        return Name(changed, place, is_file=schema.get("format") == "path")
     if kind in ("integer", "number"):
         return Number(changed, "" if default is None else str(default))
     if items.get("type") == "string":
-        if place == ("covariance",):  # its list is one choice, and then others to fall back on
+        if place == ("covariance",):  # Its list is one choice, and then others to fall back on.
             return Menu(changed, _words(items), None)
         return Names(changed, place, _words(items))
     if items.get("type") in ("integer", "number"):
         return Typed(changed, "Numbers, with commas between", is_list=True)
     if schema.get("properties", {}).get("file", {}).get("format") == "path":
-        return Table(schema["properties"], place, changed)
+        return TableFile(schema["properties"], place, changed)
     if "properties" in schema:
         return Group(schema["properties"], place, changed)
     if isinstance(schema.get("additionalProperties"), dict):
-        return Entries(schema["additionalProperties"], place, changed)
+        return KeyedRows(schema["additionalProperties"], place, changed)
     return Typed(changed, "Or type it as in the study file")
 
 
@@ -60,27 +61,22 @@ def _words(schema: Schema) -> list[str]:
     return list(schema.get("enum", [schema["const"]] if "const" in schema else []))
 
 
-def _entry_name(place: Place) -> str:
-    return "a level" if len(place) > 1 and place[-1] != "where" else ENTRIES.get(place[0], "a column")
-
-
 class Either(Control):
-    """A value of several kinds. Every kind is offered until one is chosen."""
+    """A value may be of several kinds. Every kind is offered until one is chosen."""
 
     def __init__(self, controls: Sequence[Control]) -> None:
         self._controls = controls
         self.widget = box()
 
     def show(self, value: Any, choices: Choices) -> None:
-        shown = [control for control in self._controls if value is None or control.accepts(value)]
-        shown = shown if value is None else shown[:1]
+        shown = self._controls if value is None else [each for each in self._controls if each.accepts(value)][:1]
         for control in shown:
             control.show(value, choices)
         self.widget.children = [control.widget for control in shown]
 
 
 class Group(Control):
-    """Named keys, each under its label and description."""
+    """A group shows named keys, each under its label and description."""
 
     def __init__(self, schemas: dict[str, Schema], place: Place, changed: Changed) -> None:
         self._values: dict[str, Any] = {}
@@ -103,7 +99,7 @@ class Group(Control):
 
 
 def labelled(place: Place, schema: Schema, control: Control) -> Any:
-    """The description loses its example in the study file's syntax, which a control does not need."""
+    """Put a control under its key's name and description, without the example in the study file's syntax."""
     about = re.sub(r": \{.*", ".", schema.get("description", ""))
     title = place[-1].replace("_", " ").capitalize()
     label = html(Markup("<strong>{}</strong> {}").format(title, about), "label")
@@ -111,50 +107,46 @@ def labelled(place: Place, schema: Schema, control: Control) -> Any:
     return styled(row, f"key-{place[-1]}")
 
 
-class Folds:
-    """An accordion whose parts are made when they are first opened: there are hundreds of widgets in all."""
+def lazy_accordion(makers: dict[str, Callable[[], Any]]) -> Any:
+    """Return an accordion whose folds are made when they are first opened, as there are hundreds of widgets in all."""
+    accordion = widgets.Accordion([box() for _ in makers], titles=tuple(makers))
 
-    def __init__(self, makers: dict[str, Callable[[], Any]]) -> None:
-        self._makers = list(makers.values())
-        self.widget = widgets.Accordion([box() for _ in makers], titles=tuple(makers))
-        self.widget.observe(self._opened, "selected_index")
+    def opened(change: Any) -> None:
+        if change.new is not None and not accordion.children[change.new].children:
+            accordion.children[change.new].children = (makers[accordion.titles[change.new]](),)
 
-    def _opened(self, change: Any) -> None:
-        if change.new is not None and not (part := self.widget.children[change.new]).children:
-            part.children = (self._makers[change.new](),)
+    accordion.observe(opened, "selected_index")
+    return accordion
 
 
-class Table(Control):
-    """A file, over the folded keys that say how to read it."""
+class TableFile(Control):
+    """A table's file stands over the folded keys that say how to read it."""
 
     def __init__(self, schemas: dict[str, Schema], place: Place, changed: Changed) -> None:
-        self._file = File(changed, place)
-        self._options = list[Group]()
-        self._shown: tuple[dict[str, Any] | None, Choices]
-        others = {key: schema for key, schema in schemas.items() if key != "file"}
-        silent = False
+        self._file = Name(changed, place, is_file=True)
+        self._options: Group | None = None
+        self._shown: tuple[dict[str, Any], Choices]
 
         def options() -> Any:
-            nonlocal silent
-            self._options.append(Group(others, place, lambda value: None if silent else changed(value)))
-            silent = True
-            self._options[0].show(*self._shown)
-            silent = False
-            return self._options[0].widget
+            self._options = Group({key: schema for key, schema in schemas.items() if key != "file"}, place, changed)
+            with silently():
+                self._options.show(*self._shown)
+            return self._options.widget
 
-        self._fold = styled(Folds({"How to read the file": options}).widget, "reading")
+        self._fold = styled(lazy_accordion({"How to read the file": options}), "reading")
         self.widget = box()
 
     def show(self, value: Any, choices: Choices) -> None:
-        self._shown = {"file": value} if isinstance(value, str) else value, choices
-        self._file.show((self._shown[0] or {}).get("file"), choices)
-        for options in self._options:
-            options.show(*self._shown)
+        keys = {"file": value} if isinstance(value, str) else value or {}
+        self._shown = keys, choices
+        self._file.show(keys.get("file"), choices)
+        if self._options:
+            self._options.show(keys, choices)
         self.widget.children = (self._file.widget, self._fold) if value else (self._file.widget,)
 
 
-class Entries(Control):
-    """A mapping: a row for each entry, and a menu that adds one. A row with no value yet is not part of the study."""
+class KeyedRows(Control):
+    """A mapping has a row for each entry, and a menu that adds one. A row with no value is not part of the study."""
 
     def __init__(self, schema: Schema, place: Place, changed: Changed) -> None:
         self._schema = schema
@@ -164,7 +156,8 @@ class Entries(Control):
         self._rows: dict[str, tuple[Control, Any]] = {}
         self._empty: list[str] = []
         self._choices: Choices
-        self._adder = Picker(self._add, f"Add {_entry_name(place)}…")
+        entry = "a level" if len(place) > 1 and place[-1] != "where" else ENTRIES.get(place[0], "a column")
+        self._adder = Picker(self._add, f"Add {entry}…")
         self.widget = box()
 
     def accepts(self, value: Any) -> bool:

@@ -9,11 +9,10 @@ from markupsafe import Markup
 
 from fimlreport.explorer.choices import Choices
 from fimlreport.explorer.controls import Control, Picker
-from fimlreport.explorer.fields import Folds, control_for, labelled, spec_schema
-from fimlreport.explorer.parts import as_html, box, html, styled
-from fimlreport.spec import Keys
+from fimlreport.explorer.fields import control_for, labelled, lazy_accordion, spec_schema
+from fimlreport.explorer.parts import as_html, box, html, silently, styled
 
-PINNED = "scenarios"  # its control is the Pin button
+PINNED = "scenarios"  # Its control is the Pin button.
 FOLDS = {
     "Files": ("data", "layers", "sample", "subset", "missing", "as_is"),
     "Columns": ("outcomes", "predictors", "focus", "id", "time", "auxiliary"),
@@ -35,30 +34,29 @@ FOLDS = {
     "Planning": ("simulation", "measure_next"),
     "Many features": ("screen", "moderate", "feature_map"),
 }
-LAST_FOLD = "Report and more"  # every other key, so that a new one needs no line here
+LAST_FOLD = "Report and more"  # It takes every other key, so that a new one needs no line here.
 
 
 def folded_keys() -> dict[str, list[str]]:
     keys = spec_schema()["properties"]
     placed = {PINNED}.union(*FOLDS.values())
     folds = {title: [key for key in own if key in keys] for title, own in FOLDS.items()}
-    return {title: own for title, own in (folds | {LAST_FOLD: [k for k in keys if k not in placed]}).items() if own}
+    return folds | {LAST_FOLD: [key for key in keys if key not in placed]}
 
 
 class Form:
-    """Calls `changed` with a key and its new value, for the user's changes only."""
+    """The form calls `changed` with a key and its new value, for the user's changes only."""
 
     def __init__(self, changed: Callable[[str, Any], None], choices: Choices, lock: RLock) -> None:
         self._changed = changed
         self._choices = choices
         self._lock = lock
-        self._showing = False
         self.controls: dict[str, Control] = {}
         self._refusals: dict[str, Any] = {}
         self._reference = Picker(self._set_reference)
         label = html(Markup("<strong>Reference</strong> The level that the others are compared with."), "label")
         self._reference_row = styled(box(label, self._reference.widget, name="field"), "key-reference-level")
-        self.widget = Folds({title: partial(self._fold, keys) for title, keys in folded_keys().items()}).widget
+        self.widget = lazy_accordion({title: partial(self._fold, keys) for title, keys in folded_keys().items()})
 
     def open(self, title: str) -> None:
         self.widget.selected_index = self.widget.titles.index(title)
@@ -68,42 +66,34 @@ class Form:
         with self._lock:
             for key in keys:
                 schema = spec_schema()["properties"][key]
-                self.controls[key] = control_for(schema, (key,), partial(self._set, key))
+                self.controls[key] = control_for(schema, (key,), partial(self._changed, key))
                 self._refusals[key] = html("", "refusal")
                 rows += [labelled((key,), schema, self.controls[key]), self._refusals[key]]
-                rows += [self._reference_row] * (key == "focus")
+                if key == "focus":
+                    rows.append(self._reference_row)
             self.show(self._choices)
         return box(*rows)
 
-    def _set(self, key: str, value: Any) -> None:
-        with self._lock:
-            if not self._showing:
-                self._changed(key, value)
-
     def _focus_levels(self) -> list[str]:
-        """In the study's order; empty unless the focus is categorical."""
+        """Return the focus's levels in the study's order, or none if it is not categorical."""
         choices = self._choices
         return list(choices.keys.get("categorical", {}).get(choices.focus) or choices.categories.get(choices.focus, ()))
 
     def _set_reference(self, level: str) -> None:
         if level:
             levels = list(dict.fromkeys([level, *self._focus_levels()]))
-            self._set("categorical", self._choices.keys.get("categorical", {}) | {self._choices.focus: levels})
+            self._changed("categorical", self._choices.keys.get("categorical", {}) | {self._choices.focus: levels})
 
     def show(self, choices: Choices, only: str = "") -> None:
-        keys: Keys = choices.keys
-        with self._lock:
+        """Bring every control, or `only` that of one key, in line with the keys of `choices`."""
+        with self._lock, silently():
             self._choices = choices
-            self._showing = True
-            try:
-                for key, control in self.controls.items():
-                    if only in ("", key):
-                        control.show(keys.get(key, choices.focus if key == "focus" else None), choices)
-                levels = self._focus_levels()
-                self._reference.show(next(iter(levels), ""), levels)
-                self._reference_row.layout.display = None if levels else "none"
-            finally:
-                self._showing = False
+            for key, control in self.controls.items():
+                if only in ("", key):
+                    control.show(choices.focus if key == "focus" else choices.keys.get(key), choices)
+            levels = self._focus_levels()
+            self._reference.show(next(iter(levels), ""), levels)
+            self._reference_row.layout.display = None if levels else "none"
 
     def refuse(self, key: str | None, message: str) -> None:
         """Put the message under the control of `key`, and clear any other."""

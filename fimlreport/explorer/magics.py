@@ -10,7 +10,7 @@ from fimlreport.api.screen import Screen
 from fimlreport.api.study import Study
 from fimlreport.errors import InputError, RunError
 from fimlreport.explorer.app import Explorer, explore
-from fimlreport.explorer.reports import make_and_open, nearby, report_folder
+from fimlreport.explorer.reports import make_and_open, notebook_path, report_folder
 from fimlreport.processes import no_progress
 from fimlreport.spec.study_file import is_study_file, load_spec
 
@@ -51,11 +51,11 @@ class FimlMagics(Magics):
             remarks = make_and_open(spec, folder, no_progress, frame, source)
         except (InputError, RunError) as error:
             raise UsageError(str(error)) from None
-        print("\n".join([*remarks, f"Wrote {nearby(folder / 'report.html')}"]))
+        print("\n".join([*remarks, f"Wrote {notebook_path(folder / 'report.html')}"]))
 
 
 def _unquoted(text: str) -> str:
-    """Quotes are optional, since a path is the whole of its part of the line."""
+    """Strip any quotes. They are optional, since a path is the whole of its part of the line."""
     text = text.strip()
     return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"" else text
 

@@ -13,7 +13,7 @@ from fimlreport.display.blocks import Block, Figure, Heading
 from fimlreport.display.contents import SCREEN_SECTIONS, STUDY_SECTIONS, Section
 from fimlreport.display.markup import to_html
 from fimlreport.engine.stopping import checkpoint
-from fimlreport.explorer.studies import Subject
+from fimlreport.explorer.studies import AnyStudy
 from fimlreport.spec.stages import AFTER_ASSEMBLING, AFTER_IMPUTING
 
 SUMMARY = "Summary"
@@ -32,7 +32,7 @@ class Page:
     selection: bool = False  # it shows the selection model, which takes longer than all other methods together
     sections: tuple[Section, ...] = ()
 
-    def blocks(self, study: Subject) -> Iterator[Block]:
+    def blocks(self, study: AnyStudy) -> Iterator[Block]:
         """Yield the sections' blocks. Each section after the first stands under its heading."""
         for place, section in enumerate(self.sections):
             for count, block in enumerate(getattr(study, section.name)().blocks()):
@@ -82,7 +82,7 @@ STUDY_PAGES = _filled(STUDY_TABS, STUDY_SECTIONS)
 SCREEN_PAGES = _filled(SCREEN_TABS, SCREEN_SECTIONS)
 
 
-def pages_of(study: Subject | None) -> dict[str, Page]:
+def pages_of(study: AnyStudy | None) -> dict[str, Page]:
     """Return the tabs that apply to the study, by title."""
     if isinstance(study, Screen):
         return SCREEN_PAGES
@@ -91,7 +91,7 @@ def pages_of(study: Subject | None) -> dict[str, Page]:
 
 
 @contextmanager
-def as_needed(study: Subject, page: Page) -> Iterator[Subject]:
+def as_needed(study: AnyStudy, page: Page) -> Iterator[AnyStudy]:
     """Yield the study without the methods that the page does not show."""
     if isinstance(study, Screen) or page.selection or "selection" in study.spec.methods:
         yield study

@@ -1,10 +1,14 @@
 """Small widgets. Users' text goes only into escaped HTML, never into a label, which would be set as mathematics."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import ipywidgets as widgets
 from markupsafe import Markup
+
+_SILENT = ContextVar("silent", default=False)
 
 
 def styled(widget: Any, *names: str) -> Any:
@@ -13,16 +17,12 @@ def styled(widget: Any, *names: str) -> Any:
     return widget
 
 
-def mark(widget: Any, name: str, on: bool) -> None:
-    (widget.add_class if on else widget.remove_class)(f"fiml-{name}")
-
-
 def box(*children: Any, name: str = "column") -> Any:
     return styled(widgets.Box(children), name)
 
 
 def html(markup: Markup | str = "", *names: str) -> Any:
-    """A plain string is escaped."""
+    """Return an HTML widget with these class names. A plain string is escaped."""
     return styled(widgets.HTML(as_html(markup)), "html", *names)
 
 
@@ -37,12 +37,23 @@ def button(text: str, clicked: Callable[[], None], tooltip: str = "", name: str 
 
 
 def on_value(widget: Any, changed: Callable[[Any], None]) -> Any:
-    widget.observe(lambda change: changed(change.new), "value")
+    """Call `changed` with each value that the user gives the widget, and return the widget."""
+    widget.observe(lambda change: None if _SILENT.get() else changed(change.new), "value")
     return widget
 
 
+@contextmanager
+def silently() -> Iterator[None]:
+    """Let this thread set widgets' values without their being taken for the user's choices."""
+    token = _SILENT.set(True)
+    try:
+        yield
+    finally:
+        _SILENT.reset(token)
+
+
 def set_options(menu: Any, options: Sequence[tuple[str, str]], value: str) -> None:
-    """New options reset the choice, so they are sent only if they differ."""
+    """Set a menu's options and choice. New options reset the choice, so they are sent only if they differ."""
     with menu.hold_sync():
         if tuple(menu.options) != tuple(options):
             menu.options = options

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import ipywidgets as widgets
 import numpy as np
@@ -10,15 +9,13 @@ from markupsafe import Markup
 
 from fimlreport.analysis.study import Analysis
 from fimlreport.data.delta_adjustment import options_of
+from fimlreport.display.blocks import Figure
 from fimlreport.display.markup import caption, data_url
 from fimlreport.display.sections.sensitivity.delta import curve_figure
 from fimlreport.display.sections.sensitivity.shift_text import curve_label, sentence
 from fimlreport.display.sections.sensitivity.tipping_points import leading_curves
-from fimlreport.explorer.parts import as_html, box, html, on_value, set_options, styled
+from fimlreport.explorer.parts import as_html, box, html, on_value, set_options, silently, styled
 from fimlreport.results.sensitivity import Curve
-
-if TYPE_CHECKING:
-    from fimlreport.display.blocks import Figure
 
 MOST_CURVES = 300
 MARKER = Markup(
@@ -28,37 +25,35 @@ MARKER = Markup(
 
 
 @dataclass(frozen=True)
-class Drawn:
+class DrawnCurve:
     curve: Curve
-    figure: "Figure"
+    figure: Figure
     image: Markup
-    labels: dict[str, str]  # of every curve on offer, by its name
+    labels: dict[str, str]  # of every curve on offer, by the repr of its key
 
 
-def _name(curve: Curve) -> str:
-    return repr(curve.key)
-
-
-def draw(analysis: Analysis, wanted: str) -> Drawn | None:
-    """The curve of this name or, failing that, the one that the summary leads with. None if there is no curve."""
-    if "delta" not in analysis.results or not (leading := leading_curves(analysis)):
+def draw(analysis: Analysis, wanted: str) -> DrawnCurve | None:
+    """Draw the wanted curve, or else the one that the summary leads with. Return None if there is no curve."""
+    leading = leading_curves(analysis) if "delta" in analysis.results else []
+    if not leading:
         return None
     others = analysis.sensitivity.delta.focus_curves
-    curves = {_name(curve): curve for curve in (*leading, *map(others.__getitem__, range(len(others))[:MOST_CURVES]))}
+    offered = [*leading, *(others[place] for place in range(min(len(others), MOST_CURVES)))]
+    curves = {repr(curve.key): curve for curve in offered}
     curve = curves.get(wanted, leading[0])
     figure = curve_figure([curve])
     image = Markup('<img src="{}" alt="{}" width="{}">').format(
         data_url("image/svg+xml", figure.canvas.svg), figure.alt, figure.canvas.pixels[0]
     )
-    return Drawn(curve, figure, image, {name: curve_label(each) for name, each in curves.items()})
+    return DrawnCurve(curve, figure, image, {name: curve_label(each) for name, each in curves.items()})
 
 
 class DeltaSlider:
-    """Calls `moved` with each delta that the user sets, and `picked` when they choose another curve."""
+    """The slider calls `moved` with each delta that the user sets, and `picked` when they choose another curve."""
 
     def __init__(self, moved: Callable[[float], None], picked: Callable[[], None]) -> None:
-        self._moved, self._drawn = moved, list[Drawn]()  # empty while the controls are being set
-        self.curve = on_value(widgets.Dropdown(), lambda _: picked() if self._drawn else None)
+        self._moved = moved
+        self.curve = on_value(widgets.Dropdown(), lambda _: picked())
         self._track = box()
         self._label = html("", "label")
         self._sentence = html("", "page", "sentence")
@@ -72,36 +67,36 @@ class DeltaSlider:
             self._caption,
         )
 
-    def show(self, drawn: Drawn | None, enabled: bool) -> None:
-        self._drawn = []
+    def show(self, drawn: DrawnCurve | None, enabled: bool) -> None:
         if drawn:
-            curve = drawn.curve
             delta = options_of(drawn.curve.panel).at or 0.0
-            set_options(self.curve, [(label, name) for name, label in drawn.labels.items()], _name(curve))
-            self._set_stops(np.union1d(curve.stops, delta).tolist(), delta, enabled)
+            with silently():
+                set_options(self.curve, [(label, name) for name, label in drawn.labels.items()], repr(drawn.curve.key))
+            self._renew_slider(drawn, delta, enabled)
             self._label.value = as_html(Markup("<strong>{}</strong>").format(drawn.figure.sliders[0].label))
             self._image.value = as_html(drawn.image)
             self._caption.value = as_html(Markup("<figcaption>{}</figcaption>").format(caption(drawn.figure)))
             self._point(drawn, delta)
-            self._drawn = [drawn]
         self.widget.children = self._parts if drawn else ()
 
-    def _set_stops(self, stops: list[float], delta: float, enabled: bool) -> None:
-        """Always a new slider over the report's own stops. One with a step, or whose range changes, has the browser
-        round its value and send that back, as though the user had moved it."""
-        options = [(f"{stop:g}".replace("-", "−"), stop) for stop in stops]
-        old = self._track.children
-        slider = widgets.SelectionSlider(options=options, value=delta, disabled=not enabled)
-        self._track.children = (on_value(slider, self._move),)
-        for each in old:
-            each.close()
+    def _renew_slider(self, drawn: DrawnCurve, delta: float, enabled: bool) -> None:
+        """Put in a new slider over the report's own stops.
 
-    def _move(self, delta: float) -> None:
-        for drawn in self._drawn:
+        If it had a step, or its range changed, the browser would round its value and send that back as a user's move.
+        """
+
+        def move(delta: float) -> None:
             self._point(drawn, delta)
             self._moved(delta)
 
-    def _point(self, drawn: Drawn, delta: float) -> None:
+        options = [(f"{stop:g}".replace("-", "−"), stop) for stop in np.union1d(drawn.curve.stops, delta).tolist()]
+        old = self._track.children
+        slider = widgets.SelectionSlider(options=options, value=delta, disabled=not enabled)
+        self._track.children = (on_value(slider, move),)
+        for each in old:
+            each.close()
+
+    def _point(self, drawn: DrawnCurve, delta: float) -> None:
         from fimlreport.display.figures.sensitivity import markers
 
         self._sentence.value = as_html(sentence(drawn.curve, delta))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from threading import current_thread
 
 from fimlreport.engine.stopping import checkpoint, stop_when
@@ -10,11 +11,11 @@ THREAD = "fimlreport-explorer"
 
 
 class Overtaken(BaseException):
-    """Not an Exception, which a report's section would catch and show as its own failure."""
+    """A newer job has come. This is no Exception, which a report's section would catch and show as its own failure."""
 
 
 class Worker:
-    """Runs jobs in turn. A newer one ends the running job at its next checkpoint, and replaces any that waits."""
+    """Jobs run in turn. A newer one ends the running job at its next checkpoint, and replaces any that waits."""
 
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1, THREAD)
@@ -27,24 +28,21 @@ class Worker:
                 raise Overtaken
 
         def run() -> None:
-            try:
-                with stop_when(check):
-                    checkpoint()
-                    job()
-            except Overtaken:
-                pass
+            with suppress(Overtaken), stop_when(check):
+                checkpoint()
+                job()
 
         self._newest = run
         self._done = self._thread.submit(run)
 
     @staticmethod
     def is_at_work() -> bool:
-        """Whether the caller is one of the jobs."""
+        """Say whether the caller is one of the jobs."""
         return current_thread().name.startswith(THREAD)
 
     def wait(self) -> None:
-        """Until the newest job has ended."""
+        """Wait until the newest job has ended."""
         waited = None
-        while (done := self._done) is not waited and done is not None:
-            done.result()
-            waited = done
+        while self._done and self._done is not waited:
+            waited = self._done
+            waited.result()

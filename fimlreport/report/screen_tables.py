@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from fimlreport.display.spreadsheet import to_csv
-from fimlreport.report.record import accounts, to_json
+from fimlreport.report.tables import accounts, to_json
 from fimlreport.screening.analysis import Screening
 
 

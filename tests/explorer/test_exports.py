@@ -8,7 +8,7 @@ from IPython.core.interactiveshell import InteractiveShell
 
 from fimlreport import InputError, Study, explore
 from fimlreport.display.markup import to_html
-from fimlreport.explorer.code import python_for
+from fimlreport.explorer.exports import python_for
 from tests.explorer.trial import KEYS, effect, find, press, text, turn_to
 from tests.studies import row
 

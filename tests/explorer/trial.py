@@ -59,7 +59,7 @@ def text(widget):
 
 def settled(explorer):
     explorer._worker.wait()
-    explorer._exports.wait()
+    explorer._exports.worker.wait()
     return explorer
 
 
