@@ -223,7 +223,7 @@ def next_assays(
 
     with OutputFolder(out).reserved([ASSAY_LIST]) as folder:
         view = Study(**{"measure_next": {}} | _joint_keys(file, keys)).measure_next()
-        remarks = folder.publish({ASSAY_LIST: to_csv(view.assays)})
+        remarks = folder.publish({ASSAY_LIST: to_csv(view.assays)}, standalone=[ASSAY_LIST])
     say("\n".join([f"{view}\n", *remarks, f"Wrote {out / ASSAY_LIST}, which names participants."]))
 
 

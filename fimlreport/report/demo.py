@@ -47,4 +47,4 @@ def make_demo(name: str, out: Path, progress: Progress) -> list[str]:
             spec = load_spec(home / STUDY)
             folder.check((*inputs, *table_names(spec)))
             results = report_files(spec, home, kernel, scratch, progress)
-        return folder.publish(inputs | results)
+        return folder.publish(inputs | results, standalone=inputs)

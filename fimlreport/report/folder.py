@@ -4,10 +4,10 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from fimlreport.errors import InputError, RunError
 from fimlreport.processes import uninterrupted
@@ -15,7 +15,7 @@ from fimlreport.spec import Spec
 from fimlreport.spec.study_file import study_text
 from fimlreport.writing import cannot_write, numbered
 
-MANIFEST = ".fimlreport.json"  # It lists each file that a command wrote here, with its checksum.
+MANIFEST = ".fimlreport.json"
 LOCK = ".fimlreport.lock"
 STAGING = ".fimlreport-staging"
 STUDY = "study.yaml"
@@ -39,21 +39,30 @@ def _remove_if_empty(folder: Path) -> None:
         folder.rmdir()
 
 
+class Manifest(NamedTuple):
+    """The record of what commands have written into a folder."""
+
+    files: dict[str, str]  # Each name has its file's checksum.
+    standalone: list[str]  # These are no part of a run's results: the list from `next`, and a demo's inputs.
+
+
 class OutputFolder:
     """A command reserves the folder, does its work, and then publishes all its files in one step."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
 
-    def _manifest(self) -> dict[str, str]:
+    def _manifest(self) -> Manifest:
         try:
-            return dict(json.loads((self.path / MANIFEST).read_bytes())["files"])
+            record = json.loads((self.path / MANIFEST).read_bytes())
+            # A manifest that does not say who wrote the list of assays may have it from `next`.
+            return Manifest(dict(record["files"]), list(record.get("standalone", [ASSAY_LIST])))
         except (OSError, ValueError, KeyError, TypeError):
-            return {}
+            return Manifest({}, [])
 
     def _is_as_written(self, name: str) -> bool:
         file = self.path / name
-        return file.is_file() and self._manifest().get(name) == _checksum(file.read_bytes())
+        return file.is_file() and self._manifest().files.get(name) == _checksum(file.read_bytes())
 
     def check(self, names: Iterable[str]) -> None:
         """Refuse, before any work is done, a folder that cannot take these files."""
@@ -63,10 +72,9 @@ class OutputFolder:
         if not os.access(nearest, os.W_OK | os.X_OK):
             raise InputError(f"Cannot write into {self.path}: the folder is read-only. Choose another.")
         for name in names:
-            if os.path.lexists(self.path / name) and not (name in self._manifest() and (self.path / name).is_file()):
-                raise InputError(
-                    f"{self.path / name} exists, and fimlreport did not write it. Move it, or choose another folder."
-                )
+            file = self.path / name
+            if os.path.lexists(file) and not (name in self._manifest().files and file.is_file()):
+                raise InputError(f"{file} exists, and fimlreport did not write it. Move it, or choose another folder.")
 
     @contextmanager
     def reserved(self, names: Iterable[str]) -> Iterator[Self]:
@@ -103,12 +111,15 @@ class OutputFolder:
             return {}
         return {STUDY: study_text(spec, self.path).encode()}
 
-    def publish(self, files: Mapping[str, bytes]) -> list[str]:
-        """Write `files`, and return remarks for the user. One that they edited since it was written is kept apart."""
+    def publish(self, files: Mapping[str, bytes], standalone: Collection[str] = ()) -> list[str]:
+        """Write `files`, and return remarks for the user. Those named as `standalone` are no part of a run's results.
+
+        A file that the user edited, or that another kind of command wrote, is kept under another name.
+        """
         self.check(files)
         with uninterrupted():  # Ctrl-C between two renames would mix two runs.
             try:
-                remarks = self._replace(files)
+                remarks = self._replace(files, standalone)
             except OSError as error:
                 raise cannot_write(f"into {self.path}", error) from None
             finally:
@@ -117,27 +128,40 @@ class OutputFolder:
             remarks.append(f"{self.path / REPORT[0]} is from an earlier run; 'fimlreport run' renews it.")
         return remarks
 
-    def _replace(self, files: Mapping[str, bytes]) -> list[str]:
+    def _replace(self, files: Mapping[str, bytes], standalone: Collection[str]) -> list[str]:
+        before = self._manifest()
         # An earlier run's tables must not stand beside estimates that they do not belong to.
-        ours = self._manifest().keys() - files.keys() if TABLES[0] in files else set()
-        stale = [name for name in (*STUDY_TABLES, *SCREEN_TABLES) if name in ours]
-        manifest = self._manifest() | {name: _checksum(content) for name, content in files.items()}
-        manifest = {name: checksum for name, checksum in manifest.items() if name not in stale}
+        results = before.files.keys() - before.standalone - files.keys() if TABLES[0] in files else set()
+        stale = [name for name in (*STUDY_TABLES, *SCREEN_TABLES) if name in results]
+        checksums = {name: checksum for name, checksum in before.files.items() if name not in stale}
+        checksums |= {name: _checksum(content) for name, content in files.items()}
+        changed = {name for name in (*files, *stale) if checksums.get(name) != before.files.get(name)}
+        after = Manifest(checksums, sorted({*before.standalone} - changed | {*standalone}))
+
         staging = self.path / STAGING
-        shutil.rmtree(staging, ignore_errors=True)  # of a run that was killed
+        shutil.rmtree(staging, ignore_errors=True)  # A run that was killed leaves it behind.
         staging.mkdir(parents=True)
-        for name, content in {**files, MANIFEST: json.dumps({"files": manifest}, indent=2).encode()}.items():
+        for name, content in {**files, MANIFEST: json.dumps(after._asdict(), indent=2).encode()}.items():
             (staging / name).write_bytes(content)
-        edited = [name for name in (*files, *stale) if (self.path / name).exists() and not self._is_as_written(name)]
-        remarks = [self._keep(name) for name in edited]
+        remarks = []
+        for name in (*files, *stale):
+            file = self.path / name
+            if not file.exists():
+                continue
+            if not self._is_as_written(name):
+                kept = file.rename(_free_name(file, "edited"))
+                remarks.append(f"{file} had been edited, and is kept as {kept.name}.")
+            elif name in changed and (name in before.standalone) != (name in standalone):
+                kept = file.rename(_free_name(file, "earlier"))
+                remarks.append(f"{file} was another command's, and is kept as {kept.name}.")
+            elif name in stale:
+                file.unlink()
+                remarks.append(f"{file} belonged to the earlier estimates, and is removed with them.")
         for name in (MANIFEST, *files):
             (staging / name).replace(self.path / name)
-        for name in stale:
-            (self.path / name).unlink(missing_ok=True)
         return remarks
 
-    def _keep(self, name: str) -> str:
-        file = self.path / name
-        copies = (file.with_stem(stem) for stem in numbered(f"{file.stem}.edited"))
-        kept = file.rename(next(copy for copy in copies if not copy.exists()))
-        return f"{file} had been edited, and is kept as {kept.name}."
+
+def _free_name(file: Path, label: str) -> Path:
+    names = (file.with_stem(stem) for stem in numbered(f"{file.stem}.{label}"))
+    return next(name for name in names if not os.path.lexists(name))

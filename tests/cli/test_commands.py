@@ -26,6 +26,14 @@ def test_demo(command, tmp_path, name, heading):
     assert 'class="warning"' not in html
 
 
+def test_another_study_in_a_demos_folder_keeps_the_demos_study_file(command, folder):
+    assert command("demo", "-o", "out", cwd=folder).returncode == 0
+    written = (folder / "out" / "study.yaml").read_bytes()
+    done = command("fit", "study.yaml", "--methods", "fiml", "-o", "out", cwd=folder)
+    assert "kept as study.earlier.yaml" in done.stdout
+    assert (folder / "out" / "study.earlier.yaml").read_bytes() == written
+
+
 def test_flags_override_the_study_file(command, folder):
     flags = ["--outcomes", "y2,y3", "--categorical", "arm: [drug, control]", "--likelihood", "ml", "--methods", "fiml"]
     done = command("fit", "study.yaml", *flags, "-o", "out", cwd=folder)
@@ -40,6 +48,13 @@ def test_flags_override_the_study_file(command, folder):
     assert "control vs drug" in done.stdout
     assert written.se.tolist() == pytest.approx(expected.fit().estimates.se.tolist())
     assert json.loads((folder / "out" / "results.json").read_text())["provenance"]["format"] == 1
+
+
+def test_fit_leaves_the_list_that_next_wrote(command, folder):
+    assert command("next", "study.yaml", "-o", "out", cwd=folder).returncode == 0
+    written = (folder / "out" / "next_assays.csv").read_bytes()
+    assert command("fit", "study.yaml", "--methods", "fiml", "-o", "out", cwd=folder).returncode == 0
+    assert (folder / "out" / "next_assays.csv").read_bytes() == written
 
 
 def test_init_writes_a_study_that_runs_and_overwrites_nothing(command, folder):

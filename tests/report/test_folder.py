@@ -1,3 +1,5 @@
+import json
+from hashlib import sha256
 from pathlib import Path
 
 import pytest
@@ -44,3 +46,44 @@ def test_a_full_disk_leaves_earlier_results_whole(tmp_path, monkeypatch):
         folder.publish({"a": b"second", "b": b"second"})
     assert [file.read_text() for file in tmp_path.glob("?")] == ["first", "first"]
     assert len(list(tmp_path.iterdir())) == 3
+
+
+def contents(folder):
+    return {file.name: file.read_bytes() for file in folder.iterdir() if file.name != ".fimlreport.json"}
+
+
+def test_a_runs_own_list_of_ids_goes_with_its_estimates(tmp_path):
+    folder = OutputFolder(tmp_path)
+    folder.publish({"estimates.csv": b"first", "next_assays.csv": b"ids"})
+    (remark,) = folder.publish({"estimates.csv": b"second"})
+    assert "next_assays.csv" in remark
+    assert contents(tmp_path) == {"estimates.csv": b"second"}
+
+
+@pytest.mark.parametrize("from_the_run", [b"ids", b"other ids"])
+def test_the_list_from_next_outlasts_a_run_that_writes_one_and_a_run_that_does_not(tmp_path, from_the_run):
+    folder = OutputFolder(tmp_path)
+    folder.publish({"next_assays.csv": b"ids"}, standalone=["next_assays.csv"])
+    folder.publish({"estimates.csv": b"first", "next_assays.csv": from_the_run})
+    folder.publish({"estimates.csv": b"second"})
+    name = "next_assays.csv" if from_the_run == b"ids" else "next_assays.earlier.csv"
+    assert contents(tmp_path) == {"estimates.csv": b"second", name: b"ids"}
+
+
+def test_next_keeps_a_runs_list_and_renews_its_own(tmp_path):
+    folder = OutputFolder(tmp_path)
+    folder.publish({"estimates.csv": b"run", "next_assays.csv": b"run"})
+    for content in (b"first", b"second"):
+        folder.publish({"next_assays.csv": content}, standalone=["next_assays.csv"])
+    assert contents(tmp_path) == {
+        "estimates.csv": b"run",
+        "next_assays.earlier.csv": b"run",
+        "next_assays.csv": b"second",
+    }
+
+
+def test_a_list_whose_writer_the_manifest_does_not_name_is_kept(tmp_path):
+    (tmp_path / "next_assays.csv").write_bytes(b"ids")
+    (tmp_path / ".fimlreport.json").write_text(json.dumps({"files": {"next_assays.csv": sha256(b"ids").hexdigest()}}))
+    assert OutputFolder(tmp_path).publish({"estimates.csv": b"new"}) == []
+    assert contents(tmp_path) == {"estimates.csv": b"new", "next_assays.csv": b"ids"}
