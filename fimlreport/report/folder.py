@@ -121,6 +121,12 @@ class OutputFolder:
             try:
                 remarks = self._replace(files, standalone)
             except OSError as error:
+                file = Path(error.filename or "")
+                if isinstance(error, PermissionError) and file.is_file() and file.parent == self.path:
+                    raise InputError(
+                        f"Cannot replace {file}: {error.strerror}. Close it, if it is open in a program such as Excel,"
+                        " and run again. Earlier results are as they were."
+                    ) from None
                 raise cannot_write(f"into {self.path}", error) from None
             finally:
                 shutil.rmtree(self.path / STAGING, ignore_errors=True)
@@ -144,22 +150,32 @@ class OutputFolder:
         for name, content in {**files, MANIFEST: json.dumps(after._asdict(), indent=2).encode()}.items():
             (staging / name).write_bytes(content)
         remarks = []
-        for name in (*files, *stale):
+        moves = {}
+        for name in (*files, *stale, MANIFEST):
             file = self.path / name
             if not file.exists():
                 continue
-            if not self._is_as_written(name):
-                kept = file.rename(_free_name(file, "edited"))
-                remarks.append(f"{file} had been edited, and is kept as {kept.name}.")
+            moves[file] = staging / f"old-{name}"
+            if name != MANIFEST and not self._is_as_written(name):
+                moves[file] = _free_name(file, "edited")
+                remarks.append(f"{file} had been edited, and is kept as {moves[file].name}.")
             elif name in changed and (name in before.standalone) != (name in standalone):
-                kept = file.rename(_free_name(file, "earlier"))
-                remarks.append(f"{file} was another command's, and is kept as {kept.name}.")
+                moves[file] = _free_name(file, "earlier")
+                remarks.append(f"{file} was another command's, and is kept as {moves[file].name}.")
             elif name in stale:
-                file.unlink()
                 remarks.append(f"{file} belonged to the earlier estimates, and is removed with them.")
-        for name in (MANIFEST, *files):
-            (staging / name).replace(self.path / name)
+        # Every old file goes before a new one comes, so even a run that is killed here mixes no two runs.
+        _move_all(moves | {staging / name: self.path / name for name in (MANIFEST, *files)})
         return remarks
+
+
+def _move_all(moves: Mapping[Path, Path]) -> None:
+    """Rename each file in turn. If one cannot be moved, put back those that were."""
+    with ExitStack() as undo:
+        for source, target in moves.items():
+            source.rename(target)
+            undo.callback(target.rename, source)
+        undo.pop_all()
 
 
 def _free_name(file: Path, label: str) -> Path:

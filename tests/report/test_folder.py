@@ -1,5 +1,8 @@
 import json
+import os
+import re
 from hashlib import sha256
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -87,3 +90,60 @@ def test_a_list_whose_writer_the_manifest_does_not_name_is_kept(tmp_path):
     (tmp_path / ".fimlreport.json").write_text(json.dumps({"files": {"next_assays.csv": sha256(b"ids").hexdigest()}}))
     assert OutputFolder(tmp_path).publish({"estimates.csv": b"new"}) == []
     assert contents(tmp_path) == {"estimates.csv": b"new", "next_assays.csv": b"ids"}
+
+
+EARLIER = dict.fromkeys(["estimates.csv", "hits.csv", "report.html", "report.ipynb", "results.json"], b"first")
+LATER = dict.fromkeys(["estimates.csv", "report.html", "report.ipynb", "results.json", "sensitivity.csv"], b"second")
+
+
+@pytest.fixture
+def used(tmp_path):
+    """A folder with earlier results, of which one is edited and one is not renewed."""
+    OutputFolder(tmp_path).publish(EARLIER)
+    (tmp_path / "report.ipynb").write_bytes(b"edited")
+    return tmp_path
+
+
+def assert_the_next_run_finds_it_whole(folder):
+    assert contents(folder) == EARLIER | {"report.ipynb": b"edited"}
+    remarks = OutputFolder(folder).publish(LATER)
+    assert [remark for remark in remarks if "edited" in remark] == [
+        f"{folder / 'report.ipynb'} had been edited, and is kept as report.edited.ipynb."
+    ]
+    assert contents(folder) == LATER | {"report.edited.ipynb": b"edited"}
+
+
+@pytest.mark.parametrize("held", [*EARLIER, ".fimlreport.json"])
+def test_a_file_that_is_open_elsewhere_is_named_and_the_folder_stays_whole(used, monkeypatch, held):
+    """Windows refuses to move or replace a file that Excel has open."""
+
+    def refusing(move):
+        def attempt(source, target):
+            if used / held in (Path(source), Path(target)):
+                raise PermissionError(13, "The file is being used by another process", str(source), None, str(target))
+            return move(source, target)
+
+        return attempt
+
+    with monkeypatch.context() as windows:
+        for name in ("rename", "replace"):
+            windows.setattr(os, name, refusing(getattr(os, name)))
+        with pytest.raises(InputError, match=rf"Cannot replace {re.escape(str(used / held))}: .*Close it"):
+            OutputFolder(used).publish(LATER)
+    assert_the_next_run_finds_it_whole(used)
+
+
+@pytest.mark.parametrize("failing", range(len(EARLIER) + len(LATER) + 2))
+def test_a_failure_at_any_move_is_undone(used, monkeypatch, failing):
+    moves = count()
+    rename = os.rename
+
+    def attempt(source, target):
+        if next(moves) == failing:
+            raise OSError(5, "Input/output error")
+        return rename(source, target)
+
+    monkeypatch.setattr(os, "rename", attempt)
+    with pytest.raises(RunError, match="Earlier results are as they were"):
+        OutputFolder(used).publish(LATER)
+    assert_the_next_run_finds_it_whole(used)
