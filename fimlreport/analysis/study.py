@@ -62,6 +62,11 @@ class Analysis(Fits):
         """Whether `mi` ran, and had a model to draw from."""
         return "mi" in self.methods and self.attempted_estimates("mi") is not None and self.mi.model.start.converged
 
+    @property
+    def weighted(self) -> bool:
+        """Whether inverse-probability weighting ran."""
+        return self.ipw.method in self.results
+
     @cached
     def association(self) -> MethodResult | None:
         """The clinical outcome's rows: by complete cases and, if it runs, by imputation."""

@@ -119,7 +119,7 @@ class ChecksView(View[Analysis]):
 
 class WeightingView(View[Analysis]):
     def _ran(self) -> Ipw:
-        if "ipw" not in self._analysis.methods:
+        if Ipw.method not in self._analysis.methods:
             reason = obstacle(self._analysis.panel) or "a missing value, and a place in 'methods'"
             raise InputError(f"This study is not weighted: ipw needs {reason}.")
         return self._analysis.ipw

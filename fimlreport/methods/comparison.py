@@ -9,12 +9,12 @@ from fimlreport.results.estimates import KEYS
 
 
 def focus_rows(panel: Panel, estimates: pd.DataFrame) -> pd.DataFrame:
-    """The rows that the study is about: its `focus` terms at each outcome and visit."""
+    """Select the rows that the study is about: its `focus` terms at each outcome and visit."""
     return estimates[estimates["term"].isin(focus_terms(panel)) & estimates["time"].isin(panel.times)]
 
 
 def gains(panel: Panel, primary: pd.DataFrame, complete: pd.DataFrame, available: pd.DataFrame) -> pd.DataFrame:
-    """The primary method's focus rows, with these further columns.
+    """Return the primary method's focus rows, with these further columns.
 
     complete_*, available_*: those methods' numbers.
     shift: the primary estimate less the complete-case one, in the complete-case standard errors.

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -33,13 +34,15 @@ class Occasion:
 
 @dataclass(frozen=True)
 class Features:
+    """The regressors of a model of who is observed."""
+
     names: tuple[str, ...]  # of all but the constant
     values: Array  # (a, n) the constant, then columns that are standardised among those at risk
 
 
 @dataclass(frozen=True)
 class History:
-    """`named` are columns and outcomes. By default they are the predictors and all outcomes."""
+    """The record of the `named` columns and outcomes, which by default are the predictors and all outcomes."""
 
     panel: Panel
     named: Sequence[str] | None = None
@@ -48,12 +51,12 @@ class History:
 
     @cached_property
     def _columns(self) -> dict[str, Array]:
-        """(n, 1) or (n, visits), by name."""
+        """The named columns' values, each (n, 1) or (n, visits)."""
         panel = self.panel
         found = dict[str, Array]()
         named = (*panel.predictors, *panel.outcomes) if self.named is None else self.named
         baselines = baseline_names(panel.outcomes) if panel.spec.baseline else ("baseline",)
-        for name in (own for each in named for own in (baselines if each == "baseline" else (each,))):
+        for name in chain.from_iterable(baselines if each == "baseline" else (each,) for each in named):
             if name in panel.outcomes:
                 found[name] = panel.y[:, self.slots(name)]
             elif (variable := panel.variables[name]).scope != "visit":
@@ -65,20 +68,23 @@ class History:
         return {name: ~np.isnan(values, order="F") for name, values in self._columns.items()}
 
     def slots(self, outcome: str) -> slice:
+        """Return the places of an outcome's slots."""
         first = self.panel.outcomes.index(outcome) * len(self.panel.times)
         return slice(first, first + len(self.panel.times))
 
     def occasions(self, outcome: str, among: Mask, by_attendance: bool = False) -> list[Occasion]:
-        """In order of time, for the participants `among` (n,). Those at which nobody loses the value are left out.
+        """List, in order of time, the occasions on which someone `among` (n,) loses the outcome's value.
 
         Dropout is the end of a participant's record. Where some return after a missed visit, a named column that is
         recorded at missed visits prolongs the record, and the visits missed within it are gaps. With `by_attendance`,
         a study in which returns are common has gaps only, since splitting its misses by later attendance would
         leave neither part logistic.
         """
-        seen, due = self.panel.seen[:, self.slots(outcome)], self.panel.due[:, self.slots(outcome)]
+        seen = self.panel.seen[:, self.slots(outcome)]
+        due = self.panel.due[:, self.slots(outcome)]
         if not self.panel.visits:
-            return [Occasion(outcome, 0, False, among, lost)] if (lost := among & due[:, 0] & ~seen[:, 0]).any() else []
+            lost = among & due[:, 0] & ~seen[:, 0]
+            return [Occasion(outcome, 0, False, among, lost)] if lost.any() else []
         present = seen
         staying = until_last(seen)
         first_missed = seen[:, :-2] & due[:, 1:-1] & ~seen[:, 1:-1] & due[:, -1:]
@@ -100,14 +106,19 @@ class History:
         return [each for each in found if each.lost.any()]
 
     def unrecorded(self, occasion: Occasion) -> set[str]:
-        """The named columns that change between visits and that some of those lost here lack."""
+        """Find the named columns that change between visits and that some of those lost here lack."""
         varying = (name for name, recorded in self._recorded.items() if recorded.shape[1] > 1)
         lacked = (name for name in varying if not self._recorded[name][occasion.lost, occasion.visit].all())
         return set(lacked) - set(self.panel.outcomes)
 
     def features(self, occasion: Occasion, whole: bool = False, further: Array | None = None) -> Features:
-        """The named columns as last recorded or, with `whole`, at every earlier visit; and a `further` one (n,)."""
-        columns = dict(self._known(occasion, whole)) | ({} if further is None else {"": further})
+        """Make regressors of the named columns as last recorded or, with `whole`, at every earlier visit.
+
+        A `further` column (n,) comes last.
+        """
+        columns = dict(self._known(occasion, whole))
+        if further is not None:
+            columns[""] = further
         if further is not None or self.panel.visits or not occasion.at_risk.all():
             return _standardised(columns, occasion.at_risk)
         if tuple(columns) not in self._made:  # layers mostly have the same ones
@@ -115,7 +126,7 @@ class History:
         return self._made[tuple(columns)]
 
     def recorded_before(self, occasion: Occasion) -> dict[str, Array]:
-        """The named columns as last recorded, each (n,) in its own units and with its gaps."""
+        """Return the named columns as last recorded, each (n,) in its own units and with its gaps."""
         return {name: values for name, values in self._known(occasion, whole=False) if name != MISSED}
 
     def _known(self, occasion: Occasion, whole: bool) -> Iterator[tuple[str, Array]]:
@@ -133,10 +144,8 @@ class History:
             for earlier in range(visit - 1 if whole else 0):
                 yield f"{name} at {panel.visits[earlier]}", filled[:, earlier]
         if visit and not occasion.dropout:
-            yield (
-                MISSED,
-                1 - panel.seen[:, self.slots(occasion.outcome)][:, visit - 1].astype(float),
-            )
+            missed = ~panel.seen[:, self.slots(occasion.outcome)][:, visit - 1]
+            yield MISSED, missed.astype(float)
 
     def _current(self, name: str, occasion: Occasion) -> bool:
         """Whether the column counts as it is at this visit. One that only attenders have would give them away."""
@@ -154,7 +163,10 @@ def _share(recorded: Mask, among: Mask) -> float:
 
 
 def _standardised(columns: dict[str, Array], at_risk: Mask) -> Features:
-    """A column with gaps takes its mean there, beside an indicator of them. One that adds nothing is left out."""
+    """Standardise columns among those at risk, and leave out any that adds nothing.
+
+    A column with gaps takes its mean there, beside an indicator of them.
+    """
     named = {}
     for name, values in columns.items():
         named[name] = mean_filled(values)

@@ -15,28 +15,30 @@ from fimlreport.models.covariance import known_covariance, structure_named
 from fimlreport.models.groups import Groups, stated_groups
 from fimlreport.models.inference import Inference
 from fimlreport.models.joint import JointModel, fallback_notes, fit_stepping_down
+from fimlreport.models.registry import unsupported
 from fimlreport.models.rows import Rows, coefficient_rows, described, model_rows, slot_rows
 from fimlreport.notes import Note, counted, info
 from fimlreport.results.estimates import MethodResult, estimates_table
 
 
 def available_case(design: Design) -> MethodResult:
-    """Each outcome at each visit on its own, from those who have it and every predictor."""
+    """Regress each outcome at each visit on its own, among those who have it and every predictor."""
     table = _each_slot(visit_design(design), "available_case", design.panel.seen & design.panel.known[:, None])
     return MethodResult(table)
 
 
 def complete_case(design: Design) -> MethodResult:
-    """Only the participants who have every value."""
+    """Analyse only the participants who have every value."""
     panel = design.panel
     used = panel.seen & panel.complete[:, None]
     count = int(panel.complete.sum())
     notes: list[Note] = []
-    if design.separate or (panel.eligible is not None and not design.ties_visits):
+    if design.separate or (unsupported(panel, "across_visits") and not design.ties_visits):
         table = _each_slot(visit_design(design), "complete_case", used)
     else:
         table, model = _by_formula(design, used)
-        notes += fallback_notes(model, "The complete-case model") if design.ties_visits else []
+        if design.ties_visits:
+            notes += fallback_notes(model, "The complete-case model")
     table["n"] = count
     if not count:
         notes.append(info("no_complete_cases", "No participant has every value, so complete cases give no estimates."))
@@ -47,10 +49,10 @@ def complete_case(design: Design) -> MethodResult:
 
 
 def _by_formula(design: Design, used: Mask) -> tuple[pd.DataFrame, JointModel]:
-    """A formula's fit to complete cases. If it does not tie the visits, REML is least squares at each."""
+    """Fit a formula to the complete cases. If it does not tie the visits, REML is least squares at each."""
     panel = design.panel
-    spec = design.panel.spec
-    y = np.where(used, design.panel.y, np.nan)
+    spec = panel.spec
+    y = np.where(used, panel.y, np.nan)
     if design.ties_visits or spec.known_covariance:
         model = fit_stepping_down(design, y, stated_groups(panel), spec.structures, spec.likelihood == "reml")
         inference = Inference(model, spec.standard_errors, spec.degrees_of_freedom)
@@ -59,30 +61,34 @@ def _by_formula(design: Design, used: Mask) -> tuple[pd.DataFrame, JointModel]:
         inference = Inference(model, "expected", "satterthwaite")
     if not (model.converged or design.ties_visits):
         return _each_slot(visit_design(design), "complete_case", used), model
-    rows = model_rows(design, used) if panel.eligible is None else coefficient_rows(design) + slot_rows(design, used)
+    if unsupported(panel, "across_visits"):
+        rows = coefficient_rows(design) + slot_rows(design, used)
+    else:
+        rows = model_rows(design, used)
     tested = inference.test(rows, panel.complete)
     counts = rows.observed(panel, used)
     return estimates_table(panel, "complete_case", rows.labels, **vars(tested), n=0, n_observed=counts), model
 
 
 def _each_slot(design: Design, method: str, used: Mask) -> pd.DataFrame:
-    """A regression at each slot on the values in `used` (n, q). The term `mean` is their plain mean."""
+    """Fit a regression at each slot to the values in `used` (n, q). The term `mean` is their plain mean."""
     panel = design.panel
-    y = np.where(used, design.panel.y, np.nan)
+    y = np.where(used, panel.y, np.nan)
     rows = slot_rows(design, used)
-    plain = Design(panel, design.columns[:1], separate=True)
     tested = _regress(design, y, rows)
-    slots = len(panel.slots)
-    means = _regress(
-        plain, y, Rows(rows.take(rows.is_mean).labels, np.eye(slots), np.eye(slots), np.zeros(slots, bool))
-    )
-    for name, values in vars(tested).items():
-        values[rows.is_mean] = getattr(means, name)
+    intercept_only = Design(panel, design.columns[:1], separate=True)
+    identity = np.eye(len(panel.slots))
+    mean_rows = Rows(rows.take(rows.is_mean).labels, identity, identity, np.zeros(len(identity), bool))
+    means = _regress(intercept_only, y, mean_rows)
+    tested.estimate[rows.is_mean] = means.estimate
+    tested.variance[rows.is_mean] = means.variance
+    tested.df[rows.is_mean] = means.df
     counts: Index = rows.observed(panel, used)
     return estimates_table(panel, method, rows.labels, **vars(tested), n=counts, n_observed=counts)
 
 
 def _regress(design: Design, y: Array, rows: Rows) -> Tested:
+    """Test rows by least squares at each slot. Clusters and known variances need the joint model's inference."""
     spec = design.panel.spec
     if spec.cluster or spec.known_covariance:
         return Inference(_one_group(design, y, "diagonal"), "expected", "satterthwaite").test(rows)
@@ -91,7 +97,7 @@ def _regress(design: Design, y: Array, rows: Rows) -> Tested:
 
 
 def _one_group(design: Design, y: Array, name: str) -> JointModel:
-    """A REML fit that takes no account of `covariance_by`. A known covariance lends it its variances."""
+    """Fit by REML, with no account of `covariance_by`. A known covariance lends it its variances."""
     structure = structure_named(name, design.panel)
     if design.panel.spec.known_covariance:
         structure = structures.Known(np.diag(np.diag(known_covariance(design.panel))))

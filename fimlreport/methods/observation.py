@@ -1,4 +1,4 @@
-"""What goes with being missing."""
+"""What goes with being missing: rates by group, standardised differences, odds ratios and Little's test."""
 
 from collections.abc import Iterator
 
@@ -30,7 +30,7 @@ def associations(panel: Panel) -> Associations:
 
 
 def explanatory(panel: Panel) -> list[Variable]:
-    """The predictors and `explain_by` columns that tell participants apart."""
+    """List the predictors and `explain_by` columns that tell participants apart."""
     variables = (panel.variables[name] for name in dict.fromkeys((*panel.predictors, *panel.spec.explain_by)))
     return [
         variable for variable in variables if variable.scope != "visit" and len(variable.levels or ()) <= MOST_LEVELS
@@ -38,23 +38,26 @@ def explanatory(panel: Panel) -> list[Variable]:
 
 
 def carried_forward(values: Array) -> Array:
-    """(n, visits) with each gap filled by the last value before it."""
+    """Fill each gap of `values` (n, visits) with the last value before it."""
     latest = np.maximum.accumulate(np.where(np.isnan(values), 0, np.arange(values.shape[1])), axis=1)
     return np.take_along_axis(values, latest, axis=1)
 
 
 def _by_group(panel: Panel) -> pd.DataFrame:
-    """A column that changes between visits counts, at a missed visit, as it was last recorded."""
+    """Tabulate the share missing by level. At a missed visit, a column that changes counts as last recorded."""
     shape = (len(panel.y), len(panel.outcomes), -1)
-    across, names = (1, panel.visits) if panel.visits else (2, panel.outcomes)
-    due, lacking = (cells.reshape(shape).sum(axis=across) for cells in (panel.due, panel.unmeasured))
+    across = 1 if panel.visits else 2  # there is a column for each visit, or else for each outcome
+    names = panel.visits or panel.outcomes
+    due = panel.due.reshape(shape).sum(axis=across)
+    lacking = panel.unmeasured.reshape(shape).sum(axis=across)
     found = []
     for variable in explanatory(panel):
         groups, levels = as_groups(variable)
         groups = np.nan_to_num(carried_forward(groups), nan=len(levels))
         for place, level in enumerate((*levels, "(not recorded)")):
             if (inside := groups == place).any():
-                possible, lost = (due * inside).sum(axis=0), (lacking * inside).sum(axis=0)
+                possible = (due * inside).sum(axis=0)
+                lost = (lacking * inside).sum(axis=0)
                 shares = lost / np.where(possible > 0, possible, np.nan)
                 found.append(
                     [variable.name, level, inside.any(axis=1).sum(), lost.sum() / max(possible.sum(), 1), *shares]
@@ -63,6 +66,7 @@ def _by_group(panel: Panel) -> pd.DataFrame:
 
 
 def _differences(panel: Panel) -> pd.DataFrame:
+    """Compare each column's mean among incomplete and complete participants, in pooled standard deviations."""
     columns: dict[str, Array] = {}
     for variable in explanatory(panel):
         columns |= indicators(variable, variable.values[:, 0], with_reference=True)
@@ -76,7 +80,7 @@ def _differences(panel: Panel) -> pd.DataFrame:
 
 
 def odds_ratios(x: Array, event: Array, confidence: float, first: int = 1) -> Array:
-    """(columns from `first` on, 4) of ODDS_COLUMNS, from a logistic regression with a weak prior."""
+    """Fit a logistic regression with a weak prior, and return ODDS_COLUMNS for each column from `first` on."""
     fitted = logistic(x, event, SLOPE_PRECISION)
     slopes = fitted.coefficients[first:]
     errors = np.sqrt(diagonal(fitted.covariance)[first:])
@@ -85,7 +89,7 @@ def odds_ratios(x: Array, event: Array, confidence: float, first: int = 1) -> Ar
 
 
 def _observation_model(panel: Panel) -> pd.DataFrame:
-    """Being incomplete, on the columns and outcomes that nearly everyone has. Numbers count in standard deviations."""
+    """Regress being incomplete on the columns and outcomes that nearly everyone has. Numbers count in SDs."""
     candidates = [
         *explanatory(panel),
         *(Variable(name, panel.y[:, [slot]]) for slot, name in enumerate(panel.slot_names)),
@@ -101,11 +105,9 @@ def _observation_model(panel: Panel) -> pd.DataFrame:
                 columns.append(np.nan_to_num(values - values[known].mean()) / (1 if variable.levels else spread))
                 labels.append((variable.name, term if variable.levels else f"{term} (per SD)"))
     table = pd.DataFrame(labels, columns=["column", "term"])
-    ratios = (
-        odds_ratios(np.column_stack(columns), (~panel.complete).astype(float), panel.spec.confidence)
-        if labels
-        else None
-    )
+    ratios = None
+    if labels:
+        ratios = odds_ratios(np.column_stack(columns), (~panel.complete).astype(float), panel.spec.confidence)
     return table.join(pd.DataFrame(ratios, columns=ODDS_COLUMNS, dtype=float))
 
 
@@ -120,13 +122,13 @@ def _suggestions(panel: Panel, model: pd.DataFrame) -> Iterator[Note]:
 
 
 def little_test(panel: Panel) -> LittleTest | None:
-    """Little's (1988) test that the outcomes' means are the same in every pattern; None where it does not exist."""
+    """Test that the outcomes' means are the same in every pattern (Little 1988). Return None if there is no test."""
     slots = len(panel.slots)
     if panel.complete[panel.analysed].all() or panel.analysed.sum() <= slots or panel.eligible is not None:
         return None
     solution = fit(panel.y[None], np.ones((1, len(panel.y), 1)), unstructured(slots), reml=False)
     data = solution.problem.data
-    present = solution.problem.data.counts > 0
+    present = data.counts > 0
     df = int((~data.missing[present]).sum() - (solution.unusable == 0).sum())
     if not solution.converged[0] or df < 1:
         return None

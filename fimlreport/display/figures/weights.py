@@ -14,6 +14,7 @@ from fimlreport.display.figures.canvas import (
     room_for,
     styled,
 )
+from fimlreport.methods.weighting.ipw import Ipw
 
 
 @styled
@@ -23,7 +24,7 @@ def spread_chart(counts: pd.DataFrame) -> Canvas:
     axes = canvas.axes(room_for(counts.index), 0.55)
     shares = counts.to_numpy() / counts.to_numpy().sum(axis=1, keepdims=True)
     rows, bins = np.nonzero(shares)
-    axes.bar(bins, -0.03 - 0.5 * shares[rows, bins], 0.9, rows + 0.4, color=METHOD_STYLES["ipw"][0])
+    axes.bar(bins, -0.03 - 0.5 * shares[rows, bins], 0.9, rows + 0.4, color=METHOD_STYLES[Ipw.method][0])
     for row, place in zip(rows.tolist(), bins.tolist(), strict=True):
         axes.text(
             place,
@@ -44,7 +45,7 @@ def spread_chart(counts: pd.DataFrame) -> Canvas:
 @styled
 def balance_chart(worst: pd.DataFrame) -> Canvas:
     """`worst` has `before` and `after` for each term."""
-    entries = [("Unweighted", *METHOD_STYLES["available_case"]), ("Weighted", *METHOD_STYLES["ipw"])]
+    entries = [("Unweighted", *METHOD_STYLES["available_case"]), ("Weighted", *METHOD_STYLES[Ipw.method])]
     top = legend_height([name for name, _, _ in entries])
     places = np.arange(len(worst))
     canvas = Canvas(0.25 * len(worst) + 0.55 + top)

@@ -50,7 +50,7 @@ def assumptions(analysis: Analysis) -> Iterator[Block]:
             " show its shape there. That fails if some participants have none of the substance at all.",
             "Beyond the limits.",
         )
-    if "ipw" in analysis.results and panel.unmeasured.any():
+    if analysis.weighted and panel.unmeasured.any():
         yield Paragraph(
             "Weighting assumes that its logistic models hold everything that goes with both the outcome and its being"
             " observed, and that everyone had some chance of being observed.",

@@ -48,7 +48,10 @@ def method_comparison(analysis: Analysis) -> Iterator[Block]:
         if figure := forest_figure(panel, rows.merge(gains[KEYS]), f"{subject(panel)} by each method", remark):
             yield figure
     caption = intervals_caption(panel, f"{subject(panel)} by each method")
-    if rows.loc[rows["method"] == "ipw", "estimate"].isna().sum() > analysis.gains["estimate"].isna().sum():
+    if (
+        rows.loc[rows["method"] == analysis.ipw.method, "estimate"].isna().sum()
+        > analysis.gains["estimate"].isna().sum()
+    ):
         caption += " The section on weighting says why it lacks some estimates."
     yield folded_if_long("Estimates by each method", side_by_side(panel, rows, caption), 20)
     yield from _precision(analysis)

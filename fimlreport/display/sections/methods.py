@@ -119,12 +119,12 @@ def _association(analysis: Analysis) -> Iterator[str]:
 
 def _further_methods(analysis: Analysis) -> Iterator[str]:
     panel = analysis.panel
-    if "ipw" in analysis.results and any(own.models for own in analysis.ipw.slots):
+    if analysis.weighted and any(own.models for own in analysis.ipw.slots):
         options = analysis.ipw.options
         form = ", in doubly robust form (Bang and Robins 2005)" if options.doubly_robust else ""
         form += f", truncated at their {options.truncate:g} quantile" if options.truncate else ""
         yield (
-            f"We {'fitted' if analysis.primary == 'ipw' else 'also fitted'} least squares with stabilised"
+            f"We {'fitted' if analysis.primary == analysis.ipw.method else 'also fitted'} least squares with stabilised"
             f" inverse-probability weights (Robins and others 1995){form}, from {weighting.model_text(analysis.ipw)};"
             " sandwich standard errors allowed for estimating the weights."
         )

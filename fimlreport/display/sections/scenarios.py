@@ -88,7 +88,7 @@ def _headline(name: str, analysis: Analysis) -> pd.DataFrame:
     wanted = headline_rows(analysis)[KEYS]
     delta = options_of(analysis.panel).at
     spec = analysis.panel.spec
-    asked = [method for method, options in (("mi", spec.imputation), ("ipw", spec.weighting)) if options]
+    asked = [method for method, options in (("mi", spec.imputation), (analysis.ipw.method, spec.weighting)) if options]
     asked += analysis.sensitivity.reference_methods
     methods = dict.fromkeys([analysis.primary, *(each for each in asked if each in analysis.results)])
     parts = [

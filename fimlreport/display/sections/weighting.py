@@ -34,7 +34,7 @@ def model_text(ipw: Ipw) -> str:
 
 
 def weighting(analysis: Analysis) -> Iterator[Block]:
-    if "ipw" not in analysis.results or not len((checks := weight_checks(analysis.ipw)).slots):
+    if not analysis.weighted or not len((checks := weight_checks(analysis.ipw)).slots):
         return
     ipw = analysis.ipw
     text = (
@@ -50,7 +50,7 @@ def weighting(analysis: Analysis) -> Iterator[Block]:
     yield Paragraph(text)
     if checks.slots["positivity"].any():
         yield Paragraph(_evenness(checks))
-    yield Notes(analysis.result("ipw").notes)
+    yield Notes(analysis.result(ipw.method).notes)
     yield Folded(
         "The effective sample, and the weights", [_slots_table(checks, bool(ipw.options.truncate)), _spread(checks)]
     )

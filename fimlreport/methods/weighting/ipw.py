@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -92,6 +93,7 @@ def obstacle(panel: Panel) -> str:
 
 @dataclass(frozen=True)
 class Ipw:
+    method: ClassVar[str] = "ipw"
     design: Design
 
     @property
@@ -197,7 +199,7 @@ class Ipw:
         estimate, variance, df = numbers.reshape(3, -1)
         return estimates_table(
             panel,
-            "ipw",
+            self.method,
             [(outcome, time, term) for outcome, time in panel.slots for term in values],
             **vars(Tested.where(~np.isnan(estimate) & (df > 0), estimate, variance, df)),
             n=np.repeat([np.count_nonzero(own.due) for own in self.slots], len(values)),
