@@ -14,7 +14,7 @@ from fimlreport.engine.covariance.augmented import augmented_covariance
 
 @dataclass(frozen=True)
 class AugmentedDesign(Design):
-    """The outcomes keep their model, and every feature has its own effect on each added column."""
+    """A design with added slots. The outcomes keep their model, and every feature has an effect on each added one."""
 
     added: tuple[str, ...] = ()
     given: int = 0  # the first so many are predictors: a structure describes the outcomes given them
@@ -62,31 +62,30 @@ class AugmentedDesign(Design):
         return augmented_covariance(structure, len(self.added), self.given)
 
     def pad_slots(self, values: Array) -> Array:
-        """(..., q) -> (..., q + added), with zeros."""
+        """Extend `values` (..., q) with a zero for each added slot."""
         return np.concatenate([values, np.zeros((*values.shape[:-1], len(self.added)))], axis=-1)
 
     def outcome_part(self, values: Array) -> Array:
         """Keep the outcome design's coefficients of `values` (c, P), which undoes `pad_contrasts`."""
         if self.ties is None:
-            return values.reshape(len(values), self.x.shape[1], -1)[..., : len(self.panel.slots)].reshape(
-                len(values), -1
-            )
+            by_slot = values.reshape(len(values), self.x.shape[1], -1)
+            return by_slot[..., : len(self.panel.slots)].reshape(len(values), -1)
         return values[:, : self.outcome_design.size]
 
     def pad_contrasts(self, contrasts: Array) -> Array:
-        """Contrasts (c, P) of the outcome design's coefficients, as contrasts of this one's."""
+        """Turn contrasts (c, P) of the outcome design's coefficients into contrasts of this one's."""
         if self.ties is None:
             return self.pad_slots(contrasts.reshape(len(contrasts), self.x.shape[1], -1)).reshape(len(contrasts), -1)
         return np.pad(contrasts, ((0, 0), (0, self.size - self.outcome_design.size)))
 
 
 def outcome_design(design: Design) -> Design:
-    """The design of the outcomes alone."""
+    """Return the design of the outcomes alone."""
     return design.outcome_design if isinstance(design, AugmentedDesign) else design
 
 
 def slots_by_name(design: Design) -> Index:
-    """(q,): all of a design's slots, in an order that does not depend on that of the table's columns."""
+    """Return all of a design's slots, (q,), in an order that does not depend on that of the table's columns."""
     return np.argsort(
         [*design.panel.slot_names, *(design.added if isinstance(design, AugmentedDesign) else ())], kind="stable"
     )

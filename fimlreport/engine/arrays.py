@@ -16,24 +16,24 @@ CHUNK_ELEMENTS = 2**18
 
 
 def chunks(length: int, width: int, least: int = 1) -> Iterator[slice]:
-    """Slices of an axis, each small enough that `width` numbers for every item stay in the processor's cache."""
+    """Cut an axis into slices so short that `width` numbers for every item stay in the processor's cache."""
     step = max(least, CHUNK_ELEMENTS // max(width, 1))
     return (slice(start, start + step) for start in range(0, length, step))
 
 
 def outer(left: Array, right: Array) -> Array:
-    """(..., a) and (..., b) -> (..., a * b): the flattened outer product of each pair of vectors."""
+    """Return the flattened outer product (..., a b) of each pair of vectors (..., a) and (..., b)."""
     product = np.einsum("...i,...j->...ij", left, right)
     return np.reshape(product, (*product.shape[:-2], left.shape[-1] * right.shape[-1]))
 
 
 def diagonal(matrices: Array) -> Array:
-    """(..., k, k) -> (..., k)."""
+    """Return the diagonals (..., k) of matrices (..., k, k)."""
     return matrices.diagonal(axis1=-2, axis2=-1)
 
 
 def block_diagonal(blocks: Array, count: int) -> Array:
-    """(B count, a, b) -> (B, count a, count b): each run of `count` blocks along one matrix's diagonal."""
+    """Lay each run of `count` blocks (B count, a, b) along the diagonal of a matrix, (B, count a, count b)."""
     if count == 1:
         return blocks
     size = len(blocks) // count
@@ -45,7 +45,7 @@ def block_diagonal(blocks: Array, count: int) -> Array:
 
 
 def varies(y: Array, among: Mask) -> Mask:
-    """(B, q): whether the values of y (B, n, q) differ among the participants `among` (B or 1, n). NaN is no value."""
+    """Say whether each slot's values in y (B, n, q) differ `among` (B or 1, n) these participants, (B, q)."""
 
     def in_rows(step: int) -> Mask:
         values = np.where(among[:, ::step, None], y[:, ::step], np.nan)
@@ -57,15 +57,16 @@ def varies(y: Array, among: Mask) -> Mask:
 
 
 def sums_by(labels: Index, rows: Array) -> Array:
-    """(t, n) -> (t, labels): each row summed within each of `labels` (n,), which count from zero."""
+    """Sum each of `rows` (t, n) within each of `labels` (n,), which count from zero, to give (t, labels)."""
     return np.array([np.bincount(labels, row) for row in rows])
 
 
 def concatenated(parts: Sequence[Record]) -> Record:
-    """Dataclasses whose fields are all arrays, joined along the first axis."""
-    return type(parts[0])(**{name: np.concatenate([vars(part)[name] for part in parts]) for name in vars(parts[0])})
+    """Join dataclasses whose fields are all arrays, along the first axis."""
+    names = vars(parts[0])
+    return type(parts[0])(**{name: np.concatenate([getattr(part, name) for part in parts]) for name in names})
 
 
 def quadratic(contrasts: Array, covariance: Array) -> Array:
-    """c' V c for each contrast: (B, c, P) and (B, P, P) -> (B, c)."""
+    """Return c' V c, (B, c), for each of the contrasts (B, c, P) and the covariance V (B, P, P)."""
     return np.asarray(((contrasts @ covariance) * contrasts).sum(axis=-1))

@@ -18,5 +18,6 @@ def stop_when(check: Callable[[], None]) -> Iterator[None]:
 
 
 def checkpoint() -> None:
+    """Give the check of any enclosing `stop_when` a chance to end the work."""
     if check := _check.get():
         check()

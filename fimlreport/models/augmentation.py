@@ -1,7 +1,7 @@
 """The joint model with further columns beside the outcomes: incomplete predictors, and auxiliaries."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
 
@@ -21,18 +21,21 @@ from fimlreport.notes import Note, counted, info, listed, warning
 
 
 def as_numbers(variables: Iterable[Variable]) -> dict[str, Array]:
-    """Columns (n,) by name. A category is an indicator of each level but its first."""
+    """Return the variables as columns (n,) by name. A category is an indicator of each level but its first."""
     present = (variable.without_empty_levels() for variable in variables)
     return {name: values for each in present for name, values in indicators(each, each.values[:, 0], False).items()}
 
 
 def _having(panel: Panel) -> Mask:
-    """(n, q + k): who has each slot, and then each incomplete predictor. An auxiliary must overlap with them all."""
+    """Mark who has each slot, and then each incomplete predictor, (n, q + k). An auxiliary must overlap with all."""
     return np.column_stack([panel.seen, *(~lacking for lacking in panel.lacking.values())])
 
 
 def usable_auxiliaries(design: Design) -> list[Variable]:
-    """One that has no more values than a regression on the rest has coefficients makes the likelihood unbounded."""
+    """Return the auxiliaries that the model can hold, with any level that lacks overlap merged into another.
+
+    One with no more values than a regression on the rest has coefficients would make the likelihood unbounded.
+    """
     panel = design.panel
     least = min(design.x.shape[1] + len(panel.slots) + len(panel.auxiliary), len(panel.y) // 2)
     enough = (each for each in panel.auxiliary.values() if np.count_nonzero(~np.isnan(each.values)) > least)
@@ -46,7 +49,7 @@ def _is_aliased(design: Design, variable: Variable) -> bool:
 
 
 def augmented_values(panel: Panel, predictors: tuple[str, ...], further: dict[str, Array]) -> Array:
-    """(n, q + added): the outcomes, the predictors and the further columns.
+    """Return the outcomes, the predictors and the further columns side by side, (n, q + added).
 
     A change from an incomplete baseline becomes the later value itself, which is known where the change is not.
     """
@@ -55,7 +58,7 @@ def augmented_values(panel: Panel, predictors: tuple[str, ...], further: dict[st
 
 
 def fit_augmented(design: AugmentedDesign, y: Array) -> JointModel:
-    """As `fit_joint`, except that an added column gives way to any outcome that it determines."""
+    """Fit as `fit_joint` does, except that an added column gives way to any outcome that it determines."""
     spec = design.panel.spec
     q = len(design.panel.slots)
     model = fit_joint(design, y, spec.structures, spec.likelihood == "reml")
@@ -65,7 +68,7 @@ def fit_augmented(design: AugmentedDesign, y: Array) -> JointModel:
 
 
 def unused_notes(model: JointModel, design: Design) -> Iterator[Note]:
-    """Of the auxiliaries that `model` lacks or holds in part. With none left, its design is not widened."""
+    """Yield notes on the auxiliaries that `model` lacks or holds in part. With none left, `design` adds no slot."""
     panel = design.panel
     added = design.added if isinstance(design, AugmentedDesign) else ()
     fitted = dict(zip(added, map(np.any, model.used.T[len(panel.slots) :]), strict=True))
@@ -73,11 +76,13 @@ def unused_notes(model: JointModel, design: Design) -> Iterator[Note]:
     unused = []
     for name, each in panel.auxiliary.items():
         used = each.name in usable and any(map(fitted.get, as_numbers([usable[each.name]])))
-        if (beyond := beyond_seen(each, _having(panel), design.x.shape[1])).any():
+        beyond = beyond_seen(each, _having(panel), design.x.shape[1])
+        if beyond.any():
             slots = listed(compress((*panel.slot_names, *panel.lacking), beyond.sum(axis=0)), joiner="or")
             done = "Those levels are merged with the commonest other one" if used else "It is left out"
             count = int(beyond.any(axis=1).sum())
-            yield (warning if count > SMALL_SHARE * len(beyond) else info)(
+            note = warning if count > SMALL_SHARE * len(beyond) else info
+            yield note(
                 "auxiliary_without_overlap",
                 f"At some values of the auxiliary {name} ({counted(count, 'participant')}), nobody has {slots}."
                 f" {done}, so the estimates assume that those missing values are like other participants'.",
@@ -90,7 +95,7 @@ def unused_notes(model: JointModel, design: Design) -> Iterator[Note]:
 
 
 def outcome_loglik(model: JointModel) -> float:
-    """The model's log-likelihood, less the log density of the added columns at the fitted parameters."""
+    """Return the model's log-likelihood, less the log density of the added columns at the fitted parameters."""
     solution = model.solution
     q = len(model.design.panel.slots)
     marginal = Conditional(solution.residuals[..., q:], solution.covariance[:, q:, q:], solution.groups)
@@ -98,21 +103,20 @@ def outcome_loglik(model: JointModel) -> float:
 
 
 def fitted_slots(model: JointModel, given: slice) -> Mask:
-    """(groups, slots): those that are in the fit, and that someone has with each of the `given` slots."""
+    """Mark the slots (groups, slots) that are in the fit, and that someone has with each of the `given` slots."""
     return np.asarray((diagonal(model.together) > 0) & (model.together[:, given] > 0).all(axis=1))
 
 
 @dataclass(frozen=True)
 class OutcomeMarginal(JointModel):
-    """A widened model as the notes see it: its outcomes' slots alone."""
+    """An augmented model as the notes see it, with its outcomes' slots alone."""
 
     augmented: JointModel | None = None
 
     @classmethod
     def of(cls, model: JointModel) -> "OutcomeMarginal":
         own = tuple(slots for slots in model.dependent if max(slots) < len(model.design.panel.slots))
-        fields = (model.design, model.solution, model.structure, model.ridge, model.groups)
-        return replace(cls(*fields), dependent=own, rejected=model.rejected, augmented=model)
+        return cls(model.design, model.solution, model.structure, model.ridge, model.groups, own, model.rejected, model)
 
     @cached_property
     def together(self) -> Array:

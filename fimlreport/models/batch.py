@@ -65,7 +65,7 @@ class BatchFit:
         return Grouping(self.design.with_own_slopes(()))
 
     def test(self, y: Array) -> Tested:
-        """(B, c), of y (B, n, q)."""
+        """Test the rows, (B, c), in each data set of y (B, n, q)."""
 
         def infer(model: JointModel, rows: Rows) -> Arrays:
             tested = Inference(model, self.spec.standard_errors, self.spec.degrees_of_freedom).test_batch(rows)
@@ -77,7 +77,7 @@ class BatchFit:
         return Tested(found["estimate"], found["variance"], found["df"])
 
     def parameters(self, y: Array) -> Arrays:
-        """Each member's `estimate` (c,), `mean` matrix (p, q) and `covariance` (groups, q, q).
+        """Return each member's `estimate` (c,), `mean` matrix (p, q) and `covariance` (groups, q, q).
 
         The mean is that of the design with the slopes of `groups`. Without those, the groups are the stated ones.
         """
@@ -96,7 +96,7 @@ class BatchFit:
         return self._run(y, None, [groups] * len(y), read, shapes)
 
     def resampled(self, y: Array, picks: Index) -> Array:
-        """The estimates (B, c) of y (n, q), for the participants in each row of `picks` (B, any). -1 is nobody."""
+        """Return the estimates (B, c) from y (n, q), for the participants in each row of `picks`. -1 is nobody."""
         values = np.where(picks[..., None] < 0, np.nan, y[picks])
         shapes = {"estimate": (len(self.rows.labels),)}
         return self._run(values, picks, [self.groups] * len(picks), _estimates, shapes)["estimate"]

@@ -16,7 +16,7 @@ from fimlreport.models.regression import Regression
 
 @dataclass(frozen=True)
 class Completed:
-    """Arrays are (q, t). What is not estimable is NaN."""
+    """Each slot's estimates of t terms, with the parts of their variance, each (q, t). What is not estimable is NaN."""
 
     values: Array  # (n, q) the completed outcomes
     estimate: Array
@@ -26,6 +26,7 @@ class Completed:
 
 
 def completed_least_squares(model: JointModel, fits: list[Regression]) -> Completed:
+    """Apply each slot's regression in `fits` to the model's conditional means."""
     solution = model.solution
     conditional = model.conditional
     x = model.design.x

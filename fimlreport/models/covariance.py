@@ -38,6 +38,7 @@ def needs_order(name: str) -> bool:
 
 
 def structure_named(name: str, panel: Panel) -> Structure:
+    """Return the named structure for the panel's slots. One for visits is crossed with several outcomes."""
     slots = len(panel.slots)
     if name == "known":
         return structures.Known(known_covariance(panel))
@@ -55,6 +56,7 @@ def structure_named(name: str, panel: Panel) -> Structure:
 
 
 def _over(name: str, count: int, panel: Panel) -> Structure:
+    """Return the named structure over `count` visits or layers, or refuse it if the study cannot have it."""
     if name == "factor":
         if panel.spec.factors >= count:
             raise InputError(f"'factors' must be fewer than the {count} values that they tie together.")
@@ -71,7 +73,7 @@ def _over(name: str, count: int, panel: Panel) -> Structure:
 
 
 def known_covariance(panel: Panel) -> Array:
-    """The study's matrix, which must fit its slots."""
+    """Return the matrix that the study states, or refuse it unless it is a covariance of the study's slots."""
     rows = panel.spec.known_covariance
     slots = len(panel.slots)
     if [len(row) for row in rows] != [slots] * slots:
@@ -88,7 +90,7 @@ def known_covariance(panel: Panel) -> Array:
 
 
 def simpler_than(name: str, panel: Panel) -> tuple[str, ...]:
-    """The structures to step down to, for visits. Layers have no order to borrow strength from."""
+    """Return the structures to step down to, for visits. Layers have no order to borrow strength from."""
     if len(panel.visits) < 2 or name in ("known", "diagonal"):
         return ()
     later = STEP_DOWN[STEP_DOWN.index(name) + 1 :] if name in STEP_DOWN else STEP_DOWN[2:]

@@ -26,7 +26,8 @@ from fimlreport.models.own_slopes import SlopeCandidates
 
 Places = tuple[int, ...]
 MOST_VALUES = 5  # a numeric focus with no more distinct values has a group for each
-MOST_BINS, PEOPLE_PER_COLUMN = 8, 12  # of any other numeric focus; a bin holds this many for each slot, and two more
+MOST_BINS = 8  # of any other numeric focus
+PEOPLE_PER_COLUMN = 12  # a bin holds this many for each slot, and two more
 MOST_GROUPS = 40  # past which the smallest levels share a covariance
 BINNED_ENTRIES = 3000  # of all bins' covariances, which limits the bins where there are many slots
 MOST_SHARING_SLOTS = 30  # past this, a slot that is too thin to differ by group makes the groups share everything
@@ -34,6 +35,8 @@ MOST_SHARING_SLOTS = 30  # past this, a slot that is too thin to differ by group
 
 @dataclass(frozen=True, eq=False)
 class Groups:
+    """The participants who share each covariance, and what else differs between them."""
+
     index: Index  # (n,) each participant's covariance
     names: tuple[str, ...] = ("",)
     by: str = ""  # the column that makes the groups
@@ -50,14 +53,14 @@ class Groups:
         return self.strata is not None
 
     def structure(self, inner: Structure) -> Structure:
-        """The structure of all groups' covariances, from that of one."""
+        """Return the structure of all groups' covariances, from that of one."""
         if self.shared:
             return SharedRegression(~np.isin(np.arange(inner.pairs.slots), self.shared), self.count)
         return by_group(inner, self.count)
 
 
 def stated_groups(panel: Panel) -> Groups:
-    """Those of `covariance_by`, or else one group."""
+    """Return the groups of `covariance_by`, or else one group."""
     if (name := panel.spec.covariance_by) is None:
         return Groups(np.zeros(len(panel.y), np.intp))
     variable = panel.variables[name]
@@ -86,7 +89,7 @@ class Grouping:
 
     @cached_property
     def _focus(self) -> Variable | None:
-        """The focus, if the default applies and it tells participants apart."""
+        """Return the focus, if the default applies and it tells participants apart."""
         focus = self.panel.focus
         applies = self.panel.spec.groups_may_differ and focus is not None and focus.scope == "participant"
         return focus if applies and focus and len(focus.distinct) > 1 else None
@@ -97,7 +100,7 @@ class Grouping:
 
     @cached_property
     def _levels(self) -> tuple[Index, tuple[str, ...]]:
-        """Each participant's level or bin of the focus, which is -1 if they lack it, and the names of those."""
+        """Return each participant's level or bin of the focus, which is -1 if they lack it, and the names of those."""
         assert self._focus is not None
         values = self._focus.values[:, 0]
         known = ~np.isnan(values)
@@ -129,7 +132,7 @@ class Grouping:
 
     @cached_property
     def fallback(self) -> Groups:
-        """The groups to fit where `separate` gives none, or their fit has no maximum."""
+        """Return the groups to fit where `separate` gives none, or where their fit has no maximum."""
         stated = stated_groups(self.panel)
         spec = self.panel.spec
         # With no groups to tell apart, normal intervals ask for the plain likelihood's errors, as lavaan prints them.
@@ -138,7 +141,7 @@ class Grouping:
         return replace(stated, strata=self._strata) if is_robust else stated
 
     def separate(self, y: Array) -> list[Groups | None]:
-        """For each data set in y (B, n, q), the groups that can have their own covariances, if there are two.
+        """Return the groups that can have their own covariances in each data set of y (B, n, q), if there are two.
 
         Data sets with the same groups get the same object.
         """
@@ -172,14 +175,16 @@ class Grouping:
         return SlopeCandidates(self.design, self._focus)
 
     def _largest(self, supported: Mask, members: list[Index]) -> tuple[Places, Mask]:
-        """The levels that get a covariance, the largest first, and the slots (q,) that all of them support."""
+        """Return the levels that get a covariance, the largest first, and the slots (q,) that all of them support."""
         by_size = sorted(range(len(members)), key=lambda level: -len(members[level]))
-        first, second = sorted(by_size, key=lambda level: -supported[level].sum())[:2] if len(members) > 1 else (0, 0)
-        own = supported[first] & supported[second] & (first != second)
+        own = np.zeros(supported.shape[1], bool)
+        if len(members) > 1:
+            first, second = sorted(by_size, key=lambda level: -supported[level].sum())[:2]
+            own = supported[first] & supported[second]
         return tuple(level for level in by_size if supported[level][own].all())[: self._most_groups], own
 
     def _groups(self, large: Places, shared: Places, slopes: Places) -> Groups:
-        """The other levels, and anyone who lacks the focus, join the largest level."""
+        """Give each `large` level a group. The others, and anyone who lacks the focus, join the largest."""
         assert self._focus is not None
         level, names = self._levels
         in_order = sorted(large)

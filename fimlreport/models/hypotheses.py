@@ -18,7 +18,7 @@ TEST_COLUMNS = ["outcome", "test", "statistic", "numerator_df", "denominator_df"
 
 
 def focus_tests(panel: Panel, rows: Rows, joint_test: Callable[[Rows, int], JointTest | None]) -> pd.DataFrame:
-    """Over each outcome's levels and visits, by visit, and across outcomes. `joint_test` is as `Inference`'s."""
+    """Test the focus over each outcome's levels and visits, by visit, and across outcomes, with `joint_test`."""
     effects = [term.label for term in panel.focus_effects]
     name = panel.focus.name if panel.focus else ""
     found = []
@@ -40,7 +40,7 @@ def focus_tests(panel: Panel, rows: Rows, joint_test: Callable[[Rows, int], Join
 def weighted_sums(
     panel: Panel, rows: Rows, contrasts: Sequence[Mapping[tuple[object, ...], float]], name: str
 ) -> tuple[list[Label], Array]:
-    """Each contrast's label, and its weights (contrasts, rows). A row is (outcome, term) or (outcome, time, term)."""
+    """Return each contrast's label and weights (contrasts, rows). A key is (outcome, term) or (outcome, time, term)."""
     places = {label: place for place, label in enumerate(rows.labels)}
     mixes = np.zeros((len(contrasts), len(places)))
     labels = list[Label]()

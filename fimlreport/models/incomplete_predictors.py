@@ -31,7 +31,7 @@ from fimlreport.models.rows import Rows
 
 @dataclass(frozen=True)
 class Linearised:
-    """c rows: their values, their gradients, and the variance that they would have with nothing missing."""
+    """The values of c rows, their gradients, and the variance that they would have with nothing missing."""
 
     estimate: Array
     gradients: Gradients
@@ -60,7 +60,7 @@ class CompleteFeatures:
 
 @dataclass(frozen=True)
 class IncompletePredictorInference(Inference):
-    """Its methods take the rows that `restate` gives."""
+    """Inference on the outcomes' regression on all predictors. Its methods take the rows that `restate` gives."""
 
     design: Design  # the study's own
     augmented: AugmentedDesign
@@ -84,7 +84,7 @@ class IncompletePredictorInference(Inference):
 
     @cached_property
     def _moments(self) -> tuple[Array, Array, Array]:
-        """M and S of everyone together, and the coefficients of the groups' own slopes."""
+        """Return the M and S of everyone together, and the coefficients of the groups' own slopes."""
         features = self._features
         shared, own = np.split(self.model.mean_matrix, [len(features.parts)])
         sigma = np.tensordot(self._group_weights, self.model.covariances, 1) + own.T @ features.rest_covariance @ own
@@ -98,18 +98,18 @@ class IncompletePredictorInference(Inference):
 
     @cached_property
     def _to_residuals(self) -> Array:
-        """(slots, q), which turns the outcomes and w into the outcomes less their regression on w."""
+        """Return the matrix (slots, q) that turns the outcomes and w into the outcomes less their regression on w."""
         matrix = np.eye(len(self.augmented.owner), self._given.start)
         matrix[self._given] = -self._slopes
         return matrix
 
     @cached_property
     def residual_covariances(self) -> Array:
-        """(groups, q, q) of the outcomes, about their regression on all the predictors."""
+        """Return the outcomes' covariances (groups, q, q) about their regression on all the predictors."""
         return self._to_residuals.T @ self.model.covariances @ self._to_residuals
 
     def restate(self, rows: Rows) -> Rows:
-        """Each row's weights, at each slot, on the slopes of x, on those of w, and on w's part of an overall mean."""
+        """Write each row as weights at each slot on the slopes of x, on those of w, and on w's part of a mean."""
         design = self.design
         weights = rows.contrasts
         if design.ties is not None:
@@ -122,7 +122,7 @@ class IncompletePredictorInference(Inference):
 
     @cached_property
     def _untying(self) -> Array:
-        """(P, p q): the design's coefficients as weights on each slot's own, which the widened model estimates.
+        """Return the design's coefficients as weights (P, p q) on each slot's own, which the joint model estimates.
 
         Where a formula ties visits by A, they are inv(A' inv(V) A) A' inv(V), with V the own coefficients'
         covariance. That minimum-distance estimate is as efficient as maximum likelihood in large samples.
@@ -146,7 +146,7 @@ class IncompletePredictorInference(Inference):
         return weights
 
     def _by_slot(self, rows: Rows, weights: Array, is_average: Mask) -> Rows:
-        """From weights (c, p, q) on the design's features; `is_average` rows take w at its modelled mean."""
+        """Restate `weights` (c, p, q) on the design's features. Rows that are `is_average` take w at its model mean."""
         design = self.design
         places = {parts: place for place, parts in enumerate(self.design.feature_parts)}
         on_x = [places[parts] for parts in self._features.parts]
@@ -160,7 +160,7 @@ class IncompletePredictorInference(Inference):
 
     @cached_property
     def _only_values(self) -> Array:
-        """(given, q): the predictor's value among those who have the slot if they share one, and else NaN."""
+        """Return the predictor's value (given, q) among those who have the slot if they share one, and else NaN."""
         y = self.model.solution.y[0]
         seen = ~np.isnan(y[:, : self._given.start])
         among = [np.where(seen, values[:, None], np.nan) for values in y[:, self._given].T]
@@ -168,6 +168,7 @@ class IncompletePredictorInference(Inference):
         return np.where(low == high, low, np.nan)
 
     def _linearise(self, rows: Rows) -> Linearised:
+        """Evaluate the rows at the fit, differentiate them, and decide which are estimable."""
         model = self.model
         given = self._given
         x = self._features.x
@@ -209,7 +210,7 @@ class IncompletePredictorInference(Inference):
         return Linearised(estimate, gradients, complete, complete_df, by_slopes, estimable, held)
 
     def _gradients(self, by_mean: Array, by_covariance: Array) -> Gradients:
-        """From gradients by the M (c, p, slots) and the S (c, slots, slots) of everyone together."""
+        """Convert gradients by the M (c, p, slots) and the S (c, slots, slots) of everyone together."""
         features = self._features
         own = self._moments[2]
         by_own = features.slopes.T @ by_mean + features.rest_covariance @ own @ (by_covariance + by_covariance.mT)
@@ -218,7 +219,7 @@ class IncompletePredictorInference(Inference):
         return Gradients.of(self.model.solution, by_coefficient, by_group)
 
     def _with_nothing_missing(self, directions: Array, pulled: Array) -> tuple[Array, Array]:
-        """Least squares' variances and Welch's df, for rows that weigh x by `directions` and w by `pulled`."""
+        """Return least squares' variances and Welch's df, for rows that weigh x by `directions` and w by `pulled`."""
         model = self.model
         x = self._features.standardised
         given = self._given
@@ -246,12 +247,12 @@ class IncompletePredictorInference(Inference):
 
     @cached_property
     def _inflation(self) -> float:
-        """REML's residual variance has not paid for the slopes on w; with this, complete data give least squares."""
+        """Return the factor by which REML's residual variance pays for the slopes on w, as least squares' does."""
         slopes = self.augmented.given * self.model.groups.count
         return 1 + self.model.solution.point.reml * slopes / max(self._complete_df, 1)
 
     def _fraction_and_caution(self, rows: Rows, parts: Linearised) -> tuple[Array, Array, SmallSample]:
-        """The model-based variances, the fractions of missing information, and what a small sample costs."""
+        """Return the model-based variances, the fractions of missing information, and what a small sample costs."""
         variance = delta_variance(self.model.solution, parts.gradients)[0] - (parts.held**2).sum(axis=1)
         with np.errstate(all="ignore"):
             fraction = np.clip((variance - parts.complete) / (variance + self._sampling(rows, None)), 0, 1)
@@ -268,7 +269,7 @@ class IncompletePredictorInference(Inference):
         return bool(((small.factor(fraction) > 1) | capped)[0, parts.estimable].any())
 
     def assess(self, rows: Rows) -> tuple[Tested, Array]:
-        """Each row's test, with Barnard and Rubin's df, and its fraction of missing information."""
+        """Return each row's test, with Barnard and Rubin's (1999) df, and its fraction of missing information."""
         parts = self._linearise(rows)
         variance, fraction, small = self._fraction_and_caution(rows, parts)
         empirical_df = np.full_like(variance, np.inf)

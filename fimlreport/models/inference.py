@@ -31,7 +31,7 @@ from fimlreport.models.rows import Rows
 
 
 def model_covariance(solution: Solution, standard_errors: str) -> Array:
-    """(B, P, P) of the coefficients, in standard units. The sandwich's model-based part is `observed`."""
+    """Return the coefficients' covariance (B, P, P) in standard units. The sandwich's model part is `observed`."""
     if standard_errors == "expected" or not solution.structure.parameters:
         return solution.point.phi
     if standard_errors != "kenward_roger":
@@ -43,13 +43,13 @@ def model_covariance(solution: Solution, standard_errors: str) -> Array:
 
 
 def is_cautious(standard_errors: str, degrees_of_freedom: str, design: Design) -> bool:
-    """Whether `small_samples` applies. Other choices reproduce other programs; tied visits share values."""
+    """Say whether `small_samples` applies. Other choices reproduce other programs, and tied visits share values."""
     return standard_errors in ("observed", "sandwich") and degrees_of_freedom != "normal" and not design.ties_visits
 
 
 @dataclass(frozen=True)
 class Inference:
-    """Its methods take rows of the model's own design, as `Rows.padded` gives them."""
+    """The tests of a joint model. Its methods take rows of the model's own design, as `Rows.padded` gives them."""
 
     model: JointModel
     standard_errors: str
@@ -66,7 +66,7 @@ class Inference:
 
     @cached_property
     def _empirical(self) -> Sandwich | Robust | None:
-        """What gives the errors, unless the model does."""
+        """Return the source of robust errors, or None where the model gives its own."""
         solution = self.model.solution
         strata = self.model.groups.strata
         if self._cluster is not None or self.standard_errors == "sandwich":
@@ -78,7 +78,7 @@ class Inference:
         return model_covariance(self.model.solution, self.standard_errors)
 
     def _standard(self, contrasts: Array) -> tuple[Array, Mask]:
-        """The contrasts in standard units, (B, c, P), and which of them each fit identifies."""
+        """Return the contrasts in standard units, (B, c, P), and which of them each fit identifies."""
         solution = self.model.solution
         standard = contrasts @ solution.problem.to_raw
         return standard, solution.problem.estimable(standard) & solution.converged[:, None]
@@ -104,7 +104,7 @@ class Inference:
         return np.where((self._cluster is None) | (empirical_df > 0), np.inf, empirical_df)
 
     def _moves(self, contrasts: Array, model_based: Array, by_parameter: Array | None = None) -> tuple[Array, Array]:
-        """As `Robust.moves`. With groups, their variance is at least the `model_based` one (B, c).
+        """Return the moves and df as `Robust.moves` does. With groups, the variance is at least the `model_based` one.
 
         Robust errors are too small where a few participants speak for many who are missing. The model's own are
         nearly right once the groups have their own covariances.
@@ -130,7 +130,7 @@ class Inference:
         return SmallSample.of(self.model.solution, standard, concerns & applies, self.model.ridge)
 
     def _correction(self, standard: Array, concerns: Mask) -> tuple[Array, Array]:
-        """(B, c) twice: the factor for the variance in a small sample, and the most df."""
+        """Return the factor for the variance in a small sample, and the most df, each (B, c)."""
         small = self._small_sample(standard, concerns)
         if not small.excess.any():
             return np.ones_like(small.excess), small.most_df
@@ -139,7 +139,7 @@ class Inference:
             return small.factor(1 - complete / quadratic(standard, self._model_based)), small.most_df
 
     def corrects(self, rows: Rows) -> bool:
-        """Whether `small_samples` changes any of these rows."""
+        """Say whether `small_samples` changes any of these rows."""
         standard, estimable = self._standard(rows.contrasts)
         if not estimable.any():
             return False
@@ -147,7 +147,7 @@ class Inference:
         return bool(((factor > 1) | (most_df < self._model_df(standard)))[estimable].any())
 
     def test_batch(self, rows: Rows) -> Tested:
-        """(B, c): each row on its own, in each of the solution's data sets. A `mean` is that of these participants."""
+        """Test each row on its own in each data set, (B, c). A `mean` is that of these participants."""
         standard, estimable = self._standard(rows.contrasts)
         if not estimable.any():
             return Tested(*np.full((3, *estimable.shape), np.nan))
@@ -160,13 +160,13 @@ class Inference:
         return Tested.where(estimable & (df > 0), estimate, variance, np.maximum(df, 1))
 
     def test(self, rows: Rows, represented: Mask | None = None) -> Tested:
-        """Each row on its own. `represented` (n,) are those whose mean the term `mean` is; everyone by default."""
+        """Test each row on its own. The term `mean` is that of the `represented` (n,), who are everyone by default."""
         tested = self.test_batch(rows)
         variance = tested.variance[0] + self._sampling(rows, represented)
         return Tested.where(~np.isnan(tested.estimate[0]), tested.estimate[0], variance, tested.df[0])
 
     def _slope_moves(self, rows: Rows) -> Array:
-        """(B, any, c): `Projection.moves`. `_sampling` holds the same for a `mean`."""
+        """Return `Projection.moves`, (B, any, c). For a `mean`, `_sampling` holds the same."""
         design = self.model.design
         coefficients = self.model.solution.coefficients
         if not design.own_slopes:
@@ -177,7 +177,7 @@ class Inference:
         return Projection(outcome_design(design)).moves(contrasts, coefficients)
 
     def _sampling(self, rows: Rows, represented: Mask | None) -> Array:
-        """(c,): the variance of each `mean` that comes from sampling the participants' predictors."""
+        """Return the variance (c,) of each `mean` that comes from sampling the participants' predictors."""
         model = self.model
         variance = np.zeros(len(rows.labels))
         chosen = slice(None) if represented is None else represented
@@ -202,7 +202,7 @@ class Inference:
         return variance
 
     def missing_information(self, rows: Rows) -> Array:
-        """1 - the variance with nothing missing / the model-based variance, for each row."""
+        """Return each row's 1 - (the variance with nothing missing) / (the model-based variance)."""
         standard, (estimable,) = self._standard(rows.contrasts)
         if not estimable.any():
             return np.full(len(estimable), np.nan)
@@ -213,7 +213,7 @@ class Inference:
         return np.where(estimable, as_fraction(fraction), np.nan)
 
     def _covariance(self, rows: Rows) -> Array:
-        """(c, c) of the rows' estimates, with the correction for a small sample."""
+        """Return the covariance (c, c) of the rows' estimates, with the correction for a small sample."""
         standard = self._standard(rows.contrasts)[0]
         if self._empirical is None:
             covariance = standard @ self._model_based @ standard.mT

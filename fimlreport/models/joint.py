@@ -40,7 +40,7 @@ class JointModel:
 
     @property
     def group(self) -> Index:
-        """(n,): each participant's covariance."""
+        """Return the group (n,) whose covariance each participant has."""
         return self.groups.index
 
     @property
@@ -49,55 +49,57 @@ class JointModel:
 
     @cached_property
     def mean_matrix(self) -> Array:
-        """(p, q): the fitted means are `design.x` times this."""
+        """Return M, (p, q), such that the fitted means are `design.x` times M."""
         return np.asarray(self.solution.mean_matrix[0])
 
     @property
     def means(self) -> Array:
-        """(n, q): each participant's fitted means."""
+        """Return each participant's fitted means, (n, q)."""
         return self.design.x @ self.mean_matrix
 
     @property
     def values(self) -> Array:
-        """(n, q): the values in the fit, and NaN for the others."""
+        """Return the values (n, q) that are in the fit, and NaN for the others."""
         return np.asarray(self.solution.y[0])
 
     @property
     def conditional_means(self) -> Array:
-        """(n, q): the values, with each missing one's mean given the participant's others."""
+        """Return the values (n, q), with each missing one's mean given the participant's others."""
         return np.asarray(self.means + self.conditional.completed[0])
 
     @cached_property
     def covariances(self) -> Array:
-        """(groups, q, q). An entry that no participant shows holds an arbitrary value."""
+        """Return each group's covariance, (groups, q, q). An entry that no participant shows is arbitrary."""
         return self.solution.covariance
 
     @property
     def group_weights(self) -> Array:
-        """(groups,): each group's share of the participants in the fit."""
+        """Return each group's share (groups,) of the participants in the fit."""
         counts = np.bincount(self.group, self.used.any(axis=1), self.groups.count)
         return np.asarray(counts / counts.sum() if counts.any() else counts + 1 / len(counts))
 
     @cached_property
     def together(self) -> Array:
-        """(groups, q, q): participants in the fit who have both slots."""
+        """Count the participants in the fit who have both of two slots, (groups, q, q)."""
         return np.asarray(self.solution.together_by_group[0])
 
     @cached_property
     def used(self) -> Mask:
-        """(n, q): the values in the fit."""
+        """Mark the values (n, q) that are in the fit."""
         return np.asarray(~np.isnan(self.solution.y[0]))
 
     @cached_property
     def conditional(self) -> Conditional:
-        """Of the residuals."""
-        if isinstance(solution := self.solution, LatentSolution):
+        """Return the distribution of each participant's missing residuals, given what is known of them."""
+        solution = self.solution
+        if isinstance(solution, LatentSolution):
             return CensoredConditional(solution)
         return Conditional(solution.residuals, solution.covariance, solution.groups)
 
     def with_censored_drawn(self, y: Array) -> Array:
-        """y (n, q) with a seeded draw in each censored cell, so that residuals can be checked for normality."""
-        if not (isinstance(solution := self.solution, LatentSolution) and self.converged):
+        """Return y (n, q) with a seeded draw in each censored cell, so that residuals can be checked for normality."""
+        solution = self.solution
+        if not (isinstance(solution, LatentSolution) and self.converged):
             return y
         rng = np.random.default_rng(self.design.panel.spec.seed)
         order = self.design.panel.canonical_order
@@ -113,7 +115,7 @@ class JointModel:
 
     @cached_property
     def criteria(self) -> dict[str, float]:
-        """The log-likelihood, its parameters, AIC and BIC. As in SAS, REML counts the covariance's parameters only."""
+        """Return the log-likelihood, its parameters, AIC and BIC. As in SAS, REML counts only the covariance's."""
         solution = self.solution
         count = int(solution.covariance_parameters[0] + (0 if solution.point.reml else solution.problem.kept.sum()))
         loglik = float(solution.loglik[0]) if self.converged and not self.ridge else np.nan
@@ -149,7 +151,7 @@ def _solve(design: Design, y: Array, groups: Groups, attempt: Attempt, reml: boo
 
 
 def fit_joint(design: Design, y: Array, names: tuple[str, ...], reml: bool) -> JointModel:
-    """The groups' own covariances where the default gives them and they have a maximum; else `fit_stepping_down`."""
+    """Fit the groups' own covariances where the default gives them and they have a maximum, and else step down."""
     grouping = Grouping(design)
 
     def separately(values: Array) -> JointModel | None:
@@ -191,7 +193,7 @@ def fit_stepping_down(design: Design, y: Array, groups: Groups, names: tuple[str
 
 
 def fallback_notes(model: JointModel, subject: str = "The joint model") -> list[Note]:
-    """What `fit_joint` had to change."""
+    """Return the notes that say what `fit_joint` had to change."""
     names = model.design.panel.slot_names
     notes = []
     for first, *others in model.dependent:

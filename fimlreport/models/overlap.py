@@ -16,7 +16,7 @@ SMALL_SHARE = 0.05  # of the participants: so few at such levels can move an est
 
 
 def beyond_seen(variable: Variable, seen: Mask, least: int) -> Mask:
-    """(n, q): the participant's level is one that nobody has along with the slot, of which `seen` (n, q) tells.
+    """Mark the cells (n, q) whose participant has a level at which nobody has `seen` (n, q) the slot.
 
     A number counts as levels only where all who have the slot share one value of it. A slot that no more than `least`
     have along with the column shows nothing either way.
@@ -32,7 +32,7 @@ def beyond_seen(variable: Variable, seen: Mask, least: int) -> Mask:
 
 
 def within_seen(variable: Variable, seen: Mask, least: int) -> Variable | None:
-    """The column with any such level merged into the commonest other one; None if that leaves it constant."""
+    """Merge any level that is `beyond_seen` into the commonest other one. Return None if that leaves a constant."""
     beyond = beyond_seen(variable, seen, least).any(axis=1)
     if not beyond.any():
         return variable
@@ -44,7 +44,7 @@ def within_seen(variable: Variable, seen: Mask, least: int) -> Variable | None:
 
 
 def aliased(x: Array, columns: Array, seen: Mask) -> bool:
-    """Whether `columns` (n, k) follow from the features x among those who have some slot, and not among everyone.
+    """Say whether `columns` (n, k) follow from the features x among those who have some slot, but not among all.
 
     Treatment received is such a column, if all who stopped it lack the outcome.
     """

@@ -51,16 +51,17 @@ class SlopeCandidates:
 
     @cached_property
     def _columns(self) -> dict[str, list[DesignColumn]]:
+        """Return each candidate's columns: those in which no other predictor differs between participants."""
         return {name: columns for name, columns in self._own_columns.items() if name != self.focus.name}
 
     def _tier(self, name: str) -> int:
-        """Where not all slopes can be afforded, those that say most of a missing value come first."""
+        """Rank a slope. Where not all can be afforded, those that say most of a missing value come first."""
         if name in baseline_names(self.design.panel.outcomes):
             return 0
         return 1 if self.design.variables[name].levels is None else 2
 
     def allowed(self, seen: Mask, members: Sequence[Index], spare: Array) -> Mask:
-        """(B, levels, candidates): where a level of the focus can have its own slope.
+        """Mark where a level of the focus can have its own slope, (B, levels, candidates).
 
         `seen` is (B, n, q), `members` are each level's participants, and `spare` (B, levels) are its df to spare.
         """
@@ -73,14 +74,14 @@ class SlopeCandidates:
                 enough = (_sides(variable, rows) @ having >= EACH_SIDE) | idle
                 allowed[:, level, place] = enough.all(axis=(1, 2))
         tiers = np.array([self._tier(name) for name in self._columns], int)
-        slopes = np.array([len(each.levels or "..") - 1 for each in variables], float)
+        slopes = np.array([len(each.levels) - 1 if each.levels else 1 for each in variables], float)
         cost = (allowed.any(axis=1) * slopes) @ (tiers[:, None] <= tiers)
         copies = len(members) - 1 if self.focus.levels else 1
         affordable = DF_PER_SLOPE * cost[:, None] <= spare[..., None]
         return np.asarray(allowed & affordable & (cost * copies * seen.shape[2] <= MOST_COEFFICIENTS)[:, None])
 
     def columns(self, chosen: Sequence[int], values: Array) -> tuple[DesignColumn, ...]:
-        """The columns that give the `chosen` candidates a slope at each of these `values` of a categorical focus."""
+        """Return the columns that give the `chosen` candidates a slope at each of these `values` of the focus."""
         focus = self.focus
         names = list(self._columns)
         by_focus = (
@@ -109,14 +110,14 @@ class SlopeCandidates:
         return tuple(columns)
 
     def _centred(self, part: Part) -> Part:
-        """A product of numbers that lie far from zero would be nearly collinear with the numbers themselves."""
+        """Centre a number, since a product of numbers far from zero would be nearly collinear with them."""
         variable = self.design.variables[part[0]]
         is_number = part[1] is None and variable.scope == "participant"
         return (part[0], Origin(np.nanmean(variable.values))) if is_number else part
 
 
 def _sides(variable: Variable, rows: Index) -> Array:
-    """(sides, rows): indicators of each level of a category, or of a number's being over and under its mean."""
+    """Return indicators (sides, rows) of each level of a category, or of a number's being over and under its mean."""
     values = variable.values[rows, 0]
     if variable.levels is not None:
         return np.asarray(values == variable.distinct[:, None], float)
@@ -138,7 +139,7 @@ class CoefficientSet:
 
 @dataclass(frozen=True)
 class Projection:
-    """From the means of a design with `own_slopes` to least squares on the study's columns, among everyone."""
+    """The projection of the means of a design with `own_slopes` on the study's columns, by least squares."""
 
     design: Design  # of the outcomes alone
 
@@ -147,7 +148,7 @@ class Projection:
         return len(self.design.columns) - self.design.own_slopes
 
     def _sets(self) -> Iterator[tuple[Index, list[int]]]:
-        """Coefficients that have the same design matrices, and a slot for each visit that they span."""
+        """Yield the coefficients that have the same design matrices, and a slot for each visit that they span."""
         design = self.design
         visits = len(self.design.panel.times)
         if not design.separate:
@@ -179,7 +180,7 @@ class Projection:
         return np.concatenate([by_column, added], axis=1).reshape(len(reported), self.design.size)
 
     def moves(self, contrasts: Array, coefficients: Array) -> Array:
-        """(B, any, c), whose cross-products are the covariance that comes from sampling the participants' predictors.
+        """Return moves (B, any, c) whose cross-products are the covariance that sampling the predictors adds.
 
         Where slopes differ, the projection depends on which predictors the sample happens to hold. A participant moves
         it by their weight in least squares times the part of their mean that the study's columns leave out.

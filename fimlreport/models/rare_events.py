@@ -17,7 +17,7 @@ FEW_EVENTS = 10  # of the rarer value, in a group at a slot
 
 
 def two_values(panel: Panel) -> dict[int, tuple[Array, Array]]:
-    """For each slot of a binary outcome, the two values (n,) that it can take. A change's depend on the baseline."""
+    """Return the two values (n,) that each slot of a binary outcome can take. A change's depend on the baseline."""
     found: dict[int, tuple[Array, Array]] = {}
     slots_of = np.arange(len(panel.slots)).reshape(len(panel.outcomes), -1)
     for outcome, baseline, slots in zip(panel.outcomes, baseline_names(panel.outcomes), slots_of, strict=True):
@@ -31,7 +31,7 @@ def two_values(panel: Panel) -> dict[int, tuple[Array, Array]]:
 
 
 def unseen_variance(design: Design, y: Array, group: Index, contrasts: Array) -> Array:
-    """(B, c): what to add to the variances of `contrasts` (c, P), for data sets y (B, n, q) in groups (n,)."""
+    """Return what to add, (B, c), to the variances of `contrasts` (c, P), for data sets y (B, n, q) in groups (n,)."""
     added = np.zeros((len(y), len(contrasts)))
     for slot, (low, high) in two_values(design.panel).items():
         count = sums_by(group, (~np.isnan(y[..., slot])).astype(float))

@@ -15,7 +15,7 @@ from fimlreport.spec import Spec
 
 
 def spreads_may_differ(spec: Spec) -> bool:
-    """A study that names its `covariance` has chosen its model, and gets the usual variance of least squares."""
+    """Say whether least squares gets robust errors. A study that names its `covariance` gets the usual ones."""
     return not spec.covariance
 
 
@@ -32,7 +32,7 @@ class Regression:
 
     @cached_property
     def _variances(self) -> list[tuple[Mask, ContrastVariance]]:
-        """The terms of the regression and those of the plain mean, each with their variance."""
+        """Return the terms of the regression and those of the plain mean, each with their variance."""
         parts = []
         for terms, basis in ((~self.is_mean, self.basis), (self.is_mean, self.basis[:, :1])):
             if not (terms.any() and len(basis)):
@@ -52,26 +52,26 @@ class Regression:
 
     @cached_property
     def df(self) -> Array:
-        """(t,): the residual degrees of freedom, or Bell and McCaffrey's for a robust variance."""
+        """Return each term's residual df, (t,), or Bell and McCaffrey's for a robust variance."""
         return self._by_term(lambda variance: variance.df)
 
     def covariance(self, first: Array, second: Array) -> Array:
-        """(..., t): of each term's estimates from two responses (..., eligible). Of one with itself, its variance."""
+        """Return the covariance (..., t) of each term's estimates from two responses (..., eligible)."""
         shape = np.broadcast_shapes(first.shape, second.shape)[:-1]
         return self._by_term(lambda variance: variance.covariance(first, second), shape)
 
     def expected_variance(self, variances: Array) -> Array:
-        """(t,): what independent errors of these variances (eligible,) would add to each term's estimated variance."""
+        """Return what independent errors of these `variances` (eligible,) would add to each estimated variance (t,)."""
         return self._by_term(lambda variance: variance.expected(variances))
 
     def scores(self, values: Array, term: int) -> Array:
-        """(..., K): one term's, laid out so that their products with another slot's sum to the covariance."""
+        """Return one term's scores (..., K), whose products with another slot's sum to the covariance."""
         terms, variance = next(part for part in self._variances if part[0][term])
         return variance.scores(values, int(terms[:term].sum()), self.rows)
 
 
 def regressions(design: Design, usable: Mask | None = None) -> list[Regression]:
-    """One for each slot of a separate design, for the terms of `slot_rows`, on those due or `usable` (n, q)."""
+    """Return each slot's regression, for the terms of `slot_rows`, on those who are due or `usable` (n, q)."""
     panel = design.panel
     due = panel.due
     robust = spreads_may_differ(panel.spec)
@@ -90,7 +90,7 @@ def regressions(design: Design, usable: Mask | None = None) -> list[Regression]:
 
 
 def stacked_regression(design: Design, usable: Mask) -> Regression:
-    """A formula's coefficients, by least squares on the `usable` (n, visits) values of one outcome, visits stacked.
+    """Return the regression that gives a formula's coefficients from an outcome's `usable` (n, visits) values.
 
     A participant's values are not independent, so the variance is over participants or clusters.
     """

@@ -24,6 +24,8 @@ AVERAGE = OVER_VISITS.label
 
 @dataclass(frozen=True)
 class Rows:
+    """The labels of c rows of the estimates table, and each one's contrast of the coefficients."""
+
     labels: list[Label]
     contrasts: Array  # (c, P); zeros for a row that the design leaves out
     slots: Array  # (c, q) the weight of each slot in the row; zeros for a coefficient that visits share
@@ -35,11 +37,11 @@ class Rows:
         )
 
     def at_visits(self, panel: Panel, terms: Collection[str]) -> Self:
-        """These terms' rows at single slots: no shared coefficient, average or change."""
+        """Keep these terms' rows at single slots, with no shared coefficient, average or change."""
         return self.take(np.array([time in panel.times and term in terms for _, time, term in self.labels]))
 
     def padded(self, design: Design) -> Self:
-        """Rows of the outcomes' design, as rows of a fitted `design`, which may hold further slots and slopes."""
+        """Turn rows of the outcomes' design into rows of a fitted `design`, which may hold more slots and slopes."""
         contrasts = (
             Projection(outcome_design(design)).contrasts(self.contrasts) if design.own_slopes else self.contrasts
         )
@@ -55,11 +57,11 @@ class Rows:
 
     @property
     def slot(self) -> Index:
-        """(c,): the slot of rows that concern one."""
+        """Return the slot (c,) of each row that concerns only one."""
         return np.asarray(self.slots.argmax(axis=1))
 
     def observed(self, panel: Panel, seen: Mask) -> Index:
-        """(c,): the participants in `seen` (n, q) who have the row's slot or, for a wider row, its outcome."""
+        """Count the participants in `seen` (n, q) who have each row's slot or, for a wider row, its outcome."""
         counts = np.count_nonzero(seen, axis=0)[self.slot]
         wider = np.count_nonzero(self.slots, axis=1) != 1
         if wider.any():
@@ -70,7 +72,7 @@ class Rows:
 
 
 def focus_terms(panel: Panel) -> tuple[str, ...]:
-    """The terms that the study is about: the effects of `focus` and its `contrasts`, or else the mean."""
+    """Return the terms that the study is about: the effects of `focus` and its `contrasts`, or else the mean."""
     return (*(term.label for term in panel.focus_effects), *panel.spec.contrasts) or (MEAN,)
 
 
@@ -84,15 +86,17 @@ def described(panel: Panel, terms: Iterable[str]) -> str:
 
 
 def _focus_values(design: Design, weights: Array | None) -> dict[str, Array]:
-    """(q, columns) for each effect of `focus`, each adjusted mean and each of `contrasts`."""
+    """Return the design's columns' values (q, columns) for each effect of `focus`, adjusted mean and contrast."""
     panel = design.panel
     focus = design.panel.focus
     if panel.spec.contrasts and not (focus and focus.levels):
         raise InputError("'contrasts' compare the levels of 'focus', which must be a categorical predictor.")
     if focus is None or (focus.levels is None and design.separate and not panel.spec.formula):
         return {}
-    present = any(focus.name in column.term for column in design.columns) or len(focus.levels or "..") == 1
-    means = [present * design.average(weights, {focus.name: level}) for level in range(len(focus.levels or (0, 1)))]
+    count = len(focus.levels) if focus.levels else 2  # a number's effect is that of going from 0 to 1
+    means = [design.average(weights, {focus.name: level}) for level in range(count)]
+    if count > 1 and not any(focus.name in column.term for column in design.columns):
+        means = [np.zeros_like(mean) for mean in means]  # the design left the focus out, so nothing is estimable
     values = {term.label: mean - means[0] for term, mean in zip(panel.focus_effects, means[1:], strict=True)}
     if focus.levels is None:
         return values
@@ -108,7 +112,7 @@ def _focus_values(design: Design, weights: Array | None) -> dict[str, Array]:
 
 
 def slot_values(design: Design, among: Mask | None = None) -> dict[str, Array]:
-    """Each term that is reported at a slot, as values (q, columns) of the design's columns.
+    """Return each term that is reported at a slot, as values (q, columns) of the design's columns.
 
     Means are taken over everyone, or over those in `among` (n, q).
     """
@@ -126,7 +130,7 @@ def slot_values(design: Design, among: Mask | None = None) -> dict[str, Array]:
 
 
 def slot_rows(design: Design, among: Mask | None = None) -> Rows:
-    """Every term at every slot, slot by slot."""
+    """Return every term at every slot, slot by slot."""
     values = slot_values(design, among)
     contrasts = design.place(np.stack(list(values.values()))).swapaxes(0, 1).reshape(-1, design.size)
     labels = [(outcome, time, term) for outcome, time in design.panel.slots for term in values]
@@ -135,7 +139,7 @@ def slot_rows(design: Design, among: Mask | None = None) -> Rows:
 
 
 def coefficient_rows(design: Design) -> Rows:
-    """A formula's own coefficients, which belong to no one visit."""
+    """Return a formula's own coefficients, which belong to no one visit."""
     outcomes = design.panel.outcomes
     columns = design.columns + design.redundant
     labels = [(outcome, "", column.label) for column in columns for outcome in outcomes]
@@ -148,7 +152,7 @@ def coefficient_rows(design: Design) -> Rows:
 
 
 def visit_weights(panel: Panel) -> dict[tuple[str, str], Array]:
-    """(q,) for each outcome's average over its visits, and for its changes from the first, by outcome and `time`."""
+    """Return the weights (q,) of each outcome's average over visits and changes from the first, by outcome and time."""
     visits = len(panel.visits)
     weights = {}
     measured = panel.seen.any(axis=0).reshape(-1, visits)
@@ -165,7 +169,7 @@ def visit_weights(panel: Panel) -> dict[tuple[str, str], Array]:
 
 
 def across_visits(panel: Panel, rows: Rows) -> Rows:
-    """From `slot_rows`: the focus effects and means, averaged over the visits and as changes from the first."""
+    """Average the focus effects and means of `slot_rows` over the visits, and take their changes from the first."""
     terms = len(rows.labels) // len(panel.slots)
     wanted = focus_terms(panel)
     names = [term for _, _, term in rows.labels[:terms]]
@@ -184,7 +188,7 @@ def across_visits(panel: Panel, rows: Rows) -> Rows:
 
 
 def combine(rows: Rows, labels: list[Label], mixes: Array) -> Rows:
-    """New rows that weigh the old ones by `mixes` (new, old). One that rests on a row that is left out is too."""
+    """Return rows that weigh the old ones by `mixes` (new, old). One that rests on a row that is left out is too."""
     contrasts = mixes @ rows.contrasts
     contrasts[np.abs(contrasts) < 1e-12 * (np.abs(mixes) @ np.abs(rows.contrasts))] = 0
     contrasts[(mixes != 0) @ ~rows.contrasts.any(axis=1)] = 0
@@ -194,7 +198,7 @@ def combine(rows: Rows, labels: list[Label], mixes: Array) -> Rows:
 
 
 def model_rows(design: Design, among: Mask | None = None) -> Rows:
-    """Everything that a likelihood fit reports."""
+    """Return every row that a likelihood fit reports."""
     rows = slot_rows(design, among)
     if len(design.panel.visits) > 1:
         rows += across_visits(design.panel, rows)

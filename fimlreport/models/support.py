@@ -22,10 +22,12 @@ WHY_UNUSABLE = {
 
 
 def support_notes(model: JointModel, estimates: pd.DataFrame) -> list[Note]:
+    """Return the notes that say why any of the `estimates` are missing, or weak."""
     notes = [*_unusable(model), *_all_censored(model), *_empty_levels(model), *_pairs(model), *_thin_slots(model)]
     panel = model.design.panel
     lost = estimates[estimates["estimate"].isna()]
-    if len(unknown := np.flatnonzero(~model.design.predictors_known()[: len(panel.slots)] & panel.seen.any(axis=0))):
+    unknown = np.flatnonzero(~model.design.predictors_known()[: len(panel.slots)] & panel.seen.any(axis=0))
+    if len(unknown):
         names = listed(name for name in panel.predictors if panel.variables[name].scope == "row")
         message = (
             f"Everyone's mean is not estimable at a visit where some lack {names}. Adjusted means there take it as"
@@ -68,7 +70,10 @@ def _unusable(model: JointModel) -> Iterator[Note]:
 
 def _all_censored(model: JointModel) -> Iterator[Note]:
     panel = model.design.panel
-    if panel.beyond_limits and (idle := (panel.under != 0) & ~model.used & panel.known[:, None]).any():
+    if not panel.beyond_limits:
+        return
+    idle = (panel.under != 0) & ~model.used & panel.known[:, None]
+    if idle.any():
         where = listed(panel.slot_names[slot] for slot in np.flatnonzero(idle.any(axis=0)))
         yield warning(
             "all_censored",
@@ -105,7 +110,7 @@ def _empty_levels(model: JointModel) -> Iterator[Note]:
 
 
 def thin_pairs(model: JointModel) -> pd.DataFrame:
-    """Pairs of slots that few participants have together, though more have each; the thinnest first."""
+    """List the pairs of slots that few participants have together, though more have each, the thinnest first."""
     together = model.together
     names = np.array(model.design.panel.slot_names, object)
     if not model.design.panel.spec.covariance_by:

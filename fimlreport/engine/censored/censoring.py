@@ -23,20 +23,21 @@ FIRST_GUESS = 0.6  # how far past its limit a cell is put for the starting fit, 
 
 @dataclass(frozen=True)
 class Censoring(Latent):
-    """A cell's stand-in is its limit."""
+    """The likelihood with censored cells, each of which has its limit as its stand-in."""
 
     def cumulants(self, view: ConditionedBlock, alpha: Array) -> Cumulants:
         return truncated(view.root, _bounds(view))
 
     def higher(self, view: ConditionedBlock, found: Cumulants, rows: slice) -> tuple[Array, Array]:
-        return higher_of(view, rows)
+        return _higher_cumulants(view, rows)
 
 
-def higher_of(view: ConditionedBlock, rows: slice) -> tuple[Array, Array]:
+def _higher_cumulants(view: ConditionedBlock, rows: slice) -> tuple[Array, Array]:
     return higher_cumulants(view.root[rows], _bounds(view, rows))
 
 
 def _bounds(view: ConditionedBlock, rows: slice = slice(None)) -> Array:
+    """Return each cell's limit less its conditional mean, (r, k), which is the bound on L z."""
     return np.asarray(np.einsum("rjk,rk->rj", view.root[rows], view.stand_in[rows]))
 
 
@@ -51,7 +52,7 @@ def fit_censored(
     group: Index | None = None,
     ridge: float = 0,
 ) -> Solution:
-    """As `solution.fit`, for one y (n, q) that holds each censored cell's limit, and x (n, p).
+    """Fit as `solution.fit` does, to one y (n, q) that holds each censored cell's limit, and x (n, p).
 
     `under` (n, q) is 1 where the value is at most that, -1 where it is at least that, and else 0.
     A structure with groups needs each participant's `group` (n,).
@@ -103,7 +104,7 @@ def fit_censored(
 def _unbounded(
     measured: Array, x: Array, structure: Structure, ties: Array | None, group: Index
 ) -> tuple[Mask, Index, Array]:
-    """The cells (n, q) whose mean the measured values do not fix; the unusable slots; and each slot's rough SD.
+    """Return the cells (n, q) whose mean the measured values do not fix, the unusable slots, and rough SDs (q,).
 
     A group that is censored throughout has its maximum at an infinite mean, where its cells count as missing.
     """
@@ -117,8 +118,11 @@ def _unbounded(
 
 
 def _tightest_first(likelihood: Censoring, sigma: Array) -> list[LatentBlock]:
-    """Order each row's cells from the least likely, which makes the integrand flattest. The order is then kept, so
-    that the approximation is smooth in the parameters, and it does not depend on the order of the columns."""
+    """Order each row's cells from the least likely, which makes the integrand flattest.
+
+    The order is then kept, so that the approximation is smooth in the parameters and does not depend on the order of
+    the columns.
+    """
     data = likelihood.problem.data
     pairs = likelihood.structure.pairs
     ordered = []
@@ -137,7 +141,7 @@ def _tightest_first(likelihood: Censoring, sigma: Array) -> list[LatentBlock]:
 
 
 class CensoredConditional(Conditional):
-    """With a and W at the truncated moments, the residuals' mean is S a and their covariance S - S W S."""
+    """Conditional moments given censored cells too: the residuals' mean is S a, and their covariance S - S W S."""
 
     def __init__(self, solution: LatentSolution) -> None:
         super().__init__(solution.residuals, solution.covariance, solution.groups)
@@ -161,10 +165,11 @@ class CensoredConditional(Conditional):
         point = self._point
         total = np.zeros((len(weights), *self._point.sigma.shape[1:]))
         for view in point.views:
-            i, j = np.tril_indices(k := view.root.shape[1])
+            k = view.root.shape[1]
+            i, j = np.tril_indices(k)
             for rows in chunks(len(view.root), len(i) * max(total[0].size, len(rule(k - 1)[1]))):
                 slopes = view.slopes[rows]
-                third = higher_of(view, rows)[0]
+                third = _higher_cumulants(view, rows)[0]
                 along = np.einsum("rk,rkm->rm", slopes @ point.sigma[group, slot], third) * np.where(i == j, 0.5, 1)
                 total += np.tensordot(
                     weights[:, view.block.rows[rows]], (slopes[:, i].mT * along[:, None]) @ slopes[:, j], 1

@@ -14,7 +14,7 @@ SMOOTHED = 4  # dimensions; with more, the weights vary by more than smoothness 
 
 @cache
 def rule(dimensions: int) -> tuple[Array, Array]:
-    """The logarithms of the nodes (dimensions, N) and of their weights (N,), which sum to one."""
+    """Return the logarithms of the nodes (dimensions, N) and of their weights (N,), which sum to one."""
     if dimensions == 0:
         return np.empty((0, 1)), np.zeros(1)
     nodes, weights = _tanh_sinh() if dimensions == 1 else _lattice(dimensions)
@@ -22,14 +22,14 @@ def rule(dimensions: int) -> tuple[Array, Array]:
 
 
 def _tanh_sinh() -> tuple[Array, Array]:
-    """The trapezoid rule after a double-exponential change of variable (Takahasi and Mori 1974)."""
+    """Return the trapezoid rule after a double-exponential change of variable (Takahasi and Mori 1974)."""
     t = np.linspace(-3.1, 2.9, LINE_NODES)
     odds = np.exp(np.pi * np.sinh(t))
     return (odds / (1 + odds))[None], np.cosh(t) * odds / (1 + odds) ** 2
 
 
 def _lattice(dimensions: int) -> tuple[Array, Array]:
-    """A rank-one lattice, made periodic by a sine map in the first dimensions and by folding in the others."""
+    """Return a rank-one lattice, made periodic by a sine map in the first dimensions and by folding in the others."""
     count = LATTICE_NODES.get(dimensions, MOST_NODES)
     points = (_generator(dimensions, count)[:, None] * np.arange(count) % count + 0.25) / count
     nodes = 1 - np.abs(2 * points - 1)
@@ -39,7 +39,7 @@ def _lattice(dimensions: int) -> tuple[Array, Array]:
 
 
 def _generator(dimensions: int, count: int) -> Index:
-    """Each component in turn minimises the worst-case error, earlier dimensions counting more (Sloan and Reztsov)."""
+    """Choose each component in turn to minimise the weighted worst-case error (Sloan and Reztsov 2002)."""
     x = np.arange(count) / count
     kernel = (2 * np.pi**2 * (x * x - x + 1 / 6))[np.outer(np.arange(1, count // 2 + 1), np.arange(count)) % count]
     product = np.ones(count)

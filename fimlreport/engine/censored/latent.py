@@ -42,6 +42,8 @@ TOLERANCE = 1e-8  # of the Newton decrement, which is a squared distance in stan
 
 @dataclass(frozen=True)
 class LatentSolution(Solution):
+    """A fit with censored cells."""
+
     under: Array  # (n, q) as in `censoring`
     by_participant: Callable[[], "LatentPoint"]  # the fitted point, with a row for each participant
 
@@ -58,7 +60,7 @@ class Nuisance:
 
 @dataclass(frozen=True)
 class LatentPoint(Point):
-    """The coefficients and the nuisance parameters `alpha` are both profiled out."""
+    """The likelihood at one covariance, with the coefficients and the nuisance parameters `alpha` profiled out."""
 
     alpha: Array
     views: list[ConditionedBlock]
@@ -70,7 +72,7 @@ class LatentPoint(Point):
 
 @dataclass(frozen=True)
 class Latent(ABC):
-    """For a batch of one."""
+    """The likelihood of one data set with latent cells. A subclass says what is known of those."""
 
     problem: Problem
     structure: Structure
@@ -79,26 +81,26 @@ class Latent(ABC):
 
     @abstractmethod
     def cumulants(self, view: ConditionedBlock, alpha: Array) -> Cumulants:
-        """Of z, given what is known. The mass is the chance of that, given the row's measured cells."""
+        """Return z's cumulants given what is known. The mass is the chance of that, given the row's measured cells."""
 
     @abstractmethod
     def higher(self, view: ConditionedBlock, found: Cumulants, rows: slice) -> tuple[Array, Array]:
-        """As `truncated.higher_cumulants`."""
+        """Return z's third and fourth cumulants, as `truncated.higher_cumulants` does."""
 
     def nuisance(self, views: list[ConditionedBlock], found: list[Cumulants], alpha: Array) -> Nuisance:
         return Nuisance(0, np.zeros(0), np.zeros((0, 0)), np.zeros((self.problem.kept.shape[1], 0)))
 
     def nuisance_slopes(self, point: LatentPoint) -> Array:
-        """(A, E): the information between the nuisance parameters and the covariances' entries."""
+        """Return the information (A, E) between the nuisance parameters and the covariances' entries."""
         return np.zeros((0, self.structure.groups * point.pairs.count))
 
     @property
     def allowance(self) -> float:
-        """A fall in the likelihood that is not held against a step, since the cubature's error could cause it."""
+        """Return the fall in likelihood that is not held against a step, since the cubature's error could cause it."""
         return 0.01 + 1e-4 * sum(len(block.rows) for block in self.blocks if block.slots.shape[1] > 2)
 
     def profile(self, sigma: Array, beta: Array, alpha: Array, tolerance: float = 1e-3) -> LatentPoint:
-        """Newton's method from `beta` (1, P) and `alpha`, in which the likelihood is concave.
+        """Maximise over `beta` (1, P) and `alpha`, in which the likelihood is concave, by Newton's method.
 
         The last step is not evaluated: the scores and the likelihood follow it by their derivatives.
         """
@@ -151,7 +153,7 @@ class Latent(ABC):
             beta,
             phi,
             scores=scores * data.seen,
-            loglik=loglik - self.reml * logdet / 2,
+            loglik=loglik - logdet / 2 if self.reml else np.array([loglik]),
             alpha=alpha,
             views=views,
             found=found,
@@ -164,7 +166,7 @@ class Latent(ABC):
         return point
 
     def derivatives(self, point: LatentPoint) -> Derivatives:
-        """`likelihood.derivatives`, with what the higher cumulants and the nuisance parameters add.
+        """Return `likelihood.derivatives`, with what the higher cumulants and the nuisance parameters add.
 
         A row's score for entry l is, about the mean of z, linear with slopes a' D_l A and quadratic with A' D_l A / 2.
         """
@@ -176,7 +178,8 @@ class Latent(ABC):
         bend = np.zeros((entries, entries))
         by_mean = np.zeros((x.shape[1] * pairs.slots, entries))
         for view, found in zip(point.views, point.found, strict=True):
-            i, j = np.tril_indices(k := view.root.shape[1])
+            k = view.root.shape[1]
+            i, j = np.tril_indices(k)
             for rows in chunks(len(view.root), len(i) * max(entries, len(rule(k - 1)[1])), least=1 + 256 // len(i)):
                 third, fourth = self.higher(view, found, rows)
                 own = view.block.rows[rows]
@@ -202,12 +205,14 @@ class Latent(ABC):
             local = examine(point, structure, theta, self.derivatives(point))
             whitened = local.root.solve(local.gradient[..., None])
             decrement = float((whitened**2).sum())
-            floor = max(BOUNDARY, collapsed * local.escape.any())
+            floor = max(BOUNDARY, collapsed) if local.escape.any() else BOUNDARY
             if not (np.isfinite(point.plain_loglik + decrement) and point.given.slack[0] > floor):
                 break
             if decrement + point.decrement**2 < TOLERANCE and not local.escape.any():
                 return local, True
-            step = local.root.solve(whitened, transposed=True)[..., 0] + local.escape * (decrement < 1e-5)
+            step = local.root.solve(whitened, transposed=True)[..., 0]
+            if decrement < 1e-5:
+                step += local.escape
             shorten(structure, theta, step)
             restricted = _restricted_slopes(point)
             for _ in range(HALVINGS):
@@ -231,7 +236,7 @@ def _flat(values: Array) -> Array:
 
 
 def _restricted_slopes(point: Point) -> Array:
-    """(groups, K): REML's part of the gradient. A step is judged by the likelihood plus this plane."""
+    """Return REML's part of the gradient, (groups, K). A step is judged by the likelihood plus this plane."""
     groups = point.problem.data.groups
     slopes = np.zeros((groups.count, point.pairs.count))
     if point.reml:

@@ -20,14 +20,14 @@ from fimlreport.engine.linalg.pairs import Pairs
 
 @dataclass(frozen=True)
 class LatentBlock:
-    """r rows with k latent cells each. Row i of the data has pattern i + 1 to itself."""
+    """The r rows that have k latent cells each. Row i of the data has pattern i + 1 to itself."""
 
     rows: Index  # (r,)
     slots: Index  # (r, k)
     sign: Array  # (r, k) -1 for a cell whose axis is turned round
 
     def view(self, pairs: Pairs, weights: Array) -> "ConditionedBlock":
-        """From each pattern's packed W."""
+        """Condition the latent cells on the measured ones, from each pattern's packed W."""
         own = pairs.unpack(weights[self.rows + 1])
         each = np.arange(len(self.rows))[:, None]
         pulls = own[each, self.slots] * self.sign[..., None]
@@ -48,7 +48,7 @@ class ConditionedBlock:
     stand_in: Array  # (r, k) the z at which the cells take their stand-in values
 
     def at(self, scores: Array) -> Self:
-        """At the mean that gives the rows these a, (R, q)."""
+        """Return the block at the mean that gives the rows these `scores` a, (R, q)."""
         own = scores[self.block.rows[:, None], self.block.slots] * self.block.sign
         return replace(self, stand_in=np.einsum("rj,rjk->rk", own, self.root))
 
@@ -65,8 +65,10 @@ def blocks_of(sign: Array) -> list[LatentBlock]:
 
 
 def keeping_apart(start: Solution, y: Array, apart: Mask, ridge: float) -> Problem:
-    """The problem of y (n, q), with `start`'s units and its fit as the origin. The rows `apart` come first, each
-    with a pattern of its own; the others are compressed."""
+    """Return the problem of y (n, q), with `start`'s units and its fit as the origin.
+
+    The rows `apart` come first, each with a pattern of its own. The others are compressed.
+    """
     problem = start.problem
     x = problem.features(start.x[0])
     residuals = (y - start.x[0] @ start.mean_matrix[0]) / problem.scale

@@ -35,12 +35,14 @@ class LossOccasion:
 
 @dataclass(frozen=True)
 class Tilted(Cumulants):
+    """The cumulants of z given that the value was lost."""
+
     steepness: Array  # (r,) c
     derivatives: Array  # (4, r) of G
 
 
 def tilted(centre: Array, steepness: Array) -> Tilted:
-    """By the trapezoid rule, whose error here falls as exp(-2 pi^2 / (c step))."""
+    """Integrate expit(centre + c z) over z by the trapezoid rule, whose error falls as exp(-2 pi^2 / (c step))."""
     steepest = min(float(np.abs(steepness).max(initial=0)), STEEPEST)
     step = min(0.8, 0.9 / max(steepest, 1e-9))
     z = np.arange(-6.4, 6.4 + min(steepest, 8), step)
@@ -57,13 +59,14 @@ def tilted(centre: Array, steepness: Array) -> Tilted:
     g2 = m2 - m1 * m1
     g3 = m3 - m1 * (3 * m2 - 2 * m1 * m1)
     g4 = m4 - 4 * m3 * m1 - 3 * m2 * m2 + m1 * m1 * (12 * m2 - 6 * m1 * m1)
-    moments = (np.log(powers[0] / density.sum()), (steepness * m1)[:, None], (1 + steepness**2 * g2)[:, None, None])
-    return Tilted(*moments, steepness, np.array([m1, g2, g3, g4]))
+    log_mass = np.log(powers[0] / density.sum())
+    variance = 1 + steepness**2 * g2
+    return Tilted(log_mass, (steepness * m1)[:, None], variance[:, None, None], steepness, np.array([m1, g2, g3, g4]))
 
 
 @dataclass(frozen=True)
 class Selection(Latent):
-    """A lost value's stand-in is its mean in the fit `start`, which takes values as missing at random."""
+    """The selection likelihood. A lost value's stand-in is its mean in `start`, the fit under missing at random."""
 
     start: Solution
     features: Array  # (r, A) of those who lost a value
@@ -74,7 +77,7 @@ class Selection(Latent):
 
     @classmethod
     def of(cls, start: Solution, ridge: float, hazards: Sequence[LossOccasion], multiplier: Array) -> Self:
-        """`multiplier` (n,) scales each participant's log odds. It must lie in the span of each hazard's features."""
+        """Set up the model. `multiplier` (n,) scales each one's log odds, and must lie in the features' span."""
         y = start.y[0].copy()
         means = start.x[0] @ start.mean_matrix[0]
         edges = np.cumsum([0, *(hazard.features.shape[1] for hazard in hazards)])
@@ -92,8 +95,10 @@ class Selection(Latent):
         apart = sign.sum(axis=1) > 0
         order = np.argsort(np.concatenate([hazard.who[hazard.lost] for hazard in hazards]))
         features = block_diag(*(hazard.features[hazard.lost] for hazard in hazards))[order]
-        shape = (keeping_apart(start, y, apart, ridge), start.structure, start.point.reml, blocks_of(sign[apart]))
-        return cls(*shape, start, features, values[apart], (sign @ start.problem.scale[0] * multiplier)[apart], kept)
+        problem = keeping_apart(start, y, apart, ridge)
+        blocks = blocks_of(sign[apart])
+        units = (sign @ start.problem.scale[0] * multiplier)[apart]
+        return cls(problem, start.structure, start.point.reml, blocks, start, features, values[apart], units, kept)
 
     def cumulants(self, view: ConditionedBlock, alpha: Array) -> Tilted:
         steepness = self.log_odds * self.units * view.root[:, 0, 0]
@@ -102,7 +107,7 @@ class Selection(Latent):
     def higher(self, view: ConditionedBlock, found: Cumulants, rows: slice) -> tuple[Array, Array]:
         assert isinstance(found, Tilted)
         c = found.steepness[rows]
-        (_, _, g3, g4) = found.derivatives[:, rows]
+        _, _, g3, g4 = found.derivatives[:, rows]
         return (c**3 * g3)[:, None, None], (c**4 * g4)[:, None, None]
 
     def nuisance(self, views: list[ConditionedBlock], found: list[Cumulants], alpha: Array) -> Nuisance:
@@ -128,12 +133,12 @@ class Selection(Latent):
         (lost,) = point.found
         assert isinstance(lost, Tilted)
         along = view.slopes[:, 0] * lost.steepness[:, None]
-        (_, g2, g3, _) = lost.derivatives[..., None]
+        _, g2, g3, _ = lost.derivatives[..., None]
         by_entry = point.pairs.bilinear(along, g2 * point.scores[0, : len(along)] + g3 * along / 2)
         return -self.features.T @ self.problem.data.groups.placed(by_entry, view.block.rows)
 
     def fit(self, log_odds: float, near: Local | None = None) -> Solution:
-        """The fit at `log_odds` for each of the caller's units, from another's `local` if that is `near`."""
+        """Fit at `log_odds` for each of the caller's units, starting from another fit's `local` if one is `near`."""
         if near is not None and isinstance(near.point, LatentPoint):
             first = (near.theta, near.point.beta, near.point.alpha)
         else:

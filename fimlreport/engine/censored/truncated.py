@@ -17,7 +17,7 @@ LOG_ROOT_TWO_PI = np.log(2 * np.pi) / 2
 
 @dataclass(frozen=True)
 class Cumulants:
-    """Of r vectors of k coordinates."""
+    """The log mass, mean and variance of r truncated vectors of k coordinates."""
 
     log_mass: Array  # (r,)
     mean: Array  # (r, k)
@@ -57,14 +57,14 @@ class _Nodes:
 
 
 def truncated(root: Array, bound: Array) -> Cumulants:
-    """For lower triangular `root` (r, k, k) and `bound` (r, k)."""
+    """Return z's cumulants given L z < `bound` (r, k), for the lower triangular `root` L (r, k, k)."""
     width = 4 * bound.shape[1] * len(rule(bound.shape[1] - 1)[1])
     parts = [_Nodes(root[rows], bound[rows]).cumulants for rows in chunks(len(bound), width)]
     return concatenated(parts)
 
 
 def higher_cumulants(root: Array, bound: Array) -> tuple[Array, Array]:
-    """The third cumulants (r, k, m) and the fourth (r, m, m), where m counts the pairs of `np.tril_indices(k)`."""
+    """Return the third cumulants (r, k, m) and the fourth (r, m, m), for the m pairs of `np.tril_indices(k)`."""
     nodes = _Nodes(root, bound)
     k = bound.shape[1]
     z = nodes.z

@@ -28,7 +28,7 @@ class AugmentedCovariance(Structure):
         self._units = self.pairs.unpack((np.flatnonzero(self._edge)[:, None] == np.arange(self.pairs.count)) * 1.0)
 
     def _border(self, theta: Array) -> tuple[Array, Array, Array]:
-        """The matrix with zeros in its first block, inv(O), and the slopes C inv(O)."""
+        """Return the matrix with zeros in its first block, inv(O), and the slopes C inv(O)."""
         sigma = np.tensordot(theta[:, self._split :], self._units, 1)
         inverse = np.asarray(np.linalg.pinv(sigma[:, self._given, self._given], hermitian=True), float)
         return sigma, inverse, sigma[:, self._own, self._given] @ inverse
@@ -40,7 +40,7 @@ class AugmentedCovariance(Structure):
         return sigma
 
     def _moves(self, slopes: Array, share: float) -> Array:
-        """dC - share C inv(O) dO, (B, border entries, q, given)."""
+        """Return dC - share C inv(O) dO, (B, border entries, q, given)."""
         units = self._units[..., self._given]
         return units[:, self._own] - share * slopes[:, None] @ units[:, self._given]
 
@@ -83,6 +83,7 @@ class AugmentedCovariance(Structure):
 
 
 def augmented_covariance(inner: Structure, added: int, given: int) -> Structure:
+    """Extend `inner` by `added` slots that covary freely, of which the first `given` are predictors."""
     if inner.is_entries and inner.pairs.full:
         return unstructured(inner.pairs.slots + added)
     return AugmentedCovariance(inner, added, given) if added else inner

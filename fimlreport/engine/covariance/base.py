@@ -23,28 +23,28 @@ class Structure(ABC):
 
     @abstractmethod
     def matrix(self, theta: Array) -> Array:
-        """(B, T) -> (B, q, q)."""
+        """Return the covariances (B, q, q) at the parameters `theta` (B, T)."""
 
     @abstractmethod
     def jacobian(self, theta: Array) -> Array:
-        """(B, T) -> (B, T, q, q)."""
+        """Return the covariance's derivatives (B, T, q, q) at the parameters `theta` (B, T)."""
 
     @abstractmethod
     def start(self, sigma: Array) -> Array:
-        """Parameters whose matrix is positive definite and near `sigma` (B, q, q)."""
+        """Return parameters (B, T) whose matrix is positive definite and near `sigma` (B, q, q)."""
 
     @abstractmethod
     def curvature(self, theta: Array, gradient: Array) -> Array:
-        """(B, T, T): the matrix's second derivatives, each times a symmetric `gradient` (B, q, q) and summed."""
+        """Return the matrix's second derivatives, each times a symmetric `gradient` (B, q, q) and summed, (B, T, T)."""
 
     def entry_jacobian(self, theta: Array) -> Array | None:
-        """(B, T, E): the derivatives of every group's distinct entries; None if those are the parameters."""
+        """Return the derivatives (B, T, E) of every group's distinct entries, or None if those are the parameters."""
         if self.is_entries:
             return None
         return self.pairs.pack(self.jacobian(theta)).reshape(*theta.shape, self.groups * self.pairs.count)
 
     def units(self, variance: Array, df: Array) -> Array:
-        """(B, q): the unit to fit each slot in, from the least-squares residual variances and their df."""
+        """Return the unit (B, q) to fit each slot in, from the least-squares residual variances and their df."""
         same = self.sharing[:, None] == self.sharing
         pooled = (variance * df) @ same / np.maximum(df @ same, 1e-9)
         return np.sqrt(np.where(pooled > 0, pooled, 1))
@@ -55,9 +55,9 @@ class Structure(ABC):
         return self.is_entries
 
     def differs_by_group(self) -> Mask:
-        """(q,): slots whose variance each group must show for itself."""
+        """Mark the slots (q,) whose variance each group must show for itself."""
         return np.full(self.pairs.slots, self.groups > 1)
 
     def needs_own_variance(self) -> Mask:
-        """(q,): slots whose variance no other slot shows."""
+        """Mark the slots (q,) whose variance no other slot shows."""
         return np.asarray(np.bincount(self.sharing)[self.sharing] == 1)

@@ -54,7 +54,8 @@ class Crossed(Structure):
 
     def start(self, sigma: Array) -> Array:
         blocks = sigma.reshape(len(sigma), *self._shape, *self._shape)
-        across, within = np.einsum("baici->bac", blocks), np.einsum("baiaj->bij", blocks)
+        across = np.einsum("baici->bac", blocks)
+        within = np.einsum("baiaj->bij", blocks)
         within *= (across[:, 0, 0] / diagonal(across).sum(axis=1))[:, None, None]
         relative = self.outcomes.start(across / across[:, :1, :1])
         return np.concatenate([relative[:, 1:], self.visits.start(within)], axis=1)

@@ -41,6 +41,7 @@ class Separate(Structure):
 
 
 def by_group(inner: Structure, groups: int) -> Structure:
+    """Give each of so many `groups` the structure `inner`, with parameters of its own."""
     return inner if groups == 1 else Separate(inner, groups)
 
 
@@ -70,7 +71,7 @@ class SharedRegression(Structure):
         self.parameters = len(self._blocks) + len(self._responses)
 
     def _parts(self, theta: Array) -> tuple[Array, Array]:
-        """L, (B, 1, q, q), and C, (B, groups, q, q)."""
+        """Return L, (B, 1, q, q), and C, (B, groups, q, q)."""
         slopes = np.tile(np.eye(self.pairs.slots), (len(theta), 1, 1, 1))
         slopes[:, 0, self._responses, self._regressors] = theta[:, len(self._blocks) :]
         return slopes, np.tensordot(theta[:, : len(self._blocks)], self._blocks, 1)

@@ -9,7 +9,7 @@ from fimlreport.engine.covariance.base import Structure
 
 
 class Scaled(Structure):
-    """sqrt(v_i v_j) R_ij(rho). The parameters are one variance, or one for each visit, then rho."""
+    """The covariance sqrt(v_i v_j) R_ij(rho). The parameters are one variance, or one for each visit, then rho."""
 
     def __init__(self, visits: int, heterogeneous: bool, correlations: int) -> None:
         self.variances = visits if heterogeneous else 1
@@ -20,18 +20,18 @@ class Scaled(Structure):
 
     @abstractmethod
     def correlation(self, rho: Array) -> Array:
-        """(B, m) -> (B, q, q)."""
+        """Return the correlation matrices (B, q, q) at `rho` (B, m)."""
 
     @abstractmethod
     def slopes(self, rho: Array) -> Array:
-        """(B, m) -> (B or 1, m, q, q): the correlation's derivatives."""
+        """Return the correlation's derivatives (B or 1, m, q, q) at `rho` (B, m)."""
 
     @abstractmethod
     def guess(self, correlation: Array) -> Array:
-        """(B, q, q) -> (B, m)."""
+        """Return a rho (B, m) whose matrix is near this `correlation` (B, q, q)."""
 
     def bend(self, rho: Array, weights: Array) -> Array:
-        """(B, m, m): as `curvature`, for the correlation. Zero where that is linear in rho."""
+        """Return the correlation's `curvature`, (B, m, m), which is zero where that is linear in rho."""
         return np.zeros((*rho.shape, rho.shape[1]))
 
     def _products(self, theta: Array) -> Array:
@@ -84,7 +84,7 @@ class CompoundSymmetry(Scaled):
 
 
 class Autoregressive(Scaled):
-    """rho to the power of the number of planned visits between."""
+    """The correlation is rho to the power of the number of planned visits between."""
 
     def __init__(self, visits: int, heterogeneous: bool = False) -> None:
         super().__init__(visits, heterogeneous, 1)
@@ -130,7 +130,7 @@ class AnteDependence(Scaled):
         super().__init__(visits, heterogeneous, visits - 1)
 
     def _onward(self, rho: Array) -> Array:
-        """(B, q, q): the correlation's upper triangle, with zeros under it."""
+        """Return the correlation's upper triangle (B, q, q), with zeros under it."""
         links = np.where(np.arange(len(self.lags))[:, None] <= np.arange(rho.shape[1]), rho[:, None], 1)
         return np.triu(np.concatenate([np.ones((*links.shape[:2], 1)), np.cumprod(links, axis=2)], axis=2))
 
@@ -139,13 +139,13 @@ class AnteDependence(Scaled):
         return np.asarray(onward + onward.mT - np.eye(len(self.lags)))
 
     def slopes(self, rho: Array) -> Array:
-        """By link k, a path from i to j leaves its two ends: i to k, and k + 1 to j."""
+        """Differentiate by link k, which leaves a path from i to j its two ends: i to k, and k + 1 to j."""
         onward = self._onward(rho)
         half = onward.mT[:, :-1, :, None] * onward[:, 1:, None]
         return np.asarray(half + half.mT)
 
     def bend(self, rho: Array, weights: Array) -> Array:
-        """By links k < l, it leaves the middle too: k + 1 to l."""
+        """Differentiate by links k < l, which leaves a path its two ends and its middle, k + 1 to l."""
         onward = self._onward(rho)
         half = 2 * (onward.mT[:, :-1] @ weights @ onward[:, 1:].mT) * onward[:, 1:, :-1]
         return np.asarray(half + half.mT)
@@ -156,7 +156,7 @@ class AnteDependence(Scaled):
 
 
 class SpatialExponential(Scaled):
-    """exp(-distance / range), with distances in units of the usual gap between visits."""
+    """The correlation is exp(-distance / range), with distances in units of the usual gap between visits."""
 
     def __init__(self, times: Array) -> None:
         super().__init__(len(times), False, 1)

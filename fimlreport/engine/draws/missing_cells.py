@@ -10,7 +10,7 @@ from fimlreport.engine.linalg.batched import cholesky
 
 
 def index_missing(y: Array) -> MissingIndex:
-    """Of y (B, n, q), NaN where missing, with its rows in their order."""
+    """Index the NaN cells of y (B, n, q), with its rows in their order."""
     return uncompressed(y, np.empty((*y.shape[:2], 0))).missing_index
 
 
@@ -20,7 +20,7 @@ def incomplete_rows(missing: Mask) -> Index:
 
 
 def filled(y: Array, missing_index: MissingIndex, mean: Array, sigma: Array, rng: np.random.Generator | None) -> Array:
-    """(B, n, q): y (B or 1, n, q) with a draw for each NaN, given each participant's `mean` and (B, q, q).
+    """Return y (B or 1, n, q) with a draw for each NaN, given each participant's `mean` and `sigma` (B, q, q).
 
     For any z ~ N(mean, sigma), z + E[y - z | its seen cells] has the conditional distribution, so no pattern needs
     a Cholesky factor of its own. With no `rng`, z is the mean, and so each NaN gets its conditional mean.

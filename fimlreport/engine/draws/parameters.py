@@ -121,7 +121,7 @@ FURTHEST = 3.0  # the log of the most that a draw may stretch the covariance in 
 
 
 def large_sample_draws(solution: Solution, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """From the normal approximation to a single fit's posterior, under any structure and ties.
+    """Draw parameters from the normal approximation to a single fit's posterior, under any structure and ties.
 
     The covariance's parameters move by d ~ N(0, inv(H)), and the coefficients by G d + N(0, Phi). The covariance
     moves along a matrix exponential, which agrees to first order and stays positive definite.

@@ -15,7 +15,7 @@ MOST_SWEEPS = 300
 
 
 class BeyondLimits:
-    """For y (n, q) that holds the limits, with `under` as in `censoring`; `size` chains at a time."""
+    """Draws the censored cells of y (n, q), which hold the limits, in `size` chains. `under` is as in `censoring`."""
 
     def __init__(self, y: Array, under: Array, size: int) -> None:
         self._y = y
@@ -25,7 +25,7 @@ class BeyondLimits:
         self._pairs = Pairs(np.ones((y.shape[1],) * 2, bool))
 
     def draw(self, mean: Array, sigma: Array, rng: np.random.Generator, start: Array | None = None) -> Array:
-        """(B, n, q): y with its censored cells drawn, given each participant's `mean` (B, n, q) and (B, q, q).
+        """Return y (B, n, q) with its censored cells drawn, given each participant's `mean` and `sigma` (B, q, q).
 
         From an earlier draw `start`, one sweep runs forward and one back. That step is reversible, so it can serve
         as a Metropolis proposal.
@@ -47,7 +47,8 @@ class BeyondLimits:
                     pull = weights[self._data.owner[:, rows], slot]
                     limit = self._limits[rows, slot] - mean[:, rows, slot]
                     updates.append(_update(rows, slot, pull, limit, side[rows]))
-            for update in updates * repeats if start is None else updates + updates[-2::-1]:
+            schedule = updates * repeats if start is None else updates + updates[-2::-1]
+            for update in schedule:
                 update(residuals, rng)
         drawn = np.repeat(self._y[None], len(sigma), axis=0)
         drawn[:, self._rows] = np.where(under != 0, mean + residuals, self._limits)

@@ -11,22 +11,21 @@ from fimlreport.engine.gaussian.row_groups import RowGroups
 
 
 class Conditional:
-    """For residuals (B, n, q), NaN where missing, under the covariances `sigma` (B groups, q, q)."""
+    """Conditional moments of residuals (B, n, q), NaN where missing, under covariances `sigma` (B groups, q, q)."""
 
     def __init__(self, residuals: Array, sigma: Array, groups: RowGroups | None = None) -> None:
         self.groups = groups or RowGroups.one(residuals.shape[1])
         # A slot that the fit left out may have no variance. It is then unrelated to the others, in any units.
         sigma = sigma + np.eye(sigma.shape[-1]) * (diagonal(sigma) == 0)[:, None]
-        self._scale: Array = np.sqrt(diagonal(sigma).reshape(len(residuals), self.groups.count, -1).mean(axis=1))[
-            :, None
-        ]
+        variances = diagonal(sigma).reshape(len(residuals), self.groups.count, -1)
+        self._scale: Array = np.sqrt(variances.mean(axis=1, keepdims=True))
         self._units: Array = (self._scale.mT * self._scale).repeat(self.groups.count, axis=0)
         self._data = uncompressed(residuals / self._scale, np.empty((*residuals.shape[:2], 0)), self.groups)
         self._given = Conditioning(self._data.missing_index, sigma / self._units)
 
     @cached_property
     def completed(self) -> Array:
-        """(B, n, q): the residuals, with the conditional mean in each missing cell."""
+        """Return the residuals (B, n, q), with the conditional mean in each missing cell."""
         return np.asarray(self._given.complete(self._data.y.copy()) * self._scale)
 
     def times_precision(self, values: Array) -> Array:
@@ -35,20 +34,20 @@ class Conditional:
 
     @property
     def loglik(self) -> Array:
-        """(B,): the log density of the seen residuals."""
+        """Return the log density (B,) of the seen residuals."""
         squares = (self.times_precision(self.completed) * self.completed).sum(axis=(1, 2))
         constant = (self._data.seen * np.log(2 * np.pi * self._scale**2)).sum(axis=(1, 2))
         return np.asarray(-(self._given.logdet + squares + constant) / 2)
 
     def covariance_with(self, slot: int) -> Array:
-        """(B, n, q): the conditional covariance of `slot` with every slot; zero where either is seen."""
+        """Return the conditional covariance (B, n, q) of `slot` with every slot, which is zero where either is seen."""
         rows = np.zeros(self._data.missing.shape)
         for stack, spread in zip(self._data.missing_index.stacks, self._given.spreads, strict=True):
             rows[stack.patterns, stack.slots] = (spread * (stack.slots == slot)[:, None]).sum(axis=0)
         return np.asarray(rows[self._data.owner] * self._scale * self._scale[..., slot, None])
 
     def skew(self, slot: int, weights: Array, group: int) -> Array:
-        """(t, q, q): what third cumulants add to the slopes of `weights` (t, n) times a slot's means.
+        """Return what third cumulants add, (t, q, q), to the slopes of `weights` (t, n) times a slot's means.
 
         The slopes are by the covariance of one `group`, outside which the weights are zero.
         """

@@ -18,7 +18,7 @@ CALL_COST = 6000  # the arithmetic that one more stack's NumPy calls are worth, 
 
 @dataclass(frozen=True)
 class Stack:
-    """m patterns and their r rows, each padded with seen slots to k missing ones."""
+    """The m patterns that are solved together, and their r rows. Seen slots pad each to k missing ones."""
 
     patterns: Index  # (m,)
     member: Index  # (m,)
@@ -31,7 +31,7 @@ class Stack:
 
 
 class MissingIndex:
-    """Index arrays for a set of patterns, built once and used at every covariance."""
+    """The places of the missing cells in a set of patterns, found once and used at every covariance."""
 
     def __init__(self, missing: Mask, counts: Array, member: Index, owner: Index, groups: RowGroups) -> None:
         self.member = member
@@ -59,7 +59,7 @@ class MissingIndex:
 
 
 def _bands(rows_by_lacking: Index) -> list[tuple[int, int]]:
-    """Ranges of hole counts that share a stack: a count joins the one above when padding costs less than calls."""
+    """Return the ranges of missing counts that share a stack: those for which padding costs less than more calls."""
     bands: list[tuple[int, int]] = []
     for k, rows in reversed(list(enumerate(rows_by_lacking.tolist()))[1:]):
         if rows and bands and rows * (bands[-1][1] ** 3 - k**3) < CALL_COST * (k + 3):
@@ -93,7 +93,8 @@ class Conditioning:
             )
             spread *= stack.real
             self.spreads.append(spread)
-        if (groups := missing_index.groups.count) > 1:
+        groups = missing_index.groups.count
+        if groups > 1:
             self.logdet = self.logdet.reshape(-1, groups).sum(axis=1)
             self.slack = self.slack.reshape(-1, groups).min(axis=1)
             self.positive = np.asarray(self.positive.reshape(-1, groups).all(axis=1))
@@ -111,14 +112,14 @@ class Conditioning:
         return flat.reshape(residual.shape)
 
     def total_spread(self) -> Array:
-        """(B groups, q, q): the conditional covariances, padded with zeros and summed over participants."""
+        """Sum the conditional covariances, padded with zeros, over each group's participants, (B groups, q, q)."""
         total = np.zeros(self.precision.size + 2)
         for stack, spread in zip(self.missing_index.stacks, self.spreads, strict=True):
             total += np.bincount(stack.block.ravel(), (spread * stack.counts).ravel(), len(total))
         return total[:-2].reshape(self.precision.shape)
 
     def weights(self, pairs: Pairs) -> Array:
-        """(G, K): each pattern's W = K - K[:, m] inv(K_mm) K[m, :], the seen block's inverse padded with zeros."""
+        """Return each pattern's W = K - K[:, m] inv(K_mm) K[m, :], packed (G, K): its seen block's padded inverse."""
         weights = pairs.pack(self.precision).take(self.missing_index.member, axis=0)
         for stack, spread in zip(self.missing_index.stacks, self.spreads, strict=True):
             for part in chunks(len(stack.patterns), pairs.slots**2):

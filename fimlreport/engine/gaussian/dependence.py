@@ -12,7 +12,7 @@ EXACT = 1e-6  # of the slot's residual variance: values rounded for export still
 
 
 def exact_dependence(solution: Solution, member: int = 0) -> tuple[int, ...]:
-    """For a fit that ran to the boundary: slots that determine each other, the least measured first.
+    """Find the slots that determine each other in a fit that ran to the boundary, the least measured first.
 
     The fitted covariance proposes them. They count only if the relation holds in more participants than it has
     coefficients, since any few points lie on some plane.

@@ -37,7 +37,7 @@ class Update:
             self.projection = np.linalg.inv(self.gram + ridge) @ x.mT
 
     def __call__(self, state: Array) -> tuple[Array, Array, Array]:
-        """The next state, and this one's objective and distance from the boundary."""
+        """Return the next state, and this one's objective and distance from the boundary."""
         problem = self.problem
         data = self.problem.data
         size, _, p = data.x.shape
@@ -58,7 +58,10 @@ class Update:
 
 
 def expectation_maximisation(problem: Problem, pairs: Pairs, reml: bool, steps: int, tolerance: float) -> Array:
-    """The covariances (B groups, q, q) after at most `steps` steps. A member at the boundary stays there."""
+    """Return the covariances (B groups, q, q) after at most `steps` steps. A member at the boundary stays there.
+
+    Each step extrapolates from the last few (Walker and Ni 2011), and is taken back if the likelihood falls.
+    """
     update = Update(problem, pairs, reml)
     size, _, p = problem.data.x.shape
     q = pairs.slots

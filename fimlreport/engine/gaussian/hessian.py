@@ -14,7 +14,7 @@ from fimlreport.engine.linalg.batched import cholesky, solve_lower
 
 @dataclass(frozen=True)
 class Root:
-    """R with R R' = H. It is L (I - V V')^(1/2), for the blocks' Cholesky factors L, and V = inv(L) U."""
+    """A matrix R with R R' = H. It is L (I - V V')^(1/2), for the blocks' Cholesky factors L, and V = inv(L) U."""
 
     factors: Array  # (B, g, k, k) L
     basis: Array  # (B, g k, r) V's left singular vectors
@@ -53,25 +53,25 @@ def _solve_blocks(factors: Array, right: Array, transposed: bool = False) -> Arr
 
 @dataclass(frozen=True)
 class Hessian:
-    """H = the blocks along a diagonal, less U U'."""
+    """The matrix H, kept as blocks along a diagonal, less U U'."""
 
     blocks: Array  # (B, g, k, k)
     coupling: Array  # (B, g k, r) U
 
     @classmethod
     def of(cls, matrix: Array) -> "Hessian":
-        """From the whole of H, (B, T, T)."""
+        """Hold the whole of H, (B, T, T), as one block."""
         return cls(matrix[:, None], np.zeros((*matrix.shape[:2], 0)))
 
     @property
     def matrix(self) -> Array:
-        """(B, T, T)."""
+        """Return the whole of H, (B, T, T)."""
         size, count, order, _ = self.blocks.shape
         whole = block_diagonal(self.blocks.reshape(size * count, order, order), count)
         return whole - self.coupling @ self.coupling.mT if self.coupling.size else whole
 
     def between(self, jacobian: Array) -> Array:
-        """J H J', for J (B, T, g k)."""
+        """Return J H J', (B, T, T), for a `jacobian` J (B, T, g k)."""
         by_block = jacobian.reshape(*jacobian.shape[:2], *self.blocks.shape[1:3]).swapaxes(1, 2)
         coupled = jacobian @ self.coupling
         return np.asarray((by_block @ self.blocks @ by_block.mT).sum(axis=1) - coupled @ coupled.mT)

@@ -25,7 +25,7 @@ PRODUCT_ROWS = 512  # a matrix product over fewer rows than this spends its time
 
 
 def residuals(data: Patterns, given: Conditioning, mean: Array) -> tuple[Array, Array, Array]:
-    """At the mean x' M: the completed residuals and the a_i, both (B, R, q), and sum_i r_i' W_i r_i, (B,)."""
+    """Return the completed residuals and the a_i, both (B, R, q), and sum_i r_i' W_i r_i, (B,), at the mean x' M."""
     completed = given.complete((data.y - data.x @ mean) * data.seen)
     scores = given.pull(completed)
     return completed, scores, np.einsum("brq,brq->b", completed, scores)
@@ -47,13 +47,13 @@ class Point:
     loglik: Array  # (B,) without its constants; minus infinity where sigma is not positive definite
 
     def rows(self, width: int, least: int = 1) -> Iterator[tuple[Chosen, Array, Array]]:
-        """Chunks of one group's rows that need `width` numbers each, with their features (B, r, p) and packed W."""
+        """Yield chunks of one group's rows that need `width` numbers each, with their features and packed W."""
         data = self.problem.data
         for rows in data.groups.chunks(len(data.x) * width, least):
             yield rows, data.x[:, rows], self.weights.take(data.owner[:, rows], axis=0)
 
     def pulls(self, directions: Array) -> Iterator[tuple[Chosen, Array]]:
-        """Chunks of W_i Z_i u, (B, r, c, q), for the coefficient vectors u in `directions` (B, c, P)."""
+        """Yield chunks of W_i Z_i u, (B, r, c, q), for the coefficient vectors u in `directions` (B, c, P)."""
         means = self.problem.expand(directions)
         size, count, p, q = means.shape
         by_feature = means.swapaxes(1, 2).reshape(size, p, count * q)
@@ -61,7 +61,7 @@ class Point:
             yield rows, (x @ by_feature).reshape(size, -1, count, q) @ self.pairs.unpack(weights)
 
     def leverage_table(self) -> Array:
-        """(B, p p, q q), which turns x_i x_i' into Z_i Phi Z_i'."""
+        """Return the matrix (B, p p, q q) that turns x_i x_i' into Z_i Phi Z_i'."""
         size = len(self.phi)
         p = self.problem.data.x.shape[2]
         q = self.pairs.slots
@@ -84,7 +84,7 @@ def profile(problem: Problem, pairs: Pairs, sigma: Array, reml: bool) -> Point:
 
 
 def coefficient_information(problem: Problem, pairs: Pairs, weights: Array) -> Array:
-    """sum_i Z_i' W_i Z_i, (B, P, P), from each pattern's packed W."""
+    """Return sum_i Z_i' W_i Z_i, (B, P, P), from each pattern's packed W."""
     data = problem.data
     size, depth, p = data.x.shape
     q = pairs.slots
@@ -109,7 +109,7 @@ def complete_phi(problem: Problem, grams: Array, precision: Array) -> Array:
 
 
 def invert_kept(problem: Problem, information: Array) -> tuple[Array, Array, Mask]:
-    """`invert` on the kept coefficients of (B, P, P), with zeros for the others."""
+    """Apply `invert` to the kept coefficients of (B, P, P), and give the others zeros."""
     if problem.kept.all():
         return invert(information)
     both = problem.kept[:, :, None] & problem.kept[:, None]
@@ -118,7 +118,7 @@ def invert_kept(problem: Problem, information: Array) -> tuple[Array, Array, Mas
 
 
 def constants(problem: Problem, reml: bool) -> Array:
-    """(B,): what turns a Point's log-likelihood into that of the caller's data, as SAS and mmrm print it."""
+    """Return the term (B,) that turns a Point's log-likelihood into that of the caller's data, as SAS prints it."""
     observed = diagonal(problem.data.together)
     constant = -(observed * (np.log(problem.scale) + np.log(2 * np.pi) / 2)).sum(axis=1)
     if reml:
@@ -127,7 +127,7 @@ def constants(problem: Problem, reml: bool) -> Array:
 
 
 def leverages(pairs: Pairs, table: Array, x: Array, weights: Array) -> Array:
-    """C_i = W_i Z_i Phi Z_i' W_i, packed (B, r, K): what estimating the coefficients takes out of a_i a_i'."""
+    """Return C_i = W_i Z_i Phi Z_i' W_i, packed (B, r, K): what estimating the coefficients takes out of a_i a_i'."""
     packed = np.empty_like(weights)
     for rows in chunks(x.shape[1], 4 * len(x) * pairs.slots**2):
         dense = pairs.unpack(weights[:, rows])
@@ -136,7 +136,7 @@ def leverages(pairs: Pairs, table: Array, x: Array, weights: Array) -> Array:
 
 
 def derivatives(point: Point) -> Derivatives:
-    """The gradient (B, E), minus the Hessian, and G (B, P, E), for the E entries of all groups.
+    """Return the gradient (B, E), minus the Hessian, and the coefficients' Jacobian G (B, P, E), by all entries.
 
     gradient_k = sum_i tr((a a' + C - W) D_k) / 2
     H_kl = sum_i tr((a a' + C - W / 2) D_k W D_l) - G_k' inv(Phi) G_l - tr(Phi P_k Phi P_l) / 2
@@ -185,12 +185,12 @@ def derivatives(point: Point) -> Derivatives:
 
 
 def phi_root(point: Point) -> Array:
-    """L with L L' = Phi, (B, P, P)."""
+    """Return L, (B, P, P), such that L L' = Phi."""
     return kept_root(point.phi, point.problem.kept)
 
 
 def information_slopes(point: Point, directions: Array) -> Array:
-    """u' P_k v, (B, E, c, c), for the vectors in `directions` (B, c, P), where P_k = sum_i Z_i' W_i D_k W_i Z_i."""
+    """Return u' P_k v, (B, E, c, c), for the `directions` (B, c, P), where P_k = sum_i Z_i' W_i D_k W_i Z_i."""
     size, count, _ = directions.shape
     pairs = point.pairs
     groups = point.problem.data.groups
@@ -204,7 +204,7 @@ def information_slopes(point: Point, directions: Array) -> Array:
 
 
 def _exact_term_in_reach(point: Point) -> bool:
-    """The term's relative size is coefficients / values, so more work is spent on it where that is large."""
+    """Say whether to compute REML's costly term. More work is allowed where coefficients / values is large."""
     data = point.problem.data
     coefficients = point.beta.shape[1]
     terms = max(data.x.shape[1], data.groups.count * point.pairs.count) + coefficients

@@ -31,11 +31,11 @@ class Local:
     escape: Array  # (B, T) at a saddle, a direction in which the likelihood curves upward; else zeros
 
     def chain(self, by_entry: Array) -> Array:
-        """(B, c, E) -> (B, c, T): derivatives by the entries become derivatives by the parameters."""
+        """Turn derivatives by the entries (B, c, E) into derivatives by the parameters (B, c, T)."""
         return by_entry if self.jacobian is None else by_entry @ self.jacobian.mT
 
     def entries(self, moves: Array) -> Array:
-        """(B, c, T) -> (B, c, E): small moves of the parameters become moves of the entries."""
+        """Turn small moves of the parameters (B, c, T) into moves of the entries (B, c, E)."""
         return moves if self.jacobian is None else moves @ self.jacobian
 
 
@@ -66,10 +66,11 @@ def examine(point: Point, structure: Structure, theta: Array, found: Derivatives
             metric = _complete_information(point, structure, theta, information.blocks.shape[1])
         needed = np.zeros(len(theta))
         for damping in DAMPINGS:
-            if not len(waiting := np.flatnonzero(~positive)):
+            waiting = np.flatnonzero(~positive)
+            if not len(waiting):
                 break
             damped = Hessian(information.blocks[waiting] + damping * metric[waiting], information.coupling[waiting])
-            (own, positive[waiting]) = damped.root()
+            own, positive[waiting] = damped.root()
             needed[waiting] = damping
             root.put(waiting, own)
         for member in np.flatnonzero(needed > FLAT):
@@ -78,7 +79,7 @@ def examine(point: Point, structure: Structure, theta: Array, found: Derivatives
 
 
 def _shapeless(point: Point, structure: Structure, theta: Array) -> Local:
-    """For points at the boundary, where the derivatives mean nothing and cost as much as a fit."""
+    """Return a flat shape for points at the boundary, where the derivatives mean nothing and cost as much as a fit."""
     size, count = theta.shape
     zeros = np.zeros_like(theta)
     jacobian = structure.entry_jacobian(theta)
@@ -87,7 +88,7 @@ def _shapeless(point: Point, structure: Structure, theta: Array) -> Local:
 
 
 def _complete_information(point: Point, structure: Structure, theta: Array, blocks: int) -> Array:
-    """n tr(K D_k K D_l) / 2, (B, blocks, k, k) as in a `Hessian`.
+    """Return the information of complete data, n tr(K D_k K D_l) / 2, (B, blocks, k, k) as in a `Hessian`.
 
     It has n more on the diagonal, for directions that change nothing.
     Rotating loadings is such a direction, and away from a maximum the likelihood curves along it on the scale of n.
@@ -109,7 +110,7 @@ def _complete_information(point: Point, structure: Structure, theta: Array, bloc
 
 
 def _upward(root: Root, metric: Array, participants: float) -> Array:
-    """The direction of least curvature, by inverse iteration, sized to change the covariance by about a third."""
+    """Find the direction of least curvature by inverse iteration, sized to change the covariance by about a third."""
     blocks, order, _ = metric.shape
     direction: Array = np.cos(np.arange(1.0, blocks * order + 1)).reshape(blocks, order, 1)
     for _ in range(12):
@@ -132,9 +133,8 @@ def maximise(problem: Problem, structure: Structure, theta: Array, reml: bool, s
             & (point.given.slack > BOUNDARY)
             & (diagonal(point.sigma).reshape(len(active), -1).min(axis=1) > 1e-9)
         )
-        local = (
-            examine(point, structure, theta[active]) if inside.any() else _shapeless(point, structure, theta[active])
-        )
+        shape_at = examine if inside.any() else _shapeless
+        local = shape_at(point, structure, theta[active])
         whitened = local.root.solve(local.gradient[..., None])
         decrement = (whitened**2).sum(axis=(1, 2))
         negligible = TOLERANCE * point.problem.data.participants * max(theta.shape[1], 4)

@@ -32,7 +32,7 @@ class Patterns:
 
     @cached_property
     def seen(self) -> Array:
-        """(B, R, q): 1 where a row has the slot."""
+        """Return 1 where a row has the slot and 0 elsewhere, (B, R, q)."""
         return np.asarray(~self.missing, float).take(self.owner, axis=0)
 
     @cached_property
@@ -41,22 +41,22 @@ class Patterns:
 
     @cached_property
     def participants(self) -> Array:
-        """(B,)"""
+        """Count each member's participants, (B,)."""
         return np.asarray(self.share.sum(axis=1))
 
     @cached_property
     def together_by_group(self) -> Array:
-        """(B, groups, q, q): participants who have both slots."""
+        """Count each group's participants who have both of two slots, (B, groups, q, q)."""
         counts = np.rint(self.groups.products(self.seen * self.share[..., None], self.seen))
         return counts.reshape(len(self.x), self.groups.count, *counts.shape[1:])
 
     @cached_property
     def together(self) -> Array:
-        """(B, q, q): the same, over all groups."""
+        """Count the participants of any group who have both of two slots, (B, q, q)."""
         return np.asarray(self.together_by_group.sum(axis=1))
 
     def take(self, members: Index) -> Self:
-        """These members alone; `members` is increasing."""
+        """Keep these `members` alone, which must be in increasing order."""
         renumbered = np.full(len(self.x), -1)
         renumbered[members] = np.arange(len(members))
         data_set, group = np.divmod(self.member, self.groups.count)
@@ -118,7 +118,7 @@ def group_rows(missing: Mask, group: Index | None = None) -> tuple[Index, Index,
 
 
 def uncompressed(y: Array, x: Array, groups: RowGroups | None = None) -> Patterns:
-    """One row for each participant, in their order. `y` is (B, n, q), NaN where missing; `x` is (B, n, p)."""
+    """Return one row for each participant, in their order, from y (B, n, q), NaN where missing, and x (B, n, p)."""
     size, n, slots = y.shape
     missing = np.isnan(y)
     groups = groups or RowGroups.one(n)
@@ -185,6 +185,7 @@ def compress(y: Array, x: Array, centre: Array, group: Index | None = None, grou
 
 
 def _after_padding(size: int, groups: int, missing: Mask, counts: Index, member: Index) -> tuple[Mask, Array, Index]:
+    """Put each member's empty pattern, which owns its padding rows, before the patterns of the data."""
     return (
         np.concatenate([np.zeros((size, missing.shape[1]), bool), missing]),
         np.concatenate([np.zeros(size), counts]),
@@ -193,13 +194,13 @@ def _after_padding(size: int, groups: int, missing: Mask, counts: Index, member:
 
 
 def _runs(lengths: Index) -> tuple[Index, Index]:
-    """For runs of these lengths laid end to end: each item's run, and its place in it."""
+    """Lay runs of these lengths end to end, and return each item's run and its place in that."""
     run = np.repeat(np.arange(len(lengths)), lengths)
     return run, np.arange(len(run)) - (np.cumsum(lengths) - lengths)[run]
 
 
 def _factors(columns: Array, order: Index, starts: Index, counts: Index) -> Array:
-    """(groups, width, width): R with R'R the cross-products of each group, whose rows are cut into equal tiles."""
+    """Return R, (patterns, width, width), with R'R each pattern's cross-products, which are summed in equal tiles."""
     width = len(columns)
     length = int(np.clip(counts.mean() / 4, 2 * width, 512))
     tiles = -(-counts // length)

@@ -18,7 +18,7 @@ from fimlreport.engine.linalg.collinearity import COLLINEAR, ESTIMABLE, EXACT
 
 @dataclass(frozen=True)
 class Problem:
-    """Coefficients in the caller's units are origin + to_raw @ beta, where beta is in standard units."""
+    """The compressed data and their least squares. The caller's coefficients are origin + to_raw @ beta."""
 
     data: Patterns
     basis: Array | None  # (B, p q, P) from beta to M; None for the identity
@@ -36,28 +36,28 @@ class Problem:
     x_scale: Array  # (p,)
 
     def features(self, x: Array) -> Array:
-        """(..., p): the caller's features in standard units."""
+        """Put the caller's features (..., p) in standard units."""
         return (x - self.x_centre) / self.x_scale
 
     def expand(self, beta: Array) -> Array:
-        """(B, c, P) -> (B, c, p, q): the matrix M of each coefficient vector."""
+        """Return the matrix M, (B, c, p, q), of each coefficient vector in `beta` (B, c, P)."""
         flat = beta if self.basis is None else beta @ self.basis.mT
         return flat.reshape(*beta.shape[:2], self.data.x.shape[2], self.data.y.shape[2])
 
     def reduce(self, gradients: Array) -> Array:
-        """(B, p q, c) -> (B, P, c): derivatives by M become derivatives by the coefficients."""
+        """Turn derivatives by M (B, p q, c) into derivatives by the coefficients (B, P, c)."""
         return gradients if self.basis is None else self.basis.mT @ gradients
 
     def reduce_square(self, matrices: Array) -> Array:
-        """(B, p q, p q) -> (B, P, P)."""
+        """Turn an information matrix of M (B, p q, p q) into that of the coefficients (B, P, P)."""
         return matrices if self.basis is None else self.basis.mT @ matrices @ self.basis
 
     def expand_square(self, matrices: Array) -> Array:
-        """(B, P, P) -> (B, p q, p q)."""
+        """Turn a covariance of the coefficients (B, P, P) into that of M (B, p q, p q)."""
         return matrices if self.basis is None else self.basis @ matrices @ self.basis.mT
 
     def estimable(self, contrasts: Array) -> Mask:
-        """Which of the contrasts (B, c, P), in standard units, the design identifies."""
+        """Say which of the contrasts (B, c, P), in standard units, the design identifies."""
         length = np.abs(contrasts).max(axis=-1, initial=0)
         if self.kept.all():
             return np.asarray(length > 0)
@@ -88,7 +88,7 @@ def _unit_columns(matrices: Array) -> Array:
 
 
 def _each_slot(blocks: Array) -> Array:
-    """(B, q, p, p) -> (B, p q, p q), in the order of M's entries."""
+    """Spread each slot's block (B, q, p, p) into one matrix (B, p q, p q), in the order of M's entries."""
     size, q, p, _ = blocks.shape
     full = np.zeros((size, p, q, p, q))
     full[:, :, np.arange(q), :, np.arange(q)] = blocks.swapaxes(0, 1)
@@ -156,5 +156,8 @@ def standardise(y: Array, x: Array, ties: Array | None = None, group: Index | No
     variance = np.where((df > 0) & (squares > EXACT * total), squares, 0) / np.where(df > 0, df, 1)
     null = np.zeros_like(inverse) if kept.all() else (np.eye(kept.shape[1]) - inverse @ gram) * ~kept[:, None]
     constant = (total <= observed * (1e-15 * first) ** 2) & (observed > 1)
-    least_squares = (df, group_df.round(6) if groups > 1 else df[:, None], variance, constant, inverse)
-    return Problem(data, basis, origin, to_raw, kept, null, np.ones((size, q)), *least_squares, x_centre, x_scale)
+    group_df = group_df.round(6) if groups > 1 else df[:, None]
+    scale = np.ones((size, q))
+    return Problem(
+        data, basis, origin, to_raw, kept, null, scale, df, group_df, variance, constant, inverse, x_centre, x_scale
+    )

@@ -17,6 +17,8 @@ Chosen = slice | Index
 
 @dataclass(frozen=True)
 class RowGroups:
+    """The group of each row, and the products that treat each group's rows apart."""
+
     label: Index  # (R,) each row's group, which is the same in every data set
     count: int = 1
 
@@ -26,7 +28,7 @@ class RowGroups:
 
     @cached_property
     def rows(self) -> list[Chosen]:
-        """The rows of each group."""
+        """List the rows of each group."""
         if self.count == 1:
             return [slice(None)]
         return [np.flatnonzero(self.label == group) for group in range(self.count)]
@@ -40,7 +42,7 @@ class RowGroups:
                 yield from (rows[part] for part in chunks(len(rows), width, least))
 
     def of(self, chunk: Chosen) -> int:
-        """The group to which a chunk's rows belong."""
+        """Return the group to which a chunk's rows belong."""
         return int(self.label[chunk][0])
 
     def times(self, values: Array, matrices: Array) -> Array:
@@ -60,7 +62,7 @@ class RowGroups:
         return stacked.reshape(len(left) * self.count, *stacked.shape[2:])
 
     def placed(self, values: Array, rows: Chosen) -> Array:
-        """Widen (r, ..., K) to (r, ..., groups K): each of these rows keeps its values in its own group's place."""
+        """Spread (r, ..., K) over (r, ..., groups K), with each of these rows' values in its own group's place."""
         if self.count == 1:
             return values
         wide = np.zeros((*values.shape[:-1], self.count, values.shape[-1]))

@@ -47,18 +47,18 @@ class Solution:
 
     @property
     def groups(self) -> RowGroups:
-        """The participants' groups, in a batch whose members share them."""
+        """Return the participants' groups, in a batch whose members share them."""
         (label,) = self.group
         return RowGroups(label, self.structure.groups)
 
     @cached_property
     def together(self) -> Array:
-        """(B, q, q): participants of any group who have both slots."""
+        """Count the participants of any group who have both of two slots, (B, q, q)."""
         return np.asarray(self.together_by_group.sum(axis=1))
 
     @property
     def shown_entries(self) -> Mask:
-        """(B, E): the covariances' entries whose pair of slots someone in that group has."""
+        """Mark the covariances' entries (B, E) whose pair of slots someone in that group has."""
         return self.point.pairs.pack(self.together_by_group).reshape(len(self.y), -1) > 0
 
     @property
@@ -71,44 +71,44 @@ class Solution:
 
     @cached_property
     def coefficients(self) -> Array:
-        """(B, P). One that the design does not identify holds an arbitrary value: see `Problem.estimable`."""
+        """Return the coefficients (B, P). One that is not identified is arbitrary: see `Problem.estimable`."""
         return self.problem.origin + (self.problem.to_raw @ self.point.beta[..., None])[..., 0]
 
     @property
     def mean_matrix(self) -> Array:
-        """(B, p, q): participant i's mean is x_i' times this."""
+        """Return M, (B, p, q), such that participant i's mean is x_i' M."""
         return self.as_matrix(self.coefficients)
 
     def as_matrix(self, coefficients: Array) -> Array:
-        """(any, P) -> (any, p, q): the mean's matrix at other coefficients."""
+        """Return the mean's matrix (any, p, q) at other `coefficients` (any, P)."""
         if self.ties is None:
             return coefficients.reshape(len(coefficients), self.x.shape[2], -1)
         return np.moveaxis(self.ties @ coefficients.T, 2, 0)
 
     @property
     def residuals(self) -> Array:
-        """(B, n, q), NaN where missing."""
+        """Return the values less their fitted means, (B, n, q), with NaN where missing."""
         return self.y - self.x @ self.mean_matrix
 
     @property
     def covariance(self) -> Array:
-        """(B groups, q, q)."""
+        """Return each group's fitted covariance, (B groups, q, q)."""
         scale = self.problem.scale.repeat(self.structure.groups, axis=0)
         return self.point.sigma * scale[:, :, None] * scale[:, None]
 
     @property
     def loglik(self) -> Array:
-        """(B,), with the prior's share where there is one."""
+        """Return the log-likelihood (B,), with the prior's share where there is one."""
         return self.point.loglik + self.constant
 
     @cached_property
     def whitened_beta_jacobian(self) -> Array:
-        """(B, T, P): R with R'R = G inv(H) G', the coefficients' variance that comes from estimating the covariance."""
+        """Return R, (B, T, P), with R'R = G inv(H) G', the variance that estimating the covariance adds to beta."""
         return self.local.root.solve(self.local.beta_jacobian.mT)
 
     @cached_property
     def covariance_parameters(self) -> Index:
-        """(B,): how many of the structure's parameters the pairs that are seen together identify."""
+        """Count the structure's parameters, (B,), that the pairs which are seen together identify."""
         seen = self.shown_entries
         if self.local.jacobian is None:
             return np.asarray(seen.sum(axis=1))
@@ -122,7 +122,7 @@ class Solution:
 
 
 def unusable_slots(problem: Problem, structure: Structure, y: Array, group: Index) -> Index:
-    """(B, groups, q) of Unusable, for the `problem` that `y` and `group` gave. A known covariance can use any value."""
+    """Return each slot's `Unusable` reason, (B, groups, q). A known covariance can use any value."""
     reasons = np.zeros(problem.group_df.shape, np.intp)
     if structure.parameters:
         df = problem.residual_df[:, None]
@@ -132,7 +132,8 @@ def unusable_slots(problem: Problem, structure: Structure, y: Array, group: Inde
             own = structure.differs_by_group()
             group_exact, group_constant = _without_spread(problem, y, group)
             df = np.where(own, problem.group_df, df)
-            exact, constant = exact | own & group_exact, constant | own & group_constant
+            exact = exact | (own & group_exact)
+            constant = constant | (own & group_constant)
         reasons[(df > 0.5) & exact] = Unusable.EXACT
         reasons[(df <= 0.5) & structure.needs_own_variance()] = Unusable.TOO_FEW
         reasons[constant] = Unusable.CONSTANT
@@ -141,7 +142,7 @@ def unusable_slots(problem: Problem, structure: Structure, y: Array, group: Inde
 
 
 def _without_spread(problem: Problem, y: Array, group: Index) -> tuple[Mask, Mask]:
-    """(B, groups, q) twice: where least squares fits a group's values exactly, and where those are all equal."""
+    """Mark where least squares fits a group's values exactly, and where those are all equal, each (B, groups, q)."""
     data = problem.data
     squares = np.stack([(data.y[:, rows] ** 2).sum(axis=1) for rows in data.groups.rows], axis=1)
     differing = np.stack([varies(y, group == place) for place in range(data.groups.count)], axis=1)
@@ -203,7 +204,7 @@ def fit(
 
 
 def _is_flat(solution: Solution) -> Mask:
-    """(B,): whether a coefficient rests on a slope that the data do not show.
+    """Say whether any of a member's coefficients rests on a slope that the data do not show, (B,).
 
     That happens where all who have a slot share one value of another, as with yes-or-no outcomes.
     """

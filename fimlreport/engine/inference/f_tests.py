@@ -13,6 +13,8 @@ from fimlreport.engine.linalg.collinearity import COLLINEAR
 
 @dataclass(frozen=True)
 class JointTest:
+    """An F test that several contrasts are all zero."""
+
     statistic: float  # F
     numerator_df: int
     denominator_df: float
@@ -20,13 +22,13 @@ class JointTest:
 
     @classmethod
     def of(cls, statistic: float, count: int, df: float) -> Self:
-        """Infinite df give the chi-square test."""
+        """Refer an F statistic to its distribution. Infinite df give the chi-square test."""
         p_value = chdtrc(count, count * statistic) if np.isinf(df) else fdtrc(count, df, statistic)
         return cls(statistic, count, df, float(p_value))
 
 
 def wald(estimates: Array, covariance: Array) -> tuple[Array, Mask]:
-    """The statistic (B,) that the known ones of `estimates` (B, k) are zero, and which of those are independent."""
+    """Return Wald's statistic (B,) that the known `estimates` (B, k) are zero, and which of those are independent."""
     known = ~np.isnan(estimates)
     se = np.sqrt(np.where(known, diagonal(covariance), 1))
     correlation = np.where(known[:, :, None] & known[:, None], covariance / (se[:, :, None] * se[:, None]), 0)
@@ -35,7 +37,7 @@ def wald(estimates: Array, covariance: Array) -> tuple[Array, Mask]:
 
 
 def pooled_df(dfs: Array) -> float:
-    """The denominator df of an F made of independent t statistics (Fai and Cornelius 1996), as SAS and mmrm give."""
+    """Return the denominator df of an F made of independent t statistics (Fai and Cornelius 1996), as SAS does."""
     if np.isinf(dfs).all() or np.ptp(dfs) < 1e-8:
         return float(dfs[0])
     if (dfs <= 2).any():
@@ -45,7 +47,7 @@ def pooled_df(dfs: Array) -> float:
 
 
 def matched_moments(count: int, a1: float, a2: float) -> tuple[float, float]:
-    """Kenward and Roger's (1997) factor for the F statistic of `count` contrasts, and its denominator df."""
+    """Return Kenward and Roger's (1997) factor for the F statistic of `count` contrasts, and its denominator df."""
     b = (a1 + 6 * a2) / (2 * count)
     g = ((count + 1) * a1 - (count + 4) * a2) / ((count + 2) * a2)
     c1, c2, c3 = np.array([g, count - g, count + 2 - g]) / (3 * count + 2 * (1 - g))
@@ -56,7 +58,7 @@ def matched_moments(count: int, a1: float, a2: float) -> tuple[float, float]:
 
 
 def hotelling(dimensions: int, comparisons: int, df: float) -> tuple[float, float]:
-    """The factor and df for `comparisons` contrasts of each of `dimensions` freely covarying responses.
+    """Return the factor and df for `comparisons` contrasts of each of `dimensions` freely covarying responses.
 
     With one comparison and nothing missing, this is Hotelling's exact test.
     """
@@ -68,6 +70,6 @@ def hotelling(dimensions: int, comparisons: int, df: float) -> tuple[float, floa
 
 
 def across_responses(count: int, responses: int, df: float) -> tuple[float, float]:
-    """`hotelling` for `count` contrasts that are spread over `responses`. One response needs no correction."""
+    """Apply `hotelling` to `count` contrasts that are spread over `responses`. One response needs no correction."""
     dimensions = min(responses, count)
     return hotelling(dimensions, max(round(count / responses), 1), df) if dimensions > 1 and df < np.inf else (1.0, df)

@@ -10,14 +10,14 @@ MAX_ORDER = 6000  # slots times coefficients: the square of this many numbers is
 
 
 def whitened_slopes(solution: Solution, directions: Array) -> Array:
-    """(B, T, c, c): u' P_k v for `directions` (B, c, P), mixed so that a sum over T weighs by inv(H)."""
+    """Return u' P_k v, (B, T, c, c), for `directions` (B, c, P), mixed so that a sum over T weighs by inv(H)."""
     size, count, _ = directions.shape
     slopes = information_slopes(solution.point, directions).reshape(size, -1, count * count)
     return solution.local.root.solve(solution.local.chain(slopes.mT).mT).reshape(size, -1, count, count)
 
 
 def adjusted_covariance(solution: Solution) -> Array:
-    """Phi + 2 Phi sum_kl inv(H)_kl (Q_kl - P_k Phi P_l - R_kl / 4) Phi, (B, P, P) in standard units."""
+    """Return Phi + 2 Phi sum_kl inv(H)_kl (Q_kl - P_k Phi P_l - R_kl / 4) Phi, (B, P, P) in standard units."""
     point = solution.point
     local = solution.local
     structure = solution.structure
@@ -42,7 +42,7 @@ def adjusted_covariance(solution: Solution) -> Array:
 
 
 def _identified(solution: Solution) -> Array:
-    """(B, T, T): the projection on parameters that the data show. inv(H) is arbitrarily large in the others."""
+    """Return the projection (B, T, T) on the parameters that the data show. inv(H) is arbitrarily large in others."""
     seen = solution.shown_entries
     jacobian = solution.local.jacobian
     if jacobian is None:
@@ -52,7 +52,7 @@ def _identified(solution: Solution) -> Array:
 
 
 def _second_derivatives(solution: Solution, mixing: Array) -> Array:
-    """sum_kl inv(H)_kl d2 Sigma / dk dl, (B, groups, q, q), by central differences along the rows of inv(chol(H))."""
+    """Return sum_kl inv(H)_kl d2 Sigma / dk dl, (B, groups, q, q), by central differences along `mixing`."""
     theta = solution.local.theta
     q = solution.point.pairs.slots
     step = 1e-4

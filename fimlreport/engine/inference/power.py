@@ -10,7 +10,10 @@ QUANTILES = (np.arange(60) + 0.5) / 60  # of the number who stay, over which pow
 
 
 def planned_power(effect: float, covariances: Array, having: Array, enrolled: int | None, alpha: float) -> float:
-    """Of the default test, for equal arms with `covariances` (1 or 2, q, q), in which `having` (q,) have each value.
+    """Return the default test's power, for equal arms with `covariances` (1 or 2, q, q).
+
+    `having` (q,) counts those who have each value. If they are what chance leaves of those `enrolled`, it is what is
+    expected, and power is averaged over the number who stay. It falls steeply where that leaves few df.
 
     If they are what chance leaves of those `enrolled`, `having` is what is expected, and power is averaged over the
     number who stay. It falls steeply where that leaves few df.
@@ -29,7 +32,7 @@ def planned_power(effect: float, covariances: Array, having: Array, enrolled: in
 
 
 def _power(effect: float, covariances: Array, having: Array, weights: Array, predicting: float, alpha: float) -> float:
-    """The two-sided t test, with the groups and the corrections for a small sample that the fit would have."""
+    """Return the two-sided t test's power, with the groups and the small-sample corrections of the fit."""
     in_arm = np.array(having[-1] / 2 - 1)
     groups = 2 if supports_own_covariance(in_arm, np.array(len(having) - 1), np.array(predicting)) else 1
     spare = (having[-1] - 2) / groups - predicting  # in each group
@@ -48,7 +51,7 @@ def _power(effect: float, covariances: Array, having: Array, weights: Array, pre
 
 
 def _variance(covariance: Array, having: Array, weights: Array, groups: int) -> tuple[float, float]:
-    """The effect's variance and Satterthwaite's df, if both arms had this covariance and `groups` were fitted.
+    """Return the effect's variance and Satterthwaite's df, if both arms had this covariance and `groups` were fit.
 
     With L the covariance's Cholesky factor, the last value is a sum of independent parts of variance v_j = L_qj^2, and
     part j is seen in m_j people, so the large-sample variance is sum_j v_j w_j, with `weights` w_j near 4 / m_j.

@@ -17,7 +17,7 @@ ALONE = 1 - 1e-6  # the leverage of a participant who alone determines a contras
 
 
 class Robust:
-    """For a fit whose participants fall into `strata` (n,) that may differ in spread, numbered from zero."""
+    """The robust errors of a fit whose participants fall into `strata` (n,), from zero, that may differ in spread."""
 
     def __init__(self, solution: Solution, strata: Index) -> None:
         self._solution = solution
@@ -43,7 +43,7 @@ class Robust:
         return moves, self._df(moves**2, expected, expected**2 / spare)
 
     def _df(self, squares: Array, expected: Array, uncertainty: Array) -> Array:
-        """The fewer of the df if all strata had the fitted spread, and Welch's, which takes each one's own."""
+        """Return the fewer of the df if all strata had the fitted spread, and Welch's, which takes each one's own."""
         squares, expected, uncertainty = (self._strata.T @ each for each in (squares, expected, uncertainty))
         with np.errstate(all="ignore"):
             as_fitted = expected.sum(axis=1) ** 2 / uncertainty.sum(axis=1)
@@ -52,7 +52,7 @@ class Robust:
 
 
 def _expected_and_leverage(point: Point, directions: Array) -> tuple[Array, Array]:
-    """(B, n, c) twice: the model's variance of u' Z_i' a_i for each direction u, and the share that fitting takes."""
+    """Return the model's variance of u' Z_i' a_i for each direction u, and the share that fitting takes, (B, n, c)."""
     means = point.problem.expand(directions)
     table = point.leverage_table()
     q = point.pairs.slots

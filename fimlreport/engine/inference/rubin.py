@@ -14,14 +14,14 @@ MONTE_CARLO_ERROR = 0.09  # of an estimate, in standard errors, that the choice 
 
 
 def observed_df(complete_df: Array, share_missing: Array) -> Array:
-    """Barnard and Rubin's (1999) observed-data df. With no variance from missing values, the complete df stand."""
+    """Return Barnard and Rubin's (1999) observed-data df. With no variance from missing values, they are complete."""
     shrunk = complete_df * (1 - share_missing) * (1 - 2 / (complete_df + 3))
     return np.where(share_missing > 1e-12, shrunk, complete_df)
 
 
 @dataclass(frozen=True)
 class Pooled:
-    """Each array has the shape of one imputation's estimates."""
+    """The results of Rubin's rules. Each array has the shape of one imputation's estimates."""
 
     m: int
     estimate: Array
@@ -49,7 +49,7 @@ def pool(estimates: Array, variances: Array, complete_df: Array | float = np.inf
 
 
 def joint_test(estimates: Array, covariances: Array, complete_df: float = np.inf) -> JointTest:
-    """D1 (Li, Raghunathan and Rubin 1991): the test that k estimates (m, k), of covariances (m, k, k), are all zero.
+    """Test that k estimates (m, k), of covariances (m, k, k), are all zero, by D1 (Li, Raghunathan and Rubin 1991).
 
     Its df are Reiter's (2007) where the complete df are finite and his formula is defined.
     """
@@ -78,7 +78,7 @@ def _upper_limit(share_missing: float, pilot: int) -> float:
 
 
 def imputations_needed(share_missing: float, pilot: int = PILOT) -> int:
-    """Von Hippel's (2020) rule for a stable standard error, from a pilot's largest share of variance."""
+    """Count the imputations for a stable standard error (von Hippel 2020), from a pilot's largest share."""
     return max(pilot, int(np.ceil(1 + (_upper_limit(share_missing, pilot) / SE_VARIATION) ** 2 / 2)))
 
 

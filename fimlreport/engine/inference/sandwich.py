@@ -17,7 +17,7 @@ LEVERAGE_CELLS = 2e7  # clusters times coefficients squared, past which a plain 
 
 
 def by_participant(solution: Solution) -> Point:
-    """The fitted point with one row for each participant."""
+    """Return the fitted point with one row for each participant."""
     if isinstance(solution, LatentSolution):
         return solution.by_participant()
     problem = solution.problem
@@ -31,7 +31,7 @@ def by_participant(solution: Solution) -> Point:
 
 
 def influence(solution: Solution, point: Point, by_parameter: Array | None = None) -> tuple[Array, Array]:
-    """Z_i' a_i and G inv(H) (s_i + G' Z_i' a_i), both (B, n, P), with s_i the score of the covariance's parameters.
+    """Return Z_i' a_i and G inv(H) (s_i + G' Z_i' a_i), both (B, n, P), where s_i is the covariance's score.
 
     `point` is `by_participant(solution)`. Participant i moves the coefficients by Phi times the first plus the second.
     For c other functions of the parameters, their `by_parameter` (B, c, T) takes the place of the first G.
@@ -69,7 +69,7 @@ class Sandwich:
         return self.influence @ contrasts.mT, self.df(contrasts)
 
     def df(self, contrasts: Array) -> Array:
-        """Bell and McCaffrey's (2002) df for contrasts (1, c, P); without the leverages, the clusters less one."""
+        """Return Bell and McCaffrey's (2002) df for contrasts (1, c, P) or, with no leverages, clusters less one."""
         if self.leverage is None:
             return np.full(contrasts.shape[:2], len(self.influence) - 1.0)
         values, vectors = self.leverage
@@ -85,7 +85,7 @@ class Sandwich:
 
 
 def sandwich(solution: Solution, cluster: Index | None, small_sample: bool) -> Sandwich:
-    """The sandwich on the observed information of all parameters (lavaan's MLR), for a batch of one.
+    """Return the sandwich on the observed information of all parameters (lavaan's MLR), for a batch of one.
 
     With `small_sample`, each cluster's score is inflated by its leverage (CR2; Bell and McCaffrey 2002).
     """

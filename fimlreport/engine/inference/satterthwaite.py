@@ -12,7 +12,7 @@ from fimlreport.engine.gaussian.solution import Solution
 
 @dataclass(frozen=True)
 class Tested:
-    """c contrasts of each member, (B, c). What is not estimable is NaN."""
+    """The estimates, variances and df of c contrasts, each (B, c) or (c,). What is not estimable is NaN."""
 
     estimate: Array
     variance: Array
@@ -20,17 +20,21 @@ class Tested:
 
     @classmethod
     def where(cls, estimable: Mask, estimate: Array, variance: Array, df: Array) -> "Tested":
+        """Keep the contrasts that are `estimable` and have a positive variance, and give the others NaN."""
         usable = estimable & (variance > 0)
         return cls(*(np.where(usable, values, np.nan) for values in (estimate, variance, df)))
 
 
 def observed_covariance(solution: Solution) -> Array:
-    """V = Phi + G inv(H) G', (B, P, P) in standard units. Phi alone is too small unless data are MCAR."""
+    """Return V = Phi + G inv(H) G', (B, P, P) in standard units. Phi alone is too small unless data are MCAR."""
     return solution.point.phi + solution.whitened_beta_jacobian.mT @ solution.whitened_beta_jacobian
 
 
 def satterthwaite(solution: Solution, contrasts: Array) -> Array:
-    """df = 2 (c' Phi c)^2 / (g' inv(H) g), with g the gradient of c' Phi c, for contrasts in standard units."""
+    """Return Satterthwaite's (1946) df, (B, c), for contrasts (B, c, P) in standard units.
+
+    They are 2 (c' Phi c)^2 / (g' inv(H) g), where g is the gradient of c' Phi c by the covariance's parameters.
+    """
     point = solution.point
     pairs = solution.point.pairs
     groups = solution.problem.data.groups
@@ -46,7 +50,7 @@ def satterthwaite(solution: Solution, contrasts: Array) -> Array:
 
 
 def group_shares(solution: Solution, contrasts: Array) -> Array:
-    """(B, c, groups): the share of each contrast's c' Phi c that comes from each group's participants."""
+    """Return the share (B, c, groups) of each contrast's c' Phi c that comes from each group's participants."""
     point = solution.point
     groups = solution.problem.data.groups
     if groups.count == 1:
@@ -65,7 +69,7 @@ def complete_covariance(solution: Solution) -> Array:
 
 
 def as_fraction(share: Array) -> Array:
-    """A share of missing information within [0, 1], and exactly zero where it is only rounding."""
+    """Keep a share of missing information within [0, 1], and make it exactly zero where it is only rounding."""
     return np.where(share < 1e-8, 0, np.minimum(share, 1))
 
 
@@ -78,7 +82,7 @@ class Gradients:
 
     @classmethod
     def of(cls, solution: Solution, by_coefficient: Array, by_covariance: Array) -> "Gradients":
-        """From gradients in the caller's units.
+        """Convert gradients that are in the caller's units.
 
         `by_coefficient` is (B, c, P); `by_covariance` is (B, c, groups, q, q), with a symmetric pair's entries
         counted apart.
@@ -92,19 +96,19 @@ class Gradients:
 
 
 def delta_variance(solution: Solution, gradients: Gradients) -> Array:
-    """The variance (B, c) of functions of all parameters, by the delta method on the observed information."""
+    """Return the variances (B, c) of functions of all parameters, by the delta method on the observed information."""
     whitened = solution.local.root.solve(gradients.by_parameter.mT)
     return np.asarray(quadratic(gradients.contrasts, solution.point.phi) + (whitened**2).sum(axis=1))
 
 
 def delta_covariance(solution: Solution, gradients: Gradients) -> Array:
-    """(B, c, c): the matrix whose diagonal is `delta_variance`."""
+    """Return the matrix (B, c, c) whose diagonal is `delta_variance`."""
     whitened = solution.local.root.solve(gradients.by_parameter.mT)
     return gradients.contrasts @ solution.point.phi @ gradients.contrasts.mT + whitened.mT @ whitened
 
 
 def least_squares(problem: Problem, contrasts: Array, slots: Index) -> Tested:
-    """Each slot's own regression and t test, for contrasts (c, P) that each concern one of `slots` (c,).
+    """Return the t tests of each slot's own regression, for contrasts (c, P) that each concern one of `slots` (c,).
 
     `problem` comes straight from `standardise`, and no coefficient serves two slots.
     """

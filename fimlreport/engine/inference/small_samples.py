@@ -1,4 +1,4 @@
-"""Corrections for a slot whose values are few beside the slots that it borrows from, its lenders.
+"""Corrections for a slot whose values are few beside the number of slots that predict its missing ones.
 
 One raises the variance and the other caps the degrees of freedom. Neither does anything when nothing is missing, or in
 a study with many values for each slot.
@@ -14,20 +14,20 @@ from fimlreport.engine.inference.satterthwaite import group_shares
 
 HANDFUL = 10  # with fewer df than this to spare, a slot's df are capped at those
 FEWEST_SPARE = 3  # df that a group must have to spare at a slot, to have a covariance of its own there
-SPARE_PER_PREDICTING_SLOT = 0.6  # and for each lender
+SPARE_PER_PREDICTING_SLOT = 0.6  # and for each slot that predicts it
 TOLERATED = 0.05  # a variance that is too small by this share costs a 95% interval half a point of coverage
 
 
 def count_predicting_slots(together: Array, support: Mask | bool = True) -> Array:
-    """(..., q): how many slots each slot borrows from, given the participants who have each pair (..., q, q).
+    """Count the slots that predict each slot, (..., q), from the participants who have each pair (..., q, q).
 
-    A slot borrows from those that someone has in its place, and with which its covariance is in the `support`.
+    A slot is predicted by those that someone has in its place, and with which its covariance is in the `support`.
     """
     return np.asarray(((diagonal(together)[..., None, :] > together) & (together > 0) & support).sum(axis=-1), float)
 
 
 def supports_own_covariance(residual_df: Array, regressors: Array, borrowed: Array) -> Mask:
-    """Whether a group can fit its own regression of a slot on so many `regressors`, `borrowed` of them lenders.
+    """Say whether a group can fit its own regression of a slot on so many `regressors`, `borrowed` of them predicting.
 
     With fewer df to spare, its own slopes would make the interval wider than that of the slot's values alone.
     """
@@ -48,11 +48,11 @@ def variance_factor(shortfall: Array) -> Array:
 
 @dataclass(frozen=True)
 class SmallSample:
-    """What the lenders cost c contrasts, (B, c).
+    """What the predicting slots cost c contrasts, (B, c).
 
-    The variance that missing values add is proportional to a slot's residual variance given its lenders. The
-    likelihood divides that sum of squares by the slot's residual df, though fitting the lenders' slopes leaves fewer
-    to spare. So it is understated by the share `excess`.
+    The variance that missing values add is proportional to a slot's residual variance given the slots that predict it.
+    The likelihood divides that sum of squares by the slot's residual df, though fitting those slopes leaves fewer to
+    spare. So it is understated by the share `excess`.
     """
 
     excess: Array
@@ -60,7 +60,7 @@ class SmallSample:
 
     @classmethod
     def of(cls, solution: Solution, contrasts: Array, concerns: Mask, ridge: float) -> "SmallSample":
-        """For `contrasts` (B, c, P) in standard units, each of which concerns the slots in its row of (c, q)."""
+        """Work out the cost for `contrasts` (B, c, P) in standard units, given the slots each `concerns` (c, q)."""
         residual, spare = _residual_and_spare(solution)
         excess = np.maximum(residual / np.maximum(spare, 1) - 1, 0)
         caps = df_cap(spare, np.clip(residual, 1, 3 if ridge else 1))
@@ -72,14 +72,14 @@ class SmallSample:
         return cls((concerns * (shares @ excess)).max(axis=2), np.where(concerns, most, np.inf).min(axis=2))
 
     def factor(self, fraction_missing: Array) -> Array:
-        """What to multiply the contrasts' variances by, given their fractions of missing information."""
+        """Return the factor for the contrasts' variances, given their fractions of missing information."""
         return variance_factor(self.excess * np.nan_to_num(fraction_missing, neginf=0))
 
 
 def _residual_and_spare(solution: Solution) -> tuple[Array, Array]:
-    """(B, groups, q) twice: the df of each slot's regression on the predictors, and on its lenders too.
+    """Return the df of each slot's regression on the predictors, and on its predicting slots too, each (B, groups, q).
 
-    A slot with no lenders, or under a structure with few parameters, has all df to spare.
+    A slot that no other predicts, or one under a structure with few parameters, has all df to spare.
     """
     problem = solution.problem
     structure = solution.structure

@@ -9,7 +9,7 @@ from fimlreport.engine.arrays import Array
 def nearest_crossing(
     estimate: Array, variance: Array, slope: Array, cross: Array, bend: Array, critical: NDArray[np.floating]
 ) -> Array:
-    """The delta nearest zero with (estimate + slope delta)^2 = critical^2 (variance + 2 cross delta + bend delta^2).
+    """Solve (estimate + slope d)^2 = critical^2 (variance + 2 cross d + bend d^2) for the delta d nearest zero.
 
     NaN if there is none. The root is taken in the form that loses no digits when the quadratic term vanishes.
     """

@@ -6,8 +6,6 @@ coefficients and by u' D_k a with the covariance. That second part is why a valu
 are extreme. Parameters are whitened, so that today's information is the identity.
 """
 
-from functools import cached_property
-
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
@@ -19,7 +17,7 @@ from fimlreport.engine.inference.sandwich import by_participant
 
 
 class VarianceReduction:
-    """For a single fit, a `contrast` (P,) in the caller's units, and the values in `wanted` (n, q)."""
+    """The variance of a fit's `contrast` (P,), in the caller's units, as the `wanted` (n, q) values are measured."""
 
     def __init__(self, solution: Solution, contrast: Array, wanted: Mask) -> None:
         point = by_participant(solution)
@@ -40,17 +38,14 @@ class VarianceReduction:
         self._entries = local.entries(local.root.solve(np.eye(count)[None]))[0]
         self._target = self._coefficients @ (contrast @ solution.problem.to_raw[0])
         self._information = np.eye(len(self._target))
-
-    @cached_property
-    def _direction(self) -> Array:
-        return np.asarray(cho_solve(cho_factor(self._information, check_finite=False), self._target))
+        self._direction = self._target  # the information's inverse times the target
 
     @property
     def variance(self) -> float:
         return float(self._target @ self._direction)
 
     def gains(self, blocks: list[Index]) -> Array:
-        """(m, blocks): to first order, the fall in variance from measuring what is wanted of each block of slots."""
+        """Return the first-order fall in variance, (m, blocks), from measuring what is wanted of each block."""
         problem = self._solution.problem
         pairs = self._solution.point.pairs
         direction = self._direction
@@ -60,7 +55,8 @@ class VarianceReduction:
         moves = np.einsum("mjq,mq->mj", self._unexplained, self._x @ mean + by_covariance) * self.wanted
         gains = np.zeros((len(moves), len(blocks)))
         for place, slots in enumerate(blocks):
-            cells = (who := np.flatnonzero(self.wanted[:, slots].any(axis=1)))[:, None], slots
+            who = np.flatnonzero(self.wanted[:, slots].any(axis=1))
+            cells = np.ix_(who, slots)
             wanted = self.wanted[cells]
             move = moves[cells][..., None]
             spread = self._unexplained[cells] @ self._sigma[:, :, slots][self._groups.label[who]]
@@ -86,4 +82,4 @@ class VarianceReduction:
                 self._information += gradients.T @ gradients
                 self._unexplained[who] = own - (spread / spread[:, slot, None])[:, :, None] * own[:, None, slot]
         self.wanted &= ~cells
-        self.__dict__.pop("_direction", None)
+        self._direction = np.asarray(cho_solve(cho_factor(self._information, check_finite=False), self._target))

@@ -12,7 +12,7 @@ LARGE = 48  # from this order on, one triangular solve for each member beats a s
 
 
 def cholesky(matrices: Array) -> tuple[Array, Mask]:
-    """Lower factors of (B, k, k), and which members are positive definite. The others get the identity."""
+    """Return the lower factors of (B, k, k), and which members are positive definite. The others get the identity."""
     checkpoint()  # every step of every fit and chain comes through here
     try:
         if len(matrices) == 1 and matrices.shape[-1] >= LARGE:  # SciPy makes one copy where NumPy makes two
@@ -31,12 +31,12 @@ def cholesky(matrices: Array) -> tuple[Array, Mask]:
 
 
 def kept_root(matrices: Array, kept: Mask) -> Array:
-    """Lower factors of (B, k, k) that are positive definite on the `kept` (B, k) columns, and zero on the others."""
+    """Return the lower factors of (B, k, k) that are positive definite on the `kept` (B, k) columns, else zero."""
     return np.asarray(cholesky(matrices + ~kept[:, None] * np.eye(kept.shape[1]))[0] * kept[:, None])
 
 
 def invert(matrices: Array) -> tuple[Array, Array, Mask]:
-    """Inverses and log determinants of (B, k, k), and which members are positive definite."""
+    """Return the inverses and log determinants of (B, k, k), and which members are positive definite."""
     factors, positive = cholesky(matrices)
     roots = np.linalg.inv(factors)
     return roots.mT @ roots, 2 * np.log(diagonal(factors)).sum(axis=-1), positive
@@ -84,7 +84,10 @@ def generalised_inverse(matrices: Array, floor: Array | float) -> tuple[Array, M
 
 
 def orthonormalise(columns: Array, tolerance: float = 1e-11) -> tuple[Array, Array]:
-    """QR in the columns' own order. A column that depends on earlier ones gets zeros in Q and 1 on R's diagonal."""
+    """Return Q (n, p) and R (p, p) by Gram and Schmidt's method, in the columns' own order.
+
+    A column that depends on earlier ones, within the relative `tolerance`, gets zeros in Q and 1 on R's diagonal.
+    """
     basis = np.zeros(columns.shape[::-1])
     triangle = np.eye(columns.shape[1])
     for j, column in enumerate(columns.T):

@@ -10,7 +10,7 @@ ESTIMABLE = 1e-7  # the largest cosine that an estimable contrast may have with 
 
 
 def standardiser(x: Array) -> Array:
-    """T (p, p) such that x T has its first column of ones, and the others centred and of unit spread."""
+    """Return T (p, p) such that x T keeps its first column of ones, and has the others centred and of unit spread."""
     centre, spread = x.mean(axis=0), x.std(axis=0)
     scale = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-13 * np.abs(centre))
     standard = np.diag(scale)

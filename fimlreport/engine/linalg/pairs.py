@@ -24,24 +24,24 @@ class Pairs:
         self._at[self.i, self.j] = self._at[self.j, self.i] = np.arange(self.count)
 
     def pack(self, matrices: Array) -> Array:
-        """(..., q, q) -> (..., K)."""
+        """Return the distinct entries (..., K) of symmetric matrices (..., q, q)."""
         return matrices.reshape(*matrices.shape[:-2], self.slots**2).take(self._flat, axis=-1)
 
     def unpack(self, packed: Array) -> Array:
-        """(..., K) -> (..., q, q)."""
+        """Return the symmetric matrices (..., q, q) that have these distinct entries (..., K)."""
         matrices = packed.take(self._at, axis=-1)
         return matrices if self.full else matrices * self.support
 
     def traces(self, matrices: Array) -> Array:
-        """tr(M D_k) for each k: (..., q, q) -> (..., K)."""
+        """Return tr(M D_k) for each k, (..., K), for matrices M (..., q, q)."""
         return self.pack(matrices + matrices.mT) * self.half
 
     def bilinear(self, left: Array, right: Array) -> Array:
-        """u' D_k v for each k: (..., q) twice -> (..., K)."""
+        """Return u' D_k v for each k, (..., K), for vectors u and v (..., q)."""
         return np.asarray((left[..., self.i] * right[..., self.j] + left[..., self.j] * right[..., self.i]) * self.half)
 
     def double_traces(self, products: Array) -> Array:
-        """sum_i tr(M_i D_k N_i D_l) from sum_i pack(M_i) pack(N_i)', both (B, K, K), for symmetric M and N.
+        """Return sum_i tr(M_i D_k N_i D_l) from sum_i pack(M_i) pack(N_i)', both (B, K, K), for symmetric M and N.
 
         `products` is overwritten: with 100 slots, each such array takes 200 MB.
         """

@@ -13,12 +13,15 @@ LONGEST_STEP = 2.0
 
 @dataclass(frozen=True)
 class Ascent:
+    """Where Newton's method ended, with the inverse of the information there."""
+
     coefficients: Array  # (B, P)
     covariance: Array  # (B, P, P)
     settled: Mask  # (B, P) false for a coefficient that was still on the move, as under separation
 
 
 def ascend(derivatives: Derivatives, start: Array, steps: int = 30, tolerance: float = 1e-7) -> Ascent:
+    """Climb from `start` (B, P) until no coefficient moves by `tolerance`, in steps of limited length."""
     beta = start.copy()
     eye = np.eye(start.shape[1])
     for _ in range(steps):

@@ -7,7 +7,7 @@ from fimlreport.engine.regression.ascent import Derivatives
 
 
 def nelson_aalen(time: Array, event: Array) -> Array:
-    """(n,): the cumulative hazard at each participant's own time; NaN where the time or the event is missing."""
+    """Return Nelson and Aalen's cumulative hazard (n,) at each one's time, or NaN if that or the event is missing."""
     known = ~np.isnan(time + event)
     hazard = np.full(len(time), np.nan)
     _, place, counts = np.unique(time[known], return_inverse=True, return_counts=True)
@@ -68,7 +68,7 @@ class RiskSets:
 
 
 def cox(x: Array, time: Array, event: Array) -> Derivatives:
-    """For centred x (B, n, p), with one `time` and `event` (n,) for the whole batch."""
+    """Return the partial likelihood's derivatives for centred x (B, n, p), with one `time` and `event` (n,) for all."""
     risk_sets = RiskSets(time, event)
     ones_and_x = np.concatenate([np.ones((len(x), 1, len(time))), x.mT.take(risk_sets.order, axis=2)], axis=1)
     x = ones_and_x[:, 1:]  # participants last, where sums over them are fast
@@ -87,7 +87,7 @@ def cox(x: Array, time: Array, event: Array) -> Derivatives:
 
 
 def cox_residuals(x: Array, time: Array, event: Array, beta: Array) -> tuple[Array, Array]:
-    """Score residuals (Lin and Wei 1989) with Efron's ties, and rows whose squares approximate the information.
+    """Return the score residuals (Lin and Wei 1989), and rows whose squares approximate the information.
 
     Both are (n, p), for centred x (n, p) at the estimate `beta`. A participant's row is their distance from the risk
     sets' means, averaged over their time at risk, times the root of their expected number of events.

@@ -114,7 +114,7 @@ class Rank(LeastSquares):
 
 
 class Regressions(Rank):
-    """Of y (B, n), NaN where missing, on regressors that span a constant."""
+    """The regressions of the rows of y (B, n), NaN where missing, on regressors that span a constant."""
 
     def __init__(self, regressors: Regressors, y: Array) -> None:
         super().__init__(regressors, ~np.isnan(y))
@@ -133,13 +133,13 @@ class Regressions(Rank):
 
     @property
     def estimates(self) -> Array:
-        """(B, c), NaN where not identified, and for a constant response."""
+        """Return the contrasts' estimates (B, c), which are NaN where not identified and for a constant response."""
         values = self.coefficients @ self.regressors.contrasts.T
         return np.where(np.isnan(self.unscaled) | self.constant[:, None], np.nan, values)
 
 
 class Adjusted(Regressions):
-    """Of y (B, n) on the regressors X and on `own` covariates Z (B, k, n), which have no NaN. Z's slopes are not kept.
+    """The regressions of y (B, n) on X and on each one's `own` covariates Z (B, k, n), whose slopes are not kept.
 
     With G = inv(X'X) X'Z and S = Z'Z - Z'X G, those slopes are g = inv(S) Z'e for the residuals e of y on X alone.
     X's coefficients then lose G g, and their unscaled covariance gains G inv(S) G' (Frisch and Waugh's partition).

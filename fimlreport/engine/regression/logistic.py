@@ -30,14 +30,14 @@ def logistic(x: Array, success: Array, penalty: float = 1e-8) -> LogisticFit:
 
 
 def level_chances(x: Array, beta: Array, offset: Array | float = 0) -> Array:
-    """(B, L, n): the chance of each level but the reference, for x (B, n, p) and beta (B, L p)."""
+    """Return the chance (B, L, n) of each level but the reference, for x (B, n, p) and beta (B, L p)."""
     linear = beta.reshape(len(beta), -1, x.shape[2]) @ x.mT + offset
     odds = np.exp(np.minimum(linear, 500))
     return np.asarray(odds / (1 + odds.sum(axis=1, keepdims=True)))
 
 
 def multinomial(x: Array, chosen: Array, precision: Array, offset: Array | float = 0) -> Derivatives:
-    """Of the log posterior, for indicators `chosen` (B or 1, L, n) and normal priors of `precision` (p,)."""
+    """Return the log posterior's derivatives, for indicators `chosen` (B or 1, L, n) and priors of `precision` (p,)."""
     size, _, p = x.shape
     levels = chosen.shape[1]
     prior = np.tile(precision, levels)

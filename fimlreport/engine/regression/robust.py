@@ -21,7 +21,7 @@ EXACT_DF_WORK = 2e9  # multiplications, past which the degrees of freedom are a 
 
 @dataclass(frozen=True)
 class ContrastVariance:
-    """For t contrasts: the sum over clusters of (adjusted' e)^2, plus `pooled` times the residual mean square."""
+    """The variance of t contrasts: the sum over clusters of (adjusted' e)^2, plus `pooled` times the mean square."""
 
     basis: Array  # (N, r)
     pooled: Array  # (t,) NaN for a contrast whose variance cannot be estimated
@@ -34,21 +34,21 @@ class ContrastVariance:
 
     @property
     def _per_square(self) -> Array:
-        """(t,): what each squared residual adds through the mean square."""
+        """Return what each squared residual adds to each contrast (t,) through the mean square."""
         return self.pooled / (self.residual_df if self.residual_df > 0 else np.nan)
 
     def residuals(self, values: Array) -> Array:
-        """(..., N) -> (..., N). The basis spans the constant, and centring first spares rounding."""
+        """Return the residuals of `values` (..., N). The basis spans the constant, so centring only spares rounding."""
         centred = values - values.mean(axis=-1, keepdims=True)
         return np.asarray(centred - (centred @ self.basis) @ self.basis.T)
 
     def covariance(self, first: Array, second: Array) -> Array:
-        """(..., t): the estimated covariance of each contrast of two responses (..., N), whose batch axes broadcast."""
+        """Estimate each contrast's covariance (..., t) between two responses (..., N), whose batch axes broadcast."""
         ours = self.residuals(first)
         return self.of_residuals(ours, ours if second is first else self.residuals(second))
 
     def of_residuals(self, ours: Array, theirs: Array) -> Array:
-        """`covariance`, from the two responses' residuals."""
+        """Return `covariance` from the two responses' residuals."""
         usual = np.vecdot(ours, theirs)[..., None] * self._per_square
         if self.adjusted is None:
             return np.asarray(usual)
@@ -58,7 +58,7 @@ class ContrastVariance:
         return np.asarray(usual + np.vecdot(scores, scores if theirs is ours else self._cluster_scores(theirs)))
 
     def scores(self, values: Array, contrast: int, among: Mask) -> Array:
-        """(..., K), whose products sum to one contrast's `covariance`. The N values are those of `among` (n,).
+        """Return scores (..., K) whose products sum to one contrast's `covariance`, for the values of `among` (n,).
 
         The scores of regressions on other parts of the same n line up with these.
         """
@@ -73,7 +73,7 @@ class ContrastVariance:
         return scores.reshape(*values.shape[:-1], -1)
 
     def expected(self, variances: Array) -> Array:
-        """(t,): what independent errors of these variances (N,) add to the estimated variance, on average."""
+        """Return what independent errors of these `variances` (N,) add on average to the estimated variances (t,)."""
         leverage = np.vecdot(self.basis, self.basis)
         usual = self._per_square * ((1 - leverage) @ variances)
         if self.adjusted is None:
@@ -86,7 +86,7 @@ class ContrastVariance:
 
     @cached_property
     def df(self) -> Array:
-        """(t,): Satterthwaite's, were the errors independent and of one variance."""
+        """Return Satterthwaite's df (t,), as if the errors were independent and of one variance."""
         if self.adjusted is None or self.residual_df < 1:
             return np.full(len(self.pooled), float(self.residual_df))
         mean, squares = _moments(self.basis, self.adjusted, self.cluster)
@@ -96,7 +96,7 @@ class ContrastVariance:
 
     @cached_property
     def _summing(self) -> csr_array:
-        """(t clusters, N): each contrast's adjusted weights, with a row for each cluster."""
+        """Return each contrast's adjusted weights, with a row for each cluster, (t clusters, N)."""
         assert self.adjusted is not None
         assert self.cluster is not None
         terms, size = self.adjusted.shape
@@ -106,18 +106,18 @@ class ContrastVariance:
         return csr_array((self.adjusted.ravel(), places), shape=(terms * clusters, size))
 
     def _cluster_scores(self, residuals: Array) -> Array:
-        """(..., N) -> (..., t, clusters)."""
+        """Sum the weighted `residuals` (..., N) by contrast and cluster, (..., t, clusters)."""
         sums = self._summing @ residuals.reshape(-1, residuals.shape[-1]).T
         return np.reshape(sums.T, (*residuals.shape[:-1], len(self.pooled), -1))
 
 
 def usual_variance(basis: Array, weights: Array) -> ContrastVariance:
-    """For independent errors of one variance. `weights` are (t, N)."""
+    """Return the variance of contrasts with these `weights` (t, N), for independent errors of one variance."""
     return ContrastVariance(basis, np.vecdot(weights, weights))
 
 
 def robust_variance(basis: Array, weights: Array, cluster: Index | None = None) -> ContrastVariance:
-    """HC2, or CR2 over `cluster` (N,).
+    """Return the HC2 variance of contrasts with these `weights` (t, N), or the CR2 variance over `cluster` (N,).
 
     A value that alone determines a coefficient leaves no residual, and is given the others' variance. Nothing can
     stand in for a cluster that does so, and a contrast that rests on one has no variance.
@@ -138,7 +138,7 @@ def robust_variance(basis: Array, weights: Array, cluster: Index | None = None) 
 
 
 def influence_variance(influence: Array, basis: Array, weights: Array, cluster: Index) -> tuple[Array, Array]:
-    """Variances and df, each (t,), from each value's `influence` (t, N) on estimates that are not plain least squares.
+    """Return the variances and df, each (t,), of other estimates, from each value's `influence` (t, N) on them.
 
     `basis` and `weights` are those of the least squares that approximates them. A cluster's summed influence is too
     small by its leverage on the contrast. Where that is nearly one, as when a cluster is a whole arm, the data hold
@@ -154,12 +154,12 @@ def influence_variance(influence: Array, basis: Array, weights: Array, cluster: 
 
 
 def leverage_inflation(leverage: Array) -> Array:
-    """(1 - h)^(-1/2), and zero where there is no residual to inflate."""
+    """Return (1 - h)^(-1/2) for each leverage h, or zero where there is no residual to inflate."""
     return np.where(leverage < FULL_LEVERAGE, np.maximum(1 - leverage, 1 - FULL_LEVERAGE) ** -0.5, 0)
 
 
 def _clusters_by_size(cluster: Index) -> list[Index]:
-    """The members of the clusters of each size, as (clusters, size)."""
+    """List the members of the clusters of each size, as (clusters, size)."""
     order = np.argsort(cluster, kind="stable")
     sizes = np.bincount(cluster)
     starts = np.cumsum(sizes) - sizes
@@ -167,7 +167,7 @@ def _clusters_by_size(cluster: Index) -> list[Index]:
 
 
 def _pulls(basis: Array, weights: Array, cluster: Index | None) -> Array:
-    """(clusters, r): Q_g' a_g for one contrast's weights (N,)."""
+    """Return Q_g' a_g, (clusters, r), for one contrast's weights (N,)."""
     if cluster is None:
         return basis * weights[:, None]
     return np.asarray(csr_array((weights, (cluster, np.arange(len(cluster))))) @ basis)

@@ -35,6 +35,7 @@ class ObservationStep:
 
     @classmethod
     def fit(cls, at_risk: Mask, passed: Mask, features: Array) -> "ObservationStep":
+        """Regress having `passed` (n,) on the `features` (a, n), among those `at_risk` (n,)."""
         x, success = (features, passed) if at_risk.all() else (features[:, at_risk], passed[at_risk])
         start = np.zeros((1, len(x)))
         precision = np.append(0, np.full(len(x) - 1, PRIOR))
@@ -48,14 +49,14 @@ class ObservationStep:
         return cls(at_risk, passed | ~at_risk, features, chances, fitted.coefficients[0], fitted.covariance[0])
 
     def influence(self, by_log_chance: Array) -> Array:
-        """(t, n): what estimating this step adds, for estimates with these derivatives (t, n) by each log chance."""
+        """Return what estimating this step adds, (t, n), to estimates with these derivatives by each log chance."""
         slopes = by_log_chance @ (self.features * (1 - self.chances)).T
         return np.asarray(slopes @ self.covariance @ self.features * (self.passed - self.chances))
 
 
 @dataclass(frozen=True)
 class Influenced:
-    """t estimates, NaN where the design does not identify them."""
+    """The t estimates, NaN where the design does not identify them, and each participant's influence on them."""
 
     estimate: Array  # (t,)
     influence: Array  # (t, n)
@@ -83,7 +84,10 @@ class _WeightedFit(LeastSquares):
 def weighted(
     x: Array, y: Array, contrasts: Array, weights: Array, steps: Sequence[ObservationStep], cap: float
 ) -> Influenced:
-    """`weights` (n,) are one over the product of the steps' chances, or zero; none counts for more than `cap`."""
+    """Estimate `contrasts` (t, p) by weighted least squares of y (n,) on x (p, n).
+
+    The `weights` (n,) are one over the product of the steps' chances, or zero. None counts for more than `cap`.
+    """
     fit = _WeightedFit(x, y, np.minimum(weights, cap))
     linear = contrasts @ fit.projection
     influence = linear * (fit.residuals * fit.inflation)
@@ -97,7 +101,7 @@ def weighted(
 def doubly_robust(
     x: Array, y: Array, contrasts: Array, due: Mask, steps: Sequence[ObservationStep], histories: Sequence[Array]
 ) -> Influenced:
-    """Least squares, among all who are `due`, of values augmented from the last step back (Bang and Robins 2005).
+    """Regress, among all who are `due`, values that are augmented from the last step back (Bang and Robins 2005).
 
     At each step a regression m on its `histories` (b, n) is fitted to those who pass, and the value Q of everyone at
     risk becomes m + passed (Q - m) / chance. That is unbiased if the chance is right or m is.
@@ -123,7 +127,7 @@ def doubly_robust(
 
 
 def by_cluster(found: Influenced, x: Array, contrasts: Array, weights: Array, cluster: Index) -> tuple[Array, Array]:
-    """Variances and df, each (t,), where only the clusters (n,) are independent."""
+    """Return the variances and df, each (t,), where only the clusters (n,) are independent."""
     fit = LeastSquares(x.T, weights)
     root = np.sqrt(weights)
     basis = orthonormalise((x * root).T, np.sqrt(COLLINEAR))[0]
