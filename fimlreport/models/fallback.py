@@ -22,10 +22,10 @@ class Attempt:
 
     name: str
     structure: Structure
-    ridge: float = 0
+    ridge: float = 0.0
 
     @classmethod
-    def of(cls, design: Design, name: str, ridge: float = 0) -> "Attempt":
+    def of(cls, design: Design, name: str, ridge: float = 0.0) -> "Attempt":
         return cls(name, design.around(structure_named(name, design.panel)), ridge)
 
 
