@@ -12,7 +12,7 @@ from unittest.mock import patch
 
 from benchmarks.screens import simulate
 from benchmarks.timing import cpu_seconds, peak_megabytes, print_header, print_row, run_r, scratch, wall_seconds
-from fimlreport.api.screen import Screen
+from fimlreport.api.study import Screen
 
 FEATURES, PEOPLE = 20_000, 500
 

@@ -14,7 +14,7 @@ import pandas as pd
 
 from benchmarks.screens import simulate
 from benchmarks.timing import print_header, print_row
-from fimlreport.api.screen import Screen
+from fimlreport.api.study import Screen
 from fimlreport.engine.features.moderation import benjamini_hochberg
 
 SCENARIOS = [(1, "chance"), (1, "low"), (3, "chance"), (3, "selected"), (3, "not run"), (3, "low")]

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.timing import print_header, print_row
-from fimlreport.api.screen import Screen
+from fimlreport.api.study import Screen
 
 PAIRS = [(50000, 25000), (12500, 5000), (5000, 2500), (2500, 500), (5000, 500), (25000, 250), (50000, 50)]
 METHODS = ["available_case", "detection_curve"]

@@ -8,9 +8,8 @@ TYPE_CHECKING = False  # `typing` is slow to import, and the command cannot yet 
 if TYPE_CHECKING:
     from fimlreport.api.planning import Plan
     from fimlreport.api.pooled import pool
-    from fimlreport.api.screen import Screen
     from fimlreport.api.simulator import Simulator
-    from fimlreport.api.study import Study
+    from fimlreport.api.study import Screen, Study
     from fimlreport.errors import InputError
     from fimlreport.explorer.app import explore
     from fimlreport.spec import Spec
@@ -22,7 +21,7 @@ _HOMES = {
     "InputError": "errors",
     "Spec": "spec",
     "Study": "api.study",
-    "Screen": "api.screen",
+    "Screen": "api.study",
     "Plan": "api.planning",
     "Simulator": "api.simulator",
     "pool": "api.pooled",

@@ -24,7 +24,7 @@ class HeadlineView(View[Analysis]):
 
     @property
     def estimates(self) -> pd.DataFrame:
-        """The lead method's rows, with the columns of estimates.csv, then its rows of the `association`."""
+        """Return the lead method's rows, with the columns of estimates.csv, then its rows of the `association`."""
         return self._analysis.headline
 
 
@@ -37,7 +37,7 @@ class FitView(View[Analysis]):
 
     @property
     def loglik(self) -> float:
-        """Restricted under REML; NaN if the fit needed a ridge prior or failed."""
+        """Return the log-likelihood, restricted under REML, or NaN if the fit needed a ridge prior or failed."""
         return float(self._analysis.fiml.facts["loglik"])
 
     @property
@@ -46,22 +46,25 @@ class FitView(View[Analysis]):
 
     @property
     def structure(self) -> str:
-        """The covariance structure that was used."""
+        """Return the covariance structure that was used."""
         return str(self._analysis.fiml.facts["covariance"])
 
     @property
     def covariance(self) -> pd.DataFrame:
-        """Of the residuals, averaged over any groups that the default tells apart; NaN where it is not identified."""
+        """Return the residual covariance, averaged over any groups that the default tells apart.
+
+        It is NaN where it is not identified.
+        """
         return self._analysis.fiml.covariance
 
     @property
     def covariance_by_group(self) -> pd.DataFrame:
-        """The residual covariance of each group that has its own, one under the other."""
+        """Return the residual covariance of each group that has its own, one under the other."""
         return self._analysis.fiml.covariance_by_group
 
     @property
     def tests(self) -> pd.DataFrame:
-        """Joint F tests of the `focus` effect."""
+        """Return joint F tests of the `focus` effect."""
         return self._analysis.fiml.tests
 
     @property
@@ -69,15 +72,17 @@ class FitView(View[Analysis]):
         return distinct([*self._analysis.data_notes, *self._analysis.fiml.notes])
 
     def contrast(self, weights: Weights, name: str = "contrast") -> pd.DataFrame:
-        """A weighted sum of rows of `estimates`, each named (outcome, term) or (outcome, time, term)."""
+        """Return a weighted sum of rows of `estimates`, each named (outcome, term) or (outcome, time, term)."""
         return self._analysis.fiml.contrast(weights, name)
 
     def joint_test(self, contrasts: Sequence[Weights]) -> JointTest | None:
-        """An F test that all of these contrasts are zero. None if the data identify none of them."""
+        """Return an F test that all of these contrasts are zero, or None if the data identify none of them."""
         return self._analysis.fiml.joint_test(contrasts)
 
 
 class MissingnessView(View[Analysis]):
+    """What is missing, and what goes with being missing."""
+
     @property
     def amounts(self) -> Amounts:
         return self._analysis.missingness.amounts
@@ -88,17 +93,17 @@ class MissingnessView(View[Analysis]):
 
     @property
     def candidates(self) -> pd.DataFrame:
-        """The table's other columns, ranked as auxiliaries."""
+        """Return the table's other columns, ranked as auxiliaries."""
         return self._analysis.candidates
 
     @property
     def attendance(self) -> Attendance | None:
-        """Gaps and dropout; None unless the study has ordered visits."""
+        """Return the gaps and dropout, or None unless the study has ordered visits."""
         return self._analysis.missingness.attendance
 
     @property
     def patterns(self) -> pd.DataFrame:
-        """The commonest patterns: true where measured, indexed by their participants."""
+        """Return the commonest patterns: true where measured, indexed by their participants."""
         return self.amounts.patterns
 
     @property
@@ -107,17 +112,21 @@ class MissingnessView(View[Analysis]):
 
 
 class ChecksView(View[Analysis]):
+    """The checks of whether the data can support the model."""
+
     @property
     def tables(self) -> Checks:
         return self._analysis.checks
 
     @property
     def structures(self) -> pd.DataFrame:
-        """Covariance structures by AIC and BIC."""
+        """Return covariance structures by AIC and BIC."""
         return self._analysis.structures
 
 
 class WeightingView(View[Analysis]):
+    """Inverse-probability weighting and its diagnostics."""
+
     def _ran(self) -> Ipw:
         if Ipw.method not in self._analysis.methods:
             reason = obstacle(self._analysis.panel) or "a missing value, and a place in 'methods'"
@@ -130,19 +139,21 @@ class WeightingView(View[Analysis]):
 
     @property
     def tables(self) -> WeightChecks:
-        """The effective sample and positivity, the weights' spread, and balance."""
+        """Return the effective sample and positivity, the weights' spread, and balance."""
         return weight_checks(self._ran())
 
 
 class ComparisonView(View[Analysis]):
+    """Every method, side by side."""
+
     @property
     def estimates(self) -> pd.DataFrame:
-        """Every method's rows: the table in estimates.csv."""
+        """Return every method's rows: the table in estimates.csv."""
         return self._analysis.table
 
     @property
     def gains(self) -> pd.DataFrame:
-        """The primary method's `focus` effects against complete and available cases."""
+        """Return the primary method's `focus` effects against complete and available cases."""
         return self._analysis.gains
 
     @property

@@ -31,7 +31,7 @@ class ImputedView(View[Analysis]):
 
     @property
     def estimates(self) -> pd.DataFrame:
-        """The rows of the method `mi`, with the association's."""
+        """Return the rows of the method `mi`, with the association's."""
         own = self._analysis.mi.estimates
         clinical = self._analysis.mi.analysed.association
         return pd.concat([own, clinical.result.estimates], ignore_index=True) if clinical else own
@@ -42,7 +42,7 @@ class ImputedView(View[Analysis]):
         return self._analysis.result("mi").notes + (clinical.result.notes if clinical else ())
 
     def datasets(self, wide: bool = False) -> Iterator[pd.DataFrame]:
-        """Each in turn. With visits they are long or, if `wide`, have a row for each participant."""
+        """Yield each completed data set. With visits it is long or, if `wide`, has a row for each participant."""
         return (frame for batch in self._imputations.batches() for frame in frames(batch, wide))
 
     def analyse(
@@ -55,7 +55,10 @@ class ImputedView(View[Analysis]):
         return pool_results(map(function, self.datasets(wide)), df, self._analysis.panel.spec.confidence)
 
     def long(self) -> pd.DataFrame:
-        """As R's `mice::as.mids` reads: `.imp` 0 is the data as observed, and `.id` numbers the participants."""
+        """Return the data sets stacked for R's `mice::as.mids`.
+
+        `.imp` 0 is the observed data, and `.id` numbers the participants.
+        """
         n = len(self._analysis.panel.y)
         stack = pd.concat([*frames(as_observed(self._analysis.panel), True), *self.datasets(True)], ignore_index=True)
         keys = {".imp": np.repeat(np.arange(self.m + 1), n), ".id": np.tile(np.arange(1, n + 1), self.m + 1)}

@@ -1,10 +1,12 @@
 """Power and sample size for a future study."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Unpack
 
 import pandas as pd
 
+from fimlreport.api.signatures import with_keywords
+from fimlreport.api.study import Study
 from fimlreport.api.views import Displayable
 from fimlreport.display.blocks import Block
 from fimlreport.display.sections.power import plan
@@ -13,13 +15,14 @@ from fimlreport.spec.options import validated
 from fimlreport.spec.planning import PlanOptions
 
 if TYPE_CHECKING:
-    from fimlreport.api.study import Study
+    from fimlreport.api.keywords import PlanKeywords
 
 
+@with_keywords
 class Plan(Displayable):
-    """The keywords are the flags of `fimlreport plan`. A `pilot` study supplies the covariance."""
+    """The power or the size of a future study. A `pilot` study supplies the covariance."""
 
-    def __init__(self, pilot: "Study | None" = None, **keys: Any) -> None:
+    def __init__(self, pilot: Study | None = None, **keys: "Unpack[PlanKeywords]") -> None:
         options = validated(PlanOptions, keys)
         if pilot is None:
             self._planned = PowerAnalysis.of(options)
@@ -35,15 +38,15 @@ class Plan(Displayable):
 
     @property
     def methods(self) -> pd.DataFrame:
-        """The power with `participants`, and the participants needed, under each analysis."""
+        """Return the power with `participants`, and the participants needed, under each analysis."""
         return self._planned.methods
 
     @property
     def subsets(self) -> pd.DataFrame:
-        """The participants, expensive assays and cost for each share that gets the expensive layer."""
+        """Return the participants, expensive assays and cost for each share that gets the expensive layer."""
         return self._planned.subsets
 
     @property
     def simulated(self) -> "pd.Series[float] | None":
-        """FIML's `power` and `power_mcse` on simulated studies of this plan."""
+        """Return FIML's `power` and `power_mcse` on simulated studies of this plan."""
         return self._planned.simulated

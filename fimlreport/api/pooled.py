@@ -35,7 +35,7 @@ class PooledEstimates(rubin.Pooled):
         return pd.DataFrame(columns, pd.Index(self.terms, name="term")).rename(columns={"share_missing": "lambda"})
 
     def joint_test(self, terms: Iterable[str | int] | None = None) -> JointTest:
-        """D1: the F test that these terms, or all of them, are zero."""
+        """Return the D1 test, an F test that these terms, or all of them, are zero."""
         if self.covariances is None:
             raise InputError("A joint test needs each imputation's covariance matrix, and only variances were given.")
         names = self.terms if terms is None else [terms] if isinstance(terms, str) else list(map(str, terms))
@@ -97,7 +97,7 @@ def _names(estimates: Any) -> list[Any] | None:
 
 
 def _in_order(values: Any, names: list[Any] | None) -> Any:
-    """Labelled values are matched by their labels, never by their places."""
+    """Return labelled values in the order of `names`, so that they are matched by label and never by place."""
     if names is None or isinstance(values, np.ndarray):
         return values
     if isinstance(values, pd.DataFrame):
@@ -114,13 +114,13 @@ def _by_label(one: Any, names: list[Any]) -> Any:
 
 
 def pool_results(results: Iterable[Any], df: float | None, confidence: float) -> PooledEstimates:
-    """Each result is a pair (estimates, variances), or has `params` and `cov_params()` as statsmodels's do."""
+    """Pool results, each a pair (estimates, variances) or an object with `params` and `cov_params()`."""
     estimates, variances, own = zip(*map(_numbers, results), strict=True)
     return pool(estimates, variances, min(own) if df is None else df, confidence)
 
 
 def _numbers(result: Any) -> tuple[Any, Any, float]:
-    """The estimates, their variances and the df. A fitted model holds its data, so it is not kept."""
+    """Return the estimates, their variances and the df. A fitted model holds its data, so it is not kept."""
     if hasattr(result, "params") and hasattr(result, "cov_params"):
         names = getattr(getattr(result, "model", None), "exog_names", None)
         named = names is not None and isinstance(result.params, np.ndarray) and len(names) == len(result.params)

@@ -14,6 +14,8 @@ from fimlreport.display.sections.scenarios import side_by_side_scenarios
 
 
 class ScenariosView(View[Analysis]):
+    """The `focus` effects under each scenario. `analyse` gives the analysis of any keys."""
+
     def __init__(self, analysis: Analysis, analyse: Analyse) -> None:
         super().__init__(analysis, self._section)
         self._analyse = analyse
@@ -27,5 +29,5 @@ class ScenariosView(View[Analysis]):
 
     @property
     def estimates(self) -> pd.DataFrame:
-        """The `focus` effects of every scenario, by every method."""
+        """Return the `focus` effects of every scenario, by every method."""
         return scenario_estimates(self._analyses)

@@ -18,29 +18,32 @@ class SensitivityView(View[Analysis]):
 
     @property
     def estimates(self) -> pd.DataFrame:
-        """The table in sensitivity.csv."""
+        """Return the table in sensitivity.csv."""
         return self._analysis.sensitivity_table
 
     @property
     def tipping_points(self) -> pd.DataFrame:
-        """A row for each `focus` effect and shift. `delta` and `sign_delta` are NaN where there is no crossing."""
+        """Return a row for each `focus` effect and shift. `delta` and `sign_delta` are NaN with no crossing."""
         return self._analysis.tipping_points
 
     @property
     def reference_based(self) -> pd.DataFrame:
-        """The rows of estimates.csv from jump to reference and its kin."""
+        """Return the rows of estimates.csv from jump to reference and its kin."""
         rows = self._analysis.estimates
         return rows[rows["method"].isin(self._analysis.sensitivity.reference_methods)]
 
     @property
     def curves(self) -> Curves:
-        """Those of the `focus` effects. Each can be read at any delta, without a refit."""
+        """Return the curves of the `focus` effects. Each can be read at any delta, without a refit."""
         return self._analysis.sensitivity.delta.focus_curves
 
     def curve(
         self, outcome: str | None = None, time: object = None, term: str | None = None, shifted: str | None = None
     ) -> Curve:
-        """The one curve that fits; with no argument, the one that the summary leads with. `term` may be any term."""
+        """Return the one curve that fits.
+
+        With no argument, the one that the summary leads with. `term` may be any term.
+        """
         if (outcome, time, term, shifted) == (None,) * 4 and (leading := leading_curves(self._analysis)):
             return leading[0]
         curves = self._analysis.sensitivity.delta.curves
@@ -54,7 +57,7 @@ class SensitivityView(View[Analysis]):
         return curves[0]
 
     def map(self, curve: Curve | None = None, points: int = 41) -> pd.DataFrame:
-        """A curve's effect on a square grid of deltas for the two groups that it compares."""
+        """Return a curve's effect on a square grid of deltas for the two groups that it compares."""
         if (surface := self._analysis.sensitivity.delta.two_group_map(curve or self.curve())) is None:
             raise InputError("A map needs an effect that compares two groups of 'focus', each with values to shift.")
         return surface.grid(points)

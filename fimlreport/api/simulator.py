@@ -1,11 +1,13 @@
 """The public simulator."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
 import pandas as pd
 
+from fimlreport.api.signatures import with_keywords
+from fimlreport.api.study import Screen, Study
 from fimlreport.engine.arrays import Array
 from fimlreport.errors import InputError
 from fimlreport.results.estimates import KEYS
@@ -20,27 +22,26 @@ from fimlreport.spec.options import many, validated
 from fimlreport.spec.simulated_study import SimulatedStudy
 
 if TYPE_CHECKING:
-    from fimlreport.api.screen import Screen
-    from fimlreport.api.study import Study
+    from fimlreport.api.keywords import SimulatorKeywords
 
 MOST_SCREEN_VALUES = 100_000_000
 
 
+@with_keywords
 class Simulator:
     """Simulated two-arm studies from a given model; `Simulator.like(study)` takes a fitted one.
 
-    The keywords are those of `spec.simulated_study.SimulatedStudy`. `analysis` holds study keys, such as
-    `covariance`, that say how each simulated study is analysed.
+    `analysis` holds study keys, such as `covariance`, that say how each simulated study is analysed.
     """
 
-    def __init__(self, analysis: dict[str, Any] | None = None, **model: Any) -> None:
+    def __init__(self, analysis: dict[str, Any] | None = None, **model: "Unpack[SimulatorKeywords]") -> None:
         plan = validated(SimulatedStudy, model)
         self._plan: SimulatedStudy | None = plan
         self._own: simulator.StudySimulator = two_arm_simulator(plan, analysis or {})
 
     @classmethod
-    def like(cls, study: "Study") -> Self:
-        """With the study's predictors and fitted model, losing values in its own patterns."""
+    def like(cls, study: Study) -> Self:
+        """Make a simulator with the study's predictors and fitted model, which loses values in the study's patterns."""
         made = cls.__new__(cls)
         made._plan = None
         made._own = fitted_simulator(study.analysis.simulations.required_target("Simulating this study").model)
@@ -48,34 +49,32 @@ class Simulator:
 
     @property
     def truth(self) -> pd.DataFrame:
-        """The true `focus` effects."""
+        """Return the true `focus` effects."""
         return pd.DataFrame(self._own.rows.labels, columns=KEYS).assign(truth=self._own.truth)
 
     def draw(self, replicates: int = 1, seed: int = 1) -> Array:
-        """(replicates, participants, outcomes x visits), NaN where missing."""
+        """Return simulated values of shape (replicates, participants, outcomes x visits), NaN where missing."""
         _check(replicates)
         return np.concatenate(list(self._own.batches(replicates, seed)))[..., : len(self._own.narrow.owner)]
 
     def table(self, seed: int = 1) -> pd.DataFrame:
-        """One study, with a row for each participant and visit."""
+        """Return one study, with a row for each participant and visit."""
         return as_table(self._own.design.panel, self.draw(1, seed)[0])[0]
 
-    def study(self, seed: int = 1, **keys: Any) -> "Study":
-        """That table as a `Study`, with any further `keys`."""
-        from fimlreport.api.study import Study
-
+    def study(self, seed: int = 1, **keys: Any) -> Study:
+        """Return one simulated table as a `Study`, with any further `keys`."""
         table, own = as_table(self._own.design.panel, self.draw(1, seed)[0])
         return Study(table, **own | keys)
 
     def screen_table(self, features: int, changed: int | Sequence[float] = 0, seed: int = 1) -> pd.DataFrame:
-        """One screen, with the outcomes as its layers. `changed` is how many of the first features have the effect, or
-        a multiple of the effect for each of them."""
+        """Return one screen, with the outcomes as its layers.
+
+        `changed` is how many of the first features have the effect, or a multiple of the effect for each of them.
+        """
         return self._screen(features, changed, seed)[0]
 
-    def screen(self, features: int, changed: int | Sequence[float] = 0, seed: int = 1, **keys: Any) -> "Screen":
-        """That table as a `Screen`, with any further `keys`."""
-        from fimlreport.api.screen import Screen
-
+    def screen(self, features: int, changed: int | Sequence[float] = 0, seed: int = 1, **keys: Any) -> Screen:
+        """Return one simulated screen as a `Screen`, with any further `keys`."""
         table, own = self._screen(features, changed, seed)
         return Screen(table, **own | keys)
 
@@ -92,7 +91,7 @@ class Simulator:
         return as_screen_table(self._own.design.panel, two_arm_screen(self._plan, sizes, seed))
 
     def performance(self, replicates: int = 1000, methods: Sequence[str] = PLAIN, seed: int = 1) -> pd.DataFrame:
-        """Each method's bias, coverage and power, with their Monte Carlo errors."""
+        """Return each method's bias, coverage and power, with their Monte Carlo errors."""
         _check(replicates)
         check_methods(self._own.design, names := many(methods))
         estimators = {name: estimator(name, self._own.design, self._own.rows) for name in names}

@@ -1,29 +1,42 @@
-"""A study: its description, its data, and everything that can be asked of it."""
+"""`Study` and `Screen`. They share a module because each makes the other: by `screen=True`, and by `feature`."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Self, Unpack
+
+import pandas as pd
 
 from fimlreport.analysis.study import Analysis
-from fimlreport.api.base import BaseStudy
+from fimlreport.api.base import BaseStudy, StrPath
 from fimlreport.api.fitted import ChecksView, ComparisonView, FitView, HeadlineView, MissingnessView, WeightingView
 from fimlreport.api.imputed import ImputedView
 from fimlreport.api.scenarios import ScenariosView
 from fimlreport.api.sensitivity import SensitivityView
+from fimlreport.api.signatures import with_keywords
 from fimlreport.api.simulations import BootstrapView, MeasureNextView, OwnPatternsView
 from fimlreport.api.views import View
 from fimlreport.data.assembly import assemble
 from fimlreport.data.loading import load
 from fimlreport.data.panel import Panel
-from fimlreport.display.contents import STUDY_SECTIONS
-from fimlreport.display.sections.brief import joint_fit
+from fimlreport.display.contents import SCREEN_SECTIONS, STUDY_SECTIONS
+from fimlreport.display.sections.comparison import joint_fit
 from fimlreport.display.words import method_name
+from fimlreport.errors import InputError, nearest
+from fimlreport.notes import Note
 from fimlreport.processes import Progress
 from fimlreport.report.tables import table_files
-from fimlreport.spec import Spec
+from fimlreport.screening.keys import CURVE, check_keys
+from fimlreport.spec import Spec, overridden
+from fimlreport.spec.stages import AFTER_READING
+
+if TYPE_CHECKING:
+    from fimlreport.api.keywords import ScreenKeywords, StudyKeywords
+    from fimlreport.screening.analysis import Screening
 
 
+@with_keywords
 class Study(BaseStudy):
-    """`data` is a DataFrame or a file's path, and the keywords are the study file's keys.
+    """One joint model of a table. `data` is a DataFrame or a file's path, and the keywords are the study file's keys.
 
     The data are read and checked at once; bad input raises `fimlreport.InputError`. Each result is worked out when
     it is first asked for, and kept.
@@ -40,15 +53,13 @@ class Study(BaseStudy):
     assumptions: Callable[[], View[Analysis]]
     methods: Callable[[], View[Analysis]]
 
-    def __new__(cls, data: object = None, **keys: Any) -> Self:
-        """With `screen=True` this gives a `fimlreport.Screen`, which has a model for each feature."""
+    def __new__(cls, data: object = None, **keys: "Unpack[StudyKeywords]") -> Self:
+        """Make a study or, with `screen=True`, a `fimlreport.Screen`, which has a model for each feature."""
         if keys.get("screen"):
-            from fimlreport.api.screen import Screen
-
-            return Screen(data, **keys)  # type: ignore[return-value]
+            return Screen(data, **keys)  # type: ignore[return-value, misc]
         return super().__new__(cls)
 
-    def __init__(self, data: object = None, **keys: Any) -> None:
+    def __init__(self, data: object = None, **keys: "Unpack[StudyKeywords]") -> None:
         super().__init__(data, **keys)
         self.analysis = Analysis(assemble(load(self.spec, self._frame)))
 
@@ -60,63 +71,63 @@ class Study(BaseStudy):
         return self.analysis.panel
 
     def headline(self) -> HeadlineView:
-        """The estimates that a report leads with. Its `estimates` run no other method; shown, it is the summary."""
+        """Return the estimates that a report leads with, which run no other method. They show as the summary."""
         _ = self.analysis.methods
         return HeadlineView(self.analysis, *self._parts("summary"))
 
     def fit(self) -> FitView:
-        """The joint model only: the censored one, where there are limits."""
+        """Return the joint model only: the censored one, where there are limits."""
         _ = self.analysis.fiml.estimates
         return FitView(self.analysis, joint_fit)
 
     def compare(self) -> ComparisonView:
-        """Every method, side by side."""
+        """Return every method, side by side."""
         _ = self.analysis.methods
         return ComparisonView(self.analysis, *self._parts("compare"))
 
     def missingness(self) -> MissingnessView:
-        """What is missing, and what goes with being missing."""
+        """Return what is missing, and what goes with being missing."""
         return MissingnessView(self.analysis, *self._parts("missing_values", "missingness_predictors"))
 
     def impute(self, m: int | None = None) -> ImputedView:
-        """Completed data sets, and the pooling of any analysis over them. `m` overrides the study's."""
+        """Return completed data sets, and the pooling of any analysis over them. `m` overrides the study's."""
         options = Spec.parse({"outcomes": self.spec.outcomes, "imputation": {"m": m}}).imputation
         return ImputedView(self.analysis.imputing(options.m if options else None), *self._parts("imputation"))
 
     def weighting(self) -> WeightingView:
-        """Inverse-probability weighting and its diagnostics; empty if `ipw` does not run."""
+        """Return inverse-probability weighting and its diagnostics; empty if `ipw` does not run."""
         _ = self.analysis.methods
         return WeightingView(self.analysis, *self._parts("weighting"))
 
     def sensitivity(self) -> SensitivityView:
-        """The results if values are not missing at random: delta curves, tipping points, reference-based methods."""
+        """Return the delta curves, tipping points and other results if values are not missing at random."""
         _ = self.analysis.methods
         return SensitivityView(self.analysis, *self._parts("sensitivity"))
 
     def own_patterns(self) -> OwnPatternsView:
-        """Each method's bias, coverage and power on simulated studies that lose values as this one did."""
+        """Return each method's bias, coverage and power on simulated studies that lose values as this one did."""
         return OwnPatternsView(self.analysis, *self._parts("own_patterns"))
 
     def measure_next(self) -> MeasureNextView:
-        """Which missing assays, if rerun, would narrow the `focus` interval most."""
+        """Return which missing assays, if rerun, would narrow the `focus` interval most."""
         return MeasureNextView(self.analysis, *self._parts("measure_next"))
 
     def bootstrap(self, resamples: int | None = None) -> BootstrapView:
-        """Intervals from resampling whole participants. With no `resamples`, only where residuals call for them."""
+        """Return intervals from resampling whole participants: by default, only if the residuals call for them."""
         options = self.spec.keys().get("simulation", {}) | {"bootstrap": resamples}
         study = self if resamples is None else self.replace(simulation=options)
         return BootstrapView(study.analysis, *self._parts("bootstrap"))
 
     def checks(self) -> ChecksView:
-        """Whether the data can support the model."""
+        """Return the checks of whether the data can support the model."""
         return ChecksView(self.analysis, *self._parts("checks"))
 
     def scenarios(self) -> ScenariosView:
-        """The study's `scenarios`, side by side."""
+        """Return the study's `scenarios`, side by side."""
         return ScenariosView(self.analysis, lambda keys: self._from_keys(keys, self._frame).analysis)
 
     def table_files(self) -> dict[str, bytes]:
-        """The content of each numeric output file, by its name."""
+        """Return the content of each numeric output file, by its name."""
         return table_files(self.analysis)
 
     def __repr__(self) -> str:
@@ -128,8 +139,121 @@ class Study(BaseStudy):
         )
 
 
+@with_keywords
+class Screen(BaseStudy):
+    """A study of many features. `data` is a DataFrame or a file's path, and the keywords are the study file's keys.
+
+    Four more say where it runs, and change no number: `jobs` (processes), `scheduler` (a Dask address), `checkpoints`
+    (a folder of finished chunks to resume from) and `progress` (a function of a text and the share done).
+    """
+
+    RUNNING = ("jobs", "scheduler", "checkpoints", "progress")
+    _SECTIONS = SCREEN_SECTIONS
+    summary: Callable[[], View["Screening"]]
+    top_features: Callable[[], View["Screening"]]
+    one_group_only: Callable[[], View["Screening"]]
+    compare: Callable[[], View["Screening"]]
+    missingness: Callable[[], View["Screening"]]
+    participants: Callable[[], View["Screening"]]
+    assumptions: Callable[[], View["Screening"]]
+    methods: Callable[[], View["Screening"]]
+
+    def __init__(
+        self,
+        data: object = None,
+        *,
+        jobs: int = 1,
+        scheduler: str | None = None,
+        checkpoints: StrPath | None = None,
+        progress: Progress | None = None,
+        **keys: "Unpack[ScreenKeywords]",
+    ) -> None:
+        # These are imported here so that an ordinary study does not wait for them.
+        from fimlreport.data.screen.panel import assemble_features
+        from fimlreport.disclosure.screen import shareable
+        from fimlreport.screening.analysis import Screening
+        from fimlreport.screening.chunks import Workers
+        from fimlreport.screening.fits import ScreenFits
+
+        keys["screen"] = True
+        super().__init__(data, jobs=jobs, scheduler=scheduler, checkpoints=checkpoints, progress=progress, **keys)
+        workers = Workers(**self._running)
+        check_keys(self.spec)
+        self.screening = Screening(ScreenFits(assemble_features(load(self.spec, self._frame)), workers))
+        self._shareable = shareable(self.screening)
+
+    def _analysed(self) -> "Screening":
+        return self._shareable
+
+    @property
+    def estimates(self) -> pd.DataFrame:
+        """Return every method's rows: the table in estimates.csv."""
+        return self.screening.estimates
+
+    @property
+    def features(self) -> pd.DataFrame:
+        """Return each feature's status, and its joint test of `focus` across layers and visits."""
+        return self.screening.statuses
+
+    @property
+    def hits(self) -> pd.DataFrame:
+        """Return the `focus` effects with a small q-value, each with the delta that would overturn it."""
+        return self.screening.hits
+
+    @property
+    def presence(self) -> pd.DataFrame:
+        """Return tests of whether a feature is detected more often at one level of `focus` than at the reference."""
+        return self.screening.detection.presence
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        return self.screening.notes
+
+    def feature(self, name: str, **changes: Any) -> Study:
+        """Return one feature as an ordinary study, by its name or that of one of its columns, with any keys changed.
+
+        Its estimates are the screen's; its standard errors are not moderated. It names the screen's one covariance
+        for everyone; `covariance=None` gives a study's default instead.
+        """
+        features = self.screening.features
+        columns = features.columns
+        found = columns.loc[[name]] if name in columns.index else columns[(columns == name).any(axis=1) & bool(name)]
+        if found.empty:
+            raise InputError(f"The screen has no feature '{name}'.{nearest(name, columns.index)}")
+        keys = self.spec.keys() | features.keys.for_study([column for column in found.iloc[0] if column])
+        keys |= {
+            "covariance": list(self.spec.structures),
+            "as_is": (*keys["as_is"], *features.two_valued(str(found.index[0]))),
+            "title": str(found.index[0]),
+            "methods": [method for method in self.spec.methods if method != CURVE],
+            **dict.fromkeys(("screen", "moderate", "feature_map")),
+        }
+        if self._frame is not None:
+            keys["data"] = self._frame
+        if not changes.keys() <= AFTER_READING - {"sensitivity", "weighting", "scenarios"}:  # those name columns
+            return Study(**overridden(keys, changes))
+        study = object.__new__(Study)  # the tables are read already, and may take minutes to read again
+        BaseStudy.__init__(study, **overridden(keys, changes))
+        study.analysis = Analysis(assemble(replace(self.screening.panel.dataset, spec=study.spec)))
+        return study
+
+    def table_files(self) -> dict[str, bytes]:
+        """Return the content of each numeric output file, by its name."""
+        from fimlreport.report.screen_tables import screen_files
+
+        return screen_files(self.screening)
+
+    def __repr__(self) -> str:
+        panel = self.screening.panel
+        visits = f", visits={len(panel.visits)}" if panel.visits else ""
+        return (
+            f"Screen(features={len(self.screening.features.columns)}, participants={len(panel.y)},"
+            f" layers={list(panel.outcomes)}{visits}, predictors={list(panel.predictors)})"
+        )
+
+
 def run_methods(analysis: Analysis, progress: Progress) -> None:
-    """One at a time, so that the user sees which is under way."""
+    """Run the methods one at a time, so that the user sees which is under way."""
     for place, method in enumerate(analysis.methods, 1):
         progress(method_name(method), place / (len(analysis.methods) + 2))
         analysis.attempted(method)

@@ -145,16 +145,16 @@ def fit(
 def _fit_study(spec: Spec, progress: Progress) -> tuple[str, Any]:
     from fimlreport.api.study import Study, run_methods
     from fimlreport.display.plain import all_to_text
-    from fimlreport.display.sections.brief import comparison
+    from fimlreport.display.sections.summary import short_summary
 
     study = Study(**spec.keys())
     run_methods(study.analysis, progress)
     progress("Diagnostics", 0.85)
-    return all_to_text(comparison(study.analysis)), study
+    return all_to_text(short_summary(study.analysis)), study
 
 
 def _fit_screen(spec: Spec, progress: Progress, running: dict[str, Any]) -> tuple[str, Any]:
-    from fimlreport.api.screen import Screen
+    from fimlreport.api.study import Screen
     from fimlreport.display.plain import all_to_text
     from fimlreport.display.sections.screen.summary import brief
 

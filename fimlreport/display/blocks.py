@@ -71,7 +71,7 @@ class TableBlock:
 
     @property
     def interval_columns(self) -> int:
-        """How many columns hold an estimate with its interval."""
+        """Return how many columns hold an estimate with its interval."""
         columns = list(zip(*self.rows, strict=True))[self.text_columns :]
         return sum(any(isinstance(cell, Bracketed) and cell.is_interval for cell in column) for column in columns)
 
@@ -111,7 +111,7 @@ Block = Heading | Paragraph | Cards | Notes | Listing | TableBlock | Figure | Fo
 def table(
     caption: str, data: pd.DataFrame, columns: Mapping[str, Callable[[Any], str]], text_columns: int = 1
 ) -> TableBlock:
-    """A table with one column for each entry of `columns`, which turns a row of `data` into its cell."""
+    """Return a table with one column for each entry of `columns`, which turns a row of `data` into its cell."""
     shown: Iterable[Any] = data.head(MOST_ROWS).itertuples(index=False)
     if len(data) > MOST_ROWS:
         caption += f" The first {MOST_ROWS} of {len(data):,} rows; the download has all."
@@ -121,9 +121,10 @@ def table(
 
 
 def folded_if_long(title: str, block: TableBlock, most: int = 14) -> Block:
+    """Return the table, folded under `title` if it has more than `most` rows."""
     return Folded(f"{title} ({len(block.rows):,} rows)", [block]) if len(block.rows) > most else block
 
 
 def left_out(what: str, reason: str) -> list[Block]:
-    """Nothing where there is no reason to give: the section does not apply."""
+    """Return a paragraph on why `what` is left out, or nothing if there is no reason because it does not apply."""
     return [Paragraph(f"{what} is left out: {reason}.")] if reason else []

@@ -18,7 +18,7 @@ SAME_SCALE = 5  # outcomes whose SDs differ by more are drawn in SDs
 
 
 def key_cells(panel: Panel, rows: pd.DataFrame, spoken: bool = True) -> Cells:
-    """The columns that say which row is which, without any that is the same throughout."""
+    """Return the columns that say which row is which, without any that is the same throughout."""
     cells: Cells = {}
     by_visit = bool(panel.visits) and set(rows["time"]) != {AVERAGE}
     if len(panel.outcomes) > 1 or not by_visit:
@@ -33,11 +33,12 @@ def key_cells(panel: Panel, rows: pd.DataFrame, spoken: bool = True) -> Cells:
 
 
 def about_means(panel: Panel) -> bool:
+    """Return whether the study estimates means, and no effect."""
     return focus_terms(panel) == (MEAN,)
 
 
 def subject(panel: Panel, outcome: str = "") -> str:
-    """What the focus rows are: 'Effect of arm (drug vs placebo)', 'Mean'. It names `outcome`, or the only one."""
+    """Say what the focus rows are: 'Effect of arm (drug vs placebo)', 'Mean'. It names `outcome`, or the only one."""
     terms = focus_terms(panel)
     if not outcome and len(panel.outcomes) == 1:
         outcome = panel.outcomes[0]
@@ -60,12 +61,12 @@ def label_of(row: Any) -> Label:
 
 
 def row_of_largest(rows: pd.DataFrame, values: "pd.Series[Any]") -> Any:
-    """As a named tuple. `values` has some or all of the index of `rows`."""
+    """Return the row with the largest of `values`, as a named tuple. `values` has some or all of the rows' index."""
     return next(rows.loc[[values.idxmax()]].itertuples())
 
 
 def effect_text(panel: Panel, label: Label) -> str:
-    """One `focus` row in words: 'difference (drug vs placebo) in protein at month 6', 'mean of protein'."""
+    """Return one `focus` row in words: 'difference (drug vs placebo) in protein at month 6', 'mean of protein'."""
     outcome, time, term = label
     place = words.place_text(panel, words.outcome_text(panel, outcome), time)
     if term == MEAN or panel.focus is None:
@@ -78,7 +79,7 @@ def effect_text(panel: Panel, label: Label) -> str:
 
 
 def scale_remark(panel: Panel) -> str:
-    """Sentences on transformed and binary outcomes, each with a leading space; or nothing."""
+    """Return sentences on transformed and binary outcomes, each with a leading space; or nothing."""
     return _transforms_remark(panel) + _binary_remark(panel)
 
 
@@ -102,11 +103,12 @@ def _transforms_remark(panel: Panel) -> str:
 
 
 def intervals_caption(panel: Panel, title: str = "") -> str:
+    """Return the caption of a table of intervals, with a remark on the outcomes' scales."""
     return f"{title or subject(panel)}, with {words.level_text(panel)} intervals.{scale_remark(panel)}"
 
 
 def side_by_side(panel: Panel, rows: pd.DataFrame, caption: str) -> TableBlock:
-    """One line for each effect, with a column for each method."""
+    """Return a table with a line for each effect and a column for each method."""
     methods = list(dict.fromkeys(rows["method"]))
     wide = rows[KEYS].drop_duplicates()
     # Numbers share their decimals across outcomes of one scale, but a far more precise one keeps its own.
@@ -125,7 +127,7 @@ def side_by_side(panel: Panel, rows: pd.DataFrame, caption: str) -> TableBlock:
 
 
 def estimates_table(panel: Panel, rows: pd.DataFrame, caption: str, spoken: bool = False) -> TableBlock:
-    """Rows of the estimates in full."""
+    """Return a table of these estimates, with their standard errors, df, p-values and counts."""
     cells = key_cells(panel, rows, spoken)
     if rows["method"].nunique() > 1:
         cells["Method"] = lambda row: words.method_name(row.method)
@@ -150,7 +152,7 @@ def _axis_label(panel: Panel) -> str:
 
 
 def forest_figure(panel: Panel, rows: pd.DataFrame, title: str, remark: str = "") -> Figure | None:
-    """`rows` are focus rows of the estimates. None if none has a number."""
+    """Return a forest plot of these `focus` rows of the estimates, or None if none has a number."""
     from fimlreport.display.figures.forest import forest
 
     if rows["estimate"].isna().all():
@@ -187,7 +189,7 @@ def forest_figure(panel: Panel, rows: pd.DataFrame, title: str, remark: str = ""
 
 
 def _spreads(panel: Panel) -> dict[str, float]:
-    """A ruler for each outcome's axis."""
+    """Return each outcome's standard deviation, by which its axis may be scaled."""
     blocks = (block[~np.isnan(block)] for block in np.split(panel.y, len(panel.outcomes), axis=1))
     return {
         name: (block.std() if len(block) else 0) or np.nan for name, block in zip(panel.outcomes, blocks, strict=True)

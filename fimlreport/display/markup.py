@@ -28,6 +28,7 @@ MOST_INLINE = 3  # columns of intervals, past which each interval goes under its
 
 
 def to_html(block: Block) -> Markup:
+    """Return a block as HTML, with all of its text escaped."""
     match block:
         case Heading(text):
             return Markup("<h3>{}</h3>").format(text)
@@ -57,7 +58,7 @@ def to_html(block: Block) -> Markup:
 
 
 def _slider(slider: Slider) -> Markup:
-    """The control stays hidden until slider.js brings it to life."""
+    """Return a slider's HTML. The control stays hidden until slider.js brings it to life."""
     stops = json.dumps([slider.sentences, slider.markers], ensure_ascii=False, separators=(",", ":"))
     control = Markup('<label hidden>{} <input type="range" min="0" max="{}" value="{}" autocomplete="off"></label>')
     return Markup('<div class="slider" data-stops="{}">{}<output>{}</output></div>').format(
@@ -96,7 +97,7 @@ def _table(table: TableBlock) -> Markup:
 
 
 def _cell(text: str, tag: str, is_text: bool) -> str:
-    """Short text stays on one line, and an interval drops under its estimate when the table is short of room."""
+    """Return a cell's HTML. Short text stays on one line, and an interval may drop under its estimate."""
     if is_text:
         kind = "text long" if len(text) > 22 else "text"
         return f'<{tag} class="{kind}">{escape(text)}</{tag}>'

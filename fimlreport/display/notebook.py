@@ -13,12 +13,12 @@ from fimlreport.display.plain import to_text
 
 
 def _inert(html: Markup) -> str:
-    """JupyterLab would set users' text between dollar signs as mathematics."""
+    """Wrap the HTML so that JupyterLab does not set users' text between dollar signs as mathematics."""
     return str(Markup('<div class="tex2jax_ignore mathjax_ignore">{}</div>').format(html))
 
 
 def outputs(block: Block) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
-    """The data and metadata of each output that shows `block`."""
+    """Yield the data and metadata of each output that shows `block`."""
     if isinstance(block, Figure):
         png = b64encode(block.canvas.png).decode()
         data = {"image/png": png, "text/plain": block.alt, REPORT_HTML: {"html": str(to_html(block))}}

@@ -21,6 +21,7 @@ WIDTH = 110
 
 
 def to_text(block: Block, most_rows: int = 60) -> str:
+    """Return a block as text. A table shows at most `most_rows` rows."""
     match block:
         case Heading(text) | Listing(text):
             return printable(text)

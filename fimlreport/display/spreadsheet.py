@@ -11,12 +11,12 @@ LONG = 2000  # rows; from here on Arrow, which writes ten times as fast, pays fo
 
 
 def _as_text(cell: object) -> object:
-    """A spreadsheet runs a cell that starts with = + - or @, unless an apostrophe comes first. Numbers are left."""
+    """Put an apostrophe before text that a spreadsheet would run because it starts with = + - or @."""
     return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell
 
 
 def to_csv(table: pd.DataFrame, digits: int | None = None) -> bytes:
-    """UTF-8 at full precision. A byte-order mark, which Excel needs, is added only if a name is not ASCII."""
+    """Return the table as UTF-8 CSV, with the byte-order mark that Excel needs if a name is not ASCII."""
     safe = table.set_axis(range(table.shape[1]), axis=1)
     for place in safe.select_dtypes(exclude=["number", "bool"]):
         cells = safe[place].astype(object)

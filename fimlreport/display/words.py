@@ -15,7 +15,7 @@ NEAR, FAR_APART = 0.5, 1  # standard errors between two estimates
 
 
 def number(value: float, like: float | None = None) -> str:
-    """Three significant digits or, given a standard error `like`, as many decimals as show two of its digits."""
+    """Format a number to three significant digits or, given a standard error `like`, to two of that one's digits."""
     if not math.isfinite(value):
         return NOTHING if math.isnan(value) else "∞" if value > 0 else "−∞"
     if like and math.isfinite(like):
@@ -48,7 +48,7 @@ def percent(share: float) -> str:
 
 
 def with_share(part: int, whole: int) -> str:
-    """'12 (8%)'."""
+    """Format a count with its share, as in '12 (8%)'."""
     return Bracketed(f"{part:,}", percent(part / max(whole, 1)))
 
 
@@ -59,7 +59,7 @@ def p_value(p: float) -> str:
 
 
 def p_phrase(p: float) -> str:
-    """'p = 0.012', 'p < 0.001'."""
+    """Format a p-value for a sentence: 'p = 0.012' or 'p < 0.001'."""
     text = p_value(p)
     return f"p {text[0]} {text[1:]}" if text[0] in "<>" else f"p = {text}"
 
@@ -69,17 +69,17 @@ def span(low: float, high: float, like: float | None = None) -> str:
 
 
 def rounds_to_zero(value: float, like: float | None) -> bool:
-    """Whether `number` would show as zero a value that is more than a rounding error from it."""
+    """Return whether `number` would show as zero a value that is more than a rounding error from it."""
     return bool(like and abs(value) > EXACTLY * like and not number(value, like).strip("0."))
 
 
 def _end(value: float, like: float | None) -> str:
-    """An end near zero keeps its first digit, and so its sign: whether an interval excludes zero turns on that."""
+    """Format an interval's end. One near zero keeps its first digit, and so shows which side of zero it is on."""
     return number(value, 10 * value if rounds_to_zero(value, like) else like)
 
 
 def estimate_text(row: Any, like: float | None = None) -> str:
-    """'2.80 (0.60 to 5.00)', for a row of an estimates table. `like` takes the place of its standard error."""
+    """Format a row of estimates as in '2.80 (0.60 to 5.00)'. `like` takes the place of its standard error."""
     if math.isnan(row.estimate):
         return NOT_ESTIMABLE
     like = like or row.se
@@ -87,19 +87,19 @@ def estimate_text(row: Any, like: float | None = None) -> str:
 
 
 def ratio_number(value: float) -> str:
-    """Two significant digits under 1, and three above."""
+    """Format a ratio to two significant digits under 1, and three above."""
     rounded = float(f"{value:.{2 if value < 1 else 3}g}")
     return number(rounded, rounded if rounded < 1 else None)
 
 
 def ratios(ratio: float, low: float, high: float) -> list[str]:
-    """A ratio and its interval's ends, with more digits where the interval is narrow."""
+    """Return a ratio and its interval's ends, with more digits where the interval is narrow."""
     narrow = 0 < high - low < 0.2 * ratio
     return [number(value, (high - low) / 4) if narrow else ratio_number(value) for value in (ratio, low, high)]
 
 
 def ratio_text(ratio: float, low: float, high: float) -> str:
-    """'0.053 (0.0043 to 1.67)'."""
+    """Format a ratio with its interval, as in '0.053 (0.0043 to 1.67)'."""
     if math.isnan(ratio):
         return NOT_ESTIMABLE
     value, *ends = ratios(ratio, low, high)
@@ -107,12 +107,12 @@ def ratio_text(ratio: float, low: float, high: float) -> str:
 
 
 def change_answer(apart: float, flips: bool = False) -> str:
-    """Whether something changed an estimate, from the standard errors that it moved it by."""
+    """Say whether something changed an estimate, from the standard errors that it moved it by."""
     return "Yes." if apart >= FAR_APART else "Somewhat." if apart >= NEAR or flips else "Hardly."
 
 
 def level_text(panel: Panel) -> str:
-    """'95%'."""
+    """Format the intervals' level, as in '95%'."""
     return f"{100 * panel.spec.confidence:g}%"
 
 
@@ -130,12 +130,12 @@ def visit_text(panel: Panel, time: str) -> str:
 
 
 def axis_text(panel: Panel, outcome: str, time: str) -> str:
-    """`place_text` for a list of places, which need not repeat the name of the only outcome."""
+    """Name a slot in a list of slots, which need not repeat the name of the only outcome."""
     return visit_text(panel, time) if time and len(panel.outcomes) == 1 else place_text(panel, outcome, time)
 
 
 def term_text(panel: Panel, term: str) -> str:
-    """A `focus` term in words: 'drug vs placebo', 'per unit of age'."""
+    """Return a `focus` term in words: 'drug vs placebo', 'per unit of age'."""
     focus = panel.focus
     if focus is None or term in panel.spec.contrasts:
         return term
@@ -146,13 +146,13 @@ def term_text(panel: Panel, term: str) -> str:
 
 
 def column_text(panel: Panel, label: str) -> str:
-    """A design column as a reader would write it: 'arm[drug]' as 'arm: drug'."""
+    """Return a design column as a reader would write it: 'arm[drug]' as 'arm: drug'."""
     factor = panel.factor_named(label)
     return label if factor.level is None else f"{factor.predictor}: {factor.level}"
 
 
 def article(phrase: str) -> str:
-    """'an unstructured covariance'."""
+    """Put 'a' or 'an' before the phrase."""
     return f"{'an' if phrase[0] in 'aeiou' else 'a'} {phrase}"
 
 
@@ -161,7 +161,7 @@ def scaled_name(name: str, transform: str) -> str:
 
 
 def outcome_text(panel: Panel, outcome: str) -> str:
-    """The outcome as it is analysed: 'log2 protein', 'change in protein', 'proportion with cured = yes'."""
+    """Return the outcome as it is analysed: 'log2 protein', 'change in protein', 'proportion with cured = yes'."""
     if event := panel.events.get(outcome):
         return f"{'change in the ' if panel.spec.baseline else ''}proportion with {outcome} = {event}"
     transform = dict(zip(panel.outcomes, panel.transforms, strict=True)).get(outcome, "")
@@ -170,18 +170,18 @@ def outcome_text(panel: Panel, outcome: str) -> str:
 
 
 def mean_text(panel: Panel, outcome: str) -> str:
-    """'mean log2 protein'. A proportion is a mean already."""
+    """Name an outcome's mean, as in 'mean log2 protein'. A proportion is a mean already."""
     name = outcome_text(panel, outcome)
     return name if outcome in panel.events else f"mean {name}"
 
 
 def capitalised(text: str) -> str:
-    """With its first letter in upper case, and the others as they are."""
+    """Return the text with its first letter in upper case, and the others as they are."""
     return text[:1].upper() + text[1:]
 
 
 def outcomes_text(panel: Panel) -> str:
-    """'rna and protein', 'the 43 outcomes'."""
+    """Name the outcomes: 'rna and protein', or 'the 43 outcomes' if they are many."""
     return listed(panel.outcomes) if len(panel.outcomes) <= 6 else f"the {len(panel.outcomes)} outcomes"
 
 
@@ -193,5 +193,5 @@ def structure_text(name: str) -> str:
 
 
 def every_value(panel: Panel) -> str:
-    """What a complete case has."""
+    """Say what a complete case has."""
     return "every value within its limits" if panel.beyond_limits else "every value"

@@ -11,8 +11,7 @@ from typing import Any
 
 from markupsafe import Markup
 
-from fimlreport.api.screen import Screen
-from fimlreport.api.study import Study
+from fimlreport.api.study import Screen, Study
 from fimlreport.engine.stopping import checkpoint
 from fimlreport.errors import InputError
 from fimlreport.explorer.bars import Pins, ScreenBar

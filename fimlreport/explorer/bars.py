@@ -7,7 +7,7 @@ from itertools import count
 import ipywidgets as widgets
 from markupsafe import Markup
 
-from fimlreport.api.screen import Screen
+from fimlreport.api.study import Screen
 from fimlreport.explorer.controls import Picker
 from fimlreport.explorer.parts import box, button, html, silently, styled
 from fimlreport.explorer.studies import AnyStudy

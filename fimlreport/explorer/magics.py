@@ -6,8 +6,7 @@ from typing import Any
 from IPython.core.error import UsageError
 from IPython.core.magic import Magics, line_magic, magics_class, no_var_expand
 
-from fimlreport.api.screen import Screen
-from fimlreport.api.study import Study
+from fimlreport.api.study import Screen, Study
 from fimlreport.errors import InputError, RunError
 from fimlreport.explorer.app import Explorer, explore
 from fimlreport.explorer.reports import make_and_open, notebook_path, report_folder

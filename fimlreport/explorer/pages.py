@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from markupsafe import Markup
 
 from fimlreport.analysis.reuse import RESULT_IGNORES, postponing
-from fimlreport.api.screen import Screen
+from fimlreport.api.study import Screen
 from fimlreport.display.blocks import Block, Figure, Heading
 from fimlreport.display.contents import SCREEN_SECTIONS, STUDY_SECTIONS, Section
 from fimlreport.display.markup import to_html

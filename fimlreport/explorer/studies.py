@@ -12,8 +12,7 @@ from weakref import WeakValueDictionary
 
 from fimlreport.analysis.reuse import derived
 from fimlreport.analysis.study import Analysis
-from fimlreport.api.screen import Screen
-from fimlreport.api.study import Study
+from fimlreport.api.study import Screen, Study
 from fimlreport.data.dataset import Dataset
 from fimlreport.data.loading import load
 from fimlreport.data.panel import Panel

@@ -5,7 +5,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from fimlreport import InputError
-from fimlreport.api.screen import Screen
+from fimlreport.api.study import Screen
 from tests.screens import EFFECT, keys, screen_table
 from tests.studies import row
 

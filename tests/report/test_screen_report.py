@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fimlreport.api.screen import Screen
+from fimlreport.api.study import Screen
 from fimlreport.display.markup import to_html
 from fimlreport.display.spreadsheet import LONG, to_csv
 from fimlreport.report.folder import OutputFolder

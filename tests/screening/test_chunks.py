@@ -5,7 +5,7 @@ from distributed import LocalCluster
 from pandas.testing import assert_frame_equal
 
 from fimlreport import InputError
-from fimlreport.api.screen import Screen
+from fimlreport.api.study import Screen
 from fimlreport.screening import chunks
 from tests.screens import keys, lose_low_values, screen_table
 

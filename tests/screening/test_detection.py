@@ -8,7 +8,7 @@ from scipy import optimize, stats
 from statsmodels.tools.numdiff import approx_hess
 
 from fimlreport import InputError
-from fimlreport.api.screen import Screen
+from fimlreport.api.study import Screen
 from fimlreport.engine.features.detection import DetectionCurve, DetectionFit
 from fimlreport.engine.features.moderation import VariancePrior
 from fimlreport.engine.features.presence import equal_detection

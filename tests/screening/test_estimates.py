@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from statsmodels.multivariate.manova import MANOVA
 
-from fimlreport.api.screen import Screen
+from fimlreport.api.study import Screen
 from fimlreport.engine.features.moderation import fit_prior
 from fimlreport.screening import joint
 from tests.screens import EFFECT, by_visit, keys, screen_table

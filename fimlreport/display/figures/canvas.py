@@ -71,19 +71,19 @@ def styled(draw: Callable[P, T]) -> Callable[P, T]:
 
 
 def short(label: str, longest: int = LONGEST) -> str:
-    """The label on one line, with its middle cut out if it is long: names tend to differ at their ends."""
+    """Return the label on one line, with its middle cut out if it is long: names tend to differ at their ends."""
     label = " ".join(printable(label).split())
     return label if len(label) <= longest else f"{label[: longest // 2]}…{label[1 - longest // 2 :]}"
 
 
 def room_for(labels: Iterable[str]) -> float:
-    """Inches for the longest of these labels."""
+    """Return the inches that the longest of these labels needs."""
     widths = (sum(1.25 if letter.isupper() else 1 for letter in short(label)) for label in labels)
     return 0.17 + LETTER * max(widths, default=0)
 
 
 class Canvas:
-    """Sizes and places are in inches."""
+    """A figure whose sizes and places are given in inches."""
 
     def __init__(self, height: float, width: float = WIDTH) -> None:
         self.figure = Figure((width, height))
@@ -91,7 +91,7 @@ class Canvas:
         self.height = height
 
     def axes(self, left: float, bottom: float, right: float = 0.15, top: float = 0.1) -> Axes:
-        """Axes with these margins to the figure's edges."""
+        """Add and return axes with these margins to the figure's edges."""
         box = (
             left / self.width,
             bottom / self.height,
@@ -104,7 +104,7 @@ class Canvas:
         return axes
 
     def legend(self, entries: Sequence[tuple[str, str, str]]) -> None:
-        """A key along the top, of (label, colour, marker); `legend_height` is the room that it takes."""
+        """Draw a key of (label, colour, marker) along the top. `legend_height` gives the room that it takes."""
         handles = [Line2D([], [], color=colour, marker=marker, markersize=4.5) for _, colour, marker in entries]
         labels = [short(label) for label, _, _ in entries]
         options: dict[str, Any] = {"frameon": False, "handlelength": 1.4, "columnspacing": 1.2, "borderaxespad": 0}
@@ -138,7 +138,7 @@ def legend_height(labels: Sequence[str]) -> float:
 
 
 def label_rows(axes: Axes, places: Iterable[float], labels: Iterable[str], size: float = 9, **options: Any) -> None:
-    """Labels at the left of `axes`. They are plain texts, which cost a tenth of what ticks do."""
+    """Write labels at the left of `axes`. They are plain texts, which cost a tenth of what ticks do."""
     axes.set_yticks([])
     axes.spines["left"].set_visible(False)
     for place, label in zip(places, labels, strict=True):

@@ -22,7 +22,7 @@ from fimlreport.display.words import method_name
 
 @styled
 def forest(rows: pd.DataFrame, methods: Sequence[str], axis_label: str, zero: bool = True) -> Canvas:
-    """`rows` has method, group, label, estimate, ci_low and ci_high. A group's rows stand under its name."""
+    """Draw a forest plot. `rows` has method, group, label, estimate, ci_low and ci_high."""
     places: dict[tuple[str, str], float] = {}
     titles: dict[str, float] = {}
     pitch = 0.1 + 0.075 * len(methods)

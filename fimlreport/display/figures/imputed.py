@@ -11,7 +11,7 @@ PATHS_WIDTH = 1.9  # inches
 
 @styled
 def imputed_chart(quantiles: pd.DataFrame, paths: pd.DataFrame) -> Canvas:
-    """A row for each slot: the two kinds' quantiles and, if the chains took steps, their mean path."""
+    """Draw each slot's observed and imputed quantiles and, if the chains took steps, their mean path."""
     slots = list(quantiles["slot"].unique())
     top = legend_height(list(KINDS))
     stepped = len(paths) > 2

@@ -18,12 +18,12 @@ SHADES = LinearSegmentedColormap.from_list("overlap", ["#FFFFFF", "#C3CFDB", "#3
 
 
 def _pitch(rows: int) -> tuple[float, float]:
-    """Inches for each row, and the size of its label."""
+    """Return the inches for each row, and the size of its label."""
     return (0.21, 9) if rows <= 20 else (0.135, 7.5)
 
 
 def _bars(axes: Axes, places: Array, lengths: Array, upright: bool) -> None:
-    """One collection, which is much faster than a patch for each bar."""
+    """Draw the bars as one collection, which is much faster than a patch for each."""
     along = places[:, None] + np.array([-0.36, -0.36, 0.36, 0.36])
     across = lengths[:, None] * np.array([0, 1, 1, 0])
     axes.add_collection(
@@ -34,7 +34,7 @@ def _bars(axes: Axes, places: Array, lengths: Array, upright: bool) -> None:
 
 @styled
 def pattern_chart(patterns: pd.DataFrame, shares: Sequence[float]) -> Canvas:
-    """In the manner of UpSet: a column for each pattern under its count, and each row's share missing at the right."""
+    """Draw an UpSet plot: a column for each pattern under its count, and each row's share missing at the right."""
     count, slots = patterns.shape
     pitch, size = _pitch(patterns.shape[1])
     grid = slots * pitch

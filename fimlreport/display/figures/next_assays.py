@@ -9,7 +9,7 @@ LINES = {"ranked": ("Best first", METHOD_STYLES["fiml"][0], 1.8), "random": ("In
 
 @styled
 def precision_curve(curve: pd.DataFrame, axis: str, unit: str) -> Canvas:
-    """`axis` is the column along the bottom: assays or cost. `unit` is the word for an assay."""
+    """Draw the interval's width against the column `axis`, assays or cost. `unit` is the word for an assay."""
     top = legend_height([label for label, _, _ in LINES.values()])
     canvas = Canvas(2.3 + top)
     axes = canvas.axes(0.7, 0.5, top=top)

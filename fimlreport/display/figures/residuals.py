@@ -10,7 +10,7 @@ from fimlreport.display.figures.canvas import GROUP_COLOURS, MARKERS, MUTED, WID
 
 @styled
 def residual_chart(quantiles: pd.DataFrame, residuals: pd.DataFrame | None, outcomes: Sequence[str]) -> Canvas:
-    """A Q-Q plot and, with `residuals`, their mean and spread from the lowest fitted values to the highest."""
+    """Draw a Q-Q plot and, with `residuals`, their mean and spread against the fitted values."""
     top = legend_height(outcomes) + 0.22
     canvas = Canvas(2.3 + top)
     entries = list(zip(outcomes, GROUP_COLOURS, MARKERS, strict=False))

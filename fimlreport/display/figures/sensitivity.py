@@ -23,7 +23,7 @@ class Trace:
 
 @styled
 def delta_curves(traces: Sequence[Trace], label: str, method: str = "delta", zero: bool = True) -> Canvas:
-    """A panel for each trace, side by side on one vertical scale."""
+    """Draw a panel for each trace, side by side on one vertical scale."""
     canvas = Canvas(2.6)
     colour = METHOD_STYLES[method][0]
     width = (canvas.width - LEFT + GAP - 0.15) / len(traces)
@@ -52,7 +52,7 @@ def delta_curves(traces: Sequence[Trace], label: str, method: str = "delta", zer
 
 
 def markers(canvas: Canvas, place: int, rows: pd.DataFrame) -> list[list[float]]:
-    """Where `rows` lie in one panel of `delta_curves`, as `Slider.markers`."""
+    """Return where `rows` lie in one panel of `delta_curves`, as `Slider.markers`."""
     to_figure = canvas.figure.axes[place].transData + canvas.figure.transFigure.inverted()
     points = [to_figure.transform(rows[["delta", name]].to_numpy()) for name in ("ci_high", "estimate", "ci_low")]
     shares = np.column_stack([points[0][:, 0], *(1 - each[:, 1] for each in points)])
@@ -61,7 +61,7 @@ def markers(canvas: Canvas, place: int, rows: pd.DataFrame) -> list[list[float]]
 
 @styled
 def two_group_map(axis: Array, z: Array, across: str, down: str) -> Canvas:
-    """`z` is each estimate in half-widths of its interval, with the deltas of `axis` along both sides."""
+    """Draw contours of `z`, the estimate in half-widths of its interval, over the deltas `axis` of two groups."""
     canvas = Canvas(3.5)
     axes = canvas.axes(LEFT, 0.5, 1.85, 0.15)
     far = np.nanmax(np.abs(z)) + 2

@@ -31,7 +31,7 @@ def group_styles(names: Sequence[str]) -> Styles:
 
 
 def _positions(visits: Sequence[str]) -> Array:
-    """Visits are spaced by their times where they have them, unless that would crowd two together."""
+    """Return the visits' positions: their times where they have them, unless that would crowd two together."""
     times = np.array(visit_times(visits) or range(len(visits)), float)
     even = len(times) < 2 or np.diff(times).min() < np.ptp(times) / 14
     return np.arange(len(visits), dtype=float) if even else times
@@ -57,7 +57,7 @@ def by_visit(
     zero: bool = False,
     shares: bool = False,
 ) -> Canvas:
-    """`points` has panel, series, time, value, low and high. Panels share their axes, whose `labels` are (x, y)."""
+    """Draw line charts over the visits. `points` has panel, series, time, value, low and high; `labels` are (x, y)."""
     panels = list(dict.fromkeys(points["panel"]))
     x = _positions(visits)
     gap = np.diff(x).min() if len(x) > 1 else 1.0

@@ -19,7 +19,7 @@ from fimlreport.methods.weighting.ipw import Ipw
 
 @styled
 def spread_chart(counts: pd.DataFrame) -> Canvas:
-    """`counts` has a row for each slot and a column for each bin."""
+    """Draw the weights' histograms. `counts` has a row for each slot and a column for each bin."""
     canvas = Canvas(0.36 * len(counts) + 0.65)
     axes = canvas.axes(room_for(counts.index), 0.55)
     shares = counts.to_numpy() / counts.to_numpy().sum(axis=1, keepdims=True)
@@ -44,7 +44,7 @@ def spread_chart(counts: pd.DataFrame) -> Canvas:
 
 @styled
 def balance_chart(worst: pd.DataFrame) -> Canvas:
-    """`worst` has `before` and `after` for each term."""
+    """Draw each term's gap without and with weights, from the columns `before` and `after`."""
     entries = [("Unweighted", *METHOD_STYLES["available_case"]), ("Weighted", *METHOD_STYLES[Ipw.method])]
     top = legend_height([name for name, _, _ in entries])
     places = np.arange(len(worst))

@@ -25,7 +25,7 @@ def _ratio(row: Any) -> str:
 
 
 def response_text(clinical: Clinical) -> str:
-    """The clinical outcome in words: 'score', 'status being case', 'the time to event (days, died being 1)'."""
+    """Return the clinical outcome in words: 'score', 'status being case', 'the time to event (days, died being 1)'."""
     event = f" being {clinical.event}" if clinical.event else ""
     if clinical.family == "cox":
         return f"the time to event ({', '.join(clinical.response)}{event})"
@@ -37,7 +37,7 @@ def _shown_rows(panel: Panel, rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def association_answer(analysis: Analysis) -> str:
-    """For the summary: the clearest of the assays' terms, by the method that leads and by the other."""
+    """Return the summary's answer on the association: the clearest assay's term, by each method."""
     panel = analysis.panel
     clinical = analysis.panel.clinical
     result = analysis.association
@@ -102,6 +102,7 @@ def association_table(analysis: Analysis) -> TableBlock | None:
 
 
 def association(analysis: Analysis) -> Iterator[Block]:
+    """Yield the association's notes, table and forest plot, if the study has a clinical outcome."""
     clinical = analysis.panel.clinical
     result = analysis.association
     shown = association_table(analysis)

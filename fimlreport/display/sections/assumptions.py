@@ -14,6 +14,7 @@ from fimlreport.notes import listed
 
 
 def assumptions(analysis: Analysis) -> Iterator[Block]:
+    """Yield a paragraph for each assumption that this study's results rest on."""
     panel = analysis.panel
     spec = analysis.panel.spec
     checks = analysis.checks
@@ -116,12 +117,12 @@ def assumptions(analysis: Analysis) -> Iterator[Block]:
 
 
 def _assuming(analysis: Analysis) -> str:
-    """The methods that take values to be missing at random, as the subject of 'assume'."""
+    """Return the methods that take values to be missing at random, as the subject of 'assume'."""
     return "Multiple imputation, like FIML, assumes" if analysis.primary == "mi" else "FIML assumes"
 
 
 def _spread(analysis: Analysis) -> str:
-    """Who shares a covariance in the fit, and whether the standard errors rest on that."""
+    """Say who shares a covariance in the fit, and whether the standard errors rest on that."""
     panel = analysis.panel
     spread = "covariance" if len(panel.slots) > 1 else "spread"
     if analysis.primary == "mi" and analysis.imputed:

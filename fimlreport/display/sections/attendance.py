@@ -24,6 +24,7 @@ MOST_OUTCOMES = 3  # that get figures of their own
 
 
 def gaps_and_dropout(panel: Panel, attendance: Attendance) -> Iterator[Block]:
+    """Yield the table of attendance patterns and the retention curves."""
     from fimlreport.display.figures.visits import by_visit, group_styles
 
     classes = attendance.classes[attendance.classes.iloc[:, 0] > 0]
@@ -57,7 +58,7 @@ def gaps_and_dropout(panel: Panel, attendance: Attendance) -> Iterator[Block]:
 
 
 def by_pattern(panel: Panel, attendance: Attendance) -> Iterator[Block]:
-    """One outcome's figures are shown: that whose last value says most about the next visit. Others are folded."""
+    """Yield figures of earlier values by later attendance. Only the most telling outcome's are left unfolded."""
     ranked = attendance.last_value_odds.sort_values("p_value", kind="stable")["outcome"]
     first, *others = list(dict.fromkeys([*ranked, *panel.outcomes]))[:MOST_OUTCOMES]
     if blocks := list(_earlier_values(panel, attendance, first)):

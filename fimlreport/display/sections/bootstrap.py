@@ -14,7 +14,7 @@ MOSTLY = 0.9
 
 
 def _advice(panel: Panel, outcomes: Iterable[str]) -> str:
-    """A sentence with a leading space, or nothing. A transform would change what a count or a proportion means."""
+    """Return a remedy with a leading space, or nothing. A transform would change what a count or a proportion means."""
     remedies = []
     if any(panel.scale_of(outcome) == "continuous" for outcome in outcomes):
         remedies.append("a 'transform'")
@@ -24,6 +24,7 @@ def _advice(panel: Panel, outcomes: Iterable[str]) -> str:
 
 
 def bootstrap(analysis: Analysis) -> Iterator[Block]:
+    """Yield the bootstrap's intervals beside the model's, or the reason why there are none."""
     panel = analysis.panel
     found = analysis.simulations.bootstrap
     if isinstance(found, LeftOut):

@@ -33,6 +33,7 @@ MOST_IN_FOREST = 12
 
 
 def method_comparison(analysis: Analysis) -> Iterator[Block]:
+    """Yield each method's estimates side by side, and where the lead method's precision comes from."""
     panel = analysis.panel
     rows = focus_rows(analysis.panel, analysis.ladder)
     yield Paragraph(" ".join(LEGENDS[method].meaning for method in rows["method"].unique()))
@@ -67,7 +68,7 @@ def method_comparison(analysis: Analysis) -> Iterator[Block]:
 
 
 def _agreement(analysis: Analysis, rows: pd.DataFrame) -> str:
-    """How far the other methods that keep incomplete participants are from the primary one."""
+    """Say how far the other methods that keep incomplete participants are from the primary one."""
     primary = analysis.gains.set_index(KEYS)[["estimate", "se"]].add_prefix("primary_")
     skipped = {"complete_case", analysis.primary}
     if analysis.panel.beyond_limits:
@@ -173,3 +174,15 @@ def _tests(tests: pd.DataFrame, method: str) -> TableBlock:
     if tests["test"].str.endswith("by visit").any():
         caption += " 'By visit' tests that the effect is the same at every visit."
     return table(caption, tests, cells, 2)
+
+
+def joint_fit(analysis: Analysis) -> Iterator[Block]:
+    """Yield the joint model's estimates and notes."""
+    fiml = analysis.fiml
+    loglik = words.fixed(fiml.facts["loglik"])
+    caption = (
+        f"{words.method_name(fiml.method)} with {words.structure_text(fiml.facts['covariance'])} covariance;"
+        f" {analysis.panel.spec.likelihood.upper()} log-likelihood {loglik}."
+    )
+    yield estimates_table(analysis.panel, fiml.estimates, caption)
+    yield Notes([*analysis.data_notes, *fiml.notes])

@@ -18,7 +18,7 @@ MANY = 20  # effects, from which chance alone is worth stating
 
 
 def headline_rows(analysis: Analysis) -> pd.DataFrame:
-    """The rows of `Analysis.gains` that the summary is about: with visits, each effect at its last estimable one."""
+    """Return the rows of `Analysis.gains` that the summary is about: each effect at its last estimable visit."""
     gains = analysis.gains
     if not (analysis.panel.visits and analysis.panel.ordered):
         return gains
@@ -31,7 +31,7 @@ def kept_by_auxiliaries(analysis: Analysis) -> int:
 
 
 def keeps_more(analysis: Analysis) -> bool:
-    """Whether the primary method has anyone besides the complete cases."""
+    """Return whether the primary method has anyone besides the complete cases."""
     return bool((analysis.analysed & ~analysis.panel.complete).any() or kept_by_auxiliaries(analysis))
 
 
@@ -40,7 +40,7 @@ def _at_last_visit(panel: Panel) -> bool:
 
 
 def _moves(rows: pd.DataFrame, other: str = "complete") -> "pd.Series[float]":
-    """How far another method is from the primary one, in the latter's standard errors.
+    """Return how far another method is from the primary one, in the latter's standard errors.
 
     A few complete cases have so large a standard error that, in theirs, an estimate of twice the size looks near.
     """
@@ -48,7 +48,7 @@ def _moves(rows: pd.DataFrame, other: str = "complete") -> "pd.Series[float]":
 
 
 def chosen_rows(rows: pd.DataFrame, most: int) -> tuple[pd.DataFrame, str]:
-    """At most `most` of these rows of `Analysis.gains`, and a sentence on which, with a leading space."""
+    """Return at most `most` of these rows of `Analysis.gains`, and a sentence on which, with a leading space."""
     if len(known := rows.dropna(subset="estimate")) <= most:
         return (rows if len(rows) <= most else known), ""
     for other in ("complete", "available"):
@@ -67,7 +67,7 @@ def excludes_zero(rows: pd.DataFrame, prefix: str = "") -> "pd.Series[bool]":
 
 
 def finding(panel: Panel, row: Any) -> str:
-    """One estimate as a sentence, without its first article."""
+    """Return one estimate as a sentence, without its first article."""
     what = effect_text(panel, label_of(row))
     if panel.eligible is not None:
         who = "still eligible then" if panel.spec.eligible_until else "who had not had the event by then"
@@ -95,7 +95,7 @@ def _direction(panel: Panel, row: Any) -> str:
 
 
 def _thin(panel: Panel, rows: pd.DataFrame) -> Iterator[str]:
-    """A sentence on each value that most participants lack, since its estimate leans on the model."""
+    """Yield a sentence on each value that most participants lack, since its estimate leans on the model."""
     for slot in dict.fromkeys(zip(rows["outcome"], rows["time"], strict=True)):
         seen, due = (int(cells[:, panel.slots.index(slot)].sum()) for cells in (panel.seen, panel.due))
         if seen < due / 2:
@@ -103,7 +103,7 @@ def _thin(panel: Panel, rows: pd.DataFrame) -> Iterator[str]:
 
 
 def _source(analysis: Analysis) -> str:
-    """What the estimates are adjusted for, which method gives them, and why that one."""
+    """Say what the estimates are adjusted for, which method gives them, and why that one."""
     panel = analysis.panel
     method = words.method_name(analysis.primary, True)
     adjusted = f"are adjusted for {listed(panel.adjusted_for, 4)}, and " if panel.adjusted_for else ""
@@ -121,7 +121,7 @@ def _source(analysis: Analysis) -> str:
 
 
 def what_effect(analysis: Analysis, rows: pd.DataFrame) -> str:
-    """`rows` are the headline rows that have an estimate."""
+    """Answer what the effect is, from the headline rows that have an estimate."""
     if not len(rows):
         return "The data do not identify it. The warnings below say why."
     panel = analysis.panel
@@ -151,6 +151,7 @@ def what_effect(analysis: Analysis, rows: pd.DataFrame) -> str:
 
 
 def what_changed(analysis: Analysis, rows: pd.DataFrame) -> str:
+    """Answer whether the missing data changed the headline, by comparing it with complete cases."""
     panel = analysis.panel
     method = words.method_name(analysis.primary, True)
     complete = int(panel.complete.sum())
@@ -186,7 +187,7 @@ def what_changed(analysis: Analysis, rows: pd.DataFrame) -> str:
 
 
 def _against_available(analysis: Analysis, rows: pd.DataFrame, few: str) -> str:
-    """The answer where complete cases give no estimate; `few` says why."""
+    """Return the answer where complete cases give no estimate; `few` says why."""
     moves = _moves(rows, "available").dropna()
     method = words.method_name(analysis.primary, True)
     if not len(moves) or moves.max() < UNMOVED:
@@ -211,7 +212,7 @@ def _change_answer(moves: "pd.Series[float]", rows: pd.DataFrame, flips: bool = 
 
 
 def _on_zero(rows: pd.DataFrame, method: str) -> str:
-    """Whether the two methods' intervals exclude zero for the same effects."""
+    """Say whether the two methods' intervals exclude zero for the same effects."""
     ours = excludes_zero(rows)
     theirs = excludes_zero(rows, "complete_")
     if len(rows) == 1:

@@ -16,7 +16,7 @@ from fimlreport.notes import counted
 
 
 def imputation(analysis: Analysis) -> Iterator[Block]:
-    """Left out where nothing was imputed."""
+    """Yield the imputation model, its pooled variances and its diagnostics; nothing if no value was imputed."""
     if not analysis.imputed or not ((mi := analysis.mi).model.missing.any() or mi.model.drawn):
         return
     panel = analysis.panel

@@ -30,7 +30,7 @@ def described_fit(analysis: Analysis) -> Description:
 
 
 def groups_text(panel: Panel, groups: Groups) -> str:
-    """Who has a covariance of their own: 'each level of arm', 'each of 4 ranges of age'. Nothing for one group."""
+    """Say who has a covariance of their own, as in 'each level of arm'. Return nothing for one group."""
     if groups.count == 1:
         return ""
     variable = panel.variables[groups.by]
@@ -42,14 +42,17 @@ def groups_text(panel: Panel, groups: Groups) -> str:
 
 
 def completed_variance_text(panel: Panel) -> str:
-    """How least squares on completed data gets its variances, as a phrase with a leading space; nothing if as usual."""
+    """Say how least squares on completed data gets its variances, as a phrase with a leading space.
+
+    Nothing if as usual.
+    """
     if panel.spec.cluster:
         return f" with standard errors robust to clustering by {panel.spec.cluster} (CR2; Bell and McCaffrey 2002)"
     return f" with standard errors {UNEQUAL_SPREADS}" if spreads_may_differ(panel.spec) else ""
 
 
 def likelihood_sentences(analysis: Analysis) -> Iterator[str]:
-    """Nothing if the study reports no likelihood fit."""
+    """Yield the methods paragraph's sentences on the likelihood fit, if the study reports one."""
     if set(LIKELIHOODS).isdisjoint(analysis.results):
         return
     panel = analysis.panel

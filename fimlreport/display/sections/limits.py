@@ -23,13 +23,12 @@ from fimlreport.methods.comparison import focus_rows
 from fimlreport.notes import counted, listed
 from fimlreport.results.estimates import KEYS
 
-LIMITS_QUESTION = "Did the assay's limits change it?"
 SHORTCUTS = {"fiml": "Treating them as missing", "half_limit": "Using half the limit"}
 MOST_DRAWN = 16
 
 
 def limits_text(panel: Panel) -> str:
-    """'Of the 380 values assayed, 26 were under a detection limit (7%).'"""
+    """Count the censored values: 'Of the 380 values assayed, 26 were under a detection limit (7%).'"""
     counts = {"under a detection limit": (panel.under > 0).sum(), "over an upper limit": (panel.under < 0).sum()}
     sides = (f"{count:,} {'was' if count == 1 else 'were'} {side}" for side, count in counts.items() if count)
     assayed = int(panel.seen.sum())
@@ -38,7 +37,7 @@ def limits_text(panel: Panel) -> str:
 
 
 def what_limits_change(analysis: Analysis) -> str:
-    """A few sentences; nothing unless the censored fit ran on censored values."""
+    """Answer whether the limits changed the estimates; say nothing unless the censored fit met censored values."""
     panel = analysis.panel
     if "censored" not in analysis.results or not panel.beyond_limits:
         return ""
@@ -84,6 +83,7 @@ def _with_share(count: int, planned: int) -> str:
 
 
 def beyond_limits(analysis: Analysis) -> Iterator[Block]:
+    """Yield the counts of censored values, and the estimates under each way of treating them."""
     panel = analysis.panel
     if panel.censored is None:
         return

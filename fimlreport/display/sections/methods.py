@@ -21,11 +21,12 @@ from fimlreport.version import __version__
 
 
 def methods(analysis: Analysis) -> Iterator[Block]:
+    """Yield a methods paragraph for a manuscript, with its references and provenance."""
     yield from methods_blocks(" ".join(_sentences(analysis)), provenance(analysis.panel), analysis.panel.spec)
 
 
 def _sentences(analysis: Analysis) -> Iterator[str]:
-    """The lead method comes first."""
+    """Yield the paragraph's sentences, with the lead method first."""
     yield from _data(analysis)
     yield from _lead(analysis)
     fits = [likelihood_sentences(analysis), _imputation(analysis)]
@@ -64,7 +65,7 @@ def _data(analysis: Analysis) -> Iterator[str]:
 
 
 def _lead(analysis: Analysis) -> Iterator[str]:
-    """Which analysis was the primary one, unless it is the likelihood fit that is described next."""
+    """Say which analysis was the primary one, unless it is the likelihood fit that is described next."""
     panel = analysis.panel
     lead = analysis.primary
     if lead in LIKELIHOODS and not panel.spec.primary:

@@ -18,6 +18,7 @@ MOST_ROWS = 20  # of the pattern chart, past which it keeps only those with a cr
 
 
 def what_is_missing(analysis: Analysis) -> Iterator[Block]:
+    """Yield the amounts and patterns of missing values."""
     panel = analysis.panel
     amounts = analysis.missingness.amounts
     beyond = " A value beyond a limit counts as measured here." if panel.beyond_limits else ""

@@ -16,6 +16,7 @@ MOST_CURVES = 6
 
 
 def model_checks(analysis: Analysis) -> Iterator[Block]:
+    """Yield the checks of convergence, overlap, residuals and covariance structure."""
     checks = analysis.checks
     yield Paragraph(f"{convergence(analysis)} {_influence(analysis)}".strip())
     yield Notes([note for note in checks.notes if note.level == "info"])

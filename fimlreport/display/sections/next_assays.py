@@ -17,6 +17,7 @@ NEGLIGIBLE = 0.01
 
 
 def next_assays(analysis: Analysis) -> Iterator[Block]:
+    """Yield the ranking of the missing assays, or the reason why there is none."""
     found = analysis.simulations.next_assays
     if isinstance(found, LeftOut):
         yield from left_out("The ranking of missing assays", found.reason)
@@ -25,6 +26,7 @@ def next_assays(analysis: Analysis) -> Iterator[Block]:
 
 
 def ranked_assays(analysis: Analysis) -> Iterator[Block]:
+    """Yield how much the interval would narrow as the best missing assays are measured."""
     from fimlreport.display.figures.next_assays import precision_curve
 
     panel = analysis.panel

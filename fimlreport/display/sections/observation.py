@@ -30,6 +30,7 @@ UNSEEN = "Nothing here can show whether being missing depends on the missing val
 
 
 def what_goes_with_missing(analysis: Analysis) -> Iterator[Block]:
+    """Yield how incomplete participants differ from complete ones."""
     from fimlreport.display.figures.missing import difference_chart
 
     panel = analysis.panel
@@ -76,7 +77,7 @@ def what_goes_with_missing(analysis: Analysis) -> Iterator[Block]:
 
 
 def evidence(missingness: Missingness) -> str:
-    """What the observation model and the last values seen show, in a sentence or two."""
+    """Say what the observation model and the last values seen show, in a sentence or two."""
     model = missingness.associations.observation_model
     said = []
     if missingness.attendance and len(linked := standing_out(missingness.attendance.last_value_odds)):
@@ -125,6 +126,7 @@ def _little(test: LittleTest, participants: int) -> str:
 
 
 def candidate_auxiliaries(analysis: Analysis) -> Iterator[Block]:
+    """Yield the table's other columns, ranked as auxiliaries."""
     if not len(rows := analysis.candidates):
         return
     if good := suggested_auxiliaries(rows, len(analysis.panel.y)):

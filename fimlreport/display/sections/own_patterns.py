@@ -23,6 +23,7 @@ ENOUGH = 100  # replicates; with fewer, a coverage of 90% passes for 95%
 
 
 def own_patterns(analysis: Analysis) -> Iterator[Block]:
+    """Yield each method's simulated bias, coverage and power, missing at random and under a departure."""
     panel = analysis.panel
     found = analysis.simulations.own_patterns
     if isinstance(found, LeftOut):
@@ -79,7 +80,7 @@ def own_patterns(analysis: Analysis) -> Iterator[Block]:
 
 
 def _richer(panel: Panel) -> str:
-    """What the simulated studies have that the fitted model may lack."""
+    """Say what the simulated studies have that the fitted model may lack."""
     parts = ["the covariance is unstructured"]
     if panel.focus and panel.focus.scope == "participant":
         parts = [f"slopes and covariances differ by {panel.focus.name} as far as the data show beyond chance"]
@@ -92,7 +93,7 @@ def _richer(panel: Panel) -> str:
 
 
 def _coverage_answer(panel: Panel, rows: pd.DataFrame, lead: str) -> str:
-    """Of the lead method, and then of any other that falls short."""
+    """Say whether the lead method's intervals hold, and name any other method whose coverage falls short."""
     short = falls_short(rows, panel.spec.confidence)
     text = _lead_coverage(panel, rows, lead, bool(short.get(lead, False)))
     if others := [each for each in rows.index[short] if each != lead]:
@@ -127,7 +128,7 @@ def _lead_coverage(panel: Panel, rows: pd.DataFrame, lead: str, falls: bool) -> 
 
 
 def _chance_error(panel: Panel, replicates: int) -> float:
-    """The Monte Carlo standard error of a coverage that is as it should be."""
+    """Return the Monte Carlo standard error of a coverage that is as it should be."""
     return math.sqrt(panel.spec.confidence * (1 - panel.spec.confidence) / replicates)
 
 

@@ -22,6 +22,7 @@ SCOPES = {
 
 
 def participants(analysis: Analysis) -> Iterator[Block]:
+    """Yield the account of every participant, and how the tables and columns were read."""
     panel = analysis.panel
     yield account(panel, "mi" in analysis.methods)
     yield Notes([note for note in analysis.data_notes if note.level == "info" and note.code not in IN_ACCOUNT])
@@ -42,7 +43,7 @@ def _text_table(caption: str, rows: Sequence[tuple[str, ...]], *header: str) -> 
 
 
 def account(panel: Panel, imputed: bool = False) -> TableBlock:
-    """With `imputed`, those whom only imputation keeps count as analysed."""
+    """Return the table that accounts for everyone. With `imputed`, those whom only imputation keeps are analysed."""
     lines: list[tuple[str, float, float]] = [
         (f"Read from {panel.dataset.tables[0].name}", panel.participants_read, panel.rows_read)
     ]
@@ -86,7 +87,7 @@ def _kind(panel: Panel, variable: Variable, with_levels: bool = True) -> str:
 
 
 def _role(panel: Panel, name: str) -> str:
-    """Of a column that is no predictor."""
+    """Return the role of a column that is no predictor."""
     spec = panel.spec
     columns = {
         "cluster": [spec.cluster],

@@ -13,6 +13,7 @@ NAMES = {"fiml": "FIML", "complete_case": "Complete cases", "nothing_missing": "
 
 
 def plan(planned: PowerAnalysis) -> Iterator[Block]:
+    """Yield a future study's power and size under each analysis."""
     size = planned.participants
     wanted = f"{100 * (planned.options.power or POWER):g}%"
     effect = words.number(planned.effect)

@@ -14,7 +14,7 @@ from fimlreport.spec.study_file import to_yaml
 
 
 def methods_blocks(text: str, record: Mapping[str, Any], spec: Spec) -> Iterator[Block]:
-    """The paragraph, the works that it cites, and the provenance `record`."""
+    """Yield the paragraph, the works that it cites, and the provenance `record`."""
     yield Paragraph(text)
     yield Folded(
         "References",
@@ -27,7 +27,7 @@ def methods_blocks(text: str, record: Mapping[str, Any], spec: Spec) -> Iterator
 
 
 def shareable(spec: Spec) -> str:
-    """The study file without its folders, or any ids that it lists."""
+    """Return the study file without its folders, or any ids that it lists."""
     keys = spec.with_paths(lambda path: Path(path.name)).keys()
     if spec.include_participants:
         return to_yaml(keys)

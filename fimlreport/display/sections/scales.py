@@ -14,7 +14,7 @@ def outcomes_on(panel: Panel, scale: Scale) -> list[str]:
 
 
 def outcome_kind(panel: Panel, outcome: str) -> str:
-    """What the outcome is read as, in the table of columns."""
+    """Say what the outcome is read as, in the table of columns."""
     if outcome in panel.events:
         return f"binary; the event is {panel.events[outcome]}"
     kind = {"continuous": "number", "binary": "two values", "discrete": "count or score"}[panel.scale_of(outcome)]
@@ -23,7 +23,7 @@ def outcome_kind(panel: Panel, outcome: str) -> str:
 
 
 def model_sentences(panel: Panel) -> Iterator[str]:
-    """For the methods paragraph."""
+    """Yield the methods paragraph's sentences on binary outcomes, counts and scores."""
     if binary := list(panel.events):
         yield f"The model for {listed(binary)} was a linear probability model."
         spec = panel.spec

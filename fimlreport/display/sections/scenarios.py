@@ -24,6 +24,7 @@ MOST_IN_FOREST = 40
 
 
 def side_by_side_scenarios(study: Analysis, scenarios: dict[str, Analysis]) -> Iterator[Block]:
+    """Yield where the scenarios differ, and the `focus` effect under each."""
     if not scenarios:
         return
     yield Paragraph(
@@ -58,7 +59,7 @@ def side_by_side_scenarios(study: Analysis, scenarios: dict[str, Analysis]) -> I
 
 
 def _differences(analyses: list[Analysis]) -> list[str]:
-    """For each, its value of every key on which they do not all agree."""
+    """Return each analysis's values of the keys on which they do not all agree."""
     specs = [analysis.panel.spec for analysis in analyses]
     keys = dict.fromkeys(key for spec in specs for key in changes_to(spec.keys(), specs[0].keys()))
     texts = []
@@ -77,14 +78,14 @@ def _inline(value: Any) -> str:
 
 
 def _effect(analysis: Analysis, row: Any) -> str:
-    """Scenarios share a row of the figure only where they estimate the same thing on the same scale."""
+    """Name an effect with its scale, so that scenarios share a row only where they estimate the same thing."""
     panel = analysis.panel
     place = words.place_text(panel, words.outcome_text(panel, row.outcome), row.time)
     return f"{place}, {words.term_text(panel, row.term)}"
 
 
 def _headline(name: str, analysis: Analysis) -> pd.DataFrame:
-    """The summary's effects: by the primary method, by any whose keys are set, and at the delta that is quoted."""
+    """Return the summary's effects by the primary method, by any whose keys are set, and at the quoted delta."""
     wanted = headline_rows(analysis)[KEYS]
     delta = options_of(analysis.panel).at
     spec = analysis.panel.spec
@@ -121,7 +122,7 @@ def _forest(study: Analysis, rows: pd.DataFrame) -> Figure:
 
 
 def _warnings(scenarios: dict[str, Analysis]) -> Iterator[Note]:
-    """Those of the data and the fit that not every scenario has: a covariance that was replaced, say."""
+    """Yield the warnings that only some scenarios have, such as that a covariance was replaced."""
     having: dict[Note, list[str]] = {}
     for name, analysis in scenarios.items():
         for note in dict.fromkeys(

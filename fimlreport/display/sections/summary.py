@@ -9,7 +9,7 @@ from fimlreport.analysis.study import Analysis
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cards, Notes, Paragraph
 from fimlreport.display.effects import forest_figure, intervals_caption, side_by_side, subject
-from fimlreport.display.sections.association import association_answer
+from fimlreport.display.sections.association import association_answer, association_table
 from fimlreport.display.sections.headline import (
     chosen_rows,
     headline_rows,
@@ -18,8 +18,9 @@ from fimlreport.display.sections.headline import (
     what_changed,
     what_effect,
 )
-from fimlreport.display.sections.limits import LIMITS_QUESTION, what_limits_change
-from fimlreport.display.sections.sensitivity.tipping_points import QUESTION, how_wrong
+from fimlreport.display.sections.limits import what_limits_change
+from fimlreport.display.sections.sensitivity.tipping_points import how_wrong
+from fimlreport.methods.comparison import focus_rows
 from fimlreport.results.estimates import KEYS
 
 MOST_EFFECTS = 10
@@ -27,16 +28,14 @@ ALWAYS_SHOWN = ("nothing_to_borrow", "separate_covariances")  # notes that bear 
 
 
 def summary(analysis: Analysis) -> Iterator[Block]:
+    """Yield the report's first answers, its key figures and warnings, and the headline estimates."""
     panel = analysis.panel
     rows = headline_rows(analysis)
     estimable = rows.dropna(subset="estimate")
     yield Paragraph(what_effect(analysis, estimable), "What is the effect?" if panel.focus else "What is the mean?")
     if len(estimable) and analysis.primary != "complete_case":
         yield Paragraph(what_changed(analysis, estimable), "Did the missing data change it?")
-    if answer := what_limits_change(analysis):
-        yield Paragraph(answer, LIMITS_QUESTION)
-    if answer := how_wrong(analysis):
-        yield Paragraph(answer, QUESTION)
+    yield from _robustness(analysis)
     if answer := association_answer(analysis):
         yield Paragraph(answer, "What goes with the clinical outcome?")
     yield Cards(list(_cards(analysis, estimable)))
@@ -55,6 +54,14 @@ def summary(analysis: Analysis) -> Iterator[Block]:
     if figure := forest_figure(panel, shown, title, remark):
         yield figure
     yield side_by_side(panel, shown, intervals_caption(panel) + remark)
+
+
+def _robustness(analysis: Analysis) -> Iterator[Paragraph]:
+    """Yield the answers on the assay's limits and on the assumptions, where they apply."""
+    if answer := what_limits_change(analysis):
+        yield Paragraph(answer, "Did the assay's limits change it?")
+    if answer := how_wrong(analysis):
+        yield Paragraph(answer, "How wrong would the assumptions have to be?")
 
 
 def _cards(analysis: Analysis, rows: pd.DataFrame) -> Iterator[tuple[str, str]]:
@@ -79,3 +86,18 @@ def _cards(analysis: Analysis, rows: pd.DataFrame) -> Iterator[tuple[str, str]]:
         else:
             change = f"{words.percent(abs(1 - ratio))} {'narrower' if ratio < 1 else 'wider'}"
             yield change, f"interval than complete cases give{median}"
+
+
+def short_summary(analysis: Analysis) -> Iterator[Block]:
+    """Yield the summary without its figures, for a terminal."""
+    panel = analysis.panel
+    yield Paragraph(
+        f"{panel.participants_read:,} participants: {analysis.analysed.sum():,} analysed, {panel.complete.sum():,}"
+        f" complete. The primary method is {words.method_name(analysis.primary, True)}."
+    )
+    caption = intervals_caption(panel)
+    yield side_by_side(panel, focus_rows(panel, analysis.estimates), caption)
+    if clinical := association_table(analysis):
+        yield clinical
+    yield from _robustness(analysis)
+    yield Notes(analysis.notes)

@@ -21,7 +21,7 @@ def _points(rows: pd.DataFrame, panel: "pd.Series[str]", series: "pd.Series[str]
 
 
 def trajectories(analysis: Analysis) -> Iterator[Block]:
-    """The first outcome's figures, and the next few folded."""
+    """Yield the first outcome's figures, and the next few folded."""
     outcomes = analysis.panel.outcomes
     yield from _figures(analysis, outcomes[0])
     for outcome in outcomes[1:MOST_OUTCOMES]:

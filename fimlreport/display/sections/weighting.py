@@ -19,7 +19,7 @@ EVEN = 0.95  # the effective share of the sample from which weights are called e
 
 
 def model_text(ipw: Ipw) -> str:
-    """'logistic regressions of dropout at each visit on arm and previous marker'."""
+    """Describe the weights' models: 'logistic regressions of dropout at each visit on arm and previous marker'."""
     models = [each for own in ipw.slots for each in own.models]
     kinds = dict.fromkeys("dropout" if each.occasion.dropout else "gaps" for each in models)
     what = f"{listed(sorted(kinds))} at each visit" if ipw.panel.visits else "having each outcome"
@@ -34,6 +34,7 @@ def model_text(ipw: Ipw) -> str:
 
 
 def weighting(analysis: Analysis) -> Iterator[Block]:
+    """Yield the weights' model, their spread and the balance that they bring, if weighting ran."""
     if not analysis.weighted or not len((checks := weight_checks(analysis.ipw)).slots):
         return
     ipw = analysis.ipw
@@ -62,7 +63,7 @@ def weighting(analysis: Analysis) -> Iterator[Block]:
 
 
 def _evenness(checks: WeightChecks) -> str:
-    """What the folded tables and figures come to."""
+    """Say what the folded tables and figures come to."""
     slots = checks.slots[checks.slots["positivity"]]
     worst = slots.iloc[int((slots["effective"] / slots["observed"]).argmin())]
     text = (

@@ -39,7 +39,7 @@ def delta_in_association(analysis: Analysis) -> Iterator[Block]:
 
 
 def _title(refit: ShiftedAssociation) -> str:
-    """'protein, where died is 1'."""
+    """Name what is shifted, as in 'protein, where died is 1'."""
     if not refit.assay:
         return shift_text.shift_title(refit.shift)
     return f"{refit.assay}, where {shift_text.group_text(refit.shift)}" if refit.shift.where else refit.assay

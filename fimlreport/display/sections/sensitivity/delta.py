@@ -23,6 +23,7 @@ DOWNLOADED = ["shifted", "delta", "estimate", "se", "ci_low", "ci_high", "p_valu
 
 
 def delta_adjustment(analysis: Analysis) -> Iterator[Block]:
+    """Yield the leading effect's delta curves and tipping points, with benchmarks for the size of delta."""
     panel = analysis.panel
     if "delta" not in analysis.results or not panel.unmeasured.any():
         return
@@ -77,7 +78,7 @@ def _benchmarks(analysis: Analysis, curve: Curve) -> Iterator[str]:
 
 
 def curve_figure(curves: list[Curve]) -> Figure:
-    """One effect under one or two shifts, each with its slider."""
+    """Return a figure of one effect under one or two shifts, each with its slider."""
     from fimlreport.display.figures.sensitivity import Trace, delta_curves, markers
 
     panel = curves[0].panel

@@ -47,6 +47,7 @@ def _to_whom(leavers: Leavers) -> str:
 
 
 def reference_based(analysis: Analysis) -> Iterator[Block]:
+    """Yield the reference-based estimates beside those that assume values missing at random."""
     panel = analysis.panel
     sensitivity = analysis.sensitivity
     if not (methods := [name for name in sensitivity.reference_methods if name in analysis.results]):

@@ -21,6 +21,7 @@ MOST_DRAWN = 2
 
 
 def selection_model(analysis: Analysis) -> Iterator[Block]:
+    """Yield the selection model's estimates over the assumed log odds, if it ran."""
     result = analysis.results.get("selection")
     panel = analysis.panel
     if not isinstance(result, CurveResult) or not (len(result.estimates) or result.notes):
@@ -48,7 +49,7 @@ def selection_model(analysis: Analysis) -> Iterator[Block]:
 
 
 def _leading(panel: Panel, points: pd.DataFrame) -> pd.DataFrame:
-    """Each effect at its last visit, the most easily overturned first."""
+    """Return each effect at its last visit, the most easily overturned first."""
     last = points.drop_duplicates(["outcome", "term", "shifted"], keep="last") if panel.visits else points
     return last.iloc[
         np.lexsort([-last["values_shifted"], last["delta_in_sd"].abs().fillna(np.inf), ~last["excludes_zero"]])

@@ -18,29 +18,29 @@ FAR = 100  # residual SDs, past which a tipping point is only called far
 
 
 def group_text(shift: Shift) -> str:
-    """'arm is drug and sex is F'; nothing for everyone."""
+    """Name the shifted group, as in 'arm is drug and sex is F'. Return nothing for everyone."""
     return " and ".join(f"{each.variable.name} is {listed(each.texts, joiner='or')}" for each in shift.where)
 
 
 def selection_text(panel: Panel) -> str:
-    """Whom the reference-based methods apply to, as 'reason is AE'; nothing for everyone."""
+    """Say whom the reference-based methods apply to, as 'reason is AE'; nothing for everyone."""
     return group_text(Shift(participant_conditions(panel)))
 
 
 def shift_title(shift: Shift) -> str:
-    """'arm: drug', 'Everyone', 'Everyone, by genotype'."""
+    """Return a shift's title: 'arm: drug', 'Everyone' or 'Everyone, by genotype'."""
     who = "; ".join(f"{each.variable.name}: {', '.join(each.texts)}" for each in shift.where) or "Everyone"
     return f"{who}, by {shift.by.name}" if shift.by else who
 
 
 def whose(panel: Panel, shift: Shift) -> str:
-    """'the missing values where arm is drug'."""
+    """Name the shifted values, as in 'the missing values where arm is drug'."""
     kind = KINDS[options_of(panel).kind]
     return f"the {kind} where {group_text(shift)}" if shift.where else f"all {kind}"
 
 
 def per(panel: Panel, shift: Shift) -> str:
-    """What a delta is counted for, with a leading space; nothing if it is added once."""
+    """Say what a delta is counted for, with a leading space; nothing if it is added once."""
     units = []
     if shift.by:
         unit = f"unit of {words.scaled_name(shift.by.name, shift.by.transform)}"
@@ -55,7 +55,7 @@ def _sds(in_sd: float) -> str:
 
 
 def amount(panel: Panel, shift: Shift, delta: float, in_sd: float) -> str:
-    """'2.5 higher (0.38 residual SDs)'."""
+    """Give a delta in words, as in '2.5 higher (0.38 residual SDs)'."""
     size = _sds(in_sd)
     unit = per(panel, shift)
     typed = f"{abs(delta):,.5g}"
@@ -67,7 +67,7 @@ def amount(panel: Panel, shift: Shift, delta: float, in_sd: float) -> str:
 
 
 def curve_label(curve: Curve) -> str:
-    """A curve's name in a list of them."""
+    """Return a curve's name in a list of them."""
     panel = curve.panel
     row = curve.row
     place = words.place_text(panel, row.outcome, row.time)
@@ -75,7 +75,7 @@ def curve_label(curve: Curve) -> str:
 
 
 def sentences(curve: Curve, deltas: ArrayLike) -> list[str]:
-    """What a slider says at each delta."""
+    """Return what a slider says at each delta."""
     panel = curve.panel
     shift = curve.shift
     se = curve.row.se
@@ -105,7 +105,7 @@ def sentence(curve: Curve, delta: float) -> str:
 
 
 def point_cells(none: str = "none") -> Cells:
-    """The columns of a table of tipping points."""
+    """Return the columns of a table of tipping points."""
     return {
         "Excludes zero": lambda row: "yes" if row.excludes_zero else "no",
         "Tipping point": lambda row: _point(row.delta, row.delta_in_sd, none),
@@ -114,7 +114,7 @@ def point_cells(none: str = "none") -> Cells:
 
 
 def _point(delta: float, in_sd: float, none: str) -> str:
-    """A tipping point in a table: '+2.50 (0.38 SD)'."""
+    """Return a tipping point in a table: '+2.50 (0.38 SD)'."""
     if math.isnan(delta):
         return none
     return f"over {FAR} SD" if abs(in_sd) > FAR else Bracketed(words.signed(delta), f"{_sds(in_sd)} SD")

@@ -12,14 +12,13 @@ from fimlreport.models.rows import MEAN
 from fimlreport.results.estimates import KEYS
 from fimlreport.results.sensitivity import Curve, Curves
 
-QUESTION = "How wrong would the assumptions have to be?"
 ASSUMED = "The model predicts missing values from similar participants; the data cannot show whether it is right."
 ALIKE = "That shifts every group alike, so much of it cancels; a shift in one group alone may tip it far sooner."
 RULER = "A residual SD is the usual spread among similar participants."
 
 
 def headline_curves(analysis: Analysis) -> Curves:
-    """The focus curves; with ordered visits, each effect's at the last visit that a shift reaches."""
+    """Return the focus curves; with ordered visits, each effect's at the last visit that a shift reaches."""
     curves = analysis.sensitivity.delta.focus_curves
     panel = analysis.panel
     if not (panel.visits and panel.ordered and len(curves)):
@@ -28,7 +27,7 @@ def headline_curves(analysis: Analysis) -> Curves:
 
 
 def leading_curves(analysis: Analysis) -> list[Curve]:
-    """One effect under each of its shifts, the nearest tipping point first.
+    """Return one effect under each of its shifts, the nearest tipping point first.
 
     It is the effect that is most easily overturned among those whose intervals exclude zero, or else among all.
     """
@@ -45,7 +44,7 @@ def leading_curves(analysis: Analysis) -> list[Curve]:
 
 
 def how_wrong(analysis: Analysis) -> str:
-    """A few sentences for the summary; nothing if `delta` did not run, or no value is missing."""
+    """Answer how wrong the assumptions would have to be; say nothing if `delta` did not run or no value is missing."""
     panel = analysis.panel
     if "delta" not in analysis.results or not panel.unmeasured.any():
         return ""
@@ -73,7 +72,7 @@ def _moved_mean(curve: Curve) -> str:
 
 
 def tipping_text(curves: list[Curve]) -> str:
-    """Of one effect, under these shifts."""
+    """Return a sentence on one effect's tipping points under these shifts."""
     panel = curves[0].panel
     first = curves[0].tipping
     interval = f"{words.level_text(panel)} interval for the {effect_text(panel, label_of(first))}"
