@@ -29,13 +29,15 @@ TOGETHER = 10  # participants with each pair of columns, where too few have them
 
 @dataclass(frozen=True)
 class PooledAssociation:
+    """The association by imputation: its pooled rows, and its table with the notes on it."""
+
     rows: PooledRows
     result: MethodResult
 
 
 def _labels(panel: Panel, clinical: Clinical) -> tuple[list[Label], slice]:
-    """The rows, and their places among the columns. A Cox model has no intercept."""
-    shown = slice(int(clinical.family == "cox"), None)
+    """Return the rows' labels, and their places among the columns. A Cox model has no intercept."""
+    shown = slice(1 if clinical.family == "cox" else 0, None)
     return [(clinical.label, "", column.label) for column in formula_columns(panel, clinical)[shown]], shown
 
 
@@ -44,6 +46,7 @@ def _df_of(fitted: AssociationFit) -> Array:
 
 
 def with_ratios(table: pd.DataFrame, clinical: Clinical) -> pd.DataFrame:
+    """Add the odds or hazard ratios and their intervals to a table, unless the model is linear."""
     if clinical.family == "gaussian":
         return table
     with np.errstate(over="ignore"):
@@ -52,20 +55,24 @@ def with_ratios(table: pd.DataFrame, clinical: Clinical) -> pd.DataFrame:
 
 
 def _notes(clinical: Clinical, terms: list[str], fitted: AssociationFit, shown: slice, who: str) -> Iterator[Note]:
+    """Say which terms are not estimable and why, and whether events are few."""
     names = np.array(terms)
     subject = f"the association with {clinical.label}, {who}"
     slopes = names != "Intercept"
     lost = np.isnan(fitted.estimates[:, shown]).any(axis=0)
-    if ((separated := fitted.separated[shown]) & slopes).any():
+    separated = fitted.separated[shown]
+    if (separated & slopes).any():
         why = "the response is predicted perfectly, so the estimate would be infinite"
         yield warning("separation", f"Separation in {subject}: {why}. Not estimable: {listed(names[separated])}.")
     elif lost.all():
         count = counted(fitted.n, "participant")
         if fitted.events is not None:
             count += f" and {counted(fitted.events, 'event')}"
-        few = "few_events" if fitted.events is not None and fitted.events < max(FEWEST_EVENTS, len(names)) else ""
-        why = "too few events" if few else "they cannot tell the terms apart from each other or from the response"
-        yield warning(few or "not_estimable", f"No estimates for {subject}: {why} ({count}).")
+        if fitted.events is not None and fitted.events < max(FEWEST_EVENTS, len(names)):
+            yield warning("few_events", f"No estimates for {subject}: too few events ({count}).")
+        else:
+            why = "they cannot tell the terms apart from each other or from the response"
+            yield warning("not_estimable", f"No estimates for {subject}: {why} ({count}).")
     elif lost.any():
         why = "Those who have every column do not tell it apart from the other terms."
         yield warning("not_estimable", f"Not estimable in {subject}: {listed(names[lost])}. {why}")
@@ -75,7 +82,7 @@ def _notes(clinical: Clinical, terms: list[str], fitted: AssociationFit, shown: 
 
 
 def by_complete_cases(panel: Panel) -> MethodResult | None:
-    """Those with every column of the formula. Logistic and Cox models get normal tests as in R, or t by clusters."""
+    """Fit those with every column. Logistic and Cox models get normal tests as in R, or t by clusters."""
     if (clinical := panel.clinical) is None:
         return None
     fitted = complete_fit(panel)
@@ -99,7 +106,7 @@ def by_complete_cases(panel: Panel) -> MethodResult | None:
 
 
 def landmark_text(clinical: Clinical) -> str:
-    """Who a landmark analysis describes, and how many it leaves out."""
+    """Say who a landmark analysis describes, and how many it leaves out."""
     assert clinical.at_risk is not None
     events = int((clinical.variables[clinical.response[-1]].values[~clinical.at_risk] == 1).sum())
     return (
@@ -110,7 +117,7 @@ def landmark_text(clinical: Clinical) -> str:
 
 
 def _supported(clinical: Clinical, complete: AssociationFit) -> Mask:
-    """(c,): the terms that observed values speak to. Imputation must not make up the others."""
+    """Mark the terms (c,) that observed values speak to. Imputation must not make up the others."""
     seen = ~np.isnan(np.concatenate(list(observed_values(clinical).values())))
     event = clinical.variables[clinical.response[-1]]
     if clinical.family == "cox" and beyond_seen(event, seen.T, len(complete.identified)).any():

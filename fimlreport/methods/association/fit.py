@@ -20,7 +20,7 @@ FEWEST_EVENTS = 5  # in all; and for each term, under which estimates are said t
 
 @dataclass(frozen=True)
 class AssociationFit:
-    """B fits to the same participants. What is not estimable is NaN."""
+    """The fits of B data sets of the same participants. What is not estimable is NaN."""
 
     estimates: Array  # (B, c)
     variances: Array
@@ -32,18 +32,19 @@ class AssociationFit:
 
 
 def formula_columns(panel: Panel, clinical: Clinical) -> tuple[DesignColumn, ...]:
+    """Return the columns of the association's design matrix."""
     return code_terms(replace(panel, variables=clinical.variables), clinical.terms)
 
 
 def _identified(x: Array, columns: tuple[DesignColumn, ...]) -> tuple[Mask, Mask]:
-    """Which columns of standardised x (n, c) to fit, and which of those keep their meaning without the others."""
+    """Mark the columns of standardised x (n, c) to fit, and those that keep their meaning without the others."""
     kept = LeastSquares(x).kept
     shifted = {column.term for column, own, values in zip(columns, kept, x.T, strict=True) if not own and values.any()}
     return kept, kept & np.array([column.term not in shifted for column in columns])
 
 
 def _events(y: Array, family: str) -> int | None:
-    """The fewest in any of the data sets y (B, n). Of a binary response, the rarer kind counts."""
+    """Count the fewest events in any of the data sets y (B, n). Of a binary response, the rarer kind counts."""
     if family == "gaussian":
         return None
     counts = y.sum(axis=1)
@@ -116,7 +117,7 @@ def _robust_variances(
     contrasts: Array,
     cluster: Index | None,
 ) -> Array:
-    """(2, B, c): the variances and df of `contrasts` (c, p) in each fit, whose design is x (B, n, p)."""
+    """Return the variances and df (2, B, c) of `contrasts` (c, p) in each fit, whose design is x (B, n, p)."""
     responses = np.broadcast_to(values[clinical.response[-1]], x.shape[:2])
     found = []
     for own, y, coefficients, inverse in zip(x, responses, beta, covariance, strict=True):
@@ -132,7 +133,7 @@ def _robust_variances(
 
 
 def _without_reference(x: Array, columns: tuple[DesignColumn, ...], clinical: Clinical) -> Mask:
-    """(c,): the columns of any category whose reference level nobody in x (n, c) has, and then the intercept."""
+    """Mark the columns of any category whose reference level nobody in x (n, c) has, and the intercept."""
     lost = np.zeros(len(columns), bool)
     for name in (name for name, variable in clinical.variables.items() if variable.levels):
         own = np.array([column.term == (name,) for column in columns])
@@ -142,12 +143,12 @@ def _without_reference(x: Array, columns: tuple[DesignColumn, ...], clinical: Cl
 
 
 def observed_values(clinical: Clinical) -> dict[str, Array]:
-    """(1, n) for each name in the formula. Whoever is not at risk at the landmark has none."""
+    """Return the values (1, n) of each name in the formula. Whoever is not at risk at the landmark has none."""
     at_risk = True if clinical.at_risk is None else clinical.at_risk
     return {name: np.where(at_risk, variable.values.T, np.nan) for name, variable in clinical.variables.items()}
 
 
 def complete_fit(panel: Panel) -> AssociationFit:
-    """To those who have every column of the formula."""
+    """Fit the association to those who have every column of its formula."""
     assert panel.clinical is not None
     return fit_association(panel, observed_values(panel.clinical))

@@ -10,13 +10,13 @@ from fimlreport.engine.regression.robust import influence_variance, robust_varia
 
 
 def linear_variances(x: Array, y: Array, contrasts: Array, cluster: Index | None) -> tuple[Array, Array]:
-    """The HC2 or CR2 variances and their df, each (c,), of contrasts (c, p) of the least squares of y on x (n, p)."""
+    """Return the HC2 or CR2 variances and df, each (c,), of contrasts (c, p) of least squares on x (n, p)."""
     variance = robust_variance(*_basis_and_weights(x, contrasts), cluster)
     return variance.covariance(y, y), variance.df
 
 
 def logistic_variances(x: Array, y: Array, beta: Array, contrasts: Array, cluster: Index) -> tuple[Array, Array]:
-    """CR2 of the weighted least squares that the fit solves, whose residuals are Pearson's."""
+    """Return CR2 and its df for the weighted least squares that the fit solves, with Pearson's residuals."""
     chances = expit(x @ beta)
     spread = np.sqrt(np.maximum(chances * (1 - chances), 1e-12))
     pearson = (y - chances) / spread
@@ -27,7 +27,7 @@ def logistic_variances(x: Array, y: Array, beta: Array, contrasts: Array, cluste
 def cox_variances(
     x: Array, time: Array, event: Array, beta: Array, covariance: Array, contrasts: Array, cluster: Index
 ) -> tuple[Array, Array]:
-    """Lin and Wei's (1989) sandwich, with each cluster's score enlarged for its leverage."""
+    """Return Lin and Wei's (1989) sandwich and its df, with each cluster's score enlarged for its leverage."""
     residuals, rows = cox_residuals(x, time, event, beta)
     return influence_variance(contrasts @ covariance @ residuals.T, *_basis_and_weights(rows, contrasts), cluster)
 

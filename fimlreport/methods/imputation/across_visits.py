@@ -1,6 +1,6 @@
 """The rows of `mi` that span visits: a formula's coefficients, and averages and changes over the visits."""
 
-from collections.abc import Iterator, Sequence
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -8,15 +8,21 @@ import pandas as pd
 from fimlreport.data.design import Design, visit_design
 from fimlreport.data.panel import Panel
 from fimlreport.engine.arrays import Array, Mask, quadratic
-from fimlreport.methods.imputation.completed import Batch, Imputations
-from fimlreport.methods.imputation.each_slot import DF_DATA_SETS, PooledRows, pool_estimable, with_regressions
+from fimlreport.methods.imputation.completed import Imputations
+from fimlreport.methods.imputation.each_slot import (
+    PooledRows,
+    SlotFits,
+    estimates_and_variances,
+    pool_regressions,
+    with_regressions,
+)
 from fimlreport.models.registry import unsupported
-from fimlreport.models.regression import Regression, stacked_regression
-from fimlreport.models.rows import Rows, across_visits, coefficient_rows, slot_rows, slot_values, visit_weights
+from fimlreport.models.regression import stacked_regression
+from fimlreport.models.rows import across_visits, coefficient_rows, slot_rows, slot_values, visit_weights
 
 
 def with_rows_across_visits(panel: Panel, imputations: Imputations, at_slots: PooledRows) -> pd.DataFrame:
-    """The table of `mi`, with the rows that a likelihood fit has and in their order."""
+    """Return the table of `mi`, with the rows that a likelihood fit has and in their order."""
     parts = [at_slots]
     if not imputations.model.analysed.separate:
         parts.insert(0, _coefficients(imputations))
@@ -25,47 +31,27 @@ def with_rows_across_visits(panel: Panel, imputations: Imputations, at_slots: Po
     return pd.concat([part.table(panel, "mi") for part in parts if part.labels], ignore_index=True)
 
 
-def _pooled(panel: Panel, rows: Rows, estimates: Array, variances: Array, df: Array) -> PooledRows:
-    pooled = pool_estimable(estimates, variances, df, panel)
-    return PooledRows(rows.labels, pooled, len(panel.y), rows.observed(panel, panel.seen))
-
-
 def _coefficients(imputations: Imputations) -> PooledRows:
-    """Each outcome's visits are stacked, and regressed on the formula's terms."""
-    design = imputations.model.analysed
-    panel = imputations.model.panel
-    analysable = imputations.model.analysable[: len(panel.slots)].reshape(len(panel.outcomes), -1)
-    estimates = []
-    variances = []
-    df: list[Array] = []
-    for fits, y in _with_stacked_regressions(design, imputations.batches(), analysable):
-        by_outcome = np.split(y, len(panel.outcomes), axis=2)
-        values = [each.reshape(len(y), -1)[:, fit.rows] for fit, each in zip(fits, by_outcome, strict=True)]
-        estimates.append(np.stack([each @ fit.weights.T for fit, each in zip(fits, values, strict=True)], axis=2))
-        variances.append(np.stack([fit.covariance(each, each) for fit, each in zip(fits, values, strict=True)], axis=2))
-        if len(df) < DF_DATA_SETS:
-            df.append(np.stack([fit.df for fit in fits], axis=1).ravel())
-    estimate, variance = (np.concatenate(each).reshape(imputations.m, -1) for each in (estimates, variances))
-    return _pooled(panel, coefficient_rows(design), estimate, variance, np.mean(df, axis=0))
+    """Pool the formula's coefficients. Each outcome's visits are stacked, and regressed on its terms."""
+    model = imputations.model
+    panel = model.panel
+    outcomes = len(panel.outcomes)
 
+    def fit_outcomes(design: Design, usable: Mask) -> SlotFits:
+        by_outcome = np.split(usable & model.analysable[: len(panel.slots)], outcomes, axis=1)
+        return [stacked_regression(design, cells) for cells in by_outcome]
 
-def _with_stacked_regressions(
-    design: Design, batches: Iterator[Batch], analysable: Mask
-) -> Iterator[tuple[list[Regression], Array]]:
-    """A regression for each outcome, and the data sets (B, n, q) that share them: all, unless a predictor is drawn."""
-    shared: list[Regression] = []
-    for batch in batches:
-        usable = batch.usable.reshape(-1, *analysable.shape).swapaxes(0, 1) & analysable[:, None]
-        if not batch.predictors:
-            shared = shared or [stacked_regression(design, cells) for cells in usable]
-            yield shared, batch.y
-            continue
-        for own, y in zip(batch.designs(design), batch.y, strict=True):
-            yield [stacked_regression(own, cells) for cells in usable], y[None]
+    def analyse(fits: SlotFits, y: Array) -> Array:
+        values = (each.reshape(len(y), -1) for each in np.split(y, outcomes, axis=2))
+        return np.stack(list(map(estimates_and_variances, fits, values)), axis=3).reshape(2, len(y), -1)
+
+    data_sets = with_regressions(model.analysed, imputations.batches(), fit_outcomes)
+    rows = coefficient_rows(model.analysed)
+    return pool_regressions(panel, rows, data_sets, analyse, lambda fits: np.ravel([fit.df for fit in fits], "F"))
 
 
 def _averages_and_changes(imputations: Imputations, at_slots: PooledRows) -> PooledRows:
-    """Weighted sums of one term's estimates at an outcome's visits."""
+    """Pool the averages and changes, each a weighted sum of one term's estimates at an outcome's visits."""
     design = visit_design(imputations.model.analysed)
     panel = imputations.model.panel
     filled = next(next(imputations.batches()).designs(design))  # a mean needs every predictor
@@ -76,26 +62,24 @@ def _averages_and_changes(imputations: Imputations, at_slots: PooledRows) -> Poo
     mixes = np.array([weights[label[:2]] for label in rows.labels]).reshape(len(term), len(panel.slots))
     lost = np.isnan(at_slots.pooled.estimate).reshape(len(panel.slots), -1)
     known = ~((mixes != 0) & lost.T[term]).any(axis=1)
-    estimates = []
-    variances = []
-    df: list[Array] = []
-    for fits, y in with_regressions(design, imputations.batches()):
-        estimate, variance = np.full((2, len(y), len(term)), np.nan)
-        for own in np.unique(term[known]):
-            for outcome in panel.outcomes:
-                chosen = known & (term == own) & [label[0] == outcome for label in rows.labels]
-                if chosen.any():
-                    estimate[:, chosen], variance[:, chosen] = _weighted_sums(fits, y, own, mixes[chosen])
-        estimates.append(estimate)
-        variances.append(variance)
-        if len(df) < DF_DATA_SETS:
-            by_slot = np.array([fit.df for fit in fits]).T[term]
-            df.append(np.where(mixes != 0, by_slot, np.inf).min(axis=1, initial=np.inf))
-    return _pooled(panel, rows, np.concatenate(estimates), np.concatenate(variances), np.mean(df, axis=0))
+
+    def analyse(fits: SlotFits, y: Array) -> Array:
+        results = np.full((2, len(y), len(term)), np.nan)
+        for own, outcome in product(np.unique(term[known]), panel.outcomes):
+            chosen = known & (term == own) & [label[0] == outcome for label in rows.labels]
+            if chosen.any():
+                results[..., chosen] = _weighted_sums(fits, y, own, mixes[chosen])
+        return results
+
+    def fewest_df(fits: SlotFits) -> Array:
+        by_slot = np.array([fit.df for fit in fits]).T[term]
+        return np.asarray(np.where(mixes != 0, by_slot, np.inf).min(axis=1, initial=np.inf))
+
+    return pool_regressions(panel, rows, with_regressions(design, imputations.batches()), analyse, fewest_df)
 
 
-def _weighted_sums(fits: Sequence[Regression], y: Array, term: int, mixes: Array) -> tuple[Array, Array]:
-    """The estimates and variances (B, c) of one term's sums over the slots by `mixes` (c, q), in data sets y."""
+def _weighted_sums(fits: SlotFits, y: Array, term: int, mixes: Array) -> tuple[Array, Array]:
+    """Return the estimates and variances (B, c) of one term's sums over the slots, weighted by `mixes` (c, q)."""
     slots = np.flatnonzero(mixes.any(axis=0)).tolist()
     values = {slot: y[:, fits[slot].rows, slot] for slot in slots}
     estimates = np.column_stack([values[slot] @ fits[slot].weights[term] for slot in slots])

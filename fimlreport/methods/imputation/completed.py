@@ -27,6 +27,10 @@ class Batch:
     y: Array  # (B, n, q) the outcomes, as they are analysed
     columns: dict[str, Array]  # (B, n) every other column that the imputation model can change
 
+    def take(self, chosen: slice) -> "Batch":
+        """Return some of the data sets."""
+        return Batch(self.panel, self.y[chosen], {name: values[chosen] for name, values in self.columns.items()})
+
     @property
     def predictors(self) -> dict[str, Array]:
         """The values (B, n) of each incomplete predictor that is drawn."""

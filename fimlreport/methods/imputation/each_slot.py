@@ -1,6 +1,6 @@
 """Least squares at each slot of every completed data set, pooled."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
 
@@ -14,22 +14,26 @@ from fimlreport.engine.inference.rubin import Pooled, pool
 from fimlreport.methods.imputation.completed import Batch
 from fimlreport.methods.imputation.model import ImputationModel
 from fimlreport.models.regression import Regression, regressions
-from fimlreport.models.rows import slot_rows
+from fimlreport.models.rows import Rows, slot_rows
 from fimlreport.results.estimates import Label, estimates_table
 
 FEWEST_DF = 3  # of a pooled estimate, unless complete data would have fewer
 DF_DATA_SETS = 5  # where imputed predictors change the degrees of freedom, they are averaged over so many
 
+SlotFits = list[Regression]
+
 
 @dataclass(frozen=True)
 class PooledRows:
+    """Pooled estimates, with their labels and the numbers of participants behind them."""
+
     labels: list[Label]
     pooled: Pooled
     n: int
     n_observed: Index
 
     def table(self, panel: Panel, method: str) -> pd.DataFrame:
-        """The rows of estimates.csv."""
+        """Return the rows of estimates.csv."""
         pooled = self.pooled
         return estimates_table(
             panel,
@@ -46,7 +50,7 @@ class PooledRows:
 
 
 def pool_estimable(estimates: Array, variances: Array, complete_df: Array | float, panel: Panel) -> Pooled:
-    """Rubin's rules on (m, c). A row that any one imputation cannot estimate is not estimable."""
+    """Apply Rubin's rules to (m, c). A row that any one imputation cannot estimate is not estimable."""
     lost = ~((variances > 0) & np.isfinite(estimates)).all(axis=0)
     df = np.inf if panel.spec.degrees_of_freedom == "normal" else np.where(lost, np.nan, complete_df)
     pooled = pool(np.where(lost, np.nan, estimates), np.where(lost, np.nan, variances), df)
@@ -55,31 +59,68 @@ def pool_estimable(estimates: Array, variances: Array, complete_df: Array | floa
     return replace(pooled, df=np.maximum(pooled.df, np.clip(df, 1, FEWEST_DF)))
 
 
-def pool_each_slot(model: ImputationModel, batches: Iterable[Batch]) -> PooledRows:
-    """Every term of `slot_rows`, among all who are due."""
-    design = visit_design(model.analysed)
-    panel = model.panel
-    estimates = []
-    variances = []
+def with_regressions(
+    design: Design, batches: Iterable[Batch], fit: Callable[[Design, Mask], SlotFits] = regressions
+) -> Iterator[tuple[SlotFits, Batch]]:
+    """Yield regressions with the data sets that share them. All do, unless a predictor is imputed."""
+    shared: SlotFits = []
+    for batch in batches:
+        usable = batch.usable
+        if batch.predictors:
+            for place, own in enumerate(batch.designs(design)):
+                yield fit(own, usable), batch.take(slice(place, place + 1))
+        else:
+            shared = shared or fit(design, usable)
+            yield shared, batch
+
+
+def pool_regressions(
+    panel: Panel,
+    rows: Rows,
+    data_sets: Iterable[tuple[SlotFits, Batch]],
+    analyse: Callable[[SlotFits, Array], Array],
+    complete_df: Callable[[SlotFits], Array],
+) -> PooledRows:
+    """Analyse every data set, and pool. `analyse` takes values (B, n, q) to estimates and variances (2, B, rows)."""
+    results = []
     df: list[Array] = []
-    batches = iter(batches)
-    first = next(batches)
-    for fits, y in with_regressions(design, chain([first], batches)):
-        by_slot = list(zip(fits, np.moveaxis(y, 2, 0), model.analysable, strict=False))
-        results = np.concatenate([_analyse(fit, values, fitted) for fit, values, fitted in by_slot], axis=2)
-        estimates.append(results[0])
-        variances.append(results[1])
+    for fits, batch in data_sets:
+        results.append(analyse(fits, batch.y))
         if len(df) < DF_DATA_SETS:
-            df.append(np.concatenate([fit.df for fit in fits]))
-    rows = slot_rows(design)
-    lost = _made_up(design, first) if model.unidentified.any() else np.False_
-    estimate = np.where(lost, np.nan, np.concatenate(estimates))
-    pooled = pool_estimable(estimate, np.concatenate(variances), np.mean(df, axis=0), panel)
+            df.append(complete_df(fits))
+    estimates, variances = np.concatenate(results, axis=1)
+    pooled = pool_estimable(estimates, variances, np.mean(df, axis=0), panel)
     return PooledRows(rows.labels, pooled, len(panel.y), rows.observed(panel, panel.seen))
 
 
+def pool_each_slot(model: ImputationModel, batches: Iterable[Batch]) -> PooledRows:
+    """Pool every term of `slot_rows`, among all who are due."""
+    design = visit_design(model.analysed)
+    batches = iter(batches)
+    first = next(batches)
+    lost = _made_up(design, first) if model.unidentified.any() else np.False_
+
+    def analyse(fits: SlotFits, y: Array) -> Array:
+        results = np.full((2, len(y), len(fits), len(fits[0].weights)), np.nan)
+        for slot, fit in enumerate(fits):
+            if model.analysable[slot] and fit.rows.any():
+                results[:, :, slot] = estimates_and_variances(fit, y[..., slot])
+        return np.where(lost, np.nan, results.reshape(2, len(y), -1))
+
+    data_sets = with_regressions(design, chain([first], batches))
+    return pool_regressions(
+        model.panel, slot_rows(design), data_sets, analyse, lambda fits: np.concatenate([fit.df for fit in fits])
+    )
+
+
+def estimates_and_variances(fit: Regression, values: Array) -> Array:
+    """Return a regression's estimates and variances (2, B, t) in each data set's `values` (B, cells)."""
+    y = np.compress(fit.rows, values, axis=1)
+    return np.stack([y @ fit.weights.T, fit.covariance(y, y)])
+
+
 def _made_up(design: Design, batch: Batch) -> Mask:
-    """(rows,): the terms that only imputed values of a predictor identify, as when nobody has it and the outcome."""
+    """Mark the rows that only a predictor's imputed values identify, as when nobody has it and the outcome."""
     panel = batch.panel
     whole, _ = next(with_regressions(design, [batch]))
     lost = np.zeros((len(whole), len(whole[0].weights)), bool)
@@ -89,23 +130,3 @@ def _made_up(design: Design, batch: Batch) -> Mask:
             if fit.basis.shape[1] < whole[slot].basis.shape[1]:
                 lost[slot] |= np.isnan(fit.weights).any(axis=1) | ~fit.rows.any()
     return lost.ravel()
-
-
-def _analyse(fit: Regression, values: Array, fitted: bool) -> Array:
-    """(2, B, t): estimates and variances, from a slot's values (B, n)."""
-    if not (fitted and fit.rows.any()):
-        return np.full((2, len(values), len(fit.weights)), np.nan)
-    y = np.compress(fit.rows, values, axis=1)
-    return np.stack([y @ fit.weights.T, fit.covariance(y, y)])
-
-
-def with_regressions(design: Design, batches: Iterable[Batch]) -> Iterator[tuple[list[Regression], Array]]:
-    """All data sets share their regressions, unless a predictor is imputed."""
-    shared: list[Regression] = []
-    for batch in batches:
-        usable = batch.usable
-        if not batch.predictors:
-            yield (shared := shared or regressions(design, usable)), batch.y
-            continue
-        for own, y in zip(batch.designs(design), batch.y, strict=True):
-            yield regressions(own, usable), y[None]

@@ -1,25 +1,27 @@
 """Delta in an `association`. A shifted assay is a regressor there, so each delta is a refit, on fixed draws."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
 from fimlreport.data.delta_adjustment import Shift, default_shifts, groups_in, options_of, planned_shifts, steps
+from fimlreport.data.panel import Panel
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.methods.association.estimates import by_imputation, with_ratios
 from fimlreport.methods.association.fit import AssociationFit, complete_fit, formula_columns
 from fimlreport.methods.imputation.completed import Batch, Imputations
 from fimlreport.methods.imputation.model import slot_keys
-from fimlreport.methods.sensitivity.curves import shift_sizes
+from fimlreport.methods.sensitivity.curves import nearest_root, shift_sizes
 from fimlreport.results.estimates import interval
 from fimlreport.results.sensitivity import round_step, tidy, tipping_table
 
 SEARCHED_SDS = 4
-REFITTED_ROWS, FEWEST_REFITTED = 40_000, 5  # with no shift named, a delta is fitted to about so many rows in all
+REFITTED_ROWS = 40_000  # with no shift named, a delta is fitted to about so many rows in all
+FEWEST_IMPUTATIONS = 5
 MOST_ASSAYS = 3  # with no shift named, the clearest so many are shifted
 
 
@@ -40,11 +42,11 @@ class ShiftedAssociation:
     _tables: dict[float, pd.DataFrame] = field(default_factory=dict)
 
     @property
-    def turn(self) -> str:
-        return f" in {self.assay}" * bool(self.assay)
+    def panel(self) -> Panel:
+        return self.imputations.model.panel
 
     def _shifted(self, batch: Batch, delta: float) -> Batch:
-        panel = batch.panel
+        panel = self.panel
         assert panel.clinical is not None
         response = panel.clinical.variables[panel.clinical.response[-1]]
         drawn = batch.predictors
@@ -56,41 +58,47 @@ class ShiftedAssociation:
     @cached_property
     def m(self) -> int:
         """The imputations that are refitted: all, unless nobody asked for this shift and that would take long."""
-        panel = self.imputations.model.panel
-        m = self.imputations.m
-        return m if options_of(panel).names_shift else min(m, max(FEWEST_REFITTED, REFITTED_ROWS // len(panel.y)))
+        if options_of(self.panel).names_shift:
+            return self.imputations.m
+        return min(self.imputations.m, max(FEWEST_IMPUTATIONS, REFITTED_ROWS // len(self.panel.y)))
 
     def _batches(self, delta: float) -> Iterator[Batch]:
         left = self.m
         for batch in self.imputations.batches():
-            columns = {name: values[:left] for name, values in batch.columns.items()}
-            yield self._shifted(Batch(batch.panel, batch.y[:left], columns), delta)
-            if (left := left - len(batch.y)) <= 0:
+            yield self._shifted(batch.take(slice(left)), delta)
+            left -= len(batch.y)
+            if left <= 0:
                 return
 
     def _refit(self, delta: float) -> pd.DataFrame:
         if delta not in self._tables:
-            fitted = by_imputation(self.imputations.model.panel, self._batches(delta), self.complete)
+            fitted = by_imputation(self.panel, self._batches(delta), self.complete)
             assert fitted is not None
             self._tables[delta] = fitted.result.estimates
         return self._tables[delta]
 
     def _anchored(self, delta: float) -> pd.DataFrame:
-        """The primary rows, changed as those of the refitted imputations are."""
+        """Return the primary rows, changed as those of the refitted imputations are."""
         rows = self.primary
         start = self._refit(0.0)
         moved = self._refit(delta)
         estimate = (rows["estimate"] + moved["estimate"] - start["estimate"]).to_numpy()
         se = (rows["se"] * moved["se"] / start["se"]).to_numpy()
-        low, high, p = interval(estimate, se, rows["df"].to_numpy(), self.imputations.model.panel.spec.confidence)
+        low, high, p = interval(estimate, se, rows["df"].to_numpy(), self.panel.spec.confidence)
         rows = rows.assign(estimate=estimate, se=se, ci_low=low, ci_high=high, p_value=p)
         rows = rows.assign(fraction_missing_information=np.nan, monte_carlo_se=np.nan)
-        return with_ratios(rows, clinical) if (clinical := self.imputations.model.panel.clinical) else rows
+        return with_ratios(rows, self.panel.clinical) if self.panel.clinical else rows
 
     def at(self, delta: float) -> pd.DataFrame:
-        """Rows of sensitivity.csv, for every term."""
-        rows = self.primary if not delta else (self._refit if self.m == self.imputations.m else self._anchored)(delta)
-        return rows.assign(method="delta", delta=delta, shifted=self.shift.label + self.turn)
+        """Return the rows of sensitivity.csv at one delta, for every term."""
+        if not delta:
+            rows = self.primary
+        elif self.m == self.imputations.m:
+            rows = self._refit(delta)
+        else:
+            rows = self._anchored(delta)
+        label = f"{self.shift.label} in {self.assay}" if self.assay else self.shift.label
+        return rows.assign(method="delta", delta=delta, shifted=label)
 
     @cached_property
     def grid(self) -> list[float]:
@@ -99,7 +107,7 @@ class ShiftedAssociation:
         return list(tidy(unit * np.array([-SEARCHED_SDS, -2, -1, 0, 1, 2, SEARCHED_SDS])).tolist())
 
     def _root(self, measure: Callable[[pd.DataFrame], float]) -> float:
-        """The delta nearest zero, within the grid, at which `measure` of the table changes sign."""
+        """Find the delta nearest zero, within the grid, at which `measure` of the table changes sign."""
         from scipy.optimize import brentq
 
         def value(delta: float) -> float:
@@ -107,20 +115,18 @@ class ShiftedAssociation:
                 raise ArithmeticError
             return found
 
-        for near, far in pairwise(delta for delta in self.grid if delta >= 0):
-            roots = []
-            for side in (1, -1):
-                try:
-                    if value(side * near) * value(side * far) <= 0:
-                        roots.append(brentq(value, side * near, side * far, xtol=1e-3 * self.ruler))
-                except ArithmeticError:  # the model is not estimable that far out
-                    continue
-            if roots:
-                return float(min(roots, key=abs))
-        return np.nan
+        def root_between(*span: float) -> float:
+            near, far = sorted(span, key=abs)
+            with suppress(ArithmeticError):  # the model is not estimable that far out
+                if value(near) * value(far) <= 0:
+                    return float(brentq(value, near, far, xtol=1e-3 * self.ruler))
+            return np.inf
+
+        return nearest_root(self.grid, root_between)
 
     @cached_property
     def tipping_points(self) -> pd.DataFrame:
+        """For each shifted term, the deltas at which its interval meets zero and its estimate changes sign."""
         start = self.at(0.0)
         rows = start[start["term"].isin(self.terms) & start["estimate"].notna()]
 
@@ -148,13 +154,14 @@ class ShiftedAssociation:
 
     @property
     def estimates(self) -> pd.DataFrame:
-        deltas = dict.fromkeys(options_of(self.imputations.model.panel).delta)
+        deltas = dict.fromkeys(options_of(self.panel).delta)
         return pd.concat(map(self.at, deltas), ignore_index=True) if deltas else self.curve
 
 
 def shifted_associations(imputations: Imputations, primary: pd.DataFrame, sds: Array) -> Iterator[ShiftedAssociation]:
-    """Under the study's shifts. If it names none, one assay at a time, and the response plays the part of `focus`.
+    """Yield the association under each of the study's shifts.
 
+    If it names none, one assay is shifted at a time, and the response plays the part of `focus`.
     `primary` is the association by imputation, and `sds` (q,) are the residual SDs.
     """
     panel = imputations.model.panel
@@ -169,7 +176,7 @@ def shifted_associations(imputations: Imputations, primary: pd.DataFrame, sds: A
     response = clinical.variables[clinical.response[-1]]
 
     def terms_of(names: list[str]) -> tuple[str, ...]:
-        """All of them, if the response is shifted."""
+        """List the terms that hold any of these assays, or all of the terms if the response is one."""
         return tuple(c.label for c in columns if not {*c.term, clinical.response[-1]}.isdisjoint(names))
 
     def under(shift: Shift, names: list[str], assay: str = "") -> Iterator[ShiftedAssociation]:
@@ -199,4 +206,4 @@ def shifted_associations(imputations: Imputations, primary: pd.DataFrame, sds: A
         shifts = default_shifts(None if clinical.response[-1] in slots else response)
     for name in (name for name in incomplete if name in clearest):
         for shift in shifts:
-            yield from under(shift, [name], name * (len(clearest) > 1))
+            yield from under(shift, [name], name if len(clearest) > 1 else "")

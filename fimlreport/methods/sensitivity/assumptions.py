@@ -14,17 +14,17 @@ Assumption = Callable[[Array, Mask], Array]
 
 
 def jump_to_reference(effect: Array, gone: Mask) -> Array:
-    """All of it until they leave, and none after."""
+    """Keep all of the effect until they leave, and none after."""
     return np.where(gone, 0, effect)
 
 
 def copy_reference(effect: Array, gone: Mask) -> Array:
-    """None at any visit: what they gained counts as their own luck, and fades as the correlations say."""
+    """Keep none at any visit: what they gained counts as their own luck, and fades as the correlations say."""
     return np.zeros_like(effect)
 
 
 def copy_increments(effect: Array, gone: Mask) -> Array:
-    """What it was at their last visit; from there they change as the reference does."""
+    """Keep the effect at their last visit. From there they change as the reference arm does."""
     last = np.diff(gone, axis=-1, append=True)
     return np.where(gone, (effect * last).sum(axis=-1, keepdims=True), effect)
 

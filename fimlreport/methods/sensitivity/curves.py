@@ -1,6 +1,7 @@
 """Delta curves that pass through a method's own estimate, variance and degrees of freedom at delta = 0."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -14,8 +15,20 @@ from fimlreport.results.estimates import KEYS
 from fimlreport.results.sensitivity import Curves
 
 
+def nearest_root(grid: Iterable[float], root_between: Callable[[float, float], float]) -> float:
+    """Search the grid's spans outward from zero, and return the root that is nearest zero, or NaN if there is none.
+
+    `root_between` takes a span's ends to its root, or to infinity if it has none.
+    """
+    nearest = np.inf
+    for span in sorted(pairwise(sorted({0.0, *grid})), key=lambda span: min(map(abs, span))):
+        if min(map(abs, span)) < abs(nearest):
+            nearest = min(nearest, root_between(*span), key=abs)
+    return nearest if np.isfinite(nearest) else np.nan
+
+
 def shift_sizes(shifts: Sequence[Shift], steps: Array) -> tuple[Array, Array]:
-    """(K, q) each: the values that a shift moves at a slot, and how many deltas they move by on average."""
+    """Count the values that each shift moves at each slot (K, q), and the deltas that they move by on average."""
     counts, totals = np.zeros((2, len(shifts), steps.shape[1]))
     for place, shift in enumerate(shifts):
         factor = np.abs(shift.factor())
@@ -29,7 +42,7 @@ def shift_sizes(shifts: Sequence[Shift], steps: Array) -> tuple[Array, Array]:
 def anchored(
     design: Design, anchor: pd.DataFrame, method: str, shifts: Sequence[Shift], terms: Array, steps: Array, sds: Array
 ) -> Curves:
-    """A curve for each shift and each row of `anchor` that is a term of `design` at one slot, in `anchor`'s order.
+    """Return a curve for each shift and each row of `anchor` that is a term at one slot, in `anchor`'s order.
 
     `terms` (3, K, c) are from `DeltaResponses.pooled`, and `sds` (q,) are the residual SDs.
     """
@@ -48,7 +61,7 @@ def anchored(
 def anchored_across(
     panel: Panel, anchor: pd.DataFrame, shifts: Sequence[Shift], terms: Array, steps: Array, sds: Array
 ) -> Curves:
-    """The same for rows that span an outcome's visits. `terms` has an entry for each row of `anchor`."""
+    """Return the curves of rows that span an outcome's visits. `terms` has an entry for each row of `anchor`."""
     counts, sizes, sds = (
         each.reshape(*each.shape[:-1], len(panel.outcomes), -1) for each in (*shift_sizes(shifts, steps), sds)
     )
@@ -69,7 +82,7 @@ def _curves(
     sizes: Array,
     sd: Array,
 ) -> Curves:
-    """`terms` are (3, K, rows), `counts` and `sizes` (K, rows), and `sd` (rows,). The table keeps `rows`' index."""
+    """Build curves that keep `rows`' index, from `terms` (3, K, rows), `counts` and `sizes` (K, rows) and `sd`."""
     row, shift = np.divmod(np.arange(len(rows) * len(shifts)), len(shifts))
     rows = rows.iloc[row]
     slope, cross, bend = terms[:, shift, row]

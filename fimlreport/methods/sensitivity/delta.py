@@ -28,6 +28,8 @@ MOST_ROWS = 1_000_000  # of sensitivity.csv, for one method
 
 @dataclass(frozen=True)
 class DeltaAdjustment:
+    """The delta curves of the lead method's estimates, and what a report shows of them."""
+
     fiml: FittedModel  # the fit that gives the residual SDs
     anchor: pd.DataFrame  # the lead method's estimates
     data: CompletedData | None  # of the people whom those describe; None if no model can complete them
@@ -47,7 +49,7 @@ class DeltaAdjustment:
 
     @cached_property
     def steps(self) -> Array:
-        """Imputation may keep values that the likelihood sets aside, and those are not shifted."""
+        """The deltas (n, q) that each value moves by. Values that only the likelihood sets aside are not shifted."""
         return steps(self.panel.as_recorded if self.each_visit else self.panel)
 
     @cached_property
@@ -59,7 +61,7 @@ class DeltaAdjustment:
         return self.panel.spec.standard_errors == "sandwich" and not self.each_visit
 
     def curves_of(self, shifts: Sequence[Shift]) -> Curves:
-        """Every term at every slot, under each of these shifts."""
+        """Return the curves of every term at every slot, under each of these shifts."""
         if self.data and self.steps.any():
             terms = self.data.terms(respond(self.design, self.data.batches(), shifts, self.steps, self._sandwich))
         else:
@@ -72,7 +74,7 @@ class DeltaAdjustment:
 
     @cached_property
     def curves(self) -> Curves:
-        """Every row of the primary estimates: by its own slot's regression, or else by its outcome's visits stacked."""
+        """The curves of every primary row: by its own slot's regression, or else by its outcome's visits stacked."""
         table = self._at_slots.table
         tables = [table[table["slope"].notna() | table["estimate"].isna()]]
         designs = [self.design, self.fiml.design] if self.each_visit else [self.fiml.design]
@@ -85,7 +87,7 @@ class DeltaAdjustment:
         return replace(self._at_slots, table=pd.concat(tables).sort_index(kind="stable"))
 
     def _stacked(self, design: Design, anchor: pd.DataFrame) -> pd.DataFrame | None:
-        """The curves of those rows of `anchor` that `design` has, by least squares on their outcome's visits."""
+        """Return the curves of the rows of `anchor` that `design` has, by least squares on their outcome's visits."""
         rows = model_rows(design)
         anchor = pd.DataFrame(rows.labels, columns=KEYS).merge(anchor.reset_index()).set_index("index")[anchor.columns]
         if not len(anchor):
@@ -98,13 +100,13 @@ class DeltaAdjustment:
         return anchored_across(self.panel, anchor, self.shifts, terms, self.steps, self.sds).table
 
     def _at_visits(self, terms: Sequence[str]) -> Curves:
-        """Those of `chosen`. A trend over time is the one effect that a visit's own regression cannot show."""
+        """Return these terms' `chosen` curves. A trend over time is the one effect that needs the visits stacked."""
         curves = chosen(self._at_slots, terms)
         return chosen(self.curves, terms) if curves.table["slope"].isna().any() else curves
 
     @cached_property
     def focus_curves(self) -> Curves:
-        """Those of the `focus` effects that are estimable, and that a shift reaches."""
+        """The curves of the `focus` effects that are estimable, and that a shift reaches."""
         return self._at_visits(focus_terms(self.panel))
 
     @cached_property
@@ -117,7 +119,7 @@ class DeltaAdjustment:
         return curves.at(curves.default_grid(curves.tipping_points["delta"].where(is_focus).to_numpy(float)))
 
     def two_group_map(self, curve: Curve) -> TwoGroupMap | None:
-        """For a curve's effect, with a delta for each of the two groups that it compares; None if there are not two."""
+        """Give each of the two groups that a curve's effect compares its own delta. Return None without two."""
         focus = self.panel.focus
         groups = compared_groups(self.panel).get(curve.row.term, ())
         if focus is None or len(groups) != 2 or curve.row.time not in self.panel.times:
@@ -130,8 +132,9 @@ class DeltaAdjustment:
         return TwoGroupMap(first, second, (both.row.bend - first.row.bend - second.row.bend) / 2)
 
     def notes(self) -> Iterator[Note]:
+        """Say where a shift reaches no value, or misses some for want of a column that it goes by."""
         panel = self.panel
-        options = options_of(self.panel)
+        options = options_of(panel)
         if not panel.unmeasured.any():
             return
         if self.data and not self._at_slots.table["values_shifted"].any():
@@ -147,6 +150,7 @@ class DeltaAdjustment:
 
 
 def on_study_grid(curves: Curves) -> pd.DataFrame:
+    """Return the rows of sensitivity.csv at the study's own deltas."""
     deltas = list(dict.fromkeys(options_of(curves.panel).delta))
     if len(curves) * len(deltas) > MOST_ROWS:
         raise InputError(
@@ -157,7 +161,7 @@ def on_study_grid(curves: Curves) -> pd.DataFrame:
 
 
 def compared_groups(panel: Panel) -> dict[str, tuple[float, ...]]:
-    """For each `focus` term that compares groups, their values of `focus`, the reference last."""
+    """Return the values of `focus` that each of its terms compares, with the reference last."""
     if (focus := panel.focus) is None or focus.scope == "visit" or not (groups := groups_in(focus)):
         return {}
     terms = [term for term in focus_terms(panel) if term not in panel.spec.contrasts]
@@ -170,7 +174,7 @@ def compared_groups(panel: Panel) -> dict[str, tuple[float, ...]]:
 
 
 def chosen(curves: Curves, terms: Sequence[str]) -> Curves:
-    """The estimable curves of these terms at visits that move. Of levels in turn, an effect keeps its own."""
+    """Return these terms' estimable curves at visits that move. Where levels take turns, an effect keeps its own."""
     table = curves.table
     panel = curves.panel
     reached = table["time"].isin(panel.times) & (table["values_shifted"] > 0)

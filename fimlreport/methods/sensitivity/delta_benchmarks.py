@@ -11,13 +11,15 @@ from fimlreport.models.fiml import as_joint
 
 @dataclass(frozen=True)
 class SeenDifference:
+    """How those who lack a value differ, at another slot, from those who have it."""
+
     slot: int
     in_sd: float  # those who lack the value less those who have it, given the predictors
     lacking: int  # how many of the former have this slot
 
 
 def seen_difference(delta: DeltaAdjustment, slot: int) -> SeenDifference | None:
-    """How those who lack a slot differ from those who have it, in the slot most like it that enough of both have."""
+    """Compare those who lack a slot with those who have it, in the slot most like it that enough of both have."""
     model = as_joint(delta.fiml).model
     q = len(delta.panel.slots)
     seen = model.used

@@ -1,4 +1,4 @@
-"""The completed data that a delta shifts, and the rulers that a likelihood fit gives for it."""
+"""The completed data that a delta shifts."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -25,13 +25,12 @@ class CompletedData:
     imputed: bool = False  # they are proper imputations, and not a fit's expectations
 
     def terms(self, responses: DeltaResponses) -> Array:
-        """(3, K, c), as `DeltaResponses.pooled`: by Rubin's rules for imputations, and else as for infinitely many."""
-        m = len(responses.estimate)
-        return responses.pooled(1, (1 + 1 / m) / (m - 1) if self.imputed else 1 / m)
+        """Pool the responses: by Rubin's rules for imputations, and otherwise as for infinitely many of them."""
+        return responses.by_rubins_rules() if self.imputed else responses.pooled(1, 1 / len(responses.estimate))
 
 
 def as_expected(fiml: FittedModel, with_predictors: bool = False) -> CompletedData | None:
-    """Those whom the fit keeps or, `with_predictors`, those of them who lack none. None if it has no maximum."""
+    """Complete those whom the fit keeps, or `with_predictors` those who lack none. Return None for a failed fit."""
     if not fiml.converged:
         return None
     if not with_predictors:
@@ -45,14 +44,14 @@ def as_expected(fiml: FittedModel, with_predictors: bool = False) -> CompletedDa
 
 
 def expected_data(fiml: FittedModel) -> Iterator[Batch]:
-    """Completed data sets over which a curve's terms are averaged, at the fitted parameters.
+    """Yield the completed data sets over which a curve's terms are averaged, at the fitted parameters.
 
     The terms are linear in the outcomes, so conditional means are exact. They are not linear in a predictor, so
     one that is modelled is drawn, in pairs either side of its conditional mean.
     """
     modelled = fiml.description.modelled
     panel = fiml.panel
-    q = len(fiml.panel.slots)
+    q = len(panel.slots)
     kept = panel.due & panel.having(name for name in panel.lacking if name not in modelled)[:, None]
 
     def as_batch(wide: Array) -> Batch:

@@ -26,6 +26,8 @@ BATCH_NUMBERS = 1_000_000
 
 @dataclass(frozen=True)
 class ByJackknife:
+    """Reference-based estimates from conditional means, refitted without each participant or cluster in turn."""
+
     fiml: Fiml
     methods: tuple[str, ...]  # they share the refits
 
@@ -35,10 +37,9 @@ class ByJackknife:
 
     @cached_property
     def _unit(self) -> Index:
-        """(n,): the refit that leaves each participant out."""
+        """The refit that leaves each participant out, (n,)."""
         panel = self.fiml.panel
-        cluster = self.fiml.panel.cluster
-        unit = np.argsort(panel.canonical_order) if cluster is None else cluster
+        unit = np.argsort(panel.canonical_order) if panel.cluster is None else panel.cluster
         if unit.max() < MOST_REFITS:
             return unit
         return np.asarray(np.random.default_rng(panel.spec.seed).permutation(unit.max() + 1)[unit] % MOST_REFITS)
@@ -52,13 +53,12 @@ class ByJackknife:
         return {"variance": "jackknife", "refits": self.refits}
 
     def _fits(self) -> Iterator[tuple[Mask, Array, Array, Array]]:
-        """Batches of who is kept, the mean, the covariance and the conditional means. The first fit keeps everyone."""
+        """Yield batches of who is kept, the means, covariances and conditional means. The first keeps everyone."""
         model = self.fiml.joint
-        whole = self.fiml.joint.solution
+        whole = model.solution
         slots = model.used.shape[1]
-        size = max(
-            1, BATCH_NUMBERS // max(whole.y.size * slots, (model.groups.count * whole.structure.pairs.count) ** 2)
-        )
+        largest = max(whole.y.size * slots, (model.groups.count * whole.structure.pairs.count) ** 2)
+        size = max(1, BATCH_NUMBERS // largest)
         for first in range(-1, self.refits, size):
             kept = self._unit != np.arange(first, min(first + size, self.refits))[:, None]
             y = np.where(kept[..., None], whole.y, np.nan)
@@ -92,13 +92,11 @@ class ByJackknife:
             for place, who in enumerate(kept):
                 fits = regressions(replace(design, panel=replace(panel, eligible=eligible & who[:, None])))
                 parts.append(respond_once(fits, versions[:, place], factors, moves))
-        arrays = vars(concatenated(parts)).values()
-        count = len(self.methods)
-        return {
-            name: DeltaResponses(*(each[place::count] for each in arrays)) for place, name in enumerate(self.methods)
-        }
+        responses = concatenated(parts)
+        return {name: responses.take(slice(place, None, len(self.methods))) for place, name in enumerate(self.methods)}
 
     def estimates(self, method: str) -> pd.DataFrame:
+        """Return a method's rows of estimates.csv."""
         panel = self.fiml.panel
         rows = slot_rows(visit_design(self.fiml.design))
         estimates = self._responses[method].estimate
@@ -116,7 +114,7 @@ class ByJackknife:
         )
 
     def delta_terms(self, method: str) -> Array:
-        """As `DeltaResponses.pooled`, for the study's shifts."""
+        """Return the slope, cross and bend (3, K, c) of a method's estimates under the study's shifts."""
         responses = self._responses[method]
-        terms = DeltaResponses(*(each[1:] for each in vars(responses).values())).pooled(0, 1 - 1 / self.refits)
+        terms = responses.take(slice(1, None)).pooled(0, 1 - 1 / self.refits)
         return np.stack([responses.slope[0], *terms[1:]])

@@ -23,7 +23,7 @@ DEFAULT_M = 500
 
 @dataclass(frozen=True)
 class ByImputation:
-    """Every assumption uses the same draws, so that differences between them hold little Monte Carlo error."""
+    """Reference-based estimates by imputation. The assumptions share draws, so they differ little by chance."""
 
     mi: MultipleImputation
 
@@ -33,7 +33,7 @@ class ByImputation:
 
     @cached_property
     def imputations(self) -> Imputations:
-        """Those of `mi` and, unless the study says how many, more where they are cheap."""
+        """The imputations of `mi` and, unless the study says how many, more where they are cheap."""
         own = self.mi.imputations
         m = min(DEFAULT_M, own.affordable(WORK / 10))
         return own if self.mi.asked or m <= own.m else own.extended(m)
@@ -43,6 +43,7 @@ class ByImputation:
         return {"variance": "rubin", "m": self.imputations.m}
 
     def batches(self, method: str) -> Iterator[Batch]:
+        """Yield the completed data sets, with the values after dropout as the method assumes them."""
         imputations = self.imputations
         model = self.mi.model
         for draws in imputations.parts:
@@ -57,10 +58,7 @@ class ByImputation:
         return pool_each_slot(self.mi.model, self.batches(method)).table(self.mi.panel, method)
 
     def delta_terms(self, method: str) -> Array:
-        """As `DeltaResponses.pooled`, for the study's shifts."""
-        m = self.imputations.m
+        """Return the slope, cross and bend (3, K, c) of a method's estimates under the study's shifts."""
         panel = self.mi.panel
-        responses = respond(
-            visit_design(self.mi.model.analysed), self.batches(method), planned_shifts(panel), steps(panel)
-        )
-        return responses.pooled(1, (1 + 1 / m) / (m - 1))
+        design = visit_design(self.mi.model.analysed)
+        return respond(design, self.batches(method), planned_shifts(panel), steps(panel)).by_rubins_rules()

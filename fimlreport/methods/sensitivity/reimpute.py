@@ -40,7 +40,7 @@ class Leavers:
 
     @cached_property
     def dropped_out(self) -> Mask:
-        """(n,): all outside the reference arm who did, whether or not they are selected."""
+        """Who (n,) outside the reference arm dropped out, whether or not they are selected."""
         gone = np.tile(~self.panel.still_in, len(self.panel.outcomes)) & self.panel.due
         return np.asarray(gone.any(axis=1) & ~self.in_reference)
 
@@ -54,19 +54,19 @@ class Leavers:
 
     @cached_property
     def _order(self) -> Index:
-        """The added columns, which are treated as known before dropout, and then the slots visit by visit."""
+        """The slots in time: the added columns, which count as known before dropout, and then visit by visit."""
         q = len(self.panel.slots)
         by_visit = np.arange(q).reshape(len(self.panel.outcomes), -1).T.ravel()
         return np.concatenate([np.arange(q, self.model.used.shape[1]), by_visit])
 
     @cached_property
     def _latest_fitted(self) -> Index:
-        """(outcomes, visits): the visit itself or, if the outcome is not fitted there, the latest at which it is."""
+        """For each outcome and visit, the latest visit up to it at which the outcome is fitted."""
         fitted = np.reshape(self.model.used[:, : len(self.panel.slots)].any(axis=0), (len(self.panel.outcomes), -1))
         return np.maximum.accumulate(fitted * np.arange(fitted.shape[1]), axis=1)
 
     def _features(self, drawn: dict[str, Array], size: int) -> tuple[Array, Array]:
-        """(B or 1, leavers, p) each: their own, and those that they would have had in the reference arm."""
+        """Return the leavers' own features (B or 1, leavers, p), and those they would have in the reference arm."""
         design = self.model.design
         focus = self.panel.focus
         assert focus is not None
@@ -81,7 +81,7 @@ class Leavers:
         return self.model.design.features({self.panel.focus.name: reference_value(self.panel)})[self.rows]
 
     def _effect(self, difference: Array, covariance: Array) -> Array:
-        """(B, leavers, outcomes, visits), from the `difference` in every slot's mean, at equal modelled predictors."""
+        """Return the arm's effect (B, leavers, outcomes, visits) at equal predictors, from the means' `difference`."""
         q = len(self.panel.slots)
         design = self.model.design
         effect = difference[..., :q]
@@ -95,8 +95,11 @@ class Leavers:
     def reimpute(
         self, assumption: Assumption, values: Array, mean: Array, covariance: Array, drawn: dict[str, Array]
     ) -> None:
-        """Change `values` (B, n, slots) in place, given `mean` (B, p, slots), `covariance` (B, groups, slots, slots)
-        and the `drawn` categories (B, n)."""
+        """Change the completed `values` (B, n, slots) in place, so that they follow the assumption after dropout.
+
+        `mean` is (B, p, slots), `covariance` is (B, groups, slots, slots), and `drawn` holds the imputed categories (B,
+        n).
+        """
         if not len(self.rows):
             return
         panel = self.panel
@@ -104,7 +107,8 @@ class Leavers:
         q = len(self.panel.slots)
         own, reference = self._features(drawn, len(values))
         effect = self._effect((own - reference) @ mean, covariance)
-        assumed = (expected := own @ mean).copy()
+        expected = own @ mean
+        assumed = expected.copy()
         assumed[..., :q] += (assumption(effect, self._gone[:, None]) - effect).reshape(len(values), -1, q)
         after = np.pad(np.tile(self._gone, len(panel.outcomes)), ((0, 0), (0, len(order) - q)))[:, order]
         groups = self.model.group[self.rows]

@@ -4,9 +4,8 @@ With weights w, the estimate gains delta w'd, and its variance 2 delta c(y, d) +
 covariance of the estimates from two responses. So one pass over the data gives every delta.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import tee
 
 import numpy as np
 
@@ -20,48 +19,48 @@ from fimlreport.models.regression import Regression
 
 @dataclass(frozen=True)
 class DeltaResponses:
-    """Of B completed data sets and K shifts, for the c rows of `slot_rows`."""
+    """How the c estimates of each of B completed data sets, and their variances, respond to K shifts."""
 
     estimate: Array  # (B, c)
-    slope: Array  # (B, K, c)
-    cross: Array
-    bend: Array
+    slope: Array  # (B, K, c) w'd
+    cross: Array  # (B, K, c) c(y, d)
+    bend: Array  # (B, K, c) c(d, d)
+
+    def take(self, chosen: slice) -> "DeltaResponses":
+        return DeltaResponses(self.estimate[chosen], self.slope[chosen], self.cross[chosen], self.bend[chosen])
 
     def pooled(self, within: float, between: float) -> Array:
-        """(3, K, c): the slope, cross and bend of a variance that weighs the data sets' mean variance by `within`,
-        and the sum of squares of their estimates about the mean by `between`."""
+        """Return the slope, cross and bend (3, K, c) of the pooled estimate.
+
+        Its variance is `within` times the data sets' mean variance, plus `between` times their estimates' sum of
+        squares.
+        """
         estimate, slope = (each - each.mean(axis=0) for each in (self.estimate, self.slope))
         cross = within * self.cross.mean(axis=0) + between * (estimate[:, None] * slope).sum(axis=0)
         bend = within * self.bend.mean(axis=0) + between * (slope**2).sum(axis=0)
         return np.stack([self.slope.mean(axis=0), cross, bend])
 
+    def by_rubins_rules(self) -> Array:
+        """Pool the responses of imputations."""
+        m = len(self.estimate)
+        return self.pooled(1, (1 + 1 / m) / (m - 1))
+
 
 def respond(
     design: Design, batches: Iterable[Batch], shifts: Sequence[Shift], steps: Array, sandwich: bool = False
 ) -> DeltaResponses:
-    """`steps` (n, q) are those of `data.shifts`. With `sandwich`, variances are robust whatever the covariance."""
-    ours, theirs = tee(_sharing_regressions(batches))
+    """Return every data set's responses to `shifts` of `steps` (n, q). With `sandwich`, variances are robust."""
     parts = [
-        respond_once(fits, y, [shift.factor(batch.predictors) for shift in shifts], steps, sandwich)
-        for batch, (fits, y) in zip(ours, with_regressions(design, theirs), strict=True)
+        respond_once(fits, batch.y, [shift.factor(batch.predictors) for shift in shifts], steps, sandwich)
+        for fits, batch in with_regressions(design, batches)
     ]
     return concatenated(parts)
-
-
-def _sharing_regressions(batches: Iterable[Batch]) -> Iterator[Batch]:
-    """Data sets with an imputed predictor go one at a time."""
-    for batch in batches:
-        if not batch.predictors:
-            yield batch
-            continue
-        for place in range(len(batch.y)):
-            yield Batch(batch.panel, batch.y[[place]], {name: each[[place]] for name, each in batch.columns.items()})
 
 
 def respond_once(
     fits: Sequence[Regression], y: Array, factors: Sequence[Array], steps: Array, sandwich: bool = False
 ) -> DeltaResponses:
-    """For data sets y (B, n, q) that share their regressions, and each shift's `Shift.factor`."""
+    """Return the responses of data sets y (B, n, q) that share their regressions, to each `Shift.factor`."""
     estimate = np.full((len(y), len(fits), len(fits[0].weights)), np.nan)
     parts = np.zeros((3, len(y), len(factors), *estimate.shape[1:]))
     for slot, usual in enumerate(fits):

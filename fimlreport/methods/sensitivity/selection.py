@@ -7,7 +7,7 @@ outcomes, stay missing at random.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import pairwise, product
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ from fimlreport.engine.gaussian.newton import Local
 from fimlreport.engine.inference.satterthwaite import Tested
 from fimlreport.methods.comparison import focus_rows
 from fimlreport.methods.history import History
+from fimlreport.methods.sensitivity.curves import nearest_root
 from fimlreport.methods.sensitivity.selection_scope import losses, shifts_of
 from fimlreport.models.fiml import Fiml
 from fimlreport.models.inference import Inference
@@ -74,6 +75,7 @@ class SelectionCurve:
         return Selection.of(model.solution, model.ridge, hazards, self.multiplier)
 
     def at(self, log_odds: float) -> Tested:
+        """Return the rows' tests at one value of the log odds. A new fit starts from the nearest one so far."""
         if log_odds not in self._fits:
             model = self.fiml.model
             local = None
@@ -83,10 +85,8 @@ class SelectionCurve:
                 local = model.solution.local if model.converged else None
             tested = self._test(model, robust=False)
             factor, most_df = self._robustness
-            self._fits[log_odds] = (
-                local,
-                Tested(tested.estimate, tested.variance * factor, np.minimum(tested.df, most_df)),
-            )
+            tested = Tested(tested.estimate, tested.variance * factor, np.minimum(tested.df, most_df))
+            self._fits[log_odds] = local, tested
         return self._fits[log_odds][1]
 
     @cached_property
@@ -99,7 +99,7 @@ class SelectionCurve:
 
     @cached_property
     def _robustness(self) -> tuple[Array | float, Array | float]:
-        """Where FIML has robust errors: their ratio to the model's own, which holds along the curve, and their df."""
+        """The ratio of FIML's robust variances to the model's own, which holds along the curve, and their df."""
         if not self.fiml.model.groups.robust:
             return 1.0, np.inf
         robust, own = (self._test(self.fiml.model, robust) for robust in (True, False))
@@ -115,21 +115,23 @@ class SelectionCurve:
             panel,
             "selection",
             rows.labels * len(grid),
-            **vars(tested),
+            estimate=tested.estimate,
+            variance=tested.variance,
+            df=tested.df,
             n=len(panel.y),
             n_observed=np.tile(rows.observed(panel, panel.seen), len(grid)),
             delta=np.repeat(np.array(grid, float), len(rows.labels)),
         )
 
     def _ends(self, log_odds: float, row: int) -> Array:
-        """The interval's two ends, and the estimate, in standard errors."""
+        """Return the interval's two ends and the estimate, in standard errors."""
         tested = self.at(log_odds)
         se = np.sqrt(tested.variance[row])
         low, high, _ = interval(tested.estimate[row], se, tested.df[row], self.fiml.panel.spec.confidence)
         return np.asarray(np.array([low, high, tested.estimate[row]]) / se)
 
     def tipping_points(self) -> pd.DataFrame:
-        """For each `focus` effect, the log odds nearest zero, within the grid, at which its interval meets zero."""
+        """Find each `focus` effect's log odds nearest zero, within the grid, at which its interval meets zero."""
         panel = self.fiml.panel
         table = self.table([0.0])
         rows = focus_rows(panel, table[table["outcome"] == self.outcome]).dropna(subset="estimate")
@@ -139,19 +141,21 @@ class SelectionCurve:
         return tipping_table(rows, *np.array(deltas, float))
 
     def _crossing(self, row: int, ends: tuple[int, ...]) -> float:
-        nearest = np.inf
-        for low, high in sorted(pairwise(sorted({0.0, *self.grid})), key=lambda span: min(map(abs, span))):
-            for end in ends if min(abs(low), abs(high)) < abs(nearest) else ():
-                if self._ends(low, row)[end] * self._ends(high, row)[end] < 0:
-                    nearest = min(nearest, self._root(row, end, low, high), key=abs)
-        return nearest if np.isfinite(nearest) else np.nan
+        """Find the log odds nearest zero at which any of these entries of `_ends` changes sign."""
+
+        def root_between(low: float, high: float) -> float:
+            crossed = (end for end in ends if self._ends(low, row)[end] * self._ends(high, row)[end] < 0)
+            return min((self._root(row, end, low, high) for end in crossed), key=abs, default=np.inf)
+
+        return nearest_root(self.grid, root_between)
 
     def _root(self, row: int, end: int, old: float, new: float) -> float:
-        """By false position, as Anderson and Björck (1973) quicken it. Infinite if a fit on the way fails."""
+        """Find a root by false position, as Anderson and Björck (1973) quicken it. It is infinite if a fit fails."""
         at_old, at_new = self._ends(old, row)[end], self._ends(new, row)[end]
         for _ in range(30):
             between = new - at_new * (new - old) / (at_new - at_old)
-            if not abs(value := self._ends(between, row)[end]) > CLOSE:
+            value = self._ends(between, row)[end]
+            if not abs(value) > CLOSE:
                 return float(between) if np.isfinite(value) else np.inf
             if value * at_new < 0:
                 old = new
@@ -164,7 +168,7 @@ class SelectionCurve:
 
 
 def selection(fiml: Fiml) -> CurveResult:
-    """A lone curve reports every outcome's rows; with several outcomes in turn, each reports its own."""
+    """Fit a curve for each incomplete outcome. A single curve reports every outcome's rows, and several their own."""
     panel = fiml.panel
     used = fiml.model.used.any(axis=0).reshape(len(panel.outcomes), -1) & fiml.model.converged
     lost = [
@@ -193,6 +197,7 @@ def _notes(fiml: Fiml, table: pd.DataFrame) -> Iterator[Note]:
     if fiml.panel.auxiliary:
         yield info("selection_auxiliary", "The selection model leaves out the auxiliaries: at zero it is plain FIML.")
     empty = table["estimate"].isna()
-    if empty.any() and len(failed := table[empty & ~empty.groupby([table[key] for key in KEYS]).transform("all")]):
+    failed = table[empty & ~empty.groupby([table[key] for key in KEYS]).transform("all")]
+    if len(failed):
         values = listed(f"{value:g}" for value in failed["delta"].unique())
         yield info("selection_failed", f"The selection model has no regular maximum at log odds of {values}.")

@@ -11,11 +11,12 @@ from fimlreport.methods.history import History, Occasion
 from fimlreport.models.registry import unsupported
 from fimlreport.notes import Note, info
 
-QUICK_WORK, MOST_WORK = 1e8, 5e11  # of `work`: up to which the method runs unasked, and at all
+QUICK_WORK = 1e8  # of `work`, up to which the method runs unasked
+MOST_WORK = 5e11  # and up to which it runs at all
 
 
 def losses(panel: Panel, outcome: str) -> list[Occasion]:
-    """The occasions on which losing the outcome may depend on its value."""
+    """List the occasions on which losing the outcome may depend on its value."""
     found = History(panel, ()).occasions(outcome, np.ones(len(panel.y), bool))
     seen = panel.seen
     first = panel.outcomes.index(outcome) * len(panel.times)
@@ -27,14 +28,14 @@ def losses(panel: Panel, outcome: str) -> list[Occasion]:
 
 
 def work(panel: Panel) -> float:
-    """Roughly the arithmetic of one step of one fit to each incomplete outcome."""
+    """Estimate the arithmetic of one step of one fit to each incomplete outcome."""
     incomplete = panel.unmeasured.any(axis=0).reshape(len(panel.outcomes), -1).any(axis=1).sum()
     slots = len(panel.slots)
     return float(incomplete * (len(panel.y) + 4000) * ((slots * (slots + 1) / 2) ** 2 + 2000))
 
 
 def obstacle(panel: Panel) -> str:
-    """What the study lacks for a selection model, if anything."""
+    """Say what the study lacks for a selection model, if anything."""
     if reason := unsupported(panel, "selection"):
         return reason
     if panel.visits and not panel.ordered:
@@ -50,7 +51,7 @@ def obstacle(panel: Panel) -> str:
 
 
 def unasked(panel: Panel) -> bool:
-    """Whether the method runs under default `methods`."""
+    """Say whether the method runs under default `methods`."""
     if options_of(panel).log_odds:
         return True
     if "binary" in panel.scales:  # the model tilts a normal distribution, which a binary value is far from
@@ -59,7 +60,7 @@ def unasked(panel: Panel) -> bool:
 
 
 def size_notes(panel: Panel) -> Iterator[Note]:
-    """For a study whose default `methods` leave the model out, if its size is a reason."""
+    """Say so if the study's size is a reason that default `methods` leave the model out."""
     if "binary" in panel.scales:
         return
     if work(panel) > MOST_WORK and panel.unmeasured.any():
@@ -70,5 +71,5 @@ def size_notes(panel: Panel) -> Iterator[Note]:
 
 
 def shifts_of(panel: Panel) -> list[Shift]:
-    """Whose log odds depend on the value: everyone's, unless the study says `where` or `by`."""
+    """Say whose log odds depend on the value: everyone's, unless the study gives `where` or `by`."""
     return planned_shifts(panel) if options_of(panel).columns else [Shift()]

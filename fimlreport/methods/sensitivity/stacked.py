@@ -20,7 +20,7 @@ from fimlreport.models.rows import Rows
 def respond_stacked(
     design: Design, rows: Rows, batches: Iterable[Batch], shifts: Sequence[Shift], steps: Array
 ) -> DeltaResponses:
-    """As `respond`, for `rows` of a design, each of which concerns one outcome."""
+    """Return every data set's responses to the shifts, for `rows` that each concern one outcome."""
     panel = design.panel
     parts = []
     cluster = np.arange(len(panel.y)) if panel.cluster is None else panel.cluster
@@ -68,7 +68,7 @@ class _Stack:
         )
 
     def analyse(self, values: Array) -> tuple[Array, Array]:
-        """The rows' estimates (c,) from `values` (n, visits), and each cluster's scores (c, clusters)."""
+        """Return the rows' estimates (c,) from `values` (n, visits), and each cluster's scores (c, clusters)."""
         x = self._x
         ties = self._ties
         values = np.where(self._usable, values, 0)

@@ -14,7 +14,7 @@ UNLIKELY = 0.05
 
 @dataclass(frozen=True)
 class WeightChecks:
-    """None of these holds one participant's weight."""
+    """Tables that describe the weights. None of them holds one participant's weight."""
 
     slots: pd.DataFrame  # each weighted slot: planned, observed, effective, share_unlikely, truncated, positivity
     spread: pd.DataFrame  # slot, low, high, values
@@ -22,6 +22,7 @@ class WeightChecks:
 
 
 def weight_checks(ipw: Ipw) -> WeightChecks:
+    """Summarise each weighted slot's weights, and the balance that each model of being observed brings."""
     slots = []
     spread = list[tuple[object, ...]]()
     models = dict[str, OccasionModel]()
@@ -50,9 +51,9 @@ def _model_name(panel: Panel, model: OccasionModel) -> str:
 
 
 def _balance(model: OccasionModel) -> list[tuple[object, ...]]:
-    """Each term's mean among those who pass, before and after weighting, in SDs from its mean among all at risk."""
+    """List each term's mean among those who pass, before and after weighting, in SDs from that of all at risk."""
     step = model.step
-    passed = model.step.at_risk & model.step.passed
+    passed = step.at_risk & step.passed
     before, after = (
         step.features[1:] @ weights / weights.sum() for weights in (passed, passed / step.chances.clip(1e-100))
     )

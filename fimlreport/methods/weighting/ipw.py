@@ -22,7 +22,8 @@ from fimlreport.notes import Note, counted, info, listed, warning
 from fimlreport.results.estimates import MethodResult, estimates_table
 from fimlreport.spec.groups import Weighting
 
-LEAST_LIKELY, FEWEST = 0.05, 5  # the share of participants, and the least number, that must be represented
+LEAST_LIKELY = 0.05  # the share of participants, from the lowest chance up, who must be represented
+FEWEST = 5  # and the least number of them
 UNREPRESENTED = 0.25  # they are not if fewer than this many of them were expected to be observed
 SLIM = 0.01  # nor may their mean chance be above this: a small study's fitted chances stray far by luck
 HEAVIEST = 0.2  # the most of the total weight that one value may carry, where there are over 25
@@ -31,6 +32,8 @@ NO_CHANCE = 1e-3
 
 @dataclass(frozen=True)
 class OccasionModel:
+    """The logistic model of being observed on one occasion, and any range in which nobody is."""
+
     occasion: Occasion
     terms: tuple[str, ...]
     step: ObservationStep
@@ -39,7 +42,7 @@ class OccasionModel:
 
 @dataclass(frozen=True)
 class Weights:
-    """Of one slot."""
+    """The weights of one slot, from the models of the occasions that lead up to it."""
 
     due: Mask  # (n,)
     models: tuple[OccasionModel, ...]
@@ -49,7 +52,7 @@ class Weights:
 
     @cached_property
     def stabilised(self) -> Array:
-        """Of the observed: their weights, truncated, times the share who are observed."""
+        """The observed values' weights, truncated, times the share who are observed."""
         own = np.minimum(self.weights[self.weights > 0], self.cap)
         return np.asarray(own * (len(own) / max(int(self.due.sum()), 1)))
 
@@ -60,7 +63,7 @@ class Weights:
 
     @cached_property
     def failure(self) -> str:
-        """How positivity fails; nothing if it holds."""
+        """A clause that says how positivity fails, or nothing if it holds."""
         if not self.models:
             return ""
         if empty := next((each.empty for each in self.models if each.empty), None):
@@ -75,7 +78,7 @@ class Weights:
 
 
 def obstacle(panel: Panel) -> str:
-    """What the study lacks for weighting, if anything."""
+    """Say what the study lacks for weighting, if anything."""
     if reason := unsupported(panel, "weighting"):
         return reason
     named = panel.spec.weighting.predictors if panel.spec.weighting else None
@@ -93,6 +96,8 @@ def obstacle(panel: Panel) -> str:
 
 @dataclass(frozen=True)
 class Ipw:
+    """A study's weights and weighted estimates, each worked out when it is first needed."""
+
     method: ClassVar[str] = "ipw"
     design: Design
 
@@ -106,11 +111,12 @@ class Ipw:
 
     @cached_property
     def due(self) -> Mask:
-        """(n, q): the values that the method represents."""
+        """The values (n, q) that the method represents."""
         return self.panel.due & self.panel.known[:, None] if self.panel.lacking else self.panel.due
 
     @cached_property
     def slots(self) -> list[Weights]:
+        """Each slot's weights. A chance is the product of those of passing each earlier dropout and its own visit."""
         panel = self.panel
         history = History(self.panel, self.options.predictors)
         found = list[Weights]()
@@ -129,7 +135,7 @@ class Ipw:
             for place, each in enumerate(occasions if seen.any() else ()):
                 if each.visit == visit or (each.dropout and each.visit < visit):
                     if place not in fitted:
-                        fitted[place] = self._modelled(history, each)
+                        fitted[place] = self._occasion_model(history, each)
                     chain.append(fitted[place])
             chances = np.maximum(np.prod([np.ones(len(due)), *(each.step.chances for each in chain)], axis=0), 1e-100)
             weights = seen / chances
@@ -138,7 +144,7 @@ class Ipw:
             found.append(Weights(due, tuple(chain), chances, weights, cap))
         return found
 
-    def _modelled(self, history: History, occasion: Occasion) -> OccasionModel:
+    def _occasion_model(self, history: History, occasion: Occasion) -> OccasionModel:
         features = history.features(occasion)
         step = ObservationStep.fit(occasion.at_risk, ~occasion.lost, features.values)
         columns = {name: values for each in self._searched for name, values in each.recorded_before(occasion).items()}
@@ -146,7 +152,7 @@ class Ipw:
 
     @cached_property
     def _searched(self) -> list[History]:
-        """Leaving a column out of the weights does not make up for a range of it in which nobody is observed."""
+        """The columns to search for an empty range. One that the weights leave out can break positivity too."""
         choices = dict.fromkeys([None, self.options.predictors])
         return [History(self.panel, named, with_reference=True) for named in choices]
 
@@ -156,7 +162,7 @@ class Ipw:
         return History(self.panel, None if named is None else tuple(dict.fromkeys((*self.panel.predictors, *named))))
 
     def _test(self, slot: int, x: Array, contrasts: Array) -> Array:
-        """(3, t): estimates, variances and df."""
+        """Return the estimates, variances and df (3, t) of some contrasts of one slot's weighted regression."""
         own = self.slots[slot]
         y = np.nan_to_num(self.panel.y[:, slot])
         steps = [each.step for each in own.models]
@@ -175,7 +181,7 @@ class Ipw:
 
     @cached_property
     def estimates(self) -> pd.DataFrame:
-        """The term `mean` is the weighted mean."""
+        """The rows of estimates.csv. The term `mean` is the weighted mean."""
         panel = self.panel
         design = visit_design(self.design)
         values = slot_values(design, None if self.due.all() else self.due)
@@ -197,11 +203,14 @@ class Ipw:
             if not is_mean.all():
                 numbers[:, slot, ~is_mean] = self._test(slot, x, stacked[slot, ~is_mean] @ standard)
         estimate, variance, df = numbers.reshape(3, -1)
+        tested = Tested.where(~np.isnan(estimate) & (df > 0), estimate, variance, df)
         return estimates_table(
             panel,
             self.method,
             [(outcome, time, term) for outcome, time in panel.slots for term in values],
-            **vars(Tested.where(~np.isnan(estimate) & (df > 0), estimate, variance, df)),
+            estimate=tested.estimate,
+            variance=tested.variance,
+            df=tested.df,
             n=np.repeat([np.count_nonzero(own.due) for own in self.slots], len(values)),
             n_observed=np.repeat([np.count_nonzero(own.weights) for own in self.slots], len(values)),
         )
@@ -219,14 +228,16 @@ class Ipw:
             yield level("positivity", f"Weighting gives no estimate for {listed(names)}. Positivity fails: {failure}.")
         gaps = (each.occasion for own in self.slots for each in own.models if not each.occasion.dropout)
         history = History(panel, self.options.predictors)
-        if self.options.predictors and (lacked := {name for gap in gaps for name in history.unrecorded(gap)}):
+        lacked = {name for gap in gaps for name in history.unrecorded(gap)} if self.options.predictors else set()
+        if lacked:
             yield warning(
                 "ipw_unrecorded",
                 f"Weighting needs {listed(sorted(lacked))} at missed visits, and some lack it. An earlier value stands"
                 " in, which corrects only in part for its effect on attending.",
             )
         for name, own in zip(panel.slot_names, self.slots, strict=True):
-            if not own.failure and (hopeless := int((own.chances[own.due] < NO_CHANCE).sum())) >= FEWEST:
+            hopeless = int((own.chances[own.due] < NO_CHANCE).sum())
+            if not own.failure and hopeless >= FEWEST:
                 who = counted(hopeless, "participant")
                 yield level("positivity", f"Weighting cannot represent {who} who had no chance of having {name}.")
         if lacking := int((~panel.known).sum()):

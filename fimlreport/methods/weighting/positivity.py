@@ -28,7 +28,7 @@ class EmptyRange:
 
     @property
     def text(self) -> str:
-        """It gives no value, since a range's end is one participant's."""
+        """A clause that describes the range. It gives no value, since a range's end is one participant's."""
         if self.is_indicator:
             who = f"{'with' if self.where == 'high' else 'without'} {self.column}"
         elif self.where == "middle":
@@ -39,7 +39,7 @@ class EmptyRange:
 
 
 def empty_range(columns: Mapping[str, Array], at_risk: Mask, lost: Mask) -> EmptyRange | None:
-    """The least likely such range of these columns, each (n,), if it is beyond chance."""
+    """Find the least likely range of these columns, each (n,), in which nobody is observed, if beyond chance."""
     if np.count_nonzero(lost) < FEWEST:
         return None
     observed = at_risk & ~lost
@@ -52,7 +52,7 @@ def empty_range(columns: Mapping[str, Array], at_risk: Mask, lost: Mask) -> Empt
 
 
 def _ranges(name: str, observed: Array, lost: Array) -> Iterator[tuple[float, EmptyRange]]:
-    """The ranges at each end and the fullest between, each with its log p. Both arrays are sorted."""
+    """Yield the ranges at each end and the fullest between, each with its log p. Both arrays are sorted."""
     if not len(observed):
         return
     distinct = observed[np.append(True, observed[1:] > observed[:-1])]
@@ -76,14 +76,14 @@ def _ranges(name: str, observed: Array, lost: Array) -> Iterator[tuple[float, Em
 
 
 def _nearest(observed: Array, lost: Array, count: int) -> tuple[int, int]:
-    """How many are observed and lost among the `count` at the smallest distances, with any who tie with them."""
+    """Count the observed and the lost among the `count` at the smallest distances, with any who tie with them."""
     distances = np.concatenate([observed, lost])
     reach = np.partition(distances, count - 1)[count - 1] if len(distances) > count else np.inf
     return int(np.count_nonzero(observed <= reach)), int(np.count_nonzero(lost <= reach))
 
 
 def _log_chance_of_none(size: int, observed: int, lost: int) -> float:
-    """That none of `size` is observed, if they are exchangeable with so many `observed` and `lost` neighbours."""
+    """Return the log chance that none of `size` is observed, if exchangeable with these neighbours."""
     neighbours = observed + lost
     return float(
         gammaln(size + lost + 1) - gammaln(lost + 1) - gammaln(size + neighbours + 1) + gammaln(neighbours + 1)
