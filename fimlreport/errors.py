@@ -12,7 +12,7 @@ class InputError(ValueError):
 
 
 class MissingCodeError(InputError):
-    """A refusal that `missing: {name: [code]}` would settle."""
+    """The input seems to hold a code for not measured, which `missing: {name: [code]}` would declare."""
 
     def __init__(self, message: str, name: str = "", code: str = "") -> None:
         super().__init__(message)
@@ -25,12 +25,12 @@ class RunError(RuntimeError):
 
 
 def command_line(words: list[str]) -> str:
-    """A command for a message to suggest, quoted so that it can be pasted into a shell."""
+    """Quote a command that a message suggests, so that it can be pasted into a shell."""
     return list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
 def nearest(word: str, known: Iterable[str]) -> str:
-    """A sentence that suggests the known name nearest to `word`, with a leading space; or nothing."""
+    """Return a sentence, with a leading space, that suggests the known name nearest to `word`; or an empty text."""
     spellings = {name.casefold(): name for name in known}
     matches = get_close_matches(word.casefold(), spellings, n=1)
     return f" Did you mean '{spellings[matches[0]]}'?" if matches else ""

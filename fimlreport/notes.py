@@ -8,6 +8,8 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Note:
+    """A remark for the reader. Its `code` is stable, for programs, and its `message` is a whole sentence."""
+
     code: str
     level: Literal["info", "warning"]
     message: str
@@ -22,12 +24,12 @@ def warning(code: str, message: str) -> Note:
 
 
 def distinct(notes: Iterable[Note]) -> tuple[Note, ...]:
-    """Each note once, warnings first."""
+    """Return each note once, warnings first."""
     return tuple(sorted(dict.fromkeys(notes), key=lambda note: note.level != "warning"))
 
 
 def listed(names: Iterable[str], most: int = 6, joiner: str = "and") -> str:
-    """'a, b and c', or the first few and a count of the rest."""
+    """Join names as 'a, b and c', or give the first few and a count of the rest."""
     items = list(names)
     if len(items) > most + 1:
         items = [*items[:most], f"{len(items) - most:,} more"]
@@ -35,10 +37,10 @@ def listed(names: Iterable[str], most: int = 6, joiner: str = "and") -> str:
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:
-    """'1 row', '2 rows'."""
+    """Return a count with its noun, as '1 row' or '2 rows'."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def printable(text: str) -> str:
-    """Users' text must not move the cursor or recolour the terminal."""
+    """Replace control characters, so that users' text cannot move the cursor or recolour the terminal."""
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", text)

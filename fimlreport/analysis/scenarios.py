@@ -8,7 +8,7 @@ import pandas as pd
 from fimlreport.analysis.study import Analysis
 from fimlreport.errors import InputError
 from fimlreport.methods.comparison import focus_rows
-from fimlreport.spec.scenarios import changes_to, scenario_keys
+from fimlreport.spec.keys import changes_to, scenario_keys
 
 Analyse = Callable[[dict[str, Any]], Analysis]  # from all of a study's keys
 OWN = "This study"

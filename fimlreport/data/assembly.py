@@ -24,11 +24,13 @@ from fimlreport.spec.formula import model_terms, predictor_names
 
 
 def assemble(whole: Dataset) -> Panel:
+    """Build a study's panel: lay the rows out, read each column in its role, and set aside what cannot be used."""
     spec = whole.spec
     dataset, set_aside, everyone = exclusions.subset(whole)
     dataset, layout = _lay_out(dataset)
     outcomes = outcome_names(dataset)
-    outcomes = lengthened_outcomes(dataset, outcomes) if spec.visit_columns else outcomes
+    if spec.visit_columns:
+        outcomes = lengthened_outcomes(dataset, outcomes)
     sizes.check_size(layout.size, len(outcomes), len(layout.visits))
     reader = VariableReader(dataset, layout, list(dataset.notes))
     if spec.detection_limit or spec.upper_limit:
@@ -62,9 +64,11 @@ def assemble(whole: Dataset) -> Panel:
         censored=_censored(reader, outcomes),
     )
     panel = exclusions.unplanned_rows(with_survival(panel), layout)
-    panel = exclusions.without_censored_baseline(panel, layout) if spec.baseline and panel.beyond_limits else panel
-    panel = exclusions.without_incomplete(apply_baseline(panel) if spec.baseline else panel, layout)
-    panel = exclusions.outside_likelihood(panel) if panel.lacking else panel
+    if spec.baseline:
+        panel = apply_baseline(exclusions.without_censored_baseline(panel, layout))
+    panel = exclusions.without_incomplete(panel, layout)
+    if panel.lacking:
+        panel = exclusions.outside_likelihood(panel)
     if spec.focus and spec.focus not in panel.predictors:
         raise InputError(f"'focus' is '{spec.focus}', which is not a predictor.{nearest(spec.focus, panel.predictors)}")
     if not panel.seen.any():
@@ -79,13 +83,14 @@ def assemble(whole: Dataset) -> Panel:
 
 def _lay_out(dataset: Dataset) -> tuple[Dataset, Layout]:
     if dataset.spec.visit_columns:
-        people, long = one_row_each(dataset), lengthen(dataset)
+        people = one_row_each(dataset)
+        long = lengthen(dataset)
         return long, by_visit(long, np.tile(people.participant, long.size // dataset.size), people.ids)
     return dataset, by_visit(dataset, *identify(dataset)) if dataset.spec.time else one_row_each(dataset)
 
 
 def outcome_names(dataset: Dataset) -> tuple[str, ...]:
-    """A glob passes over columns that have another role; naming one outright is refused."""
+    """Return the outcome columns. A glob passes over those with another role, and naming one outright is refused."""
     spec = dataset.spec
     others = {spec.id, spec.sample, spec.time, spec.eligible_until, spec.cluster, spec.covariance_by}
     others |= {*predictor_names(spec), *spec.explain_by, *spec.subset, *spec.categorical}
@@ -107,6 +112,7 @@ def outcome_names(dataset: Dataset) -> tuple[str, ...]:
 
 
 def _variables(reader: VariableReader, outcomes: tuple[str, ...]) -> dict[str, Variable]:
+    """Read every column that the study uses as a covariate, by its name."""
     spec = reader.dataset.spec
     variables = {}
     for name in predictor_names(spec):
@@ -142,7 +148,7 @@ def _censored(reader: VariableReader, outcomes: tuple[str, ...]) -> Censored | N
 
 
 def _within_limits(reader: VariableReader, outcome: Variable) -> Variable:
-    """The outcome without its censored values."""
+    """Return the outcome without its censored values."""
     if (censored := reader.censored.get(outcome.name)) is None:
         return outcome
     return replace(outcome, values=np.where(censored.under != 0, np.nan, outcome.values))

@@ -19,11 +19,12 @@ def quantile_bins(values: Array, most: int) -> Index:
 
 
 def bin_means(bins: Index, values: Array) -> Array:
+    """Return the mean of the values in each bin."""
     return np.asarray(np.bincount(bins, values) / np.maximum(np.bincount(bins), 1))
 
 
 def as_groups(variable: Variable) -> tuple[Array, tuple[str, ...]]:
-    """The variable's group at each of its values (NaN where missing), and the groups' names."""
+    """Return the variable's group at each of its values (NaN where missing), and the groups' names."""
     if variable.levels is not None:
         return variable.values, variable.levels
     known = ~np.isnan(variable.values)
@@ -37,7 +38,7 @@ def as_groups(variable: Variable) -> tuple[Array, tuple[str, ...]]:
 
 
 def indicators(variable: Variable, values: Array, with_reference: bool) -> dict[str, Array]:
-    """`values` of the variable as numeric columns by name: itself, or an indicator of each level."""
+    """Return `values` of the variable as numeric columns by name: itself, or an indicator of each level."""
     if variable.levels is None:
         return {variable.name: values}
     first = 0 if with_reference and len(variable.levels) > 2 else 1

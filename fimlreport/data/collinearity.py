@@ -43,9 +43,8 @@ def drop_redundant(design: Design) -> tuple[Design, list[Note]]:
         if others and not kept[own].any():
             message = f"{name} is collinear with {others}: its effect is not estimable, and theirs includes it."
         elif not kept[own].any():
-            message = (
-                f"{name} is the same for everyone{' at each visit' * bool(panel.visits)}: its effect is not estimable."
-            )
+            when = " at each visit" if panel.visits else ""
+            message = f"{name} is the same for everyone{when}: its effect is not estimable."
         elif others and len(term) == 1:
             message = f"{name} is partly collinear with {others}: the effects that they share are not estimable."
         else:
@@ -57,6 +56,7 @@ def drop_redundant(design: Design) -> tuple[Design, list[Note]]:
 
 
 def _clearly_independent(x: Array) -> bool:
+    """Say whether the features are far enough from collinear to need no closer look."""
     centred = x[:, 1:] - x[0, 1:]
     sums = centred.sum(axis=0)
     gram = centred.T @ centred
@@ -69,7 +69,7 @@ def _clearly_independent(x: Array) -> bool:
 
 
 def _has_empty_level(design: Design, term: Term, attended: Mask) -> bool:
-    """Such a term loses the effects of that level, which the fit reports; it is not collinear."""
+    """Say whether nobody attended at some level of the term. That loses the level's effects, but is no collinearity."""
     variables = (design.variables[name] for name in term)
     return any(
         len(np.unique(np.broadcast_to(each.values, attended.shape)[attended])) < len(each.levels)

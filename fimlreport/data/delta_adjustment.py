@@ -22,6 +22,8 @@ MOST_TURNS = 50  # levels of `by`
 
 @dataclass(frozen=True)
 class Condition:
+    """The values of one column that select participants or visits for a shift."""
+
     variable: Variable
     values: tuple[float, ...]  # for a category, places among its levels
 
@@ -33,7 +35,7 @@ class Condition:
 
 @dataclass(frozen=True)
 class Shift:
-    """Everyone who meets the conditions, times their value of `by` less `origin`."""
+    """One pattern of delta adjustment: it applies where all the conditions hold, times `by` less `origin`."""
 
     where: tuple[Condition, ...] = ()
     by: Variable | None = None
@@ -41,21 +43,26 @@ class Shift:
 
     @property
     def label(self) -> str:
-        """'all', 'arm[drug]', 'arm[drug] & sex[F] by dose'."""
+        """The shift's name in sensitivity.csv, such as 'all', 'arm[drug]' or 'arm[drug] & sex[F] by dose'."""
         who = " & ".join(f"{each.variable.name}[{', '.join(each.texts)}]" for each in self.where) or "all"
-        return f"{who} by {'centred ' * bool(self.origin)}{self.by.name}" if self.by else who
+        if self.by is None:
+            return who
+        return f"{who} by centred {self.by.name}" if self.origin else f"{who} by {self.by.name}"
 
     @property
     def variables(self) -> list[Variable]:
         return [*(each.variable for each in self.where), *filter(None, [self.by])]
 
     def among(self, variable: Variable, *values: float) -> "Shift":
-        """This shift for these values of one column, in place of any that it had."""
+        """Return this shift for these values of one column, in place of any that it had."""
         others = (each for each in self.where if each.variable.name != variable.name)
         return replace(self, where=(Condition(variable, values), *others))
 
     def factor(self, drawn: Mapping[str, Array] | None = None) -> Array:
-        """(B or 1, n or 1, visits or 1); zero where a column is unknown. `drawn` (B, n) are imputed columns."""
+        """Return the multiple of delta (B or 1, n or 1, visits or 1), which is zero where a column is unknown.
+
+        `drawn` holds imputed values (B, n) that stand in for those columns' own.
+        """
 
         def values(variable: Variable) -> Array:
             return drawn[variable.name][..., None] if drawn and variable.name in drawn else variable.values[None]
@@ -67,7 +74,7 @@ class Shift:
 
 
 def at_slot(factor: Array, steps: Array, slot: int) -> Array:
-    """(B or 1, n): how many deltas each participant's value gets at one slot."""
+    """Return how many deltas (B or 1, n) each participant's value gets at one slot."""
     return np.asarray(factor[..., slot % factor.shape[2]] * steps[:, slot])
 
 
@@ -76,7 +83,7 @@ def options_of(panel: Panel) -> Sensitivity:
 
 
 def shifted_outcomes(panel: Panel) -> Mask:
-    """(outcomes,): those that `sensitivity: outcomes` names, or matches as a glob."""
+    """Return a mask of the outcomes that `sensitivity: outcomes` names, or matches as a glob."""
     chosen = np.full(len(panel.outcomes), not options_of(panel).outcomes)
     for name in options_of(panel).outcomes:
         own = [each == name if name in panel.outcomes else fnmatchcase(each, name) for each in panel.outcomes]
@@ -89,26 +96,25 @@ def shifted_outcomes(panel: Panel) -> Mask:
 
 
 def steps(panel: Panel) -> Array:
-    """(n, q): how many deltas each value gets if its participant is chosen. Zero if it is seen, or was not due."""
+    """Return how many deltas (n, q) each value gets if its participant is chosen: none if seen, or not due."""
     options = options_of(panel)
-    cells = panel.unmeasured
-    cells = cells & np.repeat(shifted_outcomes(panel), len(panel.times))
+    cells = panel.unmeasured & np.repeat(shifted_outcomes(panel), len(panel.times))
     if options.kind == "all" and options.growth == "constant":
         return cells.astype(float)
     gone = ~panel.still_in
     after = gone.cumsum(axis=1) if options.growth == "per_visit" else gone
-    by_visit = after * float(options.kind != "gap") + ~gone * float(options.kind != "dropout")
-    return np.asarray(cells * np.tile(by_visit, len(panel.outcomes)))
+    by_visit = {"all": after + ~gone, "dropout": after, "gap": ~gone}[options.kind]
+    return np.asarray(cells * np.tile(by_visit, len(panel.outcomes)), float)
 
 
 def groups_in(variable: Variable) -> list[float]:
-    """The values that divide participants into groups: a category's levels, or a number's values if it has two."""
+    """Return the values that divide participants into groups: a category's levels, or a number's two values."""
     found = variable.distinct
     return found.tolist() if variable.levels or len(found) == 2 else []
 
 
 def default_shifts(variable: Variable | None) -> list[Shift]:
-    """Each level in turn, the reference last; for a number, everyone alike and then in proportion to it.
+    """Shift each level in turn, the reference last. For a number, shift all alike and then in proportion to it.
 
     A number that never comes near zero, such as a year, is centred: in proportion to it, all would move alike.
     """
@@ -121,19 +127,22 @@ def default_shifts(variable: Variable | None) -> list[Shift]:
 
 
 def _conditions(panel: Panel) -> tuple[Condition, ...]:
-    """Those of `sensitivity: where`."""
+    """Return the conditions of `sensitivity: where`."""
     variables = panel.variables_with_time
     where = options_of(panel).where
     return tuple(Condition(variables[name], find_values(variables[name], where[name], "where")) for name in where)
 
 
 def participant_conditions(panel: Panel) -> tuple[Condition, ...]:
-    """The conditions of `where` that select participants. The others select visits, for a delta."""
+    """Return the conditions of `where` that select participants. The others select visits, for a delta."""
     return tuple(each for each in _conditions(panel) if each.variable.scope != "visit")
 
 
 def selected_at_dropout(panel: Panel) -> Mask:
-    """(n,): those whom `where` selects. A column that changes counts as last recorded, up to the first missed visit."""
+    """Return a mask (n,) of the participants whom `where` selects.
+
+    A column that changes counts as it was last recorded, up to the first missed visit.
+    """
     selected = np.ones(len(panel.y), bool)
     first_missed = panel.still_in.sum(axis=1, keepdims=True)
     for condition in participant_conditions(panel):
@@ -145,9 +154,8 @@ def selected_at_dropout(panel: Panel) -> Mask:
 
 
 def planned_shifts(panel: Panel) -> list[Shift]:
-    """Those that the study asks for, each a curve of its own."""
+    """Return the shifts that the study asks for. Each gives a curve of its own."""
     options = options_of(panel)
-    variables = panel.variables_with_time
     focus = panel.focus
     if not options.names_shift:
         # A predictor that belongs to the row may be unknown just where the outcome is.
@@ -155,7 +163,7 @@ def planned_shifts(panel: Panel) -> list[Shift]:
     shift = Shift(_conditions(panel))
     if options.by is None:
         return [shift]
-    if (by := variables[options.by]).levels is None:
+    if (by := panel.variables_with_time[options.by]).levels is None:
         return [replace(shift, by=by)]
     turns = next((list(each.values) for each in shift.where if each.variable is by), groups_in(by))
     if len(turns) > MOST_TURNS:
@@ -164,7 +172,7 @@ def planned_shifts(panel: Panel) -> list[Shift]:
 
 
 def find_values(variable: Variable, texts: tuple[str, ...], key: str) -> tuple[float, ...]:
-    """The column's values that the study's texts stand for."""
+    """Return the column's values that the study's texts stand for, and refuse any that nobody has."""
     if not texts:
         raise InputError(f"'sensitivity: {key}' gives no value of {variable.name}.")
     values = []
@@ -178,7 +186,7 @@ def find_values(variable: Variable, texts: tuple[str, ...], key: str) -> tuple[f
 
 
 def reference_value(panel: Panel) -> float:
-    """The value of `focus` that `sensitivity: reference` names."""
+    """Return the value of `focus` that `sensitivity: reference` names."""
     focus = panel.focus
     if focus is None or focus.scope != "participant" or not groups_in(focus):
         raise InputError(

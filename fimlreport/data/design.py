@@ -17,7 +17,7 @@ from fimlreport.spec.formula import Term
 
 
 class Origin(float):
-    """In place of a level, this says that a number is measured from here."""
+    """The value from which a number is measured. It stands in a `Part` in place of a level."""
 
 
 class Threshold(Origin):
@@ -38,9 +38,10 @@ class DesignColumn:
 
 @dataclass(frozen=True)
 class Design:
-    """With `separate`, every column has a coefficient at each slot; otherwise one for each outcome, over all visits.
+    """The fixed effects of a model: its columns, and how their coefficients are shared among the slots.
 
-    Coefficients run through the slots, or the outcomes, of one column, then of the next.
+    With `separate`, every column has a coefficient at each slot. Otherwise it has one for each outcome, over all
+    visits. Coefficients run through the slots, or the outcomes, of one column, then of the next.
     """
 
     panel: Panel
@@ -55,7 +56,7 @@ class Design:
 
     @property
     def width(self) -> int:
-        """The coefficients that each column has."""
+        """The number of coefficients that each column has."""
         return len(self.panel.slots) if self.separate else len(self.panel.outcomes)
 
     @property
@@ -77,7 +78,7 @@ class Design:
         return parts, visit if any(self.variables[name].scope == "row" for name, _ in parts) else None
 
     def features(self, fixed: Mapping[str, float] | None = None) -> Array:
-        """(n, p), with everyone given the `fixed` values. A feature that is not known takes its mean."""
+        """Return the features (n, p), with everyone given the `fixed` values. An unknown one takes its mean."""
         x = np.ones((len(self._features), len(self.panel.y)))
         for (parts, visit), place in self._features.items():
             for part in parts:
@@ -86,7 +87,7 @@ class Design:
         return mean_filled(x.T)
 
     def features_with(self, drawn: Mapping[str, Array]) -> Array:
-        """(B, n, p), with the `drawn` values (B, n) in place of those variables' own."""
+        """Return the features (B, n, p), with the `drawn` values (B, n) in place of those variables' own."""
         x = np.repeat(self.x[None], len(next(iter(drawn.values()))), axis=0)
         for (parts, visit), place in self._features.items():
             if any(name in drawn for name, _ in parts):
@@ -101,20 +102,20 @@ class Design:
         return [parts for parts, _ in self._features]
 
     def freed(self, without: Collection[str] = ()) -> "Design":
-        """The same features, less any that holds a variable in `without`, with a coefficient at every slot."""
+        """Return a design of the features that hold no variable in `without`, with a coefficient at every slot."""
         named = {parts: tuple(name for name, _ in parts) for parts in self.feature_parts}
         columns = (DesignColumn(term, parts, "") for parts, term in named.items() if set(term).isdisjoint(without))
         return Design(self.panel, tuple(columns), separate=True)
 
     def with_own_slopes(self, columns: tuple[DesignColumn, ...]) -> Self:
-        """The study's columns and then these, in place of any such that the design has."""
+        """Return the design with these unreported columns after the study's, in place of any that it had."""
         if not (columns or self.own_slopes):
             return self
         reported = self.columns[: len(self.columns) - self.own_slopes]
         return replace(self, columns=reported + columns, own_slopes=len(columns))
 
     def around(self, structure: Structure) -> Structure:
-        """The structure of every slot that is fitted, from that of the outcomes."""
+        """Return the covariance structure of all the fitted slots, given that of the outcomes."""
         return structure
 
     @cached_property
@@ -127,7 +128,7 @@ class Design:
         return coded(values, level)
 
     def loadings(self, fixed: Mapping[str, float] | None = None) -> Array:
-        """(p, visits, columns): a column's value at a visit is the features times this."""
+        """Return the array (p, visits, columns) that turns the features into each column's value at each visit."""
         visits = len(self.panel.times)
         loadings = np.zeros((len(self._features), visits, len(self.columns)))
         for place, column in enumerate(self.columns):
@@ -141,13 +142,13 @@ class Design:
 
     @cached_property
     def owner(self) -> Index:
-        """(q,): which of a column's coefficients each slot uses."""
+        """The place (q,) of the coefficient that each slot uses, among those of one column."""
         slots = np.arange(len(self.panel.slots))
         return slots if self.separate else slots // len(self.panel.times)
 
     @cached_property
     def ties(self) -> Array | None:
-        """(p, q, P) as `engine.gaussian.problem` describes; None when every feature is free at every slot."""
+        """The array (p, q, P) that gives the mean matrix from the coefficients, or None if all its entries are free."""
         if self.separate and all(self.variables[n].scope == "participant" for c in self.columns for n, _ in c.parts):
             return None
         return self.place(np.tile(self.loadings(), (1, len(self.panel.outcomes), 1)))
@@ -168,13 +169,13 @@ class Design:
         return bool(np.linalg.matrix_rank(loadings.reshape(-1, len(self.columns))) < apart)
 
     def place(self, values: Array) -> Array:
-        """(..., q, columns) -> (..., q, P): each slot's row of the design matrix, from its columns' values."""
+        """Turn the columns' values (..., q, columns) into each slot's row (..., q, P) of the design matrix."""
         rows = np.zeros((*values.shape, self.width))
         rows.swapaxes(-3, -2)[..., np.arange(len(self.owner)), self.owner] = values.swapaxes(-1, -2)
         return rows.reshape(*values.shape[:-1], self.size)
 
     def average(self, weights: Array | None = None, fixed: Mapping[str, float] | None = None) -> Array:
-        """(q, columns): the columns' means over everyone, or with `weights` (n, q) that sum to one at each slot.
+        """Return the columns' means (q, columns) over everyone, or with `weights` (n, q) that sum to one by slot.
 
         A visit whose own predictors nobody recorded gets zeros, which no fit can estimate.
         """
@@ -186,21 +187,22 @@ class Design:
         return np.reshape(np.einsum("ovp,pvc->ovc", by_outcome, loadings) * known, (len(self.owner), -1))
 
     def _unknown(self, scope: str) -> Mask:
-        """(n or 1, visits): where a predictor of this scope has no value."""
+        """Return a mask (n or 1, visits) of where some predictor of this scope has no value."""
         variables = (self.variables[name] for name in {name for column in self.columns for name in column.term})
         gaps = (np.isnan(variable.values) for variable in variables if variable.scope == scope)
         return reduce(np.logical_or, gaps, np.zeros((1, len(self.panel.times)), bool))
 
     def predictors_known(self, among: Mask | None = None) -> Mask:
-        """(q,): everyone, or all in `among` (n, q), has every time-varying predictor at the slot's visit."""
+        """Say for each slot whether everyone, or all in `among` (n, q), has every time-varying predictor there."""
         unknown = np.tile(self._unknown("row"), len(self.panel.outcomes))
         return np.asarray(~(unknown if among is None or not unknown.any() else unknown & among).any(axis=0))
 
     def matrix(self, slot: int) -> Array:
-        """(n, columns): the design matrix at one slot."""
+        """Return the design matrix (n, columns) at one slot."""
         return self.x @ self.loadings()[:, slot % len(self.panel.times)]
 
     def without(self, terms: set[Term]) -> "Design":
+        """Return the design with these terms left out as redundant."""
         kept = tuple(column for column in self.columns if column.term not in terms)
         return replace(self, columns=kept, redundant=tuple(column for column in self.columns if column.term in terms))
 
@@ -215,7 +217,7 @@ def coded(values: Array, level: int | Origin | None) -> Array:
 
 
 def product_of(parts: tuple[Part, ...], values: Mapping[str, Array]) -> Array:
-    """A column of a design, from its variables' values, whose shapes broadcast. NaN where one is missing."""
+    """Compute a design column from its variables' values, whose shapes broadcast. It is NaN where one is missing."""
     return reduce(np.multiply, (coded(values[name], level) for name, level in parts), np.ones(1))
 
 
@@ -240,7 +242,7 @@ def model_design(panel: Panel) -> Design:
 
 
 def visit_design(model: Design) -> Design:
-    """The design of a regression at each slot on its own: the model's terms, less whatever only tells the time."""
+    """Return the design of a regression at each slot on its own, which has no term that only tells the time."""
     if model.separate:
         return model
     return Design(model.panel, code_terms(model.panel, model.panel.terms_within_visit), separate=True)

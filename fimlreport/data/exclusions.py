@@ -18,7 +18,10 @@ from fimlreport.spec.formula import predictor_names
 
 
 def subset(dataset: Dataset) -> tuple[Dataset, list[SetAside], int]:
-    """The rows that `subset` keeps; the account of the others; and the participants before it, if it is used."""
+    """Return the rows that `subset` keeps, the account of the others, and the number of participants before it.
+
+    That number is 0 if the study has no `subset`.
+    """
     if not dataset.spec.subset:
         return dataset, [], 0
     kept = np.ones(dataset.size, bool)
@@ -29,7 +32,9 @@ def subset(dataset: Dataset) -> tuple[Dataset, list[SetAside], int]:
         return len(np.unique(who[rows & (who >= 0)]))
 
     everyone = participants(kept)
-    dataset = _carried(dataset, who) if dataset.spec.time and not dataset.spec.visit_columns else dataset
+    dataset = (
+        _filled_within_participants(dataset, who) if dataset.spec.time and not dataset.spec.visit_columns else dataset
+    )
     for name, wanted in dataset.spec.subset.items():
         places, found = dataset.column(name, "subset").labels()
         if absent := [value for value in wanted if all(find_level(text, [value]) is None for text in found)]:
@@ -45,18 +50,12 @@ def subset(dataset: Dataset) -> tuple[Dataset, list[SetAside], int]:
     return replace(dataset.take(np.flatnonzero(kept)), notes=dataset.notes + notes), set_aside, everyone
 
 
-def _carried(dataset: Dataset, who: Index) -> Dataset:
+def _filled_within_participants(dataset: Dataset, who: Index) -> Dataset:
     """Fill in a long table's columns that belong to the participant, before `subset` can drop the row that has them."""
     spec = dataset.spec
     columns = dict(dataset.columns)
-    names = {
-        *predictor_names(spec),
-        *spec.explain_by,
-        *spec.subset,
-        spec.cluster,
-        spec.covariance_by,
-        spec.eligible_until,
-    }
+    names = {*predictor_names(spec), *spec.explain_by, *spec.subset}
+    names |= set(filter(None, (spec.cluster, spec.covariance_by, spec.eligible_until)))
     for name in (name for name in dataset.columns if name in names - {spec.id, spec.time}):
         places, found = dataset.column(name, "subset").labels()
         typed = np.flatnonzero((places >= 0) & (who >= 0))
@@ -82,7 +81,7 @@ def unplanned_rows(panel: Panel, layout: Layout) -> Panel:
 def without_incomplete(panel: Panel, layout: Layout) -> Panel:
     """Set aside those who lack a predictor that no method fills in, and the values at visits that lack one."""
     spec = panel.spec
-    n, _ = panel.y.shape
+    n = len(panel.y)
     kept = np.ones(n, bool)
     y = panel.y
     set_aside = list(panel.set_aside)
@@ -105,7 +104,7 @@ def without_incomplete(panel: Panel, layout: Layout) -> Panel:
         is_imputed = can_be_imputed_by_visit(panel, variable)
         if variable.scope == "participant":
             lost = kept & lacking[:, 0]
-            part = _people(panel, layout, lost, f"{name} is missing")
+            part = _participants_set_aside(panel, layout, lost, f"{name} is missing")
             kept &= ~lost
         else:
             without = np.tile(lacking, len(panel.outcomes)) & kept[:, None]
@@ -128,15 +127,15 @@ def without_incomplete(panel: Panel, layout: Layout) -> Panel:
     if len(set_aside) == len(panel.set_aside):
         return panel
     panel = replace(panel, by_visit=tuple(by_visit), recorded=recorded if by_visit else None)
-    return _keeping(replace(panel, y=y, set_aside=tuple(set_aside), notes=tuple(notes)), kept)
+    return _take_participants(replace(panel, y=y, set_aside=tuple(set_aside), notes=tuple(notes)), kept)
 
 
-def _people(panel: Panel, layout: Layout, lost: Mask, reason: str) -> SetAside:
+def _participants_set_aside(panel: Panel, layout: Layout, lost: Mask, reason: str) -> SetAside:
     rows = np.isin(layout.participant, panel.origin[lost]) & _planned(layout)
     return SetAside(reason, int((lost if panel.spec.visit_columns else rows).sum()), int(lost.sum()))
 
 
-def _keeping(panel: Panel, kept: Mask) -> Panel:
+def _take_participants(panel: Panel, kept: Mask) -> Panel:
     spec = panel.spec
     variables = {name: variable.take(kept) for name, variable in panel.variables.items()}
     return replace(
@@ -155,16 +154,21 @@ def _keeping(panel: Panel, kept: Mask) -> Panel:
 
 
 def without_censored_baseline(panel: Panel, layout: Layout) -> Panel:
-    """Such a value cannot be adjusted for, and is not missing at random. Choosing by a predictor biases no effect."""
+    """Set aside those whose baseline value is beyond a limit.
+
+    Such a value cannot be adjusted for, and is not missing at random. Choosing by a predictor biases no effect.
+    """
+    if not panel.beyond_limits:
+        return panel
     lost = np.asarray(panel.under[:, baseline_visit(panel) :: len(panel.visits)].any(axis=1))
     if lost.all():
         raise InputError("Everyone has a value beyond a limit at 'baseline', so there is no change from it to analyse.")
     if not lost.any():
         return panel
-    part = _people(panel, layout, lost, "baseline value is beyond a limit")
+    part = _participants_set_aside(panel, layout, lost, "baseline value is beyond a limit")
     message = f"Set aside: {counted(part.participants, 'participant')} whose {part.reason}."
     note = warning("censored_baseline", f"{message} Leave out 'baseline' to keep them.")
-    return _keeping(replace(panel, set_aside=(*panel.set_aside, part), notes=(*panel.notes, note)), ~lost)
+    return _take_participants(replace(panel, set_aside=(*panel.set_aside, part), notes=(*panel.notes, note)), ~lost)
 
 
 def outside_likelihood(panel: Panel) -> Panel:

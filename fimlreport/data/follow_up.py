@@ -34,7 +34,7 @@ class Survival:
 
     @cached_property
     def visit_times(self) -> Array | None:
-        """(visits,) in the unit of follow-up; None if the data do not show them.
+        """The visits' times in the unit of follow-up, or None if the data do not show them.
 
         If visits go on after the event, as they may after a relapse, only those who are censored show them.
         """
@@ -51,12 +51,12 @@ class Survival:
         return None
 
     def _respects(self, times: Array) -> bool:
-        """Whether next to nobody attended a visit long after they were censored."""
+        """Say whether next to nobody attended a visit long after they were censored."""
         censored = self.present & ~self.event[:, None] & (times > 0)
         return bool((censored & (self.time[:, None] < EARLY * times)).sum() <= STRAY * censored.sum())
 
     def shortest(self, visit: int, among: Mask) -> float:
-        """The shortest follow-up of those who were present, bar a few that lie far before the rest."""
+        """Return the shortest follow-up of those who were present, bar a few that lie far before the rest."""
         times = np.sort(self.time[among & self.present[:, visit]])
         if not len(times):
             return -np.inf
@@ -67,7 +67,7 @@ class Survival:
         return float(times[0])
 
     def _chance(self, visit: int, among: Mask, start: float, end: float) -> float:
-        """How likely it is that so many in a row, whose follow-up ends between these times, are absent by chance."""
+        """Return the chance that so many in a row, whose follow-up ends between these times, are all absent."""
         due = among & self.due[:, visit]
         absent = ~self.present[:, visit]
         later = due & (self.time >= end)
@@ -75,7 +75,7 @@ class Survival:
         return float(share ** np.count_nonzero(due & absent & (self.time > start) & (self.time < end)))
 
     def _in_round_units(self, shortest: Array) -> Array:
-        """The planned times, converted by the ratio of two units of time, if one fits the records closely."""
+        """Return the planned times in the unit of follow-up if some ratio of two units fits, or else `shortest`."""
         if self.planned is None or not (shown := (self.planned > 0) & (shortest > 0)).any():
             return shortest
         seen = (shortest[shown] / self.planned[shown]).min()
@@ -85,7 +85,7 @@ class Survival:
 
     @cached_property
     def after_event(self) -> Mask:
-        """(n, visits): the visit comes after the participant's event."""
+        """A mask (n, visits) of the visits that come after the participant's event."""
         if self.visit_times is None:
             return np.zeros(self.present.shape, bool)
         return self.event[:, None] & (self.time[:, None] < self.visit_times)

@@ -61,14 +61,14 @@ def _survival(panel: Panel, clinical: Clinical) -> Survival:
 
 
 def _opening_visits(panel: Panel) -> Mask:
-    """(visits,): the first, and any up to the study's `baseline` or to one whose name puts it at time zero."""
+    """Return a mask of the first visit, and of any up to the study's `baseline` or to one named as time zero."""
     at_zero = [place for place, visit in enumerate(panel.visits) if (visit_times((visit,)) or (1,))[0] <= 0]
     baseline = find_level(panel.spec.baseline or "", panel.visits) or 0
     return np.asarray((np.arange(len(panel.visits)) <= max([baseline, *at_zero])) & panel.ordered)
 
 
 def _latest_visit(panel: Panel, clinical: Clinical) -> int | None:
-    """The place of the last visit that the formula's right side names."""
+    """Return the place of the last visit that the formula's right side names, if it names any."""
     visits = {each.visit for name, each in clinical.variables.items() if name not in clinical.response}
     named = [place for place, visit in enumerate(panel.visits) if visit in visits]
     if panel.ordered or not named:
@@ -77,7 +77,7 @@ def _latest_visit(panel: Panel, clinical: Clinical) -> int | None:
 
 
 def _at_risk(panel: Panel, clinical: Clinical, survival: Survival, visit: int) -> Mask:
-    """(n,): those whose follow-up is not known to have ended before the visit."""
+    """Return a mask (n,) of those whose follow-up is not known to have ended before the visit."""
     if survival.visit_times is not None:
         return np.asarray(~(survival.time < survival.visit_times[visit]))
     known = ~np.isnan(survival.time)
@@ -97,7 +97,7 @@ def _at_risk(panel: Panel, clinical: Clinical, survival: Survival, visit: int) -
 
 
 def _without_the_dead(panel: Panel, clinical: Clinical, survival: Survival) -> Panel:
-    """An event after which nobody is measured ends a participant's eligibility, as `eligible_until` would."""
+    """End each participant's eligibility at their event, if it is one after which nobody is measured."""
     gone = survival.after_event & survival.due & ~survival.present
     if not (survival.event_ends_visits and gone.any()):
         return panel

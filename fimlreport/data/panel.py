@@ -31,6 +31,8 @@ from fimlreport.spec.formula import Term, names_in, predictor_names
 
 @dataclass(frozen=True)
 class SetAside:
+    """The count of rows, participants or values that were left out of the analysis for one reason."""
+
     reason: str
     rows: int = 0
     participants: int = 0
@@ -54,7 +56,10 @@ class Withheld:
 
 @dataclass(frozen=True)
 class Panel:
-    """Slots run through the visits of one outcome, then of the next."""
+    """A study's values, as n participants by q slots.
+
+    Slots run through the visits of one outcome, then of the next.
+    """
 
     dataset: Dataset
     y: Array  # (n, q) transformed; NaN where missing
@@ -106,7 +111,10 @@ class Panel:
 
     @cached_property
     def focus(self) -> Variable | None:
-        """The baseline that a study of one arm adjusts for is not what it is about: that is the mean change."""
+        """The predictor that the study is about, which is by default the first.
+
+        A study of one arm has none: it adjusts for the baseline, but is about the mean change.
+        """
         one_arm = self.spec.baseline and not predictor_names(self.spec)
         name = self.spec.focus or (None if one_arm else next(iter(self.predictors), None))
         return self.variables[name] if name else None
@@ -193,7 +201,7 @@ class Panel:
 
     @cached_property
     def seen(self) -> Mask:
-        """(n, q)."""
+        """A mask (n, q) of the values that were measured."""
         return ~np.isnan(self.y)
 
     @cached_property
@@ -203,7 +211,7 @@ class Panel:
 
     @cached_property
     def under(self) -> Array:
-        """(n, q): 1 where the value is only known to be at most `y`, -1 at least `y`, and else 0."""
+        """An array (n, q) with 1 where the value is only known to be at most `y`, -1 where at least `y`, else 0."""
         return np.broadcast_to(0.0, self.y.shape) if self.censored is None else self.censored.under * self.seen
 
     @cached_property
@@ -212,39 +220,39 @@ class Panel:
 
     @cached_property
     def due(self) -> Mask:
-        """(n, q): the values that could have been measured. A slot that nobody has was due from nobody."""
+        """A mask (n, q) of the values that could have been measured. A slot that nobody has was due from nobody."""
         eligible = np.ones(self.y.shape, bool) if self.eligible is None else np.tile(self.eligible, len(self.outcomes))
         return np.asarray(eligible & self.seen.any(axis=0))
 
     @cached_property
     def unmeasured(self) -> Mask:
-        """(n, q): the values that were due, and are missing."""
+        """A mask (n, q) of the values that were due and are missing."""
         return self.due & ~self.seen
 
     @property
     def share_missing(self) -> float:
-        """Of the values that were due."""
+        """The share of the values due that are missing."""
         return float(1 - self.seen.sum() / self.due.sum())
 
     @cached_property
     def attended(self) -> Mask:
-        """(n, visits): some outcome was measured."""
+        """A mask (n, visits) of the visits at which some outcome was measured."""
         return np.asarray(self.seen.reshape(len(self.y), len(self.outcomes), -1).any(axis=1))
 
     @cached_property
     def still_in(self) -> Mask:
-        """(n, visits): this visit or a later one was attended."""
+        """A mask (n, visits) of each participant's visits up to the last that they attended."""
         return until_last(self.attended)
 
     @cached_property
     def cluster(self) -> Index | None:
-        """(n,): each participant's cluster, numbered from zero; None if the study has none."""
+        """Each participant's cluster (n,), numbered from zero, or None if the study has no clusters."""
         name = self.spec.cluster
         return np.unique(self.variables[name].values[:, 0], return_inverse=True)[1] if name else None
 
     @cached_property
     def lacking(self) -> dict[str, Mask]:
-        """Each participant-level predictor that someone lacks, and who does, (n,)."""
+        """For each participant-level predictor that someone lacks, a mask (n,) of those who lack it."""
         own = (self.variables[name] for name in self.predictors if self.variables[name].scope == "participant")
         gaps = {variable.name: np.isnan(variable.values[:, 0]) for variable in own}
         return {name: gap for name, gap in gaps.items() if gap.any()}
@@ -253,35 +261,35 @@ class Panel:
         return self.scales[self.outcomes.index(outcome)] if self.scales else "continuous"
 
     def having(self, predictors: Iterable[str]) -> Mask:
-        """(n,): those who lack none of these incomplete predictors."""
+        """Return a mask (n,) of the participants who have all of these incomplete predictors."""
         return reduce(np.logical_and, (~self.lacking[name] for name in predictors), np.ones(len(self.y), bool))
 
     @cached_property
     def known(self) -> Mask:
-        """(n,): those who have every predictor."""
+        """A mask (n,) of the participants who have every predictor."""
         return self.having(self.lacking)
 
     @cached_property
     def analysed(self) -> Mask:
-        """(n,): those who add to the joint likelihood."""
+        """A mask (n,) of the participants who contribute to the joint likelihood."""
         return np.asarray(self.seen.any(axis=1) & self.having(self.unmodelled))
 
     @cached_property
     def complete(self) -> Mask:
-        """(n,): those with every predictor and every value that was due, within its limits."""
+        """A mask (n,) of the complete cases, who have every predictor and every value due, within its limits."""
         measured = self.seen & (self.under == 0) if self.beyond_limits else self.seen
         return np.asarray((measured | ~self.due).all(axis=1) & self.analysed & self.known)
 
     @property
     def auxiliary_only(self) -> Mask:
-        """(n,): those with no outcome, who add to a likelihood that has the auxiliaries."""
+        """A mask (n,) of the participants who have no outcome, but contribute through their auxiliaries."""
         known = (~np.isnan(each.values[:, 0]) for each in self.auxiliary.values())
         has_one = reduce(np.logical_or, known, np.zeros(len(self.y), bool))
         return np.asarray(has_one & ~self.seen.any(axis=1) & self.having(self.unmodelled))
 
     @cached_property
     def canonical_order(self) -> Index:
-        """(n,): the participants, sorted by their values. Draws made in this order ignore the table's own order."""
+        """The participants (n,), sorted by their values. Draws made in this order ignore the table's own order."""
         clinical = self.clinical.variables if self.clinical else {}
         columns = {name: each.values for name, each in (self.variables | self.auxiliary | clinical).items()}
         columns |= dict(zip(self.outcomes, np.split(self.y, len(self.outcomes), axis=1), strict=True))
@@ -289,7 +297,7 @@ class Panel:
         return np.lexsort(keys)
 
     def hides(self, method: str, labels: Sequence[tuple[str, str, str]]) -> list[bool]:
-        """Whether each row of a method's estimates, as (outcome, time, term), is withheld."""
+        """Say for each row of a method's estimates, given as (outcome, time, term), whether it is withheld."""
         hidden = set()
         for outcome, time, term in set(labels):
             meaning = (outcome, self.time_named(time), self.term_named(term))
@@ -298,20 +306,20 @@ class Panel:
         return [label in hidden for label in labels]
 
     def participant_ids(self) -> list[str]:
-        """For private listings only. With no id column, a participant's number is their id."""
+        """Return the ids, for private listings only. With no id column, a participant's number is their id."""
         return [self.ids[place] if self.ids else str(place + 1) for place in self.origin]
 
 
 def slot_name(outcome: str, time: str, time_column: str | None) -> str:
-    """'protein', 'protein at Week 2', 'protein at month 6'."""
+    """Name a slot for a reader, as 'protein', 'protein at Week 2' or 'protein at month 6'."""
     return f"{outcome} at {visit_name(time, time_column)}" if time else outcome
 
 
 def visit_name(time: str, time_column: str | None) -> str:
-    """A visit that is a bare number gets its column's name: 'month 6'."""
+    """Name a visit for a reader. One that is a bare number gets its column's name, as in 'month 6'."""
     return time if not time or any(map(str.isalpha, time)) else f"{time_column} {time}"
 
 
 def until_last(present: Mask) -> Mask:
-    """(n, visits): true up to and at each participant's last visit in `present`."""
+    """Return a mask (n, visits) that is true up to and at each participant's last visit in `present`."""
     return np.asarray(np.logical_or.accumulate(present[:, ::-1], axis=1)[:, ::-1])

@@ -12,21 +12,23 @@ PATTERN_PAIRS = 200_000_000  # patterns of missing values times pairs of slots: 
 GROUP_NUMBERS = 220_000_000  # groups times the square of a covariance's entries: the fit holds so many
 COEFFICIENTS = 2500
 LEVELS = 200
-CENSORED_CELLS, CENSORED_WORK, CENSORED_NUMBERS = 60, 1e12, 5e7  # one participant's; a step's operations; numbers held
+CENSORED_CELLS = 60  # of one participant
+CENSORED_WORK = 1e12  # operations in one step of the fit
+CENSORED_NUMBERS = 5e7  # that the fit holds
 SCREEN = "Choose fewer, or give each feature a model of its own with 'screen: true'."
 
 
 def check_size(participants: int, outcomes: int, visits: int) -> None:
     slots = outcomes * max(visits, 1)
     if slots > SLOTS:
-        size = f"{outcomes:,} outcomes" + f" at {visits} visits" * (visits > 1)
+        size = f"{outcomes:,} outcomes at {visits} visits" if visits > 1 else f"{outcomes:,} outcomes"
         raise InputError(f"The study has {size}; one joint model takes {SLOTS} values a participant. {SCREEN}")
     if participants * slots > CELLS:
         raise InputError(f"{participants:,} participants by {slots} values is over the limit of {CELLS:,}. {SCREEN}")
 
 
 def most_groups(slots: int) -> int:
-    """How many groups can have their own covariance of so many slots."""
+    """Return how many groups can have their own covariance of so many slots."""
     return GROUP_NUMBERS // (slots * (slots + 1) // 2) ** 2
 
 
@@ -63,8 +65,11 @@ def check_levels(predictor: Variable) -> None:
 
 
 def fits_censored(under: Array, groups: int) -> bool:
-    """A step of the fit costs a cubature for each participant with several censored cells, and a product for each
-    pair of their cells."""
+    """Say whether a censored model with these cells (n, q) is within the limits.
+
+    A step of the fit costs a cubature for each participant with several censored cells, and a product for each pair of
+    their cells.
+    """
     cells = np.count_nonzero(under, axis=1)
     entries = groups * under.shape[1] * (under.shape[1] + 1) / 2
     pairs = cells * (cells + 1) / 2

@@ -14,18 +14,19 @@ from fimlreport.spec.text import fold
 
 
 def label_names(spec: Spec) -> tuple[str, ...]:
-    """The columns whose cells are names, in which 007 is not 7."""
+    """Return the columns whose cells are names, in which 007 is not 7."""
     singles = (spec.id, spec.sample, spec.time, spec.eligible_until, spec.cluster, spec.covariance_by)
     return tuple(filter(None, (*singles, *spec.categorical, *spec.subset)))
 
 
 def measured_names(spec: Spec) -> tuple[str, ...]:
-    """Names or globs."""
+    """Return the names or globs of the columns that hold measurements."""
     by_visit = (name for names in spec.visit_columns.values() for name in names)
     return (*spec.outcomes, *by_visit)
 
 
 def study_names(spec: Spec) -> tuple[str, ...]:
+    """Return every name or glob by which the study refers to a column."""
     covariates = (*predictor_names(spec), *spec.auxiliary, *association_columns(spec), *spec.explain_by)
     covariates += spec.sensitivity.columns if spec.sensitivity else ()
     covariates += (*limit_columns(spec), *(spec.weighting.columns if spec.weighting else ()))
@@ -33,7 +34,10 @@ def study_names(spec: Spec) -> tuple[str, ...]:
 
 
 def respelt(table: RawTable, names: Iterable[str], prefix: str = "") -> RawTable:
-    """Of `names`, those that start with `prefix` are this table's. One that fits two columns is left to be refused."""
+    """Return the table with its columns spelt as in `names`, of which those that start with `prefix` are its own.
+
+    A name that fits two columns is left as it is, to be refused later.
+    """
     own = [name[len(prefix) :] for name in names if name.startswith(prefix)]
     present = set(table.header)
     absent = {fold(name): name for name in reversed(own) if name not in present}

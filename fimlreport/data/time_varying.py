@@ -12,7 +12,7 @@ from fimlreport.data.exclusions import outside_likelihood
 
 
 def with_columns_by_visit(design: Design) -> Design:
-    """The design with every recorded value, and each of `Panel.by_visit` as a predictor of all visits for each one."""
+    """Return the design with every recorded value, and with each of `Panel.by_visit` split into a predictor a visit."""
     panel = design.panel
     split = {name: panel.variables[name].by_visit(panel.visits) for name in panel.by_visit}
     terms: dict[frozenset[str], tuple[str, ...]] = {}

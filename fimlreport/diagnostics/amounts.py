@@ -11,6 +11,7 @@ COMMONEST = 12
 
 
 def amounts(panel: Panel) -> Amounts:
+    """Count the missing values by slot, by participant and by pattern."""
     seen = panel.seen
     names = list(panel.slot_names)
     lacking = panel.unmeasured

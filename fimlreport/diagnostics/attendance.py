@@ -14,19 +14,21 @@ MOST_GROUPS = 8
 
 
 def expected(panel: Panel) -> Mask:
-    """(n, visits): the participant was eligible, and the visit took place for someone."""
+    """Return a mask (n, visits) of where the participant was eligible, and the visit took place for someone."""
     return np.asarray(panel.due[:, : len(panel.visits)] & panel.attended.any(axis=0))
 
 
 def classify(panel: Panel) -> Index:
-    """Each participant's place in CLASSES."""
+    """Return each participant's place in `CLASSES`."""
     missed = expected(panel) & ~panel.attended
-    later = panel.still_in
-    return np.where(panel.analysed, (missed & later).any(axis=1) + 2 * (missed & ~later).any(axis=1), 4)
+    gap = (missed & panel.still_in).any(axis=1)
+    dropout = (missed & ~panel.still_in).any(axis=1)
+    cases = {"none_observed": ~panel.analysed, "gap_and_dropout": gap & dropout, "dropout": dropout, "gap": gap}
+    return np.select(list(cases.values()), [CLASSES.index(name) for name in cases], CLASSES.index("complete"))
 
 
 def groups_of(panel: Panel) -> dict[str, Mask]:
-    """The participants at each level of `focus`, if it is theirs and has few; else everyone as one group."""
+    """Return the participants at each level of `focus` if it is theirs and has few, or else everyone as one group."""
     if panel.focus is not None and panel.focus.scope == "participant":
         groups, names = as_groups(panel.focus)
         if 1 < len(names) <= MOST_GROUPS:
@@ -35,6 +37,7 @@ def groups_of(panel: Panel) -> dict[str, Mask]:
 
 
 def attendance(panel: Panel) -> Attendance | None:
+    """Summarise gaps and dropout, or return None if the study has no visits in a known order."""
     if not (panel.visits and panel.ordered):
         return None
     classes = classify(panel)
@@ -80,7 +83,7 @@ def _baseline(panel: Panel, classes: Index) -> pd.DataFrame:
 
 
 def _by_last_value(panel: Panel) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Among those who attended a visit, the chance of missing the next, against the last value seen."""
+    """Relate the chance of missing the next visit to the last value seen, in bins and as an odds ratio."""
     at_risk = panel.attended[:, :-1] & expected(panel)[:, 1:]
     missed = ~panel.attended[:, 1:]
     binned = []

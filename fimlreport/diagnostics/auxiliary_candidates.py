@@ -16,7 +16,9 @@ from fimlreport.engine.linalg.batched import generalised_inverse
 from fimlreport.engine.linalg.collinearity import COLLINEAR, standardiser
 from fimlreport.errors import InputError
 
-MOST_COLUMNS, MOST_SLOTS, MOST_PARTICIPANTS = 100, 12, 5000  # that are looked at
+MOST_COLUMNS = 100  # that are looked at, as are the slots and participants below
+MOST_SLOTS = 12
+MOST_PARTICIPANTS = 5000
 MOST_LEVELS = 10
 FEWEST = 20
 TWIN = 0.99  # the correlation from which a column is taken to restate an outcome
@@ -24,6 +26,7 @@ COLUMNS = ["column", "slot", "with_value", "with_absence", "recorded_when_missin
 
 
 def _unused(panel: Panel) -> Iterator[Variable]:
+    """Yield the main table's columns that have no role in the study, and could be auxiliaries."""
     dataset = panel.dataset
     spec = panel.spec
     taken = {spec.id, spec.sample, spec.time, spec.eligible_until, spec.cluster, *spec.subset, *limit_columns(spec)}
@@ -31,8 +34,9 @@ def _unused(panel: Panel) -> Iterator[Variable]:
     for entries in spec.visit_columns.values():
         taken |= set(dataset.matching(entries, "visit_columns"))
     names = [name for name in dict.fromkeys(dataset.tables[0].header) if name in dataset.columns and name not in taken]
-    for name in names[:MOST_COLUMNS] if panel.layout else ():
-        assert panel.layout is not None
+    if panel.layout is None:
+        return
+    for name in names[:MOST_COLUMNS]:
         try:
             variable = VariableReader(dataset, panel.layout).covariate(name, "auxiliary")
         except InputError:
@@ -42,7 +46,7 @@ def _unused(panel: Panel) -> Iterator[Variable]:
 
 
 def _correlation(x: Array, columns: Array, target: Array) -> float:
-    """The multiple correlation of `target` with `columns`, given x, less what chance alone would give."""
+    """Return the multiple correlation of `target` with `columns`, given x, less what chance alone would give."""
     rows = ~np.isnan(columns.sum(axis=1) + target)
     if rows.sum() < max(FEWEST, 2 * (x.shape[1] + columns.shape[1])):
         return np.nan
@@ -57,11 +61,11 @@ def _correlation(x: Array, columns: Array, target: Array) -> float:
 
 
 def _scores(variable: Variable, x: Array, values: Array, y: Array, absent: Array) -> tuple[float, float, float] | None:
-    """The correlations with one slot's values y (n,) and their absence, and the share on record where they are absent.
+    """Return the correlations with one slot's values y (n,) and with their absence, and the share then on record.
 
     `values` (n, visits) end at the slot's visit. Where the column goes missing with the slot, the visit before stands
-    in for everyone: were it to stand in for the absent alone, its age would pass for a sign of absence. None if the
-    column only restates the outcome.
+    in for everyone: were it to stand in for the absent alone, its age would pass for a sign of absence. The result is
+    None if the column only restates the outcome.
     """
 
     def correlation(own: Array, target: Array) -> float:
@@ -79,7 +83,7 @@ def _scores(variable: Variable, x: Array, values: Array, y: Array, absent: Array
 
 
 def candidates(design: Design) -> pd.DataFrame:
-    """Each column at the slot where it scores best. The score is the geometric mean of its two correlations."""
+    """Rank the columns, each at the slot where it scores best: the geometric mean of its two correlations."""
     panel = design.panel
     found = []
     lacking = panel.unmeasured

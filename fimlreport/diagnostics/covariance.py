@@ -22,7 +22,7 @@ COMPARED_CELLS = 2000  # of the participants with three or more censored values;
 
 
 def compare_structures(model: JointModel) -> pd.DataFrame:
-    """Each covariance structure that applies, by AIC and BIC, on the values that `model` uses."""
+    """Rank each covariance structure that applies by AIC, with its BIC, on the values that `model` uses."""
     panel = model.design.panel
     point = model.solution.point
     names = ["unstructured", "diagonal"]

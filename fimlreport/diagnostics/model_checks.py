@@ -18,6 +18,7 @@ from fimlreport.results.estimates import KEYS
 
 
 def checks(fiml: Fiml) -> Checks:
+    """Run every check on one fit."""
     model = fiml.model
     panel = fiml.panel
     fitted = model.means
@@ -34,7 +35,7 @@ NARROW = 0.6  # of everyone's range, under which a predictor's range among those
 
 
 def predictor_ranges(panel: Panel) -> pd.DataFrame:
-    """The middle 90% of each numeric predictor among those with each incomplete slot, beside everyone's."""
+    """Set the middle 90% of each numeric predictor among those with each incomplete slot beside everyone's."""
     found = []
     for variable in (panel.variables[name] for name in panel.predictors):
         if variable.levels is not None or variable.scope != "participant":
@@ -54,7 +55,9 @@ def predictor_ranges(panel: Panel) -> pd.DataFrame:
 
 def range_notes(ranges: pd.DataFrame) -> Iterator[Note]:
     for predictor, rows in ranges[ranges["coverage"] < NARROW].groupby("predictor", sort=False):
-        span = f"{'as little as ' * (rows['coverage'].nunique() > 1)}{rows['coverage'].min():.0%}"
+        span = f"{rows['coverage'].min():.0%}"
+        if rows["coverage"].nunique() > 1:
+            span = f"as little as {span}"
         message = (
             f"Those with {listed(rows['slot'], joiner='or')} span a limited range of {predictor} ({span} of"
             " everyone's)."
@@ -67,7 +70,7 @@ INFLUENCE_CELLS = 3e7  # participants times coefficients; with more, no one part
 
 
 def largest_shifts(fiml: Fiml) -> pd.DataFrame:
-    """To first order, the most that leaving out one participant would move each `focus` effect."""
+    """Return, to first order, the most that leaving out one participant would move each `focus` effect."""
     panel = fiml.panel
     solution = fiml.model.solution
     columns = [*KEYS, "largest_shift", "participant"]

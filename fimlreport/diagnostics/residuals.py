@@ -8,17 +8,18 @@ from scipy.special import ndtri
 
 from fimlreport.data.binning import SMALLEST_CELL, bin_means, quantile_bins
 from fimlreport.data.panel import Panel
-from fimlreport.data.validation.values import log_advice, skewness
+from fimlreport.data.validation.values import log_advice, log_for, skewness
 from fimlreport.engine.arrays import Array, diagonal
 from fimlreport.models.joint import JointModel
 from fimlreport.notes import Note, listed, warning
 
 STRONGLY_SKEWED = 1.5
-SKEWED, HEAVY = 1.0, 2.0  # the skewness and excess kurtosis past which residuals are far from normal
+SKEWED = 1.0  # the skewness past which residuals are far from normal
+HEAVY = 2.0  # and the excess kurtosis
 
 
 def standardised(model: JointModel, residuals: Array) -> Array:
-    """Each slot's residuals, less their own mean: those who are measured may be a selected group under MAR too."""
+    """Scale the residuals by their SD, less each slot's mean: those measured may be a selected group under MAR."""
     centres = np.nansum(residuals, axis=0) / np.maximum(model.used.sum(axis=0), 1)
     return np.asarray((residuals - centres) / np.sqrt(np.abs(diagonal(model.covariances)))[model.group])
 
@@ -26,6 +27,7 @@ def standardised(model: JointModel, residuals: Array) -> Array:
 def residual_summaries(
     panel: Panel, residuals: Array, fitted: Array
 ) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """Return three tables of the residuals: their shape, their normal quantiles, and their bins by fitted value."""
     shape = []
     quantiles = []
     binned = []
@@ -33,8 +35,10 @@ def residual_summaries(
     for outcome, own, means in zip(
         panel.outcomes, np.split(residuals, count, axis=1), np.split(fitted, count, axis=1), strict=True
     ):
-        values, means = own[~np.isnan(own)], means[~np.isnan(own)]
-        if (n := len(values)) < 3 * SMALLEST_CELL or panel.scale_of(outcome) == "binary":
+        values = own[~np.isnan(own)]
+        means = means[~np.isnan(own)]
+        n = len(values)
+        if n < 3 * SMALLEST_CELL or panel.scale_of(outcome) == "binary":
             continue
         squares = (values - values.mean()) ** 2
         shape.append(
@@ -60,18 +64,18 @@ def residual_summaries(
 
 
 def _skewed(shape: pd.DataFrame, least: float) -> "pd.Series[bool]":
-    """By more than `least`, and by more than chance gives in a sample of that size."""
+    """Mark the outcomes that are skewed by more than `least`, and by more than chance gives at their sample size."""
     return shape["skewness"].abs().gt(np.maximum(least, 4 * np.sqrt(6 / shape["n"].astype(float))))
 
 
 def far_from_normal(shape: pd.DataFrame) -> list[str]:
-    """The outcomes whose residuals are skewed or heavy-tailed enough to call for a bootstrap."""
+    """Return the outcomes whose residuals are skewed or heavy-tailed enough to call for a bootstrap."""
     heavy = shape["excess_kurtosis"] > np.maximum(HEAVY, 5 * np.sqrt(24 / shape["n"].astype(float)))
     return list(shape.loc[_skewed(shape, SKEWED) | heavy, "outcome"])
 
 
 def shape_notes(panel: Panel, shape: pd.DataFrame) -> Iterator[Note]:
-    """Counts and scores are skewed by nature, and their standard errors allow for it, so they get no advice."""
+    """Warn of strongly skewed outcomes, bar counts and scores, whose standard errors allow for their skew."""
     skewed = shape.loc[_skewed(shape, STRONGLY_SKEWED), "outcome"]
     skewed = skewed[skewed.map(panel.scale_of) == "continuous"]
     wants_log = dict[str, str]()
@@ -86,7 +90,7 @@ def shape_notes(panel: Panel, shape: pd.DataFrame) -> Iterator[Note]:
             and abs(skewness(np.log(values[values > 0]))) < skewness(values) / 2
         )
         if helps:
-            wants_log[outcome] = "log2" if values.min() else "log1p"
+            wants_log[outcome] = log_for(values)
         else:
             others.append(outcome)
     if wants_log:

@@ -58,7 +58,5 @@ class Checks:
     shape: pd.DataFrame  # outcome, n, skewness, excess_kurtosis, beyond_4_sd
     quantiles: pd.DataFrame  # outcome, normal, residual: means of consecutive standardised residuals
     residuals: pd.DataFrame  # outcome, fitted, n, mean, sd, in bins of the fitted value
-    influence: (
-        pd.DataFrame
-    )  # outcome, time, term, largest_shift (in standard errors), participant (a place in the panel)
+    influence: pd.DataFrame  # outcome, time, term, largest_shift in SEs, participant as a place in the panel
     notes: tuple[Note, ...]

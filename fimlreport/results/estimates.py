@@ -19,20 +19,22 @@ LOG_BASES = {"log": np.e, "log2": 2.0, "log10": 10.0}
 
 @dataclass(frozen=True)
 class MethodResult:
+    """What a method returns: its rows of the estimates, its notes, and the facts of its fit."""
+
     estimates: pd.DataFrame
     notes: tuple[Note, ...] = ()
     facts: dict[str, Any] = field(default_factory=dict)  # this method's entry under `fits` in results.json
 
 
 def interval(estimate: Array, se: Array, df: Array, confidence: float) -> tuple[Array, Array, Array]:
-    """The t interval's ends, and the two-sided p-value for zero. Infinite df give the normal ones."""
+    """Return the t interval's ends, and the two-sided p-value for zero. Infinite df give the normal ones."""
     distinct, places = np.unique(df, return_inverse=True)  # the quantile is dear, and least squares has few df
     half = stdtrit(distinct, (1 + confidence) / 2)[places] * se
     return estimate - half, estimate + half, 2 * stdtr(df, -np.abs(estimate / se))
 
 
 def proportion_interval(proportion: Array, se: Array, half_width: Array) -> tuple[Array, Array]:
-    """Wilson's interval at the sample size that would give this standard error (Korn and Graubard 1998).
+    """Return Wilson's interval at the sample size that would give this standard error (Korn and Graubard 1998).
 
     `half_width` is that of the t interval, whose quantile it keeps.
     """
@@ -46,7 +48,7 @@ def proportion_interval(proportion: Array, se: Array, half_width: Array) -> tupl
 
 
 def _is_proportion(panel: Panel, labels: Sequence[Label]) -> Mask:
-    """The means of binary outcomes, at a visit or averaged over visits. A change is no proportion."""
+    """Mark the means of binary outcomes, at a visit or averaged over visits. A change is no proportion."""
     if panel.spec.baseline:
         return np.zeros(len(labels), bool)
     return np.array(
@@ -72,12 +74,13 @@ def estimates_table(
     fraction_missing_information: Array | float = np.nan,
     **further: Array,
 ) -> pd.DataFrame:
-    """The rows of estimates.csv. An outcome on a log scale adds the ratio that each row stands for."""
+    """Return a method's rows of estimates.csv. An outcome on a log scale adds the ratio that each row stands for."""
     outcomes, times, terms = zip(*labels, strict=True)
     if panel.withheld:
         hidden = panel.hides(method, labels)
         estimate, variance, df = (np.where(hidden, np.nan, each) for each in (estimate, variance, df))
-    se, df = np.sqrt(variance), np.maximum(df, 1)  # an approximation that gives under one df has broken down
+    se = np.sqrt(variance)
+    df = np.maximum(df, 1)  # an approximation that gives under one df has broken down
     low, high, p_value = interval(estimate, se, df, panel.spec.confidence)
     if panel.events and (shares := _is_proportion(panel, labels)).any():
         estimate = np.where(shares, np.clip(estimate, 0, 1), estimate)

@@ -15,9 +15,10 @@ FORMAT = 1
 
 
 def provenance(panel: Panel, main: str = "") -> dict[str, Any]:
-    """One file's checksum is its own, as sha256sum prints it. That of several is the checksum of theirs, in order.
+    """Return the format, the libraries' versions, the data's checksum and the seed.
 
-    `main` stands for the main table's, if it is given.
+    One file's checksum is its own, as sha256sum prints it. That of several is the checksum of theirs, in order. `main`
+    stands for the main table's, if it is given.
     """
     first, *others = panel.dataset.tables
     sums = [main or first.checksum, *(table.checksum for table in others)]

@@ -20,7 +20,8 @@ TIPPING_COLUMNS = [
     *("method", *KEYS, "shifted", "delta", "delta_in_sd", "sign_delta", "sign_delta_in_sd"),
     *("excludes_zero", "residual_sd", "values_shifted"),
 ]
-SHOWN_SDS, FURTHEST_SDS = 2, 10  # a curve is drawn at least so far, and to its tipping point if that is within reach
+SHOWN_SDS = 2  # a curve is drawn at least so far
+FURTHEST_SDS = 10  # and to its tipping point, if that is within so many
 
 
 @dataclass(frozen=True)
@@ -35,14 +36,14 @@ def no_curves() -> CurveResult:
 
 
 def round_step(size: Array) -> Array:
-    """The least of 1, 2, 2.5 and 5 times a power of ten that is no smaller than `size`."""
+    """Return the least of 1, 2, 2.5 and 5 times a power of ten that is no smaller than `size`."""
     power = 10 ** np.floor(np.log10(size))
     steps = np.array([1, 2, 2.5, 5, 10])
     return np.asarray(power * steps[np.searchsorted(steps, size / power).clip(max=4)])
 
 
 def tidy(values: Array) -> Array:
-    """Multiples of a round step as one would type them: 0.3, and not 0.30000000000000004."""
+    """Round multiples of a step as one would type them: 0.3, and not 0.30000000000000004."""
     distinct, places = np.unique(values, return_inverse=True)
     return np.reshape(np.array([float(f"{value:z.12g}") for value in distinct])[places], values.shape)
 
@@ -77,21 +78,21 @@ class Curves:
         return [self.table[name].to_numpy(float) for name in names]
 
     def moments(self, deltas: Array) -> tuple[Array, Array]:
-        """The estimates and their variances, (curves, g), at deltas (curves or 1, g)."""
+        """Return the estimates and their variances (curves, g) at `deltas` (curves or 1, g)."""
         estimate, se, slope, cross, bend = (
             each[:, None] for each in self.columns("estimate", "se", "slope", "cross", "bend")
         )
         return estimate + slope * deltas, se**2 + deltas * (2 * cross + bend * deltas)
 
     def at(self, deltas: ArrayLike) -> pd.DataFrame:
-        """Rows of sensitivity.csv at one delta, at several, or at each curve's own (curves, g), where NaN is none."""
+        """Return rows of sensitivity.csv at one delta, at several, or at each curve's own (curves, g), bar any NaN."""
         grid = np.atleast_2d(np.asarray(deltas, float))
         grid = np.broadcast_to(grid, (len(self), grid.shape[1]))
         wanted = ~np.isnan(grid)
         if not wanted.any():
             return no_curves().estimates
         rows = self.table.iloc[wanted.nonzero()[0]]
-        estimate, variance = (e[wanted] for e in self.moments(grid))
+        estimate, variance = (each[wanted] for each in self.moments(grid))
         share = rows["se"].to_numpy() ** 2 / variance
         return estimates_table(
             self.panel,
@@ -109,8 +110,10 @@ class Curves:
 
     @cached_property
     def tipping_points(self) -> pd.DataFrame:
-        """For each curve, the `delta` nearest zero at which the interval's end is zero, and the `sign_delta` at which
-        the estimate is. NaN where there is none."""
+        """A row for each curve, with the deltas at which its conclusion changes, or NaN where none does.
+
+        `delta` is the nearest to zero at which the interval ends at zero. At `sign_delta` the estimate itself is zero.
+        """
         estimate, se, slope, cross, bend, df = self.columns("estimate", "se", "slope", "cross", "bend", "df")
         critical = stdtrit(df, (1 + self.panel.spec.confidence) / 2)
         return tipping_table(
@@ -120,7 +123,7 @@ class Curves:
         )
 
     def default_grid(self, tipping: Array) -> Array:
-        """(curves, 11): round steps to two residual SDs or more each way, the `tipping` delta, and one beyond it."""
+        """Return deltas (curves, 11): round steps to two residual SDs each way, `tipping`, and one beyond it."""
         steps = tidy(round_step(self.columns("ruler")[0] / 2)[:, None] * np.arange(-4, 5))
         beyond = np.where(np.abs(tipping) >= steps[:, -1], 1.25 * tipping, np.nan)
         own = np.where((steps == tipping[:, None]).any(axis=1), np.nan, tipping)
@@ -128,7 +131,7 @@ class Curves:
 
 
 def tipping_table(rows: pd.DataFrame, delta: Array, sign_delta: Array) -> pd.DataFrame:
-    """`rows` are at delta = 0, and have the columns of `Curves.table` that say what was shifted."""
+    """Return the table of tipping points. `rows` are at delta = 0, with the columns that say what was shifted."""
     ruler = rows["ruler"].to_numpy(float)
     return rows.assign(
         delta=delta,
@@ -161,7 +164,7 @@ class Curve:
 
     @property
     def key(self) -> tuple[str, str, str, str]:
-        """Outcome, time, term and shifted, as in sensitivity.csv."""
+        """The curve's outcome, time, term and shift, as sensitivity.csv spells them."""
         return self.row.outcome, self.row.time, self.row.term, self.row.shifted
 
     @property
@@ -169,7 +172,7 @@ class Curve:
         return self.alone.shifts[self.row.shifted]
 
     def at(self, deltas: ArrayLike) -> pd.DataFrame:
-        """Rows of sensitivity.csv, at one delta or at several."""
+        """Return rows of sensitivity.csv, at one delta or at several."""
         return self.alone.at(deltas)
 
     @cached_property
@@ -200,10 +203,9 @@ class TwoGroupMap:
     twist: float  # the variance gains twice this, times the product of the deltas
 
     def moments(self, first: Array, second: Array) -> tuple[Array, Array]:
-        """The estimates and their standard errors, (second, first), on a grid of the two groups' deltas."""
-        (across, variance_across), (down, variance_down) = (
-            curve.alone.moments(deltas[None]) for curve, deltas in ((self.first, first), (self.second, second))
-        )
+        """Return the estimates and their standard errors (second, first) on a grid of the two groups' deltas."""
+        across, variance_across = self.first.alone.moments(first[None])
+        down, variance_down = self.second.alone.moments(second[None])
         variance = variance_across + variance_down.T - self.first.row.se**2 + 2 * self.twist * np.outer(second, first)
         return across + down.T - self.first.row.estimate, np.sqrt(np.where(variance > 0, variance, np.nan))
 
@@ -212,7 +214,7 @@ class TwoGroupMap:
         return tidy(reach * np.linspace(-1, 1, points).round(12))
 
     def grid(self, points: int = 41) -> pd.DataFrame:
-        """A row for each pair of deltas; the first two columns are named for the groups."""
+        """Return a row for each pair of deltas. The first two columns are named for the groups."""
         axis = self.axis(points)
         estimate, se = (each.ravel() for each in self.moments(axis, axis))
         low, high, p_value = interval(estimate, se, self.first.row.df, self.first.panel.spec.confidence)

@@ -7,23 +7,24 @@ from fimlreport.engine.arrays import Array
 from fimlreport.results.sensitivity import TwoGroupMap
 
 BEYOND_CHANCE = 3  # standard errors
-WITH_VALUE, WITH_ABSENCE = 0.3, 0.15  # the correlations from which a column is suggested as an auxiliary
+WITH_VALUE = 0.3  # the correlation with a value from which a column is suggested as an auxiliary
+WITH_ABSENCE = 0.15  # and that with the value's absence
 
 
 def standing_out(tests: pd.DataFrame) -> pd.DataFrame:
-    """The rows whose `p_value` is under 0.05 by Bonferroni's rule."""
+    """Return the rows whose `p_value` is under 0.05 by Bonferroni's rule."""
     return tests[tests["p_value"] < 0.05 / max(len(tests), 1)]
 
 
 def suggested_auxiliaries(candidates: pd.DataFrame, participants: int) -> list[str]:
-    """The columns that go with both a value and its absence. Each correlation is the largest of several."""
+    """Return the columns that go with both a value and its absence. Each correlation is the largest of several."""
     chance = BEYOND_CHANCE / participants**0.5
     with_value = candidates["with_value"] >= max(WITH_VALUE, chance)
     return list(candidates.loc[with_value & (candidates["with_absence"] >= max(WITH_ABSENCE, chance)), "column"])
 
 
 def falls_short(performance: pd.DataFrame, level: float, tried: int = 1) -> "pd.Series[bool]":
-    """Whether each `coverage` is under `level`, by the binomial's own tail, since a method may have few replicates.
+    """Say whether each `coverage` is under `level`, by the binomial's own tail, as replicates may be few.
 
     Bonferroni's rule allows for the number of effects that were `tried`.
     """
@@ -32,7 +33,7 @@ def falls_short(performance: pd.DataFrame, level: float, tried: int = 1) -> "pd.
 
 
 def in_half_widths(surface: TwoGroupMap, axis: Array) -> Array:
-    """(second, first): each estimate over half its interval's width, which excludes zero beyond -1 and 1."""
+    """Return each estimate (second, first) over half its interval's width. Beyond -1 and 1 it excludes zero."""
     estimate, se = surface.moments(axis, axis)
     half_widths: Array = se * stdtrit(surface.first.row.df, (1 + surface.first.panel.spec.confidence) / 2)
     return estimate / half_widths

@@ -14,7 +14,7 @@ TOO_LARGE = f"'formula' is too large: the limits are {MAX_LENGTH} characters and
 
 
 def model_terms(spec: Spec) -> tuple[Term, ...]:
-    """The terms besides the intercept, main effects first."""
+    """Return the study's terms besides the intercept, main effects first."""
     return parse_formula(spec.formula) if spec.formula else tuple((name,) for name in spec.predictors)
 
 
@@ -23,12 +23,13 @@ def predictor_names(spec: Spec) -> tuple[str, ...]:
 
 
 def names_in(terms: tuple[Term, ...], time: str | None = None) -> tuple[str, ...]:
-    """The columns that the terms hold, besides `time`."""
+    """Return the columns that the terms hold, besides `time`."""
     return tuple(dict.fromkeys(name for term in terms for name in term if name != time))
 
 
 @lru_cache(maxsize=64)
 def parse_formula(formula: str) -> tuple[Term, ...]:
+    """Expand a right-hand side into its terms besides the intercept, main effects first."""
     from formulaic.errors import FormulaicError
     from formulaic.parser import DefaultFormulaParser
 
@@ -78,7 +79,7 @@ def _check_symbols(formula: str) -> None:
 
 
 def _most_products(bare: str) -> int:
-    """An upper bound on the number of products that the formula expands to."""
+    """Return an upper bound on the number of products that the formula expands to."""
     frames = [[0, 1]]  # for each open bracket: the terms of finished summands, and of the product in hand
     for token, power in re.findall(r"([\w.]+|[()+\-])(?:\s*\^\s*(\d+))?", bare):
         if token == "(":

@@ -87,7 +87,7 @@ class Limit(Options):
     def _one_source(self) -> Self:
         if bool(self.by) != bool(self.values):
             raise ValueError("'by' and 'values' go together, as {by: plate, values: {A: 0.5, B: 0.8}}")
-        sources = (self.value is not None) + bool(self.column) + bool(self.by) + self.file
+        sources = [self.value is not None, bool(self.column), bool(self.by), self.file].count(True)
         if sources > 1 or not (sources or self.flag):
             raise ValueError("give a number, or one of 'column', 'by' and 'file', or 'flag'")
         return self
@@ -98,7 +98,10 @@ class Limit(Options):
 
 
 def _short_form(value: Any) -> Any:
-    return value if isinstance(value, dict | Limit) else {"file": True} if value == "file" else {"value": value}
+    """Read a bare number, or the word file, as the keys of a `Limit`."""
+    if isinstance(value, dict | Limit):
+        return value
+    return {"file": True} if value == "file" else {"value": value}
 
 
 Limits = dict[Text, Annotated[Limit, BeforeValidator(_short_form)]]

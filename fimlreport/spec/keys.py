@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from fimlreport.errors import InputError
 from fimlreport.spec.groups import Association, Imputation, Limits, MeasureNext, Sensitivity, Simulation, Weighting
 from fimlreport.spec.methods import MethodName, Primary
 from fimlreport.spec.options import Names, Options, Text, many, validated
@@ -31,10 +32,14 @@ Covariance = Literal[
 Matrix = tuple[tuple[float, ...], ...]
 Keys = dict[str, Any]  # a study as plain values, not yet validated
 ONE_FILE = ("data", "feature_map")  # the keys that name a file, besides those under `layers`
+SHARED = ("title", "data", "layers", "feature_map", "screen", "scenarios", "include_participants")  # by scenarios
+DEFAULT = (None, "", "null", "~")  # a study file's values arrive as text
 NEED_TIME = ("visits", "visit_columns", "eligible_until", "baseline")
 
 
 class Spec(Options):
+    """A study's keys, validated and frozen."""
+
     title: Text | None = Field(None, description="The report's title.")
     data: Source | None = Field(
         None, description="The main table: a row per participant, or per participant and visit."
@@ -181,7 +186,7 @@ class Spec(Options):
         return not (self.covariance or self.covariance_by or self.screen)
 
     def keys(self) -> Keys:
-        """The keys that differ from their defaults, as plain values that `parse` reads back."""
+        """Return the keys that differ from their defaults, as plain values that `parse` reads back."""
         keys = self.model_dump(mode="json", exclude_defaults=True)
         for holder, name in file_entries(keys):
             if set(holder[name]) == {"file"}:
@@ -193,11 +198,11 @@ class Spec(Options):
         return [source.file for source in (self.data, *self.layers.values(), self.feature_map) if source]
 
     def resolved(self) -> Self:
-        """The same study, with paths that hold in any working folder."""
+        """Return the same study, with paths that hold in any working folder."""
         return self.with_paths(lambda path: path.expanduser().resolve()) if self.files else self
 
     def with_paths(self, change: Callable[[Path], Path]) -> Self:
-        """The same study, with `change` applied to every file's path."""
+        """Return the same study, with `change` applied to every file's path."""
 
         def moved(source: Source) -> Source:
             return source.model_copy(update={"file": change(source.file)})
@@ -208,12 +213,27 @@ class Spec(Options):
 
 
 def overridden(keys: Mapping[str, Any], changes: Mapping[str, Any]) -> Keys:
-    """`keys` with these changes. New `predictors` take the place of a `formula`, and the other way round."""
+    """Return `keys` with these changes. New `predictors` take the place of a `formula`, and the other way round."""
     replaced = [old for new, old in (("predictors", "formula"), ("formula", "predictors")) if changes.get(new)]
     return {key: value for key, value in keys.items() if key not in replaced} | dict(changes)
 
 
 def file_entries(keys: Keys) -> list[tuple[Keys, str]]:
-    """Each entry of `keys` that names a file, as the mapping that holds it and its name there."""
+    """Return each entry of `keys` that names a file, as the mapping that holds it and its name there."""
     layers = keys["layers"] if isinstance(keys.get("layers"), dict) else {}
     return [*((keys, key) for key in ONE_FILE if key in keys), *((layers, name) for name in layers)]
+
+
+def scenario_keys(study: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Return all the keys of the scenario that makes these `changes` to `study`, whose files it shares."""
+    if shared := next((key for key in changes if key in SHARED), None):
+        raise InputError(f"A scenario cannot change '{shared}', which it shares with its study.")
+    given = {key: value for key, value in changes.items() if value not in DEFAULT}
+    kept = {key: value for key, value in study.items() if key != "scenarios" and (key in given or key not in changes)}
+    return overridden(kept, given)
+
+
+def changes_to(scenario: Mapping[str, Any], study: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the changes that make `scenario` from `study`. None restores a key's default."""
+    keys = [key for key in {**scenario, **study} if key not in SHARED]
+    return {key: scenario.get(key) for key in keys if scenario.get(key) != study.get(key)}

@@ -21,7 +21,7 @@ class Options(BaseModel):
 
 
 def as_text(value: Any) -> str:
-    """A name or level as a table would spell it: 2.0 is '2'."""
+    """Spell a name or a level as a table would, so that 2.0 is '2'."""
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
         return str(int(value))
     return str(value).strip()
@@ -32,7 +32,7 @@ def _one_text(value: Any) -> Any:
 
 
 def many(value: Any) -> Any:
-    """One value stands for a list of one; arrays and pandas indexes become lists."""
+    """Turn one value into a list of one, and an array or a pandas index into a list."""
     value = value.tolist() if hasattr(value, "tolist") else value
     return [value] if isinstance(value, str | int | float) else value
 
@@ -47,15 +47,19 @@ SHORT.maxstring = SHORT.maxother = 80
 
 
 def validated(kind: type[T], keys: Mapping[str, Any], place: str = "") -> T:
-    """A key that is None takes its default. `place` names the keys' file in a refusal."""
+    """Return `keys` as options of this kind, or refuse them in plain words.
+
+    A key that is None takes its default. `place` names the keys' file in a refusal.
+    """
     try:
         return kind.model_validate({key: value for key, value in keys.items() if value is not None})
     except ValidationError as error:
-        raise InputError(f"{place}: " * bool(place) + _explain(kind, error.errors())) from None
+        message = _explain(kind, error.errors())
+        raise InputError(f"{place}: {message}" if place else message) from None
 
 
 def _explain(kind: type[Options], errors: list[ErrorDetails]) -> str:
-    """The first fault in plain words. A misspelt key comes before the missing key that it was meant to be."""
+    """Put the first fault in plain words. A misspelt key comes before the missing key that it was meant to be."""
     first = min(errors, key=lambda error: error["type"] != "extra_forbidden")
     if not first["loc"]:
         return first["msg"].removeprefix("Value error, ")
@@ -79,7 +83,7 @@ def _explain(kind: type[Options], errors: list[ErrorDetails]) -> str:
 
 
 def _keys_at(kind: type[Options], location: tuple[int | str, ...]) -> list[str]:
-    """The keys of `kind`, or of the group of options under `location`."""
+    """Return the keys of `kind`, or of the group of options under `location`."""
     if not location:
         return list(kind.model_fields)
     annotation = kind.model_fields[str(location[0])].annotation

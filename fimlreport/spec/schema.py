@@ -16,7 +16,7 @@ def study_schema() -> dict[str, Any]:
 
 
 def _as_typed(node: Any) -> Any:
-    """As the reader has it: a name may look like a number or a truth value, and one item stands for a list of one."""
+    """Loosen a schema to what the reader takes: any scalar for a name, and one item for a list of one."""
     if isinstance(node, list):
         return list(map(_as_typed, node))
     if not isinstance(node, dict):

@@ -60,7 +60,9 @@ class SimulatedStudy(Options):
             raise ValueError("'sd' must be above zero.")
         if len({*self.outcomes, "id", "arm", "age", "visit"}) < len(self.outcomes) + 4:
             raise ValueError("'outcomes' must differ from each other, and from id, arm, age and visit.")
-        drivers = {*self.outcomes, "arm", *["age"] * (self.age_effect is not None)}
+        drivers = {*self.outcomes, "arm"}
+        if self.age_effect is not None:
+            drivers.add("age")
         for loss in self.missing:
             if unknown := {*loss.outcomes} - {*self.outcomes} or {loss.given or "arm"} - drivers:
                 raise ValueError(f"'missing' names '{min(unknown)}', which the simulated study does not have.")

@@ -10,7 +10,7 @@ import yaml
 
 from fimlreport.errors import InputError
 from fimlreport.spec import Spec, overridden
-from fimlreport.spec.keys import file_entries
+from fimlreport.spec.keys import DEFAULT, file_entries
 from fimlreport.spec.text import decode
 
 MAX_BYTES = 5_000_000
@@ -33,7 +33,7 @@ class _TextLoader(yaml.BaseLoader):
         return node
 
     def scan_flow_scalar(self, style: str) -> yaml.ScalarToken:
-        """In double quotes a backslash starts a code, which turns a Windows path into something else."""
+        """Refuse a backslash in double quotes that would turn a Windows path into something else."""
         mark = self.get_mark()
         try:
             token: yaml.ScalarToken = super().scan_flow_scalar(style)
@@ -59,6 +59,7 @@ class _TextLoader(yaml.BaseLoader):
 
 
 def parse_yaml(text: str, place: str) -> Any:
+    """Parse YAML with every value as text. `place` names its source in a refusal."""
     try:
         return yaml.load(text, _TextLoader)
     except yaml.MarkedYAMLError as error:
@@ -84,7 +85,7 @@ def load_spec(path: Path, overrides: Mapping[str, Any] | None = None) -> Spec:
     keys = parse_yaml(text.replace("\xa0", " "), path.name)  # text from a web page has no-break spaces
     if not isinstance(keys, dict):
         raise InputError(f"{path.name} must hold keys such as 'data: table.csv' and 'outcomes: [rna, protein]'.")
-    keys = {key: value for key, value in keys.items() if value not in ("", "null", "~")}
+    keys = {key: value for key, value in keys.items() if value not in DEFAULT}
     for holder, name in file_entries(keys):
         if isinstance(holder.get(name), dict):
             holder = holder[name]
@@ -95,17 +96,17 @@ def load_spec(path: Path, overrides: Mapping[str, Any] | None = None) -> Spec:
 
 
 def relative_to(spec: Spec, folder: Path) -> Spec:
-    """The study with its paths as a file in `folder` would spell them."""
+    """Return the study with its paths as a file in `folder` would spell them."""
     return spec.with_paths(lambda path: Path(os.path.relpath(path.resolve(), folder.resolve())))
 
 
 def study_text(spec: Spec, folder: Path) -> str:
-    """The study file that `folder` would hold."""
+    """Return the text of the study file that `folder` would hold."""
     return to_yaml(relative_to(spec, folder).keys())
 
 
 def to_yaml(keys: Mapping[str, Any]) -> str:
-    """Each key on its own line, with short lists and mappings kept inline."""
+    """Write each key on its own line, with short lists and mappings kept inline."""
     lines = []
     for key, value in keys.items():
         inline = None if isinstance(value, list | dict) else False

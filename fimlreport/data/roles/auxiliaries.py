@@ -12,7 +12,7 @@ MOST_LEVELS = 20  # of a category that imputation draws
 
 
 def read_auxiliaries(reader: VariableReader, outcomes: tuple[str, ...]) -> dict[str, Variable]:
-    """One that changes between visits becomes a column for each. A glob passes over columns with another role."""
+    """Read the auxiliaries, with a column for each visit of one that changes. A glob passes over other roles."""
     spec = reader.dataset.spec
     found = dict[str, Variable]()
     if not spec.auxiliary:
@@ -37,7 +37,8 @@ def read_auxiliaries(reader: VariableReader, outcomes: tuple[str, ...]) -> dict[
 
 
 def check_added(variables: list[Variable], slots: int, key: str) -> None:
-    count = sum(len(variable.levels or "..") - 1 for variable in variables)
+    """Refuse more added columns than a joint model takes, counting each visit and each level."""
+    count = sum(len(variable.levels) - 1 if variable.levels else 1 for variable in variables)
     if count > (most := max(MOST_ADDED, sizes.SLOTS - slots)):
         raise InputError(
             f"'{key}' adds {count:,} columns to the model, counting each visit and each level, and the limit here is "

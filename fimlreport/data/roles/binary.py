@@ -17,7 +17,7 @@ ANSWERS = dict.fromkeys(YES, "1") | dict.fromkeys(NO, "0")
 
 
 def only_answers(column: Column) -> bool:
-    """Whether the column's text is all yes and no, or the like."""
+    """Say whether the column's text is all yes and no, or the like."""
     if column.cells.dtype != object:
         return False
     strays = column.numbers_and_text()[1]
@@ -26,7 +26,7 @@ def only_answers(column: Column) -> bool:
 
 
 def answers_as_numbers(column: Column) -> Column:
-    """The column with yes and no, or the like, as 1 and 0. Other text stays, to be refused where it stands."""
+    """Return the column with yes and no, or the like, as 1 and 0. Other text stays, to be refused where it stands."""
     if column.cells.dtype != object:
         return column
     places, texts = column.labels()
@@ -40,7 +40,7 @@ def answers_as_numbers(column: Column) -> Column:
 
 
 def event_of(column: Column, values: Array) -> str:
-    """The value that a proportion counts, as `column` spells it; nothing unless `values` are 0 and 1, or 1 and 2."""
+    """Return the value that a proportion counts, as `column` spells it, if `values` are 0 and 1, or 1 and 2."""
     if scale_of(values) != "binary" or (float(np.nanmin(values)), float(np.nanmax(values))) not in ((0, 1), (1, 2)):
         return ""
     spelt = column.labels()[1] if column.cells.dtype == object else ()
@@ -75,7 +75,7 @@ PAIRS = {("0", "1"), ("n", "y"), ("f", "t"), ("nr", "r"), ("-", "+")}
 
 
 def event_place(levels: tuple[str, ...]) -> int | None:
-    """The place of the event among two levels; None if their names do not say.
+    """Return the place of the event among two levels, or None if their names do not say.
 
     One name is enough: beside 'control' the other level is the event, whatever it is called.
     """
@@ -87,7 +87,7 @@ def event_place(levels: tuple[str, ...]) -> int | None:
 
 
 def _says_event(level: str) -> int:
-    """1 for the name of an event, -1 for that of its absence, and 0 for one that says neither or both."""
+    """Return 1 for the name of an event, -1 for that of its absence, and 0 for one that says neither or both."""
     words = name_words(level).split()
     stems = [_stem(word) for word in words]
     negated = stems != words or (len(words) > 1 and not NEGATIONS.isdisjoint(words))
@@ -99,7 +99,7 @@ def _says_event(level: str) -> int:
 
 
 def _stem(word: str) -> str:
-    """'nonresponder' and 'unaffected' without their prefix. 'unknown' keeps its own."""
+    """Strip the negating prefix from a word such as 'nonresponder' or 'unaffected'. 'unknown' keeps its own."""
     match = PREFIX.fullmatch(word)
     is_negation = match and (EVENT.fullmatch(match[1]) or NO_EVENT.fullmatch(match[1]) or word.startswith("non"))
     return match[1] if match and is_negation and word != "none" else word

@@ -27,7 +27,7 @@ FLAGS = dict.fromkeys(("1", "true", "t", "yes", "y"), True) | dict.fromkeys(("0"
 
 @dataclass(frozen=True)
 class Censored:
-    """Arrays have the shape of the values, which hold the limit in each censored cell."""
+    """Which cells are censored. The arrays have the shape of the values, which hold the limit in each such cell."""
 
     under: Array  # 1 where the value is at most that, -1 where it is at least that, else 0
     to_half: Array  # what half a lower limit would add to the cell, on the analysed scale
@@ -37,7 +37,7 @@ class Censored:
 
 
 def limit_columns(spec: Spec) -> list[str]:
-    """The columns that the limits' keys refer to."""
+    """Return the columns that the limits' keys refer to."""
     return [name for key in KEYS.values() for limit in getattr(spec, key).values() for name in limit.columns]
 
 
@@ -55,7 +55,7 @@ def _names(entry: str, column: Column) -> bool:
 
 
 def without_signs(column: Column) -> tuple[Column, Array | None]:
-    """The column with '<0.5' as 0.5 and '<LOD' as empty, and those cells' `under`, if it has any."""
+    """Return the column with '<0.5' as 0.5 and '<LOD' as empty, and those cells' `under` if it has any."""
     if column.cells.dtype != object:
         return column, None
     places, texts = column.labels()
@@ -75,7 +75,7 @@ def without_signs(column: Column) -> tuple[Column, Array | None]:
 def censor(
     dataset: Dataset, column: Column, values: Array, typed: Array | None, notes: list[Note]
 ) -> tuple[Array, Array] | None:
-    """The raw `values` with each censored cell at its limit, and `under`. None if the column has no limits."""
+    """Return the raw `values` with each censored cell at its limit, and `under`; or None if there are no limits."""
     spec = dataset.spec
     given = {side: _limit_of(column, getattr(spec, key)) for side, key in KEYS.items()}
     if typed is None and not any(given.values()):
@@ -88,9 +88,8 @@ def censor(
         bound = np.full(len(values), np.nan)
         flagged = np.zeros(len(values), bool)
         if limit:
-            bound = (
-                _stated(column, key) if limit.file else _bounds(dataset, limit, key, ~np.isnan(values) & (under == 0))
-            )
+            needed = ~np.isnan(values) & (under == 0)
+            bound = _stated(column, key) if limit.file else _bounds(dataset, limit, key, needed)
             flagged = _flags(dataset.column(limit.flag, key)) if limit.flag else flagged
         if (unknown := (under == side) & np.isnan(values) & np.isnan(bound)).any():
             raise InputError(
@@ -112,12 +111,15 @@ def censor(
 
 
 def halved(column: Column, limits: Array) -> Array:
-    """A file that states its limits is Olink's, on the log2 scale. A limit that is not positive has no half."""
+    """Return half of each limit, or the limit itself where it is not positive.
+
+    A file that states its limits is Olink's, on the log2 scale.
+    """
     return limits - 1 if column.limits is not None else np.where(limits > 0, limits / 2, limits)
 
 
 def _limit_of(column: Column, limits: dict[str, Limit]) -> Limit | None:
-    """The column's own entry comes before its layer's, or a glob."""
+    """Return the column's own limit, or else that of its layer or of a glob."""
     return limits.get(column.name) or next((limit for entry, limit in limits.items() if _names(entry, column)), None)
 
 
@@ -128,7 +130,7 @@ def _stated(column: Column, key: str) -> Array:
 
 
 def _bounds(dataset: Dataset, limit: Limit, key: str, needed: Mask) -> Array:
-    """(rows,): NaN where there is none."""
+    """Return each row's limit, or NaN where it has none. The rows in `needed` must have one."""
     if not (name := limit.column or limit.by):
         return np.full(dataset.size, np.nan if limit.value is None else limit.value)
     column = dataset.column(name, key)
@@ -140,7 +142,7 @@ def _bounds(dataset: Dataset, limit: Limit, key: str, needed: Mask) -> Array:
     else:
         bounds = column.numbers()
     if not limit.flag and (lacking := needed & np.isnan(bounds)).any():
-        known = f" It has limits for {listed(limit.values, 12)}." * bool(limit.by)
+        known = f" It has limits for {listed(limit.values, 12)}." if limit.by else ""
         raise InputError(f"{column.place(int(lacking.argmax()))}: the row has a value, but no '{key}'.{known}")
     return bounds
 

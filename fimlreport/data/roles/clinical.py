@@ -26,6 +26,8 @@ LEFT = re.compile(rf"(\s*+Surv\({NAME},{NAME}\)\s*|{NAME})~(.*)", re.DOTALL)
 
 @dataclass(frozen=True)
 class Clinical:
+    """The regression that `association` asks for: a clinical response, on assays and other columns."""
+
     label: str  # the left side, as typed
     family: Family
     response: tuple[str, ...]  # for cox, the time and the event
@@ -42,12 +44,12 @@ class Clinical:
 
     @property
     def event_text(self) -> str:
-        """'status being dead'."""
+        """The event in words, such as 'status being dead'."""
         return f"{self.response[-1]} being {self.event}"
 
     @property
     def left_out(self) -> int:
-        """The participants who were no longer at risk at the landmark."""
+        """The number of participants who were no longer at risk at the landmark."""
         return 0 if self.at_risk is None else int((~self.at_risk).sum())
 
     def take(self, participants: Mask) -> Self:
@@ -56,6 +58,7 @@ class Clinical:
 
 
 def _parse(formula: str) -> tuple[str, tuple[str, ...], tuple[Term, ...]]:
+    """Return the formula's left side as typed, the response's columns, and the terms."""
     if (match := LEFT.fullmatch(formula)) is None:
         raise InputError(
             f"'association: formula' must read as response ~ protein + age, or Surv(days, died) ~ protein: {formula}"
@@ -83,6 +86,7 @@ def association_columns(spec: Spec) -> tuple[str, ...]:
 
 
 def read_clinical(reader: VariableReader, outcomes: list[Variable]) -> Clinical:
+    """Read the association's columns, and settle its family and which level is the event."""
     association = reader.dataset.spec.association
     assert association is not None
     label, response, terms = _parse(association.formula)
@@ -134,7 +138,7 @@ def _variable(reader: VariableReader, assays: dict[str, Variable], typed: str) -
 
 
 def _event_last(reader: VariableReader, variable: Variable) -> Variable:
-    """The response with the event as 1: the level that `categorical` lists second, or else the one so named."""
+    """Return the response with the event as 1: the level that `categorical` lists second, or else the one so named."""
     levels = variable.levels
     column = variable.column
     advice = f"'categorical: {{{column}: [NO_EVENT, EVENT]}}'"
@@ -163,7 +167,7 @@ def _reversed(variable: Variable) -> Variable:
 
 
 def coded_like_response(variables: dict[str, Variable], clinical: Clinical | None) -> dict[str, Variable]:
-    """A response that is imputed in another role too must have one coding in both, with the event second."""
+    """Return `variables` with any copy of the response coded as the response is, so that both are imputed alike."""
     if clinical is None:
         return variables
     name = clinical.variables[clinical.response[-1]].name

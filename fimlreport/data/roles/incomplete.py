@@ -14,6 +14,7 @@ MOST_COLUMNS = 60  # outcomes and predictors that change, over all visits, up to
 
 
 def can_be_imputed(spec: Spec, predictor: Variable) -> bool:
+    """Say whether imputation can fill in this predictor, which has one value for each participant."""
     return (
         spec.incomplete_predictors == "model"
         and not (spec.screen or predictor.name == spec.covariance_by)
@@ -23,7 +24,7 @@ def can_be_imputed(spec: Spec, predictor: Variable) -> bool:
 
 
 def can_be_imputed_by_visit(panel: Panel, predictor: Variable) -> bool:
-    """For one that changes between visits. It gives the imputation model a column for each visit."""
+    """Say whether imputation can fill in a predictor that changes between visits, with a column for each visit."""
     varying = sum(panel.variables[name].scope == "row" for name in panel.predictors)
     return (
         predictor.scope == "row"
@@ -34,7 +35,7 @@ def can_be_imputed_by_visit(panel: Panel, predictor: Variable) -> bool:
 
 
 def _fixes_itself(predictor: Variable) -> bool:
-    """Whether a number at one visit fixes it at another, as age does. A normal model cannot hold both."""
+    """Say whether a number at one visit fixes it at another, as age does. A normal model cannot hold both."""
     if predictor.levels is not None or len(predictor.distinct) == 2:
         return False
     correlations = pd.DataFrame(predictor.values).corr(min_periods=5).to_numpy()
@@ -42,10 +43,10 @@ def _fixes_itself(predictor: Variable) -> bool:
 
 
 def why_not_modelled(panel: Panel, name: str) -> str:
-    """Why the likelihood cannot hold this incomplete predictor; nothing if it can.
+    """Return why the likelihood cannot hold this incomplete predictor, or an empty text if it can.
 
-    The predictor joins the outcomes, and their regression on it is read from the covariance. That is the study's
-    model only if its effect is the same for everyone, and every other predictor is the participant's or the visit's.
+    The predictor joins the outcomes, and their regression on it is read from the covariance. That is the study's model
+    only if its effect is the same for everyone, and every other predictor is the participant's or the visit's.
     """
     spec = panel.spec
     scopes = {other: panel.variables[other].scope for other in panel.predictors}

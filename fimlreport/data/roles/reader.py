@@ -30,10 +30,11 @@ class VariableReader:
     events: dict[str, str] = field(default_factory=dict)  # of the outcomes that are read as 0 and 1: what 1 stands for
 
     def outcome(self, name: str) -> Variable:
+        """Read an outcome at every visit, with its limits, its transform and any coding as 0 and 1."""
         column, typed = without_signs(self.dataset.column(name, "outcomes"))
         read = answers_as_numbers(column).numbers()
         raw, under = censor(self.dataset, column, read, typed, self.notes) or (read, None)
-        # A zero under a limit is accounted for. A code such as -999 there is still a slip.
+        # A zero under a limit is accounted for. A code such as -999 there is still refused.
         self._check(column, read if under is None else np.where(read == 0, raw, read))
         event = event_of(column, raw) if under is None else ""
         if event and not (self.dataset.as_is(column) and (column.transform or event == "2")):
@@ -52,7 +53,7 @@ class VariableReader:
         return Variable(name, self.layout.spread(values), "row", transform=column.transform)
 
     def covariate(self, name: str, key: str, categorical: bool = False) -> Variable:
-        """A column that the study's `key` names, at the scope that its values show."""
+        """Read a column that the study's `key` names, at the scope that its values show."""
         column = self.dataset.column(name, key)
         share = column.share_of_numbers()
         if categorical or name in self.dataset.spec.categorical or column.order or share <= 0.5:
@@ -61,8 +62,10 @@ class VariableReader:
             values, levels = self._categories(column)
             return self._scoped(Variable(name, values, levels=levels))
         advice = f" If the column holds categories, add 'categorical: {{{name}: []}}'."
-        advice += " Only outcomes take limits." * (without_signs(column)[1] is not None)
-        self._check(column, read := column.numbers(advice))
+        if without_signs(column)[1] is not None:
+            advice += " Only outcomes take limits."
+        read = column.numbers(advice)
+        self._check(column, read)
         return self._scoped(Variable(name, _transformed(column, read), transform=column.transform))
 
     def _check_timed(self, values: Array) -> None:
@@ -80,6 +83,7 @@ class VariableReader:
                 self.unlogged[column.name] = how
 
     def _categories(self, column: Column) -> tuple[Array, tuple[str, ...]]:
+        """Return each row's place among the column's levels (NaN where missing), and the levels."""
         places, found = column.labels()
         levels = self.dataset.spec.categorical.get(column.name, ())
         if len(set(levels)) < len(levels):
@@ -112,7 +116,7 @@ class VariableReader:
         return np.array([*numbers, np.nan], float)[places], levels
 
     def _scoped(self, by_row: Variable) -> Variable:
-        """A column belongs to the participant if it never varies within one; else to the visit, or to the row."""
+        """Give a column to the participant if it never varies within one, or else to the visit or to the row."""
         layout = self.layout
         values = by_row.values
         if layout.visit is None:
@@ -126,8 +130,8 @@ class VariableReader:
         if not len(changing) and (layout.size < len(values) or len(layout.visits) < 2):
             return replace(by_row, values=own[:, None])
         grid = layout.spread(values)
-        low, high = np.fmin.reduce(grid, keepdims=True), np.fmax.reduce(grid, keepdims=True)
-        if np.array_equal(low, high, equal_nan=True):
+        low = np.fmin.reduce(grid, keepdims=True)
+        if np.array_equal(low, np.fmax.reduce(grid, keepdims=True), equal_nan=True):
             return replace(by_row, values=low, scope="visit")
         if not len(changing):
             return replace(by_row, values=own[:, None])
@@ -136,7 +140,7 @@ class VariableReader:
         return replace(by_row, values=grid, scope="row")
 
     def _refuse_rare_change(self, name: str, row: int) -> None:
-        """A predictor that changes in one or two participants only is far likelier mistyped than time-varying."""
+        """Refuse a predictor that changes in only one or two participants, which is likelier mistyped than true."""
         if name not in self.dataset.spec.as_is:
             who = f"participant '{self.layout.ids[self.layout.participant[row]]}'" if self.layout.ids else "this row"
             raise InputError(
@@ -153,10 +157,11 @@ def _transformed(column: Column, values: Array) -> Array:
     if (outside := ~np.isfinite(changed) & ~np.isnan(values)).any():
         row = int(outside.argmax())
         cells = counted(int(outside.sum()), "such cell")
+        example = ", such as log1p" if values[row] == 0 else ""
         raise InputError(
             f"{column.place(row)}: {values[row]:g} has no {column.transform} ({cells})."
             f" If it means not measured, add 'missing: {{{column.layer or column.name}: [{values[row]:g}]}}';"
             " if it means under a limit, give 'detection_limit';"
-            f" otherwise choose another 'transform'{', such as log1p' * bool(values[row] == 0)}."
+            f" otherwise choose another 'transform'{example}."
         )
     return changed

@@ -22,9 +22,9 @@ TRANSFORMS: dict[str, Callable[[Array], Array]] = {
 
 @dataclass(frozen=True)
 class Variable:
-    """`values` is (participants, 1), (1, visits) or (participants, visits), by `scope`; NaN where missing.
+    """A column's values, which are numbers or, for a category, places in `levels`.
 
-    A category's values are places in `levels`.
+    By `scope`, `values` is (participants, 1), (1, visits) or (participants, visits). It is NaN where missing.
     """
 
     name: str
@@ -77,7 +77,7 @@ def at_visit(name: str, visit: str) -> str:
 
 
 def scale_of(values: Array) -> Scale:
-    """Binary for two values; discrete for a few values that come many times, or for small counts.
+    """Call values binary if there are two, and discrete if a few come many times or they are small counts.
 
     Whole numbers that stay far from zero, such as blood pressures or intensities, are measurements like any other.
     """
@@ -97,7 +97,7 @@ def scale_of(values: Array) -> Scale:
 
 
 def mean_filled(values: Array) -> Array:
-    """(n, ...) with each column's mean, or zero if it has none, in place of its NaN."""
+    """Return `values` (n, ...) with each column's mean, or zero if it has none, in place of its NaN."""
     unknown = np.isnan(values)
     if not unknown.any():
         return values

@@ -17,6 +17,7 @@ GROUP_NAME = re.compile(rf"(study |treatment )?(arm|group|treatment|trt|cohort|d
 
 
 def name_words(name: str) -> str:
+    """Split a column's name into words in lower case, so that 'siteID' and 'site_id' both give 'site id'."""
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
 
 
@@ -28,14 +29,14 @@ MOST_GROUPS = 12  # a column with more texts than this, all like numbers, is a m
 
 
 def code_levels(column: Column) -> Column:
-    """Numbered batches or sites, in diagnostics, are groups."""
+    """Return the column with its numbers as levels, if its name says that they are batches or sites."""
     if column.order or column.transform or not SITE_NAME.fullmatch(name_words(column.name)):
         return column
     return replace(column, order=tuple(sorted(column.labels()[1], key=natural_key)))
 
 
 def refuse_odd_labels(column: Column, declared: tuple[str, ...] | None) -> None:
-    """`declared` is the column's entry in 'categorical', if it has one."""
+    """Refuse ids or levels that are probably mistyped. `declared` is the column's entry in 'categorical', if any."""
     if column.cells.dtype != object or declared:
         return
     if column.role == "id":
@@ -73,7 +74,10 @@ def _refuse_quantities(column: Column) -> None:
 
 
 def _refuse_near_levels(column: Column) -> None:
-    """Levels that differ in case alone are merged later. Signs at the end are left alone: HER2- is not HER2."""
+    """Refuse two levels that differ only in punctuation.
+
+    Those that differ in case alone are merged later. Signs at the end are left alone: HER2- is not HER2.
+    """
     first: dict[str, str] = {}
     for text in column.labels()[1]:
         bare = re.sub(r"\x1b\[[\d;]*m|(?<=[^\W\d])[-_](?=[^\W\d])|[.,;]$", "", fold(text))
@@ -90,7 +94,7 @@ def _line(column: Column, text: str) -> int:
 
 
 def refuse_doubtful_levels(column: Column, counts: Index) -> None:
-    """For a predictor with no declared levels, whose texts occur `counts` times: a stray mark, or Aa beside aa."""
+    """Refuse a stray mark, or Aa beside aa, among a predictor's undeclared levels, which occur `counts` times."""
     found = column.labels()[1]
     advice = f"list the levels in 'categorical: {{{column.name}: [...]}}'"
     marks = [text for text in found if not any(map(str.isalnum, text))]

@@ -12,13 +12,14 @@ from fimlreport.errors import InputError, MissingCodeError
 from fimlreport.notes import Note, counted, warning
 
 CODE = re.compile(r"-[1-9]|-?(9{2,}[6-9]|99|8{3,}|7{3,})(\.9+)?|-(88|77|98|97|100+)")
-SUSPECT, CERTAIN = 3, 8  # gaps to the nearest real value, in standard deviations of the real values
-ZERO_CERTAIN = 5  # the same for zeros, which unlike -999 are common enough to need less proof
+SUSPECT = 3  # the gap to the nearest real value, in their standard deviations, from which a code gets a warning
+CERTAIN = 8  # the gap from which it is refused
+ZERO_CERTAIN = 5  # the same for zeros, which unlike -999 are common enough to need less evidence
 SAMPLED = 5000  # values that the shape of a distribution is judged from
 
 
 def check_numbers(column: Column, values: Array) -> list[Note]:
-    """A column's codes, zeros and coded groups: warnings, or a refusal where the result would be wrong."""
+    """Warn of a column's missing codes, false zeros and coded groups, or refuse where the result would be wrong."""
     notes = check_codes(column, values)
     if column.role in MEASURED:
         notes += _zeros(column.name, values, column.transform, column.table)
@@ -28,24 +29,30 @@ def check_numbers(column: Column, values: Array) -> list[Note]:
 
 
 def check_assay(name: str, values: Array, transform: str, table: str) -> list[Note]:
-    """Zeros that mean not detected, and intensities that want a log. `values` are a column's, or a whole layer's."""
+    """Look in a column's or a layer's `values` for zeros that mean not detected, and for raw intensities."""
     return [*_zeros(name, values, transform, table), *log_notes({name: wanted_log(values, transform)})]
 
 
 def _positive(values: Array) -> Array:
-    """A sample of the positive values; none if they are too few kinds to have a shape."""
+    """Return a sample of the positive values, or none if too few of them differ to give a shape."""
     some = values.ravel("K")[:: values.size // SAMPLED | 1]
     some = some[some > 0]
     return some if len(np.unique(some)) >= 10 else some[:0]
 
 
 def wanted_log(values: Array, transform: str) -> str:
-    """The transform that these values call for, if they look like raw intensities."""
-    if transform or not (low := np.fmin.reduce(values, None)) >= 0 or np.fmax.reduce(values, None) < 50 * low:
+    """Return the transform that these values call for, if they look like raw intensities."""
+    low = np.fmin.reduce(values, None)
+    if transform or not low >= 0 or np.fmax.reduce(values, None) < 50 * low:
         return ""
     some = _positive(values)
-    raw = len(some) >= 20 and skewness(some) > 2.5 and abs(skewness(np.log(some))) < 1
-    return ("log2" if low else "log1p") * raw
+    is_raw = len(some) >= 20 and skewness(some) > 2.5 and abs(skewness(np.log(some))) < 1
+    return log_for(values) if is_raw else ""
+
+
+def log_for(values: Array) -> str:
+    """Name the log transform that suits values that are not negative."""
+    return "log2" if np.fmin.reduce(values, None) > 0 else "log1p"
 
 
 def log_advice(transforms: Mapping[str, str]) -> str:
@@ -53,7 +60,7 @@ def log_advice(transforms: Mapping[str, str]) -> str:
 
 
 def log_notes(transforms: Mapping[str, str]) -> list[Note]:
-    """One warning for all the columns or layers that have a `wanted_log`."""
+    """Return one warning for all the columns or layers that have a `wanted_log`."""
     if not (wanted := {name: how for name, how in transforms.items() if how}):
         return []
     subject = f"{next(iter(wanted))} looks" if len(wanted) == 1 else f"{len(wanted)} columns look"
@@ -71,9 +78,11 @@ def skewness(values: Array) -> float:
 
 
 def _zeros(name: str, values: Array, transform: str, table: str) -> list[Note]:
-    """True zeros have small values beside them. Those of an instrument that saw nothing stand alone."""
-    refuses_zeros = transform in ("log", "log2", "log10")
-    if refuses_zeros or np.fmin.reduce(values, None) != 0 or not len(positive := _positive(values)):
+    """Warn of, or refuse, zeros that stand alone. True zeros have small values beside them."""
+    if transform in ("log", "log2", "log10") or np.fmin.reduce(values, None) != 0:
+        return []  # those transforms refuse zeros themselves
+    positive = _positive(values)
+    if not len(positive):
         return []
     least = float(values.min(where=values > 0, initial=np.inf))
     times = int((values == 0).sum())
@@ -105,7 +114,7 @@ def _code_as_slope(column: Column, values: Array) -> list[Note]:
 
 
 def may_hold_codes(extremes: Array) -> Mask:
-    """Which of many columns, by their lowest or highest values, `check_codes` could refuse."""
+    """Say which of many columns, by their lowest or highest values, `check_codes` could refuse."""
     large = np.unique(extremes[np.abs(extremes) > 76])
     return np.isin(extremes, [value for value in large.tolist() if CODE.fullmatch(f"{value:.10g}")])
 
@@ -119,7 +128,9 @@ def check_codes(column: Column, values: Array) -> list[Note]:
             continue
         others = values[~np.isnan(values) & (values != extreme)]
         others = others[
-            ~np.isin(others, [value for value in np.unique(others[np.abs(others) > 76]) if _kin(value, code)])
+            ~np.isin(
+                others, [value for value in np.unique(others[np.abs(others) > 76]) if _is_related_code(value, code)]
+            )
         ]
         if len(others) < 3 or not (spread := others.std()):
             continue
@@ -141,6 +152,6 @@ def check_codes(column: Column, values: Array) -> list[Note]:
     return notes
 
 
-def _kin(value: float, code: str) -> bool:
-    """Codes come in families (-999, -998), and one must not hide another."""
+def _is_related_code(value: float, code: str) -> bool:
+    """Say whether `value` is a code of the same family, as -998 is of -999. One must not hide another."""
     return len(code) > 2 and bool(CODE.fullmatch(f"{value:.10g}")) and abs(value) > abs(float(code)) / 20

@@ -20,6 +20,8 @@ ID_NAME = re.compile(r"id|(u?subj|subject|participant|patient)[ _.]?(id)?", re.I
 
 @dataclass(frozen=True)
 class Layout:
+    """The participant and the visit of each of the table's rows."""
+
     participant: Index  # (rows,)
     size: int  # participants
     ids: tuple[str, ...]  # empty with no id column
@@ -29,7 +31,7 @@ class Layout:
     unplanned: tuple[str, ...] = ()  # the names of other visits
 
     def spread(self, values: Array) -> Array:
-        """(rows,) -> (participants, visits), NaN where there is no row. With no time there is one visit."""
+        """Arrange a column as (participants, visits or 1), with NaN where there is no row."""
         if self.visit is None:
             return values[:, None]
         grid = np.full((self.size, len(self.visits)), np.nan)
@@ -39,7 +41,7 @@ class Layout:
 
 
 def identify(dataset: Dataset) -> tuple[Index, tuple[str, ...]]:
-    """Each row's participant, and their ids. With no id column, each row is one."""
+    """Return each row's participant, and their ids. With no id column, each row is one."""
     if dataset.spec.id is None:
         return np.arange(dataset.size), ()
     column = dataset.column(dataset.spec.id, "id")
@@ -52,7 +54,7 @@ def identify(dataset: Dataset) -> tuple[Index, tuple[str, ...]]:
 
 
 def _repeat(keys: Index) -> tuple[int, int] | None:
-    """Two rows with the same key, of those whose key is not negative."""
+    """Return two rows that have the same key, among those whose key is not negative, or None."""
     rows = np.flatnonzero(keys >= 0)
     rows = rows[np.argsort(keys[rows], kind="stable")]
     same = np.flatnonzero(keys[rows[1:]] == keys[rows[:-1]])
@@ -60,6 +62,7 @@ def _repeat(keys: Index) -> tuple[int, int] | None:
 
 
 def one_row_each(dataset: Dataset) -> Layout:
+    """Lay out a table with no visits, and refuse a participant who has two rows."""
     participant, ids = identify(dataset)
     if not ids and not dataset.spec.cluster:
         _refuse_unnamed_repeats(dataset)
@@ -74,10 +77,13 @@ def one_row_each(dataset: Dataset) -> Layout:
 
 
 def _refuse_unnamed_repeats(dataset: Dataset) -> None:
-    """With no `id`, each row counts as a participant. A column of repeated ids says that they are not."""
+    """Refuse a column of repeated ids in a study with no `id`, where each row would count as a participant."""
     spec = dataset.spec
     for name in dataset.columns.keys() - {*spec.predictors, *spec.as_is}:
-        if ID_NAME.fullmatch(name) and (rows := _repeat((column := dataset.column(name, "id")).labels()[0])):
+        if not ID_NAME.fullmatch(name):
+            continue
+        column = dataset.column(name, "id")
+        if rows := _repeat(column.labels()[0]):
             raise InputError(
                 f"{column.table}: '{name}' is the same on rows {column.lines[rows[0]]} and {column.lines[rows[1]]}. "
                 f"For visits, give 'id: {name}' and 'time'; for other related rows, 'cluster: {name}'; if the rows are "
@@ -86,6 +92,7 @@ def _refuse_unnamed_repeats(dataset: Dataset) -> None:
 
 
 def by_visit(dataset: Dataset, participant: Index, ids: tuple[str, ...]) -> Layout:
+    """Lay out a long table, and refuse a participant who has two rows at one visit."""
     spec = dataset.spec
     column = dataset.column(spec.time or "", "time")
     places, found = column.labels()
@@ -110,7 +117,7 @@ def by_visit(dataset: Dataset, participant: Index, ids: tuple[str, ...]) -> Layo
 
 
 def _found_visits(column: Column, found: tuple[str, ...]) -> tuple[tuple[str, ...], bool]:
-    """The visits in the table, each under its first spelling, and whether their order in time is known."""
+    """Return the table's visits, each under its first spelling, and whether their order in time is known."""
     spellings = tuple({fold(name) if number(name) is None else number(name): name for name in reversed(found)}.values())
     if len(spellings) <= MAX_VISITS and (natural := natural_order(spellings)):
         return natural, True

@@ -3,16 +3,10 @@
 import re
 from collections.abc import Sequence
 
+from fimlreport.data.visits.units import DAYS_IN, SPELLINGS
 from fimlreport.io.numerals import number
 
-DAYS = {
-    "min|mins|minutes?": 1 / 1440,
-    "h|hrs?|hours?": 1 / 24,
-    "d|days?": 1.0,
-    "w|wks?|weeks?": 7.0,
-    "m|mos?|mths?|months?": 365.25 / 12,
-    "y|yrs?|years?": 365.25,
-}
+DAYS = {"min|mins|minutes?": 1 / 1440} | {spelt: DAYS_IN[unit] for unit, spelt in SPELLINGS.items()}
 STAGES = {
     "screening|screen|scr|enrol+ment": -3,
     "run ?in": -2,
@@ -25,7 +19,7 @@ NUMBER = r"\d+(?:[.,]\d+)?"
 
 
 def _plain(name: str) -> str:
-    """Lower case, with a hyphen kept only where it is a minus sign (Day -7, not Day-7)."""
+    """Return the name in lower case, with a hyphen kept only where it is a minus sign (Day -7, not Day-7)."""
     return re.sub(r"[\s_]+|(?<=\w)-|-(?!\d)", " ", name.casefold()).strip()
 
 
@@ -34,7 +28,7 @@ def _stage(name: str) -> int:
 
 
 def _positions(names: Sequence[str]) -> list[tuple[float, ...]] | None:
-    """Numbers that order `names`: their values, their days, or the numbers within a wording that they all share."""
+    """Return numbers that order `names`: their values, their days, or the numbers in a wording that all share."""
     values = [number(name, ",") for name in names]
     if None not in values:
         return [(value or 0.0,) for value in values]
@@ -52,7 +46,7 @@ def _positions(names: Sequence[str]) -> list[tuple[float, ...]] | None:
 
 
 def natural_order(names: Sequence[str]) -> tuple[str, ...] | None:
-    """`names` in order of time, or None if their names do not tell it."""
+    """Return `names` in order of time, or None if they do not tell it."""
     if len(names) == 1:
         return tuple(names)
     timed = [name for name in names if not _stage(name)]
@@ -67,7 +61,7 @@ def natural_order(names: Sequence[str]) -> tuple[str, ...] | None:
 
 
 def visit_times(names: Sequence[str]) -> tuple[float, ...] | None:
-    """Each visit's numeric value, with Baseline at 0; None if one has none, or two share one."""
+    """Return each visit's numeric value, with Baseline at 0; or None if one has none, or two share one."""
     timed = [name for name in names if _stage(name) != -1]
     positions = _positions(timed)
     if positions is None or any(len(position) != 1 for position in positions):

@@ -9,7 +9,7 @@ from fimlreport.data.panel import Panel, until_last
 from fimlreport.data.roles.reader import VariableReader
 from fimlreport.data.roles.variables import Variable, mean_filled
 from fimlreport.data.visits.order import natural_order, visit_times
-from fimlreport.data.visits.units import FollowUp, refuse_other_unit, visits_unit
+from fimlreport.data.visits.units import EligibilityTimes, refuse_other_unit, visits_unit
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.errors import InputError
 from fimlreport.io.numerals import number
@@ -26,7 +26,10 @@ def require_order(ordered: bool, visits: tuple[str, ...], key: str) -> None:
 
 
 def eligibility(reader: VariableReader, outcomes: list[Variable]) -> Mask:
-    """(participants, visits). The column holds a visit's name, or a time on the visits' scale; empty means all."""
+    """Return a mask (participants, visits) of the visits at which each participant was eligible.
+
+    The column holds a visit's name, or a time on the visits' scale. An empty cell means every visit.
+    """
     name = reader.dataset.spec.eligible_until or ""
     visits = reader.layout.visits
     require_order(reader.layout.ordered, visits, "eligible_until")
@@ -51,8 +54,8 @@ def eligibility(reader: VariableReader, outcomes: list[Variable]) -> Mask:
     if times and _one_unit(visits) and not reader.dataset.as_is(column):
         numbers = np.array([*(number(text, column.decimal) for text in until.levels or ()), None], float)
         attended = np.any([~np.isnan(outcome.values) for outcome in outcomes], axis=0)
-        follow_up = FollowUp(numbers[places[:, 0]], until_last(attended).sum(axis=1) - 1, np.array(times))
-        refuse_other_unit(follow_up, name, visits_unit(visits, reader.dataset.spec.time or ""))
+        records = EligibilityTimes(numbers[places[:, 0]], until_last(attended).sum(axis=1) - 1, np.array(times))
+        refuse_other_unit(records, name, visits_unit(visits, reader.dataset.spec.time or ""))
     eligible = np.arange(len(visits)) <= np.array([*last, len(visits)])[places]
     for outcome in outcomes:
         if len(late := np.argwhere(~np.isnan(outcome.values) & ~eligible)):
@@ -68,20 +71,22 @@ def eligibility(reader: VariableReader, outcomes: list[Variable]) -> Mask:
 
 
 def _one_unit(visits: tuple[str, ...]) -> bool:
-    """A bare time means something only if the visits count in one unit."""
-    return (
-        len({"".join(filter(str.isalpha, visit.casefold())) for visit in visits if any(map(str.isdigit, visit))}) == 1
-    )
+    """Say whether the visits count in one unit, without which a bare time means nothing."""
+    numbered = (visit for visit in visits if any(map(str.isdigit, visit)))
+    return len({"".join(filter(str.isalpha, visit.casefold())) for visit in numbered}) == 1
 
 
 def baseline_names(outcomes: tuple[str, ...]) -> tuple[str, ...]:
+    """Return the name of the predictor that holds each outcome's baseline value."""
     return ("baseline",) if len(outcomes) == 1 else tuple(f"baseline({outcome})" for outcome in outcomes)
 
 
 def baseline_slots(panel: Panel, names: tuple[str, ...]) -> Array:
-    """(names, q): 1 where the named predictor is the baseline that the slot is a change from."""
+    """Return an array (names, q) with 1 where the named predictor is the baseline that the slot is a change from."""
+    if not panel.spec.baseline:
+        return np.zeros((len(names), len(panel.slots)))
     own = np.repeat(baseline_names(panel.outcomes), len(panel.times))
-    return np.array([(own == name) & bool(panel.spec.baseline) for name in names], float).reshape(len(names), len(own))
+    return np.asarray(np.array(names, str)[:, None] == own, float)
 
 
 def baseline_visit(panel: Panel) -> int:
@@ -109,7 +114,8 @@ def apply_baseline(panel: Panel) -> Panel:
     for place, name in enumerate(names):
         variables[name] = Variable(name, cube[:, place, at : at + 1], transform=panel.transforms[place])
     message = f"Outcomes are analysed as change from {panel.visits[at]}, whose value is a predictor."
-    message += f" Earlier visits ({listed(panel.visits[:at])}) are not analysed." * (at > 0)
+    if at > 0:
+        message += f" Earlier visits ({listed(panel.visits[:at])}) are not analysed."
     return replace(
         panel,
         y=(cube[:, :, later] - mean_filled(cube[:, :, at])[..., None]).reshape(len(cube), -1),
@@ -124,7 +130,7 @@ def apply_baseline(panel: Panel) -> Panel:
 
 
 def _with_baseline(panel: Panel, names: tuple[str, ...]) -> tuple[Term, ...]:
-    """`baseline` in a term stands for each outcome's. If no term has it, it gets its own effect at each visit."""
+    """Return the terms with each outcome's baseline for `baseline`. If none has it, it gets an effect at each visit."""
     terms = panel.terms
     time = panel.spec.time or ""
     if not any(name in term for term in terms for name in ("baseline", *names)):

@@ -15,7 +15,7 @@ from fimlreport.notes import listed
 
 
 def lengthen(dataset: Dataset) -> Dataset:
-    """One row for each participant and visit, visit by visit."""
+    """Return the table in long form, with one row for each participant and visit, visit by visit."""
     spec = dataset.spec
     size = dataset.size
     table = dataset.tables[0]
@@ -46,13 +46,13 @@ def lengthen(dataset: Dataset) -> Dataset:
 
 
 def visit_parts(dataset: Dataset) -> set[str]:
-    """The columns that hold one visit of something."""
+    """Return the columns that hold one visit of something."""
     entries = dataset.spec.visit_columns.items()
     return {part for name, columns in entries for part in _by_visit(dataset, name, columns).values()}
 
 
 def lengthened_outcomes(dataset: Dataset, matched: tuple[str, ...]) -> tuple[str, ...]:
-    """A glob passes over the visits' own columns. Any other column has one value, which every visit would repeat."""
+    """Return the `matched` outcomes less the visits' own columns, and refuse any that was measured only once."""
     spec = dataset.spec
     parts = visit_parts(dataset)
     kept = tuple(name for name in matched if name in spec.visit_columns or name not in parts or name in spec.outcomes)
@@ -65,7 +65,7 @@ def lengthened_outcomes(dataset: Dataset, matched: tuple[str, ...]) -> tuple[str
 
 
 def _cells(column: Column) -> np.typing.NDArray[np.generic]:
-    """The cells with the column's own codes for missing applied, since the stacked column has another name."""
+    """Return the cells with the column's own codes for missing applied, since the stacked column has another name."""
     if not column.codes:
         return column.cells
     places, texts = column.labels()
@@ -73,7 +73,7 @@ def _cells(column: Column) -> np.typing.NDArray[np.generic]:
 
 
 def _by_visit(dataset: Dataset, name: str, entries: tuple[str, ...]) -> dict[str, str]:
-    """Each visit's column, from a pattern whose * is the visit, or from a list in the order of `visits`."""
+    """Return each visit's column, from a pattern whose * is the visit, or from a list in the order of `visits`."""
     visits = dataset.spec.visits
     if len(entries) == 1 and entries[0].count("*") == 1:
         pattern = re.compile("(.+)".join(map(re.escape, entries[0].split("*"))), re.IGNORECASE)

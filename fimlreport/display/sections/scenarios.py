@@ -18,7 +18,7 @@ from fimlreport.display.sections.reproducibility import shareable
 from fimlreport.display.sections.sensitivity.shift_text import shift_title
 from fimlreport.notes import Note, listed
 from fimlreport.results.estimates import KEYS
-from fimlreport.spec.scenarios import changes_to
+from fimlreport.spec.keys import changes_to
 
 MOST_IN_FOREST = 40
 
