@@ -12,7 +12,7 @@ from fimlreport.explorer.controls import Picker
 from fimlreport.explorer.parts import box, button, html, silently, styled
 from fimlreport.explorer.studies import AnyStudy
 from fimlreport.spec import Keys
-from fimlreport.spec.scenarios import changes_to, scenario_keys
+from fimlreport.spec.keys import changes_to, scenario_keys
 from fimlreport.writing import numbered
 
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from fimlreport import InputError, Study
 from fimlreport.data.terms import Factor, ReportedTerm, ReportedTime
+from fimlreport.disclosure.study import shown
 
 PLAIN = {name: name for name in ("arm", "age", "crp", "placebo", "drug", "solo", "early", "middle", "late")}
 PIECES = st.sampled_from([":", "[", "]", "@", "mean", "mean[", " averaged", " - ", "(average)", "arm[drug]"])
@@ -68,7 +69,7 @@ def plain():
 def test_odd_names_change_no_number_and_nothing_that_is_withheld(plain, names):
     odd = trial(names)
     assert meanings(odd, names) == meanings(plain, PLAIN)
-    for ours, theirs in ((odd.analysis, plain.analysis), (odd.analysis.shown, plain.analysis.shown)):
+    for ours, theirs in ((odd.analysis, plain.analysis), (shown(odd.analysis), shown(plain.analysis))):
         pd.testing.assert_frame_equal(ours.estimates.select_dtypes(float), theirs.estimates.select_dtypes(float))
 
 
@@ -76,7 +77,7 @@ def test_a_level_with_a_colon_is_withheld_in_its_interactions():
     analysis = trial(PLAIN | {"solo": "1:10"}).analysis
     own = analysis.estimates.term.isin(["arm[1:10]", "arm[1:10]:visit[late]", "mean[1:10]"])
     assert analysis.estimates[own & (analysis.estimates.term == "arm[1:10]:visit[late]")].estimate.notna().any()
-    assert analysis.shown.estimates[own].estimate.isna().all()
+    assert shown(analysis).estimates[own].estimate.isna().all()
 
 
 def test_labels_lead_to_what_they_stand_for(plain):

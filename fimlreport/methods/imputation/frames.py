@@ -55,7 +55,7 @@ def frames(batch: Batch, wide: bool) -> Iterator[pd.DataFrame]:
         if wide or not spec.time:
             for name, grid in by_visit.items():
                 columns |= {
-                    f"{name}@{v}": _cells(variables[name], at) for v, at in zip(panel.visits, grid.T, strict=True)
+                    at_visit(name, v): _cells(variables[name], at) for v, at in zip(panel.visits, grid.T, strict=True)
                 }
             yield pd.DataFrame(columns | dict(zip(slot_keys(panel), y.T, strict=True)))
             continue

@@ -45,7 +45,7 @@ def layer_name(screening: Screening, layer: str) -> str:
 def place(screening: Screening, layer: str, time: str) -> str:
     """Name a slot: 'protein', 'protein at week 6', or with one layer 'week 6'."""
     if time and len(screening.features.layers) == 1:
-        return words.place_text(screening.panel, "", time).removeprefix(" at ")
+        return words.visit_text(screening.panel, time)
     return words.place_text(screening.panel, layer_name(screening, layer), time)
 
 
