@@ -38,8 +38,6 @@ NEED_TIME = ("visits", "visit_columns", "eligible_until", "baseline")
 
 
 class Spec(Options):
-    """A study's keys, validated and frozen."""
-
     title: Text | None = Field(None, description="The report's title.")
     data: Source | None = Field(
         None, description="The main table: a row per participant, or per participant and visit."
