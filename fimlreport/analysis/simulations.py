@@ -72,11 +72,15 @@ class Simulations:
         run = [name for name in self.methods if not METHODS[name].departs]
         return own_performance(target, self.options, run, self.lead())
 
+    @property
+    def _is_far_from_normal(self) -> bool:
+        return not unsupported(self.panel, "checks") and bool(far_from_normal(self.checks().shape))
+
     @cached_property
     def bootstrap(self) -> Bootstrap | LeftOut:
         """The bootstrap, if it is asked for or the residuals are far from normal."""
         asked = self.options.bootstrap
-        if asked == 0 or not (asked or far_from_normal(self.checks().shape)):
+        if asked == 0 or not (asked or self._is_far_from_normal):
             return LeftOut("")
         if isinstance(target := self.target("bootstrap"), LeftOut):
             return target if asked else LeftOut("")

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from fimlreport.display.words import Bracketed
 from fimlreport.notes import Note
 
 if TYPE_CHECKING:
@@ -13,21 +14,6 @@ if TYPE_CHECKING:
 
 Cells = dict[str, Callable[[Any], str]]  # for each column's heading, what turns a row into its cell
 MOST_ROWS = 400  # a table shows no more; its download has them all
-
-
-class Bracketed(str):
-    """The text 'value (detail)', which keeps its two parts so that a table can set the detail under the value."""
-
-    value: str
-    detail: str
-    is_interval: bool
-
-    def __new__(cls, value: str, detail: str, is_interval: bool = False) -> Self:
-        text = super().__new__(cls, f"{value} ({detail})")
-        text.value = value
-        text.detail = detail
-        text.is_interval = is_interval
-        return text
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,6 @@ from markupsafe import Markup, escape
 
 from fimlreport.display.blocks import (
     Block,
-    Bracketed,
     Cards,
     Figure,
     Folded,
@@ -22,6 +21,7 @@ from fimlreport.display.blocks import (
     TableBlock,
 )
 from fimlreport.display.spreadsheet import to_csv
+from fimlreport.display.words import Bracketed
 
 NOTHING = Markup()
 MOST_INLINE = 3  # columns of intervals, past which each interval goes under its estimate

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 
 from fimlreport.display.blocks import (
     Block,
-    Bracketed,
     Cards,
     Figure,
     Folded,
@@ -15,6 +14,7 @@ from fimlreport.display.blocks import (
     Paragraph,
     TableBlock,
 )
+from fimlreport.display.words import Bracketed
 from fimlreport.notes import printable
 
 WIDTH = 110

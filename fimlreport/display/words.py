@@ -1,10 +1,9 @@
 """Numbers and names as a reader should see them."""
 
 import math
-from typing import Any
+from typing import Any, Self
 
 from fimlreport.data.panel import Panel, slot_name, visit_name
-from fimlreport.display.blocks import Bracketed
 from fimlreport.methods.registry import LEGENDS
 from fimlreport.notes import listed
 
@@ -12,6 +11,21 @@ NOTHING = "–"
 NOT_ESTIMABLE = "not estimable"
 EXACTLY = 1e-9  # standard errors, within which an interval's end is at zero
 NEAR, FAR_APART = 0.5, 1  # standard errors between two estimates
+
+
+class Bracketed(str):
+    """The text 'value (detail)', which keeps its two parts so that a table can set the detail under the value."""
+
+    value: str
+    detail: str
+    is_interval: bool
+
+    def __new__(cls, value: str, detail: str, is_interval: bool = False) -> Self:
+        text = super().__new__(cls, f"{value} ({detail})")
+        text.value = value
+        text.detail = detail
+        text.is_interval = is_interval
+        return text
 
 
 def number(value: float, like: float | None = None) -> str:

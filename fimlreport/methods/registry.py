@@ -263,6 +263,8 @@ def chosen_methods(panel: Panel) -> tuple[str, ...]:
     primary = panel.spec.primary
     if primary and (obstacle := METHODS[primary].obstacle(panel)):
         raise InputError(f"'primary' is {primary}, which needs {obstacle}.")
+    if for_screens := sorted(asked & SCREENS_ONLY.keys()):
+        raise InputError(f"'methods' has {for_screens[0]}, which needs a screen of many features: 'screen: true'.")
     for name, method in METHODS.items():
         is_wanted = name in asked if asked else method.has_key(panel)
         if is_wanted and (obstacle := method.obstacle(panel)):

@@ -9,6 +9,7 @@ from fimlreport.display.blocks import Block, Paragraph
 from fimlreport.display.sections.likelihood_text import described_fit, groups_text
 from fimlreport.display.sections.observation import evidence
 from fimlreport.display.sections.scales import outcomes_on, scale_assumptions
+from fimlreport.models.registry import unsupported
 from fimlreport.models.regression import spreads_may_differ
 from fimlreport.notes import listed
 
@@ -17,7 +18,6 @@ def assumptions(analysis: Analysis) -> Iterator[Block]:
     """Yield a paragraph for each assumption that this study's results rest on."""
     panel = analysis.panel
     spec = analysis.panel.spec
-    checks = analysis.checks
     if panel.unmeasured.any() or panel.lacking:
         given = list(panel.predictors[:6])
         if panel.auxiliary:
@@ -57,16 +57,11 @@ def assumptions(analysis: Analysis) -> Iterator[Block]:
             " observed, and that everyone had some chance of being observed.",
             "The weights.",
         )
-    shape = "There are too few values to check this."
-    if len(checks.shape):
-        worst = checks.shape.iloc[int(checks.shape["skewness"].abs().argmax())]
-        which = f"The most skewed are those of {worst['outcome']}, with" if len(checks.shape) > 1 else "They have"
-        shape = f"{which} a skewness of {words.fixed(worst['skewness'])}; zero is symmetric."
     normal = "jointly normal" if len(panel.slots) > 1 else "normal"
     if outcomes_on(panel, "continuous"):
         yield Paragraph(
             f"The values' distances from their means, the residuals, are taken to be {normal}."
-            f" {shape} {_spread(analysis)}",
+            f" {_shape(analysis)} {_spread(analysis)}",
             "Normal residuals.",
         )
     yield from scale_assumptions(panel)
@@ -119,6 +114,18 @@ def assumptions(analysis: Analysis) -> Iterator[Block]:
 def _assuming(analysis: Analysis) -> str:
     """Return the methods that take values to be missing at random, as the subject of 'assume'."""
     return "Multiple imputation, like FIML, assumes" if analysis.primary == "mi" else "FIML assumes"
+
+
+def _shape(analysis: Analysis) -> str:
+    """Say how skewed the residuals are."""
+    if reason := unsupported(analysis.panel, "checks"):
+        return f"This is not checked: {reason}."
+    shapes = analysis.checks.shape
+    if not len(shapes):
+        return "There are too few values to check this."
+    worst = shapes.iloc[int(shapes["skewness"].abs().argmax())]
+    which = f"The most skewed are those of {worst['outcome']}, with" if len(shapes) > 1 else "They have"
+    return f"{which} a skewness of {words.fixed(worst['skewness'])}; zero is symmetric."
 
 
 def _spread(analysis: Analysis) -> str:

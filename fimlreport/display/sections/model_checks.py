@@ -10,6 +10,7 @@ from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Folded, Notes, Paragraph, folded_if_long, table
 from fimlreport.display.effects import effect_text
 from fimlreport.models.fiml import as_joint
+from fimlreport.models.registry import unsupported
 from fimlreport.notes import counted, listed
 
 MOST_CURVES = 6
@@ -17,6 +18,9 @@ MOST_CURVES = 6
 
 def model_checks(analysis: Analysis) -> Iterator[Block]:
     """Yield the checks of convergence, overlap, residuals and covariance structure."""
+    if reason := unsupported(analysis.panel, "checks"):
+        yield Paragraph(f"The model is not checked: {reason}.")
+        return
     checks = analysis.checks
     yield Paragraph(f"{convergence(analysis)} {_influence(analysis)}".strip())
     yield Notes([note for note in checks.notes if note.level == "info"])

@@ -7,6 +7,7 @@ import numpy as np
 from fimlreport.data.binning import SMALLEST_CELL
 from fimlreport.methods.sensitivity.delta import DeltaAdjustment
 from fimlreport.models.fiml import as_joint
+from fimlreport.models.registry import unsupported
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,8 @@ class SeenDifference:
 
 def seen_difference(delta: DeltaAdjustment, slot: int) -> SeenDifference | None:
     """Compare those who lack a slot with those who have it, in the slot most like it that enough of both have."""
+    if unsupported(delta.panel, "checks"):  # this reads the same residuals
+        return None
     model = as_joint(delta.fiml).model
     q = len(delta.panel.slots)
     seen = model.used

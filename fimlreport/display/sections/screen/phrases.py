@@ -10,7 +10,8 @@ import pandas as pd
 from fimlreport.data.panel import Panel
 from fimlreport.data.screen.links import MAIN
 from fimlreport.display import words
-from fimlreport.display.blocks import Bracketed, Cells, TableBlock, table
+from fimlreport.display.blocks import Cells, TableBlock, table
+from fimlreport.display.words import Bracketed
 from fimlreport.models.rows import focus_terms
 from fimlreport.notes import counted, listed
 from fimlreport.screening.analysis import Screening

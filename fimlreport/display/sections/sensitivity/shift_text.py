@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 from fimlreport.data.delta_adjustment import Shift, options_of, participant_conditions
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
-from fimlreport.display.blocks import Bracketed, Cells
+from fimlreport.display.blocks import Cells
+from fimlreport.display.words import Bracketed
 from fimlreport.models.rows import MEAN
 from fimlreport.notes import listed
 from fimlreport.results.sensitivity import Curve
