@@ -13,11 +13,11 @@ from fimlreport.data.roles.auxiliaries import read_auxiliaries
 from fimlreport.data.roles.censored import Censored, check_limit_names, limit_columns
 from fimlreport.data.roles.clinical import coded_like_response, read_clinical, response_columns
 from fimlreport.data.roles.reader import VariableReader
-from fimlreport.data.roles.variables import Variable
+from fimlreport.data.schedule import apply_baseline, baseline_names, eligibility
 from fimlreport.data.validation.values import log_notes
+from fimlreport.data.variables import Variable
 from fimlreport.data.visits.layout import Layout, by_visit, identify, one_row_each
-from fimlreport.data.visits.schedule import apply_baseline, baseline_names, eligibility
-from fimlreport.data.visits.wide import lengthen, lengthened_outcomes
+from fimlreport.data.wide import lengthen, lengthened_outcomes
 from fimlreport.errors import InputError, nearest
 from fimlreport.notes import listed
 from fimlreport.spec.formula import model_terms, predictor_names

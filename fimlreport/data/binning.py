@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fimlreport.data.roles.variables import Variable
 from fimlreport.data.terms import factors_of
+from fimlreport.data.variables import Variable
 from fimlreport.engine.arrays import Array, Index
 
 SMALLEST_CELL = 5  # no mean or quantile of fewer participants than this is kept

@@ -8,8 +8,8 @@ import numpy as np
 
 from fimlreport.data.cells import find_level
 from fimlreport.data.panel import Panel
-from fimlreport.data.roles.variables import Variable
-from fimlreport.data.visits.schedule import require_order
+from fimlreport.data.schedule import require_order
+from fimlreport.data.variables import Variable
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.errors import InputError, nearest
 from fimlreport.io.numerals import number

@@ -9,8 +9,8 @@ import numpy as np
 
 from fimlreport.data import sizes
 from fimlreport.data.panel import Panel
-from fimlreport.data.roles.variables import Variable, mean_filled
 from fimlreport.data.terms import Factor, coefficients
+from fimlreport.data.variables import Variable, mean_filled
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.engine.covariance import Structure
 from fimlreport.spec.formula import Term

@@ -7,10 +7,10 @@ import numpy as np
 
 from fimlreport.data.cells import find_level
 from fimlreport.data.dataset import Dataset
+from fimlreport.data.incomplete import can_be_imputed, can_be_imputed_by_visit, why_not_modelled
 from fimlreport.data.panel import Panel, SetAside
-from fimlreport.data.roles.incomplete import can_be_imputed, can_be_imputed_by_visit, why_not_modelled
+from fimlreport.data.schedule import baseline_names, baseline_visit
 from fimlreport.data.visits.layout import Layout
-from fimlreport.data.visits.schedule import baseline_names, baseline_visit
 from fimlreport.engine.arrays import Index, Mask
 from fimlreport.errors import InputError
 from fimlreport.notes import counted, info, listed, warning

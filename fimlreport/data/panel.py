@@ -9,7 +9,6 @@ import numpy as np
 from fimlreport.data.dataset import Dataset
 from fimlreport.data.roles.censored import Censored
 from fimlreport.data.roles.clinical import Clinical
-from fimlreport.data.roles.variables import Scale, Variable
 from fimlreport.data.terms import (
     INTERCEPT,
     OVERALL_MEAN,
@@ -21,6 +20,7 @@ from fimlreport.data.terms import (
     factors_of,
     times_by_label,
 )
+from fimlreport.data.variables import Scale, Variable
 from fimlreport.data.visits.layout import Layout
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.errors import InputError

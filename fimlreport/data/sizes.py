@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fimlreport.data.roles.variables import Variable
+from fimlreport.data.variables import Variable
 from fimlreport.engine.arrays import Array
 from fimlreport.errors import InputError
 

@@ -11,7 +11,7 @@ from math import prod
 from typing import Literal, Self
 
 from fimlreport.data import sizes
-from fimlreport.data.roles.variables import Variable
+from fimlreport.data.variables import Variable
 from fimlreport.errors import InputError
 from fimlreport.spec.formula import Term
 

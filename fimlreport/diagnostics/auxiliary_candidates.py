@@ -10,7 +10,7 @@ from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel
 from fimlreport.data.roles.censored import limit_columns
 from fimlreport.data.roles.reader import VariableReader
-from fimlreport.data.roles.variables import Variable
+from fimlreport.data.variables import Variable
 from fimlreport.engine.arrays import Array
 from fimlreport.engine.linalg.batched import generalised_inverse
 from fimlreport.engine.linalg.collinearity import COLLINEAR, standardiser

@@ -7,8 +7,8 @@ import numpy as np
 from fimlreport.data.cells import find_level
 from fimlreport.data.delta_adjustment import groups_in
 from fimlreport.data.panel import Panel, Withheld
-from fimlreport.data.roles.variables import Variable
 from fimlreport.data.terms import INTERCEPT, Factor, ReportedTerm, factors_of
+from fimlreport.data.variables import Variable
 
 
 def withheld_rows(panel: Panel) -> frozenset[Withheld]:

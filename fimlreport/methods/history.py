@@ -9,8 +9,8 @@ import numpy as np
 
 from fimlreport.data.binning import indicators
 from fimlreport.data.panel import Panel, until_last
-from fimlreport.data.roles.variables import mean_filled
-from fimlreport.data.visits.schedule import baseline_names
+from fimlreport.data.schedule import baseline_names
+from fimlreport.data.variables import mean_filled
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.engine.linalg.batched import generalised_inverse
 from fimlreport.engine.linalg.collinearity import COLLINEAR

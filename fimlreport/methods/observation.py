@@ -8,7 +8,7 @@ from scipy.special import chdtrc
 
 from fimlreport.data.binning import SMALLEST_CELL, as_groups, indicators
 from fimlreport.data.panel import Panel
-from fimlreport.data.roles.variables import Variable
+from fimlreport.data.variables import Variable
 from fimlreport.engine.arrays import Array, diagonal
 from fimlreport.engine.covariance import unstructured
 from fimlreport.engine.gaussian.solution import fit

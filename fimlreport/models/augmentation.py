@@ -11,8 +11,8 @@ from fimlreport.data.augmented_design import AugmentedDesign
 from fimlreport.data.binning import indicators
 from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel
-from fimlreport.data.roles.variables import Variable, mean_filled
-from fimlreport.data.visits.schedule import baseline_slots
+from fimlreport.data.schedule import baseline_slots
+from fimlreport.data.variables import Variable, mean_filled
 from fimlreport.engine.arrays import Array, Mask, diagonal
 from fimlreport.engine.gaussian.conditional import Conditional
 from fimlreport.models.joint import JointModel, fit_joint

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from fimlreport.data.panel import Panel
+from fimlreport.data.schedule import require_order
 from fimlreport.data.visits.order import visit_times
-from fimlreport.data.visits.schedule import require_order
 from fimlreport.engine import covariance as structures
 from fimlreport.engine.arrays import Array
 from fimlreport.engine.covariance import Structure

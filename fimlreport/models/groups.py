@@ -17,7 +17,7 @@ from fimlreport.data.augmented_design import AugmentedDesign
 from fimlreport.data.binning import quantile_bins
 from fimlreport.data.design import Design, DesignColumn
 from fimlreport.data.panel import Panel
-from fimlreport.data.roles.variables import Variable
+from fimlreport.data.variables import Variable
 from fimlreport.engine.arrays import Array, Index, Mask, diagonal, varies
 from fimlreport.engine.covariance import SharedRegression, Structure, by_group
 from fimlreport.engine.gaussian.problem import standardise

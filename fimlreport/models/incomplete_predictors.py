@@ -14,7 +14,7 @@ import numpy as np
 
 from fimlreport.data.augmented_design import AugmentedDesign
 from fimlreport.data.design import Design
-from fimlreport.data.visits.schedule import baseline_slots
+from fimlreport.data.schedule import baseline_slots
 from fimlreport.engine.arrays import Array, Mask, outer
 from fimlreport.engine.inference import f_tests
 from fimlreport.engine.inference.f_tests import JointTest

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fimlreport.data.roles.variables import Variable
+from fimlreport.data.variables import Variable
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.engine.linalg.collinearity import standardiser
 from fimlreport.engine.regression.least_squares import LeastSquares

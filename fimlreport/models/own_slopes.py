@@ -14,8 +14,8 @@ from itertools import product
 import numpy as np
 
 from fimlreport.data.design import Design, DesignColumn, Origin, Part, Threshold
-from fimlreport.data.roles.variables import Variable
-from fimlreport.data.visits.schedule import baseline_names
+from fimlreport.data.schedule import baseline_names
+from fimlreport.data.variables import Variable
 from fimlreport.engine.arrays import Array, Index, Mask, outer, sums_by
 from fimlreport.engine.linalg.collinearity import standardiser
 from fimlreport.engine.regression.least_squares import LeastSquares

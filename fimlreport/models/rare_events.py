@@ -8,8 +8,8 @@ import numpy as np
 
 from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel
-from fimlreport.data.roles.variables import mean_filled
-from fimlreport.data.visits.schedule import baseline_names
+from fimlreport.data.schedule import baseline_names
+from fimlreport.data.variables import mean_filled
 from fimlreport.engine.arrays import Array, Index, sums_by
 from fimlreport.engine.gaussian.problem import standardise
 

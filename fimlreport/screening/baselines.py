@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from fimlreport.data.roles.variables import mean_filled
+from fimlreport.data.variables import mean_filled
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.engine.regression.least_squares import Adjusted, Regressions, Regressors
 

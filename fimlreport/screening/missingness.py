@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from fimlreport.data.roles.variables import Variable
 from fimlreport.data.screen.panel import FeaturePanel
+from fimlreport.data.variables import Variable
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.engine.features.moderation import benjamini_hochberg
 from fimlreport.engine.features.presence import equal_detection

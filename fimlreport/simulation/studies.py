@@ -8,7 +8,7 @@ import numpy as np
 from fimlreport.data.augmented_design import AugmentedDesign
 from fimlreport.data.design import Design
 from fimlreport.data.roles.censored import Censored
-from fimlreport.data.roles.variables import Variable
+from fimlreport.data.variables import Variable
 from fimlreport.engine.arrays import Array
 from fimlreport.engine.inference.satterthwaite import Tested
 from fimlreport.methods.fits import Fits

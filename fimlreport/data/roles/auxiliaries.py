@@ -2,7 +2,7 @@
 
 from fimlreport.data import sizes
 from fimlreport.data.roles.reader import VariableReader
-from fimlreport.data.roles.variables import Variable
+from fimlreport.data.variables import Variable
 from fimlreport.errors import InputError
 from fimlreport.notes import info
 from fimlreport.spec.formula import predictor_names

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from fimlreport.data.cells import Column
-from fimlreport.data.roles.variables import scale_of
 from fimlreport.data.validation.labels import name_words
+from fimlreport.data.variables import scale_of
 from fimlreport.engine.arrays import Array
 from fimlreport.notes import Note, info
 

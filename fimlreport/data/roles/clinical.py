@@ -11,8 +11,8 @@ from fimlreport.data.cells import find_level, natural_key
 from fimlreport.data.roles.auxiliaries import MOST_LEVELS, check_added
 from fimlreport.data.roles.binary import event_place
 from fimlreport.data.roles.reader import VariableReader
-from fimlreport.data.roles.variables import Variable
 from fimlreport.data.terms import ReportedTerm, by_label, coefficients
+from fimlreport.data.variables import Variable
 from fimlreport.engine.arrays import Mask
 from fimlreport.errors import InputError
 from fimlreport.notes import info, listed

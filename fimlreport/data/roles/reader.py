@@ -8,9 +8,9 @@ from fimlreport.data.cells import MEASURED, Column, find_level, natural_key
 from fimlreport.data.dataset import Dataset
 from fimlreport.data.roles.binary import answers_as_numbers, coding_notes, event_of
 from fimlreport.data.roles.censored import Censored, censor, halved, without_signs
-from fimlreport.data.roles.variables import TRANSFORMS, Variable, scale_of
 from fimlreport.data.validation.labels import refuse_doubtful_levels
 from fimlreport.data.validation.values import check_numbers, wanted_log
+from fimlreport.data.variables import TRANSFORMS, Variable, scale_of
 from fimlreport.data.visits.layout import Layout
 from fimlreport.engine.arrays import Array
 from fimlreport.errors import InputError, nearest

@@ -8,7 +8,7 @@ from typing import Any
 from fimlreport.data.assembly import outcome_names
 from fimlreport.data.dataset import Dataset
 from fimlreport.data.screen.links import MAIN, layer_prefixes
-from fimlreport.data.visits.wide import lengthen, visit_parts
+from fimlreport.data.wide import lengthen, visit_parts
 from fimlreport.errors import InputError
 from fimlreport.notes import Note, listed, warning
 

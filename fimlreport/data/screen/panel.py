@@ -13,12 +13,12 @@ from fimlreport.data.dataset import Dataset
 from fimlreport.data.panel import Panel
 from fimlreport.data.roles.censored import without_signs
 from fimlreport.data.roles.reader import VariableReader
-from fimlreport.data.roles.variables import TRANSFORMS, scale_of
+from fimlreport.data.schedule import apply_baseline, baseline_visit
 from fimlreport.data.screen.keys import FeatureKeys
 from fimlreport.data.screen.links import link_features
 from fimlreport.data.validation.values import check_assay
+from fimlreport.data.variables import TRANSFORMS, scale_of
 from fimlreport.data.visits.layout import one_row_each
-from fimlreport.data.visits.schedule import apply_baseline, baseline_visit
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.errors import InputError
 from fimlreport.notes import counted, info, listed, warning

@@ -7,7 +7,7 @@ import pandas as pd
 
 from fimlreport.analysis.study import Analysis
 from fimlreport.data.panel import Panel
-from fimlreport.data.roles.variables import Variable
+from fimlreport.data.variables import Variable
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Folded, Notes, TableBlock, table
 from fimlreport.display.sections.scales import outcome_kind

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from fimlreport.data.panel import Panel
-from fimlreport.data.roles.variables import Scale
+from fimlreport.data.variables import Scale
 from fimlreport.display.blocks import Block, Paragraph
 from fimlreport.models.rare_events import FEW_EVENTS
 from fimlreport.notes import listed

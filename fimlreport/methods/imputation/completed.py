@@ -9,8 +9,8 @@ from threadpoolctl import threadpool_limits
 
 from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel
-from fimlreport.data.roles.variables import Variable, at_visit
-from fimlreport.data.visits.schedule import baseline_names, baseline_slots
+from fimlreport.data.schedule import baseline_names, baseline_slots
+from fimlreport.data.variables import Variable, at_visit
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.errors import InputError
 from fimlreport.methods.imputation.model import ImputationModel, baseline_keys, slot_keys

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from fimlreport.data.design import Origin, Part, product_of
-from fimlreport.data.roles.variables import mean_filled
-from fimlreport.data.visits.schedule import baseline_names
+from fimlreport.data.schedule import baseline_names
+from fimlreport.data.variables import mean_filled
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.methods.association.fit import formula_columns
 from fimlreport.methods.imputation.chain import Chains, Conditional

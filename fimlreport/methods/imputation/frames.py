@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.data.panel import Panel
-from fimlreport.data.roles.variables import Variable, at_visit
-from fimlreport.data.visits.schedule import baseline_names
+from fimlreport.data.schedule import baseline_names
+from fimlreport.data.variables import Variable, at_visit
 from fimlreport.engine.arrays import Array
 from fimlreport.methods.imputation.completed import Batch
 from fimlreport.methods.imputation.model import slot_keys

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from fimlreport.data.roles.auxiliaries import MOST_LEVELS
-from fimlreport.data.roles.variables import Variable
+from fimlreport.data.variables import Variable
 from fimlreport.engine.arrays import Array, Index, diagonal
 from fimlreport.engine.draws.parameters import CovariancePrior
 from fimlreport.engine.linalg.collinearity import standardiser

@@ -8,8 +8,8 @@ import numpy as np
 from fimlreport.data.augmented_design import AugmentedDesign
 from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel
-from fimlreport.data.roles.variables import Variable, at_visit
-from fimlreport.data.visits.schedule import baseline_names
+from fimlreport.data.schedule import baseline_names
+from fimlreport.data.variables import Variable, at_visit
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.engine.gaussian.problem import standardise
 from fimlreport.engine.inference.small_samples import HANDFUL

@@ -7,8 +7,8 @@ import numpy as np
 from fimlreport.data.augmented_design import AugmentedDesign
 from fimlreport.data.design import Design, code_terms
 from fimlreport.data.panel import Panel
-from fimlreport.data.roles.variables import Variable
 from fimlreport.data.time_varying import with_columns_by_visit
+from fimlreport.data.variables import Variable
 from fimlreport.engine.inference.small_samples import HANDFUL
 from fimlreport.methods.imputation.model import (
     HAZARD,

@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from fimlreport.data.visits.schedule import baseline_slots
+from fimlreport.data.schedule import baseline_slots
 from fimlreport.engine.arrays import Array
 from fimlreport.methods.imputation.completed import Batch
 from fimlreport.methods.sensitivity.response import DeltaResponses

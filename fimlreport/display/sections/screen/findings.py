@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fimlreport.data.roles.variables import TRANSFORMS
+from fimlreport.data.variables import TRANSFORMS
 from fimlreport.display import words
 from fimlreport.display.blocks import MOST_ROWS, Block, Cells, Figure, Folded, Heading, Paragraph, table
 from fimlreport.display.sections.screen.phrases import (

@@ -7,7 +7,7 @@ import numpy as np
 from fimlreport.data.cells import find_level
 from fimlreport.data.panel import Panel, until_last
 from fimlreport.data.roles.reader import VariableReader
-from fimlreport.data.roles.variables import Variable, mean_filled
+from fimlreport.data.variables import Variable, mean_filled
 from fimlreport.data.visits.order import natural_order, visit_times
 from fimlreport.data.visits.units import EligibilityTimes, refuse_other_unit, visits_unit
 from fimlreport.engine.arrays import Array, Mask

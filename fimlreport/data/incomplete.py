@@ -7,7 +7,7 @@ import pandas as pd
 
 from fimlreport.data.panel import Panel
 from fimlreport.data.roles.auxiliaries import MOST_LEVELS
-from fimlreport.data.roles.variables import Variable
+from fimlreport.data.variables import Variable
 from fimlreport.spec import Spec
 
 MOST_COLUMNS = 60  # outcomes and predictors that change, over all visits, up to which imputation draws those predictors
