@@ -11,8 +11,9 @@ import pandas as pd
 from fimlreport.data.delta_adjustment import Shift, default_shifts, groups_in, options_of, planned_shifts, steps
 from fimlreport.data.panel import Panel
 from fimlreport.engine.arrays import Array, Mask
-from fimlreport.methods.association.estimates import by_imputation, with_ratios
+from fimlreport.methods.association.estimates import with_ratios
 from fimlreport.methods.association.fit import AssociationFit, complete_fit, formula_columns
+from fimlreport.methods.imputation.association import by_imputation
 from fimlreport.methods.imputation.completed import Batch, Imputations
 from fimlreport.methods.imputation.model import slot_keys
 from fimlreport.methods.sensitivity.curves import nearest_root, shift_sizes
