@@ -1,7 +1,7 @@
 """Rubin's rules for any analysis of the user's."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -74,10 +74,10 @@ def pool(estimates: Any, variances: Any, df: float = np.inf, confidence: float =
     pooled = rubin.pool(values, squares, df)
     se = np.sqrt(pooled.total)
     flat = values.reshape(len(values), -1)
-    numbers = (value[()] if isinstance(value, np.ndarray) else value for value in vars(pooled).values())
+    numbers = {name: np.asarray(value)[()] for name, value in asdict(pooled).items()}  # a scalar for one quantity
     low, high, p_value = interval(pooled.estimate, se, pooled.df, confidence)
     return PooledEstimates(
-        **dict(zip(vars(pooled), numbers, strict=True)),  # type: ignore[arg-type]
+        **numbers,
         se=se,
         ci_low=low,
         ci_high=high,

@@ -10,8 +10,7 @@ from fimlreport.analysis.study import Analysis
 from fimlreport.api.base import BaseStudy, StrPath
 from fimlreport.api.fitted import ChecksView, ComparisonView, FitView, HeadlineView, MissingnessView, WeightingView
 from fimlreport.api.imputed import ImputedView
-from fimlreport.api.scenarios import ScenariosView
-from fimlreport.api.sensitivity import SensitivityView
+from fimlreport.api.sensitivity import ScenariosView, SensitivityView
 from fimlreport.api.signatures import with_keywords
 from fimlreport.api.simulations import BootstrapView, MeasureNextView, OwnPatternsView
 from fimlreport.api.views import View

@@ -104,7 +104,7 @@ def without_incomplete(panel: Panel, layout: Layout) -> Panel:
         is_imputed = can_be_imputed_by_visit(panel, variable)
         if variable.scope == "participant":
             lost = kept & lacking[:, 0]
-            part = _participants_set_aside(panel, layout, lost, f"{name} is missing")
+            part = replace(_participants_set_aside(panel, layout, lost, f"{name} is missing"), lack_predictor=True)
             kept &= ~lost
         else:
             without = np.tile(lacking, len(panel.outcomes)) & kept[:, None]

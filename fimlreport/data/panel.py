@@ -37,6 +37,7 @@ class SetAside:
     rows: int = 0
     participants: int = 0
     values: int = 0  # outcome values, where the rest of their row or participant stays
+    lack_predictor: bool = False  # whether that is why its participants are set aside
 
 
 @dataclass(frozen=True)

@@ -74,8 +74,7 @@ def p_value(p: float) -> str:
 
 def p_phrase(p: float) -> str:
     """Format a p-value for a sentence: 'p = 0.012' or 'p < 0.001'."""
-    text = p_value(p)
-    return f"p {text[0]} {text[1:]}" if text[0] in "<>" else f"p = {text}"
+    return "p < 0.001" if p < 0.001 else "p > 0.99" if p > 0.99 else f"p = {p_value(p)}"
 
 
 def span(low: float, high: float, like: float | None = None) -> str:

@@ -9,7 +9,7 @@ from typing import cast
 
 from markupsafe import Markup
 
-from fimlreport.api.scenarios import ScenariosView
+from fimlreport.api.sensitivity import ScenariosView
 from fimlreport.api.study import Study, run_methods
 from fimlreport.disclosure.study import shown
 from fimlreport.display.blocks import Paragraph

@@ -43,6 +43,7 @@ class Groups:
     shared: Places = ()  # slots whose regression on the other slots is the same in all groups
     slopes: tuple[DesignColumn, ...] = ()  # further columns of the design: see `own_slopes`
     strata: Index | None = None  # (n,) for robust errors, the sets of participants that may still differ in spread
+    is_binned: bool = False  # whether they are ranges of a number
 
     @property
     def count(self) -> int:
@@ -199,7 +200,7 @@ class Grouping:
             # A line already passes through the means of two groups that each have one value of the focus.
             columns += self._slopes.bends(starts[1:] if self._is_binned else starts[2:], self._is_binned)
         strata = self._strata if is_robust else None
-        return Groups(places[level], tuple(own_names), self._focus.name, shared, columns, strata)
+        return Groups(places[level], tuple(own_names), self._focus.name, shared, columns, strata, self._is_binned)
 
 
 class Counts:

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from fimlreport.analysis.study import Analysis
-from fimlreport.data.panel import Panel
+from fimlreport.data.panel import Panel, SetAside
 from fimlreport.display.spreadsheet import to_csv
 from fimlreport.report.folder import ASSAY_LIST
 from fimlreport.results.provenance import provenance
@@ -62,7 +62,7 @@ def accounts(panel: Panel) -> dict[str, Any]:
             "analysed": panel.analysed.sum(),
             "complete": panel.complete.sum(),
         },
-        "rows": {"read": panel.rows_read, "set_aside": [asdict(part) for part in panel.set_aside]},
+        "rows": {"read": panel.rows_read, "set_aside": [_recorded(part) for part in panel.set_aside]},
     }
 
 
@@ -78,3 +78,7 @@ def _plain(value: Any) -> Any:
         return [_plain(item) for item in value]
     value = value.item() if hasattr(value, "item") else value
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _recorded(part: SetAside) -> dict[str, object]:
+    return {name: getattr(part, name) for name in ("reason", "rows", "participants", "values")}

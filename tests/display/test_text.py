@@ -6,6 +6,7 @@ import pytest
 
 from fimlreport import Study
 from fimlreport.display import words
+from fimlreport.display.blocks import Bracketed, TableBlock
 from fimlreport.display.markup import to_html
 from fimlreport.display.spreadsheet import to_csv
 from tests.studies import layers_table, visits_table
@@ -78,3 +79,17 @@ def test_a_level_with_one_member_does_not_show_their_value(name):
     assert "9.4" in private
     assert "9.4" not in shown
     assert "are not shown" in repr(study.summary())
+
+
+def test_only_a_cell_that_has_two_parts_is_set_in_two():
+    rows = [["a", "dose (1 to 2)", Bracketed("2 (rounded)", "1 to 3", is_interval=True)]]
+    block = TableBlock("Caption.", ["Name", "Text", "Estimate"], rows, pd.DataFrame())
+    assert block.interval_columns == 1
+    assert "<td>dose (1 to 2)</td><td>2 (rounded) <span>(1 to 3)</span></td>" in to_html(block)
+
+
+def test_a_subset_whose_column_is_called_missing_is_no_missing_predictor():
+    table = layers_table().assign(missing_consent=["yes", "no", "no", "no"] * 20)
+    keys = {"outcomes": "y*", "predictors": "age", "methods": "fiml", "incomplete_predictors": "drop"}
+    assert "Missing predictors." not in repr(Study(table, subset={"missing_consent": "no"}, **keys).assumptions())
+    assert "Missing predictors." in repr(Study(table.assign(age=table.age.mask(table.index < 3)), **keys).assumptions())

@@ -21,8 +21,12 @@ METHOD_STYLES = {name: (legend.colour, legend.marker) for name, legend in LEGEND
 # Tol's colours, so that a group is never taken for a method.
 GROUP_COLOURS = ("#332288", "#44AA99", "#CC6677", "#999933", "#88CCEE", "#882255", "#117733", "#AA4499")
 MARKERS = "osD^vPX*"
-INK, MUTED, FAINT = "#1F2933", "#52606D", "#D9DEE3"
-WIDTH, LETTER, LONGEST = 5.4, 0.074, 28  # inches; inches for a letter; letters in a label
+INK = "#1F2933"
+MUTED = "#52606D"
+FAINT = "#D9DEE3"
+WIDTH = 5.4  # inches
+LETTER = 0.074  # inches for a letter
+LONGEST = 28  # letters in a label
 STYLE: dict[Any, Any] = {
     "font.size": 9,
     "font.family": "sans-serif",

@@ -9,7 +9,8 @@ import pandas as pd
 from fimlreport.display.figures.canvas import INK, METHOD_STYLES, MUTED, Canvas, short, styled
 from fimlreport.engine.arrays import Array
 
-LEFT, GAP = 0.7, 0.25  # inches
+LEFT = 0.7  # inches
+GAP = 0.25  # inches between panels
 BELOW, ABOVE = "#C9DDEC", "#F3DCC3"  # where the interval is wholly below zero, and above
 
 

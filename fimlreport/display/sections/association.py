@@ -39,7 +39,7 @@ def _shown_rows(panel: Panel, rows: pd.DataFrame) -> pd.DataFrame:
 def association_answer(analysis: Analysis) -> str:
     """Return the summary's answer on the association: the clearest assay's term, by each method."""
     panel = analysis.panel
-    clinical = analysis.panel.clinical
+    clinical = panel.clinical
     result = analysis.association
     if clinical is None or result is None:
         return ""
@@ -74,7 +74,7 @@ def association_answer(analysis: Analysis) -> str:
 
 def association_table(analysis: Analysis) -> TableBlock | None:
     panel = analysis.panel
-    clinical = analysis.panel.clinical
+    clinical = panel.clinical
     result = analysis.association
     if clinical is None or result is None:
         return None
@@ -115,9 +115,9 @@ def association(analysis: Analysis) -> Iterator[Block]:
         " An association does not show a cause."
     )
     yield Notes(result.notes)
-    if lone := single_participant_terms(analysis.panel, result.estimates["term"]):
+    if withheld := single_participant_terms(analysis.panel, result.estimates["term"]):
         yield Paragraph(
-            f"Not shown, because a level has only one participant, whose response it would reveal: {listed(lone)}."
+            f"Not shown, because a level has only one participant, whose response it would reveal: {listed(withheld)}."
             " estimates.csv has every term."
         )
     yield shown

@@ -17,7 +17,7 @@ from fimlreport.notes import listed
 def assumptions(analysis: Analysis) -> Iterator[Block]:
     """Yield a paragraph for each assumption that this study's results rest on."""
     panel = analysis.panel
-    spec = analysis.panel.spec
+    spec = panel.spec
     if panel.unmeasured.any() or panel.lacking:
         given = list(panel.predictors[:6])
         if panel.auxiliary:
@@ -84,7 +84,7 @@ def assumptions(analysis: Analysis) -> Iterator[Block]:
         )
     )
     yield Paragraph(independent, "Independence.")
-    if any(part.participants and "missing" in part.reason for part in panel.set_aside):
+    if any(part.participants and part.lack_predictor for part in panel.set_aside):
         yield Paragraph(
             "Those who lack a predictor are left out of every method, which assumes that lacking it has nothing to do"
             " with the outcomes.",

@@ -35,13 +35,13 @@ MOST_IN_FOREST = 12
 def method_comparison(analysis: Analysis) -> Iterator[Block]:
     """Yield each method's estimates side by side, and where the lead method's precision comes from."""
     panel = analysis.panel
-    rows = focus_rows(analysis.panel, analysis.ladder)
+    rows = focus_rows(panel, analysis.ladder)
     yield Paragraph(" ".join(LEGENDS[method].meaning for method in rows["method"].unique()))
     yield Paragraph(
         f"{_agreement(analysis, rows)} A difference between two methods does not prove that either is biased.".strip()
     )
     notes = (note for result in analysis.results.values() for note in result.notes)
-    yield Notes([note for note in notes if note.code.endswith("complete_cases")])
+    yield Notes([note for note in notes if note.code in ("no_complete_cases", "few_complete_cases")])
     if len(panel.visits) > 1:
         yield from trajectories(analysis)
     else:

@@ -33,10 +33,9 @@ def groups_text(panel: Panel, groups: Groups) -> str:
     """Say who has a covariance of their own, as in 'each level of arm'. Return nothing for one group."""
     if groups.count == 1:
         return ""
-    variable = panel.variables[groups.by]
-    if variable.levels is None and groups.names[0].startswith("bin "):
+    if groups.is_binned:
         return f"each of {groups.count} ranges of {groups.by}"
-    if groups.count < len(variable.distinct):
+    if groups.count < len(panel.variables[groups.by].distinct):
         return f"each of {groups.count} levels of {groups.by} (smaller levels shared that of the largest)"
     return f"each level of {groups.by}"
 

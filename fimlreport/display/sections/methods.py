@@ -40,7 +40,7 @@ def _sentences(analysis: Analysis) -> Iterator[str]:
 
 def _data(analysis: Analysis) -> Iterator[str]:
     panel = analysis.panel
-    spec = analysis.panel.spec
+    spec = panel.spec
     what = words.outcomes_text(panel)
     if panel.visits:
         what += f" at {counted(len(panel.visits), 'visit')}"
@@ -99,7 +99,7 @@ def _imputation(analysis: Analysis) -> Iterator[str]:
 
 def _association(analysis: Analysis) -> Iterator[str]:
     panel = analysis.panel
-    clinical = analysis.panel.clinical
+    clinical = panel.clinical
     if clinical is None:
         return
     terms = listed((":".join(term) for term in clinical.terms), 20)

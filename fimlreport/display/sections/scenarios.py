@@ -99,7 +99,7 @@ def _headline(name: str, analysis: Analysis) -> pd.DataFrame:
     if delta and "delta" in analysis.results and len(curves := analysis.sensitivity.delta.focus_curves):
         moved = wanted.merge(curves.at(delta))
         whose = [shift_title(curves.shifts[each]) for each in moved["shifted"]]
-        how = [f"Delta {delta:+g}: {each}".replace("Delta -", "Delta −") for each in whose]
+        how = [f"Delta {'+' if delta > 0 else '−'}{abs(delta):g}: {each}" for each in whose]
         parts.append(moved.assign(how=how, label=[f"{name}: {each}" for each in whose]))
     rows = pd.concat(parts, ignore_index=True)
     effects = [_effect(analysis, row) for row in rows.itertuples()]

@@ -38,8 +38,8 @@ def _figures(analysis: Analysis, outcome: str) -> Iterator[Figure]:
     from fimlreport.display.figures.visits import by_visit, group_styles
 
     panel = analysis.panel
-    time = analysis.panel.spec.time or ""
-    level = words.level_text(analysis.panel)
+    time = panel.spec.time or ""
+    level = words.level_text(panel)
     rows = analysis.ladder[analysis.ladder["time"].isin(panel.visits)].dropna(subset="estimate")
     levels = (panel.focus and panel.focus.levels) or ()
     groups = (
@@ -61,26 +61,16 @@ def _figures(analysis: Analysis, outcome: str) -> Iterator[Figure]:
             " intervals. Where the panels differ, the result depends on who is counted."
         )
         chart = by_visit(points, panel.visits, group_styles(levels), (time, name))
-        yield Figure(
-            chart,
-            f"{words.capitalised(mean)} by group and visit",
-            caption,
-            f"Line charts of {mean} by group, one for each method.",
-            means,
-        )
+        alt = f"Line charts of {mean} by group, one for each method."
+        yield Figure(chart, f"{words.capitalised(mean)} by group and visit", caption, alt, means)
     elif len(means := own[own["term"] == MEAN]):
         points = _points(means, means["time"].str[:0], means["method"].map(words.method_name))
         caption = (
             f"{means_are.capitalize()} with {level} intervals. Complete and available cases describe themselves; the"
             " other methods describe everyone."
         )
-        yield Figure(
-            by_visit(points, panel.visits, styles, (time, name)),
-            f"{words.capitalised(mean)} by visit",
-            caption,
-            f"Line chart of {mean} by method.",
-            means,
-        )
+        chart = by_visit(points, panel.visits, styles, (time, name))
+        yield Figure(chart, f"{words.capitalised(mean)} by visit", caption, f"Line chart of {mean} by method.", means)
     terms = [term for term in focus_terms(panel) if term != MEAN][:MOST_PANELS]
     if len(effects := own[own["term"].isin(terms)]):
         points = _points(
@@ -92,17 +82,7 @@ def _figures(analysis: Analysis, outcome: str) -> Iterator[Figure]:
             f"Estimates with {level} intervals. An interval that crosses the line at zero is compatible with no"
             " effect at that visit."
         )
-        chart = by_visit(
-            points,
-            panel.visits,
-            styles,
-            (time, "Difference in proportions" if outcome in panel.events else f"Effect on {name}"),
-            zero=True,
-        )
-        yield Figure(
-            chart,
-            f"{subject(panel, outcome)} at each visit",
-            caption,
-            f"Line chart of the effect on {affected} at each visit, by method.",
-            effects,
-        )
+        axis_label = "Difference in proportions" if outcome in panel.events else f"Effect on {name}"
+        chart = by_visit(points, panel.visits, styles, (time, axis_label), zero=True)
+        alt = f"Line chart of the effect on {affected} at each visit, by method."
+        yield Figure(chart, f"{subject(panel, outcome)} at each visit", caption, alt, effects)

@@ -83,7 +83,7 @@ def curve_figure(curves: list[Curve]) -> Figure:
 
     panel = curves[0].panel
     row = curves[0].row
-    start = options_of(curves[0].panel).at or 0
+    start = options_of(panel).at or 0
     traces = [
         Trace(
             shift_text.shift_title(curve.shift),
@@ -137,7 +137,7 @@ def map_figure(surface: TwoGroupMap) -> Figure:
     from fimlreport.display.figures.sensitivity import two_group_map
 
     panel = surface.first.panel
-    effect = effect_text(surface.first.panel, label_of(surface.first.row))
+    effect = effect_text(panel, label_of(surface.first.row))
     labels = (f"Delta for {shift_text.shift_title(curve.shift)}" for curve in (surface.first, surface.second))
     caption = (
         f"Each point is a delta{shift_text.per(panel, surface.first.shift)} for each group's missing values, and its"

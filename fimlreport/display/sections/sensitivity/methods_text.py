@@ -13,7 +13,7 @@ from fimlreport.notes import listed
 def sensitivity_sentences(analysis: Analysis) -> Iterator[str]:
     panel = analysis.panel
     sensitivity = analysis.sensitivity
-    options = options_of(analysis.panel)
+    options = options_of(panel)
     if "delta" in analysis.results and len(sensitivity.delta.focus_curves):
         shifts = sensitivity.delta.shifts
         whose = listed(
