@@ -55,7 +55,7 @@ class Simulator:
     def draw(self, replicates: int = 1, seed: int = 1) -> Array:
         """Return simulated values of shape (replicates, participants, outcomes x visits), NaN where missing."""
         _check(replicates)
-        return np.concatenate(list(self._own.batches(replicates, seed)))[..., : len(self._own.narrow.owner)]
+        return np.concatenate(list(self._own.batches(replicates, seed)))[..., : len(self._own.outcome_design.owner)]
 
     def table(self, seed: int = 1) -> pd.DataFrame:
         """Return one study, with a row for each participant and visit."""

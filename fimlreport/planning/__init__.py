@@ -1,1 +1,1 @@
-"""What builds on a fitted study: simulations of it, the bootstrap, further assays, and the plan of a later one."""
+"""What to do next: the power of a later study, and the missing assays that are most worth running."""

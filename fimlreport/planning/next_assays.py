@@ -17,17 +17,18 @@ from fimlreport.results.simulation import NextAssays
 from fimlreport.simulation.targets import Target
 from fimlreport.spec.groups import MeasureNext
 
-TIE = 1e-9  # of the variance: gains that are this near are ranked by luck, and not by rounding error
+TIE = 1e-9  # of the variance: gains that are this near are ranked at random, and not by rounding error
 ROUNDS = 32  # the ranking is renewed this often, since each assay changes what the others are worth
 
 
 def assay_names(panel: Panel) -> list[str]:
-    """Each outcome's layer, or else its own name."""
+    """Return each outcome's layer, or else its own name."""
     layers = panel.dataset.layers
     return [next((layer for layer in layers if name.startswith(f"{layer}.")), name) for name in panel.outcomes]
 
 
 def check_costs(panel: Panel, options: MeasureNext) -> None:
+    """Refuse costs that name an unknown assay, or that leave out one which someone lacks."""
     names = list(dict.fromkeys(assay_names(panel)))
     for name in sorted(options.costs.keys() - names):
         raise InputError(f"'measure_next: costs' names '{name}'; the assays are {listed(names)}.{nearest(name, names)}")
@@ -39,6 +40,8 @@ def check_costs(panel: Panel, options: MeasureNext) -> None:
 
 @dataclass(frozen=True)
 class AssayRanking:
+    """Ranks the missing assays greedily, by the variance that each would remove for its cost."""
+
     target: Target
     options: MeasureNext
 
@@ -57,7 +60,7 @@ class AssayRanking:
 
     @cached_property
     def wanted(self) -> Mask:
-        """(n, the fit's slots): missing outcomes that the fit could use."""
+        """The missing outcomes (n, the fit's slots) that the fit could use."""
         panel = self.panel
         model = self.target.model
         wanted = np.zeros(model.used.shape, bool)
@@ -66,7 +69,7 @@ class AssayRanking:
 
     @property
     def seconds(self) -> float:
-        """A rough cost, from the study's shape."""
+        """A rough time for the ranking, from the study's shape."""
         solution = self.target.model.solution
         q = self.wanted.shape[1]
         size = solution.point.beta.shape[1] + solution.local.theta.shape[1]
@@ -75,18 +78,19 @@ class AssayRanking:
         return 1e-9 * float(cells * (size**2 / 7 + 3000) + ROUNDS * (people * q * (2 * q + 70) + size**3 / 20))
 
     def ranked(self) -> NextAssays:
+        """Rank the assays, and follow the standard error along that order and along a random one."""
         check_costs(self.panel, self.options)
         place = self.target.leading(self.options.outcome, self.options.term)
         costs = np.array([self.options.costs.get(name, 1.0) for name, _ in self.kinds])
         blocks = list(self.kinds.values())
-        luck = self._luck()
+        priorities = self._random_priorities()
 
         def worth(reduction: VarianceReduction) -> Array:
-            return _best_first((reduction.gains(blocks) + TIE * reduction.variance * luck) / costs)
+            return _best_first((reduction.gains(blocks) + TIE * reduction.variance * priorities) / costs)
 
         with threadpool_limits(1):
             order, ratios = self._follow(place, worth)
-            chance = self._follow(place, lambda reduction: luck)
+            chance = self._follow(place, lambda reduction: priorities)
         names = tuple(slot_name(*kind, self.panel.spec.time) for kind in self.kinds)
         curves = {"ranked": (order, ratios), "random": chance}
         curve = pd.concat([_curve(name, *each, costs, names) for name, each in curves.items()], ignore_index=True)
@@ -95,15 +99,15 @@ class AssayRanking:
         se = float(self.target.estimates["se"].iloc[place])
         return NextAssays(self.target.rows.labels[place], se, curve, ranking, names, bool(self.options.costs))
 
-    def _luck(self) -> Array:
-        """A random number for each kind of assay of each participant who lacks one, whatever the table's order."""
+    def _random_priorities(self) -> Array:
+        """Draw a number for each kind of assay of each participant who lacks one, whatever the table's order."""
         people = np.argsort(self.panel.canonical_order)[self.wanted.any(axis=1)]
         kinds = np.array([sorted(self.kinds).index(kind) for kind in self.kinds])
         drawn = np.random.default_rng(self.panel.spec.seed).random((len(people), len(kinds)))
         return np.asarray(drawn[np.ix_(np.argsort(np.argsort(people)), kinds)])
 
     def _follow(self, place: int, worth: Callable[[VarianceReduction], Array]) -> tuple[Index, dict[int, float]]:
-        """Each assay's participant and kind, in the order of `worth`; and the SE's ratio after each round."""
+        """Return each assay's participant and kind in the order of `worth`, and the SE's ratio after each round."""
         model = self.target.model
         reduction = VarianceReduction(
             model.solution, self.target.rows.padded(model.design).contrasts[place], self.wanted
@@ -126,13 +130,13 @@ class AssayRanking:
 
 
 def _largest(values: Array, count: int) -> Index:
-    """Their places, largest first, and the earlier first in a tie."""
+    """Return the places of the `count` largest values, largest first, and the earlier first in a tie."""
     places = np.flatnonzero(~(values < np.partition(values, -count)[-count]))
     return places[np.argsort(-values[places], kind="stable")[:count]]
 
 
 def _best_first(gains: Array) -> Array:
-    """One person's assays overlap in what they tell, so all but the best wait for a later round."""
+    """Put off all but each person's best assay to a later round, since theirs overlap in what they tell."""
     return np.where(np.arange(gains.shape[1]) == gains.argmax(axis=1)[:, None], gains, gains * 1e-9)
 
 

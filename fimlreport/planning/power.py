@@ -18,12 +18,16 @@ from fimlreport.spec.planning import MOST_PARTICIPANTS, PlanOptions
 from fimlreport.spec.simulated_study import Loss, SimulatedStudy
 
 POWER = 0.8
-CHECKS, CHECKED_VALUES, FEWEST_CHECKS = 2000, 4e6, 200  # replicates; the values in all of them, at most
+CHECKS = 2000  # simulated studies that check the formula
+CHECKED_VALUES = 4e6  # the values in all of them, at most
+FEWEST_CHECKS = 200
 SUBSETS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
 
 
 @dataclass(frozen=True)
 class PowerAnalysis:
+    """A planned study's assumptions, and the power and sample sizes that follow from them."""
+
     options: PlanOptions
     effect: float
     covariances: Array  # (1 or 2, q, q) of both arms or of each; the effect is that on the last value
@@ -33,7 +37,7 @@ class PowerAnalysis:
 
     @classmethod
     def of(cls, options: PlanOptions) -> Self:
-        """From stated assumptions."""
+        """Plan from stated assumptions."""
         count = 2 if options.subset else options.visits or 1
         for fault, message in (
             (options.effect is None, "Give 'effect', the difference to detect, or a pilot study to take it from."),
@@ -50,11 +54,11 @@ class PowerAnalysis:
 
     @classmethod
     def from_pilot(cls, options: PlanOptions, target: Target) -> Self:
-        """With a fitted study's covariance and, unless they are given, its effect and its share missing."""
+        """Plan with a fitted study's covariance and, unless they are given, its effect and its share missing."""
         model = target.model
-        panel = target.model.design.panel
-        if given := [key for key in ("sd", "correlation", "visits", "decay") if getattr(options, key) is not None]:
-            raise InputError(f"The pilot study sets '{given[0]}'. Leave that out, or plan without the pilot.")
+        panel = model.design.panel
+        if stated := [key for key in ("sd", "correlation", "visits", "decay") if getattr(options, key) is not None]:
+            raise InputError(f"The pilot study sets '{stated[0]}'. Leave that out, or plan without the pilot.")
         if panel.focus is None or len(panel.focus.levels or ()) != 2:
             raise InputError("A plan compares two arms, so the pilot study's 'focus' must have two levels.")
         row = target.estimates.iloc[target.leading(options.outcome)]
@@ -75,33 +79,29 @@ class PowerAnalysis:
         covariances = np.array([each[slots] for each in model.covariances])
         if model.groups.by != panel.focus.name:
             covariances = np.tensordot(model.group_weights, covariances, 1)[None]
-        plan = cls(options, options.effect or float(row["estimate"]), covariances)
-        plan = replace(plan, pilot=panel.slot_names[last])
+        plan = cls(options, options.effect or float(row["estimate"]), covariances, pilot=panel.slot_names[last])
         if panel.visits:
             return replace(plan, dropout=lost if options.dropout is None else options.dropout)
         return replace(plan, subset=options.subset or round(1 - lost, 2))
 
     @property
     def covariance(self) -> Array:
-        """(q, q): the arms' average."""
+        """The average (q, q) of the arms' covariances."""
         return np.asarray(self.covariances.mean(axis=0))
 
     def having(self, participants: int) -> Array:
-        """(q,): how many are expected to have each value. Dropout runs at a steady rate after the first visit."""
+        """Return how many (q,) are expected to have each value. Dropout runs at a steady rate after the first visit."""
         count = len(self.covariance)
         if self.subset:
             return np.array([*[participants] * (count - 1), round(self.subset * participants)], float)
         return np.asarray(participants * (1 - self.dropout) ** np.linspace(1, 0, count)[::-1])
 
     def power_at(self, participants: int, method: str = "fiml") -> float:
-        """For `fiml`, `complete_case`, or `nothing_missing`."""
+        """Return the power of `fiml`, `complete_case` or `nothing_missing` with so many participants."""
         having = self.having(participants)
         covariances = self.covariances
-        if method == "nothing_missing":
-            having = np.array([float(participants)])
-            covariances = covariances[:, -1:, -1:]
-        elif method == "complete_case":
-            having = having[-1:]
+        if method != "fiml":
+            having = np.array([float(participants)]) if method == "nothing_missing" else having[-1:]
             covariances = covariances[:, -1:, -1:]
         if having[-1] < 1:
             return 0.0
@@ -110,7 +110,7 @@ class PowerAnalysis:
         )
 
     def size_for(self, method: str = "fiml") -> int | None:
-        """The fewest participants, in equal arms, who give the power; None past the limit."""
+        """Return the fewest participants, in equal arms, who give the power, or None if that is past the limit."""
         sizes = range(4, MOST_PARTICIPANTS + 1, 2)
         wanted = self.options.power or POWER
         place = bisect_left(sizes, True, key=lambda size: self.power_at(size, method) >= wanted)
@@ -147,7 +147,8 @@ class PowerAnalysis:
         replicates = self.options.replicates
         if replicates is None:
             replicates = min(CHECKS, int(CHECKED_VALUES / (self.participants * count + count**4)) // 100 * 100)
-            replicates *= replicates >= FEWEST_CHECKS
+            if replicates < FEWEST_CHECKS:
+                return None
         if not replicates:
             return None
         names = tuple(f"y{place}" for place in range(count if self.subset else 1))
@@ -158,7 +159,7 @@ class PowerAnalysis:
             loss.append(Loss(kind="dropout", share=self.dropout, strength=0))
         elif self.dropout:
             loss.append(Loss(kind="completely_at_random", share=self.dropout))
-        blueprint = SimulatedStudy(
+        study = SimulatedStudy(
             participants=self.participants,
             outcomes=names,
             visits=count // len(names),
@@ -166,7 +167,7 @@ class PowerAnalysis:
             correlation=tuple(map(tuple, self.covariance / np.outer(spread, spread))),
             missing=tuple(loss),
         )
-        simulator = two_arm_simulator(blueprint, {"confidence": 1 - self.options.alpha})
+        simulator = two_arm_simulator(study, {"confidence": 1 - self.options.alpha})
         by_arm = np.broadcast_to(self.covariances / np.outer(spread, spread), (2, count, count))
         simulator = replace(simulator, population=replace(simulator.population, covariances=by_arm))
         fiml = estimator("fiml", simulator.design, simulator.rows)

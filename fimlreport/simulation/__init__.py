@@ -1,1 +1,1 @@
-"""Simulated studies: from a given or a fitted model, losing values by a stated mechanism."""
+"""Simulated studies: their populations, their ways of losing values, and how each method does on them."""

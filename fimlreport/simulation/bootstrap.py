@@ -10,22 +10,24 @@ from fimlreport.simulation.budget import BUDGET, seconds_per_fit
 from fimlreport.simulation.simulator import batch_sizes
 from fimlreport.simulation.targets import Target
 
-USUAL, FEWEST = 1000, 100  # resamples
+USUAL = 1000  # resamples
+FEWEST = 100
 MATERIAL = 1.15  # a standard error that is too small by this factor takes 95% coverage down to 91%
 
 
 def affordable(target: Target) -> int:
-    """Resamples within the budget; zero where that leaves too few for a percentile."""
+    """Return the resamples that fit the budget, or zero where those are too few for a percentile."""
     count = min(USUAL, int(BUDGET / seconds_per_fit(target.model)) // 50 * 50)
     return count if count >= FEWEST else 0
 
 
-def _picks(people: Index, cluster: Index | None, size: int, rng: np.random.Generator) -> Index:
-    """(size, any): `people`, or their clusters, with replacement. Shorter rows end in -1."""
+def _resamples(people: Index, cluster: Index | None, size: int, rng: np.random.Generator) -> Index:
+    """Draw `size` rows of `people`, or of their clusters, with replacement. Shorter rows end in -1."""
     if cluster is None:
         return rng.choice(people, (size, len(people)))
     own = np.unique(cluster[people], return_inverse=True)[1]
-    times = rng.multinomial(count := own.max() + 1, np.full(count, 1 / count), size)[:, own]
+    count = own.max() + 1
+    times = rng.multinomial(count, np.full(count, 1 / count), size)[:, own]
     totals = times.sum(axis=1)
     picks = np.full((size, totals.max()), -1)
     picks[np.arange(totals.max()) < totals[:, None]] = np.repeat(np.tile(people, size), times.ravel())
@@ -33,9 +35,9 @@ def _picks(people: Index, cluster: Index | None, size: int, rng: np.random.Gener
 
 
 def bootstrap(target: Target, resamples: int) -> Bootstrap:
-    """Each resample takes whole participants or clusters, with their missing values, and is fitted afresh."""
+    """Refit resamples of whole participants or clusters, and set their percentile intervals beside the model's."""
     model = target.model
-    spec = target.model.design.panel.spec
+    spec = model.design.panel.spec
     y = model.values
     rng = np.random.default_rng(spec.seed)
     order = model.design.panel.canonical_order
@@ -45,9 +47,10 @@ def bootstrap(target: Target, resamples: int) -> Bootstrap:
     q = model.solution.y.shape[2]
     rows = model.solution.problem.data.x.shape[1]
     sizes = batch_sizes(resamples, max(len(people), 2 * q * rows), q)
-    picks = (_picks(people, model.design.panel.cluster, size, rng) for size in sizes)
+    picks = (_resamples(people, model.design.panel.cluster, size, rng) for size in sizes)
     draws = pd.DataFrame(np.concatenate([batch.resampled(y, each) for each in picks]))
-    low, high = (draws.quantile((1 + side * spec.confidence) / 2) for side in (-1, 1))
+    low = draws.quantile((1 - spec.confidence) / 2)
+    high = draws.quantile((1 + spec.confidence) / 2)
     table = target.estimates.assign(
         bootstrap_se=draws.std(), bootstrap_low=low, bootstrap_high=high, estimable=draws.count()
     )

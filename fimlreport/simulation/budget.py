@@ -10,7 +10,7 @@ OVERHEAD = 0.004  # of a step that is taken for one study alone
 
 
 def seconds_per_fit(model: JointModel) -> float:
-    """Of one member of a batch."""
+    """Estimate the time that it takes to fit the model to one study of a batch."""
     solution = model.solution
     _, n, q = solution.y.shape
     _, rows, p = solution.problem.data.x.shape
@@ -24,8 +24,8 @@ def seconds_per_fit(model: JointModel) -> float:
     return 1e-9 * float(work + 100 * scarcity**3 * (work + 2 * rows * pairs**2))
 
 
-def shared(costs: Mapping[tuple[str, ...], float], most: int) -> dict[str, int]:
-    """Replicates for the methods of each key, whose one replicate has that cost; none for those that do not fit.
+def share_budget(costs: Mapping[tuple[str, ...], float], most: int) -> dict[str, int]:
+    """Return the replicates of each key's methods, given the cost of one. Those that do not fit are left out.
 
     The first key has first claim, and then the cheapest. Each gets the fewest, and an equal part of what is left.
     """

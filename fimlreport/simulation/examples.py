@@ -13,6 +13,8 @@ from fimlreport.simulation.population import FeaturePopulation, Population
 
 @dataclass(frozen=True)
 class Example:
+    """An example's table and the keys of its study file."""
+
     columns: dict[str, list[Any]]  # None where missing
     keys: dict[str, Any]  # of its study file
     layers: dict[str, dict[str, list[Any]]] = field(default_factory=dict)  # further tables, by their layer

@@ -19,17 +19,15 @@ FEWEST_APART = 40  # participants in a group that has its own model of losing va
 
 
 def fitted_simulator(model: JointModel) -> StudySimulator:
-    """The study's own predictors, the fitted means and covariance, and the study's own ways of losing values."""
+    """Simulate from the study's own predictors, its fitted means and covariance, and its ways of losing values."""
     moments = Moments(model.means, model.covariances, model.group)
-    population = _population(model, moments, model.with_censored_drawn(model.values))
-    return StudySimulator(model.design, population, (_losses(model, population),))
+    return _simulator(model, _population(model, moments, model.with_censored_drawn(model.values)))
 
 
 def groupwise_simulator(model: JointModel) -> StudySimulator:
-    """The same with each group's own slopes and covariance, and with the shape of the study's residuals."""
+    """Simulate with each group's own slopes and covariance, and with the shape of the study's residuals."""
     y = model.with_censored_drawn(model.values)
-    population = _population(model, groupwise_moments(model, y), y).shaped_like(y)
-    return StudySimulator(model.design, population, (_losses(model, population),))
+    return _simulator(model, _population(model, groupwise_moments(model, y), y).shaped_like(y))
 
 
 def _population(model: JointModel, moments: Moments, y: Array) -> ResampledPopulation:
@@ -39,7 +37,7 @@ def _population(model: JointModel, moments: Moments, y: Array) -> ResampledPopul
         moments.covariances,
         moments.group,
         cluster=panel.cluster,
-        within=0 if panel.cluster is None else within_clusters(y - moments.means, panel.cluster),
+        within=0 if panel.cluster is None else intraclass_correlation(y - moments.means, panel.cluster),
         limits=Limits.of(model.design) if panel.censored else None,
         order=DrawOrder(panel.canonical_order, _slot_order(model)),
         two_values=two_values(panel),
@@ -47,7 +45,7 @@ def _population(model: JointModel, moments: Moments, y: Array) -> ResampledPopul
 
 
 def _slot_order(model: JointModel) -> Index:
-    """By visit, with any auxiliaries at the first; then from the most seen; then by name."""
+    """Order the slots by visit, with any auxiliaries at the first; then from the most seen; then by name."""
     design = model.design
     panel = model.design.panel
     stage = np.zeros(len(design.owner), np.intp)
@@ -71,8 +69,8 @@ class LossesByGroup:
         return lost
 
 
-def _losses(model: JointModel, population: ResampledPopulation) -> LossesByGroup:
-    """Small groups share one model, in which their predictors tell them apart."""
+def _simulator(model: JointModel, population: ResampledPopulation) -> StudySimulator:
+    """Give the population the study's ways of losing values. Small groups share one, told apart by their predictors."""
     assert population.group is not None
     people = population.order.participants
     slots = population.order.slots
@@ -81,14 +79,12 @@ def _losses(model: JointModel, population: ResampledPopulation) -> LossesByGroup
     group = np.where(np.bincount(group)[group] >= FEWEST_APART, group, -1)
     members = tuple(people[group == each] for each in np.unique(group))
     y = model.values[:, slots]
-    in_turn = np.arange(len(slots))
-    return LossesByGroup(
-        members, tuple(OwnPatterns.of(model.design.x[rows], y[rows], in_turn) for rows in members), slots
-    )
+    patterns = tuple(OwnPatterns.of(model.design.x[rows], y[rows]) for rows in members)
+    return StudySimulator(model.design, population, (LossesByGroup(members, patterns, slots),))
 
 
-def within_clusters(residuals: Array, cluster: Index) -> float:
-    """The correlation of two people's residuals (n, q) in one cluster and slot, over all such pairs."""
+def intraclass_correlation(residuals: Array, cluster: Index) -> float:
+    """Return the correlation of two people's residuals (n, q) in one cluster and slot, over all pairs."""
     seen = ~np.isnan(residuals)
     values = np.nan_to_num(residuals)
     values /= np.sqrt(np.maximum((values**2).sum(axis=0), 1e-300) / np.maximum(seen.sum(axis=0), 1))

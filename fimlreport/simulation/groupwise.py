@@ -1,4 +1,4 @@
-"""A richer model than the one that a study fits, so that simulating from it can show the fitted one wrong.
+"""A more general model than the one that a study fits, so that simulating from it can show the fitted one wrong.
 
 Each group of `focus` is fitted on its own, with an unstructured covariance. Part of how those fits differ from the
 study's is chance, and taking that for the truth would condemn sound studies. So each kind of difference keeps the
@@ -17,12 +17,15 @@ from fimlreport.engine.gaussian.problem import standardise
 from fimlreport.engine.gaussian.solution import fit
 from fimlreport.models.joint import JointModel
 
-MOST_SLOTS, MOST_FITS = 40, 12  # past these, a group's own fit would take much of the simulation's time
+MOST_SLOTS = 40  # past this, a group's own fit would take much of the simulation's time
+MOST_FITS = 12  # and so only the largest groups have one
 SPARE = 3  # participants with each pair of slots, beyond a group's coefficients and slots
 
 
 @dataclass(frozen=True)
 class GroupFit:
+    """One group's own means and covariance, with the number of parameters that each took."""
+
     means: Array  # (the group's participants, q)
     covariance: Array  # (q, q)
     coefficients: int
@@ -31,6 +34,8 @@ class GroupFit:
 
 @dataclass(frozen=True)
 class Moments:
+    """Each participant's means, and their group's covariance."""
+
     means: Array  # (n, q)
     covariances: Array  # (groups, q, q)
     group: Index  # (n,)
@@ -42,15 +47,15 @@ class Moments:
 
 
 def groupwise_moments(model: JointModel, y: Array) -> Moments:
-    """`y` (n, q) are the model's values, with a draw in any censored cell."""
+    """Move the model's moments toward each group's own. y (n, q) has a draw in any censored cell."""
     group = _groups(model)
     members = [group == place for place in range(group.max() + 1)]
     fitted = Moments(model.means, model.covariances[[model.group[rows][0] for rows in members]], group)
     sizes = np.bincount(group)
-    refitted = sizes > np.sort(np.append(sizes, np.zeros(MOST_FITS)))[-MOST_FITS - 1]
+    is_large = sizes > np.sort(np.append(sizes, np.zeros(MOST_FITS)))[-MOST_FITS - 1]
     fits = [
-        (_own_fit(model, y, rows) if refit else None) or _own_spread(y[rows], fitted.means[rows], covariance)
-        for rows, refit, covariance in zip(members, refitted, fitted.covariances, strict=True)
+        (_own_fit(model, y, rows) if large else None) or _own_spread(y[rows], fitted.means[rows], covariance)
+        for rows, large, covariance in zip(members, is_large, fitted.covariances, strict=True)
     ]
     own = Moments(fitted.means.copy(), np.array([each.covariance for each in fits]), group)
     for rows, each in zip(members, fits, strict=True):
@@ -77,12 +82,12 @@ def groupwise_moments(model: JointModel, y: Array) -> Moments:
 
 
 def _beyond_chance(statistic: float, df: int) -> float:
-    """The share of a difference to keep."""
+    """Return the share of a difference to keep, given its likelihood ratio statistic."""
     return 1 - max(df, 0) / statistic if statistic > max(df, 0) else 0.0
 
 
 def _groups(model: JointModel) -> Index:
-    """(n,): the levels of `focus`, or the thirds of a numeric one, within any groups that the model has."""
+    """Group the participants by the levels of `focus`, or by a numeric one's thirds, within the model's groups."""
     focus = model.design.panel.focus
     if focus is None or focus.scope != "participant" or (focus.levels is None and len(model.group_names) > 1):
         return np.unique(model.group, return_inverse=True)[1]
@@ -91,7 +96,7 @@ def _groups(model: JointModel) -> Index:
 
 
 def _own_fit(model: JointModel, y: Array, rows: Mask) -> GroupFit | None:
-    """None if the group's values cannot support it."""
+    """Fit one group on its own, or return None if its values cannot support that."""
     x = model.design.x[rows]
     used = np.asarray(model.used.any(axis=0))
     seen = model.used[rows][:, used].astype(float)
@@ -106,7 +111,7 @@ def _own_fit(model: JointModel, y: Array, rows: Mask) -> GroupFit | None:
 
 
 def _own_spread(y: Array, means: Array, covariance: Array) -> GroupFit:
-    """The fitted means and correlations, with the group's own variances. The fitted ones count as one more value."""
+    """Keep the fitted means and correlations, with the group's own variances. The fitted ones count as a value."""
     counts = np.count_nonzero(~np.isnan(y), axis=0)
     squares = np.nansum((y - means) ** 2, axis=0) / np.maximum(diagonal(covariance), 1e-300)
     stretch = np.sqrt((squares + 1) / np.maximum(counts, 1))

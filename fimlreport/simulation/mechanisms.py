@@ -12,11 +12,12 @@ Mechanism = Callable[[Array, np.random.Generator], Mask]
 
 
 def happens(rng: np.random.Generator, log_odds: Array) -> Mask:
+    """Draw whether each event happens, given its log odds."""
     return np.asarray(rng.random(log_odds.shape) < expit(log_odds))
 
 
 def lose(y: Array, mechanisms: Iterable[Mechanism], rng: np.random.Generator) -> Array:
-    """y with NaN wherever any of the mechanisms loses a value. Each sees the complete values."""
+    """Return y with NaN wherever any of the mechanisms loses a value. Each sees the complete values."""
     lost = np.zeros(y.shape, bool)
     for mechanism in mechanisms:
         lost |= mechanism(y, rng)
@@ -57,6 +58,8 @@ class Subset:
 
 @dataclass(frozen=True)
 class BelowLimit:
+    """Every value under its slot's limit goes missing."""
+
     limits: Array  # (q,); minus infinity where there is none
 
     def __call__(self, y: Array, rng: np.random.Generator) -> Mask:

@@ -21,6 +21,8 @@ SLOPE_PRECISION = 1.0  # of a normal prior on each slope per SD, so that chance 
 
 @dataclass(frozen=True)
 class BlockLoss:
+    """The logistic model of losing one block of slots, given the pattern so far."""
+
     slots: Index
     log_odds: Array  # (patterns so far,)
     columns: Index  # of [predictors, values]
@@ -30,19 +32,21 @@ class BlockLoss:
 
 @dataclass(frozen=True)
 class OwnPatterns:
+    """A mechanism that decides the blocks in turn, each by its own model."""
+
     x: Array  # (n, p)
     centre: Array  # (q,) stands in for a missing value; each pattern's own log odds take up the difference
     steps: tuple[BlockLoss, ...]
 
     @classmethod
-    def of(cls, x: Array, y: Array, stage: Index) -> Self:
-        """From a study's values y (n, q). Slots are decided by their `stage` (q,), then from the most seen."""
+    def of(cls, x: Array, y: Array) -> Self:
+        """Fit the mechanism to a study's features x (n, p) and values y (n, q), taking the slots in order."""
         missing = np.isnan(y)
         centre = np.nansum(y, axis=0) / np.maximum((~missing).sum(axis=0), 1)
         known = np.column_stack([x, np.where(missing, centre, y)])
         usable = list(range(1, x.shape[1]))
         blocks: dict[bytes, list[int]] = {}
-        for slot in np.lexsort([missing.sum(axis=0), stage]):
+        for slot in range(y.shape[1]):
             blocks.setdefault(missing[:, slot].tobytes(), []).append(slot)
         pattern = np.zeros(len(y), np.intp)
         steps = []
@@ -74,7 +78,7 @@ class OwnPatterns:
 
 
 def _observation_model(known: Array, event: Mask, pattern: Index) -> tuple[Array, Index, Array]:
-    """Each pattern's log odds; and the columns of `known` (n, k) that go most with `event`, with their slopes."""
+    """Return each pattern's log odds, the columns of `known` that go most with `event`, and their slopes."""
     counts = np.bincount(pattern)
     rate = np.bincount(pattern, event) / counts
     log_odds = logit(rate)

@@ -1,4 +1,4 @@
-"""Complete values: each participant's mean, plus correlated errors."""
+"""The distributions that complete values are drawn from, for one study and for a screen's features."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class Limits:
 
     @classmethod
     def of(cls, design: Design) -> Self:
-        """A study shows a limit only where a value is beyond it. Other values take their outcome's median limit."""
+        """Find a study's limits. It shows one only where a value is beyond it, so the rest take the median one."""
         panel = design.panel
         bounds = []
         for side in (1, -1):
@@ -44,53 +44,51 @@ class Limits:
         return cls(*bounds)
 
     def under(self, y: Array) -> Array:
-        """As `Panel.under`, for y (..., n, q)."""
+        """Return 1 where y (..., n, q) is under its limit, -1 where it is over, and 0 elsewhere."""
         return np.asarray(1.0 * (y <= self.lower) - (y >= self.upper) * (y > self.lower))
 
 
 @dataclass(frozen=True)
 class Population:
+    """The distribution of complete values: each participant's mean, plus errors with their group's covariance."""
+
     means: Array  # (n, q)
     covariances: Array  # (q, q), or (groups, q, q) with `group`
     group: Index | None = None  # (n,)
     errors: str = "normal"
     shared: float = 0  # the SD of a normal intercept for each participant, beyond `covariances`
-    cluster: Index | None = None  # (n,)
-    within: float = 0  # the correlation of two people's errors in one `cluster`
-    limits: Limits | None = None
 
     @cached_property
     def expected(self) -> Array:
-        """(n, q): the mean of what `draw` gives, before any limits."""
+        """The mean (n, q) of what `draw` gives, before any limits."""
         return self.means
 
     @property
     def sd(self) -> Array:
-        """(q,), in the first group."""
+        """Each slot's SD (q,) in the first group."""
         return np.asarray(np.sqrt(diagonal(self.covariances).reshape(-1, self.means.shape[1])[0] + self.shared**2))
 
     def draw(self, size: int, rng: np.random.Generator) -> Array:
-        """(size, n, q)."""
-        means = (
-            self.means + self.shared * rng.standard_normal((size, len(self.means), 1)) if self.shared else self.means
-        )
+        """Draw `size` complete studies (size, n, q)."""
+        means = self.means
+        if self.shared:
+            means = means + self.shared * rng.standard_normal((size, len(means), 1))
         noise = ERRORS[self.errors](rng, (size, *self.means.shape))
         roots = np.linalg.cholesky(self.covariances)
-        if self.cluster is not None:
-            common = rng.standard_normal((size, self.cluster.max() + 1, noise.shape[2]))[:, self.cluster]
-            noise = np.sqrt(1 - self.within) * noise + np.sqrt(self.within) * common
         if roots.ndim == 2 or len(roots) == 1:
             noise = noise @ roots.mT
         else:
             for place, root in enumerate(roots):
                 noise[:, self.group == place] = noise[:, self.group == place] @ root.T
-        noise += means
-        return noise.clip(self.limits.lower, self.limits.upper) if self.limits else noise
+        return np.asarray(noise + means)
 
 
 @dataclass(frozen=True)
 class FeaturePopulation:
-    """Levels are normal, and variances are scaled inverse chi-square, which is the prior that moderation takes."""
+    """A screen's features, which share participants and a model, but have their own levels and spreads.
+
+    Levels are normal, and variances are scaled inverse chi-square, which is the prior that moderation takes.
+    """
 
     typical: Population  # of a feature with no effect
     exposure: Array  # (n,) what the effects multiply
@@ -98,7 +96,7 @@ class FeaturePopulation:
     across: Sequence[Mechanism] = ()  # see the values themselves, so that faint features lose most
 
     def draw(self, effects: Array, rng: np.random.Generator) -> Array:
-        """(features, n, q) from `effects` (features, q), NaN where missing."""
+        """Draw the values (features, n, q) of features with these `effects` (features, q), NaN where missing."""
         means = self.typical.means
         count = len(effects)
         y = self.typical.draw(count, rng)

@@ -14,15 +14,16 @@ from scipy.special import ndtr
 
 from fimlreport.engine.arrays import Array, Index
 from fimlreport.engine.gaussian.conditional import Conditional
-from fimlreport.simulation.population import Population
+from fimlreport.simulation.population import Limits, Population
 
-FEWEST_OWN, FEWEST_SHARED = 30, 10  # errors to resample: in a group, and else in all groups; with fewer they are normal
+FEWEST_OWN = 30  # errors to resample in a group; with fewer, it takes those of all groups
+FEWEST_SHARED = 10  # and with fewer than this in all groups, errors are normal
 PILOT = 200_000  # participants drawn to find how far keeping chances within 0 and 1 moves the means
 
 
 @dataclass(frozen=True)
 class DrawOrder:
-    """Of participants and of slots, such that neither depends on the order of the table's rows or columns."""
+    """An order of participants and of slots that does not depend on that of the table's rows or columns."""
 
     participants: Index
     slots: Index
@@ -30,29 +31,29 @@ class DrawOrder:
 
 @dataclass(frozen=True, kw_only=True)
 class ResampledPopulation(Population):
-    """`covariances` is (groups, q, q). Where a binary value's chance is cut off, `expected` differs from `means`."""
+    """A fitted study's population. Where a binary value's chance is cut off, `expected` is not `means`."""
 
     order: DrawOrder
     two_values: dict[int, tuple[Array, Array]]  # each participant's lower and higher value, by binary slot
+    cluster: Index | None  # (n,)
+    within: float  # the correlation of two people's errors in one `cluster`
+    limits: Limits | None
     pools: tuple[tuple[Array | None, ...], ...] = ()  # sorted errors by group, then in `order`; None for normal ones
 
     def shaped_like(self, y: Array) -> Self:
-        """With the errors of the study's values y (n, q)."""
+        """Return this population with errors that are resampled from those of the study's values y (n, q)."""
         errors = []
         for rows, covariance, root in zip(self._members, self.covariances, self._roots, strict=True):
             completed = Conditional((y - self.means)[None, rows], covariance[None]).completed[0]
             whitened = np.linalg.solve(root, completed[:, self.order.slots].T)
-            errors.append(
-                [own[seen] for own, seen in zip(whitened, ~np.isnan(y[rows].T[self.order.slots]), strict=True)]
-            )
-        shared = [_pool(np.concatenate(each), FEWEST_SHARED) for each in zip(*errors, strict=True)]
-        pools = (
-            tuple(
-                common if len(own) < FEWEST_OWN else _pool(own, FEWEST_OWN)
-                for own, common in zip(each, shared, strict=True)
-            )
-            for each in errors
-        )
+            seen = ~np.isnan(y[rows].T[self.order.slots])
+            errors.append([own[kept] for own, kept in zip(whitened, seen, strict=True)])
+        shared = [_standardised(np.concatenate(each), FEWEST_SHARED) for each in zip(*errors, strict=True)]
+
+        def pool(own: Array, common: Array | None) -> Array | None:
+            return common if len(own) < FEWEST_OWN else _standardised(own, FEWEST_OWN)
+
+        pools = (tuple(map(pool, each, shared)) for each in errors)
         return replace(self, pools=tuple(pools))
 
     @cached_property
@@ -77,7 +78,7 @@ class ResampledPopulation(Population):
         return values.clip(self.limits.lower, self.limits.upper) if self.limits else values
 
     def _drawn(self, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        """Values (size, n, q), and the mean amount (n, q) by which cutting off chances moved them."""
+        """Return values (size, n, q), and the mean amount (n, q) by which cutting off chances moved them."""
         q = len(self.order.slots)
         slots = self.order.slots
         values = np.empty((size, *self.means.shape))
@@ -85,7 +86,7 @@ class ResampledPopulation(Population):
         common = None if self.cluster is None else rng.standard_normal((q, size, self.cluster.max() + 1))
         for place, (rows, root) in enumerate(zip(self._members, self._roots, strict=True)):
             errors = rng.standard_normal((q, size, len(rows)))
-            drift = np.zeros((q, len(rows)))
+            cut_off = np.zeros((q, len(rows)))
             if common is not None and self.cluster is not None:
                 errors = np.sqrt(1 - self.within) * errors + np.sqrt(self.within) * common[..., self.cluster[rows]]
             for step, slot in enumerate(slots):
@@ -95,18 +96,18 @@ class ResampledPopulation(Population):
                     possible = predicted.clip(low, high)
                     drawn = np.where(ndtr(-errors[step]) < (possible - low) / (high - low), high, low)
                     errors[step] = (drawn - predicted) / root[step, step]
-                    drift[step] = (possible - predicted).mean(axis=0) / root[step, step]
+                    cut_off[step] = (possible - predicted).mean(axis=0) / root[step, step]
                 else:
                     if self.pools and (pool := self.pools[place][step]) is not None:
                         errors[step] = pool.take((ndtr(errors[step]) * len(pool)).astype(np.intp), mode="clip")
                     drawn = predicted + root[step, step] * errors[step]
                 values[:, rows, slot] = drawn
-            moved[np.ix_(rows, slots)] = (root @ drift).T
+            moved[np.ix_(rows, slots)] = (root @ cut_off).T
         return values, moved
 
 
-def _pool(errors: Array, fewest: int) -> Array | None:
-    """In order, with a mean of 0 and a variance of 1."""
+def _standardised(errors: Array, fewest: int) -> Array | None:
+    """Return the errors in order, with a mean of 0 and a variance of 1; or None if they cannot serve."""
     if len(errors) < fewest or errors.std() < 1e-6:
         return None
     return np.sort((errors - errors.mean()) / errors.std())

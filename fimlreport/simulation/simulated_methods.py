@@ -16,11 +16,10 @@ from fimlreport.methods.imputation.sampler import Sampler
 from fimlreport.methods.registry import METHODS
 from fimlreport.models.joint import JointModel
 from fimlreport.notes import listed
-from fimlreport.simulation.budget import BUDGET, FEWEST, OVERHEAD, seconds_per_fit, shared
-from fimlreport.simulation.estimators import estimator, is_batched
+from fimlreport.simulation.budget import BUDGET, FEWEST, OVERHEAD, seconds_per_fit, share_budget
+from fimlreport.simulation.estimators import as_fits, estimator, is_batched
 from fimlreport.simulation.imputing import BatchImputation
 from fimlreport.simulation.simulator import StudySimulator
-from fimlreport.simulation.studies import as_fits
 from fimlreport.spec.groups import Imputation, Simulation
 from fimlreport.spec.methods import Simulated
 
@@ -30,31 +29,33 @@ PLAIN = ("complete_case", "available_case", "fiml")
 SLOW = "it would take too long for a default"
 
 
-def lacks(method: str, design: Design) -> str:
-    """Why simulated studies of this design cannot run a method, as a clause; or nothing."""
+def _obstacle(method: str, design: Design) -> str:
+    """Return a clause that says why simulated studies of this design cannot run a method, or nothing if they can."""
     panel = design.panel
     if method == "fiml_auxiliary" and not isinstance(design, AugmentedDesign):
         return "it needs a fitted study with usable 'auxiliary' columns and complete predictors"
     if obstacle := METHODS[method].obstacle(panel):
         return f"it needs {obstacle}"
     named = METHODS[method].simulated.columns(panel.spec)
-    if others := [
-        name for name in dict.fromkeys(named) if name not in (*panel.predictors, *panel.outcomes, "baseline")
-    ]:
+    held = (*panel.predictors, *panel.outcomes, "baseline")
+    if others := [name for name in dict.fromkeys(named) if name not in held]:
         return f"it goes by {listed(others)}, which the model does not hold"
     return ""
 
 
 def check_methods(design: Design, methods: Sequence[str]) -> None:
+    """Refuse any method that simulated studies of this design cannot run."""
     for name in methods or [""]:
         if name not in (choices := get_args(Simulated)):
             raise InputError(f"A simulation cannot try '{name}'; it takes {listed(choices, 12, 'or')}.")
-        if reason := lacks(name, design):
+        if reason := _obstacle(name, design):
             raise InputError(f"A simulation cannot try {name} here: {reason}.")
 
 
 @dataclass(frozen=True)
 class SimulatedMethods:
+    """The methods of a study's own simulation, with their replicates and estimators."""
+
     model: JointModel
     options: Simulation
     run: Sequence[str]  # the methods that the study reports
@@ -71,11 +72,13 @@ class SimulatedMethods:
         """The replicates of each method that is simulated. Those that run in one batch have as many as each other."""
         design = self.model.design
         asked = self.options.replicates
-        able = [name for name in self.wanted if not lacks(name, design)]
+        able = [name for name in self.wanted if not _obstacle(name, design)]
         batched = tuple(name for name in able if is_batched(name, design, design.panel.spec))
-        groups = [(name,) for name in able if name not in batched] + [batched] * bool(batched)
+        groups: list[tuple[str, ...]] = [(name,) for name in able if name not in batched]
+        if batched:
+            groups.append(batched)
         groups.sort(key=lambda names: (self.lead not in names, min(METHODS[name].lead_order for name in names)))
-        counts = shared({names: sum(map(self._seconds, names)) for names in groups}, USUAL)
+        counts = share_budget({names: sum(map(self._seconds, names)) for names in groups}, USUAL)
         if asked:
             slow = {name for name in able if METHODS[name].simulated.slow}
             unasked = set() if self.options.methods else slow - {self.lead}
@@ -85,17 +88,17 @@ class SimulatedMethods:
     @property
     def untried(self) -> dict[str, str]:
         """The reason, for each default method that is not simulated."""
-        return {name: lacks(name, self.model.design) or SLOW for name in self.wanted if name not in self.counts}
+        return {name: _obstacle(name, self.model.design) or SLOW for name in self.wanted if name not in self.counts}
 
     @property
     def imputations(self) -> int | None:
-        """Of each replicate; None where they are as in the study."""
+        """The number of imputations of each replicate, or None where that is chosen as in the study."""
         return None if self.options.methods else IMPUTATIONS
 
     def estimators(self, simulator: StudySimulator) -> dict[str, Estimator]:
         design = simulator.design
         rows = simulator.rows
-        spec = simulator.design.panel.spec
+        spec = design.panel.spec
         if self.imputations:
             spec = spec.model_copy(update={"imputation": Imputation(m=self.imputations)})
         found = {name: estimator(name, design, rows, spec) for name in self.counts}
@@ -110,15 +113,14 @@ class SimulatedMethods:
 
     @property
     def _imputes_at_once(self) -> bool:
-        """Where a chain takes no steps, the covariance has a structure or the study is large."""
+        """Whether one batch of chains can impute all the studies, as it can under a normal model with steps."""
         model = self._sampler.model
-        same = (
-            model.y.shape[1] == len(self.model.design.owner) and model.start.converged and not model.goes_beyond_normal
-        )
+        same_slots = model.y.shape[1] == len(self.model.design.owner)
+        same = same_slots and model.start.converged and not model.goes_beyond_normal
         return bool(self.imputations and same and self._sampler.steps and not self.model.design.panel.censored)
 
     def _seconds(self, method: str) -> float:
-        """Of one replicate."""
+        """Estimate the time that a method takes on one replicate."""
         design = self.model.design
         fit = seconds_per_fit(self.model)
         panel = design.panel
@@ -135,7 +137,7 @@ class SimulatedMethods:
             cells = np.count_nonzero(panel.under, axis=1)
             fit = 3 * fit + float(5e-5 * cells.sum() + 2e-4 * cells[cells > 2].sum())
         if method != "mi":
-            return OVERHEAD + fit + 5e-8 * n * (p * q) ** 2 * bool(panel.spec.cluster)
+            return OVERHEAD + fit + (5e-8 * n * (p * q) ** 2 if panel.spec.cluster else 0)
         if FEWEST * fit > BUDGET:  # not worth a fit to find out
             return fit
         steps = self._sampler.steps + 1

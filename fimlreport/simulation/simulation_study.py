@@ -11,6 +11,7 @@ from fimlreport.results.estimates import KEYS, Label
 from fimlreport.results.simulation import AT_RANDOM, DEPARTURE, LeftOut, OwnPerformance
 from fimlreport.results.thresholds import falls_short
 from fimlreport.simulation.fitted import groupwise_simulator
+from fimlreport.simulation.resampled import ResampledPopulation
 from fimlreport.simulation.simulated_methods import SLOW, SimulatedMethods
 from fimlreport.simulation.simulator import Replicates
 from fimlreport.simulation.targets import Target
@@ -18,7 +19,7 @@ from fimlreport.spec.groups import Simulation
 
 
 def own_performance(target: Target, options: Simulation, run: Sequence[str], lead: str) -> OwnPerformance | LeftOut:
-    """`run` are the methods that the study reports, and `lead` is the one that it leads with."""
+    """Simulate the methods that the study has `run`, and return their performance under both assumptions."""
     simulated = SimulatedMethods(target.model, options, run, lead)
     if not (counts := simulated.counts):
         return LeftOut(f"{SLOW}; 'simulation: {{replicates: 200}}' runs it")
@@ -35,21 +36,21 @@ def own_performance(target: Target, options: Simulation, run: Sequence[str], lea
     ).merge(target.estimates[KEYS])
     table = table[["assumption", *table.columns.drop("assumption")]]
     leading = _worst_shortfall(table, lead, simulator.design.panel) or target.rows.labels[target.leading()]
-    return OwnPerformance(
-        table, leading, replicates, simulated.untried, simulated.imputations, simulator.population.within
-    )
+    assert isinstance(simulator.population, ResampledPopulation)
+    within = simulator.population.within
+    return OwnPerformance(table, leading, replicates, simulated.untried, simulated.imputations, within)
 
 
 def _worst_shortfall(table: pd.DataFrame, lead: str, panel: Panel) -> Label | None:
-    """The effect whose interval by the lead method holds least often, if that is beyond chance for so many effects."""
+    """Find the effect whose interval by the lead method holds least often, if that is beyond chance."""
     own = table[(table["method"] == lead) & (table["assumption"] == AT_RANDOM)]
     short = own[falls_short(own, panel.spec.confidence, len(own))].sort_values(["coverage", *KEYS])
     return next(short[KEYS].itertuples(index=False, name=None), None)
 
 
 def _sides(panel: Panel, term: str) -> dict[str, Mask]:
-    """The groups that `term` compares, each (n or 1, visits or 1), by a phrase that names it."""
-    if (focus := panel.focus) is None or len(focus.levels or "..") < 2:
+    """Return the groups that `term` compares, each (n or 1, visits or 1), by a phrase that names it."""
+    if (focus := panel.focus) is None or (focus.levels and len(focus.levels) < 2):
         return {"": np.ones((1, 1), bool)}
     if focus.levels is None:
         above = focus.values > np.nanmean(focus.values)
@@ -60,7 +61,7 @@ def _sides(panel: Panel, term: str) -> dict[str, Mask]:
 
 
 def _departures(done: Replicates, departure: float) -> pd.DataFrame:
-    """For each effect: the group whose missing values matter most, their `shift` in SDs, and the `truth` after it.
+    """Find each effect's group whose missing values matter most, their `shift` in SDs, and the `truth` after it.
 
     The shift is signed to weaken the effect. The observed values stay as they were, so the same fits serve.
     """
@@ -68,7 +69,7 @@ def _departures(done: Replicates, departure: float) -> pd.DataFrame:
     found = []
     panel = simulator.design.panel
     population = simulator.population
-    q = len(simulator.narrow.owner)
+    q = len(simulator.outcome_design.owner)
     spread = np.sqrt(diagonal(population.covariances))[population.group, :q]
     moved = (done.lost[:, :q] * spread * panel.due).reshape(len(spread), len(panel.outcomes), -1)
     slopes: dict[str, Array] = {}

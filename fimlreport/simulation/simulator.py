@@ -24,37 +24,40 @@ BATCH_NUMBERS = 400_000  # in a batch's largest array; more fall out of the proc
 
 
 def batch_sizes(total: int, participants: int, slots: int) -> Iterator[int]:
-    """They depend on the study's shape alone, so a seed always gives the same draws."""
+    """Split `total` studies into batches by the study's shape alone, so that a seed always gives the same draws."""
     most = max(1, BATCH_NUMBERS // max(participants * slots, slots**4 // 16))
     return (min(most, total - start) for start in range(0, total, most))
 
 
 @dataclass(frozen=True)
 class StudySimulator:
-    design: Design  # a widened one draws the auxiliaries too
+    """A data-generating mechanism, with the effects that it is about and their true values."""
+
+    design: Design  # an augmented one draws the auxiliaries too
     population: Population
     mechanisms: tuple[Mechanism, ...]
 
     @property
-    def narrow(self) -> Design:
+    def outcome_design(self) -> Design:
         return outcome_design(self.design).with_own_slopes(())
 
     @cached_property
     def rows(self) -> Rows:
         """The `focus` effects, at the last visit if there are visits."""
-        return last_focus_rows(self.design.panel, model_rows(self.narrow))
+        return last_focus_rows(self.design.panel, model_rows(self.outcome_design))
 
     def effects_of(self, values: Array) -> Array:
-        """(c,): `rows` by least squares on complete values (n, q)."""
-        own = values[None, :, : len(self.narrow.owner)]
-        return np.asarray(self.rows.contrasts @ standardise(own, self.narrow.x[None], self.narrow.ties).origin[0])
+        """Estimate `rows` (c,) by least squares on complete values (n, q)."""
+        design = self.outcome_design
+        own = values[None, :, : len(design.owner)]
+        return np.asarray(self.rows.contrasts @ standardise(own, design.x[None], design.ties).origin[0])
 
     @cached_property
     def truth(self) -> Array:
         return self.effects_of(self.population.expected)
 
     def batches(self, replicates: int, seed: int) -> Iterator[Array]:
-        """Studies (B, n, q), NaN where missing."""
+        """Yield batches of simulated studies (B, n, q), NaN where missing."""
         rng = np.random.default_rng(seed)
         for size in batch_sizes(replicates, *self.population.means.shape):
             yield lose(self.population.draw(size, rng), self.mechanisms, rng)
@@ -62,7 +65,7 @@ class StudySimulator:
     def run(
         self, estimators: Mapping[str, Estimator], replicates: int, seed: int, fewer: Mapping[str, int] | None = None
     ) -> "Replicates":
-        """A method in `fewer` runs on only so many of the first studies."""
+        """Apply every estimator to the same simulated studies. One in `fewer` runs on only so many of the first."""
         waiting = dict.fromkeys(estimators, replicates) | dict(fewer or {})
         found = {name: list[Tested]() for name in estimators}
         lost = np.zeros(self.population.means.shape)
@@ -76,20 +79,24 @@ class StudySimulator:
 
 
 def _share_mcse(share: ArrayLike, count: ArrayLike) -> Array:
-    """None or all of the replicates is no proof of 0% or 100%, so those count as one short of it."""
-    share, count = np.asarray(share, float), np.asarray(count, float)
+    """Return a share's Monte Carlo standard error. None or all of the replicates counts as one short of that."""
+    share = np.asarray(share, float)
+    count = np.asarray(count, float)
     return np.asarray(np.sqrt(np.maximum(share * (1 - share), (count - 1) / count**2) / count))
 
 
 @dataclass(frozen=True)
 class Replicates:
+    """Each method's estimates in every simulated study."""
+
     simulator: StudySimulator
     tested: dict[str, Tested]  # (replicates, c) by method
     lost: Array  # (n, q) how often each value was missing
 
     def performance(self, truth: Array | None = None) -> pd.DataFrame:
-        """A row for each method and effect. A `_mcse` column is the Monte Carlo standard error of the one before it.
+        """Return a row of performance measures for each method and effect (Morris, White and Crowther 2019).
 
+        A `_mcse` column is the Monte Carlo standard error of the one before it.
         Bias and coverage are among the replicates that gave an estimate. One that gave none counts against power.
         """
         simulator = self.simulator

@@ -15,15 +15,18 @@ KEPT = (
 
 
 def as_table(panel: Panel, y: Array) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """The panel's predictors with the values y (n, q), all on the scale that is analysed, under new ids."""
+    """Return a table of the panel's predictors and the values y (n, q), on the analysed scale, and its keys."""
     spec = panel.spec
-    n, visits = (len(y), len(panel.times))
+    n = len(y)
+    visits = len(panel.times)
     keys = {key: value for key, value in spec.keys().items() if key in KEPT}
     columns: dict[str, Any] = {spec.id or "id": np.repeat([f"SIM{number:03}" for number in range(1, n + 1)], visits)}
     keys |= {"id": spec.id or "id", "outcomes": list(panel.outcomes), "categorical": {}}
     if spec.time:
         columns[spec.time] = np.tile(panel.visits, n)
-        keys |= {"time": spec.time} | ({"visits": list(panel.visits)} if panel.ordered else {})
+        keys["time"] = spec.time
+        if panel.ordered:
+            keys["visits"] = list(panel.visits)
     for name in dict.fromkeys([*panel.predictors, *filter(None, [spec.covariance_by])]):
         variable = panel.variables[name]
         values = columns[name] = np.broadcast_to(variable.values, (n, visits)).ravel()
@@ -38,7 +41,7 @@ def as_table(panel: Panel, y: Array) -> tuple[pd.DataFrame, dict[str, Any]]:
 
 
 def as_screen_table(panel: Panel, y: Array) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """The same for features y (features, n, q), with a column `outcome.F1`... for each of them."""
+    """Return a table of features y (features, n, q), in columns such as `outcome.F1`, and its keys."""
     table, keys = as_table(panel, y[0])
     names = [f"{outcome}.F{number}" for outcome in panel.outcomes for number in range(1, len(y) + 1)]
     values = _by_visit(y, len(panel.times)).transpose(1, 2, 0).reshape(len(table), -1)
@@ -47,5 +50,5 @@ def as_screen_table(panel: Panel, y: Array) -> tuple[pd.DataFrame, dict[str, Any
 
 
 def _by_visit(y: Array, visits: int) -> Array:
-    """(..., n, outcomes x visits) to (..., n x visits, outcomes)."""
+    """Reshape (..., n, outcomes x visits) to (..., n x visits, outcomes)."""
     return y.reshape(*y.shape[:-1], -1, visits).swapaxes(-1, -2).reshape(*y.shape[:-2], y.shape[-2] * visits, -1)

@@ -17,7 +17,7 @@ from fimlreport.results.estimates import estimates_table
 
 
 def last_focus_rows(panel: Panel, rows: Rows) -> Rows:
-    """The `focus` rows at each outcome's last measured visit, or at every visit if those have no order."""
+    """Return the `focus` rows at each outcome's last measured visit, or at every visit if those have no order."""
     measured = [panel.slots[slot] for slot in np.flatnonzero(panel.seen.any(axis=0))]
     slots = set(dict(measured).items() if panel.ordered else measured)
     terms = focus_terms(panel)
@@ -34,24 +34,34 @@ class Target:
 
     @classmethod
     def of(cls, fiml: Fiml) -> Self:
-        """With an incomplete predictor, this is the model of those who have every predictor."""
+        """Take the target from a fit. With an incomplete predictor, it is the model of those who lack none."""
         model = fiml.model if fiml.panel.lacking else fiml.joint
         rows = last_focus_rows(fiml.panel, fiml.rows)
         wide = rows.padded(model.design)
         inference = Inference(model, fiml.inference.standard_errors, fiml.inference.degrees_of_freedom)
-        tested, lost = inference.test(wide), inference.missing_information(wide)
+        tested = inference.test(wide)
         table = estimates_table(
-            fiml.panel, "", rows.labels, **vars(tested), n=0, n_observed=rows.slot, fraction_missing_information=lost
+            fiml.panel,
+            "",
+            rows.labels,
+            estimate=tested.estimate,
+            variance=tested.variance,
+            df=tested.df,
+            n=0,
+            n_observed=rows.slot,
+            fraction_missing_information=inference.missing_information(wide),
         )
         estimable = table["estimate"].notna().to_numpy()
         table = table[estimable].drop(columns=["method", "n", "n_observed"]).reset_index(drop=True)
         return cls(model, rows.take(estimable), table)
 
     def leading(self, outcome: str | None = None, term: str | None = None) -> int:
-        """The place of the effect that has lost most information, among those that fit `outcome` and `term`."""
+        """Return the place of the effect that has lost most information, among those that fit `outcome` and `term`."""
         table = self.estimates
         for key, value in (("outcome", outcome), ("term", term)):
-            if value is not None and value not in (choices := list(table[key].unique())):
+            if value is None:
+                continue
+            if value not in (choices := list(table[key].unique())):
                 raise InputError(f"The {key} cannot be '{value}'; it takes {listed(choices, 12, 'or')}.")
-            table = table if value is None else table[table[key] == value]
+            table = table[table[key] == value]
         return int(table.index[int(table["fraction_missing_information"].round(6).argmax())])

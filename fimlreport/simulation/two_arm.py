@@ -1,6 +1,7 @@
-"""The simulator of a blueprint: a two-arm study with a given model."""
+"""The simulator of a two-arm study whose model the user states."""
 
 from collections.abc import Callable, Iterator, Mapping
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ PILOT = 20_000  # participants in the fixed sample that sets each mechanism's in
 
 
 def covariance_of(plan: SimulatedStudy) -> Array:
-    """(q, q), through the visits of one outcome and then of the next."""
+    """Return the covariance (q, q), through the visits of one outcome and then of the next."""
     visit = np.tile(np.arange(plan.visits), len(plan.outcomes))
     if isinstance(plan.correlation, tuple):
         if [len(row) for row in plan.correlation] != [len(visit)] * len(visit):
@@ -39,21 +40,22 @@ def covariance_of(plan: SimulatedStudy) -> Array:
 
 
 def study_keys(plan: SimulatedStudy) -> dict[str, Any]:
-    """Those that describe a simulated table."""
+    """Return the study keys that describe a simulated table."""
     keys = {"id": "id", "outcomes": list(plan.outcomes), "predictors": list(_predictors(plan))}
     visits = {"time": "visit", "visits": list(range(1, plan.visits + 1))} if plan.visits > 1 else {}
     return keys | {"categorical": {"arm": list(ARMS)}} | visits
 
 
 def _predictors(plan: SimulatedStudy) -> dict[str, Array]:
-    """The arms alternate. Ages are normal quantiles, in an order that is the same in every replicate."""
+    """Return alternating arms and, if age has an effect, normal quantiles in an order that never changes."""
     n = plan.participants
     age = np.random.default_rng(0).permutation(ndtri((np.arange(n) + 0.5) / n))
     return {"arm": np.resize(np.array([0, 1], np.float64), n)} | ({} if plan.age_effect is None else {"age": age})
 
 
 def _population(plan: SimulatedStudy, effect: Array | float) -> Population:
-    covariance, predictors = covariance_of(plan), _predictors(plan)
+    covariance = covariance_of(plan)
+    predictors = _predictors(plan)
     means: Array = plan.mean + predictors["arm"][:, None] * np.broadcast_to(effect, len(covariance))
     if plan.age_effect:
         means += plan.age_effect * predictors["age"][:, None]
@@ -62,28 +64,31 @@ def _population(plan: SimulatedStudy, effect: Array | float) -> Population:
 
 
 def two_arm_screen(plan: SimulatedStudy, sizes: Array, seed: int) -> Array:
-    """(features, n, q). Each feature's effect is the blueprint's times its entry in `sizes` (features,)."""
+    """Draw a screen (features, n, q). A feature's effect is the stated one times its entry in `sizes`."""
     typical = _population(plan, 0)
     predictors = _predictors(plan)
-    count = -(-PILOT // plan.participants)
+    count = ceil(PILOT / plan.participants)
     effects = np.outer(sizes, np.broadcast_to(plan.effect, typical.sd.shape))
     rng = np.random.default_rng(0)
     one = typical.draw(count, rng)
     many = FeaturePopulation(typical, predictors["arm"]).draw(np.zeros((max(count, 1000), len(typical.sd))), rng)
-    within, across = list[Mechanism](), list[Mechanism]()
+    within: list[Mechanism] = []
+    across: list[Mechanism] = []
     for loss in plan.missing:
-        own, pilot = (across, many) if loss.kind in ("not_at_random", "below_limit") else (within, one)
-        own += _mechanisms(plan, loss, predictors, pilot)
+        if loss.kind in ("not_at_random", "below_limit"):
+            across += _mechanisms(plan, loss, predictors, many)
+        else:
+            within += _mechanisms(plan, loss, predictors, one)
     return FeaturePopulation(typical, predictors["arm"], within, across).draw(effects, np.random.default_rng(seed))
 
 
 def two_arm_simulator(plan: SimulatedStudy, keys: Mapping[str, Any]) -> StudySimulator:
-    """`keys` are further study keys, which say how each simulated study is analysed."""
+    """Build the simulator. `keys` are further study keys, which say how each simulated study is analysed."""
     sizes.check_size(plan.participants, len(plan.outcomes), plan.visits)
     population = _population(plan, np.array(plan.effect))
     predictors = _predictors(plan)
     n = plan.participants
-    pilot = population.draw(-(-PILOT // n), np.random.default_rng(0))
+    pilot = population.draw(ceil(PILOT / n), np.random.default_rng(0))
 
     columns = {"id": np.arange(1, n + 1), **predictors, "arm": np.array(ARMS)[population.group]}
     table = pd.DataFrame({name: np.repeat(values, plan.visits) for name, values in columns.items()})
@@ -96,17 +101,14 @@ def two_arm_simulator(plan: SimulatedStudy, keys: Mapping[str, Any]) -> StudySim
     return StudySimulator(design, population, tuple(mechanisms))
 
 
-def _intercept(share: float, lost: Callable[[float], Array], near: float = 0) -> float:
-    """The log odds at which the mean of `lost` is `share`."""
+def _intercept(share: float, lost: Callable[[float], Array], linear: Array) -> float:
+    """Find the log odds at which the mean of `lost` is `share`, searching about those that cancel `linear`."""
+    near = -float(np.round(linear.mean(), -2))
     return float(brentq(lambda log_odds: lost(log_odds).mean() - share, near - 500, near + 500, xtol=1e-4))
 
 
-def _offset(linear: Array) -> float:
-    """Roughly what cancels `linear`, for values that lie many SDs from zero."""
-    return -float(np.round(linear.mean(), -2))
-
-
 def _mechanisms(plan: SimulatedStudy, loss: Loss, predictors: dict[str, Array], pilot: Array) -> Iterator[Mechanism]:
+    """Yield the mechanisms of one kind of loss, tuned so that they lose the stated share of the `pilot` studies."""
     visits = plan.visits
     q = pilot.shape[2]
     firsts = [plan.outcomes.index(name) * visits for name in loss.outcomes or plan.outcomes[1:] or plan.outcomes]
@@ -116,7 +118,7 @@ def _mechanisms(plan: SimulatedStudy, loss: Loss, predictors: dict[str, Array], 
     if loss.kind == "dropout":
         slope = loss.strength / pilot[..., 0].std()
         linear = slope * pilot[..., : visits - 1]
-        start = _intercept(loss.share, lambda a: 1 - expit(-a - linear).prod(axis=2), _offset(linear))
+        start = _intercept(loss.share, lambda a: 1 - expit(-a - linear).prod(axis=2), linear)
         yield Dropout(visits, start, slope)
     elif loss.kind == "below_limit":
         yield BelowLimit(np.where(np.isin(np.arange(q), slots), np.quantile(pilot, loss.share, axis=(0, 1)), -np.inf))
@@ -137,10 +139,10 @@ def _mechanisms(plan: SimulatedStudy, loss: Loss, predictors: dict[str, Array], 
 
 def _by_predictor(slots: list[int], loss: Loss, values: Array) -> Lost:
     linear = loss.strength * values / values.std()
-    return Lost(slots, _intercept(loss.share, lambda a: expit(a + linear)) + linear)
+    return Lost(slots, _intercept(loss.share, lambda a: expit(a + linear), linear) + linear)
 
 
 def _by_value(slots: list[int], loss: Loss, given: int, pilot: Array) -> Lost:
-    slope = (loss.kind != "completely_at_random") * loss.strength / pilot[..., given].std()
+    slope = 0 if loss.kind == "completely_at_random" else loss.strength / pilot[..., given].std()
     linear = slope * pilot[..., given]
-    return Lost(slots, _intercept(loss.share, lambda a: expit(a + linear), _offset(linear)), given, slope)
+    return Lost(slots, _intercept(loss.share, lambda a: expit(a + linear), linear), given, slope)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from fimlreport import InputError, Simulator, Study
-from fimlreport.simulation.budget import BUDGET, FEWEST, shared
+from fimlreport.simulation.budget import BUDGET, FEWEST, share_budget
 from fimlreport.simulation.fitted import fitted_simulator
 from fimlreport.simulation.simulated_methods import SimulatedMethods
 from fimlreport.spec.groups import Simulation
@@ -34,7 +34,7 @@ def test_every_method_is_simulated_by_default(shape):
 
 @given(st.lists(st.floats(1e-5, 0.2), min_size=1, max_size=5))
 def test_the_budget_holds_and_the_first_method_has_first_claim(seconds):
-    counts = shared({(str(place),): each for place, each in enumerate(seconds)}, 300)
+    counts = share_budget({(str(place),): each for place, each in enumerate(seconds)}, 300)
     assert sum(count * seconds[int(name)] for name, count in counts.items()) <= BUDGET + 1e-9
     assert all(FEWEST <= count <= 300 for count in counts.values())
     assert ("0" in counts) == bool(counts) == (FEWEST * seconds[0] <= BUDGET)

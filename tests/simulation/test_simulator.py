@@ -74,7 +74,7 @@ def test_own_patterns_are_only_the_studys(seed, slots, missing):
     rng = np.random.default_rng(seed)
     x, y = np.column_stack([np.ones(60), rng.normal(size=60)]), rng.normal(size=(21, 60, slots))
     y[0][rng.random((60, slots)) < missing] = np.nan
-    lost = OwnPatterns.of(x, y[0], np.zeros(slots, int))(y[1:], rng)
+    lost = OwnPatterns.of(x, y[0])(y[1:], rng)
     assert set(map(tuple, lost.reshape(-1, slots))) <= set(map(tuple, np.isnan(y[0])))
     np.testing.assert_allclose(lost.mean(axis=(0, 1)), np.isnan(y[0]).mean(axis=0), atol=0.08)
 

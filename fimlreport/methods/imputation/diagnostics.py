@@ -49,7 +49,7 @@ def chain_drift(imputations: Imputations) -> pd.DataFrame:
     """Return how far the mean of each slot's imputed values moved in the chains' second half, in SDs between chains."""
     model = imputations.model
     trace = imputations.trace
-    filled = (model.missing.any(axis=0) & ~model.unidentified.any(axis=0))[: len(model.panel.slots)]
+    filled = np.asarray(model.missing.any(axis=0) & ~model.unidentified.any(axis=0))[: len(model.panel.slots)]
     slots = np.flatnonzero(filled & (imputations.sampler.steps > 1))
     moves = (trace[:, -1] - trace[:, trace.shape[1] // 2])[:, slots]
     spread = trace[:, -1, slots].std(axis=0, ddof=1)
