@@ -60,7 +60,7 @@ def _over(name: str, count: int, panel: Panel) -> Structure:
     if name == "factor":
         if panel.spec.factors >= count:
             raise InputError(f"'factors' must be fewer than the {count} values that they tie together.")
-        return structures.Factor(count, panel.spec.factors)
+        return structures.FactorAnalytic(count, panel.spec.factors)
     if needs_order(name):
         require_order(panel.ordered, panel.visits, f"covariance: {name}")
     if name not in TIMED:

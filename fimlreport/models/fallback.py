@@ -60,7 +60,8 @@ def step_down(
     dependent = defaultdict(list)
 
     def blank_dependent(solution: Solution, members: Index) -> bool:
-        found = {members[each]: exact_dependence(solution, each) for each in np.flatnonzero(~solution.converged)}
+        failed = np.flatnonzero(~solution.converged).tolist()
+        found = {members[each]: exact_dependence(solution, each) for each in failed}
         for member, slots in found.items():
             if slots:
                 dependent[int(member)].append(slots)

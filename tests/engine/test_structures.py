@@ -11,7 +11,7 @@ ALL = [
     *(family(4, heterogeneous) for family in FAMILIES for heterogeneous in (False, True)),
     s.SpatialExponential(TIMES),
     s.RandomSlopes(TIMES),
-    s.Factor(5, 2),
+    s.FactorAnalytic(5, 2),
     s.diagonal_only(3),
     s.Crossed(2, s.Autoregressive(3, True)),
     s.by_group(s.Toeplitz(3), 2),

@@ -2,7 +2,7 @@
 
 from fimlreport.engine.covariance.base import Structure
 from fimlreport.engine.covariance.crossed import Crossed
-from fimlreport.engine.covariance.general import Factor, FreeEntries, Known, diagonal_only, unstructured
+from fimlreport.engine.covariance.general import FactorAnalytic, FreeEntries, Known, diagonal_only, unstructured
 from fimlreport.engine.covariance.grouped import SharedRegression, by_group
 from fimlreport.engine.covariance.visits import (
     AnteDependence,
@@ -18,7 +18,7 @@ __all__ = [
     "Autoregressive",
     "CompoundSymmetry",
     "Crossed",
-    "Factor",
+    "FactorAnalytic",
     "FreeEntries",
     "Known",
     "RandomSlopes",

@@ -61,7 +61,7 @@ class Known(Structure):
         return np.tile(self.deviations, (len(variance), 1))
 
 
-class Factor(Structure):
+class FactorAnalytic(Structure):
     """L L' + diag(u^2), for loadings L (q, factors). The parameters are L, row by row, then u.
 
     Rotations of L change nothing, and are left free: the optimiser allows flat directions.

@@ -117,13 +117,14 @@ def standardise(y: Array, x: Array, ties: Array | None = None, group: Index | No
     from_standard = np.diag(1 / x_scale)
     from_standard[0, 1:] = -(x_centre / x_scale)[1:]
 
+    # Least squares needs X'X among those who have each slot, and X'y.
     by_group = np.zeros((size, groups, q, p * p))
     for rows in data.groups.chunks(size * p * p):
         by_group[:, data.groups.of(rows)] += data.seen[:, rows].mT @ outer(data.x[:, rows], data.x[:, rows])
     moments = by_group.sum(axis=1).reshape(size, q, p, p)
     cross = data.x.mT @ data.y
     floor = COLLINEAR * np.maximum(data.participants, 1)
-    if ties is None:
+    if ties is None:  # each slot has a regression of its own
         inverses, independent = generalised_inverse(moments, floor[:, None])
         fitted = (inverses @ cross.mT[..., None])[..., 0].mT
         basis = None
@@ -134,7 +135,7 @@ def standardise(y: Array, x: Array, ties: Array | None = None, group: Index | No
         raw = from_standard @ fitted
         raw[:, 0] += first
         origin = raw.reshape(size, -1)
-    else:
+    else:  # the slots share one regression, in an orthonormal basis of the ties
         flat, triangle = orthonormalise((np.linalg.inv(from_standard) @ ties.reshape(p, -1)).reshape(p * q, -1))
         by_slot = flat.reshape(p, q, -1).swapaxes(0, 1)
         gram = flat.T @ (moments @ by_slot).swapaxes(1, 2).reshape(size, p * q, -1)
@@ -147,6 +148,7 @@ def standardise(y: Array, x: Array, ties: Array | None = None, group: Index | No
         to_raw = np.broadcast_to(np.linalg.inv(triangle), inverse.shape)
         origin = (to_raw @ beta)[..., 0]
 
+    # From here on the data are the residuals, so the likelihood's coefficients are small corrections.
     total = np.einsum("brq,brq->bq", data.y, data.y)
     data.y[...] -= (data.x @ fitted) * data.seen
     squares = np.einsum("brq,brq->bq", data.y, data.y)

@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 from scipy.special import chdtrc, fdtrc
 
-from fimlreport.engine.arrays import Array, Mask, diagonal, quadratic
-from fimlreport.engine.linalg.batched import generalised_inverse
+from fimlreport.engine.arrays import Array, Mask, quadratic
+from fimlreport.engine.linalg.batched import scaled_inverse
 from fimlreport.engine.linalg.collinearity import COLLINEAR
 
 
@@ -30,10 +30,8 @@ class JointTest:
 def wald(estimates: Array, covariance: Array) -> tuple[Array, Mask]:
     """Return Wald's statistic (B,) that the known `estimates` (B, k) are zero, and which of those are independent."""
     known = ~np.isnan(estimates)
-    se = np.sqrt(np.where(known, diagonal(covariance), 1))
-    correlation = np.where(known[:, :, None] & known[:, None], covariance / (se[:, :, None] * se[:, None]), 0)
-    inverse, kept = generalised_inverse(correlation, COLLINEAR)
-    return quadratic(np.nan_to_num(estimates / se)[:, None], inverse)[:, 0], kept
+    inverse, kept = scaled_inverse(np.where(known[:, :, None] & known[:, None], covariance, 0), COLLINEAR)
+    return quadratic(np.nan_to_num(estimates)[:, None], inverse)[:, 0], kept
 
 
 def pooled_df(dfs: Array) -> float:

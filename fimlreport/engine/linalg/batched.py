@@ -83,6 +83,18 @@ def generalised_inverse(matrices: Array, floor: Array | float) -> tuple[Array, M
     return np.moveaxis(stack, (0, 1), (-2, -1)), np.moveaxis(pivots, 0, -1) > 0
 
 
+def scaled_inverse(matrices: Array, tolerance: float, squares: Array | None = None) -> tuple[Array, Mask]:
+    """Apply `generalised_inverse` to columns in any units, each with a floor of `tolerance` times its own square.
+
+    The `squares` (..., k) are the diagonal unless they are given.
+    """
+    squares = diagonal(matrices) if squares is None else squares
+    lengths = np.sqrt(np.where(squares > 0, squares, 1))
+    scale = lengths[..., :, None] * lengths[..., None, :]
+    inverse, kept = generalised_inverse(matrices / scale, tolerance)
+    return inverse / scale, kept
+
+
 def orthonormalise(columns: Array, tolerance: float = 1e-11) -> tuple[Array, Array]:
     """Return Q (n, p) and R (p, p) by Gram and Schmidt's method, in the columns' own order.
 

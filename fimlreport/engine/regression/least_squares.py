@@ -11,8 +11,8 @@ from typing import Self
 
 import numpy as np
 
-from fimlreport.engine.arrays import Array, Mask, diagonal, outer, quadratic
-from fimlreport.engine.linalg.batched import generalised_inverse, orthonormalise
+from fimlreport.engine.arrays import Array, Mask, outer, quadratic
+from fimlreport.engine.linalg.batched import generalised_inverse, orthonormalise, scaled_inverse
 from fimlreport.engine.linalg.collinearity import COLLINEAR, ESTIMABLE, EXACT
 
 
@@ -152,10 +152,7 @@ class Adjusted(Regressions):
         z = own * seen[:, None]
         along = z @ regressors.x @ self.inverse  # G', (B, k, p)
         rest = (z - along @ regressors.x.T) * seen[:, None]
-        length = np.sqrt(np.maximum(diagonal(z @ z.mT), 1e-300))
-        scale = length[:, :, None] * length[:, None]
-        inverse, kept = generalised_inverse(rest @ rest.mT / scale, COLLINEAR)
-        inverse = inverse / scale
+        inverse, kept = scaled_inverse(rest @ rest.mT, COLLINEAR, np.vecdot(z, z))
         cross = rest @ np.nan_to_num(y)[..., None]
         slopes = inverse @ cross
         squares = self.squares - (slopes * cross).sum(axis=(1, 2))

@@ -11,7 +11,7 @@ import numpy as np
 from fimlreport.data.delta_adjustment import Shift, at_slot
 from fimlreport.data.design import Design
 from fimlreport.engine.arrays import Array, Index, Mask, concatenated, sums_by
-from fimlreport.engine.linalg.batched import generalised_inverse
+from fimlreport.engine.linalg.batched import scaled_inverse
 from fimlreport.methods.imputation.completed import Batch
 from fimlreport.methods.sensitivity.response import DeltaResponses
 from fimlreport.models.rows import Rows
@@ -61,10 +61,9 @@ class _Stack:
         self._ties = np.einsum("pvc,vo->vpco", design.loadings(), np.eye(len(owners))[owner])
         self._ties = self._ties.reshape(*self._ties.shape[:2], -1)
         gram = sum(ties.T @ (x[who].T @ x[who]) @ ties for ties, who in zip(self._ties, usable.T, strict=True))
-        scale = 1 / np.sqrt(np.where(np.diag(gram) > 0, np.diag(gram), 1))
-        self._inverse = scale[:, None] * generalised_inverse(scale[:, None] * gram * scale, 1e-12)[0] * scale
+        self._inverse, _ = scaled_inverse(np.asarray(gram), 1e-12)
         self._contrasts = rows.contrasts.reshape(len(rows.labels), -1, design.width)[..., owners].reshape(
-            -1, len(scale)
+            -1, len(self._inverse)
         )
 
     def analyse(self, values: Array) -> tuple[Array, Array]:
