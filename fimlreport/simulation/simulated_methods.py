@@ -17,8 +17,7 @@ from fimlreport.methods.registry import METHODS
 from fimlreport.models.joint import JointModel
 from fimlreport.notes import listed
 from fimlreport.simulation.budget import BUDGET, FEWEST, OVERHEAD, seconds_per_fit, share_budget
-from fimlreport.simulation.estimators import as_fits, estimator, is_batched
-from fimlreport.simulation.imputing import BatchImputation
+from fimlreport.simulation.estimators import BatchImputation, as_fits, estimator, is_batched
 from fimlreport.simulation.simulator import StudySimulator
 from fimlreport.spec.groups import Imputation, Simulation
 from fimlreport.spec.methods import Simulated

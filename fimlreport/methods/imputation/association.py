@@ -16,7 +16,7 @@ from fimlreport.methods.association.fit import (
     observed_values,
 )
 from fimlreport.methods.imputation.completed import Batch
-from fimlreport.methods.imputation.each_slot import PooledRows, pool_estimable
+from fimlreport.methods.imputation.pooling import PooledRows, pool_estimable
 from fimlreport.models.overlap import beyond_seen
 from fimlreport.models.regression import spreads_may_differ
 from fimlreport.notes import counted, info, listed

@@ -23,7 +23,7 @@ HAZARD = "cumulative hazard"
 
 @dataclass(frozen=True)
 class ImputationModel:
-    """Numeric slots are jointly normal given the features. `chain` describes the equations before and after them."""
+    """Numeric slots are jointly normal given the features. `factorisation` lists the equations around them."""
 
     study: Design
     asked: AugmentedDesign  # its features hold the complete predictors and the `chained` variables
@@ -83,7 +83,7 @@ class ImputationModel:
 
     @cached_property
     def not_due(self) -> dict[str, Mask]:
-        """For each further column that is from one visit, who (n,) lacks it and was not eligible then."""
+        """The participants (n,) who lack a further column from one visit, and were not eligible then."""
         panel = self.panel
         q = len(panel.slots)
         if panel.eligible is None:

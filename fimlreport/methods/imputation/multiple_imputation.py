@@ -16,12 +16,11 @@ from fimlreport.engine.arrays import Array
 from fimlreport.engine.inference.rubin import PILOT, imputations_for_estimates, imputations_needed, pool
 from fimlreport.errors import InputError
 from fimlreport.methods.comparison import focus_rows
-from fimlreport.methods.imputation.across_visits import with_rows_across_visits
 from fimlreport.methods.imputation.association import PooledAssociation, by_imputation
 from fimlreport.methods.imputation.completed import Imputations
 from fimlreport.methods.imputation.diagnostics import chain_drift, model_notes
-from fimlreport.methods.imputation.each_slot import PooledRows, pool_each_slot
 from fimlreport.methods.imputation.model import ImputationModel
+from fimlreport.methods.imputation.pooling import PooledRows, pool_each_slot, with_rows_across_visits
 from fimlreport.methods.imputation.roles import imputation_model
 from fimlreport.methods.imputation.sampler import Sampler
 from fimlreport.models.fiml import Fiml

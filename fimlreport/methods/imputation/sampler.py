@@ -14,8 +14,7 @@ import numpy as np
 from fimlreport.engine.arrays import Array, diagonal
 from fimlreport.engine.draws.parameters import large_sample_draws
 from fimlreport.engine.inference.rubin import PILOT
-from fimlreport.methods.imputation.chain import Chains
-from fimlreport.methods.imputation.factorisation import Factorisation
+from fimlreport.methods.imputation.factorisation import Chains, Factorisation
 from fimlreport.methods.imputation.model import ImputationModel
 from fimlreport.methods.imputation.normal import JointNormal
 from fimlreport.methods.imputation.order import feature_order

@@ -15,9 +15,8 @@ from fimlreport.methods.sensitivity.association import ShiftedAssociation, shift
 from fimlreport.methods.sensitivity.assumptions import ASSUMPTIONS
 from fimlreport.methods.sensitivity.curves import anchored
 from fimlreport.methods.sensitivity.delta import DeltaAdjustment, chosen, on_study_grid
-from fimlreport.methods.sensitivity.expected import CompletedData, as_expected
-from fimlreport.methods.sensitivity.jackknife import ByJackknife
-from fimlreport.methods.sensitivity.reference import ByImputation
+from fimlreport.methods.sensitivity.reference import ByImputation, ByJackknife
+from fimlreport.methods.sensitivity.response import CompletedData, as_expected
 from fimlreport.models.fiml import as_joint
 from fimlreport.models.protocol import FittedModel
 from fimlreport.models.rows import focus_terms

@@ -127,7 +127,7 @@ class ShiftedAssociation:
 
     @cached_property
     def tipping_points(self) -> pd.DataFrame:
-        """For each shifted term, the deltas at which its interval meets zero and its estimate changes sign."""
+        """The deltas at which each shifted term's interval meets zero and its estimate changes sign."""
         start = self.at(0.0)
         rows = start[start["term"].isin(self.terms) & start["estimate"].notna()]
 

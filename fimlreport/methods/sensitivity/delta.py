@@ -14,8 +14,7 @@ from fimlreport.data.panel import Panel
 from fimlreport.engine.arrays import Array
 from fimlreport.errors import InputError
 from fimlreport.methods.sensitivity.curves import anchored, anchored_across
-from fimlreport.methods.sensitivity.expected import CompletedData
-from fimlreport.methods.sensitivity.response import respond
+from fimlreport.methods.sensitivity.response import CompletedData, respond
 from fimlreport.methods.sensitivity.stacked import respond_stacked
 from fimlreport.models.protocol import FittedModel
 from fimlreport.models.rows import MEAN, focus_terms, model_rows, slot_values

@@ -61,7 +61,7 @@ class Leavers:
 
     @cached_property
     def _latest_fitted(self) -> Index:
-        """For each outcome and visit, the latest visit up to it at which the outcome is fitted."""
+        """The latest visit (outcomes, visits), up to each one, at which its outcome is fitted."""
         fitted = np.reshape(self.model.used[:, : len(self.panel.slots)].any(axis=0), (len(self.panel.outcomes), -1))
         return np.maximum.accumulate(fitted * np.arange(fitted.shape[1]), axis=1)
 

@@ -4,17 +4,23 @@ With weights w, the estimate gains delta w'd, and its variance 2 delta c(y, d) +
 covariance of the estimates from two responses. So one pass over the data gives every delta.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
 from fimlreport.data.delta_adjustment import Shift, at_slot
 from fimlreport.data.design import Design
+from fimlreport.data.schedule import baseline_slots
 from fimlreport.engine.arrays import Array, concatenated
 from fimlreport.methods.imputation.completed import Batch
-from fimlreport.methods.imputation.each_slot import with_regressions
+from fimlreport.methods.imputation.pooling import with_regressions
+from fimlreport.models.protocol import FittedModel
 from fimlreport.models.regression import Regression
+
+DRAWN_CELLS = 200_000
+MOST_PAIRS = 20
 
 
 @dataclass(frozen=True)
@@ -81,3 +87,57 @@ def _terms(fit: Regression, y: Array, d: Array) -> tuple[Array, Array, Array]:
     # What rounding leaves of a slope that is zero would put a change of sign at 1e16.
     slope[slope**2 < 1e-22 * np.vecdot(fit.weights, fit.weights) * (d @ d)] = 0
     return slope, fit.covariance(y, d), fit.covariance(d, d)
+
+
+@dataclass(frozen=True)
+class CompletedData:
+    """The data sets over which a curve's terms are averaged."""
+
+    batches: Callable[[], Iterator[Batch]]
+    drawn: tuple[str, ...]  # the incomplete predictors that they fill in
+    imputed: bool = False  # they are proper imputations, and not a fit's expectations
+
+    def terms(self, responses: DeltaResponses) -> Array:
+        """Pool the responses: by Rubin's rules for imputations, and otherwise as for infinitely many of them."""
+        return responses.by_rubins_rules() if self.imputed else responses.pooled(1, 1 / len(responses.estimate))
+
+
+def as_expected(fiml: FittedModel, with_predictors: bool = False) -> CompletedData | None:
+    """Complete those whom the fit keeps, or `with_predictors` those who lack none. Return None for a failed fit."""
+    if not fiml.converged:
+        return None
+    if not with_predictors:
+        return CompletedData(lambda: expected_data(fiml), fiml.description.modelled)
+
+    def batches() -> Iterator[Batch]:
+        for batch in expected_data(fiml):
+            yield replace(batch, y=np.where(fiml.panel.known[:, None], batch.y, np.nan), columns={})
+
+    return CompletedData(batches, ())
+
+
+def expected_data(fiml: FittedModel) -> Iterator[Batch]:
+    """Yield the completed data sets over which a curve's terms are averaged, at the fitted parameters.
+
+    The terms are linear in the outcomes, so conditional means are exact. They are not linear in a predictor, so
+    one that is modelled is drawn, in pairs either side of its conditional mean.
+    """
+    modelled = fiml.description.modelled
+    panel = fiml.panel
+    q = len(panel.slots)
+    kept = panel.due & panel.having(name for name in panel.lacking if name not in modelled)[:, None]
+
+    def as_batch(wide: Array) -> Batch:
+        columns = {name: wide[..., q + place] for place, name in enumerate(modelled)}
+        y = wide[..., :q]
+        if columns:
+            y = y - wide[..., q : q + len(columns)] @ baseline_slots(panel, modelled)
+        return Batch(panel, np.where(kept, y, np.nan), columns)
+
+    means = fiml.conditional_means[None]
+    if not modelled:
+        yield as_batch(means)
+        return
+    draws = fiml.conditional_draws(np.random.default_rng(panel.spec.seed))
+    for drawn in islice(draws, int(np.clip(DRAWN_CELLS // means.size, 1, MOST_PAIRS))):
+        yield as_batch(np.concatenate([drawn[None], 2 * means - drawn]))
