@@ -253,7 +253,7 @@ class Panel:
 
     @cached_property
     def lacking(self) -> dict[str, Mask]:
-        """For each participant-level predictor that someone lacks, a mask (n,) of those who lack it."""
+        """The masks (n,) of those who lack each incomplete participant-level predictor, by its name."""
         own = (self.variables[name] for name in self.predictors if self.variables[name].scope == "participant")
         gaps = {variable.name: np.isnan(variable.values[:, 0]) for variable in own}
         return {name: gap for name, gap in gaps.items() if gap.any()}

@@ -12,8 +12,8 @@ from fimlreport.data.roles.censored import limit_columns
 from fimlreport.data.roles.reader import VariableReader
 from fimlreport.data.variables import Variable
 from fimlreport.engine.arrays import Array
-from fimlreport.engine.linalg.batched import generalised_inverse
-from fimlreport.engine.linalg.collinearity import COLLINEAR, standardiser
+from fimlreport.engine.linalg.collinearity import standardiser
+from fimlreport.engine.regression.least_squares import LeastSquares
 from fimlreport.errors import InputError
 
 MOST_COLUMNS = 100  # that are looked at, as are the slots and participants below
@@ -52,12 +52,13 @@ def _correlation(x: Array, columns: Array, target: Array) -> float:
         return np.nan
     whole = np.column_stack([x[rows], columns[rows], target[rows]])
     whole = whole @ standardiser(whole)
-    gram = whole.T @ whole
-    left = []
-    for size in (x.shape[1], len(gram) - 1):
-        inverse, kept = generalised_inverse(gram[:size, :size], COLLINEAR * len(whole))
-        left.append((gram[-1, -1] - gram[-1, :size] @ inverse @ gram[-1, :size]) / (len(whole) - kept.sum()))
-    return float(np.sqrt(np.clip(1 - left[1] / left[0], 0, 1))) if left[0] > 1e-10 else 0.0
+    without, given = (_residual_variance(whole[:, :size], whole[:, -1:]) for size in (x.shape[1], -1))
+    return float(np.sqrt(np.clip(1 - given / without, 0, 1))) if without > 1e-10 else 0.0
+
+
+def _residual_variance(x: Array, y: Array) -> float:
+    fit = LeastSquares(x)
+    return float(((y - x @ fit.solve(y)) ** 2).sum() / (len(y) - fit.kept.sum()))
 
 
 def _scores(variable: Variable, x: Array, values: Array, y: Array, absent: Array) -> tuple[float, float, float] | None:
