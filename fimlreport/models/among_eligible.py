@@ -55,4 +55,4 @@ class AmongEligible(Fiml):
     def description(self) -> Description:
         fit = self._described_fit()
         unequal = fit.allows_unequal_spread or spreads_may_differ(self.panel.spec)
-        return replace(fit, errors="completed_data", allows_unequal_spread=unequal)
+        return replace(fit, errors="completed_data", allows_unequal_spread=unequal, among_eligible=True)

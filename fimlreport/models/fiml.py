@@ -247,6 +247,7 @@ class Fiml:
             modelled=self.modelled,
             left_out=tuple(name for name in panel.lacking if name not in self.modelled),
             most_censored=int(np.count_nonzero(panel.under, axis=1).max()),
+            clustered_by=panel.spec.cluster,
         )
 
     @property

@@ -35,6 +35,8 @@ class Description:
     modelled: tuple[str, ...] = ()  # the incomplete predictors that the model holds
     left_out: tuple[str, ...] = ()  # the other incomplete predictors; those who lack one are not in the fit
     most_censored: int = 0  # the largest number of censored values that one participant has
+    clustered_by: str | None = None  # the column whose members are not taken to be independent
+    among_eligible: bool = False  # each visit's estimates describe only those who are eligible then
 
 
 class FittedModel(Protocol):

@@ -45,7 +45,8 @@ def assumptions(analysis: Analysis) -> Iterator[Block]:
             f" {evidence(analysis.missingness)}",
             "Complete cases.",
         )
-    if panel.beyond_limits:
+    fit = described_fit(analysis)
+    if fit.most_censored:
         yield Paragraph(
             "A value beyond a limit is taken to come from the same normal distribution as the rest. The data cannot"
             " show its shape there. That fails if some participants have none of the substance at all.",
@@ -75,9 +76,9 @@ def assumptions(analysis: Analysis) -> Iterator[Block]:
         said.append("An effect is an association, unless the study's design makes it causal.")
         yield Paragraph(" ".join(said), "The form of the means.")
     independent = (
-        f"Participants who share a {spec.cluster} may be alike; the standard errors assume only that different ones are"
-        " independent."
-        if spec.cluster
+        f"Participants who share a {fit.clustered_by} may be alike; the standard errors assume only that different"
+        " ones are independent."
+        if fit.clustered_by
         else (
             "Participants are taken to be independent. Relatives, or samples that share a plate or site, would make the"
             " intervals too narrow."
@@ -92,7 +93,7 @@ def assumptions(analysis: Analysis) -> Iterator[Block]:
         )
     if panel.lacking:
         outside = ""
-        if left_out := described_fit(analysis).left_out:
+        if left_out := fit.left_out:
             keeps = ", and multiple imputation keeps them" if analysis.imputed else ""
             outside = f" FIML leaves out those who lack {listed(left_out, joiner='or')}{keeps}."
         yield Paragraph(
@@ -101,7 +102,7 @@ def assumptions(analysis: Analysis) -> Iterator[Block]:
             f" assumes that lacking it has nothing to do with the outcomes.{outside}",
             "Incomplete predictors.",
         )
-    if panel.eligible is not None:
+    if fit.among_eligible:
         yield Paragraph(
             "Each visit describes those who could still be measured then. If the groups lose different people, a"
             " difference between them may come from who remains.",

@@ -128,7 +128,7 @@ def _inference(panel: Panel, fit: Description) -> str:
         )
     if fit.errors == "clustered":
         what = "Standard errors" if is_normal else "Standard errors and degrees of freedom"
-        return f"{what} allowed for clustering by {spec.cluster} (Bell and McCaffrey 2002)."
+        return f"{what} allowed for clustering by {fit.clustered_by} (Bell and McCaffrey 2002)."
     if fit.errors == "robust":
         errors = f"were {UNEQUAL_SPREADS}"
         source = "Bell and McCaffrey 2002"
