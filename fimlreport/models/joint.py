@@ -132,7 +132,7 @@ def fit_structure(design: Design, y: Array, groups: Groups, name: str, reml: boo
     """Fit y (n, q) with the one named structure, whether or not that converges."""
     design = design.with_own_slopes(groups.slopes)
     solution = _solve(design, y, groups, Attempt.of(design, name), reml)
-    return JointModel(design, solution, name, 0.0, groups)
+    return JointModel(design, solution, name, 0, groups)
 
 
 def _solve(design: Design, y: Array, groups: Groups, attempt: Attempt, reml: bool) -> Solution:
