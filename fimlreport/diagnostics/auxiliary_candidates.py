@@ -53,7 +53,10 @@ def _correlation(x: Array, columns: Array, target: Array) -> float:
     whole = np.column_stack([x[rows], columns[rows], target[rows]])
     whole = whole @ standardiser(whole)
     without, given = (_residual_variance(whole[:, :size], whole[:, -1:]) for size in (x.shape[1], -1))
-    return float(np.sqrt(np.clip(1 - given / without, 0, 1))) if without > 1e-10 else 0.0
+    if without <= 1e-10:
+        return 0.0
+    explained = round(1 - given / without, 12)  # rounding error must not break a tie between slots
+    return float(np.sqrt(np.clip(explained, 0, 1)))
 
 
 def _residual_variance(x: Array, y: Array) -> float:
