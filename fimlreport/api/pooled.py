@@ -74,7 +74,7 @@ def pool(estimates: Any, variances: Any, df: float = np.inf, confidence: float =
     pooled = rubin.pool(values, squares, df)
     se = np.sqrt(pooled.total)
     flat = values.reshape(len(values), -1)
-    numbers = {name: np.asarray(value)[()] for name, value in asdict(pooled).items()}  # a scalar for one quantity
+    numbers: dict[str, Any] = {name: np.asarray(value)[()] for name, value in asdict(pooled).items()}
     low, high, p_value = interval(pooled.estimate, se, pooled.df, confidence)
     return PooledEstimates(
         **numbers,
