@@ -44,21 +44,17 @@ def _flag(key: str) -> str:
 def _help(field: FieldInfo) -> str:
     """Return a key's description, with the words that it takes and its default."""
     text = str(field.description)
-    if words := _words(field.annotation):
+    literals = [part for part in _parts(field.annotation) if get_origin(part) is Literal]
+    if words := list(dict.fromkeys(word for literal in literals for word in get_args(literal))):
         text += f" Takes {listed(words, len(words), 'or')}."
     if type(field.default) in (str, int, float) and "default" not in str(field.description):
         text += f"  [default: {field.default}]"
     return text
 
 
-def _words(annotation: Any) -> list[str]:
-    if get_origin(annotation) is Literal:
-        return list(get_args(annotation))
-    return list(dict.fromkeys(word for inner in get_args(annotation) for word in _words(inner)))
-
-
-def _holds(annotation: Any, container: type) -> bool:
-    return get_origin(annotation) is container or any(_holds(inner, container) for inner in get_args(annotation))
+def _parts(annotation: Any) -> list[Any]:
+    """Return a type annotation and all those that are nested in it."""
+    return [annotation, *(part for inner in get_args(annotation) for part in _parts(inner))]
 
 
 def _value(name: str, text: str | bool) -> Any:
@@ -71,7 +67,8 @@ def _value(name: str, text: str | bool) -> Any:
         return parse_yaml(text, flag)
     if get_origin(annotation) is dict:
         return parse_yaml(f"{{{text}}}", flag)
-    return [item for item in text.split(",") if item.strip()] if _holds(annotation, tuple) else text
+    is_list = tuple in map(get_origin, _parts(annotation))
+    return [item for item in text.split(",") if item.strip()] if is_list else text
 
 
 def study_spec(file: Path, flags: dict[str, Any]) -> tuple[Spec, Path | None]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from threading import RLock
 from typing import Any
 
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from fimlreport.api.study import Screen, Study
 from fimlreport.engine.stopping import checkpoint
@@ -19,7 +19,7 @@ from fimlreport.explorer.choices import Choices, with_value
 from fimlreport.explorer.evaluation import Evaluation, Evaluator, RenderedTab, Request, Unfinished
 from fimlreport.explorer.exports import Exports
 from fimlreport.explorer.form import Form
-from fimlreport.explorer.parts import as_html, box, html, styled
+from fimlreport.explorer.parts import box, html, styled
 from fimlreport.explorer.results import ResultsPane
 from fimlreport.explorer.studies import AnyStudy, file_stamps, opening_keys
 from fimlreport.explorer.worker import Worker
@@ -165,9 +165,9 @@ class Explorer:
             self._worker.submit(self._update)
 
     def _progress(self, step: str, done: float) -> None:
-        if self._worker.is_at_work():  # A Screen keeps this callback when its user carries on in code.
+        with self._lock:
             checkpoint()
-            if self._busy:
+            if self._busy:  # A Screen keeps this callback when its user carries on in code.
                 self._results.working(step, done)
 
     def _request(self) -> Request:
@@ -195,7 +195,7 @@ class Explorer:
             content = evaluation.page.rest()
             with self._lock:
                 checkpoint()
-                self._results.page.value = as_html(content)
+                self._results.page.value = escape(content)
 
     def _show(self, evaluation: Evaluation) -> None:
         self._shown = evaluation

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 import ipywidgets as widgets
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from fimlreport.display.blocks import Listing, Notes
 from fimlreport.display.markup import to_html
 from fimlreport.errors import InputError
 from fimlreport.explorer.evaluation import message_of
-from fimlreport.explorer.parts import as_html, box, button, html, progress_html, styled
+from fimlreport.explorer.parts import box, button, html, progress_html, styled
 from fimlreport.explorer.reports import make_and_open, notebook_path, report_folder
 from fimlreport.explorer.worker import Worker
 from fimlreport.notes import warning
@@ -63,7 +63,7 @@ class Exports:
             each.disabled = self._running or not on
 
     def _say(self, message: Markup | str = "") -> None:
-        self._message.value = as_html(message)
+        self._message.value = escape(message)
         self.message.layout.display = None if message else "none"
 
     def _start(self, export: Callable[[Spec, Path], Markup | str]) -> None:

@@ -5,12 +5,12 @@ from functools import partial
 from threading import RLock
 from typing import Any
 
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from fimlreport.explorer.choices import Choices
 from fimlreport.explorer.controls import Control, Picker
 from fimlreport.explorer.fields import control_for, labelled, lazy_accordion, spec_schema
-from fimlreport.explorer.parts import as_html, box, html, silently, styled
+from fimlreport.explorer.parts import box, html, silently, styled
 
 PINNED = "scenarios"  # Its control is the Pin button.
 FOLDS = {
@@ -98,4 +98,4 @@ class Form:
     def refuse(self, key: str | None, message: str) -> None:
         """Put the message under the control of `key`, and clear any other."""
         for name, refusal in self._refusals.items():
-            refusal.value = as_html(message if name == key else "")
+            refusal.value = escape(message if name == key else "")

@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from typing import Any
 
 import ipywidgets as widgets
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 _SILENT = ContextVar("silent", default=False)
 
@@ -23,11 +23,7 @@ def box(*children: Any, name: str = "column") -> Any:
 
 def html(markup: Markup | str = "", *names: str) -> Any:
     """Return an HTML widget with these class names. A plain string is escaped."""
-    return styled(widgets.HTML(as_html(markup)), "html", *names)
-
-
-def as_html(markup: Markup | str) -> str:
-    return str(Markup.escape(markup))
+    return styled(widgets.HTML(escape(markup)), "html", *names)
 
 
 def button(text: str, clicked: Callable[[], None], tooltip: str = "", name: str = "button") -> Any:

@@ -3,12 +3,13 @@
 from collections.abc import Callable
 
 import ipywidgets as widgets
+from markupsafe import escape
 
 from fimlreport.display.blocks import Notes
 from fimlreport.display.markup import to_html
 from fimlreport.explorer.evaluation import Evaluation, Unfinished
 from fimlreport.explorer.pages import pages_of
-from fimlreport.explorer.parts import as_html, box, html, on_value, progress_html, set_options, silently, styled
+from fimlreport.explorer.parts import box, html, on_value, progress_html, set_options, silently, styled
 from fimlreport.explorer.slider import DeltaSlider
 from fimlreport.notes import info, warning
 
@@ -29,7 +30,7 @@ class ResultsPane:
         self._title = ""
 
     def working(self, step: str, done: float) -> None:
-        self._progress.value = as_html(progress_html(step, done))
+        self._progress.value = escape(progress_html(step, done))
         self.widget.add_class("fiml-busy")
 
     def show(self, evaluation: Evaluation, remark: str) -> None:
@@ -39,8 +40,8 @@ class ResultsPane:
             kind = info if isinstance(evaluation.error, Unfinished) else warning
             notes.append(kind("refused", evaluation.refusal + STALE if evaluation.study else evaluation.refusal))
         self.slider.show(evaluation.page.drawn, enabled=not evaluation.error)
-        self.page.value = as_html(evaluation.page.content)
-        self.notice.value = as_html(to_html(Notes(notes)))
+        self.page.value = escape(evaluation.page.content)
+        self.notice.value = escape(to_html(Notes(notes)))
         titles = list(pages_of(evaluation.study))
         if [title for title, _ in self.tabs.options] != titles:
             title = evaluation.page.title if evaluation.page.title in titles else titles[0]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import ipywidgets as widgets
 import numpy as np
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from fimlreport.analysis.study import Analysis
 from fimlreport.data.delta_adjustment import options_of
@@ -14,7 +14,7 @@ from fimlreport.display.markup import caption, data_url
 from fimlreport.display.sections.sensitivity.delta import curve_figure
 from fimlreport.display.sections.sensitivity.shift_text import curve_label, sentence
 from fimlreport.display.sections.sensitivity.tipping_points import leading_curves
-from fimlreport.explorer.parts import as_html, box, html, on_value, set_options, silently, styled
+from fimlreport.explorer.parts import box, html, on_value, set_options, silently, styled
 from fimlreport.results.sensitivity import Curve
 
 MOST_CURVES = 300
@@ -73,9 +73,9 @@ class DeltaSlider:
             with silently():
                 set_options(self.curve, [(label, name) for name, label in drawn.labels.items()], repr(drawn.curve.key))
             self._renew_slider(drawn, delta, enabled)
-            self._label.value = as_html(Markup("<strong>{}</strong>").format(drawn.figure.sliders[0].label))
-            self._image.value = as_html(drawn.image)
-            self._caption.value = as_html(Markup("<figcaption>{}</figcaption>").format(caption(drawn.figure)))
+            self._label.value = escape(Markup("<strong>{}</strong>").format(drawn.figure.sliders[0].label))
+            self._image.value = escape(drawn.image)
+            self._caption.value = escape(Markup("<figcaption>{}</figcaption>").format(caption(drawn.figure)))
             self._point(drawn, delta)
         self.widget.children = self._parts if drawn else ()
 
@@ -99,5 +99,5 @@ class DeltaSlider:
     def _point(self, drawn: DrawnCurve, delta: float) -> None:
         from fimlreport.display.figures.sensitivity import markers
 
-        self._sentence.value = as_html(sentence(drawn.curve, delta))
-        self._marker.value = as_html(MARKER.format(*markers(drawn.figure.canvas, 0, drawn.curve.at(delta))[0]))
+        self._sentence.value = escape(sentence(drawn.curve, delta))
+        self._marker.value = escape(MARKER.format(*markers(drawn.figure.canvas, 0, drawn.curve.at(delta))[0]))

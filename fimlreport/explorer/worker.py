@@ -3,11 +3,8 @@
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from threading import current_thread
 
 from fimlreport.engine.stopping import checkpoint, stop_when
-
-THREAD = "fimlreport-explorer"
 
 
 class Overtaken(BaseException):
@@ -18,7 +15,7 @@ class Worker:
     """Jobs run in turn. A newer one ends the running job at its next checkpoint, and replaces any that waits."""
 
     def __init__(self) -> None:
-        self._thread = ThreadPoolExecutor(1, THREAD)
+        self._thread = ThreadPoolExecutor(1, "fimlreport-explorer")
         self._newest: Callable[[], None] | None = None
         self._done: Future[None] | None = None
 
@@ -34,11 +31,6 @@ class Worker:
 
         self._newest = run
         self._done = self._thread.submit(run)
-
-    @staticmethod
-    def is_at_work() -> bool:
-        """Say whether the caller is one of the jobs."""
-        return current_thread().name.startswith(THREAD)
 
     def wait(self) -> None:
         """Wait until the newest job has ended."""
