@@ -77,7 +77,7 @@ def pool(estimates: Any, variances: Any, df: float = np.inf, confidence: float =
     numbers: dict[str, Any] = {name: np.asarray(value)[()] for name, value in asdict(pooled).items()}
     low, high, p_value = interval(pooled.estimate, se, pooled.df, confidence)
     return PooledEstimates(
-        **numbers,
+        **numbers | {"m": pooled.m},
         se=se,
         ci_low=low,
         ci_high=high,
