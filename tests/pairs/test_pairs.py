@@ -53,6 +53,8 @@ def ignored(feature, without, added):
     if any(names(note, feature.keys) for note in said):
         return []
     given = [part for part in feature.changes if added.parts.get(part)]
+    if "factors" in feature.keys and any(code == "mi_covariance" for code, _ in added.notes):
+        given = [part for part in given if part != "mi"]  # the note says that imputation ignores the structure
     return [part for part in given if added.parts[part] == without.parts.get(part)] if given else ["everything"]
 
 
