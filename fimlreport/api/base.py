@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Self
 from fimlreport.api.views import View
 from fimlreport.display.contents import Section
 from fimlreport.spec import Spec, overridden
+from fimlreport.spec.source import TablesInMemory
 from fimlreport.spec.study_file import load_spec, study_text
 from fimlreport.writing import write_whole
 
@@ -54,7 +55,13 @@ class BaseStudy(ABC):
     @classmethod
     def from_json(cls, text: str, data: object = None, **running: Any) -> Self:
         """Make the study whose keys a report's notebook holds as JSON."""
-        return cls._from_keys(json.loads(text) | running, data)
+        keys = json.loads(text) | running
+        if isinstance(data, TablesInMemory):
+            for layer, table in data.layers.items():
+                entry = keys["layers"][layer]
+                keys["layers"][layer] = entry | {"file": table} if isinstance(entry, dict) else table
+            data = data.main
+        return cls._from_keys(keys, data)
 
     @classmethod
     def _from_keys(cls, keys: dict[str, Any], data: object) -> Self:

@@ -19,6 +19,7 @@ from fimlreport.spec.text import MISSING_WORDS, fold, tidy
 
 LARGEST = 1e100  # squares and products of anything larger overflow
 MEASURED = ("outcomes", "visit_columns")  # the keys that name measurements
+FORMULA_ERROR = re.compile(r"#([A-ZÀ-Ý¡¿][A-ZÀ-Ý/0_]+[!?]|NV|GETTING_DATA|#{3,})|Err:5\d\d")  # in any language
 PREDICTING = ("predictors", "formula", "association")
 
 
@@ -41,6 +42,7 @@ def find_level(text: str, levels: Sequence[str]) -> int | None:
 
 def without_codes(values: Array, codes: Sequence[str]) -> Array:
     numbers = [value for value in map(number, codes) if value is not None]
+    numbers += [float(np.float32(value)) for value in numbers if abs(value) < 1e7]  # as single precision stores them
     return np.where(np.isin(values, numbers), np.nan, values) if numbers else values
 
 
@@ -64,6 +66,7 @@ class Column:
     transform: str = ""  # the one that the study asks for; `cells` are before it
     declared: tuple[str, ...] = ()  # the study's levels, which are never taken for missing
     limits: Array | None = None  # each cell's limit of detection, where the file states them
+    log2_limits: bool = False
 
     @classmethod
     def of(cls, table: RawTable, place: int, name: str = "", layer: str = "") -> Self:
@@ -71,6 +74,8 @@ class Column:
         order = tuple(map(tidy, getattr(series.dtype, "categories", ())))
         if series.dtype.kind not in "iuf":
             cells = series.to_numpy(object)
+        elif str(series.dtype).lower() in ("float32", "float[pyarrow]"):  # 0.3 as typed, not 0.30000001
+            cells = series.to_numpy(np.float32, na_value=np.nan).astype(str).astype(float)
         elif isinstance(series.dtype, np.dtype) or not series.hasnans:
             cells = series.to_numpy()
         else:
@@ -78,7 +83,8 @@ class Column:
         lines = table.lines if table.column_lines is None else np.full(len(cells), table.column_lines[place])
         limits = None if table.limits is None else table.limits[:, place]
         name = name or table.header[place]
-        return cls(name, cells, table.name, lines, table.decimal, layer, (), order, table.thousands, limits=limits)
+        column = cls(name, cells, table.name, lines, table.decimal, layer, (), order, table.thousands)
+        return replace(column, limits=limits, log2_limits=table.log2_limits)
 
     def take(self, rows: Index) -> Self:
         """Select rows. An index of -1 gives an empty cell."""
@@ -133,6 +139,15 @@ class Column:
             cell if isinstance(cell, float) else np.nan if value is None and text.casefold() in blank else value
             for cell, text, value in zip(cells, texts, values, strict=True)
         ]
+
+    def refuse_formula_errors(self) -> None:
+        """Refuse what a spreadsheet leaves in a cell whose formula failed, unless the study lists it as missing."""
+        for text in self._labels[1] if self.cells.dtype == object else ():
+            if text[0] in "#E" and FORMULA_ERROR.fullmatch(text):
+                raise InputError(
+                    f"{self.place(self.first_row(text))}: '{text}' is a spreadsheet's error, not a value. Correct the"
+                    " cell or, if it means not recorded, add it to 'missing'."
+                )
 
     def share_of_numbers(self) -> float:
         """Return the share of the filled cells that are numbers. True and false are not numbers."""

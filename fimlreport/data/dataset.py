@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import partial
 from typing import Self
@@ -47,6 +47,7 @@ class Dataset:
     size: int
     notes: tuple[Note, ...] = ()
     numeric: tuple[NumericColumns, ...] = ()
+    labels: dict[str, str] = field(default_factory=dict)  # by column: a gene or protein name, if that is not its own
 
     @classmethod
     def of(cls, spec: Spec, table: RawTable, layer: str = "") -> Self:
@@ -63,6 +64,9 @@ class Dataset:
         }
         places = {name: at for at, name in enumerate(names) if times[name] == 1 and table.numeric[at]}
 
+        labels = {name: label for name, label in zip(names, table.labels, strict=False) if label}
+        labels = {name: label for name, label in labels.items() if not f".{name}".endswith(f".{label}")}
+
         def fetch(places: list[int]) -> Array:
             values = table.numbers(places)
             sharing: dict[tuple[str, ...], list[int]] = {}
@@ -72,7 +76,7 @@ class Dataset:
                 values[:, group] = without_codes(values[:, group], codes)
             return values
 
-        return cls(spec, (table,), columns, len(table.lines), table.notes, (NumericColumns(places, fetch),))
+        return cls(spec, (table,), columns, len(table.lines), table.notes, (NumericColumns(places, fetch),), labels)
 
     @property
     def layers(self) -> tuple[str, ...]:
@@ -99,6 +103,7 @@ class Dataset:
         transform = spec.transform.get(name) or spec.transform.get(column.layer) or ""
         declared = spec.categorical.get(name, ())
         column = replace(column, name=name, codes=codes, role=key, transform=transform, declared=declared)
+        column.refuse_formula_errors()
         if self.as_is(column):
             return column
         refuse_odd_labels(column, spec.categorical.get(name))

@@ -15,6 +15,7 @@ from fimlreport.engine.arrays import Index, Mask
 from fimlreport.errors import InputError
 from fimlreport.notes import counted, info, listed, warning
 from fimlreport.spec.formula import predictor_names
+from fimlreport.spec.text import MISSING_WORDS
 
 
 def subset(dataset: Dataset) -> tuple[Dataset, list[SetAside], int]:
@@ -37,17 +38,25 @@ def subset(dataset: Dataset) -> tuple[Dataset, list[SetAside], int]:
     )
     for name, wanted in dataset.spec.subset.items():
         places, found = dataset.column(name, "subset").labels()
-        if absent := [value for value in wanted if all(find_level(text, [value]) is None for text in found)]:
+        blanks = _blanks(wanted, found) if (places < 0).any() or "" in wanted else []
+        levels = [value for value in wanted if value not in blanks]
+        if absent := [value for value in levels if all(find_level(text, [value]) is None for text in found)]:
             raise InputError(f"'subset': no row has {name} '{absent[0]}'. The column has {listed(sorted(found), 10)}.")
-        passes = np.array([*(find_level(text, wanted) is not None for text in found), False])[places]
+        passes = np.array([*(find_level(text, wanted) is not None for text in found), bool(blanks)])[places]
         lost = participants(kept) - participants(kept & passes)
-        chosen = "among those chosen" if name in (dataset.spec.id, dataset.spec.sample) else listed(wanted, joiner="or")
+        shown = [*levels, "blank"] if blanks else levels
+        chosen = "among those chosen" if name in (dataset.spec.id, dataset.spec.sample) else listed(shown, joiner="or")
         set_aside.append(SetAside(f"{name} is not {chosen}", int((kept & ~passes).sum()), lost))
         kept &= passes
     if not kept.any():
         raise InputError(f"'subset' keeps no row of {dataset.tables[0].name}: no row meets all of its conditions.")
     notes = tuple(info("subset", f"Set aside: {counted(part.rows, 'row')} where {part.reason}.") for part in set_aside)
     return replace(dataset.take(np.flatnonzero(kept)), notes=dataset.notes + notes), set_aside, everyone
+
+
+def _blanks(wanted: tuple[str, ...], found: tuple[str, ...]) -> list[str]:
+    """List those of the values that `subset` asks for which stand for an empty cell."""
+    return [value for value in wanted if value.casefold() in MISSING_WORDS | {"~"} and value not in found]
 
 
 def _filled_within_participants(dataset: Dataset, who: Index) -> Dataset:
@@ -63,7 +72,11 @@ def _filled_within_participants(dataset: Dataset, who: Index) -> Dataset:
         source[who[typed]] = typed
         # In `subset`, a column with one value on several of a participant's rows is a flag of those rows.
         flag = name in spec.subset and len(found) == 1 and len(typed) > np.count_nonzero(source >= 0)
-        if not flag and (places[source[who[typed]]] == places[typed]).all():
+        if (
+            not flag
+            and not _blanks(spec.subset.get(name, ()), found)
+            and (places[source[who[typed]]] == places[typed]).all()
+        ):
             rows = np.where((places < 0) & (source[who] >= 0), source[who], np.arange(len(who)))
             columns[name] = partial(columns[name]().take, rows)
     return replace(dataset, columns=columns)

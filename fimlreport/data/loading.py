@@ -10,8 +10,10 @@ from fimlreport.data.joining.layers import join_layers
 from fimlreport.data.joining.replicates import averaged
 from fimlreport.data.spelling import label_names, measured_names, respelt, study_names
 from fimlreport.errors import InputError, nearest
-from fimlreport.io import Expected, RawTable, instruments, read_table, table_from_frame
-from fimlreport.io.matrix import feature_place, key_place, transposed
+from fimlreport.io import Expected, RawTable, read_table, table_from_frame
+from fimlreport.io.formats import recognised
+from fimlreport.io.instruments import by_sample, is_taken_as_it_is
+from fimlreport.io.matrix import feature_place
 from fimlreport.spec import Spec
 from fimlreport.spec.formula import predictor_names
 from fimlreport.spec.source import Source
@@ -28,6 +30,11 @@ def load(spec: Spec, frame: object = None) -> Dataset:
     else:
         raise InputError("The study has no table. Give its file as 'data', or pass a DataFrame.")
     dataset = Dataset.of(spec, _with_key(respelt(table, names), spec))
+    if table.annotations is not None:  # only those that the study names, so that no glob takes one for a feature
+        described = Dataset.of(spec, respelt(table.annotation_table(), names)).columns
+        dataset = replace(
+            dataset, columns={name: described[name] for name in names if name in described} | dataset.columns
+        )
     dataset = join_layers(dataset) if spec.layers else dataset
     return _average_rows(dataset) if spec.data and spec.data.replicates else dataset
 
@@ -37,16 +44,12 @@ def main_table(source: Source, expected: Expected) -> RawTable:
     table = read_table(source, expected)
     if table.by_sample:
         return table
-    kind = instruments.format_of(table, source)
-    if kind == "olink" and not source.format and "NPX" in expected.names:
-        return table  # the study takes the long table as it is
-    if kind != "plain":
-        return instruments.by_sample(table, source, kind, frozenset())
+    kind, unstacked = recognised(table, source.format)
+    if kind.title:
+        as_it_is = is_taken_as_it_is(kind, source, expected) or (source.orientation == "rows" and not source.format)
+        return table if as_it_is and unstacked is table else by_sample(unstacked, source, kind, expected)
     in_columns = source.orientation == "columns" if source.orientation else _names_run_down(table, expected)
-    if in_columns or source.prefix:
-        at = key_place(table, source)
-        return transposed(table, feature_place(table) if at is None else at, source.prefix or "")
-    return table
+    return by_sample(table, source, kind, expected) if in_columns or source.prefix or source.suffix else table
 
 
 def _names_run_down(table: RawTable, expected: Expected) -> bool:

@@ -99,7 +99,7 @@ class Studies:
         """Use the results that a study already has, unless a file has changed since it was read."""
         read = {table.sha256 for table in panel_of(study).dataset.tables}
         sources = filter(None, (study.spec.data, *study.spec.layers.values()))
-        if all(_checksum(source.file) in read for source in sources):
+        if all(source.in_memory or _checksum(source.file) in read for source in sources):
             self._remember(study, file_stamps(study.spec))
 
     def _made(self, spec: Spec, stamp: str) -> AnyStudy:

@@ -2,23 +2,31 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fimlreport.errors import InputError
+from fimlreport.io.matrix import distinct_names, feature_labels
 from fimlreport.io.optional import library
 from fimlreport.io.table import Expected, RawTable, check_shape
 from fimlreport.notes import listed
 from fimlreport.spec.source import Source
 from fimlreport.spec.text import tidy
 
+Assay = tuple[Any, pd.DataFrame, pd.DataFrame]  # AnnData's X, obs and var
 
-def table_from_container(container: Any) -> RawTable:
-    check_shape("The table", *container.shape)
-    assays = {key: (each.X, each.obs, each.var) for key, each in getattr(container, "mod", {"": container}).items()}
-    return _table("the table", container.obs, assays, None)
+
+def table_from_container(container: Any, source: Source, expected: Expected, name: str) -> RawTable:
+    """Read an AnnData or a MuData in memory."""
+    check_shape(name, *container.shape)
+    assays = {
+        key: (_member(each.layers, source.values, name, "values") if source.values else each.X, each.obs, each.var)
+        for key, each in _chosen(getattr(container, "mod", {"": container}), source, expected, name).items()
+    }
+    return _table(name, assays[""][1] if "" in assays else container.obs, assays, source, expected)
 
 
 def read_container(source: Source, expected: Expected) -> RawTable:
@@ -26,25 +34,22 @@ def read_container(source: Source, expected: Expected) -> RawTable:
     name = source.file.name
     read = library("anndata.io", name).read_elem
     with library("h5py", name).File(source.file, "r") as file:
-        groups = dict(file["mod"]) if "mod" in file else {"": file}
-        if "mod" in file and (chosen := source.modality or expected.layer):
-            groups = {"": _member(groups, chosen, name, "modality")}
         assays = {}
-        for key, group in groups.items():
+        for key, group in _chosen(dict(file["mod"]) if "mod" in file else {"": file}, source, expected, name).items():
             matrix = (
                 _member(group.get("layers", {}), source.values, name, "values") if source.values else group.get("X")
             )
-            if matrix is None:
-                raise InputError(f"{name} has no matrix X. Name one of its layers as the file's 'values'.")
-            check_shape(name, *map(int, matrix.attrs.get("shape", getattr(matrix, "shape", ()))))
-            assays[key] = (read(matrix), read(group["obs"]), read(group["var"]))
+            if matrix is not None:
+                check_shape(name, *map(int, matrix.attrs.get("shape", getattr(matrix, "shape", ()))))
+            assays[key] = (None if matrix is None else read(matrix), read(group["obs"]), read(group["var"]))
         obs = assays[""][1] if "" in assays else read(file["obs"])
-    if expected.layer:  # its annotations are not features, but one of them may name the samples
-        named = [column for column in obs.columns if column in expected.names]
-        obs = obs.set_index(source.key_column if source.key_column in named else named[0])[[]] if named else obs[[]]
-        assays = {"": (assays[""][0], obs, assays[""][2])}
-    table = _table(name, obs, assays, source.key_column if not expected.names & {obs.index.name} else None)
+    table = _table(name, obs, assays, source, expected)
     return table.with_readings(f"values from {f'the layer {source.values!r}' if source.values else 'X'}")
+
+
+def _chosen(modalities: Mapping[str, Any], source: Source, expected: Expected, name: str) -> Mapping[str, Any]:
+    chosen = source.modality or expected.layer
+    return {"": _member(modalities, chosen, name, "modality")} if chosen and "" not in modalities else modalities
 
 
 def _member(members: Mapping[str, Any], chosen: str, name: str, key: str) -> Any:
@@ -53,32 +58,64 @@ def _member(members: Mapping[str, Any], chosen: str, name: str, key: str) -> Any
     return members[chosen]
 
 
-def _table(name: str, obs: pd.DataFrame, assays: Mapping[str, Any], feature_column: str | None) -> RawTable:
+def _table(name: str, obs: pd.DataFrame, assays: dict[str, Assay], source: Source, expected: Expected) -> RawTable:
     """Lay out the samples' names, their annotations, and each assay's features (`modality.feature` in a MuData)."""
-    parts = [obs.reset_index(drop=True)]
-    header = list(map(tidy, obs.columns))
-    features: list[tuple[str, str]] = []
     matrices = []
-    for modality, (matrix, annotations, var) in assays.items():
+    features: list[tuple[str, str, str]] = []
+    for modality, (matrix, own, var) in assays.items():
         if matrix is None:
-            raise InputError(f"{name} has no matrix X{f' in {modality}' if modality else ''}.")
-        if feature_column and feature_column not in var:
-            raise InputError(f"{name} has no column '{feature_column}' in obs or var, which 'key_column' names.")
-        dense = matrix.toarray() if hasattr(matrix, "toarray") else matrix
-        values = pd.DataFrame(np.asarray(dense, float), annotations.index, copy=False)
-        own = annotations[[column for column in annotations.columns if tidy(column) not in header]]
-        if not values.index.equals(obs.index):
-            if not values.index.is_unique:
+            where = f" in {modality}" if modality else ""
+            raise InputError(f"{name} has no matrix X{where}. Name one of its layers as the file's 'values'.")
+        values = pd.DataFrame(np.asarray(matrix.toarray() if hasattr(matrix, "toarray") else matrix, float), copy=False)
+        if not own.index.equals(obs.index):
+            if not own.index.is_unique:
                 raise InputError(f"{name} repeats a sample's name in '{modality}'. Give each its own.")
-            values, own = values.reindex(obs.index), own.reindex(obs.index)
-        parts.append(own.reset_index(drop=True))
-        header += map(tidy, own.columns)
-        matrices.append(values.reset_index(drop=True))
-        titles = map(tidy, var[feature_column] if feature_column else var.index)
-        features += [(modality, f"{modality}.{title}" if modality else title) for title in titles]
-    frame = pd.concat([obs.index.to_frame(index=False), *parts, *matrices], axis=1, ignore_index=True)
-    header = ["" if (title := tidy(obs.index.name)) in header else title, *header]
-    layers = ("",) * len(header) + tuple(modality for modality, _ in features)
-    table = RawTable(name, (*header, *(title for _, title in features)), frame, np.arange(1, len(frame) + 1))
-    table = replace(table, by_sample=True, layers=layers, features=len(features))
+            values = values.set_axis(own.index).reindex(obs.index).reset_index(drop=True)
+        matrices.append(values)
+        titles, labels = _feature_names(name, var, source, names_samples=source.key_column in {*obs, obs.index.name})
+        titles = [f"{modality}.{title}" if modality else title for title in titles]
+        features += [(modality, title, label) for title, label in zip(titles, labels, strict=True)]
+    if expected.layer:  # its annotations are not features, but one of them may name the samples
+        named = [column for column in (source.key_column, *obs.columns) if column in obs and column in expected.names]
+        obs = obs.set_index(named[0])[[]] if named else obs[[]]
+    elif "" not in assays:
+        obs = _pooled(obs, {modality: own for modality, (_, own, _) in assays.items()})
+    parts = [obs.index.to_frame(index=False), obs.reset_index(drop=True), *matrices]
+    header = list(map(tidy, obs.columns))
+    header.insert(0, "" if tidy(obs.index.name) in header else tidy(obs.index.name))
+    layers, titles, labels = map(list, zip(*[("", title, "") for title in header], *features, strict=True))
+    table = RawTable(name, tuple(titles), pd.concat(parts, axis=1, ignore_index=True), np.arange(1, len(obs) + 1))
+    table = replace(table, by_sample=True, layers=tuple(layers), labels=tuple(labels), features=len(features))
     return table.with_readings("AnnData" if "" in assays else f"MuData with {listed(assays)}")
+
+
+def _feature_names(name: str, var: pd.DataFrame, source: Source, names_samples: bool) -> tuple[list[str], list[str]]:
+    """Return the features' names and their labels."""
+    ids = list(map(tidy, var.index))
+    names = ids
+    if source.key_column and not names_samples:
+        if source.key_column not in var:
+            raise InputError(f"{name} has no column '{source.key_column}' in obs or var, which 'key_column' names.")
+        names = list(map(tidy, var[source.key_column]))
+    rows = np.arange(len(var))
+    labels = feature_labels(RawTable(f"The var of {name}", tuple(map(tidy, var)), var, rows), source, rows, names)
+    return ids if names is ids else distinct_names(names, ids), labels
+
+
+def _pooled(obs: pd.DataFrame, modalities: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """Fill in a MuData's annotations from every modality. Where two disagree, each keeps its own, as 'rna:batch'."""
+    pooled = obs.copy()
+    tables = {key: own if own.index.equals(obs.index) else own.reindex(obs.index) for key, own in modalities.items()}
+    for title in dict.fromkeys(title for own in tables.values() for title in own):
+        columns = {key: own[title] for key, own in ({"": obs} | tables).items() if title in own}
+        cells = pd.concat([column.astype(object) for column in columns.values()], axis=1)
+        texts = cells.map(tidy).to_numpy(object)
+        chosen = np.arange(len(cells)), (texts != "").argmax(axis=1)
+        if ((texts == texts[chosen][:, None]) | (texts == "")).all():
+            pooled[title] = pd.Series(cells.to_numpy()[chosen], obs.index).infer_objects()
+            if all(isinstance(column.dtype, pd.CategoricalDtype) for column in columns.values()):
+                levels = sorted((column.cat.categories for column in columns.values()), key=len, reverse=True)
+                pooled[title] = pd.Categorical(pooled[title], list(dict.fromkeys(chain(*levels))))
+        else:
+            pooled = pooled.assign(**{f"{key}:{title}": column for key, column in columns.items() if key})
+    return pooled

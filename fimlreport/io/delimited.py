@@ -134,7 +134,8 @@ def _split(lines: list[str], separator: str, source: Source, expected: Expected)
     width, count = Counter(len(cells) for cells in rows[row:] if any(cells)).most_common(1)[0]
     evenness = count / len(rows) if width > 1 else 0
     if separator == " ":  # spaces part words as well as cells, so they must do clearly better
-        hits = hits if hits > 1 else 0
+        is_even = width == len(rows[row]) or width == len(rows[row]) + 1
+        hits = hits if hits > 1 and is_even and "\t" not in lines[ends[row] - 1] else 0
         evenness = evenness / 2 if count >= len(rows) - 1 else 0
     # R's write.table gives its row names no heading. Between commas, only quotes tell that from a decimal comma.
     below = [cells for cells in rows[row + 1 :] if any(cells)]

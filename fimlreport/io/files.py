@@ -7,23 +7,37 @@ from dataclasses import replace
 from fimlreport.errors import InputError
 from fimlreport.io.containers import read_container
 from fimlreport.io.delimited import read_delimited
-from fimlreport.io.frames import read_parquet
+from fimlreport.io.frames import read_parquet, table_in_memory
+from fimlreport.io.stacked import read_adat
 from fimlreport.io.statistical import READERS, read_statistical
 from fimlreport.io.table import SMALLER_FILE, Expected, RawTable, check_size
 from fimlreport.io.workbook import read_workbook
-from fimlreport.spec.source import Source
+from fimlreport.spec.source import IN_MEMORY, Source
 
-FORMATS: dict[str, Callable[[Source, Expected], RawTable]] = {
+BY_SUFFIX: dict[str, Callable[[Source, Expected], RawTable]] = {
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), read_workbook),
     **dict.fromkeys(READERS, read_statistical),
     **dict.fromkeys((".parquet", ".pq"), read_parquet),
     **dict.fromkeys((".h5ad", ".h5mu"), read_container),
+    ".adat": read_adat,
 }
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".gz", *FORMATS)  # to look for in a folder; any other is read as text
+TABLE_SUFFIXES = (
+    ".csv",
+    ".tsv",
+    ".txt",
+    ".tab",
+    ".gz",
+    *BY_SUFFIX,
+)  # to look for in a folder; any other is read as text
 
 
 def read_table(source: Source, expected: Expected) -> RawTable:
+    """Read a file as its name's ending says, or the table in memory that stands for one."""
+    if source.in_memory:
+        return table_in_memory(source, expected).not_empty()
     path = source.file
+    if path.name == IN_MEMORY:
+        raise InputError("A layer of this study was a table in memory, which no file keeps. Give it again in 'layers'.")
     suffix = source.file.suffix.lower()
     if source.thousands and source.thousands == source.decimal:
         raise InputError(f"{path.name}: 'decimal' and 'thousands' cannot be the same mark.")
@@ -36,7 +50,7 @@ def read_table(source: Source, expected: Expected) -> RawTable:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     with file:
         try:
-            table = FORMATS.get(suffix, read_delimited)(source, expected)
+            table = BY_SUFFIX.get(suffix, read_delimited)(source, expected)
         except InputError:
             raise
         except MemoryError:

@@ -1,6 +1,8 @@
 """Data frames, in memory or saved as Parquet."""
 
+import hashlib
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,7 @@ import pandas as pd
 
 from fimlreport.errors import InputError
 from fimlreport.io.containers import table_from_container
+from fimlreport.io.instruments import needed_columns
 from fimlreport.io.table import Expected, RawTable, check_shape
 from fimlreport.spec.source import Source
 from fimlreport.spec.text import fold, tidy
@@ -18,7 +21,7 @@ def table_from_frame(frame: object, expected: Expected) -> RawTable:
     if isinstance(frame, pd.DataFrame):
         return _from_pandas(frame, expected)
     if hasattr(frame, "obs_names"):
-        return table_from_container(frame)
+        return table_from_container(frame, Source(file=Path()), expected, "the table")
     if hasattr(frame, "columns") and (hasattr(frame, "to_arrow") or hasattr(frame, "__arrow_c_stream__")):
         return _from_arrow(_polars_as_arrow(frame) if hasattr(frame, "to_arrow") else frame, expected)
     raise InputError(
@@ -27,12 +30,25 @@ def table_from_frame(frame: object, expected: Expected) -> RawTable:
     )
 
 
+def table_in_memory(source: Source, expected: Expected) -> RawTable:
+    """Read a layer that was given as a DataFrame or an AnnData."""
+    given = getattr(source.in_memory, "table", None)
+    name = f"the table of {expected.layer}" if expected.layer else "the table"
+    is_container = hasattr(given, "obs_names")
+    table = table_from_container(given, source, expected, name) if is_container else table_from_frame(given, expected)
+    digest = hashlib.sha256("\0".join(table.header).encode())
+    digest.update(table.numbers(np.flatnonzero(table.numeric).tolist()).tobytes())
+    digest.update(table.frame.iloc[:, np.logical_not(table.numeric)].to_csv(index=False).encode())
+    return replace(table, name=name, sha256=digest.hexdigest())
+
+
 def read_parquet(source: Source, expected: Expected) -> RawTable:
     import pyarrow.parquet
 
     with pyarrow.parquet.ParquetFile(source.file) as file:
-        check_shape(source.file.name, file.metadata.num_rows, file.metadata.num_columns)
-        table = _from_arrow(file.read(use_threads=False, use_pandas_metadata=True), expected)
+        columns = needed_columns(file.schema_arrow.names, source, expected)
+        check_shape(source.file.name, file.metadata.num_rows, len(columns or file.schema_arrow.names))
+        table = _from_arrow(file.read(columns, use_threads=False, use_pandas_metadata=True), expected)
     return replace(table, name=source.file.name, readings=("Parquet file",))
 
 
@@ -65,13 +81,16 @@ def _from_pandas(frame: pd.DataFrame, expected: Expected) -> RawTable:
         "_".join(filter(None, map(tidy, name))) if isinstance(name, tuple) else tidy(name) for name in frame.columns
     )
     index = frame.index
-    if any(index.names) or index.dtype.kind not in "iu" or "index" in expected.text:
+    names_a_layer = bool(expected.layer) and not index.equals(pd.RangeIndex(len(index)))
+    if any(index.names) or index.dtype.kind not in "iu" or "index" in expected.text or names_a_layer:
         titles = [tidy(name) for name in index.names]
         shown = set(map(fold, header))
         levels = [level for level, title in enumerate(titles) if not title or fold(title) not in shown]
         # An index that the study does not name stays nameless, so that no glob takes it for an outcome.
         asked = set(map(fold, expected.names))
-        names = [titles[level] if not asked or fold(titles[level]) in asked else "" for level in levels]
+        names = [
+            titles[level] if expected.layer or not asked or fold(titles[level]) in asked else "" for level in levels
+        ]
         parts = [index.to_frame(index=False).iloc[:, levels], frame.reset_index(drop=True)]
         frame = pd.concat(parts, axis=1, ignore_index=True)
         header = (*names, *header)

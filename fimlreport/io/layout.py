@@ -2,19 +2,26 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
 
 from fimlreport.engine.arrays import Index
+from fimlreport.io.formats import instrument_header
 from fimlreport.io.numerals import number
 from fimlreport.io.table import Expected, RawTable
 from fimlreport.notes import counted
 from fimlreport.spec.source import Source
-from fimlreport.spec.text import MISSING_WORDS, fold, tidy
+from fimlreport.spec.text import MISSING_WORDS, fold, squeeze, tidy
 
 SUMMARY = r"(grand |sub)?totals?|sum|summe|gesamt|mean|average|avg|median|sd|st\.? ?dev|std|standard deviation"
 FURTHER = r"n|count|min|max|minimum|maximum|se|sem|cv"  # these may be names, so they count only below another
+# Olink ends its wide export with these rows.
+LIMIT_ROW = re.compile(
+    r"(plate|max)?(lod|lql)|[lu]loq|missingdatafreq|normalization|assaywarning|lowestquantifiablelevel"
+)
+SURE = 10**6  # an instrument's own header outweighs any count of the study's names
 HEADER_WITHIN = 100  # rows
 FOOT = 12  # rows
 
@@ -31,6 +38,8 @@ def find_header(rows: Sequence[Sequence[str]], expected: Expected, stated: int |
 
     if stated:
         return stated - 1, hits(rows[stated - 1]) if stated <= len(rows) else 0
+    if (place := instrument_header(rows)) is not None:
+        return place, SURE + hits(rows[place])
     scores = [hits(row) for row in rows]
     first = _first_full(rows)
     if not any(scores):
@@ -66,6 +75,9 @@ def trimmed(table: RawTable, source: Source) -> RawTable:
     ]
     outside = len(filled) - len(kept)
     foot = 0 if source.last_row else _foot(table.rows(kept[-3 * FOOT :])) or _ends_with_sums(table, kept)
+    if limits := _limit_rows(table, filled[: len(filled) - foot]):
+        table = replace(table, foot=table.frame.iloc[limits])
+        foot = 0 if source.last_row else int((kept >= limits[0]).sum())
     aside = f"Set aside from {table.name}:"
     if not source.first_row and _starts_with_units(table, kept):
         advice = f"If it is data, give the file 'first_row: {table.lines[kept[0]]}'."
@@ -84,6 +96,17 @@ def trimmed(table: RawTable, source: Source) -> RawTable:
     if len(kept) and kept[-1] - kept[0] + 1 == len(kept):
         return table.rows(slice(kept[0], kept[-1] + 1))  # a slice copies nothing
     return table.rows(kept)
+
+
+def _limit_rows(table: RawTable, filled: Index) -> list[int]:
+    """List the last rows that give each assay's limits, or the share of its values that is missing."""
+    place = next((place for place, title in enumerate(table.header[:2]) if title), 0)
+    rows = list[int]()
+    for row in filled[:0:-1]:
+        if not any(LIMIT_ROW.fullmatch(squeeze(tidy(table.frame.iat[row, at]))) for at in {0, place}):
+            break
+        rows.insert(0, int(row))
+    return rows
 
 
 def _starts_with_units(table: RawTable, kept: Index) -> bool:

@@ -1,14 +1,34 @@
-"""Bring a matrix of samples and features to one shape: a row for each sample, which its first column names."""
+"""Tell apart the columns of a matrix: those that name its features, those that label them, and its samples."""
 
+import re
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-import pandas as pd
-
+from fimlreport.engine.arrays import Index
 from fimlreport.errors import InputError, nearest
+from fimlreport.io.formats import PLAIN, Format, named_by
 from fimlreport.io.table import RawTable
+from fimlreport.notes import counted
 from fimlreport.spec.source import Source
-from fimlreport.spec.text import tidy
+from fimlreport.spec.text import MISSING_WORDS, squeeze, tidy
+
+GENE_COLUMNS = (
+    *("Gene names", "Gene name", "Gene symbol", "Gene symbols", "Symbol", "Genes", "Gene", "PG.Genes"),
+    *("EntrezGeneSymbol", "hgnc_symbol", "mgi_symbol", "external_gene_name", "feature_name"),
+)
+FASTA_COLUMNS = ("Description", "Fasta headers")  # which give the gene as GN=TP53
+NAME_COLUMNS = ("Protein names", "Protein name", "PG.ProteinNames", "Entry Name", "Target", "Compound name")
+LABEL_COLUMNS = (*GENE_COLUMNS, *FASTA_COLUMNS, *NAME_COLUMNS)
+# Columns of numbers that describe a feature or sum up its row, as `squeeze` leaves their headings.
+NOT_A_SAMPLE = re.compile(
+    r"(grand|row|combined|summarized)?(totals?|sum|mean|average|median|sd|stdev|cv|counts?)|combined|summarized"
+    r"|(n|number|numberof)?(unique|razor|razorunique|proteotypic)?(peptides|psms|sequences)|(sequence)?coverage|score"
+    r"|(gene|protein|sequence|transcript|effective)?length|(molweight|mw)(kda)?|mass|mz|rt|retentiontime|charge"
+    r"|(entrez|gene|entrezgene)id|entrez|chr|chromosome|[pq]val(ue)?|padj|adjpval|fdr|basemean|log2?(fc|foldchange)"
+)
+# What makes another quantity of a sample, in 'Ratio H/L count S1' or 'S1 Unique Intensity'.
+QUALIFIER = re.compile(r"(iso)?count|normali[sz]ed|corrected|variability|type|[lmh]|(maxlfq)?(unique|total|razor)?")
 
 
 def key_place(table: RawTable, source: Source, *usual: str) -> int | None:
@@ -36,7 +56,7 @@ def holds_row_numbers(table: RawTable, place: int) -> bool:
     return not table.header[place] and all(tidy(cell).isdigit() for cell in table.series(place).iloc[:1000])
 
 
-def _called(table: RawTable, place: int) -> str:
+def called(table: RawTable, place: int) -> str:
     return f"column '{table.header[place]}'" if table.header[place] else f"column {place + 1}"
 
 
@@ -45,42 +65,69 @@ def with_samples_first(table: RawTable, at: int) -> RawTable:
     order = [at, *(place for place in range(len(table.header)) if place != at)]
     frame = table.frame.iloc[:, order] if at else table.frame
     moved = replace(table, header=tuple(table.header[place] for place in order), frame=frame, by_sample=True)
-    return moved.with_readings(f"samples in rows, named in {_called(table, at)}")
+    return moved.with_readings(f"samples in rows, named in {called(table, at)}")
 
 
-def transposed(
-    table: RawTable, at: int, prefix: str = "", known: frozenset[str] = frozenset(), first: int = 0
-) -> RawTable:
-    """Turn a table whose column `at` names features. Columns from `first` on that start with `prefix` are samples."""
-    samples = {}
-    rows = []
-    has_text = np.zeros(len(table.lines), bool)
-    for place, title in enumerate(table.header):
-        name = title[len(prefix) :].strip(" :_") if prefix else title
-        if name and place != at and place >= first and title.casefold().startswith(prefix.casefold()):
-            values, text = table.numbers_and_text(place)
-            if name in known or text.sum() <= 4 * np.count_nonzero(~np.isnan(values)):
-                samples[place] = name
-                rows.append(values)
-                has_text |= text
-    if not samples:
-        raise InputError(f"{table.name} has no column of numbers{f' that starts with {prefix!r}' if prefix else ''}.")
-    # A feature with any text keeps its cells as they are, so that it is judged only if the study uses it.
-    odd = np.flatnonzero(has_text)
-    even = np.flatnonzero(~has_text)
-    parts = [
-        pd.DataFrame({0: list(samples.values())}),
-        pd.DataFrame(np.array(rows)[:, even], columns=even + 1, copy=False),
-        pd.DataFrame(table.frame.iloc[odd, list(samples)].to_numpy(object).T, columns=odd + 1, dtype=object),
-    ]
-    frame = pd.concat(parts, axis=1)
-    start = "a folder" if {"/", "\\"} & set(prefix) else repr(prefix.strip())  # a report shows no path
-    reading = f"samples in columns that start with {start}" if prefix else "samples in columns"
-    return replace(
-        table,
-        header=("", *table.texts(at)),
-        frame=frame.sort_index(axis=1) if len(odd) else frame,
-        lines=np.array(list(samples)) + 1,
-        column_lines=np.r_[table.lines[:1] - 1, table.lines],
-        by_sample=True,
-    ).with_readings(reading, f"features named in {_called(table, at)}")
+def sample_columns(
+    table: RawTable, source: Source, kind: Format, known: frozenset[str], at: int
+) -> tuple[dict[int, str], str]:
+    """Map the places of the columns that may be samples to their names, and say how they were chosen."""
+    places = range(1 + max(table.places(*kind.after), default=-1), len(table.header))
+    allowed = set(places if table.annotations is None else table.annotations.index) - {at}
+    header = [title if place in allowed else "" for place, title in enumerate(table.header)]
+    if source.prefix or source.suffix:
+        prefix = source.prefix or ""
+        suffix = source.suffix or ""
+        found = named_by(header, prefix, suffix)
+    elif kind.quantities != PLAIN.quantities and len(known.intersection(header)) > 1:  # the sheet has whole headings
+        return {place: title for place, title in enumerate(header) if title in known}, "samples in columns"
+    else:
+        choices = ((quantity, kind.samples_in(header, quantity)) for quantity in kind.quantities)
+        quantity, found = next((choice for choice in choices if choice[1]), (kind.quantities[0], {}))
+        prefix, suffix = quantity.split("{}")
+    start = "a folder" if "\\" in prefix or prefix.endswith("/") or prefix.count("/") > 1 else repr(prefix.strip())
+    ends = [f"start with {start}" if prefix else "", f"end with {suffix.strip()!r}" if suffix else ""]
+    reading = f"samples in columns that {' and '.join(filter(None, ends))}" if any(ends) else "samples in columns"
+    if kind is PLAIN:
+        return found, reading
+    others = _other_quantities(found, header, kind) if any(ends) else set()
+    others |= {place for place, name in found.items() if NOT_A_SAMPLE.fullmatch(squeeze(name))}
+    others = {place for place in others if found[place] not in known}
+    if others:
+        reading += f", less {counted(len(others), 'column')} of counts, totals or other quantities"
+    return {place: name for place, name in found.items() if place not in others}, reading
+
+
+def _other_quantities(found: dict[int, str], header: list[str], kind: Format) -> set[int]:
+    """Find the columns that fit a prefix or a suffix, but hold a total, or another quantity of a sample."""
+    names = set(found.values())
+    others = set()
+    for place, name in found.items():
+        splits = [(name[: gap.start()], name[gap.end() :]) for gap in re.finditer(r"[\W_]+", name)]
+        splits += [(after, before) for before, after in splits]
+        qualified = any(word and QUALIFIER.fullmatch(squeeze(word)) and rest in names for word, rest in splits)
+        is_total = QUALIFIER.fullmatch(squeeze(name)) or re.fullmatch(kind.totals, squeeze(header[place]))
+        if qualified or (is_total and any(re.match(rf"{re.escape(name)}[\W_]", other) for other in names)):
+            others.add(place)
+    return others
+
+
+def distinct_names(names: Sequence[str], ids: Sequence[str]) -> list[str]:
+    """Add its id to a name that several features have. A feature with no name goes by its id."""
+    times = Counter(names)
+    return [f"{name}_{own}" if name and times[name] > 1 else name or own for name, own in zip(names, ids, strict=True)]
+
+
+def feature_labels(table: RawTable, source: Source, rows: Index, names: Sequence[str]) -> list[str]:
+    """Return the gene of each of `rows` or, failing that, its protein's name, or else its entry in `names`."""
+    places = table.places(*LABEL_COLUMNS)
+    if source.label_column and not (places := table.places(source.label_column)):
+        hint = nearest(source.label_column, table.header)
+        raise InputError(f"{table.name} has no column '{source.label_column}', which 'label_column' names.{hint}")
+    labels = list(names)
+    for place in reversed(places):
+        texts = map(tidy, table.series(place).to_numpy()[rows])
+        if not source.label_column and place in table.places(*FASTA_COLUMNS):
+            texts = map(";".join, map(re.compile(r"\bGN=([^\s;]+)").findall, texts))
+        labels = [old if text.casefold() in MISSING_WORDS else text for text, old in zip(texts, labels, strict=True)]
+    return labels

@@ -44,8 +44,12 @@ def read_statistical(source: Source, expected: Expected) -> RawTable:
     catalog = source.file.parent / (source.catalog or "formats.sas7bcat")
     if program.startswith("SAS") and (source.catalog or catalog.is_file()):
         formats = readstat.read_sas7bcat(catalog, **options)[1].value_labels
-        used = {column: re.sub(r"[\d.]*$", "", form) for column, form in about.variable_to_label.items()}  # no width
+        formats = {_format_name(form): names for form, names in formats.items()}
+        used = {column: _format_name(form) for column, form in about.variable_to_label.items()}
         labels = {column: formats[form] for column, form in used.items() if form in formats}
+    for column, kind in about.readstat_variable_types.items():
+        if kind == "float" and frame[column].dtype == float and column not in labels:
+            frame[column] = frame[column].astype(np.float32)  # as stored, so that 0.3 is read as it was typed
     levelled = []
     blanked = []
     for column, names in labels.items() if source.value_labels else ():
@@ -63,6 +67,11 @@ def read_statistical(source: Source, expected: Expected) -> RawTable:
         f"value labels as the levels of {listed(levelled)}" if levelled else "",
         f"codes labelled as missing left out of {listed(blanked)}" if blanked else "",
     )
+
+
+def _format_name(form: str) -> str:
+    """Return a SAS format's name without its width, or the dot that some versions of the library leave on it."""
+    return re.sub(r"[\d.]*$", "", form).upper()
 
 
 def _levels(series: "pd.Series[Any]", names: dict[Any, str], codes: list[Any]) -> pd.Categorical:

@@ -2,6 +2,7 @@
 
 import re
 import zipfile
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from fimlreport.io.layout import HEADER_WITHIN, find_header, trimmed
 from fimlreport.io.numerals import decimal_mark
 from fimlreport.io.optional import library
 from fimlreport.io.table import Expected, RawTable, check_size
-from fimlreport.notes import Note, listed, warning
+from fimlreport.notes import Note, counted, listed, warning
 from fimlreport.spec.source import Source
 from fimlreport.spec.text import fold, tidy
 
@@ -33,6 +34,7 @@ def read_workbook(source: Source, expected: Expected) -> RawTable:
         rows = sheet.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True)
     if row >= len(rows):
         raise InputError(f"{name} has no header in row {row + 1} of sheet '{title}'.")
+    merged = 0 if source.file.suffix.lower() == ".ods" else _fill_merged(name, rows, row, sheet, expected)
     left = sheet.start[1]
     body = [[cell.value if type(cell) is calamine.CellError else cell for cell in cells[left:]] for cells in rows[row:]]
     header = tuple(map(tidy, body[0]))
@@ -42,7 +44,29 @@ def read_workbook(source: Source, expected: Expected) -> RawTable:
     )
     readings = (f"sheet '{title}'", f"header in row {row + 1}", "decimal comma in text" if decimal == "," else "")
     table = RawTable(name, header, frame, np.arange(len(frame)) + row + 2, decimal, notes=notes)
-    return trimmed(table.with_readings(*readings), source)
+    spread = f"the value of {counted(merged, 'merged range')} given to each of its cells" if merged else ""
+    return trimmed(table.with_readings(*readings, spread), source)
+
+
+def _fill_merged(name: str, rows: list[list[Any]], header: int, sheet: Any, expected: Expected) -> int:
+    """Give each cell of a merged range its value, and count the ranges. Titles and footnotes are left as they are."""
+    filled = 0
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges:
+        is_heading = top < header == bottom and left == right
+        is_data = top > header and (left == right or left > sheet.start[1])
+        if not (is_heading or is_data) or top >= len(rows) or left >= len(rows[top]) or rows[top][left] is None:
+            continue
+        title = tidy(rows[header][left])
+        is_measured = any(fnmatchcase(fold(title), fold(pattern)) for pattern in expected.numbers)
+        if is_data and is_measured and not isinstance(rows[top][left], str):
+            raise InputError(
+                f"{name}, row {top + 1}, column '{title}': one measurement stands in merged cells, and would count"
+                " several times. Unmerge them, and keep the value where it was measured."
+            )
+        for cells in rows[top : bottom + 1]:
+            cells[left : right + 1] = [rows[top][left]] * len(cells[left : right + 1])
+        filled += is_data
+    return filled
 
 
 def _candidates(titles: list[str], shown: list[str], source: Source, expected: Expected) -> list[str]:
@@ -61,7 +85,7 @@ def _choose(book: Any, titles: list[str], source: Source, expected: Expected) ->
     """Return the first sheet with the most of the study's names, or else the largest, with its header's row."""
     found = []
     for title in titles:
-        sheet = book.get_sheet_by_name(title, load_merged_cells=False)
+        sheet = book.get_sheet_by_name(title, load_merged_cells=source.file.suffix.lower() != ".ods")
         if sheet.start is not None:
             check_size(source.file.name, (sheet.end[0] + 1) * (sheet.end[1] + 1), SHEET_CELLS)
             first = sheet.to_python(skip_empty_area=False, nrows=source.header_row or HEADER_WITHIN)

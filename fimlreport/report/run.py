@@ -12,6 +12,7 @@ from fimlreport.report.catalog import title_of
 from fimlreport.report.folder import REPORT, OutputFolder, table_names
 from fimlreport.report.kernel import private_kernel, scratch_folder
 from fimlreport.spec import Spec
+from fimlreport.spec.source import TablesInMemory
 from fimlreport.spec.study_file import relative_to
 from fimlreport.writing import write_temporary
 
@@ -52,8 +53,9 @@ def report_files(
     from fimlreport.report.page import to_page
 
     setup = []
-    if frame is not None:
-        write_temporary({"table.pickle": pickle.dumps(frame)}, scratch)
+    if frame is not None or spec.layers_in_memory:
+        tables = TablesInMemory(frame, spec.layers_in_memory) if spec.layers_in_memory else frame
+        write_temporary({"table.pickle": pickle.dumps(tables)}, scratch)
         setup.append(f"import pandas\ndata = pandas.read_pickle({str(scratch / 'table.pickle')!r})")
     chunks = Path(running.get("checkpoints") or home / checkpoints.FOLDER).resolve()
     if spec.screen:

@@ -11,7 +11,7 @@ from fimlreport.errors import InputError
 from fimlreport.spec.groups import Association, Imputation, Limits, MeasureNext, Sensitivity, Simulation, Weighting
 from fimlreport.spec.methods import MethodName, Primary
 from fimlreport.spec.options import Names, Options, Text, many, validated
-from fimlreport.spec.source import Source
+from fimlreport.spec.source import InMemory, Source
 
 Transform = Literal["log", "log2", "log10", "log1p", "sqrt"]
 Covariance = Literal[
@@ -37,6 +37,11 @@ DEFAULT = (None, "", "null", "~")  # a study file's values arrive as text
 NEED_TIME = ("visits", "visit_columns", "eligible_until", "baseline")
 
 
+def _none_as_blank(values: Any) -> Any:
+    values = [values] if values is None else many(values)
+    return ["" if value is None else value for value in values] if isinstance(values, list | tuple) else values
+
+
 class Spec(Options):
     title: Text | None = Field(None, description="The report's title.")
     data: Source | None = Field(
@@ -44,7 +49,9 @@ class Spec(Options):
     )
     layers: dict[Text, Source] = Field({}, description="Further tables, joined on id: {rna: rna.csv}.")
     sample: Text | None = Field(None, description="The column with the sample names that layers use, if not id.")
-    subset: dict[Text, Names] = Field({}, description="Keep the rows with these values: {qc: [pass]}.")
+    subset: dict[Text, Annotated[Names, BeforeValidator(_none_as_blank)]] = Field(
+        {}, description="Keep the rows with these values: {qc: [pass]}. '' is a blank cell."
+    )
     id: Text | None = Field(None, description="The participant column.")
     outcomes: Names = Field(min_length=1, description="Columns modelled jointly; m_* is a glob.")
     time: Text | None = Field(None, description="The visit column of a long table.")
@@ -186,14 +193,21 @@ class Spec(Options):
     def keys(self) -> Keys:
         """Return the keys that differ from their defaults, as plain values that `parse` reads back."""
         keys = self.model_dump(mode="json", exclude_defaults=True)
+        for layer, table in self.layers_in_memory.items():
+            keys["layers"][layer]["file"] = table
         for holder, name in file_entries(keys):
             if set(holder[name]) == {"file"}:
                 holder[name] = holder[name]["file"]
         return keys
 
     @property
+    def layers_in_memory(self) -> dict[str, InMemory]:
+        return {layer: source.in_memory for layer, source in self.layers.items() if source.in_memory}
+
+    @property
     def files(self) -> list[Path]:
-        return [source.file for source in (self.data, *self.layers.values(), self.feature_map) if source]
+        sources = (self.data, *self.layers.values(), self.feature_map)
+        return [source.file for source in sources if source and not source.in_memory]
 
     def resolved(self) -> Self:
         """Return the same study, with paths that hold in any working folder."""
@@ -203,7 +217,7 @@ class Spec(Options):
         """Return the same study, with `change` applied to every file's path."""
 
         def moved(source: Source) -> Source:
-            return source.model_copy(update={"file": change(source.file)})
+            return source if source.in_memory else source.model_copy(update={"file": change(source.file)})
 
         layers = {name: moved(source) for name, source in self.layers.items()}
         files = {key: moved(source) for key in ONE_FILE if (source := getattr(self, key))}

@@ -8,6 +8,7 @@ from fimlreport.spec.options import as_text
 
 ENCODINGS = {"utf-8": "UTF-8", "utf-16le": "UTF-16", "utf-16be": "UTF-16", "cp1252": "Windows-1252"}
 MISSING_WORDS = frozenset({"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "nat", ".", "null", "#null!"})
+PUNCTUATION = re.compile(r"[^\w\0]+|_")  # a null may part the headings of a whole row
 INVISIBLE = re.compile("[\0\u200b\ufeff]")
 
 
@@ -27,6 +28,11 @@ def tidy(cell: Any) -> str:
     if not (cell.isascii() and cell.isprintable()):
         cell = unicodedata.normalize("NFC", INVISIBLE.sub("", cell))
     return " ".join(cell.split())
+
+
+def squeeze(heading: str) -> str:
+    """Return a heading's letters and digits in lower case, which is all that R and its kin leave as they were."""
+    return PUNCTUATION.sub("", heading.casefold())
 
 
 def fold(name: str) -> str:

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import scipy.sparse
 
-from fimlreport import Study
+from fimlreport import InputError, Study
 from tests.data.tables import OUTCOMES, TABLE, assert_is_the_study, notes, refusal, written
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
@@ -94,7 +94,8 @@ def test_olink_keeps_its_limits(tmp_path):
     study = Study(pd.DataFrame({"id": ["P0003", "absent", "P0001"]}), id="id", layers={"assay": path}, outcomes="assay")
     np.testing.assert_array_equal(study.panel.dataset.column("assay.y2", "outcomes").limits, [6, np.nan, 6])
     under = (VALUES.to_numpy() < [5, 6, 7]).sum()
-    assert f"2 rows of controls set aside and {under} values under" in notes(study)["olink"].message
+    assert f"{under} values under" in notes(study)["olink"].message
+    assert "2 control rows" in notes(study)["olink_flagged"].message
 
 
 def test_olink_repeats(tmp_path):
@@ -105,3 +106,47 @@ def test_olink_repeats(tmp_path):
     written(tmp_path, rows.replace({"Assay": {"y3": "y2"}}).to_csv(), "npx.csv")
     panel = assert_is_the_study(SHEET, layers={"assay": path}, outcomes="assay")
     assert panel.outcomes == ("assay.y1", "assay.y2_OID02", "assay.y2_OID03")
+
+
+def test_an_anndatas_features_may_be_named_in_var(tmp_path):
+    data = assay(VALUES, OBS.rename_axis("id"))
+    data.var["symbol"] = ["IL6", "TNF", "TNF"]
+    data.write_h5ad(tmp_path / "data.h5ad")
+    for given in (tmp_path / "data.h5ad", data):
+        panel = assert_is_the_study(SHEET, layers={"a": {"file": given, "key_column": "symbol"}}, outcomes="a")
+        assert panel.outcomes == ("a.IL6", "a.TNF_y2", "a.TNF_y3")
+
+
+def test_a_mudatas_annotations_come_from_every_modality(tmp_path):
+    def modality(names, rows, batch):
+        return assay(VALUES[names].iloc[rows], OBS.iloc[rows].assign(batch=batch))
+
+    data = mudata.MuData({"rna": modality(["y1"], slice(20), "a"), "protein": modality(["y2"], slice(10, 30), "b")})
+    data.write(tmp_path / "data.h5mu")
+    for given in (data, tmp_path / "data.h5mu"):
+        dataset = Study(given, id="id", outcomes=["rna", "protein"], predictors=["arm", "age"]).panel.dataset
+        assert list(dataset.column("arm", "predictors").cells) == list(TABLE.arm)
+        np.testing.assert_array_equal(dataset.column("age", "predictors").numbers(), TABLE.age)
+        assert "rna:batch" in refusal(given, outcomes="rna", predictors="batch")
+
+
+@pytest.mark.parametrize(
+    "layer",
+    [VALUES[::-1], VALUES.T.rename_axis("gene"), TABLE[["id", *OUTCOMES]], assay(VALUES[::-1], OBS[::-1])],
+    ids=["samples in rows", "samples in columns", "an id column", "AnnData"],
+)
+def test_a_layer_may_be_a_table_in_memory(layer, tmp_path):
+    for data in (SHEET, written(tmp_path, SHEET.to_csv(index=False))):
+        assert_is_the_study(data, layers={"assay": layer}, outcomes="assay")
+    study = Study(SHEET, id="id", layers={"assay": layer}, outcomes="assay")
+    np.testing.assert_array_equal(study.replace(predictors="arm").panel.y, VALUES)
+    study.save(tmp_path / "study.yaml")
+    with pytest.raises(InputError, match="table in memory"):
+        Study.load(tmp_path / "study.yaml", SHEET)
+    np.testing.assert_array_equal(Study.load(tmp_path / "study.yaml", SHEET, layers={"assay": layer}).panel.y, VALUES)
+
+
+def test_a_report_of_layers_in_memory(tmp_path):
+    study = Study(SHEET, id="id", layers={"assay": VALUES.T}, outcomes="assay.y1", methods=["complete_case"])
+    study.report(tmp_path)
+    assert pd.read_csv(tmp_path / "estimates.csv").estimate[0] == pytest.approx(VALUES.y1.mean())

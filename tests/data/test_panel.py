@@ -179,3 +179,21 @@ def test_a_column_with_one_value_is_not_repeated_at_every_visit():
     assert Study(table, outcomes="y*", **keys).panel.outcomes == ("y",)
     with pytest.raises(InputError, match="'outcomes' has 'once', but 'visit_columns'"):
         Study(table, outcomes=["y", "once"], **keys)
+
+
+@pytest.mark.parametrize("blank", ["", None, [None], ["NA"]])
+def test_subset_chooses_blank_cells(blank):
+    observed = pd.DataFrame({"id": np.repeat(range(6), 2), "week": [0, 4] * 6, "y": np.arange(12.0) ** 2, "DTYPE": ""})
+    carried = observed[:1].assign(week=8, DTYPE="LOCF")
+    panel = Study(pd.concat([observed, carried]), id="id", time="week", outcomes="y", subset={"DTYPE": blank}).panel
+    np.testing.assert_array_equal(panel.y, observed.y.to_numpy().reshape(6, 2))
+    assert "1 row where DTYPE is not blank" in panel.notes[0].message
+
+
+@pytest.mark.parametrize(
+    "bands",
+    [["20-39", "40-59", "60-79"], ["5-14 y", "15-24 y", "25-34 y"], [f"({i},{i + 5}]" for i in range(0, 70, 5)]],
+)
+def test_age_bands_are_levels(bands):
+    table = pd.DataFrame({"age": bands * 4, "y": np.arange(4.0 * len(bands))})
+    assert set(Study(table, outcomes="y", predictors="age").panel.variables["age"].levels) == set(bands)

@@ -1,5 +1,6 @@
-from types import SimpleNamespace
+import struct
 
+import anndata
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -74,13 +75,78 @@ def test_sas_transport(tmp_path):
     assert_is_the_study(tmp_path / "data.xpt")
 
 
-def test_sas_formats_take_their_labels_from_the_catalog(tmp_path, monkeypatch):
-    """No library writes a catalog, so its reader is replaced."""
-    pyreadstat.write_xport(CODED, tmp_path / "data.xpt", variable_format={"arm": "ARMF8."})
-    (tmp_path / "formats.sas7bcat").touch()
-    catalog = SimpleNamespace(value_labels={"ARMF": LABELS["arm"]})
-    monkeypatch.setattr(pyreadstat, "read_sas7bcat", lambda path: (None, catalog))
-    assert_is_the_study(tmp_path / "data.xpt")
+def sas_catalog(name, labels):
+    """No library writes a catalog, so this lays out the few bytes that ReadStat's reader looks at."""
+    entries = b"".join(struct.pack("<2xH6xI8x", 24, at) + struct.pack(">d", -code) for at, code in enumerate(labels))
+    texts = b"".join(struct.pack("<8xH", len(text)) + text.encode() + b"\0" for text in labels.values())
+    block = struct.pack("<8x8s22xII60x", name.encode().ljust(8), len(labels), len(labels)) + entries + texts
+    content = bytearray(1024 + 4 * 4096)
+    for place, part in {
+        12: bytes.fromhex("c2ea8163b31411cfbd92080009c7318c181f1011"),  # the magic number
+        37: b"\1",  # little-endian
+        70: bytes([20]),  # UTF-8
+        196: struct.pack("<III", 1024, 4096, 4),  # the header's size, a page's size, and the pages
+        216: b"9.0401M0",
+        1024 + 4096 + 856: struct.pack("<4sIH40xc", b"XLSR", 4, 16, b"O"),  # the index: page 4, from byte 16
+        1024 + 3 * 4096 + 16: struct.pack("<6xH8x", len(block)) + block,
+    }.items():
+        content[place : place + len(part)] = part
+    return bytes(content)
+
+
+@pytest.mark.parametrize("form", ["ARMF", "ARMF8.", "armf."])
+def test_sas_formats_take_their_labels_from_the_catalog(form, tmp_path):
+    pyreadstat.write_xport(CODED, tmp_path / "data.xpt", variable_format={"arm": form})
+    (tmp_path / "formats.sas7bcat").write_bytes(sas_catalog("ARMF", LABELS["arm"]))
+    assert assert_is_the_study(tmp_path / "data.xpt").variables["arm"].levels == ("drug", "control")
+
+
+def merged(path, table, *ranges):
+    table.to_excel(path, index=False)
+    book = openpyxl.load_workbook(path)
+    for cells in ranges:
+        book.active.merge_cells(cells)
+    book.save(path)
+    return path
+
+
+def test_a_merged_cell_gives_its_value_to_each_row_unless_it_is_a_measurement(tmp_path):
+    table = TABLE.assign(arm=np.repeat(["drug", "control"], 15), y1=np.arange(30.0))
+    footnoted = pd.concat([table, pd.DataFrame({"id": ["Values are on a log scale"]})])
+    panel = Study(merged(tmp_path / "book.xlsx", footnoted, "B2:B16", "B17:B31", "A32:F32"), **KEYS).panel
+    assert panel.variables["arm"].values[:, 0].tolist() == [1] * 15 + [0] * 15
+    assert "row 3, column 'y1': one measurement" in refusal(merged(tmp_path / "book.xlsx", table, "D3:D5"))
+
+
+@pytest.mark.parametrize("error", ["#REF!", "#VALUE!", "#NAME?", "#BEZUG!", "Err:502"])
+@pytest.mark.parametrize("column", ["id", "arm"])
+def test_a_spreadsheets_error_is_no_level_and_no_id(error, column, tmp_path):
+    table = TABLE.copy()
+    table.loc[3, column] = error
+    table.to_csv(tmp_path / "data.csv", index=False)
+    for data in (tmp_path / "data.csv", merged(tmp_path / "book.xlsx", table)):
+        assert f"row 5, column '{column}': '{error}' is a spreadsheet's error" in refusal(data)
+    if column == "arm":
+        assert Study(table, **KEYS, missing=[error]).panel.variables["arm"].levels == ("control", "drug")
+
+
+@pytest.mark.parametrize(("key", "limit", "side"), [("detection_limit", 0.3, 1), ("upper_limit", 0.7, -1)])
+def test_values_at_a_limit_are_censored_in_single_precision(key, limit, side, tmp_path):
+    values = np.float32([limit] * 4 + [0.4, 0.5, 0.6, 0.45, limit + side * 1e-6])
+    frame = pd.DataFrame({"y": values})
+    frame.to_stata(tmp_path / "data.dta", write_index=False)
+    container = anndata.AnnData(frame.rename(index=str))
+    for data in (frame, frame.astype(float), tmp_path / "data.dta", container):
+        assert Study(data, outcomes="y", **{key: {"y": limit}}).panel.under[:, 0].tolist() == [side] * 4 + [0] * 5
+
+
+def test_levels_and_codes_in_single_precision_are_as_they_were_typed(tmp_path):
+    frame = pd.DataFrame({"dose": [0.1, 0.3] * 4, "y": [1, 2, 4, 3, 5, 7, 6, -99.9]}, dtype="float32")
+    frame.to_stata(tmp_path / "data.dta", write_index=False)
+    keys = {"outcomes": "y", "predictors": "dose", "categorical": {"dose": []}, "missing": [-99.9]}
+    panel = Study(tmp_path / "data.dta", **keys).panel
+    assert panel.variables["dose"].levels == ("0.1", "0.3")
+    assert np.nanmin(panel.y) == 1
 
 
 @pytest.mark.parametrize(

@@ -13,10 +13,14 @@ from fimlreport.data.joining.replicates import averaged
 from fimlreport.data.spelling import respelt, study_names
 from fimlreport.engine.arrays import Index
 from fimlreport.errors import InputError
-from fimlreport.io import Expected, RawTable, instruments, read_table
-from fimlreport.io.matrix import feature_place, holds_row_numbers, key_place, transposed, with_samples_first
+from fimlreport.io import Expected, RawTable, read_table
+from fimlreport.io.formats import FORMATS, Format, recognised
+from fimlreport.io.instruments import by_sample, without_named_contaminants
+from fimlreport.io.matrix import holds_row_numbers, key_place, with_samples_first
 from fimlreport.notes import Note, counted, info, listed, warning
 from fimlreport.spec.source import Source
+
+SAMPLE_COLUMNS = frozenset({"Sample", *(name for kind in FORMATS for name in kind.sample)})  # in which 007 is not 7
 
 
 def join_layers(dataset: Dataset) -> Dataset:
@@ -49,17 +53,25 @@ def _read_layer(dataset: Dataset, layer: str, source: Source, known: frozenset[s
     key = dataset.spec.sample or dataset.spec.id or ""
     keys = frozenset({key, source.key_column or key})
     outcomes = frozenset("*" if name == layer else name.removeprefix(f"{layer}.") for name in dataset.spec.outcomes)
-    table = read_table(source, Expected(keys, keys | {instruments.OLINK_SAMPLE, "Sample"}, outcomes, known, layer))
+    expected = Expected(keys, keys | SAMPLE_COLUMNS, outcomes, known, layer)
+    table = read_table(source, expected)
     if table.by_sample:
-        return table
-    kind = instruments.format_of(table, source)
-    return (
-        _oriented(table, source, key, known) if kind == "plain" else instruments.by_sample(table, source, kind, known)
+        return without_named_contaminants(table, source)
+    kind, unstacked = recognised(table, source.format or ("matrix" if source.orientation == "rows" else None))
+    table = (
+        by_sample(unstacked, source, kind, expected) if kind.title else _oriented(table, source, kind, key, expected)
     )
+    names = max(
+        [table.texts(0), *table.aliases], key=lambda names: len(sample_names.pair(names, known, sample_names.SAFE))
+    )
+    if names != table.texts(0):
+        table.frame.isetitem(0, np.array(names, object))
+    return table
 
 
-def _oriented(table: RawTable, source: Source, key: str, known: frozenset[str]) -> RawTable:
-    """Take the samples to be wherever most of the `known` names are: down a column, or across the header."""
+def _oriented(table: RawTable, source: Source, kind: Format, key: str, expected: Expected) -> RawTable:
+    """Take the samples to be wherever most of their names are: down a column, or across the header."""
+    known = expected.samples
 
     def fit(names: Sequence[str]) -> float:
         rules = sample_names.rules("loose") if len(names) < 10 * len(known) + 100 else {}
@@ -70,18 +82,20 @@ def _oriented(table: RawTable, source: Source, key: str, known: frozenset[str]) 
     candidates = sorted({0, min(1, len(table.header) - 1), *worded}) if stated is None else [stated]
     down = {place: fit(table.texts(place)) / (2 if holds_row_numbers(table, place) else 1) for place in candidates}
     at = max(down, key=down.__getitem__)
-    prefix = source.prefix or ""
     across = fit(table.header)
-    if not prefix and not across and not down[at] and (found := sample_names.prefixes(table.header, known)):
+    has_affix = bool(source.prefix or source.suffix)
+    if not has_affix and not across and not down[at] and (found := sample_names.affixes(table.header, known)):
         if len(found) > 1:
+            examples = listed([f"'{prefix}…{suffix}'" for prefix, suffix in found], 8)
             raise InputError(
-                f"{table.name} has several columns for each sample, starting {listed(map(repr, found))}. Name one "
-                "start as the layer's 'prefix'."
+                f"{table.name} has several columns for each sample: {examples}. Name one start as the layer's 'prefix',"
+                " or one end as its 'suffix'."
             )
-        prefix = found[0]
-    if source.orientation == "rows" or (not source.orientation and not prefix and down[at] >= across):
-        return with_samples_first(table, at)
-    return transposed(table, feature_place(table, known) if stated is None else stated, prefix, known)
+        source = source.model_copy(update=dict(zip(("prefix", "suffix"), found[0], strict=True)))
+        has_affix = True
+    if source.orientation == "rows" or (not source.orientation and not has_affix and down[at] >= across):
+        return without_named_contaminants(with_samples_first(table, at), source)
+    return by_sample(table, source, kind, expected)
 
 
 def _join(dataset: Dataset, layer: str, table: RawTable, places: Index, samples: tuple[str, ...]) -> Dataset:
@@ -117,6 +131,7 @@ def _join(dataset: Dataset, layer: str, table: RawTable, places: Index, samples:
         columns=dataset.columns | own.columns,
         notes=dataset.notes + own.notes + notes,
         numeric=dataset.numeric + own.numeric,
+        labels=dataset.labels | own.labels,
     )
 
 
@@ -140,7 +155,7 @@ def _refuse_failed_join(
         raise InputError(
             f"Layer '{layer}': none of the {counted(len(names), 'name')} in {table.name} ({listed(names, 2)}) matches "
             f"'{key}' in {main} ({listed(samples, 2)}). If {main} has a column with the layer's names, give it as "
-            "'sample'; if the layer has them elsewhere, give it 'key_column', 'prefix' or 'orientation'."
+            "'sample'; if the layer has them elsewhere, give it 'key_column', 'prefix', 'suffix' or 'orientation'."
         )
 
 

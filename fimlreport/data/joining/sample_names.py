@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from itertools import product
 
 from fimlreport.spec.text import fold
 
@@ -51,9 +52,11 @@ def _by_key(names: Iterable[str], rule: Callable[[str], str]) -> dict[str, str]:
     return found
 
 
-def prefixes(header: Sequence[str], known: frozenset[str]) -> list[str]:
-    """List what stands before most samples' names in a header, as 'Abundance: ' does."""
-    counts = Counter[str]()
+def affixes(header: Sequence[str], known: frozenset[str]) -> list[tuple[str, str]]:
+    """List what stands before and after most samples' names in a header, as in 'Abundance: S1' or 'S1 Area'."""
+    counts = Counter[tuple[str, str]]()
     for title in header:
-        counts.update([title[: gap.end()] for gap in re.finditer(r"[\W_]+", title) if title[gap.end() :] in known][:1])
-    return [prefix for prefix, count in counts.items() if count > max(len(known) / 2, 1)]
+        gaps = list(re.finditer(r"[\W_]+", title))[:20]
+        spans = product([0, *(gap.end() for gap in gaps)], [len(title), *(gap.start() for gap in reversed(gaps))])
+        counts.update([(title[:start], title[end:]) for start, end in spans if title[start:end] in known][:1])
+    return [affix for affix, count in counts.items() if count > max(len(known) / 2, 1)]

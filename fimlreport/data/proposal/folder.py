@@ -53,8 +53,8 @@ class DataFile:
 
     @property
     def layer_name(self) -> str:
-        if any(reading.endswith("protein groups") for reading in self.table.readings):
-            return "protein"
+        if self.table.layer_name:
+            return self.table.layer_name
         words = name_words(self.source.file.name.partition(".")[0]).split()
         return "_".join(words) if 0 < len(words) <= 3 and len("".join(words)) > 1 else "assay"
 

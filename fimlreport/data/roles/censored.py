@@ -101,7 +101,7 @@ def censor(
             notes.append(warning("limit_unknown", f"{message} With no limit to use, they count as not measured."))
         if (both := flagged & (under == -side)).any():
             raise InputError(f"{column.place(int(both.argmax()))}: the value is both under a limit and over one.")
-        beyond = (flagged | (side * values <= side * bound)) & (under == 0) | (under == side) & np.isnan(values)
+        beyond = (flagged | at_or_beyond(values, bound, side)) & (under == 0) | (under == side) & np.isnan(values)
         values = np.where(beyond & ~np.isnan(bound), bound, values)
         under[beyond & ~np.isnan(values)] = side
         bounds[side] = bound
@@ -110,12 +110,20 @@ def censor(
     return values, under
 
 
+def at_or_beyond(values: Array, limits: Array, side: int = 1) -> Mask:
+    """Mark the values at or under their limits, or at or over them if `side` is -1.
+
+    Stata and AnnData store single precision, in which a value that was recorded as the limit may be a hair from it.
+    """
+    return np.asarray(side * (values - limits) <= np.finfo(np.float32).eps / 2 * np.abs(limits))
+
+
 def halved(column: Column, limits: Array) -> Array:
     """Return half of each limit, or the limit itself where it is not positive.
 
-    A file that states its limits is Olink's, on the log2 scale.
+    Olink states the limits of NPX on the log2 scale.
     """
-    return limits - 1 if column.limits is not None else np.where(limits > 0, limits / 2, limits)
+    return limits - 1 if column.limits is not None and column.log2_limits else np.where(limits > 0, limits / 2, limits)
 
 
 def _limit_of(column: Column, limits: dict[str, Limit]) -> Limit | None:

@@ -22,9 +22,10 @@ def name_words(name: str) -> str:
 
 
 DATE = re.compile(
-    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ]?(\d\d?[-/.]|[A-Za-z]{3}[-/. ]?)\d\d(\d\d)?)([ T].*)?|\d+ days?( .*)?"
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?([-/. ]\d\d?[-/.]|[-/. ]?[A-Za-z]{3}[-/. ]?)\d\d(\d\d)?)([ T].*)?"
+    r"|\d+ days?( [\d:.]+)?"
 )
-DRESSED_NUMBER = re.compile(r"[<>~≈$€£(]? ?[-+−]?\d[\d.,' ]*\D{0,12}")
+DRESSED_NUMBER = re.compile(r"(?!\(.*,.*[\])]$)[<>~≈$€£(]? ?[-+−]?\d[\d.,' ]*\D{0,12}")  # but no band, as (20,40]
 MOST_GROUPS = 12  # a column with more texts than this, all like numbers, is a measurement
 
 

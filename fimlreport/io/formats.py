@@ -1,0 +1,278 @@
+"""What each instrument's software writes, as one description for each format.
+
+Headings are compared without letter case or punctuation, so a table that R has saved again is still recognised.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from fimlreport.io.stacked import unstack_olink, unstack_perseus
+from fimlreport.io.table import RawTable
+from fimlreport.spec.text import squeeze
+
+Names = tuple[str, ...]  # one column's headings in different versions, or columns in order of preference
+
+
+@dataclass(frozen=True)
+class Flag:
+    """A kind of row that is set aside, unless the source's `keep` has `key`."""
+
+    key: str
+    noun: str
+    columns: Names = ()  # with none, the columns that name the feature
+    pattern: str = r"(?i)\+|true"
+    above: float | None = None  # in place of `pattern`
+
+
+CONTAMINANT = Flag("contaminants", "contaminant", (), r"(\w\w\|)?(CON__|(Cont|CONT|[Cc]ontam(inant)?)_|cRAP[-_\d]).*")
+DECOY = Flag("decoys", "decoy", (), r"(REV__|rev_|DECOY_).*")
+EVERYWHERE = (
+    DECOY,
+    Flag("decoys", "decoy", ("Reverse", "Decoy", "EG.IsDecoy"), r"(?i)\+|true"),
+    CONTAMINANT,
+    Flag("contaminants", "contaminant", ("Potential contaminant", "Contaminant")),
+    Flag("site_only", "site-only protein group", ("Only identified by site",)),
+    Flag(
+        "unassigned", "unassigned-read total", (), r"__[a-z]+(_[a-zQ]+)*|N_(unmapped|multimapping|noFeature|ambiguous)"
+    ),
+)
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str  # as the key `format` gives it
+    title: str
+    marks: tuple[Names, ...] = ()  # the header has one heading of each
+    feature: Names = ()
+    flags: tuple[Flag, ...] = EVERYWHERE
+    zero_is_missing: bool = False
+    blank: Names = ()  # its own words for no value
+    layer: str = "protein"  # what `init` calls it
+    unstack: Callable[[RawTable], RawTable | None] | None = None  # for a header of several rows
+    corner: Names = ()  # the first cells of those rows, if the others do not tell where they begin
+    refused: dict[str, str] = field(default_factory=dict)  # a heading, and why a table that has it cannot be used
+    aliases: Names = ()  # other columns by which a sample sheet may name the samples
+    # With a column for each sample:
+    quantities: Names = ("{}",)  # headings, with {} for the sample
+    after: Names = ()  # the samples follow these columns
+    namings: Names = ("(.*)",)  # each finds a name in what {} stands for; a sample's column fits the first
+    totals: str = ""  # headings that are totals, if longer ones begin with them
+    # With a row for each sample and feature:
+    sample: Names = ()
+    values: dict[str, Names] = field(default_factory=dict)  # each with the columns of its limit of detection
+    feature_id: Names = ()  # tells apart features of one name
+    repeats: bool = False  # a value is written again for each precursor
+    warnings: Names = ()  # columns of quality control
+
+    def fits(self, header: Sequence[str]) -> bool:
+        """Tell whether a header has this format's marks, and values in one of its forms."""
+        present = set(squeeze("\0".join(header)).split("\0"))
+        marks = (*self.marks, self.sample, tuple(self.values)) if self.sample else self.marks
+        if not marks or not all(present.intersection(map(squeeze, names)) for names in marks):
+            return False
+        found = (self.samples_in(header, quantity) for quantity in self.quantities)
+        return bool(self.sample) or any(found)
+
+    def samples_in(self, header: Sequence[str], quantity: str) -> dict[int, str]:
+        """Map the places of the headings that fit `quantity` to what stands there for the sample."""
+        found = named_by(header, *quantity.split("{}"))
+        return {place: name for place, name in found.items() if re.fullmatch(self.namings[0], name)}
+
+
+def named_by(header: Sequence[str], prefix: str, suffix: str) -> dict[int, str]:
+    """Map the places of the headings that have this start and this end to the rest of each."""
+    start, end = (r"[\W_]+?".join(map(re.escape, re.split(r"[\W_]+", text))) for text in (prefix, suffix))
+    pattern = re.compile(f"{start}(.*[^ :_.])[ :_.]*{end}" if suffix else f"{start}(.*)", re.IGNORECASE)
+    matches = {place: pattern.fullmatch(title) for place, title in enumerate(header)}
+    names = {place: match[1].lstrip(" :_." if prefix else "") for place, match in matches.items() if match}
+    return {place: name for place, name in names.items() if name}
+
+
+def _unsure(*columns: str, above: float = 0.01) -> Flag:
+    return Flag("low_confidence", "low-confidence row", columns, above=above)
+
+
+MAXQUANT_QUANTITIES = ("LFQ intensity {}", "Reporter intensity corrected {}", "Intensity {}", "iBAQ {}")
+SPECTRONAUT_GROUPS = ("PG.ProteinGroups", "PG.ProteinAccessions", "PG.UniProtIds")
+OLINK_LIMITS = ("LOD", "PlateLOD", "MaxLOD")
+
+MATRIX = Format("matrix", "", layer="")  # any other table with samples in columns
+PLAIN = Format("plain", "", flags=(), layer="")  # the same, taken as it is
+FORMATS = (
+    Format(
+        "perseus",
+        "Perseus matrix",
+        feature=(
+            "Protein IDs",
+            "Majority protein IDs",
+            "Protein.Group",
+            *SPECTRONAUT_GROUPS,
+            "Protein ID",
+            "Accession",
+        ),
+        zero_is_missing=True,
+        unstack=unstack_perseus,
+        quantities=(*MAXQUANT_QUANTITIES, "{}"),
+    ),
+    Format(
+        "maxquant",
+        "MaxQuant protein groups",
+        marks=(("Protein IDs", "Majority protein IDs"),),
+        feature=("Protein IDs", "Majority protein IDs"),
+        zero_is_missing=True,
+        quantities=MAXQUANT_QUANTITIES,
+        totals=r"reporterintensity(corrected)?\d+|(lfqintensity|intensity|ibaq)[lmh]",
+    ),
+    Format(
+        "fragpipe",
+        "FragPipe combined proteins",
+        marks=(("Protein", "Protein ID"), ("Protein Probability", "Top Peptide Probability", "Entry Name")),
+        feature=("Protein ID", "Protein"),
+        zero_is_missing=True,
+        quantities=("{} MaxLFQ Intensity", "{} Razor Intensity", "{} Intensity"),
+    ),
+    Format(
+        "fragpipe",
+        "FragPipe TMT report",
+        marks=(("Index",), ("ReferenceIntensity", "MaxPepProb")),
+        feature=("Index", "Protein"),
+        after=("NumberPSM", "MaxPepProb", "ReferenceIntensity"),
+        namings=("(?!RefD?Int_)(.*)",),
+    ),
+    Format(
+        "diann",
+        "DIA-NN main report",
+        marks=(("Protein.Group",),),
+        feature=("Protein.Group",),
+        # These are the filters that DIA-NN's manual gives for its own protein matrix.
+        flags=(
+            *EVERYWHERE,
+            _unsure("Q.Value", "Global.Q.Value", "Global.PG.Q.Value", "Lib.Q.Value", "Lib.PG.Q.Value"),
+            _unsure("PG.Q.Value", above=0.05),
+        ),
+        zero_is_missing=True,
+        aliases=("File.Name",),
+        sample=("Run", "File.Name"),
+        values={"PG.MaxLFQ": (), "PG.Normalised": (), "PG.Quantity": ()},
+        repeats=True,
+    ),
+    Format(
+        "diann",
+        "DIA-NN protein groups",
+        marks=(("Protein.Group",), ("Genes", "Protein.Names", "Protein.Ids")),
+        feature=("Protein.Group",),
+        zero_is_missing=True,
+        refused={"Precursor.Id": "is DIA-NN's table of precursors. Give its pg_matrix, or its main report."},
+        after=("Protein.Group", "Genes", "First.Protein.Description", "N.Sequences", "N.Proteotypic.Sequences"),
+    ),
+    Format(
+        "spectronaut",
+        "Spectronaut long report",
+        marks=(SPECTRONAUT_GROUPS,),
+        feature=SPECTRONAUT_GROUPS,
+        flags=(*EVERYWHERE, _unsure("PG.Qvalue", "EG.Qvalue")),
+        zero_is_missing=True,
+        blank=("filtered",),
+        aliases=("R.Label",),
+        sample=("R.FileName", "R.Raw File Name", "R.Label"),
+        values={"PG.Quantity": (), "PG.MS2Quantity": (), "PG.MS1Quantity": ()},
+        repeats=True,
+    ),
+    Format(
+        "spectronaut",
+        "Spectronaut pivot report",
+        marks=(SPECTRONAUT_GROUPS,),
+        feature=SPECTRONAUT_GROUPS,
+        zero_is_missing=True,
+        blank=("filtered",),
+        quantities=("{}.PG.Quantity", "{}.PG.MS2Quantity", "{}.PG.MS1Quantity", "{}.PG.Log2Quantity"),
+        namings=(r"(?:\[\d+\] ?|X\.\d+\.\.)?(.*)",),
+    ),
+    Format(
+        "proteome_discoverer",
+        "Proteome Discoverer proteins",
+        marks=(("Accession",),),
+        feature=("Accession",),
+        flags=(
+            *EVERYWHERE,
+            Flag("non_master", "non-master protein", ("Master",), r"(?i).*(candidate|rejected).*|none"),
+            Flag("low_confidence", "low-confidence row", ("Protein FDR Confidence: Combined",), "Low|Medium"),
+        ),
+        zero_is_missing=True,
+        quantities=("Abundances (Normalized): {}", "Abundance: {}"),
+        # 'F1: 126, Sample, liver' has the file, a reporter's channel, the kind of sample and the study's factors.
+        namings=(r"(F\d+(?:[\W_]+1\d\d[NC]?D?\b)?)(?:[\W_].*)?", r".*?(?:Sample|Control)[\W_]+(.+)", r".*, (.+)"),
+    ),
+    Format(
+        "olink",
+        "Olink table",
+        marks=(("Assay",),),
+        feature=("Assay",),
+        flags=(
+            Flag("controls", "control row", ("SampleType",), r"(?i)(?!sample$).+"),
+            Flag("controls", "control row", ("AssayType",), r"(?i)(?!assay$).+"),
+            Flag("controls", "control row", ("SampleID",), r"(?i)(control_sample|(neg\w*|plate|sample)_c(on)?tro?l).*"),
+            Flag("controls", "control row", ("Assay",), r"(?i)(inc|det|ext|amp)\w* c(on)?tro?l( \d)?"),
+        ),
+        blank=("no data",),
+        unstack=unstack_olink,
+        corner=("Panel", "Assay"),
+        sample=("SampleID",),
+        values={
+            "NPX": ("LODNPX", *OLINK_LIMITS, "NCLOD", "FixedLOD"),
+            "PCNormalizedNPX": ("PCNormalizedLOD", "NCPCNormalizedLOD", "FixedPCNormalizedLOD"),
+            "Quantified_value": ("LODQuant", *OLINK_LIMITS),
+        },
+        feature_id=("OlinkID", "Panel"),
+        warnings=("QC_Warning", "SampleQC"),
+    ),
+    Format(
+        "somascan",
+        "SomaScan ADAT",
+        marks=(("SeqId",), ("SomaId", "Target")),
+        feature=("SeqId",),
+        flags=(Flag("controls", "control reagent", ("Type",), r"(?i)(?!protein$).+"),),
+        aliases=("SubjectID", "SampleName", "ExtIdentifier", "SsfExtId", "TubeUniqueID", "Barcode", "Barcode2d"),
+        warnings=("RowCheck",),
+    ),
+    Format(
+        "featurecounts",
+        "featureCounts table",
+        marks=(("Geneid",), ("Chr",), ("Length",)),
+        feature=("Geneid",),
+        layer="rna",
+        after=("Chr", "Start", "End", "Strand", "Length"),
+        # A sample is named by its alignment's file, or by that file's folder.
+        namings=(
+            r"(?i)(?:.*[\\/])?(.+?)(?:[._-]?(?:aligned|sort|markdup|dedup).*|\.[bs]am)?",
+            r"(?:.*[\\/])?([^\\/]+)[\\/][^\\/]+",
+        ),
+    ),
+)
+
+
+def recognised(table: RawTable, stated: str | None) -> tuple[Format, RawTable]:
+    """Return the table's format, among those called `stated` if that is given, and the table with a one-row header."""
+    kinds = [kind for kind in (*FORMATS, PLAIN, MATRIX) if stated in (None, kind.name)]
+    for kind in kinds:
+        if kind.unstack and (unstacked := kind.unstack(table)):
+            return kind, unstacked
+        if kind.fits(table.header):
+            return kind, table
+    return kinds[-1], table
+
+
+def instrument_header(rows: Sequence[Sequence[str]]) -> int | None:
+    """Return the place of the first row that is the header of a known format."""
+    firsts = tuple(next(filter(None, row), "") for row in rows)
+    for place, row in enumerate(rows):
+        # The marks are at a header's ends, and a matrix may have a hundred thousand columns between.
+        ends = (*row[:200], *row[200:][-50:])
+        present = squeeze("\0".join(ends))
+        for kind in FORMATS:
+            if kind.corner and firsts[place : place + len(kind.corner)] == kind.corner and sum(map(bool, ends)) > 1:
+                return place
+            if kind.marks and any(squeeze(name) in present for name in kind.marks[0]) and kind.fits(row):
+                return place
+    return None
