@@ -21,7 +21,7 @@ from fimlreport.display.contents import SCREEN_SECTIONS, STUDY_SECTIONS
 from fimlreport.display.sections.comparison import joint_fit
 from fimlreport.display.words import method_name
 from fimlreport.errors import InputError, nearest
-from fimlreport.notes import Note
+from fimlreport.notes import Note, listed
 from fimlreport.processes import Progress
 from fimlreport.report.tables import table_files
 from fimlreport.screening.keys import CURVE, check_keys
@@ -209,7 +209,7 @@ class Screen(BaseStudy):
         return self.screening.notes
 
     def feature(self, name: str, **changes: Any) -> Study:
-        """Return one feature as an ordinary study, by its name or that of one of its columns, with any keys changed.
+        """Return one feature as an ordinary study, by its name, its label or a column's name, with any keys changed.
 
         Its estimates are the screen's; its standard errors are not moderated. It names the screen's one covariance
         for everyone; `covariance=None` gives a study's default instead.
@@ -217,6 +217,8 @@ class Screen(BaseStudy):
         features = self.screening.features
         columns = features.columns
         found = columns.loc[[name]] if name in columns.index else columns[(columns == name).any(axis=1) & bool(name)]
+        if found.empty and len(found := columns[features.labels == name]) > 1:
+            raise InputError(f"'{name}' is the label of {listed(found.index)}. Ask for one of those.")
         if found.empty:
             raise InputError(f"The screen has no feature '{name}'.{nearest(name, columns.index)}")
         keys = self.spec.keys() | features.keys.for_study([column for column in found.iloc[0] if column])

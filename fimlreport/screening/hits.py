@@ -10,7 +10,8 @@ from fimlreport.screening.fits import ScreenFits
 from fimlreport.screening.tipping import tipping_points
 
 FAMILY = ["layer", "time", "term"]
-SHOWN = ["feature", "outcome", *FAMILY, "method", "estimate", "se", "df", "ci_low", "ci_high", "p_value", "q_value"]
+NAMES = ["feature", "label", "outcome"]
+SHOWN = [*NAMES, *FAMILY, "method", "estimate", "se", "df", "ci_low", "ci_high", "p_value", "q_value"]
 
 
 def families(fits: ScreenFits) -> list[Label]:

@@ -17,7 +17,7 @@ FEWEST_FEATURES = 20  # to say that detection rises with abundance, with a z and
 LEAST_Z = 4
 LEAST_RISE = 0.03
 MOST_GROUPS = 200
-PRESENCE = ["feature", "outcome", "layer", "time", "level", "reference", "detected", "run"]
+PRESENCE = ["feature", "label", "outcome", "layer", "time", "level", "reference", "detected", "run"]
 PRESENCE += ["reference_detected", "reference_run", "p_value", "q_value", "only_in"]
 
 
@@ -184,7 +184,8 @@ class Detection:
                 p = equal_detection(detected, run)
                 names = (grouped.levels[level], grouped.levels[0])
                 only = np.select([detected[:, 1] == 0, detected[:, 0] == 0], names, "").astype(object)
-                cells = (features.columns.index, features.columns[layer].to_numpy(), layer, time, *names)
+                named = (features.columns.index, features.labels.to_numpy(), features.columns[layer].to_numpy())
+                cells = (*named, layer, time, *names)
                 counts = (detected[:, 0], run[0], detected[:, 1], run[1], p, benjamini_hochberg(p), only)
                 tables.append(pd.DataFrame(dict(zip(PRESENCE, cells + counts, strict=True)))[~np.isnan(p)])
         return pd.concat(tables).sort_values("p_value", kind="stable", ignore_index=True)

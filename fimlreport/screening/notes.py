@@ -29,7 +29,7 @@ def screen_notes(fits: ScreenFits, table: pd.DataFrame, effects: pd.DataFrame) -
     yield from _about_data(fits)
     if "fiml" in fits.methods:
         for status, reason in STATUS_NOTES.items():
-            if names := table["feature"][table["status"] == status].tolist():
+            if names := table["label"][table["status"] == status].tolist():
                 note = warning if status == statuses.FAILED or len(names) > len(table) / 2 else info
                 message = f"For {counted(len(names), 'feature')} ({listed(names, 4)}), {reason}."
                 yield note(status.replace(" ", "_"), message)

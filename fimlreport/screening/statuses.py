@@ -29,7 +29,7 @@ def feature_statuses(fits: ScreenFits) -> pd.DataFrame:
     features = fits.features
     kinds, kind = np.unique(features.present, axis=0, return_inverse=True)
     listing = np.array([", ".join(compress(features.layers, each)) for each in kinds], object)[kind.ravel()]
-    table = pd.DataFrame({"feature": features.columns.index, "layers": listing})
+    table = pd.DataFrame({"feature": features.columns.index, "label": features.labels.to_numpy(), "layers": listing})
     if "fiml" not in fits.methods:
         return table
     settings = fits.settings.joint

@@ -80,4 +80,5 @@ def long_table(features: FeaturePanel, method: str, grid: EstimateGrid) -> pd.Da
     table["q_value"] = np.column_stack([benjamini_hochberg(family) for family in p.T]).take(cells)
     table["feature"] = features.columns.index.to_numpy()[feature]
     table["layer"] = layers[row]
+    table["label"] = features.labels.to_numpy()[feature]
     return table.set_axis(cells)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.data.dataset import Dataset
+from fimlreport.data.screen.labels import link_by_label
 from fimlreport.errors import InputError, nearest
 from fimlreport.io import Expected, read_table
 from fimlreport.notes import Note, counted, info, listed, warning
@@ -31,12 +32,13 @@ def link_features(dataset: Dataset, outcomes: tuple[str, ...]) -> tuple[pd.DataF
     by_layer = {layer: by_layer[layer] for layer in dict.fromkeys([*prefixes, MAIN]) if by_layer[layer]}
     if dataset.spec.feature_map:
         return _by_map(dataset.spec.feature_map, by_layer)
+    by_label = link_by_label(by_layer, dataset.labels)
     columns = _by_name(by_layer)
     if len(by_layer) > 1 and (columns != "").sum(axis=1).max() == 1:
         message = f"No feature has the same name in two of {listed(by_layer)}, so no layer borrows from another."
         advice = "Link them with 'feature_map', or fit a few features from each layer together without 'screen'."
         return columns, [warning("unlinked_layers", f"{message} {advice}")]
-    return columns, []
+    return columns, by_label
 
 
 def _by_name(by_layer: dict[str, dict[str, str]]) -> pd.DataFrame:

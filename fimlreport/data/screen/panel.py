@@ -15,6 +15,7 @@ from fimlreport.data.roles.censored import without_signs
 from fimlreport.data.roles.reader import VariableReader
 from fimlreport.data.schedule import apply_baseline, baseline_visit
 from fimlreport.data.screen.keys import FeatureKeys
+from fimlreport.data.screen.labels import feature_labels
 from fimlreport.data.screen.links import link_features
 from fimlreport.data.validation.values import check_assay
 from fimlreport.data.variables import TRANSFORMS, scale_of
@@ -47,6 +48,11 @@ class FeaturePanel:
         by_layer = np.split(self.values[self.columns.index.get_loc(feature)], len(self.layers))
         named = zip(self.columns.loc[feature], by_layer, strict=True)
         return [str(column) for column, values in named if column and scale_of(values) == "binary"]
+
+    @cached_property
+    def labels(self) -> "pd.Series[str]":
+        """Each feature's gene or protein name, or else its own."""
+        return feature_labels(self.columns, self.keys.dataset.labels)
 
     @cached_property
     def slot_layer(self) -> Index:

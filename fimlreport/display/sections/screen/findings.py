@@ -169,4 +169,4 @@ def _kinds(family: pd.DataFrame, level: float) -> pd.DataFrame:
     hit = family["hit"]
     complete = family["complete_case_q_value"] < level
     kind = np.select([hit & complete, hit, complete], ["both", "gained", "lost"], "none")
-    return family[["feature", *FAMILY, "estimate", "p_value"]].assign(kind=kind)
+    return family[["feature", "label", *FAMILY, "estimate", "p_value"]].assign(kind=kind)

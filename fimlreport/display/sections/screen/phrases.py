@@ -33,8 +33,9 @@ def counter(name: str) -> Callable[[Any], str]:
 
 
 def feature_name(row: Any) -> str:
-    """A protein group is a long list with no space at which to wrap."""
-    return str(row.feature).replace(";", "; ")
+    """Name a feature by its label and its id. A protein group is a long list, which needs spaces at which to wrap."""
+    text = row.feature if f"{row.feature}_".startswith(f"{row.label}_") else f"{row.label} ({row.feature})"
+    return str(text).replace(";", "; ")
 
 
 def layer_name(screening: Screening, layer: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from fimlreport.data.screen.labels import leading
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cards, Notes, Paragraph
 from fimlreport.display.sections.screen.phrases import (
@@ -66,7 +67,7 @@ def _finding(screening: Screening) -> str:
     if not found:
         text = f"No feature of {len(joint):,} has {level} for the {what}. That does not show that none has an effect."
     else:
-        leaders = listed(name.split(";")[0] for name in hits["feature"].unique()[:3])
+        leaders = listed(list(dict.fromkeys(map(leading, hits["label"])))[:3])
         text = f"{found:,} of {counted(len(joint), 'feature')} {'has' if found == 1 else 'have'} {level} for the"
         text += f" {what}{', led by' if found > 3 else ':'} {leaders}."
         if len(hits) > found:
