@@ -14,11 +14,12 @@ settings.load_profile("seeded")
 
 
 def commit_seed():
-    """The commit's hash, so that each commit draws other pairs of features. Outside a git checkout it is 0."""
+    """The hash of the commit's tree, so that each change draws other pairs of features. Outside git it is 0."""
     root = Path(__file__).parents[1]
     if not ((root / ".git").exists() and shutil.which("git")):
         return "0"
-    return subprocess.run(["git", "rev-parse", "HEAD"], capture_output=True, text=True, cwd=root).stdout[:12] or "0"
+    call = ["git", "rev-parse", "HEAD^{tree}"]
+    return subprocess.run(call, capture_output=True, text=True, cwd=root).stdout[:12] or "0"
 
 
 def pytest_configure():

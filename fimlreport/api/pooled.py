@@ -75,9 +75,10 @@ def pool(estimates: Any, variances: Any, df: float = np.inf, confidence: float =
     se = np.sqrt(pooled.total)
     flat = values.reshape(len(values), -1)
     numbers: dict[str, Any] = {name: np.asarray(value)[()] for name, value in asdict(pooled).items()}
+    numbers["m"] = pooled.m
     low, high, p_value = interval(pooled.estimate, se, pooled.df, confidence)
     return PooledEstimates(
-        **numbers | {"m": pooled.m},
+        **numbers,
         se=se,
         ci_low=low,
         ci_high=high,

@@ -67,7 +67,7 @@ def _value(name: str, text: str | bool) -> Any:
         return parse_yaml(text, flag)
     if get_origin(annotation) is dict:
         return parse_yaml(f"{{{text}}}", flag)
-    is_list = tuple in map(get_origin, _parts(annotation))
+    is_list = any(get_origin(part) is tuple for part in _parts(annotation))
     return [item for item in text.split(",") if item.strip()] if is_list else text
 
 

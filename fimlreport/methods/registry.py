@@ -80,7 +80,7 @@ class Standalone(Method):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Dependent(Method):
+class SensitivityMethod(Method):
     """A sensitivity analysis that depends on which other methods run, or on the one that leads."""
 
     run: Callable[[SensitivityAnalyses], MethodResult]
@@ -122,7 +122,7 @@ REFERENCE_BASED = {
     ),
 }
 
-METHODS: dict[str, Standalone | Dependent] = {
+METHODS: dict[str, Standalone | SensitivityMethod] = {
     "complete_case": Standalone(
         legend=Legend(
             "Complete cases", "#D55E00", "s", "Complete cases use only the participants who have every value."
@@ -228,13 +228,13 @@ METHODS: dict[str, Standalone | Dependent] = {
         obstacle=_needs_limits,
         lead_order=1,
     ),
-    "delta": Dependent(
+    "delta": SensitivityMethod(
         legend=Legend("Delta adjustment", "#004C6D", "o"),
         run=SensitivityAnalyses.delta_result,
         obstacle=lambda panel: unsupported(panel, "delta"),
     ),
     **{
-        name: Dependent(
+        name: SensitivityMethod(
             legend=legend, run=partial(SensitivityAnalyses.reference_result, method=name), obstacle=_needs_reference
         )
         for name, legend in REFERENCE_BASED.items()

@@ -36,8 +36,8 @@ def fit_prior(variance: Array, df: Array) -> VariancePrior:
     logs = np.log(variance[usable]) - digamma(half) + np.log(half)
     prior_half = _inverse_trigamma(max(logs.var(ddof=1) - zeta(2, half).mean(), 2 / MOST_DF))
     centre = np.exp(logs.mean() + digamma(prior_half) - np.log(prior_half))
-    df = min(2 * prior_half, 2 * float(half.sum()))  # the prior is worth no more than all the features
-    return VariancePrior(df, float(centre))
+    prior_df = min(2 * prior_half, 2 * float(half.sum()))  # the prior is worth no more than all the features
+    return VariancePrior(prior_df, float(centre))
 
 
 def _inverse_trigamma(value: float) -> float:
