@@ -92,7 +92,7 @@ def _lay_out(dataset: Dataset) -> tuple[Dataset, Layout]:
 def outcome_names(dataset: Dataset) -> tuple[str, ...]:
     """Return the outcome columns. A glob passes over those with another role, and naming one outright is refused."""
     spec = dataset.spec
-    others = {spec.id, spec.sample, spec.time, spec.eligible_until, spec.cluster, spec.covariance_by}
+    others = {spec.id, spec.sample, spec.time, spec.eligible_until, spec.cluster, spec.block, spec.covariance_by}
     others |= {*predictor_names(spec), *spec.explain_by, *spec.subset, *spec.categorical}
     others |= {*spec.auxiliary, *response_columns(spec), *limit_columns(spec)}
     if both := [name for name in spec.outcomes if name in others]:
@@ -121,7 +121,7 @@ def _variables(reader: VariableReader, outcomes: tuple[str, ...]) -> dict[str, V
             sizes.check_levels(variables[name])
     for name in spec.explain_by:
         variables.setdefault(name, reader.covariate(name, "explain_by"))
-    for key, group in (("cluster", spec.cluster), ("covariance_by", spec.covariance_by)):
+    for key, group in (("cluster", spec.cluster), ("block", spec.block), ("covariance_by", spec.covariance_by)):
         if group and variables.setdefault(group, reader.covariate(group, key, True)).scope != "participant":
             raise InputError(f"'{key}' names '{group}', which changes between a participant's visits. It must not.")
     for name in spec.sensitivity.columns if spec.sensitivity else ():

@@ -248,7 +248,14 @@ class Panel:
     @cached_property
     def cluster(self) -> Index | None:
         """Each participant's cluster (n,), numbered from zero, or None if the study has no clusters."""
-        name = self.spec.cluster
+        return self._numbered(self.spec.cluster)
+
+    @cached_property
+    def block(self) -> Index | None:
+        """Each participant's block (n,), numbered from zero with no gap, or None if the study has none."""
+        return self._numbered(self.spec.block)
+
+    def _numbered(self, name: str | None) -> Index | None:
         return np.unique(self.variables[name].values[:, 0], return_inverse=True)[1] if name else None
 
     @cached_property

@@ -14,7 +14,7 @@ from fimlreport.spec.formula import predictor_names
 from fimlreport.spec.study_file import SUFFIXES
 
 Place = tuple[str, ...]  # the keys that lead to a value: ("sensitivity", "where", "arm")
-ONE_COLUMN = {"id", "sample", "time", "eligible_until", "covariance_by", "cluster", "by", "flag", "column"}
+ONE_COLUMN = {"id", "sample", "time", "eligible_until", "covariance_by", "cluster", "block", "by", "flag", "column"}
 BY_LEVEL = {"categorical", "subset", "where"}  # each maps a column to some of its levels
 MOST_LEVELS = 200
 

@@ -24,6 +24,7 @@ FOLDS = {
         "degrees_of_freedom",
         "confidence",
         "cluster",
+        "block",
         "incomplete_predictors",
         "methods",
         "primary",

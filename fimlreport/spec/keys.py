@@ -90,6 +90,7 @@ class Spec(Options):
         "observed", description="How the likelihood's standard errors are worked out."
     )
     cluster: Text | None = Field(None, description="A column (family, plate) whose members are not independent.")
+    block: Text | None = Field(None, description="A column (pair, plex, plate) whose members share a random intercept.")
     degrees_of_freedom: Literal["satterthwaite", "normal"] = Field(
         "satterthwaite", description="t or normal intervals."
     )
@@ -164,6 +165,7 @@ class Spec(Options):
                 not self.screen and (self.feature_map or not self.moderate),
                 "'feature_map' and 'moderate' need 'screen: true'.",
             ),
+            (self.block and not self.screen, "'block' needs 'screen: true'. In a single study, give it as 'cluster'."),
             *((getattr(self, key) and not self.time, f"'{key}' needs 'time', the visit column.") for key in NEED_TIME),
         ):
             if fault:

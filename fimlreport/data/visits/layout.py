@@ -64,7 +64,7 @@ def _repeat(keys: Index) -> tuple[int, int] | None:
 def one_row_each(dataset: Dataset) -> Layout:
     """Lay out a table with no visits, and refuse a participant who has two rows."""
     participant, ids = identify(dataset)
-    if not ids and not dataset.spec.cluster:
+    if not ids and not (dataset.spec.cluster or dataset.spec.block):
         _refuse_unnamed_repeats(dataset)
     if ids and len(ids) < dataset.size and (rows := _repeat(participant)):
         column = dataset.column(dataset.spec.id or "", "id")
