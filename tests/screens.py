@@ -7,6 +7,7 @@ from fimlreport import Simulator
 from tests.studies import as_drug_trial
 
 EFFECT = "arm[drug]"
+BY_ARM = {"id": "id", "outcomes": ["protein.*"], "predictors": ["arm"]}
 
 
 def screen_table(features=30, n=40, layers=("rna", "protein"), missing=0.15, seed=0, effect=1.0, changed=5):
@@ -29,6 +30,26 @@ def lose_low_values(table, midpoint=19.0, width=0.8, seed=0):
     values = table.filter(like="protein.")
     thresholds = np.random.default_rng(seed).normal(midpoint, width, values.shape)
     return pd.concat([table.drop(columns=values.columns), values.where(values > thresholds)], axis=1)
+
+
+def proteins(values, **columns):
+    """A table of these columns, an id, and `protein.G0`... from values (features, samples)."""
+    table = pd.DataFrame(np.transpose(values)).add_prefix("protein.G")
+    return pd.concat([pd.DataFrame({"id": [f"S{place}" for place in table.index]} | columns), table], axis=1)
+
+
+def log_intensities(features, n, seed=0, sd=0.3):
+    """Values (features, n) with no effect, and the arms, which alternate."""
+    rng = np.random.default_rng(seed)
+    spreads = sd * np.sqrt(6 / rng.chisquare(6, (features, 1)))
+    arms = np.array(["control", "drug"])[np.arange(n) % 2]
+    return rng.normal(20, 2, (features, 1)) + spreads * rng.normal(size=(features, n)), arms
+
+
+def lead_rows(screen):
+    """The lead method's tests of the focus, by feature, in the last layer."""
+    effects = screen.screening.effects
+    return effects[effects.layer == effects.layer.iloc[-1]].set_index("feature")
 
 
 def by_visit(features=12, n=40, seed=0):

@@ -30,6 +30,7 @@ class StudyKeywords(TypedDict, total=False):
     likelihood: Any
     standard_errors: Any
     cluster: Any
+    block: Any
     degrees_of_freedom: Any
     confidence: Any
     methods: Any
@@ -44,6 +45,7 @@ class StudyKeywords(TypedDict, total=False):
     measure_next: Any
     screen: Any
     moderate: Any
+    normalise: Any
     feature_map: Any
     scenarios: Any
     include_participants: Any
@@ -74,11 +76,15 @@ class ScreenKeywords(TypedDict, total=False):
     factors: Any
     likelihood: Any
     standard_errors: Any
+    block: Any
     degrees_of_freedom: Any
     confidence: Any
     methods: Any
+    detection_limit: Any
+    upper_limit: Any
     screen: Any
     moderate: Any
+    normalise: Any
     feature_map: Any
     include_participants: Any
     seed: Any

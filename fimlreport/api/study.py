@@ -20,11 +20,10 @@ from fimlreport.data.panel import Panel
 from fimlreport.display.contents import SCREEN_SECTIONS, STUDY_SECTIONS
 from fimlreport.display.sections.comparison import joint_fit
 from fimlreport.display.words import method_name
-from fimlreport.errors import InputError, nearest
-from fimlreport.notes import Note, listed
+from fimlreport.notes import Note
 from fimlreport.processes import Progress
 from fimlreport.report.tables import table_files
-from fimlreport.screening.keys import CURVE, check_keys
+from fimlreport.screening.keys import check_keys
 from fimlreport.spec import Spec, overridden
 from fimlreport.spec.stages import AFTER_READING
 
@@ -153,6 +152,7 @@ class Screen(BaseStudy):
     one_group_only: Callable[[], View["Screening"]]
     compare: Callable[[], View["Screening"]]
     missingness: Callable[[], View["Screening"]]
+    sample_checks: Callable[[], View["Screening"]]
     participants: Callable[[], View["Screening"]]
     assumptions: Callable[[], View["Screening"]]
     methods: Callable[[], View["Screening"]]
@@ -196,8 +196,24 @@ class Screen(BaseStudy):
 
     @property
     def hits(self) -> pd.DataFrame:
-        """Return the `focus` effects with a small q-value, each with the delta that would overturn it."""
+        """Return the lead method's hits, each with the delta that would overturn it."""
         return self.screening.hits
+
+    @property
+    def all_hits(self) -> pd.DataFrame:
+        """Return what any method finds: the table in hits.csv, whose column `hit` marks the lead method's."""
+        return self.screening.all_hits
+
+    @property
+    def samples(self) -> pd.DataFrame:
+        """Return each sample's level, share detected, place on the map and any finding. It names the samples."""
+        return self.screening.samples.drop(columns=["participant", "visit", "pc1_share", "pc2_share"])
+
+    def private_remarks(self) -> list[str]:
+        """Return a line that names each sample that should be checked. No file holds these."""
+        from fimlreport.screening.samples import named_findings
+
+        return named_findings(self.screening.samples)
 
     @property
     def presence(self) -> pd.DataFrame:
@@ -211,28 +227,17 @@ class Screen(BaseStudy):
     def feature(self, name: str, **changes: Any) -> Study:
         """Return one feature as an ordinary study, by its name, its label or a column's name, with any keys changed.
 
-        Its estimates are the screen's; its standard errors are not moderated. It names the screen's one covariance
-        for everyone; `covariance=None` gives a study's default instead.
+        It has the screen's normalised values, with no precision weights and no moderation. It names the screen's one
+        covariance for everyone; `covariance=None` gives a study's default instead.
         """
-        features = self.screening.features
-        columns = features.columns
-        found = columns.loc[[name]] if name in columns.index else columns[(columns == name).any(axis=1) & bool(name)]
-        if found.empty and len(found := columns[features.labels == name]) > 1:
-            raise InputError(f"'{name}' is the label of {listed(found.index)}. Ask for one of those.")
-        if found.empty:
-            raise InputError(f"The screen has no feature '{name}'.{nearest(name, columns.index)}")
-        keys = self.spec.keys() | features.keys.for_study([column for column in found.iloc[0] if column])
-        keys |= {
-            "covariance": list(self.spec.structures),
-            "as_is": (*keys["as_is"], *features.two_valued(str(found.index[0]))),
-            "title": str(found.index[0]),
-            "methods": [method for method in self.spec.methods if method != CURVE],
-            **dict.fromkeys(("screen", "moderate", "feature_map")),
-        }
-        if self._frame is not None:
+        from fimlreport.data.screen.feature_study import feature_keys
+
+        keys = feature_keys(self.screening.features, name)
+        is_normalised = isinstance(keys.get("data"), pd.DataFrame)
+        if self._frame is not None and not is_normalised:
             keys["data"] = self._frame
-        if not changes.keys() <= AFTER_READING - {"sensitivity", "weighting", "scenarios"}:  # those name columns
-            return Study(**overridden(keys, changes))
+        if is_normalised or not changes.keys() <= AFTER_READING - {"sensitivity", "weighting", "scenarios"}:
+            return Study(**overridden(keys, changes))  # the tables must be read anew
         study = object.__new__(Study)  # the tables are read already, and may take minutes to read again
         BaseStudy.__init__(study, **overridden(keys, changes))
         study.analysis = Analysis(assemble(replace(self.screening.panel.dataset, spec=study.spec)))

@@ -159,7 +159,7 @@ def _fit_screen(spec: Spec, progress: Progress, running: dict[str, Any]) -> tupl
     from fimlreport.display.sections.screen.summary import brief
 
     screen = Screen(**spec.keys(), **running, progress=progress)
-    return all_to_text(brief(screen.screening)), screen
+    return "\n".join([all_to_text(brief(screen.screening)), *screen.private_remarks()]), screen
 
 
 @app.command()

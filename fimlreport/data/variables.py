@@ -11,6 +11,7 @@ from fimlreport.engine.arrays import Array, Mask
 Scale = Literal["continuous", "binary", "discrete"]  # counts and ordered scores are discrete
 MOST_SCORES = 12  # distinct values, up to which an outcome that repeats them is an ordered score
 SMALL_COUNT = 20  # whole numbers are counts if a quarter of them are no larger
+LOG_BASES = {"log": np.e, "log2": 2.0, "log10": 10.0}
 TRANSFORMS: dict[str, Callable[[Array], Array]] = {
     "log": np.log,
     "log2": np.log2,

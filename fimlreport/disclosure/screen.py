@@ -42,6 +42,10 @@ class RedactedScreening(Screening):
         return self._whole.one_group[~self._whole.one_group.set_index(FAMILY).index.isin(self._hidden)]
 
     @cached_property
+    def samples(self) -> pd.DataFrame:
+        return self._whole.samples
+
+    @cached_property
     def statuses(self) -> pd.DataFrame:
         return self._whole.statuses.drop(columns="q_value", errors="ignore")  # the joint test holds those effects
 

@@ -9,6 +9,22 @@ REFERENCES = {
         "Benjamini Y, Hochberg Y (1995). Controlling the false discovery rate: a practical and powerful approach to"
         " multiple testing. Journal of the Royal Statistical Society B 57, 289-300."
     ),
+    "Anderson 1957": (
+        "Anderson TW (1957). Maximum likelihood estimates for a multivariate normal distribution when some observations"
+        " are missing. Journal of the American Statistical Association 52, 200-203."
+    ),
+    "Bolstad and others 2003": (
+        "Bolstad BM, Irizarry RA, Åstrand M, Speed TP (2003). A comparison of normalization methods for high density"
+        " oligonucleotide array data based on variance and bias. Bioinformatics 19, 185-193."
+    ),
+    "Law and others 2014": (
+        "Law CW, Chen Y, Shi W, Smyth GK (2014). voom: precision weights unlock linear model analysis tools for RNA-seq"
+        " read counts. Genome Biology 15, R29."
+    ),
+    "Robinson and Oshlack 2010": (
+        "Robinson MD, Oshlack A (2010). A scaling normalization method for differential expression analysis of RNA-seq"
+        " data. Genome Biology 11, R25."
+    ),
     "Smyth 2004": (
         "Smyth GK (2004). Linear models and empirical Bayes methods for assessing differential expression in microarray"
         " experiments. Statistical Applications in Genetics and Molecular Biology 3, article 3."

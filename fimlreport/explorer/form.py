@@ -33,7 +33,7 @@ FOLDS = {
     "Not missing at random": ("sensitivity",),
     "Detection limits and weighting": ("detection_limit", "upper_limit", "weighting"),
     "Planning": ("simulation", "measure_next"),
-    "Many features": ("screen", "moderate", "feature_map"),
+    "Many features": ("screen", "normalise", "moderate", "feature_map"),
 }
 LAST_FOLD = "Report and more"  # It takes every other key, so that a new one needs no line here.
 

@@ -17,6 +17,7 @@ from fimlreport.display.contents import sections_of
 from fimlreport.errors import InputError, RunError
 from fimlreport.processes import Progress
 from fimlreport.report.catalog import templates
+from fimlreport.report.kernel import REMARKS
 from fimlreport.spec import Spec
 
 PRIVATE = "fimlreport-private"  # Cells with this tag run, but are not kept.
@@ -71,6 +72,9 @@ def execute(
     cells.append(
         private(f"import fimlreport.writing\nfimlreport.writing.write_temporary(study.table_files(), {str(tables)!r})")
     )
+    if spec.screen:
+        remarks = f"{{{REMARKS!r}: '\\n'.join(getattr(study, 'private_remarks', list)()).encode()}}"
+        cells.append(private(f"fimlreport.writing.write_temporary({remarks}, {str(tables.parent)!r})"))
     section = "Reading the data"
 
     def on_cell_start(cell: NotebookNode, cell_index: int) -> None:

@@ -10,7 +10,7 @@ from fimlreport.processes import Progress, no_progress
 from fimlreport.report import checkpoints
 from fimlreport.report.catalog import title_of
 from fimlreport.report.folder import REPORT, OutputFolder, table_names
-from fimlreport.report.kernel import private_kernel, scratch_folder
+from fimlreport.report.kernel import REMARKS, private_kernel, scratch_folder
 from fimlreport.spec import Spec
 from fimlreport.spec.source import TablesInMemory
 from fimlreport.spec.study_file import relative_to
@@ -27,10 +27,17 @@ def make_report(
     with OutputFolder(out).reserved((*table_names(spec), *REPORT)) as folder:
         with scratch_folder() as scratch, private_kernel(scratch) as kernel:
             files = report_files(spec, out, kernel, scratch, progress, **options)
+            named = private_remarks(scratch)
         remarks = folder.publish(files | folder.resolved_study(spec, source))
         if spec.screen:
             checkpoints.clear(out)
-    return remarks
+    return [*named, *remarks]
+
+
+def private_remarks(scratch: Path) -> list[str]:
+    """Return the lines that a screen's notebook left for the user alone, which name samples."""
+    file = scratch / REMARKS
+    return file.read_text(encoding="utf-8").splitlines() if file.exists() else []
 
 
 def report_files(

@@ -3,6 +3,8 @@
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+
 from fimlreport.display.spreadsheet import to_csv
 from fimlreport.report.tables import accounts, to_json
 from fimlreport.screening.analysis import Screening
@@ -13,7 +15,7 @@ def screen_files(screening: Screening) -> dict[str, bytes]:
         "estimates.csv": to_csv(screening.estimates),
         "estimates.parquet": screening.estimates.to_parquet(index=False),
         "features.csv": to_csv(screening.statuses),
-        "hits.csv": to_csv(screening.hits),
+        "hits.csv": to_csv(screening.all_hits),
         "presence.csv": to_csv(screening.detection.presence),
         "results.json": to_json(_record(screening)),
     }
@@ -27,7 +29,7 @@ def _record(screening: Screening) -> dict[str, Any]:
         grid = screening.fits.grids["fiml"]
         priors = [
             {"layer": layer, "time": time, "term": term, "df": prior.df, "variance": prior.variance}
-            for (layer, time, term), prior in zip(grid.labels, grid.priors, strict=True)
+            for (layer, time, term), prior in zip(grid.labels, grid.priors, strict=False)  # blocks leave none
             if prior.df
         ]
         counts = statuses["status"].value_counts().to_dict()
@@ -35,8 +37,9 @@ def _record(screening: Screening) -> dict[str, Any]:
     if screening.fits.curves:
         curves = [
             dict(zip(("layer", "time"), panel.slots[slot], strict=True))
-            | {"midpoint": own.curve.midpoints.mean(), "width": own.curve.width, "floor": own.curve.floor}
+            | {"midpoint": np.nanmean(own.midpoints), "width": own.curve.width, "floor": own.curve.floor}
             for slot, own in screening.fits.curves.items()
+            if own.midpoints is not None
         ]
         fits["detection_curve"] = {"curves": curves}
     return {
@@ -44,6 +47,7 @@ def _record(screening: Screening) -> dict[str, Any]:
         **accounts(panel),
         "features": len(statuses),
         "layers": screening.detection.layers.to_dict("records"),
+        "normalise": {layer: screening.features.normalisation.get(layer, "none") for layer in panel.outcomes},
         "hits": screening.hit_counts.to_dict("records"),
         "fits": fits,
         "little_test": None,

@@ -9,12 +9,12 @@ import pandas as pd
 from scipy.special import stdtr, stdtrit
 
 from fimlreport.data.panel import Panel
+from fimlreport.data.variables import LOG_BASES
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.notes import Note
 
 Label = tuple[str, str, str]  # outcome, time, term
 KEYS = ["outcome", "time", "term"]
-LOG_BASES = {"log": np.e, "log2": 2.0, "log10": 10.0}
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ from fimlreport.data.terms import Factor
 from fimlreport.notes import Note, distinct
 from fimlreport.screening.fits import ScreenFits
 from fimlreport.screening.hits import count_hits, focus_effects
-from fimlreport.screening.notes import screen_notes
+from fimlreport.screening.notes import sample_notes, screen_notes
+from fimlreport.screening.samples import sample_checks
 from fimlreport.screening.statuses import feature_statuses
 
 
@@ -40,6 +41,12 @@ class Screening:
         return found.sort_values("p_value", kind="stable", ignore_index=True)
 
     @cached_property
+    def all_hits(self) -> pd.DataFrame:
+        """The lead method's hits, and then those that only other methods find."""
+        found = self.effects[self.effects["found_by"] != ""]
+        return found.sort_values(["hit", "p_value"], ascending=[False, True], kind="stable", ignore_index=True)
+
+    @cached_property
     def hit_counts(self) -> pd.DataFrame:
         return count_hits(self.effects, self.fits.compared, self.fits.fdr)
 
@@ -51,5 +58,10 @@ class Screening:
         return alone.assign(term=[Factor(focus.name, level).label for level in alone["level"]] if focus else "")
 
     @cached_property
+    def samples(self) -> pd.DataFrame:
+        return sample_checks(self.detection, self.fits.design)
+
+    @cached_property
     def notes(self) -> tuple[Note, ...]:
-        return distinct([*self.fits.data_notes, *screen_notes(self.fits, self.statuses, self.effects)])
+        found = screen_notes(self.fits, self.statuses, self.effects)
+        return distinct([*self.fits.data_notes, *found, *sample_notes(self.samples)])

@@ -5,12 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from fimlreport.data.design import Design, visit_design
+from fimlreport.data.panel import Panel
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.engine.regression.least_squares import Regressors
+from fimlreport.errors import InputError
 from fimlreport.models.fallback import Attempt, attempts
-from fimlreport.models.rows import Rows, focus_terms, model_rows, slot_values
+from fimlreport.models.rows import Rows, focus_terms, model_rows, slot_rows, slot_values
 from fimlreport.results.estimates import Label
-from fimlreport.screening.baselines import padded_ties
+from fimlreport.screening.responses import padded_ties
+from fimlreport.screening.slot_models import SlotModel
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,10 @@ class ChunkSettings:
     methods: tuple[str, ...]
     layers: int
     slots: tuple[Regressors, ...]  # each slot's own regression
+    regressions: tuple[SlotModel, ...]  # those, and with no predictor each visit's change from the first
+    blocked: bool  # the slots have random intercepts, and so no joint model
     joint: JointSettings
+    twins: Index  # for each of the joint model's rows, the same row among the regressions', or -1
     shared_means: bool  # a formula ties the visits together, so complete cases need the joint model too
     single_slot: bool  # there is one slot, so the joint model is its regression
 
@@ -41,28 +47,60 @@ def _reported(design: Design, term: str) -> bool:
     return design.panel.focus is None or design.panel.term_named(term).kind != "mean"
 
 
-def slot_regressors(design: Design, slot: int, among: Mask | slice = slice(None)) -> Regressors:
-    """Return one slot's design and contrasts, for the participants in `among`."""
-    own = visit_design(design)
-    contrasts = [values[slot] for term, values in slot_values(own).items() if _reported(design, term)]
-    return Regressors.of(own.matrix(slot)[among], np.array(contrasts))
-
-
 def chunk_settings(design: Design, methods: tuple[str, ...]) -> tuple[ChunkSettings, list[Label], list[Label]]:
     """Return the settings, and the (layer, time, term) of each row of the slots' regressions and of the joint model."""
     panel = design.panel
-    rows = model_rows(design)
+    block = _block(design)
+    own = visit_design(design)
+    values = {term: each for term, each in slot_values(own).items() if _reported(design, term)}
+    labels = [(layer, time, term) for layer, time in panel.slots for term in values]
+    rows = model_rows(design) if block is None else slot_rows(own)
     rows = rows.take(np.array([_reported(design, term) for _, _, term in rows.labels]))
-    terms = [term for term in slot_values(visit_design(design)) if _reported(design, term)]
-    labels = [(layer, time, term) for layer, time in panel.slots for term in terms]
-    slots = tuple(slot_regressors(design, slot) for slot in range(len(panel.slots)))
-    single_slot = labels == rows.labels and len(slots) == 1 and not panel.spec.baseline
-    joint = _joint_settings(design, rows)
-    return (
-        ChunkSettings(methods, len(panel.outcomes), slots, joint, design.ties_visits, single_slot),
-        labels,
-        rows.labels,
+    by_slot = np.stack(list(values.values()), axis=1)
+    slots = tuple(Regressors.of(own.matrix(slot), contrasts) for slot, contrasts in enumerate(by_slot))
+    regressions = [SlotModel((slot,), regressors, block) for slot, regressors in enumerate(slots)]
+    changes = [label for label in rows.labels if is_tested_change(panel, label)]
+    for layer, time, _ in changes:
+        pair = tuple(panel.slots.index((layer, visit)) for visit in panel.time_named(time).visits)
+        n = len(panel.y)
+        x = np.column_stack([np.ones(2 * n), np.arange(2 * n) >= n])
+        regressions.append(SlotModel(pair, Regressors.of(x, np.array([[0.0, 1]])), np.tile(np.arange(n), 2)))
+    places = {} if design.ties_visits else {label: place for place, label in enumerate(labels + changes)}
+    settings = ChunkSettings(
+        methods=methods,
+        layers=len(panel.outcomes),
+        slots=slots,
+        regressions=tuple(regressions),
+        blocked=block is not None,
+        joint=_joint_settings(design, rows),
+        twins=np.array([places.get(label, -1) for label in rows.labels]),
+        shared_means=design.ties_visits,
+        single_slot=labels == rows.labels and len(slots) == 1 and not panel.spec.baseline,
     )
+    return settings, labels + changes, rows.labels
+
+
+def is_tested_change(panel: Panel, label: Label) -> bool:
+    """With visits and no predictor, a screen is about the changes in the mean."""
+    return panel.focus is None and label[2] in focus_terms(panel) and panel.time_named(label[1]).kind == "change"
+
+
+def _block(design: Design) -> Index | None:
+    """Return the blocks that the fits allow for. A change within participants is free of their block's intercept."""
+    panel = design.panel
+    name = panel.spec.block
+    if panel.block is None or (panel.focus is None and len(panel.visits) > 1):
+        return None
+    if panel.block.max() in (0, len(panel.block) - 1):
+        how = "the same for everyone" if panel.block.max() == 0 else "different for everyone"
+        raise InputError(f"'block' names {name}, which is {how} who is analysed. A block holds some of the samples.")
+    if name in panel.predictors:
+        raise InputError(f"'{name}' is both the 'block' and a predictor. Leave it out of one.")
+    if design.ties_visits:
+        raise InputError(
+            "A screen does not take 'block' with a 'formula' whose visits share effects. Use 'predictors'."
+        )
+    return panel.block
 
 
 def _joint_settings(design: Design, rows: Rows) -> JointSettings:
@@ -70,6 +108,8 @@ def _joint_settings(design: Design, rows: Rows) -> JointSettings:
     spec = panel.spec
     effects = [term for term in focus_terms(panel) if term not in spec.contrasts]
     tested = np.flatnonzero([time in panel.times and term in effects for _, time, term in rows.labels])
+    if changes := [place for place, label in enumerate(rows.labels) if is_tested_change(panel, label)]:
+        tested = np.array(changes)
     own = len(panel.outcomes) if spec.baseline else 0
     return JointSettings(
         x=design.x,

@@ -18,7 +18,8 @@ from fimlreport.engine.arrays import Array
 from fimlreport.errors import InputError
 from fimlreport.models.batch import Arrays
 from fimlreport.screening.chunk_settings import ChunkSettings
-from fimlreport.screening.fitting import SlotCurve, fit_chunk
+from fimlreport.screening.fitting import Models, fit_chunk
+from fimlreport.screening.responses import Responses
 from fimlreport.screening.workers import Tasks, connected, on_cluster, on_cores
 from fimlreport.version import __version__
 from fimlreport.writing import write_whole
@@ -49,9 +50,7 @@ def split(values: Array) -> list[slice]:
     return [slice(start, start + step) for start in range(0, len(values), step)]
 
 
-def fit_all(
-    settings: ChunkSettings, curves: dict[int, SlotCurve], features: FeaturePanel, workers: Workers, study: str
-) -> Arrays:
+def fit_all(settings: ChunkSettings, models: Models, features: FeaturePanel, workers: Workers, study: str) -> Arrays:
     """Fit every chunk, and return their arrays joined. `study` is the spec as text, which names the checkpoints."""
     parts = split(features.values)
     files = (
@@ -59,9 +58,7 @@ def fit_all(
     )
     done = {place: arrays for place, file in enumerate(files) if (arrays := read_chunk(file))}
     waiting = {place: part for place, part in enumerate(parts) if place not in done}
-    tasks = (
-        (place, settings, curves, features.values[part], features.baselines[part]) for place, part in waiting.items()
-    )
+    tasks = ((place, settings, models, Responses.of(features, part)) for place, part in waiting.items())
     with _running(tasks, workers) as finished:
         for place, arrays in finished:
             done[place] = arrays
@@ -72,9 +69,9 @@ def fit_all(
     return {name: np.concatenate([done[place][name] for place in range(len(parts))]) for name in done[0]}
 
 
-def _task(place: int, settings: ChunkSettings, curves: dict[int, SlotCurve], *values: Array) -> tuple[int, Arrays]:
+def _task(place: int, settings: ChunkSettings, models: Models, responses: Responses) -> tuple[int, Arrays]:
     with threadpool_limits(1):  # threads add up in another order, which changes the last digits
-        return place, fit_chunk(settings, curves, *values)
+        return place, fit_chunk(settings, models, responses)
 
 
 @contextmanager
@@ -93,7 +90,8 @@ def checksum(settings: ChunkSettings, features: FeaturePanel, text: str) -> str:
     """Return the SHA-256 of the values, the design and `text`."""
     digest = hashlib.sha256(f"{features.values.shape} {text}".encode())
     designs = (settings.joint.x, settings.joint.contrasts, *(slot.x for slot in settings.slots))
-    for array in (features.values, features.baselines, *designs):
+    further = (features.panel.block, features.weights, features.under, features.recorded, features.not_assayed)
+    for array in (features.values, features.baselines, *designs, *(each for each in further if each is not None)):
         digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()
 

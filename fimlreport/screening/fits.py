@@ -18,18 +18,25 @@ from fimlreport.results.estimates import Label
 from fimlreport.results.provenance import provenance
 from fimlreport.screening.chunk_settings import chunk_settings
 from fimlreport.screening.chunks import Workers, checksum, fit_all
-from fimlreport.screening.curves import slot_curves
-from fimlreport.screening.fitting import SlotCurve
-from fimlreport.screening.keys import CURVE, METHODS
+from fimlreport.screening.fitting import places_of
+from fimlreport.screening.keys import CENSORED, CURVE, METHODS
 from fimlreport.screening.missingness import Detection
+from fimlreport.screening.preparation import prepared
+from fimlreport.screening.shared_models import shared_models
+from fimlreport.screening.slot_models import DetectionModel, SlotModel
 from fimlreport.screening.tables import EstimateGrid, long_table, moderate, observed_counts
+
+NEEDS = {
+    CURVE: "a layer whose detection rises with abundance across its features",
+    CENSORED: "values beyond a 'detection_limit' or an 'upper_limit'",
+}
 
 
 class ScreenFits:
     """The chunks' arrays, and each method's moderated estimates as a grid and as a table."""
 
     def __init__(self, features: FeaturePanel, workers: Workers) -> None:
-        self.features = features
+        self.features = features = prepared(features)
         self.workers = workers
         self.spec = features.spec
         self.panel = features.panel
@@ -40,20 +47,23 @@ class ScreenFits:
         self.fdr = round(1 - self.spec.confidence, 12)  # a hit's q-value is under this
 
     @cached_property
-    def curves(self) -> dict[int, SlotCurve]:
-        wanted = CURVE in self.settings.methods and not self.spec.baseline
-        curves = slot_curves(self.detection, self.design) if wanted else {}
-        if CURVE in self.spec.methods and not curves:
-            raise InputError(
-                f"'methods' has {CURVE}, which needs a layer whose detection rises with abundance across its features."
-                " None of this study's does; leave the method out."
-            )
-        return curves
+    def models(self) -> dict[int, SlotModel]:
+        """The model of each slot, and of each change, with what its features share."""
+        return shared_models(self.detection, self.settings)
+
+    @cached_property
+    def curves(self) -> dict[int, DetectionModel]:
+        """The slots' models that have a detection curve."""
+        models = {place: self.models[place] for place in places_of(CURVE, self.models) if place < len(self.panel.slots)}
+        return {place: model for place, model in models.items() if isinstance(model, DetectionModel)}
 
     @cached_property
     def methods(self) -> tuple[str, ...]:
         """The methods that the study asks for, or all that apply."""
-        return tuple(name for name in METHODS if name in self.settings.methods and (name != CURVE or self.curves))
+        idle = [name for name in NEEDS if not places_of(name, self.models)]
+        for name in set(idle) & set(self.spec.methods):
+            raise InputError(f"'methods' has {name}, which needs {NEEDS[name]}. This study has none; leave it out.")
+        return tuple(name for name in METHODS if name in self.settings.methods and name not in idle)
 
     @property
     def compared(self) -> tuple[str, ...]:
@@ -66,7 +76,7 @@ class ScreenFits:
         return bool(self.features.present.sum(axis=1).max() * len(self.panel.times) > 1)
 
     def lead(self, label: Label) -> str:
-        """Return the last method that has this row. The curve has rows only where low values go missing."""
+        """Return the last method that has this row. The curve and the limits have rows only in their own layers."""
         return next(name for name in (*reversed(self.methods), "available_case") if label in self.grids[name].labels)
 
     @cached_property
@@ -75,34 +85,42 @@ class ScreenFits:
         keys = self.spec.with_paths(lambda path: type(path)(path.name)).keys() | {"title": ""}
         study = json.dumps(keys, sort_keys=True)
         by_method: dict[str, Arrays] = {}
-        for key, array in fit_all(self.settings, self.curves, self.features, self.workers, study).items():
+        for key, array in fit_all(self.settings, self.models, self.features, self.workers, study).items():
             method, name = key.split(".")
             by_method.setdefault(method, {})[name] = array
         return by_method
 
     @cached_property
     def grids(self) -> dict[str, EstimateGrid]:
-        return {name: self._curve_grid() if name == CURVE else self._moderated_grid(name) for name in self.compared}
+        return {name: self._detection_grid(name) if name in NEEDS else self._grid(name) for name in self.compared}
 
-    def _moderated_grid(self, method: str) -> EstimateGrid:
+    def _grid(self, method: str) -> EstimateGrid:
         arrays = self.arrays[method]
         likelihood = "attempt" in arrays
         labels = self.joint_labels if likelihood else self.slot_labels
         tested, priors = moderate(arrays, self.spec.moderate)
-        observed = observed_counts(self.features, labels, arrays)
+        observed = arrays["count"] if "count" in arrays else observed_counts(self.features, labels, arrays)
         n = observed if method == "available_case" else np.broadcast_to(arrays["n"][:, None], observed.shape)
-        fraction = arrays["fraction"] if method == "fiml" else np.full(observed.shape, np.nan)
+        fraction = arrays["fraction"] if method == "fiml" and "fraction" in arrays else np.full(observed.shape, np.nan)
         return EstimateGrid(labels, self._as_asked(tested) if likelihood else tested, n, observed, fraction, priors)
 
-    def _curve_grid(self) -> EstimateGrid:
-        arrays = self.arrays[CURVE]
-        labels = self.slot_labels
-        slots = np.array([self.panel.slots.index(label[:2]) for label in labels])
-        rows = np.flatnonzero(np.isin(slots, list(self.curves)))
-        tested = self._as_asked(Tested(*(arrays[name][:, rows] for name in ("estimate", "variance", "df"))))
-        observed = self.detection.count[:, slots[rows]].astype(float)
-        run = np.broadcast_to(self.detection.run.sum(axis=1)[slots[rows]], observed.shape)
-        return EstimateGrid([labels[row] for row in rows], tested, run, observed, np.full(observed.shape, np.nan))
+    def _detection_grid(self, method: str) -> EstimateGrid:
+        arrays = self.arrays[method]
+        terms = len(self.settings.slots[0].contrasts)
+        places = np.repeat(places_of(method, self.models), terms)
+        labels = [self.slot_labels[place * terms + row % terms] for row, place in enumerate(places)]
+        tested = self._as_asked(Tested(arrays["estimate"], arrays["variance"], arrays["df"]))
+        observed = observed_counts(self.features, labels, self.arrays["available_case"])
+        run = [self.detection.run[list(self.models[place].slots)].any(axis=0).sum() for place in places]
+        n = np.broadcast_to(np.array(run, float), observed.shape)
+        return EstimateGrid(labels, tested, n, observed, np.full(observed.shape, np.nan))
+
+    @property
+    def moderated(self) -> bool:
+        """Whether the features were enough to share a prior on their variances."""
+        if self.settings.blocked:
+            return any(model.block_prior for model in self.models.values())
+        return any(prior.df for prior in self.grids["available_case"].priors)
 
     def _as_asked(self, tested: Tested) -> Tested:
         return replace(tested, df=tested.df + np.inf) if self.spec.degrees_of_freedom == "normal" else tested

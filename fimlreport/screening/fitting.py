@@ -1,62 +1,92 @@
-"""Every method's fit to one chunk of features, before anything that needs all of them."""
+"""Every method's fit to one chunk of features, before anything that needs all of them.
 
-from dataclasses import dataclass, replace
+A method gives either `unscaled` and `scaled`, whose product is a variance that is yet to be moderated, or a final
+`variance`.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from fimlreport.engine.arrays import Array, Mask, quadratic
-from fimlreport.engine.features.detection import DetectionCurve, DetectionFit
-from fimlreport.engine.features.moderation import VariancePrior
 from fimlreport.engine.inference import f_tests
-from fimlreport.engine.inference.satterthwaite import as_fraction
-from fimlreport.engine.regression.least_squares import Regressions, Regressors
+from fimlreport.engine.inference.satterthwaite import Tested, as_fraction
 from fimlreport.models.batch import Arrays
-from fimlreport.screening.baselines import Responses
 from fimlreport.screening.chunk_settings import ChunkSettings
 from fimlreport.screening.joint import joint_models
+from fimlreport.screening.keys import CENSORED, CURVE
+from fimlreport.screening.responses import Responses
+from fimlreport.screening.slot_models import DetectionModel, SlotModel, fit_borrowing
+
+Models = Mapping[int, SlotModel]  # by their place among the settings' regressions
 
 
-@dataclass(frozen=True)
-class SlotCurve:
-    """What `detection_curve` needs at one slot."""
-
-    run: Mask  # (n,)
-    regressors: Regressors  # of those who were run
-    curve: DetectionCurve
-    prior: VariancePrior
-
-
-def fit_chunk(settings: ChunkSettings, curves: dict[int, SlotCurve], values: Array, baselines: Array) -> Arrays:
-    """Fit values (B, q, n) with their baselines (B, k, n), and return arrays whose keys are 'method.name'."""
-    responses = Responses.of(values, baselines)
+def fit_chunk(settings: ChunkSettings, models: Models, responses: Responses) -> Arrays:
+    """Fit some features by every method, and return arrays whose keys are 'method.name'."""
     seen = ~np.isnan(responses.y)
-    regressions = _regress(settings, responses)
-    results = {"available_case": _by_slot(regressions) | _counts(settings, seen)}
-    results["complete_case"] = (
-        results["available_case"] if settings.single_slot else _complete_cases(settings, responses, seen)
-    )
+    counts = _counts(settings, seen)
+    available = _available_cases(settings, models, responses)
+    results = {"available_case": available | counts, "complete_case": available | counts}
+    if not settings.single_slot:
+        results["complete_case"] = _complete_cases(settings, models, responses, seen)
     if "fiml" in settings.methods:
-        joint = (
-            _single_slot(settings, regressions[0]) if settings.single_slot else joint_models(settings.joint, responses)
-        )
-        results["fiml"] = joint | {name: results["available_case"][name] for name in ("n", "by_slot", "by_layer")}
-    if curves:
-        results["detection_curve"] = _detection(settings, curves, values)
+        results["fiml"] = _fiml(settings, models, responses, available) | counts
+    for method in (CURVE, CENSORED):
+        if targets := places_of(method, models):
+            results[method] = _final(fit.tested for fit in fit_borrowing(models, targets, responses).values())
     return {f"{method}.{name}": array for method, arrays in results.items() for name, array in arrays.items()}
 
 
-def _regress(settings: ChunkSettings, responses: Responses) -> list[Regressions]:
-    return [responses.regress(regressors, slot) for slot, regressors in enumerate(settings.slots)]
+def places_of(method: str, models: Models) -> list[int]:
+    """List the regressions that `detection_curve` fits, or those that `censored` does."""
+    known = {place: model.midpoints is None for place, model in models.items() if isinstance(model, DetectionModel)}
+    return [place for place, limited in known.items() if method == (CENSORED if limited else CURVE)]
 
 
-def _by_slot(regressions: list[Regressions]) -> Arrays:
-    terms = len(regressions[0].regressors.contrasts)
-    return {
-        "estimate": np.hstack([each.estimates for each in regressions]),
-        "unscaled": np.hstack([each.unscaled for each in regressions]),
-        "scaled": np.column_stack([each.variance for each in regressions]).repeat(terms, axis=1),
-        "df": np.column_stack([each.df for each in regressions]).repeat(terms, axis=1),
-    }
+def measured_only(models: Models) -> dict[int, SlotModel]:
+    """Return the models without their curves and limits."""
+    return {place: SlotModel(m.slots, m.regressors, m.block, m.block_prior) for place, m in models.items()}
+
+
+def _final(tests: Iterable[Tested]) -> Arrays:
+    listed = list(tests)
+    return {name: np.hstack([getattr(each, name) for each in listed]) for name in ("estimate", "variance", "df")}
+
+
+def _available_cases(settings: ChunkSettings, models: Models, responses: Responses) -> Arrays:
+    """Fit each slot on its own, and each change among those who have both of its visits."""
+    if settings.blocked:
+        with np.errstate(all="ignore"):
+            fits = [model.fit(responses) for model in measured_only(models).values()]
+        terms = len(settings.slots[0].contrasts)
+        scaled = np.column_stack([fit.variance for fit in fits]).repeat(terms, axis=1)
+        return _final(fit.tested for fit in fits) | {"scaled": scaled}
+    extended = responses.with_changes([each.slots for each in settings.regressions[len(settings.slots) :]])
+    parts = [
+        _least_squares(SlotModel((place,), settings.slots[each.slots[-1]]), extended)
+        for place, each in enumerate(settings.regressions)
+    ]
+    results = {name: np.hstack([part[name] for part in parts]) for name in ("estimate", "unscaled", "scaled", "df")}
+    results["count"] = np.hstack([part["count"] for part in parts])
+    return results | {"inverse": parts[0]["inverse"]} if settings.single_slot else results
+
+
+def _least_squares(model: SlotModel, responses: Responses) -> Arrays:
+    if responses.weights is None:
+        fit = responses.regress(model.regressors, model.slots[0])
+        estimate, unscaled, squares, df, count = fit.estimates, fit.unscaled, fit.squares, fit.df, fit.count
+        inverse = fit.inverse
+    else:
+        seen = model.seen(responses)
+        contrasts = model.contrasts(seen)
+        weighted = seen.at(np.zeros(len(seen.df)))
+        estimate = np.where(seen.estimable(contrasts), weighted.coefficients @ contrasts.T, np.nan)
+        unscaled = np.where(seen.identifies(contrasts), quadratic(contrasts, weighted.inverse), np.nan)
+        squares, df, count, inverse = weighted.squares, seen.df, seen.count, weighted.inverse
+    by_feature = {"scaled": squares / np.maximum(df, 1), "df": df, "count": count.astype(float)}
+    by_row = {name: values[:, None].repeat(estimate.shape[1], axis=1) for name, values in by_feature.items()}
+    return by_row | {"estimate": estimate, "unscaled": unscaled, "inverse": inverse}
 
 
 def _counts(settings: ChunkSettings, seen: Mask) -> Arrays:
@@ -66,46 +96,64 @@ def _counts(settings: ChunkSettings, seen: Mask) -> Arrays:
     return {name: np.count_nonzero(mask, axis=-1).astype(float) for name, mask in masks.items()}
 
 
-def _complete_cases(settings: ChunkSettings, responses: Responses, seen: Mask) -> Arrays:
+def _complete_cases(settings: ChunkSettings, models: Models, responses: Responses, seen: Mask) -> Arrays:
     """Fit the participants who have every slot that anyone has for the feature."""
     complete = (seen | ~seen.any(axis=2, keepdims=True)).all(axis=1, keepdims=True)
     kept = replace(responses, y=responses.y + np.where(complete, 0, np.nan))
-    results = joint_models(settings.joint, kept) if settings.shared_means else _by_slot(_regress(settings, kept))
+    results = joint_models(settings.joint, kept) if settings.shared_means else _available_cases(settings, models, kept)
     return results | _counts(settings, seen & complete)
 
 
-def _single_slot(settings: ChunkSettings, regressions: Regressions) -> Arrays:
+def _fiml(settings: ChunkSettings, models: Models, responses: Responses, available: Arrays) -> Arrays:
+    if settings.blocked:
+        attempt = np.where(np.isnan(responses.y).all(axis=(1, 2)), np.nan, 0)
+        if settings.single_slot:
+            return available | {"attempt": attempt}
+        fits = fit_borrowing(measured_only(models), list(models), responses)
+        return _final(fit.tested for fit in fits.values()) | {"attempt": attempt}
+    if settings.single_slot:
+        return _single_slot(settings, responses, available)
+    results = joint_models(settings.joint, responses)
+    return results if responses.weights is None else _weighted(settings, responses, results, available)
+
+
+def _weighted(settings: ChunkSettings, responses: Responses, joint: Arrays, available: Arrays) -> Arrays:
+    """Allow for precision weights in the joint model's rows, which were fitted without them.
+
+    A row of counts with nothing to borrow is its weighted regression's. Any other keeps its estimate, and the prior on
+    its variance follows its mean weight, as in limma-trend.
+    """
+    assert responses.weights is not None
+    concerns = settings.joint.concerns
+    shares = concerns / np.maximum(concerns.sum(axis=1, keepdims=True), 1)
+    trend = np.where(concerns.any(axis=1), (1 / responses.weights).mean(axis=2) @ shares.T, 1)
+    results = joint | {"scaled": joint["scaled"] / trend, "unscaled": joint["unscaled"] * trend}
+    missing = np.isnan(responses.y)
+    lacking = (missing & ~missing.all(axis=1, keepdims=True)).any(axis=2)
+    own = (trend != 1) & ~(lacking @ concerns.T) & (settings.twins >= 0) & settings.joint.reml
+    for name in ("estimate", "unscaled", "scaled", "df"):
+        results[name] = np.where(own, available[name][:, settings.twins], results[name])
+    return results
+
+
+def _single_slot(settings: ChunkSettings, responses: Responses, available: Arrays) -> Arrays:
     """With one slot the likelihood's maximum is least squares, and only ML's divisor differs."""
-    results = _by_slot([regressions])
-    contrasts = settings.slots[0].contrasts
+    results = {name: available[name] for name in ("estimate", "unscaled", "scaled", "df")}
+    regressors = settings.slots[0]
+    contrasts = regressors.contrasts
     tested = settings.joint.tested
     if not settings.joint.reml:
-        results["df"] = np.where(results["df"] > 0, regressions.count[:, None], 0.0)
-        results["scaled"] = regressions.squares[:, None] / np.maximum(results["df"], 1)
-    fraction = 1 - quadratic(contrasts, np.eye(contrasts.shape[1])) / results["unscaled"]
-    covariance = contrasts[tested] @ regressions.inverse @ contrasts[tested].T
+        results["df"] = np.where(available["df"] > 0, available["count"], 0.0)
+        results["scaled"] = available["scaled"] * available["df"] / np.maximum(results["df"], 1)
+    precision: Array | float = 1 if responses.weights is None else responses.weights[:, 0].mean(axis=1, keepdims=True)
+    fraction = 1 - quadratic(contrasts, np.eye(contrasts.shape[1])) / (results["unscaled"] * precision)
+    covariance = contrasts[tested] @ available["inverse"] @ contrasts[tested].T
     wald, kept = f_tests.wald(results["estimate"][:, tested], covariance)
     scaled = results["scaled"][:, 0]
+    complete = available["count"] == len(regressors.x)
     return results | {
-        "fraction": as_fraction(fraction),
-        "attempt": np.where(regressions.count > 0, 0, np.nan),
+        "fraction": as_fraction(np.where(complete, 0, fraction)),
+        "attempt": np.where(available["count"][:, 0] > 0, 0, np.nan),
         "wald": wald / np.where(scaled > 0, scaled, np.nan),
         "tested": kept.sum(axis=1, dtype=float),
     }
-
-
-def _detection(settings: ChunkSettings, curves: dict[int, SlotCurve], values: Array) -> Arrays:
-    size, q, _ = values.shape
-    terms, p = settings.slots[0].contrasts.shape
-    results = {name: np.full((size, q, terms), np.nan) for name in ("estimate", "variance", "df")}
-    theta = np.full((size, q, p + 1), np.nan)
-    for slot, own in curves.items():
-        y = values[:, slot, own.run]
-        if len(members := np.flatnonzero(~np.isnan(y).all(axis=1))):
-            with np.errstate(all="ignore"):
-                fitted = DetectionFit(own.regressors, y[members], own.curve, own.prior)
-                tested = fitted.test()
-            for name, found in results.items():
-                found[members, slot] = getattr(tested, name)
-            theta[members, slot] = fitted.mode.theta
-    return {name: found.reshape(size, -1) for name, found in results.items()} | {"theta": theta}

@@ -6,7 +6,9 @@ import pandas as pd
 from fimlreport.engine.arrays import Mask
 from fimlreport.models.rows import focus_terms
 from fimlreport.results.estimates import Label
+from fimlreport.screening.chunk_settings import is_tested_change
 from fimlreport.screening.fits import ScreenFits
+from fimlreport.screening.keys import CENSORED, CURVE
 from fimlreport.screening.tipping import tipping_points
 
 FAMILY = ["layer", "time", "term"]
@@ -19,10 +21,8 @@ def families(fits: ScreenFits) -> list[Label]:
     panel = fits.panel
     terms = focus_terms(panel)
     labels = [label for label in fits.joint_labels if label[2] in terms]
-    changes = [label for label in labels if panel.time_named(label[1]).kind == "change"]
-    if panel.focus is None and changes and "fiml" in fits.methods:
-        return changes
-    return [label for label in labels if label[1] in panel.times]
+    changes = [label for label in labels if is_tested_change(panel, label)]
+    return changes or [label for label in labels if label[1] in panel.times]
 
 
 def family_rows(fits: ScreenFits, method: str, label: Label) -> pd.DataFrame:
@@ -43,35 +43,47 @@ def _family(fits: ScreenFits, label: Label) -> pd.DataFrame:
     lead = fits.lead(label)
     table = family_rows(fits, lead, label)[[*SHOWN, "n_observed"]].copy()
     table["hit"] = table["q_value"] < fits.fdr
-    dissent = pd.Series("", table.index, object)
+    finders = pd.Series("", table.index, object)
+    dissent = finders.copy()
     for method in fits.compared:
         other = family_rows(fits, method, label)[["estimate", "p_value", "q_value"]].reindex(table.index)
         table[[f"{method}_{name}" for name in other]] = other
         agrees = (other["q_value"] < fits.fdr) & (other["estimate"] * table["estimate"] > 0)
+        finders[other["q_value"] < fits.fdr] += f" {method}"
         if label in fits.grids[method].labels:
             dissent[table["hit"] & ~agrees] += f" {method}"
+    table["found_by"] = finders.str.strip()
     table["not_found_by"] = dissent.str.strip()
     table["methods_agree"] = table["hit"] & (dissent == "")
     # What the model makes of a feature that a group lacks rests on the curve alone, and is no fold change.
     table["one_group_only"] = False
-    if lead == "detection_curve":
-        unscaled = fits.arrays["available_case"]["unscaled"][:, fits.slot_labels.index(label)]
-        table["one_group_only"] = np.isnan(unscaled[table.index]) & table["estimate"].notna()
+    if lead in (CURVE, CENSORED):
+        slots = fits.models[fits.slot_labels.index(label) // len(fits.settings.slots[0].contrasts)].slots
+        unseen = table["available_case_estimate"].isna().to_numpy()
+        if len(slots) > 1:  # a change, which needs no whole pair
+            unseen = np.asarray(~fits.detection.count[table.index][:, list(slots)].all(axis=1))
+        table["one_group_only"] = unseen & table["estimate"].notna()
     table = table.assign(delta=np.nan, delta_in_sd=np.nan, shifted="")
     hits = table[table["hit"]]
-    if len(hits) and label in fits.slot_labels:
+    if len(hits) and label[1] in fits.panel.times:
         table.update(tipping_points(fits, label, hits, fits.fdr * len(hits) / table["p_value"].count()))
     return table
 
 
 def count_hits(effects: pd.DataFrame, methods: tuple[str, ...], fdr: float) -> pd.DataFrame:
-    """Count each family's hits by every method, and those that the lead one gains and loses against complete cases."""
+    """Count each family's hits by every method, and those that the lead one gains and loses against available cases.
+
+    Available cases are each layer and visit analysed alone. Gains and losses are among the features that both test;
+    the lead method's other hits are `only_tested`, and those of available cases `untested`.
+    """
     rows = []
     for label, own in effects.groupby(FAMILY, sort=False):
         hit = own["hit"]
-        complete = own["complete_case_q_value"] < fdr
+        alone = own["available_case_q_value"] < fdr
+        both = own["available_case_q_value"].notna() & own["q_value"].notna()
         counts = {"tested": own["p_value"].count(), "hits": hit.sum(), "up": (hit & (own["estimate"] > 0)).sum()}
-        counts |= {"gained": (hit & ~complete).sum(), "lost": (complete & ~hit).sum()}
+        counts |= {"gained": (hit & ~alone & both).sum(), "lost": (alone & ~hit & both).sum()}
+        counts |= {"only_tested": (hit & ~both).sum(), "untested": (alone & ~both).sum()}
         for method in methods:
             q = own[f"{method}_q_value"]
             counts[method] = (q < fdr).sum() if q.count() else np.nan

@@ -12,8 +12,8 @@ from fimlreport.engine.inference.small_samples import SmallSample
 from fimlreport.models.batch import Arrays, fit_batch
 from fimlreport.models.fallback import Attempt
 from fimlreport.models.inference import model_covariance
-from fimlreport.screening.baselines import Responses
 from fimlreport.screening.chunk_settings import JointSettings
+from fimlreport.screening.responses import Responses
 
 BY_ROW = ("estimate", "unscaled", "scaled", "df", "cap", "fraction")
 

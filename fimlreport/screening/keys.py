@@ -5,13 +5,15 @@ from fimlreport.spec import Spec
 from fimlreport.spec.formula import predictor_names
 
 CURVE = "detection_curve"
-METHODS = ("complete_case", "available_case", "fiml", CURVE)
+CENSORED = "censored"
+METHODS = ("complete_case", "available_case", "fiml", CURVE, CENSORED)
 TAKEN = {
     *("title", "data", "layers", "sample", "subset", "id", "outcomes", "missing", "as_is", "transform"),
     *("time", "visits", "visit_columns", "baseline"),
     *("predictors", "formula", "categorical", "focus", "contrasts", "explain_by", "incomplete_predictors"),
     *("covariance", "factors", "likelihood", "standard_errors", "degrees_of_freedom", "confidence", "methods"),
-    *("screen", "moderate", "feature_map", "include_participants", "seed"),
+    *("block", "detection_limit", "upper_limit"),
+    *("screen", "normalise", "moderate", "feature_map", "include_participants", "seed"),
 }
 ON_HITS = "Leave it out, and use it on the hits: in a study without 'screen', or with Screen.feature(name, ...)."
 SANDWICH = "sandwich standard errors cannot be moderated, and are unreliable at a screen's small p-values."
@@ -23,26 +25,18 @@ REASONS = {
     "association": f"it pools imputations of a few chosen assays. {ON_HITS}",
     "imputation": f"with no auxiliaries, imputing each feature would only repeat FIML with noise. {ON_HITS}",
     "weighting": f"who is observed differs by feature, so each would need its weights checked. {ON_HITS}",
-    "cluster": (
-        f"{SANDWICH} For pairs or plates that hold every group, put the column in 'predictors'; for one person's"
-        " samples, give 'id' and 'time'."
-    ),
+    "cluster": (f"{SANDWICH} Give the column as 'block'."),
     "covariance_by": f"the variance prior is for one covariance in each feature. {ON_HITS}",
     "eligible_until": (
         "its delta-method standard errors cannot be moderated. Without it, the visits after a death count as missing."
         f" {ON_HITS}"
     ),
-    "detection_limit": (
-        "it learns how detection falls with abundance from all features, in 'detection_curve'. Leave such cells empty,"
-        f" or give their code in 'missing'. {ON_HITS}"
-    ),
-    "upper_limit": f"a censored model is fitted to one set of outcomes at a time. {ON_HITS}",
     "simulation": f"it simulates one joint model at a time. {ON_HITS}",
     "measure_next": f"it ranks assays for one effect at a time. {ON_HITS}",
     "sensitivity": f"it gives each hit the delta that would overturn it, unasked. {ON_HITS}",
     "primary": (
         "each layer leads with the last of 'methods' that applies to it, in the order complete_case, available_case,"
-        " fiml, detection_curve. To lead with an earlier one, leave the later ones out of 'methods'."
+        " fiml, detection_curve, censored. To lead with an earlier one, leave the later ones out of 'methods'."
     ),
     "scenarios": "they set single effects side by side, and a screen has thousands. Run the screen once for each.",
 }
@@ -61,6 +55,9 @@ def check_keys(spec: Spec) -> None:
     if spec.known_covariance:
         reason = "the features do not share one covariance. Name a structure, or leave it out."
         _refuse("'covariance' as a matrix", reason)
+    if spec.block and (spec.likelihood == "ml" or spec.standard_errors == "kenward_roger"):
+        what = "'likelihood: ml'" if spec.likelihood == "ml" else "'standard_errors: kenward_roger'"
+        _refuse(f"'block' with {what}", "its random intercepts are fitted by REML, with Satterthwaite's df.")
     if not spec.baseline:
         return
     names = predictor_names(spec)

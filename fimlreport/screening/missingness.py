@@ -28,6 +28,7 @@ class DetectionByLevel:
     levels: tuple[str, ...]
     due: Index  # (q, G) participants
     run: Index  # (q, G)
+    assayed: Index  # (F, q, G) of those, the samples whose plex has the feature
     detected: Index  # (F, q, G)
     participants: Index  # (layers, G) with a sample that was run
 
@@ -42,6 +43,8 @@ class Detection:
         self.run: Mask = self.panel.seen.T  # (q, n)
         self.count: Index = np.empty(values.shape[:2], np.intp)  # (F, q)
         self.by_sample: Index = np.zeros(values.shape[1:], np.intp)  # (q, n)
+        self.not_assayed: Index = np.zeros(values.shape[:2], np.intp)  # (F, q) samples whose whole plex lacks it
+        self.not_assayed_by_sample: Index = np.zeros(values.shape[1:], np.intp)  # (q, n)
         self.total: Array = np.empty(values.shape[:2])
         for part in split(values):
             seen = ~np.isnan(values[part])
@@ -49,6 +52,10 @@ class Detection:
             self.by_sample += np.count_nonzero(seen, axis=0)
             # fmax and fmin turn NaN into zero, and are faster than nansum.
             self.total[part] = np.fmax(values[part], 0).sum(axis=2) + np.fmin(values[part], 0).sum(axis=2)
+        if features.not_assayed is not None:
+            marked = features.not_assayed & self.sought[..., None]
+            self.not_assayed = np.count_nonzero(marked, axis=2)
+            self.not_assayed_by_sample = np.count_nonzero(marked, axis=0)
 
     def by_layer(self, by_slot: Array | Index) -> Array:
         """Sum (..., q) over the visits, to give (..., layers)."""
@@ -67,7 +74,7 @@ class Detection:
 
     @cached_property
     def anything_missing(self) -> bool:
-        return bool(self.layers["not_run"].any() or self.layers["not_detected"].any() or self.skipped.any())
+        return bool(self.layers[["not_run", "not_detected", "not_assayed"]].any(axis=None) or self.skipped.any())
 
     @cached_property
     def abundance(self) -> Array:
@@ -78,7 +85,7 @@ class Detection:
     @cached_property
     def share(self) -> Array:
         """The share (F, layers) of the samples that were run in which the feature was detected."""
-        run = self.by_layer(self.sought * self.run.sum(axis=1))
+        run = self.by_layer(self.sought * self.run.sum(axis=1) - self.not_assayed)
         return self.by_layer(self.count) / np.where(run > 0, run, np.nan)
 
     @cached_property
@@ -103,9 +110,10 @@ class Detection:
                     "run": int(run[place]),
                     "not_run": len(self.panel.y) * len(self.panel.times) - int(run[place]),
                     "not_detected": 1 - self.share[present, place].mean(),
+                    "not_assayed": self.by_layer(self.not_assayed)[present, place].mean() / max(run[place], 1),
                     "low": low,
                     "high": high,
-                    "rises": bool(z > LEAST_Z and high - low > LEAST_RISE),
+                    "rises": bool(z > LEAST_Z and high - low > LEAST_RISE and layer not in self.features.limited),
                 }
             )
         return pd.DataFrame(rows)
@@ -127,12 +135,18 @@ class Detection:
         member = np.tile(by_visit, (len(self.features.layers), 1))[..., None] == codes  # (q, n, G)
         values = self.features.values
         weights = member.astype(np.float32)
-        parts = [(~np.isnan(values[part])).swapaxes(0, 1).astype(np.float32) @ weights for part in split(values)]
-        detected = np.concatenate(parts, axis=1).swapaxes(0, 1).astype(np.intp)
+
+        def by_level(cells: Mask) -> Index:
+            return np.asarray((cells.swapaxes(0, 1).astype(np.float32) @ weights).swapaxes(0, 1).astype(np.intp))
+
+        detected = np.concatenate([by_level(~np.isnan(values[part])) for part in split(values)])
         levels = variable.levels or tuple(f"{code:g}" for code in codes)
         run = member & self.run[..., None]
         participants = run.reshape(len(self.features.layers), -1, *run.shape[1:]).any(axis=1).sum(axis=1)
-        return DetectionByLevel(levels, member.sum(axis=1), run.sum(axis=1), detected, participants)
+        assayed = np.broadcast_to(run.sum(axis=1), detected.shape)
+        if (marked := self.features.not_assayed) is not None:
+            assayed = assayed - np.concatenate([by_level(marked[part]) for part in split(values)])
+        return DetectionByLevel(levels, member.sum(axis=1), run.sum(axis=1), assayed, detected, participants)
 
     @cached_property
     def by_group(self) -> pd.DataFrame:
@@ -153,7 +167,7 @@ class Detection:
         rows = []
         for name, grouped in self.groups.items():
             due, run, found = (self.by_layer(each.T) for each in (grouped.due, grouped.run, grouped.detected.sum(0)))
-            sought = self.by_layer(grouped.run.T * self.sought.sum(axis=0))
+            sought = self.by_layer((grouped.assayed * self.sought[..., None]).sum(axis=0).T)
             lost = 1 - found / np.where(sought > 0, sought, np.nan)
             for place, layer in enumerate(self.features.layers):
                 counts = grouped.participants[place], run[:, place].astype(int), (due - run)[:, place].astype(int)
@@ -164,7 +178,8 @@ class Detection:
     @cached_property
     def sample_shares(self) -> Array:
         """The share (q, n) of the features sought that each sample has, which is NaN where it was not run."""
-        return np.where(self.run, self.by_sample / np.maximum(self.sought.sum(axis=0), 1)[:, None], np.nan)
+        sought = self.sought.sum(axis=0)[:, None] - self.not_assayed_by_sample
+        return np.where(self.run, self.by_sample / np.maximum(sought, 1), np.nan)
 
     @cached_property
     def presence(self) -> pd.DataFrame:
@@ -180,12 +195,12 @@ class Detection:
         for slot, (layer, time) in enumerate(self.panel.slots):
             for level in range(1, len(grouped.levels)):
                 detected = grouped.detected[:, slot, [level, 0]]
-                run = grouped.run[slot, [level, 0]]
+                run = grouped.assayed[:, slot, [level, 0]]
                 p = equal_detection(detected, run)
                 names = (grouped.levels[level], grouped.levels[0])
                 only = np.select([detected[:, 1] == 0, detected[:, 0] == 0], names, "").astype(object)
                 named = (features.columns.index, features.labels.to_numpy(), features.columns[layer].to_numpy())
                 cells = (*named, layer, time, *names)
-                counts = (detected[:, 0], run[0], detected[:, 1], run[1], p, benjamini_hochberg(p), only)
+                counts = (detected[:, 0], run[:, 0], detected[:, 1], run[:, 1], p, benjamini_hochberg(p), only)
                 tables.append(pd.DataFrame(dict(zip(PRESENCE, cells + counts, strict=True)))[~np.isnan(p)])
         return pd.concat(tables).sort_values("p_value", kind="stable", ignore_index=True)

@@ -12,6 +12,7 @@ from fimlreport.notes import Note, counted, info, listed, warning
 from fimlreport.screening import statuses
 from fimlreport.screening.fits import ScreenFits
 from fimlreport.screening.hits import FAMILY
+from fimlreport.screening.keys import CENSORED
 
 MANY_FEATURES = 200
 ONE_SIDED = 2 / 3  # the share of effects with one sign that earns a note
@@ -36,7 +37,7 @@ def screen_notes(fits: ScreenFits, table: pd.DataFrame, effects: pd.DataFrame) -
         if fits.settings.single_slot:
             message = "With one layer and one visit, FIML equals least squares on available cases."
             yield info("nothing_to_borrow", message)
-        if fits.spec.moderate and not any(prior.df for prior in fits.grids["fiml"].priors):
+        if fits.spec.moderate and not fits.moderated:
             yield info("not_moderated", f"Variances were not moderated, which takes {FEWEST} features or more.")
     yield from _one_sided(fits.panel, effects)
     if fits.panel.focus is None and not fits.panel.visits:
@@ -44,8 +45,18 @@ def screen_notes(fits: ScreenFits, table: pd.DataFrame, effects: pd.DataFrame) -
         yield warning("no_focus", message)
 
 
+def sample_notes(checks: pd.DataFrame) -> Iterator[Note]:
+    """Yield a warning that counts the samples with a finding, and names none."""
+    if flagged := int((checks["finding"] != "").sum()):
+        yield warning(
+            "odd_samples",
+            f"{counted(flagged, 'sample')} may be outlying or swapped, and still {'count' if flagged > 1 else 'counts'}"
+            " in the results. The terminal has the names, as does Screen.samples.",
+        )
+
+
 def _one_sided(panel: Panel, effects: pd.DataFrame) -> Iterator[Note]:
-    """Samples that differ in loading move every feature the same way, and a screen does not normalise."""
+    """Samples that differ in loading move every feature the same way."""
     if (focus := panel.focus) is None:
         return
     tested = effects.dropna(subset="estimate")
@@ -60,7 +71,8 @@ def _one_sided(panel: Panel, effects: pd.DataFrame) -> Iterator[Note]:
         yield warning(
             "one_sided",
             f"{row['share']:.0%} of the features{where} are {side} {whose}. A difference in loading or batch would do"
-            " that, and would give false hits. Check that the samples are normalised.",
+            f" that, and would give false hits."
+            f" If that is the cause, add 'normalise: {{{row['layer']}: median}}'.",
         )
 
 
@@ -81,6 +93,23 @@ def _about_data(fits: ScreenFits) -> Iterator[Note]:
             f"Left out: {counted(lost, 'later value')} ({lost / detection.count.sum():.0%}) whose participant lacks"
             " that feature at baseline. Leave out 'baseline' to keep them.",
         )
+    if fits.spec.block and not fits.settings.blocked:
+        message = f"A change within participants is free of their {fits.spec.block}, so 'block' was not needed."
+        yield info("block_cancels", message)
+    for row in detection.layers[detection.layers["not_assayed"] > 0].itertuples():
+        yield info(
+            "not_assayed",
+            f"Features{'' if row.layer == MAIN else f' of {row.layer}'} go missing from whole sets of samples at once,"
+            f" as from a plex or a batch. Those values ({row.not_assayed:.0%} of all) count as not assayed.",
+        )
+    for layer in fits.features.limited:
+        assert fits.features.under is not None
+        share = (fits.features.under[fits.features.cells(layer)] != 0).mean()
+        text = f"{share:.0%} of the values{'' if layer == MAIN else f' of {layer}'} are beyond a known limit."
+        if CENSORED in fits.methods:
+            yield info("beyond_limits", f"{text} Censored regression gives the main results; the others drop them.")
+        else:
+            yield warning("beyond_limits", f"{text} These methods drop them; add censored to 'methods'.")
     for row in detection.layers[detection.layers["rises"]].itertuples():
         where = f" in {row.layer}" if len(panel.outcomes) > 1 else ""
         note = info if "detection_curve" in fits.methods else warning

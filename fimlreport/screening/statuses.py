@@ -21,6 +21,7 @@ NOTHING = "not estimable"
 FAILED = "not converged"
 RIDGED = "ridge prior"
 SIMPLER = "simpler covariance"
+LOW_COUNTS = "low counts"
 FEWEST_DF = 20  # beyond its slots, that a feature needs for an F test across them
 
 
@@ -41,11 +42,20 @@ def feature_statuses(fits: ScreenFits) -> pd.DataFrame:
     estimable = np.count_nonzero(~np.isnan(grid.tested.estimate[:, settings.tested]), axis=1)
     ridged = np.array([*(each.ridge > 0 for each in settings.attempts), False])[attempt]
     status = np.select(
-        [(attempt < 0) & has_variance, estimable == 0, ridged, attempt > 0, estimable < planned],
-        [FAILED, NOTHING, RIDGED, SIMPLER, PARTLY],
+        [
+            ~features.present.any(axis=1),
+            (attempt < 0) & has_variance,
+            estimable == 0,
+            ridged,
+            attempt > 0,
+            estimable < planned,
+        ],
+        [LOW_COUNTS, FAILED, NOTHING, RIDGED, SIMPLER, PARTLY],
         OK,
     )
     covariance = np.array([*(each.name for each in settings.attempts), ""], object)[attempt]
+    if fits.settings.blocked:
+        covariance[attempt == 0] = "random intercept"
     with np.errstate(all="ignore"):
         test = _joint_test(settings, arrays, grid, covariance == "unstructured")
     return table.assign(status=status.astype(object), covariance=covariance, n=arrays["n"].astype(int), **test)
@@ -60,6 +70,16 @@ def _joint_test(settings: JointSettings, arrays: Arrays, grid: EstimateGrid, fre
     rows = settings.tested
     tested = grid.tested
     known = ~np.isnan(tested.estimate[:, rows])
+    t = (tested.estimate / np.sqrt(tested.variance))[:, rows]
+    if "wald" not in arrays:  # with blocks, the rows come from separate regressions
+        p = simes(2 * stdtr(tested.df[:, rows], -np.abs(t)))
+        by_f = dict.fromkeys(("statistic", "numerator_df", "denominator_df"), np.full(len(p), np.nan))
+        return {
+            "joint_test": np.where(np.isnan(p), "", "Simes"),
+            **by_f,
+            "p_value": p,
+            "q_value": benjamini_hochberg(p),
+        }
     count = np.where(known.any(axis=1), arrays["tested"], np.nan)
     slots = (known @ settings.concerns[rows]).sum(axis=1)
 
@@ -77,8 +97,7 @@ def _joint_test(settings: JointSettings, arrays: Arrays, grid: EstimateGrid, fre
         factor, df[place] = f_tests.across_responses(int(count[place]), responses, df[place])
         statistic[place] *= factor
     p = np.where(normal, chdtrc(count, statistic * count), fdtrc(count, df, statistic))
-    t = (tested.estimate / np.sqrt(tested.variance))[scarce][:, rows]
-    p[scarce] = simes(2 * stdtr(tested.df[scarce][:, rows], -np.abs(t)))
+    p[scarce] = simes(2 * stdtr(tested.df[scarce][:, rows], -np.abs(t[scarce])))
     by_f = {"statistic": statistic, "numerator_df": count, "denominator_df": df}
     return {
         "joint_test": np.select([np.isnan(p), scarce], ["", "Simes"], "F").astype(object),

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from fimlreport.screening.fitting import SlotCurve
 from fimlreport.screening.missingness import Detection
+from fimlreport.screening.slot_models import DetectionModel
 
 
 def detection_by_abundance(detection: Detection, most_layers: int) -> pd.DataFrame:
@@ -19,12 +19,12 @@ def detection_by_abundance(detection: Detection, most_layers: int) -> pd.DataFra
     return pd.DataFrame(rows, columns=["layer", "features", "abundance", "detected"])
 
 
-def fitted_detection(by_slot: dict[tuple[str, str], SlotCurve], bins: pd.DataFrame) -> dict[str, pd.DataFrame]:
+def fitted_detection(by_slot: dict[tuple[str, str], DetectionModel], bins: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """Return each layer's detection curve, averaged over its visits, across the abundances of its `bins`."""
     fitted = {}
     for layer, own in bins.groupby("layer"):
-        if curves := [each.curve for slot, each in by_slot.items() if slot[0] == layer]:
-            grid = np.linspace(own["abundance"].min() - curves[0].spread / 2, own["abundance"].max(), 60)
+        if curves := [each for slot, each in by_slot.items() if slot[0] == layer]:
+            grid = np.linspace(own["abundance"].min() - curves[0].curve.spread / 2, own["abundance"].max(), 60)
             chances = np.mean([curve.detected(grid) for curve in curves], axis=0)
             fitted[str(layer)] = pd.DataFrame({"abundance": grid, "detected": chances})
     return fitted

@@ -31,7 +31,10 @@ def moderate(arrays: Arrays, wanted: bool) -> tuple[Tested, tuple[VariancePrior,
 
     A capped row borrows from other slots through slopes that a few values show. No prior on variances removes that
     doubt, so such a row gains only a handful of df.
+    A method that gives a `variance` has moderated it already.
     """
+    if "variance" in arrays:
+        return Tested(arrays["estimate"], arrays["variance"], arrays["df"]), ()
     scaled = arrays["scaled"]
     df = np.where(arrays["df"] >= 0, arrays["df"], np.nan)
     priors = tuple(fit_prior(*row) if wanted else VariancePrior() for row in zip(scaled.T, df.T, strict=True))
@@ -64,7 +67,7 @@ def long_table(features: FeaturePanel, method: str, grid: EstimateGrid) -> pd.Da
     feature, row = np.divmod(cells, len(layer))
     layers, times, terms = np.array(grid.labels, object).T
     outcomes = features.columns.to_numpy()[feature, layer[row]]
-    transforms = features.keys.transform
+    transforms = features.transforms
     named = replace(features.panel, outcomes=tuple(transforms), transforms=tuple(transforms.values()))
     table = estimates_table(
         named,

@@ -7,15 +7,17 @@ from scipy.special import stdtrit
 from fimlreport.data.panel import Panel
 from fimlreport.data.terms import factors_of
 from fimlreport.engine.arrays import Array, Index, Mask
-from fimlreport.engine.features.detection import expected_residuals
 from fimlreport.engine.gaussian.conditional import Conditional
 from fimlreport.engine.inference.satterthwaite import Tested
 from fimlreport.engine.inference.tipping import nearest_crossing
 from fimlreport.engine.regression.least_squares import Regressors
 from fimlreport.results.estimates import Label
-from fimlreport.screening.baselines import Responses
 from fimlreport.screening.chunks import CELLS
 from fimlreport.screening.fits import ScreenFits
+from fimlreport.screening.fitting import measured_only
+from fimlreport.screening.keys import CENSORED, CURVE
+from fimlreport.screening.responses import Responses
+from fimlreport.screening.slot_models import fit_borrowing
 
 
 def overturning_delta(
@@ -50,9 +52,11 @@ def tipping_points(fits: ScreenFits, label: Label, hits: pd.DataFrame, cutoff: f
     step = 1 if fits.spec.baseline else max(CELLS // features.values[0].size, 1)  # those that share a design
     for part in (slice(start, start + step) for start in range(0, len(hits), step)):
         members = np.asarray(hits.index[part])
-        responses = Responses.of(features.values[members], features.baselines[members])
+        responses = Responses.of(features, members)
         regressors = responses.first_design(settings.slots[slot])
         missing = np.isnan(responses.y[:, slot]) & responses.kept
+        if responses.under is not None:
+            missing &= responses.under[:, slot] == 0
         residuals, variances[part] = _residuals(fits, fits.lead(label), members, responses, slot)
         contrast = regressors.contrasts[term]
         hit = Tested(*numbers[:, part])
@@ -82,13 +86,14 @@ def _residuals(fits: ScreenFits, method: str, members: Index, responses: Respons
     arrays = fits.arrays[method]
     values = responses.y
     residuals = np.zeros((len(members), values.shape[2]))
-    if method == "detection_curve":
-        own = fits.curves[slot]
-        theta = arrays["theta"][members, slot]
-        residuals[:, own.run] = expected_residuals(own.curve, theta[:, :-1] @ own.regressors.x.T, np.exp(theta[:, -1]))
-        return residuals, np.exp(theta[:, -1])
+    if "variance" in arrays:
+        models = fits.models if method in (CURVE, CENSORED) else measured_only(fits.models)
+        borrows = method not in ("complete_case", "available_case")
+        fit = fit_borrowing(models if borrows else {slot: models[slot]}, [slot], responses)[slot]
+        return np.nan_to_num(fit.residuals), fit.variance
     if "covariance" not in arrays:
-        return residuals, arrays["scaled"][members, slot * len(fits.settings.slots[0].contrasts)]
+        precision = 1 if responses.weights is None else responses.weights[:, slot].mean(axis=1)
+        return residuals, arrays["scaled"][members, slot * len(fits.settings.slots[0].contrasts)] / precision
     covariance = arrays["covariance"][members]
     means = responses.designs(fits.settings.joint.x) @ arrays["mean"][members]
     return Conditional(values.mT - means, covariance).completed[..., slot], covariance[:, slot, slot]

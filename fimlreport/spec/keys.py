@@ -121,6 +121,9 @@ class Spec(Options):
     )
     screen: bool = Field(False, description="One joint model for each feature, in place of one for all.")
     moderate: bool = Field(True, description="In a screen, moderate the variances across features.")
+    normalise: dict[Text, Literal["median", "quantile", "counts", "none"]] = Field(
+        {}, description="In a screen, by layer: {rna: counts}. By default, raw values are logged and normalised."
+    )
     feature_map: Source | None = Field(
         None, description="In a screen, a table with a column for each layer, whose rows link their features."
     )
@@ -165,6 +168,7 @@ class Spec(Options):
                 not self.screen and (self.feature_map or not self.moderate),
                 "'feature_map' and 'moderate' need 'screen: true'.",
             ),
+            (self.normalise and not self.screen, "'normalise' needs 'screen: true'."),
             (self.block and not self.screen, "'block' needs 'screen: true'. In a single study, give it as 'cluster'."),
             *((getattr(self, key) and not self.time, f"'{key}' needs 'time', the visit column.") for key in NEED_TIME),
         ):

@@ -56,8 +56,8 @@ def test_a_transform_may_name_a_layer_or_a_glob(entry):
         Screen(raw, **keys(transform={entry: "log2"}))
 
 
-def test_raw_intensities_are_pointed_out():
-    raw = (table := screen_table(200)).assign(**np.exp2(table.filter(like="protein.")))
+def test_raw_intensities_in_a_small_panel_are_pointed_out():
+    raw = (table := screen_table(190)).assign(**np.exp2(table.filter(like="protein.")))
     assert [note.code for note in Screen(raw, **keys()).notes if note.level == "warning"] == ["wants_log"]
     assert not [note for note in Screen(raw, **keys(as_is=["protein"])).notes if note.level == "warning"]
 
@@ -102,8 +102,7 @@ def test_a_glob_transforms_no_predictor():
     assert Screen(TABLE, **keys(transform={"*": "log2"})).feature("G1").panel.variables["age"].transform == ""
 
 
-def test_a_typed_limit_is_refused_with_what_to_do():
+def test_a_typed_limit_is_censored_unless_it_is_a_code_for_missing():
     typed = TABLE.astype({"rna.G1": object}).fillna({"rna.G1": "<0.5"})
-    with pytest.raises(InputError, match=r"column 'rna\.G1': '<0\.5' is a value beyond a limit"):
-        Screen(typed, **keys())
+    assert set(Screen(typed, **keys()).estimates.query("method == 'censored'").layer) == {"rna"}
     assert_frame_equal(Screen(typed, **keys(missing=["<0.5"])).estimates, Screen(TABLE, **keys()).estimates)

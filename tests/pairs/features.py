@@ -94,12 +94,14 @@ FEATURES = {
     "measure_next": Feature({"measure_next": {"costs": {"y1": 1, "y2": 5}}}, ("measure_next",)),
     "screen": Feature(SCREEN),
     "unmoderated": Feature({"moderate": False}, ("fiml",), SCREEN),
+    "normalise": Feature({"normalise": {"values": "median"}}, ("fiml",), SCREEN),
+    "block": Feature({"block": "family"}, ("fiml",), SCREEN),
     "feature_map": Feature({"feature_map": "map.csv"}, ("fiml",), SCREEN | TWO_LAYERS),
     "scenarios": Feature({"scenarios": {"Unadjusted": {"confidence": 0.8}}}, ("scenarios",)),
     "include_participants": Feature({"include_participants": True}, ("participants",)),
     "seed": Feature({"seed": 5}, ("mi",)),
 }
-SCREENS = ("screen", "unmoderated", "feature_map")
+SCREENS = ("screen", "unmoderated", "normalise", "block", "feature_map")
 # Beside these others, a feature asks for what is so already, and rightly changes nothing.
 ALREADY_SO = {
     "drop": ("cluster", *SCREENS),  # they set such participants aside, with a note
@@ -112,7 +114,9 @@ ALREADY_SO = {
     "seed": ("cluster", "methods", *SCREENS),  # nothing is imputed
     **dict.fromkeys(("ml", "normal"), ("known_covariance",)),  # no variance is estimated
     # With one layer to a feature, the fit is least squares.
-    **dict.fromkeys(("diagonal", "expected", "kenward_roger"), ("screen", "unmoderated", "known_covariance")),
+    **dict.fromkeys(
+        ("diagonal", "expected", "kenward_roger"), ("screen", "unmoderated", "normalise", "block", "known_covariance")
+    ),
     "simulation": ("eligible_until",),  # the section says why it is left out, asked for or not
     "include_participants": SCREENS,  # a screen lists nobody, and withholds nothing here
 }

@@ -151,7 +151,7 @@ def test_a_lone_reference_leaves_no_test_to_show():
 def test_the_summary_says_when_most_features_move_one_way(loading):
     table = screen_table(300, layers=["protein"], changed=0)
     table.loc[table.arm == "drug", table.columns[3:]] += loading
-    text = " ".join(repr(Screen(table, **keys(["protein"])).summary()).split())
+    text = " ".join(repr(Screen(table, **keys(["protein"], normalise={"protein": "none"})).summary()).split())
     assert ("lower where arm is drug" in text) == bool(loading)
 
 

@@ -9,10 +9,11 @@ from statsmodels.tools.numdiff import approx_hess
 
 from fimlreport import InputError
 from fimlreport.api.study import Screen
-from fimlreport.engine.features.detection import DetectionCurve, DetectionFit
+from fimlreport.engine.features.detection import DetectionCurve, DetectionFit, Undetected
 from fimlreport.engine.features.moderation import VariancePrior
 from fimlreport.engine.features.presence import equal_detection
 from fimlreport.engine.regression.least_squares import Regressors
+from fimlreport.engine.regression.random_intercept import RandomIntercept
 from tests.screens import EFFECT, keys, lose_low_values, screen_table
 from tests.studies import row
 
@@ -44,16 +45,19 @@ def test_the_fit_is_the_mode_of_the_posterior_written_out():
         return -likelihood - theta[2] - of_variance - stats.norm.logpdf(mean[:2], 2, 3).sum()
 
     best = optimize.minimize(cost, [0, 0, 0]).x
-    curve = DetectionCurve(np.zeros(30), 0.5, 0.001, centre=2, spread=3)
-    found = DetectionFit(Regressors.of(x, np.eye(2)), y[None], curve, VariancePrior(4, 0.8)).test()
+    curve = DetectionCurve(centre=2, spread=3, width=0.5, floor=0.001)
+    regressors = Regressors.of(x, np.eye(2))
+    undetected = Undetected(1.0 * ~seen[None], np.zeros((1, 30)))
+    fit = DetectionFit(RandomIntercept(regressors.x, y[None]), np.zeros(1), undetected, curve, VariancePrior(4, 0.8))
+    found = fit.test(regressors.contrasts)
     np.testing.assert_allclose(found.estimate[0], best[:2], atol=1e-3)
     np.testing.assert_allclose(found.variance[0], np.linalg.inv(approx_hess(best, cost)).diagonal()[:2], rtol=0.01)
 
 
 def test_the_curve_is_recovered(screen):
-    (curve,) = (each.curve for each in screen.screening.fits.curves.values())
-    assert curve.midpoints.mean() == pytest.approx(19, abs=0.25)
-    assert curve.width == pytest.approx(0.8, abs=0.15)
+    (model,) = screen.screening.fits.curves.values()
+    assert np.nanmean(model.midpoints) == pytest.approx(19, abs=0.25)
+    assert model.curve.width == pytest.approx(0.8, abs=0.15)
 
 
 def test_it_leads_only_where_low_values_go_missing(screen):
@@ -71,8 +75,10 @@ def test_it_undoes_the_shrinkage_of_effects(screen):
     assert means["detection_curve"] == pytest.approx(1, abs=0.08)
 
 
-def test_with_nothing_missing_it_is_the_moderated_t_test(screen):
-    rows = screen.estimates.query("layer == 'protein' and term == @EFFECT and n_observed == 36")
+def test_with_nothing_missing_it_is_the_moderated_t_test(table):
+    rows = Screen(table, **keys(["protein"])).estimates.query(
+        "layer == 'protein' and term == @EFFECT and n_observed == 36"
+    )
     curve, plain = (rows[rows.method == name] for name in ("detection_curve", "available_case"))
     assert len(curve) > 50
     assert np.median(curve.se.to_numpy() / plain.se.to_numpy()) == pytest.approx(1, abs=0.005)
@@ -80,9 +86,9 @@ def test_with_nothing_missing_it_is_the_moderated_t_test(screen):
 
 def test_a_layer_not_run_is_not_taken_for_low_values(screen, table):
     assert screen.screening.detection.layers.set_index("layer").not_run.to_dict() == {"rna": 0, "protein": 4}
-    without = Screen(table[4:], **keys())
+    whole, without = (Screen(rows, **keys(["protein"])) for rows in (table, table[4:]))
     ours, theirs = (
-        each.estimates.query("method == 'detection_curve' and term == @EFFECT") for each in (screen, without)
+        each.estimates.query("method == 'detection_curve' and term == @EFFECT") for each in (whole, without)
     )
     np.testing.assert_allclose(ours.estimate, theirs.estimate, atol=0.01)
 

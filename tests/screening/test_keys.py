@@ -18,8 +18,6 @@ REFUSED = {
     "cluster": "site",
     "covariance_by": "arm",
     "eligible_until": "until",
-    "detection_limit": {"G0": 18},
-    "upper_limit": {"G0": 25},
     "simulation": {"replicates": 200},
     "measure_next": {"outcome": "G0"},
     "sensitivity": {"delta": [1]},
@@ -41,6 +39,10 @@ CHANGING = {
     "confidence": 0.9,
     "methods": ["available_case"],
     "moderate": False,
+    "block": "site",
+    "normalise": {"values": "median"},
+    "detection_limit": {"G0": TABLE.G0.quantile(0.2)},
+    "upper_limit": {"G0": TABLE.G0.quantile(0.8)},
 }
 
 

@@ -10,6 +10,7 @@ from fimlreport.data.dataset import Dataset
 from fimlreport.data.loading import load
 from fimlreport.data.panel import Panel
 from fimlreport.data.screen.panel import assemble_features
+from fimlreport.data.screen.scales import PANEL, are_counts
 from fimlreport.data.validation.labels import name_words
 from fimlreport.data.validation.values import check_assay
 from fimlreport.engine.arrays import Array
@@ -51,7 +52,10 @@ def _trial(dataset: Dataset) -> tuple[Panel, dict[str, str]]:
             layer: features.values[features.present[:, at]][:, features.slot_layer == at]
             for at, layer in enumerate(features.layers)
         }
-        if not spec.layers and not dataset.layers:
+        for layer in features.layers:  # a screen takes its own logs of counts
+            if len(own := features.values[features.cells(layer)]) >= PANEL and own.size and are_counts(own):
+                del values[layer]
+        if values and not spec.layers and not dataset.layers:
             return panel, _one_scale(dict(zip(features.columns.index, features.values, strict=True)), spec.outcomes)
     else:
         panel = assemble(dataset)

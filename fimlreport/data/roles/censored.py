@@ -45,12 +45,12 @@ def check_limit_names(dataset: Dataset, outcomes: Iterable[str]) -> None:
     columns = [dataset.column(name, "outcomes") for name in outcomes]
     for key in KEYS.values():
         for entry in getattr(dataset.spec, key):
-            if not any(_names(entry, column) for column in columns):
+            if not any(entry_names(entry, column) for column in columns):
                 hint = nearest(entry, [column.name for column in columns])
                 raise InputError(f"'{key}' names '{entry}', which is not an outcome. Only outcomes take limits.{hint}")
 
 
-def _names(entry: str, column: Column) -> bool:
+def entry_names(entry: str, column: Column) -> bool:
     return entry in (column.name, column.layer) or fnmatchcase(column.name, entry)
 
 
@@ -128,7 +128,9 @@ def halved(column: Column, limits: Array) -> Array:
 
 def _limit_of(column: Column, limits: dict[str, Limit]) -> Limit | None:
     """Return the column's own limit, or else that of its layer or of a glob."""
-    return limits.get(column.name) or next((limit for entry, limit in limits.items() if _names(entry, column)), None)
+    return limits.get(column.name) or next(
+        (limit for entry, limit in limits.items() if entry_names(entry, column)), None
+    )
 
 
 def _stated(column: Column, key: str) -> Array:

@@ -7,6 +7,7 @@ from typing import Any
 
 from fimlreport.data.assembly import outcome_names
 from fimlreport.data.dataset import Dataset
+from fimlreport.data.roles.censored import KEYS, entry_names
 from fimlreport.data.screen.links import MAIN, layer_prefixes
 from fimlreport.data.wide import lengthen, visit_parts
 from fimlreport.errors import InputError
@@ -122,6 +123,12 @@ class FeatureKeys:
         missing = spec.missing | self.further_codes if isinstance(spec.missing, dict) else spec.missing
         return replace(self._long, spec=spec.model_copy(update={"as_is": self.as_is, "missing": missing}))
 
+    def _limits_of(self, outcomes: Collection[str], key: str) -> dict[str, Any]:
+        """Return the entries of a key of limits that name one of these features."""
+        columns = [self.long.column(name, "outcomes") for name in outcomes]
+        entries = self.dataset.spec.keys().get(key, {})
+        return {entry: own for entry, own in entries.items() if any(entry_names(entry, each) for each in columns)}
+
     def for_study(self, outcomes: Collection[str]) -> dict[str, Any]:
         """Return the keys of an ordinary study of these few features, or of none."""
 
@@ -137,5 +144,6 @@ class FeatureKeys:
             "transform": {name: how for name, how in self.transform.items() if wanted(name)},
             "as_is": tuple(sorted(filter(wanted, self.as_is))),
             "missing": missing,
+            **{key: self._limits_of(outcomes, key) for key in KEYS.values()},
             "incomplete_predictors": "drop",
         }

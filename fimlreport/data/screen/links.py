@@ -32,13 +32,41 @@ def link_features(dataset: Dataset, outcomes: tuple[str, ...]) -> tuple[pd.DataF
     by_layer = {layer: by_layer[layer] for layer in dict.fromkeys([*prefixes, MAIN]) if by_layer[layer]}
     if dataset.spec.feature_map:
         return _by_map(dataset.spec.feature_map, by_layer)
-    by_label = link_by_label(by_layer, dataset.labels)
+    notes = [*_fold_case(by_layer), *link_by_label(by_layer, dataset.labels)]
     columns = _by_name(by_layer)
     if len(by_layer) > 1 and (columns != "").sum(axis=1).max() == 1:
         message = f"No feature has the same name in two of {listed(by_layer)}, so no layer borrows from another."
         advice = "Link them with 'feature_map', or fit a few features from each layer together without 'screen'."
         return columns, [warning("unlinked_layers", f"{message} {advice}")]
-    return columns, by_label
+    return columns, notes
+
+
+def _fold_case(by_layer: dict[str, dict[str, str]]) -> list[Note]:
+    """Give names that differ only in case the first layer's spelling, unless some layer has both."""
+    spellings = dict[str, dict[str, None]]()
+    for found in by_layer.values() if len(by_layer) > 1 else ():
+        for name in found:
+            spellings.setdefault(name.casefold(), {})[name] = None
+    linked, apart = [], []
+    for first, *others in (own for own in spellings.values() if len(own) > 1):
+        held = [[name for name in (first, *others) if name in found] for found in by_layer.values()]
+        if max(map(len, held)) == 1:
+            linked.append(f"{first} with {others[0]}")
+            for found, names in zip(by_layer.values(), held, strict=True):
+                if names and names != [first]:
+                    found[first] = found.pop(names[0])
+        elif any(len(names) == 1 for names in held):
+            apart.append(f"{first} and {others[0]}")
+    notes = []
+    if linked:
+        message = f"{counted(len(linked), 'name')} that differ only in case were linked, such as {linked[0]}."
+        notes.append(info("linked_by_case", message))
+    if apart:
+        message = f"{counted(len(apart), 'name')}, such as {apart[0]}, differ only in case within one layer."
+        notes.append(
+            warning("unlinked_by_case", f"{message} They are linked only as spelt; 'feature_map' can do more.")
+        )
+    return notes
 
 
 def _by_name(by_layer: dict[str, dict[str, str]]) -> pd.DataFrame:

@@ -22,7 +22,7 @@ def check_numbers(column: Column, values: Array) -> list[Note]:
     """Warn of a column's missing codes, false zeros and coded groups, or refuse where the result would be wrong."""
     notes = check_codes(column, values)
     if column.role in MEASURED:
-        notes += _zeros(column.name, values, column.transform, column.table)
+        notes += check_zeros(column.name, values, column.transform, column.table)
     elif column.role in PREDICTING:
         notes += _code_as_slope(column, values)
     return notes
@@ -30,7 +30,7 @@ def check_numbers(column: Column, values: Array) -> list[Note]:
 
 def check_assay(name: str, values: Array, transform: str, table: str) -> list[Note]:
     """Look in a column's or a layer's `values` for zeros that mean not detected, and for raw intensities."""
-    return [*_zeros(name, values, transform, table), *log_notes({name: wanted_log(values, transform)})]
+    return [*check_zeros(name, values, transform, table), *log_notes({name: wanted_log(values, transform)})]
 
 
 def _positive(values: Array) -> Array:
@@ -77,7 +77,7 @@ def skewness(values: Array) -> float:
     return float(squares @ centred / len(values) / squares.mean() ** 1.5) if squares.any() else 0.0
 
 
-def _zeros(name: str, values: Array, transform: str, table: str) -> list[Note]:
+def check_zeros(name: str, values: Array, transform: str, table: str) -> list[Note]:
     """Warn of, or refuse, zeros that stand alone. True zeros have small values beside them."""
     if transform in ("log", "log2", "log10") or np.fmin.reduce(values, None) != 0:
         return []  # those transforms refuse zeros themselves

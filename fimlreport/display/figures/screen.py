@@ -1,10 +1,12 @@
 """A screen's figures, each with a panel for every layer or family of tests."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import cycle
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.patches import Ellipse
 from matplotlib.ticker import PercentFormatter
 
 from fimlreport.display.figures.canvas import (
@@ -24,6 +26,7 @@ Key = Sequence[tuple[str, str, str]]
 ROW = 2.15  # inches
 CROWD = 300  # features, beyond which the points are drawn small
 KINDS = {"none": "#AEB7C0", "both": "#332288", "gained": "#44AA99", "lost": "#CC6677"}
+LEVELS = ("#332288", "#CC6677", "#44AA99", "#DDCC77", "#88CCEE", "#AA4499")
 KIND_NAMES = {"both": "Kept", "gained": "Gained", "lost": "Lost"}
 
 
@@ -96,6 +99,25 @@ def gains_and_losses(labels: Sequence[str], counts: pd.DataFrame) -> Canvas:
     axes.xaxis.set_major_formatter(lambda value, _: f"{abs(value):,.0f}")
     axes.locator_params("x", integer=True)
     label_rows(axes, places, labels)
+    return canvas
+
+
+@styled
+def sample_maps(groups: Mapping[str, pd.DataFrame], points: Mapping[str, pd.DataFrame]) -> Canvas:
+    """Plot each `group`'s mean and SD on `pc1` and `pc2`, with its samples in the panels that have `points`."""
+    canvas, panels = _panels(list(groups), [], "", "")
+    for axes, (title, own) in zip(panels, groups.items(), strict=True):
+        for row, colour in zip(own.to_dict("records"), cycle(LEVELS)):
+            centre = (row["pc1"], row["pc2"])
+            axes.add_patch(Ellipse(centre, 2 * row["pc1_sd"], 2 * row["pc2_sd"], color=colour, alpha=0.2, lw=0))
+            axes.plot(*centre, "+", color=colour)
+            axes.annotate(short(row["group"], 16), centre, (0, 4), textcoords="offset points", ha="center")
+            if title in points:
+                members = points[title][points[title]["group"] == row["group"]]
+                axes.plot(members["pc1"], members["pc2"], "o", ms=3, mew=0, color=colour)
+        axes.margins(0.15)
+        shares = own.iloc[0]
+        axes.set(xlabel=f"PC1 ({shares['pc1_share']:.0%})", ylabel=f"PC2 ({shares['pc2_share']:.0%})")
     return canvas
 
 

@@ -25,10 +25,19 @@ def fisher_exact(detected: Index, sizes: Index) -> Array:
 
 
 def equal_detection(detected: Index, sizes: Index) -> Array:
-    """Return p-values (F,) for detected (F, G) of `sizes` (G,), by Fisher's test for two groups and else Pearson's.
+    """Return p-values (F,) for detected (F, G) of `sizes` (G,) or (F, G): Fisher's for two groups, else Pearson's.
 
     A feature that is detected in every sample, or in none, has nothing to test, and gets NaN.
     """
+    kinds, kind = np.unique(np.atleast_2d(sizes), axis=0, return_inverse=True)
+    p = np.empty(len(detected))
+    for place, own in enumerate(kinds):
+        members = np.broadcast_to(kind.ravel() == place, len(p))
+        p[members] = _equal_detection(detected[members], own)
+    return p
+
+
+def _equal_detection(detected: Index, sizes: Index) -> Array:
     detected = detected[:, sizes > 0]
     sizes = sizes[sizes > 0]
     share = detected.sum(axis=1) / max(sizes.sum(), 1)

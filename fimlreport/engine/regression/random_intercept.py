@@ -47,7 +47,7 @@ class RandomIntercept(LeastSquares):
         self.block = block
         self.count = np.count_nonzero(seen, axis=1)
         self.df: Array = self.count - self.kept.sum(axis=1, dtype=float)
-        self._equal_weights = weights is None
+        self._equal_weights = weights is None or bool((weights == 1).all())
         self._mean_weight = np.maximum(self._weights.sum(axis=1), 1e-300) / np.maximum(self.count, 1)
         self._origin = np.nan_to_num(np.fmax.reduce(y, axis=1))  # from there, a constant response is exact zeros
         self._y = np.where(seen, y - self._origin[:, None], 0)
@@ -105,6 +105,10 @@ class RandomIntercept(LeastSquares):
         """Say which of the contrasts (c, p) each response has an estimate of, (B, c)."""
         return np.asarray(self.identifies(contrasts) & ~self.constant[:, None])
 
+    def predict(self, coefficients: Array) -> Array:
+        """Return X b, (B, n), for coefficients (B, p)."""
+        return np.asarray((self.x @ coefficients[..., None])[..., 0])
+
     def restricted_likelihood(self, log_ratio: Array) -> Array:
         """Return the restricted log-likelihood with s2 profiled out, up to a constant."""
         fit = self.at(np.exp(log_ratio))
@@ -116,6 +120,11 @@ class RandomIntercept(LeastSquares):
         A contrast's log variance has the variance 2 / df at a known ratio. The doubt in the ratio adds its slope in
         the log ratio, squared, over the profile likelihood's curvature.
         """
+        if self.block is None:
+            fit = self.at(np.zeros(len(self.df)))
+            variance = quadratic(contrasts, fit.inverse) * (fit.squares / np.maximum(self.df, 1))[:, None]
+            tested = Tested.where(self.estimable(contrasts), fit.coefficients @ contrasts.T, variance, self.df[:, None])
+            return np.zeros(len(self.df)), tested
         grid = narrowed(self.restricted_likelihood, len(self.df), rounds=8, drop=0)
         best = grid.mean(axis=0)
         around = best + STEP * np.array([[-1], [0], [1]])

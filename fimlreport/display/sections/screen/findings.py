@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from operator import attrgetter
 from typing import Any
 
@@ -27,6 +28,7 @@ from fimlreport.display.sections.screen.phrases import (
 from fimlreport.notes import counted, listed
 from fimlreport.screening.analysis import Screening
 from fimlreport.screening.hits import FAMILY
+from fimlreport.screening.keys import CENSORED, CURVE
 from fimlreport.screening.summaries import p_value_counts
 
 MOST_PANELS = 6
@@ -45,7 +47,7 @@ SMALL_GROUP = 8  # samples; with fewer a group, no p-value of presence is under 
 
 def top_features(screening: Screening) -> Iterator[Block]:
     top = strongest(screening, MOST_ROWS)
-    files = "hits.csv has every hit, with each method's verdict, and estimates.csv every feature."
+    files = "hits.csv has every method's hits, and estimates.csv every feature."
     yield replace(top, caption=f"{top.caption} {files}", searchable=True)
     if top.data["delta"].notna().any():
         yield Paragraph(
@@ -61,17 +63,29 @@ def top_features(screening: Screening) -> Iterator[Block]:
         for title, column in (("Layers", "layers"), ("Model", "status"), ("Test", "joint_test")):
             if joint[column].nunique() > 1:
                 cells[title] = attrgetter(column)
-        caption = (
-            f"FIML's test that a feature has no effect in any {listed(dimensions(screening), joiner='or')}. All are in"
-            " features.csv."
-        )
+        what = "effect" if screening.panel.focus else "change"
+        where = listed(dimensions(screening), joiner="or")
+        caption = f"FIML's test that a feature has no {what} in any {where}. All are in features.csv."
         tests: Cells = {"p": lambda row: small(row.p_value), "q": lambda row: small(row.q_value)}
         yield Folded("Joint tests", [replace(table(caption, joint, cells | tests, len(cells)), searchable=True)])
 
 
 def one_group_only(screening: Screening) -> Iterator[Block]:
-    if not len(alone := screening.one_group):
-        return
+    if len(screening.one_group):
+        yield from _presence(screening)
+    keys = ["feature", *FAMILY]
+    hits = screening.hits[screening.hits["one_group_only"]]
+    hits = hits[~hits.set_index(keys).index.isin(screening.one_group.set_index(keys).index)]
+    if len(hits):
+        cells: Cells = {"Feature": feature_name, "In": lambda row: family_name(screening, row)}
+        cells["Direction"] = lambda row: "up" if row.estimate > 0 else "down"
+        cells |= {"Values": counter("n_observed"), "q": lambda row: small(row.q_value)}
+        caption = "Hits that the measured values alone cannot show, since one side of the comparison has none."
+        yield replace(table(caption, hits.head(MOST_ROWS), cells, 3), searchable=len(hits) > FEW_ROWS)
+
+
+def _presence(screening: Screening) -> Iterator[Block]:
+    alone = screening.one_group
     firm = alone["feature"][alone["q_value"] < screening.fits.fdr].nunique()
     when, there = (" at some visit", " there") if screening.panel.visits else ("", "")
     text = (
@@ -90,13 +104,18 @@ def one_group_only(screening: Screening) -> Iterator[Block]:
     cells |= {"Seen in": lambda row: _sides(row)[0], "Absent from": lambda row: _sides(row)[1]}
     texts = len(cells)
     cells |= {"p, presence": lambda row: small(row.p_value), "q, presence": lambda row: small(row.q_value)}
-    if screening.fits.curves:
+    for method in (method for method in (CURVE, CENSORED) if method in screening.fits.methods):
         keys = ["feature", *FAMILY]
-        alone = alone.merge(screening.effects[[*keys, "detection_curve_q_value"]], "left", keys)
-        alone = alone.sort_values(["p_value", "detection_curve_q_value"], kind="stable")
-        cells["q, detection curve"] = lambda row: small(row.detection_curve_q_value)
+        column = f"{method}_q_value"
+        alone = alone.merge(screening.effects[[*keys, column]], "left", keys)
+        alone = alone.sort_values(["p_value", column], kind="stable")
+        cells[f"q, {words.method_name(method, mid_sentence=True)}"] = partial(_q_value, column)
     caption = "With the samples in which each was detected, of those run. All are in presence.csv."
     yield replace(table(caption, alone.head(MOST_ROWS), cells, texts), searchable=len(alone) > FEW_ROWS)
+
+
+def _q_value(column: str, row: Any) -> str:
+    return small(getattr(row, column))
 
 
 def _sides(row: Any) -> list[str]:
@@ -116,18 +135,24 @@ def comparison(screening: Screening) -> Iterator[Block]:
     text = BORROWING if screening.fits.borrows else NO_BORROWING
     if screening.fits.curves:
         text += " The detection curve takes a value that was not detected as a sign that it was low."
+    if CENSORED in screening.fits.methods:
+        text += " The censored fit takes a value beyond a limit as lying anywhere beyond it; the others drop it."
     yield Paragraph(text)
     if len(methods) > 1 and len(some_hit):
         cells: Cells = {"": lambda row: family_name(screening, row)}
         cells |= {words.method_name(method): counter(method) for method in methods}
         yield table(f"Hits by each method.{rest}", some_hit, cells)
     if len(some_hit) > 1 and (gained or lost):
-        bars = some_hit.assign(both=lambda each: each["hits"] - each["gained"]).nlargest(MOST_BARS, "hits").sort_index()
+        bars = (
+            some_hit.assign(both=lambda each: each["hits"] - each["gained"] - each["only_tested"])
+            .nlargest(MOST_BARS, "hits")
+            .sort_index()
+        )
         yield Figure(
             figures.gains_and_losses([family_name(screening, row) for row in bars.itertuples()], bars),
             "Hits gained and lost",
-            f"Right of zero are the hits of {lead_names(screening)}; left of it, those that only complete cases find.",
-            f"Bars of hits: {gained:,} gained and {lost:,} lost against complete cases.",
+            f"Right of zero are the hits of {lead_names(screening)}; left of it, those that only available cases find.",
+            f"Bars of hits: {gained:,} gained and {lost:,} lost against available cases.",
             bars,
         )
     shown = some_hit if len(some_hit) else totals
@@ -140,7 +165,7 @@ def comparison(screening: Screening) -> Iterator[Block]:
     scale = scales(screening)
     caption = f"Each point is a feature, by {lead_names(screening)}. The higher it is, the stronger the evidence."
     if gained or lost:
-        caption += " A kept hit is one that complete cases find too; a lost one, only they do."
+        caption += " A kept hit is one that available cases find too; a lost one, only they do."
     if any(own["one_group_only"].any() for own in families.values()):
         caption += " Features seen in one group only are left out."
     if len(shown) < len(totals):
@@ -167,6 +192,6 @@ def comparison(screening: Screening) -> Iterator[Block]:
 def _kinds(family: pd.DataFrame, level: float) -> pd.DataFrame:
     family = family[~family["one_group_only"] & family["p_value"].notna()]
     hit = family["hit"]
-    complete = family["complete_case_q_value"] < level
-    kind = np.select([hit & complete, hit, complete], ["both", "gained", "lost"], "none")
+    alone = family["available_case_q_value"] < level
+    kind = np.select([hit & alone, hit, alone], ["both", "gained", "lost"], "none")
     return family[["feature", "label", *FAMILY, "estimate", "p_value"]].assign(kind=kind)

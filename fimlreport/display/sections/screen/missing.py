@@ -25,6 +25,10 @@ def what_is_missing(screening: Screening) -> Iterator[Block]:
     rest = "Every sample that was run has every feature."
     if undetected:
         rest = "An empty cell in a sample that was run counts as not detected, which may mean that the value was low."
+    if layers["not_assayed"].any():
+        rest = "A feature that a whole plex lacks was not assayed there. Any other empty cell counts as not detected."
+    if screening.features.limited:
+        rest += " So does a value beyond a known limit."
     yield Paragraph(f"A sample with no value at all in a layer counts as not run. {rest}")
     if skipped := int(screening.detection.skipped.any(axis=1).sum()):
         yield Paragraph(
@@ -35,9 +39,17 @@ def what_is_missing(screening: Screening) -> Iterator[Block]:
     if layers["never_detected"].any():
         cells["Never detected"] = counter("never_detected")
     cells |= _samples(undetected)
+    if layers["not_assayed"].any():
+        cells["Values not assayed"] = lambda row: words.percent(row.not_assayed)
     if undetected:
         cells["More often if low"] = lambda row: (
-            "yes" if row.rises else "not evident" if row.not_detected else words.NOTHING
+            "known limits"
+            if row.layer in screening.features.limited
+            else "yes"
+            if row.rises
+            else "not evident"
+            if row.not_detected
+            else words.NOTHING
         )
     yield table("Samples not run, and values not detected." if undetected else "Samples not run.", layers, cells)
     yield from _against_abundance(screening)

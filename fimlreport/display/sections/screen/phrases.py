@@ -15,9 +15,15 @@ from fimlreport.display.words import Bracketed
 from fimlreport.models.rows import focus_terms
 from fimlreport.notes import counted, listed
 from fimlreport.screening.analysis import Screening
-from fimlreport.screening.keys import CURVE
+from fimlreport.screening.keys import CENSORED, CURVE
 
-LEADING_NOTES = ("low_values_missing",)  # no warning, and still in the summary
+LEADING_NOTES = (
+    "normalised",
+    "low_values_missing",
+    "not_assayed",
+    "beyond_limits",
+    "new_reference",
+)  # no warning, and still in the summary
 FEW_ROWS = 6  # a longer table of hits leaves out the comparisons with no hit
 
 
@@ -73,7 +79,8 @@ def dimensions(screening: Screening) -> list[str]:
     """List what one feature's effects differ in."""
     panel = screening.panel
     layers = screening.features.present.sum(axis=1).max()
-    sizes = {"layer": layers, "visit": len(panel.visits), "comparison": len(focus_terms(panel))}
+    visits = len(panel.visits) if panel.focus else len(panel.visits) - 1  # changes from the first
+    sizes = {"layer": layers, "visit": visits, "comparison": len(focus_terms(panel))}
     return [name for name, size in sizes.items() if size > 1]
 
 
@@ -99,7 +106,8 @@ def distinct_methods(screening: Screening) -> list[str]:
     if screening.fits.borrows:
         return list(screening.fits.compared)
     leads = set(screening.hit_counts["method"])
-    return ["complete_case", CURVE] if CURVE in leads else [each for each in screening.fits.compared if each in leads]
+    shown = [each for each in screening.fits.compared if each in leads]
+    return ["available_case", *shown] if leads & {CURVE, CENSORED} and "available_case" not in leads else shown
 
 
 def scales(screening: Screening) -> str:
@@ -107,7 +115,7 @@ def scales(screening: Screening) -> str:
     features = screening.features
     by_kind = dict[str, list[str]]()
     for layer, columns in features.columns.items():
-        kinds = Counter(features.keys.transform.get(name, "") for name in columns if name)
+        kinds = Counter(features.transforms.get(name, "") for name in columns if name)
         for kind, count in kinds.items():
             some = counted(count, "feature") + ("" if layer == MAIN else f" of {layer}")
             by_kind.setdefault(kind, []).append(layer_name(screening, str(layer)) if len(kinds) == 1 else some)
@@ -138,8 +146,8 @@ def strongest(screening: Screening, count: int) -> TableBlock:
     texts = len(cells)
     cells[f"Effect ({words.level_text(screening.panel)} interval)"] = words.estimate_text
     cells["q"] = lambda row: small(row.q_value)
-    if list(leads) != ["complete_case"] and "complete_case" in distinct_methods(screening):
-        cells["q by complete cases"] = lambda row: small(row.complete_case_q_value)
+    if list(leads) != ["available_case"] and "available_case" in distinct_methods(screening):
+        cells["q by available cases"] = lambda row: small(row.available_case_q_value)
     if top["delta"].notna().any():
         cells["Delta to overturn"] = lambda row: _delta(screening.panel, row)
     after = f", after transforming by {scale}" if scale else ""
@@ -167,5 +175,5 @@ def hit_count_table(screening: Screening) -> Iterator[TableBlock]:
     caption = "Hits in each comparison"
     if (totals["gained"] + totals["lost"]).any():
         cells |= {"Gained": counter("gained"), "Lost": counter("lost")}
-        caption += ", with those gained and lost against complete cases"
+        caption += ", with those gained and lost against available cases"
     yield table(f"{caption}.{rest}", totals, cells, texts)

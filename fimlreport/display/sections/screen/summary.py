@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import pandas as pd
+
 from fimlreport.data.screen.labels import leading
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cards, Notes, Paragraph
@@ -15,6 +17,7 @@ from fimlreport.display.sections.screen.phrases import (
 )
 from fimlreport.notes import counted, listed
 from fimlreport.screening.analysis import Screening
+from fimlreport.screening.keys import CENSORED, CURVE
 
 
 def summary(screening: Screening) -> Iterator[Block]:
@@ -23,10 +26,11 @@ def summary(screening: Screening) -> Iterator[Block]:
     features = counted(len(screening.features.columns), "feature")
     analysed = int(panel.analysed.sum())
     left_out = f", of {panel.participants_read:,}" if analysed < panel.participants_read else ""
+    alone = screening.hit_counts["available_case"].sum(min_count=1)
     yield Cards(
         [
             (counted(len(hits), "hit"), f"among {features}, with a target of {100 * screening.fits.fdr:g}% false"),
-            (counted(int(screening.hit_counts["complete_case"].sum()), "hit"), "from complete cases alone"),
+            ("Not estimable" if pd.isna(alone) else counted(int(alone), "hit"), f"from {_baseline(screening)}"),
             (counted(analysed, "participant"), f"analysed{left_out}"),
         ]
     )
@@ -52,7 +56,7 @@ def _tested(screening: Screening) -> str:
     text = subject(screening)
     if panel.spec.baseline:
         text += f" on change from {words.visit_text(panel, panel.spec.baseline)}"
-    return f"{text} at some visit" if len(panel.visits) > 1 else text
+    return f"{text} at some visit" if "visit" in dimensions(screening) else text
 
 
 def _finding(screening: Screening) -> str:
@@ -82,7 +86,7 @@ def _finding(screening: Screening) -> str:
         together = int((joint["q_value"] < screening.fits.fdr).sum())
         text += f" One joint test of each feature, over every {listed(dimensions(screening))}, finds"
         text += f" {counted(together, 'feature') if together else 'none'}."
-    if alone := screening.one_group["feature"].nunique():
+    if alone := len({*screening.one_group["feature"], *hits["feature"][hits["one_group_only"]]}):
         among = int(hits["one_group_only"].sum())
         when = " at some visit" if screening.panel.visits else ""
         text += f" {counted(alone, 'feature')} had no value in one group{when}, and {'is' if alone == 1 else 'are'}"
@@ -90,28 +94,42 @@ def _finding(screening: Screening) -> str:
     return text
 
 
+def _baseline(screening: Screening) -> str:
+    """Name the analysis that gains are counted against."""
+    if len(screening.features.layers) > 1:
+        return "each layer alone (available cases)"
+    if screening.fits.borrows:
+        return "each visit alone (available cases)" if screening.panel.focus else "whole pairs (available cases)"
+    return "the measured values alone (available cases)"
+
+
 def _change(screening: Screening) -> str:
     totals = screening.hit_counts
-    hits = screening.hits
-    gained, lost = int(totals["gained"].sum()), int(totals["lost"].sum())
+    fits = screening.fits
+    gained, lost, only_tested, untested = totals[["gained", "lost", "only_tested", "untested"]].sum()
+    lead = lead_names(screening)
     if not screening.detection.anything_missing:
         return "No value is missing, so every method uses the same data."
-    if not (gained or lost or screening.fits.borrows or screening.fits.curves):
+    if not fits.borrows and set(totals["method"]).isdisjoint({CURVE, CENSORED}):
         return (
             "FIML gains nothing here: no feature has a second layer or visit to borrow from, so it uses the same values"
             " as complete cases."
         )
-    if not (gained or lost):
-        same = "give the same hits as" if len(hits) else "find no hit, and nor does"
-        return f"Complete cases {same} {lead_names(screening)}."
-    text = f"With {lead_names(screening)} in place of complete cases, {counted(gained, 'hit') if gained else 'no hit'}"
-    text += f" {'are' if gained > 1 else 'is'} gained and {f'{lost:,}' if lost else 'none'} lost."
-    if screening.fits.borrows and "available_case" not in set(totals["method"]):
-        available = totals["available_case"].sum()
-        text += f" Available cases, which use every value but borrow nothing, find {available:,.0f}."
-    if (agreed := int(hits["methods_agree"].sum())) and screening.fits.borrows:
-        text += f" All the methods agree on {agreed:,}."
-    return text + " That the methods differ does not show which is right."
+    text = f"Against {_baseline(screening)}, on the features that both test, "
+    if gained or lost:
+        text += f"{counted(gained, 'hit') if gained else 'no hit'} {'are' if gained > 1 else 'is'} gained with {lead}"
+        text += f" and {f'{lost:,}' if lost else 'none'} lost."
+    else:
+        text += f"no hit is gained or lost with {lead}."
+    if only_tested:
+        text += f" Available cases cannot test {counted(only_tested, 'other hit')}."
+    if untested:
+        text += f" They find {counted(untested, 'hit')} on too few values for {lead} to test."
+    if fits.borrows and totals["complete_case"].count():
+        text += f" Complete cases find {totals['complete_case'].sum():,.0f}."
+    if gained or lost:
+        text += " That the methods differ does not show which is right; hits.csv has what each finds."
+    return text
 
 
 def _firmness(screening: Screening) -> str:

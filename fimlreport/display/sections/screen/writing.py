@@ -11,9 +11,18 @@ from fimlreport.display.sections.reproducibility import methods_blocks
 from fimlreport.display.sections.screen.phrases import LEADING_NOTES, counter, dimensions, layer_name, scales, subject
 from fimlreport.notes import counted, listed
 from fimlreport.screening.analysis import Screening
+from fimlreport.screening.keys import CENSORED, CURVE
 from fimlreport.screening.statuses import RIDGED, SIMPLER
 from fimlreport.version import __version__
 
+NORMALISED = {
+    "median": "were centred on their median deviation from the features' means",
+    "quantile": "were quantile normalised (Bolstad and others 2003)",
+    "counts": (
+        "were scaled to counts per million by TMM (Robinson and Oshlack 2010), after features with low counts were"
+        " removed, and values had voom's precision weights (Law and others 2014)"
+    ),
+}
 SAID_ELSEWHERE = (*LEADING_NOTES, "nothing_to_borrow", "subset")
 
 
@@ -57,13 +66,21 @@ def assumptions(screening: Screening) -> Iterator[Block]:
             " batch loses for another reason. Samples that were not run are left out of it.",
             "One detection curve.",
         )
-    yield Paragraph(
-        "Values are analysed as given, after any transform. Nothing normalises them, so a difference in loading or"
-        " batch between groups shows as an effect in every feature. Residuals are taken to be normal, and participants"
-        " independent.",
-        "Comparable samples.",
+    if CENSORED in screening.fits.methods:
+        text = (
+            "A value beyond a limit is taken to lie in the tail of the same normal distribution as the measured ones."
+        )
+        yield Paragraph(text, "Known limits.")
+    text = "Values were not normalised, so a difference in loading between groups shows as an effect in every feature."
+    if screening.features.normalisation:
+        text = "Normalising assumes that most features do not change. A shift that all share goes with the loading."
+    independent = (
+        f"participants independent but for their {screening.spec.block}"
+        if screening.spec.block
+        else "participants independent"
     )
-    if _moderated(screening):
+    yield Paragraph(f"{text} Residuals are taken to be normal, and {independent}.", "Comparable samples.")
+    if screening.fits.moderated:
         yield Paragraph(
             "The features of a layer are taken to have variances from one distribution, toward which each is drawn."
             " That suits features on a common scale, such as log intensities.",
@@ -78,10 +95,6 @@ def assumptions(screening: Screening) -> Iterator[Block]:
 
 def methods(screening: Screening) -> Iterator[Block]:
     return methods_blocks(" ".join(_sentences(screening)), screening.fits.provenance, screening.spec)
-
-
-def _moderated(screening: Screening) -> bool:
-    return any(prior.df for prior in screening.fits.grids["available_case"].priors)
 
 
 def _sentences(screening: Screening) -> Iterator[str]:
@@ -101,6 +114,14 @@ def _sentences(screening: Screening) -> Iterator[str]:
     yield f"{text}."
     if scale := scales(screening):
         yield f"Values were transformed by {scale}."
+    for layer, method in screening.features.normalisation.items():
+        yield f"{'Samples' if layer == MAIN else f'In {layer}, samples'} {NORMALISED[method]}."
+    if screening.fits.settings.blocked:
+        yield f"Each regression had a random intercept for each {spec.block}."
+    if CENSORED in screening.fits.methods:
+        yield "Values beyond a known limit were analysed as censored (Tobin 1958)."
+    if screening.fits.borrows and (screening.fits.settings.blocked or {CURVE, CENSORED} & set(screening.fits.methods)):
+        yield "A feature that lacked values borrowed from its others through a factored likelihood (Anderson 1957)."
     if spec.baseline:
         yield (
             f"Each feature was analysed as change from {spec.time} {spec.baseline}, adjusting for its value there,"
@@ -112,7 +133,7 @@ def _sentences(screening: Screening) -> Iterator[str]:
             f" regression{' there' if _curved(screening) else ''} took undetected values as probably low,"
             " through a probit curve of detection that the features share (Ahlmann-Eltze and Anders 2019)."
         )
-    if not screening.fits.borrows or "fiml" not in screening.fits.methods:
+    if screening.fits.settings.blocked or not screening.fits.borrows or "fiml" not in screening.fits.methods:
         yield (
             f"Each feature {'also ' if screening.fits.curves else ''}had a linear regression among the"
             " participants who have it, which assumes that values are missing at random given the predictors"
@@ -120,7 +141,7 @@ def _sentences(screening: Screening) -> Iterator[str]:
         )
     else:
         yield from _joint_model(screening)
-    if _moderated(screening):
+    if screening.fits.moderated:
         yield "Variances were moderated across features by empirical Bayes (Smyth 2004)."
     families = dict.fromkeys(["layer", *dimensions(screening)] if len(panel.outcomes) > 1 else dimensions(screening))
     within = f" within each {listed(families)}" if families else ""

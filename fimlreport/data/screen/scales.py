@@ -1,0 +1,34 @@
+"""What kind of values a layer holds, as far as the values themselves show."""
+
+import numpy as np
+
+from fimlreport.data.validation.values import SAMPLED, skewness, wanted_log
+from fimlreport.engine.arrays import Array
+
+PANEL = 200  # a layer with fewer features is a targeted panel, most of which may truly change
+DEEPER_THAN_TPM = 2e6  # a sample's total
+
+
+def are_counts(values: Array) -> bool:
+    """Say whether features by samples, (F, m), are reads: whole numbers, or estimates of them beside true zeros."""
+    if not values.min() >= 0 or values.max() < 100:  # NaN fails too
+        return False
+    some = values.ravel()[:: values.size // SAMPLED | 1]
+    least = values.min(where=values > 0, initial=np.inf)
+    if skewness(some) < 1.5:
+        return False
+    if (some % 1).any():
+        return bool(values.min() == 0 and least <= 10 and np.median(values.sum(axis=0)) > DEEPER_THAN_TPM)
+    return bool(least <= (10 if values.min() == 0 else 1000))
+
+
+def are_raw(values: Array) -> bool:
+    """Say whether the values are unlogged intensities, counts or concentrations."""
+    return bool(wanted_log(values, "")) or are_counts(values)
+
+
+def are_log_intensities(values: Array) -> bool:
+    """Say whether the values lie where an instrument's log2 intensities do, as ratios and most other scales do not."""
+    some = values.ravel()[:: values.size // SAMPLED | 1]
+    low, middle, high = np.nanquantile(some, [0.01, 0.5, 0.99]) if (some > 0).any() else np.zeros(3)
+    return bool(low > 0 and middle > 10 and low + 4 < high < 45)

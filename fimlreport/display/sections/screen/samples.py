@@ -1,0 +1,91 @@
+"""A screen's samples by group and batch. A shared page shows groups only, and names no sample."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from fimlreport.display import words
+from fimlreport.display.blocks import Block, Cells, Figure, Folded, Paragraph, folded_if_long, table
+from fimlreport.display.sections.screen.phrases import counter, layer_cells, layer_name
+from fimlreport.notes import counted
+from fimlreport.screening.analysis import Screening
+
+FEWEST = 3  # participants at a level that a shared page describes
+MOST_LEVELS = 12
+MOST_PANELS = 6
+
+
+def sample_checks(screening: Screening) -> Iterator[Block]:
+    from fimlreport.display.figures.screen import sample_maps
+
+    checks = screening.samples
+    if checks.empty:
+        return
+    private = screening.spec.include_participants
+    text = "Each sample was checked for its level, its share of the features, and its distance from the others."
+    if flagged := int((checks["finding"] != "").sum()):
+        where = "They are listed below." if private else "The terminal names them; this page names no sample."
+        yield Paragraph(f"{text} {counted(flagged, 'sample')} stood out. {where} None was left out.")
+    else:
+        yield Paragraph(f"{text} None stood out.")
+    points = _by_level(screening, checks)
+    if not private:
+        points = points[points.groupby(["layer", "column", "group"])["participant"].transform("nunique") >= FEWEST]
+    if points.empty:
+        return
+    grouped = points.groupby(["layer", "column", "group"], sort=False)
+    groups = grouped.agg(
+        samples=("level", "size"),
+        level=("level", "mean"),
+        level_sd=("level", "std"),
+        detected=("detected", "mean"),
+        **{name: (name, "mean") for name in ("pc1", "pc2", "pc1_share", "pc2_share")},
+        **{f"{name}_sd": (name, "std") for name in ("pc1", "pc2")},
+    ).reset_index()
+    cells = layer_cells(screening) | {"Column": lambda row: row.column, "Level": lambda row: row.group}
+    numbers: Cells = {
+        "Samples": counter("samples"),
+        "Median deviation (SD)": lambda row: f"{words.signed(round(row.level, 2), 1)} ({row.level_sd:.2f})",
+        "Features detected": lambda row: words.percent(row.detected),
+    }
+    caption = "The samples' median deviations from the features' means, before any normalising, averaged by level."
+    yield folded_if_long("Samples by group", table(caption, groups, cells | numbers, len(cells)), 24)
+
+    def panels(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
+        parts = list(rows.groupby(["layer", "column"], sort=False))[:MOST_PANELS]
+        return {f"{layer_name(screening, str(layer))}, by {column}": own for (layer, column), own in parts}
+
+    yield Figure(
+        sample_maps(panels(groups), panels(points) if private else {}),
+        "Map of the samples",
+        "The first two principal components, after any normalising. Each level has its mean, with one SD each way."
+        " Batches that lie apart belong in the model.",
+        "Groups of samples on the first two principal components.",
+        groups,
+    )
+    if private:
+        listing: Cells = {
+            "Sample": lambda row: row.sample,
+            **layer_cells(screening),
+            "Finding": lambda row: row.finding,
+        }
+        own: Cells = {"Median deviation": lambda row: f"{row.level:.2f}", "Detected": numbers["Features detected"]}
+        ordered = checks.sort_values("finding", ascending=False, kind="stable")
+        yield Folded("Each sample", [table("For private use.", ordered, listing | own, len(listing))])
+
+
+def _by_level(screening: Screening, checks: pd.DataFrame) -> pd.DataFrame:
+    """Repeat the checks for each column with a few levels, with the `column` and each sample's `group` in it."""
+    panel = screening.panel
+    parts = []
+    for name, variable in panel.variables.items():
+        if 1 < len(variable.levels or variable.distinct) <= MOST_LEVELS:
+            codes = np.broadcast_to(variable.values, (len(panel.y), len(panel.times)))
+            own = checks.assign(code=codes[checks["participant"], checks["visit"]]).dropna(subset="code")
+            own = own.sort_values("code", kind="stable")
+            levels = [variable.levels[int(code)] if variable.levels else f"{code:g}" for code in own["code"]]
+            parts.append(own.assign(column=name, group=levels))
+    if len(panel.visits) > 1:
+        parts.append(checks.assign(column=screening.spec.time, group=np.array(panel.visits)[checks["visit"]]))
+    return pd.concat(parts) if parts else checks.assign(column="nothing", group="all")
