@@ -54,11 +54,10 @@ def _plexes(features: FeaturePanel, layer: str, lost: Mask) -> Index | None:
     best = None
     most = 0.0
     for plex in (alike_samples(lost), *levels.values()):
-        if len(plex) < 3 * (plex.max() + 1):  # two samples, as of one patient, lack a low feature together anyway
-            continue
+        are_pairs = np.median(np.bincount(plex)) < 3  # two samples of one patient lack a low feature together anyway
         is_modelled = any(_same_sets(plex, each) for each in modelled)
         share = share_lost_together(lost, plex)
-        if share > max(most, NEARLY_ALL if is_modelled else MOSTLY):
+        if share > max(most, NEARLY_ALL if is_modelled or are_pairs else MOSTLY):
             best, most = plex, share
     return best
 

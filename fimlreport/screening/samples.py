@@ -88,8 +88,14 @@ def _swaps(design: Design, z: Array, visit: Index, participant: Index) -> dict[i
         codes = np.broadcast_to(focus.values, (len(panel.y), len(panel.times)))[participant[places], each]
         levels, group = np.unique(codes.astype(np.intp), return_inverse=True)
         basis = orthonormalise(own.matrix(each)[participant[places]][:, others])[0]
+        residuals = z[places] - basis @ (basis.T @ z[places])
+        if panel.block is not None:  # only a sample's own block can show where it belongs
+            block = panel.block[participant[places]]
+            if (pd.Series(group).groupby(block).nunique() == 1).mean() > 0.25:
+                continue
+            residuals -= pd.DataFrame(residuals).groupby(block).transform("mean").to_numpy()
         if len(levels) > 1:
-            nearest = nearest_groups(z[places] - basis @ (basis.T @ z[places]), group)
+            nearest = nearest_groups(residuals, group)
             for place in np.flatnonzero(nearest != group):
                 given, like = (focus.levels[levels[side[place]]] for side in (group, nearest))
                 found[int(places[place])] = f"has {focus.name} {given} but resembles {like}, and may be swapped"

@@ -60,9 +60,7 @@ class SlotModel:
         """Return the blocks' ratios and the tests. Lenders leave the share `unexplained` of the prior's variance."""
         contrasts = self.contrasts(seen)
         if self.block_prior:
-            residual = self.block_prior.residual
-            prior = replace(self.block_prior, residual=replace(residual, variance=residual.variance * unexplained))
-            return moderated_test(seen, contrasts, prior)
+            return moderated_test(seen, contrasts, self.block_prior.scaled(unexplained))
         return seen.reml(contrasts)
 
     def fit(self, responses: Responses, lenders: Lenders | None = None, unexplained: Array | float = 1) -> SlotFit:
@@ -107,14 +105,13 @@ class DetectionModel(SlotModel):
         seen = self.seen(responses, lenders)
         contrasts = self.contrasts(seen)
         undetected = self.undetected(responses)
-        prior = self.trend.at(scarcity(seen.y, undetected))
+        prior = self.trend.at(scarcity(seen.y, undetected)).scaled(unexplained)
         ratio, with_blocks = self.test_seen(seen, unexplained)
-        prior = VariancePrior(prior.df, prior.variance * unexplained)
         fit = DetectionFit(seen, ratio, undetected, self.curve, prior, self.reml)
         tested = fit.test(contrasts)
         if self.block is not None:  # that test takes the ratio as known, and the measured values show what that hides
             known = seen.at(ratio)
-            shared = self.block_prior.residual if self.block_prior else VariancePrior()
+            shared = self.block_prior.within if self.block_prior else VariancePrior()
             variance = (known.squares + shared.df * shared.variance * unexplained) / (seen.df + shared.df)
             factor = with_blocks.variance / (quadratic(contrasts, known.inverse) * variance[:, None])
             factor = np.where(np.isnan(factor), 1, factor)

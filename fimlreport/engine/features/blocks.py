@@ -1,12 +1,13 @@
 """Moderation of both variances of a random-intercept model.
 
 A few blocks say little about the variance between them, and an estimate of zero would treat their members as
-independent. So the features share a prior, in which s2 is scaled inverse chi-square and the log ratio is normal, and a
-test allows for every ratio that the posterior leaves open. Some features may have any ratio, since a correction for
-batches that suits most of them fails for a few.
+independent. So the features share a scaled inverse chi-square prior for each variance, and a test allows for every
+ratio of the two that the posterior leaves open. A few features may have any ratio, since a correction for batches that
+suits most of them fails for some.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import digamma, gammaln, logsumexp, softmax, stdtr, stdtrit, zeta
@@ -16,29 +17,41 @@ from fimlreport.engine.features.moderation import FEWEST, VariancePrior, inverse
 from fimlreport.engine.inference.satterthwaite import Tested
 from fimlreport.engine.regression.random_intercept import GlsFit, RandomIntercept, narrowed
 
-LOG_RATIOS = np.arange(-8, 8.01, 0.5)[:, None]  # over which the prior is fitted
-SPREADS = (0.5, 4)  # the least and most SD of the log ratio
-MOST_DF = 200
+LOG_RATIOS = np.arange(-10, 10.01, 0.5)[:, None]  # over which the prior is fitted
 STRAYS = 0.02  # the share of features whose log ratio is uniform over that range
+MOST_DF = (200, 20)  # within blocks, and between them
+
+
+class RatioPosterior(NamedTuple):
+    """Arrays (2, R, B), for the usual features and the strays at R ratios. Given those, s2 = squares / chi2(df)."""
+
+    log_density: Array  # of the values and the log ratio, with the coefficients and s2 integrated out
+    squares: Array
+    df: Array
 
 
 @dataclass(frozen=True)
 class BlockPrior:
-    residual: VariancePrior
-    centre: float  # of the log ratio, and its SD
-    spread: float
+    within: VariancePrior
+    between: VariancePrior
 
-    def log_density(self, log_ratio: Array, fit: GlsFit, df: Array) -> Array:
-        """Return the joint density of the values and the log ratio, with the coefficients and s2 integrated out."""
-        half = self.residual.df / 2
-        squares = self.residual.df * self.residual.variance
-        of_values = gammaln(half + df / 2) - gammaln(half) + half * np.log(squares) - fit.log_determinant / 2
-        of_values -= (half + df / 2) * np.log(squares + fit.squares)
-        return np.asarray(of_values + self.log_prior(log_ratio))
+    def scaled(self, factor: Array | float) -> Self:
+        return type(self)(self.within.scaled(factor), self.between.scaled(factor))
 
-    def log_prior(self, log_ratio: Array) -> Array:
-        usual = np.exp(-(((log_ratio - self.centre) / self.spread) ** 2) / 2) / (np.sqrt(2 * np.pi) * self.spread)
-        return np.asarray(np.log((1 - STRAYS) * usual + STRAYS / np.ptp(LOG_RATIOS)))
+    def posterior(self, log_ratio: Array, fit: GlsFit, df: Array) -> RatioPosterior:
+        """Combine the prior with the fits at these log ratios, (R, B), which have `df` residual df."""
+        between = self.between.scaled(np.exp(-log_ratio))  # what it says of s2, given the ratio
+        own = fit.squares + self.within.df * self.within.variance
+        squares = np.array([own + between.df * between.variance, own])
+        total = df + self.within.df + np.array([between.df, 0])[:, None, None]
+        log_density = gammaln(total / 2) - total / 2 * np.log(squares) - fit.log_determinant / 2
+        log_density[0] += np.log(1 - STRAYS) + _log_constant(between)
+        log_density[1] += np.log(STRAYS / np.ptp(LOG_RATIOS))
+        return RatioPosterior(log_density + _log_constant(self.within), squares, total)
+
+
+def _log_constant(prior: VariancePrior) -> Array:
+    return np.asarray(prior.df / 2 * np.log(prior.df * prior.variance) - gammaln(prior.df / 2))
 
 
 def fit_block_prior(model: RandomIntercept) -> BlockPrior | None:
@@ -49,19 +62,19 @@ def fit_block_prior(model: RandomIntercept) -> BlockPrior | None:
     usable = fit.squares[-1] > 0
     if usable.sum() < FEWEST:
         return None
-    typical = np.log(np.median(fit.squares[len(LOG_RATIOS) // 2, usable] / model.df[usable]))
+    typical = np.median(fit.squares[len(LOG_RATIOS) // 2, usable] / model.df[usable])
 
-    def prior(parameters: Array) -> BlockPrior:
-        log_df, log_variance, centre, spread = parameters.tolist()
-        return BlockPrior(VariancePrior(float(np.exp(log_df)), float(np.exp(typical + log_variance))), centre, spread)
+    def prior(logs: Array) -> BlockPrior:
+        within_df, between_df, within, ratio = np.exp(logs).tolist()
+        return BlockPrior(VariancePrior(within_df, within), VariancePrior(between_df, within * ratio))
 
-    def cost(parameters: Array) -> float:
-        tried = prior(parameters)
-        total = logsumexp(tried.log_prior(LOG_RATIOS))
-        return float(total - logsumexp(tried.log_density(LOG_RATIOS, fit, model.df)[:, usable], axis=0).mean())
+    def cost(logs: Array) -> float:
+        densities = prior(logs).posterior(LOG_RATIOS, fit, model.df).log_density
+        return float(-logsumexp(densities[..., usable], axis=(0, 1)).mean())
 
-    bounds = [(np.log(0.5), np.log(MOST_DF)), (-12, 12), (-6, 6), SPREADS]
-    return prior(minimize(cost, np.array([1.5, 0, 0, 1.5]), method="L-BFGS-B", bounds=bounds).x)
+    start = np.log([4, 2, typical, 1])
+    bounds = [*((np.log(0.5), np.log(most)) for most in MOST_DF), (start[2] - 12, start[2] + 5), (-7, 8)]
+    return prior(minimize(cost, start, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-7}).x)
 
 
 def moderated_test(model: RandomIntercept, contrasts: Array, prior: BlockPrior) -> tuple[Array, Tested]:
@@ -73,25 +86,24 @@ def moderated_test(model: RandomIntercept, contrasts: Array, prior: BlockPrior) 
     """
 
     def log_density(log_ratio: Array) -> Array:
-        return prior.log_density(log_ratio, model.at(np.exp(log_ratio)), model.df)
+        return np.asarray(np.logaddexp(*prior.posterior(log_ratio, model.at(np.exp(log_ratio)), model.df).log_density))
 
     grid = narrowed(log_density, len(model.df), rounds=2, drop=12)
     fit = model.at(np.exp(grid))
-    weights = softmax(prior.log_density(grid, fit, model.df), axis=0)
+    posterior = prior.posterior(grid, fit, model.df)
+    weights = softmax(posterior.log_density, axis=(0, 1))
 
-    def moments(values: Array) -> tuple[Array, Array]:
-        mean = np.einsum("rb,rbc->bc", weights, values)
-        return mean, np.einsum("rb,rbc->bc", weights, (values - mean) ** 2)
+    def mean(values: Array) -> Array:
+        return np.asarray((weights[..., None] * values).sum(axis=(0, 1)))
 
-    half = (model.df + prior.residual.df)[:, None] / 2
-    squares = (fit.squares + prior.residual.df * prior.residual.variance)[..., None]
+    half = posterior.df[..., None] / 2
     estimates = fit.coefficients @ contrasts.T
-    scaled = np.maximum(quadratic(contrasts, fit.inverse) * squares / 2, 1e-300)
-    estimate, movement = moments(estimates)
-    log_mean, log_spread = moments(np.log(scaled))
-    matched = inverse_trigamma(log_spread + zeta(2, half))
-    variance = np.exp(log_mean - digamma(half) + digamma(matched)) / matched + movement
-    tail = moments(stdtr(2 * half, -estimates * np.sign(estimate) / np.sqrt(scaled / half)))[0]
+    scaled = np.maximum(quadratic(contrasts, fit.inverse) * posterior.squares[..., None] / 2, 1e-300)
+    logs = np.log(scaled) - digamma(half)
+    estimate = mean(estimates)
+    matched = inverse_trigamma(mean((logs - mean(logs)) ** 2 + zeta(2, half)))
+    variance = np.exp(mean(logs) + digamma(matched)) / matched + mean((estimates - estimate) ** 2)
+    tail = mean(stdtr(2 * half, -estimates * np.sign(estimate) / np.sqrt(scaled / half)))
     variance = np.where(tail < 0.05, np.fmax(variance, (estimate / stdtrit(2 * matched, tail)) ** 2), variance)
-    ratio = np.exp((weights * grid).sum(axis=0))
+    ratio = np.exp(mean(grid[..., None])[:, 0])
     return ratio, Tested.where(model.estimable(contrasts), estimate, variance, 2 * matched)

@@ -18,6 +18,9 @@ class VariancePrior:
     df: float = 0
     variance: float | Array = 0  # one for all, or (B,)
 
+    def scaled(self, factor: Array | float) -> "VariancePrior":
+        return VariancePrior(self.df, self.variance * factor)
+
     def posterior(self, variance: Array, df: Array) -> Array:
         """Return (d0 s0^2 + d s^2) / (d0 + d); NaN where both df are zero."""
         total = self.df + df
@@ -55,7 +58,7 @@ class VarianceTrend:
     def at(self, scarcity: Array) -> VariancePrior:
         """Return the prior of features with this `scarcity` (B, 2): the share undetected, and minus the mean."""
         rise = np.clip(np.nan_to_num(scarcity @ self.slopes - self.offset), 0, 10)
-        return VariancePrior(self.typical.df, self.typical.variance * np.exp(rise))
+        return self.typical.scaled(np.exp(rise))
 
 
 def fit_trend(variance: Array, df: Array, scarcity: Array) -> VarianceTrend:

@@ -37,4 +37,4 @@ def share_lost_together(lost: Mask, plex: Index) -> float:
     sizes = sizes[sizes > 1]
     rates: Array = lost.mean(axis=1, keepdims=True)
     chance = (rates**sizes @ sizes).sum()
-    return float((lost_together(lost, plex).sum() - chance) / (lost.sum() - chance))
+    return float((lost_together(lost, plex).sum() - chance) / max(lost.sum() - chance, 1))

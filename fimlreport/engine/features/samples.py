@@ -36,8 +36,12 @@ def nearest_groups(z: Array, group: Index) -> Index:
         margins = distances.min(axis=1) - own
         if margins.min() > 0:
             changed = moved != group
+            if not changed.any():
+                break
             concerned = margins[np.isin(moved, [*moved[changed], *group[changed]])]
-            return moved if changed.any() and concerned.mean() > CLEAR * concerned.std() else group
+            # The search itself can part pure noise, whose margins would have this SD.
+            noise = 2 * (z**2).mean() * np.sqrt(2 * z.shape[1] / np.bincount(moved).min())
+            return moved if concerned.mean() > CLEAR * max(concerned.std(), noise) else group
         moved[margins.argmin()] = distances[margins.argmin()].argmin()
     return group
 
