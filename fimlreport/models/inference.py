@@ -187,9 +187,10 @@ class Inference:
         if n < 2 or x.shape[1] < 2 or not (len(weights) and model.converged):
             return variance
         centred = x - x.mean(axis=0)
-        if self._cluster is not None:
-            centred = sums_by(self._cluster[chosen], centred.T).T
         slopes = weights @ model.mean_matrix.T
+        if self._cluster is not None:
+            variance[rows.is_mean] = self._sampling_of_clusters(rows.take(rows.is_mean), centred @ slopes.T, chosen)
+            return variance
         explained = quadratic(slopes, centred.T @ centred)
         if model.solution.point.reml and model.design.ties is None and not isinstance(self._empirical, Sandwich):
             # Estimated slopes overstate what the predictors explain. Taking that out gives the usual s^2 / n
@@ -201,6 +202,21 @@ class Inference:
         variance[rows.is_mean] = explained / (n * (n - 1))
         return variance
 
+    def _sampling_of_clusters(self, means: Rows, deviations: Array, chosen: Mask | slice) -> Array:
+        """Return what the `chosen` participants' fitted `deviations` (any, c) from the `means` add to their variances.
+
+        Residuals are uncorrelated with the predictors over participants, but their sums over clusters need not be. So
+        this holds twice the covariance of the two, and can be negative.
+        """
+        assert self._cluster is not None
+        assert isinstance(self._empirical, Sandwich)
+        n = len(deviations)
+        shifts = np.zeros((self._cluster.max() + 1, len(means.labels)))
+        np.add.at(shifts, self._cluster[chosen], deviations / n)
+        moves = self._empirical.influence @ self._standard(means.contrasts)[0][0].T
+        covariance = (shifts[self._empirical.clusters] * moves).sum(axis=0)
+        return np.asarray((shifts**2).sum(axis=0) * n / (n - 1) + 2 * covariance)
+
     def missing_information(self, rows: Rows) -> Array:
         """Return each row's 1 - (the variance with nothing missing) / (the model-based variance)."""
         standard, (estimable,) = self._standard(rows.contrasts)
@@ -209,7 +225,7 @@ class Inference:
         complete = quadratic(standard, complete_covariance(self.model.solution))[0]
         reported = quadratic(standard, self._model_based)[0]
         with np.errstate(all="ignore"):
-            fraction = (reported - complete) / (reported + self._sampling(rows, None))
+            fraction = (reported - complete) / (reported + np.maximum(self._sampling(rows, None), 0))
         return np.where(estimable, as_fraction(fraction), np.nan)
 
     def _covariance(self, rows: Rows) -> Array:

@@ -149,3 +149,14 @@ def test_observed_errors_cover_under_strong_selection():
     observed, expected = np.mean(covered, axis=0)
     assert 0.92 <= observed <= 0.98
     assert expected < observed - 0.02
+
+
+@pytest.mark.parametrize("contextual", [-1, 2])
+def test_the_clustered_mean_of_complete_data_has_the_error_of_the_clusters_means(contextual):
+    rng = np.random.default_rng(0)
+    family = np.repeat(range(200), 5)
+    shared = rng.normal(size=200)[family]
+    age = shared + rng.normal(size=1000)
+    table = pd.DataFrame({"family": family, "age": age, "y": age + contextual * shared + rng.normal(size=1000)})
+    estimates = Study(table, outcomes="y", predictors=["age"], cluster="family").fit().estimates
+    assert row(estimates, "y", "mean").se == pytest.approx(table.groupby("family").y.mean().sem(), rel=0.02)

@@ -60,6 +60,7 @@ def influence(solution: Solution, point: Point, by_parameter: Array | None = Non
 class Sandwich:
     """Each cluster's influence on a single fit's coefficients, in standard units, and what its df need."""
 
+    clusters: Index  # (C,) the labels of those that have a value
     influence: Array  # (C, P)
     root: Array  # (P, P) of Phi
     leverage: tuple[Array, Array] | None  # eigenvalues (C, P) and vectors (C, P, P) of each cluster's leverage
@@ -92,7 +93,7 @@ def sandwich(solution: Solution, cluster: Index | None, small_sample: bool) -> S
     point = by_participant(solution)
     n = solution.y.shape[1]
     used = np.flatnonzero(~np.isnan(solution.y[0]).all(axis=1))
-    _, labels = np.unique(used if cluster is None else cluster[used], return_inverse=True)
+    present, labels = np.unique(used if cluster is None else cluster[used], return_inverse=True)
     total = csr_array((np.ones(len(used)), (labels, used)), shape=(labels.max(initial=0) + 1, n))
     direct, indirect = (total @ part[0] for part in influence(solution, point))
     clusters, count = direct.shape
@@ -113,4 +114,4 @@ def sandwich(solution: Solution, cluster: Index | None, small_sample: bool) -> S
         whitened = (vectors @ (leverage_inflation(values)[..., None] * (vectors.mT @ whitened[..., None])))[..., 0]
     elif small_sample:
         factor = clusters / max(clusters - count / solution.y.shape[2], 1)
-    return Sandwich(np.sqrt(factor) * (whitened @ root.T + indirect), root, leverage)
+    return Sandwich(present, np.sqrt(factor) * (whitened @ root.T + indirect), root, leverage)
