@@ -148,7 +148,8 @@ class Ipw:
         features = history.features(occasion)
         step = ObservationStep.fit(occasion.at_risk, ~occasion.lost, features.values)
         columns = {name: values for each in self._searched for name, values in each.recorded_before(occasion).items()}
-        return OccasionModel(occasion, features.names, step, empty_range(columns, occasion.at_risk, occasion.lost))
+        empty = empty_range(columns, occasion.at_risk, occasion.lost, self.panel.focus)
+        return OccasionModel(occasion, features.names, step, empty)
 
     @cached_property
     def _searched(self) -> list[History]:

@@ -6,11 +6,13 @@ either. Fisher's exact test says how unlikely the split is.
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import gammaln
 
+from fimlreport.data.terms import factors_of
+from fimlreport.data.variables import Variable
 from fimlreport.engine.arrays import Array, Mask
 
 FEWEST = 5  # participants in a range
@@ -25,6 +27,7 @@ class EmptyRange:
     where: str  # low, middle or high
     participants: int
     is_indicator: bool
+    within: str = ""  # the level of the focus to which the range is confined, if it is
 
     @property
     def text(self) -> str:
@@ -35,11 +38,31 @@ class EmptyRange:
             who = f"in a middle range of {self.column}"
         else:
             who = f"with the {self.where}est {self.column}"
+        if self.within:
+            who = f"in {self.within} {who}"
         return f"none of the {self.participants:,} participants {who} was observed, so no value can stand for theirs"
 
 
-def empty_range(columns: Mapping[str, Array], at_risk: Mask, lost: Mask) -> EmptyRange | None:
-    """Find the least likely range of these columns, each (n,), in which nobody is observed, if beyond chance."""
+def empty_range(
+    columns: Mapping[str, Array], at_risk: Mask, lost: Mask, focus: Variable | None = None
+) -> EmptyRange | None:
+    """Find a range of these columns, each (n,), in which nobody is observed, or nobody at one level of the `focus`.
+
+    Those observed at another level cannot stand in, since the levels are what the study compares.
+    """
+    if found := _least_likely(columns, at_risk, lost, UNLIKELY):
+        return found
+    if focus is None or focus.levels is None or focus.scope != "participant":
+        return None
+    for place, factor in enumerate(factors_of(focus)):
+        members = focus.values[:, 0] == place
+        if found := _least_likely(columns, at_risk & members, lost & members, UNLIKELY / len(focus.levels)):
+            return replace(found, within=factor.label)
+    return None
+
+
+def _least_likely(columns: Mapping[str, Array], at_risk: Mask, lost: Mask, threshold: float) -> EmptyRange | None:
+    """Return the least likely range in which nobody is observed, if its p is under the `threshold`."""
     if np.count_nonzero(lost) < FEWEST:
         return None
     observed = at_risk & ~lost
@@ -48,7 +71,7 @@ def empty_range(columns: Mapping[str, Array], at_risk: Mask, lost: Mask) -> Empt
         known = ~np.isnan(values)
         found += _ranges(name, np.sort(values[observed & known]), np.sort(values[lost & known]))
     log_p, least_likely = min(found, key=lambda each: each[0], default=(0.0, None))
-    return least_likely if log_p + np.log(max(len(columns), 1)) < np.log(UNLIKELY) else None
+    return least_likely if log_p + np.log(max(len(columns), 1)) < np.log(threshold) else None
 
 
 def _ranges(name: str, observed: Array, lost: Array) -> Iterator[tuple[float, EmptyRange]]:

@@ -50,3 +50,12 @@ def test_ordinary_loss_at_random_seldom_raises_an_alarm():
     tables = (cohort(lambda table: expit(0.5 + table.rna), seed=seed) for seed in range(40))
     lacking = [Study(table, **KEYS).compare().estimates.estimate.isna().any() for table in tables]
     assert sum(lacking) <= 1
+
+
+@pytest.mark.parametrize(("absent", "said"), [("age < -0.3", "with the lowest age"), ("site == 'B'", "with site[B]")])
+def test_those_measured_in_one_arm_do_not_stand_for_the_other(absent, said):
+    table = cohort(lambda table: 0.8).assign(arm=np.tile(["drug", "placebo"], 250))
+    table["protein"] = table.protein.mask(table.eval(f"arm == 'drug' and {absent}"))
+    found = Study(table, **KEYS | {"predictors": ["arm", "age", "site"]}).compare()
+    assert np.isnan(row(found.estimates, "protein", "arm[placebo]").estimate)
+    assert any(f"in arm[drug] {said}" in note.message for note in found.notes)
