@@ -61,6 +61,17 @@ def _is_proportion(panel: Panel, labels: Sequence[Label]) -> Mask:
     )
 
 
+def _largest_differences(panel: Panel, labels: Sequence[Label]) -> Array:
+    """Return how far from zero each row could be, if it compares proportions between two levels. Else it is infinite."""
+    largest = np.full(len(labels), np.inf)
+    for place, (outcome, time, term) in enumerate(labels):
+        meaning = panel.term_named(term)
+        compares_levels = meaning.kind == "effect" and [each.level is not None for each in meaning.factors] == [True]
+        if outcome in panel.events and compares_levels:
+            largest[place] = 2 if panel.time_named(time).kind == "change" else 1
+    return largest
+
+
 def estimates_table(
     panel: Panel,
     method: str,
@@ -85,6 +96,10 @@ def estimates_table(
     if panel.events and (shares := _is_proportion(panel, labels)).any():
         estimate = np.where(shares, np.clip(estimate, 0, 1), estimate)
         low[shares], high[shares] = proportion_interval(estimate[shares], se[shares], (high - low)[shares] / 2)
+    if panel.events:
+        largest = _largest_differences(panel, labels)
+        is_possible = np.abs(estimate) <= largest  # an effect at a covariate's far-off zero need not be
+        low, high = (np.where(is_possible, np.clip(end, -largest, largest), end) for end in (low, high))
     columns = {
         "method": method,
         "outcome": outcomes,

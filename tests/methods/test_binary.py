@@ -93,3 +93,10 @@ def test_an_arm_with_no_events_has_agresti_and_caffos_variance():
     effect = row(Study(trial(control=0, drug=20), **KEYS).headline().estimates, "cured", "arm[drug]")
     assert effect.estimate == pytest.approx(0.5)
     assert effect.se**2 == pytest.approx(0.25 / 39 + (1 / 42) * (41 / 42) / 42, rel=1e-3)
+
+
+def test_a_difference_in_proportions_stays_within_what_is_possible():
+    effect = row(Study(trial(control=1, drug=2, n=3), **KEYS).headline().estimates, "cured", "arm[drug]")
+    assert effect.estimate + 2 * effect.se > 1
+    assert effect.ci_high == 1
+    assert -1 <= effect.ci_low < 0
