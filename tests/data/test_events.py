@@ -18,6 +18,7 @@ from tests.studies import row
         *("nonresponder/responder", "no/yes", "N/Y", "F/T", "NR/R", "-/+", "0:LIVING/1:DECEASED", "alive/not alive"),
         *("unaffected/affected", "disease-free/recurred", "no relapse/relapse", "censored/uncensored", "normal/tumor"),
         *("non-smoker/smoker", "survivor/non-survivor", "no event/event", "negative/positive", "other/case"),
+        "HIV-/HIV+",
     ],
 )
 def test_the_names_say_which_is_the_event_in_either_order(names):

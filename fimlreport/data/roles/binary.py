@@ -71,7 +71,7 @@ NO_EVENT = re.compile(
 NEGATIONS = {"non", "no", "not", "never", "without", "free"}
 PREFIX = re.compile(r"(?:non|un)(.+)")
 # Such short names say which is the event only beside each other: F is false beside T, but not beside M.
-PAIRS = {("0", "1"), ("n", "y"), ("f", "t"), ("nr", "r"), ("-", "+")}
+PAIRS = {("0", "1"), ("n", "y"), ("f", "t"), ("nr", "r")}
 
 
 def event_place(levels: tuple[str, ...]) -> int | None:
@@ -82,6 +82,8 @@ def event_place(levels: tuple[str, ...]) -> int | None:
     first, second = (level.casefold() for level in levels)
     if (first, second) in PAIRS or (second, first) in PAIRS:
         return int((first, second) in PAIRS)
+    if first[:-1] == second[:-1] and {first[-1:], second[-1:]} == {"-", "+"}:  # as in HIV- and HIV+
+        return int(second.endswith("+"))
     scores = [_says_event(level) for level in levels]
     return None if scores[0] == scores[1] else int(scores[1] > scores[0])
 
