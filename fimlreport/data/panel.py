@@ -302,7 +302,9 @@ class Panel:
         columns = {name: each.values for name, each in (self.variables | self.auxiliary | clinical).items()}
         columns |= dict(zip(self.outcomes, np.split(self.y, len(self.outcomes), axis=1), strict=True))
         keys = [key for name in sorted(columns) for key in columns[name].T if len(key) == len(self.y)]
-        return np.lexsort(keys)
+        # Equal values may yet differ in whether they are censored, and equal gaps in whether a value was due.
+        slots = sorted(range(len(self.slots)), key=lambda slot: self.slots[slot][0])
+        return np.lexsort([*self.under.T[slots], *self.due.T[slots], *keys])
 
     def hides(self, method: str, labels: Sequence[tuple[str, str, str]]) -> list[bool]:
         """Say for each row of a method's estimates, given as (outcome, time, term), whether it is withheld."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from fimlreport.data.augmented_design import AugmentedDesign, outcome_design
 from fimlreport.data.design import Design
-from fimlreport.engine.arrays import Array, Index, Mask, diagonal, quadratic, sums_by
+from fimlreport.engine.arrays import Array, Index, Mask, diagonal, quadratic
 from fimlreport.engine.gaussian.solution import Solution
 from fimlreport.engine.inference import f_tests, kenward_roger
 from fimlreport.engine.inference.f_tests import JointTest

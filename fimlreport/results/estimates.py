@@ -62,7 +62,7 @@ def _is_proportion(panel: Panel, labels: Sequence[Label]) -> Mask:
 
 
 def _largest_differences(panel: Panel, labels: Sequence[Label]) -> Array:
-    """Return how far from zero each row could be, if it compares proportions between two levels. Else it is infinite."""
+    """Return how far from zero each row could be, if it compares two levels' proportions, or else infinity."""
     largest = np.full(len(labels), np.inf)
     for place, (outcome, time, term) in enumerate(labels):
         meaning = panel.term_named(term)

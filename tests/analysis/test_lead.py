@@ -99,3 +99,48 @@ def test_the_report_speaks_of_imputation_and_of_everyone_where_that_leads():
     assert set(study.compare().gains.method) == {"mi"}
     assert json.loads(study.table_files()["results.json"])["participants"]["analysed"] == 200
     assert "Warning: FIML leaves out" in repr(study.replace(primary="fiml").summary())
+
+
+def case_cohort(lost, n=1500):
+    """Protein has a mean of zero, and raises the risk. `lost` gives each participant's chance of lacking it."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"group": rng.choice(["case", "control"], n), "age": rng.normal(size=n)})
+    table["protein"] = rng.normal(size=n)
+    table["rna"] = 0.4 * table.protein + rng.normal(size=n)
+    table["days"] = np.minimum(rng.exponential(size=n) / np.exp(table.protein - 1.5), 1) * 365
+    table["died"] = (table.days < 365).astype(int)
+    table["early"] = (table.days < 200).astype(int)
+    return table.assign(protein=table.protein.mask(rng.random(n) < lost(table)))
+
+
+@pytest.mark.parametrize("response", ["early", "Surv(days, died)"])
+def test_imputation_leads_where_the_response_decides_who_is_assayed(response):
+    keys = KEYS | {"association": {"formula": f"{response} ~ protein"}, "imputation": {"m": 10}}
+    table = case_cohort(lambda table: 0.8 * (1 - table.early))
+    study = Study(table, **keys)
+    mean = row(study.headline().estimates, "protein", "mean")
+    assert mean.method == "mi"
+    assert mean.ci_low < 0 < mean.ci_high
+    assert row(study.fit().estimates, "protein", "mean").ci_low > 0
+    assert "columns of the association" in " ".join(str(study.summary()).split())
+    assert Study(table, **keys, covariance="unstructured").analysis.primary == "fiml"
+
+
+def test_fiml_leads_where_the_response_adds_nothing_about_who_is_assayed():
+    table = case_cohort(lambda table: expit(table.rna))
+    assert Study(table, **KEYS, association={"formula": "died ~ protein"}).analysis.primary == "fiml"
+
+
+@pytest.mark.parametrize("tie", ["eligibility", "limit"])
+def test_the_order_of_rows_does_not_matter_among_those_whose_values_tie(tie):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"id": np.repeat(range(150), 3), "visit": np.tile(range(3), 150)})
+    table["score"] = pd.Series(rng.integers(0, 4, 450)).mask(rng.random(450) < 0.3)
+    keys = {"id": "id", "time": "visit", "outcomes": "score", "primary": "mi", "imputation": {"m": 3}}
+    if tie == "limit":
+        table["score"] = table.score.astype(object).mask((table.score == 0) & (rng.random(450) < 0.5), "<0")
+    else:
+        table = table.assign(until=rng.choice([1, 2], 150)[table.id]).query("visit <= until")
+        keys["eligible_until"] = "until"
+    first, second = (Study(rows, **keys).headline().estimates for rows in (table, table[::-1]))
+    assert first.estimate.tolist() == pytest.approx(second.estimate.tolist(), abs=1e-6)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fimlreport.analysis.lead import association_explains_loss
 from fimlreport.analysis.study import Analysis
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
@@ -115,6 +116,8 @@ def _source(analysis: Analysis) -> str:
         return f"{text}, which keeps the {who} whose {listed(panel.lacking, 4, joiner='or')} is missing."
     if analysis.primary == "mi" and panel.by_visit:
         return f"{text}, which keeps the visits at which {listed(panel.by_visit, 4, joiner='or')} is missing."
+    if analysis.primary == "mi" and association_explains_loss(analysis.design):
+        return f"{text}, because who lacks a value goes with columns of the association, which FIML does not use."
     if ("FIML" in method or analysis.primary == "mi") and keeps_more(analysis):
         return f"{text}, which keeps those who lack some values."
     return f"{text}."
