@@ -46,7 +46,7 @@ def subset(dataset: Dataset) -> tuple[Dataset, list[SetAside], int]:
         lost = participants(kept) - participants(kept & passes)
         shown = [*levels, "blank"] if blanks else levels
         chosen = "among those chosen" if name in (dataset.spec.id, dataset.spec.sample) else listed(shown, joiner="or")
-        set_aside.append(SetAside(f"{name} is not {chosen}", int((kept & ~passes).sum()), lost))
+        set_aside.append(SetAside(name, f"not {chosen}", int((kept & ~passes).sum()), lost))
         kept &= passes
     if not kept.any():
         raise InputError(f"'subset' keeps no row of {dataset.tables[0].name}: no row meets all of its conditions.")
@@ -88,7 +88,7 @@ def unplanned_rows(panel: Panel, layout: Layout) -> Panel:
         return panel
     where = f"at {listed(layout.unplanned)}, which 'visits' does not list" if layout.unplanned else "with no visit"
     note = info("unplanned_visits", f"Set aside: {counted(rows, 'row')} {where}.")
-    return replace(panel, set_aside=(*panel.set_aside, SetAside(where, rows=rows)), notes=(*panel.notes, note))
+    return replace(panel, set_aside=(*panel.set_aside, SetAside("", where, rows=rows)), notes=(*panel.notes, note))
 
 
 def without_incomplete(panel: Panel, layout: Layout) -> Panel:
@@ -117,11 +117,12 @@ def without_incomplete(panel: Panel, layout: Layout) -> Panel:
         is_imputed = can_be_imputed_by_visit(panel, variable)
         if variable.scope == "participant":
             lost = kept & lacking[:, 0]
-            part = replace(_participants_set_aside(panel, layout, lost, f"{name} is missing"), lack_predictor=True)
+            part = replace(_participants_set_aside(panel, layout, lost, name, "missing"), lack_predictor=True)
             kept &= ~lost
         else:
             without = np.tile(lacking, len(panel.outcomes)) & kept[:, None]
-            part = SetAside(f"{name} is missing at that visit", values=int((without & ~np.isnan(y)).sum()))
+            values = int((without & ~np.isnan(y)).sum())
+            part = SetAside(name, "missing at that visit", values=values, lack_predictor=True)
             y = np.where(without, np.nan, y)
             if not is_imputed:
                 recorded = np.where(without, np.nan, recorded)
@@ -133,7 +134,7 @@ def without_incomplete(panel: Panel, layout: Layout) -> Panel:
             if is_imputed:
                 message = f"FIML leaves out {what} whose {part.reason}. Multiple imputation keeps them."
                 notes.append(level("unmodelled_predictor", message))
-                part = replace(part, reason=f"{part.reason}, by every method but imputation")
+                part = replace(part, state=f"{part.state}, by every method but imputation")
             else:
                 notes.append(level("incomplete_predictor", f"Set aside: {what} whose {part.reason}."))
             set_aside.append(part)
@@ -143,9 +144,9 @@ def without_incomplete(panel: Panel, layout: Layout) -> Panel:
     return _take_participants(replace(panel, y=y, set_aside=tuple(set_aside), notes=tuple(notes)), kept)
 
 
-def _participants_set_aside(panel: Panel, layout: Layout, lost: Mask, reason: str) -> SetAside:
+def _participants_set_aside(panel: Panel, layout: Layout, lost: Mask, subject: str, state: str) -> SetAside:
     rows = np.isin(layout.participant, panel.origin[lost]) & _planned(layout)
-    return SetAside(reason, int((lost if panel.spec.visit_columns else rows).sum()), int(lost.sum()))
+    return SetAside(subject, state, int((lost if panel.spec.visit_columns else rows).sum()), int(lost.sum()))
 
 
 def _take_participants(panel: Panel, kept: Mask) -> Panel:
@@ -178,7 +179,7 @@ def without_censored_baseline(panel: Panel, layout: Layout) -> Panel:
         raise InputError("Everyone has a value beyond a limit at 'baseline', so there is no change from it to analyse.")
     if not lost.any():
         return panel
-    part = _participants_set_aside(panel, layout, lost, "baseline value is beyond a limit")
+    part = _participants_set_aside(panel, layout, lost, "baseline value", "beyond a limit")
     message = f"Set aside: {counted(part.participants, 'participant')} whose {part.reason}."
     note = warning("censored_baseline", f"{message} Leave out 'baseline' to keep them.")
     return _take_participants(replace(panel, set_aside=(*panel.set_aside, part), notes=(*panel.notes, note)), ~lost)

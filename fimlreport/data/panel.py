@@ -33,11 +33,16 @@ from fimlreport.spec.formula import Term, names_in, predictor_names
 class SetAside:
     """The count of rows, participants or values that were left out of the analysis for one reason."""
 
-    reason: str
+    subject: str  # the column or value that decides it, if one does
+    state: str  # what is so of that, such as 'missing'
     rows: int = 0
     participants: int = 0
     values: int = 0  # outcome values, where the rest of their row or participant stays
-    lack_predictor: bool = False  # whether that is why its participants are set aside
+    lack_predictor: bool = False  # whether that is why they are set aside
+
+    @property
+    def reason(self) -> str:
+        return f"{self.subject} is {self.state}" if self.subject else self.state
 
 
 @dataclass(frozen=True)

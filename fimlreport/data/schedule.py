@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fimlreport.data.cells import find_level
-from fimlreport.data.panel import Panel, until_last
+from fimlreport.data.panel import Panel, until_last, visit_name
 from fimlreport.data.roles.reader import VariableReader
 from fimlreport.data.variables import Variable, mean_filled
 from fimlreport.data.visits.order import natural_order, visit_times
@@ -113,7 +113,8 @@ def apply_baseline(panel: Panel) -> Panel:
     }
     for place, name in enumerate(names):
         variables[name] = Variable(name, cube[:, place, at : at + 1], transform=panel.transforms[place])
-    message = f"Outcomes are analysed as change from {panel.visits[at]}, whose value is a predictor."
+    start = visit_name(panel.visits[at], panel.spec.time)
+    message = f"Outcomes are analysed as change from {start}, whose value is a predictor."
     if at > 0:
         message += f" Earlier visits ({listed(panel.visits[:at])}) are not analysed."
     return replace(

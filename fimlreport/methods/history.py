@@ -16,7 +16,6 @@ from fimlreport.engine.linalg.batched import generalised_inverse
 from fimlreport.engine.linalg.collinearity import COLLINEAR
 from fimlreport.methods.observation import carried_forward
 
-MISSED = "missed the previous visit"
 NEARLY_ALWAYS = 0.9
 RETURNING = 0.4  # of first missed visits: with so many returns, the end of a record is no sign of having left
 
@@ -33,10 +32,21 @@ class Occasion:
 
 
 @dataclass(frozen=True)
+class HistoryTerm:
+    """One column of a model of who is observed."""
+
+    name: str  # such as 'arm[drug]' or 'bmi not recorded'
+    source: str  # what it stands for in a description of the model, such as 'arm' or 'bmi'
+
+
+MISSED = HistoryTerm("missed the previous visit", "missing the previous visit")
+
+
+@dataclass(frozen=True)
 class Features:
     """The regressors of a model of who is observed."""
 
-    names: tuple[str, ...]  # of all but the constant
+    terms: tuple[HistoryTerm, ...]  # all but the constant
     values: Array  # (a, n) the constant, then columns that are standardised among those at risk
 
 
@@ -47,7 +57,7 @@ class History:
     panel: Panel
     named: Sequence[str] | None = None
     with_reference: bool = False  # whether a category's first level has a column too
-    _made: dict[tuple[str, ...], Features] = field(default_factory=dict)
+    _made: dict[tuple[HistoryTerm, ...], Features] = field(default_factory=dict)
 
     @cached_property
     def _columns(self) -> dict[str, Array]:
@@ -118,7 +128,7 @@ class History:
         """
         columns = dict(self._known(occasion, whole))
         if further is not None:
-            columns[""] = further
+            columns[HistoryTerm("", "")] = further
         if further is not None or self.panel.visits or not occasion.at_risk.all():
             return _standardised(columns, occasion.at_risk)
         if tuple(columns) not in self._made:  # layers mostly have the same ones
@@ -127,22 +137,23 @@ class History:
 
     def recorded_before(self, occasion: Occasion) -> dict[str, Array]:
         """Return the named columns as last recorded, each (n,) in its own units and with its gaps."""
-        return {name: values for name, values in self._known(occasion, whole=False) if name != MISSED}
+        return {each.name: values for each, values in self._known(occasion, whole=False) if each != MISSED}
 
-    def _known(self, occasion: Occasion, whole: bool) -> Iterator[tuple[str, Array]]:
+    def _known(self, occasion: Occasion, whole: bool) -> Iterator[tuple[HistoryTerm, Array]]:
         panel = self.panel
         visit = occasion.visit
         for name, values in self._columns.items():
+            source = panel.factor_named(name).predictor
             if name not in panel.outcomes and values.shape[1] == 1:
-                yield name, values[:, 0]
+                yield HistoryTerm(name, source), values[:, 0]
                 continue
             filled = carried_forward(values[:, : visit + 1]) if visit else values
             if current := self._current(name, occasion):
-                yield name, filled[:, visit]
+                yield HistoryTerm(name, source), filled[:, visit]
             if visit and (whole or not current):
-                yield f"previous {name}", filled[:, visit - 1]
+                yield HistoryTerm(f"previous {name}", f"previous {source}"), filled[:, visit - 1]
             for earlier in range(visit - 1 if whole else 0):
-                yield f"{name} at {panel.visits[earlier]}", filled[:, earlier]
+                yield HistoryTerm(f"{name} at {panel.visits[earlier]}", f"earlier {source}"), filled[:, earlier]
         if visit and not occasion.dropout:
             missed = ~panel.seen[:, self.slots(occasion.outcome)][:, visit - 1]
             yield MISSED, missed.astype(float)
@@ -162,16 +173,16 @@ def _share(recorded: Mask, among: Mask) -> float:
     return float(np.count_nonzero(recorded & among) / np.count_nonzero(among))
 
 
-def _standardised(columns: dict[str, Array], at_risk: Mask) -> Features:
+def _standardised(columns: dict[HistoryTerm, Array], at_risk: Mask) -> Features:
     """Standardise columns among those at risk, and leave out any that adds nothing.
 
     A column with gaps takes its mean there, beside an indicator of them.
     """
     named = {}
-    for name, values in columns.items():
-        named[name] = mean_filled(values)
+    for term, values in columns.items():
+        named[term] = mean_filled(values)
         if (unknown := np.isnan(values) & at_risk).any():
-            named[f"{name} not recorded"] = unknown.astype(float)
+            named[HistoryTerm(f"{term.name} not recorded", term.source)] = unknown.astype(float)
     x = np.stack([np.ones(len(at_risk)), *named.values()])
     share = at_risk / np.count_nonzero(at_risk)
     centre = x[1:] @ share
@@ -181,5 +192,5 @@ def _standardised(columns: dict[str, Array], at_risk: Mask) -> Features:
     scale = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-11 * np.abs(np.append(0, centre)))
     _, kept = generalised_inverse(gram * np.outer(scale, scale), COLLINEAR)
     return Features(
-        tuple(name for name, keep in zip(named, kept[1:], strict=True) if keep), x[kept] * scale[kept, None]
+        tuple(each for each, keep in zip(named, kept[1:], strict=True) if keep), x[kept] * scale[kept, None]
     )

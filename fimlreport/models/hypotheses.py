@@ -17,6 +17,11 @@ from fimlreport.spec.options import as_text
 TEST_COLUMNS = ["outcome", "test", "statistic", "numerator_df", "denominator_df", "p_value"]
 
 
+def by_visit_test(panel: Panel) -> str:
+    """Name the test that the effect of `focus` is the same at every visit."""
+    return f"{panel.focus.name if panel.focus else ''} by visit"
+
+
 def focus_tests(panel: Panel, rows: Rows, joint_test: Callable[[Rows, int], JointTest | None]) -> pd.DataFrame:
     """Test the focus over each outcome's levels and visits, by visit, and across outcomes, with `joint_test`."""
     effects = [term.label for term in panel.focus_effects]
@@ -33,7 +38,7 @@ def focus_tests(panel: Panel, rows: Rows, joint_test: Callable[[Rows, int], Join
         add("(all)", f"{name}, any outcome", panel.outcomes, panel.times)
     for outcome in panel.outcomes:
         add(outcome, f"{name}, any visit" if len(panel.visits) > 1 else name, [outcome], panel.times)
-        add(outcome, f"{name} by visit", [outcome], changes, least=1)
+        add(outcome, by_visit_test(panel), [outcome], changes, least=1)
     return pd.DataFrame(found, columns=TEST_COLUMNS)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from fimlreport.data.panel import Panel, slot_name
 from fimlreport.engine.arrays import diagonal
 from fimlreport.engine.gaussian.solution import Unusable
 from fimlreport.models.joint import JointModel
@@ -41,12 +42,24 @@ def support_notes(model: JointModel, estimates: pd.DataFrame) -> list[Note]:
         or any(n.code in ("unusable", "empty_level", "all_censored") for n in notes)
     )
     if len(lost) and model.converged and not explained:
-        what = f"{listed(lost['term'].unique())} for {listed(lost['outcome'].unique())}"
+        what = f"{listed(lost['term'].unique())} for {listed(_places(panel, lost))}"
         why = "Those who have the outcome do not tell the predictors apart"
         if panel.spec.cluster or panel.spec.standard_errors == "sandwich":
             why += f", or one {panel.spec.cluster or 'participant'} alone determines it, which leaves no sandwich error"
         notes.append(warning("not_estimable", f"Not estimable: {what}. {why}."))
     return [*notes, *_nothing_to_borrow(model)]
+
+
+def _places(panel: Panel, rows: pd.DataFrame) -> list[str]:
+    """Name each outcome in `rows`, with its visits unless the rows are at all of them, or at none."""
+    places = []
+    for outcome, times in rows.groupby("outcome", sort=False)["time"]:
+        visits = [visit for visit in panel.visits if visit in set(times)]
+        if 0 < len(visits) < len(panel.visits):
+            places += [slot_name(str(outcome), visit, panel.spec.time) for visit in visits]
+        else:
+            places.append(str(outcome))
+    return places
 
 
 def _unusable(model: JointModel) -> Iterator[Note]:

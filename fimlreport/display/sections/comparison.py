@@ -25,6 +25,7 @@ from fimlreport.display.sections.headline import UNMOVED, chosen_rows
 from fimlreport.display.sections.trajectories import trajectories
 from fimlreport.methods.comparison import focus_rows
 from fimlreport.methods.registry import LEGENDS
+from fimlreport.models.hypotheses import by_visit_test
 from fimlreport.models.rows import AVERAGE, focus_terms
 from fimlreport.notes import counted, listed
 from fimlreport.results.estimates import KEYS
@@ -159,10 +160,10 @@ def _overall(analysis: Analysis) -> Iterator[Block]:
         name = words.method_name(analysis.fiml.method, True)
         if leaves_people_out(panel, analysis.fiml.method, analysis.attempted_estimates):
             name += ", without those whom it leaves out for a missing predictor,"
-        yield Folded("Joint tests of several effects at once", [_tests(tests, name)])
+        yield Folded("Joint tests of several effects at once", [_tests(tests, name, by_visit_test(panel))])
 
 
-def _tests(tests: pd.DataFrame, method: str) -> TableBlock:
+def _tests(tests: pd.DataFrame, method: str, by_visit: str) -> TableBlock:
     cells = {
         "Outcome": lambda row: row.outcome,
         "Effect tested": lambda row: row.test,
@@ -171,7 +172,7 @@ def _tests(tests: pd.DataFrame, method: str) -> TableBlock:
         "p": lambda row: words.p_value(row.p_value),
     }
     caption = f"Joint tests by {method} that the effects are all zero."
-    if tests["test"].str.endswith("by visit").any():
+    if (tests["test"] == by_visit).any():
         caption += " 'By visit' tests that the effect is the same at every visit."
     return table(caption, tests, cells, 2)
 

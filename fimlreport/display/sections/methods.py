@@ -56,10 +56,7 @@ def _data(analysis: Analysis) -> Iterator[str]:
     yield f"We analysed {what} in {who}; {whole}{missing} of planned values were missing.{scale_remark(panel)}"
     for part in panel.set_aside:
         if part.participants:
-            yield (
-                f"We left out {counted(part.participants, 'participant')} whose"
-                f" {part.reason.replace(' is ', ' was ', 1)}."
-            )
+            yield f"We left out {counted(part.participants, 'participant')} whose {part.subject} was {part.state}."
     if spec.baseline:
         yield f"Outcomes were analysed as change from {spec.baseline}, with that value as a predictor."
 

@@ -23,13 +23,7 @@ def model_text(ipw: Ipw) -> str:
     models = [each for own in ipw.slots for each in own.models]
     kinds = dict.fromkeys("dropout" if each.occasion.dropout else "gaps" for each in models)
     what = f"{listed(sorted(kinds))} at each visit" if ipw.panel.visits else "having each outcome"
-    terms = dict.fromkeys(
-        ipw.panel.factor_named(term).predictor
-        for each in models
-        for term in each.terms
-        if not term.endswith("recorded")
-    )
-    named = (term.replace("missed the", "missing the") for term in terms)
+    named = dict.fromkeys(term.source for each in models for term in each.terms)
     return f"logistic regressions of {what} on {listed(named, 5) or 'a constant'}"
 
 

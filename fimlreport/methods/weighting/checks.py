@@ -59,4 +59,4 @@ def _balance(model: OccasionModel) -> list[tuple[object, ...]]:
     )
     counts = (model.occasion.at_risk.sum(), model.occasion.lost.sum())
     numbers = zip(model.terms, np.exp(step.coefficients[1:].clip(-50, 50)), before, after, strict=True)
-    return [(term, *counts, *rest) for term, *rest in numbers]
+    return [(term.name, *counts, *rest) for term, *rest in numbers]

@@ -14,7 +14,7 @@ from fimlreport.engine.arrays import Array, Mask
 from fimlreport.engine.inference.satterthwaite import Tested
 from fimlreport.engine.linalg.collinearity import standardiser
 from fimlreport.engine.regression.weighting import ObservationStep, by_cluster, doubly_robust, weighted
-from fimlreport.methods.history import History, Occasion
+from fimlreport.methods.history import History, HistoryTerm, Occasion
 from fimlreport.methods.weighting.positivity import EmptyRange, empty_range
 from fimlreport.models.registry import unsupported
 from fimlreport.models.rows import MEAN, slot_values
@@ -35,7 +35,7 @@ class OccasionModel:
     """The logistic model of being observed on one occasion, and any range in which nobody is."""
 
     occasion: Occasion
-    terms: tuple[str, ...]
+    terms: tuple[HistoryTerm, ...]
     step: ObservationStep
     empty: EmptyRange | None
 
@@ -149,7 +149,7 @@ class Ipw:
         step = ObservationStep.fit(occasion.at_risk, ~occasion.lost, features.values)
         columns = {name: values for each in self._searched for name, values in each.recorded_before(occasion).items()}
         empty = empty_range(columns, occasion.at_risk, occasion.lost, self.panel.focus)
-        return OccasionModel(occasion, features.names, step, empty)
+        return OccasionModel(occasion, features.terms, step, empty)
 
     @cached_property
     def _searched(self) -> list[History]:
