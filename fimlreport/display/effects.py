@@ -14,6 +14,7 @@ from fimlreport.models.rows import AVERAGE, MEAN, focus_terms
 from fimlreport.notes import listed
 from fimlreport.results.estimates import KEYS, Label
 
+UNMOVED = 1e-4  # standard errors, under which two estimates are the same
 SAME_SCALE = 5  # outcomes whose SDs differ by more are drawn in SDs
 
 
@@ -63,6 +64,27 @@ def label_of(row: Any) -> Label:
 def row_of_largest(rows: pd.DataFrame, values: "pd.Series[Any]") -> Any:
     """Return the row with the largest of `values`, as a named tuple. `values` has some or all of the rows' index."""
     return next(rows.loc[[values.idxmax()]].itertuples())
+
+
+def chosen_rows(rows: pd.DataFrame, most: int, kept: Label | None = None) -> tuple[pd.DataFrame, str]:
+    """Return at most `most` of these rows of `Analysis.gains`, and a sentence on which, with a leading space.
+
+    The row labelled `kept` is among them.
+    """
+    if len(known := rows.dropna(subset="estimate")) <= most:
+        return (rows if len(rows) <= most else known), ""
+    rank = known["p_value"]
+    which = "with the smallest p"
+    for other in ("available", "complete"):
+        moves = (known["estimate"] - known[f"{other}_estimate"]).abs() / known["se"]
+        if moves.max() > UNMOVED:
+            rank = -moves
+            which = f"where {other} cases differ most"
+    remark = f" These are the {most} of {len(known)} {which}."
+    if kept:
+        rank = rank.mask((known[KEYS] == list(kept)).all(axis=1), -np.inf)
+        remark = f" Of {len(known)}, these are the one that leads the summary, and the {most - 1} others {which}."
+    return known.loc[rank.sort_values().index[:most].sort_values()], remark
 
 
 def effect_text(panel: Panel, label: Label) -> str:

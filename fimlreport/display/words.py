@@ -1,6 +1,7 @@
 """Numbers and names as a reader should see them."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, Self
 
 from fimlreport.data.panel import Panel, slot_name, visit_name
@@ -10,6 +11,8 @@ from fimlreport.notes import listed
 NOTHING = "–"
 NOT_ESTIMABLE = "not estimable"
 EXACTLY = 1e-9  # standard errors, within which an interval's end is at zero
+MOST_NAMED = 6  # outcomes, past which a sentence counts them
+PLURAL_METHODS = ("complete_case", "available_case")  # whose names take a plural verb
 NEAR, FAR_APART = 0.5, 1  # standard errors between two estimates
 
 
@@ -142,6 +145,11 @@ def visit_text(panel: Panel, time: str) -> str:
     return visit_name(time, panel.spec.time)
 
 
+def baseline_text(panel: Panel) -> str:
+    """Name the visit that changes are from, as in 'month 0'."""
+    return visit_text(panel, panel.spec.baseline or "")
+
+
 def axis_text(panel: Panel, outcome: str, time: str) -> str:
     """Name a slot in a list of slots, which need not repeat the name of the only outcome."""
     return visit_text(panel, time) if time and len(panel.outcomes) == 1 else place_text(panel, outcome, time)
@@ -193,9 +201,10 @@ def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def outcomes_text(panel: Panel) -> str:
-    """Name the outcomes: 'rna and protein', or 'the 43 outcomes' if they are many."""
-    return listed(panel.outcomes) if len(panel.outcomes) <= 6 else f"the {len(panel.outcomes)} outcomes"
+def outcomes_text(panel: Panel, outcomes: Sequence[str] | None = None) -> str:
+    """Name these outcomes, or else all: 'rna and protein', or '43 outcomes' if they are many."""
+    outcomes = panel.outcomes if outcomes is None else outcomes
+    return listed(outcomes) if len(outcomes) <= MOST_NAMED else f"{len(outcomes)} outcomes"
 
 
 def structure_text(name: str) -> str:
@@ -207,4 +216,12 @@ def structure_text(name: str) -> str:
 
 def every_value(panel: Panel) -> str:
     """Say what a complete case has."""
-    return "every value within its limits" if panel.beyond_limits else "every value"
+    text = "every value" if panel.eligible is None else "every value that was due"
+    if panel.beyond_limits:
+        text += " within its limits"
+    return f"{text} and every predictor" if panel.lacking or panel.by_visit else text
+
+
+def lost_text(some_set_aside: bool) -> str:
+    """Say what became of the values that count as missing."""
+    return "missing or set aside" if some_set_aside else "missing"

@@ -1,7 +1,7 @@
 """The clinical outcome on the assays, by complete cases and by imputation."""
 
 from collections.abc import Iterator
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,8 +12,8 @@ from fimlreport.data.roles.clinical import Clinical
 from fimlreport.disclosure.single_participants import single_participant_terms
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cells, Figure, Heading, Notes, Paragraph, TableBlock, table
-from fimlreport.methods.association.estimates import landmark_text
 from fimlreport.notes import counted, listed
+from fimlreport.record.association import shown_rows
 from fimlreport.spec.formula import names_in
 
 MODELS = {"gaussian": "linear regression", "binomial": "logistic regression", "cox": "Cox regression"}
@@ -32,44 +32,26 @@ def response_text(clinical: Clinical) -> str:
     return clinical.label + event
 
 
-def _shown_rows(panel: Panel, rows: pd.DataFrame) -> pd.DataFrame:
-    return rows[~rows["term"].isin(["Intercept", *single_participant_terms(panel, rows["term"])])]
-
-
-def association_answer(analysis: Analysis) -> str:
-    """Return the summary's answer on the association: the clearest assay's term, by each method."""
-    panel = analysis.panel
+def association_text(panel: Panel, term: str) -> str:
+    """Name a term's estimate, as in 'odds ratio of status being case for one unit of protein'."""
     clinical = panel.clinical
-    result = analysis.association
-    if clinical is None or result is None:
-        return ""
-    rows = _shown_rows(panel, result.estimates)
-    assays = [name for name, each in clinical.variables.items() if each.column in panel.outcomes]
-    among = "assays" if (is_assay := rows["term"].isin(assays)).any() else "terms"
-    rows = rows[is_assay] if is_assay.any() else rows
-    if not len(known := rows.dropna(subset="estimate")):
-        return f"The data give no estimate of the association with {response_text(clinical)}. The warnings say why."
-    leading = analysis.lead_association
-    fullest = known[known["method"].isin([] if leading is None else leading["method"])]
-    fullest = fullest if len(fullest) else known
-    lead: Any = next(fullest.nsmallest(1, "p_value").itertuples())
-    text = words.estimate_text if clinical.family == "gaussian" else _ratio
-    variable = clinical.variables.get(lead.term)
-    term = f"one unit of {words.scaled_name(lead.term, variable.transform)}" if variable else lead.term
-    others = [name for name in names_in(clinical.terms) if name not in clinical.reported_terms[lead.term].predictors]
-    adjusted = f", adjusted for {listed(others, 4)}" if others else ""
-    answer = (
-        f"By {words.method_name(lead.method, True)}, the {MEASURES[clinical.family].lower()} for {term}, in the"
-        f" model of {response_text(clinical)}{adjusted}, is {text(lead)}, with {words.p_phrase(lead.p_value)}."
-    )
-    for other in known[(known["term"] == lead.term) & (known["method"] != lead.method)].itertuples():
-        if other.method == "mi":
-            answer += f" Multiple imputation gives {text(other)}."
-        else:
-            answer += f" The {counted(cast(int, other.n), 'complete case')} give {text(other)}."
-    if len(fullest) > 1:
-        answer += f" Of {len(fullest)} {among}, that one is the clearest."
-    return f"{answer} {landmark_text(clinical)}" if clinical.left_out else answer
+    assert clinical is not None
+    variable = clinical.variables.get(term)
+    change = f"one unit of {words.scaled_name(term, variable.transform)}" if variable else term
+    if clinical.family == "gaussian":
+        return f"difference in {clinical.label} for {change}"
+    return f"{MEASURES[clinical.family].lower()} of {clinical.event_text} for {change}"
+
+
+def adjustment_text(clinical: Clinical, term: str) -> str:
+    """Say what a term is adjusted for, as 'is adjusted for age, and '; nothing if it is the only one."""
+    others = [name for name in names_in(clinical.terms) if name not in clinical.reported_terms[term].predictors]
+    return f"is adjusted for {listed(others, 4)}, and " if others else ""
+
+
+def model_columns_text(count: int) -> str:
+    """Name the association's complete cases, who need not be those of the outcomes."""
+    return f"{counted(count, 'participant')} with every column of that model"
 
 
 def association_table(analysis: Analysis) -> TableBlock | None:
@@ -78,7 +60,7 @@ def association_table(analysis: Analysis) -> TableBlock | None:
     result = analysis.association
     if clinical is None or result is None:
         return None
-    rows = _shown_rows(panel, result.estimates)
+    rows = shown_rows(panel, result.estimates)
     rows = rows.iloc[np.argsort(rows["term"].factorize()[0], kind="stable")]
     measure = MEASURES[clinical.family]
     cells: Cells = {
@@ -121,22 +103,25 @@ def association(analysis: Analysis) -> Iterator[Block]:
             " estimates.csv has every term."
         )
     yield shown
-    if len(rows := shown.data.dropna(subset="estimate")):
-        from fimlreport.display.figures.forest import forest
+    if figure := association_figure(analysis.panel, shown.data):
+        yield figure
 
-        # Terms have different units, so each is drawn per SD of its column, or per level.
-        spreads = {name: np.nanstd(each.values) for name, each in clinical.variables.items() if not each.levels}
-        per = rows["term"].map(spreads).fillna(1)
-        points = rows.assign(group="", label=rows["term"] + np.where(rows["term"].isin(spreads), ", per SD", ""))
-        points[["estimate", "ci_low", "ci_high"]] = points[["estimate", "ci_low", "ci_high"]].mul(per, axis=0)
-        scale = "Coefficient"
-        if clinical.family != "gaussian":
-            scale = f"Log {MEASURES[clinical.family].lower()} of {clinical.event_text}"
-        caption = (
-            f"A point is an estimate and its line the {words.level_text(analysis.panel)} interval. Zero is no"
-            " association."
-        )
-        alt = f"Forest plot of each term's association with {response_text(clinical)}, by method."
-        yield Figure(
-            forest(points, list(rows["method"].unique()), scale), "Each term, by each method", caption, alt, rows
-        )
+
+def association_figure(panel: Panel, rows: pd.DataFrame) -> Figure | None:
+    """Return a forest plot of the association's rows, or None if none has an estimate."""
+    from fimlreport.display.figures.forest import forest
+
+    clinical = panel.clinical
+    if clinical is None or not len(rows := rows.dropna(subset="estimate")):
+        return None
+    # Terms have different units, so each is drawn per SD of its column, or per level.
+    spreads = {name: np.nanstd(each.values) for name, each in clinical.variables.items() if not each.levels}
+    per = rows["term"].map(spreads).fillna(1)
+    points = rows.assign(group="", label=rows["term"] + np.where(rows["term"].isin(spreads), ", per SD", ""))
+    points[["estimate", "ci_low", "ci_high"]] = points[["estimate", "ci_low", "ci_high"]].mul(per, axis=0)
+    scale = "Coefficient"
+    if clinical.family != "gaussian":
+        scale = f"Log {MEASURES[clinical.family].lower()} of {clinical.event_text}"
+    caption = f"A point is an estimate and its line the {words.level_text(panel)} interval. Zero is no association."
+    alt = f"Forest plot of each term's association with {response_text(clinical)}, by method."
+    return Figure(forest(points, list(rows["method"].unique()), scale), "Each term, by each method", caption, alt, rows)

@@ -6,12 +6,13 @@ from fimlreport.analysis.study import Analysis
 from fimlreport.data.roles.clinical import Clinical
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Paragraph
-from fimlreport.display.sections.likelihood_text import described_fit, groups_text
+from fimlreport.display.sections.likelihood_text import groups_text
 from fimlreport.display.sections.observation import evidence
 from fimlreport.display.sections.scales import outcomes_on, scale_assumptions
 from fimlreport.models.registry import unsupported
 from fimlreport.models.regression import spreads_may_differ
 from fimlreport.notes import listed
+from fimlreport.record.procedures import described_fit
 
 
 def assumptions(analysis: Analysis) -> Iterator[Block]:

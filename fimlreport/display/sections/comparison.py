@@ -10,6 +10,8 @@ from fimlreport.analysis.study import Analysis
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Folded, Heading, Notes, Paragraph, TableBlock, folded_if_long, table
 from fimlreport.display.effects import (
+    UNMOVED,
+    chosen_rows,
     effect_text,
     estimates_table,
     forest_figure,
@@ -21,7 +23,6 @@ from fimlreport.display.effects import (
     side_by_side,
     subject,
 )
-from fimlreport.display.sections.headline import UNMOVED, chosen_rows
 from fimlreport.display.sections.trajectories import trajectories
 from fimlreport.methods.comparison import focus_rows
 from fimlreport.methods.registry import LEGENDS
@@ -94,7 +95,7 @@ def _precision(analysis: Analysis) -> Iterator[Block]:
     panel = analysis.panel
     gains = analysis.gains.dropna(subset="estimate")
     method = words.method_name(analysis.primary, True)
-    if panel.complete.all() or not len(gains) or analysis.primary.endswith("_case"):
+    if panel.complete.all() or not len(gains) or analysis.primary in ("complete_case", "available_case"):
         return
     yield Heading("Where the precision comes from")
     borrowed = 1 - gains["se_ratio_available"].dropna()

@@ -13,20 +13,23 @@ from fimlreport.methods.comparison import focus_rows
 from fimlreport.methods.imputation.diagnostics import chain_drift, distributions, paths
 from fimlreport.methods.imputation.multiple_imputation import MultipleImputation
 from fimlreport.notes import counted
+from fimlreport.record.procedures import imputation_of
 
 
 def imputation(analysis: Analysis) -> Iterator[Block]:
     """Yield the imputation model, its pooled variances and its diagnostics; nothing if no value was imputed."""
-    if not analysis.imputed or not ((mi := analysis.mi).model.missing.any() or mi.model.drawn):
+    if (procedure := imputation_of(analysis)) is None:
         return
     panel = analysis.panel
-    m = mi.imputations.m
-    opening = f"Each missing value was filled in {m:,} times, by random draws from {model_text(mi)}."
+    mi = analysis.mi
+    opening = (
+        f"Each missing value was filled in {procedure.m:,} times, by random draws from {model_text(panel, procedure)}."
+    )
     closing = (
         f"Each completed data set of {counted(len(panel.y), 'participant')} was analysed, and the results were pooled."
         " Like FIML, this assumes that values are missing at random."
     )
-    yield Paragraph(" ".join([opening, *imputation_sentences(mi), closing]))
+    yield Paragraph(" ".join([opening, *imputation_sentences(panel, procedure), closing]))
     yield Notes(analysis.result("mi").notes)
     if mi.like_fiml and len(rows := mi.against_fiml) and not rows["beyond"].any():
         gap = (rows["gap"].abs() / rows["se"]).max()

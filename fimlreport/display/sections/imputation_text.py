@@ -2,65 +2,55 @@
 
 from collections.abc import Iterator
 
+from fimlreport.data.panel import Panel
 from fimlreport.display import words
-from fimlreport.display.sections.association import MODELS
+from fimlreport.display.sections.association import MODELS, response_text
 from fimlreport.display.sections.likelihood_text import groups_text
-from fimlreport.methods.imputation.model import ImputationModel, is_category
-from fimlreport.methods.imputation.multiple_imputation import MultipleImputation
 from fimlreport.notes import listed
+from fimlreport.record.procedures import ImputationProcedure
 
 
-def _outcomes_text(model: ImputationModel, outcomes: list[str]) -> list[str]:
-    panel = model.panel
-    is_all = len(outcomes) == len(panel.outcomes)
-    if not panel.visits:
-        return [words.outcomes_text(panel)] if is_all and len(outcomes) > 4 else outcomes
-    named = words.outcomes_text(panel) if is_all else listed(outcomes, 4)
-    return [f"{named} at every visit"] if outcomes else []
+def _outcomes_text(panel: Panel, outcomes: tuple[str, ...]) -> list[str]:
+    if not outcomes:
+        return []
+    if panel.visits:
+        return [f"{words.outcomes_text(panel, outcomes)} over the visits"]
+    return [words.outcomes_text(panel, outcomes)] if len(outcomes) > words.MOST_NAMED else list(outcomes)
 
 
-def model_text(mi: MultipleImputation) -> str:
+def model_text(panel: Panel, imputation: ImputationProcedure) -> str:
     """Describe the model of the outcomes, as a noun phrase."""
-    model = mi.model
-    panel = mi.model.panel
-    logistic = {outcome for (outcome, _), is_binary in zip(panel.slots, model.binary, strict=False) if is_binary}
-    normal = [*_outcomes_text(model, [name for name in panel.outcomes if name not in logistic]), *model.design.added]
-    binary = _outcomes_text(model, [name for name in panel.outcomes if name in logistic])
-    parts = [f"a joint normal model of {listed(normal, 10)}"] if normal else []
-    if binary:
+    parts = []
+    if normal := [*_outcomes_text(panel, imputation.normal_outcomes), *imputation.added]:
+        parts.append(f"a {'joint ' if imputation.several_normal else ''}normal model of {listed(normal, 10)}")
+    if binary := _outcomes_text(panel, imputation.binary_outcomes):
         parts.append(f"a sequence of logistic models of {listed(binary, 10)}")
-    features = dict.fromkeys((*panel.predictors, *(name for column in model.design.columns for name in column.term)))
-    given = [name for name in features if name not in (*model.normal_predictors, panel.spec.time)]
     text = ", and from ".join(parts)
-    return f"{text}, given {listed(given, 10)}" if given else text
+    return f"{text}, given {listed(imputation.given, 10)}" if imputation.given else text
 
 
-def imputation_sentences(mi: MultipleImputation, cited: bool = False) -> Iterator[str]:
+def imputation_sentences(panel: Panel, imputation: ImputationProcedure, cited: bool = False) -> Iterator[str]:
     """Say what else the model holds. With `cited`, name the source of the method, as a methods paragraph does."""
-    model = mi.model
-    panel = mi.model.panel
-    layout = mi.imputations.sampler.factorisation
-    groups = layout.groups
     source = " (Bartlett et al. 2015)" if cited else ""
-    if groups.count > 1 and len(layout.normal_slots):
-        by_level = groups.focus is not None and is_category(groups.focus)
-        who = f"each level of {groups.focus.name}" if groups.focus and by_level else ""
-        spread = "covariance" if len(layout.normal_slots) > 1 else "variance"
-        pooled = ", pooled in part with the others" if groups.are_pooled else ""
-        yield f"There was a separate {spread} for {who or groups_text(panel, model.start.groups)}{pooled}."
-    if model.chained:
-        names = listed((variable.name for variable in model.chained), 10)
+    if groups := imputation.separate_for:
+        who = f"each level of {groups}" if isinstance(groups, str) else groups_text(panel, groups)
+        spread = "covariance" if imputation.several_normal else "variance"
+        pooled = ", pooled in part with the others" if imputation.partly_pooled else ""
+        yield f"There was a separate {spread} for {who}{pooled}."
+    if imputation.chained:
         yield (
-            f"Missing values of {names} were drawn from a regression on the other predictors, weighted by how well"
-            f" each value fitted the participant's outcomes under that model{source}."
+            f"Missing values of {listed(imputation.chained, 10)} were drawn from a regression on the other predictors,"
+            f" weighted by how well each value fitted the participant's outcomes under that model{source}."
         )
-    if model.response is not None and panel.clinical:
+    if imputation.compatible and panel.clinical:
         yield (
             f"The draws were also weighted by the likelihood of the {MODELS[panel.clinical.family]} of"
-            f" {panel.clinical.label}, so that they are compatible with it{source}."
+            f" {response_text(panel.clinical)}, so that they are compatible with it{source}."
         )
-    if layout.clusters:
-        by_focus = f", and for each level of {panel.focus.name} in it" if layout.clusters[1:] and panel.focus else ""
+    if imputation.random_intercepts:
+        by_focus = ""
+        if imputation.random_intercepts > 1 and panel.focus:
+            by_focus = f", and for each level of {panel.focus.name} in it"
         yield f"The imputation model had a random intercept for each {panel.spec.cluster}{by_focus}."
     if panel.beyond_limits:
         yield "A value beyond a limit was drawn beyond it."

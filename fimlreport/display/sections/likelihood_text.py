@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator
 
-from fimlreport.analysis.study import Analysis
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
-from fimlreport.display.sections.limits import limits_text
 from fimlreport.methods.registry import LIKELIHOODS
 from fimlreport.models.groups import Groups
 from fimlreport.models.protocol import Description
 from fimlreport.models.regression import spreads_may_differ
 from fimlreport.notes import listed
+from fimlreport.record.study import Record
 
 STANDARD_ERRORS = {
     "observed": (
@@ -21,12 +20,6 @@ STANDARD_ERRORS = {
     "kenward_roger": "were adjusted for small samples (Kenward and Roger 1997)",
 }
 UNEQUAL_SPREADS = "robust to unequal variances (HC2; MacKinnon and White 1985)"
-
-
-def described_fit(analysis: Analysis) -> Description:
-    """Describe the likelihood fit that leads, or else the fullest that the study reports."""
-    model = analysis.fiml if analysis.primary == "fiml" else analysis.sensitivity.likelihood
-    return model.description
 
 
 def groups_text(panel: Panel, groups: Groups) -> str:
@@ -50,20 +43,24 @@ def completed_variance_text(panel: Panel) -> str:
     return f" with standard errors {UNEQUAL_SPREADS}" if spreads_may_differ(panel.spec) else ""
 
 
-def likelihood_sentences(analysis: Analysis) -> Iterator[str]:
+def likelihood_sentences(record: Record) -> Iterator[str]:
     """Yield the methods paragraph's sentences on the likelihood fit, if the study reports one."""
-    if set(LIKELIHOODS).isdisjoint(analysis.results):
+    if (fit := record.procedures.likelihood) is None:
         return
-    panel = analysis.panel
-    fit = described_fit(analysis)
-    yield _model(panel, fit, leads=analysis.primary in LIKELIHOODS)
+    panel = record.panel
+    yield _model(record, fit)
+    if record.procedures.likelihood_failed:
+        yield "That model gave no estimate to report."
+        return
     yield from _by_group(panel, fit)
     if fit.auxiliaries:
         yield f"The model held {listed(fit.auxiliaries, 12)} as auxiliary information (Graham 2003)."
-    if fit.most_censored and "censored" in analysis.results:
+    if fit.most_censored and "censored" in record.procedures.ran:
         several = fit.most_censored > 2
         joint = ", with their joint probabilities by numerical integration (Genz 1992)" if several else ""
-        yield f"{limits_text(panel)} These entered the likelihood as censored (Tobin 1958){joint}."
+        yield f"Values beyond a limit entered the likelihood as censored (Tobin 1958){joint}."
+    elif panel.beyond_limits:
+        yield "Values beyond a limit were taken as missing."
     if fit.rejected:
         remedy = "a ridge prior worth one participant (Schafer 1997)" if fit.ridge else "that simpler structure"
         yield f"The {words.structure_text(fit.rejected[0])} covariance had no regular maximum, so we used {remedy}."
@@ -77,7 +74,8 @@ def likelihood_sentences(analysis: Analysis) -> Iterator[str]:
     yield _inference(panel, fit)
 
 
-def _mean_text(panel: Panel) -> str:
+def mean_text(panel: Panel) -> str:
+    """Describe the model of the means, as in 'effects of arm and age for each visit'."""
     if panel.spec.formula:
         return f"the terms {panel.spec.formula}"
     mean = f"effects of {listed(panel.predictors, 20)}" if panel.predictors else "a mean"
@@ -88,20 +86,26 @@ def _mean_text(panel: Panel) -> str:
     return f"{mean} for each {'visit' if len(panel.outcomes) == 1 else 'outcome at each visit'}"
 
 
-def _model(panel: Panel, fit: Description, leads: bool) -> str:
+def _model(record: Record, fit: Description) -> str:
+    panel = record.panel
     single = len(panel.slots) == 1
     groups = groups_text(panel, fit.groups)
     spread = "a variance" if single else f"{words.article(words.structure_text(fit.structure))} covariance"
-    parts = _mean_text(panel)
+    parts = mean_text(panel)
     if groups:
         parts += f" and {spread} for {groups}"
     elif not single:
         parts += f" and {spread}"
     likelihood = "restricted maximum likelihood" if panel.spec.likelihood == "reml" else "maximum likelihood"
-    uses = "" if fit.left_out or panel.by_visit else "uses every observed value and "
+    verb = "fitted" if record.procedures.lead in LIKELIHOODS else "also fitted"
+    text = f"We {verb} a {fit.kind}, with {parts}, by full-information {likelihood} (FIML)"
+    counts = record.counts
+    if not counts.has_gaps:
+        return f"{text}."
+    if fit.left_out or counts.lacking_at_visits or counts.set_aside_lacking:
+        return f"{text}, which assumes that values are missing at random (Little and Rubin 2019)."
     return (
-        f"We {'fitted' if leads else 'also fitted'} a {fit.kind}, with {parts}, by full-information {likelihood}"
-        f" (FIML), which {uses}assumes that {'the others' if uses else 'values'} are missing at random"
+        f"{text}, which uses every observed value and assumes that the others are missing at random"
         " (Little and Rubin 2019)."
     )
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from fimlreport.analysis.lead import imputes
 from fimlreport.analysis.study import Analysis
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
@@ -21,46 +20,65 @@ from fimlreport.display.effects import (
 from fimlreport.methods.censored import BESIDE, distortion, limit_counts
 from fimlreport.methods.comparison import focus_rows
 from fimlreport.notes import counted, listed
+from fimlreport.record.counts import Counts, counts_of
+from fimlreport.record.findings import Finding
+from fimlreport.record.study import Record
 from fimlreport.results.estimates import KEYS
 
-SHORTCUTS = {"fiml": "Treating them as missing", "half_limit": "Using half the limit"}
 MOST_DRAWN = 16
 
 
-def limits_text(panel: Panel) -> str:
+def limits_text(counts: Counts) -> str:
     """Count the censored values: 'Of the 380 values assayed, 26 were under a detection limit (7%).'"""
-    counts = {"under a detection limit": (panel.under > 0).sum(), "over an upper limit": (panel.under < 0).sum()}
-    sides = (f"{count:,} {'was' if count == 1 else 'were'} {side}" for side, count in counts.items() if count)
-    assayed = int(panel.seen.sum())
-    share = words.percent(sum(counts.values()) / assayed)
-    return f"Of the {counted(assayed, 'value')} assayed, {listed(sides)} ({share})."
+    beyond = {"under a detection limit": counts.under_limit, "over an upper limit": counts.over_limit}
+    sides = (f"{count:,} {'was' if count == 1 else 'were'} {side}" for side, count in beyond.items() if count)
+    share = words.percent(sum(beyond.values()) / counts.measured_values)
+    return f"Of the {counted(counts.measured_values, 'value')} assayed, {listed(sides)} ({share})."
 
 
-def what_limits_change(analysis: Analysis) -> str:
-    """Answer whether the limits changed the estimates; say nothing unless the censored fit met censored values."""
-    panel = analysis.panel
-    if "censored" not in analysis.results or not panel.beyond_limits:
+def shortcut_text(counts: Counts, method: str) -> str:
+    """Name one of the usual ways round censored values, as a sentence's subject."""
+    if method == "fiml":
+        return "Treating them as missing"
+    return "Using half the limit" if counts.under_limit else "Using the limit itself"
+
+
+def what_limits_change(record: Record, finding: Finding) -> str:
+    """Answer whether the limits changed a finding; say nothing unless the censored model estimates it."""
+    if (censored := finding.censored) is None:
         return ""
-    allowing = (
-        "The estimates allow"
-        if analysis.primary == "censored" or imputes(panel, analysis.primary)
-        else "Censored FIML allows"
-    )
-    source = "" if analysis.primary == "censored" else " by censored FIML"
-    text = f"{limits_text(panel)} {allowing} for that."
-    furthest = []
+    panel = record.panel
+    said = [limits_text(record.counts)]
+    what = effect_text(panel, censored.label)
+    if finding.lead.method == "censored":
+        said.append(f"The estimate of the {what} allows for that.")
+    else:
+        said.append(
+            f"Censored FIML allows for that, and gives {words.number(censored.estimate, censored.se)} for the {what}."
+        )
+    for other in finding.shortcuts:
+        value = words.number(other.estimate, censored.se)
+        said.append(f"{shortcut_text(record.counts, other.method)} gives {value}.")
+    if finding.shortcuts:
+        flips = finding.kind != "mean" and any(
+            each.excludes_zero != censored.excludes_zero for each in finding.shortcuts
+        )
+        said.insert(0, words.change_answer(max(map(censored.gap_to, finding.shortcuts)), flips))
+    return " ".join(said)
+
+
+def _worst_cases(analysis: Analysis, counts: Counts) -> Iterator[str]:
+    """Say where each shortcut is furthest from the censored model, over all outcomes and visits."""
+    panel = analysis.panel
+    censored = analysis.attempted("censored")
     for method in BESIDE:
         other = analysis.attempted(method)
-        if other and len(rows := distortion(panel, analysis.result("censored").estimates, other.estimates)):
+        if censored and other and len(rows := distortion(panel, censored.estimates, other.estimates)) > 1:
             row = row_of_largest(rows, rows["shift"].abs())
-            where = f", for the {effect_text(panel, label_of(row))}" if len(rows) > 1 else ""
-            shortcut = SHORTCUTS[method] if method == "fiml" or (panel.under > 0).any() else "Using the limit itself"
-            text += (
-                f" {shortcut} would {'at worst ' if where else ''}give {words.number(row.other, row.se)} in place of"
-                f" {words.number(row.estimate, row.se)}{source}{where}."
+            yield (
+                f"{shortcut_text(counts, method)} matters most for the {effect_text(panel, label_of(row))}, where it"
+                f" gives {words.number(row.other, row.se)} in place of {words.number(row.estimate, row.se)}."
             )
-            furthest.append(abs(row.shift))
-    return f"{words.change_answer(max(furthest))} {text}" if furthest else text
 
 
 def counts_table(panel: Panel) -> TableBlock:
@@ -90,11 +108,14 @@ def beyond_limits(analysis: Analysis) -> Iterator[Block]:
     if not panel.beyond_limits:
         yield Paragraph("No value is beyond the study's limits, so the censored model is FIML.")
         return
+    totals = counts_of(analysis)
     yield Paragraph(
-        f"{limits_text(panel)} Such a value is not missing: it is known to lie beyond its limit, and censored FIML"
+        f"{limits_text(totals)} Such a value is not missing: it is known to lie beyond its limit, and censored FIML"
         " uses just that. A participant with one does not count as a complete case. The descriptive figures above put"
         " it at its limit."
     )
+    if worst := " ".join(_worst_cases(analysis, totals)):
+        yield Paragraph(worst, "What the shortcuts make of such values.")
     yield folded_if_long("Counts by outcome", counts_table(panel))
     found = (analysis.attempted(method) for method in (*BESIDE, "censored"))
     rows = focus_rows(panel, pd.concat([result.estimates for result in found if result], ignore_index=True))

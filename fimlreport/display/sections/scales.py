@@ -22,12 +22,15 @@ def outcome_kind(panel: Panel, outcome: str) -> str:
     return f"{kind}, {transform}-transformed" if transform else kind
 
 
-def model_sentences(panel: Panel) -> Iterator[str]:
+def model_sentences(panel: Panel, by_likelihood: bool) -> Iterator[str]:
     """Yield the methods paragraph's sentences on binary outcomes, counts and scores."""
     if binary := list(panel.events):
         yield f"The model for {listed(binary)} was a linear probability model."
         spec = panel.spec
-        if spec.groups_may_differ and spec.standard_errors == "observed" and not (spec.cluster or panel.lacking):
+        has_floor = (
+            spec.groups_may_differ and spec.standard_errors == "observed" and not (spec.cluster or panel.lacking)
+        )
+        if by_likelihood and has_floor:
             yield (
                 f"In FIML, any group with under {FEW_EVENTS} of either value had at least the variance that one more of"
                 " each would give (Agresti and Caffo 2000)."

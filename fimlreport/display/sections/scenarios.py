@@ -13,10 +13,10 @@ from fimlreport.data.delta_adjustment import options_of
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Folded, Notes, Paragraph, folded_if_long, table
 from fimlreport.display.effects import about_means
-from fimlreport.display.sections.headline import headline_rows
 from fimlreport.display.sections.reproducibility import shareable
 from fimlreport.display.sections.sensitivity.shift_text import shift_title
 from fimlreport.notes import Note, listed
+from fimlreport.record.outcomes import headline_rows
 from fimlreport.results.estimates import KEYS
 from fimlreport.spec.keys import changes_to
 

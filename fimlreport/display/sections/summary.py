@@ -2,102 +2,139 @@
 
 from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
 
 from fimlreport.analysis.study import Analysis
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cards, Notes, Paragraph
-from fimlreport.display.effects import forest_figure, intervals_caption, side_by_side, subject
-from fimlreport.display.sections.association import association_answer, association_table
-from fimlreport.display.sections.headline import (
-    chosen_rows,
-    headline_rows,
-    keeps_more,
-    kept_by_auxiliaries,
-    what_changed,
-    what_effect,
-)
+from fimlreport.display.effects import chosen_rows, forest_figure, intervals_caption, side_by_side, subject
+from fimlreport.display.sections.association import association_figure, association_table
+from fimlreport.display.sections.further_answers import association_answer, other_findings, requested_answer
+from fimlreport.display.sections.headline import what_changed, what_effect
 from fimlreport.display.sections.limits import what_limits_change
 from fimlreport.display.sections.sensitivity.tipping_points import how_wrong
 from fimlreport.methods.comparison import focus_rows
+from fimlreport.notes import listed
+from fimlreport.record.counts import Counts
+from fimlreport.record.findings import Finding
+from fimlreport.record.outcomes import headline_rows
+from fimlreport.record.study import Record, record_of
 from fimlreport.results.estimates import KEYS
 
 MOST_EFFECTS = 10
 ALWAYS_SHOWN = ("nothing_to_borrow", "separate_covariances")  # notes that bear on the headline, whatever their level
+ASSOCIATION = "What goes with the clinical outcome?"
 
 
 def summary(analysis: Analysis) -> Iterator[Block]:
     """Yield the report's first answers, its key figures and warnings, and the headline estimates."""
-    panel = analysis.panel
-    rows = headline_rows(analysis)
-    estimable = rows.dropna(subset="estimate")
-    yield Paragraph(what_effect(analysis, estimable), "What is the effect?" if panel.focus else "What is the mean?")
-    if len(estimable) and analysis.primary != "complete_case":
-        yield Paragraph(what_changed(analysis, estimable), "Did the missing data change it?")
-    yield from _robustness(analysis)
-    if answer := association_answer(analysis):
-        yield Paragraph(answer, "What goes with the clinical outcome?")
-    yield Cards(list(_cards(analysis, estimable)))
+    record = record_of(analysis)
+    yield from answers(record)
+    yield Cards(list(_cards(record)))
     yield Notes([note for note in analysis.notes if note.level == "warning" or note.code in ALWAYS_SHOWN])
+    if record.is_about_association and (shown := association_table(analysis)):
+        yield from filter(None, [association_figure(record.panel, shown.data), shown])
+    else:
+        yield from _estimates(analysis, record)
 
-    rows, remark = chosen_rows(rows, MOST_EFFECTS) if len(rows) > 1 else (analysis.gains.tail(MOST_EFFECTS), "")
-    beside = next(
-        (f"{name}_case" for name in ("complete", "available") if rows[f"{name}_estimate"].notna().any()), None
-    )
-    methods = dict.fromkeys(filter(None, [beside, analysis.primary]))
-    shown = pd.concat(rows[KEYS].merge(analysis.result(name).estimates) for name in methods)
+
+def answers(record: Record) -> list[Paragraph]:
+    """Return the questions that apply, with their answers. Those that say 'it' are about `record.headline`."""
+    if record.is_about_association:
+        found = {ASSOCIATION: association_answer(record)}
+    else:
+        found = {"What is the effect?" if record.panel.focus else "What is the mean?": what_effect(record)}
+    if finding := record.headline:
+        others = {"effect": "effects", "mean": "means", "association": "terms"}[finding.kind]
+        found |= {
+            "Did the missing data change it?": what_changed(record, finding),
+            "Did the assay's limits change it?": what_limits_change(record, finding),
+            "How wrong would the assumptions have to be?": how_wrong(record, finding),
+            "What do the other analyses give?": requested_answer(record, finding),
+            f"And the other {others}?": other_findings(record),
+        }
+    found.setdefault(ASSOCIATION, association_answer(record))
+    return [Paragraph(answer, question) for question, answer in found.items() if answer]
+
+
+def _estimates(analysis: Analysis, record: Record) -> Iterator[Block]:
+    """Yield a figure and a table of the headline and its fellows, by the lead method and the one it is compared to."""
+    panel = record.panel
+    lead = record.procedures.lead
+    headline = record.headline
+    rows = headline_rows(analysis)
+    if len(rows) == 1:  # there is room for its other visits
+        rows = analysis.gains
+        if headline and len(rows) > MOST_EFFECTS:
+            rows = rows[rows["estimate"].notna()]
+        rows = rows.tail(MOST_EFFECTS)
+        remark = ""
+    else:
+        rows, remark = chosen_rows(rows, MOST_EFFECTS, headline.lead.label if headline else None)
+    beside = [headline.comparison.method] if headline and headline.comparison else []
+    shown = pd.concat(rows[KEYS].merge(analysis.result(name).estimates) for name in (*beside, lead))
     shown = shown[analysis.estimates.columns.intersection(shown.columns)]
     title = subject(panel)
-    if beside == "complete_case" and analysis.primary != beside and keeps_more(analysis):
+    if beside == ["complete_case"] and record.counts.keeps_incomplete:
         title += ", with and without the incomplete participants"
     if figure := forest_figure(panel, shown, title, remark):
         yield figure
     yield side_by_side(panel, shown, intervals_caption(panel) + remark)
 
 
-def _robustness(analysis: Analysis) -> Iterator[Paragraph]:
-    """Yield the answers on the assay's limits and on the assumptions, where they apply."""
-    if answer := what_limits_change(analysis):
-        yield Paragraph(answer, "Did the assay's limits change it?")
-    if answer := how_wrong(analysis):
-        yield Paragraph(answer, "How wrong would the assumptions have to be?")
-
-
-def _cards(analysis: Analysis, rows: pd.DataFrame) -> Iterator[tuple[str, str]]:
-    panel = analysis.panel
-    analysed = int(analysis.analysed.sum())
-    complete = int(panel.complete.sum())
-    values = int(panel.as_recorded.seen.sum())
-    kept = int(panel.seen[panel.complete].sum())
-    whole = {0: "none is", 1: "1 is", analysed: "all are"}.get(complete, f"{complete:,} are") if analysed else "none is"
-    further = kept_by_auxiliaries(analysis)
+def _cards(record: Record) -> Iterator[tuple[str, str]]:
+    counts = record.counts
+    whole = {counts.analysed: "all are", 1: "1 is", 0: "none is"}.get(counts.complete, f"{counts.complete:,} are")
+    further = counts.kept_by_auxiliaries
     more = f", and {further:,} more count by their auxiliaries" if further else ""
-    yield f"{analysed:,} of {panel.participants_read:,}", f"participants analysed; {whole} complete{more}"
-    had = "assayed" if panel.beyond_limits else "measured"
-    lost = f"; complete cases discard {values - kept:,} of the {values:,} {had}" if 0 < kept < values else ""
-    yield words.percent(panel.as_recorded.share_missing), f"of planned values are missing{lost}"
-    # Widths, not standard errors: a few complete cases can have a small error with next to no degrees of freedom.
-    widths = ((rows["ci_high"] - rows["ci_low"]) / (rows["complete_ci_high"] - rows["complete_ci_low"])).dropna()
-    if analysis.primary != "complete_case" and len(widths) and np.isfinite(ratio := widths.median()):
-        median = f" (median of {len(widths)})" if len(widths) > 1 else ""
-        if abs(1 - ratio) < 0.005:
-            yield "No gain", f"in precision over complete cases{median}"
-        else:
-            change = f"{words.percent(abs(1 - ratio))} {'narrower' if ratio < 1 else 'wider'}"
-            yield change, f"interval than complete cases give{median}"
+    yield f"{counts.analysed:,} of {counts.read:,}", f"participants analysed; {whole} complete{more}"
+    if counts.missing_values or not (counts.lacking or counts.set_aside_lacking):
+        yield words.percent(counts.share_missing), _missing_values_text(counts)
+    lacking = [*counts.lacking, *(part.subject for part in counts.set_aside_lacking)]
+    if people := counts.lacking_any + sum(part.participants for part in counts.set_aside_lacking):
+        yield f"{people:,}", f"{'lacks' if people == 1 else 'lack'} {listed(lacking, 3, joiner='or')}"
+    if record.headline and counts.has_gaps:
+        yield from _precision(record.headline, len(record.outcomes) + len(record.association) > 1)
+
+
+def _missing_values_text(counts: Counts) -> str:
+    text = f"of planned outcome values are {words.lost_text(counts.has_values_set_aside)}"
+    if counts.included < counts.read:
+        text += f", among the {counts.included:,} not set aside"
+    if counts.never_measured:
+        text += ", not counting those that nobody has"
+    discarded = counts.measured_values - counts.values_of_complete_cases
+    if 0 < discarded < counts.measured_values:
+        had = "assayed" if counts.under_limit or counts.over_limit else "measured"
+        text += f"; complete cases discard {discarded:,} of the {counts.measured_values:,} {had}"
+    return text
+
+
+def _precision(finding: Finding, has_fellows: bool) -> Iterator[tuple[str, str]]:
+    """Compare widths, not standard errors: a few complete cases can have a small error with next to no df."""
+    other = finding.comparison
+    if other is None or other.method != "complete_case" or not other.width > 0:
+        return
+    which = ", for the leading estimate" if has_fellows else ""
+    change = finding.lead.width / other.width - 1
+    if abs(change) < 0.005:
+        yield "No gain", f"in precision over complete cases{which}"
+    else:
+        figure = f"{words.percent(abs(change))} {'narrower' if change < 0 else 'wider'}"
+        yield figure, f"interval than complete cases give{which}"
 
 
 def short_summary(analysis: Analysis) -> Iterator[Block]:
-    """Yield the summary without its figures, for a terminal."""
-    panel = analysis.panel
+    """Yield the summary for a terminal, with every method's estimates in place of the figures."""
+    record = record_of(analysis)
+    panel = record.panel
+    counts = record.counts
     yield Paragraph(
-        f"{panel.participants_read:,} participants: {analysis.analysed.sum():,} analysed, {panel.complete.sum():,}"
-        f" complete. The primary method is {words.method_name(analysis.primary, True)}."
+        f"{counts.read:,} participants: {counts.analysed:,} analysed, {counts.complete:,} complete. The primary method"
+        f" is {words.method_name(record.procedures.lead, True)}."
     )
-    caption = intervals_caption(panel)
-    yield side_by_side(panel, focus_rows(panel, analysis.estimates), caption)
+    yield side_by_side(panel, focus_rows(panel, analysis.estimates), intervals_caption(panel))
     if clinical := association_table(analysis):
         yield clinical
-    yield from _robustness(analysis)
+    yield from answers(record)
     yield Notes(analysis.notes)

@@ -10,31 +10,29 @@ from fimlreport.data.panel import Panel
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Folded, Notes, Paragraph, TableBlock, table
 from fimlreport.methods.weighting.checks import UNLIKELY, WeightChecks, weight_checks
-from fimlreport.methods.weighting.ipw import Ipw
 from fimlreport.notes import listed
+from fimlreport.record.procedures import WeightingProcedure, weighting_of
 
 MOST_DRAWN = 12
 BALANCED = 0.1  # SDs
 EVEN = 0.95  # the effective share of the sample from which weights are called even
 
 
-def model_text(ipw: Ipw) -> str:
+def model_text(panel: Panel, weights: WeightingProcedure) -> str:
     """Describe the weights' models: 'logistic regressions of dropout at each visit on arm and previous marker'."""
-    models = [each for own in ipw.slots for each in own.models]
-    kinds = dict.fromkeys("dropout" if each.occasion.dropout else "gaps" for each in models)
-    what = f"{listed(sorted(kinds))} at each visit" if ipw.panel.visits else "having each outcome"
-    named = dict.fromkeys(term.source for each in models for term in each.terms)
-    return f"logistic regressions of {what} on {listed(named, 5) or 'a constant'}"
+    what = f"{listed(weights.losses)} at each visit" if panel.visits else "having each outcome"
+    return f"logistic regressions of {what} on {listed(weights.predictors, 12) or 'a constant'}"
 
 
 def weighting(analysis: Analysis) -> Iterator[Block]:
     """Yield the weights' model, their spread and the balance that they bring, if weighting ran."""
-    if not analysis.weighted or not len((checks := weight_checks(analysis.ipw)).slots):
+    if (weights := weighting_of(analysis)) is None:
         return
     ipw = analysis.ipw
+    checks = weight_checks(ipw)
     text = (
         "Each observed value counts for itself and for similar participants who lack theirs: its weight is one over"
-        f" its chance of being observed, from {model_text(ipw)}. "
+        f" its chance of being observed, from {model_text(ipw.panel, weights)}. "
     )
     if ipw.options.doubly_robust:
         text += "A regression for the outcome is added, so that the estimate holds if either of the two is right."

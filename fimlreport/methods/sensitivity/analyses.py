@@ -13,7 +13,7 @@ from fimlreport.data.panel import Panel, slot_name
 from fimlreport.methods.fits import Fits
 from fimlreport.methods.sensitivity.association import ShiftedAssociation, shifted_associations
 from fimlreport.methods.sensitivity.assumptions import ASSUMPTIONS
-from fimlreport.methods.sensitivity.curves import anchored
+from fimlreport.methods.sensitivity.curves import anchored, shift_sizes
 from fimlreport.methods.sensitivity.delta import DeltaAdjustment, chosen, on_study_grid
 from fimlreport.methods.sensitivity.reference import ByImputation, ByJackknife
 from fimlreport.methods.sensitivity.response import CompletedData, as_expected
@@ -140,8 +140,9 @@ class SensitivityAnalyses:
         for method in self.reference_methods if options_of(delta.panel).delta else ():
             if result := self.attempted(method):
                 terms = self.reference.delta_terms(method)
+                sized = shift_sizes(delta.shifts, delta.steps)
                 found[method] = anchored(
-                    delta.design, result.estimates, method + ON_TOP, delta.shifts, terms, delta.steps, delta.sds
+                    delta.design, result.estimates, method + ON_TOP, delta.shifts, terms, sized, delta.sds
                 )
         return found
 

@@ -1,6 +1,6 @@
 """Delta curves that pass through a method's own estimate, variance and degrees of freedom at delta = 0."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -27,24 +27,34 @@ def nearest_root(grid: Iterable[float], root_between: Callable[[float, float], f
     return nearest if np.isfinite(nearest) else np.nan
 
 
-def shift_sizes(shifts: Sequence[Shift], steps: Array) -> tuple[Array, Array]:
-    """Count the values that each shift moves at each slot (K, q), and the deltas that they move by on average."""
+def shift_sizes(shifts: Sequence[Shift], steps: Array, drawn: Mapping[str, Array] | None = None) -> tuple[Array, Array]:
+    """Count the values that each shift moves at each slot (K, q), and the deltas that they move by on average.
+
+    `drawn` holds imputations (B, n) of the columns that say who is shifted. A count is then their mean, rounded up.
+    """
     counts, totals = np.zeros((2, len(shifts), steps.shape[1]))
     for place, shift in enumerate(shifts):
-        factor = np.abs(shift.factor())
+        factor = np.abs(shift.factor(drawn))
         for slot in range(steps.shape[1]):
             d = at_slot(factor, steps, slot)
-            counts[place, slot] = np.count_nonzero(d)
-            totals[place, slot] = d.sum()
-    return counts, np.where(counts > 0, totals / np.maximum(counts, 1), 1)
+            counts[place, slot] = np.count_nonzero(d) / len(d)
+            totals[place, slot] = d.sum() / len(d)
+    return np.ceil(counts), np.divide(totals, counts, out=np.ones_like(totals), where=counts > 0)
 
 
 def anchored(
-    design: Design, anchor: pd.DataFrame, method: str, shifts: Sequence[Shift], terms: Array, steps: Array, sds: Array
+    design: Design,
+    anchor: pd.DataFrame,
+    method: str,
+    shifts: Sequence[Shift],
+    terms: Array,
+    sized: tuple[Array, Array],
+    sds: Array,
 ) -> Curves:
     """Return a curve for each shift and each row of `anchor` that is a term at one slot, in `anchor`'s order.
 
-    `terms` (3, K, c) are from `DeltaResponses.pooled`, and `sds` (q,) are the residual SDs.
+    `terms` (3, K, c) are from `DeltaResponses.pooled`, `sized` is from `shift_sizes`, and `sds` (q,) are
+    the residual SDs.
     """
     panel = design.panel
     names = list(slot_values(design))
@@ -52,19 +62,17 @@ def anchored(
     found = np.array([places.get(label, -1) for label in zip(*(anchor[key].tolist() for key in KEYS), strict=True)])
     row = found[found >= 0]
     slot = row // len(names)
-    counts, sizes = shift_sizes(shifts, steps)
+    counts, sizes = sized
     return _curves(
         panel, anchor[found >= 0], method, shifts, terms[..., row], counts[:, slot], sizes[:, slot], sds[slot]
     )
 
 
 def anchored_across(
-    panel: Panel, anchor: pd.DataFrame, shifts: Sequence[Shift], terms: Array, steps: Array, sds: Array
+    panel: Panel, anchor: pd.DataFrame, shifts: Sequence[Shift], terms: Array, sized: tuple[Array, Array], sds: Array
 ) -> Curves:
     """Return the curves of rows that span an outcome's visits. `terms` has an entry for each row of `anchor`."""
-    counts, sizes, sds = (
-        each.reshape(*each.shape[:-1], len(panel.outcomes), -1) for each in (*shift_sizes(shifts, steps), sds)
-    )
+    counts, sizes, sds = (each.reshape(*each.shape[:-1], len(panel.outcomes), -1) for each in (*sized, sds))
     total = counts.sum(axis=2)
     outcome = [panel.outcomes.index(name) for name in anchor["outcome"]]
     size = np.where(total > 0, (counts * sizes).sum(axis=2) / np.maximum(total, 1), 1)

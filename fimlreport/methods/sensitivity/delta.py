@@ -13,7 +13,7 @@ from fimlreport.data.design import Design, visit_design
 from fimlreport.data.panel import Panel
 from fimlreport.engine.arrays import Array
 from fimlreport.errors import InputError
-from fimlreport.methods.sensitivity.curves import anchored, anchored_across
+from fimlreport.methods.sensitivity.curves import anchored, anchored_across, shift_sizes
 from fimlreport.methods.sensitivity.response import CompletedData, respond
 from fimlreport.methods.sensitivity.stacked import respond_stacked
 from fimlreport.models.protocol import FittedModel
@@ -59,13 +59,20 @@ class DeltaAdjustment:
     def _sandwich(self) -> bool:
         return self.panel.spec.standard_errors == "sandwich" and not self.each_visit
 
+    def _sizes(self, shifts: Sequence[Shift]) -> tuple[Array, Array]:
+        """Return `shift_sizes`, in which someone whose group is imputed counts too."""
+        names = {variable.name for shift in shifts for variable in shift.variables}
+        if self.data and names.intersection(self.data.drawn):
+            return shift_sizes(shifts, self.steps, next(self.data.batches()).predictors)
+        return shift_sizes(shifts, self.steps)
+
     def curves_of(self, shifts: Sequence[Shift]) -> Curves:
         """Return the curves of every term at every slot, under each of these shifts."""
         if self.data and self.steps.any():
             terms = self.data.terms(respond(self.design, self.data.batches(), shifts, self.steps, self._sandwich))
         else:
             terms = np.zeros((3, len(shifts), len(self.panel.slots) * len(slot_values(self.design))))
-        return anchored(self.design, self.anchor, "delta", shifts, terms, self.steps, self.sds)
+        return anchored(self.design, self.anchor, "delta", shifts, terms, self._sizes(shifts), self.sds)
 
     @cached_property
     def _at_slots(self) -> Curves:
@@ -96,7 +103,7 @@ class DeltaAdjustment:
             wanted = set(anchor[KEYS].itertuples(index=False, name=None))
             rows = rows.take(np.array([label in wanted for label in rows.labels]))
             terms = self.data.terms(respond_stacked(design, rows, self.data.batches(), self.shifts, self.steps))
-        return anchored_across(self.panel, anchor, self.shifts, terms, self.steps, self.sds).table
+        return anchored_across(self.panel, anchor, self.shifts, terms, self._sizes(self.shifts), self.sds).table
 
     def _at_visits(self, terms: Sequence[str]) -> Curves:
         """Return these terms' `chosen` curves. A trend over time is the one effect that needs the visits stacked."""

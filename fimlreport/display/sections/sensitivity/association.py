@@ -40,9 +40,10 @@ def delta_in_association(analysis: Analysis) -> Iterator[Block]:
 
 def _title(refit: ShiftedAssociation) -> str:
     """Name what is shifted, as in 'protein, where died is 1'."""
-    if not refit.assay:
-        return shift_text.shift_title(refit.shift)
-    return f"{refit.assay}, where {shift_text.group_text(refit.shift)}" if refit.shift.where else refit.assay
+    if not refit.shift.where:
+        return refit.assay or shift_text.shift_title(refit.shift)
+    group = shift_text.group_text(refit.panel, refit.shift)
+    return f"{refit.assay}, where {group}" if refit.assay else f"Where {group}"
 
 
 def _figure(panel: Panel, refits: list[ShiftedAssociation], term: str) -> Figure:

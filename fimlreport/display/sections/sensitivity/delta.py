@@ -15,6 +15,7 @@ from fimlreport.display.sections.sensitivity.tipping_points import leading_curve
 from fimlreport.methods.sensitivity.delta_benchmarks import seen_difference
 from fimlreport.models.rows import MEAN
 from fimlreport.notes import counted
+from fimlreport.record.findings import TippingPoint
 from fimlreport.results.sensitivity import Curve, Curves, TwoGroupMap
 from fimlreport.results.thresholds import in_half_widths
 
@@ -37,7 +38,10 @@ def delta_adjustment(analysis: Analysis) -> Iterator[Block]:
     if not (leading := leading_curves(analysis)[:PANELS]):
         return
     if leading[0].row.term != MEAN:
-        yield Paragraph(f"{tipping_text(leading)} {_sign(leading[0])}", "Tipping point.")
+        first = leading[0].tipping
+        points = [TippingPoint.of(curve) for curve in leading]
+        text = tipping_text(panel, effect_text(panel, label_of(first)), first.excludes_zero, points)
+        yield Paragraph(f"{text} {_sign(leading[0])}", "Tipping point.")
     yield Paragraph(" ".join(_benchmarks(analysis, leading[0])), "For scale.")
     yield curve_figure(leading)
     if surface := analysis.sensitivity.delta.two_group_map(leading[0]):

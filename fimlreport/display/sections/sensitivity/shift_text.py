@@ -5,7 +5,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from fimlreport.data.delta_adjustment import Shift, options_of, participant_conditions
+from fimlreport.data.delta_adjustment import Condition, Shift, options_of, participant_conditions
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
 from fimlreport.display.blocks import Cells
@@ -18,14 +18,22 @@ KINDS = {"all": "missing values", "dropout": "values missing after dropout", "ga
 FAR = 100  # residual SDs, past which a tipping point is only called far
 
 
-def group_text(shift: Shift) -> str:
+def group_text(panel: Panel, shift: Shift) -> str:
     """Name the shifted group, as in 'arm is drug and sex is F'. Return nothing for everyone."""
-    return " and ".join(f"{each.variable.name} is {listed(each.texts, joiner='or')}" for each in shift.where)
+    return " and ".join(f"{each.variable.name} is {_values_text(panel, each)}" for each in shift.where)
+
+
+def _values_text(panel: Panel, condition: Condition) -> str:
+    """Name a condition's values. A clinical response is held as 0 or 1, whatever the table calls its event."""
+    clinical = panel.clinical
+    if clinical and clinical.event not in ("", "1") and condition.variable is clinical.variables[clinical.response[-1]]:
+        return listed((clinical.event if value else f"not {clinical.event}" for value in condition.values), joiner="or")
+    return listed(condition.texts, joiner="or")
 
 
 def selection_text(panel: Panel) -> str:
     """Say whom the reference-based methods apply to, as 'reason is AE'; nothing for everyone."""
-    return group_text(Shift(participant_conditions(panel)))
+    return group_text(panel, Shift(participant_conditions(panel)))
 
 
 def shift_title(shift: Shift) -> str:
@@ -34,10 +42,10 @@ def shift_title(shift: Shift) -> str:
     return f"{who}, by {shift.by.name}" if shift.by else who
 
 
-def whose(panel: Panel, shift: Shift) -> str:
+def whose(panel: Panel, shift: Shift, assay: str = "") -> str:
     """Name the shifted values, as in 'the missing values where arm is drug'."""
-    kind = KINDS[options_of(panel).kind]
-    return f"the {kind} where {group_text(shift)}" if shift.where else f"all {kind}"
+    kind = KINDS[options_of(panel).kind] + (f" of {assay}" if assay else "")
+    return f"the {kind} where {group_text(panel, shift)}" if shift.where else f"all {kind}"
 
 
 def per(panel: Panel, shift: Shift) -> str:
@@ -55,15 +63,20 @@ def _sds(in_sd: float) -> str:
     return f"{abs(in_sd):,.{2 if abs(in_sd) < 10 else 0}f}" if abs(in_sd) >= 0.005 else "under 0.01"
 
 
+def in_sds(in_sd: float) -> str:
+    """Give a delta's size, as in '0.38 residual SDs'."""
+    size = _sds(in_sd)
+    return "1 residual SD" if size == "1.00" else f"{size} residual SDs"
+
+
 def amount(panel: Panel, shift: Shift, delta: float, in_sd: float) -> str:
     """Give a delta in words, as in '2.5 higher (0.38 residual SDs)'."""
-    size = _sds(in_sd)
     unit = per(panel, shift)
     typed = f"{abs(delta):,.5g}"
     exact = "e" not in typed and float(typed.replace(",", "")) == abs(delta)
     return (
         f"{typed if exact else words.number(abs(delta))} {'higher' if delta > 0 else 'lower'}{unit}"
-        f" ({'1 residual SD' if size == '1.00' else f'{size} residual SDs'}{' on average' if unit else ''})"
+        f" ({in_sds(in_sd)}{' on average' if unit else ''})"
     )
 
 

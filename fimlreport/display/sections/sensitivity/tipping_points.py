@@ -1,107 +1,100 @@
 """Which curves a report leads with, and its answer to how wrong the assumptions would have to be."""
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
-import pandas as pd
 
 from fimlreport.analysis.study import Analysis
+from fimlreport.data.panel import Panel
 from fimlreport.display import words
-from fimlreport.display.effects import effect_text, label_of
-from fimlreport.display.sections.headline import excludes_zero, headline_rows
+from fimlreport.display.sections.headline import finding_name, interval_text, null_text, point_text
 from fimlreport.display.sections.sensitivity.shift_text import FAR, amount, group_text, whose
-from fimlreport.models.rows import MEAN
-from fimlreport.results.estimates import KEYS
-from fimlreport.results.sensitivity import Curve, Curves
+from fimlreport.methods.sensitivity.association import SEARCHED_SDS
+from fimlreport.notes import counted
+from fimlreport.record.findings import Finding, TippingPoint
+from fimlreport.record.outcomes import curves_of, ranked_estimates
+from fimlreport.record.study import Record
+from fimlreport.results.sensitivity import Curve
 
-ASSUMED = "The model predicts missing values from similar participants; the data cannot show whether it is right."
+UNKNOWABLE = "The data cannot show whether they are."
 ALIKE = "That shifts every group alike, so much of it cancels; a shift in one group alone may tip it far sooner."
 RULER = "A residual SD is the usual spread among similar participants."
 
 
-def headline_curves(analysis: Analysis) -> Curves:
-    """Return the focus curves; with ordered visits, each effect's at the last visit that a shift reaches."""
-    curves = analysis.sensitivity.delta.focus_curves
-    panel = analysis.panel
-    if not (panel.visits and panel.ordered and len(curves)):
-        return curves
-    return curves.take(curves.table["time"] == curves.table.groupby(["outcome", "term"])["time"].transform("last"))
-
-
 def leading_curves(analysis: Analysis) -> list[Curve]:
-    """Return one effect under each of its shifts, the nearest tipping point first.
-
-    It is the effect that is most easily overturned among those whose intervals exclude zero, or else among all.
-    """
-    if not len(curves := headline_curves(analysis)):
-        return []
-    points = curves.tipping_points
-    distance = points["delta_in_sd"].abs().fillna(np.inf).to_numpy()
-    if (points["term"] == MEAN).all():
-        order = np.argsort(-(curves.table["slope"] * curves.table["ruler"] / curves.table["se"]).abs(), kind="stable")
-    else:
-        order = np.lexsort([distance, ~points["excludes_zero"].to_numpy(bool)])
-    keys = points[KEYS].to_numpy()[order]
-    return [curves[place] for place in np.asarray(order)[(keys == keys[0]).all(axis=1)]]
+    """Return the curves of the summary's effect or, if no shift reaches that, of the next that one does."""
+    table = analysis.sensitivity.delta.focus_curves.table
+    reached = list(dict.fromkeys(zip(table["outcome"], table["time"], table["term"], strict=True)))
+    ranked = [estimate.label for estimate in ranked_estimates(analysis) if estimate.label in reached]
+    labels = ranked or reached[::-1]  # the latest visit comes last
+    return curves_of(analysis, labels[0]) if labels else []
 
 
-def how_wrong(analysis: Analysis) -> str:
-    """Answer how wrong the assumptions would have to be; say nothing if `delta` did not run or no value is missing."""
-    panel = analysis.panel
-    if "delta" not in analysis.results or not panel.unmeasured.any():
-        return ""
-    if not (leading := leading_curves(analysis)):
-        reached = "No missing value that the study shifts bears on an estimable effect."
-        return reached if analysis.gains["estimate"].notna().any() else ""
-    if leading[0].row.term == MEAN:
-        return f"{ASSUMED} {_moved_mean(leading[0])} {RULER}"
-    near = abs(leading[0].tipping.delta_in_sd) <= FAR
-    alike = bool(panel.focus and panel.focus.levels) and not any(each.shift.variables for each in leading)
-    tipping = tipping_text(leading[: 1 if near else 2])
-    parts = [ASSUMED, tipping, ALIKE if alike else "", _among_others(analysis, leading[0]), RULER if near else ""]
-    return " ".join(filter(None, parts))
-
-
-def _moved_mean(curve: Curve) -> str:
-    panel = curve.panel
-    row = curve.row
-    lower = next(curve.at(-row.ruler).itertuples())
-    return (
-        f"If {whose(panel, curve.shift)} were {amount(panel, curve.shift, -row.ruler, 1)} than the model predicts,"
-        f" the {effect_text(panel, label_of(row))} would be {words.estimate_text(lower, row.se)} in place of"
-        f" {words.number(row.estimate, row.se)}."
-    )
-
-
-def tipping_text(curves: list[Curve]) -> str:
-    """Return a sentence on one effect's tipping points under these shifts."""
-    panel = curves[0].panel
-    first = curves[0].tipping
-    interval = f"{words.level_text(panel)} interval for the {effect_text(panel, label_of(first))}"
-    change = "include" if first.excludes_zero else "exclude"
-    near = [curve for curve in curves if abs(curve.tipping.delta_in_sd) <= FAR]
-    if not near:
-        size = "" if all(np.isnan(curve.tipping.delta) for curve in curves) else f" of up to {FAR} residual SDs"
-        values = " or in ".join(dict.fromkeys(whose(panel, curve.shift) for curve in curves))
-        return f"There is no tipping point: no shift{size} in {values} makes the {interval} {change} zero."
-    sizes = [amount(panel, each.shift, each.tipping.delta, each.tipping.delta_in_sd) for each in near]
-    text = (
-        f"The {interval} would {change} zero if {whose(panel, near[0].shift)} were {sizes[0]} than the model predicts"
-    )
-    for curve, size in zip(near[1:], sizes[1:], strict=True):
-        text += f", or {f'those where {group_text(curve.shift)}' if curve.shift.where else 'all'} were {size}"
-    return f"{text}."
-
-
-def _among_others(analysis: Analysis, curve: Curve) -> str:
-    points: pd.DataFrame = headline_curves(analysis).tipping_points.drop_duplicates(KEYS)
-    clear = int(points["excludes_zero"].sum())
-    rows = headline_rows(analysis)
-    if np.isnan(curve.tipping.delta):
-        return ""
-    if clear > 1:
-        return f"Of the {clear} effects that exclude zero and have missing values, that is the most easily overturned."
-    if not clear and (safe := int(excludes_zero(rows).sum())):
+def how_wrong(record: Record, finding: Finding) -> str:
+    """Answer how wrong the assumptions would have to be to overturn a finding; nothing if it has no missing data."""
+    panel = record.panel
+    if not (points := finding.tipping_points):
+        return _why_no_shift(record, finding)
+    if (lower := finding.one_sd_lower) and lower.shift:
+        moved = lower.estimates[0]
         return (
-            f"The {'effect that excludes zero has' if safe == 1 else 'effects that exclude zero have'} no value to"
-            " shift."
+            f"If {whose(panel, lower.shift)} were {amount(panel, lower.shift, moved.delta, 1)} than the model predicts,"
+            f" the {finding_name(panel, finding)} would be {interval_text(finding, moved)} in place of"
+            f" {point_text(finding, finding.lead)}. {UNKNOWABLE} {RULER}"
         )
-    return ""
+    is_near = points[0].distance <= FAR
+    searched = SEARCHED_SDS if finding.kind == "association" else math.inf
+    name = finding_name(panel, finding)
+    said = [
+        tipping_text(
+            panel, name, finding.lead.excludes_zero, points[: 1 if is_near else 2], null_text(finding), searched
+        )
+    ]
+    if is_near:
+        said += [UNKNOWABLE, RULER]
+    compares_groups = finding.kind == "effect" and panel.focus and panel.focus.levels
+    if compares_groups and not any(point.shift.variables for point in points):
+        said.insert(1, ALIKE)
+    return " ".join(said)
+
+
+def _why_no_shift(record: Record, finding: Finding) -> str:
+    lacking = finding.due - finding.measured
+    if not lacking and (finding.kind == "association" or not record.counts.has_gaps):
+        return ""
+    if "delta" not in record.procedures.ran:
+        return "That was not examined: the study ran no delta adjustment."
+    if finding.kind == "association":
+        return "That was not examined: no delta was added to the missing values behind this estimate."
+    place = words.place_text(record.panel, finding.lead.outcome, finding.lead.time)
+    if lacking:
+        return f"That was not examined: no delta was added to the {counted(lacking, 'missing value')} of {place}."
+    if record.counts.lacking or record.counts.lacking_at_visits:
+        return f"That was not examined: no value of {place} is missing, and no delta is added to a missing predictor."
+    return f"No value of {place} is missing, so there is none to shift."
+
+
+def tipping_text(
+    panel: Panel,
+    name: str,
+    excludes_zero: bool,
+    points: Sequence[TippingPoint],
+    null: str = "zero",
+    searched: float = math.inf,
+) -> str:
+    """Return a sentence on the tipping points of the effect `name`, which were sought within `searched` SDs."""
+    interval = f"{words.level_text(panel)} interval for the {name}"
+    change = f"{'include' if excludes_zero else 'exclude'} {null}"
+    near = [point for point in points if point.distance <= FAR]
+    if not near:
+        reach = searched if all(np.isnan(point.delta) for point in points) else FAR
+        size = f" of up to {reach} residual SDs" if math.isfinite(reach) else ""
+        values = " or in ".join(dict.fromkeys(whose(panel, point.shift, point.assay) for point in points))
+        return f"No shift{size} in {values} makes the {interval} {change}."
+    sizes = [amount(panel, point.shift, point.delta, point.delta_in_sd) for point in near]
+    values = whose(panel, near[0].shift, near[0].assay)
+    text = f"The {interval} would {change} if {values} were {sizes[0]} than the model predicts"
+    for point, size in zip(near[1:], sizes[1:], strict=True):
+        text += f", or {f'those where {group_text(panel, point.shift)}' if point.shift.where else 'all'} were {size}"
+    return f"{text}."

@@ -1,0 +1,51 @@
+"""The whole record of one study."""
+
+from dataclasses import dataclass
+
+from fimlreport.analysis.study import Analysis
+from fimlreport.data.panel import Panel
+from fimlreport.record.association import association_findings
+from fimlreport.record.counts import Counts, counts_of
+from fimlreport.record.findings import Finding
+from fimlreport.record.outcomes import headline_rows, outcome_findings
+from fimlreport.record.procedures import Procedures, procedures_of
+
+
+@dataclass(frozen=True)
+class Record:
+    """What ran and what it found. Text that is written from this takes no count and no estimate from elsewhere."""
+
+    panel: Panel  # for the names of things, and the study's keys
+    counts: Counts
+    procedures: Procedures
+    outcomes: tuple[Finding, ...]  # each `focus` effect or mean that has an estimate, the leading one first
+    not_estimated: int  # the number of those that have none
+    association: tuple[Finding, ...]
+
+    @property
+    def is_about_association(self) -> bool:
+        """Whether the association is the study's question, as it is where there is no `focus`."""
+        return bool(self.association) and self.panel.focus is None
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        """The findings on the study's question."""
+        return self.association if self.is_about_association else self.outcomes
+
+    @property
+    def headline(self) -> Finding | None:
+        """The one finding that all of the summary's answers are about."""
+        return next(iter(self.findings), None)
+
+
+def record_of(analysis: Analysis) -> Record:
+    """Run the study's methods, and return its record."""
+    outcomes = outcome_findings(analysis)
+    return Record(
+        analysis.panel,
+        counts_of(analysis),
+        procedures_of(analysis),
+        outcomes,
+        len(headline_rows(analysis)) - len(outcomes),
+        association_findings(analysis),
+    )
