@@ -1,7 +1,6 @@
 """The counts that a report quotes. Each has one definition, which is here."""
 
 from dataclasses import dataclass
-from itertools import compress
 
 import numpy as np
 
@@ -84,6 +83,6 @@ def counts_of(analysis: Analysis) -> Counts:
         under_limit=int(np.count_nonzero(recorded.under > 0)),
         over_limit=int(np.count_nonzero(recorded.under < 0)),
         values_of_complete_cases=int(panel.seen[panel.complete].sum()),
-        never_measured=tuple(compress(panel.slot_names, ~recorded.seen.any(axis=0))),
+        never_measured=tuple(panel.slot_names[slot] for slot in np.flatnonzero(~recorded.seen.any(axis=0))),
         visits=dict(zip(panel.outcomes, held.tolist(), strict=True)) if panel.visits else {},
     )

@@ -124,7 +124,7 @@ def _in_full(analysis: Analysis, finding: Finding) -> Finding:
     if curve and finding.kind == "mean":
         lower = Alternative("delta", Estimate.all_in(curve.at(-curve.row.ruler)), curve.shift)
     given = [finding.lead, finding.comparison, finding.censored, *finding.shortcuts]
-    requested = []
+    requested: list[Alternative] = []
     for method in requested_methods(analysis):
         if method not in [estimate.method for estimate in given if estimate]:
             requested += _alternative(analysis, method, label, curve)

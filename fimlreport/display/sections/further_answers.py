@@ -12,6 +12,7 @@ from fimlreport.display.sections.headline import (
     interval_text,
     null_text,
     point_text,
+    seldom_measured,
 )
 from fimlreport.display.sections.sensitivity import shift_text
 from fimlreport.methods.association.estimates import landmark_text
@@ -83,6 +84,9 @@ def _others(record: Record, others: tuple[Finding, ...]) -> Iterator[str]:
         yield f"There are {len(others)} other means."
     else:
         yield _count_of_clear(record, others)
+    scarcest = min(others, key=lambda each: (each.measured / max(each.due, 1), each.lead.label))
+    if scarcest.measured < record.findings[0].measured:
+        yield from seldom_measured(panel, scarcest)
     if changed := [each for each in others if each.gap >= words.FAR_APART]:
         most = max(changed, key=lambda each: each.gap)
         assert most.comparison is not None

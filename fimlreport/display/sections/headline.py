@@ -16,7 +16,6 @@ SPELT_OUT = {
     "fiml_auxiliary": "full-information maximum likelihood (FIML) with auxiliaries",
     "censored": "censored full-information maximum likelihood (FIML)",
 }
-SAME_ERRORS = 0.005  # the relative difference under which two standard errors are the same
 
 
 def finding_name(panel: Panel, finding: Finding) -> str:
@@ -107,10 +106,17 @@ def _context(record: Record, finding: Finding) -> Iterator[str]:
             yield f"Of {count} effects, it is the clearest that has missing values."
     if panel.ordered and lead.time in panel.visits[:-1]:
         yield "No later visit has an estimate of it to show."
-    place = words.place_text(panel, lead.outcome, lead.time)
     if panel.eligible is not None:
+        place = words.place_text(panel, lead.outcome, lead.time)
         yield f"Of those {counted(finding.due, 'participant')}, {finding.measured:,} had {place} measured."
-    elif finding.measured < finding.due / 2:
+    else:
+        yield from seldom_measured(panel, finding)
+
+
+def seldom_measured(panel: Panel, finding: Finding) -> Iterator[str]:
+    """Yield a sentence if most participants lack a finding's outcome, since its estimate then leans on the model."""
+    if finding.kind != "association" and finding.measured < finding.due / 2:
+        place = words.place_text(panel, finding.lead.outcome, finding.lead.time)
         yield f"Only {finding.measured:,} of {counted(finding.due, 'participant')} had {place} measured."
 
 
@@ -171,11 +177,8 @@ def _compared(record: Record, finding: Finding) -> str:
     else:
         source = words.method_name(other.method, True)
         verb = "gives"
-    had_nothing_to_borrow = abs(lead.se - other.se) <= SAME_ERRORS * lead.se or not record.counts.keeps_incomplete
-    if same and had_nothing_to_borrow:
-        return f"{words.method_name(lead.method)} cannot tell: its estimate is just that of {source}."
-    if same:
-        return f"No: {source} {verb} the same estimate as {method}."
+    if same and not record.counts.keeps_incomplete:  # there was nothing to borrow from
+        return f"{words.method_name(lead.method)} cannot tell: the estimate is just that of {source}."
     flips = finding.kind != "mean" and lead.excludes_zero != other.excludes_zero
     said = [words.change_answer(finding.gap, flips)]
     if "complete_case" not in (lead.method, other.method) and lead.method != "available_case":
