@@ -35,7 +35,7 @@ class Head:
     below: list[list[str]]  # the first rows of data
     lines: list[str]  # of the file, down to the header's last
     has_row_names: bool
-    score: tuple[int, float]  # the study's names that the header holds, and the share of rows of the usual width
+    score: tuple[bool, int, float]  # a known format's header, the study's names in it, the rows of the usual width
 
 
 def read_delimited(source: Source, expected: Expected) -> RawTable:
@@ -128,7 +128,7 @@ def _split(lines: list[str], separator: str, source: Source, expected: Expected)
         for cells in reader:
             rows.append([cell.strip() for cell in cells])
             ends.append(reader.line_num)
-    row, hits = find_header(rows[: source.header_row or HEADER_WITHIN], expected, source.header_row)
+    row, hits, is_known = find_header(rows[: source.header_row or HEADER_WITHIN], expected, source.header_row)
     if row >= len(rows) or not any(rows[row]):
         return None
     width, count = Counter(len(cells) for cells in rows[row:] if any(cells)).most_common(1)[0]
@@ -145,7 +145,8 @@ def _split(lines: list[str], separator: str, source: Source, expected: Expected)
         and len({cells[0] for cells in below}) == len(below)
         and (separator != "," or all(line.startswith('"') for line in lines[ends[row] - 1 : ends[row] + 1]))
     )
-    return Head(separator, row, tuple(map(tidy, rows[row])), below, lines[: ends[row]], has_row_names, (hits, evenness))
+    score = is_known and (separator != " " or evenness > 0), hits, evenness
+    return Head(separator, row, tuple(map(tidy, rows[row])), below, lines[: ends[row]], has_row_names, score)
 
 
 def _parse(body: bytes, head: Head, width: int, types: dict[str, str], decimal: str) -> tuple[Any, list[Any]]:

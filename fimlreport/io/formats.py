@@ -50,12 +50,12 @@ class Format:
     blank: Names = ()  # its own words for no value
     layer: str = "protein"  # what `init` calls it
     unstack: Callable[[RawTable], RawTable | None] | None = None  # for a header of several rows
-    corner: Names = ()  # the first cells of those rows, if the others do not tell where they begin
+    corner: Names = ()  # the names of the first of those rows, one under the other
     refused: dict[str, str] = field(default_factory=dict)  # a heading, and why a table that has it cannot be used
     aliases: Names = ()  # other columns by which a sample sheet may name the samples
     # With a column for each sample:
     quantities: Names = ("{}",)  # headings, with {} for the sample
-    after: Names = ()  # the samples follow these columns
+    annotations: Names = ()  # columns that are no samples, though they may hold numbers or nothing
     namings: Names = ("(.*)",)  # each finds a name in what {} stands for; a sample's column fits the first
     totals: str = ""  # headings that are totals, if longer ones begin with them
     # With a row for each sample and feature:
@@ -77,16 +77,23 @@ class Format:
     def samples_in(self, header: Sequence[str], quantity: str) -> dict[int, str]:
         """Map the places of the headings that fit `quantity` to what stands there for the sample."""
         found = named_by(header, *quantity.split("{}"))
-        return {place: name for place, name in found.items() if re.fullmatch(self.namings[0], name)}
+        return {place: name for place, name in found.items() if re.fullmatch(self.namings[0], name, re.IGNORECASE)}
 
 
 def named_by(header: Sequence[str], prefix: str, suffix: str) -> dict[int, str]:
     """Map the places of the headings that have this start and this end to the rest of each."""
-    start, end = (r"[\W_]+?".join(map(re.escape, re.split(r"[\W_]+", text))) for text in (prefix, suffix))
+    start = _respelt(prefix)
+    end = _respelt(suffix)
     pattern = re.compile(f"{start}(.*[^ :_.])[ :_.]*{end}" if suffix else f"{start}(.*)", re.IGNORECASE)
     matches = {place: pattern.fullmatch(title) for place, title in enumerate(header)}
     names = {place: match[1].lstrip(" :_." if prefix else "") for place, match in matches.items() if match}
     return {place: name for place, name in names.items() if name}
+
+
+def _respelt(text: str) -> str:
+    """Return a pattern for `text` with any punctuation in place of its own, and perhaps some within 'MaxLFQ'."""
+    words = (re.sub(r"(?<=[a-z])(?=[A-Z])", r"[\\W_]?", word) for word in re.split(r"[\W_]+", text))
+    return r"[\W_]+?".join(words)
 
 
 def _unsure(*columns: str, above: float = 0.01) -> Flag:
@@ -137,8 +144,8 @@ FORMATS = (
         "FragPipe TMT report",
         marks=(("Index",), ("ReferenceIntensity", "MaxPepProb")),
         feature=("Index", "Protein"),
-        after=("NumberPSM", "MaxPepProb", "ReferenceIntensity"),
-        namings=("(?!RefD?Int_)(.*)",),
+        annotations=("NumberPSM", "MaxPepProb", "ReferenceIntensity", "ProteinID", "Start", "End", "Spectrum Number"),
+        namings=(r"(?!Ref[\W_]?D?[\W_]?Int[\W_])(.*)",),
     ),
     Format(
         "diann",
@@ -150,6 +157,7 @@ FORMATS = (
             *EVERYWHERE,
             _unsure("Q.Value", "Global.Q.Value", "Global.PG.Q.Value", "Lib.Q.Value", "Lib.PG.Q.Value"),
             _unsure("PG.Q.Value", above=0.05),
+            Flag("unassigned", "unassigned precursor", ("Protein.Group",), ""),
         ),
         zero_is_missing=True,
         aliases=("File.Name",),
@@ -164,7 +172,7 @@ FORMATS = (
         feature=("Protein.Group",),
         zero_is_missing=True,
         refused={"Precursor.Id": "is DIA-NN's table of precursors. Give its pg_matrix, or its main report."},
-        after=("Protein.Group", "Genes", "First.Protein.Description", "N.Sequences", "N.Proteotypic.Sequences"),
+        annotations=("Protein.Ids", "First.Protein.Description", "N.Sequences", "N.Proteotypic.Sequences"),
     ),
     Format(
         "spectronaut",
@@ -187,7 +195,7 @@ FORMATS = (
         zero_is_missing=True,
         blank=("filtered",),
         quantities=("{}.PG.Quantity", "{}.PG.MS2Quantity", "{}.PG.MS1Quantity", "{}.PG.Log2Quantity"),
-        namings=(r"(?:\[\d+\] ?|X\.\d+\.\.)?(.*)",),
+        namings=(r"(?:\[\d+\] ?|X\.\d+\.\.)?(.+?)(?:\.(?:raw|d|htrms|wiff|mzml))?",),
     ),
     Format(
         "proteome_discoverer",
@@ -242,10 +250,10 @@ FORMATS = (
         marks=(("Geneid",), ("Chr",), ("Length",)),
         feature=("Geneid",),
         layer="rna",
-        after=("Chr", "Start", "End", "Strand", "Length"),
+        annotations=("Chr", "Start", "End", "Strand", "Length"),
         # A sample is named by its alignment's file, or by that file's folder.
         namings=(
-            r"(?i)(?:.*[\\/])?(.+?)(?:[._-]?(?:aligned|sort|markdup|dedup).*|\.[bs]am)?",
+            r"(?:.*[\\/])?(.+?)(?:[._-]?(?:aligned|sort|markdup|dedup).*|\.[bs]am)?",
             r"(?:.*[\\/])?([^\\/]+)[\\/][^\\/]+",
         ),
     ),
@@ -265,13 +273,14 @@ def recognised(table: RawTable, stated: str | None) -> tuple[Format, RawTable]:
 
 def instrument_header(rows: Sequence[Sequence[str]]) -> int | None:
     """Return the place of the first row that is the header of a known format."""
-    firsts = tuple(next(filter(None, row), "") for row in rows)
     for place, row in enumerate(rows):
         # The marks are at a header's ends, and a matrix may have a hundred thousand columns between.
         ends = (*row[:200], *row[200:][-50:])
         present = squeeze("\0".join(ends))
         for kind in FORMATS:
-            if kind.corner and firsts[place : place + len(kind.corner)] == kind.corner and sum(map(bool, ends)) > 1:
+            if kind.corner and kind.corner in zip(
+                *(each[:200] for each in rows[place : place + len(kind.corner)]), strict=False
+            ):
                 return place
             if kind.marks and any(squeeze(name) in present for name in kind.marks[0]) and kind.fits(row):
                 return place

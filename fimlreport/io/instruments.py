@@ -150,7 +150,10 @@ def _transposed(table: RawTable, source: Source, kind: Format, expected: Expecte
     namings = [[_named(naming, columns[place]) for place in rows] for naming in (*kind.namings, "(.*)")]
     namings.sort(key=lambda names: len(set(names)) < len(names))
     annotations = None if table.annotations is None else table.annotations.loc[list(rows)].reset_index(drop=True)
-    names = table.texts(at)
+    if not any(names := table.texts(at)):
+        raise InputError(
+            f"{table.name} has no features' names in {called(table, at)}. Name their column as 'key_column'."
+        )
     features = names if at == usual else distinct_names(names, table.texts(usual))
     labels = feature_labels(table, source, np.arange(len(names)), names)
     table = replace(
@@ -167,7 +170,7 @@ def _transposed(table: RawTable, source: Source, kind: Format, expected: Expecte
 
 
 def _named(naming: str, text: str) -> str:
-    match = re.fullmatch(naming, text)
+    match = re.fullmatch(naming, text, re.IGNORECASE)
     return match[1] if match else text
 
 

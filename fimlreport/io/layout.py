@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,13 +22,18 @@ FURTHER = r"n|count|min|max|minimum|maximum|se|sem|cv"  # these may be names, so
 LIMIT_ROW = re.compile(
     r"(plate|max)?(lod|lql)|[lu]loq|missingdatafreq|normalization|assaywarning|lowestquantifiablelevel"
 )
-SURE = 10**6  # an instrument's own header outweighs any count of the study's names
 HEADER_WITHIN = 100  # rows
 FOOT = 12  # rows
 
 
-def find_header(rows: Sequence[Sequence[str]], expected: Expected, stated: int | None) -> tuple[int, int]:
-    """Return the place of the row that holds the most of the study's names, and how many it holds."""
+class Header(NamedTuple):
+    row: int  # from 0
+    hits: int  # how many of the study's names it holds
+    is_an_instruments: bool = False
+
+
+def find_header(rows: Sequence[Sequence[str]], expected: Expected, stated: int | None) -> Header:
+    """Find the header of a known format or, failing that, the row that holds the most of the study's names."""
     names = set(map(fold, expected.names))
     samples = {sample for sample in expected.samples if number(sample) is None}  # a row of counts may look like ids
 
@@ -37,19 +43,19 @@ def find_header(rows: Sequence[Sequence[str]], expected: Expected, stated: int |
         return len(names.intersection(fold("\0".join(row)).split("\0"))) + (across if across > 1 else 0)
 
     if stated:
-        return stated - 1, hits(rows[stated - 1]) if stated <= len(rows) else 0
+        return Header(stated - 1, hits(rows[stated - 1]) if stated <= len(rows) else 0)
     if (place := instrument_header(rows)) is not None:
-        return place, SURE + hits(rows[place])
+        return Header(place, hits(rows[place]), True)
     scores = [hits(row) for row in rows]
     first = _first_full(rows)
     if not any(scores):
-        return first, 0
+        return Header(first, 0)
     best = scores.index(max(scores))
     # Below a full row, names that run down, or one beside numbers, are the features of a table with samples in columns.
     beside_numbers = any(number(cell) is not None for cell in rows[best][1:20])
     if best > first and scores[best] == 1 and (beside_numbers or scores.count(1) > 1):
-        return first, 1
-    return best, scores[best]
+        return Header(first, 1)
+    return Header(best, scores[best])
 
 
 def _first_full(rows: Sequence[Sequence[str]]) -> int:
@@ -100,10 +106,10 @@ def trimmed(table: RawTable, source: Source) -> RawTable:
 
 def _limit_rows(table: RawTable, filled: Index) -> list[int]:
     """List the last rows that give each assay's limits, or the share of its values that is missing."""
-    place = next((place for place, title in enumerate(table.header[:2]) if title), 0)
+    places = {0, next((at for at, title in enumerate(table.header) if title), 0), *table.places("Panel", "Assay")}
     rows = list[int]()
     for row in filled[:0:-1]:
-        if not any(LIMIT_ROW.fullmatch(squeeze(tidy(table.frame.iat[row, at]))) for at in {0, place}):
+        if not any(LIMIT_ROW.fullmatch(squeeze(tidy(table.frame.iat[row, at]))) for at in places):
             break
         rows.insert(0, int(row))
     return rows

@@ -72,8 +72,10 @@ def sample_columns(
     table: RawTable, source: Source, kind: Format, known: frozenset[str], at: int
 ) -> tuple[dict[int, str], str]:
     """Map the places of the columns that may be samples to their names, and say how they were chosen."""
-    places = range(1 + max(table.places(*kind.after), default=-1), len(table.header))
-    allowed = set(places if table.annotations is None else table.annotations.index) - {at}
+    allowed = set(range(len(table.header)) if table.annotations is None else table.annotations.index) - {at}
+    if kind is not PLAIN:
+        described = table.places(*kind.feature, *kind.annotations, *LABEL_COLUMNS)
+        allowed -= {place for place in described if table.header[place] not in known}
     header = [title if place in allowed else "" for place, title in enumerate(table.header)]
     if source.prefix or source.suffix:
         prefix = source.prefix or ""

@@ -27,8 +27,7 @@ def unstack_olink(table: RawTable) -> RawTable | None:
     Rows for the panel, the assay and its ids stand over the samples, and rows of limits under them. After the assays
     come a column of plates and one of warnings for each panel.
     """
-    first = next((place for place, title in enumerate(table.header) if title), 0)
-    if table.header[first] not in ("Panel", "Assay"):
+    if (first := table.find("Panel", "Assay")) is None:
         return None
     top = table.frame.iloc[: len(OLINK_HEAD)].to_numpy(object)
     head = {squeeze(tidy(row[first])): list(map(tidy, row)) for row in top if squeeze(tidy(row[first])) in OLINK_HEAD}
@@ -38,11 +37,15 @@ def unstack_olink(table: RawTable) -> RawTable | None:
     cells = body.frame.to_numpy(object)
     titles = head.get("assay", list(table.header))
     panels = table.header if "assay" in head else ("",) * len(titles)
-    others = [at for at, title in enumerate(titles) if at > first and title]
+    others = [at for at, title in enumerate(titles) if at != first and title]
     others = [at for at in others if not OLINK_NOT_ASSAYS.fullmatch(squeeze(titles[at]))]
-    assays = [at for at in others if (head["olinkid"][at] if "olinkid" in head else not _is_text(body, at))]
+    assays = [
+        at for at in others if (head["olinkid"][at].startswith("OID") if "olinkid" in head else not _is_text(body, at))
+    ]
     if not assays:
         return None
+    body = body.rows(np.flatnonzero([any(map(tidy, row)) for row in cells[:, [first, *assays]]]))
+    cells = body.frame.to_numpy(object)
 
     def of_panel(title: str) -> list[int | None]:
         """Find for each assay its own panel's column with this title."""
@@ -88,12 +91,18 @@ def unstack_perseus(table: RawTable) -> RawTable | None:
     headings such as 'T: Gene names' instead, and its main columns have no letter.
     """
     rows = {}
-    for row in table.frame.iloc[:50].itertuples(index=False, name=None) if not table.numeric[0] else ():
-        if not (match := PERSEUS_ROW.fullmatch(tidy(row[0]))):
+    top = table.frame.iloc[:1].to_numpy(object).ravel()
+    starts = [at for at, cell in enumerate(top) if isinstance(cell, str) and PERSEUS_ROW.match(cell.strip())]
+    for row in table.frame.iloc[:50].itertuples(index=False, name=None) if starts else ():
+        cells = list(map(tidy, row))
+        if not (match := PERSEUS_ROW.fullmatch(cells[starts[0]])):
             break
-        rows[match[1]] = [match[2], *map(tidy, row[1:])]
+        cells[starts[0]] = match[2]
+        rows[match[1]] = cells
     lettered = [PERSEUS_COLUMN.fullmatch(title) for title in table.header]
-    if "Type" not in rows and not any(match and match[1] == "T" for match in lettered):
+    if "Type" not in rows and not any(
+        re.match(r"T: .*(protein|gene|accession)", title, re.I) for title in table.header
+    ):
         return None
     types = rows.get("Type") or [match[1] if match else "E" for match in lettered]
     main = [place for place, kind in enumerate(types) if kind in ("E", "Expression", "Main")]

@@ -5,6 +5,7 @@ import zipfile
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,8 @@ from fimlreport.notes import Note, counted, listed, warning
 from fimlreport.spec.source import Source
 from fimlreport.spec.text import fold, tidy
 
+Cell = tuple[int, int]  # its row and its column, from 0
+ODF_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 SHEET_CELLS = "cells in a sheet, from A1 to its farthest"
 FILLED_CELL = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>]*(?<!/)>')
 
@@ -34,8 +37,9 @@ def read_workbook(source: Source, expected: Expected) -> RawTable:
         rows = sheet.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True)
     if row >= len(rows):
         raise InputError(f"{name} has no header in row {row + 1} of sheet '{title}'.")
-    merged = 0 if source.file.suffix.lower() == ".ods" else _fill_merged(name, rows, row, sheet, expected)
     left = sheet.start[1]
+    ranges = _spans(source.file, title) if source.file.suffix.lower() == ".ods" else sheet.merged_cell_ranges
+    merged = _fill_merged(name, rows, (row, left), ranges, expected)
     body = [[cell.value if type(cell) is calamine.CellError else cell for cell in cells[left:]] for cells in rows[row:]]
     header = tuple(map(tidy, body[0]))
     frame = pd.DataFrame(body[1:], columns=range(len(body[0])))
@@ -48,12 +52,15 @@ def read_workbook(source: Source, expected: Expected) -> RawTable:
     return trimmed(table.with_readings(*readings, spread), source)
 
 
-def _fill_merged(name: str, rows: list[list[Any]], header: int, sheet: Any, expected: Expected) -> int:
+def _fill_merged(
+    name: str, rows: list[list[Any]], corner: Cell, ranges: list[tuple[Cell, Cell]], expected: Expected
+) -> int:
     """Give each cell of a merged range its value, and count the ranges. Titles and footnotes are left as they are."""
+    header, first = corner
     filled = 0
-    for (top, left), (bottom, right) in sheet.merged_cell_ranges:
+    for (top, left), (bottom, right) in ranges:
         is_heading = top < header == bottom and left == right
-        is_data = top > header and (left == right or left > sheet.start[1])
+        is_data = top > header and (left == right or left > first)
         if not (is_heading or is_data) or top >= len(rows) or left >= len(rows[top]) or rows[top][left] is None:
             continue
         title = tidy(rows[header][left])
@@ -67,6 +74,31 @@ def _fill_merged(name: str, rows: list[list[Any]], header: int, sheet: Any, expe
             cells[left : right + 1] = [rows[top][left]] * len(cells[left : right + 1])
         filled += is_data
     return filled
+
+
+def _spans(path: Path, title: str) -> list[tuple[Cell, Cell]]:
+    """List the merged ranges of an OpenDocument sheet, which the library does not report."""
+    with zipfile.ZipFile(path) as archive:
+        content = archive.read("content.xml")
+    if b"-spanned" not in content:
+        return []
+
+    def count(element: ElementTree.Element, what: str) -> int:
+        return int(element.get(f"{ODF_TABLE}number-{what}", 1))
+
+    sheets = ElementTree.fromstring(content).iter(f"{ODF_TABLE}table")
+    sheet = next(sheet for sheet in sheets if sheet.get(f"{ODF_TABLE}name") == title)
+    ranges = []
+    top = 0
+    for row in sheet.iter(f"{ODF_TABLE}table-row"):
+        left = 0
+        for cell in row:
+            end = top + count(cell, "rows-spanned") - 1, left + count(cell, "columns-spanned") - 1
+            if end != (top, left):
+                ranges.append(((top, left), end))
+            left += count(cell, "columns-repeated")
+        top += count(row, "rows-repeated")
+    return ranges
 
 
 def _candidates(titles: list[str], shown: list[str], source: Source, expected: Expected) -> list[str]:
@@ -90,8 +122,9 @@ def _choose(book: Any, titles: list[str], source: Source, expected: Expected) ->
             check_size(source.file.name, (sheet.end[0] + 1) * (sheet.end[1] + 1), SHEET_CELLS)
             first = sheet.to_python(skip_empty_area=False, nrows=source.header_row or HEADER_WITHIN)
             rows = [[tidy(cell) for cell in cells[sheet.start[1] :]] for cells in first]
-            row, hits = find_header(rows, expected, source.header_row)
-            found.append(((hits, 0 if hits else sheet.height * sheet.width), title, sheet, row))
+            row, hits, is_known = find_header(rows, expected, source.header_row)
+            score = is_known and bool(expected.layer), hits, 0 if hits else sheet.height * sheet.width
+            found.append((score, title, sheet, row))
     if not found:
         raise InputError(f"{source.file.name} is empty{f' on sheet {titles[0]!r}' if len(titles) == 1 else ''}.")
     best = max(found, key=lambda each: each[0])

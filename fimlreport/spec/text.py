@@ -16,6 +16,8 @@ def decode(content: bytes) -> tuple[str, str]:
     """Return the text and the name of its encoding: the one that a byte-order mark gives, UTF-8 or Windows-1252."""
     from bs4.dammit import UnicodeDammit
 
+    if not content:
+        return "", ""
     found = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"])
     return found.unicode_markup or "", ENCODINGS.get(found.original_encoding or "", found.original_encoding or "")
 

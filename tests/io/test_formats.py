@@ -1,4 +1,5 @@
 import struct
+import zipfile
 
 import anndata
 import numpy as np
@@ -116,6 +117,24 @@ def test_a_merged_cell_gives_its_value_to_each_row_unless_it_is_a_measurement(tm
     panel = Study(merged(tmp_path / "book.xlsx", footnoted, "B2:B16", "B17:B31", "A32:F32"), **KEYS).panel
     assert panel.variables["arm"].values[:, 0].tolist() == [1] * 15 + [0] * 15
     assert "row 3, column 'y1': one measurement" in refusal(merged(tmp_path / "book.xlsx", table, "D3:D5"))
+
+
+def test_merged_cells_in_an_opendocument_sheet(tmp_path):
+    def cell(text, more=""):
+        return f'<table:table-cell office:value-type="string"{more}><text:p>{text}</text:p></table:table-cell>'
+
+    arms = [cell(arm, ' table:number-rows-spanned="3"') for arm in "ab"]
+    arms = [each for arm in arms for each in (arm, *["<table:covered-table-cell/>"] * 2)]
+    rows = [cell("y") + cell("arm"), *(cell(y * y) + arm for y, arm in enumerate(arms))]
+    spaces = " ".join(f'xmlns:{x}="urn:oasis:names:tc:opendocument:xmlns:{x}:1.0"' for x in ("office", "table", "text"))
+    body = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+    with zipfile.ZipFile(tmp_path / "book.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        sheet = f'<table:table table:name="Data">{body}</table:table>'
+        book.writestr("content.xml", f"<office:document-content {spaces}>{sheet}</office:document-content>")
+    panel = Study(tmp_path / "book.ods", outcomes="y", predictors="arm").panel
+    assert panel.variables["arm"].values[:, 0].tolist() == [0, 0, 0, 1, 1, 1]
 
 
 @pytest.mark.parametrize("error", ["#REF!", "#VALUE!", "#NAME?", "#BEZUG!", "Err:502"])

@@ -158,6 +158,20 @@ def test_an_export_that_names_its_groups_needs_no_sheet(export, column, tmp_path
     np.testing.assert_array_equal(study.panel.variables[column].values[:, 0], SHEET.arm == "drug")
 
 
+def test_one_workbook_may_hold_the_sheet_and_the_export(tmp_path):
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        exports.maxquant_table().to_excel(book, sheet_name="Groups", index=False)
+        SHEET.to_excel(book, sheet_name="People", index=False)
+    assert_is_the_study(tmp_path / "book.xlsx", layers={"assay": tmp_path / "book.xlsx"}, **LOGGED)
+
+
+@pytest.mark.parametrize("export", [exports.fragpipe_tmt, exports.featurecounts, exports.perseus, exports.fragpipe])
+def test_columns_in_another_order_under_headings_in_lower_case(export, tmp_path):
+    frame = pd.read_csv(export(tmp_path), sep="\t", skiprows=int(export is exports.featurecounts))
+    frame = frame.iloc[:, ::-1].rename(columns=lambda title: title.replace("MaxLFQ", "Max LFQ").lower())
+    assert_is_the_study(SHEET, layers={"assay": tsv(tmp_path, frame, "again.tsv")}, **LOGGED)
+
+
 def test_somascans_controls_and_warnings_are_counted(tmp_path):
     said = notes(Study(exports.adat(tmp_path), outcomes="y1"))
     assert "2 control samples" in said["control_samples"].message
