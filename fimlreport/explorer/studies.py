@@ -36,9 +36,11 @@ def opening_keys(path: Path | None, frame: object) -> tuple[Keys, str]:
     if path is None and frame is None:
         return {}, ""
     try:
-        if path is None:
-            return propose_for_frame(frame).keys(), PROPOSED
-        proposal = propose(Source(file=path))
+        proposal = propose_for_frame(frame) if path is None else propose(Source(file=path))
+        if proposal.lacks_groups:
+            raise InputError(
+                "The table has many features and no groups to compare. Open its sample sheet, if it has one."
+            )
         return proposal.spec.keys(), " ".join([PROPOSED, *proposal.questions])
     except InputError as error:
         keys: Keys = {"data": str(path)} if path else {}

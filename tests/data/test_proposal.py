@@ -9,6 +9,7 @@ from fimlreport.spec.source import Source
 from fimlreport.spec.study_file import load_spec
 from tests.data.tables import CSV, OUTCOMES, TABLE, written
 from tests.data.test_omics import OBS, SHEET, VALUES, assay, diann_matrix, olink_rows, protein_groups
+from tests.io import exports
 from tests.studies import visits_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
@@ -182,3 +183,114 @@ def test_numbered_families_are_no_outcome_and_are_asked_about(tmp_path):
     proposal = propose(Source(file=written(tmp_path, TABLE.assign(family=np.arange(30) // 2).to_csv(index=False))))
     assert proposal.spec.outcomes == tuple(OUTCOMES)
     assert any("'cluster: family'" in question for question in proposal.questions)
+
+
+def proposal_of(table, folder, name="data.csv"):
+    return propose(Source(file=written(folder, table.to_csv(index=False), name)), find_layers=True)
+
+
+def features(samples, count=40, **about):
+    rng = np.random.default_rng(0)
+    values = pd.DataFrame(rng.normal(20, 1, (count, len(samples))), columns=list(samples))
+    return pd.concat([pd.DataFrame(about), values], axis=1)
+
+
+@pytest.mark.parametrize("export", [*exports.INTENSITIES, exports.olink_wide])
+def test_each_export_and_its_sheet_make_a_study_of_the_samples(export, tmp_path):
+    written(tmp_path, SHEET.to_csv(index=False), "samples.csv")
+    study, _ = asked(export(tmp_path))
+    assert (study.spec.predictors, study.panel.ids) == (("arm", "age"), tuple(TABLE.id))
+    assert [name.partition(".")[2] for name in study.panel.outcomes] == OUTCOMES
+
+
+def test_an_export_that_names_its_groups_needs_no_sheet(tmp_path):
+    study, _ = asked(exports.spectronaut_long(tmp_path))
+    assert (study.panel.focus.name, study.panel.focus.levels) == ("R.Condition", ("control", "drug"))
+
+
+@pytest.mark.parametrize(
+    "about",
+    [
+        {"Organism": ["yeast", "human"] * 60, "Sequence": [f"PEPTIDE{i}K" for i in range(120)], "Length": range(120)},
+        {"ID": [f"ENSG{i:011d}" for i in range(120)], "biotype": ["coding", "other"] * 60},
+        {"Name": [a + b for a in ("ALDO", "TUB", "ACT", "HSP", "COX") for b in "ABCDEFGHIJKLMNOPQRSTUVWX"]},
+    ],
+    ids=["by heading", "by accessions", "by wording"],
+)
+def test_a_table_of_features_is_not_taken_for_one_of_people(about, tmp_path):
+    proposal = proposal_of(features([f"S{i}" for i in range(6)], 120, **about), tmp_path)
+    assert proposal.samples == [f"S{i}" for i in range(6)]
+    assert proposal.lacks_groups
+
+
+def test_people_whose_ids_look_like_accessions_are_still_people(tmp_path):
+    table = features(["crp", "il6", "tnf"], id=[f"P{i:05d}" for i in range(40)])
+    assert proposal_of(table, tmp_path).spec.outcomes == ("crp", "il6", "tnf")
+
+
+def test_tables_that_would_make_no_study_are_refused(tmp_path):
+    results = features(["baseMean", "log2FoldChange", "lfcSE", "pvalue", "padj"], gene=[f"G{i}" for i in range(40)])
+    with pytest.raises(InputError, match="table of results"):
+        proposal_of(results, tmp_path)
+    long = features(["S1", "S2", "S3"], gene=[f"G{i}" for i in range(40)]).melt("gene", var_name="sample")
+    with pytest.raises(InputError, match="a row for each sample and gene"):
+        proposal_of(long, tmp_path)
+
+
+@pytest.mark.parametrize("extra", [{}, {"remark": "fine"}])
+def test_many_outcomes_with_nothing_to_compare_do_not_run(extra, tmp_path):
+    table = features([f"m{i}" for i in range(30)], sample=[f"S{i}" for i in range(40)], **extra)
+    file = write_proposal(written(tmp_path, table.to_csv(index=False)), tmp_path / "out")
+    assert "Which group is each sample in?" in file.read_text()
+    with pytest.raises(InputError, match="'group'"):
+        Study.load(file)
+
+
+def tissues(folder):
+    sheet = pd.DataFrame({"plex": np.arange(24) // 8, "channel": ["126", "127N", "127C", "128N"] * 6})
+    sheet = sheet.assign(sample=[f"S{i}" for i in range(24)], tissue=["tumour", "normal"] * 12)
+    features(sheet["sample"], gene=[f"G{i}" for i in range(40)]).to_csv(folder / "proteins.csv", index=False)
+    return sheet
+
+
+def test_the_biological_factor_comes_before_the_plex_and_repeated_people_are_asked_about(tmp_path):
+    proposal = proposal_of(tissues(tmp_path).assign(Individual_ID=np.arange(24) // 2), tmp_path, "samples.csv")
+    spec = proposal.spec
+    assert (spec.id, spec.time, spec.predictors, spec.block) == ("sample", None, ("tissue", "plex"), "Individual_ID")
+    assert any("same Individual_ID" in question for question in proposal.questions)
+
+
+def test_a_plex_of_one_group_is_a_block(tmp_path):
+    spec = proposal_of(tissues(tmp_path).assign(tissue=["tumour"] * 8 + ["normal"] * 16), tmp_path, "samples.csv").spec
+    assert (spec.predictors, spec.block) == (("tissue",), "plex")
+
+
+def test_an_instruments_zeros_are_missing_and_not_logged(tmp_path):
+    table = features([f"S{i}" for i in range(6)], 300, gene=[f"G{i}" for i in range(300)])
+    table.iloc[:, 1:] = 200 + np.exp(2 * table.iloc[:, 1:] - 32)
+    table.iloc[::7, 1] = 0
+    spec = proposal_of(table, tmp_path).spec
+    assert (spec.missing, spec.transform) == ({"data": ("0",)}, {"data": "log2"})
+
+
+@pytest.mark.parametrize("spread", [12, 2000])
+def test_actual_days_are_asked_about(spread, tmp_path):
+    rng = np.random.default_rng(0)
+    table = (
+        trial()[["patient", "arm"]]
+        .assign(futime=rng.integers(100, 4000, 80))
+        .merge(pd.Series(range(4), name="k"), "cross")
+    )
+    table = table.assign(day=table.pop("k") * spread + rng.integers(spread, size=320), bili=rng.normal(size=320))
+    proposal = proposal_of(table, tmp_path)
+    spec = proposal.spec
+    assert (spec.id, spec.time, spec.outcomes, spec.cluster, spec.as_is) == ("patient", "day", ("bili",), None, ())
+    assert "How should day be modelled?" in proposal.questions[-1]
+
+
+def test_rows_that_were_carried_forward_are_left_out(tmp_path):
+    table = visits_table()
+    carried = np.arange(len(table)) % 9 == 8
+    study = of_table(table.assign(DTYPE=np.where(carried, "LOCF", "")), tmp_path)
+    assert study.spec.subset == {"DTYPE": ("",)}
+    assert study.panel.seen.sum() == table.y[~carried].count()

@@ -61,11 +61,8 @@ def _read_layer(dataset: Dataset, layer: str, source: Source, known: frozenset[s
     table = (
         by_sample(unstacked, source, kind, expected) if kind.title else _oriented(table, source, kind, key, expected)
     )
-    names = max(
-        [table.texts(0), *table.aliases], key=lambda names: len(sample_names.pair(names, known, sample_names.SAFE))
-    )
-    if names != table.texts(0):
-        table.frame.isetitem(0, np.array(names, object))
+    if table.aliases:
+        table.frame.isetitem(0, np.array(sample_names.best_naming(table, known), object))
     return table
 
 

@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import product
 
+from fimlreport.io import RawTable
 from fimlreport.spec.text import fold
 
 RAW_FILE = re.compile(r"^.*[\\/]|(\.(raw|mzml|mzxml|d|dia|wiff2?|htrms|bam|sam|cel|fastq|fq|gz))+$", re.IGNORECASE)
@@ -41,6 +42,11 @@ def pair(
         theirs = _by_key(free, rule)
         pairs |= {name: (theirs[key], difference) for key, name in ours.items() if key and name and theirs.get(key)}
     return pairs
+
+
+def best_naming(table: RawTable, known: Collection[str]) -> list[str]:
+    """Return the samples' names, in that one of the file's ways of naming them which matches the most of `known`."""
+    return max([table.texts(0), *table.aliases], key=lambda names: len(pair(names, known, SAFE)))
 
 
 def _by_key(names: Iterable[str], rule: Callable[[str], str]) -> dict[str, str]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from fimlreport.data.proposal.questions import NO_GROUP
 from fimlreport.data.proposal.study import Proposal, propose
 from fimlreport.errors import InputError
 from fimlreport.notes import listed, printable
@@ -17,7 +18,7 @@ from fimlreport.writing import write_whole
 REMARKS = {
     "missing": "These values stand far from all others, and were taken to mean not measured. Check that they do.",
     "transform": "These look like raw intensities, so they are analysed on a log scale.",
-    "subset": "Each visit has several rows. This keeps one kind; choose the one that you want.",
+    "subset": "The table has several kinds of row, and this keeps one. Check that it is the one that you want.",
 }
 SHEET = "samples.csv"
 
@@ -27,10 +28,11 @@ def write_proposal(table: Path, out: Path, ask: Callable[[str], object] = str) -
     out = out if is_study_file(out) else out / "study.yaml"
     proposal = propose(Source(file=table), find_layers=True)
     files = {}
-    if proposal.samples and proposal.spec.screen:
-        # With no group, a screen would test each feature's mean against zero and call every one a hit.
-        files[out.with_name(SHEET)] = pd.DataFrame({"sample": proposal.samples, "group": ""}).to_csv(index=False)
-        proposal = _with_sheet(proposal, out.with_name(SHEET))
+    if proposal.lacks_groups:
+        sheet = out.with_name(SHEET) if proposal.samples else None
+        if sheet:
+            files[sheet] = pd.DataFrame({proposal.spec.id: proposal.samples, "group": ""}).to_csv(index=False)
+        proposal = _waiting_for_groups(proposal, sheet)
     files = {out: _text(proposal, out.parent)} | files
     if taken := next(filter(Path.exists, files), None):
         raise InputError(f"{taken} exists, and is left as it is. Name another file or folder with -o.")
@@ -41,13 +43,17 @@ def write_proposal(table: Path, out: Path, ask: Callable[[str], object] = str) -
     return out
 
 
-def _with_sheet(proposal: Proposal, sheet: Path) -> Proposal:
-    spec = proposal.spec.model_copy(update={"data": Source(file=sheet), "predictors": ("group",)})
-    asked = (
-        f"Which group is each sample in? No sample sheet was found, so {SHEET} was written beside the study file. Fill"
-        " in its column 'group', and name the reference first in 'categorical: {group: [control, treated]}'."
-    )
-    return proposal._replace(spec=spec, questions=[asked, *proposal.questions[1:]])
+def _waiting_for_groups(proposal: Proposal, sheet: Path | None) -> Proposal:
+    """Name a predictor that the author has yet to fill in. Without one, every feature's mean would be a hit."""
+    spec = proposal.spec.model_copy(update={"predictors": ("group",)})
+    advice = "Add a column 'group' to the table, or name its own in 'predictors',"
+    if sheet:
+        spec = spec.model_copy(update={"data": Source(file=sheet)})
+        advice = f"No sample sheet was found, so {SHEET} was written beside the study file. Fill in its column 'group',"
+    order = "name the reference first in 'categorical: {group: [control, treated]}'"
+    asked = f"Which group is each sample in? {advice} and {order}."
+    others = [question for question in proposal.questions if not question.startswith(NO_GROUP)]
+    return proposal._replace(spec=spec, questions=[asked, *others])
 
 
 def _comment(text: str, first: str = "# ") -> str:

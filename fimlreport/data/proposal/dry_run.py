@@ -12,7 +12,7 @@ from fimlreport.data.panel import Panel
 from fimlreport.data.screen.panel import assemble_features
 from fimlreport.data.screen.scales import PANEL, are_counts
 from fimlreport.data.validation.labels import name_words
-from fimlreport.data.validation.values import check_assay
+from fimlreport.data.validation.values import check_assay, check_zeros
 from fimlreport.engine.arrays import Array
 from fimlreport.errors import MissingCodeError
 from fimlreport.spec import Keys, Spec
@@ -32,11 +32,11 @@ def tried(keys: Keys, frame: object = None) -> tuple[Spec, Panel]:
         spec = Spec.parse(keys)
         try:
             panel, transform = _trial(load(spec, frame) if spec.missing else replace(dataset, spec=spec))
-        except MissingCodeError as slip:
-            codes = keys.setdefault("missing", {}).setdefault(slip.name, [])
-            if slip.code in codes:
+        except MissingCodeError as refusal:
+            codes = keys.setdefault("missing", {}).setdefault(refusal.name, [])
+            if refusal.code in codes:
                 raise
-            codes.append(slip.code)
+            codes.append(refusal.code)
         else:
             settled = {"transform": transform, "categorical": dict(spec.categorical) | _levels(panel)}
             return Spec.parse(keys | settled), panel
@@ -55,6 +55,11 @@ def _trial(dataset: Dataset) -> tuple[Panel, dict[str, str]]:
         for layer in features.layers:  # a screen takes its own logs of counts
             if len(own := features.values[features.cells(layer)]) >= PANEL and own.size and are_counts(own):
                 del values[layer]
+        for layer in (layer for layer in values if layer in dataset.layers):
+            if _is_raw(values[layer]) and check_zeros(
+                layer, values[layer], "", ""
+            ):  # an instrument's, that saw nothing
+                raise MissingCodeError(f"In '{layer}', 0 means not detected.", layer, "0")
         if values and not spec.layers and not dataset.layers:
             return panel, _one_scale(dict(zip(features.columns.index, features.values, strict=True)), spec.outcomes)
     else:

@@ -10,17 +10,16 @@ import numpy as np
 from fimlreport.data.joining import sample_names
 from fimlreport.data.loading import main_table
 from fimlreport.data.proposal import roles
+from fimlreport.data.proposal.orientation import feature_column
 from fimlreport.data.proposal.roles import ColumnProfile
 from fimlreport.data.validation.labels import name_words
 from fimlreport.errors import InputError
 from fimlreport.io import Expected, RawTable
 from fimlreport.io.files import TABLE_SUFFIXES
+from fimlreport.io.matrix import feature_place
 from fimlreport.spec.source import Source
 
-FEATURE_HEADING = re.compile(
-    r"(gene|feature|protein|probe|transcript|metabolite|analyte|marker|symbol)s?( ?(id|name|symbol))?"
-)
-SHEET_NAME = re.compile(r"sample|meta(?!bol)|design|pheno|clinical|annotation", re.IGNORECASE)
+SHEET_NAME = re.compile(r"sample|meta(?!bol)|design|pheno|clinical|annotation|manifest|coldata", re.IGNORECASE)
 SHEET_BYTES = 5_000_000
 MOST_FILES = 20  # a folder with more tables than this holds more than one study
 
@@ -35,8 +34,10 @@ class DataFile:
     @classmethod
     def read(cls, source: Source) -> "DataFile":
         table = main_table(source, Expected())
-        if not table.by_sample and _has_features_in_rows(table):
-            source = source.model_copy(update={"orientation": "columns"})
+        heading = None if table.by_sample else feature_column(table, roles.profiles_of(table))
+        if heading is not None:
+            stated = source.key_column or (None if heading == table.header[feature_place(table)] else heading)
+            source = source.model_copy(update={"orientation": "columns", "key_column": stated})
             table = main_table(source, Expected())
         elif not table.by_sample:  # again, so that 007 stays apart from 7
             ids = [name for name in table.header[: roles.FIRST] if roles.PERSON.fullmatch(name_words(name))]
@@ -60,13 +61,19 @@ class DataFile:
 
     def column_in(self, sheet: list[ColumnProfile]) -> ColumnProfile | None:
         """Find the sheet's column with most of this matrix's samples. Bare numbers need the same heading too."""
-        samples = self.table.texts(0)
         numbered = not self.table.by_sample and self.table.numeric[0]
         distinct = [each for each in sheet if len(each.texts) == np.count_nonzero(each.places >= 0)]
-        for each in (each for each in distinct if not numbered or each.name == self.table.header[0]):
-            if 2 * len(sample_names.pair(samples, each.texts, sample_names.SAFE)) > len(set(samples)):
-                return each
-        return None
+        candidates = [each for each in distinct if not numbered or each.name == self.table.header[0]]
+        best = max(candidates, key=self.shared_with, default=None)
+        return (
+            best if best and 2 * self.shared_with(best) > max(min(len(self.table.lines), len(best.texts)), 2) else None
+        )
+
+    def shared_with(self, column: ColumnProfile) -> int:
+        """Count this matrix's samples that a sheet's column names."""
+        return len(
+            sample_names.pair(sample_names.best_naming(self.table, column.texts), column.texts, sample_names.SAFE)
+        )
 
     def repeats(self, other: "DataFile") -> bool:
         """Tell whether `other` has all of this file's features, with the same values in the first."""
@@ -78,18 +85,6 @@ class DataFile:
             for each in (self.table, other.table)
         )
         return 2 * len(ours & theirs) > len(ours)
-
-
-def _has_features_in_rows(table: RawTable) -> bool:
-    if len(table.header) < 4 or table.numeric[0] or not all(table.numeric[1:]):
-        return False
-    if table.header[0]:
-        return bool(FEATURE_HEADING.fullmatch(name_words(table.header[0])))
-
-    def wordings(names: list[str]) -> float:  # samples' names differ in their digits alone; features' do not
-        return len({re.sub(r"\d", "", name) for name in names}) / len(names)
-
-    return wordings(list(table.header[1:])) < wordings(table.texts(0))
 
 
 def is_sheet(path: Path) -> bool:
@@ -109,12 +104,19 @@ def _readable(files: list[Path]) -> Iterator[DataFile]:
             continue
 
 
-def sheet_of(matrix: DataFile) -> tuple[DataFile, ColumnProfile] | None:
-    """Find the sample sheet beside a matrix, and its column of sample names."""
-    for sheet in _readable([file for file in tables_beside(matrix.source.file) if is_sheet(file)]):
-        if column := matrix.column_in(roles.profiles_of(sheet.table)):
-            return sheet, column
-    return None
+def sheets_of(matrix: DataFile) -> list[tuple[DataFile, ColumnProfile]]:
+    """List the sample sheets beside a matrix, each with its column of sample names.
+
+    The first has the most of the samples and, of several such, says whose they are.
+    """
+    found = []
+    files = sorted(filter(is_sheet, tables_beside(matrix.source.file)), key=lambda file: len(file.name))
+    for sheet in _readable(files):
+        profiles = roles.profiles_of(sheet.table)
+        if not sheet.table.by_sample and (column := matrix.column_in(profiles)):
+            has_people = any(roles.PERSON.fullmatch(each.words) for each in profiles)
+            found.append(((-matrix.shared_with(column), not has_people), sheet, column))
+    return [(sheet, column) for _, sheet, column in sorted(found, key=lambda each: each[0])]
 
 
 def layers_of(sheet: DataFile) -> tuple[list[DataFile], ColumnProfile] | None:

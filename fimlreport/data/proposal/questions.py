@@ -10,32 +10,48 @@ from fimlreport.data.validation.labels import name_words
 from fimlreport.notes import listed
 from fimlreport.spec import Spec
 
+NO_GROUP = "Is there a group to compare?"
 START = {"0", "baseline", "bl", "pre", "week 0", "month 0", "day 0", "w0", "d0", "m0"}
 
 
 def questions(spec: Spec, panel: Panel, profiles: list[ColumnProfile], unused: list[str]) -> Iterator[str]:
     spare = [each for each in profiles if each.name in unused]
     yield from _about_predictors(spec, {each.name: each for each in profiles}, spare)
-    if spec.cluster:
-        fact = f"{spec.cluster} has several rows, and no column tells them apart as visits."
-        advice = "A screen needs independent rows: give 'id' and 'time'." if spec.screen else "'cluster' takes them so."
-        yield f"{fact} Are they repeated measures? {advice}"
-    elif not spec.screen:
+    shared = spec.cluster or spec.block
+    if shared and shared not in spec.explain_by:
+        key = "cluster" if spec.cluster else "block"
+        yield (
+            f"Are rows with the same {shared} repeated measures of one participant? '{key}' takes them so. If a column"
+            f" tells them apart as visits, give it as 'time', with 'id: {shared}'."
+        )
+    else:
         yield from _about_kin(spec, profiles, len(panel.y))
-    if spec.time:
+    if not (spec.id or shared):
+        yield "Is each row one participant? No column names them, so that could not be checked."
+    if roles.has_actual_times(profiles, spec.keys()):
+        yield (
+            f"How should {spec.time} be modelled? It differs from one participant to the next, so it names no planned"
+            " visit. For a slope over time, add 'trend: linear'. For visits, give each one's first, target and last"
+            f" {spec.time}, as in 'windows: {{Month 6: [150, 180, 210]}}'."
+        )
+    elif spec.time:
         yield from _about_visits(spec, panel, spare)
-    if spec.screen and spec.layers and spec.transform:
-        yield "Are the samples normalised? A screen takes the values as they are."
+    for each in (each for each in spare if spec.time and each.tells_of_death):
+        yield (
+            f"Do some participants die ({each.name})? Their later visits count as missing, as if they had lived, unless"
+            " 'eligible_until' names a column with each one's last possible visit."
+        )
 
 
 def _about_predictors(spec: Spec, profiles: dict[str, ColumnProfile], spare: list[ColumnProfile]) -> Iterator[str]:
     if not spec.predictors:
         estimated = "means and changes" if spec.time else "means"
-        yield f"Is there a group to compare? With no 'predictors', only {estimated} are estimated."
+        yield f"{NO_GROUP} With no 'predictors', only {estimated} are estimated."
         return
     focus = profiles[spec.predictors[0]]
     levels = spec.categorical.get(spec.predictors[0], ())
-    groups = [each.name for each in spare if each.is_group and each.share <= 0.5]
+    groups = [each.name for each in spare if each.is_group and each.share <= 0.5 and not each.tells_of_death]
+    groups = [name for name in groups if not roles.is_technical(name_words(name))]
     if not roles.ARM.fullmatch(focus.words) and (groups or len(spec.predictors) > 1 or focus.share == 1):
         yield f"Is the study about {focus.name}? The first of 'predictors' is the one that the report answers for."
     if levels and len(controls(levels)) != 1:
@@ -54,7 +70,7 @@ def _about_kin(spec: Spec, profiles: list[ColumnProfile], participants: int) -> 
         if roles.KIN.fullmatch(each.words) and each.name not in spec.predictors and 1 < len(each.texts) < participants:
             yield (
                 f"Are those who share a {each.name} alike? They count as independent until you add"
-                f" 'cluster: {each.name}'."
+                f" '{'block' if spec.screen else 'cluster'}: {each.name}'."
             )
 
 
@@ -67,9 +83,4 @@ def _about_visits(spec: Spec, panel: Panel, spare: list[ColumnProfile]) -> Itera
         yield (
             f"Was {spec.time} {panel.visits[0]} before {spec.predictors[0]} was assigned? If so, add"
             f" 'baseline: {panel.visits[0]}' to compare changes from it."
-        )
-    for each in (each for each in spare if roles.DEATH.fullmatch(each.words)):
-        yield (
-            f"Do some participants die ({each.name})? Their later visits count as missing, as if they had lived, unless"
-            " 'eligible_until' names a column with each one's last possible visit."
         )

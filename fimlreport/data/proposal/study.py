@@ -3,13 +3,17 @@
 import re
 from typing import NamedTuple
 
+import numpy as np
+
 from fimlreport.data.loading import main_table
 from fimlreport.data.proposal import folder, roles
 from fimlreport.data.proposal.dry_run import tried
 from fimlreport.data.proposal.folder import DataFile
+from fimlreport.data.proposal.orientation import feature_column
 from fimlreport.data.proposal.outcomes import limit_keys, measurements, needs_screen, without_restated
 from fimlreport.data.proposal.questions import questions
 from fimlreport.data.proposal.roles import ColumnProfile
+from fimlreport.data.validation.labels import name_words
 from fimlreport.data.visits.order import natural_order
 from fimlreport.errors import InputError
 from fimlreport.io import Expected, RawTable, table_from_frame
@@ -21,10 +25,16 @@ FEW_NAMES = 12  # more outcomes than this are written as globs, where their name
 
 
 class Proposal(NamedTuple):
-    spec: Spec  # known to load
+    spec: Spec  # known to load, unless a question says what it waits for
     unused: list[str]  # the main table's columns that have no role
     questions: list[str]
     samples: list[str]  # of a matrix that has no sample sheet
+
+    @property
+    def lacks_groups(self) -> bool:
+        """Tell whether it has many outcomes and nothing to compare, so that it would only test each mean against 0."""
+        spec = self.spec
+        return not (spec.predictors or spec.time) and (spec.screen or len(spec.outcomes) > FEW_NAMES)
 
 
 class Draft(NamedTuple):
@@ -33,32 +43,43 @@ class Draft(NamedTuple):
     questions: list[str]
 
 
-def propose_for_frame(frame: object) -> Spec:
-    """Propose a study of a DataFrame that is known to load."""
-    return tried(_for_table(table_from_frame(frame, Expected())).keys, frame)[0]
+def propose_for_frame(frame: object) -> Proposal:
+    """Propose a study of a DataFrame."""
+    table = table_from_frame(frame, Expected())
+    if not table.by_sample and feature_column(table, roles.profiles_of(table)) is not None:
+        raise InputError("The table has a row for each feature. Give it under 'layers', with a table of its samples.")
+    return _completed(_for_table(table), table, frame)
 
 
 def propose_design(source: Source) -> Keys:
     """Propose the id and the predictors of a table that has no outcomes of its own, such as a sample sheet."""
     profiles = roles.profiles_of(main_table(source, Expected()))
-    return {key: value for key, value in roles.design_keys(profiles, roles.layout_keys(profiles)).items() if value}
+    keys = roles.design_keys(profiles, roles.layout_keys(profiles))
+    return {key: value for key, value in keys.items() if value and key != "block"}
 
 
 def propose(source: Source, find_layers: bool = False) -> Proposal:
     """Propose a study of a file. With `find_layers`, a sample sheet takes the matrices beside it as its layers."""
     found = DataFile.read(source)
-    draft = _draft(found, find_layers)
-    names = found.table.header
-    spec, panel = tried(draft.keys)
+    return _completed(_draft(found, find_layers), found.table)
+
+
+def _completed(draft: Draft, table: RawTable, frame: object = None) -> Proposal:
+    """Try the draft on its data, and work out what is left to ask."""
+    keys = dict(draft.keys)
+    keys["block"] = keys.pop("cluster", None) or keys.get("block") if keys.get("screen") else None
+    # Actual days make no visits until the author says how, so their rows are tried as if each were a participant's.
+    waiting = {key: keys.pop(key) for key in ("id", "time") if roles.has_actual_times(draft.profiles, draft.keys)}
+    spec, panel = tried(keys | {"as_is": list(waiting.values())}, frame)
+    spec = Spec.parse(spec.keys() | waiting | {"as_is": None})
     used = {*panel.dataset.matching(() if spec.visit_columns else spec.outcomes, "outcomes"), *panel.variables}
-    used |= {*spec.subset, spec.id or "", spec.time or "", spec.sample or "", ""}
+    used |= {*spec.subset, *filter(None, (spec.id, spec.time, spec.sample, spec.cluster, spec.block)), ""}
     used.update(*spec.visit_columns.values())
     used.update(*(limit.columns for limit in (*spec.detection_limit.values(), *spec.upper_limit.values())))
-    if found.table.by_sample or spec.layers:
-        names = tuple(each.name for each in draft.profiles)
+    names = [each.name for each in draft.profiles] if table.by_sample or spec.layers else table.header
     unused = [name for name in names if name not in used]
     asked = [*draft.questions, *questions(spec, panel, draft.profiles, unused)]
-    return Proposal(spec, unused, asked, found.table.texts(0) if spec.layers and not draft.profiles else [])
+    return Proposal(spec, unused, asked, table.texts(0) if spec.layers and not draft.profiles else [])
 
 
 def _draft(found: DataFile, find_layers: bool) -> Draft:
@@ -71,16 +92,38 @@ def _draft(found: DataFile, find_layers: bool) -> Draft:
         asked = f"Are the outcomes in {_files(layers[0])}? They were found beside {table.name}, with its samples."
         return _for_layers(found, *layers)._replace(questions=[asked])
     wants_sheet = table.by_sample or (found.is_matrix and not propose_design(source).get("predictors"))
-    if wants_sheet and (beside := folder.sheet_of(found)):
-        sheet, column = beside
-        every = folder.layers_of(sheet) if find_layers else None
-        others = [each for each in every[0] if each.source.file.name != source.file.name] if every else []
-        asked = f"Should the study have {_files(others)} too? Then run 'fimlreport init' on {sheet.table.name}."
-        return _for_layers(sheet, [found], column)._replace(questions=[asked] if others else [])
+    if wants_sheet and (sheets := folder.sheets_of(found)):
+        return _with_sheet(found, sheets, find_layers)
     if table.by_sample:
-        return Draft(_with_layers({"data": source, "id": "sample"}, [found]), [], [])
+        return _for_export(found)
     draft = _for_table(table)
+    is_bare = wants_sheet and draft.keys.get("id") == table.header[0] and "time" not in draft.keys
+    if is_bare and (draft.keys["screen"] or len(table.header) > FEW_NAMES + 1):
+        return Draft(_with_layers({"data": source, "id": table.header[0]}, [found]), [], [])
     return draft._replace(keys={"data": source} | draft.keys)
+
+
+def _with_sheet(found: DataFile, sheets: list[tuple[DataFile, ColumnProfile]], find_layers: bool) -> Draft:
+    sheet, column = sheets[0]
+    every = folder.layers_of(sheet) if find_layers else None
+    others = [each for each in every[0] if not (found.repeats(each) or each.repeats(found))] if every else []
+    asked = []
+    if others:
+        asked.append(f"Should the study have {_files(others)} too? Then run 'fimlreport init' on {sheet.table.name}.")
+    if rivals := [each for each, _ in sheets[1:]]:
+        asked.append(f"Is {sheet.table.name} the right sample sheet? The same samples are in {_files(rivals)}.")
+    return _for_layers(sheet, [found], column)._replace(questions=asked)
+
+
+def _for_export(found: DataFile) -> Draft:
+    """Draft a study of a matrix that has no sheet. Some exports name their samples' groups themselves."""
+    keys: Keys = {"data": found.source, "id": "sample"}
+    telling = (roles.ARM, roles.COVARIATE, roles.PERSON)
+    profiles = roles.profiles_of(found.table.annotation_table())
+    profiles = [each for each in profiles if any(pattern.fullmatch(each.words) for pattern in telling)]
+    if not any(each.is_group and roles.ARM.fullmatch(each.words) for each in profiles):
+        return Draft(_with_layers(keys, [found]), [], [])
+    return Draft(_with_layers(roles.design_keys(profiles, keys), [found]), profiles, [])
 
 
 def _files(layers: list[DataFile]) -> str:
@@ -89,11 +132,16 @@ def _files(layers: list[DataFile]) -> str:
 
 def _for_table(table: RawTable) -> Draft:
     profiles = roles.profiles_of(table)
+    if derived := roles.derived_rows(profiles):
+        table = table.rows(np.flatnonzero(np.all([each.places < 0 for each in derived], axis=0)))
+        profiles = roles.profiles_of(table)
     numbers = measurements(table)
-    keys = roles.design_keys(profiles, roles.layout_keys(profiles))
+    keys = roles.layout_keys(profiles)
+    keys["subset"] = {each.name: [""] for each in derived} | keys.get("subset", {})
+    keys = roles.design_keys(profiles, keys)
     who = next((each for each in profiles if each.name == keys.get("id")), None)
     taken = {*map(keys.get, ("id", "time", "cluster")), *keys["predictors"], *keys["explain_by"]}
-    taken.update(keys.get("subset", ()))
+    taken.update(keys["subset"])
     if who and "time" in keys:
         taken |= {each.name for each in profiles if roles.is_constant_within(each, who)}
     measured = [name for name in numbers if name not in taken]
@@ -107,10 +155,14 @@ def _for_table(table: RawTable) -> Draft:
         visits = len(order)
         asked = list[str]()
     else:
-        likely = [name for name in measured if not roles.has_a_side_role(name)] or measured
+        likely = [name for name in measured if not roles.has_a_side_role(name)]
+        likely = likely or [
+            name for name in measured if roles.COVARIATE.fullmatch(name_words(name)) or roles.names_a_time(name)
+        ]
         covariates = {name: numbers[name] for name in keys["predictors"] if name in numbers}
         outcomes, asked = without_restated({name: numbers[name] for name in likely}, covariates)
         visits = next((len(each.texts) for each in profiles if each.name == keys.get("time")), 1)
+        visits = 1 if roles.has_actual_times(profiles, keys) else visits
     if not outcomes:
         raise InputError(
             f"{table.name} has no column of numbers to analyse. If it is a sample sheet, put the tables of measurements"
@@ -140,7 +192,7 @@ def _for_container(found: DataFile) -> Draft:
     first = len(table.header) - table.features
     profiles = [each for each in roles.profiles_of(table) if each.name in table.header[1:first]]
     keys: Keys = {"data": source, "id": table.header[0] or "sample", "layers": {} if layers else {"assay": source}}
-    if "time" in (long := roles.layout_keys(profiles)):
+    if "time" in (long := roles.layout_keys(profiles, any_time=False)):
         keys |= long | {"sample": keys["id"]}
     screen = _is_screen(keys, len(table.header) - first, len(table.lines))
     return Draft(roles.design_keys(profiles, keys) | {"outcomes": layers or ["assay"], "screen": screen}, profiles, [])
@@ -149,7 +201,7 @@ def _for_container(found: DataFile) -> Draft:
 def _for_layers(sheet: DataFile, layers: list[DataFile], column: ColumnProfile) -> Draft:
     profiles = roles.profiles_of(sheet.table)
     others = [each for each in profiles if each.name != column.name]
-    long = roles.layout_keys(others)
+    long = roles.layout_keys(others, any_time=False)
     keys = roles.design_keys(profiles, long | {"sample": column.name} if "time" in long else {"id": column.name})
     amounts = [each for each in others if each.share == 1 and len(each.texts) > 1 and each.name != keys.get("time")]
     if not keys["predictors"] and (amount := next((e for e in amounts if not roles.has_a_side_role(e.name)), None)):
@@ -169,4 +221,5 @@ def _with_layers(keys: Keys, layers: list[DataFile]) -> Keys:
 
 
 def _is_screen(keys: Keys, features: int, samples: int) -> bool:
-    return features > 1 and ("time" in keys or needs_screen(features, 1, samples))
+    many = features > FEW_NAMES and not keys.get("predictors")
+    return features > 1 and ("time" in keys or many or needs_screen(features, 1, samples))
