@@ -153,7 +153,8 @@ class Inference:
             return Tested(*np.full((3, *estimable.shape), np.nan))
         factor, most_df = self._correction(standard, rows.slots != 0)
         variance, df = self._variance_and_df(standard, most_df)
-        variance = variance * factor + (self._slope_moves(rows) ** 2).sum(axis=1)
+        by_slopes = self._slope_moves(rows)
+        variance = variance * factor + (by_slopes**2).sum(axis=1) + diagonal(self._with_residuals(rows, by_slopes[0]))
         if self.is_robust and (strata := self.model.groups.strata) is not None:
             variance += unseen_variance(self.model.design, self.model.solution.y, strata, rows.contrasts)
         estimate = self.model.solution.coefficients @ rows.contrasts.T
@@ -189,7 +190,10 @@ class Inference:
         centred = x - x.mean(axis=0)
         slopes = weights @ model.mean_matrix.T
         if self._cluster is not None:
-            variance[rows.is_mean] = self._sampling_of_clusters(rows.take(rows.is_mean), centred @ slopes.T, chosen)
+            shifts = np.zeros((self._cluster.max() + 1, len(weights)))
+            np.add.at(shifts, self._cluster[chosen], centred @ slopes.T / n)
+            with_residuals = diagonal(self._with_residuals(rows.take(rows.is_mean), shifts))
+            variance[rows.is_mean] = (shifts**2).sum(axis=0) * n / (n - 1) + with_residuals
             return variance
         explained = quadratic(slopes, centred.T @ centred)
         if model.solution.point.reml and model.design.ties is None and not isinstance(self._empirical, Sandwich):
@@ -202,20 +206,17 @@ class Inference:
         variance[rows.is_mean] = explained / (n * (n - 1))
         return variance
 
-    def _sampling_of_clusters(self, means: Rows, deviations: Array, chosen: Mask | slice) -> Array:
-        """Return what the `chosen` participants' fitted `deviations` (any, c) from the `means` add to their variances.
+    def _with_residuals(self, rows: Rows, shifts: Array) -> Array:
+        """Return the covariance (c, c) of what each cluster's predictors and its residuals do to the rows, both ways.
 
-        Residuals are uncorrelated with the predictors over participants, but their sums over clusters need not be. So
-        this holds twice the covariance of the two, and can be negative.
+        `shifts` (clusters, c) are the predictors' moves. Residuals are uncorrelated with the predictors over
+        participants, but their sums over clusters need not be.
         """
-        assert self._cluster is not None
-        assert isinstance(self._empirical, Sandwich)
-        n = len(deviations)
-        shifts = np.zeros((self._cluster.max() + 1, len(means.labels)))
-        np.add.at(shifts, self._cluster[chosen], deviations / n)
-        moves = self._empirical.influence @ self._standard(means.contrasts)[0][0].T
-        covariance = (shifts[self._empirical.clusters] * moves).sum(axis=0)
-        return np.asarray((shifts**2).sum(axis=0) * n / (n - 1) + 2 * covariance)
+        if self._cluster is None or not len(shifts) or not isinstance(self._empirical, Sandwich):
+            return np.zeros((len(rows.labels), len(rows.labels)))
+        moves = self._empirical.influence @ self._standard(rows.contrasts)[0][0].T
+        one_way = shifts[self._empirical.clusters].T @ moves
+        return np.asarray(one_way + one_way.T)
 
     def missing_information(self, rows: Rows) -> Array:
         """Return each row's 1 - (the variance with nothing missing) / (the model-based variance)."""
@@ -237,9 +238,8 @@ class Inference:
             moves = self._moves(standard, quadratic(standard, self._model_based))[0]
             covariance = moves.mT @ moves
         by_slopes = self._slope_moves(rows)
-        return np.asarray(
-            (covariance * self._correction(standard, rows.slots != 0)[0].mean() + by_slopes.mT @ by_slopes)[0]
-        )
+        covariance = covariance * self._correction(standard, rows.slots != 0)[0].mean() + by_slopes.mT @ by_slopes
+        return np.asarray(covariance[0] + self._with_residuals(rows, by_slopes[0]))
 
     def joint_test(self, rows: Rows, responses: int = 1) -> JointTest | None:
         """Test that all the estimable rows are zero. They compare groups on `responses` freely covarying values."""

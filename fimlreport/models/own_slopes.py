@@ -184,7 +184,7 @@ class Projection:
 
         Where slopes differ, the projection depends on which predictors the sample happens to hold. A participant moves
         it by their weight in least squares times the part of their mean that the study's columns leave out.
-        `contrasts` (c, P) and `coefficients` (B, P) are the fitted design's.
+        `contrasts` (c, P) and `coefficients` (B, P) are the fitted design's. With clusters there is a move for each.
         """
         panel = self.design.panel
         width = self.design.width
@@ -197,7 +197,7 @@ class Projection:
             directions = (each.standard @ each.inverse).T @ reported[..., each.owners]
             weights.append(np.einsum("cjo,beo->bjec", directions, added[..., each.owners]))
         by_unit = np.hstack(products)
-        if panel.cluster is not None:
-            by_unit = sums_by(panel.cluster[panel.known], by_unit.T).T
         stacked = np.concatenate(weights, axis=1).reshape(len(coefficients), -1, len(contrasts))
+        if panel.cluster is not None:
+            return np.asarray(sums_by(panel.cluster[panel.known], by_unit.T).T @ stacked)
         return np.asarray(np.linalg.qr(by_unit, mode="r") @ stacked)

@@ -160,3 +160,19 @@ def test_the_clustered_mean_of_complete_data_has_the_error_of_the_clusters_means
     table = pd.DataFrame({"family": family, "age": age, "y": age + contextual * shared + rng.normal(size=1000)})
     estimates = Study(table, outcomes="y", predictors=["age"], cluster="family").fit().estimates
     assert row(estimates, "y", "mean").se == pytest.approx(table.groupby("family").y.mean().sem(), rel=0.02)
+
+
+def test_own_slopes_leave_the_clustered_error_of_nearly_complete_data_as_it_was():
+    rng = np.random.default_rng(0)
+    family = np.repeat(range(200), 10)
+    shared = rng.normal(size=200)[family]
+    table = pd.DataFrame({"family": family, "arm": np.where(family % 2, "drug", "control")})
+    table = table.assign(age=shared + rng.normal(size=2000), y1=rng.normal(size=2000))
+    table["y2"] = np.where(family % 2, 1, -1) * (table.age + 1.5 * shared) + table.y1 + rng.normal(size=2000)
+    keys = {"outcomes": ["y1", "y2"], "predictors": ["arm", "age"], "cluster": "family"}
+    complete, nearly = (Study(each, **keys).fit() for each in (table, table.assign(y2=table.y2[1:])))
+    effect = row(nearly.estimates, "y2", "arm[drug]")
+    assert effect.se == pytest.approx(row(complete.estimates, "y2", "arm[drug]").se, rel=0.02)
+    assert nearly.joint_test([{("y2", "", "arm[drug]"): 1}]).statistic == pytest.approx(
+        (effect.estimate / effect.se) ** 2
+    )
