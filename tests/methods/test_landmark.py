@@ -63,9 +63,11 @@ def test_nobody_is_imputed_or_estimated_after_their_death():
         outcomes="assay",
         eligible_until="last",
     )
-    assert row(ours.headline().estimates, "assay", "mean", "3").estimate == pytest.approx(
-        row(alive.fit().estimates, "assay", "mean", "3").estimate
-    )
+    expected = row(alive.fit().estimates, "assay", "mean", "3")
+    assert row(ours.fit().estimates, "assay", "mean", "3").estimate == pytest.approx(expected.estimate)
+    # Censoring says who is absent, so imputation leads.
+    lead = row(ours.headline().estimates, "assay", "mean", "3")
+    assert lead.estimate == pytest.approx(expected.estimate, abs=expected.se / 2)
 
 
 def test_the_report_says_who_is_left_out():
