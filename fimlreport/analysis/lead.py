@@ -50,10 +50,10 @@ def _by_preference(fits: Fits, methods: Sequence[str], estimates_of: EstimatesOf
 
 
 def _imputation_can_lead(fits: Fits, estimates: pd.DataFrame | None) -> bool:
-    """Whether imputation has an estimate of a `focus` effect. One that a page withholds counts."""
+    """Whether imputation has an estimate of a `focus` effect."""
     if estimates is None or not fits.mi.model.start.converged:
         return False
-    return bool(focus_rows(fits.panel, estimates)["estimate"].notna().any() or fits.panel.withheld)
+    return bool(focus_rows(fits.panel, estimates)["estimate"].notna().any())
 
 
 def leaves_people_out(panel: Panel, likelihood: str, estimates_of: EstimatesOf) -> bool:

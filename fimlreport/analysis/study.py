@@ -199,9 +199,15 @@ class Analysis(Fits):
             self.panel, *(self.result(name).estimates for name in (self.primary, "complete_case", "available_case"))
         )
 
+    @property
+    def described(self) -> Panel:
+        """The panel for anything that is counted or averaged by group. A shared analysis merges its small groups."""
+        return self.panel
+
     @cached
     def missingness(self) -> Missingness:
-        return Missingness(amounts(self.panel), associations(self.panel), attendance(self.panel))
+        panel = self.described
+        return Missingness(amounts(panel), associations(panel), attendance(panel))
 
     @cached
     def candidates(self) -> pd.DataFrame:

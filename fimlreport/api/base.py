@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from fimlreport.api.views import View
+from fimlreport.disclosure.boundary import identifiers
 from fimlreport.display.contents import Section
+from fimlreport.report.private_keys import with_private_keys
 from fimlreport.spec import Spec, overridden
 from fimlreport.spec.source import TablesInMemory
 from fimlreport.spec.study_file import load_spec, study_text
@@ -55,13 +57,18 @@ class BaseStudy(ABC):
     @classmethod
     def from_json(cls, text: str, data: object = None, **running: Any) -> Self:
         """Make the study whose keys a report's notebook holds as JSON."""
-        keys = json.loads(text) | running
+        keys = with_private_keys(json.loads(text)) | running
         if isinstance(data, TablesInMemory):
             for layer, table in data.layers.items():
                 entry = keys["layers"][layer]
                 keys["layers"][layer] = entry | {"file": table} if isinstance(entry, dict) else table
             data = data.main
         return cls._from_keys(keys, data)
+
+    def withheld_keys(self, text: str) -> dict[str, Any]:
+        """Return each of the keys in a notebook's JSON that holds an id, with a value that may be shown instead."""
+        found = identifiers(self._analysed())
+        return found.withheld_keys(json.loads(text)) if found else {}
 
     @classmethod
     def _from_keys(cls, keys: dict[str, Any], data: object) -> Self:

@@ -8,7 +8,7 @@ import pandas as pd
 from fimlreport.analysis.scenarios import Analyse, scenario_analyses, scenario_estimates
 from fimlreport.analysis.study import Analysis
 from fimlreport.api.views import View
-from fimlreport.disclosure.study import shown
+from fimlreport.disclosure.boundary import scrubbed, shown
 from fimlreport.display.blocks import Block
 from fimlreport.display.sections.scenarios import side_by_side_scenarios
 from fimlreport.display.sections.sensitivity.tipping_points import leading_curves
@@ -78,7 +78,8 @@ class ScenariosView(View[Analysis]):
         self._analyse = analyse
 
     def _section(self, own: Analysis) -> Iterator[Block]:
-        return side_by_side_scenarios(own, {name: shown(each) for name, each in self._analyses.items()})
+        scenarios = {scrubbed(self._analysis, name): shown(each) for name, each in self._analyses.items()}
+        return side_by_side_scenarios(own, scenarios)
 
     @cached_property
     def _analyses(self) -> dict[str, Analysis]:

@@ -169,7 +169,6 @@ class Screen(BaseStudy):
     ) -> None:
         # These are imported here so that an ordinary study does not wait for them.
         from fimlreport.data.screen.panel import assemble_features
-        from fimlreport.disclosure.screen import shareable
         from fimlreport.screening.analysis import Screening
         from fimlreport.screening.chunks import Workers
         from fimlreport.screening.fits import ScreenFits
@@ -179,10 +178,9 @@ class Screen(BaseStudy):
         workers = Workers(**self._running)
         check_keys(self.spec)
         self.screening = Screening(ScreenFits(assemble_features(load(self.spec, self._frame)), workers))
-        self._shareable = shareable(self.screening)
 
     def _analysed(self) -> "Screening":
-        return self._shareable
+        return self.screening
 
     @property
     def estimates(self) -> pd.DataFrame:

@@ -2,19 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, Generic, TypeVar, cast
+from typing import Generic
 
-from fimlreport.analysis.study import Analysis
-from fimlreport.disclosure.study import shown
-from fimlreport.display.blocks import Block, Notes
+from fimlreport.disclosure.boundary import Source, scrubbed, shown
+from fimlreport.display.blocks import Block, Figure, Folded, Notes, Paragraph
 from fimlreport.display.plain import all_to_text
 from fimlreport.errors import InputError
 from fimlreport.notes import warning
-
-if TYPE_CHECKING:
-    from fimlreport.screening.analysis import Screening
-
-Source = TypeVar("Source", bound="Analysis | Screening")
 
 
 class Displayable(ABC):
@@ -46,14 +40,27 @@ class View(Displayable, Generic[Source]):
         self._parts = parts
 
     def blocks(self) -> Iterator[Block]:
-        """Yield each part's blocks. A part that fails says why, so that the rest of a report is still made."""
-        for part in self._parts:
-            try:
-                source = self._analysis
-                yield from part(cast(Source, shown(source) if isinstance(source, Analysis) else source))
-            except InputError:
-                raise
-            except Exception as error:
-                yield Notes(
-                    [warning("section_failed", f"This section could not be finished: {type(error).__name__}: {error}")]
-                )
+        """Yield each part's blocks as they may be shared: made from the shown analysis, then searched for ids."""
+        return (self._without_ids(block) for part in self._parts for block in self._blocks_of(part))
+
+    def _blocks_of(self, part: Callable[[Source], Iterable[Block]]) -> Iterator[Block]:
+        """Yield one part's blocks. If it fails it says why, so that the rest of a report is still made."""
+        try:
+            yield from part(shown(self._analysis))
+        except InputError:
+            raise
+        except Exception as error:
+            yield Notes(
+                [warning("section_failed", f"This section could not be finished: {type(error).__name__}: {error}")]
+            )
+
+    def _without_ids(self, block: Block) -> Block:
+        """Return the block with a stand-in for any id. A figure that was drawn from one is left out."""
+        clean = scrubbed(self._analysis, block)
+        if clean is block:
+            return block
+        if isinstance(block, Folded):
+            return Folded(scrubbed(self._analysis, block.title), [self._without_ids(each) for each in block.blocks])
+        if isinstance(clean, Figure):
+            return Paragraph("This figure is left out, because it would name participants.", f"{clean.title}.")
+        return clean

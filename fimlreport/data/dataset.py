@@ -47,6 +47,7 @@ class Dataset:
     size: int
     notes: tuple[Note, ...] = ()
     numeric: tuple[NumericColumns, ...] = ()
+    before_subset: "Dataset | None" = None  # all the rows that were read, if `subset` has chosen these from them
     labels: dict[str, str] = field(default_factory=dict)  # by column: a gene or protein name, if that is not its own
 
     @classmethod

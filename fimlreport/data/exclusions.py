@@ -7,6 +7,7 @@ import numpy as np
 
 from fimlreport.data.cells import find_level
 from fimlreport.data.dataset import Dataset
+from fimlreport.data.identifiers import is_identifier
 from fimlreport.data.incomplete import can_be_imputed, can_be_imputed_by_visit, why_not_modelled
 from fimlreport.data.panel import Panel, SetAside
 from fimlreport.data.schedule import baseline_names, baseline_visit
@@ -16,6 +17,8 @@ from fimlreport.errors import InputError
 from fimlreport.notes import counted, info, listed, warning
 from fimlreport.spec.formula import predictor_names
 from fimlreport.spec.text import MISSING_WORDS
+
+FEW_ROWS = 2
 
 
 def subset(dataset: Dataset) -> tuple[Dataset, list[SetAside], int]:
@@ -45,13 +48,14 @@ def subset(dataset: Dataset) -> tuple[Dataset, list[SetAside], int]:
         passes = np.array([*(find_level(text, wanted) is not None for text in found), bool(blanks)])[places]
         lost = participants(kept) - participants(kept & passes)
         shown = [*levels, "blank"] if blanks else levels
-        chosen = "among those chosen" if name in (dataset.spec.id, dataset.spec.sample) else listed(shown, joiner="or")
+        chosen = "among those chosen" if is_identifier(dataset, name) else listed(shown, joiner="or")
         set_aside.append(SetAside(name, f"not {chosen}", int((kept & ~passes).sum()), lost))
         kept &= passes
     if not kept.any():
         raise InputError(f"'subset' keeps no row of {dataset.tables[0].name}: no row meets all of its conditions.")
     notes = tuple(info("subset", f"Set aside: {counted(part.rows, 'row')} where {part.reason}.") for part in set_aside)
-    return replace(dataset.take(np.flatnonzero(kept)), notes=dataset.notes + notes), set_aside, everyone
+    chosen_rows = dataset.take(np.flatnonzero(kept))
+    return replace(chosen_rows, notes=dataset.notes + notes, before_subset=dataset), set_aside, everyone
 
 
 def _blanks(wanted: tuple[str, ...], found: tuple[str, ...]) -> list[str]:
@@ -87,6 +91,8 @@ def unplanned_rows(panel: Panel, layout: Layout) -> Panel:
     if not (rows := int((~_planned(layout)).sum())):
         return panel
     where = f"at {listed(layout.unplanned)}, which 'visits' does not list" if layout.unplanned else "with no visit"
+    if len(layout.unplanned) >= rows / FEW_ROWS > 1:  # such as dates, each of which is one participant's
+        where = f"at {counted(len(layout.unplanned), 'time')} that 'visits' does not list"
     note = info("unplanned_visits", f"Set aside: {counted(rows, 'row')} {where}.")
     return replace(panel, set_aside=(*panel.set_aside, SetAside("", where, rows=rows)), notes=(*panel.notes, note))
 

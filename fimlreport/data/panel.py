@@ -47,17 +47,11 @@ class SetAside:
 
 @dataclass(frozen=True)
 class Withheld:
-    """Rows of the estimates that a shared report leaves empty."""
+    """An outcome whose estimates a shared report leaves empty, bar the rows that were checked and `cleared`."""
 
     outcome: str
-    term: ReportedTerm
-    visit: str | None  # None for every time
+    cleared: frozenset[tuple[str, str, str]]
     method: str | None = None  # None for every method
-
-    def covers(self, method: str, outcome: str, time: ReportedTime, term: ReportedTerm) -> bool:
-        """Say whether the row is one of these. An interaction goes with its factors, and a change with its visits."""
-        same = outcome == self.outcome and term.involves(self.term)
-        return same and self.method in (None, method) and (self.visit is None or self.visit in time.visits)
 
 
 @dataclass(frozen=True)
@@ -313,12 +307,11 @@ class Panel:
 
     def hides(self, method: str, labels: Sequence[tuple[str, str, str]]) -> list[bool]:
         """Say for each row of a method's estimates, given as (outcome, time, term), whether it is withheld."""
-        hidden = set()
-        for outcome, time, term in set(labels):
-            meaning = (outcome, self.time_named(time), self.term_named(term))
-            if any(row.covers(method, *meaning) for row in self.withheld):
-                hidden.add((outcome, time, term))
-        return [label in hidden for label in labels]
+        cleared: dict[str, frozenset[tuple[str, str, str]]] = {}
+        for each in self.withheld:
+            if each.method in (None, method):
+                cleared[each.outcome] = each.cleared & cleared.get(each.outcome, each.cleared)
+        return [label[0] in cleared and label not in cleared[label[0]] for label in labels]
 
     def participant_ids(self) -> list[str]:
         """Return the ids, for private listings only. With no id column, a participant's number is their id."""

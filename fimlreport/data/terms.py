@@ -72,12 +72,6 @@ class ReportedTerm:
         """Return this term's factor if the term is an effect of `predictor` alone, averaged or not."""
         return self.factors[0] if self.kind == "effect" and self.predictors == (predictor,) else None
 
-    def involves(self, other: "ReportedTerm") -> bool:
-        """Say whether this term is `other`, or is an effect that has all the factors of the effect `other`."""
-        if self.kind == other.kind == "effect":
-            return set(other.factors) <= set(self.factors)
-        return self == other
-
 
 @dataclass(frozen=True)
 class ReportedTime:

@@ -1,59 +1,109 @@
-"""A screen as its pages show it: without the effects of a level that has one participant, who could be recognised."""
+"""A screen as its shared files see it."""
 
 from dataclasses import replace
 from functools import cached_property
 from itertools import compress
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fimlreport.disclosure.single_participants import withheld_rows
-from fimlreport.notes import Note, listed, warning
-from fimlreport.results.estimates import Label
+from fimlreport.data.panel import Panel
+from fimlreport.data.screen.panel import FeaturePanel
+from fimlreport.disclosure.estimates import FEWEST
+from fimlreport.disclosure.panel import Disclosure
+from fimlreport.models.batch import Arrays
+from fimlreport.notes import Note, distinct
 from fimlreport.screening.analysis import Screening
+from fimlreport.screening.chunk_settings import chunk_settings
+from fimlreport.screening.fits import ScreenFits
 from fimlreport.screening.hits import FAMILY, families
+from fimlreport.screening.missingness import Detection
+from fimlreport.screening.slot_models import SlotModel
 
 
-def shareable(screening: Screening) -> Screening:
-    """Return the screen itself if it reveals nobody, and otherwise a redacted view of it."""
-    rows = frozenset() if screening.spec.include_participants else withheld_rows(screening.panel)
-    labels = families(screening.fits)
-    hidden = list(compress(labels, replace(screening.panel, withheld=rows).hides("", labels)))
-    return RedactedScreening(screening, hidden) if hidden else screening
+def shown(screening: Screening) -> Screening:
+    """Return the screen that shared files are made from. It is the study's own if that reveals nobody."""
+    if "shown" not in screening.cache:
+        disclosure = Disclosure(screening.fits.design, FEWEST)
+        is_ordinary = disclosure.described is screening.panel
+        screening.cache["shown"] = None if is_ordinary else SharedScreening(screening, disclosure)
+    found: Screening | None = screening.cache["shown"]
+    return found or screening
 
 
-class RedactedScreening(Screening):
-    """It shares the fits of `whole`, and blanks the `hidden` families in the tables that the pages read."""
+class AnonymousFits(ScreenFits):
+    """The fits of `whole`, which hold only numbers, under the labels of the anonymous panel."""
 
-    def __init__(self, whole: Screening, hidden: list[Label]) -> None:
-        super().__init__(whole.fits)
+    def __init__(self, whole: ScreenFits, disclosure: Disclosure) -> None:
         self._whole = whole
-        self._hidden = hidden
+        self.panel = disclosure.anonymous
+        self.spec = self.panel.spec
+        self.features = self.features_with(self.panel)
+        self.design = replace(disclosure.anonymous_design, panel=self.panel)
+        self.detection = whole.detection.by_groups_of(self.features)
+        _, self.slot_labels, self.joint_labels = chunk_settings(self.design, whole.settings.methods)
+
+    def features_with(self, panel: Panel) -> FeaturePanel:
+        return replace(self._whole.features, panel=panel, spec=self.spec)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._whole, name)
+
+    @cached_property
+    def models(self) -> dict[int, SlotModel]:
+        return self._whole.models
+
+    @cached_property
+    def arrays(self) -> dict[str, Arrays]:
+        return self._whole.arrays
+
+    @cached_property
+    def provenance(self) -> dict[str, Any]:
+        return self._whole.provenance
+
+
+class SharedScreening(Screening):
+    """The findings without the withheld families of effects, and detection by groups that are not small."""
+
+    def __init__(self, whole: Screening, disclosure: Disclosure) -> None:
+        fits = AnonymousFits(whole.fits, disclosure)
+        super().__init__(fits)
+        self.detection: Detection = whole.detection.by_groups_of(fits.features_with(disclosure.described))
+        self._disclosure = disclosure
+        self._whole = whole
+        # The findings name no level but those of `focus`, so they are made again only if those are renamed.
+        focus = self.panel.focus
+        self._source = Screening(fits) if focus and focus.name in disclosure.identifiers.levels else whole
+        labels = families(fits)
+        self._hidden = list(compress(labels, disclosure.panel.hides("", labels)))
+
+    def _is_hidden(self, table: pd.DataFrame) -> np.ndarray:
+        return table.set_index(FAMILY).index.isin(self._hidden)
 
     @cached_property
     def effects(self) -> pd.DataFrame:
-        effects = self._whole.effects.copy()
+        effects = self._source.effects.copy()
+        hidden = self._is_hidden(effects)
         for kind, blank in ((float, np.nan), (bool, False)):
-            effects.loc[effects.set_index(FAMILY).index.isin(self._hidden), effects.select_dtypes(kind).columns] = blank
+            effects.loc[hidden, effects.select_dtypes(kind).columns] = blank
+        effects.loc[hidden, ["found_by", "not_found_by", "shifted"]] = ""
         return effects
 
     @cached_property
     def one_group(self) -> pd.DataFrame:
-        return self._whole.one_group[~self._whole.one_group.set_index(FAMILY).index.isin(self._hidden)]
-
-    @cached_property
-    def samples(self) -> pd.DataFrame:
-        return self._whole.samples
+        return self._source.one_group[~self._is_hidden(self._source.one_group)]
 
     @cached_property
     def statuses(self) -> pd.DataFrame:
-        return self._whole.statuses.drop(columns="q_value", errors="ignore")  # the joint test holds those effects
+        """The features' statuses, without the joint test if that holds a withheld effect."""
+        statuses = self._whole.statuses
+        return statuses.drop(columns=["statistic", "p_value", "q_value"], errors="ignore") if self._hidden else statuses
+
+    @cached_property
+    def samples(self) -> pd.DataFrame:
+        return self._whole.samples.assign(sample="")
 
     @cached_property
     def notes(self) -> tuple[Note, ...]:
-        message = (
-            f"Some effects of {listed(dict.fromkeys(term for _, _, term in self._hidden))} are neither shown nor"
-            " counted here, because a level has only one participant, whose values they would reveal. The tables have"
-            " them, and so does a report with 'include_participants: true'."
-        )
-        return (*(note for note in self._whole.notes if note.code != "one_sided"), warning("withheld", message))
+        return distinct([*super().notes, *self._disclosure.notes(self._hidden)])

@@ -1,4 +1,4 @@
-"""An analysis as its pages show it: without the estimates that are one participant's value."""
+"""A study's analysis as its shared files see it."""
 
 from dataclasses import replace
 
@@ -6,62 +6,139 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.analysis.study import Analysis
+from fimlreport.caching import cached
+from fimlreport.data.binning import SMALLEST_CELL
 from fimlreport.data.panel import Panel
-from fimlreport.disclosure.single_participants import withheld_rows
-from fimlreport.models.rows import described
-from fimlreport.notes import Note, distinct, listed, warning
+from fimlreport.disclosure.panel import Disclosure
+from fimlreport.methods.imputation.multiple_imputation import MultipleImputation
+from fimlreport.notes import Note, distinct
+from fimlreport.results.diagnostics import Checks
 from fimlreport.results.estimates import KEYS, MethodResult
 from fimlreport.results.sensitivity import CurveResult
 
 
 def shown(analysis: Analysis) -> Analysis:
-    """Return the analysis that pages show, which lacks any estimate that is one participant's value."""
-    if "shown" not in analysis.cache:
-        analysis.cache["shown"] = _withholding(analysis)
-    found: Analysis = analysis.cache["shown"]
-    return found
-
-
-def _withholding(analysis: Analysis) -> Analysis:
-    """Return a copy that shares the fits and the imputations. Its panel blanks any table that is made from them."""
-    panel = analysis.panel
-    if panel.spec.include_participants or panel.withheld or not (rows := withheld_rows(panel)):
+    """Return the analysis that shared files are made from. It is the study's own if that reveals nobody."""
+    if isinstance(analysis, SharedAnalysis) or analysis.panel.spec.include_participants:
         return analysis
-    other = Analysis(replace(panel, withheld=rows))
-    other.cache["notes"] = distinct([*analysis.notes, *_notes(other.panel)])
-    other.fiml.adopt_fits(analysis.fiml)
-    other.fullest.adopt_fits(analysis.fullest)
+    if "shown" not in analysis.cache:
+        disclosure = Disclosure(analysis.design, SMALLEST_CELL)
+        source = _refitted(analysis, disclosure.anonymous) if disclosure.renames_results else analysis
+        is_ordinary = disclosure.described is analysis.panel
+        analysis.cache["shown"] = None if is_ordinary else SharedAnalysis(source, disclosure)
+    found: Analysis | None = analysis.cache["shown"]
+    return found or analysis
+
+
+def _refitted(analysis: Analysis, panel: Panel) -> Analysis:
+    """Return the same analysis of the anonymous panel. Its numbers are the same, and no text of it can hold an id."""
+    other = Analysis(panel)
+    other.cache["methods"] = analysis.methods
     if "mi" in analysis.cache:
-        other.mi.cache.update(analysis.mi.cache)
-    for method, result in analysis.results.items():
-        if method != "delta":  # its grid shows the tipping points, and it is only arithmetic on the fit
-            other.finished[method] = _blanked(other.panel, method, result)
+        other.cache["mi"] = replace(other.mi, asked=analysis.mi.asked)
     return other
 
 
-def _notes(panel: Panel) -> list[Note]:
-    if not (rows := [row for row in panel.withheld if row.method is None]):
-        return []
-    outcomes = listed(name for name in panel.outcomes if any(row.outcome == name for row in rows))
-    terms = described(panel, sorted(row.term.label for row in rows))
-    message = (
-        f"Some estimates for {outcomes} are not shown, because a level has only one participant's value, which "
-        f"{terms} would reveal. estimates.csv has them, and so does a "
-        "report with 'include_participants: true'."
-    )
-    return [warning("withheld", message)]
+class SharedAnalysis(Analysis):
+    """It takes the fits and results of `source`, less what is withheld, and describes only groups that are not small.
 
+    Whatever else is asked of it is worked out from its own panel, which blanks the withheld rows of any table.
+    """
 
-def _blanked(panel: Panel, method: str, result: MethodResult) -> MethodResult:
-    """Return a result whose withheld estimates keep their rows without numbers, and whose withheld curves are gone."""
+    def __init__(self, source: Analysis, disclosure: Disclosure) -> None:
+        super().__init__(disclosure.panel)
+        self._source = source
+        self._disclosure = disclosure
+        self._own_notes = tuple(disclosure.notes(disclosure.suppression.rows))
+        self.data_notes = (*self.data_notes, *self._own_notes)
+        self.cache["methods"] = source.methods
+        source.attempted_estimates(source.fullest.method)
+        self.fiml.adopt_fits(source.fiml)
+        self.fullest.adopt_fits(source.fullest)
 
-    def hidden(table: pd.DataFrame) -> "pd.Series[bool]":
-        return pd.Series(panel.hides(method, list(table[KEYS].itertuples(index=False, name=None))), table.index, bool)
+    @cached
+    def mi(self) -> MultipleImputation:
+        """The source's imputations. They hold the association's rows too, so are drawn again if any is withheld."""
+        source = self._source
+        own = replace(source.mi, fiml=self.fullest)  # type: ignore[arg-type]
+        clinical = self.panel.clinical
+        if "mi" in self.methods and not any(
+            clinical and each.outcome == clinical.label for each in self.panel.withheld
+        ):
+            source.attempted_estimates("mi")
+            own.cache.update(source.mi.cache)
+        return own
 
-    if isinstance(result, CurveResult):
+    def result(self, name: str) -> MethodResult:
+        if (
+            name not in self.finished and name != "delta"
+        ):  # its grid shows the tipping points, and it is only arithmetic
+            self.finished[name] = self._blanked_result(self._source.result(name), name)
+        return super().result(name)
+
+    def estimates_of(self, name: str) -> pd.DataFrame:
+        return self.result(name).estimates if name == "delta" else self._blanked(self._source.estimates_of(name), name)
+
+    def attempted(self, name: str) -> MethodResult | None:
+        return None if self._source.attempted(name) is None else super().attempted(name)
+
+    def attempted_estimates(self, name: str) -> pd.DataFrame | None:
+        return None if self._source.attempted_estimates(name) is None else super().attempted_estimates(name)
+
+    @property
+    def primary(self) -> str:
+        return self._source.primary
+
+    @cached
+    def association(self) -> MethodResult | None:
+        result = self._source.association
+        return result and self._blanked_result(result, "")
+
+    @cached
+    def lead_association(self) -> pd.DataFrame | None:
+        rows = self._source.lead_association
+        return None if rows is None else self._blanked(rows, "")
+
+    @property
+    def described(self) -> Panel:
+        return self._disclosure.described
+
+    @cached
+    def checks(self) -> Checks:
+        """The checks, without the mean fitted values by bin of an outcome whose means are not all shown."""
+        checks = self._source.checks
+        affected = {outcome for outcome, _, _ in self._disclosure.suppression.rows}
+        return replace(checks, residuals=checks.residuals[~checks.residuals["outcome"].isin(affected)])
+
+    @cached
+    def notes(self) -> tuple[Note, ...]:
+        """The source's notes, with those on what is missing made from the merged groups."""
+        source = self._source
+        notes = list(source.notes)
+        theirs = source.attempt("The missingness diagnostics", lambda: source.missingness.associations.notes)
+        if theirs is not None:
+            notes = [*(note for note in notes if note not in theirs), *self.missingness.associations.notes]
+        return distinct([*notes, *self._own_notes])
+
+    def _hidden(self, table: pd.DataFrame, method: str) -> "pd.Series[bool]":
+        labels = list(table[KEYS].itertuples(index=False, name=None))
+        return pd.Series(self.panel.hides(method, labels), table.index, bool)
+
+    def _blanked(self, table: pd.DataFrame, method: str) -> pd.DataFrame:
+        """Return a table whose withheld estimates keep their rows, without numbers."""
+        if not self.panel.withheld:
+            return table
+        hidden = self._hidden(table, method)
+        table = table.assign(withheld=hidden & table["estimate"].notna())
+        table.loc[hidden, table.select_dtypes(float).columns] = np.nan
+        return table
+
+    def _blanked_result(self, result: MethodResult, method: str) -> MethodResult:
+        """Return a result whose withheld estimates are blank, and whose withheld curves are gone."""
+        if not isinstance(result, CurveResult):
+            return replace(result, estimates=self._blanked(result.estimates, method))
         rows = result.estimates
         points = result.tipping_points
-        return replace(result, estimates=rows[~hidden(rows)], tipping_points=points[~hidden(points)])
-    table = result.estimates.copy()
-    table.loc[hidden(table), table.select_dtypes(float).columns] = np.nan
-    return replace(result, estimates=table)
+        return replace(
+            result, estimates=rows[~self._hidden(rows, method)], tipping_points=points[~self._hidden(points, method)]
+        )

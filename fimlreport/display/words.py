@@ -10,6 +10,7 @@ from fimlreport.notes import listed
 
 NOTHING = "–"
 NOT_ESTIMABLE = "not estimable"
+WITHHELD = "withheld"
 EXACTLY = 1e-9  # standard errors, within which an interval's end is at zero
 MOST_NAMED = 6  # outcomes, past which a sentence counts them
 PLURAL_METHODS = ("complete_case", "available_case")  # whose names take a plural verb
@@ -97,7 +98,7 @@ def _end(value: float, like: float | None) -> str:
 def estimate_text(row: Any, like: float | None = None) -> str:
     """Format a row of estimates as in '2.80 (0.60 to 5.00)'. `like` takes the place of its standard error."""
     if math.isnan(row.estimate):
-        return NOT_ESTIMABLE
+        return WITHHELD if getattr(row, "withheld", False) is True else NOT_ESTIMABLE
     like = like or row.se
     return Bracketed(number(row.estimate, like), span(row.ci_low, row.ci_high, like), not math.isnan(row.ci_low))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -30,6 +31,8 @@ def focus_tests(panel: Panel, rows: Rows, joint_test: Callable[[Rows, int], Join
 
     def add(outcome: str, test: str, outcomes: Sequence[str], times: Sequence[str], least: int = 2) -> None:
         chosen = np.array([o in outcomes and t in times and term in effects for o, t, term in rows.labels])
+        if any(panel.hides("", list(compress(rows.labels, chosen)))):
+            return  # the statistic would give the withheld effect back
         if chosen.sum() >= least and (result := joint_test(rows.take(chosen), chosen.sum() // len(effects))):
             found.append({"outcome": outcome, "test": test} | asdict(result))
 

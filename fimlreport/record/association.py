@@ -6,15 +6,14 @@ import pandas as pd
 
 from fimlreport.analysis.study import Analysis
 from fimlreport.data.panel import Panel
-from fimlreport.disclosure.single_participants import single_participant_terms
 from fimlreport.methods.sensitivity.association import ShiftedAssociation
 from fimlreport.record.findings import Alternative, Estimate, Finding, TippingPoint, clearness, rows_at
 from fimlreport.record.outcomes import requested_deltas
 
 
-def shown_rows(panel: Panel, rows: pd.DataFrame) -> pd.DataFrame:
+def shown_rows(rows: pd.DataFrame) -> pd.DataFrame:
     """Return the association's rows without the intercept, or a term that would reveal one participant's response."""
-    return rows[~rows["term"].isin(["Intercept", *single_participant_terms(panel, rows["term"])])]
+    return rows[rows["term"] != "Intercept"]
 
 
 def association_findings(analysis: Analysis) -> tuple[Finding, ...]:
@@ -25,7 +24,7 @@ def association_findings(analysis: Analysis) -> tuple[Finding, ...]:
         return ()
     table = analysis.association.estimates
     assays = {name for name, each in clinical.variables.items() if each.column in panel.outcomes}
-    estimates = Estimate.all_in(shown_rows(panel, table))
+    estimates = Estimate.all_in(shown_rows(table))
     terms = {label for label, term in clinical.reported_terms.items() if assays.intersection(term.predictors)}
     estimates = tuple(each for each in estimates if each.term in terms or not terms)
     leading = set() if analysis.lead_association is None else set(analysis.lead_association["method"])

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from fimlreport.notes import listed
-from fimlreport.spec import Spec
+from fimlreport.spec import Keys, Spec
 
 
 def templates() -> Path:
@@ -12,10 +12,13 @@ def templates() -> Path:
     return package / "templates" if (package / "templates").is_dir() else package.parent / "templates"
 
 
-def title_of(spec: Spec) -> str:
-    """Return the study's own title, or else one that names its files."""
+def title_of(spec: Spec, withheld: Keys | None = None) -> str:
+    """Return the study's own title, or else one that names its files. `withheld` stands in for keys that hold ids."""
+    withheld = withheld or {}
     if spec.title:
-        return spec.title
+        return str(withheld.get("title", spec.title))
+    if "data" in withheld or "layers" in withheld:
+        return "Missing-data report"
     # With layers, the main table is only a sheet of samples.
     name = listed(spec.layers) if spec.layers else spec.data.file.name.split(".")[0] if spec.data else ""
     return f"Missing-data report: {name}" if name else "Missing-data report"

@@ -21,6 +21,7 @@ from fimlreport.processes import uninterrupted
 from fimlreport.writing import in_temporary_folder
 
 LONGEST_SOCKET_PATH = 100
+WITHHELD = "withheld.json"  # in the scratch folder: the keys that hold ids, with what may be shown in their place
 REMARKS = "remarks.txt"  # in the scratch folder: lines that name samples, and so go to the terminal alone
 QUIET = logging.Logger(__name__, logging.CRITICAL)  # The manager logs a traceback of each error that it raises.
 OPTIONS = [

@@ -17,8 +17,8 @@ from fimlreport.display.contents import sections_of
 from fimlreport.errors import InputError, RunError
 from fimlreport.processes import Progress
 from fimlreport.report.catalog import templates
-from fimlreport.report.kernel import REMARKS
-from fimlreport.spec import Spec
+from fimlreport.report.kernel import REMARKS, WITHHELD
+from fimlreport.spec import Keys, Spec
 
 PRIVATE = "fimlreport-private"  # Cells with this tag run, but are not kept.
 KERNELSPEC = {"name": "python3", "display_name": "Python 3", "language": "python"}
@@ -72,6 +72,9 @@ def execute(
     cells.append(
         private(f"import fimlreport.writing\nfimlreport.writing.write_temporary(study.table_files(), {str(tables)!r})")
     )
+    study_json = json.dumps(spec.keys())
+    withheld = f"{{{WITHHELD!r}: json.dumps(study.withheld_keys({study_json!r})).encode()}}"
+    cells.append(private(f"import json\nfimlreport.writing.write_temporary({withheld}, {str(tables.parent)!r})"))
     if spec.screen:
         remarks = f"{{{REMARKS!r}: '\\n'.join(getattr(study, 'private_remarks', list)()).encode()}}"
         cells.append(private(f"fimlreport.writing.write_temporary({remarks}, {str(tables.parent)!r})"))
@@ -92,7 +95,7 @@ def execute(
     logging.getLogger("papermill").setLevel(logging.CRITICAL)
     try:
         options = {"km": kernel, "on_cell_start": on_cell_start, "on_cell_executed": on_cell_executed}
-        parameters = {"study_json": json.dumps(spec.keys())}
+        parameters = {"study_json": study_json}
         notebook: NotebookNode = papermill.execute_notebook(template, None, parameters, progress_bar=False, **options)
     except RunError:
         raise
@@ -121,20 +124,20 @@ def _failure(kind: str, message: str, cell: NotebookNode, section: str) -> Excep
     )
 
 
-def to_ipynb(notebook: NotebookNode, spec: Spec) -> str:
-    """Return the notebook's JSON, with `spec` in its parameters cell and without papermill's paths and timings."""
+def to_ipynb(notebook: NotebookNode, keys: Keys) -> str:
+    """Return the notebook's JSON, with `keys` in its parameters cell and without papermill's paths and timings."""
     notebook.metadata.pop("papermill", None)
     for cell in notebook.cells:
         cell.metadata.pop("papermill", None)
         cell.metadata.pop("execution", None)
     cell = next(cell for cell in notebook.cells if tagged(cell, "parameters"))
-    cell.source = _with_study(cell.source, spec)
+    cell.source = _with_study(cell.source, keys)
     return str(nbformat.writes(notebook))
 
 
-def _with_study(source: str, spec: Spec) -> str:
+def _with_study(source: str, keys: Keys) -> str:
     """Replace the assignment to study_json in a parameters cell, and leave its other parameters."""
-    entries = (f"  {json.dumps(key)}: {json.dumps(value, ensure_ascii=False)}" for key, value in spec.keys().items())
+    entries = (f"  {json.dumps(key)}: {json.dumps(value, ensure_ascii=False)}" for key, value in keys.items())
     text = ",\n".join(entries).replace("'", "\\u0027")  # No user's text may close the quotes.
     lines = source.split("\n")
     assignment = f"study_json = r'''{{\n{text}\n}}'''"

@@ -1,5 +1,6 @@
 """The main job: a study goes in, and a folder with its report and tables comes out."""
 
+import json
 import pickle
 from pathlib import Path
 from typing import Any
@@ -9,8 +10,9 @@ from jupyter_client.manager import AsyncKernelManager
 from fimlreport.processes import Progress, no_progress
 from fimlreport.report import checkpoints
 from fimlreport.report.catalog import title_of
-from fimlreport.report.folder import REPORT, OutputFolder, table_names
-from fimlreport.report.kernel import REMARKS, private_kernel, scratch_folder
+from fimlreport.report.folder import PRIVATE_KEYS, REPORT, OutputFolder, table_names
+from fimlreport.report.kernel import REMARKS, WITHHELD, private_kernel, scratch_folder
+from fimlreport.report.private_keys import parted
 from fimlreport.spec import Spec
 from fimlreport.spec.source import TablesInMemory
 from fimlreport.spec.study_file import relative_to
@@ -24,7 +26,7 @@ def make_report(
 
     `source` is the study file, if there is one. The other options are those of `report_files`.
     """
-    with OutputFolder(out).reserved((*table_names(spec), *REPORT)) as folder:
+    with OutputFolder(out).reserved((*table_names(spec), *REPORT, PRIVATE_KEYS)) as folder:
         with scratch_folder() as scratch, private_kernel(scratch) as kernel:
             files = report_files(spec, out, kernel, scratch, progress, **options)
             named = private_remarks(scratch)
@@ -72,6 +74,8 @@ def report_files(
         notebook = execute(notebook, spec, setup, scratch / "tables", kernel, progress)
     progress("Writing the report", 0.97)
     files = {file.name: file.read_bytes() for file in sorted((scratch / "tables").iterdir())}
-    files["report.html"] = to_page(notebook, title_of(spec), spec.include_participants).encode()
-    files["report.ipynb"] = to_ipynb(notebook, relative_to(spec, home)).encode()
-    return files
+    withheld = json.loads((scratch / WITHHELD).read_bytes())
+    shared, private = parted(relative_to(spec, home).keys(), withheld)
+    files["report.html"] = to_page(notebook, title_of(spec, withheld), spec.include_participants).encode()
+    files["report.ipynb"] = to_ipynb(notebook, shared).encode()
+    return files | private

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fimlreport.display.spreadsheet import to_csv
-from fimlreport.report.tables import accounts, to_json
+from fimlreport.report.tables import accounts, results_json
 from fimlreport.screening.analysis import Screening
 
 
@@ -17,7 +17,7 @@ def screen_files(screening: Screening) -> dict[str, bytes]:
         "features.csv": to_csv(screening.statuses),
         "hits.csv": to_csv(screening.all_hits),
         "presence.csv": to_csv(screening.detection.presence),
-        "results.json": to_json(_record(screening)),
+        "results.json": results_json(screening, _record),
     }
 
 

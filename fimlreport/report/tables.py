@@ -2,11 +2,13 @@
 
 import json
 import math
+from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
 from fimlreport.analysis.study import Analysis
 from fimlreport.data.panel import Panel, SetAside
+from fimlreport.disclosure.boundary import Source, scrubbed, shown
 from fimlreport.display.spreadsheet import to_csv
 from fimlreport.report.folder import ASSAY_LIST
 from fimlreport.results.provenance import provenance
@@ -15,7 +17,7 @@ from fimlreport.results.simulation import NextAssays
 
 def table_files(analysis: Analysis) -> dict[str, bytes]:
     """Return a study's tables and its results.json, by file name."""
-    files = {"estimates.csv": to_csv(analysis.table), "results.json": to_json(_record(analysis))}
+    files = {"estimates.csv": to_csv(analysis.table), "results.json": results_json(analysis, _record)}
     if len(analysis.sensitivity_table):
         files["sensitivity.csv"] = to_csv(analysis.sensitivity_table)
     if analysis.panel.spec.include_participants:
@@ -66,7 +68,9 @@ def accounts(panel: Panel) -> dict[str, Any]:
     }
 
 
-def to_json(record: dict[str, Any]) -> bytes:
+def results_json(source: Source, record_of: Callable[[Source], dict[str, Any]]) -> bytes:
+    """Return results.json, which is shared: its record is made from the shown analysis, and searched for ids."""
+    record = scrubbed(source, record_of(shown(source)))
     return f"{json.dumps(_plain(record), indent=2, ensure_ascii=False, allow_nan=False)}\n".encode()
 
 

@@ -1,6 +1,7 @@
 """The findings of one screen, each worked out from its fits when it is first asked for."""
 
 from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
@@ -22,6 +23,7 @@ class Screening:
         self.detection = fits.detection
         self.spec = fits.spec
         self.panel = fits.panel
+        self.cache: dict[str, Any] = {}  # what the disclosure boundary has worked out
 
     @cached_property
     def estimates(self) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """What goes missing in a screen: by feature, by sample, by group and with abundance."""
 
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -56,6 +57,16 @@ class Detection:
             marked = features.not_assayed & self.sought[..., None]
             self.not_assayed = np.count_nonzero(marked, axis=2)
             self.not_assayed_by_sample = np.count_nonzero(marked, axis=0)
+
+    def by_groups_of(self, features: FeaturePanel) -> "Detection":
+        """Return the detection of the same values, for a panel whose variables have other levels."""
+        other = copy(self)
+        other.features = features
+        other.panel = features.panel
+        for name, attribute in vars(Detection).items():
+            if isinstance(attribute, cached_property) and name in other.__dict__:
+                delattr(other, name)
+        return other
 
     def by_layer(self, by_slot: Array | Index) -> Array:
         """Sum (..., q) over the visits, to give (..., layers)."""

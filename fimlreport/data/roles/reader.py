@@ -6,6 +6,7 @@ import numpy as np
 
 from fimlreport.data.cells import MEASURED, Column, find_level, natural_key
 from fimlreport.data.dataset import Dataset
+from fimlreport.data.identifiers import is_identifier
 from fimlreport.data.roles.binary import answers_as_numbers, coding_notes, event_of
 from fimlreport.data.roles.censored import Censored, censor, halved, without_signs
 from fimlreport.data.validation.labels import refuse_doubtful_levels
@@ -111,7 +112,8 @@ class VariableReader:
             )
         merged = {levels[n or 0] for text, n in zip(found, numbers, strict=True) if text != levels[n or 0]}
         if len(set(numbers)) < len(numbers):
-            message = f"In {column.name}, spellings that differ only in form were read as {listed(sorted(merged))}."
+            read_as = "one" if is_identifier(self.dataset, column.name) else listed(sorted(merged))
+            message = f"In {column.name}, spellings that differ only in form were read as {read_as}."
             self.notes.append(info("levels_merged", message))
         return np.array([*numbers, np.nan], float)[places], levels
 

@@ -15,6 +15,7 @@ CODE = re.compile(r"-[1-9]|-?(9{2,}[6-9]|99|8{3,}|7{3,})(\.9+)?|-(88|77|98|97|10
 SUSPECT = 3  # the gap to the nearest real value, in their standard deviations, from which a code gets a warning
 CERTAIN = 8  # the gap from which it is refused
 ZERO_CERTAIN = 5  # the same for zeros, which unlike -999 are common enough to need less evidence
+SHARED_CODE = 3  # cells with a code, from which a note quotes it. In fewer, it may be a participant's true value.
 SAMPLED = 5000  # values that the shape of a distribution is judged from
 
 
@@ -87,14 +88,17 @@ def check_zeros(name: str, values: Array, transform: str, table: str) -> list[No
     least = float(values.min(where=values > 0, initial=np.inf))
     times = int((values == 0).sum())
     gap = least / positive.std()
-    said = f"0 in {counted(times, 'cell')} and no other value under {least:.4g}"
+    said = f"0 in {counted(times, 'cell')}"
     advice = f"If 0 means not detected, add 'missing: {{{name}: [0]}}' or, outside a screen, a 'detection_limit'"
     if times > 1 and (gap > ZERO_CERTAIN or least >= 10_000):
         raise MissingCodeError(
-            f"{table}: '{name}' has {said}. {advice}; if the zeros are real, 'as_is: [{name}]'.", name, "0"
+            f"{table}: '{name}' has {said} and no other value under {least:.4g}. {advice}; if the zeros are real,"
+            f" 'as_is: [{name}]'.",
+            name,
+            "0",
         )
     if gap > SUSPECT or (times > 1 and least >= 100):
-        return [warning("zeros", f"{name} has {said}, and was analysed so. {advice}.")]
+        return [warning("zeros", f"{name} has {said}, far under its other values, and was analysed so. {advice}.")]
     return []
 
 
@@ -147,6 +151,10 @@ def check_codes(column: Column, values: Array) -> list[Note]:
                 column.layer or column.name,
                 code,
             )
+        if times < SHARED_CODE:
+            side = "lowest" if extreme < others.min() else "highest"
+            said = f"what looks like a code as its {side} value, in {counted(times, 'cell')}, far from the others"
+            advice = "If it means not measured, add it to 'missing'"
         if gap > SUSPECT or alone_below_zero:
             notes.append(warning("undeclared_code", f"{column.name} has {said}, and was analysed so. {advice}."))
     return notes

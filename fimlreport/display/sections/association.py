@@ -9,7 +9,6 @@ import pandas as pd
 from fimlreport.analysis.study import Analysis
 from fimlreport.data.panel import Panel
 from fimlreport.data.roles.clinical import Clinical
-from fimlreport.disclosure.single_participants import single_participant_terms
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cells, Figure, Heading, Notes, Paragraph, TableBlock, table
 from fimlreport.notes import counted, listed
@@ -21,6 +20,8 @@ MEASURES = {"gaussian": "Coefficient", "binomial": "Odds ratio", "cox": "Hazard 
 
 
 def _ratio(row: Any) -> str:
+    if np.isnan(row.estimate):
+        return words.estimate_text(row)
     return words.ratio_text(row.ratio, row.ratio_ci_low, row.ratio_ci_high)
 
 
@@ -60,7 +61,7 @@ def association_table(analysis: Analysis) -> TableBlock | None:
     result = analysis.association
     if clinical is None or result is None:
         return None
-    rows = shown_rows(panel, result.estimates)
+    rows = shown_rows(result.estimates)
     rows = rows.iloc[np.argsort(rows["term"].factorize()[0], kind="stable")]
     measure = MEASURES[clinical.family]
     cells: Cells = {
@@ -97,11 +98,6 @@ def association(analysis: Analysis) -> Iterator[Block]:
         " An association does not show a cause."
     )
     yield Notes(result.notes)
-    if withheld := single_participant_terms(analysis.panel, result.estimates["term"]):
-        yield Paragraph(
-            f"Not shown, because a level has only one participant, whose response it would reveal: {listed(withheld)}."
-            " estimates.csv has every term."
-        )
     yield shown
     if figure := association_figure(analysis.panel, shown.data):
         yield figure

@@ -7,9 +7,7 @@ from typing import Any
 
 from fimlreport.display.blocks import Block, Folded, Listing, Paragraph
 from fimlreport.display.references import REFERENCES
-from fimlreport.notes import counted
 from fimlreport.spec import Spec
-from fimlreport.spec.options import many
 from fimlreport.spec.study_file import to_yaml
 
 
@@ -27,12 +25,5 @@ def methods_blocks(text: str, record: Mapping[str, Any], spec: Spec) -> Iterator
 
 
 def shareable(spec: Spec) -> str:
-    """Return the study file without its folders, or any ids that it lists."""
-    keys = spec.with_paths(lambda path: Path(path.name)).keys()
-    if spec.include_participants:
-        return to_yaml(keys)
-    for own in [keys, *keys.get("scenarios", {}).values()]:
-        subset = own["subset"] if isinstance(own.get("subset"), dict) else {}
-        for name in {spec.id, spec.sample, own.get("id"), own.get("sample")}.intersection(subset):
-            subset[name] = f"({counted(len(many(subset[name])), 'id')}, not shown)"
-    return to_yaml(keys)
+    """Return the study file without its folders."""
+    return to_yaml(spec.with_paths(lambda path: Path(path.name)).keys())

@@ -77,7 +77,7 @@ def sample_checks(screening: Screening) -> Iterator[Block]:
 
 def _by_level(screening: Screening, checks: pd.DataFrame) -> pd.DataFrame:
     """Repeat the checks for each column with a few levels, with the `column` and each sample's `group` in it."""
-    panel = screening.panel
+    panel = screening.detection.panel  # a shared page has its small groups merged
     parts = []
     for name, variable in panel.variables.items():
         if 1 < len(variable.levels or variable.distinct) <= MOST_LEVELS:

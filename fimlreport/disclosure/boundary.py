@@ -1,0 +1,39 @@
+"""The way in to the boundary, for a study or a screen alike."""
+
+from typing import TYPE_CHECKING, TypeVar, cast
+
+from fimlreport.analysis.study import Analysis
+from fimlreport.disclosure import study
+from fimlreport.disclosure.identifiers import Identifiers
+
+if TYPE_CHECKING:
+    from fimlreport.screening.analysis import Screening
+
+Source = TypeVar("Source", bound="Analysis | Screening")
+T = TypeVar("T")
+
+
+def shown(source: Source) -> Source:
+    """Return the analysis that shared files are made from. It is `source` itself if that reveals nobody."""
+    if source.panel.spec.include_participants:
+        return source
+    if isinstance(source, Analysis):
+        return cast(Source, study.shown(source))
+    from fimlreport.disclosure import screen  # an ordinary study does not wait for a screen's modules
+
+    return cast(Source, screen.shown(source))
+
+
+def identifiers(source: "Analysis | Screening") -> Identifiers | None:
+    """Return the ids that shared files must not hold, or None if the study asks for them."""
+    if source.panel.spec.include_participants:
+        return None
+    if "identifiers" not in source.cache:
+        source.cache["identifiers"] = Identifiers(source.panel)
+    return cast(Identifiers, source.cache["identifiers"])
+
+
+def scrubbed(source: "Analysis | Screening", value: T) -> T:
+    """Return what was made from `shown(source)` with a stand-in for any id, or the very same value if it has none."""
+    found = identifiers(source)
+    return value if found is None else found.scrubbed(value)
