@@ -89,7 +89,7 @@ def estimates_table(
     outcomes, times, terms = zip(*labels, strict=True)
     if panel.withheld:
         hidden = panel.hides(method, labels)
-        further = further | {"withheld": hidden & ~np.isnan(estimate)}
+        further = further | {"withheld": (hidden & ~np.isnan(estimate)).astype(object)}
         estimate, variance, df = (np.where(hidden, np.nan, each) for each in (estimate, variance, df))
     se = np.sqrt(variance)
     df = np.maximum(df, 1)  # an approximation that gives under one df has broken down

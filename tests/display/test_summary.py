@@ -33,9 +33,12 @@ def test_the_effect_says_its_direction(effect, ending):
     assert ending in said(Study(table, outcomes="y2", predictors="arm", **QUICK).summary())
 
 
-def test_losing_the_highest_values_changes_a_mean_and_losing_a_middling_one_does_not():
+def test_losing_the_highest_values_changes_a_mean_and_losing_middling_ones_does_not():
     table = layers_table(200, missing=0)
-    for lost, verdict in ((table.y1 > table.y1.median(), "Yes."), (table.index == table.y1.argsort()[100], "Hardly.")):
+    for lost, verdict in (
+        (table.y1 > table.y1.median(), "Yes."),
+        (table.index.isin(table.y1.argsort()[99:102]), "Hardly."),
+    ):
         study = Study(table.assign(y2=table.y2.mask(lost)), outcomes=["y1", "y2"], **QUICK)
         assert f"change it? {verdict}" in said(study.summary())
 

@@ -135,8 +135,9 @@ def test_a_level_with_one_participant_is_shown_only_in_private(private):
     assert {*pd.concat(effects).dropna(subset="estimate").term} == {"arm[drug]", *["arm[odd]"] * private}
     assert ("odd (0/1)" in repr(screen.one_group_only())) == private
     (levels,) = (each for each in downloads(screen) if "participants" in each and "level" in each)
-    assert levels.not_detected[levels.level == "odd"].notna().all() == private
-    assert ("neither shown nor counted" in repr(screen.summary())) != private
+    assert ("odd" in set(levels.level)) == private
+    assert levels.participants.min() >= 3 or private
+    assert ("are not shown" in repr(screen.summary())) != private
     assert screen.estimates.query("term == 'arm[odd]'").estimate.notna().any()
 
 
