@@ -12,7 +12,7 @@ from fimlreport.record.outcomes import requested_deltas
 
 
 def shown_rows(rows: pd.DataFrame) -> pd.DataFrame:
-    """Return the association's rows without the intercept, or a term that would reveal one participant's response."""
+    """Return the association's rows without the intercept."""
     return rows[rows["term"] != "Intercept"]
 
 
