@@ -37,7 +37,7 @@ def read_table(source: Source, expected: Expected) -> RawTable:
         return table_in_memory(source, expected).not_empty()
     path = source.file
     if path.name == IN_MEMORY:
-        raise InputError("A layer of this study was a table in memory, which no file keeps. Give it again in 'layers'.")
+        raise InputError("The study used a table in memory, which no file keeps. Give it again, as in layers={...}.")
     suffix = source.file.suffix.lower()
     if source.thousands and source.thousands == source.decimal:
         raise InputError(f"{path.name}: 'decimal' and 'thousands' cannot be the same mark.")

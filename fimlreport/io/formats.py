@@ -25,7 +25,9 @@ class Flag:
     above: float | None = None  # in place of `pattern`
 
 
-CONTAMINANT = Flag("contaminants", "contaminant", (), r"(\w\w\|)?(CON__|(Cont|CONT|[Cc]ontam(inant)?)_|cRAP[-_\d]).*")
+CONTAMINANT = Flag(
+    "contaminants", "contaminant", (), r"(\w\w\|)?(CON_(_|[OPQ]\d)|(Cont|CONT|[Cc]ontam(inant)?)_|cRAP[-_|\d]).*"
+)
 DECOY = Flag("decoys", "decoy", (), r"(REV__|rev_|DECOY_).*")
 EVERYWHERE = (
     DECOY,
@@ -65,9 +67,8 @@ class Format:
     repeats: bool = False  # a value is written again for each precursor
     warnings: Names = ()  # columns of quality control
 
-    def fits(self, header: Sequence[str]) -> bool:
-        """Tell whether a header has this format's marks, and values in one of its forms."""
-        present = set(squeeze("\0".join(header)).split("\0"))
+    def fits(self, header: Sequence[str], present: set[str]) -> bool:
+        """Tell whether a header, whose `headings` are `present`, has this format's marks and values."""
         marks = (*self.marks, self.sample, tuple(self.values)) if self.sample else self.marks
         if not marks or not all(present.intersection(map(squeeze, names)) for names in marks):
             return False
@@ -78,6 +79,11 @@ class Format:
         """Map the places of the headings that fit `quantity` to what stands there for the sample."""
         found = named_by(header, *quantity.split("{}"))
         return {place: name for place, name in found.items() if re.fullmatch(self.namings[0], name, re.IGNORECASE)}
+
+
+def headings(header: Sequence[str]) -> set[str]:
+    """Squeeze a whole header at once, which is much faster than one heading at a time."""
+    return set(squeeze("\0".join(header)).split("\0"))
 
 
 def named_by(header: Sequence[str], prefix: str, suffix: str) -> dict[int, str]:
@@ -263,10 +269,11 @@ FORMATS = (
 def recognised(table: RawTable, stated: str | None) -> tuple[Format, RawTable]:
     """Return the table's format, among those called `stated` if that is given, and the table with a one-row header."""
     kinds = [kind for kind in (*FORMATS, PLAIN, MATRIX) if stated in (None, kind.name)]
+    present = headings(table.header)
     for kind in kinds:
         if kind.unstack and (unstacked := kind.unstack(table)):
             return kind, unstacked
-        if kind.fits(table.header):
+        if kind.fits(table.header, present):
             return kind, table
     return kinds[-1], table
 
@@ -275,13 +282,9 @@ def instrument_header(rows: Sequence[Sequence[str]]) -> int | None:
     """Return the place of the first row that is the header of a known format."""
     for place, row in enumerate(rows):
         # The marks are at a header's ends, and a matrix may have a hundred thousand columns between.
-        ends = (*row[:200], *row[200:][-50:])
-        present = squeeze("\0".join(ends))
+        present = headings((*row[:200], *row[200:][-50:]))
         for kind in FORMATS:
-            if kind.corner and kind.corner in zip(
-                *(each[:200] for each in rows[place : place + len(kind.corner)]), strict=False
-            ):
-                return place
-            if kind.marks and any(squeeze(name) in present for name in kind.marks[0]) and kind.fits(row):
+            stacked = zip(*(each[:200] for each in rows[place : place + len(kind.corner)]), strict=False)
+            if kind.corner in stacked or kind.fits(row, present):
                 return place
     return None

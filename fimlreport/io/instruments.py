@@ -10,7 +10,7 @@ import pandas as pd
 
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.errors import InputError
-from fimlreport.io.formats import CONTAMINANT, DECOY, FORMATS, Flag, Format
+from fimlreport.io.formats import CONTAMINANT, DECOY, FORMATS, Flag, Format, headings
 from fimlreport.io.matrix import (
     LABEL_COLUMNS,
     called,
@@ -64,7 +64,8 @@ def by_sample(table: RawTable, source: Source, kind: Format, expected: Expected)
 
 def needed_columns(header: Sequence[str], source: Source, expected: Expected) -> list[str] | None:
     """List the few columns of a report of precursors that are used. Return None for any other table."""
-    kind = next((kind for kind in FORMATS if kind.repeats and kind.fits(header)), None)
+    present = headings(header)
+    kind = next((kind for kind in FORMATS if kind.repeats and kind.fits(header, present)), None)
     if kind is None or source.format == "plain" or is_taken_as_it_is(kind, source, expected):
         return None
     names = {*kind.feature, *kind.sample, *kind.aliases, *kind.values, *LABEL_COLUMNS, *expected.names, "R.Condition"}
@@ -188,7 +189,9 @@ def _with_facts(table: RawTable, kind: Format, warned: dict[str, int], *facts: s
 def _pivoted(table: RawTable, source: Source, kind: Format, expected: Expected) -> tuple[RawTable, Measured]:
     """Read a table with a row for each sample and feature. A sample that was run twice gets two rows, as replicates."""
     at = key_place(table, source)
-    sample, samples = _keys(table, _needed(table, *kind.sample) if at is None else at)
+    if at is None or at in table.places(*kind.feature):  # a wide export has 'Assay' over its samples' names
+        at = _needed(table, *kind.sample)
+    sample, samples = _keys(table, at)
     feature, names, features = _features(table, kind)
     value = _needed(table, *[source.values] if source.values else kind.values)
     numbers, text = table.numbers_and_text(value, kind.blank)

@@ -11,6 +11,7 @@ import numpy as np
 from fimlreport.engine.arrays import Index
 from fimlreport.io.formats import instrument_header
 from fimlreport.io.numerals import number
+from fimlreport.io.stacked import LIMIT_ROW
 from fimlreport.io.table import Expected, RawTable
 from fimlreport.notes import counted
 from fimlreport.spec.source import Source
@@ -18,10 +19,6 @@ from fimlreport.spec.text import MISSING_WORDS, fold, squeeze, tidy
 
 SUMMARY = r"(grand |sub)?totals?|sum|summe|gesamt|mean|average|avg|median|sd|st\.? ?dev|std|standard deviation"
 FURTHER = r"n|count|min|max|minimum|maximum|se|sem|cv"  # these may be names, so they count only below another
-# Olink ends its wide export with these rows.
-LIMIT_ROW = re.compile(
-    r"(plate|max)?(lod|lql)|[lu]loq|missingdatafreq|normalization|assaywarning|lowestquantifiablelevel"
-)
 HEADER_WITHIN = 100  # rows
 FOOT = 12  # rows
 

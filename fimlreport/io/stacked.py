@@ -4,6 +4,7 @@ import io
 import re
 import warnings
 from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,11 @@ from fimlreport.notes import counted
 from fimlreport.spec.source import Source
 from fimlreport.spec.text import decode, squeeze, tidy
 
-OLINK_HEAD = ("assay", "uniprotid", "olinkid", "unit")
+# Olink ends its wide export with these rows.
+LIMIT_ROW = re.compile(
+    r"(plate|max)?(lod|lql)|[lu]loq|missingdatafreq|normalization|assaywarning|lowestquantifiablelevel"
+)
+OLINK_HEAD = re.compile(rf"assay|uniprotid|olinkid|unit|{LIMIT_ROW.pattern}")
 OLINK_NOT_ASSAYS = re.compile(r"plateid|qcwarning|qcdeviation.*")
 PERSEUS_ROW = re.compile(r"#!\{(.*?)\}(.*)")
 PERSEUS_COLUMN = re.compile(r"([TNCM]): (.*)")
@@ -29,11 +34,12 @@ def unstack_olink(table: RawTable) -> RawTable | None:
     """
     if (first := table.find("Panel", "Assay")) is None:
         return None
-    top = table.frame.iloc[: len(OLINK_HEAD)].to_numpy(object)
-    head = {squeeze(tidy(row[first])): list(map(tidy, row)) for row in top if squeeze(tidy(row[first])) in OLINK_HEAD}
+    rows = table.frame.iloc[:10].to_numpy(object)
+    top = list(takewhile(lambda row: OLINK_HEAD.fullmatch(squeeze(tidy(row[first]))), rows))
+    head = {squeeze(tidy(row[first])): list(map(tidy, row)) for row in top}
     if "olinkid" not in head and table.foot is None:
         return None
-    body = table.rows(slice(len(head), None)).not_empty()
+    body = table.rows(slice(len(top), None)).not_empty()
     cells = body.frame.to_numpy(object)
     titles = head.get("assay", list(table.header))
     panels = table.header if "assay" in head else ("",) * len(titles)
@@ -61,12 +67,12 @@ def unstack_olink(table: RawTable) -> RawTable | None:
         "Assay": np.tile([titles[at] for at in assays], len(cells)),
         "OlinkID": np.tile([head.get("olinkid", titles)[at] for at in assays], len(cells)),
         "Quantified_value" if "unit" in head else "NPX": cells[:, assays].ravel(),
-        "PlateID": spread(of_panel("Plate ID")),
-        "QC_Warning": spread(of_panel("QC Warning")),
+        "Plate ID": spread(of_panel("Plate ID")),
+        "QC Warning": spread(of_panel("QC Warning")),
     }
     columns |= {titles[at]: np.repeat(cells[:, at], len(assays)) for at in others if at not in set(assays)}
-    plates = np.array(list(map(tidy, columns["PlateID"]))).reshape(len(cells), -1)
-    foot = [] if table.foot is None else list(table.foot.to_numpy(object))
+    plates = np.array(list(map(tidy, columns["Plate ID"]))).reshape(len(cells), -1)
+    foot = [*top, *([] if table.foot is None else table.foot.to_numpy(object))]
     names = [tidy(row[first]) for row in foot]
     for name, row in zip(names, foot, strict=True):
         if name.endswith("LOD"):
@@ -99,11 +105,9 @@ def unstack_perseus(table: RawTable) -> RawTable | None:
             break
         cells[starts[0]] = match[2]
         rows[match[1]] = cells
-    lettered = [PERSEUS_COLUMN.fullmatch(title) for title in table.header]
-    if "Type" not in rows and not any(
-        re.match(r"T: .*(protein|gene|accession)", title, re.I) for title in table.header
-    ):
+    if "Type" not in rows and not re.search(r"(?m)^T: (?i:.*(protein|gene|accession))", "\n".join(table.header)):
         return None
+    lettered = [PERSEUS_COLUMN.fullmatch(title) for title in table.header]
     types = rows.get("Type") or [match[1] if match else "E" for match in lettered]
     main = [place for place, kind in enumerate(types) if kind in ("E", "Expression", "Main")]
     groups = {name[2:]: cells for name, cells in rows.items() if name[:2] in ("C:", "N:")}

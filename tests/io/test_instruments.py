@@ -57,6 +57,16 @@ def test_olinks_wide_export(export, tmp_path):
     assert samples(path) == samples({"file": path, "header_row": 4, "first_row": 8}) == tuple(IDS)
 
 
+def test_olinks_wide_export_with_its_limits_on_top_or_under_stated_keys(tmp_path):
+    rows = exports.olink_wide_rows()
+    limit = rows.index[rows[0] == "LOD"]
+    moved = pd.concat([rows[:6], rows.loc[limit], rows[6:].drop(limit)])
+    path = written(tmp_path, moved.to_csv(index=False, header=False))
+    np.testing.assert_array_equal(limits(path), [[5, 6, 7]] * 30)
+    source = {"file": exports.olink_wide(tmp_path), "header_row": 4, "first_row": 8, "key_column": "Assay"}
+    assert_is_the_study(SHEET, layers={"assay": source}, outcomes="assay")
+
+
 def test_each_plate_of_each_olink_panel_has_its_own_limit(tmp_path):
     foot = [("Max LOD", 9, 9, 9), ("Plate LOD", 1, 2, 3, 0, "A0", "B0"), ("Plate LOD", 4, 5, 6, 0, "A1", "B1")]
     path = written(tmp_path, exports.olink_wide_rows(foot).to_csv(index=False, header=False))

@@ -91,6 +91,8 @@ def _oriented(table: RawTable, source: Source, kind: Format, key: str, expected:
         source = source.model_copy(update=dict(zip(("prefix", "suffix"), found[0], strict=True)))
         has_affix = True
     if source.orientation == "rows" or (not source.orientation and not has_affix and down[at] >= across):
+        if source.label_column:
+            raise InputError(f"{table.name} has its features in columns, so 'label_column' has nothing to name.")
         return without_named_contaminants(with_samples_first(table, at), source)
     return by_sample(table, source, kind, expected)
 
