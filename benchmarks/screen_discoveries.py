@@ -1,9 +1,9 @@
 """A screen's false discovery rate at q < 0.05: python -m benchmarks.screen_discoveries [RUNS [PEOPLE A GROUP...]]
 
 Each cell is the mean share of false hits, in percent, with its Monte Carlo error; in brackets is the power. It is of
-the last layer of simulated screens of 2,000 features: RUNS of them, or half as many with 5% true. With no effect the
-share is the chance of any hit, which takes many families to measure, so there each screen's p-values are cut into
-families of 200.
+the last layer of simulated screens of 2,000 features: RUNS of them, a third as many with three layers, and half as
+many with 5% true. With no effect the share is the chance of any hit, which takes many families to measure, so there
+each screen's p-values are cut into families of 200.
 """
 
 import sys
@@ -74,7 +74,8 @@ def main(runs: int = 24, *sizes: int) -> None:
     for size in sizes or (6, 20):
         for scenario in (*DESIGNS, *LOSSES):
             results = defaultdict(list)
-            for share, seeds in ((0, range(0, 2 * runs, 2)), (0.05, range(1, runs, 2))):
+            count = runs // 3 if scenario.startswith("3") else runs
+            for share, seeds in ((0, range(0, 2 * count, 2)), (0.05, range(1, count, 2))):
                 for seed in seeds:
                     for column, families in shares(*screen_of(scenario, 2 * size, share, seed)).items():
                         results[share, column] += families

@@ -9,7 +9,7 @@ from fimlreport.data.design import model_design, visit_design
 from fimlreport.data.panel import Panel
 from fimlreport.data.screen.links import MAIN
 from fimlreport.data.screen.panel import FeaturePanel
-from fimlreport.data.screen.scales import PANEL, are_counts, are_log_intensities, are_raw
+from fimlreport.data.screen.scales import PANEL, are_counts, are_log_intensities, are_raw, spread_through
 from fimlreport.data.validation.values import log_for, log_notes, wanted_log
 from fimlreport.data.variables import TRANSFORMS
 from fimlreport.engine.arrays import Array, Index, Mask
@@ -19,7 +19,6 @@ from fimlreport.errors import InputError, nearest
 from fimlreport.notes import Note, counted, info
 
 TO_LOG2 = {"log2": 1.0, "log": np.log2(np.e), "log1p": np.log2(np.e), "log10": np.log2(10)}
-JUDGED = 2000  # features, spread through the layer, from which a default is chosen
 # The thresholds of that choice, in log2 units or as shares of the features.
 ALIKE = 0.05  # replicates' offsets scatter less than this once they are normalised
 EQUALISED = 0.01  # and their medians, or totals, less than this if that is how they were
@@ -71,18 +70,18 @@ def _normalised_layer(features: FeaturePanel, layer: str) -> FeaturePanel:
         offsets = normalisation.median_offsets(y)
         y -= offsets
         features = features.with_normalisation(layer, method, offsets)
-        done.append(f"centred on each sample's median deviation from the features' means (SD {offsets.std():.2f})")
+        done.append("centred on each sample's median deviation from the features' means")
     elif method == "quantile":
         features = features.with_normalisation(layer, method, normalisation.median_offsets(y))
         y = normalisation.quantile_normalised(y)
         done.append("quantile normalised")
+    elif not asked and (transform in TO_LOG2 or are_log_intensities(y)):
+        done.append("not normalised, since the samples are comparable already")
     if not done:
         return features
     features.values[cells] = y
     message = f"{_subject(layer)} {' and '.join(done)}."
-    if not asked and method == "none":
-        message += " The samples are comparable already, and were not normalised."
-    elif not asked:
+    if not asked and method != "none":
         message += f" That assumes that most features do not change; 'normalise: {{{layer}: none}}' leaves it out."
     return _noted(features, info("normalised", message))
 
@@ -120,10 +119,13 @@ def _default_method(panel: Panel, layer: str, y: Array, transform: str, groups: 
     """
     if transform not in TO_LOG2 and (transform or not are_log_intensities(y)):
         return "none"
-    y = y[~np.isnan(y).all(axis=1)] * TO_LOG2.get(transform, 1)
-    if len(y) < 2 or _equalised(y):
+    units = TO_LOG2.get(transform, 1)
+    if _equalised(y[:, :: y.shape[1] // 50 + 1] * units):
         return "none"
-    y = y[:: len(y) // JUDGED + 1]
+    y = y[spread_through(*y.shape)] * units
+    y = y[~np.isnan(y).all(axis=1)]
+    if len(y) < 2:
+        return "none"
     offsets = normalisation.median_offsets(y)
     sizes = np.bincount(groups)
     means = np.bincount(groups, offsets) / sizes
@@ -158,7 +160,7 @@ def _equalised(y: Array) -> bool:
     """Say whether log2 values (F, m) have been given one median, or one total, in every sample."""
     if np.log2(np.nansum(2**y, axis=0)).std() < EQUALISED / 10:
         return True
-    return bool(np.nanmedian(y[:, :: y.shape[1] // 200 + 1], axis=0).std() < EQUALISED)
+    return bool(normalisation.sample_medians(y).std() < EQUALISED)
 
 
 def _from_counts(features: FeaturePanel, layer: str, counts: Array, untransformed: bool) -> FeaturePanel:

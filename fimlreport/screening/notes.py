@@ -35,7 +35,7 @@ def screen_notes(fits: ScreenFits, table: pd.DataFrame, effects: pd.DataFrame) -
                 message = f"For {counted(len(names), 'feature')} ({listed(names, 4)}), {reason}."
                 yield note(status.replace(" ", "_"), message)
         if fits.settings.single_slot:
-            message = "With one layer and one visit, FIML equals least squares on available cases."
+            message = "With one layer and one visit, FIML is the same analysis as available cases."
             yield info("nothing_to_borrow", message)
         if fits.spec.moderate and not fits.moderated:
             yield info("not_moderated", f"Variances were not moderated, which takes {FEWEST} features or more.")

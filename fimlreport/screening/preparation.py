@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from fimlreport.data.screen.panel import FeaturePanel, from_baseline
+from fimlreport.data.screen.scales import spread_through
 from fimlreport.engine.arrays import Index, Mask
 from fimlreport.engine.features.plexes import alike_samples, lost_together, share_lost_together
-from fimlreport.screening.normalising import JUDGED, normalised
+from fimlreport.screening.normalising import normalised
 
 FEWEST_INCOMPLETE = 20  # features, to see that losses go together
 MOSTLY = 0.5  # of the losses are of whole plexes
@@ -23,10 +24,11 @@ def prepared(features: FeaturePanel) -> FeaturePanel:
         features = replace(features, values=np.where(features.under == 0, features.values, np.nan))
     if features.spec.baseline:
         return from_baseline(features)
+    missing = np.isnan(features.values)
     not_assayed = None
     for layer in features.layers:
         cells = features.cells(layer)
-        lost = np.isnan(features.values)[cells]
+        lost = missing[cells]
         if layer not in features.limited and (plex := _plexes(features, layer, lost)) is not None:
             if not_assayed is None:
                 not_assayed = np.zeros(features.values.shape, bool)
@@ -42,7 +44,7 @@ def _plexes(features: FeaturePanel, layer: str, lost: Mask) -> Index | None:
     lost = lost[lost.any(axis=1) & ~lost.all(axis=1)]
     if len(lost) < FEWEST_INCOMPLETE:
         return None
-    lost = lost[:: len(lost) // JUDGED + 1]
+    lost = lost[spread_through(*lost.shape)]
     panel = features.panel
     visit, participant = features.samples(layer)
     shape = (len(panel.y), len(panel.times))

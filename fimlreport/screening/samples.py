@@ -5,6 +5,7 @@ import pandas as pd
 
 from fimlreport.data.design import Design, visit_design
 from fimlreport.data.screen.links import MAIN
+from fimlreport.data.screen.scales import spread_through
 from fimlreport.engine.arrays import Array, Index
 from fimlreport.engine.features.normalisation import median_offsets
 from fimlreport.engine.features.samples import far_above, nearest_groups, principal_components
@@ -12,8 +13,6 @@ from fimlreport.engine.linalg.batched import orthonormalise
 from fimlreport.notes import counted
 from fimlreport.screening.missingness import FEWEST_FEATURES, Detection
 
-USED = 1000  # features, spread through the layer
-MAPPED = 500
 FEWEST_SAMPLES = 4
 MOST_NAMED = 10
 OUTLYING = "is far from its group in most features"
@@ -35,16 +34,18 @@ def sample_checks(detection: Detection, design: Design) -> pd.DataFrame:
 def _layer_checks(detection: Detection, design: Design, layer: str) -> pd.DataFrame | None:
     features = detection.features
     visit, participant = features.samples(layer)
+    if len(visit) < FEWEST_SAMPLES:
+        return None
     members, slots, _ = features.cells(layer)
     common = members[detection.share[members[:, 0], features.layers.index(layer)] > 0.5]
-    y = features.values[common[:: len(common) // USED + 1], slots, participant]
+    y = features.values[common[spread_through(len(common), len(visit))], slots, participant]
     y = y[np.fmax.reduce(y, axis=1, initial=-np.inf) > np.fmin.reduce(y, axis=1, initial=np.inf)]
-    if len(y) < FEWEST_FEATURES or len(visit) < FEWEST_SAMPLES:
+    if len(y) < FEWEST_FEATURES:
         return None
     left = median_offsets(y)
     centred = y - np.nanmean(y, axis=1, keepdims=True)
     z = np.nan_to_num(centred / np.nanstd(y, axis=1, keepdims=True)).T
-    scores, shares = principal_components(z[:, :: z.shape[1] // MAPPED + 1])
+    scores, shares = principal_components(z)
     detected = detection.sample_shares[slots, participant]
     groups = np.unique(features.focus_groups()[participant, visit] + 1000 * visit, return_inverse=True)[1]
 

@@ -9,6 +9,11 @@ PANEL = 200  # a layer with fewer features is a targeted panel, most of which ma
 DEEPER_THAN_TPM = 2e6  # a sample's total
 
 
+def spread_through(features: int, samples: int) -> slice:
+    """Return every so many features: enough to judge the samples by, and few enough to be quick."""
+    return slice(None, None, max(features // int(np.clip(100_000 // samples, 500, 2000)), 1))
+
+
 def are_counts(values: Array) -> bool:
     """Say whether features by samples, (F, m), are reads: whole numbers, or estimates of them beside true zeros."""
     if not values.min() >= 0 or values.max() < 100:  # NaN fails too

@@ -16,11 +16,16 @@ def median_offsets(y: Array) -> Array:
     """
     y = y[np.count_nonzero(~np.isnan(y), axis=1) > 1]
     offsets = np.zeros(y.shape[1])
-    shared = ~np.isnan(y).all(axis=0)
-    for _ in range(1 + POLISHES if shared.any() else 0):
-        deviations = y - np.nanmean(y - offsets, axis=1, keepdims=True)
-        offsets[shared] = np.nanmedian(deviations[:, shared], axis=0)
+    for _ in range(1 + POLISHES if len(y) else 0):
+        offsets = np.nan_to_num(sample_medians(y - np.nanmean(y - offsets, axis=1, keepdims=True)))
     return np.asarray(offsets - offsets.mean())
+
+
+def sample_medians(y: Array) -> Array:
+    """Return the median (m,) of each sample's values. One sort is several times faster than `np.nanmedian`."""
+    ordered = np.sort(y.T)
+    count = np.count_nonzero(~np.isnan(ordered), axis=1)
+    return np.asarray(np.take_along_axis(ordered, np.column_stack([(count - 1) // 2, count // 2]), 1).mean(axis=1))
 
 
 def quantile_normalised(y: Array) -> Array:

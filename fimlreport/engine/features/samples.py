@@ -1,6 +1,7 @@
 """Where samples lie among each other. Each function takes standardised values (m, F), with zero for a missing one."""
 
 import numpy as np
+from scipy.linalg import eigh
 
 from fimlreport.engine.arrays import Array, Index, Mask
 
@@ -11,8 +12,11 @@ MOST_MOVED = 20
 
 def principal_components(z: Array) -> tuple[Array, Array]:
     """Return the samples' first two scores (m, 2), and the shares of the variance that they hold."""
-    left, singular, _ = np.linalg.svd(z, full_matrices=False)
-    return left[:, :2] * singular[:2], singular[:2] ** 2 / (singular**2).sum()
+    shorter = z if len(z) <= z.shape[1] else z.T
+    last_two = [len(shorter) - 2, len(shorter) - 1]
+    squares, vectors = (each[..., ::-1] for each in eigh(shorter @ shorter.T, subset_by_index=last_two))
+    scores = vectors * np.sqrt(np.abs(squares)) if shorter is z else z @ vectors
+    return scores, squares / (z**2).sum()
 
 
 def far_above(values: Array, least: float) -> Mask:

@@ -31,7 +31,10 @@ def sample_checks(screening: Screening) -> Iterator[Block]:
         yield Paragraph(f"{text} None stood out.")
     points = _by_level(screening, checks)
     if not private:
-        points = points[points.groupby(["layer", "column", "group"])["participant"].transform("nunique") >= FEWEST]
+        small = points.groupby(["layer", "column", "group"])["participant"].transform("nunique") < FEWEST
+        # The levels' means add up to the whole's, so a column may not leave out only one or two participants.
+        left_out = points["participant"].where(small).groupby([points["layer"], points["column"]]).transform("nunique")
+        points = points[~small & ~left_out.between(1, FEWEST - 1)]
     if points.empty:
         return
     grouped = points.groupby(["layer", "column", "group"], sort=False)
@@ -88,4 +91,4 @@ def _by_level(screening: Screening, checks: pd.DataFrame) -> pd.DataFrame:
             parts.append(own.assign(column=name, group=levels))
     if len(panel.visits) > 1:
         parts.append(checks.assign(column=screening.spec.time, group=np.array(panel.visits)[checks["visit"]]))
-    return pd.concat(parts) if parts else checks.assign(column="nothing", group="all")
+    return pd.concat(parts, ignore_index=True) if parts else checks.assign(column="nothing", group="all")

@@ -23,7 +23,7 @@ from fimlreport.screening.keys import CENSORED, CURVE
 def summary(screening: Screening) -> Iterator[Block]:
     hits = screening.hits
     panel = screening.panel
-    features = counted(len(screening.features.columns), "feature")
+    features = counted(_screened(screening), "feature")
     analysed = int(panel.analysed.sum())
     left_out = f", of {panel.participants_read:,}" if analysed < panel.participants_read else ""
     alone = screening.hit_counts["available_case"].sum(min_count=1)
@@ -50,13 +50,20 @@ def brief(screening: Screening) -> Iterator[Block]:
     yield Notes(screening.notes)
 
 
+def _screened(screening: Screening) -> int:
+    """Count the features, apart from those that had too few reads in every layer."""
+    return int(screening.features.present.any(axis=1).sum())
+
+
 def _tested(screening: Screening) -> str:
     """Name what is tested: 'effect of arm (drug vs placebo) on change from week 0 at some visit'."""
     panel = screening.panel
     text = subject(screening)
     if panel.spec.baseline:
         text += f" on change from {words.visit_text(panel, panel.spec.baseline)}"
-    return f"{text} at some visit" if "visit" in dimensions(screening) else text
+    if "visit" in dimensions(screening):
+        text += " at some visit"
+    return f"{text}, allowing for {panel.spec.block}" if screening.fits.settings.blocked else text
 
 
 def _finding(screening: Screening) -> str:
@@ -68,11 +75,14 @@ def _finding(screening: Screening) -> str:
     if not screening.hit_counts["tested"].any():
         return f"For the {subject(screening)} there is no test to show. The warnings say why."
     what = _tested(screening)
+    total = _screened(screening)
     if not found:
-        text = f"No feature of {len(joint):,} has {level} for the {what}. That does not show that none has an effect."
+        text = f"No feature of {total:,} has {level} for the {what}. That does not show that none has an effect."
     else:
         leaders = listed(list(dict.fromkeys(map(leading, hits["label"])))[:3])
-        text = f"{found:,} of {counted(len(joint), 'feature')} {'has' if found == 1 else 'have'} {level} for the"
+        text = (
+            f"{found:,} of {counted(total, 'feature')} {'has' if found == 1 else 'have'} {level} for the"
+        )
         text += f" {what}{', led by' if found > 3 else ':'} {leaders}."
         if len(hits) > found:
             text += f" A feature counts once for each {listed(dimensions(screening))}, which makes {len(hits):,} hits:"
@@ -124,7 +134,7 @@ def _change(screening: Screening) -> str:
     if only_tested:
         text += f" Available cases cannot test {counted(only_tested, 'other hit')}."
     if untested:
-        text += f" They find {counted(untested, 'hit')} on too few values for {lead} to test."
+        text += f" Available cases find {counted(untested, 'hit')} on too few values for {lead} to test."
     if fits.borrows and totals["complete_case"].count():
         text += f" Complete cases find {totals['complete_case'].sum():,.0f}."
     if gained or lost:
