@@ -80,9 +80,7 @@ def _finding(screening: Screening) -> str:
         text = f"No feature of {total:,} has {level} for the {what}. That does not show that none has an effect."
     else:
         leaders = listed(list(dict.fromkeys(map(leading, hits["label"])))[:3])
-        text = (
-            f"{found:,} of {counted(total, 'feature')} {'has' if found == 1 else 'have'} {level} for the"
-        )
+        text = f"{found:,} of {counted(total, 'feature')} {'has' if found == 1 else 'have'} {level} for the"
         text += f" {what}{', led by' if found > 3 else ':'} {leaders}."
         if len(hits) > found:
             text += f" A feature counts once for each {listed(dimensions(screening))}, which makes {len(hits):,} hits:"
