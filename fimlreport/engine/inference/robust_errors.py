@@ -36,23 +36,34 @@ class Robust:
             indirect = self._indirect @ contrasts.mT
         else:
             indirect = influence(self._solution, self._point, by_parameter)[1]
-        expected, leverage = _expected_and_leverage(self._point, directions)
-        alone = leverage > ALONE
-        spare = np.where(alone, np.inf, 1 - leverage)
-        moves = np.where(alone, np.sqrt(expected), self._direct @ directions.mT / np.sqrt(spare) + indirect)
-        return moves, self._df(moves**2, expected, expected**2 / spare)
-
-    def _df(self, squares: Array, expected: Array, uncertainty: Array) -> Array:
-        """Return the fewer of the df if all strata had the fitted spread, and Welch's, which takes each one's own."""
-        squares, expected, uncertainty = (self._strata.T @ each for each in (squares, expected, uncertainty))
-        with np.errstate(all="ignore"):
-            as_fitted = expected.sum(axis=1) ** 2 / uncertainty.sum(axis=1)
-            welch = squares.sum(axis=1) ** 2 / np.nansum(uncertainty * (squares / expected) ** 2, axis=1)
-        return np.asarray(np.minimum(as_fitted, welch))
+        expected, taken = _expected_and_taken(self._point, directions)
+        return inflated_moves(self._direct @ directions.mT, indirect, expected, taken, self._strata)
 
 
-def _expected_and_leverage(point: Point, directions: Array) -> tuple[Array, Array]:
-    """Return the model's variance of u' Z_i' a_i for each direction u, and the share that fitting takes, (B, n, c)."""
+def inflated_moves(direct: Array, indirect: Array, expected: Array, taken: Array, strata: Array) -> tuple[Array, Array]:
+    """Return each participant's influence (B, n, c) with its `direct` part inflated for leverage, and the df (B, c).
+
+    `expected` is the model's variance of the direct part, of which fitting has `taken` some. `strata` (n, s) marks
+    those who may differ in spread.
+    """
+    expected = np.where(expected > 1e-12 * expected.sum(axis=1, keepdims=True), expected, 0)
+    leverage = taken / np.where(expected > 0, expected, np.inf)
+    alone = leverage > ALONE
+    spare = np.where(alone, np.inf, 1 - leverage)
+    moves = np.where(alone, np.sqrt(expected), direct / np.sqrt(spare) + indirect)
+    return moves, _df(*(strata.T @ each for each in (moves**2, expected, expected**2 / spare)))
+
+
+def _df(squares: Array, expected: Array, uncertainty: Array) -> Array:
+    """Return the fewer of the df if all strata had the fitted spread, and Welch's, which takes each one's own."""
+    with np.errstate(all="ignore"):
+        as_fitted = expected.sum(axis=1) ** 2 / uncertainty.sum(axis=1)
+        welch = squares.sum(axis=1) ** 2 / np.nansum(uncertainty * (squares / expected) ** 2, axis=1)
+    return np.asarray(np.minimum(as_fitted, welch))
+
+
+def _expected_and_taken(point: Point, directions: Array) -> tuple[Array, Array]:
+    """Return the model's variance of u' Z_i' a_i for each direction u, and the part that fitting takes, (B, n, c)."""
     means = point.problem.expand(directions)
     table = point.leverage_table()
     q = point.pairs.slots
@@ -64,5 +75,4 @@ def _expected_and_leverage(point: Point, directions: Array) -> tuple[Array, Arra
         expected[:, rows] = np.einsum("brcq,brcq->brc", pulls, (x[:, rows] @ by_feature).reshape(pulls.shape))
         fitted_covariance = (outer(x[:, rows], x[:, rows]) @ table).reshape(size, -1, q, q)
         taken[:, rows] = np.einsum("brcq,brcq->brc", pulls @ fitted_covariance, pulls)
-    expected = np.where(expected > 1e-12 * expected.sum(axis=1, keepdims=True), expected, 0)
-    return expected, taken / np.where(expected > 0, expected, np.inf)
+    return expected, taken
