@@ -14,6 +14,8 @@ from fimlreport.data.roles.censored import Censored, check_limit_names, limit_co
 from fimlreport.data.roles.clinical import coded_like_response, read_clinical, response_columns
 from fimlreport.data.roles.reader import VariableReader
 from fimlreport.data.schedule import apply_baseline, baseline_names, eligibility
+from fimlreport.data.trend.keys import check_keys
+from fimlreport.data.trend.reading import SeriesReader, participant_terms, with_series
 from fimlreport.data.validation.values import log_notes
 from fimlreport.data.variables import Variable
 from fimlreport.data.visits.layout import Layout, by_visit, identify, one_row_each
@@ -26,13 +28,15 @@ from fimlreport.spec.formula import model_terms, predictor_names
 def assemble(whole: Dataset) -> Panel:
     """Build a study's panel: lay the rows out, read each column in its role, and set aside what cannot be used."""
     spec = whole.spec
+    if spec.trend:
+        check_keys(spec)
     dataset, set_aside, everyone = exclusions.subset(whole)
     dataset, layout = _lay_out(dataset)
     outcomes = outcome_names(dataset)
     if spec.visit_columns:
         outcomes = lengthened_outcomes(dataset, outcomes)
     sizes.check_size(layout.size, len(outcomes), len(layout.visits))
-    reader = VariableReader(dataset, layout, list(dataset.notes))
+    reader = (SeriesReader if spec.trend else VariableReader)(dataset, layout, list(dataset.notes))
     if spec.detection_limit or spec.upper_limit:
         check_limit_names(dataset, outcomes)
     measured = [reader.outcome(name) for name in outcomes]
@@ -48,9 +52,9 @@ def assemble(whole: Dataset) -> Panel:
         events=reader.events,
         visits=layout.visits,
         ordered=layout.ordered,
-        terms=model_terms(spec),
+        terms=participant_terms(spec) if spec.trend else model_terms(spec),
         variables=coded_like_response(variables, clinical),
-        eligible=eligibility(reader, measured) if spec.eligible_until else None,
+        eligible=eligibility(reader, measured) if spec.eligible_until and not spec.trend else None,
         ids=layout.ids,
         origin=np.arange(layout.size),
         rows_read=whole.size,
@@ -73,6 +77,8 @@ def assemble(whole: Dataset) -> Panel:
         raise InputError(f"'focus' is '{spec.focus}', which is not a predictor.{nearest(spec.focus, panel.predictors)}")
     if not panel.seen.any():
         raise InputError(f"{whole.tables[0].name} has no value of {listed(outcomes, joiner='or')} to analyse.")
+    if isinstance(reader, SeriesReader):
+        panel = with_series(panel, reader)
     if panel.beyond_limits:
         groups = len(np.unique(panel.variables[spec.covariance_by].values)) if spec.covariance_by else 1
         sizes.check_censored(panel.under, groups)

@@ -97,6 +97,14 @@ def unplanned_rows(panel: Panel, layout: Layout) -> Panel:
     return replace(panel, set_aside=(*panel.set_aside, SetAside("", where, rows=rows)), notes=(*panel.notes, note))
 
 
+def without_valueless_rows(panel: Panel, valueless: Mask) -> Panel:
+    """Count the rows of a study with `trend` that have no outcome's value."""
+    if not valueless.any():
+        return panel
+    part = SetAside("no outcome has a value", rows=int(valueless.sum()))
+    return replace(panel, set_aside=(*panel.set_aside, part))
+
+
 def without_incomplete(panel: Panel, layout: Layout) -> Panel:
     """Set aside those who lack a predictor that no method fills in, and the values at visits that lack one."""
     spec = panel.spec

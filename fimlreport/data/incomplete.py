@@ -17,7 +17,7 @@ def can_be_imputed(spec: Spec, predictor: Variable) -> bool:
     """Say whether imputation can fill in this predictor, which has one value for each participant."""
     return (
         spec.incomplete_predictors == "model"
-        and not (spec.screen or predictor.name == spec.covariance_by)
+        and not (spec.screen or spec.trend or predictor.name == spec.covariance_by)
         and predictor.scope == "participant"
         and len(predictor.levels or ()) <= MOST_LEVELS
     )

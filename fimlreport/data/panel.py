@@ -20,6 +20,7 @@ from fimlreport.data.terms import (
     factors_of,
     times_by_label,
 )
+from fimlreport.data.trend.series import Series
 from fimlreport.data.variables import Scale, Variable
 from fimlreport.data.visits.layout import Layout
 from fimlreport.engine.arrays import Array, Index, Mask
@@ -85,6 +86,7 @@ class Panel:
     events: dict[str, str] = field(default_factory=dict)  # of each outcome that is 0 or 1: what 1 stands for
     layout: Layout | None = None  # of the dataset's rows, for reading further columns
     censored: Censored | None = None  # where the study has limits; `y` holds the limit in such a cell
+    series: Series | None = None  # with `trend`, all the values; `y` then has only one of each participant's
     unlogged: tuple[str, ...] = ()  # columns that a note already asks to transform
     withheld: frozenset[Withheld] = frozenset()
 
@@ -96,6 +98,11 @@ class Panel:
     def times(self) -> tuple[str, ...]:
         """The visits as the estimates spell them: one empty name with no time."""
         return self.visits or ("",)
+
+    @property
+    def headline_times(self) -> tuple[str, ...]:
+        """The times of the rows that the study is about: its visits or, with `trend`, the slope or the change."""
+        return (self.series.headline.label,) if self.series else self.times
 
     @cached_property
     def slots(self) -> tuple[tuple[str, str], ...]:
@@ -122,7 +129,7 @@ class Panel:
     @cached_property
     def variables_with_time(self) -> dict[str, Variable]:
         """The variables, and the visit as a category under the name of the time column."""
-        if not self.spec.time:
+        if not self.spec.time or self.spec.trend:
             return self.variables
         time = Variable(self.spec.time, np.arange(len(self.visits), dtype=float)[None], "visit", self.visits)
         return self.variables | {time.name: time}
@@ -179,7 +186,8 @@ class Panel:
 
     @cached_property
     def _reported_times(self) -> dict[str, ReportedTime]:
-        return times_by_label(self.times)
+        along_trend = {time.label: time for time in self.series.reported} if self.series else {}
+        return times_by_label(self.times) | along_trend
 
     def time_named(self, label: str) -> ReportedTime:
         """Return what a label in the `time` column stands for."""
@@ -283,7 +291,12 @@ class Panel:
 
     @cached_property
     def complete(self) -> Mask:
-        """A mask (n,) of the complete cases, who have every predictor and every value due, within its limits."""
+        """A mask (n,) of the complete cases, who have every predictor and every value due, within its limits.
+
+        With `trend` they are the completers, who did not stop coming.
+        """
+        if self.series:
+            return self.analysed & ~self.series.stopped
         measured = self.seen & (self.under == 0) if self.beyond_limits else self.seen
         return np.asarray((measured | ~self.due).all(axis=1) & self.analysed & self.known)
 

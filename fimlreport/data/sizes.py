@@ -15,6 +15,9 @@ LEVELS = 200
 CENSORED_CELLS = 60  # of one participant
 CENSORED_WORK = 1e12  # operations in one step of the fit
 CENSORED_NUMBERS = 5e7  # that the fit holds
+TREND_OUTCOMES = 8
+TREND_COEFFICIENTS = 1000  # of all outcomes, times the outcomes: the fit holds 16 times the square of this
+TREND_CELLS = 100_000_000  # rows times coefficients
 SCREEN = "Choose fewer, or give each feature a model of its own with 'screen: true'."
 
 
@@ -25,6 +28,20 @@ def check_size(participants: int, outcomes: int, visits: int) -> None:
         raise InputError(f"The study has {size}; one joint model takes {SLOTS} values a participant. {SCREEN}")
     if participants * slots > CELLS:
         raise InputError(f"{participants:,} participants by {slots} values is over the limit of {CELLS:,}. {SCREEN}")
+
+
+def check_trend(outcomes: int, columns: int = 2, rows: int = 0) -> None:
+    """Refuse a mixed model that is too large. Each outcome has a coefficient for each of the design's `columns`."""
+    if outcomes > TREND_OUTCOMES:
+        raise InputError(
+            f"The study has {outcomes:,} outcomes; with 'trend' one model takes {TREND_OUTCOMES}. {SCREEN}"
+        )
+    most = min(TREND_COEFFICIENTS // outcomes**2, TREND_CELLS // max(rows * outcomes, 1))
+    if columns > most:
+        raise InputError(
+            f"With 'trend', each outcome has {columns:,} coefficients, and for so many outcomes and rows the limit is "
+            f"{most:,}. Use fewer predictors, levels or outcomes, or a 'formula' in which fewer bear on the slope."
+        )
 
 
 def most_groups(slots: int) -> int:

@@ -80,7 +80,7 @@ class ReportedTime:
     A study with no time has one visit, whose name is empty. A coefficient that all visits share has no time.
     """
 
-    kind: Literal["visit", "average", "change", "shared"]
+    kind: Literal["visit", "average", "change", "slope", "shared"]
     visits: tuple[str, ...] = ()  # the one visit or, for a change, the earlier and the later
 
     @property
@@ -92,12 +92,15 @@ class ReportedTime:
                 return "(average)"
             case "change":
                 return f"{self.visits[1]} - {self.visits[0]}"
+            case "slope":
+                return "(slope)"
             case "shared":
                 return ""
 
 
 INTERCEPT = ReportedTerm("intercept")
 OVERALL_MEAN = ReportedTerm("mean")
+SLOPE = ReportedTime("slope")
 OVER_VISITS = ReportedTime("average")
 
 

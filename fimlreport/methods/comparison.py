@@ -10,7 +10,7 @@ from fimlreport.results.estimates import KEYS
 
 def focus_rows(panel: Panel, estimates: pd.DataFrame) -> pd.DataFrame:
     """Select the rows that the study is about: its `focus` terms at each outcome and visit."""
-    return estimates[estimates["term"].isin(focus_terms(panel)) & estimates["time"].isin(panel.times)]
+    return estimates[estimates["term"].isin(focus_terms(panel)) & estimates["time"].isin(panel.headline_times)]
 
 
 def gains(panel: Panel, primary: pd.DataFrame, complete: pd.DataFrame, available: pd.DataFrame) -> pd.DataFrame:

@@ -83,6 +83,7 @@ class Grouping:
     """The groups that a design's data sets get."""
 
     design: Design
+    is_incomplete: bool = False  # the values stand for longer series, which may be incomplete where they are not
 
     @property
     def panel(self) -> Panel:
@@ -161,7 +162,7 @@ class Grouping:
             large, own = self._largest(supported, members)
             has_thin_bin = self._is_binned and len(large) < len(names)
             shares_too_much = not own.all() and len(own) > MOST_SHARING_SLOTS
-            if has_thin_bin or shares_too_much or not (own & incomplete).any():
+            if has_thin_bin or shares_too_much or not (own & (incomplete | self.is_incomplete)).any():
                 chosen.append(None)
                 continue
             key = (large, _places(~own), _places(by_level[[*large]].all(axis=0)))

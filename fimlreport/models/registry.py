@@ -6,13 +6,14 @@ that has a class of its own, and it supports what all of them support.
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel
 from fimlreport.models.among_eligible import OTHER_PEOPLE, AmongEligible
 from fimlreport.models.fiml import Fiml
 from fimlreport.models.protocol import FittedModel
+from fimlreport.models.trend.model import Trajectories
 
 # Methods. A reason completes the sentence "The method needs ...".
 MethodUse = Literal["imputation", "weighting", "delta", "reference_based", "selection"]
@@ -42,8 +43,21 @@ class Model:
 WHO_REMAINS = f"with 'eligible_until' {OTHER_PEOPLE}, and the model does not say who remains"
 INDEPENDENT = "it takes participants as independent, and 'cluster' says that they are not"
 LIMITS = "it takes every value as measured or missing, and this study has limits"
+OWN_TIMES = "it is worked out at planned visits, and with 'trend' everyone has their own times"
+WITH_TREND = ("delta", "leading")  # any use that is not listed here has not been built for `trend`
 
 MODELS = {
+    "trend": Model(
+        lambda panel: panel.series is not None,
+        {
+            use: "planned visits, and with 'trend' everyone has their own times"
+            if use in get_args(MethodUse)
+            else OWN_TIMES
+            for use in get_args(Use)
+            if use not in WITH_TREND
+        },
+        Trajectories,
+    ),
     "censored": Model(
         lambda panel: panel.beyond_limits,
         {

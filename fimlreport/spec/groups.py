@@ -15,6 +15,19 @@ class Imputation(Options):
     model: Literal["normal", "chained"] | None = Field(None, description="By default, chained only where needed.")
 
 
+class Trend(Options):
+    spline: int = Field(1, ge=1, le=10, description="The df of a natural cubic spline; 1 is a line.")
+    over: Annotated[tuple[float, ...], BeforeValidator(many)] = Field(
+        (), description="The period's first and last time; by default it ends at the time that a quarter reach."
+    )
+
+    @model_validator(mode="after")
+    def _is_period(self) -> Self:
+        if self.over and not (len(self.over) == 2 and self.over[0] < self.over[1]):
+            raise ValueError("'over' takes two times, the earlier first, as [0, 5]")
+        return self
+
+
 class Association(Options):
     formula: Text = Field(description="As response ~ protein + age, or Surv(days, died) ~ protein.")
     family: Family | None = Field(None, description="By default, what the response's values call for.")

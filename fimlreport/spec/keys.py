@@ -8,7 +8,16 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from fimlreport.errors import InputError
-from fimlreport.spec.groups import Association, Imputation, Limits, MeasureNext, Sensitivity, Simulation, Weighting
+from fimlreport.spec.groups import (
+    Association,
+    Imputation,
+    Limits,
+    MeasureNext,
+    Sensitivity,
+    Simulation,
+    Trend,
+    Weighting,
+)
 from fimlreport.spec.methods import MethodName, Primary
 from fimlreport.spec.options import Names, Options, Text, many, validated
 from fimlreport.spec.source import InMemory, Source
@@ -28,13 +37,14 @@ Covariance = Literal[
     "ante_dependence_heterogeneous",
     "spatial_exponential",
     "random_slopes",
+    "random_intercept",
 ]
 Matrix = tuple[tuple[float, ...], ...]
 Keys = dict[str, Any]  # a study as plain values, not yet validated
 ONE_FILE = ("data", "feature_map")  # the keys that name a file, besides those under `layers`
 SHARED = ("title", "data", "layers", "feature_map", "screen", "scenarios", "include_participants")  # by scenarios
 DEFAULT = (None, "", "null", "~")  # a study file's values arrive as text
-NEED_TIME = ("visits", "visit_columns", "eligible_until", "baseline")
+NEED_TIME = ("trend", "visits", "visit_columns", "eligible_until", "baseline")
 
 
 def _none_as_blank(values: Any) -> Any:
@@ -55,6 +65,9 @@ class Spec(Options):
     id: Text | None = Field(None, description="The participant column.")
     outcomes: Names = Field(min_length=1, description="Columns modelled jointly; m_* is a glob.")
     time: Text | None = Field(None, description="The visit column of a long table.")
+    trend: Literal["linear"] | Trend | None = Field(
+        None, description="A mixed model on each participant's own times, linear or a spline: {spline: 3}."
+    )
     visits: Names = Field((), description="The planned visits, in order.")
     visit_columns: dict[Text, Names] = Field(
         {}, description="For a wide table, each outcome's columns by visit: {protein: protein_*}, or a list."
@@ -151,6 +164,10 @@ class Spec(Options):
                 "'covariance' is empty. Name a structure, or leave the key out.",
             ),
             (self.known_covariance and self.covariance_by, "A known 'covariance' cannot differ by 'covariance_by'."),
+            (
+                "random_intercept" in self.covariance and not self.trend,
+                "'covariance: random_intercept' needs 'trend'. At planned visits it is called compound_symmetry.",
+            ),
             (self.factors != 1 and "factor" not in self.covariance, "'factors' needs 'covariance: factor'."),
             (
                 self.standard_errors == "kenward_roger" and self.likelihood == "ml",
@@ -161,7 +178,7 @@ class Spec(Options):
                 f"'cluster' gives sandwich standard errors; leave out 'standard_errors: {self.standard_errors}'.",
             ),
             (
-                self.eligible_until and self.standard_errors != "observed",
+                self.eligible_until and not self.trend and self.standard_errors != "observed",
                 "'eligible_until' has its own delta-method standard errors; leave out 'standard_errors'.",
             ),
             (
@@ -188,7 +205,7 @@ class Spec(Options):
     def structures(self) -> tuple[str, ...]:
         """The covariance structures to try, in order."""
         if not self.covariance:
-            return ("unstructured",)
+            return ("random_slopes",) if self.trend else ("unstructured",)
         return tuple(name for name in self.covariance if isinstance(name, str)) or ("known",)
 
     @property

@@ -12,10 +12,11 @@ spread <- ifelse(d$arm == "b", 1.6, 1)
 line <- function(k) spread * (u[d$id, k] + 0.3 * u[d$id, k + 1] * d$years)
 d$y <- round(5 + 0.02 * d$age + (0.2 + 0.2 * (d$arm == "b")) * d$years + line(1) + 0.6 * rnorm(nrow(d)) + rnorm(8)[d$site], 3)
 d$w <- round(sqrt(d$years) + line(3) + 0.8 * rnorm(nrow(d)), 3)
-d$flat <- round(u[d$id, 1] * (1 + 0.1 * d$years) + rnorm(nrow(d)), 3)  # slopes follow levels, so its fit is singular
 leaves <- ave(runif(nrow(d)) < plogis(d$y - 9.5), d$id, FUN = function(x) c(0, head(cumsum(x), -1)))
 d <- d[leaves == 0, ]
 d$w[runif(nrow(d)) < 0.2] <- NA
+noise <- rnorm(nrow(d))  # with most of each participant's own line taken out of it, the fit is singular
+d$flat <- round(u[d$id, 1] * (1 + 0.1 * d$years) + noise - 0.7 * fitted(lm(noise ~ factor(id) * years, d)), 3)
 write.csv(d, "trend.csv", row.names = FALSE, na = "")
 
 exact <- lmerControl(optimizer = "bobyqa", optCtrl = list(rhoend = 1e-10), check.conv.singular = "ignore")

@@ -94,6 +94,8 @@ def _refuse_unnamed_repeats(dataset: Dataset) -> None:
 def by_visit(dataset: Dataset, participant: Index, ids: tuple[str, ...]) -> Layout:
     """Lay out a long table, and refuse a participant who has two rows at one visit."""
     spec = dataset.spec
+    if spec.trend:  # there are no visits: everyone has their own times
+        return Layout(participant, int(participant.max()) + 1, ids)
     column = dataset.column(spec.time or "", "time")
     places, found = column.labels()
     visits, ordered = (spec.visits, True) if spec.visits else _found_visits(column, found)

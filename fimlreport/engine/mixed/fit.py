@@ -39,6 +39,19 @@ class MixedFit:
             loglik += (kept * (log_scale[..., None] + np.log(diagonal(problem.design.fixed[1])))).sum(axis=(1, 2))
         return np.where(self.converged, loglik, np.nan)
 
+    @cached_property
+    def coefficients(self) -> Array:
+        """The fixed effects (B, K, p). Where some are not identified, this is one of the solutions."""
+        problem = self.problem
+        standard = problem.origin + problem.scale[..., None] * self.point.beta.reshape(problem.origin.shape)
+        return np.asarray(standard @ problem.design.fixed[1].T)
+
+    @cached_property
+    def _to_raw(self) -> Array:
+        """The matrices (B, 1, d, d) that turn standard random effects into the caller's."""
+        turn = np.kron(np.eye(self.point.components.outcomes), self.problem.design.random[1])
+        return np.repeat(self.problem.scale, self.point.components.effects, axis=1)[:, None, :, None] * turn
+
     @property
     def _standard_covariance(self) -> Array:
         components = self.point.components
@@ -47,9 +60,26 @@ class MixedFit:
     @property
     def random_covariance(self) -> Array:
         """The covariance (B, G, d, d) of the random effects, those of one outcome together."""
-        turn = np.kron(np.eye(self.point.components.outcomes), self.problem.design.random[1])
-        turn = np.repeat(self.problem.scale, self.point.components.effects, axis=1)[:, None, :, None] * turn
-        return np.asarray(turn @ self._standard_covariance @ turn.mT)
+        return np.asarray(self._to_raw @ self._standard_covariance @ self._to_raw.mT)
+
+    @property
+    def random_effects(self) -> tuple[Array, Array]:
+        """The mean (B, n, d) and covariance (B, n, d, d) of each participant's random effects, given their values."""
+        design = self.problem.design
+        d = self.point.components.size
+        pull = self._to_raw @ self._standard_covariance
+        means = design.ungrouped(pull @ self.slopes.loaded_residuals[:, :, :d])
+        explained = np.einsum("bgij,bgjkn,bglk->bgiln", pull, self.slopes.loaded_weights[:, :, :d, :d], pull)
+        covariances = design.ungrouped(self.random_covariance[..., None] - explained)
+        return means.mT, np.moveaxis(covariances, -1, 1)
+
+    @property
+    def identified(self) -> Mask:
+        """Whether the data tell each group's (B, G) variances apart, as two times that all share do not."""
+        size, groups, count = self.point.theta.shape
+        own = np.einsum("bgkgl->bgkl", self.slopes.expected.reshape(size, groups, count, groups, count))
+        own = own + (diagonal(own) == 0)[..., None] * np.eye(count)  # those of an outcome that is left out
+        return absolute_inverse(own.reshape(-1, count, count))[1].reshape(size, groups) > FLAT
 
     @property
     def error_variance(self) -> Array:

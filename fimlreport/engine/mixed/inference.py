@@ -136,7 +136,7 @@ class MixedInference:
         size, groups, count = point.theta.shape
         by_coefficient, residuals = self._cross_products(point.residual)
         scores = self.fit.slopes.scores
-        own = self._ungrouped(point.components.flat @ scores.reshape(size, groups, -1, scores.shape[-1]) / 2)
+        own = design.ungrouped(point.components.flat @ scores.reshape(size, groups, -1, scores.shape[-1]) / 2)
         precision = point.precision[:, design.group].mT
         own[:, point.components.errors] += precision * (precision * design.sums(residuals**2) - problem.rest_rows) / 2
         by_component = own[:, None] * (design.group == np.arange(groups)[:, None, None])
@@ -151,17 +151,9 @@ class MixedInference:
         problem = self.fit.problem
         size, outcomes, _ = problem.origin.shape
         own = weights[:, None, None, None] @ point.weighted
-        total = self._ungrouped((point.data.columns[:, :, :, :-1] * own).sum(axis=2))
+        total = problem.design.ungrouped((point.data.columns[:, :, :, :-1] * own).sum(axis=2))
         of_y = np.repeat(weights[:, None, -1:], outcomes, axis=1)
         rest = np.concatenate([weights[:, :-1].reshape(size, outcomes, -1), of_y], axis=2)[:, :, None] @ problem.rest
         precision = point.precision[:, problem.design.group].mT[:, :, None]
         pooled = precision * problem.design.sums(problem.rest[:, :, :-1] * rest)
         return total + pooled.reshape(total.shape), rest[:, :, 0]
-
-    def _ungrouped(self, values: Array) -> Array:
-        """Turn values (B, G, k, m) into (B, k, n)."""
-        design = self.fit.problem.design
-        flat = np.empty((len(values), values.shape[2], len(design.group)))
-        for group, members in enumerate(design.members):
-            flat[..., members] = values[:, group, :, : len(members)]
-        return flat

@@ -78,6 +78,7 @@ class Slopes:
     pulls: Array  # (B, A, P) s_k = X' W D_k a, so that -Phi s_k is the derivative of the coefficients
     loaded_weights: Array  # (B, G, 2 d, 2 d, m) L W L'
     loaded_design: Array  # (B, G, 2 d, P, m) L W X
+    loaded_residuals: Array  # (B, G, 2 d, m) L a
     scores: Array  # (B, G, 2 d, 2 d, m) a participant's own rows add tr(E_k scores) / 2 to the gradient
 
 
@@ -132,5 +133,13 @@ def differentiate(point: Profile) -> Slopes:
         expected += turned.reshape(size, groups * count, -1) @ turned.mT.reshape(size, groups * count, -1).mT / 2
     observed = block_diagonal(own_quadratic.reshape(-1, count, count), groups) - pulls @ phi @ pulls.mT - expected
     return Slopes(
-        gradient.reshape(size, -1), observed, expected, information_slopes, pulls, loaded_weights, design, scores
+        gradient.reshape(size, -1),
+        observed,
+        expected,
+        information_slopes,
+        pulls,
+        loaded_weights,
+        design,
+        residuals,
+        scores,
     )

@@ -56,6 +56,13 @@ class LongDesign:
             padded[:, group, ..., : len(members)] = values[..., members]
         return padded
 
+    def ungrouped(self, padded: Array) -> Array:
+        """Undo `grouped`."""
+        values = np.empty((len(padded), *padded.shape[2:-1], len(self.group)))
+        for group, members in enumerate(self.members):
+            values[..., members] = padded[:, group, ..., : len(members)]
+        return values
+
     @cached_property
     def fixed(self) -> tuple[Array, Array]:
         """The fixed effects' columns in standard units (p, rows), and the matrix T such that they are x T."""

@@ -1,0 +1,1 @@
+"""A study with `trend`, whose values are at each participant's own times."""

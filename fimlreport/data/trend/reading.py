@@ -1,0 +1,208 @@
+"""Read a long table whose `time` is a number that may differ for everyone.
+
+The panel of such a study has one slot for each outcome, which holds the participant's first value, so that people are
+counted and set aside as in any other. All the values are in its `series`.
+"""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from fimlreport.data import sizes
+from fimlreport.data.cells import Column
+from fimlreport.data.dataset import Dataset
+from fimlreport.data.exclusions import without_valueless_rows
+from fimlreport.data.panel import Panel
+from fimlreport.data.roles.reader import VariableReader
+from fimlreport.data.trend.keys import NO_LIMITS, refuse
+from fimlreport.data.trend.series import Series
+from fimlreport.data.validation.values import check_codes
+from fimlreport.data.variables import Variable, scale_of
+from fimlreport.data.visits.order import visit_times
+from fimlreport.engine.arrays import Array, Index
+from fimlreport.errors import InputError
+from fimlreport.notes import Note, counted, info
+from fimlreport.spec import Spec
+from fimlreport.spec.formula import Term, model_terms
+from fimlreport.spec.groups import Trend
+
+MOST_NAMES = 120  # of visits such as 'Week 4', which stand for their numbers
+
+
+@dataclass(frozen=True)
+class SeriesReader(VariableReader):
+    """Reads each column as the participant's, and keeps the outcomes' values by row."""
+
+    by_row: dict[str, Array] = field(default_factory=dict)
+
+    def outcome(self, name: str) -> Variable:
+        """Read an outcome, and return a value of it for each participant who has one."""
+        variable = super().outcome(name)
+        if name in self.censored:
+            refuse(f"values beyond a limit, which {name} has", NO_LIMITS)
+        self.by_row[name] = variable.values[:, 0]
+        return replace(variable, values=self._first(self.by_row[name])[:, None])
+
+    def _first(self, values: Array) -> Array:
+        known = np.flatnonzero(~np.isnan(values))[::-1]
+        first = np.full(self.layout.size, np.nan)
+        first[self.layout.participant[known]] = values[known]
+        return first
+
+    def _scoped(self, by_row: Variable) -> Variable:
+        own = self._first(by_row.values)
+        if (changes := np.abs(own[self.layout.participant] - by_row.values) > 0).any():
+            row = int(changes.argmax())
+            raise InputError(
+                f"{self.dataset.column(by_row.name, 'predictors').place(row)}: it changes between the rows of "
+                f"{self.who(row)}, and under 'trend' it must not. Give its value at entry, such as the age then, or "
+                "list it among 'outcomes'."
+            )
+        return replace(by_row, values=own[:, None])
+
+    def who(self, row: int) -> str:
+        participant = self.layout.participant[row]
+        return f"participant '{self.layout.ids[participant] if self.layout.ids else participant + 1}'"
+
+
+def participant_terms(spec: Spec) -> tuple[Term, ...]:
+    """Return the model's terms without the time."""
+    level, slope = _terms_by_part(spec)
+    return tuple(sorted({frozenset(term): term for term in (*slope, *level)}.values(), key=len))
+
+
+def _terms_by_part(spec: Spec) -> tuple[tuple[Term, ...], tuple[Term, ...]]:
+    """Return the terms that bear on the level, and those that bear on the slope."""
+    terms = model_terms(spec)
+    if not spec.formula:
+        return terms, terms
+    level = tuple(term for term in terms if spec.time not in term)
+    timed = (tuple(name for name in term if name != spec.time) for term in terms if spec.time in term)
+    return level, tuple(filter(None, timed))
+
+
+def _check_terms(panel: Panel, level: tuple[Term, ...], slope: tuple[Term, ...]) -> None:
+    time = panel.spec.time
+    for part, suffix in ((level, ""), (slope, f":{time}")):
+        own = set(map(frozenset, part))
+        for term in part:
+            if lower := next((t for t in panel.terms if set(t) < set(term) and frozenset(t) not in own), None):
+                raise InputError(
+                    f"Under 'trend', a 'formula' with {':'.join(term)}{suffix} needs {':'.join(lower)}{suffix} too."
+                )
+    if panel.focus and not any(panel.focus.name in term for term in slope):
+        raise InputError(
+            f"Under 'trend' the study is about the effect of {panel.focus.name} on the slope, which 'formula' leaves "
+            f"out. Write {panel.focus.name}*{time}, or name another 'focus'."
+        )
+
+
+def with_series(panel: Panel, reader: SeriesReader) -> Panel:
+    """Give the panel the rows of the participants whom it has kept."""
+    spec = panel.spec
+    dataset = reader.dataset
+    column = dataset.column(spec.time or "", "time")
+    time = _times(dataset, column)
+    y = np.array([reader.by_row[name] for name in panel.outcomes])
+    has_value = ~np.isnan(y).all(axis=0)
+    if (untimed := has_value & np.isnan(time)).any():
+        raise InputError(f"{column.place(int(untimed.argmax()))}: the row has values but no time. Fill it in.")
+    places = np.full(reader.layout.size, -1)
+    places[panel.origin] = np.arange(len(panel.y))
+    participant = places[reader.layout.participant]
+    rows = _in_order(np.flatnonzero(has_value & (participant >= 0)), participant, time)
+    if not spec.visit_columns:
+        panel = without_valueless_rows(panel, ~has_value & (participant >= 0))
+
+    level, slope = _terms_by_part(spec)
+    _check_terms(panel, level, slope)
+    trend = spec.trend if isinstance(spec.trend, Trend) else Trend()
+    until = _last_possible(reader, time, rows)[panel.origin]
+    series = Series(trend, participant[rows], time[rows], y[:, rows], until, level, slope)
+    _check_times(series, column.name)
+    sizes.check_trend(len(panel.outcomes))
+    repeats = _repeats(series, reader, column, rows)
+    return replace(panel, series=series, scales=tuple(map(scale_of, series.y)), notes=(*panel.notes, *repeats))
+
+
+def _times(dataset: Dataset, column: Column) -> Array:
+    """Return each row's time: a number or, in a name such as 'Week 4', the number in it."""
+    if column.share_of_numbers() <= 0.5:
+        places, names = column.labels()
+        units = {"".join(filter(str.isalpha, name.casefold())) for name in names if any(map(str.isdigit, name))}
+        if len(names) <= MOST_NAMES and len(units) == 1 and units != {""} and (times := visit_times(names)):
+            return np.array([*times, np.nan])[places]
+    time = column.numbers(" Under 'trend', 'time' is a number, such as the years since the participant's first date.")
+    if not dataset.as_is(column):
+        check_codes(column, time)
+    return time
+
+
+def _in_order(rows: Index, participant: Index, time: Array) -> Index:
+    """Sort the rows by participant and time. Most tables are in that order already."""
+    steps = np.diff(participant[rows])
+    if ((steps > 0) | ((steps == 0) & (np.diff(time[rows]) >= 0))).all():
+        return rows
+    return rows[np.lexsort([time[rows], participant[rows]])]
+
+
+def _last_possible(reader: SeriesReader, time: Array, rows: Index) -> Array:
+    """Return everyone's `eligible_until`, and refuse a value after it or a column in another unit than `time`."""
+    spec = reader.dataset.spec
+    if not (name := spec.eligible_until):
+        return np.full(reader.layout.size, np.inf)
+    column = reader.dataset.column(name, "eligible_until")
+    values = _times(reader.dataset, column)
+    until = np.nan_to_num(reader._scoped(Variable(name, values)).values[:, 0], nan=np.inf)
+    limits = until[reader.layout.participant[rows]]
+    if (late := time[rows] > limits).any():
+        row = int(rows[late.argmax()])
+        raise InputError(
+            f"{column.place(row)}: {reader.who(row)} has a value at {spec.time} {time[row]:g}, which is after this. "
+            f"'eligible_until' is their last possible time, so correct one of the two, or check that it is in the "
+            f"unit of '{spec.time}'."
+        )
+    stated = until[np.isfinite(until)]
+    if len(stated) and np.median(stated) > 5 * time[rows].max() > 0 and not reader.dataset.as_is(column):
+        raise InputError(
+            f"'eligible_until' names '{name}', whose median is over 5 times the last '{spec.time}'. Give both in one "
+            f"unit or, if they are, add 'as_is: [{name}]'."
+        )
+    return until
+
+
+def _check_times(series: Series, name: str) -> None:
+    if not np.diff(series.time)[~series.is_last[:-1]].any():
+        raise InputError(f"'trend' needs participants with values at two or more times, and in '{name}' none has.")
+    if not series.is_linear and (distinct := len(np.unique(series.time))) <= series.trend.spline:
+        raise InputError(
+            f"'trend' asks for a spline with {series.trend.spline} df, and '{name}' has {distinct} different times. "
+            f"Ask for at most {distinct - 1}."
+        )
+    if series.trend.over:
+        start, end = series.period
+        spare = series.usual_gap / 2
+        if start < series.time.min() - spare or end > series.time.max() + spare:
+            raise InputError(
+                f"'trend: over' runs from {start:g} to {end:g}, and '{name}' only from {series.time.min():g} to "
+                f"{series.time.max():g}. Choose times within the data."
+            )
+
+
+def _repeats(series: Series, reader: SeriesReader, column: Column, rows: Index) -> list[Note]:
+    """Refuse a row that copies another, and count the other values that share a participant and a time."""
+    tied = ~series.is_last[:-1] & (np.diff(series.time) == 0)
+    if not tied.any():
+        return []
+    near = np.flatnonzero(np.append(tied, False) | np.append(False, tied))
+    keys = np.vstack([series.participant, series.time, np.nan_to_num(series.y, nan=np.inf)])[:, near]
+    order = np.lexsort(keys)
+    copies = (keys[:, order[1:]] == keys[:, order[:-1]]).all(axis=0)
+    if copies.any() and not reader.dataset.as_is(column):
+        first, second = rows[near[order[copies.argmax() :][:2]]]
+        raise InputError(
+            f"{column.table}: {reader.who(first)} has the same time and values on rows {column.lines[first]} and "
+            f"{column.lines[second]}. Keep one or, if they are two measurements, add 'as_is: [{column.name}]'."
+        )
+    message = f"{counted(int(tied.sum()), 'row')} with the same {column.name} as another of that participant's"
+    return [info("same_time", f"Kept as further measurements: {message}.")]

@@ -1,0 +1,328 @@
+"""Each participant's own line about the mean trajectory: the model of a study with `trend`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from itertools import product
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from fimlreport.data.design import Design
+from fimlreport.data.panel import Panel
+from fimlreport.data.trend.series import Series
+from fimlreport.engine.arrays import Array, Mask, block_diagonal, diagonal
+from fimlreport.engine.inference.f_tests import JointTest
+from fimlreport.engine.inference.satterthwaite import Tested
+from fimlreport.engine.mixed.fit import MixedFit, fit_mixed
+from fimlreport.engine.mixed.inference import Errors, MixedInference
+from fimlreport.models.hypotheses import TEST_COLUMNS, weighted_sums
+from fimlreport.models.protocol import Description, Weights
+from fimlreport.models.rows import Rows, combine, described
+from fimlreport.models.trend.design import EFFECTS, TrendDesign, groups_to_try, series_of
+from fimlreport.notes import Note, info, listed, warning
+from fimlreport.results.estimates import estimates_table
+
+EFFECT_NAMES = ("level", "slope")
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """A fit with one choice of groups and of random effects."""
+
+    design: TrendDesign
+    structure: str
+    fit: MixedFit
+
+
+class Trajectories:
+    """The linear mixed model of a study's `series`, or of the participants `among` (n,) them."""
+
+    method = "fiml"
+
+    def __init__(self, design: Design, auxiliary: bool = False, among: Mask | None = None) -> None:
+        self.design = design
+        self.panel: Panel = design.panel
+        self.series: Series = series_of(design)
+        self.used: Mask = self.panel.seen if among is None else self.panel.seen & among[:, None]  # (n, K)
+        self.y: Array = (
+            self.series.y if among is None else np.where(among[self.series.participant], self.series.y, np.nan)
+        )
+
+    @cached_property
+    def attempt(self) -> Attempt:
+        """The first of the study's structures and groups that has a maximum, or else the last."""
+        spec = self.panel.spec
+        for structure, groups in product(spec.structures, groups_to_try(self.design, self.y)):
+            design = TrendDesign(self.design, groups)
+            attempt = Attempt(
+                design, structure, fit_mixed(design.long(structure), self.y[None], spec.likelihood == "reml")
+            )
+            if attempt.fit.converged[0]:
+                break
+        return attempt
+
+    def adopt_fits(self, other: Self) -> None:
+        if "attempt" in vars(other):
+            self.attempt = replace(other.attempt, design=replace(other.attempt.design, design=self.design))
+
+    @property
+    def converged(self) -> bool:
+        return bool(self.attempt.fit.converged[0])
+
+    @property
+    def _errors(self) -> Errors:
+        """Robust errors replace the default ones where groups share a covariance, or the mean bends and people do not."""
+        spec = self.panel.spec
+        is_robust = self.attempt.design.groups.robust or (spec.groups_may_differ and not self.series.is_linear)
+        return "sandwich" if is_robust and spec.standard_errors == "observed" else spec.standard_errors
+
+    @cached_property
+    def inference(self) -> MixedInference:
+        design = self.attempt.design
+        strata = design.groups.index if design.groups.strata is None else design.groups.strata
+        return MixedInference(self.attempt.fit, self._errors, strata[design.present])
+
+    def by_outcome(self, rows: Rows) -> Array:
+        """Return the rows' contrasts as the engine takes them, (c, K, p)."""
+        return rows.contrasts.reshape(len(rows.labels), len(self.panel.outcomes), -1)
+
+    def test(self, rows: Rows) -> Tested:
+        """Return the estimates, variances and df of these rows, each (c,)."""
+        tested = self.inference.test(self.by_outcome(rows))
+        sampling = self.attempt.design.sampling_variance(rows, self.attempt.fit.coefficients[0])
+        df = tested.df[0] if self.panel.spec.degrees_of_freedom == "satterthwaite" else tested.df[0] + np.inf
+        return Tested(tested.estimate[0], tested.variance[0] + sampling, df)
+
+    def table(self, rows: Rows, method: str) -> pd.DataFrame:
+        """Return these rows as they stand in estimates.csv, under the name of a `method`."""
+        tested = self.test(rows)
+        return estimates_table(
+            self.panel,
+            method,
+            rows.labels,
+            estimate=tested.estimate,
+            variance=tested.variance,
+            df=tested.df,
+            n=int(self.used.any(axis=1).sum()),
+            n_observed=rows.observed(self.panel, self.used),
+        )
+
+    @property
+    def rows(self) -> Rows:
+        return self.attempt.design.rows
+
+    @cached_property
+    def estimates(self) -> pd.DataFrame:
+        return self.table(self.rows, self.method)
+
+    def means_at(self, times: Array) -> pd.DataFrame:
+        """Return each outcome's mean at these times, adjusted to each level of a categorical `focus`."""
+        design = self.attempt.design
+        wanted = [term.label for term in self.panel.adjusted_means] or ["mean"]
+        terms = design.terms.take(np.array([term in wanted for _, _, term in design.terms.labels]))
+        labels = [(outcome, self.series.headline.label, term) for outcome, _, term in terms.labels]
+        parts = [
+            replace(terms, labels=labels, contrasts=design.contrasts(terms, weights))
+            for weights in self.series.weights_at(times)
+        ]
+        return self.table(sum(parts[1:], parts[0]), self.method).assign(time=np.repeat(times, len(labels)))
+
+    def contrast(self, weights: Weights, name: str = "contrast") -> pd.DataFrame:
+        return self.table(combine(self.rows, *weighted_sums(self.panel, self.rows, [weights], name)), self.method)
+
+    def joint_test(self, contrasts: Sequence[Weights]) -> JointTest | None:
+        return self.f_test(self.by_outcome(combine(self.rows, *weighted_sums(self.panel, self.rows, contrasts, ""))))
+
+    def f_test(self, contrasts: Array) -> JointTest | None:
+        """Test that these contrasts (c, K, p) are all zero."""
+        test = self.inference.joint_test(contrasts)
+        if test is None or self.panel.spec.degrees_of_freedom == "satterthwaite":
+            return test
+        return JointTest.of(test.statistic, test.numerator_df, np.inf)
+
+    @cached_property
+    def tests(self) -> pd.DataFrame:
+        """The F tests that `focus` has no effect on the course over time: of each outcome, and of any."""
+        panel = self.panel
+        design = self.attempt.design
+        effects = {term.label for term in panel.focus_effects}
+        scopes = {outcome: {outcome} for outcome in panel.outcomes}
+        if len(scopes) > 1:
+            scopes = {"(all)": set(panel.outcomes)} | scopes
+        found = []
+        for name, outcomes in scopes.items() if panel.focus and effects else ():
+            terms = design.terms.take(
+                np.array([o in outcomes and term in effects for o, _, term in design.terms.labels])
+            )
+            courses = np.vstack(
+                [design.contrasts(terms, weights) for weights in np.eye(1 + self.series.trend.spline)[1:]]
+            )
+            if test := self.f_test(courses.reshape(len(courses), len(panel.outcomes), -1)):
+                assert panel.focus is not None
+                found.append({"outcome": name, "test": f"{panel.focus.name} by {panel.spec.time}"} | asdict(test))
+        return pd.DataFrame(found, columns=TEST_COLUMNS)
+
+    @property
+    def group_names(self) -> list[str]:
+        design = self.attempt.design
+        return [design.groups.names[place] for place in design.numbered_groups[0]]
+
+    @property
+    def _effects(self) -> int:
+        return EFFECTS[self.attempt.structure]
+
+    @cached_property
+    def _covariances(self) -> Array:
+        """Each group's covariance (G, d + K, d + K) of the random effects and the errors, NaN where not fitted."""
+        fit = self.attempt.fit
+        groups, d, _ = fit.random_covariance[0].shape
+        fitted = (fit.problem.counts[0] > 0) & self.converged
+        matrices = np.zeros((groups, d + len(fitted), d + len(fitted)))
+        matrices[:, :d, :d] = fit.random_covariance[0]
+        matrices[:, d:, d:] = block_diagonal(fit.error_variance[0].reshape(-1, 1, 1), len(fitted)).reshape(
+            groups, len(fitted), -1
+        )
+        known = np.append(np.repeat(fitted, self._effects), fitted) & fit.identified[0][:, None]
+        return np.where(known[:, :, None] & known[:, None], matrices, np.nan)
+
+    def _labelled(self, matrix: Array) -> pd.DataFrame:
+        outcomes = self.panel.outcomes
+        names = [f"{outcome}: {effect}" for outcome in outcomes for effect in EFFECT_NAMES[: self._effects]]
+        names += [f"{outcome}: error" for outcome in outcomes]
+        return pd.DataFrame(matrix, names, names)
+
+    @property
+    def _shares(self) -> Array:
+        counts = np.bincount(self.attempt.design.numbered_groups[1])
+        return counts / counts.sum()
+
+    @property
+    def covariance(self) -> pd.DataFrame:
+        """The covariance of a participant's levels at time 0, slopes and errors, averaged over any groups."""
+        return self._labelled(np.tensordot(self._shares, self._covariances, axes=1))
+
+    @property
+    def covariance_by_group(self) -> pd.DataFrame:
+        return pd.concat(map(self._labelled, self._covariances), keys=self.group_names)
+
+    def _loadings(self, time: float) -> Array:
+        """Return the matrix (K, d) that turns a participant's random effects into their departures at a time."""
+        return np.kron(np.eye(len(self.panel.outcomes)), np.array([1, time])[: self._effects])
+
+    def sds_at(self, time: float) -> Array:
+        """Return each outcome's SD (K,) at a time, given the predictors and pooled over any groups."""
+        fit = self.attempt.fit
+        loadings = self._loadings(time)
+        variances = diagonal(loadings @ fit.random_covariance[0] @ loadings.T) + fit.error_variance[0]
+        return np.where((fit.problem.counts[0] > 0) & self.converged, np.sqrt(self._shares @ variances), np.nan)
+
+    @property
+    def residual_sds(self) -> Array:
+        """Each outcome's SD (K,) at the end of the period."""
+        return self.sds_at(self.series.period[1])
+
+    @cached_property
+    def residuals(self) -> Array:
+        """The values less the mean trajectory of those with the same predictors, (K, rows)."""
+        fit = self.attempt.fit
+        return np.asarray(self.y - fit.coefficients[0] @ fit.problem.design.x.T)
+
+    @cached_property
+    def _at_end(self) -> tuple[Array, Array]:
+        """The mean (n, K) and covariance (n, K, K) of everyone's values at the period's end, given their others."""
+        fit = self.attempt.fit
+        design = self.attempt.design
+        end = self.series.period[1]
+        n = len(self.panel.y)
+        group = np.searchsorted(design.numbered_groups[0], design.groups.index).clip(max=len(self._shares) - 1)
+        effects = np.zeros((n, self._loadings(end).shape[1]))
+        spread = fit.random_covariance[0][group]
+        effects[design.present], spread[design.present] = (each[0] for each in fit.random_effects)
+        loadings = self._loadings(end)
+        means = design.matrix(np.arange(n), np.full(n, end)) @ fit.coefficients[0].T + effects @ loadings.T
+        return means, loadings @ spread @ loadings.T + fit.error_variance[0][group][..., None] * np.eye(len(loadings))
+
+    @property
+    def conditional_means(self) -> Array:
+        """Everyone's expected values (n, K) at the end of the period, given those that they have."""
+        return self._at_end[0]
+
+    def conditional_draws(self, rng: np.random.Generator) -> Iterator[Array]:
+        means, covariances = self._at_end
+        roots = np.linalg.cholesky(covariances)
+        while True:
+            yield means + (roots @ rng.standard_normal((*means.shape, 1)))[..., 0]
+
+    @property
+    def _own_slopes(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for column in self.attempt.design.groups.slopes for name in column.term[1:]))
+
+    @property
+    def _rejected(self) -> tuple[str, ...]:
+        structures = self.panel.spec.structures
+        return structures[: structures.index(self.attempt.structure)]
+
+    @property
+    def at_boundary(self) -> bool:
+        return self.converged and bool(self.attempt.fit.at_boundary.any())
+
+    @property
+    def description(self) -> Description:
+        is_robust = self._errors == "sandwich"
+        return Description(
+            kind="linear mixed model",
+            structure=self.attempt.structure,
+            groups=self.attempt.design.groups,
+            errors="robust" if is_robust else self._errors,
+            allows_unequal_spread=is_robust,
+            rejected=self._rejected,
+            own_slopes=self._own_slopes,
+        )
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """As in SAS, AIC and BIC count only the covariance's parameters under REML."""
+        fit = self.attempt.fit
+        count = fit.point.theta[0].size + (0 if fit.point.reml else int(fit.problem.data.kept.sum()))
+        loglik = float(fit.loglik[0])
+        return {
+            "loglik": loglik,
+            "parameters": count,
+            "aic": 2 * (count - loglik),
+            "bic": count * np.log(max(self.used.any(axis=1).sum(), 1)) - 2 * loglik,
+            "converged": self.converged,
+            "covariance": self.attempt.structure,
+            "boundary": self.at_boundary,
+            "covariance_groups": self.group_names if len(self.group_names) > 1 else [],
+            "own_slopes": list(self._own_slopes),
+            "robust_errors": self._errors == "sandwich",
+        }
+
+    def step_down_notes(self, subject: str) -> list[Note]:
+        if not self.converged:
+            why = "as happens when each participant's values lie exactly on a line"
+            return [warning("not_converged", f"{subject} has no maximum, {why}. It gives no estimates.")]
+        if self._rejected:
+            message = f"{subject} has no maximum with {listed(self._rejected)}, so it has {self.attempt.structure}."
+            return [warning("covariance_replaced", message)]
+        return []
+
+    @cached_property
+    def notes(self) -> tuple[Note, ...]:
+        notes = self.step_down_notes("The mixed model")
+        if self.at_boundary:
+            flagged = [name for name, at in zip(self.group_names, self.attempt.fit.at_boundary[0], strict=True) if at]
+            where = f" where {self.attempt.design.groups.by} is {listed(flagged)}" if flagged[0] else ""
+            message = (
+                f"The mixed model's fit is on the boundary (singular){where}: a random effect has no variance, or some"
+                " are perfectly correlated. That is common with few participants or visits. The effects and their"
+                " intervals still hold, but the variances should not be read closely."
+            )
+            notes.append(info("boundary", message))
+        lost = self.estimates[self.estimates["estimate"].isna()]
+        if self.converged and len(lost) and not self.panel.withheld:
+            what = f"{described(self.panel, lost['term'])} for {listed(dict.fromkeys(lost['outcome']))}"
+            notes.append(warning("not_estimable", f"The data do not identify some estimates: {what}."))
+        return tuple(notes)
