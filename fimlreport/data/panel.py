@@ -123,6 +123,8 @@ class Panel:
         A study of one arm has none: it adjusts for the baseline, but is about the mean change.
         """
         one_arm = self.spec.baseline and not predictor_names(self.spec)
+        if self.series:  # and likewise one whose predictors bear only on the level
+            one_arm = not self.series.slope_terms
         name = self.spec.focus or (None if one_arm else next(iter(self.predictors), None))
         return self.variables[name] if name else None
 
@@ -234,7 +236,9 @@ class Panel:
 
     @cached_property
     def unmeasured(self) -> Mask:
-        """A mask (n, q) of the values that were due and are missing."""
+        """A mask (n, q) of the values that were due and are missing. With `trend`, those who stopped lack some."""
+        if self.series:
+            return self.due & (~self.seen | self.series.stopped[:, None])
         return self.due & ~self.seen
 
     @property

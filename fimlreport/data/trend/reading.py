@@ -115,14 +115,15 @@ def with_series(panel: Panel, reader: SeriesReader) -> Panel:
         panel = without_valueless_rows(panel, ~has_value & (participant >= 0))
 
     level, slope = _terms_by_part(spec)
-    _check_terms(panel, level, slope)
     trend = spec.trend if isinstance(spec.trend, Trend) else Trend()
     until = _last_possible(reader, time, rows)[panel.origin]
     series = Series(trend, participant[rows], time[rows], y[:, rows], until, level, slope)
     _check_times(series, column.name)
     sizes.check_trend(len(panel.outcomes))
     repeats = _repeats(series, reader, column, rows)
-    return replace(panel, series=series, scales=tuple(map(scale_of, series.y)), notes=(*panel.notes, *repeats))
+    panel = replace(panel, series=series, scales=tuple(map(scale_of, series.y)), notes=(*panel.notes, *repeats))
+    _check_terms(panel, level, slope)
+    return panel
 
 
 def _times(dataset: Dataset, column: Column) -> Array:

@@ -140,6 +140,13 @@ class TrendDesign:
         """Every term of every outcome, as a contrast of the participants' columns."""
         return slot_rows(self.design)
 
+    def slope_terms(self, outcome: int) -> tuple[Rows, Array]:
+        """Return one outcome's terms that bear on the slope, and their contrasts (c, columns) of `slope.own`."""
+        terms = self.terms
+        contrasts = terms.contrasts[:, outcome :: self.design.width][:, self.slope.chosen]
+        chosen = (terms.slot == outcome) & (contrasts.any(axis=1) | ~terms.contrasts.any(axis=1))
+        return terms.take(chosen), contrasts[chosen]
+
     def contrasts(self, terms: Rows, weights: Array) -> Array:
         """Return the contrasts (c, K p) of `terms`, with these `weights` (1 + df,) on the level and on the course."""
         by_outcome = terms.contrasts.reshape(len(terms.labels), -1, self.design.width).mT

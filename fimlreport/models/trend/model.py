@@ -1,6 +1,6 @@
 """Each participant's own line about the mean trajectory: the model of a study with `trend`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -17,8 +17,9 @@ from fimlreport.engine.inference.f_tests import JointTest
 from fimlreport.engine.inference.satterthwaite import Tested
 from fimlreport.engine.mixed.fit import MixedFit, fit_mixed
 from fimlreport.engine.mixed.inference import Errors, MixedInference
+from fimlreport.errors import InputError
 from fimlreport.models.hypotheses import TEST_COLUMNS, weighted_sums
-from fimlreport.models.protocol import Description, Weights
+from fimlreport.models.protocol import Description, FittedModel, Weights
 from fimlreport.models.rows import Rows, combine, described
 from fimlreport.models.trend.design import EFFECTS, TrendDesign, groups_to_try, series_of
 from fimlreport.notes import Note, info, listed, warning
@@ -142,25 +143,24 @@ class Trajectories:
             return test
         return JointTest.of(test.statistic, test.numerator_df, np.inf)
 
+    def course_test(self, outcomes: Collection[str], terms: Collection[str], first: int = 0) -> JointTest | None:
+        """Test that these terms have no effect on the course over time or, with `first` 1, on how it bends."""
+        design = self.attempt.design
+        chosen = design.terms.take(np.array([o in outcomes and term in terms for o, _, term in design.terms.labels]))
+        columns = np.eye(1 + self.series.trend.spline)[1 + first :]
+        contrasts = np.vstack([design.contrasts(chosen, weights) for weights in columns])
+        return self.f_test(contrasts.reshape(len(contrasts), len(self.panel.outcomes), -1))
+
     @cached_property
     def tests(self) -> pd.DataFrame:
-        """The F tests that `focus` has no effect on the course over time: of each outcome, and of any."""
+        """The F tests that `focus` has no effect on the course over time: of any outcome, and of each."""
         panel = self.panel
-        design = self.attempt.design
-        effects = {term.label for term in panel.focus_effects}
-        scopes = {outcome: {outcome} for outcome in panel.outcomes}
-        if len(scopes) > 1:
-            scopes = {"(all)": set(panel.outcomes)} | scopes
+        effects = [term.label for term in panel.focus_effects]
+        scopes = {"(all)": panel.outcomes} if len(panel.outcomes) > 1 else {}
+        scopes |= {outcome: (outcome,) for outcome in panel.outcomes}
         found = []
-        for name, outcomes in scopes.items() if panel.focus and effects else ():
-            terms = design.terms.take(
-                np.array([o in outcomes and term in effects for o, _, term in design.terms.labels])
-            )
-            courses = np.vstack(
-                [design.contrasts(terms, weights) for weights in np.eye(1 + self.series.trend.spline)[1:]]
-            )
-            if test := self.f_test(courses.reshape(len(courses), len(panel.outcomes), -1)):
-                assert panel.focus is not None
+        for name, outcomes in scopes.items():
+            if panel.focus and effects and (test := self.course_test(outcomes, effects)):
                 found.append({"outcome": name, "test": f"{panel.focus.name} by {panel.spec.time}"} | asdict(test))
         return pd.DataFrame(found, columns=TEST_COLUMNS)
 
@@ -326,3 +326,10 @@ class Trajectories:
             what = f"{described(self.panel, lost['term'])} for {listed(dict.fromkeys(lost['outcome']))}"
             notes.append(warning("not_estimable", f"The data do not identify some estimates: {what}."))
         return tuple(notes)
+
+
+def as_trend(model: FittedModel) -> Trajectories:
+    """Return the model of a study that is known to have `trend`."""
+    if not isinstance(model, Trajectories):
+        raise InputError("This is worked out for a study with 'trend'.")
+    return model

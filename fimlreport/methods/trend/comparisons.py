@@ -1,0 +1,59 @@
+"""The two simple analyses that a mixed model is compared with: completers, and each participant's own slope."""
+
+import numpy as np
+
+from fimlreport.data.trend.series import Series
+from fimlreport.engine.arrays import Array
+from fimlreport.engine.regression.least_squares import contrast_weights
+from fimlreport.models.regression import Regression, spreads_may_differ
+from fimlreport.models.trend.model import Trajectories
+from fimlreport.results.estimates import Label, MethodResult, estimates_table
+
+
+def completers(model: Trajectories) -> MethodResult:
+    """Fit the same mixed model to those who did not stop coming."""
+    if not model.series.stopped.any():
+        return MethodResult(model.estimates.assign(method="complete_case"))
+    own = Trajectories(model.design, among=model.panel.complete)
+    return MethodResult(own.table(own.rows, "complete_case"))
+
+
+def own_slopes(series: Series, values: Array) -> Array:
+    """Return the least-squares slope (n,) of each participant's `values` (rows,), or NaN without two times."""
+    seen = ~np.isnan(values)
+    who = series.participant[seen]
+    n = len(series.until)
+    elapsed = series.time[seen] - series.first[who]
+    centred = elapsed - (np.bincount(who, elapsed, n) / np.maximum(np.bincount(who, minlength=n), 1))[who]
+    spread = np.bincount(who, centred**2, n)
+    has_slope = spread > 1e-20 * np.bincount(who, elapsed**2, n)
+    return np.bincount(who, centred * values[seen], n) / np.where(has_slope, spread, np.nan)
+
+
+def slopes_regression(model: Trajectories) -> MethodResult:
+    """Regress the participants' own slopes on the predictors. A spline's change is not estimable from them."""
+    panel = model.panel
+    series = model.series
+    design = model.attempt.design
+    labels: list[Label] = []
+    numbers = []
+    for place, outcome in enumerate(panel.outcomes):
+        terms, contrasts = design.slope_terms(place)
+        slopes = own_slopes(series, series.y[place])
+        used = ~np.isnan(slopes) & series.is_linear
+        labels += [(outcome, series.headline.label, term) for _, _, term in terms.labels]
+        found = np.full((4, len(contrasts)), np.nan)
+        found[3] = used.sum()
+        if used.sum() > 1:
+            weights, basis = contrast_weights(design.slope.own[used], contrasts)
+            weights[terms.is_mean] = 1 / used.sum()
+            regression = Regression(used, weights, basis, terms.is_mean, spreads_may_differ(panel.spec))
+            with np.errstate(all="ignore"):
+                variance = regression.covariance(slopes[used], slopes[used])
+                found[:3] = np.where(variance > 0, [weights @ slopes[used], variance, regression.df], np.nan)
+        numbers.append(found)
+    estimate, variance, df, counts = np.hstack(numbers)
+    n = counts.astype(np.intp)
+    return MethodResult(
+        estimates_table(panel, "available_case", labels, estimate=estimate, variance=variance, df=df, n=n, n_observed=n)
+    )
