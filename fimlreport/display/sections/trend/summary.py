@@ -1,0 +1,173 @@
+"""The first screen of a study with `trend`."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from fimlreport.analysis.study import Analysis
+from fimlreport.data.binning import SMALLEST_CELL
+from fimlreport.data.panel import Panel
+from fimlreport.display import words
+from fimlreport.display.blocks import Block, Cards, Figure, Notes, Paragraph, TableBlock
+from fimlreport.display.effects import side_by_side
+from fimlreport.display.sections.trend import phrases
+from fimlreport.display.sections.trend.sensitivity import how_wrong
+from fimlreport.methods.comparison import focus_rows
+from fimlreport.models.rows import MEAN
+from fimlreport.models.trend.model import as_trend
+from fimlreport.notes import counted, listed
+from fimlreport.record.findings import Estimate, rows_at
+from fimlreport.record.outcomes import ranked_estimates
+
+ALWAYS_SHOWN = ("boundary", "not_linear")  # notes that bear on the headline, whatever their level
+DRAWN_TIMES = 13
+MOST_LINES = 8
+
+
+def summary(analysis: Analysis) -> Iterator[Block]:
+    """Yield the first answers, the key figures and warnings, the trajectories and the headline estimates."""
+    model = as_trend(analysis.fiml)
+    panel = analysis.panel
+    series = model.series
+    analysed = int(panel.analysed.sum())
+    yield from answers(analysis)
+    visits = f"values, at a median of {np.median(series.visits[panel.analysed]):g} visits each"
+    yield Cards(
+        [
+            (f"{analysed:,} of {panel.participants_read:,}", "participants analysed"),
+            (f"{np.count_nonzero(~np.isnan(series.y)):,}", visits),
+            (
+                words.percent(series.stopped.sum() / analysed),
+                f"were not followed {phrases.full_follow_up(panel, series)}",
+            ),
+        ]
+    )
+    yield Notes([note for note in analysis.notes if note.level == "warning" or note.code in ALWAYS_SHOWN])
+    yield from filter(None, [trajectory_figure(analysis)])
+    yield headline_table(analysis)
+
+
+def short_summary(analysis: Analysis) -> Iterator[Block]:
+    """Yield the summary without its figure, for a terminal."""
+    panel = analysis.panel
+    yield Paragraph(
+        f"{panel.participants_read:,} participants: {panel.analysed.sum():,} analysed, of whom"
+        f" {panel.complete.sum():,} are completers. The primary method is a linear mixed model."
+    )
+    yield headline_table(analysis)
+    yield from answers(analysis)
+    yield Notes(analysis.notes)
+
+
+def headline_table(analysis: Analysis) -> TableBlock:
+    panel = analysis.panel
+    caption = phrases.caption(panel, as_trend(analysis.fiml).series)
+    return side_by_side(panel, focus_rows(panel, analysis.estimates), caption, phrases.method_name)
+
+
+def answers(analysis: Analysis) -> Iterator[Paragraph]:
+    """Yield what the effect is, whether dropout changed it, and what would overturn it. All are about one effect."""
+    panel = analysis.panel
+    question = "What is the effect?" if panel.focus else "What is the trend?"
+    if not (ranked := ranked_estimates(analysis)):
+        yield Paragraph("There is no estimate to show. The warnings below say why.", question)
+        return
+    yield Paragraph(_what_effect(analysis, ranked), question)
+    yield Paragraph(_what_changed(analysis, ranked[0]), "Did dropout change it?")
+    if answer := how_wrong(analysis, ranked[0]):
+        yield Paragraph(answer, "How wrong would the assumptions have to be?")
+
+
+def _interval(panel: Panel, row: Estimate) -> str:
+    return f"{words.level_text(panel)} CI {words.span(row.ci_low, row.ci_high, row.se)}"
+
+
+def _what_effect(analysis: Analysis, ranked: list[Estimate]) -> str:
+    panel = analysis.panel
+    series = as_trend(analysis.fiml).series
+    lead = ranked[0]
+    unit = phrases.unit(panel, series)
+    text = (
+        f"The {phrases.effect_name(panel, lead.label)} is {words.number(lead.estimate, lead.se)}{unit}"
+        f" ({_interval(panel, lead)}; {words.p_phrase(lead.p_value)})"
+    )
+    if lead.ratio > 0:
+        text += f", a ratio of {words.ratios(lead.ratio, lead.ratio_ci_low, lead.ratio_ci_high)[0]}{unit}"
+    said = [f"{text}." if lead.excludes_zero else f"{text}, so its direction is uncertain."]
+    if lead.term != MEAN:
+        said += _each_group(analysis, lead)
+    if len(ranked) > 1:
+        clear = sum(each.excludes_zero for each in ranked)
+        said.append(
+            f"Of the {len(ranked)} estimates in the table below, {clear or 'none'} {'have' if clear > 1 else 'has'} an"
+            " interval that excludes zero, and no allowance is made for their number."
+        )
+    others = [name for name in panel.predictors if panel.focus is None or name != panel.focus.name]
+    adjusted = f"are adjusted for {listed(others, 4)}, and " if others else ""
+    said.append(f"Estimates {adjusted}come from a mixed model, which uses every value at the time when it was taken.")
+    return " ".join(said)
+
+
+def _each_group(analysis: Analysis, lead: Estimate) -> Iterator[str]:
+    """Yield a sentence with the slopes or changes of the two groups that an effect compares."""
+    panel = analysis.panel
+    focus = panel.focus
+    if focus is None or focus.levels is None or (level := panel.focus_level(lead.term)) is None:
+        return
+    parts = []
+    for name in (level, focus.levels[0]):
+        term = panel.adjusted_means[focus.levels.index(name)].label
+        for row in Estimate.all_in(rows_at(analysis.estimates_of("fiml"), (lead.outcome, lead.time, term))):
+            parts.append(f"{words.signed(row.estimate, lead.se)} where {focus.name} is {name}")
+    if len(parts) == 2:
+        yield f"The {phrases.quantity(as_trend(analysis.fiml).series)} is {parts[0]}, and {parts[1]}."
+
+
+def _what_changed(analysis: Analysis, lead: Estimate) -> str:
+    panel = analysis.panel
+    series = as_trend(analysis.fiml).series
+    followed = phrases.full_follow_up(panel, series)
+    if not series.stopped.any():
+        return f"No: everyone was followed {followed}."
+    who = f"the {counted(int(panel.complete.sum()), 'participant')} who were followed {followed} (the completers)"
+    if not (found := Estimate.all_in(rows_at(analysis.estimates_of("complete_case"), lead.label))):
+        return f"There is nothing to compare it with, because {who} give no estimate that can be shown."
+    other = found[0]
+    flips = other.excludes_zero != lead.excludes_zero
+    return (
+        f"{words.change_answer(lead.gap_to(other), flips)} On their own, {who} give"
+        f" {words.number(other.estimate, lead.se)} ({words.span(other.ci_low, other.ci_high, lead.se)}). That interval"
+        f" {'excludes' if other.excludes_zero else 'includes'} zero, {'unlike' if flips else 'like'} the mixed model's."
+    )
+
+
+def trajectory_figure(analysis: Analysis) -> Figure | None:
+    """Return the fitted means over the period, beside the plain means of those who came."""
+    from fimlreport.display.figures.trend import trajectories
+
+    model = as_trend(analysis.fiml)
+    panel = analysis.panel
+    focus = panel.focus
+    by_level = bool(focus and focus.levels and len(focus.levels) <= MOST_LINES)
+    names = {term.label: str(term.factors[0].level) for term in panel.adjusted_means} if by_level else {MEAN: "All"}
+    fitted = model.means_at(np.linspace(*model.series.period, DRAWN_TIMES), names).dropna(subset="estimate")
+    if not len(fitted):
+        return None
+    labels = {outcome: words.outcome_text(panel, outcome) for outcome in panel.outcomes}
+    fitted = fitted.assign(group=fitted["term"].map(names), label=fitted["outcome"].map(labels))
+    observed = analysis.follow_up.observed.merge(fitted[["outcome", "group", "label"]].drop_duplicates())
+    caption = (
+        f"A line is the model's mean had everyone kept coming, and its band the {words.level_text(panel)} interval."
+    )
+    if len(observed):
+        caption += (
+            f" A point is the plain mean of those who did come near that time, if they are {SMALLEST_CELL} or more."
+            " Points leave the line where those who stay differ from those who stop, or where the shape is wrong."
+        )
+    title = f"Mean trajectories by {focus.name}" if focus and by_level else "Mean trajectory"
+    alt = f"Line chart of the mean of {words.outcomes_text(panel)} against {panel.spec.time}."
+    data = pd.concat(
+        [fitted[["outcome", "group", "time", "estimate", "ci_low", "ci_high"]], observed.drop(columns="label")]
+    )
+    return Figure(trajectories(fitted, observed, panel.spec.time or ""), title, caption, alt, data)

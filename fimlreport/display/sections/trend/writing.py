@@ -1,0 +1,146 @@
+"""The assumptions and the methods paragraph of a study with `trend`."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fimlreport.analysis.study import Analysis
+from fimlreport.display import words
+from fimlreport.display.blocks import Block, Paragraph
+from fimlreport.display.effects import scale_remark
+from fimlreport.display.sections.reproducibility import methods_blocks
+from fimlreport.display.sections.sensitivity import shift_text
+from fimlreport.display.sections.trend import phrases
+from fimlreport.display.sections.trend.follow_up import stopping_evidence
+from fimlreport.models.trend.model import Trajectories, as_trend
+from fimlreport.notes import counted, listed
+from fimlreport.results.provenance import provenance
+from fimlreport.version import __version__
+
+ERRORS = {
+    "observed": "came from the observed information (Kenward and Molenberghs 1998)",
+    "expected": "came from the expected information",
+    "kenward_roger": "were adjusted for small samples (Kenward and Roger 1997)",
+    "robust": "were robust to the covariance (White 1982), and allowed for each participant's leverage",
+}
+
+
+def _shape(model: Trajectories) -> str:
+    series = model.series
+    if series.is_linear:
+        return f"a line in {model.panel.spec.time}"
+    return (
+        f"a natural cubic spline in {model.panel.spec.time}, with {series.trend.spline} df and knots at its quantiles"
+    )
+
+
+def _random_effects(model: Trajectories) -> str:
+    has_slopes = model.attempt.structure == "random_slopes"
+    text = "a correlated random intercept and slope" if has_slopes else "a random intercept"
+    if len(model.panel.outcomes) > 1:
+        text += " for each outcome, all freely correlated"
+    return f"{text}, and independent errors"
+
+
+def assumptions(analysis: Analysis) -> Iterator[Block]:
+    """Yield a paragraph for each assumption that this study's results rest on."""
+    panel = analysis.panel
+    model = as_trend(analysis.fiml)
+    given = listed([*panel.predictors[:6], "the participant's earlier values"], 8)
+    yield Paragraph(
+        f"The mixed model assumes that, given {given}, when someone comes and whether they stop do not depend on what"
+        " would be found. No test of these data can confirm that; it fails if, say, people stop, or come early, because"
+        " they have got worse since their last visit.",
+        "Why values are missing.",
+    )
+    if model.series.stopped.any():
+        text = "These need more: that stopping has nothing to do with the outcomes, beyond what the predictors explain."
+        yield Paragraph(f"{text} {stopping_evidence(analysis)}", "Completers.")
+    yield Paragraph(
+        "The trajectory is the mean of everyone's own course, continued over the whole period. It is not the mean among"
+        " those still alive, and for anyone who died it describes only their rate while they lived.",
+        "Whom it describes.",
+    )
+    text = f"The mean is {_shape(model)}. Each participant has {_random_effects(model)}, which are normal."
+    if model.attempt.structure == "random_intercept":
+        text += " So similar participants all have the same slope. If they do not, the intervals are far too narrow."
+    yield Paragraph(f"{text} Participants are independent of each other.", "The model.")
+
+
+def methods(analysis: Analysis) -> Iterator[Block]:
+    """Yield a methods paragraph for a manuscript, with its references and provenance."""
+    model = as_trend(analysis.fiml)
+    sentences = [*_data(model), *_model(model), *_further_methods(analysis)]
+    sentences.append(
+        f"Intervals and p-values were not adjusted for multiple comparisons. Analyses used fimlreport {__version__}."
+    )
+    yield from methods_blocks(" ".join(sentences), provenance(analysis.panel), analysis.panel.spec)
+
+
+def _data(model: Trajectories) -> Iterator[str]:
+    panel = model.panel
+    series = model.series
+    analysed = int(panel.analysed.sum())
+    who = counted(panel.participants_read, "participant")
+    yield (
+        f"We analysed {counted(int(np.count_nonzero(~np.isnan(series.y))), 'value')} of {words.outcomes_text(panel)} from"
+        f" {who if analysed == panel.participants_read else f'{analysed:,} of {who}'}, at the times when they were taken;"
+        f" {panel.complete.sum():,} were followed {phrases.full_follow_up(panel, series)}.{scale_remark(panel)}"
+    )
+    for part in panel.set_aside:
+        if part.participants:
+            yield f"We left out {counted(part.participants, 'participant')} for whom {part.reason.replace(' is ', ' was ', 1)}."
+
+
+def _model(model: Trajectories) -> Iterator[str]:
+    panel = model.panel
+    spec = panel.spec
+    series = model.series
+    described = model.description
+    how = "restricted maximum likelihood" if spec.likelihood == "reml" else "maximum likelihood"
+    yield f"We fitted a linear mixed model (Laird and Ware 1982) by {how}, in which the mean was {_shape(model)}."
+    if not model.converged:
+        yield "Its likelihood had no maximum."
+        return
+    level, slope = (
+        listed((":".join(term) for term in terms), 20) for terms in (series.level_terms, series.slope_terms)
+    )
+    course = "slope" if series.is_linear else "course"
+    if level and level == slope:
+        yield f"Its level and {course} depended on {level}."
+    elif level or slope:
+        yield f"Its level depended on {level or 'no predictor'}, and its {course} on {slope or 'none'}."
+    groups = described.groups
+    separate = f", with separate variances for each group of {groups.by}" if len(model.group_names) > 1 else ""
+    yield f"Each participant had {_random_effects(model)}{separate}."
+    if described.own_slopes:
+        yield (
+            f"The fit also let the effects of {listed(described.own_slopes)} differ with {groups.by}, and was then"
+            " projected on the stated model by least squares."
+        )
+    if model.at_boundary:
+        yield "The random effects' fitted covariance was singular."
+    df = "normal intervals"
+    if spec.degrees_of_freedom == "satterthwaite":
+        df = {
+            "kenward_roger": "that method's degrees of freedom",
+            "robust": "small-sample degrees of freedom (Bell and McCaffrey 2002)",
+        }.get(described.errors, "approximate degrees of freedom (Satterthwaite 1946)")
+    yield f"Standard errors {ERRORS[described.errors]}, with {df}."
+    target = "slope" if series.is_linear else f"change {words.period_text(panel)}"
+    estimand = f"effect of {panel.focus.name} on the {target}" if panel.focus else f"mean {target}"
+    yield f"We report the {estimand}, assuming that visits were timed and missed at random, given earlier values."
+
+
+def _further_methods(analysis: Analysis) -> Iterator[str]:
+    panel = analysis.panel
+    if "complete_case" in analysis.results and as_trend(analysis.fiml).series.stopped.any():
+        yield "For comparison we fitted the same model to the completers."
+    if "available_case" in analysis.results:
+        yield "We also analysed each participant's own least-squares slope."
+    if "delta" in analysis.results and len(analysis.sensitivity.delta.focus_curves):
+        whose = listed((shift_text.whose(panel, shift) for shift in analysis.sensitivity.delta.shifts), 3, "and then")
+        yield (
+            f"In a pattern-mixture sensitivity analysis (Little and Rubin 2019) we gave {whose} an assumed change of"
+            " slope from the last visit, and solved for the change at which a limit of the interval reached zero."
+        )
