@@ -16,7 +16,9 @@ from fimlreport.diagnostics.amounts import amounts
 from fimlreport.diagnostics.attendance import attendance
 from fimlreport.diagnostics.auxiliary_candidates import candidates
 from fimlreport.diagnostics.covariance import compare_structures, pooling_notes
+from fimlreport.diagnostics.follow_up import FollowUp, follow_up
 from fimlreport.diagnostics.model_checks import checks
+from fimlreport.diagnostics.trend_checks import TrendChecks, trend_checks
 from fimlreport.engine.arrays import Mask
 from fimlreport.errors import InputError
 from fimlreport.methods.association.estimates import by_complete_cases
@@ -26,7 +28,8 @@ from fimlreport.methods.observation import associations
 from fimlreport.methods.registry import METHODS, Standalone, chosen_methods
 from fimlreport.methods.sensitivity.analyses import Lead, SensitivityAnalyses, stacked
 from fimlreport.models.fiml import as_joint
-from fimlreport.models.registry import unsupported
+from fimlreport.models.registry import require, unsupported
+from fimlreport.models.trend.model import as_trend
 from fimlreport.notes import Note, distinct
 from fimlreport.results.diagnostics import Checks, Missingness
 from fimlreport.results.estimates import MethodResult
@@ -49,6 +52,7 @@ class Analysis(Fits):
 
     def imputing(self, m: int | None) -> "Analysis":
         """Return an analysis that runs `mi`, with `m` imputations if that is given. It shares the likelihood fits."""
+        require(self.panel, "imputation", "Imputation")
         if m is None and "mi" in self.methods:
             return self
         other = Analysis(self.panel)
@@ -206,20 +210,32 @@ class Analysis(Fits):
 
     @cached
     def missingness(self) -> Missingness:
+        require(self.panel, "patterns", "A table of what is missing")
         panel = self.described
         return Missingness(amounts(panel), associations(panel), attendance(panel))
 
     @cached
     def candidates(self) -> pd.DataFrame:
+        require(self.panel, "patterns", "A ranking of auxiliaries")
         return candidates(self.design)
 
     @cached
     def checks(self) -> Checks:
+        require(self.panel, "checks", "A table of residuals")
         return checks(as_joint(self.fiml))
 
     @cached
     def structures(self) -> pd.DataFrame:
+        require(self.panel, "checks", "A comparison of covariance structures")
         return compare_structures(as_joint(self.fiml).model)
+
+    @cached
+    def follow_up(self) -> FollowUp:
+        return follow_up(as_trend(self.fiml), self.described)
+
+    @cached
+    def trend_checks(self) -> TrendChecks:
+        return trend_checks(as_trend(self.fiml))
 
     @cached
     def notes(self) -> tuple[Note, ...]:
@@ -229,7 +245,11 @@ class Analysis(Fits):
         if not unsupported(self.panel, "checks"):
             notes += self.attempt("The model checks", lambda: self.checks.notes) or ()
             notes += self.attempt("Separate covariances", lambda: tuple(pooling_notes(as_joint(self.fullest)))) or ()
-        notes += self.attempt("The missingness diagnostics", lambda: self.missingness.associations.notes) or ()
+        if self.panel.series:
+            notes += self.attempt("The model checks", lambda: self.trend_checks.notes) or ()
+            notes += self.attempt("The diagnostics of follow-up", lambda: self.follow_up.notes) or ()
+        if not unsupported(self.panel, "patterns"):
+            notes += self.attempt("The missingness diagnostics", lambda: self.missingness.associations.notes) or ()
         notes += self.association.notes if self.association else ()
         notes += unused_notes(self.panel, self.methods)
         if "fiml_auxiliary" in self.results:  # the auxiliaries are what there is to borrow from

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 
 from fimlreport.api.views import View
 from fimlreport.disclosure.boundary import identifiers
-from fimlreport.display.contents import Section
+from fimlreport.display.contents import Section, sections_of
 from fimlreport.report.private_keys import with_private_keys
 from fimlreport.spec import Spec, overridden
 from fimlreport.spec.source import TablesInMemory
@@ -44,7 +44,8 @@ class BaseStudy(ABC):
 
     def _parts(self, *names: str) -> list[Callable[..., Any]]:
         """Return the functions that make these sections."""
-        return [part for section in self._SECTIONS if section.name in names for part in section.functions()]
+        sections = sections_of(self.spec) if self.spec.trend else self._SECTIONS
+        return [part for section in sections if section.name in names for part in section.functions()]
 
     @classmethod
     def load(cls, path: StrPath, data: object = None, **overrides: Any) -> Self:
@@ -99,7 +100,7 @@ class BaseStudy(ABC):
 
 def _section_method(section: Section) -> Callable[[BaseStudy], View[Any]]:
     def method(self: BaseStudy) -> View[Any]:
-        return View(self._analysed(), *section.functions())
+        return View(self._analysed(), *self._parts(section.name))
 
     method.__name__ = method.__qualname__ = section.name
     method.__doc__ = f'Return the section "{section.heading or section.tab}", which is empty if it does not apply.'

@@ -6,6 +6,7 @@ import pandas as pd
 
 from fimlreport.analysis.study import Analysis
 from fimlreport.api.views import View
+from fimlreport.diagnostics.follow_up import FollowUp
 from fimlreport.engine.inference.f_tests import JointTest
 from fimlreport.errors import InputError
 from fimlreport.methods.weighting.checks import WeightChecks, weight_checks
@@ -100,6 +101,11 @@ class MissingnessView(View[Analysis]):
     def attendance(self) -> Attendance | None:
         """Return the gaps and dropout, or None unless the study has ordered visits."""
         return self._analysis.missingness.attendance
+
+    @property
+    def follow_up(self) -> FollowUp:
+        """Return, for a study with `trend`, who stops coming and what goes with the time between visits."""
+        return self._analysis.follow_up
 
     @property
     def patterns(self) -> pd.DataFrame:

@@ -9,6 +9,7 @@ class StudyKeywords(TypedDict, total=False):
     id: Any
     outcomes: Any
     time: Any
+    trend: Any
     visits: Any
     visit_columns: Any
     eligible_until: Any

@@ -19,6 +19,7 @@ from fimlreport.data.loading import load
 from fimlreport.data.panel import Panel
 from fimlreport.display.contents import SCREEN_SECTIONS, STUDY_SECTIONS
 from fimlreport.display.sections.comparison import joint_fit
+from fimlreport.display.sections.trend.estimates import mixed_fit
 from fimlreport.display.words import method_name
 from fimlreport.notes import Note
 from fimlreport.processes import Progress
@@ -76,7 +77,7 @@ class Study(BaseStudy):
     def fit(self) -> FitView:
         """Return the joint model only: the censored one, where there are limits."""
         _ = self.analysis.fiml.estimates
-        return FitView(self.analysis, joint_fit)
+        return FitView(self.analysis, mixed_fit if self.spec.trend else joint_fit)
 
     def compare(self) -> ComparisonView:
         """Return every method, side by side."""
@@ -131,6 +132,8 @@ class Study(BaseStudy):
     def __repr__(self) -> str:
         panel = self.panel
         visits = f", visits={len(panel.visits)}" if panel.visits else ""
+        if panel.series:
+            visits = f", rows={len(panel.series.time)}"
         return (
             f"Study(participants={len(panel.y)}, outcomes={len(panel.outcomes)}{visits},"
             f" predictors={list(panel.predictors)})"

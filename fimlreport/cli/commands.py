@@ -145,11 +145,13 @@ def fit(
 def _fit_study(spec: Spec, progress: Progress) -> tuple[str, Any]:
     from fimlreport.api.study import Study, run_methods
     from fimlreport.display.plain import all_to_text
-    from fimlreport.display.sections.summary import short_summary
+    from fimlreport.display.sections import summary
+    from fimlreport.display.sections.trend import summary as trend_summary
 
     study = Study(**spec.keys())
     run_methods(study.analysis, progress)
     progress("Diagnostics", 0.85)
+    short_summary = trend_summary.short_summary if spec.trend else summary.short_summary
     return all_to_text(short_summary(study.analysis)), study
 
 

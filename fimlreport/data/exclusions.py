@@ -101,7 +101,7 @@ def without_valueless_rows(panel: Panel, valueless: Mask) -> Panel:
     """Count the rows of a study with `trend` that have no outcome's value."""
     if not valueless.any():
         return panel
-    part = SetAside("no outcome has a value", rows=int(valueless.sum()))
+    part = SetAside("", "with no value of an outcome", rows=int(valueless.sum()))
     return replace(panel, set_aside=(*panel.set_aside, part))
 
 

@@ -95,6 +95,8 @@ def _retention(series: Series, groups: dict[str, Mask]) -> Iterator[tuple[str, f
 
 def _observed(panel: Panel, series: Series, groups: dict[str, Mask]) -> Iterator[tuple[str, str, float, float, int]]:
     """Yield the plain means of those who came near each of a few times, wherever they are enough to hide each one."""
+    if panel.withheld:  # they could give back, by subtraction, the mean of a group that is too small to show
+        return
     start, end = series.period
     step = (end - start) / (POINTS - 1)
     nearest = np.round((series.time - start) / step)
@@ -130,7 +132,7 @@ def _ratio(panel: Panel, question: str, name: str, log_ratio: float, variance: f
 
 
 def _stopping(model: Trajectories, panel: Panel) -> Iterator[tuple[object, ...]]:
-    """Yield the odds ratios that a visit is someone's last, each from a logistic regression that allows for its time."""
+    """Yield the odds ratios that a visit is someone's last, from logistic regressions that allow for its time."""
     series = model.series
     at_risk = series.time < series.stopping_before[series.participant]
 
@@ -151,7 +153,7 @@ def _stopping(model: Trajectories, panel: Panel) -> Iterator[tuple[object, ...]]
     for name in dict.fromkeys((*panel.predictors, *panel.spec.explain_by)):
         variable = panel.variables[name]
         values = variable.values[:, 0]
-        if not 1 < len(variable.distinct) or len(variable.levels or ()) > MOST_GROUPS:
+        if not len(variable.distinct) > 1 or len(variable.levels or ()) > MOST_GROUPS:
             continue
         if variable.levels is None:
             values = (values - np.nanmean(values)) / np.nanstd(values)

@@ -88,8 +88,8 @@ def _pooling_notes(model: Trajectories) -> Iterator[Note]:
     )
     if differs.any():
         message = (
-            f"'covariance' matters for {listed(dict.fromkeys(named['outcome'][differs]))}. Without that key, participants"
-            f" have slopes of their own and the spread may differ with {panel.focus.name}; that moves an effect by over"
-            " half a standard error, or makes its standard error over a quarter larger."
+            f"'covariance' matters for {listed(dict.fromkeys(named['outcome'][differs]))}. Without that key,"
+            f" participants have slopes of their own and the spread may differ with {panel.focus.name}; that moves an"
+            " effect by over half a standard error, or makes its standard error over a quarter larger."
         )
         yield warning("separate_covariances", message)

@@ -54,6 +54,8 @@ def suppression(design: Design, identifiers: Collection[str]) -> Suppression:
 def _samples(panel: Panel) -> Iterator[Mask]:
     """Yield the values (n, q) that the likelihood uses, and those that least squares does if they are fewer."""
     yield panel.seen
+    if panel.series:
+        yield panel.series.has_slope
     if panel.lacking or panel.beyond_limits:
         yield panel.seen & panel.known[:, None] & (panel.under == 0)
 
@@ -210,9 +212,11 @@ class _Checker:
         terms = slot_values(self.each_visit)
         checked = {*self._model_rows.labels, *((*slot, term) for slot in panel.slots for term in terms)}
         by_outcome: dict[str, set[Label]] = {label[0]: set() for label in denied}
-        for label in checked - denied:
-            if label[0] in by_outcome:
-                by_outcome[label[0]].add(label)
+        for outcome, time, term in checked - denied:
+            if outcome in by_outcome:
+                # With `trend`, a term's level and slope are both regressions on the participants' own columns.
+                times = [each.label for each in panel.series.reported] if panel.series else [time]
+                by_outcome[outcome].update((outcome, each, term) for each in times)
         for outcome, labels in by_outcome.items():
             yield Withheld(outcome, frozenset(labels), method)
 

@@ -11,6 +11,7 @@ from fimlreport.data.binning import SMALLEST_CELL
 from fimlreport.data.panel import Panel
 from fimlreport.disclosure.panel import Disclosure
 from fimlreport.methods.imputation.multiple_imputation import MultipleImputation
+from fimlreport.models.registry import unsupported
 from fimlreport.notes import Note, distinct
 from fimlreport.results.diagnostics import Checks
 from fimlreport.results.estimates import KEYS, MethodResult
@@ -115,7 +116,9 @@ class SharedAnalysis(Analysis):
         """The source's notes, with those on what is missing made from the merged groups."""
         source = self._source
         notes = list(source.notes)
-        theirs = source.attempt("The missingness diagnostics", lambda: source.missingness.associations.notes)
+        theirs = None
+        if not unsupported(self.panel, "patterns"):
+            theirs = source.attempt("The missingness diagnostics", lambda: source.missingness.associations.notes)
         if theirs is not None:
             notes = [*(note for note in notes if note not in theirs), *self.missingness.associations.notes]
         return distinct([*notes, *self._own_notes])

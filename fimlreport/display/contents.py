@@ -75,6 +75,19 @@ STUDY_SECTIONS = (
     Section("assumptions", "Assumptions", "Assumptions", ("assumptions:assumptions",)),
     Section("methods", "Methods", "Assumptions", ("methods:methods",)),
 )
+# A study with `trend` has these in place of the sections of the same names, and none of the others.
+TREND_SECTIONS = (
+    Section("summary", "Summary", "Summary", ("trend.summary:summary",)),
+    Section("participants", "Who is analysed", "Data", ("participants:participants",)),
+    Section("missing_values", "Who stops coming", "Missingness", ("trend.follow_up:who_stops",)),
+    Section("missingness_predictors", "Do visits follow the values?", "Missingness", ("trend.follow_up:visit_timing",)),
+    Section("compare", "The mixed model against simpler analyses", "Comparison", ("trend.estimates:comparison",)),
+    Section("sensitivity", "If those who stopped changed course", "Sensitivity", ("trend.sensitivity:slope_delta",)),
+    Section("checks", "Can the data support the model?", "Checks", ("trend.estimates:checks",)),
+    Section("scenarios", "Scenarios side by side", "Scenarios", ()),
+    Section("assumptions", "Assumptions", "Assumptions", ("trend.writing:assumptions",)),
+    Section("methods", "Methods", "Assumptions", ("trend.writing:methods",)),
+)
 SCREEN_SECTIONS = (
     Section("summary", "Summary", "Summary", ("screen.summary:summary",)),
     Section("top_features", "Top features", "Top features", ("screen.findings:top_features",)),
@@ -90,4 +103,6 @@ SCREEN_SECTIONS = (
 
 def sections_of(spec: Spec) -> tuple[Section, ...]:
     """Return the sections of this study's report, in order."""
-    return SCREEN_SECTIONS if spec.screen else STUDY_SECTIONS
+    if spec.screen:
+        return SCREEN_SECTIONS
+    return TREND_SECTIONS if spec.trend else STUDY_SECTIONS

@@ -1,5 +1,6 @@
 """The `focus` effects as tables and forest plots, for any set of methods."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -26,6 +27,8 @@ def key_cells(panel: Panel, rows: pd.DataFrame, spoken: bool = True) -> Cells:
         cells["Outcome"] = lambda row: str(row.outcome)
     if by_visit:
         cells["Visit"] = lambda row: words.visit_text(panel, row.time)
+    if panel.series and rows["time"].nunique() > 1:
+        cells["Time"] = lambda row: str(row.time)
     if rows["term"].nunique() > 1:
         cells["Effect" if spoken else "Term"] = lambda row: (
             words.term_text(panel, row.term) if spoken else str(row.term)
@@ -129,7 +132,9 @@ def intervals_caption(panel: Panel, title: str = "") -> str:
     return f"{title or subject(panel)}, with {words.level_text(panel)} intervals.{scale_remark(panel)}"
 
 
-def side_by_side(panel: Panel, rows: pd.DataFrame, caption: str) -> TableBlock:
+def side_by_side(
+    panel: Panel, rows: pd.DataFrame, caption: str, name: Callable[[str], str] = words.method_name
+) -> TableBlock:
     """Return a table with a line for each effect and a column for each method."""
     methods = list(dict.fromkeys(rows["method"]))
     wide = rows[KEYS].drop_duplicates()
@@ -144,15 +149,17 @@ def side_by_side(panel: Panel, rows: pd.DataFrame, caption: str) -> TableBlock:
     keys = key_cells(panel, wide)
     cells: Cells = {", ".join(keys).capitalize(): lambda row: ", ".join(cell(row) for cell in keys.values())}
     for method in methods:
-        cells[words.method_name(method)] = lambda row, method=method: texts.get((method, *row), words.NOTHING)  # type: ignore[misc]
+        cells[name(method)] = lambda row, method=method: texts.get((method, *row), words.NOTHING)  # type: ignore[misc]
     return replace(table(caption, wide, cells), data=rows)
 
 
-def estimates_table(panel: Panel, rows: pd.DataFrame, caption: str, spoken: bool = False) -> TableBlock:
+def estimates_table(
+    panel: Panel, rows: pd.DataFrame, caption: str, spoken: bool = False, name: Callable[[str], str] = words.method_name
+) -> TableBlock:
     """Return a table of these estimates, with their standard errors, df, p-values and counts."""
     cells = key_cells(panel, rows, spoken)
     if rows["method"].nunique() > 1:
-        cells["Method"] = lambda row: words.method_name(row.method)
+        cells["Method"] = lambda row: name(row.method)
     count = len(cells)
     cells |= {
         f"Estimate ({words.level_text(panel)} CI)": words.estimate_text,

@@ -104,6 +104,9 @@ REFERENCES = {
         "Korn EL, Graubard BI (1998). Confidence intervals for proportions with small expected number of positive "
         "counts estimated from survey data. Survey Methodology 24, 193-201."
     ),
+    "Laird and Ware 1982": (
+        "Laird NM, Ware JH (1982). Random-effects models for longitudinal data. Biometrics 38, 963-974."
+    ),
     "Little 1988": (
         "Little RJA (1988). A test of missing completely at random for multivariate data with missing "
         "values. Journal of the American Statistical Association 83, 1198-1202."

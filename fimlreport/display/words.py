@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from fimlreport.data.panel import Panel, slot_name, visit_name
+from fimlreport.data.visits.units import unit_in_name
 from fimlreport.methods.registry import LEGENDS
 from fimlreport.notes import listed
 
@@ -138,7 +139,29 @@ def method_name(method: str, mid_sentence: bool = False) -> str:
     return name[0].lower() + name[1:] if mid_sentence and not name[:2].isupper() else name
 
 
+def time_unit(panel: Panel) -> str:
+    """Name one unit of a trend's time: 'year' if the column's name says so, and else 'unit of t'."""
+    name = panel.spec.time or ""
+    return unit_in_name(name).removesuffix("s") or f"unit of {name}"
+
+
+def period_text(panel: Panel) -> str:
+    """Name a trend's period, as in 'from month 0 to 24'."""
+    assert panel.series is not None
+    start, end = panel.series.period
+    return f"from {time_text(panel, start)} to {end:g}"
+
+
+def time_text(panel: Panel, time: float) -> str:
+    """Name a time of a trend, as in 'year 5' or 'age 70'."""
+    name = panel.spec.time or ""
+    unit = time_unit(panel)
+    return f"{unit if name.casefold() == f'{unit}s' else name} {time:g}"
+
+
 def place_text(panel: Panel, outcome: str, time: str) -> str:
+    if panel.series and time == panel.series.headline.label:
+        return f"the slope of {outcome}" if panel.series.is_linear else f"the change in {outcome} {period_text(panel)}"
     return slot_name(outcome, time, panel.spec.time)
 
 
@@ -217,6 +240,8 @@ def structure_text(name: str) -> str:
 
 def every_value(panel: Panel) -> str:
     """Say what a complete case has."""
+    if panel.series:
+        return "full follow-up"
     text = "every value" if panel.eligible is None else "every value that was due"
     if panel.beyond_limits:
         text += " within its limits"

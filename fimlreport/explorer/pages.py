@@ -10,7 +10,7 @@ from markupsafe import Markup
 from fimlreport.analysis.reuse import RESULT_IGNORES, postponing
 from fimlreport.api.study import Screen
 from fimlreport.display.blocks import Block, Figure, Heading
-from fimlreport.display.contents import SCREEN_SECTIONS, STUDY_SECTIONS, Section
+from fimlreport.display.contents import SCREEN_SECTIONS, STUDY_SECTIONS, TREND_SECTIONS, Section
 from fimlreport.display.markup import to_html
 from fimlreport.engine.stopping import checkpoint
 from fimlreport.explorer.studies import AnyStudy
@@ -79,6 +79,8 @@ SCREEN_TABS = {
     "Assumptions": Page(frozenset()),
 }
 STUDY_PAGES = _filled(STUDY_TABS, STUDY_SECTIONS)
+TREND_PAGES = {title: page for title, page in _filled(STUDY_TABS, TREND_SECTIONS).items() if page.sections}
+TREND_PAGES["Missingness"] = replace(TREND_PAGES["Missingness"], ignores=Page.ignores)  # it reads the fit
 SCREEN_PAGES = _filled(SCREEN_TABS, SCREEN_SECTIONS)
 
 
@@ -86,6 +88,8 @@ def pages_of(study: AnyStudy | None) -> dict[str, Page]:
     """Return the tabs that apply to the study, by title."""
     if isinstance(study, Screen):
         return SCREEN_PAGES
+    if study is not None and study.spec.trend:
+        return TREND_PAGES
     has_limits = study is not None and study.panel.censored is not None
     return {title: page for title, page in STUDY_PAGES.items() if title != LIMITS or has_limits}
 

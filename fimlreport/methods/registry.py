@@ -20,10 +20,12 @@ from fimlreport.methods.fits import Fits
 from fimlreport.methods.least_squares import available_case, complete_case
 from fimlreport.methods.sensitivity import selection, selection_scope
 from fimlreport.methods.sensitivity.analyses import SensitivityAnalyses
+from fimlreport.methods.trend.comparisons import completers, slopes_regression
 from fimlreport.methods.weighting import ipw
 from fimlreport.models.fiml import as_joint
 from fimlreport.models.registry import unsupported
 from fimlreport.models.rows import Rows
+from fimlreport.models.trend.model import as_trend
 from fimlreport.results.estimates import MethodResult
 from fimlreport.spec import Spec
 from fimlreport.spec.stages import AFTER_ESTIMATING, AFTER_IMPUTING
@@ -87,6 +89,19 @@ class SensitivityMethod(Method):
     departs: bool = True
 
 
+def _complete_cases(fits: Fits) -> MethodResult:
+    return completers(as_trend(fits.fiml)) if fits.panel.series else complete_case(fits.measured)
+
+
+def _available_cases(fits: Fits) -> MethodResult:
+    return slopes_regression(as_trend(fits.fiml)) if fits.panel.series else available_case(fits.measured)
+
+
+def _needs_line(panel: Panel) -> str:
+    is_curved = panel.series and not panel.series.is_linear
+    return "'trend: linear', as it takes each participant's own slope" if is_curved else ""
+
+
 def _needs_limits(panel: Panel) -> str:
     return "" if panel.censored else "limits: 'detection_limit', 'upper_limit', or cells typed as <0.5"
 
@@ -127,7 +142,7 @@ METHODS: dict[str, Standalone | SensitivityMethod] = {
         legend=Legend(
             "Complete cases", "#D55E00", "s", "Complete cases use only the participants who have every value."
         ),
-        run=lambda fits: complete_case(fits.measured),
+        run=_complete_cases,
         lead_order=7,
         needs_predictors=True,
         ignores=AFTER_ESTIMATING,
@@ -137,7 +152,8 @@ METHODS: dict[str, Standalone | SensitivityMethod] = {
         legend=Legend(
             "Available cases", "#8C8C8C", "^", "Available cases take each value on its own, from all who have it."
         ),
-        run=lambda fits: available_case(fits.measured),
+        run=_available_cases,
+        obstacle=_needs_line,
         lead_order=6,
         needs_predictors=True,
         ignores=AFTER_ESTIMATING,
@@ -278,6 +294,8 @@ def chosen_methods(panel: Panel) -> tuple[str, ...]:
         )
     if primary:
         asked.add(primary)
+    if panel.series:  # the other methods only stand beside the mixed model
+        asked.add("fiml")
     # A departure from missing at random is shown beside a likelihood fit, so it brings the fullest one with it.
     anchors = ("censored",) if panel.censored else ("fiml", "fiml_auxiliary")
     if any(METHODS[name].departs for name in asked) and asked.isdisjoint(anchors):

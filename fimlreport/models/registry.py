@@ -10,6 +10,7 @@ from typing import Literal, get_args
 
 from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel
+from fimlreport.errors import InputError
 from fimlreport.models.among_eligible import OTHER_PEOPLE, AmongEligible
 from fimlreport.models.fiml import Fiml
 from fimlreport.models.protocol import FittedModel
@@ -21,6 +22,7 @@ MethodUse = Literal["imputation", "weighting", "delta", "reference_based", "sele
 Use = Literal[
     MethodUse,
     "leading",  # the likelihood gives the headline, although imputation could
+    "patterns",  # the diagnostics of which planned values are missing
     "across_visits",  # estimates that combine several visits
     "checks",  # of residuals, influence and covariance structures
     "simulation",  # of the methods, on the study's own patterns
@@ -111,3 +113,11 @@ def model_of(design: Design, auxiliary: bool = False) -> FittedModel:
 def unsupported(panel: Panel, use: Use) -> str:
     """Return the reason why the study's model does not support a use, or nothing if it does."""
     return next((row.lacks[use] for row in MODELS.values() if use in row.lacks and row.applies(panel)), "")
+
+
+def require(panel: Panel, use: Use, what: str) -> None:
+    """Refuse `what` was asked for, with the reason, unless the study's model supports that use."""
+    if reason := unsupported(panel, use):
+        raise InputError(
+            f"{what} needs {reason}." if use in get_args(MethodUse) else f"{what} is not possible: {reason}."
+        )

@@ -10,6 +10,7 @@ from fimlreport.analysis.study import Analysis
 from fimlreport.data.panel import Panel, SetAside
 from fimlreport.disclosure.boundary import Source, scrubbed, shown
 from fimlreport.display.spreadsheet import to_csv
+from fimlreport.models.registry import unsupported
 from fimlreport.report.folder import ASSAY_LIST
 from fimlreport.results.provenance import provenance
 from fimlreport.results.simulation import NextAssays
@@ -29,7 +30,9 @@ def table_files(analysis: Analysis) -> dict[str, bytes]:
 
 def _record(analysis: Analysis) -> dict[str, Any]:
     panel = analysis.panel
-    missingness = analysis.attempt("The missingness diagnostics", lambda: analysis.missingness)
+    missingness = None
+    if not unsupported(panel, "patterns"):
+        missingness = analysis.attempt("The missingness diagnostics", lambda: analysis.missingness)
     little = missingness and missingness.associations.little_test
     record: dict[str, Any] = {"primary": analysis.primary, **accounts(panel)}
     record["participants"]["analysed"] = analysis.analysed.sum()
@@ -43,6 +46,8 @@ def _record(analysis: Analysis) -> dict[str, Any]:
         }
     if missingness and missingness.attendance:
         record["patterns"] = missingness.attendance.classes.iloc[:, 0].to_dict()
+    if series := panel.series:
+        record["trend"] = {"spline": series.trend.spline, "over": series.period, "stopped": series.stopped.sum()}
     tests = None
     if analysis.fiml.method in analysis.results:
         tests = analysis.attempt("The joint tests", lambda: analysis.fiml.tests)

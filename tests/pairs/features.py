@@ -41,6 +41,8 @@ FEATURES = {
     "visits": Feature({"visits": [2, 6]}, needs=TIME),
     "visit_columns": Feature({"visit_columns": {name: f"{name}_*" for name in ("y1", "y2", "y3")}}, needs=BY_VISIT),
     "eligible_until": Feature({"eligible_until": "last"}, ("fiml", "fiml_auxiliary", "censored", "mi", "ipw"), TIME),
+    "trend": Feature({"trend": "linear"}, ("complete_case", "available_case", "fiml", "delta"), TIME),
+    "spline": Feature({"trend": {"spline": 2}}, ("complete_case", "fiml", "delta"), TIME),
     "baseline": Feature({"baseline": 0}, needs=TIME),
     "changing_predictor": Feature({"predictors": ["pulse"]}, needs=TIME),
     "incomplete_number": Feature({"predictors": ["bmi"]}),

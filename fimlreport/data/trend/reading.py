@@ -173,7 +173,7 @@ def _last_possible(reader: SeriesReader, time: Array, rows: Index) -> Array:
 
 
 def _check_times(series: Series, name: str) -> None:
-    if not np.diff(series.time)[~series.is_last[:-1]].any():
+    if not series.has_slope.any():
         raise InputError(f"'trend' needs participants with values at two or more times, and in '{name}' none has.")
     if not series.is_linear and (distinct := len(np.unique(series.time))) <= series.trend.spline:
         raise InputError(

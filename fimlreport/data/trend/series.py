@@ -54,6 +54,15 @@ class Series:
         """A mask (rows,) of each participant's last row."""
         return np.append(np.diff(self.participant) > 0, True)
 
+    @cached_property
+    def has_slope(self) -> Mask:
+        """A mask (n, outcomes) of those who have an outcome at two times or more."""
+        found = np.zeros((len(self.until), len(self.y)), bool)
+        for outcome, seen in enumerate(~np.isnan(self.y)):
+            who = self.participant[seen]
+            found[who[1:][(np.diff(who) == 0) & (np.diff(self.time[seen]) > 0)], outcome] = True
+        return found
+
     def _time_of(self, rows: Mask) -> Array:
         times = np.full(len(self.until), np.nan)
         times[self.participant[rows]] = self.time[rows]

@@ -1,6 +1,6 @@
 """Estimates and intervals, method beside method."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,13 @@ from fimlreport.display.words import method_name
 
 
 @styled
-def forest(rows: pd.DataFrame, methods: Sequence[str], axis_label: str, zero: bool = True) -> Canvas:
+def forest(
+    rows: pd.DataFrame,
+    methods: Sequence[str],
+    axis_label: str,
+    zero: bool = True,
+    name: Callable[[str], str] = method_name,
+) -> Canvas:
     """Draw a forest plot. `rows` has method, group, label, estimate, ci_low and ci_high."""
     places: dict[tuple[str, str], float] = {}
     titles: dict[str, float] = {}
@@ -33,7 +39,7 @@ def forest(rows: pd.DataFrame, methods: Sequence[str], axis_label: str, zero: bo
             end += 0.27
         places[group, label] = end + pitch / 2
         end += pitch
-    names = [method_name(method) for method in methods]
+    names = [name(method) for method in methods]
     canvas = Canvas(end + 0.5 + legend_height(names))
     axes = canvas.axes(room_for(rows["label"]), 0.5, top=legend_height(names))
     label_rows(axes, places.values(), (label for _, label in places))
@@ -54,5 +60,5 @@ def forest(rows: pd.DataFrame, methods: Sequence[str], axis_label: str, zero: bo
         axes.hlines(y, own["ci_low"], own["ci_high"], colour, lw=1.4)
         axes.plot(own["estimate"], y, marker, color=colour, markersize=4)
     axes.set(ylim=(end, 0), xlabel=short(axis_label, int((canvas.width - room_for(rows["label"])) / LETTER)))
-    canvas.legend([(name, *METHOD_STYLES[method]) for name, method in zip(names, methods, strict=True)])
+    canvas.legend([(name(method), *METHOD_STYLES[method]) for method in methods])
     return canvas

@@ -30,7 +30,8 @@ def participants(analysis: Analysis) -> Iterator[Block]:
     reading = [_text_table("Tables read.", files, "Table", "Rows by columns", "Read as"), columns_used(panel)]
     yield Folded("How the tables and columns were read", reading)
     if panel.spec.include_participants:
-        lacking = [listed(np.array(panel.slot_names)[row], 12) or "nothing" for row in panel.unmeasured]
+        names = [f"{name} (some or all)" for name in panel.outcomes] if panel.series else panel.slot_names
+        lacking = [listed(np.array(names)[row], 12) or "nothing" for row in panel.unmeasured]
         listing = _text_table(
             "For private use.", list(zip(panel.participant_ids(), lacking, strict=True)), "Participant", "Lacks"
         )
@@ -71,7 +72,7 @@ def account(panel: Panel, imputed: bool = False) -> TableBlock:
         lines.append((who, panel.clinical.left_out, np.nan))
     data = pd.DataFrame(lines, columns=["who", "participants", "rows"])
     cells = {"": lambda row: row.who, "Participants": lambda row: words.count(row.participants)}
-    if panel.visits:
+    if panel.spec.time:
         cells["Rows"] = lambda row: "" if np.isnan(row.rows) else words.count(row.rows)
     return table("Everyone in the table, accounted for.", data, cells)
 
@@ -103,7 +104,9 @@ def columns_used(panel: Panel) -> TableBlock:
     rows = []
     if spec.id:
         rows.append((spec.id, "participant id", "text"))
-    if spec.time:
+    if spec.trend:
+        rows.append((spec.time or "", "time", "number; each participant has their own"))
+    elif spec.time:
         order = "in this order" if panel.ordered else "in no known order"
         rows.append((spec.time, "visit", f"{order}: {listed(panel.visits, 30)}"))
     rows += [(name, "outcome", outcome_kind(panel, name)) for name in panel.outcomes]

@@ -1,7 +1,7 @@
 """The mixed model's likelihood with the coefficients profiled out, and its derivatives by the variance components.
 
 A participant's own rows have the covariance V = L' S L, with L their loadings, and W = inv(V). The derivative of V by
-theta_k is D_k = L' E_k L, and the residuals e give a = W e. The formulas are those of Wolfinger, Tobias and Sall (1994).
+theta_k is D_k = L' E_k L, and the residuals e give a = W e. See Wolfinger, Tobias and Sall (1994).
 """
 
 from dataclasses import dataclass

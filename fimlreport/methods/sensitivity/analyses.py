@@ -17,9 +17,11 @@ from fimlreport.methods.sensitivity.curves import anchored, shift_sizes
 from fimlreport.methods.sensitivity.delta import DeltaAdjustment, chosen, on_study_grid
 from fimlreport.methods.sensitivity.reference import ByImputation, ByJackknife
 from fimlreport.methods.sensitivity.response import CompletedData, as_expected
+from fimlreport.methods.trend.delta import SlopeDelta
 from fimlreport.models.fiml import as_joint
 from fimlreport.models.protocol import FittedModel
 from fimlreport.models.rows import focus_terms
+from fimlreport.models.trend.model import as_trend
 from fimlreport.notes import Note, info, listed
 from fimlreport.results.estimates import KEYS, MethodResult
 from fimlreport.results.sensitivity import CurveResult, Curves
@@ -64,6 +66,8 @@ class SensitivityAnalyses:
     def delta(self) -> DeltaAdjustment:
         """The curves, which pass through the lead method's estimates and shift the same people's missing values."""
         lead = self.lead()
+        if self.panel.series:
+            return SlopeDelta(as_trend(self.fits.fiml), lead.estimates, None)
         model = self.fits.fiml if lead.name == "fiml" else self.likelihood
         if lead.name == "mi" and self.fits.mi.model.start.converged:
             batches = self.fits.mi.imputations.batches

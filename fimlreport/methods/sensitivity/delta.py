@@ -128,7 +128,7 @@ class DeltaAdjustment:
         """Give each of the two groups that a curve's effect compares its own delta. Return None without two."""
         focus = self.panel.focus
         groups = compared_groups(self.panel).get(curve.row.term, ())
-        if focus is None or len(groups) != 2 or curve.row.time not in self.panel.times:
+        if focus is None or len(groups) != 2 or curve.row.time not in self.panel.headline_times:
             return None
         base = Shift(curve.shift.where) if curve.shift.by is focus else curve.shift
         curves = self.curves_of([*(base.among(focus, group) for group in groups), base.among(focus, *groups)])
@@ -183,7 +183,7 @@ def chosen(curves: Curves, terms: Sequence[str]) -> Curves:
     """Return these terms' estimable curves at visits that move. Where levels take turns, an effect keeps its own."""
     table = curves.table
     panel = curves.panel
-    reached = table["time"].isin(panel.times) & (table["values_shifted"] > 0)
+    reached = table["time"].isin(panel.headline_times) & (table["values_shifted"] > 0)
     curves = curves.take(table["term"].isin(terms) & reached & table["estimate"].notna())
     if options_of(panel).names_shift or not (panel.focus and len(panel.focus.levels or ()) > 2):
         return curves

@@ -18,16 +18,16 @@ def completers(model: Trajectories) -> MethodResult:
     return MethodResult(own.table(own.rows, "complete_case"))
 
 
-def own_slopes(series: Series, values: Array) -> Array:
-    """Return the least-squares slope (n,) of each participant's `values` (rows,), or NaN without two times."""
+def own_slopes(series: Series, outcome: int) -> Array:
+    """Return the least-squares slope (n,) of each participant's values of an outcome, or NaN without two times."""
+    values = series.y[outcome]
     seen = ~np.isnan(values)
     who = series.participant[seen]
     n = len(series.until)
     elapsed = series.time[seen] - series.first[who]
     centred = elapsed - (np.bincount(who, elapsed, n) / np.maximum(np.bincount(who, minlength=n), 1))[who]
     spread = np.bincount(who, centred**2, n)
-    has_slope = spread > 1e-20 * np.bincount(who, elapsed**2, n)
-    return np.bincount(who, centred * values[seen], n) / np.where(has_slope, spread, np.nan)
+    return np.bincount(who, centred * values[seen], n) / np.where(series.has_slope[:, outcome], spread, np.nan)
 
 
 def slopes_regression(model: Trajectories) -> MethodResult:
@@ -39,7 +39,7 @@ def slopes_regression(model: Trajectories) -> MethodResult:
     numbers = []
     for place, outcome in enumerate(panel.outcomes):
         terms, contrasts = design.slope_terms(place)
-        slopes = own_slopes(series, series.y[place])
+        slopes = own_slopes(series, place)
         used = ~np.isnan(slopes) & series.is_linear
         labels += [(outcome, series.headline.label, term) for _, _, term in terms.labels]
         found = np.full((4, len(contrasts)), np.nan)

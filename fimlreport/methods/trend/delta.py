@@ -59,7 +59,7 @@ class SlopeDelta(DeltaAdjustment):
         rows = model.rows.take(np.array([label in labels for label in model.rows.labels]))
         anchor = self.anchor[pd.MultiIndex.from_frame(self.anchor[KEYS]).isin(labels)]
         weights, basis = design.slope.weights(contrasts)
-        # The estimate's covariance with the shifts comes from each participant's influence, at the reported error's size.
+        # Each participant's influence, scaled to the reported error, gives the estimate's covariance with the shifts.
         moves = np.zeros_like(weights)
         moves[:, design.present] = model.inference.moves(model.by_outcome(rows))[0].T
         moves *= (anchor["se"].to_numpy() / np.maximum(np.linalg.norm(moves, axis=1), 1e-300))[:, None]

@@ -27,7 +27,7 @@ def series_of(design: Design) -> Series:
 def groups_to_try(design: Design, y: Array) -> list[Groups]:
     """Return the groups of `focus` if their values y (K, rows) can support a covariance each, and then the fallback.
 
-    A line and the error about it take three values. So the rule for visits is applied to each participant's first three.
+    A line and the error about it take three values. So the rule for visits is applied to everyone's first three.
     """
     grouping = Grouping(design, is_incomplete=True)
     if not design.panel.spec.groups_may_differ or design.panel.focus is None:

@@ -74,7 +74,7 @@ class Trajectories:
 
     @property
     def _errors(self) -> Errors:
-        """Robust errors replace the default ones where groups share a covariance, or the mean bends and people do not."""
+        """Robust errors replace the default where groups share a covariance, and for a spline, as people bend too."""
         spec = self.panel.spec
         is_robust = self.attempt.design.groups.robust or (spec.groups_may_differ and not self.series.is_linear)
         return "sandwich" if is_robust and spec.standard_errors == "observed" else spec.standard_errors
@@ -118,10 +118,9 @@ class Trajectories:
     def estimates(self) -> pd.DataFrame:
         return self.table(self.rows, self.method)
 
-    def means_at(self, times: Array) -> pd.DataFrame:
-        """Return each outcome's mean at these times, adjusted to each level of a categorical `focus`."""
+    def means_at(self, times: Array, wanted: Collection[str]) -> pd.DataFrame:
+        """Return each outcome's `wanted` terms at these times, as rows of the estimates whose `time` is a number."""
         design = self.attempt.design
-        wanted = [term.label for term in self.panel.adjusted_means] or ["mean"]
         terms = design.terms.take(np.array([term in wanted for _, _, term in design.terms.labels]))
         labels = [(outcome, self.series.headline.label, term) for outcome, _, term in terms.labels]
         parts = [
@@ -217,6 +216,13 @@ class Trajectories:
         loadings = self._loadings(time)
         variances = diagonal(loadings @ fit.random_covariance[0] @ loadings.T) + fit.error_variance[0]
         return np.where((fit.problem.counts[0] > 0) & self.converged, np.sqrt(self._shares @ variances), np.nan)
+
+    @property
+    def slope_sds(self) -> Array:
+        """The SD (K,) of similar participants' own slopes of each outcome, or NaN if the model has none."""
+        if self.attempt.structure != "random_slopes":
+            return np.full(len(self.panel.outcomes), np.nan)
+        return np.sqrt(self.covariance.to_numpy().diagonal()[1 : 2 * len(self.panel.outcomes) : 2])
 
     @property
     def residual_sds(self) -> Array:

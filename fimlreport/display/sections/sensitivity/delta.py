@@ -102,7 +102,7 @@ def curve_figure(curves: list[Curve]) -> Figure:
     sliders = [
         Slider(
             f"Delta{shift_text.per(panel, curve.shift)} for {shift_text.whose(panel, curve.shift)}"
-            f" ({counted(curve.row.values_shifted, 'value')})",
+            f" ({counted(curve.row.values_shifted, 'participant' if panel.series else 'value')})",
             curve.key,
             shift_text.sentences(curve, curve.stops),
             markers(canvas, place, trace.rows),
@@ -128,7 +128,8 @@ def tipping_table(curves: Curves) -> TableBlock:
     cells = key_cells(panel, points)
     cells["Shifted"] = lambda row: shift_text.shift_title(curves.shifts[row.shifted])
     count = len(cells)
-    cells |= {"Values": lambda row: words.count(row.values_shifted)} | shift_text.point_cells()
+    cells["Participants" if panel.series else "Values"] = lambda row: words.count(row.values_shifted)
+    cells |= shift_text.point_cells()
     caption = (
         "Tipping points. Each is the delta nearest zero at which the interval starts or ceases to exclude zero. It is"
         " in the outcome's units and, in brackets, is the average shift in residual SDs. 'Values' counts those"

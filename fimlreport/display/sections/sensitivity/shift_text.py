@@ -44,7 +44,7 @@ def shift_title(shift: Shift) -> str:
 
 def whose(panel: Panel, shift: Shift, assay: str = "") -> str:
     """Name the shifted values, as in 'the missing values where arm is drug'."""
-    kind = KINDS[options_of(panel).kind] + (f" of {assay}" if assay else "")
+    kind = KINDS["dropout" if panel.series else options_of(panel).kind] + (f" of {assay}" if assay else "")
     return f"the {kind} where {group_text(panel, shift)}" if shift.where else f"all {kind}"
 
 
@@ -56,6 +56,8 @@ def per(panel: Panel, shift: Shift) -> str:
         units.append(f"{unit} above its mean" if shift.origin else unit)
     if options_of(panel).growth == "per_visit":
         units.append("visit since dropout")
+    if panel.series:
+        units.append(f"{words.time_unit(panel)} since dropout")
     return f" per {' and '.join(units)}" if units else ""
 
 

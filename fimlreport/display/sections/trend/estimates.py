@@ -24,9 +24,10 @@ def comparison(analysis: Analysis) -> Iterator[Block]:
 
     panel = analysis.panel
     series = as_trend(analysis.fiml).series
+    followed = phrases.full_follow_up(panel, series)
     meanings = {
         "fiml": "The mixed model uses every value, and weighs each participant by how much their visits show.",
-        "complete_case": f"Completers are the same model of only those followed {phrases.full_follow_up(panel, series)}.",
+        "complete_case": f"The same model is fitted to the completers alone, who were followed {followed}.",
         "available_case": (
             "Own slopes are a line through each participant's values, for those with two times or more; each counts"
             " alike, so short follow-up makes them noisy."
@@ -40,7 +41,8 @@ def comparison(analysis: Analysis) -> Iterator[Block]:
         drawn = rows[rows["outcome"] == outcome].dropna(subset="estimate")
         drawn = drawn[drawn["term"].isin(drawn["term"].unique()[:MOST_DRAWN])]
         points = drawn.assign(group="", label=[words.term_text(panel, term) for term in drawn["term"]])
-        label = f"{phrases.quantity(series).capitalize()} of {words.outcome_text(panel, outcome)}{phrases.unit(panel, series)}"
+        label = words.place_text(panel, words.outcome_text(panel, outcome), ranked[0].time)
+        label = f"Effect on {label}" if panel.focus else words.capitalised(label)
         canvas = forest(points, list(dict.fromkeys(drawn["method"])), label, name=phrases.method_name)
         caption = f"A point is an estimate and its line the {words.level_text(panel)} interval."
         yield Figure(
@@ -97,7 +99,7 @@ def _variances(model: Trajectories) -> TableBlock:
     data = pd.DataFrame(rows, columns=["group", "outcome", "level_sd", "slope_sd", "error_sd", "correlation"])
     cells: dict[str, Any] = {
         "Outcome": lambda row: f"{row.outcome}, {row.group}" if row.group else row.outcome,
-        f"SD of levels at {panel.spec.time} 0": lambda row: words.number(row.level_sd),
+        f"SD of levels at {words.time_text(panel, 0)}": lambda row: words.number(row.level_sd),
         "SD of slopes": lambda row: words.number(row.slope_sd),
         "Their correlation": lambda row: words.fixed(row.correlation),
         "SD of errors": lambda row: words.number(row.error_sd),

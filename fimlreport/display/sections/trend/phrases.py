@@ -32,9 +32,10 @@ def unit(panel: Panel, series: Series) -> str:
 
 
 def full_follow_up(panel: Panel, series: Series) -> str:
-    """Say how far a completer is followed, as 'to years 8'."""
-    name = panel.spec.time
-    text = f"for {series.duration:g} ({name}) from entry" if series.is_staggered else f"to {name} {series.period[1]:g}"
+    """Say how far a completer is followed, as 'to year 8'."""
+    text = f"to {words.time_text(panel, series.period[1])}"
+    if series.is_staggered:
+        text = f"until {panel.spec.time} was {series.duration:g} more than at entry"
     return f"{text}, or for as long as they were eligible" if panel.spec.eligible_until else text
 
 

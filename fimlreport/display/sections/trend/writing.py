@@ -23,6 +23,10 @@ ERRORS = {
     "kenward_roger": "were adjusted for small samples (Kenward and Roger 1997)",
     "robust": "were robust to the covariance (White 1982), and allowed for each participant's leverage",
 }
+DEGREES_OF_FREEDOM = {
+    "kenward_roger": "that method's degrees of freedom",
+    "robust": "small-sample degrees of freedom (Bell and McCaffrey 2002)",
+}
 
 
 def _shape(model: Trajectories) -> str:
@@ -82,14 +86,16 @@ def _data(model: Trajectories) -> Iterator[str]:
     series = model.series
     analysed = int(panel.analysed.sum())
     who = counted(panel.participants_read, "participant")
+    if analysed < panel.participants_read:
+        who = f"{analysed:,} of {who}"
+    values = counted(int(np.count_nonzero(~np.isnan(series.y))), "value")
     yield (
-        f"We analysed {counted(int(np.count_nonzero(~np.isnan(series.y))), 'value')} of {words.outcomes_text(panel)} from"
-        f" {who if analysed == panel.participants_read else f'{analysed:,} of {who}'}, at the times when they were taken;"
+        f"We analysed {values} of {words.outcomes_text(panel)} from {who}, at the times when they were taken;"
         f" {panel.complete.sum():,} were followed {phrases.full_follow_up(panel, series)}.{scale_remark(panel)}"
     )
     for part in panel.set_aside:
         if part.participants:
-            yield f"We left out {counted(part.participants, 'participant')} for whom {part.reason.replace(' is ', ' was ', 1)}."
+            yield f"We left out {counted(part.participants, 'participant')} whose {part.subject} was {part.state}."
 
 
 def _model(model: Trajectories) -> Iterator[str]:
@@ -122,10 +128,7 @@ def _model(model: Trajectories) -> Iterator[str]:
         yield "The random effects' fitted covariance was singular."
     df = "normal intervals"
     if spec.degrees_of_freedom == "satterthwaite":
-        df = {
-            "kenward_roger": "that method's degrees of freedom",
-            "robust": "small-sample degrees of freedom (Bell and McCaffrey 2002)",
-        }.get(described.errors, "approximate degrees of freedom (Satterthwaite 1946)")
+        df = DEGREES_OF_FREEDOM.get(described.errors, "approximate degrees of freedom (Satterthwaite 1946)")
     yield f"Standard errors {ERRORS[described.errors]}, with {df}."
     target = "slope" if series.is_linear else f"change {words.period_text(panel)}"
     estimand = f"effect of {panel.focus.name} on the {target}" if panel.focus else f"mean {target}"
