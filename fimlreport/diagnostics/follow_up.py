@@ -50,7 +50,7 @@ class FollowUp:
             return ()
         message = (
             f"How soon a visit comes goes with the value of {listed(rows['name'])} that is then found, beyond what the"
-            " visit before showed. If participants come because they have changed, the values are not missing at"
+            " earlier visits foretold. If participants come because they have changed, the values are not missing at"
             " random, and the trajectories lean towards those visits. Compare with the planned visits alone."
         )
         return (warning("informative_visits", message),)
@@ -161,8 +161,12 @@ def _stopping(model: Trajectories, panel: Panel) -> Iterator[tuple[object, ...]]
 
 
 def _gaps(model: Trajectories) -> Iterator[tuple[object, ...]]:
-    """Yield how the time between two visits goes with the value at the first, and then with that at the second."""
+    """Yield how the time between two visits goes with the value at the first, and with the surprise at the second.
+
+    If visits are timed at random, given the earlier values, a value's error of prediction is independent of its time.
+    """
     series = model.series
+    innovations = model.attempt.fit.innovations(model.residuals[None])[0]
     gaps = np.diff(series.time)
     followed = np.flatnonzero(~series.is_last[:-1] & (gaps > 0))
     for outcome, residuals in _standard_residuals(model):
@@ -173,18 +177,8 @@ def _gaps(model: Trajectories) -> Iterator[tuple[object, ...]]:
             continue
         x = np.column_stack([_time_columns((series.time - series.entry[series.participant])[rows]), residuals[rows]])
         yield _ratio(model.panel, "gap_after", outcome, *_last_coefficient(x, log_gaps, people))
-        earlier = _earlier_means(series, residuals)[rows]
-        x = np.column_stack([x, earlier, residuals[rows + 1]])
+        x = np.column_stack([x, innovations[model.panel.outcomes.index(outcome), rows + 1]])
         yield _ratio(model.panel, "gap_before", outcome, *_last_coefficient(x, log_gaps, people))
-
-
-def _earlier_means(series: Series, values: Array) -> Array:
-    """Return the mean (rows,) of each participant's values up to and at each row."""
-    seen = ~np.isnan(values)
-    totals = np.cumsum([np.where(seen, values, 0), seen], axis=1)
-    starts = (np.cumsum(series.visits) - series.visits)[series.participant]
-    sums, counts = totals - np.pad(totals, ((0, 0), (1, 0)))[:, starts]
-    return np.asarray(sums / np.maximum(counts, 1))
 
 
 def _last_coefficient(x: Array, y: Array, people: Index) -> tuple[float, float, float]:

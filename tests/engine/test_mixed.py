@@ -61,6 +61,15 @@ def test_the_fit_is_a_maximum_of_the_textbook_likelihood(seed, reml):
     np.testing.assert_allclose(block_diag(*covariances[0]), prior - pull @ z @ prior, atol=1e-8)
 
 
+def test_innovations_are_the_residuals_whitened_in_order():
+    design, y = problem(1, outcomes=1)
+    fit = fit_mixed(design, y, True)
+    x, values, v, _ = dense(design, y[0], fit.random_covariance[0], fit.error_variance[0])
+    expected = np.linalg.solve(np.linalg.cholesky(v), values - x @ fit.coefficients.ravel())
+    ours = fit.innovations(y - fit.coefficients @ design.x.T)
+    np.testing.assert_allclose(ours[~np.isnan(y)], expected, atol=1e-8)
+
+
 def test_observed_errors_invert_the_whole_hessian_and_influences_match_leaving_one_out():
     design, y = problem(4, outcomes=1, n=90)
     design = LongDesign(design.x, design.z, design.participant, 0 * design.group)

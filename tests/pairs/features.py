@@ -136,7 +136,7 @@ def merged(*parts):
                 keys[key] = value
             elif key in ADDING:
                 keys[key] = list(dict.fromkeys(keys[key] + value))
-            elif isinstance(value, dict):
+            elif isinstance(value, dict) and isinstance(keys[key], dict):
                 keys[key] = merged(keys[key], value)
             else:
                 raise Rivals(key)

@@ -73,6 +73,27 @@ class MixedFit:
         covariances = design.ungrouped(self.random_covariance[..., None] - explained)
         return means.mT, np.moveaxis(covariances, -1, 1)
 
+    def innovations(self, residuals: Array) -> Array:
+        """Turn residuals from the mean (B, K, rows) into errors of prediction from the earlier rows, in their SDs.
+
+        Each is predicted from the participant's earlier values of the same outcome, with the random effects
+        G inv(Z'Z G + s2 I) Z'e. Under the model the results are independent and standard normal.
+        """
+        design = self.problem.design
+        size, outcomes, _ = residuals.shape
+        z = design.random[0]
+        group = design.group[design.participant]
+        blocks = self._standard_covariance.reshape(size, -1, outcomes, len(z), outcomes, len(z))
+        covariance = np.einsum("bgkikj->bkgij", blocks)[:, :, group]
+        error = self.point.theta[..., self.point.components.errors].mT[:, :, group] + NO_ERROR
+        standard = residuals / self.problem.scale[..., None]
+        seen = z * ~np.isnan(standard[:, :, None])
+        gram = np.moveaxis(design.earlier_sums(seen[:, :, :, None] * z), -1, 2)
+        cross = design.earlier_sums(seen * np.nan_to_num(standard)[:, :, None]).mT
+        inner = covariance @ gram + error[..., None, None] * np.eye(len(z))
+        gain = np.linalg.solve(inner, covariance @ z.T[..., None])[..., 0]
+        return np.asarray((standard - np.vecdot(gain, cross)) / np.sqrt(error * (1 + np.vecdot(gain, z.T))))
+
     @property
     def identified(self) -> Mask:
         """Whether the data tell each group's (B, G) variances apart, as two times that all share do not."""

@@ -39,6 +39,11 @@ class LongDesign:
         """Sum values (..., rows) within each participant, to give (..., n)."""
         return np.add.reduceat(values, self._starts, axis=-1)
 
+    def earlier_sums(self, values: Array) -> Array:
+        """Sum values (..., rows) over each row's earlier rows of the same participant."""
+        before = np.cumsum(values, axis=-1) - values
+        return before - self.spread(before[..., self._starts])
+
     def spread(self, values: Array) -> Array:
         """Repeat each participant's values (..., n) on their rows, to give (..., rows)."""
         return np.repeat(values, self.counts, axis=-1)

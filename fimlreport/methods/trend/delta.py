@@ -34,7 +34,7 @@ def response_to_delta(series: Series) -> Array:
     """
     unseen = unseen_time(series)
     share = np.divide(unseen, series.end - series.entry, out=np.zeros_like(unseen), where=unseen > 0)
-    return 3 * share**2 - 2 * share**3 if series.is_linear else share * np.ptp(series.period)
+    return np.asarray(3 * share**2 - 2 * share**3 if series.is_linear else share * np.ptp(series.period))
 
 
 @dataclass(frozen=True)

@@ -127,7 +127,7 @@ class TrendDesign:
         width = self.level.x.shape[1] + series.trend.spline * self.slope.x.shape[1]
         sizes.check_trend(len(self.design.panel.outcomes), width, len(series.time))
         random = np.column_stack([np.ones(len(series.time)), series.time])[:, : EFFECTS[structure]]
-        participant = np.cumsum(series.is_last) - series.is_last
+        participant: Index = np.cumsum(series.is_last) - series.is_last
         return LongDesign(self.matrix(series.participant, series.time), random, participant, self.numbered_groups[1])
 
     @cached_property
@@ -163,7 +163,7 @@ class TrendDesign:
         for time, weights in self.series.reported.items():
             labels = [(outcome, time.label, term) for outcome, _, term in terms.labels]
             rows = Rows(labels, self.contrasts(terms, weights), terms.slots, terms.is_mean)
-            parts.append(rows.take(rows.contrasts.any(axis=1) | ~terms.contrasts.any(axis=1)))
+            parts.append(rows.take(np.asarray(rows.contrasts.any(axis=1) | ~terms.contrasts.any(axis=1))))
         return sum(parts[1:], parts[0])
 
     def sampling_variance(self, rows: Rows, coefficients: Array) -> Array:

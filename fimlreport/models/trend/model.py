@@ -195,7 +195,7 @@ class Trajectories:
     @property
     def _shares(self) -> Array:
         counts = np.bincount(self.attempt.design.numbered_groups[1])
-        return counts / counts.sum()
+        return np.asarray(counts / counts.sum())
 
     @property
     def covariance(self) -> pd.DataFrame:
@@ -222,7 +222,7 @@ class Trajectories:
         """The SD (K,) of similar participants' own slopes of each outcome, or NaN if the model has none."""
         if self.attempt.structure != "random_slopes":
             return np.full(len(self.panel.outcomes), np.nan)
-        return np.sqrt(self.covariance.to_numpy().diagonal()[1 : 2 * len(self.panel.outcomes) : 2])
+        return np.asarray(np.sqrt(self.covariance.to_numpy().diagonal()[1 : 2 * len(self.panel.outcomes) : 2]))
 
     @property
     def residual_sds(self) -> Array:

@@ -96,7 +96,7 @@ def visit_timing(analysis: Analysis) -> Iterator[Block]:
     yield Paragraph(" ".join(said) or "The time between visits shows no clear link to the values before or after it.")
     caption = (
         "Time between two visits, as a ratio, for a value that is one SD higher. Under 1, the visits are closer. Each"
-        " allows for the time since entry and, for the later visit's value, for the earlier ones."
+        " allows for the time since entry. The later value is measured from what the earlier ones foretold."
     )
     yield _ratio_table(analysis.panel, rows, caption, "Ratio")
 

@@ -167,7 +167,7 @@ def trajectory_figure(analysis: Analysis) -> Figure | None:
         )
     title = f"Mean trajectories by {focus.name}" if focus and by_level else "Mean trajectory"
     alt = f"Line chart of the mean of {words.outcomes_text(panel)} against {panel.spec.time}."
-    data = pd.concat(
-        [fitted[["outcome", "group", "time", "estimate", "ci_low", "ci_high"]], observed.drop(columns="label")]
-    )
+    data = fitted[["outcome", "group", "time", "estimate", "ci_low", "ci_high"]]
+    if len(observed):
+        data = pd.concat([data, observed.drop(columns="label")])
     return Figure(trajectories(fitted, observed, panel.spec.time or ""), title, caption, alt, data)
