@@ -212,7 +212,7 @@ class Analysis(Fits):
     def missingness(self) -> Missingness:
         require(self.panel, "patterns", "A table of what is missing")
         panel = self.described
-        return Missingness(amounts(panel), associations(panel), attendance(panel))
+        return Missingness(amounts(panel.as_recorded), associations(panel), attendance(panel.as_recorded))
 
     @cached
     def candidates(self) -> pd.DataFrame:

@@ -242,9 +242,9 @@ class Panel:
         return self.due & ~self.seen
 
     @property
-    def share_missing(self) -> float:
-        """The share of the values due that are missing."""
-        return float(1 - self.seen.sum() / self.due.sum())
+    def has_values_set_aside(self) -> bool:
+        """Whether some measured values count as missing, because no method can use them."""
+        return any(part.values and part.subject not in self.by_visit for part in self.set_aside)
 
     @cached_property
     def attended(self) -> Mask:

@@ -23,7 +23,12 @@ def classify(panel: Panel) -> Index:
     missed = expected(panel) & ~panel.attended
     gap = (missed & panel.still_in).any(axis=1)
     dropout = (missed & ~panel.still_in).any(axis=1)
-    cases = {"none_observed": ~panel.analysed, "gap_and_dropout": gap & dropout, "dropout": dropout, "gap": gap}
+    cases = {
+        "none_observed": ~panel.attended.any(axis=1),
+        "gap_and_dropout": gap & dropout,
+        "dropout": dropout,
+        "gap": gap,
+    }
     return np.select(list(cases.values()), [CLASSES.index(name) for name in cases], CLASSES.index("complete"))
 
 

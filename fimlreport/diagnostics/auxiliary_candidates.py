@@ -16,7 +16,7 @@ from fimlreport.engine.linalg.collinearity import standardiser
 from fimlreport.engine.regression.least_squares import LeastSquares
 from fimlreport.errors import InputError
 
-MOST_COLUMNS = 100  # that are looked at, as are the slots and participants below
+MOST_RANKED = 100  # that are looked at, as are the slots and participants below
 MOST_SLOTS = 12
 MOST_PARTICIPANTS = 5000
 MOST_LEVELS = 10
@@ -25,20 +25,29 @@ TWIN = 0.99  # the correlation from which a column is taken to restate an outcom
 COLUMNS = ["column", "slot", "with_value", "with_absence", "recorded_when_missing", "score"]
 
 
-def _unused(panel: Panel) -> Iterator[Variable]:
-    """Yield the main table's columns that have no role in the study, and could be auxiliaries."""
+def _unused_names(panel: Panel) -> list[str]:
+    """List by name the main table's columns that have no role in the study."""
     dataset = panel.dataset
     spec = panel.spec
     taken = {spec.id, spec.sample, spec.time, spec.eligible_until, spec.cluster, *spec.subset, *limit_columns(spec)}
     taken |= {*panel.outcomes, *panel.predictors, *(each.column for each in panel.auxiliary.values())}
     for entries in spec.visit_columns.values():
         taken |= set(dataset.matching(entries, "visit_columns"))
-    names = [name for name in dict.fromkeys(dataset.tables[0].header) if name in dataset.columns and name not in taken]
+    return sorted({name for name in dataset.tables[0].header if name in dataset.columns} - taken)
+
+
+def unranked_columns(panel: Panel, ranked: pd.DataFrame) -> list[str]:
+    """List the columns with no role that `candidates` has not ranked."""
+    return sorted(set(_unused_names(panel)).difference(ranked["column"]))
+
+
+def _unused(panel: Panel) -> Iterator[Variable]:
+    """Yield the columns with no role that could be auxiliaries."""
     if panel.layout is None:
         return
-    for name in names[:MOST_COLUMNS]:
+    for name in _unused_names(panel)[:MOST_RANKED]:
         try:
-            variable = VariableReader(dataset, panel.layout).covariate(name, "auxiliary")
+            variable = VariableReader(panel.dataset, panel.layout).covariate(name, "auxiliary")
         except InputError:
             continue  # the study does not use this column, so its faults are no reason to refuse
         if variable.scope != "visit" and len(variable.levels or ()) <= MOST_LEVELS:
@@ -92,7 +101,9 @@ def candidates(design: Design) -> pd.DataFrame:
     found = []
     lacking = panel.unmeasured
     chosen = slice(None, None, -(-len(panel.y) // MOST_PARTICIPANTS))
-    slots = [slot for slot in np.argsort(-lacking.sum(axis=0), kind="stable")[:MOST_SLOTS] if lacking[:, slot].any()]
+    slots = [
+        slot for slot in np.lexsort([panel.slot_names, -lacking.sum(axis=0)])[:MOST_SLOTS] if lacking[:, slot].any()
+    ]
     x = design.x[chosen]
     skipped = len(panel.layout.visits) - len(panel.visits) if panel.layout else 0
     for variable in _unused(panel) if slots else ():

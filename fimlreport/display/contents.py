@@ -21,12 +21,19 @@ class Section:
     tab: str  # in the explorer
     parts: tuple[str, ...]  # each is 'module:function' in `display.sections`, and yields blocks from an analysis
     heading_with_visits: str = ""  # if a study with visits has another
+    heading_without_fiml: str = ""  # if a study whose `methods` leave FIML out has another
 
     def functions(self) -> list[Callable[..., Any]]:
         """Import and return the functions that `parts` names."""
         return [resolve_name(f"fimlreport.display.sections.{part}") for part in self.parts]
 
     def heading_for(self, spec: Spec) -> str:
+        if (
+            self.heading_without_fiml
+            and spec.methods
+            and {"fiml", "fiml_auxiliary", "censored"}.isdisjoint(spec.methods)
+        ):
+            return self.heading_without_fiml
         return self.heading_with_visits if spec.time and self.heading_with_visits else self.heading
 
 
@@ -55,6 +62,7 @@ STUDY_SECTIONS = (
         "Comparison",
         ("comparison:method_comparison",),
         heading_with_visits="FIML against complete cases, visit by visit",
+        heading_without_fiml="The methods side by side",
     ),
     Section("imputation", "Multiple imputation", "Imputation", ("imputation:imputation", "association:association")),
     Section("weighting", "Weighting", "Comparison", ("weighting:weighting",)),

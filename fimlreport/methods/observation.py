@@ -1,6 +1,7 @@
 """What goes with being missing: rates by group, standardised differences, odds ratios and Little's test."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,25 +9,31 @@ from scipy.special import chdtrc
 
 from fimlreport.data.binning import SMALLEST_CELL, as_groups, indicators
 from fimlreport.data.panel import Panel
+from fimlreport.data.terms import factors_of
 from fimlreport.data.variables import Variable
-from fimlreport.engine.arrays import Array, diagonal
+from fimlreport.engine.arrays import Array, Mask, diagonal
 from fimlreport.engine.covariance import unstructured
 from fimlreport.engine.gaussian.solution import fit
+from fimlreport.engine.inference.independence import difference_in_means, difference_in_shares
 from fimlreport.engine.regression.logistic import logistic
 from fimlreport.notes import Note, info, listed
 from fimlreport.results.diagnostics import Associations, LittleTest
 from fimlreport.results.estimates import interval
+from fimlreport.results.thresholds import bonferroni, standing_out
 
 MOST_LEVELS = 30  # a column with more is not broken down
+MOST_TESTED_LEVELS = 200
+FEWEST_ON_A_SIDE = 3  # complete and incomplete participants, for a test
 SLOPE_PRECISION = 1 / 2.5**2  # of the weak prior that keeps an odds ratio finite under separation
 ODDS_COLUMNS = ["odds_ratio", "ci_low", "ci_high", "p_value"]
+MODEL_COLUMNS = ["column", "term", "odds_ratio", "ci_low", "ci_high"]
 
 
 def associations(panel: Panel) -> Associations:
-    model = _observation_model(panel)
-    return Associations(
-        _by_group(panel), _differences(panel), model, little_test(panel), tuple(_suggestions(panel, model))
-    )
+    """Compare the incomplete participants with the complete ones."""
+    tests, model = _observation_model(panel)
+    notes = tuple(_suggestions(panel, tests))
+    return Associations(_by_group(panel.as_recorded), _differences(panel), tests, model, little_test(panel), notes)
 
 
 def explanatory(panel: Panel) -> list[Variable]:
@@ -88,36 +95,89 @@ def odds_ratios(x: Array, event: Array, confidence: float, first: int = 1) -> Ar
     return np.column_stack([np.exp(slopes), np.exp(low), np.exp(high), p_value])
 
 
-def _observation_model(panel: Panel) -> pd.DataFrame:
-    """Regress being incomplete on the columns and outcomes that nearly everyone has. Numbers count in SDs."""
-    candidates = [
-        *explanatory(panel),
-        *(Variable(name, panel.y[:, [slot]]) for slot, name in enumerate(panel.slot_names)),
-    ]
-    labels = []
-    columns = [np.ones(len(panel.y))]
-    events = int(min(panel.complete.sum(), (~panel.complete).sum()))
-    for variable in candidates:
-        for term, values in indicators(variable, variable.values[:, 0], with_reference=False).items():
-            known = ~np.isnan(values)
-            enough = known.all() if variable.name in panel.slot_names else known.mean() > 0.9
-            if enough and (spread := values[known].std()) and len(columns) <= events / 3:
-                columns.append(np.nan_to_num(values - values[known].mean()) / (1 if variable.levels else spread))
-                labels.append((variable.name, term if variable.levels else f"{term} (per SD)"))
-    table = pd.DataFrame(labels, columns=["column", "term"])
-    ratios = None
-    if labels:
-        ratios = odds_ratios(np.column_stack(columns), (~panel.complete).astype(float), panel.spec.confidence)
-    return table.join(pd.DataFrame(ratios, columns=ODDS_COLUMNS, dtype=float))
+def _compared_columns(panel: Panel) -> list[Variable]:
+    """List the predictors, the `explain_by` columns and the outcomes, each with one value for each participant.
+
+    With ordered visits, an outcome counts at its first and at any that everyone has. The model of attendance has the
+    others.
+    """
+    named = (panel.variables[name] for name in dict.fromkeys((*panel.predictors, *panel.spec.explain_by)))
+    columns = [replace(each, values=np.broadcast_to(each.values[:, :1], (len(panel.y), 1))) for each in named]
+    taken = set()
+    for slot in np.flatnonzero(panel.seen.any(axis=0)):
+        outcome = panel.slots[slot][0]
+        if not (panel.ordered and outcome in taken) or panel.seen[:, slot].all():
+            columns.append(Variable(panel.slot_names[slot], panel.y[:, [slot]]))
+        taken.add(outcome)
+    return columns
 
 
-def _suggestions(panel: Panel, model: pd.DataFrame) -> Iterator[Note]:
-    outside = model[~model["column"].isin([*panel.predictors, *panel.slot_names])]
-    if len(telling := outside.loc[outside["p_value"] < 0.05 / max(len(outside), 1), "column"].unique()):
+def _observation_model(panel: Panel) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Relate being incomplete to each column on its own, among those who have it. Return the tests and odds ratios.
+
+    One model of all columns could not hold them all in a small study, and its tests fail where one level has all of
+    the loss. Both tables begin with the clearest column, so the order in which the study names them has no say.
+    """
+    tests = []
+    ratios = {}
+    for variable in _compared_columns(panel):
+        known = ~np.isnan(variable.values[:, 0])
+        values = variable.values[known, 0]
+        incomplete = ~panel.complete[known]
+        obstacle = _why_untestable(variable, values, incomplete)
+        p_value = np.nan if obstacle else _p_value(variable, values, incomplete)
+        tests.append((variable.name, len(values), p_value, obstacle))
+        if not obstacle and len(variable.levels or ()) <= MOST_LEVELS:
+            ratios[variable.name] = _odds_rows(variable, values, incomplete, panel.spec.confidence)
+    table = pd.DataFrame(tests, columns=["column", "participants", "p_value", "untested_because"])
+    table = table.sort_values(["p_value", "column"], ignore_index=True)
+    rows = [row for name in table["column"] for row in ratios.get(name, ())]
+    return table.assign(p_adjusted=bonferroni(table["p_value"])), pd.DataFrame(rows, columns=MODEL_COLUMNS)
+
+
+def _why_untestable(variable: Variable, values: Array, incomplete: Mask) -> str:
+    """Say what a column has that keeps its known `values` from being tested; nothing if they can be."""
+    if incomplete.sum() < FEWEST_ON_A_SIDE:
+        return "too few values among the incomplete participants"
+    if (~incomplete).sum() < FEWEST_ON_A_SIDE:
+        return "too few values among the complete cases"
+    if not np.ptp(values):
+        return "the same value for everyone"
+    if variable.levels and len(np.unique(values)) > min(MOST_TESTED_LEVELS, len(values) / 2):
+        return "too many levels"
+    return ""
+
+
+def _p_value(variable: Variable, values: Array, incomplete: Mask) -> float:
+    """Test one column. A number with few values may be a code, as of a batch, so it is also tested as a category."""
+    distinct, groups = np.unique(values, return_inverse=True)
+    if variable.levels or len(distinct) == 2:
+        return difference_in_shares(groups, incomplete)
+    trend = difference_in_means(values, incomplete)
+    if len(distinct) > min(MOST_LEVELS, len(values) / SMALLEST_CELL):
+        return trend
+    return min(2 * trend, 2 * difference_in_shares(groups, incomplete), 1)
+
+
+def _odds_rows(variable: Variable, values: Array, incomplete: Mask, confidence: float) -> list[tuple[object, ...]]:
+    """Return rows of `MODEL_COLUMNS`: for one SD of a number, or for each level against the first that anyone has."""
+    if variable.levels is None:
+        columns = {f"{variable.name} (per SD)": (values - values.mean()) / values.std()}
+    else:
+        factors = factors_of(variable)
+        columns = {factors[int(place)].label: (values == place).astype(float) for place in np.unique(values)[1:]}
+    x = np.column_stack([np.ones(len(values)), *columns.values()])
+    ratios = odds_ratios(x, incomplete.astype(float), confidence)
+    return [(variable.name, term, *numbers[:3]) for term, numbers in zip(columns, ratios, strict=True)]
+
+
+def _suggestions(panel: Panel, tests: pd.DataFrame) -> Iterator[Note]:
+    held = {*panel.predictors, *panel.slot_names, *(each.column for each in panel.auxiliary.values())}
+    if outside := sorted(set(standing_out(tests)["column"]) - held):
         advice = "If it also goes with the outcomes, the model should hold it."
         yield info(
             "predicts_missingness",
-            f"Being incomplete goes with {listed(telling)}, which the model leaves out. {advice}",
+            f"Being incomplete goes with {listed(outside)}, which the model leaves out. {advice}",
         )
 
 

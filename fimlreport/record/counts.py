@@ -79,7 +79,7 @@ def counts_of(analysis: Analysis) -> Counts:
         lacking_at_visits=tuple(part.subject for part in panel.set_aside if part.lack_predictor and part.values),
         planned_values=int(recorded.due.sum()),
         measured_values=int(recorded.seen.sum()),
-        has_values_set_aside=any(part.values and part.subject not in panel.by_visit for part in panel.set_aside),
+        has_values_set_aside=panel.has_values_set_aside,
         under_limit=int(np.count_nonzero(recorded.under > 0)),
         over_limit=int(np.count_nonzero(recorded.under < 0)),
         values_of_complete_cases=int(panel.seen[panel.complete].sum()),

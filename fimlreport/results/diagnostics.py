@@ -27,7 +27,8 @@ class LittleTest:
 class Associations:
     by_group: pd.DataFrame  # column, level, participants, share_missing, then the share at each outcome or visit
     differences: pd.DataFrame  # variable, complete, incomplete, standardised_difference
-    observation_model: pd.DataFrame  # column, term, odds_ratio, ci_low, ci_high, p_value, of being incomplete
+    tests: pd.DataFrame  # column, participants, p_value, untested_because, p_adjusted: a row for every column
+    observation_model: pd.DataFrame  # column, term, odds_ratio, ci_low, ci_high, of being incomplete
     little_test: LittleTest | None
     notes: tuple[Note, ...]
 

@@ -6,14 +6,20 @@ from scipy.special import bdtr, ndtr, stdtrit
 from fimlreport.engine.arrays import Array
 from fimlreport.results.sensitivity import TwoGroupMap
 
+SIGNIFICANCE = 0.05  # of a diagnostic test
 BEYOND_CHANCE = 3  # standard errors
 WITH_VALUE = 0.3  # the correlation with a value from which a column is suggested as an auxiliary
 WITH_ABSENCE = 0.15  # and that with the value's absence
 
 
+def bonferroni(p_values: "pd.Series[float]") -> "pd.Series[float]":
+    """Multiply each p-value by the number of tests that have one, up to 1."""
+    return (p_values * p_values.count()).clip(upper=1)
+
+
 def standing_out(tests: pd.DataFrame) -> pd.DataFrame:
-    """Return the rows whose `p_value` is under 0.05 by Bonferroni's rule."""
-    return tests[tests["p_value"] < 0.05 / max(len(tests), 1)]
+    """Return the rows whose `p_value` is under `SIGNIFICANCE` by Bonferroni's rule."""
+    return tests[bonferroni(tests["p_value"]) < SIGNIFICANCE]
 
 
 def suggested_auxiliaries(candidates: pd.DataFrame, participants: int) -> list[str]:

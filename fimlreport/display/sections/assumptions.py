@@ -9,6 +9,7 @@ from fimlreport.display.blocks import Block, Paragraph
 from fimlreport.display.sections.likelihood_text import groups_text
 from fimlreport.display.sections.observation import evidence
 from fimlreport.display.sections.scales import outcomes_on, scale_assumptions
+from fimlreport.methods.registry import LIKELIHOODS
 from fimlreport.models.registry import unsupported
 from fimlreport.models.regression import spreads_may_differ
 from fimlreport.notes import listed
@@ -26,28 +27,30 @@ def assumptions(analysis: Analysis) -> Iterator[Block]:
         if len(panel.slots) > 1:
             given.append("the values that a participant does have")
         known = listed(given, 8)
+        assuming = _assuming(analysis)
         example = (
             "people stay away on the days when they are worse"
             if panel.visits
             else "a value goes unrecorded because it is low"
         )
         text = (
-            f"{_assuming(analysis)} that{f', given {known},' if known else ''} whether a value is missing does not"
+            f"{assuming} that{f', given {known},' if known else ''} whether a value is missing does not"
             " depend on what it would have been, and that how values are lost says nothing else about the outcomes. No"
             f" test of these data can confirm that; it fails if, say, {example}."
         )
-        if "delta" in analysis.results:
+        if "delta" in analysis.results and panel.unmeasured.any():
             text += " The section on values not missing at random shows how much that could matter."
-        yield Paragraph(text, "Why values are missing.")
+        if assuming:
+            yield Paragraph(text, "Why values are missing.")
         beyond = ", beyond what the predictors explain" if panel.predictors else ""
         more = "need more:" if len(panel.slots) > 1 or panel.auxiliary else "assume the same:"
         yield Paragraph(
-            f"These {more} that being complete has nothing to do with the outcomes{beyond}."
+            f"These {more if assuming else 'assume'} that being complete has nothing to do with the outcomes{beyond}."
             f" {evidence(analysis.missingness)}",
             "Complete cases.",
         )
     fit = described_fit(analysis)
-    if fit.most_censored:
+    if fit.most_censored and ("censored" in analysis.results or analysis.imputed):
         yield Paragraph(
             "A value beyond a limit is taken to come from the same normal distribution as the rest. The data cannot"
             " show its shape there. That fails if some participants have none of the substance at all.",
@@ -94,7 +97,7 @@ def assumptions(analysis: Analysis) -> Iterator[Block]:
         )
     if panel.lacking:
         outside = ""
-        if left_out := fit.left_out:
+        if (left_out := fit.left_out) and _fits_likelihood(analysis):
             keeps = ", and multiple imputation keeps them" if analysis.imputed else ""
             outside = f" FIML leaves out those who lack {listed(left_out, joiner='or')}{keeps}."
         yield Paragraph(
@@ -113,9 +116,15 @@ def assumptions(analysis: Analysis) -> Iterator[Block]:
         yield Paragraph(_of_association(panel.clinical, analysis.imputed), "The association.")
 
 
+def _fits_likelihood(analysis: Analysis) -> bool:
+    return not set(LIKELIHOODS).isdisjoint(analysis.results)
+
+
 def _assuming(analysis: Analysis) -> str:
-    """Return the methods that take values to be missing at random, as the subject of 'assume'."""
-    return "Multiple imputation, like FIML, assumes" if analysis.primary == "mi" else "FIML assumes"
+    """Name the methods that ran and take values to be missing at random, with the verb; nothing if there are none."""
+    ran = {"fiml": _fits_likelihood(analysis), "mi": analysis.imputed, "ipw": analysis.weighted}
+    names = [words.method_name(method, True) for method, has_run in ran.items() if has_run]
+    return f"{words.capitalised(listed(names))} {'assumes' if len(names) == 1 else 'assume'}" if names else ""
 
 
 def _shape(analysis: Analysis) -> str:
@@ -134,6 +143,10 @@ def _spread(analysis: Analysis) -> str:
     """Say who shares a covariance in the fit, and whether the standard errors rest on that."""
     panel = analysis.panel
     spread = "covariance" if len(panel.slots) > 1 else "spread"
+    if analysis.primary in ("complete_case", "available_case") and not (
+        analysis.design.ties_visits or panel.spec.cluster
+    ):
+        return "The lead method's standard errors take everyone to have the same spread."
     if analysis.primary == "mi" and analysis.imputed:
         groups = groups_text(panel, analysis.mi.model.start.groups)
         is_robust = bool(
@@ -154,7 +167,7 @@ def _spread(analysis: Analysis) -> str:
 def _additive(analysis: Analysis) -> str:
     focus = analysis.panel.focus
     slopes = described_fit(analysis).own_slopes
-    if not (focus and slopes):
+    if not (focus and slopes and _fits_likelihood(analysis)):
         return "No predictor's effect is allowed to depend on another predictor."
     return (
         f"Each predictor has one reported effect. Missing values are predicted with slopes on {listed(slopes)} that may"

@@ -59,7 +59,7 @@ def gaps_and_dropout(panel: Panel, attendance: Attendance) -> Iterator[Block]:
 
 def by_pattern(panel: Panel, attendance: Attendance) -> Iterator[Block]:
     """Yield figures of earlier values by later attendance. Only the most telling outcome's are left unfolded."""
-    ranked = attendance.last_value_odds.sort_values("p_value", kind="stable")["outcome"]
+    ranked = attendance.last_value_odds.sort_values(["p_value", "outcome"])["outcome"]
     first, *others = list(dict.fromkeys([*ranked, *panel.outcomes]))[:MOST_OUTCOMES]
     if blocks := list(_earlier_values(panel, attendance, first)):
         yield Heading("Earlier values, by later attendance")

@@ -11,7 +11,7 @@ from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Folded, Paragraph, table
 from fimlreport.display.sections.attendance import gaps_and_dropout
 from fimlreport.display.sections.limits import counts_table
-from fimlreport.notes import counted
+from fimlreport.notes import counted, listed
 from fimlreport.results.diagnostics import Amounts
 
 MOST_ROWS = 20  # of the pattern chart, past which it keeps only those with a cross
@@ -19,17 +19,19 @@ MOST_ROWS = 20  # of the pattern chart, past which it keeps only those with a cr
 
 def what_is_missing(analysis: Analysis) -> Iterator[Block]:
     """Yield the amounts and patterns of missing values."""
-    panel = analysis.panel
+    panel = analysis.panel.as_recorded
     amounts = analysis.missingness.amounts
     beyond = " A value beyond a limit counts as measured here." if panel.beyond_limits else ""
     if not amounts.by_outcome["not_measured"].any():
-        yield Paragraph(f"Nothing is missing: all {panel.seen.sum():,} planned values were measured.{beyond}")
+        yield Paragraph(f"All {panel.seen.sum():,} planned outcome values were measured.{beyond}")
+        yield from _other_gaps(analysis.panel)
         return
     # A slot that nobody has was due from nobody; a warning names it.
     planned = np.flatnonzero(panel.due.any(axis=0))
     names = [words.axis_text(panel, *panel.slots[slot]) for slot in planned]
     by_outcome = amounts.by_outcome.iloc[planned]
     yield Paragraph(_overview(panel, amounts, pd.Series(by_outcome["share_missing"].to_numpy(), names)) + beyond)
+    yield from _other_gaps(analysis.panel)
     if len(planned) > 1:
         yield _patterns(panel, amounts.patterns.iloc[:, planned].set_axis(names, axis=1), by_outcome["share_missing"])
     cells = {
@@ -49,6 +51,35 @@ def what_is_missing(analysis: Analysis) -> Iterator[Block]:
         yield Folded("Counts by pair of values", [_overlap(overlap, len(panel.y))])
     if analysis.missingness.attendance:
         yield from gaps_and_dropout(panel, analysis.missingness.attendance)
+
+
+def _other_gaps(panel: Panel) -> Iterator[Paragraph]:
+    """Yield a paragraph on what else is missing: predictors, the association's columns, and what nobody has."""
+    said = [f"{name} is missing for {counted(int(gaps.sum()), 'participant')}" for name, gaps in panel.lacking.items()]
+    for part in panel.set_aside:
+        if part.lack_predictor and part.participants:
+            said.append(
+                f"{part.subject} is missing for {counted(part.participants, 'participant')}, set aside for that"
+            )
+        elif part.lack_predictor:
+            said.append(f"{part.subject} is missing at the visits of {counted(part.values, 'measured value')}")
+    for name, variable in panel.clinical.variables.items() if panel.clinical else ():
+        is_counted = variable.column in panel.outcomes or name in panel.lacking
+        if not is_counted and (lacking := int(np.isnan(variable.values).sum())):
+            said.append(f"{name}, in the association, is missing for {counted(lacking, 'participant')}")
+    sentences = [f"Of the other columns, {'; '.join(said)}."] if said else []
+    if len(empty := np.flatnonzero(~panel.as_recorded.seen.any(axis=0))):
+        sentences.append(
+            f"Nobody has {listed(panel.slot_names[slot] for slot in empty)}; the counts here leave that out."
+        )
+    whole = int((panel.as_recorded.seen.any(axis=1) & ~panel.as_recorded.unmeasured.any(axis=1)).sum())
+    if (complete := int(panel.complete.sum())) < whole:
+        sentences.append(
+            f"Of the {whole:,} who lack no outcome value, {complete:,} have {words.every_value(panel)}, and only they"
+            " are complete cases."
+        )
+    if sentences:
+        yield Paragraph(" ".join(sentences))
 
 
 def _patterns(panel: Panel, patterns: pd.DataFrame, shares: "pd.Series[float]") -> Figure:
@@ -79,7 +110,7 @@ def _by_participant(counts: pd.DataFrame) -> Figure:
         "Bar chart of participants by the number of values that they lack, from"
         f" {words.count(counts['values_missing'].min())} to {words.count(counts['values_missing'].max())}."
     )
-    caption = "Complete-case analysis keeps only those at zero; FIML keeps everyone who has a value."
+    caption = "The number of outcome values that each participant lacks. Anyone above zero is not a complete case."
     return Figure(count_chart(counts), "Missing values per participant", caption, alt, counts)
 
 
@@ -98,8 +129,8 @@ def _overlap(overlap: pd.DataFrame, participants: int) -> Figure:
 def _overview(panel: Panel, amounts: Amounts, shares: "pd.Series[float]") -> str:
     lacking = int(amounts.by_outcome["not_measured"].sum())
     incomplete = int(amounts.by_participant.query("values_missing > 0")["participants"].sum())
-    text = f"{lacking:,} of {panel.due.sum():,} planned values ({words.percent(lacking / panel.due.sum())})"
-    text += f" {'is' if lacking == 1 else 'are'} missing"
+    text = f"{lacking:,} of {panel.due.sum():,} planned outcome values ({words.percent(lacking / panel.due.sum())})"
+    text += f" {'is' if lacking == 1 else 'are'} {words.lost_text(panel.has_values_set_aside)}"
     text += f", in {incomplete:,} of {len(panel.y):,} participants." if len(shares) > 1 else "."
     if amounts.pattern_count > 2:
         text += f" In all there are {amounts.pattern_count:,} patterns of measured and missing values."

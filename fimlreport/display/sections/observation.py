@@ -5,7 +5,9 @@ from collections.abc import Iterator
 import pandas as pd
 
 from fimlreport.analysis.study import Analysis
+from fimlreport.data.binning import SMALLEST_CELL
 from fimlreport.data.panel import Panel
+from fimlreport.diagnostics.auxiliary_candidates import MOST_RANKED, unranked_columns
 from fimlreport.display import words
 from fimlreport.display.blocks import (
     Block,
@@ -20,9 +22,10 @@ from fimlreport.display.blocks import (
     table,
 )
 from fimlreport.display.sections.attendance import by_pattern
-from fimlreport.notes import listed
-from fimlreport.results.diagnostics import LittleTest, Missingness
-from fimlreport.results.thresholds import standing_out, suggested_auxiliaries
+from fimlreport.methods.observation import MOST_LEVELS
+from fimlreport.notes import counted, listed
+from fimlreport.results.diagnostics import Associations, LittleTest, Missingness
+from fimlreport.results.thresholds import SIGNIFICANCE, standing_out, suggested_auxiliaries
 
 MOST_DIFFERENCES = 15
 MOST_COLUMNS = 8
@@ -45,7 +48,8 @@ def what_goes_with_missing(analysis: Analysis) -> Iterator[Block]:
         ]
         caption = (
             "Differences in means, among those who have each value. The further a point is from zero, the less the"
-            " complete cases are like the rest."
+            f" complete cases are like the rest. A column is drawn if {SMALLEST_CELL} or more on each side have it,"
+            f" and it has at most {MOST_LEVELS} levels."
         )
         if len(largest) < len(differences):
             caption += f" The {len(largest)} largest of {len(differences)} are drawn."
@@ -57,42 +61,84 @@ def what_goes_with_missing(analysis: Analysis) -> Iterator[Block]:
         yield Figure(chart, "Incomplete against complete participants", caption, alt, differences)
     if len(found.by_group):
         yield folded_if_long("Share missing by group", _by_group(panel, found.by_group), 10)
-    if len(found.observation_model):
-        cells = {
-            "Term": lambda row: words.column_text(panel, row.term),
-            f"Odds ratio ({words.level_text(panel)} CI)": lambda row: words.ratio_text(
-                row.odds_ratio, row.ci_low, row.ci_high
-            ),
-            "p": lambda row: words.p_value(row.p_value),
-        }
-        caption = (
-            "Odds of being incomplete, from one logistic model of all these terms. Above 1, incomplete records are"
-            " likelier."
-        )
-        yield Folded("Odds of being incomplete", [table(caption, found.observation_model, cells)])
+    if found.tests["p_value"].notna().any():
+        yield Folded("Each column's link with being incomplete", list(_tests_and_odds(panel, found)))
     if found.little_test:
         yield Paragraph(_little(found.little_test, len(panel.y)), "Little's test.")
     if attendance := analysis.missingness.attendance:
         yield from by_pattern(panel, attendance)
 
 
+def _tests_and_odds(panel: Panel, found: Associations) -> Iterator[TableBlock]:
+    cells: Cells = {
+        "Column": lambda row: row.column,
+        "n": lambda row: words.count(row.participants),
+        "p": lambda row: "not tested" if row.untested_because else words.p_value(row.p_value),
+        "Corrected p": lambda row: words.p_value(row.p_adjusted),
+    }
+    caption = (
+        "Each column is tested on its own, among those who have it: a number by Student's t, a category by Pearson's"
+        " chi-square, and a number with few values both ways. The correction is Bonferroni's."
+    )
+    if panel.visits:
+        caption += " A predictor that changes between visits counts as it was at the first."
+    yield table(caption, found.tests, cells)
+    cells = {
+        "Term": lambda row: words.column_text(panel, row.term),
+        f"Odds ratio ({words.level_text(panel)} CI)": lambda row: words.ratio_text(
+            row.odds_ratio, row.ci_low, row.ci_high
+        ),
+    }
+    caption = (
+        "Odds of being incomplete, by each column on its own. Above 1, incomplete records are likelier. A weak prior"
+        " keeps each ratio finite. The intervals are approximate, and make no allowance for their number."
+    )
+    if len(found.observation_model):
+        yield table(caption, found.observation_model, cells)
+
+
 def evidence(missingness: Missingness) -> str:
-    """Say what the observation model and the last values seen show, in a sentence or two."""
-    model = missingness.associations.observation_model
-    said = []
-    if missingness.attendance and len(linked := standing_out(missingness.attendance.last_value_odds)):
+    """Say what goes with missing a visit or being incomplete, by which rule, and what could not be tested."""
+    tests = missingness.associations.tests
+    said = [*_after_last_value(missingness), *_with_columns(tests.dropna(subset="p_value"))]
+    for reason, columns in tests[tests["p_value"].isna()].groupby("untested_because")["column"]:
+        said.append(f"Not tested, having {reason}: {listed(columns)}.")
+    return " ".join(said)
+
+
+def _after_last_value(missingness: Missingness) -> Iterator[str]:
+    if missingness.attendance is None:
+        return
+    odds = missingness.attendance.last_value_odds.sort_values("outcome")
+    if len(linked := standing_out(odds)):
         after = (
             f"{'high' if row['odds_ratio'] > 1 else 'low'} value of {row['outcome']}"
             for row in linked.to_dict("records")
         )
-        said.append(f"A visit is more often missed after a {listed(after, joiner='or')}")
-    if len(telling := standing_out(model)["column"].unique()):
-        said.append(f"{'being' if said else 'Being'} incomplete goes with {listed(telling)}")
-    if said:
-        return f"{', and '.join(said)}, so the complete cases may not represent everyone."
-    if not len(model):
-        return "The data are too few to model who is incomplete."
-    return f"Being incomplete shows no clear link with {listed(model['column'].unique(), joiner='or')}."
+        yield f"A visit is more often missed after a {listed(after, joiner='or')} ({_rule(len(odds), 'outcome')})."
+
+
+def _with_columns(tests: pd.DataFrame) -> Iterator[str]:
+    if not len(tests):
+        return
+    rule = _rule(len(tests), "column")
+    if len(linked := standing_out(tests)):
+        yield (
+            f"Being incomplete goes with {listed(linked['column'])} ({rule}), so the complete cases may not represent"
+            " everyone."
+        )
+    else:
+        names = listed(sorted(tests["column"]), joiner="or")
+        yield f"Being incomplete shows no clear link with {names} (a clear link is one with {rule})."
+    if len(near := tests[tests["p_value"] < SIGNIFICANCE].drop(linked.index)):
+        each = (f"{row['column']} ({words.p_phrase(row['p_value'])})" for row in near.to_dict("records"))
+        yield f"Without that correction, {listed(each)} would count{' too' if len(linked) else ''}."
+
+
+def _rule(tests: int, noun: str) -> str:
+    """State the rule by which one of so many tests stands out."""
+    correction = f" after Bonferroni's correction for {counted(tests, noun)}" if tests > 1 else ""
+    return f"p < {SIGNIFICANCE}{correction}"
 
 
 def _by_group(panel: Panel, by_group: pd.DataFrame) -> TableBlock:
@@ -105,7 +151,10 @@ def _by_group(panel: Panel, by_group: pd.DataFrame) -> TableBlock:
         for column, level, people, *shares in shown.itertuples(index=False)
     ]
     by = f"group and {'visit' if panel.visits else 'outcome'}" if incomplete else "group"
-    caption = f"Share of values missing, by {by}."
+    caption = f"Share of outcome values missing, by {by}."
+    named = dict.fromkeys((*panel.predictors, *panel.spec.explain_by))
+    if many := [name for name in named if len(panel.variables[name].levels or ()) > MOST_LEVELS]:
+        caption += f" There are too many levels of {listed(many)} to list."
     if any(panel.variables[name].scope == "row" for name in by_group["column"].unique()):
         caption += " A column that changes between visits counts as it was last recorded."
     places = [words.visit_text(panel, name) if panel.visits else name for name in shown.columns[4:]]
@@ -114,7 +163,7 @@ def _by_group(panel: Panel, by_group: pd.DataFrame) -> TableBlock:
 
 def _little(test: LittleTest, participants: int) -> str:
     numbers = f"χ² = {words.fixed(test.statistic, 1)} on {test.df:,} df, {words.p_phrase(test.p_value)}"
-    if test.p_value < 0.05:
+    if test.p_value < SIGNIFICANCE:
         return (
             f"The outcomes' means differ between patterns ({numbers}), which speaks against values missing completely"
             " at random."
@@ -147,4 +196,9 @@ def candidate_auxiliaries(analysis: Analysis) -> Iterator[Block]:
         "Candidate auxiliaries, best first, by the size of their correlations beyond what the predictors explain. One"
         " that goes with the value alone can still add precision."
     )
+    if unranked := unranked_columns(analysis.panel, rows):
+        caption += (
+            f" Not ranked: {listed(unranked)}. Such a column has too many levels or too few values, restates an"
+            f" outcome, or is past the first {MOST_RANKED} by name."
+        )
     yield Folded("The table's other columns, as predictors of missing values", [table(caption, rows, cells, 2)])

@@ -12,6 +12,7 @@ from fimlreport.display import words
 from fimlreport.display.blocks import Block, Folded, Notes, TableBlock, table
 from fimlreport.display.sections.scales import outcome_kind
 from fimlreport.notes import counted, listed
+from fimlreport.record.counts import counts_of
 
 IN_ACCOUNT = ("subset", "unplanned_visits", "incomplete_predictor")  # notes that its table makes needless
 SCOPES = {
@@ -24,7 +25,7 @@ SCOPES = {
 def participants(analysis: Analysis) -> Iterator[Block]:
     """Yield the account of every participant, and how the tables and columns were read."""
     panel = analysis.panel
-    yield account(panel, "mi" in analysis.methods)
+    yield account(panel, counts_of(analysis).analysed)
     yield Notes([note for note in analysis.data_notes if note.level == "info" and note.code not in IN_ACCOUNT])
     files = [(t.name, f"{len(t.lines):,} by {len(t.header):,}", "; ".join(t.readings)) for t in panel.dataset.tables]
     reading = [_text_table("Tables read.", files, "Table", "Rows by columns", "Read as"), columns_used(panel)]
@@ -43,29 +44,30 @@ def _text_table(caption: str, rows: Sequence[tuple[str, ...]], *header: str) -> 
     return table(caption, pd.DataFrame(list(rows), columns=list(header)), cells, len(header))
 
 
-def account(panel: Panel, imputed: bool = False) -> TableBlock:
-    """Return the table that accounts for everyone. With `imputed`, those whom only imputation keeps are analysed."""
+def account(panel: Panel, analysed: int | None = None) -> TableBlock:
+    """Return the table that accounts for everyone. `analysed` is the lead method's count, or else the likelihood's."""
     lines: list[tuple[str, float, float]] = [
         (f"Read from {panel.dataset.tables[0].name}", panel.participants_read, panel.rows_read)
     ]
     for part in panel.set_aside:
         what = f"{counted(part.values, 'value')} where " if part.values else ""
         lines.append((f"Set aside: {what}{part.reason}", part.participants, part.rows))
-    measured = int((panel.as_recorded if imputed else panel).seen.any(axis=1).sum())
+    measured = int(panel.as_recorded.seen.any(axis=1).sum())
     whole = int(panel.complete.sum())
-    outside = measured - int(panel.analysed.sum())
-    lacking = listed((*panel.unmodelled, *panel.by_visit), joiner="or")
-    if outside and not imputed:
-        lines.append((f"Lacking {lacking}, which only imputation would keep", outside, np.nan))
+    analysed = int(panel.analysed.sum()) if analysed is None else analysed
     if measured < len(panel.y):
-        lines.append(("With no outcome, so adding nothing to the fit", len(panel.y) - measured, np.nan))
-    some = measured if imputed else measured - outside
+        lines.append(("With no outcome value", len(panel.y) - measured, np.nan))
+    if analysed < measured:
+        lacking = listed((*panel.lacking, *panel.by_visit), joiner="or")
+        why = f"Lacking {lacking}" if analysed > whole else "Incomplete"
+        lines.append((f"{why}, and left out by the lead method", measured - analysed, np.nan))
     lines += [
-        ("Analysed", some, np.nan),
+        ("Analysed", analysed, np.nan),
         (f"Of those, with {words.every_value(panel)} (complete cases)", whole, np.nan),
-        ("Of those, incomplete", some - whole, np.nan),
+        ("Of those, incomplete", analysed - whole, np.nan),
     ]
-    if outside and imputed:
+    if analysed == measured and (outside := measured - int(panel.analysed.sum())):
+        lacking = listed((*panel.unmodelled, *panel.by_visit), joiner="or")
         lines.append((f"Of the incomplete, lacking {lacking}, so kept by imputation only", outside, np.nan))
     if panel.clinical and panel.clinical.left_out:
         who = f"No longer at risk at {panel.clinical.landmark}, so left out of the association only"

@@ -1,0 +1,37 @@
+"""Tests that an event is independent of one column. They hold when a group has all of the events, or none."""
+
+import numpy as np
+from scipy.special import chdtrc, stdtr
+
+from fimlreport.engine.arrays import Array, Index, Mask
+
+LEAST_EXPECTED = 5  # in every cell, for the chi-square distribution to serve (Cochran 1954)
+PERMUTATIONS = 19_999
+
+
+def difference_in_means(values: Array, event: Mask) -> float:
+    """Return the p-value of Student's test that `values` (n,) have the same mean with the event and without it."""
+    df = len(values) - 2
+    squared = min(np.corrcoef(values, event)[0, 1] ** 2, 1 - 1e-15)
+    return float(2 * stdtr(df, -np.sqrt(df * squared / (1 - squared))))
+
+
+def difference_in_shares(groups: Index, event: Mask) -> float:
+    """Return the p-value of Pearson's test that the event is as common in each group, numbered from 0 with no gap.
+
+    If any cell is small, the statistic is compared with those of random tables that have the same margins (Hope 1968).
+    Their seed is fixed and the groups are sorted by size, so that the order of the rows and levels has no say.
+    """
+    sizes = np.bincount(groups)
+    order = np.argsort(sizes)
+    sizes = sizes[order]
+    share = event.mean()
+
+    def statistic(events: Array | Index) -> Array:
+        return np.asarray(((events - share * sizes) ** 2 / sizes).sum(axis=-1) / (share * (1 - share)))
+
+    observed = statistic(np.bincount(groups, event)[order])
+    if sizes[0] * min(share, 1 - share) >= LEAST_EXPECTED:
+        return float(chdtrc(len(sizes) - 1, observed))
+    tables = np.random.default_rng(0).multivariate_hypergeometric(sizes, int(event.sum()), PERMUTATIONS)
+    return float((1 + np.count_nonzero(statistic(tables) >= observed * (1 - 1e-9))) / (1 + PERMUTATIONS))
