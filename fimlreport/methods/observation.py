@@ -142,7 +142,7 @@ def _why_untestable(variable: Variable, values: Array, incomplete: Mask) -> str:
     if (~incomplete).sum() < FEWEST_ON_A_SIDE:
         return "too few values among the complete cases"
     if not np.ptp(values):
-        return "the same value for everyone"
+        return "only one group to describe" if variable.levels else "the same value for everyone"
     if variable.levels and len(np.unique(values)) > min(MOST_TESTED_LEVELS, len(values) / 2):
         return "too many levels"
     return ""

@@ -46,7 +46,7 @@ def assumptions(analysis: Analysis) -> Iterator[Block]:
         more = "need more:" if len(panel.slots) > 1 or panel.auxiliary else "assume the same:"
         yield Paragraph(
             f"These {more if assuming else 'assume'} that being complete has nothing to do with the outcomes{beyond}."
-            f" {evidence(analysis.missingness)}",
+            f" {evidence(analysis)}",
             "Complete cases.",
         )
     fit = described_fit(analysis)

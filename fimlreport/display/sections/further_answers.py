@@ -72,7 +72,7 @@ def other_findings(record: Record) -> str:
     said = list(_others(record, others)) if others else []
     if record.not_estimated and not record.is_about_association:
         noun = "further effect" if record.panel.focus else "further mean"
-        said.append(f"There is no estimate of {counted(record.not_estimated, noun)}.")
+        said.append(f"There is no estimate of {counted(record.not_estimated, noun)} to show.")
     return " ".join(said)
 
 

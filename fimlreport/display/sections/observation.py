@@ -40,7 +40,7 @@ def what_goes_with_missing(analysis: Analysis) -> Iterator[Block]:
     found = analysis.missingness.associations
     if panel.complete.all():
         return
-    yield Paragraph(f"{evidence(analysis.missingness)} {UNSEEN}")
+    yield Paragraph(f"{evidence(analysis)} {UNSEEN}")
     yield Notes(found.notes)
     if len(differences := found.differences):
         largest = differences.loc[
@@ -97,12 +97,18 @@ def _tests_and_odds(panel: Panel, found: Associations) -> Iterator[TableBlock]:
         yield table(caption, found.observation_model, cells)
 
 
-def evidence(missingness: Missingness) -> str:
+def evidence(analysis: Analysis) -> str:
     """Say what goes with missing a visit or being incomplete, by which rule, and what could not be tested."""
+    missingness = analysis.missingness
     tests = missingness.associations.tests
     said = [*_after_last_value(missingness), *_with_columns(tests.dropna(subset="p_value"))]
     for reason, columns in tests[tests["p_value"].isna()].groupby("untested_because")["column"]:
         said.append(f"Not tested, having {reason}: {listed(columns)}.")
+    tested = set(tests.dropna(subset="p_value")["column"])
+    described = analysis.described.variables
+    merged = {name for name, each in analysis.panel.variables.items() if each is not described[name]}
+    if names := sorted(merged & tested):
+        said.append(f"Small groups of {listed(names)} were merged first, which can hide a link.")
     return " ".join(said)
 
 
