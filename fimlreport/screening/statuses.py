@@ -10,9 +10,11 @@ from scipy.special import chdtrc, fdtrc, stdtr
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.engine.features.moderation import benjamini_hochberg, simes
 from fimlreport.engine.inference import f_tests
+from fimlreport.engine.inference.satterthwaite import Tested
 from fimlreport.models.batch import Arrays
 from fimlreport.screening.chunk_settings import JointSettings
 from fimlreport.screening.fits import ScreenFits
+from fimlreport.screening.keys import CENSORED
 from fimlreport.screening.tables import EstimateGrid, row_layers
 
 OK = "ok"
@@ -57,8 +59,26 @@ def feature_statuses(fits: ScreenFits) -> pd.DataFrame:
     if fits.settings.blocked:
         covariance[attempt == 0] = "random intercept"
     with np.errstate(all="ignore"):
-        test = _joint_test(settings, arrays, grid, covariance == "unstructured")
+        if fits.settings.blocked or CENSORED in fits.methods:
+            test = _simes_of_leads(fits)
+        else:
+            test = _joint_test(settings, arrays, grid, covariance == "unstructured")
     return table.assign(status=status.astype(object), covariance=covariance, n=arrays["n"].astype(int), **test)
+
+
+def _simes_of_leads(fits: ScreenFits) -> dict[str, Any]:
+    """Return Simes's test of the lead methods' rows, for blocks and limits, which have no joint model."""
+    by_row = []
+    for label in (fits.joint_labels[row] for row in fits.settings.joint.tested):
+        grid = fits.grids[fits.lead(label)]
+        by_row.append(_p_values(grid.tested)[:, grid.labels.index(label)])
+    p = simes(np.column_stack(by_row))
+    by_f = dict.fromkeys(("statistic", "numerator_df", "denominator_df"), np.full(len(p), np.nan))
+    return {"joint_test": np.where(np.isnan(p), "", "Simes"), **by_f, "p_value": p, "q_value": benjamini_hochberg(p)}
+
+
+def _p_values(tested: Tested) -> Array:
+    return np.asarray(2 * stdtr(tested.df, -np.abs(tested.estimate) / np.sqrt(tested.variance)))
 
 
 def _joint_test(settings: JointSettings, arrays: Arrays, grid: EstimateGrid, free: Mask) -> dict[str, Any]:
@@ -70,16 +90,6 @@ def _joint_test(settings: JointSettings, arrays: Arrays, grid: EstimateGrid, fre
     rows = settings.tested
     tested = grid.tested
     known = ~np.isnan(tested.estimate[:, rows])
-    t = (tested.estimate / np.sqrt(tested.variance))[:, rows]
-    if "wald" not in arrays:  # with blocks, the rows come from separate regressions
-        p = simes(2 * stdtr(tested.df[:, rows], -np.abs(t)))
-        by_f = dict.fromkeys(("statistic", "numerator_df", "denominator_df"), np.full(len(p), np.nan))
-        return {
-            "joint_test": np.where(np.isnan(p), "", "Simes"),
-            **by_f,
-            "p_value": p,
-            "q_value": benjamini_hochberg(p),
-        }
     count = np.where(known.any(axis=1), arrays["tested"], np.nan)
     slots = (known @ settings.concerns[rows]).sum(axis=1)
 
@@ -97,7 +107,8 @@ def _joint_test(settings: JointSettings, arrays: Arrays, grid: EstimateGrid, fre
         factor, df[place] = f_tests.across_responses(int(count[place]), responses, df[place])
         statistic[place] *= factor
     p = np.where(normal, chdtrc(count, statistic * count), fdtrc(count, df, statistic))
-    p[scarce] = simes(2 * stdtr(tested.df[scarce][:, rows], -np.abs(t[scarce])))
+    if scarce.any():
+        p[scarce] = simes(_p_values(tested)[scarce][:, rows])
     by_f = {"statistic": statistic, "numerator_df": count, "denominator_df": df}
     return {
         "joint_test": np.select([np.isnan(p), scarce], ["", "Simes"], "F").astype(object),

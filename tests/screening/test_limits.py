@@ -29,7 +29,9 @@ def test_the_censored_fit_leads_and_undoes_the_shrinkage():
     arm = np.array(["control", "drug"] * 30)
     y = np.random.default_rng(0).normal(size=(92, 60)) + (arm == "drug")
     y[0] += np.where(arm == "drug", 4, -9)
-    rows = lead_rows(Screen(proteins(y, arm=arm), **BY_ARM, detection_limit={"protein.*": 0}))
+    screen = Screen(proteins(y, arm=arm), **BY_ARM, detection_limit={"protein.*": 0})
+    rows = lead_rows(screen)
+    np.testing.assert_allclose(screen.features.p_value, rows.p_value)
     assert set(rows.method) == {"censored"}
     assert rows.estimate[1:].mean() == pytest.approx(1, abs=0.07)
     assert rows.available_case_estimate[1:].mean() < 0.6

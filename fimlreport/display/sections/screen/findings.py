@@ -65,7 +65,7 @@ def top_features(screening: Screening) -> Iterator[Block]:
                 cells[title] = attrgetter(column)
         what = "effect" if screening.panel.focus else "change"
         where = listed(dimensions(screening), joiner="or")
-        caption = f"FIML's test that a feature has no {what} in any {where}. All are in features.csv."
+        caption = f"One test that a feature has no {what} in any {where}. All are in features.csv."
         tests: Cells = {"p": lambda row: small(row.p_value), "q": lambda row: small(row.q_value)}
         yield Folded("Joint tests", [replace(table(caption, joint, cells | tests, len(cells)), searchable=True)])
 
