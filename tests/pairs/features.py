@@ -149,7 +149,7 @@ def study_keys(*parts):
     keys["data"] = {"file": "long.csv" if "time" in keys else "wide.csv"} | keys.get("data", {})
     if "screen" in keys:
         keys["data"]["file"] = f"screen_{keys['data']['file']}"
-    else:  # by default, simulations take most of a small report's time
+    elif "trend" not in keys:  # by default, simulations take most of a small report's time
         keys["simulation"] = {"replicates": 4} | keys.get("simulation", {})
     if "formula" in keys:
         keys["formula"] = " + ".join([keys["formula"], *keys.pop("predictors")[2:]])

@@ -113,10 +113,9 @@ def test_the_diagnostics_find_what_was_simulated_and_nothing_else():
     plain = Study(table, **KEYS)
     assert list(plain.missingness().follow_up.clear("stopping", "gap_after", "gap_before").question) == ["stopping"]
     assert not plain.compare().notes
-    rng = np.random.default_rng(0)
-    dense = cohort(300, visits=24, leaving=0)
-    errors = dense.y - dense.groupby("id").y.transform(lambda y: y.rolling(5, center=True, min_periods=1).mean())
-    prompted = dense[(dense.years.round() % 4 == 0) | (errors > 0.5) | (rng.random(len(dense)) < 0.05)]
+    whole = cohort(300, leaving=0)
+    flare = (np.random.default_rng(0).random(len(whole)) < 0.15) & (whole.years > 0)
+    prompted = whole.assign(y=whole.y + flare, years=whole.years - 0.5 * flare)
     assert "informative_visits" in [note.code for note in Study(prompted, **KEYS).compare().notes]
     bent = table.assign(y=table.y + 3 * (table.arm == "drug") * (table.years > 0))
     assert ("not_linear", "warning") in [(note.code, note.level) for note in Study(bent, **KEYS).compare().notes]
