@@ -11,6 +11,14 @@ class InputError(ValueError):
     """The input is refused. The message names the file, column, row or key, and what to do."""
 
 
+class ActualTimesError(InputError):
+    """`time` holds the days on which people came, and the study does not say what to make of them."""
+
+    def __init__(self, message: str, windows: dict[str, list[float]] | None = None) -> None:
+        super().__init__(message)
+        self.windows = windows or {}  # proposed from the data
+
+
 class MissingCodeError(InputError):
     """The input seems to hold a code for not measured, which `missing: {name: [code]}` would declare."""
 

@@ -11,6 +11,7 @@ class StudyKeywords(TypedDict, total=False):
     time: Any
     trend: Any
     visits: Any
+    windows: Any
     visit_columns: Any
     eligible_until: Any
     baseline: Any
@@ -61,6 +62,7 @@ class ScreenKeywords(TypedDict, total=False):
     outcomes: Any
     time: Any
     visits: Any
+    windows: Any
     visit_columns: Any
     baseline: Any
     predictors: Any

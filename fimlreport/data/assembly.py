@@ -18,8 +18,11 @@ from fimlreport.data.trend.keys import check_keys
 from fimlreport.data.trend.reading import SeriesReader, participant_terms, with_series
 from fimlreport.data.validation.values import log_notes
 from fimlreport.data.variables import Variable
+from fimlreport.data.visits.days import with_dates_as_days
 from fimlreport.data.visits.layout import Layout, by_visit, identify, one_row_each
+from fimlreport.data.visits.windows import by_window
 from fimlreport.data.wide import lengthen, lengthened_outcomes
+from fimlreport.engine.arrays import Mask
 from fimlreport.errors import InputError, nearest
 from fimlreport.notes import listed
 from fimlreport.spec.formula import model_terms, predictor_names
@@ -30,7 +33,8 @@ def assemble(whole: Dataset) -> Panel:
     spec = whole.spec
     if spec.trend:
         check_keys(spec)
-    dataset, set_aside, everyone = exclusions.subset(whole)
+    has_actual_times = spec.windows or (spec.trend and not spec.visit_columns)
+    dataset, set_aside, everyone = exclusions.subset(with_dates_as_days(whole) if has_actual_times else whole)
     dataset, layout = _lay_out(dataset)
     outcomes = outcome_names(dataset)
     if spec.visit_columns:
@@ -92,7 +96,17 @@ def _lay_out(dataset: Dataset) -> tuple[Dataset, Layout]:
         people = one_row_each(dataset)
         long = lengthen(dataset)
         return long, by_visit(long, np.tile(people.participant, long.size // dataset.size), people.ids)
+    if dataset.spec.windows:
+        return dataset, by_window(dataset, _measured_rows(dataset))
     return dataset, by_visit(dataset, *identify(dataset)) if dataset.spec.time else one_row_each(dataset)
+
+
+def _measured_rows(dataset: Dataset) -> Mask:
+    """Return a mask (outcomes, rows) of the cells that have a value, be it one beyond a limit."""
+    outcomes = outcome_names(dataset)
+    sizes.check_size(1, len(outcomes), len(dataset.spec.windows))
+    reader = VariableReader(dataset, Layout(np.arange(dataset.size), dataset.size, ()))
+    return ~np.isnan([reader.outcome(name).values[:, 0] for name in outcomes])
 
 
 def outcome_names(dataset: Dataset) -> tuple[str, ...]:

@@ -11,12 +11,14 @@ from fimlreport.data.identifiers import is_identifier
 from fimlreport.data.incomplete import can_be_imputed, can_be_imputed_by_visit, why_not_modelled
 from fimlreport.data.panel import Panel, SetAside
 from fimlreport.data.schedule import baseline_names, baseline_visit
-from fimlreport.data.visits.layout import Layout
+from fimlreport.data.visits.layout import Layout, WindowCounts
 from fimlreport.engine.arrays import Index, Mask
 from fimlreport.errors import InputError
 from fimlreport.notes import counted, info, listed, warning
 from fimlreport.spec.formula import predictor_names
 from fimlreport.spec.text import MISSING_WORDS
+
+MANY_PASSED_OVER = 0.25  # of the rows with a value, in the period that `windows` span
 
 FEW_ROWS = 2
 
@@ -88,13 +90,38 @@ def _filled_within_participants(dataset: Dataset, who: Index) -> Dataset:
 
 def unplanned_rows(panel: Panel, layout: Layout) -> Panel:
     """Count the rows that the layout gives no visit."""
-    if not (rows := int((~_planned(layout)).sum())):
+    rows = int((~_planned(layout)).sum())
+    if counts := layout.windows:
+        panel = _outside_windows(panel, counts)
+        rows -= counts.outside + counts.superseded
+    if not rows:
         return panel
     where = f"at {listed(layout.unplanned)}, which 'visits' does not list" if layout.unplanned else "with no visit"
     if len(layout.unplanned) >= rows / FEW_ROWS > 1:  # such as dates, each of which is one participant's
         where = f"at {counted(len(layout.unplanned), 'time')} that 'visits' does not list"
     note = info("unplanned_visits", f"Set aside: {counted(rows, 'row')} {where}.")
     return replace(panel, set_aside=(*panel.set_aside, SetAside("", where, rows=rows)), notes=(*panel.notes, note))
+
+
+def _outside_windows(panel: Panel, counts: WindowCounts) -> Panel:
+    """Count the rows that `windows` leave out, and warn where they hold much that the analysis could have used."""
+    reasons = {"in no window": counts.outside, "in a window where another row is kept": counts.superseded}
+    parts = [SetAside("", where, rows=rows) for where, rows in reasons.items() if rows]
+    notes = [info("unplanned_visits", f"Set aside: {counted(part.rows, 'row')} {part.reason}.") for part in parts]
+    if counts.passed_over > MANY_PASSED_OVER * (counts.passed_over + panel.attended.sum()):
+        message = (
+            f"'windows' keep {counted(int(panel.attended.sum()), 'row')} with a value, and pass over "
+            f"{counts.passed_over:,} from the same period. Check that they are in the unit of {panel.spec.time}; "
+            "'trend' would use every row."
+        )
+        notes.append(warning("rows_passed_over", message))
+    if counts.values_lost:
+        message = (
+            f"'windows' keep one row for each visit, which loses {counted(counts.values_lost, 'value')} of an outcome "
+            "that the kept row lacks. To keep them, put a visit's outcomes on one row."
+        )
+        notes.append(warning("values_in_other_rows", message))
+    return replace(panel, set_aside=(*panel.set_aside, *parts), notes=(*panel.notes, *notes))
 
 
 def without_valueless_rows(panel: Panel, valueless: Mask) -> Panel:

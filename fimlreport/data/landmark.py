@@ -43,12 +43,14 @@ def with_survival(panel: Panel) -> Panel:
 
 def _survival(panel: Panel, clinical: Clinical) -> Survival:
     time, event = (clinical.variables[name].values[:, 0] for name in clinical.response)
-    planned = visit_times(panel.visits) if panel.ordered else None
+    planned = panel.visit_times if panel.ordered else None
     own = unit_in_name(clinical.response[0])
     of_visits = visits_unit(panel.visits, panel.spec.time or "")
     # Visits that are named in several units have their times in days.
     mixed = len({visits_unit((visit,), "") for visit in panel.visits} - {""}) > 1
     of_visits = "days" if mixed else of_visits
+    if panel.spec.windows:  # their targets count in the unit of `time`, whatever the visits are called
+        of_visits = unit_in_name(panel.spec.time or "")
     return Survival(
         time=time,
         event=event == 1,
@@ -63,6 +65,8 @@ def _survival(panel: Panel, clinical: Clinical) -> Survival:
 def _opening_visits(panel: Panel) -> Mask:
     """Return a mask of the first visit, and of any up to the study's `baseline` or to one named as time zero."""
     at_zero = [place for place, visit in enumerate(panel.visits) if (visit_times((visit,)) or (1,))[0] <= 0]
+    if panel.spec.windows:
+        at_zero = [place for place, time in enumerate(panel.visit_times or ()) if time <= 0]
     baseline = find_level(panel.spec.baseline or "", panel.visits) or 0
     return np.asarray((np.arange(len(panel.visits)) <= max([baseline, *at_zero])) & panel.ordered)
 

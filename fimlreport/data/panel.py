@@ -23,6 +23,8 @@ from fimlreport.data.terms import (
 from fimlreport.data.trend.series import Series
 from fimlreport.data.variables import Scale, Variable
 from fimlreport.data.visits.layout import Layout
+from fimlreport.data.visits.order import visit_times
+from fimlreport.data.visits.windows import window_times
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.errors import InputError
 from fimlreport.notes import Note
@@ -103,6 +105,13 @@ class Panel:
     def headline_times(self) -> tuple[str, ...]:
         """The times of the rows that the study is about: its visits or, with `trend`, the slope or the change."""
         return (self.series.headline.label,) if self.series else self.times
+
+    @property
+    def visit_times(self) -> tuple[float, ...] | None:
+        """Each visit's time: the target of its window, or else the number in its name. None if some visit has none."""
+        if self.spec.windows:
+            return tuple(window_times(self.spec, self.visits)[1].tolist())
+        return visit_times(self.visits)
 
     @cached_property
     def slots(self) -> tuple[tuple[str, str], ...]:

@@ -10,6 +10,7 @@ from fimlreport.data.roles.reader import VariableReader
 from fimlreport.data.variables import Variable, mean_filled
 from fimlreport.data.visits.order import natural_order, visit_times
 from fimlreport.data.visits.units import EligibilityTimes, refuse_other_unit, visits_unit
+from fimlreport.data.visits.windows import window_times
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.errors import InputError
 from fimlreport.io.numerals import number
@@ -30,33 +31,38 @@ def eligibility(reader: VariableReader, outcomes: list[Variable]) -> Mask:
 
     The column holds a visit's name, or a time on the visits' scale. An empty cell means every visit.
     """
-    name = reader.dataset.spec.eligible_until or ""
+    spec = reader.dataset.spec
+    name = spec.eligible_until or ""
     visits = reader.layout.visits
     require_order(reader.layout.ordered, visits, "eligible_until")
     until = reader.covariate(name, "eligible_until", True)
     column = reader.dataset.column(name, "eligible_until")
     if until.scope != "participant":
         raise InputError(f"'eligible_until' names '{name}', which changes between a participant's rows. It must not.")
-    times = visit_times(visits)
+    # With `windows`, a visit can have taken place as soon as its window opened.
+    times = tuple(window_times(spec, visits)[0].tolist()) if spec.windows else visit_times(visits)
+    takes_numbers = times is not None and (bool(spec.windows) or _one_unit(visits))
     last = []
     for text in until.levels or ():
-        place = find_level(text, visits)
         value = number(text, column.decimal)
+        place = None if spec.windows and value is not None else find_level(text, visits)
         if place is None and text in reader.layout.unplanned and (order := natural_order((*visits, text))):
             place = order.index(text) - 1
-        if place is None and (value is None or times is None or not _one_unit(visits)):
+        if place is None and (value is None or not takes_numbers):
             raise InputError(
                 f"'eligible_until': '{text}' in column '{name}' is none of the visits ({listed(visits)}). Give a "
                 "visit's name or, if the visits all count in one unit, a bare number in that unit."
             )
         last.append(np.searchsorted(times or (), value or 0, side="right") - 1 if place is None else place)
     places = np.nan_to_num(until.values, nan=-1).astype(np.intp)
-    if times and _one_unit(visits) and not reader.dataset.as_is(column):
-        numbers = np.array([*(number(text, column.decimal) for text in until.levels or ()), None], float)
-        attended = np.any([~np.isnan(outcome.values) for outcome in outcomes], axis=0)
-        records = EligibilityTimes(numbers[places[:, 0]], until_last(attended).sum(axis=1) - 1, np.array(times))
-        refuse_other_unit(records, name, visits_unit(visits, reader.dataset.spec.time or ""))
+    numbers = np.array([*(number(text, column.decimal) for text in until.levels or ()), None], float)[places]
+    attended = np.any([~np.isnan(outcome.values) for outcome in outcomes], axis=0)
+    if takes_numbers and not reader.dataset.as_is(column):
+        records = EligibilityTimes(numbers[:, 0], until_last(attended).sum(axis=1) - 1, np.array(times))
+        refuse_other_unit(records, name, visits_unit(() if spec.windows else visits, spec.time or ""))
     eligible = np.arange(len(visits)) <= np.array([*last, len(visits)])[places]
+    if spec.windows:  # a visit was not missed by someone whose time ended before its target
+        eligible &= attended | ~(numbers < window_times(spec, visits)[1])
     for outcome in outcomes:
         if len(late := np.argwhere(~np.isnan(outcome.values) & ~eligible)):
             participant, visit = late[0]

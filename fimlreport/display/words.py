@@ -251,3 +251,17 @@ def every_value(panel: Panel) -> str:
 def lost_text(some_set_aside: bool) -> str:
     """Say what became of the values that count as missing."""
     return "missing or set aside" if some_set_aside else "missing"
+
+
+def windows_text(panel: Panel) -> str:
+    """List the study's windows in order of time: 'Week 4 (21 to 35, target 28) and Week 8 (49 to 63, target 56)'."""
+    windows = sorted(panel.spec.windows.items(), key=lambda item: item[1])
+    return listed((f"{name} ({first:g} to {last:g}, target {target:g})" for name, (first, target, last) in windows), 30)
+
+
+def windows_sentence(panel: Panel) -> str:
+    """Say for a methods paragraph how actual times became visits."""
+    return (
+        f"Visits were windows of {panel.spec.time}: {windows_text(panel)}. In each we kept the participant's measured "
+        "row that was nearest the target, or the later of two as near."
+    )

@@ -43,7 +43,8 @@ class Choices:
         if parents and parents[-1] in BY_LEVEL:
             return self.levels(key)
         if place in (("visits",), ("baseline",)):
-            return self.levels(self.keys.get("time")) or list(self.keys.get("visits", ()))
+            windows = list(self.keys.get("windows") or ())
+            return windows or self.levels(self.keys.get("time")) or list(self.keys.get("visits", ()))
         if place == ("focus",):
             return self.predictors
         if key == "reference":
@@ -56,7 +57,7 @@ class Choices:
 
     def for_entries(self, place: Place) -> list[str] | None:
         """Return the names that the mapping at `place` may have entries for, or None if the user makes them up."""
-        if place in (("contrasts",), ("visit_columns",)):
+        if place in (("contrasts",), ("visit_columns",), ("windows",)):
             return None
         if place[0] == "contrasts":
             return self.levels(self.focus)

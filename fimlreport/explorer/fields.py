@@ -15,7 +15,13 @@ from fimlreport.explorer.parts import box, button, html, silently, styled
 from fimlreport.spec import Spec
 
 Schema = dict[str, Any]
-ENTRIES = {"layers": "a file", "contrasts": "a name", "visit_columns": "an outcome", "missing": "codes for one column"}
+ENTRIES = {
+    "layers": "a file",
+    "windows": "a visit",
+    "contrasts": "a name",
+    "visit_columns": "an outcome",
+    "missing": "codes for one column",
+}
 
 
 @cache

@@ -17,7 +17,7 @@ FOLDS = {
     "Files": ("data", "layers", "sample", "subset", "missing", "as_is"),
     "Columns": ("outcomes", "predictors", "focus", "id", "time", "auxiliary"),
     "Scales and levels": ("transform", "categorical", "contrasts", "formula", "explain_by"),
-    "Visits": ("trend", "visits", "baseline", "eligible_until", "visit_columns"),
+    "Visits": ("trend", "visits", "windows", "baseline", "eligible_until", "visit_columns"),
     "Covariance": ("covariance", "factors", "covariance_by", "likelihood"),
     "Inference": (
         "standard_errors",

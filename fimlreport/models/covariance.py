@@ -6,7 +6,6 @@ import numpy as np
 
 from fimlreport.data.panel import Panel
 from fimlreport.data.schedule import require_order
-from fimlreport.data.visits.order import visit_times
 from fimlreport.engine import covariance as structures
 from fimlreport.engine.arrays import Array
 from fimlreport.engine.covariance import Structure
@@ -65,7 +64,7 @@ def _over(name: str, count: int, panel: Panel) -> Structure:
         require_order(panel.ordered, panel.visits, f"covariance: {name}")
     if name not in TIMED:
         return FAMILIES[name.removesuffix("_heterogeneous")](count, name.endswith("_heterogeneous"))
-    if (times := visit_times(panel.visits)) is None:
+    if (times := panel.visit_times) is None:
         raise InputError(
             f"'covariance: {name}' needs a number for each visit, and {listed(panel.visits)} do not give one."
         )

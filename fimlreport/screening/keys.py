@@ -9,7 +9,7 @@ CENSORED = "censored"
 METHODS = ("complete_case", "available_case", "fiml", CURVE, CENSORED)
 TAKEN = {
     *("title", "data", "layers", "sample", "subset", "id", "outcomes", "missing", "as_is", "transform"),
-    *("time", "visits", "visit_columns", "baseline"),
+    *("time", "visits", "windows", "visit_columns", "baseline"),
     *("predictors", "formula", "categorical", "focus", "contrasts", "explain_by", "incomplete_predictors"),
     *("covariance", "factors", "likelihood", "standard_errors", "degrees_of_freedom", "confidence", "methods"),
     *("block", "detection_limit", "upper_limit"),

@@ -25,7 +25,10 @@ def as_table(panel: Panel, y: Array) -> tuple[pd.DataFrame, dict[str, Any]]:
     if spec.time:
         columns[spec.time] = np.tile(panel.visits, n)
         keys["time"] = spec.time
-        if panel.ordered:
+        if spec.windows:
+            columns[spec.time] = np.tile(panel.visit_times or (), n)
+            keys["windows"] = {visit: list(spec.windows[visit]) for visit in panel.visits}
+        elif panel.ordered:
             keys["visits"] = list(panel.visits)
     for name in dict.fromkeys([*panel.predictors, *filter(None, [spec.covariance_by])]):
         variable = panel.variables[name]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -44,12 +45,24 @@ Keys = dict[str, Any]  # a study as plain values, not yet validated
 ONE_FILE = ("data", "feature_map")  # the keys that name a file, besides those under `layers`
 SHARED = ("title", "data", "layers", "feature_map", "screen", "scenarios", "include_participants")  # by scenarios
 DEFAULT = (None, "", "null", "~")  # a study file's values arrive as text
-NEED_TIME = ("trend", "visits", "visit_columns", "eligible_until", "baseline")
+NEED_TIME = ("trend", "visits", "windows", "visit_columns", "eligible_until", "baseline")
 
 
 def _none_as_blank(values: Any) -> Any:
     values = [values] if values is None else many(values)
     return ["" if value is None else value for value in values] if isinstance(values, list | tuple) else values
+
+
+def _check_windows(windows: Mapping[str, tuple[float, ...]]) -> None:
+    for name, times in windows.items():
+        if len(times) != 3 or list(times) != sorted(times):
+            raise ValueError(f"'windows: {name}' takes its first, target and last time in order, as [150, 180, 210].")
+    for earlier, later in pairwise(sorted(windows, key=windows.__getitem__)):
+        if windows[earlier][2] >= windows[later][0]:
+            raise ValueError(
+                f"'windows' may not overlap, and both ends count: '{earlier}' ends at {windows[earlier][2]:g}, and "
+                f"'{later}' starts at {windows[later][0]:g}."
+            )
 
 
 class Spec(Options):
@@ -69,6 +82,9 @@ class Spec(Options):
         None, description="A mixed model on each participant's own times, linear or a spline: {spline: 3}."
     )
     visits: Names = Field((), description="The planned visits, in order.")
+    windows: dict[Text, Annotated[tuple[float, ...], BeforeValidator(many)]] = Field(
+        {}, description="Where time is an actual day or date, each visit's first, target and last: {V2: [21, 28, 35]}."
+    )
     visit_columns: dict[Text, Names] = Field(
         {}, description="For a wide table, each outcome's columns by visit: {protein: protein_*}, or a list."
     )
@@ -158,6 +174,8 @@ class Spec(Options):
             (self.time and not self.id and not self.visit_columns, "'time' needs 'id', the participant column."),
             (self.layers and not (self.id or self.sample), "'layers' need 'id' or 'sample', the column to join on."),
             (self.layers and self.time and not self.sample, "With 'time', 'layers' join to visits through 'sample'."),
+            (self.windows and self.visits, "Give 'windows' or 'visits', not both: the windows name the visits."),
+            (self.windows and self.visit_columns, "'windows' are for a long table, and 'visit_columns' a wide one."),
             (self.time in self.predictors, f"Leave '{self.time}' out of 'predictors': each visit has its own mean."),
             (
                 "covariance" in self.model_fields_set and not self.covariance,
@@ -194,6 +212,7 @@ class Spec(Options):
         for key in ("outcomes", "predictors", "visits"):
             if repeated := [name for name, count in Counter(getattr(self, key)).items() if count > 1]:
                 raise ValueError(f"'{key}' has '{repeated[0]}' twice.")
+        _check_windows(self.windows)
         return self
 
     @property
@@ -218,6 +237,8 @@ class Spec(Options):
         keys = self.model_dump(mode="json", exclude_defaults=True)
         for layer, table in self.layers_in_memory.items():
             keys["layers"][layer]["file"] = table
+        for name, times in self.windows.items():
+            keys["windows"][name] = [int(time) if time.is_integer() else time for time in times]
         for holder, name in file_entries(keys):
             if set(holder[name]) == {"file"}:
                 holder[name] = holder[name]["file"]

@@ -39,6 +39,7 @@ FEATURES = {
     "outcome": Feature({"outcomes": ["y3"]}),
     "time": Feature(TIME),
     "visits": Feature({"visits": [2, 6]}, needs=TIME),
+    "windows": Feature({"windows": {"0": [-1, 0, 0], "2": [1, 2, 3]}}, needs=TIME),
     "visit_columns": Feature({"visit_columns": {name: f"{name}_*" for name in ("y1", "y2", "y3")}}, needs=BY_VISIT),
     "eligible_until": Feature({"eligible_until": "last"}, ("fiml", "fiml_auxiliary", "censored", "mi", "ipw"), TIME),
     "trend": Feature({"trend": "linear"}, ("complete_case", "available_case", "fiml", "delta"), TIME),

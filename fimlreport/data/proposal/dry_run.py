@@ -14,7 +14,7 @@ from fimlreport.data.screen.scales import PANEL, are_counts
 from fimlreport.data.validation.labels import name_words
 from fimlreport.data.validation.values import check_assay, check_zeros
 from fimlreport.engine.arrays import Array
-from fimlreport.errors import MissingCodeError
+from fimlreport.errors import ActualTimesError, MissingCodeError
 from fimlreport.spec import Keys, Spec
 
 CONTROL = re.compile(
@@ -37,6 +37,10 @@ def tried(keys: Keys, frame: object = None) -> tuple[Spec, Panel]:
             if refusal.code in codes:
                 raise
             codes.append(refusal.code)
+        except ActualTimesError as refusal:
+            if not refusal.windows:
+                raise
+            keys["windows"] = refusal.windows
         else:
             settled = {"transform": transform, "categorical": dict(spec.categorical) | _levels(panel)}
             return Spec.parse(keys | settled), panel

@@ -28,11 +28,11 @@ def questions(spec: Spec, panel: Panel, profiles: list[ColumnProfile], unused: l
         yield from _about_kin(spec, profiles, len(panel.y))
     if not (spec.id or shared):
         yield "Is each row one participant? No column names them, so that could not be checked."
-    if roles.has_actual_times(profiles, spec.keys()):
+    if spec.windows:
         yield (
             f"How should {spec.time} be modelled? It differs from one participant to the next, so it names no planned"
-            " visit. For a slope over time, add 'trend: linear'. For visits, give each one's first, target and last"
-            f" {spec.time}, as in 'windows: {{Month 6: [150, 180, 210]}}'."
+            " visit. 'windows' are proposed from where its values gather: check them against the protocol. For a slope"
+            " over time, put 'trend: linear' in their place."
         )
     elif spec.time:
         yield from _about_visits(spec, panel, spare)

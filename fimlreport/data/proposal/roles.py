@@ -9,6 +9,7 @@ import pandas as pd
 from fimlreport.data.cells import Column
 from fimlreport.data.dataset import Dataset
 from fimlreport.data.validation.labels import GROUP_NAME, SITE_NAME, name_words
+from fimlreport.data.visits.days import holds_dates
 from fimlreport.data.visits.layout import MAX_VISITS
 from fimlreport.engine.arrays import Index
 from fimlreport.io import RawTable
@@ -52,10 +53,13 @@ class ColumnProfile:
     places: Index  # each row's place among the column's distinct values; -1 where missing
     texts: tuple[str, ...]
     share: float  # of its cells that are numbers
+    is_dates: bool = False
 
     @classmethod
     def of(cls, column: Column) -> "ColumnProfile":
-        return cls(column.name, name_words(column.name), *column.labels(), column.share_of_numbers())
+        return cls(
+            column.name, name_words(column.name), *column.labels(), column.share_of_numbers(), holds_dates(column)
+        )
 
     @property
     def is_full(self) -> bool:
@@ -105,6 +109,7 @@ def layout_keys(profiles: list[ColumnProfile], any_time: bool = True) -> Keys:
         few = [each for each in full if each is not who and 1 < len(each.texts) <= MAX_VISITS]
         named = [each for words in TIMES for each in few if re.fullmatch(words, each.words)]
         days = [each for each in full if each is not who and each.share == 1 and names_a_time(each.name)]
+        days += [each for each in full if each.is_dates]
         others = [each for each in few if any_time and len(each.texts) <= MOST_LEVELS and not is_technical(each.words)]
         for time in (*sorted(named, key=lambda each: _is_sparse(who, each)), *others, *days):
             if _combinations(who, time) == rows:
@@ -124,7 +129,7 @@ def layout_keys(profiles: list[ColumnProfile], any_time: bool = True) -> Keys:
 
 def _is_sparse(who: ColumnProfile, time: ColumnProfile) -> bool:
     many = len(time.texts) > MOST_LEVELS and len(who.places) < SPARSE * len(who.texts) * len(time.texts)
-    return time.share == 1 and (many or len(time.texts) > MAX_VISITS)
+    return (time.share == 1 or time.is_dates) and (many or len(time.texts) > MAX_VISITS)
 
 
 def has_actual_times(profiles: list[ColumnProfile], keys: Keys) -> bool:

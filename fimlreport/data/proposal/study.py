@@ -14,6 +14,7 @@ from fimlreport.data.proposal.outcomes import limit_keys, measurements, needs_sc
 from fimlreport.data.proposal.questions import questions
 from fimlreport.data.proposal.roles import ColumnProfile
 from fimlreport.data.validation.labels import name_words
+from fimlreport.data.visits.actual_times import MOST_WINDOWS
 from fimlreport.data.visits.order import natural_order
 from fimlreport.errors import InputError
 from fimlreport.io import Expected, RawTable, table_from_frame
@@ -68,10 +69,7 @@ def _completed(draft: Draft, table: RawTable, frame: object = None) -> Proposal:
     """Try the draft on its data, and work out what is left to ask."""
     keys = dict(draft.keys)
     keys["block"] = keys.pop("cluster", None) or keys.get("block") if keys.get("screen") else None
-    # Actual days make no visits until the author says how, so their rows are tried as if each were a participant's.
-    waiting = {key: keys.pop(key) for key in ("id", "time") if roles.has_actual_times(draft.profiles, draft.keys)}
-    spec, panel = tried(keys | {"as_is": list(waiting.values())}, frame)
-    spec = Spec.parse(spec.keys() | waiting | {"as_is": None})
+    spec, panel = tried(keys, frame)
     used = {*panel.dataset.matching(() if spec.visit_columns else spec.outcomes, "outcomes"), *panel.variables}
     used |= {*spec.subset, *filter(None, (spec.id, spec.time, spec.sample, spec.cluster, spec.block)), ""}
     used.update(*spec.visit_columns.values())
@@ -162,7 +160,7 @@ def _for_table(table: RawTable) -> Draft:
         covariates = {name: numbers[name] for name in keys["predictors"] if name in numbers}
         outcomes, asked = without_restated({name: numbers[name] for name in likely}, covariates)
         visits = next((len(each.texts) for each in profiles if each.name == keys.get("time")), 1)
-        visits = 1 if roles.has_actual_times(profiles, keys) else visits
+        visits = min(visits, MOST_WINDOWS) if roles.has_actual_times(profiles, keys) else visits
     if not outcomes:
         raise InputError(
             f"{table.name} has no column of numbers to analyse. If it is a sample sheet, put the tables of measurements"

@@ -15,6 +15,7 @@ AT_VISITS = "it is worked out at planned visits, and under 'trend' everyone has 
 NO_LIMITS = "the mixed model takes every value as measured, and would be biased by those beyond a limit."
 REASONS = {
     "visits": "everyone has their own times. Choose rows with 'subset'.",
+    "windows": "they turn actual times into visits, and 'trend' uses the times as they are. Choose one.",
     "baseline": (
         "the first value is on each participant's line, like any other. For arms that start level, leave the arm's main"
         " effect out of a 'formula', as in 'years + arm:years'."

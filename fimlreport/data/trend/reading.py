@@ -18,15 +18,13 @@ from fimlreport.data.trend.keys import NO_LIMITS, refuse
 from fimlreport.data.trend.series import Series
 from fimlreport.data.validation.values import check_codes
 from fimlreport.data.variables import Variable, scale_of
-from fimlreport.data.visits.order import visit_times
+from fimlreport.data.visits.days import numbers_in_names
 from fimlreport.engine.arrays import Array, Index
 from fimlreport.errors import InputError
 from fimlreport.notes import Note, counted, info
 from fimlreport.spec import Spec
 from fimlreport.spec.formula import Term, model_terms
 from fimlreport.spec.groups import Trend
-
-MOST_NAMES = 120  # of visits such as 'Week 4', which stand for their numbers
 
 
 @dataclass(frozen=True)
@@ -128,12 +126,9 @@ def with_series(panel: Panel, reader: SeriesReader) -> Panel:
 
 def _times(dataset: Dataset, column: Column) -> Array:
     """Return each row's time: a number or, in a name such as 'Week 4', the number in it."""
-    if column.share_of_numbers() <= 0.5:
-        places, names = column.labels()
-        units = {"".join(filter(str.isalpha, name.casefold())) for name in names if any(map(str.isdigit, name))}
-        if len(names) <= MOST_NAMES and len(units) == 1 and units != {""} and (times := visit_times(names)):
-            return np.array([*times, np.nan])[places]
-    time = column.numbers(" Under 'trend', 'time' is a number, such as the years since the participant's first date.")
+    if (named := numbers_in_names(column)) is not None:
+        return named
+    time = column.numbers(" Under 'trend', 'time' is a number or a date.")
     if not dataset.as_is(column):
         check_codes(column, time)
     return time

@@ -7,6 +7,7 @@ import numpy as np
 
 from fimlreport.data.cells import Column, find_level, natural_key
 from fimlreport.data.dataset import Dataset
+from fimlreport.data.visits.actual_times import refuse_actual_times
 from fimlreport.data.visits.order import natural_order
 from fimlreport.engine.arrays import Array, Index
 from fimlreport.errors import InputError
@@ -16,6 +17,16 @@ from fimlreport.spec.text import fold
 
 MAX_VISITS = 120
 ID_NAME = re.compile(r"id|(u?subj|subject|participant|patient)[ _.]?(id)?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class WindowCounts:
+    """What `windows` leave out."""
+
+    outside: int  # rows in no window
+    superseded: int  # rows in a window where another of the participant's is kept
+    passed_over: int  # rows of either kind that have a value, from the first window's start to the last one's end
+    values_lost: int  # in superseded rows, of an outcome that the kept row lacks
 
 
 @dataclass(frozen=True)
@@ -29,6 +40,7 @@ class Layout:
     ordered: bool = True  # the visits are known to be in order of time
     visit: Index | None = None  # (rows,), -1 for a row at no planned visit; None with no time
     unplanned: tuple[str, ...] = ()  # the names of other visits
+    windows: WindowCounts | None = None
 
     def spread(self, values: Array) -> Array:
         """Arrange a column as (participants, visits or 1), with NaN where there is no row."""
@@ -97,12 +109,14 @@ def by_visit(dataset: Dataset, participant: Index, ids: tuple[str, ...]) -> Layo
     if spec.trend:  # there are no visits: everyone has their own times
         return Layout(participant, int(participant.max()) + 1, ids)
     column = dataset.column(spec.time or "", "time")
+    if not (spec.visits or spec.visit_columns or dataset.as_is(column)):
+        refuse_actual_times(column, participant)
     places, found = column.labels()
     visits, ordered = (spec.visits, True) if spec.visits else _found_visits(column, found)
     if len(visits) > MAX_VISITS:
         raise InputError(
             f"'{column.name}' has {len(visits):,} values, and the limit is {MAX_VISITS} visits. 'time' should name "
-            "the planned visit, not the day that it took place."
+            "the planned visit; for the day that it took place, give 'windows' or 'trend'."
         )
     matches = [find_level(name, visits) for name in found]
     if all(match is None for match in matches):

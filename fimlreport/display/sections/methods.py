@@ -80,6 +80,8 @@ def _participants(record: Record) -> Iterator[str]:
     if counts.analysed < counts.read:
         who = f"{counts.analysed:,} of {who}"
     yield f"We analysed {_outcomes(record)} in {who}.{scale_remark(panel)}"
+    if panel.spec.windows:
+        yield words.windows_sentence(panel)
     if panel.spec.baseline:
         yield f"Outcomes were analysed as change from {words.baseline_text(panel)}, with that value as a predictor."
     for part in counts.set_aside:

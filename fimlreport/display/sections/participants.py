@@ -110,7 +110,8 @@ def columns_used(panel: Panel) -> TableBlock:
         rows.append((spec.time or "", "time", "number; each participant has their own"))
     elif spec.time:
         order = "in this order" if panel.ordered else "in no known order"
-        rows.append((spec.time, "visit", f"{order}: {listed(panel.visits, 30)}"))
+        read_as = f"windows: {words.windows_text(panel)}" if spec.windows else f"{order}: {listed(panel.visits, 30)}"
+        rows.append((spec.time, "visit", read_as))
     rows += [(name, "outcome", outcome_kind(panel, name)) for name in panel.outcomes]
     for name, each in panel.variables.items():
         if name in panel.predictors:

@@ -112,6 +112,8 @@ def _sentences(screening: Screening) -> Iterator[str]:
     elif panel.adjusted_for:
         text += f", adjusting for {listed(panel.adjusted_for, 20)}"
     yield f"{text}."
+    if spec.windows:
+        yield words.windows_sentence(panel)
     if scale := scales(screening):
         yield f"Values were transformed by {scale}."
     for layer, method in screening.features.normalisation.items():
