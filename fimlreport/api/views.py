@@ -4,9 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from typing import Generic
 
-from fimlreport.disclosure.boundary import Source, scrubbed, shown
-from fimlreport.display.blocks import Block, Figure, Folded, Notes, Paragraph
+from fimlreport.disclosure.boundary import Source, shown
+from fimlreport.display.blocks import Block, Notes
 from fimlreport.display.plain import all_to_text
+from fimlreport.display.screened import screened
 from fimlreport.errors import InputError
 from fimlreport.notes import warning
 
@@ -41,7 +42,7 @@ class View(Displayable, Generic[Source]):
 
     def blocks(self) -> Iterator[Block]:
         """Yield each part's blocks as they may be shared: made from the shown analysis, then searched for ids."""
-        return (self._without_ids(block) for part in self._parts for block in self._blocks_of(part))
+        return (screened(self._analysis, block) for part in self._parts for block in self._blocks_of(part))
 
     def _blocks_of(self, part: Callable[[Source], Iterable[Block]]) -> Iterator[Block]:
         """Yield one part's blocks. If it fails it says why, so that the rest of a report is still made."""
@@ -53,14 +54,3 @@ class View(Displayable, Generic[Source]):
             yield Notes(
                 [warning("section_failed", f"This section could not be finished: {type(error).__name__}: {error}")]
             )
-
-    def _without_ids(self, block: Block) -> Block:
-        """Return the block with a stand-in for any id. A figure that was drawn from one is left out."""
-        clean = scrubbed(self._analysis, block)
-        if clean is block:
-            return block
-        if isinstance(block, Folded):
-            return Folded(scrubbed(self._analysis, block.title), [self._without_ids(each) for each in block.blocks])
-        if isinstance(clean, Figure):
-            return Paragraph("This figure is left out, because it would name participants.", f"{clean.title}.")
-        return clean

@@ -7,6 +7,7 @@ from fimlreport.data.variables import Variable
 from fimlreport.engine.arrays import Array, Index
 
 SMALLEST_CELL = 5  # no mean or quantile of fewer participants than this is kept
+FEWEST = 3  # participants that a shared estimate must rest on: the mean of two, with its error, gives both values
 FEW_VALUES = 6  # a numeric column with no more distinct values than this is shown by value
 BIN_NAMES = {2: ("lower half", "upper half"), 3: ("lowest third", "middle third", "highest third")}
 
@@ -21,6 +22,22 @@ def quantile_bins(values: Array, most: int) -> Index:
 def bin_means(bins: Index, values: Array) -> Array:
     """Return the mean of the values in each bin."""
     return np.asarray(np.bincount(bins, values) / np.maximum(np.bincount(bins), 1))
+
+
+def group_means(values: Array, groups: Index, count: int) -> Array:
+    """Return the mean of the known values in each of `count` groups, or NaN where a group has too few.
+
+    If those groups hold only one or two values, the overall mean less the others' would give them back. Each other
+    mean is then rounded to a step of two SDs over its group's size, which moves it by a fraction of its error.
+    """
+    known = ~np.isnan(values)
+    sizes = np.bincount(groups[known], minlength=count)
+    shown = sizes >= SMALLEST_CELL
+    means = np.where(shown, np.bincount(groups[known], values[known], count) / np.maximum(sizes, 1), np.nan)
+    if 0 < sizes[~shown].sum() < FEWEST and (spread := values[known].std()):
+        steps = 2 * spread / np.maximum(sizes, 1)
+        return np.asarray(np.round(means / steps) * steps)
+    return means
 
 
 def as_groups(variable: Variable) -> tuple[Array, tuple[str, ...]]:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from fimlreport.data.binning import SMALLEST_CELL, as_groups, bin_means, indicators, quantile_bins
+from fimlreport.data.binning import SMALLEST_CELL, as_groups, bin_means, group_means, indicators, quantile_bins
 from fimlreport.data.panel import Panel
 from fimlreport.engine.arrays import Index, Mask
 from fimlreport.methods.observation import ODDS_COLUMNS, carried_forward, explanatory, odds_ratios
@@ -69,12 +69,11 @@ def attendance(panel: Panel) -> Attendance | None:
 
 def _by_class(panel: Panel, classes: Index) -> pd.DataFrame:
     found = []
+    means = np.column_stack([group_means(values, classes, len(CLASSES)) for values in panel.y.T])
     for place, pattern in enumerate(CLASSES):
-        for (outcome, time), column in zip(panel.slots, panel.y[classes == place].T, strict=True):
+        for (outcome, time), column, mean in zip(panel.slots, panel.y[classes == place].T, means[place], strict=True):
             if len(values := column[~np.isnan(column)]) >= SMALLEST_CELL:
-                found.append(
-                    (outcome, pattern, time, len(values), values.mean(), values.std(ddof=1) / np.sqrt(len(values)))
-                )
+                found.append((outcome, pattern, time, len(values), mean, values.std(ddof=1) / np.sqrt(len(values))))
     return pd.DataFrame(found, columns=["outcome", "pattern", "time", "n", "mean", "se"])
 
 
@@ -82,9 +81,8 @@ def _baseline(panel: Panel, classes: Index) -> pd.DataFrame:
     columns = {panel.slot_names[slot]: panel.y[:, slot] for slot in range(0, len(panel.slots), len(panel.visits))}
     for variable in explanatory(panel):
         columns |= indicators(variable, variable.values[:, 0], with_reference=True)
-    grouped = pd.DataFrame(columns).groupby(classes)
-    means = grouped.mean().where(grouped.count() >= SMALLEST_CELL).dropna(how="all")
-    return means.rename(index=dict(enumerate(CLASSES))).T.rename_axis("variable")
+    means = {name: group_means(values, classes, len(CLASSES)) for name, values in columns.items()}
+    return pd.DataFrame(means, CLASSES).dropna(how="all").T.rename_axis("variable")
 
 
 def _by_last_value(panel: Panel) -> tuple[pd.DataFrame, pd.DataFrame]:

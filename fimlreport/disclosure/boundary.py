@@ -2,9 +2,13 @@
 
 from typing import TYPE_CHECKING, TypeVar, cast
 
+import numpy as np
+import pandas as pd
+
 from fimlreport.analysis.study import Analysis
 from fimlreport.disclosure import study
 from fimlreport.disclosure.identifiers import Identifiers
+from fimlreport.engine.arrays import Mask
 
 if TYPE_CHECKING:
     from fimlreport.screening.analysis import Screening
@@ -37,3 +41,11 @@ def scrubbed(source: "Analysis | Screening", value: T) -> T:
     """Return what was made from `shown(source)` with a stand-in for any id, or the very same value if it has none."""
     found = identifiers(source)
     return value if found is None else found.scrubbed(value)
+
+
+def describes_small_level(source: "Analysis | Screening", table: pd.DataFrame) -> Mask:
+    """Mark the rows of a shared table that describe one small level. Estimates have passed their own check."""
+    disclosure = getattr(shown(source), "disclosure", None)
+    if disclosure is None or "estimate" in table:
+        return np.zeros(len(table), bool)
+    return np.asarray(table.select_dtypes(exclude="number").isin(disclosure.small_levels).any(axis=1), bool)

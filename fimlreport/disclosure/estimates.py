@@ -9,16 +9,16 @@ import numpy as np
 
 from fimlreport.data.design import Design, product_of, visit_design
 from fimlreport.data.panel import Panel, Withheld
+from fimlreport.data.terms import INTERCEPT
 from fimlreport.data.variables import Variable
 from fimlreport.disclosure.suppression import ColumnSpace, admitted, isolated_groups
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.methods.association.fit import formula_columns, observed_values
-from fimlreport.models.rows import Rows, focus_terms, model_rows, slot_values
+from fimlreport.models.rows import MEAN, Rows, coefficient_rows, focus_terms, model_rows, slot_values
 from fimlreport.results.estimates import Label
 
-FEWEST = 3  # participants that an estimate must rest on. The mean of two, with its error, gives both values.
 MOST_LEVERAGE = 0.45  # of a small group; the difference between two such groups gives each a half
-EXACT = 0.99  # the leverage at which a difference between two methods gives a value back
+EXACT = 1 - 1e-6  # the leverage at which a difference between two methods gives a value back
 COMPLETE_CASE = "complete_case"
 
 
@@ -28,6 +28,7 @@ class Suppression:
 
     withheld: frozenset[Withheld]
     rows: frozenset[Label]  # those that every method withholds
+    complete_case_rows: frozenset[Label]  # those that complete cases alone withhold
     exposed: Mask  # (n, q) the values of the small groups, wherever a row is withheld for their sake
 
 
@@ -48,7 +49,9 @@ def suppression(design: Design, identifiers: Collection[str]) -> Suppression:
     if denied := {label for label, shown in association if not shown}:
         cleared = frozenset(label for label, shown in association if shown)
         withheld.add(Withheld(association[0][0][0], cleared))
-    return Suppression(frozenset(withheld), frozenset(everyone | denied), checker.exposed)
+    return Suppression(
+        frozenset(withheld), frozenset(everyone | denied), frozenset(among_complete - everyone), checker.exposed
+    )
 
 
 def _samples(panel: Panel) -> Iterator[Mask]:
@@ -85,6 +88,12 @@ class _Checker:
         return model_rows(self.design)
 
     @cached_property
+    def _rank(self) -> dict[str, int]:
+        """The terms that a study is about, in order: the effects of `focus`, its adjusted means, and the mean."""
+        wanted = (*focus_terms(self.panel), *(term.label for term in self.panel.adjusted_means), MEAN)
+        return {term: place for place, term in enumerate(wanted)}
+
+    @cached_property
     def _same_at_every_visit(self) -> bool:
         return all(self.panel.variables[name].scope != "row" for name in self.panel.predictors)
 
@@ -104,9 +113,7 @@ class _Checker:
 
     def _in_order(self, labels: Sequence[Label], denied: Collection[Label]) -> list[int]:
         """Return the places of the rows that are not yet denied, with those that a reader would miss most first."""
-        panel = self.panel
-        wanted = (*focus_terms(panel), *(term.label for term in panel.adjusted_means), "mean")
-        rank = {term: place for place, term in enumerate(wanted)}
+        rank = self._rank
         left = [place for place, label in enumerate(labels) if label not in denied]
         left = [place for place in left if not self._is_about_identifier(labels[place])]
         return sorted(left, key=lambda place: rank.get(labels[place][2], len(rank)))
@@ -135,7 +142,7 @@ class _Checker:
         for slot, small in groups.items():
             x = self.each_visit.matrix(slot) * used[:, [slot]]
             own = self._denied(x, *self._slot_rows(values, slot), small, denied)
-            if (*panel.slots[slot], "mean") in own:
+            if (*panel.slots[slot], MEAN) in own:
                 self.exposed[np.concatenate(small), slot] = True
             found |= own
         found |= self._resting_on(found)
@@ -171,7 +178,8 @@ class _Checker:
         """Return the complete-case rows that would give one participant's value, when taken from available cases'.
 
         That can be done where one incomplete participant has the value, in all or at a level of `focus`, since a
-        report gives those counts.
+        report gives those counts. Only effects and means are combined: to use a slope, a reader would need that
+        participant's own predictors.
         """
         panel = self.panel
         available = panel.seen & panel.known[:, None]
@@ -186,14 +194,17 @@ class _Checker:
             weights = []
             for (used, hidden), own in zip(samples, values, strict=True):
                 labels, contrasts = self._slot_rows(own, slot)
-                order = self._in_order(labels, hidden)
+                order = [place for place in self._in_order(labels, hidden) if labels[place][2] in self._rank]
                 space = ColumnSpace.of(self.each_visit.matrix(slot) * used[:, [slot]])
                 weights.append(space.basis @ space.weights(contrasts[order]).T)
             both = ColumnSpace.of(np.hstack(weights))
             shown = admitted(both.loadings.T, both.basis, groups, EXACT)[weights[0].shape[1] :]
             found |= {labels[place] for place in compress(order, ~shown)}
-            if (*panel.slots[slot], "mean") in found:
-                self.exposed[np.concatenate(groups), slot] = True
+        # The coefficients would give the means back.
+        found |= {(outcome, time, INTERCEPT.label) for outcome, time, _ in found}
+        if not self.design.separate:
+            outcomes = {outcome for outcome, _, _ in found}
+            found |= {label for label in coefficient_rows(self.design).labels if label[0] in outcomes}
         return found | self._resting_on(found)
 
     def _alone(self, slot: int, among: Mask) -> list[Index]:

@@ -23,6 +23,11 @@ MOST_WORDS = 6  # of an id that is looked for in a text, as PT-7001 has two
 # An id is looked for in a text only if it could not be a word or a count there.
 DISTINCTIVE = re.compile(r"(?=.*\d)(?=.*[^\W\d_]).{4,}|\d{6,}|\d+(-\d+)+(?<=.{6})|\D+ \D+")
 
+# The numbers follow the order of the true names, so texts do without them.
+PSEUDONYMS = re.compile(r"unnamed-\d+(?:'?(?:,| or| and)\s+'?unnamed-\d+)*(?: (?:or|and) [\d,]+ more)?")
+NOT_NAMED = "(not named)"
+RAW_FIELDS = ("dataset", "layout", "ids")
+
 
 def variables_in(holder: object) -> Iterator[Variable]:
     """Yield every variable that a panel, or a part of one, holds in any role."""
@@ -48,9 +53,6 @@ def _parts(holder: object) -> dict[Any, Any]:
     if is_dataclass(holder):
         return {each.name: getattr(holder, each.name) for each in fields(holder) if each.name not in RAW_FIELDS}
     return {}
-
-
-RAW_FIELDS = ("dataset", "layout", "ids")
 
 
 def _rebuilt(holder: T, change: Callable[[Any], Any]) -> T:
@@ -120,7 +122,7 @@ class Identifiers:
         """Return a study's keys, with a stand-in for each text that is a level of an identifier.
 
         No key is known by its name, bar `scenarios`, which holds further keys. At the top stand columns, visits and
-        methods. Further down, a text may be a level of the column that it stands under, or else of any variable.
+        methods. Further down, a text may be a level of the column that it stands under, or else of `focus`.
         """
         shared = {}
         for key, value in keys.items():
@@ -135,24 +137,24 @@ class Identifiers:
     def _shared(self, value: Any, under: str) -> Any:
         """Return a value of a study's keys without ids. `under` is the key that it stands under."""
         if isinstance(value, Mapping):
-            return {self._shared(key, ""): self._shared(own, key) for key, own in value.items()}
-        texts = list(value) if isinstance(value, list | tuple) else [value]
-        if under in self.dataset.columns and under not in self.levels and self._lists_ids(under, texts):
-            hidden = f"({counted(len(texts), 'id')}, not shown)"
-            return [hidden] if isinstance(value, list | tuple) else hidden
-        if isinstance(value, list | tuple):
-            return [self._shared(text, under) for text in texts]
-        if under in self.levels and isinstance(value, str | int | float):
-            place = find_level(str(value), self.levels[under])
-            if place is None and self._lists_ids(under, texts):
-                return self._stand_in(str(value))
-            return value if place is None else _pseudonym(place)
+            return {self._shared_text(key, ""): self._shared(own, key) for key, own in value.items()}
+        is_list = isinstance(value, list | tuple)
+        texts = list(value) if is_list else [value]
+        if under in self.dataset.columns and self._lists_ids(under, texts):
+            places = [find_level(str(text), self.levels.get(under, ())) for text in texts]
+            shared = [_pseudonym(place) for place in places if place is not None]
+            if len(shared) < len(texts):  # No variable has these levels, so no fit needs to tell them apart.
+                shared = [f"({counted(len(texts), 'id')}, not shown)"]
+            return shared if is_list else shared[0]
+        return [self._shared(text, under) for text in texts] if is_list else self._shared_text(value, under)
+
+    def _shared_text(self, value: Any, under: str) -> Any:
+        """Return a single value, unless it stands under no column and is a level of an identifier all the same."""
         if not isinstance(value, str) or value in self.dataset.columns:
             return value
-        if under not in self.dataset.columns:
-            for levels in self._candidate_levels:
-                if (place := find_level(value, levels)) is not None:
-                    return _pseudonym(place)
+        for levels in self._candidate_levels if under not in self.dataset.columns else ():
+            if (place := find_level(value, levels)) is not None:
+                return _pseudonym(place)
         return self.scrubbed(value)
 
     @cached_property
@@ -166,6 +168,8 @@ class Identifiers:
 
     def _lists_ids(self, name: str, texts: list[Any]) -> bool:
         """Say whether a column is an identifier, and some of `texts` are among its values."""
+        if any(find_level(str(text), self.levels.get(name, ())) is not None for text in texts):
+            return True
         column = self.dataset.column(name, "subset")
         if column.cells.dtype == object:
             found = column.labels()[1]
@@ -197,8 +201,9 @@ class Identifiers:
         some = (name for name, _ in zip(self._names, range(5000), strict=False))
         return min(max((len(re.findall(WORD, name)) for name in some), default=0), MOST_WORDS)
 
-    def found_in(self, text: str) -> list[str]:
-        """Return the ids that stand in a text as whole words, the longest first."""
+    def found_in(self, value: object) -> list[str]:
+        """Return the ids that stand as whole words in the texts of a value, the longest first."""
+        text = "\n\n\n".join(set(_texts(value))) if self._words else ""
         found: set[str] = set()
         for words in range(self._words):
             runs = re.findall(rf"(?<![^\W_])(?<!\d\.)(?=({WORD}(?:[\W_]{{1,2}}{WORD}){{{words}}}))", text)
@@ -214,13 +219,15 @@ class Identifiers:
 
         A value that holds none is returned itself.
         """
-        if not self._words or not (names := self.found_in("\n\n\n".join(set(_texts(value))))):
+        names = self.found_in(value)
+        if not (names or (self.levels and any(map(PSEUDONYMS.search, _texts(value))))):
             return value
-        pattern = re.compile(rf"(?<![^\W_])(?<!\d\.)({'|'.join(map(re.escape, names))})(?![^\W_])")
+        pattern = re.compile(rf"(?<![^\W_])(?<!\d\.)({'|'.join(map(re.escape, names)) or '(?!)'})(?![^\W_])")
 
         def without(part: Any) -> Any:
             if isinstance(part, str):
-                return pattern.sub(lambda match: self._stand_in(match[0]), part) if pattern.search(part) else part
+                clean = PSEUDONYMS.sub(NOT_NAMED, pattern.sub(lambda match: self._stand_in(match[0]), part))
+                return part if clean == part else clean
             if isinstance(part, pd.DataFrame):
                 return part.map(without).rename(index=without, columns=without)
             if isinstance(part, dict):
@@ -247,4 +254,4 @@ def _texts(value: object) -> Iterator[str]:
 
 
 def _pseudonym(place: int) -> str:
-    return f"#{place + 1}"
+    return f"unnamed-{place + 1}"

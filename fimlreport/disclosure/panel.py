@@ -4,12 +4,15 @@ import json
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import cached_property
+from itertools import compress
 
+from fimlreport.data.binning import FEWEST
 from fimlreport.data.collinearity import drop_redundant
 from fimlreport.data.design import Design, model_design
 from fimlreport.data.panel import Panel
+from fimlreport.data.terms import factors_of
 from fimlreport.disclosure.estimates import Suppression, suppression
-from fimlreport.disclosure.identifiers import Identifiers, with_variables
+from fimlreport.disclosure.identifiers import Identifiers, participants_by_level, variables_in, with_variables
 from fimlreport.disclosure.small_groups import described_panel
 from fimlreport.notes import Note, info, listed, warning
 from fimlreport.results.estimates import Label
@@ -68,6 +71,18 @@ class Disclosure:
         """The panel for counts and descriptions by group."""
         return described_panel(self.panel, self.identifiers.levels, self.suppression.exposed, self._fewest)
 
+    @cached_property
+    def small_levels(self) -> frozenset[str]:
+        """The label, such as 'site[Leeds]', of each level that is too small to describe."""
+        labels = set()
+        for variable in variables_in(self.panel):
+            if variable.levels and variable.scope != "visit":
+                sizes = participants_by_level(variable.values)
+                fewest = FEWEST if variable is self.panel.focus else self._fewest
+                small = (sizes > 0) & ((sizes < fewest) | (variable.name in self.identifiers.levels))
+                labels |= {factor.label for factor in compress(factors_of(variable), small)}
+        return frozenset(labels)
+
     def notes(self, withheld: Collection[Label]) -> Iterator[Note]:
         """Say what the shared files lack, and where it can be had. They would otherwise show the `withheld` rows."""
         panel = self.panel
@@ -76,7 +91,7 @@ class Disclosure:
             yield info(
                 "identifier",
                 f"The levels of {listed(private)} each stand for one participant or a few, so none is named, described"
-                f" or given an estimate here. That changes no other estimate, and {ASK} has them.",
+                f" or given an estimate here. They are in {ASK}.",
             )
         shown = {*panel.predictors, *panel.spec.explain_by}.difference(private)
         coarse = [name for name, each in self.described.variables.items() if each is not panel.variables[name]]
@@ -84,7 +99,7 @@ class Disclosure:
             yield info(
                 "small_groups",
                 f"Where the report describes what is missing by {listed(coarse, joiner='or')}, groups of under"
-                f" {self._fewest} participants are merged with others. The model keeps them apart.",
+                f" {self._fewest} participants are merged with others. That changes no estimate.",
             )
         rows = sorted(row for row in withheld if self._needs_explaining(row[2]))
         if rows:
@@ -96,8 +111,8 @@ class Disclosure:
                 " participants, or that would give those away by subtraction."
                 f" estimates.csv has them, and so does {ASK}.",
             )
-        elif panel.withheld and not self.suppression.rows and not panel.spec.screen:
-            outcomes = listed(sorted(each.outcome for each in panel.withheld))
+        elif self.suppression.complete_case_rows and not panel.spec.screen:
+            outcomes = listed(sorted({outcome for outcome, _, _ in self.suppression.complete_case_rows}))
             yield info(
                 "withheld",
                 f"Some complete-case estimates for {outcomes} are not shown. Alone, or taken from the other methods',"

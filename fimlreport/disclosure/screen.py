@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fimlreport.data.binning import FEWEST
 from fimlreport.data.panel import Panel
 from fimlreport.data.screen.panel import FeaturePanel
-from fimlreport.disclosure.estimates import FEWEST
 from fimlreport.disclosure.panel import Disclosure
 from fimlreport.models.batch import Arrays
 from fimlreport.notes import Note, distinct
@@ -70,7 +70,7 @@ class SharedScreening(Screening):
         fits = AnonymousFits(whole.fits, disclosure)
         super().__init__(fits)
         self.detection: Detection = whole.detection.by_groups_of(fits.features_with(disclosure.described))
-        self._disclosure = disclosure
+        self.disclosure = disclosure
         self._whole = whole
         # The findings name no level but those of `focus`, so they are made again only if those are renamed.
         focus = self.panel.focus
@@ -106,4 +106,4 @@ class SharedScreening(Screening):
 
     @cached_property
     def notes(self) -> tuple[Note, ...]:
-        return distinct([*super().notes, *self._disclosure.notes(self._hidden)])
+        return distinct([*super().notes, *self.disclosure.notes(self._hidden)])

@@ -5,10 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from fimlreport.data.binning import as_groups
+from fimlreport.data.binning import FEWEST, as_groups
 from fimlreport.data.panel import Panel
 from fimlreport.data.variables import Variable
-from fimlreport.disclosure.estimates import FEWEST
 from fimlreport.disclosure.identifiers import participants_by_level
 from fimlreport.engine.arrays import Mask
 from fimlreport.notes import listed
@@ -57,4 +56,5 @@ def described_panel(panel: Panel, identifiers: Collection[str], exposed: Mask, f
         return panel
     others = panel.seen & ~exposed
     means = np.where(others, panel.y, 0).sum(axis=0) / np.maximum(others.sum(axis=0), 1)
-    return replace(panel, variables=variables, y=np.where(exposed, means, panel.y))
+    recorded = None if panel.recorded is None else np.where(exposed, means, panel.recorded)
+    return replace(panel, variables=variables, y=np.where(exposed, means, panel.y), recorded=recorded)

@@ -49,7 +49,7 @@ class SharedAnalysis(Analysis):
     def __init__(self, source: Analysis, disclosure: Disclosure) -> None:
         super().__init__(disclosure.panel)
         self._source = source
-        self._disclosure = disclosure
+        self.disclosure = disclosure
         self._own_notes = tuple(disclosure.notes(disclosure.suppression.rows))
         self.data_notes = (*self.data_notes, *self._own_notes)
         self.cache["methods"] = source.methods
@@ -102,13 +102,13 @@ class SharedAnalysis(Analysis):
 
     @property
     def described(self) -> Panel:
-        return self._disclosure.described
+        return self.disclosure.described
 
     @cached
     def checks(self) -> Checks:
         """The checks, without the mean fitted values by bin of an outcome whose means are not all shown."""
         checks = self._source.checks
-        affected = {outcome for outcome, _, _ in self._disclosure.suppression.rows}
+        affected = {outcome for outcome, _, _ in self.disclosure.suppression.rows}
         return replace(checks, residuals=checks.residuals[~checks.residuals["outcome"].isin(affected)])
 
     @cached
@@ -128,13 +128,17 @@ class SharedAnalysis(Analysis):
         return pd.Series(self.panel.hides(method, labels), table.index, bool)
 
     def _blanked(self, table: pd.DataFrame, method: str) -> pd.DataFrame:
-        """Return a table whose withheld estimates keep their rows, without numbers."""
+        """Return a table whose withheld estimates keep their rows without numbers, bar those of an identifier."""
         if not self.panel.withheld:
             return table
         hidden = self._hidden(table, method)
         table = table.assign(withheld=hidden & table["estimate"].notna())
         table.loc[hidden, table.select_dtypes(float).columns] = np.nan
-        return table
+        if self.panel.focus and self.panel.focus.name in self.disclosure.identifiers.levels:
+            return table
+        private = self.disclosure.identifiers.levels.keys()
+        terms = [term for term in table["term"].unique() if private & set(self.panel.term_named(term).predictors)]
+        return table[~table["term"].isin(terms)].reset_index(drop=True) if terms else table
 
     def _blanked_result(self, result: MethodResult, method: str) -> MethodResult:
         """Return a result whose withheld estimates are blank, and whose withheld curves are gone."""

@@ -102,6 +102,7 @@ class Finding:
     censored: Estimate | None = None  # by the censored model, where some values are beyond a limit
     shortcuts: tuple[Estimate, ...] = ()  # with those values taken as missing, and as half the limit
     requested: tuple[Alternative, ...] = ()  # by each further analysis that the study asks for
+    complete_cases_withheld: bool = False  # they may have an estimate, but a shared report cannot show it
 
     @property
     def gap(self) -> float:

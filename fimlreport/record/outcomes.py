@@ -66,6 +66,7 @@ def outcome_findings(analysis: Analysis) -> tuple[Finding, ...]:
                 tipping_points=tuple(sorted(tipping_points[lead.label], key=lambda point: point.distance)),
                 censored=censored.get(lead.label),
                 shortcuts=tuple(each[lead.label] for each in shortcuts if lead.label in each),
+                complete_cases_withheld=panel.hides("complete_case", [lead.label])[0],
             )
         )
     return (_in_full(analysis, findings[0]), *findings[1:]) if findings else ()

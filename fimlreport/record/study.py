@@ -9,6 +9,7 @@ from fimlreport.record.counts import Counts, counts_of
 from fimlreport.record.findings import Finding
 from fimlreport.record.outcomes import headline_rows, outcome_findings
 from fimlreport.record.procedures import Procedures, procedures_of
+from fimlreport.results.estimates import KEYS
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Record:
     procedures: Procedures
     outcomes: tuple[Finding, ...]  # each `focus` effect or mean that has an estimate, the leading one first
     not_estimated: int  # the number of those that have none
+    withheld: int  # and of those that have one which a shared report cannot show
     association: tuple[Finding, ...]
 
     @property
@@ -41,11 +43,15 @@ class Record:
 def record_of(analysis: Analysis) -> Record:
     """Run the study's methods, and return its record."""
     outcomes = outcome_findings(analysis)
+    rows = headline_rows(analysis)
+    lead = rows[KEYS].merge(analysis.estimates_of(analysis.primary))
+    withheld = int(lead["withheld"].sum()) if "withheld" in lead else 0
     return Record(
         analysis.panel,
         counts_of(analysis),
         procedures_of(analysis),
         outcomes,
-        len(headline_rows(analysis)) - len(outcomes),
+        len(rows) - len(outcomes) - withheld,
+        withheld,
         association_findings(analysis),
     )

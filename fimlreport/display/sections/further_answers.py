@@ -72,7 +72,9 @@ def other_findings(record: Record) -> str:
     said = list(_others(record, others)) if others else []
     if record.not_estimated and not record.is_about_association:
         noun = "further effect" if record.panel.focus else "further mean"
-        said.append(f"There is no estimate of {counted(record.not_estimated, noun)} to show.")
+        said.append(f"There is no estimate of {counted(record.not_estimated, noun)}.")
+    if record.withheld and not record.is_about_association:
+        said.append(f"The report withholds {counted(record.withheld, 'further estimate')}, to protect participants.")
     return " ".join(said)
 
 

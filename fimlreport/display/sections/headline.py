@@ -167,6 +167,8 @@ def _compared(record: Record, finding: Finding) -> str:
     same = other is not None and finding.gap < UNMOVED
     if other is None or (same and other.method == "available_case" and lead.method != "complete_case"):
         why = "no other method gives an estimate" if lead.method == "complete_case" else _too_few(record, finding)
+        if finding.complete_cases_withheld:
+            return f"This report cannot say: {why}."
         return f"That is not known: there is nothing to compare {method} with, because {why}."
     if other.method == "complete_case":
         source = f"the {complete_cases_text(record, finding, other)}"
@@ -206,6 +208,8 @@ def _too_few(record: Record, finding: Finding) -> str:
     """Say why complete cases give no estimate of a finding."""
     if finding.kind == "association":
         return f"the {model_columns_text(finding.measured)} cannot estimate it"
+    if finding.complete_cases_withheld:
+        return "the complete cases' estimate is withheld, as it would give away the values of one or two participants"
     every = words.every_value(record.panel)
     if not record.counts.complete:
         return f"nobody has {every}"

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from fimlreport.data.binning import FEWEST
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cells, Figure, Folded, Paragraph, folded_if_long, table
 from fimlreport.display.sections.screen.phrases import counter, layer_cells, layer_name
 from fimlreport.notes import counted
 from fimlreport.screening.analysis import Screening
 
-FEWEST = 3  # participants at a level that a shared page describes
 MOST_LEVELS = 12
 MOST_PANELS = 6
 
