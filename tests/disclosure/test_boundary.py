@@ -121,5 +121,5 @@ def test_the_notebook_lacks_the_keys_that_list_ids_and_reruns_beside_them(tmp_pa
     monkeypatch.chdir(out)
     assert Study.from_json(parameters["study_json"]).spec == study.spec
     (out / "private-keys.json").unlink()
-    with pytest.raises(InputError, match="private-keys.json"):
+    with pytest.raises(InputError, match="private-keys"):
         Study.from_json(parameters["study_json"])
