@@ -47,8 +47,8 @@ class Dataset:
     size: int
     notes: tuple[Note, ...] = ()
     numeric: tuple[NumericColumns, ...] = ()
-    before_subset: "Dataset | None" = None  # all the rows that were read, if `subset` has chosen these from them
     labels: dict[str, str] = field(default_factory=dict)  # by column: a gene or protein name, if that is not its own
+    before_subset: "Dataset | None" = None  # all the rows that were read, if `subset` has chosen these from them
 
     @classmethod
     def of(cls, spec: Spec, table: RawTable, layer: str = "") -> Self:

@@ -134,7 +134,8 @@ class _Checker:
     def revealing(self, used: Mask, denied: set[Label]) -> set[Label]:
         """Return the rows that would reveal a small group among the `used` values (n, q), beyond those `denied`."""
         panel = self.panel
-        groups = {slot: found for slot, own in enumerate(used.T) if (found := self._small_groups(slot, own))}
+        groups = {slot: self._small_groups(slot, own) for slot, own in enumerate(used.T)}
+        groups = {slot: small for slot, small in groups.items() if small}
         if not groups:
             return set()
         found: set[Label] = set()

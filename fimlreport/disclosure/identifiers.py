@@ -243,9 +243,9 @@ def _texts(value: object) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     elif isinstance(value, pd.DataFrame):
-        columns = (column.to_numpy() for _, column in value.items() if column.dtype.kind == "O")
-        for cells in (value.index, value.columns, *columns):
-            yield from (cell for cell in cells.tolist() if isinstance(cell, str))
+        columns = (column.tolist() for _, column in value.items() if column.dtype.kind == "O")
+        for cells in (value.index.tolist(), value.columns.tolist(), *columns):
+            yield from (cell for cell in cells if isinstance(cell, str))
     else:
         for key, part in _parts(value).items():
             yield from _texts(part)

@@ -53,10 +53,11 @@ def isolated_groups(basis: Array, used: Mask) -> list[Index]:
     own = own @ (vectors[:, kept] / np.sqrt(values[kept]))
     residual = 1 - np.einsum("nr,nr->n", own, own)
     alone = residual < TOLERANCE
-    groups = {(int(row),) for row in np.flatnonzero(alone)}
+    groups: set[tuple[int, ...]] = {(int(row),) for row in np.flatnonzero(alone)}
     for first in np.flatnonzero((residual < 0.5 + TOLERANCE) & ~alone):
         singular = (own @ own[first]) ** 2 > (1 - TOLERANCE) * residual[first] * residual
-        groups |= {tuple(sorted((first, second))) for second in np.flatnonzero(singular & ~alone) if second != first}
+        partners = np.flatnonzero(singular & ~alone).tolist()
+        groups |= {tuple(sorted((int(first), second))) for second in partners if second != first}
     return [rows[list(group)] for group in sorted(groups)]
 
 
