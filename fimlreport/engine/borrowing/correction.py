@@ -1,0 +1,94 @@
+"""What the lenders add to an estimate that was made without them.
+
+That estimate is a'y, and with more samples it would have been w'y. The lenders show how the two sets of samples differ,
+d = Z'(a - w), and the regression on them says what that difference is worth, so the estimate moves by -d'g. Its
+variance loses the explained part of var((a - w)'y), and gains the doubt about g.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fimlreport.engine.arrays import Array, Mask
+from fimlreport.engine.borrowing.kernel import Components, Kernel
+from fimlreport.engine.borrowing.working_model import WorkingModel, times
+
+STEPS = 4  # of conjugate gradients, at most
+SETTLED = 0.01  # the share of the first preconditioned residual at which they stop
+
+
+@dataclass(frozen=True)
+class Correction:
+    """Each array is (B, c), for B features and c contrasts."""
+
+    shift: Array  # of the estimate
+    explained: Array  # the variance that goes
+    doubt: Array  # the variance that comes
+    before: Array  # the working model's variance from the counted samples
+    after: Array  # and what it would be if the wanted ones had values
+
+
+def correct(
+    kernel: Kernel, model: WorkingModel, y: Array, contrasts: Array, counted: Mask, wanted: Mask
+) -> tuple[Correction, Array]:
+    """Correct the contrasts (c, p) from the `counted` samples (B, n) to the `wanted` ones, which include them.
+
+    The slopes come from those counted samples that have a value in y (B, n). Also return the errors' loadings
+    (B, c, k), whose products give the covariance of two corrections of one feature.
+    """
+    taught = model.among(~np.isnan(y))
+    residuals = taught.residuals(np.where(np.isnan(y), 0, y)[:, None])
+    variances = kernel.components(taught.whiten(residuals)[:, 0], taught.df)
+    before, unscaled = model.among(counted).estimator(contrasts)
+    after, unscaled_after = model.among(wanted).estimator(contrasts)
+    imbalance = times(before - after, kernel.z)
+    solution, balanced = solve_ridge(kernel, taught, variances, imbalance)
+    noise = variances.noise[:, None]
+    from_noise = noise * np.vecdot(solution, balanced)
+    from_shrinkage = variances.signal[:, None] * np.vecdot(imbalance - balanced, imbalance - balanced)
+    correction = Correction(
+        shift=-np.vecdot(solution, times(taught.precision(residuals), kernel.z)),
+        explained=(variances.total[:, None] - noise) * (unscaled - unscaled_after),
+        doubt=from_noise + from_shrinkage,
+        before=variances.total[:, None] * unscaled,
+        after=variances.total[:, None] * unscaled_after,
+    )
+    return correction, imbalance / np.sqrt(_diagonal(kernel, taught, variances))
+
+
+def solve_ridge(kernel: Kernel, model: WorkingModel, variances: Components, right: Array) -> tuple[Array, Array]:
+    """Solve (G + I s2 / t2) u = `right` (B, c, k) for G = Z'PZ, and return u and G u.
+
+    G is diagonal for a typical feature, so conjugate gradients with that preconditioner take one step for it, and a few
+    for one with empty cells. Stopping early costs precision and not validity: the variance is that of the u returned.
+    """
+    penalty = _penalty(variances)
+    diagonal = _diagonal(kernel, model, variances)
+    solution = np.zeros(right.shape)
+    product = np.zeros(right.shape)
+    residual = right.copy()
+    direction = residual / diagonal
+    size = first = np.vecdot(residual, direction)[..., None]
+    for _ in range(STEPS):
+        image = times(model.project(times(direction, kernel.z.T)), kernel.z)
+        whole = image + penalty * direction
+        step = size / np.vecdot(direction, whole)[..., None].clip(1e-300)
+        solution += step * direction
+        product += step * image
+        residual -= step * whole
+        scaled = residual / diagonal
+        previous, size = size, np.vecdot(residual, scaled)[..., None]
+        going = size > SETTLED * first
+        if not going.any():
+            break
+        direction = np.where(going, scaled + size / previous.clip(1e-300) * direction, 0)
+        size = size * going
+    return solution, product
+
+
+def _penalty(variances: Components) -> Array:
+    return np.asarray(variances.noise / variances.signal.clip(1e-300)).clip(1e-9, 1e9)[:, None, None]
+
+
+def _diagonal(kernel: Kernel, model: WorkingModel, variances: Components) -> Array:
+    return np.asarray(model.df[:, None, None] / kernel.df * kernel.eigenvalues + _penalty(variances))
