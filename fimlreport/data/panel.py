@@ -80,6 +80,7 @@ class Panel:
     set_aside: tuple[SetAside, ...]
     notes: tuple[Note, ...]
     auxiliary: dict[str, Variable] = field(default_factory=dict)  # one value each; `crp@2` for one that varies
+    auxiliary_layers: dict[str, Array] = field(default_factory=dict)  # (features, visits, all who were read)
     clinical: Clinical | None = None
     unmodelled: tuple[str, ...] = ()  # incomplete predictors that the likelihood cannot hold; imputation does
     by_visit: tuple[str, ...] = ()  # predictors that change between visits, and that imputation fills in at each

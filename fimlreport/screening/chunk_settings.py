@@ -1,6 +1,6 @@
 """What every chunk of features needs to know. It holds no names and no ids, since it travels to other machines."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from fimlreport.errors import InputError
 from fimlreport.models.fallback import Attempt, attempts
 from fimlreport.models.rows import Rows, focus_terms, model_rows, slot_rows, slot_values
 from fimlreport.results.estimates import Label
+from fimlreport.screening.borrowing.corrections import SlotKernel
 from fimlreport.screening.responses import padded_ties
 from fimlreport.screening.slot_models import SlotModel
 
@@ -40,6 +41,7 @@ class ChunkSettings:
     twins: Index  # for each of the joint model's rows, the same row among the regressions', or -1
     shared_means: bool  # a formula ties the visits together, so complete cases need the joint model too
     single_slot: bool  # there is one slot, so the joint model is its regression
+    kernels: dict[int, SlotKernel] = field(default_factory=dict)  # of the slots that borrow from whole layers
 
 
 def _reported(design: Design, term: str) -> bool:

@@ -91,7 +91,14 @@ def checksum(settings: ChunkSettings, features: FeaturePanel, text: str) -> str:
     digest = hashlib.sha256(f"{features.values.shape} {text}".encode())
     designs = (settings.joint.x, settings.joint.contrasts, *(slot.x for slot in settings.slots))
     further = (features.panel.block, features.weights, features.under, features.recorded, features.not_assayed)
-    for array in (features.values, features.baselines, *designs, *(each for each in further if each is not None)):
+    lenders = (*(each.values for each in features.panel.auxiliary.values()), *features.panel.auxiliary_layers.values())
+    for array in (
+        features.values,
+        features.baselines,
+        *designs,
+        *lenders,
+        *(each for each in further if each is not None),
+    ):
         digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()
 

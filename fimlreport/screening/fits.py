@@ -16,10 +16,13 @@ from fimlreport.errors import InputError
 from fimlreport.models.batch import Arrays
 from fimlreport.results.estimates import Label
 from fimlreport.results.provenance import provenance
+from fimlreport.screening.borrowing.corrections import SlotKernel
+from fimlreport.screening.borrowing.estimates import borrowed_grid, slot_weights
+from fimlreport.screening.borrowing.kernels import Lending
 from fimlreport.screening.chunk_settings import chunk_settings
 from fimlreport.screening.chunks import Workers, checksum, fit_all
 from fimlreport.screening.fitting import places_of
-from fimlreport.screening.keys import CENSORED, CURVE, METHODS
+from fimlreport.screening.keys import BORROWED, CENSORED, CURVE, METHODS
 from fimlreport.screening.missingness import Detection
 from fimlreport.screening.preparation import prepared
 from fimlreport.screening.shared_models import shared_models
@@ -29,6 +32,10 @@ from fimlreport.screening.tables import EstimateGrid, long_table, moderate, obse
 NEEDS = {
     CURVE: "a layer whose detection rises with abundance across its features",
     CENSORED: "values beyond a 'detection_limit' or an 'upper_limit'",
+    BORROWED: (
+        "missing values that another layer or an 'auxiliary' column could speak for, a dozen or so samples that have"
+        " the layer, and no 'formula' whose visits share effects"
+    ),
 }
 
 
@@ -42,7 +49,10 @@ class ScreenFits:
         self.panel = features.panel
         self.design, design_notes = drop_redundant(model_design(self.panel))
         self.data_notes = (*self.panel.notes, *design_notes)
-        self.settings, self.slot_labels, self.joint_labels = chunk_settings(self.design, self.spec.methods or METHODS)
+        asked = self.spec.methods or METHODS
+        if BORROWED in asked:  # it builds on FIML
+            asked = (*asked, "fiml")
+        self.settings, self.slot_labels, self.joint_labels = chunk_settings(self.design, asked)
         self.detection = Detection(features)
         self.fdr = round(1 - self.spec.confidence, 12)  # a hit's q-value is under this
 
@@ -58,9 +68,18 @@ class ScreenFits:
         return {place: model for place, model in models.items() if isinstance(model, DetectionModel)}
 
     @cached_property
+    def lending(self) -> Lending:
+        return Lending(self.features, self.models, BORROWED in self.spec.methods)
+
+    @cached_property
+    def kernels(self) -> dict[int, SlotKernel]:
+        """The kernel of each slot that borrows from whole layers."""
+        return self.lending.kernels if BORROWED in self.settings.methods and not self.design.ties_visits else {}
+
+    @cached_property
     def methods(self) -> tuple[str, ...]:
         """The methods that the study asks for, or all that apply."""
-        idle = [name for name in NEEDS if not places_of(name, self.models)]
+        idle = [name for name in NEEDS if not (self.kernels if name == BORROWED else places_of(name, self.models))]
         for name in set(idle) & set(self.spec.methods):
             raise InputError(f"'methods' has {name}, which needs {NEEDS[name]}. This study has none; leave it out.")
         return tuple(name for name in METHODS if name in self.settings.methods and name not in idle)
@@ -76,8 +95,18 @@ class ScreenFits:
         return bool(self.features.present.sum(axis=1).max() * len(self.panel.times) > 1)
 
     def lead(self, label: Label) -> str:
-        """Return the last method that has this row. The curve and the limits have rows only in their own layers."""
-        return next(name for name in (*reversed(self.methods), "available_case") if label in self.grids[name].labels)
+        """Return the method that leads in this row: `fiml_auxiliary` if one of its slots borrows, or else its base."""
+        if self.kernels and label in self.grids[BORROWED].labels:
+            slots = np.flatnonzero(slot_weights(self.panel)[label[:2]])
+            if not self.kernels.keys().isdisjoint(slots):
+                return BORROWED
+        return self.base(label)
+
+    def base(self, label: Label) -> str:
+        """Return the last other method that has this row. The curve and the limits have rows in their layers only."""
+        grids = self._own_grids
+        last_first = (name for name in (*reversed(self.methods), "available_case") if name in grids)
+        return next(name for name in last_first if label in grids[name].labels)
 
     @cached_property
     def arrays(self) -> dict[str, Arrays]:
@@ -85,14 +114,29 @@ class ScreenFits:
         keys = self.spec.with_paths(lambda path: type(path)(path.name)).keys() | {"title": ""}
         study = json.dumps(keys, sort_keys=True)
         by_method: dict[str, Arrays] = {}
-        for key, array in fit_all(self.settings, self.models, self.features, self.workers, study).items():
+        settings = replace(self.settings, kernels=self.kernels)
+        for key, array in fit_all(settings, self.models, self.features, self.workers, study).items():
             method, name = key.split(".")
             by_method.setdefault(method, {})[name] = array
         return by_method
 
     @cached_property
     def grids(self) -> dict[str, EstimateGrid]:
-        return {name: self._detection_grid(name) if name in NEEDS else self._grid(name) for name in self.compared}
+        return self._own_grids | {BORROWED: self._borrowed_grid()} if self.kernels else self._own_grids
+
+    @cached_property
+    def _own_grids(self) -> dict[str, EstimateGrid]:
+        """The grids of the methods that use nothing but a feature's own values."""
+        names = (name for name in self.compared if name != BORROWED)
+        return {name: self._detection_grid(name) if name in NEEDS else self._grid(name) for name in names}
+
+    def _borrowed_grid(self) -> EstimateGrid:
+        grids = self._own_grids
+        terms = [term for _, _, term in self.slot_labels[: len(self.settings.slots[0].contrasts)]]
+        places = slot_weights(self.panel)
+        labels = [label for label in self.joint_labels if label[:2] in places and label[2] in terms]
+        bases = {label: grids[self.base(label)] for label in labels}
+        return borrowed_grid(self.panel, terms, bases, grids["available_case"], self.arrays[BORROWED])
 
     def _grid(self, method: str) -> EstimateGrid:
         arrays = self.arrays[method]

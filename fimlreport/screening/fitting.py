@@ -13,11 +13,12 @@ from fimlreport.engine.arrays import Array, Mask, quadratic
 from fimlreport.engine.inference import f_tests
 from fimlreport.engine.inference.satterthwaite import Tested, as_fraction
 from fimlreport.models.batch import Arrays
+from fimlreport.screening.borrowing.corrections import corrections
 from fimlreport.screening.chunk_settings import ChunkSettings
 from fimlreport.screening.joint import joint_models
-from fimlreport.screening.keys import CENSORED, CURVE
+from fimlreport.screening.keys import BORROWED, CENSORED, CURVE
 from fimlreport.screening.responses import Responses
-from fimlreport.screening.slot_models import DetectionModel, SlotModel, fit_borrowing
+from fimlreport.screening.slot_models import DetectionModel, SlotFit, SlotModel, fit_borrowing
 
 Models = Mapping[int, SlotModel]  # by their place among the settings' regressions
 
@@ -32,10 +33,30 @@ def fit_chunk(settings: ChunkSettings, models: Models, responses: Responses) -> 
         results["complete_case"] = _complete_cases(settings, models, responses, seen)
     if "fiml" in settings.methods:
         results["fiml"] = _fiml(settings, models, responses, available) | counts
+    completed = {}
     for method in (CURVE, CENSORED):
         if targets := places_of(method, models):
-            results[method] = _final(fit.tested for fit in fit_borrowing(models, targets, responses).values())
+            fits = fit_borrowing(models, targets, responses)
+            results[method] = _final(fit.tested for fit in fits.values())
+            completed |= {place: _completed(models[place], responses, fit) for place, fit in fits.items()}
+    if settings.kernels:
+        joint = _joint_residuals(settings, responses, results["fiml"])
+        results[BORROWED] = corrections(settings.kernels, models, responses, joint, completed)
     return {f"{method}.{name}": array for method, arrays in results.items() for name, array in arrays.items()}
+
+
+def _completed(model: SlotModel, responses: Responses, fit: SlotFit) -> Array:
+    """Return the residuals (B, n) of the measured values, and the expected ones of the undetected."""
+    assert isinstance(model, DetectionModel)
+    sought = ~np.isnan(model.rows_of(responses.y)) | (model.undetected(responses).side != 0)
+    return np.where(sought, fit.residuals, np.nan)
+
+
+def _joint_residuals(settings: ChunkSettings, responses: Responses, fiml: Arrays) -> tuple[Array, Array] | None:
+    """Return the joint model's residuals (B, q, n) and covariances (B, q, q), if it was fitted."""
+    if "covariance" not in fiml:
+        return None
+    return responses.y - (responses.designs(settings.joint.x) @ fiml["mean"]).mT, np.nan_to_num(fiml["covariance"])
 
 
 def places_of(method: str, models: Models) -> list[int]:

@@ -57,7 +57,7 @@ def _family(fits: ScreenFits, label: Label) -> pd.DataFrame:
     table["methods_agree"] = table["hit"] & (dissent == "")
     # What the model makes of a feature that a group lacks rests on the curve alone, and is no fold change.
     table["one_group_only"] = False
-    if lead in (CURVE, CENSORED):
+    if fits.base(label) in (CURVE, CENSORED):
         slots = fits.models[fits.slot_labels.index(label) // len(fits.settings.slots[0].contrasts)].slots
         unseen = table["available_case_estimate"].isna().to_numpy()
         if len(slots) > 1:  # a change, which needs no whole pair

@@ -6,22 +6,19 @@ from fimlreport.spec.formula import predictor_names
 
 CURVE = "detection_curve"
 CENSORED = "censored"
-METHODS = ("complete_case", "available_case", "fiml", CURVE, CENSORED)
+BORROWED = "fiml_auxiliary"
+METHODS = ("complete_case", "available_case", "fiml", CURVE, CENSORED, BORROWED)
 TAKEN = {
     *("title", "data", "layers", "sample", "subset", "id", "outcomes", "missing", "as_is", "transform"),
     *("time", "visits", "windows", "visit_columns", "baseline"),
     *("predictors", "formula", "categorical", "focus", "contrasts", "explain_by", "incomplete_predictors"),
     *("covariance", "factors", "likelihood", "standard_errors", "degrees_of_freedom", "confidence", "methods"),
-    *("block", "detection_limit", "upper_limit"),
+    *("auxiliary", "block", "detection_limit", "upper_limit"),
     *("screen", "normalise", "moderate", "feature_map", "include_participants", "seed"),
 }
 ON_HITS = "Leave it out, and use it on the hits: in a study without 'screen', or with Screen.feature(name, ...)."
 SANDWICH = "sandwich standard errors cannot be moderated, and are unreliable at a screen's small p-values."
 REASONS = {
-    "auxiliary": (
-        "a feature's model holds its own layers and visits only. A column that the focus cannot have changed can go in"
-        f" 'predictors'. {ON_HITS}"
-    ),
     "association": f"it pools imputations of a few chosen assays. {ON_HITS}",
     "imputation": f"with no auxiliaries, imputing each feature would only repeat FIML with noise. {ON_HITS}",
     "weighting": f"who is observed differs by feature, so each would need its weights checked. {ON_HITS}",
@@ -36,7 +33,8 @@ REASONS = {
     "sensitivity": f"it gives each hit the delta that would overturn it, unasked. {ON_HITS}",
     "primary": (
         "each layer leads with the last of 'methods' that applies to it, in the order complete_case, available_case,"
-        " fiml, detection_curve, censored. To lead with an earlier one, leave the later ones out of 'methods'."
+        " fiml, detection_curve, censored, fiml_auxiliary. To lead with an earlier one, leave the later ones out of"
+        " 'methods'."
     ),
     "scenarios": "they set single effects side by side, and a screen has thousands. Run the screen once for each.",
 }
@@ -50,6 +48,8 @@ def check_keys(spec: Spec) -> None:
     for name in spec.methods:
         if name not in METHODS:
             _refuse(f"'methods: {name}'", ONE_MODEL)
+    if spec.auxiliary and spec.methods and BORROWED not in spec.methods:
+        _refuse(f"'auxiliary' without {BORROWED}", "no other method would use it. Add that to 'methods'.")
     if spec.standard_errors == "sandwich":
         _refuse("'standard_errors: sandwich'", f"{SANDWICH} {ON_HITS}")
     if spec.known_covariance:

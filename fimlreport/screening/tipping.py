@@ -57,7 +57,7 @@ def tipping_points(fits: ScreenFits, label: Label, hits: pd.DataFrame, cutoff: f
         missing = np.isnan(responses.y[:, slot]) & responses.kept
         if responses.under is not None:
             missing &= responses.under[:, slot] == 0
-        residuals, variances[part] = _residuals(fits, fits.lead(label), members, responses, slot)
+        residuals, variances[part] = _residuals(fits, fits.base(label), members, responses, slot)
         contrast = regressors.contrasts[term]
         hit = Tested(*numbers[:, part])
         for place, who in enumerate(groups.values()):

@@ -24,8 +24,6 @@ class Correction:
     shift: Array  # of the estimate
     explained: Array  # the variance that goes
     doubt: Array  # the variance that comes
-    before: Array  # the working model's variance from the counted samples
-    after: Array  # and what it would be if the wanted ones had values
 
 
 def correct(
@@ -39,19 +37,17 @@ def correct(
     taught = model.among(~np.isnan(y))
     residuals = taught.residuals(np.where(np.isnan(y), 0, y)[:, None])
     variances = kernel.components(taught.whiten(residuals)[:, 0], taught.df)
-    before, unscaled = model.among(counted).estimator(contrasts)
-    after, unscaled_after = model.among(wanted).estimator(contrasts)
-    imbalance = times(before - after, kernel.z)
+    before = model.among(counted)
+    after = model.among(wanted)
+    imbalance = times(before.estimator(contrasts) - after.estimator(contrasts), kernel.z)
     solution, balanced = solve_ridge(kernel, taught, variances, imbalance)
     noise = variances.noise[:, None]
     from_noise = noise * np.vecdot(solution, balanced)
     from_shrinkage = variances.signal[:, None] * np.vecdot(imbalance - balanced, imbalance - balanced)
     correction = Correction(
         shift=-np.vecdot(solution, times(taught.precision(residuals), kernel.z)),
-        explained=(variances.total[:, None] - noise) * (unscaled - unscaled_after),
+        explained=(variances.total[:, None] - noise) * (before.unscaled(contrasts) - after.unscaled(contrasts)),
         doubt=from_noise + from_shrinkage,
-        before=variances.total[:, None] * unscaled,
-        after=variances.total[:, None] * unscaled_after,
     )
     return correction, imbalance / np.sqrt(_diagonal(kernel, taught, variances))
 

@@ -92,11 +92,19 @@ class WorkingModel:
         """Return P v, where P = inv(V) - inv(V) X inv(X' inv(V) X) X' inv(V)."""
         return self.precision(self.residuals(values))
 
-    def estimator(self, contrasts: Array) -> tuple[Array, Array]:
-        """Return the contrasts (c, p) as weights (B, c, n) on the values, and their variances (B, c) over s2."""
-        padded = np.pad(contrasts, ((0, 0), (0, self.own.shape[1])))
-        inverse = self._solution[0]
-        return self.precision(self._fitted(padded @ inverse)), quadratic(padded, inverse)
+    def variance(self, y: Array) -> Array:
+        """Return the residual variance (B,) of y (B, n)."""
+        whitened = self.whiten(self.residuals(y[:, None]))[:, 0]
+        return np.asarray(np.vecdot(whitened, whitened) / np.maximum(self.df, 1))
+
+    def estimator(self, contrasts: Array) -> Array:
+        """Return the contrasts (c, p) as weights (B, c, n) on the values."""
+        return self.precision(self._fitted(contrasts @ self._solution[0][:, : self.x.shape[1]]))
+
+    def unscaled(self, contrasts: Array) -> Array:
+        """Return the variances (B, c) of the contrasts (c, p), over s2."""
+        p = self.x.shape[1]
+        return quadratic(contrasts, self._solution[0][:, :p, :p])
 
 
 def times(stack: Array, matrix: Array) -> Array:

@@ -1,0 +1,1 @@
+"""A screen's `fiml_auxiliary`: each feature also borrows from the whole of the other layers."""
