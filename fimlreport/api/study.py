@@ -155,6 +155,7 @@ class Screen(BaseStudy):
     one_group_only: Callable[[], View["Screening"]]
     compare: Callable[[], View["Screening"]]
     missingness: Callable[[], View["Screening"]]
+    borrowing: Callable[[], View["Screening"]]
     sample_checks: Callable[[], View["Screening"]]
     participants: Callable[[], View["Screening"]]
     assumptions: Callable[[], View["Screening"]]

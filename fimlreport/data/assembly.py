@@ -8,6 +8,7 @@ from fimlreport.data import exclusions, sizes
 from fimlreport.data.dataset import Dataset
 from fimlreport.data.delta_adjustment import check_sensitivity
 from fimlreport.data.landmark import with_survival
+from fimlreport.data.layer_summaries import with_layer_summaries
 from fimlreport.data.panel import Panel
 from fimlreport.data.roles.auxiliaries import read_auxiliaries
 from fimlreport.data.roles.censored import Censored, check_limit_names, limit_columns
@@ -45,7 +46,7 @@ def assemble(whole: Dataset) -> Panel:
         check_limit_names(dataset, outcomes)
     measured = [reader.outcome(name) for name in outcomes]
     variables = _variables(reader, outcomes)
-    auxiliary = read_auxiliaries(reader, outcomes)
+    auxiliary, auxiliary_layers = read_auxiliaries(reader, outcomes)
     clinical = read_clinical(reader, [_within_limits(reader, each) for each in measured]) if spec.association else None
     panel = Panel(
         dataset=dataset,
@@ -67,6 +68,7 @@ def assemble(whole: Dataset) -> Panel:
         notes=(*reader.notes, *log_notes(reader.unlogged)),
         unlogged=tuple(reader.unlogged),
         auxiliary=coded_like_response(auxiliary, clinical),
+        auxiliary_layers=auxiliary_layers,
         clinical=clinical,
         layout=layout,
         censored=_censored(reader, outcomes),
@@ -88,7 +90,7 @@ def assemble(whole: Dataset) -> Panel:
         sizes.check_censored(panel.under, groups)
     if spec.sensitivity and not spec.screen:
         check_sensitivity(panel)
-    return panel
+    return with_layer_summaries(panel) if panel.auxiliary_layers and not spec.screen else panel
 
 
 def _lay_out(dataset: Dataset) -> tuple[Dataset, Layout]:

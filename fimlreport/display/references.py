@@ -17,6 +17,10 @@ REFERENCES = {
         "Bolstad BM, Irizarry RA, Åstrand M, Speed TP (2003). A comparison of normalization methods for high density"
         " oligonucleotide array data based on variance and bias. Bioinformatics 19, 185-193."
     ),
+    "Liu and others 2007": (
+        "Liu D, Lin X, Ghosh D (2007). Semiparametric regression of multidimensional genetic pathway data:"
+        " least-squares kernel machines and linear mixed models. Biometrics 63, 1079-1088."
+    ),
     "Law and others 2014": (
         "Law CW, Chen Y, Shi W, Smyth GK (2014). voom: precision weights unlock linear model analysis tools for RNA-seq"
         " read counts. Genome Biology 15, R29."

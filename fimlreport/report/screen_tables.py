@@ -42,6 +42,8 @@ def _record(screening: Screening) -> dict[str, Any]:
             if own.midpoints is not None
         ]
         fits["detection_curve"] = {"curves": curves}
+    if screening.fits.kernels:
+        fits["fiml_auxiliary"] = {"borrowing": screening.borrowing.to_dict("records")}
     return {
         "primary": screening.fits.methods[-1],
         **accounts(panel),

@@ -7,6 +7,7 @@ import pandas as pd
 
 from fimlreport.data.terms import Factor
 from fimlreport.notes import Note, distinct
+from fimlreport.screening.borrowing.findings import borrowing_table, differences_table, selection_notes
 from fimlreport.screening.fits import ScreenFits
 from fimlreport.screening.hits import count_hits, focus_effects
 from fimlreport.screening.notes import sample_notes, screen_notes
@@ -64,6 +65,15 @@ class Screening:
         return sample_checks(self.detection, self.fits.design)
 
     @cached_property
+    def borrowing(self) -> pd.DataFrame:
+        return borrowing_table(self.fits)
+
+    @cached_property
+    def differences(self) -> pd.DataFrame:
+        return differences_table(self.fits.lending)
+
+    @cached_property
     def notes(self) -> tuple[Note, ...]:
         found = screen_notes(self.fits, self.statuses, self.effects)
-        return distinct([*self.fits.data_notes, *found, *sample_notes(self.samples)])
+        selected = selection_notes(self.fits, self.differences)
+        return distinct([*self.fits.data_notes, *found, *selected, *sample_notes(self.samples)])

@@ -34,7 +34,7 @@ def screen_notes(fits: ScreenFits, table: pd.DataFrame, effects: pd.DataFrame) -
                 note = warning if status == statuses.FAILED or len(names) > len(table) / 2 else info
                 message = f"For {counted(len(names), 'feature')} ({listed(names, 4)}), {reason}."
                 yield note(status.replace(" ", "_"), message)
-        if fits.settings.single_slot:
+        if fits.settings.single_slot and not fits.kernels:
             message = "With one layer and one visit, FIML is the same analysis as available cases."
             yield info("nothing_to_borrow", message)
         if fits.spec.moderate and not fits.moderated:

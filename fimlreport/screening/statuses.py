@@ -59,7 +59,7 @@ def feature_statuses(fits: ScreenFits) -> pd.DataFrame:
     if fits.settings.blocked:
         covariance[attempt == 0] = "random intercept"
     with np.errstate(all="ignore"):
-        if fits.settings.blocked or CENSORED in fits.methods:
+        if fits.settings.blocked or CENSORED in fits.methods or fits.kernels:
             test = _simes_of_leads(fits)
         else:
             test = _joint_test(settings, arrays, grid, covariance == "unstructured")
@@ -67,7 +67,7 @@ def feature_statuses(fits: ScreenFits) -> pd.DataFrame:
 
 
 def _simes_of_leads(fits: ScreenFits) -> dict[str, Any]:
-    """Return Simes's test of the lead methods' rows, for blocks and limits, which have no joint model."""
+    """Return Simes's test of the lead methods' rows, for blocks, limits and whole layers, which have no joint model."""
     by_row = []
     for label in (fits.joint_labels[row] for row in fits.settings.joint.tested):
         grid = fits.grids[fits.lead(label)]

@@ -35,7 +35,7 @@ def test_the_curve_borrows_from_another_layer():
     protein[:, ((shared > 0.3) == (arm == "drug")) & (rng.random(60) < 0.7)] = np.nan
     table = proteins(protein, arm=arm).join(pd.DataFrame(rna[:100].T).add_prefix("rna.G"))
     both = {"outcomes": ["rna.*", "protein.*"], "as_is": ["rna", "protein"]}
-    borrowing = lead_rows(Screen(table, **BY_ARM | both))
+    borrowing = lead_rows(Screen(table, **BY_ARM | both, methods=["fiml", "detection_curve"]))
     alone = lead_rows(Screen(table, **BY_ARM, as_is=["protein"]))
     assert set(borrowing.method) == {"detection_curve"}
     assert (borrowing.estimate[:100] ** 2).mean() < 0.5 * (alone.estimate[:100] ** 2).mean()

@@ -11,7 +11,6 @@ TABLE = by_visit(12).assign(site=lambda t: t.index % 40 % 3, until="V3")
 KEYS = {"id": "id", "time": "visit", "outcomes": ["G*"], "predictors": ["arm", "age"]}
 REFUSED = {
     "primary": "fiml",
-    "auxiliary": ["site"],
     "association": {"formula": "site ~ `G0@V1`"},
     "imputation": {"m": 5},
     "weighting": {"predictors": ["age"]},

@@ -27,12 +27,13 @@ def feature_keys(features: FeaturePanel, name: str) -> Keys:
     own = {str(layer): str(column) for layer, column in found.iloc[0].items() if column}
     if not own:
         raise InputError(f"'{name}' had too few reads to test.")
+    for_screens = {"detection_curve"} if spec.auxiliary else {"detection_curve", "fiml_auxiliary"}
     keys = spec.keys() | features.keys.for_study(own.values())
     keys |= {
         "covariance": list(spec.structures),
         "as_is": (*keys["as_is"], *features.two_valued(feature)),
         "title": feature,
-        "methods": [method for method in spec.methods if method != "detection_curve"],
+        "methods": [method for method in spec.methods if method not in for_screens],
         **dict.fromkeys(("screen", "moderate", "feature_map", "normalise")),
     }
     keys["transform"] |= {
@@ -74,6 +75,7 @@ def _normalised_table(features: FeaturePanel, feature: str, own: dict[str, str],
     if spec.visit_columns and not spec.id:
         table["participant"] = np.arange(dataset.size) % features.keys.dataset.size + 1
         changes["id"] = "participant"
+    changes["auxiliary"] = [name for name in spec.auxiliary if name in table]  # a whole layer stays behind
     if isinstance(keys["missing"], dict):
         changes["missing"] = {name: codes for name, codes in keys["missing"].items() if name in table}
     levels = {name: each.levels for name, each in features.panel.variables.items() if each.levels}

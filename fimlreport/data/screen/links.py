@@ -35,9 +35,9 @@ def link_features(dataset: Dataset, outcomes: tuple[str, ...]) -> tuple[pd.DataF
     notes = [*_fold_case(by_layer), *link_by_label(by_layer, dataset.labels)]
     columns = _by_name(by_layer)
     if len(by_layer) > 1 and (columns != "").sum(axis=1).max() == 1:
-        message = f"No feature has the same name in two of {listed(by_layer)}, so no layer borrows from another."
-        advice = "Link them with 'feature_map', or fit a few features from each layer together without 'screen'."
-        return columns, [warning("unlinked_layers", f"{message} {advice}")]
+        message = f"No feature has the same name in two of {listed(by_layer)}, so none has a partner of its own."
+        advice = "If some belong together, as a gene and its protein do, link them with 'feature_map'."
+        return columns, [info("unlinked_layers", f"{message} {advice}")]
     return columns, notes
 
 

@@ -58,7 +58,7 @@ def solve_ridge(kernel: Kernel, model: WorkingModel, variances: Components, righ
     G is diagonal for a typical feature, so conjugate gradients with that preconditioner take one step for it, and a few
     for one with empty cells. Stopping early costs precision and not validity: the variance is that of the u returned.
     """
-    penalty = _penalty(variances)
+    penalty = variances.penalty
     diagonal = _diagonal(kernel, model, variances)
     solution = np.zeros(right.shape)
     product = np.zeros(right.shape)
@@ -82,9 +82,5 @@ def solve_ridge(kernel: Kernel, model: WorkingModel, variances: Components, righ
     return solution, product
 
 
-def _penalty(variances: Components) -> Array:
-    return np.asarray(variances.noise / variances.signal.clip(1e-300)).clip(1e-9, 1e9)[:, None, None]
-
-
 def _diagonal(kernel: Kernel, model: WorkingModel, variances: Components) -> Array:
-    return np.asarray(model.df[:, None, None] / kernel.df * kernel.eigenvalues + _penalty(variances))
+    return np.asarray(model.df[:, None, None] / kernel.df * kernel.eigenvalues + variances.penalty)

@@ -34,6 +34,11 @@ class Components:
     noise: Array  # (B,) s2
     signal: Array  # (B,) t2
 
+    @property
+    def penalty(self) -> Array:
+        """The ridge penalty s2 / t2, (B, 1, 1)."""
+        return np.asarray(self.noise / self.signal.clip(1e-300)).clip(1e-9, 1e9)[:, None, None]
+
 
 @dataclass(frozen=True)
 class Spectrum:
@@ -133,7 +138,7 @@ def _search(parts: list[Array], y: Array, typical: WorkingModel) -> tuple[Array,
     """Return the parts' weights and their power, judged on a few hundred samples, by moving one at a time."""
     judges = evenly_spaced(np.flatnonzero(typical.weights[0]), MOST_JUDGES)
     block = None if typical.block is None else np.unique(typical.block[judges], return_inverse=True)[1]
-    small = WorkingModel(typical.x[judges], typical.own[..., judges], typical.weights[:, judges], block, typical.ratio)
+    small = WorkingModel.plain(typical.x[judges], typical.weights[:, judges], block, typical.ratio)
     sample = _whitened_residuals(y[:, judges], small)
 
     @cache

@@ -24,6 +24,11 @@ class WorkingModel:
     block: Index | None = None  # (n,) counts from zero, with no gap
     ratio: Array | None = None  # (B,)
 
+    @classmethod
+    def plain(cls, x: Array, weights: Array, block: Index | None = None, ratio: Array | None = None) -> Self:
+        """Return the model of features that have no predictors of their own."""
+        return cls(x, np.zeros((len(weights), 0, len(x))), weights, block, ratio)
+
     def among(self, samples: Mask) -> Self:
         return replace(self, weights=self.weights * samples)
 
@@ -91,6 +96,10 @@ class WorkingModel:
     def project(self, values: Array) -> Array:
         """Return P v, where P = inv(V) - inv(V) X inv(X' inv(V) X) X' inv(V)."""
         return self.precision(self.residuals(values))
+
+    def block_effects(self, values: Array) -> Array | float:
+        """Return the best prediction of each sample's random intercept."""
+        return 0 if self.ratio is None else self.ratio[:, None, None] * self._block_sums(self.project(values))
 
     def variance(self, y: Array) -> Array:
         """Return the residual variance (B,) of y (B, n)."""

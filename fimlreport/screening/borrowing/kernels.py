@@ -112,7 +112,7 @@ class Lending:
             with np.errstate(all="ignore"):
                 ratio = np.nanmedian(model.test_seen(model.seen(sample))[0], keepdims=True)
         run = self.panel.seen[None, :, slot].astype(float)
-        typical = WorkingModel(x, np.zeros((1, 0, len(x))), run, model.block, ratio)
+        typical = WorkingModel.plain(x, run, model.block, ratio)
         scores = [self.scores(each) for each in lenders]
         kernel, weights = learn_kernel(completed_scores(scores, x), sample.y[:, slot], typical)
         by_name = dict.fromkeys((each.name for each in lenders), 0.0)

@@ -39,8 +39,8 @@ BORROWING = (
     " value, one layer or visit at a time. FIML also borrows from the feature's other values."
 )
 NO_BORROWING = (
-    "Each feature has one value for each participant, so there is nothing to borrow from: complete cases, available"
-    " cases and FIML are one analysis, of those who have the feature."
+    "Each feature has one value for each participant, so it has none of its own to borrow from: complete cases,"
+    " available cases and FIML are one analysis, of those who have the feature."
 )
 SMALL_GROUP = 8  # samples; with fewer a group, no p-value of presence is under 0.0005
 
@@ -137,6 +137,8 @@ def comparison(screening: Screening) -> Iterator[Block]:
         text += " The detection curve takes a value that was not detected as a sign that it was low."
     if CENSORED in screening.fits.methods:
         text += " The censored fit takes a value beyond a limit as lying anywhere beyond it; the others drop it."
+    if screening.fits.kernels:
+        text += " With auxiliaries, each feature also borrows from the whole of the other layers."
     yield Paragraph(text)
     if len(methods) > 1 and len(some_hit):
         cells: Cells = {"": lambda row: family_name(screening, row)}

@@ -15,10 +15,11 @@ from fimlreport.display.words import Bracketed
 from fimlreport.models.rows import focus_terms
 from fimlreport.notes import counted, listed
 from fimlreport.screening.analysis import Screening
-from fimlreport.screening.keys import CENSORED, CURVE
+from fimlreport.screening.keys import BORROWED, CENSORED, CURVE
 
 LEADING_NOTES = (
     "normalised",
+    "selected_samples",
     "low_values_missing",
     "not_assayed",
     "beyond_limits",
@@ -107,7 +108,9 @@ def distinct_methods(screening: Screening) -> list[str]:
         return list(screening.fits.compared)
     leads = set(screening.hit_counts["method"])
     shown = [each for each in screening.fits.compared if each in leads]
-    return ["available_case", *shown] if leads & {CURVE, CENSORED} and "available_case" not in leads else shown
+    return (
+        ["available_case", *shown] if leads & {CURVE, CENSORED, BORROWED} and "available_case" not in leads else shown
+    )
 
 
 def scales(screening: Screening) -> str:

@@ -7,6 +7,7 @@ import pandas as pd
 from fimlreport.data.screen.labels import leading
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cards, Notes, Paragraph
+from fimlreport.display.sections.screen.borrowing import in_summary
 from fimlreport.display.sections.screen.phrases import (
     LEADING_NOTES,
     dimensions,
@@ -17,7 +18,7 @@ from fimlreport.display.sections.screen.phrases import (
 )
 from fimlreport.notes import counted, listed
 from fimlreport.screening.analysis import Screening
-from fimlreport.screening.keys import CENSORED, CURVE
+from fimlreport.screening.keys import BORROWED, CENSORED, CURVE
 
 
 def summary(screening: Screening) -> Iterator[Block]:
@@ -36,6 +37,8 @@ def summary(screening: Screening) -> Iterator[Block]:
     )
     yield Paragraph(_finding(screening), "What was found?")
     yield Paragraph(_change(screening), "Did the missing values change it?")
+    if screening.fits.kernels:
+        yield Paragraph(in_summary(screening), "What was borrowed?")
     if len(hits) and screening.detection.anything_missing:
         yield Paragraph(_firmness(screening), "What would overturn it?")
     yield Notes([note for note in screening.notes if note.level == "warning" or note.code in LEADING_NOTES])
@@ -45,6 +48,8 @@ def summary(screening: Screening) -> Iterator[Block]:
 def brief(screening: Screening) -> Iterator[Block]:
     """Yield the numbers alone, for a terminal."""
     yield Paragraph(f"{_finding(screening)} {_change(screening)}")
+    if screening.fits.kernels:
+        yield Paragraph(in_summary(screening))
     yield from hit_count_table(screening)
     yield strongest(screening, 10)
     yield Notes(screening.notes)
@@ -118,7 +123,7 @@ def _change(screening: Screening) -> str:
     lead = lead_names(screening)
     if not screening.detection.anything_missing:
         return "No value is missing, so every method uses the same data."
-    if not fits.borrows and set(totals["method"]).isdisjoint({CURVE, CENSORED}):
+    if not fits.borrows and set(totals["method"]).isdisjoint({CURVE, CENSORED, BORROWED}):
         return (
             "FIML gains nothing here: no feature has a second layer or visit to borrow from, so it uses the same values"
             " as complete cases."

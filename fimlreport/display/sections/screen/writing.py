@@ -59,6 +59,13 @@ def assumptions(screening: Screening) -> Iterator[Block]:
         if screening.fits.borrows:
             text += " Complete and available cases assume that given the predictors alone."
         yield Paragraph(f"{text} No test of these data can confirm it.", "Missing at random.")
+    if screening.fits.kernels:
+        yield Paragraph(
+            "FIML with auxiliaries asks less: whether a sample has a layer may also depend on its other layers and any"
+            " auxiliary columns. It takes each feature to go with those in the same way in the samples that lack it,"
+            " and in every group. Its hits can be false if samples were lost for a reason that no layer shows.",
+            "Borrowing from whole layers.",
+        )
     if screening.fits.curves:
         yield Paragraph(
             f"The chance of detection{_curved(screening)} is taken to follow one curve for all features, which may"
@@ -143,6 +150,14 @@ def _sentences(screening: Screening) -> Iterator[str]:
         )
     else:
         yield from _joint_model(screening)
+    if screening.fits.kernels:
+        layers = dict.fromkeys(layer_name(screening, layer) for layer in screening.borrowing["layer"])
+        lenders = dict.fromkeys(layer_name(screening, name) for own in screening.borrowing["lenders"] for name in own)
+        yield (
+            f"Estimates for {listed(layers)} were then corrected for the missing values by a kernel regression on"
+            f" whichever of {listed(lenders)} a sample had, fitted as a mixed model (Liu and others 2007), which"
+            " assumes that values are missing at random given those."
+        )
     if screening.fits.moderated:
         yield "Variances were moderated across features by empirical Bayes (Smyth 2004)."
     families = dict.fromkeys(["layer", *dimensions(screening)] if len(panel.outcomes) > 1 else dimensions(screening))

@@ -1,0 +1,116 @@
+"""What a screen's layers borrowed from each other, and whether those who lack a layer differ."""
+
+from collections.abc import Iterator
+from math import isnan
+from typing import Any
+
+from fimlreport.display import words
+from fimlreport.display.blocks import Block, Cells, Heading, Paragraph, folded_if_long, table
+from fimlreport.display.sections.screen.phrases import counter, layer_name, place, small
+from fimlreport.notes import counted, listed
+from fimlreport.screening.analysis import Screening
+from fimlreport.screening.borrowing.findings import COMPONENTS, telling
+from fimlreport.screening.keys import BORROWED
+
+NEGLIGIBLE = 0.05  # of a feature's variance, or of a kernel's weight
+MOST_SENTENCES = 4
+
+
+def _lenders(screening: Screening, row: Any) -> dict[str, float]:
+    return {layer_name(screening, name): weight for name, weight in row.lenders.items() if weight >= NEGLIGIBLE}
+
+
+def in_summary(screening: Screening) -> str:
+    """Say what each layer borrowed from which, what that was worth, and what the hits then assume."""
+    rows = screening.borrowing.nlargest(MOST_SENTENCES, "lacking").sort_index()
+    sentences = []
+    for row in rows.itertuples():
+        where = place(screening, row.layer, row.time)
+        whom = f"the {counted(row.lacking, 'sample')} without {where}" if row.lacking else f"the empty cells of {where}"
+        lenders = listed(_lenders(screening, row))
+        if row.explained < NEGLIGIBLE:
+            sentences.append(f"For {whom}, {lenders} had next to nothing to lend.")
+        elif row.worth >= 0.5:
+            worth = counted(round(row.worth), "more sample")
+            sentences.append(f"For {whom}, borrowing from {lenders} was worth {worth} to a typical feature.")
+        else:
+            sentences.append(f"For {whom}, borrowing from {lenders} did not narrow a typical feature's interval.")
+    if rest := len(screening.borrowing) - len(rows):
+        sentences.append(f"A later section has the other {rest:,}.")
+    if leaning := int((screening.hits["method"] == BORROWED).sum()):
+        sentences.append(
+            f"The {counted(leaning, 'hit')} there {'leans' if leaning == 1 else 'lean'} on missing at random: samples"
+            " that look alike in what was measured are taken to be alike in what was not."
+        )
+    return " ".join(sentences)
+
+
+def what_was_borrowed(screening: Screening) -> Iterator[Block]:
+    if not len(rows := screening.borrowing):
+        return
+    yield Paragraph(
+        "The samples that have both show how each feature goes with the whole of the other layers. That says what the"
+        " samples without its layer would have shown, and the estimates allow for them. The other layers' own effects"
+        " are taken out first, so a difference in one layer is not copied into another."
+    )
+    cells: Cells = {
+        "": lambda row: place(screening, row.layer, row.time),
+        "Borrows from (weight)": lambda row: ", ".join(
+            f"{name} ({words.percent(weight)})" for name, weight in _lenders(screening, row).items()
+        ),
+        "Samples run": counter("run"),
+        "Spoken for": counter("lacking"),
+        "Worth, typical feature": lambda row: _samples(row.worth),
+        "Worth, top tenth": lambda row: _samples(row.worth_high),
+        "Typical shift": lambda row: words.NOTHING if isnan(row.moved) else f"{row.moved:.1f} SE",
+    }
+    caption = (
+        "Worth is how many more samples would have narrowed the interval as much, beyond what a feature's own other"
+        " values gave. It can be nil where borrowing mainly removes a bias, which shows as a shift of the estimates."
+    )
+    yield table(caption, rows, cells, 2)
+    yield Paragraph(
+        "'fimlreport next' ranks the samples to send for a missing layer, and 'fimlreport impute' writes a completed"
+        " layer as multiple imputations."
+    )
+
+
+def _samples(worth: float) -> str:
+    return counted(round(worth), "more sample") if worth >= 0.5 else words.NOTHING
+
+
+def who_lacks_a_layer(screening: Screening) -> Iterator[Block]:
+    if not len(rows := screening.differences):
+        return
+    focus = screening.panel.focus
+    yield Heading("Do those who lack a layer differ?")
+
+    def named(column: str) -> str:
+        return listed(
+            dict.fromkeys(place(screening, row.layer, row.time) for row in telling(rows, column).itertuples())
+        )
+
+    if focus and (by_focus := named("p_by_focus")):
+        text = (
+            f"Yes. The samples without {by_focus} differ from the rest in what else was measured, and differently by"
+            f" {focus.name}. An analysis of such a layer alone compares unlike samples, and takes that for an effect."
+        )
+    elif at_all := named("p_value"):
+        text = f"Yes. The samples without {at_all} differ from the rest in what else was measured."
+        if focus:
+            text += f" There is no sign that this changes with {focus.name}, which would bias its effects most."
+    else:
+        text = "There is no sign that they do, in what else was measured. They could still differ in the missing layer."
+    yield Paragraph(text)
+    cells: Cells = {
+        "Lacking": lambda row: place(screening, row.layer, row.time),
+        "Compared in": lambda row: layer_name(screening, row.lender),
+        "Without": counter("lacking"),
+        "With": counter("having"),
+        "Largest difference": lambda row: words.NOTHING if isnan(row.size) else f"{row.size:.1f} SD",
+        "p, any difference": lambda row: small(row.p_value),
+    }
+    if focus:
+        cells[f"p, by {focus.name}"] = lambda row: small(row.p_by_focus)
+    caption = f"Samples without a layer against those with it, on up to {COMPONENTS} principal components of another."
+    yield folded_if_long("Each comparison", table(caption, rows, cells, 2))
