@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 
 from fimlreport.data.delta_adjustment import options_of
 from fimlreport.data.panel import Panel
+from fimlreport.data.roles.auxiliaries import unused_layer_notes
 from fimlreport.methods.registry import METHODS, REFERENCE_BASED
 from fimlreport.methods.sensitivity.selection_scope import size_notes
 from fimlreport.notes import Note, info, warning
@@ -13,6 +14,8 @@ def unused_notes(panel: Panel, methods: Collection[str]) -> Iterator[Note]:
     """Tell of the keys that none of `methods` uses, and of the methods that a reader might miss."""
     for message in _unused_keys(panel, set(methods)):
         yield info("unused_key", message)
+    if not panel.seen.all():
+        yield from unused_layer_notes(panel.dataset, panel.outcomes)
     if not panel.spec.methods and "selection" not in methods:
         yield from size_notes(panel)
     if panel.beyond_limits and "censored" not in methods and "mi" not in methods:

@@ -70,6 +70,7 @@ class ScreenKeywords(TypedDict, total=False):
     categorical: Any
     focus: Any
     contrasts: Any
+    auxiliary: Any
     explain_by: Any
     missing: Any
     as_is: Any

@@ -1,6 +1,6 @@
 """`Study` and `Screen`. They share a module because each makes the other: by `screen=True`, and by `feature`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
@@ -225,6 +225,21 @@ class Screen(BaseStudy):
     @property
     def notes(self) -> tuple[Note, ...]:
         return self.screening.notes
+
+    def next_samples(self) -> pd.DataFrame:
+        """Return the samples that lack each layer, in the order in which to send them for it. It names them."""
+        from fimlreport.screening.borrowing.next_samples import next_samples
+
+        return next_samples(self.screening.fits)
+
+    def impute(self, layer: str, m: int = 20) -> Iterator[pd.DataFrame]:
+        """Yield m completed copies of a layer that borrows, as samples by features, on the scale that was analysed.
+
+        Analyse each and pool the results. Their average, or one of them, would claim too much.
+        """
+        from fimlreport.screening.borrowing.imputations import completed_layers
+
+        return completed_layers(self.screening.fits, layer, m)
 
     def feature(self, name: str, **changes: Any) -> Study:
         """Return one feature as an ordinary study, by its name, its label or a column's name, with any keys changed.

@@ -219,14 +219,51 @@ def next_assays(
 
     The list that it writes holds participants' ids.
     """
-    from fimlreport.api.study import Study
+    from fimlreport.api.study import Screen, Study
+    from fimlreport.display.plain import all_to_text
+    from fimlreport.display.sections.screen.borrowing import samples_to_send
     from fimlreport.display.spreadsheet import to_csv
     from fimlreport.report.folder import ASSAY_LIST, OutputFolder
 
+    spec, _ = study_spec(file, keys)
     with OutputFolder(out).reserved([ASSAY_LIST]) as folder:
-        view = Study(**{"measure_next": {}} | _joint_keys(file, keys)).measure_next()
-        remarks = folder.publish({ASSAY_LIST: to_csv(view.assays)}, standalone=[ASSAY_LIST])
-    say("\n".join([f"{view}\n", *remarks, f"Wrote {out / ASSAY_LIST}, which names participants."]))
+        if spec.screen:
+            screen = Screen(**spec.keys())
+            assays = screen.next_samples()
+            text = all_to_text(samples_to_send(screen.screening, assays))
+        else:
+            view = Study(**{"measure_next": {}} | spec.keys()).measure_next()
+            assays = view.assays
+            text = str(view)
+        remarks = folder.publish({ASSAY_LIST: to_csv(assays)}, standalone=[ASSAY_LIST])
+    say("\n".join([f"{text}\n", *remarks, f"Wrote {out / ASSAY_LIST}, which names participants."]))
+
+
+@app.command()
+@flags_of(Spec)
+def impute(
+    file: StudyFile,
+    layer: Annotated[str, typer.Argument(help="The layer to complete.", show_default=False)],
+    copies: Annotated[int, typer.Option(min=1, max=1000, help="How many completed copies to draw.")] = 20,
+    out: Annotated[Path, typer.Option("--out", "-o", help="The folder to write them into.")] = Path("imputed"),
+    **keys: Any,
+) -> None:
+    """Write completed copies of a screen's layer, as multiple imputations.
+
+    Analyse each copy, and pool the results. The copies hold participants' ids and values.
+    """
+    from fimlreport.api.study import Screen
+    from fimlreport.display.spreadsheet import to_csv
+    from fimlreport.report.folder import OutputFolder
+
+    spec, _ = study_spec(file, keys)
+    if not spec.screen:
+        raise InputError("This completes a layer of a screen. For a study, use Study.impute().to_csv() in Python.")
+    names = [f"imputation_{number + 1}.csv" for number in range(copies)]
+    with OutputFolder(out).reserved(names) as folder:
+        files = dict(zip(names, map(to_csv, Screen(**spec.keys()).impute(layer, copies)), strict=True))
+        remarks = folder.publish(files, standalone=names)
+    say("\n".join([*remarks, f"Wrote {copies:,} completed copies of {layer} into {out}. They name participants."]))
 
 
 def _joint_keys(file: Path, flags: dict[str, Any]) -> dict[str, Any]:

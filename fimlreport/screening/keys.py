@@ -29,7 +29,7 @@ REASONS = {
         f" {ON_HITS}"
     ),
     "simulation": f"it simulates one joint model at a time. {ON_HITS}",
-    "measure_next": f"it ranks assays for one effect at a time. {ON_HITS}",
+    "measure_next": "'fimlreport next' ranks a screen's samples with no options. Leave it out.",
     "sensitivity": f"it gives each hit the delta that would overturn it, unasked. {ON_HITS}",
     "primary": (
         "each layer leads with the last of 'methods' that applies to it, in the order complete_case, available_case,"

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.data.panel import Panel, slot_name
+from fimlreport.data.roles.auxiliaries import unused_layer_notes
 from fimlreport.data.screen.links import MAIN
 from fimlreport.engine.features.moderation import FEWEST
 from fimlreport.notes import Note, counted, info, listed, warning
@@ -28,6 +29,8 @@ STATUS_NOTES = {
 def screen_notes(fits: ScreenFits, table: pd.DataFrame, effects: pd.DataFrame) -> Iterator[Note]:
     """Yield the notes on the data, on the features' statuses in `table`, and on their `effects`."""
     yield from _about_data(fits)
+    if not fits.panel.seen.all():
+        yield from unused_layer_notes(fits.panel.dataset, fits.features.keys.outcomes)
     if "fiml" in fits.methods:
         for status, reason in STATUS_NOTES.items():
             if names := table["label"][table["status"] == status].tolist():

@@ -7,11 +7,13 @@ from scipy.special import stdtrit
 from fimlreport.data.panel import Panel
 from fimlreport.data.terms import factors_of
 from fimlreport.engine.arrays import Array, Index, Mask
+from fimlreport.engine.borrowing.prediction import expected_values, fitted_variances
 from fimlreport.engine.gaussian.conditional import Conditional
 from fimlreport.engine.inference.satterthwaite import Tested
 from fimlreport.engine.inference.tipping import nearest_crossing
 from fimlreport.engine.regression.least_squares import Regressors
 from fimlreport.results.estimates import Label
+from fimlreport.screening.borrowing.corrections import working_model
 from fimlreport.screening.chunks import CELLS
 from fimlreport.screening.fits import ScreenFits
 from fimlreport.screening.fitting import measured_only
@@ -58,6 +60,8 @@ def tipping_points(fits: ScreenFits, label: Label, hits: pd.DataFrame, cutoff: f
         if responses.under is not None:
             missing &= responses.under[:, slot] == 0
         residuals, variances[part] = _residuals(fits, fits.base(label), members, responses, slot)
+        if slot in fits.kernels:
+            residuals = _with_lenders(fits, responses, slot, residuals)
         contrast = regressors.contrasts[term]
         hit = Tested(*numbers[:, part])
         for place, who in enumerate(groups.values()):
@@ -97,3 +101,16 @@ def _residuals(fits: ScreenFits, method: str, members: Index, responses: Respons
     covariance = arrays["covariance"][members]
     means = responses.designs(fits.settings.joint.x) @ arrays["mean"][members]
     return Conditional(values.mT - means, covariance).completed[..., slot], covariance[:, slot, slot]
+
+
+def _with_lenders(fits: ScreenFits, responses: Responses, slot: int, residuals: Array) -> Array:
+    """Give the samples that lack all of a feature's values the residuals (B, n) that their other layers predict."""
+    kernel = fits.kernels[slot].kernel
+    seen = ~np.isnan(responses.y[:, slot])
+    y = np.nan_to_num(responses.y[:, slot])
+    everyone = working_model(fits.models[slot], responses, slot)
+    model = everyone.among(seen)
+    with np.errstate(all="ignore"):
+        completed = np.where(seen, y, expected_values(kernel, model, fitted_variances(kernel, model, y), y))
+    unlinked = np.isnan(responses.y).all(axis=1) & ~fits.panel.seen[:, slot]
+    return np.where(unlinked, np.nan_to_num(everyone.residuals(completed[:, None])[:, 0]), residuals)

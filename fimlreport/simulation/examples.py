@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fimlreport.engine.arrays import Array
+from fimlreport.engine.arrays import Array, Mask
 from fimlreport.simulation.mechanisms import Dropout, Lost, lose
 from fimlreport.simulation.population import FeaturePopulation, Population
 
@@ -90,7 +90,12 @@ def longitudinal(seed: int = 5) -> Example:
 
 
 def screen(seed: int = 11) -> Example:
-    """The first 120 of 2,000 genes differ in disease. Low proteins go undetected, and the last batch detects fewer."""
+    """The first 120 of 2,000 genes differ in disease, as do the first 30 of 400 metabolites.
+
+    Every layer reflects a sample's mix of cells. The metabolites were run mostly for the diseased samples that are rich
+    in one kind of cell, and for the healthy ones that are poor in it. Low proteins go undetected, and the last batch
+    detects fewer.
+    """
     rng = np.random.default_rng(seed)
     n = 48
     genes = 2000
@@ -104,19 +109,23 @@ def screen(seed: int = 11) -> Example:
         Population(np.tile([8.0, 22, 0], (n, 1)), covariance), disease * 1.0, across=[undetected]
     )
     y = features.draw(np.outer(effect, [1, 0.8, -0.5]), rng)
+    tissue = np.random.default_rng([seed, 1])
+    cell_mix = tissue.normal(size=n)
+    y += tissue.normal(0, 0.15, (genes, 1, 3)) * cell_mix[:, None]
     ids = [f"SIM{number:03}" for number in range(1, n + 1)]
     tables = dict[str, dict[str, list[Any]]]()
     for slot, (layer, listed, run) in enumerate((("rna", 1, 0.95), ("protein", 0.7, 0.8), ("methylation", 1, 0.6))):
         has = (rng.random(genes) < listed) | (np.arange(genes) < 8)
         tables[layer] = {"gene": [f"GENE{number + 1:04}" for number in np.flatnonzero(has)]}
         tables[layer] |= {ids[who]: _cells(y[has, who, slot]) for who in np.flatnonzero(rng.random(n) < run)}
+    tables["metabolite"] = _metabolites(ids, disease, cell_mix, tissue)
     columns = {
         "id": ids,
         "status": np.where(disease, "disease", "healthy").tolist(),
         "batch": [f"batch {place + 1}" for place in batch],
     }
     keys = {
-        "title": "Simulated example: 2,000 genes in three omics layers",
+        "title": "Simulated example: 2,000 genes in three layers, and metabolites for some samples",
         "id": "id",
         "outcomes": list(tables),
         "predictors": ["status", "batch"],
@@ -125,6 +134,16 @@ def screen(seed: int = 11) -> Example:
         "screen": True,
     }
     return Example(columns, keys, tables)
+
+
+def _metabolites(ids: list[str], disease: Mask, cell_mix: Array, rng: np.random.Generator) -> dict[str, list[Any]]:
+    count = 400
+    effect = np.where(np.arange(count) < 30, rng.choice([-1, 1], count) * rng.gamma(8, 0.15, count), 0)
+    values = np.outer(effect, disease) + np.outer(rng.normal(0, 0.7, count), cell_mix)
+    values += rng.normal(5, 1, (count, 1)) + rng.normal(0, 0.35, values.shape)
+    run = np.where(disease, cell_mix, -cell_mix) + rng.normal(0, 0.3, len(ids)) > -0.3
+    names = {"metabolite": [f"METB{number + 1:04}" for number in range(count)]}
+    return names | {ids[who]: _cells(values[:, who]) for who in np.flatnonzero(run)}
 
 
 EXAMPLES: dict[str, Callable[[], Example]] = {"layers": layers, "longitudinal": longitudinal, "screen": screen}

@@ -21,6 +21,7 @@ SECTIONS = [
     "one_group_only",
     "compare",
     "missingness",
+    "borrowing",
     "participants",
     "assumptions",
     "methods",
@@ -37,9 +38,11 @@ def demo(command, tmp_path_factory):
 
 def test_the_demo_finds_its_simulated_effects(demo):
     hits, results = pd.read_csv(demo / "hits.csv"), json.loads((demo / "results.json").read_text())
-    assert results["primary"] == "detection_curve"
-    assert len(hits) > 80
-    assert (hits.feature.str[4:].astype(int) <= 120).mean() > 0.9
+    assert results["primary"] == "fiml_auxiliary"
+    is_true = hits.feature.str[4:].astype(int) <= np.where(hits.layer == "metabolite", 30, 120)
+    assert hits.hit.sum() > 80
+    assert is_true[hits.hit].mean() > 0.9
+    assert (~is_true & (hits.layer == "metabolite") & (hits.available_case_q_value < 0.05)).sum() > 50
     text, binary = (
         pd.read_csv(demo / "estimates.csv", engine="pyarrow"),
         pd.read_parquet(demo / "estimates.parquet"),

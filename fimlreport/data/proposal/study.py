@@ -88,7 +88,8 @@ def _draft(found: DataFile, find_layers: bool) -> Draft:
     may_be_sheet = find_layers and not table.by_sample and (folder.is_sheet(source.file) or not measurements(table))
     if may_be_sheet and (layers := folder.layers_of(found)):
         asked = f"Are the outcomes in {_files(layers[0])}? They were found beside {table.name}, with its samples."
-        return _for_layers(found, *layers)._replace(questions=[asked])
+        draft = _for_layers(found, *layers)
+        return draft._replace(questions=[asked, *_about_small_layer(draft.keys, layers[0])])
     wants_sheet = table.by_sample or (found.is_matrix and not propose_design(source).get("predictors"))
     if wants_sheet and (sheets := folder.sheets_of(found)):
         return _with_sheet(found, sheets, find_layers)
@@ -98,7 +99,25 @@ def _draft(found: DataFile, find_layers: bool) -> Draft:
     is_bare = wants_sheet and draft.keys.get("id") == table.header[0] and "time" not in draft.keys
     if is_bare and (draft.keys["screen"] or len(table.header) > FEW_NAMES + 1):
         return Draft(_with_layers({"data": source, "id": table.header[0]}, [found]), [], [])
+    if find_layers and not may_be_sheet and (layers := folder.layers_of(found)):
+        files = ", ".join(f"{each.layer_name}: {each.source.file.name}" for each in layers[0])
+        draft.questions.append(
+            f"Could {_files(layers[0])} speak for the missing values? If so, add 'layers: {{{files}}}' and"
+            f" 'auxiliary: [{', '.join(each.layer_name for each in layers[0])}]'. A layer may be of any size."
+        )
     return draft._replace(keys={"data": source} | draft.keys)
+
+
+def _about_small_layer(keys: Keys, layers: list[DataFile]) -> list[str]:
+    """Ask whether a few outcomes are the point, and the large layers beside them only there to borrow from."""
+    small = [name for name, each in zip(keys["layers"], layers, strict=True) if len(each.table.header) <= FEW_NAMES]
+    large = [name for name in keys["layers"] if name not in small]
+    if not (keys["screen"] and small and large):
+        return []
+    return [
+        f"Is the study about {listed(small)} alone? Then leave out 'screen', and give 'outcomes: [{', '.join(small)}]'"
+        f" and 'auxiliary: [{', '.join(large)}]', from which its missing values will borrow."
+    ]
 
 
 def _with_sheet(found: DataFile, sheets: list[tuple[DataFile, ColumnProfile]], find_layers: bool) -> Draft:

@@ -1,17 +1,18 @@
 """Auxiliaries: columns, as values that each participant has one of, and whole layers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from fimlreport.data import sizes
+from fimlreport.data.dataset import Dataset
 from fimlreport.data.roles.reader import VariableReader
 from fimlreport.data.validation.values import wanted_log
 from fimlreport.data.variables import TRANSFORMS, Variable
 from fimlreport.engine.arrays import Array
 from fimlreport.errors import InputError
-from fimlreport.notes import info
+from fimlreport.notes import Note, info, listed
 from fimlreport.spec.formula import predictor_names
 
 MOST_ADDED = 60  # columns that a joint model takes beside its outcomes
@@ -100,4 +101,22 @@ def check_added(variables: list[Variable], slots: int, key: str) -> None:
         raise InputError(
             f"'{key}' adds {count:,} columns to the model, counting each visit and each level, and the limit here is "
             f"{most}. Name fewer."
+        )
+
+
+def unused_layer_notes(dataset: Dataset, outcomes: Iterable[str]) -> Iterator[Note]:
+    """Propose as auxiliaries the layers in which the study names nothing but, at most, a few columns."""
+    used = {*outcomes, *dataset.matching(dataset.spec.auxiliary, "auxiliary")}
+    unused = [
+        layer
+        for layer in dataset.layers
+        if sum(name.startswith(f"{layer}.") and name not in used for name in dataset.columns) > FEW
+        and sum(name.startswith(f"{layer}.") for name in used) <= FEW
+    ]
+    if unused:
+        key = ", ".join([*dataset.spec.auxiliary, *unused])
+        yield info(
+            "unused_layers",
+            f"The study uses little or none of {listed(unused)}. With 'auxiliary: [{key}]', its missing values would"
+            " borrow from every feature there, and the effects would keep their meaning.",
         )

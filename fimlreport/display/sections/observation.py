@@ -181,7 +181,9 @@ def _little(test: LittleTest, participants: int) -> str:
 
 
 def candidate_auxiliaries(analysis: Analysis) -> Iterator[Block]:
-    """Yield the table's other columns, ranked as auxiliaries."""
+    """Yield the table's other columns, ranked as auxiliaries, and any layer that could be one."""
+    for note in (note for note in analysis.notes if note.code == "unused_layers"):
+        yield Paragraph(note.message, "Another layer could help.")
     if not len(rows := analysis.candidates):
         return
     if good := suggested_auxiliaries(rows, len(analysis.panel.y)):

@@ -20,7 +20,9 @@ SHARES = RATIOS / (1 + RATIOS)
 FIRST_PRIOR = np.append(0.3, 0.7 * softmax(-np.log1p(RATIOS[1:]) / 2))  # over the shares, worth so many features:
 PRIOR_FEATURES = 10
 POWERS = (1, 1.5, 0.7)  # of the components' variances; a larger one trusts the leading components more
-FACTORS = (4, 2)  # by which a weight is moved, in each round of the search
+FACTOR = 4.0  # by which a weight is moved, in each of so many rounds:
+ROUNDS = 2
+CLEARLY = 0.02  # the share by which a move must raise the log marginal likelihood ratio
 RANKS = (16, 64, 192, MOST_COMPONENTS)
 NEARLY = 0.005  # a gain in the mean log-likelihood that is too small to act on, or that share of a large one
 MOST_JUDGES = 250  # the samples on which kernels are compared
@@ -150,13 +152,15 @@ def _search(parts: list[Array], y: Array, typical: WorkingModel) -> tuple[Array,
     def score(power: float, *weights: float) -> float:
         return Spectrum.of_similarity(similarities(power) @ weights, float(small.df[0])).with_prior(*sample)[1]
 
-    weights = np.ones(len(parts))
-    power = max(POWERS, key=lambda power: score(power, *weights))
-    for factor in FACTORS:
-        for moved in np.eye(len(parts)):
-            tried = {sign: weights * factor ** (moved * sign) for sign in (0, 1, -1)}
-            weights = tried[max(tried, key=lambda sign: score(power, *tried[sign]) - NEARLY * abs(sign))]
-    return weights, power
+    def preferred(*tried: tuple[float, ...]) -> tuple[float, ...]:
+        """Keep the first unless another is clearly better: features go together, so small gains are mostly chance."""
+        best = max(tried, key=lambda each: score(*each))
+        return best if score(*best) - score(*tried[0]) > max(NEARLY, CLEARLY * score(*tried[0])) else tried[0]
+
+    power, *weights = preferred(*((power, *[1.0] * len(parts)) for power in POWERS))
+    for moved in np.tile(np.eye(len(parts)), (ROUNDS, 1)):
+        power, *weights = preferred(*((power, *(weights * FACTOR ** (moved * sign))) for sign in (0, 1, -1)))
+    return np.array(weights), power
 
 
 def _whitened_residuals(y: Array, typical: WorkingModel) -> tuple[Array, Array]:

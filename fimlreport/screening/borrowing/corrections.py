@@ -45,11 +45,11 @@ def corrections(
     results = {name: np.zeros(shape) for name in ("shift", "explained", "doubt", "before", "after")}
     for slot, kernel in kernels.items():
         y = completed.get(slot, responses.y[:, slot])
-        if not len(members := np.flatnonzero(_has_enough(y, models[slot]))):
+        if not len(members := np.flatnonzero(has_enough(y, models[slot]))):
             continue
         own = responses.take(members)
         if joint is None or slot in completed:
-            linked = _other_residuals(models, own, slot)
+            linked = other_residuals(models, own, slot)
         else:
             linked = _expected_residuals(joint[0][members], joint[1][members], slot)
         for name, values in _two_steps(kernel, models[slot], own, slot, y[members], linked).items():
@@ -57,9 +57,9 @@ def corrections(
     return results
 
 
-def _has_enough(y: Array, model: SlotModel) -> Mask:
+def has_enough(y: Array, model: SlotModel, links: int = 0) -> Mask:
     """Mark the features (B,) whose values vary, and leave half a handful of df."""
-    spare = np.count_nonzero(~np.isnan(y), axis=1) - np.count_nonzero(model.regressors.x.any(axis=0))
+    spare = np.count_nonzero(~np.isnan(y), axis=1) - np.count_nonzero(model.regressors.x.any(axis=0)) - links
     return np.asarray((spare >= HANDFUL / 2) & (np.fmin.reduce(y, axis=1) < np.fmax.reduce(y, axis=1)))
 
 
@@ -74,6 +74,13 @@ def working_model(model: SlotModel, responses: Responses, slot: int) -> WorkingM
     return WorkingModel(model.regressors.x, responses.standard_own.mT, weights, model.block, ratio)
 
 
+def with_links(model: WorkingModel, linked: Array) -> WorkingModel:
+    """Add the `linked` values (B, m, n) to the features' own predictors, with zero for NaN."""
+    covariates = np.nan_to_num(linked)
+    covariates /= np.linalg.norm(covariates, axis=2, keepdims=True).clip(1e-300)
+    return replace(model, own=np.hstack([model.own, covariates]))
+
+
 def _two_steps(
     kernel: SlotKernel, model: SlotModel, responses: Responses, slot: int, y: Array, linked: Array
 ) -> Arrays:
@@ -84,18 +91,15 @@ def _two_steps(
     wanted = seen | kernel.reach
     has_link = np.asarray(~np.isnan(linked).all(axis=1))
     taught = np.where(has_link, y, np.nan)
-    by_link = (has_link & wanted & ~seen).any(axis=1) & _has_enough(taught, model)
+    by_link = (has_link & wanted & ~seen).any(axis=1) & has_enough(taught, model, linked.shape[1])
     middle = seen | (has_link & wanted & by_link[:, None])
-    covariates = np.nan_to_num(linked)
-    covariates /= np.linalg.norm(covariates, axis=2, keepdims=True).clip(1e-300)
-    with_links = replace(working, own=np.hstack([working.own, covariates]))
 
     shape = (len(y), len(contrasts))
     total = {name: np.zeros(shape) for name in ("shift", "explained", "doubt")}
     doubts = np.zeros((2, *shape))
     loadings = np.zeros((2, *shape, kernel.kernel.z.shape[1]))
     for step, (regression, values, start, end) in enumerate(
-        [(with_links, taught, seen, middle), (working, y, middle, wanted)]
+        [(with_links(working, linked), taught, seen, middle), (working, y, middle, wanted)]
     ):
         if len(some := np.flatnonzero((end & ~start).any(axis=1))):
             found, loadings[step, some] = correct(
@@ -122,7 +126,7 @@ def _expected_residuals(residuals: Array, covariance: Array, slot: int) -> Array
     return np.where(lacking, np.nan, expected)[:, None]
 
 
-def _other_residuals(models: Mapping[int, SlotModel], responses: Responses, slot: int) -> Array:
+def other_residuals(models: Mapping[int, SlotModel], responses: Responses, slot: int) -> Array:
     """Return (B, m, n) the residuals of the feature's other slots, as a factored likelihood takes them."""
     size, q, n = responses.y.shape
     residuals = []

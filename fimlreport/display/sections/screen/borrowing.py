@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from math import isnan
 from typing import Any
 
+import pandas as pd
+
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cells, Heading, Paragraph, folded_if_long, table
 from fimlreport.display.sections.screen.phrases import counter, layer_name, place, small
@@ -55,9 +57,7 @@ def what_was_borrowed(screening: Screening) -> Iterator[Block]:
     )
     cells: Cells = {
         "": lambda row: place(screening, row.layer, row.time),
-        "Borrows from (weight)": lambda row: ", ".join(
-            f"{name} ({words.percent(weight)})" for name, weight in _lenders(screening, row).items()
-        ),
+        "Borrows from (weight)": lambda row: row.lenders,
         "Samples run": counter("run"),
         "Spoken for": counter("lacking"),
         "Worth, typical feature": lambda row: _samples(row.worth),
@@ -68,7 +68,11 @@ def what_was_borrowed(screening: Screening) -> Iterator[Block]:
         "Worth is how many more samples would have narrowed the interval as much, beyond what a feature's own other"
         " values gave. It can be nil where borrowing mainly removes a bias, which shows as a shift of the estimates."
     )
-    yield table(caption, rows, cells, 2)
+    named = [
+        ", ".join(f"{name} ({words.percent(weight)})" for name, weight in _lenders(screening, row).items())
+        for row in rows.itertuples()
+    ]
+    yield table(caption, rows.assign(lenders=named), cells, 2)
     yield Paragraph(
         "'fimlreport next' ranks the samples to send for a missing layer, and 'fimlreport impute' writes a completed"
         " layer as multiple imputations."
@@ -114,3 +118,17 @@ def who_lacks_a_layer(screening: Screening) -> Iterator[Block]:
         cells[f"p, by {focus.name}"] = lambda row: small(row.p_by_focus)
     caption = f"Samples without a layer against those with it, on up to {COMPONENTS} principal components of another."
     yield folded_if_long("Each comparison", table(caption, rows, cells, 2))
+
+
+def samples_to_send(screening: Screening, ranking: pd.DataFrame) -> Iterator[Block]:
+    """Yield what the first samples of each layer's ranking would gain. It names nobody."""
+    for (layer, *time), own in ranking.groupby([name for name in ("assay", "time") if name in ranking], sort=False):
+        gains = 1 - own["se_ratio"].dropna().to_numpy()
+        half = int((gains >= gains[-1] / 2).argmax())
+        some = f"{len(gains):,} of " if len(gains) < len(own) else ""
+        text = f"Measuring {place(screening, str(layer), ''.join(map(str, time)))} in {some}the"
+        text += f" {counted(len(own), 'sample')} without it would narrow a typical feature's interval by"
+        text += f" {words.percent(gains[-1])}."
+        if half + 1 < len(gains):
+            text += f" The first {half + 1:,} on the list would give {words.percent(gains[half])}."
+        yield Paragraph(text)

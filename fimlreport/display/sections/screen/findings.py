@@ -39,8 +39,8 @@ BORROWING = (
     " value, one layer or visit at a time. FIML also borrows from the feature's other values."
 )
 NO_BORROWING = (
-    "Each feature has one value for each participant, so it has none of its own to borrow from: complete cases,"
-    " available cases and FIML are one analysis, of those who have the feature."
+    "Each feature has one value for each participant, so FIML has nothing to borrow from: complete cases, available"
+    " cases and FIML are one analysis, of those who have the feature."
 )
 SMALL_GROUP = 8  # samples; with fewer a group, no p-value of presence is under 0.0005
 

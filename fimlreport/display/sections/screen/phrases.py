@@ -20,6 +20,7 @@ from fimlreport.screening.keys import BORROWED, CENSORED, CURVE
 LEADING_NOTES = (
     "normalised",
     "selected_samples",
+    "unused_layers",
     "low_values_missing",
     "not_assayed",
     "beyond_limits",
