@@ -127,6 +127,7 @@ def _with_sheet(found: DataFile, sheets: list[tuple[DataFile, ColumnProfile]], f
     asked = []
     if others:
         asked.append(f"Should the study have {_files(others)} too? Then run 'fimlreport init' on {sheet.table.name}.")
+        asked[-1] += " As 'auxiliary', a layer informs the others' missing values and is not tested itself."
     if rivals := [each for each, _ in sheets[1:]]:
         asked.append(f"Is {sheet.table.name} the right sample sheet? The same samples are in {_files(rivals)}.")
     return _for_layers(sheet, [found], column)._replace(questions=asked)

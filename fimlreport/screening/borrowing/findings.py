@@ -26,8 +26,9 @@ DIFFERENCES = ["layer", "time", "lender", "lacking", "having", "size", "p_value"
 def borrowing_table(fits: ScreenFits) -> pd.DataFrame:
     """Return a row for each slot that borrows, with its `lenders`' weights and the share of variance `explained`.
 
-    `worth` is how many more samples would have narrowed the median feature's interval as much, against the method that
-    would otherwise lead, and `worth_high` that at the top tenth. `moved` is the median shift of an estimate, in SEs.
+    `worth` is how many more samples would have narrowed the median feature's interval as much, and `worth_high` that at
+    the top tenth. `moved` is the median shift of an estimate, in SEs. All three are against available cases or, where
+    the layer has one, against its detection curve or censored fit.
     """
     rows = []
     for slot, kernel in fits.kernels.items():
@@ -36,7 +37,7 @@ def borrowing_table(fits: ScreenFits) -> pd.DataFrame:
         worth = []
         moved = []
         for label in (label for label in grid.labels if label[:2] == place and label[2] in focus_terms(fits.panel)):
-            base = fits.grids[fits.base(label)]
+            base = fits.grids[fits.base(label) if fits.base(label) != "fiml" else "available_case"]
             new, old = grid.labels.index(label), base.labels.index(label)
             variance = base.tested.variance[:, old]
             worth.append(grid.n_observed[:, new] * (variance / grid.tested.variance[:, new] - 1))

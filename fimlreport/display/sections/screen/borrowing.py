@@ -14,7 +14,8 @@ from fimlreport.screening.analysis import Screening
 from fimlreport.screening.borrowing.findings import COMPONENTS, telling
 from fimlreport.screening.keys import BORROWED
 
-NEGLIGIBLE = 0.05  # of a feature's variance, or of a kernel's weight
+NEGLIGIBLE = 0.05  # of a kernel's weight
+NOTABLE_SHIFT = 0.5  # standard errors
 MOST_SENTENCES = 4
 
 
@@ -24,27 +25,30 @@ def _lenders(screening: Screening, row: Any) -> dict[str, float]:
 
 def in_summary(screening: Screening) -> str:
     """Say what each layer borrowed from which, what that was worth, and what the hits then assume."""
-    rows = screening.borrowing.nlargest(MOST_SENTENCES, "lacking").sort_index()
-    sentences = []
-    for row in rows.itertuples():
-        where = place(screening, row.layer, row.time)
-        whom = f"the {counted(row.lacking, 'sample')} without {where}" if row.lacking else f"the empty cells of {where}"
-        lenders = listed(_lenders(screening, row))
-        if row.explained < NEGLIGIBLE:
-            sentences.append(f"For {whom}, {lenders} had next to nothing to lend.")
-        elif row.worth >= 0.5:
-            worth = counted(round(row.worth), "more sample")
-            sentences.append(f"For {whom}, borrowing from {lenders} was worth {worth} to a typical feature.")
-        else:
-            sentences.append(f"For {whom}, borrowing from {lenders} did not narrow a typical feature's interval.")
-    if rest := len(screening.borrowing) - len(rows):
-        sentences.append(f"A later section has the other {rest:,}.")
+    rows = screening.borrowing
+    matters = (rows["worth"] >= 0.5) | (rows["moved"] >= NOTABLE_SHIFT)
+    sentences = [_gain(screening, row) for row in rows[matters].head(MOST_SENTENCES).itertuples()]
+    if matters.sum() > MOST_SENTENCES:
+        sentences.append(f"A later section has {matters.sum() - MOST_SENTENCES:,} more such gains.")
+    if places := [place(screening, row.layer, row.time) for row in rows[~matters].itertuples()]:
+        sentences.append(f"Borrowing from whole layers changed little for a typical feature of {listed(places)}.")
     if leaning := int((screening.hits["method"] == BORROWED).sum()):
         sentences.append(
-            f"The {counted(leaning, 'hit')} there {'leans' if leaning == 1 else 'lean'} on missing at random: samples"
-            " that look alike in what was measured are taken to be alike in what was not."
+            f"{counted(leaning, 'hit')} in such layers {'leans' if leaning == 1 else 'lean'} on missing at random:"
+            " samples that look alike in what was measured are taken to be alike in what was not."
         )
     return " ".join(sentences)
+
+
+def _gain(screening: Screening, row: Any) -> str:
+    where = place(screening, row.layer, row.time)
+    whom = f"the {counted(row.lacking, 'sample')} without {where}" if row.lacking else f"the empty cells of {where}"
+    gains = []
+    if row.worth >= 0.5:
+        gains.append(f"was worth {counted(round(row.worth), 'more sample')} to a typical feature")
+    if row.moved >= NOTABLE_SHIFT:
+        gains.append(f"moved a typical estimate by {row.moved:.1f} standard errors")
+    return f"For {whom}, borrowing from {listed(_lenders(screening, row))} {listed(gains)}."
 
 
 def what_was_borrowed(screening: Screening) -> Iterator[Block]:
@@ -60,13 +64,14 @@ def what_was_borrowed(screening: Screening) -> Iterator[Block]:
         "Borrows from (weight)": lambda row: row.lenders,
         "Samples run": counter("run"),
         "Spoken for": counter("lacking"),
-        "Worth, typical feature": lambda row: _samples(row.worth),
-        "Worth, top tenth": lambda row: _samples(row.worth_high),
+        "Worth in more samples": lambda row: _whole(row.worth),
+        "In the top tenth": lambda row: _whole(row.worth_high),
         "Typical shift": lambda row: words.NOTHING if isnan(row.moved) else f"{row.moved:.1f} SE",
     }
     caption = (
-        "Worth is how many more samples would have narrowed the interval as much, beyond what a feature's own other"
-        " values gave. It can be nil where borrowing mainly removes a bias, which shows as a shift of the estimates."
+        "Worth is how many more samples would have narrowed the interval as much, against the layer alone. Where a"
+        " feature's own other layers enter a detection curve, they are not counted. It can be nil where borrowing"
+        " mainly removes a bias, which shows as a shift of the estimates."
     )
     named = [
         ", ".join(f"{name} ({words.percent(weight)})" for name, weight in _lenders(screening, row).items())
@@ -79,8 +84,8 @@ def what_was_borrowed(screening: Screening) -> Iterator[Block]:
     )
 
 
-def _samples(worth: float) -> str:
-    return counted(round(worth), "more sample") if worth >= 0.5 else words.NOTHING
+def _whole(worth: float) -> str:
+    return words.count(round(worth)) if worth >= 0.5 else words.NOTHING
 
 
 def who_lacks_a_layer(screening: Screening) -> Iterator[Block]:

@@ -1,0 +1,131 @@
+"""A missing layer borrows from the whole of the others."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks.borrowing import SCENARIOS, Scenario, screen_of, simulate
+from fimlreport import InputError, Study
+
+SMALL = Scenario(people=120, features=60)
+PROTEIN = "layer == 'protein' and term == 'group[b]'"
+
+
+def protein(screen, method="fiml_auxiliary"):
+    return screen.estimates.query(f"{PROTEIN} and method == '{method}'")
+
+
+@pytest.fixture(scope="module")
+def selected():
+    frame, effects = simulate(SMALL, 0)
+    return screen_of(SMALL, frame), frame, effects
+
+
+@pytest.mark.parametrize("name", ["selected", "RNA selected too", "empty cells", "linked, lost together", "blocks"])
+def test_it_removes_the_bias_of_selected_samples(name):
+    scenario = replace(SCENARIOS[name], features=60)
+    frame, effects = simulate(scenario, 1)
+    screen = screen_of(scenario, frame)
+    borrowed, alone = protein(screen), protein(screen, "fiml")
+    assert ((borrowed.estimate - effects) ** 2).mean() < 0.6 * ((alone.estimate - effects) ** 2).mean()
+    assert ((borrowed.ci_low < effects) & (effects < borrowed.ci_high)).mean() > 0.85
+    assert set(screen.screening.effects.query("layer == 'protein'").method) == {"fiml_auxiliary"}
+
+
+def test_unrelated_layers_cost_next_to_nothing():
+    scenario = replace(SMALL, related=False)
+    screen = screen_of(scenario, simulate(scenario, 0)[0])
+    borrowed, alone = protein(screen), protein(screen, "fiml")
+    assert np.median(np.abs(borrowed.estimate.to_numpy() - alone.estimate.to_numpy()) / alone.se) < 0.15
+    assert np.median(borrowed.se.to_numpy() / alone.se) == pytest.approx(1, abs=0.03)
+
+
+def test_a_lenders_own_effect_is_not_copied(selected):
+    screen, frame, _ = selected
+    shifted = frame.copy()
+    shifted.loc[frame.group == "b", frame.columns.str.startswith("rna.")] += 3
+    np.testing.assert_allclose(protein(screen_of(SMALL, shifted)).estimate, protein(screen).estimate, atol=1e-4)
+
+
+def test_a_whole_layer_keeps_its_own_estimates(selected):
+    rows = selected[0].estimates.query("layer == 'rna'")
+    np.testing.assert_array_equal(*(rows[rows.method == each].estimate for each in ("fiml", "fiml_auxiliary")))
+
+
+def test_an_auxiliary_layer_lends_as_an_outcome_does(selected):
+    screen, frame, _ = selected
+    lent = screen_of(SMALL, frame).replace(outcomes=["protein.*"], auxiliary=["rna.*", "methylation.*"])
+    np.testing.assert_allclose(protein(lent).estimate, protein(screen).estimate, atol=1e-4)
+    with pytest.raises(InputError, match="'auxiliary' without fiml_auxiliary"):
+        lent.replace(methods=["fiml"])
+
+
+def test_the_report_tells_of_the_selection_and_the_borrowing(selected):
+    screen = selected[0]
+    assert "differently by group" in str(screen.missingness())
+    assert "without protein, borrowing from" in str(screen.summary())
+    assert "on missing at random" in str(screen.summary())
+    without = screen.replace(methods=["fiml"])
+    assert ("warning", "selected_samples") in [(note.level, note.code) for note in without.notes]
+    by_chance = replace(SMALL, selected=False)
+    quiet = screen_of(by_chance, simulate(by_chance, 0)[0])
+    assert "no sign that they do" in str(quiet.missingness())
+    assert "more samples to a typical feature" in str(quiet.summary())
+
+
+def test_pooled_imputations_agree_with_the_likelihood(selected):
+    screen, frame, _ = selected
+    x = np.column_stack([np.ones(len(frame)), frame.group == "b"])
+    measured = frame.filter(like="protein.").to_numpy()
+    estimates, variances = [], []
+    for table in screen.impute("protein", 40):
+        y = table.drop(columns="id").to_numpy()
+        np.testing.assert_array_equal(y[~np.isnan(measured)], measured[~np.isnan(measured)])
+        coefficients, squares = np.linalg.lstsq(x, y)[:2]
+        estimates.append(coefficients[1])
+        variances.append(squares / (len(x) - 2) * np.linalg.inv(x.T @ x)[1, 1])
+    se = np.sqrt(np.mean(variances, axis=0) + (1 + 1 / 40) * np.var(estimates, axis=0, ddof=1))
+    rows = protein(screen)
+    assert np.median(np.abs(np.mean(estimates, axis=0) - rows.estimate) / rows.se) < 0.2
+    assert np.median(se / rows.se) == pytest.approx(1, abs=0.1)
+    with pytest.raises(InputError, match="no layer that borrows"):
+        screen.impute("rna")
+
+
+def test_undetected_values_are_imputed_low():
+    scenario = replace(SMALL, low=True, linked=True)
+    frame = simulate(scenario, 0)[0]
+    measured = frame.filter(like="protein.").to_numpy()
+    drawn = next(screen_of(scenario, frame).impute("protein", 1)).drop(columns="id").to_numpy()
+    undetected = np.isnan(measured) & ~np.isnan(measured).all(axis=1, keepdims=True)
+    assert np.nanmean(drawn[undetected]) < -0.7  # the curve's midpoint is -0.5
+    assert np.isnan(drawn).mean() < 0.05
+
+
+def test_next_and_impute_from_the_command_line(selected, command, tmp_path):
+    frame = selected[1]
+    frame.to_csv(tmp_path / "data.csv", index=False)
+    flags = ["--id", "id", "--outcomes", "protein.*,methylation.*", "--predictors", "group", "--screen"]
+    done = command("next", "data.csv", *flags, cwd=tmp_path)
+    assert "would narrow" in done.stdout, done.stderr
+    ranking = pd.read_csv(tmp_path / "next" / "next_assays.csv")
+    assert set(ranking.id) == set(frame.id[frame["protein.protein0"].isna()])
+    assert ranking.se_ratio.is_monotonic_decreasing
+    assert command("impute", "data.csv", "protein", "--copies", 2, *flags, cwd=tmp_path).returncode == 0
+    assert pd.read_csv(tmp_path / "imputed" / "imputation_2.csv").dropna().shape == (120, 61)
+
+
+def test_a_study_borrows_from_a_layer_of_any_size():
+    frame, effects = simulate(Scenario(people=200, features=150), 2)
+    outcomes = [f"protein.protein{place}" for place in range(5)]
+    layer = frame.filter(like="methylation.").rename(columns=lambda name: name[12:]).assign(id=frame.id)
+    keys = {"id": "id", "outcomes": outcomes, "predictors": ["group"], "layers": {"methylation": layer}}
+    table = frame[["id", "group", *outcomes]]
+    assert any("'auxiliary: [methylation]'" in note.message for note in Study(table, **keys, methods=["fiml"]).notes)
+    study = Study(table, **keys, auxiliary=["methylation"], methods=["fiml", "fiml_auxiliary", "mi", "delta"])
+    rows = study.estimates.query("term == 'group[b]'")
+    errors = {name: ((own.estimate.to_numpy()[:5] - effects[:5]) ** 2).mean() for name, own in rows.groupby("method")}
+    assert max(errors["fiml_auxiliary"], errors["mi"]) < 0.5 * errors["fiml"]
+    assert "prediction of" in str(study.summary()) + str(study.participants())
