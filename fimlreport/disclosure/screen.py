@@ -15,6 +15,7 @@ from fimlreport.disclosure.panel import Disclosure
 from fimlreport.models.batch import Arrays
 from fimlreport.notes import Note, distinct
 from fimlreport.screening.analysis import Screening
+from fimlreport.screening.borrowing.corrections import SlotKernel
 from fimlreport.screening.chunk_settings import chunk_settings
 from fimlreport.screening.fits import ScreenFits
 from fimlreport.screening.hits import FAMILY, families
@@ -53,6 +54,10 @@ class AnonymousFits(ScreenFits):
     @cached_property
     def models(self) -> dict[int, SlotModel]:
         return self._whole.models
+
+    @cached_property
+    def kernels(self) -> dict[int, SlotKernel]:
+        return self._whole.kernels
 
     @cached_property
     def arrays(self) -> dict[str, Arrays]:

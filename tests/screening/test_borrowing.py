@@ -72,7 +72,7 @@ def test_the_report_tells_of_the_selection_and_the_borrowing(selected):
     by_chance = replace(SMALL, selected=False)
     quiet = screen_of(by_chance, simulate(by_chance, 0)[0])
     assert "no sign that they do" in str(quiet.missingness())
-    assert "more samples to a typical feature" in str(quiet.summary())
+    assert "more samples to a typical feature" in " ".join(str(quiet.summary()).split())
 
 
 def test_pooled_imputations_agree_with_the_likelihood(selected):
@@ -123,9 +123,20 @@ def test_a_study_borrows_from_a_layer_of_any_size():
     layer = frame.filter(like="methylation.").rename(columns=lambda name: name[12:]).assign(id=frame.id)
     keys = {"id": "id", "outcomes": outcomes, "predictors": ["group"], "layers": {"methylation": layer}}
     table = frame[["id", "group", *outcomes]]
-    assert any("'auxiliary: [methylation]'" in note.message for note in Study(table, **keys, methods=["fiml"]).notes)
+    assert "'auxiliary: [methylation]'" in " ".join(str(Study(table, **keys).missingness_predictors()).split())
     study = Study(table, **keys, auxiliary=["methylation"], methods=["fiml", "fiml_auxiliary", "mi", "delta"])
     rows = study.estimates.query("term == 'group[b]'")
     errors = {name: ((own.estimate.to_numpy()[:5] - effects[:5]) ** 2).mean() for name, own in rows.groupby("method")}
     assert max(errors["fiml_auxiliary"], errors["mi"]) < 0.5 * errors["fiml"]
     assert "prediction of" in str(study.summary()) + str(study.participants())
+
+
+def test_a_level_of_one_and_an_auxiliary_column_leave_a_page_that_names_nobody(selected):
+    frame = selected[1].assign(id=lambda rows: "SUBJ" + rows.id.astype(str))
+    frame.loc[frame["protein.protein0"].first_valid_index(), "group"] = "c"
+    screen = screen_of(SMALL, frame, auxiliary=["score"])
+    text = " ".join(
+        str(section()) for section in (screen.summary, screen.missingness, screen.borrowing, screen.methods)
+    )
+    assert "the auxiliary columns" in text
+    assert "SUBJ" not in text

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import fdtrc
 
+from fimlreport.data.binning import FEWEST
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.engine.borrowing.kernel import SHARES
 from fimlreport.engine.features.moderation import simes
@@ -17,7 +18,6 @@ from fimlreport.screening.fits import ScreenFits
 from fimlreport.screening.keys import BORROWED
 
 COMPONENTS = 5  # of each lender, on which the samples are compared
-FEWEST = 3  # samples on each side of a comparison
 TELLING = 0.05  # the p-value, over all of a screen's comparisons, that earns a note
 BORROWING = ["layer", "time", "run", "lacking", "lenders", "explained", "worth", "worth_high", "moved"]
 DIFFERENCES = ["layer", "time", "lender", "lacking", "having", "size", "p_value", "p_by_focus"]
