@@ -8,7 +8,7 @@ from fimlreport.engine.arrays import Array, Index
 from fimlreport.engine.features.blocks import fit_block_prior
 from fimlreport.engine.features.detection import DetectionCurve, DetectionFit
 from fimlreport.engine.features.detection_curve import fit_curve
-from fimlreport.engine.features.moderation import VariancePrior, VarianceTrend, fit_prior, fit_trend
+from fimlreport.engine.features.moderation import VariancePrior, VarianceTrend, fit_trend
 from fimlreport.screening.chunk_settings import ChunkSettings
 from fimlreport.screening.chunks import split
 from fimlreport.screening.keys import CENSORED, CURVE
@@ -91,7 +91,6 @@ def _variance_trend(detection: Detection, model: DetectionModel, known: Index) -
             variance = seen.at(model.test_seen(seen)[0]).squares / np.maximum(seen.df, 1)
             parts.append(np.column_stack([variance, seen.df, scarcity(seen.y, model.undetected(responses))]))
     table = np.concatenate(parts)
-    if model.midpoints is not None:
-        return fit_trend(table[:, 0], table[:, 1], table[:, 2:])
-    table = table[table[:, 2] <= max(LIGHTLY_CENSORED, np.median(table[:, 2]))]
-    return VarianceTrend(fit_prior(table[:, 0], table[:, 1]))
+    if model.midpoints is None:
+        table = table[table[:, 2] <= max(LIGHTLY_CENSORED, np.median(table[:, 2]))]
+    return fit_trend(table[:, 0], table[:, 1], table[:, 2:])
