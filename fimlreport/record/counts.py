@@ -21,6 +21,7 @@ class Counts:
     with_outcome: int  # those who have at least one value
     analysed: int  # those of them whom the lead method uses
     complete: int  # those who have every predictor, and every planned value within its limits
+    kept_with_gaps: int  # those who are analysed though they lack a planned value
     kept_by_auxiliaries: int  # those with no value, who count in the lead method through their auxiliaries
     lacking: dict[str, int]  # those who lack each incomplete predictor
     lacking_any: int  # those who lack any of them
@@ -72,6 +73,7 @@ def counts_of(analysis: Analysis) -> Counts:
         with_outcome=int(recorded.seen.any(axis=1).sum()),
         analysed=int(analysed.sum()),
         complete=int(panel.complete.sum()),
+        kept_with_gaps=int((analysed & recorded.unmeasured.any(axis=1)).sum()),
         kept_by_auxiliaries=int(panel.auxiliary_only.sum()) if analysis.primary == "fiml_auxiliary" else 0,
         lacking={name: int(gaps.sum()) for name, gaps in panel.lacking.items()},
         lacking_any=int((~panel.known).sum()),

@@ -72,6 +72,13 @@ def test_limits_that_bear_on_the_first_visit_do_not_answer_for_the_last():
     assert "matters most for the mean of y at V1" in " ".join(repr(study.limits()).split())
 
 
+def test_a_gap_that_the_limit_makes_is_not_put_down_to_missing_values():
+    table = layers_table(200)
+    said = answers(Study(table, outcomes="y2", predictors="arm", detection_limit={"y2": 6}, methods="censored"))
+    assert said[CHANGED].startswith("That cannot be told apart from the limits")
+    assert "keeps those who lack" not in said["What is the effect?"]
+
+
 @pytest.mark.parametrize(
     ("keys", "method"),
     [

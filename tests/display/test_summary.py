@@ -124,8 +124,8 @@ def test_with_no_complete_case_the_summary_compares_with_available_cases():
     high = table.y1 > table.y1.median()
     table = table.assign(y2=table.y2.mask(high), y3=table.y3.where(high))
     view = Study(table, outcomes="y*", **QUICK).summary()
-    assert "change it? Yes. Nobody has every value. The 150 participants with that one value" in said(view)
-    assert "The missing data changed the mean of y3" in said(view)
+    assert "change it? Yes. Nobody has every value. The 150 participants with y2 (the available cases)" in said(view)
+    assert "matters for the mean of y3" in said(view)
     assert list(first(view, TableBlock).header[1:]) == ["Available cases", "FIML"]
 
 

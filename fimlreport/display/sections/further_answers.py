@@ -31,6 +31,8 @@ def requested_answer(record: Record, finding: Finding) -> str:
         said.insert(0, f"These too are for the {finding_name(panel, finding)}.")
     if scenarios := panel.spec.scenarios:
         said.append(f"A later section has the study's {counted(len(scenarios), 'scenario')}: {listed(scenarios, 4)}.")
+    if panel.spec.simulation and panel.spec.simulation.bootstrap:
+        said.append("The bootstrap is with the checks of the model.")
     return " ".join(said)
 
 
@@ -51,7 +53,9 @@ def _alternative(panel: Panel, finding: Finding, alternative: Alternative) -> st
     if finding.kind == "mean":
         return f"{text}."
     including = sum(not each.excludes_zero for each in estimates)
-    return f"{text}; the interval includes {null} at {including or 'none'} of those {len(estimates)} values."
+    if including in (0, len(estimates)):
+        return f"{text}, and each interval {'includes' if including else 'excludes'} {null}."
+    return f"{text}; the interval includes {null} at {including} of those {len(estimates)} values."
 
 
 def _assumption(panel: Panel, alternative: Alternative) -> str:
@@ -83,7 +87,7 @@ def _others(record: Record, others: tuple[Finding, ...]) -> Iterator[str]:
     if len(others) == 1:
         yield finding_sentence(panel, others[0])
     elif others[0].kind == "mean":
-        yield f"There are {len(others)} other means."
+        yield f"There are {len(others)} more; see the table below."
     else:
         yield _count_of_clear(record, others)
     scarcest = min(others, key=lambda each: (each.measured / max(each.due, 1), each.lead.label))
@@ -94,9 +98,9 @@ def _others(record: Record, others: tuple[Finding, ...]) -> Iterator[str]:
         assert most.comparison is not None
         which = "it" if len(others) == 1 else f"the {finding_name(panel, most)}"
         if len(changed) > 1:
-            which = f"{len(changed)} of them, and most of all {which}"
+            which = f"{len(changed)} of them, and most for {which}"
         yield (
-            f"The missing data changed {which}: it is {point_text(most, most.comparison)} by"
+            f"The treatment of missing data matters for {which}: {point_text(most, most.comparison)} by"
             f" {words.method_name(most.comparison.method, True)}, in place of {point_text(most, most.lead)}."
         )
     clear = [each for each in others if each.kind != "mean" and each.lead.excludes_zero and each.tipping_points]
@@ -117,7 +121,8 @@ def _count_of_clear(record: Record, others: tuple[Finding, ...]) -> str:
         at_last = all(each.lead.time == panel.visits[-1] for each in others)
         last = words.visit_text(panel, panel.visits[-1])
         text += f" at {last}" if at_last else ", each at its last visit with an estimate"
-    text += f", {clear or 'none'} {'has' if clear <= 1 else 'have'} a {words.level_text(panel)} interval that"
+    count = {0: "none", len(others): "all"}.get(clear, clear)
+    text += f", {count} {'has' if clear <= 1 else 'have'} a {words.level_text(panel)} interval that"
     text += f" excludes {null_text(others[0])}"
     if len(others) >= MANY:
         return f"{text} (chance alone would give about {len(others) * (1 - panel.spec.confidence):.0f})."

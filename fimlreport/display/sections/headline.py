@@ -125,7 +125,8 @@ def _source(record: Record) -> str:
     panel = record.panel
     counts = record.counts
     lead = record.procedures.lead
-    adjusted = f"is adjusted for {listed(panel.adjusted_for, 4)}, and " if panel.adjusted_for else ""
+    others = [name for name in panel.adjusted_for if panel.variables[name].scope != "visit"]
+    adjusted = f"is adjusted for {listed(others, 4)}, and " if others else ""
     text = f"The estimate {adjusted}comes from {SPELT_OUT.get(lead) or words.method_name(lead, True)}"
     if panel.spec.primary:
         return f"{text}, which the study names as its primary method."
@@ -136,7 +137,7 @@ def _source(record: Record) -> str:
         return f"{text}, which keeps the visits at which {listed(panel.by_visit, 4, joiner='or')} is missing."
     if record.procedures.association_explains_loss:
         return f"{text}, because who lacks a value goes with columns of the association, which FIML does not use."
-    if lead in (*LIKELIHOODS, "mi") and counts.keeps_incomplete and counts.has_gaps:
+    if lead in (*LIKELIHOODS, "mi") and (counts.kept_with_gaps or counts.kept_by_auxiliaries):
         return f"{text}, which keeps those who lack some values."
     return f"{text}."
 
@@ -170,17 +171,15 @@ def _compared(record: Record, finding: Finding) -> str:
         if finding.complete_cases_withheld:
             return f"This report cannot say: {why}."
         return f"That is not known: there is nothing to compare {method} with, because {why}."
-    if other.method == "complete_case":
-        source = f"the {complete_cases_text(record, finding, other)}"
-        verb = "gives" if other.n_observed == 1 else "give"
-    elif other.method == "available_case":
-        source = f"the {counted(other.n_observed, 'participant')} with that one value (the available cases)"
-        verb = "gives" if other.n_observed == 1 else "give"
-    else:
-        source = words.method_name(other.method, True)
-        verb = "gives"
+    source = _whose_estimate(record, finding, other)
+    verb = "give" if other.method in words.PLURAL_METHODS and other.n_observed != 1 else "gives"
     if same and not record.counts.keeps_incomplete:  # there was nothing to borrow from
         return f"{words.method_name(lead.method)} cannot tell: the estimate is just that of {source}."
+    if any(each.method == "fiml" and each.gap_to(other) < UNMOVED for each in finding.shortcuts):
+        return (
+            f"That cannot be told apart from the limits: {source} {verb} {interval_text(finding, other)}, just as"
+            " treating the values beyond a limit as missing does."
+        )
     flips = finding.kind != "mean" and lead.excludes_zero != other.excludes_zero
     said = [words.change_answer(finding.gap, flips)]
     if "complete_case" not in (lead.method, other.method) and lead.method != "available_case":
@@ -190,7 +189,21 @@ def _compared(record: Record, finding: Finding) -> str:
     if finding.kind != "mean":
         relation = f"{'excludes' if other.excludes_zero else 'includes'} {null_text(finding)}"
         said.append(f"That interval {relation}, {'unlike' if flips else 'like'} that of {method}.")
+    if finding.censored and finding.gap >= words.NEAR:
+        said.append("Part of that gap may come from the limits.")
     return " ".join(said)
+
+
+def _whose_estimate(record: Record, finding: Finding, estimate: Estimate) -> str:
+    """Name the participants, or else the method, that an estimate comes from."""
+    if estimate.method == "complete_case":
+        return f"the {complete_cases_text(record, finding, estimate)}"
+    if estimate.method != "available_case":
+        return words.method_name(estimate.method, True)
+    had = words.place_text(record.panel, estimate.outcome, estimate.time)
+    if record.counts.lacking or record.counts.lacking_at_visits:
+        had += " and every predictor"
+    return f"the {counted(estimate.n_observed, 'participant')} with {had} (the available cases)"
 
 
 def complete_cases_text(record: Record, finding: Finding, estimate: Estimate) -> str:

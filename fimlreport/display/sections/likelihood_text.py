@@ -133,6 +133,10 @@ def _inference(panel: Panel, fit: Description) -> str:
     if fit.errors == "clustered":
         what = "Standard errors" if is_normal else "Standard errors and degrees of freedom"
         return f"{what} allowed for clustering by {fit.clustered_by} (Bell and McCaffrey 2002)."
+    if spec.known_covariance and fit.errors in ("observed", "expected", "kenward_roger"):
+        return (
+            f"Standard errors took the covariance as known, and {words.level_text(panel)} intervals were normal ones."
+        )
     if fit.errors == "robust":
         errors = f"were {UNEQUAL_SPREADS}"
         source = "Bell and McCaffrey 2002"

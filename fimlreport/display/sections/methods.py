@@ -18,8 +18,8 @@ from fimlreport.display.sections.likelihood_text import (
 from fimlreport.display.sections.limits import limits_text
 from fimlreport.display.sections.reproducibility import methods_blocks
 from fimlreport.display.sections.scales import model_sentences
-from fimlreport.display.sections.sensitivity.methods_text import sensitivity_sentences
-from fimlreport.methods.registry import LIKELIHOODS
+from fimlreport.display.sections.sensitivity.methods_text import reference_sentences, sensitivity_sentences
+from fimlreport.methods.registry import LIKELIHOODS, REFERENCE_BASED
 from fimlreport.models.regression import spreads_may_differ
 from fimlreport.notes import counted, listed
 from fimlreport.record.study import Record, record_of
@@ -45,6 +45,7 @@ def methods_sentences(record: Record) -> Iterator[str]:
         ("mi",): _imputation(record),
         ("ipw",): _weighting(record),
         ("complete_case", "available_case"): _least_squares(record),
+        tuple(REFERENCE_BASED): reference_sentences(record),
     }
     for methods_described in sorted(parts, key=lambda names: lead not in names):
         yield from parts[methods_described]

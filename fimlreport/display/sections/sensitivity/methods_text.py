@@ -11,9 +11,8 @@ from fimlreport.record.study import Record
 
 
 def sensitivity_sentences(record: Record) -> Iterator[str]:
-    """Yield a sentence or two on each analysis that departs from missing at random."""
+    """Describe the delta adjustment and the selection model, if they ran."""
     yield from _delta(record)
-    yield from _reference_based(record)
     if record.procedures.selection:
         yield (
             f"We fitted selection models in which the log odds of"
@@ -43,7 +42,8 @@ def _delta(record: Record) -> Iterator[str]:
         yield f"{opening} the imputed assays, and refitted the association."
 
 
-def _reference_based(record: Record) -> Iterator[str]:
+def reference_sentences(record: Record) -> Iterator[str]:
+    """Describe the reference-based methods, if any ran."""
     if (reference := record.procedures.reference) is None:
         return
     panel = record.panel
