@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fimlreport.data import exclusions, sizes
+from fimlreport.data.crossover import with_crossover
 from fimlreport.data.dataset import Dataset
 from fimlreport.data.delta_adjustment import check_sensitivity
 from fimlreport.data.landmark import with_survival
@@ -85,6 +86,7 @@ def assemble(whole: Dataset) -> Panel:
         raise InputError(f"{whole.tables[0].name} has no value of {listed(outcomes, joiner='or')} to analyse.")
     if isinstance(reader, SeriesReader):
         panel = with_series(panel, reader)
+    panel = with_crossover(panel)
     if panel.beyond_limits:
         groups = len(np.unique(panel.variables[spec.covariance_by].values)) if spec.covariance_by else 1
         sizes.check_censored(panel.under, groups)

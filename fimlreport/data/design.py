@@ -238,7 +238,7 @@ def code_terms(panel: Panel, terms: tuple[Term, ...]) -> tuple[DesignColumn, ...
 def model_design(panel: Panel) -> Design:
     """Return the design of the joint model."""
     panel.reported_terms  # noqa: B018  (refuses labels that would be ambiguous, before anything is fitted)
-    return Design(panel, code_terms(panel, panel.terms), separate=not (panel.spec.formula and panel.visits))
+    return Design(panel, code_terms(panel, panel.terms), separate=not (panel.formula and panel.visits))
 
 
 def visit_design(model: Design) -> Design:

@@ -11,6 +11,7 @@ from fimlreport.data.roles.censored import Censored
 from fimlreport.data.roles.clinical import Clinical
 from fimlreport.data.terms import (
     INTERCEPT,
+    OVER_VISITS,
     OVERALL_MEAN,
     Factor,
     ReportedTerm,
@@ -90,6 +91,7 @@ class Panel:
     layout: Layout | None = None  # of the dataset's rows, for reading further columns
     censored: Censored | None = None  # where the study has limits; `y` holds the limit in such a cell
     series: Series | None = None  # with `trend`, all the values; `y` then has only one of each participant's
+    crossover: bool = False  # `focus` changes within participants, and has one effect for all visits
     unlogged: tuple[str, ...] = ()  # columns that a note already asks to transform
     withheld: frozenset[Withheld] = frozenset()
 
@@ -104,7 +106,9 @@ class Panel:
 
     @property
     def headline_times(self) -> tuple[str, ...]:
-        """The times of the rows that the study is about: its visits or, with `trend`, the slope or the change."""
+        """The times of the rows that the study is about: its visits, a crossover's average, or a trend's own."""
+        if self.crossover:
+            return (OVER_VISITS.label,)
         return (self.series.headline.label,) if self.series else self.times
 
     @property
@@ -121,6 +125,13 @@ class Panel:
     @cached_property
     def slot_names(self) -> tuple[str, ...]:
         return tuple(slot_name(outcome, time, self.spec.time) for outcome, time in self.slots)
+
+    @property
+    def formula(self) -> str | None:
+        """The study's formula, or the one that a crossover's `predictors` stand for."""
+        if self.crossover and not self.spec.formula:
+            return " + ".join(map(":".join, self.terms))
+        return self.spec.formula
 
     @cached_property
     def predictors(self) -> tuple[str, ...]:
@@ -181,7 +192,7 @@ class Panel:
                 f"A predictor cannot be called '{taken.pop()}', which is a term of the estimates. Rename it."
             )
         terms = list(coefficients(self.terms, self.variables_with_time))
-        if self.spec.formula and self.visits:
+        if self.formula and self.visits:
             terms += coefficients(self.terms_within_visit, self.variables)
         contrasts = (ReportedTerm("contrast", name=name) for name in self.spec.contrasts)
         return by_label([*terms, OVERALL_MEAN, *self.focus_effects, *self.adjusted_means, *contrasts])

@@ -162,6 +162,8 @@ def time_text(panel: Panel, time: float) -> str:
 def place_text(panel: Panel, outcome: str, time: str) -> str:
     if panel.series and time == panel.series.headline.label:
         return f"the slope of {outcome}" if panel.series.is_linear else f"the change in {outcome} {period_text(panel)}"
+    if panel.crossover and time in panel.headline_times:
+        return f"{outcome} within participants"
     return slot_name(outcome, time, panel.spec.time)
 
 

@@ -17,14 +17,29 @@ from fimlreport.models.inference import Inference
 from fimlreport.models.joint import JointModel, fallback_notes, fit_stepping_down
 from fimlreport.models.registry import unsupported
 from fimlreport.models.rows import Rows, coefficient_rows, described, model_rows, slot_rows
+from fimlreport.models.within_participants import treatment_rows, with_treatment_rows, within_effects
 from fimlreport.notes import Note, counted, info
 from fimlreport.results.estimates import MethodResult, estimates_table
 
 
 def available_case(design: Design) -> MethodResult:
     """Regress each outcome at each visit on its own, among those who have it and every predictor."""
-    table = _each_slot(visit_design(design), "available_case", design.panel.seen & design.panel.known[:, None])
-    return MethodResult(table)
+    panel = design.panel
+    used = panel.seen & panel.known[:, None]
+    table = _each_slot(visit_design(design), "available_case", used)
+    return MethodResult(_within_participants(design, table, used) if panel.crossover else table)
+
+
+def _within_participants(design: Design, table: pd.DataFrame, used: Mask) -> pd.DataFrame:
+    """Give a crossover's table the treatment effects among those who have an outcome at two periods or more."""
+    panel = design.panel
+    rows = treatment_rows(design)
+    estimate, variance, df = within_effects(design, rows, used, panel.y[None])[:, 0]
+    tested = Tested.where(df > 0, estimate, variance, df)
+    repeated = (used.reshape(len(used), len(panel.outcomes), -1).sum(axis=2) > 1).sum(axis=0)
+    counts = repeated[[panel.outcomes.index(outcome) for outcome, _, _ in rows.labels]]
+    effects = estimates_table(panel, table["method"].iloc[0], rows.labels, **vars(tested), n=counts, n_observed=counts)
+    return with_treatment_rows(table, effects)
 
 
 def complete_case(design: Design) -> MethodResult:

@@ -97,6 +97,13 @@ MODELS = {
     "with limits, whether or not a value passes them": Model(
         lambda panel: panel.censored is not None, {"bootstrap": LIMITS, "next_assays": LIMITS, "planning": LIMITS}
     ),
+    "crossover": Model(
+        lambda panel: panel.crossover,
+        {
+            "batches": "its least squares within participants is worked out for one study at a time",
+            "planning": "a plan is for parallel arms, and this study is a crossover",
+        },
+    ),
     "incomplete predictors": Model(
         lambda panel: bool(panel.lacking),
         {"selection": "every predictor of everyone: set the others aside with 'incomplete_predictors: drop'"},

@@ -91,7 +91,7 @@ def _block(design: Design) -> Index | None:
     """Return the blocks that the fits allow for. A change within participants is free of their block's intercept."""
     panel = design.panel
     name = panel.spec.block
-    if panel.block is None or (panel.focus is None and len(panel.visits) > 1):
+    if panel.block is None or panel.crossover or (panel.focus is None and len(panel.visits) > 1):
         return None
     if panel.block.max() in (0, len(panel.block) - 1):
         how = "the same for everyone" if panel.block.max() == 0 else "different for everyone"

@@ -22,7 +22,7 @@ def families(fits: ScreenFits) -> list[Label]:
     terms = focus_terms(panel)
     labels = [label for label in fits.joint_labels if label[2] in terms]
     changes = [label for label in labels if is_tested_change(panel, label)]
-    return changes or [label for label in labels if label[1] in panel.times]
+    return changes or [label for label in labels if label[1] in panel.headline_times]
 
 
 def family_rows(fits: ScreenFits, method: str, label: Label) -> pd.DataFrame:

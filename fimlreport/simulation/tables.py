@@ -36,7 +36,7 @@ def as_table(panel: Panel, y: Array) -> tuple[pd.DataFrame, dict[str, Any]]:
         if variable.levels:
             columns[name] = np.array([*variable.levels, None])[np.nan_to_num(values, nan=-1).astype(int)]
             keys["categorical"][name] = list(variable.levels)
-    if spec.formula:
+    if panel.formula:
         keys["formula"] = " + ".join(":".join(f"`{name}`" for name in term) for term in panel.terms) or "1"
     else:
         keys["predictors"] = list(panel.predictors)

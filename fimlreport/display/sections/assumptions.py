@@ -19,7 +19,6 @@ from fimlreport.record.procedures import described_fit
 def assumptions(analysis: Analysis) -> Iterator[Block]:
     """Yield a paragraph for each assumption that this study's results rest on."""
     panel = analysis.panel
-    spec = panel.spec
     if panel.unmeasured.any() or panel.lacking:
         given = list(panel.predictors[:6])
         if panel.auxiliary:
@@ -72,9 +71,11 @@ def assumptions(analysis: Analysis) -> Iterator[Block]:
     yield from scale_assumptions(panel)
     if panel.predictors:
         numeric = [name for name in panel.predictors if panel.variables[name].levels is None]
-        said = [f"The means follow the formula {spec.formula}."] if spec.formula else []
-        if not spec.formula and len(panel.predictors) > 1:
+        said = [f"The means follow the formula {panel.formula}."] if panel.formula else []
+        if not panel.formula and len(panel.predictors) > 1:
             said.append(_additive(analysis))
+        if panel.crossover:
+            said.append("A treatment is taken to have the same effect in every period, and none in later ones.")
         if numeric:
             said.append(f"The means are taken to change in a straight line with {listed(numeric)}.")
         said.append("An effect is an association, unless the study's design makes it causal.")

@@ -39,10 +39,10 @@ def imputation(analysis: Analysis) -> Iterator[Block]:
             f" draws: the largest gap is {words.fixed(gap)} standard errors. That checks the arithmetic, not the"
             " assumption that they share."
         )
-    pooled = mi.analysed.rows.pooled
+    pooled = mi.analysed.effects.pooled
     rows = focus_rows(
         panel,
-        mi.analysed.rows.table(panel, "mi").assign(
+        mi.analysed.effects.table(panel, "mi").assign(
             within=pooled.within, between=pooled.between, total=pooled.total, share_missing=pooled.share_missing
         ),
     )

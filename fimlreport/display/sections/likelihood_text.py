@@ -40,6 +40,8 @@ def completed_variance_text(panel: Panel) -> str:
     """
     if panel.spec.cluster:
         return f" with standard errors robust to clustering by {panel.spec.cluster} (CR2; Bell and McCaffrey 2002)"
+    if panel.crossover:
+        return " with standard errors robust to the covariance of a participant's values (CR2; Bell and McCaffrey 2002)"
     return f" with standard errors {UNEQUAL_SPREADS}" if spreads_may_differ(panel.spec) else ""
 
 
@@ -76,8 +78,8 @@ def likelihood_sentences(record: Record) -> Iterator[str]:
 
 def mean_text(panel: Panel) -> str:
     """Describe the model of the means, as in 'effects of arm and age for each visit'."""
-    if panel.spec.formula:
-        return f"the terms {panel.spec.formula}"
+    if panel.formula:
+        return f"the terms {panel.formula}"
     mean = f"effects of {listed(panel.predictors, 20)}" if panel.predictors else "a mean"
     if len(panel.slots) == 1:
         return mean

@@ -145,6 +145,8 @@ def _primary(record: Record) -> str:
 def _regression_text(record: Record) -> str:
     """Describe least squares at each slot, as in 'least squares, with effects of arm for each visit'."""
     panel = record.panel
+    if panel.crossover:
+        return f"least squares within participants, with {mean_text(panel)}"
     return f"least squares{' at each visit' if panel.spec.formula and panel.visits else ''}, with {mean_text(panel)}"
 
 
@@ -171,7 +173,7 @@ def _imputation(record: Record) -> Iterator[str]:
         f"We analysed each {_completed_analysis(record)}, and pooled the results (Rubin 1987; Barnard and Rubin 1999),"
         " which assumes that values are missing at random."
     )
-    if leads and record.procedures.has_own_coefficients and panel.visits:
+    if leads and record.procedures.has_own_coefficients and panel.visits and not panel.crossover:
         yield "The formula's own coefficients came from least squares on all visits together, with robust errors."
 
 

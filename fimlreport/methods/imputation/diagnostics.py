@@ -70,7 +70,7 @@ def model_notes(model: ImputationModel) -> Iterator[Note]:
         yield info("unused_key", "'imputation: model' is chained, but with no incomplete category that is normal.")
     if model.design.panel.spec.structures != spec.structures:
         yield info("mi_covariance", "Here imputation uses an unstructured covariance, whatever 'covariance' says.")
-    if model.analysed.ties_visits:
+    if model.analysed.ties_visits and not panel.crossover:
         yield info(
             "mi_each_visit",
             "The formula shares effects between visits, but imputed data are analysed at each visit on its own. "

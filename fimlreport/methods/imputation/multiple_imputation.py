@@ -20,11 +20,17 @@ from fimlreport.methods.imputation.association import PooledAssociation, by_impu
 from fimlreport.methods.imputation.completed import Imputations
 from fimlreport.methods.imputation.diagnostics import chain_drift, model_notes
 from fimlreport.methods.imputation.model import ImputationModel
-from fimlreport.methods.imputation.pooling import PooledRows, pool_each_slot, with_rows_across_visits
+from fimlreport.methods.imputation.pooling import (
+    PooledRows,
+    pool_each_slot,
+    pool_within_participants,
+    with_rows_across_visits,
+)
 from fimlreport.methods.imputation.roles import imputation_model
 from fimlreport.methods.imputation.sampler import Sampler
 from fimlreport.models.fiml import Fiml
 from fimlreport.models.rows import focus_terms, slot_rows
+from fimlreport.models.within_participants import with_treatment_rows
 from fimlreport.notes import Note, info, listed, warning
 from fimlreport.results.estimates import KEYS, MethodResult
 
@@ -69,6 +75,11 @@ class PooledAnalyses:
         return pool_each_slot(self.imputations.model, self.imputations.batches())
 
     @cached_property
+    def effects(self) -> PooledRows:
+        """Rows that hold the `focus` effects: those at each slot or, in a crossover, those within participants."""
+        return pool_within_participants(self.imputations) if self.imputations.model.panel.crossover else self.rows
+
+    @cached_property
     def association(self) -> PooledAssociation | None:
         return by_imputation(self.imputations.model.panel, self.imputations.batches())
 
@@ -81,7 +92,7 @@ class PooledAnalyses:
     def needed_for_errors(self) -> int:
         """The imputations that the standard errors of the `focus` effects and of the association call for."""
         terms = focus_terms(self.imputations.model.panel)
-        shares = self.rows.pooled.share_missing[[term in terms for _, _, term in self.rows.labels]]
+        shares = self.effects.pooled.share_missing[[term in terms for _, _, term in self.effects.labels]]
         return imputations_needed(self._largest_share(shares), self.imputations.m)
 
     @property
@@ -122,7 +133,10 @@ class MultipleImputation:
     @cached_property
     def estimates(self) -> pd.DataFrame:
         if self.model.start.converged:
-            return with_rows_across_visits(self.panel, self.imputations, self.analysed.rows)
+            table = with_rows_across_visits(self.panel, self.imputations, self.analysed.rows)
+            if self.panel.crossover:
+                return with_treatment_rows(table, self.analysed.effects.table(self.panel, "mi"))
+            return table
         rows = slot_rows(visit_design(self.model.analysed))
         nothing = np.full((2, len(rows.labels)), np.nan)
         counts = rows.observed(self.panel, self.panel.seen)

@@ -16,6 +16,7 @@ from fimlreport.methods.imputation.model import ImputationModel
 from fimlreport.models.registry import unsupported
 from fimlreport.models.regression import Regression, regressions, stacked_regression
 from fimlreport.models.rows import Rows, across_visits, coefficient_rows, slot_rows, slot_values, visit_weights
+from fimlreport.models.within_participants import treatment_rows, within_effects
 from fimlreport.results.estimates import Label, estimates_table
 
 FEWEST_DF = 3  # of a pooled estimate, unless complete data would have fewer
@@ -141,6 +142,22 @@ def with_rows_across_visits(panel: Panel, imputations: Imputations, at_slots: Po
     if len(panel.visits) > 1 and not unsupported(panel, "across_visits"):
         parts.append(_averages_and_changes(imputations, at_slots))
     return pd.concat([part.table(panel, "mi") for part in parts if part.labels], ignore_index=True)
+
+
+def pool_within_participants(imputations: Imputations) -> PooledRows:
+    """Pool a crossover's treatment effects, which compare each participant's periods."""
+    model = imputations.model
+    panel = model.panel
+    rows = treatment_rows(model.analysed)
+    results = []
+    for batch in imputations.batches():
+        usable = batch.usable & model.analysable[: len(panel.slots)]
+        data_sets = batch.y[:, None] if batch.predictors else batch.y[None]
+        for design, y in zip(batch.designs(model.analysed), data_sets, strict=False):
+            results.append(within_effects(design, rows, usable, y))
+    estimates, variances, df = np.concatenate(results, axis=1)
+    pooled = pool_estimable(estimates, variances, df.mean(axis=0), panel)
+    return PooledRows(rows.labels, pooled, len(panel.y), rows.observed(panel, panel.seen))
 
 
 def _coefficients(imputations: Imputations) -> PooledRows:

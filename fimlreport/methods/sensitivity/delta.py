@@ -82,8 +82,12 @@ class DeltaAdjustment:
     def curves(self) -> Curves:
         """The curves of every primary row: by its own slot's regression, or else by its outcome's visits stacked."""
         table = self._at_slots.table
-        tables = [table[table["slope"].notna() | table["estimate"].isna()]]
+        by_slot = table["slope"].notna() | table["estimate"].isna()
         designs = [self.design, self.fiml.design] if self.each_visit else [self.fiml.design]
+        if self.panel.crossover:  # no one period's regression says how a comparison within participants moves
+            by_slot &= ~table["term"].isin(focus_terms(self.panel))
+            designs.reverse()
+        tables = [table[by_slot]]
         for design in designs:
             rest = self.anchor.drop(pd.concat(tables).index)
             if len(rest) and (across := self._stacked(design, rest)) is not None:
@@ -108,7 +112,7 @@ class DeltaAdjustment:
     def _at_visits(self, terms: Sequence[str]) -> Curves:
         """Return these terms' `chosen` curves. A trend over time is the one effect that needs the visits stacked."""
         curves = chosen(self._at_slots, terms)
-        return chosen(self.curves, terms) if curves.table["slope"].isna().any() else curves
+        return chosen(self.curves, terms) if self.panel.crossover or curves.table["slope"].isna().any() else curves
 
     @cached_property
     def focus_curves(self) -> Curves:
@@ -128,7 +132,7 @@ class DeltaAdjustment:
         """Give each of the two groups that a curve's effect compares its own delta. Return None without two."""
         focus = self.panel.focus
         groups = compared_groups(self.panel).get(curve.row.term, ())
-        if focus is None or len(groups) != 2 or curve.row.time not in self.panel.headline_times:
+        if focus is None or self.panel.crossover or len(groups) != 2 or curve.row.time not in self.panel.headline_times:
             return None
         base = Shift(curve.shift.where) if curve.shift.by is focus else curve.shift
         curves = self.curves_of([*(base.among(focus, group) for group in groups), base.among(focus, *groups)])

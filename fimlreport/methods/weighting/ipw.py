@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import ClassVar
 
 import numpy as np
@@ -17,9 +18,10 @@ from fimlreport.engine.regression.weighting import ObservationStep, by_cluster, 
 from fimlreport.methods.history import History, HistoryTerm, Occasion
 from fimlreport.methods.weighting.positivity import EmptyRange, empty_range
 from fimlreport.models.registry import unsupported
-from fimlreport.models.rows import MEAN, slot_values
+from fimlreport.models.rows import MEAN, focus_terms, slot_values
+from fimlreport.models.within_participants import treatment_rows, with_treatment_rows
 from fimlreport.notes import Note, counted, info, listed, warning
-from fimlreport.results.estimates import MethodResult, estimates_table
+from fimlreport.results.estimates import Label, MethodResult, estimates_table
 from fimlreport.spec.groups import Weighting
 
 LEAST_LIKELY = 0.05  # the share of participants, from the lowest chance up, who must be represented
@@ -162,8 +164,11 @@ class Ipw:
         named = self.options.predictors if self.options.outcome_predictors is None else self.options.outcome_predictors
         return History(self.panel, None if named is None else tuple(dict.fromkeys((*self.panel.predictors, *named))))
 
-    def _test(self, slot: int, x: Array, contrasts: Array) -> Array:
-        """Return the estimates, variances and df (3, t) of some contrasts of one slot's weighted regression."""
+    def _test(self, slot: int, x: Array, contrasts: Array) -> tuple[Array, Array]:
+        """Test some contrasts of one slot's weighted regression.
+
+        Return their estimates, variances and df (3, t), and each participant's influence on them (t, n).
+        """
         own = self.slots[slot]
         y = np.nan_to_num(self.panel.y[:, slot])
         steps = [each.step for each in own.models]
@@ -178,7 +183,7 @@ class Ipw:
             variance, df = by_cluster(found, x, contrasts, np.minimum(own.weights, own.cap), self.panel.cluster)
         elif self.panel.spec.degrees_of_freedom == "normal":
             df = np.full_like(df, np.inf)
-        return np.array([found.estimate, variance, df])
+        return np.array([found.estimate, variance, df]), found.influence
 
     @cached_property
     def estimates(self) -> pd.DataFrame:
@@ -189,6 +194,7 @@ class Ipw:
         stacked = np.stack(list(values.values()), axis=1)
         is_mean = np.array([term == MEAN for term in values])
         numbers = np.full((3, len(panel.slots), len(values)), np.nan)
+        influences: dict[Label, Array] = {}
         x = None
         for slot, own in enumerate(self.slots):
             if own.failure or not own.weights.any():
@@ -200,12 +206,15 @@ class Ipw:
                 constant = ~standard.any(axis=0)  # such a column keeps its place, as a direction that is not identified
                 standard[0, constant] = -matrix[0, constant]
                 standard[constant, constant] = 1
-            numbers[:, slot, is_mean] = self._test(slot, x[:1], np.ones((1, 1)))
+            numbers[:, slot, is_mean] = self._test(slot, x[:1], np.ones((1, 1)))[0]
             if not is_mean.all():
-                numbers[:, slot, ~is_mean] = self._test(slot, x, stacked[slot, ~is_mean] @ standard)
+                numbers[:, slot, ~is_mean], influence = self._test(slot, x, stacked[slot, ~is_mean] @ standard)
+                for term, moves in zip(compress(values, ~is_mean), influence, strict=True):
+                    if panel.crossover and term in focus_terms(panel):
+                        influences[*panel.slots[slot], term] = moves
         estimate, variance, df = numbers.reshape(3, -1)
         tested = Tested.where(~np.isnan(estimate) & (df > 0), estimate, variance, df)
-        return estimates_table(
+        table = estimates_table(
             panel,
             self.method,
             [(outcome, time, term) for outcome, time in panel.slots for term in values],
@@ -214,6 +223,29 @@ class Ipw:
             df=tested.df,
             n=np.repeat([np.count_nonzero(own.due) for own in self.slots], len(values)),
             n_observed=np.repeat([np.count_nonzero(own.weights) for own in self.slots], len(values)),
+        )
+        return with_treatment_rows(table, self._over_periods(table, influences)) if panel.crossover else table
+
+    def _over_periods(self, table: pd.DataFrame, influences: dict[Label, Array]) -> pd.DataFrame:
+        """Average a crossover's treatment effects over the periods that compare the treatments.
+
+        Each participant's influences are summed, so whatever they bring to every period cancels.
+        """
+        panel = self.panel
+        rows = treatment_rows(self.design)
+        rows = rows.take(np.array([time != "" for _, time, _ in rows.labels]))
+        unit = np.arange(len(panel.y)) if panel.cluster is None else panel.cluster
+        numbers = np.full((3, len(rows.labels)), np.nan)
+        for place, (outcome, _, term) in enumerate(rows.labels):
+            own = table[(table["outcome"] == outcome) & (table["term"] == term)].dropna(subset="estimate")
+            if len(own) > 1:
+                moves = np.mean([influences[outcome, time, term] for time in own["time"]], axis=0)
+                numbers[:, place] = own["estimate"].mean(), (np.bincount(unit, moves) ** 2).sum(), own["df"].min()
+        estimate, variance, df = numbers
+        counts = rows.observed(panel, panel.seen & self.due)
+        n = int(self.due.any(axis=1).sum())
+        return estimates_table(
+            panel, self.method, rows.labels, estimate=estimate, variance=variance, df=df, n=n, n_observed=counts
         )
 
     @property
@@ -244,5 +276,5 @@ class Ipw:
         if lacking := int((~panel.known).sum()):
             message = f"Weighting leaves out {counted(lacking, 'participant')} who lack a predictor."
             yield info("ipw_predictors", message)
-        if self.design.ties_visits:
+        if self.design.ties_visits and not panel.crossover:
             yield info("ipw_each_visit", "Weighting analyses each visit on its own, whatever the formula shares.")

@@ -114,8 +114,8 @@ def _sentences(screening: Screening) -> Iterator[str]:
         text += f" at {len(panel.visits)} visits"
     text += f", in {panel.analysed.sum():,} of " if panel.analysed.sum() < panel.participants_read else ", in "
     text += counted(panel.participants_read, "participant")
-    if spec.formula:
-        text += f", with the model {spec.formula}"
+    if panel.formula:
+        text += f", with the model {panel.formula}"
     elif panel.adjusted_for:
         text += f", adjusting for {listed(panel.adjusted_for, 20)}"
     yield f"{text}."

@@ -48,7 +48,7 @@ def delta_adjustment(analysis: Analysis) -> Iterator[Block]:
         yield map_figure(surface)
     if leading[0].row.term != MEAN or panel.spec.baseline:  # zero is no landmark for a mean, unless it is of a change
         yield Folded("Every tipping point", [tipping_table(analysis.sensitivity.delta.focus_curves)])
-    if analysis.design.ties_visits:
+    if analysis.design.ties_visits and not panel.crossover:
         yield Paragraph(
             "The formula shares effects between visits, whereas imputed data are analysed at each visit alone, so"
             " multiple imputation with the same delta is a different analysis. A curve starts at the formula's"
@@ -68,11 +68,12 @@ def _benchmarks(analysis: Analysis, curve: Curve) -> Iterator[str]:
     panel = analysis.panel
     row = curve.row
     name = row.outcome if row.outcome in panel.events else words.outcome_text(panel, row.outcome)
-    place = words.place_text(panel, name, row.time)
+    place = name if panel.crossover else words.place_text(panel, name, row.time)
     yield f"The residual SD of {place}, its spread among similar participants, is {words.number(row.residual_sd)}."
     if row.term != MEAN:
         yield f"The estimated effect is {words.fixed(abs(row.estimate) / row.residual_sd)} residual SDs."
-    if seen := seen_difference(analysis.sensitivity.delta, panel.slots.index((row.outcome, row.time))):
+    slot = (row.outcome, row.time)
+    if slot in panel.slots and (seen := seen_difference(analysis.sensitivity.delta, panel.slots.index(slot))):
         yield (
             f"A difference that can be seen: {counted(seen.lacking, 'participant')} who lack"
             f" {words.place_text(panel, row.outcome, row.time)} are {words.fixed(abs(seen.in_sd))} residual SDs"
