@@ -94,6 +94,9 @@ def _utf8(source: Source) -> tuple[bytes, str]:
         content = gzip.decompress(source.file.read_bytes())
     else:
         content = source.file.read_bytes()
+    if len(content) > LIMITS["cells"]:  # it is refused before decoding takes as much memory again
+        mark = max((mark.encode() for mark in source.separator or SEPARATORS), key=content[:HEAD_CHARACTERS].count)
+        check_size(name, content.count(mark), "cells")
     try:
         text, encoding = (content.decode(source.encoding), source.encoding) if source.encoding else decode(content)
     except (LookupError, UnicodeError) as error:

@@ -80,7 +80,7 @@ def is_taken_as_it_is(kind: Format, source: Source, expected: Expected) -> bool:
 
 
 def without_named_contaminants(table: RawTable, source: Source) -> RawTable:
-    """In a layer that has its samples in rows, take the names from features that they mark as not real."""
+    """Drop the features whose names mark them as contaminants or decoys, from a layer with samples in rows."""
     header = list(table.header)
     counts = Counter[str]()
     for flag in (flag for flag in (DECOY, CONTAMINANT) if flag.key not in source.keep and source.format != "plain"):
