@@ -6,6 +6,7 @@ import numpy as np
 
 from fimlreport.data import exclusions, sizes
 from fimlreport.data.crossover import with_crossover
+from fimlreport.data.curves import Curve
 from fimlreport.data.dataset import Dataset
 from fimlreport.data.delta_adjustment import check_sensitivity
 from fimlreport.data.landmark import with_survival
@@ -27,7 +28,7 @@ from fimlreport.data.wide import lengthen, lengthened_outcomes
 from fimlreport.engine.arrays import Mask
 from fimlreport.errors import InputError, nearest
 from fimlreport.notes import listed
-from fimlreport.spec.formula import model_terms, predictor_names
+from fimlreport.spec.formula import model_terms, predictor_names, split_curves
 
 
 def assemble(whole: Dataset) -> Panel:
@@ -77,7 +78,7 @@ def assemble(whole: Dataset) -> Panel:
     panel = exclusions.unplanned_rows(with_survival(panel), layout)
     if spec.baseline:
         panel = apply_baseline(exclusions.without_censored_baseline(panel, layout))
-    panel = exclusions.without_incomplete(panel, layout)
+    panel = _with_curves(exclusions.without_incomplete(panel, layout))
     if panel.lacking:
         panel = exclusions.outside_likelihood(panel)
     if spec.focus and spec.focus not in panel.predictors:
@@ -161,6 +162,24 @@ def _variables(reader: VariableReader, outcomes: tuple[str, ...]) -> dict[str, V
             variables[name] = reader.covariate(name, "weighting")
             sizes.check_levels(variables[name])
     return variables
+
+
+def _with_curves(panel: Panel) -> Panel:
+    """Give each predictor that the formula takes as a spline or a polynomial its basis, from those who are kept."""
+    spec = panel.spec
+    variables = dict(panel.variables)
+    for typed, call in split_curves(spec.formula or "")[1].items():
+        if typed == spec.time:
+            raise InputError(
+                f"'formula' has {call.text(typed)}, and '{typed}' is the 'time'. For a curve over time, give "
+                f"'trend: {{spline: {call.size}}}' or, at planned visits, name a copy of the column."
+            )
+        names = baseline_names(panel.outcomes) if spec.baseline and typed == "baseline" else (typed,)
+        for name in (name for name in names if name in panel.predictors):
+            if variables[name].levels is not None:
+                raise InputError(f"'formula' has {call.text(name)}, and {name} holds categories, not numbers.")
+            variables[name] = replace(variables[name], curve=Curve.of(name, variables[name].values, call))
+    return replace(panel, variables=variables)
 
 
 def _censored(reader: VariableReader, outcomes: tuple[str, ...]) -> Censored | None:

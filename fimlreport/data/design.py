@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from fimlreport.data import sizes
+from fimlreport.data.curves import BasisColumn
 from fimlreport.data.panel import Panel
 from fimlreport.data.terms import Factor, coefficients
 from fimlreport.data.variables import Variable, mean_filled
@@ -24,7 +25,10 @@ class Threshold(Origin):
     """In place of a level, this stands for the indicator that a number is at least this large."""
 
 
-Part = tuple[str, int | Origin | None]  # a variable, and the level that it indicates; None for a number as it is
+Coding = (
+    int | Origin | BasisColumn | None
+)  # the level that is indicated, or what stands in its place; None for a number
+Part = tuple[str, Coding]
 
 
 @dataclass(frozen=True)
@@ -77,11 +81,14 @@ class Design:
         parts = tuple(sorted(part for part in column.parts if self.variables[part[0]].scope != "visit"))
         return parts, visit if any(self.variables[name].scope == "row" for name, _ in parts) else None
 
-    def features(self, fixed: Mapping[str, float] | None = None) -> Array:
-        """Return the features (n, p), with everyone given the `fixed` values. An unknown one takes its mean."""
+    def features(self, fixed: Mapping[str, float] | None = None, without: Collection[str] = ()) -> Array:
+        """Return the features (n, p), with everyone given the `fixed` values. An unknown one takes its mean.
+
+        The variables in `without` are left out of each product.
+        """
         x = np.ones((len(self._features), len(self.panel.y)))
         for (parts, visit), place in self._features.items():
-            for part in parts:
+            for part in (part for part in parts if part[0] not in without):
                 values = self._values(part, fixed)
                 x[place] *= values[:, visit or 0] if values.shape[1] > 1 else values[:, 0]
         return mean_filled(x.T)
@@ -207,8 +214,10 @@ class Design:
         return replace(self, columns=kept, redundant=tuple(column for column in self.columns if column.term in terms))
 
 
-def coded(values: Array, level: int | Origin | None) -> Array:
+def coded(values: Array, level: Coding) -> Array:
     """Return one part's factor in a design column, from its variable's values. It is NaN where they are missing."""
+    if isinstance(level, BasisColumn):
+        return level.curve.basis(values)[..., level.place]
     if isinstance(level, Threshold):
         return (values >= level) + 0 * values
     if isinstance(level, Origin):
@@ -227,7 +236,7 @@ def code_terms(panel: Panel, terms: tuple[Term, ...]) -> tuple[DesignColumn, ...
 
     def part(factor: Factor) -> Part:
         levels = variables[factor.predictor].levels or ()
-        return factor.predictor, None if factor.level is None else levels.index(factor.level)
+        return factor.predictor, factor.basis if factor.level is None else levels.index(factor.level)
 
     return tuple(
         DesignColumn(each.predictors, tuple(map(part, each.factors)), each.label)

@@ -53,6 +53,7 @@ def why_not_modelled(panel: Panel, name: str) -> str:
     own = {other for other, scope in scopes.items() if scope == "participant"}
     for fault, why in (
         (panel.variables[name].levels is not None, "a category cannot join a normal model"),
+        (panel.variables[name].curve, "the formula takes it as a curve"),
         (any(len(own.intersection(term)) > 1 for term in panel.terms if name in term), "it is part of an interaction"),
         ("row" in scopes.values(), "another predictor changes between visits"),
         (spec.covariance_by, "the covariance differs by group"),

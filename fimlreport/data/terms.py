@@ -11,6 +11,7 @@ from math import prod
 from typing import Literal, Self
 
 from fimlreport.data import sizes
+from fimlreport.data.curves import BasisColumn
 from fimlreport.data.variables import Variable
 from fimlreport.errors import InputError
 from fimlreport.spec.formula import Term
@@ -18,13 +19,16 @@ from fimlreport.spec.formula import Term
 
 @dataclass(frozen=True)
 class Factor:
-    """One predictor of a term: a number, or the indicator of one level of a category."""
+    """One predictor of a term: a number, the indicator of one level of a category, or one column of a curve."""
 
     predictor: str
     level: str | None = None
+    basis: BasisColumn | None = None
 
     @property
     def label(self) -> str:
+        if self.basis:
+            return f"{self.basis.curve.call.function}({self.predictor})[{self.basis.place + 1}]"
         return self.predictor if self.level is None else f"{self.predictor}[{self.level}]"
 
     @property
@@ -70,7 +74,8 @@ class ReportedTerm:
 
     def main_effect_of(self, predictor: str) -> Factor | None:
         """Return this term's factor if the term is an effect of `predictor` alone, averaged or not."""
-        return self.factors[0] if self.kind == "effect" and self.predictors == (predictor,) else None
+        is_alone = self.kind == "effect" and self.predictors == (predictor,)
+        return self.factors[0] if is_alone and not self.factors[0].basis else None
 
 
 @dataclass(frozen=True)
@@ -121,6 +126,9 @@ def treatment_coding(terms: Sequence[Term], variables: Mapping[str, Variable]) -
         choices = []
         for name in term:
             levels = variables[name].levels
+            if curve := variables[name].curve:
+                choices.append([Factor(name, basis=BasisColumn(curve, each)) for each in range(curve.call.size)])
+                continue
             if levels is None:
                 choices.append([Factor(name)])
                 continue

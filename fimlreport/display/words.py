@@ -188,7 +188,8 @@ def term_text(panel: Panel, term: str) -> str:
         return term
     if focus.levels is None:
         is_slope = panel.term_named(term).main_effect_of(focus.name)
-        return f"per unit of {scaled_name(focus.name, focus.transform)}" if is_slope else term
+        between = f" from {focus.curve.span[0]:.3g} to {focus.curve.span[1]:.3g}" if focus.curve else ""
+        return f"per unit of {scaled_name(focus.name, focus.transform)}{between}" if is_slope else term
     return term if (level := panel.focus_level(term)) is None else f"{level} vs {focus.levels[0]}"
 
 

@@ -148,7 +148,7 @@ class Grouping:
         Data sets with the same groups get the same object.
         """
         is_modelled = isinstance(self.design, AugmentedDesign) and self._focus and self._focus.name in self.design.added
-        if self._focus is None or is_modelled or self._most_groups < 2:
+        if self._focus is None or self._focus.curve or is_modelled or self._most_groups < 2:
             return [None] * len(y)
         if self._is_binned and np.isnan(self._focus.values).any():
             return [None] * len(y)

@@ -74,7 +74,7 @@ class SlopeCandidates:
                 enough = (_sides(variable, rows) @ having >= EACH_SIDE) | idle
                 allowed[:, level, place] = enough.all(axis=(1, 2))
         tiers = np.array([self._tier(name) for name in self._columns], int)
-        slopes = np.array([len(each.levels) - 1 if each.levels else 1 for each in variables], float)
+        slopes = np.array([_slope_count(each) for each in variables], float)
         cost = (allowed.any(axis=1) * slopes) @ (tiers[:, None] <= tiers)
         copies = len(members) - 1 if self.focus.levels else 1
         affordable = DF_PER_SLOPE * cost[:, None] <= spare[..., None]
@@ -114,6 +114,12 @@ class SlopeCandidates:
         variable = self.design.variables[part[0]]
         is_number = part[1] is None and variable.scope == "participant"
         return (part[0], Origin(np.nanmean(variable.values))) if is_number else part
+
+
+def _slope_count(variable: Variable) -> int:
+    if variable.curve:
+        return variable.curve.call.size
+    return len(variable.levels) - 1 if variable.levels else 1
 
 
 def _sides(variable: Variable, rows: Index) -> Array:

@@ -93,9 +93,13 @@ def _focus_values(design: Design, weights: Array | None) -> dict[str, Array]:
         raise InputError("'contrasts' compare the levels of 'focus', which must be a categorical predictor.")
     if focus is None or (focus.levels is None and design.separate and not panel.spec.formula):
         return {}
-    count = len(focus.levels) if focus.levels else 2  # a number's effect is that of going from 0 to 1
-    means = [design.average(weights, {focus.name: level}) for level in range(count)]
-    if count > 1 and not any(focus.name in column.term for column in design.columns):
+    if focus.curve:  # its effect is the mean slope between the quartiles
+        low, high = focus.curve.span
+        means = [design.average(weights, {focus.name: end}) / (high - low) for end in (low, high)]
+    else:
+        count = len(focus.levels) if focus.levels else 2  # a number's effect is that of going from 0 to 1
+        means = [design.average(weights, {focus.name: level}) for level in range(count)]
+    if len(means) > 1 and not any(focus.name in column.term for column in design.columns):
         means = [np.zeros_like(mean) for mean in means]  # the design left the focus out, so nothing is estimable
     values = {term.label: mean - means[0] for term, mean in zip(panel.focus_effects, means[1:], strict=True)}
     if focus.levels is None:

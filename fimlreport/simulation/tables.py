@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.data.panel import Panel
+from fimlreport.data.variables import Variable
 from fimlreport.engine.arrays import Array
 
 KEPT = (
@@ -37,7 +38,10 @@ def as_table(panel: Panel, y: Array) -> tuple[pd.DataFrame, dict[str, Any]]:
             columns[name] = np.array([*variable.levels, None])[np.nan_to_num(values, nan=-1).astype(int)]
             keys["categorical"][name] = list(variable.levels)
     if panel.formula:
-        keys["formula"] = " + ".join(":".join(f"`{name}`" for name in term) for term in panel.terms) or "1"
+        keys["formula"] = (
+            " + ".join(":".join(_in_formula(panel.variables_with_time[name]) for name in term) for term in panel.terms)
+            or "1"
+        )
     else:
         keys["predictors"] = list(panel.predictors)
     return pd.DataFrame(columns | dict(zip(panel.outcomes, _by_visit(y, visits).T, strict=True))), keys
@@ -55,3 +59,8 @@ def as_screen_table(panel: Panel, y: Array) -> tuple[pd.DataFrame, dict[str, Any
 def _by_visit(y: Array, visits: int) -> Array:
     """Reshape (..., n, outcomes x visits) to (..., n x visits, outcomes)."""
     return y.reshape(*y.shape[:-1], -1, visits).swapaxes(-1, -2).reshape(*y.shape[:-2], y.shape[-2] * visits, -1)
+
+
+def _in_formula(variable: Variable) -> str:
+    name = f"`{variable.name}`"
+    return variable.curve.call.text(name) if variable.curve else name

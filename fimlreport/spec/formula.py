@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from typing import NamedTuple
 
 from fimlreport.errors import InputError
 from fimlreport.spec import Spec
@@ -11,11 +12,47 @@ MAX_LENGTH = 4000
 MAX_TERMS = 2000
 MAX_PRODUCTS = 20 * MAX_TERMS  # that the parser may try; a power gives each term many times over
 TOO_LARGE = f"'formula' is too large: the limits are {MAX_LENGTH} characters and {MAX_TERMS} terms."
+MOST_CURVE_COLUMNS = 10
+NAME = r"`[^`]*`|[\w.]+"
+CURVE_OR_NAME = re.compile(
+    rf"(ns|spline|poly)\s*\(\s*({NAME})\s*,\s*(?:(?:df|degree)\s*=\s*)?([0-9]{{1,9}})\s*\)|{NAME}"
+)
+
+
+class CurveCall(NamedTuple):
+    """A natural cubic spline with `size` df, or a polynomial of that degree."""
+
+    function: str  # 'ns' or 'poly'
+    size: int
+
+    def text(self, name: str) -> str:
+        return f"{self.function}({name}, {self.size})"
 
 
 def model_terms(spec: Spec) -> tuple[Term, ...]:
     """Return the study's terms besides the intercept, main effects first."""
-    return parse_formula(spec.formula) if spec.formula else tuple((name,) for name in spec.predictors)
+    if spec.formula:
+        return parse_formula(split_curves(spec.formula)[0])
+    return tuple((name,) for name in spec.predictors)
+
+
+def split_curves(formula: str) -> tuple[str, dict[str, CurveCall]]:
+    """Return the formula with a column's name in place of each spline or polynomial, and those by that name."""
+    if len(formula) > MAX_LENGTH:
+        raise InputError(TOO_LARGE)
+    forms: dict[str, CurveCall | None] = {}
+
+    def column_of(found: re.Match[str]) -> str:
+        typed = found[2] or found[0]
+        name = typed.strip("`")
+        call = CurveCall("poly" if found[1] == "poly" else "ns", int(found[3])) if found[1] else None
+        if call and not 1 <= call.size <= MOST_CURVE_COLUMNS:
+            raise InputError(f"'formula' has {found[0]}. The number must be from 1 to {MOST_CURVE_COLUMNS}.")
+        if forms.setdefault(name, call) != call:
+            raise InputError(f"'formula' has {name} in two forms. Write the same curve in every term that has it.")
+        return typed
+
+    return CURVE_OR_NAME.sub(column_of, formula), {name: call for name, call in forms.items() if call}
 
 
 def predictor_names(spec: Spec) -> tuple[str, ...]:
@@ -62,11 +99,15 @@ def _check_symbols(formula: str) -> None:
     if odd := re.search(r"[\w.]+\s*\([^)]*\)?|[^\w\s.+\-*:/^()]|(?<![\w.])\.(?![\w.])", bare):
         raise InputError(
             f"'formula' has {odd.group()}, but takes only column names with + - * : / ^ and brackets. Put `backticks` "
-            "round an odd name; use 'transform', 'categorical' or 'covariance' in place of a function."
+            "round an odd name. The study's own formula also takes curves, as ns(age, 3) and poly(age, 2); use "
+            "'transform', 'categorical' or 'covariance' in place of any other function."
         )
     named = re.sub(r"`[^`]*`", lambda name: f"x{name.group().encode().hex()}", formula)
     if re.search(r"[\w.]\s*(\^|\*\*)|(?<![\w.])([\w.]+)\s*[*:]\s*\2(?![\w.])", named):
-        raise InputError("'formula' cannot raise a column to a power: ^ crosses terms. Add the square as a column.")
+        raise InputError(
+            "'formula' cannot raise a column to a power: ^ crosses terms. Write poly(age, 2) or, in an association, "
+            "add the square as a column."
+        )
     if joined := re.search(r"(?<![\w.])[\d.]*[^\W\d][\w.]*-[\w.]+", bare):
         raise InputError(
             f"'formula' has {joined.group()}. If that is one name, put `backticks` round it; to remove a term, put "

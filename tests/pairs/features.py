@@ -50,6 +50,7 @@ FEATURES = {
     "incomplete_category": Feature({"predictors": ["smoker"]}),
     "single_participant": Feature({"predictors": ["ward"]}),
     "interaction": Feature({"formula": "arm*age"}),
+    "curve": Feature({"formula": "arm + ns(age, 2)"}),
     "shared_effects": Feature({"formula": "arm*visit + age"}, LIKELIHOOD, TIME),
     "categorical": Feature({"categorical": {"site": []}}, needs={"predictors": ["site"]}),
     "reference_level": Feature({"categorical": {"arm": ["drug", "control"]}}),

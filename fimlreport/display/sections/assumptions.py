@@ -70,7 +70,8 @@ def assumptions(analysis: Analysis) -> Iterator[Block]:
         )
     yield from scale_assumptions(panel)
     if panel.predictors:
-        numeric = [name for name in panel.predictors if panel.variables[name].levels is None]
+        variables = (panel.variables[name] for name in panel.predictors)
+        numeric = [each.name for each in variables if each.levels is None and not each.curve]
         said = [f"The means follow the formula {panel.formula}."] if panel.formula else []
         if not panel.formula and len(panel.predictors) > 1:
             said.append(_additive(analysis))

@@ -16,7 +16,7 @@ from typing import Self
 
 import numpy as np
 
-from fimlreport.data.design import Origin, Part, product_of
+from fimlreport.data.design import Part, product_of
 from fimlreport.data.schedule import baseline_names
 from fimlreport.data.variables import mean_filled
 from fimlreport.engine.arrays import Array, Index, Mask
@@ -68,13 +68,6 @@ def _numbered(labels: Index) -> Index:
     """Number the distinct labels from zero, as they first appear."""
     _, first, place = np.unique(labels, return_index=True, return_inverse=True)
     return np.argsort(np.argsort(first))[place]
-
-
-def _value_for_one(level: int | Origin | None) -> float:
-    """Return the value of a variable at which its part of a feature is one."""
-    if isinstance(level, Origin):
-        return level + 1
-    return 1 if level is None else level
 
 
 def _without(regressors: Sequence[Regressor], others: Sequence[Regressor]) -> tuple[Regressor, ...]:
@@ -158,12 +151,10 @@ class Factorisation:
         design = self.model.design
         drawn = {variable.name for variable in self.model.chained}
         found = []
-        known: dict[tuple[Part, ...], Array] = {(): design.x}
+        known = design.features(without=drawn) if drawn else design.x
         for place in self.order.features:
             parts = tuple(part for part in design.feature_parts[place] if part[0] in drawn)
-            if parts not in known:
-                known[parts] = design.features({name: _value_for_one(level) for name, level in parts})
-            found.append(Regressor(known[parts][self.order.rows, place], parts))
+            found.append(Regressor(known[self.order.rows, place], parts))
         return tuple(found)
 
     @cached_property

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from fimlreport.data.curves import BasisColumn
 from fimlreport.data.design import Design, Part
 from fimlreport.engine.arrays import Index
 from fimlreport.methods.imputation.model import ImputationModel
@@ -13,7 +14,8 @@ from fimlreport.models.joint import JointModel
 
 
 def _key(parts: tuple[Part, ...]) -> list[tuple[str, float]]:
-    return sorted((name, -1 if level is None else level) for name, level in parts)
+    places = ((name, level.place if isinstance(level, BasisColumn) else level) for name, level in parts)
+    return sorted((name, -1 if place is None else place) for name, place in places)
 
 
 def _sorting(keys: list[Any]) -> Index:

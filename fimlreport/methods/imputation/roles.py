@@ -81,6 +81,7 @@ def _chained(panel: Panel, columns: list[Variable]) -> tuple[Variable, ...]:
         categories = [each for each in categories if (each.levels and each.name in analysed) or each.name in baselines]
     own = {name for name in panel.predictors if panel.variables[name].scope != "visit"}
     crossed = {name for term in panel.terms if len(own.intersection(term)) > 1 for name in term}
+    crossed |= {name for name in own if panel.variables[name].curve}
     crossed -= {each.name for each in categories}
     return (*categories, *(each for each in incomplete if each.name in crossed))
 
