@@ -56,7 +56,11 @@ def postponing(analysis: Analysis, method: str) -> Iterator[Analysis]:
         yield analysis
         return
     part = copy(analysis)  # it shares the fits and the finished methods
-    part.cache = {name: value for name, value in analysis.cache.items() if name not in ("sensitivity", "shown")}
+    part.cache = {
+        name: value
+        for name, value in analysis.cache.items()
+        if name not in ("sensitivity", "relations", "subgroups", "shown", "shown_subgroups")
+    }
     part.cache["methods"] = tuple(name for name in analysis.methods if name != method)
     yield part
     analysis.cache.update({name: part.cache[name] for name in (*RESULT_IGNORES, "mi") if name in part.cache})

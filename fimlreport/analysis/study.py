@@ -12,6 +12,7 @@ from fimlreport.analysis.simulations import Simulations
 from fimlreport.analysis.unused_keys import unused_notes
 from fimlreport.caching import cached
 from fimlreport.data.panel import Panel
+from fimlreport.data.subgroups import subgroup_panel
 from fimlreport.diagnostics.amounts import amounts
 from fimlreport.diagnostics.attendance import attendance
 from fimlreport.diagnostics.auxiliary_candidates import candidates
@@ -24,6 +25,7 @@ from fimlreport.errors import InputError
 from fimlreport.methods.association.estimates import by_complete_cases
 from fimlreport.methods.comparison import gains
 from fimlreport.methods.fits import Fits
+from fimlreport.methods.multiplicity import adjusted_last, with_adjusted
 from fimlreport.methods.observation import associations
 from fimlreport.methods.registry import METHODS, Standalone, chosen_methods
 from fimlreport.methods.sensitivity.analyses import Lead, SensitivityAnalyses, stacked
@@ -31,11 +33,14 @@ from fimlreport.models.fiml import as_joint
 from fimlreport.models.registry import require, unsupported
 from fimlreport.models.trend.model import as_trend
 from fimlreport.notes import Note, distinct
+from fimlreport.relations.study import Relations, no_relations
+from fimlreport.relations.subgroups import SubgroupAnalysis
 from fimlreport.results.diagnostics import Checks, Missingness
 from fimlreport.results.estimates import MethodResult
 from fimlreport.results.sensitivity import CurveResult, no_curves
 
 T = TypeVar("T")
+CURVES = ("delta", "selection")  # methods that give a curve, and no rows of the estimates
 
 
 class Analysis(Fits):
@@ -88,6 +93,28 @@ class Analysis(Fits):
     def _lead(self) -> Lead:
         name = self.primary
         return Lead(name, self.estimates_of(name), METHODS[name].needs_predictors)
+
+    @cached
+    def relations(self) -> Relations:
+        return Relations(self, self.methods, lambda: self.primary, self.attempted_estimates)
+
+    @cached
+    def subgroups(self) -> dict[str, SubgroupAnalysis]:
+        """For each column of `subgroups`, the study's methods on the model that has it."""
+        methods = tuple(name for name in self.methods if name not in CURVES)
+        analyses = {name: Analysis(subgroup_panel(self.panel, name)) for name in self.panel.subgroups}
+        for each in analyses.values():
+            each.cache["methods"] = methods
+            each.failures = self.failures
+        effects = self.panel.effects_and_contrasts
+        return {
+            name: SubgroupAnalysis(own, methods, effects, own.attempted_estimates) for name, own in analyses.items()
+        }
+
+    @property
+    def subgroup_table(self) -> pd.DataFrame:
+        """The rows of subgroups.csv."""
+        return stacked([each.table for each in self.subgroups.values()] or [no_relations()])
 
     @cached
     def simulations(self) -> Simulations:
@@ -153,17 +180,23 @@ class Analysis(Fits):
         return None if complete is None else complete.estimates
 
     @cached
+    def lead_estimates(self) -> pd.DataFrame:
+        """The lead method's rows, with their adjusted p-values."""
+        return with_adjusted(self, self.primary, self.estimates_of(self.primary))
+
+    @cached
     def headline(self) -> pd.DataFrame:
         """The lead method's rows, then its rows of the association. No other method is run for them."""
-        rows = self.estimates_of(self.primary)
+        rows = self.lead_estimates
         if "mi" in self.methods and "monte_carlo_se" not in rows:
             rows = rows.assign(monte_carlo_se=np.nan)  # estimates.csv has this column wherever imputation runs
         association = self.lead_association
-        return rows.copy() if association is None else pd.concat([rows, association], ignore_index=True)
+        return adjusted_last(rows if association is None else pd.concat([rows, association], ignore_index=True))
 
     @cached
     def estimates(self) -> pd.DataFrame:
-        return stacked([result.estimates for result in self.results.values() if not isinstance(result, CurveResult)])
+        own = {name: result.estimates for name, result in self.results.items() if not isinstance(result, CurveResult)}
+        return adjusted_last(stacked([with_adjusted(self, name, rows) for name, rows in own.items()]))
 
     @property
     def _curves(self) -> list[CurveResult]:
@@ -184,7 +217,7 @@ class Analysis(Fits):
         """The rows of estimates.csv: the methods' estimates, then the association's."""
         if self.association is None:
             return self.estimates
-        return pd.concat([self.estimates, self.association.estimates], ignore_index=True)
+        return adjusted_last(pd.concat([self.estimates, self.association.estimates], ignore_index=True))
 
     @cached
     def ladder(self) -> pd.DataFrame:
@@ -199,9 +232,8 @@ class Analysis(Fits):
     @cached
     def gains(self) -> pd.DataFrame:
         """The lead method's `focus` rows beside those of complete and of available cases."""
-        return gains(
-            self.panel, *(self.result(name).estimates for name in (self.primary, "complete_case", "available_case"))
-        )
+        beside = (self.result(name).estimates for name in ("complete_case", "available_case"))
+        return gains(self.panel, self.lead_estimates, *beside)
 
     @property
     def described(self) -> Panel:

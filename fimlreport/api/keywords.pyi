@@ -39,6 +39,9 @@ class StudyKeywords(TypedDict, total=False):
     primary: Any
     imputation: Any
     association: Any
+    paths: Any
+    subgroups: Any
+    multiplicity: Any
     sensitivity: Any
     weighting: Any
     detection_limit: Any

@@ -10,6 +10,7 @@ from fimlreport.analysis.study import Analysis
 from fimlreport.api.base import BaseStudy, StrPath
 from fimlreport.api.fitted import ChecksView, ComparisonView, FitView, HeadlineView, MissingnessView, WeightingView
 from fimlreport.api.imputed import ImputedView
+from fimlreport.api.relations import CorrelationsView, MultiplicityView, PathsView, SubgroupsView
 from fimlreport.api.sensitivity import ScenariosView, SensitivityView
 from fimlreport.api.signatures import with_keywords
 from fimlreport.api.simulations import BootstrapView, MeasureNextView, OwnPatternsView
@@ -83,6 +84,22 @@ class Study(BaseStudy):
         """Return every method, side by side."""
         _ = self.analysis.methods
         return ComparisonView(self.analysis, *self._parts("compare"))
+
+    def multiplicity(self) -> MultiplicityView:
+        """Return the lead method's `focus` effects, with p-values that allow for their number."""
+        return MultiplicityView(self.analysis, *self._parts("multiplicity"))
+
+    def correlations(self) -> CorrelationsView:
+        """Return the correlations between outcomes, given the predictors, by each method and within groups."""
+        return CorrelationsView(self.analysis, *self._parts("correlations"))
+
+    def paths(self) -> PathsView:
+        """Return the slopes and the direct and indirect effects of the study's `paths`, with their tipping points."""
+        return PathsView(self.analysis, *self._parts("paths"))
+
+    def subgroups(self) -> SubgroupsView:
+        """Return the `focus` effect within the study's `subgroups`, and the tests of their differences."""
+        return SubgroupsView(self.analysis, *self._parts("subgroups"))
 
     def missingness(self) -> MissingnessView:
         """Return what is missing, and what goes with being missing."""

@@ -12,11 +12,13 @@ from fimlreport.data.delta_adjustment import check_sensitivity
 from fimlreport.data.landmark import with_survival
 from fimlreport.data.layer_summaries import with_layer_summaries
 from fimlreport.data.panel import Panel
+from fimlreport.data.paths import outcome_paths
 from fimlreport.data.roles.auxiliaries import read_auxiliaries
 from fimlreport.data.roles.censored import Censored, check_limit_names, limit_columns
 from fimlreport.data.roles.clinical import coded_like_response, read_clinical, response_columns
 from fimlreport.data.roles.reader import VariableReader
 from fimlreport.data.schedule import apply_baseline, baseline_names, eligibility
+from fimlreport.data.subgroups import with_subgroups
 from fimlreport.data.trend.keys import check_keys
 from fimlreport.data.trend.reading import SeriesReader, participant_terms, with_series
 from fimlreport.data.validation.values import log_notes
@@ -93,7 +95,11 @@ def assemble(whole: Dataset) -> Panel:
         sizes.check_censored(panel.under, groups)
     if spec.sensitivity and not spec.screen:
         check_sensitivity(panel)
-    return with_layer_summaries(panel) if panel.auxiliary_layers and not spec.screen else panel
+    if panel.auxiliary_layers and not spec.screen:
+        panel = with_layer_summaries(panel)
+    if not spec.screen:
+        outcome_paths(panel)
+    return with_subgroups(panel) if spec.subgroups else panel
 
 
 def _lay_out(dataset: Dataset) -> tuple[Dataset, Layout]:
@@ -118,7 +124,7 @@ def outcome_names(dataset: Dataset) -> tuple[str, ...]:
     """Return the outcome columns. A glob passes over those with another role, and naming one outright is refused."""
     spec = dataset.spec
     others = {spec.id, spec.sample, spec.time, spec.eligible_until, spec.cluster, spec.block, spec.covariance_by}
-    others |= {*predictor_names(spec), *spec.explain_by, *spec.subset, *spec.categorical}
+    others |= {*predictor_names(spec), *spec.explain_by, *spec.subgroups, *spec.subset, *spec.categorical}
     others |= {*spec.auxiliary, *response_columns(spec), *limit_columns(spec)}
     if both := [name for name in spec.outcomes if name in others]:
         raise InputError(f"'{both[0]}' is in 'outcomes' and has another role in the study. It can have only one.")

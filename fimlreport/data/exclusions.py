@@ -69,7 +69,7 @@ def _filled_within_participants(dataset: Dataset, who: Index) -> Dataset:
     """Fill in a long table's columns that belong to the participant, before `subset` can drop the row that has them."""
     spec = dataset.spec
     columns = dict(dataset.columns)
-    names = {*predictor_names(spec), *spec.explain_by, *spec.subset}
+    names = {*predictor_names(spec), *spec.explain_by, *spec.subset, *spec.subgroups}
     names |= set(filter(None, (spec.cluster, spec.block, spec.covariance_by, spec.eligible_until)))
     for name in (name for name in dataset.columns if name in names - {spec.id, spec.time}):
         places, found = dataset.column(name, "subset").labels()
@@ -224,6 +224,15 @@ def without_censored_baseline(panel: Panel, layout: Layout) -> Panel:
     message = f"Set aside: {counted(part.participants, 'participant')} whose {part.reason}."
     note = warning("censored_baseline", f"{message} Leave out 'baseline' to keep them.")
     return _take_participants(replace(panel, set_aside=(*panel.set_aside, part), notes=(*panel.notes, note)), ~lost)
+
+
+def without_subgroup(panel: Panel, lacking: Mask) -> Panel:
+    """Set aside, from the analysis of one column of `subgroups`, those who are `lacking` (n,) it."""
+    if not lacking.any():
+        return panel
+    assert panel.layout is not None
+    part = _participants_set_aside(panel, panel.layout, lacking, panel.subgroup, "missing")
+    return _take_participants(replace(panel, set_aside=(*panel.set_aside, part)), ~lacking)
 
 
 def outside_likelihood(panel: Panel) -> Panel:

@@ -80,5 +80,5 @@ def _average_rows(dataset: Dataset) -> Dataset:
     keys |= {spec.time: "time"} if spec.time and not spec.visit_columns else {}
     labels = pd.DataFrame({name: dataset.column(name, key).labels()[0] for name, key in keys.items()})
     groups = np.asarray(labels.groupby(list(keys), sort=False).ngroup(), np.intp)
-    others = {*label_names(spec), *predictor_names(spec), *spec.explain_by}
+    others = {*label_names(spec), *predictor_names(spec), *spec.explain_by, *spec.subgroups}
     return averaged(dataset, groups, lambda name: name not in others)

@@ -16,6 +16,7 @@ from fimlreport.data.terms import (
     Factor,
     ReportedTerm,
     ReportedTime,
+    SubgroupTerms,
     by_label,
     coefficients,
     factors_of,
@@ -93,6 +94,8 @@ class Panel:
     series: Series | None = None  # with `trend`, all the values; `y` then has only one of each participant's
     crossover: bool = False  # `focus` changes within participants, and has one effect for all visits
     unlogged: tuple[str, ...] = ()  # columns that a note already asks to transform
+    subgroups: dict[str, Variable] = field(default_factory=dict)  # the columns of that key
+    subgroup: str = ""  # in a panel that is made for one of those: its name, which the terms cross with `focus`
     withheld: frozenset[Withheld] = frozenset()
 
     @property
@@ -185,6 +188,17 @@ class Panel:
         return tuple(ReportedTerm("mean", (factor,)) for factor in factors_of(self.focus))
 
     @cached_property
+    def effects_and_contrasts(self) -> tuple[ReportedTerm, ...]:
+        """The effects of `focus`, and then the study's own contrasts of its levels."""
+        return (*self.focus_effects, *(ReportedTerm("contrast", name=name) for name in self.spec.contrasts))
+
+    @cached_property
+    def subgroup_terms(self) -> tuple[SubgroupTerms, ...]:
+        """The terms of each of those by the levels of `subgroup`, if this panel has one."""
+        effects = self.effects_and_contrasts if self.subgroup else ()
+        return tuple(SubgroupTerms.of(effect, self.variables[self.subgroup]) for effect in effects)
+
+    @cached_property
     def reported_terms(self) -> dict[str, ReportedTerm]:
         """Every term that the outcomes' estimates can have, by its label."""
         if taken := {OVERALL_MEAN.label, INTERCEPT.label}.intersection(self.predictors):
@@ -194,8 +208,8 @@ class Panel:
         terms = list(coefficients(self.terms, self.variables_with_time))
         if self.formula and self.visits:
             terms += coefficients(self.terms_within_visit, self.variables)
-        contrasts = (ReportedTerm("contrast", name=name) for name in self.spec.contrasts)
-        return by_label([*terms, OVERALL_MEAN, *self.focus_effects, *self.adjusted_means, *contrasts])
+        terms += (term for each in self.subgroup_terms for term in (*each.within, *each.differences))
+        return by_label([*terms, OVERALL_MEAN, *self.adjusted_means, *self.effects_and_contrasts])
 
     def term_named(self, label: str) -> ReportedTerm:
         """Return what a label in the `term` column stands for. One that no model has names a user's own contrast."""

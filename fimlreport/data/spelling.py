@@ -28,6 +28,7 @@ def measured_names(spec: Spec) -> tuple[str, ...]:
 def study_names(spec: Spec) -> tuple[str, ...]:
     """Return every name or glob by which the study refers to a column."""
     covariates = (*predictor_names(spec), *spec.auxiliary, *association_columns(spec), *spec.explain_by)
+    covariates += spec.subgroups
     covariates += spec.sensitivity.columns if spec.sensitivity else ()
     covariates += (*limit_columns(spec), *(spec.weighting.columns if spec.weighting else ()))
     return (*measured_names(spec), *covariates, *label_names(spec), *spec.transform)

@@ -5,7 +5,7 @@ so no label is ever taken apart, and names and levels may hold any character.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, product
 from math import prod
 from typing import Literal, Self
@@ -43,12 +43,16 @@ class ReportedTerm:
 
     An effect is the coefficient of the product of its `factors`. A mean is over everyone, or is adjusted to the level
     in its one factor. A contrast is a weighted sum that the user has named.
+
+    A correlation or a slope is with the other outcome in `name`. A correlation that has a factor is that level's less
+    the reference's. The direct and indirect parts of an effect or a contrast have its factors or its name.
     """
 
-    kind: Literal["intercept", "effect", "mean", "contrast"]
+    kind: Literal["intercept", "effect", "mean", "contrast", "correlation", "slope", "direct", "indirect"]
     factors: tuple[Factor, ...] = ()
     averaged: bool = False  # an effect is averaged over the predictors that it interacts with
-    name: str = ""  # of a contrast
+    name: str = ""  # of a contrast, or of the other outcome
+    within: Factor | None = None  # the subgroup to which the term is confined
 
     @classmethod
     def of_column(cls, factors: tuple[Factor, ...]) -> Self:
@@ -57,11 +61,19 @@ class ReportedTerm:
 
     @property
     def label(self) -> str:
+        return self._label if self.within is None else f"{self._label} in {self.within.label}"
+
+    @property
+    def _label(self) -> str:
         match self.kind:
+            case "correlation" | "slope":
+                return ":".join([f"{self.kind}[{self.name}]", *(factor.label for factor in self.factors)])
+            case "direct" | "indirect":
+                return f"{self.name or self.factors[0].label} {self.kind}"
             case "intercept":
                 return "Intercept"
             case "contrast":
-                return self.name
+                return ":".join([self.name, *(factor.label for factor in self.factors)])
             case "mean":
                 return f"mean[{self.factors[0].level}]" if self.factors else "mean"
             case "effect":
@@ -76,6 +88,22 @@ class ReportedTerm:
         """Return this term's factor if the term is an effect of `predictor` alone, averaged or not."""
         is_alone = self.kind == "effect" and self.predictors == (predictor,)
         return self.factors[0] if is_alone and not self.factors[0].basis else None
+
+
+@dataclass(frozen=True)
+class SubgroupTerms:
+    """One effect or contrast within each level of a column, and its differences from the first level's."""
+
+    effect: ReportedTerm
+    within: tuple[ReportedTerm, ...]
+    differences: tuple[ReportedTerm, ...]
+
+    @classmethod
+    def of(cls, effect: ReportedTerm, column: Variable) -> Self:
+        levels = factors_of(column)
+        plain = replace(effect, averaged=False)
+        within = tuple(replace(plain, within=level) for level in levels)
+        return cls(effect, within, tuple(replace(plain, factors=(*plain.factors, level)) for level in levels[1:]))
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,8 @@ from fimlreport.disclosure.panel import Disclosure
 from fimlreport.methods.imputation.multiple_imputation import MultipleImputation
 from fimlreport.models.registry import unsupported
 from fimlreport.notes import Note, distinct
+from fimlreport.relations.study import Relations
+from fimlreport.relations.subgroups import SubgroupAnalysis
 from fimlreport.results.diagnostics import Checks
 from fimlreport.results.estimates import KEYS, MethodResult
 from fimlreport.results.sensitivity import CurveResult
@@ -99,6 +101,16 @@ class SharedAnalysis(Analysis):
     def lead_association(self) -> pd.DataFrame | None:
         rows = self._source.lead_association
         return None if rows is None else self._blanked(rows, "")
+
+    @cached
+    def relations(self) -> Relations:
+        """The source's. They rest on other participants than its estimates do, so pass `disclosure.relations`."""
+        return self._source.relations
+
+    @cached
+    def subgroups(self) -> dict[str, SubgroupAnalysis]:
+        """The source's, which pass `disclosure.relations` likewise."""
+        return self._source.subgroups
 
     @property
     def described(self) -> Panel:

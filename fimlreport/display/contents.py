@@ -64,6 +64,10 @@ STUDY_SECTIONS = (
         heading_with_visits="FIML against complete cases, visit by visit",
         heading_without_fiml="The methods side by side",
     ),
+    Section("multiplicity", "", "Comparison", ("relations.multiplicity:multiplicity",)),
+    Section("correlations", "How the outcomes relate", "Relations", ("relations.correlations:correlations",)),
+    Section("paths", "Paths between outcomes", "Relations", ("relations.paths:paths",)),
+    Section("subgroups", "The effect in subgroups", "Relations", ("relations.subgroups:subgroups",)),
     Section("imputation", "Multiple imputation", "Imputation", ("imputation:imputation", "association:association")),
     Section("weighting", "Weighting", "Comparison", ("weighting:weighting",)),
     Section(

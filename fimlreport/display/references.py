@@ -75,6 +75,15 @@ REFERENCES = {
         "Graham JW (2003). Adding missing-data-relevant variables to FIML-based structural equation models. "
         "Structural Equation Modeling 10, 80-100."
     ),
+    "Cheung 2007": (
+        "Cheung MWL (2007). Comparison of approaches to constructing confidence intervals for mediating effects using "
+        "structural equation models. Structural Equation Modeling 14, 227-246."
+    ),
+    "Holm 1979": (
+        "Holm S (1979). A simple sequentially rejective multiple test procedure. Scandinavian Journal of Statistics 6, "
+        "65-70."
+    ),
+    "Westfall and Young 1993": "Westfall PH, Young SS (1993). Resampling-Based Multiple Testing. Wiley.",
     "Rubin 1987": "Rubin DB (1987). Multiple Imputation for Nonresponse in Surveys. Wiley.",
     "Bartlett et al. 2015": (
         "Bartlett JW, Seaman SR, White IR, Carpenter JR (2015). Multiple imputation of covariates by fully conditional "

@@ -51,7 +51,7 @@ class Choices:
             return self.levels(self.focus)
         if place[0] in ("missing", "data", "layers", "feature_map"):
             return None
-        if parents and key in ("outcome", "outcomes"):
+        if parents and (key in ("outcome", "outcomes") or place[0] == "paths"):
             return list(self.keys.get("outcomes", ()))
         return self.columns if many or key in ONE_COLUMN else None
 
@@ -59,6 +59,8 @@ class Choices:
         """Return the names that the mapping at `place` may have entries for, or None if the user makes them up."""
         if place in (("contrasts",), ("visit_columns",), ("windows",)):
             return None
+        if place == ("paths",):
+            return list(self.keys.get("outcomes", ()))
         if place[0] == "contrasts":
             return self.levels(self.focus)
         if len(place) == 3 and place[2] == "values":  # a limit for each level of another column

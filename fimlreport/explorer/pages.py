@@ -57,6 +57,7 @@ STUDY_TABS = {
     "Missingness": Page(RESULT_IGNORES["missingness"] - NAMING_COLUMNS),
     LIMITS: Page(compares=True),
     "Comparison": Page(compares=True),
+    "Relations": Page(compares=True, empty="This needs two outcomes, or 'subgroups'."),
     "Imputation": Page(
         AFTER_IMPUTING - {"methods", "primary"}, compares=True, empty="No imputation runs in this study."
     ),

@@ -15,7 +15,7 @@ from fimlreport.data.panel import Panel
 from fimlreport.engine.arrays import Array, Mask, diagonal
 from fimlreport.engine.draws.missing_cells import Values
 from fimlreport.engine.inference.f_tests import JointTest
-from fimlreport.engine.inference.satterthwaite import Tested
+from fimlreport.engine.inference.satterthwaite import Gradients, Tested
 from fimlreport.models.augmentation import (
     OutcomeMarginal,
     as_numbers,
@@ -33,7 +33,7 @@ from fimlreport.models.protocol import Description, FittedModel, Weights
 from fimlreport.models.rows import Rows, combine, model_rows
 from fimlreport.models.support import support_notes
 from fimlreport.notes import Note, counted, distinct, info, listed, warning
-from fimlreport.results.estimates import estimates_table
+from fimlreport.results.estimates import KEYS, Label, estimates_table
 
 
 @dataclass(frozen=True)
@@ -313,6 +313,25 @@ class Fiml:
 
     def contrast(self, weights: Weights, name: str = "contrast") -> pd.DataFrame:
         return self._assessed(self._combined([weights], name))
+
+    def linearised(self, labels: Sequence[Label]) -> tuple[pd.DataFrame, Gradients]:
+        """Return these rows of the estimates, and how they move with the parameters of `joint`."""
+        rows = pd.DataFrame(labels, columns=KEYS).merge(self.estimates, "left")
+        return rows, self._inference.gradients(self._chosen(labels))
+
+    def correlation_of(self, labels: Sequence[Label]) -> Array:
+        """Return the correlations (c, c) among these rows' estimates. One that is not estimable has none."""
+        covariance = np.nan_to_num(self._inference.covariance(self._chosen(labels)))
+        sd = np.sqrt(np.where(diagonal(covariance) > 0, diagonal(covariance), np.inf))
+        correlation: Array = covariance / np.outer(sd, sd)
+        np.fill_diagonal(correlation, 1)
+        return correlation
+
+    def _chosen(self, labels: Sequence[Label]) -> Rows:
+        """Return these rows, restated, in this order."""
+        places = {label: place for place, label in enumerate(self.rows.labels)}
+        mixes = np.array([places[label] for label in labels])[:, None] == np.arange(len(places))
+        return combine(self._restated(self.rows), list(labels), mixes.astype(float))
 
     def joint_test(self, contrasts: Sequence[Weights]) -> JointTest | None:
         rows = self._combined(contrasts, "contrast")

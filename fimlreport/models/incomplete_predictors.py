@@ -45,7 +45,7 @@ class Linearised:
 class CompleteFeatures:
     """The complete predictors' features in a design, apart from any that give the groups slopes of their own."""
 
-    def __init__(self, design: AugmentedDesign) -> None:
+    def __init__(self, design: Design) -> None:
         self.parts = design.with_own_slopes(()).feature_parts
         self.x, added = np.split(design.x, [len(self.parts)], axis=1)
         self.standard = standardiser(self.x)  # T, with x T in standard units
@@ -262,6 +262,9 @@ class IncompletePredictorInference(Inference):
         gradients = parts.gradients
         return self._moves(gradients.contrasts, delta_variance(self.model.solution, gradients), gradients.by_parameter)
 
+    def gradients(self, rows: Rows) -> Gradients:
+        return self._linearise(rows).gradients
+
     def corrects(self, rows: Rows) -> bool:
         parts = self._linearise(rows)
         _, fraction, small = self._fraction_and_caution(rows, parts)
@@ -282,19 +285,24 @@ class IncompletePredictorInference(Inference):
         variance += self._sampling(rows, None) + (parts.by_slopes**2).sum(axis=0)
         return Tested.where(parts.estimable & (df > 0), parts.estimate, variance, df), fraction
 
-    def joint_test(self, rows: Rows, responses: int = 1) -> JointTest | None:
-        tested = self.assess(rows)[0]
-        if not (estimable := ~np.isnan(tested.estimate)).any():
-            return None
-        parts = self._linearise(rows.take(estimable))
+    def covariance(self, rows: Rows) -> Array:
+        parts = self._linearise(rows)
         if self._empirical is None:
             covariance = delta_covariance(self.model.solution, parts.gradients)[0]
         else:
             (moves,), _ = self._moves_of(parts)
             covariance = moves.T @ moves
-        covariance += parts.by_slopes.T @ parts.by_slopes - parts.held @ parts.held.T
+        return np.asarray(covariance + parts.by_slopes.T @ parts.by_slopes - parts.held @ parts.held.T)
+
+    def joint_test(self, rows: Rows, responses: int = 1) -> JointTest | None:
+        tested = self.assess(rows)[0]
+        if not (estimable := ~np.isnan(tested.estimate)).any():
+            return None
+        covariance = self.covariance(rows.take(estimable))
         rescaled = np.sqrt(tested.variance[estimable] / covariance.diagonal())  # to each row's own corrections
-        (wald,), (kept,) = f_tests.wald(parts.estimate[None], (covariance * np.outer(rescaled, rescaled))[None])
+        (wald,), (kept,) = f_tests.wald(
+            tested.estimate[None, estimable], (covariance * np.outer(rescaled, rescaled))[None]
+        )
         count = int(kept.sum())
         factor = 1.0
         df = f_tests.pooled_df(tested.df[estimable][kept])

@@ -14,6 +14,7 @@ from fimlreport.engine.inference.f_tests import JointTest
 from fimlreport.engine.inference.robust_errors import Robust
 from fimlreport.engine.inference.sandwich import Sandwich, sandwich
 from fimlreport.engine.inference.satterthwaite import (
+    Gradients,
     Tested,
     as_fraction,
     complete_covariance,
@@ -138,6 +139,11 @@ class Inference:
         with np.errstate(all="ignore"):
             return small.factor(1 - complete / quadratic(standard, self._model_based)), small.most_df
 
+    def gradients(self, rows: Rows) -> Gradients:
+        """Return how the rows' estimates move with the fit's parameters."""
+        standard = self._standard(rows.contrasts)[0]
+        return Gradients(standard, standard @ self.model.solution.local.beta_jacobian)
+
     def corrects(self, rows: Rows) -> bool:
         """Say whether `small_samples` changes any of these rows."""
         standard, estimable = self._standard(rows.contrasts)
@@ -229,7 +235,7 @@ class Inference:
             fraction = (reported - complete) / (reported + np.maximum(self._sampling(rows, None), 0))
         return np.where(estimable, as_fraction(fraction), np.nan)
 
-    def _covariance(self, rows: Rows) -> Array:
+    def covariance(self, rows: Rows) -> Array:
         """Return the covariance (c, c) of the rows' estimates, with the correction for a small sample."""
         standard = self._standard(rows.contrasts)[0]
         if self._empirical is None:
@@ -257,7 +263,7 @@ class Inference:
         rows = replace(rows, contrasts=rows.contrasts / units[:, None]).take(independent)
         standard = (standard / units[:, None])[independent]
         count = len(rows.labels)
-        variances, vectors = np.linalg.eigh(self._covariance(rows))
+        variances, vectors = np.linalg.eigh(self.covariance(rows))
         if variances[0] <= 1e-12 * variances[-1]:
             return None
         wald = float(((vectors.T @ rows.contrasts @ solution.coefficients[0]) ** 2 / variances).sum())

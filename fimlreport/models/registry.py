@@ -29,6 +29,8 @@ Use = Literal[
     "batches",  # many simulated studies are fitted at once
     "bootstrap",
     "next_assays",
+    "relations",  # correlations and paths between the outcomes, by any method
+    "fitted_relations",  # and as functions of the likelihood's covariance
     "planning",  # the fit stands for a future study
 ]
 
@@ -74,6 +76,7 @@ MODELS = {
         {
             "selection": "everyone to be eligible at every visit, and 'eligible_until' says otherwise",
             "across_visits": OTHER_PEOPLE,
+            "fitted_relations": "its covariance is of everyone, as though all were still eligible",
             "simulation": WHO_REMAINS,
             "bootstrap": WHO_REMAINS,
             "next_assays": WHO_REMAINS,

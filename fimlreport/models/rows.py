@@ -1,6 +1,6 @@
 """The rows of the estimates table, as contrasts of a design's coefficients."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Self
@@ -85,20 +85,23 @@ def described(panel: Panel, terms: Iterable[str]) -> str:
     return f"the effects of {listed(names)}" if names else listed(terms)
 
 
-def _focus_values(design: Design, weights: Array | None) -> dict[str, Array]:
-    """Return the design's columns' values (q, columns) for each effect of `focus`, adjusted mean and contrast."""
+def _focus_values(design: Design, weights: Array | None, fixed: Mapping[str, float] = {}) -> dict[str, Array]:
+    """Return the design's columns' values (q, columns) for each effect of `focus`, adjusted mean and contrast.
+
+    Everyone is given the `fixed` values of other predictors.
+    """
     panel = design.panel
     focus = design.panel.focus
     if panel.spec.contrasts and not (focus and focus.levels):
         raise InputError("'contrasts' compare the levels of 'focus', which must be a categorical predictor.")
-    if focus is None or (focus.levels is None and design.separate and not panel.spec.formula):
+    if focus is None or (focus.levels is None and design.separate and not (panel.spec.formula or panel.subgroup)):
         return {}
     if focus.curve:  # its effect is the mean slope between the quartiles
         low, high = focus.curve.span
-        means = [design.average(weights, {focus.name: end}) / (high - low) for end in (low, high)]
+        means = [design.average(weights, {**fixed, focus.name: end}) / (high - low) for end in (low, high)]
     else:
         count = len(focus.levels) if focus.levels else 2  # a number's effect is that of going from 0 to 1
-        means = [design.average(weights, {focus.name: level}) for level in range(count)]
+        means = [design.average(weights, {**fixed, focus.name: level}) for level in range(count)]
     if len(means) > 1 and not any(focus.name in column.term for column in design.columns):
         means = [np.zeros_like(mean) for mean in means]  # the design left the focus out, so nothing is estimable
     values = {term.label: mean - means[0] for term, mean in zip(panel.focus_effects, means[1:], strict=True)}
@@ -112,6 +115,21 @@ def _focus_values(design: Design, weights: Array | None) -> dict[str, Array]:
                 f"'contrasts: {name}' must weigh levels of {focus.name}, which are {listed(focus.levels, 12)}."
             )
         values[name] = np.tensordot(list(by_level.values()), [means[place or 0] for place in places], axes=1)
+    return values
+
+
+def _subgroup_values(design: Design, weights: Array | None) -> dict[str, Array]:
+    """Return the columns' values for each effect within each subgroup, and for its differences from the first."""
+    panel = design.panel
+    if not panel.subgroup:
+        return {}
+    levels = panel.variables[panel.subgroup].levels or ()
+    by_level = [_focus_values(design, weights, {panel.subgroup: place}) for place in range(len(levels))]
+    values: dict[str, Array] = {}
+    for terms in panel.subgroup_terms:
+        first, *others = effects = [each[terms.effect.label] for each in by_level]
+        values |= {term.label: effect for term, effect in zip(terms.within, effects, strict=True)}
+        values |= {term.label: effect - first for term, effect in zip(terms.differences, others, strict=True)}
     return values
 
 
@@ -130,7 +148,7 @@ def slot_values(design: Design, among: Mask | None = None) -> dict[str, Array]:
         }
     # Where those who missed a visit lack a time-varying predictor, the average would be that of those who came.
     mean = design.average(weights) * design.predictors_known(among)[:, None]
-    return values | {MEAN: mean} | _focus_values(design, weights)
+    return values | {MEAN: mean} | _focus_values(design, weights) | _subgroup_values(design, weights)
 
 
 def slot_rows(design: Design, among: Mask | None = None) -> Rows:

@@ -30,6 +30,7 @@ class Estimate:
     ratio_ci_low: float = math.nan
     ratio_ci_high: float = math.nan
     delta: float = math.nan
+    p_adjusted: float = math.nan
 
     @classmethod
     def all_in(cls, rows: pd.DataFrame) -> tuple[Self, ...]:

@@ -6,6 +6,7 @@ from fimlreport.analysis.lead import association_explains_loss
 from fimlreport.analysis.study import Analysis
 from fimlreport.data.delta_adjustment import Shift
 from fimlreport.methods.imputation.model import is_category
+from fimlreport.methods.multiplicity import adjustment
 from fimlreport.methods.registry import LIKELIHOODS
 from fimlreport.models.groups import Groups
 from fimlreport.models.protocol import Description
@@ -51,6 +52,14 @@ class ReferenceProcedure:
 
 
 @dataclass(frozen=True)
+class Multiplicity:
+    """How the lead method's p-values were adjusted."""
+
+    method: str  # a value of the key `multiplicity`
+    count: int  # of the effects that were allowed for
+
+
+@dataclass(frozen=True)
 class Procedures:
     """The methods that gave results, and how each was carried out."""
 
@@ -66,6 +75,7 @@ class Procedures:
     reference: ReferenceProcedure | None
     selection: bool
     little_test: bool
+    multiplicity: Multiplicity | None
     ties_visits: bool  # the formula shares effects between visits
     has_own_coefficients: bool  # the formula has rows besides those of a regression at each visit
 
@@ -95,9 +105,17 @@ def procedures_of(analysis: Analysis) -> Procedures:
         reference=_reference_of(analysis),
         selection="selection" in results and bool(len(results["selection"].estimates)),
         little_test=bool(missingness and missingness.associations.little_test),
+        multiplicity=multiplicity_of(analysis),
         ties_visits=analysis.design.ties_visits,
         has_own_coefficients=not analysis.design.separate,
     )
+
+
+def multiplicity_of(analysis: Analysis) -> Multiplicity | None:
+    """Describe the adjustment, or return None if there is none or only one effect."""
+    rows = analysis.lead_estimates
+    count = int(rows["p_adjusted"].count()) if "p_adjusted" in rows else 0
+    return Multiplicity(adjustment(analysis, analysis.primary), count) if count > 1 else None
 
 
 def described_fit(analysis: Analysis) -> Description:

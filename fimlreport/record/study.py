@@ -9,6 +9,7 @@ from fimlreport.record.counts import Counts, counts_of
 from fimlreport.record.findings import Finding
 from fimlreport.record.outcomes import headline_rows, outcome_findings
 from fimlreport.record.procedures import Procedures, procedures_of
+from fimlreport.record.relations import RelationFindings, relation_findings
 from fimlreport.results.estimates import KEYS
 
 
@@ -23,6 +24,7 @@ class Record:
     not_estimated: int  # the number of those that have none
     withheld: int  # and of those that have one which a shared report cannot show
     association: tuple[Finding, ...]
+    relations: RelationFindings
 
     @property
     def is_about_association(self) -> bool:
@@ -54,4 +56,5 @@ def record_of(analysis: Analysis) -> Record:
         len(rows) - len(outcomes) - withheld,
         withheld,
         association_findings(analysis),
+        relation_findings(analysis, outcomes[0].lead.label if outcomes else None),
     )

@@ -9,7 +9,9 @@ from typing import Any
 from fimlreport.analysis.study import Analysis
 from fimlreport.data.panel import Panel, SetAside
 from fimlreport.disclosure.boundary import Source, scrubbed, shown
+from fimlreport.disclosure.relations import ShownRelations, shown_subgroups
 from fimlreport.display.spreadsheet import to_csv
+from fimlreport.methods.sensitivity.analyses import stacked
 from fimlreport.models.registry import unsupported
 from fimlreport.report.folder import ASSAY_LIST
 from fimlreport.results.provenance import provenance
@@ -18,9 +20,17 @@ from fimlreport.results.simulation import NextAssays
 
 def table_files(analysis: Analysis) -> dict[str, bytes]:
     """Return a study's tables and its results.json, by file name."""
-    files = {"estimates.csv": to_csv(analysis.table), "results.json": results_json(analysis, _record)}
-    if len(analysis.sensitivity_table):
-        files["sensitivity.csv"] = to_csv(analysis.sensitivity_table)
+    estimates = analysis.table
+    # These come before the record, whose notes tell of any that failed.
+    further = {
+        "sensitivity.csv": stacked(
+            [analysis.sensitivity_table, *(each.estimates for each in analysis.relations.curves)]
+        ),
+        "relations.csv": analysis.relations.table.reindex(columns=estimates.columns),
+        "subgroups.csv": analysis.subgroup_table.reindex(columns=estimates.columns),
+    }
+    files = {"estimates.csv": to_csv(estimates), "results.json": results_json(analysis, _record)}
+    files |= {name: to_csv(table) for name, table in further.items() if len(table)}
     if analysis.panel.spec.include_participants:
         ranked = analysis.attempt("The ranking of missing assays", lambda: analysis.simulations.next_assays)
         if isinstance(ranked, NextAssays):
@@ -51,11 +61,17 @@ def _record(analysis: Analysis) -> dict[str, Any]:
     tests = None
     if analysis.fiml.method in analysis.results:
         tests = analysis.attempt("The joint tests", lambda: analysis.fiml.tests)
+    if analysis.subgroups:
+        record["subgroup_tests"] = [
+            row for each in shown_subgroups(analysis).values() for row in each.tests.to_dict("records")
+        ]
+    of_paths = (each.tipping_points for each in ShownRelations.of(analysis).curves)
+    tipping_points = stacked([analysis.tipping_points, *of_paths])
     return record | {
         "fits": {method: result.facts for method, result in analysis.results.items() if result.facts},
         "joint_tests": [] if tests is None else tests.to_dict("records"),
         "little_test": asdict(little) if little else None,
-        "tipping_points": analysis.tipping_points.dropna(subset="delta").to_dict("records"),
+        "tipping_points": tipping_points.dropna(subset="delta").to_dict("records"),
         "notes": [asdict(note) for note in analysis.notes],
         "provenance": provenance(panel),
     }

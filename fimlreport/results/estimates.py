@@ -83,9 +83,13 @@ def estimates_table(
     n: Index | int,
     n_observed: Index,
     fraction_missing_information: Array | float = np.nan,
+    tested: tuple[Array, Array, Array] | None = None,
     **further: Array,
 ) -> pd.DataFrame:
-    """Return a method's rows of estimates.csv. An outcome on a log scale adds the ratio that each row stands for."""
+    """Return a method's rows of estimates.csv. An outcome on a log scale adds the ratio that each row stands for.
+
+    `tested` has the intervals' ends and the p-values, where those are not the t test's.
+    """
     outcomes, times, terms = zip(*labels, strict=True)
     if panel.withheld:
         hidden = panel.hides(method, labels)
@@ -93,7 +97,10 @@ def estimates_table(
         estimate, variance, df = (np.where(hidden, np.nan, each) for each in (estimate, variance, df))
     se = np.sqrt(variance)
     df = np.maximum(df, 1)  # an approximation that gives under one df has broken down
-    low, high, p_value = interval(estimate, se, df, panel.spec.confidence)
+    if tested is None:
+        low, high, p_value = interval(estimate, se, df, panel.spec.confidence)
+    else:
+        low, high, p_value = (np.where(np.isnan(estimate), np.nan, each) for each in tested)
     if panel.events and (shares := _is_proportion(panel, labels)).any():
         estimate = np.where(shares, np.clip(estimate, 0, 1), estimate)
         low[shares], high[shares] = proportion_interval(estimate[shares], se[shares], (high - low)[shares] / 2)

@@ -36,6 +36,9 @@ REASONS = {
         " fiml, detection_curve, censored, fiml_auxiliary. To lead with an earlier one, leave the later ones out of"
         " 'methods'."
     ),
+    "paths": f"it is worked out for one joint model at a time. {ON_HITS}",
+    "subgroups": "put the column's product with the focus in a 'formula', or screen each level with 'subset'.",
+    "multiplicity": "its q-values allow for the number of features, unasked. Leave it out.",
     "scenarios": "they set single effects side by side, and a screen has thousands. Run the screen once for each.",
 }
 ONE_MODEL = f"that is worked out for one joint model at a time. {ON_HITS}"

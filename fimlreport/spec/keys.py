@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping
+from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -134,6 +135,13 @@ class Spec(Options):
     association: Association | None = Field(
         None, description="A clinical outcome on the assays: {formula: response ~ protein + age, family: binomial}."
     )
+    paths: dict[Text, Names] = Field(
+        {}, description="Outcomes to regress on others, for direct and indirect effects: {protein: [rna]}."
+    )
+    subgroups: Names = Field((), description="Columns within whose levels to estimate the focus effect: [sex].")
+    multiplicity: Literal["holm", "max_t", "none"] = Field(
+        "holm", description="How p_adjusted and the summary allow for the number of focus effects."
+    )
     sensitivity: Sensitivity | None = Field(
         None, description="Departures from missing at random: {delta: [-2, 0, 2], where: {arm: drug}}."
     )
@@ -209,10 +217,11 @@ class Spec(Options):
         ):
             if fault:
                 raise ValueError(message)
-        for key in ("outcomes", "predictors", "visits"):
+        for key in ("outcomes", "predictors", "visits", "subgroups"):
             if repeated := [name for name, count in Counter(getattr(self, key)).items() if count > 1]:
                 raise ValueError(f"'{key}' has '{repeated[0]}' twice.")
         _check_windows(self.windows)
+        _check_paths(self.paths)
         return self
 
     @property
@@ -266,6 +275,20 @@ class Spec(Options):
         layers = {name: moved(source) for name, source in self.layers.items()}
         files = {key: moved(source) for key in ONE_FILE if (source := getattr(self, key))}
         return self.model_copy(update=files | {"layers": layers})
+
+
+def _check_paths(paths: Mapping[str, tuple[str, ...]]) -> None:
+    """Refuse a path with no mediator or with one twice, and paths that run in a circle."""
+    for outcome, mediators in paths.items():
+        if not mediators:
+            raise ValueError(f"'paths: {outcome}' is empty. List the outcomes that it is regressed on.")
+        if repeated := [name for name, count in Counter(mediators).items() if count > 1]:
+            raise ValueError(f"'paths: {outcome}' has '{repeated[0]}' twice.")
+    try:
+        TopologicalSorter(paths).prepare()
+    except CycleError as error:
+        circle = " to ".join(error.args[1])
+        raise ValueError(f"'paths' run in a circle, from {circle}. No outcome can lead back to itself.") from None
 
 
 def overridden(keys: Mapping[str, Any], changes: Mapping[str, Any]) -> Keys:

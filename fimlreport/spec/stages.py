@@ -2,7 +2,7 @@
 
 AFTER_IMPUTING = frozenset(
     {"title", "scenarios", "methods", "primary", "sensitivity", "weighting", "simulation", "measure_next"}
-)
+) | {"paths", "multiplicity"}
 AFTER_ESTIMATING = AFTER_IMPUTING | {"imputation", "seed"}
 AFTER_FITTING = AFTER_ESTIMATING | {"confidence", "degrees_of_freedom"}
 AFTER_ASSEMBLING = AFTER_FITTING | {"covariance", "factors", "likelihood"}

@@ -1,6 +1,6 @@
 """Figures of what is missing."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
@@ -83,26 +83,33 @@ def count_chart(by_participant: pd.DataFrame) -> Canvas:
     return canvas
 
 
-@styled
-def overlap_chart(overlap: pd.DataFrame, participants: int) -> Canvas:
-    slots = len(overlap)
-    size = min(9, (WIDTH - 0.75) / (room_for(overlap.columns) / 9 + 1.15 * slots / 72))  # so that labels do not touch
-    margin = room_for(overlap.columns) * size / 9
+def labelled_square(names: Collection[str]) -> tuple[Canvas, Axes, float]:
+    """Return a canvas with square axes that have the names down and across, and the square's side in inches."""
+    slots = len(names)
+    size = min(9, (WIDTH - 0.75) / (room_for(names) / 9 + 1.15 * slots / 72))  # so that labels do not touch
+    margin = room_for(names) * size / 9
     side = min(WIDTH - margin - 0.75, 0.48 * slots)
     canvas = Canvas(side + margin * (0.75 if slots <= 12 else 1) + 0.15, margin + side + 0.75)
     axes = canvas.axes(margin, canvas.height - side - 0.1, 0.75)
-    image = axes.imshow(
-        overlap.to_numpy() / participants, cmap=SHADES, vmin=0, vmax=1, interpolation="none", aspect="auto"
-    )
-    label_rows(axes, range(slots), overlap.columns, size)
+    label_rows(axes, range(slots), names, size)
     turn = (
         {"rotation": 45, "ha": "right", "va": "top"} if slots <= 12 else {"rotation": 90, "ha": "right", "va": "center"}
     )
-    for place, name in enumerate(overlap.columns):
+    for place, name in enumerate(names):
         axes.text(
             place, -0.02, short(name), turn, size=size, rotation_mode="anchor", transform=axes.get_xaxis_transform()
         )
     axes.set_axis_off()
+    return canvas, axes, side
+
+
+@styled
+def overlap_chart(overlap: pd.DataFrame, participants: int) -> Canvas:
+    slots = len(overlap)
+    canvas, axes, side = labelled_square(overlap.columns)
+    image = axes.imshow(
+        overlap.to_numpy() / participants, cmap=SHADES, vmin=0, vmax=1, interpolation="none", aspect="auto"
+    )
     if slots <= 8 and participants < 10_000:
         for (row, column), people in np.ndenumerate(overlap.to_numpy()):
             axes.text(

@@ -124,6 +124,12 @@ def _count_of_clear(record: Record, others: tuple[Finding, ...]) -> str:
     count = {0: "none", len(others): "all"}.get(clear, clear)
     text += f", {count} {'has' if clear <= 1 else 'have'} a {words.level_text(panel)} interval that"
     text += f" excludes {null_text(others[0])}"
+    if clear and (adjusted := record.procedures.multiplicity) and not record.is_about_association:
+        left = sum(each.lead.p_adjusted < 1 - panel.spec.confidence for each in others)
+        staying = f"{left or 'none'} of those {'stays' if left <= 1 else 'stay'}"
+        if clear == 1:
+            staying = "it stays" if left else "it does not stay"
+        return f"{text}; {staying} clear of zero after allowing for all {adjusted.count:,} effects."
     if len(others) >= MANY:
         return f"{text} (chance alone would give about {len(others) * (1 - panel.spec.confidence):.0f})."
     return f"{text} (no allowance is made for their number)." if clear else f"{text}."

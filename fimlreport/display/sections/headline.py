@@ -104,6 +104,9 @@ def _context(record: Record, finding: Finding) -> Iterator[str]:
             yield f"It is the {'clearer' if count == 2 else 'clearest'} of {count} effects."
         else:
             yield f"Of {count} effects, it is the clearest that has missing values."
+        if (adjusted := record.procedures.multiplicity) and lead.excludes_zero:
+            number = "their number" if adjusted.count == count else f"all {adjusted.count:,} effects at all visits"
+            yield f"Allowing for {number}, {words.p_phrase(lead.p_adjusted)}."
     if panel.ordered and lead.time in panel.visits[:-1]:
         yield "No later visit has an estimate of it to show."
     if panel.eligible is not None:

@@ -16,6 +16,7 @@ from fimlreport.display.sections.likelihood_text import (
     mean_text,
 )
 from fimlreport.display.sections.limits import limits_text
+from fimlreport.display.sections.relations import sentences as relations_text
 from fimlreport.display.sections.reproducibility import methods_blocks
 from fimlreport.display.sections.scales import model_sentences
 from fimlreport.display.sections.sensitivity.methods_text import reference_sentences, sensitivity_sentences
@@ -51,10 +52,12 @@ def methods_sentences(record: Record) -> Iterator[str]:
         yield from parts[methods_described]
     yield from model_sentences(record.panel, by_likelihood=record.procedures.likelihood is not None)
     yield from _association(record)
+    yield from relations_text.methods_sentences(record)
     yield from sensitivity_sentences(record)
     if record.procedures.little_test:
         yield "We tested whether the outcomes' means differed between patterns of missing values (Little 1988)."
-    yield f"Intervals and p-values were not adjusted for multiple comparisons. Analyses used fimlreport {__version__}."
+    yield relations_text.multiplicity_sentence(record.procedures.multiplicity)
+    yield f"Analyses used fimlreport {__version__}."
 
 
 def _outcomes(record: Record) -> str:

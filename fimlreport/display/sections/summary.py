@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from fimlreport.analysis.study import Analysis
+from fimlreport.disclosure.relations import ShownRelations
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cards, Notes, Paragraph
 from fimlreport.display.effects import chosen_rows, forest_figure, intervals_caption, side_by_side, subject
@@ -12,6 +13,8 @@ from fimlreport.display.sections.association import association_figure, associat
 from fimlreport.display.sections.further_answers import association_answer, other_findings, requested_answer
 from fimlreport.display.sections.headline import what_changed, what_effect
 from fimlreport.display.sections.limits import what_limits_change
+from fimlreport.display.sections.relations.correlations import correlation_figure
+from fimlreport.display.sections.relations.sentences import correlation_answer, paths_answer, subgroups_answer
 from fimlreport.display.sections.sensitivity.tipping_points import how_wrong
 from fimlreport.methods.comparison import focus_rows
 from fimlreport.notes import listed
@@ -32,6 +35,8 @@ def summary(analysis: Analysis) -> Iterator[Block]:
     yield from answers(record)
     yield Cards(list(_cards(record)))
     yield Notes([note for note in analysis.notes if note.level == "warning" or note.code in ALWAYS_SHOWN])
+    if record.relations.correlation:
+        yield from correlation_figure(ShownRelations.of(analysis))
     if record.is_about_association and (shown := association_table(analysis)):
         yield from filter(None, [association_figure(record.panel, shown.data), shown])
     else:
@@ -44,6 +49,7 @@ def answers(record: Record) -> list[Paragraph]:
         found = {ASSOCIATION: association_answer(record)}
     else:
         found = {"What is the effect?" if record.panel.focus else "What is the mean?": what_effect(record)}
+    found = {"How are the outcomes related?": correlation_answer(record.panel, record.relations.correlation)} | found
     if finding := record.headline:
         others = {"effect": "effects", "mean": "means", "association": "terms"}[finding.kind]
         found |= {
@@ -51,8 +57,10 @@ def answers(record: Record) -> list[Paragraph]:
             "Did the assay's limits change it?": what_limits_change(record, finding),
             "How wrong would the assumptions have to be?": how_wrong(record, finding),
             "What do the other analyses give?": requested_answer(record, finding),
+            "Does it differ between subgroups?": subgroups_answer(record),
             f"And the other {others}?": other_findings(record),
         }
+    found["What goes through other outcomes?" if record.panel.focus else "What are the slopes?"] = paths_answer(record)
     found.setdefault(ASSOCIATION, association_answer(record))
     return [Paragraph(answer, question) for question, answer in found.items() if answer]
 

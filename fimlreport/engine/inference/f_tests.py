@@ -71,3 +71,10 @@ def across_responses(count: int, responses: int, df: float) -> tuple[float, floa
     """Apply `hotelling` to `count` contrasts that are spread over `responses`. One response needs no correction."""
     dimensions = min(responses, count)
     return hotelling(dimensions, max(round(count / responses), 1), df) if dimensions > 1 and df < np.inf else (1.0, df)
+
+
+def heterogeneity(estimates: Array, se: Array, df: Array) -> JointTest:
+    """Test that k independent estimates are of one value, by Cochran's (1954) Q over k - 1, referred to F."""
+    weights = se**-2
+    q = weights @ (estimates - np.average(estimates, weights=weights)) ** 2
+    return JointTest.of(float(q) / (len(estimates) - 1), len(estimates) - 1, pooled_df(df))

@@ -19,6 +19,7 @@ from fimlreport.models.trend.model import as_trend
 from fimlreport.notes import counted, listed
 from fimlreport.record.findings import Estimate, rows_at
 from fimlreport.record.outcomes import ranked_estimates
+from fimlreport.record.procedures import multiplicity_of
 
 ALWAYS_SHOWN = ("boundary", "not_linear")  # notes that bear on the headline, whatever their level
 DRAWN_TIMES = 13
@@ -99,9 +100,13 @@ def _what_effect(analysis: Analysis, ranked: list[Estimate]) -> str:
         said += _each_group(analysis, lead)
     if len(ranked) > 1:
         clear = sum(each.excludes_zero for each in ranked)
+        left = sum(each.p_adjusted < 1 - panel.spec.confidence for each in ranked)
+        allowance = ", and no allowance is made for their number"
+        if multiplicity_of(analysis):
+            allowance = f"; {left or 'none'} {'stay' if left > 1 else 'stays'} clear of zero allowing for their number"
         said.append(
             f"Of the {len(ranked)} estimates in the table below, {clear or 'none'} {'have' if clear > 1 else 'has'} an"
-            " interval that excludes zero, and no allowance is made for their number."
+            f" interval that excludes zero{allowance if clear else ''}."
         )
     others = [name for name in panel.predictors if panel.focus is None or name != panel.focus.name]
     adjusted = f"are adjusted for {listed(others, 4)}, and " if others else ""

@@ -8,12 +8,14 @@ from fimlreport.analysis.study import Analysis
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Paragraph
 from fimlreport.display.effects import scale_remark
+from fimlreport.display.sections.relations.sentences import multiplicity_sentence
 from fimlreport.display.sections.reproducibility import methods_blocks
 from fimlreport.display.sections.sensitivity import shift_text
 from fimlreport.display.sections.trend import phrases
 from fimlreport.display.sections.trend.follow_up import stopping_evidence
 from fimlreport.models.trend.model import Trajectories, as_trend
 from fimlreport.notes import counted, listed
+from fimlreport.record.procedures import multiplicity_of
 from fimlreport.results.provenance import provenance
 from fimlreport.version import __version__
 
@@ -75,9 +77,7 @@ def methods(analysis: Analysis) -> Iterator[Block]:
     """Yield a methods paragraph for a manuscript, with its references and provenance."""
     model = as_trend(analysis.fiml)
     sentences = [*_data(model), *_model(model), *_further_methods(analysis)]
-    sentences.append(
-        f"Intervals and p-values were not adjusted for multiple comparisons. Analyses used fimlreport {__version__}."
-    )
+    sentences += [multiplicity_sentence(multiplicity_of(analysis)), f"Analyses used fimlreport {__version__}."]
     yield from methods_blocks(" ".join(sentences), provenance(analysis.panel), analysis.panel.spec)
 
 

@@ -1,0 +1,1 @@
+"""The sections on correlations, paths, subgroups and multiplicity."""
