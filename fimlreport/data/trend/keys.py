@@ -9,7 +9,7 @@ TAKEN = {
     *("time", "trend", "visit_columns", "eligible_until"),
     *("predictors", "formula", "categorical", "focus", "contrasts", "explain_by", "incomplete_predictors"),
     *("covariance", "covariance_by", "likelihood", "standard_errors", "degrees_of_freedom", "confidence"),
-    *("methods", "primary", "sensitivity", "scenarios", "include_participants", "seed"),
+    *("methods", "primary", "sensitivity", "scenarios", "include_participants", "seed", "multiplicity"),
 }
 AT_VISITS = "it is worked out at planned visits, and under 'trend' everyone has their own times."
 NO_LIMITS = "the mixed model takes every value as measured, and would be biased by those beyond a limit."
@@ -36,6 +36,8 @@ def check_keys(spec: Spec) -> None:
         refuse("this 'covariance'", f"with everyone's own times it is {' or '.join(STRUCTURES)}.")
     if spec.primary not in (None, "fiml"):
         refuse(f"'primary: {spec.primary}'", "the mixed model, fiml, always leads.")
+    if spec.multiplicity == "max_t":
+        refuse("'multiplicity: max_t'", "it is worked out from a fit at planned visits. The default, holm, holds here.")
     stated = spec.sensitivity.model_dump(exclude_defaults=True) if spec.sensitivity else {}
     for key in sorted(stated.keys() - {"delta", "at", "where", "by", "outcomes"}):
         refuse(f"'sensitivity: {key}'", "its one departure is delta, a change of slope after the last visit.")
