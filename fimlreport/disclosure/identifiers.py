@@ -185,7 +185,7 @@ class Identifiers:
         spec = self.panel.spec
         chosen = {*spec.subset, *(name for own in spec.scenarios.values() for name in own.get("subset") or ())}
         columns = [name for name in {spec.id, spec.sample, *chosen} if name and name in self.dataset.columns]
-        listed = [self.dataset.column(name, "id").labels()[1] for name in columns if self._is_identifier(name)]
+        listed = [self.dataset.column(name, "subset").labels()[1] for name in columns if self._is_identifier(name)]
         return frozenset().union(*listed, *self.levels.values())
 
     @cached_property

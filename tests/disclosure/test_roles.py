@@ -57,6 +57,11 @@ def long(data):
     return rows.assign(visit=rows.visit.str[1], tube=marked("t", rows.index))
 
 
+def actual_days(data):
+    rows = long(data)
+    return rows.assign(visit=30 * rows.visit.astype(int) + rows.index % 7)
+
+
 def screen(data):
     rng = np.random.default_rng(0)
     values = np.where(rng.random((N, 24)) < 0.1, np.nan, rng.normal(20, 1, (N, 24)))
@@ -95,6 +100,12 @@ CASES = {
         long,
         VISITS | {"predictors": None, "formula": "arm*visit + kin", "visits": [1, 2], "eligible_until": "until"},
     ),
+    "windows": (
+        "windows",
+        actual_days,
+        VISITS | {"predictors": ["arm", "kin"], "windows": {"early": [20, 30, 40], "late": [50, 60, 70]}},
+    ),
+    "trend": ("", actual_days, VISITS | {"predictors": ["arm", "kin"], "trend": "linear", "methods": None}),
     "reference": (
         "sensitivity.reference baseline",
         long,
