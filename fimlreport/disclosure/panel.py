@@ -98,8 +98,8 @@ class Disclosure:
         if coarse := [name for name in coarse if name in shown]:
             yield info(
                 "small_groups",
-                f"Where the report describes what is missing by {listed(coarse, joiner='or')}, groups of under"
-                f" {self._fewest} participants are merged with others. That changes no estimate.",
+                f"Where the report describes what is missing by {listed(coarse, joiner='or')}, the smallest"
+                " groups are merged with others. That changes no estimate.",
             )
         rows = sorted(row for row in withheld if self._needs_explaining(row[2]))
         if rows:

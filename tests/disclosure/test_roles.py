@@ -70,6 +70,7 @@ def screen(data):
 
 
 VISITS = {"outcomes": "y", "time": "visit"}
+TREND = VISITS | {"trend": "linear", "simulation": None, "imputation": None, "methods": None}
 SCREEN = {"outcomes": "g*", "screen": True, "simulation": None, "imputation": None, "methods": None}
 BY_KIN = {"by": "kin", "values": dict.fromkeys(KIN, 694.0)}
 
@@ -105,7 +106,7 @@ CASES = {
         actual_days,
         VISITS | {"predictors": ["arm", "kin"], "windows": {"early": [20, 30, 40], "late": [50, 60, 70]}},
     ),
-    "trend": ("", actual_days, VISITS | {"predictors": ["arm", "kin"], "trend": "linear", "methods": None}),
+    "trend": ("", actual_days, TREND | {"predictors": ["arm", "kin"], "explain_by": "record"}),
     "reference": (
         "sensitivity.reference baseline",
         long,
@@ -200,6 +201,7 @@ LONE_ROLES = {
     "reference": (None, {"predictors": ["rare"], "categorical": {"rare": ["yes", "no"]}}),
     "contrast": (None, {"predictors": ["rare"], "contrasts": {"own": {"yes": 1}}}),
     "formula": (long, VISITS | {"formula": "rare*visit"}),
+    "trend": (actual_days, TREND | {"predictors": "rare"}),
     "association": (None, {"association": {"formula": "y1 ~ rare"}, "outcomes": "y2", "methods": None}),
     "scenario": (None, {"scenarios": {"rare": {"predictors": ["rare"]}}}),
     "described": (None, {"explain_by": "rare", "auxiliary": "rare", "sensitivity": {"by": "rare"}, "methods": None}),
