@@ -44,8 +44,11 @@ def scrubbed(source: "Analysis | Screening", value: T) -> T:
 
 
 def describes_small_level(source: "Analysis | Screening", table: pd.DataFrame) -> Mask:
-    """Mark the rows of a shared table that describe one small level. Estimates have passed their own check."""
+    """Mark the rows of a shared table that describe one small level, or are the empty estimates of an identifier."""
     disclosure = getattr(shown(source), "disclosure", None)
-    if disclosure is None or "estimate" in table:
+    if disclosure is None or ("estimate" in table and "term" not in table):
         return np.zeros(len(table), bool)
+    if "estimate" in table:
+        terms = [term for term in table["term"].unique() if disclosure.is_nuisance_identifier(term)]
+        return np.asarray(table["term"].isin(terms))
     return np.asarray(table.select_dtypes(exclude="number").isin(disclosure.small_levels).any(axis=1), bool)

@@ -55,10 +55,12 @@ def suppression(design: Design, identifiers: Collection[str]) -> Suppression:
 
 
 def _samples(panel: Panel) -> Iterator[Mask]:
-    """Yield the values (n, q) that the likelihood uses, and those that least squares does if they are fewer."""
+    """Yield the values (n, q) that the likelihood uses, and then any fewer that a slope or least squares rests on."""
     yield panel.seen
     if panel.series:
         yield panel.series.has_slope
+    if panel.series:
+        yield panel.seen & panel.series.has_slope
     if panel.lacking or panel.beyond_limits:
         yield panel.seen & panel.known[:, None] & (panel.under == 0)
 

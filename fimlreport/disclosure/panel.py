@@ -83,6 +83,11 @@ class Disclosure:
                 labels |= {factor.label for factor in compress(factors_of(variable), small)}
         return frozenset(labels)
 
+    def is_nuisance_identifier(self, label: str) -> bool:
+        """Say whether a term is an effect of an identifier that is not the `focus`."""
+        names = self.identifiers.levels.keys() - {self.panel.focus and self.panel.focus.name}
+        return not names.isdisjoint(self.panel.term_named(label).predictors)
+
     def notes(self, withheld: Collection[Label]) -> Iterator[Note]:
         """Say what the shared files lack, and where it can be had. They would otherwise show the `withheld` rows."""
         panel = self.panel

@@ -57,4 +57,7 @@ def described_panel(panel: Panel, identifiers: Collection[str], exposed: Mask, f
     others = panel.seen & ~exposed
     means = np.where(others, panel.y, 0).sum(axis=0) / np.maximum(others.sum(axis=0), 1)
     recorded = None if panel.recorded is None else np.where(exposed, means, panel.recorded)
-    return replace(panel, variables=variables, y=np.where(exposed, means, panel.y), recorded=recorded)
+    if series := panel.series:
+        hidden = exposed[series.participant].T & ~np.isnan(series.y)
+        series = replace(series, y=np.where(hidden, means[:, None], series.y))
+    return replace(panel, variables=variables, y=np.where(exposed, means, panel.y), recorded=recorded, series=series)

@@ -140,17 +140,13 @@ class SharedAnalysis(Analysis):
         return pd.Series(self.panel.hides(method, labels), table.index, bool)
 
     def _blanked(self, table: pd.DataFrame, method: str) -> pd.DataFrame:
-        """Return a table whose withheld estimates keep their rows without numbers, bar those of an identifier."""
+        """Return a table whose withheld estimates keep their rows, without numbers."""
         if not self.panel.withheld:
             return table
         hidden = self._hidden(table, method)
         table = table.assign(withheld=hidden & table["estimate"].notna())
         table.loc[hidden, table.select_dtypes(float).columns] = np.nan
-        if self.panel.focus and self.panel.focus.name in self.disclosure.identifiers.levels:
-            return table
-        private = self.disclosure.identifiers.levels.keys()
-        terms = [term for term in table["term"].unique() if private & set(self.panel.term_named(term).predictors)]
-        return table[~table["term"].isin(terms)].reset_index(drop=True) if terms else table
+        return table
 
     def _blanked_result(self, result: MethodResult, method: str) -> MethodResult:
         """Return a result whose withheld estimates are blank, and whose withheld curves are gone."""

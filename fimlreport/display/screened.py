@@ -4,7 +4,9 @@ from dataclasses import replace
 from itertools import compress
 
 from fimlreport.disclosure.boundary import Source, describes_small_level, identifiers, scrubbed
-from fimlreport.display.blocks import Block, Figure, Folded, Paragraph, TableBlock
+from fimlreport.display.blocks import MOST_ROWS, Block, Figure, Folded, Paragraph, TableBlock
+
+WHY = "it would single out participants"
 
 
 def screened(source: Source, block: Block) -> Block:
@@ -14,8 +16,10 @@ def screened(source: Source, block: Block) -> Block:
     if isinstance(block, Folded):
         return Folded(scrubbed(source, block.title), [screened(source, each) for each in block.blocks])
     if isinstance(block, Figure) and (ids.found_in(block) or describes_small_level(source, block.data).any()):
-        return scrubbed(source, Paragraph("It is left out, as it would single out participants.", f"{block.title}."))
+        return scrubbed(source, Paragraph(f"The figure is left out, as {WHY}.", f"{block.title}."))
     if isinstance(block, TableBlock) and (small := describes_small_level(source, block.data)).any():
-        caption = f"{block.caption} Rows for small groups are left out."
+        if len(block.rows) != min(len(block.data), MOST_ROWS):  # its lines are not those of its data
+            return scrubbed(source, Paragraph(f"The table is left out, as {WHY}.", block.caption))
+        caption = f"{block.caption} Rows for single participants and small groups are left out."
         block = replace(block, caption=caption, rows=list(compress(block.rows, ~small)), data=block.data[~small])
     return scrubbed(source, block)

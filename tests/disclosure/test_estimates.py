@@ -112,3 +112,12 @@ def test_an_experiment_in_triplicate_is_shown_whole(groups):
     table = layers_table(3 * groups, missing=0).assign(arm=lambda t: "dose" + (t.index // 3).astype(str))
     analysis = Study(table, id="id", outcomes="y*", predictors="arm").analysis
     assert shown(analysis) is analysis
+
+
+def test_a_slope_is_withheld_where_one_participant_of_a_level_has_a_second_value():
+    table = visits_table(n=30, visits=3, missing=0).assign(day=lambda t: 30 * t.visit.str[1].astype(int) + t.index % 7)
+    table = table[(table.arm == "control") | (table.visit == "V1") | (table.id == "P0001")]
+    analysis = Study(table, id="id", time="day", trend="linear", outcomes="y", predictors="arm").analysis
+    ours, whole = (each.estimates_of("fiml").query("term == 'arm[drug]'") for each in (shown(analysis), analysis))
+    assert whole.estimate.notna().all()
+    assert ours.estimate.isna().all()
