@@ -15,7 +15,7 @@ from statsmodels.formula.api import mixedlm
 
 from benchmarks.timing import cpu_seconds, print_header, print_row, run_r, scratch
 from benchmarks.trend_designs import KEYS, Cohort
-from fimlreport import Study
+from fimlreport import Screen, Study
 
 AS_LMER = {"covariance": "random_slopes", "standard_errors": "expected"}
 MOST_FOR_STATSMODELS = 2000  # participants, past which it takes minutes
@@ -49,12 +49,26 @@ def beside_peers(name: str, table: pd.DataFrame) -> None:
     print_row(name, f"{len(table):,}", same, default, lmer, statsmodels, lmer / same, gap)
 
 
+def screen_beside_lmer(participants: int, features: int = 5000) -> None:
+    """Time a screen of features that share their samples, against a loop over lmer on the first 20."""
+    rng = np.random.default_rng(1)
+    cohort = Cohort(participants)
+    planned, y = cohort.draw_many(rng, features)
+    table = planned.join(pd.DataFrame(y.T).add_prefix("g"))
+    lmer = features * by_lmer(table.iloc[:, :23])[0]
+    ours = cpu_seconds(lambda: Screen(table, **KEYS | {"outcomes": ["g*"]}).estimates, 0)
+    print_row(f"{features:,} features of {participants} people", ours, lmer, lmer / ours)
+
+
 def main(*files: str) -> None:
     print_header("data", "rows", "ours (s)", "our default (s)", "lmerTest (s)", "MixedLM (s)", "lmerTest / ours", "gap")
     for file in files:
         beside_peers(Path(file).stem, pd.read_csv(file))
     for participants in (300, 2000, 20_000):
         beside_peers(f"{participants:,} people", Cohort(participants, visits=8).draw(np.random.default_rng(1)))
+    print_header("screen", "ours (s)", "a loop over lmerTest (s)", "lmerTest / ours")
+    for participants in (30, 100):
+        screen_beside_lmer(participants)
 
 
 if __name__ == "__main__":

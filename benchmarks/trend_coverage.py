@@ -11,7 +11,12 @@ import numpy as np
 from benchmarks.timing import print_header, print_row
 from benchmarks.trend_designs import EFFECT, KEYS, Cohort
 from fimlreport import Study
+from fimlreport.engine.arrays import Mask
+from fimlreport.engine.inference.satterthwaite import Tested
+from fimlreport.models.trend.attempts import headline_tests
+from fimlreport.results.estimates import interval
 
+BATCH = 100  # studies that share their planned times, and are fitted at once
 AS_LMER = {"covariance": "random_slopes", "standard_errors": "expected"}
 SPLINE = {"trend": {"spline": 3, "over": [0, 4]}}
 DESIGNS: dict[str, tuple[Cohort, dict[str, Any]]] = {
@@ -29,23 +34,30 @@ DESIGNS: dict[str, tuple[Cohort, dict[str, Any]]] = {
 
 
 def measure(cohort: Cohort, keys: dict[str, Any], studies: int) -> list[str]:
-    """Return the share who stop, the default's share of boundary fits and bias in SEs, and both coverages."""
+    """Return the share who stop, the default's bias in its SEs, and the coverage of both. No estimate is a miss."""
     rng = np.random.default_rng(21)
     truth = EFFECT * (4 if keys else 1)
     found = []
-    for _ in range(studies):
-        table = cohort.draw(rng)
-        default, lmer = (Study(table, **KEYS | keys | own).analysis.fiml for own in ({}, AS_LMER))
-        ours, theirs = (fit.estimates[fit.estimates["term"] == "arm[drug]"].iloc[0] for fit in (default, lmer))
-        stopped = 1 - (table.groupby("id").size() == cohort.visits).mean()
-        covered = [row.ci_low <= truth <= row.ci_high for row in (ours, theirs)]
-        found.append([stopped, default.facts["boundary"], *covered, ours.estimate - truth, ours.se])
-    stopped, boundary, ours, theirs, bias, se = np.nanmean(found, axis=0)
-    return [f"{stopped:.0%}", f"{boundary:.0%}", f"{bias / se:.2f}", f"{100 * ours:.1f}", f"{100 * theirs:.1f}"]
+    for _ in range(studies // BATCH):
+        planned, y = cohort.draw_many(rng, BATCH)
+        table = planned.assign(y=rng.standard_normal(len(planned)))
+        designs = (Study(table, **KEYS | keys | own).analysis.design for own in ({}, AS_LMER))
+        ours, theirs = (headline_tests(design, y[:, None], "arm[drug]") for design in designs)
+        stopped = np.isnan(y[:, cohort.visits - 1 :: cohort.visits]).mean(axis=1)
+        found.append(
+            [stopped, ours.estimate - truth, np.sqrt(ours.variance), covers(ours, truth), covers(theirs, truth)]
+        )
+    stopped, bias, se, default, lmer = np.nanmean(np.hstack(found), axis=1)
+    return [f"{stopped:.0%}", f"{bias / se:z.2f}", f"{100 * default:.1f}", f"{100 * lmer:.1f}"]
 
 
-def main(studies: str = "2000", *words: str) -> None:
-    print_header("design", "stop early", "on the boundary", "bias (SEs)", "default (%)", "as lmerTest (%)")
+def covers(tested: Tested, truth: float) -> Mask:
+    low, high, _ = interval(tested.estimate, np.sqrt(tested.variance), np.maximum(tested.df, 1), 0.95)
+    return (low <= truth) & (truth <= high)
+
+
+def main(studies: str = "4000", *words: str) -> None:
+    print_header("design", "stop early", "bias (SEs)", "default (%)", "as lmerTest (%)")
     for name, (cohort, keys) in DESIGNS.items():
         if all(word in name for word in words):
             print_row(name, *measure(cohort, keys, int(studies)))

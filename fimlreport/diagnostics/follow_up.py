@@ -22,7 +22,7 @@ from fimlreport.results.estimates import interval
 MOST_GROUPS = 8  # levels of a column, past which it is not described by level
 FEWEST_EVENTS = 10  # participants who stop, or who have a further visit, that a regression needs
 POINTS = 9  # times at which the observed means are taken
-CLEAR = 0.01  # the p-value under which a finding is stated
+CLEAR = 0.05  # the p-value under which a finding is stated
 MATERIAL = 0.05  # the change in the log gap for one SD, from which it is worth a warning
 RATIOS = ["question", "name", "ratio", "ci_low", "ci_high", "p_value"]
 
@@ -38,14 +38,14 @@ class FollowUp:
     # ratios of the time between visits. Each is for one SD of a number, or for one level against the reference.
     ratios: pd.DataFrame
 
-    def clear(self, *questions: str) -> pd.DataFrame:
+    def clear(self, *questions: str, level: float = CLEAR) -> pd.DataFrame:
         """Return the answers to these questions that chance would seldom give, allowing for their number."""
         rows = self.ratios[self.ratios["question"].isin(questions)]
-        return rows[rows["p_value"] * len(rows) < CLEAR].sort_values("p_value")
+        return rows[rows["p_value"] * len(rows) < level].sort_values("p_value")
 
     @property
     def notes(self) -> tuple[Note, ...]:
-        rows = self.clear("gap_before")
+        rows = self.clear("gap_before", level=CLEAR / 5)
         if not len(rows := rows[np.abs(np.log(rows["ratio"])) > MATERIAL]):
             return ()
         message = (

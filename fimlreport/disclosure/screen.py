@@ -11,13 +11,13 @@ import pandas as pd
 from fimlreport.data.binning import FEWEST
 from fimlreport.data.panel import Panel
 from fimlreport.data.screen.panel import FeaturePanel
+from fimlreport.data.trend.occasions import by_occasion
 from fimlreport.disclosure.panel import Disclosure
 from fimlreport.models.batch import Arrays
 from fimlreport.notes import Note, distinct
 from fimlreport.screening.analysis import Screening
 from fimlreport.screening.borrowing.corrections import SlotKernel
-from fimlreport.screening.chunk_settings import chunk_settings
-from fimlreport.screening.fits import ScreenFits
+from fimlreport.screening.fits import ScreenFits, settings_and_labels
 from fimlreport.screening.hits import FAMILY, families
 from fimlreport.screening.missingness import Detection
 from fimlreport.screening.slot_models import SlotModel
@@ -43,10 +43,10 @@ class AnonymousFits(ScreenFits):
         self.features = self.features_with(self.panel)
         self.design = replace(disclosure.anonymous_design, panel=self.panel)
         self.detection = whole.detection.by_groups_of(self.features)
-        _, self.slot_labels, self.joint_labels = chunk_settings(self.design, whole.settings.methods)
+        _, self.slot_labels, self.joint_labels = settings_and_labels(self.design)
 
     def features_with(self, panel: Panel) -> FeaturePanel:
-        return replace(self._whole.features, panel=panel, spec=self.spec)
+        return replace(self._whole.features, panel=by_occasion(panel), spec=self.spec)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._whole, name)

@@ -5,7 +5,7 @@ import them.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pkgutil import resolve_name
 from typing import Any
 
@@ -119,8 +119,15 @@ SCREEN_SECTIONS = (
 )
 
 
+TREND_SCREEN_SECTIONS = tuple(
+    replace(section, parts=("trend.screen:what_is_missing",)) if section.name == "missingness" else section
+    for section in SCREEN_SECTIONS
+    if section.name not in ("one_group_only", "borrowing")
+)
+
+
 def sections_of(spec: Spec) -> tuple[Section, ...]:
     """Return the sections of this study's report, in order."""
     if spec.screen:
-        return SCREEN_SECTIONS
+        return TREND_SCREEN_SECTIONS if spec.trend else SCREEN_SECTIONS
     return TREND_SECTIONS if spec.trend else STUDY_SECTIONS

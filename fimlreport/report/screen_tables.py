@@ -48,7 +48,7 @@ def _record(screening: Screening) -> dict[str, Any]:
         "primary": screening.fits.methods[-1],
         **accounts(panel),
         "features": len(statuses),
-        "layers": screening.detection.layers.to_dict("records"),
+        "layers": screening.detection.layers.drop(columns=["not_run"] if panel.series else []).to_dict("records"),
         "normalise": {layer: screening.features.normalisation.get(layer, "none") for layer in panel.outcomes},
         "hits": screening.hit_counts.to_dict("records"),
         "fits": fits,

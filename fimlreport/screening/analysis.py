@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from fimlreport.data.design import model_design
 from fimlreport.data.terms import Factor
 from fimlreport.notes import Note, distinct
 from fimlreport.screening.borrowing.findings import borrowing_table, differences_table, selection_notes
@@ -62,7 +63,9 @@ class Screening:
 
     @cached_property
     def samples(self) -> pd.DataFrame:
-        return sample_checks(self.detection, self.fits.design)
+        return sample_checks(
+            self.detection, model_design(self.features.panel) if self.panel.series else self.fits.design
+        )
 
     @cached_property
     def borrowing(self) -> pd.DataFrame:

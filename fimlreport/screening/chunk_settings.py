@@ -43,6 +43,10 @@ class ChunkSettings:
     single_slot: bool  # there is one slot, so the joint model is its regression
     kernels: dict[int, SlotKernel] = field(default_factory=dict)  # of the slots that borrow from whole layers
 
+    @property
+    def designs(self) -> tuple[Array, ...]:
+        return self.joint.x, self.joint.contrasts, *(slot.x for slot in self.slots)
+
 
 def _reported(design: Design, term: str) -> bool:
     """A screen is about effects. Means stay only where there is nothing else."""

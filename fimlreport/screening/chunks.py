@@ -20,10 +20,12 @@ from fimlreport.models.batch import Arrays
 from fimlreport.screening.chunk_settings import ChunkSettings
 from fimlreport.screening.fitting import Models, fit_chunk
 from fimlreport.screening.responses import Responses
+from fimlreport.screening.trend import TrendSettings, fit_trends
 from fimlreport.screening.workers import Tasks, connected, on_cluster, on_cores
 from fimlreport.version import __version__
 from fimlreport.writing import write_whole
 
+Settings = ChunkSettings | TrendSettings
 CELLS = 2**19  # in a chunk
 MOST_FEATURES = 1000
 
@@ -50,7 +52,7 @@ def split(values: Array) -> list[slice]:
     return [slice(start, start + step) for start in range(0, len(values), step)]
 
 
-def fit_all(settings: ChunkSettings, models: Models, features: FeaturePanel, workers: Workers, study: str) -> Arrays:
+def fit_all(settings: Settings, models: Models, features: FeaturePanel, workers: Workers, study: str) -> Arrays:
     """Fit every chunk, and return their arrays joined. `study` is the spec as text, which names the checkpoints."""
     parts = split(features.values)
     files = (
@@ -69,8 +71,10 @@ def fit_all(settings: ChunkSettings, models: Models, features: FeaturePanel, wor
     return {name: np.concatenate([done[place][name] for place in range(len(parts))]) for name in done[0]}
 
 
-def _task(place: int, settings: ChunkSettings, models: Models, responses: Responses) -> tuple[int, Arrays]:
+def _task(place: int, settings: Settings, models: Models, responses: Responses) -> tuple[int, Arrays]:
     with threadpool_limits(1):  # threads add up in another order, which changes the last digits
+        if isinstance(settings, TrendSettings):
+            return place, fit_trends(settings, responses.y)
         return place, fit_chunk(settings, models, responses)
 
 
@@ -86,16 +90,15 @@ def _running(tasks: Tasks, workers: Workers) -> Iterator[Iterator[tuple[int, Arr
             yield finished
 
 
-def checksum(settings: ChunkSettings, features: FeaturePanel, text: str) -> str:
+def checksum(settings: Settings, features: FeaturePanel, text: str) -> str:
     """Return the SHA-256 of the values, the design and `text`."""
     digest = hashlib.sha256(f"{features.values.shape} {text}".encode())
-    designs = (settings.joint.x, settings.joint.contrasts, *(slot.x for slot in settings.slots))
     further = (features.panel.block, features.weights, features.under, features.recorded, features.not_assayed)
     lenders = (*(each.values for each in features.panel.auxiliary.values()), *features.panel.auxiliary_layers.values())
     for array in (
         features.values,
         features.baselines,
-        *designs,
+        *settings.designs,
         *lenders,
         *(each for each in further if each is not None),
     ):
@@ -104,7 +107,7 @@ def checksum(settings: ChunkSettings, features: FeaturePanel, text: str) -> str:
 
 
 def chunk_files(
-    folder: str | os.PathLike[str], settings: ChunkSettings, features: FeaturePanel, study: str, count: int
+    folder: str | os.PathLike[str], settings: Settings, features: FeaturePanel, study: str, count: int
 ) -> list[Path]:
     """Name the chunks' files, so that one resumes only if all the data and `study`, the spec as text, are the same."""
     name = checksum(settings, features, f"{__version__} {study}")[:24]

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.data.collinearity import drop_redundant
-from fimlreport.data.design import model_design
+from fimlreport.data.design import Design, model_design
 from fimlreport.data.screen.panel import FeaturePanel
+from fimlreport.data.trend.occasions import by_participant
 from fimlreport.engine.inference.satterthwaite import Tested
 from fimlreport.errors import InputError
 from fimlreport.models.batch import Arrays
@@ -19,15 +20,16 @@ from fimlreport.results.provenance import provenance
 from fimlreport.screening.borrowing.corrections import SlotKernel
 from fimlreport.screening.borrowing.estimates import borrowed_grid, slot_weights
 from fimlreport.screening.borrowing.kernels import Lending
-from fimlreport.screening.chunk_settings import chunk_settings
-from fimlreport.screening.chunks import Workers, checksum, fit_all
+from fimlreport.screening.chunk_settings import ChunkSettings, chunk_settings
+from fimlreport.screening.chunks import Settings, Workers, checksum, fit_all
 from fimlreport.screening.fitting import places_of
-from fimlreport.screening.keys import BORROWED, CENSORED, CURVE, METHODS
+from fimlreport.screening.keys import BORROWED, CENSORED, CURVE, METHODS, WITH_TREND
 from fimlreport.screening.missingness import Detection
 from fimlreport.screening.preparation import prepared
 from fimlreport.screening.shared_models import shared_models
 from fimlreport.screening.slot_models import DetectionModel, SlotModel
 from fimlreport.screening.tables import EstimateGrid, long_table, moderate, observed_counts
+from fimlreport.screening.trend import trend_settings
 
 NEEDS = {
     CURVE: "a layer whose detection rises with abundance across its features",
@@ -39,6 +41,16 @@ NEEDS = {
 }
 
 
+def settings_and_labels(design: Design) -> tuple[Settings, list[Label], list[Label]]:
+    """Return what the chunks share, and the labels of the simple regressions' rows and of the likelihood's."""
+    asked = design.panel.spec.methods or METHODS
+    if series := design.panel.series:
+        return trend_settings(design, WITH_TREND if series.is_linear and "available_case" in asked else ("fiml",))
+    if BORROWED in asked:  # it builds on FIML
+        asked = (*asked, "fiml")
+    return chunk_settings(design, asked)
+
+
 class ScreenFits:
     """The chunks' arrays, and each method's moderated estimates as a grid and as a table."""
 
@@ -46,20 +58,23 @@ class ScreenFits:
         self.features = features = prepared(features)
         self.workers = workers
         self.spec = features.spec
-        self.panel = features.panel
+        self.panel = by_participant(features.panel)
         self.design, design_notes = drop_redundant(model_design(self.panel))
         self.data_notes = (*self.panel.notes, *design_notes)
-        asked = self.spec.methods or METHODS
-        if BORROWED in asked:  # it builds on FIML
-            asked = (*asked, "fiml")
-        self.settings, self.slot_labels, self.joint_labels = chunk_settings(self.design, asked)
+        self.shared, self.slot_labels, self.joint_labels = settings_and_labels(self.design)
         self.detection = Detection(features)
         self.fdr = round(1 - self.spec.confidence, 12)  # a hit's q-value is under this
+
+    @property
+    def settings(self) -> ChunkSettings:
+        """What the chunks share, for work that only a screen at planned visits does."""
+        assert isinstance(self.shared, ChunkSettings)
+        return self.shared
 
     @cached_property
     def models(self) -> dict[int, SlotModel]:
         """The model of each slot, and of each change, with what its features share."""
-        return shared_models(self.detection, self.settings)
+        return {} if self.panel.series else shared_models(self.detection, self.settings)
 
     @cached_property
     def curves(self) -> dict[int, DetectionModel]:
@@ -74,7 +89,7 @@ class ScreenFits:
     @cached_property
     def kernels(self) -> dict[int, SlotKernel]:
         """The kernel of each slot that borrows from whole layers."""
-        return self.lending.kernels if BORROWED in self.settings.methods and not self.design.ties_visits else {}
+        return self.lending.kernels if BORROWED in self.shared.methods and not self.design.ties_visits else {}
 
     @cached_property
     def methods(self) -> tuple[str, ...]:
@@ -82,17 +97,19 @@ class ScreenFits:
         idle = [name for name in NEEDS if not (self.kernels if name == BORROWED else places_of(name, self.models))]
         for name in set(idle) & set(self.spec.methods):
             raise InputError(f"'methods' has {name}, which needs {NEEDS[name]}. This study has none; leave it out.")
-        return tuple(name for name in METHODS if name in self.settings.methods and name not in idle)
+        return tuple(name for name in METHODS if name in self.shared.methods and name not in idle)
 
     @property
     def compared(self) -> tuple[str, ...]:
         """A report compares with complete and available cases, whatever `methods` says."""
+        if self.panel.series:
+            return WITH_TREND
         return tuple(dict.fromkeys((*METHODS[:2], *self.methods)))
 
     @cached_property
     def borrows(self) -> bool:
         """Whether some feature has a second layer or visit for FIML to borrow from."""
-        return bool(self.features.present.sum(axis=1).max() * len(self.panel.times) > 1)
+        return bool(self.features.present.sum(axis=1).max() * len(self.features.panel.times) > 1)
 
     def lead(self, label: Label) -> str:
         """Return the method that leads in this row: `fiml_auxiliary` if one of its slots borrows, or else its base."""
@@ -114,7 +131,7 @@ class ScreenFits:
         keys = self.spec.with_paths(lambda path: type(path)(path.name)).keys() | {"title": ""}
         study = json.dumps(keys, sort_keys=True)
         by_method: dict[str, Arrays] = {}
-        settings = replace(self.settings, kernels=self.kernels)
+        settings = self.shared if self.panel.series else replace(self.settings, kernels=self.kernels)
         for key, array in fit_all(settings, self.models, self.features, self.workers, study).items():
             method, name = key.split(".")
             by_method.setdefault(method, {})[name] = array
@@ -162,9 +179,9 @@ class ScreenFits:
     @property
     def moderated(self) -> bool:
         """Whether the features were enough to share a prior on their variances."""
-        if self.settings.blocked:
+        if self.shared.blocked:
             return any(model.block_prior for model in self.models.values())
-        return any(prior.df for prior in self.grids["available_case"].priors)
+        return any(prior.df for prior in self.grids["fiml" if self.panel.series else "available_case"].priors)
 
     def _as_asked(self, tested: Tested) -> Tested:
         return replace(tested, df=tested.df + np.inf) if self.spec.degrees_of_freedom == "normal" else tested
@@ -173,10 +190,11 @@ class ScreenFits:
     def tables(self) -> dict[str, pd.DataFrame]:
         """Each method's rows of estimates.csv. With one slot, the methods that are one analysis share their numbers."""
         tables: dict[str, pd.DataFrame] = {}
-        fiml_is_ols = "fiml" in self.methods and self.settings.joint.reml and self.spec.degrees_of_freedom != "normal"
+        by_t = self.spec.likelihood == "reml" and self.spec.degrees_of_freedom != "normal"
+        fiml_is_ols = "fiml" in self.methods and by_t
         same = "fiml" if fiml_is_ols else "available_case"
         for method in reversed(self.compared):
-            if self.settings.single_slot and method in METHODS[:2] and same in tables:
+            if self.shared.single_slot and method in METHODS[:2] and same in tables:
                 tables[method] = tables[same].assign(method=method, fraction_missing_information=np.nan)
             else:
                 tables[method] = long_table(self.features, method, self.grids[method])
@@ -186,4 +204,4 @@ class ScreenFits:
     def provenance(self) -> dict[str, Any]:
         """A DataFrame is known by the values and the design that it gave: its text would take minutes to write."""
         main = self.panel.dataset.tables[0].sha256
-        return provenance(self.panel, main or checksum(self.settings, self.features, self.features.columns.to_csv()))
+        return provenance(self.panel, main or checksum(self.shared, self.features, self.features.columns.to_csv()))

@@ -8,9 +8,10 @@ CURVE = "detection_curve"
 CENSORED = "censored"
 BORROWED = "fiml_auxiliary"
 METHODS = ("complete_case", "available_case", "fiml", CURVE, CENSORED, BORROWED)
+WITH_TREND = ("available_case", "fiml")
 TAKEN = {
     *("title", "data", "layers", "sample", "subset", "id", "outcomes", "missing", "as_is", "transform"),
-    *("time", "visits", "windows", "visit_columns", "baseline"),
+    *("time", "trend", "visits", "windows", "visit_columns", "baseline"),
     *("predictors", "formula", "categorical", "focus", "contrasts", "explain_by", "incomplete_predictors"),
     *("covariance", "factors", "likelihood", "standard_errors", "degrees_of_freedom", "confidence", "methods"),
     *("auxiliary", "block", "detection_limit", "upper_limit"),
@@ -61,6 +62,8 @@ def check_keys(spec: Spec) -> None:
     if spec.block and (spec.likelihood == "ml" or spec.standard_errors == "kenward_roger"):
         what = "'likelihood: ml'" if spec.likelihood == "ml" else "'standard_errors: kenward_roger'"
         _refuse(f"'block' with {what}", "its random intercepts are fitted by REML, with Satterthwaite's df.")
+    if spec.trend and (others := [name for name in spec.methods if name not in WITH_TREND]):
+        _refuse(f"'methods: {others[0]}' with 'trend'", f"it has {' and '.join(WITH_TREND)}. {ON_HITS}")
     if not spec.baseline:
         return
     names = predictor_names(spec)

@@ -201,6 +201,8 @@ class Detection:
         focus = self.panel.focus
         features = self.features
         tables = []
+        if self.panel.series:  # the samples of one occasion were taken at different times
+            return pd.DataFrame(columns=PRESENCE)
         if focus is None or not focus.levels or (grouped := self.groups.get(focus.name)) is None:
             return pd.DataFrame(columns=PRESENCE)
         for slot, (layer, time) in enumerate(self.panel.slots):

@@ -37,13 +37,13 @@ def screen_notes(fits: ScreenFits, table: pd.DataFrame, effects: pd.DataFrame) -
                 note = warning if status == statuses.FAILED or len(names) > len(table) / 2 else info
                 message = f"For {counted(len(names), 'feature')} ({listed(names, 4)}), {reason}."
                 yield note(status.replace(" ", "_"), message)
-        if fits.settings.single_slot and not fits.kernels:
+        if fits.shared.single_slot and not fits.kernels:
             message = "With one layer and one visit, FIML is the same analysis as available cases."
             yield info("nothing_to_borrow", message)
         if fits.spec.moderate and not fits.moderated:
             yield info("not_moderated", f"Variances were not moderated, which takes {FEWEST} features or more.")
     yield from _one_sided(fits.panel, effects)
-    if fits.panel.focus is None and not fits.panel.visits:
+    if fits.panel.focus is None and not fits.spec.time:
         message = "The study has no predictor, so each test only asks whether a feature's mean is zero."
         yield warning("no_focus", message)
 
@@ -96,7 +96,7 @@ def _about_data(fits: ScreenFits) -> Iterator[Note]:
             f"Left out: {counted(lost, 'later value')} ({lost / detection.count.sum():.0%}) whose participant lacks"
             " that feature at baseline. Leave out 'baseline' to keep them.",
         )
-    if fits.spec.block and not fits.settings.blocked:
+    if fits.spec.block and not fits.shared.blocked:
         message = f"A change within participants is free of their {fits.spec.block}, so 'block' was not needed."
         yield info("block_cancels", message)
     for row in detection.layers[detection.layers["not_assayed"] > 0].itertuples():
@@ -119,6 +119,8 @@ def _about_data(fits: ScreenFits) -> Iterator[Note]:
         advice = "; add detection_curve to 'methods'"
         if "detection_curve" in fits.methods:
             advice = f", so the detection curve gives the main results{where}"
+        elif panel.series:
+            advice = "; the detection curve, which allows for that, needs planned visits in place of 'trend'"
         elif panel.spec.baseline:
             advice = "; leave out 'baseline' to fit the detection curve"
         yield note(

@@ -12,8 +12,10 @@ from fimlreport.engine.features.moderation import benjamini_hochberg, simes
 from fimlreport.engine.inference import f_tests
 from fimlreport.engine.inference.satterthwaite import Tested
 from fimlreport.models.batch import Arrays
+from fimlreport.results.estimates import Label
 from fimlreport.screening.chunk_settings import JointSettings
 from fimlreport.screening.fits import ScreenFits
+from fimlreport.screening.hits import families
 from fimlreport.screening.keys import CENSORED
 from fimlreport.screening.tables import EstimateGrid, row_layers
 
@@ -35,6 +37,8 @@ def feature_statuses(fits: ScreenFits) -> pd.DataFrame:
     table = pd.DataFrame({"feature": features.columns.index, "label": features.labels.to_numpy(), "layers": listing})
     if "fiml" not in fits.methods:
         return table
+    if fits.panel.series:
+        return table.assign(**_mixed_statuses(fits))
     settings = fits.settings.joint
     arrays = fits.arrays["fiml"]
     grid = fits.grids["fiml"]
@@ -60,16 +64,35 @@ def feature_statuses(fits: ScreenFits) -> pd.DataFrame:
         covariance[attempt == 0] = "random intercept"
     with np.errstate(all="ignore"):
         if fits.settings.blocked or CENSORED in fits.methods or fits.kernels:
-            test = _simes_of_leads(fits)
+            test = _simes_of_leads(fits, [fits.joint_labels[row] for row in settings.tested])
         else:
             test = _joint_test(settings, arrays, grid, covariance == "unstructured")
     return table.assign(status=status.astype(object), covariance=covariance, n=arrays["n"].astype(int), **test)
 
 
-def _simes_of_leads(fits: ScreenFits) -> dict[str, Any]:
-    """Return Simes's test of the lead methods' rows, for blocks, limits and whole layers, which have no joint model."""
+def _mixed_statuses(fits: ScreenFits) -> dict[str, Any]:
+    """Return the columns on each feature's mixed model, in a screen with `trend`."""
+    arrays = fits.arrays["fiml"]
+    labels = families(fits)
+    planned = fits.features.present[:, row_layers(fits.features, labels)].sum(axis=1)
+    estimates = fits.grids["fiml"].tested.estimate[:, [fits.joint_labels.index(label) for label in labels]]
+    estimable = np.count_nonzero(~np.isnan(estimates), axis=1)
+    status = np.select(
+        [np.isnan(arrays["attempt"]), estimable == 0, estimable < planned], [FAILED, NOTHING, PARTLY], OK
+    )
+    return {
+        "status": status.astype(object),
+        "covariance": fits.spec.structures[0],
+        "boundary": arrays["boundary"] > 0,
+        "n": arrays["n"].astype(int),
+        **_simes_of_leads(fits, labels),
+    }
+
+
+def _simes_of_leads(fits: ScreenFits, labels: list[Label]) -> dict[str, Any]:
+    """Return Simes's test of the lead methods' rows, for the models that have no joint test of their own."""
     by_row = []
-    for label in (fits.joint_labels[row] for row in fits.settings.joint.tested):
+    for label in labels:
         grid = fits.grids[fits.lead(label)]
         by_row.append(_p_values(grid.tested)[:, grid.labels.index(label)])
     p = simes(np.column_stack(by_row))

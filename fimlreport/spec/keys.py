@@ -212,7 +212,10 @@ class Spec(Options):
                 "'feature_map' and 'moderate' need 'screen: true'.",
             ),
             (self.normalise and not self.screen, "'normalise' needs 'screen: true'."),
-            (self.block and not self.screen, "'block' needs 'screen: true'. In a single study, give it as 'cluster'."),
+            (
+                self.block and not (self.screen or self.trend),
+                "'block' needs 'screen: true' or 'trend'. In a single study, give it as 'cluster'.",
+            ),
             *((getattr(self, key) and not self.time, f"'{key}' needs 'time', the visit column.") for key in NEED_TIME),
         ):
             if fault:

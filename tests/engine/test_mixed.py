@@ -1,5 +1,7 @@
 """The reduced mixed model against the textbook one, which holds a matrix for all rows."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.linalg import block_diag
@@ -59,6 +61,27 @@ def test_the_fit_is_a_maximum_of_the_textbook_likelihood(seed, reml):
     np.testing.assert_allclose(means.ravel(), pull @ (values - x @ fit.coefficients.ravel()), atol=1e-8)
     prior = block_diag(*random[design.group])
     np.testing.assert_allclose(block_diag(*covariances[0]), prior - pull @ z @ prior, atol=1e-8)
+
+
+def test_blocks_that_cross_the_groups_give_the_textbook_likelihood_and_its_curvature():
+    design, y = problem(2, outcomes=1)
+    design = replace(design, block=np.arange(50) % 7)
+    block = design.block[design.participant]
+    y = y + np.cos(block) * 2
+    fit = fit_mixed(design, y, True)
+    same = np.equal.outer(*[block[~np.isnan(y[0, 0])]] * 2)
+
+    def height(change):
+        """The log-likelihood with the blocks' variance, and the second group's errors', changed in standard units."""
+        change = change * fit.problem.scale.item() ** 2
+        x, values, v, _ = dense(design, y[0], fit.random_covariance[0], fit.error_variance[0] + [[0], [change[0]]])
+        return loglik(x, values, v + (fit.block_variance[0] + change[1]) * same, True)
+
+    assert fit.loglik[0] == pytest.approx(height(np.zeros(2)), abs=1e-8)
+    for step in 1e-4 * np.array([[1, 0], [0, 1], [1, 1]]):
+        assert height(step) - height(-step) == pytest.approx(0, abs=1e-7)
+        curvature = 2 * fit.loglik[0] - height(step) - height(-step)
+        assert curvature == pytest.approx(step @ fit.slopes.observed[0, -2:, -2:] @ step, rel=1e-3)
 
 
 def test_innovations_are_the_residuals_whitened_in_order():

@@ -40,6 +40,8 @@ stopifnot(isSingular(singular))
 record("singular", singular)
 sites <- lmer(y ~ (arm + age) * years + (years | id) + (1 | site), d, control = exact)
 record("block", sites)
+record("block_ml", update(sites, REML = FALSE))
+record("block_kenward_roger", sites, "Kenward-Roger")
 
 basis <- ns(d$years[!is.na(d$w)], df = 3)
 curved <- lmer(w ~ arm * basis + (years | id), d[!is.na(d$w), ], control = exact)

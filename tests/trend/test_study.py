@@ -7,6 +7,7 @@ from scipy import stats
 
 from fimlreport import InputError, Study
 from fimlreport.display.contents import STUDY_SECTIONS
+from fimlreport.models.trend.attempts import headline_tests
 from tests.trend.cohorts import KEYS, cohort, row
 
 NUMBERS = ["estimate", "se", "df"]
@@ -146,7 +147,7 @@ def test_a_wide_table_and_named_visits_give_the_same():
     [
         (lambda t: t.assign(age=t.age + t.years), {}, "'age': it changes between the rows of participant 'P0001'"),
         (lambda t: t.assign(years=t.years.mask(t.index == 1)), {}, "has values but no time"),
-        (lambda t: t.assign(years="2020-01-01"), {}, "'time' is a number"),
+        (lambda t: t.assign(years="spring"), {}, "'time' is a number"),
         (lambda t: pd.concat([t, t[:1]]), {}, "the same time and values on rows"),
         (lambda t: t.drop_duplicates("id"), {}, "two or more times"),
         (lambda t: t.assign(years=t.years.round()), {"trend": {"spline": 6}}, "at most 5"),
@@ -170,6 +171,7 @@ def test_refusals_name_the_cause(change, keys, message):
     [
         (lambda t: t, {"scenarios": {"Curved": {"trend": {"spline": 2}}}, "include_participants": True}),
         (lambda t: t, {"predictors": None}),
+        (lambda t: t.assign(site=t.id.str[-2]), {"block": "site"}),
         (lambda t: t, {"predictors": None, "formula": "years + age"}),
         (lambda t: t, {"predictors": None, "formula": "years + arm:years", "likelihood": "ml"}),
         (lambda t: t, {"focus": "age", "trend": {"spline": 3}}),
@@ -205,3 +207,17 @@ def test_a_slope_that_is_one_participants_is_not_shown():
     assert shown.query("term == 'arm[drug]'").estimate.notna().any()
     assert shown.query("term in ('arm[other]', 'mean[other]') or group == 'other'").estimate.isna().all()
     assert "could not be" not in repr(study.summary()) + repr(study.sensitivity()) + repr(study.missingness())
+
+
+def test_a_batch_of_data_sets_gets_what_each_would_as_a_study():
+    """At this size some have separate covariances, and the others one with robust errors."""
+    whole = cohort(24, leaving=0)
+    tables = [cohort(24, seed) for seed in range(12)]
+    y = np.full((12, 24, 6), np.nan)
+    for own, table in zip(y, tables, strict=True):
+        own[table.id.str[1:].astype(int), table.years.round().astype(int)] = table.y
+    together = headline_tests(Study(whole, **KEYS).analysis.design, y.reshape(12, 1, -1), "arm[drug]")
+    fits = [Study(whole.assign(y=own.ravel()), **KEYS).analysis.fiml for own in y]
+    assert {fit.facts["robust_errors"] for fit in fits} == {True, False}
+    alone = [(each.estimate, each.se**2, each.df) for each in (row(fit.estimates) for fit in fits)]
+    np.testing.assert_allclose(np.column_stack([together.estimate, together.variance, together.df]), alone, rtol=1e-3)

@@ -18,6 +18,7 @@ from fimlreport.data.schedule import apply_baseline, baseline_visit
 from fimlreport.data.screen.keys import FeatureKeys
 from fimlreport.data.screen.labels import feature_labels
 from fimlreport.data.screen.links import link_features
+from fimlreport.data.trend.occasions import by_occasion
 from fimlreport.data.validation.values import check_codes, check_zeros
 from fimlreport.data.variables import TRANSFORMS, scale_of
 from fimlreport.data.visits.layout import one_row_each
@@ -252,6 +253,7 @@ def _shared_panel(keys: FeatureKeys, run: dict[str, Mask]) -> tuple[Panel, Index
     lines = dataset.column(spec.id, "id").lines if spec.id else table.lines
     columns = dataset.columns | {name: partial(Column, name, own, table.name, lines) for name, own in cells.items()}
     panel = assemble(replace(dataset, spec=spec.model_copy(update=changes), columns=columns))
+    panel = by_occasion(panel)
     rows = np.rint(np.nan_to_num(panel.y.T - np.pi, nan=-1)).astype(np.intp)
     if panel.focus is None and spec.structures == ("unstructured",):  # any visit can be the one that changes are from
         panel = replace(panel, ordered=True)

@@ -6,10 +6,11 @@ from fimlreport.spec import Spec
 STRUCTURES = ("random_slopes", "random_intercept")
 TAKEN = {
     *("title", "data", "layers", "sample", "subset", "id", "outcomes", "missing", "as_is", "transform"),
-    *("time", "trend", "visit_columns", "eligible_until"),
+    *("time", "trend", "visit_columns", "eligible_until", "block"),
     *("predictors", "formula", "categorical", "focus", "contrasts", "explain_by", "incomplete_predictors"),
     *("covariance", "covariance_by", "likelihood", "standard_errors", "degrees_of_freedom", "confidence"),
     *("methods", "primary", "sensitivity", "scenarios", "include_participants", "seed", "multiplicity"),
+    *("screen", "normalise", "moderate", "feature_map"),
 }
 AT_VISITS = "it is worked out at planned visits, and under 'trend' everyone has their own times."
 NO_LIMITS = "the mixed model takes every value as measured, and would be biased by those beyond a limit."
@@ -21,7 +22,7 @@ REASONS = {
         " effect out of a 'formula', as in 'years + arm:years'."
     ),
     "auxiliary": "list a column that is measured at the visits among 'outcomes', which are modelled jointly.",
-    "cluster": "its standard errors take participants as independent.",
+    "cluster": "its standard errors take participants as independent. Give the column as 'block'.",
     "detection_limit": NO_LIMITS,
     "upper_limit": NO_LIMITS,
 }
@@ -34,6 +35,8 @@ def check_keys(spec: Spec) -> None:
         refuse(f"'{key}'", REASONS.get(key, AT_VISITS))
     if not set(spec.structures) <= set(STRUCTURES):
         refuse("this 'covariance'", f"with everyone's own times it is {' or '.join(STRUCTURES)}.")
+    if spec.block and spec.standard_errors == "sandwich":
+        refuse("'block' with 'standard_errors: sandwich'", "those errors take participants as independent.")
     if spec.primary not in (None, "fiml"):
         refuse(f"'primary: {spec.primary}'", "the mixed model, fiml, always leads.")
     if spec.multiplicity == "max_t":

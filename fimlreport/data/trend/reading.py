@@ -95,6 +95,18 @@ def _check_terms(panel: Panel, level: tuple[Term, ...], slope: tuple[Term, ...])
         )
 
 
+def _check_block(panel: Panel) -> None:
+    if panel.block is None:
+        return
+    name = panel.spec.block
+    if len(panel.outcomes) > 1:
+        refuse("'block' with several outcomes", "give each outcome a study of its own.")
+    if name in panel.predictors:
+        raise InputError(f"'{name}' is both the 'block' and a predictor. Leave it out of one.")
+    if len(np.unique(panel.block[panel.analysed])) in (1, panel.analysed.sum()):
+        raise InputError(f"'block' names {name}, which is the same for all who are analysed, or different for all.")
+
+
 def with_series(panel: Panel, reader: SeriesReader) -> Panel:
     """Give the panel the rows of the participants whom it has kept."""
     spec = panel.spec
@@ -121,6 +133,7 @@ def with_series(panel: Panel, reader: SeriesReader) -> Panel:
     repeats = _repeats(series, reader, column, rows)
     panel = replace(panel, series=series, scales=tuple(map(scale_of, series.y)), notes=(*panel.notes, *repeats))
     _check_terms(panel, level, slope)
+    _check_block(panel)
     return panel
 
 

@@ -63,6 +63,11 @@ class Series:
             found[who[1:][(np.diff(who) == 0) & (np.diff(self.time[seen]) > 0)], outcome] = True
         return found
 
+    @cached_property
+    def occasion(self) -> Index:
+        """Each row's place (rows,) among its participant's, from zero."""
+        return np.arange(len(self.time)) - (np.cumsum(self.visits) - self.visits)[self.participant]
+
     def _time_of(self, rows: Mask) -> Array:
         times = np.full(len(self.until), np.nan)
         times[self.participant[rows]] = self.time[rows]

@@ -1,5 +1,6 @@
 """Maximise the mixed model's likelihood by Newton's method, each member of the batch on its own path."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -64,11 +65,17 @@ class MixedFit:
 
     @property
     def random_effects(self) -> tuple[Array, Array]:
-        """The mean (B, n, d) and covariance (B, n, d, d) of each participant's random effects, given their values."""
+        """The mean (B, n, d) and covariance (B, n, d, d) of each participant's random effects, given their values.
+
+        A block's predicted intercept is added to its members', and taken as known.
+        """
         design = self.problem.design
         d = self.point.components.size
         pull = self._to_raw @ self._standard_covariance
         means = design.ungrouped(pull @ self.slopes.loaded_residuals[:, :, :d])
+        if (intercepts := self.point.intercepts) and design.block is not None:
+            predicted = (self.point.residual[:, None] @ intercepts.predicted)[:, 0, design.block]
+            means[:, 0] += predicted * self.problem.scale
         explained = np.einsum("bgij,bgjkn,bglk->bgiln", pull, self.slopes.loaded_weights[:, :, :d, :d], pull)
         covariances = design.ungrouped(self.random_covariance[..., None] - explained)
         return means.mT, np.moveaxis(covariances, -1, 1)
@@ -85,6 +92,7 @@ class MixedFit:
         group = design.group[design.participant]
         blocks = self._standard_covariance.reshape(size, -1, outcomes, len(z), outcomes, len(z))
         covariance = np.einsum("bgkikj->bkgij", blocks)[:, :, group]
+        covariance[..., 0, 0] += self._standard_block_variance[:, None, None]
         error = self.point.theta[..., self.point.components.errors].mT[:, :, group] + NO_ERROR
         standard = residuals / self.problem.scale[..., None]
         seen = z * ~np.isnan(standard[:, :, None])
@@ -98,7 +106,10 @@ class MixedFit:
     def identified(self) -> Mask:
         """Whether the data tell each group's (B, G) variances apart, as two times that all share do not."""
         size, groups, count = self.point.theta.shape
-        own = np.einsum("bgkgl->bgkl", self.slopes.expected.reshape(size, groups, count, groups, count))
+        own = np.einsum(
+            "bgkgl->bgkl",
+            self.slopes.expected[:, : groups * count, : groups * count].reshape(size, groups, count, groups, count),
+        )
         own = own + (diagonal(own) == 0)[..., None] * np.eye(count)  # those of an outcome that is left out
         return absolute_inverse(own.reshape(-1, count, count))[1].reshape(size, groups) > FLAT
 
@@ -106,6 +117,20 @@ class MixedFit:
     def error_variance(self) -> Array:
         """The variance (B, G, K) of the independent errors."""
         return np.asarray(self.point.theta[..., self.point.components.errors] * self.problem.scale[:, None] ** 2)
+
+    @property
+    def _standard_block_variance(self) -> Array:
+        return self.point.intercepts.variance if self.point.intercepts else np.zeros(len(self.converged))
+
+    @property
+    def block_variance(self) -> Array:
+        """The variance (B,) of the blocks' intercepts, which is zero with no blocks."""
+        return np.asarray(self._standard_block_variance * self.problem.scale[:, 0] ** 2)
+
+    @property
+    def blocks_at_boundary(self) -> Mask:
+        """Whether there are blocks whose intercepts have no variance, (B,)."""
+        return (self._standard_block_variance < SINGULAR**2) & (self.point.intercepts is not None)
 
     @property
     def at_boundary(self) -> Mask:
@@ -118,16 +143,17 @@ def fit_mixed(design: LongDesign, y: Array, reml: bool) -> MixedFit:
     problem = reduce_rows(design, y)
     data = problem.data
     components = components_of(y.shape[1], design.z.shape[1])
-    root = _start(data, components, reml)
+    roots = _Roots(components, len(design.members))
+    root = _start(data, roots, reml)
     step = np.zeros_like(root)
     best = np.full(len(y), -np.inf)
     converged = np.zeros(len(y), bool)
     active = np.arange(len(y))
     for _ in range(STEPS):
-        trial = components.with_eigenvalues(root[active] + step[active], np.abs)
-        point = profile(data, components, components.square(trial), reml)
+        trial = roots.positive(root[active] + step[active])
+        point = profile(data, components, *roots.squared(trial), reml)
         slopes = differentiate(point)
-        newton = _Newton(components, trial, slopes)
+        newton = _Newton(roots, trial, slopes)
         rose = point.loglik > best[active] - 1e-11 * data.values  # rounding hides the last of the rise
         risen = active[rose]
         step[active[~rose]] /= 2
@@ -143,24 +169,59 @@ def fit_mixed(design: LongDesign, y: Array, reml: bool) -> MixedFit:
             active = active[moving]
             data = data.take(np.flatnonzero(moving))
     if len(point.theta) < len(y):
-        point = profile(problem.data, components, components.square(root), reml)
+        point = profile(problem.data, components, *roots.squared(root), reml)
         slopes = differentiate(point)
-        newton = _Newton(components, root, slopes)
+        newton = _Newton(roots, root, slopes)
     return MixedFit(problem, point, slopes, newton.theta_covariance, converged)
 
 
-def _start(data: Reduced, components: Components, reml: bool) -> Array:
+@dataclass(frozen=True)
+class _Roots:
+    """The parameters (B, A) that are searched: each group's root, and then the SD of any blocks' intercepts."""
+
+    components: Components
+    groups: int
+
+    def split(self, values: Array) -> tuple[Array, Array]:
+        """Return the groups' values (B, G, T), and the blocks' (B, 1 or 0)."""
+        count = self.groups * len(self.components.basis)
+        return values[:, :count].reshape(len(values), self.groups, -1), values[:, count:]
+
+    def positive(self, root: Array) -> Array:
+        """Return the root of the same variances that has no negative eigenvalue."""
+        own, shared = self.split(root)
+        return np.hstack([self.components.with_eigenvalues(own, np.abs).reshape(len(own), -1), np.abs(shared)])
+
+    def squared(self, root: Array) -> tuple[Array, Array]:
+        own, shared = self.split(root)
+        return self.components.square(own), shared**2
+
+    def matrix(self, of_group: Callable[[Array], Array], values: Array) -> Array:
+        """Return the Jacobian or the curvature (B, A, A), from a group's. The blocks' is twice their value."""
+        own, shared = self.split(values)
+        joined = block_diagonal(of_group(own.reshape(-1, own.shape[2])), self.groups)
+        if shared.size:
+            joined = np.pad(joined, ((0, 0), (0, 1), (0, 1)))
+            joined[:, -1, -1] = 2 * shared[:, 0]
+        return joined
+
+
+def _start(data: Reduced, roots: _Roots, reml: bool) -> Array:
     """Return the root after one step of Fisher scoring from a guess. With balanced data that step is exact."""
+    components = roots.components
     errors = (data.pooled[..., -1, -1] + 1e-8) / np.maximum(data.pooled_rows, 1)
     errors = np.where(data.pooled_rows > 2, errors, 0.5)
     shares = np.maximum(1 - errors, 0.1)[..., None] * 0.8 * 0.2 ** np.arange(components.effects)
     variances = np.concatenate([shares, np.repeat(errors[..., None], components.effects, axis=-1)], axis=2)
     theta = components.parameters(variances.reshape(*errors.shape[:2], -1, 1) * np.eye(2 * components.size))
-    slopes = differentiate(profile(data, components, theta, reml))
-    scored = theta + (absolute_inverse(slopes.expected)[0] @ slopes.gradient[..., None]).reshape(theta.shape)
-    scored[..., components.errors] = np.maximum(scored[..., components.errors], errors / 10)
+    shared = np.full((len(theta), 1 if data.blocks else 0), 0.1)
+    slopes = differentiate(profile(data, components, theta, shared, reml))
+    step = (absolute_inverse(slopes.expected)[0] @ slopes.gradient[..., None])[..., 0]
+    theta, shared = roots.split(np.hstack([theta.reshape(len(theta), -1), shared]) + step)
+    theta[..., components.errors] = np.maximum(theta[..., components.errors], errors / 10)
     least = errors.min(axis=-1, keepdims=True) / 200
-    return components.with_eigenvalues(scored, lambda values: np.sqrt(np.maximum(values, least)))
+    own = components.with_eigenvalues(theta, lambda values: np.sqrt(np.maximum(values, least)))
+    return np.hstack([own.reshape(len(own), -1), np.sqrt(np.maximum(shared, least[:, 0]))])
 
 
 def absolute_inverse(information: Array) -> tuple[Array, Array]:
@@ -172,13 +233,12 @@ def absolute_inverse(information: Array) -> tuple[Array, Array]:
 
 
 class _Newton:
-    """Newton's step in the root's parameters (B, G, T). It goes uphill even where the likelihood curves upward."""
+    """Newton's step in the root's parameters (B, A). It goes uphill even where the likelihood curves upward."""
 
-    def __init__(self, components: Components, root: Array, slopes: Slopes) -> None:
-        _, groups, count = root.shape
-        jacobian = block_diagonal(components.jacobian(root).reshape(-1, count, count), groups)
-        bend = components.curvature(slopes.gradient.reshape(-1, count))
-        inverse, least = absolute_inverse(jacobian @ slopes.observed @ jacobian.mT - block_diagonal(bend, groups))
+    def __init__(self, roots: _Roots, root: Array, slopes: Slopes) -> None:
+        jacobian = roots.matrix(roots.components.jacobian, root)
+        bend = roots.matrix(roots.components.curvature, slopes.gradient)
+        inverse, least = absolute_inverse(jacobian @ slopes.observed @ jacobian.mT - bend)
         gradient = jacobian @ slopes.gradient[..., None]
         step = inverse @ gradient
         self.at_maximum = ((gradient * step).sum(axis=(1, 2)) < TOLERANCE) & (least > SADDLE)

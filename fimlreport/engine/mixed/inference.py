@@ -101,7 +101,8 @@ class MixedInference:
         components = point.components
         size, groups, count = point.theta.shape
         order = 2 * components.size
-        own = np.einsum("bgkgl->bgkl", self._theta_covariance.reshape(size, groups, count, groups, count))
+        of_groups = self._theta_covariance[:, : groups * count, : groups * count]
+        own = np.einsum("bgkgl->bgkl", of_groups.reshape(size, groups, count, groups, count))
         table = (components.flat.T @ own @ components.flat).reshape(size, groups, order, order, order, order)
         table = table.swapaxes(3, 4).reshape(size, groups, order * order, -1)
         middle = table @ slopes.loaded_weights.reshape(size, groups, order * order, -1)
@@ -109,6 +110,8 @@ class MixedInference:
         total = (slopes.loaded_design @ weighted.mT).sum(axis=(1, 2))
         pooled_weights = own[..., components.errors, components.errors] * point.precision**3
         total += np.einsum("bgk,bgkij->bij", pooled_weights, point.data.pooled[..., :-1, :-1])
+        if slopes.blocks:
+            total += np.einsum("bkl,bklij->bij", self._theta_covariance, slopes.blocks.double_products[..., :-1, :-1])
         mixed = np.einsum("bkl,blij->bkij", self._theta_covariance, slopes.information_slopes)
         return np.asarray(total - (slopes.information_slopes @ point.phi[:, None] @ mixed).sum(axis=1))
 
@@ -117,7 +120,7 @@ class MixedInference:
         point = self.fit.point
         directions = standard @ point.phi
         by_coefficient, by_component = self._scores
-        drift = self.fit.theta_covariance @ self.fit.slopes.pulls @ directions.mT
+        drift = (self.fit.theta_covariance @ self.fit.slopes.pulls @ directions.mT)[:, : by_component.shape[1]]
         expected, taken = np.empty((2, len(standard), by_coefficient.shape[2], standard.shape[1]))
         for place in range(standard.shape[1]):
             direction = directions[:, place]
@@ -151,7 +154,7 @@ class MixedInference:
         problem = self.fit.problem
         size, outcomes, _ = problem.origin.shape
         own = weights[:, None, None, None] @ point.weighted
-        total = problem.design.ungrouped((point.data.columns[:, :, :, :-1] * own).sum(axis=2))
+        total = problem.design.ungrouped((point.columns[:, :, :, :-1] * own).sum(axis=2))
         of_y = np.repeat(weights[:, None, -1:], outcomes, axis=1)
         rest = np.concatenate([weights[:, :-1].reshape(size, outcomes, -1), of_y], axis=2)[:, :, None] @ problem.rest
         precision = point.precision[:, problem.design.group].mT[:, :, None]

@@ -10,6 +10,7 @@ import numpy as np
 
 from fimlreport.engine.arrays import Array, block_diagonal
 from fimlreport.engine.linalg.batched import invert, sweep
+from fimlreport.engine.mixed.blocks import BlockTerms, Intercepts, block_terms
 from fimlreport.engine.mixed.components import Components
 from fimlreport.engine.mixed.reduction import Reduced
 
@@ -23,11 +24,13 @@ class Profile:
     reml: bool
     theta: Array  # (B, G, T)
     weights: Array  # (B, G, d, d, m) W
-    weighted: Array  # (B, G, d, P + 1, m) W X, then W y
+    columns: Array  # (B, G, d, P + 1, m) the own rows of X and y, less any block's predicted intercept
+    weighted: Array  # (B, G, d, P + 1, m) W times those
     precision: Array  # (B, G, K) of the pooled rows
     beta: Array  # (B, P)
     phi: Array  # (B, P, P) the inverse of X' W X
     loglik: Array  # (B,) minus infinity where V is singular
+    intercepts: Intercepts | None  # of the blocks
 
     @property
     def residual(self) -> Array:
@@ -40,8 +43,11 @@ def product(left: Array, right: Array) -> Array:
     return np.asarray(np.einsum("...ijn,...jkn->...ikn", left, right))
 
 
-def profile(data: Reduced, components: Components, theta: Array, reml: bool) -> Profile:
-    """Return the generalised least squares fit at `theta` (B, G, T), and its restricted or plain log-likelihood."""
+def profile(data: Reduced, components: Components, theta: Array, shared: Array, reml: bool) -> Profile:
+    """Return the generalised least squares fit at `theta` (B, G, T), and its restricted or plain log-likelihood.
+
+    `shared` (B, 1) is the variance of the blocks' intercepts, and is (B, 0) with no blocks.
+    """
     loadings = data.loadings
     d = components.size
     scaled = components.matrix(theta) @ loadings.reshape(*loadings.shape[:3], -1)
@@ -55,7 +61,20 @@ def profile(data: Reduced, components: Components, theta: Array, reml: bool) -> 
     weights[~regular] = 0
     precision = (data.pooled_rows > 0) / np.where(regular[:, None, None], errors, 1)
 
-    weighted = product(weights, data.columns)
+    columns = data.columns
+    weighted = product(weights, columns)
+    intercepts = None
+    if data.blocks:
+        ones = loadings[:, :, 0, :, None]
+        weighted_ones = product(weights, ones)
+        sums = data.blocks.sums((ones * weighted).sum(axis=2))
+        intercepts = Intercepts(
+            data.blocks, shared[:, 0], data.blocks.sums((ones * weighted_ones).sum(axis=(2, 3))), sums
+        )
+        predicted = data.blocks.spread(intercepts.predicted)[:, :, None]
+        columns = columns - ones * predicted
+        weighted -= weighted_ones * predicted
+        log_det -= np.log(intercepts.kept).sum(axis=1)
     cross = (data.columns @ weighted.mT).sum(axis=(1, 2)) + np.einsum("bgk,bgkij->bij", precision, data.pooled)
     phi, log_information, positive = invert(cross[:, :-1, :-1] + ~data.kept[:, None] * np.eye(data.kept.shape[1]))
     phi *= data.kept[:, None]
@@ -64,12 +83,15 @@ def profile(data: Reduced, components: Components, theta: Array, reml: bool) -> 
     if reml:
         deviance += log_information - data.kept.sum(axis=1) * np.log(2 * np.pi)
     loglik = np.where(regular & positive, -deviance / 2, -np.inf)
-    return Profile(data, components, reml, theta, weights, weighted, precision, beta, phi, loglik)
+    return Profile(data, components, reml, theta, weights, columns, weighted, precision, beta, phi, loglik, intercepts)
 
 
 @dataclass(frozen=True)
 class Slopes:
-    """The derivatives by the A = G T variance components of all groups, and the pieces that tests need too."""
+    """The derivatives by the A variance components, and the pieces that tests need too.
+
+    Those are the T of each group in turn, and then that of any blocks.
+    """
 
     gradient: Array  # (B, A)
     observed: Array  # (B, A, A) minus the Hessian
@@ -80,6 +102,7 @@ class Slopes:
     loaded_design: Array  # (B, G, 2 d, P, m) L W X
     loaded_residuals: Array  # (B, G, 2 d, m) L a
     scores: Array  # (B, G, 2 d, 2 d, m) a participant's own rows add tr(E_k scores) / 2 to the gradient
+    blocks: BlockTerms | None
 
 
 def differentiate(point: Profile) -> Slopes:
@@ -118,6 +141,13 @@ def differentiate(point: Profile) -> Slopes:
     if point.reml:
         fitted = product(phi[:, None, None] @ design, design.swapaxes(2, 3))
         pooled_fitted = np.einsum("bij,bgkij->bgk", phi, data.pooled[..., :-1, :-1]) * point.precision
+    blocks = None
+    if intercepts := point.intercepts:
+        ones = loaded_weights[:, :, 0]
+        fitted = (
+            fitted + ones[:, :, :, None] * (ones * intercepts.members.spread(intercepts.spread[:, None]))[:, :, None]
+        )
+        blocks = block_terms(intercepts, components.basis, ones, loaded, point.residual)
     spare = loaded_weights - fitted
     scores = squares - spare
     gradient = scores.sum(axis=-1).reshape(size, groups, -1) @ components.flat.T / 2
@@ -128,18 +158,22 @@ def differentiate(point: Profile) -> Slopes:
     own_quadratic = components.traces(squares, loaded_weights)
     own_quadratic[..., errors, errors] += point.precision**3 * pooled_squares
     expected = block_diagonal(own_expected.reshape(-1, count, count), groups)
+    quadratic = block_diagonal(own_quadratic.reshape(-1, count, count), groups)
+    gradient = gradient.reshape(size, -1)
+    if blocks:
+        taken = phi * point.reml
+        own = blocks.products[:, -1, -1] - blocks.trace + (taken * blocks.products[:, :-1, :-1]).sum(axis=(1, 2))
+        gradient = np.column_stack([gradient, own / 2])
+        information_slopes = np.concatenate([information_slopes, blocks.products[:, None, :-1, :-1]], axis=1)
+        pulls = np.concatenate([pulls, blocks.products[:, None, :-1, -1]], axis=1)
+        one_more = ((0, 0), (0, 1), (0, 1))
+        quadratic = np.pad(quadratic, one_more) + blocks.double_products[..., -1, -1]
+        expected = np.pad(expected, one_more) + blocks.double_traces / 2
+        expected -= np.einsum("bij,bklij->bkl", taken, blocks.double_products[..., :-1, :-1])
     if point.reml:
         turned = phi[:, None] @ information_slopes
-        expected += turned.reshape(size, groups * count, -1) @ turned.mT.reshape(size, groups * count, -1).mT / 2
-    observed = block_diagonal(own_quadratic.reshape(-1, count, count), groups) - pulls @ phi @ pulls.mT - expected
+        expected += turned.reshape(*gradient.shape, -1) @ turned.mT.reshape(*gradient.shape, -1).mT / 2
+    observed = quadratic - pulls @ phi @ pulls.mT - expected
     return Slopes(
-        gradient.reshape(size, -1),
-        observed,
-        expected,
-        information_slopes,
-        pulls,
-        loaded_weights,
-        design,
-        residuals,
-        scores,
+        gradient, observed, expected, information_slopes, pulls, loaded_weights, design, residuals, scores, blocks
     )

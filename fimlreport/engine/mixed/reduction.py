@@ -5,7 +5,7 @@ them so that only the first r rows involve u. Those are the participant's own. T
 pooled over participants into one matrix of cross-products.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -14,6 +14,7 @@ import numpy as np
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.engine.linalg.batched import orthonormalise, scaled_inverse
 from fimlreport.engine.linalg.collinearity import COLLINEAR, ESTIMABLE
+from fimlreport.engine.mixed.blocks import Membership
 
 ROUNDING = 1e-22  # residuals with less than this share of the values' sum of squares are rounding error
 
@@ -26,6 +27,7 @@ class LongDesign:
     z: Array  # (rows, r) the random effects of each outcome
     participant: Index  # (rows,) ascending from zero
     group: Index  # (n,) those of one group share their variances
+    block: Index | None = None  # (n,) with one outcome, those of one block share a random intercept; z starts with ones
 
     @cached_property
     def counts(self) -> Index:
@@ -47,6 +49,15 @@ class LongDesign:
     def spread(self, values: Array) -> Array:
         """Repeat each participant's values (..., n) on their rows, to give (..., rows)."""
         return np.repeat(values, self.counts, axis=-1)
+
+    def own_slopes(self, times: Array, y: Array) -> Array:
+        """Return each participant's least-squares slope (..., n) of y (..., rows) on `times`, or NaN without two."""
+        seen = (~np.isnan(y)).astype(float)
+        elapsed = (times - self.spread(times[self._starts])) * seen
+        centred = (elapsed - self.spread(self.sums(elapsed) / np.maximum(self.sums(seen), 1))) * seen
+        squares = self.sums(centred**2)
+        has_slope = squares > ROUNDING * self.sums(elapsed**2)
+        return np.asarray(self.sums(centred * np.nan_to_num(y)) / np.where(has_slope, squares, np.nan))
 
     @cached_property
     def members(self) -> list[Index]:
@@ -103,9 +114,10 @@ class Reduced:
     pooled_rows: Array  # (B, G, K) their number
     kept: Mask  # (B, P) the columns that do not depend on earlier ones; the others are zero
     values: Array  # (B,) the number of values
+    blocks: Membership | None
 
     def take(self, members: Index) -> Self:
-        return type(self)(*(getattr(self, field.name)[members] for field in fields(self)))
+        return replace(self, **{name: value[members] for name, value in vars(self).items() if name != "blocks"})
 
 
 @dataclass(frozen=True)
@@ -116,6 +128,7 @@ class MixedProblem:
     data: Reduced
     origin: Array  # (B, K, p) least squares' coefficients of the standard columns, which were taken from y
     scale: Array  # (B, K) the root mean square of their residuals
+    inverse: Array  # (B, K, p, p) of the standard columns' cross-products
     null: Array  # (B, K, p, p) its columns span the standard coefficients that the data do not identify
     counts: Array  # (B, K) of each outcome's values
     rest: Array  # (B, K, p + 1, rows) what each participant's random effects leave of x and y
@@ -132,6 +145,11 @@ class MixedProblem:
         estimable = (np.abs(unseen).max(axis=3) <= ESTIMABLE * np.abs(turned).max(axis=2)).all(axis=2)
         scaled = (turned * self.scale[:, None, :, None]).reshape(len(self.scale), len(contrasts), -1)
         return scaled, np.einsum("ckp,bkp->bc", turned, self.origin), estimable
+
+    def independent_variance(self, contrasts: Array) -> Array:
+        """Return the variances (B, c) of contrasts (c, K, p), had the values been independent with variance one."""
+        turned = contrasts @ self.design.fixed[1]
+        return np.asarray(np.einsum("ckp,bkpq,ckq->bc", turned, self.inverse, turned))
 
 
 def reduce_rows(design: LongDesign, y: Array) -> MixedProblem:
@@ -172,9 +190,10 @@ def reduce_rows(design: LongDesign, y: Array) -> MixedProblem:
         pooled_rows,
         kept.reshape(len(y), -1),
         counts.sum(axis=1),
+        None if design.block is None else Membership(design.grouped(design.block[None] + 0.0)[0].astype(np.intp)),
     )
     null = np.eye(len(x)) - (inverse @ gram) * usable[..., None, None]
-    return MixedProblem(design, data, origin, scale, null, counts, rest, rest_rows)
+    return MixedProblem(design, data, origin, scale, inverse, null, counts, rest, rest_rows)
 
 
 def _rotate(design: LongDesign, columns: Array, effects: int) -> tuple[Array, Array]:

@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from fimlreport.data.trend.series import Series
-from fimlreport.engine.arrays import Array
 from fimlreport.engine.regression.least_squares import contrast_weights
 from fimlreport.models.regression import Regression, spreads_may_differ
 from fimlreport.models.trend.model import Trajectories
@@ -18,28 +16,18 @@ def completers(model: Trajectories) -> MethodResult:
     return MethodResult(own.table(own.rows, "complete_case"))
 
 
-def own_slopes(series: Series, outcome: int) -> Array:
-    """Return the least-squares slope (n,) of each participant's values of an outcome, or NaN without two times."""
-    values = series.y[outcome]
-    seen = ~np.isnan(values)
-    who = series.participant[seen]
-    n = len(series.until)
-    elapsed = series.time[seen] - series.first[who]
-    centred = elapsed - (np.bincount(who, elapsed, n) / np.maximum(np.bincount(who, minlength=n), 1))[who]
-    spread = np.bincount(who, centred**2, n)
-    return np.bincount(who, centred * values[seen], n) / np.where(series.has_slope[:, outcome], spread, np.nan)
-
-
 def slopes_regression(model: Trajectories) -> MethodResult:
     """Regress the participants' own slopes on the predictors. A spline's change is not estimable from them."""
     panel = model.panel
     series = model.series
     design = model.attempt.design
+    by_outcome = np.full(panel.y.T.shape, np.nan)
+    by_outcome[:, design.present] = model.attempt.fit.problem.design.own_slopes(series.time, series.y)
     labels: list[Label] = []
     numbers = []
     for place, outcome in enumerate(panel.outcomes):
         terms, contrasts = design.slope_terms(place)
-        slopes = own_slopes(series, place)
+        slopes = by_outcome[place]
         used = ~np.isnan(slopes) & series.is_linear
         labels += [(outcome, series.headline.label, term) for _, _, term in terms.labels]
         found = np.full((4, len(contrasts)), np.nan)

@@ -61,7 +61,7 @@ class SlopeDelta(DeltaAdjustment):
         weights, basis = design.slope.weights(contrasts)
         # Each participant's influence, scaled to the reported error, gives the estimate's covariance with the shifts.
         moves = np.zeros_like(weights)
-        moves[:, design.present] = model.inference.moves(model.by_outcome(rows))[0].T
+        moves[:, design.present] = model.attempt.inference.moves(model.attempt.by_outcome(rows))[0].T
         moves *= (anchor["se"].to_numpy() / np.maximum(np.linalg.norm(moves, axis=1), 1e-300))[:, None]
         unseen = unseen_time(series)
         for shift in shifts:

@@ -11,7 +11,7 @@ from fimlreport.data.trend.series import Series
 from fimlreport.engine.arrays import Array, Index, Mask, outer
 from fimlreport.engine.mixed.reduction import LongDesign
 from fimlreport.engine.regression.least_squares import contrast_weights
-from fimlreport.models.groups import Grouping, Groups
+from fimlreport.models.groups import Groups
 from fimlreport.models.rows import Rows, slot_rows
 from fimlreport.spec.formula import Term
 
@@ -22,26 +22,6 @@ def series_of(design: Design) -> Series:
     if design.panel.series is None:
         raise TypeError("The study has no 'trend'.")
     return design.panel.series
-
-
-def groups_to_try(design: Design, y: Array) -> list[Groups]:
-    """Return the groups of `focus` if their values y (K, rows) can support a covariance each, and then the fallback.
-
-    A line and the error about it take three values. So the rule for visits is applied to everyone's first three.
-    """
-    grouping = Grouping(design, is_incomplete=True)
-    if not design.panel.spec.groups_may_differ or design.panel.focus is None:
-        return [grouping.fallback]
-    series = series_of(design)
-    firsts = np.full((len(design.panel.y), len(y), 3), np.nan)
-    for outcome, values in enumerate(y):
-        rows = np.flatnonzero(~np.isnan(values))
-        who = series.participant[rows]
-        counts = np.bincount(who)
-        rank = np.arange(len(rows)) - (np.cumsum(counts) - counts)[who]
-        firsts[who[rank < 3], outcome, rank[rank < 3]] = values[rows[rank < 3]]
-    separate = grouping.separate(firsts.reshape(1, len(firsts), -1))[0]
-    return [grouping.fallback] if separate is None or separate.shared else [separate, grouping.fallback]
 
 
 @dataclass(frozen=True)
@@ -128,7 +108,11 @@ class TrendDesign:
         sizes.check_trend(len(self.design.panel.outcomes), width, len(series.time))
         random = np.column_stack([np.ones(len(series.time)), series.time])[:, : EFFECTS[structure]]
         participant: Index = np.cumsum(series.is_last) - series.is_last
-        return LongDesign(self.matrix(series.participant, series.time), random, participant, self.numbered_groups[1])
+        block = self.design.panel.block
+        if block is not None:
+            block = np.unique(block[self.present], return_inverse=True)[1]
+        x = self.matrix(series.participant, series.time)
+        return LongDesign(x, random, participant, self.numbered_groups[1], block)
 
     @cached_property
     def numbered_groups(self) -> tuple[Index, Index]:

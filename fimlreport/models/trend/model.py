@@ -1,9 +1,8 @@
 """Each participant's own line about the mean trajectory: the model of a study with `trend`."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from functools import cached_property
-from itertools import product
 from typing import Any, Self
 
 import numpy as np
@@ -14,27 +13,16 @@ from fimlreport.data.panel import Panel
 from fimlreport.data.trend.series import Series
 from fimlreport.engine.arrays import Array, Mask, block_diagonal, diagonal
 from fimlreport.engine.inference.f_tests import JointTest
-from fimlreport.engine.inference.satterthwaite import Tested
-from fimlreport.engine.mixed.fit import MixedFit, fit_mixed
-from fimlreport.engine.mixed.inference import Errors, MixedInference
 from fimlreport.errors import InputError
 from fimlreport.models.hypotheses import TEST_COLUMNS, weighted_sums
 from fimlreport.models.protocol import Description, FittedModel, Weights
 from fimlreport.models.rows import Rows, combine, described
-from fimlreport.models.trend.design import EFFECTS, TrendDesign, groups_to_try, series_of
+from fimlreport.models.trend.attempts import Attempt, attempts
+from fimlreport.models.trend.design import EFFECTS, series_of
 from fimlreport.notes import Note, info, listed, warning
 from fimlreport.results.estimates import estimates_table
 
 EFFECT_NAMES = ("level", "slope")
-
-
-@dataclass(frozen=True)
-class Attempt:
-    """A fit with one choice of groups and of random effects."""
-
-    design: TrendDesign
-    structure: str
-    fit: MixedFit
 
 
 class Trajectories:
@@ -53,16 +41,8 @@ class Trajectories:
 
     @cached_property
     def attempt(self) -> Attempt:
-        """The first of the study's structures and groups that has a maximum, or else the last."""
-        spec = self.panel.spec
-        for structure, groups in product(spec.structures, groups_to_try(self.design, self.y)):
-            design = TrendDesign(self.design, groups)
-            attempt = Attempt(
-                design, structure, fit_mixed(design.long(structure), self.y[None], spec.likelihood == "reml")
-            )
-            if attempt.fit.converged[0]:
-                break
-        return attempt
+        """The first of the study's structures and groups that has a regular maximum, or else the last."""
+        return list(attempts(self.design, self.y[None]))[-1][1]
 
     def adopt_fits(self, other: Self) -> None:
         if "attempt" in vars(other):
@@ -72,40 +52,16 @@ class Trajectories:
     def converged(self) -> bool:
         return bool(self.attempt.fit.converged[0])
 
-    @property
-    def _errors(self) -> Errors:
-        """Robust errors replace the default where groups share a covariance, and for a spline, as people bend too."""
-        spec = self.panel.spec
-        is_robust = self.attempt.design.groups.robust or (spec.groups_may_differ and not self.series.is_linear)
-        return "sandwich" if is_robust and spec.standard_errors == "observed" else spec.standard_errors
-
-    @cached_property
-    def inference(self) -> MixedInference:
-        design = self.attempt.design
-        strata = design.groups.index if design.groups.strata is None else design.groups.strata
-        return MixedInference(self.attempt.fit, self._errors, strata[design.present])
-
-    def by_outcome(self, rows: Rows) -> Array:
-        """Return the rows' contrasts as the engine takes them, (c, K, p)."""
-        return rows.contrasts.reshape(len(rows.labels), len(self.panel.outcomes), -1)
-
-    def test(self, rows: Rows) -> Tested:
-        """Return the estimates, variances and df of these rows, each (c,)."""
-        tested = self.inference.test(self.by_outcome(rows))
-        sampling = self.attempt.design.sampling_variance(rows, self.attempt.fit.coefficients[0])
-        df = tested.df[0] if self.panel.spec.degrees_of_freedom == "satterthwaite" else tested.df[0] + np.inf
-        return Tested(tested.estimate[0], tested.variance[0] + sampling, df)
-
     def table(self, rows: Rows, method: str) -> pd.DataFrame:
         """Return these rows as they stand in estimates.csv, under the name of a `method`."""
-        tested = self.test(rows)
+        tested = self.attempt.test(rows)
         return estimates_table(
             self.panel,
             method,
             rows.labels,
-            estimate=tested.estimate,
-            variance=tested.variance,
-            df=tested.df,
+            estimate=tested.estimate[0],
+            variance=tested.variance[0],
+            df=tested.df[0],
             n=int(self.used.any(axis=1).sum()),
             n_observed=rows.observed(self.panel, self.used),
         )
@@ -133,11 +89,13 @@ class Trajectories:
         return self.table(combine(self.rows, *weighted_sums(self.panel, self.rows, [weights], name)), self.method)
 
     def joint_test(self, contrasts: Sequence[Weights]) -> JointTest | None:
-        return self.f_test(self.by_outcome(combine(self.rows, *weighted_sums(self.panel, self.rows, contrasts, ""))))
+        return self.f_test(
+            self.attempt.by_outcome(combine(self.rows, *weighted_sums(self.panel, self.rows, contrasts, "")))
+        )
 
     def f_test(self, contrasts: Array) -> JointTest | None:
         """Test that these contrasts (c, K, p) are all zero."""
-        test = self.inference.joint_test(contrasts)
+        test = self.attempt.inference.joint_test(contrasts)
         if test is None or self.panel.spec.degrees_of_freedom == "satterthwaite":
             return test
         return JointTest.of(test.statistic, test.numerator_df, np.inf)
@@ -214,8 +172,15 @@ class Trajectories:
         """Return each outcome's SD (K,) at a time, given the predictors and pooled over any groups."""
         fit = self.attempt.fit
         loadings = self._loadings(time)
-        variances = diagonal(loadings @ fit.random_covariance[0] @ loadings.T) + fit.error_variance[0]
+        variances = (
+            diagonal(loadings @ fit.random_covariance[0] @ loadings.T) + fit.error_variance[0] + self.block_variance
+        )
         return np.where((fit.problem.counts[0] > 0) & self.converged, np.sqrt(self._shares @ variances), np.nan)
+
+    @property
+    def block_variance(self) -> float:
+        """The variance of the blocks' intercepts, or zero in a study with no `block`."""
+        return float(self.attempt.fit.block_variance[0])
 
     @property
     def slope_sds(self) -> Array:
@@ -276,12 +241,12 @@ class Trajectories:
 
     @property
     def description(self) -> Description:
-        is_robust = self._errors == "sandwich"
+        is_robust = self.attempt.errors == "sandwich"
         return Description(
             kind="linear mixed model",
             structure=self.attempt.structure,
             groups=self.attempt.design.groups,
-            errors="robust" if is_robust else self._errors,
+            errors="robust" if is_robust else self.attempt.errors,
             allows_unequal_spread=is_robust,
             rejected=self._rejected,
             own_slopes=self._own_slopes,
@@ -291,7 +256,7 @@ class Trajectories:
     def facts(self) -> dict[str, Any]:
         """As in SAS, AIC and BIC count only the covariance's parameters under REML."""
         fit = self.attempt.fit
-        count = fit.point.theta[0].size + (0 if fit.point.reml else int(fit.problem.data.kept.sum()))
+        count = fit.slopes.gradient.shape[1] + (0 if fit.point.reml else int(fit.problem.data.kept.sum()))
         loglik = float(fit.loglik[0])
         return {
             "loglik": loglik,
@@ -303,8 +268,8 @@ class Trajectories:
             "boundary": self.at_boundary,
             "covariance_groups": self.group_names if len(self.group_names) > 1 else [],
             "own_slopes": list(self._own_slopes),
-            "robust_errors": self._errors == "sandwich",
-        }
+            "robust_errors": self.attempt.errors == "sandwich",
+        } | ({"block_variance": self.block_variance} if self.panel.spec.block else {})
 
     def step_down_notes(self, subject: str) -> list[Note]:
         if not self.converged:
@@ -327,6 +292,11 @@ class Trajectories:
                 " intervals still hold, but the variances should not be read closely."
             )
             notes.append(info("boundary", message))
+        if self.converged and self.attempt.fit.blocks_at_boundary[0]:
+            message = (
+                f"The levels of {self.panel.spec.block} differ no more than chance would have them, so their variance"
+            )
+            notes.append(info("boundary", f"{message} is fitted as zero, on the boundary."))
         lost = self.estimates[self.estimates["estimate"].isna()]
         if self.converged and len(lost) and not self.panel.withheld:
             what = f"{described(self.panel, lost['term'])} for {listed(dict.fromkeys(lost['outcome']))}"

@@ -25,6 +25,7 @@ from fimlreport.display.sections.screen.phrases import (
     strongest,
     with_hits,
 )
+from fimlreport.display.sections.trend.screen import COMPARED
 from fimlreport.notes import counted, listed
 from fimlreport.screening.analysis import Screening
 from fimlreport.screening.hits import FAMILY
@@ -133,6 +134,8 @@ def comparison(screening: Screening) -> Iterator[Block]:
     methods = distinct_methods(screening)
     some_hit, rest = with_hits(screening)
     text = BORROWING if screening.fits.borrows else NO_BORROWING
+    if screening.panel.series:
+        text = COMPARED
     if screening.fits.curves:
         text += " The detection curve takes a value that was not detected as a sign that it was low."
     if CENSORED in screening.fits.methods:

@@ -54,6 +54,8 @@ def layer_name(screening: Screening, layer: str) -> str:
 
 def place(screening: Screening, layer: str, time: str) -> str:
     """Name a slot: 'protein', 'protein at week 6', or with one layer 'week 6'."""
+    if screening.panel.series:
+        return layer_name(screening, layer)
     if time and len(screening.features.layers) == 1:
         return words.visit_text(screening.panel, time)
     return words.place_text(screening.panel, layer_name(screening, layer), time)
@@ -88,6 +90,13 @@ def dimensions(screening: Screening) -> list[str]:
 
 def subject(screening: Screening) -> str:
     panel = screening.panel
+    if panel.series is None:
+        return _compared(panel)
+    what = f"slope per {words.time_unit(panel)}" if panel.series.is_linear else f"change {words.period_text(panel)}"
+    return f"{_compared(panel)} on the {what}" if panel.focus else f"mean {what}"
+
+
+def _compared(panel: Panel) -> str:
     terms = focus_terms(panel)
     if panel.focus is None:
         return "change from the first visit" if len(panel.visits) > 1 else "mean"

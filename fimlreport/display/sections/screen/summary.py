@@ -16,6 +16,7 @@ from fimlreport.display.sections.screen.phrases import (
     strongest,
     subject,
 )
+from fimlreport.display.sections.trend.screen import HOW_TO_SHIFT
 from fimlreport.notes import counted, listed
 from fimlreport.screening.analysis import Screening
 from fimlreport.screening.keys import BORROWED, CENSORED, CURVE
@@ -68,7 +69,7 @@ def _tested(screening: Screening) -> str:
         text += f" on change from {words.visit_text(panel, panel.spec.baseline)}"
     if "visit" in dimensions(screening):
         text += " at some visit"
-    return f"{text}, allowing for {panel.spec.block}" if screening.fits.settings.blocked else text
+    return f"{text}, allowing for {panel.spec.block}" if screening.fits.shared.blocked else text
 
 
 def _finding(screening: Screening) -> str:
@@ -109,6 +110,8 @@ def _finding(screening: Screening) -> str:
 
 def _baseline(screening: Screening) -> str:
     """Name the analysis that gains are counted against."""
+    if screening.panel.series:
+        return "each participant's own slope (available cases)"
     if len(screening.features.layers) > 1:
         return "each layer alone (available cases)"
     if screening.fits.borrows:
@@ -121,7 +124,9 @@ def _change(screening: Screening) -> str:
     fits = screening.fits
     gained, lost, only_tested, untested = totals[["gained", "lost", "only_tested", "untested"]].sum()
     lead = lead_names(screening)
-    if not screening.detection.anything_missing:
+    if (series := screening.panel.series) and not series.is_linear:
+        return "That is not examined: a spline has no simpler analysis beside it in a screen."
+    if not (screening.detection.anything_missing or series):
         return "No value is missing, so every method uses the same data."
     if not fits.borrows and set(totals["method"]).isdisjoint({CURVE, CENSORED, BORROWED}):
         return (
@@ -138,7 +143,7 @@ def _change(screening: Screening) -> str:
         text += f" Available cases cannot test {counted(only_tested, 'other hit')}."
     if untested:
         text += f" Available cases find {counted(untested, 'hit')} on too few values for {lead} to test."
-    if fits.borrows and totals["complete_case"].count():
+    if fits.borrows and "complete_case" in totals and totals["complete_case"].count():
         text += f" Complete cases find {totals['complete_case'].sum():,.0f}."
     if gained or lost:
         text += " That the methods differ does not show which is right; hits.csv has what each finds."
@@ -147,6 +152,8 @@ def _change(screening: Screening) -> str:
 
 def _firmness(screening: Screening) -> str:
     sizes = screening.hits["delta_in_sd"].abs()
+    if screening.panel.series:
+        return HOW_TO_SHIFT
     if screening.panel.focus is None and len(screening.panel.visits) > 1:
         return "That is not worked out for changes between visits."
     if not sizes.count():

@@ -9,6 +9,7 @@ from fimlreport.display.sections.likelihood_text import STANDARD_ERRORS
 from fimlreport.display.sections.participants import account, columns_used
 from fimlreport.display.sections.reproducibility import methods_blocks
 from fimlreport.display.sections.screen.phrases import LEADING_NOTES, counter, dimensions, layer_name, scales, subject
+from fimlreport.display.sections.trend.screen import model_sentences
 from fimlreport.notes import counted, listed
 from fimlreport.screening.analysis import Screening
 from fimlreport.screening.keys import CENSORED, CURVE
@@ -56,7 +57,7 @@ def assumptions(screening: Screening) -> Iterator[Block]:
         given = "the predictors and a feature's other values" if screening.fits.borrows else "the predictors"
         text = f"FIML assumes that, given {given}, whether a value is missing does not depend on what it would have"
         text += " been."
-        if screening.fits.borrows:
+        if screening.fits.borrows and not screening.panel.series:
             text += " Complete and available cases assume that given the predictors alone."
         yield Paragraph(f"{text} No test of these data can confirm it.", "Missing at random.")
     if screening.fits.kernels:
@@ -125,11 +126,11 @@ def _sentences(screening: Screening) -> Iterator[str]:
         yield f"Values were transformed by {scale}."
     for layer, method in screening.features.normalisation.items():
         yield f"{'Samples' if layer == MAIN else f'In {layer}, samples'} {NORMALISED[method]}."
-    if screening.fits.settings.blocked:
+    if screening.fits.shared.blocked:
         yield f"Each regression had a random intercept for each {spec.block}."
     if CENSORED in screening.fits.methods:
         yield "Values beyond a known limit were analysed as censored (Tobin 1958)."
-    if screening.fits.borrows and (screening.fits.settings.blocked or {CURVE, CENSORED} & set(screening.fits.methods)):
+    if screening.fits.borrows and (screening.fits.shared.blocked or {CURVE, CENSORED} & set(screening.fits.methods)):
         yield "A feature that lacked values borrowed from its others through a factored likelihood (Anderson 1957)."
     if spec.baseline:
         yield (
@@ -142,7 +143,9 @@ def _sentences(screening: Screening) -> Iterator[str]:
             f" regression{' there' if _curved(screening) else ''} took undetected values as probably low,"
             " through a probit curve of detection that the features share (Ahlmann-Eltze and Anders 2019)."
         )
-    if screening.fits.settings.blocked or not screening.fits.borrows or "fiml" not in screening.fits.methods:
+    if panel.series:
+        yield from model_sentences(screening)
+    elif screening.fits.shared.blocked or not screening.fits.borrows or "fiml" not in screening.fits.methods:
         yield (
             f"Each feature {'also ' if screening.fits.curves else ''}had a linear regression among the"
             " participants who have it, which assumes that values are missing at random given the predictors"
@@ -163,6 +166,8 @@ def _sentences(screening: Screening) -> Iterator[str]:
     families = dict.fromkeys(["layer", *dimensions(screening)] if len(panel.outcomes) > 1 else dimensions(screening))
     within = f" within each {listed(families)}" if families else ""
     compared = ", and compared with complete and available cases" if screening.fits.borrows else ""
+    if panel.series:
+        compared = ", and compared with the participants' own slopes" if panel.series.is_linear else ""
     yield f"We controlled the false discovery rate at {100 * screening.fits.fdr:g}%{within}"
     yield f"(Benjamini and Hochberg 1995){compared}. Analyses used fimlreport {__version__}."
 

@@ -83,6 +83,10 @@ def checks(analysis: Analysis) -> Iterator[Block]:
         yield table(caption, found.bends, cells)
     if model.converged and not analysis.panel.withheld:
         yield _variances(model)
+        if block := analysis.panel.spec.block:
+            yield Paragraph(
+                f"The levels of {block} have intercepts with an SD of {words.number(model.block_variance**0.5)}."
+            )
 
 
 def _variances(model: Trajectories) -> TableBlock:

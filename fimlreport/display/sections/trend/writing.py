@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fimlreport.analysis.study import Analysis
+from fimlreport.data.panel import Panel
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Paragraph
 from fimlreport.display.effects import scale_remark
@@ -31,20 +32,23 @@ DEGREES_OF_FREEDOM = {
 }
 
 
-def _shape(model: Trajectories) -> str:
-    series = model.series
+def shape(panel: Panel) -> str:
+    """Name the mean's shape over time."""
+    series = panel.series
+    assert series is not None
     if series.is_linear:
-        return f"a line in {model.panel.spec.time}"
-    return (
-        f"a natural cubic spline in {model.panel.spec.time}, with {series.trend.spline} df and knots at its quantiles"
-    )
+        return f"a line in {panel.spec.time}"
+    return f"a natural cubic spline in {panel.spec.time}, with {series.trend.spline} df and knots at its quantiles"
 
 
-def _random_effects(model: Trajectories) -> str:
-    has_slopes = model.attempt.structure == "random_slopes"
+def random_effects(panel: Panel, structure: str) -> str:
+    """Name what each participant has of their own."""
+    has_slopes = structure == "random_slopes"
     text = "a correlated random intercept and slope" if has_slopes else "a random intercept"
-    if len(model.panel.outcomes) > 1:
+    if len(panel.outcomes) > 1:
         text += " for each outcome, all freely correlated"
+    if panel.spec.block:
+        text += f", a random intercept in common with the others of their {panel.spec.block}"
     return f"{text}, and independent errors"
 
 
@@ -67,10 +71,12 @@ def assumptions(analysis: Analysis) -> Iterator[Block]:
         " those still alive, and for anyone who died it describes only their rate while they lived.",
         "Whom it describes.",
     )
-    text = f"The mean is {_shape(model)}. Each participant has {_random_effects(model)}, which are normal."
+    own = random_effects(panel, model.attempt.structure)
+    text = f"The mean is {shape(panel)}. Each participant has {own}, which are normal."
     if model.attempt.structure == "random_intercept":
         text += " So similar participants all have the same slope. If they do not, the intervals are far too narrow."
-    yield Paragraph(f"{text} Participants are independent of each other.", "The model.")
+    apart = f", but for the level that their {panel.spec.block} shares" if panel.spec.block else ""
+    yield Paragraph(f"{text} Participants are independent of each other{apart}.", "The model.")
 
 
 def methods(analysis: Analysis) -> Iterator[Block]:
@@ -104,7 +110,7 @@ def _model(model: Trajectories) -> Iterator[str]:
     series = model.series
     described = model.description
     how = "restricted maximum likelihood" if spec.likelihood == "reml" else "maximum likelihood"
-    yield f"We fitted a linear mixed model (Laird and Ware 1982) by {how}, in which the mean was {_shape(model)}."
+    yield f"We fitted a linear mixed model (Laird and Ware 1982) by {how}, in which the mean was {shape(panel)}."
     if not model.converged:
         yield "Its likelihood had no maximum."
         return
@@ -118,7 +124,7 @@ def _model(model: Trajectories) -> Iterator[str]:
         yield f"Its level depended on {level or 'no predictor'}, and its {course} on {slope or 'none'}."
     groups = described.groups
     separate = f", with separate variances for each group of {groups.by}" if len(model.group_names) > 1 else ""
-    yield f"Each participant had {_random_effects(model)}{separate}."
+    yield f"Each participant had {random_effects(panel, model.attempt.structure)}{separate}."
     if described.own_slopes:
         yield (
             f"The fit also let the effects of {listed(described.own_slopes)} differ with {groups.by}, and was then"

@@ -1,0 +1,69 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from fimlreport import InputError, Screen
+from fimlreport.display.contents import SCREEN_SECTIONS
+from tests.trend.cohorts import KEYS, cohort, row
+
+SCREEN = KEYS | {"outcomes": ["g*"]}
+
+
+def features(count=40, n=60, effects=4, seed=0):
+    """The first `effects` features have slopes that differ by arm. A tenth of the values are missing."""
+    rng = np.random.default_rng(seed)
+    table = cohort(n).drop(columns="y")
+    who = pd.factorize(table.id)[0]
+    level, slope = rng.normal(size=(2, n, count))[:, who]
+    slope = 0.3 * slope + 0.8 * np.outer(table.arm == "drug", np.arange(count) < effects)
+    values = 10 + level + slope * table[["years"]].to_numpy() + rng.normal(0, 0.5, level.shape)
+    values = pd.DataFrame(np.where(rng.random(values.shape) < 0.1, np.nan, values)).add_prefix("g")
+    return table.join(values).sample(frac=1, random_state=0)
+
+
+@pytest.mark.parametrize("keys", [{}, {"standard_errors": "kenward_roger"}, {"covariance": "random_intercept"}])
+def test_unmoderated_features_are_their_own_studies(keys):
+    screen = Screen(features(), **SCREEN, **keys, moderate=False)
+    for name in ("g0", "g17"):
+        study = screen.feature(name).compare().estimates
+        for method in ("fiml", "available_case"):
+            ours, theirs = (row(each, outcome=name, method=method) for each in (screen.estimates, study))
+            assert (ours.estimate, ours.se, ours.df, ours.n) == pytest.approx(
+                (theirs.estimate, theirs.se, theirs.df, theirs.n), rel=1e-4
+            )
+
+
+def test_it_finds_the_effects_and_the_other_p_values_are_uniform():
+    screen = Screen(features(1500, n=30, effects=20), **SCREEN)
+    assert {f"g{place}" for place in range(20)} >= set(screen.hits.feature[:15])
+    null = screen.estimates.query("method == 'fiml' and term == 'arm[drug]' and time == '(slope)'").p_value[20:]
+    assert 0.035 < (null < 0.05).mean() < 0.065
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {},
+        {"trend": {"spline": 2}},
+        {"predictors": None},
+        {"predictors": None, "formula": "arm*years + age"},
+        {"predictors": ["arm", "ward"], "explain_by": ["ward"]},
+    ],
+)
+def test_every_section_is_made(keys):
+    table = features().assign(g38=1.0, g39=np.nan, ward=lambda t: np.where(t.id == "P0003", "solo", "main"))
+    screen = Screen(table, **SCREEN | keys)
+    text = " ".join(" ".join(repr(getattr(screen, section.name)()) for section in SCREEN_SECTIONS).split())
+    assert "could not be" not in text
+    assert "linear mixed model" in text
+    assert screen.features.status.tolist() == ["ok"] * 38 + ["not estimable"] * 2
+    assert screen.table_files()
+
+
+def test_what_a_screen_of_trends_lacks_is_refused():
+    with pytest.raises(InputError, match="'methods: complete_case' with 'trend'"):
+        Screen(features(), **SCREEN, methods=["complete_case"])
+    table = features().astype({"g1": object})
+    table.loc[0, "g1"] = "<7"
+    with pytest.raises(InputError, match="values beyond a limit"):
+        Screen(table, **SCREEN)
