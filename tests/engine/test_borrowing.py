@@ -7,6 +7,7 @@ from fimlreport.engine.borrowing import correction, scores
 from fimlreport.engine.borrowing.kernel import Kernel
 from fimlreport.engine.borrowing.prediction import best_samples, fitted_variances, held_out_predictions
 from fimlreport.engine.borrowing.working_model import WorkingModel
+from fimlreport.engine.gaussian.conditional import Conditional
 
 N = 50
 
@@ -79,3 +80,12 @@ def test_subspace_iteration_finds_the_leading_components(monkeypatch):
     rows = rng.normal(size=(200, 3)) @ rng.normal(size=(3, 300)) + rng.normal(size=(200, 300))
     expected = np.linalg.svd(rows, compute_uv=False)[:3] ** 2
     np.testing.assert_allclose(scores.principal_components(rows, 3)[1], expected, rtol=1e-4)
+
+
+def test_a_held_out_residual_is_its_mean_given_the_others():
+    rng = np.random.default_rng(0)
+    sigma = np.cov(rng.normal(size=(3, 8)) * [[1], [5], [0.1]])[None]
+    residuals = np.where(rng.random((1, 40, 3)) < 0.3, np.nan, rng.normal(size=(1, 40, 3)))
+    without = np.where(np.arange(3) == 1, np.nan, residuals)
+    expected = Conditional(without, sigma).completed[..., 1]
+    np.testing.assert_allclose(Conditional(residuals, sigma).held_out[..., 1], expected, atol=1e-9)

@@ -125,7 +125,7 @@ def test_a_study_borrows_from_a_layer_of_any_size():
     table = frame[["id", "group", *outcomes]]
     assert "'auxiliary: [methylation]'" in " ".join(str(Study(table, **keys).missingness_predictors()).split())
     study = Study(table, **keys, auxiliary=["methylation"], methods=["fiml", "fiml_auxiliary", "mi", "delta"])
-    rows = study.estimates.query("term == 'group[b]'")
+    rows = study.compare().estimates.query("term == 'group[b]'")
     errors = {name: ((own.estimate.to_numpy()[:5] - effects[:5]) ** 2).mean() for name, own in rows.groupby("method")}
     assert max(errors["fiml_auxiliary"], errors["mi"]) < 0.5 * errors["fiml"]
     assert "prediction of" in str(study.summary()) + str(study.participants())

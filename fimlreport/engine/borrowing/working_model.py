@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from fimlreport.engine.arrays import Array, Index, Mask, quadratic
+from fimlreport.engine.arrays import Array, Index, Mask, outer, quadratic
 from fimlreport.engine.linalg.batched import generalised_inverse
 from fimlreport.engine.linalg.collinearity import COLLINEAR
 
@@ -78,6 +78,11 @@ class WorkingModel:
 
     @cached_property
     def _solution(self) -> tuple[Array, Mask]:
+        if self.block is None:  # one product then gives the shared columns' part
+            p = self.x.shape[1]
+            shared = (self.weights @ outer(self.x, self.x)).reshape(-1, p, p)
+            own = self._cross(self.precision(self.own))
+            return generalised_inverse(np.block([[shared, own[..., :p].mT], [own]]), COLLINEAR)
         columns = [*self.x.T[:, None, None], *self.own.swapaxes(0, 1)[:, :, None]]
         gram = np.concatenate([self._cross(self.precision(column)) for column in columns], axis=1)
         return generalised_inverse(gram, COLLINEAR)

@@ -43,15 +43,16 @@ def corrections(
     size, q, _ = responses.y.shape
     shape = (size, q, len(models[0].regressors.contrasts))
     results = {name: np.zeros(shape) for name in ("shift", "explained", "doubt", "before", "after")}
+    expected = None if joint is None else _expected_residuals(*joint)
     for slot, kernel in kernels.items():
         y = completed.get(slot, responses.y[:, slot])
         if not len(members := np.flatnonzero(has_enough(y, models[slot]))):
             continue
-        own = responses.take(members)
-        if joint is None or slot in completed:
+        own = responses if len(members) == size else responses.take(members)
+        if expected is None or slot in completed:
             linked = other_residuals(models, own, slot)
         else:
-            linked = _expected_residuals(joint[0][members], joint[1][members], slot)
+            linked = expected[members, slot, None]
         for name, values in _two_steps(kernel, models[slot], own, slot, y[members], linked).items():
             results[name][members, slot] = values
     return results
@@ -65,8 +66,10 @@ def has_enough(y: Array, model: SlotModel, links: int = 0) -> Mask:
 
 def working_model(model: SlotModel, responses: Responses, slot: int) -> WorkingModel:
     """Return the slot's regression among everyone, with the features' baselines, precision weights and blocks."""
-    weights = np.ones(responses.kept.shape) if responses.weights is None else responses.weights[:, slot]
-    weights = np.nan_to_num(weights / np.nanmean(weights, axis=1, keepdims=True), nan=1) * responses.kept
+    weights = responses.kept.astype(float)
+    if responses.weights is not None:
+        own = responses.weights[:, slot]
+        weights *= np.nan_to_num(own / np.nanmean(own, axis=1, keepdims=True), nan=1)
     ratio = None
     if model.block is not None:
         with np.errstate(all="ignore"):
@@ -76,7 +79,7 @@ def working_model(model: SlotModel, responses: Responses, slot: int) -> WorkingM
 
 def with_links(model: WorkingModel, linked: Array) -> WorkingModel:
     """Add the `linked` values (B, m, n) to the features' own predictors, with zero for NaN."""
-    covariates = np.nan_to_num(linked)
+    covariates = np.where(np.isnan(linked), 0, linked)
     covariates /= np.linalg.norm(covariates, axis=2, keepdims=True).clip(1e-300)
     return replace(model, own=np.hstack([model.own, covariates]))
 
@@ -111,19 +114,17 @@ def _two_steps(
     alignment = np.vecdot(*loadings) / np.linalg.norm(loadings, axis=3).prod(axis=0).clip(1e-300)
     total["doubt"] = doubts.sum(axis=0) + 2 * alignment * np.sqrt(doubts.clip(0).prod(axis=0))
     alone = working.among(~np.isnan(responses.y[:, slot]))
-    variance = alone.variance(np.nan_to_num(responses.y[:, slot]))[:, None]
+    variance = alone.variance(np.where(alone.weights > 0, responses.y[:, slot], 0))[:, None]
     return total | {"before": variance * alone.unscaled(contrasts), "after": variance * working.unscaled(contrasts)}
 
 
-def _expected_residuals(residuals: Array, covariance: Array, slot: int) -> Array:
-    """Return (B, 1, n) what the joint model expects of the slot from the feature's other slots; NaN with none."""
-    others = residuals.copy()
-    others[:, slot] = np.nan
-    lacking = np.isnan(others).all(axis=1)
-    expected = np.full(lacking.shape, np.nan)
-    if len(some := np.flatnonzero(~lacking.all(axis=1))):
-        expected[some] = Conditional(others[some].mT, covariance[some]).completed[..., slot]
-    return np.where(lacking, np.nan, expected)[:, None]
+def _expected_residuals(residuals: Array, covariance: Array) -> Array:
+    """Return (B, q, n) what the joint model expects of each slot from the feature's other slots; NaN with none."""
+    seen = ~np.isnan(residuals)
+    expected = np.zeros(residuals.shape)
+    if len(linked := np.flatnonzero(seen.any(axis=2).sum(axis=1) > 1)):
+        expected[linked] = Conditional(residuals[linked].mT, covariance[linked]).held_out.mT
+    return np.where(seen.sum(axis=1, keepdims=True) > seen, expected, np.nan)
 
 
 def other_residuals(models: Mapping[int, SlotModel], responses: Responses, slot: int) -> Array:
