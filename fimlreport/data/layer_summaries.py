@@ -11,38 +11,61 @@ from fimlreport.data.variables import Variable
 from fimlreport.engine.arrays import Array
 from fimlreport.engine.borrowing.kernel import learn_kernel
 from fimlreport.engine.borrowing.prediction import held_out_predictions
-from fimlreport.engine.borrowing.scores import completed_scores, layer_scores
+from fimlreport.engine.borrowing.scores import COMPARED, Scores, completed_scores, component_tests, layer_scores
 from fimlreport.engine.borrowing.working_model import WorkingModel
 from fimlreport.engine.inference.small_samples import HANDFUL
 from fimlreport.engine.linalg.batched import orthonormalise
 from fimlreport.notes import counted, info, listed, warning
 
 VALUES_PER_SUMMARY = 10  # of the outcome with fewest, since each summary costs every outcome a slope
+SELECTIVE = 0.01  # the p-value under which a component goes with being missing
+MOST_SELECTIVE = 3
 
 
 def with_layer_summaries(panel: Panel) -> Panel:
-    """Add to the auxiliaries the layers' prediction of each outcome that lacks values, where they have one to give."""
+    """Add to the auxiliaries what the layers predict of each incomplete outcome, and what goes with its absence."""
     layers = listed(panel.auxiliary_layers)
-    summaries = _summaries(panel)
-    if not summaries:
-        message = f"The auxiliary {layers} is not used: too few participants have both it and an outcome."
-        return replace(panel, notes=(*panel.notes, warning("unused_auxiliary", message)))
-    features = counted(sum(map(len, panel.auxiliary_layers.values())), "feature")
-    names = [panel.slot_names[slot] for slot in summaries]
-    message = (
-        f"The auxiliary {layers} ({features}) entered as what it predicts of {listed(names)}, by a kernel regression in"
-        " which no participant's own value counts."
-    )
-    titles = [f"{layers}'s prediction of {name}" for name in names]
-    added = {title: Variable(title, each[:, None]) for title, each in zip(titles, summaries.values(), strict=True)}
-    return replace(panel, auxiliary=panel.auxiliary | added, notes=(*panel.notes, info("layer_summaries", message)))
-
-
-def _summaries(panel: Panel) -> dict[int, Array]:
-    """Return predictions (n,) by slot, with NaN for those who have none of the layers."""
     x = orthonormalise(model_design(panel).x)[0]
     by_visit = (values for layer in panel.auxiliary_layers.values() for values in layer.swapaxes(0, 1))
     scores = [each for values in by_visit if (each := layer_scores(values[:, panel.origin], x)).values.any()]
+    predictions = _predictions(panel, scores, x)
+    if not predictions:
+        message = f"The auxiliary {layers} is not used: too few participants have both it and an outcome."
+        return replace(panel, notes=(*panel.notes, warning("unused_auxiliary", message)))
+    components = _selective_components(panel, scores, x)
+    names = [panel.slot_names[slot] for slot in predictions]
+    features = counted(sum(map(len, panel.auxiliary_layers.values())), "feature")
+    message = f"The auxiliary {layers} ({features}) entered as what it predicts of {listed(names)}, by a kernel"
+    message += " regression in which no participant's own value counts"
+    if components:
+        message += f", and as {counted(len(components), 'principal component')} on which those who lack values differ"
+    columns = {f"{name} from {layers}": each for name, each in zip(names, predictions.values(), strict=True)}
+    columns |= {f"component {place + 1} from {layers}": each for place, each in enumerate(components)}
+    added = {title: Variable(title, each[:, None]) for title, each in columns.items()}
+    note = info("layer_summaries", f"{message}.")
+    return replace(panel, auxiliary=panel.auxiliary | added, notes=(*panel.notes, note))
+
+
+def _selective_components(panel: Panel, scores: list[Scores], x: Array) -> list[Array]:
+    """Return the leading components (n,) that go with lacking a slot, overall or differently by the predictors.
+
+    A few outcomes cannot show how far to trust such a component, and shrinking its slope would leave their bias.
+    """
+    patterns = np.unique(~panel.seen, axis=1).T
+    found = []
+    for each in scores:
+        leading = each.values[:, :COMPARED]
+        own = x[each.has]
+        tests = [component_tests(leading[each.has], own, own * lacks[each.has, None]) for lacks in patterns]
+        p_values = np.fmin.reduce(tests) * len(patterns)
+        found += [
+            (p_values[k], np.where(each.has, leading[:, k], np.nan)) for k in np.flatnonzero(p_values < SELECTIVE)
+        ]
+    return [values for _, values in sorted(found, key=lambda pair: pair[0])[:MOST_SELECTIVE]]
+
+
+def _predictions(panel: Panel, scores: list[Scores], x: Array) -> dict[int, Array]:
+    """Return predictions (n,) by slot, with NaN for those who have none of the layers."""
     has = np.any([each.has for each in scores], axis=0) & np.ones(len(x), bool)
     y = np.where(has, panel.y.T, np.nan)
     counts = np.count_nonzero(~np.isnan(y), axis=1)

@@ -118,7 +118,8 @@ def test_next_and_impute_from_the_command_line(selected, command, tmp_path):
 
 
 def test_a_study_borrows_from_a_layer_of_any_size():
-    frame, effects = simulate(Scenario(people=200, features=150), 2)
+    frame = simulate(Scenario(people=200, features=150), 2)[0]
+    in_screen = protein(screen_of(SMALL, frame)).estimate.to_numpy()[:5]
     outcomes = [f"protein.protein{place}" for place in range(5)]
     layer = frame.filter(like="methylation.").rename(columns=lambda name: name[12:]).assign(id=frame.id)
     keys = {"id": "id", "outcomes": outcomes, "predictors": ["group"], "layers": {"methylation": layer}}
@@ -126,9 +127,9 @@ def test_a_study_borrows_from_a_layer_of_any_size():
     assert "'auxiliary: [methylation]'" in " ".join(str(Study(table, **keys).missingness_predictors()).split())
     study = Study(table, **keys, auxiliary=["methylation"], methods=["fiml", "fiml_auxiliary", "mi", "delta"])
     rows = study.compare().estimates.query("term == 'group[b]'")
-    errors = {name: ((own.estimate.to_numpy()[:5] - effects[:5]) ** 2).mean() for name, own in rows.groupby("method")}
+    errors = {name: ((own.estimate.to_numpy()[:5] - in_screen) ** 2).mean() for name, own in rows.groupby("method")}
     assert max(errors["fiml_auxiliary"], errors["mi"]) < 0.5 * errors["fiml"]
-    assert "prediction of" in str(study.summary()) + str(study.participants())
+    assert "from methylation" in str(study.summary()) + str(study.participants())
 
 
 def test_a_level_of_one_and_an_auxiliary_column_leave_a_page_that_names_nobody(selected):

@@ -19,11 +19,11 @@ RATIOS = np.append(0, np.geomspace(0.02, 200, 24))  # t2 / s2
 SHARES = RATIOS / (1 + RATIOS)
 FIRST_PRIOR = np.append(0.3, 0.7 * softmax(-np.log1p(RATIOS[1:]) / 2))  # over the shares, worth so many features:
 PRIOR_FEATURES = 10
-POWERS = (1, 1.5, 0.7)  # of the components' variances; a larger one trusts the leading components more
+POWERS = (1, 0.7, 1.5, 2.5, 4)  # of the components' variances; a larger one trusts the leading components more
 FACTOR = 4.0  # by which a weight is moved, in each of so many rounds:
 ROUNDS = 2
 CLEARLY = 0.02  # the share by which a move must raise the log marginal likelihood ratio
-RANKS = (16, 64, 192, MOST_COMPONENTS)
+RANKS = (4, 16, 64, 192, MOST_COMPONENTS)
 NEARLY = 0.005  # a gain in the mean log-likelihood that is too small to act on, or that share of a large one
 MOST_JUDGES = 250  # the samples on which kernels are compared
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import fdtrc
 
 from fimlreport.engine.arrays import Array, Index, Mask, chunks
 from fimlreport.engine.regression.least_squares import Regressions, Regressors
@@ -12,6 +13,7 @@ EXACT_UP_TO = 1000  # features or samples; with more of both, the components are
 FURTHEST = 4  # SDs; one wild value should not make a sample unlike all others
 LEADING = 24  # the components of each lender that stand in for the rest when one lender predicts another
 NARROWNESS = 3  # of the Gaussian kernel: two samples a typical distance apart have the similarity exp(-3)
+COMPARED = 5  # the components of each lender on which those who lack another layer are compared with the rest
 RIDGES = np.geomspace(1e-3, 1e3, 13)
 
 
@@ -137,3 +139,12 @@ def _ridge_predictions(lender: Scores, others: Array, x: Array) -> Array:
     squares = (y**2).sum(axis=0) - (signal / (1 + signal)) @ along**2
     ratio = ratios[(np.log1p(signal).sum(axis=1)[:, None] + df * np.log(squares.clip(1e-300))).argmin(axis=0)]
     return np.asarray(others @ right.T @ (along * ratio * singular[:, None] / (1 + ratio * singular[:, None] ** 2)))
+
+
+def component_tests(scores: Array, null: Array, further: Array) -> Array:
+    """Return the p-values (k,) of F tests that `further` columns (n, m) add to the design `null`, for scores (n, k)."""
+    designs = (null, np.column_stack([null, further]))
+    without, full = (Regressions(Regressors.of(x, np.zeros((0, x.shape[1]))), scores.T) for x in designs)
+    df = without.df - full.df
+    with np.errstate(all="ignore"):
+        return np.asarray(fdtrc(df, full.df, ((without.squares - full.squares) / df / full.variance).clip(0)))

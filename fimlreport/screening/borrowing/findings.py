@@ -4,20 +4,18 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from scipy.special import fdtrc
 
 from fimlreport.data.binning import FEWEST
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.engine.borrowing.kernel import SHARES
+from fimlreport.engine.borrowing.scores import COMPARED, component_tests
 from fimlreport.engine.features.moderation import simes
-from fimlreport.engine.regression.least_squares import Regressions, Regressors
 from fimlreport.models.rows import focus_terms
 from fimlreport.notes import Note, info, listed, warning
 from fimlreport.screening.borrowing.kernels import Lending
 from fimlreport.screening.fits import ScreenFits
 from fimlreport.screening.keys import BORROWED
 
-COMPONENTS = 5  # of each lender, on which the samples are compared
 TELLING = 0.05  # the p-value, over all of a screen's comparisons, that earns a note
 BORROWING = ["layer", "time", "run", "lacking", "lenders", "explained", "worth", "worth_high", "moved"]
 DIFFERENCES = ["layer", "time", "lender", "lacking", "having", "size", "p_value", "p_by_focus"]
@@ -72,7 +70,7 @@ def differences_table(lending: Lending) -> pd.DataFrame:
             counts = [int((lender.has & side).sum()) for side in (lacks, ~lacks)]
             if lender.name == layer or lender.visit not in (None, visit) or min(counts) < FEWEST:
                 continue
-            scores = lending.scores(lender).values[lender.has, :COMPONENTS].T
+            scores = lending.scores(lender).values[lender.has, :COMPARED].T
             x = lending.models[slot].regressors.x[lender.has]
             groups = lending.features.focus_groups()[lender.has, visit]
             if len(scores):
@@ -84,23 +82,16 @@ def _compared(scores: Array, x: Array, lacks: Mask, groups: Array) -> tuple[floa
     """Return the size and the two p-values of `differences_table`, for scores (k, n)."""
     by_group = lacks[:, None] & (groups[:, None] == np.unique(groups))
 
-    def fit(*further: Mask) -> Regressions:
-        design = np.column_stack([x, *further])
-        return Regressions(Regressors.of(design, np.zeros((0, design.shape[1]))), scores)
-
-    full = fit(by_group)
-
-    def p_value(null: Regressions) -> float:
-        with np.errstate(all="ignore"):
-            ratio = (null.squares - full.squares) / (null.df - full.df) / full.variance
-            return float(simes(fdtrc(null.df - full.df, full.df, ratio.clip(0))[None])[0])
-
+    at_all, by_focus = (
+        float(simes(component_tests(scores.T, null, by_group.astype(float))[None])[0])
+        for null in (x, np.column_stack([x, lacks]))
+    )
     sizes = [
         np.abs(scores[:, lacks & own].mean(axis=1) - scores[:, ~lacks & own].mean(axis=1)) / scores.std(axis=1)
         for own in (groups == level for level in np.unique(groups))
         if min((lacks & own).sum(), (~lacks & own).sum()) >= FEWEST
     ]
-    return float(np.max(sizes)) if sizes else np.nan, p_value(fit()), p_value(fit(lacks))
+    return float(np.max(sizes)) if sizes else np.nan, at_all, by_focus
 
 
 def telling(differences: pd.DataFrame, column: str) -> pd.DataFrame:

@@ -9,9 +9,10 @@ import pandas as pd
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cells, Heading, Paragraph, folded_if_long, table
 from fimlreport.display.sections.screen.phrases import counter, layer_name, place, small
+from fimlreport.engine.borrowing.scores import COMPARED
 from fimlreport.notes import counted, listed
 from fimlreport.screening.analysis import Screening
-from fimlreport.screening.borrowing.findings import COMPONENTS, telling
+from fimlreport.screening.borrowing.findings import telling
 from fimlreport.screening.keys import BORROWED
 
 NEGLIGIBLE = 0.05  # of a kernel's weight
@@ -121,7 +122,7 @@ def who_lacks_a_layer(screening: Screening) -> Iterator[Block]:
     }
     if focus:
         cells[f"p, by {focus.name}"] = lambda row: small(row.p_by_focus)
-    caption = f"Samples without a layer against those with it, on up to {COMPONENTS} principal components of another."
+    caption = f"Samples without a layer against those with it, on up to {COMPARED} principal components of another."
     yield folded_if_long("Each comparison", table(caption, rows, cells, 2))
 
 
