@@ -9,8 +9,9 @@ from fimlreport.api.signatures import with_keywords
 from fimlreport.api.study import Study
 from fimlreport.api.views import Displayable
 from fimlreport.display.blocks import Block
-from fimlreport.display.sections.power import plan
+from fimlreport.display.sections.power import plan, trend_plan
 from fimlreport.planning.power import PowerAnalysis
+from fimlreport.planning.trend import TrendPower
 from fimlreport.spec.options import validated
 from fimlreport.spec.planning import PlanOptions
 
@@ -24,8 +25,11 @@ class Plan(Displayable):
 
     def __init__(self, pilot: Study | None = None, **keys: "Unpack[PlanKeywords]") -> None:
         options = validated(PlanOptions, keys)
+        self._planned: PowerAnalysis | TrendPower
         if pilot is None:
             self._planned = PowerAnalysis.of(options)
+        elif pilot.panel.series:
+            self._planned = TrendPower.from_pilot(options, pilot.panel, pilot.analysis.ladder)
         else:
             self._planned = PowerAnalysis.from_pilot(
                 options, pilot.analysis.simulations.required_target("A plan from this pilot")
@@ -34,7 +38,7 @@ class Plan(Displayable):
         self.power: float = self._planned.power_at(self.participants)
 
     def blocks(self) -> Iterator[Block]:
-        return plan(self._planned)
+        return trend_plan(self._planned) if isinstance(self._planned, TrendPower) else plan(self._planned)
 
     @property
     def methods(self) -> pd.DataFrame:
@@ -44,9 +48,9 @@ class Plan(Displayable):
     @property
     def subsets(self) -> pd.DataFrame:
         """Return the participants, expensive assays and cost for each share that gets the expensive layer."""
-        return self._planned.subsets
+        return pd.DataFrame() if isinstance(self._planned, TrendPower) else self._planned.subsets
 
     @property
     def simulated(self) -> "pd.Series[float] | None":
         """Return FIML's `power` and `power_mcse` on simulated studies of this plan."""
-        return self._planned.simulated
+        return None if isinstance(self._planned, TrendPower) else self._planned.simulated

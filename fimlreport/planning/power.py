@@ -1,5 +1,6 @@
 """Power and sample size for a future two-arm study, with dropout or with an expensive layer on a subset."""
 
+from abc import ABC, abstractmethod
 from bisect import bisect_left
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -24,8 +25,41 @@ FEWEST_CHECKS = 200
 SUBSETS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
 
 
+class Sizing(ABC):
+    """The sample sizes that follow from a plan's power."""
+
+    options: PlanOptions
+    effect: float
+
+    @property
+    def compared(self) -> tuple[str, ...]:
+        return "fiml", "complete_case", "nothing_missing"
+
+    @abstractmethod
+    def power_at(self, participants: int, method: str = "fiml") -> float: ...
+
+    def size_for(self, method: str = "fiml") -> int | None:
+        """Return the fewest participants, in equal arms, who give the power, or None if that is past the limit."""
+        sizes = range(4, MOST_PARTICIPANTS + 1, 2)
+        wanted = self.options.power or POWER
+        place = bisect_left(sizes, True, key=lambda size: self.power_at(size, method) >= wanted)
+        return sizes[place] if place < len(sizes) else None
+
+    @cached_property
+    def participants(self) -> int:
+        if size := self.options.participants or self.size_for():
+            return size
+        raise InputError(f"An effect of {self.effect:g} needs over {MOST_PARTICIPANTS:,} participants at this SD.")
+
+    @cached_property
+    def methods(self) -> pd.DataFrame:
+        """Each method's power with `participants`, and the participants that it needs."""
+        found = [(name, self.power_at(self.participants, name), self.size_for(name)) for name in self.compared]
+        return pd.DataFrame(found, columns=["method", "power", "needed"]).astype({"needed": float})
+
+
 @dataclass(frozen=True)
-class PowerAnalysis:
+class PowerAnalysis(Sizing):
     """A planned study's assumptions, and the power and sample sizes that follow from them."""
 
     options: PlanOptions
@@ -108,28 +142,6 @@ class PowerAnalysis:
         return planned_power(
             self.effect, covariances, having, None if self.subset else participants, self.options.alpha
         )
-
-    def size_for(self, method: str = "fiml") -> int | None:
-        """Return the fewest participants, in equal arms, who give the power, or None if that is past the limit."""
-        sizes = range(4, MOST_PARTICIPANTS + 1, 2)
-        wanted = self.options.power or POWER
-        place = bisect_left(sizes, True, key=lambda size: self.power_at(size, method) >= wanted)
-        return sizes[place] if place < len(sizes) else None
-
-    @cached_property
-    def participants(self) -> int:
-        if size := self.options.participants or self.size_for():
-            return size
-        raise InputError(f"An effect of {self.effect:g} needs over {MOST_PARTICIPANTS:,} participants at this SD.")
-
-    @cached_property
-    def methods(self) -> pd.DataFrame:
-        """Each method's power with `participants`, and the participants that it needs."""
-        found = [
-            (name, self.power_at(self.participants, name), self.size_for(name))
-            for name in ("fiml", "complete_case", "nothing_missing")
-        ]
-        return pd.DataFrame(found, columns=["method", "power", "needed"]).astype({"needed": float})
 
     @cached_property
     def subsets(self) -> pd.DataFrame:

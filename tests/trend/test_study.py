@@ -5,8 +5,10 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from fimlreport import InputError, Study
+from fimlreport import InputError, Plan, Study
 from fimlreport.display.contents import STUDY_SECTIONS
+from fimlreport.explorer.evaluation import Evaluator, Request
+from fimlreport.explorer.pages import TREND_PAGES
 from fimlreport.models.trend.attempts import headline_tests
 from tests.trend.cohorts import KEYS, cohort, row
 
@@ -221,3 +223,27 @@ def test_a_batch_of_data_sets_gets_what_each_would_as_a_study():
     assert {fit.facts["robust_errors"] for fit in fits} == {True, False}
     alone = [(each.estimate, each.se**2, each.df) for each in (row(fit.estimates) for fit in fits)]
     np.testing.assert_allclose(np.column_stack([together.estimate, together.variance, together.df]), alone, rtol=1e-3)
+
+
+def test_a_plan_has_the_power_of_the_t_test_on_slopes_when_nobody_leaves():
+    """A participant's slope over times 0 to 5 has the variance 0.09 + 0.25 / 17.5."""
+    plan = Plan(Study(cohort(6000, leaving=0, jitter=0), **KEYS), effect=0.2, participants=80)
+    shift = 0.2 / np.sqrt(4 * (0.09 + 0.25 / 17.5) / 80)
+    assert list(plan.methods.power) == pytest.approx([stats.nct.sf(stats.t.isf(0.025, 78), 78, shift)] * 3, abs=0.02)
+    with_dropout = Plan(Study(cohort(2000), **KEYS), effect=0.2)
+    assert 80 < with_dropout.participants < with_dropout.methods.needed[1:].min()
+    assert "0.200 per year in the slope of y" in " ".join(repr(with_dropout).split())
+
+
+def test_the_explorer_shows_every_tab_and_its_slider():
+    evaluator = Evaluator(cohort(), lambda *_: None)
+    study = None
+    for title in TREND_PAGES:
+        found = evaluator.evaluate(Request(KEYS, lambda keys: keys, title, ""), study)
+        study = found.study
+        assert not found.refusal
+        assert found.page.title == title
+        assert "could not be" not in found.page.content
+        assert (found.page.drawn is not None) == (title == "Sensitivity")
+    changed = evaluator.evaluate(Request(KEYS | {"confidence": 0.9}, lambda keys: keys, "Summary", ""), study)
+    assert "90% CI" in changed.page.content

@@ -1,21 +1,23 @@
 """The power or the size of a future study."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Paragraph, table
+from fimlreport.display.sections.trend import phrases
 from fimlreport.notes import counted
-from fimlreport.planning.power import POWER, PowerAnalysis
+from fimlreport.planning.power import POWER, PowerAnalysis, Sizing
+from fimlreport.planning.trend import TrendPower
 
+UNCERTAIN_EFFECT = "So is the effect, which is uncertain: it is safer to give the smallest one that would matter."
 NAMES = {"fiml": "FIML", "complete_case": "Complete cases", "nothing_missing": "If nothing were missing"}
 
 
 def plan(planned: PowerAnalysis) -> Iterator[Block]:
     """Yield a future study's power and size under each analysis."""
     size = planned.participants
-    wanted = f"{100 * (planned.options.power or POWER):g}%"
     effect = words.number(planned.effect)
     sd = words.number(float(np.sqrt(planned.covariance[-1, -1])))
     who = f"{counted(size, 'participant')} in two equal arms"
@@ -25,12 +27,7 @@ def plan(planned: PowerAnalysis) -> Iterator[Block]:
         f" test at {planned.options.alpha:g}."
     )
     yield Paragraph(_assumptions(planned))
-    cells = {
-        "Analysis": lambda row: NAMES[row.method],
-        f"Power with {size:,}": lambda row: f"{row.power:.1%}",
-        f"Participants for {wanted}": lambda row: words.count(row.needed),
-    }
-    yield table("The same study under each analysis.", planned.methods, cells)
+    yield _by_method(planned, NAMES)
     if len(subsets := planned.subsets):
         cells = {
             "Subset": lambda row: (
@@ -39,7 +36,7 @@ def plan(planned: PowerAnalysis) -> Iterator[Block]:
             "Participants": lambda row: words.count(row.participants),
             "Expensive assays": lambda row: words.count(row.assays),
         }
-        caption = f"Other ways to reach {wanted} power."
+        caption = f"Other ways to reach {_wanted(planned)} power."
         if planned.options.cost_ratio:
             cells["Cost"] = lambda row: words.count(row.cost)
             caption += " A participant without the expensive assay costs 1."
@@ -54,6 +51,36 @@ def plan(planned: PowerAnalysis) -> Iterator[Block]:
         yield Paragraph(text)
 
 
+def trend_plan(planned: TrendPower) -> Iterator[Block]:
+    """Yield the power and size of a future study that is followed up as its pilot was."""
+    panel = planned.panel
+    series = panel.series
+    assert series is not None
+    size = planned.participants
+    what = words.place_text(panel, words.outcome_text(panel, planned.outcome), series.headline.label)
+    yield Paragraph(
+        f"{counted(size, 'participant')} in two equal arms give {planned.power_at(size):.1%} power for a difference of"
+        f" {words.number(planned.effect)}{phrases.unit(panel, series)} in {what}, by the mixed model with a two-sided"
+        f" test at {planned.options.alpha:g}."
+    )
+    text = "The variances, the times of the visits and the dropout are the pilot study's."
+    yield Paragraph(f"{text} {UNCERTAIN_EFFECT}" if planned.options.effect is None else text)
+    yield _by_method(planned, phrases.METHOD_NAMES)
+
+
+def _wanted(planned: Sizing) -> str:
+    return f"{100 * (planned.options.power or POWER):g}%"
+
+
+def _by_method(planned: Sizing, names: Mapping[str, str]) -> Block:
+    cells = {
+        "Analysis": lambda row: names[row.method],
+        f"Power with {planned.participants:,}": lambda row: f"{row.power:.1%}",
+        f"Participants for {_wanted(planned)}": lambda row: words.count(row.needed),
+    }
+    return table("The same study under each analysis.", planned.methods, cells)
+
+
 def _assumptions(planned: PowerAnalysis) -> str:
     visits = len(planned.covariance)
     if planned.subset:
@@ -65,5 +92,5 @@ def _assumptions(planned: PowerAnalysis) -> str:
     if planned.pilot:
         text += f" The covariance is the pilot study's, for {planned.pilot}, and holds its covariates fixed."
         if planned.options.effect is None:
-            text += " So is the effect, which is uncertain: it is safer to give the smallest one that would matter."
+            text += f" {UNCERTAIN_EFFECT}"
     return text

@@ -45,7 +45,16 @@ def _power(effect: float, covariances: Array, having: Array, weights: Array, pre
     # The likelihood's variance is too small by this share, and the fit makes up for all but a little of that.
     shortfall = predicting / spare * (1 - covariances[:, -1, -1].mean() * weights[0] / variance)
     critical = stdtrit(tested_df, 1 - alpha / 2) * np.sqrt(variance_factor(shortfall) / (1 + shortfall))
-    shift = abs(effect) / np.sqrt(variance)
+    return _beyond(abs(effect) / np.sqrt(variance), df, critical)
+
+
+def t_test_power(shift: float, df: float, alpha: float) -> float:
+    """Return a two-sided t test's power, for an effect of `shift` standard errors."""
+    return _beyond(shift, df, stdtrit(df, 1 - alpha / 2))
+
+
+def _beyond(shift: float, df: float, critical: float) -> float:
+    """Return the chance that a noncentral t is further from zero than `critical`."""
     # SciPy gives NaN for a tail that is too small to work out.
     return float(1 - np.nan_to_num(nctdtr(df, shift, critical)) + np.nan_to_num(nctdtr(df, shift, -critical)))
 
