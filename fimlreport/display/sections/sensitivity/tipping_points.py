@@ -91,7 +91,7 @@ def tipping_text(
         reach = searched if all(np.isnan(point.delta) for point in points) else FAR
         size = f" of up to {reach} residual SDs" if math.isfinite(reach) else ""
         values = " or in ".join(dict.fromkeys(whose(panel, point.shift, point.assay) for point in points))
-        return f"No shift{size} in {values} makes the {interval} {change}."
+        return f"There is no tipping point: no shift{size} in {values} makes the {interval} {change}."
     sizes = [amount(panel, point.shift, point.delta, point.delta_in_sd) for point in near]
     values = whose(panel, near[0].shift, near[0].assay)
     text = f"The {interval} would {change} if {values} were {sizes[0]} than the model predicts"
