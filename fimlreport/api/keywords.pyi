@@ -64,6 +64,7 @@ class ScreenKeywords(TypedDict, total=False):
     id: Any
     outcomes: Any
     time: Any
+    trend: Any
     visits: Any
     windows: Any
     visit_columns: Any
@@ -87,6 +88,7 @@ class ScreenKeywords(TypedDict, total=False):
     degrees_of_freedom: Any
     confidence: Any
     methods: Any
+    paths: Any
     detection_limit: Any
     upper_limit: Any
     screen: Any

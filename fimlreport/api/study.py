@@ -170,6 +170,7 @@ class Screen(BaseStudy):
     summary: Callable[[], View["Screening"]]
     top_features: Callable[[], View["Screening"]]
     one_group_only: Callable[[], View["Screening"]]
+    layer_relations: Callable[[], View["Screening"]]
     compare: Callable[[], View["Screening"]]
     missingness: Callable[[], View["Screening"]]
     borrowing: Callable[[], View["Screening"]]
@@ -233,6 +234,11 @@ class Screen(BaseStudy):
         from fimlreport.screening.samples import named_findings
 
         return named_findings(self.screening.samples)
+
+    @property
+    def relations(self) -> pd.DataFrame:
+        """Return each linked feature's correlations between layers, and its `paths`: the table in relations.csv."""
+        return self.screening.relations
 
     @property
     def presence(self) -> pd.DataFrame:

@@ -9,6 +9,7 @@ from fimlreport.data.panel import Panel
 from fimlreport.data.terms import ReportedTerm
 from fimlreport.engine.arrays import Index
 from fimlreport.errors import InputError, nearest
+from fimlreport.notes import listed
 
 MOST_MEDIATORS = 20  # of one outcome
 
@@ -43,6 +44,8 @@ def outcome_paths(panel: Panel) -> list[OutcomePath]:
     paths = []
     for outcome, mediators in panel.spec.paths.items():
         for name in (*mediators, outcome):
+            if name not in panel.outcomes and panel.spec.screen:
+                raise InputError(f"'paths' has '{name}', which is no layer. A screen's are {listed(panel.outcomes)}.")
             if name not in panel.outcomes:
                 raise InputError(
                     f"'paths' has '{name}', which is not in 'outcomes'. A path joins outcomes, so that those who lack"

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.analysis.study import Analysis
-from fimlreport.data.binning import SMALLEST_CELL
+from fimlreport.data.binning import FEWEST, SMALLEST_CELL
 from fimlreport.data.panel import Panel
 from fimlreport.data.paths import OutcomePath
 from fimlreport.disclosure.study import shown
@@ -19,8 +19,6 @@ from fimlreport.relations.path_curves import PathCurve
 from fimlreport.relations.study import Relations
 from fimlreport.relations.subgroups import SubgroupAnalysis
 from fimlreport.results.estimates import KEYS
-
-FEWEST_IN_LEVEL = 3  # of those who have a whole path. An effect on two, with its error, gives both values.
 
 
 @dataclass(frozen=True)
@@ -80,7 +78,7 @@ class ShownRelations:
         totals = [(name, time, term) for name in (*path.mediators, path.outcome) for term in path.effect_labels]
         levels = levels_of(self.relations.panel.focus)
         sizes = np.bincount(levels.index[having & (levels.index >= 0)]) if levels else np.zeros(0)
-        if any(self.panel.hides(method, totals)) or ((sizes > 0) & (sizes < FEWEST_IN_LEVEL)).any():
+        if any(self.panel.hides(method, totals)) or ((sizes > 0) & (sizes < FEWEST)).any():
             return path.labels(time)[len(path.mediators) :]
         return []
 

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fimlreport.data.binning import FEWEST
+from fimlreport.data.binning import FEWEST, SMALLEST_CELL
 from fimlreport.data.panel import Panel
+from fimlreport.data.paths import path_terms
 from fimlreport.data.screen.panel import FeaturePanel
 from fimlreport.data.trend.occasions import by_occasion
 from fimlreport.disclosure.panel import Disclosure
@@ -31,6 +32,12 @@ def shown(screening: Screening) -> Screening:
         screening.cache["shown"] = None if is_ordinary else SharedScreening(screening, disclosure)
     found: Screening | None = screening.cache["shown"]
     return found or screening
+
+
+def shown_relations(screening: Screening) -> pd.DataFrame:
+    """Return a shown screen's relations, for the features whose layers enough participants have together."""
+    rows = screening.relations
+    return rows if screening.spec.include_participants else rows[rows["n_observed"] >= SMALLEST_CELL]
 
 
 class AnonymousFits(ScreenFits):
@@ -98,6 +105,13 @@ class SharedScreening(Screening):
     @cached_property
     def one_group(self) -> pd.DataFrame:
         return self._source.one_group[~self._is_hidden(self._source.one_group)]
+
+    @cached_property
+    def relations(self) -> pd.DataFrame:
+        """The relations, without the parts of any effect if some effect is withheld, which they would add up to."""
+        rows = self._source.relations
+        parts = [term.label for term in path_terms(self.panel) if term.kind != "slope"]
+        return rows[~rows["term"].isin(parts)] if self._hidden else rows
 
     @cached_property
     def statuses(self) -> pd.DataFrame:

@@ -105,6 +105,7 @@ SCREEN_SECTIONS = (
     Section("top_features", "Top features", "Top features", ("screen.findings:top_features",)),
     Section("one_group_only", "Seen in one group only", "In one group only", ("screen.findings:one_group_only",)),
     Section("compare", "The methods side by side", "Comparison", ("screen.findings:comparison",)),
+    Section("layer_relations", "How the layers relate", "Relations", ("screen.relations:relations",)),
     Section(
         "missingness",
         "What is missing",

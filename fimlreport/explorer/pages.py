@@ -77,6 +77,7 @@ SCREEN_TABS = {
     "Top features": Page(),
     "Comparison": Page(),
     "In one group only": Page(),
+    "Relations": Page(empty="This needs features that have two layers."),
     "Assumptions": Page(frozenset()),
 }
 STUDY_PAGES = _filled(STUDY_TABS, STUDY_SECTIONS)

@@ -21,6 +21,7 @@ from fimlreport.engine.relations.correlations import (
     from_covariance,
     from_sums,
     pairs_of,
+    uncertain_slope_factor,
 )
 from fimlreport.engine.relations.derivatives import (
     CovarianceGradients,
@@ -37,10 +38,6 @@ from fimlreport.models.fiml import Fiml
 from fimlreport.models.incomplete_predictors import CompleteFeatures
 from fimlreport.models.joint import JointModel
 from fimlreport.relations.occasions import Levels, Occasion
-
-# Missing values are predicted by each group's estimated slope, whose error the delta method takes as known. This many
-# df for each, in the share of participants who lack the pair, bring a correlation's coverage to its level from 30 up.
-UNCERTAIN_SLOPE = 1.5
 
 
 def is_distribution_free(panel: Panel) -> bool:
@@ -176,11 +173,7 @@ class FittedCovariance:
         df = np.maximum(df, 1)
         unpaid = len(self.fiml.modelled) + (0 if self.model.solution.point.reml else self._coefficients)
         excess = df / np.maximum(df - np.count_nonzero(self._sizes) * np.maximum(further, 0), 1) - 1
-        return (1 + unpaid / df) * variance_factor(excess * self._share_lacking(df))
-
-    def _share_lacking(self, df: Array) -> Array:
-        """Return the share of the complete data's df that a pair with so many lacks."""
-        return np.maximum(1 - df / max(self._complete_df, 1), 0)
+        return (1 + unpaid / df) * variance_factor(excess * np.maximum(1 - df / max(self._complete_df, 1), 0))
 
     def _having(self, occasion: Occasion) -> Mask:
         """Mark the participants (k, n) whom the covariance describes, and who have each outcome."""
@@ -224,8 +217,7 @@ class FittedCovariance:
                 reference = np.minimum(empirical_df(moves), df)
             variance = np.vecdot(moves, moves)
         elif not is_normal:
-            groups = np.count_nonzero(self._sizes)
-            factor *= 1 + UNCERTAIN_SLOPE * groups * self._share_lacking(df) / np.maximum(df - groups, 1)
+            factor *= uncertain_slope_factor(df, self._complete_df, int(np.count_nonzero(self._sizes)))
         return FisherZ(z, variance * factor, reference).where(estimable), fraction
 
     def _with_nothing_missing(self, loadings: Array) -> Array:

@@ -22,7 +22,7 @@ STUDY = "study.yaml"
 TABLES = ("estimates.csv", "results.json")
 ASSAY_LIST = "next_assays.csv"  # It names participants.
 STUDY_TABLES = ("sensitivity.csv", "relations.csv", "subgroups.csv", ASSAY_LIST)  # Not every study has these.
-SCREEN_TABLES = ("estimates.parquet", "features.csv", "hits.csv", "presence.csv")
+SCREEN_TABLES = ("estimates.parquet", "features.csv", "hits.csv", "presence.csv", "relations.csv")
 REPORT = ("report.html", "report.ipynb")
 PRIVATE_KEYS = "private-keys.json"  # It has the keys that report.ipynb lacks, because they hold ids.
 
@@ -139,7 +139,7 @@ class OutputFolder:
         before = self._manifest()
         # An earlier run's tables must not stand beside estimates that they do not belong to.
         results = before.files.keys() - before.standalone - files.keys() if TABLES[0] in files else set()
-        stale = [name for name in (*STUDY_TABLES, *SCREEN_TABLES) if name in results]
+        stale = [name for name in dict.fromkeys((*STUDY_TABLES, *SCREEN_TABLES)) if name in results]
         if PRIVATE_KEYS in results and REPORT[0] in files:
             stale.append(PRIVATE_KEYS)
         checksums = {name: checksum for name, checksum in before.files.items() if name not in stale}

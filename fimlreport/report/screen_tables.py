@@ -11,7 +11,8 @@ from fimlreport.screening.analysis import Screening
 
 
 def screen_files(screening: Screening) -> dict[str, bytes]:
-    return {
+    relations = {"relations.csv": to_csv(screening.relations)} if len(screening.relations) else {}
+    return relations | {
         "estimates.csv": to_csv(screening.estimates),
         "estimates.parquet": screening.estimates.to_parquet(index=False),
         "features.csv": to_csv(screening.statuses),

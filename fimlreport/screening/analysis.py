@@ -12,6 +12,7 @@ from fimlreport.screening.borrowing.findings import borrowing_table, differences
 from fimlreport.screening.fits import ScreenFits
 from fimlreport.screening.hits import count_hits, focus_effects
 from fimlreport.screening.notes import sample_notes, screen_notes
+from fimlreport.screening.relations import relation_table
 from fimlreport.screening.samples import sample_checks
 from fimlreport.screening.statuses import feature_statuses
 
@@ -60,6 +61,10 @@ class Screening:
         focus = self.panel.focus
         alone = self.detection.presence.query("only_in != ''")
         return alone.assign(term=[Factor(focus.name, level).label for level in alone["level"]] if focus else "")
+
+    @cached_property
+    def relations(self) -> pd.DataFrame:
+        return relation_table(self.fits)
 
     @cached_property
     def samples(self) -> pd.DataFrame:

@@ -13,6 +13,7 @@ from fimlreport.models.fallback import Attempt, attempts
 from fimlreport.models.rows import Rows, focus_terms, model_rows, slot_rows, slot_values
 from fimlreport.results.estimates import Label
 from fimlreport.screening.borrowing.corrections import SlotKernel
+from fimlreport.screening.relation_fits import RelationSettings
 from fimlreport.screening.responses import padded_ties
 from fimlreport.screening.slot_models import SlotModel
 
@@ -28,6 +29,7 @@ class JointSettings:
     reml: bool
     standard_errors: str
     capped: bool  # a slot with few values claims no more df than it has to spare
+    relations: RelationSettings | None = None  # between the layers, if the screen gives them
 
 
 @dataclass(frozen=True)

@@ -23,9 +23,10 @@ from fimlreport.screening.borrowing.kernels import Lending
 from fimlreport.screening.chunk_settings import ChunkSettings, chunk_settings
 from fimlreport.screening.chunks import Settings, Workers, checksum, fit_all
 from fimlreport.screening.fitting import places_of
-from fimlreport.screening.keys import BORROWED, CENSORED, CURVE, METHODS, WITH_TREND
+from fimlreport.screening.keys import BORROWED, CENSORED, CURVE, METHODS, WITH_TREND, relations_obstacle
 from fimlreport.screening.missingness import Detection
 from fimlreport.screening.preparation import prepared
+from fimlreport.screening.relation_fits import RelationSettings
 from fimlreport.screening.shared_models import shared_models
 from fimlreport.screening.slot_models import DetectionModel, SlotModel
 from fimlreport.screening.tables import EstimateGrid, long_table, moderate, observed_counts
@@ -62,6 +63,12 @@ class ScreenFits:
         self.design, design_notes = drop_redundant(model_design(self.panel))
         self.data_notes = (*self.panel.notes, *design_notes)
         self.shared, self.slot_labels, self.joint_labels = settings_and_labels(self.design)
+        self.no_relations = relations_obstacle(self.spec, features.under is not None)  # the reason, if there is one
+        if self.spec.paths and self.no_relations:
+            raise InputError(f"A screen does not take 'paths' here: {self.no_relations}.")
+        if self.spec.paths or (len(self.panel.outcomes) > 1 and not self.no_relations):
+            joint = replace(self.settings.joint, relations=RelationSettings.of(self.panel, self.joint_labels))
+            self.shared = replace(self.settings, joint=joint)
         self.detection = Detection(features)
         self.fdr = round(1 - self.spec.confidence, 12)  # a hit's q-value is under this
 

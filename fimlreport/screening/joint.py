@@ -13,6 +13,7 @@ from fimlreport.models.batch import Arrays, fit_batch
 from fimlreport.models.fallback import Attempt
 from fimlreport.models.inference import model_covariance
 from fimlreport.screening.chunk_settings import JointSettings
+from fimlreport.screening.relation_fits import relations_of
 from fimlreport.screening.responses import Responses
 
 BY_ROW = ("estimate", "unscaled", "scaled", "df", "cap", "fraction")
@@ -28,6 +29,7 @@ def joint_models(settings: JointSettings, responses: Responses) -> Arrays:
     q = values.shape[1]
     shapes: dict[str, tuple[int, ...]] = dict.fromkeys(BY_ROW, (len(settings.contrasts),))
     shapes |= {"wald": (), "tested": (), "mean": (x.shape[2], q), "covariance": (q, q)}
+    shapes |= settings.relations.shapes if settings.relations else {}
 
     def fitted(y: Array, members: Index, attempt: Attempt) -> Solution:
         own = x if len(x) == 1 else x[members]
@@ -55,7 +57,7 @@ def _infer(settings: JointSettings, solution: Solution, ridge: float) -> Arrays:
     tested = standard[:, settings.tested]
     factor = small.factor(fraction)
     wald, kept = f_tests.wald(estimate[:, settings.tested], tested @ covariance @ tested.mT)
-    return {
+    rows = {
         "estimate": estimate,
         "unscaled": variance * factor / scaled,
         "scaled": scaled,
@@ -67,6 +69,9 @@ def _infer(settings: JointSettings, solution: Solution, ridge: float) -> Arrays:
         "wald": wald / np.mean(factor[:, settings.tested], axis=1) if tested.size else wald,
         "tested": kept.sum(axis=1, dtype=float),
     }
+    if settings.relations is None or ridge or not solution.structure.pairs.full:  # those would set the correlations
+        return rows
+    return rows | relations_of(settings.relations, solution, standard, rows)
 
 
 def _design_variance(solution: Solution, standard: Array) -> Array:

@@ -15,7 +15,7 @@ TAKEN = {
     *("predictors", "formula", "categorical", "focus", "contrasts", "explain_by", "incomplete_predictors"),
     *("covariance", "factors", "likelihood", "standard_errors", "degrees_of_freedom", "confidence", "methods"),
     *("auxiliary", "block", "detection_limit", "upper_limit"),
-    *("screen", "normalise", "moderate", "feature_map", "include_participants", "seed"),
+    *("screen", "paths", "normalise", "moderate", "feature_map", "include_participants", "seed"),
 }
 ON_HITS = "Leave it out, and use it on the hits: in a study without 'screen', or with Screen.feature(name, ...)."
 SANDWICH = "sandwich standard errors cannot be moderated, and are unreliable at a screen's small p-values."
@@ -37,7 +37,6 @@ REASONS = {
         " fiml, detection_curve, censored, fiml_auxiliary. To lead with an earlier one, leave the later ones out of"
         " 'methods'."
     ),
-    "paths": f"it is worked out for one joint model at a time. {ON_HITS}",
     "subgroups": "put the column's product with the focus in a 'formula', or screen each level with 'subset'.",
     "multiplicity": "its q-values allow for the number of features, unasked. Leave it out.",
     "scenarios": "they set single effects side by side, and a screen has thousands. Run the screen once for each.",
@@ -75,6 +74,21 @@ def check_keys(spec: Spec) -> None:
         _refuse("baseline among its terms", reason)
     if CURVE in spec.methods:
         _refuse(f"'baseline' with {CURVE}", "the curve is of values, not of changes. Leave out one of the two.")
+
+
+def relations_obstacle(spec: Spec, has_limits: bool) -> str:
+    """Return a clause that says why the features' joint models give no correlations or paths; nothing if they do."""
+    if spec.methods and {"fiml", BORROWED}.isdisjoint(spec.methods):
+        return "it comes from FIML, which 'methods' leaves out"
+    if spec.trend:
+        return "it is worked out at planned visits, and with 'trend' everyone has their own times"
+    if spec.block:
+        return "with 'block', a feature's layers have no joint model"
+    if has_limits:
+        return "the joint model would take values beyond a limit as missing at random"
+    if "diagonal" in spec.structures:
+        return "'covariance: diagonal' takes the layers as unrelated"
+    return ""
 
 
 def _refuse(what: str, reason: str) -> None:

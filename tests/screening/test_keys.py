@@ -10,7 +10,6 @@ from tests.screens import by_visit
 TABLE = by_visit(12).assign(site=lambda t: t.index % 40 % 3, until="V3")
 KEYS = {"id": "id", "time": "visit", "outcomes": ["G*"], "predictors": ["arm", "age"]}
 REFUSED = {
-    "paths": {"G1": ["G0"]},
     "subgroups": ["site"],
     "multiplicity": "max_t",
     "primary": "fiml",

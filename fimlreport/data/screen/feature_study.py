@@ -33,6 +33,11 @@ def feature_keys(features: FeaturePanel, name: str) -> Keys:
         "covariance": list(spec.structures),
         "as_is": (*keys["as_is"], *features.two_valued(feature)),
         "title": feature,
+        "paths": {
+            own[outcome]: [own[layer] for layer in mediators]
+            for outcome, mediators in spec.paths.items()
+            if {outcome, *mediators} <= own.keys()
+        },
         "methods": [method for method in spec.methods if method not in for_screens],
         **dict.fromkeys(("screen", "moderate", "feature_map", "normalise")),
     }

@@ -13,6 +13,7 @@ from fimlreport.engine.regression.least_squares import LeastSquares
 from fimlreport.engine.relations.derivatives import CovarianceGradients, by_cluster, empirical_df, jackknifed
 
 FEWEST_DF = 3  # that the predictors must leave a pair, since Fisher's variance is 1 / (df - 2)
+UNCERTAIN_SLOPE = 1.5  # df for each; chosen by simulation, to give a correlation its coverage from 30 participants up
 PERFECT = 1 - 1e-12  # a correlation past this has no interval
 
 
@@ -231,3 +232,12 @@ def _each_pair(first: Array, second: Array, both: Mask, x: Array, strata: Array,
         moves = jackknifed(moves, by_cluster(a**2 + b**2, errors.cluster))
         variance = np.vecdot(moves, moves) * (count - 1) / df
     return FisherZ(found.z, variance, empirical_df(moves)).where(~np.isnan(found.z))
+
+
+def uncertain_slope_factor(df: Array, complete_df: Array | float, groups: int) -> Array:
+    """Return the factor for the variance of a fitted correlation whose pair has `df`, of the `complete_df`.
+
+    Missing values are predicted by each group's estimated slope, whose error the delta method takes as known.
+    """
+    lacking = np.maximum(1 - df / np.maximum(complete_df, 1), 0)
+    return np.asarray(1 + UNCERTAIN_SLOPE * groups * lacking / np.maximum(df - groups, 1))

@@ -153,6 +153,9 @@ def _sentences(screening: Screening) -> Iterator[str]:
         )
     else:
         yield from _joint_model(screening)
+    if len(screening.relations):
+        paths = ", and its direct and indirect effects (Cheung 2007)," if spec.paths and panel.focus else ""
+        yield f"The correlations between a feature's layers{paths} came from its joint model, unmoderated."
     if screening.fits.kernels:
         layers = dict.fromkeys(layer_name(screening, layer) for layer in screening.borrowing["layer"])
         lenders = dict.fromkeys(layer_name(screening, name) for own in screening.borrowing["lenders"] for name in own)
