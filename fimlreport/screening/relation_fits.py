@@ -67,7 +67,7 @@ def relations_of(settings: RelationSettings, solution: Solution, standard: Array
     together = solution.together
     coefficients = (diagonal(together) - solution.problem.residual_df).max(axis=1)
     df = together - coefficients[:, None, None]
-    complete_df = (~np.isnan(solution.y)).any(axis=2).sum(axis=1) - coefficients
+    complete_df = solution.y.shape[1] - coefficients
     z, gradients = from_covariance(solution.covariance, settings.first, settings.second)
     none = np.zeros((*z.shape, standard.shape[2]))
     variance = delta_variance(solution, as_gradients(solution, gradients.by_entry(solution, ONE_GROUP), none))

@@ -23,6 +23,6 @@ def correlation_chart(matrix: pd.DataFrame) -> Canvas:
         return canvas
     for (row, column), value in np.ndenumerate(values):
         axes.text(
-            column, row, fixed(value), ha="center", va="center", size=8, color="white" if abs(value) > 0.7 else INK
+            column, row, fixed(value), ha="center", va="center", size=8, color="white" if abs(value) > 0.6 else INK
         )
     return canvas
