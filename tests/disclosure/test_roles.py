@@ -125,6 +125,8 @@ CASES = {
         None,
         {"weighting": {"predictors": ["kin"], "doubly_robust": True, "outcome_predictors": ["kin"]}, "methods": None},
     ),
+    "paths": ("paths", None, {"predictors": ["arm", "kin"], "paths": {"y2": "y1"}}),
+    "subgroups": ("subgroups", None, {"subgroups": "kin"}),
     "association": ("association.formula", None, {"association": {"formula": "score ~ y2 + kin"}, "methods": None}),
     "limits": (
         " ".join(f"{key}{part}" for key in ("detection_limit", "upper_limit") for part in ("", ".by", ".values")),
@@ -203,6 +205,7 @@ LONE_ROLES = {
     "formula": (long, VISITS | {"formula": "rare*visit"}),
     "trend": (actual_days, TREND | {"predictors": "rare"}),
     "association": (None, {"association": {"formula": "y1 ~ rare"}, "outcomes": "y2", "methods": None}),
+    "subgroup": (None, {"predictors": "arm", "subgroups": "rare"}),
     "scenario": (None, {"scenarios": {"rare": {"predictors": ["rare"]}}}),
     "described": (None, {"explain_by": "rare", "auxiliary": "rare", "sensitivity": {"by": "rare"}, "methods": None}),
 }
