@@ -9,6 +9,7 @@ import numpy as np
 from fimlreport.data.dataset import Dataset
 from fimlreport.data.roles.censored import Censored
 from fimlreport.data.roles.clinical import Clinical
+from fimlreport.data.series import Series
 from fimlreport.data.terms import (
     INTERCEPT,
     OVER_VISITS,
@@ -22,7 +23,6 @@ from fimlreport.data.terms import (
     factors_of,
     times_by_label,
 )
-from fimlreport.data.trend.series import Series
 from fimlreport.data.variables import Scale, Variable
 from fimlreport.data.visits.layout import Layout
 from fimlreport.data.visits.order import visit_times

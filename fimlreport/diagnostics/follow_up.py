@@ -8,7 +8,7 @@ import pandas as pd
 
 from fimlreport.data.binning import SMALLEST_CELL, indicators
 from fimlreport.data.panel import Panel
-from fimlreport.data.trend.series import Series
+from fimlreport.data.series import Series
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.engine.linalg.batched import orthonormalise
 from fimlreport.engine.regression.least_squares import contrast_weights

@@ -121,7 +121,7 @@ SCREEN_SECTIONS = (
 
 
 TREND_SCREEN_SECTIONS = tuple(
-    replace(section, parts=("trend.screen:what_is_missing",)) if section.name == "missingness" else section
+    replace(section, parts=("screen.trend:what_is_missing",)) if section.name == "missingness" else section
     for section in SCREEN_SECTIONS
     if section.name not in ("one_group_only", "borrowing")
 )

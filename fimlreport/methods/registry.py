@@ -20,7 +20,7 @@ from fimlreport.methods.fits import Fits
 from fimlreport.methods.least_squares import available_case, complete_case
 from fimlreport.methods.sensitivity import selection, selection_scope
 from fimlreport.methods.sensitivity.analyses import SensitivityAnalyses
-from fimlreport.methods.trend.comparisons import completers, slopes_regression
+from fimlreport.methods.trend import completers, slopes_regression
 from fimlreport.methods.weighting import ipw
 from fimlreport.models.fiml import as_joint
 from fimlreport.models.registry import unsupported

@@ -14,8 +14,8 @@ from fimlreport.data.dataset import Dataset
 from fimlreport.data.exclusions import without_valueless_rows
 from fimlreport.data.panel import Panel
 from fimlreport.data.roles.reader import VariableReader
+from fimlreport.data.series import Series
 from fimlreport.data.trend.keys import NO_LIMITS, refuse
-from fimlreport.data.trend.series import Series
 from fimlreport.data.validation.values import check_codes
 from fimlreport.data.variables import Variable, scale_of
 from fimlreport.data.visits.days import numbers_in_names

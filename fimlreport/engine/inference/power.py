@@ -50,7 +50,7 @@ def _power(effect: float, covariances: Array, having: Array, weights: Array, pre
 
 def t_test_power(shift: float, df: float, alpha: float) -> float:
     """Return a two-sided t test's power, for an effect of `shift` standard errors."""
-    return _beyond(shift, df, stdtrit(df, 1 - alpha / 2))
+    return _beyond(shift, df, float(stdtrit(df, 1 - alpha / 2)))
 
 
 def _beyond(shift: float, df: float, critical: float) -> float:

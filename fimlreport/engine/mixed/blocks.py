@@ -28,7 +28,7 @@ class Membership:
         """Sum values (B, G, ..., m) within each of the N blocks, to give (B, ..., N)."""
         moved = np.moveaxis(values, (1, -1), (0, 1))
         sums = self._indicator @ moved.reshape(self.block.size, -1)
-        return np.moveaxis(sums.reshape(-1, *moved.shape[2:]), 0, -1)
+        return np.moveaxis(np.asarray(sums).reshape(-1, *moved.shape[2:]), 0, -1)
 
     def spread(self, values: Array) -> Array:
         """Give each participant their block's values (B, ..., N), as (B, G, ..., m)."""

@@ -190,7 +190,9 @@ def reduce_rows(design: LongDesign, y: Array) -> MixedProblem:
         pooled_rows,
         kept.reshape(len(y), -1),
         counts.sum(axis=1),
-        None if design.block is None else Membership(design.grouped(design.block[None] + 0.0)[0].astype(np.intp)),
+        None
+        if design.block is None
+        else Membership(design.grouped(design.block[None].astype(float))[0].astype(np.intp)),
     )
     null = np.eye(len(x)) - (inverse @ gram) * usable[..., None, None]
     return MixedProblem(design, data, origin, scale, inverse, null, counts, rest, rest_rows)

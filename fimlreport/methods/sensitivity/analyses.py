@@ -17,7 +17,7 @@ from fimlreport.methods.sensitivity.curves import anchored, shift_sizes
 from fimlreport.methods.sensitivity.delta import DeltaAdjustment, chosen, on_study_grid
 from fimlreport.methods.sensitivity.reference import ByImputation, ByJackknife
 from fimlreport.methods.sensitivity.response import CompletedData, as_expected
-from fimlreport.methods.trend.delta import SlopeDelta
+from fimlreport.methods.sensitivity.slope_delta import SlopeDelta
 from fimlreport.models.fiml import as_joint
 from fimlreport.models.protocol import FittedModel
 from fimlreport.models.rows import focus_terms

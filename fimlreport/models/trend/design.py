@@ -7,7 +7,7 @@ import numpy as np
 
 from fimlreport.data import sizes
 from fimlreport.data.design import Design
-from fimlreport.data.trend.series import Series
+from fimlreport.data.series import Series
 from fimlreport.engine.arrays import Array, Index, Mask, outer
 from fimlreport.engine.mixed.reduction import LongDesign
 from fimlreport.engine.regression.least_squares import contrast_weights

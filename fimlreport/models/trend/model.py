@@ -10,7 +10,7 @@ import pandas as pd
 
 from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel
-from fimlreport.data.trend.series import Series
+from fimlreport.data.series import Series
 from fimlreport.engine.arrays import Array, Mask, block_diagonal, diagonal
 from fimlreport.engine.inference.f_tests import JointTest
 from fimlreport.errors import InputError

@@ -25,7 +25,7 @@ from fimlreport.display.sections.screen.phrases import (
     strongest,
     with_hits,
 )
-from fimlreport.display.sections.trend.screen import COMPARED
+from fimlreport.display.sections.screen.trend import COMPARED
 from fimlreport.notes import counted, listed
 from fimlreport.screening.analysis import Screening
 from fimlreport.screening.hits import FAMILY

@@ -16,7 +16,7 @@ from fimlreport.display.sections.screen.phrases import (
     strongest,
     subject,
 )
-from fimlreport.display.sections.trend.screen import HOW_TO_SHIFT
+from fimlreport.display.sections.screen.trend import HOW_TO_SHIFT
 from fimlreport.notes import counted, listed
 from fimlreport.screening.analysis import Screening
 from fimlreport.screening.keys import BORROWED, CENSORED, CURVE

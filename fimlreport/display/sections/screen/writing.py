@@ -9,7 +9,7 @@ from fimlreport.display.sections.likelihood_text import STANDARD_ERRORS
 from fimlreport.display.sections.participants import account, columns_used
 from fimlreport.display.sections.reproducibility import methods_blocks
 from fimlreport.display.sections.screen.phrases import LEADING_NOTES, counter, dimensions, layer_name, scales, subject
-from fimlreport.display.sections.trend.screen import model_sentences
+from fimlreport.display.sections.screen.trend import model_sentences
 from fimlreport.notes import counted, listed
 from fimlreport.screening.analysis import Screening
 from fimlreport.screening.keys import CENSORED, CURVE

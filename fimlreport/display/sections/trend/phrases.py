@@ -1,7 +1,7 @@
 """Words that several sections of a study with `trend` share."""
 
 from fimlreport.data.panel import Panel
-from fimlreport.data.trend.series import Series
+from fimlreport.data.series import Series
 from fimlreport.display import words
 from fimlreport.display.effects import about_means, effect_text, scale_remark
 from fimlreport.models.rows import MEAN

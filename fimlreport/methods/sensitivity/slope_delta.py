@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.data.delta_adjustment import Shift, options_of, shifted_outcomes
-from fimlreport.data.trend.series import Series
+from fimlreport.data.series import Series
 from fimlreport.engine.arrays import Array
 from fimlreport.methods.sensitivity.delta import DeltaAdjustment
 from fimlreport.models.trend.model import Trajectories

@@ -1,1 +1,0 @@
-"""The methods that stand beside the mixed model in a study with `trend`."""
