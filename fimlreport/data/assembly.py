@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fimlreport.data import exclusions, sizes
+from fimlreport.data.blocks import check_blocked_study
 from fimlreport.data.crossover import with_crossover
 from fimlreport.data.curves import Curve
 from fimlreport.data.dataset import Dataset
@@ -89,6 +90,8 @@ def assemble(whole: Dataset) -> Panel:
         raise InputError(f"{whole.tables[0].name} has no value of {listed(outcomes, joiner='or')} to analyse.")
     if isinstance(reader, SeriesReader):
         panel = with_series(panel, reader)
+    if spec.block and not (spec.screen or spec.trend):
+        check_blocked_study(panel)
     panel = with_crossover(panel)
     if panel.beyond_limits:
         groups = len(np.unique(panel.variables[spec.covariance_by].values)) if spec.covariance_by else 1

@@ -225,6 +225,11 @@ def check_sensitivity(panel: Panel) -> None:
         )
     if options.reference_variance == "jackknife" and panel.beyond_limits:
         raise InputError("The jackknife cannot allow for values beyond a limit. Leave out 'reference_variance'.")
+    if options.reference and panel.spec.block:
+        raise InputError(
+            "The reference-based methods cannot allow for 'block'. Give that column as 'cluster', and add "
+            "'reference_variance: jackknife' to 'sensitivity'."
+        )
     if options.reference and options.reference_variance == "rubin" and panel.spec.cluster:
         raise InputError(
             "Reference-based imputations cannot allow for 'cluster'. Add 'reference_variance: jackknife' to "

@@ -57,6 +57,7 @@ def why_not_modelled(panel: Panel, name: str) -> str:
         (any(len(own.intersection(term)) > 1 for term in panel.terms if name in term), "it is part of an interaction"),
         ("row" in scopes.values(), "another predictor changes between visits"),
         (spec.covariance_by, "the covariance differs by group"),
+        (spec.block, "the model has blocks"),
         (spec.cluster, "the standard errors allow for clusters"),
         (panel.eligible is not None, "each visit describes only those eligible at it"),
         (spec.standard_errors != "observed", f"the standard errors are {spec.standard_errors}"),

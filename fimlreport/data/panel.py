@@ -293,8 +293,8 @@ class Panel:
 
     @cached_property
     def cluster(self) -> Index | None:
-        """Each participant's cluster (n,), numbered from zero, or None if the study has no clusters."""
-        return self._numbered(self.spec.cluster)
+        """Each participant's cluster (n,), numbered from zero, or None. To least squares, a block is a cluster."""
+        return self._numbered(self.spec.related_by)
 
     @cached_property
     def block(self) -> Index | None:

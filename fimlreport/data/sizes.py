@@ -15,6 +15,8 @@ LEVELS = 200
 CENSORED_CELLS = 60  # of one participant
 CENSORED_WORK = 1e12  # operations in one step of the fit
 CENSORED_NUMBERS = 5e7  # that the fit holds
+BLOCK_NUMBERS = 1e8  # in one array of the fit with blocks
+BLOCK_WORK = 3e11  # operations for its standard errors
 TREND_OUTCOMES = 8
 TREND_COEFFICIENTS = 1000  # of all outcomes, times the outcomes: the fit holds 16 times the square of this
 TREND_CELLS = 100_000_000  # rows times coefficients
@@ -41,6 +43,25 @@ def check_trend(outcomes: int, columns: int = 2, rows: int = 0) -> None:
         raise InputError(
             f"With 'trend', each outcome has {columns:,} coefficients, and for so many outcomes and rows the limit is "
             f"{most:,}. Use fewer predictors, levels or outcomes, or a 'formula' in which fewer bear on the slope."
+        )
+
+
+def fits_blocks(shape: tuple[int, ...], coefficients: int, parameters: int) -> bool:
+    """Say whether the model with blocks takes values of this shape, with so many parameters of their covariance."""
+    participants, slots = shape
+    numbers = participants * slots * (slots + coefficients)
+    return (
+        max(numbers, participants * slots * parameters) <= BLOCK_NUMBERS
+        and numbers * coefficients * parameters <= BLOCK_WORK
+    )
+
+
+def check_blocks(shape: tuple[int, ...], coefficients: int, parameters: int) -> None:
+    if not fits_blocks(shape, coefficients, parameters):
+        raise InputError(
+            f"With 'block', {shape[0]:,} participants by {shape[1]} values, {coefficients:,} coefficients and "
+            f"{parameters:,} covariance parameters are over the limit. Name a simpler 'covariance', use fewer outcomes "
+            "or predictors, or give the column as 'cluster'."
         )
 
 
@@ -77,7 +98,7 @@ def check_levels(predictor: Variable) -> None:
     if len(predictor.levels or ()) > LEVELS:
         raise InputError(
             f"The predictor '{predictor.name}' has {len(predictor.levels or ()):,} different texts, and the limit is "
-            f"{LEVELS} levels. If it names families or sites, give it as 'cluster'."
+            f"{LEVELS} levels. If it names families or sites, give it as 'block' or 'cluster'."
         )
 
 

@@ -29,7 +29,7 @@ def _unused_names(panel: Panel) -> list[str]:
     """List by name the main table's columns that have no role in the study."""
     dataset = panel.dataset
     spec = panel.spec
-    taken = {spec.id, spec.sample, spec.time, spec.eligible_until, spec.cluster, *spec.subset, *limit_columns(spec)}
+    taken = {spec.id, spec.sample, spec.time, spec.eligible_until, spec.related_by, *spec.subset, *limit_columns(spec)}
     taken |= {*panel.outcomes, *panel.predictors, *(each.column for each in panel.auxiliary.values())}
     for entries in spec.visit_columns.values():
         taken |= set(dataset.matching(entries, "visit_columns"))

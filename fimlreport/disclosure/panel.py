@@ -18,7 +18,18 @@ from fimlreport.notes import Note, info, listed, warning
 from fimlreport.results.estimates import Label
 
 # These keys name a column without putting its levels into any fit or estimate.
-UNFITTED = ("cluster", "explain_by", "subset", "categorical", "missing", "as_is", "sample", "scenarios", "title")
+UNFITTED = (
+    "cluster",
+    "block",
+    "explain_by",
+    "subset",
+    "categorical",
+    "missing",
+    "as_is",
+    "sample",
+    "scenarios",
+    "title",
+)
 ASK = "a report with 'include_participants: true'"
 
 
@@ -46,7 +57,7 @@ class Disclosure:
         if any(shared.get(key) != value for key, value in keys.items()):
             return True
         text = json.dumps([keys, list(panel.auxiliary)], ensure_ascii=False)
-        unfitted = {panel.spec.cluster, *panel.spec.explain_by}
+        unfitted = {panel.spec.related_by, *panel.spec.explain_by}
         return any(
             name not in unfitted or json.dumps(name, ensure_ascii=False)[1:-1] in text
             for name in self.identifiers.levels

@@ -11,6 +11,7 @@ from fimlreport.data.binning import SMALLEST_CELL
 from fimlreport.data.panel import Panel
 from fimlreport.disclosure.panel import Disclosure
 from fimlreport.methods.imputation.multiple_imputation import MultipleImputation
+from fimlreport.models.blocked.model import imputation_start
 from fimlreport.models.registry import unsupported
 from fimlreport.notes import Note, distinct
 from fimlreport.relations.study import Relations
@@ -63,7 +64,7 @@ class SharedAnalysis(Analysis):
     def mi(self) -> MultipleImputation:
         """The source's imputations. They hold the association's rows too, so are drawn again if any is withheld."""
         source = self._source
-        own = replace(source.mi, fiml=self.fullest)  # type: ignore[arg-type]
+        own = replace(source.mi, fiml=imputation_start(self.fullest))
         clinical = self.panel.clinical
         if "mi" in self.methods and not any(
             clinical and each.outcome == clinical.label for each in self.panel.withheld

@@ -12,7 +12,7 @@ from fimlreport.data.design import Design, model_design
 from fimlreport.data.panel import Panel
 from fimlreport.methods.imputation.multiple_imputation import MultipleImputation
 from fimlreport.methods.weighting.ipw import Ipw
-from fimlreport.models.fiml import as_joint
+from fimlreport.models.blocked.model import imputation_start
 from fimlreport.models.protocol import FittedModel
 from fimlreport.models.registry import model_of
 from fimlreport.notes import Note, warning
@@ -58,7 +58,7 @@ class Fits:
     @cached
     def mi(self) -> MultipleImputation:
         options = self.panel.spec.imputation
-        return MultipleImputation(as_joint(self.fullest), options.m if options else None)
+        return MultipleImputation(imputation_start(self.fullest), options.m if options else None)
 
     def attempt(self, what: str, compute: Callable[[], T]) -> T | None:
         """Return what `compute` gives. After a numerical failure, add a note to `failures` and return None."""

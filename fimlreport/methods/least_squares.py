@@ -11,6 +11,7 @@ from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.engine.gaussian.problem import standardise
 from fimlreport.engine.gaussian.solution import fit
 from fimlreport.engine.inference.satterthwaite import Tested, least_squares
+from fimlreport.models.blocked.model import Blocked
 from fimlreport.models.covariance import known_covariance, structure_named
 from fimlreport.models.groups import Groups, stated_groups
 from fimlreport.models.inference import Inference
@@ -48,7 +49,15 @@ def complete_case(design: Design) -> MethodResult:
     used = panel.seen & panel.complete[:, None]
     count = int(panel.complete.sum())
     notes: list[Note] = []
-    if design.separate or (unsupported(panel, "across_visits") and not design.ties_visits):
+    if panel.spec.block:
+        blocked = Blocked(design, among=panel.complete)
+        table = (
+            blocked.table(blocked.rows, "complete_case")
+            if count
+            else _each_slot(visit_design(design), "complete_case", used)
+        )
+        notes += blocked.step_down_notes("The complete-case model") if count else ()
+    elif design.separate or (unsupported(panel, "across_visits") and not design.ties_visits):
         table = _each_slot(visit_design(design), "complete_case", used)
     else:
         table, model = _by_formula(design, used)
@@ -105,7 +114,7 @@ def _each_slot(design: Design, method: str, used: Mask) -> pd.DataFrame:
 def _regress(design: Design, y: Array, rows: Rows) -> Tested:
     """Test rows by least squares at each slot. Clusters and known variances need the joint model's inference."""
     spec = design.panel.spec
-    if spec.cluster or spec.known_covariance:
+    if spec.related_by or spec.known_covariance:
         return Inference(_one_group(design, y, "diagonal"), "expected", "satterthwaite").test(rows)
     tested = least_squares(standardise(y[None], design.x[None], design.ties), rows.contrasts, rows.slot)
     return Tested(tested.estimate[0], tested.variance[0], tested.df[0])

@@ -181,7 +181,7 @@ METHODS: dict[str, Standalone | SensitivityMethod] = {
         ),
         run=lambda fits: as_missing(fits.uncensored(auxiliary=True), fits.panel),
         rows=lambda fits: fits.uncensored(auxiliary=True).estimates,
-        obstacle=lambda panel: "" if panel.auxiliary else "'auxiliary' columns",
+        obstacle=lambda panel: unsupported(panel, "auxiliaries") if panel.auxiliary else "'auxiliary' columns",
         lead_order=2,
         ignores=AFTER_ESTIMATING,
         simulated=InSimulations(batch_forms.fiml_auxiliary),
@@ -299,5 +299,5 @@ def chosen_methods(panel: Panel) -> tuple[str, ...]:
     # A departure from missing at random is shown beside a likelihood fit, so it brings the fullest one with it.
     anchors = ("censored",) if panel.censored else ("fiml", "fiml_auxiliary")
     if any(METHODS[name].departs for name in asked) and asked.isdisjoint(anchors):
-        asked.add(anchors[-1] if panel.auxiliary else anchors[0])
+        asked.add(anchors[-1] if panel.auxiliary and not unsupported(panel, "auxiliaries") else anchors[0])
     return tuple(name for name in METHODS if name in asked)

@@ -12,12 +12,13 @@ from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel
 from fimlreport.errors import InputError
 from fimlreport.models.among_eligible import OTHER_PEOPLE, AmongEligible
+from fimlreport.models.blocked.model import Blocked
 from fimlreport.models.fiml import Fiml
 from fimlreport.models.protocol import FittedModel
 from fimlreport.models.trend.model import Trajectories
 
 # Methods. A reason completes the sentence "The method needs ...".
-MethodUse = Literal["imputation", "weighting", "delta", "reference_based", "selection"]
+MethodUse = Literal["auxiliaries", "imputation", "weighting", "delta", "reference_based", "selection"]
 # Everything else. A reason is a clause that says why not.
 Use = Literal[
     MethodUse,
@@ -49,6 +50,8 @@ INDEPENDENT = "it takes participants as independent, and 'cluster' says that the
 LIMITS = "it takes every value as measured or missing, and this study has limits"
 OWN_TIMES = "it is worked out at planned visits, and with 'trend' everyone has their own times"
 WITH_TREND = ("delta", "leading")  # any use that is not listed here has not been built for `trend`
+NO_BLOCKS = "that is worked out for independent participants, and 'block' says that they are not"
+WITH_BLOCKS = ("imputation", "weighting", "delta", "leading", "patterns", "across_visits")
 
 MODELS = {
     "trend": Model(
@@ -61,6 +64,20 @@ MODELS = {
             if use not in WITH_TREND
         },
         Trajectories,
+    ),
+    "blocks": Model(
+        lambda panel: bool(panel.spec.block) and panel.series is None,
+        {
+            use: "independent participants, and 'block' says that they are not"
+            if use in get_args(MethodUse)
+            else NO_BLOCKS
+            for use in get_args(Use)
+            if use not in WITH_BLOCKS
+        },
+        Blocked,
+    ),
+    "blocks, with auxiliaries": Model(
+        lambda panel: bool(panel.spec.block and panel.auxiliary), {"leading": "it cannot hold the auxiliaries"}
     ),
     "censored": Model(
         lambda panel: panel.beyond_limits,

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from fimlreport.data.blocks import check_blocks
 from fimlreport.data.design import Design, visit_design
 from fimlreport.data.panel import Panel
 from fimlreport.engine.arrays import Array, Index, Mask
@@ -96,14 +97,9 @@ def is_tested_change(panel: Panel, label: Label) -> bool:
 def _block(design: Design) -> Index | None:
     """Return the blocks that the fits allow for. A change within participants is free of their block's intercept."""
     panel = design.panel
-    name = panel.spec.block
     if panel.block is None or panel.crossover or (panel.focus is None and len(panel.visits) > 1):
         return None
-    if panel.block.max() in (0, len(panel.block) - 1):
-        how = "the same for everyone" if panel.block.max() == 0 else "different for everyone"
-        raise InputError(f"'block' names {name}, which is {how} who is analysed. A block holds some of the samples.")
-    if name in panel.predictors:
-        raise InputError(f"'{name}' is both the 'block' and a predictor. Leave it out of one.")
+    check_blocks(panel)
     if design.ties_visits:
         raise InputError(
             "A screen does not take 'block' with a 'formula' whose visits share effects. Use 'predictors'."

@@ -120,7 +120,9 @@ class Spec(Options):
         "observed", description="How the likelihood's standard errors are worked out."
     )
     cluster: Text | None = Field(None, description="A column (family, plate) whose members are not independent.")
-    block: Text | None = Field(None, description="A column (pair, plex, plate) whose members share a random intercept.")
+    block: Text | None = Field(
+        None, description="A column (site, family, plex) whose members share a random intercept."
+    )
     degrees_of_freedom: Literal["satterthwaite", "normal"] = Field(
         "satterthwaite", description="t or normal intervals."
     )
@@ -212,10 +214,6 @@ class Spec(Options):
                 "'feature_map' and 'moderate' need 'screen: true'.",
             ),
             (self.normalise and not self.screen, "'normalise' needs 'screen: true'."),
-            (
-                self.block and not (self.screen or self.trend),
-                "'block' needs 'screen: true' or 'trend'. In a single study, give it as 'cluster'.",
-            ),
             *((getattr(self, key) and not self.time, f"'{key}' needs 'time', the visit column.") for key in NEED_TIME),
         ):
             if fault:
@@ -231,6 +229,11 @@ class Spec(Options):
     def known_covariance(self) -> Matrix:
         """The rows of a covariance that is given as a matrix; else empty."""
         return tuple(row for row in self.covariance if isinstance(row, tuple))
+
+    @property
+    def related_by(self) -> str | None:
+        """The column whose members least squares takes as clusters: `cluster`, or a study of visits' or layers' `block`."""
+        return self.cluster or (None if self.screen or self.trend else self.block)
 
     @property
     def structures(self) -> tuple[str, ...]:

@@ -73,6 +73,7 @@ FEATURES = {
     "sandwich": Feature({"standard_errors": "sandwich"}, LIKELIHOOD),
     "kenward_roger": Feature({"standard_errors": "kenward_roger"}, LIKELIHOOD),
     "cluster": Feature({"cluster": "family"}),
+    "study_block": Feature({"block": "family"}),
     "normal": Feature({"degrees_of_freedom": "normal"}, LIKELIHOOD),
     "confidence": Feature({"confidence": 0.9}),
     "methods": Feature({"methods": ["available_case", "fiml"]}, ("estimates.csv",)),
@@ -111,14 +112,14 @@ FEATURES = {
 SCREENS = ("screen", "unmoderated", "normalise", "block", "feature_map")
 # Beside these others, a feature asks for what is so already, and rightly changes nothing.
 ALREADY_SO = {
-    "drop": ("cluster", *SCREENS),  # they set such participants aside, with a note
+    "drop": ("cluster", "study_block", *SCREENS),  # they set such participants aside, with a note
     "sandwich": ("cluster",),
     "covariance_by": ("interaction",),  # the default parts the arms too, and the formula gives each its own slope
     "reference_level": ("focus",),  # the sensitivity analyses have rows for the other predictor alone
     "chained": ("incomplete_category",),  # its default
     "factors": ("incomplete_category",),  # chained imputation has no covariance structure, as a note says
     "as_is": ("file_options",),  # the rows with the odd values are not read
-    "seed": ("cluster", "methods", *SCREENS),  # nothing is imputed
+    "seed": ("cluster", "study_block", "methods", *SCREENS),  # nothing is imputed
     **dict.fromkeys(("ml", "normal"), ("known_covariance",)),  # no variance is estimated
     # With one layer to a feature, the fit is least squares.
     **dict.fromkeys(

@@ -146,13 +146,13 @@ def _spread(analysis: Analysis) -> str:
     panel = analysis.panel
     spread = "covariance" if len(panel.slots) > 1 else "spread"
     if analysis.primary in ("complete_case", "available_case") and not (
-        analysis.design.ties_visits or panel.spec.cluster
+        analysis.design.ties_visits or panel.spec.related_by
     ):
         return "The lead method's standard errors take everyone to have the same spread."
     if analysis.primary == "mi" and analysis.imputed:
         groups = groups_text(panel, analysis.mi.model.start.groups)
         is_robust = bool(
-            spreads_may_differ(panel.spec) or panel.spec.cluster or panel.spec.standard_errors == "sandwich"
+            spreads_may_differ(panel.spec) or panel.spec.related_by or panel.spec.standard_errors == "sandwich"
         )
         if not groups and panel.spec.groups_may_differ and panel.focus:
             return f"The standard errors do not assume that everyone has the same {spread}."

@@ -51,6 +51,6 @@ def imputation_sentences(panel: Panel, imputation: ImputationProcedure, cited: b
         by_focus = ""
         if imputation.random_intercepts > 1 and panel.focus:
             by_focus = f", and for each level of {panel.focus.name} in it"
-        yield f"The imputation model had a random intercept for each {panel.spec.cluster}{by_focus}."
+        yield f"The imputation model had a random intercept for each {panel.spec.related_by}{by_focus}."
     if panel.beyond_limits:
         yield "A value beyond a limit was drawn beyond it."

@@ -38,8 +38,8 @@ def completed_variance_text(panel: Panel) -> str:
 
     Nothing if as usual.
     """
-    if panel.spec.cluster:
-        return f" with standard errors robust to clustering by {panel.spec.cluster} (CR2; Bell and McCaffrey 2002)"
+    if panel.spec.related_by:
+        return f" with standard errors robust to clustering by {panel.spec.related_by} (CR2; Bell and McCaffrey 2002)"
     if panel.crossover:
         return " with standard errors robust to the covariance of a participant's values (CR2; Bell and McCaffrey 2002)"
     return f" with standard errors {UNEQUAL_SPREADS}" if spreads_may_differ(panel.spec) else ""

@@ -238,8 +238,9 @@ def _association(record: Record) -> Iterator[str]:
             f"That was a landmark analysis of those still at risk at {clinical.landmark} (Anderson and others 1983),"
             f" which left out {clinical.left_out:,} whose follow-up had ended by then."
         )
-    if panel.spec.cluster:
+    if panel.spec.related_by:
         sources = "Lin and Wei 1989; Bell and McCaffrey 2002" if ties else "Bell and McCaffrey 2002"
-        yield f"Its standard errors and degrees of freedom allowed for clustering by {panel.spec.cluster} ({sources})."
+        clustering = f"clustering by {panel.spec.related_by}"
+        yield f"Its standard errors and degrees of freedom allowed for {clustering} ({sources})."
     elif clinical.family == "gaussian" and "mi" in record.procedures.ran and spreads_may_differ(panel.spec):
         yield f"{'In the imputed data its' if imputed else 'Its'} standard errors were {UNEQUAL_SPREADS}."

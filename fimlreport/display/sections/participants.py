@@ -94,6 +94,7 @@ def _role(panel: Panel, name: str) -> str:
     spec = panel.spec
     columns = {
         "cluster": [spec.cluster],
+        "block": [spec.block],
         "covariance group": [spec.covariance_by],
         "weighting": spec.weighting.columns if spec.weighting else (),
         "diagnostics": spec.explain_by,

@@ -28,7 +28,7 @@ def model_sentences(panel: Panel, by_likelihood: bool) -> Iterator[str]:
         yield f"The model for {listed(binary)} was a linear probability model."
         spec = panel.spec
         has_floor = (
-            spec.groups_may_differ and spec.standard_errors == "observed" and not (spec.cluster or panel.lacking)
+            spec.groups_may_differ and spec.standard_errors == "observed" and not (spec.related_by or panel.lacking)
         )
         if by_likelihood and has_floor:
             yield (

@@ -102,3 +102,26 @@ class FactorAnalytic(Structure):
             loadings = unique[:, :, None] * vectors[:, :, -self.factors :] * strength
             unique = np.sqrt(np.maximum(diagonal(sigma) - (loadings**2).sum(axis=2), 0.005 * diagonal(sigma)))
         return np.concatenate([loadings.reshape(len(sigma), -1), unique], axis=1)
+
+
+class Squared(Structure):
+    """R R, for any symmetric R, whose distinct entries are the parameters. A singular matrix is then no boundary."""
+
+    def __init__(self, slots: int) -> None:
+        super().__init__(np.ones((slots, slots), bool), slots * (slots + 1) // 2, np.arange(slots))
+        self._basis = self.pairs.unpack(np.eye(self.parameters))
+
+    def matrix(self, theta: Array) -> Array:
+        root = self.pairs.unpack(theta)
+        return np.asarray(root @ root)
+
+    def jacobian(self, theta: Array) -> Array:
+        half = self._basis @ self.pairs.unpack(theta)[:, None]
+        return np.asarray(half + half.mT)
+
+    def curvature(self, theta: Array, gradient: Array) -> Array:
+        return np.asarray(2 * self.pairs.traces(self._basis @ gradient[:, None]))
+
+    def start(self, sigma: Array) -> Array:
+        values, vectors = np.linalg.eigh(sigma)
+        return self.pairs.pack((vectors * np.sqrt(values)[:, None]) @ vectors.mT)

@@ -71,7 +71,7 @@ def by_complete_cases(panel: Panel) -> MethodResult | None:
     fitted = complete_fit(panel)
     labels, shown = row_labels(panel, clinical)
     estimate = fitted.estimates[0, shown]
-    df = residual_df(fitted)[shown] if clinical.family == "gaussian" or panel.spec.cluster else np.inf
+    df = residual_df(fitted)[shown] if clinical.family == "gaussian" or panel.spec.related_by else np.inf
     table = estimates_table(
         panel,
         "complete_case",

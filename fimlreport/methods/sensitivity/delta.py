@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.data.cells import find_level
-from fimlreport.data.delta_adjustment import Shift, groups_in, options_of, planned_shifts, steps
+from fimlreport.data.delta_adjustment import Shift, at_slot, groups_in, options_of, planned_shifts, steps
 from fimlreport.data.design import Design, visit_design
 from fimlreport.data.panel import Panel
 from fimlreport.engine.arrays import Array
@@ -16,10 +16,11 @@ from fimlreport.errors import InputError
 from fimlreport.methods.sensitivity.curves import anchored, anchored_across, shift_sizes
 from fimlreport.methods.sensitivity.response import CompletedData, respond
 from fimlreport.methods.sensitivity.stacked import respond_stacked
+from fimlreport.models.blocked.model import Blocked
 from fimlreport.models.protocol import FittedModel
-from fimlreport.models.rows import MEAN, focus_terms, model_rows, slot_values
+from fimlreport.models.rows import MEAN, focus_terms, model_rows, slot_rows, slot_values
 from fimlreport.notes import Note, counted, info, warning
-from fimlreport.results.estimates import KEYS
+from fimlreport.results.estimates import KEYS, Label
 from fimlreport.results.sensitivity import Curve, Curves, TwoGroupMap
 
 MOST_ROWS = 1_000_000  # of sensitivity.csv, for one method
@@ -66,9 +67,28 @@ class DeltaAdjustment:
             return shift_sizes(shifts, self.steps, next(self.data.batches()).predictors)
         return shift_sizes(shifts, self.steps)
 
+    @cached_property
+    def _blocked(self) -> Blocked | None:
+        """The model with blocks, if it leads. Its estimates do not move as those of least squares do."""
+        model = self.fiml
+        leads = (self.anchor["method"] == model.method).all()
+        return model if isinstance(model, Blocked) and leads and model.responds_to_shifts else None
+
+    def _blocked_terms(self, model: Blocked, labels: Sequence[Label], shifts: Sequence[Shift]) -> Array:
+        """Return the slope, cross and bend (3, K, c) of the rows with these labels; zero for any that it lacks."""
+        places = {label: place for place, label in enumerate(model.rows.labels)}
+        terms = np.zeros((3, len(shifts), len(places) + 1))
+        for place, shift in enumerate(shifts):
+            factor = shift.factor({})
+            moves = np.column_stack([at_slot(factor, self.steps, slot)[0] for slot in range(self.steps.shape[1])])
+            terms[:, place, :-1] = model.shift_terms(model.rows, moves)
+        return terms[..., [places.get(label, -1) for label in labels]]
+
     def curves_of(self, shifts: Sequence[Shift]) -> Curves:
         """Return the curves of every term at every slot, under each of these shifts."""
-        if self.data and self.steps.any():
+        if self._blocked:
+            terms = self._blocked_terms(self._blocked, slot_rows(self.design).labels, shifts)
+        elif self.data and self.steps.any():
             terms = self.data.terms(respond(self.design, self.data.batches(), shifts, self.steps, self._sandwich))
         else:
             terms = np.zeros((3, len(shifts), len(self.panel.slots) * len(slot_values(self.design))))
@@ -103,7 +123,11 @@ class DeltaAdjustment:
         if not len(anchor):
             return None
         terms = np.zeros((3, len(self.shifts), len(anchor)))
-        if self.data and self.steps.any():
+        if self._blocked:
+            terms = self._blocked_terms(
+                self._blocked, list(anchor[KEYS].itertuples(index=False, name=None)), self.shifts
+            )
+        elif self.data and self.steps.any():
             wanted = set(anchor[KEYS].itertuples(index=False, name=None))
             rows = rows.take(np.array([label in wanted for label in rows.labels]))
             terms = self.data.terms(respond_stacked(design, rows, self.data.batches(), self.shifts, self.steps))

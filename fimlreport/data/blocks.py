@@ -1,0 +1,33 @@
+"""What a study with `block` must be like."""
+
+from fimlreport.data.panel import Panel
+from fimlreport.errors import InputError
+
+
+def check_blocks(panel: Panel) -> None:
+    """Refuse blocks whose variance the data cannot tell from that of participants, or from a predictor's effect."""
+    name = panel.spec.block
+    assert panel.block is not None
+    count = len(set(panel.block[panel.seen.any(axis=1)].tolist()))
+    if count in (1, panel.seen.any(axis=1).sum()):
+        how = "the same for everyone" if count == 1 else "different for everyone"
+        raise InputError(f"'block' names {name}, which is {how} who is analysed. A block holds some of the samples.")
+    if name in panel.predictors:
+        raise InputError(f"'{name}' is both the 'block' and a predictor. Leave it out of one.")
+
+
+def check_blocked_study(panel: Panel) -> None:
+    """Refuse the first thing that a single study's random intercepts do not go with, with the reason."""
+    spec = panel.spec
+    instead = f"Give {spec.block} as 'cluster' instead, for standard errors that allow for it."
+    for fault, what, why in (
+        (spec.cluster, "'cluster'", "The model has one level above the participant. Choose one of the two."),
+        (panel.censored, "values that have limits", f"Its likelihood takes every value as measured. {instead}"),
+        (panel.eligible is not None, "'eligible_until', or visits after a time to an event", instead),
+        (spec.known_covariance, "a known 'covariance'", "It estimates the covariance within blocks."),
+        (spec.standard_errors == "sandwich", "'standard_errors: sandwich'", instead),
+        (spec.standard_errors == "kenward_roger", "'standard_errors: kenward_roger'", "Use observed or expected."),
+    ):
+        if fault:
+            raise InputError(f"A study with 'block' does not take {what}. {why}")
+    check_blocks(panel)

@@ -1,0 +1,1 @@
+"""The joint model with a random intercept for each outcome in each block of participants."""
