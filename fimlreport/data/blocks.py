@@ -24,6 +24,7 @@ def check_blocked_study(panel: Panel) -> None:
         (spec.cluster, "'cluster'", "The model has one level above the participant. Choose one of the two."),
         (panel.censored, "values that have limits", f"Its likelihood takes every value as measured. {instead}"),
         (panel.eligible is not None, "'eligible_until', or visits after a time to an event", instead),
+        (spec.paths, "'paths'", f"A relation within blocks need not be the one between them. {instead}"),
         (spec.known_covariance, "a known 'covariance'", "It estimates the covariance within blocks."),
         (spec.standard_errors == "sandwich", "'standard_errors: sandwich'", instead),
         (spec.standard_errors == "kenward_roger", "'standard_errors: kenward_roger'", "Use observed or expected."),

@@ -232,7 +232,7 @@ class Spec(Options):
 
     @property
     def related_by(self) -> str | None:
-        """The column whose members least squares takes as clusters: `cluster`, or a study of visits' or layers' `block`."""
+        """The column whose members least squares takes as clusters. Screens and trends make no such use of `block`."""
         return self.cluster or (None if self.screen or self.trend else self.block)
 
     @property

@@ -129,7 +129,7 @@ def test_imputation_has_the_intercepts_and_leads_where_the_likelihood_cannot_hol
     study = Study(trial(20), **KEYS, auxiliary=["z"])
     assert study.analysis.methods == ("complete_case", "available_case", "fiml", "mi", "ipw", "delta")
     assert study.analysis.primary == "mi"
-    assert "random intercept for each site" in str(study.imputation())
+    assert "random intercept for each site" in " ".join(str(study.imputation()).split())
 
 
 @pytest.mark.parametrize(
@@ -138,7 +138,7 @@ def test_imputation_has_the_intercepts_and_leads_where_the_likelihood_cannot_hol
         ({"cluster": "site"}, "does not take 'cluster'"),
         ({"detection_limit": {"y": -2}}, "values that have limits"),
         ({"standard_errors": "kenward_roger"}, "kenward_roger"),
-        ({"predictors": ["arm", "site"]}, "both the 'block' and a predictor"),
+        ({"predictors": ["arm", "site"], "categorical": {"site": []}}, "both the 'block' and a predictor"),
         ({"block": "id"}, "different for everyone"),
         ({"methods": ["selection"]}, "'block' says"),
         ({"methods": ["fiml_auxiliary"], "auxiliary": ["z"]}, "'block' says"),

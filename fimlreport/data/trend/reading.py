@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from fimlreport.data import sizes
+from fimlreport.data.blocks import check_blocks
 from fimlreport.data.cells import Column
 from fimlreport.data.dataset import Dataset
 from fimlreport.data.exclusions import without_valueless_rows
@@ -98,13 +99,9 @@ def _check_terms(panel: Panel, level: tuple[Term, ...], slope: tuple[Term, ...])
 def _check_block(panel: Panel) -> None:
     if panel.block is None:
         return
-    name = panel.spec.block
     if len(panel.outcomes) > 1:
         refuse("'block' with several outcomes", "give each outcome a study of its own.")
-    if name in panel.predictors:
-        raise InputError(f"'{name}' is both the 'block' and a predictor. Leave it out of one.")
-    if len(np.unique(panel.block[panel.analysed])) in (1, panel.analysed.sum()):
-        raise InputError(f"'block' names {name}, which is the same for all who are analysed, or different for all.")
+    check_blocks(panel)
 
 
 def with_series(panel: Panel, reader: SeriesReader) -> Panel:

@@ -33,7 +33,7 @@ def by_window(dataset: Dataset, measured: Mask) -> Layout:
     first, target, last = window_times(spec, visits)
     window = np.searchsorted(first, time, side="right") - 1
     inside = (window >= 0) & (time <= last[window])
-    has_value = measured.any(axis=0)
+    has_value = np.asarray(measured.any(axis=0))
     if has_value.any() and not (inside & has_value).any():
         known = time[~np.isnan(time)]
         span = f"runs from {known.min():g} to {known.max():g}" if len(known) else "is empty"

@@ -71,7 +71,7 @@ class BlockedProblem:
         panel = self.panel
         assert panel.block is not None
         used = self.unblocked.used
-        own = np.repeat(np.eye(len(panel.outcomes)), len(panel.times), axis=0) * used.any(axis=0)[:, None]
+        own = np.repeat(np.eye(len(panel.outcomes)), len(panel.times), axis=0) * used.any(axis=0, keepdims=True).T
         own = own[:, own.any(axis=0)]
         loadings = own * (units @ own / own.sum(axis=0)) / units[:, None]
         y = np.where(used, panel.y - self.least_squares, 0) / units

@@ -205,7 +205,8 @@ class Blocked:
         members = np.arange(fit.groups.count)[:, None] == fit.groups.index
         together = np.array([seen.T @ seen for seen in (self._own.unblocked.used[rows] for rows in members)])
         if fit.structure != "unstructured":
-            together = diagonal(together)[:, :, None] & diagonal(together)[:, None]
+            measured = diagonal(together) > 0
+            together = measured[:, :, None] & measured[:, None]
         within = fit.point.gls.within * np.outer(fit.units, fit.units) if fit.point else np.nan
         return np.where(together, within, np.nan)
 
