@@ -12,6 +12,8 @@ import numpy as np
 from fimlreport.engine.arrays import Array, Mask, quadratic
 from fimlreport.engine.inference import f_tests
 from fimlreport.engine.inference.satterthwaite import Tested, as_fraction
+from fimlreport.engine.regression.least_squares import Regressions
+from fimlreport.engine.regression.random_intercept import RandomIntercept
 from fimlreport.models.batch import Arrays
 from fimlreport.screening.borrowing.corrections import corrections
 from fimlreport.screening.chunk_settings import ChunkSettings
@@ -96,18 +98,20 @@ def _available_cases(settings: ChunkSettings, models: Models, responses: Respons
 def _least_squares(model: SlotModel, responses: Responses) -> Arrays:
     if responses.weights is None:
         fit = responses.regress(model.regressors, model.slots[0])
-        estimate, unscaled, squares, df, count = fit.estimates, fit.unscaled, fit.squares, fit.df, fit.count
-        inverse = fit.inverse
-    else:
-        seen = model.seen(responses)
-        contrasts = model.contrasts(seen)
-        weighted = seen.at(np.zeros(len(seen.df)))
-        estimate = np.where(seen.estimable(contrasts), weighted.coefficients @ contrasts.T, np.nan)
-        unscaled = np.where(seen.identifies(contrasts), quadratic(contrasts, weighted.inverse), np.nan)
-        squares, df, count, inverse = weighted.squares, seen.df, seen.count, weighted.inverse
-    by_feature = {"scaled": squares / np.maximum(df, 1), "df": df, "count": count.astype(float)}
-    by_row = {name: values[:, None].repeat(estimate.shape[1], axis=1) for name, values in by_feature.items()}
-    return by_row | {"estimate": estimate, "unscaled": unscaled, "inverse": inverse}
+        return _by_row(fit, fit.squares, estimate=fit.estimates, unscaled=fit.unscaled, inverse=fit.inverse)
+    seen = model.seen(responses)
+    contrasts = model.contrasts(seen)
+    weighted = seen.at(np.zeros(len(seen.df)))
+    estimate = np.where(seen.estimable(contrasts), weighted.coefficients @ contrasts.T, np.nan)
+    unscaled = np.where(seen.identifies(contrasts), quadratic(contrasts, weighted.inverse), np.nan)
+    return _by_row(seen, weighted.squares, estimate=estimate, unscaled=unscaled, inverse=weighted.inverse)
+
+
+def _by_row(fit: Regressions | RandomIntercept, squares: Array, **arrays: Array) -> Arrays:
+    """Add to the `arrays` each feature's residual variance, df and number of values, repeated for each of its rows."""
+    by_feature = {"scaled": squares / np.maximum(fit.df, 1), "df": fit.df, "count": fit.count.astype(float)}
+    rows = arrays["estimate"].shape[1]
+    return arrays | {name: values[:, None].repeat(rows, axis=1) for name, values in by_feature.items()}
 
 
 def _counts(settings: ChunkSettings, seen: Mask) -> Arrays:
