@@ -19,7 +19,8 @@ from fimlreport.spec.text import MISSING_WORDS, fold, tidy
 
 LARGEST = 1e100  # squares and products of anything larger overflow
 MEASURED = ("outcomes", "visit_columns")  # the keys that name measurements
-FORMULA_ERROR = re.compile(r"#([A-ZÀ-Ý¡¿][A-ZÀ-Ý/0_]+[!?]|NV|GETTING_DATA|#{3,})|Err:5\d\d")  # in any language
+# A spreadsheet's errors, in any language.
+FORMULA_ERROR = re.compile(r"#([¡¿]?[^\W\d][\w/ .]+[!?]|NV|N/[BD]|I/T|Н/Д|DIV/0|REF|GETTING_DATA|#{3,})|Err:5\d\d")
 PREDICTING = ("predictors", "formula", "association")
 
 

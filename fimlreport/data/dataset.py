@@ -9,8 +9,8 @@ from typing import Self
 
 import numpy as np
 
-from fimlreport.data.cells import LARGEST, Column, take_rows, without_codes
-from fimlreport.data.validation.labels import code_levels, refuse_odd_labels
+from fimlreport.data.cells import LARGEST, PREDICTING, Column, take_rows, without_codes
+from fimlreport.data.validation.labels import code_levels, refuse_odd_labels, refuse_unmerged_cells
 from fimlreport.data.validation.values import check_codes, may_hold_codes
 from fimlreport.engine.arrays import Array, Index
 from fimlreport.errors import InputError, nearest
@@ -108,6 +108,8 @@ class Dataset:
         if self.as_is(column):
             return column
         refuse_odd_labels(column, spec.categorical.get(name))
+        if key in PREDICTING and column.cells.dtype == object and not spec.time:
+            refuse_unmerged_cells(column)
         return code_levels(column) if key == "explain_by" else column
 
     def as_is(self, column: Column) -> bool:

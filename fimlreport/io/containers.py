@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.errors import InputError
+from fimlreport.io.formats import MATRIX, PLAIN
+from fimlreport.io.instruments import ID_COLUMNS, without_flagged
 from fimlreport.io.matrix import distinct_names, feature_labels
 from fimlreport.io.optional import library
 from fimlreport.io.table import Expected, RawTable, check_shape
 from fimlreport.notes import listed
 from fimlreport.spec.source import Source
-from fimlreport.spec.text import tidy
+from fimlreport.spec.text import MISSING_WORDS, tidy
 
 Assay = tuple[Any, pd.DataFrame, pd.DataFrame]  # AnnData's X, obs and var
 
@@ -62,6 +64,7 @@ def _table(name: str, obs: pd.DataFrame, assays: dict[str, Assay], source: Sourc
     """Lay out the samples' names, their annotations, and each assay's features (`modality.feature` in a MuData)."""
     matrices = []
     features: list[tuple[str, str, str]] = []
+    notes = []
     for modality, (matrix, own, var) in assays.items():
         if matrix is None:
             where = f" in {modality}" if modality else ""
@@ -71,8 +74,10 @@ def _table(name: str, obs: pd.DataFrame, assays: dict[str, Assay], source: Sourc
             if not own.index.is_unique:
                 raise InputError(f"{name} repeats a sample's name in '{modality}'. Give each its own.")
             values = values.set_axis(own.index).reindex(obs.index).reset_index(drop=True)
-        matrices.append(values)
-        titles, labels = _feature_names(name, var, source, names_samples=source.key_column in {*obs, obs.index.name})
+        described = _unflagged(f"{modality} in {name}" if modality else name, var, source)
+        notes += described.notes
+        matrices.append(values.iloc[:, described.lines] if described.notes else values)
+        titles, labels = _feature_names(described, source, names_samples=source.key_column in {*obs, obs.index.name})
         titles = [f"{modality}.{title}" if modality else title for title in titles]
         features += [(modality, title, label) for title, label in zip(titles, labels, strict=True)]
     if expected.layer:  # its annotations are not features, but one of them may name the samples
@@ -86,20 +91,31 @@ def _table(name: str, obs: pd.DataFrame, assays: dict[str, Assay], source: Sourc
     layers, titles, labels = map(list, zip(*[("", title, "") for title in header], *features, strict=True))
     table = RawTable(name, tuple(titles), pd.concat(parts, axis=1, ignore_index=True), np.arange(1, len(obs) + 1))
     table = replace(table, by_sample=True, layers=tuple(layers), labels=tuple(labels), features=len(features))
-    return table.with_readings("AnnData" if "" in assays else f"MuData with {listed(assays)}")
+    return replace(table, notes=tuple(notes)).with_readings(
+        "AnnData" if "" in assays else f"MuData with {listed(assays)}"
+    )
 
 
-def _feature_names(name: str, var: pd.DataFrame, source: Source, names_samples: bool) -> tuple[list[str], list[str]]:
+def _unflagged(name: str, var: pd.DataFrame, source: Source) -> RawTable:
+    """Return `var`, with its index as the first column, less contaminants and decoys. Its `lines` are their places."""
+    frame = pd.concat([var.index.to_frame(index=False), var.reset_index(drop=True)], axis=1, ignore_index=True)
+    title = "" if var.index.name in var else tidy(var.index.name)
+    table = RawTable(name, (title, *map(tidy, var)), frame, np.arange(len(var)))
+    kind = PLAIN if source.format == "plain" else MATRIX
+    return without_flagged(table, source, kind, [0, *table.places(source.key_column or "", *ID_COLUMNS)])
+
+
+def _feature_names(var: RawTable, source: Source, names_samples: bool) -> tuple[list[str], list[str]]:
     """Return the features' names and their labels."""
-    ids = list(map(tidy, var.index))
-    names = ids
+    ids = var.texts(0)
+    place = 0
     if source.key_column and not names_samples:
-        if source.key_column not in var:
-            raise InputError(f"{name} has no column '{source.key_column}' in obs or var, which 'key_column' names.")
-        names = list(map(tidy, var[source.key_column]))
-    rows = np.arange(len(var))
-    labels = feature_labels(RawTable(f"The var of {name}", tuple(map(tidy, var)), var, rows), source, rows, names)
-    return ids if names is ids else distinct_names(names, ids), labels
+        if source.key_column not in var.header:
+            raise InputError(f"{var.name} has no column '{source.key_column}' in obs or var, which 'key_column' names.")
+        place = var.header.index(source.key_column)
+    names = var.texts(place) if place else ids
+    labels = feature_labels(var, source, np.arange(len(ids)), names)
+    return distinct_names(names, ids) if place else ids, labels
 
 
 def _pooled(obs: pd.DataFrame, modalities: dict[str, pd.DataFrame]) -> pd.DataFrame:
@@ -109,7 +125,8 @@ def _pooled(obs: pd.DataFrame, modalities: dict[str, pd.DataFrame]) -> pd.DataFr
     for title in dict.fromkeys(title for own in tables.values() for title in own):
         columns = {key: own[title] for key, own in ({"": obs} | tables).items() if title in own}
         cells = pd.concat([column.astype(object) for column in columns.values()], axis=1)
-        texts = cells.map(tidy).to_numpy(object)
+        texts = cells.map(tidy).to_numpy(object, copy=True)
+        texts[np.isin(np.char.lower(texts.astype(str)), list(MISSING_WORDS))] = ""  # as astype(str) leaves 'nan'
         chosen = np.arange(len(cells)), (texts != "").argmax(axis=1)
         if ((texts == texts[chosen][:, None]) | (texts == "")).all():
             pooled[title] = pd.Series(cells.to_numpy()[chosen], obs.index).infer_objects()

@@ -21,6 +21,7 @@ BY_SUFFIX: dict[str, Callable[[Source, Expected], RawTable]] = {
     **dict.fromkeys((".h5ad", ".h5mu"), read_container),
     ".adat": read_adat,
 }
+WORKBOOK_STARTS = (b"\xd0\xcf", b"PK")
 TABLE_SUFFIXES = (
     ".csv",
     ".tsv",
@@ -50,7 +51,9 @@ def read_table(source: Source, expected: Expected) -> RawTable:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     with file:
         try:
-            table = BY_SUFFIX.get(suffix, read_delimited)(source, expected)
+            # Spectronaut gives the ending .xls to text, which a workbook's first bytes never are.
+            is_text = suffix == ".xls" and file.peek(1)[:2] not in WORKBOOK_STARTS
+            table = (read_delimited if is_text else BY_SUFFIX.get(suffix, read_delimited))(source, expected)
         except InputError:
             raise
         except MemoryError:

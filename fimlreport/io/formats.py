@@ -21,19 +21,22 @@ class Flag:
     key: str
     noun: str
     columns: Names = ()  # with none, the columns that name the feature
-    pattern: str = r"(?i)\+|true"
+    pattern: str = r"(?i)\+|1|true|t|yes"
     above: float | None = None  # in place of `pattern`
 
 
-CONTAMINANT = Flag(
-    "contaminants", "contaminant", (), r"(\w\w\|)?(CON_(_|[OPQ]\d)|(Cont|CONT|[Cc]ontam(inant)?)_|cRAP[-_|\d]).*"
-)
-DECOY = Flag("decoys", "decoy", (), r"(REV__|rev_|DECOY_).*")
+# A mark that could begin a real name, as in CON_1 or REV_ERB, counts only before an accession.
+ACCESSION = r"((sp|tr)[|.]|[A-Z]\d[A-Z\d]{3}\d)"
+CONTAMINANT_NAME = rf"CON__|(?i:cont?[-_.]){ACCESSION}|(Cont|CONT)_|(?i:contam(inant)?_)|cRAP[-_.|\d]|(?i:crap[-_])"
+DECOY_NAME = rf"REV__|rev_|(?i:decoy_)|(?i:(rev|reversed?|xxx)_){ACCESSION}"
+CONTAMINANT = Flag("contaminants", "contaminant", (), rf"(\w\w\||sp\.)?({CONTAMINANT_NAME}).*")
+DECOY = Flag("decoys", "decoy", (), rf"({DECOY_NAME}).*")
 EVERYWHERE = (
     DECOY,
-    Flag("decoys", "decoy", ("Reverse", "Decoy", "EG.IsDecoy"), r"(?i)\+|true"),
+    Flag("decoys", "decoy", ("Reverse", "Decoy", "EG.IsDecoy")),
     CONTAMINANT,
     Flag("contaminants", "contaminant", ("Potential contaminant", "Contaminant")),
+    Flag("contaminants", "contaminant", ("Marked as",), r"(?i).*(contaminant|crap).*"),
     Flag("site_only", "site-only protein group", ("Only identified by site",)),
     Flag(
         "unassigned", "unassigned-read total", (), r"__[a-z]+(_[a-zQ]+)*|N_(unmapped|multimapping|noFeature|ambiguous)"
@@ -72,12 +75,12 @@ class Format:
         marks = (*self.marks, self.sample, tuple(self.values)) if self.sample else self.marks
         if not marks or not all(present.intersection(map(squeeze, names)) for names in marks):
             return False
-        found = (self.samples_in(header, quantity) for quantity in self.quantities)
+        found = (self.samples_between(header, *quantity.split("{}")) for quantity in self.quantities)
         return bool(self.sample) or any(found)
 
-    def samples_in(self, header: Sequence[str], quantity: str) -> dict[int, str]:
-        """Map the places of the headings that fit `quantity` to what stands there for the sample."""
-        found = named_by(header, *quantity.split("{}"))
+    def samples_between(self, header: Sequence[str], prefix: str, suffix: str) -> dict[int, str]:
+        """Map the places of the headings that have a sample between this start and this end to that sample."""
+        found = named_by(header, prefix, suffix)
         return {place: name for place, name in found.items() if re.fullmatch(self.namings[0], name, re.IGNORECASE)}
 
 
@@ -149,8 +152,8 @@ FORMATS = (
         "fragpipe",
         "FragPipe TMT report",
         marks=(("Index",), ("ReferenceIntensity", "MaxPepProb")),
-        feature=("Index", "Protein"),
-        annotations=("NumberPSM", "MaxPepProb", "ReferenceIntensity", "ProteinID", "Start", "End", "Spectrum Number"),
+        feature=("Index", "Protein", "ProteinID"),
+        annotations=("NumberPSM", "MaxPepProb", "ReferenceIntensity", "Start", "End", "Spectrum Number"),
         namings=(r"(?!Ref[\W_]?D?[\W_]?Int[\W_])(.*)",),
     ),
     Format(
@@ -224,7 +227,7 @@ FORMATS = (
         marks=(("Assay",),),
         feature=("Assay",),
         flags=(
-            Flag("controls", "control row", ("SampleType",), r"(?i)(?!sample$).+"),
+            Flag("controls", "control row", ("SampleType",), r"(?i).*(c(on)?tro?l|calibrator|blank|empty).*"),
             Flag("controls", "control row", ("AssayType",), r"(?i)(?!assay$).+"),
             Flag("controls", "control row", ("SampleID",), r"(?i)(control_sample|(neg\w*|plate|sample)_c(on)?tro?l).*"),
             Flag("controls", "control row", ("Assay",), r"(?i)(inc|det|ext|amp)\w* c(on)?tro?l( \d)?"),

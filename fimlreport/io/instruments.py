@@ -25,6 +25,8 @@ from fimlreport.notes import counted, listed
 from fimlreport.spec.source import Source
 from fimlreport.spec.text import squeeze, tidy
 
+# In a table whose rows go by their genes, these still mark a contaminant or a decoy.
+ID_COLUMNS = ("Protein", "Protein ID", "Protein.Group", "Accession")
 WARNED = r"(?i)warn|warning|fail|flag"
 
 
@@ -43,7 +45,10 @@ def by_sample(table: RawTable, source: Source, kind: Format, expected: Expected)
     for heading, reason in kind.refused.items():
         if table.find(heading) is not None:
             raise InputError(f"{table.name} {reason}")
-    table = _without_flagged(table.with_readings(kind.title), source, kind)
+    naming = table.places(*kind.feature) or [feature_place(table)]
+    if not kind.sample:
+        naming += table.places(source.key_column or "", *ID_COLUMNS)
+    table = without_flagged(table.with_readings(kind.title), source, kind, naming)
     table, measured = (_pivoted if kind.sample else _transposed)(table, source, kind, expected)
     values = measured.values
     if kind.zero_is_missing and (zeros := values == 0).any() and not (values < 0).any():
@@ -110,8 +115,8 @@ def _flagged(table: RawTable, flag: Flag, places: Iterable[int]) -> Mask:
     return marked
 
 
-def _without_flagged(table: RawTable, source: Source, kind: Format) -> RawTable:
-    naming = table.places(*kind.feature) or [feature_place(table)]
+def without_flagged(table: RawTable, source: Source, kind: Format, naming: list[int]) -> RawTable:
+    """Set aside the rows that `kind` flags. The columns at `naming` hold the features' names."""
     kept = np.ones(len(table.lines), bool)
     counts = Counter[str]()
     for flag in (flag for flag in kind.flags if flag.key not in source.keep):
@@ -189,10 +194,18 @@ def _with_facts(table: RawTable, kind: Format, warned: dict[str, int], *facts: s
 def _pivoted(table: RawTable, source: Source, kind: Format, expected: Expected) -> tuple[RawTable, Measured]:
     """Read a table with a row for each sample and feature. A sample that was run twice gets two rows, as replicates."""
     at = key_place(table, source)
-    if at is None or at in table.places(*kind.feature):  # a wide export has 'Assay' over its samples' names
-        at = _needed(table, *kind.sample)
-    sample, samples = _keys(table, at)
     feature, names, features = _features(table, kind)
+    each_feature = np.unique(feature, return_index=True)[1]
+    told_apart = features != names
+    if at is not None:
+        codes, keys = table.codes(at)
+        if at in table.places(*kind.feature):  # a wide export has 'Assay' over its samples' names
+            at = None
+        elif len(keys) > 1 and (codes == codes[each_feature][feature]).all():  # the key names the features
+            features = distinct_names([keys[code] for code in codes[each_feature]], features)
+            at = None
+    at = _needed(table, *kind.sample) if at is None else at
+    sample, samples = _keys(table, at)
     value = _needed(table, *[source.values] if source.values else kind.values)
     numbers, text = table.numbers_and_text(value, kind.blank)
     cell = sample * len(features) + feature
@@ -216,7 +229,7 @@ def _pivoted(table: RawTable, source: Source, kind: Format, expected: Expected) 
     limit = _limit_place(table, kind, value)
     limits = None if limit is None else spread(table.numbers_and_text(limit)[0])
     warned = _flagged(table, Flag("", "", pattern=WARNED), table.places(*kind.warnings))
-    labels = feature_labels(table, source, np.unique(feature, return_index=True)[1], names)
+    labels = feature_labels(table, source, each_feature, names)
     others = [place for place in range(len(table.header)) if place not in (value, limit)]
     annotations = _constant_within(table, table.places(*kind.aliases) if expected.layer else others, row, first)
     table = _with_facts(
@@ -224,7 +237,7 @@ def _pivoted(table: RawTable, source: Source, kind: Format, expected: Expected) 
         kind,
         {"value": int(warned.sum())},
         "" if limits is None else f"{counted(int((values < limits).sum()), 'value')} under the limit of detection",
-        "" if features == names else f"features of one name told apart by {listed(kind.feature_id, joiner='or')}",
+        f"features of one name told apart by {listed(kind.feature_id, joiner='or')}" if told_apart else "",
     )
     readings = [
         f"{what} from '{table.header[at]}'" for what, at in (("values", value), ("limits", limit)) if at is not None

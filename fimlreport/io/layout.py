@@ -102,14 +102,20 @@ def trimmed(table: RawTable, source: Source) -> RawTable:
 
 
 def _limit_rows(table: RawTable, filled: Index) -> list[int]:
-    """List the last rows that give each assay's limits, or the share of its values that is missing."""
+    """List the last rows that give each assay's limits, with any others that an empty row parts from the samples."""
     places = {0, next((at for at, title in enumerate(table.header) if title), 0), *table.places("Panel", "Assay")}
-    rows = list[int]()
-    for row in filled[:0:-1]:
-        if not any(LIMIT_ROW.fullmatch(squeeze(tidy(table.frame.iat[row, at]))) for at in places):
-            break
-        rows.insert(0, int(row))
-    return rows
+
+    def gives_limits(row: int) -> bool:
+        return any(LIMIT_ROW.fullmatch(squeeze(tidy(table.frame.iat[row, at]))) for at in places)
+
+    rows = filled.tolist()
+    start = len(rows)
+    for place in range(len(rows) - 1, max(len(rows) // 2, len(rows) - FOOT), -1):
+        if rows[place] > rows[place - 1] + 1 and gives_limits(rows[place]):
+            start = place
+    while start > 1 and gives_limits(rows[start - 1]):
+        start -= 1
+    return list(rows[start:])
 
 
 def _starts_with_units(table: RawTable, kept: Index) -> bool:

@@ -22,13 +22,17 @@ NAME_COLUMNS = ("Protein names", "Protein name", "PG.ProteinNames", "Entry Name"
 LABEL_COLUMNS = (*GENE_COLUMNS, *FASTA_COLUMNS, *NAME_COLUMNS)
 # Columns of numbers that describe a feature or sum up its row, as `squeeze` leaves their headings.
 NOT_A_SAMPLE = re.compile(
-    r"(grand|row|combined|summarized)?(totals?|sum|mean|average|median|sd|stdev|cv|counts?)|combined|summarized"
+    r"(grand|row|combined|summarized)?(totals?|sums?|summed|means?|average|avg|median|sd|stdd?ev|cv|counts?)"
+    r"(intensity|abundance|area|counts?|reads|expression)?|combined|summarized|(msms|spectral|peptide)counts?"
     r"|(n|number|numberof)?(unique|razor|razorunique|proteotypic)?(peptides|psms|sequences)|(sequence)?coverage|score"
     r"|(gene|protein|sequence|transcript|effective)?length|(molweight|mw)(kda)?|mass|mz|rt|retentiontime|charge"
     r"|(entrez|gene|entrezgene)id|entrez|chr|chromosome|[pq]val(ue)?|padj|adjpval|fdr|basemean|log2?(fc|foldchange)"
 )
 # What makes another quantity of a sample, in 'Ratio H/L count S1' or 'S1 Unique Intensity'.
-QUALIFIER = re.compile(r"(iso)?count|normali[sz]ed|corrected|variability|type|[lmh]|(maxlfq)?(unique|total|razor)?")
+QUALIFIER = re.compile(
+    r"(iso)?count|normali[sz]ed|corrected|variability|type|significance[ab]?|locali[sz]ed|nmods|unmodpep|[lmh]"
+    r"|(maxlfq)?(unique|total|razor)?"
+)
 
 
 def key_place(table: RawTable, source: Source, *usual: str) -> int | None:
@@ -80,11 +84,11 @@ def sample_columns(
     if source.prefix or source.suffix:
         prefix = source.prefix or ""
         suffix = source.suffix or ""
-        found = named_by(header, prefix, suffix)
+        found = kind.samples_between(header, prefix, suffix) or named_by(header, prefix, suffix)
     elif kind.quantities != PLAIN.quantities and len(known.intersection(header)) > 1:  # the sheet has whole headings
         return {place: title for place, title in enumerate(header) if title in known}, "samples in columns"
     else:
-        choices = ((quantity, kind.samples_in(header, quantity)) for quantity in kind.quantities)
+        choices = ((quantity, kind.samples_between(header, *quantity.split("{}"))) for quantity in kind.quantities)
         quantity, found = next((choice for choice in choices if choice[1]), (kind.quantities[0], {}))
         prefix, suffix = quantity.split("{}")
     start = "a folder" if "\\" in prefix or prefix.endswith("/") or prefix.count("/") > 1 else repr(prefix.strip())

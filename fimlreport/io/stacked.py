@@ -18,12 +18,13 @@ from fimlreport.spec.text import decode, squeeze, tidy
 
 # Olink ends its wide export with these rows.
 LIMIT_ROW = re.compile(
-    r"(plate|max)?(lod|lql)|[lu]loq|missingdatafreq|normalization|assaywarning|lowestquantifiablelevel"
+    r"(plate|max|below)?(lod|lql)(npx)?|[lu]loq|missing(data)?freq(uency)?|normali[sz]ation|assaywarning"
+    r"|lowestquantifiablelevel|limitofdetection"
 )
 OLINK_HEAD = re.compile(rf"assay|uniprotid|olinkid|unit|{LIMIT_ROW.pattern}")
 OLINK_NOT_ASSAYS = re.compile(r"plateid|qcwarning|qcdeviation.*")
 PERSEUS_ROW = re.compile(r"#!\{(.*?)\}(.*)")
-PERSEUS_COLUMN = re.compile(r"([TNCM]): (.*)")
+PERSEUS_COLUMN = re.compile(r"([TNCM])(?:: |\.\.)(.*)")  # R respells 'T: Genes' as 'T..Genes'
 
 
 def unstack_olink(table: RawTable) -> RawTable | None:
@@ -75,7 +76,7 @@ def unstack_olink(table: RawTable) -> RawTable | None:
     foot = [*top, *([] if table.foot is None else table.foot.to_numpy(object))]
     names = [tidy(row[first]) for row in foot]
     for name, row in zip(names, foot, strict=True):
-        if name.endswith("LOD"):
+        if "LOD" in name:
             # A row that names plates holds for their samples alone.
             own = np.array(["" if at is None else tidy(row[at]) for at in of_panel("Plate ID")])
             applies = (plates == own) if own.any() else np.full(plates.shape, names.count(name) == 1)
@@ -105,7 +106,7 @@ def unstack_perseus(table: RawTable) -> RawTable | None:
             break
         cells[starts[0]] = match[2]
         rows[match[1]] = cells
-    if "Type" not in rows and not re.search(r"(?m)^T: (?i:.*(protein|gene|accession))", "\n".join(table.header)):
+    if "Type" not in rows and not re.search(r"(?m)^T(: |\.\.)(?i:.*(protein|gene|accession))", "\n".join(table.header)):
         return None
     lettered = [PERSEUS_COLUMN.fullmatch(title) for title in table.header]
     types = rows.get("Type") or [match[1] if match else "E" for match in lettered]

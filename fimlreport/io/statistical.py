@@ -2,6 +2,7 @@
 
 import re
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -41,8 +42,7 @@ def read_statistical(source: Source, expected: Expected) -> RawTable:
     except UnicodeError:
         raise InputError(f"{name} has text that is not UTF-8. Give the file an 'encoding', such as cp1252.") from None
     labels = about.variable_value_labels
-    catalog = source.file.parent / (source.catalog or "formats.sas7bcat")
-    if program.startswith("SAS") and (source.catalog or catalog.is_file()):
+    if program.startswith("SAS") and (catalog := _catalog(source)):
         formats = readstat.read_sas7bcat(catalog, **options)[1].value_labels
         formats = {_format_name(form): names for form, names in formats.items()}
         used = {column: _format_name(form) for column, form in about.variable_to_label.items()}
@@ -67,6 +67,16 @@ def read_statistical(source: Source, expected: Expected) -> RawTable:
         f"value labels as the levels of {listed(levelled)}" if levelled else "",
         f"codes labelled as missing left out of {listed(blanked)}" if blanked else "",
     )
+
+
+def _catalog(source: Source) -> Path | None:
+    """Find the SAS catalog that the study names, or one called 'formats' or as the file, or the only one there."""
+    folder = source.file.parent
+    if source.catalog:
+        return folder / source.catalog
+    found = {path.stem.casefold(): path for path in folder.iterdir() if path.suffix.lower() == ".sas7bcat"}
+    only = next(iter(found.values())) if len(found) == 1 else None
+    return found.get("formats") or found.get(source.file.stem.casefold()) or only
 
 
 def _format_name(form: str) -> str:

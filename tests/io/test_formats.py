@@ -102,6 +102,19 @@ def test_sas_formats_take_their_labels_from_the_catalog(form, tmp_path):
     assert assert_is_the_study(tmp_path / "data.xpt").variables["arm"].levels == ("drug", "control")
 
 
+@pytest.mark.parametrize("name", ["data.sas7bcat", "FORMATS.SAS7BCAT", "trial_formats.sas7bcat"])
+def test_a_catalog_by_another_name_is_found(name, tmp_path):
+    pyreadstat.write_xport(CODED, tmp_path / "data.xpt", variable_format={"arm": "ARMF"})
+    (tmp_path / name).write_bytes(sas_catalog("ARMF", LABELS["arm"]))
+    assert_is_the_study(tmp_path / "data.xpt")
+
+
+def test_merged_cells_that_were_saved_as_text_are_refused(tmp_path):
+    table = TABLE.assign(arm=pd.Series(np.repeat(["drug", "control"], 15)).where(np.arange(30) % 5 == 0))
+    table.to_csv(tmp_path / "data.csv", index=False)
+    assert "column 'arm': only the first of every 5 rows" in refusal(tmp_path / "data.csv")
+
+
 def merged(path, table, *ranges):
     table.to_excel(path, index=False)
     book = openpyxl.load_workbook(path)
@@ -137,7 +150,7 @@ def test_merged_cells_in_an_opendocument_sheet(tmp_path):
     assert panel.variables["arm"].values[:, 0].tolist() == [0, 0, 0, 1, 1, 1]
 
 
-@pytest.mark.parametrize("error", ["#REF!", "#VALUE!", "#NAME?", "#BEZUG!", "Err:502"])
+@pytest.mark.parametrize("error", ["#REF!", "#VALUE!", "#NAME?", "#BEZUG!", "#ССЫЛКА!", "#N/D", "Err:502"])
 @pytest.mark.parametrize("column", ["id", "arm"])
 def test_a_spreadsheets_error_is_no_level_and_no_id(error, column, tmp_path):
     table = TABLE.copy()

@@ -1,5 +1,6 @@
 from typing import get_args
 
+import anndata
 import numpy as np
 import pandas as pd
 import pytest
@@ -195,7 +196,13 @@ def test_names_that_repeat_are_told_apart_by_their_ids(tmp_path):
     assert panel.outcomes == ("assay.TP53_y1", "assay.TP53_y2", "assay.y3")
 
 
-@pytest.mark.parametrize("name", ["CON__P1", "contam_sp|P1|X", "Cont_P1", "cRAP-P1", "sp|cRAP001|X", "REV__P1"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("CON__P1", "contam_sp|P1|X", "Cont_P1", "cRAP-P1", "sp|cRAP001|X", "REV__P1"),
+        *("cRAP.P00761", "CON_A2I7N0", "cont_P00761", "CONTAMINANT_P1", "REV_P12345", "Reverse_sp|P1|X", "decoy_P1"),
+    ],
+)
 def test_contaminants_and_decoys_that_only_their_names_mark(name, tmp_path):
     values = LOGS.assign(**{name: 1.5, "REV1": 2.5, "CONT": 3.5})
     for frame in (values, values.T):
@@ -204,3 +211,68 @@ def test_contaminants_and_decoys_that_only_their_names_mark(name, tmp_path):
             keys = {"id": "id", "layers": {"a": {"file": path, "keep": keep}}, "outcomes": "a"}
             found = load(Spec.parse(keys), pd.DataFrame({"id": IDS})).matching(["a"], "outcomes")
             assert found == tuple(f"a.{each}" for each in (*OUTCOMES, *extra, "REV1", "CONT"))
+
+
+def test_a_contaminant_is_known_by_its_accession_when_rows_go_by_their_genes(tmp_path):
+    frame = table({"Gene": [*OUTCOMES, "ALB"], "Protein": ["P1", "P2", "P3", "contam_sp|P02769|X"]}, columns("{}"))
+    assert_is_the_study(SHEET, layers={"assay": tsv(tmp_path, frame, "genes.tsv")}, **LOGGED)
+
+
+def test_an_anndatas_contaminants_are_set_aside_by_name_and_by_mark():
+    var = pd.DataFrame({"Reverse": [False] * 4 + [True]}, [*OUTCOMES, "CON__P1", "P2"]).rename_axis("protein")
+    data = anndata.AnnData(LOGS.assign(a=1.0, b=2.0).to_numpy(), SHEET.set_index("id"), var)
+    panel = assert_is_the_study(SHEET, layers={"assay": data}, outcomes="assay")
+    assert any("1 decoy and 1 contaminant" in note.message for note in panel.notes)
+    assert set(OUTCOMES) == set(Study(data, outcomes=OUTCOMES).panel.dataset.columns) - {"id", "arm", "age"}
+
+
+def test_diann_marks_its_decoys_with_a_one(tmp_path):
+    rows = exports.diann_rows().assign(Decoy=0)
+    decoys = rows.assign(Decoy=1, **{"Protein.Group": "P9", "PG.MaxLFQ": 7.0})
+    pd.concat([rows, decoys]).to_parquet(tmp_path / "report.parquet", index=False)
+    assert_is_the_study(SHEET, layers={"assay": tmp_path / "report.parquet"}, **LOGGED)
+
+
+@pytest.mark.parametrize(
+    ("export", "column"), [(exports.diann_parquet, "Genes"), (exports.spectronaut_long, "PG.Genes")]
+)
+def test_key_column_may_name_a_long_reports_features(export, column, tmp_path):
+    layers = {"assay": {"file": export(tmp_path), "key_column": column}}
+    assert assert_is_the_study(SHEET, layers=layers, **LOGGED).outcomes == tuple(f"assay.{gene}" for gene in GENES)
+
+
+def test_discoverers_ratios_are_no_samples_under_a_stated_prefix(tmp_path):
+    found = samples({"file": exports.discoverer(tmp_path), "prefix": "Abundance"})
+    assert found == tuple(f"F{at}" for at in range(1, 31))
+
+
+def test_spectronaut_calls_its_text_a_workbook(tmp_path):
+    path = exports.spectronaut_pivot(tmp_path).rename(tmp_path / "Report.xls")
+    assert_is_the_study(SHEET, layers={"assay": path}, **LOGGED)
+
+
+@pytest.mark.parametrize("export", [exports.perseus_copied, exports.featurecounts, exports.spectronaut_long])
+def test_other_exports_after_r_has_respelt_their_headings(export, tmp_path):
+    frame = pd.read_csv(export(tmp_path), sep="\t", skiprows=int(export is exports.featurecounts))
+    path = written(tmp_path, frame.set_axis(frame.columns.str.replace(r"\W", ".", regex=True), axis=1).to_csv())
+    assert_is_the_study(SHEET, layers={"assay": path}, **LOGGED)
+
+
+def test_a_row_that_was_added_under_olinks_limits_is_no_participant(tmp_path):
+    rows = exports.olink_wide_rows()
+    rows.loc[len(rows), :3] = ["Detected in", 28, 29, 30]
+    path = written(tmp_path, rows.to_csv(index=False, header=False))
+    assert samples(path) == tuple(IDS)
+    np.testing.assert_array_equal(limits(path), [[5, 6, 7]] * 30)
+
+
+def test_plasma_and_serum_are_not_olinks_controls(tmp_path):
+    rows = LOGS.assign(Sample_Type=["SAMPLE", "Plasma", "Serum"] * 10).reset_index(names="SampleID")
+    rows.loc[len(rows)] = ["NC1", 1, 1, 1, "NEGATIVE_CONTROL"]
+    rows = rows.melt(["SampleID", "Sample_Type"], var_name="Assay", value_name="NPX")
+    assert samples(written(tmp_path, rows.to_csv(index=False))) == tuple(IDS)
+
+
+@pytest.mark.parametrize("heading", ["Total intensity", "Summed Abundance", "rowMeans", "Avg", "MS/MS count"])
+def test_other_spellings_of_a_total_are_no_samples(heading, tmp_path):
+    assert samples(written(tmp_path, LOGS.T.assign(**{heading: 9.5}).to_csv())) == tuple(IDS)

@@ -56,7 +56,7 @@ def _read_layer(dataset: Dataset, layer: str, source: Source, known: frozenset[s
     expected = Expected(keys, keys | SAMPLE_COLUMNS, outcomes, known, layer)
     table = read_table(source, expected)
     if table.by_sample:
-        return without_named_contaminants(table, source)
+        return table
     kind, unstacked = recognised(table, source.format or ("matrix" if source.orientation == "rows" else None))
     table = (
         by_sample(unstacked, source, kind, expected) if kind.title else _oriented(table, source, kind, key, expected)

@@ -46,7 +46,13 @@ def pair(
 
 def best_naming(table: RawTable, known: Collection[str]) -> list[str]:
     """Return the samples' names, in that one of the file's ways of naming them which matches the most of `known`."""
-    return max([table.texts(0), *table.aliases], key=lambda names: len(pair(names, known, SAFE)))
+    best = max([table.texts(0), *table.aliases], key=lambda names: len(pair(names, known, SAFE)))
+    # R respells a path, so that 'D:/runs/S1.raw' has no folder to overlook, but all names start and end alike.
+    if not pair(best, known, SAFE) and len(found := affixes(best, frozenset(known))) == 1:
+        start, end = found[0]
+        if all(name.startswith(start) and name.endswith(end) for name in best):
+            return [name.removeprefix(start).removesuffix(end) for name in best]
+    return best
 
 
 def _by_key(names: Iterable[str], rule: Callable[[str], str]) -> dict[str, str]:

@@ -3,6 +3,8 @@
 import re
 from dataclasses import replace
 
+import numpy as np
+
 from fimlreport.data.cells import PREDICTING, Column, natural_key
 from fimlreport.engine.arrays import Index
 from fimlreport.errors import InputError
@@ -46,6 +48,18 @@ def refuse_odd_labels(column: Column, declared: tuple[str, ...] | None) -> None:
         if declared is None and not column.order:
             _refuse_quantities(column)
         _refuse_near_levels(column)
+
+
+def refuse_unmerged_cells(column: Column) -> None:
+    """Refuse a group that is written once for each equal run of rows, as merged cells are once saved as text."""
+    filled = np.flatnonzero(column.labels()[0] >= 0)
+    runs = np.diff(filled, append=len(column.cells))
+    if len(filled) > 1 and filled[0] == 0 and runs[0] > 2 and (runs == runs[0]).all():
+        raise InputError(
+            f"{column.place(0)}: only the first of every {runs[0]} rows has a value, as merged cells leave when a"
+            f" workbook is saved in another format. Give the workbook itself, or fill in each row. If the others are"
+            f" really unknown, add 'as_is: [{column.name}]'."
+        )
 
 
 def _refuse_ids_in_two_cases(column: Column) -> None:
