@@ -35,7 +35,7 @@ def fit_chunk(settings: ChunkSettings, models: Models, responses: Responses) -> 
         results["complete_case"] = _complete_cases(settings, models, responses, seen)
     if "fiml" in settings.methods:
         results["fiml"] = _fiml(settings, models, responses, available) | counts
-    completed = {}
+    completed: dict[int, Array] = {}
     for method in (CURVE, CENSORED):
         if targets := places_of(method, models):
             fits = fit_borrowing(models, targets, responses)

@@ -110,7 +110,7 @@ def screen(seed: int = 11) -> Example:
     )
     y = features.draw(np.outer(effect, [1, 0.8, -0.5]), rng)
     tissue = np.random.default_rng([seed, 1])
-    cell_mix = tissue.uniform(-1.7, 1.7, n)
+    cell_mix = tissue.uniform(-1.7, 1.7, n // 2).repeat(2)  # the groups are matched on it
     y += tissue.normal(0, 0.15, (genes, 1, 3)) * cell_mix[:, None]
     ids = [f"SIM{number:03}" for number in range(1, n + 1)]
     tables = dict[str, dict[str, list[Any]]]()

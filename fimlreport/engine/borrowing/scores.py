@@ -53,7 +53,7 @@ def gaussian_scores(lenders: list[Array], x: Array) -> Array:
     similarity = np.exp(-NARROWNESS * distances / (2 * lengths.mean()))
     eigenvalues, vectors = np.linalg.eigh(similarity[landmarks])
     features = similarity @ (vectors / np.sqrt(np.where(eigenvalues > 1e-8, eigenvalues, np.inf)))
-    return _above_floor((features - x @ (x.T @ features)).T, len(x) - np.count_nonzero(x.any(axis=0)))
+    return _above_floor((features - x @ (x.T @ features)).T, len(x) - int(np.count_nonzero(x.any(axis=0))))
 
 
 def evenly_spaced(places: Index, most: int) -> Index:
@@ -67,7 +67,7 @@ def _above_floor(residuals: Array, df: int) -> Array:
     probabilistic PCA does (Tipping and Bishop 1999).
     """
     vectors, variances = principal_components(residuals, MOST_COMPONENTS + 1)
-    kept = np.count_nonzero(variances > 1e-5 * variances.max(initial=0))
+    kept = int(np.count_nonzero(variances > 1e-5 * variances.max(initial=0)))
     if kept and kept >= min(df, MOST_COMPONENTS + 1):
         kept = min(df, MOST_COMPONENTS + 1) - 1
         variances = variances - variances[kept]

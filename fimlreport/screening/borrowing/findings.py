@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.data.binning import FEWEST
-from fimlreport.engine.arrays import Array, Mask
+from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.engine.borrowing.kernel import SHARES
 from fimlreport.engine.borrowing.scores import COMPARED, component_tests
 from fimlreport.engine.features.moderation import simes
@@ -78,7 +78,7 @@ def differences_table(lending: Lending) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=DIFFERENCES)
 
 
-def _compared(scores: Array, x: Array, lacks: Mask, groups: Array) -> tuple[float, float, float]:
+def _compared(scores: Array, x: Array, lacks: Mask, groups: Index) -> tuple[float, float, float]:
     """Return the size and the two p-values of `differences_table`, for scores (k, n)."""
     by_group = lacks[:, None] & (groups[:, None] == np.unique(groups))
 

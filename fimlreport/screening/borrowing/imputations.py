@@ -75,7 +75,7 @@ def _completed(fits: ScreenFits, slot: int, responses: Responses, seeds: list[in
 
     draws = drawn(plain, y)
     linked = other_residuals(fits.models, responses, slot)
-    has_link = ~np.isnan(linked).all(axis=1)
+    has_link = np.asarray(~np.isnan(linked).all(axis=1))
     taught = np.where(has_link, y, np.nan)
     if len(some := np.flatnonzero(has_enough(taught, model, linked.shape[1]))):
         draws[some] = np.where(has_link[some], drawn(with_links(plain, linked).take(some), taught[some]), draws[some])
@@ -100,7 +100,7 @@ def _donated_noise(
         donors = shared.choice(np.flatnonzero(fits.panel.seen[:, slot]), count)
         scale = np.sqrt(np.vecdot(pool, pool) / np.count_nonzero(model.weights, axis=1)).clip(1e-300)
         values = pool[:, donors] / scale[:, None] * shared.choice([-1, 1], count)
-        return np.where(model.weights[:, donors] > 0, values, own.standard_normal(values.shape))
+        return np.asarray(np.where(model.weights[:, donors] > 0, values, own.standard_normal(values.shape)))
 
     return np.hstack([donated(unexplained, 2 * n), donated(residuals - unexplained, k)])
 

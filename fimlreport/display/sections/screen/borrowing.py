@@ -20,6 +20,10 @@ NOTABLE_SHIFT = 0.5  # standard errors
 MOST_SENTENCES = 4
 
 
+def _where(screening: Screening, row: Any) -> str:
+    return place(screening, row.layer, row.time)
+
+
 def _lenders(screening: Screening, row: Any) -> dict[str, float]:
     return {layer_name(screening, name): weight for name, weight in row.lenders.items() if weight >= NEGLIGIBLE}
 
@@ -31,7 +35,7 @@ def in_summary(screening: Screening) -> str:
     sentences = [_gain(screening, row) for row in rows[matters].head(MOST_SENTENCES).itertuples()]
     if matters.sum() > MOST_SENTENCES:
         sentences.append(f"A later section has {matters.sum() - MOST_SENTENCES:,} more such gains.")
-    if places := [place(screening, row.layer, row.time) for row in rows[~matters].itertuples()]:
+    if places := [_where(screening, row) for row in rows[~matters].itertuples()]:
         sentences.append(f"Borrowing from whole layers changed little for a typical feature of {listed(places)}.")
     if leaning := int((screening.hits["method"] == BORROWED).sum()):
         sentences.append(
@@ -42,7 +46,7 @@ def in_summary(screening: Screening) -> str:
 
 
 def _gain(screening: Screening, row: Any) -> str:
-    where = place(screening, row.layer, row.time)
+    where = _where(screening, row)
     whom = f"the {counted(row.lacking, 'sample')} without {where}" if row.lacking else f"the empty cells of {where}"
     gains = []
     if row.worth >= 0.5:
@@ -61,7 +65,7 @@ def what_was_borrowed(screening: Screening) -> Iterator[Block]:
         " are taken out first, so a difference in one layer is not copied into another."
     )
     cells: Cells = {
-        "": lambda row: place(screening, row.layer, row.time),
+        "": lambda row: _where(screening, row),
         "Borrows from (weight)": lambda row: row.lenders,
         "Samples run": counter("run"),
         "Spoken for": counter("lacking"),
@@ -96,9 +100,7 @@ def who_lacks_a_layer(screening: Screening) -> Iterator[Block]:
     yield Heading("Do those who lack a layer differ?")
 
     def named(column: str) -> str:
-        return listed(
-            dict.fromkeys(place(screening, row.layer, row.time) for row in telling(rows, column).itertuples())
-        )
+        return listed(dict.fromkeys(_where(screening, row) for row in telling(rows, column).itertuples()))
 
     if focus and (by_focus := named("p_by_focus")):
         text = (
@@ -113,7 +115,7 @@ def who_lacks_a_layer(screening: Screening) -> Iterator[Block]:
         text = "There is no sign that they do, in what else was measured. They could still differ in the missing layer."
     yield Paragraph(text)
     cells: Cells = {
-        "Lacking": lambda row: place(screening, row.layer, row.time),
+        "Lacking": lambda row: _where(screening, row),
         "Compared in": lambda row: layer_name(screening, row.lender),
         "Without": counter("lacking"),
         "With": counter("having"),
