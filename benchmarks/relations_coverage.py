@@ -9,6 +9,7 @@ values are those of least squares on a very large complete sample, so they hold 
 import argparse
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from scipy.special import expit
 
 import fimlreport
 
+LAYERS = ("rna", "protein")
 TERMS = {
     "correlation[rna]": "correlation",
     "correlation[rna] in group[case]": "in a group",
@@ -51,15 +53,15 @@ DESIGNS = {
 }
 
 
-def simulate(design: Design, people: int, rng: np.random.Generator) -> pd.DataFrame:
-    """Return a complete data set."""
+def simulate(design: Design, people: int, rng: np.random.Generator, ages: int | None = None) -> pd.DataFrame:
+    """Return a complete data set, in which the first so many `ages` repeat."""
     case = np.arange(people) % 2
     family = np.arange(people) // 3
     errors = rng.standard_normal((2 + design.further_outcomes, people))
     if design.families:
         errors = (errors + rng.standard_normal(errors.shape)[:, family]) / np.sqrt(2)
     errors *= np.where(case, design.spread, 1)
-    age = rng.standard_normal(people)
+    age = np.resize(rng.standard_normal(ages or people), people)
     rna = design.effect * case + 0.3 * age + errors[0]
     protein = 0.3 * case + 0.2 * age + design.slope * rna + design.further_slope * case * errors[0] + errors[1]
     further = {f"other{place}": 0.4 * protein + error for place, error in enumerate(errors[2:])}
@@ -75,8 +77,9 @@ def with_losses(data: pd.DataFrame, design: Design, rng: np.random.Generator) ->
     return data.assign(rna=data["rna"].mask(without_rna), protein=data["protein"].mask(without_protein))
 
 
+@cache
 def true_values(design: Design) -> dict[str, float]:
-    data = simulate(design, 1_000_000, np.random.default_rng(0))
+    data = simulate(design, 600_000, np.random.default_rng(0))
     case = (data["group"] == "case").to_numpy()
     x = np.column_stack([np.ones(len(data)), case, data["age"]])
     y = data[["rna", "protein"]].to_numpy()
@@ -114,6 +117,25 @@ def coverage(design: Design, people: int, options: argparse.Namespace) -> dict[s
     return {method: {term: 100 * np.mean(each) for term, each in own.items()} for method, own in covered.items()}
 
 
+def screen_coverage(design: Design, people: int, options: argparse.Namespace) -> dict[str, dict[str, float]]:
+    """Do the same with one covariance for everyone, as the features of one screen, which is many times quicker."""
+    truth = true_values(design)
+    rng = np.random.default_rng([options.seed, people])
+    data = with_losses(simulate(design, people * options.replicates, rng, people), design, rng)
+    layers = (pd.DataFrame(data[name].to_numpy().reshape(-1, people).T).add_prefix(f"{name}.G") for name in LAYERS)
+    screen = fimlreport.Screen(
+        pd.concat([data[["group", "age"]].head(people), *layers], axis=1),
+        outcomes=[f"{name}.*" for name in LAYERS],
+        predictors=["group", "age"],
+        categorical={"group": ["control", "case"]},
+        paths={"protein": ["rna"]},
+        methods=["fiml"],
+    )
+    rows = screen.relations.dropna(subset="estimate")
+    covered = rows["term"].map(truth).between(rows["ci_low"], rows["ci_high"])
+    return {"screen": (100 * covered.groupby(rows["term"].map(TERMS), sort=False).mean()).to_dict()}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--replicates", type=int, default=2000)
@@ -121,11 +143,13 @@ def main() -> None:
     parser.add_argument("--designs", nargs="+", default=list(DESIGNS))
     parser.add_argument("--methods", nargs="+", default=["fiml"])
     parser.add_argument("--subgroups", action="store_true", help="fit the subgroups' model too")
+    parser.add_argument("--screen", action="store_true", help="fit the replicates as a screen's features")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
+    measure = screen_coverage if options.screen else coverage
     for name in options.designs:
         for people in options.people:
-            for method, found in coverage(DESIGNS[name], people, options).items():
+            for method, found in measure(DESIGNS[name], people, options).items():
                 cells = ", ".join(f"{term} {share:.1f}" for term, share in found.items())
                 print(f"{name}, {people} people, {method}: {cells}", flush=True)
 
