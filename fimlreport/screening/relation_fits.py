@@ -43,7 +43,8 @@ class RelationSettings:
         paths = []
         for path in outcome_paths(panel):
             for own in slots[:, path.columns]:
-                rows = [labels.index((*panel.slots[slot], term)) for term in path.effect_labels for slot in own]
+                names = [panel.slots[slot] for slot in own.tolist()]
+                rows = [labels.index((layer, time, term)) for term in path.effect_labels for layer, time in names]
                 paths.append(PathPlaces(own, np.array(rows, np.intp).reshape(-1, len(own))))
         small_sample = panel.spec.degrees_of_freedom != "normal"
         return cls(slots[:, later].ravel(), slots[:, earlier].ravel(), tuple(paths), small_sample)
