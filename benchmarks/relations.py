@@ -38,7 +38,7 @@ def screen_seconds(table: pd.DataFrame, with_relations: bool) -> float:
     screen = Screen(table, id="id", outcomes=["rna.*", "protein.*"], predictors=["arm", "age"])
     fits = screen.screening.fits
     if not with_relations:
-        fits.settings = replace(fits.settings, joint=replace(fits.settings.joint, relations=None))
+        fits.shared = replace(fits.settings, joint=replace(fits.settings.joint, relations=None))
     start = time.process_time()
     _ = screen.estimates, screen.relations
     return time.process_time() - start
