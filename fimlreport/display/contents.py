@@ -92,7 +92,12 @@ TREND_SECTIONS = (
     Section("summary", "Summary", "Summary", ("trend.summary:summary",)),
     Section("participants", "Who is analysed", "Data", ("participants:participants",)),
     Section("missing_values", "Who stops coming", "Missingness", ("trend.follow_up:who_stops",)),
-    Section("missingness_predictors", "Do visits follow the values?", "Missingness", ("trend.follow_up:visit_timing",)),
+    Section(
+        "missingness_predictors",
+        "What goes with stopping, and with the time between visits",
+        "Missingness",
+        ("trend.follow_up:what_goes_with_stopping", "trend.follow_up:visit_timing"),
+    ),
     Section("compare", "The mixed model against simpler analyses", "Comparison", ("trend.estimates:comparison",)),
     Section("sensitivity", "If those who stopped changed course", "Sensitivity", ("trend.sensitivity:slope_delta",)),
     Section("checks", "Can the data support the model?", "Checks", ("trend.estimates:checks",)),

@@ -110,16 +110,18 @@ FEATURES = {
     "seed": Feature({"seed": 5}, ("mi",)),
 }
 SCREENS = ("screen", "unmoderated", "normalise", "block", "feature_map")
+TRENDS = ("trend", "spline")
 # Beside these others, a feature asks for what is so already, and rightly changes nothing.
 ALREADY_SO = {
-    "drop": ("cluster", "study_block", *SCREENS),  # they set such participants aside, with a note
-    "sandwich": ("cluster",),
+    "drop": ("cluster", "study_block", *TRENDS, *SCREENS),  # they set such participants aside, with a note
+    "sandwich": ("cluster", *TRENDS),
+    "eligible_until": TRENDS,  # it says who stopped, and leaves the mixed model as it is
     "covariance_by": ("interaction",),  # the default parts the arms too, and the formula gives each its own slope
     "reference_level": ("focus",),  # the sensitivity analyses have rows for the other predictor alone
     "chained": ("incomplete_category",),  # its default
     "factors": ("incomplete_category",),  # chained imputation has no covariance structure, as a note says
     "as_is": ("file_options",),  # the rows with the odd values are not read
-    "seed": ("cluster", "study_block", "methods", *SCREENS),  # nothing is imputed
+    "seed": ("cluster", "study_block", *TRENDS, "methods", *SCREENS),  # nothing is imputed
     **dict.fromkeys(("ml", "normal"), ("known_covariance",)),  # no variance is estimated
     # With one layer to a feature, the fit is least squares.
     **dict.fromkeys(

@@ -14,9 +14,11 @@ from fimlreport.display.sections.trend import phrases
 from fimlreport.models.trend.model import as_trend
 from fimlreport.notes import counted, listed
 
+TIMING = "Do visits follow the values?"
+
 
 def who_stops(analysis: Analysis) -> Iterator[Block]:
-    """Yield how many stop coming, when, and what goes with it."""
+    """Yield how many stop coming, and when."""
     from fimlreport.display.figures.trend import retention
 
     panel = analysis.panel
@@ -47,6 +49,14 @@ def who_stops(analysis: Analysis) -> Iterator[Block]:
         caption = "The share of those still eligible at each time who had not yet stopped coming."
         canvas = retention(found.retention, f"{panel.spec.time} since entry")
         yield Figure(canvas, "Who still comes", caption, "Line chart of the share who still come.", found.retention)
+
+
+def what_goes_with_stopping(analysis: Analysis) -> Iterator[Block]:
+    """Yield the odds of stopping, by the last values seen and by the predictors."""
+    panel = analysis.panel
+    found = analysis.follow_up
+    if not found.groups["stopped"].any():
+        return
     rows = found.ratios[found.ratios["question"].isin(["stopping", "stopping_predictor"])]
     if not len(rows):
         yield Paragraph(f"What goes with stopping is not examined, as that takes {FEWEST_EVENTS} who stop.")
@@ -81,7 +91,7 @@ def visit_timing(analysis: Analysis) -> Iterator[Block]:
     found = analysis.follow_up
     rows = found.ratios[found.ratios["question"].isin(["gap_after", "gap_before"])].dropna(subset="ratio")
     if not len(rows):
-        yield Paragraph("This is not examined: the visits keep to one schedule, or too few participants have two.")
+        yield Paragraph("That is not examined: they keep to one schedule, or too few participants have two.", TIMING)
         return
     after = found.clear("gap_after")
     before = found.clear("gap_before")
@@ -93,7 +103,9 @@ def visit_timing(analysis: Analysis) -> Iterator[Block]:
             f"Visits that came sooner found a {_sooner(before)} than the earlier values foretold. The mixed model does"
             " not allow for visits that a change prompts, and leans towards them."
         )
-    yield Paragraph(" ".join(said) or "The time between visits shows no clear link to the values before or after it.")
+    yield Paragraph(
+        " ".join(said) or "The time between visits shows no clear link to the values before or after it.", TIMING
+    )
     caption = (
         "Time between two visits, as a ratio, for a value that is one SD higher. Under 1, the visits are closer. Each"
         " allows for the time since entry. The later value is measured from what the earlier ones foretold."
