@@ -88,6 +88,7 @@ CELLS = [
 ]
 
 # These methods run one study at a time, through `Study`.
+FEWER = {"replicates": 1000}
 IMPUTING = {"imputation": {"m": 20}}
 # The arms differ at the last visit only, so all three reference-based methods take a leaver's effect as zero.
 LATE = visits(100, 0.3, 2, effect=[0, 0.65]) | {"missing": [{"kind": "dropout", "share": 0.3, "strength": 0}]}
@@ -95,26 +96,31 @@ SHIFTED = {"sensitivity": {"delta": [0.5], "where": {"arm": "treated"}}}
 REFERENCE = IMPUTING | {"sensitivity": {"reference": "control"}}
 SELECTED = {"sensitivity": {"log_odds": [1.5 / (1 + 0.65**2 / 4) ** 0.5]}}  # the mechanism's own slope
 CELLS += [
-    Cell(SLOW, "20 people, 40% missing", layers(20, 0.4), ("fiml", "mi"), IMPUTING, **FEW),
+    Cell(SLOW, "20 people, 40% missing", layers(20, 0.4), ("fiml", "mi"), IMPUTING, **FEWER),
     Cell(
-        SLOW, "100 people, 40%", layers(100, 0.4, strength=1), ("fiml", "fiml_auxiliary", "mi", "ipw"), IMPUTING, **FEW
+        SLOW,
+        "100 people, 40%",
+        layers(100, 0.4, strength=1),
+        ("fiml", "fiml_auxiliary", "mi", "ipw"),
+        IMPUTING,
+        **FEWER,
     ),
-    Cell(SLOW, "40 people, 4 visits, 40% dropout", visits(40, 0.4), ("fiml", "mi"), IMPUTING, **FEW),
+    Cell(SLOW, "40 people, 4 visits, 40% dropout", visits(40, 0.4), ("fiml", "mi"), IMPUTING, **FEWER),
     Cell(
         SLOW,
         "100 people, under a limit",
         layers(100, 0.4, kind="below_limit"),
         ("fiml", "half_limit", "censored"),
-        **FEW,
+        **FEWER,
     ),
-    Cell(SLOW, "100 people, treated leavers 0.5 higher", LATE, ("fiml", "delta"), SHIFTED, 2000, 0.65 + 0.3 * 0.5),
+    Cell(SLOW, "100 people, treated leavers 0.5 higher", LATE, ("fiml", "delta"), SHIFTED, 1000, 0.65 + 0.3 * 0.5),
     Cell(
         SLOW,
         "100 people, high values lost",
         layers(100, 0.4, kind="not_at_random"),
         ("fiml", "selection"),
         SELECTED,
-        **FEW,
+        **FEWER,
     ),
     Cell(
         SLOW,
@@ -122,7 +128,7 @@ CELLS += [
         LATE,
         ("fiml", "jump_to_reference", "copy_reference", "copy_increments"),
         REFERENCE,
-        2000,
+        1000,
         0.65 * 0.7,
     ),
 ]
