@@ -93,7 +93,7 @@ class Identifiers:
         if variable.scope == "visit":
             return False
         spec = self.panel.spec
-        if variable.column == spec.sample or identifies(variable.column, participants_by_level(variable.values)):
+        if variable.column == spec.sample or identifies(variable.column, participants_by_level(variable.values), spec):
             return True
         return bool(spec.subset) and variable.column in self.dataset.columns and self._is_identifier(variable.column)
 

@@ -12,8 +12,8 @@ import numpy as np
 from fimlreport.engine.arrays import Array, Mask, quadratic
 from fimlreport.engine.inference import f_tests
 from fimlreport.engine.inference.satterthwaite import Tested, as_fraction
+from fimlreport.engine.mixed.random_intercept import RandomIntercept
 from fimlreport.engine.regression.least_squares import Regressions
-from fimlreport.engine.regression.random_intercept import RandomIntercept
 from fimlreport.models.batch import Arrays
 from fimlreport.screening.borrowing.corrections import corrections
 from fimlreport.screening.chunk_settings import ChunkSettings

@@ -14,8 +14,8 @@ from fimlreport.engine.features.lenders import Lenders
 from fimlreport.engine.features.moderation import VariancePrior, VarianceTrend
 from fimlreport.engine.inference.satterthwaite import Tested
 from fimlreport.engine.inference.small_samples import HANDFUL
+from fimlreport.engine.mixed.random_intercept import RandomIntercept
 from fimlreport.engine.regression.least_squares import Regressors
-from fimlreport.engine.regression.random_intercept import RandomIntercept
 from fimlreport.screening.responses import Responses
 
 

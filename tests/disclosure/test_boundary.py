@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fimlreport import InputError, Study
+from fimlreport import InputError, Spec, Study
 from fimlreport.api.views import View
 from fimlreport.data.identifiers import identifies
 from fimlreport.disclosure.study import shown
@@ -34,7 +34,7 @@ QUICK = {"simulation": {"replicates": 0}, "methods": "fiml"}
     ],
 )
 def test_an_identifier_is_told_from_the_groups_of_a_small_experiment(name, sizes, expected):
-    assert identifies(name, np.array(sizes)) == expected
+    assert identifies(name, np.array(sizes), Spec.parse({"outcomes": "y"})) == expected
 
 
 def careless(analysis):

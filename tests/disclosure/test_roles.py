@@ -196,6 +196,13 @@ def test_the_marks_are_found_where_participants_are_asked_for():
     assert marked("i", [7])[0] in text
 
 
+def test_nine_doses_in_triplicate_are_groups_and_nine_patients_are_not():
+    data = table(0).head(27).assign(dose=marked("d", np.arange(27) // 3))
+    keys = {"id": "id", "outcomes": "y1", **QUICK}
+    assert "zqdai" in shared_text(Study(data, predictors="dose", **keys))
+    assert "zqdai" not in shared_text(Study(data.rename(columns={"dose": "patient"}), predictors="patient", **keys))
+
+
 LONE_ROLES = {
     "focus": (None, {"predictors": ["rare"]}),
     "predictor": (None, {"predictors": ["arm", "rare"], "methods": None, "simulation": {"bootstrap": 20}}),

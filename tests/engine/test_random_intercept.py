@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fimlreport.engine.mixed.random_intercept import RandomIntercept
 from fimlreport.engine.regression.least_squares import Regressors
-from fimlreport.engine.regression.random_intercept import RandomIntercept
 
 PEERS = Path(__file__).parents[1] / "peers"
 PEOPLE = pd.read_csv(PEERS / "blocks.csv")

@@ -12,8 +12,8 @@ from fimlreport.api.study import Screen
 from fimlreport.engine.features.detection import DetectionCurve, DetectionFit, Undetected
 from fimlreport.engine.features.moderation import VariancePrior
 from fimlreport.engine.features.presence import equal_detection
+from fimlreport.engine.mixed.random_intercept import RandomIntercept
 from fimlreport.engine.regression.least_squares import Regressors
-from fimlreport.engine.regression.random_intercept import RandomIntercept
 from tests.screens import EFFECT, keys, lose_low_values, screen_table
 from tests.studies import row
 

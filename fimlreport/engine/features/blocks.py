@@ -15,7 +15,7 @@ from scipy.special import digamma, gammaln, logsumexp, softmax, stdtr, stdtrit, 
 from fimlreport.engine.arrays import Array, quadratic
 from fimlreport.engine.features.moderation import FEWEST, VariancePrior, inverse_trigamma
 from fimlreport.engine.inference.satterthwaite import Tested
-from fimlreport.engine.regression.random_intercept import GlsFit, RandomIntercept, narrowed
+from fimlreport.engine.mixed.random_intercept import GlsFit, RandomIntercept, narrowed
 
 LOG_RATIOS = np.arange(-10, 10.01, 0.5)[:, None]  # over which the prior is fitted
 STRAYS = 0.02  # the share of features whose log ratio is uniform over that range

@@ -19,7 +19,7 @@ from fimlreport.engine.arrays import Array, Index, Mask, quadratic
 from fimlreport.engine.features.moderation import VariancePrior
 from fimlreport.engine.inference.satterthwaite import Tested
 from fimlreport.engine.linalg.batched import invert
-from fimlreport.engine.regression.random_intercept import RandomIntercept
+from fimlreport.engine.mixed.random_intercept import RandomIntercept
 
 STEPS = 60
 HALVINGS = 12

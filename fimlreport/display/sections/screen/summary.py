@@ -29,9 +29,10 @@ def summary(screening: Screening) -> Iterator[Block]:
     analysed = int(panel.analysed.sum())
     left_out = f", of {panel.participants_read:,}" if analysed < panel.participants_read else ""
     alone = screening.hit_counts["available_case"].sum(min_count=1)
+    found = counted(len(hits), "hit") if screening.hit_counts["tested"].any() else "No test to show"
     yield Cards(
         [
-            (counted(len(hits), "hit"), f"among {features}, with a target of {100 * screening.fits.fdr:g}% false"),
+            (found, f"among {features}, with a target of {100 * screening.fits.fdr:g}% false"),
             ("Not estimable" if pd.isna(alone) else counted(int(alone), "hit"), f"from {_baseline(screening)}"),
             (counted(analysed, "participant"), f"analysed{left_out}"),
         ]
