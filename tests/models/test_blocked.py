@@ -31,7 +31,7 @@ def trial(sites=10, size=6, visits=2, seed=0, site_sd=1.5, missed=0.25, by_site=
 class Dense:
     """The model with every value's covariance written out, and Cholesky factors as its parameters."""
 
-    def __init__(self, table, outcomes, reml, by_arm):
+    def __init__(self, table, outcomes, reml, by_arm, tied=False):
         long = table.melt(["id", "site", "arm", "visit"], outcomes).assign(
             scale=lambda t: np.where(t.variable == "z", 100, 1)
         )
@@ -41,7 +41,7 @@ class Dense:
         self.outcome = long.groupby("variable").ngroup().to_numpy()
         self.group = (long.arm == "drug").to_numpy() * by_arm
         slots = np.eye(self.slot.max() + 1)[self.slot]
-        self.x = np.hstack([slots, slots * (long.arm == "drug").to_numpy()[:, None]])
+        self.x = np.hstack([slots, (1 if tied else slots) * (long.arm == "drug").to_numpy()[:, None]])
         self.reml = reml
         self.sizes = [slots.shape[1]] * (1 + by_arm) + [len(outcomes)]
         start = np.concatenate([np.eye(size)[np.tril_indices(size)] for size in self.sizes])
@@ -148,3 +148,11 @@ def test_imputation_has_the_intercepts_and_leads_where_the_likelihood_cannot_hol
 def test_what_it_cannot_do_is_refused(keys, said):
     with pytest.raises(InputError, match=said):
         Study(trial(), **KEYS | keys).compare().estimates  # noqa: B018
+
+
+def test_a_formula_that_ties_visits_matches_the_dense_fit():
+    table = trial(8, 5)
+    fit = Study(table, **KEYS | NAMED | {"predictors": None, "formula": "arm + visit"}).fit()
+    loglik, beta, phi = (dense := Dense(table, ["y"], True, False, tied=True)).fit(dense.theta)
+    row = fit.estimates.query("term == 'arm[drug]'").iloc[0]
+    np.testing.assert_allclose([fit.loglik, row.estimate, row.se], [loglik, beta[-1], phi[-1, -1] ** 0.5], atol=1e-3)

@@ -54,9 +54,9 @@ class BlockedProblem:
     def _columns(self, coefficients: Array) -> Array:
         """Return everyone's means (n, q, m) under each of the coefficient vectors (P, m)."""
         design = self.design
-        slots = len(self.panel.slots)
-        matrices = coefficients.reshape(-1, slots, coefficients.shape[1])
-        return np.tensordot(design.x, matrices if design.ties is None else design.ties @ coefficients, 1)
+        if design.ties is not None:
+            return np.tensordot(design.x, design.ties @ coefficients, 1)
+        return np.tensordot(design.x, coefficients.reshape(design.x.shape[1], len(self.panel.slots), -1), 1)
 
     @cached_property
     def to_raw(self) -> Array:
