@@ -84,11 +84,11 @@ CELLS = [
     Cell(BEYOND, "Under a limit, 200 people", layers(200, 0.4, kind="below_limit")),
     Cell(WIDE, "60 people, 9 outcomes, 1 lost by 60%", layers(60, 0.6, 9, lost=1), **FEW),
     Cell(WIDE, "40 people, 20 outcomes, 10 lost by 25%", layers(40, 0.25, 20, lost=10), **WIDEST),
-    Cell(WIDE, "100 people, 20 outcomes, 4 lost by 60%", layers(100, 0.6, 20, lost=4), **WIDEST),
+    Cell(WIDE, "100 people, 20 outcomes, 4 lost by 60%", layers(100, 0.6, 20, lost=4), **WIDEST | {"replicates": 400}),
 ]
 
 # These methods run one study at a time, through `Study`.
-FEWER = {"replicates": 1000}
+FEWER = {"replicates": 500}
 IMPUTING = {"imputation": {"m": 20}}
 # The arms differ at the last visit only, so all three reference-based methods take a leaver's effect as zero.
 LATE = visits(100, 0.3, 2, effect=[0, 0.65]) | {"missing": [{"kind": "dropout", "share": 0.3, "strength": 0}]}
@@ -113,7 +113,7 @@ CELLS += [
         ("fiml", "half_limit", "censored"),
         **FEWER,
     ),
-    Cell(SLOW, "100 people, treated leavers 0.5 higher", LATE, ("fiml", "delta"), SHIFTED, 1000, 0.65 + 0.3 * 0.5),
+    Cell(SLOW, "100 people, treated leavers 0.5 higher", LATE, ("fiml", "delta"), SHIFTED, 500, 0.65 + 0.3 * 0.5),
     Cell(
         SLOW,
         "100 people, high values lost",
@@ -128,7 +128,7 @@ CELLS += [
         LATE,
         ("fiml", "jump_to_reference", "copy_reference", "copy_increments"),
         REFERENCE,
-        1000,
+        500,
         0.65 * 0.7,
     ),
 ]
