@@ -251,7 +251,7 @@ class Screen(BaseStudy):
 
     def next_samples(self) -> pd.DataFrame:
         """Return the samples that lack each layer, in the order in which to send them for it. It names them."""
-        from fimlreport.screening.borrowing.next_samples import next_samples
+        from fimlreport.screening.borrowed.next_samples import next_samples
 
         return next_samples(self.screening.fits)
 
@@ -260,7 +260,7 @@ class Screen(BaseStudy):
 
         Analyse each and pool the results. Their average, or one of them, would claim too much.
         """
-        from fimlreport.screening.borrowing.imputations import completed_layers
+        from fimlreport.screening.borrowed.imputations import completed_layers
 
         return completed_layers(self.screening.fits, layer, m)
 

@@ -8,7 +8,7 @@ import pandas as pd
 from fimlreport.data.design import model_design
 from fimlreport.data.terms import Factor
 from fimlreport.notes import Note, distinct
-from fimlreport.screening.borrowing.findings import borrowing_table, differences_table, selection_notes
+from fimlreport.screening.borrowed.findings import borrowing_table, differences_table, selection_notes
 from fimlreport.screening.fits import ScreenFits
 from fimlreport.screening.hits import count_hits, focus_effects
 from fimlreport.screening.notes import sample_notes, screen_notes

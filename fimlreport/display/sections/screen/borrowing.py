@@ -12,7 +12,7 @@ from fimlreport.display.sections.screen.phrases import counter, layer_name, plac
 from fimlreport.engine.borrowing.scores import COMPARED
 from fimlreport.notes import counted, listed
 from fimlreport.screening.analysis import Screening
-from fimlreport.screening.borrowing.findings import telling
+from fimlreport.screening.borrowed.findings import telling
 from fimlreport.screening.keys import BORROWED
 
 NEGLIGIBLE = 0.05  # of a kernel's weight
