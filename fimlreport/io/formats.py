@@ -33,9 +33,9 @@ CONTAMINANT = Flag("contaminants", "contaminant", (), rf"(\w\w\||sp\.)?({CONTAMI
 DECOY = Flag("decoys", "decoy", (), rf"({DECOY_NAME}).*")
 EVERYWHERE = (
     DECOY,
-    Flag("decoys", "decoy", ("Reverse", "Decoy", "EG.IsDecoy")),
+    Flag("decoys", "decoy", ("Reverse", "Decoy", "Is Decoy", "EG.IsDecoy")),
     CONTAMINANT,
-    Flag("contaminants", "contaminant", ("Potential contaminant", "Contaminant")),
+    Flag("contaminants", "contaminant", ("Potential contaminant", "Contaminant", "Is Contaminant")),
     Flag("contaminants", "contaminant", ("Marked as",), r"(?i).*(contaminant|crap).*"),
     Flag("site_only", "site-only protein group", ("Only identified by site",)),
     Flag(
@@ -110,7 +110,8 @@ def _unsure(*columns: str, above: float = 0.01) -> Flag:
 
 
 MAXQUANT_QUANTITIES = ("LFQ intensity {}", "Reporter intensity corrected {}", "Intensity {}", "iBAQ {}")
-SPECTRONAUT_GROUPS = ("PG.ProteinGroups", "PG.ProteinAccessions", "PG.UniProtIds")
+MAXQUANT_TOTALS = r"reporterintensity(corrected)?\d+|(lfqintensity|intensity|ibaq)[lmh]"
+SPECTRONAUT_GROUPS = ("PG.ProteinGroups", "PG.ProteinAccessions", "PG.UniProtIds", "PG.Genes")
 OLINK_LIMITS = ("LOD", "PlateLOD", "MaxLOD")
 
 MATRIX = Format("matrix", "", layer="")  # any other table with samples in columns
@@ -138,7 +139,33 @@ FORMATS = (
         feature=("Protein IDs", "Majority protein IDs"),
         zero_is_missing=True,
         quantities=MAXQUANT_QUANTITIES,
-        totals=r"reporterintensity(corrected)?\d+|(lfqintensity|intensity|ibaq)[lmh]",
+        totals=MAXQUANT_TOTALS,
+    ),
+    Format(
+        "maxquant",
+        "MaxQuant peptides",
+        marks=(("Sequence",), ("Leading razor protein",)),
+        feature=("Sequence", "Leading razor protein"),
+        zero_is_missing=True,
+        quantities=MAXQUANT_QUANTITIES,
+        totals=MAXQUANT_TOTALS,
+    ),
+    Format(
+        "fragpipe",
+        "FragPipe proteins of one plex",
+        marks=(("Protein", "Protein ID"), ("Razor Intensity",), ("Protein Probability",)),
+        feature=("Protein ID", "Protein"),
+        zero_is_missing=True,
+        annotations=("Group", "SubGroup", "Percent Coverage", "Top Peptide Probability", "Indistinguishable Proteins"),
+        namings=(r"(?!(?:total|unique|razor|stripped|protein|is)[\W_])(.*)",),
+    ),
+    Format(
+        "fragpipe",
+        "FragPipe combined peptides",
+        marks=(("Peptide Sequence",), ("Protein", "Protein ID")),
+        feature=("Modified Sequence", "Peptide Sequence"),
+        zero_is_missing=True,
+        quantities=("{} MaxLFQ Intensity", "{} Intensity"),
     ),
     Format(
         "fragpipe",
@@ -217,7 +244,7 @@ FORMATS = (
             Flag("low_confidence", "low-confidence row", ("Protein FDR Confidence: Combined",), "Low|Medium"),
         ),
         zero_is_missing=True,
-        quantities=("Abundances (Normalized): {}", "Abundance: {}"),
+        quantities=("Abundances (Normalized): {}", "Abundance: {}", "Abundances (Scaled): {}"),
         # 'F1: 126, Sample, liver' has the file, a reporter's channel, the kind of sample and the study's factors.
         namings=(r"(F\d+(?:[\W_]+1\d\d[NC]?D?\b)?)(?:[\W_].*)?", r".*?(?:Sample|Control)[\W_]+(.+)", r".*, (.+)"),
     ),

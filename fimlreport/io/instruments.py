@@ -199,7 +199,7 @@ def _pivoted(table: RawTable, source: Source, kind: Format, expected: Expected) 
     told_apart = features != names
     if at is not None:
         codes, keys = table.codes(at)
-        if at in table.places(*kind.feature):  # a wide export has 'Assay' over its samples' names
+        if at in table.places(*kind.feature)[:1]:  # a wide export has 'Assay' over its samples' names
             at = None
         elif len(keys) > 1 and (codes == codes[each_feature][feature]).all():  # the key names the features
             features = distinct_names([keys[code] for code in codes[each_feature]], features)

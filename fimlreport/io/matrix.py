@@ -24,7 +24,8 @@ LABEL_COLUMNS = (*GENE_COLUMNS, *FASTA_COLUMNS, *NAME_COLUMNS)
 NOT_A_SAMPLE = re.compile(
     r"(grand|row|combined|summarized)?(totals?|sums?|summed|means?|average|avg|median|sd|stdd?ev|cv|counts?)"
     r"(intensity|abundance|area|counts?|reads|expression)?|combined|summarized|(msms|spectral|peptide)counts?"
-    r"|(n|number|numberof)?(unique|razor|razorunique|proteotypic)?(peptides|psms|sequences)|(sequence)?coverage|score"
+    r"|(n|number|numberof)?(unique|razor|razorunique|proteotypic)?(peptides|psms|sequences)|intensity|id|aas|calcpi"
+    r"|(unique|uniquerazor)?(sequence)?coverage|(sumpep)?score(sequestht|mascot)?"
     r"|(gene|protein|sequence|transcript|effective)?length|(molweight|mw)(kda)?|mass|mz|rt|retentiontime|charge"
     r"|(entrez|gene|entrezgene)id|entrez|chr|chromosome|[pq]val(ue)?|padj|adjpval|fdr|basemean|log2?(fc|foldchange)"
 )

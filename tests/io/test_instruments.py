@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 
 from fimlreport import Study
 from fimlreport.data.loading import load
+from fimlreport.data.proposal.study import propose
 from fimlreport.io.formats import FORMATS
 from fimlreport.spec import Spec
-from fimlreport.spec.source import FormatName
+from fimlreport.spec.source import FormatName, Source
 from tests.data.tables import OUTCOMES, assert_is_the_study, notes, refusal, written
 from tests.io import exports
 from tests.io.exports import GENES, IDS, LOGS, SHEET, columns, table, tsv
@@ -276,3 +277,40 @@ def test_plasma_and_serum_are_not_olinks_controls(tmp_path):
 @pytest.mark.parametrize("heading", ["Total intensity", "Summed Abundance", "rowMeans", "Avg", "MS/MS count"])
 def test_other_spellings_of_a_total_are_no_samples(heading, tmp_path):
     assert samples(written(tmp_path, LOGS.T.assign(**{heading: 9.5}).to_csv())) == tuple(IDS)
+
+
+@pytest.mark.parametrize(
+    ("about", "headings"),
+    [
+        (
+            {"Protein": [*OUTCOMES, "P1"], "Protein Probability": 1.0, "Is Contaminant": [False] * 3 + [True]}
+            | dict.fromkeys(["Length", "Total Spectral Count", "Unique Intensity", "Razor Intensity"], 7),
+            ["{}"],
+        ),
+        (
+            {
+                "Peptide Sequence": [*OUTCOMES, "K"],
+                "Start": 1,
+                "Protein": ["P1"] * 3 + ["contam_P2"],
+                "Entry Name": "X",
+            },
+            ["{} Spectral Count", "{} Intensity"],
+        ),
+        (
+            {"Sequence": [*OUTCOMES, "K"], "A Count": 1, "Leading razor protein": ["P1"] * 3 + ["CON__P2"]},
+            ["Experiment {}", "Intensity {}"],
+        ),
+        ({"PG.Genes": [*OUTCOMES, "Cont_ALB"], "PG.MolecularWeight": 9.5}, ["[1] {}.raw.PG.Quantity"]),
+        ({"Protein IDs": [*OUTCOMES, "CON__P1"], "Unique sequence coverage [%]": 5, "Intensity": 9, "id": 1}, ["{}"]),
+    ],
+)
+def test_the_same_programs_other_tables_give_their_samples_alone(about, headings, tmp_path):
+    path = tsv(tmp_path, table(about, *map(columns, headings)), "export.tsv")
+    assert samples(path) == tuple(IDS)
+    assert_is_the_study(SHEET, layers={"assay": path}, **LOGGED)
+
+
+def test_spectronauts_peptides_are_not_proposed_as_participants(tmp_path):
+    about = {"PG.ProteinGroups": "P1", "PEP.StrippedSequence": ["AAK", "CCK", "DDR", "EER"]}
+    path = tsv(tmp_path, table(about, columns("{}.raw.PEP.Quantity")), "export.tsv")
+    assert len(propose(Source(file=path)).samples) == len(IDS)

@@ -10,6 +10,7 @@ from fimlreport.io.matrix import NOT_A_SAMPLE, feature_place
 from fimlreport.spec.text import squeeze
 
 FEATURE_HEADING = re.compile(
+    r"((pg|pep|eg|fg) )?((stripped|modified|annotated) )?"  # as Spectronaut heads them
     r"(gene|feature|protein|probe( ?set)?|transcript|metabolite|analyte|marker|symbol|peptide|precursor|compound|lipid"
     r"|sequence|accession|uniprot|ensembl( gene)?|biochemical|mi ?rna|cpg|otu|asv|taxon)s?"
     r"( ?(ids?|names?|symbols?|groups?|sequence|accessions?))?|id ref"
