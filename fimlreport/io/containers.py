@@ -14,7 +14,7 @@ from fimlreport.io.instruments import ID_COLUMNS, without_flagged
 from fimlreport.io.matrix import distinct_names, feature_labels
 from fimlreport.io.optional import library
 from fimlreport.io.table import Expected, RawTable, check_shape
-from fimlreport.notes import listed
+from fimlreport.notes import Note, listed
 from fimlreport.spec.source import Source
 from fimlreport.spec.text import MISSING_WORDS, tidy
 
@@ -64,7 +64,7 @@ def _table(name: str, obs: pd.DataFrame, assays: dict[str, Assay], source: Sourc
     """Lay out the samples' names, their annotations, and each assay's features (`modality.feature` in a MuData)."""
     matrices = []
     features: list[tuple[str, str, str]] = []
-    notes = []
+    notes: list[Note] = []
     for modality, (matrix, own, var) in assays.items():
         if matrix is None:
             where = f" in {modality}" if modality else ""

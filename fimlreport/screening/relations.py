@@ -64,7 +64,8 @@ def _families(fits: ScreenFits) -> Iterator[pd.DataFrame]:
     numbers = (found.r, found.variance_of_r, found.test_df, *found.interval(confidence), found.p_value)
     for place, pair in enumerate(np.column_stack([settings.first, settings.second])):
         term = ReportedTerm("correlation", name=panel.slots[pair[1]][0])
-        rows = family((*panel.slots[pair[0]], term.label), pair, place, numbers)
+        outcome, time = panel.slots[pair[0]]
+        rows = family((outcome, time, term.label), pair, place, numbers)
         yield rows.drop(columns=["ratio", "ratio_ci_low", "ratio_ci_high"], errors="ignore")
     for turn, (path, time) in enumerate(product(outcome_paths(panel), panel.times)):
         own = PathRows.of(PathCoefficients(*(arrays[path_key(turn, each.name)] for each in fields(PathCoefficients))))
