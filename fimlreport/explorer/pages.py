@@ -52,7 +52,7 @@ def _filled(tabs: dict[str, Page], sections: Iterable[Section]) -> dict[str, Pag
 
 NAMING_COLUMNS = {"sensitivity", "weighting"}
 STUDY_TABS = {
-    SUMMARY: Page(compares=True),
+    SUMMARY: Page(frozenset({"title"}), compares=True),
     "Data": Page(AFTER_ASSEMBLING - NAMING_COLUMNS - {"methods", "primary"}),
     "Missingness": Page(RESULT_IGNORES["missingness"] - NAMING_COLUMNS),
     LIMITS: Page(compares=True),

@@ -43,6 +43,8 @@ CHANGES = {
     "standard_errors": "sandwich",
     "covariance": "diagonal",
     "likelihood": "ml",
+    "multiplicity": "none",
+    "paths": {"late": ["early"]},
 }
 
 
@@ -55,8 +57,17 @@ def test_each_key_that_allows_reuse_is_tried():
 
 
 def changes_for(keys):
-    """Weighting does not go with limits."""
-    return {key: value for key, value in CHANGES.items() if key != "weighting" or "detection_limit" not in keys}
+    """Weighting does not go with limits, and a path needs two outcomes."""
+    unusable = {"weighting": "detection_limit" in keys, "paths": len(keys["outcomes"]) < 2}
+    return {key: value for key, value in CHANGES.items() if not unusable.get(key)}
+
+
+@pytest.mark.parametrize("key", ["multiplicity", "paths"])
+def test_a_key_that_leaves_the_fit_alone_still_changes_the_results(key):
+    studies = Studies(trial(), quiet)
+    before = studies.get(KEYS).table_files()
+    changed = KEYS | {key: CHANGES[key]}
+    assert before != studies.get(changed).table_files() == Study(trial(), **changed).table_files()
 
 
 @settings(max_examples=8)

@@ -107,15 +107,18 @@ def test_the_section_shows_hazard_ratios_and_no_id():
 def test_the_summary_gives_the_assays_ratio_by_both_methods():
     table = clinical_table()
     text = " ".join(repr(study(table, f"died ~ {RIGHT}").summary()).split())
-    assert "the odds ratio for one unit of y2, in the model of died being 1, adjusted for age and arm, is" in text
-    assert f"The {table.y2.count()} complete cases give {np.exp(PEERS['died'](table).params.y2):.2f}" in text
+    assert "The odds ratio of died being 1 for one unit of y2 is" in text
+    assert "adjusted for age and arm, and comes from multiple imputation" in text
+    ratio = np.exp(PEERS["died"](table).params.y2)
+    assert f"The {table.y2.count()} participants with every column of that model give {ratio:.2f}" in text
 
 
 @pytest.mark.parametrize("private", [False, True])
 def test_a_level_with_one_participant_is_shown_only_in_private(private):
     table = clinical_table().assign(site=lambda t: np.where(t.index == 0, "C", np.where(t.age > 50, "A", "B")))
     blocks = study(table, "score ~ y1 + site", include_participants=private).imputation().blocks()
-    terms = {term for block in blocks if hasattr(block, "data") and "term" in block.data for term in block.data.term}
+    tables = [block.data for block in blocks if hasattr(block, "data") and "term" in block.data]
+    terms = {term for rows in tables for term in rows.dropna(subset="estimate").term}
     assert "site[B]" in terms
     assert ("site[C]" in terms) == private
 
@@ -125,7 +128,7 @@ def test_the_summary_says_which_level_is_the_event():
     ours = study(table, "response ~ y2 + age", methods="mi")
     assert row(ours.compare().estimates, "response", "y2", method="mi").ratio < 1  # died rises with y2
     text = " ".join(repr(ours.summary()).split())
-    assert "in the model of response being responder, adjusted for age, is" in text
+    assert "The odds ratio of response being responder for one unit of y2 is" in text
 
 
 def test_the_alphabet_does_not_choose_a_cox_models_event():

@@ -29,7 +29,7 @@ class OnlyTheProtocol:
 @pytest.fixture
 def with_new_model(monkeypatch):
     def add():
-        lacks = {use: "another model" for use in get_args(Use) if use not in ("delta", "across_visits")}
+        lacks = {use: "another model" for use in get_args(Use) if use not in ("delta", "across_visits", "patterns")}
         monkeypatch.setattr(registry, "MODELS", {"new": Model(lambda panel: True, lacks, OnlyTheProtocol)})
 
     return add

@@ -209,4 +209,5 @@ def test_the_section_and_the_methods_say_what_the_model_holds():
     study = Study(table, **keys, cluster="site", imputation={"m": 5})
     section, methods = (" ".join(repr(view).split()) for view in (study.imputation(), study.methods()))
     assert "a random intercept for each site" in section
-    assert "Cox regression of Surv(days, died), so that they are compatible with it (Bartlett et al. 2015)" in methods
+    assert "Cox regression of the time to event (days, died being 1), so that they are compatible with it" in methods
+    assert "(Bartlett et al. 2015)" in methods
