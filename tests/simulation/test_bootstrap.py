@@ -46,6 +46,6 @@ def test_clusters_are_resampled_whole():
 def test_resamples_without_an_estimate_are_counted():
     """Two of 40 people have the level, and a resample lacks both with chance (38 / 40)^40."""
     table = layers_table(40, 1).assign(arm=["drug"] * 2 + ["control"] * 38)
-    view = Study(table, outcomes="y1", predictors="arm").bootstrap(2000)
+    view = Study(table, outcomes="y1", predictors="arm", include_participants=True).bootstrap(2000)
     assert view.estimates.estimable[0] / 2000 == pytest.approx(1 - 0.95**40, abs=0.025)
     assert "is a poor check" in " ".join(repr(view).split())
