@@ -37,6 +37,23 @@ def test_counts_beside_another_layer_keep_their_weights():
     np.testing.assert_allclose(lead_rows(both).se[alone.index], alone.se)
 
 
+def test_estimated_counts_of_a_shallow_run_are_counts_and_tpm_are_not():
+    counts = np.random.default_rng(0).poisson(2 ** (1.5 * (Y - 17) + LOADING))
+    estimated = counts * np.where(np.arange(400) % 2, 1, 0.973)[:, None]
+    assert estimated.sum(axis=0).max() < 1e6
+    assert "TMM" in repr(Screen(proteins(estimated.round(2), arm=ARM), **BY_ARM).summary())
+    tpm = 1e6 * counts / counts.sum(axis=0)
+    assert "TMM" not in repr(Screen(proteins(tpm.round(1), arm=ARM), **BY_ARM).summary())
+
+
+def test_raw_intensities_are_logged_though_their_logs_are_skewed():
+    abundances = 14 + np.random.default_rng(0).exponential(2, (400, 1))
+    logs = Y - Y.mean(axis=1, keepdims=True) + abundances + LOADING
+    found, expected = (lead_rows(Screen(proteins(each, arm=ARM), **BY_ARM)) for each in (2**logs, logs))
+    np.testing.assert_allclose(found.estimate, expected.estimate, atol=1e-9)
+    assert found.hit.sum() <= 1
+
+
 def test_quantiles_are_limmas():
     found = quantile_normalised(np.log2(COUNTS.where(COUNTS > 3)).to_numpy())
     np.testing.assert_allclose(found[:, 0], GENES.quantile_S1, rtol=1e-6)

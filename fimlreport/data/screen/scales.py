@@ -7,6 +7,8 @@ from fimlreport.engine.arrays import Array
 
 PANEL = 200  # a layer with fewer features is a targeted panel, most of which may truly change
 DEEPER_THAN_TPM = 2e6  # a sample's total
+OFTEN_WHOLE = 0.25  # of estimated counts are whole, as a gene's are if it shares no read; far fewer TPM are
+ABOVE_LOGS = 100  # no log of a measurement is this large
 
 
 def spread_through(features: int, samples: int) -> slice:
@@ -23,13 +25,24 @@ def are_counts(values: Array) -> bool:
     if skewness(some) < 1.5:
         return False
     if (some % 1).any():
-        return bool(values.min() == 0 and least <= 10 and np.median(values.sum(axis=0)) > DEEPER_THAN_TPM)
+        is_deep = np.median(values.sum(axis=0)) > DEEPER_THAN_TPM
+        often_whole = np.mean(some[some > 0] % 1 == 0) > OFTEN_WHOLE
+        return bool(values.min() == 0 and least <= 10 and (is_deep or often_whole))
     return bool(least <= (10 if values.min() == 0 else 1000))
 
 
 def are_raw(values: Array) -> bool:
     """Say whether the values are unlogged intensities, counts or concentrations."""
-    return bool(wanted_log(values, "")) or are_counts(values)
+    return bool(wanted_log(values, "")) or are_counts(values) or _are_large_and_skewed(values)
+
+
+def _are_large_and_skewed(values: Array) -> bool:
+    """Say whether the values are raw though their logs are skewed too, as by a detection floor or by tiny estimates."""
+    some = values.ravel()[:: values.size // SAMPLED | 1]
+    some = some[some > 0]
+    if len(some) < 20 or (values < 0).any():
+        return False
+    return bool(np.quantile(some, 0.99) > ABOVE_LOGS and skewness(some) > 2.5 > skewness(np.log(some)))
 
 
 def are_log_intensities(values: Array) -> bool:
