@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -37,6 +38,7 @@ class FollowUp:
     # The `question` is "stopping" or "stopping_predictor", for odds ratios; or "gap_after" or "gap_before" a value, for
     # ratios of the time between visits. Each is for one SD of a number, or for one level against the reference.
     ratios: pd.DataFrame
+    unexamined: tuple[str, ...]  # the predictors and `explain_by` columns that have no odds ratio
 
     def clear(self, *questions: str, level: float = CLEAR) -> pd.DataFrame:
         """Return the answers to these questions that chance would seldom give, allowing for their number."""
@@ -64,12 +66,14 @@ def follow_up(model: Trajectories, panel: Panel) -> FollowUp:
         (name, members.sum(), (members & series.stopped).sum(), np.median(series.visits[members]))
         for name, members in groups.items()
     ]
-    ratios = [*_stopping(model, panel), *_gaps(model)] if model.converged else []
+    by_column = _stopping_by_column(series, panel) if model.converged else {}
+    ratios = [*_stopping(model), *chain(*by_column.values()), *_gaps(model)] if model.converged else []
     return FollowUp(
         pd.DataFrame(counts, columns=["group", "participants", "stopped", "median_visits"]),
         pd.DataFrame(_retention(series, groups), columns=["group", "time", "share"]),
         pd.DataFrame(_observed(panel, series, groups), columns=["outcome", "group", "time", "mean", "participants"]),
         pd.DataFrame(ratios, columns=RATIOS),
+        tuple(name for name, rows in by_column.items() if not rows),
     )
 
 
@@ -131,33 +135,40 @@ def _ratio(panel: Panel, question: str, name: str, log_ratio: float, variance: f
         return question, name, np.exp(log_ratio), np.exp(low[0]), np.exp(high[0]), p_value[0]
 
 
-def _stopping(model: Trajectories, panel: Panel) -> Iterator[tuple[object, ...]]:
-    """Yield the odds ratios that a visit is someone's last, from logistic regressions that allow for its time."""
-    series = model.series
-    at_risk = series.time < series.stopping_before[series.participant]
+def _odds(panel: Panel, series: Series, question: str, columns: dict[str, Array]) -> Iterator[tuple[object, ...]]:
+    """Yield the odds ratios that a visit is someone's last, from a logistic regression that allows for its time."""
+    x = np.column_stack(list(columns.values()))
+    rows = (series.time < series.stopping_before[series.participant]) & ~np.isnan(x).any(axis=1)
+    stops = series.is_last[rows]
+    if min(stops.sum(), (~stops).sum()) < FEWEST_EVENTS:
+        return
+    schedule = _time_columns((series.time - series.entry[series.participant])[rows])
+    fit = logistic(np.hstack([schedule, x[rows]]), stops.astype(float), penalty=0.1)
+    for place, name in enumerate(columns, schedule.shape[1]):
+        if np.ptp(x[rows, place - schedule.shape[1]]):
+            yield _ratio(panel, question, name, fit.coefficients[place], fit.covariance[place, place], np.inf)
 
-    def odds(question: str, columns: dict[str, Array]) -> Iterator[tuple[object, ...]]:
-        x = np.column_stack(list(columns.values()))
-        rows = at_risk & ~np.isnan(x).any(axis=1)
-        stops = series.is_last[rows]
-        if min(stops.sum(), (~stops).sum()) < FEWEST_EVENTS:
-            return
-        schedule = _time_columns((series.time - series.entry[series.participant])[rows])
-        fit = logistic(np.hstack([schedule, x[rows]]), stops.astype(float), penalty=0.1)
-        for place, name in enumerate(columns, schedule.shape[1]):
-            if np.ptp(x[rows, place - schedule.shape[1]]):
-                yield _ratio(panel, question, name, fit.coefficients[place], fit.covariance[place, place], np.inf)
 
+def _stopping(model: Trajectories) -> Iterator[tuple[object, ...]]:
+    """Yield the odds ratio of stopping for each outcome's last value."""
     for outcome, residuals in _standard_residuals(model):
-        yield from odds("stopping", {outcome: residuals})
+        yield from _odds(model.panel, model.series, "stopping", {outcome: residuals})
+
+
+def _stopping_by_column(series: Series, panel: Panel) -> dict[str, list[tuple[object, ...]]]:
+    """Return the odds ratios of stopping for each predictor and `explain_by` column, of which some may have none."""
+    found: dict[str, list[tuple[object, ...]]] = {}
     for name in dict.fromkeys((*panel.predictors, *panel.spec.explain_by)):
         variable = panel.variables[name]
         values = variable.values[:, 0]
+        found[name] = []
         if not len(variable.distinct) > 1 or len(variable.levels or ()) > MOST_GROUPS:
             continue
         if variable.levels is None:
             values = (values - np.nanmean(values)) / np.nanstd(values)
-        yield from odds("stopping_predictor", indicators(variable, values[series.participant], with_reference=False))
+        columns = indicators(variable, values[series.participant], with_reference=False)
+        found[name] += _odds(panel, series, "stopping_predictor", columns)
+    return found
 
 
 def _gaps(model: Trajectories) -> Iterator[tuple[object, ...]]:

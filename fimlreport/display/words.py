@@ -7,7 +7,7 @@ from typing import Any, Self
 from fimlreport.data.panel import Panel, slot_name, visit_name
 from fimlreport.data.visits.units import unit_in_name
 from fimlreport.methods.registry import LEGENDS
-from fimlreport.notes import listed
+from fimlreport.notes import counted, listed
 
 NOTHING = "–"
 NOT_ESTIMABLE = "not estimable"
@@ -268,3 +268,12 @@ def windows_sentence(panel: Panel) -> str:
         f"Visits were windows of {panel.spec.time}: {windows_text(panel)}. In each we kept the participant's measured "
         "row that was nearest the target, or the later of two as near."
     )
+
+
+def unused_sentence(panel: Panel) -> str:
+    """Say who was set aside because they lack a predictor, or return nothing if nobody was."""
+    lost = [part for part in panel.set_aside if part.lack_predictor and part.participants]
+    if not lost:
+        return ""
+    who = counted(sum(part.participants for part in lost), "participant")
+    return f"No method uses the {who} whose {listed((part.subject for part in lost), joiner='or')} is missing."

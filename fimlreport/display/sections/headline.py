@@ -148,13 +148,11 @@ def _source(record: Record) -> str:
 def what_changed(record: Record, finding: Finding) -> str:
     """Answer whether the missing data changed a finding."""
     counts = record.counts
-    lost = counts.set_aside_lacking
-    who = counted(sum(part.participants for part in lost), "participant")
-    unused = f"No method uses the {who} whose {listed((part.subject for part in lost), joiner='or')} is missing."
+    unused = words.unused_sentence(record.panel)
     if finding.measured < finding.due or (counts.has_gaps and finding.kind != "association"):
         compared = _compared(record, finding)
-        return f"{compared} {unused}" if lost else compared
-    if lost:
+        return f"{compared} {unused}" if unused else compared
+    if unused:
         return f"That is not known. {unused}"
     if finding.kind == "association":
         return f"No: all {finding.due:,} participants in that model have every column of it."

@@ -19,7 +19,10 @@ MOST_PANELS = 8
 def what_is_missing(screening: Screening) -> Iterator[Block]:
     layers = screening.detection.layers
     if not screening.detection.anything_missing:
-        yield Paragraph("Nothing: every sample has every feature.")
+        if unused := words.unused_sentence(screening.panel):
+            yield Paragraph(f"{unused} The others' samples have every feature.")
+        else:
+            yield Paragraph("Nothing: every sample has every feature.")
         return
     undetected = bool(layers["not_detected"].any())
     rest = "Every sample that was run has every feature."

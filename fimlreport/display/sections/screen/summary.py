@@ -121,14 +121,20 @@ def _baseline(screening: Screening) -> str:
 
 
 def _change(screening: Screening) -> str:
+    """Answer whether the missing values changed the hits. Missing predictors count among those."""
+    unused = words.unused_sentence(screening.panel)
+    if screening.detection.anything_missing or screening.panel.series:
+        return f"{_compared(screening)} {unused}".rstrip()
+    return f"That is not known. {unused}" if unused else "No value is missing, so every method uses the same data."
+
+
+def _compared(screening: Screening) -> str:
     totals = screening.hit_counts
     fits = screening.fits
     gained, lost, only_tested, untested = totals[["gained", "lost", "only_tested", "untested"]].sum()
     lead = lead_names(screening)
     if (series := screening.panel.series) and not series.is_linear:
         return "That is not examined: a spline has no simpler analysis beside it in a screen."
-    if not (screening.detection.anything_missing or series):
-        return "No value is missing, so every method uses the same data."
     if not fits.borrows and set(totals["method"]).isdisjoint({CURVE, CENSORED, BORROWED}):
         return (
             "FIML gains nothing here: no feature has a second layer or visit to borrow from, so it uses the same values"

@@ -120,6 +120,9 @@ def _sentences(screening: Screening) -> Iterator[str]:
     elif panel.adjusted_for:
         text += f", adjusting for {listed(panel.adjusted_for, 20)}"
     yield f"{text}."
+    for part in panel.set_aside:
+        if part.lack_predictor and part.participants:
+            yield f"We left out {counted(part.participants, 'participant')} whose {part.subject} was {part.state}."
     if spec.windows:
         yield words.windows_sentence(panel)
     if scale := scales(screening):

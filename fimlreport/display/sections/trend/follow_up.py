@@ -7,7 +7,7 @@ import pandas as pd
 
 from fimlreport.analysis.study import Analysis
 from fimlreport.data.panel import Panel
-from fimlreport.diagnostics.follow_up import FEWEST_EVENTS
+from fimlreport.diagnostics.follow_up import CLEAR, FEWEST_EVENTS, MOST_GROUPS, FollowUp
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Paragraph, TableBlock, table
 from fimlreport.display.sections.trend import phrases
@@ -67,6 +67,17 @@ def what_goes_with_stopping(analysis: Analysis) -> Iterator[Block]:
         " outcome is measured from the mean of similar participants at that time."
     )
     yield _ratio_table(panel, rows, caption, "Odds ratio")
+    if found.unexamined:
+        yield Paragraph(
+            f"Stopping was not examined by {listed(found.unexamined, joiner='or')}. That takes a number or 2 to"
+            f" {MOST_GROUPS} groups that can be described, and {FEWEST_EVENTS} who stop among those who have it."
+        )
+
+
+def _rule(found: FollowUp, *questions: str) -> str:
+    """Say which p-values count as a clear link, where each of these questions has several tests."""
+    tests = int(max((found.ratios["question"] == question).sum() for question in questions))
+    return f" (a clear link has p < {CLEAR:g} divided by {tests} tests)" if tests > 1 else ""
 
 
 def stopping_evidence(analysis: Analysis) -> str:
@@ -77,7 +88,8 @@ def stopping_evidence(analysis: Analysis) -> str:
     clear = found.clear("stopping")
     if not len(clear):
         return (
-            "Stopping shows no clear link to the last values seen. That says nothing of the values that were not seen."
+            f"Stopping shows no clear link to the last values seen{_rule(found, 'stopping')}. That says nothing of the"
+            " values that were not seen."
         )
     parts = (f"{'higher' if ratio > 1 else 'lower'} {name}" for name, ratio in clear[["name", "ratio"]].to_numpy())
     return (
@@ -103,9 +115,10 @@ def visit_timing(analysis: Analysis) -> Iterator[Block]:
             f"Visits that came sooner found a {_sooner(before)} than the earlier values foretold. The mixed model does"
             " not allow for visits that a change prompts, and leans towards them."
         )
-    yield Paragraph(
-        " ".join(said) or "The time between visits shows no clear link to the values before or after it.", TIMING
-    )
+    if not said:
+        rule = _rule(found, "gap_after", "gap_before")
+        said.append(f"The time between visits shows no clear link to the values before or after it{rule}.")
+    yield Paragraph(" ".join(said), TIMING)
     caption = (
         "Time between two visits, as a ratio, for a value that is one SD higher. Under 1, the visits are closer. Each"
         " allows for the time since entry. The later value is measured from what the earlier ones foretold."

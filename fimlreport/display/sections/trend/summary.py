@@ -75,7 +75,8 @@ def answers(analysis: Analysis) -> Iterator[Paragraph]:
         yield Paragraph("There is no estimate to show. The warnings below say why.", question)
         return
     yield Paragraph(_what_effect(analysis, ranked), question)
-    yield Paragraph(_what_changed(analysis, ranked[0]), "Did dropout change it?")
+    changed = f"{_what_changed(analysis, ranked[0])} {words.unused_sentence(panel)}"
+    yield Paragraph(changed.rstrip(), "Did dropout change it?")
     if answer := how_wrong(analysis, ranked[0]):
         yield Paragraph(answer, "How wrong would the assumptions have to be?")
 
