@@ -17,7 +17,8 @@ def can_be_imputed(spec: Spec, predictor: Variable) -> bool:
     """Say whether imputation can fill in this predictor, which has one value for each participant."""
     return (
         spec.incomplete_predictors == "model"
-        and not (spec.screen or spec.trend or predictor.name == spec.covariance_by)
+        and not (spec.screen or spec.trend)
+        and predictor.name not in (spec.covariance_by, spec.cluster, spec.block)
         and predictor.scope == "participant"
         and len(predictor.levels or ()) <= MOST_LEVELS
     )

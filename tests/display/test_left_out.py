@@ -1,7 +1,8 @@
-"""Screens and trends say whom and what they leave out, as other studies do."""
+"""Screens, trends and studies with blocks say whom and what they leave out."""
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from fimlreport import Study
 from tests.disclosure.shared_text import shared_text
@@ -39,3 +40,14 @@ def test_a_trend_names_the_people_the_columns_and_the_rule():
     assert UNUSED in text
     assert "Stopping was not examined by batch." in text
     assert "last values seen (a clear link has p < 0.05 divided by 2 tests)" in text
+
+
+@pytest.mark.parametrize("key", ["block", "cluster"])
+def test_those_with_no_site_are_set_aside_and_not_made_a_site_of_their_own(key):
+    rng = np.random.default_rng(0)
+    data = people(rng).assign(site=[f"s{k // 9}" for k in range(N)], y=rng.normal(size=N))
+    data.loc[::15, "site"] = None
+    keys = {"id": "id", "outcomes": "y", "predictors": "arm", key: "site", "simulation": {"replicates": 0}}
+    study = Study(data, **keys)
+    assert "We left out 6 participants whose site was missing." in " ".join(shared_text(study).split())
+    pd.testing.assert_frame_equal(study.analysis.table, Study(data.dropna(subset="site"), **keys).analysis.table)
