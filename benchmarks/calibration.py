@@ -20,6 +20,8 @@ from benchmarks.timing import print_header, print_row
 from fimlreport import Study
 from fimlreport.engine.inference.satterthwaite import Tested
 from fimlreport.methods.batch_forms import Estimator
+from fimlreport.methods.registry import REFERENCE_BASED
+from fimlreport.results.estimates import KEYS
 from fimlreport.simulation.estimators import estimator
 from fimlreport.simulation.simulator import StudySimulator
 from fimlreport.simulation.tables import as_table
@@ -35,26 +37,28 @@ PEER_KEYS = {
 NAMES = {"complete_case": "complete cases", "available_case": "available cases"}
 
 
-def through_study(method: str, simulator: StudySimulator, y: np.ndarray) -> Tested:
-    """For a method that needs other keys than the simulated study's own: an auxiliary, or a limit."""
-    found, (outcome, _, term) = [], simulator.rows.labels[-1]
-    for values in y:
+def through_study(method: str, simulator: StudySimulator, analysis: dict, y: np.ndarray) -> Tested:
+    """For a method that needs other keys than the simulated study's own, or that builds on other methods' results."""
+    found = []
+    label = simulator.rows.labels[-1]
+    outcome = label[0]
+    for seed, values in enumerate(y):
         table, keys = as_table(simulator.design.panel, values)
         if method == "fiml_auxiliary":
             keys |= {"outcomes": outcome, "auxiliary": keys["outcomes"][:-1]}
-        else:
+        elif method in ("censored", "half_limit"):
             limit = np.exp(simulator.mechanisms[0].limits[-1])
             table[outcome] = np.exp(table[outcome]).fillna(limit)
             keys |= {"transform": {outcome: "log"}, "detection_limit": {outcome: limit}}
-        rows = Study(table, **keys).analysis.result(method).estimates
-        found.append(rows.loc[(rows["outcome"] == outcome) & (rows["term"] == term), ["estimate", "se", "df"]])
+        rows = Study(table, **keys | analysis, methods=[method], seed=seed).analysis.result(method).estimates
+        found.append(rows.loc[(rows[KEYS] == label).all(axis=1), ["estimate", "se", "df"]].tail(1))
     estimate, se, df = np.repeat(np.concatenate(found).T[..., None], len(simulator.truth), axis=2)
     return Tested(estimate, se**2, df)
 
 
-def estimator_of(method: str, simulator: StudySimulator) -> Estimator:
-    if method in ("fiml_auxiliary", "censored", "half_limit"):
-        return partial(through_study, method, simulator)
+def estimator_of(method: str, simulator: StudySimulator, analysis: dict) -> Estimator:
+    if method in ("fiml_auxiliary", "censored", "half_limit", "delta", *REFERENCE_BASED):
+        return partial(through_study, method, simulator, analysis)
     spec = simulator.design.panel.spec.model_copy(update=PEER_KEYS.get(method))
     return estimator("fiml" if method in PEER_KEYS else method, simulator.design, simulator.rows, spec)
 
@@ -62,7 +66,7 @@ def estimator_of(method: str, simulator: StudySimulator) -> Estimator:
 def run(cell: Cell, seed: int) -> pd.DataFrame:
     """Each method's performance for the effect on the last outcome."""
     simulator = two_arm_simulator(SimulatedStudy(**cell.model), cell.analysis)
-    estimators = {method: estimator_of(method, simulator) for method in cell.methods}
+    estimators = {method: estimator_of(method, simulator, cell.analysis) for method in cell.methods}
     done = simulator.run(estimators, cell.replicates, cell.seed(seed))
     residual_df = (1 - done.lost[:, -1]).sum() - simulator.design.x.shape[1]
     truth = None if cell.truth is None else np.full_like(simulator.truth, cell.truth)
