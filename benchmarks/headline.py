@@ -1,6 +1,6 @@
 """How the estimate that a report leads with does, by default and with one covariance named for everyone.
 
-python -m benchmarks.headline [--only PATTERN] [--studies 1000] [--seed 1] [--default-only]
+python -m benchmarks.headline [--only PATTERN] [--studies 500] [--seed 1] [--default-only]
 
 It prints the first table of docs/calibration.md.
 """
@@ -33,7 +33,7 @@ def figures(rows: pd.DataFrame, truth: float) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="")
-    parser.add_argument("--studies", type=int, default=1000)
+    parser.add_argument("--studies", type=int, default=500)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--default-only", action="store_true")
     options = parser.parse_args()
