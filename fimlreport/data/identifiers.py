@@ -14,7 +14,8 @@ SMALL_LEVELS = (1, 2, 3, 4)  # participants; the larger they are, the more such 
 MOST_CONDITIONS = 10  # of a focus whose levels, in triplicate or more, are an experiment's conditions
 MOST_SAMPLES = 24  # that a typical level may have, in a column which is named for a person
 PERSON_NAME = re.compile(
-    r"(patient|pt|subj(ect)?|usubjid|participant|person|individual|donor|volunteer|mother|twin|family|household|mrn)"
+    r"(patient|pt|subj(ect)?|usubjid|participant|person|individual|donor|volunteer|mother|twin|family|household|mrn"
+    r"|pid|animal|mouse|rat|pair|litter)"
     r"( ?(id|no|nr|num|number|code|name))?"
 )
 

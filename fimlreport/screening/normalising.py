@@ -9,7 +9,14 @@ from fimlreport.data.design import model_design, visit_design
 from fimlreport.data.panel import Panel
 from fimlreport.data.screen.links import MAIN
 from fimlreport.data.screen.panel import FeaturePanel
-from fimlreport.data.screen.scales import PANEL, are_counts, are_log_intensities, are_raw, spread_through
+from fimlreport.data.screen.scales import (
+    PANEL,
+    are_counts,
+    are_log_intensities,
+    are_raw,
+    could_be_log10_intensities,
+    spread_through,
+)
 from fimlreport.data.validation.values import log_for, log_notes, wanted_log
 from fimlreport.data.variables import TRANSFORMS
 from fimlreport.engine.arrays import Array, Index, Mask
@@ -117,9 +124,10 @@ def _default_method(panel: Panel, layer: str, y: Array, transform: str, groups: 
 
     Groups that differ as wholes may do so by loading or by biology. Only the user knows which, so that is refused.
     """
-    if transform not in TO_LOG2 and (transform or not are_log_intensities(y)):
+    as_log10 = not transform and could_be_log10_intensities(y)
+    if transform not in TO_LOG2 and not as_log10 and (transform or not are_log_intensities(y)):
         return "none"
-    units = TO_LOG2.get(transform, 1)
+    units = TO_LOG2.get("log10" if as_log10 else transform, 1)
     if _equalised(y[:, :: y.shape[1] // 50 + 1] * units):
         return "none"
     y = y[spread_through(*y.shape)] * units
@@ -133,6 +141,8 @@ def _default_method(panel: Panel, layer: str, y: Array, transform: str, groups: 
     scatter = np.sqrt(((offsets - means[groups]) ** 2).sum() / df) if df else offsets.std()
     noise = 2 * np.nanmedian(np.abs(y - offsets - np.nanmean(y - offsets, axis=1, keepdims=True))) / np.sqrt(len(y))
     alike = scatter < max(ALIKE, 3 * noise)
+    if as_log10 and (alike or scatter < ALIKE * units):  # other scales lie there too, so the loading must be plain
+        return "none"
 
     low, high = means.argmin(), means.argmax()
     shift = means[high] - means[low]

@@ -26,6 +26,7 @@ QUICK = {"simulation": {"replicates": 0}, "methods": "fiml"}
         ("code", [4] * 12, True),
         ("code", [60, 1, 1, 1, 1], True),
         ("patient_id", [6] * 4, True),
+        ("animal", [2] * 3, True),
         ("dose", [3] * 6, False),
         ("dose", [2] * 4, False),
         ("site", [30, 25, 20, 12, 2, 1], False),

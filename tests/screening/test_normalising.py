@@ -54,6 +54,13 @@ def test_raw_intensities_are_logged_though_their_logs_are_skewed():
     assert found.hit.sum() <= 1
 
 
+def test_log10_intensities_with_unequal_loading_give_the_tests_of_log2_ones():
+    logs = Y + 2 * LOADING - 0.4 * (ARM == "drug")
+    found, expected = (lead_rows(Screen(proteins(each, arm=ARM), **BY_ARM)) for each in (logs * np.log10(2), logs))
+    np.testing.assert_allclose(found.estimate, expected.estimate * np.log10(2), atol=1e-6)
+    assert found.hit.sum() <= 1
+
+
 def test_quantiles_are_limmas():
     found = quantile_normalised(np.log2(COUNTS.where(COUNTS > 3)).to_numpy())
     np.testing.assert_allclose(found[:, 0], GENES.quantile_S1, rtol=1e-6)

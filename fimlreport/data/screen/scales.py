@@ -45,8 +45,19 @@ def _are_large_and_skewed(values: Array) -> bool:
     return bool(np.quantile(some, 0.99) > ABOVE_LOGS and skewness(some) > 2.5 > skewness(np.log(some)))
 
 
+def _bulk(values: Array) -> Array:
+    """Return the 1%, 50% and 99% quantiles of a sample of the values, or zeros if none of it is positive."""
+    some = values.ravel()[:: values.size // SAMPLED | 1]
+    return np.asarray(np.nanquantile(some, [0.01, 0.5, 0.99]) if (some > 0).any() else np.zeros(3))
+
+
 def are_log_intensities(values: Array) -> bool:
     """Say whether the values lie where an instrument's log2 intensities do, as ratios and most other scales do not."""
-    some = values.ravel()[:: values.size // SAMPLED | 1]
-    low, middle, high = np.nanquantile(some, [0.01, 0.5, 0.99]) if (some > 0).any() else np.zeros(3)
+    low, middle, high = _bulk(values)
     return bool(low > 0 and middle > 10 and low + 4 < high < 45)
+
+
+def could_be_log10_intensities(values: Array) -> bool:
+    """Say whether the values lie where log10 intensities do. Log counts per million reach lower, and span more."""
+    low, middle, high = _bulk(values)
+    return bool(low > 3 and middle <= 10 and low + 1.2 < high < low + 5.5)
