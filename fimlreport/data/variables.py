@@ -1,5 +1,6 @@
 """A column in its role: numbers with their transform, or categories with their levels."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal, Self
@@ -12,7 +13,7 @@ from fimlreport.engine.arrays import Array, Mask
 Scale = Literal["continuous", "binary", "discrete"]  # counts and ordered scores are discrete
 MOST_SCORES = 12  # distinct values, up to which an outcome that repeats them is an ordered score
 SMALL_COUNT = 20  # whole numbers are counts if a quarter of them are no larger
-LOG_BASES = {"log": np.e, "log2": 2.0, "log10": 10.0}
+LOG_BASES = {"log": math.e, "log2": 2.0, "log10": 10.0}
 TRANSFORMS: dict[str, Callable[[Array], Array]] = {
     "log": np.log,
     "log2": np.log2,

@@ -1,5 +1,6 @@
 """Put each layer on a log scale on which its samples can be compared, or refuse where the data cannot say how."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -25,7 +26,7 @@ from fimlreport.engine.linalg.batched import orthonormalise
 from fimlreport.errors import InputError, nearest
 from fimlreport.notes import Note, counted, info
 
-TO_LOG2 = {"log2": 1.0, "log": np.log2(np.e), "log1p": np.log2(np.e), "log10": np.log2(10)}
+TO_LOG2 = {"log2": 1.0, "log": 1 / math.log(2), "log1p": 1 / math.log(2), "log10": math.log2(10)}
 # The thresholds of that choice, in log2 units or as shares of the features.
 ALIKE = 0.05  # replicates' offsets scatter less than this once they are normalised
 EQUALISED = 0.01  # and their medians, or totals, less than this if that is how they were
