@@ -1,5 +1,6 @@
 import os
 import shutil
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -42,16 +43,54 @@ def command():
     return run
 
 
+def browser_on_path(*names):
+    """CI must have each browser; elsewhere a browser's tests are skipped without it."""
+    for name in names:
+        if path := shutil.which(name):
+            return path
+    if os.environ.get("CI"):
+        pytest.fail(f"{names[0]} is not on PATH")
+    pytest.skip(f"{names[0]} is not on PATH")
+
+
 @pytest.fixture
 def browser():
-    """Chromium from PATH. CI must have it; elsewhere the browser tests are skipped without it."""
+    """Chromium from PATH, driven by Playwright."""
     from playwright.sync_api import sync_playwright
 
-    path = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-    if path is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH")
+    path = browser_on_path("chromium", "chromium-browser", "google-chrome")
     with sync_playwright() as playwright:
         flags = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
         chromium = playwright.chromium.launch(executable_path=path, args=flags)
         yield chromium
         chromium.close()
+
+
+@pytest.fixture
+def firefox(tmp_path_factory):
+    """Firefox from PATH, driven by Marionette, since Playwright drives only its own build of Firefox.
+
+    `find_element` waits up to a minute for its element. Downloads go to the folder `firefox.downloads`.
+    """
+    from marionette_driver.marionette import Marionette
+
+    path = browser_on_path("firefox-esr", "firefox")
+    workspace = tmp_path_factory.mktemp("firefox")
+    downloads = tmp_path_factory.mktemp("downloads")
+    preferences = {"browser.download.folderList": 2, "browser.download.dir": str(downloads)}
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    client = Marionette(
+        bin=path,
+        port=port,
+        headless=True,
+        prefs=preferences,
+        workspace=str(workspace),
+        gecko_log=str(workspace / "gecko.log"),
+    )
+    client.start_session()
+    client.timeout.implicit = 60
+    client.downloads = downloads
+    yield client
+    client.quit(in_app=False)
+    client.cleanup()
