@@ -80,7 +80,7 @@ def _enter(folder, demo):
     os.chdir(folder)
 
 
-def follow(page, folder):
+def follow(page, folder, compare_output=True):
     names, demo, entered, printed = {}, None, None, None
     with contextlib.chdir(folder):
         for token in blocks(page):
@@ -93,7 +93,7 @@ def follow(page, folder):
                         _enter(entered := wanted, demo)
                     printed = RUNNERS[token.info](token.content, names)
                     assert "could not be finished" not in printed
-                elif token.info == "text" and before is not None:
+                elif token.info == "text" and before is not None and compare_output:
                     assert " ".join(token.content.split()) in " ".join(before.split()), f"it printed:\n{before}"
                 else:
                     assert token.info in NOT_EXAMPLES, (
