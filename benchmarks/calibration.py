@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.calibration_cells import CELLS, SLOW, Cell
+from benchmarks.sizes import sized
 from benchmarks.timing import print_header, print_row
 from fimlreport import Study
 from fimlreport.engine.inference.satterthwaite import Tested
@@ -67,7 +68,7 @@ def run(cell: Cell, seed: int) -> pd.DataFrame:
     """Each method's performance for the effect on the last outcome."""
     simulator = two_arm_simulator(SimulatedStudy(**cell.model), cell.analysis)
     estimators = {method: estimator_of(method, simulator, cell.analysis) for method in cell.methods}
-    done = simulator.run(estimators, cell.replicates, cell.seed(seed))
+    done = simulator.run(estimators, sized(cell.replicates, tiny=3), cell.seed(seed))
     residual_df = (1 - done.lost[:, -1]).sum() - simulator.design.x.shape[1]
     truth = None if cell.truth is None else np.full_like(simulator.truth, cell.truth)
     return done.performance(truth).groupby("method", sort=False).tail(1).assign(residual_df=residual_df)

@@ -22,14 +22,15 @@ CHOSEN = (
 
 
 def both(cell: Cell, peer: str, studies: int) -> tuple[np.ndarray, np.ndarray]:
-    """(studies, 3) twice: our estimate, standard error and df, and the program's."""
+    """(studies, 3) twice: our estimate, standard error and df, and the program's, which are NaN without R."""
     simulator = two_arm_simulator(SimulatedStudy(**cell.model), cell.analysis)
     y = next(simulator.batches(cell.replicates, cell.seed()))[:studies]
-    ours, (study, who) = estimator_of(peer, simulator)(y), np.indices(y.shape[:2]).reshape(2, -1)
+    ours = estimator_of(peer, simulator, cell.analysis)(y)
+    study, who = np.indices(y.shape[:2]).reshape(2, -1)
     table = pd.DataFrame(y.reshape(len(who), -1)).add_prefix("y").assign(study=study, id=who, arm=who % 2)
     with scratch() as folder:
         table.to_csv(Path(folder, "table.csv"), index=False)
-        theirs = run_r("calibration.R", peer, Path(folder, "table.csv")) or sys.exit("This needs R.")
+        theirs = run_r("calibration.R", peer, Path(folder, "table.csv")) or ["nan"] * (3 * studies)
     found = np.column_stack([ours.estimate[:, -1], np.sqrt(ours.variance[:, -1]), ours.df[:, -1]])
     return found, np.array(theirs, float).reshape(-1, 3)
 
@@ -42,7 +43,8 @@ def main(studies: int = 8) -> None:
         own, other = ours[fitted], theirs[fitted]
         with np.errstate(invalid="ignore"):
             gaps = np.where(own == other, 0, np.abs(own - other) / other[:, [1, 1, 2]])
-        print_row(peer, len(ours), fitted.sum(), *(f"{gap:.0e}" for gap in gaps.max(axis=0)))
+        largest = [f"{gap:.0e}" for gap in gaps.max(axis=0)] if fitted.any() else [None] * 3
+        print_row(peer, len(ours), fitted.sum(), *largest)
 
 
 if __name__ == "__main__":

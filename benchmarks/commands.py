@@ -8,6 +8,7 @@ from pathlib import Path
 import nbformat
 
 from benchmarks import workloads
+from benchmarks.sizes import sized
 from benchmarks.timing import COMMAND, print_header, print_row, scratch, wall_seconds
 from fimlreport.simulation.examples import EXAMPLES
 
@@ -29,7 +30,7 @@ def main() -> None:
             workloads.layers(*shape).to_csv(folder / f"{workload}.csv", index=False)
             study = [folder / f"{workload}.csv", "--outcomes", "y*", "--predictors", ",".join(workloads.PREDICTORS)]
             jobs |= {f"{verb} {workload}": [COMMAND, verb, *study, "-o", folder / workload] for verb in ("fit", "run")}
-        for label, command in jobs.items():
+        for label, command in list(jobs.items())[-sized(len(jobs), tiny=2) :]:
             seconds = wall_seconds(command, runs=1 if label.startswith(("fit", "run")) else 3)
             print_row(label, seconds, seconds / empty)
 

@@ -9,13 +9,14 @@ import numpy as np
 from scipy.special import log_ndtr, logsumexp
 
 from benchmarks import workloads
+from benchmarks.sizes import sized
 from benchmarks.timing import print_header, print_row
 from fimlreport import Study
 from fimlreport.engine.censored import cubature
 from fimlreport.engine.censored.truncated import truncated
 
 
-def one_probability(cells: int, rng: np.random.Generator, cases: int = 500) -> None:
+def one_probability(cells: int, rng: np.random.Generator, cases: int) -> None:
     """Cells that share one factor are independent given it, so a fine sum over the factor is exact."""
     loadings = rng.uniform(0.3, 0.95, (cases, cells)) * rng.choice([1, -1], (cases, cells), p=[0.9, 0.1])
     limits, factor = np.sort(rng.normal(-0.5, 0.7, (cases, cells)), axis=1), np.linspace(-10, 10, 801)
@@ -45,7 +46,7 @@ def whole_fit(visits: int, share: float) -> None:
 def main() -> None:
     print_header("censored cells", "median error of the log probability", "95th percentile")
     for cells in (1, 2, 3, 5, 8, 12, 20):
-        one_probability(cells, np.random.default_rng(cells))
+        one_probability(cells, np.random.default_rng(cells), sized(500, tiny=5))
     print()
     print_header("visits", "censored", "most in a row", "largest error, in SEs", "largest relative error of an SE")
     for visits, share in ((6, 0.3), (12, 0.5)):

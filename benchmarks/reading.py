@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.csv
 from scipy.special import logit
 
+from benchmarks.sizes import sized
 from benchmarks.timing import cpu_seconds, peak_megabytes, print_header, print_row, scratch
 from fimlreport.data.loading import load
 from fimlreport.simulation.mechanisms import Lost, lose
@@ -50,7 +51,7 @@ def compare(label: str, path: Path, keys: dict[str, object]) -> None:
 
 
 def tall(folder: Path, label: str, arm: str, quoting: str) -> None:
-    frame = pd.DataFrame(values(1_100_000, 22)).add_prefix("y")
+    frame = pd.DataFrame(values(sized(1_100_000, tiny=100), 22)).add_prefix("y")
     frame.insert(0, "arm", np.where(frame.index % 2, arm, "control"))
     frame.insert(0, "id", [f"P{number}" for number in frame.index])
     path = save(frame, folder / "tall.csv", quoting)
@@ -59,7 +60,8 @@ def tall(folder: Path, label: str, arm: str, quoting: str) -> None:
 
 
 def matrix(folder: Path) -> None:
-    samples, genes = [f"P{number}" for number in range(1300)], [f"G{number}" for number in range(20_000)]
+    samples = [f"P{number}" for number in range(sized(1300, tiny=20))]
+    genes = [f"G{number}" for number in range(sized(20_000, tiny=100))]
     sheet = save(pd.DataFrame({"id": samples}), folder / "samples.csv")
     for label, down, across in (("columns", genes, samples), ("rows", samples, genes)):
         frame = pd.DataFrame(values(len(down), len(across)), columns=across)

@@ -16,9 +16,14 @@ Table = Callable[[int, int], pd.DataFrame]  # of the participants and a seed
 
 def layers(participants: int, seed: int) -> pd.DataFrame:
     """Eight outcomes, and the further columns that features need."""
-    table, rng = workloads.layers(participants, 10, seed), np.random.default_rng([seed, 1])
+    table = workloads.layers(participants, 8, seed)
+    rng = np.random.default_rng([seed, 1])
     risk = table["y1"] / table["y1"].std()
-    return table.rename(columns={"y9": "marker1", "y10": "marker2"}).assign(
+    return table.assign(
+        marker1=risk + rng.normal(size=participants),
+        marker2=table["y2"].fillna(0) + rng.normal(0, 2, participants),
+        arm=rng.choice(["control", "drug"], participants),
+        site=rng.choice(["north", "south", "west"], participants),
         id=[f"P{number}" for number in range(participants)],
         family=np.arange(participants) // 4,
         bmi=np.where(rng.random(participants) < 0.15, np.nan, 26 + risk + rng.normal(0, 4, participants)),
@@ -36,6 +41,26 @@ def visits(participants: int, seed: int) -> pd.DataFrame:
     return table.assign(last=np.where(table["id"] % 3, 6, last))
 
 
+def actual_days(participants: int, seed: int) -> pd.DataFrame:
+    """Visits every 90 days, each up to a week early or late, at one of 20 sites."""
+    table = workloads.visits(participants, 4, seed)
+    lateness = np.random.default_rng([seed, 1]).integers(-7, 8, len(table))
+    return table.assign(visit=90 * table["visit"] + lateness, site="S" + (table["id"] % 20).astype(str))
+
+
+def with_whole_layer(participants: int, seed: int) -> pd.DataFrame:
+    """The outcomes of `layers`, and 300 genes that go with the first of them."""
+    table = layers(participants, seed)
+    rng = np.random.default_rng([seed, 2])
+    genes = np.outer(table["y1"], rng.normal(0, 0.3, 300)) + rng.normal(size=(participants, 300))
+    return table.join(pd.DataFrame(genes).add_prefix("rna.G"))
+
+
+def layers_not_run(count: int, seed: int) -> pd.DataFrame:
+    """Features in three layers of 60 participants, a quarter of whom lack each later layer."""
+    return screens.simulate(count, 60, 3, "not run", seed=seed).frame()
+
+
 def many_features(count: int, seed: int) -> pd.DataFrame:
     """For a screen, the size is the count of features, in each of two layers of 60 participants."""
     return screens.simulate(count, 60, 2, "low", seed=seed).frame()
@@ -49,7 +74,7 @@ class Recipe:
 
     @property
     def keys(self) -> dict[str, Any]:
-        keys = {"id": "id"} | (VISITS if self.table is visits else LAYERS) | self.more
+        keys = {"id": "id"} | (VISITS if self.table in (visits, actual_days) else LAYERS) | self.more
         return {key: value for key, value in keys.items() if value is not None}
 
 
@@ -64,6 +89,13 @@ def association(formula: str, family: str) -> Recipe:
 RECIPES = {
     "layers": Recipe(Study.fit),
     "cluster": Recipe(Study.fit, {"cluster": "family"}),
+    "block": Recipe(Study.fit, {"block": "family"}),
+    "groups that differ": Recipe(Study.fit, {"predictors": ["arm", "age"]}),
+    "binary outcome": Recipe(Study.fit, {"outcomes": ["y2", "responded"], "predictors": ["arm", "age"]}),
+    "spline of a predictor": Recipe(Study.fit, {"predictors": None, "formula": "arm + ns(age, 3)"}),
+    "paths": Recipe(lambda study: study.paths().estimates, {"paths": {"y3": ["y1", "y2"]}}),
+    "subgroups": Recipe(lambda study: study.subgroups().estimates, {"predictors": ["arm"], "subgroups": ["site"]}),
+    "a whole layer as auxiliary": Recipe(method("fiml_auxiliary"), {"auxiliary": ["rna.*"]}, with_whole_layer),
     "auxiliaries": Recipe(method("fiml_auxiliary"), {"auxiliary": ["marker1", "marker2"]}),
     "incomplete predictor": Recipe(Study.fit, {"predictors": ["genotype", "bmi"]}),
     "chained imputation": Recipe(method("mi"), {"predictors": ["genotype", "smoker"]}),
@@ -82,6 +114,16 @@ RECIPES = {
     "structure, by arm": Recipe(Study.fit, {"covariance": "toeplitz_heterogeneous", "covariance_by": "arm"}, visits),
     "eligible until": Recipe(Study.fit, {"eligible_until": "last"}, visits),
     "reference-based": Recipe(method("jump_to_reference"), {"sensitivity": {"reference": "control"}}, visits),
+    "windows": Recipe(
+        Study.fit, {"windows": {f"Day {day}": [day - 14, day, day + 14] for day in (0, 90, 180, 270)}}, actual_days
+    ),
+    "trend": Recipe(Study.fit, {"trend": "linear"}, actual_days),
+    "trend, with a block": Recipe(Study.fit, {"trend": "linear", "block": "site"}, actual_days),
+    "screen that borrows": Recipe(
+        lambda screen: screen.estimates,
+        {"screen": True, "outcomes": ["rna.*", "protein.*", "methylation.*"], "predictors": ["group", "age"]},
+        layers_not_run,
+    ),
     "screen": Recipe(
         lambda screen: screen.estimates,
         {"screen": True, "outcomes": ["rna.*", "protein.*"], "predictors": ["group", "age"]},

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from benchmarks.sizes import sized
 from benchmarks.timing import print_header, print_row
 from fimlreport import Screen, Study
 
@@ -46,13 +47,15 @@ def screen_seconds(table: pd.DataFrame, with_relations: bool) -> float:
 
 def main() -> None:
     print_header("study", "fit (s)", "correlations (s)", "added")
-    table = layers(500, 50, [f"m{place}" for place in range(50)])
+    outcomes = sized(50, tiny=4)
+    table = layers(500, outcomes, [f"m{place}" for place in range(outcomes)])
     for covariance in (None, "unstructured"):
         fit, added = np.min([study_seconds(table, covariance) for _ in range(RUNS)], axis=0)
-        print_row(f"50 outcomes, covariance {covariance or 'by default'}", fit, added, f"{added / fit:.0%}")
-    table = layers(60, 4000, [f"{layer}.G{place}" for layer in ("rna", "protein") for place in range(2000)])
+        print_row(f"{outcomes} outcomes, covariance {covariance or 'by default'}", fit, added, f"{added / fit:.0%}")
+    features = sized(2000, tiny=20)
+    table = layers(60, 2 * features, [f"{layer}.G{place}" for layer in ("rna", "protein") for place in range(features)])
     fit, whole = (min(screen_seconds(table, wanted) for _ in range(RUNS)) for wanted in (False, True))
-    print_row("screen of 2,000 features in two layers", fit, whole - fit, f"{whole / fit - 1:.0%}")
+    print_row(f"screen of {features:,} features in two layers", fit, whole - fit, f"{whole / fit - 1:.0%}")
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ import pandas as pd
 
 from benchmarks.screen_designs import DESIGNS
 from benchmarks.screens import simulate
+from benchmarks.sizes import sized
 from benchmarks.timing import print_header, print_row
 from fimlreport import Screen
 from fimlreport.engine.features.moderation import benjamini_hochberg
@@ -27,7 +28,7 @@ LOSSES = {
     "3 layers, low": (3, "low"),
 }
 COLUMNS = ["available_case", "lead", "joint test"]
-FEATURES = 2000
+FEATURES = sized(2000, tiny=200)
 FAMILY = 200
 
 

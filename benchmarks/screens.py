@@ -9,6 +9,7 @@ import pyarrow as pa
 from pyarrow import csv
 from scipy.special import logit
 
+from benchmarks.sizes import sized
 from fimlreport.simulation.mechanisms import Lost, Subset
 from fimlreport.simulation.population import FeaturePopulation, Population
 
@@ -53,6 +54,8 @@ def simulate(
     first is low. `not run`: each later layer lacks a quarter of the people, and 5% of its other values. `low`: the
     last layer loses about a quarter along a logistic curve that differs by sample, and 2% more by chance.
     """
+    features = sized(features, tiny=200)
+    people = sized(people, tiny=20)
     rng, group, later, last = np.random.default_rng(seed), np.arange(people) % 2, range(1, layers), layers - 1
     truth = np.arange(features) < changed * features
     effect = truth * rng.choice([-1, 1], features) * rng.uniform(2.25, 7.5, features) / np.sqrt(people)

@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import workloads
+from benchmarks.sizes import sized
 from benchmarks.timing import cpu_seconds, print_header, print_row, run_r, scratch
 from fimlreport import Study
 from fimlreport.display.notebook import outputs
@@ -53,7 +54,7 @@ def reference_based(table: pd.DataFrame) -> None:
 
     print_header("all three reference-based methods", "seconds", "one mmrm fit (s)", "in mmrm fits")
     for name, job in (
-        ("m = 1,000", partial(run, "rubin", imputation={"m": 1000})),
+        ("m = 1,000", partial(run, "rubin", imputation={"m": sized(1000, tiny=5)})),
         ("jackknife", partial(run, "jackknife")),
     ):
         ours = cpu_seconds(job)
@@ -71,7 +72,7 @@ def the_default(participants: int, outcomes: int) -> None:
 
 def the_association(participants: int) -> None:
     table = workloads.layers(participants, 4)
-    table["response"] = (table["y1"] + np.random.default_rng(0).logistic(size=participants) > 0) * 1
+    table["response"] = (table["y1"] + np.random.default_rng(0).logistic(size=len(table)) > 0).astype(int)
     study = Study(table, outcomes="y*", association={"formula": "response ~ y2 + age"}, methods=["mi", "delta"])
     m = study.impute().m
     seconds = cpu_seconds(lambda: replace(study.analysis.sensitivity).delta_result(), 0.3)

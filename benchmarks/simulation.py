@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks import workloads
+from benchmarks.sizes import sized
 from benchmarks.timing import cpu_seconds, print_header, print_row, run_r, scratch
 from benchmarks.workloads import LAYERS, VISITS
 from fimlreport import Plan, Simulator, Study
@@ -18,7 +19,7 @@ from fimlreport.simulation.examples import EXAMPLES
 def beside_lavaan() -> None:
     table = workloads.layers(200, 4)
     simulator = Simulator.like(Study(table, **LAYERS))
-    ours = cpu_seconds(lambda: simulator.performance(1000, "fiml"))
+    ours = cpu_seconds(lambda: simulator.performance(sized(1000, tiny=10), "fiml"))
     with scratch() as folder:
         table.to_csv(Path(folder, "table.csv"), index=False)
         lavaan = run_r("layers.R", "lavaan", Path(folder, "table.csv"))
@@ -34,8 +35,9 @@ def sections() -> None:
         studies["{:,} by {} layers".format(*shape)] = workloads.layers(*shape), LAYERS
     studies["800 by 8 visits"] = workloads.visits(800, 8), VISITS
     print_header("study", "replicates: fiml, mi, ipw", "own patterns", "what to measure next")
-    for name, (table, keys) in studies.items():
-        simulations, seconds = Study(table, **keys).analysis.simulations, []
+    for name, (table, keys) in list(studies.items())[: sized(len(studies), tiny=1)]:
+        simulations = Study(table, **keys).analysis.simulations
+        seconds = []
         for section in ("own_patterns", "next_assays"):
             start = time.process_time()
             found = getattr(simulations, section)
@@ -57,7 +59,7 @@ def plans() -> None:
         {"effect": 2, "visits": 5, "correlation": 0.6, "dropout": 0.3},
         {"effect": 3, "visits": 5, "correlation": 0.5, "dropout": 0.4},
     ):
-        plan = Plan(**keys, replicates=10_000)
+        plan = Plan(**keys, replicates=sized(10_000, tiny=10))
         powers = (plan.power, plan.simulated["power"], plan.simulated["power_mcse"])
         flags = " ".join(f"--{key} {value}" for key, value in keys.items())
         print_row(f"`{flags}`", plan.participants, *(f"{100 * power:.1f}" for power in powers))

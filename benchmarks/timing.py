@@ -9,6 +9,8 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from benchmarks.sizes import is_tiny, sized
+
 PEERS = Path(__file__).parent / "peers"
 COMMAND = Path(sys.executable).with_name("fimlreport")
 
@@ -16,7 +18,7 @@ COMMAND = Path(sys.executable).with_name("fimlreport")
 def cpu_seconds(job: Callable[[], object], budget: float = 2.0) -> float:
     """The least CPU time of several runs, as many as fit in `budget` seconds, and at least two."""
     times: list[float] = []
-    while len(times) < 2 or (sum(times) < budget and len(times) < 200):
+    while len(times) < sized(2, tiny=1) or (sum(times) < budget and len(times) < sized(200, tiny=1)):
         start = time.process_time()
         job()
         times.append(time.process_time() - start)
@@ -26,7 +28,7 @@ def cpu_seconds(job: Callable[[], object], budget: float = 2.0) -> float:
 def wall_seconds(*commands: Sequence[object], runs: int = 3) -> float:
     """The least elapsed time of running the commands one after another."""
     times = []
-    for _ in range(runs):
+    for _ in range(sized(runs, tiny=1)):
         start = time.perf_counter()
         for command in commands:
             subprocess.run(list(map(str, command)), check=True, capture_output=True)
@@ -42,9 +44,12 @@ def peak_megabytes(code: str) -> float:
 
 
 def run_r(script: str, *arguments: object) -> list[str] | None:
-    """The words that a script in peers/ prints; None without R, which is $RSCRIPT or Rscript on PATH."""
+    """The words that a script in peers/ prints. R is $RSCRIPT or Rscript on PATH.
+
+    Returns None without R, and in a tiny run, which must not depend on the packages that an R has.
+    """
     rscript = os.environ.get("RSCRIPT") or shutil.which("Rscript")
-    if rscript is None:
+    if rscript is None or is_tiny():
         return None
     call = [rscript, str(PEERS / script), *map(str, arguments)]
     return subprocess.run(call, check=True, stdout=subprocess.PIPE, text=True).stdout.split()

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from statsmodels.formula.api import mixedlm
 
+from benchmarks.sizes import sized
 from benchmarks.timing import cpu_seconds, print_header, print_row, run_r, scratch
 from benchmarks.trend_designs import KEYS, Cohort
 from fimlreport import Screen, Study
@@ -49,7 +50,7 @@ def beside_peers(name: str, table: pd.DataFrame) -> None:
     print_row(name, f"{len(table):,}", same, default, lmer, statsmodels, lmer / same, gap)
 
 
-def screen_beside_lmer(participants: int, features: int = 5000) -> None:
+def screen_beside_lmer(participants: int, features: int) -> None:
     """Time a screen of features that share their samples, against a loop over lmer on the first 20."""
     rng = np.random.default_rng(1)
     cohort = Cohort(participants)
@@ -65,10 +66,12 @@ def main(*files: str) -> None:
     for file in files:
         beside_peers(Path(file).stem, pd.read_csv(file))
     for participants in (300, 2000, 20_000):
-        beside_peers(f"{participants:,} people", Cohort(participants, visits=8).draw(np.random.default_rng(1)))
+        beside_peers(
+            f"{participants:,} people", Cohort(sized(participants, tiny=30), visits=8).draw(np.random.default_rng(1))
+        )
     print_header("screen", "ours (s)", "a loop over lmerTest (s)", "lmerTest / ours")
     for participants in (30, 100):
-        screen_beside_lmer(participants)
+        screen_beside_lmer(participants, sized(5000, tiny=20))
 
 
 if __name__ == "__main__":

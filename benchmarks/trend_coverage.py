@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.sizes import sized
 from benchmarks.timing import print_header, print_row
 from benchmarks.trend_designs import EFFECT, KEYS, Cohort
 from fimlreport import Study
@@ -16,7 +17,7 @@ from fimlreport.engine.inference.satterthwaite import Tested
 from fimlreport.models.trend.attempts import headline_tests
 from fimlreport.results.estimates import interval
 
-BATCH = 100  # studies that share their planned times, and are fitted at once
+BATCH = sized(100, tiny=3)  # studies that share their planned times, and are fitted at once
 AS_LMER = {"covariance": "random_slopes", "standard_errors": "expected"}
 SPLINE = {"trend": {"spline": 3, "over": [0, 4]}}
 DESIGNS: dict[str, tuple[Cohort, dict[str, Any]]] = {

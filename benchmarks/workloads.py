@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from benchmarks.sizes import sized
 from fimlreport.simulation.mechanisms import Dropout, Lost, lose
 from fimlreport.simulation.population import Population
 
@@ -14,6 +15,8 @@ VISITS = {"id": "id", "time": "visit", "outcomes": "y", "predictors": ["arm", "a
 
 def layers(participants: int, outcomes: int, seed: int = 0) -> pd.DataFrame:
     """Outcomes y1... tied by three factors. All but y1 are missing about a fifth of the time, at random given y1."""
+    participants = sized(participants, tiny=150)
+    outcomes = sized(outcomes, tiny=4)
     rng = np.random.default_rng(seed)
     table = {
         "genotype": rng.binomial(2, 0.3, participants).astype(float),
@@ -32,6 +35,8 @@ def layers(participants: int, outcomes: int, seed: int = 0) -> pd.DataFrame:
 
 def visits(participants: int, count: int, seed: int = 0) -> pd.DataFrame:
     """A long table (id, visit, arm, age, y) with serial correlation, gaps, and dropout after high values."""
+    participants = sized(participants, tiny=80)
+    count = sized(count, tiny=4)
     rng, times = np.random.default_rng(seed), np.arange(count)
     drug, age = rng.random(participants) < 0.5, rng.normal(55, 10, participants)
     covariance = 0.4 + 0.6 * 0.7 ** np.abs(times[:, None] - times)
