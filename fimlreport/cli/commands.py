@@ -56,7 +56,10 @@ def _root(
 def demo(
     name: Annotated[
         str,
-        typer.Argument(help="layers (a few assays), longitudinal (a trial with dropout) or screen (many features)."),
+        typer.Argument(
+            help="layers (a few assays), longitudinal (a trial with dropout), cohort (actual days), "
+            "proteomics (a raw export) or screen (several omics layers)."
+        ),
     ] = "layers",
     out: Folder = Path("demo"),
 ) -> None:

@@ -89,6 +89,72 @@ def longitudinal(seed: int = 5) -> Example:
     return Example(columns, keys)
 
 
+def cohort(seed: int = 2) -> Example:
+    """A marker rises 0.15 a year faster in carriers. Yearly visits are never on time, and stop after high values."""
+    rng = np.random.default_rng(seed)
+    n = 260
+    planned = np.arange(5)
+    days = 365 * planned + (planned > 0) * rng.integers(-45, 46, (n, len(planned)))
+    carrier = rng.random(n) < 0.4
+    age = rng.normal(60, 8, n).round()
+    level = rng.normal(5 + 0.02 * (age - 60), 0.8)
+    slope = rng.normal(0.2 + 0.15 * carrier, 0.25)
+    values = level[:, None] + slope[:, None] * days / 365 + rng.normal(0, 0.4, days.shape)
+    y = lose(values[None], [Dropout(len(planned), -2.2 - 1.3 * 5.5, slope=1.3, gaps=-2.5)], rng)[0]
+    seen = ~np.isnan(y)
+    who = np.nonzero(seen)[0]
+    columns = {
+        "id": [f"SIM{number + 1:03}" for number in who],
+        "day": days[seen].tolist(),
+        "genotype": np.where(carrier[who], "carrier", "wild_type").tolist(),
+        "age": age[who].astype(int).tolist(),
+        "marker": _cells(y[seen]),
+    }
+    keys = {
+        "title": "Simulated example: a marker's course over four years, on each person's own days",
+        "id": "id",
+        "time": "day",
+        "outcomes": ["marker"],
+        "predictors": ["genotype", "age"],
+        "categorical": {"genotype": ["wild_type", "carrier"]},
+        "trend": "linear",
+    }
+    return Example(columns, keys)
+
+
+def proteomics(seed: int = 7) -> Example:
+    """The first 100 of 1,500 proteins change with treatment. The table is raw, with MaxQuant's headings.
+
+    Samples differ in how much was loaded, faint proteins go undetected and are written as 0, and the last 15 rows are
+    contaminants.
+    """
+    rng = np.random.default_rng(seed)
+    proteins = np.arange(1500)
+    treated = np.arange(12) >= 6
+    effect = np.where(proteins < 100, rng.choice([-1, 1], len(proteins)) * rng.gamma(5, 0.3, len(proteins)), 0)
+    spread = 0.3 * np.sqrt(6 / rng.chisquare(6, (len(proteins), 1)))
+    loading = rng.normal(0, 0.3, len(treated))
+    log2 = rng.normal(25, 2.2, (len(proteins), 1)) + np.outer(effect, treated) + loading
+    log2 += spread * rng.standard_normal(log2.shape)
+    intensities = np.where(log2 + 0.6 * rng.logistic(size=log2.shape) > 22.3, 2**log2, 0).round().astype(int)
+    ids = [f"SIM{number + 1:02}" for number in range(len(treated))]
+    table = {
+        "Protein IDs": [f"SIMP{number + 1:04}" for number in proteins],
+        "Gene names": [f"GENE{number + 1:04}" for number in proteins],
+        "Potential contaminant": np.where(proteins >= 1485, "+", "").tolist(),
+    }
+    table |= {f"LFQ intensity {name}": values.tolist() for name, values in zip(ids, intensities.T, strict=True)}
+    keys = {
+        "title": "Simulated example: 1,500 proteins in treated and control cultures",
+        "id": "id",
+        "outcomes": ["protein"],
+        "predictors": ["group"],
+        "categorical": {"group": ["control", "treated"]},
+        "screen": True,
+    }
+    return Example({"id": ids, "group": np.where(treated, "treated", "control").tolist()}, keys, {"protein": table})
+
+
 def screen(seed: int = 11) -> Example:
     """The first 120 of 2,000 genes differ in disease, as do the first 30 of 400 metabolites.
 
@@ -146,4 +212,10 @@ def _metabolites(ids: list[str], disease: Mask, cell_mix: Array, rng: np.random.
     return names | {ids[who]: _cells(values[:, who]) for who in np.flatnonzero(run)}
 
 
-EXAMPLES: dict[str, Callable[[], Example]] = {"layers": layers, "longitudinal": longitudinal, "screen": screen}
+EXAMPLES: dict[str, Callable[[], Example]] = {
+    "layers": layers,
+    "longitudinal": longitudinal,
+    "cohort": cohort,
+    "proteomics": proteomics,
+    "screen": screen,
+}
