@@ -24,7 +24,7 @@ class BaseStudy(ABC):
     """The keys and the data of a study or a screen. Each of `_SECTIONS` that has no method of its name is given one."""
 
     _SECTIONS: ClassVar[tuple[Section, ...]]
-    RUNNING: ClassVar[tuple[str, ...]] = ()  # keywords that say where the work is done, and are no keys of the study
+    _RUNNING: ClassVar[tuple[str, ...]] = ()  # keywords that say where the work is done, and are no keys of the study
 
     def __init_subclass__(cls) -> None:
         for section in cls._SECTIONS:
@@ -32,7 +32,7 @@ class BaseStudy(ABC):
                 setattr(cls, section.name, _section_method(section))
 
     def __init__(self, data: object = None, **keys: Any) -> None:
-        self._running = {name: keys.pop(name) for name in self.RUNNING if name in keys}
+        self._running = {name: keys.pop(name) for name in self._RUNNING if name in keys}
         is_file = isinstance(data, str | PathLike) or (isinstance(data, dict) and "file" in data)
         self._frame = None if is_file else data
         self._source: Path | None = None
@@ -50,7 +50,7 @@ class BaseStudy(ABC):
     @classmethod
     def load(cls, path: StrPath, data: object = None, **overrides: Any) -> Self:
         """Read a study file. `data` and the keywords override its keys."""
-        running = {name: overrides.pop(name) for name in cls.RUNNING if name in overrides}
+        running = {name: overrides.pop(name) for name in cls._RUNNING if name in overrides}
         loaded = cls._from_keys(load_spec(Path(path), overrides).keys() | running, data)
         loaded._source = Path(path).resolve()
         return loaded

@@ -27,11 +27,13 @@ FIELDS = {
 def with_keywords(cls: Class) -> Class:
     """Put the class's keywords in its signature, in place of `**keys`, and describe each in its docstring."""
     _self, *parameters, _keys = inspect.signature(cls.__init__).parameters.values()  # type: ignore[misc]
-    lines = [inspect.getdoc(cls) or "", "", "Keywords:"]
+    lines = [inspect.getdoc(cls) or "", "", "Keywords:", ""]
     for name, field in FIELDS[cls.__name__].items():
         default = Parameter.empty if field.is_required() else field.default
         parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=default))
-        lines.append(textwrap.fill(f"{name}: {field.description}", 100, initial_indent="  ", subsequent_indent="    "))
+        # Four spaces make the list preformatted text on the site, where Markdown would take a glob's star for emphasis.
+        entry = f"{name}: {field.description}"
+        lines.append(textwrap.fill(entry, 80, initial_indent=" " * 4, subsequent_indent=" " * 8))
     cls.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     cls.__doc__ = "\n".join(lines)
     return cls

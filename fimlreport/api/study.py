@@ -165,7 +165,7 @@ class Screen(BaseStudy):
     (a folder of finished chunks to resume from) and `progress` (a function of a text and the share done).
     """
 
-    RUNNING = ("jobs", "scheduler", "checkpoints", "progress")
+    _RUNNING = ("jobs", "scheduler", "checkpoints", "progress")
     _SECTIONS = SCREEN_SECTIONS
     summary: Callable[[], View["Screening"]]
     top_features: Callable[[], View["Screening"]]
