@@ -23,11 +23,10 @@ class Displayable(ABC):
     def _ipython_display_(self) -> None:
         from IPython.display import publish_display_data
 
-        from fimlreport.display.notebook import outputs
+        from fimlreport.display.notebook import placed_outputs
 
-        for block in self.blocks():
-            for data, metadata in outputs(block):
-                publish_display_data(data, metadata)
+        for data, metadata in placed_outputs(self.blocks()):
+            publish_display_data(data, metadata)
 
     def __repr__(self) -> str:
         return all_to_text(self.blocks()) or self._if_empty

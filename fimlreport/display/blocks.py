@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from fimlreport.display import Place
 from fimlreport.display.words import Bracketed
 from fimlreport.notes import Note
 
@@ -91,7 +92,19 @@ class Folded:
     blocks: Sequence["Block"]
 
 
-Block = Heading | Paragraph | Cards | Notes | Listing | TableBlock | Figure | Folded
+@dataclass(frozen=True)
+class Placement:
+    """Sends the blocks that follow it to another place in the report, up to the next placement or the section's end.
+
+    They stand there under `heading`, or else under their section's. A notebook and the explorer show them in order.
+    """
+
+    place: Place
+    heading: str = ""
+
+
+Block = Heading | Paragraph | Cards | Notes | Listing | TableBlock | Figure | Folded | Placement
+TO_APPENDIX = Placement("appendix")
 
 
 def table(

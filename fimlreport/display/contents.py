@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pkgutil import resolve_name
 from typing import Any
 
+from fimlreport.display import Place
 from fimlreport.spec import Spec
 
 
@@ -20,6 +21,7 @@ class Section:
     heading: str  # in the report; with none, the section continues the one before it
     tab: str  # in the explorer
     parts: tuple[str, ...]  # each is 'module:function' in `display.sections`, and yields blocks from an analysis
+    place: Place = "appendix"  # of its blocks, until it yields a `Placement`; a section with no heading has no say
     heading_with_visits: str = ""  # if a study with visits has another
     heading_without_fiml: str = ""  # if a study whose `methods` leave FIML out has another
 
@@ -38,13 +40,14 @@ class Section:
 
 
 STUDY_SECTIONS = (
-    Section("summary", "Summary", "Summary", ("summary:summary",)),
-    Section("participants", "Who is analysed", "Data", ("participants:participants",)),
+    Section("summary", "Summary", "Summary", ("summary:summary",), "first_screen"),
+    Section("participants", "Who is analysed", "Data", ("participants:participants",), "body"),
     Section(
         "missing_values",
         "What is missing",
         "Missingness",
         ("missing:what_is_missing",),
+        "body",
         heading_with_visits="What is missing: visits, gaps and dropout",
     ),
     Section(
@@ -61,6 +64,7 @@ STUDY_SECTIONS = (
         "FIML against complete cases",
         "Comparison",
         ("comparison:method_comparison",),
+        "body",
         heading_with_visits="FIML against complete cases, visit by visit",
         heading_without_fiml="The methods side by side",
     ),
@@ -80,34 +84,39 @@ STUDY_SECTIONS = (
             "sensitivity.reference_based:reference_based",
             "sensitivity.selection:selection_model",
         ),
+        "body",
     ),
     Section("scenarios", "Scenarios side by side", "Scenarios", ()),  # its view supplies the other analyses
     Section("own_patterns", "On this study's own patterns", "Planning", ("own_patterns:own_patterns",)),
     Section("measure_next", "What to measure next", "Planning", ("next_assays:next_assays",)),
     Section("assumptions", "Assumptions", "Assumptions", ("assumptions:assumptions",)),
-    Section("methods", "Methods", "Assumptions", ("methods:methods",)),
+    Section("methods", "Methods", "Assumptions", ("methods:methods",), "body"),
 )
 # A study with `trend` has these in place of the sections of the same names, and none of the others.
 TREND_SECTIONS = (
-    Section("summary", "Summary", "Summary", ("trend.summary:summary",)),
-    Section("participants", "Who is analysed", "Data", ("participants:participants",)),
-    Section("missing_values", "Who stops coming", "Missingness", ("trend.follow_up:who_stops",)),
+    Section("summary", "Summary", "Summary", ("trend.summary:summary",), "first_screen"),
+    Section("participants", "Who is analysed", "Data", ("participants:participants",), "body"),
+    Section("missing_values", "Who stops coming", "Missingness", ("trend.follow_up:who_stops",), "body"),
     Section(
         "missingness_predictors",
         "What goes with stopping, and with the time between visits",
         "Missingness",
         ("trend.follow_up:what_goes_with_stopping", "trend.follow_up:visit_timing"),
     ),
-    Section("compare", "The mixed model against simpler analyses", "Comparison", ("trend.estimates:comparison",)),
-    Section("sensitivity", "If those who stopped changed course", "Sensitivity", ("trend.sensitivity:slope_delta",)),
+    Section(
+        "compare", "The mixed model against simpler analyses", "Comparison", ("trend.estimates:comparison",), "body"
+    ),
+    Section(
+        "sensitivity", "If those who stopped changed course", "Sensitivity", ("trend.sensitivity:slope_delta",), "body"
+    ),
     Section("checks", "Can the data support the model?", "Checks", ("trend.estimates:checks",)),
     Section("scenarios", "Scenarios side by side", "Scenarios", ()),
     Section("assumptions", "Assumptions", "Assumptions", ("trend.writing:assumptions",)),
-    Section("methods", "Methods", "Assumptions", ("trend.writing:methods",)),
+    Section("methods", "Methods", "Assumptions", ("trend.writing:methods",), "body"),
 )
 SCREEN_SECTIONS = (
-    Section("summary", "Summary", "Summary", ("screen.summary:summary",)),
-    Section("top_features", "Top features", "Top features", ("screen.findings:top_features",)),
+    Section("summary", "Summary", "Summary", ("screen.summary:summary",), "first_screen"),
+    Section("top_features", "Top features", "Top features", ("screen.findings:top_features",), "body"),
     Section("one_group_only", "Seen in one group only", "In one group only", ("screen.findings:one_group_only",)),
     Section("compare", "The methods side by side", "Comparison", ("screen.findings:comparison",)),
     Section("layer_relations", "How the layers relate", "Relations", ("screen.relations:relations",)),
@@ -117,11 +126,11 @@ SCREEN_SECTIONS = (
         "Missingness",
         ("screen.missing:what_is_missing", "screen.borrowing:who_lacks_a_layer"),
     ),
-    Section("borrowing", "What was borrowed", "Missingness", ("screen.borrowing:what_was_borrowed",)),
-    Section("sample_checks", "Are the samples comparable?", "Data", ("screen.samples:sample_checks",)),
+    Section("borrowing", "What was borrowed", "Missingness", ("screen.borrowing:what_was_borrowed",), "body"),
+    Section("sample_checks", "Are the samples comparable?", "Data", ("screen.samples:sample_checks",), "body"),
     Section("participants", "Who is analysed", "Data", ("screen.writing:who_is_analysed",)),
     Section("assumptions", "Assumptions", "Assumptions", ("screen.writing:assumptions",)),
-    Section("methods", "Methods", "Assumptions", ("screen.writing:methods",)),
+    Section("methods", "Methods", "Assumptions", ("screen.writing:methods",), "body"),
 )
 
 

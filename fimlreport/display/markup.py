@@ -17,6 +17,7 @@ from fimlreport.display.blocks import (
     Listing,
     Notes,
     Paragraph,
+    Placement,
     Slider,
     TableBlock,
 )
@@ -30,8 +31,8 @@ MOST_INLINE = 3  # columns of intervals, past which each interval goes under its
 def to_html(block: Block) -> Markup:
     """Return a block as HTML, with all of its text escaped."""
     match block:
-        case Heading(text):
-            return Markup("<h3>{}</h3>").format(text)
+        case Heading(text) | Placement(heading=text):
+            return Markup("<h3>{}</h3>").format(text) if text else NOTHING
         case Paragraph(text, label):
             return Markup("<p>{}{}</p>").format(label and Markup("<strong>{}</strong> ").format(label), text)
         case Cards(items):

@@ -12,6 +12,7 @@ from fimlreport.display.blocks import (
     Listing,
     Notes,
     Paragraph,
+    Placement,
     TableBlock,
 )
 from fimlreport.display.words import Bracketed
@@ -23,7 +24,7 @@ WIDTH = 110
 def to_text(block: Block, most_rows: int = 60) -> str:
     """Return a block as text. A table shows at most `most_rows` rows."""
     match block:
-        case Heading(text) | Listing(text):
+        case Heading(text) | Listing(text) | Placement(heading=text):
             return printable(text)
         case Paragraph(text, label):
             return _wrapped(f"{label} {text}".strip())

@@ -50,7 +50,8 @@ def standard_template(spec: Spec) -> NotebookNode:
     notebook = read_template(templates() / ("screen.ipynb" if spec.screen else "study.ipynb"))
     for section in sections_of(spec):
         if heading := section.heading_for(spec):
-            notebook.cells.append(new_markdown_cell(f"## {heading}", id=f"{section.name}-heading"))
+            tags = {"tags": [section.place]}
+            notebook.cells.append(new_markdown_cell(f"## {heading}", id=f"{section.name}-heading", metadata=tags))
         notebook.cells.append(new_code_cell(f"study.{section.name}()", id=section.name))
     return notebook
 

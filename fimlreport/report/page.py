@@ -4,52 +4,86 @@ import re
 from base64 import b64encode
 from dataclasses import dataclass, field
 from hashlib import sha256
-from typing import Any
+from typing import Any, get_args
 
 from jinja2 import Environment, FileSystemLoader
 from markupsafe import Markup
 from nbconvert.filters import markdown2html_mistune, strip_ansi
 from nbformat import NotebookNode
 
-from fimlreport.display import REPORT_HTML
+from fimlreport.display import PLACEMENT, REPORT_HTML, Place
 from fimlreport.report.catalog import page_text, templates
 from fimlreport.version import __version__
+
+PLACES: tuple[Place, ...] = get_args(Place)
 
 
 @dataclass
 class PageSection:
-    """A section holds what follows one second-level heading."""
+    """What stands under one second-level heading, in one place of the page."""
 
-    title: str = ""
+    title: str
+    place: Place
     parts: list[Markup] = field(default_factory=list)
     has_code: bool = False
     has_output: bool = False
+    anchor: str = ""
+    more: list["PageSection"] = field(default_factory=list)  # the sections to which its cells sent blocks
 
 
-def to_page(notebook: NotebookNode, title: str, private: bool) -> str:
-    """Render the notebook as HTML, without the sections whose code shows nothing."""
-    sections = [PageSection()]
+def sections_in(notebook: NotebookNode) -> list[PageSection]:
+    """Return what precedes the first heading, and then each section that shows something, in the notebook's order."""
+    current = PageSection("", "body")
+    sections = [current]
     for cell in notebook.cells:
-        if "hide" in cell.metadata.get("tags", ()):
+        tags = cell.metadata.get("tags", ())
+        if "hide" in tags:
             continue
         if cell.cell_type == "markdown":
             source = cell.source
             if heading := re.match(r"## +(.*)", source):
-                sections.append(PageSection(heading[1]))
+                current = PageSection(heading[1], next((place for place in PLACES if place in tags), "body"))
+                sections.append(current)
                 source = source[heading.end() :]
-            sections[-1].parts.append(Markup(markdown2html_mistune(source)))
+            current.parts.append(Markup(markdown2html_mistune(source)))
         elif cell.cell_type == "code":
-            shown = [html for output in cell.outputs if (html := _output(output))]
-            sections[-1].parts += shown
-            sections[-1].has_code = True
-            sections[-1].has_output = sections[-1].has_output or bool(shown)
-    applying = [section for section in sections[1:] if section.has_output or not section.has_code]
+            current.has_code = True
+            for output in cell.outputs:
+                if html := _output(output):
+                    target = _destination(output, current, sections)
+                    target.parts.append(html)
+                    target.has_output = True
+    shown = [section for section in sections[1:] if section.has_output or not section.has_code]
+    for number, section in enumerate(shown, 1):
+        section.anchor = f"section-{number}"
+    return [sections[0], *shown]
+
+
+def _destination(output: NotebookNode, current: PageSection, sections: list[PageSection]) -> PageSection:
+    """Return the section in which an output stands. One that a placement names is added to `sections` if it is new."""
+    placement = output.get("metadata", {}).get(PLACEMENT)
+    if not (placement and current.title):
+        return current
+    title = placement["heading"] or current.title
+    for section in reversed(sections):
+        if (section.title, section.place) == (title, placement["place"]):
+            return section
+    section = PageSection(title, placement["place"])
+    sections.append(section)
+    if section.place == "appendix":
+        current.more.append(section)
+    return section
+
+
+def to_page(notebook: NotebookNode, title: str, private: bool) -> str:
+    """Render the notebook as HTML: the first screen, the body, and the appendix, whose sections are folded."""
+    opening, *sections = sections_in(notebook)
     script = page_text("*.js")
     environment = Environment(loader=FileSystemLoader(templates() / "page"), autoescape=True)
     return environment.get_template("page.html.j2").render(
         title=title,
-        opening=sections[0].parts,
-        sections=applying,
+        opening=opening.parts,
+        **{place: [section for section in sections if section.place == place] for place in PLACES},
         private=private,
         version=__version__,
         script=Markup(script),
