@@ -50,4 +50,4 @@ def test_the_python_page_names_the_whole_api():
     classes = (fimlreport.Study, fimlreport.Screen, fimlreport.Simulator, fimlreport.Plan)
     public = {*fimlreport.__all__, *(name for each in classes for name in dir(each) if not name.startswith("_"))}
     named = set(re.findall(r"\w+", " ".join(inline_code(blocks(ROOT / "docs" / "python.md")))))
-    assert public - named <= {"RUNNING", "blocks", "from_json", "panel"}  # the templates' and the explorer's
+    assert public - named <= {"blocks", "from_json", "panel"}  # the templates' and the explorer's
