@@ -65,7 +65,7 @@ nav:
       - subgroups.md
       - association.md
       - planning.md
-  - Methods:
+  - Methods in detail:
       - methods.md
       - groups.md
       - auxiliaries.md
