@@ -30,8 +30,9 @@ from fimlreport.engine.gaussian.likelihood import (
     invert_kept,
     leverages,
     residuals,
+    steps_roughly,
 )
-from fimlreport.engine.gaussian.newton import HALVINGS, Local, examine, shorten
+from fimlreport.engine.gaussian.newton import HALVINGS, ROUGH_STEPS, Local, examine, shorten
 from fimlreport.engine.gaussian.problem import Problem
 from fimlreport.engine.gaussian.solution import Solution
 
@@ -165,12 +166,12 @@ class Latent(ABC):
             point.scores[:, rows] -= pulls[:, :, 0]
         return point
 
-    def derivatives(self, point: LatentPoint) -> Derivatives:
+    def derivatives(self, point: LatentPoint, rough: bool = False) -> Derivatives:
         """Return `likelihood.derivatives`, with what the higher cumulants and the nuisance parameters add.
 
         A row's score for entry l is, about the mean of z, linear with slopes a' D_l A and quadratic with A' D_l A / 2.
         """
-        gradient, information, beta_jacobian = derivatives(point)
+        gradient, information, beta_jacobian = derivatives(point, rough)
         pairs = point.pairs
         x = self.problem.data.x[0]
         groups = self.problem.data.groups
@@ -201,15 +202,16 @@ class Latent(ABC):
         structure = self.structure
         point = self.profile(structure.matrix(theta), beta, alpha, 1.0)
         collapsed = COLLAPSE * point.given.slack[0]
-        for _ in range(STEPS):
-            local = examine(point, structure, theta, self.derivatives(point))
+        for turn in range(STEPS):
+            rough = turn < ROUGH_STEPS and steps_roughly(point)
+            local = examine(point, structure, theta, self.derivatives(point, rough))
             whitened = local.root.solve(local.gradient[..., None])
             decrement = float((whitened**2).sum())
             floor = max(BOUNDARY, collapsed) if local.escape.any() else BOUNDARY
             if not (np.isfinite(point.plain_loglik + decrement) and point.given.slack[0] > floor):
                 break
             if decrement + point.decrement**2 < TOLERANCE and not local.escape.any():
-                return local, True
+                return examine(point, structure, theta, self.derivatives(point)) if rough else local, True
             step = local.root.solve(whitened, transposed=True)[..., 0]
             if decrement < 1e-5:
                 step += local.escape

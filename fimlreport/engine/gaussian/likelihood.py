@@ -21,6 +21,8 @@ from fimlreport.engine.linalg.pairs import Pairs
 
 Derivatives = tuple[Array, Hessian, Array]  # as `derivatives` returns them
 WHOLE_HESSIAN = 400  # entries of all groups, up to which one matrix is quicker than blocks
+ROUGH_FROM = 1e6  # of `exact_term_work`, past which that term costs more than the further steps without it
+EVERY = slice(None)
 PRODUCT_ROWS = 512  # a matrix product over fewer rows than this spends its time adding up its results
 
 
@@ -46,18 +48,21 @@ class Point:
     scores: Array  # (B, R, q)
     loglik: Array  # (B,) without its constants; minus infinity where sigma is not positive definite
 
-    def rows(self, width: int, least: int = 1) -> Iterator[tuple[Chosen, Array, Array]]:
+    def rows(self, width: int, least: int = 1, members: slice = EVERY) -> Iterator[tuple[Chosen, Array, Array]]:
         """Yield chunks of one group's rows that need `width` numbers each, with their features and packed W."""
         data = self.problem.data
-        for rows in data.groups.chunks(len(data.x) * width, least):
-            yield rows, data.x[:, rows], self.weights.take(data.owner[:, rows], axis=0)
+        x = data.x[members]
+        for rows in data.groups.chunks(len(x) * width, least):
+            yield rows, x[:, rows], self.weights.take(data.owner[members, rows], axis=0)
 
-    def pulls(self, directions: Array) -> Iterator[tuple[Chosen, Array]]:
+    def pulls(self, directions: Array, members: slice = EVERY) -> Iterator[tuple[Chosen, Array]]:
         """Yield chunks of W_i Z_i u, (B, r, c, q), for the coefficient vectors u in `directions` (B, c, P)."""
-        means = self.problem.expand(directions)
+        basis = self.problem.basis
+        flat = directions[members] if basis is None else directions[members] @ basis[members].mT
+        means = flat.reshape(*flat.shape[:2], -1, self.pairs.slots)
         size, count, p, q = means.shape
         by_feature = means.swapaxes(1, 2).reshape(size, p, count * q)
-        for rows, x, weights in self.rows(count * q, least=64):
+        for rows, x, weights in self.rows(count * q, 64, members):
             yield rows, (x @ by_feature).reshape(size, -1, count, q) @ self.pairs.unpack(weights)
 
     def leverage_table(self) -> Array:
@@ -135,21 +140,21 @@ def leverages(pairs: Pairs, table: Array, x: Array, weights: Array) -> Array:
     return packed
 
 
-def derivatives(point: Point) -> Derivatives:
+def derivatives(point: Point, rough: bool = False) -> Derivatives:
     """Return the gradient (B, E), minus the Hessian, and the coefficients' Jacobian G (B, P, E), by all entries.
 
     gradient_k = sum_i tr((a a' + C - W) D_k) / 2
     H_kl = sum_i tr((a a' + C - W / 2) D_k W D_l) - G_k' inv(Phi) G_l - tr(Phi P_k Phi P_l) / 2
 
-    C and the last term belong to REML. Where that term is out of reach, sum_i tr(C D_k W D_l) stands in for its
-    trace, which it equals when nothing is missing.
+    C and the last term belong to REML. Where that term is out of reach, or a `rough` Hessian will do,
+    sum_i tr(C D_k W D_l) stands in for its trace, which it equals when nothing is missing.
     """
     problem = point.problem
     pairs = point.pairs
     data = point.problem.data
     size, _, p = data.x.shape
     q = pairs.slots
-    exact = point.reml and _exact_term_in_reach(point)
+    exact = point.reml and not rough and _exact_term_in_reach(point)
     table = point.leverage_table() if point.reml else None
     groups = data.groups.count
     gradient = np.zeros((size, groups, pairs.count))
@@ -179,8 +184,7 @@ def derivatives(point: Point) -> Derivatives:
     information = block_diagonal(blocks, groups)
     information += mixed.mT @ beta_jacobian
     if exact:
-        whitened = information_slopes(point, phi_root(point).mT).reshape(size, groups * pairs.count, -1)
-        information -= whitened @ whitened.mT / 2
+        information -= _exact_term(point)
     return gradient, Hessian.of(information), beta_jacobian
 
 
@@ -191,23 +195,59 @@ def phi_root(point: Point) -> Array:
 
 def information_slopes(point: Point, directions: Array) -> Array:
     """Return u' P_k v, (B, E, c, c), for the `directions` (B, c, P), where P_k = sum_i Z_i' W_i D_k W_i Z_i."""
-    size, count, _ = directions.shape
+    halves = _slot_products(point, directions, EVERY)
+    return np.asarray(halves + halves.mT)
+
+
+def _slot_products(point: Point, directions: Array, members: slice) -> Array:
+    """Return matrices S_k, (members, E, c, c), such that S_k + S_k' is the k-th of `information_slopes`."""
+    size, count, _ = directions[members].shape
     pairs = point.pairs
     groups = point.problem.data.groups
-    slopes = np.zeros((size, groups.count, pairs.count, count, count))
-    for rows, pulls in point.pulls(directions):
+    products = np.zeros((size, groups.count, pairs.count, count, count))
+    edges = np.searchsorted(pairs.i, np.arange(pairs.slots + 1))
+    for rows, pulls in point.pulls(directions, members):
         by_slot = np.ascontiguousarray(np.moveaxis(pulls, 3, 1))
         for slot in range(pairs.slots):
-            own = np.flatnonzero(pairs.i == slot)
-            slopes[:, groups.of(rows)][:, own] += by_slot[:, pairs.j[own]].mT @ by_slot[:, slot, None]
-    return np.reshape((slopes + slopes.mT) * pairs.half[:, None, None], (size, -1, count, count))
+            own = slice(edges[slot], edges[slot + 1])
+            partners = by_slot[:, : slot + 1] if pairs.full else by_slot[:, pairs.j[own]]
+            products[:, groups.of(rows), own] += partners.mT @ by_slot[:, slot, None]
+    products[:, :, pairs.i == pairs.j] /= 2
+    return products.reshape(size, -1, count, count)
+
+
+def _exact_term(point: Point) -> Array:
+    """Return tr(Phi P_k Phi P_l) / 2, (B, E, E), for a few members at a time: each needs E P P numbers."""
+    directions = phi_root(point).mT
+    size, count, _ = directions.shape
+    entries = point.problem.data.groups.count * point.pairs.count
+    i, j = np.tril_indices(count)
+    scale = np.where(i == j, np.sqrt(0.5), 1)
+    term = np.empty((size, entries, entries))
+    for members in chunks(size, entries * count * count):
+        halves = _slot_products(point, directions, members).reshape(-1, entries, count * count)
+        packed = halves.take(i * count + j, axis=2)
+        packed += halves.take(j * count + i, axis=2)
+        packed *= scale
+        term[members] = packed @ packed.mT
+    return term
+
+
+def steps_roughly(point: Point) -> bool:
+    """Say whether a climb is quicker with rough Hessians. The gradient is exact, so it ends at the same maximum."""
+    return point.reml and _exact_term_in_reach(point) and exact_term_work(point) > ROUGH_FROM
+
+
+def exact_term_work(point: Point) -> int:
+    """Count the multiplications that REML's costly term takes for one member."""
+    data = point.problem.data
+    coefficients = point.beta.shape[1]
+    terms = max(data.x.shape[1], data.groups.count * point.pairs.count) + coefficients
+    return terms * (point.pairs.slots * coefficients) ** 2
 
 
 def _exact_term_in_reach(point: Point) -> bool:
     """Say whether to compute REML's costly term. More work is allowed where coefficients / values is large."""
-    data = point.problem.data
-    coefficients = point.beta.shape[1]
-    terms = max(data.x.shape[1], data.groups.count * point.pairs.count) + coefficients
-    work = terms * (point.pairs.slots * coefficients) ** 2
-    relative = coefficients / max(diagonal(data.together).sum(axis=1).min(), 1)
+    work = exact_term_work(point)
+    relative = point.beta.shape[1] / max(diagonal(point.problem.data.together).sum(axis=1).min(), 1)
     return bool(work < 2e7 or (relative > 0.005 and work < 1e9) or (relative > 0.03 and work < 1e10))

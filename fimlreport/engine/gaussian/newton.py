@@ -8,7 +8,7 @@ from fimlreport.engine.arrays import Array, Mask, block_diagonal, diagonal
 from fimlreport.engine.covariance import Structure
 from fimlreport.engine.gaussian.em import BOUNDARY
 from fimlreport.engine.gaussian.hessian import Hessian, Root
-from fimlreport.engine.gaussian.likelihood import Derivatives, Point, derivatives, profile
+from fimlreport.engine.gaussian.likelihood import Derivatives, Point, derivatives, profile, steps_roughly
 from fimlreport.engine.gaussian.problem import Problem
 from fimlreport.engine.linalg.batched import cholesky
 
@@ -16,6 +16,8 @@ TOLERANCE = 2e-12  # of the Newton decrement, for each participant and parameter
 DAMPINGS = (1e-10, 1e-8, 1e-6, 1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 100, 1e4, 1e8)
 FLAT = 1e-4  # a Hessian that needs no more damping than this is flat in some direction, and no saddle
 HALVINGS = 12
+ROUGH_STEPS = 10  # after which a member that still climbs gets exact Hessians
+ROUGH_MARGIN = 0.01  # on the tolerance, since rough steps do not overshoot it as exact ones do
 
 
 @dataclass(frozen=True)
@@ -127,19 +129,23 @@ def maximise(problem: Problem, structure: Structure, theta: Array, reml: bool, s
     active = np.arange(size)
     converged = np.zeros(size, bool)
     point = profile(problem, pairs, structure.matrix(theta), reml)
+    may_be_rough = steps_roughly(point)
     for turn in range(steps + 1):
         inside = (
             np.isfinite(point.loglik)
             & (point.given.slack > BOUNDARY)
             & (diagonal(point.sigma).reshape(len(active), -1).min(axis=1) > 1e-9)
         )
-        shape_at = examine if inside.any() else _shapeless
-        local = shape_at(point, structure, theta[active])
+        rough = may_be_rough and turn < ROUGH_STEPS and bool(inside.any())
+        if inside.any():
+            local = examine(point, structure, theta[active], derivatives(point, rough))
+        else:
+            local = _shapeless(point, structure, theta[active])
         whitened = local.root.solve(local.gradient[..., None])
         decrement = (whitened**2).sum(axis=(1, 2))
         negligible = TOLERANCE * point.problem.data.participants * max(theta.shape[1], 4)
         saddle = np.count_nonzero(local.escape, axis=1) > 0
-        converged[active] = inside & (decrement <= negligible) & ~saddle
+        converged[active] = inside & (decrement <= negligible * (ROUGH_MARGIN if rough else 1)) & ~saddle
         moving = inside & ~converged[active] & (turn < steps)
         if not moving.any():
             break
@@ -160,7 +166,7 @@ def maximise(problem: Problem, structure: Structure, theta: Array, reml: bool, s
             if not len(active):
                 break
             point = profile(problem.take(active), pairs, structure.matrix(theta[active]), reml)
-    if len(local.theta) < size:
+    if len(local.theta) < size or rough:
         local = examine(profile(problem, pairs, structure.matrix(theta), reml), structure, theta)
     return local, converged
 
