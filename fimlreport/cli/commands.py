@@ -15,6 +15,7 @@ from fimlreport.processes import Progress
 from fimlreport.spec import Spec
 from fimlreport.spec.planning import PlanOptions
 from fimlreport.spec.study_file import is_study_file
+from fimlreport.startup import without_modules
 from fimlreport.version import __version__
 
 app = typer.Typer(
@@ -30,6 +31,8 @@ StudyFile = Annotated[
 Folder = Annotated[Path, typer.Option("--out", "-o", help="The folder to write into.")]
 Jobs = Annotated[int, typer.Option(help="How many processes share a screen; -1 for one on each core.")]
 Scheduler = Annotated[str | None, typer.Option(help="Send a screen to this Dask scheduler.", metavar="ADDRESS")]
+# jsonschema's grammar of web addresses and papermill's remote stores take over a second to load.
+UNUSED_BY_REPORTS = ("rfc3987_syntax", "pyarrow.fs", "boto3", "gcsfs", "github")
 
 
 def _show_version(asked: bool) -> None:
@@ -66,7 +69,7 @@ def demo(
     """Simulate an example study and make its report."""
     from fimlreport.report.demo import make_demo
 
-    with progress_bar() as progress:
+    with progress_bar() as progress, without_modules(*UNUSED_BY_REPORTS):
         remarks = make_demo(name, out, progress)
     _say_reported(out, remarks)
 
@@ -96,7 +99,7 @@ def run(
 
     spec, source = study_spec(file, keys)
     running = _running(spec, jobs, scheduler)
-    with progress_bar() as progress:
+    with progress_bar() as progress, without_modules(*UNUSED_BY_REPORTS):
         remarks = make_report(spec, out, template=template, source=source, progress=progress, **running)
     _say_reported(out, remarks)
 

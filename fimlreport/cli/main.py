@@ -11,6 +11,7 @@ from fimlreport.cli.output import silence
 from fimlreport.errors import InputError, RunError
 from fimlreport.notes import printable
 from fimlreport.processes import STOP_SIGNALS
+from fimlreport.startup import collect_rarely
 
 
 def main() -> None:
@@ -30,6 +31,7 @@ def main() -> None:
     try:
         try:
             _handle_stops(interrupt)
+            collect_rarely()
             from fimlreport.cli.commands import app
 
             for stream in (sys.stdout, sys.stderr):

@@ -9,6 +9,7 @@ import signal
 import sys
 
 from fimlreport.processes import when_gone
+from fimlreport.startup import collect_rarely, without_modules
 
 
 def _clean_up(scratch: str) -> None:
@@ -23,6 +24,8 @@ if __name__ == "__main__":
         del os.environ["JPY_PARENT_PID"]  # ipykernel would watch it too, and leave the folder, which may hold the data.
         when_gone(parent, lambda: _clean_up(scratch))
 
-    from ipykernel.kernelapp import IPKernelApp
+    collect_rarely()
+    with without_modules("debugpy"):
+        from ipykernel.kernelapp import IPKernelApp
 
-    IPKernelApp.launch_instance()
+        IPKernelApp.launch_instance()

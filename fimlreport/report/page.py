@@ -8,7 +8,6 @@ from typing import Any, get_args
 
 from jinja2 import Environment, FileSystemLoader
 from markupsafe import Markup
-from nbconvert.filters import markdown2html_mistune, strip_ansi
 from nbformat import NotebookNode
 
 from fimlreport.display import PLACEMENT, REPORT_HTML, Place
@@ -45,7 +44,7 @@ def sections_in(notebook: NotebookNode) -> list[PageSection]:
                 current = PageSection(heading[1], next((place for place in PLACES if place in tags), "body"))
                 sections.append(current)
                 source = source[heading.end() :]
-            current.parts.append(Markup(markdown2html_mistune(source)))
+            current.parts.append(_markdown(source))
         elif cell.cell_type == "code":
             current.has_code = True
             for output in cell.outputs:
@@ -91,9 +90,19 @@ def to_page(notebook: NotebookNode, title: str, private: bool) -> str:
     )
 
 
+def _markdown(source: str) -> Markup:
+    if not source.strip():
+        return Markup()
+    from nbconvert.filters import markdown2html_mistune  # It is slow to import, and only users' templates need it.
+
+    return Markup(markdown2html_mistune(source))
+
+
 def _output(output: NotebookNode) -> Markup:
     """Render one of our blocks, or whatever else a user's template shows. Warnings hold paths, and are left out."""
     if output.output_type == "stream":
+        from nbconvert.filters import strip_ansi
+
         return Markup("<pre>{}</pre>").format(strip_ansi(output.text)) if output.name == "stdout" else Markup()
     data: dict[str, Any] = output.get("data", {})
     if REPORT_HTML in data:
@@ -105,5 +114,5 @@ def _output(output: NotebookNode) -> Markup:
         if kind in data:
             return Markup('<img src="data:{};base64,{}" alt="{}">').format(kind, data[kind], data.get("text/plain", ""))
     if "text/markdown" in data:
-        return Markup(markdown2html_mistune(data["text/markdown"]))
+        return _markdown(data["text/markdown"])
     return Markup("<pre>{}</pre>").format(data["text/plain"]) if "text/plain" in data else Markup()

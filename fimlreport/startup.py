@@ -1,0 +1,27 @@
+"""Settings that make a short-lived process of our own quick. They are never applied to a user's Python session."""
+
+import atexit
+import gc
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+OBJECTS_PER_COLLECTION = 200_000
+
+
+def collect_rarely() -> None:
+    """Search for garbage seldom, and not at exit. Nearly all objects here are modules' own, which stay to the end."""
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)
+
+
+@contextmanager
+def without_modules(*names: str) -> Iterator[None]:
+    """Hide these modules from libraries that import them, if they are installed, for features that we do not use."""
+    hidden = [name for name in names if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]  # None makes the import fail
+    try:
+        yield
+    finally:
+        for name in hidden:
+            del sys.modules[name]
