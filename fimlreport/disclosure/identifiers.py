@@ -155,7 +155,18 @@ class Identifiers:
         for levels in self._candidate_levels if under not in self.dataset.columns else ():
             if (place := find_level(value, levels)) is not None:
                 return _pseudonym(place)
-        return self.scrubbed(value)
+        return self.scrubbed(self._shared_label(value))
+
+    def _shared_label(self, label: str) -> str:
+        """Return the label of a term or a shift, such as 'family[Smith]', without the levels of identifiers."""
+        for name, levels in self.levels.items():
+            head, opening, rest = label.partition(f"{name}[")
+            if opening:
+                inside, closing, tail = rest.partition("]")
+                places = ((text, find_level(text, levels)) for text in inside.split(", "))
+                shared = ", ".join(text if place is None else _pseudonym(place) for text, place in places)
+                label = head + opening + shared + closing + self._shared_label(tail)
+        return label
 
     @cached_property
     def _candidate_levels(self) -> list[tuple[str, ...]]:

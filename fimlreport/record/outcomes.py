@@ -15,6 +15,7 @@ from fimlreport.methods.registry import LEAD_ORDER, METHODS
 from fimlreport.methods.sensitivity.selection_scope import shifts_of
 from fimlreport.models.rows import MEAN
 from fimlreport.record.findings import Alternative, Estimate, Finding, TippingPoint, clearness, rows_at
+from fimlreport.record.quoted_delta import curve_to_quote
 from fimlreport.results.estimates import KEYS, Label
 from fimlreport.results.sensitivity import Curve
 
@@ -156,7 +157,7 @@ def requested_deltas(panel: Panel) -> list[float]:
 
 def _alternative(analysis: Analysis, method: str, label: Label, curve: Curve | None) -> Iterator[Alternative]:
     if method == "delta":
-        if curve:
+        if curve := curve and curve_to_quote(analysis, curve):
             yield Alternative(method, Estimate.all_in(curve.at(requested_deltas(analysis.panel))), curve.shift)
     elif (result := analysis.results.get(method)) is None:
         yield Alternative(method, ())

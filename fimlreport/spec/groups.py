@@ -41,12 +41,20 @@ MOST_DELTAS = 1001
 MOST_LOG_ODDS = 201
 
 
+class CurveName(Options):
+    outcome: Text | None = Field(None, description="As in sensitivity.csv.")
+    time: Text | None = Field(None, description="As in sensitivity.csv.")
+    term: Text | None = Field(None, description="As in sensitivity.csv.")
+    shifted: Text | None = Field(None, description="Whose missing values get the delta, as in sensitivity.csv.")
+
+
 class Sensitivity(Options):
     delta: Grid = Field((), max_length=MOST_DELTAS, description="Added to the missing values, in outcome units.")
     log_odds: Grid = Field(
         (), max_length=MOST_LOG_ODDS, description="For selection: their rise for each unit of a value."
     )
     at: float | None = Field(None, gt=-1e100, lt=1e100, description="The delta to quote; the slider starts there.")
+    curve: CurveName | None = Field(None, description="The one curve to which 'at' belongs: {shifted: 'arm[drug]'}.")
     where: dict[Text, Names] = Field({}, description="Whom delta and reference apply to: {arm: drug}.")
     by: Text | None = Field(None, description="A number that scales delta, or a category whose levels take turns.")
     outcomes: Names = Field((), description="Shift only these outcomes.")

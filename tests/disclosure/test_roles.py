@@ -120,6 +120,11 @@ CASES = {
         None,
         {"sensitivity": {"where": {"record": RECORDS[:30]}, "by": "kin", "outcomes": "y2"}},
     ),
+    "curve": (
+        " ".join(f"sensitivity.curve.{part}" for part in ("outcome", "time", "term", "shifted")),
+        None,
+        {"sensitivity": {"by": "kin", "at": 1, "curve": {"outcome": "y2", "shifted": f"kin[{KIN[2]}]"}}},
+    ),
     "weighting": (
         "weighting.predictors weighting.outcome_predictors",
         None,

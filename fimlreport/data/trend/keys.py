@@ -42,7 +42,7 @@ def check_keys(spec: Spec) -> None:
     if spec.multiplicity == "max_t":
         refuse("'multiplicity: max_t'", "it is worked out from a fit at planned visits. The default, holm, holds here.")
     stated = spec.sensitivity.model_dump(exclude_defaults=True) if spec.sensitivity else {}
-    for key in sorted(stated.keys() - {"delta", "at", "where", "by", "outcomes"}):
+    for key in sorted(stated.keys() - {"delta", "at", "curve", "where", "by", "outcomes"}):
         refuse(f"'sensitivity: {key}'", "its one departure is delta, a change of slope after the last visit.")
     if spec.sensitivity and spec.time in spec.sensitivity.columns:
         refuse(f"'sensitivity' by '{spec.time}'", "delta already grows with the time since the last visit.")

@@ -17,6 +17,7 @@ from fimlreport.display.sections.reproducibility import shareable
 from fimlreport.display.sections.sensitivity.shift_text import shift_title
 from fimlreport.notes import Note, listed
 from fimlreport.record.outcomes import headline_rows
+from fimlreport.record.quoted_delta import named_curve
 from fimlreport.results.estimates import KEYS
 from fimlreport.spec.keys import changes_to
 
@@ -96,8 +97,11 @@ def _headline(name: str, analysis: Analysis) -> pd.DataFrame:
         wanted.merge(analysis.result(method).estimates).assign(how=words.method_name(method), label=name)
         for method in methods
     ]
+    named = named_curve(analysis) if delta and "delta" in analysis.results else None
+    if options_of(analysis.panel).curve and not named:
+        delta = None
     if delta and "delta" in analysis.results and len(curves := analysis.sensitivity.delta.focus_curves):
-        moved = wanted.merge(curves.at(delta))
+        moved = named.at(delta) if named else wanted.merge(curves.at(delta))
         whose = [shift_title(curves.shifts[each]) for each in moved["shifted"]]
         how = [f"Delta {'+' if delta > 0 else '−'}{abs(delta):g}: {each}" for each in whose]
         parts.append(moved.assign(how=how, label=[f"{name}: {each}" for each in whose]))

@@ -14,8 +14,10 @@ from fimlreport.display.sections.sensitivity import shift_text
 from fimlreport.display.sections.sensitivity.tipping_points import leading_curves, tipping_text
 from fimlreport.methods.sensitivity.delta_benchmarks import seen_difference
 from fimlreport.models.rows import MEAN
-from fimlreport.notes import counted
+from fimlreport.notes import counted, info
 from fimlreport.record.findings import TippingPoint
+from fimlreport.record.outcomes import curves_of
+from fimlreport.record.quoted_delta import named_curve
 from fimlreport.results.sensitivity import Curve, Curves, TwoGroupMap
 from fimlreport.results.thresholds import in_half_widths
 
@@ -43,7 +45,7 @@ def delta_adjustment(analysis: Analysis) -> Iterator[Block]:
         text = tipping_text(panel, effect_text(panel, label_of(first)), first.excludes_zero, points)
         yield Paragraph(f"{text} {_sign(leading[0])}", "Tipping point.")
     yield Paragraph(" ".join(_benchmarks(analysis, leading[0])), "For scale.")
-    yield curve_figure(leading)
+    yield from slider_figure(analysis, leading)
     if surface := analysis.sensitivity.delta.two_group_map(leading[0]):
         yield map_figure(surface)
     if leading[0].row.term != MEAN or panel.spec.baseline:  # zero is no landmark for a mean, unless it is of a change
@@ -82,13 +84,28 @@ def _benchmarks(analysis: Analysis, curve: Curve) -> Iterator[str]:
         )
 
 
-def curve_figure(curves: list[Curve]) -> Figure:
-    """Return a figure of one effect under one or two shifts, each with its slider."""
+def slider_figure(analysis: Analysis, leading: list[Curve]) -> Iterator[Block]:
+    """Yield the figure of the leading curves or, if the study names a curve, of that one and its effect's others."""
+    named = named_curve(analysis)
+    if named:
+        leading = [named, *(each for each in curves_of(analysis, named.key[:3]) if each.key != named.key)][:PANELS]
+    elif options_of(analysis.panel).curve:
+        message = "'sensitivity: curve' names an outcome or a group that has no curve, so 'at' is not quoted."
+        yield Notes([info("unused_key", message)])
+    yield curve_figure(leading, named)
+
+
+def curve_figure(curves: list[Curve], named: Curve | None = None) -> Figure:
+    """Return a figure of one effect under one or two shifts, each with its slider.
+
+    The sliders start at the study's quoted delta. If the study names a curve, only that of `named` does.
+    """
     from fimlreport.display.figures.sensitivity import Trace, delta_curves, markers
 
     panel = curves[0].panel
     row = curves[0].row
-    start = options_of(panel).at or 0
+    options = options_of(panel)
+    starts = [(options.at or 0) if curve is named or not options.curve else 0 for curve in curves]
     traces = [
         Trace(
             shift_text.shift_title(curve.shift),
@@ -107,7 +124,7 @@ def curve_figure(curves: list[Curve]) -> Figure:
             curve.key,
             shift_text.sentences(curve, curve.stops),
             markers(canvas, place, trace.rows),
-            int(np.abs(curve.stops - start).argmin()),
+            int(np.abs(curve.stops - starts[place]).argmin()),
         )
         for place, (curve, trace) in enumerate(zip(curves, traces, strict=True))
     ]

@@ -11,12 +11,13 @@ from fimlreport.display import words
 from fimlreport.display.blocks import Block, Folded, Notes, Paragraph
 from fimlreport.display.effects import label_of, scale_remark
 from fimlreport.display.sections.sensitivity import shift_text
-from fimlreport.display.sections.sensitivity.delta import PANELS, curve_figure, map_figure, tipping_table
+from fimlreport.display.sections.sensitivity.delta import PANELS, map_figure, slider_figure, tipping_table
 from fimlreport.display.sections.sensitivity.tipping_points import RULER, UNKNOWABLE, leading_curves, tipping_text
 from fimlreport.display.sections.trend import phrases
 from fimlreport.models.trend.model import as_trend
 from fimlreport.record.findings import Estimate, TippingPoint
 from fimlreport.record.outcomes import curves_of
+from fimlreport.record.quoted_delta import curve_to_quote
 from fimlreport.results.sensitivity import Curve
 
 
@@ -36,8 +37,8 @@ def how_wrong(analysis: Analysis, lead: Estimate) -> str:
         return "That was not examined: delta applies to nobody who bears on this estimate."
     is_near = TippingPoint.of(curves[0]).distance <= shift_text.FAR
     said = [_tipping(curves[:1]), UNKNOWABLE, RULER] if is_near else [_tipping(curves[:2])]
-    if quoted := options_of(analysis.panel).at:
-        said.append(shift_text.sentence(curves[0], quoted))
+    if (quoted := options_of(analysis.panel).at) and (curve := curve_to_quote(analysis, curves[0])):
+        said.append(shift_text.sentence(curve, quoted))
     return " ".join(said)
 
 
@@ -65,7 +66,7 @@ def slope_delta(analysis: Analysis) -> Iterator[Block]:
         if np.isfinite(delta := leading[0].tipping.delta):
             text += f" The nearest tipping point is {words.fixed(abs(delta) / spread, 1)} times that."
         yield Paragraph(text, "For scale.")
-    yield curve_figure(leading)
+    yield from slider_figure(analysis, leading)
     if surface := analysis.sensitivity.delta.two_group_map(leading[0]):
         yield map_figure(surface)
     caption = (
