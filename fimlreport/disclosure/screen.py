@@ -19,8 +19,8 @@ from fimlreport.notes import Note, distinct
 from fimlreport.screening.analysis import Screening
 from fimlreport.screening.borrowing.corrections import SlotKernel
 from fimlreport.screening.fits import ScreenFits, settings_and_labels
-from fimlreport.screening.hits import FAMILY, families
-from fimlreport.screening.missingness import Detection
+from fimlreport.screening.hits import FAMILY, RESULTS, families, method_effects
+from fimlreport.screening.missingness import Detection, DetectionByLevel
 from fimlreport.screening.slot_models import SlotModel
 
 
@@ -38,6 +38,41 @@ def shown_relations(screening: Screening) -> pd.DataFrame:
     """Return a shown screen's relations, for the features whose layers enough participants have together."""
     rows = screening.relations
     return rows if screening.spec.include_participants else rows[rows["n_observed"] >= SMALLEST_CELL]
+
+
+def shown_effects(screening: Screening) -> pd.DataFrame:
+    """Return a shown screen's effects, with the rows marked that are `withheld`.
+
+    With no `focus` an effect is a mean, or a mean change. That of one or two values gives them away, and so does the
+    complete cases' mean beside the available cases'.
+    """
+    effects = screening.effects.assign(withheld=screening.withholds(screening.effects))
+    if _shows_means(screening):
+        few = effects["n_observed"].between(1, FEWEST - 1)
+        effects.loc[few, effects.select_dtypes(float).columns] = np.nan
+        effects[[name for name in effects if str(name).startswith("complete_case")]] = np.nan
+        effects["withheld"] |= few
+    return effects
+
+
+def shown_by_method(screening: Screening, method: str) -> pd.DataFrame:
+    """Return one method's results in the rows of `shown_effects`."""
+    results = method_effects(screening.fits, method)
+    results.loc[shown_effects(screening)[f"{method}_estimate"].isna(), RESULTS] = np.nan
+    return results
+
+
+def _shows_means(screening: Screening) -> bool:
+    return screening.panel.focus is None and not screening.spec.include_participants
+
+
+def shown_detection(screening: Screening) -> DetectionByLevel | None:
+    """Return each feature's detection by level of `focus`, unless some level ran only one or two samples in a slot."""
+    focus = screening.panel.focus
+    grouped = screening.detection.groups.get(focus.name) if focus else None
+    if grouped is None or screening.spec.include_participants:
+        return grouped
+    return None if ((grouped.run > 0) & (grouped.run < FEWEST)).any() else grouped
 
 
 class AnonymousFits(ScreenFits):
@@ -90,13 +125,13 @@ class SharedScreening(Screening):
         labels = families(fits)
         self._hidden = list(compress(labels, disclosure.panel.hides("", labels)))
 
-    def _is_hidden(self, table: pd.DataFrame) -> np.ndarray:
+    def withholds(self, table: pd.DataFrame) -> np.ndarray:
         return table.set_index(FAMILY).index.isin(self._hidden)
 
     @cached_property
     def effects(self) -> pd.DataFrame:
         effects = self._source.effects.copy()
-        hidden = self._is_hidden(effects)
+        hidden = self.withholds(effects)
         for kind, blank in ((float, np.nan), (bool, False)):
             effects.loc[hidden, effects.select_dtypes(kind).columns] = blank
         effects.loc[hidden, ["found_by", "not_found_by", "shifted"]] = ""
@@ -104,7 +139,7 @@ class SharedScreening(Screening):
 
     @cached_property
     def one_group(self) -> pd.DataFrame:
-        return self._source.one_group[~self._is_hidden(self._source.one_group)]
+        return self._source.one_group[~self.withholds(self._source.one_group)]
 
     @cached_property
     def relations(self) -> pd.DataFrame:

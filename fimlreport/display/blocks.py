@@ -55,6 +55,7 @@ class TableBlock:
     data: pd.DataFrame  # the download
     text_columns: int = 1  # the first ones; the rest are numbers, set to the right
     searchable: bool = False  # a report gives it a search box
+    every_feature: Mapping[str, Any] | None = None  # a screen's results, which a report shows in place of `rows`
 
     @property
     def interval_columns(self) -> int:

@@ -116,7 +116,7 @@ TREND_SECTIONS = (
 )
 SCREEN_SECTIONS = (
     Section("summary", "Summary", "Summary", ("screen.summary:summary",), "first_screen"),
-    Section("top_features", "Top features", "Top features", ("screen.findings:top_features",), "body"),
+    Section("top_features", "Every feature", "Top features", ("screen.top_features:top_features",), "body"),
     Section("one_group_only", "Seen in one group only", "In one group only", ("screen.findings:one_group_only",)),
     Section("compare", "The methods side by side", "Comparison", ("screen.findings:comparison",)),
     Section("layer_relations", "How the layers relate", "Relations", ("screen.relations:relations",)),

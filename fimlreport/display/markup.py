@@ -72,7 +72,7 @@ def data_url(kind: str, content: bytes) -> str:
 
 
 def _download(title: str, data: pd.DataFrame) -> Markup:
-    name = "-".join(re.findall("[a-z]+", title.split(".")[0].lower())[:5]) or "table"
+    name = "-".join(re.findall(r"[^\W_]+", title.split(". ")[0].lower())[:8])[:60] or "table"
     link = Markup('<a class="download" download="{}.csv" href="{}">CSV</a>')
     return link.format(name, data_url("text/csv", to_csv(data, digits=8)))
 

@@ -11,6 +11,7 @@ from fimlreport.display import PLACEMENT, REPORT_HTML
 from fimlreport.display.blocks import Block, Figure, Paragraph, Placement
 from fimlreport.display.markup import caption, to_html
 from fimlreport.display.plain import to_text
+from fimlreport.display.script_data import script_data
 
 
 def _inert(html: Markup) -> str:
@@ -32,11 +33,13 @@ def placed_outputs(blocks: Iterable[Block]) -> Iterator[tuple[dict[str, Any], di
 
 def outputs(block: Block) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
     """Yield the data and metadata of each output that shows `block`."""
+    scripted = script_data(block)
     if isinstance(block, Figure):
         png = b64encode(block.canvas.png).decode()
-        data = {"image/png": png, "text/plain": block.alt, REPORT_HTML: {"html": str(to_html(block))}}
+        data = {"image/png": png, "text/plain": block.alt, REPORT_HTML: {"html": str(to_html(block) + scripted)}}
         yield data, {"image/png": {"width": block.canvas.pixels[0]}, "needs_background": "light"}
         said = Markup().join(to_html(Paragraph(each.sentences[each.start])) for each in block.sliders)
         yield {"text/html": _inert(caption(block, download=False) + said), REPORT_HTML: {"html": ""}}, {}
     elif html := to_html(block):
-        yield {"text/html": _inert(html), "text/plain": to_text(block, most_rows=12)}, {}
+        data = {"text/html": _inert(html), "text/plain": to_text(block, most_rows=12)}
+        yield data | {REPORT_HTML: {"html": str(html + scripted)}} if scripted else data, {}

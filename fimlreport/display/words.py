@@ -270,10 +270,10 @@ def windows_sentence(panel: Panel) -> str:
     )
 
 
-def unused_sentence(panel: Panel) -> str:
+def unused_sentence(panel: Panel, unit: str = "participant") -> str:
     """Say who was set aside because they lack a predictor, or return nothing if nobody was."""
     lost = [part for part in panel.set_aside if part.lack_predictor and part.participants]
     if not lost:
         return ""
-    who = counted(sum(part.participants for part in lost), "participant")
+    who = counted(sum(part.participants for part in lost), unit)
     return f"No method uses the {who} whose {listed((part.subject for part in lost), joiner='or')} is missing."

@@ -13,6 +13,7 @@ from nbformat import NotebookNode
 from fimlreport.display import PLACEMENT, REPORT_HTML, Place
 from fimlreport.report.catalog import page_text, templates
 from fimlreport.version import __version__
+from fimlreport.writing import numbered
 
 PLACES: tuple[Place, ...] = get_args(Place)
 
@@ -79,7 +80,7 @@ def to_page(notebook: NotebookNode, title: str, private: bool) -> str:
     opening, *sections = sections_in(notebook)
     script = page_text("*.js")
     environment = Environment(loader=FileSystemLoader(templates() / "page"), autoescape=True)
-    return environment.get_template("page.html.j2").render(
+    page = environment.get_template("page.html.j2").render(
         title=title,
         opening=opening.parts,
         **{place: [section for section in sections if section.place == place] for place in PLACES},
@@ -88,6 +89,19 @@ def to_page(notebook: NotebookNode, title: str, private: bool) -> str:
         script=Markup(script),
         script_hash=f"sha256-{b64encode(sha256(script.encode()).digest()).decode()}",  # No other script may run.
     )
+    return _with_distinct_downloads(page)
+
+
+def _with_distinct_downloads(page: str) -> str:
+    """Number the downloads that would share a name. Users' text is escaped, so only our own links match."""
+    taken: set[str] = set()
+
+    def distinct(link: re.Match[str]) -> str:
+        name = next(name for name in numbered(link[0]) if name not in taken)
+        taken.add(name)
+        return name
+
+    return re.sub(r'(?<=<a class="download" download=")[^"]+(?=\.csv")', distinct, page)
 
 
 def _markdown(source: str) -> Markup:

@@ -3,6 +3,7 @@
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from fimlreport.data.design import model_design
@@ -27,6 +28,10 @@ class Screening:
         self.spec = fits.spec
         self.panel = fits.panel
         self.cache: dict[str, Any] = {}  # what the disclosure boundary has worked out
+
+    def withholds(self, table: pd.DataFrame) -> np.ndarray:
+        """Mark the rows of a table whose family of effects is not shown. Only a shared screen has such."""
+        return np.zeros(len(table), bool)
 
     @cached_property
     def estimates(self) -> pd.DataFrame:

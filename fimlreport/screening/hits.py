@@ -13,7 +13,8 @@ from fimlreport.screening.tipping import tipping_points
 
 FAMILY = ["layer", "time", "term"]
 NAMES = ["feature", "label", "outcome"]
-SHOWN = [*NAMES, *FAMILY, "method", "estimate", "se", "df", "ci_low", "ci_high", "p_value", "q_value"]
+RESULTS = ["estimate", "se", "df", "ci_low", "ci_high", "p_value", "q_value"]
+SHOWN = [*NAMES, *FAMILY, "method", *RESULTS]
 
 
 def families(fits: ScreenFits) -> list[Label]:
@@ -70,20 +71,34 @@ def _family(fits: ScreenFits, label: Label) -> pd.DataFrame:
     return table
 
 
-def count_hits(effects: pd.DataFrame, methods: tuple[str, ...], fdr: float) -> pd.DataFrame:
-    """Count each family's hits by every method, and those that the lead one gains and loses against available cases.
+def method_effects(fits: ScreenFits, method: str) -> pd.DataFrame:
+    """Return one method's results in the rows of `focus_effects`. They are empty where it has none."""
+    parts = []
+    for label in families(fits):
+        places = np.flatnonzero(fits.features.present[:, fits.features.layers.index(label[0])])
+        parts.append(family_rows(fits, method, label)[RESULTS].reindex(places))
+    return pd.concat(parts, ignore_index=True)
 
-    Available cases are each layer and visit analysed alone. Gains and losses are among the features that both test;
-    the lead method's other hits are `only_tested`, and those of available cases `untested`.
+
+def effect_kinds(effects: pd.DataFrame, fdr: float) -> pd.DataFrame:
+    """Mark what each effect is, against available cases, which are each layer and visit analysed alone.
+
+    Gains and losses are among the features that both test; the lead method's other hits are `only_tested`, and those
+    of available cases `untested`. A hit is `fragile` if a delta of under one residual SD overturns it.
     """
+    hit = effects["hit"]
+    alone = effects["available_case_q_value"] < fdr
+    both = effects["available_case_q_value"].notna() & effects["q_value"].notna()
+    kinds = {"hits": hit, "up": hit & (effects["estimate"] > 0), "fragile": hit & (effects["delta_in_sd"].abs() < 1)}
+    kinds |= {"gained": hit & ~alone & both, "lost": alone & ~hit & both}
+    return pd.DataFrame(kinds | {"only_tested": hit & ~both, "untested": alone & ~both})
+
+
+def count_hits(effects: pd.DataFrame, methods: tuple[str, ...], fdr: float) -> pd.DataFrame:
+    """Count each family's hits by every method, and its `effect_kinds`."""
     rows = []
     for label, own in effects.groupby(FAMILY, sort=False):
-        hit = own["hit"]
-        alone = own["available_case_q_value"] < fdr
-        both = own["available_case_q_value"].notna() & own["q_value"].notna()
-        counts = {"tested": own["p_value"].count(), "hits": hit.sum(), "up": (hit & (own["estimate"] > 0)).sum()}
-        counts |= {"gained": (hit & ~alone & both).sum(), "lost": (alone & ~hit & both).sum()}
-        counts |= {"only_tested": (hit & ~both).sum(), "untested": (alone & ~both).sum()}
+        counts = {"tested": own["p_value"].count(), **effect_kinds(own, fdr).drop(columns="fragile").sum()}
         for method in methods:
             q = own[f"{method}_q_value"]
             counts[method] = (q < fdr).sum() if q.count() else np.nan

@@ -60,15 +60,6 @@ def test_the_report_is_small_and_safe_to_share(demo):
     assert str(demo.parent) not in page + (demo / "report.ipynb").read_text()
 
 
-def test_the_top_table_can_be_searched(demo, browser):
-    page = browser.new_page()
-    page.goto((demo / "report.html").as_uri())
-    figure = page.locator("figure.searchable").first
-    assert figure.locator("tbody tr:visible").count() == 20
-    figure.locator("input").fill("gene0003 PROTEIN")
-    assert figure.locator("tbody tr:visible td:first-child").all_inner_texts() == ["GENE0003"]
-
-
 def test_fit_with_jobs_writes_the_same_tables(demo, command, tmp_path):
     assert command("fit", demo / "study.yaml", "--jobs", 2, "-o", tmp_path).returncode == 0
     pd.testing.assert_frame_equal(*(pd.read_csv(each / "estimates.csv") for each in (tmp_path, demo)), rtol=1e-9)

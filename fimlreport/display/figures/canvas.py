@@ -93,6 +93,7 @@ class Canvas:
         self.figure = Figure((width, height))
         self.width = width
         self.height = height
+        self.clickable: dict[int, Axes] = {}  # in a screen, the axes of each comparison whose points open features
 
     def axes(self, left: float, bottom: float, right: float = 0.15, top: float = 0.1) -> Axes:
         """Add and return axes with these margins to the figure's edges."""

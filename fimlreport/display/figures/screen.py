@@ -25,6 +25,9 @@ from fimlreport.display.words import method_name
 Key = Sequence[tuple[str, str, str]]
 ROW = 2.15  # inches
 CROWD = 300  # features, beyond which the points are drawn small
+MOST_NAMES = 8  # on a row of panels
+NAMES_AVOID = 3000  # the strongest points
+NAME_SIZE = 8
 KINDS = {"none": "#AEB7C0", "both": "#332288", "gained": "#44AA99", "lost": "#CC6677"}
 LEVELS = ("#332288", "#CC6677", "#44AA99", "#DDCC77", "#88CCEE", "#AA4499")
 KIND_NAMES = {"both": "Kept", "gained": "Gained", "lost": "Lost"}
@@ -53,20 +56,62 @@ def _panels(titles: Sequence[str], key: Key, x: str, y: str) -> tuple[Canvas, It
 
 @styled
 def volcanoes(families: Mapping[str, pd.DataFrame], effect: str) -> Canvas:
-    """Plot each table's `estimate` against its `p_value`, by `kind`. The points are one image, however many."""
+    """Plot each table's `estimate` against its `p_value`, by `kind`, and write the `name` of its first hits.
+
+    The points are one image, however many. Each table is one `comparison`.
+    """
     kinds = {kind for table in families.values() for kind in table["kind"]}
-    names = KIND_NAMES if kinds & {"gained", "lost"} else {"both": "Hit"}
-    key = [(name, KINDS[kind], "o") for kind, name in (names | {"none": "No hit"}).items() if kind in kinds]
+    names = KIND_NAMES | {"both": "Hit", "none": "No hit"}
+    key = [(name, KINDS[kind], "o") for kind, name in names.items() if kind in kinds]
     canvas, panels = _panels(list(families), key, effect, "−log10 p")
     canvas.figure.set_dpi(170)
     for axes, table in zip(panels, families.values(), strict=True):
+        table = table.assign(height=-np.log10(np.maximum(table["p_value"], 1e-300)))
         for kind, colour in KINDS.items():
             own = table[table["kind"] == kind]
-            height = -np.log10(np.maximum(own["p_value"], 1e-300))
             size = (2 if len(table) > CROWD else 3.5) + (0 if kind == "none" else 1)
-            axes.plot(own["estimate"], height, "o", ms=size, mew=0, c=colour, rasterized=True)
+            axes.plot(own["estimate"], own["height"], "o", ms=size, mew=0, c=colour, rasterized=True)
         axes.axvline(0, color=MUTED, linewidth=0.6)
+        axes.set_ylim(0, 1.15 * max(table["height"].max(), 1))
+        axes.margins(x=0.15)
+        _name_points(canvas, axes, table, MOST_NAMES // min(len(families), 2))
+        canvas.clickable[int(table["comparison"].iloc[0])] = axes
     return canvas
+
+
+def _name_points(canvas: Canvas, axes: Axes, table: pd.DataFrame, most: int) -> None:
+    """Write the first names, each clear of the others, near its point, and over as few points as may be."""
+    size = axes.get_position().size * (canvas.width, canvas.height)
+    limits = np.array([axes.get_xlim(), axes.get_ylim()])
+    values = table[["estimate", "height"]].to_numpy()
+    places = (values - limits[:, 0]) / np.ptp(limits, axis=1) * size  # in inches, as all else here
+    named = np.flatnonzero(table["name"] != "")[:most]
+    taken = [(place, np.full(2, 0.03)) for place in places[named]]  # boxes, by their centres and half sizes
+    steps = np.array([(side, rise) for rise in range(-5, 5) for side in (-1.3, -1, 0, 1, 1.3) if side or rise])
+    for point in named:
+        name = short(table["name"].iloc[point], 14)
+        half = np.array([(room_for([name]) - 0.15) / 2 * NAME_SIZE / 9, 0.06])
+        centres = places[point] + steps * (half[0] + 0.04, 0.13)
+        free = ((centres >= half) & (centres + half <= size + 0.05)).all(axis=1)
+        for other, reach in taken:
+            free &= (np.abs(centres - other) >= half + reach).any(axis=1)
+        if not free.any():
+            continue
+        covered = (np.abs(centres[free, None] - places[:NAMES_AVOID]) < half + 0.02).all(axis=2).sum(axis=1)
+        centre = centres[free][np.argmin(covered + 3 * np.hypot(*(centres[free] - places[point]).T))]
+        line = {"arrowstyle": "-", "color": MUTED, "linewidth": 0.4, "shrinkA": 0, "shrinkB": 1.5}
+        axes.annotate(
+            name,
+            tuple(values[point]),
+            tuple(72 * (centre - places[point])),
+            textcoords="offset points",
+            size=NAME_SIZE,
+            ha="center",
+            va="center",
+            bbox={"facecolor": "white", "alpha": 0.6, "linewidth": 0, "pad": 0.3},
+            arrowprops=line,
+        )
+        taken.append((centre, half))
 
 
 @styled

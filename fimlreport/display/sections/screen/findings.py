@@ -1,74 +1,44 @@
-"""A screen's findings: the top features, those that one group lacks, and the methods side by side."""
+"""A screen's further findings: the features that one group lacks, and the methods side by side."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from operator import attrgetter
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from fimlreport.data.variables import TRANSFORMS
 from fimlreport.display import words
-from fimlreport.display.blocks import MOST_ROWS, Block, Cells, Figure, Folded, Heading, Paragraph, table
+from fimlreport.display.blocks import MOST_ROWS, Block, Cells, Figure, Paragraph, table
 from fimlreport.display.sections.screen.phrases import (
     counter,
-    dimensions,
     distinct_methods,
     family_name,
     feature_name,
     lead_names,
     place_cells,
-    scales,
     small,
-    strongest,
+    unit,
     with_hits,
 )
 from fimlreport.display.sections.screen.trend import COMPARED
-from fimlreport.notes import counted, listed
+from fimlreport.display.sections.screen.volcano import plotted
+from fimlreport.notes import counted
 from fimlreport.screening.analysis import Screening
 from fimlreport.screening.hits import FAMILY
 from fimlreport.screening.keys import CENSORED, CURVE
 from fimlreport.screening.summaries import p_value_counts
 
-MOST_PANELS = 6
 MOST_BARS = 30
 FEW_ROWS = 20
 BORROWING = (
-    "Complete cases are, for each feature, the participants who have all of its values. Available cases use every"
+    "Complete cases are, for each feature, the {}s that have all of its values. Available cases use every"
     " value, one layer or visit at a time. FIML also borrows from the feature's other values."
 )
 NO_BORROWING = (
-    "Each feature has one value for each participant, so FIML has nothing to borrow from: complete cases, available"
-    " cases and FIML are one analysis, of those who have the feature."
+    "Each feature has one value for each {}, so FIML has nothing to borrow from: complete cases, available"
+    " cases and FIML are one analysis, of those that have the feature."
 )
 SMALL_GROUP = 8  # samples; with fewer a group, no p-value of presence is under 0.0005
-
-
-def top_features(screening: Screening) -> Iterator[Block]:
-    top = strongest(screening, MOST_ROWS)
-    files = "hits.csv has every method's hits, and estimates.csv every feature."
-    yield replace(top, caption=f"{top.caption} {files}", searchable=True)
-    if top.data["delta"].notna().any():
-        yield Paragraph(
-            "The smallest shift of one group's missing values, in the effect's units and from where the model puts"
-            " them, that would take a hit off the list. It is assumed, not estimated. A dash means that no shift does,"
-            " as when nothing is missing.",
-            "Delta to overturn.",
-        )
-    joint = screening.statuses
-    if "q_value" in joint and dimensions(screening):
-        joint = joint[joint["p_value"].notna()].nsmallest(MOST_ROWS // 2, "p_value")
-        cells: Cells = {"Feature": feature_name}
-        for title, column in (("Layers", "layers"), ("Model", "status"), ("Test", "joint_test")):
-            if joint[column].nunique() > 1:
-                cells[title] = attrgetter(column)
-        what = "effect" if screening.panel.focus else "change"
-        where = listed(dimensions(screening), joiner="or")
-        caption = f"One test that a feature has no {what} in any {where}. All are in features.csv."
-        tests: Cells = {"p": lambda row: small(row.p_value), "q": lambda row: small(row.q_value)}
-        yield Folded("Joint tests", [replace(table(caption, joint, cells | tests, len(cells)), searchable=True)])
 
 
 def one_group_only(screening: Screening) -> Iterator[Block]:
@@ -133,7 +103,7 @@ def comparison(screening: Screening) -> Iterator[Block]:
     gained, lost = totals[["gained", "lost"]].sum()
     methods = distinct_methods(screening)
     some_hit, rest = with_hits(screening)
-    text = BORROWING if screening.fits.borrows else NO_BORROWING
+    text = (BORROWING if screening.fits.borrows else NO_BORROWING).format(unit(screening))
     if screening.panel.series:
         text = COMPARED
     if screening.fits.curves:
@@ -160,30 +130,14 @@ def comparison(screening: Screening) -> Iterator[Block]:
             f"Bars of hits: {gained:,} gained and {lost:,} lost against available cases.",
             bars,
         )
-    shown = some_hit if len(some_hit) else totals
-    shown = shown[shown["tested"] > 0].nlargest(MOST_PANELS, "hits").sort_index()
+    shown = plotted(screening)
     if not len(shown):
         return
     by_family = dict(list(screening.effects.groupby(FAMILY, sort=False)))
-    families = {family_name(screening, row): by_family[row.layer, row.time, row.term] for row in shown.itertuples()}
-    points = {name: _kinds(own, screening.fits.fdr) for name, own in families.items()}
-    scale = scales(screening)
-    caption = f"Each point is a feature, by {lead_names(screening)}. The higher it is, the stronger the evidence."
-    if gained or lost:
-        caption += " A kept hit is one that available cases find too; a lost one, only they do."
-    if any(own["one_group_only"].any() for own in families.values()):
-        caption += " Features seen in one group only are left out."
-    if len(shown) < len(totals):
-        caption += f" These are the {len(shown)} of {len(totals)} comparisons with the most hits."
-    yield Heading("Effects and p-values")
-    yield Figure(
-        figures.volcanoes(points, f"Effect ({scale})" if scale in TRANSFORMS else "Effect"),
-        "Volcano plot",
-        f"{caption} The download has the smallest p-values.",
-        "Effect against minus log p for every feature.",
-        pd.concat([own.nsmallest(MOST_ROWS, "p_value") for own in points.values()]),
-    )
-    counts = {name: p_value_counts(own, methods) for name, own in families.items()}
+    counts = {
+        family_name(screening, row): p_value_counts(by_family[row.layer, row.time, row.term], methods)
+        for row in shown.sort_index().itertuples()
+    }
     yield Figure(
         figures.p_histograms(counts),
         "Histogram of p-values",
@@ -192,11 +146,3 @@ def comparison(screening: Screening) -> Iterator[Block]:
         "Counts of features by p-value, for each method.",
         pd.concat(counts, names=["comparison", "from"]).reset_index(),
     )
-
-
-def _kinds(family: pd.DataFrame, level: float) -> pd.DataFrame:
-    family = family[~family["one_group_only"] & family["p_value"].notna()]
-    hit = family["hit"]
-    alone = family["available_case_q_value"] < level
-    kind = np.select([hit & alone, hit, alone], ["both", "gained", "lost"], "none")
-    return family[["feature", "label", *FAMILY, "estimate", "p_value"]].assign(kind=kind)

@@ -8,10 +8,10 @@ from typing import Any
 import pandas as pd
 
 from fimlreport.data.panel import Panel
+from fimlreport.data.screen.labels import leading
 from fimlreport.data.screen.links import MAIN
 from fimlreport.display import words
 from fimlreport.display.blocks import Cells, TableBlock, table
-from fimlreport.display.words import Bracketed
 from fimlreport.models.rows import focus_terms
 from fimlreport.notes import counted, listed
 from fimlreport.screening.analysis import Screening
@@ -26,6 +26,7 @@ LEADING_NOTES = (
     "beyond_limits",
     "new_reference",
 )  # no warning, and still in the summary
+LONGEST_NAME = 32
 FEW_ROWS = 6  # a longer table of hits leaves out the comparisons with no hit
 
 
@@ -44,6 +45,19 @@ def feature_name(row: Any) -> str:
     """Name a feature by its label and its id. A protein group is a long list, which needs spaces at which to wrap."""
     text = row.feature if f"{row.feature}_".startswith(f"{row.label}_") else f"{row.label} ({row.feature})"
     return str(text).replace(";", "; ")
+
+
+def short_name(row: Any) -> str:
+    """Name a feature in a narrow column, where a protein group is its first member and the number of the others."""
+    if len(name := feature_name(row)) <= LONGEST_NAME:
+        return name
+    label, feature = (leading(text) + (f" +{n}" if (n := text.count(";")) else "") for text in (row.label, row.feature))
+    return label if label == feature else f"{label} ({feature})"
+
+
+def unit(screening: Screening) -> str:
+    """Name what a row of the study stands for. Without visits it is a sample, of which a person may have given two."""
+    return "participant" if screening.spec.time else "sample"
 
 
 def layer_name(screening: Screening, layer: str) -> str:
@@ -96,6 +110,33 @@ def subject(screening: Screening) -> str:
     return f"{_compared(panel)} on the {what}" if panel.focus else f"mean {what}"
 
 
+def screened_count(screening: Screening) -> int:
+    """Count the features, apart from those that had too few reads in every layer."""
+    return int(screening.features.present.any(axis=1).sum())
+
+
+def tested_effect(screening: Screening) -> str:
+    """Name what is tested: 'effect of arm (drug vs placebo) on change from week 0 at some visit'."""
+    panel = screening.panel
+    text = subject(screening)
+    if panel.spec.baseline:
+        text += f" on change from {words.visit_text(panel, panel.spec.baseline)}"
+    if "visit" in dimensions(screening):
+        text += " at some visit"
+    return f"{text}, allowing for {panel.spec.block}" if screening.fits.shared.blocked else text
+
+
+def simpler_analysis(screening: Screening) -> str:
+    """Name the analysis that gains are counted against."""
+    if screening.panel.series:
+        return "each participant's own slope (available cases)"
+    if len(screening.features.layers) > 1:
+        return "each layer alone (available cases)"
+    if screening.fits.borrows:
+        return "each visit alone (available cases)" if screening.panel.focus else "whole pairs (available cases)"
+    return "the measured values alone (available cases)"
+
+
 def _compared(panel: Panel) -> str:
     terms = focus_terms(panel)
     if panel.focus is None:
@@ -110,6 +151,11 @@ def lead_names(screening: Screening) -> str:
     """Name the lead methods, as 'FIML and the detection curve'."""
     names = {each: words.method_name(each, mid_sentence=True) for each in screening.hit_counts["method"]}
     return listed(f"the {name}" if method == CURVE else name for method, name in names.items())
+
+
+def has_other_analysis(screening: Screening) -> bool:
+    """Say whether some lead method uses more than available cases do."""
+    return screening.fits.borrows or not {CURVE, CENSORED, BORROWED}.isdisjoint(screening.hit_counts["method"])
 
 
 def distinct_methods(screening: Screening) -> list[str]:
@@ -135,36 +181,6 @@ def scales(screening: Screening) -> str:
     if len(by_kind) == 1:
         return next(iter(by_kind))
     return listed(f"{kind} for {listed(names)}" for kind, names in by_kind.items() if kind)
-
-
-def _delta(panel: Panel, row: Any) -> str:
-    if not row.hit:
-        return ""
-    if math.isnan(row.delta):
-        return words.NOTHING
-    whose = panel.factor_named(row.shifted).level or row.shifted
-    return Bracketed(words.signed(row.delta, abs(row.delta)), f"in {whose}")
-
-
-def strongest(screening: Screening, count: int) -> TableBlock:
-    """Tabulate the hits and then the other effects, by p-value, apart from features that a group lacks."""
-    effects = screening.effects
-    scale = scales(screening)
-    leads = screening.hit_counts["method"].unique()
-    tested = effects[~effects["one_group_only"] & effects["p_value"].notna()]
-    top = tested.sort_values(["hit", "p_value"], ascending=[False, True], kind="stable").head(count)
-    cells: Cells = {"Feature": feature_name}
-    if len(screening.hit_counts) > 1:
-        cells["In"] = lambda row: family_name(screening, row)
-    texts = len(cells)
-    cells[f"Effect ({words.level_text(screening.panel)} interval)"] = words.estimate_text
-    cells["q"] = lambda row: small(row.q_value)
-    if list(leads) != ["available_case"] and "available_case" in distinct_methods(screening):
-        cells["q by available cases"] = lambda row: small(row.available_case_q_value)
-    if top["delta"].notna().any():
-        cells["Delta to overturn"] = lambda row: _delta(screening.panel, row)
-    after = f", after transforming by {scale}" if scale else ""
-    return table(f"The strongest effects by {lead_names(screening)}{after}.", top, cells, texts)
 
 
 def with_hits(screening: Screening) -> tuple[pd.DataFrame, str]:

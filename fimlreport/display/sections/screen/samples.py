@@ -7,18 +7,17 @@ import pandas as pd
 
 from fimlreport.data.binning import FEWEST
 from fimlreport.display import words
-from fimlreport.display.blocks import Block, Cells, Figure, Folded, Paragraph, folded_if_long, table
+from fimlreport.display.blocks import TO_APPENDIX, Block, Cells, Figure, Folded, Paragraph, folded_if_long, table
 from fimlreport.display.sections.screen.phrases import counter, layer_cells, layer_name
 from fimlreport.notes import counted
 from fimlreport.screening.analysis import Screening
 
 MOST_LEVELS = 12
-MOST_PANELS = 6
+IN_BODY = 2  # maps
+MOST_PANELS = 6  # in the appendix
 
 
 def sample_checks(screening: Screening) -> Iterator[Block]:
-    from fimlreport.display.figures.screen import sample_maps
-
     checks = screening.samples
     if checks.empty:
         return
@@ -53,20 +52,11 @@ def sample_checks(screening: Screening) -> Iterator[Block]:
         "Features detected": lambda row: words.percent(row.detected),
     }
     caption = "The samples' median deviations from the features' means, before any normalising, averaged by level."
+
+    yield from _maps(screening, groups, points, slice(IN_BODY))
+    yield TO_APPENDIX
+    yield from _maps(screening, groups, points, slice(IN_BODY, IN_BODY + MOST_PANELS))
     yield folded_if_long("Samples by group", table(caption, groups, cells | numbers, len(cells)), 24)
-
-    def panels(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
-        parts = list(rows.groupby(["layer", "column"], sort=False))[:MOST_PANELS]
-        return {f"{layer_name(screening, str(layer))}, by {column}": own for (layer, column), own in parts}
-
-    yield Figure(
-        sample_maps(panels(groups), panels(points) if private else {}),
-        "Map of the samples",
-        "The first two principal components, after any normalising. Each level has its mean, with one SD each way."
-        " Batches that lie apart belong in the model.",
-        "Groups of samples on the first two principal components.",
-        groups,
-    )
     if private:
         listing: Cells = {
             "Sample": lambda row: row.sample,
@@ -76,6 +66,25 @@ def sample_checks(screening: Screening) -> Iterator[Block]:
         own: Cells = {"Median deviation": lambda row: f"{row.level:.2f}", "Detected": numbers["Features detected"]}
         ordered = checks.sort_values("finding", ascending=False, kind="stable")
         yield Folded("Each sample", [table("For private use.", ordered, listing | own, len(listing))])
+
+
+def _maps(screening: Screening, groups: pd.DataFrame, points: pd.DataFrame, chosen: slice) -> Iterator[Figure]:
+    """Yield a figure of these among the maps, of which there is one for each layer and column."""
+    from fimlreport.display.figures.screen import sample_maps
+
+    def panels(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
+        parts = list(rows.groupby(["layer", "column"], sort=False))[chosen]
+        return {f"{layer_name(screening, str(layer))}, by {column}": own for (layer, column), own in parts}
+
+    if shown := panels(groups):
+        yield Figure(
+            sample_maps(shown, panels(points) if screening.spec.include_participants else {}),
+            "Further maps of the samples" if chosen.start else "Map of the samples",
+            "The first two principal components, after any normalising. Each level has its mean, with one SD each way."
+            " Batches that lie apart belong in the model.",
+            "Groups of samples on the first two principal components.",
+            pd.concat(shown.values()),
+        )
 
 
 def _by_level(screening: Screening, checks: pd.DataFrame) -> pd.DataFrame:

@@ -6,45 +6,65 @@ import pandas as pd
 
 from fimlreport.data.screen.labels import leading
 from fimlreport.display import words
-from fimlreport.display.blocks import Block, Cards, Notes, Paragraph
+from fimlreport.display.blocks import Block, Cards, Notes, Paragraph, Placement
 from fimlreport.display.sections.screen.borrowing import in_summary
 from fimlreport.display.sections.screen.phrases import (
     LEADING_NOTES,
     dimensions,
+    has_other_analysis,
     hit_count_table,
     lead_names,
-    strongest,
+    screened_count,
+    simpler_analysis,
     subject,
+    tested_effect,
+    unit,
 )
+from fimlreport.display.sections.screen.top_features import strongest
 from fimlreport.display.sections.screen.trend import HOW_TO_SHIFT
+from fimlreport.display.sections.screen.verdicts import verdicts
+from fimlreport.display.sections.screen.volcano import volcano_plot
 from fimlreport.notes import counted, listed
 from fimlreport.screening.analysis import Screening
-from fimlreport.screening.keys import BORROWED, CENSORED, CURVE
+
+IN_SUMMARY = 2  # volcano plots
+ON_FIRST_SCREEN = ("selected_samples", "unused_layers", "new_reference")  # notes that are no warnings
 
 
 def summary(screening: Screening) -> Iterator[Block]:
-    hits = screening.hits
-    panel = screening.panel
-    features = counted(_screened(screening), "feature")
-    analysed = int(panel.analysed.sum())
-    left_out = f", of {panel.participants_read:,}" if analysed < panel.participants_read else ""
-    alone = screening.hit_counts["available_case"].sum(min_count=1)
-    found = counted(len(hits), "hit") if screening.hit_counts["tested"].any() else "No test to show"
-    yield Cards(
-        [
-            (found, f"among {features}, with a target of {100 * screening.fits.fdr:g}% false"),
-            ("Not estimable" if pd.isna(alone) else counted(int(alone), "hit"), f"from {_baseline(screening)}"),
-            (counted(analysed, "participant"), f"analysed{left_out}"),
-        ]
-    )
+    """Yield the first screen, the hits in each comparison for the body, and the full answers for the appendix."""
+    yield from verdicts(screening)
+    yield from volcano_plot(screening, slice(IN_SUMMARY))
+    yield Notes([note for note in screening.notes if note.level == "warning" or note.code in ON_FIRST_SCREEN])
+    if by_comparison := [*hit_count_table(screening), *volcano_plot(screening, slice(IN_SUMMARY, None))]:
+        yield Placement("body", "The hits in each comparison")
+        yield from by_comparison
+    yield Placement("appendix", "The summary in full")
+    yield _cards(screening)
     yield Paragraph(_finding(screening), "What was found?")
     yield Paragraph(_change(screening), "Did the missing values change it?")
     if screening.fits.kernels:
         yield Paragraph(in_summary(screening), "What was borrowed?")
-    if len(hits) and screening.detection.anything_missing:
+    if len(screening.hits) and screening.detection.anything_missing:
         yield Paragraph(_firmness(screening), "What would overturn it?")
-    yield Notes([note for note in screening.notes if note.level == "warning" or note.code in LEADING_NOTES])
-    yield from hit_count_table(screening)
+    others = {*LEADING_NOTES}.difference(ON_FIRST_SCREEN)
+    yield Notes([note for note in screening.notes if note.level != "warning" and note.code in others])
+
+
+def _cards(screening: Screening) -> Cards:
+    panel = screening.panel
+    features = counted(screened_count(screening), "feature")
+    analysed = int(panel.analysed.sum())
+    left_out = f", of {panel.participants_read:,}" if analysed < panel.participants_read else ""
+    alone = screening.hit_counts["available_case"].sum(min_count=1)
+    found = counted(len(screening.hits), "hit") if screening.hit_counts["tested"].any() else "No test to show"
+    return Cards(
+        [
+            (found, f"among {features}, with a target of {100 * screening.fits.fdr:g}% false"),
+            ("Not estimable" if pd.isna(alone) else counted(int(alone), "hit"), f"from {simpler_analysis(screening)}"),
+            (counted(analysed, unit(screening)), f"analysed{left_out}"),
+        ]
+    )
 
 
 def brief(screening: Screening) -> Iterator[Block]:
@@ -57,22 +77,6 @@ def brief(screening: Screening) -> Iterator[Block]:
     yield Notes(screening.notes)
 
 
-def _screened(screening: Screening) -> int:
-    """Count the features, apart from those that had too few reads in every layer."""
-    return int(screening.features.present.any(axis=1).sum())
-
-
-def _tested(screening: Screening) -> str:
-    """Name what is tested: 'effect of arm (drug vs placebo) on change from week 0 at some visit'."""
-    panel = screening.panel
-    text = subject(screening)
-    if panel.spec.baseline:
-        text += f" on change from {words.visit_text(panel, panel.spec.baseline)}"
-    if "visit" in dimensions(screening):
-        text += " at some visit"
-    return f"{text}, allowing for {panel.spec.block}" if screening.fits.shared.blocked else text
-
-
 def _finding(screening: Screening) -> str:
     hits = screening.hits
     joint = screening.statuses
@@ -81,8 +85,8 @@ def _finding(screening: Screening) -> str:
     up = int((hits["estimate"] > 0).sum())
     if not screening.hit_counts["tested"].any():
         return f"For the {subject(screening)} there is no test to show. The warnings say why."
-    what = _tested(screening)
-    total = _screened(screening)
+    what = tested_effect(screening)
+    total = screened_count(screening)
     if not found:
         text = f"No feature of {total:,} has {level} for the {what}. That does not show that none has an effect."
     else:
@@ -109,20 +113,9 @@ def _finding(screening: Screening) -> str:
     return text
 
 
-def _baseline(screening: Screening) -> str:
-    """Name the analysis that gains are counted against."""
-    if screening.panel.series:
-        return "each participant's own slope (available cases)"
-    if len(screening.features.layers) > 1:
-        return "each layer alone (available cases)"
-    if screening.fits.borrows:
-        return "each visit alone (available cases)" if screening.panel.focus else "whole pairs (available cases)"
-    return "the measured values alone (available cases)"
-
-
 def _change(screening: Screening) -> str:
     """Answer whether the missing values changed the hits. Missing predictors count among those."""
-    unused = words.unused_sentence(screening.panel)
+    unused = words.unused_sentence(screening.panel, unit(screening))
     if screening.detection.anything_missing or screening.panel.series:
         return f"{_compared(screening)} {unused}".rstrip()
     return f"That is not known. {unused}" if unused else "No value is missing, so every method uses the same data."
@@ -135,12 +128,12 @@ def _compared(screening: Screening) -> str:
     lead = lead_names(screening)
     if (series := screening.panel.series) and not series.is_linear:
         return "That is not examined: a spline has no simpler analysis beside it in a screen."
-    if not fits.borrows and set(totals["method"]).isdisjoint({CURVE, CENSORED, BORROWED}):
+    if not has_other_analysis(screening):
         return (
             "FIML gains nothing here: no feature has a second layer or visit to borrow from, so it uses the same values"
             " as complete cases."
         )
-    text = f"Against {_baseline(screening)}, on the features that both test, "
+    text = f"Against {simpler_analysis(screening)}, on the features that both test, "
     if gained or lost:
         text += f"{counted(gained, 'hit') if gained else 'no hit'} {'are' if gained > 1 else 'is'} gained with {lead}"
         text += f" and {f'{lost:,}' if lost else 'none'} lost."

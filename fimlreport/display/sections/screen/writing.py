@@ -8,7 +8,15 @@ from fimlreport.display.blocks import Block, Cells, Folded, Notes, Paragraph, ta
 from fimlreport.display.sections.likelihood_text import STANDARD_ERRORS
 from fimlreport.display.sections.participants import account, columns_used
 from fimlreport.display.sections.reproducibility import methods_blocks
-from fimlreport.display.sections.screen.phrases import LEADING_NOTES, counter, dimensions, layer_name, scales, subject
+from fimlreport.display.sections.screen.phrases import (
+    LEADING_NOTES,
+    counter,
+    dimensions,
+    layer_name,
+    scales,
+    subject,
+    unit,
+)
 from fimlreport.display.sections.screen.trend import model_sentences
 from fimlreport.notes import counted, listed
 from fimlreport.screening.analysis import Screening
@@ -82,11 +90,9 @@ def assumptions(screening: Screening) -> Iterator[Block]:
     text = "Values were not normalised, so a difference in loading between groups shows as an effect in every feature."
     if screening.features.normalisation:
         text = "Normalising assumes that most features do not change. A shift that all share goes with the loading."
-    independent = (
-        f"participants independent but for their {screening.spec.block}"
-        if screening.spec.block
-        else "participants independent"
-    )
+    independent = f"{unit(screening)}s independent"
+    if screening.spec.block:
+        independent += f" but for their {screening.spec.block}"
     yield Paragraph(f"{text} Residuals are taken to be normal, and {independent}.", "Comparable samples.")
     if screening.fits.moderated:
         yield Paragraph(
@@ -114,7 +120,7 @@ def _sentences(screening: Screening) -> Iterator[str]:
     if len(panel.visits) > 1:
         text += f" at {len(panel.visits)} visits"
     text += f", in {panel.analysed.sum():,} of " if panel.analysed.sum() < panel.participants_read else ", in "
-    text += counted(panel.participants_read, "participant")
+    text += counted(panel.participants_read, unit(screening))
     if panel.formula:
         text += f", with the model {panel.formula}"
     elif panel.adjusted_for:
@@ -122,7 +128,7 @@ def _sentences(screening: Screening) -> Iterator[str]:
     yield f"{text}."
     for part in panel.set_aside:
         if part.lack_predictor and part.participants:
-            yield f"We left out {counted(part.participants, 'participant')} whose {part.subject} was {part.state}."
+            yield f"We left out {counted(part.participants, unit(screening))} whose {part.subject} was {part.state}."
     if spec.windows:
         yield words.windows_sentence(panel)
     if scale := scales(screening):
@@ -151,7 +157,7 @@ def _sentences(screening: Screening) -> Iterator[str]:
     elif screening.fits.shared.blocked or not screening.fits.borrows or "fiml" not in screening.fits.methods:
         yield (
             f"Each feature {'also ' if screening.fits.curves else ''}had a linear regression among the"
-            " participants who have it, which assumes that values are missing at random given the predictors"
+            f" {unit(screening)}s that have it, which assumes that values are missing at random given the predictors"
             " (Little and Rubin 2019)."
         )
     else:
@@ -189,5 +195,5 @@ def _joint_model(screening: Screening) -> Iterator[str]:
     if changed := int(screening.statuses["status"].isin([RIDGED, SIMPLER]).sum()):
         yield (
             f"For {counted(changed, 'feature')} with no regular maximum, we used a simpler covariance or a ridge"
-            " prior worth one participant (Schafer 1997)."
+            f" prior worth one {unit(screening)} (Schafer 1997)."
         )
