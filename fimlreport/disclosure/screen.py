@@ -50,7 +50,7 @@ def shown_effects(screening: Screening) -> pd.DataFrame:
     if _shows_means(screening):
         few = effects["n_observed"].between(1, FEWEST - 1)
         effects.loc[few, effects.select_dtypes(float).columns] = np.nan
-        effects[[name for name in effects if str(name).startswith("complete_case")]] = np.nan
+        effects[effects.filter(like="complete_case").columns] = np.nan
         effects["withheld"] |= few
     return effects
 

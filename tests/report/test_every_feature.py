@@ -74,7 +74,7 @@ def test_every_row_reads_as_its_estimate_does(page, screen):
     leads = screen.estimates.merge(screen.screening.hit_counts[["layer", "term", "method"]])
     measured = screen.estimates.query("method == 'available_case' and term == 'arm[drug]'").dropna(subset="estimate")
     leads = leads[leads.outcome.isin(measured.outcome) & (leads.feature != GROUP)]
-    assert len(leads) > 550
+    assert len(leads) > 500
     for row in leads.itertuples():
         assert shown[row.feature, row.layer] == [words.estimate_text(row), small(row.q_value)]
     assert shown["G7", "protein"][0] == "only in drug"

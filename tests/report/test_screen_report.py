@@ -1,6 +1,7 @@
 """A screen from the command line to the page."""
 
 import base64
+import gzip
 import io
 import json
 import re
@@ -54,8 +55,9 @@ def test_the_demo_finds_its_simulated_effects(demo):
 def test_the_report_is_small_and_safe_to_share(demo):
     page = (demo / "report.html").read_text()
     assert len(page.encode()) < 5_000_000
-    inlined = "".join(base64.b64decode(found).decode() for found in re.findall(r'base64,([^"]+)"', page))
-    assert "GENE0003" in inlined
+    files = (base64.b64decode(found) for found in re.findall(r'base64,([^"]+)"', page))
+    inlined = "".join((gzip.decompress(file) if file.startswith(b"\x1f\x8b") else file).decode() for file in files)
+    assert all(f"GENE{number:04}" in inlined for number in range(1, 2001, 50))
     assert not re.search(r"SIM\d|could not be finished", page + inlined)
     assert str(demo.parent) not in page + (demo / "report.ipynb").read_text()
 

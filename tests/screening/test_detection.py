@@ -106,7 +106,7 @@ def test_a_feature_in_one_group_is_listed_apart(screen):
     assert hit.one_group_only
     assert hit.estimate < 0
     assert "G399" in repr(screen.one_group_only())
-    assert "protein.G399" not in set(next(screen.top_features().blocks()).data.outcome)
+    assert next(screen.top_features().blocks()).data.query("outcome == 'protein.G399'").estimate.isna().all()
 
 
 def test_a_batch_that_loses_features_is_named():

@@ -81,7 +81,7 @@ def volcanoes(families: Mapping[str, pd.DataFrame], effect: str) -> Canvas:
 
 def _name_points(canvas: Canvas, axes: Axes, table: pd.DataFrame, most: int) -> None:
     """Write the first names, each clear of the others, near its point, and over as few points as may be."""
-    size = axes.get_position().size * (canvas.width, canvas.height)
+    size = np.multiply(axes.get_position().size, (canvas.width, canvas.height))
     limits = np.array([axes.get_xlim(), axes.get_ylim()])
     values = table[["estimate", "height"]].to_numpy()
     places = (values - limits[:, 0]) / np.ptp(limits, axis=1) * size  # in inches, as all else here

@@ -60,7 +60,10 @@ def every_feature(screening: Screening) -> dict[str, Any]:
         },
         "effectHeading": effect_heading(screening),
         "jointOver": listed(dimensions(screening)),
-        "untested": ["\n".join(names[feature]) for feature in features.columns.index[~features.present.any(axis=1)]],
+        "untested": [
+            "\n".join(names[feature])
+            for feature in features.columns.index[np.flatnonzero(~features.present.any(axis=1))]
+        ],
         "filters": [{"name": name, "rows": np.flatnonzero(rows[column])} for column, name in FILTERS.items()],
         "rows": {
             "feature": pd.Index(own["feature"]).get_indexer(pd.Index(rows["feature"])),
@@ -99,7 +102,7 @@ def _p_values(values: "pd.Series[float]") -> dict[str, Any]:
     return {"texts": [small(rising[start]) for start in starts], "codes": np.searchsorted(starts, places, "right") - 1}
 
 
-def _end_of_text(rising: Array, start: int) -> int:
+def _end_of_text(rising: np.ndarray, start: int) -> int:
     """Return the next place at which a value reads otherwise. Bisection spares formatting each of them."""
     text = small(rising[start])
     return bisect_left(rising, True, start, key=lambda value: small(value) != text)

@@ -36,7 +36,8 @@ def summary(screening: Screening) -> Iterator[Block]:
     yield from verdicts(screening)
     yield from volcano_plot(screening, slice(IN_SUMMARY))
     yield Notes([note for note in screening.notes if note.level == "warning" or note.code in ON_FIRST_SCREEN])
-    if by_comparison := [*hit_count_table(screening), *volcano_plot(screening, slice(IN_SUMMARY, None))]:
+    by_comparison: list[Block] = [*hit_count_table(screening), *volcano_plot(screening, slice(IN_SUMMARY, None))]
+    if by_comparison:
         yield Placement("body", "The hits in each comparison")
         yield from by_comparison
     yield Placement("appendix", "The summary in full")
