@@ -20,11 +20,13 @@ import fimlreport
 LAYERS = ("rna", "protein")
 TERMS = {
     "correlation[rna]": "correlation",
+    "correlation[rna] in group[control]": "in a group",
     "correlation[rna] in group[case]": "in a group",
     "correlation[rna]:group[case]": "difference",
     "slope[rna]": "slope",
     "group[case] direct": "direct",
     "group[case] indirect": "indirect",
+    "group[case] in sex[F]": "subgroup",
     "group[case] in sex[M]": "subgroup",
     "group[case]:sex[M]": "interaction",
 }
@@ -39,17 +41,20 @@ class Design:
     lost: float = 0.3  # of protein; a third as much of RNA
     further_outcomes: int = 0
     families: bool = False  # of three, which share half of each error's variance
+    score: bool = False  # RNA is a whole number from -2 to 2
 
 
 DESIGNS = {
     "plain": Design(),
     "complete": Design(lost=0),
+    "strong correlation": Design(slope=1.6),
     "no correlation": Design(slope=0),
     "no indirect effect": Design(effect=0, slope=0),
     "unlike groups": Design(further_slope=-0.5, spread=1.6),
     "unlike groups, complete": Design(further_slope=-0.5, spread=1.6, lost=0),
     "five outcomes": Design(further_outcomes=3),
     "families": Design(families=True),
+    "a score": Design(score=True),
 }
 
 
@@ -63,6 +68,8 @@ def simulate(design: Design, people: int, rng: np.random.Generator, ages: int | 
     errors *= np.where(case, design.spread, 1)
     age = np.resize(rng.standard_normal(ages or people), people)
     rna = design.effect * case + 0.3 * age + errors[0]
+    if design.score:
+        rna = np.clip(rna.round(), -2, 2)
     protein = 0.3 * case + 0.2 * age + design.slope * rna + design.further_slope * case * errors[0] + errors[1]
     further = {f"other{place}": 0.4 * protein + error for place, error in enumerate(errors[2:])}
     columns = {"group": np.where(case, "case", "control"), "sex": np.where(np.arange(people) // 2 % 2, "M", "F")}
@@ -89,7 +96,8 @@ def true_values(design: Design) -> dict[str, float]:
     slope = np.polyfit(*residuals.T, 1)[0]
     on_rna, total = coefficients[1]
     indirect = on_rna * slope if design.slope else 0
-    values = (pooled, in_cases, in_cases - in_controls, slope, total - indirect, indirect, total, 0)
+    correlations = (pooled, in_controls, in_cases, in_cases - in_controls)
+    values = (*correlations, slope, total - indirect, indirect, total, total, 0)
     return dict(zip(TERMS, values, strict=True))
 
 

@@ -91,8 +91,16 @@ class _Checker:
 
     @cached_property
     def _rank(self) -> dict[str, int]:
-        """The terms that a study is about, in order: the effects of `focus`, its adjusted means, and the mean."""
-        wanted = (*focus_terms(self.panel), *(term.label for term in self.panel.adjusted_means), MEAN)
+        """The terms that a study is about, in order: the effects of `focus`, its adjusted means, and the mean.
+
+        Of a model with subgroups, only the effects within those are shown, and the largest subgroup comes first.
+        """
+        panel = self.panel
+        wanted = [*focus_terms(panel), *(term.label for term in panel.adjusted_means), MEAN]
+        if panel.subgroup:
+            sizes = np.bincount(panel.variables[panel.subgroup].values[:, 0].astype(int))
+            by_size = np.argsort(-sizes, kind="stable")
+            wanted = [terms.within[level].label for level in by_size for terms in panel.subgroup_terms]
         return {term: place for place, term in enumerate(wanted)}
 
     @cached_property

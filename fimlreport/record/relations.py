@@ -43,7 +43,8 @@ class SubgroupFinding:
     column: str
     label: Label  # of the effect in the estimates
     within: tuple[tuple[str, Estimate], ...]  # each level that has an estimate
-    p_value: float  # of the test that they are the same
+    not_shown: tuple[str, ...]  # the other levels
+    p_value: float  # of the test that the estimates are the same
     left_out: int  # the participants who lack the column
 
 
@@ -123,4 +124,6 @@ def subgroup_finding(subgroups: SubgroupAnalysis, method: str, label: Label, par
         for estimate in Estimate.all_in(rows_at(rows, (*label[:2], term.label)))
     )
     tests = rows_at(subgroups.tests[subgroups.tests["method"] == method], label)["p_value"]
-    return SubgroupFinding(panel.subgroup, label, within, next(iter(tests), math.nan), participants - len(panel.y))
+    not_shown = tuple(level for level in panel.variables[panel.subgroup].levels or () if level not in dict(within))
+    p_value = next(iter(tests), math.nan)
+    return SubgroupFinding(panel.subgroup, label, within, not_shown, p_value, participants - len(panel.y))

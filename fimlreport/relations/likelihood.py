@@ -206,6 +206,8 @@ class FittedCovariance:
         factor = self._small_sample_factor(df, np.maximum(borrowing[first], borrowing[second]) - 1)
         is_normal = panel.spec.degrees_of_freedom == "normal"
         reference = np.full(len(df), np.inf) if is_normal else None
+        if not is_normal:
+            factor *= uncertain_slope_factor(df, self._complete_df, int(np.count_nonzero(self._sizes)))
         if is_distribution_free(panel):
             moves = empirical_moves(solution, as_gradients(solution, by_entry, contrasts), panel.cluster)
             if not is_normal:
@@ -216,8 +218,6 @@ class FittedCovariance:
                 factor *= (df + self._coefficients - 1) / np.maximum(df, 1)
                 reference = np.minimum(empirical_df(moves), df)
             variance = np.vecdot(moves, moves)
-        elif not is_normal:
-            factor *= uncertain_slope_factor(df, self._complete_df, int(np.count_nonzero(self._sizes)))
         return FisherZ(z, variance * factor, reference).where(estimable), fraction
 
     def _with_nothing_missing(self, loadings: Array) -> Array:

@@ -27,6 +27,7 @@ class Samples:
     panel: Panel
     batches: Callable[[], Iterator[tuple[Design, Batch]]]
     spreads_differ: bool = False  # the standard errors let them differ between the groups
+    are_imputed: bool = False
 
     @classmethod
     def observed(cls, design: Design, among: Mask, spreads_differ: bool = False) -> Self:
@@ -51,7 +52,7 @@ class Samples:
                 for place, own in enumerate(batch.designs(design)):
                     yield own, batch.take(slice(place, place + 1))
 
-        return cls(panel, batches, spreads_may_differ(panel.spec))
+        return cls(panel, batches, spreads_may_differ(panel.spec), are_imputed=True)
 
     def correlations(self, occasion: Occasion, among: Mask | None = None) -> FisherZ:
         """Return each data set's correlations (B, pairs), among everyone or in one group (n,)."""
@@ -80,7 +81,8 @@ class Samples:
             contrasts = np.reshape([values[term][visit] for term in terms], (len(terms), len(values["mean"][visit])))
             weights, basis = contrast_weights(design.matrix(visit)[rows], contrasts)
             if len(basis) - basis.shape[1] - len(columns) + 2 >= FEWEST_DF:
-                yield PathData(PathSample(basis, weights, errors.take(rows)), y[:, rows], rows, batch.predictors)
+                sample = PathSample(basis, weights, errors.take(rows), self.are_imputed)
+                yield PathData(sample, y[:, rows], rows, batch.predictors)
 
     def path(self, occasion: Occasion, columns: Index, terms: tuple[str, ...]) -> PathCoefficients | None:
         """Return each data set's coefficients, or None if too few have all the outcomes at `columns`."""
@@ -100,9 +102,7 @@ class PathData:
 
 def pooled_correlations(each: FisherZ, panel: Panel) -> tuple[FisherZ, Array, Array]:
     """Pool imputations (m, pairs) on Fisher's scale. Return also the missing information and the Monte Carlo error."""
-    # Under normal theory the variance already allows for the sample's size, so it needs no complete-data df.
-    complete_df = np.inf if each.df is None else each.df.mean(axis=0)
-    pooled = pool_estimable(each.z, each.sampling_variance, complete_df, panel)
+    pooled = pool_estimable(each.z, each.variance, each.test_df.mean(axis=0), panel)
     found = FisherZ(pooled.estimate, pooled.total, pooled.df)
     return found, pooled.fraction_missing_information, pooled.monte_carlo_se * (1 - found.r**2)
 

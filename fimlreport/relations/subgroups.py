@@ -15,7 +15,7 @@ from fimlreport.methods.fits import Fits
 from fimlreport.methods.registry import LIKELIHOODS
 from fimlreport.methods.sensitivity.analyses import stacked
 from fimlreport.models.registry import unsupported
-from fimlreport.notes import Note
+from fimlreport.notes import Note, distinct
 from fimlreport.relations.study import no_relations
 from fimlreport.results.estimates import KEYS
 
@@ -44,7 +44,9 @@ class SubgroupAnalysis:
         notes = list(self.fits.data_notes)
         if method in (*LIKELIHOODS, "mi") and method in self._by_method:
             notes += self.fits.fullest.step_down_notes(f"The model with {self.panel.subgroup}")
-        return [note for note in notes if note.level == "warning" and note not in known]
+        said = {note.message for note in known}
+        new = (note for note in distinct(notes) if note.message not in said)
+        return [note for note in new if note.level == "warning" and note.code != "withheld"]  # the tables say that
 
     @cached_property
     def _by_method(self) -> dict[str, pd.DataFrame]:

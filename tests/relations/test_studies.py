@@ -229,6 +229,16 @@ def test_a_subgroup_of_two_is_withheld_with_the_one_that_would_give_it_back():
     assert set(shown.term) == {"arm[drug] in sex[F]"}
 
 
+def test_one_thin_subgroup_leaves_the_large_ones_in_the_report():
+    data = table(missing=0).assign(site=["A"] * 50 + ["B"] * 30 + ["C"] * 20 + ["D"] * 20)
+    data.loc[101:, "arm"] = "control"
+    data.loc[100, "arm"] = "drug"
+    study = Study(data, **KEYS, subgroups=["site"], methods=QUICK)
+    shown = pd.concat(downloads(study.subgroups().blocks())).dropna(subset="estimate")
+    assert set(shown.term) == {"arm[drug] in site[A]", "arm[drug] in site[B]", "arm[drug]:site[B]"}
+    assert "That leaves out C and D" in " ".join(repr(study.summary()).split())
+
+
 def test_a_correlation_of_four_people_is_in_the_table_and_not_in_the_report():
     data = table(missing=0)
     data.loc[4:60, "y2"] = np.nan

@@ -126,6 +126,7 @@ class PathSample:
     basis: Array  # (n, p) orthonormal, of the predictors
     weights: Array  # (t, n) that give each effect from a variable's values; NaN for one that is not identified
     errors: SampleErrors
+    is_imputed: bool = False
 
     def fit(self, y: Array) -> PathCoefficients:
         """Fit the data sets y (B, n, J + 1) by least squares.
@@ -162,6 +163,8 @@ class PathSample:
             covariance = moves @ moves.mT
             # These are Satterthwaite's df, had all errors one variance.
             df = np.minimum(df, information.sum(axis=2) ** 2 / np.maximum((information**2).sum(axis=2), 1e-300))
+            if self.is_imputed and self.errors.cluster is None:
+                df[:, :count] = residual_df - count  # pooling lowers them again, and a slope would then cover 98%
         else:
             covariance = np.zeros((size, len(df), len(df)))
             variance = (unexplained**2).sum(axis=2, keepdims=True) / (residual_df - count)

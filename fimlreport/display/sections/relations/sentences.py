@@ -95,13 +95,18 @@ def paths_answer(record: Record) -> str:
 def subgroup_answer(panel: Panel, finding: SubgroupFinding) -> str:
     """State an effect within each level of one column, and the test of their difference."""
     if not finding.within:
-        return f"There is no estimate to show by {finding.column}."
+        return f"There is no estimate to show by {finding.column}: its levels have too few participants."
     like = min(row.se for _, row in finding.within)
     each = (f"{words.estimate_text(row, like)} for {level}" for level, row in finding.within)
-    text = f"By {finding.column}, it is {listed(each, 4)}"
-    if math.isnan(finding.p_value):
-        return f"{text}; no test of a difference can be shown."
-    return f"{text}; the test of a difference gives {words.p_phrase(finding.p_value)}."
+    test = "no test of a difference can be shown"
+    if not math.isnan(finding.p_value):
+        test = f"the test of a difference gives {words.p_phrase(finding.p_value)}"
+    text = f"By {finding.column}, it is {listed(each, 4)}; {test}."
+    if finding.not_shown:
+        text += (
+            f" That leaves out {listed(finding.not_shown, 4)}, with too few participants for an estimate to be shown."
+        )
+    return text
 
 
 def subgroups_answer(record: Record) -> str:

@@ -90,5 +90,5 @@ def _tables(panel: Panel, subgroups: SubgroupAnalysis, lead: str) -> Iterator[Bl
         cells[words.method_name(method)] = lambda row, method=method: words.p_value(  # type: ignore[misc]
             p_values[method, row.outcome, row.time, row.term]
         )
-    caption = f"The p-value of the test that the effect is the same for every {column}, by each method."
+    caption = f"The p-value of the test that the effect is the same for every {column} that has an estimate above."
     yield folded_if_long(f"Tests of a difference by {column}", table(caption, lines, cells, count), 9)
