@@ -23,7 +23,8 @@ class Correction:
 
     shift: Array  # of the estimate
     explained: Array  # the variance that goes
-    doubt: Array  # the variance that comes
+    doubt: Array  # the variance that comes from the slopes
+    unseen: Array  # and that which comes because the measured samples are more alike than everyone is
 
 
 def correct(
@@ -44,12 +45,17 @@ def correct(
     noise = variances.noise[:, None]
     from_noise = noise * np.vecdot(solution, balanced)
     from_shrinkage = variances.signal[:, None] * np.vecdot(imbalance - balanced, imbalance - balanced)
+    cross = times(taught.precision(residuals), kernel.z)
+    diagonal = _diagonal(kernel, taught, variances)
+    slopes = cross / diagonal
+    excess = np.vecdot(times(slopes, kernel.excess), slopes) + noise * (kernel.excess.diagonal() / diagonal).sum(axis=2)
     correction = Correction(
-        shift=-np.vecdot(solution, times(taught.precision(residuals), kernel.z)),
+        shift=-np.vecdot(solution, cross),
         explained=(variances.total[:, None] - noise) * (before.unscaled(contrasts) - after.unscaled(contrasts)),
         doubt=from_noise + from_shrinkage,
+        unseen=excess.clip(0) * after.unscaled(contrasts),
     )
-    return correction, imbalance / np.sqrt(_diagonal(kernel, taught, variances))
+    return correction, imbalance / np.sqrt(diagonal)
 
 
 def solve_ridge(kernel: Kernel, model: WorkingModel, variances: Components, right: Array) -> tuple[Array, Array]:

@@ -106,6 +106,7 @@ class Kernel(Spectrum):
     """The lenders' scores, turned so that Z'PZ is the diagonal matrix of the eigenvalues for a typical feature."""
 
     z: Array  # (n, k)
+    excess: Array  # (k, k) how much more the scores vary among everyone than among those who have the layer
 
     @classmethod
     def of(cls, z: Array, typical: WorkingModel) -> Self:
@@ -115,7 +116,12 @@ class Kernel(Spectrum):
         basis = whitened.T @ vectors / np.sqrt(np.where(eigenvalues > 0, eigenvalues, np.inf))
         df = float(typical.df[0])
         scale = df / eigenvalues.sum() if eigenvalues.any() else 0
-        return cls(eigenvalues * scale, basis, df, FIRST_PRIOR, z @ vectors * np.sqrt(scale))
+        return cls(eigenvalues * scale, basis, df, FIRST_PRIOR, z @ vectors * np.sqrt(scale), np.zeros(vectors.shape))
+
+    def reaching(self, everyone: WorkingModel) -> Self:
+        """Return the kernel with its `excess`, for the samples that `everyone` holds."""
+        whitened = everyone.whiten(everyone.residuals(self.z.T[None]))[0]
+        return replace(self, excess=whitened @ whitened.T / everyone.df[0] - np.diag(self.eigenvalues) / self.df)
 
 
 def learn_kernel(lenders: list[Array], y: Array, typical: WorkingModel) -> tuple[Kernel, Array]:

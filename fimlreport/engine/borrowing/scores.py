@@ -3,14 +3,17 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import fdtrc
+from numpy.typing import NDArray
+from scipy.special import fdtrc, ndtri
 
 from fimlreport.engine.arrays import Array, Index, Mask, chunks
+from fimlreport.engine.linalg.batched import solve_lower
 from fimlreport.engine.regression.least_squares import Regressions, Regressors
 
 MOST_COMPONENTS = 512
 EXACT_UP_TO = 1000  # features or samples; with more of both, the components are found by subspace iteration
 FURTHEST = 4  # SDs; one wild value should not make a sample unlike all others
+BOTH_FORMS_UP_TO = 1000  # features
 LEADING = 24  # the components of each lender that stand in for the rest when one lender predicts another
 NARROWNESS = 3  # of the Gaussian kernel: two samples a typical distance apart have the similarity exp(-3)
 COMPARED = 5  # the components of each lender on which those who lack another layer are compared with the rest
@@ -51,8 +54,8 @@ def gaussian_scores(lenders: list[Array], x: Array) -> Array:
     landmarks = evenly_spaced(np.arange(len(z)), MOST_COMPONENTS)
     distances = lengths[:, None] + lengths[landmarks] - 2 * z @ z[landmarks].T
     similarity = np.exp(-NARROWNESS * distances / (2 * lengths.mean()))
-    eigenvalues, vectors = np.linalg.eigh(similarity[landmarks])
-    features = similarity @ (vectors / np.sqrt(np.where(eigenvalues > 1e-8, eigenvalues, np.inf)))
+    root = np.linalg.cholesky(similarity[landmarks] + 1e-8 * np.eye(len(landmarks)))
+    features = solve_lower(root[None], similarity.T[None])[0].T
     return _above_floor((features - x @ (x.T @ features)).T, len(x) - int(np.count_nonzero(x.any(axis=0))))
 
 
@@ -75,17 +78,38 @@ def _above_floor(residuals: Array, df: int) -> Array:
 
 
 def standard_residuals(values: Array, x: Array) -> Array:
-    """Return each row's residuals from x in its own SDs, with zero in an empty cell. A row with no SD is left out."""
-    regressors = Regressors(x, np.zeros((0, x.shape[1])))
+    """Return the rows' residuals from x, in their own SDs and as normal scores, with zero in an empty cell.
+
+    The first form keeps straight relations straight, and the second spreads out what skew crowds together. A small
+    layer gives every row in both forms, and a large one gives the two in turn. A row with no SD is left out.
+    """
+    regressors = Regressors.of(x, np.zeros((0, x.shape[1])))
+    basis = regressors.x.astype(np.float32)
+    step = 1 if len(values) <= BOTH_FORMS_UP_TO else 2
     parts = [np.zeros((0, len(x)), np.float32)]
     for part in chunks(len(values), len(x)):
         fit = Regressions(regressors, values[part])
         varies = fit.variance > 0
-        residuals = (values[part] - fit.coefficients @ x.T)[varies].astype(np.float32)
-        residuals /= np.sqrt(fit.variance[varies, None])
-        residuals[np.isnan(residuals)] = 0
-        parts.append(residuals.clip(-FURTHEST, FURTHEST))
+        residuals = (values[part] - fit.coefficients @ regressors.x.T)[varies].astype(np.float32)
+        residuals /= np.sqrt(fit.variance[varies, None]).astype(np.float32)
+        forms = np.vstack([residuals[::step].clip(-FURTHEST, FURTHEST), normal_scores(residuals[step - 1 :: step])])
+        forms[np.isnan(forms)] = 0
+        parts.append(forms - forms @ basis @ basis.T)
     return np.concatenate(parts)
+
+
+def normal_scores(rows: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Replace each row's values by the normal quantiles of their ranks. Ties share their mean rank, and NaN stays."""
+    order = np.argsort(np.where(np.isnan(rows), np.inf, rows), axis=1)
+    ordered = np.take_along_axis(rows, order, axis=1).ravel()
+    opens_run = np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)]
+    opens_run[:: rows.shape[1]] = True
+    starts = np.flatnonzero(opens_run)
+    lengths = np.diff(starts, append=len(ordered))
+    middles = np.repeat(starts % rows.shape[1] + lengths / 2, lengths).reshape(rows.shape)
+    scores = np.empty_like(rows)
+    np.put_along_axis(scores, order, ndtri(middles / np.count_nonzero(~np.isnan(rows), axis=1)[:, None]), axis=1)
+    return scores
 
 
 def principal_components(rows: Array, most: int) -> tuple[Array, Array]:

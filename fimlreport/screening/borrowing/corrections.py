@@ -100,6 +100,7 @@ def _two_steps(
     shape = (len(y), len(contrasts))
     total = {name: np.zeros(shape) for name in ("shift", "explained", "doubt")}
     doubts = np.zeros((2, *shape))
+    unseen = np.zeros(shape)
     loadings = np.zeros((2, *shape, kernel.kernel.z.shape[1]))
     for step, (regression, values, start, end) in enumerate(
         [(with_links(working, linked), taught, seen, middle), (working, y, middle, wanted)]
@@ -109,10 +110,11 @@ def _two_steps(
                 kernel.kernel, regression.take(some), values[some], contrasts, start[some], end[some]
             )
             doubts[step, some] = found.doubt
+            unseen[some] = found.unseen  # the last step's, which reaches everyone
             total["shift"][some] += found.shift
             total["explained"][some] += found.explained
     alignment = np.vecdot(*loadings) / np.linalg.norm(loadings, axis=3).prod(axis=0).clip(1e-300)
-    total["doubt"] = doubts.sum(axis=0) + 2 * alignment * np.sqrt(doubts.clip(0).prod(axis=0))
+    total["doubt"] = doubts.sum(axis=0) + 2 * alignment * np.sqrt(doubts.clip(0).prod(axis=0)) + unseen
     alone = working.among(~np.isnan(responses.y[:, slot]))
     variance = alone.variance(np.where(alone.weights > 0, responses.y[:, slot], 0))[:, None]
     return total | {"before": variance * alone.unscaled(contrasts), "after": variance * working.unscaled(contrasts)}

@@ -118,7 +118,9 @@ class Lending:
         by_name = dict.fromkeys((each.name for each in lenders), 0.0)
         for lender, weight in zip(lenders, weights, strict=True):
             by_name[lender.name] += float(weight)
-        return SlotKernel(kernel, np.any([each.has for each in scores], axis=0), tuple(by_name.values()))
+        reach = np.asarray(np.any([each.has for each in scores], axis=0))
+        everyone = WorkingModel.plain(x, np.maximum(run, reach), model.block, ratio)
+        return SlotKernel(kernel.reaching(everyone), reach, tuple(by_name.values()))
 
     def weights(self, slot: int) -> dict[str, float]:
         """Return each lender's weight in the slot's kernel, by its name, with the largest first."""
