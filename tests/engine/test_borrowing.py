@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from fimlreport.engine.borrowing import correction, scores
 from fimlreport.engine.borrowing.kernel import Kernel
@@ -89,3 +90,34 @@ def test_a_held_out_residual_is_its_mean_given_the_others():
     without = np.where(np.arange(3) == 1, np.nan, residuals)
     expected = Conditional(without, sigma).completed[..., 1]
     np.testing.assert_allclose(Conditional(residuals, sigma).held_out[..., 1], expected, atol=1e-9)
+
+
+def test_a_lenders_level_and_effects_leave_its_scores_alone_where_it_lacks_samples(study):
+    x, z, _, run = study
+    rng = np.random.default_rng(1)
+    layer = np.where(run, rng.normal(size=(30, 6)) @ z.T + rng.normal(size=(30, N)), np.nan)
+    moved = 3 * layer + rng.normal(20, 50, (30, 2)) @ x.T
+    first, second = (scores.layer_scores(each, x).values for each in (layer, moved))
+    np.testing.assert_allclose(first @ first.T, second @ second.T, atol=1e-4)
+
+
+def test_normal_scores_agree_with_scipys_ranks():
+    rng = np.random.default_rng(0)
+    rows = np.where(rng.random((20, 15)) < 0.2, np.nan, rng.poisson(1, (20, 15))).astype(np.float32)
+    ranks = stats.rankdata(rows, axis=1, nan_policy="omit")
+    expected = stats.norm.ppf((ranks - 0.5) / np.isfinite(rows).sum(axis=1, keepdims=True))
+    np.testing.assert_allclose(scores.normal_scores(rows), expected, atol=1e-6)
+
+
+def test_the_variance_allows_for_samples_that_differ_more_than_the_measured_ones():
+    rng = np.random.default_rng(0)
+    n = 2000
+    x = np.linalg.qr(np.column_stack([np.ones(n), np.arange(n) % 2]))[0]
+    z = rng.normal(size=(n, 1))
+    z -= x @ (x.T @ z)
+    run = np.abs(z[:, 0]) < 1
+    everyone = WorkingModel.plain(x, np.ones((1, n)))
+    kernel = Kernel.of(z, everyone.among(run)).reaching(everyone)
+    y = np.where(run, 2 * z[:, 0] + 0.5 * rng.normal(size=n), np.nan)[None]
+    found = correction.correct(kernel, everyone, y, np.eye(2)[1:], run[None], np.ones((1, n), bool))[0]
+    assert found.unseen.item() == pytest.approx(2**2 * (1 - stats.truncnorm.var(-1, 1)), rel=0.1)

@@ -14,7 +14,7 @@ from fimlreport.engine.borrowing.kernel import Components, Kernel
 from fimlreport.engine.borrowing.working_model import WorkingModel, times
 
 STEPS = 4  # of conjugate gradients, at most
-SETTLED = 0.01  # the share of the first preconditioned residual at which they stop
+SETTLED = 0.01  # they stop once more steps could take no more than this share off the variance
 
 
 @dataclass(frozen=True)
@@ -40,12 +40,12 @@ def correct(
     variances = kernel.components(taught.whiten(residuals)[:, 0], taught.df)
     before = model.among(counted)
     after = model.among(wanted)
-    imbalance = times(before.estimator(contrasts) - after.estimator(contrasts), kernel.z)
-    solution, balanced = solve_ridge(kernel, taught, variances, imbalance)
+    imbalance = kernel.by_component(before.estimator(contrasts) - after.estimator(contrasts))
+    solution, balanced = solve_ridge(kernel, taught, variances, imbalance, before.unscaled(contrasts))
     noise = variances.noise[:, None]
     from_noise = noise * np.vecdot(solution, balanced)
     from_shrinkage = variances.signal[:, None] * np.vecdot(imbalance - balanced, imbalance - balanced)
-    cross = times(taught.precision(residuals), kernel.z)
+    cross = kernel.by_component(taught.precision(residuals))
     diagonal = _diagonal(kernel, taught, variances)
     slopes = cross / diagonal
     excess = np.vecdot(times(slopes, kernel.excess), slopes) + noise * (kernel.excess.diagonal() / diagonal).sum(axis=2)
@@ -58,11 +58,14 @@ def correct(
     return correction, imbalance / np.sqrt(diagonal)
 
 
-def solve_ridge(kernel: Kernel, model: WorkingModel, variances: Components, right: Array) -> tuple[Array, Array]:
+def solve_ridge(
+    kernel: Kernel, model: WorkingModel, variances: Components, right: Array, unscaled: Array | float = 0
+) -> tuple[Array, Array]:
     """Solve (G + I s2 / t2) u = `right` (B, c, k) for G = Z'PZ, and return u and G u.
 
     G is diagonal for a typical feature, so conjugate gradients with that preconditioner take one step for it, and a few
     for one with empty cells. Stopping early costs precision and not validity: the variance is that of the u returned.
+    A residual r adds about r' G inv(G + I s2 / t2) r t2 / s2 to the estimate's `unscaled` variance (B, c).
     """
     penalty = variances.penalty
     diagonal = _diagonal(kernel, model, variances)
@@ -70,9 +73,12 @@ def solve_ridge(kernel: Kernel, model: WorkingModel, variances: Components, righ
     product = np.zeros(right.shape)
     residual = right.copy()
     direction = residual / diagonal
-    size = first = np.vecdot(residual, direction)[..., None]
+    size = np.vecdot(residual, direction)[..., None]
+    negligible = SETTLED * (size[..., 0] + unscaled)
+    members = np.arange(len(right))  # those that are not yet settled
     for _ in range(STEPS):
-        image = times(model.project(times(direction, kernel.z.T)), kernel.z)
+        image = np.zeros(right.shape)
+        image[members] = kernel.by_component(model.take(members).project(kernel.by_sample(direction[members])))
         whole = image + penalty * direction
         step = size / np.vecdot(direction, whole)[..., None].clip(1e-300)
         solution += step * direction
@@ -80,8 +86,8 @@ def solve_ridge(kernel: Kernel, model: WorkingModel, variances: Components, righ
         residual -= step * whole
         scaled = residual / diagonal
         previous, size = size, np.vecdot(residual, scaled)[..., None]
-        going = size > SETTLED * first
-        if not going.any():
+        going = (np.vecdot(residual, residual / penalty - scaled) > negligible)[..., None]
+        if not len(members := np.flatnonzero(going.any(axis=(1, 2)))):
             break
         direction = np.where(going, scaled + size / previous.clip(1e-300) * direction, 0)
         size = size * going

@@ -13,7 +13,7 @@ from scipy.special import logsumexp, softmax
 
 from fimlreport.engine.arrays import Array
 from fimlreport.engine.borrowing.scores import MOST_COMPONENTS, evenly_spaced, gaussian_scores, principal_components
-from fimlreport.engine.borrowing.working_model import WorkingModel
+from fimlreport.engine.borrowing.working_model import WorkingModel, times
 
 RATIOS = np.append(0, np.geomspace(0.02, 200, 24))  # t2 / s2
 SHARES = RATIOS / (1 + RATIOS)
@@ -117,6 +117,19 @@ class Kernel(Spectrum):
         df = float(typical.df[0])
         scale = df / eigenvalues.sum() if eigenvalues.any() else 0
         return cls(eigenvalues * scale, basis, df, FIRST_PRIOR, z @ vectors * np.sqrt(scale), np.zeros(vectors.shape))
+
+    @cached_property
+    def _single(self) -> Array:
+        """The scores in single precision. Products with them are most of the time, and only correct an estimate."""
+        return np.asarray(self.z, np.float32)
+
+    def by_component(self, values: Array) -> Array:
+        """Return Z'v (B, c, k) for `values` (B, c, n)."""
+        return times(values.astype(np.float32), self._single).astype(float)
+
+    def by_sample(self, slopes: Array) -> Array:
+        """Return Z g (B, c, n) for `slopes` (B, c, k)."""
+        return times(slopes.astype(np.float32), self._single.T).astype(float)
 
     def reaching(self, everyone: WorkingModel) -> Self:
         """Return the kernel with its `excess`, for the samples that `everyone` holds."""

@@ -5,7 +5,7 @@ import numpy as np
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.engine.borrowing.correction import solve_ridge
 from fimlreport.engine.borrowing.kernel import Components, Kernel
-from fimlreport.engine.borrowing.working_model import WorkingModel, times
+from fimlreport.engine.borrowing.working_model import WorkingModel
 from fimlreport.engine.linalg.batched import orthonormalise
 
 MOST_RANKED = 500  # samples that are chosen one at a time; the rest follow in their order at that point
@@ -32,8 +32,8 @@ def held_out_predictions(z: Array, everyone: WorkingModel, y: Array) -> tuple[Ar
 def expected_values(kernel: Kernel, model: WorkingModel, variances: Components, y: Array) -> Array:
     """Return the best prediction (B, n) of a further value at each sample, from those of y that `model` holds."""
     y = y[:, None]
-    slopes = solve_ridge(kernel, model, variances, times(model.project(y), kernel.z))[0]
-    explained = times(slopes, kernel.z.T)
+    slopes = solve_ridge(kernel, model, variances, kernel.by_component(model.project(y)))[0]
+    explained = kernel.by_sample(slopes)
     return np.asarray(explained + model.fitted(y - explained) + model.block_effects(y - explained))[:, 0]
 
 

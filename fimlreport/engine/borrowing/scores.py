@@ -106,9 +106,12 @@ def normal_scores(rows: NDArray[np.float32]) -> NDArray[np.float32]:
     opens_run[:: rows.shape[1]] = True
     starts = np.flatnonzero(opens_run)
     lengths = np.diff(starts, append=len(ordered))
-    middles = np.repeat(starts % rows.shape[1] + lengths / 2, lengths).reshape(rows.shape)
+    twice_rank = np.repeat(2 * starts + lengths, lengths).reshape(rows.shape)
+    twice_rank -= 2 * rows.shape[1] * np.arange(len(rows))[:, None]
+    counts, place = np.unique(np.count_nonzero(~np.isnan(rows), axis=1), return_inverse=True)
+    quantiles = ndtri(np.arange(2 * rows.shape[1]) / (2 * counts[:, None])).astype(np.float32)
     scores = np.empty_like(rows)
-    np.put_along_axis(scores, order, ndtri(middles / np.count_nonzero(~np.isnan(rows), axis=1)[:, None]), axis=1)
+    np.put_along_axis(scores, order, quantiles[place[:, None], twice_rank], axis=1)
     return scores
 
 

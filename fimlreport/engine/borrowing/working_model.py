@@ -33,6 +33,8 @@ class WorkingModel:
         return replace(self, weights=self.weights * samples)
 
     def take(self, members: Index) -> Self:
+        if np.array_equal(members, np.arange(len(self.weights))):
+            return self
         ratio = None if self.ratio is None else self.ratio[members]
         return replace(self, own=self.own[members], weights=self.weights[members], ratio=ratio)
 
@@ -68,13 +70,14 @@ class WorkingModel:
         """Return X'v, (B, c, p + m)."""
         return np.concatenate([times(values, self.x), values @ self.own.mT], axis=2)
 
+    @cached_property
+    def _columns(self) -> Array:
+        """Each feature's whole design, (B, p + m, n)."""
+        return np.hstack([np.broadcast_to(self.x.T, (len(self.own), *self.x.T.shape)), self.own])
+
     def _fitted(self, coefficients: Array) -> Array:
         """Return X b, (B, c, n)."""
-        p = self.x.shape[1]
-        fitted = times(coefficients[..., :p], self.x.T)
-        for place in range(self.own.shape[1]):
-            fitted += coefficients[..., p + place, None] * self.own[:, None, place]
-        return fitted
+        return coefficients @ self._columns if self.own.shape[1] else times(coefficients, self.x.T)
 
     @cached_property
     def _solution(self) -> tuple[Array, Mask]:

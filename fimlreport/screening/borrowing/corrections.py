@@ -19,6 +19,8 @@ from fimlreport.models.batch import Arrays
 from fimlreport.screening.responses import Responses
 from fimlreport.screening.slot_models import SlotModel
 
+FEW_LEFT = 0.05  # if a smaller share of the missing values has no link, they go along with the first step
+
 
 @dataclass(frozen=True)
 class SlotKernel:
@@ -96,6 +98,8 @@ def _two_steps(
     taught = np.where(has_link, y, np.nan)
     by_link = (has_link & wanted & ~seen).any(axis=1) & has_enough(taught, model, linked.shape[1])
     middle = seen | (has_link & wanted & by_link[:, None])
+    few_left = np.count_nonzero(wanted & ~middle, axis=1) < FEW_LEFT * np.count_nonzero(wanted & ~seen, axis=1)
+    middle[few_left] = wanted[few_left]
 
     shape = (len(y), len(contrasts))
     total = {name: np.zeros(shape) for name in ("shift", "explained", "doubt")}
