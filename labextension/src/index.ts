@@ -9,7 +9,7 @@ import { INotebookTracker } from '@jupyterlab/notebook';
 import { LabIcon } from '@jupyterlab/ui-components';
 
 import { explore, runIfWaiting } from './explore';
-import { openReportsOf, runReport } from './report';
+import { allowDownloads, openReportsOf, runReport } from './report';
 
 const DATA_FILE = /\.((csv|tsv|txt|tab)(\.gz)?|xlsx|xlsm|xlsb|xls|ods|sav|zsav|por|dta|sas7bdat|xpt|parquet|pq|h5ad|h5mu)$/i;
 const STUDY_FILE = /\.ya?ml$/i;
@@ -68,6 +68,7 @@ function activate(
       target.setAttribute('data-lm-suppress-shortcuts', 'true');
     }
   });
+  allowDownloads(app);
   void app.restored.then(() => startOnce(app));
 }
 

@@ -8,6 +8,8 @@ import type { Kernel } from '@jupyterlab/services';
 import { KERNEL, reportCode } from './python';
 
 const TARGET = 'fimlreport'; // as in fimlreport/explorer/reports.py
+const VIEWER = 'HTML Viewer';
+const GENERATOR = '<meta name="generator" content="fimlreport">'; // as in templates/page/page.html.j2
 
 /** The kernel gives each report's path relative to its own folder. */
 export function openReportsOf(app: JupyterFrontEnd, kernel: Kernel.IKernelConnection, folder: () => string): void {
@@ -20,12 +22,26 @@ export function openReportsOf(app: JupyterFrontEnd, kernel: Kernel.IKernelConnec
 }
 
 async function openReport(app: JupyterFrontEnd, path: string): Promise<void> {
-  const viewer = await app.commands.execute('docmanager:open', { path, factory: 'HTML Viewer' });
+  const viewer = await app.commands.execute('docmanager:open', { path, factory: VIEWER });
   if (viewer) {
     await viewer.context.ready;
     await viewer.context.revert(); // the tab may hold an earlier run
-    viewer.trusted = true; // lets the slider run; the page's own policy allows no other script
+    viewer.processMessage({ type: 'update-request' }); // trust goes to the text that was last drawn, so draw it now
+    viewer.trusted = true; // lets the sliders and the search run; the page's own policy allows no other script
   }
+}
+
+/** The viewer's sandbox blocks downloads. A report gets them once it is trusted, however it was opened. */
+export function allowDownloads(app: JupyterFrontEnd): void {
+  app.docRegistry.addWidgetExtension(VIEWER, {
+    createNew: (viewer: any, context) => {
+      viewer.trustedChanged.connect((_: unknown, trusted: boolean) => {
+        if (trusted && context.model.toString().includes(GENERATOR)) {
+          viewer.content.sandbox = [...viewer.content.sandbox, 'allow-downloads'];
+        }
+      });
+    }
+  });
 }
 
 export async function runReport(app: JupyterFrontEnd, folder: string, file: string): Promise<void> {
