@@ -25,6 +25,7 @@ ARGUMENTS = {
     "features": ["--sizes", "60", "binary"],
     "headline": ["--studies", "2", "--only", "each"],
     "imputation_coverage": ["--studies", "1", "--m", "3"],
+    "many_outcomes_coverage": ["--studies", "2"],
     "reading": ["long", "matrix"],
     "relations_coverage": ["--replicates", "2", "--people", "30", "--designs", "plain"],
     "scales_coverage": ["--studies", "2"],

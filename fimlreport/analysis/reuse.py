@@ -30,7 +30,8 @@ def derived(earlier: Analysis, spec: Spec) -> Analysis | None:
         return None
     analysis = Analysis(assemble(replace(earlier.panel.dataset, spec=spec)))
     pairs = (earlier.panel.y, analysis.panel.y), (earlier.design.x, analysis.design.x)
-    if all(np.array_equal(old, new, equal_nan=True) for old, new in pairs):
+    is_same_model = earlier.panel.many_outcomes == analysis.panel.many_outcomes
+    if is_same_model and all(np.array_equal(old, new, equal_nan=True) for old, new in pairs):
         _carry(earlier, analysis, changed)
     return analysis
 

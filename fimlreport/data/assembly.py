@@ -12,6 +12,7 @@ from fimlreport.data.dataset import Dataset
 from fimlreport.data.delta_adjustment import check_sensitivity
 from fimlreport.data.landmark import with_survival
 from fimlreport.data.layer_summaries import with_layer_summaries
+from fimlreport.data.many_outcomes import with_many_outcomes
 from fimlreport.data.panel import Panel
 from fimlreport.data.paths import outcome_paths
 from fimlreport.data.roles.auxiliaries import read_auxiliaries
@@ -45,7 +46,7 @@ def assemble(whole: Dataset) -> Panel:
     outcomes = outcome_names(dataset)
     if spec.visit_columns:
         outcomes = lengthened_outcomes(dataset, outcomes)
-    sizes.check_size(layout.size, len(outcomes), len(layout.visits))
+    sizes.check_size(layout.size, len(outcomes), len(layout.visits), is_joint=spec.screen)
     reader = (SeriesReader if spec.trend else VariableReader)(dataset, layout, list(dataset.notes))
     if spec.detection_limit or spec.upper_limit:
         check_limit_names(dataset, outcomes)
@@ -92,10 +93,7 @@ def assemble(whole: Dataset) -> Panel:
         panel = with_series(panel, reader)
     if spec.block and not (spec.screen or spec.trend):
         check_blocked_study(panel)
-    panel = with_crossover(panel)
-    if panel.beyond_limits:
-        groups = len(np.unique(panel.variables[spec.covariance_by].values)) if spec.covariance_by else 1
-        sizes.check_censored(panel.under, groups)
+    panel = with_many_outcomes(with_crossover(panel))
     if spec.sensitivity and not spec.screen:
         check_sensitivity(panel)
     if panel.auxiliary_layers and not spec.screen:
@@ -118,7 +116,7 @@ def _lay_out(dataset: Dataset) -> tuple[Dataset, Layout]:
 def _measured_rows(dataset: Dataset) -> Mask:
     """Return a mask (outcomes, rows) of the cells that have a value, be it one beyond a limit."""
     outcomes = outcome_names(dataset)
-    sizes.check_size(1, len(outcomes), len(dataset.spec.windows))
+    sizes.check_size(1, len(outcomes), len(dataset.spec.windows), is_joint=dataset.spec.screen)
     reader = VariableReader(dataset, Layout(np.arange(dataset.size), dataset.size, ()))
     return ~np.isnan([reader.outcome(name).values[:, 0] for name in outcomes])
 

@@ -19,7 +19,7 @@ def drop_redundant(design: Design) -> tuple[Design, list[Note]]:
     columns = design.columns
     # Those who lack a predictor would hide a collinearity, but a handful of the others would show a false one.
     judged = panel.known | (np.count_nonzero(panel.known) <= 2 * len(columns))
-    if design.ties is None and _clearly_independent(design.x if judged.all() else design.x[judged]):
+    if not design.has_ties and _clearly_independent(design.x if judged.all() else design.x[judged]):
         return design, []
     attended = panel.attended & judged[:, None]
     loadings = design.loadings()

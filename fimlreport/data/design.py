@@ -16,6 +16,8 @@ from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.engine.covariance import Structure
 from fimlreport.spec.formula import Term
 
+PART_COEFFICIENTS = 120  # about as many as `in_parts` leaves together
+
 
 class Origin(float):
     """The value from which a number is measured. It stands in a `Part` in place of a level."""
@@ -74,7 +76,10 @@ class Design:
         for column in self.columns:
             for visit in range(len(self.panel.times)):
                 features.setdefault(self._feature(column, visit), len(features))
-        sizes.check_coefficients(max(self.size, len(features) * len(self.panel.slots)))
+        count = max(self.size, len(features) * len(self.panel.slots))
+        if self.panel.many_outcomes:
+            sizes.check_all_coefficients(count, len(self.panel.y))
+        sizes.check_coefficients(count // len(self.panel.outcomes) if self.panel.many_outcomes else count)
         return features
 
     def _feature(self, column: DesignColumn, visit: int) -> tuple[tuple[Part, ...], int | None]:
@@ -156,9 +161,23 @@ class Design:
     @cached_property
     def ties(self) -> Array | None:
         """The array (p, q, P) that gives the mean matrix from the coefficients, or None if all its entries are free."""
-        if self.separate and all(self.variables[n].scope == "participant" for c in self.columns for n, _ in c.parts):
-            return None
-        return self.place(np.tile(self.loadings(), (1, len(self.panel.outcomes), 1)))
+        return self.place(np.tile(self.loadings(), (1, len(self.panel.outcomes), 1))) if self.has_ties else None
+
+    @cached_property
+    def has_ties(self) -> bool:
+        scopes = {self.variables[name].scope for column in self.columns for name, _ in column.parts}
+        return not self.separate or bool(scopes - {"participant"})
+
+    def of_outcomes(self, first: int, count: int = 1) -> "Design":
+        """Return this design for so many outcomes alone, from the one at place `first` on."""
+        return Design(self.panel.of_outcomes(first, count), self.columns, self.separate, self.redundant)
+
+    def in_parts(self) -> list["Design"]:
+        """Split a design of many outcomes, for work that treats them apart and whose arrays grow as their square."""
+        if not self.panel.many_outcomes:
+            return [self]
+        count = max(PART_COEFFICIENTS * len(self.panel.outcomes) // self.size, 1) if self.separate else 1
+        return [self.of_outcomes(first, count) for first in range(0, len(self.panel.outcomes), count)]
 
     @property
     def is_free(self) -> bool:

@@ -97,6 +97,23 @@ class Panel:
     subgroups: dict[str, Variable] = field(default_factory=dict)  # the columns of that key
     subgroup: str = ""  # in a panel that is made for one of those: its name, which the terms cross with `focus`
     withheld: frozenset[Withheld] = frozenset()
+    many_outcomes: bool = False  # each outcome has a model of its own: see `data.many_outcomes`
+
+    def of_outcomes(self, first: int, count: int = 1) -> "Panel":
+        """Return the panel of so many outcomes alone, from the one at place `first` on, with all the participants."""
+        own = slice(first, first + count)
+        slots = slice(first * len(self.times), (first + count) * len(self.times))
+        censored = self.censored and self.censored.apply(lambda cells: cells[:, slots])
+        return replace(
+            self,
+            y=self.y[:, slots],
+            outcomes=self.outcomes[own],
+            transforms=self.transforms[own],
+            scales=self.scales[own],
+            recorded=None if self.recorded is None else self.recorded[:, slots],
+            censored=censored,
+            many_outcomes=False,
+        )
 
     @property
     def spec(self) -> Spec:

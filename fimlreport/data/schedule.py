@@ -91,7 +91,9 @@ def baseline_slots(panel: Panel, names: tuple[str, ...]) -> Array:
     """Return an array (names, q) with 1 where the named predictor is the baseline that the slot is a change from."""
     if not panel.spec.baseline:
         return np.zeros((len(names), len(panel.slots)))
-    own = np.repeat(baseline_names(panel.outcomes), len(panel.times))
+    # The panel of one among many outcomes keeps the names that the study gave its baselines.
+    spelled = (f"baseline({outcome})" for outcome in panel.outcomes)
+    own = np.repeat([name if name in panel.variables else "baseline" for name in spelled], len(panel.times))
     return np.asarray(np.array(names, str)[:, None] == own, float)
 
 

@@ -6,7 +6,11 @@ from fimlreport.data.variables import Variable
 from fimlreport.engine.arrays import Array
 from fimlreport.errors import InputError
 
-SLOTS = 120
+SLOTS = 120  # of one joint model
+MANY_SLOTS = 1000  # where each outcome has a model of its own
+MANY_COEFFICIENTS = 50_000  # of all those models
+MANY_NUMBERS = 50_000_000  # participants times those coefficients
+MANY_WORK = 5e9  # cells times outcomes: each outcome is compared with all the others
 CELLS = 50_000_000  # participants times slots
 PATTERN_PAIRS = 200_000_000  # patterns of missing values times pairs of slots: the fit holds one number for each
 GROUP_NUMBERS = 220_000_000  # groups times the square of a covariance's entries: the fit holds so many
@@ -23,13 +27,34 @@ TREND_CELLS = 100_000_000  # rows times coefficients
 SCREEN = "Choose fewer, or give each feature a model of its own with 'screen: true'."
 
 
-def check_size(participants: int, outcomes: int, visits: int) -> None:
+def check_size(participants: int, outcomes: int, visits: int, is_joint: bool = True) -> None:
+    """Refuse too many values. Unless the model `is_joint`, each outcome may have one of its own."""
     slots = outcomes * max(visits, 1)
-    if slots > SLOTS:
+    if visits > SLOTS:
+        raise InputError(
+            f"The study has {visits:,} visits, and the limit is {SLOTS}. If those are each participant's own times, "
+            "give 'trend' or 'windows'."
+        )
+    if slots > (most := SLOTS if is_joint else MANY_SLOTS):
         size = f"{outcomes:,} outcomes at {visits} visits" if visits > 1 else f"{outcomes:,} outcomes"
-        raise InputError(f"The study has {size}; one joint model takes {SLOTS} values a participant. {SCREEN}")
+        raise InputError(f"The study has {size}, and the limit is {most:,} values a participant. {SCREEN}")
     if participants * slots > CELLS:
         raise InputError(f"{participants:,} participants by {slots} values is over the limit of {CELLS:,}. {SCREEN}")
+
+
+def check_many_outcomes(participants: int, outcomes: int, slots: int) -> None:
+    if participants > (most := int(MANY_WORK // (outcomes * slots))):
+        raise InputError(
+            f"The study has {participants:,} participants; with {outcomes:,} outcomes the limit is {most:,}. {SCREEN}"
+        )
+
+
+def check_all_coefficients(count: int, participants: int) -> None:
+    if count > (most := min(MANY_COEFFICIENTS, max(MANY_NUMBERS // participants, COEFFICIENTS))):
+        raise InputError(
+            f"The outcomes' models have {count:,} coefficients in all, and for {participants:,} participants the limit "
+            f"is {most:,}. Use fewer predictors, levels or outcomes, or 'screen: true'."
+        )
 
 
 def check_trend(outcomes: int, columns: int = 2, rows: int = 0) -> None:

@@ -14,7 +14,7 @@ from fimlreport.data.variables import Variable
 from fimlreport.disclosure.suppression import ColumnSpace, admitted, isolated_groups
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.methods.association.fit import formula_columns, observed_values
-from fimlreport.models.rows import MEAN, Rows, coefficient_rows, focus_terms, model_rows, slot_values
+from fimlreport.models.rows import MEAN, coefficient_rows, focus_terms, model_labels, model_rows, slot_values
 from fimlreport.results.estimates import Label
 
 MOST_LEVERAGE = 0.45  # of a small group; the difference between two such groups gives each a half
@@ -86,8 +86,8 @@ class _Checker:
         self._groups: dict[tuple[int, bytes], list[Index]] = {}
 
     @cached_property
-    def _model_rows(self) -> Rows:
-        return model_rows(self.design)
+    def _model_labels(self) -> list[Label]:
+        return model_labels(self.design)
 
     @cached_property
     def _rank(self) -> dict[str, int]:
@@ -166,7 +166,7 @@ class _Checker:
         """Return the averages and changes that hold a denied row, which the other visits' rows would give back."""
         panel = self.panel
         found = set()
-        for outcome, time, term in self._model_rows.labels if panel.visits else ():
+        for outcome, time, term in self._model_labels if panel.visits else ():
             when = panel.time_named(time)
             visits = panel.visits if when.kind == "average" else when.visits
             if any((outcome, visit, term) in denied for visit in visits):
@@ -180,10 +180,8 @@ class _Checker:
         x = np.vstack([self.design.matrix(slot) * used[:, [slot]] for slot in slots])
         people = {tuple(group) for slot in slots for group in groups.get(slot, ())}
         cells = [np.add.outer(np.arange(len(slots)) * len(used), group).ravel() for group in people]
-        rows = self._model_rows
-        rows = rows.take(np.array([label[0] == panel.outcomes[outcome] for label in rows.labels]))
-        contrasts = rows.contrasts.reshape(len(rows.labels), -1, len(panel.outcomes))[:, :, outcome]
-        return self._denied(x, rows.labels, contrasts, cells, denied)
+        rows = model_rows(self.design.of_outcomes(outcome))
+        return self._denied(x, rows.labels, rows.contrasts, cells, denied)
 
     def revealing_beside(self, complete: Mask, denied: set[Label], denied_complete: set[Label]) -> set[Label]:
         """Return the complete-case rows that would give one participant's value, when taken from available cases'.
@@ -232,7 +230,7 @@ class _Checker:
             return
         panel = self.panel
         terms = slot_values(self.each_visit)
-        checked = {*self._model_rows.labels, *((*slot, term) for slot in panel.slots for term in terms)}
+        checked = {*self._model_labels, *((*slot, term) for slot in panel.slots for term in terms)}
         by_outcome: dict[str, set[Label]] = {label[0]: set() for label in denied}
         for outcome, time, term in checked - denied:
             if outcome in by_outcome:

@@ -5,6 +5,10 @@ REFERENCES = {
         "Ahlmann-Eltze C, Anders S (2019). proDA: probabilistic dropout analysis for identifying differentially"
         " abundant proteins in label-free mass spectrometry. bioRxiv 661496."
     ),
+    "Belloni and others 2014": (
+        "Belloni A, Chernozhukov V, Hansen C (2014). Inference on treatment effects after selection among"
+        " high-dimensional controls. Review of Economic Studies 81, 608-650."
+    ),
     "Benjamini and Hochberg 1995": (
         "Benjamini Y, Hochberg Y (1995). Controlling the false discovery rate: a practical and powerful approach to"
         " multiple testing. Journal of the Royal Statistical Society B 57, 289-300."

@@ -19,16 +19,19 @@ from fimlreport.models.joint import JointModel, fallback_notes, fit_stepping_dow
 from fimlreport.models.registry import unsupported
 from fimlreport.models.rows import Rows, coefficient_rows, described, model_rows, slot_rows
 from fimlreport.models.within_participants import treatment_rows, with_treatment_rows, within_effects
-from fimlreport.notes import Note, counted, info
+from fimlreport.notes import counted, info
 from fimlreport.results.estimates import MethodResult, estimates_table
 
 
 def available_case(design: Design) -> MethodResult:
     """Regress each outcome at each visit on its own, among those who have it and every predictor."""
     panel = design.panel
-    used = panel.seen & panel.known[:, None]
-    table = _each_slot(visit_design(design), "available_case", used)
-    return MethodResult(_within_participants(design, table, used) if panel.crossover else table)
+    tables = []
+    for part in design.in_parts():
+        used = part.panel.seen & panel.known[:, None]
+        table = _each_slot(visit_design(part), "available_case", used)
+        tables.append(_within_participants(part, table, used) if panel.crossover else table)
+    return MethodResult(pd.concat(tables, ignore_index=True))
 
 
 def _within_participants(design: Design, table: pd.DataFrame, used: Mask) -> pd.DataFrame:
@@ -46,24 +49,10 @@ def _within_participants(design: Design, table: pd.DataFrame, used: Mask) -> pd.
 def complete_case(design: Design) -> MethodResult:
     """Analyse only the participants who have every value."""
     panel = design.panel
-    used = panel.seen & panel.complete[:, None]
     count = int(panel.complete.sum())
-    notes: list[Note] = []
-    if panel.spec.block:
-        blocked = Blocked(design, among=panel.complete)
-        table = (
-            blocked.table(blocked.rows, "complete_case")
-            if count
-            else _each_slot(visit_design(design), "complete_case", used)
-        )
-        notes += blocked.step_down_notes("The complete-case model") if count else ()
-    elif design.separate or (unsupported(panel, "across_visits") and not design.ties_visits):
-        table = _each_slot(visit_design(design), "complete_case", used)
-    else:
-        table, model = _by_formula(design, used)
-        if design.ties_visits:
-            notes += fallback_notes(model, "The complete-case model")
-    table["n"] = count
+    parts = [_among_complete(part, panel.complete) for part in design.in_parts()]
+    table = pd.concat([part.estimates for part in parts], ignore_index=True).assign(n=count)
+    notes = list(dict.fromkeys(note for part in parts for note in part.notes))
     if not count:
         notes.append(info("no_complete_cases", "No participant has every value, so complete cases give no estimates."))
     elif len(lost := table[table["estimate"].isna() & (table["n_observed"] > 0)]):
@@ -72,7 +61,21 @@ def complete_case(design: Design) -> MethodResult:
     return MethodResult(table, tuple(replace(note, level="info") for note in notes))
 
 
-def _by_formula(design: Design, used: Mask) -> tuple[pd.DataFrame, JointModel]:
+def _among_complete(design: Design, complete: Mask) -> MethodResult:
+    """Estimate the design's rows from the `complete` participants (n,)."""
+    panel = design.panel
+    used = panel.seen & complete[:, None]
+    if panel.spec.block and complete.any():
+        blocked = Blocked(design, among=complete)
+        notes = blocked.step_down_notes("The complete-case model")
+        return MethodResult(blocked.table(blocked.rows, "complete_case"), tuple(notes))
+    if panel.spec.block or design.separate or (unsupported(panel, "across_visits") and not design.ties_visits):
+        return MethodResult(_each_slot(visit_design(design), "complete_case", used))
+    table, model = _by_formula(design, used, complete)
+    return MethodResult(table, tuple(fallback_notes(model, "The complete-case model") if design.ties_visits else ()))
+
+
+def _by_formula(design: Design, used: Mask, complete: Mask) -> tuple[pd.DataFrame, JointModel]:
     """Fit a formula to the complete cases. If it does not tie the visits, REML is least squares at each."""
     panel = design.panel
     spec = panel.spec
@@ -89,7 +92,7 @@ def _by_formula(design: Design, used: Mask) -> tuple[pd.DataFrame, JointModel]:
         rows = coefficient_rows(design) + slot_rows(design, used)
     else:
         rows = model_rows(design, used)
-    tested = inference.test(rows, panel.complete)
+    tested = inference.test(rows, complete)
     counts = rows.observed(panel, used)
     return estimates_table(panel, "complete_case", rows.labels, **vars(tested), n=0, n_observed=counts), model
 

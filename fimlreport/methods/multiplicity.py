@@ -8,12 +8,13 @@ from fimlreport.engine.inference.multiplicity import holm, max_t
 from fimlreport.methods.comparison import focus_rows
 from fimlreport.methods.fits import Fits
 from fimlreport.methods.registry import LIKELIHOODS
+from fimlreport.models.by_outcome.model import ByOutcome
 from fimlreport.models.fiml import Fiml
 from fimlreport.models.registry import unsupported
 from fimlreport.results.estimates import KEYS
 
 
-def _correlated_fit(fits: Fits, method: str) -> Fiml | None:
+def _correlated_fit(fits: Fits, method: str) -> Fiml | ByOutcome | None:
     """Return the fit whose estimates are correlated as this method's are, if `max_t` is asked for and there is one."""
     if fits.panel.spec.multiplicity != "max_t" or unsupported(fits.panel, "fitted_relations"):
         return None
@@ -23,7 +24,7 @@ def _correlated_fit(fits: Fits, method: str) -> Fiml | None:
         model = fits.uncensored(method == "fiml_auxiliary")
     else:
         return None
-    return model if isinstance(model, Fiml) and model.converged else None
+    return model if isinstance(model, Fiml | ByOutcome) and model.converged else None
 
 
 def adjustment(fits: Fits, method: str) -> str:

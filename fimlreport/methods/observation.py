@@ -186,6 +186,8 @@ def little_test(panel: Panel) -> LittleTest | None:
     slots = len(panel.slots)
     if panel.complete[panel.analysed].all() or panel.analysed.sum() <= slots or panel.eligible is not None:
         return None
+    if panel.many_outcomes:  # the test needs the covariance of them all
+        return None
     solution = fit(panel.y[None], np.ones((1, len(panel.y), 1)), unstructured(slots), reml=False)
     data = solution.problem.data
     present = data.counts > 0

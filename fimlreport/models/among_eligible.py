@@ -31,7 +31,7 @@ class AmongEligible(Fiml):
 
     def _at_each_visit(self) -> pd.DataFrame:
         design = visit_design(self.design)
-        done = completed_least_squares(self.joint, regressions(design, self.panel.due & self._kept[:, None]))
+        done = completed_least_squares(self.joint, regressions(design, self.panel.due & self.kept[:, None]))
         variance = (done.within + done.between).ravel()
         with np.errstate(all="ignore"):
             fraction = done.between.ravel() / variance

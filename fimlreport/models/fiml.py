@@ -12,9 +12,10 @@ from fimlreport.caching import cached
 from fimlreport.data.augmented_design import AugmentedDesign, slots_by_name
 from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel
-from fimlreport.engine.arrays import Array, Mask, diagonal
+from fimlreport.engine.arrays import Array, Mask, diagonal, sums_by
 from fimlreport.engine.draws.missing_cells import Values
 from fimlreport.engine.inference.f_tests import JointTest
+from fimlreport.engine.inference.sandwich import by_participant, influence
 from fimlreport.engine.inference.satterthwaite import Gradients, Tested
 from fimlreport.models.augmentation import (
     OutcomeMarginal,
@@ -45,6 +46,7 @@ class Fiml:
 
     design: Design
     auxiliary: bool = False  # the study's auxiliaries join the outcomes
+    borrowed: dict[str, Array] = field(default_factory=dict, compare=False)  # and these columns (n,): see `by_outcome`
     cache: dict[str, JointModel] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @property
@@ -85,7 +87,7 @@ class Fiml:
     @cached
     def joint(self) -> JointModel:
         """The fit that gives the estimates: `model`, augmented by any incomplete predictors and auxiliaries."""
-        auxiliaries = as_numbers(usable_auxiliaries(self.design)) if self.auxiliary else {}
+        auxiliaries = (as_numbers(usable_auxiliaries(self.design)) if self.auxiliary else {}) | self.borrowed
         if model := _fit_with_predictors(self.design, auxiliaries):
             return model
         return _fit_with(self.design, (), auxiliaries, self.panel.known) if auxiliaries else self.model
@@ -102,7 +104,7 @@ class Fiml:
         return design.added[: design.given] if isinstance(design, AugmentedDesign) else ()
 
     @cached_property
-    def _kept(self) -> Mask:
+    def kept(self) -> Mask:
         """The participants (n,) whom no missing predictor shuts out of `joint`."""
         return self.panel.having(self.panel.unmodelled) if self.modelled else self.panel.known
 
@@ -141,8 +143,8 @@ class Fiml:
             self.method,
             rows.labels,
             **vars(tested),
-            n=int(np.count_nonzero(panel.analysed & self._kept)),
-            n_observed=rows.observed(panel, panel.seen & self._kept[:, None] if panel.lacking else panel.seen),
+            n=int(np.count_nonzero(panel.analysed & self.kept)),
+            n_observed=rows.observed(panel, panel.seen & self.kept[:, None] if panel.lacking else panel.seen),
             fraction_missing_information=np.where(np.isnan(tested.estimate), np.nan, fraction),
         )
 
@@ -170,7 +172,7 @@ class Fiml:
     def _predictor_notes(self) -> Iterator[Note]:
         panel = self.panel
         if self.modelled:
-            who = counted(int((self._kept & ~panel.known & panel.analysed).sum()), "participant")
+            who = counted(int((self.kept & ~panel.known & panel.analysed).sum()), "participant")
             message = (
                 f"FIML keeps {who} whose {listed(self.modelled, joiner='or')} is missing, by modelling that with the "
                 "outcomes. Complete cases, available cases and the model checks leave them out."
@@ -178,7 +180,7 @@ class Fiml:
             if not self.design.is_free:
                 message += " Effects that visits share are weighted averages of each visit's own."
             yield info("modelled_predictor", message)
-        elif lost := int((panel.analysed & ~self._kept).sum()):
+        elif lost := int((panel.analysed & ~self.kept).sum()):
             names = listed((name for name in panel.lacking if name not in panel.unmodelled), joiner="or")
             yield warning(
                 "unmodelled_predictor",
@@ -326,6 +328,18 @@ class Fiml:
         correlation: Array = covariance / np.outer(sd, sd)
         np.fill_diagonal(correlation, 1)
         return correlation
+
+    def influences(self, contrasts: Sequence[Weights]) -> Array:
+        """Return how far each participant, or each cluster, moves each of these contrasts, (n or clusters, c)."""
+        model = self.joint
+        rows = self._combined(contrasts, "contrast")
+        moves = np.zeros((len(self.panel.y), len(contrasts)))
+        if model.converged:
+            gradients = self._inference.gradients(rows)
+            (direct,), (indirect,) = influence(model.solution, by_participant(model.solution), gradients.by_parameter)
+            sampling = (model.means - model.means.mean(axis=0)) @ rows.slots.T * rows.is_mean / len(moves)
+            moves = direct @ model.solution.point.phi[0] @ gradients.contrasts[0].T + indirect + sampling
+        return moves if self.panel.cluster is None else sums_by(self.panel.cluster, moves.T).T
 
     def _chosen(self, labels: Sequence[Label]) -> Rows:
         """Return these rows, restated, in this order."""

@@ -45,18 +45,22 @@ def focus_tests(panel: Panel, rows: Rows, joint_test: Callable[[Rows, int], Join
     return pd.DataFrame(found, columns=TEST_COLUMNS)
 
 
+def label_of(key: object) -> tuple[str, ...]:
+    """Return the row's label that a contrast's key stands for. A key is (outcome, term) or (outcome, time, term)."""
+    parts = tuple(map(as_text, key)) if isinstance(key, tuple) else ()
+    return (parts[0], "", parts[1]) if len(parts) == 2 else parts
+
+
 def weighted_sums(
     panel: Panel, rows: Rows, contrasts: Sequence[Mapping[tuple[object, ...], float]], name: str
 ) -> tuple[list[Label], Array]:
-    """Return each contrast's label and weights (contrasts, rows). A key is (outcome, term) or (outcome, time, term)."""
+    """Return each contrast's label and weights (contrasts, rows)."""
     places = {label: place for place, label in enumerate(rows.labels)}
     mixes = np.zeros((len(contrasts), len(places)))
     labels = list[Label]()
     for mix, weights in zip(mixes, contrasts, strict=True):
         for key, weight in weights.items():
-            parts = tuple(map(as_text, key)) if isinstance(key, tuple) else ()
-            label = (parts[0], "", parts[1]) if len(parts) == 2 else parts
-            if label not in places:
+            if (label := label_of(key)) not in places:
                 raise InputError(f"{key!r} is no row of the estimates. Name one as {rows.labels[-1]!r}.")
             mix[places[label]] += weight
         outcomes = dict.fromkeys(rows.labels[place][0] for place in np.flatnonzero(mix))

@@ -37,6 +37,7 @@ class Description:
     most_censored: int = 0  # the largest number of censored values that one participant has
     clustered_by: str | None = None  # the column whose members are not taken to be independent
     among_eligible: bool = False  # each visit's estimates describe only those who are eligible then
+    factors: int = 0  # where each of many outcomes has its own model: those through which the others enter it
 
 
 class FittedModel(Protocol):

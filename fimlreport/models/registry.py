@@ -13,6 +13,7 @@ from fimlreport.data.panel import Panel
 from fimlreport.errors import InputError
 from fimlreport.models.among_eligible import OTHER_PEOPLE, AmongEligible
 from fimlreport.models.blocked.model import Blocked
+from fimlreport.models.by_outcome.model import ByOutcome
 from fimlreport.models.fiml import Fiml
 from fimlreport.models.protocol import FittedModel
 from fimlreport.models.trend.model import Trajectories
@@ -53,7 +54,26 @@ WITH_TREND = ("delta", "leading")  # any use that is not listed here has not bee
 NO_BLOCKS = "that is worked out for independent participants, and 'block' says that they are not"
 WITH_BLOCKS = ("imputation", "weighting", "delta", "leading", "patterns", "across_visits")
 
+OWN_MODELS = "the outcomes are so many that each has a model of its own"
+WITH_MANY_OUTCOMES = ("auxiliaries", "delta", "leading", "patterns", "across_visits", "fitted_relations")
+
+
+def _by_outcome(design: Design, auxiliary: bool) -> ByOutcome:
+    return ByOutcome(design, auxiliary, Fiml if design.panel.eligible is None else AmongEligible)
+
+
 MODELS = {
+    "many outcomes": Model(
+        lambda panel: panel.many_outcomes,
+        {
+            use: f"one joint model of all the outcomes, and here {OWN_MODELS}"
+            if use in get_args(MethodUse)
+            else f"that is worked out for one joint model of all the outcomes, and here {OWN_MODELS}"
+            for use in get_args(Use)
+            if use not in WITH_MANY_OUTCOMES
+        },
+        _by_outcome,
+    ),
     "trend": Model(
         lambda panel: panel.series is not None,
         {

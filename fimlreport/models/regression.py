@@ -80,7 +80,8 @@ def regressions(design: Design, usable: Mask | None = None) -> list[Regression]:
     is_mean = np.array([term == MEAN for term in values])
     found: list[Regression] = []
     for slot, rows in enumerate((due if usable is None else usable).T):
-        if slot and design.ties is None and (rows == found[-1].rows).all() and (due[:, slot] == due[:, slot - 1]).all():
+        is_alike = slot and (rows == found[-1].rows).all() and (due[:, slot] == due[:, slot - 1]).all()
+        if is_alike and not design.has_ties:
             found.append(found[-1])
             continue
         weights, basis = contrast_weights(design.matrix(slot)[rows], stacked[:, slot])

@@ -225,3 +225,8 @@ def model_rows(design: Design, among: Mask | None = None) -> Rows:
     if len(design.panel.visits) > 1:
         rows += across_visits(design.panel, rows)
     return rows if design.separate else coefficient_rows(design) + rows
+
+
+def model_labels(design: Design) -> list[Label]:
+    """Return the labels of `model_rows`, without contrasts that would be large for many outcomes."""
+    return [label for part in design.in_parts() for label in model_rows(part).labels]

@@ -137,7 +137,7 @@ def thin_pairs(model: JointModel) -> pd.DataFrame:
 
 
 def _pairs(model: JointModel) -> Iterator[Note]:
-    if model.structure != "unstructured":
+    if model.structure != "unstructured" or len(model.design.panel.slots) == 1:
         return
     pairs = thin_pairs(model)
     never, rare = pairs[pairs["together"] == 0], pairs[pairs["together"] > 0]

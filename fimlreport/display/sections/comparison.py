@@ -181,10 +181,11 @@ def _tests(tests: pd.DataFrame, method: str, by_visit: str) -> TableBlock:
 def joint_fit(analysis: Analysis) -> Iterator[Block]:
     """Yield the joint model's estimates and notes."""
     fiml = analysis.fiml
-    loglik = words.fixed(fiml.facts["loglik"])
-    caption = (
-        f"{words.method_name(fiml.method)} with {words.structure_text(fiml.facts['covariance'])} covariance;"
-        f" {analysis.panel.spec.likelihood.upper()} log-likelihood {loglik}."
-    )
+    caption = f"{words.method_name(fiml.method)} with a model for each outcome."
+    if not analysis.panel.many_outcomes:
+        caption = (
+            f"{words.method_name(fiml.method)} with {words.structure_text(fiml.facts['covariance'])} covariance;"
+            f" {analysis.panel.spec.likelihood.upper()} log-likelihood {words.fixed(fiml.facts['loglik'])}."
+        )
     yield estimates_table(analysis.panel, fiml.estimates, caption)
     yield Notes([*analysis.data_notes, *fiml.notes])

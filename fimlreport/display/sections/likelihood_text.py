@@ -8,7 +8,7 @@ from fimlreport.methods.registry import LIKELIHOODS
 from fimlreport.models.groups import Groups
 from fimlreport.models.protocol import Description
 from fimlreport.models.regression import spreads_may_differ
-from fimlreport.notes import listed
+from fimlreport.notes import counted, listed
 from fimlreport.record.study import Record
 
 STANDARD_ERRORS = {
@@ -55,6 +55,12 @@ def likelihood_sentences(record: Record) -> Iterator[str]:
         yield "That model gave no estimate to report."
         return
     yield from _by_group(panel, fit)
+    if fit.factors:
+        yield (
+            f"The other outcomes entered each model as auxiliaries: through {counted(fit.factors, 'common factor')},"
+            " scored without that outcome, and singly where one went with its value or with its absence (Belloni and"
+            " others 2014)."
+        )
     if fit.auxiliaries:
         yield f"The model held {listed(fit.auxiliaries, 12)} as auxiliary information (Graham 2003)."
     if fit.most_censored and "censored" in record.procedures.ran:
@@ -90,9 +96,10 @@ def mean_text(panel: Panel) -> str:
 
 def _model(record: Record, fit: Description) -> str:
     panel = record.panel
-    single = len(panel.slots) == 1
+    single = len(panel.times if panel.many_outcomes else panel.slots) == 1
     groups = groups_text(panel, fit.groups)
     spread = "a variance" if single else f"{words.article(words.structure_text(fit.structure))} covariance"
+    each = f" to each of the {len(panel.outcomes):,} outcomes" if panel.many_outcomes else ""
     parts = mean_text(panel)
     if groups:
         parts += f" and {spread} for {groups}"
@@ -100,11 +107,11 @@ def _model(record: Record, fit: Description) -> str:
         parts += f" and {spread}"
     likelihood = "restricted maximum likelihood" if panel.spec.likelihood == "reml" else "maximum likelihood"
     verb = "fitted" if record.procedures.lead in LIKELIHOODS else "also fitted"
-    text = f"We {verb} a {fit.kind}, with {parts}, by full-information {likelihood} (FIML)"
+    text = f"We {verb} a {fit.kind}{each}, with {parts}, by full-information {likelihood} (FIML)"
     counts = record.counts
     if not counts.has_gaps:
         return f"{text}."
-    if fit.left_out or counts.lacking_at_visits or counts.set_aside_lacking:
+    if fit.left_out or counts.lacking_at_visits or counts.set_aside_lacking or panel.many_outcomes:
         return f"{text}, which assumes that values are missing at random (Little and Rubin 2019)."
     return (
         f"{text}, which uses every observed value and assumes that the others are missing at random"

@@ -65,6 +65,8 @@ def what_goes_with_missing(analysis: Analysis) -> Iterator[Block]:
         yield Folded("Each column's link with being incomplete", list(_tests_and_odds(panel, found)))
     if found.little_test:
         yield Paragraph(_little(found.little_test, len(panel.y)), "Little's test.")
+    elif panel.many_outcomes:
+        yield Paragraph("It is left out, as it needs the covariance of all the outcomes together.", "Little's test.")
     if attendance := analysis.missingness.attendance:
         yield from by_pattern(panel, attendance)
 

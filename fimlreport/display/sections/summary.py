@@ -25,7 +25,8 @@ from fimlreport.record.study import Record, record_of
 from fimlreport.results.estimates import KEYS
 
 MOST_EFFECTS = 10
-ALWAYS_SHOWN = ("nothing_to_borrow", "separate_covariances")  # notes that bear on the headline, whatever their level
+# These notes bear on the headline, whatever their level.
+ALWAYS_SHOWN = ("nothing_to_borrow", "separate_covariances", "many_outcomes")
 ASSOCIATION = "What goes with the clinical outcome?"
 
 

@@ -18,7 +18,7 @@ from fimlreport.methods.sensitivity.response import CompletedData, respond
 from fimlreport.methods.sensitivity.stacked import respond_stacked
 from fimlreport.models.blocked.model import Blocked
 from fimlreport.models.protocol import FittedModel
-from fimlreport.models.rows import MEAN, focus_terms, model_rows, slot_rows, slot_values
+from fimlreport.models.rows import MEAN, focus_terms, model_labels, slot_rows, slot_values
 from fimlreport.notes import Note, counted, info, warning
 from fimlreport.results.estimates import KEYS, Label
 from fimlreport.results.sensitivity import Curve, Curves, TwoGroupMap
@@ -118,19 +118,16 @@ class DeltaAdjustment:
 
     def _stacked(self, design: Design, anchor: pd.DataFrame) -> pd.DataFrame | None:
         """Return the curves of the rows of `anchor` that `design` has, by least squares on their outcome's visits."""
-        rows = model_rows(design)
-        anchor = pd.DataFrame(rows.labels, columns=KEYS).merge(anchor.reset_index()).set_index("index")[anchor.columns]
+        own = pd.DataFrame(model_labels(design), columns=KEYS)
+        anchor = own.merge(anchor.reset_index()).set_index("index")[anchor.columns]
         if not len(anchor):
             return None
         terms = np.zeros((3, len(self.shifts), len(anchor)))
+        labels = list(anchor[KEYS].itertuples(index=False, name=None))
         if self._blocked:
-            terms = self._blocked_terms(
-                self._blocked, list(anchor[KEYS].itertuples(index=False, name=None)), self.shifts
-            )
+            terms = self._blocked_terms(self._blocked, labels, self.shifts)
         elif self.data and self.steps.any():
-            wanted = set(anchor[KEYS].itertuples(index=False, name=None))
-            rows = rows.take(np.array([label in wanted for label in rows.labels]))
-            terms = self.data.terms(respond_stacked(design, rows, self.data.batches(), self.shifts, self.steps))
+            terms = self.data.terms(respond_stacked(design, labels, self.data.batches(), self.shifts, self.steps))
         return anchored_across(self.panel, anchor, self.shifts, terms, self._sizes(self.shifts), self.sds).table
 
     def _at_visits(self, terms: Sequence[str]) -> Curves:

@@ -61,7 +61,7 @@ def unasked(panel: Panel) -> bool:
 
 def size_notes(panel: Panel) -> Iterator[Note]:
     """Say so if the study's size is a reason that default `methods` leave the model out."""
-    if "binary" in panel.scales:
+    if "binary" in panel.scales or panel.many_outcomes:
         return
     if work(panel) > MOST_WORK and panel.unmeasured.any():
         yield info("no_selection", "The selection model is left out: the study is too large. Choose fewer outcomes.")

@@ -14,19 +14,24 @@ from fimlreport.engine.arrays import Array, Index, Mask, concatenated, sums_by
 from fimlreport.engine.linalg.batched import scaled_inverse
 from fimlreport.methods.imputation.completed import Batch
 from fimlreport.methods.sensitivity.response import DeltaResponses
-from fimlreport.models.rows import Rows
+from fimlreport.models.rows import Rows, model_rows
+from fimlreport.results.estimates import Label
 
 
 def respond_stacked(
-    design: Design, rows: Rows, batches: Iterable[Batch], shifts: Sequence[Shift], steps: Array
+    design: Design, labels: Sequence[Label], batches: Iterable[Batch], shifts: Sequence[Shift], steps: Array
 ) -> DeltaResponses:
-    """Return every data set's responses to the shifts, for `rows` that each concern one outcome."""
+    """Return every data set's responses to the shifts, for these `labels`, in the order of `model_labels`."""
     panel = design.panel
     parts = []
     cluster = np.arange(len(panel.y)) if panel.cluster is None else panel.cluster
     units = len(np.unique(cluster))
     visits = len(panel.times)
-    outcome = np.array([panel.outcomes.index(label[0]) for label in rows.labels])
+    outcome = np.array([panel.outcomes.index(label[0]) for label in labels])
+    wanted = set(labels)
+    designs = {own: design.of_outcomes(own) for own in np.unique(outcome).tolist()}
+    rows = {own: model_rows(each) for own, each in designs.items()}
+    rows = {own: each.take(np.array([label in wanted for label in each.labels])) for own, each in rows.items()}
     for batch in batches:
         drawn = batch.predictors
         features = (each.x for each in batch.designs(design))
@@ -34,10 +39,10 @@ def respond_stacked(
             factors = [shift.factor({name: each[[place]] for name, each in drawn.items()}) for shift in shifts]
             estimate = np.zeros(len(outcome))
             terms = np.zeros((3, len(shifts), len(outcome)))
-            for own in np.unique(outcome):
+            for own, own_design in designs.items():
                 slots = own * visits + np.arange(visits)
                 chosen = outcome == own
-                stack = _Stack(design, x, slots, ~np.isnan(y[:, slots]), rows.take(chosen), cluster)
+                stack = _Stack(own_design, x, ~np.isnan(y[:, slots]), rows[own], cluster)
                 estimate[chosen], base = stack.analyse(y[:, slots])
                 for k, factor in enumerate(factors):
                     slope, scores = stack.analyse(np.column_stack([at_slot(factor, steps, s)[0] for s in slots]))
@@ -48,23 +53,20 @@ def respond_stacked(
 
 
 class _Stack:
-    """One outcome's `slots`, at which the `usable` (n, visits) values are regressed on the design."""
+    """One outcome's `usable` (n, visits) values, regressed on the design of that outcome alone."""
 
-    def __init__(self, design: Design, x: Array, slots: Index, usable: Mask, rows: Rows, cluster: Index) -> None:
+    def __init__(self, design: Design, x: Array, usable: Mask, rows: Rows, cluster: Index) -> None:
         self._x = x
         self._usable = usable
         self._cluster = cluster
         self._is_mean = rows.is_mean
-        self._by_visit = rows.slots[rows.is_mean][:, slots] / np.maximum(usable.sum(axis=0), 1)
-        owners, owner = np.unique(design.owner[slots], return_inverse=True)
+        self._by_visit = rows.slots[rows.is_mean] / np.maximum(usable.sum(axis=0), 1)
         # (visits, p, P): a visit's row of the design matrix is the features times this.
-        self._ties = np.einsum("pvc,vo->vpco", design.loadings(), np.eye(len(owners))[owner])
+        self._ties = np.einsum("pvc,vo->vpco", design.loadings(), np.eye(design.width)[design.owner])
         self._ties = self._ties.reshape(*self._ties.shape[:2], -1)
         gram = sum(ties.T @ (x[who].T @ x[who]) @ ties for ties, who in zip(self._ties, usable.T, strict=True))
         self._inverse, _ = scaled_inverse(np.asarray(gram), 1e-12)
-        self._contrasts = rows.contrasts.reshape(len(rows.labels), -1, design.width)[..., owners].reshape(
-            -1, len(self._inverse)
-        )
+        self._contrasts = rows.contrasts
 
     def analyse(self, values: Array) -> tuple[Array, Array]:
         """Return the rows' estimates (c,) from `values` (n, visits), and each cluster's scores (c, clusters)."""
