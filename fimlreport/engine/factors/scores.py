@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
+from scipy.special import gammaln
 
 from fimlreport.engine.arrays import Array, Index, Mask, outer
 
@@ -16,7 +17,7 @@ MOST_FACTORS = 10
 LEAST_UNIQUE = 0.05  # of an outcome's variance, so that no one outcome is taken for a factor itself
 VAGUE = 0.25  # of a score's variance: a row that knows so much less of it than most rows do counts as lacking it
 LOST_TOGETHER = 0.3  # the correlation of two outcomes' absences, from which they belong to one layer
-BEYOND_CHANCE = 30  # the chi-square that this correlation must have
+BY_CHANCE = 0.01  # that an outcome seems to be lost together with some other
 SMALLEST_LAYER = 3
 MOST_LAYERS = 8
 
@@ -31,14 +32,21 @@ def layers_of(absent: Mask) -> list[Index]:
     counts = together.diagonal()
     centred = together - np.outer(counts, counts) / len(absent)
     spread = np.sqrt(np.maximum(centred.diagonal(), 1e-9))
-    least = max(LOST_TOGETHER, np.sqrt(BEYOND_CHANCE / len(absent)))
-    linked = (centred > least * np.outer(spread, spread)) & (together >= SMALLEST_LAYER)
+    linked = centred > LOST_TOGETHER * np.outer(spread, spread)
+    # Rare absences are often correlated by chance, so the overlap must also be improbable, as in Fisher's test.
+    first, second = (counts[each] for each in np.nonzero(linked))
+    ways = _log_choose(first, together[linked]) + _log_choose(len(absent) - first, second - together[linked])
+    linked[np.nonzero(linked)] = ways - _log_choose(len(absent), second) < np.log(BY_CHANCE / len(counts))
     label = connected_components(linked, directed=False)[1]
     sizes = np.bincount(label)
     # Layers of one size stay or go together, so that the order of the columns has no say.
     smallest = max(SMALLEST_LAYER, np.sort(sizes)[-MOST_LAYERS - 1] + 1 if len(sizes) > MOST_LAYERS else 0)
     label = np.where(sizes[label] >= smallest, label, -1)
     return [np.flatnonzero(label == each) for each in np.unique(label)]
+
+
+def _log_choose(total: Array | int, chosen: Array) -> Array:
+    return np.asarray(gammaln(total + 1) - gammaln(chosen + 1) - gammaln(total - chosen + 1))
 
 
 @dataclass(frozen=True)
