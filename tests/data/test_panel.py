@@ -136,7 +136,7 @@ def test_refusals_name_the_cause(change, keys, words):
 
 def test_too_many_outcomes_point_to_a_screen():
     with pytest.raises(InputError, match="screen"):
-        Study(layers_table(20, 121), **LAYERS)
+        Study(layers_table(20, 1001), **LAYERS)
 
 
 def test_two_spellings_of_a_visit_are_one_visit():

@@ -243,7 +243,7 @@ def exact_term_work(point: Point) -> int:
     data = point.problem.data
     coefficients = point.beta.shape[1]
     terms = max(data.x.shape[1], data.groups.count * point.pairs.count) + coefficients
-    return terms * (point.pairs.slots * coefficients) ** 2
+    return int(terms * (point.pairs.slots * coefficients) ** 2)
 
 
 def _exact_term_in_reach(point: Point) -> bool:
