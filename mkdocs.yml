@@ -60,6 +60,7 @@ nav:
       - blocks.md
       - binary-and-counts.md
       - limits.md
+      - many-outcomes.md
       - screens.md
       - relations.md
       - subgroups.md

@@ -38,7 +38,7 @@ class FitView(View[Analysis]):
 
     @property
     def loglik(self) -> float:
-        """Return the log-likelihood, restricted under REML, or NaN if the fit needed a ridge prior or failed."""
+        """Return the log-likelihood, restricted under REML, or NaN for a ridge prior, a failure or many outcomes."""
         return float(self._analysis.fiml.facts["loglik"])
 
     @property

@@ -88,4 +88,4 @@ def test_refusals(cells, keys, said):
 def test_too_many_censored_cells_are_refused_at_once():
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 90))).add_prefix("y")
     with pytest.raises(InputError, match="choose fewer outcomes"):
-        Study(table, outcomes="y*", detection_limit={"y*": 1})
+        Study(table, outcomes="y*", detection_limit={"y*": 1}, covariance="unstructured")
