@@ -13,6 +13,7 @@ Index = NDArray[np.intp]
 Record = TypeVar("Record")
 
 CHUNK_ELEMENTS = 2**18
+WIDE = 16  # features, from which a matrix product for each weighting beats forming every row's outer product
 
 
 def chunks(length: int, width: int, least: int = 1) -> Iterator[slice]:
@@ -25,6 +26,21 @@ def outer(left: Array, right: Array) -> Array:
     """Return the flattened outer product (..., a b) of each pair of vectors (..., a) and (..., b)."""
     product = np.einsum("...i,...j->...ij", left, right)
     return np.reshape(product, (*product.shape[:-2], left.shape[-1] * right.shape[-1]))
+
+
+def weighted_grams(x: Array, weights: Array) -> Array:
+    """Return X' diag(w) X, (..., k, p, p), for x (..., n, p) and each column w of `weights` (..., n, k)."""
+    n, p = x.shape[-2:]
+    k = weights.shape[-1]
+    size = int(np.prod(x.shape[:-2]))
+    grams = np.zeros((*x.shape[:-2], k, p, p))
+    if p > k and p >= WIDE:
+        for column in range(k):
+            grams[..., column, :, :] = (x.mT * weights[..., None, :, column]) @ x
+        return grams
+    for rows in chunks(n, size * p * p, least=16):
+        grams += (weights[..., rows, :].mT @ outer(x[..., rows, :], x[..., rows, :])).reshape(grams.shape)
+    return grams
 
 
 def diagonal(matrices: Array) -> Array:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from fimlreport.engine.draws.parameters import CovariancePrior, parameter_draws
+from fimlreport.engine.draws.parameters import CovariancePrior, Features, parameter_draws
 from fimlreport.engine.regression.cox import RiskSets, nelson_aalen
 
 
@@ -10,8 +10,9 @@ def gibbs(x, y, group, steps=12, size=4000):
     rng, groups, q = np.random.default_rng(1), group.max() + 1, y.shape[1]
     prior = CovariancePrior(np.zeros(groups), np.zeros((groups, q)))
     mean, covariance = np.zeros((size, x.shape[1], q)), np.tile(np.eye(q), (size, groups, 1, 1))
+    features = Features(x[None], group[None], groups)
     for _ in range(steps):
-        mean, covariance = parameter_draws(x[None], np.tile(y, (size, 1, 1)), group[None], mean, covariance, prior, rng)
+        mean, covariance = parameter_draws(features, np.tile(y, (size, 1, 1)), mean, covariance, prior, rng)
     return mean, covariance
 
 

@@ -25,12 +25,15 @@ def filled(y: Array, missing_index: MissingIndex, mean: Array, sigma: Array, rng
     For any z ~ N(mean, sigma), z + E[y - z | its seen cells] has the conditional distribution, so no pattern needs
     a Cholesky factor of its own. With no `rng`, z is the mean, and so each NaN gets its conditional mean.
     """
-    missing = np.isnan(y)
     shape = (len(sigma), *y.shape[-2:])
+    cells = missing_index.cells
     free = np.zeros(shape) if rng is None else rng.standard_normal(shape) @ cholesky(sigma)[0].mT
     free += mean
-    free += Conditioning(missing_index, sigma).complete(np.where(missing, 0, y - free))
-    return np.where(missing, free, y)
+    residual = np.subtract(y, free, order="C")
+    residual.put(cells, 0)
+    completed = np.broadcast_to(y, shape).copy()
+    completed.put(cells, free.take(cells) + Conditioning(missing_index, sigma).complete(residual).take(cells))
+    return completed
 
 
 class Filler:

@@ -1,15 +1,18 @@
 """Draws of a normal model's mean matrix and covariances from their posterior, or from an approximation to it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from fimlreport.engine.arrays import Array, Index
+from fimlreport.engine.arrays import Array, Index, diagonal
 from fimlreport.engine.gaussian.likelihood import phi_root
 from fimlreport.engine.gaussian.solution import Solution
-from fimlreport.engine.linalg.batched import cholesky, invert, kept_root
+from fimlreport.engine.linalg.batched import cholesky, invert, invert_lower, kept_root
 from fimlreport.engine.linalg.collinearity import standardiser
 from fimlreport.engine.regression.least_squares import LeastSquares
+
+ORTHOGONAL = 1e-10  # the most that rounding leaves of the product of two orthonormal features
 
 
 @dataclass(frozen=True)
@@ -29,41 +32,94 @@ def inverse_wishart_root(df: Array, squares: Array, rng: np.random.Generator) ->
     return np.asarray(np.linalg.solve(bartlett, cholesky(squares)[0].mT), float)
 
 
+class Features:
+    """The features x (B or 1, n, p) of a draw, whose first column is ones, and each row's `group` (B or 1, n).
+
+    It keeps what depends on those alone, for chains in which they stay the same from step to step.
+    """
+
+    def __init__(self, x: Array, group: Index | None = None, groups: int = 1) -> None:
+        self.x = x
+        self.group = np.zeros((1, x.shape[1]), np.intp) if group is None else group
+        self.standard = standardiser(x[0])
+        self._standardised = (self.standard.T @ x.mT).mT
+        self._rows = [np.flatnonzero((self.group == place).any(axis=0)) for place in range(groups)]
+
+    def by_group(self, values: Array) -> list[Array]:
+        """Split `values` (B or 1, n, k) by group. A row whose group differs by chain is in each, as zeros if absent."""
+        parts = [values.take(rows, axis=1) for rows in self._rows]
+        if len(self.group) == 1:
+            return parts
+        return [part * (self.group[:, self._rows[place], None] == place) for place, part in enumerate(parts)]
+
+    @cached_property
+    def counts(self) -> Array:
+        """Each group's number of rows, (B or 1, groups)."""
+        return np.array([np.bincount(each, minlength=len(self._rows)) for each in self.group], float)
+
+    @cached_property
+    def fit(self) -> LeastSquares:
+        """The least squares on the features in standard units."""
+        return LeastSquares(self._standardised)
+
+    @cached_property
+    def root(self) -> Array:
+        """L, (B or 1, p, p), such that L L' = inv(X'X) in standard units."""
+        return kept_root(self.fit.inverse, self.fit.kept)
+
+    @cached_property
+    def own(self) -> list[Array]:
+        """Each group's features in standard units."""
+        return self.by_group(self._standardised)
+
+    @cached_property
+    def turned(self) -> tuple[Array, Array]:
+        """A rotation (B or 1, p, p) of the orthonormal features X L, and each group's X'X after it.
+
+        It makes them as near as can be to orthogonal within every group. With two groups, or with each group's own
+        coefficients, they are exactly so.
+        """
+        grams = self.root.mT[:, None] @ np.stack([each.mT @ each for each in self.own], axis=1) @ self.root[:, None]
+        turn = np.linalg.eigh(np.einsum("g,bgij->bij", 1.0 + np.arange(len(self.own)), grams))[1]
+        return turn, turn.mT[:, None] @ grams @ turn[:, None]
+
+    @cached_property
+    def is_orthogonal(self) -> bool:
+        """Whether the turned features are orthogonal within every group."""
+        return bool(np.abs(np.triu(self.turned[1], 1)).max() < ORTHOGONAL)
+
+
 def conjugate_draws(
-    x: Array, y: Array, prior_df: float, prior_squares: Array, rng: np.random.Generator
+    features: Features, y: Array, prior_df: float, prior_squares: Array, rng: np.random.Generator
 ) -> tuple[Array, Array]:
-    """Draw from the exact posterior of complete y (B, n, q) on x (B or 1, n, p), whose first column is ones.
+    """Draw from the exact posterior of complete y (B, n, q).
 
     S ~ inverse Wishart(n - p + prior_df, residual cross-products + diag(prior_squares)), and
     M ~ N(least squares, S (x) inv(x'x)) (Schafer 1997, section 5.4). Return M (B, p, q) and S (B, q, q).
     """
-    size, n, q = y.shape
-    standard = standardiser(x[0])
-    x = x @ standard
-    fit = LeastSquares(x)
+    fit = features.fit
     fitted = fit.solve(y)
-    residuals = y - x @ fitted
-    df = n - fit.kept.sum(axis=1) + prior_df
+    residuals = y - fit.x @ fitted
+    df = y.shape[1] - fit.kept.sum(axis=1) + prior_df
     half = inverse_wishart_root(df, residuals.mT @ residuals + np.diag(prior_squares), rng)
-    noise = kept_root(fit.inverse, fit.kept) @ rng.standard_normal((size, x.shape[2], q)) @ half
-    return standard @ (fitted + noise), half.mT @ half
+    noise = features.root @ rng.standard_normal(fitted.shape) @ half
+    return features.standard @ (fitted + noise), half.mT @ half
 
 
 def parameter_draws(
-    x: Array, y: Array, group: Index, mean: Array, covariance: Array, prior: CovariancePrior, rng: np.random.Generator
+    features: Features, y: Array, mean: Array, covariance: Array, prior: CovariancePrior, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """Take a Gibbs step from `mean` (B, p, q) and `covariance` (B, groups, q, q), and return their new values.
 
-    Each row of y (B, n, q) and x (B or 1, n, p) has the covariance of its `group` (B or 1, n). With one group, the
-    draw is exact, and does not depend on the values before it.
+    Each row of y (B, n, q) has the covariance of its group. With one group, the draw is exact, and does not depend on
+    the values before it.
     """
     if len(prior.df) == 1:
-        mean, sigma = conjugate_draws(x, y, prior.df[0], prior.squares[0], rng)
+        mean, sigma = conjugate_draws(features, y, prior.df[0], prior.squares[0], rng)
         return mean, sigma[:, None]
-    member = (group[:, None] == np.arange(len(prior.df))[:, None]).astype(float)
-    residuals = y - x @ mean
-    covariance = _covariance_draws(residuals, member, covariance, prior, rng)
-    return mean + _mean_moves(x, residuals, member, covariance, rng), covariance
+    residuals = features.by_group(y - features.x @ mean)
+    covariance = _covariance_draws(residuals, features.counts, covariance, prior, rng)
+    return mean + _mean_moves(features, residuals, covariance, rng), covariance
 
 
 def _inverses(covariance: Array) -> Array:
@@ -71,50 +127,46 @@ def _inverses(covariance: Array) -> Array:
 
 
 def _covariance_draws(
-    residuals: Array, member: Array, covariance: Array, prior: CovariancePrior, rng: np.random.Generator
+    residuals: list[Array], counts: Array, covariance: Array, prior: CovariancePrior, rng: np.random.Generator
 ) -> Array:
-    """Draw the covariances given the means. `member` (B or 1, groups, n) indicates each group's rows.
+    """Draw the covariances given each group's `residuals`, and its `counts` (B or 1, groups).
 
     Under Jeffreys's prior, a pool's scale is Wishart on the sum of its groups' df, given their covariances.
     """
     size, groups, q, _ = covariance.shape
-    squares = np.stack([(residuals.mT * member[:, group, None]) @ residuals for group in range(groups)], axis=1)
+    squares = np.stack([own.mT @ own for own in residuals], axis=1)
     squares += prior.squares[..., None] * np.eye(q)
     for pool in prior.pools:
         precision = _inverses(covariance[:, pool]).sum(axis=1)
         half = inverse_wishart_root(np.full(size, prior.df[pool].sum()), precision, rng)
         squares[:, pool] += _inverses(half.mT @ half)[:, None]
-    df = np.broadcast_to(member.sum(axis=2) + prior.df, (size, groups))
+    df = np.broadcast_to(counts + prior.df, (size, groups))
     half = inverse_wishart_root(df.ravel(), squares.reshape(-1, q, q), rng)
     return np.reshape(half.mT @ half, covariance.shape)
 
 
-def _mean_moves(x: Array, residuals: Array, member: Array, covariance: Array, rng: np.random.Generator) -> Array:
-    """Draw the change in the mean matrix given the covariances, one row at a time.
+def _mean_moves(features: Features, residuals: list[Array], covariance: Array, rng: np.random.Generator) -> Array:
+    """Draw the change in the mean matrix given the covariances, one row at a time, in the turned features.
 
-    The features are first turned so that they are as near as can be to orthogonal within every group. With two
-    groups, or with each group's own coefficients, they are exactly so, and the rows are then independent.
+    Where those are orthogonal within every group, the rows are independent, and are drawn at once.
     """
-    groups = covariance.shape[1]
-    standard = standardiser(x[0])
-    fit = LeastSquares(x @ standard)
-    basis = standard @ kept_root(fit.inverse, fit.kept)
-    x = x @ basis
-    own = [x.mT * member[:, group, None] for group in range(groups)]
-    grams = np.stack([rows @ x for rows in own], axis=1)
-    turn = np.linalg.eigh(np.einsum("g,bgij->bij", 1.0 + np.arange(groups), grams))[1]
-    grams = turn.mT[:, None] @ grams @ turn[:, None]
+    turn, grams = features.turned
     precisions = _inverses(covariance)
-    score = turn.mT @ sum(rows @ residuals @ precisions[:, group] for group, rows in enumerate(own))
+    parts = zip(features.own, residuals, precisions.swapaxes(0, 1), strict=True)
+    score = turn.mT @ (features.root.mT @ sum(x.mT @ own @ precision for x, own, precision in parts))
     noise = turn.mT @ rng.standard_normal(score.shape)
+    size, p, q = score.shape
+    shares = diagonal(grams).mT
+    shares = shares + (shares.sum(axis=2, keepdims=True) < 0.5)  # `basis` discards a collinear feature's move
+    by_row = (shares @ precisions.reshape(size, -1, q * q)).reshape(-1, q, q)
+    roots = invert_lower(cholesky(by_row)[0]).reshape(size, p, q, q)
     moves = np.empty_like(score)
-    for row in range(x.shape[2]):
-        shares = grams[:, :, row, row]
-        shares = shares + (shares.sum(axis=1, keepdims=True) < 0.5)  # `basis` discards a collinear feature's move
-        root = np.linalg.inv(cholesky((shares[..., None, None] * precisions).sum(axis=1))[0])
-        moves[:, [row]] = (score[:, [row]] @ root.mT + noise[:, [row]]) @ root
-        score -= grams[..., row].mT @ (moves[:, None, [row]] @ precisions)[:, :, 0]
-    return np.asarray(basis @ turn @ moves)
+    for rows in [slice(p)] if features.is_orthogonal else [slice(row, row + 1) for row in range(p)]:
+        root = roots[:, rows]
+        moves[:, rows] = ((score[:, rows, None] @ root.mT + noise[:, rows, None]) @ root)[:, :, 0]
+        if rows.stop < p:
+            score -= grams[..., rows.start].mT @ (moves[:, None, rows] @ precisions)[:, :, 0]
+    return np.asarray(features.standard @ (features.root @ (turn @ moves)))
 
 
 FURTHEST = 3.0  # the log of the most that a draw may stretch the covariance in any direction

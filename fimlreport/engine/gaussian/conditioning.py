@@ -5,6 +5,7 @@ missing cells only. Patterns that lack about the same number of slots are solved
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -56,6 +57,12 @@ class MissingIndex:
             local = (np.cumsum(chosen) - 1)[rows_owner[rows]]
             cells = rows * q + slots.take(local, axis=1)
             self.stacks.append(Stack(patterns, member[patterns], counts[patterns], slots, real, block, cells, local))
+
+    @cached_property
+    def cells(self) -> Index:
+        """The places of the missing cells in the flattened rows."""
+        places = [stack.cells[stack.real[:, stack.owner]] for stack in self.stacks]
+        return np.sort(np.concatenate([np.zeros(0, np.intp), *places]))
 
 
 def _bands(rows_by_lacking: Index) -> list[tuple[int, int]]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fimlreport.engine.arrays import Array, Mask, block_diagonal, chunks, diagonal, outer
+from fimlreport.engine.arrays import Array, Mask, block_diagonal, chunks, diagonal, outer, weighted_grams
 from fimlreport.engine.gaussian.conditioning import Conditioning
 from fimlreport.engine.gaussian.hessian import Hessian
 from fimlreport.engine.gaussian.patterns import Patterns
@@ -93,10 +93,10 @@ def coefficient_information(problem: Problem, pairs: Pairs, weights: Array) -> A
     data = problem.data
     size, depth, p = data.x.shape
     q = pairs.slots
-    sums = np.zeros((size, p * p, pairs.count))
-    for rows in chunks(depth, size * (p * p + pairs.count)):
-        sums += outer(data.x[:, rows], data.x[:, rows]).mT @ weights.take(data.owner[:, rows], axis=0)
-    information = pairs.unpack(sums).reshape(size, p, p, q, q).swapaxes(2, 3).reshape(size, p * q, p * q)
+    sums = np.zeros((size, pairs.count, p, p))
+    for rows in chunks(depth, size * (p + pairs.count), least=16):
+        sums += weighted_grams(data.x[:, rows], weights.take(data.owner[:, rows], axis=0))
+    information = pairs.unpack(np.moveaxis(sums, 1, 3)).swapaxes(2, 3).reshape(size, p * q, p * q)
     return problem.reduce_square(information)
 
 
@@ -134,10 +134,19 @@ def constants(problem: Problem, reml: bool) -> Array:
 def leverages(pairs: Pairs, table: Array, x: Array, weights: Array) -> Array:
     """Return C_i = W_i Z_i Phi Z_i' W_i, packed (B, r, K): what estimating the coefficients takes out of a_i a_i'."""
     packed = np.empty_like(weights)
-    for rows in chunks(x.shape[1], 4 * len(x) * pairs.slots**2):
+    for rows in chunks(x.shape[1], len(x) * max(4, x.shape[2] // 4) * pairs.slots**2):
         dense = pairs.unpack(weights[:, rows])
-        packed[:, rows] = pairs.pack(dense @ (outer(x[:, rows], x[:, rows]) @ table).reshape(dense.shape) @ dense)
+        packed[:, rows] = pairs.pack(dense @ _mean_variances(table, x[:, rows]).reshape(dense.shape) @ dense)
     return packed
+
+
+def _mean_variances(table: Array, x: Array) -> Array:
+    """Return Z_i Phi Z_i', (B, r, q q), by way of whichever product is smaller."""
+    size, rows, p = x.shape
+    if p <= table.shape[2]:
+        return outer(x, x) @ table
+    halfway = (x @ table.reshape(size, p, -1)).reshape(size, rows, p, -1)
+    return np.asarray((x[:, :, None] @ halfway)[:, :, 0])
 
 
 def derivatives(point: Point, rough: bool = False) -> Derivatives:

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from fimlreport.engine.arrays import Array, Index, Mask, diagonal, outer
+from fimlreport.engine.arrays import Array, Index, Mask, diagonal, weighted_grams
 from fimlreport.engine.gaussian.patterns import Patterns, compress
 from fimlreport.engine.linalg.batched import generalised_inverse, orthonormalise
 from fimlreport.engine.linalg.collinearity import COLLINEAR, ESTIMABLE, EXACT
@@ -118,9 +118,8 @@ def standardise(y: Array, x: Array, ties: Array | None = None, group: Index | No
     from_standard[0, 1:] = -(x_centre / x_scale)[1:]
 
     # Least squares needs X'X among those who have each slot, and X'y.
-    by_group = np.zeros((size, groups, q, p * p))
-    for rows in data.groups.chunks(size * p * p):
-        by_group[:, data.groups.of(rows)] += data.seen[:, rows].mT @ outer(data.x[:, rows], data.x[:, rows])
+    grams = [weighted_grams(data.x[:, rows], data.seen[:, rows]) for rows in data.groups.rows]
+    by_group = np.stack(grams, axis=1).reshape(size, groups, q, p * p)
     moments = by_group.sum(axis=1).reshape(size, q, p, p)
     cross = data.x.mT @ data.y
     floor = COLLINEAR * np.maximum(data.participants, 1)

@@ -8,6 +8,8 @@ import scipy.linalg
 from fimlreport.engine.arrays import Array, Mask, diagonal
 from fimlreport.engine.stopping import checkpoint
 
+BLOCK = 24  # columns that lose their parts along all earlier ones at once, by matrix products
+TRIANGULAR = 8  # from this order on, one triangular inverse for each member beats a stacked general one
 LARGE = 48  # from this order on, one triangular solve for each member beats a stacked general one
 
 
@@ -38,8 +40,18 @@ def kept_root(matrices: Array, kept: Mask) -> Array:
 def invert(matrices: Array) -> tuple[Array, Array, Mask]:
     """Return the inverses and log determinants of (B, k, k), and which members are positive definite."""
     factors, positive = cholesky(matrices)
-    roots = np.linalg.inv(factors)
+    roots = invert_lower(factors)
     return roots.mT @ roots, 2 * np.log(diagonal(factors)).sum(axis=-1), positive
+
+
+def invert_lower(factors: Array) -> Array:
+    """Return the inverses of lower triangular (B, k, k)."""
+    if factors.shape[-1] < TRIANGULAR:
+        return np.asarray(np.linalg.inv(factors), float)
+    roots = np.empty_like(factors)
+    for root, factor in zip(roots, factors, strict=True):
+        root[...] = scipy.linalg.lapack.dtrtri(factor.T)[0].T
+    return roots
 
 
 def solve_lower(factors: Array, right: Array, transposed: bool = False) -> Array:
@@ -102,14 +114,23 @@ def orthonormalise(columns: Array, tolerance: float = 1e-11) -> tuple[Array, Arr
     """
     basis = np.zeros(columns.shape[::-1])
     triangle = np.eye(columns.shape[1])
-    for j, column in enumerate(columns.T):
-        rest = column
+
+    def less_earlier(rest: Array, own: int | slice, earlier: slice) -> Array:
         for _ in range(2):  # the second pass removes what rounding left of the first
-            along = basis[:j] @ rest
-            triangle[:j, j] += along
-            rest = rest - along @ basis[:j]
-        length = np.linalg.norm(rest)
-        if length > tolerance * np.linalg.norm(column):
-            basis[j] = rest / length
-            triangle[j, j] = length
+            along = basis[earlier] @ rest.T
+            triangle[earlier, own] += along
+            rest = rest - along.T @ basis[earlier]
+        return rest
+
+    for first in range(0, len(basis), BLOCK):
+        own = slice(first, first + BLOCK)
+        block = less_earlier(columns.T[own], own, slice(first)) if first else columns.T[own]
+        for j, start in enumerate(block, first):
+            rest = less_earlier(start, j, slice(first, j))
+            if first and rest @ rest < 1e-4 * (start @ start):  # so much cancels that the rounding of the block counts
+                rest = less_earlier(rest, j, slice(j))
+            length = np.linalg.norm(rest)
+            if length > tolerance * np.linalg.norm(columns[:, j]):
+                basis[j] = rest / length
+                triangle[j, j] = length
     return basis.T, triangle

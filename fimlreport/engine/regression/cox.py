@@ -67,10 +67,9 @@ class RiskSets:
         return self.exposure(rng.standard_exponential(at_risk.shape) / at_risk).take(np.argsort(self.order), axis=1)
 
 
-def cox(x: Array, time: Array, event: Array) -> Derivatives:
-    """Return the partial likelihood's derivatives for centred x (B, n, p), with one `time` and `event` (n,) for all."""
-    risk_sets = RiskSets(time, event)
-    ones_and_x = np.concatenate([np.ones((len(x), 1, len(time))), x.mT.take(risk_sets.order, axis=2)], axis=1)
+def cox(x: Array, risk_sets: RiskSets) -> Derivatives:
+    """Return the partial likelihood's derivatives for centred x (B, n, p), with the same risk sets for all."""
+    ones_and_x = np.concatenate([np.ones((len(x), 1, x.shape[1])), x.mT.take(risk_sets.order, axis=2)], axis=1)
     x = ones_and_x[:, 1:]  # participants last, where sums over them are fast
     of_deaths = x.take(risk_sets.deaths, axis=2).sum(axis=2)
 

@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from fimlreport.engine.arrays import Array, Mask, outer, quadratic
+from fimlreport.engine.arrays import Array, Mask, quadratic, weighted_grams
 from fimlreport.engine.linalg.batched import generalised_inverse, orthonormalise, scaled_inverse
 from fimlreport.engine.linalg.collinearity import COLLINEAR, ESTIMABLE, EXACT
 
@@ -27,7 +27,7 @@ class LeastSquares:
         self.x = x
         self.weights = weights
         if weights is not None and weights.ndim == x.ndim:  # one product serves all weightings of a shared design
-            self.gram: Array = _shared_gram(x, weights)
+            self.gram: Array = weighted_grams(x, weights.T)
         else:
             self.gram = self._weighted @ x
         least = COLLINEAR * self.gram[..., 0, 0] if floor is None else floor
@@ -74,11 +74,7 @@ class Regressors:
 
     def gram(self, weights: Array) -> Array:
         """Return Q' diag(w) Q, (B, p, p), for each row w of `weights` (B, n)."""
-        return _shared_gram(self.x, weights)
-
-
-def _shared_gram(x: Array, weights: Array) -> Array:
-    return np.reshape(weights @ outer(x, x), (len(weights), x.shape[1], x.shape[1]))
+        return weighted_grams(self.x, weights.T)
 
 
 def contrast_weights(x: Array, contrasts: Array) -> tuple[Array, Array]:

@@ -1,6 +1,7 @@
 """Linear, logistic or Cox fits of the `association`, to a batch of data sets."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from fimlreport.data.roles.clinical import Clinical
 from fimlreport.engine.arrays import Array, Index, Mask, diagonal
 from fimlreport.engine.linalg.collinearity import standardiser
 from fimlreport.engine.regression.ascent import ascend
-from fimlreport.engine.regression.cox import cox
+from fimlreport.engine.regression.cox import RiskSets, cox
 from fimlreport.engine.regression.least_squares import LeastSquares
 from fimlreport.engine.regression.logistic import multinomial
 from fimlreport.methods.association.robust import cox_variances, linear_variances, logistic_variances
@@ -51,6 +52,12 @@ def _events(y: Array, family: str) -> int | None:
     return int(min(counts.min(), y.shape[1] - counts.max()) if family == "binomial" else counts.min())
 
 
+@lru_cache(maxsize=1)
+def _risk_sets(time: bytes, event: bytes) -> RiskSets:
+    """Sort the participants once for all imputations and deltas, which share their times and events."""
+    return RiskSets(np.frombuffer(time), np.frombuffer(event))
+
+
 def fit_association(panel: Panel, values: dict[str, Array], unequal_spreads: bool = False) -> AssociationFit:
     """Fit each data set in `values`, which holds (B or 1, n) for each name in the formula, on its complete rows.
 
@@ -62,23 +69,23 @@ def fit_association(panel: Panel, values: dict[str, Array], unequal_spreads: boo
     rows = ~np.isnan(sum(each[0] for each in values.values()))
     size = max(map(len, values.values()))
     n = int(rows.sum())
-    values = {name: each[:, rows] for name, each in values.items()}
+    values = {name: each.compress(rows, axis=1).astype(float, copy=False) for name, each in values.items()}
     y = values[clinical.response[-1]]
     empty = np.full((size, len(columns)), np.nan)
     events = _events(y, clinical.family)
     nothing = np.zeros(len(columns), bool)
     if n < 2:
         return AssociationFit(empty, empty, n, 0, events, nothing, nothing)
-    x = np.stack([np.broadcast_to(product_of(column.parts, values), (size, n)) for column in columns], axis=2)
+    x = np.stack([np.broadcast_to(product_of(column.parts, values), (size, n)) for column in columns], axis=1).mT
     standard = standardiser(x[0])
-    kept, identified = _identified(x[0] @ standard, columns)
+    kept, identified = _identified((standard.T @ x[0].T).T, columns)
     identified &= ~_without_reference(x[0], columns, clinical)
     df: Array | float = float(((events or 0) + 1 if clinical.family == "cox" else n) - kept.sum())
     if df < 1 or kept.sum() < 2 or (events is not None and events < max(FEWEST_EVENTS, kept.sum())):
         return AssociationFit(empty, empty, n, df, events, identified, nothing)
     kept[0] = clinical.family != "cox"
     standard = standard[:, kept]
-    x = x @ standard
+    x = (standard.T @ x.mT).mT  # participants stay last in memory, where sums over them are fast
     settled = np.ones((size, kept.sum()), bool)
     if clinical.family == "gaussian":
         solver = LeastSquares(x)
@@ -88,7 +95,7 @@ def fit_association(panel: Panel, values: dict[str, Array], unequal_spreads: boo
         covariance = inverse * (squares * (squares > 1e-16 * n * y.var(axis=1)) / df)[:, None, None]
     else:
         if clinical.family == "cox":
-            derivatives = cox(x, values[clinical.response[0]][0], y[0])
+            derivatives = cox(x, _risk_sets(values[clinical.response[0]][0].tobytes(), y[0].tobytes()))
         else:
             derivatives = multinomial(x, y[:, None], np.zeros(x.shape[2]))
         with np.errstate(all="ignore"):

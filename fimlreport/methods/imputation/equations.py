@@ -234,9 +234,8 @@ class CoxEquation(Equation):
 
     def __init__(self, formula: Formula, values: State, time: Array) -> None:
         super().__init__(formula, values, np.ones(1))
-        self._time = time[self._rows]
         self._event = values[formula.name][0, self._rows]
-        self._risk_sets = RiskSets(self._time, self._event)
+        self._risk_sets = RiskSets(time[self._rows], self._event)
         self._precision = self._prior_precision(PRIOR_SD**-2, self._event.sum())[1:]
         self._mode = self._mode[..., 1:]
         self._cumulative_hazard = np.zeros(values[formula.name].shape)
@@ -252,7 +251,7 @@ class CoxEquation(Equation):
 
     def _draw_coefficients(self, x: Array, own: Array, rng: np.random.Generator) -> Array:
         x = np.broadcast_to(x[..., 1:], (*own.shape, x.shape[2] - 1))
-        partial_likelihood = cox(x, self._time, self._event)
+        partial_likelihood = cox(x, self._risk_sets)
 
         def derivatives(beta: Array) -> tuple[Array, Array]:
             gradient, information = partial_likelihood(beta)

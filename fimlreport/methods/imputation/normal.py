@@ -3,14 +3,14 @@
 from collections.abc import Collection, Sequence
 from copy import copy
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
 
 from fimlreport.engine.arrays import Array, Index, Mask, diagonal
 from fimlreport.engine.draws.missing_cells import Values, incomplete_rows
-from fimlreport.engine.draws.parameters import CovariancePrior, parameter_draws
+from fimlreport.engine.draws.parameters import CovariancePrior, Features, parameter_draws
 from fimlreport.engine.linalg.batched import cholesky
 from fimlreport.methods.imputation.groups import ImputationGroups
 from fimlreport.methods.imputation.random_effects import RandomEffects, total_intercepts
@@ -41,6 +41,36 @@ class NormalFormula:
     fitted: Mask  # (n,) those with a value here or in a later equation
     clusters: tuple[Index, ...] = ()
 
+    @cached_property
+    def incomplete(self) -> Index:
+        """The rows that have a cell to draw."""
+        return incomplete_rows(np.isnan(self.y) | (self.under != 0))
+
+    @cached_property
+    def parents(self) -> set[str]:
+        """The drawn variables that the features or the groups depend on."""
+        return names_of(self.features) | self.groups.parents
+
+    def features_at(self, values: State) -> Features:
+        """Return the features and groups of those who are fitted."""
+        return self._features(values) if self.parents else self._fixed_features
+
+    def incomplete_matrix(self, values: State) -> Array:
+        """Return the design matrix (B or 1, r, p) of the `incomplete` rows."""
+        return matrix(self.features, values, self.incomplete) if self.parents else self._fixed_matrix
+
+    @cached_property
+    def _fixed_matrix(self) -> Array:
+        return matrix(self.features, {}, self.incomplete)
+
+    @cached_property
+    def _fixed_features(self) -> Features:
+        return self._features({})
+
+    def _features(self, values: State) -> Features:
+        rows = np.flatnonzero(self.fitted)
+        return Features(matrix(self.features, values, rows), self.groups.at(values, rows), len(self.prior.df))
+
 
 class JointNormal:
     """A multivariate normal regression, with a step of data augmentation for it (Schafer 1997, section 5.4).
@@ -51,7 +81,7 @@ class JointNormal:
     def __init__(self, formula: NormalFormula, mean: Array, covariance: Array) -> None:
         self.formula = formula
         self.names = set(formula.names)
-        self.parents = names_of(formula.features) | formula.groups.parents
+        self.parents = formula.parents
         self.mean = mean
         self.covariance = covariance
         self.y = np.broadcast_to(formula.y, (len(mean), *formula.under.shape)).copy()
@@ -60,7 +90,6 @@ class JointNormal:
             RandomEffects.of(label, formula.features, variances, len(mean)) for label in formula.clusters
         ]
         self._rows = np.flatnonzero(formula.fitted)
-        self._incomplete = incomplete_rows(np.isnan(formula.y) | (formula.under != 0))
         self._has_censored_draws = False
         self._cells: Values | None = None
 
@@ -76,17 +105,18 @@ class JointNormal:
     def draw_parameters(self, values: State, rng: np.random.Generator) -> None:
         """Draw the random intercepts, the mean and the covariances given the completed values: the P-step."""
         rows = self._rows
-        x = matrix(self.formula.features, values, rows)
+        features = self.formula.features_at(values)
         y = self.y if self.formula.fitted.all() else self.y.take(rows, axis=1)
-        group = self.formula.groups.at(values, rows)
         for place, effects in enumerate(self.random_effects):
-            residuals = y - x @ self.mean - total_intercepts(self.random_effects, rows) + effects.at(rows)
-            drawn = effects.drawn_from_normal(residuals, rows, group, self.covariance, rng)
+            residuals = y - features.x @ self.mean
+            for other in (each for each in self.random_effects if each is not effects):
+                residuals -= other.at(rows)
+            drawn = effects.drawn_from_normal(residuals, rows, features.group, self.covariance, rng)
             self.random_effects[place], shift = drawn.recentred(rng)
             self.mean[:, effects.between] += shift
         if self.random_effects:
             y = y - total_intercepts(self.random_effects, rows)
-        self.mean, self.covariance = parameter_draws(x, y, group, self.mean, self.covariance, self.formula.prior, rng)
+        self.mean, self.covariance = parameter_draws(features, y, self.mean, self.covariance, self.formula.prior, rng)
 
     def log_likelihood(self, values: State, rows: Index, moving: Collection[str]) -> LogLikelihood:
         """Return the log likelihood of some participants' slots, as a function of their `moving` features."""
@@ -120,13 +150,13 @@ class JointNormal:
     def draw_values(self, values: State, dependents: Sequence[Dependent], rng: np.random.Generator) -> None:
         """Draw the missing values given the parameters: the I-step. If there are `dependents`, it is a proposal."""
         formula = self.formula
-        rows = self._incomplete
+        rows = formula.incomplete
         if not len(rows):
             return
         if self._cells is None:
             fixed = formula.groups.fixed[rows]
             self._cells = Values(formula.y[..., rows, :], formula.under[rows], fixed, len(self.y), formula.groups.count)
-        means = matrix(formula.features, values, rows) @ self.mean
+        means = formula.incomplete_matrix(values) @ self.mean
         if self.random_effects:
             means += total_intercepts(self.random_effects, rows)
         fill = partial(self._cells.draw, means, self.covariance, group=formula.groups.at(values, rows))

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Self
 
 import numpy as np
+from scipy.sparse import csc_array
 
 from fimlreport.engine.arrays import Array, Index
-from fimlreport.engine.draws.parameters import conjugate_draws
+from fimlreport.engine.draws.parameters import Features, conjugate_draws
 from fimlreport.engine.linalg.batched import cholesky, invert
 from fimlreport.methods.imputation.regressors import Regressor, accepted
 
@@ -22,6 +24,7 @@ class RandomEffects:
     label: Index  # (n,) each participant's cluster
     between: Index  # the regressors that are constant within clusters, the intercept first
     x: Array  # (clusters, between) their values
+    features: Features  # the same, as a draw takes them
     variances: Array  # (k,) of one participant's responses, roughly
     effects: Array  # (B, clusters, k)
     covariance: Array  # (B, k, k)
@@ -33,7 +36,9 @@ class RandomEffects:
         between = np.flatnonzero(constant)
         x = np.column_stack([regressors[place].known[first] for place in between.tolist()])
         effects = np.zeros((size, len(first), len(variances)))
-        return cls(label, between, x, variances, effects, np.tile(np.diag(variances / 2), (size, 1, 1)))
+        return cls(
+            label, between, x, Features(x[None]), variances, effects, np.tile(np.diag(variances / 2), (size, 1, 1))
+        )
 
     def take(self, chains: Index) -> Self:
         return replace(self, effects=self.effects[chains], covariance=self.covariance[chains])
@@ -42,13 +47,15 @@ class RandomEffects:
         """Return some participants' intercepts (B, r, k)."""
         return self.effects.take(self.label[rows], axis=1)
 
-    def sums(self, values: Array, rows: Index) -> Array:
-        """Sum `values` (B, r, k) of some participants within each cluster, to give (B, clusters, k)."""
-        order = np.argsort(self.label[rows], kind="stable")
-        present, first = np.unique(self.label[rows][order], return_index=True)
-        sums = np.zeros((len(values), len(self.x), values.shape[2]))
-        sums[:, present] = np.add.reduceat(values.take(order, axis=1), first, axis=1)
-        return sums
+    def sums(self, values: Array, rows: Index, group: Index | int = 0, groups: int = 1) -> Array:
+        """Sum `values` (B, r, k) of some participants by cluster and `group` (B or 1, r): (B, clusters, groups k)."""
+        cells = np.atleast_2d(self.label[rows] * groups + group)
+        count = len(self.x) * groups
+        places = (cells + count * np.arange(len(values))[:, None]).ravel()
+        total = csc_array(
+            (np.ones(len(places)), places, np.arange(len(places) + 1)), (count * len(values), len(places))
+        )
+        return np.reshape(total @ values.reshape(len(places), -1), (len(values), len(self.x), -1))
 
     def drawn_from_normal(
         self, residuals: Array, rows: Index, group: Index, covariance: Array, rng: np.random.Generator
@@ -56,14 +63,14 @@ class RandomEffects:
         """Draw the intercepts given `residuals` (B, r, k) that still hold them, each of its `group`'s `covariance`."""
         size, groups, k, _ = covariance.shape
         precisions = invert(covariance.reshape(-1, k, k))[0].reshape(covariance.shape)
-        member = (group[..., None] == np.arange(groups)).astype(float)
-        score = sum(member[..., [place]] * residuals @ precisions[:, place] for place in range(groups))
+        score = self.sums(residuals, rows, group, groups) @ precisions.reshape(size, -1, k)
         # Clusters with the same number from each group have the same posterior covariance.
-        counts, kind = np.unique(self.sums(member, rows), axis=1, return_inverse=True)
-        precision = (counts @ precisions.reshape(size, groups, -1)).reshape(size, -1, k, k)
+        counts = self.sums(np.ones((*group.shape, 1)), rows, group, groups)
+        first, kind = _distinct_rows(np.hstack(list(counts)))
+        precision = (counts[:, first] @ precisions.reshape(size, groups, -1)).reshape(size, -1, k, k)
         precision += invert(self.covariance)[0][:, None]
-        roots = np.linalg.inv(cholesky(precision.reshape(-1, k, k))[0]).reshape(precision.shape)[:, kind.ravel()]
-        whitened = np.einsum("bcij,bcj->bci", roots, self.sums(np.asarray(score), rows))
+        roots = np.linalg.inv(cholesky(precision.reshape(-1, k, k))[0]).reshape(precision.shape).take(kind, axis=1)
+        whitened = np.einsum("bcij,bcj->bci", roots, score)
         whitened += rng.standard_normal(whitened.shape)
         return replace(self, effects=np.einsum("bcij,bci->bcj", roots, whitened))
 
@@ -95,11 +102,20 @@ class RandomEffects:
         Without that exchange, a chain with large clusters would hardly move those coefficients (Yu and Meng 2011).
         """
         shift, covariance = conjugate_draws(
-            self.x[None], self.effects, len(self.variances), PRIOR_SHARE * self.variances, rng
+            self.features, self.effects, len(self.variances), PRIOR_SHARE * self.variances, rng
         )
         return replace(self, effects=self.effects - self.x @ shift, covariance=covariance), shift
 
 
+def _distinct_rows(table: Array) -> tuple[Index, Index]:
+    """Return a place of each distinct row, and each row's number among those. `np.unique` is slow to do so."""
+    order = np.lexsort(table.T)
+    is_new = np.append(True, np.diff(table[order], axis=0).any(axis=1))
+    kind = np.empty_like(order)
+    kind[order] = np.cumsum(is_new) - 1
+    return order[is_new], kind
+
+
 def total_intercepts(random_effects: Sequence[RandomEffects], rows: Index) -> Array:
     """Return the sum (B, r, k) of some participants' intercepts, or a zero that broadcasts if there are none."""
-    return sum((each.at(rows) for each in random_effects), np.zeros((1, 1, 1)))
+    return reduce(np.add, (each.at(rows) for each in random_effects)) if random_effects else np.zeros((1, 1, 1))

@@ -63,13 +63,19 @@ class ShiftedAssociation:
             return self.imputations.m
         return min(self.imputations.m, max(FEWEST_IMPUTATIONS, REFITTED_ROWS // len(self.panel.y)))
 
-    def _batches(self, delta: float) -> Iterator[Batch]:
-        left = self.m
+    @cached_property
+    def _some_batches(self) -> list[Batch]:
+        """The first `m` completed data sets, where those are so few that they may be kept."""
+        batches: list[Batch] = []
         for batch in self.imputations.batches():
-            yield self._shifted(batch.take(slice(left)), delta)
-            left -= len(batch.y)
-            if left <= 0:
-                return
+            batches.append(batch.take(slice(self.m - sum(len(each.y) for each in batches))))
+            if sum(len(each.y) for each in batches) == self.m:
+                break
+        return batches
+
+    def _batches(self, delta: float) -> Iterator[Batch]:
+        batches = self.imputations.batches() if self.m == self.imputations.m else self._some_batches
+        return (self._shifted(batch, delta) for batch in batches)
 
     def _refit(self, delta: float) -> pd.DataFrame:
         if delta not in self._tables:

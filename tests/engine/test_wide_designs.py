@@ -1,0 +1,52 @@
+"""Designs with many columns take other routes through the same arithmetic."""
+
+import numpy as np
+import pytest
+
+from fimlreport.engine.arrays import weighted_grams
+from fimlreport.engine.covariance import by_group, unstructured
+from fimlreport.engine.gaussian import likelihood
+from fimlreport.engine.gaussian.solution import fit
+from fimlreport.engine.linalg.batched import invert, orthonormalise
+
+
+@pytest.mark.parametrize(("p", "k"), [(3, 5), (30, 4), (20, 40)])
+def test_weighted_grams_are_their_definition(p, k):
+    rng = np.random.default_rng(p)
+    x, weights = rng.normal(size=(2, 700, p)), rng.normal(size=(2, 700, k))
+    np.testing.assert_allclose(weighted_grams(x, weights), np.einsum("bni,bnk,bnj->bkij", x, weights, x), atol=1e-9)
+
+
+@pytest.mark.parametrize("order", [3, 9, 60])
+def test_inverses_agree_with_numpy_and_a_bad_member_is_flagged(order):
+    half = np.random.default_rng(order).normal(size=(3, order, 2 * order))
+    matrices = half @ half.mT
+    matrices[1] *= -1
+    inverses, _, positive = invert(matrices)
+    assert positive.tolist() == [True, False, True]
+    np.testing.assert_allclose(inverses[positive], np.linalg.inv(matrices[positive]), atol=1e-12)
+
+
+def test_a_wide_basis_is_orthonormal_despite_dependent_and_nearly_dependent_columns():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(200, 70))
+    x[:, 40] = x[:, 3] - x[:, 30]
+    x[:, 55] = x[:, 2] + x[:, 50] + 1e-8 * rng.normal(size=200)
+    basis, triangle = orthonormalise(x)
+    np.testing.assert_allclose(basis.T @ basis, np.diag(np.arange(70) != 40), atol=1e-13)
+    np.testing.assert_allclose(basis @ triangle, x, atol=1e-12)
+
+
+def test_rough_steps_end_at_the_maximum_and_the_hessian_of_exact_ones(monkeypatch):
+    rng = np.random.default_rng(1)
+    x = np.concatenate([np.ones((1, 150, 1)), rng.normal(size=(1, 150, 11))], axis=2)
+    y = rng.normal(size=(3, 150, 1)) + rng.standard_t(5, size=(3, 150, 4))
+    y[rng.random(y.shape) < 0.2] = np.nan
+    structure = by_group(unstructured(4), 2)
+    rough = fit(y, x, structure, group=np.arange(150)[None] % 2)
+    assert likelihood.steps_roughly(rough.point)
+    monkeypatch.setattr(likelihood, "ROUGH_FROM", np.inf)
+    exact = fit(y, x, structure, group=np.arange(150)[None] % 2)
+    assert rough.converged.all()
+    np.testing.assert_allclose(rough.coefficients, exact.coefficients, atol=1e-5)
+    np.testing.assert_allclose(rough.local.root.factors, exact.local.root.factors, atol=1e-2)
