@@ -1,18 +1,28 @@
 """Settings that make a short-lived process of our own quick. They are never applied to a user's Python session."""
 
 import atexit
+import ctypes
 import gc
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 OBJECTS_PER_COLLECTION = 200_000
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # as in malloc.h
+LARGEST_REUSED = 2**25  # bytes, which is the most that the library allows
 
 
 def collect_rarely() -> None:
     """Search for garbage seldom, and not at exit. Nearly all objects here are modules' own, which stay to the end."""
     gc.set_threshold(OBJECTS_PER_COLLECTION)
     atexit.register(gc.freeze)
+
+
+def keep_freed_memory() -> None:
+    """Have the GNU C library reuse the memory of freed arrays. Fetching it anew is a fifth of a large job."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(M_MMAP_THRESHOLD, LARGEST_REUSED)
+        mallopt(M_TRIM_THRESHOLD, 8 * LARGEST_REUSED)
 
 
 @contextmanager

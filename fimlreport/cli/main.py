@@ -11,7 +11,7 @@ from fimlreport.cli.output import silence
 from fimlreport.errors import InputError, RunError
 from fimlreport.notes import printable
 from fimlreport.processes import STOP_SIGNALS
-from fimlreport.startup import collect_rarely
+from fimlreport.startup import collect_rarely, keep_freed_memory
 
 
 def main() -> None:
@@ -32,6 +32,7 @@ def main() -> None:
         try:
             _handle_stops(interrupt)
             collect_rarely()
+            keep_freed_memory()
             from fimlreport.cli.commands import app
 
             for stream in (sys.stdout, sys.stderr):

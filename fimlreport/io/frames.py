@@ -45,9 +45,10 @@ def table_in_memory(source: Source, expected: Expected) -> RawTable:
 def read_parquet(source: Source, expected: Expected) -> RawTable:
     import pyarrow.parquet
 
-    with pyarrow.parquet.ParquetFile(source.file) as file:
-        columns = needed_columns(file.schema_arrow.names, source, expected)
-        check_shape(source.file.name, file.metadata.num_rows, len(columns or file.schema_arrow.names))
+    with pyarrow.parquet.ParquetFile(source.file, pre_buffer=False) as file:
+        names = file.schema_arrow.names
+        columns = needed_columns(names, source, expected)
+        check_shape(source.file.name, file.metadata.num_rows, len(columns or names))
         table = _from_arrow(file.read(columns, use_threads=False, use_pandas_metadata=True), expected)
     return replace(table, name=source.file.name, readings=("Parquet file",))
 

@@ -9,7 +9,7 @@ import signal
 import sys
 
 from fimlreport.processes import when_gone
-from fimlreport.startup import collect_rarely, without_modules
+from fimlreport.startup import collect_rarely, keep_freed_memory, without_modules
 
 
 def _clean_up(scratch: str) -> None:
@@ -25,6 +25,7 @@ if __name__ == "__main__":
         when_gone(parent, lambda: _clean_up(scratch))
 
     collect_rarely()
+    keep_freed_memory()
     with without_modules("debugpy"):
         from ipykernel.kernelapp import IPKernelApp
 
