@@ -10,6 +10,7 @@ from fimlreport.data.panel import Panel
 from fimlreport.diagnostics.residuals import far_from_normal
 from fimlreport.errors import InputError
 from fimlreport.methods.registry import METHODS
+from fimlreport.models.costs import BUDGET, TOO_LONG
 from fimlreport.models.fiml import as_joint
 from fimlreport.models.protocol import FittedModel
 from fimlreport.models.registry import Use, unsupported
@@ -17,7 +18,6 @@ from fimlreport.planning.next_assays import AssayRanking
 from fimlreport.results.diagnostics import Checks
 from fimlreport.results.simulation import Bootstrap, LeftOut, NextAssays, OwnPerformance
 from fimlreport.simulation import bootstrap
-from fimlreport.simulation.budget import BUDGET
 from fimlreport.simulation.simulation_study import own_performance
 from fimlreport.simulation.targets import Target
 from fimlreport.spec.groups import MeasureNext, Simulation
@@ -86,7 +86,7 @@ class Simulations:
             return target if asked else LeftOut("")
         if resamples := asked or bootstrap.affordable(target):
             return bootstrap.bootstrap(target, resamples)
-        return LeftOut("it would take too long for a default; 'simulation: {bootstrap: 500}' runs it")
+        return LeftOut(f"{TOO_LONG}; 'simulation: {{bootstrap: 500}}' runs it")
 
     @cached_property
     def _ranking(self) -> AssayRanking | LeftOut:
@@ -110,7 +110,7 @@ class Simulations:
         if isinstance(self._ranking, LeftOut):
             return LeftOut("") if self.panel.spec.measure_next is None else self._ranking
         if self.panel.spec.measure_next is None and self._ranking.seconds > BUDGET:
-            return LeftOut("it would take too long for a default; 'measure_next: {}' runs it")
+            return LeftOut(f"{TOO_LONG}; 'measure_next: {{}}' runs it")
         return self.ranked
 
     def assay_list(self) -> pd.DataFrame:

@@ -113,7 +113,9 @@ def _needs_reference(panel: Panel) -> str:
 
 
 def _seconds_to_weight(design: Design) -> float:
-    return len(design.panel.slots) * (6e-4 + 2e-8 * len(design.x) * (len(design.feature_parts) + 8))
+    features = len(design.feature_parts)
+    for_each_slot = 4e-4 + 2e-8 * len(design.x) * (8 + features + features**2 / 10)
+    return len(design.panel.slots) * for_each_slot * (2 if design.panel.visits else 1)
 
 
 REFERENCE_BASED = {

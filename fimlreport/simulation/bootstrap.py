@@ -5,8 +5,8 @@ import pandas as pd
 
 from fimlreport.engine.arrays import Index
 from fimlreport.models.batch import BatchFit
+from fimlreport.models.costs import BUDGET, FitSize
 from fimlreport.results.simulation import Bootstrap
-from fimlreport.simulation.budget import BUDGET, seconds_per_fit
 from fimlreport.simulation.simulator import batch_sizes
 from fimlreport.simulation.targets import Target
 
@@ -17,7 +17,7 @@ MATERIAL = 1.15  # a standard error that is too small by this factor takes 95% c
 
 def affordable(target: Target) -> int:
     """Return the resamples that fit the budget, or zero where those are too few for a percentile."""
-    count = min(USUAL, int(BUDGET / seconds_per_fit(target.model)) // 50 * 50)
+    count = min(USUAL, int(BUDGET / FitSize.of(target.model).seconds) // 50 * 50)
     return count if count >= FEWEST else 0
 
 

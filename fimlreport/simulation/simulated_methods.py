@@ -14,9 +14,10 @@ from fimlreport.errors import InputError
 from fimlreport.methods.batch_forms import Estimator
 from fimlreport.methods.imputation.sampler import Sampler
 from fimlreport.methods.registry import METHODS
+from fimlreport.models.costs import BUDGET, OVERHEAD, TOO_LONG, FitSize
 from fimlreport.models.joint import JointModel
 from fimlreport.notes import listed
-from fimlreport.simulation.budget import BUDGET, FEWEST, OVERHEAD, seconds_per_fit, share_budget
+from fimlreport.simulation.budget import FEWEST, share_budget
 from fimlreport.simulation.estimators import BatchImputation, as_fits, estimator, is_batched
 from fimlreport.simulation.simulator import StudySimulator
 from fimlreport.spec.groups import Imputation, Simulation
@@ -25,7 +26,6 @@ from fimlreport.spec.methods import Simulated
 USUAL = 300  # replicates, where they are cheap: a coverage of 95% is then good to 1.3 points
 IMPUTATIONS = 5  # of each replicate, unless `mi` is asked for by name
 PLAIN = ("complete_case", "available_case", "fiml")
-SLOW = "it would take too long for a default"
 
 
 def _obstacle(method: str, design: Design) -> str:
@@ -87,7 +87,7 @@ class SimulatedMethods:
     @property
     def untried(self) -> dict[str, str]:
         """The reason, for each default method that is not simulated."""
-        return {name: _obstacle(name, self.model.design) or SLOW for name in self.wanted if name not in self.counts}
+        return {name: _obstacle(name, self.model.design) or TOO_LONG for name in self.wanted if name not in self.counts}
 
     @property
     def imputations(self) -> int | None:
@@ -121,7 +121,7 @@ class SimulatedMethods:
     def _seconds(self, method: str) -> float:
         """Estimate the time that a method takes on one replicate."""
         design = self.model.design
-        fit = seconds_per_fit(self.model)
+        fit = in_batch = FitSize.of(self.model).seconds
         panel = design.panel
         n = len(design.x)
         p = len(design.feature_parts)
@@ -141,7 +141,7 @@ class SimulatedMethods:
             return fit
         steps = self._sampler.steps + 1
         m = self.imputations or 2 * PILOT
-        chains = 5e-8 * m * steps * self._sampler.work
+        chains = m * steps * (2.5e-8 * self._sampler.work + 1e-8 * n * p)
         if self._imputes_at_once:
-            return chains + seconds_per_fit(self.model)
+            return chains + in_batch
         return chains + fit + 2 * OVERHEAD + 8e-4 * steps + 4e-8 * n * q * m

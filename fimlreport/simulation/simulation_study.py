@@ -7,12 +7,13 @@ import pandas as pd
 
 from fimlreport.data.panel import Panel
 from fimlreport.engine.arrays import Array, Mask, diagonal
+from fimlreport.models.costs import TOO_LONG
 from fimlreport.results.estimates import KEYS, Label
 from fimlreport.results.simulation import AT_RANDOM, DEPARTURE, LeftOut, OwnPerformance
 from fimlreport.results.thresholds import falls_short
 from fimlreport.simulation.fitted import groupwise_simulator
 from fimlreport.simulation.resampled import ResampledPopulation
-from fimlreport.simulation.simulated_methods import SLOW, SimulatedMethods
+from fimlreport.simulation.simulated_methods import SimulatedMethods
 from fimlreport.simulation.simulator import Replicates
 from fimlreport.simulation.targets import Target
 from fimlreport.spec.groups import Simulation
@@ -22,7 +23,7 @@ def own_performance(target: Target, options: Simulation, run: Sequence[str], lea
     """Simulate the methods that the study has `run`, and return their performance under both assumptions."""
     simulated = SimulatedMethods(target.model, options, run, lead)
     if not (counts := simulated.counts):
-        return LeftOut(f"{SLOW}; 'simulation: {{replicates: 200}}' runs it")
+        return LeftOut(f"{TOO_LONG}; 'simulation: {{replicates: 200}}' runs it")
     simulator = groupwise_simulator(target.model)
     replicates = max(counts.values())
     done = simulator.run(simulated.estimators(simulator), replicates, simulator.design.panel.spec.seed, counts)

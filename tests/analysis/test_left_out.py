@@ -16,9 +16,18 @@ def test_an_unused_imputation_key_is_named():
 
 def test_a_selection_model_that_is_too_slow_is_named(monkeypatch):
     assert "selection model is left out" not in said(Study(layers_table(), **KEYS))
-    monkeypatch.setattr(selection_scope, "QUICK_WORK", 0)
+    monkeypatch.setattr(selection_scope, "SHARE", 0)
     assert "selection model is left out" in said(Study(layers_table(), **KEYS))
     assert "selection model is left out" not in said(Study(layers_table(missing=0), **KEYS))
+
+
+def test_the_selection_model_is_left_out_for_many_coefficients_until_it_is_asked_for():
+    table = layers_table(300, 3).assign(site=lambda t: "S" + (t.index % 60).astype(str))
+    study = Study(table, outcomes="y*", predictors=["arm", "site"])
+    assert "selection" in study.replace(predictors="arm").analysis.methods
+    assert "selection" not in study.analysis.methods
+    assert "'sensitivity: {log_odds: [-1, 0, 1]}' runs it" in said(study)
+    assert "selection" in study.replace(sensitivity={"log_odds": [-1, 0, 1]}).analysis.methods
 
 
 def test_the_summary_answers_for_the_clinical_outcome():

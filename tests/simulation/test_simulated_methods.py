@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from fimlreport import InputError, Simulator, Study
-from fimlreport.simulation.budget import BUDGET, FEWEST, share_budget
+from fimlreport.models.costs import BUDGET, FitSize
+from fimlreport.simulation.budget import FEWEST, share_budget
 from fimlreport.simulation.fitted import fitted_simulator
 from fimlreport.simulation.simulated_methods import SimulatedMethods
 from fimlreport.spec.groups import Simulation
@@ -38,6 +39,13 @@ def test_the_budget_holds_and_the_first_method_has_first_claim(seconds):
     assert sum(count * seconds[int(name)] for name, count in counts.items()) <= BUDGET + 1e-9
     assert all(FEWEST <= count <= 300 for count in counts.values())
     assert ("0" in counts) == bool(counts) == (FEWEST * seconds[0] <= BUDGET)
+
+
+@pytest.mark.parametrize("keys", [{}, {"predictors": ["arm", "age"]}, {"covariance": "compound_symmetry"}])
+def test_a_fits_size_is_foreseen(keys):
+    analysis = Study(layers_table(400, 4), **KEYS | {"outcomes": "y*"} | keys).analysis
+    fitted = FitSize.of(analysis.fiml.model)
+    assert vars(FitSize.foreseen(analysis.design)) == pytest.approx(vars(fitted) | {"scarcity": 0}, rel=0.02)
 
 
 def test_more_replicates_reach_imputation_only_if_it_is_named():

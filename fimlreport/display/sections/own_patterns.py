@@ -11,11 +11,11 @@ from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cells, Folded, Paragraph, TableBlock, left_out, table
 from fimlreport.display.effects import effect_text, key_cells
 from fimlreport.methods.registry import LEAD_ORDER
+from fimlreport.models.costs import TOO_LONG
 from fimlreport.notes import listed
 from fimlreport.results.estimates import KEYS
 from fimlreport.results.simulation import AT_RANDOM, DEPARTURE, LeftOut, OwnPerformance
 from fimlreport.results.thresholds import BEYOND_CHANCE, falls_short
-from fimlreport.simulation.simulated_methods import SLOW
 
 BIASED = 0.5  # standard deviations of the estimate, from which a bias is why an interval fails
 DOUBTFUL = 2  # Monte Carlo standard errors, from which a shortfall rules out a plain yes
@@ -191,4 +191,4 @@ def _untried(found: OwnPerformance) -> Iterator[Paragraph]:
         names = [name for name, why in found.untried.items() if why == reason]
         text = f"Not simulated: {listed(words.method_name(name, True) for name in names)}, because {reason}"
         keys = f"{{replicates: 100, methods: [{', '.join(names)}]}}"
-        yield Paragraph(text + (f"; 'simulation: {keys}' runs it." if reason == SLOW else "."))
+        yield Paragraph(text + (f"; 'simulation: {keys}' runs it." if reason == TOO_LONG else "."))

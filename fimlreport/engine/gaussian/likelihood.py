@@ -163,7 +163,7 @@ def derivatives(point: Point, rough: bool = False) -> Derivatives:
     data = point.problem.data
     size, _, p = data.x.shape
     q = pairs.slots
-    exact = point.reml and not rough and _exact_term_in_reach(point)
+    exact = not rough and _work_at(point) > 0
     table = point.leverage_table() if point.reml else None
     groups = data.groups.count
     gradient = np.zeros((size, groups, pairs.count))
@@ -244,19 +244,23 @@ def _exact_term(point: Point) -> Array:
 
 def steps_roughly(point: Point) -> bool:
     """Say whether a climb is quicker with rough Hessians. The gradient is exact, so it ends at the same maximum."""
-    return point.reml and _exact_term_in_reach(point) and exact_term_work(point) > ROUGH_FROM
+    return _work_at(point) > ROUGH_FROM
 
 
-def exact_term_work(point: Point) -> int:
-    """Count the multiplications that REML's costly term takes for one member."""
+def exact_term_work(rows: int, entries: int, slots: int, coefficients: int, values: float) -> int:
+    """Count the multiplications in REML's costly term for one member, or return zero if it is out of reach.
+
+    More work is allowed where coefficients / values is large.
+    """
+    work = (max(rows, entries) + coefficients) * (slots * coefficients) ** 2
+    relative = coefficients / max(values, 1)
+    return work if work < 2e7 or (relative > 0.005 and work < 1e9) or (relative > 0.03 and work < 1e10) else 0
+
+
+def _work_at(point: Point) -> int:
+    if not point.reml:
+        return 0
     data = point.problem.data
-    coefficients = point.beta.shape[1]
-    terms = max(data.x.shape[1], data.groups.count * point.pairs.count) + coefficients
-    return int(terms * (point.pairs.slots * coefficients) ** 2)
-
-
-def _exact_term_in_reach(point: Point) -> bool:
-    """Say whether to compute REML's costly term. More work is allowed where coefficients / values is large."""
-    work = exact_term_work(point)
-    relative = point.beta.shape[1] / max(diagonal(point.problem.data.together).sum(axis=1).min(), 1)
-    return bool(work < 2e7 or (relative > 0.005 and work < 1e9) or (relative > 0.03 and work < 1e10))
+    entries = data.groups.count * point.pairs.count
+    values = diagonal(data.together).sum(axis=1).min()
+    return exact_term_work(data.x.shape[1], entries, point.pairs.slots, point.beta.shape[1], values)

@@ -11,6 +11,7 @@ from fimlreport.engine.gaussian.conditioning import MissingIndex
 from fimlreport.engine.gaussian.row_groups import RowGroups
 from fimlreport.engine.linalg.batched import cholesky
 
+LARGE = 2  # rows for each column, past which a pattern is compressed
 JITTER = 1e-12  # relative; it lets a pattern whose features are collinear have a Cholesky factor
 
 
@@ -145,7 +146,7 @@ def compress(y: Array, x: Array, centre: Array, group: Index | None = None, grou
     useful = ~patterns.all(axis=1)
     patterns, starts, counts = patterns[useful], starts[useful], counts[useful]
     member = starts // n * groups
-    large = counts > 2 * width
+    large = counts > LARGE * width
     if group is not None:
         member += np.broadcast_to(group, (size, n))[starts // n, order[starts] % n]
 
@@ -182,6 +183,13 @@ def compress(y: Array, x: Array, centre: Array, group: Index | None = None, grou
         *_after_padding(size, groups, patterns, counts, member),
         RowGroups(np.repeat(np.arange(groups), depths), groups),
     )
+
+
+def compressed_rows(missing: Mask, group: Index, features: int) -> int:
+    """Count the rows that `compress` would leave of one data set, from its `missing` cells (n, q)."""
+    width = features + missing.shape[1]
+    counts = group_rows(missing[None], group[None])[2]
+    return int(np.where(counts > LARGE * width, width, counts).sum())
 
 
 def _after_padding(size: int, groups: int, missing: Mask, counts: Index, member: Index) -> tuple[Mask, Array, Index]:

@@ -5,14 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from fimlreport.data.delta_adjustment import Shift, options_of, planned_shifts
+from fimlreport.data.delta_adjustment import Shift, options_of, planned_shifts, shifted_outcomes
+from fimlreport.data.design import model_design
 from fimlreport.data.panel import Panel
 from fimlreport.methods.history import History, Occasion
+from fimlreport.models.costs import BUDGET, OVERHEAD, FitSize
 from fimlreport.models.registry import unsupported
 from fimlreport.notes import Note, info
 
-QUICK_WORK = 1e8  # of `work`, up to which the method runs unasked
-MOST_WORK = 5e11  # and up to which it runs at all
+SHARE = 1 / 4  # of the budget, up to which the method runs unasked. It is small, since even `fit` waits for it.
+FITS = 5  # for each curve: four on the grid, and about one to find a tipping point
+MOST_WORK = 5e11  # of `work`, up to which it runs at all
 
 
 def losses(panel: Panel, outcome: str) -> list[Occasion]:
@@ -32,6 +35,19 @@ def work(panel: Panel) -> float:
     incomplete = panel.unmeasured.any(axis=0).reshape(len(panel.outcomes), -1).any(axis=1).sum()
     slots = len(panel.slots)
     return float(incomplete * (len(panel.y) + 4000) * ((slots * (slots + 1) / 2) ** 2 + 2000))
+
+
+def seconds(panel: Panel) -> float:
+    """Estimate the time of all the curves. It is zero if no outcome has a loss to act on."""
+    outcomes = zip(panel.outcomes, shifted_outcomes(panel), strict=True)
+    lost = [sum(int(each.lost.sum()) for each in losses(panel, name)) for name, chosen in outcomes if chosen]
+    if not any(lost):
+        return 0
+    size = FitSize.foreseen(model_design(panel))
+    hazards = 1.5e-7 * size.participants * (size.slots + size.features)
+    # A participant who lost the value keeps a row of their own.
+    sizes = (replace(size, rows=min(size.rows + count, size.participants)) for count in lost if count)
+    return FITS * len(shifts_of(panel)) * sum(2 * OVERHEAD + hazards + 2 * each.seconds for each in sizes)
 
 
 def obstacle(panel: Panel) -> str:
@@ -56,7 +72,7 @@ def unasked(panel: Panel) -> bool:
         return True
     if "binary" in panel.scales:  # the model tilts a normal distribution, which a binary value is far from
         return False
-    return work(panel) <= QUICK_WORK and any(losses(panel, outcome) for outcome in panel.outcomes)
+    return not obstacle(panel) and 0 < seconds(panel) <= SHARE * BUDGET
 
 
 def size_notes(panel: Panel) -> Iterator[Note]:
@@ -65,8 +81,8 @@ def size_notes(panel: Panel) -> Iterator[Note]:
         return
     if work(panel) > MOST_WORK and panel.unmeasured.any():
         yield info("no_selection", "The selection model is left out: the study is too large. Choose fewer outcomes.")
-    elif work(panel) > QUICK_WORK and not obstacle(panel) and any(losses(panel, name) for name in panel.outcomes):
-        advice = "Give 'sensitivity: log_odds' to run it."
+    elif not obstacle(panel) and seconds(panel) > SHARE * BUDGET:
+        advice = "'sensitivity: {log_odds: [-1, 0, 1]}' runs it."
         yield info("no_selection", f"The selection model is left out to save time in a study this large. {advice}")
 
 
