@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Self
 from fimlreport.api.views import View
 from fimlreport.disclosure.boundary import identifiers
 from fimlreport.display.contents import Section, sections_of
+from fimlreport.progress import long_work
 from fimlreport.report.private_keys import with_private_keys
 from fimlreport.spec import Spec, overridden
 from fimlreport.spec.source import TablesInMemory
@@ -91,9 +92,10 @@ class BaseStudy(ABC):
 
         own = None if template is None else Path(template)
         running = {k: v for k, v in self._running.items() if v}
-        for remark in make_report(
-            self.spec, Path(folder), frame=self._frame, template=own, source=self._source, **running
-        ):
+        with long_work() as progress:
+            options = {"frame": self._frame, "template": own, "progress": progress} | running
+            remarks = make_report(self.spec, Path(folder), source=self._source, **options)
+        for remark in remarks:
             print(remark, file=sys.stderr)
         return Path(folder, "report.html")
 

@@ -9,6 +9,7 @@ from typing import TextIO
 from fimlreport.errors import RunError
 from fimlreport.notes import printable
 from fimlreport.processes import Progress, no_progress
+from fimlreport.progress import watched_by
 
 
 def say(text: str) -> None:
@@ -39,4 +40,9 @@ def progress_bar() -> Iterator[Progress]:
     columns = SpinnerColumn(), BarColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
     with Bar(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("Starting", total=1)
-        yield lambda step, done: bar.update(task, description=step, completed=done)
+
+        def progress(step: str, done: float) -> None:
+            bar.update(task, description=step, completed=done)
+
+        with watched_by(progress):
+            yield progress

@@ -10,7 +10,7 @@ from fimlreport.api.study import Screen, Study
 from fimlreport.errors import InputError, RunError
 from fimlreport.explorer.app import Explorer, explore
 from fimlreport.explorer.reports import make_and_open, notebook_path, report_folder
-from fimlreport.processes import no_progress
+from fimlreport.progress import long_work
 from fimlreport.spec.study_file import is_study_file, load_spec
 
 
@@ -47,7 +47,8 @@ class FimlMagics(Magics):
             else:
                 raise InputError("Give a study file, a Study or an explorer: %fiml_report study.yaml [-o FOLDER]")
             folder = Path(_unquoted(out)).expanduser() if out.strip() else report_folder(source or Path("study"))
-            remarks = make_and_open(spec, folder, no_progress, frame, source)
+            with long_work() as progress:
+                remarks = make_and_open(spec, folder, progress, frame, source)
         except (InputError, RunError) as error:
             raise UsageError(str(error)) from None
         print("\n".join([*remarks, f"Wrote {notebook_path(folder / 'report.html')}"]))

@@ -7,8 +7,11 @@ import os
 import shutil
 import signal
 import sys
+from pathlib import Path
 
 from fimlreport.processes import when_gone
+from fimlreport.progress import watched_by
+from fimlreport.report.relay import writer
 from fimlreport.startup import collect_rarely, keep_freed_memory, without_modules
 
 
@@ -26,7 +29,7 @@ if __name__ == "__main__":
 
     collect_rarely()
     keep_freed_memory()
-    with without_modules("debugpy"):
+    with without_modules("debugpy"), watched_by(writer(Path(scratch))):
         from ipykernel.kernelapp import IPKernelApp
 
         IPKernelApp.launch_instance()

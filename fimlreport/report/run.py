@@ -13,6 +13,7 @@ from fimlreport.report.catalog import title_of
 from fimlreport.report.folder import PRIVATE_KEYS, REPORT, OutputFolder, table_names
 from fimlreport.report.kernel import REMARKS, WITHHELD, private_kernel, scratch_folder
 from fimlreport.report.private_keys import parted
+from fimlreport.report.relay import relayed
 from fimlreport.spec import Spec
 from fimlreport.spec.source import TablesInMemory
 from fimlreport.spec.study_file import relative_to
@@ -70,7 +71,7 @@ def report_files(
     if spec.screen:
         setup.append(f"running = {running | {'checkpoints': str(chunks)}!r}")
     notebook = read_template(template) if template else standard_template(spec)
-    with checkpoints.watching(chunks, progress):
+    with relayed(scratch, progress):
         notebook = execute(notebook, spec, setup, scratch / "tables", kernel, progress)
     progress("Writing the report", 0.97)
     files = {file.name: file.read_bytes() for file in sorted((scratch / "tables").iterdir())}

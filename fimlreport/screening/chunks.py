@@ -17,6 +17,7 @@ from fimlreport.data.screen.panel import FeaturePanel
 from fimlreport.engine.arrays import Array
 from fimlreport.errors import InputError
 from fimlreport.models.batch import Arrays
+from fimlreport.progress import long_work
 from fimlreport.screening.chunk_settings import ChunkSettings
 from fimlreport.screening.fitting import Models, fit_chunk
 from fimlreport.screening.responses import Responses
@@ -61,13 +62,13 @@ def fit_all(settings: Settings, models: Models, features: FeaturePanel, workers:
     done = {place: arrays for place, file in enumerate(files) if (arrays := read_chunk(file))}
     waiting = {place: part for place, part in enumerate(parts) if place not in done}
     tasks = ((place, settings, models, Responses.of(features, part)) for place, part in waiting.items())
-    with _running(tasks, workers) as finished:
+    with _running(tasks, workers) as finished, long_work() as watcher:
+        progress = workers.progress or watcher
         for place, arrays in finished:
             done[place] = arrays
             if files:
                 write_chunk(files[place], arrays)
-            if workers.progress:
-                workers.progress(f"Chunk {len(done):,} of {len(parts):,}", len(done) / len(parts))
+            progress(f"Chunk {len(done):,} of {len(parts):,}", len(done) / len(parts))
     return {name: np.concatenate([done[place][name] for place in range(len(parts))]) for name in done[0]}
 
 

@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from fimlreport.engine.arrays import Index
+from fimlreport.engine.arrays import Array, Index
 from fimlreport.models.batch import BatchFit
 from fimlreport.models.costs import BUDGET, FitSize
+from fimlreport.progress import long_work
 from fimlreport.results.simulation import Bootstrap
 from fimlreport.simulation.simulator import batch_sizes
 from fimlreport.simulation.targets import Target
@@ -47,8 +48,12 @@ def bootstrap(target: Target, resamples: int) -> Bootstrap:
     q = model.solution.y.shape[2]
     rows = model.solution.problem.data.x.shape[1]
     sizes = batch_sizes(resamples, max(len(people), 2 * q * rows), q)
-    picks = (_resamples(people, model.design.panel.cluster, size, rng) for size in sizes)
-    draws = pd.DataFrame(np.concatenate([batch.resampled(y, each) for each in picks]))
+    estimates: list[Array] = []
+    with long_work() as progress:
+        for size in sizes:
+            progress(f"Resample {len(estimates) + 1:,} of {resamples:,}", len(estimates) / resamples)
+            estimates.extend(batch.resampled(y, _resamples(people, model.design.panel.cluster, size, rng)))
+    draws = pd.DataFrame(np.array(estimates))
     low = draws.quantile((1 - spec.confidence) / 2)
     high = draws.quantile((1 + spec.confidence) / 2)
     table = target.estimates.assign(

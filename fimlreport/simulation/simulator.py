@@ -15,6 +15,7 @@ from fimlreport.engine.gaussian.problem import standardise
 from fimlreport.engine.inference.satterthwaite import Tested
 from fimlreport.methods.batch_forms import Estimator
 from fimlreport.models.rows import Rows, model_rows
+from fimlreport.progress import long_work
 from fimlreport.results.estimates import KEYS, interval
 from fimlreport.simulation.mechanisms import Mechanism, lose
 from fimlreport.simulation.population import Population
@@ -66,15 +67,18 @@ class StudySimulator:
         self, estimators: Mapping[str, Estimator], replicates: int, seed: int, fewer: Mapping[str, int] | None = None
     ) -> "Replicates":
         """Apply every estimator to the same simulated studies. One in `fewer` runs on only so many of the first."""
-        waiting = dict.fromkeys(estimators, replicates) | dict(fewer or {})
+        wanted = dict.fromkeys(estimators, replicates) | dict(fewer or {})
         found = {name: list[Tested]() for name in estimators}
         lost = np.zeros(self.population.means.shape)
-        for y in self.batches(replicates, seed):
-            lost += np.isnan(y).sum(axis=0)
-            for name, estimator in estimators.items():
-                if waiting[name] > 0:
-                    found[name].append(estimator(y[: waiting[name]]))
-                    waiting[name] -= len(y)
+        done = 0
+        with long_work() as progress:
+            for y in self.batches(replicates, seed):
+                lost += np.isnan(y).sum(axis=0)
+                for name, estimator in estimators.items():
+                    progress(f"Simulated study {done + 1:,} of {replicates:,}", done / replicates)
+                    if done < wanted[name]:
+                        found[name].append(estimator(y[: wanted[name] - done]))
+                done += len(y)
         return Replicates(self, {name: concatenated(parts) for name, parts in found.items()}, lost / replicates)
 
 

@@ -20,6 +20,7 @@ from fimlreport.methods.imputation.normal import JointNormal
 from fimlreport.methods.imputation.order import feature_order
 from fimlreport.methods.imputation.regressors import PERSISTENCE
 from fimlreport.models.joint import JointModel
+from fimlreport.progress import long_work
 
 BATCH_NUMBERS = 1_500_000  # in a batch's largest array
 TOLERANCE = 0.02  # of the start's error, in standard errors, that the steps may leave
@@ -148,11 +149,13 @@ class Sampler:
     def run(self, first: int, last: int) -> list[Draws]:
         """Draw imputations `first` up to `last`. Each batch has its own stream, set by the seed and its place alone."""
         parts = []
-        while first < last:
-            stage_end = min(PILOT, last) if first < PILOT else last
-            size = min(self.batch_size, stage_end - first)
-            parts.append(self._batch(first, size, np.random.default_rng([self.model.panel.spec.seed, 1, first])))
-            first += size
+        with long_work() as progress:
+            while first < last:
+                progress(f"Imputation {first + 1:,} of {last:,}", first / last)
+                stage_end = min(PILOT, last) if first < PILOT else last
+                size = min(self.batch_size, stage_end - first)
+                parts.append(self._batch(first, size, np.random.default_rng([self.model.panel.spec.seed, 1, first])))
+                first += size
         return parts
 
     @cached_property

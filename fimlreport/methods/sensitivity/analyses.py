@@ -23,6 +23,7 @@ from fimlreport.models.protocol import FittedModel
 from fimlreport.models.rows import focus_terms
 from fimlreport.models.trend.model import as_trend
 from fimlreport.notes import Note, info, listed
+from fimlreport.progress import long_work
 from fimlreport.results.estimates import KEYS, MethodResult
 from fimlreport.results.sensitivity import CurveResult, Curves
 
@@ -157,7 +158,13 @@ class SensitivityAnalyses:
         parts = [(delta.estimates, delta.focus_curves.tipping_points)]
 
         def in_association() -> list[tuple[pd.DataFrame, pd.DataFrame]]:
-            return [(each.estimates, each.tipping_points) for each in self.association]
+            shifts = self.association
+            found = []
+            with long_work() as progress:
+                for place, each in enumerate(shifts):
+                    progress("The association's tipping points", place / len(shifts))
+                    found.append((each.estimates, each.tipping_points))
+            return found
 
         parts += self.fits.attempt("Delta in the association", in_association) or []
         parts += [(on_study_grid(each), chosen(each, terms).tipping_points) for each in self.on_top.values()]

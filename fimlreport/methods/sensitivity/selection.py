@@ -26,6 +26,7 @@ from fimlreport.models.inference import Inference
 from fimlreport.models.joint import JointModel
 from fimlreport.models.rows import MEAN, Rows, focus_terms
 from fimlreport.notes import Note, info, listed
+from fimlreport.progress import long_work
 from fimlreport.results.estimates import KEYS, estimates_table, interval
 from fimlreport.results.sensitivity import CurveResult, no_curves, tipping_table
 
@@ -180,12 +181,15 @@ def selection(fiml: Fiml) -> CurveResult:
     owners = np.array([label[0] for label in rows.labels], object)
     tables = []
     points = []
-    for outcome, shift in product(lost, shifts_of(panel)):
-        multiplier = np.broadcast_to(shift.factor()[0, :, 0], len(panel.y))
-        if multiplier.any():
-            curve = SelectionCurve(fiml, outcome, rows.take((owners == outcome) | (len(lost) == 1)), multiplier)
-            tables.append(curve.table(curve.grid).assign(shifted=shift.label))
-            points.append(curve.tipping_points().assign(shifted=shift.label))
+    curves = list(product(lost, shifts_of(panel)))
+    with long_work() as progress:
+        for place, (outcome, shift) in enumerate(curves):
+            progress(f"Selection model {place + 1} of {len(curves)}", place / len(curves))
+            multiplier = np.broadcast_to(shift.factor()[0, :, 0], len(panel.y))
+            if multiplier.any():
+                curve = SelectionCurve(fiml, outcome, rows.take((owners == outcome) | (len(lost) == 1)), multiplier)
+                tables.append(curve.table(curve.grid).assign(shifted=shift.label))
+                points.append(curve.tipping_points().assign(shifted=shift.label))
     if not tables:
         what = "dropout" if panel.visits else "missing value"
         return replace(no_curves(), notes=(info("no_selection", f"The selection model has no {what} to act on."),))
