@@ -9,7 +9,12 @@ import pandas as pd
 from fimlreport.data.design import model_design
 from fimlreport.data.terms import Factor
 from fimlreport.notes import Note, distinct
-from fimlreport.screening.borrowed.findings import borrowing_table, differences_table, selection_notes
+from fimlreport.screening.borrowed.findings import (
+    borrowing_table,
+    differences_table,
+    selection_notes,
+    unused_auxiliary_notes,
+)
 from fimlreport.screening.fits import ScreenFits
 from fimlreport.screening.hits import count_hits, focus_effects
 from fimlreport.screening.notes import sample_notes, screen_notes
@@ -88,5 +93,5 @@ class Screening:
     @cached_property
     def notes(self) -> tuple[Note, ...]:
         found = screen_notes(self.fits, self.statuses, self.effects)
-        selected = selection_notes(self.fits, self.differences)
-        return distinct([*self.fits.data_notes, *found, *selected, *sample_notes(self.samples)])
+        borrowed = [*selection_notes(self.fits, self.differences), *unused_auxiliary_notes(self.fits)]
+        return distinct([*self.fits.data_notes, *found, *borrowed, *sample_notes(self.samples)])

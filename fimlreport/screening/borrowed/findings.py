@@ -13,7 +13,7 @@ from fimlreport.engine.features.moderation import simes
 from fimlreport.models.rows import focus_terms
 from fimlreport.notes import Note, info, listed, warning
 from fimlreport.screening.borrowing.kernels import Lending
-from fimlreport.screening.fits import ScreenFits
+from fimlreport.screening.fits import NEEDS, ScreenFits
 from fimlreport.screening.keys import BORROWED
 
 TELLING = 0.05  # the p-value, over all of a screen's comparisons, that earns a note
@@ -66,9 +66,9 @@ def differences_table(lending: Lending) -> pd.DataFrame:
     for slot, (layer, time) in enumerate(panel.slots):
         visit = panel.times.index(time)
         lacks = ~panel.seen[:, slot]
-        for lender in lending.lenders_of(slot):
+        for lender in lending.other_layers(slot):
             counts = [int((lender.has & side).sum()) for side in (lacks, ~lacks)]
-            if lender.name == layer or lender.visit not in (None, visit) or min(counts) < FEWEST:
+            if min(counts) < FEWEST:
                 continue
             scores = lending.scores(lender).values[lender.has, :COMPARED].T
             x = lending.models[slot].regressors.x[lender.has]
@@ -97,6 +97,11 @@ def _compared(scores: Array, x: Array, lacks: Mask, groups: Index) -> tuple[floa
 def telling(differences: pd.DataFrame, column: str) -> pd.DataFrame:
     """Keep the comparisons whose p-value in `column` stands out, allowing for how many there are."""
     return differences[differences[column] < TELLING / max(len(differences), 1)]
+
+
+def unused_auxiliary_notes(fits: ScreenFits) -> Iterator[Note]:
+    if fits.spec.auxiliary and not fits.kernels:
+        yield warning("unused_auxiliary", f"'auxiliary' is not used, since {BORROWED} needs {NEEDS[BORROWED]}.")
 
 
 def selection_notes(fits: ScreenFits, differences: pd.DataFrame) -> Iterator[Note]:

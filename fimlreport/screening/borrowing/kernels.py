@@ -20,6 +20,7 @@ from fimlreport.screening.slot_models import SlotModel
 COLUMNS = "the auxiliary columns"  # together, they are one lender
 SAMPLE_CELLS = 300_000  # about this many values teach the kernel
 FEWEST_SAMPLED = 200  # and at least this many features
+BASELINE = -1  # the visit before those that are analysed, in a study of changes
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Lender:
 
 
 class Lending:
-    """A slot borrows from the other layers at its visit, and from every layer at the visits just before and after."""
+    """A slot borrows from the other layers at its visit, and from every layer's nearest visits before and after."""
 
     def __init__(self, features: FeaturePanel, models: Mapping[int, SlotModel], asked: bool) -> None:
         self.features = features
@@ -47,7 +48,10 @@ class Lending:
         if name in panel.auxiliary_layers:  # it still has any visits up to the baseline
             return panel.auxiliary_layers[name][:, visit - len(panel.times)][:, panel.origin]
         layer = self.features.layers.index(name)
-        return self.features.values[self.features.present[:, layer], layer * len(panel.times) + visit]
+        present = self.features.present[:, layer]
+        if visit == BASELINE:
+            return self.features.baselines[present, layer]
+        return self.features.values[present, layer * len(panel.times) + visit]
 
     @cached_property
     def lenders(self) -> list[Lender]:
@@ -58,6 +62,8 @@ class Lending:
             for (layer, time), run in zip(panel.slots, panel.seen.T, strict=True)
         ]
         further: list[tuple[str, int | None]] = [(name, visit) for name in panel.auxiliary_layers for visit in visits]
+        if self.features.spec.baseline:
+            further += [(name, BASELINE) for name in (*self.features.layers, *panel.auxiliary_layers)]
         for name, visit in [*further, (COLUMNS, None)]:
             found.append(Lender(name, visit, np.asarray(~np.isnan(self._values(name, visit)).all(axis=0))))
         return [lender for lender in found if lender.has.any()]
@@ -65,8 +71,26 @@ class Lending:
     def lenders_of(self, slot: int) -> list[Lender]:
         layer, time = self.panel.slots[slot]
         visit = self.panel.times.index(time)
-        near = (each for each in self.lenders if each.visit is None or abs(each.visit - visit) <= 1)
-        return [each for each in near if (each.name, each.visit) != (layer, visit)]
+        run = {(each.name, each.visit) for each in self.lenders}
+
+        def is_nearest(lender: Lender) -> bool:
+            first, last = sorted((visit, visit if lender.visit is None else lender.visit))
+            return run.isdisjoint((lender.name, between) for between in range(first + 1, last))
+
+        return [each for each in self.lenders if is_nearest(each) and (each.name, each.visit) != (layer, visit)]
+
+    def other_layers(self, slot: int) -> list[Lender]:
+        """List the slot's lenders but its own layer, each at its closest visit, or the earlier of two as close."""
+        layer, time = self.panel.slots[slot]
+        visit = self.panel.times.index(time)
+        others = [each for each in self.lenders_of(slot) if each.name != layer]
+        return [
+            min(
+                (each for each in others if each.name == name),
+                key=lambda each: (abs((each.visit or 0) - visit), each.visit),
+            )
+            for name in dict.fromkeys(each.name for each in others)
+        ]
 
     def spoken_for(self, slot: int) -> Mask:
         """Mark the samples (n,) that lack the slot, and that have another layer or an auxiliary."""
@@ -91,7 +115,8 @@ class Lending:
     def scores(self, lender: Lender) -> Scores:
         key = (lender.name, lender.visit)
         if key not in self._scores:
-            self._scores[key] = layer_scores(self._values(*key), self.models[lender.visit or 0].regressors.x)
+            x = self.models[max(lender.visit or 0, 0)].regressors.x
+            self._scores[key] = layer_scores(self._values(*key), x)
         return self._scores[key]
 
     @cached_property

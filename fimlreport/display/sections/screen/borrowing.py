@@ -138,5 +138,6 @@ def samples_to_send(screening: Screening, ranking: pd.DataFrame) -> Iterator[Blo
         text += f" {counted(len(own), 'sample')} without it would narrow a typical feature's interval by"
         text += f" {words.percent(gains[-1])}."
         if half + 1 < len(gains):
-            text += f" The first {half + 1:,} on the list would give {words.percent(gains[half])}."
+            first = f"first {half + 1:,}" if half else "first"
+            text += f" The {first} on the list would give {words.percent(gains[half])}."
         yield Paragraph(text)
