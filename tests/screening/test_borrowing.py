@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 from benchmarks.borrowing import SCENARIOS, Scenario, screen_of, simulate
-from fimlreport import InputError, Study
+from fimlreport import InputError, Screen, Study
 
 SMALL = Scenario(people=120, features=60)
 PROTEIN = "layer == 'protein' and term == 'group[b]'"
@@ -62,6 +63,43 @@ def test_an_auxiliary_layer_lends_as_an_outcome_does(selected):
         lent.replace(methods=["fiml"])
 
 
+@pytest.mark.parametrize(("visits", "baseline"), [(3, None), (2, "0")])
+def test_a_layer_that_was_run_only_at_the_first_visit_lends_to_the_last(visits, baseline):
+    first, effects = simulate(SMALL, 0)
+    rng = np.random.default_rng(0)
+    proteins = first.columns[first.columns.str.startswith("protein.")]
+    earlier = first.copy()
+    earlier[proteins] = rng.normal(size=(len(first), len(proteins)))
+    later = first[["id", "group", *proteins]]
+    frame = pd.concat([earlier, *(later.assign(visit=visit) for visit in range(1, visits))])
+    frame[proteins] += 0.3 * rng.normal(size=(len(frame), len(proteins)))
+    keys = {"outcomes": ["protein.*"], "auxiliary": ["methylation.*"], "time": "visit", "baseline": baseline}
+    screen = Screen(frame, id="id", predictors=["group"], **keys)
+    last = f"time == '{visits - 1}'"
+    borrowed, alone = (protein(screen, each).query(last).estimate - effects for each in ("fiml_auxiliary", "fiml"))
+    assert (borrowed**2).mean() < 0.6 * (alone**2).mean()
+
+
+def test_an_auxiliary_that_cannot_be_used_earns_a_warning(selected):
+    screen = Screen(
+        selected[1].assign(score=1), id="id", outcomes=["protein.*"], predictors=["group"], auxiliary=["score"]
+    )
+    assert ("warning", "unused_auxiliary") in [(note.level, note.code) for note in screen.notes]
+
+
+def test_the_overturning_delta_moves_a_hit_to_about_the_cutoff(selected):
+    screen, frame, _ = selected
+    hits = screen.hits.query("layer == 'protein'")
+    x = np.column_stack([np.ones(len(frame)), frame.group == "b"])
+    shifted = frame["protein.protein0"].isna().to_numpy()[:, None] & (
+        frame.group.to_numpy()[:, None] == hits["shifted"].str[-2].to_numpy()
+    )
+    moved = hits["estimate"] + np.linalg.lstsq(x, shifted * hits["delta"].to_numpy())[0][1]
+    critical = stats.t.isf(0.05 * len(hits) / 60 / 2, hits["df"])
+    assert len(hits)
+    np.testing.assert_allclose(moved.abs() / hits["se"], critical, rtol=0.1)
+
+
 def test_the_report_tells_of_the_selection_and_the_borrowing(selected):
     screen = selected[0]
     assert "differently by group" in str(screen.missingness())
@@ -69,7 +107,7 @@ def test_the_report_tells_of_the_selection_and_the_borrowing(selected):
     assert "on missing at random" in str(screen.summary())
     without = screen.replace(methods=["fiml"])
     assert ("warning", "selected_samples") in [(note.level, note.code) for note in without.notes]
-    by_chance = replace(SMALL, selected=False)
+    by_chance = replace(SMALL, selected=0)
     quiet = screen_of(by_chance, simulate(by_chance, 0)[0])
     assert "no sign that they do" in str(quiet.missingness())
     assert "more samples to a typical feature" in " ".join(str(quiet.summary()).split())
@@ -130,6 +168,18 @@ def test_a_study_borrows_from_a_layer_of_any_size():
     errors = {name: ((own.estimate.to_numpy()[:5] - in_screen) ** 2).mean() for name, own in rows.groupby("method")}
     assert max(errors["fiml_auxiliary"], errors["mi"]) < 0.5 * errors["fiml"]
     assert "from methylation" in str(study.summary()) + str(study.participants())
+    assert "Liu D" in str(study.methods())
+
+
+def test_a_studys_association_and_delta_use_the_layer():
+    frame = simulate(Scenario(people=200, features=150), 2)[0]
+    frame["response"] = frame["score"]
+    keys = {"id": "id", "outcomes": ["protein.protein0"], "predictors": ["group"], "auxiliary": ["methylation.*"]}
+    study = Study(frame, **keys, association={"formula": "response ~ protein.protein0"})
+    assert "protein0 from methylation" in " ".join(str(study.impute()).split())
+    rows = study.compare().estimates.query("term == 'group[b]'").set_index("method")["estimate"]
+    assert abs(rows["fiml"] - rows["fiml_auxiliary"]) > 0.1
+    assert f"the estimate would be {rows['fiml_auxiliary']:.2f}" in " ".join(str(study.sensitivity()).split())
 
 
 def test_a_level_of_one_and_an_auxiliary_column_leave_a_page_that_names_nobody(selected):

@@ -63,6 +63,11 @@ def likelihood_sentences(record: Record) -> Iterator[str]:
         )
     if fit.auxiliaries:
         yield f"The model held {listed(fit.auxiliaries, 12)} as auxiliary information (Graham 2003)."
+        if any(note.code == "layer_summaries" for note in panel.notes):
+            yield (
+                f"Those from {listed(panel.auxiliary_layers)} were leave-one-out predictions of the outcomes by kernel"
+                " regression (Liu and others 2007), and any principal components that went with being missing."
+            )
     if fit.most_censored and "censored" in record.procedures.ran:
         several = fit.most_censored > 2
         joint = ", with their joint probabilities by numerical integration (Genz 1992)" if several else ""

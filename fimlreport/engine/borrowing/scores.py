@@ -11,7 +11,7 @@ from fimlreport.engine.linalg.batched import solve_lower
 from fimlreport.engine.regression.least_squares import Regressions, Regressors
 
 MOST_COMPONENTS = 512
-EXACT_UP_TO = 1000  # features or samples; with more of both, the components are found by subspace iteration
+EXACT_UP_TO = 2500  # features or samples; with more of both, the components are found by subspace iteration
 FURTHEST = 4  # SDs; one wild value should not make a sample unlike all others
 BOTH_FORMS_UP_TO = 1000  # features
 LEADING = 24  # the components of each lender that stand in for the rest when one lender predicts another
