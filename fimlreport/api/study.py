@@ -45,7 +45,13 @@ class Study(BaseStudy):
     _SECTIONS = STUDY_SECTIONS
     # The table of sections supplies these methods. Naming them here only helps an editor to complete them.
     summary: Callable[[], View[Analysis]]
+    flow: Callable[[], View[Analysis]]
+    missing_in_brief: Callable[[], View[Analysis]]
+    every_method: Callable[[], View[Analysis]]
+    sliders: Callable[[], View[Analysis]]
+    methods_in_brief: Callable[[], View[Analysis]]
     participants: Callable[[], View[Analysis]]
+    baseline: Callable[[], View[Analysis]]
     missing_values: Callable[[], View[Analysis]]
     missingness_predictors: Callable[[], View[Analysis]]
     limits: Callable[[], View[Analysis]]

@@ -36,6 +36,13 @@ class Cards:
 
 
 @dataclass(frozen=True)
+class Verdicts:
+    """Questions, each with an answer of a line or two."""
+
+    items: Sequence[tuple[str, str]]
+
+
+@dataclass(frozen=True)
 class Notes:
     notes: Sequence[Note]
 
@@ -56,6 +63,7 @@ class TableBlock:
     text_columns: int = 1  # the first ones; the rest are numbers, set to the right
     searchable: bool = False  # a report gives it a search box
     every_feature: Mapping[str, Any] | None = None  # a screen's results, which a report shows in place of `rows`
+    lead_column: int = 0  # the lead method's, which a page sets first among the numbers so that a phone shows it
 
     @property
     def interval_columns(self) -> int:
@@ -66,12 +74,16 @@ class TableBlock:
 
 @dataclass(frozen=True)
 class Slider:
-    """Moves a marker over a figure, through stops that are worked out beforehand."""
+    """Moves a marker through stops that are worked out beforehand: over a figure or, as a block, along a track.
+
+    Over a figure, a marker is across, and then down to the interval's top, point and foot. On a track it is across to
+    the landmark, and to the interval's start, point and end.
+    """
 
     label: str
     key: tuple[str, ...]  # of the curve that it follows
     sentences: Sequence[str]  # one for each stop
-    markers: Sequence[Sequence[float]]  # at each stop: across, and down to the interval's top, point and foot, in %
+    markers: Sequence[Sequence[float]]  # at each stop, in %
     start: int
 
 
@@ -104,7 +116,7 @@ class Placement:
     heading: str = ""
 
 
-Block = Heading | Paragraph | Cards | Notes | Listing | TableBlock | Figure | Folded | Placement
+Block = Heading | Paragraph | Cards | Verdicts | Notes | Listing | TableBlock | Slider | Figure | Folded | Placement
 TO_APPENDIX = Placement("appendix")
 
 

@@ -19,11 +19,12 @@ class Section:
 
     name: str  # of the method of `Study` or `Screen` that shows it
     heading: str  # in the report; with none, the section continues the one before it
-    tab: str  # in the explorer
+    tab: str  # in the explorer, which does not show a section with none
     parts: tuple[str, ...]  # each is 'module:function' in `display.sections`, and yields blocks from an analysis
     place: Place = "appendix"  # of its blocks, until it yields a `Placement`; a section with no heading has no say
     heading_with_visits: str = ""  # if a study with visits has another
     heading_without_fiml: str = ""  # if a study whose `methods` leave FIML out has another
+    details: tuple[str, ...] = ()  # the names of the sections in the appendix to which it links
 
     def functions(self) -> list[Callable[..., Any]]:
         """Import and return the functions that `parts` names."""
@@ -39,15 +40,34 @@ class Section:
         return self.heading_with_visits if spec.time and self.heading_with_visits else self.heading
 
 
+FIRST_SCREEN = "brief.first_screen:first_screen"
+BODY = (
+    Section("flow", "Who was analysed", "", ("brief.body:flow",), "body", details=("baseline",)),
+    Section("missing_in_brief", "The missing data", "", ("brief.body:missing",), "body", details=("missing_values",)),
+    Section("every_method", "By every method", "", ("brief.body:every_method",), "body", details=("compare",)),
+    Section(
+        "sliders",
+        "What if the missing values differ?",
+        "",
+        ("brief.sliders:sliders",),
+        "body",
+        details=("sensitivity",),
+    ),
+    Section("methods_in_brief", "Methods", "", ("brief.body:methods",), "body", details=("methods",)),
+)
+PARTICIPANTS = (
+    Section("participants", "Everyone accounted for", "Data", ("participants:participants",)),
+    Section("baseline", "Baseline characteristics", "Data", ("baseline:baseline",)),
+)
 STUDY_SECTIONS = (
-    Section("summary", "Summary", "Summary", ("summary:summary",), "first_screen"),
-    Section("participants", "Who is analysed", "Data", ("participants:participants",), "body"),
+    Section("summary", "Summary", "Summary", (FIRST_SCREEN, "summary:summary"), "first_screen"),
+    *BODY,
+    *PARTICIPANTS,
     Section(
         "missing_values",
         "What is missing",
         "Missingness",
         ("missing:what_is_missing",),
-        "body",
         heading_with_visits="What is missing: visits, gaps and dropout",
     ),
     Section(
@@ -64,7 +84,6 @@ STUDY_SECTIONS = (
         "FIML against complete cases",
         "Comparison",
         ("comparison:method_comparison",),
-        "body",
         heading_with_visits="FIML against complete cases, visit by visit",
         heading_without_fiml="The methods side by side",
     ),
@@ -84,35 +103,31 @@ STUDY_SECTIONS = (
             "sensitivity.reference_based:reference_based",
             "sensitivity.selection:selection_model",
         ),
-        "body",
     ),
     Section("scenarios", "Scenarios side by side", "Scenarios", ()),  # its view supplies the other analyses
     Section("own_patterns", "On this study's own patterns", "Planning", ("own_patterns:own_patterns",)),
     Section("measure_next", "What to measure next", "Planning", ("next_assays:next_assays",)),
     Section("assumptions", "Assumptions", "Assumptions", ("assumptions:assumptions",)),
-    Section("methods", "Methods", "Assumptions", ("methods:methods",), "body"),
+    Section("methods", "Methods for a manuscript", "Assumptions", ("methods:methods",)),
 )
 # A study with `trend` has these in place of the sections of the same names, and none of the others.
 TREND_SECTIONS = (
-    Section("summary", "Summary", "Summary", ("trend.summary:summary",), "first_screen"),
-    Section("participants", "Who is analysed", "Data", ("participants:participants",), "body"),
-    Section("missing_values", "Who stops coming", "Missingness", ("trend.follow_up:who_stops",), "body"),
+    Section("summary", "Summary", "Summary", (FIRST_SCREEN, "trend.summary:summary"), "first_screen"),
+    *BODY,
+    *PARTICIPANTS,
+    Section("missing_values", "Who stops coming", "Missingness", ("trend.follow_up:who_stops",)),
     Section(
         "missingness_predictors",
         "What goes with stopping, and with the time between visits",
         "Missingness",
         ("trend.follow_up:what_goes_with_stopping", "trend.follow_up:visit_timing"),
     ),
-    Section(
-        "compare", "The mixed model against simpler analyses", "Comparison", ("trend.estimates:comparison",), "body"
-    ),
-    Section(
-        "sensitivity", "If those who stopped changed course", "Sensitivity", ("trend.sensitivity:slope_delta",), "body"
-    ),
+    Section("compare", "The mixed model against simpler analyses", "Comparison", ("trend.estimates:comparison",)),
+    Section("sensitivity", "If those who stopped changed course", "Sensitivity", ("trend.sensitivity:slope_delta",)),
     Section("checks", "Can the data support the model?", "Checks", ("trend.estimates:checks",)),
     Section("scenarios", "Scenarios side by side", "Scenarios", ()),
     Section("assumptions", "Assumptions", "Assumptions", ("trend.writing:assumptions",)),
-    Section("methods", "Methods", "Assumptions", ("trend.writing:methods",), "body"),
+    Section("methods", "Methods for a manuscript", "Assumptions", ("trend.writing:methods",)),
 )
 SCREEN_SECTIONS = (
     Section("summary", "Summary", "Summary", ("screen.summary:summary",), "first_screen"),

@@ -133,9 +133,9 @@ def intervals_caption(panel: Panel, title: str = "") -> str:
 
 
 def side_by_side(
-    panel: Panel, rows: pd.DataFrame, caption: str, name: Callable[[str], str] = words.method_name
+    panel: Panel, rows: pd.DataFrame, caption: str, name: Callable[[str], str] = words.method_name, lead: str = ""
 ) -> TableBlock:
-    """Return a table with a line for each effect and a column for each method."""
+    """Return a table with a line for each effect and a column for each method. A page sets the `lead` first."""
     methods = list(dict.fromkeys(rows["method"]))
     wide = rows[KEYS].drop_duplicates()
     # Numbers share their decimals across outcomes of one scale, but a far more precise one keeps its own.
@@ -150,7 +150,8 @@ def side_by_side(
     cells: Cells = {", ".join(keys).capitalize(): lambda row: ", ".join(cell(row) for cell in keys.values())}
     for method in methods:
         cells[name(method)] = lambda row, method=method: texts.get((method, *row), words.NOTHING)  # type: ignore[misc]
-    return replace(table(caption, wide, cells), data=rows)
+    lead = next((method for method in (lead, *LEAD_ORDER) if method in methods), "")
+    return replace(table(caption, wide, cells), data=rows, lead_column=1 + methods.index(lead) if lead else 0)
 
 
 def estimates_table(
@@ -173,15 +174,16 @@ def estimates_table(
     return table(caption, rows, cells, count)
 
 
-def _axis_label(panel: Panel) -> str:
+def _axis_label(panel: Panel, rows: pd.DataFrame) -> str:
     if len(panel.events) < len(panel.outcomes) or about_means(panel):
-        return subject(panel)
+        return subject(panel, rows["outcome"].iloc[0] if rows["outcome"].nunique() == 1 else "")
     terms = focus_terms(panel)
     return "Difference in proportions" + (f" ({words.term_text(panel, terms[0])})" if len(terms) == 1 else "")
 
 
-def forest_figure(panel: Panel, rows: pd.DataFrame, title: str, remark: str = "") -> Figure | None:
+def forest_figure(panel: Panel, rows: pd.DataFrame, title: str, remark: str = "", width: float = 0) -> Figure | None:
     """Return a forest plot of these `focus` rows of the estimates, or None if none has a number."""
+    from fimlreport.display.figures.canvas import WIDTH
     from fimlreport.display.figures.forest import forest
 
     if rows["estimate"].isna().all():
@@ -189,15 +191,17 @@ def forest_figure(panel: Panel, rows: pd.DataFrame, title: str, remark: str = ""
     methods = list(dict.fromkeys(rows.dropna(subset="estimate")["method"]))
     several = rows["term"].nunique() > 1
     order = {term: place for place, term in enumerate(focus_terms(panel))}
+    if width:  # on the first screen, where the leading effect comes first
+        order = {term: place for place, term in enumerate(rows["term"].unique())}
     rows = rows.sort_values("term", key=lambda terms: terms.map(order), kind="stable")
     points = rows.assign(
         group=[words.term_text(panel, term) if several else "" for term in rows["term"]],
         label=[words.axis_text(panel, *slot) for slot in zip(rows["outcome"], rows["time"], strict=True)],
     )
-    label = _axis_label(panel)
+    label = _axis_label(panel, rows)
     is_mean = about_means(panel)
     spreads = rows["outcome"].map(_spreads(panel))
-    far_apart = is_mean and len(panel.outcomes) > 1 and np.ptp(rows["estimate"].dropna()) > 3 * spreads.max()
+    far_apart = is_mean and rows["outcome"].nunique() > 1 and np.ptp(rows["estimate"].dropna()) > 3 * spreads.max()
     unlike = spreads.max() > SAME_SCALE * spreads.min()
     if (unlike or far_apart) and len(panel.events) < len(panel.outcomes):
         chief = next((method for method in LEAD_ORDER if method in methods), methods[-1])
@@ -207,14 +211,13 @@ def forest_figure(panel: Panel, rows: pd.DataFrame, title: str, remark: str = ""
             points[["estimate", "ci_low", "ci_high"]].sub(origin, axis=0).div(spreads, axis=0)
         )
         label = f"SDs from the mean by {words.method_name(chief, True)}" if is_mean else f"{label}, in SDs"
-        why = "differ much in scale" if unlike else "have means that are far apart"
-        remark += f" The outcomes {why}, so each is drawn in its own standard deviations."
+        remark += " Each outcome is drawn in its own standard deviations."
     names = listed(words.method_name(method, True) for method in methods)
-    caption = (
-        f"A point is an estimate and its line the {words.level_text(panel)} interval; a shorter line is more precise."
-    )
+    caption = f"Points are estimates, and lines their {words.level_text(panel)} intervals."
     alt = f"Forest plot of {len(points) // len(methods)} estimates with their intervals, by {names}."
-    return Figure(forest(points, methods, label, zero=not is_mean), title, caption + remark, alt, rows)
+    return Figure(
+        forest(points, methods, label, zero=not is_mean, width=width or WIDTH), title, caption + remark, alt, rows
+    )
 
 
 def _spreads(panel: Panel) -> dict[str, float]:

@@ -20,12 +20,14 @@ from fimlreport.display.blocks import (
     Placement,
     Slider,
     TableBlock,
+    Verdicts,
 )
 from fimlreport.display.spreadsheet import to_csv
 from fimlreport.display.words import Bracketed
 
 NOTHING = Markup()
 MOST_INLINE = 3  # columns of intervals, past which each interval goes under its estimate
+MOST_COLUMNS = 7  # past which a table is printed in smaller type
 
 
 def to_html(block: Block) -> Markup:
@@ -38,6 +40,11 @@ def to_html(block: Block) -> Markup:
         case Cards(items):
             cards = (Markup("<li><strong>{}</strong> {}</li>").format(*item) for item in items)
             return Markup('<ul class="cards">{}</ul>').format(NOTHING.join(cards))
+        case Verdicts(items):
+            answers = (Markup("<dt>{}</dt><dd>{}</dd>").format(*item) for item in items)
+            return Markup('<dl class="verdicts">{}</dl>').format(NOTHING.join(answers))
+        case Slider():
+            return _slider(block, on_track=True)
         case Notes(notes):
             item = Markup('<li class="{}"><strong>{}</strong> {}</li>')
             lines = (item.format(n.level, "Warning." if n.level == "warning" else "Note.", n.message) for n in notes)
@@ -53,17 +60,18 @@ def to_html(block: Block) -> Markup:
         case Figure():
             image = Markup('<img src="{}" alt="{}" width="{}" height="{}">')
             image = image.format(data_url("image/svg+xml", block.canvas.svg), block.alt, *block.canvas.pixels)
-            if block.sliders:
-                image = Markup('<div class="plot">{}</div>{}').format(image, NOTHING.join(map(_slider, block.sliders)))
+            plot = Markup('<div class="pan"><div class="plot" style="--width:{}px">{}</div></div>{}')
+            image = plot.format(block.canvas.pixels[0], image, NOTHING.join(map(_slider, block.sliders)))
             return Markup("<figure>{}<figcaption>{}</figcaption></figure>").format(image, caption(block))
 
 
-def _slider(slider: Slider) -> Markup:
+def _slider(slider: Slider, on_track: bool = False) -> Markup:
     """Return a slider's HTML. The control stays hidden until slider.js brings it to life."""
     stops = json.dumps([slider.sentences, slider.markers], ensure_ascii=False, separators=(",", ":"))
-    control = Markup('<label hidden>{} <input type="range" min="0" max="{}" value="{}" autocomplete="off"></label>')
-    return Markup('<div class="slider" data-stops="{}">{}<output>{}</output></div>').format(
-        stops, control.format(slider.label, len(slider.sentences) - 1, slider.start), slider.sentences[slider.start]
+    control = Markup('<label>{} <input hidden type="range" min="0" max="{}" value="{}" autocomplete="off"></label>')
+    control = control.format(slider.label, len(slider.sentences) - 1, slider.start)
+    return Markup('<div class="slider {}" data-stops="{}">{}<output>{}</output></div>').format(
+        "on-track" if on_track else "on-figure", stops, control, slider.sentences[slider.start]
     )
 
 
@@ -84,6 +92,9 @@ def caption(figure: Figure, download: bool = True) -> Markup:
 
 def _table(table: TableBlock) -> Markup:
     def row(cells: Sequence[str], tag: str) -> str:
+        if table.lead_column:
+            cells = list(cells)
+            cells.insert(table.text_columns, cells.pop(table.lead_column))
         return "".join(_cell(cell, tag, place < table.text_columns) for place, cell in enumerate(cells))
 
     body = "".join(f"<tr>{row(cells, 'td')}</tr>" for cells in table.rows)
@@ -94,6 +105,8 @@ def _table(table: TableBlock) -> Markup:
     kinds = " searchable" if table.searchable else ""
     if table.interval_columns > MOST_INLINE:
         kinds += " stacked"
+    if len(table.header) > MOST_COLUMNS:
+        kinds += " wide"
     return frame.format(kinds, table.caption, _download(table.caption, table.data), grid)
 
 

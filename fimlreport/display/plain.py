@@ -13,7 +13,9 @@ from fimlreport.display.blocks import (
     Notes,
     Paragraph,
     Placement,
+    Slider,
     TableBlock,
+    Verdicts,
 )
 from fimlreport.display.words import Bracketed
 from fimlreport.notes import printable
@@ -28,12 +30,14 @@ def to_text(block: Block, most_rows: int = 60) -> str:
             return printable(text)
         case Paragraph(text, label):
             return _wrapped(f"{label} {text}".strip())
-        case Cards(items):
+        case Cards(items) | Verdicts(items):
             return "\n".join(_wrapped(" ".join(item)) for item in items)
         case Notes(notes):
             return "\n".join(_wrapped(f"{'Warning' if n.level == 'warning' else 'Note'}: {n.message}") for n in notes)
         case Folded(title, blocks):  # a terminal has nothing to click
             return "\n\n".join([printable(f"{title}:"), *filter(None, (to_text(each, most_rows) for each in blocks))])
+        case Slider():
+            return _wrapped(f"{block.label}. {block.sentences[block.start]}")
         case Figure():
             said = (_wrapped(slider.sentences[slider.start]) for slider in block.sliders)
             return "\n".join([printable(f"[Figure: {block.title}]"), *said])

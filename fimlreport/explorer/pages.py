@@ -44,7 +44,7 @@ class Page:
 def _filled(tabs: dict[str, Page], sections: Iterable[Section]) -> dict[str, Page]:
     """Put each section in its tab. A tab that `tabs` does not list comes last, and skips nothing."""
     pages = dict(tabs)
-    for section in sections:
+    for section in (each for each in sections if each.tab):
         page = pages.get(section.tab, Page(frozenset(), compares=True, selection=True))
         pages[section.tab] = replace(page, sections=(*page.sections, section))
     return pages

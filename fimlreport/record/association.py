@@ -31,7 +31,7 @@ def association_findings(analysis: Analysis) -> tuple[Finding, ...]:
     leads = [each for each in estimates if each.method in leading] or estimates
     findings = []
     for lead in sorted(leads, key=clearness):
-        refits = _refits(analysis, lead)
+        refits = refits_of(analysis, lead)
         findings.append(
             Finding(
                 kind="association",
@@ -46,7 +46,7 @@ def association_findings(analysis: Analysis) -> tuple[Finding, ...]:
     return tuple(findings)
 
 
-def _refits(analysis: Analysis, lead: Estimate) -> list[tuple[TippingPoint, ShiftedAssociation]]:
+def refits_of(analysis: Analysis, lead: Estimate) -> list[tuple[TippingPoint, ShiftedAssociation]]:
     """Return each shift that reaches an estimate by imputation, with its tipping point, the nearest first."""
     if lead.method != "mi" or "delta" not in analysis.results:
         return []

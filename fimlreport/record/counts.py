@@ -35,6 +35,7 @@ class Counts:
     values_of_complete_cases: int
     never_measured: tuple[str, ...]  # the outcomes, each at a visit if there are visits, that nobody has
     visits: dict[str, int]  # the number at which anyone has each outcome; empty with no time
+    stopped: int  # in a study with `trend`, those who stopped coming
 
     @property
     def missing_values(self) -> int:
@@ -52,7 +53,7 @@ class Counts:
     @property
     def has_gaps(self) -> bool:
         """Whether any included participant lacks a value or a predictor."""
-        return bool(self.missing_values or self.lacking or self.lacking_at_visits)
+        return bool(self.missing_values or self.lacking or self.lacking_at_visits or self.stopped)
 
     @property
     def keeps_incomplete(self) -> bool:
@@ -87,4 +88,5 @@ def counts_of(analysis: Analysis) -> Counts:
         values_of_complete_cases=int(panel.seen[panel.complete].sum()),
         never_measured=tuple(panel.slot_names[slot] for slot in np.flatnonzero(~recorded.seen.any(axis=0))),
         visits=dict(zip(panel.outcomes, held.tolist(), strict=True)) if panel.visits else {},
+        stopped=int(panel.series.stopped.sum()) if panel.series else 0,
     )

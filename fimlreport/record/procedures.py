@@ -91,7 +91,9 @@ def procedures_of(analysis: Analysis) -> Procedures:
         shifts = tuple(each for each in delta.shifts if each.label in set(delta.focus_curves.table["shifted"]))
         clinical = analysis.panel.clinical
         association_shifted = bool(clinical and (results["delta"].estimates["outcome"] == clinical.label).any())
-    missingness = analysis.attempt("The missingness diagnostics", lambda: analysis.missingness)
+    missingness = None
+    if not analysis.panel.series:
+        missingness = analysis.attempt("The missingness diagnostics", lambda: analysis.missingness)
     return Procedures(
         lead=analysis.primary,
         association_explains_loss=analysis.primary == "mi" and association_explains_loss(analysis.design),

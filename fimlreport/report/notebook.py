@@ -13,6 +13,7 @@ from jupyter_core.utils import run_sync
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_markdown_cell
 
+from fimlreport.display import OUTLINE
 from fimlreport.display.contents import sections_of
 from fimlreport.errors import InputError, RunError
 from fimlreport.processes import Progress
@@ -50,8 +51,8 @@ def standard_template(spec: Spec) -> NotebookNode:
     notebook = read_template(templates() / ("screen.ipynb" if spec.screen else "study.ipynb"))
     for section in sections_of(spec):
         if heading := section.heading_for(spec):
-            tags = {"tags": [section.place]}
-            notebook.cells.append(new_markdown_cell(f"## {heading}", id=f"{section.name}-heading", metadata=tags))
+            metadata = {"tags": [section.place], OUTLINE: {"name": section.name, "details": list(section.details)}}
+            notebook.cells.append(new_markdown_cell(f"## {heading}", id=f"{section.name}-heading", metadata=metadata))
         notebook.cells.append(new_code_cell(f"study.{section.name}()", id=section.name))
     return notebook
 

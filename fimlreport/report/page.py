@@ -2,6 +2,7 @@
 
 import re
 from base64 import b64encode
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import Any, get_args
@@ -10,7 +11,7 @@ from jinja2 import Environment, FileSystemLoader
 from markupsafe import Markup
 from nbformat import NotebookNode
 
-from fimlreport.display import PLACEMENT, REPORT_HTML, Place
+from fimlreport.display import OUTLINE, PLACEMENT, REPORT_HTML, Place
 from fimlreport.report.catalog import page_text, templates
 from fimlreport.version import __version__
 from fimlreport.writing import numbered
@@ -24,11 +25,13 @@ class PageSection:
 
     title: str
     place: Place
+    name: str = ""
+    details: Sequence[str] = ()  # the names of the sections to which it links
     parts: list[Markup] = field(default_factory=list)
     has_code: bool = False
     has_output: bool = False
     anchor: str = ""
-    more: list["PageSection"] = field(default_factory=list)  # the sections to which its cells sent blocks
+    more: list["PageSection"] = field(default_factory=list)  # those, and the ones to which its cells sent blocks
 
 
 def sections_in(notebook: NotebookNode) -> list[PageSection]:
@@ -42,7 +45,9 @@ def sections_in(notebook: NotebookNode) -> list[PageSection]:
         if cell.cell_type == "markdown":
             source = cell.source
             if heading := re.match(r"## +(.*)", source):
-                current = PageSection(heading[1], next((place for place in PLACES if place in tags), "body"))
+                place = next((place for place in PLACES if place in tags), "body")
+                outline = cell.metadata.get(OUTLINE, {})
+                current = PageSection(heading[1], place, outline.get("name", ""), outline.get("details", ()))
                 sections.append(current)
                 source = source[heading.end() :]
             current.parts.append(_markdown(source))
@@ -56,6 +61,7 @@ def sections_in(notebook: NotebookNode) -> list[PageSection]:
     shown = [section for section in sections[1:] if section.has_output or not section.has_code]
     for number, section in enumerate(shown, 1):
         section.anchor = f"section-{number}"
+        section.more += [other for other in shown if other.name in section.details]
     return [sections[0], *shown]
 
 

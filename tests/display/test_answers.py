@@ -16,7 +16,9 @@ WRONG = "How wrong would the assumptions have to be?"
 
 
 def answers(study):
-    return {block.label: block.text for block in study.summary().blocks() if isinstance(block, Paragraph)}
+    return {
+        block.label: block.text for block in study.summary().blocks() if isinstance(block, Paragraph) and block.label
+    }
 
 
 def methods(study):

@@ -23,6 +23,10 @@ def first(view, kind):
     return next(block for block in view.blocks() if isinstance(block, kind))
 
 
+def last(view, kind):
+    return [block for block in view.blocks() if isinstance(block, kind)][-1]
+
+
 @pytest.mark.parametrize(
     ("effect", "ending"),
     [(3, ": higher where arm is drug."), (-3, ": lower where arm is drug."), (0, "its direction is uncertain.")],
@@ -76,7 +80,7 @@ def test_the_lead_and_the_assumptions_know_that_high_values_precede_dropout():
 def test_a_table_of_one_scale_has_one_count_of_decimals(seed):
     table = visits_table(seed=seed).assign(y=lambda t: t.y * 3.5)  # standard errors on both sides of 1
     study = Study(table, id="id", time="visit", outcomes="y", predictors="arm", methods=["fiml"])
-    cells = [cell.split()[0] for row in first(study.summary(), TableBlock).rows for cell in row[1:]]
+    cells = [cell.split()[0] for row in last(study.summary(), TableBlock).rows for cell in row[1:]]
     assert len({len(cell.partition(".")[2]) for cell in cells}) == 1
 
 
@@ -126,7 +130,7 @@ def test_with_no_complete_case_the_summary_compares_with_available_cases():
     view = Study(table, outcomes="y*", **QUICK).summary()
     assert "change it? Yes. Nobody has every value. The 150 participants with y2 (the available cases)" in said(view)
     assert "matters for the mean of y3" in said(view)
-    assert list(first(view, TableBlock).header[1:]) == ["Available cases", "FIML"]
+    assert list(last(view, TableBlock).header[1:]) == ["Available cases", "FIML"]
 
 
 def test_one_arm_with_a_baseline_leads_with_the_mean_change():

@@ -58,10 +58,10 @@ def test_from_a_csv_to_the_report(browser, installed, folder, tmp_path):
         hands.press("Save study")
         hands.press("Make report")
         report = page.frame_locator(".jp-HTMLViewer iframe")
-        expect(report.locator("output", has_text=said)).to_be_visible(**PATIENT)
+        expect(report.locator("output", has_text=said).first).to_be_visible(**PATIENT)
         expect(report.locator("input[type=range]").first).to_be_visible(**PATIENT)  # so its script runs
-        report.get_by_role("link", name="Methods").click()
-        expect(report.get_by_role("heading", name="Methods")).to_be_in_viewport(**PATIENT)
+        report.get_by_role("link", name="Methods", exact=True).click()
+        expect(report.get_by_role("heading", name="Methods", exact=True)).to_be_in_viewport(**PATIENT)
     saved = Study.load(folder / f"{ODD}.yaml").spec
     assert (saved.outcomes, saved.sensitivity.at) == (("early", "late"), delta)
 

@@ -45,8 +45,10 @@ def test_the_slider_moves_the_estimate_interval_and_sentence(browser, report, ta
     for name in ("pageerror", "dialog", "console"):
         page.on(name, lambda event: events.append(event))
     page.goto(report.as_uri())
-    place = next(i for i in range(2) if "arm is drug" in page.locator(".slider label").nth(i).inner_text())
-    slider, marker = page.locator(".slider").nth(place), page.locator(".plot .point").nth(place)
+    page.get_by_role("link", name="If values are not missing at random").click()
+    full = page.locator("#appendix")
+    place = next(i for i in range(2) if "arm is drug" in full.locator(".slider label").nth(i).inner_text())
+    slider, marker = full.locator(".slider").nth(place), full.locator(".plot .point").nth(place)
     assert numbers(slider.locator("output").inner_text())[0] == 0.37
     seen = []
     for key, verdict in (("End", "excludes"), ("Home", "includes"), ("ArrowRight", "includes")):
@@ -65,7 +67,7 @@ def test_the_slider_moves_the_estimate_interval_and_sentence(browser, report, ta
 def test_with_scripts_off_the_figure_and_its_sentence_stand(browser, report):
     page = browser.new_context(java_script_enabled=False).new_page()
     page.goto(report.as_uri())
-    assert page.locator(".plot img").is_visible()
+    assert page.locator("figure:has(.slider) img").first.is_visible()
     assert not page.locator(".slider input").first.is_visible()
     assert numbers(page.locator(".slider output").first.inner_text())[0] == 0.37
 

@@ -25,6 +25,7 @@ INK = "#1F2933"
 MUTED = "#52606D"
 FAINT = "#D9DEE3"
 WIDTH = 5.4  # inches
+NARROW = 4.0  # inches, at which a figure's text can be read on a phone with no scrolling
 LETTER = 0.074  # inches for a letter
 LONGEST = 28  # letters in a label
 STYLE: dict[Any, Any] = {
@@ -113,7 +114,7 @@ class Canvas:
         handles = [Line2D([], [], color=colour, marker=marker, markersize=4.5) for _, colour, marker in entries]
         labels = [short(label) for label, _, _ in entries]
         options: dict[str, Any] = {"frameon": False, "handlelength": 1.4, "columnspacing": 1.2, "borderaxespad": 0}
-        self.figure.legend(handles, labels, loc="upper center", ncols=_legend_columns(labels), **options)
+        self.figure.legend(handles, labels, loc="upper center", ncols=_legend_columns(labels, self.width), **options)
 
     @property
     def pixels(self) -> tuple[int, int]:
@@ -134,12 +135,14 @@ class Canvas:
         return buffer.getvalue()
 
 
-def _legend_columns(labels: Sequence[str]) -> int:
-    return max(1, min(len(labels), int(WIDTH / (room_for(labels) + 0.25))))
+def _legend_columns(labels: Sequence[str], width: float) -> int:
+    if sum(room_for([label]) + 0.25 for label in labels) <= width:
+        return max(1, len(labels))
+    return max(1, min(len(labels), int(width / (room_for(labels) + 0.25))))
 
 
-def legend_height(labels: Sequence[str]) -> float:
-    return 0.12 + 0.2 * -(-len(labels) // _legend_columns(labels))
+def legend_height(labels: Sequence[str], width: float = WIDTH) -> float:
+    return 0.12 + 0.2 * -(-len(labels) // _legend_columns(labels, width))
 
 
 def label_rows(axes: Axes, places: Iterable[float], labels: Iterable[str], size: float = 9, **options: Any) -> None:

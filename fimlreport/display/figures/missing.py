@@ -9,7 +9,20 @@ from matplotlib.collections import PolyCollection
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from fimlreport.display.figures.canvas import FAINT, INK, MUTED, WIDTH, Canvas, label_rows, room_for, short, styled
+from fimlreport.display.figures.canvas import (
+    FAINT,
+    GROUP_COLOURS,
+    INK,
+    MUTED,
+    NARROW,
+    WIDTH,
+    Canvas,
+    label_rows,
+    legend_height,
+    room_for,
+    short,
+    styled,
+)
 from fimlreport.display.words import percent
 from fimlreport.engine.arrays import Array
 
@@ -139,4 +152,26 @@ def difference_chart(differences: pd.DataFrame) -> Canvas:
     axes.plot(values, y, "o", color=INK, markersize=4.5)
     reach = max(1.1 * np.abs(values).max(), 0.5)
     axes.set(xlim=(-reach, reach), ylim=(len(y) - 0.5, -0.5), xlabel="Incomplete minus complete, in SDs")
+    return canvas
+
+
+@styled
+def share_chart(shares: pd.DataFrame) -> Canvas:
+    """Draw a bar for each row's share missing in each column, which is a group."""
+    groups = [str(name) for name in shares.columns]
+    top = legend_height(groups, NARROW) if len(groups) > 1 else 0.05
+    canvas = Canvas(len(shares) * (0.13 * len(groups) + 0.08) + top + 0.05, NARROW)
+    axes = canvas.axes(room_for(shares.index), 0.05, 0.05, top)
+    label_rows(axes, range(len(shares)), shares.index)
+    thickness = 0.13 / (0.13 * len(groups) + 0.08)
+    longest = max(np.nanmax(shares.to_numpy()), 0.01)
+    for rank, values in enumerate(shares.to_numpy(float).T):
+        y = np.arange(len(shares)) + thickness * (rank - (len(groups) - 1) / 2)
+        axes.barh(y, np.nan_to_num(values), 0.9 * thickness, color=GROUP_COLOURS[rank] if len(groups) > 1 else BAR)
+        for place, share in zip(y, values, strict=True):
+            axes.text(np.nan_to_num(share) + 0.02 * longest, place, percent(share), va="center", size=8.5)
+    axes.set(xlim=(0, 1.25 * longest), ylim=(len(shares) - 0.5, -0.5))
+    axes.set_axis_off()
+    if len(groups) > 1:
+        canvas.legend([(name, colour, "s") for name, colour in zip(groups, GROUP_COLOURS, strict=False)])
     return canvas

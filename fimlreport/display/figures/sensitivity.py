@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from fimlreport.display.figures.canvas import INK, METHOD_STYLES, MUTED, Canvas, short, styled
+from fimlreport.display.figures.canvas import INK, METHOD_STYLES, MUTED, WIDTH, Canvas, short, styled
 from fimlreport.engine.arrays import Array
 
 LEFT = 0.7  # inches
@@ -23,18 +23,20 @@ class Trace:
 
 
 @styled
-def delta_curves(traces: Sequence[Trace], label: str, method: str = "delta", zero: bool = True) -> Canvas:
+def delta_curves(
+    traces: Sequence[Trace], label: str, method: str = "delta", zero: bool = True, width: float = WIDTH
+) -> Canvas:
     """Draw a panel for each trace, side by side on one vertical scale."""
-    canvas = Canvas(2.6)
+    canvas = Canvas(2.6 if width == WIDTH else 2.2, width)
     colour = METHOD_STYLES[method][0]
-    width = (canvas.width - LEFT + GAP - 0.15) / len(traces)
+    pitch = (width - LEFT + GAP - 0.15) / len(traces)
     intervals = (each.rows[["ci_low", "ci_high"]].to_numpy().ravel() for each in traces)
     ends = np.concatenate([[0.0] if zero else [], *intervals])
     low, high = np.nanmin(ends), np.nanmax(ends)
     for place, trace in enumerate(traces):
-        left = LEFT + place * width
+        left = LEFT + place * pitch
         rows = trace.rows
-        axes = canvas.axes(left, 0.5, canvas.width - left - width + GAP, 0.28)
+        axes = canvas.axes(left, 0.5, width - left - pitch + GAP, 0.28)
         axes.fill_between(rows["delta"], rows["ci_low"], rows["ci_high"], color=colour, alpha=0.2, lw=0)
         axes.plot(rows["delta"], rows["estimate"], color=colour, lw=1.6)
         axes.axvline(0, color=MUTED, lw=0.8, ls=":")
@@ -42,13 +44,13 @@ def delta_curves(traces: Sequence[Trace], label: str, method: str = "delta", zer
             axes.axhline(0, color=MUTED, lw=0.8)
         if zero and rows["delta"].min() <= trace.tipping <= rows["delta"].max():
             axes.plot(trace.tipping, 0, "D", color=INK, markerfacecolor="white", markersize=5.5, clip_on=False)
-        letters = 60 // len(traces)
+        letters = int(11.2 * width) // len(traces)
         axes.set(title=short(trace.title, letters - 4), xlabel=short(trace.axis_label, letters + 2))
         axes.set(xlim=rows["delta"].iloc[[0, -1]], ylim=(low - 0.05 * (high - low), high + 0.05 * (high - low)))
         if place:
             axes.set_yticks([])
         else:
-            axes.set_ylabel(short(label, 32))
+            axes.set_ylabel(short(label, int(12.4 * canvas.height)))
     return canvas
 
 

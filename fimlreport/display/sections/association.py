@@ -103,8 +103,9 @@ def association(analysis: Analysis) -> Iterator[Block]:
         yield figure
 
 
-def association_figure(panel: Panel, rows: pd.DataFrame) -> Figure | None:
+def association_figure(panel: Panel, rows: pd.DataFrame, width: float = 0) -> Figure | None:
     """Return a forest plot of the association's rows, or None if none has an estimate."""
+    from fimlreport.display.figures.canvas import WIDTH
     from fimlreport.display.figures.forest import forest
 
     clinical = panel.clinical
@@ -118,6 +119,7 @@ def association_figure(panel: Panel, rows: pd.DataFrame) -> Figure | None:
     scale = "Coefficient"
     if clinical.family != "gaussian":
         scale = f"Log {MEASURES[clinical.family].lower()} of {clinical.event_text}"
-    caption = f"A point is an estimate and its line the {words.level_text(panel)} interval. Zero is no association."
+    caption = f"Points are estimates, and lines their {words.level_text(panel)} intervals. Zero is no association."
     alt = f"Forest plot of each term's association with {response_text(clinical)}, by method."
-    return Figure(forest(points, list(rows["method"].unique()), scale), "Each term, by each method", caption, alt, rows)
+    canvas = forest(points, list(rows["method"].unique()), scale, width=width or WIDTH)
+    return Figure(canvas, "Each term, by each method", caption, alt, rows)

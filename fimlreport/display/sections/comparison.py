@@ -56,7 +56,7 @@ def method_comparison(analysis: Analysis) -> Iterator[Block]:
         > analysis.gains["estimate"].isna().sum()
     ):
         caption += " The section on weighting says why it lacks some estimates."
-    yield folded_if_long("Estimates by each method", side_by_side(panel, rows, caption), 20)
+    yield folded_if_long("Estimates by each method", side_by_side(panel, rows, caption, lead=analysis.primary), 20)
     yield from _precision(analysis)
     yield from _overall(analysis)
     everything = analysis.result(analysis.primary).estimates

@@ -1,6 +1,7 @@
 """The summary's first two answers: what the effect is, and whether the missing data changed it."""
 
 from collections.abc import Iterator
+from typing import Literal
 
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
@@ -11,6 +12,7 @@ from fimlreport.notes import counted, listed
 from fimlreport.record.findings import Estimate, Finding, clearness
 from fimlreport.record.study import Record
 
+ComparisonCase = Literal["nothing_missing", "set_aside", "no_comparison", "nothing_to_borrow", "limits", "compared"]
 SPELT_OUT = {
     "fiml": "full-information maximum likelihood (FIML)",
     "fiml_auxiliary": "full-information maximum likelihood (FIML) with auxiliaries",
@@ -89,9 +91,9 @@ def _direction(panel: Panel, finding: Finding) -> str:
 def what_effect(record: Record) -> str:
     """Answer what the leading effect on the outcomes is, whom it describes, and where it comes from."""
     if not record.outcomes:
-        return "There is no estimate to show. The warnings below say why."
+        return "There is no estimate to show. The warnings say why."
     finding = record.outcomes[0]
-    return " ".join([finding_sentence(record.panel, finding), *_context(record, finding), _source(record)])
+    return " ".join([finding_sentence(record.panel, finding), *_context(record, finding), source_sentence(record)])
 
 
 def _context(record: Record, finding: Finding) -> Iterator[str]:
@@ -123,7 +125,7 @@ def seldom_measured(panel: Panel, finding: Finding) -> Iterator[str]:
         yield f"Only {finding.measured:,} of {counted(finding.due, 'participant')} had {place} measured."
 
 
-def _source(record: Record) -> str:
+def source_sentence(record: Record) -> str:
     """Say what the estimate is adjusted for, which method gives it, and whom that keeps."""
     panel = record.panel
     counts = record.counts
@@ -145,15 +147,32 @@ def _source(record: Record) -> str:
     return f"{text}."
 
 
+def comparison_case(record: Record, finding: Finding) -> ComparisonCase:
+    """Say what can be told of whether the missing data changed a finding."""
+    counts = record.counts
+    if finding.measured == finding.due and not (counts.has_gaps and finding.kind != "association"):
+        return "set_aside" if counts.set_aside_lacking else "nothing_missing"
+    other = finding.comparison
+    same = finding.gap < UNMOVED
+    stands_in = other is not None and other.method == "available_case" and finding.lead.method != "complete_case"
+    if other is None or (stands_in and (same or record.panel.series)):
+        return "no_comparison"
+    if same and not counts.keeps_incomplete:
+        return "nothing_to_borrow"
+    if any(each.method == "fiml" and each.gap_to(other) < UNMOVED for each in finding.shortcuts):
+        return "limits"
+    return "compared"
+
+
 def what_changed(record: Record, finding: Finding) -> str:
     """Answer whether the missing data changed a finding."""
     counts = record.counts
     unused = words.unused_sentence(record.panel)
-    if finding.measured < finding.due or (counts.has_gaps and finding.kind != "association"):
-        compared = _compared(record, finding)
-        return f"{compared} {unused}" if unused else compared
-    if unused:
+    case = comparison_case(record, finding)
+    if case == "set_aside":
         return f"That is not known. {unused}"
+    if case != "nothing_missing":
+        return f"{_compared(record, finding, case)} {unused}".rstrip()
     if finding.kind == "association":
         return f"No: all {finding.due:,} participants in that model have every column of it."
     due = "" if record.panel.eligible is None else " that was due"
@@ -161,22 +180,21 @@ def what_changed(record: Record, finding: Finding) -> str:
     return f"No: no value{due} is missing{unless}."
 
 
-def _compared(record: Record, finding: Finding) -> str:
+def _compared(record: Record, finding: Finding, case: ComparisonCase) -> str:
     """Compare a finding's lead estimate with that of complete cases, or of what stands in for them."""
     lead = finding.lead
     other = finding.comparison
     method = words.method_name(lead.method, True)
-    same = other is not None and finding.gap < UNMOVED
-    if other is None or (same and other.method == "available_case" and lead.method != "complete_case"):
+    if other is None or case == "no_comparison":
         why = "no other method gives an estimate" if lead.method == "complete_case" else _too_few(record, finding)
         if finding.complete_cases_withheld:
             return f"This report cannot say: {why}."
         return f"That is not known: there is nothing to compare {method} with, because {why}."
     source = _whose_estimate(record, finding, other)
     verb = "give" if other.method in words.PLURAL_METHODS and other.n_observed != 1 else "gives"
-    if same and not record.counts.keeps_incomplete:  # there was nothing to borrow from
+    if case == "nothing_to_borrow":
         return f"{words.method_name(lead.method)} cannot tell: the estimate is just that of {source}."
-    if any(each.method == "fiml" and each.gap_to(other) < UNMOVED for each in finding.shortcuts):
+    if case == "limits":
         return (
             f"That cannot be told apart from the limits: {source} {verb} {interval_text(finding, other)}, just as"
             " treating the values beyond a limit as missing does."

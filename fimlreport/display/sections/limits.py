@@ -60,11 +60,16 @@ def what_limits_change(record: Record, finding: Finding) -> str:
         value = words.number(other.estimate, censored.se)
         said.append(f"{shortcut_text(record.counts, other.method)} gives {value}.")
     if finding.shortcuts:
-        flips = finding.kind != "mean" and any(
-            each.excludes_zero != censored.excludes_zero for each in finding.shortcuts
-        )
-        said.insert(0, words.change_answer(max(map(censored.gap_to, finding.shortcuts)), flips))
+        said.insert(0, limits_verdict(finding))
     return " ".join(said)
+
+
+def limits_verdict(finding: Finding) -> str:
+    """Say in a word whether the usual shortcuts give another answer than the censored model does."""
+    censored = finding.censored
+    assert censored is not None
+    flips = finding.kind != "mean" and any(each.excludes_zero != censored.excludes_zero for each in finding.shortcuts)
+    return words.change_answer(max(map(censored.gap_to, finding.shortcuts)), flips)
 
 
 def _worst_cases(analysis: Analysis, counts: Counts) -> Iterator[str]:
@@ -111,7 +116,7 @@ def beyond_limits(analysis: Analysis) -> Iterator[Block]:
     totals = counts_of(analysis)
     yield Paragraph(
         f"{limits_text(totals)} Such a value is not missing: it is known to lie beyond its limit, and censored FIML"
-        " uses just that. A participant with one does not count as a complete case. The descriptive figures above put"
+        " uses just that. A participant with one does not count as a complete case. The descriptive figures put"
         " it at its limit."
     )
     if worst := " ".join(_worst_cases(analysis, totals)):

@@ -1,19 +1,17 @@
-"""The first screen: what the effect is, whether the missing data changed it, and what would overturn it."""
+"""The answers in full: what the effect is, whether the missing data changed it, and what would overturn it."""
 
 from collections.abc import Iterator
 
 import pandas as pd
 
 from fimlreport.analysis.study import Analysis
-from fimlreport.disclosure.relations import ShownRelations
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cards, Notes, Paragraph
-from fimlreport.display.effects import chosen_rows, forest_figure, intervals_caption, side_by_side, subject
-from fimlreport.display.sections.association import association_figure, association_table
+from fimlreport.display.effects import chosen_rows, intervals_caption, side_by_side
+from fimlreport.display.sections.association import association_table
 from fimlreport.display.sections.further_answers import association_answer, other_findings, requested_answer
 from fimlreport.display.sections.headline import what_changed, what_effect
 from fimlreport.display.sections.limits import what_limits_change
-from fimlreport.display.sections.relations.correlations import correlation_figure
 from fimlreport.display.sections.relations.sentences import correlation_answer, paths_answer, subgroups_answer
 from fimlreport.display.sections.sensitivity.tipping_points import how_wrong
 from fimlreport.methods.comparison import focus_rows
@@ -25,21 +23,18 @@ from fimlreport.record.study import Record, record_of
 from fimlreport.results.estimates import KEYS
 
 MOST_EFFECTS = 10
-# These notes bear on the headline, whatever their level.
-ALWAYS_SHOWN = ("nothing_to_borrow", "separate_covariances", "many_outcomes")
+ALWAYS_SHOWN = ("nothing_to_borrow", "separate_covariances", "many_outcomes")  # notes that bear on the headline
 ASSOCIATION = "What goes with the clinical outcome?"
 
 
 def summary(analysis: Analysis) -> Iterator[Block]:
-    """Yield the report's first answers, its key figures and warnings, and the headline estimates."""
+    """Yield the answers, the key figures, the notes that bear on them, and the headline estimates."""
     record = record_of(analysis)
     yield from answers(record)
     yield Cards(list(_cards(record)))
-    yield Notes([note for note in analysis.notes if note.level == "warning" or note.code in ALWAYS_SHOWN])
-    if record.relations.correlation:
-        yield from correlation_figure(ShownRelations.of(analysis))
+    yield Notes([note for note in analysis.notes if note.level != "warning" and note.code in ALWAYS_SHOWN])
     if record.is_about_association and (shown := association_table(analysis)):
-        yield from filter(None, [association_figure(record.panel, shown.data), shown])
+        yield shown
     else:
         yield from _estimates(analysis, record)
 
@@ -67,7 +62,7 @@ def answers(record: Record) -> list[Paragraph]:
 
 
 def _estimates(analysis: Analysis, record: Record) -> Iterator[Block]:
-    """Yield a figure and a table of the headline and its fellows, by the lead method and the one it is compared to."""
+    """Yield a table of the headline and its fellows, by the lead method and the one it is compared to."""
     panel = record.panel
     lead = record.procedures.lead
     headline = record.headline
@@ -83,12 +78,7 @@ def _estimates(analysis: Analysis, record: Record) -> Iterator[Block]:
     beside = [headline.comparison.method] if headline and headline.comparison else []
     shown = pd.concat(rows[KEYS].merge(analysis.result(name).estimates) for name in (*beside, lead))
     shown = shown[analysis.estimates.columns.intersection(shown.columns)]
-    title = subject(panel)
-    if beside == ["complete_case"] and record.counts.keeps_incomplete:
-        title += ", with and without the incomplete participants"
-    if figure := forest_figure(panel, shown, title, remark):
-        yield figure
-    yield side_by_side(panel, shown, intervals_caption(panel) + remark)
+    yield side_by_side(panel, shown, intervals_caption(panel) + remark, lead=lead)
 
 
 def _cards(record: Record) -> Iterator[tuple[str, str]]:

@@ -34,15 +34,18 @@ def quoted(panel: Panel, row: Estimate, like: float | None = None) -> str:
     )
 
 
+def pair_text(panel: Panel, finding: CorrelationFinding) -> str:
+    names = (finding.other, finding.lead.outcome)
+    return listed(name if name in panel.events else words.outcome_text(panel, name) for name in names)
+
+
 def correlation_answer(panel: Panel, finding: CorrelationFinding | None) -> str:
     """State the strongest correlation, who was measured for it, and what the participants with all values give."""
     if finding is None:
         return ""
     lead = finding.lead
     like = min(HUNDREDTHS, 10 * lead.se)
-    pair = listed(
-        words.outcome_text(panel, name) if name not in panel.events else name for name in (finding.other, lead.outcome)
-    )
+    pair = pair_text(panel, finding)
     given = f", given {listed(panel.predictors, 4)}," if panel.predictors else ""
     said = [
         f"The correlation of {pair}{time_text(panel, lead.time)}{given} is {quoted(panel, lead, like)}, by"

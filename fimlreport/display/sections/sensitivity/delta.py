@@ -95,11 +95,12 @@ def slider_figure(analysis: Analysis, leading: list[Curve]) -> Iterator[Block]:
     yield curve_figure(leading, named)
 
 
-def curve_figure(curves: list[Curve], named: Curve | None = None) -> Figure:
+def curve_figure(curves: list[Curve], named: Curve | None = None, width: float = 0) -> Figure:
     """Return a figure of one effect under one or two shifts, each with its slider.
 
     The sliders start at the study's quoted delta. If the study names a curve, only that of `named` does.
     """
+    from fimlreport.display.figures.canvas import WIDTH
     from fimlreport.display.figures.sensitivity import Trace, delta_curves, markers
 
     panel = curves[0].panel
@@ -116,7 +117,8 @@ def curve_figure(curves: list[Curve], named: Curve | None = None) -> Figure:
         for curve in curves
     ]
     is_effect = row.term != MEAN
-    canvas = delta_curves(traces, words.term_text(panel, row.term) if is_effect else "Mean", zero=is_effect)
+    label = words.term_text(panel, row.term) if is_effect else "Mean"
+    canvas = delta_curves(traces, label, zero=is_effect, width=width or WIDTH)
     sliders = [
         Slider(
             f"Delta{shift_text.per(panel, curve.shift)} for {shift_text.whose(panel, curve.shift)}"

@@ -61,25 +61,33 @@ def per(panel: Panel, shift: Shift) -> str:
     return f" per {' and '.join(units)}" if units else ""
 
 
-def _sds(in_sd: float) -> str:
+def sds(in_sd: float) -> str:
     return f"{abs(in_sd):,.{2 if abs(in_sd) < 10 else 0}f}" if abs(in_sd) >= 0.005 else "under 0.01"
 
 
 def in_sds(in_sd: float) -> str:
     """Give a delta's size, as in '0.38 residual SDs'."""
-    size = _sds(in_sd)
+    size = sds(in_sd)
     return "1 residual SD" if size == "1.00" else f"{size} residual SDs"
 
 
 def amount(panel: Panel, shift: Shift, delta: float, in_sd: float) -> str:
     """Give a delta in words, as in '2.5 higher (0.38 residual SDs)'."""
     unit = per(panel, shift)
+    return f"{_signed(delta)}{unit} ({in_sds(in_sd)}{' on average' if unit else ''})"
+
+
+def plain_amount(panel: Panel, shift: Shift, delta: float, in_sd: float) -> str:
+    """Give a delta with no term of art, as in '2.5 higher than predicted (0.38 times the usual spread)'."""
+    unit = per(panel, shift)
+    times = "" if sds(in_sd) == "1.00" else f"{sds(in_sd)} times "
+    return f"{_signed(delta)}{unit} than predicted ({times}the usual spread{', on average' if unit else ''})"
+
+
+def _signed(delta: float) -> str:
     typed = f"{abs(delta):,.5g}"
     exact = "e" not in typed and float(typed.replace(",", "")) == abs(delta)
-    return (
-        f"{typed if exact else words.number(abs(delta))} {'higher' if delta > 0 else 'lower'}{unit}"
-        f" ({in_sds(in_sd)}{' on average' if unit else ''})"
-    )
+    return f"{typed if exact else words.number(abs(delta))} {'higher' if delta > 0 else 'lower'}"
 
 
 def curve_label(curve: Curve) -> str:
@@ -133,4 +141,4 @@ def _point(delta: float, in_sd: float, none: str) -> str:
     """Return a tipping point in a table: '+2.50 (0.38 SD)'."""
     if math.isnan(delta):
         return none
-    return f"over {FAR} SD" if abs(in_sd) > FAR else Bracketed(words.signed(delta), f"{_sds(in_sd)} SD")
+    return f"over {FAR} SD" if abs(in_sd) > FAR else Bracketed(words.signed(delta), f"{sds(in_sd)} SD")

@@ -35,7 +35,7 @@ def how_wrong(record: Record, finding: Finding) -> str:
     """Answer how wrong the assumptions would have to be to overturn a finding; nothing if it has no missing data."""
     panel = record.panel
     if not (points := finding.tipping_points):
-        return _why_no_shift(record, finding)
+        return why_no_shift(record, finding)
     if (lower := finding.one_sd_lower) and lower.shift:
         moved = lower.estimates[0]
         return (
@@ -53,13 +53,19 @@ def how_wrong(record: Record, finding: Finding) -> str:
     ]
     if is_near:
         said += [UNKNOWABLE, RULER]
-    compares_groups = finding.kind == "effect" and panel.focus and panel.focus.levels
-    if compares_groups and not any(point.shift.variables for point in points):
+    if shifts_groups_alike(panel, finding):
         said.insert(1, ALIKE)
     return " ".join(said)
 
 
-def _why_no_shift(record: Record, finding: Finding) -> str:
+def shifts_groups_alike(panel: Panel, finding: Finding) -> bool:
+    """Say whether a finding compares groups, and yet each of its shifts moves them all alike."""
+    compares_groups = finding.kind == "effect" and panel.focus and panel.focus.levels
+    return bool(compares_groups) and not any(point.shift.variables for point in finding.tipping_points)
+
+
+def why_no_shift(record: Record, finding: Finding) -> str:
+    """Say why a finding has no tipping point; nothing if it has no missing data."""
     lacking = finding.due - finding.measured
     if not lacking and (finding.kind == "association" or not record.counts.has_gaps):
         return ""
@@ -67,6 +73,8 @@ def _why_no_shift(record: Record, finding: Finding) -> str:
         return "That was not examined: the study ran no delta adjustment."
     if finding.kind == "association":
         return "That was not examined: no delta was added to the missing values behind this estimate."
+    if record.panel.series:
+        return "That was not examined: delta applies to nobody who bears on this estimate."
     place = words.place_text(record.panel, finding.lead.outcome, finding.lead.time)
     if lacking:
         return f"That was not examined: no delta was added to the {counted(lacking, 'missing value')} of {place}."

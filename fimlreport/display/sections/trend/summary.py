@@ -1,4 +1,4 @@
-"""The first screen of a study with `trend`."""
+"""The answers in full, for a study with `trend`."""
 
 from collections.abc import Iterator
 
@@ -21,13 +21,13 @@ from fimlreport.record.findings import Estimate, rows_at
 from fimlreport.record.outcomes import ranked_estimates
 from fimlreport.record.procedures import multiplicity_of
 
-ALWAYS_SHOWN = ("boundary", "not_linear")  # notes that bear on the headline, whatever their level
+ALWAYS_SHOWN = ("boundary", "not_linear")  # notes that bear on the headline
 DRAWN_TIMES = 13
 MOST_LINES = 8
 
 
 def summary(analysis: Analysis) -> Iterator[Block]:
-    """Yield the first answers, the key figures and warnings, the trajectories and the headline estimates."""
+    """Yield the answers, the key figures and notes, the trajectories and the headline estimates."""
     model = as_trend(analysis.fiml)
     panel = analysis.panel
     series = model.series
@@ -44,8 +44,9 @@ def summary(analysis: Analysis) -> Iterator[Block]:
             ),
         ]
     )
-    yield Notes([note for note in analysis.notes if note.level == "warning" or note.code in ALWAYS_SHOWN])
-    yield from filter(None, [trajectory_figure(analysis)])
+    yield Notes([note for note in analysis.notes if note.level != "warning" and note.code in ALWAYS_SHOWN])
+    if len(panel.outcomes) > 1:  # the first screen draws the leading one
+        yield from filter(None, [trajectory_figure(analysis)])
     yield headline_table(analysis)
 
 
@@ -148,8 +149,9 @@ def _what_changed(analysis: Analysis, lead: Estimate) -> str:
     )
 
 
-def trajectory_figure(analysis: Analysis) -> Figure | None:
-    """Return the fitted means over the period, beside the plain means of those who came."""
+def trajectory_figure(analysis: Analysis, only: str = "", width: float = 0) -> Figure | None:
+    """Return the fitted means over the period, beside the plain means of those who came. It may be of `only` one."""
+    from fimlreport.display.figures.canvas import WIDTH
     from fimlreport.display.figures.trend import trajectories
 
     model = as_trend(analysis.fiml)
@@ -158,6 +160,7 @@ def trajectory_figure(analysis: Analysis) -> Figure | None:
     by_level = bool(focus and focus.levels and len(focus.levels) <= MOST_LINES)
     names = {term.label: str(term.factors[0].level) for term in panel.adjusted_means} if by_level else {MEAN: "All"}
     fitted = model.means_at(np.linspace(*model.series.period, DRAWN_TIMES), names).dropna(subset="estimate")
+    fitted = fitted[fitted["outcome"] == only] if only else fitted
     if not len(fitted):
         return None
     labels = {outcome: words.outcome_text(panel, outcome) for outcome in panel.outcomes}
@@ -172,8 +175,8 @@ def trajectory_figure(analysis: Analysis) -> Figure | None:
             " Points leave the line where those who stay differ from those who stop, or where the shape is wrong."
         )
     title = f"Mean trajectories by {focus.name}" if focus and by_level else "Mean trajectory"
-    alt = f"Line chart of the mean of {words.outcomes_text(panel)} against {panel.spec.time}."
+    alt = f"Line chart of the mean of {only or words.outcomes_text(panel)} against {panel.spec.time}."
     data = fitted[["outcome", "group", "time", "estimate", "ci_low", "ci_high"]]
     if len(observed):
         data = pd.concat([data, observed.drop(columns="label")])
-    return Figure(trajectories(fitted, observed, panel.spec.time or ""), title, caption, alt, data)
+    return Figure(trajectories(fitted, observed, panel.spec.time or "", width or WIDTH), title, caption, alt, data)

@@ -1,0 +1,204 @@
+"""One-line verdicts on a finding: what it is, whether the missing data changed it, and what would overturn it."""
+
+import math
+
+from fimlreport.data.panel import Panel
+from fimlreport.display import words
+from fimlreport.display.sections.headline import (
+    comparison_case,
+    eligibility_text,
+    finding_name,
+    interval_text,
+    is_ratio,
+    point_text,
+    seldom_measured,
+)
+from fimlreport.display.sections.sensitivity import shift_text
+from fimlreport.display.sections.sensitivity.tipping_points import shifts_groups_alike, why_no_shift
+from fimlreport.display.sections.trend import phrases
+from fimlreport.methods.sensitivity.association import SEARCHED_SDS
+from fimlreport.notes import counted
+from fimlreport.record.findings import Estimate, Finding, TippingPoint
+from fimlreport.record.study import Record
+
+CHANGED = "Did the missing data change it?"
+HOW_WRONG = "How wrong would the assumptions have to be?"
+SLIGHT, LARGE = 0.5, 1.5  # residual SDs, which part a little from a fair amount, and that from a lot
+DAYS_IN_YEAR = 365.25
+
+
+def verdicts(record: Record, finding: Finding) -> list[tuple[str, str]]:
+    """Return the three questions, each with its answer."""
+    noun = {"effect": "effect", "mean": "trend" if record.panel.series else "mean", "association": "association"}
+    count = len(record.findings)
+    which = f"the leading {noun[finding.kind]} of {count:,}" if count > 1 else f"the {noun[finding.kind]}"
+    return [
+        (f"What is {which}?", what_it_is(record, finding)),
+        (CHANGED, whether_changed(record, finding)),
+        (HOW_WRONG, how_wrong(record, finding)),
+    ]
+
+
+def has_null(panel: Panel, finding: Finding) -> bool:
+    """Say whether zero means 'no effect' for a finding, as it does not for a plain mean."""
+    return finding.kind != "mean" or panel.series is not None
+
+
+def name_of(panel: Panel, finding: Finding) -> str:
+    return phrases.effect_name(panel, finding.lead.label) if panel.series else finding_name(panel, finding)
+
+
+def quoted(panel: Panel, finding: Finding) -> str:
+    """Give the lead estimate with its interval, as in '0.47 (95% CI 0.10 to 0.84)'."""
+    row = finding.lead
+    ends = words.span(row.ci_low, row.ci_high, row.se)
+    value = point_text(finding, row)
+    if is_ratio(finding):
+        value, low, high = words.ratios(row.ratio, row.ratio_ci_low, row.ratio_ci_high)
+        ends = f"{low} to {high}"
+    return f"{value} ({words.level_text(panel)} CI {ends})"
+
+
+def what_it_is(record: Record, finding: Finding) -> str:
+    """State a finding's direction and size, and whatever a reader would otherwise wrongly assume of it."""
+    panel = record.panel
+    row = finding.lead
+    size = quoted(panel, finding) + _per_time(panel, row)
+    if row.ratio > 0 and not is_ratio(finding) and not panel.series:
+        kind = "geometric mean" if finding.kind == "mean" and not panel.spec.baseline else "ratio"
+        size += f", a {kind} of {words.ratios(row.ratio, row.ratio_ci_low, row.ratio_ci_high)[0]}"
+    if panel.eligible is not None and finding.kind != "association" and not panel.series:
+        size += f", among those {eligibility_text(panel)}"
+    if direction := _direction(panel, finding):
+        said = [f"{direction}: {size}."]
+    elif has_null(panel, finding) and not row.excludes_zero:
+        said = [f"Not clear: the {name_of(panel, finding)} is {size}."]
+    else:
+        said = [f"The {name_of(panel, finding)} is {size}."]
+    if may_be_chance(record, finding) and (adjusted := record.procedures.multiplicity):
+        said.append(f"Among {adjusted.count:,} estimates, that may be chance.")
+    return " ".join([*said, *seldom_measured(panel, finding)])
+
+
+def may_be_chance(record: Record, finding: Finding) -> bool:
+    """Say whether an effect is clear on its own, but not once the number of effects is allowed for."""
+    row = finding.lead
+    return finding.kind == "effect" and row.excludes_zero and row.p_adjusted >= 1 - record.panel.spec.confidence
+
+
+def _per_time(panel: Panel, row: Estimate) -> str:
+    """Give a slope's unit, with a leading space. A slope per day is too small to picture, so it comes per year too."""
+    unit = phrases.unit(panel, panel.series) if panel.series else ""
+    if not unit or words.time_unit(panel) != "day":
+        return unit
+    return f"{unit}, or {words.number(row.estimate * DAYS_IN_YEAR, row.se * DAYS_IN_YEAR)} per year"
+
+
+def _direction(panel: Panel, finding: Finding) -> str:
+    """Say which way a clear effect goes, as in 'Higher protein where arm is drug than placebo'; or else nothing."""
+    row = finding.lead
+    focus = panel.focus
+    if finding.kind != "effect" or focus is None or not row.excludes_zero:
+        return ""
+    place = words.place_text(panel, words.outcome_text(panel, row.outcome), row.time).removeprefix("the ")
+    way = "Higher" if row.estimate > 0 else "Lower"
+    if "change in " in place and (panel.series or panel.spec.baseline):  # 'lower change' would read as a smaller one
+        way = "More positive" if row.estimate > 0 else "More negative"
+    if focus.levels is None:
+        is_slope = panel.term_named(row.term).main_effect_of(focus.name)
+        return f"{way} {place} {words.term_text(panel, row.term)}" if is_slope else ""
+    level = panel.focus_level(row.term)
+    return "" if level is None else f"{way} {place} where {focus.name} is {level} than {focus.levels[0]}"
+
+
+def change_word(record: Record, finding: Finding) -> str:
+    """Answer in a word or two whether the missing data changed a finding."""
+    case = comparison_case(record, finding)
+    if case != "compared":
+        return "No" if case == "nothing_missing" else "Cannot tell"
+    assert finding.comparison is not None
+    flips = has_null(record.panel, finding) and finding.lead.excludes_zero != finding.comparison.excludes_zero
+    return words.change_answer(finding.gap, flips).removesuffix(".")
+
+
+def whether_changed(record: Record, finding: Finding) -> str:
+    """Answer whether the missing data changed a finding, with the estimate that it is compared to."""
+    panel = record.panel
+    other = finding.comparison
+    match comparison_case(record, finding):
+        case "nothing_missing":
+            why = "everyone was followed up" if panel.series else "no value that it needs is missing"
+        case "set_aside":
+            return f"Cannot tell. {words.unused_sentence(panel)}"
+        case "no_comparison":
+            why = "too few participants are complete to compare it with"
+            if finding.complete_cases_withheld:
+                why = "the estimate to compare it with is withheld, to protect participants"
+            elif finding.lead.method == "complete_case":
+                why = "no other method gives an estimate"
+        case "nothing_to_borrow":
+            why = "the model has nothing on the incomplete participants to go by"
+        case "limits":
+            why = "their part cannot be told from that of the assay's limits"
+        case "compared":
+            assert other is not None
+            why = f"{_source(panel, finding, other)} {interval_text(finding, other)}"
+    return f"{change_word(record, finding)}: {why}. {words.unused_sentence(panel)}".rstrip()
+
+
+def _source(panel: Panel, finding: Finding, other: Estimate) -> str:
+    """Say who or what gives the estimate that a finding is compared to, with the verb."""
+    count = finding.measured if finding.kind == "association" else other.n_observed
+    verb = "gives" if count == 1 else "give"
+    if other.method == "complete_case":
+        who = "with full follow-up" if panel.series else "with complete data"
+        return f"alone, the {counted(count, 'participant')} {who} {verb}"
+    if other.method == "available_case":
+        return f"alone, the {counted(count, 'participant')} with this value {verb}"
+    return f"with the incomplete participants, {words.method_name(other.method, True)} gives"
+
+
+def _degree(point: TippingPoint) -> str:
+    return "A little" if point.distance < SLIGHT else "A fair amount" if point.distance < LARGE else "A lot"
+
+
+def how_wrong(record: Record, finding: Finding) -> str:
+    """Answer how far the missing values would have to be from their predictions to change the conclusion."""
+    panel = record.panel
+    if not finding.tipping_points:
+        return why_no_shift(record, finding) or "That does not arise: no value that it needs is missing."
+    if not has_null(panel, finding) and (lower := finding.one_sd_lower) and lower.shift:
+        moved = lower.estimates[0]
+        size = shift_text.plain_amount(panel, lower.shift, moved.delta, 1)
+        return f"It would be {point_text(finding, moved)} if {shift_text.whose(panel, lower.shift)} were {size}."
+    point = finding.tipping_points[0]
+    whose = shift_text.whose(panel, point.shift, point.assay)
+    is_clear = finding.lead.excludes_zero
+    if point.distance > shift_text.FAR:
+        was_searched = finding.kind == "association" and math.isnan(point.delta)
+        reach = f"of up to {SEARCHED_SDS} times the usual spread" if was_searched else "within reach"
+        text = f"no shift {reach} in {whose} makes it {'unclear' if is_clear else 'clear'}."
+    else:
+        size = shift_text.plain_amount(panel, point.shift, point.delta, point.delta_in_sd)
+        text = f"it would {'be unclear' if is_clear else 'become clear'} if {whose} were {size}."
+    if shifts_groups_alike(panel, finding):
+        return f"{words.capitalised(text)} A shift in one group alone may tip it far sooner."
+    return f"{_degree(point)}: {text}"
+
+
+def firmness(record: Record, finding: Finding) -> str:
+    """Say in a table's cell how large a shift of the missing values would make a finding's interval reach no effect."""
+    if not finding.lead.excludes_zero:
+        return "Not clear"
+    shift = _shift_needed(record, finding)
+    return f"{shift}; may be chance" if may_be_chance(record, finding) else shift
+
+
+def _shift_needed(record: Record, finding: Finding) -> str:
+    if not finding.tipping_points:
+        is_whole = finding.measured == finding.due and not record.counts.lacking and not record.panel.series
+        return "None missing" if is_whole else "Not examined"
+    point = finding.tipping_points[0]
+    if point.distance > shift_text.FAR:
+        return "No shift tips it"
+    return f"Tips at {shift_text.sds(point.delta_in_sd)} SD"
