@@ -27,6 +27,7 @@ from fimlreport.display.words import Bracketed
 
 NOTHING = Markup()
 MOST_INLINE = 3  # columns of intervals, past which each interval goes under its estimate
+LONGEST_WORD = 12  # letters, past which a word in a column's heading may be broken in print
 MOST_COLUMNS = 7  # past which a table is printed in smaller type
 
 
@@ -115,6 +116,8 @@ def _cell(text: str, tag: str, is_text: bool) -> str:
     if is_text:
         kind = "text long" if len(text) > 22 else "text"
         return f'<{tag} class="{kind}">{escape(text)}</{tag}>'
+    if tag == "th" and max(map(len, text.split()), default=0) > LONGEST_WORD:
+        return f'<th class="long">{escape(text)}</th>'
     if isinstance(text, Bracketed):
         return f"<{tag}>{escape(text.value)} <span>({escape(text.detail)})</span></{tag}>"
     return f"<{tag}>{escape(text)}</{tag}>"

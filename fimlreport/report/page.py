@@ -45,7 +45,7 @@ def sections_in(notebook: NotebookNode) -> list[PageSection]:
         if cell.cell_type == "markdown":
             source = cell.source
             if heading := re.match(r"## +(.*)", source):
-                place = next((place for place in PLACES if place in tags), "body")
+                place: Place = next((each for each in PLACES if each in tags), "body")
                 outline = cell.metadata.get(OUTLINE, {})
                 current = PageSection(heading[1], place, outline.get("name", ""), outline.get("details", ()))
                 sections.append(current)

@@ -37,7 +37,7 @@ def test_the_appendix_is_folded_until_a_link_or_the_box_opens_it(browser, addres
     assert page.locator("nav a").all_inner_texts() == ["Summary", "People", "Appendix"]
     assert page.locator("summary h2").all_inner_texts() == ["In full", "Checks", "People"]
     assert paragraphs(page) == ["verdict", "flow"]
-    page.get_by_role("link", name="More").click()
+    page.get_by_role("link", name="More", exact=True).click()
     assert paragraphs(page) == ["verdict", "flow", "account"]
     page.check(".whole input")
     page.emulate_media(media="print")

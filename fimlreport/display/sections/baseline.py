@@ -50,8 +50,8 @@ def _lines(panel: Panel, found: Characteristic, table: BaselineTable) -> Iterato
         ]
     if not found.levels:
         like = np.nanstd(variable.values) / 3
-        cells = zip(*found.cells, found.known, strict=True)
-        yield [words.scaled_name(name, variable.transform), *(_mean(*cell, like) for cell in cells)]
+        means = zip(found.cells[0], found.cells[1], found.known, strict=True)
+        yield [words.scaled_name(name, variable.transform), *(_mean(*each, like) for each in means)]
     if (lacking := table.sizes - found.known).any():
         yield [f"{name}: not recorded", *map(words.count, lacking.tolist())]
 
