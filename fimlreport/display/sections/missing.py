@@ -15,6 +15,7 @@ from fimlreport.notes import counted, listed
 from fimlreport.results.diagnostics import Amounts
 
 MOST_ROWS = 20  # of the pattern chart, past which it keeps only those with a cross
+MOST_DRAWN = 30  # of many outcomes' values
 
 
 def what_is_missing(analysis: Analysis) -> Iterator[Block]:
@@ -32,8 +33,14 @@ def what_is_missing(analysis: Analysis) -> Iterator[Block]:
     by_outcome = amounts.by_outcome.iloc[planned]
     yield Paragraph(_overview(panel, amounts, pd.Series(by_outcome["share_missing"].to_numpy(), names)) + beyond)
     yield from _other_gaps(analysis.panel)
-    if len(planned) > 1:
-        yield _patterns(panel, amounts.patterns.iloc[:, planned].set_axis(names, axis=1), by_outcome["share_missing"])
+    shares = by_outcome["share_missing"]
+    drawn = planned
+    if panel.many_outcomes and len(planned) > MOST_DRAWN:
+        places = np.sort(np.argsort(-shares.to_numpy(), kind="stable")[:MOST_DRAWN])
+        drawn, shares, names = planned[places], shares.iloc[places], [names[place] for place in places]
+        yield Paragraph(f"The figures here show the {MOST_DRAWN} most often missing of the {len(planned):,} values.")
+    if len(drawn) > 1:
+        yield _patterns(panel, amounts.patterns.iloc[:, drawn].set_axis(names, axis=1), shares)
     cells = {
         "Outcome": lambda row: words.place_text(panel, row.outcome, row.time),
         "Measured": lambda row: words.count(row.measured),
@@ -46,8 +53,8 @@ def what_is_missing(analysis: Analysis) -> Iterator[Block]:
     )
     if len(amounts.by_participant) > 3:
         yield Folded("Counts by participant", [_by_participant(amounts.by_participant)])
-    if len(planned) > 2:
-        overlap = pd.DataFrame(amounts.overlap.to_numpy()[np.ix_(planned, planned)], names, names)
+    if len(drawn) > 2:
+        overlap = pd.DataFrame(amounts.overlap.to_numpy()[np.ix_(drawn, drawn)], names, names)
         yield Folded("Counts by pair of values", [_overlap(overlap, len(panel.y))])
     if analysis.missingness.attendance:
         yield from gaps_and_dropout(panel, analysis.missingness.attendance)
