@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from fimlreport.engine.arrays import Array, quadratic
+from fimlreport.engine.blocks.information import BlockInformation
 from fimlreport.engine.blocks.likelihood import BlockData, BlockGls
 from fimlreport.engine.covariance import Structure
 from fimlreport.engine.covariance.general import Squared
@@ -15,7 +16,6 @@ from fimlreport.engine.mixed.fit import SADDLE, SINGULAR, TOLERANCE, absolute_in
 QUICK_STEPS = 25  # with the average information, which is cheap but can be slow to finish
 STEPS = 60
 HALVINGS = 25
-STEP = 1e-6  # of a parameter in standard units, for numerical derivatives
 COLLAPSED = 1e8  # a weighted residual this large says that the covariance is heading for a singular one
 
 
@@ -56,34 +56,28 @@ class BlockPoint:
         within = np.einsum("gtij,gij->gt", self.structure.jacobian(self.within), own)
         return np.append(within, np.tensordot(self._root.jacobian(self.between)[0], shared, 2))
 
+    @cached_property
+    def _information(self) -> BlockInformation:
+        return BlockInformation(self.gls, self.structure.jacobian(self.within), self._root.jacobian(self.between)[0])
+
+    @cached_property
+    def _bends(self) -> Array:
+        """The curvature (T, T) that the likelihood has from the parameters' own maps."""
+        own, shared = self.gls.scores
+        between = self._root.curvature(self.between, shared[None])[0]
+        return np.asarray(block_diag(*self.structure.curvature(self.within, own), between))
+
     @property
     def average_information(self) -> Array:
         """Gilmour, Thompson and Cullis's (1995) information (T, T), less the curvature of the parameters' own maps."""
-        gls = self.gls
-        data = self.data
-        moves = [
-            np.tensordot(gls.weighted_residuals * (data.group == group)[:, None], jacobian.T, 1)
-            for group, jacobian in enumerate(self.structure.jacobian(self.within))
-        ]
-        by_block = np.tensordot(gls.block_residuals, self._root.jacobian(self.between)[0].T, 1)
-        columns = np.concatenate([*moves, (data.loadings @ by_block)[data.block]], axis=2)
-        pulls = np.tensordot(gls.weighted_design, columns, ((0, 1), (0, 1)))
-        information = np.tensordot(columns, gls.solve(columns), ((0, 1), (0, 1))) - pulls.T @ gls.phi @ pulls
-        own, shared = gls.scores
-        bends = (*self.structure.curvature(self.within, own), self._root.curvature(self.between, shared[None])[0])
-        return np.asarray(information / 2 - block_diag(*bends))
+        return self._information.average - self._bends
 
     @cached_property
     def derivatives(self) -> tuple[Array, Array, Array]:
-        """The observed information (T, T), and the derivatives of the coefficients (T, P) and of Phi (T, P, P).
-
-        They are forward differences of exact quantities.
-        """
-        exact = (self.gradient, self.gls.beta, self.gls.phi)
-        nearby = (self.moved(step) for step in STEP * np.eye(len(self.gradient)))
-        shifted = zip(*((each.gradient, each.gls.beta, each.gls.phi) for each in nearby), strict=True)
-        hessian, beta, phi = ((np.array(near) - here) / STEP for near, here in zip(shifted, exact, strict=True))
-        return -(hessian + hessian.T) / 2, beta, phi
+        """The observed information (T, T), and the derivatives of the coefficients (T, P) and of Phi (T, P, P)."""
+        terms = self._information
+        phi = self.gls.phi
+        return 2 * terms.average - terms.expected - self._bends, -terms.pulls @ phi, phi @ terms.slopes @ phi
 
     @property
     def at_boundary(self) -> bool:

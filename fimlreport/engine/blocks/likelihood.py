@@ -57,11 +57,11 @@ class BlockGls:
         weights, log_within, positive = invert(np.where(both, within[group], np.eye(seen.shape[1])))
         if not positive.all():
             raise np.linalg.LinAlgError("A covariance is not positive definite.")
-        self._weights = (weights * both)[pattern]
-        self._loaded = self._weights @ data.loadings
-        self._totals = data.block_sums(data.loadings.T @ self._loaded)
-        inflation = np.eye(len(between)) + self._totals @ between
-        self._posterior = between @ np.linalg.inv(inflation)
+        self.weights: Array = (weights * both)[pattern]  # (n, q, q) W
+        self.loaded: Array = self.weights @ data.loadings  # (n, q, k) W L
+        self.totals = data.block_sums(data.loadings.T @ self.loaded)  # (blocks, k, k) M
+        inflation = np.eye(len(between)) + self.totals @ between
+        self.posterior: Array = between @ np.linalg.inv(inflation)  # (blocks, k, k) C
 
         self.weighted_design = self.solve(data.z)  # (n, q, P)
         information = np.tensordot(data.z, self.weighted_design, ((0, 1), (0, 1)))
@@ -81,8 +81,8 @@ class BlockGls:
 
     def solve(self, columns: Array) -> Array:
         """Multiply `columns` (n, q, m) by the precision of all the seen values."""
-        shared = self._posterior @ self.data.block_sums(self._loaded.mT @ columns)
-        return np.asarray(self._weights @ columns - self._loaded @ shared[self.data.block])
+        shared = self.posterior @ self.data.block_sums(self.loaded.mT @ columns)
+        return np.asarray(self.weights @ columns - self.loaded @ shared[self.data.block])
 
     @cached_property
     def block_residuals(self) -> Array:
@@ -105,10 +105,10 @@ class BlockGls:
         """The log-likelihood's derivatives by the entries of each S (groups, q, q), and by those of D (k, k)."""
         data = self.data
         residuals = self.weighted_residuals
-        own = residuals[:, :, None] * residuals[:, None] - self._weights
-        own += self._loaded @ self._posterior[data.block] @ self._loaded.mT
+        own = residuals[:, :, None] * residuals[:, None] - self.weights
+        own += self.loaded @ self.posterior[data.block] @ self.loaded.mT
         shared = self.block_residuals.T @ self.block_residuals
-        shared -= (self._totals - self._totals @ self._posterior @ self._totals).sum(axis=0)
+        shared -= (self.totals - self.totals @ self.posterior @ self.totals).sum(axis=0)
         if self.reml:
             design = self.weighted_design
             own += np.tensordot(design, self.phi, 1) @ design.mT
