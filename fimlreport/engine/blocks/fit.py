@@ -16,6 +16,7 @@ from fimlreport.engine.mixed.fit import SADDLE, SINGULAR, TOLERANCE, absolute_in
 QUICK_STEPS = 25  # with the average information, which is cheap but can be slow to finish
 STEPS = 60
 HALVINGS = 25
+NUDGE = 1e-4  # of a parameter in standard units
 COLLAPSED = 1e8  # a weighted residual this large says that the covariance is heading for a singular one
 
 
@@ -83,6 +84,12 @@ class BlockPoint:
     def at_boundary(self) -> bool:
         """Whether some intercept has no variance, or the outcomes' intercepts are perfectly correlated."""
         return bool(np.linalg.eigvalsh(self.gls.between)[0] < SINGULAR**2)
+
+    @cached_property
+    def off_boundary(self) -> "BlockPoint":
+        """A point just inside. At a root of zero, no variance seems to depend on that of the blocks."""
+        step = np.append(np.zeros(self.within.size), np.full(self.between.size, NUDGE))
+        return self.moved(step) if self.at_boundary else self
 
     def covariance(self, observed: bool) -> Array:
         """Return the coefficients' covariance (P, P). The `observed` one allows for estimating the variances."""

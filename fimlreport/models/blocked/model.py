@@ -85,7 +85,7 @@ class Blocked:
 
         That is judged on the restricted likelihood, as plain ML would put such a variance at zero.
         """
-        return np.asarray(~(self._restricted.satterthwaite(contrasts) > FEWEST_DF))
+        return np.asarray(~(self._restricted.off_boundary.satterthwaite(contrasts) > FEWEST_DF))
 
     @cached_property
     def _restricted(self) -> BlockPoint:
