@@ -33,6 +33,7 @@ class Scenario:
     selected: float = 1  # how far the groups lose different kinds of sample, as told by their methylation
     rna_lost: str = ""  # 'selected' as protein is, or 'together' with it
     linked: bool = False  # a protein has its own RNA
+    namesake: bool = False  # and a methylation site of the same name, which says little of it
     empty: float = 0  # the share of cells that are empty by chance
     low: bool = False  # low proteins go undetected
     block: int = 0  # the size of blocks, each within one group
@@ -54,6 +55,7 @@ SCENARIOS = {
     "linked": Scenario(linked=True),
     "linked, RNA selected too": Scenario(linked=True, rna_lost="selected", empty=0.05),
     "linked, lost together": Scenario(linked=True, rna_lost="together"),
+    "lost together, weak link left": Scenario(linked=True, rna_lost="together", namesake=True),
     "detection curve": Scenario(low=True),
     "blocks": Scenario(block=4, keys={"block": "family"}),
     "two visits": Scenario(visits=2, keys={"time": "visit"}),
@@ -102,7 +104,7 @@ def simulate(scenario: Scenario, seed: int) -> tuple[pd.DataFrame, np.ndarray]:
     table = {"id": person, "visit": np.arange(n) // scenario.people, "family": family, "score": score}
     parts = [pd.DataFrame(table | {"group": np.where(group, "b", "a")})]
     for layer in LAYERS[:1] if scenario.auxiliary else LAYERS:
-        prefix = "gene" if scenario.linked and layer in LAYERS[:2] else layer
+        prefix = "gene" if scenario.namesake or (scenario.linked and layer in LAYERS[:2]) else layer
         cells = np.where(rng.random((n, size)) < scenario.empty, np.nan, values[layer])
         parts.append(pd.DataFrame(cells).add_prefix(f"{layer}.{prefix}"))
     return pd.concat(parts, axis=1), effects

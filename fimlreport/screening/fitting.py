@@ -54,11 +54,11 @@ def _completed(model: SlotModel, responses: Responses, fit: SlotFit) -> Array:
     return np.where(sought, fit.residuals, np.nan)
 
 
-def _joint_residuals(settings: ChunkSettings, responses: Responses, fiml: Arrays) -> tuple[Array, Array] | None:
-    """Return the joint model's residuals (B, q, n) and covariances (B, q, q), if it was fitted."""
+def _joint_residuals(settings: ChunkSettings, responses: Responses, fiml: Arrays) -> Array | None:
+    """Return the joint model's residuals (B, q, n), if it was fitted."""
     if "covariance" not in fiml:
         return None
-    return responses.y - (responses.designs(settings.joint.x) @ fiml["mean"]).mT, np.nan_to_num(fiml["covariance"])
+    return responses.y - (responses.designs(settings.joint.x) @ fiml["mean"]).mT
 
 
 def places_of(method: str, models: Models) -> list[int]:

@@ -6,6 +6,7 @@ from scipy import stats
 
 from fimlreport.engine.borrowing import correction, scores
 from fimlreport.engine.borrowing.kernel import Kernel
+from fimlreport.engine.borrowing.links import Links
 from fimlreport.engine.borrowing.prediction import best_samples, fitted_variances, held_out_predictions
 from fimlreport.engine.borrowing.working_model import WorkingModel
 from fimlreport.engine.gaussian.conditional import Conditional
@@ -83,13 +84,15 @@ def test_subspace_iteration_finds_the_leading_components(monkeypatch):
     np.testing.assert_allclose(scores.principal_components(rows, 3)[1], expected, rtol=1e-4)
 
 
-def test_a_held_out_residual_is_its_mean_given_the_others():
+def test_links_predict_as_the_normal_distribution_does():
     rng = np.random.default_rng(0)
-    sigma = np.cov(rng.normal(size=(3, 8)) * [[1], [5], [0.1]])[None]
-    residuals = np.where(rng.random((1, 40, 3)) < 0.3, np.nan, rng.normal(size=(1, 40, 3)))
-    without = np.where(np.arange(3) == 1, np.nan, residuals)
-    expected = Conditional(without, sigma).completed[..., 1]
-    np.testing.assert_allclose(Conditional(residuals, sigma).held_out[..., 1], expected, atol=1e-9)
+    y = rng.normal(size=50_000)
+    values = np.array([y, 5 * (y + 0.5 * rng.normal(size=len(y))), -0.1 * (y + 2 * rng.normal(size=len(y)))])
+    residuals = np.where(rng.random(values.shape) < 0.3, np.nan, values)[None]
+    given = Conditional(np.where(np.arange(3) == 0, np.nan, residuals.mT), np.cov(values)[None])
+    link = Links(residuals).to(0)
+    np.testing.assert_allclose(link.prediction, given.completed[..., 0], atol=0.06)
+    np.testing.assert_allclose(link.strength, 1 - given.covariance_with(0)[..., 0], atol=0.02)
 
 
 def test_a_lenders_level_and_effects_leave_its_scores_alone_where_it_lacks_samples(study):

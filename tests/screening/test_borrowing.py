@@ -24,7 +24,10 @@ def selected():
     return screen_of(SMALL, frame), frame, effects
 
 
-@pytest.mark.parametrize("name", ["selected", "RNA selected too", "empty cells", "linked, lost together", "blocks"])
+@pytest.mark.parametrize(
+    "name",
+    ["selected", "RNA selected too", "empty cells", "linked, lost together", "lost together, weak link left", "blocks"],
+)
 def test_it_removes_the_bias_of_selected_samples(name):
     scenario = replace(SCENARIOS[name], features=60)
     frame, effects = simulate(scenario, 1)

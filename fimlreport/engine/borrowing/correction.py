@@ -28,11 +28,11 @@ class Correction:
 
 
 def correct(
-    kernel: Kernel, model: WorkingModel, y: Array, contrasts: Array, counted: Mask, wanted: Mask
+    kernel: Kernel, model: WorkingModel, y: Array, contrasts: Array, counted: Mask | Array, wanted: Mask | Array
 ) -> tuple[Correction, Array]:
     """Correct the contrasts (c, p) from the `counted` samples (B, n) to the `wanted` ones, which include them.
 
-    The slopes come from those counted samples that have a value in y (B, n). Also return the errors' loadings
+    The slopes come from the samples that have a value in y (B, n). Also return the errors' loadings
     (B, c, k), whose products give the covariance of two corrections of one feature.
     """
     taught = model.among(~np.isnan(y))

@@ -29,7 +29,8 @@ class WorkingModel:
         """Return the model of features that have no predictors of their own."""
         return cls(x, np.zeros((len(weights), 0, len(x))), weights, block, ratio)
 
-    def among(self, samples: Mask) -> Self:
+    def among(self, samples: Mask | Array) -> Self:
+        """Keep the `samples`. One that is given as a fraction keeps that share of its weight."""
         return replace(self, weights=self.weights * samples)
 
     def take(self, members: Index) -> Self:

@@ -8,7 +8,6 @@ from fimlreport.engine.arrays import Array, diagonal
 from fimlreport.engine.gaussian.conditioning import Conditioning
 from fimlreport.engine.gaussian.patterns import uncompressed
 from fimlreport.engine.gaussian.row_groups import RowGroups
-from fimlreport.engine.linalg.pairs import Pairs
 
 
 class Conditional:
@@ -28,14 +27,6 @@ class Conditional:
     def completed(self) -> Array:
         """Return the residuals (B, n, q), with the conditional mean in each missing cell."""
         return np.asarray(self._given.complete(self._data.y.copy()) * self._scale)
-
-    @property
-    def held_out(self) -> Array:
-        """Return each residual's conditional mean (B, n, q) given the participant's other seen ones."""
-        pairs = Pairs(np.ones((self._scale.shape[-1],) * 2, bool))
-        precisions = diagonal(pairs.unpack(self._given.weights(pairs))).clip(1e-300)[self._data.owner]
-        innovations = self.times_precision(self.completed) * self._scale**2 / precisions
-        return self.completed - np.where(self._data.missing[self._data.owner], 0, innovations)
 
     def times_precision(self, values: Array) -> Array:
         """Multiply each participant's row of `values` (B, n, q) by the inverse of their covariance."""

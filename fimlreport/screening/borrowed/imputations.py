@@ -7,11 +7,12 @@ import pandas as pd
 from scipy.special import log_ndtr, ndtr, ndtri_exp
 
 from fimlreport.engine.arrays import Array
+from fimlreport.engine.borrowing.links import Links
 from fimlreport.engine.borrowing.prediction import drawn_values, fitted_variances
 from fimlreport.engine.borrowing.working_model import WorkingModel
 from fimlreport.errors import InputError, nearest
 from fimlreport.notes import listed
-from fimlreport.screening.borrowing.corrections import has_enough, other_residuals, with_links, working_model
+from fimlreport.screening.borrowing.corrections import has_enough, own_residuals, with_link, working_model
 from fimlreport.screening.chunks import split
 from fimlreport.screening.fits import NEEDS, ScreenFits
 from fimlreport.screening.keys import BORROWED
@@ -74,11 +75,12 @@ def _completed(fits: ScreenFits, slot: int, responses: Responses, seeds: list[in
         return drawn_values(kernel, regression, values, noise, rng)
 
     draws = drawn(plain, y)
-    linked = other_residuals(fits.models, responses, slot)
-    has_link = np.asarray(~np.isnan(linked).all(axis=1))
-    taught = np.where(has_link, y, np.nan)
-    if len(some := np.flatnonzero(has_enough(taught, model, linked.shape[1]))):
-        draws[some] = np.where(has_link[some], drawn(with_links(plain, linked).take(some), taught[some]), draws[some])
+    link = Links(own_residuals(fits.models, responses)).to(slot)
+    taught = np.where(link.strength > 0, y, np.nan)
+    if len(some := np.flatnonzero(has_enough(taught, model, links=1))):
+        # The two draws share their noise. A sample whose links are weaker than the measured ones' lies between them.
+        share = (link.strength[some] / link.mean_strength(~np.isnan(y))[some]).clip(0, 1)
+        draws[some] += share * (drawn(with_link(plain, link).take(some), taught[some]) - draws[some])
     result[members] = np.where(np.isnan(y), draws, y)
     return result
 

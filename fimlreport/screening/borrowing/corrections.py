@@ -12,14 +12,14 @@ import numpy as np
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.engine.borrowing.correction import correct
 from fimlreport.engine.borrowing.kernel import Kernel
+from fimlreport.engine.borrowing.links import Link, Links
 from fimlreport.engine.borrowing.working_model import WorkingModel
-from fimlreport.engine.gaussian.conditional import Conditional
 from fimlreport.engine.inference.small_samples import HANDFUL
 from fimlreport.models.batch import Arrays
 from fimlreport.screening.responses import Responses
 from fimlreport.screening.slot_models import SlotModel
 
-FEW_LEFT = 0.05  # if a smaller share of the missing values has no link, they go along with the first step
+NEARLY_ALL = 0.9  # if the first step takes in this share of the missing values, the rest go along with them
 
 
 @dataclass(frozen=True)
@@ -33,29 +33,26 @@ def corrections(
     kernels: Mapping[int, SlotKernel],
     models: Mapping[int, SlotModel],
     responses: Responses,
-    joint: tuple[Array, Array] | None,
+    joint: Array | None,
     completed: Mapping[int, Array],
 ) -> Arrays:
     """Return the fields of `Correction`, each (B, slots, terms), with zeros where nothing is borrowed.
 
     With them come the working model's variances `before`, from the measured values, and `after`, from everyone's.
-    `joint` has the joint model's residuals (B, q, n) and covariances (B, q, q), if it was fitted. `completed` has the
-    residuals (B, n) of each slot with a detection curve or limits, with their expectations in the undetected cells.
+    `joint` has the joint model's residuals (B, q, n), if it was fitted. `completed` has the residuals (B, n) of
+    each slot with a detection curve or limits, with their expectations in the undetected cells.
     """
     size, q, _ = responses.y.shape
     shape = (size, q, len(models[0].regressors.contrasts))
     results = {name: np.zeros(shape) for name in ("shift", "explained", "doubt", "before", "after")}
-    expected = None if joint is None else _expected_residuals(*joint)
+    links = Links(own_residuals(models, responses) if joint is None else joint)
     for slot, kernel in kernels.items():
         y = completed.get(slot, responses.y[:, slot])
         if not len(members := np.flatnonzero(has_enough(y, models[slot]))):
             continue
         own = responses if len(members) == size else responses.take(members)
-        if expected is None or slot in completed:
-            linked = other_residuals(models, own, slot)
-        else:
-            linked = expected[members, slot, None]
-        for name, values in _two_steps(kernel, models[slot], own, slot, y[members], linked).items():
+        link = links.to(slot).take(members)
+        for name, values in _two_steps(kernel, models[slot], own, slot, y[members], link).items():
             results[name][members, slot] = values
     return results
 
@@ -79,27 +76,33 @@ def working_model(model: SlotModel, responses: Responses, slot: int) -> WorkingM
     return WorkingModel(model.regressors.x, responses.standard_own.mT, weights, model.block, ratio)
 
 
-def with_links(model: WorkingModel, linked: Array) -> WorkingModel:
-    """Add the `linked` values (B, m, n) to the features' own predictors, with zero for NaN."""
-    covariates = np.where(np.isnan(linked), 0, linked)
-    covariates /= np.linalg.norm(covariates, axis=2, keepdims=True).clip(1e-300)
-    return replace(model, own=np.hstack([model.own, covariates]))
+def with_link(model: WorkingModel, link: Link) -> WorkingModel:
+    """Add what the links predict to the features' own predictors."""
+    covariate = link.prediction / np.linalg.norm(link.prediction, axis=1, keepdims=True).clip(1e-300)
+    return replace(model, own=np.hstack([model.own, covariate[:, None]]))
 
 
-def _two_steps(
-    kernel: SlotKernel, model: SlotModel, responses: Responses, slot: int, y: Array, linked: Array
-) -> Arrays:
-    """Correct for the samples that have `linked` values (B, m, n), which are NaN elsewhere, and then for the rest."""
+def _first_step(link: Link, seen: Mask, wanted: Mask, taught: Mask) -> Array:
+    """Return how far (B, n) the first step takes each sample in, for features with enough links to be `taught` (B,).
+
+    Its slopes are what the lenders add to the measured samples' links. If the missing samples have weaker ones, as when
+    a strong link is lost along with the slot, they go only that part of the way, and the second step does the rest.
+    """
+    missing = wanted & ~seen
+    share = (link.mean_strength(missing) / link.mean_strength(seen).clip(1e-300)).clip(0, 1) * taught[:, None]
+    reached = share * (missing & (link.strength > 0))
+    nearly_all = reached.sum(axis=1) > NEARLY_ALL * np.count_nonzero(missing, axis=1)
+    return np.where(nearly_all[:, None], wanted, seen + reached)
+
+
+def _two_steps(kernel: SlotKernel, model: SlotModel, responses: Responses, slot: int, y: Array, link: Link) -> Arrays:
+    """Correct for the samples that have a link, and then for the rest."""
     working = working_model(model, responses, slot)
     contrasts = model.regressors.contrasts
     seen = ~np.isnan(y)
     wanted = seen | kernel.reach
-    has_link = np.asarray(~np.isnan(linked).all(axis=1))
-    taught = np.where(has_link, y, np.nan)
-    by_link = (has_link & wanted & ~seen).any(axis=1) & has_enough(taught, model, linked.shape[1])
-    middle = seen | (has_link & wanted & by_link[:, None])
-    few_left = np.count_nonzero(wanted & ~middle, axis=1) < FEW_LEFT * np.count_nonzero(wanted & ~seen, axis=1)
-    middle[few_left] = wanted[few_left]
+    taught = np.where(link.strength > 0, y, np.nan)
+    middle = _first_step(link, seen, wanted, has_enough(taught, model, links=1))
 
     shape = (len(y), len(contrasts))
     total = {name: np.zeros(shape) for name in ("shift", "explained", "doubt")}
@@ -107,9 +110,9 @@ def _two_steps(
     unseen = np.zeros(shape)
     loadings = np.zeros((2, *shape, kernel.kernel.z.shape[1]))
     for step, (regression, values, start, end) in enumerate(
-        [(with_links(working, linked), taught, seen, middle), (working, y, middle, wanted)]
+        [(with_link(working, link), taught, seen, middle), (working, y, middle, wanted)]
     ):
-        if len(some := np.flatnonzero((end & ~start).any(axis=1))):
+        if len(some := np.flatnonzero((end > start).any(axis=1))):
             found, loadings[step, some] = correct(
                 kernel.kernel, regression.take(some), values[some], contrasts, start[some], end[some]
             )
@@ -124,20 +127,10 @@ def _two_steps(
     return total | {"before": variance * alone.unscaled(contrasts), "after": variance * working.unscaled(contrasts)}
 
 
-def _expected_residuals(residuals: Array, covariance: Array) -> Array:
-    """Return (B, q, n) what the joint model expects of each slot from the feature's other slots; NaN with none."""
-    seen = ~np.isnan(residuals)
-    expected = np.zeros(residuals.shape)
-    if len(linked := np.flatnonzero(seen.any(axis=2).sum(axis=1) > 1)):
-        expected[linked] = Conditional(residuals[linked].mT, covariance[linked]).held_out.mT
-    return np.where(seen.sum(axis=1, keepdims=True) > seen, expected, np.nan)
-
-
-def other_residuals(models: Mapping[int, SlotModel], responses: Responses, slot: int) -> Array:
-    """Return (B, m, n) the residuals of the feature's other slots, as a factored likelihood takes them."""
-    size, q, n = responses.y.shape
-    residuals = []
-    for other in (other for other in range(q) if other != slot and not np.isnan(responses.y[:, other]).all()):
-        regressors = models[other].regressors
-        residuals.append(responses.y[:, other] - responses.regress(regressors, other).coefficients @ regressors.x.T)
-    return np.stack(residuals, axis=1) if residuals else np.zeros((size, 0, n))
+def own_residuals(models: Mapping[int, SlotModel], responses: Responses) -> Array:
+    """Return the residuals (B, q, n) of each slot's own regression."""
+    residuals = responses.y.copy()
+    for slot in np.flatnonzero(~np.isnan(residuals).all(axis=(0, 2))).tolist():
+        regressors = models[slot].regressors
+        residuals[:, slot] -= responses.regress(regressors, slot).coefficients @ regressors.x.T
+    return residuals
