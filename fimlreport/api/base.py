@@ -12,6 +12,7 @@ from fimlreport.api.views import View
 from fimlreport.disclosure.boundary import identifiers
 from fimlreport.display.contents import Section, sections_of
 from fimlreport.progress import long_work
+from fimlreport.report.catalog import title_of
 from fimlreport.report.private_keys import with_private_keys
 from fimlreport.spec import Spec, overridden
 from fimlreport.spec.source import TablesInMemory
@@ -85,6 +86,17 @@ class BaseStudy(ABC):
     def save(self, path: StrPath) -> None:
         """Write the study file."""
         write_whole(Path(path), study_text(self.spec, Path(path).parent).encode())
+
+    def word_file(self) -> bytes:
+        """Return the content of report.docx: the report's sections as a manuscript and its supplement."""
+        from fimlreport.report.manuscript import manuscript
+
+        title = title_of(self.spec, self.withheld_keys(json.dumps(self.spec.keys())))
+        return manuscript(self.spec, title, lambda name: getattr(self, name)().blocks())
+
+    def to_word(self, path: StrPath) -> None:
+        """Write the report as a Word file, with no notebook and no other file."""
+        write_whole(Path(path), self.word_file())
 
     def report(self, folder: StrPath, template: StrPath | None = None) -> Path:
         """Run the notebook template, write the report and the tables into `folder`, and return the report's path."""

@@ -72,6 +72,8 @@ def demo(
     with progress_bar() as progress, without_modules(*UNUSED_BY_REPORTS):
         remarks = make_demo(name, out, progress)
     _say_reported(out, remarks)
+    if spec.word:
+        say(f"Wrote {out / 'report.docx'}")
 
 
 @app.command()

@@ -24,6 +24,7 @@ ASSAY_LIST = "next_assays.csv"  # It names participants.
 STUDY_TABLES = ("sensitivity.csv", "relations.csv", "subgroups.csv", ASSAY_LIST)  # Not every study has these.
 SCREEN_TABLES = ("estimates.parquet", "features.csv", "hits.csv", "presence.csv", "relations.csv")
 REPORT = ("report.html", "report.ipynb")
+WORD = "report.docx"
 PRIVATE_KEYS = "private-keys.json"  # It has the keys that report.ipynb lacks, because they hold ids.
 
 
@@ -33,6 +34,11 @@ def _checksum(content: bytes) -> str:
 
 def table_names(spec: Spec) -> tuple[str, ...]:
     return (*TABLES, *(SCREEN_TABLES if spec.screen else STUDY_TABLES))
+
+
+def report_names(spec: Spec) -> tuple[str, ...]:
+    """Name every file that a run of this study may write, bar its study file."""
+    return (*table_names(spec), *REPORT, PRIVATE_KEYS, *([WORD] if spec.word else []))
 
 
 def _remove_if_empty(folder: Path) -> None:
@@ -140,8 +146,8 @@ class OutputFolder:
         # An earlier run's tables must not stand beside estimates that they do not belong to.
         results = before.files.keys() - before.standalone - files.keys() if TABLES[0] in files else set()
         stale = [name for name in dict.fromkeys((*STUDY_TABLES, *SCREEN_TABLES)) if name in results]
-        if PRIVATE_KEYS in results and REPORT[0] in files:
-            stale.append(PRIVATE_KEYS)
+        if REPORT[0] in files:
+            stale += [name for name in (PRIVATE_KEYS, WORD) if name in results]
         checksums = {name: checksum for name, checksum in before.files.items() if name not in stale}
         checksums |= {name: _checksum(content) for name, content in files.items()}
         changed = {name for name in (*files, *stale) if checksums.get(name) != before.files.get(name)}

@@ -18,6 +18,7 @@ from fimlreport.display.contents import sections_of
 from fimlreport.errors import InputError, RunError
 from fimlreport.processes import Progress
 from fimlreport.report.catalog import templates
+from fimlreport.report.folder import WORD
 from fimlreport.report.kernel import REMARKS, WITHHELD
 from fimlreport.spec import Keys, Spec
 
@@ -74,6 +75,9 @@ def execute(
     cells.append(
         private(f"import fimlreport.writing\nfimlreport.writing.write_temporary(study.table_files(), {str(tables)!r})")
     )
+    if spec.word:
+        word_file = f"{{{WORD!r}: study.word_file()}}"
+        cells.append(private(f"fimlreport.writing.write_temporary({word_file}, {str(tables)!r})"))
     study_json = json.dumps(spec.keys())
     withheld = f"{{{WITHHELD!r}: json.dumps(study.withheld_keys({study_json!r})).encode()}}"
     cells.append(private(f"import json\nfimlreport.writing.write_temporary({withheld}, {str(tables.parent)!r})"))

@@ -10,7 +10,7 @@ from jupyter_client.manager import AsyncKernelManager
 from fimlreport.processes import Progress, no_progress
 from fimlreport.report import checkpoints
 from fimlreport.report.catalog import title_of
-from fimlreport.report.folder import PRIVATE_KEYS, REPORT, OutputFolder, table_names
+from fimlreport.report.folder import OutputFolder, report_names
 from fimlreport.report.kernel import REMARKS, WITHHELD, private_kernel, scratch_folder
 from fimlreport.report.private_keys import parted
 from fimlreport.report.relay import relayed
@@ -27,7 +27,7 @@ def make_report(
 
     `source` is the study file, if there is one. The other options are those of `report_files`.
     """
-    with OutputFolder(out).reserved((*table_names(spec), *REPORT, PRIVATE_KEYS)) as folder:
+    with OutputFolder(out).reserved(report_names(spec)) as folder:
         with scratch_folder() as scratch, private_kernel(scratch) as kernel:
             files = report_files(spec, out, kernel, scratch, progress, **options)
             named = private_remarks(scratch)

@@ -135,7 +135,7 @@ class ScreenFits:
     @cached_property
     def arrays(self) -> dict[str, Arrays]:
         """What the chunks gave, by method."""
-        keys = self.spec.with_paths(lambda path: type(path)(path.name)).keys() | {"title": ""}
+        keys = self.spec.with_paths(lambda path: type(path)(path.name)).keys() | {"title": "", "word": False}
         study = json.dumps(keys, sort_keys=True)
         by_method: dict[str, Arrays] = {}
         settings = self.shared if self.panel.series else replace(self.settings, kernels=self.kernels)

@@ -15,7 +15,7 @@ TAKEN = {
     *("predictors", "formula", "categorical", "focus", "contrasts", "explain_by", "incomplete_predictors"),
     *("covariance", "factors", "likelihood", "standard_errors", "degrees_of_freedom", "confidence", "methods"),
     *("auxiliary", "block", "detection_limit", "upper_limit"),
-    *("screen", "paths", "normalise", "moderate", "feature_map", "include_participants", "seed"),
+    *("screen", "paths", "normalise", "moderate", "feature_map", "include_participants", "word", "seed"),
 }
 ON_HITS = "Leave it out, and use it on the hits: in a study without 'screen', or with Screen.feature(name, ...)."
 SANDWICH = "sandwich standard errors cannot be moderated, and are unreliable at a screen's small p-values."

@@ -44,7 +44,8 @@ Covariance = Literal[
 Matrix = tuple[tuple[float, ...], ...]
 Keys = dict[str, Any]  # a study as plain values, not yet validated
 ONE_FILE = ("data", "feature_map")  # the keys that name a file, besides those under `layers`
-SHARED = ("title", "data", "layers", "feature_map", "screen", "scenarios", "include_participants")  # by scenarios
+# No scenario may change these.
+SHARED = ("title", "data", "layers", "feature_map", "screen", "scenarios", "include_participants", "word")
 DEFAULT = (None, "", "null", "~")  # a study file's values arrive as text
 NEED_TIME = ("trend", "visits", "windows", "visit_columns", "eligible_until", "baseline")
 
@@ -170,6 +171,7 @@ class Spec(Options):
         {}, description="Other assumptions to set side by side, each as the keys it changes: {ML: {likelihood: ml}}."
     )
     include_participants: bool = Field(False, description="Put ids and per-participant listings in the report.")
+    word: bool = Field(False, description="Also write the report as a Word file, report.docx.")
     seed: int = Field(1, ge=0, description="Of every random draw.")
 
     @classmethod

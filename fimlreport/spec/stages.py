@@ -2,6 +2,7 @@
 
 AFTER_IMPUTING = frozenset(
     {"title", "scenarios", "methods", "primary", "sensitivity", "weighting", "simulation", "measure_next", "paths"}
+    | {"word"}
 )
 AFTER_ESTIMATING = AFTER_IMPUTING | {"imputation", "seed"}
 AFTER_FITTING = AFTER_ESTIMATING | {"confidence", "degrees_of_freedom", "multiplicity"}

@@ -30,6 +30,7 @@ STUDIES = {
 CHANGES = {
     "primary": "mi",
     "title": "Another",
+    "word": True,
     "scenarios": {"ML": {"likelihood": "ml"}},
     "methods": ["fiml"],
     "sensitivity": {"at": 1.0},

@@ -107,6 +107,7 @@ FEATURES = {
     "feature_map": Feature({"feature_map": "map.csv"}, ("fiml",), SCREEN | TWO_LAYERS),
     "scenarios": Feature({"scenarios": {"Unadjusted": {"confidence": 0.8}}}, ("scenarios",)),
     "include_participants": Feature({"include_participants": True}, ("participants",)),
+    "word": Feature({"word": True}, ("report.docx",)),
     "seed": Feature({"seed": 5}, ("mi",)),
 }
 SCREENS = ("screen", "unmoderated", "normalise", "block", "feature_map")

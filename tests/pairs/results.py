@@ -41,6 +41,7 @@ def results_of(keys, folder):
     parts = {name: "\n".join(map(to_text, blocks)) for name, blocks in sections.items()}
     blanks = re.findall(r".*\bnan\b.*", "\n".join(parts.values()))
     assert not blanks, blanks
+    parts["report.docx"] = study.spec.word and len(study.word_file()) > 0
     parts.setdefault("missingness", parts.get("missingness_predictors"))
     parts |= {"title": study.spec.title, "estimates.csv": files["estimates.csv"]} | _by_method(files, study.spec)
     return Results(parts, tuple(dict.fromkeys(notes)))

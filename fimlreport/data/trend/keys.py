@@ -10,7 +10,7 @@ TAKEN = {
     *("predictors", "formula", "categorical", "focus", "contrasts", "explain_by", "incomplete_predictors"),
     *("covariance", "covariance_by", "likelihood", "standard_errors", "degrees_of_freedom", "confidence"),
     *("methods", "primary", "sensitivity", "scenarios", "include_participants", "seed", "multiplicity"),
-    *("screen", "normalise", "moderate", "feature_map"),
+    *("screen", "normalise", "moderate", "feature_map", "word"),
 }
 AT_VISITS = "it is worked out at planned visits, and under 'trend' everyone has their own times."
 NO_LIMITS = "the mixed model takes every value as measured, and would be biased by those beyond a limit."

@@ -126,7 +126,10 @@ class Canvas:
 
     @cached_property
     def png(self) -> bytes:
-        return self._saved(format="png", dpi=130, pil_kwargs={"compress_level": 3}, metadata={"Software": None})
+        return self.png_at(130)
+
+    def png_at(self, dpi: int) -> bytes:
+        return self._saved(format="png", dpi=dpi, pil_kwargs={"compress_level": 3}, metadata={"Software": None})
 
     def _saved(self, **options: Any) -> bytes:
         buffer = io.BytesIO()
