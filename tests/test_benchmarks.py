@@ -55,7 +55,7 @@ def mixture(tmp_path):
 
 @pytest.mark.parametrize("name", BENCHMARKS)
 def test_a_benchmark_prints_its_figures(name, mixture, request):
-    if name == "explorer":
+    if name in ("explorer", "screen_page"):
         request.getfixturevalue("browser")  # which skips the test on a machine without Chromium
     arguments = [word.format(mixture=mixture) for word in ARGUMENTS.get(name, [])]
     call = [sys.executable, "-m", f"benchmarks.{name}", *arguments]
