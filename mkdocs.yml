@@ -68,6 +68,7 @@ nav:
       - planning.md
   - Methods in detail:
       - methods.md
+      - screen-methods.md
       - groups.md
       - auxiliaries.md
       - borrowing.md

@@ -2,7 +2,7 @@
 
 python -m benchmarks.screen_page [FEATURES]
 
-The screen has three layers and 60 samples, and low values are lost, so that every feature has five methods.
+The screen has three layers and 60 samples. One layer loses low values and another whole samples, so five methods run.
 """
 
 import shutil
@@ -39,6 +39,7 @@ def timings(page: Page, report: Path) -> dict[str, float]:
 
 def main(features: int = 20_000) -> None:
     simulated = simulate(features, 60, missing="low")
+    simulated.values[1, :, :6] = float("nan")
     with tempfile.TemporaryDirectory() as folder:
         keys = simulated.keys("age") | simulated.write(Path(folder))
         report = Screen(**keys).report(Path(folder, "out"))

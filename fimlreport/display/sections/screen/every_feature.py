@@ -13,7 +13,6 @@ import pandas as pd
 from fimlreport.data.screen.search import search_names
 from fimlreport.disclosure.screen import shown_by_method, shown_detection
 from fimlreport.display import words
-from fimlreport.display.figures.canvas import METHOD_STYLES
 from fimlreport.display.sections.screen.phrases import (
     dimensions,
     distinct_methods,
@@ -25,6 +24,7 @@ from fimlreport.display.sections.screen.phrases import (
 )
 from fimlreport.display.sections.screen.ranking import FILTERS, delta_text, effect_heading, ranked
 from fimlreport.engine.arrays import Array
+from fimlreport.methods.registry import LEGENDS
 from fimlreport.notes import listed
 from fimlreport.screening.analysis import Screening
 from fimlreport.screening.keys import CENSORED, CURVE
@@ -119,7 +119,7 @@ def _method(screening: Screening, method: str, rows: pd.DataFrame) -> dict[str, 
     unit = np.where(np.isnan(estimate), np.nan, 10**-decimals)
     return {
         "name": words.method_name(method),
-        "colour": METHOD_STYLES[method][0],
+        "colour": LEGENDS[method].colour,
         "decimals": decimals.astype(int),
         "estimate": _whole(estimate / unit),
         "low": _ends(results["ci_low"].to_numpy() / unit),
