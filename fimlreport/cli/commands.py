@@ -72,8 +72,6 @@ def demo(
     with progress_bar() as progress, without_modules(*UNUSED_BY_REPORTS):
         remarks = make_demo(name, out, progress)
     _say_reported(out, remarks)
-    if spec.word:
-        say(f"Wrote {out / 'report.docx'}")
 
 
 @app.command()
@@ -104,6 +102,8 @@ def run(
     with progress_bar() as progress, without_modules(*UNUSED_BY_REPORTS):
         remarks = make_report(spec, out, template=template, source=source, progress=progress, **running)
     _say_reported(out, remarks)
+    if spec.word:
+        say(f"Wrote {out / 'report.docx'}")
 
 
 def _running(spec: Spec, jobs: int, scheduler: str | None) -> dict[str, Any]:

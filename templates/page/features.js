@@ -173,7 +173,8 @@ function featureTable(screen, figure, open) {
 
 for (const holder of document.querySelectorAll("[data-features]")) {
   const packed = atob(holder.dataset.features.split(",")[1]);
-  const bytes = new Uint8Array(packed.length).map((_, place) => packed.charCodeAt(place));
+  const bytes = new Uint8Array(packed.length);
+  for (let place = 0; place < bytes.length; place++) bytes[place] = packed.charCodeAt(place);
   new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json().then((screen) => {
     const open = featureDialog(screen);
     featureTable(screen, holder.previousElementSibling, open);
