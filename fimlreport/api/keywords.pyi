@@ -54,6 +54,7 @@ class StudyKeywords(TypedDict, total=False):
     feature_map: Any
     scenarios: Any
     include_participants: Any
+    word: Any
     seed: Any
 
 class ScreenKeywords(TypedDict, total=False):
@@ -96,6 +97,7 @@ class ScreenKeywords(TypedDict, total=False):
     normalise: Any
     feature_map: Any
     include_participants: Any
+    word: Any
     seed: Any
 
 class PlanKeywords(TypedDict, total=False):

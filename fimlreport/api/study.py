@@ -181,6 +181,8 @@ class Screen(BaseStudy):
     missingness: Callable[[], View["Screening"]]
     borrowing: Callable[[], View["Screening"]]
     sample_checks: Callable[[], View["Screening"]]
+    flow: Callable[[], View["Screening"]]
+    baseline: Callable[[], View["Screening"]]
     participants: Callable[[], View["Screening"]]
     assumptions: Callable[[], View["Screening"]]
     methods: Callable[[], View["Screening"]]

@@ -170,7 +170,7 @@ def without_incomplete(panel: Panel, layout: Layout) -> Panel:
             elif (without & panel.seen).any():
                 by_visit.append(name)
         if part.participants or part.values:
-            what = counted(part.participants, "participant") if part.participants else counted(part.values, "value")
+            what = counted(part.participants, panel.spec.unit) if part.participants else counted(part.values, "value")
             level = warning if part.participants > 0.05 * n or part.values > 0.05 * panel.seen.sum() else info
             if is_imputed:
                 message = f"FIML leaves out {what} whose {part.reason}. Multiple imputation keeps them."

@@ -7,12 +7,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fimlreport.analysis.study import Analysis
 from fimlreport.data.binning import FEW_VALUES, FEWEST, SMALLEST_CELL, as_groups
 from fimlreport.data.panel import Panel
 from fimlreport.data.variables import Variable
 from fimlreport.diagnostics.baseline import Characteristic, categories, characteristic, starting_variables
-from fimlreport.disclosure.boundary import identifiers
+from fimlreport.disclosure.boundary import StudyOrScreen, identifiers
 from fimlreport.disclosure.small_groups import merged
 from fimlreport.engine.arrays import Array, Index, Mask
 
@@ -39,7 +38,7 @@ def focus_groups(described: Panel, most: int) -> tuple[Index, tuple[str, ...]]:
     return (groups, names) if len(names) > 1 else everyone
 
 
-def baseline_tables(analysis: Analysis) -> tuple[BaselineTable, BaselineTable | None]:
+def baseline_tables(analysis: StudyOrScreen) -> tuple[BaselineTable, BaselineTable | None]:
     """Return the table by group of `focus`, and that of complete against incomplete if the study has both."""
     panel = analysis.described
     ids = identifiers(analysis)

@@ -1,6 +1,6 @@
 """The way in to the boundary, for a study or a screen alike."""
 
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TYPE_CHECKING, TypeAlias, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from fimlreport.engine.arrays import Mask
 if TYPE_CHECKING:
     from fimlreport.screening.analysis import Screening
 
+StudyOrScreen: TypeAlias = "Analysis | Screening"
 Source = TypeVar("Source", bound="Analysis | Screening")
 T = TypeVar("T")
 
@@ -28,7 +29,7 @@ def shown(source: Source) -> Source:
     return cast(Source, screen.shown(source))
 
 
-def identifiers(source: "Analysis | Screening") -> Identifiers | None:
+def identifiers(source: StudyOrScreen) -> Identifiers | None:
     """Return the ids that shared files must not hold, or None if the study asks for them."""
     if source.panel.spec.include_participants:
         return None
@@ -37,13 +38,13 @@ def identifiers(source: "Analysis | Screening") -> Identifiers | None:
     return cast(Identifiers, source.cache["identifiers"])
 
 
-def scrubbed(source: "Analysis | Screening", value: T) -> T:
+def scrubbed(source: StudyOrScreen, value: T) -> T:
     """Return what was made from `shown(source)` with a stand-in for any id, or the very same value if it has none."""
     found = identifiers(source)
     return value if found is None else found.scrubbed(value)
 
 
-def describes_small_level(source: "Analysis | Screening", table: pd.DataFrame) -> Mask:
+def describes_small_level(source: StudyOrScreen, table: pd.DataFrame) -> Mask:
     """Mark the rows of a shared table that describe one small level, or are the empty estimates of an identifier."""
     disclosure = getattr(shown(source), "disclosure", None)
     if disclosure is None or ("estimate" in table and "term" not in table):

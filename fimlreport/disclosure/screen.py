@@ -117,6 +117,7 @@ class SharedScreening(Screening):
         fits = AnonymousFits(whole.fits, disclosure)
         super().__init__(fits)
         self.detection: Detection = whole.detection.by_groups_of(fits.features_with(disclosure.described))
+        self.described = disclosure.described
         self.disclosure = disclosure
         self._whole = whole
         # The findings name no level but those of `focus`, so they are made again only if those are renamed.

@@ -143,7 +143,9 @@ SCREEN_SECTIONS = (
     ),
     Section("borrowing", "What was borrowed", "Missingness", ("screen.borrowing:what_was_borrowed",), "body"),
     Section("sample_checks", "Are the samples comparable?", "Data", ("screen.samples:sample_checks",), "body"),
-    Section("participants", "Who is analysed", "Data", ("screen.writing:who_is_analysed",)),
+    Section("flow", "What was analysed", "", ("brief.body:flow",)),
+    Section("baseline", "", "Data", ("baseline:baseline",)),
+    Section("participants", "Every sample and feature accounted for", "Data", ("screen.writing:who_is_analysed",)),
     Section("assumptions", "Assumptions", "Assumptions", ("screen.writing:assumptions",)),
     Section("methods", "Methods", "Assumptions", ("screen.writing:methods",), "body"),
 )

@@ -245,6 +245,8 @@ def every_value(panel: Panel) -> str:
     """Say what a complete case has."""
     if panel.series:
         return "full follow-up"
+    if panel.spec.screen:
+        return "every assay run"
     text = "every value" if panel.eligible is None else "every value that was due"
     if panel.beyond_limits:
         text += " within its limits"
@@ -270,10 +272,10 @@ def windows_sentence(panel: Panel) -> str:
     )
 
 
-def unused_sentence(panel: Panel, unit: str = "participant") -> str:
+def unused_sentence(panel: Panel) -> str:
     """Say who was set aside because they lack a predictor, or return nothing if nobody was."""
     lost = [part for part in panel.set_aside if part.lack_predictor and part.participants]
     if not lost:
         return ""
-    who = counted(sum(part.participants for part in lost), unit)
+    who = counted(sum(part.participants for part in lost), panel.spec.unit)
     return f"No method uses the {who} whose {listed((part.subject for part in lost), joiner='or')} is missing."

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis.study import Analysis
 from fimlreport.disclosure.baseline import focus_groups
+from fimlreport.disclosure.boundary import StudyOrScreen
 
 MOST_GROUPS = 4
 
 
-def flow_of(analysis: Analysis) -> pd.DataFrame:
+def flow_of(analysis: StudyOrScreen) -> pd.DataFrame:
     """Count those who were not set aside, in each group of `focus` if the groups are few. The counts are `Counts`'."""
     panel = analysis.panel
     groups, names = focus_groups(analysis.described, MOST_GROUPS)

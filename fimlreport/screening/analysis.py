@@ -32,6 +32,8 @@ class Screening:
         self.detection = fits.detection
         self.spec = fits.spec
         self.panel = fits.panel
+        self.described = fits.panel  # for counts by group; a shared screen's has its small groups merged
+        self.analysed = fits.panel.analysed
         self.cache: dict[str, Any] = {}  # what the disclosure boundary has worked out
 
     def withholds(self, table: pd.DataFrame) -> np.ndarray:

@@ -233,6 +233,11 @@ class Spec(Options):
         return tuple(row for row in self.covariance if isinstance(row, tuple))
 
     @property
+    def unit(self) -> str:
+        """What a row stands for. In a screen without visits it is a sample, of which one person may have given two."""
+        return "sample" if self.screen and not self.time else "participant"
+
+    @property
     def related_by(self) -> str | None:
         """The column whose members least squares takes as clusters. Screens and trends make no such use of `block`."""
         return self.cluster or (None if self.screen or self.trend else self.block)

@@ -158,10 +158,10 @@ def test_the_highest_point_is_named_and_opens_its_feature(page, screen, tmp_path
     image.screenshot(path=tmp_path / "plot.png")
     pixels = np.asarray(Image.open(tmp_path / "plot.png").convert("RGB"), int)
     below_key = pixels.shape[0] // 6
-    is_hit = np.abs(pixels[below_key:, : pixels.shape[1] // 2] - (0x33, 0x22, 0x88)).sum(axis=2) < 20
+    is_hit = np.abs(pixels[below_key:] - (0x33, 0x22, 0x88)).sum(axis=2) < 20
     down, across = np.argwhere(is_hit)[0]
     image.click(position={"x": int(across), "y": int(down + below_key + 1)})
-    best = screen.hits.query("layer == 'rna'").feature.iloc[0]
+    best = screen.hits[screen.hits.layer == screen.hits.layer.mode()[0]].feature.iloc[0]
     assert page.locator("dialog h2").inner_text() == best
     assert f">{best}<".encode() in base64.b64decode(image.get_attribute("src").partition(",")[2])
 
@@ -180,7 +180,7 @@ def test_each_download_has_its_own_name_and_a_figure_saves_twice(page):
 
 def assert_is_a_plot(file):
     image = Image.open(file)
-    assert (image.format, image.width) == ("PNG", 3240)
+    assert (image.format, image.width) == ("PNG", 2400)
     assert (0x33, 0x22, 0x88) in {colour for _, colour in image.convert("RGB").getcolors(1 << 24)}
 
 

@@ -12,6 +12,7 @@ from matplotlib.ticker import PercentFormatter
 from fimlreport.display.figures.canvas import (
     METHOD_STYLES,
     MUTED,
+    NARROW,
     WIDTH,
     Canvas,
     label_rows,
@@ -25,7 +26,7 @@ from fimlreport.display.words import method_name
 Key = Sequence[tuple[str, str, str]]
 ROW = 2.15  # inches
 CROWD = 300  # features, beyond which the points are drawn small
-MOST_NAMES = 8  # on a row of panels
+MOST_NAMES = 6
 NAMES_AVOID = 3000  # the strongest points
 NAME_SIZE = 8
 KINDS = {"none": "#AEB7C0", "both": "#332288", "gained": "#44AA99", "lost": "#CC6677"}
@@ -36,19 +37,19 @@ KIND_NAMES = {"both": "Kept", "gained": "Gained", "lost": "Lost"}
 def _panels(titles: Sequence[str], key: Key, x: str, y: str) -> tuple[Canvas, Iterator[Axes]]:
     columns = min(len(titles), 2)
     rows = -(-len(titles) // columns)
-    height = ROW if columns > 1 else 1.25 * ROW
-    canvas = Canvas(rows * height + legend_height([label for label, _, _ in key]))
+    height, whole = (ROW, WIDTH) if columns > 1 else (1.1 * ROW, NARROW)
+    canvas = Canvas(rows * height + legend_height([label for label, _, _ in key], whole), whole)
     canvas.legend(key)
 
     def each() -> Iterator[Axes]:
         for place, title in enumerate(titles):
             row, column = divmod(place, columns)
-            width = WIDTH / columns
+            width = whole / columns
             bottom = (rows - 1 - row) * height
             right = (columns - 1 - column) * width + 0.1
             top = canvas.height - bottom - height + 0.28
             axes = canvas.axes(column * width + 0.68, bottom + 0.48, right, top)
-            axes.set(title=short(title, 56 // columns), xlabel=x, ylabel="" if column else y)
+            axes.set(title=short(title, 28 if columns > 1 else 40), xlabel=x, ylabel="" if column else y)
             yield axes
 
     return canvas, each()
@@ -74,7 +75,7 @@ def volcanoes(families: Mapping[str, pd.DataFrame], effect: str) -> Canvas:
         axes.axvline(0, color=MUTED, linewidth=0.6)
         axes.set_ylim(0, 1.15 * max(table["height"].max(), 1))
         axes.margins(x=0.15)
-        _name_points(canvas, axes, table, MOST_NAMES // min(len(families), 2))
+        _name_points(canvas, axes, table, MOST_NAMES if len(families) == 1 else MOST_NAMES - 2)
         canvas.clickable[int(table["comparison"].iloc[0])] = axes
     return canvas
 

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from fimlreport.analysis.study import Analysis
 from fimlreport.data.binning import SMALLEST_CELL
 from fimlreport.data.panel import Panel, slot_name
 from fimlreport.diagnostics.baseline import Characteristic
 from fimlreport.disclosure.baseline import BaselineTable, baseline_tables
+from fimlreport.disclosure.boundary import StudyOrScreen
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, TableBlock
 
 
-def baseline(analysis: Analysis) -> Iterator[Block]:
+def baseline(analysis: StudyOrScreen) -> Iterator[Block]:
     """Yield the two tables, for everyone who was not set aside."""
     panel = analysis.panel
     by_group, by_completeness = baseline_tables(analysis)
@@ -22,19 +22,17 @@ def baseline(analysis: Analysis) -> Iterator[Block]:
         by = f" by {panel.focus.name}" if panel.focus and len(by_group.groups) > 1 else ""
         yield _table(panel, by_group, f"Baseline characteristics{by}.")
     if by_completeness and by_completeness.rows:
-        title = (
-            f"Characteristics of complete and incomplete participants. The complete have {words.every_value(panel)}."
-        )
+        title = f"Characteristics of complete and incomplete {panel.spec.unit}s. The complete have {words.every_value(panel)}."
         yield _table(panel, by_completeness, title)
 
 
 def _table(panel: Panel, found: BaselineTable, title: str) -> TableBlock:
-    rows = [["Participants", *map(words.count, found.sizes.tolist())]]
+    rows = [[f"{panel.spec.unit.capitalize()}s", *map(words.count, found.sizes.tolist())]]
     for each in found.rows:
         rows += _lines(panel, each, found)
     caption = f"{title} A cell is a mean (SD) or a count (%), among those who have the value."
     if any(words.WITHHELD in row[1:] for row in rows):
-        caption += f" One is withheld if it rests on under {SMALLEST_CELL} participants, or would give such away."
+        caption += f" One is withheld if it rests on under {SMALLEST_CELL} {panel.spec.unit}s, or would give such away."
     header = ["Characteristic", *found.groups]
     return TableBlock(caption, header, rows, pd.DataFrame([list(map(str, row)) for row in rows], columns=header))
 

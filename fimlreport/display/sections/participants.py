@@ -73,7 +73,7 @@ def account(panel: Panel, analysed: int | None = None) -> TableBlock:
         who = f"No longer at risk at {panel.clinical.landmark}, so left out of the association only"
         lines.append((who, panel.clinical.left_out, np.nan))
     data = pd.DataFrame(lines, columns=["who", "participants", "rows"])
-    cells = {"": lambda row: row.who, "Participants": lambda row: words.count(row.participants)}
+    cells = {"": lambda row: row.who, f"{panel.spec.unit.capitalize()}s": lambda row: words.count(row.participants)}
     if panel.spec.time:
         cells["Rows"] = lambda row: "" if np.isnan(row.rows) else words.count(row.rows)
     return table("Everyone in the table, accounted for.", data, cells)

@@ -6,6 +6,7 @@ import pandas as pd
 
 from fimlreport.analysis.study import Analysis
 from fimlreport.data.panel import Panel
+from fimlreport.disclosure.boundary import StudyOrScreen
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cells, Figure, Paragraph, table
 from fimlreport.display.sections.association import MEASURES, MODELS
@@ -27,11 +28,12 @@ MOST_GROUPS = 3
 UNSEEN = "The data cannot show whether it goes with the missing values themselves."
 
 
-def flow(analysis: Analysis) -> Iterator[Block]:
+def flow(analysis: StudyOrScreen) -> Iterator[Block]:
     """Yield the flow diagram of participants."""
     from fimlreport.display.figures.flow import flow_diagram
 
     panel = analysis.panel
+    unit = panel.spec.unit
     found = flow_of(analysis)
     aside = {part.reason: part.participants for part in panel.set_aside if part.participants}
     columns = {"No outcome value": found["without_outcome"], "Left out by the method": found["left_out"]}
@@ -43,10 +45,10 @@ def flow(analysis: Analysis) -> Iterator[Block]:
     lines = [("In the table", "", panel.participants_read), *((f"Set aside: {why}", "", n) for why, n in aside.items())]
     for stage, counts in ({"Included": list(groups.values())} | lost | kept).items():
         lines += [(stage, group, count) for group, count in zip(groups, counts, strict=True)]
-    alt = f"Flow diagram from the {panel.participants_read:,} participants to the {sum(kept['Analysed']):,} analysed."
+    alt = f"Flow diagram from the {panel.participants_read:,} {unit}s to the {sum(kept['Analysed']):,} analysed."
     yield Figure(
         flow_diagram(panel.participants_read, aside, groups, lost, kept),
-        "Flow of participants",
+        f"Flow of {unit}s",
         f"{whole}: with {words.every_value(panel)}." if not panel.series else f"{whole}: {_followed(panel)}.",
         alt,
         pd.DataFrame(lines, columns=["stage", "group", "participants"]),

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from fimlreport.display import words
-from fimlreport.display.blocks import Block, Cells, Heading, Paragraph, folded_if_long, table
+from fimlreport.display.blocks import TO_APPENDIX, Block, Cells, Heading, Paragraph, folded_if_long, table
 from fimlreport.display.sections.screen.phrases import counter, layer_name, place, small
 from fimlreport.engine.borrowing.scores import COMPARED
 from fimlreport.notes import counted, listed
@@ -59,6 +59,8 @@ def _gain(screening: Screening, row: Any) -> str:
 def what_was_borrowed(screening: Screening) -> Iterator[Block]:
     if not len(rows := screening.borrowing):
         return
+    yield Paragraph(in_summary(screening))
+    yield TO_APPENDIX
     yield Paragraph(
         "The samples that have both show how each feature goes with the whole of the other layers. That says what the"
         " samples without its layer would have shown, and the estimates allow for them. The other layers' own effects"

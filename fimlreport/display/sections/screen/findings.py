@@ -17,7 +17,6 @@ from fimlreport.display.sections.screen.phrases import (
     lead_names,
     place_cells,
     small,
-    unit,
     with_hits,
 )
 from fimlreport.display.sections.screen.trend import COMPARED
@@ -103,7 +102,7 @@ def comparison(screening: Screening) -> Iterator[Block]:
     gained, lost = totals[["gained", "lost"]].sum()
     methods = distinct_methods(screening)
     some_hit, rest = with_hits(screening)
-    text = (BORROWING if screening.fits.borrows else NO_BORROWING).format(unit(screening))
+    text = (BORROWING if screening.fits.borrows else NO_BORROWING).format(screening.spec.unit)
     if screening.panel.series:
         text = COMPARED
     if screening.fits.curves:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cells, Figure, Folded, Heading, Paragraph, folded_if_long, table
-from fimlreport.display.sections.screen.phrases import counter, layer_cells, layer_name, place, place_cells, unit
+from fimlreport.display.sections.screen.phrases import counter, layer_cells, layer_name, place, place_cells
 from fimlreport.display.words import Bracketed
 from fimlreport.notes import counted, listed
 from fimlreport.screening.analysis import Screening
@@ -19,7 +19,7 @@ MOST_PANELS = 8
 def what_is_missing(screening: Screening) -> Iterator[Block]:
     layers = screening.detection.layers
     if not screening.detection.anything_missing:
-        if unused := words.unused_sentence(screening.panel, unit(screening)):
+        if unused := words.unused_sentence(screening.panel):
             yield Paragraph(f"{unused} Every other sample has every feature.")
         else:
             yield Paragraph("Nothing: every sample has every feature.")
@@ -123,5 +123,5 @@ def _by_sample(screening: Screening) -> Iterator[Block]:
             name: lambda row, at=at: "not run" if np.isnan(row[at]) else words.percent(row[at])
             for at, name in enumerate(panel.slot_names, 1)
         }
-        shown = table("For private use.", listing, {unit(screening).capitalize(): lambda row: row[0]} | by_slot)
+        shown = table("For private use.", listing, {screening.spec.unit.capitalize(): lambda row: row[0]} | by_slot)
         yield Folded("Features detected in each sample", [shown])

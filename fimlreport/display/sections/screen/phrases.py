@@ -55,11 +55,6 @@ def short_name(row: Any) -> str:
     return label if label == feature else f"{label} ({feature})"
 
 
-def unit(screening: Screening) -> str:
-    """Name what a row of the study stands for. Without visits it is a sample, of which a person may have given two."""
-    return "participant" if screening.spec.time else "sample"
-
-
 def layer_name(screening: Screening, layer: str) -> str:
     if layer != MAIN:
         return layer

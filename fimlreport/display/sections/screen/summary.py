@@ -18,29 +18,28 @@ from fimlreport.display.sections.screen.phrases import (
     simpler_analysis,
     subject,
     tested_effect,
-    unit,
 )
 from fimlreport.display.sections.screen.top_features import strongest
 from fimlreport.display.sections.screen.trend import HOW_TO_SHIFT
-from fimlreport.display.sections.screen.verdicts import verdicts
+from fimlreport.display.sections.screen.verdicts import counts_line, verdicts
 from fimlreport.display.sections.screen.volcano import volcano_plot
 from fimlreport.notes import counted, listed
 from fimlreport.screening.analysis import Screening
 
-IN_SUMMARY = 2  # volcano plots
 ON_FIRST_SCREEN = ("selected_samples", "unused_layers", "new_reference")  # notes that are no warnings
 
 
 def summary(screening: Screening) -> Iterator[Block]:
     """Yield the first screen, the hits in each comparison for the body, and the full answers for the appendix."""
-    yield from verdicts(screening)
-    yield from volcano_plot(screening, slice(IN_SUMMARY))
+    yield counts_line(screening)
+    yield from volcano_plot(screening, slice(1))
+    yield verdicts(screening)
     yield Notes([note for note in screening.notes if note.level == "warning" or note.code in ON_FIRST_SCREEN])
-    by_comparison: list[Block] = [*hit_count_table(screening), *volcano_plot(screening, slice(IN_SUMMARY, None))]
+    by_comparison: list[Block] = [*hit_count_table(screening), *volcano_plot(screening, slice(1, None))]
     if by_comparison:
         yield Placement("body", "The hits in each comparison")
         yield from by_comparison
-    yield Placement("appendix", "The summary in full")
+    yield Placement("appendix", "The answers in full")
     yield _cards(screening)
     yield Paragraph(_finding(screening), "What was found?")
     yield Paragraph(_change(screening), "Did the missing values change it?")
@@ -63,7 +62,7 @@ def _cards(screening: Screening) -> Cards:
         [
             (found, f"among {features}, with a target of {100 * screening.fits.fdr:g}% false"),
             ("Not estimable" if pd.isna(alone) else counted(int(alone), "hit"), f"from {simpler_analysis(screening)}"),
-            (counted(analysed, unit(screening)), f"analysed{left_out}"),
+            (counted(analysed, screening.spec.unit), f"analysed{left_out}"),
         ]
     )
 
@@ -116,7 +115,7 @@ def _finding(screening: Screening) -> str:
 
 def _change(screening: Screening) -> str:
     """Answer whether the missing values changed the hits. Missing predictors count among those."""
-    unused = words.unused_sentence(screening.panel, unit(screening))
+    unused = words.unused_sentence(screening.panel)
     if screening.detection.anything_missing or screening.panel.series:
         return f"{_compared(screening)} {unused}".rstrip()
     return f"That is not known. {unused}" if unused else "No value is missing, so every method uses the same data."

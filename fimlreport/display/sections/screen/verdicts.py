@@ -1,16 +1,13 @@
 """A screen's first screen: what was found, whether the missing values changed it, and how firm it is, a line each."""
 
-from collections.abc import Iterator
-
 from fimlreport.data.screen.labels import leading
 from fimlreport.display import words
-from fimlreport.display.blocks import Block, Paragraph
+from fimlreport.display.blocks import Paragraph, Verdicts
 from fimlreport.display.sections.screen.phrases import (
     has_other_analysis,
     screened_count,
     simpler_analysis,
     tested_effect,
-    unit,
 )
 from fimlreport.display.sections.screen.ranking import ranked
 from fimlreport.notes import counted, listed
@@ -19,27 +16,36 @@ from fimlreport.screening.analysis import Screening
 NOTABLE = 0.1  # of the hits that either analysis finds, past which gains and losses are more than slight
 
 
-def verdicts(screening: Screening) -> Iterator[Block]:
-    yield Paragraph(_found(screening), "What was found?")
-    if not screening.hit_counts["tested"].any():
-        return
-    yield Paragraph(_changed(screening), "Did the missing values change it?")
+def counts_line(screening: Screening) -> Paragraph:
+    """Say how many samples and features were analysed."""
+    panel = screening.panel
+    who = counted(panel.participants_read, screening.spec.unit)
+    if (analysed := int(panel.analysed.sum())) < panel.participants_read:
+        who = f"{analysed:,} of {who}"
+    layers = f" in {len(panel.outcomes)} layers" if len(panel.outcomes) > 1 else ""
+    return Paragraph(f"{who} analysed, for {counted(screened_count(screening), 'feature')}{layers}.")
+
+
+def verdicts(screening: Screening) -> Verdicts:
+    said = [("What was found?", _found(screening))]
+    if screening.hit_counts["tested"].any():
+        said.append(("Did the missing values change it?", _changed(screening)))
     if len(screening.hits) and screening.detection.anything_missing:
-        yield Paragraph(_firm(screening), "How firm is it?")
+        said.append(("How firm is it?", _firm(screening)))
+    return Verdicts(said)
 
 
 def _found(screening: Screening) -> str:
     hits = ranked(screening).query("hit")
-    who = counted(int(screening.panel.analysed.sum()), unit(screening))
-    what = tested_effect(screening)
-    total = f"{counted(screened_count(screening), 'feature')} ({100 * screening.fits.fdr:g}% false discovery rate)"
+    what = f"the {tested_effect(screening)}"
     if not screening.hit_counts["tested"].any():
-        return f"In {who}, there is no test to show for the {what}. The warnings say why."
+        return f"There is no test to show for {what}. The warnings say why."
+    what += f", at a {100 * screening.fits.fdr:g}% false discovery rate"
     if not (found := hits["feature"].nunique()):
-        return f"In {who}, no hit among {total} for the {what}. That does not show that none has an effect."
+        return f"No hit for {what}. That does not show that no feature has an effect."
     leaders = listed(list(dict.fromkeys(map(leading, hits["label"])))[:3])
-    among = f"{counted(len(hits), 'hit')} {'among' if len(hits) == found else f'in {found:,} of'} {total}"
-    text = f"In {who}, {among} for the {what}{', led by' if found > 3 else ':'} {leaders}."
+    among = f" in {counted(found, 'feature')}" if found < len(hits) else ""
+    text = f"{counted(len(hits), 'hit')}{among} for {what}{', led by' if found > 3 else ':'} {leaders}."
     if len(hits) <= len(screening.hit_counts) / 2:
         text += f" With {len(screening.hit_counts):,} comparisons, chance alone may give a few."
     return text
@@ -47,7 +53,7 @@ def _found(screening: Screening) -> str:
 
 def _changed(screening: Screening) -> str:
     panel = screening.panel
-    unused = words.unused_sentence(panel, unit(screening))
+    unused = words.unused_sentence(panel)
     if not (screening.detection.anything_missing or panel.series):
         return f"That is not known. {unused}" if unused else "No value is missing."
     totals = screening.hit_counts

@@ -14,7 +14,7 @@ from fimlreport.notes import listed
 from fimlreport.screening.analysis import Screening
 from fimlreport.screening.hits import FAMILY
 
-MOST_PANELS = 6
+MOST_PANELS = 5
 
 
 def plotted(screening: Screening) -> pd.DataFrame:
@@ -39,11 +39,13 @@ def volcano_plot(screening: Screening, panels: slice) -> Iterator[Figure]:
         name=points["label"].where(points["hit"], "").map(leading),
     )
     families = {family_name(screening, own.iloc[0]): own for _, own in points.groupby("comparison")}
-    caption = f"Each point is a feature, by {lead_names(screening)}; the higher, the stronger the evidence."
-    if len(families) < (total := len(screening.hit_counts)):
-        caption += f" Of the {total:,} comparisons, these have the {'next ' if panels.start else ''}most hits."
+    caption = f"Each point is a feature, by {lead_names(screening)}."
+    if (total := len(screening.hit_counts)) > 1 and not panels.start:
+        caption += f" No other of the {total:,} comparisons has more hits."
+    elif total > len(plotted(screening)):
+        caption += " These comparisons have the next most hits."
     if (effects["one_group_only"] & effects["estimate"].isna()).any():
-        caption += " Features seen in one group only are in the table."
+        caption += " Those seen in one group only are in the table."
     leaders = listed(points["name"][points["name"] != ""].unique()[:3])
     scale = scales(screening)
     yield Figure(

@@ -15,7 +15,6 @@ from fimlreport.display.sections.screen.phrases import (
     layer_name,
     scales,
     subject,
-    unit,
 )
 from fimlreport.display.sections.screen.trend import model_sentences
 from fimlreport.notes import counted, listed
@@ -90,7 +89,7 @@ def assumptions(screening: Screening) -> Iterator[Block]:
     text = "Values were not normalised, so a difference in loading between groups shows as an effect in every feature."
     if screening.features.normalisation:
         text = "Normalising assumes that most features do not change. A shift that all share goes with the loading."
-    independent = f"{unit(screening)}s independent"
+    independent = f"{screening.spec.unit}s independent"
     if screening.spec.block:
         independent += f" but for their {screening.spec.block}"
     yield Paragraph(f"{text} Residuals are taken to be normal, and {independent}.", "Comparable samples.")
@@ -120,7 +119,7 @@ def _sentences(screening: Screening) -> Iterator[str]:
     if len(panel.visits) > 1:
         text += f" at {len(panel.visits)} visits"
     text += f", in {panel.analysed.sum():,} of " if panel.analysed.sum() < panel.participants_read else ", in "
-    text += counted(panel.participants_read, unit(screening))
+    text += counted(panel.participants_read, screening.spec.unit)
     if panel.formula:
         text += f", with the model {panel.formula}"
     elif panel.adjusted_for:
@@ -128,7 +127,7 @@ def _sentences(screening: Screening) -> Iterator[str]:
     yield f"{text}."
     for part in panel.set_aside:
         if part.lack_predictor and part.participants:
-            yield f"We left out {counted(part.participants, unit(screening))} whose {part.subject} was {part.state}."
+            yield f"We left out {counted(part.participants, screening.spec.unit)} whose {part.subject} was {part.state}."
     if spec.windows:
         yield words.windows_sentence(panel)
     if scale := scales(screening):
@@ -157,7 +156,7 @@ def _sentences(screening: Screening) -> Iterator[str]:
     elif screening.fits.shared.blocked or not screening.fits.borrows or "fiml" not in screening.fits.methods:
         yield (
             f"Each feature {'also ' if screening.fits.curves else ''}had a linear regression among the"
-            f" {unit(screening)}s that have it, which assumes that values are missing at random given the predictors"
+            f" {screening.spec.unit}s that have it, which assumes that values are missing at random given the predictors"
             " (Little and Rubin 2019)."
         )
     else:
@@ -195,5 +194,5 @@ def _joint_model(screening: Screening) -> Iterator[str]:
     if changed := int(screening.statuses["status"].isin([RIDGED, SIMPLER]).sum()):
         yield (
             f"For {counted(changed, 'feature')} with no regular maximum, we used a simpler covariance or a ridge"
-            f" prior worth one {unit(screening)} (Schafer 1997)."
+            f" prior worth one {screening.spec.unit} (Schafer 1997)."
         )
