@@ -141,13 +141,13 @@ SCREEN_SECTIONS = (
         "Missingness",
         ("screen.missing:what_is_missing", "screen.borrowing:who_lacks_a_layer"),
     ),
-    Section("borrowing", "What was borrowed", "Missingness", ("screen.borrowing:what_was_borrowed",), "body"),
     Section("sample_checks", "Are the samples comparable?", "Data", ("screen.samples:sample_checks",), "body"),
+    Section("borrowing", "What was borrowed", "Missingness", ("screen.borrowing:what_was_borrowed",), "body"),
     Section("flow", "What was analysed", "", ("brief.body:flow",)),
     Section("baseline", "", "Data", ("baseline:baseline",)),
-    Section("participants", "Every sample and feature accounted for", "Data", ("screen.writing:who_is_analysed",)),
+    Section("participants", "Everything accounted for", "Data", ("screen.writing:who_is_analysed",)),
     Section("assumptions", "Assumptions", "Assumptions", ("screen.writing:assumptions",)),
-    Section("methods", "Methods", "Assumptions", ("screen.writing:methods",), "body"),
+    Section("methods", "Methods for a manuscript", "Assumptions", ("screen.writing:methods",)),
 )
 
 

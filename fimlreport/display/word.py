@@ -51,6 +51,8 @@ class WordDocument:
         about.created = about.modified = datetime.now(UTC)
         page = document.sections[0]
         page.left_margin = page.right_margin = Inches(1)
+        document.styles["Normal"].font.name = document.styles["No Spacing"].font.name = "Arial"
+        document.styles["Normal"].font.size = Pt(10)
         document.styles["Title"].font.size = Pt(20)
         caption = document.styles["Caption"]
         caption.font.bold = False
@@ -65,7 +67,7 @@ class WordDocument:
         self.heading(title, 0)
 
     def heading(self, text: str, level: int) -> WordParagraph:
-        return self._document.add_heading(printable(text), level)
+        return self._paragraph("", text, f"Heading {level}" if level else "Title")
 
     def start_supplement(self) -> None:
         """Begin a new page, from which tables and figures are numbered S1, S2 and so on."""
@@ -89,7 +91,9 @@ class WordDocument:
             case Listing(text):
                 self._paragraph("", text, "Listing")
             case Slider():
-                self._paragraph(block.label, block.sentences[block.start])
+                self._paragraph("", block.sentences[block.start])
+            case Folded(_, [Slider(), *_]):
+                pass  # Sliders that cannot move would only repeat the estimates.
             case Folded(title, blocks):
                 self.heading(title, 2)
                 for each in blocks:
@@ -169,12 +173,12 @@ def _mark(parent: Any, tag: str, **attributes: str) -> Any:
 
 def _widths(lines: Sequence[Sequence[str]]) -> list[float]:
     """Share the page's inches among the columns. Each has room for its longest word, and then for its longest cell."""
-    letter = 0.058 if len(lines[0]) > WIDE_TABLE else 0.07
+    letter = 0.063 if len(lines[0]) > WIDE_TABLE else 0.075  # inches
     least, wanted = [], []
     for heading, *cells in zip(*lines, strict=True):
         word = max((len(word) for text in (heading, *cells) for word in text.split()), default=1)
-        least.append(0.17 + letter * min(word, 20))
-        wanted.append(max(least[-1], 0.17 + letter * min(max(map(len, (heading[:16], *cells))), 60)))
+        least.append(0.22 + letter * min(word, 20))
+        wanted.append(max(least[-1], 0.22 + letter * min(max(map(len, (heading[:16], *cells))), 60)))
     spare = max(TEXT_WIDTH - sum(least), 0) / max(sum(wanted) - sum(least), 1e-9)
     widths = [low + min(spare, 1) * (high - low) for low, high in zip(least, wanted, strict=True)]
     return [width * min(1, TEXT_WIDTH / sum(widths)) for width in widths]

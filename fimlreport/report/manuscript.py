@@ -9,7 +9,7 @@ from fimlreport.spec import Spec
 
 FIRST = ("methods", "flow", "baseline")  # these open a manuscript, wherever a page has them
 RESULTS = ("compare", "multiplicity")  # of a study, a manuscript has every effect, and a page's body only the first
-FOR_THE_PAGE = ("sliders", "methods_in_brief")  # the full sections say all that these do
+FOR_THE_PAGE = ("methods_in_brief",)  # the full paragraph says all that it does
 PRIVATE = "For private use: this file lists participants."
 
 Parts = dict[str, list[Block]]  # the blocks under each heading

@@ -75,7 +75,7 @@ def test_the_sections_that_it_moves_exist():
 
 @pytest.mark.parametrize("private", [False, True])
 def test_a_screen_has_its_hits_and_names_nobody_unless_asked(private, tmp_path):
-    odd = "<w:p>&\x0b{0}"
+    odd = "<w:p>&\x01{0}"
     table = screen_table().rename(columns=lambda name: name.replace("G0", odd))
     screen = Screen(table, **keys(include_participants=private, title="Without P0001", methods=["fiml"]))
     screen.to_word(tmp_path / "paper.docx")

@@ -99,7 +99,7 @@ def _name_points(canvas: Canvas, axes: Axes, table: pd.DataFrame, most: int) -> 
         if not free.any():
             continue
         covered = (np.abs(centres[free, None] - places[:NAMES_AVOID]) < half + 0.02).all(axis=2).sum(axis=1)
-        centre = centres[free][np.argmin(covered + 3 * np.hypot(*(centres[free] - places[point]).T))]
+        centre = centres[free][np.argmin(covered + 6 * np.hypot(*(centres[free] - places[point]).T))]
         line = {"arrowstyle": "-", "color": MUTED, "linewidth": 0.4, "shrinkA": 0, "shrinkB": 1.5}
         axes.annotate(
             name,

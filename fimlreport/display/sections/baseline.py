@@ -22,7 +22,8 @@ def baseline(analysis: StudyOrScreen) -> Iterator[Block]:
         by = f" by {panel.focus.name}" if panel.focus and len(by_group.groups) > 1 else ""
         yield _table(panel, by_group, f"Baseline characteristics{by}.")
     if by_completeness and by_completeness.rows:
-        title = f"Characteristics of complete and incomplete {panel.spec.unit}s. The complete have {words.every_value(panel)}."
+        title = f"Characteristics of complete and incomplete {panel.spec.unit}s."
+        title += f" The complete have {words.every_value(panel)}."
         yield _table(panel, by_completeness, title)
 
 

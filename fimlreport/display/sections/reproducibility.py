@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from fimlreport.display.blocks import Block, Folded, Listing, Paragraph
+from fimlreport.display.blocks import TO_APPENDIX, Block, Folded, Listing, Paragraph
 from fimlreport.display.references import REFERENCES
 from fimlreport.spec import Spec
 from fimlreport.spec.study_file import to_yaml
@@ -21,6 +21,7 @@ def methods_blocks(text: str, record: Mapping[str, Any], spec: Spec) -> Iterator
     versions = ", ".join(f"{name} {version}" for name, version in record["versions"].items())
     seed = f" Seed {record['seed']}." if "seed" in record else ""
     repeat = [Paragraph(f"{versions}.{seed}", "Versions."), Paragraph(record["data_sha256"], "SHA-256 of the data.")]
+    yield TO_APPENDIX  # which in a Word file is the supplement
     yield Folded("Versions, checksum and study file", [*repeat, Listing(shareable(spec))])
 
 

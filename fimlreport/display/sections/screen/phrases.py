@@ -142,9 +142,9 @@ def _compared(panel: Panel) -> str:
     return f"effect of {panel.focus.name}{which}"
 
 
-def lead_names(screening: Screening) -> str:
-    """Name the lead methods, as 'FIML and the detection curve'."""
-    names = {each: words.method_name(each, mid_sentence=True) for each in screening.hit_counts["method"]}
+def lead_names(comparisons: pd.DataFrame) -> str:
+    """Name the lead methods of these rows of `hit_counts`, as 'FIML and the detection curve'."""
+    names = {each: words.method_name(each, mid_sentence=True) for each in comparisons["method"]}
     return listed(f"the {name}" if method == CURVE else name for method, name in names.items())
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from fimlreport.data.binning import FEWEST
 from fimlreport.display import words
-from fimlreport.display.blocks import TO_APPENDIX, Block, Cells, Figure, Folded, Paragraph, folded_if_long, table
+from fimlreport.display.blocks import TO_APPENDIX, Block, Cells, Figure, Folded, Notes, Paragraph, folded_if_long, table
 from fimlreport.display.sections.screen.phrases import counter, layer_cells, layer_name
 from fimlreport.notes import counted
 from fimlreport.screening.analysis import Screening
@@ -18,6 +18,7 @@ MOST_PANELS = 6  # in the appendix
 
 
 def sample_checks(screening: Screening) -> Iterator[Block]:
+    yield Notes([note for note in screening.notes if note.code == "normalised"])
     checks = screening.samples
     if checks.empty:
         return

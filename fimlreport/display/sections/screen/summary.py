@@ -125,7 +125,7 @@ def _compared(screening: Screening) -> str:
     totals = screening.hit_counts
     fits = screening.fits
     gained, lost, only_tested, untested = totals[["gained", "lost", "only_tested", "untested"]].sum()
-    lead = lead_names(screening)
+    lead = lead_names(screening.hit_counts)
     if (series := screening.panel.series) and not series.is_linear:
         return "That is not examined: a spline has no simpler analysis beside it in a screen."
     if not has_other_analysis(screening):

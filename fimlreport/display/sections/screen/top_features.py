@@ -6,7 +6,7 @@ from functools import partial
 from operator import attrgetter
 from typing import Any
 
-from fimlreport.display.blocks import MOST_ROWS, Block, Cells, Paragraph, Placement, TableBlock, table
+from fimlreport.display.blocks import MOST_ROWS, Block, Cells, Folded, Paragraph, Placement, TableBlock, table
 from fimlreport.display.sections.screen.every_feature import every_feature, kept_rows
 from fimlreport.display.sections.screen.phrases import (
     dimensions,
@@ -39,17 +39,27 @@ def top_features(screening: Screening) -> Iterator[Block]:
     yield replace(top, data=download, every_feature=scripted | every_feature(screening))
     if (kept := kept_rows(screening)["feature"].nunique()) < (total := rows["feature"].nunique()):
         yield Paragraph(f"This page holds the strongest {kept:,} of {total:,} features; estimates.csv has them all.")
-    if rows["delta"].notna().any():
-        yield Paragraph(
-            "The smallest shift of one group's missing values, in the effect's units, that would take a hit off the"
-            " list. It is assumed, not estimated. A hit is fragile if it is under one residual SD. A dash means that no"
-            " shift does.",
-            "Delta to overturn.",
-        )
+    yield Folded("What the table's words mean", list(_meanings(screening)))
+    yield from _joint_tests(screening)
+
+
+def _meanings(screening: Screening) -> Iterator[Paragraph]:
+    rows = ranked(screening)
+    yield Paragraph(
+        f"An effect with q < {screening.fits.fdr:g}. If the models hold, at most {words.percent(screening.fits.fdr)} of"
+        " a comparison's hits are false, on average.",
+        "Hit.",
+    )
     if rows[["gained", "lost"]].any(axis=None):
         text = f"Analysing {simpler_analysis(screening)} finds the lost hits, and not the gained ones."
-        yield Paragraph(text, "Gained and lost.")
-    yield from _joint_tests(screening)
+        yield Paragraph(f"{text} That the two differ does not show which is right.", "Gained and lost.")
+    if rows["delta"].notna().any():
+        yield Paragraph(
+            "The smallest shift of one group's missing values, in the effect's units and from where the model puts"
+            " them, that would take a hit off the list. It is assumed, not estimated. A hit is fragile if it is under"
+            " one residual SD. A dash means that no shift does, as when nothing is missing.",
+            "Delta to overturn.",
+        )
 
 
 def _columns(screening: Screening) -> dict[str, tuple[str, Callable[[Any], str]]]:
@@ -69,7 +79,7 @@ def _columns(screening: Screening) -> dict[str, tuple[str, Callable[[Any], str]]
 
 def _caption(screening: Screening) -> str:
     scale = scales(screening)
-    return f"Effects by {lead_names(screening)}{f', after transforming by {scale}' if scale else ''}."
+    return f"Effects by {lead_names(screening.hit_counts)}{f', after transforming by {scale}' if scale else ''}."
 
 
 def strongest(screening: Screening, count: int) -> TableBlock:

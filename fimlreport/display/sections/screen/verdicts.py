@@ -81,6 +81,6 @@ def _firm(screening: Screening) -> str:
         return "That is not worked out for changes over time in a screen."
     fragile = int(ranked(screening)["fragile"].sum())
     if not fragile:
-        return "No hit is lost if one group's missing values lie up to one SD from what the model expects."
+        return "No hit is lost if one group's missing values lie up to one SD from their predictions."
     which = "The hit is" if len(screening.hits) == 1 else f"{fragile:,} of the hits {'is' if fragile == 1 else 'are'}"
-    return f"{which} fragile: lost if one group's missing values lie up to one SD from what the model expects."
+    return f"{which} fragile: lost if one group's missing values lie up to one SD from their predictions."

@@ -39,13 +39,13 @@ def volcano_plot(screening: Screening, panels: slice) -> Iterator[Figure]:
         name=points["label"].where(points["hit"], "").map(leading),
     )
     families = {family_name(screening, own.iloc[0]): own for _, own in points.groupby("comparison")}
-    caption = f"Each point is a feature, by {lead_names(screening)}."
+    caption = f"Each point is a feature, by {lead_names(chosen)}."
     if (total := len(screening.hit_counts)) > 1 and not panels.start:
         caption += f" No other of the {total:,} comparisons has more hits."
     elif total > len(plotted(screening)):
         caption += " These comparisons have the next most hits."
     if (effects["one_group_only"] & effects["estimate"].isna()).any():
-        caption += " Those seen in one group only are in the table."
+        caption += " Any that one group lacks are left out."
     leaders = listed(points["name"][points["name"] != ""].unique()[:3])
     scale = scales(screening)
     yield Figure(

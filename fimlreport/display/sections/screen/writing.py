@@ -119,7 +119,7 @@ def _sentences(screening: Screening) -> Iterator[str]:
     if len(panel.visits) > 1:
         text += f" at {len(panel.visits)} visits"
     text += f", in {panel.analysed.sum():,} of " if panel.analysed.sum() < panel.participants_read else ", in "
-    text += counted(panel.participants_read, screening.spec.unit)
+    text += counted(panel.participants_read, spec.unit)
     if panel.formula:
         text += f", with the model {panel.formula}"
     elif panel.adjusted_for:
@@ -127,7 +127,7 @@ def _sentences(screening: Screening) -> Iterator[str]:
     yield f"{text}."
     for part in panel.set_aside:
         if part.lack_predictor and part.participants:
-            yield f"We left out {counted(part.participants, screening.spec.unit)} whose {part.subject} was {part.state}."
+            yield f"We left out {counted(part.participants, spec.unit)} whose {part.subject} was {part.state}."
     if spec.windows:
         yield words.windows_sentence(panel)
     if scale := scales(screening):
@@ -156,7 +156,7 @@ def _sentences(screening: Screening) -> Iterator[str]:
     elif screening.fits.shared.blocked or not screening.fits.borrows or "fiml" not in screening.fits.methods:
         yield (
             f"Each feature {'also ' if screening.fits.curves else ''}had a linear regression among the"
-            f" {screening.spec.unit}s that have it, which assumes that values are missing at random given the predictors"
+            f" {spec.unit}s that have it, which assumes that values are missing at random given the predictors"
             " (Little and Rubin 2019)."
         )
     else:
@@ -194,5 +194,5 @@ def _joint_model(screening: Screening) -> Iterator[str]:
     if changed := int(screening.statuses["status"].isin([RIDGED, SIMPLER]).sum()):
         yield (
             f"For {counted(changed, 'feature')} with no regular maximum, we used a simpler covariance or a ridge"
-            f" prior worth one {screening.spec.unit} (Schafer 1997)."
+            f" prior worth one {spec.unit} (Schafer 1997)."
         )
