@@ -17,6 +17,7 @@ from fimlreport.display import words
 from fimlreport.display.script_data import script_data
 from fimlreport.display.sections.screen import every_feature
 from fimlreport.display.sections.screen.phrases import small
+from tests.report.pages import body_text
 from tests.screens import keys, lose_low_values, screen_table
 
 GROUP = "P69905;P69906;P69907;P69908;P69909;Q99999"
@@ -78,6 +79,18 @@ def test_every_row_reads_as_its_estimate_does(page, screen):
     for row in leads.itertuples():
         assert shown[row.feature, row.layer] == [words.estimate_text(row), small(row.q_value)]
     assert shown["G7", "protein"][0] == "only in drug"
+
+
+def test_the_body_is_short_and_counts_as_hits_csv_does(report):
+    html = report.read_text()
+    hits = pd.read_csv(report.with_name("hits.csv")).query("hit")
+    text = body_text(html)
+    assert len(text.split()) < 700
+    assert "24 samples analysed, for 300 features in 2 layers." in text
+    assert f"{len(hits)} hits in {hits.feature.nunique()} features" in text
+    assert f"{(hits.delta_in_sd.abs() < 1).sum()} of the hits are fragile" in text
+    assert "Flow of samples" in html
+    assert not re.findall(r".{30}participant.{30}", re.sub("<[^>]*>", "", html), re.IGNORECASE)
 
 
 def test_with_scripts_off_the_top_rows_say_that_they_are_the_top(page, report, browser):

@@ -125,7 +125,7 @@ def comparison(screening: Screening) -> Iterator[Block]:
         yield Figure(
             figures.gains_and_losses([family_name(screening, row) for row in bars.itertuples()], bars),
             "Hits gained and lost",
-            f"Right of zero are the hits of {lead_names(screening.hit_counts)}; left of it, those that only available cases find.",
+            f"Right of zero are the hits of {lead_names(totals)}; left of it, those that only available cases find.",
             f"Bars of hits: {gained:,} gained and {lost:,} lost against available cases.",
             bars,
         )

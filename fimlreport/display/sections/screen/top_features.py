@@ -6,6 +6,7 @@ from functools import partial
 from operator import attrgetter
 from typing import Any
 
+from fimlreport.display import words
 from fimlreport.display.blocks import MOST_ROWS, Block, Cells, Folded, Paragraph, Placement, TableBlock, table
 from fimlreport.display.sections.screen.every_feature import every_feature, kept_rows
 from fimlreport.display.sections.screen.phrases import (
