@@ -106,7 +106,7 @@ def columns_used(panel: Panel) -> TableBlock:
     spec = panel.spec
     rows = []
     if spec.id:
-        rows.append((spec.id, "participant id", "text"))
+        rows.append((spec.id, f"{spec.unit} id", "text"))
     if spec.trend:
         rows.append((spec.time or "", "time", "number; each participant has their own"))
     elif spec.time:
