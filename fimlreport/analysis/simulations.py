@@ -10,17 +10,21 @@ from fimlreport.data.panel import Panel
 from fimlreport.diagnostics.residuals import far_from_normal
 from fimlreport.errors import InputError
 from fimlreport.methods.registry import METHODS
+from fimlreport.models.blocked.model import Blocked, without_blocks
 from fimlreport.models.costs import BUDGET, TOO_LONG
-from fimlreport.models.fiml import as_joint
 from fimlreport.models.protocol import FittedModel
 from fimlreport.models.registry import Use, unsupported
+from fimlreport.models.trend.model import Trajectories
 from fimlreport.planning.next_assays import AssayRanking
 from fimlreport.results.diagnostics import Checks
 from fimlreport.results.simulation import Bootstrap, LeftOut, NextAssays, OwnPerformance
 from fimlreport.simulation import bootstrap
 from fimlreport.simulation.simulation_study import own_performance
 from fimlreport.simulation.targets import Target
+from fimlreport.simulation.trend import trend_performance
 from fimlreport.spec.groups import MeasureNext, Simulation
+
+SLOW_BOOTSTRAP = f"{TOO_LONG}; 'simulation: {{bootstrap: 500}}' runs it"
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,7 @@ class Simulations:
 
     @cached_property
     def _fitted(self) -> Target:
-        return Target.of(as_joint(self.model))
+        return Target.of(without_blocks(self.model))
 
     def target(self, use: Use) -> Target | LeftOut:
         """Return the fit and its estimable `focus` effects, if the model supports this use."""
@@ -67,10 +71,18 @@ class Simulations:
         loses_values = not self._nothing_missing or self.panel.beyond_limits
         if asked == 0 or not (asked or loses_values):
             return LeftOut("")
+        run = [name for name in self.methods if not METHODS[name].departs]
+        if isinstance(self.model, Trajectories) and not unsupported(self.panel, "simulation"):
+            return trend_performance(self.model, self.options, run)
         if isinstance(target := self.target("simulation"), LeftOut):
             return target
-        run = [name for name in self.methods if not METHODS[name].departs]
-        return own_performance(target, self.options, run, self.lead())
+        return own_performance(target, self.options, run, self.lead(), self._blocked)
+
+    @property
+    def _blocked(self) -> Blocked | None:
+        """The model with blocks, if simulated studies can be drawn from it. It holds no auxiliaries."""
+        model = self.model
+        return model if isinstance(model, Blocked) and model.converged and not self.panel.auxiliary else None
 
     @property
     def _is_far_from_normal(self) -> bool:
@@ -82,11 +94,13 @@ class Simulations:
         asked = self.options.bootstrap
         if asked == 0 or not (asked or self._is_far_from_normal):
             return LeftOut("")
+        if isinstance(self.model, Blocked | Trajectories) and not unsupported(self.panel, "bootstrap"):
+            return bootstrap.bootstrap_one_by_one(self.model, asked) if asked else LeftOut(SLOW_BOOTSTRAP)
         if isinstance(target := self.target("bootstrap"), LeftOut):
             return target if asked else LeftOut("")
         if resamples := asked or bootstrap.affordable(target):
             return bootstrap.bootstrap(target, resamples)
-        return LeftOut(f"{TOO_LONG}; 'simulation: {{bootstrap: 500}}' runs it")
+        return LeftOut(SLOW_BOOTSTRAP)
 
     @cached_property
     def _ranking(self) -> AssayRanking | LeftOut:

@@ -29,6 +29,7 @@ from fimlreport.methods.multiplicity import adjusted_last, with_adjusted
 from fimlreport.methods.observation import associations
 from fimlreport.methods.registry import METHODS, Standalone, chosen_methods
 from fimlreport.methods.sensitivity.analyses import Lead, SensitivityAnalyses, stacked
+from fimlreport.models.blocked.model import Blocked
 from fimlreport.models.fiml import as_joint
 from fimlreport.models.registry import require, unsupported
 from fimlreport.models.trend.model import as_trend
@@ -63,13 +64,16 @@ class Analysis(Fits):
         other = Analysis(self.panel)
         other.fiml = self.fiml
         other.fullest = self.fullest
-        other.cache.update(methods=("mi",), mi=self.mi if m is None else replace(self.mi, asked=m))
+        name = "trend_mi" if self.panel.series else "mi"
+        mi = getattr(self, name)
+        other.cache.update({"methods": ("mi",), name: mi if m is None else replace(mi, asked=m)})
         return other
 
     @property
     def imputed(self) -> bool:
-        """Whether `mi` ran, and had a model to draw from."""
-        return "mi" in self.methods and self.attempted_estimates("mi") is not None and self.mi.model.start.converged
+        """Whether `mi` ran at planned visits, and had a model to draw from."""
+        ran = "mi" in self.methods and not self.panel.series and self.attempted_estimates("mi") is not None
+        return ran and self.mi.model.start.converged
 
     @property
     def weighted(self) -> bool:
@@ -254,20 +258,21 @@ class Analysis(Fits):
     @cached
     def checks(self) -> Checks:
         require(self.panel, "checks", "A table of residuals")
-        return checks(as_joint(self.fiml))
+        model = self.fiml
+        return checks(model.within_blocks if isinstance(model, Blocked) else as_joint(model))
 
     @cached
     def structures(self) -> pd.DataFrame:
-        require(self.panel, "checks", "A comparison of covariance structures")
+        require(self.panel, "refitting", "A comparison of covariance structures")
         return compare_structures(as_joint(self.fiml).model)
 
     @cached
     def follow_up(self) -> FollowUp:
-        return follow_up(as_trend(self.fiml), self.described)
+        return follow_up(as_trend(self.fiml).completed, self.described)
 
     @cached
     def trend_checks(self) -> TrendChecks:
-        return trend_checks(as_trend(self.fiml))
+        return trend_checks(as_trend(self.fiml).completed)
 
     @cached
     def notes(self) -> tuple[Note, ...]:
@@ -276,6 +281,7 @@ class Analysis(Fits):
         notes += self.attempt("The joint model", lambda: self.fiml.notes) or ()
         if not unsupported(self.panel, "checks"):
             notes += self.attempt("The model checks", lambda: self.checks.notes) or ()
+        if not unsupported(self.panel, "refitting"):
             notes += self.attempt("Separate covariances", lambda: tuple(pooling_notes(as_joint(self.fullest)))) or ()
         if self.panel.series:
             notes += self.attempt("The model checks", lambda: self.trend_checks.notes) or ()

@@ -13,7 +13,9 @@ from fimlreport.api.pooled import PooledEstimates, pool_results
 from fimlreport.api.views import View
 from fimlreport.display.blocks import Block
 from fimlreport.display.spreadsheet import to_csv
+from fimlreport.errors import InputError
 from fimlreport.methods.imputation.frames import as_observed, frames
+from fimlreport.methods.imputation.trend_frames import completed_frames, observed_frame
 from fimlreport.notes import Note
 from fimlreport.writing import write_whole
 
@@ -67,3 +69,40 @@ class ImputedView(View[Analysis]):
     def to_csv(self, path: str | PathLike[str]) -> None:
         """Write `long()`."""
         write_whole(Path(path), to_csv(self.long()))
+
+
+class TrendImputedView(ImputedView):
+    """The completed data sets of a study with `trend`, which have a row for each visit that was made or missed."""
+
+    def __init__(self, analysis: Analysis, *parts: Callable[[Analysis], Iterable[Block]]) -> None:
+        View.__init__(self, analysis, *parts)
+        self._mi = analysis.trend_mi
+        _ = self._mi.m
+
+    @property
+    def m(self) -> int:
+        return self._mi.m
+
+    @property
+    def estimates(self) -> pd.DataFrame:
+        """Return the rows of the method `mi`."""
+        return self._mi.estimates
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        return self._mi.result.notes
+
+    def datasets(self, wide: bool = False) -> Iterator[pd.DataFrame]:
+        """Yield each completed data set, in long form."""
+        if wide:
+            raise InputError("With 'trend' everyone has their own times, so a data set has no wide form.")
+        return completed_frames(self._mi)
+
+    def long(self) -> pd.DataFrame:
+        """Return the data sets stacked for R's `mice::as.mids`.
+
+        `.imp` 0 is the observed data, and `.id` numbers the rows.
+        """
+        sets = [observed_frame(self._mi), *self.datasets()]
+        stack = pd.concat(sets, keys=range(len(sets)), names=[".imp", ".id"]).reset_index()
+        return stack.assign(**{".id": stack[".id"] + 1})

@@ -63,7 +63,7 @@ def assemble(whole: Dataset) -> Panel:
         events=reader.events,
         visits=layout.visits,
         ordered=layout.ordered,
-        terms=participant_terms(spec) if spec.trend else model_terms(spec),
+        terms=participant_terms(spec, reader.changing) if isinstance(reader, SeriesReader) else model_terms(spec),
         variables=coded_like_response(variables, clinical),
         eligible=eligibility(reader, measured) if spec.eligible_until and not spec.trend else None,
         ids=layout.ids,

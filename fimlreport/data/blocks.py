@@ -1,7 +1,33 @@
 """What a study with `block` must be like."""
 
+import numpy as np
+
 from fimlreport.data.panel import Panel
+from fimlreport.engine.arrays import sums_by
 from fimlreport.errors import InputError
+
+MOST_WITHIN = 0.5  # of the variance of `focus`; with less inside blocks, its effect is a comparison of blocks
+
+
+def has_block_robust_errors(panel: Panel) -> bool:
+    """Say whether the likelihood's errors take only the blocks as independent.
+
+    A block's intercept is the same at all times, but real sites and families also change in their own ways. That
+    cancels from a comparison within blocks. So the default is robust where `focus` compares whole blocks over time.
+    """
+    spec = panel.spec
+    if panel.block is None or spec.standard_errors != "observed":
+        return panel.block is not None and spec.standard_errors == "sandwich"
+    focus = panel.focus
+    is_repeated = panel.series is not None or len(panel.visits) > 1
+    if not (spec.groups_may_differ and is_repeated and focus and focus.scope == "participant"):
+        return False
+    known = ~np.isnan(focus.values[:, 0])
+    block = np.unique(panel.block[known], return_inverse=True)[1]
+    values = focus.values[known]
+    columns = values if focus.levels is None else (values == focus.distinct).astype(float)
+    within = columns - (sums_by(block, columns.T) / np.bincount(block)).T[block]
+    return bool((within**2).sum() < MOST_WITHIN * (len(block) - block.max() - 1) * columns.var(axis=0).sum())
 
 
 def check_blocks(panel: Panel) -> None:
@@ -26,7 +52,6 @@ def check_blocked_study(panel: Panel) -> None:
         (panel.eligible is not None, "'eligible_until', or visits after a time to an event", instead),
         (spec.paths, "'paths'", f"A relation within blocks need not be the one between them. {instead}"),
         (spec.known_covariance, "a known 'covariance'", "It estimates the covariance within blocks."),
-        (spec.standard_errors == "sandwich", "'standard_errors: sandwich'", instead),
         (spec.standard_errors == "kenward_roger", "'standard_errors: kenward_roger'", "Use observed or expected."),
     ):
         if fault:

@@ -132,6 +132,16 @@ def without_valueless_rows(panel: Panel, valueless: Mask) -> Panel:
     return replace(panel, set_aside=(*panel.set_aside, part))
 
 
+def without_rows_lacking(panel: Panel, name: str, lacking: Mask, usable: Mask) -> Panel:
+    """Count the `usable` rows of a study with `trend` that are `lacking` a predictor that changes between rows."""
+    if not (rows := int((lacking & usable).sum())):
+        return panel
+    part = SetAside(name, "missing at that visit", rows=rows)
+    level = warning if rows > 0.05 * usable.sum() else info
+    note = level("incomplete_predictor", f"Set aside: {counted(rows, 'row')} whose {part.reason}.")
+    return replace(panel, set_aside=(*panel.set_aside, part), notes=(*panel.notes, note))
+
+
 def without_incomplete(panel: Panel, layout: Layout) -> Panel:
     """Set aside those who lack a predictor that no method fills in, and the values at visits that lack one."""
     spec = panel.spec

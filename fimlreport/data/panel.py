@@ -278,6 +278,8 @@ class Panel:
 
     @cached_property
     def beyond_limits(self) -> bool:
+        if self.series:
+            return self.series.censored is not None and bool(self.series.censored.under.any())
         return self.censored is not None and bool(self.under.any())
 
     @cached_property

@@ -1,11 +1,14 @@
 """The values of a study with `trend`, in long form, and the period over which its participants are followed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
+from fimlreport.data.roles.censored import Censored
 from fimlreport.data.terms import SLOPE, ReportedTime
+from fimlreport.data.variables import Variable
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.engine.regression.splines import natural_spline, quantile_knots
 from fimlreport.spec.formula import Term
@@ -14,6 +17,12 @@ from fimlreport.spec.options import as_text
 
 REACHED = 0.75  # the period ends at this quantile of the participants' last times
 SHARED = 5  # participants who must have one time, for it to be a planned time and nobody's own
+
+
+def _columns(variable: Variable) -> Array:
+    """Return a number's column (rows, 1), or the indicators of all but the first of the levels that occur."""
+    values = variable.values
+    return values if variable.levels is None else (values == variable.distinct[1:]).astype(float)
 
 
 @dataclass(frozen=True)
@@ -27,6 +36,31 @@ class Series:
     until: Array  # (n,) each participant's last possible time, which may be infinite
     level_terms: tuple[Term, ...]  # those of the panel's terms that have an effect on the level
     slope_terms: tuple[Term, ...]  # and on the course over time
+    censored: Censored | None = None  # (outcomes, rows) where the study has limits; `y` holds the limit in such a cell
+    changing: dict[str, Variable] = field(default_factory=dict)  # the predictors that change, with values (rows, 1)
+    before_extending: "Series | None" = None  # where missed visits were added: the study's own, whose model this has
+
+    @property
+    def measured(self) -> Array:
+        """The values, with NaN for those beyond a limit."""
+        return self.y if self.censored is None else np.where(self.censored.under != 0, np.nan, self.y)
+
+    @cached_property
+    def changing_columns(self) -> dict[str, Array]:
+        """The columns (rows, k) of each predictor that changes, about their means at the visits that were made."""
+        found = {}
+        for name, variable in self.changing.items():
+            made = (self.before_extending or self).changing[name]
+            found[name] = _columns(variable) - _columns(made).mean(axis=0)
+        return found
+
+    @property
+    def first_values(self) -> Array:
+        """Each participant's first value (n, outcomes) of each outcome, or NaN if they have none."""
+        first = np.full((len(self.until), len(self.y)), np.nan)
+        outcome, row = (each[::-1] for each in np.nonzero(~np.isnan(self.y)))
+        first[self.participant[row], outcome] = self.y[outcome, row]
+        return first
 
     @property
     def is_linear(self) -> bool:
@@ -35,6 +69,8 @@ class Series:
     @cached_property
     def knots(self) -> Array:
         """The spline's knots. Where many rows share a time, so that two would coincide, each time counts once."""
+        if self.before_extending:
+            return self.before_extending.knots
         knots = quantile_knots(self.time, self.trend.spline)
         return knots if np.diff(knots).all() else quantile_knots(np.unique(self.time), self.trend.spline)
 
@@ -146,6 +182,31 @@ class Series:
     def stopped(self) -> Mask:
         """A mask (n,) of those who came at least once, and stopped coming while they were still eligible."""
         return self.last < self.stopping_before
+
+    def with_missed_visits(self) -> tuple[Self, Index]:
+        """Return the series with empty rows for the visits missed by those who stopped, and the places of its own rows.
+
+        Those visits are about the usual gap apart, up to the end of follow-up. A predictor that changes keeps its last
+        value at them. The spline and the period stay as they are.
+        """
+        left = np.where(self.stopped, self.end - self.last, 0)
+        missed = np.minimum(np.round(left / self.usual_gap), self.visits.max()).astype(np.intp)
+        copies = 1 + self.is_last * missed[self.participant]
+        own = np.cumsum(copies) - copies
+        source = np.repeat(np.arange(len(copies)), copies)
+        step = np.arange(len(source)) - own[source]
+        participant = self.participant[source]
+        extended = replace(
+            self,
+            trend=Trend(spline=self.trend.spline, over=self.period),
+            participant=participant,
+            time=self.time[source] + step * (left / np.maximum(missed, 1))[participant],
+            y=np.where(step == 0, self.y[:, source], np.nan),
+            censored=None,
+            changing={name: replace(each, values=each.values[source]) for name, each in self.changing.items()},
+            before_extending=self,
+        )
+        return extended, own
 
     @cached_property
     def headline(self) -> ReportedTime:

@@ -113,7 +113,7 @@ def _observed(panel: Panel, series: Series, groups: dict[str, Mask]) -> Iterator
                     yield outcome, name, series.time[rows].mean(), values[rows].mean(), count
 
 
-def _time_columns(times: Array) -> Array:
+def time_columns(times: Array) -> Array:
     """Return orthogonal columns (rows, k), the first of ones, that allow for the schedule of visits."""
     distinct = np.unique(times)
     knots = quantile_knots(distinct, min(4, len(distinct) - 1))
@@ -142,7 +142,7 @@ def _odds(panel: Panel, series: Series, question: str, columns: dict[str, Array]
     stops = series.is_last[rows]
     if min(stops.sum(), (~stops).sum()) < FEWEST_EVENTS:
         return
-    schedule = _time_columns((series.time - series.entry[series.participant])[rows])
+    schedule = time_columns((series.time - series.entry[series.participant])[rows])
     fit = logistic(np.hstack([schedule, x[rows]]), stops.astype(float), penalty=0.1)
     for place, name in enumerate(columns, schedule.shape[1]):
         if np.ptp(x[rows, place - schedule.shape[1]]):
@@ -186,7 +186,7 @@ def _gaps(model: Trajectories) -> Iterator[tuple[object, ...]]:
         log_gaps = np.log(gaps[rows])
         if people.max(initial=0) + 1 < FEWEST_EVENTS or np.ptp(log_gaps) < 1e-6:
             continue
-        x = np.column_stack([_time_columns((series.time - series.entry[series.participant])[rows]), residuals[rows]])
+        x = np.column_stack([time_columns((series.time - series.entry[series.participant])[rows]), residuals[rows]])
         yield _ratio(model.panel, "gap_after", outcome, *_last_coefficient(x, log_gaps, people))
         x = np.column_stack([x, innovations[model.panel.outcomes.index(outcome), rows + 1]])
         yield _ratio(model.panel, "gap_before", outcome, *_last_coefficient(x, log_gaps, people))

@@ -10,6 +10,7 @@ from fimlreport.data.panel import Panel
 from fimlreport.diagnostics.residuals import residual_summaries, shape_notes, standardised
 from fimlreport.engine.inference.sandwich import by_participant, influence
 from fimlreport.models.fiml import Fiml
+from fimlreport.models.registry import unsupported
 from fimlreport.models.rows import focus_terms
 from fimlreport.models.support import thin_pairs
 from fimlreport.notes import Note, info, listed, warning
@@ -74,6 +75,8 @@ def largest_shifts(fiml: Fiml) -> pd.DataFrame:
     panel = fiml.panel
     solution = fiml.model.solution
     columns = [*KEYS, "largest_shift", "participant"]
+    if unsupported(panel, "refitting"):
+        return pd.DataFrame(columns=columns)
     if not fiml.model.converged or len(panel.y) * fiml.model.design.size > INFLUENCE_CELLS:
         return pd.DataFrame(columns=columns)
     rows = fiml.rows.at_visits(panel, focus_terms(panel)).padded(fiml.model.design)

@@ -78,8 +78,7 @@ def _pooling_notes(model: Trajectories) -> Iterator[Note]:
     panel = model.panel
     if not panel.spec.covariance or panel.spec.covariance_by or panel.focus is None or not model.converged:
         return
-    spec = panel.spec.model_copy(update={"covariance": (), "standard_errors": "observed"})
-    default = Trajectories(replace(model.design, panel=replace(panel, dataset=replace(panel.dataset, spec=spec))))
+    default = model.by_default
     if not _can_be_fitted(default):
         return
     named, other = (focus_rows(panel, each.estimates) for each in (model, default))

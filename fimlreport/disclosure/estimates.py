@@ -1,7 +1,7 @@
 """Which rows of the estimates may be shown, decided from the design and from who has which value, never from values."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
 
@@ -59,8 +59,8 @@ def _samples(panel: Panel) -> Iterator[Mask]:
     yield panel.seen
     if panel.series:
         yield panel.series.has_slope
-    if panel.series:
-        yield panel.seen & panel.series.has_slope
+        if panel.beyond_limits:
+            yield replace(panel.series, y=panel.series.measured).has_slope
     if panel.lacking or panel.beyond_limits:
         yield panel.seen & panel.known[:, None] & (panel.under == 0)
 

@@ -11,7 +11,7 @@ from fimlreport.data.binning import SMALLEST_CELL
 from fimlreport.data.panel import Panel
 from fimlreport.disclosure.panel import Disclosure
 from fimlreport.methods.imputation.multiple_imputation import MultipleImputation
-from fimlreport.models.blocked.model import imputation_start
+from fimlreport.models.blocked.model import without_blocks
 from fimlreport.models.registry import unsupported
 from fimlreport.notes import Note, distinct
 from fimlreport.relations.study import Relations
@@ -40,6 +40,8 @@ def _refitted(analysis: Analysis, panel: Panel) -> Analysis:
     other.cache["methods"] = analysis.methods
     if "mi" in analysis.cache:
         other.cache["mi"] = replace(other.mi, asked=analysis.mi.asked)
+    if "trend_mi" in analysis.cache:
+        other.cache["trend_mi"] = replace(other.trend_mi, asked=analysis.trend_mi.asked)
     return other
 
 
@@ -64,7 +66,7 @@ class SharedAnalysis(Analysis):
     def mi(self) -> MultipleImputation:
         """The source's imputations. They hold the association's rows too, so are drawn again if any is withheld."""
         source = self._source
-        own = replace(source.mi, fiml=imputation_start(self.fullest))
+        own = replace(source.mi, fiml=without_blocks(self.fullest))
         clinical = self.panel.clinical
         if "mi" in self.methods and not any(
             clinical and each.outcome == clinical.label for each in self.panel.withheld

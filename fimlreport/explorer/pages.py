@@ -90,10 +90,9 @@ def pages_of(study: AnyStudy | None) -> dict[str, Page]:
     """Return the tabs that apply to the study, by title."""
     if isinstance(study, Screen):
         return SCREEN_PAGES
-    if study is not None and study.spec.trend:
-        return TREND_PAGES
+    pages = TREND_PAGES if study is not None and study.spec.trend else STUDY_PAGES
     has_limits = study is not None and study.panel.censored is not None
-    return {title: page for title, page in STUDY_PAGES.items() if title != LIMITS or has_limits}
+    return {title: page for title, page in pages.items() if title != LIMITS or has_limits}
 
 
 @contextmanager

@@ -7,6 +7,8 @@ import pandas as pd
 
 from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel
+from fimlreport.data.trend.limits import at_half_limit
+from fimlreport.engine.arrays import Array, Mask
 from fimlreport.methods.comparison import focus_rows
 from fimlreport.models.protocol import FittedModel
 from fimlreport.models.registry import model_of
@@ -21,7 +23,8 @@ def censored(model: FittedModel) -> MethodResult:
     """Return the censored model's result, with a warning about any slot whose values are mostly beyond a limit."""
     panel = model.panel
     notes = model.notes
-    shares = np.count_nonzero(panel.under, axis=0) / np.maximum(panel.seen.sum(axis=0), 1)
+    under, seen = assayed_cells(panel)
+    shares = np.count_nonzero(under, axis=0) / np.maximum(seen.sum(axis=0), 1)
     if names := [name for name, share in zip(panel.slot_names, shares, strict=True) if MOSTLY < share < 1]:
         message = (
             f"Over {MOSTLY:.0%} of the values of {listed(names)} are beyond a limit."
@@ -29,6 +32,13 @@ def censored(model: FittedModel) -> MethodResult:
         )
         notes += (warning("mostly_censored", message),)
     return MethodResult(model.estimates, notes, model.facts)
+
+
+def assayed_cells(panel: Panel) -> tuple[Array, Mask]:
+    """Return each cell's side of its limit, and whether it was assayed: by participant or, with `trend`, by row."""
+    if panel.series and panel.series.censored:
+        return panel.series.censored.under.T, ~np.isnan(panel.series.y.T)
+    return panel.under, panel.seen
 
 
 def as_missing(model: FittedModel, study: Panel) -> MethodResult:
@@ -44,7 +54,8 @@ def half_limit(design: Design) -> MethodResult:
     """Run FIML with half the limit for each value under it, and the limit itself for each value over it."""
     panel = design.panel
     assert panel.censored is not None
-    model = model_of(replace(design, panel=replace(panel, y=panel.y + panel.censored.to_half, censored=None)))
+    halved = at_half_limit(panel) if panel.series else replace(panel, y=panel.y + panel.censored.to_half, censored=None)
+    model = model_of(replace(design, panel=halved))
     notes = _step_down_notes(model, panel, "With values put at half their limit", "half_limit")
     return MethodResult(model.estimates.assign(method="half_limit"), notes)
 
@@ -57,14 +68,15 @@ def _step_down_notes(model: FittedModel, study: Panel, setting: str, method: str
 
 def limit_counts(panel: Panel) -> pd.DataFrame:
     """Count each slot's values that were measured, under a limit, over one, and not measured."""
-    under = (panel.under > 0).sum(axis=0)
-    over = (panel.under < 0).sum(axis=0)
+    sides, seen = assayed_cells(panel)
+    under = (sides > 0).sum(axis=0)
+    over = (sides < 0).sum(axis=0)
     return pd.DataFrame(panel.slots, columns=["outcome", "time"]).assign(
-        measured=panel.seen.sum(axis=0) - under - over,
+        measured=seen.sum(axis=0) - under - over,
         under=under,
         over=over,
-        not_measured=panel.unmeasured.sum(axis=0),
-        planned=panel.due.sum(axis=0),
+        not_measured=(~seen if panel.series else panel.unmeasured).sum(axis=0),
+        planned=len(seen) if panel.series else panel.due.sum(axis=0),
     )
 
 

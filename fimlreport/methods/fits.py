@@ -10,11 +10,14 @@ from fimlreport.caching import cached
 from fimlreport.data.collinearity import drop_redundant
 from fimlreport.data.design import Design, model_design
 from fimlreport.data.panel import Panel
+from fimlreport.data.trend.limits import without_censored
 from fimlreport.methods.imputation.multiple_imputation import MultipleImputation
+from fimlreport.methods.imputation.trend import TrendImputation
 from fimlreport.methods.weighting.ipw import Ipw
-from fimlreport.models.blocked.model import imputation_start
+from fimlreport.models.blocked.model import without_blocks
 from fimlreport.models.protocol import FittedModel
 from fimlreport.models.registry import model_of
+from fimlreport.models.trend.model import as_trend
 from fimlreport.notes import Note, warning
 
 T = TypeVar("T")
@@ -41,6 +44,8 @@ class Fits:
         panel = self.panel
         if panel.censored is None:
             return self.design
+        if panel.series:
+            return replace(self.design, panel=without_censored(panel))
         return replace(self.design, panel=replace(panel, y=np.where(panel.under != 0, np.nan, panel.y), censored=None))
 
     def uncensored(self, auxiliary: bool) -> FittedModel:
@@ -58,7 +63,12 @@ class Fits:
     @cached
     def mi(self) -> MultipleImputation:
         options = self.panel.spec.imputation
-        return MultipleImputation(imputation_start(self.fullest), options.m if options else None)
+        return MultipleImputation(without_blocks(self.fullest), options.m if options else None)
+
+    @cached
+    def trend_mi(self) -> TrendImputation:
+        options = self.panel.spec.imputation
+        return TrendImputation(as_trend(self.fiml), options.m if options else None)
 
     def attempt(self, what: str, compute: Callable[[], T]) -> T | None:
         """Return what `compute` gives. After a numerical failure, add a note to `failures` and return None."""

@@ -17,6 +17,8 @@ from fimlreport.errors import InputError
 from fimlreport.methods import batch_forms
 from fimlreport.methods.censored import as_missing, censored, half_limit
 from fimlreport.methods.fits import Fits
+from fimlreport.methods.imputation.multiple_imputation import MultipleImputation
+from fimlreport.methods.imputation.trend import TrendImputation, imputes_unasked
 from fimlreport.methods.least_squares import available_case, complete_case
 from fimlreport.methods.sensitivity import selection, selection_scope
 from fimlreport.methods.sensitivity.analyses import SensitivityAnalyses
@@ -94,7 +96,13 @@ def _complete_cases(fits: Fits) -> MethodResult:
 
 
 def _available_cases(fits: Fits) -> MethodResult:
-    return slopes_regression(as_trend(fits.fiml)) if fits.panel.series else available_case(fits.measured)
+    if fits.panel.series:
+        return slopes_regression(as_trend(fits.uncensored(auxiliary=False)))
+    return available_case(fits.measured)
+
+
+def _imputation(fits: Fits) -> MultipleImputation | TrendImputation:
+    return fits.trend_mi if fits.panel.series else fits.mi
 
 
 def _needs_line(panel: Panel) -> str:
@@ -195,8 +203,9 @@ METHODS: dict[str, Standalone | SensitivityMethod] = {
             "v",
             "Multiple imputation fills in the missing values many times over, and pools the analyses.",
         ),
-        run=lambda fits: fits.mi.result,
-        rows=lambda fits: fits.mi.estimates,
+        run=lambda fits: _imputation(fits).result,
+        rows=lambda fits: _imputation(fits).estimates,
+        unasked=lambda panel: panel.series is None or imputes_unasked(panel),
         obstacle=lambda panel: unsupported(panel, "imputation"),
         lead_order=4,
         ignores=AFTER_IMPUTING,
@@ -297,7 +306,7 @@ def chosen_methods(panel: Panel) -> tuple[str, ...]:
     if primary:
         asked.add(primary)
     if panel.series:  # the other methods only stand beside the mixed model
-        asked.add("fiml")
+        asked.add("censored" if panel.censored else "fiml")
     # A departure from missing at random is shown beside a likelihood fit, so it brings the fullest one with it.
     anchors = ("censored",) if panel.censored else ("fiml", "fiml_auxiliary")
     if any(METHODS[name].departs for name in asked) and asked.isdisjoint(anchors):

@@ -87,3 +87,9 @@ class FitSize:
             return 1.5e-9 * work
         # Where few have a pair of slots, fits take more steps, and some go on to a ridge prior.
         return 1e-9 * (work + 100 * min(self.scarcity, 0.6) ** 3 * (work + 2 * self.rows * self.entries**2))
+
+    @property
+    def seconds_with_blocks(self) -> float:
+        """The time to fit one study with a random intercept for each block."""
+        per_participant = self.slots * (self.slots + self.coefficients) * (self.coefficients + self.entries)
+        return 0.01 + 2e-4 * self.entries + 5e-8 * self.participants * per_participant

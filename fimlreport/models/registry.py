@@ -4,7 +4,7 @@ A study may match several rows, as a clustered study with detection limits does.
 that has a class of its own, and it supports what all of them support.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
@@ -16,6 +16,7 @@ from fimlreport.models.blocked.model import Blocked
 from fimlreport.models.by_outcome.model import ByOutcome
 from fimlreport.models.fiml import Fiml
 from fimlreport.models.protocol import FittedModel
+from fimlreport.models.trend.censored import CensoredTrajectories
 from fimlreport.models.trend.model import Trajectories
 
 # Methods. A reason completes the sentence "The method needs ...".
@@ -26,7 +27,8 @@ Use = Literal[
     "leading",  # the likelihood gives the headline, although imputation could
     "patterns",  # the diagnostics of which planned values are missing
     "across_visits",  # estimates that combine several visits
-    "checks",  # of residuals, influence and covariance structures
+    "checks",  # of residuals
+    "refitting",  # with other covariance structures, and without each participant
     "simulation",  # of the methods, on the study's own patterns
     "batches",  # many simulated studies are fitted at once
     "bootstrap",
@@ -49,51 +51,54 @@ class Model:
 WHO_REMAINS = f"with 'eligible_until' {OTHER_PEOPLE}, and the model does not say who remains"
 INDEPENDENT = "it takes participants as independent, and 'cluster' says that they are not"
 LIMITS = "it takes every value as measured or missing, and this study has limits"
-OWN_TIMES = "it is worked out at planned visits, and with 'trend' everyone has their own times"
-WITH_TREND = ("delta", "leading")  # any use that is not listed here has not been built for `trend`
-NO_BLOCKS = "that is worked out for independent participants, and 'block' says that they are not"
-WITH_BLOCKS = ("imputation", "weighting", "delta", "leading", "patterns", "across_visits")
+OWN_TIMES = "with 'trend' everyone has their own times"
+IN_BLOCKS = "'block' says that they are not"
 
 OWN_MODELS = "the outcomes are so many that each has a model of its own"
-WITH_MANY_OUTCOMES = ("auxiliaries", "delta", "leading", "patterns", "across_visits", "fitted_relations")
+WITH_MANY_OUTCOMES: tuple[Use, ...] = (
+    "auxiliaries",
+    "delta",
+    "leading",
+    "patterns",
+    "across_visits",
+    "fitted_relations",
+)
 
 
 def _by_outcome(design: Design, auxiliary: bool) -> ByOutcome:
     return ByOutcome(design, auxiliary, Fiml if design.panel.eligible is None else AmongEligible)
 
 
+def _all_but(supported: Collection[Use], needs: str, because: str) -> dict[Use, str]:
+    """Return the reasons of a model that has only the `supported` uses. Any other `needs` what it has not."""
+    reason = f"{needs}, and {because}"
+    others = (use for use in get_args(Use) if use not in supported)
+    return {use: reason if use in get_args(MethodUse) else f"it needs {reason}" for use in others}
+
+
+def _trend_model(design: Design, auxiliary: bool) -> FittedModel:
+    return (CensoredTrajectories if design.panel.censored else Trajectories)(design)
+
+
+EVERY_MODEL: tuple[Use, ...] = ("leading", "imputation", "delta", "simulation", "bootstrap")
 MODELS = {
     "many outcomes": Model(
         lambda panel: panel.many_outcomes,
-        {
-            use: f"one joint model of all the outcomes, and here {OWN_MODELS}"
-            if use in get_args(MethodUse)
-            else f"that is worked out for one joint model of all the outcomes, and here {OWN_MODELS}"
-            for use in get_args(Use)
-            if use not in WITH_MANY_OUTCOMES
-        },
+        _all_but(WITH_MANY_OUTCOMES, "one joint model of all the outcomes", f"here {OWN_MODELS}"),
         _by_outcome,
     ),
     "trend": Model(
-        lambda panel: panel.series is not None,
-        {
-            use: "planned visits, and with 'trend' everyone has their own times"
-            if use in get_args(MethodUse)
-            else OWN_TIMES
-            for use in get_args(Use)
-            if use not in WITH_TREND
-        },
-        Trajectories,
+        lambda panel: panel.series is not None, _all_but(EVERY_MODEL, "planned visits", OWN_TIMES), _trend_model
+    ),
+    "trend, with limits": Model(
+        lambda panel: panel.series is not None and panel.beyond_limits,
+        {"simulation": "with 'trend' and limits, each simulated study would take draws of its own censored values"},
     ),
     "blocks": Model(
         lambda panel: bool(panel.spec.block) and panel.series is None,
-        {
-            use: "independent participants, and 'block' says that they are not"
-            if use in get_args(MethodUse)
-            else NO_BLOCKS
-            for use in get_args(Use)
-            if use not in WITH_BLOCKS
-        },
+        _all_but(
+            (*EVERY_MODEL, "weighting", "patterns", "across_visits", "checks"), "independent participants", IN_BLOCKS
+        ),
         Blocked,
     ),
     "blocks, with auxiliaries": Model(

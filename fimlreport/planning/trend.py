@@ -37,6 +37,8 @@ class TrendPower(Sizing):
             raise InputError("A plan compares two arms, so the pilot study's 'focus' must have two levels.")
         if panel.block is not None:
             raise InputError("A plan takes participants as independent, and the pilot's 'block' says otherwise.")
+        if panel.beyond_limits:
+            raise InputError("A plan takes every value as measured, and the pilot has some beyond a limit.")
         outcome = options.outcome or panel.outcomes[0]
         if outcome not in panel.outcomes:
             raise InputError(f"'outcome' is {outcome}, and the pilot study has {listed(panel.outcomes)}.")

@@ -6,6 +6,7 @@ import numpy as np
 
 from fimlreport.analysis.study import Analysis
 from fimlreport.data.panel import SetAside
+from fimlreport.methods.censored import assayed_cells
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,7 @@ def counts_of(analysis: Analysis) -> Counts:
     panel = analysis.panel
     recorded = panel.as_recorded
     analysed = analysis.analysed
+    under = assayed_cells(recorded)[0]
     held = recorded.seen.any(axis=0).reshape(len(panel.outcomes), -1).sum(axis=1)
     return Counts(
         read=panel.participants_read,
@@ -83,8 +85,8 @@ def counts_of(analysis: Analysis) -> Counts:
         planned_values=int(recorded.due.sum()),
         measured_values=int(recorded.seen.sum()),
         has_values_set_aside=panel.has_values_set_aside,
-        under_limit=int(np.count_nonzero(recorded.under > 0)),
-        over_limit=int(np.count_nonzero(recorded.under < 0)),
+        under_limit=int(np.count_nonzero(under > 0)),
+        over_limit=int(np.count_nonzero(under < 0)),
         values_of_complete_cases=int(panel.seen[panel.complete].sum()),
         never_measured=tuple(panel.slot_names[slot] for slot in np.flatnonzero(~recorded.seen.any(axis=0))),
         visits=dict(zip(panel.outcomes, held.tolist(), strict=True)) if panel.visits else {},

@@ -6,7 +6,7 @@ import numpy as np
 
 from fimlreport.data.screen.panel import FeaturePanel, from_baseline
 from fimlreport.data.screen.scales import spread_through
-from fimlreport.data.trend.keys import NO_LIMITS, refuse
+from fimlreport.data.trend.keys import refuse
 from fimlreport.engine.arrays import Index, Mask
 from fimlreport.engine.features.plexes import alike_samples, lost_together, share_lost_together
 from fimlreport.screening.normalising import normalised
@@ -20,7 +20,7 @@ def prepared(features: FeaturePanel) -> FeaturePanel:
     """Normalise, take out the values beyond limits, part the baseline off, and mark what was not assayed."""
     features = normalised(features)
     if features.spec.trend and features.under is not None:
-        refuse("values beyond a limit", NO_LIMITS)
+        refuse("values beyond a limit in a screen", "each feature would need draws of its own. Give it a study.")
     if features.spec.trend and features.weights is not None:
         refuse("counts", "the mixed model has no weights. Give log counts per million, and 'normalise: none'.")
     if features.under is not None or features.normalisation:

@@ -1,11 +1,12 @@
 """The simulators of a fitted study."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fimlreport.data.augmented_design import slots_by_name
 from fimlreport.engine.arrays import Array, Index, Mask, sums_by
+from fimlreport.models.blocked.model import Blocked
 from fimlreport.models.joint import JointModel
 from fimlreport.models.rare_events import two_values
 from fimlreport.simulation.groupwise import Moments, groupwise_moments
@@ -28,6 +29,14 @@ def groupwise_simulator(model: JointModel) -> StudySimulator:
     """Simulate with each group's own slopes and covariance, and with the shape of the study's residuals."""
     y = model.with_censored_drawn(model.values)
     return _simulator(model, _population(model, groupwise_moments(model, y), y).shaped_like(y))
+
+
+def blocked_simulator(model: JointModel, blocked: Blocked) -> StudySimulator:
+    """Simulate new blocks, and residuals within them that have the shape of the study's. `model` has no blocks."""
+    means, within, between = blocked.moments
+    population = _population(model, Moments(means, within, blocked.fit.groups.index), model.values)
+    population = replace(population, within=0, between=between)
+    return _simulator(model, population.shaped_like(np.where(model.used, blocked.within_blocks.panel.y, np.nan)))
 
 
 def _population(model: JointModel, moments: Moments, y: Array) -> ResampledPopulation:

@@ -38,6 +38,7 @@ class ResampledPopulation(Population):
     cluster: Index | None  # (n,)
     within: float  # the correlation of two people's errors in one `cluster`
     limits: Limits | None
+    between: Array | None = None  # (q, q) the covariance of what each `cluster` adds to its members' means
     pools: tuple[tuple[Array | None, ...], ...] = ()  # sorted errors by group, then in `order`; None for normal ones
 
     def shaped_like(self, y: Array) -> Self:
@@ -83,6 +84,10 @@ class ResampledPopulation(Population):
         slots = self.order.slots
         values = np.empty((size, *self.means.shape))
         moved = np.zeros(self.means.shape)
+        means = np.broadcast_to(self.means, values.shape)
+        if self.between is not None and self.cluster is not None:
+            shape = (size, self.cluster.max() + 1)
+            means = means + rng.multivariate_normal(np.zeros(q), self.between, shape, "ignore")[:, self.cluster]
         common = None if self.cluster is None else rng.standard_normal((q, size, self.cluster.max() + 1))
         for place, (rows, root) in enumerate(zip(self._members, self._roots, strict=True)):
             errors = rng.standard_normal((q, size, len(rows)))
@@ -90,7 +95,7 @@ class ResampledPopulation(Population):
             if common is not None and self.cluster is not None:
                 errors = np.sqrt(1 - self.within) * errors + np.sqrt(self.within) * common[..., self.cluster[rows]]
             for step, slot in enumerate(slots):
-                predicted = self.means[rows, slot] + np.tensordot(root[step, :step], errors[:step], 1)
+                predicted = means[:, rows, slot] + np.tensordot(root[step, :step], errors[:step], 1)
                 if slot in self.two_values:
                     low, high = (each[rows] for each in self.two_values[slot])
                     possible = predicted.clip(low, high)

@@ -130,6 +130,8 @@ class SimulatedMethods:
         if is_batched(method, design, panel.spec):
             return 3e-8 * n * q + (fit if form.fits_likelihood(design) else 0)
         fit += OVERHEAD * (1 if self.model.solution.structure.is_entries else 2)
+        if panel.spec.block and method in ("fiml", "complete_case"):
+            return fit + FitSize.of(self.model).seconds_with_blocks
         if form.seconds:
             return OVERHEAD + form.seconds(design)
         if method in ("censored", "mi") and panel.beyond_limits:

@@ -1,6 +1,6 @@
 """A design, the population behind it and its ways to lose values: many studies, and how each method does on them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,7 +16,7 @@ from fimlreport.engine.inference.satterthwaite import Tested
 from fimlreport.methods.batch_forms import Estimator
 from fimlreport.models.rows import Rows, model_rows
 from fimlreport.progress import long_work
-from fimlreport.results.estimates import KEYS, interval
+from fimlreport.results.estimates import KEYS, Label, interval
 from fimlreport.simulation.mechanisms import Mechanism, lose
 from fimlreport.simulation.population import Population
 from fimlreport.simulation.targets import last_focus_rows
@@ -98,35 +98,39 @@ class Replicates:
     lost: Array  # (n, q) how often each value was missing
 
     def performance(self, truth: Array | None = None) -> pd.DataFrame:
-        """Return a row of performance measures for each method and effect (Morris, White and Crowther 2019).
-
-        A `_mcse` column is the Monte Carlo standard error of the one before it.
-        Bias and coverage are among the replicates that gave an estimate. One that gave none counts against power.
-        """
+        """Return each method's `performance`, against the simulator's own truth or another."""
         simulator = self.simulator
-        parts = []
         truth = simulator.truth if truth is None else truth
-        confidence = simulator.design.panel.spec.confidence
-        for method, tested in self.tested.items():
-            low, high, p_value = interval(tested.estimate, np.sqrt(tested.variance), tested.df, confidence)
-            errors = pd.DataFrame(tested.estimate - truth)
-            total = len(low)
-            count = errors.count().where(errors.count() > 1)
-            coverage = ((low <= truth) & (truth <= high)).sum(axis=0) / count
-            power = (p_value < 1 - confidence).mean(axis=0)
-            columns = {
-                "truth": truth,
-                "replicates": total,
-                "estimable": errors.count(),
-                "bias": errors.mean(),
-                "bias_mcse": errors.std() / np.sqrt(count),
-                "sd": errors.std(),
-                "width": pd.DataFrame(high - low).dropna(how="all").median(),
-                "coverage": coverage,
-                "coverage_mcse": _share_mcse(coverage, count),
-                "power": power,
-                "power_mcse": _share_mcse(power, total),
-            }
-            parts.append(pd.DataFrame(simulator.rows.labels, columns=KEYS).assign(**columns).assign(method=method))
-        table = pd.concat(parts, ignore_index=True)
-        return table[["method", *table.columns[:-1]]]
+        return performance(self.tested, simulator.rows.labels, truth, simulator.design.panel.spec.confidence)
+
+
+def performance(tests: Mapping[str, Tested], labels: Sequence[Label], truth: Array, confidence: float) -> pd.DataFrame:
+    """Return a row of performance measures for each method and effect (Morris, White and Crowther 2019).
+
+    A `_mcse` column is the Monte Carlo standard error of the one before it.
+    Bias and coverage are among the replicates that gave an estimate. One that gave none counts against power.
+    """
+    parts = []
+    for method, tested in tests.items():
+        low, high, p_value = interval(tested.estimate, np.sqrt(tested.variance), tested.df, confidence)
+        errors = pd.DataFrame(tested.estimate - truth)
+        total = len(low)
+        count = errors.count().where(errors.count() > 1)
+        coverage = ((low <= truth) & (truth <= high)).sum(axis=0) / count
+        power = (p_value < 1 - confidence).mean(axis=0)
+        columns = {
+            "truth": truth,
+            "replicates": total,
+            "estimable": errors.count(),
+            "bias": errors.mean(),
+            "bias_mcse": errors.std() / np.sqrt(count),
+            "sd": errors.std(),
+            "width": pd.DataFrame(high - low).dropna(how="all").median(),
+            "coverage": coverage,
+            "coverage_mcse": _share_mcse(coverage, count),
+            "power": power,
+            "power_mcse": _share_mcse(power, total),
+        }
+        parts.append(pd.DataFrame(labels, columns=KEYS).assign(**columns).assign(method=method))
+    table = pd.concat(parts, ignore_index=True)
+    return table[["method", *table.columns[:-1]]]

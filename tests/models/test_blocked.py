@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.optimize import minimize
+from scipy.stats import ttest_ind
 
 from fimlreport import InputError, Study
 
@@ -156,3 +157,41 @@ def test_a_formula_that_ties_visits_matches_the_dense_fit():
     loglik, beta, phi = (dense := Dense(table, ["y"], True, False, tied=True)).fit(dense.theta)
     row = fit.estimates.query("term == 'arm[drug]'").iloc[0]
     np.testing.assert_allclose([fit.loglik, row.estimate, row.se], [loglik, beta[-1], phi[-1, -1] ** 0.5], atol=1e-3)
+
+
+@pytest.mark.parametrize("keys", [{}, {"trend": "linear"}])
+def test_whole_sites_that_change_in_their_own_ways_are_compared_as_welch_would(keys):
+    table = trial(sites=12, size=20, visits=3, missed=0, by_site=True)
+    table["y"] += table.visit * np.random.default_rng(1).normal(size=12)[table.site]
+    means = table.pivot_table("y", ["arm", "site"], "visit")
+    by_site = (means[2] - means[0]) / 2 if keys else means[2]
+    theirs = ttest_ind(by_site["drug"], by_site["control"], equal_var=False)
+    fit = Study(table, **KEYS | keys).fit()
+    ours = fit.estimates.set_index(["time", "term"]).loc["(slope)" if keys else "2", "arm[drug]"]
+    assert ours.estimate / ours.se == pytest.approx(theirs.statistic, rel=1e-3)
+    assert ours.df <= theirs.df + 0.01
+    assert ours.df > 0.85 * theirs.df
+    assert fit.tests.denominator_df.max() <= 10.01
+
+
+def test_a_comparison_within_blocks_keeps_the_models_own_errors():
+    assert not Study(trial(visits=3), **KEYS).analysis.fiml.facts["robust_errors"]
+    assert Study(trial(visits=3), **KEYS, standard_errors="sandwich").analysis.fiml.facts["robust_errors"]
+
+
+def test_simulated_studies_and_resamples_have_new_blocks():
+    """Between 16 sites, the standard error is four times what independent participants would give."""
+    options = {"replicates": 60, "bootstrap": 60, "methods": ["fiml"]}
+    study = Study(trial(sites=16, size=20, by_site=True, site_sd=2), **KEYS, simulation=options)
+    resampled = study.bootstrap().estimates.iloc[0]
+    simulated = study.own_patterns().performance.iloc[0]
+    assert (simulated.sd, resampled.bootstrap_se) == pytest.approx([resampled.se] * 2, rel=0.3)
+    assert simulated.truth == pytest.approx(resampled.estimate)
+
+
+def test_the_checks_read_the_residuals_within_blocks():
+    table = trial(sites=30, site_sd=0)
+    far_apart = Study(table.assign(y=table.y + 30 * (table.site == 0)), **KEYS)
+    assert abs(far_apart.checks().tables.shape.skewness.item()) < 0.5
+    skewed = Study(table.assign(y=np.exp(table.y) + table.site), **KEYS)
+    assert skewed.checks().tables.shape.skewness.item() > 2

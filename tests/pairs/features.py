@@ -122,7 +122,7 @@ ALREADY_SO = {
     "chained": ("incomplete_category",),  # its default
     "factors": ("incomplete_category",),  # chained imputation has no covariance structure, as a note says
     "as_is": ("file_options",),  # the rows with the odd values are not read
-    "seed": ("cluster", "study_block", *TRENDS, "methods", *SCREENS),  # nothing is imputed
+    "seed": ("cluster", "study_block", "methods", *SCREENS),  # nothing is imputed
     **dict.fromkeys(("ml", "normal"), ("known_covariance",)),  # no variance is estimated
     # With one layer to a feature, the fit is least squares.
     **dict.fromkeys(
@@ -158,7 +158,7 @@ def study_keys(*parts):
     keys["data"] = {"file": "long.csv" if "time" in keys else "wide.csv"} | keys.get("data", {})
     if "screen" in keys:
         keys["data"]["file"] = f"screen_{keys['data']['file']}"
-    elif "trend" not in keys:  # by default, simulations take most of a small report's time
+    else:  # by default, simulations take most of a small report's time
         keys["simulation"] = {"replicates": 4} | keys.get("simulation", {})
     if "formula" in keys:
         keys["formula"] = " + ".join([keys["formula"], *keys.pop("predictors")[2:]])

@@ -173,6 +173,10 @@ def test_refusals_name_the_cause(change, keys, message):
     [
         (lambda t: t, {"scenarios": {"Curved": {"trend": {"spline": 2}}}, "include_participants": True}),
         (lambda t: t, {"predictors": None}),
+        (lambda t: t.assign(site=t.id.str[-1]), {"block": "site", "detection_limit": {"y": 0.5}}),
+        (lambda t: t, {"detection_limit": {"y": -50}}),
+        (lambda t: t.assign(y=t.y - 50 * (t.arm == "drug")), {"detection_limit": {"y": -20}}),
+        (lambda t: t.assign(plate=(t.index % 3).map("ABC".__getitem__)), {"predictors": ["arm", "plate"]}),
         (lambda t: t.assign(site=t.id.str[-2]), {"block": "site"}),
         (lambda t: t, {"predictors": None, "formula": "years + age"}),
         (lambda t: t, {"predictors": None, "formula": "years + arm:years", "likelihood": "ml"}),
@@ -189,7 +193,7 @@ def test_refusals_name_the_cause(change, keys, message):
     ],
 )
 def test_every_section_is_made(change, keys):
-    study = Study(change(cohort(80)), **KEYS | keys)
+    study = Study(change(cohort(80)), **KEYS | {"simulation": {"replicates": 3, "bootstrap": 3}} | keys)
     text = "\n".join(repr(getattr(study, section.name)()) for section in STUDY_SECTIONS) + repr(study.fit())
     assert "could not be" not in text
     assert " nan" not in text
@@ -238,12 +242,13 @@ def test_a_plan_has_the_power_of_the_t_test_on_slopes_when_nobody_leaves():
 def test_the_explorer_shows_every_tab_and_its_slider():
     evaluator = Evaluator(cohort(), lambda *_: None)
     study = None
+    limited = {"detection_limit": {"y": -50}}
     for title in TREND_PAGES:
-        found = evaluator.evaluate(Request(KEYS, lambda keys: keys, title, ""), study)
+        found = evaluator.evaluate(Request(KEYS | limited, lambda keys: keys, title, ""), study)
         study = found.study
         assert not found.refusal
         assert found.page.title == title
         assert "could not be" not in found.page.content
         assert (found.page.drawn is not None) == (title == "Sensitivity")
-    changed = evaluator.evaluate(Request(KEYS | {"confidence": 0.9}, lambda keys: keys, "Summary", ""), study)
+    changed = evaluator.evaluate(Request(KEYS | limited | {"confidence": 0.9}, lambda keys: keys, "Summary", ""), study)
     assert "90% CI" in changed.page.content

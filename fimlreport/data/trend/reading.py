@@ -4,6 +4,7 @@ The panel of such a study has one slot for each outcome, which holds the partici
 counted and set aside as in any other. All the values are in its `series`.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -12,17 +13,19 @@ from fimlreport.data import sizes
 from fimlreport.data.blocks import check_blocks
 from fimlreport.data.cells import Column
 from fimlreport.data.dataset import Dataset
-from fimlreport.data.exclusions import without_valueless_rows
+from fimlreport.data.exclusions import without_rows_lacking, without_valueless_rows
 from fimlreport.data.panel import Panel
+from fimlreport.data.roles.censored import Censored
 from fimlreport.data.roles.reader import VariableReader
 from fimlreport.data.series import Series
-from fimlreport.data.trend.keys import NO_LIMITS, refuse
+from fimlreport.data.trend.changing import tells_time, why_constant
+from fimlreport.data.trend.keys import refuse
 from fimlreport.data.validation.values import check_codes
 from fimlreport.data.variables import Variable, scale_of
 from fimlreport.data.visits.days import numbers_in_names
-from fimlreport.engine.arrays import Array, Index
+from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.errors import InputError
-from fimlreport.notes import Note, counted, info
+from fimlreport.notes import Note, counted, info, listed
 from fimlreport.spec import Spec
 from fimlreport.spec.formula import Term, model_terms
 from fimlreport.spec.groups import Trend
@@ -33,12 +36,14 @@ class SeriesReader(VariableReader):
     """Reads each column as the participant's, and keeps the outcomes' values by row."""
 
     by_row: dict[str, Array] = field(default_factory=dict)
+    limits_by_row: dict[str, Censored] = field(default_factory=dict)
+    changing: dict[str, Variable] = field(default_factory=dict)  # the predictors that change, with a value for each row
 
     def outcome(self, name: str) -> Variable:
         """Read an outcome, and return a value of it for each participant who has one."""
         variable = super().outcome(name)
         if name in self.censored:
-            refuse(f"values beyond a limit, which {name} has", NO_LIMITS)
+            self.limits_by_row[name] = self.censored.pop(name).apply(np.ravel)
         self.by_row[name] = variable.values[:, 0]
         return replace(variable, values=self._first(self.by_row[name])[:, None])
 
@@ -50,29 +55,42 @@ class SeriesReader(VariableReader):
 
     def _scoped(self, by_row: Variable) -> Variable:
         own = self._first(by_row.values)
-        if (changes := np.abs(own[self.layout.participant] - by_row.values) > 0).any():
-            row = int(changes.argmax())
-            raise InputError(
-                f"{self.dataset.column(by_row.name, 'predictors').place(row)}: it changes between the rows of "
-                f"{self.who(row)}, and under 'trend' it must not. Give its value at entry, such as the age then, or "
-                "list it among 'outcomes'."
-            )
+        if len(changers := np.unique(self.layout.participant[self._changes(by_row.values)])):
+            name = by_row.name
+            if reason := why_constant(self.dataset.spec, name):
+                self.refuse_change(by_row, reason)
+            if len(changers) <= min(2, self.layout.size / 20):
+                self._refuse_rare_change(name, int(self._changes(by_row.values).argmax()))
+            sizes.check_levels(by_row)
+            self.changing[name] = by_row
         return replace(by_row, values=own[:, None])
+
+    def _changes(self, values: Array) -> Mask:
+        """Mark the rows whose value is not their participant's first."""
+        return np.asarray(np.abs(self._first(values)[self.layout.participant] - values) > 0)
+
+    def refuse_change(self, by_row: Variable, reason: str) -> None:
+        row = int(self._changes(by_row.values).argmax())
+        raise InputError(
+            f"{self.dataset.column(by_row.name, 'predictors').place(row)}: it changes between the rows of "
+            f"{self.who(row)}, but {reason}. Give its value at entry, such as the age then, or list it among "
+            "'outcomes'."
+        )
 
     def who(self, row: int) -> str:
         participant = self.layout.participant[row]
         return f"participant '{self.layout.ids[participant] if self.layout.ids else participant + 1}'"
 
 
-def participant_terms(spec: Spec) -> tuple[Term, ...]:
-    """Return the model's terms without the time."""
-    level, slope = _terms_by_part(spec)
+def participant_terms(spec: Spec, changing: Collection[str]) -> tuple[Term, ...]:
+    """Return the model's terms without the time, and without the predictors that are `changing`."""
+    level, slope = _terms_by_part(spec, changing)
     return tuple(sorted({frozenset(term): term for term in (*slope, *level)}.values(), key=len))
 
 
-def _terms_by_part(spec: Spec) -> tuple[tuple[Term, ...], tuple[Term, ...]]:
+def _terms_by_part(spec: Spec, changing: Collection[str]) -> tuple[tuple[Term, ...], tuple[Term, ...]]:
     """Return the terms that bear on the level, and those that bear on the slope."""
-    terms = model_terms(spec)
+    terms = tuple(term for term in model_terms(spec) if term[0] not in changing)
     if not spec.formula:
         return terms, terms
     level = tuple(term for term in terms if spec.time not in term)
@@ -117,11 +135,15 @@ def with_series(panel: Panel, reader: SeriesReader) -> Panel:
     places = np.full(reader.layout.size, -1)
     places[panel.origin] = np.arange(len(panel.y))
     participant = places[reader.layout.participant]
-    rows = _in_order(np.flatnonzero(has_value & (participant >= 0)), participant, time)
+    usable = has_value & (participant >= 0)
     if not spec.visit_columns:
         panel = without_valueless_rows(panel, ~has_value & (participant >= 0))
+    for name, variable in reader.changing.items():
+        panel = without_rows_lacking(panel, name, np.isnan(variable.values), usable)
+        usable &= ~np.isnan(variable.values)
+    rows = _in_order(np.flatnonzero(usable), participant, time)
 
-    level, slope = _terms_by_part(spec)
+    level, slope = _terms_by_part(spec, reader.changing)
     trend = spec.trend if isinstance(spec.trend, Trend) else Trend()
     until = _last_possible(reader, time, rows)[panel.origin]
     series = Series(trend, participant[rows], time[rows], y[:, rows], until, level, slope)
@@ -129,9 +151,48 @@ def with_series(panel: Panel, reader: SeriesReader) -> Panel:
     sizes.check_trend(len(panel.outcomes))
     repeats = _repeats(series, reader, column, rows)
     panel = replace(panel, series=series, scales=tuple(map(scale_of, series.y)), notes=(*panel.notes, *repeats))
+    panel = _with_limits(_with_changing(panel, reader, rows), reader, rows)
     _check_terms(panel, level, slope)
     _check_block(panel)
     return panel
+
+
+def _with_changing(panel: Panel, reader: SeriesReader, rows: Index) -> Panel:
+    """Give the series the columns of the predictors that change. Refuse one that only tells the time, as age does."""
+    assert panel.series is not None
+    if not reader.changing:
+        return panel
+    changing = {name: replace(each, values=each.values[rows, None]) for name, each in reader.changing.items()}
+    series = replace(panel.series, changing=changing)
+    for name, columns in series.changing_columns.items():
+        if columns.size and tells_time(series, columns) and name not in panel.spec.as_is:
+            reader.refuse_change(
+                reader.changing[name], f"it goes so closely with {panel.spec.time} as to hide the slope"
+            )
+    message = (
+        f"Each value is adjusted for {listed(series.changing)} at that visit, whose own effect is not reported. A slope"
+        " is then the change with that held constant, and lacks any part that comes through it. Own slopes are not"
+        " adjusted for such 'predictors'."
+    )
+    return replace(
+        panel, y=series.first_values, series=series, notes=(*panel.notes, info("changing_predictor", message))
+    )
+
+
+def _with_limits(panel: Panel, reader: SeriesReader, rows: Index) -> Panel:
+    """Give the series its censored cells. In the panel, an outcome is censored for those who have no other value."""
+    assert panel.series is not None
+    if not reader.limits_by_row:
+        return panel
+    if panel.spec.primary == "fiml":
+        refuse("'primary: fiml' with limits", "the mixed model that allows for them, censored, always leads.")
+    nothing = Censored(*np.zeros((2, len(reader.layout.participant))))
+    parts = [reader.limits_by_row.get(name, nothing) for name in panel.outcomes]
+    censored = Censored(np.array([part.under for part in parts]), np.array([part.to_half for part in parts]))
+    series = replace(panel.series, censored=censored.apply(lambda each: each[:, rows]))
+    sides = replace(series, y=np.where(np.isnan(series.y), np.nan, censored.under[:, rows])).first_values
+    under = np.nan_to_num(sides) * np.isnan(replace(series, y=series.measured).first_values)
+    return replace(panel, series=series, censored=Censored(under, np.zeros_like(under)))
 
 
 def _times(dataset: Dataset, column: Column) -> Array:

@@ -32,7 +32,7 @@ def bootstrap(analysis: Analysis) -> Iterator[Block]:
         return
     rows = found.table
     yield Heading("Bootstrap")
-    units = "clusters" if panel.spec.cluster else "participants"
+    units = "clusters" if panel.spec.cluster else "blocks" if panel.spec.block else "participants"
     text = f"Refitting {found.resamples:,} resamples of whole {units} gives intervals that do not need normal"
     text += " residuals."
     if panel.lacking:

@@ -65,6 +65,10 @@ def _influence(analysis: Analysis) -> str:
 
 
 def convergence(analysis: Analysis) -> str:
+    if (block := analysis.panel.spec.block) and analysis.fiml.converged:
+        return f"The model converged. Its residuals are those within each {block}, after its predicted intercept."
+    if block:
+        return "The model could not be fitted. The warnings in the summary say why."
     model = as_joint(analysis.fiml).model
     if not model.converged:
         return "The joint model could not be fitted. The warnings in the summary say why."
@@ -121,7 +125,7 @@ def _residuals(analysis: Analysis) -> Iterator[Block]:
 
 
 def _structures(analysis: Analysis) -> Iterator[Block]:
-    if len(structures := analysis.structures) < 2:
+    if unsupported(analysis.panel, "refitting") or len(structures := analysis.structures) < 2:
         return
     best = {name: structures[name].min() for name in ("aic", "bic")}
     cells = {

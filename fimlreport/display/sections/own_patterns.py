@@ -10,6 +10,7 @@ from fimlreport.data.panel import Panel
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cells, Folded, Paragraph, TableBlock, left_out, table
 from fimlreport.display.effects import effect_text, key_cells
+from fimlreport.display.sections.trend import phrases as trend_phrases
 from fimlreport.methods.registry import LEAD_ORDER
 from fimlreport.models.costs import TOO_LONG
 from fimlreport.notes import listed
@@ -37,10 +38,16 @@ def own_patterns(analysis: Analysis) -> Iterator[Block]:
     several = len(found.table) > len(rows)
     by_method = plain.set_index("method", drop=False)
     fails = falls_short(by_method, panel.spec.confidence).get(analysis.primary, False)
-    which = "whose interval held least often" if fails else "that has lost most information"
+    which = (
+        "whose interval held least often"
+        if fails
+        else "that is clearest"
+        if panel.series
+        else "that has lost most information"
+    )
     yield Paragraph(
-        f"These are {found.replicates:,} studies drawn with this study's predictors, from a richer model than the one"
-        f" that was fitted: {_richer(panel)}. Each loses values in this study's patterns, and for the reasons that its"
+        f"These are {found.replicates:,} studies drawn with this study's predictors, from {_source(panel)}."
+        f" Each loses values in this study's patterns, and for the reasons that its"
         f" predictors and seen values show. The true {effect_text(panel, found.leading)} is then"
         f" {words.number(plain['truth'].iloc[0], plain['sd'].min())}."
         + (f" It is the effect {which}." if several else "")
@@ -57,7 +64,7 @@ def own_patterns(analysis: Analysis) -> Iterator[Block]:
     yield Paragraph(
         f"Suppose that the {values} are {abs(own['shift']):g} residual SD {side} than the"
         f" seen ones suggest. The truth is then {words.number(own['truth'], own['sd'])}, and the interval from"
-        f" {words.method_name(best, True)} holds it in {words.percent(own['coverage'])} of the studies. The seen"
+        f" {_name(panel, best, True)} holds it in {words.percent(own['coverage'])} of the studies. The seen"
         " values are the same, so no method can tell the two cases apart.",
         "And if values are not missing at random?",
     )
@@ -79,8 +86,19 @@ def own_patterns(analysis: Analysis) -> Iterator[Block]:
         yield Folded("Methods that were not simulated", list(_untried(found)))
 
 
-def _richer(panel: Panel) -> str:
-    """Say what the simulated studies have that the fitted model may lack."""
+def _name(panel: Panel, method: str, within_sentence: bool = False) -> str:
+    if not panel.series:
+        return words.method_name(method, within_sentence)
+    name = trend_phrases.method_name(method)
+    return f"{'the ' * (method == 'fiml')}{name.lower()}" if within_sentence else name
+
+
+def _source(panel: Panel) -> str:
+    """Say what the studies are drawn from, and what that has which the fitted model may lack."""
+    if panel.series:
+        return "the default mixed model, at this study's own times and at the visits that were missed"
+    if panel.spec.block and not panel.auxiliary:
+        return "the fitted model, with new blocks and with residuals that are resampled from the study's own"
     parts = ["the covariance is unstructured"]
     if panel.focus and panel.focus.scope == "participant":
         parts = [f"slopes and covariances differ by {panel.focus.name} as far as the data show beyond chance"]
@@ -89,7 +107,7 @@ def _richer(panel: Panel) -> str:
         parts.append("residuals are resampled from the study's own")
     if "binary" in scales:
         parts.append("binary values stay binary")
-    return ", and ".join(parts)
+    return f"a richer model than the one that was fitted: {', and '.join(parts)}"
 
 
 def _coverage_answer(panel: Panel, rows: pd.DataFrame, lead: str) -> str:
@@ -97,13 +115,13 @@ def _coverage_answer(panel: Panel, rows: pd.DataFrame, lead: str) -> str:
     short = falls_short(rows, panel.spec.confidence)
     text = _lead_coverage(panel, rows, lead, bool(short.get(lead, False)))
     if others := [each for each in rows.index[short] if each != lead]:
-        shares = (f"{words.method_name(each, True)} ({words.percent(rows['coverage'][each])})" for each in others)
+        shares = (f"{_name(panel, each, True)} ({words.percent(rows['coverage'][each])})" for each in others)
         text += f" Coverage falls short with {listed(shares)}."
     return text
 
 
 def _lead_coverage(panel: Panel, rows: pd.DataFrame, lead: str, falls: bool) -> str:
-    name = words.method_name(lead, True)
+    name = _name(panel, lead, True)
     if lead not in rows.index:
         return f"There is no telling: the report leads with {name}, which was not simulated."
     row = rows.loc[[lead]].to_dict("records")[0]
@@ -142,7 +160,7 @@ def _table(panel: Panel, rows: pd.DataFrame, caption: str, keys: Cells | None = 
             words.NOTHING if pd.isna(value) else f"{value:.0%} ±\N{NO-BREAK SPACE}{100 * error:.{int(error < 0.01)}f}"
         )
 
-    cells: Cells = (keys or {}) | {"Method": lambda row: words.method_name(row.method)}
+    cells: Cells = (keys or {}) | {"Method": lambda row: _name(panel, row.method)}
     count = len(cells)
     cells |= {
         "Bias": lambda row: (
@@ -169,10 +187,15 @@ def _limits(analysis: Analysis, found: OwnPerformance) -> str:
         " lines. It cannot show a fault in that, nor one too small for these data to reveal."
     )
     panel = analysis.panel
+    if panel.series:
+        return (
+            "The simulation takes the mean's shape over time as right, and everyone's departures from it as normal and"
+            " straight. It cannot show a fault in that. Under the departure, a slope changes at the last visit."
+        )
     tried = set(found.table["method"])
     if panel.lacking:
         text += " It leaves out those who lack a predictor."
-    if panel.spec.cluster:
+    if panel.spec.cluster or (panel.spec.block and panel.auxiliary):
         text += (
             f" Two people in one cluster have a correlation of {words.fixed(found.within)}, as in this study's"
             " residuals. They lose values independently."

@@ -118,6 +118,8 @@ def columns_used(panel: Panel) -> TableBlock:
         if name in panel.predictors:
             reference = f"; the reference is {each.levels[0]}" if each.levels else ""
             rows.append((name, "focus" if each is panel.focus else "predictor", _kind(panel, each) + reference))
+        elif panel.series and name in panel.series.changing:
+            rows.append((name, "predictor", f"{_kind(panel, each, with_levels=False)}; {SCOPES['row']}"))
         else:
             rows.append((name, _role(panel, name), _kind(panel, each, with_levels=False)))
     rows += [(name, "auxiliary", _kind(panel, each, with_levels=False)) for name, each in panel.auxiliary.items()]

@@ -6,11 +6,12 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import block_diag
 
-from fimlreport.engine.arrays import Array, quadratic
+from fimlreport.engine.arrays import Array, Index, quadratic
 from fimlreport.engine.blocks.information import BlockInformation
 from fimlreport.engine.blocks.likelihood import BlockData, BlockGls
 from fimlreport.engine.covariance import Structure
 from fimlreport.engine.covariance.general import Squared
+from fimlreport.engine.inference.robust_errors import inflated_moves
 from fimlreport.engine.mixed.fit import SADDLE, SINGULAR, TOLERANCE, absolute_inverse
 
 QUICK_STEPS = 25  # with the average information, which is cheap but can be slow to finish
@@ -95,6 +96,27 @@ class BlockPoint:
         """Return the coefficients' covariance (P, P). The `observed` one allows for estimating the variances."""
         beta_jacobian = self.derivatives[1]
         return self.gls.phi + beta_jacobian.T @ self._theta_covariance @ beta_jacobian if observed else self.gls.phi
+
+    def robust_moves(self, contrasts: Array) -> tuple[Array, Array]:
+        """Return each block's influence (blocks, c) on contrasts (c, P), inflated for its leverage, and the df (c,)."""
+        gls = self.gls
+        data = self.data
+        directions = gls.phi @ contrasts.T
+        direct = data.block_sums(np.einsum("nq,nqp->np", gls.weighted_residuals, data.z)) @ directions
+        expected, taken = np.empty((2, *direct.shape))
+        for place, direction in enumerate(directions.T):
+            pulled = data.block_sums(np.einsum("nq,nqp->np", gls.weighted_design @ direction, data.z))
+            expected[:, place] = pulled @ direction
+            taken[:, place] = quadratic(pulled, gls.phi)
+        strata = np.eye(len(self.within))[data.group[np.unique(data.block, return_index=True)[1]]]
+        moves, df = inflated_moves(direct[None], np.zeros(1), expected[None], taken[None], strata)
+        return moves[0], df[0]
+
+    def resampled(self, people: Index, block: Index) -> "BlockPoint | None":
+        """Return the maximum for these participants, who may repeat, in these blocks."""
+        data = self.data
+        own = BlockData(data.z[people], data.y[people], data.seen[people], data.loadings, block, data.group[people])
+        return fit_blocks(own, self.structure, self.gls.within, self.reml)
 
     def satterthwaite(self, contrasts: Array) -> Array:
         """Return the df (c,) of contrasts (c, P): 2 (c' Phi c)^2 / (g' cov(theta) g), g the gradient of c' Phi c."""

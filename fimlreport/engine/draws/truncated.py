@@ -65,7 +65,12 @@ def _update(
     def update(residuals: Array, rng: np.random.Generator) -> None:
         own = residuals[:, rows]
         centre = own[..., slot] - np.vecdot(slopes, own)
-        log_share = log_ndtr((limit - centre) / spread) - rng.standard_exponential(centre.shape)
-        residuals[:, rows, slot] = centre + spread * ndtri_exp(log_share)
+        residuals[:, rows, slot] = draw_beyond(centre, spread, limit, rng)
 
     return update
+
+
+def draw_beyond(centre: Array, spread: Array, limit: Array, rng: np.random.Generator) -> Array:
+    """Draw normal values under their `limit` or, where the SD `spread` is given as negative, over it."""
+    log_share = log_ndtr((limit - centre) / spread) - rng.standard_exponential(centre.shape)
+    return np.asarray(centre + spread * ndtri_exp(log_share))

@@ -67,6 +67,12 @@ def hotelling(dimensions: int, comparisons: int, df: float) -> tuple[float, floa
     return matched_moments(dimensions * comparisons, a1, a2)
 
 
+def among_blocks(statistic: float, count: int, df: float) -> JointTest | None:
+    """Refer an F statistic whose covariance comes from a few blocks' scores as Hotelling's. They may be too few."""
+    factor, df = hotelling(count, 1, df)
+    return JointTest.of(factor * statistic, count, df) if df > 0 else None
+
+
 def across_responses(count: int, responses: int, df: float) -> tuple[float, float]:
     """Apply `hotelling` to `count` contrasts that are spread over `responses`. One response needs no correction."""
     dimensions = min(responses, count)

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from fimlreport.engine.arrays import Array, Index, quadratic
-from fimlreport.engine.inference.f_tests import JointTest, matched_moments, pooled_df, wald
+from fimlreport.engine.inference.f_tests import JointTest, among_blocks, matched_moments, pooled_df, wald
 from fimlreport.engine.inference.robust_errors import inflated_moves
 from fimlreport.engine.inference.satterthwaite import Tested
 from fimlreport.engine.mixed.fit import MixedFit, absolute_inverse
@@ -18,7 +18,8 @@ Errors = Literal["observed", "expected", "kenward_roger", "sandwich"]
 class MixedInference:
     """Tests on a fit. Contrasts are (c, K, p), of each outcome's coefficients in the caller's units.
 
-    For the sandwich, participants fall into `strata` (n,), counted from zero, that may differ in spread.
+    For the sandwich, participants fall into `strata` (n,), counted from zero, that may differ in spread. With
+    blocks, it takes only those as independent.
     """
 
     def __init__(self, fit: MixedFit, errors: Errors, strata: Index | None = None) -> None:
@@ -35,17 +36,20 @@ class MixedInference:
 
     def moves(self, contrasts: Array) -> Array:
         """Return how far each participant moves each contrast's estimate, (B, n, c)."""
-        return self._robust(self.fit.problem.standard(contrasts)[0])[0]
+        return self._robust(self.fit.problem.standard(contrasts)[0], by_block=False)[0]
+
+    def covariance(self, contrasts: Array) -> Array:
+        """Return the covariance (B, c, c) of the contrasts' estimates."""
+        standard = self.fit.problem.standard(contrasts)[0]
+        if self._errors == "sandwich":
+            moves = self._robust(standard, self._has_blocks)[0]
+            return np.asarray(moves.mT @ moves)
+        return np.asarray(standard @ self._covariance @ standard.mT)
 
     def joint_test(self, contrasts: Array) -> JointTest | None:
         """Test that all the estimable contrasts are zero in the first data set. Return None if there is none."""
         standard = self.fit.problem.standard(contrasts)[0]
-        if self._errors == "sandwich":
-            moves = self._robust(standard)[0]
-            covariance = moves.mT @ moves
-        else:
-            covariance = standard @ self._covariance @ standard.mT
-        statistics, kept = wald(self.test(contrasts).estimate, covariance)
+        statistics, kept = wald(self.test(contrasts).estimate, self.covariance(contrasts))
         if not (count := int(kept[0].sum())):
             return None
         statistic = float(statistics[0]) / count
@@ -60,7 +64,14 @@ class MixedInference:
             a2 = np.einsum("kl,kij,lji->", weights, slopes, slopes)
             factor, df = matched_moments(count, float(traces @ weights @ traces), float(a2))
             return JointTest.of(factor * statistic, count, df)
-        return JointTest.of(statistic, count, pooled_df(self._variance_and_df(independent)[1][0]))
+        df = pooled_df(self._variance_and_df(independent)[1][0])
+        if self._errors == "sandwich" and self._has_blocks:
+            return among_blocks(statistic, count, df)
+        return JointTest.of(statistic, count, df)
+
+    @property
+    def _has_blocks(self) -> bool:
+        return self.fit.problem.design.block is not None
 
     def _variance_and_df(self, standard: Array) -> tuple[Array, Array]:
         """The df are Satterthwaite's, 2 (c' Phi c)^2 / (g' cov(theta) g), with g the gradient of c' Phi c."""
@@ -71,9 +82,9 @@ class MixedInference:
         variance = quadratic(standard, self._covariance)
         if self._errors != "sandwich":
             return variance, df
-        moves, robust_df = self._robust(standard)
+        moves, robust_df = self._robust(standard, self._has_blocks)
         robust = (moves**2).sum(axis=1)
-        has_groups = len(self.fit.problem.design.members) > 1
+        has_groups = len(self.fit.problem.design.members) > 1 and not self._has_blocks
         return np.maximum(robust, variance) if has_groups else robust, np.fmin(df, robust_df)
 
     @cached_property
@@ -115,20 +126,28 @@ class MixedInference:
         mixed = np.einsum("bkl,blij->bkij", self._theta_covariance, slopes.information_slopes)
         return np.asarray(total - (slopes.information_slopes @ point.phi[:, None] @ mixed).sum(axis=1))
 
-    def _robust(self, standard: Array) -> tuple[Array, Array]:
-        """Return each participant's influence (B, n, c), inflated for their leverage, and the df that it has."""
+    def _robust(self, standard: Array, by_block: bool) -> tuple[Array, Array]:
+        """Return each participant's or block's influence (B, n, c), inflated for leverage, and the df that it has."""
         point = self.fit.point
+        design = self.fit.problem.design
         directions = standard @ point.phi
         by_coefficient, by_component = self._scores
         drift = (self.fit.theta_covariance @ self.fit.slopes.pulls @ directions.mT)[:, : by_component.shape[1]]
-        expected, taken = np.empty((2, len(standard), by_coefficient.shape[2], standard.shape[1]))
+        strata = self._strata
+
+        def summed(values: Array) -> Array:
+            return point.data.blocks.sums(design.grouped(values)) if by_block and point.data.blocks else values
+
+        if by_block and design.block is not None:
+            strata = strata[np.unique(design.block, return_index=True)[1]]
+        expected, taken = np.empty((2, len(standard), len(strata), standard.shape[1]))
         for place in range(standard.shape[1]):
             direction = directions[:, place]
-            pulled = self._cross_products(np.pad(direction, ((0, 0), (0, 1))))[0]
+            pulled = summed(self._cross_products(np.pad(direction, ((0, 0), (0, 1))))[0])
             expected[..., place] = (direction[:, None] @ pulled)[:, 0]
             taken[..., place] = (pulled * (point.phi @ pulled)).sum(axis=1)
-        strata = np.eye(self._strata.max() + 1)[self._strata]
-        return inflated_moves(by_coefficient.mT @ directions.mT, -by_component.mT @ drift, expected, taken, strata)
+        direct, indirect = summed(directions @ by_coefficient).mT, -summed(drift.mT @ by_component).mT
+        return inflated_moves(direct, indirect, expected, taken, np.eye(strata.max() + 1)[strata])
 
     @cached_property
     def _scores(self) -> tuple[Array, Array]:
@@ -154,7 +173,7 @@ class MixedInference:
         problem = self.fit.problem
         size, outcomes, _ = problem.origin.shape
         own = weights[:, None, None, None] @ point.weighted
-        total = problem.design.ungrouped((point.columns[:, :, :, :-1] * own).sum(axis=2))
+        total = problem.design.ungrouped((point.data.columns[:, :, :, :-1] * own).sum(axis=2))
         of_y = np.repeat(weights[:, None, -1:], outcomes, axis=1)
         rest = np.concatenate([weights[:, :-1].reshape(size, outcomes, -1), of_y], axis=2)[:, :, None] @ problem.rest
         precision = point.precision[:, problem.design.group].mT[:, :, None]

@@ -24,8 +24,7 @@ class Profile:
     reml: bool
     theta: Array  # (B, G, T)
     weights: Array  # (B, G, d, d, m) W
-    columns: Array  # (B, G, d, P + 1, m) the own rows of X and y, less any block's predicted intercept
-    weighted: Array  # (B, G, d, P + 1, m) W times those
+    weighted: Array  # (B, G, d, P + 1, m) W times the own rows of X and y, less any block's predicted intercept
     precision: Array  # (B, G, K) of the pooled rows
     beta: Array  # (B, P)
     phi: Array  # (B, P, P) the inverse of X' W X
@@ -61,8 +60,7 @@ def profile(data: Reduced, components: Components, theta: Array, shared: Array, 
     weights[~regular] = 0
     precision = (data.pooled_rows > 0) / np.where(regular[:, None, None], errors, 1)
 
-    columns = data.columns
-    weighted = product(weights, columns)
+    weighted = product(weights, data.columns)
     intercepts = None
     if data.blocks:
         ones = loadings[:, :, 0, :, None]
@@ -72,7 +70,6 @@ def profile(data: Reduced, components: Components, theta: Array, shared: Array, 
             data.blocks, shared[:, 0], data.blocks.sums((ones * weighted_ones).sum(axis=(2, 3))), sums
         )
         predicted = data.blocks.spread(intercepts.predicted)[:, :, None]
-        columns = columns - ones * predicted
         weighted -= weighted_ones * predicted
         log_det -= np.log(intercepts.kept).sum(axis=1)
     cross = (data.columns @ weighted.mT).sum(axis=(1, 2)) + np.einsum("bgk,bgkij->bij", precision, data.pooled)
@@ -83,7 +80,7 @@ def profile(data: Reduced, components: Components, theta: Array, shared: Array, 
     if reml:
         deviance += log_information - data.kept.sum(axis=1) * np.log(2 * np.pi)
     loglik = np.where(regular & positive, -deviance / 2, -np.inf)
-    return Profile(data, components, reml, theta, weights, columns, weighted, precision, beta, phi, loglik, intercepts)
+    return Profile(data, components, reml, theta, weights, weighted, precision, beta, phi, loglik, intercepts)
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ ROUNDING = 1e-22  # residuals with less than this share of the values' sum of sq
 
 @dataclass(frozen=True)
 class LongDesign:
-    """The rows of n participants, each one's together. Every participant has a row, and every group a participant."""
+    """The rows of n participants, each one's together. Each has a row, and in a fit each group has someone."""
 
     x: Array  # (rows, p) the fixed effects of each outcome
     z: Array  # (rows, r) the random effects of each outcome
@@ -36,6 +36,14 @@ class LongDesign:
     @cached_property
     def _starts(self) -> Index:
         return np.cumsum(self.counts) - self.counts
+
+    def take(self, participants: Index) -> tuple[Self, Index]:
+        """Return the design of these participants, and the places of its rows. Groups and blocks keep their numbers."""
+        counts = self.counts[participants]
+        participant = np.repeat(np.arange(len(counts)), counts)
+        rows = np.arange(len(participant)) + (self._starts[participants] - np.cumsum(counts) + counts)[participant]
+        block = None if self.block is None else self.block[participants]
+        return type(self)(self.x[rows], self.z[rows], participant, self.group[participants], block), rows
 
     def sums(self, values: Array) -> Array:
         """Sum values (..., rows) within each participant, to give (..., n)."""

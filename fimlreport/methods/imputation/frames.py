@@ -24,7 +24,7 @@ def as_observed(panel: Panel) -> Batch:
     return Batch(panel, y.reshape(1, len(y), -1), {})
 
 
-def _cells(variable: Variable, values: Array) -> Any:
+def cells_of(variable: Variable, values: Array) -> Any:
     if variable.levels is None:
         return values
     return pd.Categorical.from_codes(np.nan_to_num(values, nan=-1).astype(int), pd.Index(variable.levels))
@@ -51,16 +51,16 @@ def frames(batch: Batch, wide: bool) -> Iterator[pd.DataFrame]:
     by_visit = {name: np.broadcast_to(each.values, shape) for name, each in variables.items() if name not in own}
     for place, y in enumerate(batch.y):
         by_visit |= {name: grids[place] for name, grids in drawn.items()}
-        columns = ids | {name: _cells(variables[name], values[place % len(values)]) for name, values in own.items()}
+        columns = ids | {name: cells_of(variables[name], values[place % len(values)]) for name, values in own.items()}
         if wide or not spec.time:
             for name, grid in by_visit.items():
                 columns |= {
-                    at_visit(name, v): _cells(variables[name], at) for v, at in zip(panel.visits, grid.T, strict=True)
+                    at_visit(name, v): cells_of(variables[name], at) for v, at in zip(panel.visits, grid.T, strict=True)
                 }
             yield pd.DataFrame(columns | dict(zip(slot_keys(panel), y.T, strict=True)))
             continue
         who, when = np.nonzero(np.ones(shape, bool) if panel.eligible is None else panel.eligible)
         varying = {spec.time: pd.Categorical.from_codes(when, pd.Index(panel.visits))}
-        varying |= {name: _cells(variables[name], grid[who, when]) for name, grid in by_visit.items()}
+        varying |= {name: cells_of(variables[name], grid[who, when]) for name, grid in by_visit.items()}
         varying |= dict(zip(panel.outcomes, y.reshape(n, -1, shape[1])[who, :, when].T, strict=True))
         yield pd.DataFrame(columns, range(n)).iloc[who].reset_index(drop=True).join(pd.DataFrame(varying))

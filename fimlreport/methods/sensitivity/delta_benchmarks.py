@@ -21,7 +21,7 @@ class SeenDifference:
 
 def seen_difference(delta: DeltaAdjustment, slot: int) -> SeenDifference | None:
     """Compare those who lack a slot with those who have it, in the slot most like it that enough of both have."""
-    if unsupported(delta.panel, "checks"):  # this reads the same residuals
+    if unsupported(delta.panel, "refitting"):  # this too reads the joint fit of independent participants
         return None
     model = as_joint(delta.fiml).model
     q = len(delta.panel.slots)

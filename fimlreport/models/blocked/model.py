@@ -8,12 +8,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from fimlreport.data.blocks import has_block_robust_errors
 from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel
 from fimlreport.engine.arrays import Array, Index, Mask, diagonal, quadratic
 from fimlreport.engine.blocks.fit import BlockPoint, fit_blocks
 from fimlreport.engine.blocks.likelihood import BlockGls
-from fimlreport.engine.inference.f_tests import JointTest, pooled_df, wald
+from fimlreport.engine.inference.f_tests import JointTest, among_blocks, pooled_df, wald
 from fimlreport.engine.inference.satterthwaite import Tested, as_fraction
 from fimlreport.models.blocked.fitting import BlockedFit, BlockedProblem
 from fimlreport.models.fiml import Fiml, as_joint
@@ -66,7 +67,20 @@ class Blocked:
     @cached_property
     def _covariance(self) -> Array:
         assert self.fit.point is not None
-        return self.fit.point.covariance(observed=self.panel.spec.standard_errors == "observed")
+        return self.fit.point.covariance(observed=self.panel.spec.standard_errors != "expected")
+
+    @cached_property
+    def _is_robust(self) -> bool:
+        return has_block_robust_errors(self.panel)
+
+    def _variance_and_df(self, point: BlockPoint, contrasts: Array) -> tuple[Array, Array]:
+        """Robust errors stand in for Phi, and keep what estimating the variances adds to it."""
+        variance = quadratic(contrasts, self._covariance)
+        df = point.satterthwaite(contrasts)
+        if not self._is_robust:
+            return variance, df
+        moves, robust_df = point.robust_moves(contrasts)
+        return variance - quadratic(contrasts, point.gls.phi) + (moves**2).sum(axis=0), np.fmin(df, robust_df)
 
     def _test(self, rows: Rows) -> Tested:
         if (point := self.fit.point) is None:
@@ -74,8 +88,8 @@ class Blocked:
         problem = self._own.problem
         contrasts = rows.contrasts @ self._own.to_raw
         estimate = rows.contrasts @ problem.origin[0] + contrasts @ point.gls.beta
-        variance = quadratic(contrasts, self._covariance) + self._sampling_variance(rows)
-        df = point.satterthwaite(contrasts)
+        variance, df = self._variance_and_df(point, contrasts)
+        variance = variance + self._sampling_variance(rows)
         estimable = problem.estimable(rows.contrasts @ problem.to_raw)[0] & ~self._rests_on_unseen_variance(contrasts)
         is_normal = self.panel.spec.degrees_of_freedom == "normal"
         return Tested.where(estimable, estimate, variance, df + np.inf if is_normal else df)
@@ -185,14 +199,44 @@ class Blocked:
         if (point := self.fit.point) is None:
             return None
         contrasts = rows.contrasts @ self._own.to_raw
-        statistic, kept = wald(self._test(rows).estimate[None], (contrasts @ self._covariance @ contrasts.T)[None])
+        covariance = contrasts @ self._covariance @ contrasts.T
+        if self._is_robust:
+            moves = point.robust_moves(contrasts)[0]
+            covariance += moves.T @ moves - contrasts @ point.gls.phi @ contrasts.T
+        statistic, kept = wald(self._test(rows).estimate[None], covariance[None])
         if not (count := int(kept.sum())):
             return None
         contrasts = contrasts[kept[0]]
         independent = np.linalg.eigh(contrasts @ point.gls.phi @ contrasts.T)[1].T @ contrasts
         is_normal = self.panel.spec.degrees_of_freedom == "normal"
-        df = np.inf if is_normal else pooled_df(point.satterthwaite(independent))
-        return JointTest.of(float(statistic[0]) / count, count, df)
+        df = np.inf if is_normal else pooled_df(self._variance_and_df(point, independent)[1])
+        refer = among_blocks if self._is_robust and not is_normal else JointTest.of
+        return refer(float(statistic[0]) / count, count, df)
+
+    def resampled(self, rows: Rows, people: Index, block: Index | None) -> Array:
+        """Return the estimates (c,) of these rows from these participants, who may repeat, in these blocks."""
+        assert block is not None
+        point = self.fit.point and self.fit.point.resampled(people, block)
+        if point is None:
+            return np.full(len(rows.labels), np.nan)
+        return np.asarray(rows.contrasts @ (self._own.problem.origin[0] + self._own.to_raw @ point.gls.beta))
+
+    @cached_property
+    def within_blocks(self) -> Fiml:
+        """The joint model of the values less their block's predicted intercepts, whose residuals can be checked."""
+        if (point := self.fit.point) is None:
+            return Fiml(self.design)
+        data = point.data
+        intercepts = (point.gls.block_residuals @ point.gls.between)[data.block] @ data.loadings.T * self.fit.units
+        return Fiml(replace(self.design, panel=replace(self.panel, y=self.panel.y - intercepts)))
+
+    @property
+    def moments(self) -> tuple[Array, Array, Array]:
+        """Everyone's means (n, q), each group's covariance (groups, q, q) within blocks, and that (q, q) between."""
+        assert self.fit.point is not None
+        gls = self.fit.point.gls
+        units = np.outer(self.fit.units, self.fit.units)
+        return self._means, gls.within * units, gls.data.loadings @ gls.between @ gls.data.loadings.T * units
 
     @cached_property
     def tests(self) -> pd.DataFrame:
@@ -273,7 +317,7 @@ class Blocked:
             kind=f"{kind} with {each} for each {panel.spec.block}",
             structure=self.fit.structure,
             groups=self.fit.groups,
-            errors=panel.spec.standard_errors,
+            errors="clustered" if self._is_robust else panel.spec.standard_errors,
             rejected=self.fit.rejected,
             clustered_by=panel.spec.block,
             left_out=tuple(panel.lacking),
@@ -334,6 +378,7 @@ class Blocked:
             "converged": self.converged,
             "covariance": fit.structure,
             "covariance_groups": list(fit.groups.names) if fit.groups.count > 1 else [],
+            "robust_errors": self._is_robust,
             "blocks": self._blocks,
             "block_sd": {
                 name: float(np.sqrt(own.max())) for name, own in zip(self.panel.outcomes, variances, strict=True)
@@ -342,6 +387,6 @@ class Blocked:
         }
 
 
-def imputation_start(model: FittedModel) -> Fiml:
-    """Return the joint fit from which imputation starts. It has no blocks: the chains add their intercepts."""
+def without_blocks(model: FittedModel) -> Fiml:
+    """Return the study's joint fit with no blocks. Imputation starts from it, and its chains add the intercepts."""
     return model.independent if isinstance(model, Blocked) else as_joint(model)

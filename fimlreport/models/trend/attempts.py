@@ -1,12 +1,14 @@
 """Fit one study, or many simulated ones, with the first choice of groups and random effects that suits each."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from fimlreport.data.blocks import has_block_robust_errors
 from fimlreport.data.design import Design
+from fimlreport.data.series import Series
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.engine.inference.satterthwaite import Tested
 from fimlreport.engine.mixed.fit import MixedFit, fit_mixed
@@ -14,6 +16,7 @@ from fimlreport.engine.mixed.inference import Errors, MixedInference
 from fimlreport.models.groups import Grouping, Groups
 from fimlreport.models.rows import Rows
 from fimlreport.models.trend.design import TrendDesign, series_of
+from fimlreport.results.estimates import Label
 
 FEWEST_SINGULAR = 50  # participants in each group; with fewer, a singular separate fit's intervals are too wide
 
@@ -41,6 +44,8 @@ class Attempt:
         """Robust errors replace the default where groups share a covariance, and for a spline, as people bend too."""
         panel = self.design.design.panel
         spec = panel.spec
+        if has_block_robust_errors(panel):
+            return "sandwich"
         is_robust = self.design.groups.robust or (spec.groups_may_differ and not self.design.series.is_linear)
         is_default = spec.standard_errors == "observed" and panel.block is None
         return "sandwich" if is_robust and is_default else spec.standard_errors
@@ -101,12 +106,25 @@ def _separate_groups(grouping: Grouping, y: Array) -> list[Groups | None]:
     return [None if groups is None or groups.shared else groups for groups in found]
 
 
-def headline_tests(design: Design, y: Array, term: str) -> Tested:
-    """Test one term of the first outcome's slope or change in each data set of y (B, K, rows), as a study would."""
-    label = design.panel.outcomes[0], series_of(design).headline.label, term
-    found = np.full((3, len(y)), np.nan)
+def batch_tests(design: Design, y: Array, labels: Sequence[Label]) -> Tested:
+    """Test the rows with these `labels` in each data set of y (B, K, rows), as a study would. Each array is (B, c)."""
+    found = np.full((3, len(y), len(labels)), np.nan)
     for members, attempt in attempts(design, y):
         rows = attempt.design.rows
-        tested = attempt.test(rows.take(np.array([each == label for each in rows.labels])))
-        found[:, members] = tested.estimate[:, 0], tested.variance[:, 0], tested.df[:, 0]
+        rows = rows.take(np.array([each in labels for each in rows.labels]))
+        tested = attempt.test(rows)
+        places = [labels.index(each) for each in rows.labels]
+        found[:, members[:, None], places] = tested.estimate, tested.variance, tested.df
     return Tested(*found)
+
+
+def headline_tests(design: Design, y: Array, term: str) -> Tested:
+    """Test one term of the first outcome's slope or change in each data set of y (B, K, rows). Each array is (B,)."""
+    tested = batch_tests(design, y, [(design.panel.outcomes[0], series_of(design).headline.label, term)])
+    return Tested(tested.estimate[:, 0], tested.variance[:, 0], tested.df[:, 0])
+
+
+def seconds_per_fit(series: Series) -> float:
+    """Estimate the time of one fit in a batch, from the study's shape and not a clock, so that reruns agree."""
+    outcomes, rows = series.y.shape
+    return float((2e-4 + 4e-6 * len(series.until)) * outcomes**3 + 5e-7 * rows * outcomes * series.trend.spline)

@@ -1,5 +1,6 @@
 """The mixed model's design: the participants' own columns, times the level and the course over time."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,7 +9,7 @@ import numpy as np
 from fimlreport.data import sizes
 from fimlreport.data.design import Design
 from fimlreport.data.series import Series
-from fimlreport.engine.arrays import Array, Index, Mask, outer
+from fimlreport.engine.arrays import Array, Index, Mask, outer, sums_by
 from fimlreport.engine.mixed.reduction import LongDesign
 from fimlreport.engine.regression.least_squares import contrast_weights
 from fimlreport.models.groups import Groups
@@ -65,7 +66,7 @@ class Part:
 
 @dataclass(frozen=True)
 class TrendDesign:
-    """Each outcome's p coefficients are those of the level, then those of each column of `Series.basis`."""
+    """Each outcome's p coefficients are those of the level, of each column of `Series.basis`, then of `changing`."""
 
     design: Design  # of the participants' own columns
     groups: Groups
@@ -96,22 +97,37 @@ class TrendDesign:
         """The participants who have a row."""
         return np.flatnonzero(self.series.visits)
 
-    def matrix(self, participant: Index, times: Array) -> Array:
-        """Return the fixed effects' design (rows, p) for these participants at these times."""
+    @cached_property
+    def canonical_order(self) -> Index:
+        """Those `present`, by their places among them, in an order that ignores the table's own."""
+        series = self.series
+        sums = sums_by(series.participant, np.array([series.time, np.nansum(series.y, axis=0)]))[:, self.present]
+        return np.lexsort([np.argsort(self.design.panel.canonical_order)[self.present], *sums])
+
+    @property
+    def _changing_width(self) -> int:
+        return sum(columns.shape[1] for columns in self.series.changing_columns.values())
+
+    def matrix(self, participant: Index, times: Array, changing: Iterable[Array] = ()) -> Array:
+        """Return the fixed effects' design (rows, p) for these participants at these times.
+
+        Unless their columns are given, the predictors that change are at their means.
+        """
         course = outer(self.series.basis(times), self.slope.x.take(participant, axis=0))
-        return np.hstack([self.level.x.take(participant, axis=0), course])
+        further = list(changing) or [np.zeros((len(times), self._changing_width))]
+        return np.hstack([self.level.x.take(participant, axis=0), course, *further])
 
     def long(self, structure: str) -> LongDesign:
         """Return the engine's design, whose participants are those `present`."""
         series = self.series
-        width = self.level.x.shape[1] + series.trend.spline * self.slope.x.shape[1]
+        width = self.level.x.shape[1] + series.trend.spline * self.slope.x.shape[1] + self._changing_width
         sizes.check_trend(len(self.design.panel.outcomes), width, len(series.time))
         random = np.column_stack([np.ones(len(series.time)), series.time])[:, : EFFECTS[structure]]
         participant: Index = np.cumsum(series.is_last) - series.is_last
         block = self.design.panel.block
         if block is not None:
             block = np.unique(block[self.present], return_inverse=True)[1]
-        x = self.matrix(series.participant, series.time)
+        x = self.matrix(series.participant, series.time, series.changing_columns.values())
         return LongDesign(x, random, participant, self.numbered_groups[1], block)
 
     @cached_property
@@ -137,6 +153,7 @@ class TrendDesign:
         level = self.level.projected(by_outcome)
         slope = level if self.slope is self.level else self.slope.projected(by_outcome)
         blocks = [weights[0] * level, *(weight * slope for weight in weights[1:])]
+        blocks.append(np.zeros((*level.shape[:2], self._changing_width)))
         return np.concatenate(blocks, axis=2).reshape(len(by_outcome), -1)
 
     @cached_property
@@ -157,7 +174,8 @@ class TrendDesign:
         split = self.level.x.shape[1]
         width = self.slope.x.shape[1]
         moves = self.level.sampling(contrasts[..., :split], coefficients[:, :split], rows.is_mean)
+        course = slice(split, coefficients.shape[1] - self._changing_width)
         moves += self.slope.sampling(
-            contrasts[..., split:].reshape(count, -1, width), coefficients[:, split:].reshape(-1, width), rows.is_mean
+            contrasts[..., course].reshape(count, -1, width), coefficients[:, course].reshape(-1, width), rows.is_mean
         )
         return np.asarray(np.vecdot(moves, moves))

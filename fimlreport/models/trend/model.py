@@ -11,18 +11,24 @@ import pandas as pd
 from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel
 from fimlreport.data.series import Series
-from fimlreport.engine.arrays import Array, Mask, block_diagonal, diagonal
+from fimlreport.engine.arrays import Array, Index, Mask, diagonal
 from fimlreport.engine.inference.f_tests import JointTest
+from fimlreport.engine.inference.satterthwaite import Tested
+from fimlreport.engine.mixed.draws import Parameters
+from fimlreport.engine.mixed.fit import fit_mixed
+from fimlreport.engine.mixed.inference import MixedInference
 from fimlreport.errors import InputError
 from fimlreport.models.hypotheses import TEST_COLUMNS, weighted_sums
 from fimlreport.models.protocol import Description, FittedModel, Weights
 from fimlreport.models.rows import Rows, combine, described
-from fimlreport.models.trend.attempts import Attempt, attempts
+from fimlreport.models.trend.attempts import Attempt, attempts, seconds_per_fit
 from fimlreport.models.trend.design import EFFECTS, series_of
 from fimlreport.notes import Note, info, listed, warning
 from fimlreport.results.estimates import estimates_table
 
 EFFECT_NAMES = ("level", "slope")
+BATCH_SECONDS = 0.05  # that the fits of one batch of completed data sets should take
+BATCH_SIZES = (2, 20)
 
 
 class Trajectories:
@@ -32,6 +38,7 @@ class Trajectories:
 
     def __init__(self, design: Design, auxiliary: bool = False, among: Mask | None = None) -> None:
         self.design = design
+        self.among = among
         self.panel: Panel = design.panel
         self.series: Series = series_of(design)
         self.used: Mask = self.panel.seen if among is None else self.panel.seen & among[:, None]  # (n, K)
@@ -50,18 +57,50 @@ class Trajectories:
 
     @property
     def converged(self) -> bool:
-        return bool(self.attempt.fit.converged[0])
+        return bool(self.attempt.fit.converged.mean() >= 0.5)
+
+    @property
+    def completed(self) -> "Trajectories":
+        """The model that the diagnostics read, in which every value is a number."""
+        return self
+
+    @cached_property
+    def by_default(self) -> "Trajectories":
+        """The model that the study would have, had it not named its `covariance`."""
+        panel = self.panel
+        spec = panel.spec.model_copy(update={"covariance": (), "standard_errors": "observed"})
+        return Trajectories(replace(self.design, panel=replace(panel, dataset=replace(panel.dataset, spec=spec))))
+
+    def resampled(self, rows: Rows, people: Index, block: Index | None) -> Array:
+        """Return the estimates (c,) of these rows from these participants, who may repeat, in these blocks."""
+        attempt = self.attempt
+        design, places = attempt.fit.problem.design.take(np.searchsorted(attempt.design.present, people))
+        design = replace(design, group=np.unique(design.group, return_inverse=True)[1], block=block)
+        fit = fit_mixed(design, self.y[None, :, places], attempt.fit.point.reml)
+        return np.asarray(MixedInference(fit, "expected").test(attempt.by_outcome(rows)).estimate[0])
+
+    @property
+    def batch_size(self) -> int:
+        """The number of completed data sets that are drawn and fitted at once."""
+        return int(np.clip(BATCH_SECONDS / seconds_per_fit(self.series), *BATCH_SIZES))
+
+    def posterior(self, rng: np.random.Generator) -> Iterator[tuple[Parameters, Array]]:
+        """Yield any number of batches of drawn parameters, each with the values (B or 1, K, rows) that they go with."""
+        while True:
+            yield Parameters.drawn(self.attempt.fit, np.zeros(self.batch_size, np.intp), rng), self.y[None]
+
+    def test(self, rows: Rows) -> Tested:
+        """Return the estimates, variances and df of these rows, each (c,)."""
+        tested = self.attempt.test(rows)
+        return Tested(tested.estimate[0], tested.variance[0], tested.df[0])
 
     def table(self, rows: Rows, method: str) -> pd.DataFrame:
         """Return these rows as they stand in estimates.csv, under the name of a `method`."""
-        tested = self.attempt.test(rows)
         return estimates_table(
             self.panel,
             method,
             rows.labels,
-            estimate=tested.estimate[0],
-            variance=tested.variance[0],
-            df=tested.df[0],
+            **vars(self.test(rows)),
             n=int(self.used.any(axis=1).sum()),
             n_observed=rows.observed(self.panel, self.used),
         )
@@ -93,9 +132,12 @@ class Trajectories:
             self.attempt.by_outcome(combine(self.rows, *weighted_sums(self.panel, self.rows, contrasts, "")))
         )
 
+    def _joint_test(self, contrasts: Array) -> JointTest | None:
+        return self.attempt.inference.joint_test(contrasts)
+
     def f_test(self, contrasts: Array) -> JointTest | None:
         """Test that these contrasts (c, K, p) are all zero."""
-        test = self.attempt.inference.joint_test(contrasts)
+        test = self._joint_test(contrasts)
         if test is None or self.panel.spec.degrees_of_freedom == "satterthwaite":
             return test
         return JointTest.of(test.statistic, test.numerator_df, np.inf)
@@ -131,16 +173,20 @@ class Trajectories:
         return EFFECTS[self.attempt.structure]
 
     @cached_property
+    def _variances(self) -> tuple[Array, Array]:
+        """The random effects' covariances (G, d, d) and the errors' variances (G, K), averaged over the fits."""
+        return self.attempt.fit.random_covariance.mean(axis=0), self.attempt.fit.error_variance.mean(axis=0)
+
+    @cached_property
     def _covariances(self) -> Array:
         """Each group's covariance (G, d + K, d + K) of the random effects and the errors, NaN where not fitted."""
         fit = self.attempt.fit
-        groups, d, _ = fit.random_covariance[0].shape
+        random, errors = self._variances
+        groups, d, _ = random.shape
         fitted = (fit.problem.counts[0] > 0) & self.converged
         matrices = np.zeros((groups, d + len(fitted), d + len(fitted)))
-        matrices[:, :d, :d] = fit.random_covariance[0]
-        matrices[:, d:, d:] = block_diagonal(fit.error_variance[0].reshape(-1, 1, 1), len(fitted)).reshape(
-            groups, len(fitted), -1
-        )
+        matrices[:, :d, :d] = random
+        matrices[:, d:, d:] = errors[..., None] * np.eye(len(fitted))
         known = np.append(np.repeat(fitted, self._effects), fitted) & fit.identified[0][:, None]
         return np.where(known[:, :, None] & known[:, None], matrices, np.nan)
 
@@ -172,15 +218,14 @@ class Trajectories:
         """Return each outcome's SD (K,) at a time, given the predictors and pooled over any groups."""
         fit = self.attempt.fit
         loadings = self._loadings(time)
-        variances = (
-            diagonal(loadings @ fit.random_covariance[0] @ loadings.T) + fit.error_variance[0] + self.block_variance
-        )
+        random, errors = self._variances
+        variances = diagonal(loadings @ random @ loadings.T) + errors + self.block_variance
         return np.where((fit.problem.counts[0] > 0) & self.converged, np.sqrt(self._shares @ variances), np.nan)
 
     @property
     def block_variance(self) -> float:
         """The variance of the blocks' intercepts, or zero in a study with no `block`."""
-        return float(self.attempt.fit.block_variance[0])
+        return float(self.attempt.fit.block_variance.mean())
 
     @property
     def slope_sds(self) -> Array:
@@ -236,8 +281,12 @@ class Trajectories:
         return structures[: structures.index(self.attempt.structure)]
 
     @property
+    def _groups_at_boundary(self) -> Mask:
+        return np.asarray(self.attempt.fit.at_boundary.mean(axis=0) > 0.5)
+
+    @property
     def at_boundary(self) -> bool:
-        return self.converged and bool(self.attempt.fit.at_boundary.any())
+        return self.converged and bool(self._groups_at_boundary.any())
 
     @property
     def description(self) -> Description:
@@ -246,7 +295,8 @@ class Trajectories:
             kind="linear mixed model",
             structure=self.attempt.structure,
             groups=self.attempt.design.groups,
-            errors="robust" if is_robust else self.attempt.errors,
+            errors=("clustered" if self.panel.spec.block else "robust") if is_robust else self.attempt.errors,
+            clustered_by=self.panel.spec.block,
             allows_unequal_spread=is_robust,
             rejected=self._rejected,
             own_slopes=self._own_slopes,
@@ -284,7 +334,7 @@ class Trajectories:
     def notes(self) -> tuple[Note, ...]:
         notes = self.step_down_notes("The mixed model")
         if self.at_boundary:
-            flagged = [name for name, at in zip(self.group_names, self.attempt.fit.at_boundary[0], strict=True) if at]
+            flagged = [name for name, at in zip(self.group_names, self._groups_at_boundary, strict=True) if at]
             where = f" where {self.attempt.design.groups.by} is {listed(flagged)}" if flagged[0] else ""
             message = (
                 f"The mixed model's fit is on the boundary (singular){where}: a random effect has no variance, or some"
@@ -292,7 +342,7 @@ class Trajectories:
                 " intervals still hold, but the variances should not be read closely."
             )
             notes.append(info("boundary", message))
-        if self.converged and self.attempt.fit.blocks_at_boundary[0]:
+        if self.converged and self.attempt.fit.blocks_at_boundary.mean() > 0.5:
             message = (
                 f"The levels of {self.panel.spec.block} differ no more than chance would have them, so their variance"
             )

@@ -152,7 +152,7 @@ def every_method(analysis: Analysis) -> Iterator[Block]:
     panel = record.panel
     if (finding := record.headline) is None or len(estimates := _by_each_method(analysis, finding)) < 2:
         return
-    name = phrases.method_name if panel.series else words.method_name
+    name = phrases.method_names(panel) if panel.series else words.method_name
     rows = as_rows(estimates)
     title = f"The {name_of(panel, finding)}"
     unit = phrases.unit(panel, panel.series) if panel.series else ""
@@ -200,9 +200,12 @@ def _lead_analysis(record: Record) -> Iterator[str]:
     if record.is_about_association and panel.clinical:
         yield f"The estimate comes from {MODELS[panel.clinical.family]}, by {words.method_name(lead, True)}."
     elif panel.series:
-        adjusted = f"is adjusted for {listed(panel.adjusted_for, 4)}, and " if panel.adjusted_for else ""
+        others = [*panel.adjusted_for, *panel.series.changing]
+        adjusted = f"is adjusted for {listed(others, 4)}, and " if others else ""
         how = "a linear mixed model, which uses every value at the time when it was taken"
-        yield f"The estimate {adjusted}comes from {how if lead == 'fiml' else phrases.method_name(lead).lower()}."
+        yield f"The estimate {adjusted}comes from {how}."
+        if panel.beyond_limits:
+            yield "It allows for the values that are only known to be beyond the assay's limits."
     else:
         yield source_sentence(record)
     if panel.spec.related_by:

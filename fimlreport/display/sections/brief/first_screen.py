@@ -60,7 +60,7 @@ def people_text(record: Record) -> str:
         who = f"{counts.analysed:,} of {who}"
     whole = {counts.analysed: "all have", 1: "1 has", 0: "none has"}.get(counts.complete, f"{counts.complete:,} have")
     what = "full follow-up" if record.panel.series else "complete data"
-    if record.panel.beyond_limits:
+    if record.panel.beyond_limits and not record.panel.series:
         what += " within the assay's limits"
     more = f" Auxiliaries bring in {counts.kept_by_auxiliaries:,} more." if counts.kept_by_auxiliaries else ""
     return f"{who} analysed; {whole} {what}.{more}"

@@ -26,7 +26,7 @@ def comparison(analysis: Analysis) -> Iterator[Block]:
     series = as_trend(analysis.fiml).series
     followed = phrases.full_follow_up(panel, series)
     meanings = {
-        "fiml": "The mixed model uses every value, and weighs each participant by how much their visits show.",
+        analysis.fiml.method: "The mixed model uses every value, and weighs participants by what their visits show.",
         "complete_case": f"The same model is fitted to the completers alone, who were followed {followed}.",
         "available_case": (
             "Own slopes are a line through each participant's values, for those with two times or more; each counts"
@@ -43,23 +43,25 @@ def comparison(analysis: Analysis) -> Iterator[Block]:
         points = drawn.assign(group="", label=[words.term_text(panel, term) for term in drawn["term"]])
         label = words.place_text(panel, words.outcome_text(panel, outcome), ranked[0].time)
         label = f"Effect on {label}" if panel.focus else words.capitalised(label)
-        canvas = forest(points, list(dict.fromkeys(drawn["method"])), label, name=phrases.method_name)
+        canvas = forest(points, list(dict.fromkeys(drawn["method"])), label, name=phrases.method_names(panel))
         caption = f"A point is an estimate and its line the {words.level_text(panel)} interval."
         yield Figure(
             canvas, phrases.subject(panel, series), caption, "Forest plot of the estimates by each method.", drawn
         )
-    yield estimates_table(panel, rows, phrases.caption(panel, series), True, phrases.method_name)
+    yield estimates_table(panel, rows, phrases.caption(panel, series), True, phrases.method_names(panel))
     yield Folded("Every estimate of the mixed model", [_every_estimate(analysis)])
 
 
 def _every_estimate(analysis: Analysis) -> TableBlock:
     model = as_trend(analysis.fiml)
+    how = analysis.panel.spec.likelihood.upper()
+    fitted = f"{how} log-likelihood {words.fixed(model.facts['loglik'])}"
+    if "m" in model.facts:
+        fitted = f"{how}, pooled over {model.facts['m']:,} draws of the values beyond a limit"
     caption = (
-        f"Mixed model with {words.structure_text(model.attempt.structure)};"
-        f" {analysis.panel.spec.likelihood.upper()} log-likelihood {words.fixed(model.facts['loglik'])}."
-        f"{scale_remark(analysis.panel)}"
+        f"Mixed model with {words.structure_text(model.attempt.structure)}; {fitted}.{scale_remark(analysis.panel)}"
     )
-    return estimates_table(analysis.panel, analysis.estimates_of("fiml"), caption)
+    return estimates_table(analysis.panel, analysis.estimates_of(model.method), caption)
 
 
 def mixed_fit(analysis: Analysis) -> Iterator[Block]:

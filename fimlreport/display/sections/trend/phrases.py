@@ -1,5 +1,7 @@
 """Words that several sections of a study with `trend` share."""
 
+from collections.abc import Callable
+
 from fimlreport.data.panel import Panel
 from fimlreport.data.series import Series
 from fimlreport.display import words
@@ -8,10 +10,17 @@ from fimlreport.models.rows import MEAN
 from fimlreport.results.estimates import Label
 
 METHOD_NAMES = {"fiml": "Mixed model", "complete_case": "Completers", "available_case": "Own slopes"}
+WITH_LIMITS = {"censored": "Mixed model", "fiml": "Beyond a limit as missing"}
 
 
 def method_name(method: str) -> str:
     return METHOD_NAMES.get(method) or words.method_name(method)
+
+
+def method_names(panel: Panel) -> Callable[[str], str]:
+    """Return the function that names this study's methods. With limits, the mixed model is the censored one."""
+    own = WITH_LIMITS if panel.censored else {}
+    return lambda method: own.get(method) or method_name(method)
 
 
 def quantity(series: Series) -> str:

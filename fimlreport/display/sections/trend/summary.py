@@ -65,7 +65,7 @@ def short_summary(analysis: Analysis) -> Iterator[Block]:
 def headline_table(analysis: Analysis) -> TableBlock:
     panel = analysis.panel
     caption = phrases.caption(panel, as_trend(analysis.fiml).series)
-    return side_by_side(panel, focus_rows(panel, analysis.estimates), caption, phrases.method_name)
+    return side_by_side(panel, focus_rows(panel, analysis.estimates), caption, phrases.method_names(panel))
 
 
 def answers(analysis: Analysis) -> Iterator[Paragraph]:
@@ -125,7 +125,7 @@ def _each_group(analysis: Analysis, lead: Estimate) -> Iterator[str]:
     parts = []
     for name in (level, focus.levels[0]):
         term = panel.adjusted_means[focus.levels.index(name)].label
-        for row in Estimate.all_in(rows_at(analysis.estimates_of("fiml"), (lead.outcome, lead.time, term))):
+        for row in Estimate.all_in(rows_at(analysis.estimates_of(analysis.primary), (lead.outcome, lead.time, term))):
             parts.append(f"{words.signed(row.estimate, lead.se)} where {focus.name} is {name}")
     if len(parts) == 2:
         yield f"The {phrases.quantity(as_trend(analysis.fiml).series)} is {parts[0]}, and {parts[1]}."

@@ -25,10 +25,12 @@ ERRORS = {
     "expected": "came from the expected information",
     "kenward_roger": "were adjusted for small samples (Kenward and Roger 1997)",
     "robust": "were robust to the covariance (White 1982), and allowed for each participant's leverage",
+    "clustered": "took only the blocks as independent (White 1982), and allowed for each one's leverage",
 }
 DEGREES_OF_FREEDOM = {
     "kenward_roger": "that method's degrees of freedom",
     "robust": "small-sample degrees of freedom (Bell and McCaffrey 2002)",
+    "clustered": "small-sample degrees of freedom (Bell and McCaffrey 2002)",
 }
 
 
@@ -75,6 +77,8 @@ def assumptions(analysis: Analysis) -> Iterator[Block]:
     text = f"The mean is {shape(panel)}. Each participant has {own}, which are normal."
     if model.attempt.structure == "random_intercept":
         text += " So similar participants all have the same slope. If they do not, the intervals are far too narrow."
+    if panel.beyond_limits:
+        text += " Beyond a limit, their line and that normal shape are taken to go on as they do within it."
     apart = f", but for the level that their {panel.spec.block} shares" if panel.spec.block else ""
     yield Paragraph(f"{text} Participants are independent of each other{apart}.", "The model.")
 
@@ -122,6 +126,8 @@ def _model(model: Trajectories) -> Iterator[str]:
         yield f"Its level and {course} depended on {level}."
     elif level or slope:
         yield f"Its level depended on {level or 'no predictor'}, and its {course} on {slope or 'none'}."
+    if series.changing:
+        yield f"Each value was also adjusted for {listed(series.changing, 20)} at that visit."
     groups = described.groups
     separate = f", with separate variances for each group of {groups.by}" if len(model.group_names) > 1 else ""
     yield f"Each participant had {random_effects(panel, model.attempt.structure)}{separate}."
@@ -136,6 +142,11 @@ def _model(model: Trajectories) -> Iterator[str]:
     if spec.degrees_of_freedom == "satterthwaite":
         df = DEGREES_OF_FREEDOM.get(described.errors, "approximate degrees of freedom (Satterthwaite 1946)")
     yield f"Standard errors {ERRORS[described.errors]}, with {df}."
+    if "m" in model.facts:
+        yield (
+            f"Values beyond a limit were drawn {model.facts['m']:,} times from the model, beyond that limit, and the"
+            " fits to the completed data were pooled (Rubin 1987)."
+        )
     target = "slope" if series.is_linear else f"change {words.period_text(panel)}"
     estimand = f"effect of {panel.focus.name} on the {target}" if panel.focus else f"mean {target}"
     yield f"We report the {estimand}, assuming that visits were timed and missed at random, given earlier values."
@@ -147,6 +158,8 @@ def _further_methods(analysis: Analysis) -> Iterator[str]:
         yield "For comparison we fitted the same model to the completers."
     if "available_case" in analysis.results:
         yield "We also analysed each participant's own least-squares slope."
+    if "mi" in analysis.results and (facts := analysis.results["mi"].facts):
+        yield f"We imputed the missed visits {facts['m']:,} times from the mixed model, and pooled (Rubin 1987)."
     if "delta" in analysis.results and len(analysis.sensitivity.delta.focus_curves):
         whose = listed((shift_text.whose(panel, shift) for shift in analysis.sensitivity.delta.shifts), 3, "and then")
         yield (

@@ -1,0 +1,143 @@
+"""The mixed model of a study with `trend` in which some values are only known to be beyond a limit.
+
+Those values are drawn from the model, beyond their limits, many times over. Each completed data set is fitted as any
+other is, so groups, blocks, splines and every kind of standard error carry over, and Rubin's rules combine the fits.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from itertools import islice
+from typing import Any, Self
+
+import numpy as np
+
+from fimlreport.data.trend.limits import with_series_values, without_censored
+from fimlreport.engine.arrays import Array
+from fimlreport.engine.inference.f_tests import JointTest
+from fimlreport.engine.inference.rubin import PILOT
+from fimlreport.engine.inference.satterthwaite import Tested
+from fimlreport.engine.mixed.draws import CensoredRows, Parameters
+from fimlreport.engine.mixed.fit import MixedFit
+from fimlreport.models.rows import Rows
+from fimlreport.models.trend.attempts import Attempt
+from fimlreport.models.trend.model import Trajectories
+from fimlreport.models.trend.pooled import PooledFits
+from fimlreport.notes import Note, warning
+
+KEPT_STEPS = 10  # of each chain, at the least
+MOST_STEPS = 60  # in which the chains must stop drifting
+
+
+class CensoredTrajectories(Trajectories):
+    """The measured values decide who shares a covariance, and what can be estimated."""
+
+    method = "censored"
+
+    @cached_property
+    def measured(self) -> Trajectories:
+        """The model that takes the values beyond a limit as missing."""
+        return Trajectories(replace(self.design, panel=without_censored(self.panel)), among=self.among)
+
+    @cached_property
+    def _censored(self) -> CensoredRows:
+        assert self.series.censored is not None
+        attempt = self.measured.attempt
+        under = self.series.censored.under * ~np.isnan(self.y)
+        design = attempt.fit.problem.design
+        return CensoredRows(design, self.y, under, attempt.design.canonical_order, attempt.fit.point.reml)
+
+    @cached_property
+    def _chains(self) -> tuple[PooledFits, Array, bool]:
+        """The pooled fits, the chains' last completed values (B, K, rows), and whether they had settled.
+
+        They start at the limits, and drift away from them. They run for as long again as it takes for that to stop
+        before any fit is kept.
+        """
+        measured = self.measured.attempt
+        design = replace(measured.design, design=self.design)
+        if not (self.measured.converged and self._censored.under.any()):
+            nothing = np.empty((0, *measured.fit.coefficients.shape[1:]))
+            return PooledFits(nothing, replace(measured, design=design)), self.y[None], True
+        start = np.repeat(self.y[None], self.batch_size, axis=0)
+        chains = self._censored.chains(start, np.random.default_rng(self.panel.spec.seed))
+        drifting = _steps_of_drift(chains, self.y)
+        coefficients = []
+        kept = max(KEPT_STEPS, drifting, -(-PILOT // len(start)))
+        for fit, completed in islice(chains, drifting, drifting + kept):  # noqa: B007
+            coefficients.append(fit.coefficients[fit.converged])
+        last = Attempt(design, measured.structure, fit)
+        return PooledFits(np.concatenate(coefficients), last), completed, drifting < MOST_STEPS
+
+    @property
+    def pooled(self) -> PooledFits | None:
+        """The pooled fits, or None if nothing was drawn."""
+        return self._chains[0] if len(self._chains[0].coefficients) else None
+
+    @cached_property
+    def attempt(self) -> Attempt:
+        """The fit of each chain's last completed values."""
+        return self._chains[0].last
+
+    def adopt_fits(self, other: Self) -> None:
+        self.measured.adopt_fits(other.measured)
+        if "_chains" in vars(other) and self.panel.spec.seed == other.panel.spec.seed:
+            pooled, *rest = other._chains
+            last = replace(pooled.last, design=replace(pooled.last.design, design=self.design))
+            vars(self)["_chains"] = replace(pooled, last=last), *rest
+
+    def test(self, rows: Rows) -> Tested:
+        measured = self.measured.test(rows)
+        if self.pooled is None:
+            return measured
+        pooled = self.pooled.test(rows)
+        df = pooled.df + np.inf if self.panel.spec.degrees_of_freedom == "normal" else pooled.df
+        return Tested.where(~np.isnan(measured.estimate + pooled.estimate), pooled.estimate, pooled.total, df)
+
+    def _joint_test(self, contrasts: Array) -> JointTest | None:
+        inference = self.measured.attempt.inference
+        if self.pooled is None:
+            return inference.joint_test(contrasts)
+        contrasts = contrasts[~np.isnan(inference.test(contrasts).estimate[0])]
+        complete = self.attempt.inference.joint_test(contrasts) if len(contrasts) and self.converged else None
+        return complete and self.pooled.joint_test(contrasts, complete.denominator_df)
+
+    @cached_property
+    def completed(self) -> Trajectories:
+        """The model of one completed data set."""
+        return Trajectories(replace(self.design, panel=with_series_values(self.panel, self._chains[1][0])))
+
+    def posterior(self, rng: np.random.Generator) -> Iterator[tuple[Parameters, Array]]:
+        if self.pooled is None:
+            yield from self.measured.posterior(rng)
+        for fit, completed in self._censored.chains(self._chains[1], rng):
+            yield Parameters.drawn(fit, np.arange(len(completed)), rng), completed
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """No likelihood is worked out where values are drawn."""
+        if self.pooled is None:
+            return super().facts
+        return super().facts | dict.fromkeys(("loglik", "aic", "bic"), np.nan) | {"m": len(self.pooled.coefficients)}
+
+    def step_down_notes(self, subject: str) -> list[Note]:
+        if not self.measured.converged:
+            return [warning("not_converged", f"{subject} has no maximum for the values within the limits.")]
+        notes = super().step_down_notes(subject)
+        if not self._chains[2]:
+            message = "So many values are beyond a limit that their draws did not settle. Do not rely on the estimates."
+            notes.append(warning("censored_unsettled", message))
+        return notes
+
+
+def _steps_of_drift(chains: Iterator[tuple[MixedFit, Array]], limits: Array) -> int:
+    """Run the chains until each outcome's draws have once moved back towards their `limits`, and count the steps."""
+    before = np.full(len(limits), -np.inf)
+    turned = np.zeros(len(limits), bool)
+    for step, (_, completed) in enumerate(islice(chains, MOST_STEPS)):
+        distance = np.nansum(np.abs(completed - limits), axis=(0, 2))
+        turned |= distance <= before
+        before = distance
+        if turned.all():
+            return step
+    return MOST_STEPS
