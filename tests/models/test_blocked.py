@@ -126,6 +126,11 @@ def test_an_arm_with_one_site_is_not_estimable(likelihood):
     assert rows.query("term == 'arm[drug]' and time == '1'").estimate.isna().all()
 
 
+def test_a_trend_whose_arms_are_one_site_each_is_refused():
+    with pytest.raises(InputError, match="each level of arm is one site"):
+        Study(trial(2, 30, by_site=True), **KEYS, trend="linear")
+
+
 def test_imputation_has_the_intercepts_and_leads_where_the_likelihood_cannot_hold_a_column():
     study = Study(trial(20), **KEYS, auxiliary=["z"])
     assert study.analysis.methods == ("complete_case", "available_case", "fiml", "mi", "ipw", "delta")

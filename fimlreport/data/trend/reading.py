@@ -120,6 +120,11 @@ def _check_block(panel: Panel) -> None:
     if len(panel.outcomes) > 1:
         refuse("'block' with several outcomes", "give each outcome a study of its own.")
     check_blocks(panel)
+    if (focus := panel.focus) and focus.levels:
+        pairs = np.unique(np.column_stack([panel.block, focus.values])[panel.analysed], axis=0)
+        if len(pairs) == len(set(pairs[:, 0])) == len(set(pairs[:, 1])):
+            why = f"each level of {focus.name} is one {panel.spec.block}, so their effects cannot be told apart."
+            refuse("this 'block'", why)
 
 
 def with_series(panel: Panel, reader: SeriesReader) -> Panel:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import block_diag
 
-from fimlreport.engine.arrays import Array, Index, quadratic
+from fimlreport.engine.arrays import Array, Index, Mask, quadratic
 from fimlreport.engine.blocks.information import BlockInformation
 from fimlreport.engine.blocks.likelihood import BlockData, BlockGls
 from fimlreport.engine.covariance import Structure
@@ -17,7 +17,7 @@ from fimlreport.engine.mixed.fit import SADDLE, SINGULAR, TOLERANCE, absolute_in
 QUICK_STEPS = 25  # with the average information, which is cheap but can be slow to finish
 STEPS = 60
 HALVINGS = 25
-NUDGE = 1e-4  # of a parameter in standard units
+FLAT = 1e-3  # a change in the log-likelihood that is only rounding
 COLLAPSED = 1e8  # a weighted residual this large says that the covariance is heading for a singular one
 
 
@@ -86,16 +86,25 @@ class BlockPoint:
         """Whether some intercept has no variance, or the outcomes' intercepts are perfectly correlated."""
         return bool(np.linalg.eigvalsh(self.gls.between)[0] < SINGULAR**2)
 
-    @cached_property
-    def off_boundary(self) -> "BlockPoint":
-        """A point just inside. At a root of zero, no variance seems to depend on that of the blocks."""
-        step = np.append(np.zeros(self.within.size), np.full(self.between.size, NUDGE))
-        return self.moved(step) if self.at_boundary else self
-
     def covariance(self, observed: bool) -> Array:
         """Return the coefficients' covariance (P, P). The `observed` one allows for estimating the variances."""
         beta_jacobian = self.derivatives[1]
         return self.gls.phi + beta_jacobian.T @ self._theta_covariance @ beta_jacobian if observed else self.gls.phi
+
+    def rests_on_unseen_variance(self, contrasts: Array) -> Mask:
+        """Mark the contrasts (c, P) whose variance depends on that of blocks which the predictors tell apart.
+
+        The restricted likelihood is flat in such a variance, so its fitted value means nothing.
+        """
+        gls = self.gls
+        data = self.data
+        found = np.zeros(len(contrasts), bool)
+        blocks = np.count_nonzero(data.block_sums(data.seen @ data.loadings), axis=0)
+        for unit in np.eye(len(blocks))[blocks <= len(gls.beta)]:
+            low, high = (BlockGls(data, gls.within, gls.between + size * np.diag(unit), True) for size in (0, 1e3))
+            if abs(high.loglik - low.loglik) < FLAT:
+                found |= quadratic(contrasts, high.phi) > 2 * quadratic(contrasts, low.phi)
+        return found
 
     def robust_moves(self, contrasts: Array) -> tuple[Array, Array]:
         """Return each block's influence (blocks, c) on contrasts (c, P), inflated for its leverage, and the df (c,)."""

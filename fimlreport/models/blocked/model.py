@@ -12,7 +12,7 @@ from fimlreport.data.blocks import has_block_robust_errors
 from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel
 from fimlreport.engine.arrays import Array, Index, Mask, diagonal, quadratic
-from fimlreport.engine.blocks.fit import BlockPoint, fit_blocks
+from fimlreport.engine.blocks.fit import BlockPoint
 from fimlreport.engine.blocks.likelihood import BlockGls
 from fimlreport.engine.inference.f_tests import JointTest, among_blocks, pooled_df, wald
 from fimlreport.engine.inference.satterthwaite import Tested, as_fraction
@@ -25,8 +25,6 @@ from fimlreport.models.rows import Rows, combine, model_rows
 from fimlreport.models.support import support_notes
 from fimlreport.notes import Note, info, listed, warning
 from fimlreport.results.estimates import estimates_table
-
-FEWEST_DF = 0.5  # under this, a contrast rests on a variance between blocks that the data do not show
 
 
 class Blocked:
@@ -90,24 +88,9 @@ class Blocked:
         estimate = rows.contrasts @ problem.origin[0] + contrasts @ point.gls.beta
         variance, df = self._variance_and_df(point, contrasts)
         variance = variance + self._sampling_variance(rows)
-        estimable = problem.estimable(rows.contrasts @ problem.to_raw)[0] & ~self._rests_on_unseen_variance(contrasts)
+        estimable = problem.estimable(rows.contrasts @ problem.to_raw)[0] & ~point.rests_on_unseen_variance(contrasts)
         is_normal = self.panel.spec.degrees_of_freedom == "normal"
         return Tested.where(estimable, estimate, variance, df + np.inf if is_normal else df)
-
-    def _rests_on_unseen_variance(self, contrasts: Array) -> Mask:
-        """Mark the contrasts (c, kept) whose variance depends on that of blocks which the predictors tell apart.
-
-        That is judged on the restricted likelihood, as plain ML would put such a variance at zero.
-        """
-        return np.asarray(~(self._restricted.off_boundary.satterthwaite(contrasts) > FEWEST_DF))
-
-    @cached_property
-    def _restricted(self) -> BlockPoint:
-        point = self.fit.point
-        assert point is not None
-        if point.reml:
-            return point
-        return fit_blocks(point.data, point.structure, point.gls.within, reml=True) or point
 
     def _sampling_variance(self, rows: Rows) -> Array:
         """Return what the sampling of the blocks' predictors adds to the variance (c,) of each `mean`."""
