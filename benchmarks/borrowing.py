@@ -30,8 +30,9 @@ class Scenario:
     people: int = 160
     features: int = 120
     related: bool = True  # the layers share their factors
+    rna_alone: bool = False  # or only protein and RNA do
     selected: float = 1  # how far the groups lose different kinds of sample, as told by their methylation
-    rna_lost: str = ""  # 'selected' as protein is, or 'together' with it
+    rna_lost: str = ""  # 'selected' as protein is, 'together' with it, or 'mostly together'
     linked: bool = False  # a protein has its own RNA
     namesake: bool = False  # and a methylation site of the same name, which says little of it
     empty: float = 0  # the share of cells that are empty by chance
@@ -51,6 +52,7 @@ SCENARIOS = {
     "unrelated": Scenario(related=False),
     "unrelated, 40 people": Scenario(related=False, people=40),
     "RNA selected too": Scenario(rna_lost="selected"),
+    "only RNA related, mostly lost too": Scenario(rna_alone=True, rna_lost="mostly together"),
     "empty cells": Scenario(empty=0.2),
     "linked": Scenario(linked=True),
     "linked, RNA selected too": Scenario(linked=True, rna_lost="selected", empty=0.05),
@@ -83,7 +85,8 @@ def simulate(scenario: Scenario, seed: int) -> tuple[pd.DataFrame, np.ndarray]:
     own_gene = persistent(size)
     values = {}
     for layer in LAYERS:
-        factors = shared if scenario.related or layer == "methylation" else persistent(6)
+        apart = scenario.rna_alone if layer == "methylation" else not scenario.related
+        factors = persistent(6) if apart else shared
         factors = np.column_stack([factors, 0.5 * (factors[:, 1] ** 2 - 1)])
         loadings = rng.gamma(2, 0.3, (7, size)) * rng.choice([-1, 1], (7, size)) / np.sqrt(np.arange(1, 8))[:, None]
         noise = 0.7 * rng.standard_t(6, (n, size)) + own_gene * (0.8 if scenario.linked and layer in LAYERS[:2] else 0)
@@ -98,7 +101,9 @@ def simulate(scenario: Scenario, seed: int) -> tuple[pd.DataFrame, np.ndarray]:
         values["protein"][values["protein"] + 0.5 * rng.normal(size=(n, size)) < -0.5] = np.nan
     values["protein"][lost] = np.nan
     if scenario.rna_lost:
-        values["rna"][lost if scenario.rna_lost == "together" else rng.logistic(size=n) + pull < -1] = np.nan
+        chance = rng.logistic(size=n)
+        ways = {"selected": chance + pull < -1, "together": lost, "mostly together": lost & (chance < 0.7)}
+        values["rna"][ways[scenario.rna_lost]] = np.nan
     for layer in LAYERS[scenario.low :]:
         values[layer] += rng.normal(10, 2, size)
     table = {"id": person, "visit": np.arange(n) // scenario.people, "family": family, "score": score}

@@ -46,6 +46,15 @@ def test_unrelated_layers_cost_next_to_nothing():
     assert np.median(borrowed.se.to_numpy() / alone.se) == pytest.approx(1, abs=0.03)
 
 
+@pytest.mark.parametrize(("lost", "least"), [("together", 0.97), ("mostly together", 0.88)])
+def test_a_lender_that_is_lost_too_claims_no_precision_for_the_samples_that_lack_it(lost, least):
+    scenario = replace(SMALL, rna_alone=True, rna_lost=lost, people=400)
+    screen = screen_of(scenario, simulate(scenario, 0)[0])
+    # Two fifths lack protein. Knowing a third of them exactly would cut the SE to sqrt(0.6 / 0.73) = 0.9 of itself.
+    assert np.quantile(protein(screen).se.to_numpy() / protein(screen, "fiml").se, 0.05) > least
+    assert ("rna" in screen.screening.borrowing.lenders[0]) == (lost != "together")
+
+
 def test_a_lenders_own_effect_is_not_copied(selected):
     screen, frame, _ = selected
     shifted = frame.copy()

@@ -49,9 +49,12 @@ def correct(
     diagonal = _diagonal(kernel, taught, variances)
     slopes = cross / diagonal
     excess = np.vecdot(times(slopes, kernel.excess), slopes) + noise * (kernel.excess.diagonal() / diagonal).sum(axis=2)
+    explained = (variances.total[:, None] - noise) * (before.unscaled(contrasts) - after.unscaled(contrasts))
+    # Scores that were themselves predicted vary less, and say less of their samples than the measured ones' do.
+    unrealised = np.minimum(-excess.clip(None, 0) * before.unscaled(contrasts), explained.clip(0))
     correction = Correction(
         shift=-np.vecdot(solution, cross),
-        explained=(variances.total[:, None] - noise) * (before.unscaled(contrasts) - after.unscaled(contrasts)),
+        explained=explained - unrealised,
         doubt=from_noise + from_shrinkage,
         unseen=excess.clip(0) * after.unscaled(contrasts),
     )

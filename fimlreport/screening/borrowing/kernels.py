@@ -20,6 +20,7 @@ from fimlreport.screening.slot_models import SlotModel
 COLUMNS = "the auxiliary columns"  # together, they are one lender
 SAMPLE_CELLS = 300_000  # about this many values teach the kernel
 FEWEST_SAMPLED = 200  # and at least this many features
+LEAST_REACH = 0.2  # among those who lack a slot, as a share of the best lender's
 BASELINE = -1  # the visit before those that are analysed, in a study of changes
 
 
@@ -124,10 +125,19 @@ class Lending:
         """The kernel of each slot that borrows, and that has a lender whose values vary."""
         return {slot: kernel for slot in self.slots if (kernel := self._kernel(slot))}
 
+    def _useful(self, slot: int) -> list[Lender]:
+        """List the lenders whose values vary, and that were not lost along with the slot.
+
+        One that was would fit the measured samples well, and so crowd out those that can speak for the others.
+        """
+        lenders = [each for each in self.lenders_of(slot) if self.scores(each).values.any()]
+        reached = [np.count_nonzero(each.has & ~self.panel.seen[:, slot]) for each in lenders]
+        return [each for each, count in zip(lenders, reached, strict=True) if count >= LEAST_REACH * max(reached)]
+
     def _kernel(self, slot: int) -> SlotKernel | None:
         model = self.models[slot]
         x = model.regressors.x
-        lenders = [each for each in self.lenders_of(slot) if self.scores(each).values.any()]
+        lenders = self._useful(slot)
         if not lenders:
             return None
         known = np.flatnonzero(self.features.present[:, self.features.slot_layer[slot]])
@@ -149,5 +159,5 @@ class Lending:
 
     def weights(self, slot: int) -> dict[str, float]:
         """Return each lender's weight in the slot's kernel, by its name, with the largest first."""
-        names = dict.fromkeys(each.name for each in self.lenders_of(slot) if self.scores(each).values.any())
+        names = dict.fromkeys(each.name for each in self._useful(slot))
         return dict(sorted(zip(names, self.kernels[slot].weights, strict=True), key=lambda item: -item[1]))
