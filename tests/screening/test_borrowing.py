@@ -144,6 +144,15 @@ def test_pooled_imputations_agree_with_the_likelihood(selected):
         screen.impute("rna")
 
 
+def test_a_sample_with_no_layer_at_all_is_drawn_with_the_whole_spread():
+    scenario = replace(SMALL, selected=0)
+    frame = simulate(scenario, 0)[0]
+    frame.loc[:29, frame.columns.str.contains(".", regex=False)] = np.nan
+    drawn = np.array([table.iloc[:30, 1:] for table in screen_of(scenario, frame).impute("protein", 10)])
+    measured = frame.filter(like="protein.").groupby(frame.group).var().mean().to_numpy()
+    assert np.median(drawn.var(axis=0, ddof=1).mean(axis=0) / measured) == pytest.approx(1, abs=0.15)
+
+
 def test_undetected_values_are_imputed_low():
     scenario = replace(SMALL, low=True, linked=True)
     frame = simulate(scenario, 0)[0]

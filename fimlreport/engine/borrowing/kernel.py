@@ -25,7 +25,8 @@ ROUNDS = 2
 CLEARLY = 0.02  # the share by which a move must raise the log marginal likelihood ratio
 RANKS = (4, 16, 64, 192, MOST_COMPONENTS)
 NEARLY = 0.005  # a gain in the mean log-likelihood that is too small to act on, or that share of a large one
-MOST_LOST = 0.5  # to a lower rank; with many samples, a faint component can still bias an estimate by an SE
+FAINT = 0.001  # a share of the variance that is not worth a higher rank,
+MOST_LOST = 0.5  # unless it adds this much to the mean log-likelihood: with many samples it could bias an estimate
 MOST_JUDGES = 250  # the samples on which kernels are compared
 
 
@@ -152,7 +153,8 @@ def learn_kernel(lenders: list[Array], y: Array, typical: WorkingModel) -> tuple
     sample = _whitened_residuals(y, typical)
     fits = [Kernel.of(z[:, :rank], typical).with_prior(*sample) for rank in sorted({min(k, z.shape[1]) for k in RANKS})]
     best = max(score for _, score in fits)
-    kernel = next(kernel for kernel, score in fits if score >= best - min(NEARLY * max(best, 1), MOST_LOST))
+    tolerance = min(max(NEARLY * best, FAINT * typical.df[0] / 2), MOST_LOST)
+    kernel = next(kernel for kernel, score in fits if score >= best - tolerance)
     return kernel, weights[:-1] / weights[:-1].sum()
 
 

@@ -41,11 +41,14 @@ def fitted_variances(kernel: Kernel, model: WorkingModel, y: Array) -> Component
     return kernel.components(model.whiten(model.residuals(y[:, None]))[:, 0], model.df)
 
 
-def drawn_values(kernel: Kernel, everyone: WorkingModel, y: Array, noise: Array, rng: np.random.Generator) -> Array:
+def drawn_values(
+    kernel: Kernel, everyone: WorkingModel, y: Array, partial: Mask, noise: Array, rng: np.random.Generator
+) -> Array:
     """Draw a value (B, n) at every sample from its posterior, given y (B, n), which is NaN where missing.
 
     A draw from the prior is conditioned on the data by adding the prediction of y less that draw (Matheron's rule).
     `noise` (B, 2 n + k) has unit variance, for the samples, the blocks and the slopes, and may go together by feature.
+    The `partial` samples (n,) lack a lender. The variance that their scores fall short by goes to their noise.
     """
     n = y.shape[1]
     model = everyone.among(~np.isnan(y))
@@ -55,7 +58,8 @@ def drawn_values(kernel: Kernel, everyone: WorkingModel, y: Array, noise: Array,
     errors = noise[:, :n] / np.sqrt(everyone.weights.clip(1e-12))
     if model.block is not None and model.ratio is not None:
         errors += np.sqrt(model.ratio)[:, None] * noise[:, n + model.block]
-    prior = np.sqrt(variances.noise)[:, None] * errors
+    unknown = partial * (1 - np.vecdot(kernel.z, kernel.z)).clip(0) * (model.weights == 0)
+    prior = np.sqrt(variances.noise[:, None] + variances.signal[:, None] * unknown) * errors
     prior += np.sqrt(variances.signal)[:, None] * noise[:, 2 * n :] @ kernel.z.T
     prior *= np.sqrt(inflation)[:, None]
     return np.asarray(prior + expected_values(kernel, model, variances, y - prior))

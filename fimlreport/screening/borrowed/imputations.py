@@ -72,7 +72,7 @@ def _completed(fits: ScreenFits, slot: int, responses: Responses, seeds: list[in
     def drawn(regression: WorkingModel, values: Array) -> Array:
         # Every chunk takes the same donors, so that features go together in the draws as they do in the data.
         noise = _donated_noise(fits, slot, regression, values, np.random.default_rng([*seeds, 0]), rng)
-        return drawn_values(kernel, regression, values, noise, rng)
+        return drawn_values(kernel, regression, values, fits.kernels[slot].partial, noise, rng)
 
     draws = drawn(plain, y)
     link = Links(own_residuals(fits.models, responses)).to(slot)

@@ -26,6 +26,7 @@ NEARLY_ALL = 0.9  # if the first step takes in this share of the missing values,
 class SlotKernel:
     kernel: Kernel
     reach: Mask  # (n,) the samples that have a lender
+    partial: Mask  # (n,) and those that lack one
     weights: tuple[float, ...]  # of the lenders
 
 

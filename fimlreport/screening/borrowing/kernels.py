@@ -155,7 +155,8 @@ class Lending:
             by_name[lender.name] += float(weight)
         reach = np.asarray(np.any([each.has for each in scores], axis=0))
         everyone = WorkingModel.plain(x, np.maximum(run, reach), model.block, ratio)
-        return SlotKernel(kernel.reaching(everyone), reach, tuple(by_name.values()))
+        partial = np.asarray(~np.all([each.has for each in scores], axis=0))
+        return SlotKernel(kernel.reaching(everyone), reach, partial, tuple(by_name.values()))
 
     def weights(self, slot: int) -> dict[str, float]:
         """Return each lender's weight in the slot's kernel, by its name, with the largest first."""
