@@ -43,7 +43,14 @@ class Record:
 
 
 def record_of(analysis: Analysis) -> Record:
-    """Run the study's methods, and return its record."""
+    """Run the study's methods, and return its record. Several sections are written from it, so it is kept."""
+    if "record" not in analysis.cache:
+        analysis.cache["record"] = _record(analysis)
+    record: Record = analysis.cache["record"]
+    return record
+
+
+def _record(analysis: Analysis) -> Record:
     outcomes = outcome_findings(analysis)
     rows = headline_rows(analysis)
     lead = rows[KEYS].merge(analysis.estimates_of(analysis.primary))
