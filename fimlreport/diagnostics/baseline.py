@@ -21,13 +21,22 @@ class Characteristic:
 
 
 def starting_variables(panel: Panel) -> list[Variable]:
-    """Return the study's columns besides its outcomes. One that changes counts as it was at the first visit."""
-    related = {panel.spec.cluster, panel.spec.block}
+    """Return the study's columns besides its outcomes and its clinical response.
+
+    One that changes counts as it was at the first visit.
+    """
+    clinical = panel.clinical.variables if panel.clinical else {}
+    others = {
+        panel.spec.cluster,
+        panel.spec.block,
+        *panel.outcomes,
+        *(panel.clinical.response if panel.clinical else ()),
+    }
     found = []
-    for each in (panel.auxiliary | panel.subgroups | panel.variables).values():
+    for each in (clinical | panel.auxiliary | panel.subgroups | panel.variables).values():
         if each.scope == "row" and panel.ordered and panel.visits:
             each = each.at(panel.visits[0], each.values[:, 0])
-        if each.scope == "participant" and each.name not in related and each.visit in ("", *panel.visits[:1]):
+        if each.scope == "participant" and each.column not in others and each.visit in ("", *panel.visits[:1]):
             found.append(each)
     unique = {each.name: each for each in found if len(each.values) == len(panel.y) and len(each.distinct)}
     return sorted(unique.values(), key=lambda each: each.column not in panel.predictors)

@@ -44,7 +44,8 @@ def baseline_tables(analysis: StudyOrScreen) -> tuple[BaselineTable, BaselineTab
     ids = identifiers(analysis)
     variables = starting_variables(panel)
     if ids is not None:
-        variables = [merged(each, SMALLEST_CELL, False) for each in variables if each.column not in ids.levels]
+        public = (each for each in variables if ids.levels.keys().isdisjoint((each.name, each.column)))
+        variables = [merged(each, SMALLEST_CELL, is_identifier=False) for each in public]
     variables = [each for each in variables if len(each.distinct) > 1 and len(each.levels or ()) <= MOST_LEVELS]
     groups, names = focus_groups(panel, MOST_GROUPS)
     sides = (~panel.complete).astype(np.intp)

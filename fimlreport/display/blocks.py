@@ -77,7 +77,7 @@ class Slider:
     """Moves a marker through stops that are worked out beforehand: over a figure or, as a block, along a track.
 
     Over a figure, a marker is across, and then down to the interval's top, point and foot. On a track it is across to
-    the landmark, and to the interval's start, point and end.
+    no effect (or -1 for a mean), and to the interval's start, point and end.
     """
 
     label: str

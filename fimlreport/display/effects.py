@@ -189,7 +189,7 @@ def forest_figure(panel: Panel, rows: pd.DataFrame, title: str, remark: str = ""
     if rows["estimate"].isna().all():
         return None
     methods = list(dict.fromkeys(rows.dropna(subset="estimate")["method"]))
-    several = rows["term"].nunique() > 1
+    several = rows["term"].nunique() > 1 or len(focus_terms(panel)) > 1
     order = {term: place for place, term in enumerate(focus_terms(panel))}
     if width:  # on the first screen, where the leading effect comes first
         order = {term: place for place, term in enumerate(rows["term"].unique())}

@@ -101,7 +101,7 @@ def _compared_methods(analysis: Analysis) -> list[str]:
 
 def _tipping_points(analysis: Analysis) -> dict[Label, list[TippingPoint]]:
     found = defaultdict[Label, list[TippingPoint]](list)
-    if "delta" in analysis.results and analysis.sensitivity.delta.data:
+    if "delta" in analysis.results and (analysis.panel.series or analysis.sensitivity.delta.data):
         curves = analysis.sensitivity.delta.focus_curves
         points = curves.tipping_points[[*KEYS, "shifted", "delta", "delta_in_sd"]]
         for outcome, time, term, shifted, delta, in_sd in points.itertuples(index=False):

@@ -41,6 +41,13 @@ class Record:
         """The one finding that all of the summary's answers are about."""
         return next(iter(self.findings), None)
 
+    @property
+    def behind_headline(self) -> tuple[int, int]:
+        """The numbers who are analysed and complete. An association has its own, as it may keep those with no assay."""
+        if self.is_about_association:
+            return int(self.association[0].lead.n), self.association[0].measured
+        return self.counts.analysed, self.counts.complete
+
 
 def record_of(analysis: Analysis) -> Record:
     """Run the study's methods, and return its record. Several sections are written from it, so it is kept."""

@@ -11,6 +11,7 @@ for (const slider of document.querySelectorAll(".slider")) {
     const [first, start, middle, end] = markers[input.value];
     if (isOnTrack) {
       landmark.style.left = `${first}%`;
+      landmark.hidden = first < 0;
       Object.assign(interval.style, { left: `${start}%`, width: `${end - start}%` });
       point.style.left = `${middle}%`;
     } else {

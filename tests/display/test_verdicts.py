@@ -65,8 +65,10 @@ def test_each_of_many_effects_has_a_row_and_each_with_missing_values_a_slider():
     table = layers_table(150, outcomes=13)
     study = Study(table, outcomes="y*", predictors="arm", **QUICK)
     blocks = first_screen(study)
-    tables = [each for block in blocks for each in getattr(block, "blocks", [block]) if isinstance(each, TableBlock)]
-    assert sorted(row[0] for each in tables for row in each.rows) == sorted(table.filter(like="y"))
+    leading = next(block for block in blocks if isinstance(block, TableBlock))
+    (whole,) = next(block for block in blocks if isinstance(block, Folded)).blocks
+    assert whole.rows[:9] == leading.rows
+    assert sorted(row[0] for row in whole.rows) == sorted(table.filter(like="y"))
     figure, folded = study.sliders().blocks()
     assert isinstance(folded, Folded)
     sliders = [*figure.sliders, *(each for each in folded.blocks if isinstance(each, Slider))]
@@ -88,7 +90,10 @@ def test_a_slope_in_days_comes_per_year_too():
     table = visits_table(80, missing=0.1)
     table["days"] = 180 * table.visit.str[1].astype(int) + table.index % 20
     table["y"] += 2 * table.days / 365.25
-    said = verdicts(Study(table, id="id", time="days", outcomes="y", trend="linear"))["What is the trend?"]
+    study = Study(table, id="id", time="days", outcomes="y", trend="linear")
+    assert "per day since dropout than predicted" in verdicts(study)[HOW_WRONG]
+    assert next(study.sliders().blocks()).sliders
+    said = verdicts(study)["What is the trend?"]
     per_day, _, _, per_year = numbers(said)
     assert said.endswith("per year.")
     assert per_year == pytest.approx(365.25 * per_day, abs=0.01)

@@ -132,9 +132,8 @@ def test_copies_of_each_participant_in_a_cluster_add_no_precision():
 
 
 def test_a_study_with_no_predictor_leads_with_its_correlations():
-    assert repr(Study(table(), outcomes=["y1", "y2"], methods=QUICK).summary()).startswith(
-        "How are the outcomes related"
-    )
+    said = repr(Study(table(), outcomes=["y1", "y2"], methods=QUICK).summary())
+    assert said.index("What is the correlation?") < said.index("And the mean?") < said.index("outcomes related?")
     assert "outcomes related" not in repr(Study(table(), **KEYS, methods=QUICK).summary())
 
 

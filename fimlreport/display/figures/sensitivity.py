@@ -9,7 +9,7 @@ import pandas as pd
 from fimlreport.display.figures.canvas import INK, METHOD_STYLES, MUTED, WIDTH, Canvas, short, styled
 from fimlreport.engine.arrays import Array
 
-LEFT = 0.7  # inches
+LEFT = 0.85  # inches
 GAP = 0.25  # inches between panels
 BELOW, ABOVE = "#C9DDEC", "#F3DCC3"  # where the interval is wholly below zero, and above
 

@@ -9,7 +9,7 @@ from fimlreport.data.panel import Panel
 from fimlreport.disclosure.boundary import StudyOrScreen
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cells, Figure, Paragraph, table
-from fimlreport.display.sections.association import MEASURES, MODELS
+from fimlreport.display.sections.association import MEASURES, MODELS, response_text
 from fimlreport.display.sections.brief.first_screen import as_rows
 from fimlreport.display.sections.brief.verdicts import has_null, name_of
 from fimlreport.display.sections.headline import interval_text, is_ratio, source_sentence
@@ -18,7 +18,7 @@ from fimlreport.display.sections.trend.follow_up import stopping_evidence
 from fimlreport.methods.registry import METHODS
 from fimlreport.notes import counted, listed
 from fimlreport.record.findings import Estimate, Finding, rows_at
-from fimlreport.record.flow import flow_of
+from fimlreport.record.flow import association_counts, flow_of
 from fimlreport.record.study import Record, record_of
 from fimlreport.results.thresholds import standing_out
 from fimlreport.version import __version__
@@ -40,7 +40,7 @@ def flow(analysis: StudyOrScreen) -> Iterator[Block]:
     lost = {what: counts.tolist() for what, counts in columns.items() if counts.any()}
     whole = "Followed in full" if panel.series else "Complete"
     kept = {"Analysed": found["analysed"].tolist(), whole: found["complete"].tolist()}
-    kept["Stopped early" if panel.series else "Incomplete"] = (found["analysed"] - found["complete"]).tolist()
+    kept["Followed in part" if panel.series else "Incomplete"] = (found["analysed"] - found["complete"]).tolist()
     groups = dict(zip(found["group"], found["included"], strict=True))
     lines = [("In the table", "", panel.participants_read), *((f"Set aside: {why}", "", n) for why, n in aside.items())]
     for stage, counts in ({"Included": list(groups.values())} | lost | kept).items():
@@ -49,10 +49,17 @@ def flow(analysis: StudyOrScreen) -> Iterator[Block]:
     yield Figure(
         flow_diagram(panel.participants_read, aside, groups, lost, kept),
         f"Flow of {unit}s",
-        f"{whole}: with {words.every_value(panel)}." if not panel.series else f"{whole}: {_followed(panel)}.",
+        f"{whole}: {_complete_text(analysis)}.",
         alt,
         pd.DataFrame(lines, columns=["stage", "group", "participants"]),
     )
+
+
+def _complete_text(analysis: StudyOrScreen) -> str:
+    panel = analysis.panel
+    if association_counts(analysis):
+        return "with every column of the association"
+    return _followed(panel) if panel.series else f"with {words.every_value(panel)}"
 
 
 def _followed(panel: Panel) -> str:
@@ -77,6 +84,7 @@ def missing(analysis: Analysis) -> Iterator[Block]:
     if counts.lacking:
         who = counted(counts.lacking_any, "participant lacks", "participants lack")
         said.append(f"{who} {listed(counts.lacking, 3, joiner='or')}.")
+    said += filter(None, [words.unused_sentence(panel)])
     if not panel.complete.all():
         said += [_links(analysis), UNSEEN]
     yield Paragraph(" ".join(said))
@@ -185,7 +193,10 @@ def methods(analysis: Analysis) -> Iterator[Block]:
     """Yield the lead analysis and what it assumes, in a few sentences."""
     record = record_of(analysis)
     panel = record.panel
-    said = [f"We analysed {words.outcomes_text(panel)} in {counted(record.counts.analysed, 'participant')}."]
+    what = (
+        response_text(panel.clinical) if record.is_about_association and panel.clinical else words.outcomes_text(panel)
+    )
+    said = [f"We analysed {what} in {counted(record.behind_headline[0], 'participant')}."]
     said += _lead_analysis(record)
     if any(each.tipping_points for each in record.findings):
         said.append("In a sensitivity analysis, we shifted the missing values by assumed amounts.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -10,12 +11,13 @@ from fimlreport.analysis.study import Analysis
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cells, Figure, Folded, Notes, Paragraph, Placement, Verdicts, table
 from fimlreport.display.effects import forest_figure, scale_remark, subject
-from fimlreport.display.sections.association import MEASURES, association_figure
+from fimlreport.display.sections.association import MEASURES, association_figure, response_text
 from fimlreport.display.sections.brief.further import correlation_name, correlation_verdicts, further_verdicts
 from fimlreport.display.sections.brief.verdicts import change_word, firmness, has_null, verdicts
 from fimlreport.display.sections.headline import interval_text
 from fimlreport.display.sections.trend import phrases
 from fimlreport.display.sections.trend.summary import trajectory_figure
+from fimlreport.models.rows import focus_terms
 from fimlreport.notes import Note, counted
 from fimlreport.record.findings import Estimate, Finding
 from fimlreport.record.relations import CorrelationFinding
@@ -24,7 +26,8 @@ from fimlreport.results.estimates import KEYS
 
 IN_FULL = "The answers in full"
 MOST_DRAWN = 5  # effects or visits
-MOST_LISTED = 9  # effects, past which the rest of their table is folded
+FEWEST_LISTED, MOST_LISTED = 4, 9  # rows of the table of effects, past which the rest is folded
+ROW_WORDS = 15  # of further verdicts and warnings, which take the room of one such row
 WARNING_WORDS = 90  # past which further warnings stand with the full answers
 
 
@@ -47,7 +50,8 @@ def first_screen(analysis: Analysis) -> Iterator[Block]:
     if rest:
         yield Paragraph(f"See '{IN_FULL}'.", f"{counted(len(rest), 'more warning')}.")
     if len(record.findings) > 1 and not correlation:
-        yield from _every_effect(record)
+        said = " ".join([*chain(*further), *(note.message for note in first)])
+        yield from _every_effect(record, max(MOST_LISTED - len(said.split()) // ROW_WORDS, FEWEST_LISTED))
     yield Placement("appendix", IN_FULL)
     yield Notes(rest)
 
@@ -56,9 +60,12 @@ def people_text(record: Record) -> str:
     """Say how many were analysed, and how many of them are complete."""
     counts = record.counts
     who = counted(counts.read, "participant")
-    if counts.analysed < counts.read:
-        who = f"{counts.analysed:,} of {who}"
-    whole = {counts.analysed: "all have", 1: "1 has", 0: "none has"}.get(counts.complete, f"{counts.complete:,} have")
+    analysed, complete = record.behind_headline
+    if analysed < counts.read:
+        who = f"{analysed:,} of {who}"
+    whole = {analysed: "all have", 1: "1 has", 0: "none has"}.get(complete, f"{complete:,} have")
+    if record.is_about_association:
+        return f"{who} analysed in the association; {whole} complete data for it."
     what = "full follow-up" if record.panel.series else "complete data"
     if record.panel.beyond_limits and not record.panel.series:
         what += " within the assay's limits"
@@ -85,11 +92,15 @@ def _picture(analysis: Analysis, record: Record, headline: Finding) -> Figure | 
     panel = record.panel
     if panel.series:
         figure = trajectory_figure(analysis, headline.lead.outcome, NARROW)
-        caption = f"Lines are the model's means, with {words.level_text(panel)} bands; points, those observed."
+        caption = (
+            f"Lines are the means had everyone kept coming, with {words.level_text(panel)} bands; any points are the"
+            " means of those who came."
+        )
         return figure and replace(figure, caption=caption)
     drawn = record.findings[: 1 if headline.kind == "mean" else MOST_DRAWN]
-    if record.is_about_association:
-        return association_figure(panel, as_rows([e for each in drawn for e in (each.comparison, each.lead)]), NARROW)
+    if record.is_about_association and panel.clinical:
+        figure = association_figure(panel, as_rows([e for each in drawn for e in (each.comparison, each.lead)]), NARROW)
+        return figure and replace(figure, title=f"Association with {response_text(panel.clinical)}")
     labels = pd.DataFrame([each.lead.label for each in drawn], columns=KEYS)
     if len(drawn) == 1:
         own = analysis.gains.merge(labels[["outcome", "term"]])
@@ -118,15 +129,14 @@ def effect_labels(record: Record) -> list[str]:
     leads = [each.lead for each in record.findings]
     if record.is_about_association:
         return [each.term for each in leads]
-    parts = (
-        [each.outcome for each in leads],
-        [words.visit_text(panel, each.time) for each in leads],
-        [words.term_text(panel, each.term) for each in leads],
-    )
-    return [", ".join(texts) for texts in zip(*(part for part in parts if len(set(part)) > 1), strict=True)]
+    parts = [[each.outcome for each in leads], [words.visit_text(panel, each.time) for each in leads]]
+    parts = [part for part in parts if len(set(part)) > 1]
+    if len(focus_terms(panel)) > 1:
+        parts.append([words.term_text(panel, each.term) for each in leads])
+    return [", ".join(texts) for texts in zip(*parts, strict=True)]
 
 
-def _every_effect(record: Record) -> Iterator[Block]:
+def _every_effect(record: Record, room: int) -> Iterator[Block]:
     """Yield a table with a row for each finding: its estimate, what the missing data changed, and how firm it is."""
     panel = record.panel
     findings = record.findings
@@ -148,12 +158,12 @@ def _every_effect(record: Record) -> Iterator[Block]:
         if any(text.startswith("Tips") for text in data["firmness"]):
             caption += " 'Tips at 1 SD': it would be unclear if missing values were off by the usual spread."
     whole = replace(table(caption, data, cells), data=data.drop(columns="shown"))
-    if len(findings) <= MOST_LISTED + 1:
+    if len(findings) <= room + 1:
         yield whole
         return
-    yield replace(whole, rows=whole.rows[:MOST_LISTED], data=whole.data[:MOST_LISTED])
-    rest = replace(whole, caption="The further ones.", rows=whole.rows[MOST_LISTED:], data=whole.data[MOST_LISTED:])
-    yield Folded(f"{len(findings) - MOST_LISTED:,} more rows", [rest])
+    caption += f" The first {room} of {len(findings):,}."
+    yield replace(whole, caption=caption, rows=whole.rows[:room], data=whole.data[:room])
+    yield Folded(f"All {len(findings):,} rows", [whole])
 
 
 def _table_title(record: Record) -> str:

@@ -59,8 +59,7 @@ def _slider(analysis: Analysis, finding: Finding) -> Slider:
     panel = analysis.panel
     stops = stops_of(analysis, finding)
     ends = np.array([(each.ci_low, each.estimate, each.ci_high) for each in stops.estimates])
-    zero = 0.0 if has_null(panel, finding) else finding.lead.estimate
-    places = np.column_stack([np.full(len(ends), zero), ends])
+    places = np.column_stack([np.full(len(ends), 0.0 if has_null(panel, finding) else np.nan), ends])
     places = 100 * (places - np.nanmin(places)) / (np.nanmax(places) - np.nanmin(places))
     deltas = np.array([each.delta for each in stops.estimates])
     options = options_of(panel)
@@ -69,7 +68,7 @@ def _slider(analysis: Analysis, finding: Finding) -> Slider:
         f"The {name_of(panel, finding)}",
         (*finding.lead.label, stops.point.shift.label),
         list(_sentences(analysis, finding, stops)),
-        np.nan_to_num(places).round(1).tolist(),
+        np.nan_to_num(places, nan=-1).round(1).tolist(),
         int(np.abs(deltas - start).argmin()),
     )
 

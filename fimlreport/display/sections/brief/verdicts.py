@@ -67,7 +67,7 @@ def what_it_is(record: Record, finding: Finding) -> str:
     if row.ratio > 0 and not is_ratio(finding) and not panel.series:
         kind = "geometric mean" if finding.kind == "mean" and not panel.spec.baseline else "ratio"
         size += f", a {kind} of {words.ratios(row.ratio, row.ratio_ci_low, row.ratio_ci_high)[0]}"
-    if panel.eligible is not None and finding.kind != "association" and not panel.series:
+    if is_among_eligible(panel, finding):
         size += f", among those {eligibility_text(panel)}"
     if direction := _direction(panel, finding):
         said = [f"{direction}: {size}."]
@@ -80,10 +80,16 @@ def what_it_is(record: Record, finding: Finding) -> str:
     return " ".join([*said, *seldom_measured(panel, finding)])
 
 
+def is_among_eligible(panel: Panel, finding: Finding) -> bool:
+    """Say whether a finding describes only those who were still eligible at its visit."""
+    return panel.eligible is not None and finding.kind != "association" and not panel.series
+
+
 def may_be_chance(record: Record, finding: Finding) -> bool:
-    """Say whether an effect is clear on its own, but not once the number of effects is allowed for."""
+    """Say whether one of several effects is clear on its own, but not once their number is allowed for."""
     row = finding.lead
-    return finding.kind == "effect" and row.excludes_zero and row.p_adjusted >= 1 - record.panel.spec.confidence
+    is_one_of_several = finding.kind == "effect" and len(record.findings) > 1
+    return is_one_of_several and row.excludes_zero and row.p_adjusted >= 1 - record.panel.spec.confidence
 
 
 def _per_time(panel: Panel, row: Estimate) -> str:
@@ -150,11 +156,11 @@ def _source(panel: Panel, finding: Finding, other: Estimate) -> str:
     """Say who or what gives the estimate that a finding is compared to, with the verb."""
     count = finding.measured if finding.kind == "association" else other.n_observed
     verb = "gives" if count == 1 else "give"
+    who = f"{count:,} of those" if is_among_eligible(panel, finding) else counted(count, "participant")
     if other.method == "complete_case":
-        who = "with full follow-up" if panel.series else "with complete data"
-        return f"alone, the {counted(count, 'participant')} {who} {verb}"
+        return f"alone, the {who} with {'full follow-up' if panel.series else 'complete data'} {verb}"
     if other.method == "available_case":
-        return f"alone, the {counted(count, 'participant')} with this value {verb}"
+        return f"{'' if finding.lead.method == 'complete_case' else 'alone, '}the {who} with this value {verb}"
     return f"with the incomplete participants, {words.method_name(other.method, True)} gives"
 
 
@@ -166,6 +172,8 @@ def how_wrong(record: Record, finding: Finding) -> str:
     """Answer how far the missing values would have to be from their predictions to change the conclusion."""
     panel = record.panel
     if not finding.tipping_points:
+        if record.counts.set_aside_lacking:
+            return why_no_shift(record, finding) or "That was not examined for those who were set aside."
         return why_no_shift(record, finding) or "That does not arise: no value that it needs is missing."
     if not has_null(panel, finding) and (lower := finding.one_sd_lower) and lower.shift:
         moved = lower.estimates[0]
