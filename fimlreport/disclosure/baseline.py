@@ -69,20 +69,22 @@ def baseline_tables(analysis: StudyOrScreen) -> tuple[BaselineTable, BaselineTab
 
 
 def _small_cells(found: Characteristic) -> Mask:
-    """Mark the cells to hide: the small ones, and enough others that no total gives them back."""
+    """Mark the cells to hide: counts of one or two, means of a few, and enough others that no total gives them back."""
+    fewest = FEWEST if found.levels else SMALLEST_CELL
     counts = found.cells if found.levels else found.known[None].astype(float)
-    hidden = (counts > 0) & (counts < SMALLEST_CELL)
-    before = -1
-    while before < (before := int(hidden.sum())):
+    hidden = (counts > 0) & (counts < fewest)
+    before = 0
+    while hidden.sum() > before:
+        before = hidden.sum()
         for line, marks in (*zip(counts, hidden, strict=True), *zip(counts.T, hidden.T, strict=True)):
-            _hide_another(line, marks)
+            _hide_another(line, marks, fewest)
     return np.broadcast_to(hidden, found.cells.shape).copy()
 
 
-def _hide_another(counts: Array, hidden: Mask) -> None:
+def _hide_another(counts: Array, hidden: Mask, fewest: int) -> None:
     """Hide the smallest further cell of a row or column whose hidden cells could be told from its total."""
     shown = np.flatnonzero(~hidden & (counts > 0))
-    if hidden.any() and len(shown) and (hidden.sum() == 1 or counts[hidden].sum() < SMALLEST_CELL):
+    if hidden.any() and len(shown) and (hidden.sum() == 1 or counts[hidden].sum() < fewest):
         hidden[shown[counts[shown].argmin()]] = True
 
 

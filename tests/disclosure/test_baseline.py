@@ -67,5 +67,5 @@ def test_the_flow_accounts_for_everyone_in_each_arm():
     for arm, own in table.dropna(subset="age").groupby("arm"):
         have = own.filter(like="y").notna()
         expected = [len(own), (~have.any(axis=1)).sum(), have.any(axis=1).sum(), have.all(axis=1).sum()]
-        stages = ("Included", "No outcome value", "Analysed", "Complete")
+        stages = ("Included", "No outcome", "Analysed", "Complete")
         assert [counts[stage, f"arm: {arm}"] for stage in stages] == expected

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from fimlreport.data.binning import SMALLEST_CELL
 from fimlreport.data.panel import Panel, slot_name
 from fimlreport.diagnostics.baseline import Characteristic
 from fimlreport.disclosure.baseline import BaselineTable, baseline_tables
@@ -33,7 +32,7 @@ def _table(panel: Panel, found: BaselineTable, title: str) -> TableBlock:
         rows += _lines(panel, each, found)
     caption = f"{title} A cell is a mean (SD) or a count (%), among those who have the value."
     if any(words.WITHHELD in row[1:] for row in rows):
-        caption += f" One is withheld if it rests on under {SMALLEST_CELL} {panel.spec.unit}s, or would give such away."
+        caption += f" One is withheld if it describes very few {panel.spec.unit}s, or would give such a cell away."
     header = ["Characteristic", *found.groups]
     return TableBlock(caption, header, rows, pd.DataFrame([list(map(str, row)) for row in rows], columns=header))
 

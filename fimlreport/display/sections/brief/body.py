@@ -36,7 +36,7 @@ def flow(analysis: StudyOrScreen) -> Iterator[Block]:
     unit = panel.spec.unit
     found = flow_of(analysis)
     aside = {part.reason: part.participants for part in panel.set_aside if part.participants}
-    columns = {"No outcome value": found["without_outcome"], "Left out by the method": found["left_out"]}
+    columns = {"No outcome": found["without_outcome"], "Left out by the method": found["left_out"]}
     lost = {what: counts.tolist() for what, counts in columns.items() if counts.any()}
     whole = "Followed in full" if panel.series else "Complete"
     kept = {"Analysed": found["analysed"].tolist(), whole: found["complete"].tolist()}
