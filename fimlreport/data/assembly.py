@@ -124,7 +124,7 @@ def _measured_rows(dataset: Dataset) -> Mask:
 def outcome_names(dataset: Dataset) -> tuple[str, ...]:
     """Return the outcome columns. A glob passes over those with another role, and naming one outright is refused."""
     spec = dataset.spec
-    others = {spec.id, spec.sample, spec.time, spec.eligible_until, spec.cluster, spec.block, spec.covariance_by}
+    others = {spec.id, spec.sample, spec.time, spec.eligible_until, *spec.grouping_columns}
     others |= {*predictor_names(spec), *spec.explain_by, *spec.subgroups, *spec.subset, *spec.categorical}
     others |= {*spec.auxiliary, *response_columns(spec), *limit_columns(spec)}
     if both := [name for name in spec.outcomes if name in others]:

@@ -70,7 +70,7 @@ def _filled_within_participants(dataset: Dataset, who: Index) -> Dataset:
     spec = dataset.spec
     columns = dict(dataset.columns)
     names = {*predictor_names(spec), *spec.explain_by, *spec.subset, *spec.subgroups}
-    names |= set(filter(None, (spec.cluster, spec.block, spec.covariance_by, spec.eligible_until)))
+    names |= set(filter(None, (*spec.grouping_columns, spec.eligible_until)))
     for name in (name for name in dataset.columns if name in names - {spec.id, spec.time}):
         places, found = dataset.column(name, "subset").labels()
         typed = np.flatnonzero((places >= 0) & (who >= 0))
@@ -152,7 +152,7 @@ def without_incomplete(panel: Panel, layout: Layout) -> Panel:
     notes = list(panel.notes)
     recorded = panel.y
     by_visit = []
-    for name in dict.fromkeys(filter(None, (*panel.predictors, spec.cluster, spec.block, spec.covariance_by))):
+    for name in dict.fromkeys((*panel.predictors, *spec.grouping_columns)):
         variable = panel.variables[name]
         lacking = np.isnan(variable.values)
         if not lacking.any():

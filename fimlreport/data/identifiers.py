@@ -8,7 +8,7 @@ from fimlreport.data.dataset import Dataset
 from fimlreport.data.validation.labels import name_words
 from fimlreport.engine.arrays import Index
 from fimlreport.spec import Spec
-from fimlreport.spec.formula import predictor_names
+from fimlreport.spec.formula import focus_name, predictor_names
 
 SMALL_LEVELS = (1, 2, 3, 4)  # participants; the larger they are, the more such levels an identifier must have
 MOST_CONDITIONS = 10  # of a focus whose levels, in triplicate or more, are an experiment's conditions
@@ -38,7 +38,7 @@ def identifies(name: str, sizes: Index, spec: Spec) -> bool:
     sizes = sizes[sizes > 0]
     if len(sizes) > 2 and np.median(sizes) <= MOST_SAMPLES and PERSON_NAME.fullmatch(name_words(name)):
         return True
-    is_focus = name == (spec.focus or next(iter(predictor_names(spec)), None))
+    is_focus = name == focus_name(spec, predictor_names(spec))
     if is_focus and len(sizes) <= MOST_CONDITIONS and (sizes >= 3).all():
         return False
     return any(np.count_nonzero(sizes <= small) >= max(2 * small + 1, len(sizes) / 2) for small in SMALL_LEVELS)

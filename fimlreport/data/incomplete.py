@@ -18,7 +18,7 @@ def can_be_imputed(spec: Spec, predictor: Variable) -> bool:
     return (
         spec.incomplete_predictors == "model"
         and not (spec.screen or spec.trend)
-        and predictor.name not in (spec.covariance_by, spec.cluster, spec.block)
+        and predictor.name not in spec.grouping_columns
         and predictor.scope == "participant"
         and len(predictor.levels or ()) <= MOST_LEVELS
     )

@@ -31,7 +31,7 @@ from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.errors import InputError
 from fimlreport.notes import Note
 from fimlreport.spec import Spec
-from fimlreport.spec.formula import Term, names_in, predictor_names
+from fimlreport.spec.formula import Term, focus_name, names_in, predictor_names
 
 
 @dataclass(frozen=True)
@@ -166,7 +166,7 @@ class Panel:
         one_arm = self.spec.baseline and not predictor_names(self.spec)
         if self.series:  # and likewise one whose predictors bear only on the level
             one_arm = not self.series.slope_terms
-        name = self.spec.focus or (None if one_arm else next(iter(self.predictors), None))
+        name = focus_name(self.spec, () if one_arm else self.predictors)
         return self.variables[name] if name else None
 
     @cached_property

@@ -15,7 +15,7 @@ from fimlreport.spec.text import fold
 
 def label_names(spec: Spec) -> tuple[str, ...]:
     """Return the columns whose cells are names, in which 007 is not 7."""
-    singles = (spec.id, spec.sample, spec.time, spec.eligible_until, spec.cluster, spec.block, spec.covariance_by)
+    singles = (spec.id, spec.sample, spec.time, spec.eligible_until, *spec.grouping_columns)
     return tuple(filter(None, (*singles, *spec.categorical, *spec.subset)))
 
 

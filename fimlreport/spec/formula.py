@@ -59,6 +59,11 @@ def predictor_names(spec: Spec) -> tuple[str, ...]:
     return names_in(model_terms(spec), spec.time)
 
 
+def focus_name(spec: Spec, predictors: tuple[str, ...]) -> str | None:
+    """Return the study's `focus`, which is by default the first of these predictors."""
+    return spec.focus or next(iter(predictors), None)
+
+
 def names_in(terms: tuple[Term, ...], time: str | None = None) -> tuple[str, ...]:
     """Return the columns that the terms hold, besides `time`."""
     return tuple(dict.fromkeys(name for term in terms for name in term if name != time))

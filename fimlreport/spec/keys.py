@@ -238,6 +238,11 @@ class Spec(Options):
         return "sample" if self.screen and not self.time else "participant"
 
     @property
+    def grouping_columns(self) -> tuple[str, ...]:
+        """The columns that put participants into groups for the covariance, and which everyone must have."""
+        return tuple(filter(None, (self.cluster, self.block, self.covariance_by)))
+
+    @property
     def related_by(self) -> str | None:
         """The column whose members least squares takes as clusters. Screens and trends make no such use of `block`."""
         return self.cluster or (None if self.screen or self.trend else self.block)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fimlreport.data.validation.values import SAMPLED, skewness, wanted_log
+from fimlreport.data.validation.values import sampled, skewness, wanted_log
 from fimlreport.engine.arrays import Array
 
 PANEL = 200  # a layer with fewer features is a targeted panel, most of which may truly change
@@ -20,7 +20,7 @@ def are_counts(values: Array) -> bool:
     """Say whether features by samples, (F, m), are reads: whole numbers, or estimates of them beside true zeros."""
     if not values.min() >= 0 or values.max() < 100:  # NaN fails too
         return False
-    some = values.ravel()[:: values.size // SAMPLED | 1]
+    some = sampled(values)
     least = values.min(where=values > 0, initial=np.inf)
     if skewness(some) < 1.5:
         return False
@@ -38,7 +38,7 @@ def are_raw(values: Array) -> bool:
 
 def _are_large_and_skewed(values: Array) -> bool:
     """Say whether the values are raw though their logs are skewed too, as by a detection floor or by tiny estimates."""
-    some = values.ravel()[:: values.size // SAMPLED | 1]
+    some = sampled(values)
     some = some[some > 0]
     if len(some) < 20 or (values < 0).any():
         return False
@@ -47,7 +47,7 @@ def _are_large_and_skewed(values: Array) -> bool:
 
 def _bulk(values: Array) -> Array:
     """Return the 1%, 50% and 99% quantiles of a sample of the values, or zeros if none of it is positive."""
-    some = values.ravel()[:: values.size // SAMPLED | 1]
+    some = sampled(values)
     return np.asarray(np.nanquantile(some, [0.01, 0.5, 0.99]) if (some > 0).any() else np.zeros(3))
 
 

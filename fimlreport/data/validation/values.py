@@ -34,9 +34,14 @@ def check_assay(name: str, values: Array, transform: str, table: str) -> list[No
     return [*check_zeros(name, values, transform, table), *log_notes({name: wanted_log(values, transform)})]
 
 
+def sampled(values: Array) -> Array:
+    """Return about `SAMPLED` of the values. The step is odd, so that it does not keep to a few of an even width."""
+    return values.ravel()[:: values.size // SAMPLED | 1]
+
+
 def _positive(values: Array) -> Array:
     """Return a sample of the positive values, or none if too few of them differ to give a shape."""
-    some = values.ravel("K")[:: values.size // SAMPLED | 1]
+    some = sampled(values.ravel("K"))  # in memory's order, which needs no copy
     some = some[some > 0]
     return some if len(np.unique(some)) >= 10 else some[:0]
 
