@@ -223,9 +223,7 @@ def without_censored_baseline(panel: Panel, layout: Layout) -> Panel:
 
     Such a value cannot be adjusted for, and is not missing at random. Choosing by a predictor biases no effect.
     """
-    if not panel.beyond_limits:
-        return panel
-    lost = np.asarray(panel.under[:, baseline_visit(panel) :: len(panel.visits)].any(axis=1))
+    lost = np.asarray(panel.beyond[:, baseline_visit(panel) :: len(panel.visits)].any(axis=1))
     if lost.all():
         raise InputError("Everyone has a value beyond a limit at 'baseline', so there is no change from it to analyse.")
     if not lost.any():

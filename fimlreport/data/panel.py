@@ -261,6 +261,11 @@ class Panel:
         """The predictors besides `focus`."""
         return [name for name in self.predictors if self.focus and name != self.focus.name]
 
+    @property
+    def slots_by_outcome(self) -> Index:
+        """The places of the slots, as (outcomes, visits)."""
+        return np.arange(len(self.slots)).reshape(len(self.outcomes), -1)
+
     @cached_property
     def seen(self) -> Mask:
         """A mask (n, q) of the values that were measured."""
@@ -277,7 +282,18 @@ class Panel:
         return np.broadcast_to(0.0, self.y.shape) if self.censored is None else self.censored.under * self.seen
 
     @cached_property
+    def beyond(self) -> Mask:
+        """A mask (n, q) of the values that are beyond a limit."""
+        return np.asarray(self.under != 0)
+
+    @cached_property
+    def within_limits(self) -> Mask:
+        """A mask (n, q) of the values that were measured and are beyond no limit."""
+        return self.seen & ~self.beyond
+
+    @cached_property
     def beyond_limits(self) -> bool:
+        """Whether any value is beyond a limit."""
         if self.series:
             return self.series.censored is not None and bool(self.series.censored.under.any())
         return self.censored is not None and bool(self.under.any())
@@ -314,6 +330,15 @@ class Panel:
     def cluster(self) -> Index | None:
         """Each participant's cluster (n,), numbered from zero, or None. To least squares, a block is a cluster."""
         return self._numbered(self.spec.related_by)
+
+    @property
+    def independent_unit(self) -> Index:
+        """Each participant's cluster (n,) or, with no clusters, a number of their own."""
+        return np.arange(len(self.y)) if self.cluster is None else self.cluster
+
+    def clusters_of(self, rows: Mask) -> Index | None:
+        """Return the clusters of some participants, or None if the study has none."""
+        return None if self.cluster is None else self.cluster[rows]
 
     @cached_property
     def block(self) -> Index | None:
@@ -355,8 +380,7 @@ class Panel:
         """
         if self.series:
             return self.analysed & ~self.series.stopped
-        measured = self.seen & (self.under == 0) if self.beyond_limits else self.seen
-        return np.asarray((measured | ~self.due).all(axis=1) & self.analysed & self.known)
+        return np.asarray((self.within_limits | ~self.due).all(axis=1) & self.analysed & self.known)
 
     @property
     def auxiliary_only(self) -> Mask:

@@ -31,7 +31,7 @@ def compare_structures(model: JointModel) -> pd.DataFrame:
     elif len(panel.slots) > 3:
         names.append("factor")
     affordable = point.problem.data.x.shape[1] * point.pairs.count**2 < COMPARED_WORK
-    affordable &= not panel.beyond_limits or panel.under[np.abs(panel.under).sum(axis=1) > 2].size < COMPARED_CELLS
+    affordable &= panel.beyond[panel.beyond.sum(axis=1) > 2].size < COMPARED_CELLS
     y = np.where(model.used, panel.y, np.nan)
     found = []
     # Naming a structure gives one for everyone, so those are what the default's groups are set beside.

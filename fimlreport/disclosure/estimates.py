@@ -62,7 +62,7 @@ def _samples(panel: Panel) -> Iterator[Mask]:
         if panel.beyond_limits:
             yield replace(panel.series, y=panel.series.measured).has_slope
     if panel.lacking or panel.beyond_limits:
-        yield panel.seen & panel.known[:, None] & (panel.under == 0)
+        yield panel.within_limits & panel.known[:, None]
 
 
 def _level_groups(variables: Sequence[Variable], visit: int, used: Mask) -> Iterator[Index]:

@@ -46,7 +46,7 @@ class Fits:
             return self.design
         if panel.series:
             return replace(self.design, panel=without_censored(panel))
-        return replace(self.design, panel=replace(panel, y=np.where(panel.under != 0, np.nan, panel.y), censored=None))
+        return replace(self.design, panel=replace(panel, y=np.where(panel.beyond, np.nan, panel.y), censored=None))
 
     def uncensored(self, auxiliary: bool) -> FittedModel:
         """Return the likelihood model that takes any value beyond a limit as missing."""

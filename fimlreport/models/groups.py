@@ -217,7 +217,7 @@ class Counts:
             idle |= standardise(y, design.x[None], design.ties).residual_df[:, None] <= 0.5
         self.measured: Mask = seen & ~idle  # (B, n, q)
         if panel.beyond_limits:
-            self.measured[..., : len(panel.slots)] &= panel.under == 0
+            self.measured[..., : len(panel.slots)] &= ~panel.beyond
         having = [self.measured[:, rows].astype(float) for rows in members]
         together = np.stack([each.mT @ each for each in having], axis=1)
         count = diagonal(together)

@@ -19,8 +19,9 @@ FEW_EVENTS = 10  # of the rarer value, in a group at a slot
 def two_values(panel: Panel) -> dict[int, tuple[Array, Array]]:
     """Return the two values (n,) that each slot of a binary outcome can take. A change's depend on the baseline."""
     found: dict[int, tuple[Array, Array]] = {}
-    slots_of = np.arange(len(panel.slots)).reshape(len(panel.outcomes), -1)
-    for outcome, baseline, slots in zip(panel.outcomes, baseline_names(panel.outcomes), slots_of, strict=True):
+    for outcome, baseline, slots in zip(
+        panel.outcomes, baseline_names(panel.outcomes), panel.slots_by_outcome, strict=True
+    ):
         if panel.scale_of(outcome) != "binary" or panel.beyond_limits or not panel.seen[:, slots].any():
             continue
         start = mean_filled(panel.variables[baseline].values)[:, 0] if panel.spec.baseline else np.zeros(len(panel.y))

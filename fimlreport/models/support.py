@@ -67,9 +67,7 @@ def _unusable(model: JointModel) -> Iterator[Note]:
     reasons = model.solution.unusable[0, :, : len(panel.slots)].copy()
     reasons[:, [slots[0] for slots in model.dependent]] = Unusable.NO
     for reason, why in WHY_UNUSABLE.items():
-        places = reasons == reason
-        if panel.beyond_limits:  # `_all_censored` speaks of those
-            places &= ~panel.under.any(axis=0)
+        places = (reasons == reason) & ~panel.beyond.any(axis=0)  # `_all_censored` speaks of those with limits
         names = [panel.slot_names[slot] for slot in np.flatnonzero(places.all(axis=0))]
         in_some = places & ~places.all(axis=0)
         if reason == Unusable.EMPTY and not panel.spec.covariance_by:
@@ -83,9 +81,7 @@ def _unusable(model: JointModel) -> Iterator[Note]:
 
 def _all_censored(model: JointModel) -> Iterator[Note]:
     panel = model.design.panel
-    if not panel.beyond_limits:
-        return
-    idle = (panel.under != 0) & ~model.used & panel.known[:, None]
+    idle = panel.beyond & ~model.used[:, : len(panel.slots)] & panel.known[:, None]
     if idle.any():
         where = listed(panel.slot_names[slot] for slot in np.flatnonzero(idle.any(axis=0)))
         yield warning(
@@ -97,7 +93,7 @@ def _all_censored(model: JointModel) -> Iterator[Note]:
 
 def _empty_levels(model: JointModel) -> Iterator[Note]:
     panel = model.design.panel
-    used = model.used | (panel.under != 0) if panel.beyond_limits else model.used
+    used = model.used | panel.beyond
     for variable in (panel.variables[name] for name in panel.predictors):
         if variable.levels is None or variable.scope == "visit":
             continue

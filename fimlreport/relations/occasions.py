@@ -28,7 +28,7 @@ class Occasion:
 
     def slots(self, panel: Panel) -> Index:
         """Return each outcome's slots, (k, visits)."""
-        return np.arange(len(panel.slots)).reshape(len(panel.outcomes), -1)[:, self.visits]
+        return panel.slots_by_outcome[:, self.visits]
 
 
 def at_visits(panel: Panel) -> list[Occasion]:

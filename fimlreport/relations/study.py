@@ -116,7 +116,7 @@ class Relations:
             design = self.fits.measured
             is_complete = method == "complete_case"
             among = panel.complete if is_complete else panel.known
-            counted = Counted(panel, design.panel.seen & among[:, None])
+            counted = Counted(panel, panel.within_limits & among[:, None])
             return ByLeastSquares(Samples.observed(design, among), counted, compares_levels=not is_complete)
         if method == "mi":
             return ByImputations(self.fits.mi.imputations, Counted(panel, panel.as_recorded.seen, len(panel.y)))

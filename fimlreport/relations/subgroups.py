@@ -60,7 +60,7 @@ class SubgroupAnalysis:
         labels = [(*slot, term.label) for slot in panel.slots for term in terms]
         rows = pd.DataFrame(labels, columns=KEYS).merge(estimates, "left")[estimates.columns]
         method = estimates["method"].iloc[0]
-        seen = self.fits.measured.panel.seen if method not in ("censored", "mi", "half_limit") else panel.seen
+        seen = panel.seen if method in ("censored", "mi", "half_limit") else panel.within_limits
         if method in ("complete_case", "available_case"):
             seen = seen & (panel.complete if method == "complete_case" else panel.known)[:, None]
         variable = panel.variables[panel.subgroup]

@@ -38,7 +38,7 @@ class RelationSettings:
     @classmethod
     def of(cls, panel: Panel, labels: list[Label]) -> "RelationSettings":
         """`labels` are those of the joint model's rows."""
-        slots = np.arange(len(panel.slots)).reshape(len(panel.outcomes), -1).T
+        slots = panel.slots_by_outcome.T
         later, earlier = pairs_of(len(panel.outcomes))
         paths = []
         for path in outcome_paths(panel):

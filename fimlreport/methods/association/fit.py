@@ -105,7 +105,7 @@ def fit_association(panel: Panel, values: dict[str, Array], unequal_spreads: boo
         settled = fitted.settled
     separated = (standard != 0) @ ~settled.all(axis=0)
     variances = diagonal(standard @ covariance @ standard.T)
-    cluster = None if panel.cluster is None else panel.cluster[rows]
+    cluster = panel.clusters_of(rows)
     if cluster is not None or (unequal_spreads and clinical.family == "gaussian"):
         robust, robust_df = _robust_variances(clinical, values, x, beta, covariance, standard, cluster)
         variances = np.where(variances > 0, robust, np.nan)

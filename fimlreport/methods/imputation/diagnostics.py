@@ -19,7 +19,7 @@ def _shown(imputations: Imputations) -> list[int]:
     model = imputations.model
     panel = imputations.model.panel
     drawn = (panel.due & (model.missing & ~model.unidentified)[:, : len(panel.slots)]).sum(axis=0)
-    enough = (drawn >= SMALLEST_CELL) & ((panel.seen & (panel.under == 0)).sum(axis=0) >= 2 * SMALLEST_CELL)
+    enough = (drawn >= SMALLEST_CELL) & (panel.within_limits.sum(axis=0) >= 2 * SMALLEST_CELL)
     return sorted(int(slot) for slot in np.argsort(-drawn, kind="stable")[:MOST_SLOTS] if enough[slot])
 
 

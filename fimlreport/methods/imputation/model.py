@@ -256,7 +256,7 @@ def modelled_response(panel: Panel) -> Variable | None:
 def _logistic_slots(panel: Panel, has_chained: bool) -> Mask:
     """Mark the slots (q,) of binary outcomes, unless they are complete and only numbers are drawn given them."""
     binary = np.repeat([scale == "binary" for scale in panel.scales or [""] * len(panel.outcomes)], len(panel.times))
-    binary &= panel.seen.any(axis=0) & ~panel.under.any(axis=0)
+    binary &= panel.seen.any(axis=0) & ~panel.beyond.any(axis=0)
     return binary if has_chained or not panel.seen[:, binary].all() else np.zeros_like(binary)
 
 

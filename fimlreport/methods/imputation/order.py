@@ -43,7 +43,7 @@ class CanonicalOrder:
         outcomes = _sorting(list(panel.outcomes))
         if panel.spec.known_covariance:  # the matrix gives the outcomes an order of their own
             outcomes = np.arange(len(panel.outcomes))
-        own = np.arange(len(panel.slots)).reshape(len(outcomes), -1)[outcomes].ravel()
+        own = panel.slots_by_outcome[outcomes].ravel()
         added = _sorting([(place >= design.given, name) for place, name in enumerate(design.added)])
         return cls(panel.canonical_order, outcomes, np.concatenate([own, len(own) + added]), feature_order(design))
 

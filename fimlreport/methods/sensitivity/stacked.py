@@ -24,9 +24,8 @@ def respond_stacked(
     """Return every data set's responses to the shifts, for these `labels`, in the order of `model_labels`."""
     panel = design.panel
     parts = []
-    cluster = np.arange(len(panel.y)) if panel.cluster is None else panel.cluster
+    cluster = panel.independent_unit
     units = len(np.unique(cluster))
-    visits = len(panel.times)
     outcome = np.array([panel.outcomes.index(label[0]) for label in labels])
     wanted = set(labels)
     designs = {own: design.of_outcomes(own) for own in np.unique(outcome).tolist()}
@@ -40,7 +39,7 @@ def respond_stacked(
             estimate = np.zeros(len(outcome))
             terms = np.zeros((3, len(shifts), len(outcome)))
             for own, own_design in designs.items():
-                slots = own * visits + np.arange(visits)
+                slots = panel.slots_by_outcome[own]
                 chosen = outcome == own
                 stack = _Stack(own_design, x, ~np.isnan(y[:, slots]), rows[own], cluster)
                 estimate[chosen], base = stack.analyse(y[:, slots])

@@ -234,7 +234,7 @@ class Ipw:
         panel = self.panel
         rows = treatment_rows(self.design)
         rows = rows.take(np.array([time != "" for _, time, _ in rows.labels]))
-        unit = np.arange(len(panel.y)) if panel.cluster is None else panel.cluster
+        unit = panel.independent_unit
         numbers = np.full((3, len(rows.labels)), np.nan)
         for place, (outcome, _, term) in enumerate(rows.labels):
             own = table[(table["outcome"] == outcome) & (table["term"] == term)].dropna(subset="estimate")
