@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from fimlreport.data.design import Design
+from fimlreport.data.panel import Panel
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.engine.regression.least_squares import contrast_weights
 from fimlreport.engine.regression.robust import ContrastVariance, robust_variance, usual_variance
@@ -85,19 +86,26 @@ def regressions(design: Design, usable: Mask | None = None) -> list[Regression]:
             found.append(found[-1])
             continue
         weights, basis = contrast_weights(design.matrix(slot)[rows], stacked[:, slot])
-        cluster = None if panel.cluster is None else panel.cluster[rows]
-        found.append(Regression(rows, weights, basis, is_mean, robust, cluster))
+        found.append(Regression(rows, weights, basis, is_mean, robust, panel.clusters_of(rows)))
     return found
 
 
-def stacked_regression(design: Design, usable: Mask) -> Regression:
-    """Return the regression that gives a formula's coefficients from an outcome's `usable` (n, visits) values.
+def long_matrix(design: Design) -> Array:
+    """Return an outcome's design matrix in long form, as (n, visits, columns)."""
+    return np.asarray(np.einsum("np,pvc->nvc", design.x, design.loadings(), optimize=True))
+
+
+def across_visits(panel: Panel, usable: Mask, matrix: Array, contrasts: Array) -> Regression:
+    """Return the regression of an outcome's `usable` (n, visits) values on `matrix`, which has a row for each.
 
     A participant's values are not independent, so the variance is over participants or clusters.
     """
-    panel = design.panel
-    matrix = np.einsum("np,pvc->nvc", design.x, design.loadings(), optimize=True)[usable]
-    contrasts = np.eye(len(design.columns) + len(design.redundant), len(design.columns))
-    unit = np.arange(len(usable)) if panel.cluster is None else panel.cluster
     weights, basis = contrast_weights(matrix, contrasts)
-    return Regression(usable.ravel(), weights, basis, np.zeros(len(weights), bool), True, unit[usable.nonzero()[0]])
+    unit = panel.independent_unit[usable.nonzero()[0]]
+    return Regression(usable.ravel(), weights, basis, np.zeros(len(weights), bool), robust=True, cluster=unit)
+
+
+def stacked_regression(design: Design, usable: Mask) -> Regression:
+    """Return the regression that gives a formula's coefficients from an outcome's `usable` (n, visits) values."""
+    contrasts = np.eye(len(design.columns) + len(design.redundant), len(design.columns))
+    return across_visits(design.panel, usable, long_matrix(design)[usable], contrasts)

@@ -8,8 +8,7 @@ import pandas as pd
 
 from fimlreport.data.design import Design
 from fimlreport.engine.arrays import Array, Mask
-from fimlreport.engine.regression.least_squares import contrast_weights
-from fimlreport.models.regression import Regression
+from fimlreport.models.regression import Regression, across_visits, long_matrix
 from fimlreport.models.rows import Rows, focus_terms, model_rows
 
 
@@ -45,14 +44,11 @@ class WithinParticipants:
     def of(cls, design: Design, usable: Mask, contrasts: Array) -> Self:
         """Set up the regression of the `usable` (n, visits) values, for contrasts (c, columns)."""
         usable = usable & (usable.sum(axis=1) > 1)[:, None]
-        columns = np.einsum("np,pvc->cnv", design.x, design.loadings(), optimize=True)
+        columns = long_matrix(design).transpose(2, 0, 1)
         x = _centred(columns, usable).T
         x[np.abs(x) < 1e-10 * np.abs(columns).max(axis=(1, 2))] = 0  # rounding, in a participant's own column
         x[:, 0] = 1
-        weights, basis = contrast_weights(x, contrasts)
-        related = [each for each in (design.panel.cluster, np.arange(len(usable))) if each is not None]
-        unit = related[0][usable.nonzero()[0]]
-        return cls(usable, Regression(usable.ravel(), weights, basis, np.zeros(len(weights), bool), True, unit))
+        return cls(usable, across_visits(design.panel, usable, x, contrasts))
 
     def test(self, y: Array) -> Array:
         """Return the estimates, variances and df (3, B, c) in each data set of y (B, n, visits)."""

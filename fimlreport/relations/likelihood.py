@@ -15,6 +15,7 @@ from fimlreport.data.panel import Panel
 from fimlreport.engine.arrays import Array, Index, Mask, diagonal
 from fimlreport.engine.inference.satterthwaite import Gradients, delta_covariance
 from fimlreport.engine.inference.small_samples import count_predicting_slots, variance_factor
+from fimlreport.engine.regression.robust import effective_size
 from fimlreport.engine.relations.correlations import (
     FEWEST_DF,
     FisherZ,
@@ -284,5 +285,5 @@ class FittedCovariance:
         information = by_cluster(information, cluster)
         if solution.point.reml or cluster is not None:
             moves[:count] = jackknifed(moves[:count], information)
-        units = information.sum(axis=1) ** 2 / np.maximum((information**2).sum(axis=1), 1e-300)
-        return moves @ moves.T, self._reference(np.minimum(units, df) if cluster is not None else np.full(count, df))
+        slope_df = np.full(count, df) if cluster is None else np.minimum(effective_size(information), df)
+        return moves @ moves.T, self._reference(slope_df)

@@ -202,5 +202,9 @@ def effective_count(moves: Array) -> Array:
 
     It is about a third of them for normal values, and far fewer for skewed counts, whose variance is less sure.
     """
-    squares = moves * moves
-    return np.asarray(squares.sum(axis=-1) ** 2 / np.maximum(np.vecdot(squares, squares), 1e-300))
+    return effective_size(moves * moves)
+
+
+def effective_size(weights: Array) -> Array:
+    """Return Kish's (1965) effective sample size, (sum w)^2 / sum w^2, of the `weights` (..., n)."""
+    return np.asarray(weights.sum(axis=-1) ** 2 / np.maximum(np.vecdot(weights, weights), 1e-300))

@@ -12,6 +12,7 @@ import numpy as np
 from fimlreport.engine.arrays import Array, Index, Mask, diagonal
 from fimlreport.engine.linalg.batched import scaled_inverse
 from fimlreport.engine.linalg.collinearity import COLLINEAR, EXACT
+from fimlreport.engine.regression.robust import effective_size, leverage_inflation
 from fimlreport.engine.relations.correlations import SampleErrors
 from fimlreport.engine.relations.derivatives import CovarianceGradients, by_cluster, jackknifed
 from fimlreport.engine.relations.products import Product
@@ -153,8 +154,8 @@ class PathSample:
             by_outcome = outcome_weights * unexplained
             if self.errors.cluster is None:
                 leverage = np.vecdot(self.basis, self.basis)
-                by_mediator *= _inflation(leverage)
-                by_outcome *= _inflation(leverage + (slope_weights * mediators).sum(axis=1, keepdims=True))
+                by_mediator *= leverage_inflation(leverage)
+                by_outcome *= leverage_inflation(leverage + (slope_weights * mediators).sum(axis=1, keepdims=True))
             moves = by_cluster(np.hstack([by_outcome, by_mediator.reshape(size, -1, n)]), self.errors.cluster)
             weights = np.hstack([outcome_weights, np.tile(self.weights.repeat(count, axis=0), (size, 1, 1))])
             information = by_cluster(weights**2, self.errors.cluster)
@@ -162,7 +163,7 @@ class PathSample:
                 moves = jackknifed(moves, information)
             covariance = moves @ moves.mT
             # These are Satterthwaite's df, had all errors one variance.
-            df = np.minimum(df, information.sum(axis=2) ** 2 / np.maximum((information**2).sum(axis=2), 1e-300))
+            df = np.minimum(df, effective_size(information))
             if self.is_imputed and self.errors.cluster is None:
                 df[:, :count] = residual_df - count  # pooling lowers them again, and a slope would then cover 98%
         else:
@@ -172,7 +173,3 @@ class PathSample:
             covariance[:, split:, split:] = np.kron(self.weights @ self.weights.T, sums[:, :-1, :-1] / residual_df)
         is_exact = (unexplained**2).sum(axis=2) <= EXACT * sums[:, -1, -1:]
         return PathCoefficients.of(np.where(is_exact, np.nan, slopes), effects, covariance, df)
-
-
-def _inflation(leverage: Array) -> Array:
-    return 1 / np.sqrt(np.maximum(1 - leverage, 1e-8))
