@@ -56,6 +56,10 @@ class Fits:
             self._uncensored[auxiliary] = model_of(self.measured, auxiliary)
         return self._uncensored[auxiliary]
 
+    def model_behind(self, method: str) -> FittedModel:
+        """Return the model that a likelihood method reports, or the one that imputation starts from."""
+        return self.fullest if method in ("censored", "mi") else self.uncensored(method == "fiml_auxiliary")
+
     @cached
     def ipw(self) -> Ipw:
         return Ipw(self.design)

@@ -18,12 +18,7 @@ def _correlated_fit(fits: Fits, method: str) -> Fiml | ByOutcome | None:
     """Return the fit whose estimates are correlated as this method's are, if `max_t` is asked for and there is one."""
     if fits.panel.spec.multiplicity != "max_t" or unsupported(fits.panel, "fitted_relations"):
         return None
-    if method in ("censored", "mi"):
-        model = fits.fullest
-    elif method in LIKELIHOODS:
-        model = fits.uncensored(method == "fiml_auxiliary")
-    else:
-        return None
+    model = fits.model_behind(method) if method in (*LIKELIHOODS, "mi") else None
     return model if isinstance(model, Fiml | ByOutcome) and model.converged else None
 
 

@@ -72,9 +72,7 @@ class Relations:
         return {term.label: term for term in terms}
 
     def likelihood(self, method: str) -> Fiml:
-        """Return the fit that a likelihood method reports, or the one that imputation starts from."""
-        is_fullest = method in ("censored", "mi")
-        return as_joint(self.fits.fullest if is_fullest else self.fits.uncensored(method == "fiml_auxiliary"))
+        return as_joint(self.fits.model_behind(method))
 
     def obstacle(self, method: str) -> str:
         """Return a clause that says why a method gives no relations, or nothing if it gives them."""

@@ -100,9 +100,8 @@ class SubgroupAnalysis:
             estimate, se, df = rows.reindex([(*slot, terms.differences[0].label)])[["estimate", "se", "df"]].iloc[0]
             return None if np.isnan(estimate) else JointTest.of((estimate / se) ** 2, 1, df)
         if method in LIKELIHOODS and not unsupported(panel, "across_visits"):
-            model = self.fits.fullest if method == "censored" else self.fits.uncensored(method == "fiml_auxiliary")
             first, *others = ((key if panel.visits else (key[0], key[2])) for key in within.index)
-            return model.joint_test([{other: 1, first: -1} for other in others])
+            return self.fits.model_behind(method).joint_test([{other: 1, first: -1} for other in others])
         if panel.cluster is not None:
             return None
         return heterogeneity(*within[["estimate", "se", "df"]].to_numpy(float).T)
