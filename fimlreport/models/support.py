@@ -93,7 +93,7 @@ def _all_censored(model: JointModel) -> Iterator[Note]:
 
 def _empty_levels(model: JointModel) -> Iterator[Note]:
     panel = model.design.panel
-    used = model.used | panel.beyond
+    used = model.used[:, : len(panel.slots)] | panel.beyond
     for variable in (panel.variables[name] for name in panel.predictors):
         if variable.levels is None or variable.scope == "visit":
             continue

@@ -110,7 +110,8 @@ class BatchImputation:
         found = np.full((3, *shown.shape), np.nan)
         fitted = shown.any(axis=1)
         if fitted.any():
-            mean, sigma = start["mean"][fitted], start["covariance"][fitted]
+            mean = start["mean"][fitted]
+            sigma = start["covariance"][fitted]
             analyse = each_slot(self.design, self.rows)
             tested = [analyse(each) for each in self._completed(y[fitted], mean, sigma, rng)]
             estimates = np.array([each.estimate for each in tested])

@@ -144,7 +144,7 @@ def compress(y: Array, x: Array, centre: Array, group: Index | None = None, grou
     order, starts, counts = group_rows(missing, group)
     patterns = missing[starts // n, order[starts] % n]
     useful = ~patterns.all(axis=1)
-    patterns, starts, counts = patterns[useful], starts[useful], counts[useful]
+    patterns, starts, counts = (each[useful] for each in (patterns, starts, counts))
     member = starts // n * groups
     large = counts > LARGE * width
     if group is not None:

@@ -14,6 +14,7 @@ from fimlreport.data.panel import Panel
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.engine.inference.satterthwaite import Tested
 from fimlreport.engine.linalg.collinearity import standardiser
+from fimlreport.engine.regression.robust import effective_size
 from fimlreport.engine.regression.weighting import ObservationStep, by_cluster, doubly_robust, weighted
 from fimlreport.methods.history import History, HistoryTerm, Occasion
 from fimlreport.methods.weighting.positivity import EmptyRange, empty_range
@@ -61,7 +62,7 @@ class Weights:
     @property
     def effective(self) -> float:
         """Kish's effective sample size."""
-        return float(self.stabilised.sum() ** 2 / (self.stabilised @ self.stabilised or 1))
+        return float(effective_size(self.stabilised))
 
     @cached_property
     def failure(self) -> str:
