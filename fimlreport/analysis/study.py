@@ -224,7 +224,7 @@ class Analysis(Fits):
         return adjusted_last(pd.concat([self.estimates, self.association.estimates], ignore_index=True))
 
     @cached
-    def ladder(self) -> pd.DataFrame:
+    def side_by_side(self) -> pd.DataFrame:
         """The estimates with complete and available cases, which a report compares with whatever `methods` says."""
         beside = [
             self.result(name).estimates for name in ("complete_case", "available_case") if name not in self.results

@@ -29,7 +29,7 @@ class Plan(Displayable):
         if pilot is None:
             self._planned = PowerAnalysis.of(options)
         elif pilot.panel.series:
-            self._planned = TrendPower.from_pilot(options, pilot.panel, pilot.analysis.ladder)
+            self._planned = TrendPower.from_pilot(options, pilot.panel, pilot.analysis.side_by_side)
         else:
             self._planned = PowerAnalysis.from_pilot(
                 options, pilot.analysis.simulations.required_target("A plan from this pilot")

@@ -166,10 +166,10 @@ def _fit_study(spec: Spec, progress: Progress) -> tuple[str, Any]:
 def _fit_screen(spec: Spec, progress: Progress, running: dict[str, Any]) -> tuple[str, Any]:
     from fimlreport.api.study import Screen
     from fimlreport.display.plain import all_to_text
-    from fimlreport.display.sections.screen.summary import brief
+    from fimlreport.display.sections.screen.summary import for_terminal
 
     screen = Screen(**spec.keys(), **running, progress=progress)
-    return "\n".join([all_to_text(brief(screen.screening)), *screen.private_remarks()]), screen
+    return "\n".join([all_to_text(for_terminal(screen.screening)), *screen.private_remarks()]), screen
 
 
 @app.command()

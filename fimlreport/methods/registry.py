@@ -1,4 +1,4 @@
-"""Every method, in order: those of the ladder, then those that depart from missing at random.
+"""Every method, in order: those that assume missing at random or less, then those that depart from it.
 
 A method is declared here, and its name is listed in `spec.methods`. The tables, figures, simulations and controls
 follow from that.
@@ -65,7 +65,7 @@ class Method:
     unasked: Callable[[Panel], bool] = lambda panel: True  # whether default `methods` holds it
     key: str = ""  # a key of the study that is there for this method alone
     has_key: Callable[[Panel], bool] = lambda panel: False
-    departs: bool = False  # from missing at random: it is shown beside a likelihood fit, and not in the ladder
+    departs: bool = False  # from missing at random: it is shown beside a likelihood fit, and not in the comparison
     lead_order: int = UNRANKED  # of the methods that run, the one with the lowest leads
     needs_predictors: bool = False  # it leaves out those who lack one
     ignores: frozenset[str] = frozenset()  # its result is reused when only these keys change

@@ -154,7 +154,7 @@ class Grouping:
             return [None] * len(y)
         level, names = self._levels
         members = [np.flatnonzero(level == place) for place in range(len(names))]
-        counts = Counts(self.design, y, members, own=2 if self._is_binned else 1)
+        counts = LevelCounts(self.design, y, members, own=2 if self._is_binned else 1)
         allowed = self._slopes.allowed(counts.measured, members, counts.spare.min(axis=2) - FEWEST_SPARE)
         found: dict[tuple[Places, Places, Places], Groups] = {}
         chosen: list[Groups | None] = []
@@ -199,12 +199,12 @@ class Grouping:
         if self._focus.levels is None:
             starts = np.array([self._focus.values[level == each].min() for each in in_order])
             # A line already passes through the means of two groups that each have one value of the focus.
-            columns += self._slopes.bends(starts[1:] if self._is_binned else starts[2:], self._is_binned)
+            columns += self._slopes.breaks(starts[1:] if self._is_binned else starts[2:], self._is_binned)
         strata = self._strata if is_robust else None
         return Groups(places[level], tuple(own_names), self._focus.name, shared, columns, strata, self._is_binned)
 
 
-class Counts:
+class LevelCounts:
     """What each level's values in y (B, n, q) could support. Arrays are (B, levels, q) unless they say otherwise."""
 
     def __init__(self, design: Design, y: Array, members: list[Index], own: int) -> None:

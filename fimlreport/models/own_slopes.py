@@ -27,7 +27,7 @@ MOST_COEFFICIENTS = 500  # that the groups' own slopes may add to a fit
 
 @dataclass(frozen=True)
 class SlopeCandidates:
-    """The predictors whose slopes could differ with the `focus`. A numeric focus is not among them: see `bends`."""
+    """The predictors whose slopes could differ with the `focus`. A numeric focus is not among them: see `breaks`."""
 
     design: Design
     focus: Variable
@@ -94,7 +94,7 @@ class SlopeCandidates:
             for part in by_focus
         )
 
-    def bends(self, starts: Array, with_slopes: bool) -> tuple[DesignColumn, ...]:
+    def breaks(self, starts: Array, with_slopes: bool) -> tuple[DesignColumn, ...]:
         """Return the columns that let the line on a numeric focus jump at each of the `starts`, and maybe turn there.
 
         The likelihood weights each group by its covariance. Were the truth curved and the groups held to one line,

@@ -114,7 +114,7 @@ def curves_of(analysis: Analysis, label: Label) -> list[Curve]:
     curves = analysis.sensitivity.delta.focus_curves
     own = curves.take((curves.table[KEYS] == list(label)).all(axis=1))
     if label[2] == MEAN:
-        return sorted(own, key=lambda curve: -abs(curve.row.slope * curve.row.ruler))
+        return sorted(own, key=lambda curve: -abs(curve.row.slope * curve.row.delta_per_sd))
     return sorted(own, key=lambda curve: TippingPoint.of(curve).distance)
 
 
@@ -124,7 +124,7 @@ def _in_full(analysis: Analysis, finding: Finding) -> Finding:
     curve = curves_of(analysis, label)[0] if finding.tipping_points else None
     lower = None
     if curve and finding.kind == "mean":
-        lower = Alternative("delta", Estimate.all_in(curve.at(-curve.row.ruler)), curve.shift)
+        lower = Alternative("delta", Estimate.all_in(curve.at(-curve.row.delta_per_sd)), curve.shift)
     given = [finding.lead, finding.comparison, finding.censored, *finding.shortcuts]
     requested: list[Alternative] = []
     for method in requested_methods(analysis):

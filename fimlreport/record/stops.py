@@ -19,7 +19,7 @@ class Stops:
 
     point: TippingPoint
     estimates: tuple[Estimate, ...]  # in order of delta
-    ruler: float  # the delta that moves the shifted values by one residual SD
+    delta_per_sd: float  # the delta that moves the shifted values by one residual SD
 
 
 def leading_curve(analysis: Analysis, finding: Finding) -> Curve:
@@ -36,9 +36,9 @@ def stops_of(analysis: Analysis, finding: Finding) -> Stops:
     """Return a finding at a few deltas, with zero, its tipping point and the study's own among them."""
     if finding.kind == "association":
         point, refit = refits_of(analysis, finding.lead)[0]
-        return Stops(point, Estimate.all_in(rows_at(refit.curve, finding.lead.label)), refit.ruler)
+        return Stops(point, Estimate.all_in(rows_at(refit.curve, finding.lead.label)), refit.delta_per_sd)
     curve = leading_curve(analysis, finding)
     deltas = curve.stops
     kept = (np.arange(len(deltas)) - np.abs(deltas).argmin()) % EVERY == 0
     kept |= np.isin(deltas, [deltas[0], deltas[-1], curve.tipping.delta, options_of(analysis.panel).at or 0])
-    return Stops(TippingPoint.of(curve), Estimate.all_in(curve.at(deltas[kept])), curve.row.ruler)
+    return Stops(TippingPoint.of(curve), Estimate.all_in(curve.at(deltas[kept])), curve.row.delta_per_sd)

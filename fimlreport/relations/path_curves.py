@@ -45,7 +45,7 @@ class PathCurve:
     together: int
     values_shifted: int
     residual_sd: float
-    ruler: float  # the delta that moves the shifted values by one residual SD, on average
+    delta_per_sd: float  # the delta that moves the shifted values by one residual SD, on average
 
     @property
     def shifted(self) -> str:
@@ -92,7 +92,7 @@ class PathCurve:
     def estimates(self) -> pd.DataFrame:
         """The rows at the study's own deltas, or else at round steps to two residual SDs each way."""
         own = list(dict.fromkeys(options_of(self.panel).delta))
-        return self.at(own or tidy(round_step(np.array(self.ruler / 2)) * np.arange(-4, 5)))
+        return self.at(own or tidy(round_step(np.array(self.delta_per_sd / 2)) * np.arange(-4, 5)))
 
     @cached_property
     def tipping_points(self) -> pd.DataFrame:
@@ -111,7 +111,9 @@ class PathCurve:
             return lambda delta: self._rows(delta).estimate[0, place]
 
         delta, sign_delta = (np.array([self._root(of(place)) for place in rows.index]) for of in (margin, estimate))
-        rows = rows.assign(ruler=self.ruler, residual_sd=self.residual_sd, values_shifted=self.values_shifted)
+        rows = rows.assign(
+            delta_per_sd=self.delta_per_sd, residual_sd=self.residual_sd, values_shifted=self.values_shifted
+        )
         return tipping_table(rows, delta, sign_delta)
 
     def _root(self, function: Callable[[float], float]) -> float:
@@ -120,9 +122,9 @@ class PathCurve:
         def between(low: float, high: float) -> float:
             if not function(low) * function(high) <= 0:
                 return np.inf
-            return float(brentq(function, low, high, xtol=1e-6 * self.ruler))
+            return float(brentq(function, low, high, xtol=1e-6 * self.delta_per_sd))
 
-        return nearest_root((side * sds * self.ruler for side in (-1, 1) for sds in SEARCHED_SDS), between)
+        return nearest_root((side * sds * self.delta_per_sd for side in (-1, 1) for sds in SEARCHED_SDS), between)
 
 
 def path_curves(
@@ -160,7 +162,7 @@ def path_curves(
             together=together,
             values_shifted=int(counts[turn, slot]),
             residual_sd=float(sds[slot]),
-            ruler=float(sds[slot] / sizes[turn, slot]),
+            delta_per_sd=float(sds[slot] / sizes[turn, slot]),
         )
 
 

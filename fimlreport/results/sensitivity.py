@@ -53,9 +53,9 @@ class Curves:
     """A curve for each row of `table`, which holds the estimates' columns at delta = 0, and these.
 
     shifted: the key in `shifts`.
-    slope, cross, bend: the estimate gains slope delta, and its variance 2 cross delta + bend delta^2.
+    slope, cross, slope_variance: at delta d the estimate gains slope d, its variance 2 cross d + slope_variance d^2.
     values_shifted, residual_sd: of the row's slot.
-    ruler: the delta that moves the shifted values by one residual SD, on average.
+    delta_per_sd: the delta that moves the shifted values by one residual SD, on average.
     """
 
     panel: Panel
@@ -79,10 +79,10 @@ class Curves:
 
     def moments(self, deltas: Array) -> tuple[Array, Array]:
         """Return the estimates and their variances (curves, g) at `deltas` (curves or 1, g)."""
-        estimate, se, slope, cross, bend = (
-            each[:, None] for each in self.columns("estimate", "se", "slope", "cross", "bend")
+        estimate, se, slope, cross, slope_variance = (
+            each[:, None] for each in self.columns("estimate", "se", "slope", "cross", "slope_variance")
         )
-        return estimate + slope * deltas, se**2 + deltas * (2 * cross + bend * deltas)
+        return estimate + slope * deltas, se**2 + deltas * (2 * cross + slope_variance * deltas)
 
     def at(self, deltas: ArrayLike) -> pd.DataFrame:
         """Return rows of sensitivity.csv at one delta, at several, or at each curve's own (curves, g), bar any NaN."""
@@ -114,17 +114,19 @@ class Curves:
 
         `delta` is the nearest to zero at which the interval ends at zero. At `sign_delta` the estimate itself is zero.
         """
-        estimate, se, slope, cross, bend, df = self.columns("estimate", "se", "slope", "cross", "bend", "df")
+        estimate, se, slope, cross, slope_variance, df = self.columns(
+            "estimate", "se", "slope", "cross", "slope_variance", "df"
+        )
         critical = stdtrit(df, (1 + self.panel.spec.confidence) / 2)
         return tipping_table(
             self.table,
-            nearest_crossing(estimate, se**2, slope, cross, bend, critical),
+            nearest_crossing(estimate, se**2, slope, cross, slope_variance, critical),
             -estimate / np.where(slope == 0, np.nan, slope),
         )
 
     def default_grid(self, tipping: Array) -> Array:
         """Return deltas (curves, 11): round steps to two residual SDs each way, `tipping`, and one beyond it."""
-        steps = tidy(round_step(self.columns("ruler")[0] / 2)[:, None] * np.arange(-4, 5))
+        steps = tidy(round_step(self.columns("delta_per_sd")[0] / 2)[:, None] * np.arange(-4, 5))
         beyond = np.where(np.abs(tipping) >= steps[:, -1], 1.25 * tipping, np.nan)
         own = np.where((steps == tipping[:, None]).any(axis=1), np.nan, tipping)
         return np.sort(np.column_stack([steps, own, beyond]), axis=1)
@@ -132,12 +134,12 @@ class Curves:
 
 def tipping_table(rows: pd.DataFrame, delta: Array, sign_delta: Array) -> pd.DataFrame:
     """Return the table of tipping points. `rows` are at delta = 0, with the columns that say what was shifted."""
-    ruler = rows["ruler"].to_numpy(float)
+    delta_per_sd = rows["delta_per_sd"].to_numpy(float)
     return rows.assign(
         delta=delta,
-        delta_in_sd=delta / ruler,
+        delta_in_sd=delta / delta_per_sd,
         sign_delta=sign_delta,
-        sign_delta_in_sd=sign_delta / ruler,
+        sign_delta_in_sd=sign_delta / delta_per_sd,
         excludes_zero=(rows["ci_low"] > 0) | (rows["ci_high"] < 0),
     )[TIPPING_COLUMNS]
 
@@ -179,11 +181,11 @@ class Curve:
     def stops(self) -> Array:
         """Round deltas that span the curve, with zero, the tipping point and the study's own among them."""
         options = options_of(self.panel)
-        ruler = self.row.ruler
+        delta_per_sd = self.row.delta_per_sd
         tipping = self.tipping.delta
         marked = [0.0, *options.delta, *([] if options.at is None else [options.at])]
-        near = [tipping] if abs(tipping) <= FURTHEST_SDS * ruler else []
-        reach = max([SHOWN_SDS * ruler, *(1.2 * abs(each) for each in near), *map(abs, marked)])
+        near = [tipping] if abs(tipping) <= FURTHEST_SDS * delta_per_sd else []
+        reach = max([SHOWN_SDS * delta_per_sd, *(1.2 * abs(each) for each in near), *map(abs, marked)])
         step = round_step(np.array(reach / 50))
         count = int(np.ceil(reach / step))
         own = marked if len(marked) <= 50 else marked[-1:]
@@ -200,13 +202,14 @@ class TwoGroupMap:
 
     first: Curve
     second: Curve
-    twist: float  # the variance gains twice this, times the product of the deltas
+    slope_covariance: float  # the variance gains twice this, times the product of the deltas
 
     def moments(self, first: Array, second: Array) -> tuple[Array, Array]:
         """Return the estimates and their standard errors (second, first) on a grid of the two groups' deltas."""
         across, variance_across = self.first.alone.moments(first[None])
         down, variance_down = self.second.alone.moments(second[None])
-        variance = variance_across + variance_down.T - self.first.row.se**2 + 2 * self.twist * np.outer(second, first)
+        variance = variance_across + variance_down.T - self.first.row.se**2
+        variance += 2 * self.slope_covariance * np.outer(second, first)
         return across + down.T - self.first.row.estimate, np.sqrt(np.where(variance > 0, variance, np.nan))
 
     def axis(self, points: int = 41) -> Array:

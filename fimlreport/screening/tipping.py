@@ -35,10 +35,10 @@ def overturning_delta(
     along = indicator @ x
     unit = contrast @ contrast / max(int(x.any(axis=1).sum() - x.any(axis=0).sum()), 1)
     slope = along @ contrast
-    bend = unit * (indicator.sum(axis=1) - (along**2).sum(axis=1))
+    slope_variance = unit * (indicator.sum(axis=1) - (along**2).sum(axis=1))
     cross = unit * (indicator * residuals).sum(axis=1)
     critical = -stdtrit(hit.df, level / 2)
-    crossing = nearest_crossing(hit.estimate, hit.variance, slope, cross, bend, critical)
+    crossing = nearest_crossing(hit.estimate, hit.variance, slope, cross, slope_variance, critical)
     return np.where(shifted.any(axis=1), crossing, np.nan)
 
 

@@ -17,11 +17,11 @@ from fimlreport.engine.inference.satterthwaite import observed_covariance
 def slopes_and_curvature(function, point, step=2e-3):
     eye = np.eye(len(point)) * step
     slopes = np.array([function(point + e / 20) - function(point - e / 20) for e in eye]) / (step / 10)
-    bend = np.zeros((len(point), len(point)))
+    curvature = np.zeros((len(point), len(point)))
     for i, j in zip(*np.tril_indices(len(point)), strict=True):
         corners = [s * t * function(point + s * eye[i] + t * eye[j]) for s in (1, -1) for t in (1, -1)]
-        bend[i, j] = bend[j, i] = sum(corners) / (4 * step**2)
-    return slopes, bend
+        curvature[i, j] = curvature[j, i] = sum(corners) / (4 * step**2)
+    return slopes, curvature
 
 
 def errors(solution):
@@ -85,11 +85,11 @@ def test_censored_fit_is_the_maximum_with_its_curvature():
 
     solution = fit_censored(y, under, x, unstructured(2), ties=None, reml=False)
     point = np.concatenate([solution.coefficients[0], solution.covariance[0][np.tril_indices(2)]])
-    slopes, bend = slopes_and_curvature(loglik, point)
+    slopes, curvature = slopes_and_curvature(loglik, point)
     assert (under != 0).all(axis=1).sum() > 3
     assert solution.loglik[0] == pytest.approx(loglik(point), abs=1e-7)
-    assert slopes @ np.linalg.solve(-bend, slopes) < 1e-7
-    assert errors(solution) == pytest.approx(np.sqrt(np.linalg.inv(-bend).diagonal()[:4]), rel=2e-4)
+    assert slopes @ np.linalg.solve(-curvature, slopes) < 1e-7
+    assert errors(solution) == pytest.approx(np.sqrt(np.linalg.inv(-curvature).diagonal()[:4]), rel=2e-4)
 
 
 @pytest.mark.parametrize("log_odds", [-1.5, 0.7])
@@ -114,9 +114,9 @@ def test_selection_fit_is_the_maximum_with_its_curvature(log_odds):
     alpha = solution.point.alpha.copy()
     alpha[0] -= log_odds * np.where(lost, x @ start.mean_matrix[0][:, 1], y[:, 1]).mean()
     point = np.concatenate([solution.coefficients[0], solution.covariance[0][np.tril_indices(2)], alpha])
-    slopes, bend = slopes_and_curvature(loglik, point)
-    assert slopes @ np.linalg.solve(-bend, slopes) < 1e-6
-    assert errors(solution) == pytest.approx(np.sqrt(np.linalg.inv(-bend).diagonal()[:4]), rel=2e-4)
+    slopes, curvature = slopes_and_curvature(loglik, point)
+    assert slopes @ np.linalg.solve(-curvature, slopes) < 1e-6
+    assert errors(solution) == pytest.approx(np.sqrt(np.linalg.inv(-curvature).diagonal()[:4]), rel=2e-4)
 
 
 def test_draws_have_the_truncated_mean():

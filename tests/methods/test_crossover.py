@@ -8,7 +8,7 @@ from scipy import stats
 from fimlreport import InputError, Screen, Study
 
 KEYS = {"id": "id", "time": "period", "outcomes": ["y"], "predictors": ["treatment"]}
-LADDER = ("complete_case", "available_case", "fiml", "mi", "ipw")
+COMPARED = ("complete_case", "available_case", "fiml", "mi", "ipw")
 
 
 def crossover(sequences=("AB", "BA"), n=40, seed=0, missed=0.0):
@@ -42,7 +42,7 @@ def test_every_method_agrees_with_the_t_test_of_period_differences(missed):
     se = estimate / welch.statistic
     study = Study(table, **KEYS)
     for time in ("(average)", "2"):
-        found = effects(study, time).loc[list(LADDER if missed else LADDER[:-1])]
+        found = effects(study, time).loc[list(COMPARED if missed else COMPARED[:-1])]
         np.testing.assert_allclose(found.loc["available_case", ["estimate", "se"]].tolist(), [estimate, se])
         np.testing.assert_allclose(found.estimate, estimate, atol=0.6 * se)
         np.testing.assert_allclose(found.se, se, rtol=0.25)
@@ -55,7 +55,7 @@ def test_three_periods_match_a_regression_with_an_intercept_for_each_participant
     beta = pd.Series(np.linalg.lstsq(x, table.y, rcond=None)[0], x.columns)
     found = effects(Study(table, **KEYS | {"predictors": ["treatment", "age"]}))
     assert found.estimate["available_case"] == pytest.approx(beta["treatment_B"] - beta["treatment_A"])
-    assert found.se[list(LADDER)].max() < 0.6  # between participants it is 1.4
+    assert found.se[list(COMPARED)].max() < 0.6  # between participants it is 1.4
 
 
 def test_the_summary_leads_with_it_and_delta_moves_it_as_shifted_values_would():

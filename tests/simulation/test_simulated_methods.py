@@ -14,7 +14,7 @@ from fimlreport.spec.groups import Simulation
 from tests.studies import layers_table, visits_table
 
 KEYS = {"outcomes": ["y1", "y2"], "predictors": "arm"}
-LADDER = ["complete_case", "available_case", "fiml", "mi", "ipw"]
+COMPARED = ["complete_case", "available_case", "fiml", "mi", "ipw"]
 
 
 def simulated(study, **options):
@@ -30,7 +30,7 @@ def said(study):
 @pytest.mark.parametrize("shape", [(80, 3), (1000, 10), (20_000, 4)])
 def test_every_method_is_simulated_by_default(shape):
     study = Study(layers_table(*shape), outcomes="y*", predictors="arm")
-    assert list(simulated(study).counts) == LADDER
+    assert list(simulated(study).counts) == COMPARED
 
 
 @given(st.lists(st.floats(1e-5, 0.2), min_size=1, max_size=5))

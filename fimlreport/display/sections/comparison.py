@@ -37,7 +37,7 @@ MOST_IN_FOREST = 12
 def method_comparison(analysis: Analysis) -> Iterator[Block]:
     """Yield each method's estimates side by side, and where the lead method's precision comes from."""
     panel = analysis.panel
-    rows = focus_rows(panel, analysis.ladder)
+    rows = focus_rows(panel, analysis.side_by_side)
     yield Paragraph(" ".join(LEGENDS[method].meaning for method in rows["method"].unique()))
     yield Paragraph(
         f"{_agreement(analysis, rows)} A difference between two methods does not prove that either is biased.".strip()

@@ -40,7 +40,7 @@ def _figures(analysis: Analysis, outcome: str) -> Iterator[Figure]:
     panel = analysis.panel
     time = panel.spec.time or ""
     level = words.level_text(panel)
-    rows = analysis.ladder[analysis.ladder["time"].isin(panel.visits)].dropna(subset="estimate")
+    rows = analysis.side_by_side[analysis.side_by_side["time"].isin(panel.visits)].dropna(subset="estimate")
     levels = (panel.focus and panel.focus.levels) or ()
     groups = (
         {term.label: term.factors[0].level for term in panel.adjusted_means} if 1 < len(levels) <= MOST_GROUPS else {}

@@ -176,7 +176,7 @@ class Latent(ABC):
         x = self.problem.data.x[0]
         groups = self.problem.data.groups
         entries = gradient.shape[1]
-        bend = np.zeros((entries, entries))
+        curvature = np.zeros((entries, entries))
         by_mean = np.zeros((x.shape[1] * pairs.slots, entries))
         for view, found in zip(point.views, point.found, strict=True):
             k = view.root.shape[1]
@@ -188,13 +188,13 @@ class Latent(ABC):
                 linear = groups.placed(pairs.bilinear(point.scores[0, own, None], slopes), own)
                 square = pairs.bilinear(slopes[:, i], slopes[:, j]) * np.where(i == j, 0.5, 1)[:, None]
                 square = groups.placed(square, own)
-                bend += _flat(square).T @ _flat(fourth @ square / 2 + third.mT @ linear)
+                curvature += _flat(square).T @ _flat(fourth @ square / 2 + third.mT @ linear)
                 by_mean += _flat(outer(x[own, None], slopes)).T @ _flat(third @ square)
         own_slopes = self.nuisance_slopes(point)
         absorbed = point.nuisance.inverse @ own_slopes
         change = -self.problem.reduce(by_mean[None]) - point.nuisance.crossed @ absorbed
         moved = beta_jacobian - point.phi @ change
-        added = change.mT @ moved + beta_jacobian.mT @ change - bend - bend.T - own_slopes.T @ absorbed
+        added = change.mT @ moved + beta_jacobian.mT @ change - curvature - curvature.T - own_slopes.T @ absorbed
         return gradient, Hessian.of(information.matrix + added), moved
 
     def maximise(self, theta: Array, beta: Array, alpha: Array) -> tuple[Local, bool]:

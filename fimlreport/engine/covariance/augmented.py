@@ -60,10 +60,12 @@ class AugmentedCovariance(Structure):
         split = self._split
         gradient = gradient[:, self._own, self._own]
         moves = self._moves(slopes, 1)
-        bend = np.zeros((*theta.shape, self.parameters))
-        bend[:, :split, :split] = self.inner.curvature(theta[:, :split], gradient)
-        bend[:, split:, split:] = 2 * np.einsum("bsik,btik->bst", gradient[:, None] @ moves @ inverse[:, None], moves)
-        return bend
+        hessian = np.zeros((*theta.shape, self.parameters))
+        hessian[:, :split, :split] = self.inner.curvature(theta[:, :split], gradient)
+        hessian[:, split:, split:] = 2 * np.einsum(
+            "bsik,btik->bst", gradient[:, None] @ moves @ inverse[:, None], moves
+        )
+        return hessian
 
     def start(self, sigma: Array) -> Array:
         """Put `inner`'s start in the first block, and keep the last slots' regression on all before them."""

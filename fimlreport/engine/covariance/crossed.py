@@ -44,13 +44,13 @@ class Crossed(Structure):
         across, within = self._parts(theta)
         split = self._split
         gradient = gradient.reshape(len(theta), *self._shape, *self._shape)
-        bend = np.zeros((*theta.shape, self.parameters))
+        hessian = np.zeros((*theta.shape, self.parameters))
         by_visit = np.einsum("baicj,btij->btac", gradient, self.visits.jacobian(within))
-        bend[:, split:, :split] = self.outcomes.pairs.traces(by_visit)[..., 1:]
-        bend += bend.mT
+        hessian[:, split:, :split] = self.outcomes.pairs.traces(by_visit)[..., 1:]
+        hessian += hessian.mT
         pooled = np.einsum("baicj,bac->bij", gradient, self.outcomes.matrix(across))
-        bend[:, split:, split:] = self.visits.curvature(within, pooled)
-        return bend
+        hessian[:, split:, split:] = self.visits.curvature(within, pooled)
+        return hessian
 
     def start(self, sigma: Array) -> Array:
         blocks = sigma.reshape(len(sigma), *self._shape, *self._shape)

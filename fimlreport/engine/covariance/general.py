@@ -87,11 +87,11 @@ class FactorAnalytic(Structure):
         return np.concatenate([by_loading + by_loading.mT, by_unique], axis=1)
 
     def curvature(self, theta: Array, gradient: Array) -> Array:
-        bend = np.zeros((*theta.shape, self.parameters))
+        hessian = np.zeros((*theta.shape, self.parameters))
         count = self.slots * self.factors
-        bend[:, :count, :count] = 2 * np.kron(gradient, np.eye(self.factors))
-        bend[:, count:, count:] = 2 * gradient * np.eye(self.slots)
-        return bend
+        hessian[:, :count, :count] = 2 * np.kron(gradient, np.eye(self.factors))
+        hessian[:, count:, count:] = 2 * gradient * np.eye(self.slots)
+        return hessian
 
     def start(self, sigma: Array) -> Array:
         """Alternate Lawley's eigenvector solution for the loadings with the variances that it leaves."""

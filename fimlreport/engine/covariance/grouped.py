@@ -93,13 +93,13 @@ class SharedRegression(Structure):
         gradient = gradient.reshape(blocks.shape)
         responses = self._responses
         regressors = self._regressors
-        bend = np.zeros((*theta.shape, self.parameters))
+        hessian = np.zeros((*theta.shape, self.parameters))
         crossed = ((gradient @ slopes)[:, None] @ self._blocks).sum(axis=2)
-        bend[:, :split, split:] = 2 * crossed[..., responses, regressors]
-        bend += bend.mT
+        hessian[:, :split, split:] = 2 * crossed[..., responses, regressors]
+        hessian += hessian.mT
         products = gradient[..., responses[:, None], responses] * blocks[..., regressors[:, None], regressors]
-        bend[:, split:, split:] = 2 * products.sum(axis=1)
-        return bend
+        hessian[:, split:, split:] = 2 * products.sum(axis=1)
+        return hessian
 
     def start(self, sigma: Array) -> Array:
         """Take each group's own block, and the regression that the groups' average covariance implies."""

@@ -30,7 +30,7 @@ class Scaled(Structure):
     def guess(self, correlation: Array) -> Array:
         """Return a rho (B, m) whose matrix is near this `correlation` (B, q, q)."""
 
-    def bend(self, rho: Array, weights: Array) -> Array:
+    def correlation_curvature(self, rho: Array, weights: Array) -> Array:
         """Return the correlation's `curvature`, (B, m, m), which is zero where that is linear in rho."""
         return np.zeros((*rho.shape, rho.shape[1]))
 
@@ -54,7 +54,7 @@ class Scaled(Structure):
         whole = weights * self.correlation(rho)
         variances = shares @ (whole - whole.sum(axis=2)[:, None] * np.eye(len(self.lags))) @ shares.mT / 2
         mixed = (self.slopes(rho) * weights[:, None]).sum(axis=3) @ shares.mT
-        return np.block([[variances, mixed.mT], [mixed, self.bend(rho, weights)]])
+        return np.block([[variances, mixed.mT], [mixed, self.correlation_curvature(rho, weights)]])
 
     def start(self, sigma: Array) -> Array:
         variances = diagonal(sigma)
@@ -95,7 +95,7 @@ class Autoregressive(Scaled):
     def slopes(self, rho: Array) -> Array:
         return np.asarray(self.lags * rho[:, :, None, None] ** np.maximum(self.lags - 1, 0))
 
-    def bend(self, rho: Array, weights: Array) -> Array:
+    def correlation_curvature(self, rho: Array, weights: Array) -> Array:
         second = self.lags * (self.lags - 1) * rho[:, :, None] ** np.maximum(self.lags - 2, 0)
         return np.asarray((second * weights).sum(axis=(1, 2), keepdims=True))
 
@@ -144,7 +144,7 @@ class AnteDependence(Scaled):
         half = onward.mT[:, :-1, :, None] * onward[:, 1:, None]
         return np.asarray(half + half.mT)
 
-    def bend(self, rho: Array, weights: Array) -> Array:
+    def correlation_curvature(self, rho: Array, weights: Array) -> Array:
         """Differentiate by links k < l, which leaves a path its two ends and its middle, k + 1 to l."""
         onward = self._onward(rho)
         half = 2 * (onward.mT[:, :-1] @ weights @ onward[:, 1:].mT) * onward[:, 1:, :-1]
@@ -169,7 +169,7 @@ class SpatialExponential(Scaled):
     def slopes(self, rho: Array) -> Array:
         return np.asarray(self.correlation(rho) * self.distances / rho[:, :, None] ** 2)[:, None]
 
-    def bend(self, rho: Array, weights: Array) -> Array:
+    def correlation_curvature(self, rho: Array, weights: Array) -> Array:
         second = self.slopes(rho)[:, 0] * (self.distances / rho[:, :, None] - 2) / rho[:, :, None]
         return np.asarray((second * weights).sum(axis=(1, 2), keepdims=True))
 
@@ -203,10 +203,10 @@ class RandomSlopes(Structure):
         return np.concatenate([half + half.mT, 2 * theta[:, 4, None, None, None] * self._eye], axis=1)
 
     def curvature(self, theta: Array, gradient: Array) -> Array:
-        bend = np.zeros((len(theta), 5, 5))
-        bend[:, :4, :4] = 2 * np.kron(self.design.T @ gradient @ self.design, np.eye(2))
-        bend[:, 4, 4] = 2 * diagonal(gradient).sum(axis=1)
-        return bend
+        hessian = np.zeros((len(theta), 5, 5))
+        hessian[:, :4, :4] = 2 * np.kron(self.design.T @ gradient @ self.design, np.eye(2))
+        hessian[:, 4, 4] = 2 * diagonal(gradient).sum(axis=1)
+        return hessian
 
     def start(self, sigma: Array) -> Array:
         projection = np.linalg.pinv(self.design)

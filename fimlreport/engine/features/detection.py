@@ -106,7 +106,9 @@ class DetectionPosterior:
         s2 = np.exp(theta[:, -1])
         cells, z, variance, scale = self.standardised(theta)
         chance, slope = missing_chance(z, self.curve.floor)
-        bend = np.maximum(slope * (slope + z), 0)  # the floor makes a tail convex; that tail then adds no information
+        curvature = np.maximum(
+            slope * (slope + z), 0
+        )  # the floor makes a tail convex; that tail then adds no information
         share = variance / (2 * scale**2)  # z moves by -z * share with t
         weight = self.weight.take(cells)
 
@@ -128,10 +130,10 @@ class DetectionPosterior:
 
         by_b = pull + prior_pull - held[:, None] * null - (dense(slope / scale) @ self.x)[:, 0]
         by_t = (squares - self.df) / 2 - summed(share * slope * z)
-        bb = self.gram / s2[:, None, None] + (self.x.mT * dense(bend / scale**2)) @ self.x
+        bb = self.gram / s2[:, None, None] + (self.x.mT * dense(curvature / scale**2)) @ self.x
         bb += self.prior_precision[..., None] * np.eye(len(null)) + stiffness[:, None, None] * np.outer(null, null)
-        bt = pull + (dense((bend * z - slope) * share / scale) @ self.x)[:, 0]
-        tt = squares / 2 + summed(bend * (z * share) ** 2 + slope * z * share * (1 - 3 * share))
+        bt = pull + (dense((curvature * z - slope) * share / scale) @ self.x)[:, 0]
+        tt = squares / 2 + summed(curvature * (z * share) ** 2 + slope * z * share * (1 - 3 * share))
 
         phi = invert(bb)[0]
         beta_jacobian = -(phi @ bt[..., None])[..., 0]

@@ -52,8 +52,8 @@ def examine(point: Point, structure: Structure, theta: Array, found: Derivatives
     gradient, information, beta_jacobian = found or derivatives(point)
     jacobian = structure.entry_jacobian(theta)
     if jacobian is not None:
-        bend = structure.curvature(theta, pairs.unpack(gradient.reshape(-1, pairs.count) / (2 * pairs.half)))
-        information = Hessian.of(information.between(jacobian) - bend)
+        curvature = structure.curvature(theta, pairs.unpack(gradient.reshape(-1, pairs.count) / (2 * pairs.half)))
+        information = Hessian.of(information.between(jacobian) - curvature)
         gradient = (jacobian @ gradient[..., None])[..., 0]
         beta_jacobian = beta_jacobian @ jacobian.mT
     escape = np.zeros_like(gradient)

@@ -31,12 +31,13 @@ def adjusted_covariance(solution: Solution) -> Array:
     groups = point.problem.data.groups
     turned = mixing[:, None] @ structure.jacobian(local.theta).reshape(size, count, groups.count, q * q).swapaxes(1, 2)
     table = np.moveaxis((turned.mT @ turned).reshape(size, -1, q, q, q, q), 2, 4).reshape(size, -1, q * q, q * q)
-    bend = np.zeros((size, groups.count, q, q)) if structure.is_linear else _second_derivatives(solution, mixing)
+    curvature = np.zeros((size, groups.count, q, q)) if structure.is_linear else _second_derivatives(solution, mixing)
     owner = point.problem.data.owner
     for rows, pulls in point.pulls(root.mT):
         weights = point.pairs.unpack(point.weights[owner[:, rows]])
         group = groups.of(rows)
-        middle = (weights.reshape(size, -1, q * q) @ table[:, group]).reshape(weights.shape) - bend[:, None, group] / 4
+        middle = (weights.reshape(size, -1, q * q) @ table[:, group]).reshape(weights.shape)
+        middle -= curvature[:, None, group] / 4
         inner += (pulls @ middle @ pulls.mT).sum(axis=1)
     return np.asarray(point.phi + 2 * root @ inner @ root.mT)
 

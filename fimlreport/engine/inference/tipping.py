@@ -7,13 +7,13 @@ from fimlreport.engine.arrays import Array
 
 
 def nearest_crossing(
-    estimate: Array, variance: Array, slope: Array, cross: Array, bend: Array, critical: NDArray[np.floating]
+    estimate: Array, variance: Array, slope: Array, cross: Array, slope_variance: Array, critical: NDArray[np.floating]
 ) -> Array:
-    """Solve (estimate + slope d)^2 = critical^2 (variance + 2 cross d + bend d^2) for the delta d nearest zero.
+    """Solve (estimate + slope d)^2 = critical^2 (variance + 2 cross d + slope_variance d^2) for the d nearest zero.
 
     NaN if there is none. The root is taken in the form that loses no digits when the quadratic term vanishes.
     """
-    a = slope**2 - critical**2 * bend
+    a = slope**2 - critical**2 * slope_variance
     b = estimate * slope - critical**2 * cross
     c = estimate**2 - critical**2 * variance
     with np.errstate(all="ignore"):

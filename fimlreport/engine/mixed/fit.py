@@ -237,8 +237,8 @@ class _Newton:
 
     def __init__(self, roots: _Roots, root: Array, slopes: Slopes) -> None:
         jacobian = roots.matrix(roots.components.jacobian, root)
-        bend = roots.matrix(roots.components.curvature, slopes.gradient)
-        inverse, least = absolute_inverse(jacobian @ slopes.observed @ jacobian.mT - bend)
+        curvature = roots.matrix(roots.components.curvature, slopes.gradient)
+        inverse, least = absolute_inverse(jacobian @ slopes.observed @ jacobian.mT - curvature)
         gradient = jacobian @ slopes.gradient[..., None]
         step = inverse @ gradient
         self.at_maximum = ((gradient * step).sum(axis=(1, 2)) < TOLERANCE) & (least > SADDLE)

@@ -37,7 +37,7 @@ class ShiftedAssociation:
     steps: Array  # (n, q)
     terms: tuple[str, ...]  # those that hold a shifted assay
     residual_sd: float
-    ruler: float
+    delta_per_sd: float
     values_shifted: int
     assay: str  # the one that is shifted, where several take turns
     _tables: dict[float, pd.DataFrame] = field(default_factory=dict)
@@ -110,7 +110,7 @@ class ShiftedAssociation:
     @cached_property
     def grid(self) -> list[float]:
         """Round deltas, to `SEARCHED_SDS` or more each way."""
-        unit = round_step(np.array(self.ruler))
+        unit = round_step(np.array(self.delta_per_sd))
         return list(tidy(unit * np.array([-SEARCHED_SDS, -2, -1, 0, 1, 2, SEARCHED_SDS])).tolist())
 
     def _root(self, measure: Callable[[pd.DataFrame], float]) -> float:
@@ -126,7 +126,7 @@ class ShiftedAssociation:
             near, far = sorted(span, key=abs)
             with suppress(ArithmeticError):  # the model is not estimable that far out
                 if value(near) * value(far) <= 0:
-                    return float(brentq(value, near, far, xtol=1e-3 * self.ruler))
+                    return float(brentq(value, near, far, xtol=1e-3 * self.delta_per_sd))
             return np.inf
 
         return nearest_root(self.grid, root_between)
@@ -149,7 +149,11 @@ class ShiftedAssociation:
             return self._root(lambda table: float(table[end][place])), sign
 
         found = np.array([roots(place) for place in rows.index]).reshape(-1, 2)
-        sizes = {"ruler": self.ruler, "residual_sd": self.residual_sd, "values_shifted": self.values_shifted}
+        sizes = {
+            "delta_per_sd": self.delta_per_sd,
+            "residual_sd": self.residual_sd,
+            "values_shifted": self.values_shifted,
+        }
         return tipping_table(rows.assign(**sizes), *found.T)
 
     @cached_property
@@ -191,13 +195,13 @@ def shifted_associations(imputations: Imputations, primary: pd.DataFrame, sds: A
         counts, sizes = (each[0] * chosen for each in shift_sizes([shift], moves))
         reached = (counts > 0) & ~np.isnan(sds)
         if reached.any() or options.delta:
-            sd = ruler = 1.0
+            sd = delta_per_sd = 1.0
             if reached.any():
                 sd = float(sds[reached].mean())
-                ruler = float((sds[reached] / sizes[reached]).mean())
+                delta_per_sd = float((sds[reached] / sizes[reached]).mean())
             terms = terms_of([name for name in names if reached[slots[name]]])
             yield ShiftedAssociation(
-                imputations, primary, complete, shift, moves * chosen, terms, sd, ruler, int(counts.sum()), assay
+                imputations, primary, complete, shift, moves * chosen, terms, sd, delta_per_sd, int(counts.sum()), assay
             )
 
     if options.names_shift:

@@ -93,19 +93,19 @@ def _curves(
     """Build curves that keep `rows`' index, from `terms` (3, K, rows), `counts` and `sizes` (K, rows) and `sd`."""
     row, shift = np.divmod(np.arange(len(rows) * len(shifts)), len(shifts))
     rows = rows.iloc[row]
-    slope, cross, bend = terms[:, shift, row]
-    bend = np.maximum(bend, 0)
+    slope, cross, slope_variance = terms[:, shift, row]
+    slope_variance = np.maximum(slope_variance, 0)
     # Where a formula shares effects between visits, the anchor's variance may be less than one visit's own. The
     # correlation that `cross` stands for must still be under 1, or the variance would go negative.
-    most = 0.99 * rows["se"].to_numpy() * np.sqrt(bend)
+    most = 0.99 * rows["se"].to_numpy() * np.sqrt(slope_variance)
     table = rows.assign(
         method=method,
         shifted=np.array([each.label for each in shifts], object)[shift],
         slope=slope,
         cross=np.clip(cross, -most, most),
-        bend=bend,
+        slope_variance=slope_variance,
         values_shifted=counts[shift, row].astype(int),
         residual_sd=sd[row],
-        ruler=sd[row] / sizes[shift, row],
+        delta_per_sd=sd[row] / sizes[shift, row],
     )
     return Curves(panel, {each.label: each for each in shifts}, table)

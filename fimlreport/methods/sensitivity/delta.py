@@ -75,7 +75,7 @@ class DeltaAdjustment:
         return model if isinstance(model, Blocked) and leads and model.responds_to_shifts else None
 
     def _blocked_terms(self, model: Blocked, labels: Sequence[Label], shifts: Sequence[Shift]) -> Array:
-        """Return the slope, cross and bend (3, K, c) of the rows with these labels; zero for any that it lacks."""
+        """Return the slope, cross and slope_variance (3, K, c) of these rows; zero for any that it lacks."""
         places = {label: place for place, label in enumerate(model.rows.labels)}
         terms = np.zeros((3, len(shifts), len(places) + 1))
         for place, shift in enumerate(shifts):
@@ -160,7 +160,8 @@ class DeltaAdjustment:
         first, second, both = curves.take((curves.table[KEYS] == list(curve.key[:3])).all(axis=1))
         if not (first.row.values_shifted and second.row.values_shifted):
             return None
-        return TwoGroupMap(first, second, (both.row.bend - first.row.bend - second.row.bend) / 2)
+        slope_covariance = (both.row.slope_variance - first.row.slope_variance - second.row.slope_variance) / 2
+        return TwoGroupMap(first, second, slope_covariance)
 
     def notes(self) -> Iterator[Note]:
         """Say where a shift reaches no value, or misses some for want of a column that it goes by."""

@@ -69,7 +69,7 @@ class ByImputation:
         return pool_each_slot(self.mi.model, self.batches(method)).table(self.mi.panel, method)
 
     def delta_terms(self, method: str) -> Array:
-        """Return the slope, cross and bend (3, K, c) of a method's estimates under the study's shifts."""
+        """Return the slope, cross and slope_variance (3, K, c) of a method's estimates under the study's shifts."""
         panel = self.mi.panel
         design = visit_design(self.mi.model.analysed)
         return respond(design, self.batches(method), planned_shifts(panel), steps(panel)).by_rubins_rules()
@@ -165,7 +165,7 @@ class ByJackknife:
         )
 
     def delta_terms(self, method: str) -> Array:
-        """Return the slope, cross and bend (3, K, c) of a method's estimates under the study's shifts."""
+        """Return the slope, cross and slope_variance (3, K, c) of a method's estimates under the study's shifts."""
         responses = self._responses[method]
         terms = responses.take(slice(1, None)).pooled(0, 1 - 1 / self.refits)
         return np.stack([responses.slope[0], *terms[1:]])

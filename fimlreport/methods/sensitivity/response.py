@@ -30,21 +30,23 @@ class DeltaResponses:
     estimate: Array  # (B, c)
     slope: Array  # (B, K, c) w'd
     cross: Array  # (B, K, c) c(y, d)
-    bend: Array  # (B, K, c) c(d, d)
+    slope_variance: Array  # (B, K, c) c(d, d)
 
     def take(self, chosen: slice) -> "DeltaResponses":
-        return DeltaResponses(self.estimate[chosen], self.slope[chosen], self.cross[chosen], self.bend[chosen])
+        return DeltaResponses(
+            self.estimate[chosen], self.slope[chosen], self.cross[chosen], self.slope_variance[chosen]
+        )
 
     def pooled(self, within: float, between: float) -> Array:
-        """Return the slope, cross and bend (3, K, c) of the pooled estimate.
+        """Return the slope, cross and slope_variance (3, K, c) of the pooled estimate.
 
         Its variance is `within` times the data sets' mean variance, plus `between` times their estimates' sum of
         squares.
         """
         estimate, slope = (each - each.mean(axis=0) for each in (self.estimate, self.slope))
         cross = within * self.cross.mean(axis=0) + between * (estimate[:, None] * slope).sum(axis=0)
-        bend = within * self.bend.mean(axis=0) + between * (slope**2).sum(axis=0)
-        return np.stack([self.slope.mean(axis=0), cross, bend])
+        slope_variance = within * self.slope_variance.mean(axis=0) + between * (slope**2).sum(axis=0)
+        return np.stack([self.slope.mean(axis=0), cross, slope_variance])
 
     def by_rubins_rules(self) -> Array:
         """Pool the responses of imputations."""

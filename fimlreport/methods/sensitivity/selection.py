@@ -52,13 +52,13 @@ class SelectionCurve:
         return float(np.sqrt(diagonal(model.covariances)[:, own][diagonal(model.together)[:, own] > 0].mean()))
 
     @property
-    def ruler(self) -> float:
+    def delta_per_sd(self) -> float:
         """The log odds that come to one for each residual SD, on average among those chosen."""
         return float(1 / (self.spread * np.abs(self.multiplier[self.multiplier != 0]).mean()))
 
     @property
     def grid(self) -> list[float]:
-        default = [float(f"{self.ruler:.2g}") * step for step in GRID]
+        default = [float(f"{self.delta_per_sd:.2g}") * step for step in GRID]
         return list(dict.fromkeys(options_of(self.fiml.panel).log_odds)) or default
 
     @cached_property
@@ -137,7 +137,7 @@ class SelectionCurve:
         table = self.table([0.0])
         rows = focus_rows(panel, table[table["outcome"] == self.outcome]).dropna(subset="estimate")
         lost = sum(int((each.lost & (self.multiplier != 0)).sum()) for each in losses(panel, self.outcome))
-        rows = rows.assign(shifted="", ruler=self.ruler, residual_sd=self.spread, values_shifted=lost)
+        rows = rows.assign(shifted="", delta_per_sd=self.delta_per_sd, residual_sd=self.spread, values_shifted=lost)
         deltas = [[self._crossing(row, ends) for row in rows.index] for ends in ((0, 1), (2,))]
         return tipping_table(rows, *np.array(deltas, float))
 

@@ -77,10 +77,10 @@ class SlopeDelta(DeltaAdjustment):
                 shifted=shift.label,
                 slope=weights @ response,
                 cross=np.vecdot(moves, weights * residuals),
-                bend=((weights * residuals) ** 2).sum(axis=1),
+                slope_variance=((weights * residuals) ** 2).sum(axis=1),
                 values_shifted=np.count_nonzero(factor),
                 residual_sd=self.sds[outcome],
-                ruler=self.sds[outcome] / reach,
+                delta_per_sd=self.sds[outcome] / reach,
             )
 
     @cached_property

@@ -123,7 +123,7 @@ class Blocked:
         return self._completed is not None
 
     def shift_terms(self, rows: Rows, shift: Array) -> Array:
-        """Return the slope, cross and bend (3, c) of rows, where the completed values gain delta times `shift` (n, q).
+        """Return the slope, cross and slope_variance (3, c) of rows, if the values gain delta times `shift` (n, q).
 
         The estimates move as generalised least squares does, and their variances as its scores by block do.
         """
@@ -137,12 +137,12 @@ class Blocked:
             data.block_sums(np.einsum("nq,nqp->np", residuals, gls.weighted_design)) @ directions
             for residuals in (gls.residuals, shift - data.z @ (gls.phi @ pull))
         )
-        bend = (theirs**2).sum(axis=0)
+        slope_variance = (theirs**2).sum(axis=0)
         # The scores' correlation is kept, and the model's own variance stands in for theirs.
         variance = quadratic(rows.contrasts @ self._own.to_raw, gls.phi)
         cross = (ours * theirs).sum(axis=0) * np.sqrt(variance / np.maximum((ours**2).sum(axis=0), variance + 1e-300))
         slope = pull @ directions
-        return np.array([np.where(slope**2 < 1e-22 * variance * (shift**2).sum(), 0, slope), cross, bend])
+        return np.array([np.where(slope**2 < 1e-22 * variance * (shift**2).sum(), 0, slope), cross, slope_variance])
 
     @cached_property
     def rows(self) -> Rows:

@@ -183,7 +183,7 @@ def _by_each_method(analysis: Analysis, finding: Finding) -> list[Estimate]:
     """Return the finding's estimate by each method that gives just one, with the lead method first."""
     found = [finding.lead, *filter(None, [finding.comparison])]
     if finding.kind != "association":
-        rows = analysis.estimates if analysis.panel.series else analysis.ladder
+        rows = analysis.estimates if analysis.panel.series else analysis.side_by_side
         found += [*Estimate.all_in(rows_at(rows, finding.lead.label)), *finding.shortcuts]
         found += [each.estimates[0] for each in finding.requested if each.estimates and not each.shift]
     return list({each.method: each for each in found}.values())

@@ -78,5 +78,9 @@ def _sentences(analysis: Analysis, finding: Finding, stops: Stops) -> Iterator[s
     shift = stops.point.shift
     whose = shift_text.whose(panel, shift, stops.point.assay)
     for row in stops.estimates:
-        size = f"{shift_text.amount(panel, shift, row.delta, row.delta / stops.ruler)} than" if row.delta else "just as"
+        size = (
+            f"{shift_text.amount(panel, shift, row.delta, row.delta / stops.delta_per_sd)} than"
+            if row.delta
+            else "just as"
+        )
         yield f"If {whose} were {size} predicted, it would be {interval_text(finding, row)}."

@@ -160,7 +160,7 @@ def _curves_figure(relations: Relations, curves: list[PathCurve], row: Estimate)
         yield Paragraph(f"The interval of the {name} would {change} zero if {whose} were {amount} than predicted.")
     traces = []
     for curve, point in own[:2]:
-        reach = np.fmax(SHOWN_SDS * curve.ruler, 1.2 * abs(point.delta))
+        reach = np.fmax(SHOWN_SDS * curve.delta_per_sd, 1.2 * abs(point.delta))
         points = rows_at(curve.at(np.linspace(-reach, reach, 21)), row.label)
         traces.append(Trace(_title(curve), f"Delta{shift_text.per(panel, curve.shift)}", points, point.delta))
     caption = f"The estimate, with its {words.level_text(panel)} interval. A diamond marks a tipping point."

@@ -67,7 +67,7 @@ def _cards(screening: Screening) -> Cards:
     )
 
 
-def brief(screening: Screening) -> Iterator[Block]:
+def for_terminal(screening: Screening) -> Iterator[Block]:
     """Yield the numbers alone, for a terminal."""
     yield Paragraph(f"{_finding(screening)} {_change(screening)}")
     if screening.fits.kernels:

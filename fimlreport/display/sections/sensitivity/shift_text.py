@@ -106,7 +106,9 @@ def sentences(curve: Curve, deltas: ArrayLike) -> list[str]:
     said = []
     row: Any
     for row in curve.at(deltas).itertuples():
-        where = f"{amount(panel, shift, row.delta, row.delta / curve.row.ruler)} than" if row.delta else "just as"
+        where = (
+            f"{amount(panel, shift, row.delta, row.delta / curve.row.delta_per_sd)} than" if row.delta else "just as"
+        )
         text = (
             f"If {whose(panel, shift)} were {where} the model predicts, the estimate would be"
             f" {words.number(row.estimate, se)} ({words.level_text(panel)} CI {words.span(row.ci_low, row.ci_high, se)}"

@@ -19,7 +19,7 @@ from fimlreport.results.sensitivity import Curve
 
 UNKNOWABLE = "The data cannot show whether they are."
 ALIKE = "That shifts every group alike, so much of it cancels; a shift in one group alone may tip it far sooner."
-RULER = "A residual SD is the usual spread among similar participants."
+WHAT_IS_A_RESIDUAL_SD = "A residual SD is the usual spread among similar participants."
 
 
 def leading_curves(analysis: Analysis) -> list[Curve]:
@@ -41,7 +41,7 @@ def how_wrong(record: Record, finding: Finding) -> str:
         return (
             f"If {whose(panel, lower.shift)} were {amount(panel, lower.shift, moved.delta, 1)} than the model predicts,"
             f" the {finding_name(panel, finding)} would be {interval_text(finding, moved)} in place of"
-            f" {point_text(finding, finding.lead)}. {UNKNOWABLE} {RULER}"
+            f" {point_text(finding, finding.lead)}. {UNKNOWABLE} {WHAT_IS_A_RESIDUAL_SD}"
         )
     is_near = points[0].distance <= FAR
     searched = SEARCHED_SDS if finding.kind == "association" else math.inf
@@ -52,7 +52,7 @@ def how_wrong(record: Record, finding: Finding) -> str:
         )
     ]
     if is_near:
-        said += [UNKNOWABLE, RULER]
+        said += [UNKNOWABLE, WHAT_IS_A_RESIDUAL_SD]
     if shifts_groups_alike(panel, finding):
         said.insert(1, ALIKE)
     return " ".join(said)

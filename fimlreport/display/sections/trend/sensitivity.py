@@ -12,7 +12,12 @@ from fimlreport.display.blocks import Block, Folded, Notes, Paragraph
 from fimlreport.display.effects import label_of, scale_remark
 from fimlreport.display.sections.sensitivity import shift_text
 from fimlreport.display.sections.sensitivity.delta import PANELS, map_figure, slider_figure, tipping_table
-from fimlreport.display.sections.sensitivity.tipping_points import RULER, UNKNOWABLE, leading_curves, tipping_text
+from fimlreport.display.sections.sensitivity.tipping_points import (
+    UNKNOWABLE,
+    WHAT_IS_A_RESIDUAL_SD,
+    leading_curves,
+    tipping_text,
+)
 from fimlreport.display.sections.trend import phrases
 from fimlreport.models.trend.model import as_trend
 from fimlreport.record.findings import Estimate, TippingPoint
@@ -36,7 +41,7 @@ def how_wrong(analysis: Analysis, lead: Estimate) -> str:
     if not (curves := curves_of(analysis, lead.label)):
         return "That was not examined: delta applies to nobody who bears on this estimate."
     is_near = TippingPoint.of(curves[0]).distance <= shift_text.FAR
-    said = [_tipping(curves[:1]), UNKNOWABLE, RULER] if is_near else [_tipping(curves[:2])]
+    said = [_tipping(curves[:1]), UNKNOWABLE, WHAT_IS_A_RESIDUAL_SD] if is_near else [_tipping(curves[:2])]
     if (quoted := options_of(analysis.panel).at) and (curve := curve_to_quote(analysis, curves[0])):
         said.append(shift_text.sentence(curve, quoted))
     return " ".join(said)
