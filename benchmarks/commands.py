@@ -1,4 +1,4 @@
-"""Whole commands, in elapsed seconds, beside an empty notebook through the stock papermill and nbconvert.
+"""Whole commands, in CPU seconds, beside an empty notebook through the stock papermill and nbconvert.
 
 python -m benchmarks.commands
 """
@@ -9,7 +9,7 @@ import nbformat
 
 from benchmarks import workloads
 from benchmarks.sizes import sized
-from benchmarks.timing import COMMAND, print_header, print_row, scratch, wall_seconds
+from benchmarks.timing import COMMAND, command_seconds, print_header, print_row, scratch
 from fimlreport.simulation.examples import EXAMPLES
 
 
@@ -21,7 +21,9 @@ def main() -> None:
             nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell("pass")], metadata=kernel), folder / "in.ipynb"
         )
         papermill = [COMMAND.with_name("papermill"), folder / "in.ipynb", folder / "out.ipynb"]
-        empty = wall_seconds(papermill, [COMMAND.with_name("jupyter-nbconvert"), "--to", "html", folder / "out.ipynb"])
+        empty = command_seconds(
+            papermill, [COMMAND.with_name("jupyter-nbconvert"), "--to", "html", folder / "out.ipynb"]
+        )
         print_header("command", "seconds", "times the empty notebook")
         print_row("empty notebook", empty, 1)
         jobs = {"--help": [COMMAND, "--help"]}
@@ -31,7 +33,7 @@ def main() -> None:
             study = [folder / f"{workload}.csv", "--outcomes", "y*", "--predictors", ",".join(workloads.PREDICTORS)]
             jobs |= {f"{verb} {workload}": [COMMAND, verb, *study, "-o", folder / workload] for verb in ("fit", "run")}
         for label, command in list(jobs.items())[-sized(len(jobs), tiny=2) :]:
-            seconds = wall_seconds(command, runs=1 if label.startswith(("fit", "run")) else 3)
+            seconds = command_seconds(command, runs=1 if label.startswith(("fit", "run")) else 3)
             print_row(label, seconds, seconds / empty)
 
 

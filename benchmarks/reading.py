@@ -16,7 +16,7 @@ import pyarrow.csv
 from scipy.special import logit
 
 from benchmarks.sizes import sized
-from benchmarks.timing import cpu_seconds, peak_megabytes, print_header, print_row, scratch
+from benchmarks.timing import children_seconds, cpu_seconds, peak_megabytes, print_header, print_row, scratch
 from fimlreport.data.loading import load
 from fimlreport.simulation.mechanisms import Lost, lose
 from fimlreport.simulation.population import Population
@@ -69,11 +69,6 @@ def matrix(folder: Path) -> None:
         path = save(frame, folder / "rna.csv")
         keys = {"data": str(sheet), "id": "id", "layers": {"rna": str(path)}, "outcomes": "rna"}
         compare(f"20,000 features, samples in {label}", path, keys)
-
-
-def children_seconds() -> float:
-    used = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return used.ru_utime + used.ru_stime
 
 
 def limits(folder: Path) -> None:

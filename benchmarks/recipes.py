@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from benchmarks.workloads import LAYERS, VISITS
 from fimlreport import Study
 
 Table = Callable[[int, int], pd.DataFrame]  # of the participants and a seed
+SAMPLES = 88  # in an instrument's export
+EXPORTED = {"screen": True, "outcomes": ["protein"], "predictors": ["group"]}
 
 
 def layers(participants: int, seed: int) -> pd.DataFrame:
@@ -66,16 +69,48 @@ def many_features(count: int, seed: int) -> pd.DataFrame:
     return screens.simulate(count, 60, 2, "low", seed=seed).frame()
 
 
+def sample_sheet(count: int, seed: int) -> pd.DataFrame:
+    """The samples of an instrument's export, whatever its count of features."""
+    return screens.simulate(2, SAMPLES, 1, seed=seed).samples
+
+
+def olink_export(count: int, seed: int) -> pd.DataFrame:
+    """A long Olink table of so many assays."""
+    simulated = screens.simulate(count, SAMPLES, 1, seed=seed)
+    values = simulated.values[0]
+    assay = np.repeat(np.arange(len(values)), values.shape[1]).astype(str)
+    table = pd.DataFrame({"SampleID": np.tile(simulated.samples["id"], len(values)), "NPX": values.ravel().round(4)})
+    return table.assign(OlinkID=np.char.add("OID", assay), Assay=np.char.add("A", assay), Panel="Explore")
+
+
+def maxquant_export(count: int, seed: int) -> pd.DataFrame:
+    """MaxQuant's raw intensities of so many proteins, with 0 for those that were not detected."""
+    simulated = screens.simulate(count, SAMPLES, 1, "low", seed=seed)
+    values = simulated.values[0]
+    raw = np.nan_to_num(2 ** (values - np.nanmean(values) + 24)).round()
+    names = [f"P{place}" for place in range(len(raw))]
+    table = pd.DataFrame({"Protein IDs": names, "Gene names": names, "Potential contaminant": ""})
+    return table.join(pd.DataFrame(raw, columns="LFQ intensity " + simulated.samples["id"]))
+
+
 @dataclass(frozen=True)
 class Recipe:
     call: Callable[[Study], object]
     more: dict[str, Any] = field(default_factory=dict)
     table: Table = layers
+    export: Table | None = None  # an instrument's table, which is read from a file
 
     @property
     def keys(self) -> dict[str, Any]:
         keys = {"id": "id"} | (VISITS if self.table in (visits, actual_days) else LAYERS) | self.more
         return {key: value for key, value in keys.items() if value is not None}
+
+    def keys_with_export(self, size: int, seed: int, folder: Path) -> dict[str, Any]:
+        """Write any export into `folder`, and return the keys that name it."""
+        if self.export is None:
+            return self.keys
+        self.export(size, seed).to_csv(file := folder / "export.csv", index=False)
+        return self.keys | {"layers": {"protein": str(file)}}
 
 
 def method(name: str) -> Callable[[Study], object]:
@@ -93,6 +128,7 @@ RECIPES = {
     "groups that differ": Recipe(Study.fit, {"predictors": ["arm", "age"]}),
     "binary outcome": Recipe(Study.fit, {"outcomes": ["y2", "responded"], "predictors": ["arm", "age"]}),
     "spline of a predictor": Recipe(Study.fit, {"predictors": None, "formula": "arm + ns(age, 3)"}),
+    "correlations": Recipe(lambda study: study.correlations().estimates, {"predictors": ["arm", "site"]}),
     "paths": Recipe(lambda study: study.paths().estimates, {"paths": {"y3": ["y1", "y2"]}}),
     "subgroups": Recipe(lambda study: study.subgroups().estimates, {"predictors": ["arm"], "subgroups": ["site"]}),
     "a whole layer as auxiliary": Recipe(method("fiml_auxiliary"), {"auxiliary": ["rna.*"]}, with_whole_layer),
@@ -119,6 +155,8 @@ RECIPES = {
     ),
     "trend": Recipe(Study.fit, {"trend": "linear"}, actual_days),
     "trend, with a block": Recipe(Study.fit, {"trend": "linear", "block": "site"}, actual_days),
+    "Olink export": Recipe(lambda screen: screen.estimates, EXPORTED, sample_sheet, olink_export),
+    "MaxQuant export": Recipe(lambda screen: screen.estimates, EXPORTED, sample_sheet, maxquant_export),
     "screen that borrows": Recipe(
         lambda screen: screen.estimates,
         {"screen": True, "outcomes": ["rna.*", "protein.*", "methylation.*"], "predictors": ["group", "age"]},

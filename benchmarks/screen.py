@@ -11,7 +11,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from benchmarks.screens import simulate
-from benchmarks.timing import cpu_seconds, peak_megabytes, print_header, print_row, run_r, scratch, wall_seconds
+from benchmarks.timing import command_seconds, cpu_seconds, peak_megabytes, print_header, print_row, run_r, scratch
 from fimlreport.api.study import Screen
 
 FEATURES, PEOPLE = 20_000, 500
@@ -59,9 +59,9 @@ def peers() -> None:
         for what, keys in (("FIML", {"methods": ["fiml"]}), ("every method", {})):
             seconds = cpu_seconds(lambda keys=keys: Screen(frame, **study.keys("age"), **keys).estimates, 4)
             print_row(f"1 layer, in memory, {what}", seconds, None, "limma", limma, limma and limma / seconds)
-        elapsed = wall_seconds([sys.executable, "-m", "fimlreport", "run", file, "-o", Path(name, "report")], runs=1)
+        seconds = command_seconds([sys.executable, "-m", "fimlreport", "run", file, "-o", Path(name, "report")], runs=1)
         size = Path(name, "report", "report.html").stat().st_size / 1e6
-        print_row(f"3 layers, files to a {size:.1f} MB report, elapsed", elapsed, None, None, None, None)
+        print_row(f"3 layers, files to a {size:.1f} MB report", seconds, None, None, None, None)
 
 
 def growth() -> None:

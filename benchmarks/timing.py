@@ -1,6 +1,7 @@
 """Clocks, peers and tables for the benchmarks. Run each with OMP_NUM_THREADS=1."""
 
 import os
+import resource
 import shutil
 import subprocess
 import sys
@@ -25,14 +26,19 @@ def cpu_seconds(job: Callable[[], object], budget: float = 2.0) -> float:
     return min(times)
 
 
-def wall_seconds(*commands: Sequence[object], runs: int = 3) -> float:
-    """The least elapsed time of running the commands one after another."""
+def children_seconds() -> float:
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return used.ru_utime + used.ru_stime
+
+
+def command_seconds(*commands: Sequence[object], runs: int = 3) -> float:
+    """The least CPU time of running the commands one after another, with the processes that they start."""
     times = []
     for _ in range(sized(runs, tiny=1)):
-        start = time.perf_counter()
+        start = children_seconds()
         for command in commands:
             subprocess.run(list(map(str, command)), check=True, capture_output=True)
-        times.append(time.perf_counter() - start)
+        times.append(children_seconds() - start)
     return min(times)
 
 

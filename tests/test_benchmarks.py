@@ -66,7 +66,7 @@ def test_a_benchmark_prints_its_figures(name, mixture, request):
 
 
 @pytest.mark.parametrize("name", RECIPES)
-def test_the_recipe_of_a_feature_gives_a_result(name, monkeypatch):
+def test_the_recipe_of_a_feature_gives_a_result(name, monkeypatch, tmp_path):
     monkeypatch.setenv("BENCHMARK_TINY", "1")
     recipe = RECIPES[name]
-    assert recipe.call(Study(recipe.table(120, 0), **recipe.keys)) is not None
+    assert recipe.call(Study(recipe.table(120, 0), **recipe.keys_with_export(120, 0, tmp_path))) is not None
