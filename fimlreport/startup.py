@@ -6,8 +6,9 @@ import gc
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 
-OBJECTS_PER_COLLECTION = 200_000
+OBJECTS_PER_COLLECTION = 50_000
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # as in malloc.h
 LARGEST_REUSED = 2**25  # bytes, which is the most that the library allows
 
@@ -16,6 +17,17 @@ def collect_rarely() -> None:
     """Search for garbage seldom, and not at exit. Nearly all objects here are modules' own, which stay to the end."""
     gc.set_threshold(OBJECTS_PER_COLLECTION)
     atexit.register(gc.freeze)
+
+
+def preload(*modules: str) -> None:
+    """Import modules with all that they need, and keep their objects out of every search for garbage."""
+    gc.disable()
+    try:
+        for module in modules:
+            import_module(module)
+        gc.freeze()
+    finally:
+        gc.enable()
 
 
 def keep_freed_memory() -> None:

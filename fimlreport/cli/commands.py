@@ -15,7 +15,7 @@ from fimlreport.processes import Progress
 from fimlreport.spec import Spec
 from fimlreport.spec.planning import PlanOptions
 from fimlreport.spec.study_file import is_study_file
-from fimlreport.startup import without_modules
+from fimlreport.startup import preload, without_modules
 from fimlreport.version import __version__
 
 app = typer.Typer(
@@ -143,6 +143,7 @@ def fit(
     running = _running(spec, jobs, scheduler) | {"checkpoints": out and out / checkpoints.FOLDER}
     with OutputFolder(out).reserved(table_names(spec)) if out else nullcontext() as folder, progress_bar() as progress:
         progress("Reading the data", 0)
+        preload("fimlreport.api.study")
         text, study = _fit_screen(spec, progress, running) if spec.screen else _fit_study(spec, progress)
         remarks = folder.publish(study.table_files() | folder.resolved_study(spec, source)) if folder else []
         if out and spec.screen:

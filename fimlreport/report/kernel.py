@@ -26,7 +26,8 @@ REMARKS = "remarks.txt"  # in the scratch folder: lines that name samples, and s
 QUIET = logging.Logger(__name__, logging.CRITICAL)  # The manager logs a traceback of each error that it raises.
 OPTIONS = [
     "--IPKernelApp.ignore_cwd=True",
-    "--IPKernelApp.exec_lines=import fimlreport.api.study, fimlreport.display.figures.forest",
+    "--IPKernelApp.exec_lines=import fimlreport.startup; fimlreport.startup.preload('fimlreport.api.study',"
+    " 'fimlreport.display.figures.forest')",
     "--HistoryManager.enabled=False",
 ]
 

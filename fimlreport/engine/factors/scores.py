@@ -8,7 +8,6 @@ afterwards, so L comes from principal components (Tipping and Bishop 1999), and 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 from scipy.special import gammaln
 
 from fimlreport.engine.arrays import Array, Index, Mask, outer
@@ -37,6 +36,8 @@ def layers_of(absent: Mask) -> list[Index]:
     first, second = (counts[each] for each in np.nonzero(linked))
     ways = _log_choose(first, together[linked]) + _log_choose(len(absent) - first, second - together[linked])
     linked[np.nonzero(linked)] = ways - _log_choose(len(absent), second) < np.log(BY_CHANCE / len(counts))
+    from scipy.sparse.csgraph import connected_components  # slow to import, and only many outcomes need it
+
     label = connected_components(linked, directed=False)[1]
     sizes = np.bincount(label)
     # Layers of one size stay or go together, so that the order of the columns has no say.
