@@ -22,7 +22,7 @@ def main() -> None:
         )
         papermill = [COMMAND.with_name("papermill"), folder / "in.ipynb", folder / "out.ipynb"]
         empty = command_seconds(
-            papermill, [COMMAND.with_name("jupyter-nbconvert"), "--to", "html", folder / "out.ipynb"]
+            papermill, [COMMAND.with_name("jupyter-nbconvert"), "--to", "html", folder / "out.ipynb"], runs=1
         )
         print_header("command", "seconds", "times the empty notebook")
         print_row("empty notebook", empty, 1)
@@ -33,7 +33,7 @@ def main() -> None:
             study = [folder / f"{workload}.csv", "--outcomes", "y*", "--predictors", ",".join(workloads.PREDICTORS)]
             jobs |= {f"{verb} {workload}": [COMMAND, verb, *study, "-o", folder / workload] for verb in ("fit", "run")}
         for label, command in list(jobs.items())[-sized(len(jobs), tiny=2) :]:
-            seconds = command_seconds(command, runs=1 if label.startswith(("fit", "run")) else 3)
+            seconds = command_seconds(command, runs=1)
             print_row(label, seconds, seconds / empty)
 
 

@@ -105,7 +105,7 @@ class BaseStudy(ABC):
         own = None if template is None else Path(template)
         running = {k: v for k, v in self._running.items() if v}
         with long_work() as progress:
-            options = {"frame": self._frame, "template": own, "progress": progress} | running
+            options: dict[str, Any] = {"frame": self._frame, "template": own, "progress": progress} | running
             remarks = make_report(self.spec, Path(folder), source=self._source, **options)
         for remark in remarks:
             print(remark, file=sys.stderr)

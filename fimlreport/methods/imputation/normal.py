@@ -139,13 +139,12 @@ class JointNormal:
 
         return log_likelihood
 
-    def _by_name(self, y: Array, rows: Index | slice) -> State:
-        baseline = self.formula.baseline[rows]
-        return {name: y[..., slot] + baseline[:, slot] for slot, name in enumerate(self.formula.names)}
+    def _by_name(self, values: Array) -> State:
+        return dict(zip(self.formula.names, np.moveaxis(values, 2, 0), strict=True))
 
     def share(self, values: State) -> None:
         """Put the slots' current values where the later equations read them."""
-        values.update(self._by_name(self.y, slice(None)))
+        values.update(self._by_name(self.y + self.formula.baseline))
 
     def draw_values(self, values: State, dependents: Sequence[Dependent], rng: np.random.Generator) -> None:
         """Draw the missing values given the parameters: the I-step. If there are `dependents`, it is a proposal."""
@@ -165,12 +164,13 @@ class JointNormal:
             self.y[:, rows] = fill(rng, earlier)
             self._has_censored_draws = bool(formula.under.any())
             return
+        baseline = formula.baseline[rows]
         log_likelihood = joint_log_likelihood(dependents, values, rows, self.names)
         self.y[:, rows] = metropolis(
             self.y.take(rows, axis=1),
             centre=fill(None),
             draw=lambda current: fill(rng, current),
-            log_likelihood=lambda y: log_likelihood(self._by_name(y, rows)),
+            log_likelihood=lambda y: log_likelihood(self._by_name(y + baseline)),
             rng=rng,
             is_normal=np.count_nonzero(formula.under[rows], axis=1, keepdims=True) == 0,
         )

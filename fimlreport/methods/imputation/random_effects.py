@@ -55,7 +55,7 @@ class RandomEffects:
         total = csc_array(
             (np.ones(len(places)), places, np.arange(len(places) + 1)), (count * len(values), len(places))
         )
-        return np.reshape(total @ values.reshape(len(places), -1), (len(values), len(self.x), -1))
+        return np.asarray(total @ values.reshape(len(places), -1)).reshape(len(values), len(self.x), -1)
 
     def drawn_from_normal(
         self, residuals: Array, rows: Index, group: Index, covariance: Array, rng: np.random.Generator
