@@ -8,7 +8,7 @@ import statistics
 import sys
 from pathlib import Path
 
-from playwright.sync_api import Locator, sync_playwright
+from playwright.sync_api import Locator, expect, sync_playwright
 
 from benchmarks import workloads
 from benchmarks.timing import print_header, print_row, scratch
@@ -39,13 +39,13 @@ MODELS = [
     ("covariance", "compound symmetry"),
     ("covariance", "compound symmetry heterogeneous"),
     ("covariance", "factor"),
-    ("likelihood", "ml"),
+    ("likelihood", "ML"),
     ("covariance", "compound symmetry"),
     ("covariance", "unstructured"),
 ]
 
 
-def timed(control: Locator, value: str, target: str = ".fiml-body") -> float:
+def timed(control: Locator, value: str, target: str = ".fiml-content") -> float:
     control.page.wait_for_timeout(300)
     return control.evaluate(TIMED, [value, target])
 
@@ -58,20 +58,19 @@ def measure(hands: Hands) -> None:
     def tab(title: str) -> float:
         return timed(hands.root.get_by_role("button", name=title, exact=True), "")
 
-    def menu(key: str, value: str) -> float:
-        return timed(hands.key(key).locator("select").last, value)
+    def menu(key: str, value: str, target: str = ".fiml-content") -> float:
+        return timed(hands.key(key).locator("select").last, value, target)
 
-    hands.body.get_by_text("What is the effect?").wait_for()
+    hands.body.locator(".fiml-content p").first.wait_for()
     print_header("action", "times", "median ms", "slowest ms")
-    hands.fold("Covariance")
+    hands.fold("The model")
     report("change the model, on Summary", [menu(*change) for change in MODELS])
-    hands.fold("Columns")
     report("change the focus, on Summary", [menu("focus", name) for name in workloads.PREDICTORS[1:]])
     report("open a tab", [tab(title) for title in ("Missingness", "Comparison", "Imputation", "Checks", "Sensitivity")])
+    expect(hands.body).not_to_contain_text("is being fitted", timeout=300_000)
     handle = hands.root.locator(".noUi-handle")
     report("move the delta slider", [timed(handle, "ArrowLeft", ".fiml-sentence") for _ in range(20)])
-    hands.fold("Covariance")
-    report("change the model, on Sensitivity", [menu(*change) for change in MODELS[:3]])
+    report("change the model, on Sensitivity", [menu(*change, ".fiml-slider") for change in MODELS[:3]])
 
 
 def main(participants: int = 500, outcomes: int = 6) -> None:

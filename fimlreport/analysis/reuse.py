@@ -28,12 +28,19 @@ def derived(earlier: Analysis, spec: Spec) -> Analysis | None:
     changed = {key for key in Spec.model_fields if getattr(before, key) != getattr(spec, key)}
     if not changed <= AFTER_READING or any(names(before) != names(spec) for names in (study_names, label_names)):
         return None
+    if _unquoted(before) == _unquoted(spec):
+        changed -= {"sensitivity"}
     analysis = Analysis(assemble(replace(earlier.panel.dataset, spec=spec)))
     pairs = (earlier.panel.y, analysis.panel.y), (earlier.design.x, analysis.design.x)
     is_same_model = earlier.panel.many_outcomes == analysis.panel.many_outcomes
     if is_same_model and all(np.array_equal(old, new, equal_nan=True) for old, new in pairs):
         _carry(earlier, analysis, changed)
     return analysis
+
+
+def _unquoted(spec: Spec) -> dict[str, object]:
+    """Return the keys of `sensitivity` that bear on any method. The slider's place only says what to quote."""
+    return spec.sensitivity.model_dump(exclude_defaults=True, exclude={"at", "curve"}) if spec.sensitivity else {}
 
 
 def _carry(earlier: Analysis, analysis: Analysis, changed: set[str]) -> None:

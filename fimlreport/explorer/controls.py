@@ -1,6 +1,5 @@
 """Controls for single values and lists. Each shows a plain value, and calls `changed` with the next; None clears it."""
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -9,13 +8,15 @@ import ipywidgets as widgets
 import yaml
 
 from fimlreport.errors import InputError
-from fimlreport.explorer.choices import Choices, Place
-from fimlreport.explorer.parts import box, button, on_value, set_options
+from fimlreport.explorer.choices import Choices
+from fimlreport.explorer.labels import Place, word_of
+from fimlreport.explorer.parts import box, button, on_value, set_options, silently
+from fimlreport.spec import Keys
 from fimlreport.spec.study_file import parse_yaml
 
 Changed = Callable[[Any], None]
+Edit = Callable[[Keys], None]  # for a control that sets several keys at once
 MOST_IN_MENU = 200
-MOST_SUGGESTED = 5_000
 FEW_TAGS = 5  # More than these get a button that clears them all.
 MOST_TAGS = 300  # More than these would stall the browser.
 
@@ -43,7 +44,8 @@ class Switch(Control):
 class Menu(Control):
     """This control chooses one of a few fixed words."""
 
-    def __init__(self, changed: Changed, words: Sequence[str], default: str | None) -> None:
+    def __init__(self, changed: Changed, place: Place, words: Sequence[str], default: str | None) -> None:
+        self._place = place
         self._words = words
         self._default = default
         self.widget = on_value(widgets.Dropdown(), lambda word: changed(word or None))
@@ -54,45 +56,71 @@ class Menu(Control):
     def show(self, value: Any, choices: Choices) -> None:
         word = (value[0] if isinstance(value, list) else value) or self._default or ""
         blank = [] if self._default else [""]
-        words = dict.fromkeys([*blank, *self._words, word])
-        set_options(self.widget, [(each.replace("_", " "), each) for each in words], word)
+        words = dict.fromkeys([*blank, *choices.words(self._place, self._words), word])
+        set_options(self.widget, [(word_of(each) or "Automatic", each) for each in words], word)
 
 
 class Picker:
-    """A name is picked from a menu where there are few, and otherwise typed with suggestions."""
+    """A name is picked from a menu. Where there are many, a search box over the menu narrows it, through all of them.
 
-    def __init__(self, picked: Callable[[str], None], prompt: str = "") -> None:
+    With no names to pick from, it is typed.
+    """
+
+    def __init__(self, picked: Callable[[str], None], prompt: str = "", blank: bool = True) -> None:
+        self._picked = picked
         self._prompt = prompt
+        self._blank = [""] if blank else []
+        self._name = ""
+        self._names: Sequence[str] | None = None
         self._menu = on_value(widgets.Dropdown(), picked)
-        self._typed = on_value(widgets.Combobox(continuous_update=False, placeholder=prompt), picked)
+        self._text: Any = None  # Few pickers need one.
         self.widget = box()
 
-    def show(self, name: str, names: Sequence[str] | None, label: Callable[[str], str] = str) -> None:
-        if names is not None and len(names) <= MOST_IN_MENU:
-            options = [(label(each) if each else self._prompt, each) for each in dict.fromkeys(["", *names, name])]
-            set_options(self._menu, options, name)
-            self.widget.children = (self._menu,)
+    def _typed(self, text: str) -> None:
+        if self._names is None:
+            self._picked(text)
         else:
-            self._typed.options = tuple((names or ())[:MOST_SUGGESTED])
-            self._typed.value = name
-            self.widget.children = (self._typed,)
+            with silently():
+                self.show(self._name, self._names)
+
+    def show(self, name: str, names: Sequence[str] | None) -> None:
+        self._name = name
+        self._names = names
+        prompt = self._prompt
+        has_text = names is None or len(names) > MOST_IN_MENU
+        if has_text:
+            self._text = self._text or on_value(widgets.Text(), self._typed)
+            self._text.continuous_update = names is not None
+            self._text.placeholder = prompt if names is None else f"Search {len(names):,} names"
+        if names is None:
+            self._text.value = name
+            self.widget.children = (self._text,)
+            return
+        if has_text and (query := self._text.value.strip()):
+            names = _found(query, names)
+            prompt = f"{len(names):,} found…"
+        menu = dict.fromkeys([*self._blank, *names[:MOST_IN_MENU], name])
+        set_options(self._menu, [(each or prompt, each) for each in menu], name)
+        self.widget.children = (self._text, self._menu) if has_text else (self._menu,)
+
+
+def _found(query: str, names: Sequence[str]) -> list[str]:
+    """Return the names that hold the query, the shortest first. A pattern such as m_* is itself the first."""
+    pieces = query.casefold().replace("*", " ").split()
+    found = sorted((name for name in names if all(piece in name.casefold() for piece in pieces)), key=len)
+    return [query, *found] if "*" in query else found
 
 
 class Name(Control):
-    """This control takes a column, a level, free text or, with `is_file`, one of the files beside the data."""
+    """This control takes a column, a level or free text."""
 
-    def __init__(self, changed: Changed, place: Place, is_file: bool = False) -> None:
+    def __init__(self, changed: Changed, place: Place) -> None:
         self._place = place
-        self._is_file = is_file
         self._picker = Picker(lambda name: changed(name.strip() or None))
         self.widget = self._picker.widget
 
     def show(self, value: Any, choices: Choices) -> None:
-        name = "" if value is None else str(value)
-        if self._is_file:
-            self._picker.show(name, choices.files(studies=self._place[0] == "data"), os.path.basename)
-        else:
-            self._picker.show(name, choices.for_value(self._place, many=False))
+        self._picker.show("" if value is None else str(value), choices.for_value(self._place, many=False))
 
 
 class Names(Control):
@@ -112,7 +140,7 @@ class Names(Control):
 
     def show(self, value: Any, choices: Choices) -> None:
         chosen = self._chosen = [value] if isinstance(value, str) else [name for name in value or () if name]
-        names = self._words or choices.for_value(self._place, many=True)
+        names = choices.words(self._place, self._words) if self._words else choices.for_value(self._place, many=True)
         taken = set(chosen)
         self._tags.value = chosen[:MOST_TAGS]
         self._clear.description = f"Clear all {len(chosen):,}"
@@ -143,6 +171,10 @@ class Typed(Control):
         if self._parsed(self.widget.value.strip()) != value:
             text = yaml.safe_dump([value], default_flow_style=True, allow_unicode=True, width=10**9).strip()[1:-1]
             self.widget.value = "" if value is None else text
+
+
+class AsInFile(Typed):
+    """A value that no control suits, such as a matrix. It shows only where a study file or Python has set one."""
 
 
 class Number(Typed):

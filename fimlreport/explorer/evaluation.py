@@ -1,40 +1,32 @@
-"""From keys to what the explorer shows. This is the slow part, and touches no widget."""
+"""From the state to what the explorer shows. This is the slow part, and touches no widget."""
 
+import json
 from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import cast
 
 from markupsafe import Markup
 
 from fimlreport.api.sensitivity import ScenariosView
-from fimlreport.api.study import Study, run_methods
+from fimlreport.api.study import Screen, Study, run_methods
 from fimlreport.disclosure.study import shown
 from fimlreport.display.blocks import Paragraph
 from fimlreport.display.markup import NOTHING, to_html
-from fimlreport.errors import InputError, RunError
+from fimlreport.errors import InputError
 from fimlreport.explorer.choices import Choices
-from fimlreport.explorer.pages import SCENARIOS, SENSITIVITY, SUMMARY, Page, as_needed, as_page, pages_of
+from fimlreport.explorer.feature_rows import FeatureRows
+from fimlreport.explorer.messages import message_of
+from fimlreport.explorer.pages import FEATURES, SCENARIOS, SENSITIVITY, SUMMARY, Page, as_needed, as_page, pages_of
 from fimlreport.explorer.slider import DrawnCurve, draw
-from fimlreport.explorer.studies import AnyStudy, Studies, cache_key, file_stamps
+from fimlreport.explorer.state import Draft, State
+from fimlreport.explorer.studies import AnyStudy, Studies, Unfinished, cache_key, file_stamps, panel_of
 from fimlreport.processes import Progress
-from fimlreport.spec import Keys
+from fimlreport.record.quoted_delta import named_curve
 
 KEPT_PAGES = 24
-
-
-class Unfinished(InputError):
-    """Nothing is wrong yet, but the user has more to choose."""
-
-
-@dataclass(frozen=True)
-class Request:
-    keys: Keys
-    with_pins: Callable[[Keys], Keys]
-    title: str  # of the tab
-    curve: str
 
 
 @dataclass(frozen=True)
@@ -42,94 +34,151 @@ class RenderedTab:
     title: str = SUMMARY
     content: Markup = NOTHING
     drawn: DrawnCurve | None = None
+    rows: FeatureRows | None = None  # of a screen, for its table
     rest: Callable[[], Markup] | None = None  # It gives the whole content, where `content` is only its quick part.
 
 
 @dataclass(frozen=True)
+class Runnable:
+    """A draft that is known to run, with what it runs on."""
+
+    draft: Draft
+    study: AnyStudy  # without the pins
+    studies: Studies
+    refused_pins: dict[str, str] = field(default_factory=dict)  # each with the reason
+    screen: Screen | None = None  # if the study is one of its features
+
+    @property
+    def whole(self) -> AnyStudy:
+        """The study with its pins as scenarios: what is saved, and what the report is made from."""
+        return self.studies.get(self.draft.with_scenarios(self.refused_pins))
+
+    @property
+    def has_own_values(self) -> bool:
+        """Whether it is a feature whose values the screen normalised, and which are therefore in no file."""
+        frame = self.studies.frame
+        return self.screen is not None and frame is not None and frame is not self.screen._frame
+
+    @property
+    def has_lost_its_curve(self) -> bool:
+        options = self.study.spec.sensitivity
+        if not (isinstance(self.study, Study) and options and options.curve):
+            return False
+        analysis = shown(self.study.analysis)
+        return "delta" in analysis.methods and analysis.attempted("delta") is not None and not named_curve(analysis)
+
+
+@dataclass(frozen=True)
 class Evaluation:
-    study: AnyStudy | None  # With an error, this is the last good one.
-    page: RenderedTab
     choices: Choices
+    good: Runnable | None = None  # With an error, this is the last that ran.
+    page: RenderedTab = field(default_factory=RenderedTab)
     error: Exception | None = None
+    lead: Markup = NOTHING  # a feature's rows in its screen
+
+    @property
+    def study(self) -> AnyStudy | None:
+        return self.good.study if self.good else None
 
     @property
     def refusal(self) -> str:
         return message_of(self.error) if self.error else ""
 
 
-def message_of(error: Exception) -> str:
-    """Put any error in one line, since no cell is there to show a traceback."""
-    return str(error) if isinstance(error, InputError | RunError) else f"{type(error).__name__}: {error}"
-
-
 class Evaluator:
-    """It answers a request with a study and its rendered tab, and keeps the recent tabs."""
+    """It answers a state with a study and its rendered tab, and keeps the recent tabs."""
 
     def __init__(self, frame: object, progress: Progress) -> None:
         self.studies = Studies(frame, progress)
         self._progress = progress
-        self._pages: OrderedDict[tuple[str, str, str], Markup] = OrderedDict()
+        self._pages: OrderedDict[tuple[Studies, str, str, str], Markup] = OrderedDict()
+        self._pinned: dict[tuple[Studies, str, str], AnyStudy | str] = {}  # A pin's study keeps its results alive.
+        self._rows: dict[Screen, FeatureRows] = {}
+        self._feature: dict[tuple[Screen, str], tuple[Study, Studies]] = {}
 
-    def evaluate(self, request: Request, good: AnyStudy | None) -> Evaluation:
+    def evaluate(self, state: State, last: Runnable | None = None) -> Evaluation:
+        """Work out the state's tab. If the state is refused, that tab is the one of `last`."""
+        studies = self.studies
+        screen = None
+        lead = NOTHING
         try:
-            study = self._checked(request.keys)
-            return Evaluation(study, self._render(study, request), self.studies.choices(request.keys, study))
+            if state.feature:
+                screen = cast(Screen, self.studies.checked(state.main.keys))
+                studies = self.feature(screen, state.feature)[1]
+                lead = as_page(self._rows_of(screen).lead(state.feature, state.feature_changes | state.draft.changes))
+            study = studies.checked(state.draft.keys)
+            good = Runnable(state.draft, study, studies, self._refused_pins(state.draft, study, studies), screen)
+            return Evaluation(studies.choices(state.draft.keys, study), good, self._render(good, state.tab), None, lead)
         except Exception as error:
-            return self.refused(request, good, error)
+            choices = studies.choices(state.draft.keys, None)
+            page = RenderedTab(state.tab or SUMMARY)
+            if last and not isinstance(error, Unfinished):
+                choices = replace(studies.choices(state.draft.keys, last.study), dataset=choices.dataset)
+                with suppress(Exception):  # This tab may be the very thing that was refused.
+                    page = replace(self._render(last, state.tab), rest=None)
+            return Evaluation(choices, last, page, error, lead)
 
-    def refused(self, request: Request, good: AnyStudy | None, error: Exception) -> Evaluation:
-        page = RenderedTab(request.title)
-        choices = self.studies.choices(request.keys, None)
-        if good:
-            choices = replace(choices, categories=self.studies.choices(request.keys, good).categories)
-            with suppress(Exception):  # This tab may be the very thing that was refused.
-                page = self._render(good, request)
-        return Evaluation(good, page, choices, error)
+    def feature(self, screen: Screen, name: str) -> tuple[Study, Studies]:
+        """Return a feature's own study, and the cache for others that are made from its values."""
+        if (screen, name) not in self._feature:
+            study = screen.feature(name)
+            studies = Studies(study._frame, self._progress)
+            studies.remember(study)
+            self._feature = {(screen, name): (study, studies)}
+        return self._feature[screen, name]
 
-    def _checked(self, keys: Keys) -> AnyStudy:
-        """Return the study, fitted: some keys are refused only by the fit, and that must show on any tab."""
-        if not keys.get("data") and self.studies.frame is None:
-            raise Unfinished("Choose a data file or a study file, under Files.")
-        if not keys.get("outcomes"):
-            self.studies.tables(keys)
-            advice = (
-                "" if keys.get("layers") else " If they are in other files, first add those as layers, under Files."
-            )
-            raise Unfinished(f"Choose the outcomes, under Columns.{advice}")
-        study = self.studies.get(keys)
-        if isinstance(study, Study):
-            _ = study.analysis.methods, study.analysis.attempted("fiml")
-        return study
+    def _rows_of(self, screen: Screen) -> FeatureRows:
+        if screen not in self._rows:
+            self._rows = {screen: FeatureRows(screen)}
+        return self._rows[screen]
 
-    def _render(self, study: AnyStudy, request: Request) -> RenderedTab:
-        title = request.title if request.title in pages_of(study) else SUMMARY
-        page = pages_of(study)[title]
-        if "scenarios" not in page.ignores:
-            study = self.studies.get(request.with_pins(study.spec.keys()))
-        if title != SENSITIVITY or not isinstance(study, Study):
-            return RenderedTab(title, self._cached(study, title, page))
+    def _refused_pins(self, draft: Draft, study: AnyStudy, studies: Studies) -> dict[str, str]:
+        """Try each pin on the study's present files, and return the reason for each that cannot run."""
+        if isinstance(study, Screen):
+            return dict.fromkeys(draft.pins, "A screen has no scenarios.")
+        names = {pin: (studies, json.dumps(draft.scenario(pin)), file_stamps(study.spec)) for pin in draft.pins}
+        for pin, name in names.items():
+            if name not in self._pinned:
+                try:
+                    self._pinned[name] = studies.checked(draft.scenario(pin))
+                except InputError as error:
+                    self._pinned[name] = str(error)
+        self._pinned = {name: self._pinned[name] for name in names.values()}
+        return {pin: found for pin, name in names.items() if isinstance(found := self._pinned[name], str)}
+
+    def _render(self, good: Runnable, tab: str) -> RenderedTab:
+        title = tab if tab in pages_of(good.study) else SUMMARY
+        page = pages_of(good.study)[title]
+        study = good.study if "scenarios" in page.ignores else good.whole
+        whole = partial(self._cached, good.studies, study, title, page)
+        if isinstance(study, Screen):
+            return RenderedTab(title, whole(), rows=self._rows_of(study) if title == FEATURES else None)
+        if title != SENSITIVITY:
+            return RenderedTab(title, whole())
         if "selection" not in study.analysis.methods or "results" in study.analysis.cache:
-            return RenderedTab(title, self._cached(study, title, page), draw(shown(study.analysis), request.curve))
+            return RenderedTab(title, whole(), draw(shown(study.analysis)))
         with as_needed(study, replace(page, selection=False)) as part:
-            content = self._content(part, title, page) + to_html(Paragraph("The selection model is being fitted…"))
-            drawn = draw(shown(cast(Study, part).analysis), request.curve)
-        return RenderedTab(title, content, drawn, partial(self._cached, study, title, page))
+            content = self._content(good.studies, part, title, page)
+            drawn = draw(shown(cast(Study, part).analysis))
+        return RenderedTab(
+            title, content + to_html(Paragraph("The selection model is being fitted…")), drawn, rest=whole
+        )
 
-    def _cached(self, study: AnyStudy, title: str, page: Page) -> Markup:
-        name = title, cache_key(study.spec, page.ignores), file_stamps(study.spec)
+    def _cached(self, studies: Studies, study: AnyStudy, title: str, page: Page) -> Markup:
+        name = studies, title, cache_key(study.spec, page.ignores), file_stamps(study.spec)
         if name not in self._pages:
             with as_needed(study, page) as needed:
-                self._pages[name] = self._content(needed, title, page)
+                self._pages[name] = self._content(studies, needed, title, page)
             if len(self._pages) > KEPT_PAGES:
                 self._pages.popitem(last=False)
         self._pages.move_to_end(name)
         return self._pages[name]
 
-    def _content(self, study: AnyStudy, title: str, page: Page) -> Markup:
+    def _content(self, studies: Studies, study: AnyStudy, title: str, page: Page) -> Markup:
         if page.compares and isinstance(study, Study):
             run_methods(study.analysis, self._progress)
         self._progress(title, 0.85)
         blocks = page.blocks(study)
         if title == SCENARIOS and isinstance(study, Study):  # The study's own view would refit the pinned studies.
-            blocks = ScenariosView(study.analysis, self.studies.analysis).blocks()
-        return as_page(blocks) or to_html(Paragraph(page.empty))
+            blocks = ScenariosView(study.analysis, studies.analysis).blocks()
+        return as_page(blocks, panel_of(study).dataset.columns) or as_page([Paragraph(page.empty)])

@@ -1,27 +1,28 @@
 """A control for any key, from its JSON schema in `Spec`. Groups and mappings nest the controls of their values."""
 
-import re
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from pathlib import Path
 from typing import Any
 
 import ipywidgets as widgets
 from markupsafe import Markup
 
-from fimlreport.explorer.choices import Choices, Place, with_value
-from fimlreport.explorer.controls import Changed, Control, Menu, Name, Names, Number, Picker, Switch, Typed
+from fimlreport.explorer.choices import Choices, with_value
+from fimlreport.explorer.controls import AsInFile, Changed, Control, Menu, Name, Names, Number, Picker, Switch, Typed
+from fimlreport.explorer.file_picker import FilePicker
+from fimlreport.explorer.labels import READING, Place, hint_of, label_of
+from fimlreport.explorer.messages import plain
 from fimlreport.explorer.parts import box, button, html, silently, styled
 from fimlreport.spec import Spec
 
 Schema = dict[str, Any]
 ENTRIES = {
-    "layers": "a file",
-    "windows": "a visit",
+    "paths": "an outcome to explain",
     "contrasts": "a name",
     "visit_columns": "an outcome",
     "missing": "codes for one column",
 }
+ON_THE_SLIDER = ("sensitivity", "curve")  # Its control is the menu over the slider.
 
 
 @cache
@@ -41,16 +42,16 @@ def control_for(schema: Schema, place: Place, changed: Changed) -> Control:
         controls = [control_for(each, place, changed) for each in kinds]
         return controls[0] if len(controls) == 1 else Either(controls)
     if words := _words(schema):
-        return Menu(changed, words, default)
+        return Menu(changed, place, words, default)
     if kind == "boolean":
         return Switch(changed, bool(default))
     if kind == "string":
-        return Name(changed, place, is_file=schema.get("format") == "path")
+        return Name(changed, place)
     if kind in ("integer", "number"):
         return Number(changed, "" if default is None else str(default))
     if items.get("type") == "string":
         if place == ("covariance",):  # Its list is one choice, and then others to fall back on.
-            return Menu(changed, _words(items), None)
+            return Menu(changed, place, _words(items), None)
         return Names(changed, place, _words(items))
     if items.get("type") in ("integer", "number"):
         return Typed(changed, "Numbers, with commas between", is_list=True)
@@ -60,7 +61,7 @@ def control_for(schema: Schema, place: Place, changed: Changed) -> Control:
         return Group(schema["properties"], place, changed)
     if isinstance(schema.get("additionalProperties"), dict):
         return KeyedRows(schema["additionalProperties"], place, changed)
-    return Typed(changed, "Or type it as in the study file")
+    return AsInFile(changed, "")
 
 
 def _words(schema: Schema) -> list[str]:
@@ -75,7 +76,10 @@ class Either(Control):
         self.widget = box()
 
     def show(self, value: Any, choices: Choices) -> None:
-        shown = self._controls if value is None else [each for each in self._controls if each.accepts(value)][:1]
+        if value is None:
+            shown = [each for each in self._controls if not isinstance(each, AsInFile)]
+        else:
+            shown = [each for each in self._controls if each.accepts(value)][:1]
         for control in shown:
             control.show(value, choices)
         self.widget.children = [control.widget for control in shown]
@@ -87,7 +91,9 @@ class Group(Control):
     def __init__(self, schemas: dict[str, Schema], place: Place, changed: Changed) -> None:
         self._values: dict[str, Any] = {}
         self.controls = {
-            key: control_for(schema, (*place, key), partial(self._set, changed, key)) for key, schema in schemas.items()
+            key: control_for(schema, (*place, key), partial(self._set, changed, key))
+            for key, schema in schemas.items()
+            if (*place, key) != ON_THE_SLIDER
         }
         self.widget = box(*(labelled((*place, key), schemas[key], each) for key, each in self.controls.items()))
         styled(self.widget, "group")
@@ -105,10 +111,9 @@ class Group(Control):
 
 
 def labelled(place: Place, schema: Schema, control: Control) -> Any:
-    """Put a control under its key's name and description, without the example in the study file's syntax."""
-    about = re.sub(r": \{.*", ".", schema.get("description", ""))
-    title = place[-1].replace("_", " ").capitalize()
-    label = html(Markup("<strong>{}</strong> {}").format(title, about), "label")
+    """Put a control under its label and hint."""
+    hint = plain(hint_of(place, schema.get("description", "")))
+    label = html(Markup("<strong>{}</strong> {}").format(label_of(place), hint), "label")
     row = box(label, control.widget, name="switch" if isinstance(control, Switch) else "field")
     return styled(row, f"key-{place[-1]}")
 
@@ -126,12 +131,16 @@ def lazy_accordion(makers: dict[str, Callable[[], Any]]) -> Any:
 
 
 class TableFile(Control):
-    """A table's file stands over the folded keys that say how to read it."""
+    """A table's file stands over the folded keys that say how to read it. `picked` takes a new file, if it is given."""
 
-    def __init__(self, schemas: dict[str, Schema], place: Place, changed: Changed) -> None:
-        self._file = Name(changed, place, is_file=True)
+    def __init__(
+        self, schemas: dict[str, Schema], place: Place, changed: Changed, picked: Callable[[str], None] | None = None
+    ) -> None:
         self._options: Group | None = None
         self._shown: tuple[dict[str, Any], Choices]
+
+        def replaced(file: str) -> None:
+            changed(self._shown[0] | {"file": file})
 
         def options() -> Any:
             self._options = Group({key: schema for key, schema in schemas.items() if key != "file"}, place, changed)
@@ -139,16 +148,18 @@ class TableFile(Control):
                 self._options.show(*self._shown)
             return self._options.widget
 
-        self._fold = styled(lazy_accordion({"How to read the file": options}), "reading")
+        self.picker = FilePicker(picked or replaced, "Choose a file…", studies=place == ("data",))
+        self._fold = styled(lazy_accordion({READING: options}), "reading")
+        self._clear = [button("Use none", partial(changed, None), name="link")] if place == ("feature_map",) else []
         self.widget = box()
 
     def show(self, value: Any, choices: Choices) -> None:
         keys = {"file": value} if isinstance(value, str) else value or {}
         self._shown = keys, choices
-        self._file.show(keys.get("file"), choices)
+        self.picker.show(keys.get("file", ""), choices.folder)
         if self._options:
             self._options.show(keys, choices)
-        self.widget.children = (self._file.widget, self._fold) if value else (self._file.widget,)
+        self.widget.children = (self.picker.widget, self._fold, *self._clear) if value else (self.picker.widget,)
 
 
 class KeyedRows(Control):
@@ -172,12 +183,8 @@ class KeyedRows(Control):
     def _add(self, name: str) -> None:
         if not (name := name.strip()):
             return
-        if self._place == ("layers",):
-            stem = Path(name).name.split(".")[0]
-            self._set(Path(name).name if stem in self._values else stem, name)
-        else:
-            self._empty.append(name)
-            self._set(name, self._choices.levels(name) or None if self._place == ("categorical",) else None)
+        self._empty.append(name)
+        self._set(name, self._choices.levels(name) or None if self._place == ("categorical",) else None)
 
     def _set(self, name: str, value: Any) -> None:
         self._changed(with_value(self._values, name, value) or None)
@@ -188,18 +195,20 @@ class KeyedRows(Control):
 
     def _row(self, name: str) -> tuple[Control, Any]:
         control = control_for(self._schema, (*self._place, name), partial(self._set, name))
-        heading = box(html(name), button("✕", partial(self._remove, name), "Remove", "remove"), name="row")
+        heading = box(
+            html(f"{name}, through:" if self._place == ("paths",) else name),
+            button("✕", partial(self._remove, name), "Remove", "remove"),
+            name="row",
+        )
         return control, box(heading, control.widget, name="entry")
 
     def show(self, value: Any, choices: Choices) -> None:
         self._values = value if isinstance(value, dict) else {}
         self._choices = choices
+        self._empty = [name for name in self._empty if name not in self._values]
         self._rows = {name: self._rows.get(name) or self._row(name) for name in (*self._values, *self._empty)}
         for name, (control, _) in self._rows.items():
             control.show(self._values.get(name), choices)
-        if self._place == ("layers",):
-            self._adder.show("", choices.files(), lambda path: Path(path).name)
-        else:
-            names = choices.for_entries(self._place)
-            self._adder.show("", None if names is None else [name for name in names if name not in self._rows])
+        names = choices.for_entries(self._place)
+        self._adder.show("", None if names is None else [name for name in names if name not in self._rows])
         self.widget.children = [*(row for _, row in self._rows.values()), self._adder.widget]

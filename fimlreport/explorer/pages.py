@@ -1,6 +1,6 @@
 """The explorer's tabs. Each shows sections of the report, and is made when it is looked at."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, replace
@@ -9,10 +9,11 @@ from markupsafe import Markup
 
 from fimlreport.analysis.reuse import RESULT_IGNORES, postponing
 from fimlreport.api.study import Screen
-from fimlreport.display.blocks import Block, Figure, Heading
+from fimlreport.display.blocks import Block, Figure, Folded, Heading, Notes, Paragraph, TableBlock
 from fimlreport.display.contents import SCREEN_SECTIONS, STUDY_SECTIONS, TREND_SECTIONS, Section
 from fimlreport.display.markup import to_html
 from fimlreport.engine.stopping import checkpoint
+from fimlreport.explorer.messages import plain
 from fimlreport.explorer.studies import AnyStudy
 from fimlreport.spec.stages import AFTER_ASSEMBLING, AFTER_IMPUTING
 
@@ -20,6 +21,7 @@ SUMMARY = "Summary"
 LIMITS = "Limits"
 SENSITIVITY = "Sensitivity"
 SCENARIOS = "Scenarios"
+FEATURES = "Top features"
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ STUDY_TABS = {
     "Missingness": Page(RESULT_IGNORES["missingness"] - NAMING_COLUMNS),
     LIMITS: Page(compares=True),
     "Comparison": Page(compares=True),
-    "Relations": Page(compares=True, empty="This needs two outcomes, or 'subgroups'."),
+    "Relations": Page(compares=True, empty="This needs two measurements, or 'subgroups'."),
     "Imputation": Page(
         AFTER_IMPUTING - {"methods", "primary"}, compares=True, empty="No imputation runs in this study."
     ),
@@ -74,7 +76,7 @@ SCREEN_TABS = {
     SUMMARY: Page(),
     "Data": Page(),
     "Missingness": Page(),
-    "Top features": Page(),
+    FEATURES: Page(),
     "Comparison": Page(),
     "In one group only": Page(),
     "Relations": Page(empty="This needs features that have two layers."),
@@ -106,11 +108,24 @@ def as_needed(study: AnyStudy, page: Page) -> Iterator[AnyStudy]:
             yield part
 
 
-def as_page(blocks: Iterable[Block]) -> Markup:
-    """Return the blocks as HTML, without the figure that has scripted sliders: the live slider takes its place."""
+def as_page(blocks: Iterable[Block], columns: Collection[str] = ()) -> Markup:
+    """Return the blocks as HTML, without the scripted sliders and table of features, whose places live ones take."""
     parts = []
     for block in blocks:
         checkpoint()
-        if not (isinstance(block, Figure) and block.sliders):
-            parts.append(to_html(block))
+        is_live = block.sliders if isinstance(block, Figure) else isinstance(block, TableBlock) and block.every_feature
+        if not is_live:
+            parts.append(to_html(_naming_controls(block, columns)))
     return Markup().join(parts)
+
+
+def _naming_controls(block: Block, columns: Collection[str]) -> Block:
+    """Return the block with the labels of controls wherever it speaks of the study file's keys."""
+    match block:
+        case Paragraph(text):
+            return replace(block, text=plain(text, columns))
+        case Notes(notes):
+            return replace(block, notes=[replace(note, message=plain(note.message, columns)) for note in notes])
+        case Folded(_, blocks):
+            return replace(block, blocks=[_naming_controls(each, columns) for each in blocks])
+    return block

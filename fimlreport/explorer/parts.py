@@ -1,6 +1,6 @@
 """Small widgets. Users' text goes only into escaped HTML, never into a label, which would be set as mathematics."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -48,12 +48,19 @@ def silently() -> Iterator[None]:
         _SILENT.reset(token)
 
 
-def set_options(menu: Any, options: Sequence[tuple[str, str]], value: str) -> None:
+def set_options(menu: Any, options: Sequence[tuple[str, object]], value: object) -> None:
     """Set a menu's options and choice. New options reset the choice, so they are sent only if they differ."""
     with menu.hold_sync():
         if tuple(menu.options) != tuple(options):
             menu.options = options
         menu.value = value
+
+
+def close_all(parts: Iterable[Any]) -> None:
+    """Close widgets that are no longer shown, with those inside them. ipywidgets keeps any that is not closed."""
+    for part in parts:
+        close_all(getattr(part, "children", ()))
+        part.close()
 
 
 def progress_html(step: str, done: float) -> Markup:

@@ -8,15 +8,17 @@ import numpy as np
 from markupsafe import Markup, escape
 
 from fimlreport.analysis.study import Analysis
-from fimlreport.data.delta_adjustment import options_of
 from fimlreport.display.blocks import Figure
 from fimlreport.display.markup import caption, data_url
 from fimlreport.display.sections.sensitivity.delta import curve_figure
 from fimlreport.display.sections.sensitivity.shift_text import curve_label, sentence
 from fimlreport.display.sections.sensitivity.tipping_points import leading_curves
-from fimlreport.explorer.parts import box, html, on_value, set_options, silently, styled
+from fimlreport.explorer.parts import box, close_all, html, on_value, set_options, silently, styled
+from fimlreport.record.quoted_delta import named_curve
 from fimlreport.results.sensitivity import Curve
+from fimlreport.spec import Keys
 
+CurveKey = tuple[str, str, str, str]
 MOST_CURVES = 300
 MARKER = Markup(
     '<div class="plot"><span class="interval" style="left:{0}%;top:{1}%;bottom:calc(100% - {3}%)"></span>'
@@ -29,31 +31,38 @@ class DrawnCurve:
     curve: Curve
     figure: Figure
     image: Markup
-    labels: dict[str, str]  # of every curve on offer, by the repr of its key
+    labels: dict[CurveKey, str]  # of every curve on offer
 
 
-def draw(analysis: Analysis, wanted: str) -> DrawnCurve | None:
-    """Draw the wanted curve, or else the one that the summary leads with. Return None if there is no curve."""
+def draw(analysis: Analysis) -> DrawnCurve | None:
+    """Draw the curve that the study names, or else the one that the summary leads with; None if there is no curve."""
     leading = leading_curves(analysis) if "delta" in analysis.results else []
     if not leading:
         return None
     others = analysis.sensitivity.delta.focus_curves
-    offered = [*leading, *(others[place] for place in range(min(len(others), MOST_CURVES)))]
-    curves = {repr(curve.key): curve for curve in offered}
-    curve = curves.get(wanted, leading[0])
-    figure = curve_figure([curve])
+    curve = named_curve(analysis) or leading[0]
+    offered = [*leading, *(others[place] for place in range(min(len(others), MOST_CURVES))), curve]
+    figure = curve_figure([curve], curve)
     image = Markup('<img src="{}" alt="{}" width="{}">').format(
         data_url("image/svg+xml", figure.canvas.svg), figure.alt, figure.canvas.pixels[0]
     )
-    return DrawnCurve(curve, figure, image, {name: curve_label(each) for name, each in curves.items()})
+    return DrawnCurve(curve, figure, image, {each.key: curve_label(each) for each in offered})
+
+
+def curve_name(key: CurveKey) -> Keys:
+    """Return the value of `sensitivity: curve` that names a curve."""
+    return {part: text for part, text in zip(("outcome", "time", "term", "shifted"), key, strict=True) if text}
 
 
 class DeltaSlider:
-    """The slider calls `moved` with each delta that the user sets, and `picked` when they choose another curve."""
+    """It gives the delta and its curve to `moved` when the user slides, and to `picked` when they choose a curve."""
 
-    def __init__(self, moved: Callable[[float], None], picked: Callable[[], None]) -> None:
+    def __init__(self, moved: Callable[[float, Keys], None], picked: Callable[[float, Keys], None]) -> None:
         self._moved = moved
-        self.curve = on_value(widgets.Dropdown(), lambda _: picked())
+        self._picked = picked
+        self._drawn: DrawnCurve | None = None
+        self._delta = 0.0
+        self._menu = on_value(widgets.Dropdown(), self._pick)
         self._track = box()
         self._label = html("", "label")
         self._sentence = html("", "page", "sentence")
@@ -62,16 +71,22 @@ class DeltaSlider:
         self._caption = html("", "page")
         self.widget = styled(box(), "slider")
         self._parts = (
-            box(self.curve, self._label, self._track, self._sentence, name="delta"),
+            box(self._menu, self._label, self._track, self._sentence, name="delta"),
             box(self._image, self._marker, name="plot"),
             self._caption,
         )
 
-    def show(self, drawn: DrawnCurve | None, enabled: bool) -> None:
-        if drawn:
-            delta = options_of(drawn.curve.panel).at or 0.0
+    def _pick(self, key: CurveKey) -> None:
+        """A delta is in one outcome's units, so it does not pass to another."""
+        is_same_scale = self._drawn is not None and key[0] == self._drawn.curve.key[0]
+        self._picked(self._delta if is_same_scale else 0.0, curve_name(key))
+
+    def show(self, drawn: DrawnCurve | None, delta: float, enabled: bool) -> None:
+        if drawn and (drawn is not self._drawn or delta != self._delta):
+            self._drawn = drawn
             with silently():
-                set_options(self.curve, [(label, name) for name, label in drawn.labels.items()], repr(drawn.curve.key))
+                set_options(self._menu, [(label, key) for key, label in drawn.labels.items()], drawn.curve.key)
+            self._menu.disabled = not enabled
             self._renew_slider(drawn, delta, enabled)
             self._label.value = escape(Markup("<strong>{}</strong>").format(drawn.figure.sliders[0].label))
             self._image.value = escape(drawn.image)
@@ -87,17 +102,17 @@ class DeltaSlider:
 
         def move(delta: float) -> None:
             self._point(drawn, delta)
-            self._moved(delta)
+            self._moved(delta, curve_name(drawn.curve.key))
 
         options = [(f"{stop:g}".replace("-", "−"), stop) for stop in np.union1d(drawn.curve.stops, delta).tolist()]
         old = self._track.children
         slider = widgets.SelectionSlider(options=options, value=delta, disabled=not enabled)
         self._track.children = (on_value(slider, move),)
-        for each in old:
-            each.close()
+        close_all(old)
 
     def _point(self, drawn: DrawnCurve, delta: float) -> None:
         from fimlreport.display.figures.sensitivity import markers
 
+        self._delta = delta
         self._sentence.value = escape(sentence(drawn.curve, delta))
         self._marker.value = escape(MARKER.format(*markers(drawn.figure.canvas, 0, drawn.curve.at(delta))[0]))

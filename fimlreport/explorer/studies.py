@@ -1,6 +1,5 @@
-"""The keys that the explorer starts from, and the study for any keys, made from recent ones where they allow."""
+"""The study for any keys, made from recent ones where they allow."""
 
-import hashlib
 import json
 from collections import deque
 from collections.abc import Collection
@@ -16,38 +15,20 @@ from fimlreport.api.study import Screen, Study
 from fimlreport.data.dataset import Dataset
 from fimlreport.data.loading import load
 from fimlreport.data.panel import Panel
-from fimlreport.data.proposal import propose, propose_design, propose_for_frame
 from fimlreport.errors import InputError
 from fimlreport.explorer.choices import Choices
+from fimlreport.explorer.saving import checksum
+from fimlreport.explorer.state import data_file
+from fimlreport.notes import listed
 from fimlreport.processes import Progress
 from fimlreport.spec import Keys, Spec
-from fimlreport.spec.source import Source
-from fimlreport.spec.study_file import is_study_file, load_spec
 
 AnyStudy = Study | Screen
 RECENT = 4  # Each may hold its own copy of the tables.
-PROPOSED = "The columns' roles are proposed from their names and values. Check them before you read the results."
 
 
-def opening_keys(path: Path | None, frame: object) -> tuple[Keys, str]:
-    """Return a study file's own keys, or those proposed for a table, with a remark for the user."""
-    if path and is_study_file(path):
-        return load_spec(path).keys(), ""
-    if path is None and frame is None:
-        return {}, ""
-    try:
-        proposal = propose_for_frame(frame) if path is None else propose(Source(file=path))
-        if proposal.lacks_groups:
-            raise InputError(
-                "The table has many features and no groups to compare. Open its sample sheet, if it has one."
-            )
-        return proposal.spec.keys(), " ".join([PROPOSED, *proposal.questions])
-    except InputError as error:
-        keys: Keys = {"data": str(path)} if path else {}
-        if path:
-            with suppress(InputError):
-                keys |= propose_design(Source(file=path))
-        return keys, f"No outcomes were proposed: {error}"
+class Unfinished(InputError):
+    """Nothing is wrong yet, but the user has more to choose. The message names that key first."""
 
 
 def panel_of(study: AnyStudy) -> Panel:
@@ -61,12 +42,6 @@ def file_stamps(spec: Spec) -> str:
         with suppress(OSError):
             found.append((path.stat().st_mtime_ns, path.stat().st_size))
     return str(found)
-
-
-def _checksum(path: Path) -> str | None:
-    with suppress(OSError), path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-    return None
 
 
 def cache_key(spec: Spec, ignored: Collection[str] = ()) -> str:
@@ -86,9 +61,43 @@ class Studies:
     def get(self, keys: Keys) -> AnyStudy:
         spec = Spec.parse(keys).resolved()
         stamp = file_stamps(spec)
-        return self._remember(self._known.get((cache_key(spec), stamp)) or self._made(spec, stamp), stamp)
+        return self.remember(self._known.get((cache_key(spec), stamp)) or self._made(spec, stamp), stamp)
 
-    def _remember(self, study: AnyStudy, stamp: str) -> AnyStudy:
+    def checked(self, keys: Keys) -> AnyStudy:
+        """Return the study, fitted: some keys are refused only by the fit, and that must show on any tab."""
+        if not keys.get("data") and self.frame is None:
+            raise Unfinished("Choose a file under 'data'.")
+        if not keys.get("outcomes"):
+            self.tables(keys)
+            advice = "" if keys.get("layers") else " If they are in other files, add those under 'layers'."
+            raise Unfinished(f"Choose the columns for 'outcomes'.{advice}")
+        try:
+            study = self.get(keys)
+        except InputError as error:
+            raise self._text_as_outcome(keys, str(error)) or error from None
+        if isinstance(study, Study):
+            analysis = study.analysis
+            if not any(map(analysis.attempted, sorted(analysis.methods, key=lambda name: name != "fiml"))):
+                _ = analysis.results  # which says why no method gave any
+        return study
+
+    def _text_as_outcome(self, keys: Keys, message: str) -> InputError | None:
+        """Return the refusal of an outcome that holds words. Its first word is no slip that should be corrected."""
+        is_about_outcome = "is not a number" in message or "has another role" in message
+        if not is_about_outcome or (dataset := self._readable(keys)) is None:
+            return None
+        for name in (name for name in dataset.columns if f"'{name}'" in message):
+            column = dataset.columns[name]()
+            with suppress(InputError):
+                if name in dataset.matching(keys["outcomes"], "outcomes") and column.share_of_numbers() == 0:
+                    return InputError(
+                        f"The column '{name}' holds text ({listed(column.labels()[1], 3)}), and no measurements. Remove"
+                        " it from 'outcomes'. To compare its levels, choose it under 'focus'."
+                    )
+        return None
+
+    def remember(self, study: AnyStudy, stamp: str = "") -> AnyStudy:
+        stamp = stamp or file_stamps(study.spec)
         self._known[cache_key(study.spec), stamp] = study
         if (stamp, study) not in self._recent:
             self._recent.appendleft((stamp, study))
@@ -101,8 +110,8 @@ class Studies:
         """Use the results that a study already has, unless a file has changed since it was read."""
         read = {table.sha256 for table in panel_of(study).dataset.tables}
         sources = filter(None, (study.spec.data, *study.spec.layers.values()))
-        if all(source.in_memory or _checksum(source.file) in read for source in sources):
-            self._remember(study, file_stamps(study.spec))
+        if all(source.in_memory or checksum(source.file) in read for source in sources):
+            self.remember(study)
 
     def _made(self, spec: Spec, stamp: str) -> AnyStudy:
         for earlier_stamp, earlier in tuple(self._recent):
@@ -118,13 +127,15 @@ class Studies:
 
     def choices(self, keys: Keys, study: AnyStudy | None) -> Choices:
         """Return what the controls offer. With no study, that is the columns of as many tables as can be read."""
-        data = keys.get("data")
-        file = data.get("file") if isinstance(data, dict) else data
+        file = data_file(keys)
         folder = Path(file).parent if file and Path(file).parent.is_dir() else Path.cwd()
         if study is None:
             return Choices(folder, self._readable(keys))
         panel = panel_of(study)
-        return Choices(folder, panel.dataset, {name: v.levels for name, v in panel.variables.items() if v.levels})
+        categories: dict[str | None, tuple[str, ...]] = {
+            name: each.levels for name, each in panel.variables.items() if each.levels
+        }
+        return Choices(folder, panel.dataset.before_subset or panel.dataset, categories, panel.outcomes)
 
     def _readable(self, keys: Keys) -> Dataset | None:
         for own in (keys, {"data": keys.get("data")}):

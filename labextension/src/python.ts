@@ -1,9 +1,10 @@
 /** The Python that the extension runs. A JSON string is also a Python one, so a file's name stays text. */
 
 export const KERNEL = 'python3';
+export const IMPORT_CODE = 'import fimlreport.explorer.tab';
 
-export function exploreCode(file?: string): string {
-  return `import fimlreport\n\nexplorer = fimlreport.explore(${file ? JSON.stringify(file) : ''})\nexplorer`;
+export function showCode(file: string, resume: boolean): string {
+  return `fimlreport.explorer.tab.show(${JSON.stringify(file)}, resume=${resume ? 'True' : 'False'})`;
 }
 
 export function reportCode(file: string): string {

@@ -7,6 +7,7 @@ import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.request import ProxyHandler, Request, build_opener
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -55,6 +56,20 @@ def visit(browser, about, path="lab"):
     return page
 
 
+def ask(about, what):
+    """Return the server's answer to a question of its API, such as 'api/kernels'."""
+    request = Request(f"{about['url']}{what}", headers={"Authorization": f"token {about['token']}"})
+    with build_opener(ProxyHandler({})).open(request) as answer:
+        return json.load(answer)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 90
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+
+
 def right_click(page, file, entry):
     page.locator(".jp-DirListing-itemText").get_by_text(file, exact=True).click(button="right")
     page.locator(".lm-Menu-itemLabel").get_by_text(entry).click()
@@ -77,6 +92,13 @@ class Hands:
 
     def remove(self, name, tag):
         self.key(name).locator(".jupyter-widget-tag").filter(has_text=tag).locator("i").click()
+
+    def pick_file(self, *names):
+        """Go down the open list of files, by these entries."""
+        for name in names:
+            self.root.locator(".fiml-picker select:visible").select_option(
+                label=name.replace(" ", "\N{NO-BREAK SPACE}")
+            )
 
     def press(self, text):
         self.root.get_by_role("button", name=text, exact=True).click()

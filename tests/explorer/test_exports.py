@@ -9,6 +9,7 @@ from IPython.core.interactiveshell import InteractiveShell
 from fimlreport import InputError, Study, explore
 from fimlreport.display.markup import to_html
 from fimlreport.explorer.exports import python_for
+from fimlreport.explorer.pages import as_page
 from tests.explorer.trial import KEYS, effect, find, press, text, turn_to
 from tests.studies import row
 
@@ -29,24 +30,10 @@ def test_a_saved_study_reproduces_the_screen(table):
         ("Imputation", saved.imputation()),
         ("Scenarios", saved.scenarios()),
     ):
-        assert turn_to(explorer, title).children[-1].value == "".join(map(to_html, view.blocks()))
+        assert turn_to(explorer, title).children[-1].value == as_page(view.blocks())
     explorer.change(likelihood=None)
     assert "selection model lets" in text(turn_to(explorer, "Sensitivity"))  # it follows the rest of its tab
     assert "With other" in text(find(turn_to(explore("trial.yaml"), "Scenarios"), "body"))
-
-
-def test_saving_never_replaces_a_file_of_the_users(table):
-    Path("trial.yaml").write_text("# mine\n")
-    explorer = explore("trial.csv")
-    assert "Saved trial-2.yaml" in press(explorer, "Save study")
-    explorer.change(seed=2)
-    assert "Saved trial-2.yaml" in press(explorer, "Save study")
-    assert Study.load("trial-2.yaml").spec.seed == 2
-    for name in ("trial.yaml", "trial-2.yaml"):
-        Path(name).write_text("# mine\n")
-        find(explorer.widget, "toolbar", "Text").value = name
-        assert "exists" in press(explorer, "Save study")
-        assert Path(name).read_text() == "# mine\n"
 
 
 def test_the_python_makes_the_same_study_and_names_stay_text(table):

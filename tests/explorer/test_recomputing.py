@@ -10,12 +10,13 @@ import fimlreport.api.study
 import fimlreport.models.fiml
 from fimlreport import Study, explore
 from fimlreport.engine.stopping import stop_when
-from fimlreport.explorer.evaluation import Evaluator, Request
+from fimlreport.explorer.evaluation import Evaluator
 from fimlreport.explorer.pages import STUDY_PAGES, as_page
+from fimlreport.explorer.state import Draft, State
 from fimlreport.explorer.studies import Studies
 from fimlreport.explorer.worker import Overtaken
 from fimlreport.spec.stages import AFTER_READING
-from tests.explorer.trial import KEYS, choose, effect, find, quoted, settled, text, trial, turn_to
+from tests.explorer.trial import KEYS, choose, control, effect, find, quoted, settled, text, trial, turn_to
 from tests.studies import row, visits_table
 
 VISITS = visits_table()
@@ -92,7 +93,7 @@ def test_a_tab_is_untouched_by_the_keys_that_it_ignores(title, name):
 
 @pytest.mark.parametrize("title", ["Summary", "Comparison", "Imputation"])
 def test_a_tab_that_does_not_wait_for_the_selection_model_is_the_reports(title):
-    outcome = Evaluator(trial(), lambda step, done: None).evaluate(Request(KEYS, dict, title, ""), None)
+    outcome = Evaluator(trial(), lambda step, done: None).evaluate(State(main=Draft(KEYS), tab=title))
     assert "selection" in outcome.study.analysis.methods
     assert "selection" not in outcome.study.analysis.finished
     assert outcome.page.content == as_page(STUDY_PAGES[title].blocks(Study(trial(), **KEYS)))
@@ -129,7 +130,7 @@ def test_the_slider_follows_the_closed_form_without_a_fit(table, monkeypatch):
         assert quoted(text(find(body, "sentence"))) == pytest.approx(effect(table, delta), abs=0.0051)
     assert explorer.study.spec.sensitivity.at == 0.5
     assert not fits
-    choose(explorer, "Not missing at random", "at", "-25", "Text")  # beyond the slider's ends, which then widen
+    choose(explorer, "sensitivity.at", "-25", "Text")  # beyond the slider's ends, which then widen
     assert find(body, "delta", "SelectionSlider").value == -25
     assert quoted(text(find(body, "sentence"))) == pytest.approx(effect(table, -25), abs=0.0051)
 
@@ -146,8 +147,7 @@ def test_overtaken_work_is_dropped_and_the_controls_stay_free(table, monkeypatch
         return model
 
     monkeypatch.setattr(fimlreport.models.fiml, "fit_joint", held)
-    explorer._form.open("Covariance")
-    menu = find(explorer.widget, "key-covariance", "Dropdown")
+    menu = find(control(explorer, "covariance"), "key-covariance", "Dropdown")
     menu.value = "diagonal"
     assert started.wait(60)
     assert "fiml-busy" in find(explorer.widget, "results")._dom_classes
@@ -183,4 +183,4 @@ def test_a_file_that_changes_is_read_again(table):
     assert row(explorer.study.fit().estimates, "late", "arm[drug]").estimate == pytest.approx(effect(table))
     pd.DataFrame(table[:90]).to_csv("trial.csv", index=False)
     assert row(explorer.study.fit().estimates, "late", "arm[drug]").estimate == pytest.approx(effect(table[:90]))
-    assert "90 of 90" in text(find(explorer.widget, "body"))
+    assert "90 rows" in text(find(explorer.widget, "body"))

@@ -4,6 +4,7 @@ import re
 from html import unescape
 
 import numpy as np
+import pandas as pd
 
 from fimlreport import Simulator
 from tests.studies import as_drug_trial
@@ -17,6 +18,20 @@ def trial(n=120, seed=3):
     missing = [{"kind": "at_random", "share": 0.325, "outcomes": "late", "strength": 0.6}]
     simulator = Simulator(participants=n, outcomes=["early", "late", "other"], missing=missing, **model)
     return as_drug_trial(simulator.table(seed)).round(4)
+
+
+def write_proteins(folder, features=220):
+    """A sample sheet, and beside it raw intensities in which low values go undetected. The first 20 rise in cases."""
+    rng = np.random.default_rng(5)
+    samples = pd.DataFrame({"sample": [f"S{n}" for n in range(16)], "group": ["case", "control"] * 8})
+    logs = rng.normal(22, 2, (features, 1)) + rng.normal(0, 0.5, (features, 16)) + rng.normal(0, 0.3, 16)
+    logs[:20, ::2] += 1.5
+    values = np.where(logs + rng.normal(0, 0.5, logs.shape) < 19.5, np.nan, np.round(2**logs))
+    table = pd.DataFrame(values, columns=samples["sample"])
+    table.insert(0, "Gene names", [f"GENE{n}x" for n in range(features)])
+    table.insert(0, "protein", [f"P{60000 + n};Q{10000 + n}" for n in range(features)])
+    samples.to_csv(folder / "samples.csv", index=False)
+    table.to_csv(folder / "protein.csv", index=False)
 
 
 def effect(table, delta=0.0):
@@ -58,14 +73,32 @@ def text(widget):
 
 
 def settled(explorer):
-    explorer._worker.wait()
+    explorer._session.wait()
     explorer._exports.worker.wait()
+    explorer._session.wait()
     return explorer
 
 
-def choose(explorer, fold, key, value, kind="Dropdown"):
-    settled(explorer)._form.open(fold)
-    find(explorer.widget, f"key-{key}", kind).value = value
+def control(explorer, key):
+    """The row of a key's control, with any message under it. A key within a group is given as 'imputation.m'."""
+    key, *inner = key.split(".")
+    settled(explorer)._form.open(key)
+    row = explorer._form._rows[key]
+    assert row.layout.display != "none", f"{key} is not on show"
+    return find(row, f"key-{inner[0]}") if inner else row
+
+
+def choose(explorer, key, value, kind="Dropdown"):
+    [each for each in within(control(explorer, key)) if type(each).__name__ == kind][-1].value = value
+    settled(explorer)
+
+
+def pick_file(explorer, key, path):
+    """Type a path into the last file picker of a control."""
+    picker = [each for each in within(control(explorer, key)) if "fiml-picker" in each._dom_classes][-1]
+    if len(picker.children) == 1:
+        picker.children[0].click()
+    picker.children[1].value = str(path)
     settled(explorer)
 
 
@@ -74,6 +107,43 @@ def turn_to(explorer, title):
     return find(settled(explorer).widget, "body")
 
 
-def press(explorer, label):
-    next(each for each in within(settled(explorer).widget) if getattr(each, "description", "") == label).click()
-    return text(find(settled(explorer).widget, "message"))
+def buttons(widget):
+    return [each for each in within(widget) if type(each).__name__ == "Button"]
+
+
+def press(explorer, start, inside=None):
+    """Press the first button whose text starts so, and return what the exports then say."""
+    found = next(each for each in buttons(inside or settled(explorer).widget) if each.description.startswith(start))
+    assert not found.disabled, start
+    found.click()
+    return text(find(settled(explorer).widget, "message")).strip()
+
+
+def pin(explorer, name):
+    find(settled(explorer).widget, "pin-name").value = name
+    press(explorer, "Pin scenario")
+
+
+def pins(explorer):
+    return [each.description for each in buttons(find(settled(explorer).widget, "pins")) if each.description != "✕"]
+
+
+def slide(explorer, delta, curve=""):
+    """Choose the curve whose label ends so, move to the stop nearest `delta`, and return the slider's sentence."""
+    body = turn_to(explorer, "Sensitivity")
+    if curve:
+        menu = find(body, "delta", "Dropdown")
+        menu.label = next(label for label, _ in menu.options if label.endswith(curve))
+    slider = find(settled(explorer).widget, "delta", "SelectionSlider")
+    slider.value = min((stop for _, stop in slider.options), key=lambda stop: abs(stop - delta))
+    return sentence(explorer)
+
+
+def sentence(explorer):
+    return text(find(turn_to(explorer, "Sensitivity"), "sentence"))
+
+
+def open_feature(explorer, query):
+    body = turn_to(explorer, "Top features")
+    find(body, "search").value = query
+    press(explorer, "Open ", body)

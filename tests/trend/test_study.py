@@ -7,8 +7,9 @@ from scipy import stats
 
 from fimlreport import InputError, Plan, Study
 from fimlreport.display.contents import STUDY_SECTIONS
-from fimlreport.explorer.evaluation import Evaluator, Request
+from fimlreport.explorer.evaluation import Evaluator
 from fimlreport.explorer.pages import TREND_PAGES
+from fimlreport.explorer.state import Draft, State
 from fimlreport.models.trend.attempts import headline_tests
 from tests.trend.cohorts import KEYS, cohort, row
 
@@ -241,14 +242,12 @@ def test_a_plan_has_the_power_of_the_t_test_on_slopes_when_nobody_leaves():
 
 def test_the_explorer_shows_every_tab_and_its_slider():
     evaluator = Evaluator(cohort(), lambda *_: None)
-    study = None
-    limited = {"detection_limit": {"y": -50}}
+    limited = KEYS | {"detection_limit": {"y": -50}}
     for title in TREND_PAGES:
-        found = evaluator.evaluate(Request(KEYS | limited, lambda keys: keys, title, ""), study)
-        study = found.study
+        found = evaluator.evaluate(State(main=Draft(limited), tab=title))
         assert not found.refusal
         assert found.page.title == title
         assert "could not be" not in found.page.content
         assert (found.page.drawn is not None) == (title == "Sensitivity")
-    changed = evaluator.evaluate(Request(KEYS | limited | {"confidence": 0.9}, lambda keys: keys, "Summary", ""), study)
+    changed = evaluator.evaluate(State(main=Draft(limited | {"confidence": 0.9})))
     assert "90% CI" in changed.page.content

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.data.screen.panel import FeaturePanel
+from fimlreport.data.screen.search import search_names
 from fimlreport.data.spelling import study_names
 from fimlreport.data.variables import LOG_BASES
 from fimlreport.errors import InputError, nearest
@@ -22,7 +23,7 @@ def feature_keys(features: FeaturePanel, name: str) -> Keys:
     if found.empty and len(found := columns[features.labels == name]) > 1:
         raise InputError(f"'{name}' is the label of {listed(found.index)}. Ask for one of those.")
     if found.empty:
-        raise InputError(f"The screen has no feature '{name}'.{nearest(name, columns.index)}")
+        found = columns.loc[[_feature_called(name, features)]]
     feature = str(found.index[0])
     own = {str(layer): str(column) for layer, column in found.iloc[0].items() if column}
     if not own:
@@ -49,6 +50,18 @@ def feature_keys(features: FeaturePanel, name: str) -> Keys:
     if features.normalisation.keys() & own.keys():
         keys |= _normalised_table(features, feature, own, keys)
     return keys
+
+
+def _feature_called(name: str, features: FeaturePanel) -> str:
+    """Return the one feature that has this among its other names, such as a member of a protein group, in any case."""
+    having = [each for each, names in search_names(features).items() if name.lower() in map(str.lower, names)]
+    if len(having) > 1:
+        raise InputError(f"'{name}' is a name of {listed(having)}. Ask for one of those.")
+    if not having:
+        # An accession that is one digit off is another protein, and no slip of the pen.
+        hint = "" if any(map(str.isdigit, name)) else nearest(name, features.columns.index)
+        raise InputError(f"The screen has no feature '{name}'.{hint}")
+    return having[0]
 
 
 def _normalised_table(features: FeaturePanel, feature: str, own: dict[str, str], keys: Keys) -> Keys:

@@ -35,7 +35,7 @@ def top_features(screening: Screening) -> Iterator[Block]:
     download = rows.head(MOST_ROWS).drop(columns=["comparison", "instead", "finding", "withheld"])
     scripted = {
         "caption": f"{_caption(screening)} A row, or a point of a volcano plot, opens its feature. ",
-        "columns": list(_columns(screening)),
+        "columns": list(table_columns(screening)),
     }
     yield replace(top, data=download, every_feature=scripted | every_feature(screening))
     if (kept := kept_rows(screening)["feature"].nunique()) < (total := rows["feature"].nunique()):
@@ -63,7 +63,7 @@ def _meanings(screening: Screening) -> Iterator[Paragraph]:
         )
 
 
-def _columns(screening: Screening) -> dict[str, tuple[str, Callable[[Any], str]]]:
+def table_columns(screening: Screening) -> dict[str, tuple[str, Callable[[Any], str]]]:
     """Return each column's heading and cell, under the name by which features.js knows it."""
     rows = ranked(screening)
     columns: dict[str, tuple[str, Callable[[Any], str]]] = {"feature": ("Feature", short_name)}
@@ -86,7 +86,7 @@ def _caption(screening: Screening) -> str:
 def strongest(screening: Screening, count: int) -> TableBlock:
     """Tabulate the first of the `ranked` effects, and say that they are the first."""
     rows = ranked(screening)
-    columns = _columns(screening)
+    columns = table_columns(screening)
     caption = _caption(screening)
     if len(rows) > count:
         caption += f" These are the top {count} of {counted(len(rows), 'row')}."
