@@ -28,6 +28,7 @@ from fimlreport.display.blocks import (
     TableBlock,
     Verdicts,
 )
+from fimlreport.display.words import Bracketed
 from fimlreport.notes import printable
 
 TEXT_WIDTH = 6.5  # inches, which fit on A4 and on Letter
@@ -35,7 +36,8 @@ TALLEST = 8  # inches of a figure
 DPI = 300
 MOST_SEARCHED = 25  # rows of a list of features, which is for searching and not for reading
 SHORT_TABLE = 20  # rows that are kept on one page
-WIDE_TABLE = 6  # columns, past which the type is smaller
+WIDE_TABLE = 5  # columns, past which the type is smaller
+MOST_INLINE = 2  # columns of intervals, past which each interval goes under its estimate
 
 
 class WordDocument:
@@ -137,6 +139,8 @@ class WordDocument:
         rows = block.rows[:MOST_SEARCHED] if block.searchable else block.rows
         rest = f" Only the first {len(rows)} rows are here." if len(rows) < len(block.rows) else ""
         self._caption("Table", block.caption + rest).paragraph_format.keep_with_next = True
+        if block.interval_columns > MOST_INLINE:
+            rows = [[_stacked(cell) for cell in row] for row in rows]
         lines = [block.header, *rows]
         widths = _widths(lines)
         style = self._document.styles["Small Cell" if len(widths) > WIDE_TABLE else "Cell"].style_id
@@ -164,6 +168,13 @@ class WordDocument:
         self._document.add_paragraph(style="No Spacing")
 
 
+def _stacked(cell: str) -> str:
+    """Set an interval under its estimate, in one piece."""
+    if not isinstance(cell, Bracketed):
+        return cell
+    return f"{cell.value}\n({cell.detail})".replace(" ", "\N{NO-BREAK SPACE}")
+
+
 def _mark(parent: Any, tag: str, **attributes: str) -> Any:
     """Add and return an element for which python-docx has no property."""
     element = OxmlElement(f"w:{tag}", {qn(f"w:{name}"): value for name, value in attributes.items()})
@@ -176,9 +187,10 @@ def _widths(lines: Sequence[Sequence[str]]) -> list[float]:
     letter = 0.063 if len(lines[0]) > WIDE_TABLE else 0.075  # inches
     least, wanted = [], []
     for heading, *cells in zip(*lines, strict=True):
-        word = max((len(word) for text in (heading, *cells) for word in text.split()), default=1)
+        pieces = [heading[:20], *(piece for cell in cells for piece in cell.split("\n"))]
+        word = max(len(word) for text in (heading, *pieces) for word in text.split(" "))
         least.append(0.22 + letter * min(word, 20))
-        wanted.append(max(least[-1], 0.22 + letter * min(max(map(len, (heading[:16], *cells))), 60)))
+        wanted.append(max(least[-1], 0.22 + letter * min(max(map(len, pieces)), 60)))
     spare = max(TEXT_WIDTH - sum(least), 0) / max(sum(wanted) - sum(least), 1e-9)
     widths = [low + min(spare, 1) * (high - low) for low, high in zip(least, wanted, strict=True)]
     return [width * min(1, TEXT_WIDTH / sum(widths)) for width in widths]

@@ -35,9 +35,12 @@ function comparisonParts(screen, row, effectHeading) {
       ...[method.p, method.q].map((column) => element("td", {}, textAt(column, row))),
     ),
   );
-  const finding = textAt(rows.finding, row) || (rows.evidence[row] === null ? "not tested" : "no hit");
+  const finding = textAt(rows.finding, row) || textAt(rows.instead, row) || "no hit";
   const title = comparisons.length > 1 ? `${comparisons[rows.comparison[row]]}: ${finding}` : `Finding: ${finding}`;
   const parts = [element("h3", {}, title), grid(["Method", effectHeading, "", "p", "q"], lines)];
+  if (textAt(rows.presenceQ, row) !== "–") {
+    parts.push(element("p", {}, `Test of whether detection differs by group: q ${textAt(rows.presenceQ, row)}.`));
+  }
   if (rows.firmness[row] !== null) {
     const size = `${(rows.firmness[row] / 100).toFixed(rows.firmness[row] < 200 ? 2 : 1)} residual SD`;
     parts.push(element("p", {}, `Delta to overturn: ${textAt(rows.delta, row)}, which is ${size}.`));

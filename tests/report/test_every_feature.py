@@ -128,7 +128,11 @@ def test_the_filters_give_the_rows_of_hits_csv(page, report):
         page.get_by_label("Show", exact=True).select_option(label=f"{name} ({len(rows)})")
         assert {tuple(row[:2]) for row in show_all(page)} == set(zip(rows.feature, rows.layer, strict=True))
     page.get_by_label("Show", exact=True).select_option(index=5)
-    assert ["G7", "protein"] in [row[:2] for row in cells(page)]
+    page.locator(".features input").fill("G7")
+    assert cells(page)[0][:2] == ["G7", "protein"]
+    page.locator(ROWS).first.click()
+    (q,) = pd.read_csv(report.with_name("presence.csv")).query("outcome == 'protein.G7'").q_value
+    assert f"detection differs by group: q {small(q)}." in page.locator("dialog").inner_text()
 
 
 def test_rows_sort_and_those_found_are_saved(page, screen):

@@ -22,7 +22,7 @@ QUICK = {"methods": ["complete_case", "fiml", "delta"], "simulation": {"replicat
 
 
 def tables_of(document):
-    return [[[cell.text for cell in row.cells] for row in table.rows] for table in document.tables]
+    return [[[" ".join(cell.text.split()) for cell in row.cells] for row in table.rows] for table in document.tables]
 
 
 def text_of(document):

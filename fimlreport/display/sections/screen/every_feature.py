@@ -71,6 +71,7 @@ def every_feature(screening: Screening) -> dict[str, Any]:
             "lead": pd.Index(methods).get_indexer(pd.Index(rows["method"])),
             "evidence": _whole(-100 * np.log10(np.maximum(rows["p_value"].to_numpy(), 1e-300))),
             "firmness": _whole(100 * rows["delta_in_sd"].abs().to_numpy()),
+            "presenceQ": _p_values(rows["presence_q_value"]),
             "instead": _coded(rows["instead"]),
             "finding": _coded(rows["finding"]),
             "delta": _coded(deltas.reindex(rows.index, fill_value="")),

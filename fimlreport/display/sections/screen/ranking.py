@@ -40,7 +40,9 @@ def _ranked(screening: Screening) -> pd.DataFrame:
     effects = effects.join(effect_kinds(effects, screening.fits.fdr)[["fragile", "gained", "lost"]])
     effects["comparison"] = effects.groupby(FAMILY, sort=False).ngroup()
     keys = ["feature", *FAMILY]
-    only_in = effects[keys].merge(screening.one_group[[*keys, "only_in"]].astype(object), "left", keys)["only_in"]
+    presence = effects[keys].merge(screening.one_group[[*keys, "only_in", "q_value"]].astype(object), "left", keys)
+    only_in = presence["only_in"]
+    effects["presence_q_value"] = presence["q_value"].astype(float)
     # Where a feature's other values give the absent group an estimate, it rests on measurements, and is shown.
     unmeasured = effects["one_group_only"] | (only_in.notna() & effects["estimate"].isna())
     effects["instead"] = np.select(

@@ -55,12 +55,12 @@ def _changed(screening: Screening) -> str:
     panel = screening.panel
     unused = words.unused_sentence(panel)
     if not (screening.detection.anything_missing or panel.series):
-        return f"That is not known. {unused}" if unused else "No value is missing."
+        return f"Cannot tell. {unused}" if unused else "No value is missing."
     totals = screening.hit_counts
     if not totals["available_case"].count():
-        return "That is not known: there is no simpler analysis to compare with."
+        return "Cannot tell: there is no simpler analysis to compare with."
     if not has_other_analysis(screening):
-        return "That is not known: every method can use only the measured values."
+        return "Cannot tell: with no other layer or visit to borrow from, every method uses the same values."
     gained, lost, only_tested, untested = totals[["gained", "lost", "only_tested", "untested"]].sum()
     if not (changed := gained + lost + only_tested + untested):
         same = "the same hits" if len(screening.hits) else "no hit either"

@@ -41,7 +41,7 @@ def volcano_plot(screening: Screening, panels: slice) -> Iterator[Figure]:
     families = {family_name(screening, own.iloc[0]): own for _, own in points.groupby("comparison")}
     caption = f"Each point is a feature, by {lead_names(chosen)}."
     if (total := len(screening.hit_counts)) > 1 and not panels.start:
-        caption += f" No other of the {total:,} comparisons has more hits."
+        caption += f" This is one of {total:,} comparisons{', with the most hits' if len(screening.hits) else ''}."
     elif total > len(plotted(screening)):
         caption += " These comparisons have the next most hits."
     if (effects["one_group_only"] & effects["estimate"].isna()).any():
