@@ -100,9 +100,9 @@ def _assumptions(relations: Relations) -> str:
     if panel.focus:
         name = panel.focus.name
         said.append(
-            f"Assigning {name} at random secures none of that. Nor may anything that the model lacks affect both"
-            f" {name} and one of those outcomes, which random assignment does secure. Each slope must also be straight,"
-            f" and the same whatever the {name}: where it differs, this is its average."
+            f"Even a randomised study secures none of that. Nor may anything that the model lacks affect both {name}"
+            " and one of those outcomes, which only random assignment secures. Each slope must also be straight, and"
+            f" the same whatever the {name}: where it differs, this is its average."
         )
     if binary := [name for each in relations.paths for name in (*each.mediators, each.outcome) if name in panel.events]:
         said.append(f"The regressions are linear although {listed(dict.fromkeys(binary), 3)} can only be 0 or 1.")
