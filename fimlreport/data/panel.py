@@ -332,6 +332,11 @@ class Panel:
         return self._numbered(self.spec.related_by)
 
     @property
+    def asks_for_sandwich(self) -> bool:
+        """Whether the standard errors must be the sandwich's: for clusters, or by `standard_errors`."""
+        return self.cluster is not None or self.spec.standard_errors == "sandwich"
+
+    @property
     def independent_unit(self) -> Index:
         """Each participant's cluster (n,) or, with no clusters, a number of their own."""
         return np.arange(len(self.y)) if self.cluster is None else self.cluster

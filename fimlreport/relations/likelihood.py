@@ -46,7 +46,7 @@ def is_distribution_free(panel: Panel) -> bool:
     spec = panel.spec
     is_discrete = any(scale != "continuous" for scale in panel.scales)
     by_default = is_discrete and spec.groups_may_differ and spec.degrees_of_freedom != "normal"
-    return panel.cluster is not None or spec.standard_errors == "sandwich" or by_default
+    return panel.asks_for_sandwich or by_default
 
 
 @dataclass(frozen=True)
@@ -279,7 +279,7 @@ class FittedCovariance:
         solution = self.model.solution
         count = len(information)
         is_robust = self.model.groups.robust and spec.standard_errors == "observed"
-        if not (is_robust or cluster is not None or spec.standard_errors == "sandwich"):
+        if not (is_robust or self.panel.asks_for_sandwich):
             return delta_covariance(solution, gradients)[0], self._reference(np.full(count, df))
         moves = empirical_moves(solution, gradients, cluster)
         information = by_cluster(information, cluster)

@@ -72,8 +72,7 @@ class Samples:
         """Yield the data of those who have all the outcomes at `columns`, unless they are too few."""
         panel = self.panel
         (visit,) = occasion.visits
-        is_robust = self.spreads_differ or panel.cluster is not None or panel.spec.standard_errors == "sandwich"
-        errors = SampleErrors(None, panel.cluster, is_robust)
+        errors = SampleErrors(None, panel.cluster, self.spreads_differ or panel.asks_for_sandwich)
         for design, batch in self.batches():
             y = occasion.values(batch.y, panel)[..., columns]
             rows = np.asarray(~np.isnan(y[0]).any(axis=1))

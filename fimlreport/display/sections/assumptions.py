@@ -151,9 +151,7 @@ def _spread(analysis: Analysis) -> str:
         return "The lead method's standard errors take everyone to have the same spread."
     if analysis.primary == "mi" and analysis.imputed:
         groups = groups_text(panel, analysis.mi.model.start.groups)
-        is_robust = bool(
-            spreads_may_differ(panel.spec) or panel.spec.related_by or panel.spec.standard_errors == "sandwich"
-        )
+        is_robust = bool(spreads_may_differ(panel.spec) or panel.asks_for_sandwich)
         if not groups and panel.spec.groups_may_differ and panel.focus:
             return f"The standard errors do not assume that everyone has the same {spread}."
     else:
