@@ -116,7 +116,8 @@ TRENDS = ("trend", "spline")
 ALREADY_SO = {
     "drop": ("cluster", "study_block", *TRENDS, *SCREENS),  # they set such participants aside, with a note
     "sandwich": ("cluster", *TRENDS),
-    "eligible_until": TRENDS,  # it says who stopped, and leaves the mixed model as it is
+    # In a trend it only says who stopped. With these windows, everyone attended the last one before their time was up.
+    "eligible_until": (*TRENDS, "windows"),
     "covariance_by": ("interaction",),  # the default parts the arms too, and the formula gives each its own slope
     "reference_level": ("focus",),  # the sensitivity analyses have rows for the other predictor alone
     "chained": ("incomplete_category",),  # its default
