@@ -1,5 +1,7 @@
 """The explorer in JupyterLab and Chromium, from the user's input to the painted result, in elapsed milliseconds.
 
+The last column is the kernel's CPU time, which a busy machine does not inflate.
+
 python -m benchmarks.explorer [PARTICIPANTS OUTCOMES]
 """
 
@@ -7,7 +9,9 @@ import shutil
 import statistics
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
+import psutil
 from playwright.sync_api import Locator, expect, sync_playwright
 
 from benchmarks import workloads
@@ -45,29 +49,42 @@ MODELS = [
 ]
 
 
-def timed(control: Locator, value: str, target: str = ".fiml-content") -> float:
+class Timing(NamedTuple):
+    elapsed: float
+    kernel: float
+
+
+def kernel_milliseconds() -> float:
+    kernels = (each for each in psutil.Process().children(recursive=True) if each.name().startswith("python"))
+    return 1000 * sum(sum(each.cpu_times()[:2]) for each in kernels if "ipykernel_launcher" in each.cmdline())
+
+
+def timed(control: Locator, value: str, target: str = ".fiml-content") -> Timing:
     control.page.wait_for_timeout(300)
-    return control.evaluate(TIMED, [value, target])
+    expect(control.page.locator(".fiml-content")).not_to_contain_text("is being fitted", timeout=300_000)
+    before = kernel_milliseconds()
+    elapsed = control.evaluate(TIMED, [value, target])
+    return Timing(elapsed, kernel_milliseconds() - before)
 
 
-def report(label: str, times: list[float]) -> None:
-    print_row(label, len(times), round(statistics.median(times)), round(max(times)))
+def report(label: str, times: list[Timing]) -> None:
+    elapsed, kernel = zip(*times, strict=True)
+    print_row(label, len(times), round(statistics.median(elapsed)), round(max(elapsed)), round(statistics.mean(kernel)))
 
 
 def measure(hands: Hands) -> None:
-    def tab(title: str) -> float:
+    def tab(title: str) -> Timing:
         return timed(hands.root.get_by_role("button", name=title, exact=True), "")
 
-    def menu(key: str, value: str, target: str = ".fiml-content") -> float:
+    def menu(key: str, value: str, target: str = ".fiml-content") -> Timing:
         return timed(hands.key(key).locator("select").last, value, target)
 
     hands.body.locator(".fiml-content p").first.wait_for()
-    print_header("action", "times", "median ms", "slowest ms")
+    print_header("action", "times", "median ms", "slowest ms", "kernel's mean CPU ms")
     hands.fold("The model")
     report("change the model, on Summary", [menu(*change) for change in MODELS])
     report("change the focus, on Summary", [menu("focus", name) for name in workloads.PREDICTORS[1:]])
     report("open a tab", [tab(title) for title in ("Missingness", "Comparison", "Imputation", "Checks", "Sensitivity")])
-    expect(hands.body).not_to_contain_text("is being fitted", timeout=300_000)
     handle = hands.root.locator(".noUi-handle")
     report("move the delta slider", [timed(handle, "ArrowLeft", ".fiml-sentence") for _ in range(20)])
     report("change the model, on Sensitivity", [menu(*change, ".fiml-slider") for change in MODELS[:3]])

@@ -14,7 +14,7 @@ from fimlreport.api.sensitivity import ScenariosView
 from fimlreport.api.study import Screen, Study, run_methods
 from fimlreport.disclosure.study import shown
 from fimlreport.display.blocks import Paragraph
-from fimlreport.display.markup import NOTHING, to_html
+from fimlreport.display.markup import NOTHING
 from fimlreport.errors import InputError
 from fimlreport.explorer.choices import Choices
 from fimlreport.explorer.feature_rows import FeatureRows
@@ -27,6 +27,7 @@ from fimlreport.processes import Progress
 from fimlreport.record.quoted_delta import named_curve
 
 KEPT_PAGES = 24
+FITTING = "The selection model is being fitted…"
 
 
 @dataclass(frozen=True)
@@ -160,9 +161,14 @@ class Evaluator:
         with as_needed(study, replace(page, selection=False)) as part:
             content = self._content(good.studies, part, title, page)
             drawn = draw(shown(cast(Study, part).analysis))
-        return RenderedTab(
-            title, content + to_html(Paragraph("The selection model is being fitted…")), drawn, rest=whole
-        )
+
+        def rest() -> Markup:
+            try:
+                return whole()
+            except Exception as error:
+                return content + as_page([Paragraph(f"The selection model could not be fitted. {message_of(error)}")])
+
+        return RenderedTab(title, content + as_page([Paragraph(FITTING)]), drawn, rest=rest)
 
     def _cached(self, studies: Studies, study: AnyStudy, title: str, page: Page) -> Markup:
         name = studies, title, cache_key(study.spec, page.ignores), file_stamps(study.spec)

@@ -145,8 +145,11 @@ class Form:
         session = self._session
         evaluation = session.shown
         key = "data" if session.mishap else session.at_fault
-        message = session.mishap or ("" if isinstance(evaluation.error, Unfinished) else evaluation.refusal)
-        self._refusal.show(plain(message, evaluation.choices.columns), offers_for(message, session) if message else ())
+        message = "" if isinstance(evaluation.error, Unfinished) else evaluation.refusal
+        if session.mishap:  # It may be about a study file's own text, which is quoted as it stands.
+            self._refusal.show(session.mishap)
+        else:
+            self._refusal.show(plain(message, evaluation.choices.columns), offers_for(message, session))
         if key != self._refused:
             self.open(key)
         self._refused = key

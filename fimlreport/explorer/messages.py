@@ -24,6 +24,7 @@ QUOTED = re.compile(
 )
 NOT_A_KEY = re.compile(r"(column|names|has|mean|be|participant) $")  # what follows is the user's own text
 NOT_ADVICE = re.compile(r"([Ll]eave out|without|as in|take) $")
+NEED_MORE = ("data", "id")  # Advice on these goes with a choice that only the user can make.
 ADDED_TO = ("as_is", "auxiliary")  # A remedy extends these lists, and replaces any other.
 IN_CODE = {
     r"run 'fimlreport init' on (\S+?)\.(\s|$)": r"choose \1 under “Data”, and press Start afresh.\2",
@@ -55,7 +56,7 @@ class Mention:
     def phrase(self, verb: str = "") -> str:
         """Put it in words or, given a verb, as something to do."""
         label = quoted_label(self.place) + (f" (under “{READING}”)" if self.is_about_a_file else "")
-        if self.value is None:
+        if self.value is None or self.value == {}:
             return verb + label
         if self.value == "true":
             said = f"tick {label}" if verb else label
@@ -111,7 +112,9 @@ def plain(message: str, columns: Collection[str] = ()) -> str:
 
     def in_words(found: re.Match[str]) -> str:
         mention = _mention(found, columns)
-        return mention.phrase(found["verb"] or "") if mention else found[0]
+        # In "if so, add this; if not, 'as_is: [x]'", the second takes the verb of the first.
+        is_implied = mention and mention.value and re.search(r"[;,] (if|for) [^,;]*, $", found.string[: found.start()])
+        return mention.phrase(found["verb"] or ("add " if is_implied else "")) if mention else found[0]
 
     if "'" not in message:
         return message
@@ -135,7 +138,8 @@ def remedies(message: str, keys: Keys) -> Iterator[tuple[str, Keys]]:
         lead = message[: found.start()]
         if not mention or mention.value is None or len(mention.place) > 1 or mention.is_about_a_file:
             continue
-        if not (lead or found["verb"]) or NOT_ADVICE.search(lead) or re.search(r"\.\.\.|NO_EVENT", found[0]):
+        is_partial = mention.place[0] in NEED_MORE or re.search(r"\.\.\.|NO_EVENT|OUTCOME|\{\}", found[0])
+        if is_partial or not (lead or found["verb"]) or NOT_ADVICE.search(lead):
             continue
         if end >= 0 and message[end : found.start()] == " and ":
             advice[-1].append(mention)

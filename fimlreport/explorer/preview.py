@@ -39,7 +39,7 @@ def role_of(name: str, choices: Choices, layer: str = "") -> str:
     for key, role in ROLES.items():
         value = keys.get(key) or ()
         entries = [value] if isinstance(value, str) else [*value, *(by_visit if key == "outcomes" else ())]
-        if any(entry in (name, layer) or fnmatchcase(name, entry) for entry in entries if entry):
+        if any(entry in (name, layer) or ("*" in entry and fnmatchcase(name, entry)) for entry in entries if entry):
             return role
     return UNUSED
 
