@@ -15,10 +15,11 @@ from fimlreport.models.costs import BUDGET, TOO_LONG
 from fimlreport.models.protocol import FittedModel
 from fimlreport.models.registry import Use, unsupported
 from fimlreport.models.trend.model import Trajectories
-from fimlreport.planning.next_assays import AssayRanking
+from fimlreport.planning.next_assays import AssayRanking, check_costs
 from fimlreport.results.diagnostics import Checks
 from fimlreport.results.simulation import Bootstrap, LeftOut, NextAssays, OwnPerformance
 from fimlreport.simulation import bootstrap
+from fimlreport.simulation.simulated_methods import check_methods
 from fimlreport.simulation.simulation_study import own_performance
 from fimlreport.simulation.targets import Target
 from fimlreport.simulation.trend import trend_performance
@@ -59,6 +60,15 @@ class Simulations:
         if isinstance(target := self.target("planning"), LeftOut):
             raise InputError(f"{what} is not possible: {target.reason}.")
         return target
+
+    def check_keys(self) -> None:
+        """Refuse at once, without doing the work, what the simulations or the ranking of assays would refuse."""
+        tries_methods = self.options.methods and self.options.replicates != 0 and not self.panel.series
+        if tries_methods and isinstance(target := self.target("simulation"), Target):
+            check_methods(target.model.design, self.options.methods)
+        if (options := self.panel.spec.measure_next) and isinstance(self._ranking, AssayRanking):
+            check_costs(self.panel, options)
+            self._ranking.target.leading(options.outcome, options.term)
 
     @property
     def _nothing_missing(self) -> bool:

@@ -13,7 +13,7 @@ from fimlreport.display.screened import screened
 from fimlreport.display.sections.screen.ranking import ranked
 from fimlreport.display.sections.screen.top_features import table_columns
 from fimlreport.explorer.labels import quoted_label
-from fimlreport.notes import counted, listed
+from fimlreport.notes import listed
 from fimlreport.screening.keys import BORROWED, CURVE
 from fimlreport.spec import Keys
 
@@ -74,6 +74,6 @@ class FeatureRows:
             yield "The screen weighs each count by its precision, and the study below weighs all alike."
         if screening.spec.moderate:
             yield "The screen steadies each variance by those of the other features, so the intervals differ."
-        yield f"Its q-value allows for {counted(len(self._names), 'feature')}, and the p-values below do not."
+        yield "Its q-value allows for the number of features tested, and the p-values below do not."
         if changed := [quoted_label((key,)) for key in changes if key not in NO_ESTIMATE_CHANGES]:
             yield f"You have also changed {listed(changed)} for single features, and not for the screen."

@@ -56,7 +56,7 @@ def _proposal(path: Path | None, frame: object) -> tuple[Keys, tuple[str, ...]]:
         if path:
             with suppress(InputError):
                 keys |= propose_design(Source(file=path))
-        return keys, (f"Nothing was proposed as measured: {error}",)
+        return keys, () if path and not path.exists() else (f"Nothing was proposed as measured: {error}",)
 
 
 def with_data(state: State, path: Path, studies: Studies) -> State:

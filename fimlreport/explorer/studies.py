@@ -79,6 +79,8 @@ class Studies:
             analysis = study.analysis
             if not any(map(analysis.attempted, sorted(analysis.methods, key=lambda name: name != "fiml"))):
                 _ = analysis.results  # which says why no method gave any
+            if study.spec.simulation or study.spec.measure_next:
+                analysis.simulations.check_keys()
         return study
 
     def _text_as_outcome(self, keys: Keys, message: str) -> InputError | None:

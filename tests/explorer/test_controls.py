@@ -149,6 +149,8 @@ def test_the_preview_has_each_columns_role(table):
         ("confidence", "95", "Text", "“Confidence” cannot be"),
         ("outcomes", ["late", "lat"], "TagsInput", "Did you mean 'late'"),
         ("outcomes", ["late", "sex"], "TagsInput", "'sex' holds text (M and F), and no measurements"),
+        ("measure_next.term", "arm", "Text", "it takes arm[drug]"),
+        ("simulation.methods", "censored", "Dropdown", "A simulation cannot try censored here"),
         ("standard_errors", "kenward_roger", "Dropdown", "set to Kenward–Roger needs “Likelihood” set to REML"),
     ],
 )
@@ -158,8 +160,9 @@ def test_a_bad_choice_is_told_beside_its_control_and_keeps_the_last_result(table
     explorer = explore(study)
     before = text(turn_to(explorer, "Data"))
     choose(explorer, key, value, kind)
-    assert message in text(control(explorer, key))
-    assert not YAML.search(text(control(explorer, key)))
+    said = text(control(explorer, key.partition(".")[0]))
+    assert message in said
+    assert not YAML.search(said)
     assert "stale" in text(find(explorer.widget, "state"))
     assert text(find(explorer.widget, "body")) == before
     assert explorer.study.spec == study.spec
