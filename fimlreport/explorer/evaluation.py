@@ -10,7 +10,6 @@ from typing import cast
 
 from markupsafe import Markup
 
-from fimlreport.api.sensitivity import ScenariosView
 from fimlreport.api.study import Screen, Study, run_methods
 from fimlreport.disclosure.study import shown
 from fimlreport.display.blocks import Paragraph
@@ -20,6 +19,7 @@ from fimlreport.explorer.choices import Choices
 from fimlreport.explorer.feature_rows import FeatureRows
 from fimlreport.explorer.messages import message_of
 from fimlreport.explorer.pages import FEATURES, SCENARIOS, SENSITIVITY, SUMMARY, Page, as_needed, as_page, pages_of
+from fimlreport.explorer.scenarios import scenario_blocks
 from fimlreport.explorer.slider import DrawnCurve, draw
 from fimlreport.explorer.state import Draft, State
 from fimlreport.explorer.studies import AnyStudy, Studies, Unfinished, cache_key, file_stamps, panel_of
@@ -185,6 +185,6 @@ class Evaluator:
             run_methods(study.analysis, self._progress)
         self._progress(title, 0.85)
         blocks = page.blocks(study)
-        if title == SCENARIOS and isinstance(study, Study):  # The study's own view would refit the pinned studies.
-            blocks = ScenariosView(study.analysis, studies.analysis).blocks()
+        if title == SCENARIOS and isinstance(study, Study):
+            blocks = scenario_blocks(study.analysis, studies.analysis)
         return as_page(blocks, panel_of(study).dataset.columns) or as_page([Paragraph(page.empty)])

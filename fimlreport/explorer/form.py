@@ -138,7 +138,7 @@ class Form:
         with self._session.lock:
             rows = [self._row(key) for key in keys]
             self._show_controls(keys)
-        return box(*rows)
+        return styled(box(*rows), "fold")
 
     def show(self) -> None:
         """Bring the controls in line with the state, and put any refusal under the one at fault."""

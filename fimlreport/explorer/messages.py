@@ -64,7 +64,7 @@ class Mention:
             said = f"set {label} to {word_of(self.value)}" if verb else f"{label} set to {word_of(self.value)}"
         else:
             value = list(self.value) if self.place == ("windows",) and isinstance(self.value, dict) else self.value
-            said = f"{'add ' if verb else ''}{_in_words(value, self.place)} under {label}".strip()
+            said = f"{'add ' if verb else ''}{in_words(value, self.place)} under {label}".strip()
         return said[0].upper() + said[1:] if verb[:1].isupper() else said
 
 
@@ -72,16 +72,17 @@ def _is_mapping(place: Place) -> bool:
     return place[0] in Spec.model_fields and Spec.model_fields[place[0]].default == {}
 
 
-def _in_words(value: Any, place: Place) -> str:
+def in_words(value: Any, place: Place) -> str:
+    """Return the value of the key at `place` without brackets or colons."""
     if isinstance(value, dict):
         if place[0] == "layers":
             return listed(map(str, value.values()))
-        names = {name: label_of((*place, name)).lower() if name in _fields(place[0]) else name for name in value}
-        return listed(f"{_in_words(each, place)} for {names[name]}" if each else name for name, each in value.items())
-    return listed(_in_words(each, place) for each in value) if isinstance(value, list) else str(value)
+        names = {name: label_of((*place, name)).lower() if name in fields_of(place[0]) else name for name in value}
+        return listed(f"{in_words(each, place)} for {names[name]}" if each else name for name, each in value.items())
+    return listed(in_words(each, place) for each in value) if isinstance(value, list) else str(value)
 
 
-def _fields(key: str) -> Collection[str]:
+def fields_of(key: str) -> Collection[str]:
     """Return the keys of the group that stands under `key`, if one does."""
     kinds = get_args(Spec.model_fields[key].annotation) if key in Spec.model_fields else ()
     return [name for kind in kinds for name in getattr(kind, "model_fields", ())]
@@ -95,12 +96,12 @@ def _mention(found: re.Match[str], columns: Collection[str]) -> Mention | None:
         if NOT_A_KEY.search(found.string[: found.start()]) or (key in columns and not is_subject):
             return None
     if key not in Spec.model_fields and key not in Source.model_fields:
-        groups = [group for group in Spec.model_fields if key in _fields(group)]
+        groups = [group for group in Spec.model_fields if key in fields_of(group)]
         if not groups or (text is None and "_" not in key):
             return None
         return Mention((groups[0], key), text)
     place: Place = (key,)
-    if text is not None and (inner := text.partition(": "))[0] in _fields(key):
+    if text is not None and (inner := text.partition(": "))[0] in fields_of(key):
         place, text = (key, inner[0]), inner[2] or None
     with suppress(InputError):
         return Mention(place, text and parse_yaml(text, ""))
@@ -110,7 +111,7 @@ def _mention(found: re.Match[str], columns: Collection[str]) -> Mention | None:
 def plain(message: str, columns: Collection[str] = ()) -> str:
     """Return the message with the labels of controls in place of keys, and words in place of settings."""
 
-    def in_words(found: re.Match[str]) -> str:
+    def reworded(found: re.Match[str]) -> str:
         mention = _mention(found, columns)
         # In "if so, add this; if not, 'as_is: [x]'", the second takes the verb of the first.
         is_implied = mention and mention.value and re.search(r"[;,] (if|for) [^,;]*, $", found.string[: found.start()])
@@ -120,7 +121,7 @@ def plain(message: str, columns: Collection[str] = ()) -> str:
         return message
     for pattern, words in IN_CODE.items():
         message = re.sub(pattern, words, message)
-    return QUOTED.sub(in_words, message)
+    return QUOTED.sub(reworded, message)
 
 
 def keys_named(message: str, columns: Collection[str]) -> list[str]:

@@ -18,6 +18,7 @@ from fimlreport.explorer.studies import AnyStudy
 from fimlreport.spec.stages import AFTER_ASSEMBLING, AFTER_IMPUTING
 
 SUMMARY = "Summary"
+DATA = "Data"
 LIMITS = "Limits"
 SENSITIVITY = "Sensitivity"
 SCENARIOS = "Scenarios"
@@ -55,7 +56,7 @@ def _filled(tabs: dict[str, Page], sections: Iterable[Section]) -> dict[str, Pag
 NAMING_COLUMNS = {"sensitivity", "weighting"}
 STUDY_TABS = {
     SUMMARY: Page(frozenset({"title"}), compares=True),
-    "Data": Page(AFTER_ASSEMBLING - NAMING_COLUMNS - {"methods", "primary"}),
+    DATA: Page(AFTER_ASSEMBLING - NAMING_COLUMNS - {"methods", "primary"}),
     "Missingness": Page(RESULT_IGNORES["missingness"] - NAMING_COLUMNS),
     LIMITS: Page(compares=True),
     "Comparison": Page(compares=True),
@@ -74,7 +75,7 @@ STUDY_TABS = {
 }
 SCREEN_TABS = {
     SUMMARY: Page(),
-    "Data": Page(),
+    DATA: Page(),
     "Missingness": Page(),
     FEATURES: Page(),
     "Comparison": Page(),

@@ -12,7 +12,7 @@ from fimlreport.explorer.form import offers_for
 from fimlreport.explorer.labels import quoted_label
 from fimlreport.explorer.messages import plain
 from fimlreport.explorer.notices import Notice
-from fimlreport.explorer.pages import FEATURES, SUMMARY, pages_of
+from fimlreport.explorer.pages import DATA, FEATURES, SUMMARY, pages_of
 from fimlreport.explorer.parts import box, button, html, on_value, progress_html, set_options, silently, styled
 from fimlreport.explorer.preview import preview
 from fimlreport.explorer.session import Session
@@ -25,7 +25,7 @@ from fimlreport.spec import Keys
 class ResultsPane:
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._tabs = styled(on_value(widgets.ToggleButtons(), lambda title: session.look(tab=title)), "tabs")
+        self._tabs = styled(on_value(widgets.ToggleButtons(), lambda title: session.look(tab=title, remark="")), "tabs")
         self._back = button("← All features", self._to_screen, name="link")
         self._feature_name = html("", "label")
         self._feature_bar = styled(box(name="row"), "feature")
@@ -75,7 +75,8 @@ class ResultsPane:
             set_options(self._tabs, titles, page.title if (page.title, page.title) in titles else None)
         self._show_notice(evaluation)
         self._show_questions(state.questions if is_first and not state.feature else ())
-        has_preview = is_first and not state.feature
+        is_asking = not evaluation.good or (is_first and state.questions)
+        has_preview = not state.feature and (is_asking or page.title == DATA)
         self._preview.value = escape(preview(evaluation.choices.given(state.draft.keys)) if has_preview else "")
         self._lead.value = escape(evaluation.lead if is_first else "")
         self._table.show(page.rows, state.search)

@@ -137,7 +137,7 @@ def test_files_are_picked_from_any_folder_and_a_layer_is_given_its_use(table, tm
 
 def test_the_preview_has_each_columns_role(table):
     explorer = settled(explore(Study("trial.csv", **KEYS)))
-    markup = find(explorer.widget, "preview").value
+    markup = find(turn_to(explorer, "Data"), "preview").value
     roles = dict(zip(re.findall("<th>(.*?)<", markup), re.findall('data-role="(.*?)"', markup), strict=True))
     assert roles == {"id": "participant", "arm": "groups", "early": "measured", "late": "measured", "other": "not used"}
     assert f"<td>{table.id[0]}</td>" in markup
@@ -158,13 +158,13 @@ def test_a_bad_choice_is_told_beside_its_control_and_keeps_the_last_result(table
     table.assign(sex=["M", "F"] * 60).to_csv("trial.csv", index=False)
     study = Study("trial.csv", **KEYS, likelihood="ml")
     explorer = explore(study)
-    before = text(turn_to(explorer, "Data"))
+    before = text(find(turn_to(explorer, "Data"), "content"))
     choose(explorer, key, value, kind)
     said = text(control(explorer, key.partition(".")[0]))
     assert message in said
     assert not YAML.search(said)
     assert "stale" in text(find(explorer.widget, "state"))
-    assert text(find(explorer.widget, "body")) == before
+    assert text(find(explorer.widget, "content")) == before
     assert explorer.study.spec == study.spec
     assert "What is the effect?" in text(turn_to(explorer, "Summary"))
 

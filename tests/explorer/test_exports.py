@@ -28,9 +28,13 @@ def test_a_saved_study_reproduces_the_screen(table):
     for title, view in (
         ("Summary", saved.summary()),
         ("Imputation", saved.imputation()),
-        ("Scenarios", saved.scenarios()),
     ):
         assert turn_to(explorer, title).children[-1].value == as_page(view.blocks())
+    side_by_side = turn_to(explorer, "Scenarios").children[-1].value
+    assert side_by_side.endswith(as_page(list(saved.scenarios().blocks())[2:]))
+    assert "Likelihood: ML" in side_by_side
+    assert "Borrow from: other" in side_by_side
+    assert "Delta on the slider: -0.5" in side_by_side
     explorer.change(likelihood=None)
     assert "selection model lets" in text(turn_to(explorer, "Sensitivity"))  # it follows the rest of its tab
     assert "With other" in text(find(turn_to(explore("trial.yaml"), "Scenarios"), "body"))

@@ -183,4 +183,4 @@ def test_a_file_that_changes_is_read_again(table):
     assert row(explorer.study.fit().estimates, "late", "arm[drug]").estimate == pytest.approx(effect(table))
     pd.DataFrame(table[:90]).to_csv("trial.csv", index=False)
     assert row(explorer.study.fit().estimates, "late", "arm[drug]").estimate == pytest.approx(effect(table[:90]))
-    assert "90 rows" in text(find(explorer.widget, "body"))
+    assert "90 rows" in text(turn_to(explorer, "Data"))
