@@ -25,8 +25,8 @@ def test_a_screen_counts_missing_predictors_as_missing_data():
     rng = np.random.default_rng(0)
     data = people(rng).join(pd.DataFrame(rng.normal(20, 1, (N, 12))).add_prefix("m"))
     text = text_of(data, outcomes="m*", screen=True)
-    assert f"That is not known. {UNUSED}" in text
-    assert "We left out 4 participants whose age was missing." in text
+    assert "That is not known. No method uses the 4 samples whose age is missing." in text
+    assert "We left out 4 samples whose age was missing." in text
     assert "No value is missing" not in text
     assert "Nothing: every sample" not in text
 
