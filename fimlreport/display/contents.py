@@ -42,9 +42,11 @@ class Section:
 
 FIRST_SCREEN = "brief.first_screen:first_screen"
 BODY = (
-    Section("flow", "Who was analysed", "", ("brief.body:flow",), "body", details=("baseline",)),
-    Section("missing_in_brief", "The missing data", "", ("brief.body:missing",), "body", details=("missing_values",)),
-    Section("every_method", "By every method", "", ("brief.body:every_method",), "body", details=("compare",)),
+    Section("flow", "Who was analysed", "", ("brief.flow:flow",), "body", details=("baseline",)),
+    Section(
+        "missing_in_brief", "The missing data", "", ("brief.missing:missing",), "body", details=("missing_values",)
+    ),
+    Section("every_method", "By every method", "", ("brief.every_method:every_method",), "body", details=("compare",)),
     Section(
         "sliders",
         "What if the missing values differ?",
@@ -53,7 +55,7 @@ BODY = (
         "body",
         details=("sensitivity",),
     ),
-    Section("methods_in_brief", "Methods", "", ("brief.body:methods",), "body", details=("methods",)),
+    Section("methods_in_brief", "Methods", "", ("brief.methods:methods",), "body", details=("methods",)),
 )
 PARTICIPANTS = (
     Section("participants", "Everyone accounted for", "Data", ("participants:participants",)),
@@ -147,7 +149,7 @@ SCREEN_SECTIONS = (
     ),
     Section("sample_checks", "Are the samples comparable?", "Data", ("screen.samples:sample_checks",), "body"),
     Section("borrowing", "What was borrowed", "Missingness", ("screen.borrowing:what_was_borrowed",), "body"),
-    Section("flow", "What was analysed", "", ("brief.body:flow",)),
+    Section("flow", "What was analysed", "", ("brief.flow:flow",)),
     Section("baseline", "", "Data", ("baseline:baseline",)),
     Section("participants", "Everything accounted for", "Data", ("screen.writing:who_is_analysed",)),
     Section("assumptions", "Assumptions", "Assumptions", ("screen.writing:assumptions",)),

@@ -1,0 +1,51 @@
+"""The leading finding by every method."""
+
+from collections.abc import Iterator
+
+from fimlreport.analysis.study import Analysis
+from fimlreport.display import words
+from fimlreport.display.blocks import Block, Cells, Figure, table
+from fimlreport.display.sections.association import MEASURES
+from fimlreport.display.sections.brief.first_screen import as_rows
+from fimlreport.display.sections.brief.verdicts import has_null, name_of
+from fimlreport.display.sections.headline import interval_text, is_ratio
+from fimlreport.display.sections.trend import phrases
+from fimlreport.record.findings import Estimate, Finding, rows_at
+from fimlreport.record.study import record_of
+
+
+def every_method(analysis: Analysis) -> Iterator[Block]:
+    """Yield the leading finding by each method, as a forest plot and a table."""
+    from fimlreport.display.figures.forest import by_method
+
+    record = record_of(analysis)
+    panel = record.panel
+    if (finding := record.headline) is None or len(estimates := _by_each_method(analysis, finding)) < 2:
+        return
+    name = phrases.method_names(panel) if panel.series else words.method_name
+    rows = as_rows(estimates)
+    title = f"The {name_of(panel, finding)}"
+    unit = phrases.unit(panel, panel.series) if panel.series else ""
+    measure = MEASURES[panel.clinical.family] if is_ratio(finding) and panel.clinical else f"Estimate{unit}"
+    axis = f"Log {measure.lower()}" if is_ratio(finding) else measure
+    caption = "Methods that differ need not be biased, and those that agree can be wrong alike."
+    canvas = by_method(rows, axis, has_null(panel, finding), name)
+    yield Figure(canvas, title, caption, f"Forest plot of the estimate by {len(rows)} methods, with intervals.", rows)
+    texts = {each.method: interval_text(finding, each) for each in estimates}
+    cells: Cells = {
+        "Method": lambda row: name(row.method),
+        f"{measure} ({words.level_text(panel)} CI)": lambda row: texts[row.method],
+    }
+    if has_null(panel, finding) and "p_value" in rows:
+        cells["p"] = lambda row: words.p_value(row.p_value)
+    yield table("Each method's numbers. The first leads.", rows, cells)
+
+
+def _by_each_method(analysis: Analysis, finding: Finding) -> list[Estimate]:
+    """Return the finding's estimate by each method that gives just one, with the lead method first."""
+    found = [finding.lead, *filter(None, [finding.comparison])]
+    if finding.kind != "association":
+        rows = analysis.estimates if analysis.panel.series else analysis.side_by_side
+        found += [*Estimate.all_in(rows_at(rows, finding.lead.label)), *finding.shortcuts]
+        found += [each.estimates[0] for each in finding.requested if each.estimates and not each.shift]
+    return list({each.method: each for each in found}.values())

@@ -1,0 +1,45 @@
+"""Who was analysed, as a flow diagram. A screen has it too."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from fimlreport.disclosure.boundary import StudyOrScreen
+from fimlreport.display import words
+from fimlreport.display.blocks import Block, Figure
+from fimlreport.display.sections.trend import phrases
+from fimlreport.record.flow import association_counts, flow_of
+
+
+def flow(analysis: StudyOrScreen) -> Iterator[Block]:
+    """Yield the flow diagram of participants."""
+    from fimlreport.display.figures.flow import flow_diagram
+
+    panel = analysis.panel
+    unit = panel.spec.unit
+    found = flow_of(analysis)
+    aside = {part.reason: part.participants for part in panel.set_aside if part.participants}
+    columns = {"No outcome": found["without_outcome"], "Left out by the method": found["left_out"]}
+    lost = {what: counts.tolist() for what, counts in columns.items() if counts.any()}
+    whole = "Followed in full" if panel.series else "Complete"
+    kept = {"Analysed": found["analysed"].tolist(), whole: found["complete"].tolist()}
+    kept["Followed in part" if panel.series else "Incomplete"] = (found["analysed"] - found["complete"]).tolist()
+    groups = dict(zip(found["group"], found["included"], strict=True))
+    lines = [("In the table", "", panel.participants_read), *((f"Set aside: {why}", "", n) for why, n in aside.items())]
+    for stage, counts in ({"Included": list(groups.values())} | lost | kept).items():
+        lines += [(stage, group, count) for group, count in zip(groups, counts, strict=True)]
+    alt = f"Flow diagram from the {panel.participants_read:,} {unit}s to the {sum(kept['Analysed']):,} analysed."
+    yield Figure(
+        flow_diagram(panel.participants_read, aside, groups, lost, kept),
+        f"Flow of {unit}s",
+        f"{whole}: {_complete_text(analysis)}.",
+        alt,
+        pd.DataFrame(lines, columns=["stage", "group", "participants"]),
+    )
+
+
+def _complete_text(analysis: StudyOrScreen) -> str:
+    panel = analysis.panel
+    if association_counts(analysis):
+        return "with every column of the association"
+    return phrases.full_follow_up(panel, panel.series) if panel.series else f"with {words.every_value(panel)}"

@@ -1,0 +1,102 @@
+"""What is missing and what goes with it, in a few sentences and one figure."""
+
+from collections.abc import Iterator
+
+from fimlreport.analysis.study import Analysis
+from fimlreport.display import words
+from fimlreport.display.blocks import Block, Figure, Paragraph
+from fimlreport.display.sections.trend import phrases
+from fimlreport.display.sections.trend.follow_up import stopping_evidence
+from fimlreport.notes import counted, listed
+from fimlreport.record.study import Record, record_of
+from fimlreport.results.thresholds import standing_out
+
+MOST_BARS = 8  # outcomes or visits
+MOST_GROUPS = 3
+UNSEEN = "The data cannot show whether it goes with the missing values themselves."
+
+
+def missing(analysis: Analysis) -> Iterator[Block]:
+    """Yield how much is missing and what goes with that, with one figure."""
+    record = record_of(analysis)
+    panel = record.panel
+    counts = record.counts
+    if panel.series:
+        yield from _stopping(analysis, record)
+        return
+    said = ["No planned outcome value is missing."]
+    if counts.missing_values:
+        share = words.percent(counts.share_missing)
+        verb = "is" if counts.missing_values == 1 else "are"
+        lost = words.lost_text(counts.has_values_set_aside)
+        said = [f"Of {counts.planned_values:,} planned values, {counts.missing_values:,} ({share}) {verb} {lost}."]
+    if counts.lacking:
+        who = counted(counts.lacking_any, "participant lacks", "participants lack")
+        said.append(f"{who} {listed(counts.lacking, 3, joiner='or')}.")
+    said += filter(None, [words.unused_sentence(panel)])
+    if not panel.complete.all():
+        said += [_links(analysis), UNSEEN]
+    yield Paragraph(" ".join(said))
+    if counts.missing_values:
+        yield _shares_figure(analysis)
+
+
+def _links(analysis: Analysis) -> str:
+    """Say what clearly goes with being incomplete."""
+    missingness = analysis.missingness
+    tests = missingness.associations.tests.dropna(subset="p_value")
+    linked = list(standing_out(tests)["column"]) if len(tests) else []
+    if missingness.attendance and len(odds := standing_out(missingness.attendance.last_value_odds)):
+        linked.insert(0, f"the last value seen of {listed(odds['outcome'], 2)}")
+    if linked:
+        return f"Being incomplete goes with {listed(linked, 3)}."
+    if not len(tests):
+        return "What goes with being incomplete could not be tested."
+    return f"Being incomplete shows no clear link with the {counted(len(tests), 'column')} tested."
+
+
+def _shares_figure(analysis: Analysis) -> Figure:
+    """Draw the share missing at each visit, or else of each outcome, in each group of `focus` if those are few."""
+    from fimlreport.display.figures.missing import share_chart
+
+    panel = analysis.panel
+    by_group = analysis.missingness.associations.by_group
+    focus = panel.focus
+    own = by_group[by_group["column"] == (focus.name if focus and focus.levels else None)]
+    own = own[own["level"] != "(not recorded)"]
+    place = "visit" if panel.visits else "outcome"
+    title = f"Missing values by {place}"
+    if focus and 1 < len(own) <= MOST_GROUPS:
+        shares = own.iloc[:, 4:].set_axis(list(own["level"])).T
+        title += f" and {focus.name}"
+    else:
+        amounts = analysis.missingness.amounts.by_outcome
+        sums = amounts.groupby("time" if panel.visits else "outcome", sort=False)[["measured", "not_measured"]].sum()
+        shares = (sums["not_measured"] / sums.sum(axis=1)).to_frame("All")
+    shares = shares.dropna(how="all")
+    data = shares.rename_axis(place).reset_index(allow_duplicates=True)
+    caption = "Each bar is a share of the values planned."
+    if len(shares) > MOST_BARS:
+        caption = f"The {MOST_BARS} of {len(shares):,} that lack most."
+        shares = shares[shares.mean(axis=1).rank(method="first", ascending=False) <= MOST_BARS]
+    labels = [words.visit_text(panel, name) if panel.visits else name for name in shares.index]
+    alt = f"Bar chart of the share of values that are missing, by {place}."
+    return Figure(share_chart(shares.set_axis(labels)), title, caption, alt, data)
+
+
+def _stopping(analysis: Analysis, record: Record) -> Iterator[Block]:
+    from fimlreport.display.figures.canvas import NARROW
+    from fimlreport.display.figures.trend import retention
+
+    panel = record.panel
+    assert panel.series is not None
+    followed = phrases.full_follow_up(panel, panel.series)
+    if not (stopped := record.counts.stopped):
+        yield Paragraph(f"Everyone was followed {followed}.")
+        return
+    who = counted(stopped, "participant was", "participants were")
+    yield Paragraph(f"{who} not followed {followed}. {stopping_evidence(analysis)}")
+    if len(rows := analysis.follow_up.retention):
+        canvas = retention(rows, f"{panel.spec.time} since entry", NARROW)
+        alt = "Line chart of the share who still come."
+        yield Figure(canvas, "Participants still followed", "A steeper line loses them faster.", alt, rows)
