@@ -7,6 +7,7 @@ import sys
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from benchmarks.sizes import sized
 from benchmarks.timing import print_header, print_row
@@ -14,11 +15,13 @@ from benchmarks.trend_designs import EFFECT, KEYS, Cohort
 from fimlreport import Study
 from fimlreport.engine.arrays import Mask
 from fimlreport.engine.inference.satterthwaite import Tested
+from fimlreport.methods.comparison import focus_rows
 from fimlreport.models.trend.attempts import headline_tests
 from fimlreport.results.estimates import interval
 
 BATCH = sized(100, tiny=3)  # studies that share their planned times, and are fitted at once
 AS_LMER = {"covariance": "random_slopes", "standard_errors": "expected"}
+WITH_LIMIT = ("censored", "fiml", "half_limit")
 SPLINE = {"trend": {"spline": 3, "over": [0, 4]}}
 DESIGNS: dict[str, tuple[Cohort, dict[str, Any]]] = {
     "30 people": (Cohort(30), {}),
@@ -57,11 +60,33 @@ def covers(tested: Tested, truth: float) -> Mask:
     return (low <= truth) & (truth <= high)
 
 
+def measure_with_limit(cohort: Cohort, limit: float, studies: int) -> list[str]:
+    """Return the share of values under the limit, and the bias and coverage of each way to treat them."""
+    rng = np.random.default_rng(21)
+    found = []
+    for _ in range(studies):
+        table = cohort.draw(rng)
+        analysis = Study(table, **KEYS, detection_limit={"y": limit}).analysis
+        rows = (focus_rows(analysis.panel, analysis.estimates_of(method)) for method in WITH_LIMIT)
+        found.append(pd.concat(rows).assign(under=(table["y"] <= limit).mean()))
+    every = pd.concat(found)
+    cells = [f"{every['under'].mean():.0%}"]
+    for _, own in every.groupby("method", sort=False):
+        coverage = ((own["ci_low"] <= EFFECT) & (own["ci_high"] >= EFFECT)).mean()
+        cells.append(f"{(own['estimate'].mean() - EFFECT) / own['se'].mean():z.2f}, {100 * coverage:.1f}")
+    return cells
+
+
 def main(studies: str = "4000", *words: str) -> None:
     print_header("design", "stop early", "bias (SEs)", "default (%)", "as lmerTest (%)")
     for name, (cohort, keys) in DESIGNS.items():
         if all(word in name for word in words):
             print_row(name, *measure(cohort, keys, int(studies)))
+    print_header("design", "under the limit", *(f"{method}: bias (SEs), coverage (%)" for method in WITH_LIMIT))
+    for participants in (30, 100):
+        name = f"{participants} people with a limit"
+        if all(word in name for word in words):  # each study has its own draws, so there are a tenth as many
+            print_row(name, *measure_with_limit(Cohort(participants), 0, max(int(studies) // 10, 1)))
 
 
 if __name__ == "__main__":

@@ -32,6 +32,7 @@ ARGUMENTS = {
     "screen": ["growth", "rates"],
     "screen_discoveries": ["3", "6"],
     "screen_spike_ins": ["{mixture}"],
+    "block_coverage": ["1"],
     "trend_coverage": ["3", "30 people"],
 }
 

@@ -1,5 +1,6 @@
 """What every chunk of features needs to know. It holds no names and no ids, since it travels to other machines."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -38,13 +39,20 @@ class ChunkSettings:
     methods: tuple[str, ...]
     layers: int
     slots: tuple[Regressors, ...]  # each slot's own regression
-    regressions: tuple[SlotModel, ...]  # those, and with no predictor each visit's change from the first
+    regressions: tuple[SlotModel, ...]  # those, then any changes from the first visit or a crossover's layers
     blocked: bool  # the slots have random intercepts, and so no joint model
     joint: JointSettings
     twins: Index  # for each of the joint model's rows, the same row among the regressions', or -1
     shared_means: bool  # a formula ties the visits together, so complete cases need the joint model too
     single_slot: bool  # there is one slot, so the joint model is its regression
     kernels: dict[int, SlotKernel] = field(default_factory=dict)  # of the slots that borrow from whole layers
+    crossover: bool = False
+
+    @property
+    def regression_of_row(self) -> Index:
+        """The place among `regressions` of each of their rows."""
+        sizes = [len(each.regressors.contrasts) for each in self.regressions]
+        return np.repeat(np.arange(len(sizes)), sizes)
 
     @property
     def designs(self) -> tuple[Array, ...]:
@@ -74,6 +82,9 @@ def chunk_settings(design: Design, methods: tuple[str, ...]) -> tuple[ChunkSetti
         n = len(panel.y)
         x = np.column_stack([np.ones(2 * n), np.arange(2 * n) >= n])
         regressions.append(SlotModel(pair, Regressors.of(x, np.array([[0.0, 1]])), np.tile(np.arange(n), 2)))
+    for own_labels, regression in _over_periods(design, rows) if panel.crossover else ():
+        changes += own_labels
+        regressions.append(regression)
     places = {} if design.ties_visits else {label: place for place, label in enumerate(labels + changes)}
     settings = ChunkSettings(
         methods=methods,
@@ -84,9 +95,25 @@ def chunk_settings(design: Design, methods: tuple[str, ...]) -> tuple[ChunkSetti
         joint=_joint_settings(design, rows),
         twins=np.array([places.get(label, -1) for label in rows.labels]),
         shared_means=design.ties_visits,
+        crossover=panel.crossover,
         single_slot=labels == rows.labels and len(slots) == 1 and not panel.spec.baseline,
     )
     return settings, labels + changes, rows.labels
+
+
+def _over_periods(design: Design, rows: Rows) -> Iterator[tuple[list[Label], SlotModel]]:
+    """Yield each layer's treatment effects in a crossover, and its regression of all periods within participants."""
+    panel = design.panel
+    periods = len(panel.times)
+    participant = np.tile(np.arange(len(panel.y)), periods)
+    terms = focus_terms(panel)
+    for place, layer in enumerate(panel.outcomes):
+        chosen = [name == layer and time in panel.headline_times and term in terms for name, time, term in rows.labels]
+        own = rows.take(np.array(chosen))
+        slots = tuple(range(place * periods, (place + 1) * periods))
+        contrasts = own.contrasts.reshape(len(own.labels), -1, len(panel.outcomes))[:, :, place]
+        regressors = Regressors.of(np.vstack([design.matrix(slot) for slot in slots]), contrasts)
+        yield own.labels, SlotModel(slots, regressors, participant)
 
 
 def is_tested_change(panel: Panel, label: Label) -> bool:

@@ -174,9 +174,9 @@ class ScreenFits:
 
     def _detection_grid(self, method: str) -> EstimateGrid:
         arrays = self.arrays[method]
-        terms = len(self.settings.slots[0].contrasts)
-        places = np.repeat(places_of(method, self.models), terms)
-        labels = [self.slot_labels[place * terms + row % terms] for row, place in enumerate(places)]
+        rows = np.flatnonzero(np.isin(self.settings.regression_of_row, places_of(method, self.models)))
+        places = self.settings.regression_of_row[rows]
+        labels = [self.slot_labels[row] for row in rows]
         tested = self._as_asked(Tested(arrays["estimate"], arrays["variance"], arrays["df"]))
         observed = observed_counts(self.features, labels, self.arrays["available_case"])
         run = [self.detection.run[list(self.models[place].slots)].any(axis=0).sum() for place in places]

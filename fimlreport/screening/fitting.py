@@ -78,18 +78,22 @@ def _final(tests: Iterable[Tested]) -> Arrays:
 
 
 def _available_cases(settings: ChunkSettings, models: Models, responses: Responses) -> Arrays:
-    """Fit each slot on its own, and each change among those who have both of its visits."""
+    """Fit each slot on its own, and each change or crossover within the participants who have two visits."""
     if settings.blocked:
         with np.errstate(all="ignore"):
             fits = [model.fit(responses) for model in measured_only(models).values()]
         terms = len(settings.slots[0].contrasts)
         scaled = np.column_stack([fit.variance for fit in fits]).repeat(terms, axis=1)
         return _final(fit.tested for fit in fits) | {"scaled": scaled}
-    extended = responses.with_changes([each.slots for each in settings.regressions[len(settings.slots) :]])
+    further = settings.regressions[len(settings.slots) :]
+    changes = () if settings.crossover else further
+    extended = responses.with_changes([each.slots for each in changes])
     parts = [
         _least_squares(SlotModel((place,), settings.slots[each.slots[-1]]), extended)
-        for place, each in enumerate(settings.regressions)
+        for place, each in enumerate((*settings.regressions[: len(settings.slots)], *changes))
     ]
+    if settings.crossover:
+        parts += [_within_participants(model, responses) for model in further]
     results = {name: np.hstack([part[name] for part in parts]) for name in ("estimate", "unscaled", "scaled", "df")}
     results["count"] = np.hstack([part["count"] for part in parts])
     return results | {"inverse": parts[0]["inverse"]} if settings.single_slot else results
@@ -100,7 +104,27 @@ def _least_squares(model: SlotModel, responses: Responses) -> Arrays:
         fit = responses.regress(model.regressors, model.slots[0])
         return _by_row(fit, fit.squares, estimate=fit.estimates, unscaled=fit.unscaled, inverse=fit.inverse)
     seen = model.seen(responses)
-    contrasts = model.contrasts(seen)
+    return _weighted_least_squares(seen, model.contrasts(seen))
+
+
+def _within_participants(model: SlotModel, responses: Responses) -> Arrays:
+    """Regress a layer's periods with an intercept for each participant, by taking out each one's weighted means."""
+    y = responses.y[:, list(model.slots)]
+    seen = ~np.isnan(y)
+    seen &= seen.sum(axis=1, keepdims=True) > 1
+    weights = seen * (1.0 if responses.weights is None else responses.weights[:, list(model.slots)])
+    shares = weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
+    y = np.where(seen, y - (shares * np.nan_to_num(y)).sum(axis=1, keepdims=True), np.nan)
+    shared = model.regressors.x.reshape(*y.shape[1:], -1)
+    x = shared - np.einsum("bvn,vnp->bnp", shares, shared)[:, None]
+    x[..., 0] = shared[..., 0]
+    fit = RandomIntercept(x.reshape(len(y), -1, x.shape[3]), y.reshape(len(y), -1), None, weights.reshape(len(y), -1))
+    fit.count = np.count_nonzero(seen.any(axis=1), axis=1)
+    fit.df = fit.df - np.maximum(fit.count - 1, 0)
+    return _weighted_least_squares(fit, model.regressors.contrasts)
+
+
+def _weighted_least_squares(seen: RandomIntercept, contrasts: Array) -> Arrays:
     weighted = seen.at(np.zeros(len(seen.df)))
     estimate = np.where(seen.estimable(contrasts), weighted.coefficients @ contrasts.T, np.nan)
     unscaled = np.where(seen.identifies(contrasts), quadratic(contrasts, weighted.inverse), np.nan)

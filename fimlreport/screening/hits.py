@@ -59,9 +59,9 @@ def _family(fits: ScreenFits, label: Label) -> pd.DataFrame:
     # What the model makes of a feature that a group lacks rests on the curve alone, and is no fold change.
     table["one_group_only"] = False
     if fits.base(label) in (CURVE, CENSORED):
-        slots = fits.models[fits.slot_labels.index(label) // len(fits.settings.slots[0].contrasts)].slots
+        slots = fits.models[fits.settings.regression_of_row[fits.slot_labels.index(label)]].slots
         unseen = table["available_case_estimate"].isna().to_numpy()
-        if len(slots) > 1:  # a change, which needs no whole pair
+        if len(slots) > 1 and not fits.panel.crossover:  # a change, which needs no whole pair
             unseen = np.asarray(~fits.detection.count[table.index][:, list(slots)].all(axis=1))
         table["one_group_only"] = unseen & table["estimate"].notna()
     table = table.assign(delta=np.nan, delta_in_sd=np.nan, shifted="")
