@@ -135,15 +135,16 @@ class PathSample:
         Distribution-free errors are HC2 (MacKinnon and White 1985) or, with clusters, about the jackknife's.
         """
         size, n, _ = y.shape
-        y = y - y[:, :1]
-        residuals = y - self.basis @ (self.basis.T @ y)
-        residuals *= (residuals**2).sum(axis=1, keepdims=True) > EXACT * (y**2).sum(axis=1, keepdims=True)
+        values = np.subtract(y.mT, y.mT[..., :1], order="C")  # participants last, where sums over them are fast
+        left = values - values @ self.basis @ self.basis.T
+        left *= (np.vecdot(left, left) > EXACT * np.vecdot(values, values))[..., None]
+        residuals = left.mT
         sums = residuals.mT @ residuals
         slopes, gradients = slopes_from_covariance(sums)
         count = slopes.shape[1]
         mediators = residuals[..., :-1].mT
         unexplained = (residuals @ _to_residual(slopes)[..., None]).mT
-        effects = self.weights @ y
+        effects = self.weights @ values.mT
         slope_weights = gradients.left[:, :, 0, :-1] @ mediators
         outcome_weights = np.concatenate([slope_weights, self.weights - effects[..., :-1] @ slope_weights], axis=1)
         split = outcome_weights.shape[1]
