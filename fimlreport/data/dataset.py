@@ -48,6 +48,7 @@ class Dataset:
     notes: tuple[Note, ...] = ()
     numeric: tuple[NumericColumns, ...] = ()
     labels: dict[str, str] = field(default_factory=dict)  # by column: a gene or protein name, if that is not its own
+    other_names: dict[str, str] = field(default_factory=dict)  # by column: all that a search may know a feature by
     before_subset: "Dataset | None" = None  # all the rows that were read, if `subset` has chosen these from them
 
     @classmethod
@@ -67,6 +68,7 @@ class Dataset:
 
         labels = {name: label for name, label in zip(names, table.labels, strict=False) if label}
         labels = {name: label for name, label in labels.items() if not f".{name}".endswith(f".{label}")}
+        others = dict(zip(names, table.other_names, strict=False))
 
         def fetch(places: list[int]) -> Array:
             values = table.numbers(places)
@@ -77,7 +79,8 @@ class Dataset:
                 values[:, group] = without_codes(values[:, group], codes)
             return values
 
-        return cls(spec, (table,), columns, len(table.lines), table.notes, (NumericColumns(places, fetch),), labels)
+        numeric = (NumericColumns(places, fetch),)
+        return cls(spec, (table,), columns, len(table.lines), table.notes, numeric, labels, others)
 
     @property
     def layers(self) -> tuple[str, ...]:

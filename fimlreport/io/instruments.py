@@ -18,6 +18,7 @@ from fimlreport.io.matrix import (
     feature_labels,
     feature_place,
     key_place,
+    other_names,
     sample_columns,
 )
 from fimlreport.io.table import Expected, RawTable, check_shape
@@ -167,6 +168,7 @@ def _transposed(table: RawTable, source: Source, kind: Format, expected: Expecte
         lines=np.array(list(rows)) + 1,
         column_lines=np.r_[table.lines[:1] - 1, table.lines],
         labels=("", *labels),
+        other_names=("", *other_names(table)),
         aliases=tuple(namings[1:]),
     )
     if annotations is not None:
@@ -246,6 +248,7 @@ def _pivoted(table: RawTable, source: Source, kind: Format, expected: Expected) 
         table.with_readings(*readings),
         lines=table.lines[first],
         labels=("", *labels),
+        other_names=("", *other_names(table.rows(each_feature))),
         limits=None if limits is None else np.column_stack([np.full(len(first), np.nan), limits]),
         log2_limits="NPX" in table.header[value].upper(),
     )

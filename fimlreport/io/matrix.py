@@ -20,6 +20,8 @@ GENE_COLUMNS = (
 FASTA_COLUMNS = ("Description", "Fasta headers")  # which give the gene as GN=TP53
 NAME_COLUMNS = ("Protein names", "Protein name", "PG.ProteinNames", "Entry Name", "Target", "Compound name")
 LABEL_COLUMNS = (*GENE_COLUMNS, *FASTA_COLUMNS, *NAME_COLUMNS)
+ACCESSION_COLUMNS = ("Majority protein IDs", "Protein.Group", "PG.ProteinGroups", "Protein ID", "Accession", "UniProt")
+OTHER_MEMBERS = "Indistinguishable Proteins"  # FragPipe lists the rest of a protein group there, with commas
 # Columns of numbers that describe a feature or sum up its row, as `squeeze` leaves their headings.
 NOT_A_SAMPLE = re.compile(
     r"(grand|row|combined|summarized)?(totals?|sums?|summed|means?|average|avg|median|sd|stdd?ev|cv|counts?)"
@@ -138,3 +140,12 @@ def feature_labels(table: RawTable, source: Source, rows: Index, names: Sequence
             texts = map(";".join, map(re.compile(r"\bGN=([^\s;]+)").findall, texts))
         labels = [old if text.casefold() in MISSING_WORDS else text for text, old in zip(texts, labels, strict=True)]
     return labels
+
+
+def other_names(table: RawTable) -> list[str]:
+    """Return every gene, protein name and accession that each row has, with semicolons between them."""
+    columns = [table.texts(place) for place in table.places(*GENE_COLUMNS, *NAME_COLUMNS, *ACCESSION_COLUMNS)]
+    columns += [[text.replace(",", ";") for text in table.texts(place)] for place in table.places(OTHER_MEMBERS)]
+    return [
+        ";".join(text for text in row if text.casefold() not in MISSING_WORDS) for row in zip(*columns, strict=True)
+    ]

@@ -64,6 +64,7 @@ class RawTable:
     limits: Array | None = None  # (rows, columns): each cell's limit of detection, where the file states them
     log2_limits: bool = False  # the limits, like the values, are logs to base 2
     labels: tuple[str, ...] = ()  # each feature's gene or protein name, in the header's order
+    other_names: tuple[str, ...] = ()  # likewise, all that a search may know it by, if the file has such columns
     aliases: tuple[list[str], ...] = ()  # other names for the samples, by which a sample sheet may know them
     annotations: pd.DataFrame | None = None  # what an export says of each sample, indexed by its column or its row
     foot: pd.DataFrame | None = None  # rows of limits that stood under the samples

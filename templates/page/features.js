@@ -40,11 +40,11 @@ function effectOf(screen, row) {
 function matches(query, lowerNames) {
   const entries = query.toLowerCase().split(/;|,\s/).map((entry) => entry.split(/\s+/).filter(Boolean));
   const asked = entries.filter((words) => words.length);
-  const whole = new Set(asked.map((words) => words.join(" ")));
+  const whole = new Set([...asked.map((words) => words.join(" ")), ...(query.toLowerCase().match(/[^\s,;]+/g) ?? [])]);
   return lowerNames.map((names) => {
     if (!asked.length) return 1;
-    if (!asked.some((words) => words.every((word) => names.includes(word)))) return 0;
-    return names.split("\n").some((name) => whole.has(name)) ? 2 : 1;
+    if (names.split("\n").some((name) => whole.has(name))) return 2;
+    return asked.some((words) => words.every((word) => names.includes(word))) ? 1 : 0;
   });
 }
 

@@ -16,6 +16,8 @@ def names(tmp_path_factory):
     samples = [f"S{place}" for place in range(12)]
     rng = np.random.default_rng(0)
     protein = pd.DataFrame(rng.normal(size=(4, 12)), columns=samples)
+    protein.insert(0, "Indistinguishable Proteins", ["", "sp|Q00001|A_HUMAN, sp|Q00002|B_HUMAN", "", ""])
+    protein.insert(0, "Protein names", ["", "", "Cellular tumor antigen p53", ""])
     protein.insert(0, "Gene names", list(GROUPS.values()))
     protein.insert(0, "protein", list(GROUPS))
     protein.to_csv(folder / "protein.csv", index=False)
@@ -28,7 +30,7 @@ def names(tmp_path_factory):
 
 def test_a_feature_has_the_names_of_every_layer_and_member(names):
     assert names["P69905;P69906"] == ("HBA1", "HBA2", "P69905", "P69906")
-    assert names["TP53"] == ("TP53", "P04637")
+    assert names["TP53"] == ("TP53", "P04637", "Cellular tumor antigen p53")
 
 
 @pytest.mark.parametrize(
@@ -39,6 +41,10 @@ def test_a_feature_has_the_names_of_every_layer_and_member(names):
         ("P04637", ["TP53"]),
         ("tp53", ["TP53", "Q12888"]),
         ("egfr, hba1", ["P69905;P69906", "EGFR"]),
+        ("EGFR HBA1", ["P69905;P69906", "EGFR"]),
+        ("tp53,egfr", ["TP53", "EGFR"]),
+        ("tumor antigen", ["TP53"]),
+        ("Q00002", ["Q12888"]),
         ("1,3-diamino", ["X1"]),
         ("protein", []),
         (".*", []),

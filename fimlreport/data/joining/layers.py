@@ -131,6 +131,7 @@ def _join(dataset: Dataset, layer: str, table: RawTable, places: Index, samples:
         notes=dataset.notes + own.notes + notes,
         numeric=dataset.numeric + own.numeric,
         labels=dataset.labels | own.labels,
+        other_names=dataset.other_names | own.other_names,
     )
 
 
