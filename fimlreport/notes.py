@@ -43,4 +43,4 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 
 def printable(text: str) -> str:
     """Replace control characters, so that users' text cannot move the cursor or recolour the terminal."""
-    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", text)
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ufffe\uffff]", "?", text)

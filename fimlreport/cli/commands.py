@@ -148,6 +148,8 @@ def fit(
         remarks = folder.publish(study.table_files() | folder.resolved_study(spec, source)) if folder else []
         if out and spec.screen:
             checkpoints.clear(out)
+    if spec.word:
+        remarks.append("No Word file was written: it comes with the report, from 'fimlreport run'.")
     say("\n".join([text, *remarks]))
 
 

@@ -125,11 +125,15 @@ def table(
 ) -> TableBlock:
     """Return a table with one column for each entry of `columns`, which turns a row of `data` into its cell."""
     shown: Iterable[Any] = data.head(MOST_ROWS).itertuples(index=False)
-    if len(data) > MOST_ROWS:
-        caption += f" The first {MOST_ROWS} of {len(data):,} rows; the download has all."
+    caption += cut_short(data)
     return TableBlock(
         caption, list(columns), [[cell(row) for cell in columns.values()] for row in shown], data, text_columns
     )
+
+
+def cut_short(data: pd.DataFrame) -> str:
+    """Return what a caption adds if its table has too many rows to show."""
+    return f" The first {MOST_ROWS} of {len(data):,} rows; the download has all." if len(data) > MOST_ROWS else ""
 
 
 def folded_if_long(title: str, block: TableBlock, most: int = 14) -> Block:

@@ -27,6 +27,7 @@ from fimlreport.display.blocks import (
     Slider,
     TableBlock,
     Verdicts,
+    cut_short,
 )
 from fimlreport.display.words import Bracketed
 from fimlreport.notes import printable
@@ -137,8 +138,10 @@ class WordDocument:
 
     def _table(self, block: TableBlock) -> None:
         rows = block.rows[:MOST_SEARCHED] if block.searchable else block.rows
-        rest = f" Only the first {len(rows)} rows are here." if len(rows) < len(block.rows) else ""
-        self._caption("Table", block.caption + rest).paragraph_format.keep_with_next = True
+        caption = block.caption.replace(cut_short(block.data), "")  # a document has no download
+        if len(rows) < len(block.rows) or caption != block.caption:
+            caption += f" Only the first {len(rows)} rows are here."
+        self._caption("Table", caption).paragraph_format.keep_with_next = True
         if block.interval_columns > MOST_INLINE:
             rows = [[_stacked(cell) for cell in row] for row in rows]
         lines = [block.header, *rows]

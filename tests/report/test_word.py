@@ -11,8 +11,9 @@ import pytest
 from bs4 import BeautifulSoup
 
 from fimlreport import InputError, Screen, Study
-from fimlreport.display import words
+from fimlreport.display import blocks, words
 from fimlreport.display.contents import STUDY_SECTIONS
+from fimlreport.display.word import WordDocument
 from fimlreport.report import manuscript
 from fimlreport.report.folder import OutputFolder
 from tests.explorer.trial import KEYS, trial
@@ -75,18 +76,32 @@ def test_the_sections_that_it_moves_exist():
 
 @pytest.mark.parametrize("private", [False, True])
 def test_a_screen_has_its_hits_and_names_nobody_unless_asked(private, tmp_path):
-    odd = "<w:p>&\x01{0}"
+    odd = "<w:p>&\x01\uffff{0}"
     table = screen_table().rename(columns=lambda name: name.replace("G0", odd))
     screen = Screen(table, **keys(include_participants=private, title="Without P0001", methods=["fiml"]))
     screen.to_word(tmp_path / "paper.docx")
     document = docx.Document(tmp_path / "paper.docx")
     best = next(screen.hits.itertuples())
     assert any(words.estimate_text(best) in row for table in tables_of(document) for row in table)
-    assert "<w:p>&?{0}" in text_of(document)
+    assert "<w:p>&??{0}" in text_of(document)
     assert "Benjamini and Hochberg" in text_of(document)
     with zipfile.ZipFile(io.BytesIO((tmp_path / "paper.docx").read_bytes())) as parts:
         assert any(b"P0001" in parts.read(name) for name in parts.namelist() if name.endswith("xml")) == private
     assert ("For private use" in text_of(document)) == private
+
+
+def test_a_long_table_points_to_no_download():
+    document = WordDocument("Title")
+    document.add(
+        blocks.table("Numbers.", pd.DataFrame({"n": range(blocks.MOST_ROWS + 1)}), {"n": lambda row: str(row.n)})
+    )
+    text = text_of(docx.Document(io.BytesIO(document.content())))
+    assert f"Table 1. Numbers. Only the first {blocks.MOST_ROWS} rows are here.\n" in text
+
+
+def test_fit_says_that_it_writes_none(command, out):
+    done = command("fit", "study.yaml", "--word", cwd=out.parent)
+    assert "No Word file was written" in done.stdout
 
 
 def test_a_later_report_clears_it_away_unless_it_was_edited(tmp_path):
