@@ -251,7 +251,7 @@ def outside_likelihood(panel: Panel) -> Panel:
     for name, why in reasons.items():
         if lost := int((panel.lacking[name] & measured).sum()):
             level = warning if lost > 0.05 * measured.sum() else info
-            message = f"FIML leaves out {counted(lost, 'participant')} whose {name} is missing, because {why}."
+            message = f"FIML leaves out {counted(lost, panel.spec.unit)} whose {name} is missing, because {why}."
             notes.append(level("unmodelled_predictor", f"{message} Multiple imputation keeps them."))
     return replace(panel, unmodelled=tuple(reasons), notes=tuple(notes))
 

@@ -201,10 +201,18 @@ class Identifiers:
 
     @cached_property
     def _public(self) -> frozenset[str]:
-        """The names that are no ids, even if an id is spelt alike: columns, visits and other variables' levels."""
+        """The names that are no ids, even if an id is spelt alike: columns, features, visits and other levels."""
         levels = (each.levels or () for each in variables_in(self.panel) if each.name not in self.levels)
         headers = (table.header for table in self.dataset.tables)
-        return frozenset(self.panel.visits).union(self.dataset.columns, *headers, *levels)
+        return frozenset(self.panel.visits).union(self.dataset.columns, *headers, *levels, self._feature_names())
+
+    def _feature_names(self) -> list[str]:
+        """List the words in the names of a screen's features. A sample may be called CD14 or S100, as a gene is."""
+        if not self.panel.spec.screen:
+            return []
+        dataset = self.dataset
+        measured = (name for each in dataset.numeric for name in each.places)
+        return re.findall(WORD, " ".join((*measured, *dataset.labels.values(), *dataset.other_names.values())))
 
     @cached_property
     def _words(self) -> int:

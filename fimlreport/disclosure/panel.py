@@ -124,7 +124,7 @@ class Disclosure:
             yield warning(
                 "withheld",
                 f"Some estimates for {outcomes} are not shown: those of {terms} that rest on the values of one or two"
-                " participants, or that would give those away by subtraction."
+                f" {panel.spec.unit}s, or that would give those away by subtraction."
                 f" estimates.csv has them, and so does {ASK}.",
             )
         elif self.suppression.complete_case_rows and not panel.spec.screen:

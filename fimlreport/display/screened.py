@@ -20,6 +20,6 @@ def screened(source: Source, block: Block) -> Block:
     if isinstance(block, TableBlock) and (small := describes_small_level(source, block.data)).any():
         if len(block.rows) != min(len(block.data), MOST_ROWS):  # its lines are not those of its data
             return scrubbed(source, Paragraph(f"The table is left out, as {WHY}.", block.caption))
-        caption = f"{block.caption} Rows for single participants and small groups are left out."
+        caption = f"{block.caption} Rows for single {source.panel.spec.unit}s and small groups are left out."
         block = replace(block, caption=caption, rows=list(compress(block.rows, ~small)), data=block.data[~small])
     return scrubbed(source, block)

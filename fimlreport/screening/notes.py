@@ -21,7 +21,7 @@ STATUS_NOTES = {
     statuses.FAILED: "no joint model reached a regular maximum, so FIML has no estimates",
     statuses.NOTHING: "FIML can estimate no effect of interest: the values are too few, constant, or in one group only",
     statuses.PARTLY: "some effects are not estimable: those values are absent, too few, constant, or in one group only",
-    statuses.RIDGED: "the likelihood had no regular maximum, so the fit has a ridge prior worth one participant",
+    statuses.RIDGED: "the likelihood had no regular maximum, so the fit has a ridge prior worth one {unit}",
     statuses.SIMPLER: "the likelihood had no regular maximum, so the fit has a simpler covariance",
 }
 
@@ -32,10 +32,11 @@ def screen_notes(fits: ScreenFits, table: pd.DataFrame, effects: pd.DataFrame) -
     if not fits.panel.seen.all():
         yield from unused_layer_notes(fits.panel.dataset, fits.features.keys.outcomes)
     if "fiml" in fits.methods:
+        unit = fits.spec.unit
         for status, reason in STATUS_NOTES.items():
             if names := table["label"][table["status"] == status].tolist():
                 note = warning if status == statuses.FAILED or len(names) > len(table) / 2 else info
-                message = f"For {counted(len(names), 'feature')} ({listed(names, 4)}), {reason}."
+                message = f"For {counted(len(names), 'feature')} ({listed(names, 4)}), {reason.format(unit=unit)}."
                 yield note(status.replace(" ", "_"), message)
         if fits.shared.single_slot and not fits.kernels:
             message = "With one layer and one visit, FIML is the same analysis as available cases."

@@ -13,12 +13,13 @@ from PIL import Image
 
 from fimlreport import Screen
 from fimlreport.data.screen.search import found_by, search_names
+from fimlreport.disclosure.boundary import scrubbed
 from fimlreport.display import words
 from fimlreport.display.script_data import script_data
 from fimlreport.display.sections.screen import every_feature
 from fimlreport.display.sections.screen.phrases import small
 from tests.report.pages import body_text
-from tests.screens import keys, lose_low_values, screen_table
+from tests.screens import by_visit, keys, lose_low_values, screen_table
 
 GROUP = "P69905;P69906;P69907;P69908;P69909;Q99999"
 MARKUP = "=<img src=x onerror=alert(1)></div>"
@@ -103,7 +104,7 @@ def test_with_scripts_off_the_top_rows_say_that_they_are_the_top(page, report, b
 
 def test_the_page_finds_what_python_finds(page, screen):
     names = search_names(screen.screening.features)
-    for query in ("g29", "G2, g30", "q99999", "<IMG src", "nothing", "g 99"):
+    for query in ("g29", "G2, g30", "q99999", "<IMG src", "nothing", "g 99", "G12 G140,G15"):
         page.locator(".features input").fill(query)
         found = list(dict.fromkeys(row[0] for row in show_all(page)))
         expected = [name.replace(GROUP, "P69905 +5 Q99999") for name in found_by(query, names)]
@@ -213,6 +214,42 @@ def test_firefox_searches_opens_and_saves(report, firefox):
     while not (file.exists() and file.read_bytes().endswith(b"IEND\xaeB`\x82")) and time.monotonic() < deadline:
         time.sleep(0.1)
     assert_is_a_plot(file)
+
+
+def test_no_figure_scrolls_sideways_on_a_phone(page):
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.get_by_label("Open and print it all").check()
+    figures = page.locator("figure:has(figcaption strong) .pan")
+    widths = figures.evaluate_all("all => all.map(pan => [pan.scrollWidth, pan.clientWidth])")
+    assert len(widths) > 5
+    assert all(0 < whole <= shown for whole, shown in widths)
+
+
+def test_a_gene_that_is_called_as_a_sample_is_keeps_its_name_and_its_plot():
+    table = screen_table().rename(columns=lambda name: name.replace("G0", "CD14"))
+    table["id"] = [f"CD{number}" for number in range(10, 50)]
+    screen = Screen(table, **keys(methods=["fiml"]))
+    assert "CD14" in payload(screen)["features"]["shown"]
+    assert "left out" not in repr(screen.summary())
+    assert scrubbed(screen.screening, "Without CD15") == "Without (id 1)"
+
+
+def test_a_crossover_is_not_called_firm_by_deltas_that_were_never_worked_out():
+    table = by_visit()
+    table["arm"] = np.where((table.arm == "drug") == (table.visit == "V2"), "drug", "control")
+    table["G0"] += 3 * (table.arm == "drug")
+    screen = Screen(table, id="id", time="visit", outcomes=["G*"], predictors=["arm"])
+    assert len(screen.hits)
+    assert screen.hits.delta.isna().all()
+    text = " ".join(repr(screen.summary()).split())
+    assert text.count("That is not worked out") == 2
+    assert "No hit is lost" not in text
+
+
+def test_a_screen_with_no_test_compares_no_hits_and_speaks_of_samples():
+    text = " ".join(repr(Screen(screen_table(12, n=4, missing=0.1), **keys(predictors=["arm"])).summary()).split())
+    assert "one or two samples" in text
+    assert not re.search(r"\bparticipant|gained|Hits in each", text)
 
 
 def test_past_its_limit_a_page_keeps_the_strongest_features_and_says_so(screen, monkeypatch):

@@ -224,7 +224,7 @@ def _with_reference(panel: Panel) -> Panel:
         return panel
     kept = focus.without_empty_levels()
     levels = kept.levels or ()
-    cause = f"No participant who is analysed has {focus.name} {focus.levels[0]}, the reference in 'categorical'"
+    cause = f"No {panel.spec.unit} in the analysis has {focus.name} {focus.levels[0]}, the reference in 'categorical'"
     if len(levels) < 2:
         raise InputError(f"{cause}, and only {listed(levels)} is left. Keep two levels in 'subset'.")
     note = info("new_reference", f"{cause}, so {levels[0]} is the reference.")

@@ -13,7 +13,6 @@ from fimlreport.display.figures.canvas import (
     METHOD_STYLES,
     MUTED,
     NARROW,
-    WIDTH,
     Canvas,
     label_rows,
     legend_height,
@@ -24,7 +23,8 @@ from fimlreport.display.figures.canvas import (
 from fimlreport.display.words import method_name
 
 Key = Sequence[tuple[str, str, str]]
-ROW = 2.15  # inches
+ROW = 1.95  # inches
+LONE_ROW = 2.365
 CROWD = 300  # features, beyond which the points are drawn small
 MOST_NAMES = 6
 NAMES_AVOID = 3000  # the strongest points
@@ -35,21 +35,16 @@ KIND_NAMES = {"both": "Kept", "gained": "Gained", "lost": "Lost"}
 
 
 def _panels(titles: Sequence[str], key: Key, x: str, y: str) -> tuple[Canvas, Iterator[Axes]]:
-    columns = min(len(titles), 2)
-    rows = -(-len(titles) // columns)
-    height, whole = (ROW, WIDTH) if columns > 1 else (1.1 * ROW, NARROW)
-    canvas = Canvas(rows * height + legend_height([label for label, _, _ in key], whole), whole)
+    """Stack the panels, so that a phone shows the whole of each."""
+    height = ROW if len(titles) > 1 else LONE_ROW
+    canvas = Canvas(len(titles) * height + legend_height([label for label, _, _ in key], NARROW), NARROW)
     canvas.legend(key)
 
     def each() -> Iterator[Axes]:
-        for place, title in enumerate(titles):
-            row, column = divmod(place, columns)
-            width = whole / columns
-            bottom = (rows - 1 - row) * height
-            right = (columns - 1 - column) * width + 0.1
-            top = canvas.height - bottom - height + 0.28
-            axes = canvas.axes(column * width + 0.68, bottom + 0.48, right, top)
-            axes.set(title=short(title, 28 if columns > 1 else 40), xlabel=x, ylabel="" if column else y)
+        for place, title in enumerate(titles, 1):
+            bottom = (len(titles) - place) * height
+            axes = canvas.axes(0.68, bottom + 0.48, 0.1, canvas.height - bottom - height + 0.28)
+            axes.set(title=short(title, 40), xlabel=x, ylabel=y)
             yield axes
 
     return canvas, each()
@@ -133,8 +128,8 @@ def p_histograms(counts: Mapping[str, pd.DataFrame]) -> Canvas:
 def gains_and_losses(labels: Sequence[str], counts: pd.DataFrame) -> Canvas:
     """Draw bars of the `both`, `gained` and `lost` hits in `counts`. Losses lie left of zero."""
     key = [(name, KINDS[kind], "s") for kind, name in KIND_NAMES.items()]
-    top = legend_height([name for name, _, _ in key])
-    canvas = Canvas(0.3 * len(labels) + 0.6 + top)
+    top = legend_height([name for name, _, _ in key], NARROW)
+    canvas = Canvas(0.3 * len(labels) + 0.6 + top, NARROW)
     places = np.arange(len(labels))
     canvas.legend(key)
     axes = canvas.axes(room_for(labels), 0.5, top=top)

@@ -153,6 +153,11 @@ def has_other_analysis(screening: Screening) -> bool:
     return screening.fits.borrows or not {CURVE, CENSORED, BORROWED}.isdisjoint(screening.hit_counts["method"])
 
 
+def has_deltas(screening: Screening) -> bool:
+    """Say whether the deltas that overturn hits are worked out, which they are for effects at a single visit."""
+    return not screening.panel.series and bool(screening.hit_counts["time"].isin(screening.panel.times).all())
+
+
 def distinct_methods(screening: Screening) -> list[str]:
     """With nothing to borrow, complete cases, available cases and FIML are one analysis, which is shown once."""
     if screening.fits.borrows:
@@ -189,7 +194,7 @@ def with_hits(screening: Screening) -> tuple[pd.DataFrame, str]:
 def hit_count_table(screening: Screening) -> Iterator[TableBlock]:
     """Tabulate each comparison's hits, unless there is only one, whose counts the sentences give."""
     totals, rest = with_hits(screening)
-    if len(screening.hit_counts) == 1 or totals.empty:
+    if len(screening.hit_counts) == 1 or not totals["tested"].any():
         return
     cells: Cells = {"": lambda row: family_name(screening, row)}
     if screening.hit_counts["method"].nunique() > 1:

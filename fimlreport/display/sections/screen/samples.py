@@ -25,7 +25,7 @@ def sample_checks(screening: Screening) -> Iterator[Block]:
     private = screening.spec.include_participants
     text = "Each sample was checked for its level, its share of the features, and its distance from the others."
     if flagged := int((checks["finding"] != "").sum()):
-        where = "They are listed below." if private else "The terminal names them; this page names no sample."
+        where = "They are listed below." if private else "The terminal names them; this report names no sample."
         yield Paragraph(f"{text} {counted(flagged, 'sample')} stood out. {where} None was left out.")
     else:
         yield Paragraph(f"{text} None stood out.")
@@ -49,7 +49,7 @@ def sample_checks(screening: Screening) -> Iterator[Block]:
     cells = layer_cells(screening) | {"Column": lambda row: row.column, "Level": lambda row: row.group}
     numbers: Cells = {
         "Samples": counter("samples"),
-        "Median deviation (SD)": lambda row: f"{words.signed(round(row.level, 2), 1)} ({row.level_sd:.2f})",
+        "Median deviation (SD)": lambda row: f"{words.fixed(row.level)} ({row.level_sd:.2f})",
         "Features detected": lambda row: words.percent(row.detected),
     }
     caption = "The samples' median deviations from the features' means, before any normalising, averaged by level."

@@ -11,6 +11,7 @@ from fimlreport.display.sections.screen.borrowing import in_summary
 from fimlreport.display.sections.screen.phrases import (
     LEADING_NOTES,
     dimensions,
+    has_deltas,
     has_other_analysis,
     hit_count_table,
     lead_names,
@@ -27,6 +28,7 @@ from fimlreport.notes import counted, listed
 from fimlreport.screening.analysis import Screening
 
 ON_FIRST_SCREEN = ("selected_samples", "unused_layers", "new_reference")  # notes that are no warnings
+VOLCANOES = 3  # before the appendix
 
 
 def summary(screening: Screening) -> Iterator[Block]:
@@ -35,18 +37,20 @@ def summary(screening: Screening) -> Iterator[Block]:
     yield from volcano_plot(screening, slice(1))
     yield verdicts(screening)
     yield Notes([note for note in screening.notes if note.level == "warning" or note.code in ON_FIRST_SCREEN])
-    by_comparison: list[Block] = [*hit_count_table(screening), *volcano_plot(screening, slice(1, None))]
+    by_comparison: list[Block] = [*hit_count_table(screening), *volcano_plot(screening, slice(1, VOLCANOES))]
     if by_comparison:
         yield Placement("body", "The hits in each comparison")
         yield from by_comparison
     yield Placement("appendix", "The answers in full")
     yield _cards(screening)
     yield Paragraph(_finding(screening), "What was found?")
-    yield Paragraph(_change(screening), "Did the missing values change it?")
+    if screening.hit_counts["tested"].any():
+        yield Paragraph(_change(screening), "Did the missing values change it?")
     if screening.fits.kernels:
         yield Paragraph(in_summary(screening), "What was borrowed?")
     if len(screening.hits) and screening.detection.anything_missing:
         yield Paragraph(_firmness(screening), "What would overturn it?")
+    yield from volcano_plot(screening, slice(VOLCANOES, None))
     others = {*LEADING_NOTES}.difference(ON_FIRST_SCREEN)
     yield Notes([note for note in screening.notes if note.level != "warning" and note.code in others])
 
@@ -154,8 +158,8 @@ def _firmness(screening: Screening) -> str:
     sizes = screening.hits["delta_in_sd"].abs()
     if screening.panel.series:
         return HOW_TO_SHIFT
-    if screening.panel.focus is None and len(screening.panel.visits) > 1:
-        return "That is not worked out for changes between visits."
+    if not has_deltas(screening):
+        return "That is not worked out for effects that span visits."
     if not sizes.count():
         return "No shift of the missing values overturns a hit: the hits have few or none."
     small = int((sizes < 1).sum())

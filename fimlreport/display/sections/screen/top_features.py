@@ -39,7 +39,7 @@ def top_features(screening: Screening) -> Iterator[Block]:
     }
     yield replace(top, data=download, every_feature=scripted | every_feature(screening))
     if (kept := kept_rows(screening)["feature"].nunique()) < (total := rows["feature"].nunique()):
-        yield Paragraph(f"This page holds the strongest {kept:,} of {total:,} features; estimates.csv has them all.")
+        yield Paragraph(f"The search holds the strongest {kept:,} of {total:,} features; estimates.csv has them all.")
     yield Folded("What the table's words mean", list(_meanings(screening)))
     yield from _joint_tests(screening)
 

@@ -4,6 +4,7 @@ from fimlreport.data.screen.labels import leading
 from fimlreport.display import words
 from fimlreport.display.blocks import Paragraph, Verdicts
 from fimlreport.display.sections.screen.phrases import (
+    has_deltas,
     has_other_analysis,
     screened_count,
     simpler_analysis,
@@ -76,9 +77,8 @@ def _changed(screening: Screening) -> str:
 
 
 def _firm(screening: Screening) -> str:
-    panel = screening.panel
-    if panel.series or (panel.focus is None and len(panel.visits) > 1):
-        return "That is not worked out for changes over time in a screen."
+    if not has_deltas(screening):
+        return "That is not worked out in a screen for effects that span visits."
     fragile = int(ranked(screening)["fragile"].sum())
     if not fragile:
         return "No hit is lost if one group's missing values lie up to one SD from their predictions."
