@@ -125,7 +125,8 @@ def comparison(screening: Screening) -> Iterator[Block]:
         yield Figure(
             figures.gains_and_losses([family_name(screening, row) for row in bars.itertuples()], bars),
             "Hits gained and lost",
-            f"Right of zero are the hits of {lead_names(totals)}; left of it, those that only available cases find.",
+            f"Right of zero are the hits of {lead_names(totals)}; left of it, those that only available cases find."
+            " A feature that only one of the two can test is left out.",
             f"Bars of hits: {gained:,} gained and {lost:,} lost against available cases.",
             bars,
         )
