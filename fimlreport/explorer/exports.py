@@ -166,6 +166,8 @@ class Exports:
         self._session.keep()
         if not spec.data:
             said.append("It names no data file: load it with fimlreport.Study.load(path, data=your_frame).")
+        if spec.layers_in_memory:
+            said.append("Its layers that are in memory have no file: give them to Study.load as layers.")
         return " ".join([*said, *job.left_out])
 
     def _python(self, job: Job) -> Markup:

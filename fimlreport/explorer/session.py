@@ -14,7 +14,7 @@ from fimlreport.explorer.autosave import Autosave
 from fimlreport.explorer.choices import Choices
 from fimlreport.explorer.edits import without_delta
 from fimlreport.explorer.evaluation import Evaluation, Evaluator, Runnable
-from fimlreport.explorer.messages import keys_named, message_of
+from fimlreport.explorer.messages import keys_named, message_of, plain
 from fimlreport.explorer.saving import Ledger
 from fimlreport.explorer.state import History, State, data_file
 from fimlreport.explorer.studies import Unfinished, file_stamps
@@ -152,7 +152,11 @@ class Session:
             screen = self.evaluator.studies.checked(state.main.keys)
             if not isinstance(screen, Screen):
                 return state
-            return opening.with_feature(state, screen, name, self.evaluator.feature(screen, name)[0].spec.keys())
+            try:
+                study, _ = self.evaluator.feature(screen, name)
+            except InputError as error:
+                return replace(state, remark=f"{name} cannot be analysed on its own: {plain(str(error))}")
+            return opening.with_feature(state, screen, name, study.spec.keys())
 
         self.take_slowly(step)
 
@@ -268,7 +272,8 @@ class Session:
         keys = self.state.draft.keys
         lost = [key for key in ("data", "layers", "feature_map") if _has_lost_file(keys, key)]
         touched = [self._touched] if self._touched and (not self.shown.error or self._touched in named) else []
-        return next(iter([*lost, *touched, *(key for key in named if key in keys), *named]), self._touched or "data")
+        first = "outcomes" if self.state.feature else "data"
+        return next(iter([*lost, *touched, *(key for key in named if key in keys), *named]), self._touched or first)
 
 
 def _has_lost_file(keys: Keys, key: str) -> bool:

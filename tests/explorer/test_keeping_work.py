@@ -4,6 +4,7 @@ import json
 import stat
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from fimlreport import Screen, Study, explore
@@ -244,6 +245,15 @@ def test_changes_inside_one_feature_hold_for_the_next_and_the_reference_for_the_
     press(screen, "← All")
     open_feature(screen, "GENE1x")
     assert pins(screen) == ["Of the first"]
+
+
+def test_a_feature_with_no_values_says_so_and_leaves_the_table_open(screen):
+    table = pd.read_csv("protein.csv")
+    table.iloc[3, 2:] = None
+    table.to_csv("protein.csv", index=False)
+    open_feature(screen, "GENE3x")
+    assert "cannot be analysed on its own" in text(find(screen.widget, "remark"))
+    assert isinstance(screen.study, Screen)
 
 
 def test_a_name_that_the_screen_lacks_finds_no_other(screen):
