@@ -100,7 +100,8 @@ class Finder:
         if name == {module!r}:
             {how}
 sys.meta_path.insert(0, Finder)
-import fimlreport.__main__
+from fimlreport.cli.main import main
+main()
 """
     assert bench.run("demo", "-o", "out", python=(sys.executable, "-c", script)) == INTERRUPTED
     bench.assert_nothing_left()
