@@ -15,17 +15,17 @@ import numpy as np
 from fimlreport.data.trend.limits import with_series_values, without_censored
 from fimlreport.engine.arrays import Array
 from fimlreport.engine.inference.f_tests import JointTest
-from fimlreport.engine.inference.rubin import PILOT
 from fimlreport.engine.inference.satterthwaite import Tested
 from fimlreport.engine.mixed.draws import CensoredRows, Parameters
 from fimlreport.engine.mixed.fit import MixedFit
+from fimlreport.models.costs import BUDGET
 from fimlreport.models.rows import Rows
-from fimlreport.models.trend.attempts import Attempt
+from fimlreport.models.trend.attempts import Attempt, seconds_per_fit
 from fimlreport.models.trend.model import Trajectories
 from fimlreport.models.trend.pooled import PooledFits
 from fimlreport.notes import Note, warning
 
-KEPT_STEPS = 10  # of each chain, at the least
+KEPT_FITS = (40, 200)  # as many as the budget allows; successive ones are correlated
 MOST_STEPS = 60  # in which the chains must stop drifting
 
 
@@ -63,7 +63,8 @@ class CensoredTrajectories(Trajectories):
         chains = self._censored.chains(start, np.random.default_rng(self.panel.spec.seed))
         drifting = _steps_of_drift(chains, self.y)
         coefficients = []
-        kept = max(KEPT_STEPS, drifting, -(-PILOT // len(start)))
+        fits = np.clip(BUDGET / seconds_per_fit(self.series), *KEPT_FITS)
+        kept = max(drifting, int(np.ceil(fits / len(start))))
         for fit, completed in islice(chains, drifting, drifting + kept):  # noqa: B007
             coefficients.append(fit.coefficients[fit.converged])
         last = Attempt(design, measured.structure, fit)
