@@ -14,6 +14,7 @@ from fimlreport.data.paths import path_terms
 from fimlreport.data.screen.panel import FeaturePanel
 from fimlreport.data.trend.occasions import by_occasion
 from fimlreport.disclosure.panel import Disclosure
+from fimlreport.engine.arrays import Mask
 from fimlreport.models.batch import Arrays
 from fimlreport.notes import Note, distinct
 from fimlreport.screening.analysis import Screening
@@ -52,7 +53,29 @@ def shown_effects(screening: Screening) -> pd.DataFrame:
         effects.loc[few, effects.select_dtypes(float).columns] = np.nan
         effects[effects.filter(like="complete_case").columns] = np.nan
         effects["withheld"] |= few
+    effects.loc[complete_cases_withheld(screening), effects.filter(like="complete_case").columns] = np.nan
     return effects
+
+
+def complete_cases_withheld(screening: Screening) -> Mask:
+    """Mark the effects for which complete cases leave out just one or two of the samples that were run.
+
+    Taken from the available cases' estimates, theirs would give those samples' residuals in every feature.
+    """
+    panel = screening.panel
+    features = screening.features
+    effects = screening.effects
+    withheld = np.zeros(len(effects), bool)
+    if screening.spec.include_participants or "complete_case_estimate" not in effects:
+        return withheld
+    slot_layers = [features.layers.index(layer) for layer, _ in panel.slots]
+    for present in np.unique(features.present, axis=0):  # a feature's complete cases have the layers that it is in
+        left_out = panel.seen[~panel.seen[:, present[slot_layers]].all(axis=1)].sum(axis=0)
+        alike = features.columns.index[(features.present == present).all(axis=1)]
+        for layer, time in compress(panel.slots, (left_out > 0) & (left_out < FEWEST)):
+            holds_slot = (effects["layer"] == layer) & ((effects["time"] == time) | ~effects["time"].isin(panel.times))
+            withheld |= (holds_slot & effects["feature"].isin(alike)).to_numpy()
+    return withheld & (effects["method"] != "complete_case").to_numpy(bool)  # a lead method's estimates are the results
 
 
 def shown_by_method(screening: Screening, method: str) -> pd.DataFrame:

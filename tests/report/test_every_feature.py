@@ -252,6 +252,20 @@ def test_a_screen_with_no_test_compares_no_hits_and_speaks_of_samples():
     assert not re.search(r"\bparticipant|gained|Hits in each", text)
 
 
+@pytest.mark.parametrize(("lacking", "private", "is_shown"), [(1, False, False), (1, True, True), (3, False, True)])
+def test_complete_cases_do_not_give_away_the_profile_of_one_sample(lacking, private, is_shown):
+    table = screen_table(12, missing=0)
+    table.loc[: lacking - 1, table.filter(like="protein.").columns] = np.nan
+    screen = Screen(table, **keys(methods=["complete_case", "available_case", "fiml"], include_participants=private))
+    page = payload(screen)
+    (complete,) = (method for method in page["methods"] if method["name"] == words.method_name("complete_case"))
+    shown = pd.Series(complete["estimate"]).notna().groupby(page["rows"]["comparison"]).mean()
+    assert dict(zip(page["comparisons"], shown, strict=True)) == {"rna": is_shown, "protein": True}
+    download = next(screen.top_features().blocks()).data.query("layer == 'rna'")
+    assert download.complete_case_p_value.notna().any() == is_shown
+    assert ("withheld where" in " ".join(repr(screen.top_features()).split())) != is_shown
+
+
 def test_past_its_limit_a_page_keeps_the_strongest_features_and_says_so(screen, monkeypatch):
     monkeypatch.setattr(every_feature, "MOST_EFFECTS", 100)
     kept = payload(screen)

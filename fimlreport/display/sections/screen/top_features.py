@@ -6,6 +6,7 @@ from functools import partial
 from operator import attrgetter
 from typing import Any
 
+from fimlreport.disclosure.screen import complete_cases_withheld
 from fimlreport.display import words
 from fimlreport.display.blocks import MOST_ROWS, Block, Cells, Folded, Paragraph, Placement, TableBlock, table
 from fimlreport.display.sections.screen.every_feature import every_feature, kept_rows
@@ -60,6 +61,12 @@ def _meanings(screening: Screening) -> Iterator[Paragraph]:
             " them, that would take a hit off the list. It is assumed, not estimated. A hit is fragile if it is under"
             " one residual SD. A dash means that no shift does, as when nothing is missing.",
             "Delta to overturn.",
+        )
+    if complete_cases_withheld(screening).any():
+        yield Paragraph(
+            f"Their estimates are withheld where they leave out only one or two {screening.spec.unit}s, whose values"
+            " the difference would describe. estimates.csv has them.",
+            "Complete cases.",
         )
 
 
