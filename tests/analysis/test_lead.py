@@ -92,7 +92,7 @@ def test_the_report_speaks_of_imputation_and_of_everyone_where_that_leads():
     table = cohort()
     study = Study(table, **KEYS | SMOKER)
     summary, lead = " ".join(repr(study.summary()).split()), row(study.headline().estimates, "rna", "group[case]")
-    assert f"multiple imputation, which keeps the {table.smoker.isna().sum()} participants whose smoker" in summary
+    assert f"multiple imputation, which keeps {table.smoker.isna().sum()} participants whose smoker" in summary
     assert f"{lead.estimate:.2f}" in summary
     assert "200 of 200 participants analysed" in summary
     assert "FIML" not in summary

@@ -137,7 +137,7 @@ def source_sentence(record: Record) -> str:
         return f"{text}, which the study names as its primary method."
     if counts.kept_though_lacking:
         who = counted(counts.kept_though_lacking, "participant")
-        return f"{text}, which keeps the {who} whose {listed(counts.lacking, 4, joiner='or')} is missing."
+        return f"{text}, which keeps {who} whose {listed(counts.lacking, 4, joiner='or')} is missing."
     if lead == "mi" and panel.by_visit:
         return f"{text}, which keeps the visits at which {listed(panel.by_visit, 4, joiner='or')} is missing."
     if record.procedures.association_explains_loss:
