@@ -61,7 +61,8 @@ def test_the_report_is_small_and_safe_to_share(demo):
     files = (base64.b64decode(found) for found in re.findall(r'base64,([^"]+)"', page))
     inlined = "".join((gzip.decompress(file) if file.startswith(b"\x1f\x8b") else file).decode() for file in files)
     assert all(f"GENE{number:04}" in inlined for number in range(1, 2001, 50))
-    assert not re.search(r"SIM\d|could not be finished", page + inlined)
+    text = re.sub(r'base64,[^"]+', "", page + inlined)  # any four letters turn up in base64 by chance
+    assert not re.search(r"SIM\d|could not be finished", text)
     assert str(demo.parent) not in page + (demo / "report.ipynb").read_text()
 
 
