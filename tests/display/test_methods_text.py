@@ -33,7 +33,7 @@ def test_the_lead_method_is_described_first():
     table = layers_table(120).assign(smoker=lambda t: [("no", "yes", "no", None)[i // 2 % 4] for i in t.index])
     text = said(Study(table, **KEYS | {"predictors": ["arm", "smoker"]}).methods())
     assert "in 120 participants" in text
-    assert text.index("kept the 30 participants with missing smoker") < text.index("We drew") < text.index("FIML")
+    assert text.index("kept 30 participants with missing smoker") < text.index("We drew") < text.index("FIML")
 
 
 def test_the_assumptions_say_who_shares_a_covariance():

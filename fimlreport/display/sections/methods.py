@@ -141,7 +141,7 @@ def _primary(record: Record) -> str:
     text = f"The primary analysis was by {words.method_name(lead, True)}"
     if counts.kept_though_lacking:
         who = counted(counts.kept_though_lacking, "participant")
-        text += f", which kept the {who} with missing {listed(counts.lacking, joiner='or')}"
+        text += f", which kept {who} with missing {listed(counts.lacking, joiner='or')}"
     return f"{text}."
 
 
