@@ -31,8 +31,10 @@ def derived(earlier: Analysis, spec: Spec) -> Analysis | None:
     if _unquoted(before) == _unquoted(spec):
         changed -= {"sensitivity"}
     analysis = Analysis(assemble(replace(earlier.panel.dataset, spec=spec)))
-    pairs = (earlier.panel.y, analysis.panel.y), (earlier.design.x, analysis.design.x)
+    pairs = [(earlier.panel.y, analysis.panel.y), (earlier.design.x, analysis.design.x)]
     is_same_model = earlier.panel.many_outcomes == analysis.panel.many_outcomes
+    if earlier.panel.baselines and analysis.panel.baselines:
+        pairs.append((earlier.panel.baselines.values, analysis.panel.baselines.values))
     if is_same_model and all(np.array_equal(old, new, equal_nan=True) for old, new in pairs):
         _carry(earlier, analysis, changed)
     return analysis

@@ -112,7 +112,12 @@ class Study(BaseStudy):
         return MissingnessView(self.analysis, *self._parts("missing_values", "missingness_predictors"))
 
     def impute(self, m: int | None = None) -> ImputedView:
-        """Return completed data sets, and the pooling of any analysis over them. `m` overrides the study's."""
+        """Return completed data sets, and the pooling of any analysis over them. `m` overrides the study's.
+
+        Where each outcome has its own model, these come from one joint model of them all.
+        """
+        if self.panel.many_outcomes:
+            return self.replace(methods=["mi"], primary=None).impute(m)
         options = Spec.parse({"outcomes": self.spec.outcomes, "imputation": {"m": m}}).imputation
         view = TrendImputedView if self.spec.trend else ImputedView
         return view(self.analysis.imputing(options.m if options else None), *self._parts("imputation"))

@@ -13,6 +13,7 @@ from fimlreport.data.delta_adjustment import check_sensitivity
 from fimlreport.data.landmark import with_survival
 from fimlreport.data.layer_summaries import with_layer_summaries
 from fimlreport.data.many_outcomes import with_many_outcomes
+from fimlreport.data.own_baselines import takes_own_baselines, with_own_baselines, without_unmodelled_baselines
 from fimlreport.data.panel import Panel
 from fimlreport.data.paths import outcome_paths
 from fimlreport.data.roles.auxiliaries import read_auxiliaries
@@ -80,7 +81,9 @@ def assemble(whole: Dataset) -> Panel:
         censored=_censored(reader, outcomes),
     )
     panel = exclusions.unplanned_rows(with_survival(panel), layout)
-    if spec.baseline:
+    if spec.baseline and takes_own_baselines(panel):
+        panel = without_unmodelled_baselines(with_own_baselines(panel))
+    elif spec.baseline:
         panel = apply_baseline(exclusions.without_censored_baseline(panel, layout))
     panel = _with_curves(exclusions.without_incomplete(panel, layout))
     if panel.lacking:

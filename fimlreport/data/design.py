@@ -170,12 +170,26 @@ class Design:
 
     def of_outcomes(self, first: int, count: int = 1) -> "Design":
         """Return this design for so many outcomes alone, from the one at place `first` on."""
+        if self.panel.baselines:
+            return self.by_baseline[first]
         return Design(self.panel.of_outcomes(first, count), self.columns, self.separate, self.redundant)
+
+    @property
+    def by_baseline(self) -> list["Design"]:
+        """Each outcome's design with its own baseline, where a study has such. Otherwise this is the only one."""
+        return self._with_own_baselines if self.panel.baselines else [self]
+
+    @cached_property
+    def _with_own_baselines(self) -> list["Design"]:
+        panels = [self.panel.of_outcomes(place) for place in range(len(self.panel.outcomes))]
+        first = visit_design(model_design(panels[0])) if self.separate else model_design(panels[0])
+        first = first.without({column.term for column in self.redundant})
+        return [replace(first, panel=panel) for panel in panels]
 
     def in_parts(self) -> list["Design"]:
         """Split a design of many outcomes, for work that treats them apart and whose arrays grow as their square."""
-        if not self.panel.many_outcomes:
-            return [self]
+        if self.panel.baselines or not self.panel.many_outcomes:
+            return self.by_baseline
         count = max(PART_COEFFICIENTS * len(self.panel.outcomes) // self.size, 1) if self.separate else 1
         return [self.of_outcomes(first, count) for first in range(0, len(self.panel.outcomes), count)]
 

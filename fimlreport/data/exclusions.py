@@ -10,7 +10,7 @@ from fimlreport.data.dataset import Dataset
 from fimlreport.data.identifiers import is_identifier
 from fimlreport.data.incomplete import can_be_imputed, can_be_imputed_by_visit, why_not_modelled
 from fimlreport.data.panel import Panel, SetAside
-from fimlreport.data.schedule import baseline_names, baseline_visit
+from fimlreport.data.schedule import baseline_names, baseline_visit, no_baseline
 from fimlreport.data.visits.layout import Layout, WindowCounts
 from fimlreport.engine.arrays import Index, Mask
 from fimlreport.errors import InputError
@@ -21,6 +21,7 @@ from fimlreport.spec.text import MISSING_WORDS
 MANY_PASSED_OVER = 0.25  # of the rows with a value, in the period that `windows` span
 
 FEW_ROWS = 2
+KEPT_BY_IMPUTATION = " Multiple imputation keeps them."
 
 
 def subset(dataset: Dataset) -> tuple[Dataset, list[SetAside], int]:
@@ -158,8 +159,7 @@ def without_incomplete(panel: Panel, layout: Layout) -> Panel:
         if not lacking.any():
             continue
         if lacking.all() and spec.baseline and name in baseline_names(panel.outcomes):
-            outcome = panel.outcomes[baseline_names(panel.outcomes).index(name)]
-            raise InputError(f"'baseline': nobody has {outcome} at '{spec.baseline}', so it has no change from there.")
+            raise no_baseline(panel, panel.outcomes[baseline_names(panel.outcomes).index(name)])
         if lacking.all():
             table = panel.dataset.tables[0].name
             raise InputError(f"'{name}' has no values in {table}. Fill it in, or leave it out of the study.")
@@ -183,7 +183,7 @@ def without_incomplete(panel: Panel, layout: Layout) -> Panel:
             what = counted(part.participants, panel.spec.unit) if part.participants else counted(part.values, "value")
             level = warning if part.participants > 0.05 * n or part.values > 0.05 * panel.seen.sum() else info
             if is_imputed:
-                message = f"FIML leaves out {what} whose {part.reason}. Multiple imputation keeps them."
+                message = f"FIML leaves out {what} whose {part.reason}.{KEPT_BY_IMPUTATION}"
                 notes.append(level("unmodelled_predictor", message))
                 part = replace(part, state=f"{part.state}, by every method but imputation")
             else:
@@ -215,6 +215,7 @@ def _take_participants(panel: Panel, kept: Mask) -> Panel:
         auxiliary={name: variable.take(kept) for name, variable in panel.auxiliary.items()},
         clinical=panel.clinical and panel.clinical.take(kept),
         censored=panel.censored and panel.censored.apply(lambda each: each[kept]),
+        baselines=panel.baselines and panel.baselines.take(kept),
     )
 
 
@@ -245,14 +246,15 @@ def without_subgroup(panel: Panel, lacking: Mask) -> Panel:
 
 def outside_likelihood(panel: Panel) -> Panel:
     """Count those who lack a predictor that imputation can fill in, but the likelihood cannot hold."""
-    reasons = {name: why for name in panel.lacking if (why := why_not_modelled(panel, name))}
+    shared = (name for name in panel.lacking if name in panel.predictors)
+    reasons = {name: why for name in shared if (why := why_not_modelled(panel, name))}
     notes = list(panel.notes)
     measured = panel.seen.any(axis=1)
     for name, why in reasons.items():
         if lost := int((panel.lacking[name] & measured).sum()):
             level = warning if lost > 0.05 * measured.sum() else info
             message = f"FIML leaves out {counted(lost, panel.spec.unit)} whose {name} is missing, because {why}."
-            notes.append(level("unmodelled_predictor", f"{message} Multiple imputation keeps them."))
+            notes.append(level("unmodelled_predictor", message + KEPT_BY_IMPUTATION))
     return replace(panel, unmodelled=tuple(reasons), notes=tuple(notes))
 
 

@@ -33,6 +33,21 @@ from fimlreport.notes import Note
 from fimlreport.spec import Spec
 from fimlreport.spec.formula import Term, focus_name, names_in, predictor_names
 
+BASELINE = "baseline"  # the predictor that holds an outcome's own baseline value
+
+
+@dataclass(frozen=True)
+class OwnBaselines:
+    """The baselines of many outcomes, each of which is a predictor in its own outcome's model alone."""
+
+    values: Array  # (n, outcomes) NaN where missing
+    under: Array  # (n, outcomes) as `Panel.under`
+    terms: tuple[Term, ...]  # those that hold the baseline; the study's panel has the others
+    is_modelled: bool = True  # the likelihood keeps those who lack one
+
+    def take(self, kept: Mask) -> "OwnBaselines":
+        return replace(self, values=self.values[kept], under=self.under[kept])
+
 
 @dataclass(frozen=True)
 class SetAside:
@@ -98,13 +113,14 @@ class Panel:
     subgroup: str = ""  # in a panel that is made for one of those: its name, which the terms cross with `focus`
     withheld: frozenset[Withheld] = frozenset()
     many_outcomes: bool = False  # each outcome has a model of its own: see `data.many_outcomes`
+    baselines: OwnBaselines | None = None  # see `data.own_baselines`; `of_outcomes` then takes one outcome at a time
 
     def of_outcomes(self, first: int, count: int = 1) -> "Panel":
         """Return the panel of so many outcomes alone, from the one at place `first` on, with all the participants."""
         own = slice(first, first + count)
         slots = slice(first * len(self.times), (first + count) * len(self.times))
         censored = self.censored and self.censored.apply(lambda cells: cells[:, slots])
-        return replace(
+        part = replace(
             self,
             y=self.y[:, slots],
             outcomes=self.outcomes[own],
@@ -113,6 +129,17 @@ class Panel:
             recorded=None if self.recorded is None else self.recorded[:, slots],
             censored=censored,
             many_outcomes=False,
+        )
+        if self.baselines is None:
+            return part
+        baseline = Variable(BASELINE, self.baselines.values[:, own], transform=self.transforms[first])
+        is_left_out = not self.baselines.is_modelled and np.isnan(baseline.values).any()
+        return replace(
+            part,
+            terms=tuple(sorted(self.terms + self.baselines.terms, key=len)),
+            variables=self.variables | {BASELINE: baseline},
+            unmodelled=(*self.unmodelled, BASELINE) if is_left_out else self.unmodelled,
+            baselines=None,
         )
 
     @property
@@ -218,6 +245,8 @@ class Panel:
     @cached_property
     def reported_terms(self) -> dict[str, ReportedTerm]:
         """Every term that the outcomes' estimates can have, by its label."""
+        if self.baselines:
+            return self.of_outcomes(0).reported_terms
         if taken := {OVERALL_MEAN.label, INTERCEPT.label}.intersection(self.predictors):
             raise InputError(
                 f"A predictor cannot be called '{taken.pop()}', which is a term of the estimates. Rename it."
@@ -358,6 +387,8 @@ class Panel:
         """The masks (n,) of those who lack each incomplete participant-level predictor, by its name."""
         own = (self.variables[name] for name in self.predictors if self.variables[name].scope == "participant")
         gaps = {variable.name: np.isnan(variable.values[:, 0]) for variable in own}
+        if self.baselines and self.baselines.is_modelled:
+            gaps["baseline of some outcome"] = np.asarray(np.isnan(self.baselines.values).any(axis=1))
         return {name: gap for name, gap in gaps.items() if gap.any()}
 
     def scale_of(self, outcome: str) -> Scale:

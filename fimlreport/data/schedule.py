@@ -105,6 +105,10 @@ def baseline_visit(panel: Panel) -> int:
     return at
 
 
+def no_baseline(panel: Panel, outcome: str) -> InputError:
+    return InputError(f"'baseline': nobody has {outcome} at '{panel.spec.baseline}', so it has no change from there.")
+
+
 def apply_baseline(panel: Panel) -> Panel:
     """Make each outcome's value at the baseline visit a predictor, and the later values changes from it.
 
@@ -131,14 +135,14 @@ def apply_baseline(panel: Panel) -> Panel:
         visits=panel.visits[later],
         censored=panel.censored
         and panel.censored.apply(lambda each: each.reshape(cube.shape)[:, :, later].reshape(len(cube), -1)),
-        terms=_with_baseline(panel, names),
+        terms=terms_with_baseline(panel, names),
         variables=variables,
         eligible=None if panel.eligible is None else panel.eligible[:, later],
         notes=(*panel.notes, info("change_from_baseline", message)),
     )
 
 
-def _with_baseline(panel: Panel, names: tuple[str, ...]) -> tuple[Term, ...]:
+def terms_with_baseline(panel: Panel, names: tuple[str, ...]) -> tuple[Term, ...]:
     """Return the terms with each outcome's baseline for `baseline`. If none has it, it gets an effect at each visit."""
     terms = panel.terms
     time = panel.spec.time or ""

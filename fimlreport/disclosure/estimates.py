@@ -34,12 +34,23 @@ class Suppression:
 
 def suppression(design: Design, identifiers: Collection[str]) -> Suppression:
     """Decide which rows to withhold. `identifiers` names the variables whose every level is a small group."""
+    parts = [_suppression(part, identifiers, design.panel.complete) for part in design.by_baseline]
+    return Suppression(
+        frozenset(each for part in parts for each in part.withheld),
+        frozenset(each for part in parts for each in part.rows),
+        frozenset(each for part in parts for each in part.complete_case_rows),
+        np.hstack([part.exposed for part in parts]),
+    )
+
+
+def _suppression(design: Design, identifiers: Collection[str], is_complete: Mask) -> Suppression:
+    """Decide it for outcomes that share their predictors. `is_complete` (n,) marks the whole study's complete cases."""
     panel = design.panel
     checker = _Checker(design, identifiers)
     everyone: set[Label] = set()
     for used in _samples(panel):
         everyone |= checker.revealing(used, everyone)
-    complete = panel.seen & panel.complete[:, None]
+    complete = panel.seen & is_complete[:, None]
     among_complete = set(everyone)
     if not np.array_equal(complete, panel.seen):
         among_complete |= checker.revealing(complete, everyone)

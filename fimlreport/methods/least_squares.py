@@ -28,7 +28,7 @@ def available_case(design: Design) -> MethodResult:
     panel = design.panel
     tables = []
     for part in design.in_parts():
-        used = part.panel.seen & panel.known[:, None]
+        used = part.panel.seen & part.panel.known[:, None]
         table = _each_slot(visit_design(part), "available_case", used)
         tables.append(_within_participants(part, table, used) if panel.crossover else table)
     return MethodResult(pd.concat(tables, ignore_index=True))

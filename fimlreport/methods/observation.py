@@ -24,16 +24,32 @@ from fimlreport.results.thresholds import bonferroni, standing_out
 MOST_LEVELS = 30  # a column with more is not broken down
 MOST_TESTED_LEVELS = 200
 FEWEST_ON_A_SIDE = 3  # complete and incomplete participants, for a test
+FEW_COMPLETE = 0.1  # of the participants, under which many outcomes need another comparison
 SLOPE_PRECISION = 1 / 2.5**2  # of the weak prior that keeps an odds ratio finite under separation
 ODDS_COLUMNS = ["odds_ratio", "ci_low", "ci_high", "p_value"]
 MODEL_COLUMNS = ["column", "term", "odds_ratio", "ci_low", "ci_high"]
 
 
 def associations(panel: Panel) -> Associations:
-    """Compare the incomplete participants with the complete ones."""
-    tests, model = _observation_model(panel)
-    notes = tuple(_suggestions(panel, tests))
-    return Associations(_by_group(panel.as_recorded), _differences(panel), tests, model, little_test(panel), notes)
+    """Compare the incomplete participants with the complete ones, or those who lack the most values with the rest."""
+    most = _lacking_most(panel)
+    incomplete = most if most.any() else ~panel.complete
+    tests, model = _observation_model(panel, incomplete)
+    differences = _differences(panel, incomplete)
+    found = Associations(
+        _by_group(panel.as_recorded), differences, tests, model, little_test(panel), (), int(most.sum())
+    )
+    return replace(found, notes=tuple(_suggestions(panel, found)))
+
+
+def _lacking_most(panel: Panel) -> Mask:
+    """Where so many outcomes leave hardly anyone complete, mark the half or so (n,) who lack the largest share."""
+    n = len(panel.y)
+    if not panel.many_outcomes or panel.complete.sum() >= max(FEW_COMPLETE * n, FEWEST_ON_A_SIDE):
+        return np.zeros(n, bool)
+    shares = (panel.due & ~panel.within_limits).sum(axis=1) / np.maximum(panel.due.sum(axis=1), 1)
+    cuts, counts = np.unique(shares, return_counts=True)
+    return np.asarray(shares > cuts[np.abs(counts.cumsum() - n / 2).argmin()])
 
 
 def explanatory(panel: Panel) -> list[Variable]:
@@ -72,7 +88,7 @@ def _by_group(panel: Panel) -> pd.DataFrame:
     return pd.DataFrame(found, columns=["column", "level", "participants", "share_missing", *names])
 
 
-def _differences(panel: Panel) -> pd.DataFrame:
+def _differences(panel: Panel, incomplete: Mask) -> pd.DataFrame:
     """Compare each column's mean among incomplete and complete participants, in pooled standard deviations."""
     columns: dict[str, Array] = {}
     for variable in explanatory(panel):
@@ -80,7 +96,9 @@ def _differences(panel: Panel) -> pd.DataFrame:
     columns |= dict(zip(panel.slot_names, panel.y.T, strict=True))
     found = []
     for name, values in columns.items():
-        whole, partial = (values[side & ~np.isnan(values)] for side in (panel.complete, ~panel.complete))
+        whole, partial = (values[side & ~np.isnan(values)] for side in (~incomplete, incomplete))
+        if 0 < np.count_nonzero(~incomplete & ~panel.complete & ~np.isnan(values)) < SMALLEST_CELL:
+            continue  # less the complete cases' mean, it would describe those few
         if min(len(whole), len(partial)) >= SMALLEST_CELL and (pooled := whole.var(ddof=1) + partial.var(ddof=1)):
             found.append([name, whole.mean(), partial.mean(), (partial.mean() - whole.mean()) / np.sqrt(pooled / 2)])
     return pd.DataFrame(found, columns=["variable", "complete", "incomplete", "standardised_difference"])
@@ -112,7 +130,7 @@ def _compared_columns(panel: Panel) -> list[Variable]:
     return columns
 
 
-def _observation_model(panel: Panel) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _observation_model(panel: Panel, is_incomplete: Mask) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Relate being incomplete to each column on its own, among those who have it. Return the tests and odds ratios.
 
     One model of all columns could not hold them all in a small study, and its tests fail where one level has all of
@@ -123,7 +141,7 @@ def _observation_model(panel: Panel) -> tuple[pd.DataFrame, pd.DataFrame]:
     for variable in _compared_columns(panel):
         known = ~np.isnan(variable.values[:, 0])
         values = variable.values[known, 0]
-        incomplete = ~panel.complete[known]
+        incomplete = is_incomplete[known]
         obstacle = _why_untestable(variable, values, incomplete)
         p_value = np.nan if obstacle else _p_value(variable, values, incomplete)
         tests.append((variable.name, len(values), p_value, obstacle))
@@ -171,13 +189,13 @@ def _odds_rows(variable: Variable, values: Array, incomplete: Mask, confidence: 
     return [(variable.name, term, *numbers[:3]) for term, numbers in zip(columns, ratios, strict=True)]
 
 
-def _suggestions(panel: Panel, tests: pd.DataFrame) -> Iterator[Note]:
+def _suggestions(panel: Panel, found: Associations) -> Iterator[Note]:
     held = {*panel.predictors, *panel.slot_names, *(each.column for each in panel.auxiliary.values())}
-    if outside := sorted(set(standing_out(tests)["column"]) - held):
+    if outside := sorted(set(standing_out(found.tests)["column"]) - held):
         advice = "If it also goes with the outcomes, the model should hold it."
         yield info(
             "predicts_missingness",
-            f"Being incomplete goes with {listed(outside)}, which the model leaves out. {advice}",
+            f"{found.state.capitalize()} goes with {listed(outside)}, which the model leaves out. {advice}",
         )
 
 

@@ -61,8 +61,11 @@ class SubgroupAnalysis:
         rows = pd.DataFrame(labels, columns=KEYS).merge(estimates, "left")[estimates.columns]
         method = estimates["method"].iloc[0]
         seen = panel.seen if method in ("censored", "mi", "half_limit") else panel.within_limits
-        if method in ("complete_case", "available_case"):
-            seen = seen & (panel.complete if method == "complete_case" else panel.known)[:, None]
+        if method == "complete_case":
+            seen = seen & panel.complete[:, None]
+        elif method == "available_case":
+            known = np.column_stack([part.panel.known for part in self.fits.design.by_baseline])
+            seen = seen & known.repeat(len(panel.slots) // known.shape[1], axis=1)
         variable = panel.variables[panel.subgroup]
         by_level = seen.T.astype(int) @ (variable.values == np.arange(len(variable.levels or ())))
         counts = np.hstack([by_level, by_level[:, 1:] + by_level[:, :1]])

@@ -31,6 +31,12 @@ class Associations:
     observation_model: pd.DataFrame  # column, term, odds_ratio, ci_low, ci_high, of being incomplete
     little_test: LittleTest | None
     notes: tuple[Note, ...]
+    lacking_most: int = 0  # if hardly anyone is complete: so many, who lack the most, stand in for the incomplete
+
+    @property
+    def state(self) -> str:
+        """What the columns are related to, in words."""
+        return "lacking many values" if self.lacking_most else "being incomplete"
 
 
 @dataclass(frozen=True)

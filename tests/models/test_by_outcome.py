@@ -176,5 +176,81 @@ def test_the_report_names_the_model_and_what_is_left_out(keys):
     fits = json.loads(study.table_files()["results.json"])["fits"]
     assert fits[analysis.primary]["covariance"] == "by_outcome"
     assert not pd.isna(analysis.lead_estimates["se"]).any()
-    with pytest.raises(InputError, match="each has a model of its own"):
-        study.impute()
+
+
+def before_and_after(missing=0.0, visits=2, p=32, **keys):
+    table, usual = panel_of(n=90, p=p, visits=visits, missing=missing)
+    return table.reset_index(drop=True), usual | {"baseline": "0"} | keys
+
+
+def test_with_many_baselines_each_outcome_is_the_ancova_on_its_own():
+    table, keys = before_and_after(p=130)
+    estimates = Study(table, **keys).fit().estimates
+    before, after = (table[table["visit"] == visit] for visit in (0, 1))
+    for outcome in ("y0", "y129"):
+        x = np.column_stack([np.ones(90), before[["drug", "age", outcome]]])
+        expected = np.linalg.lstsq(x, after[outcome].to_numpy() - before[outcome].to_numpy())[0]
+        found = [row(estimates, outcome, term, "1")["estimate"] for term in ("drug", "age", "baseline")]
+        assert found == pytest.approx(expected[1:])
+
+
+@pytest.mark.parametrize("keys", [{}, {"formula": "drug*visit + age", "predictors": []}])
+def test_an_outcome_with_its_own_baseline_is_as_in_a_study_of_it_alone(keys):
+    table, keys = before_and_after(visits=3, p=21, sensitivity={"delta": [1]}, **keys)
+    rng = np.random.default_rng(5)
+    lost = (table["visit"] > 0) & (rng.random(len(table)) < 0.2)
+    table.loc[lost, table.filter(like="y").columns] = np.nan
+    table.loc[:5, "y3"] = np.nan  # this baseline must cost no other outcome anyone
+    many, alone = (Study(table, **keys | {"outcomes": [name]}).analysis for name in ("y*", "y7"))
+    assert many.fiml.facts["borrowed"]["y7"] == []
+    for method in ("fiml", "available_case", "delta"):
+        both = alone.estimates_of(method).merge(
+            many.estimates_of(method), on=["outcome", "time", "term"], how="left", suffixes=("", "_many")
+        )
+        assert both[["estimate_many", "se_many"]].to_numpy() == pytest.approx(
+            both[["estimate", "se"]].to_numpy(), abs=1e-5
+        )
+
+
+def test_a_baseline_under_its_limit_costs_only_that_outcome():
+    table, keys = before_and_after(detection_limit={"y1": -1})
+    study = Study(table, **keys)
+    under = np.count_nonzero(table.loc[table["visit"] == 0, "y1"] <= -1)
+    counts = [row(study.headline().estimates, name, "drug", "1")["n_observed"] for name in ("y0", "y1")]
+    assert counts == [90, 90 - under]
+    assert [(part.values, part.participants) for part in study.panel.set_aside] == [(under, 0)]
+    with pytest.raises(InputError, match="mean change out of nothing"):
+        study.replace(predictors=None)
+
+
+def test_an_own_baseline_that_sets_one_person_apart_gives_no_value_away():
+    table, keys = before_and_after()
+    table.loc[table["visit"] == 0, "y4"] = np.eye(90)[0]
+    estimates = shown(Study(table, **keys, as_is=["y4"]).analysis).lead_estimates
+    assert np.isnan(row(estimates, "y4", "baseline", "1")["estimate"])
+    assert not np.isnan(row(estimates, "y5", "baseline", "1")["estimate"])
+
+
+def test_to_call_impute_is_to_ask_for_the_joint_model():
+    study = study_of(100, 31, 1, 0.01)
+    assert study.panel.many_outcomes
+    assert not next(study.impute(2).datasets()).isna().any(axis=None)
+    with pytest.raises(InputError, match=r"needs one joint model .* choose fewer outcomes"):
+        study_of(20, 122).impute()
+
+
+def test_with_nobody_complete_those_who_lack_most_are_compared_with_the_rest():
+    table, keys = panel_of(missing=0.2)
+    table["batch"] = np.where(table["id"] % 3, "a", "b")
+    table.loc[table["batch"] == "b", [f"y{place}" for place in range(8)]] = np.nan
+    view = Study(table, **keys, explain_by=["batch"]).missingness()
+    assert view.associations.tests.query("p_adjusted < 0.05")["column"].tolist() == ["batch"]
+    assert "Lacking many values goes with batch" in " ".join(all_to_text(view.blocks()).split())
+
+
+def test_no_note_promises_an_imputation_that_does_not_run():
+    table, keys = panel_of(n=40, p=122, missing=0)
+    table["sex"] = np.resize(["f", "m", "f", "m", None], 40)
+    (note,) = Study(table, **keys | {"predictors": ["drug", "sex"]}).panel.notes
+    assert note.message.startswith("FIML leaves out 8 participants whose sex is missing")
+    assert "imputation" not in note.message

@@ -141,7 +141,7 @@ def overlap_chart(overlap: pd.DataFrame, participants: int) -> Canvas:
 
 
 @styled
-def difference_chart(differences: pd.DataFrame) -> Canvas:
+def difference_chart(differences: pd.DataFrame, sides: str) -> Canvas:
     values = differences["standardised_difference"].to_numpy()
     y = np.arange(len(differences))
     canvas = Canvas(0.21 * len(y) + 0.6)
@@ -151,7 +151,7 @@ def difference_chart(differences: pd.DataFrame) -> Canvas:
     axes.hlines(y, 0, values, BAR, lw=1.2)
     axes.plot(values, y, "o", color=INK, markersize=4.5)
     reach = max(1.1 * np.abs(values).max(), 0.5)
-    axes.set(xlim=(-reach, reach), ylim=(len(y) - 0.5, -0.5), xlabel="Incomplete minus complete, in SDs")
+    axes.set(xlim=(-reach, reach), ylim=(len(y) - 0.5, -0.5), xlabel=f"{sides}, in SDs")
     return canvas
 
 

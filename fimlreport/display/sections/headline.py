@@ -131,6 +131,7 @@ def source_sentence(record: Record) -> str:
     counts = record.counts
     lead = record.procedures.lead
     others = [name for name in panel.adjusted_for if panel.variables[name].scope != "visit"]
+    others += ["the outcome's own baseline"] if panel.baselines else []
     adjusted = f"is adjusted for {listed(others, 4)}, and " if others else ""
     text = f"The estimate {adjusted}comes from {SPELT_OUT.get(lead) or words.method_name(lead, True)}"
     if panel.spec.primary:

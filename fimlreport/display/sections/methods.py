@@ -87,7 +87,8 @@ def _participants(record: Record) -> Iterator[str]:
     if panel.spec.windows:
         yield words.windows_sentence(panel)
     if panel.spec.baseline:
-        yield f"Outcomes were analysed as change from {words.baseline_text(panel)}, with that value as a predictor."
+        which = "each outcome's own value then as its" if panel.baselines else "that value as a"
+        yield f"Outcomes were analysed as change from {words.baseline_text(panel)}, with {which} predictor."
     for part in counts.set_aside:
         whose = f"whose {part.subject} was {part.state}" if part.subject else part.state
         if part.participants:

@@ -46,9 +46,11 @@ def what_goes_with_missing(analysis: Analysis) -> Iterator[Block]:
         largest = differences.loc[
             differences["standardised_difference"].abs().nlargest(MOST_DIFFERENCES).index.sort_values()
         ]
+        first, second = ("Those who lack most", "the rest") if found.lacking_most else ("Incomplete", "complete")
+        who = "those who lack most" if found.lacking_most else "the complete cases"
         caption = (
-            "Differences in means, among those who have each value. The further a point is from zero, the less the"
-            f" complete cases are like the rest. A column is drawn if {SMALLEST_CELL} or more on each side have it,"
+            "Differences in means, among those who have each value. The further a point is from zero, the less"
+            f" {who} are like the rest. A column is drawn if {SMALLEST_CELL} or more on each side have it,"
             f" and it has at most {MOST_LEVELS} levels."
         )
         if len(largest) < len(differences):
@@ -56,13 +58,16 @@ def what_goes_with_missing(analysis: Analysis) -> Iterator[Block]:
         most = words.fixed(largest["standardised_difference"].abs().max())
         alt = f"Dot plot of {len(largest)} standardised differences, the largest {most} in size."
         chart = difference_chart(
-            largest.assign(variable=largest["variable"].map(lambda name: words.column_text(panel, name)))
+            largest.assign(variable=largest["variable"].map(lambda name: words.column_text(panel, name))),
+            f"{first} minus {second}",
         )
-        yield Figure(chart, "Incomplete against complete participants", caption, alt, differences)
+        yield Figure(
+            chart, f"{first} against {second}{'' if found.lacking_most else ' participants'}", caption, alt, differences
+        )
     if len(found.by_group):
         yield folded_if_long("Share missing by group", _by_group(panel, found.by_group), 10)
     if found.tests["p_value"].notna().any():
-        yield Folded("Each column's link with being incomplete", list(_tests_and_odds(panel, found)))
+        yield Folded(f"Each column's link with {found.state}", list(_tests_and_odds(panel, found)))
     if found.little_test:
         yield Paragraph(_little(found.little_test, len(panel.y)), "Little's test.")
     elif panel.many_outcomes:
@@ -92,7 +97,7 @@ def _tests_and_odds(panel: Panel, found: Associations) -> Iterator[TableBlock]:
         ),
     }
     caption = (
-        "Odds of being incomplete, by each column on its own. Above 1, incomplete records are likelier. A weak prior"
+        f"Odds of {found.state}, by each column on its own. Above 1, that is likelier. A weak prior"
         " keeps each ratio finite. The intervals are approximate, and make no allowance for their number."
     )
     if len(found.observation_model):
@@ -103,7 +108,7 @@ def evidence(analysis: Analysis) -> str:
     """Say what goes with missing a visit or being incomplete, by which rule, and what could not be tested."""
     missingness = analysis.missingness
     tests = missingness.associations.tests
-    said = [*_after_last_value(missingness), *_with_columns(tests.dropna(subset="p_value"))]
+    said = [*_after_last_value(missingness), *_with_columns(missingness.associations)]
     for reason, columns in tests[tests["p_value"].isna()].groupby("untested_because")["column"]:
         said.append(f"Not tested, having {reason}: {listed(columns)}.")
     tested = set(tests.dropna(subset="p_value")["column"])
@@ -126,18 +131,21 @@ def _after_last_value(missingness: Missingness) -> Iterator[str]:
         yield f"A visit is more often missed after a {listed(after, joiner='or')} ({_rule(len(odds), 'outcome')})."
 
 
-def _with_columns(tests: pd.DataFrame) -> Iterator[str]:
-    if not len(tests):
+def _with_columns(found: Associations) -> Iterator[str]:
+    if found.lacking_most:
+        who = counted(found.lacking_most, "participant")
+        yield f"Too few are complete to compare, so the {who} with most values lacking are set against the rest."
+    if not len(tests := found.tests.dropna(subset="p_value")):
         return
+    state = found.state.capitalize()
     rule = _rule(len(tests), "column")
     if len(linked := standing_out(tests)):
         yield (
-            f"Being incomplete goes with {listed(linked['column'])} ({rule}), so the complete cases may not represent"
-            " everyone."
+            f"{state} goes with {listed(linked['column'])} ({rule}), so the complete cases may not represent everyone."
         )
     else:
         names = listed(sorted(tests["column"]), joiner="or")
-        yield f"Being incomplete shows no clear link with {names} (a clear link is one with {rule})."
+        yield f"{state} shows no clear link with {names} (a clear link is one with {rule})."
     if len(near := tests[tests["p_value"] < SIGNIFICANCE].drop(linked.index)):
         each = (f"{row['column']} ({words.p_phrase(row['p_value'])})" for row in near.to_dict("records"))
         yield f"Without that correction, {listed(each)} would count{' too' if len(linked) else ''}."

@@ -57,7 +57,7 @@ def anchored(
     the residual SDs.
     """
     panel = design.panel
-    names = list(slot_values(design))
+    names = list(slot_values(design.by_baseline[0]))
     places = {label: place for place, label in enumerate((*slot, name) for slot in panel.slots for name in names)}
     found = np.array([places.get(label, -1) for label in zip(*(anchor[key].tolist() for key in KEYS), strict=True)])
     row = found[found >= 0]

@@ -84,14 +84,24 @@ class DeltaAdjustment:
             terms[:, place, :-1] = model.shift_terms(model.rows, moves)
         return terms[..., [places.get(label, -1) for label in labels]]
 
+    def _in_parts(self, design: Design) -> Iterator[tuple[Design, CompletedData | None, Array]]:
+        """Yield the design, data and steps of all outcomes together, or of each if each has its own baseline."""
+        designs = design.by_baseline
+        data = self.data.by_baseline if self.data and self.data.by_baseline else [self.data] * len(designs)
+        return zip(designs, data, np.split(self.steps, len(designs), axis=1), strict=True)
+
     def curves_of(self, shifts: Sequence[Shift]) -> Curves:
         """Return the curves of every term at every slot, under each of these shifts."""
         if self._blocked:
             terms = self._blocked_terms(self._blocked, slot_rows(self.design).labels, shifts)
-        elif self.data and self.steps.any():
-            terms = self.data.terms(respond(self.design, self.data.batches(), shifts, self.steps, self._sandwich))
         else:
-            terms = np.zeros((3, len(shifts), len(self.panel.slots) * len(slot_values(self.design))))
+            parts = [
+                data.terms(respond(design, data.batches(), shifts, moved, self._sandwich))
+                if data and moved.any()
+                else np.zeros((3, len(shifts), moved.shape[1] * len(slot_values(design))))
+                for design, data, moved in self._in_parts(self.design)
+            ]
+            terms = np.concatenate(parts, axis=2)
         return anchored(self.design, self.anchor, "delta", shifts, terms, self._sizes(shifts), self.sds)
 
     @cached_property
@@ -126,8 +136,12 @@ class DeltaAdjustment:
         labels = list(anchor[KEYS].itertuples(index=False, name=None))
         if self._blocked:
             terms = self._blocked_terms(self._blocked, labels, self.shifts)
-        elif self.data and self.steps.any():
-            terms = self.data.terms(respond_stacked(design, labels, self.data.batches(), self.shifts, self.steps))
+        else:
+            for part, data, moved in self._in_parts(design):
+                places = np.flatnonzero(anchor["outcome"].isin(part.panel.outcomes))
+                if data and moved.any() and len(places):
+                    wanted = [labels[place] for place in places]
+                    terms[..., places] = data.terms(respond_stacked(part, wanted, data.batches(), self.shifts, moved))
         return anchored_across(self.panel, anchor, self.shifts, terms, self._sizes(self.shifts), self.sds).table
 
     def _at_visits(self, terms: Sequence[str]) -> Curves:

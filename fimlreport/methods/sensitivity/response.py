@@ -16,6 +16,7 @@ from fimlreport.data.schedule import baseline_slots
 from fimlreport.engine.arrays import Array, concatenated
 from fimlreport.methods.imputation.completed import Batch
 from fimlreport.methods.imputation.pooling import with_regressions
+from fimlreport.models.by_outcome.model import ByOutcome
 from fimlreport.models.protocol import FittedModel
 from fimlreport.models.regression import Regression
 
@@ -98,6 +99,7 @@ class CompletedData:
     batches: Callable[[], Iterator[Batch]]
     drawn: tuple[str, ...]  # the incomplete predictors that they fill in
     imputed: bool = False  # they are proper imputations, and not a fit's expectations
+    by_baseline: tuple["CompletedData | None", ...] = ()  # each outcome's, to use where each has its own baseline
 
     def terms(self, responses: DeltaResponses) -> Array:
         """Pool the responses: by Rubin's rules for imputations, and otherwise as for infinitely many of them."""
@@ -108,6 +110,9 @@ def as_expected(fiml: FittedModel, with_predictors: bool = False) -> CompletedDa
     """Complete those whom the fit keeps, or `with_predictors` those who lack none. Return None for a failed fit."""
     if not fiml.converged:
         return None
+    if isinstance(fiml, ByOutcome) and fiml.panel.baselines:
+        own = tuple(as_expected(part, with_predictors) for part in fiml.parts.values())
+        return replace(next(filter(None, own)), by_baseline=own)
     if not with_predictors:
         return CompletedData(lambda: expected_data(fiml), fiml.description.modelled)
 

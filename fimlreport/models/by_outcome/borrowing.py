@@ -41,12 +41,18 @@ class Borrowing:
         panel = self.panel
         spec = panel.spec
         # A series must mean the same in everyone, so no filled-in predictor is taken out of it.
-        y = augmented_values(panel, tuple(panel.lacking), {})[:, : len(panel.slots)]
+        lacking = tuple(name for name in panel.lacking if name in panel.predictors)
+        y = self._by_visit(augmented_values(panel, lacking, {})[:, : len(panel.slots)])
         changing = (name for name in panel.predictors if panel.variables[name].scope == "row")
         x = self.design.features(without={*panel.lacking, *changing})
         factors = spec.factors if "factor" in spec.covariance and not panel.visits else None
         due = self._by_visit(panel.due.astype(float)) > 0
-        return Outcomes(self._by_visit(y), x, self._by_visit(panel.under), due, self._groups, factors)
+        under = self._by_visit(panel.under)
+        if own := panel.baselines:  # who leaves may go by another outcome's baseline, so that is a visit here
+            y = np.concatenate([own.values[None], y + mean_filled(own.values)])
+            under = np.concatenate([own.under[None], under])
+            due = np.concatenate([np.ones_like(due[:1]), due])
+        return Outcomes(y, x, under, due, self._groups, factors)
 
     def choice(self, place: int) -> Choice:
         """Return the series of one outcome's model. Under `covariance: diagonal` there are none."""
@@ -76,6 +82,6 @@ class Borrowing:
         return {
             f"series {number} at visit {visit}": values
             for number, series in enumerate(self.choice(place).series)
-            for visit, values in enumerate(series.values.reshape(len(self.panel.times), -1))
+            for visit, values in enumerate(series.values.reshape(-1, len(self.panel.y)))
             if np.count_nonzero(~np.isnan(values)) > least
         }

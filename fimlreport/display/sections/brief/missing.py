@@ -45,14 +45,15 @@ def _links(analysis: Analysis) -> str:
     """Say what clearly goes with being incomplete."""
     missingness = analysis.missingness
     tests = missingness.associations.tests.dropna(subset="p_value")
+    state = missingness.associations.state
     linked = list(standing_out(tests)["column"]) if len(tests) else []
     if missingness.attendance and len(odds := standing_out(missingness.attendance.last_value_odds)):
         linked.insert(0, f"the last value seen of {listed(odds['outcome'], 2)}")
     if linked:
-        return f"Being incomplete goes with {listed(linked, 3)}."
+        return f"{state.capitalize()} goes with {listed(linked, 3)}."
     if not len(tests):
-        return "What goes with being incomplete could not be tested."
-    return f"Being incomplete shows no clear link with the {counted(len(tests), 'column')} tested."
+        return f"What goes with {state} could not be tested."
+    return f"{state.capitalize()} shows no clear link with the {counted(len(tests), 'column')} tested."
 
 
 def _shares_figure(analysis: Analysis) -> Figure:
