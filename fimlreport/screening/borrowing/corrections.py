@@ -110,9 +110,8 @@ def _two_steps(kernel: SlotKernel, model: SlotModel, responses: Responses, slot:
     doubts = np.zeros((2, *shape))
     unseen = np.zeros(shape)
     loadings = np.zeros((2, *shape, kernel.kernel.z.shape[1]))
-    for step, (regression, values, start, end) in enumerate(
-        [(with_link(working, link), taught, seen, middle), (working, y, middle, wanted)]
-    ):
+    steps = [(with_link(working, link), taught, seen.astype(float), middle), (working, y, middle, wanted.astype(float))]
+    for step, (regression, values, start, end) in enumerate(steps):
         if len(some := np.flatnonzero((end > start).any(axis=1))):
             found, loadings[step, some] = correct(
                 kernel.kernel, regression.take(some), values[some], contrasts, start[some], end[some]
