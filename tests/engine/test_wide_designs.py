@@ -7,7 +7,7 @@ from fimlreport.engine.arrays import weighted_grams
 from fimlreport.engine.covariance import by_group, unstructured
 from fimlreport.engine.gaussian import likelihood
 from fimlreport.engine.gaussian.solution import fit
-from fimlreport.engine.linalg.batched import invert, orthonormalise
+from fimlreport.engine.linalg.batched import generalised_inverse, invert, orthonormalise
 
 
 @pytest.mark.parametrize(("p", "k"), [(3, 5), (30, 4), (20, 40)])
@@ -50,3 +50,19 @@ def test_rough_steps_end_at_the_maximum_and_the_hessian_of_exact_ones(monkeypatc
     assert rough.converged.all()
     np.testing.assert_allclose(rough.coefficients, exact.coefficients, atol=1e-5)
     np.testing.assert_allclose(rough.local.root.factors, exact.local.root.factors, atol=1e-2)
+
+
+@pytest.mark.parametrize("order", [12, 70])
+def test_a_generalised_inverse_is_that_of_each_members_independent_columns(order):
+    x = np.random.default_rng(order).normal(size=(2, 3, 200, order))
+    x[0, 1, :, 7] = x[0, 1, :, 2] - x[0, 1, :, 5]
+    x[1, 0, :, 0] = 0
+    x[1, 2, :, 9] = x[1, 2, :, 4] + 1e-3 * x[1, 2, :, 9]  # independent, but under this member's floor
+    grams = x.mT @ x
+    inverses, kept = generalised_inverse(grams, np.array([[1e-8], [0.1]]))
+    assert np.argwhere(~kept).tolist() == [[0, 1, 7], [1, 0, 0], [1, 2, 9]]
+    for member in np.ndindex(2, 3):
+        independent = np.ix_(kept[member], kept[member])
+        expected = np.zeros((order, order))
+        expected[independent] = np.linalg.inv(grams[member][independent])
+        np.testing.assert_allclose(inverses[member], expected, atol=1e-13)

@@ -90,9 +90,25 @@ def sweep(stack: Array, floor: Array | float | None = None) -> Array:
 
 def generalised_inverse(matrices: Array, floor: Array | float) -> tuple[Array, Mask]:
     """Invert (..., k, k) on the columns that are independent of those before them, and say which those are."""
+    if matrices.shape[-1] >= LARGE:
+        return _inverse_by_factors(matrices, floor)
     stack = np.moveaxis(matrices, (-2, -1), (0, 1)).copy()
     pivots = sweep(stack, floor)
     return np.moveaxis(stack, (0, 1), (-2, -1)), np.moveaxis(pivots, 0, -1) > 0
+
+
+def _inverse_by_factors(matrices: Array, floor: Array | float) -> tuple[Array, Mask]:
+    """Do so by a Cholesky factor that passes over dependent columns. Its pivots are those of `sweep`."""
+    order = matrices.shape[-1]
+    factors = np.zeros(matrices.shape)
+    kept = np.empty(matrices.shape[:-1], bool)
+    for j in range(order):
+        column = matrices[..., j:, j] - (factors[..., j:, :j] @ factors[..., j, :j, None])[..., 0]
+        kept[..., j] = column[..., 0] > floor
+        factors[..., j:, j] = column / np.sqrt(np.where(kept[..., j], column[..., 0], np.inf))[..., None]
+    factors = np.where(kept[..., None], factors, np.eye(order))
+    roots = invert_lower(factors.reshape(-1, order, order)).reshape(factors.shape) * kept[..., None]
+    return roots.mT @ roots, kept
 
 
 def scaled_inverse(matrices: Array, tolerance: float, squares: Array | None = None) -> tuple[Array, Mask]:
