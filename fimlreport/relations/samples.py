@@ -44,7 +44,7 @@ class Samples:
         analysable = imputations.model.analysable[: len(panel.slots)]
 
         def batches() -> Iterator[tuple[Design, Batch]]:
-            for batch in imputations.batches():
+            for batch in imputations.large_batches():
                 batch = replace(batch, y=np.where(batch.usable & analysable, batch.y, np.nan))
                 if not batch.predictors:
                     yield design, batch

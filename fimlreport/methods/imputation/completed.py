@@ -11,10 +11,10 @@ from fimlreport.data.design import Design
 from fimlreport.data.panel import Panel
 from fimlreport.data.schedule import baseline_names, baseline_slots
 from fimlreport.data.variables import Variable, at_visit
-from fimlreport.engine.arrays import Array, Mask
+from fimlreport.engine.arrays import Array, Mask, concatenated
 from fimlreport.errors import InputError
 from fimlreport.methods.imputation.model import ImputationModel, baseline_keys, slot_keys
-from fimlreport.methods.imputation.sampler import Draws, Sampler
+from fimlreport.methods.imputation.sampler import BATCH_NUMBERS, Draws, Sampler
 
 MOST_CELLS = 200_000_000  # imputations times the numbers kept for each
 
@@ -127,6 +127,13 @@ class Imputations:
 
     def batches(self) -> Iterator[Batch]:
         return map(self.completed, self.parts)
+
+    def large_batches(self) -> Iterator[Batch]:
+        """Yield the same data sets in fewer batches, for work that makes no copy of the design for each data set."""
+        width = self.model.y.size + len(self.model.y) * len(self.model.drawn)
+        step = max(1, BATCH_NUMBERS // (width * self.sampler.batch_size))
+        for first in range(0, len(self.parts), step):
+            yield self.completed(concatenated(self.parts[first : first + step]))
 
     def completed(self, draws: Draws) -> Batch:
         """Return the data sets that some `draws` complete."""

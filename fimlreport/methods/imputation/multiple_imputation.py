@@ -72,7 +72,7 @@ class PooledAnalyses:
 
     @cached_property
     def rows(self) -> PooledRows:
-        return pool_each_slot(self.imputations.model, self.imputations.batches())
+        return pool_each_slot(self.imputations.model, self.imputations.large_batches())
 
     @cached_property
     def effects(self) -> PooledRows:

@@ -6,6 +6,7 @@ from scipy import stats
 from threadpoolctl import threadpool_limits
 
 from fimlreport import Study
+from fimlreport.methods.imputation import completed, sampler
 from tests.studies import layers_table, row, visits_table
 
 LAYERS = {"id": "id", "outcomes": "y*", "predictors": ["arm", "age"]}
@@ -140,3 +141,13 @@ def test_chains_spread_out_fully_when_a_layer_is_measured_on_very_few():
     dear[25:] = np.nan
     imputed = Study(pd.DataFrame({"cheap": cheap, "dear": dear}), outcomes=["cheap", "dear"]).impute(100)
     assert row(imputed.estimates, "dear", "mean").se == pytest.approx(stats.sem(dear[:25]), rel=0.2)
+
+
+@pytest.mark.parametrize("column", ["y1", "age"])
+def test_chains_that_run_in_many_batches_are_all_pooled(column, monkeypatch):
+    monkeypatch.setattr(sampler, "BATCH_NUMBERS", 1)
+    monkeypatch.setattr(completed, "BATCH_NUMBERS", 1000)  # a few data sets at a time, and fewer at the end
+    imputed = Study(lose(layers_table(), column), **LAYERS, covariance="unstructured").impute(7)
+    own = imputed.analyse(lambda data: smf.ols("y2 ~ arm + age", data).fit()).table.loc["arm[T.drug]"]
+    ours, names = row(imputed.estimates, "y2", "arm[drug]"), ["estimate", "se", "df", "monte_carlo_se"]
+    assert ours[names].tolist() == pytest.approx(own[names].tolist())
