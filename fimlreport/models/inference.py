@@ -150,7 +150,10 @@ class Inference:
         if not estimable.any():
             return False
         factor, most_df = self._correction(standard, rows.slots != 0)
-        return bool(((factor > 1) | (most_df < self._model_df(standard)))[estimable].any())
+        if (factor > 1)[estimable].any():
+            return True
+        is_capped = estimable & np.isfinite(most_df)
+        return bool(is_capped.any() and (most_df < self._model_df(standard))[is_capped].any())
 
     def test_batch(self, rows: Rows) -> Tested:
         """Test each row on its own in each data set, (B, c). A `mean` is that of these participants."""

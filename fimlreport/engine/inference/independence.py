@@ -1,5 +1,7 @@
 """Tests that an event is independent of one column. They hold when a group has all of the events, or none."""
 
+from functools import lru_cache
+
 import numpy as np
 from scipy.special import chdtrc, stdtr
 
@@ -26,12 +28,18 @@ def difference_in_shares(groups: Index, event: Mask) -> float:
     order = np.argsort(sizes)
     sizes = sizes[order]
     share = event.mean()
-
-    def statistic(events: Array | Index) -> Array:
-        return np.asarray(((events - share * sizes) ** 2 / sizes).sum(axis=-1) / (share * (1 - share)))
-
-    observed = statistic(np.bincount(groups, event)[order])
+    observed = _pearson(np.bincount(groups, event)[order], sizes, share)
     if sizes[0] * min(share, 1 - share) >= LEAST_EXPECTED:
         return float(chdtrc(len(sizes) - 1, observed))
-    tables = np.random.default_rng(0).multivariate_hypergeometric(sizes, int(event.sum()), PERMUTATIONS)
-    return float((1 + np.count_nonzero(statistic(tables) >= observed * (1 - 1e-9))) / (1 + PERMUTATIONS))
+    return _permutation_p(tuple(sizes.tolist()), int(event.sum()), float(observed))
+
+
+def _pearson(events: Array | Index, sizes: Index, share: float) -> Array:
+    return np.asarray(((events - share * sizes) ** 2 / sizes).sum(axis=-1) / (share * (1 - share)))
+
+
+@lru_cache(maxsize=32)  # a study's shared files repeat the tests of its own
+def _permutation_p(sizes: tuple[int, ...], events: int, observed: float) -> float:
+    tables = np.random.default_rng(0).multivariate_hypergeometric(sizes, events, PERMUTATIONS)
+    statistics = _pearson(tables, np.array(sizes), events / sum(sizes))
+    return float((1 + np.count_nonzero(statistics >= observed * (1 - 1e-9))) / (1 + PERMUTATIONS))

@@ -1,6 +1,7 @@
 """Logistic regression: binary, for models of who is observed; and batched, with any number of levels."""
 
 from dataclasses import dataclass
+from itertools import combinations_with_replacement
 
 import numpy as np
 from scipy.special import expit
@@ -45,7 +46,7 @@ def multinomial(x: Array, chosen: Array, precision: Array, offset: Array | float
     def derivatives(beta: Array) -> tuple[Array, Array]:
         chances = level_chances(x, beta, offset)
         information = np.empty((size, levels, p, levels, p))
-        for a, b in zip(*np.triu_indices(levels), strict=True):
+        for a, b in combinations_with_replacement(range(levels), 2):
             weights = chances[:, a] * ((a == b) - chances[:, b])
             information[:, a, :, b] = information[:, b, :, a] = (x * weights[..., None]).mT @ x
         gradient = ((chosen - chances) @ x).reshape(size, -1) - prior * beta
