@@ -19,8 +19,10 @@ def has_block_robust_errors(panel: Panel) -> bool:
     if panel.block is None or spec.standard_errors != "observed":
         return panel.block is not None and spec.standard_errors == "sandwich"
     focus = panel.focus
-    is_repeated = panel.series is not None or len(panel.visits) > 1
-    if not (spec.groups_may_differ and is_repeated and focus and focus.scope == "participant"):
+    # At planned visits a screen fits each visit on its own, with intercepts of its own.
+    is_repeated = panel.series is not None or (len(panel.visits) > 1 and not spec.screen)
+    is_default = not (spec.covariance or spec.covariance_by)
+    if not (is_default and is_repeated and focus and focus.scope == "participant"):
         return False
     known = ~np.isnan(focus.values[:, 0])
     block = np.unique(panel.block[known], return_inverse=True)[1]

@@ -234,8 +234,10 @@ class Fiml:
             errors = "clustered"
         elif self._has_robust_errors:
             errors = "robust"
+        elif self.modelled:
+            errors = "delta_method"
         else:
-            errors = "delta_method" if self.modelled else self.standard_errors
+            errors = "widened" if self._inference.is_widened else self.standard_errors
         return Description(
             kind="mixed model for repeated measures" if panel.visits else kind,
             structure=model.structure,

@@ -37,10 +37,27 @@ def model_covariance(solution: Solution, standard_errors: str) -> Array:
         return solution.point.phi
     if standard_errors != "kenward_roger":
         return observed_covariance(solution)
-    slots = solution.point.pairs.slots
-    if slots * max(slots, solution.point.beta.shape[1]) > kenward_roger.MAX_ORDER:
+    if not kenward_roger.is_feasible(solution.point.pairs.slots, solution.point.beta.shape[1]):
         raise InputError("The model is too large for 'kenward_roger'. Use the default, 'standard_errors: observed'.")
     return kenward_roger.adjusted_covariance(solution)
+
+
+def widens_crossover(design: Design) -> bool:
+    """Say whether the default errors get `crossover_allowance`. Other choices reproduce other programs."""
+    panel = design.panel
+    spec = panel.spec
+    is_default = (spec.standard_errors, spec.likelihood) == ("observed", "reml") and spec.degrees_of_freedom != "normal"
+    applies = panel.crossover and is_default and not (panel.beyond_limits or spec.known_covariance)
+    return applies and kenward_roger.is_feasible(len(design.owner), design.size)
+
+
+def crossover_allowance(solution: Solution) -> Array:
+    """Return what Kenward and Roger's method adds to Phi, (B, P, P).
+
+    A crossover's fitted covariance weighs its periods against each other, even with nothing missing. So the fitted Phi
+    is too small, which the observed information does not allow for. Either correction alone leaves intervals short.
+    """
+    return kenward_roger.adjusted_covariance(solution) - solution.point.phi
 
 
 def is_cautious(standard_errors: str, degrees_of_freedom: str, design: Design) -> bool:
@@ -74,9 +91,19 @@ class Inference:
             return sandwich(solution, self._cluster, self._cluster is not None or solution.point.reml)
         return Robust(solution, strata) if self.is_robust and strata is not None else None
 
+    @property
+    def is_widened(self) -> bool:
+        """Whether the errors have a crossover's allowance."""
+        is_own = self.standard_errors == "observed" and self._cluster is None and not self.is_robust
+        return is_own and widens_crossover(self.model.design)
+
+    @cached_property
+    def _by_information(self) -> Array:
+        return model_covariance(self.model.solution, self.standard_errors)
+
     @cached_property
     def _model_based(self) -> Array:
-        return model_covariance(self.model.solution, self.standard_errors)
+        return self._by_information + (crossover_allowance(self.model.solution) if self.is_widened else 0)
 
     def _standard(self, contrasts: Array) -> tuple[Array, Mask]:
         """Return the contrasts in standard units, (B, c, P), and which of them each fit identifies."""
@@ -233,7 +260,7 @@ class Inference:
         if not estimable.any():
             return np.full(len(estimable), np.nan)
         complete = quadratic(standard, complete_covariance(self.model.solution))[0]
-        reported = quadratic(standard, self._model_based)[0]
+        reported = quadratic(standard, self._by_information)[0]
         with np.errstate(all="ignore"):
             fraction = (reported - complete) / (reported + np.maximum(self._sampling(rows, None), 0))
         return np.where(estimable, as_fraction(fraction), np.nan)

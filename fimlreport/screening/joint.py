@@ -11,7 +11,7 @@ from fimlreport.engine.inference.satterthwaite import as_fraction, complete_cova
 from fimlreport.engine.inference.small_samples import SmallSample
 from fimlreport.models.batch import Arrays, fit_batch
 from fimlreport.models.fallback import Attempt
-from fimlreport.models.inference import model_covariance
+from fimlreport.models.inference import crossover_allowance, model_covariance
 from fimlreport.screening.chunk_settings import JointSettings
 from fimlreport.screening.relation_fits import relations_of
 from fimlreport.screening.responses import Responses
@@ -48,11 +48,13 @@ def _infer(settings: JointSettings, solution: Solution, ridge: float) -> Arrays:
     standard = settings.contrasts @ solution.problem.to_raw
     phi = solution.point.phi
     covariance = model_covariance(solution, settings.standard_errors)
+    fraction = 1 - quadratic(standard, complete_covariance(solution)) / quadratic(standard, covariance)
+    if settings.widened:
+        covariance = covariance + crossover_allowance(solution)
     variance, df = quadratic(standard, covariance), satterthwaite(solution, standard)
     estimable = solution.problem.estimable(standard) & (variance > 0) & (df > 0)
     estimate = np.where(estimable, solution.coefficients @ settings.contrasts.T, np.nan)
     scaled = np.where(estimable, quadratic(standard, phi) / _design_variance(solution, standard), np.nan)
-    fraction = 1 - quadratic(standard, complete_covariance(solution)) / variance
     small = SmallSample.of(solution, standard, settings.concerns & settings.capped, ridge)
     tested = standard[:, settings.tested]
     factor = small.factor(fraction)

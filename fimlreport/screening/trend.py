@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fimlreport.data.blocks import has_block_robust_errors
 from fimlreport.data.design import Design
 from fimlreport.engine.arrays import Array, Index, Mask, concatenated, quadratic
+from fimlreport.engine.inference.robust_errors import by_clusters
 from fimlreport.engine.mixed.fit import fit_mixed
 from fimlreport.engine.mixed.inference import Errors, MixedInference
 from fimlreport.engine.mixed.reduction import LongDesign
@@ -64,7 +66,7 @@ def trend_settings(design: Design, methods: tuple[str, ...]) -> tuple[TrendSetti
         own_slopes=Regressors.of(trend.slope.own[trend.present], contrasts[chosen]),
         is_linear=series.is_linear,
         reml=spec.likelihood == "reml",
-        errors=spec.standard_errors,
+        errors="sandwich" if has_block_robust_errors(panel) else spec.standard_errors,
     )
     return settings, [(layer, series.headline.label, term) for layer in panel.outcomes for term in names], rows.labels
 
@@ -96,8 +98,10 @@ def _mixed_models(settings: TrendSettings, y: Array) -> MixedRows:
     fit = fit_mixed(settings.design, y, settings.reml)
     tested = MixedInference(fit, settings.errors).test(settings.contrasts)
     standard = fit.problem.standard(settings.contrasts)[0]
+    # A robust variance has its own few df, so it is moderated whole, as that of the blocks' own estimates would be.
+    variance = tested.variance if settings.errors == "sandwich" else quadratic(standard, fit.point.phi)
     with np.errstate(all="ignore"):
-        scaled = quadratic(standard, fit.point.phi) / fit.problem.independent_variance(settings.contrasts)
+        scaled = variance / fit.problem.independent_variance(settings.contrasts)
     scaled = np.where(np.isnan(tested.estimate), np.nan, scaled)
     has_layer = settings.design.sums((~np.isnan(y)).astype(float)) > 0
     return MixedRows(
@@ -114,8 +118,13 @@ def _mixed_models(settings: TrendSettings, y: Array) -> MixedRows:
 
 def _own_slopes(settings: TrendSettings, y: Array) -> Arrays:
     slopes = settings.design.own_slopes(settings.times, y) * (1 if settings.is_linear else np.nan)
-    fit = Regressions(settings.own_slopes, slopes.reshape(-1, slopes.shape[2]))
+    slopes = slopes.reshape(-1, slopes.shape[2])
+    fit = Regressions(settings.own_slopes, slopes)
     by_row = {"estimate": fit.estimates, "unscaled": fit.unscaled}
     for name, values in (("scaled", fit.variance), ("df", fit.df), ("count", fit.count.astype(float))):
         by_row[name] = np.broadcast_to(values[:, None], fit.unscaled.shape)
+    if settings.errors == "sandwich" and (block := settings.design.block) is not None:
+        variance, by_row["df"] = by_clusters(fit, slopes, block)
+        with np.errstate(all="ignore"):
+            by_row["scaled"] = variance / fit.unscaled
     return {name: values.reshape(len(y), -1) for name, values in by_row.items()}

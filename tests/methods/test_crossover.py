@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from scipy import stats
 
 from fimlreport import InputError, Screen, Study
@@ -46,6 +47,22 @@ def test_every_method_agrees_with_the_t_test_of_period_differences(missed):
         np.testing.assert_allclose(found.loc["available_case", ["estimate", "se"]].tolist(), [estimate, se])
         np.testing.assert_allclose(found.estimate, estimate, atol=0.6 * se)
         np.testing.assert_allclose(found.se, se, rtol=0.25)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_small_crossover_has_no_narrower_an_interval_than_the_exact_one(seed):
+    """With two whole periods, the estimate is that of the half differences adjusted for the sums, whose t is exact."""
+    table = crossover(n=12, seed=seed)
+    wide = table.pivot(index="id", columns="period", values="y")
+    x = np.column_stack([np.ones(12), wide.index % 2 == 0, wide[1] + wide[2]])
+    exact = sm.OLS((wide[2] - wide[1]) / 2, x).fit()
+    study = Study(table, **KEYS)
+    screen = Screen(table.assign(z=table.y[::-1].to_numpy()), **KEYS | {"outcomes": ["y", "z"]}, moderate=False)
+    for estimates in (study.fit().estimates, screen.estimates):
+        ours = estimates.query("method == 'fiml' and outcome == 'y' and term == 'treatment[B]'").iloc[-1]
+        assert ours.estimate == pytest.approx(exact.params.iloc[1], rel=1e-4)
+        assert 1 <= (ours.ci_high - ours.ci_low) / np.ptp(exact.conf_int().iloc[1]) < 1.06
+    assert "adjustment for small samples added" in " ".join(str(study.methods()).split())
 
 
 def test_three_periods_match_a_regression_with_an_intercept_for_each_participant():

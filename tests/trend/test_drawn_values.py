@@ -6,6 +6,7 @@ import pytest
 from scipy import optimize, special, stats
 
 from fimlreport import InputError, Study
+from fimlreport.engine.draws.mirrored import Mirrored
 from tests.trend.cohorts import KEYS, cohort, row
 
 PLAIN = KEYS | {"predictors": ["arm"]}
@@ -60,6 +61,24 @@ def test_draws_do_not_depend_on_the_order_of_rows():
     keys = KEYS | {"detection_limit": {"y": 0.5}, "methods": ["mi"], "imputation": {"m": 5}}
     first, second = (Study(each, **keys).compare().estimates for each in (table, table[::-1]))
     np.testing.assert_allclose(first[["estimate", "se"]], second[["estimate", "se"]], rtol=1e-3, atol=1e-5)
+
+
+def test_another_seed_hardly_moves_a_censored_estimate():
+    """Four fifths of the values are censored."""
+    table = cohort(200)
+    keys = PLAIN | {"detection_limit": {"y": table.y.quantile(0.8)}}
+    found = pd.DataFrame([row(Study(table, **keys, seed=seed).fit().estimates) for seed in range(4)])
+    assert 0 < found.estimate.std() < 0.07 * found.se.mean()
+
+
+def test_mirrored_draws_have_opposite_quantiles():
+    rng = Mirrored(np.random.PCG64(0))
+    for quantiles in (
+        stats.norm.cdf(rng.standard_normal((4, 500))),
+        stats.expon.cdf(rng.standard_exponential((4, 500))),
+    ):
+        np.testing.assert_allclose(quantiles[:2] + quantiles[2:], 1)
+        assert stats.kstest(quantiles[2:].ravel(), "uniform").pvalue > 0.01
 
 
 def test_an_arm_with_no_measured_value_has_no_estimate():

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 from fimlreport import InputError, Screen
 from fimlreport.display.contents import SCREEN_SECTIONS
@@ -58,6 +59,37 @@ def test_every_section_is_made(keys):
     assert "linear mixed model" in text
     assert screen.features.status.tolist() == ["ok"] * 38 + ["not estimable"] * 2
     assert screen.table_files()
+
+
+def drifting_sites(count, sites=12, size=8):
+    """Whole sites are in one arm, which has no effect. Each site has a level and a slope of its own."""
+    rng = np.random.default_rng(3)
+    who, years = np.divmod(np.arange(sites * size * 4), 4)
+    site = who // size
+    level, slope = rng.normal(size=(2, sites * size, count))[:, who] + rng.normal(size=(2, sites, count))[:, site]
+    values = 10 + level + 0.3 * slope * years[:, None] + rng.normal(0, 0.5, level.shape)
+    table = pd.DataFrame({"id": who, "years": years, "site": site, "arm": np.where(site % 2, "drug", "control")})
+    return table.join(pd.DataFrame(values).add_prefix("g"))
+
+
+def test_sites_that_drift_apart_are_compared_as_their_own_slopes_would_be():
+    table = drifting_sites(12)
+    screen = Screen(table, **SCREEN | {"predictors": ["arm"]}, block="site", moderate=False)
+    slopes = table.groupby("site")[["years", "g0"]].apply(lambda own: stats.linregress(own.years, own.g0).slope)
+    expected = stats.ttest_ind(slopes[1::2], slopes[::2])
+    found = [row(screen.estimates, outcome="g0", method=method) for method in ("fiml", "available_case")]
+    for each in (*found, row(screen.feature("g0").fit().estimates, outcome="g0")):
+        assert (each.estimate / each.se, each.df) == pytest.approx((expected.statistic, expected.df), rel=1e-3)
+    assert "took only the blocks as independent" in " ".join(repr(screen.methods()).split())
+
+
+def test_sites_that_drift_apart_give_no_false_hits():
+    table = drifting_sites(800)
+    lost = np.random.default_rng(0).random((len(table), 800)) < 0.15
+    screen = Screen(table.mask(np.pad(lost, ((0, 0), (4, 0)))), **SCREEN | {"predictors": ["arm"]}, block="site")
+    null = screen.estimates.query("term == 'arm[drug]' and time == '(slope)'")
+    assert (null.p_value < 0.05).groupby(null.method).mean().tolist() == pytest.approx([0.05, 0.05], abs=0.02)
+    assert screen.hits.empty
 
 
 def test_what_a_screen_of_trends_lacks_is_refused():

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from fimlreport.data.blocks import has_block_robust_errors
 from fimlreport.data.screen.panel import FeaturePanel
 from fimlreport.data.screen.search import search_names
 from fimlreport.data.spelling import study_names
@@ -42,6 +43,8 @@ def feature_keys(features: FeaturePanel, name: str) -> Keys:
         "methods": [method for method in spec.methods if method not in for_screens],
         **dict.fromkeys(("screen", "moderate", "feature_map", "normalise")),
     }
+    if has_block_robust_errors(features.panel):  # which naming the covariance would turn off
+        keys["standard_errors"] = "sandwich"
     keys["transform"] |= {
         column: features.transforms[column] for column in own.values() if column in features.transforms
     }

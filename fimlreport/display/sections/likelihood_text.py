@@ -18,6 +18,10 @@ STANDARD_ERRORS = {
     "expected": "came from the expected information",
     "sandwich": "were of the sandwich type (White 1982)",
     "kenward_roger": "were adjusted for small samples (Kenward and Roger 1997)",
+    "widened": (
+        "came from the observed information (Kenward and Molenberghs 1998), with an adjustment for small samples added"
+        " (Kenward and Roger 1997)"
+    ),
 }
 UNEQUAL_SPREADS = "robust to unequal variances (HC2; MacKinnon and White 1985)"
 

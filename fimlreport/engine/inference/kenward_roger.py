@@ -9,6 +9,10 @@ from fimlreport.engine.gaussian.solution import Solution
 MAX_ORDER = 6000  # slots times coefficients: the square of this many numbers is held at once
 
 
+def is_feasible(slots: int, coefficients: int) -> bool:
+    return slots * max(slots, coefficients) <= MAX_ORDER
+
+
 def whitened_slopes(solution: Solution, directions: Array) -> Array:
     """Return u' P_k v, (B, T, c, c), for `directions` (B, c, P), mixed so that a sum over T weighs by inv(H)."""
     size, count, _ = directions.shape

@@ -7,11 +7,13 @@ df are fewer. Unlike `sandwich`, this takes a batch, and needs no matrix for eac
 """
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from fimlreport.engine.arrays import Array, Index, outer
 from fimlreport.engine.gaussian.likelihood import Point
 from fimlreport.engine.gaussian.solution import Solution
 from fimlreport.engine.inference.sandwich import by_participant, influence
+from fimlreport.engine.regression.least_squares import Regressions
 
 ALONE = 1 - 1e-6  # the leverage of a participant who alone determines a contrast, and so leaves no residual
 
@@ -52,6 +54,23 @@ def inflated_moves(direct: Array, indirect: Array, expected: Array, taken: Array
     spare = np.where(alone, np.inf, 1 - leverage)
     moves = np.where(alone, np.sqrt(expected), direct / np.sqrt(spare) + indirect)
     return moves, _df(*(strata.T @ each for each in (moves**2, expected, expected**2 / spare)))
+
+
+def by_clusters(fit: Regressions, y: Array, cluster: Index) -> tuple[Array, Array]:
+    """Return the variances and df (B, c) of the regressions of y (B, n), with only each `cluster` (n,) independent."""
+    x = fit.regressors.x
+    seen = ~np.isnan(y)
+    members = csr_array((np.ones(len(cluster)), (np.arange(len(cluster)), cluster)))
+    residuals = np.where(seen, y - fit.coefficients @ x.T, 0)
+    direct, expected, taken = np.empty((3, len(y), members.shape[1], len(fit.regressors.contrasts)))
+    for place, contrast in enumerate(fit.regressors.contrasts):
+        weights = seen * (fit.inverse @ contrast @ x.T)
+        pulled = np.stack([(weights * column) @ members for column in x.T], axis=2)
+        direct[..., place] = (weights * residuals) @ members
+        expected[..., place] = weights**2 @ members * fit.variance[:, None]
+        taken[..., place] = np.vecdot(pulled @ fit.inverse, pulled) * fit.variance[:, None]
+    moves, df = inflated_moves(direct, 0 * direct, expected, taken, np.ones((members.shape[1], 1)))
+    return (moves**2).sum(axis=1), df
 
 
 def _df(squares: Array, expected: Array, uncertainty: Array) -> Array:

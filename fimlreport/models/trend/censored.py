@@ -14,6 +14,7 @@ import numpy as np
 
 from fimlreport.data.trend.limits import with_series_values, without_censored
 from fimlreport.engine.arrays import Array
+from fimlreport.engine.draws.mirrored import Mirrored
 from fimlreport.engine.inference.f_tests import JointTest
 from fimlreport.engine.inference.satterthwaite import Tested
 from fimlreport.engine.mixed.draws import CensoredRows, Parameters
@@ -25,7 +26,8 @@ from fimlreport.models.trend.model import Trajectories
 from fimlreport.models.trend.pooled import PooledFits
 from fimlreport.notes import Note, warning
 
-KEPT_FITS = (40, 200)  # as many as the budget allows; successive ones are correlated
+KEPT_FITS = (80, 200)  # as many as the budget allows; successive ones are correlated
+MOST_ODDS = 5  # of being censored, that add to those fits
 MOST_STEPS = 60  # in which the chains must stop drifting
 
 
@@ -47,24 +49,31 @@ class CensoredTrajectories(Trajectories):
         design = attempt.fit.problem.design
         return CensoredRows(design, self.y, under, attempt.design.canonical_order, attempt.fit.point.reml)
 
+    @property
+    def _fits_to_keep(self) -> float:
+        """Past half of an outcome's values, the chains are slower to mix the more are censored, so more are kept."""
+        censored = np.count_nonzero(self._censored.under, axis=1)
+        odds = censored / np.maximum(np.count_nonzero(~np.isnan(self.y), axis=1) - censored, 1)
+        fewest, most = KEPT_FITS
+        return float(np.clip(BUDGET / seconds_per_fit(self.series), fewest, most * odds.max().clip(1, MOST_ODDS)))
+
     @cached_property
     def _chains(self) -> tuple[PooledFits, Array, bool]:
         """The pooled fits, the chains' last completed values (B, K, rows), and whether they had settled.
 
         They start at the limits, and drift away from them. They run for as long again as it takes for that to stop
-        before any fit is kept.
+        before any fit is kept. They go in mirrored pairs, whose noise mostly cancels from the estimates.
         """
         measured = self.measured.attempt
         design = replace(measured.design, design=self.design)
         if not (self.measured.converged and self._censored.under.any()):
             nothing = np.empty((0, *measured.fit.coefficients.shape[1:]))
             return PooledFits(nothing, replace(measured, design=design)), self.y[None], True
-        start = np.repeat(self.y[None], self.batch_size, axis=0)
-        chains = self._censored.chains(start, np.random.default_rng(self.panel.spec.seed))
+        start = np.repeat(self.y[None], self.batch_size // 2 * 2, axis=0)
+        chains = self._censored.chains(start, Mirrored(np.random.PCG64(self.panel.spec.seed)))
         drifting = _steps_of_drift(chains, self.y)
         coefficients = []
-        fits = np.clip(BUDGET / seconds_per_fit(self.series), *KEPT_FITS)
-        kept = max(drifting, int(np.ceil(fits / len(start))))
+        kept = max(drifting, int(np.ceil(self._fits_to_keep / len(start))))
         for fit, completed in islice(chains, drifting, drifting + kept):  # noqa: B007
             coefficients.append(fit.coefficients[fit.converged])
         last = Attempt(design, measured.structure, fit)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from fimlreport.data.blocks import has_block_robust_errors
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Paragraph, table
 from fimlreport.display.sections.screen.phrases import counter, layer_cells
@@ -39,11 +40,12 @@ def model_sentences(screening: Screening) -> Iterator[str]:
     """Yield the methods paragraph's sentences on each feature's model."""
     panel = screening.panel
     spec = screening.spec
+    errors = "clustered" if has_block_robust_errors(panel) else spec.standard_errors
     yield (
         f"Each feature had its own linear mixed model (Laird and Ware 1982), fitted by"
         f" {'restricted ' if spec.likelihood == 'reml' else ''}maximum likelihood, in which the mean was {shape(panel)}"
         f" and each participant had {random_effects(panel, spec.structures[0])}. That assumes that values are"
-        f" missing at random (Little and Rubin 2019). Standard errors {ERRORS[spec.standard_errors]}."
+        f" missing at random (Little and Rubin 2019). Standard errors {ERRORS[errors]}."
     )
     if singular := int(screening.statuses["boundary"].sum()):
         yield f"For {counted(singular, 'feature')}, the random effects' fitted covariance was singular."

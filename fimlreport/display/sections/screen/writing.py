@@ -185,11 +185,12 @@ def _sentences(screening: Screening) -> Iterator[str]:
 
 def _joint_model(screening: Screening) -> Iterator[str]:
     spec = screening.spec
+    errors = "widened" if screening.fits.settings.joint.widened else spec.standard_errors
     yield (
         f"Each feature {'also ' if screening.fits.curves else ''}had its own normal regression, with"
         f" {words.structure_text(spec.structures[0])} covariance among its values, fitted by full-information"
         f" {'restricted ' if spec.likelihood == 'reml' else ''}maximum likelihood (FIML), which assumes that values are"
-        f" missing at random (Little and Rubin 2019). Standard errors {STANDARD_ERRORS[spec.standard_errors]}."
+        f" missing at random (Little and Rubin 2019). Standard errors {STANDARD_ERRORS[errors]}."
     )
     if changed := int(screening.statuses["status"].isin([RIDGED, SIMPLER]).sum()):
         yield (
