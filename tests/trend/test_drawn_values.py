@@ -64,11 +64,10 @@ def test_draws_do_not_depend_on_the_order_of_rows():
 
 
 def test_another_seed_hardly_moves_a_censored_estimate():
-    """Four fifths of the values are censored."""
     table = cohort(200)
-    keys = PLAIN | {"detection_limit": {"y": table.y.quantile(0.8)}}
-    found = pd.DataFrame([row(Study(table, **keys, seed=seed).fit().estimates) for seed in range(4)])
-    assert 0 < found.estimate.std() < 0.07 * found.se.mean()
+    keys = PLAIN | {"detection_limit": {"y": table.y.median()}}
+    found = pd.DataFrame([row(Study(table, **keys, seed=seed).fit().estimates) for seed in range(6)])
+    assert 0 < found.estimate.std() < 0.04 * found.se.mean()
 
 
 def test_mirrored_draws_have_opposite_quantiles():
@@ -150,6 +149,7 @@ def test_a_predictor_that_changes_is_taken_out_of_each_value():
     assert (moved.estimate, moved.se) == pytest.approx((plain.estimate, plain.se), rel=1e-4)
     study = Study(table.assign(fasted=table.fasted.mask(table.index % 10 == 0)), **keys)
     assert sum(part.rows for part in study.panel.set_aside) == len(table) - len(study.panel.series.time) > 0
+    assert "adjusted for plate and fasted" in " ".join(str(study.summary()).split())
     assert isinstance(next(study.impute(2).datasets()).plate.dtype, pd.CategoricalDtype)
 
 

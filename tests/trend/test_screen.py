@@ -61,6 +61,12 @@ def test_every_section_is_made(keys):
     assert screen.table_files()
 
 
+def test_the_methods_name_a_predictor_that_changes():
+    table = features().assign(plate=lambda t: np.where(t.index % 3, "A", "B"))
+    screen = Screen(table, **SCREEN | {"predictors": ["arm", "plate"]})
+    assert "adjusted for plate at that visit" in " ".join(repr(screen.methods()).split())
+
+
 def drifting_sites(count, sites=12, size=8):
     """Whole sites are in one arm, which has no effect. Each site has a level and a slope of its own."""
     rng = np.random.default_rng(3)

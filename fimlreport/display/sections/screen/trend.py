@@ -8,7 +8,7 @@ from fimlreport.display.blocks import Block, Paragraph, table
 from fimlreport.display.sections.screen.phrases import counter, layer_cells
 from fimlreport.display.sections.trend import phrases
 from fimlreport.display.sections.trend.writing import ERRORS, random_effects, shape
-from fimlreport.notes import counted
+from fimlreport.notes import counted, listed
 from fimlreport.screening.analysis import Screening
 
 COMPARED = (
@@ -47,5 +47,7 @@ def model_sentences(screening: Screening) -> Iterator[str]:
         f" and each participant had {random_effects(panel, spec.structures[0])}. That assumes that values are"
         f" missing at random (Little and Rubin 2019). Standard errors {ERRORS[errors]}."
     )
+    if panel.series and panel.series.changing:
+        yield f"Each value was also adjusted for {listed(panel.series.changing, 20)} at that visit."
     if singular := int(screening.statuses["boundary"].sum()):
         yield f"For {counted(singular, 'feature')}, the random effects' fitted covariance was singular."

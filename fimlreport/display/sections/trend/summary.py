@@ -111,6 +111,7 @@ def _what_effect(analysis: Analysis, ranked: list[Estimate]) -> str:
             f" interval that excludes zero{allowance if clear else ''}."
         )
     others = [name for name in panel.predictors if panel.focus is None or name != panel.focus.name]
+    others += panel.series.changing if panel.series else ()
     adjusted = f"are adjusted for {listed(others, 4)}, and " if others else ""
     said.append(f"Estimates {adjusted}come from a mixed model, which uses every value at the time when it was taken.")
     return " ".join(said)
