@@ -69,7 +69,10 @@ class OutputFolder:
 
     def _is_as_written(self, name: str) -> bool:
         file = self.path / name
-        return file.is_file() and self._manifest().files.get(name) == _checksum(file.read_bytes())
+        if not file.is_file():
+            return False
+        with file.open("rb") as stream:  # A screen's tables run to hundreds of megabytes.
+            return self._manifest().files.get(name) == hashlib.file_digest(stream, "sha256").hexdigest()
 
     def check(self, names: Iterable[str]) -> None:
         """Refuse, before any work is done, a folder that cannot take these files."""

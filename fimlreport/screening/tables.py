@@ -84,4 +84,5 @@ def long_table(features: FeaturePanel, method: str, grid: EstimateGrid) -> pd.Da
     table["feature"] = features.columns.index.to_numpy()[feature]
     table["layer"] = layers[row]
     table["label"] = features.labels.to_numpy()[feature]
-    return table.set_axis(cells)
+    table.index = pd.Index(cells)
+    return table
