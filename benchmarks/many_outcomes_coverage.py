@@ -98,6 +98,18 @@ def dropout(rng: Rng, is_crossed: bool) -> Made:
     return study(rng, y)
 
 
+def before_and_after(rng: Rng) -> Made:
+    """Return 92 outcomes at baseline and once more. Who leaves goes by the baseline of the last, in one arm."""
+    n = 150
+    before = factors(rng, n, 92)
+    after = 0.5 * before + 0.7 * factors(rng, n, 92)
+    after[:, :-1] += 0.5 * before[:, -1:]
+    after[rng.random(n) < expit(-1 + 1.5 * arms(n)[:, 0] * before[:, -1])] = np.nan
+    y = np.array([before - EFFECT * arms(n), after])  # the arms are alike at baseline
+    y[..., :-1][rng.random((2, n, 91)) < 0.05] = np.nan
+    return study(rng, y, baseline="0")
+
+
 SCENARIOS: dict[str, Callable[[Rng], Made]] = {
     "factors": by_factor,
     "factors, 60 people": lambda rng: by_factor(rng, n=60),
@@ -107,6 +119,7 @@ SCENARIOS: dict[str, Callable[[Rng], Made]] = {
     "no factors; slight loss by a distant partner": lambda rng: by_partner(rng, 0.2, 0.3),
     "10 by 10 visits; dropout by the outcomes' mean": lambda rng: dropout(rng, True),
     "10 by 10 visits; dropout by another outcome": lambda rng: dropout(rng, False),
+    "`baseline`, 150 people; dropout by another outcome's": before_and_after,
 }
 
 
@@ -119,7 +132,8 @@ def simulate(name: str, studies: int) -> None:
         assert isinstance(model, ByOutcome)
         read = READ // 2 if panel.visits else READ
         tables = [model.part(outcome).estimates for outcome in panel.outcomes[:read]]
-        rows = pd.concat([*tables, available_case(analysis.measured.of_outcomes(0, read)).estimates])
+        tables += [available_case(analysis.measured.of_outcomes(place)).estimates for place in range(read)]
+        rows = pd.concat(tables)
         found.append(rows[(rows["term"] == "drug") & (rows["time"] == panel.times[-1])].assign(study=seed))
     rows = pd.concat(found, ignore_index=True)
     rows["covers"] = 100.0 * ((rows["ci_low"] <= EFFECT) & (rows["ci_high"] >= EFFECT))

@@ -1,6 +1,7 @@
 """Build the Panel: give each column that the study names its role."""
 
 from dataclasses import replace
+from fnmatch import fnmatchcase
 
 import numpy as np
 
@@ -137,12 +138,14 @@ def outcome_names(dataset: Dataset) -> tuple[str, ...]:
     if spec.time in spec.transform or spec.categorical.get(spec.time or ""):
         raise InputError(f"'{spec.time}' is the 'time', and takes no 'transform' or levels. 'visits' gives its order.")
     dataset.check_names(filter(None, [spec.sample]), "sample")
-    for key in ("transform", "as_is", "categorical"):
-        dataset.check_names(getattr(spec, key), key)
+    dataset.check_names(spec.categorical, "categorical")
     dataset.check_names(spec.missing if isinstance(spec.missing, dict) else (), "missing")
     names = tuple(name for name in dataset.matching(spec.outcomes, "outcomes") if name not in others)
     if not names:
         raise InputError("Every column that 'outcomes' matches has another role in the study.")
+    for key in ("transform", "as_is"):
+        plain = (entry for entry in getattr(spec, key) if not any(fnmatchcase(name, entry) for name in names))
+        dataset.check_names(plain, key)
     return names
 
 

@@ -104,7 +104,8 @@ class Dataset:
         column = self.columns[name]()
         spec = self.spec
         codes = () if key in KEYS else missing_codes(spec, name, column.layer)
-        transform = spec.transform.get(name) or spec.transform.get(column.layer) or ""
+        entries = (name, column.layer, *self._globs(spec.transform, name, key))
+        transform = next((spec.transform[entry] for entry in entries if entry in spec.transform), "")
         declared = spec.categorical.get(name, ())
         column = replace(column, name=name, codes=codes, role=key, transform=transform, declared=declared)
         column.refuse_formula_errors()
@@ -116,7 +117,14 @@ class Dataset:
         return code_levels(column) if key == "explain_by" else column
 
     def as_is(self, column: Column) -> bool:
-        return column.name in self.spec.as_is or column.layer in self.spec.as_is
+        as_is = self.spec.as_is
+        return column.name in as_is or column.layer in as_is or bool(self._globs(as_is, column.name, column.role))
+
+    def _globs(self, entries: Iterable[str], name: str, key: str) -> list[str]:
+        """List the globs among `entries` that stand for a column, which only an outcome can be, the last first."""
+        if key != "outcomes" or self.spec.screen:  # a screen has spelt its globs out
+            return []
+        return [entry for entry in entries if entry not in self.columns and fnmatchcase(name, entry)][::-1]
 
     def matrix(self, names: Sequence[str], key: str = "outcomes") -> Array:
         """Return a (rows, names) array of numbers, NaN where missing, before any transform.

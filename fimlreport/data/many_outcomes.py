@@ -35,9 +35,10 @@ def with_many_outcomes(panel: Panel) -> Panel:
         is_many = True
     elif slots > sizes.SLOTS:
         if key:
+            instead = "Give that column as 'cluster'" if key == "'block'" else "Leave that out"
             raise InputError(
                 f"{key} needs one joint model of all the outcomes, which takes {sizes.SLOTS} values a participant, and "
-                f"the study has {slots:,}. Leave that out, or choose fewer outcomes."
+                f"the study has {slots:,}. {instead}, or choose fewer outcomes."
             )
         is_many = True
     else:

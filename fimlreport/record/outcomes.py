@@ -33,12 +33,12 @@ def ranked_estimates(analysis: Analysis) -> list[Estimate]:
     """Return the estimates in `headline_rows`, beginning with the one that a report leads with.
 
     That is the clearest effect that has missing values, unless its interval includes zero and another's does not.
-    Of means, it is the one with most missing values.
+    Of means, it is the one with most missing values, unless they are changes from baseline, which rank as effects.
     """
 
     def rank(estimate: Estimate) -> tuple[object, ...]:
         due, measured = _due_and_measured(analysis.panel, estimate)
-        if estimate.term == MEAN:
+        if estimate.term == MEAN and not analysis.panel.spec.baseline:
             return measured - due, estimate.label
         return not estimate.excludes_zero, measured == due, *clearness(estimate)
 

@@ -13,6 +13,7 @@ from fimlreport.display.contents import sections_of
 from fimlreport.display.plain import all_to_text
 from fimlreport.engine.factors.scores import Factors, layers_of
 from fimlreport.errors import InputError
+from fimlreport.record.study import record_of
 from tests.studies import row
 
 
@@ -254,3 +255,35 @@ def test_no_note_promises_an_imputation_that_does_not_run():
     (note,) = Study(table, **keys | {"predictors": ["drug", "sex"]}).panel.notes
     assert note.message.startswith("FIML leaves out 8 participants whose sex is missing")
     assert "imputation" not in note.message
+
+
+def test_one_arm_leads_with_its_clearest_change():
+    table, keys = before_and_after(missing=0.05, predictors=[])
+    table.loc[table["visit"] == 1, "y9"] += 2
+    assert record_of(Study(table, **keys).analysis).headline.lead.outcome == "y9"
+
+
+def test_a_glob_transforms_the_outcomes_and_no_predictor():
+    table, keys = panel_of(missing=0)
+    names = list(table.filter(like="y"))
+    raw = table.assign(**{name: 2 ** table[name] for name in names[1:]}, y0=np.exp(table["y0"]), years=table["age"])
+    keys["predictors"] = ["drug", "years"]
+    found = Study(raw, **keys, transform={"y0": "log", "y*": "log2"}).fit().estimates
+    expected = Study(table.assign(years=table["age"]), **keys).fit().estimates
+    assert found["estimate"].to_numpy() == pytest.approx(expected["estimate"].to_numpy())
+    with pytest.raises(InputError, match="'transform' names 'yea"):
+        Study(raw, **keys, transform={"yea*": "log2"})
+
+
+def test_blocks_past_the_joint_model_are_refused_with_the_remedy():
+    table, keys = panel_of(n=40, p=122)
+    with pytest.raises(InputError, match=r"'block' needs one joint model .* Give that column as 'cluster'"):
+        Study(table.assign(family=table["id"] // 4), **keys, block="family")
+
+
+def test_a_baseline_that_predicts_the_values_of_those_who_leave_is_borrowed():
+    table, keys = before_and_after()
+    is_after = table["visit"] == 1
+    table.loc[is_after, "y0"] += 2 * table.loc[~is_after, "y20"].to_numpy()
+    table = table[~(is_after & (table["id"] % 3 == 0))]  # by chance, so no test of absence would find it
+    assert "y20" in Study(table, **keys).analysis.fiml.facts["borrowed"]["y0"]

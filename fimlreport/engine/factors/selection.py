@@ -10,6 +10,7 @@ Rows run through the participants at one visit, then at the next.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Literal
 
 import numpy as np
@@ -27,6 +28,7 @@ MOST_SERIES = 8
 MOST_SLOTS = 40  # of one outcome's model, unless it has only one further series
 VALUES_PER_SLOT = 4  # an outcome must have so many df for each slot that is added
 FILLING_ROUNDS = 3
+FEW_VISITS = 4  # past which a further series, with its slot at each visit, often costs the fit its regular maximum
 
 
 @dataclass(frozen=True)
@@ -155,6 +157,7 @@ class _Search:
         self.held: list[Series] = []
         spare = outcomes.spare[:, outcome]
         self.spare = max(spare[spare > 0].min(initial=outcomes.n), 1)
+        self.cost = outcomes.visits * len(outcomes.groups) / self.spare  # of a series, as a share of the variance
         fits_in = max(MOST_SLOTS // outcomes.visits - 1, 1)
         self.most = min(MOST_SERIES, fits_in, self.spare // (VALUES_PER_SLOT * outcomes.visits))
 
@@ -166,7 +169,7 @@ class _Search:
                 break
             self.held.append(series)
         of_absence = len(self.held)
-        predicting = self._of_value()
+        predicting = chain(self._of_value(), self._of_next_value())
         while len(self.held) < self.most and (best := next(predicting, None)):
             self.held.append(best)
         return Choice(tuple(self.held[:of_absence]), tuple(self.held[of_absence:]), is_cut_short)
@@ -186,8 +189,12 @@ class _Search:
         due = absent | outcomes.seen[:, self.outcome]
         yield absent.astype(float), outcomes.attended & due, []
         if outcomes.visits > 1:
-            later, is_due = (np.pad(each[outcomes.n :], (0, outcomes.n)) for each in (absent, due))
+            later, is_due = self._next(absent), self._next(due)
             yield later.astype(float), outcomes.attended & is_due, [self.own]
+
+    def _next(self, values: Array | Mask) -> Array:
+        """Return each row's value (N,) at the participant's next visit, with zero after the last."""
+        return np.pad(values[self.outcomes.n :], (0, self.outcomes.n))
 
     def _of_absence(self) -> Iterator[tuple[float, Series]]:
         """Yield the factors and other outcomes that go with the outcome's absence, by their p-values."""
@@ -216,7 +223,6 @@ class _Search:
         """
         outcomes = self.outcomes
         wanted = outcomes.absent[:, self.outcome] | (outcomes.under[:, self.outcome] != 0)
-        cost = outcomes.visits * len(outcomes.groups) / self.spare
         predictions = Candidates(np.column_stack([self._prediction(each) for each in self._scores]))
         overfit = np.array([each.mean.shape[1] - 1 for each in self._scores]) / self.spare
         reach = outcomes.z.present[wanted].mean(axis=0)
@@ -225,10 +231,30 @@ class _Search:
         while True:
             partial = Partial(self.own, self.has[None], [each.values for each in self.held], df)
             gains = (partial.squared_correlations(predictions)[0] - overfit) * predictions.present[wanted].mean(axis=0)
-            if gains.max() > cost:
+            if gains.max() > self.cost:
                 yield Series(predictions.values[:, gains.argmax()], "prediction")
                 continue
-            is_worthwhile = partial.squared_correlations(outcomes.z)[0] * reach > cost
+            is_worthwhile = partial.squared_correlations(outcomes.z)[0] * reach > self.cost
+            best, p_value = partial.strongest(outcomes.z, self.others & is_worthwhile)
+            if p_value > BY_CHANCE:
+                return
+            yield Series(outcomes.z.values[:, best], "outcome", best)
+
+    def _of_next_value(self) -> Iterator[Series]:
+        """Yield the outcomes that clearly predict this one's next value, beyond its own, in those who then lack it.
+
+        Someone who has left has no outcome at that visit, so `_of_value` finds nothing that is known of them.
+        """
+        outcomes = self.outcomes
+        wanted = self._next(outcomes.absent[:, self.outcome])
+        if outcomes.visits > FEW_VISITS or not wanted.any():
+            return
+        rows = self.has & self._next(self.has)
+        reach = outcomes.z.present[wanted].mean(axis=0)
+        df = np.array([rows.reshape(outcomes.visits, -1).any(axis=0).sum()])
+        while True:
+            partial = Partial(self._next(self.own), rows[None], [self.own, *(each.values for each in self.held)], df)
+            is_worthwhile = partial.squared_correlations(outcomes.z)[0] * reach > self.cost
             best, p_value = partial.strongest(outcomes.z, self.others & is_worthwhile)
             if p_value > BY_CHANCE:
                 return

@@ -153,6 +153,8 @@ class ByOutcome:
                 f"More of the other outcomes go with who lacks {listed(short, joiner='or')} than a model of so few "
                 "values can hold, so those estimates may be biased."
             )
+            if len(self.panel.visits) > 1:
+                message += " The visit with fewest values sets that limit, so leave out any that few attended."
             notes.append(warning("borrowing_cut_short", message))
         return distinct(notes)
 
