@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 from scipy.special import chdtrc
@@ -21,6 +21,8 @@ from fimlreport.engine.censored.truncated import truncated
 from fimlreport.engine.factors.scores import Factors, Scores, layers_of
 from fimlreport.engine.linalg.batched import orthonormalise
 from fimlreport.engine.regression.least_squares import LeastSquares, Regressions, Regressors
+
+Values = TypeVar("Values", Array, Mask)
 
 BY_CHANCE = 0.02  # that a search of many series takes one that has no part in the matter
 NEW = 0.02  # the least share of a series' variance that those already held must leave
@@ -192,7 +194,7 @@ class _Search:
             later, is_due = self._next(absent), self._next(due)
             yield later.astype(float), outcomes.attended & is_due, [self.own]
 
-    def _next(self, values: Array | Mask) -> Array:
+    def _next(self, values: Values) -> Values:
         """Return each row's value (N,) at the participant's next visit, with zero after the last."""
         return np.pad(values[self.outcomes.n :], (0, self.outcomes.n))
 
