@@ -71,7 +71,7 @@ def test_codes_for_missing():
 
 def test_those_who_lack_a_predictor_are_counted():
     screen = Screen(TABLE.assign(age=TABLE.age.where(TABLE.index > 4)), **keys())
-    assert any("5 participants" in note.message and "age" in note.message for note in screen.notes)
+    assert any("5 samples" in note.message and "age" in note.message for note in screen.notes)
     assert_frame_equal(screen.estimates, Screen(TABLE[5:], **keys()).estimates)
 
 
@@ -86,7 +86,7 @@ def test_a_key_that_would_be_ignored_is_refused(changes):
 
 def test_an_unknown_feature_is_refused():
     with pytest.raises(InputError, match="Did you mean 'G11'"):
-        Screen(TABLE, **keys()).feature("g11")
+        Screen(TABLE, **keys()).feature("G11x")
 
 
 @pytest.mark.parametrize(("entry", "code"), [("rna", -999), ("*.G*", 0), ("values", 0)])
