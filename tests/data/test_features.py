@@ -85,7 +85,7 @@ def test_a_key_that_would_be_ignored_is_refused(changes):
 
 
 def test_an_unknown_feature_is_refused():
-    with pytest.raises(InputError, match="Did you mean 'G11'"):
+    with pytest.raises(InputError, match="has no feature 'G11x'"):
         Screen(TABLE, **keys()).feature("G11x")
 
 
