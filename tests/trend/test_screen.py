@@ -89,6 +89,21 @@ def test_sites_that_drift_apart_are_compared_as_their_own_slopes_would_be():
     assert "took only the blocks as independent" in " ".join(repr(screen.methods()).split())
 
 
+def test_an_arm_that_is_left_with_one_site_borrows_the_drift_of_the_others():
+    table = drifting_sites(30)
+    table.loc[(table.arm == "drug") & (table.site > 1), "g0"] = np.nan
+    table.loc[table.site > 1, "g1"] = np.nan
+    keys = SCREEN | {"predictors": ["arm"], "block": "site"}
+    slopes = table.groupby("site")[["years", "g0"]].apply(lambda own: stats.linregress(own.years, own.g0).slope)
+    expected = stats.ttest_ind([slopes[1]], slopes[::2])
+    plain, moderated = (Screen(table, **keys, moderate=moderate).estimates for moderate in (False, True))
+    for method in ("fiml", "available_case"):
+        ours = row(plain, outcome="g0", method=method)
+        assert (ours.estimate / ours.se, ours.df) == pytest.approx((expected.statistic, expected.df), rel=1e-3)
+        assert np.isnan(row(moderated, outcome="g1", method=method).p_value)
+        assert row(moderated, outcome="g2", method=method).df > 10
+
+
 def test_sites_that_drift_apart_give_no_false_hits():
     table = drifting_sites(800)
     lost = np.random.default_rng(0).random((len(table), 800)) < 0.15

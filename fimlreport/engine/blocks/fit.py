@@ -118,7 +118,7 @@ class BlockPoint:
             expected[:, place] = pulled @ direction
             taken[:, place] = quadratic(pulled, gls.phi)
         strata = np.eye(len(self.within))[data.group[np.unique(data.block, return_index=True)[1]]]
-        moves, df = inflated_moves(direct[None], np.zeros(1), expected[None], taken[None], strata)
+        moves, df = inflated_moves(direct[None], np.zeros(1), expected[None], taken[None], strata, of_blocks=True)
         return moves[0], df[0]
 
     def resampled(self, people: Index, block: Index) -> "BlockPoint | None":

@@ -42,17 +42,26 @@ class Robust:
         return inflated_moves(self._direct @ directions.mT, indirect, expected, taken, self._strata)
 
 
-def inflated_moves(direct: Array, indirect: Array, expected: Array, taken: Array, strata: Array) -> tuple[Array, Array]:
+def inflated_moves(
+    direct: Array, indirect: Array, expected: Array, taken: Array, strata: Array, of_blocks: bool = False
+) -> tuple[Array, Array]:
     """Return each participant's influence (B, n, c) with its `direct` part inflated for leverage, and the df (B, c).
 
     `expected` is the model's variance of the direct part, of which fitting has `taken` some. `strata` (n, s) marks
-    those who may differ in spread.
+    those who may differ in spread. One who leaves no residual gets the model's variance. That lacks a block's own
+    drift, so `of_blocks` it is scaled as the other blocks' are, and has their df. With no others it is NaN.
     """
     expected = np.where(expected > 1e-12 * expected.sum(axis=1, keepdims=True), expected, 0)
     leverage = taken / np.where(expected > 0, expected, np.inf)
     alone = leverage > ALONE
     spare = np.where(alone, np.inf, 1 - leverage)
     moves = np.where(alone, np.sqrt(expected), direct / np.sqrt(spare) + indirect)
+    if of_blocks and alone.any():
+        others, expected = moves * ~alone, expected * ~alone
+        with np.errstate(all="ignore"):
+            ratio = np.where(expected.any(axis=1), (others**2).sum(axis=1) / expected.sum(axis=1), np.nan)
+        df = _df(*(strata.T @ each for each in (others**2, expected, expected**2 / spare)))
+        return np.where(alone, moves * np.sqrt(ratio)[:, None], moves), df
     return moves, _df(*(strata.T @ each for each in (moves**2, expected, expected**2 / spare)))
 
 
@@ -69,7 +78,7 @@ def by_clusters(fit: Regressions, y: Array, cluster: Index) -> tuple[Array, Arra
         direct[..., place] = (weights * residuals) @ members
         expected[..., place] = weights**2 @ members * fit.variance[:, None]
         taken[..., place] = np.vecdot(pulled @ fit.inverse, pulled) * fit.variance[:, None]
-    moves, df = inflated_moves(direct, 0 * direct, expected, taken, np.ones((members.shape[1], 1)))
+    moves, df = inflated_moves(direct, 0 * direct, expected, taken, np.ones((members.shape[1], 1)), of_blocks=True)
     return (moves**2).sum(axis=1), df
 
 

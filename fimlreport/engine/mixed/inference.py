@@ -147,7 +147,7 @@ class MixedInference:
             expected[..., place] = (direction[:, None] @ pulled)[:, 0]
             taken[..., place] = (pulled * (point.phi @ pulled)).sum(axis=1)
         direct, indirect = summed(directions @ by_coefficient).mT, -summed(drift.mT @ by_component).mT
-        return inflated_moves(direct, indirect, expected, taken, np.eye(strata.max() + 1)[strata])
+        return inflated_moves(direct, indirect, expected, taken, np.eye(strata.max() + 1)[strata], by_block)
 
     @cached_property
     def _scores(self) -> tuple[Array, Array]:
