@@ -22,6 +22,7 @@ from fimlreport.engine.arrays import Array, Index, Mask, diagonal, varies
 from fimlreport.engine.covariance import SharedRegression, Structure, by_group
 from fimlreport.engine.gaussian.problem import standardise
 from fimlreport.engine.inference.small_samples import FEWEST_SPARE, count_predicting_slots, supports_own_covariance
+from fimlreport.errors import InputError
 from fimlreport.models.own_slopes import SlopeCandidates
 
 Places = tuple[int, ...]
@@ -67,6 +68,11 @@ def stated_groups(panel: Panel) -> Groups:
     variable = panel.variables[name]
     values, index = np.unique(variable.values[:, 0], return_inverse=True)
     sizes.check_groups(len(values), len(panel.slots))
+    if 2 * len(values) > len(index):
+        raise InputError(
+            f"'covariance_by' needs groups, but {name} has {len(values):,} values among {len(index):,} participants. "
+            "Name a column of a few levels, or leave the key out."
+        )
     return Groups(index, tuple(_name(variable, value) for value in values), name)
 
 

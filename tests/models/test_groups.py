@@ -197,3 +197,10 @@ def test_an_arm_in_which_all_who_stay_share_a_value_has_no_absurd_interval():
     table = pd.DataFrame({"group": group, "rna": first, "protein": second})
     found = row(Study(table, **KEYS).fit().estimates, "protein", "group[b]")
     assert -1 < found.ci_low < found.ci_high < 1
+
+
+def test_covariance_by_a_measurement_is_refused():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"y": rng.normal(size=60), "age": rng.normal(50, 9, 60).round(1)})
+    with pytest.raises(InputError, match=r"'covariance_by' needs groups, but age has \d+ values among 60"):
+        Study(table, outcomes="y", covariance_by="age").fit()

@@ -62,7 +62,8 @@ class SelectionCurve:
         return list(dict.fromkeys(options_of(self.fiml.panel).log_odds)) or default
 
     @cached_property
-    def _likelihood(self) -> Selection:
+    def _hazards(self) -> list[LossOccasion]:
+        """The occasions on which someone lost a value that the model could have used."""
         model = self.fiml.model
         panel = self.fiml.panel
         hazards = []
@@ -73,14 +74,19 @@ class SelectionCurve:
             if occasion.lost[who].any():
                 features = history.features(occasion, further=self.multiplier).values[:, who].T
                 hazards.append(LossOccasion(who, slots[who], occasion.lost[who], features))
-        return Selection.of(model.solution, model.ridge, hazards, self.multiplier)
+        return hazards
+
+    @cached_property
+    def _likelihood(self) -> Selection:
+        model = self.fiml.model
+        return Selection.of(model.solution, model.ridge, self._hazards, self.multiplier)
 
     def at(self, log_odds: float) -> Tested:
         """Return the rows' tests at one value of the log odds. A new fit starts from the nearest one so far."""
         if log_odds not in self._fits:
             model = self.fiml.model
             local = None
-            if log_odds:
+            if log_odds and self._hazards:
                 near = min(self._fits, key=lambda other: abs(other - log_odds), default=0)
                 model = replace(model, solution=self._likelihood.fit(log_odds, self._fits[near][0] if near else None))
                 local = model.solution.local if model.converged else None

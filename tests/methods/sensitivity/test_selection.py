@@ -95,3 +95,13 @@ def test_a_large_study_runs_it_only_when_asked():
 def test_refusals(keys, said):
     with pytest.raises(InputError, match=said):
         Study(visits_table(), **VISITS | {"predictors": "arm"} | keys).sensitivity()
+
+
+def test_the_curve_is_flat_where_only_a_group_with_no_usable_value_lost_any():
+    table = layers_table().dropna().reset_index(drop=True)
+    table["site"] = np.where(table.index < 10, "late", "early")
+    table.loc[table.site == "late", "y2"] = np.nan
+    keys = {"covariance_by": "site", "sensitivity": {"log_odds": [0, 1], "outcomes": "y2"}}
+    rows = Study(table, **LAYERS | keys).sensitivity().estimates.query("outcome == 'y2' and term == 'age'")
+    assert rows.delta.tolist() == [0, 1]
+    assert rows.estimate.iloc[1] == pytest.approx(rows.estimate.iloc[0])
