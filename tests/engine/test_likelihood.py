@@ -64,7 +64,7 @@ def test_standing_in_for_the_costly_reml_term_changes_little(monkeypatch, n, mis
     y, x = reference.draw(2, n, 12, missing, 4)
     results = []
     for exact in (True, False):
-        monkeypatch.setattr(likelihood, "_exact_term_in_reach", lambda point, exact=exact: exact)
+        monkeypatch.setattr(likelihood, "_work_at", lambda point, exact=exact: int(exact))
         solution = fitted(y, x)
         results.append((np.sqrt(np.diag(raw_covariance(solution))), satterthwaite(solution, solution.problem.to_raw)))
     assert results[1][0] == pytest.approx(results[0][0], rel=1e-4)

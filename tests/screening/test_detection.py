@@ -69,7 +69,7 @@ def test_it_leads_only_where_low_values_go_missing(screen):
     }
     assert "detection_curve" not in Screen(screen_table(200), **keys()).screening.fits.methods
     with pytest.raises(InputError, match="detection rises with abundance"):
-        Screen(screen_table(200), **keys(methods=["detection_curve"])).summary().blocks().__next__()
+        list(Screen(screen_table(200), **keys(methods=["detection_curve"])).summary().blocks())
 
 
 def test_it_undoes_the_shrinkage_of_effects(screen):

@@ -101,7 +101,7 @@ def _per_time(panel: Panel, row: Estimate) -> str:
 
 
 def _direction(panel: Panel, finding: Finding) -> str:
-    """Say which way a clear effect goes, as in 'Higher protein where arm is drug than placebo'; or else nothing."""
+    """Say which way a clear effect goes, as in 'Higher protein where arm is drug than where ...', or nothing."""
     row = finding.lead
     focus = panel.focus
     if finding.kind != "effect" or focus is None or not row.excludes_zero:
@@ -114,7 +114,7 @@ def _direction(panel: Panel, finding: Finding) -> str:
         is_slope = panel.term_named(row.term).main_effect_of(focus.name)
         return f"{way} {place} {words.term_text(panel, row.term)}" if is_slope else ""
     level = panel.focus_level(row.term)
-    return "" if level is None else f"{way} {place} where {focus.name} is {level} than {focus.levels[0]}"
+    return "" if level is None else f"{way} {place} where {focus.name} is {level} than where it is {focus.levels[0]}"
 
 
 def change_word(record: Record, finding: Finding) -> str:
