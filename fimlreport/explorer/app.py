@@ -83,9 +83,10 @@ class Explorer:
         session = self._session
         session.evaluator.studies.adopt(study)
         source = study._source
+        state = opening.of_study(study.spec, source)
         if source and source.exists() and load_spec(source) == study.spec:
-            session.ledger.enter(source, f"{source}\n")
-        return opening.of_study(study.spec, source)
+            session.ledger.enter(source, state.owner)
+        return state
 
     @property
     def study(self) -> AnyStudy:

@@ -17,7 +17,7 @@ from fimlreport.explorer.messages import message_of, plain
 from fimlreport.explorer.notices import Notice
 from fimlreport.explorer.parts import box, button, on_value, progress_html, silently, styled
 from fimlreport.explorer.reports import make_and_open, notebook_path, report_folder
-from fimlreport.explorer.saving import free_file, values_file, write_study, write_values
+from fimlreport.explorer.saving import checksum, free_file, values_file, write_study, write_values
 from fimlreport.explorer.session import Session
 from fimlreport.explorer.state import Draft
 from fimlreport.explorer.studies import cache_key, file_stamps
@@ -71,7 +71,7 @@ class Exports:
         self.worker = Worker()
         self._running = False
         self._about: Draft | None = None  # what the message was said of
-        self._reports: dict[Path, tuple[str, ...]] = {}  # by folder: what the report that was made here is of
+        self._reports: dict[Path, tuple[str, ...]] = {}  # by folder: the subject and checksum of the report made here
         name = widgets.Text(continuous_update=False, tooltip="The study file's name. The report's folder takes it too.")
         self._name = styled(on_value(name, self._renamed), "name", "file-name")
         self._buttons = [
@@ -95,10 +95,7 @@ class Exports:
     def _renamed(self, typed: str) -> None:
         old = Path(self._session.state.draft.file or "study.yaml").absolute()
         file = Path(os.path.normpath(old.parent / os.path.expanduser(typed.strip() or old.name)))
-        self._use(file if is_study_file(file) else Path(f"{file}.yaml"))
-
-    def _use(self, file: Path) -> None:
-        self._session.note(lambda state: state.with_draft(file=str(file)))
+        self._session.save_as(file if is_study_file(file) else Path(f"{file}.yaml"))
 
     def _start(self, export: Export) -> None:
         if not self._running:
@@ -109,7 +106,7 @@ class Exports:
             good = self._session.runnable()
         except InputError as error:
             raise InputError(f"Nothing was written, since the study cannot run yet. {error}") from None
-        return Job(good, self._session.owner)
+        return Job(good, self._session.state.owner)
 
     def _run(self, work: Callable[[], None]) -> None:
         def run() -> None:
@@ -134,7 +131,7 @@ class Exports:
             self._run(partial(self._export, export, replace(job, may_replace=True)))
 
         def keep_both() -> None:
-            self._use(free_file(job.file))
+            self._session.save_as(free_file(job.file))
             self._start(export)
 
         try:
@@ -163,6 +160,7 @@ class Exports:
             said.append(f"Its data, as the screen normalised them, are in {file.name}.")
         write_study(spec, job.file, keep_comments=is_own)
         ledger.enter(job.file, job.owner)
+        ledger.release(job.owner, but=(job.file, *values))
         self._session.keep()
         if not spec.data:
             said.append("It names no data file: load it with fimlreport.Study.load(path, data=your_frame).")
@@ -189,9 +187,9 @@ class Exports:
         subject = job.owner, cache_key(spec), file_stamps(spec)
         page = folder / "report.html"
         has_results = any((folder / name).exists() for name in (page.name, "estimates.csv"))
-        if has_results and not (job.may_replace or self._reports.get(folder) == subject):
+        if has_results and not (job.may_replace or self._reports.get(folder) == (*subject, checksum(page))):
             raise Taken(f"{notebook_path(folder)} already holds a report.")
         progress("Starting", 0)
         remarks = make_and_open(spec, folder, progress, None if spec.data else job.good.studies.frame)
-        self._reports[folder] = subject
+        self._reports[folder] = (*subject, checksum(page))
         return " ".join([f"Wrote {notebook_path(page)}.", *job.left_out, *remarks])

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from fimlreport.errors import InputError, RunError
+from fimlreport.explorer.choices import ONE_COLUMN
 from fimlreport.explorer.labels import READING, Place, label_of, quoted_label, word_of
 from fimlreport.explorer.state import data_file
 from fimlreport.notes import listed
@@ -26,6 +27,7 @@ NOT_A_KEY = re.compile(r"(column|names|has|mean|be|participant) $")  # what foll
 NOT_ADVICE = re.compile(r"([Ll]eave out|without|as in|take) $")
 NEED_MORE = ("data", "id")  # Advice on these goes with a choice that only the user can make.
 ADDED_TO = ("as_is", "auxiliary")  # A remedy extends these lists, and replaces any other.
+USERS_OWN = {*ONE_COLUMN, "focus", "baseline", "reference", "sheet"}  # Their values are names, and no fixed words.
 IN_CODE = {
     r"run 'fimlreport init' on (\S+?)\.(\s|$)": r"choose \1 under “Data”, and press Start afresh.\2",
     r"The first of 'predictors' is the one": "The column under 'focus' is the one",
@@ -61,7 +63,8 @@ class Mention:
         if self.value == "true":
             said = f"tick {label}" if verb else label
         elif isinstance(self.value, str) and not _is_mapping(self.place):
-            said = f"set {label} to {word_of(self.value)}" if verb else f"{label} set to {word_of(self.value)}"
+            word = self.value if self.place[-1] in USERS_OWN else word_of(self.value)
+            said = f"set {label} to {word}" if verb else f"{label} set to {word}"
         else:
             value = list(self.value) if self.place == ("windows",) and isinstance(self.value, dict) else self.value
             said = f"{'add ' if verb else ''}{in_words(value, self.place)} under {label}".strip()

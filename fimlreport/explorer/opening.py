@@ -11,7 +11,7 @@ from fimlreport.data.proposal import propose, propose_design, propose_for_frame
 from fimlreport.data.spelling import study_names
 from fimlreport.errors import InputError
 from fimlreport.explorer.edits import UNDO, edited, is_of_layer, without_names
-from fimlreport.explorer.saving import free_file
+from fimlreport.explorer.saving import checksum, free_file
 from fimlreport.explorer.state import Draft, State, data_file, tidied
 from fimlreport.explorer.studies import Studies
 from fimlreport.notes import listed
@@ -26,7 +26,7 @@ PROPOSED = "The columns' roles are proposed from their names and values. Check t
 def opened(path: Path | None, frame: object = None) -> State:
     """Return the state of a study file as it is, or of the study that `init` would propose for a table."""
     if path and is_study_file(path):
-        return State(str(path), Draft.of(load_spec(path).keys(), str(path)))
+        return State(str(path), Draft.of(load_spec(path).keys(), str(path)), edition=checksum(path))
     if path is None and frame is None:
         return State()
     keys, questions = _proposal(path, frame)

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Collection
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
@@ -44,6 +45,13 @@ class Ledger:
 
     def enter(self, file: Path, owner: str) -> None:
         self.entries = self.entries | {str(file): [owner, checksum(file)]}
+
+    def release(self, owner: str, but: Collection[Path]) -> None:
+        """Leave a study no file `but` these. The others are what it saved under earlier names."""
+        self.entries = {
+            file: ["" if its_owner == owner and Path(file) not in but else its_owner, then]
+            for file, (its_owner, then) in self.entries.items()
+        }
 
     def is_own(self, file: Path, owner: str) -> bool:
         """Say whether the file is this study's, and nobody has changed it since."""

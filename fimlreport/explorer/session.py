@@ -60,11 +60,6 @@ class Session:
     def state(self) -> State:
         return self.history.present
 
-    @property
-    def owner(self) -> str:
-        """What tells the study on screen from any other, so that one's file is never taken for another's."""
-        return f"{self.state.origin}\n{self.state.feature}"
-
     def start(self, path: Path | None, first: Step, resume: bool) -> None:
         """Go on from the autosave or else take the `first` step. With `resume`, go on even from another file."""
         kept = self._autosave.read() if self._autosave else None
@@ -74,18 +69,21 @@ class Session:
         self.history, self.ledger = kept
         state = self.state
         is_of_path = path is None or str(path) == (state.origin if is_study_file(path) else data_file(state.main.keys))
-        if state.origin and self.ledger.has_changed(Path(state.origin)) and Path(state.origin).exists():
+        if not (is_of_path or resume or (path and (not path.exists() or str(path) == state.origin))):
+            self.take_slowly(first)
+        elif state.origin and self.ledger.has_changed(Path(state.origin)) and Path(state.origin).exists():
             remark = f"{Path(state.origin).name} has changed since you last had it here. Undo brings back that work."
             self.take_slowly(lambda _: replace(self.opened(Path(state.origin)), remark=remark))
-        elif is_of_path or resume or (path and (not path.exists() or str(path) == state.origin)):
-            self.look(remark="This is as you left it. Start afresh, under “Data”, goes back to the file.")
         else:
-            self.take_slowly(first)
+            table = Path(data_file(state.main.keys)).name
+            other_data = f", with {table} as its data" if table and not is_of_path else ""
+            self.look(remark=f"This is as you left it{other_data}. Start afresh, under “Data”, goes back to the file.")
 
     def opened(self, path: Path | None) -> State:
+        state = opening.opened(path, None if path else self._frame)
         if path and is_study_file(path):
-            self.ledger.enter(path, f"{path}\n")
-        return opening.opened(path, None if path else self._frame)
+            self.ledger.enter(path, state.owner)
+        return state
 
     def take(self, step: Step, key: str = "", by_hand: bool = True) -> None:
         """Take a step that can be undone. `key` is that of the control which the user touched."""
@@ -107,6 +105,11 @@ class Session:
         """Change a part of the state that no result depends on."""
         with self.lock:
             self._set_shown(self.history.amended(step(self.state)))
+
+    def save_as(self, file: Path) -> None:
+        """Choose where Save writes, which no Undo changes."""
+        with self.lock:
+            self._set_shown(self.history.saved_as(str(file)))
 
     def slide(self, delta: float, curve: Keys) -> None:
         """Keep the slider's place. It has already shown its own result."""
@@ -250,12 +253,12 @@ class Session:
 
     def _last_good(self) -> Runnable | None:
         """Return the last study that ran, unless it is another study than the one now on screen."""
-        return self.shown.good if self._shown_owner == self.owner else None
+        return self.shown.good if self._shown_owner == self.state.owner else None
 
     def _show(self, evaluation: Evaluation) -> None:
         self.at_fault = self._key_at_fault(evaluation)
         self.shown = evaluation
-        self._shown_owner = self.owner
+        self._shown_owner = self.state.owner
         self._busy = False
         if evaluation.study and not evaluation.error:
             self._stamp = file_stamps(evaluation.study.spec)

@@ -80,6 +80,12 @@ class State:
     remark: str = ""  # on what the last step did unasked
     tab: str = ""
     search: str = ""  # among a screen's features
+    edition: str = ""  # the checksum of the study file as it was opened
+
+    @property
+    def owner(self) -> str:
+        """What tells the study on screen from any other, so that one's file is never taken for another's."""
+        return f"{self.origin}\n{self.edition}\n{self.feature}"
 
     @property
     def draft(self) -> Draft:
@@ -150,6 +156,18 @@ class History:
     def amended(self, state: State) -> "History":
         """Change the present without a step, as for another tab."""
         return replace(self, present=state, gesture="")
+
+    def saved_as(self, file: str) -> "History":
+        """Give the study on screen another file in every step, so that Undo never points Save back at the old one."""
+        present = self.present
+
+        def renamed(state: State) -> State:
+            draft = state.features.get(present.feature) if present.feature else state.main
+            if state.origin != present.origin or draft is None or draft.file != present.draft.file:
+                return state
+            return replace(replace(state, feature=present.feature).with_draft(file=file), feature=state.feature)
+
+        return History(renamed(present), tuple(map(renamed, self.past)), tuple(map(renamed, self.future)))
 
     def undone(self) -> "History":
         return History(self.past[-1], self.past[:-1], (self.present, *self.future)) if self.past else self

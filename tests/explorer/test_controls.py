@@ -192,6 +192,7 @@ def test_a_remedy_is_a_button(table):
         ("'sensitivity: kind: gap' is odd.", "“Values to shift” set to gap is odd.", []),
         ("So give it 'decimal: \",\"'.", "So set “Decimal” (under “How to read the file”) to ,.", []),
         ("Or add 'as_is: [b]'.", "Or add b under “Odd values that are real”.", [{"as_is": ["a", "b"]}]),
+        ("Use it with 'id: Individual_ID'.", "Use it with “Participant” set to Individual_ID.", []),
         ("A cell's text is 'n/a'.", "A cell's text is 'n/a'.", []),
     ],
 )
