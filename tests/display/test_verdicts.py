@@ -46,7 +46,7 @@ def test_the_second_verdict_quotes_the_complete_cases_on_the_same_effect():
     study = Study(table, outcomes="y*", predictors="arm", **QUICK)
     said = verdicts(study)
     whole = table.dropna()
-    assert "Higher y3 where arm is drug than where it is control" in said["What is the leading effect of 3?"]
+    assert "Higher y3 where arm is drug than where it is control" in said["Of 3 effects, what is the leading one?"]
     assert f"the {len(whole)} participants with complete data" in said[CHANGED]
     assert numbers(said[CHANGED])[0] == pytest.approx(smf.ols("y3 ~ arm", whole).fit().params.iloc[1], abs=0.006)
     assert first_screen(study)[0] == Paragraph(f"200 participants analysed; {len(whole)} have complete data.")

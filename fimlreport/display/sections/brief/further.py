@@ -52,7 +52,7 @@ def correlation_verdicts(record: Record, finding: CorrelationFinding) -> list[tu
     panel = record.panel
     lead = finding.lead
     like = min(sentences.HUNDREDTHS, 10 * lead.se)
-    question = f"What is the strongest correlation of {finding.count:,}?"
+    question = f"Of {finding.count:,} correlations, what is the strongest?"
     what = f"The correlation of {correlation_name(panel, finding)} is {sentences.quoted(panel, lead, like)}."
     changed = "No: no value that it needs is missing."
     wrong = "That does not arise."

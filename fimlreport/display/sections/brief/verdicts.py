@@ -31,9 +31,10 @@ def verdicts(record: Record, finding: Finding) -> list[tuple[str, str]]:
     """Return the three questions, each with its answer."""
     noun = {"effect": "effect", "mean": "trend" if record.panel.series else "mean", "association": "association"}
     count = len(record.findings)
-    which = f"the leading {noun[finding.kind]} of {count:,}" if count > 1 else f"the {noun[finding.kind]}"
+    kind = noun[finding.kind]
+    question = f"Of {count:,} {kind}s, what is the leading one?" if count > 1 else f"What is the {kind}?"
     return [
-        (f"What is {which}?", what_it_is(record, finding)),
+        (question, what_it_is(record, finding)),
         (CHANGED, whether_changed(record, finding)),
         (HOW_WRONG, how_wrong(record, finding)),
     ]

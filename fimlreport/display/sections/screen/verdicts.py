@@ -69,11 +69,9 @@ def _changed(screening: Screening) -> str:
     answer = "Yes." if changed > NOTABLE * (len(screening.hits) + lost + untested) else "Slightly."
     text = f"{answer} Against {simpler_analysis(screening)}, {counted(gained, 'hit') if gained else 'no hit'}"
     text += f" {'are' if gained > 1 else 'is'} gained and {f'{lost:,}' if lost else 'none'} lost"
-    return (
-        f"{text}; only one of the two can test {only_tested + untested:,} more."
-        if only_tested + untested
-        else f"{text}."
-    )
+    if one_sided := only_tested + untested:
+        text += f". Only one of the two analyses can test {counted(one_sided, 'other hit')}"
+    return f"{text}."
 
 
 def _firm(screening: Screening) -> str:
