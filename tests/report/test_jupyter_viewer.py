@@ -25,7 +25,7 @@ def test_a_report_searches_and_saves_when_trusted_and_after_a_new_run(browser, t
             return download.value.path().read_bytes()
 
         expect(report.get_by_text("These are the top 20")).to_be_visible(**PATIENT)
-        page.get_by_text("Trust HTML").click()
+        page.get_by_text("Trust HTML", exact=True).click()
         report.locator(".features input").fill("g29")
         assert b"G29" in saved(report.get_by_role("button", name="Save as CSV"))
 
