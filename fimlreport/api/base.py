@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from fimlreport.api.views import View
+from fimlreport.atomic_files import write_whole
 from fimlreport.disclosure.boundary import identifiers
 from fimlreport.display.contents import Section, sections_of
 from fimlreport.progress import long_work
@@ -17,7 +18,6 @@ from fimlreport.report.private_keys import with_private_keys
 from fimlreport.spec import Spec, overridden
 from fimlreport.spec.source import TablesInMemory
 from fimlreport.spec.study_file import load_spec, study_text
-from fimlreport.writing import write_whole
 
 StrPath = str | PathLike[str]
 

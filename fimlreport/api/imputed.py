@@ -11,13 +11,13 @@ import pandas as pd
 from fimlreport.analysis.study import Analysis
 from fimlreport.api.pooled import PooledEstimates, pool_results
 from fimlreport.api.views import View
+from fimlreport.atomic_files import write_whole
 from fimlreport.display.blocks import Block
 from fimlreport.display.spreadsheet import to_csv
 from fimlreport.errors import InputError
 from fimlreport.methods.imputation.frames import as_observed, frames
-from fimlreport.methods.imputation.trend_frames import completed_frames, observed_frame
+from fimlreport.methods.imputation.trend import completed_frames, observed_frame
 from fimlreport.notes import Note
-from fimlreport.writing import write_whole
 
 
 class ImputedView(View[Analysis]):

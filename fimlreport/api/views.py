@@ -7,7 +7,7 @@ from typing import Generic
 from fimlreport.disclosure.boundary import Source, shown
 from fimlreport.display.blocks import Block, Notes
 from fimlreport.display.plain import all_to_text
-from fimlreport.display.screened import screened
+from fimlreport.display.redaction import redacted
 from fimlreport.errors import InputError
 from fimlreport.notes import warning
 
@@ -41,7 +41,7 @@ class View(Displayable, Generic[Source]):
 
     def blocks(self) -> Iterator[Block]:
         """Yield each part's blocks as they may be shared: made from the shown analysis, then searched for ids."""
-        return (screened(self._analysis, block) for part in self._parts for block in self._blocks_of(part))
+        return (redacted(self._analysis, block) for part in self._parts for block in self._blocks_of(part))
 
     def _blocks_of(self, part: Callable[[Source], Iterable[Block]]) -> Iterator[Block]:
         """Yield one part's blocks. If it fails it says why, so that the rest of a report is still made."""

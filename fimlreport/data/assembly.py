@@ -8,7 +8,7 @@ import numpy as np
 from fimlreport.data import exclusions, sizes
 from fimlreport.data.blocks import check_blocked_study
 from fimlreport.data.crossover import with_crossover
-from fimlreport.data.curves import Curve
+from fimlreport.data.curves import SplineBasis
 from fimlreport.data.dataset import Dataset
 from fimlreport.data.delta_adjustment import check_sensitivity
 from fimlreport.data.landmark import with_survival
@@ -191,7 +191,7 @@ def _with_curves(panel: Panel) -> Panel:
         for name in (name for name in names if name in panel.predictors):
             if variables[name].levels is not None:
                 raise InputError(f"'formula' has {call.text(name)}, and {name} holds categories, not numbers.")
-            variables[name] = replace(variables[name], curve=Curve.of(name, variables[name].values, call))
+            variables[name] = replace(variables[name], curve=SplineBasis.of(name, variables[name].values, call))
     return replace(panel, variables=variables)
 
 

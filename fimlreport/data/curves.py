@@ -12,7 +12,7 @@ from fimlreport.spec.formula import CurveCall
 
 
 @dataclass(frozen=True)
-class Curve:
+class SplineBasis:
     """The basis of one predictor's curve. Every column is zero at the median, and counts in standard deviations."""
 
     call: CurveCall
@@ -47,5 +47,5 @@ class Curve:
 class BasisColumn:
     """One column of a curve's basis. It stands in a part of the design in place of a level."""
 
-    curve: Curve
+    curve: SplineBasis
     place: int

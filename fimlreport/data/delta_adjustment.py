@@ -237,3 +237,9 @@ def check_sensitivity(panel: Panel) -> None:
         )
     shifted_outcomes(panel)
     planned_shifts(panel)
+
+
+def requested_deltas(panel: Panel) -> list[float]:
+    """Return the delta that the study asks to have quoted, or else its grid of deltas."""
+    options = options_of(panel)
+    return sorted(set(options.delta)) if options.at is None else [options.at]

@@ -7,7 +7,7 @@ from typing import Literal, Self
 
 import numpy as np
 
-from fimlreport.data.curves import Curve
+from fimlreport.data.curves import SplineBasis
 from fimlreport.engine.arrays import Array, Mask
 
 Scale = Literal["continuous", "binary", "discrete"]  # counts and ordered scores are discrete
@@ -37,7 +37,7 @@ class Variable:
     transform: str = ""
     source: str = ""  # where this is one visit's values of a column that changes: that column, and the visit
     visit: str = ""
-    curve: Curve | None = None  # where the model takes a number as a spline or a polynomial
+    curve: SplineBasis | None = None  # where the model takes a number as a spline or a polynomial
 
     @property
     def column(self) -> str:

@@ -36,7 +36,7 @@ class Cards:
 
 
 @dataclass(frozen=True)
-class Verdicts:
+class Conclusions:
     """Questions, each with an answer of a line or two."""
 
     items: Sequence[tuple[str, str]]
@@ -116,7 +116,7 @@ class Placement:
     heading: str = ""
 
 
-Block = Heading | Paragraph | Cards | Verdicts | Notes | Listing | TableBlock | Slider | Figure | Folded | Placement
+Block = Heading | Paragraph | Cards | Conclusions | Notes | Listing | TableBlock | Slider | Figure | Folded | Placement
 TO_APPENDIX = Placement("appendix")
 
 

@@ -40,22 +40,24 @@ class Section:
         return self.heading_with_visits if spec.time and self.heading_with_visits else self.heading
 
 
-FIRST_SCREEN = "brief.first_screen:first_screen"
+FIRST_SCREEN = "overview.first_screen:first_screen"
 BODY = (
-    Section("flow", "Who was analysed", "", ("brief.flow:flow",), "body", details=("baseline",)),
+    Section("flow", "Who was analysed", "", ("overview.flow:flow",), "body", details=("baseline",)),
     Section(
-        "missing_in_brief", "The missing data", "", ("brief.missing:missing",), "body", details=("missing_values",)
+        "missing_in_brief", "The missing data", "", ("overview.missing:missing",), "body", details=("missing_values",)
     ),
-    Section("every_method", "By every method", "", ("brief.every_method:every_method",), "body", details=("compare",)),
+    Section(
+        "every_method", "By every method", "", ("overview.every_method:every_method",), "body", details=("compare",)
+    ),
     Section(
         "sliders",
         "What if the missing values differ?",
         "",
-        ("brief.sliders:sliders",),
+        ("overview.sliders:sliders",),
         "body",
         details=("sensitivity",),
     ),
-    Section("methods_in_brief", "Methods", "", ("brief.methods:methods",), "body", details=("methods",)),
+    Section("methods_in_brief", "Methods", "", ("overview.methods:methods",), "body", details=("methods",)),
 )
 PARTICIPANTS = (
     Section("participants", "Everyone accounted for", "Data", ("participants:participants",)),
@@ -132,8 +134,8 @@ TREND_SECTIONS = (
     Section("imputation", "Multiple imputation", "Imputation", ("trend.drawn_values:imputation",)),
     Section("own_patterns", "On this study's own patterns", "Planning", ("own_patterns:own_patterns",)),
     Section("scenarios", "Scenarios side by side", "Scenarios", ()),
-    Section("assumptions", "Assumptions", "Assumptions", ("trend.writing:assumptions",)),
-    Section("methods", "Methods for a manuscript", "Assumptions", ("trend.writing:methods",)),
+    Section("assumptions", "Assumptions", "Assumptions", ("trend.methods:assumptions",)),
+    Section("methods", "Methods for a manuscript", "Assumptions", ("trend.methods:methods",)),
 )
 SCREEN_SECTIONS = (
     Section("summary", "Summary", "Summary", ("screen.summary:summary",), "first_screen"),
@@ -149,11 +151,11 @@ SCREEN_SECTIONS = (
     ),
     Section("sample_checks", "Are the samples comparable?", "Data", ("screen.samples:sample_checks",), "body"),
     Section("borrowing", "What was borrowed", "Missingness", ("screen.borrowing:what_was_borrowed",), "body"),
-    Section("flow", "What was analysed", "", ("brief.flow:flow",)),
+    Section("flow", "What was analysed", "", ("overview.flow:flow",)),
     Section("baseline", "", "Data", ("baseline:baseline",)),
-    Section("participants", "Everything accounted for", "Data", ("screen.writing:who_is_analysed",)),
-    Section("assumptions", "Assumptions", "Assumptions", ("screen.writing:assumptions",)),
-    Section("methods", "Methods for a manuscript", "Assumptions", ("screen.writing:methods",)),
+    Section("participants", "Everything accounted for", "Data", ("screen.samples:who_is_analysed",)),
+    Section("assumptions", "Assumptions", "Assumptions", ("screen.methods:assumptions",)),
+    Section("methods", "Methods for a manuscript", "Assumptions", ("screen.methods:methods",)),
 )
 
 

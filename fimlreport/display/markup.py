@@ -1,16 +1,19 @@
 """Blocks as HTML."""
 
+import gzip
 import json
 import re
 from base64 import b64encode
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 from markupsafe import Markup, escape
 
 from fimlreport.display.blocks import (
     Block,
     Cards,
+    Conclusions,
     Figure,
     Folded,
     Heading,
@@ -20,7 +23,6 @@ from fimlreport.display.blocks import (
     Placement,
     Slider,
     TableBlock,
-    Verdicts,
 )
 from fimlreport.display.spreadsheet import to_csv
 from fimlreport.display.words import Bracketed
@@ -41,7 +43,7 @@ def to_html(block: Block) -> Markup:
         case Cards(items):
             cards = (Markup("<li><strong>{}</strong> {}</li>").format(*item) for item in items)
             return Markup('<ul class="cards">{}</ul>').format(NOTHING.join(cards))
-        case Verdicts(items):
+        case Conclusions(items):
             answers = (Markup("<dt>{}</dt><dd>{}</dd>").format(*item) for item in items)
             return Markup('<dl class="verdicts">{}</dl>').format(NOTHING.join(answers))
         case Slider():
@@ -121,3 +123,18 @@ def _cell(text: str, tag: str, is_text: bool) -> str:
     if isinstance(text, Bracketed):
         return f"<{tag}>{escape(text.value)} <span>({escape(text.detail)})</span></{tag}>"
     return f"<{tag}>{escape(text)}</{tag}>"
+
+
+def script_data(block: Block) -> Markup:
+    """Return every feature of a screen's table, or where a volcano plot's panels lie; for other blocks, nothing."""
+    if isinstance(block, TableBlock) and block.every_feature:
+        text = json.dumps(block.every_feature, separators=(",", ":"), allow_nan=False, default=np.ndarray.tolist)
+        packed = gzip.compress(text.encode(), compresslevel=3, mtime=0)
+        return Markup('<div hidden data-features="{}"></div>').format(data_url("application/gzip", packed))
+    if isinstance(block, Figure) and block.canvas.clickable:
+        panels = [
+            {"comparison": place, "box": axes.get_position().bounds, "x": axes.get_xlim(), "y": axes.get_ylim()}
+            for place, axes in block.canvas.clickable.items()
+        ]
+        return Markup('<div hidden data-panels="{}"></div>').format(json.dumps(panels))
+    return NOTHING

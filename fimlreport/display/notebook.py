@@ -9,9 +9,8 @@ from markupsafe import Markup
 
 from fimlreport.display import PLACEMENT, REPORT_HTML
 from fimlreport.display.blocks import Block, Figure, Paragraph, Placement
-from fimlreport.display.markup import caption, to_html
+from fimlreport.display.markup import caption, script_data, to_html
 from fimlreport.display.plain import to_text
-from fimlreport.display.script_data import script_data
 
 
 def _inert(html: Markup) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from fimlreport.display.blocks import (
     Block,
     Cards,
+    Conclusions,
     Figure,
     Folded,
     Heading,
@@ -15,7 +16,6 @@ from fimlreport.display.blocks import (
     Placement,
     Slider,
     TableBlock,
-    Verdicts,
 )
 from fimlreport.display.words import Bracketed
 from fimlreport.notes import printable
@@ -30,7 +30,7 @@ def to_text(block: Block, most_rows: int = 60) -> str:
             return printable(text)
         case Paragraph(text, label):
             return _wrapped(f"{label} {text}".strip())
-        case Cards(items) | Verdicts(items):
+        case Cards(items) | Conclusions(items):
             return "\n".join(_wrapped(" ".join(item)) for item in items)
         case Notes(notes):
             return "\n".join(_wrapped(f"{'Warning' if n.level == 'warning' else 'Note'}: {n.message}") for n in notes)

@@ -17,6 +17,7 @@ from docx.text.paragraph import Paragraph as WordParagraph
 from fimlreport.display.blocks import (
     Block,
     Cards,
+    Conclusions,
     Figure,
     Folded,
     Heading,
@@ -26,7 +27,6 @@ from fimlreport.display.blocks import (
     Placement,
     Slider,
     TableBlock,
-    Verdicts,
     cut_short,
 )
 from fimlreport.display.words import Bracketed
@@ -85,7 +85,7 @@ class WordDocument:
                     self.heading(text, 2)
             case Paragraph(text, label):
                 self._paragraph(label, text)
-            case Cards(items) | Verdicts(items):
+            case Cards(items) | Conclusions(items):
                 for label, text in items:
                     self._paragraph(label, text)
             case Notes(notes):

@@ -15,8 +15,7 @@ from fimlreport.explorer.autosave import Autosave
 from fimlreport.explorer.edits import changed
 from fimlreport.explorer.exports import Exports
 from fimlreport.explorer.form import Form
-from fimlreport.explorer.notices import Notice
-from fimlreport.explorer.parts import box, button, html, styled
+from fimlreport.explorer.parts import Notice, box, button, html, styled
 from fimlreport.explorer.pins import Pins
 from fimlreport.explorer.results import ResultsPane
 from fimlreport.explorer.session import Session

@@ -12,9 +12,9 @@ from typing import Self
 
 from jupyter_core.paths import jupyter_data_dir
 
+from fimlreport.atomic_files import write_whole
 from fimlreport.explorer.saving import Ledger
-from fimlreport.explorer.state import History, State
-from fimlreport.writing import write_whole
+from fimlreport.explorer.state import State, UndoHistory
 
 FORMAT = 1
 KEPT_STEPS = 30
@@ -33,16 +33,16 @@ class Autosave:
         notebook = os.environ.get("JPY_SESSION_NAME")
         return cls(notebook, *names) if notebook else None
 
-    def read(self) -> tuple[History, Ledger] | None:
+    def read(self) -> tuple[UndoHistory, Ledger] | None:
         """Return what was kept, or None if nothing that can be read was."""
         try:
             kept = json.loads(self.file.read_bytes())
             past, future = (tuple(map(State.from_json, kept[part])) for part in ("past", "future"))
-            return History(State.from_json(kept["present"]), past, future), Ledger(dict(kept["files"]))
+            return UndoHistory(State.from_json(kept["present"]), past, future), Ledger(dict(kept["files"]))
         except (OSError, ValueError, KeyError, TypeError, AttributeError):
             return None
 
-    def write(self, history: History, ledger: Ledger) -> None:
+    def write(self, history: UndoHistory, ledger: Ledger) -> None:
         self.file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         steps = {"past": history.past[-KEPT_STEPS:], "present": history.present, "future": history.future[:KEPT_STEPS]}
         write_whole(self.file, json.dumps({"format": FORMAT, **steps, "files": ledger.entries}, default=vars).encode())

@@ -24,7 +24,7 @@ from fimlreport.explorer.slider import DrawnCurve, draw
 from fimlreport.explorer.state import Draft, State
 from fimlreport.explorer.studies import AnyStudy, Studies, Unfinished, cache_key, file_stamps, panel_of
 from fimlreport.processes import Progress
-from fimlreport.record.quoted_delta import named_curve
+from fimlreport.record.delta_curves import named_curve
 
 KEPT_PAGES = 24
 FITTING = "The selection model is being fitted…"

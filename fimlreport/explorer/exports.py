@@ -14,8 +14,7 @@ from fimlreport.display.markup import to_html
 from fimlreport.errors import InputError
 from fimlreport.explorer.evaluation import Runnable
 from fimlreport.explorer.messages import message_of, plain
-from fimlreport.explorer.notices import Notice
-from fimlreport.explorer.parts import box, button, on_value, progress_html, silently, styled
+from fimlreport.explorer.parts import Notice, box, button, on_value, progress_html, silently, styled
 from fimlreport.explorer.reports import make_and_open, notebook_path, report_folder
 from fimlreport.explorer.saving import checksum, free_file, values_file, write_study, write_values
 from fimlreport.explorer.session import Session

@@ -9,7 +9,7 @@ from fimlreport.data.screen.search import found_by, search_names
 from fimlreport.disclosure.boundary import shown
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Heading, Paragraph, TableBlock, table
-from fimlreport.display.screened import screened
+from fimlreport.display.redaction import redacted
 from fimlreport.display.sections.screen.ranking import ranked
 from fimlreport.display.sections.screen.top_features import table_columns
 from fimlreport.explorer.labels import quoted_label
@@ -53,7 +53,7 @@ class FeatureRows:
             Paragraph(" ".join(self._differences(rows, changes)), "Why what follows differs."),
             Heading("On its own"),
         ]
-        return (screened(self._whole, block) for block in blocks)
+        return (redacted(self._whole, block) for block in blocks)
 
     def _differences(self, rows: pd.DataFrame, changes: Keys) -> Iterator[str]:
         screening = self._screening

@@ -12,9 +12,8 @@ from fimlreport.explorer.controls import Control, Edit
 from fimlreport.explorer.edits import edited, is_taken
 from fimlreport.explorer.fields import TableFile, control_for, labelled, lazy_accordion, spec_schema
 from fimlreport.explorer.messages import plain, remedies
-from fimlreport.explorer.notices import Notice, Offer
-from fimlreport.explorer.parts import box, button, html, silently, styled
-from fimlreport.explorer.role_controls import Covariates, Groups, Layers, Normalisation, Reference
+from fimlreport.explorer.parts import Notice, Offer, box, button, html, silently, styled
+from fimlreport.explorer.role_controls import Covariates, FocusControl, Layers, Normalisation, Reference
 from fimlreport.explorer.session import Session
 from fimlreport.explorer.studies import Unfinished
 from fimlreport.explorer.time_controls import TimeModel, Windows
@@ -48,7 +47,7 @@ FOLDS = {
 LAST_FOLD = "The report"  # It takes every other key, so that a new one needs no line here.
 OWN_CONTROLS: dict[str, Callable[[Edit], Control]] = {
     "layers": Layers,
-    "focus": Groups,
+    "focus": FocusControl,
     REFERENCE: Reference,
     "predictors": Covariates,
     "trend": TimeModel,

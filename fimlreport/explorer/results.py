@@ -11,9 +11,8 @@ from fimlreport.explorer.feature_table import FeatureTable
 from fimlreport.explorer.form import offers_for
 from fimlreport.explorer.labels import quoted_label
 from fimlreport.explorer.messages import plain
-from fimlreport.explorer.notices import Notice
 from fimlreport.explorer.pages import DATA, FEATURES, SUMMARY, pages_of
-from fimlreport.explorer.parts import box, button, html, on_value, progress_html, set_options, silently, styled
+from fimlreport.explorer.parts import Notice, box, button, html, on_value, progress_html, set_options, silently, styled
 from fimlreport.explorer.preview import preview
 from fimlreport.explorer.session import Session
 from fimlreport.explorer.slider import DeltaSlider

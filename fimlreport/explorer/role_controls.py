@@ -6,6 +6,7 @@ from typing import Any
 
 import ipywidgets as widgets
 
+from fimlreport.atomic_files import numbered
 from fimlreport.data.validation.labels import name_words
 from fimlreport.explorer.choices import Choices, with_value
 from fimlreport.explorer.controls import Control, Edit, Menu, Names, Picker
@@ -14,12 +15,11 @@ from fimlreport.explorer.fields import TableFile, spec_schema
 from fimlreport.explorer.file_picker import FilePicker
 from fimlreport.explorer.parts import box, button, close_all, html, on_value, styled
 from fimlreport.explorer.preview import layer_role
-from fimlreport.writing import numbered
 
 USES = [("Analyse it", "outcomes"), ("Only borrow from it", "auxiliary"), ("Do not use it", "")]
 
 
-class Groups(Control):
+class FocusControl(Control):
     """The focus. A column that is no predictor yet takes the place of the one that was the focus."""
 
     def __init__(self, edit: Edit) -> None:

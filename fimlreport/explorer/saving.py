@@ -11,12 +11,12 @@ from typing import cast
 import pandas as pd
 import yaml
 
+from fimlreport.atomic_files import numbered, write_whole
 from fimlreport.errors import InputError
 from fimlreport.explorer.reports import report_folder
 from fimlreport.spec import Keys, Spec
 from fimlreport.spec.study_file import load_spec, relative_to, to_yaml
 from fimlreport.spec.text import decode
-from fimlreport.writing import numbered, write_whole
 
 
 def checksum(path: Path) -> str:

@@ -9,7 +9,7 @@ from fimlreport.analysis.study import Analysis
 from fimlreport.api.sensitivity import ScenariosView
 from fimlreport.disclosure.boundary import shown
 from fimlreport.display.blocks import Block, TableBlock
-from fimlreport.display.screened import screened
+from fimlreport.display.redaction import redacted
 from fimlreport.explorer.labels import Place, label_of, word_of
 from fimlreport.explorer.messages import fields_of, in_words
 from fimlreport.spec import Spec
@@ -24,7 +24,7 @@ def scenario_blocks(analysis: Analysis, analyse: Analyse) -> Iterator[Block]:
         if isinstance(block, TableBlock) and "assumptions" in block.data:
             specs = [shown(each).panel.spec for each in scenario_analyses(analysis, analyse).values()]
             rows = [(row[0], words) for row, words in zip(block.rows, _differences(specs), strict=True)]
-            yield screened(analysis, replace(block, caption="Where the scenarios differ.", rows=rows))
+            yield redacted(analysis, replace(block, caption="Where the scenarios differ.", rows=rows))
         else:
             yield block
 

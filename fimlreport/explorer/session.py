@@ -16,7 +16,7 @@ from fimlreport.explorer.edits import without_delta
 from fimlreport.explorer.evaluation import Evaluation, Evaluator, Runnable
 from fimlreport.explorer.messages import keys_named, message_of, plain
 from fimlreport.explorer.saving import Ledger
-from fimlreport.explorer.state import History, State, data_file
+from fimlreport.explorer.state import State, UndoHistory, data_file
 from fimlreport.explorer.studies import Unfinished, file_stamps
 from fimlreport.explorer.worker import Worker
 from fimlreport.spec import Keys
@@ -38,7 +38,7 @@ class Display(Protocol):
 class Session:
     def __init__(self, display: Display, frame: object, autosave: Autosave | None) -> None:
         self.lock = RLock()
-        self.history = History()
+        self.history = UndoHistory()
         self.ledger = Ledger()
         self.shown = Evaluation(Choices(Path.cwd()))
         self.evaluator = Evaluator(frame, self._progress)
@@ -116,7 +116,7 @@ class Session:
         with self.lock:
             self._set_shown(self.history.then(self.state.with_delta(delta, curve), gesture="slider"))
 
-    def _set_shown(self, history: History) -> None:
+    def _set_shown(self, history: UndoHistory) -> None:
         """Go to a state that the results on screen already hold for, unless they are yet to come."""
         self._set(history)
         if self._busy:
@@ -193,13 +193,13 @@ class Session:
                 self.mishap = f"Your choices will not outlast a restart, so press Save study. {error}"
                 self._display.show_state()
 
-    def _set(self, history: History, by_hand: bool = True) -> None:
+    def _set(self, history: UndoHistory, by_hand: bool = True) -> None:
         self.history = history
         self._is_kept |= by_hand
         self.keep()
         self._display.show_state()
 
-    def _go(self, history: History, key: str = "", by_hand: bool = True) -> None:
+    def _go(self, history: UndoHistory, key: str = "", by_hand: bool = True) -> None:
         self._touched = key
         self.mishap = ""
         self._set(history, by_hand)

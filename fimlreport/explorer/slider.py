@@ -14,7 +14,7 @@ from fimlreport.display.sections.sensitivity.delta import curve_figure
 from fimlreport.display.sections.sensitivity.shift_text import curve_label, sentence
 from fimlreport.display.sections.sensitivity.tipping_points import leading_curves
 from fimlreport.explorer.parts import box, close_all, html, on_value, set_options, silently, styled
-from fimlreport.record.quoted_delta import named_curve
+from fimlreport.record.delta_curves import named_curve
 from fimlreport.results.sensitivity import Curve
 from fimlreport.spec import Keys
 

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any, Self
 
+from fimlreport.atomic_files import numbered
 from fimlreport.errors import InputError
 from fimlreport.spec import Keys, Spec
 from fimlreport.spec.keys import SHARED, changes_to, scenario_keys
-from fimlreport.writing import numbered
 
 MOST_STEPS = 100
 # These keys name a feature's own columns, or are in its units, so a change to one does not pass to the next feature.
@@ -138,26 +138,26 @@ class State:
 
 
 @dataclass(frozen=True)
-class History:
+class UndoHistory:
     present: State = field(default_factory=State)
     past: tuple[State, ...] = ()
     future: tuple[State, ...] = ()
     gesture: str = ""  # that led to the present, if more of it is still the same step
 
-    def then(self, state: State, gesture: str = "") -> "History":
+    def then(self, state: State, gesture: str = "") -> "UndoHistory":
         """Take a step. One that continues the last gesture, as a slider's next move does, is undone with it."""
         left = replace(self.present, remark="")
         if replace(state, remark="") == left:
             return replace(self, present=state)
         is_same_step = (gesture and gesture == self.gesture) or left == State()
         past = self.past if is_same_step else (*self.past, left)[-MOST_STEPS:]
-        return History(state, past, (), gesture)
+        return UndoHistory(state, past, (), gesture)
 
-    def amended(self, state: State) -> "History":
+    def amended(self, state: State) -> "UndoHistory":
         """Change the present without a step, as for another tab."""
         return replace(self, present=state, gesture="")
 
-    def saved_as(self, file: str) -> "History":
+    def saved_as(self, file: str) -> "UndoHistory":
         """Give the study on screen another file in every step, so that Undo never points Save back at the old one."""
         present = self.present
 
@@ -167,10 +167,10 @@ class History:
                 return state
             return replace(replace(state, feature=present.feature).with_draft(file=file), feature=state.feature)
 
-        return History(renamed(present), tuple(map(renamed, self.past)), tuple(map(renamed, self.future)))
+        return UndoHistory(renamed(present), tuple(map(renamed, self.past)), tuple(map(renamed, self.future)))
 
-    def undone(self) -> "History":
-        return History(self.past[-1], self.past[:-1], (self.present, *self.future)) if self.past else self
+    def undone(self) -> "UndoHistory":
+        return UndoHistory(self.past[-1], self.past[:-1], (self.present, *self.future)) if self.past else self
 
-    def redone(self) -> "History":
-        return History(self.future[0], (*self.past, self.present), self.future[1:]) if self.future else self
+    def redone(self) -> "UndoHistory":
+        return UndoHistory(self.future[0], (*self.past, self.present), self.future[1:]) if self.future else self

@@ -21,7 +21,7 @@ RETURNING = 0.4  # of first missed visits: with so many returns, the end of a re
 
 
 @dataclass(frozen=True)
-class Occasion:
+class LossPoint:
     """A point at which an outcome's value can be lost: for one visit or layer, or by dropout from it on."""
 
     outcome: str
@@ -43,7 +43,7 @@ MISSED = HistoryTerm("missed the previous visit", "missing the previous visit")
 
 
 @dataclass(frozen=True)
-class Features:
+class LossRegressors:
     """The regressors of a model of who is observed."""
 
     terms: tuple[HistoryTerm, ...]  # all but the constant
@@ -57,7 +57,7 @@ class History:
     panel: Panel
     named: Sequence[str] | None = None
     with_reference: bool = False  # whether a category's first level has a column too
-    _made: dict[tuple[HistoryTerm, ...], Features] = field(default_factory=dict)
+    _made: dict[tuple[HistoryTerm, ...], LossRegressors] = field(default_factory=dict)
 
     @cached_property
     def _columns(self) -> dict[str, Array]:
@@ -82,7 +82,7 @@ class History:
         first = self.panel.outcomes.index(outcome) * len(self.panel.times)
         return slice(first, first + len(self.panel.times))
 
-    def occasions(self, outcome: str, among: Mask, by_attendance: bool = False) -> list[Occasion]:
+    def occasions(self, outcome: str, among: Mask, by_attendance: bool = False) -> list[LossPoint]:
         """List, in order of time, the occasions on which someone `among` (n,) loses the outcome's value.
 
         Dropout is the end of a participant's record. Where some return after a missed visit, a named column that is
@@ -94,7 +94,7 @@ class History:
         due = self.panel.due[:, self.slots(outcome)]
         if not self.panel.visits:
             lost = among & due[:, 0] & ~seen[:, 0]
-            return [Occasion(outcome, 0, False, among, lost)] if lost.any() else []
+            return [LossPoint(outcome, 0, False, among, lost)] if lost.any() else []
         present = seen
         staying = until_last(seen)
         first_missed = seen[:, :-2] & due[:, 1:-1] & ~seen[:, 1:-1] & due[:, -1:]
@@ -110,18 +110,18 @@ class History:
         for visit in map(int, np.flatnonzero(due.any(axis=0))):
             leaving = before & due[:, visit]
             attending = among & staying[:, visit] & due[:, visit]
-            found.append(Occasion(outcome, visit, True, leaving, leaving & ~staying[:, visit]))
-            found.append(Occasion(outcome, visit, False, attending, attending & ~seen[:, visit]))
+            found.append(LossPoint(outcome, visit, True, leaving, leaving & ~staying[:, visit]))
+            found.append(LossPoint(outcome, visit, False, attending, attending & ~seen[:, visit]))
             before = among & present[:, visit]
         return [each for each in found if each.lost.any()]
 
-    def unrecorded(self, occasion: Occasion) -> set[str]:
+    def unrecorded(self, occasion: LossPoint) -> set[str]:
         """Find the named columns that change between visits and that some of those lost here lack."""
         varying = (name for name, recorded in self._recorded.items() if recorded.shape[1] > 1)
         lacked = (name for name in varying if not self._recorded[name][occasion.lost, occasion.visit].all())
         return set(lacked) - set(self.panel.outcomes)
 
-    def features(self, occasion: Occasion, whole: bool = False, further: Array | None = None) -> Features:
+    def features(self, occasion: LossPoint, whole: bool = False, further: Array | None = None) -> LossRegressors:
         """Make regressors of the named columns as last recorded or, with `whole`, at every earlier visit.
 
         A `further` column (n,) comes last.
@@ -135,11 +135,11 @@ class History:
             self._made[tuple(columns)] = _standardised(columns, occasion.at_risk)
         return self._made[tuple(columns)]
 
-    def recorded_before(self, occasion: Occasion) -> dict[str, Array]:
+    def recorded_before(self, occasion: LossPoint) -> dict[str, Array]:
         """Return the named columns as last recorded, each (n,) in its own units and with its gaps."""
         return {each.name: values for each, values in self._known(occasion, whole=False) if each != MISSED}
 
-    def _known(self, occasion: Occasion, whole: bool) -> Iterator[tuple[HistoryTerm, Array]]:
+    def _known(self, occasion: LossPoint, whole: bool) -> Iterator[tuple[HistoryTerm, Array]]:
         panel = self.panel
         visit = occasion.visit
         for name, values in self._columns.items():
@@ -158,7 +158,7 @@ class History:
             missed = ~panel.seen[:, self.slots(occasion.outcome)][:, visit - 1]
             yield MISSED, missed.astype(float)
 
-    def _current(self, name: str, occasion: Occasion) -> bool:
+    def _current(self, name: str, occasion: LossPoint) -> bool:
         """Whether the column counts as it is at this visit. One that only attenders have would give them away."""
         recorded = self._recorded[name][:, occasion.visit]
         if name == occasion.outcome:
@@ -173,7 +173,7 @@ def _share(recorded: Mask, among: Mask) -> float:
     return float(np.count_nonzero(recorded & among) / np.count_nonzero(among))
 
 
-def _standardised(columns: dict[HistoryTerm, Array], at_risk: Mask) -> Features:
+def _standardised(columns: dict[HistoryTerm, Array], at_risk: Mask) -> LossRegressors:
     """Standardise columns among those at risk, and leave out any that adds nothing.
 
     A column with gaps takes its mean there, beside an indicator of them.
@@ -191,6 +191,6 @@ def _standardised(columns: dict[HistoryTerm, Array], at_risk: Mask) -> Features:
     spread = np.sqrt(gram.diagonal())
     scale = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-11 * np.abs(np.append(0, centre)))
     _, kept = generalised_inverse(gram * np.outer(scale, scale), COLLINEAR)
-    return Features(
+    return LossRegressors(
         tuple(each for each, keep in zip(named, kept[1:], strict=True) if keep), x[kept] * scale[kept, None]
     )

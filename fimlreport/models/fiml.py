@@ -237,7 +237,7 @@ class Fiml:
         elif self.modelled:
             errors = "delta_method"
         else:
-            errors = "widened" if self._inference.is_widened else self.standard_errors
+            errors = "crossover" if self._inference.has_crossover_allowance else self.standard_errors
         return Description(
             kind="mixed model for repeated measures" if panel.visits else kind,
             structure=model.structure,

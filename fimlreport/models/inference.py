@@ -42,7 +42,7 @@ def model_covariance(solution: Solution, standard_errors: str) -> Array:
     return kenward_roger.adjusted_covariance(solution)
 
 
-def widens_crossover(design: Design) -> bool:
+def takes_crossover_allowance(design: Design) -> bool:
     """Say whether the default errors get `crossover_allowance`. Other choices reproduce other programs."""
     panel = design.panel
     spec = panel.spec
@@ -92,10 +92,10 @@ class Inference:
         return Robust(solution, strata) if self.is_robust and strata is not None else None
 
     @property
-    def is_widened(self) -> bool:
+    def has_crossover_allowance(self) -> bool:
         """Whether the errors have a crossover's allowance."""
         is_own = self.standard_errors == "observed" and self._cluster is None and not self.is_robust
-        return is_own and widens_crossover(self.model.design)
+        return is_own and takes_crossover_allowance(self.model.design)
 
     @cached_property
     def _by_information(self) -> Array:
@@ -103,7 +103,7 @@ class Inference:
 
     @cached_property
     def _model_based(self) -> Array:
-        return self._by_information + (crossover_allowance(self.model.solution) if self.is_widened else 0)
+        return self._by_information + (crossover_allowance(self.model.solution) if self.has_crossover_allowance else 0)
 
     def _standard(self, contrasts: Array) -> tuple[Array, Mask]:
         """Return the contrasts in standard units, (B, c, P), and which of them each fit identifies."""

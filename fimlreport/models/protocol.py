@@ -25,7 +25,7 @@ class Description:
     structure: str  # of the covariance
     groups: Groups  # those who have a covariance of their own
     # A value of the key `standard_errors`, or "clustered", "robust" (HC2), "delta_method", "completed_data" or, in a
-    # crossover, "widened".
+    # crossover, "crossover".
     errors: str
     allows_unequal_spread: bool = False  # the standard errors hold even if the spread is not as the model has it
     corrects_small_sample: bool = False  # some interval is widened, as its outcome has few values

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import pandas as pd
 
 from fimlreport.analysis.study import Analysis
+from fimlreport.data.delta_adjustment import requested_deltas
 from fimlreport.data.panel import Panel
 from fimlreport.methods.sensitivity.association import ShiftedAssociation
 from fimlreport.record.findings import Alternative, Estimate, Finding, TippingPoint, clearness, rows_at
-from fimlreport.record.outcomes import requested_deltas
 
 
 def shown_rows(rows: pd.DataFrame) -> pd.DataFrame:

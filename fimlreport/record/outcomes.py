@@ -7,15 +7,15 @@ from dataclasses import replace
 import pandas as pd
 
 from fimlreport.analysis.study import Analysis
-from fimlreport.data.delta_adjustment import options_of
+from fimlreport.data.delta_adjustment import options_of, requested_deltas
 from fimlreport.data.panel import Panel
 from fimlreport.methods.censored import BESIDE
 from fimlreport.methods.comparison import focus_rows
 from fimlreport.methods.registry import LEAD_ORDER, METHODS
 from fimlreport.methods.sensitivity.selection_scope import shifts_of
 from fimlreport.models.rows import MEAN
+from fimlreport.record.delta_curves import curve_to_quote, curves_of
 from fimlreport.record.findings import Alternative, Estimate, Finding, TippingPoint, clearness, rows_at
-from fimlreport.record.quoted_delta import curve_to_quote
 from fimlreport.results.estimates import KEYS, Label
 from fimlreport.results.sensitivity import Curve
 
@@ -109,15 +109,6 @@ def _tipping_points(analysis: Analysis) -> dict[Label, list[TippingPoint]]:
     return found
 
 
-def curves_of(analysis: Analysis, label: Label) -> list[Curve]:
-    """Return one effect's delta curves, beginning with the nearest tipping point or, for a mean, the steepest."""
-    curves = analysis.sensitivity.delta.focus_curves
-    own = curves.take((curves.table[KEYS] == list(label)).all(axis=1))
-    if label[2] == MEAN:
-        return sorted(own, key=lambda curve: -abs(curve.row.slope * curve.row.delta_per_sd))
-    return sorted(own, key=lambda curve: TippingPoint.of(curve).distance)
-
-
 def _in_full(analysis: Analysis, finding: Finding) -> Finding:
     """Add what is worked out for the leading finding alone."""
     label = finding.lead.label
@@ -147,12 +138,6 @@ def requested_methods(analysis: Analysis) -> list[str]:
     }
     asked |= {method for method, is_set in keys.items() if is_set}
     return sorted((method for method in analysis.methods if method in asked), key=lambda method: method == "delta")
-
-
-def requested_deltas(panel: Panel) -> list[float]:
-    """Return the delta that the study asks to have quoted, or else its grid of deltas."""
-    options = options_of(panel)
-    return sorted(set(options.delta)) if options.at is None else [options.at]
 
 
 def _alternative(analysis: Analysis, method: str, label: Label, curve: Curve | None) -> Iterator[Alternative]:

@@ -5,6 +5,7 @@ import io
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from fimlreport.atomic_files import write_temporary
 from fimlreport.errors import InputError, nearest
 from fimlreport.notes import listed
 from fimlreport.processes import Progress
@@ -12,7 +13,6 @@ from fimlreport.report.folder import REPORT, STUDY, OutputFolder, table_names
 from fimlreport.report.kernel import private_kernel, scratch_folder
 from fimlreport.report.run import report_files
 from fimlreport.spec.study_file import load_spec, to_yaml
-from fimlreport.writing import write_temporary
 
 if TYPE_CHECKING:
     from fimlreport.simulation.examples import Example

@@ -9,11 +9,11 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from fimlreport.atomic_files import cannot_write, numbered
 from fimlreport.errors import InputError, RunError
 from fimlreport.processes import uninterrupted
 from fimlreport.spec import Spec
 from fimlreport.spec.study_file import study_text
-from fimlreport.writing import cannot_write, numbered
 
 MANIFEST = ".fimlreport.json"
 LOCK = ".fimlreport.lock"

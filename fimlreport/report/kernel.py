@@ -17,8 +17,8 @@ from jupyter_client.kernelspec import KernelSpec
 from jupyter_client.manager import AsyncKernelManager
 from jupyter_core.utils import run_sync
 
+from fimlreport.atomic_files import in_temporary_folder
 from fimlreport.processes import uninterrupted
-from fimlreport.writing import in_temporary_folder
 
 LONGEST_SOCKET_PATH = 100
 WITHHELD = "withheld.json"  # in the scratch folder: the keys that hold ids, with what may be shown in their place

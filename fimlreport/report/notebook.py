@@ -72,18 +72,17 @@ def execute(
     cells = template.cells
     after = 1 + next(place for place, cell in enumerate(cells) if tagged(cell, "parameters"))
     cells[after:after] = map(private, setup)
-    cells.append(
-        private(f"import fimlreport.writing\nfimlreport.writing.write_temporary(study.table_files(), {str(tables)!r})")
-    )
+    saving = f"fimlreport.atomic_files.write_temporary(study.table_files(), {str(tables)!r})"
+    cells.append(private(f"import fimlreport.atomic_files\n{saving}"))
     if spec.word:
         word_file = f"{{{WORD!r}: study.word_file()}}"
-        cells.append(private(f"fimlreport.writing.write_temporary({word_file}, {str(tables)!r})"))
+        cells.append(private(f"fimlreport.atomic_files.write_temporary({word_file}, {str(tables)!r})"))
     study_json = json.dumps(spec.keys())
     withheld = f"{{{WITHHELD!r}: json.dumps(study.withheld_keys({study_json!r})).encode()}}"
-    cells.append(private(f"import json\nfimlreport.writing.write_temporary({withheld}, {str(tables.parent)!r})"))
+    cells.append(private(f"import json\nfimlreport.atomic_files.write_temporary({withheld}, {str(tables.parent)!r})"))
     if spec.screen:
         remarks = f"{{{REMARKS!r}: '\\n'.join(getattr(study, 'private_remarks', list)()).encode()}}"
-        cells.append(private(f"fimlreport.writing.write_temporary({remarks}, {str(tables.parent)!r})"))
+        cells.append(private(f"fimlreport.atomic_files.write_temporary({remarks}, {str(tables.parent)!r})"))
     section = "Reading the data"
 
     def on_cell_start(cell: NotebookNode, cell_index: int) -> None:

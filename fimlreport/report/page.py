@@ -11,10 +11,10 @@ from jinja2 import Environment, FileSystemLoader
 from markupsafe import Markup
 from nbformat import NotebookNode
 
+from fimlreport.atomic_files import numbered
 from fimlreport.display import OUTLINE, PLACEMENT, REPORT_HTML, Place
 from fimlreport.report.catalog import page_text, templates
 from fimlreport.version import __version__
-from fimlreport.writing import numbered
 
 PLACES: tuple[Place, ...] = get_args(Place)
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from jupyter_client.manager import AsyncKernelManager
 
+from fimlreport.atomic_files import write_temporary
 from fimlreport.processes import Progress, no_progress
 from fimlreport.report import checkpoints
 from fimlreport.report.catalog import title_of
@@ -17,7 +18,6 @@ from fimlreport.report.relay import relayed
 from fimlreport.spec import Spec
 from fimlreport.spec.source import TablesInMemory
 from fimlreport.spec.study_file import relative_to
-from fimlreport.writing import write_temporary
 
 
 def make_report(

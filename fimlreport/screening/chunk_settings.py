@@ -12,7 +12,7 @@ from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.engine.regression.least_squares import Regressors
 from fimlreport.errors import InputError
 from fimlreport.models.fallback import Attempt, attempts
-from fimlreport.models.inference import widens_crossover
+from fimlreport.models.inference import takes_crossover_allowance
 from fimlreport.models.rows import Rows, focus_terms, model_rows, slot_rows, slot_values
 from fimlreport.results.estimates import Label
 from fimlreport.screening.borrowing.corrections import SlotKernel
@@ -31,7 +31,7 @@ class JointSettings:
     attempts: tuple[Attempt, ...]
     reml: bool
     standard_errors: str
-    widened: bool  # the errors have a crossover's allowance
+    has_crossover_allowance: bool
     capped: bool  # a slot with few values claims no more df than it has to spare
     relations: RelationSettings | None = None  # between the layers, if the screen gives them
 
@@ -153,6 +153,6 @@ def _joint_settings(design: Design, rows: Rows) -> JointSettings:
         attempts=tuple(attempts(design, spec.structures)),
         reml=spec.likelihood == "reml",
         standard_errors=spec.standard_errors,
-        widened=widens_crossover(design),
+        has_crossover_allowance=takes_crossover_allowance(design),
         capped=spec.standard_errors == "observed" and not design.ties_visits,
     )

@@ -13,6 +13,7 @@ from zipfile import BadZipFile
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from fimlreport.atomic_files import write_whole
 from fimlreport.data.screen.panel import FeaturePanel
 from fimlreport.engine.arrays import Array
 from fimlreport.errors import InputError
@@ -24,7 +25,6 @@ from fimlreport.screening.responses import Responses
 from fimlreport.screening.trend import TrendSettings, fit_trends
 from fimlreport.screening.workers import Tasks, connected, on_cluster, on_cores
 from fimlreport.version import __version__
-from fimlreport.writing import write_whole
 
 Settings = ChunkSettings | TrendSettings
 CELLS = 2**19  # in a chunk

@@ -49,7 +49,7 @@ def _infer(settings: JointSettings, solution: Solution, ridge: float) -> Arrays:
     phi = solution.point.phi
     covariance = model_covariance(solution, settings.standard_errors)
     fraction = 1 - quadratic(standard, complete_covariance(solution)) / quadratic(standard, covariance)
-    if settings.widened:
+    if settings.has_crossover_allowance:
         covariance = covariance + crossover_allowance(solution)
     variance, df = quadratic(standard, covariance), satterthwaite(solution, standard)
     estimable = solution.problem.estimable(standard) & (variance > 0) & (df > 0)

@@ -17,7 +17,7 @@ function intervalBar([estimate, low, high], least, most, colour) {
   return element("td", { className: "bar", ariaHidden: "true" }, ...marks.map((style) => element("i", { style })));
 }
 
-/** Return the heading, the verdict and every method's estimate for one row of the table. */
+/** Return the heading, the conclusion and every method's estimate for one row of the table. */
 function comparisonParts(screen, row, effectHeading) {
   const { rows, comparisons } = screen;
   const lead = leadOf(screen, row);

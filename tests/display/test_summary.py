@@ -39,12 +39,12 @@ def test_the_effect_says_its_direction(effect, ending):
 
 def test_losing_the_highest_values_changes_a_mean_and_losing_middling_ones_does_not():
     table = layers_table(200, missing=0)
-    for lost, verdict in (
+    for lost, conclusion in (
         (table.y1 > table.y1.median(), "Yes."),
         (table.index.isin(table.y1.argsort()[99:102]), "Hardly."),
     ):
         study = Study(table.assign(y2=table.y2.mask(lost)), outcomes=["y1", "y2"], **QUICK)
-        assert f"change it? {verdict}" in said(study.summary())
+        assert f"change it? {conclusion}" in said(study.summary())
 
 
 def test_one_outcome_is_not_said_to_be_unharmed_or_multivariate():

@@ -88,7 +88,7 @@ def test_unquoted_decimal_commas_are_not_taken_for_row_names(tmp_path):
     assert "3 cells under a header of 2" in refusal(path, outcomes="y", predictors=())
 
 
-def test_thousands_need_proof_or_a_key(tmp_path):
+def test_thousands_need_evidence_or_a_key(tmp_path):
     path = written(tmp_path, "id;y\na;1.234\nb;987\nc;2.500\n")
     assert "could be 1234 or 1.234" in refusal(path, outcomes="y", predictors=())
     assert Study({"file": path, "thousands": "."}, outcomes="y").panel.y[:, 0].tolist() == [1234, 987, 2500]

@@ -15,9 +15,9 @@ from fimlreport import Screen
 from fimlreport.data.screen.search import found_by, search_names
 from fimlreport.disclosure.boundary import scrubbed
 from fimlreport.display import words
-from fimlreport.display.script_data import script_data
+from fimlreport.display.markup import script_data
 from fimlreport.display.sections.screen import every_feature
-from fimlreport.display.sections.screen.phrases import small
+from fimlreport.display.sections.screen.labels import small
 from tests.report.pages import body_text
 from tests.screens import by_visit, keys, lose_low_values, screen_table
 

@@ -16,7 +16,9 @@ def section(heading, place, *blocks):
 @pytest.fixture(scope="module")
 def address(tmp_path_factory):
     cells = [
-        *section("Summary", "first_screen", Paragraph("verdict"), Placement("appendix", "In full"), Paragraph("long")),
+        *section(
+            "Summary", "first_screen", Paragraph("conclusion"), Placement("appendix", "In full"), Paragraph("long")
+        ),
         *section("Checks", "appendix", Paragraph("residuals"), Folded("Deeper", [Paragraph("nested")])),
         *section("Nothing", "body", TO_APPENDIX),
         *section("People", "body", Paragraph("flow"), TO_APPENDIX, Paragraph("account")),
@@ -36,9 +38,9 @@ def test_the_appendix_is_folded_until_a_link_or_the_box_opens_it(browser, addres
     page.goto(address)
     assert page.locator("nav a").all_inner_texts() == ["Summary", "People", "Appendix"]
     assert page.locator("summary h2").all_inner_texts() == ["In full", "Checks", "People"]
-    assert paragraphs(page) == ["verdict", "flow"]
+    assert paragraphs(page) == ["conclusion", "flow"]
     page.get_by_role("link", name="More", exact=True).click()
-    assert paragraphs(page) == ["verdict", "flow", "account"]
+    assert paragraphs(page) == ["conclusion", "flow", "account"]
     page.check(".whole input")
     page.emulate_media(media="print")
     assert {"long", "residuals", "nested", "account"} < set(page.inner_text("main").split())

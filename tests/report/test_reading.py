@@ -60,12 +60,12 @@ def test_printing_it_all_cuts_off_nothing(pages, browser):
     assert page.evaluate(f"() => {{ {OVERFLOWING} }}") == 0
 
 
-def test_a_phone_shows_the_verdicts_the_lead_method_and_legible_figures(pages, browser):
+def test_a_phone_shows_the_conclusions_the_lead_method_and_legible_figures(pages, browser):
     page = browser.new_page(viewport=PHONE)
     for file in pages[::-1]:
         page.goto(file.as_uri())
-        verdicts = page.locator(".verdicts").first.bounding_box()
-        assert verdicts["y"] + verdicts["height"] <= PHONE["height"]
+        conclusions = page.locator(".verdicts").first.bounding_box()
+        assert conclusions["y"] + conclusions["height"] <= PHONE["height"]
     page.check(".whole input")
     assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
     lead = page.locator("table:has(th:text-is('Weighting')) th").nth(1)

@@ -51,14 +51,14 @@ def test_the_slider_moves_the_estimate_interval_and_sentence(browser, report, ta
     slider, marker = full.locator(".slider").nth(place), full.locator(".plot .point").nth(place)
     assert numbers(slider.locator("output").inner_text())[0] == 0.37
     seen = []
-    for key, verdict in (("End", "excludes"), ("Home", "includes"), ("ArrowRight", "includes")):
+    for key, conclusion in (("End", "excludes"), ("Home", "includes"), ("ArrowRight", "includes")):
         slider.locator("input").press(key)
         sentence = slider.locator("output").inner_text()
         (delta, estimate, low, high), box = numbers(sentence), marker.bounding_box()
         expected, se = by_hand(table, delta)
         assert estimate == pytest.approx(expected, abs=0.006)
         assert high - low == pytest.approx(2 * 1.97 * se, abs=0.012)
-        assert sentence.endswith(f"{verdict} zero.")
+        assert sentence.endswith(f"{conclusion} zero.")
         seen.append((delta, box["x"], -box["y"]))
     assert np.argsort(seen, axis=0).T.tolist() == [[1, 2, 0]] * 3
     assert events == []
@@ -88,7 +88,7 @@ def text(view):
     return " ".join(repr(view).split())
 
 
-def test_where_no_shift_changes_the_verdict_it_says_so():
+def test_where_no_shift_changes_the_conclusion_it_says_so():
     """The two arms are copies of each other, so no shift of everyone's values makes a difference."""
     half = layers_table(outcomes=2).drop(columns="id")
     table = pd.concat([half.assign(arm="a"), half.assign(arm="b")])

@@ -16,7 +16,7 @@ VISITS = ["V1", "V2", "V3"]
 KEYS = {"id": "id", "time": "visit", "outcomes": ["G*"], "predictors": ["arm", "age"], "moderate": False}
 
 
-def widened(table):
+def wide_table(table):
     wide = table.pivot(index=["id", "arm", "age"], columns="visit")
     return wide.set_axis(["_".join(pair) for pair in wide.columns], axis=1).reset_index()
 
@@ -41,7 +41,7 @@ def test_with_a_baseline_in_two_layers_of_which_one_lacks_a_feature(name):
 def test_available_cases_with_a_baseline_are_an_analysis_of_covariance():
     table = by_visit(4)
     table.loc[(table.id < "P0005") & (table.visit == "V1"), table.filter(like="G").columns] = np.nan
-    screen, peer = Screen(table, **KEYS, baseline="V1"), smf.ols("G1_V3 ~ arm + age + G1_V1", widened(table)).fit()
+    screen, peer = Screen(table, **KEYS, baseline="V1"), smf.ols("G1_V3 ~ arm + age + G1_V1", wide_table(table)).fit()
     ours = row(screen.estimates, "G1", EFFECT, "V3", method="available_case")
     assert [ours.estimate, ours.se, ours.df] == pytest.approx([peer.params.iloc[1], peer.bse.iloc[1], peer.df_resid])
     assert any("5 participants with no sample at V1" in note.message for note in screen.notes)
@@ -70,7 +70,7 @@ def test_a_wide_table_gives_what_a_long_one_does(columns, baseline):
         "transform": {"G*": "log2"},
         "subset": {"id": [*table.id[3:40]]},
     }
-    wide = Screen(widened(table), **keys, visit_columns=columns)
+    wide = Screen(wide_table(table), **keys, visit_columns=columns)
     assert_frame_equal(wide.estimates, Screen(table, **keys).estimates)
     assert_matches_its_study(wide, "G3")
 
@@ -98,11 +98,11 @@ def test_a_matrix_for_each_visit(tmp_path):
 def test_what_cannot_be_done_is_refused(changes, message):
     keys = KEYS | {"visits": VISITS, "visit_columns": {"*": [f"*_{visit}" for visit in VISITS]}}
     with pytest.raises(InputError, match=message):
-        Screen(widened(by_visit(2)), **keys | changes)
+        Screen(wide_table(by_visit(2)), **keys | changes)
 
 
 def test_no_outcome_that_was_measured_once_is_passed_over_in_silence():
-    table = widened(by_visit(2)).assign(Gene=np.arange(40.0), height=np.arange(40.0))
+    table = wide_table(by_visit(2)).assign(Gene=np.arange(40.0), height=np.arange(40.0))
     keys = KEYS | {"visits": VISITS, "visit_columns": {"*": [f"*_{visit}" for visit in VISITS]}}
     with pytest.raises(InputError, match=r"'h\*', which is no entry"):
         Screen(table, **keys | {"outcomes": ["G0", "h*"]})

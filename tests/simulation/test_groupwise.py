@@ -25,7 +25,7 @@ def two_layers(seed, sizes=(150, 150), correlations=(0.5, 0.5), spread=1.0, slop
     return pd.DataFrame({"group": np.take(["a", "b"], group), "rna": rna, "protein": protein})
 
 
-def verdict(table, **keys):
+def conclusion(table, **keys):
     return re.search(r"Do the intervals hold\? (\w+)", " ".join(str(Study(table, **keys).own_patterns()).split()))[1]
 
 
@@ -45,7 +45,7 @@ def simulator_of(table, **keys):
     ids=str,
 )
 def test_it_says_no_where_one_covariance_is_wrong_and_seldom_elsewhere(design, keys, expected):
-    assert [verdict(two_layers(seed, **design), **keys) for seed in range(10)].count("No") in expected
+    assert [conclusion(two_layers(seed, **design), **keys) for seed in range(10)].count("No") in expected
 
 
 def test_drawn_studies_have_each_groups_correlation_skew_and_way_of_losing_values():
@@ -81,8 +81,8 @@ def test_binary_values_stay_binary_and_the_truth_is_their_mean_effect(keys):
     assert simulator.effects_of(drawn.mean(axis=0)) == pytest.approx(simulator.truth, abs=0.003)
 
 
-def test_the_verdict_is_about_the_lead_method():
+def test_the_conclusion_is_about_the_lead_method():
     table, keys = two_layers(0, slopes=(2, -2)), KEYS | {"methods": None}
-    assert verdict(table, **keys, primary="complete_case") == "No"
-    assert verdict(table, **keys, primary="mi", simulation={"methods": "fiml"}) == "There"
-    assert verdict(table, **keys) == "Yes"
+    assert conclusion(table, **keys, primary="complete_case") == "No"
+    assert conclusion(table, **keys, primary="mi", simulation={"methods": "fiml"}) == "There"
+    assert conclusion(table, **keys) == "Yes"

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from fimlreport.atomic_files import write_whole
 from fimlreport.data.proposal.questions import NO_GROUP
 from fimlreport.data.proposal.study import Proposal, propose
 from fimlreport.errors import InputError
@@ -13,7 +14,6 @@ from fimlreport.notes import listed, printable
 from fimlreport.spec import Spec
 from fimlreport.spec.source import Source
 from fimlreport.spec.study_file import is_study_file, relative_to, to_yaml
-from fimlreport.writing import write_whole
 
 REMARKS = {
     "missing": "These values stand far from all others, and were taken to mean not measured. Check that they do.",

@@ -38,7 +38,7 @@ class Proposal(NamedTuple):
         return not (spec.predictors or spec.time) and (spec.screen or len(spec.outcomes) > FEW_NAMES)
 
 
-class Draft(NamedTuple):
+class ProposedKeys(NamedTuple):
     keys: Keys
     profiles: list[ColumnProfile]  # of the main table
     questions: list[str]
@@ -65,7 +65,7 @@ def propose(source: Source, find_layers: bool = False) -> Proposal:
     return _completed(_draft(found, find_layers), found.table)
 
 
-def _completed(draft: Draft, table: RawTable, frame: object = None) -> Proposal:
+def _completed(draft: ProposedKeys, table: RawTable, frame: object = None) -> Proposal:
     """Try the draft on its data, and work out what is left to ask."""
     keys = dict(draft.keys)
     keys["block"] = keys.pop("cluster", None) or keys.get("block") if keys.get("screen") else None
@@ -80,7 +80,7 @@ def _completed(draft: Draft, table: RawTable, frame: object = None) -> Proposal:
     return Proposal(spec, unused, asked, table.texts(0) if spec.layers and not draft.profiles else [])
 
 
-def _draft(found: DataFile, find_layers: bool) -> Draft:
+def _draft(found: DataFile, find_layers: bool) -> ProposedKeys:
     source = found.source
     table = found.table
     if table.layers:
@@ -98,7 +98,7 @@ def _draft(found: DataFile, find_layers: bool) -> Draft:
     draft = _for_table(table)
     is_bare = wants_sheet and draft.keys.get("id") == table.header[0] and "time" not in draft.keys
     if is_bare and (draft.keys["screen"] or len(table.header) > FEW_NAMES + 1):
-        return Draft(_with_layers({"data": source, "id": table.header[0]}, [found]), [], [])
+        return ProposedKeys(_with_layers({"data": source, "id": table.header[0]}, [found]), [], [])
     if find_layers and not may_be_sheet and (layers := folder.layers_of(found)):
         files = ", ".join(f"{each.layer_name}: {each.source.file.name}" for each in layers[0])
         draft.questions.append(
@@ -120,7 +120,7 @@ def _about_small_layer(keys: Keys, layers: list[DataFile]) -> list[str]:
     ]
 
 
-def _with_sheet(found: DataFile, sheets: list[tuple[DataFile, ColumnProfile]], find_layers: bool) -> Draft:
+def _with_sheet(found: DataFile, sheets: list[tuple[DataFile, ColumnProfile]], find_layers: bool) -> ProposedKeys:
     sheet, column = sheets[0]
     every = folder.layers_of(sheet) if find_layers else None
     others = [each for each in every[0] if not (found.repeats(each) or each.repeats(found))] if every else []
@@ -133,22 +133,22 @@ def _with_sheet(found: DataFile, sheets: list[tuple[DataFile, ColumnProfile]], f
     return _for_layers(sheet, [found], column)._replace(questions=asked)
 
 
-def _for_export(found: DataFile) -> Draft:
+def _for_export(found: DataFile) -> ProposedKeys:
     """Draft a study of a matrix that has no sheet. Some exports name their samples' groups themselves."""
     keys: Keys = {"data": found.source, "id": "sample"}
     telling = (roles.ARM, roles.COVARIATE, roles.PERSON)
     profiles = roles.profiles_of(found.table.annotation_table())
     profiles = [each for each in profiles if any(pattern.fullmatch(each.words) for pattern in telling)]
     if not any(each.is_group and roles.ARM.fullmatch(each.words) for each in profiles):
-        return Draft(_with_layers(keys, [found]), [], [])
-    return Draft(_with_layers(roles.design_keys(profiles, keys), [found]), profiles, [])
+        return ProposedKeys(_with_layers(keys, [found]), [], [])
+    return ProposedKeys(_with_layers(roles.design_keys(profiles, keys), [found]), profiles, [])
 
 
 def _files(layers: list[DataFile]) -> str:
     return listed(each.source.file.name for each in layers)
 
 
-def _for_table(table: RawTable) -> Draft:
+def _for_table(table: RawTable) -> ProposedKeys:
     profiles = roles.profiles_of(table)
     if derived := roles.derived_rows(profiles):
         table = table.rows(np.flatnonzero(np.all([each.places < 0 for each in derived], axis=0)))
@@ -189,7 +189,7 @@ def _for_table(table: RawTable) -> Draft:
     screen = needs_screen(len(outcomes), visits, len(who.texts) if who else len(table.lines))
     flags, about_flags = ({}, []) if screen else limit_keys(profiles, outcomes)
     keys |= flags | {"outcomes": outcomes if wide else _as_globs(outcomes, table), "screen": screen}
-    return Draft(keys, profiles, asked + about_flags)
+    return ProposedKeys(keys, profiles, asked + about_flags)
 
 
 def _as_globs(outcomes: list[str], table: RawTable) -> list[str]:
@@ -202,7 +202,7 @@ def _as_globs(outcomes: list[str], table: RawTable) -> list[str]:
     return [f"{start}*" for start in kinds] if exact else outcomes
 
 
-def _for_container(found: DataFile) -> Draft:
+def _for_container(found: DataFile) -> ProposedKeys:
     """Draft a study of an AnnData or a MuData, which has its own annotations."""
     source = found.source
     table = found.table
@@ -213,10 +213,12 @@ def _for_container(found: DataFile) -> Draft:
     if "time" in (long := roles.layout_keys(profiles, any_time=False)):
         keys |= long | {"sample": keys["id"]}
     screen = _is_screen(keys, len(table.header) - first, len(table.lines))
-    return Draft(roles.design_keys(profiles, keys) | {"outcomes": layers or ["assay"], "screen": screen}, profiles, [])
+    return ProposedKeys(
+        roles.design_keys(profiles, keys) | {"outcomes": layers or ["assay"], "screen": screen}, profiles, []
+    )
 
 
-def _for_layers(sheet: DataFile, layers: list[DataFile], column: ColumnProfile) -> Draft:
+def _for_layers(sheet: DataFile, layers: list[DataFile], column: ColumnProfile) -> ProposedKeys:
     profiles = roles.profiles_of(sheet.table)
     others = [each for each in profiles if each.name != column.name]
     long = roles.layout_keys(others, any_time=False)
@@ -226,7 +228,7 @@ def _for_layers(sheet: DataFile, layers: list[DataFile], column: ColumnProfile) 
         # Amounts that were each run several times are a design's groups. One slope would take the response as linear.
         replicated = len(amount.texts) <= min(roles.MOST_LEVELS, len(amount.places) / 2)
         keys |= {"predictors": [amount.name], "categorical": {amount.name: []} if replicated else {}}
-    return Draft(_with_layers(keys | {"data": sheet.source}, layers), profiles, [])
+    return ProposedKeys(_with_layers(keys | {"data": sheet.source}, layers), profiles, [])
 
 
 def _with_layers(keys: Keys, layers: list[DataFile]) -> Keys:

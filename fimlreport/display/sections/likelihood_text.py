@@ -18,7 +18,7 @@ STANDARD_ERRORS = {
     "expected": "came from the expected information",
     "sandwich": "were of the sandwich type (White 1982)",
     "kenward_roger": "were adjusted for small samples (Kenward and Roger 1997)",
-    "widened": (
+    "crossover": (
         "came from the observed information (Kenward and Molenberghs 1998), with an adjustment for small samples added"
         " (Kenward and Roger 1997)"
     ),

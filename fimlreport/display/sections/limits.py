@@ -60,11 +60,11 @@ def what_limits_change(record: Record, finding: Finding) -> str:
         value = words.number(other.estimate, censored.se)
         said.append(f"{shortcut_text(record.counts, other.method)} gives {value}.")
     if finding.shortcuts:
-        said.insert(0, limits_verdict(finding))
+        said.insert(0, limits_conclusion(finding))
     return " ".join(said)
 
 
-def limits_verdict(finding: Finding) -> str:
+def limits_conclusion(finding: Finding) -> str:
     """Say in a word whether the usual shortcuts give another answer than the censored model does."""
     censored = finding.censored
     assert censored is not None

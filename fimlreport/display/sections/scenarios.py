@@ -16,8 +16,8 @@ from fimlreport.display.effects import about_means
 from fimlreport.display.sections.reproducibility import shareable
 from fimlreport.display.sections.sensitivity.shift_text import shift_title
 from fimlreport.notes import Note, listed
+from fimlreport.record.delta_curves import named_curve
 from fimlreport.record.outcomes import headline_rows
-from fimlreport.record.quoted_delta import named_curve
 from fimlreport.results.estimates import KEYS
 from fimlreport.spec.keys import changes_to
 

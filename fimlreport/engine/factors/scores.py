@@ -51,7 +51,7 @@ def _log_choose(total: Array | int, chosen: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Scores:
+class FactorScores:
     """The distribution of r factors in each of N rows, given the row's values."""
 
     mean: Array  # (N, r)
@@ -90,13 +90,13 @@ class Factors:
         weights = self.loadings / self.unique[:, None]
         information = (self.seen @ outer(weights, self.loadings)).reshape(len(z), self.count, self.count)
         covariance = np.asarray(np.linalg.inv(information + np.eye(self.count)), float)
-        self.scores = Scores(np.vecdot(covariance, (z @ weights)[:, None]), covariance)
+        self.scores = FactorScores(np.vecdot(covariance, (z @ weights)[:, None]), covariance)
 
-    def without(self, outcome: int) -> Scores:
+    def without(self, outcome: int) -> FactorScores:
         """Return the scores had this outcome not been measured, by Sherman and Morrison's formula."""
         loadings = self.loadings[outcome]
         gain = self.scores.covariance @ loadings * self.seen[:, outcome, None]
         step = gain / (self.unique[outcome] - gain @ loadings)[:, None]
         surprise = self.z[:, outcome] - self.scores.mean @ loadings
         covariance = self.scores.covariance + step[:, :, None] * gain[:, None]
-        return Scores(self.scores.mean - step * surprise[:, None], covariance)
+        return FactorScores(self.scores.mean - step * surprise[:, None], covariance)

@@ -18,7 +18,7 @@ from scipy.special import chdtrc
 
 from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.engine.censored.truncated import truncated
-from fimlreport.engine.factors.scores import Factors, Scores, layers_of
+from fimlreport.engine.factors.scores import Factors, FactorScores, layers_of
 from fimlreport.engine.linalg.batched import orthonormalise
 from fimlreport.engine.regression.least_squares import LeastSquares, Regressions, Regressors
 
@@ -34,7 +34,7 @@ FEW_VISITS = 4  # past which a further series, with its slot at each visit, ofte
 
 
 @dataclass(frozen=True)
-class Series:
+class BorrowedSeries:
     """Values for each row, with NaN where they are missing, and what they are."""
 
     values: Array  # (N,)
@@ -46,12 +46,12 @@ class Series:
 class Choice:
     """The series of one outcome's model."""
 
-    of_absence: tuple[Series, ...] = ()
-    of_value: tuple[Series, ...] = ()
+    of_absence: tuple[BorrowedSeries, ...] = ()
+    of_value: tuple[BorrowedSeries, ...] = ()
     is_cut_short: bool = False  # more went with its absence than its values can support
 
     @property
-    def series(self) -> tuple[Series, ...]:
+    def series(self) -> tuple[BorrowedSeries, ...]:
         return (*self.of_absence, *self.of_value)
 
 
@@ -156,7 +156,7 @@ class _Search:
         self.own = outcomes.z.filled[:, outcome]
         self.has = outcomes.z.present[:, outcome]
         self.others = np.arange(outcomes.seen.shape[1]) != outcome
-        self.held: list[Series] = []
+        self.held: list[BorrowedSeries] = []
         spare = outcomes.spare[:, outcome]
         self.spare = max(spare[spare > 0].min(initial=outcomes.n), 1)
         self.cost = outcomes.visits * len(outcomes.groups) / self.spare  # of a series, as a share of the variance
@@ -177,7 +177,7 @@ class _Search:
         return Choice(tuple(self.held[:of_absence]), tuple(self.held[of_absence:]), is_cut_short)
 
     @cached_property
-    def _scores(self) -> list[Scores]:
+    def _scores(self) -> list[FactorScores]:
         """Each layer's scores, without the outcome itself."""
         return [
             factors.without(int(np.searchsorted(layer, self.outcome))) if self.outcome in layer else factors.scores
@@ -198,26 +198,26 @@ class _Search:
         """Return each row's value (N,) at the participant's next visit, with zero after the last."""
         return np.pad(values[self.outcomes.n :], (0, self.outcomes.n))
 
-    def _of_absence(self) -> Iterator[tuple[float, Series]]:
+    def _of_absence(self) -> Iterator[tuple[float, BorrowedSeries]]:
         """Yield the factors and other outcomes that go with the outcome's absence, by their p-values."""
         outcomes = self.outcomes
         factors = Candidates(np.hstack([each.along(np.eye(each.mean.shape[1])) for each in self._scores]))
         occasions = list(self._occasions())
         while True:
-            found: list[tuple[float, Series]] = []
+            found: list[tuple[float, BorrowedSeries]] = []
             for absent, rows, given in occasions:
                 strata = outcomes.groups & rows
                 partial = Partial(absent, strata, [*given, *(each.values for each in self.held)], strata.sum(axis=1))
                 best, p_value = partial.strongest(factors)
-                found.append((p_value, Series(factors.values[:, best], "factor")))
+                found.append((p_value, BorrowedSeries(factors.values[:, best], "factor")))
                 best, p_value = partial.strongest(outcomes.z, self.others)
-                found.append((p_value, Series(outcomes.z.values[:, best], "outcome", best)))
+                found.append((p_value, BorrowedSeries(outcomes.z.values[:, best], "outcome", best)))
             p_value, series = min(found, key=lambda pair: pair[0])
             if p_value > BY_CHANCE:
                 return
             yield p_value, series
 
-    def _of_value(self) -> Iterator[Series]:
+    def _of_value(self) -> Iterator[BorrowedSeries]:
         """Yield the layers' predictions, then outcomes that the factors miss, while they gain more than they cost.
 
         A series gains its share of the variance, in the missing cells at which it is known. Each slot that it adds
@@ -234,15 +234,15 @@ class _Search:
             partial = Partial(self.own, self.has[None], [each.values for each in self.held], df)
             gains = (partial.squared_correlations(predictions)[0] - overfit) * predictions.present[wanted].mean(axis=0)
             if gains.max() > self.cost:
-                yield Series(predictions.values[:, gains.argmax()], "prediction")
+                yield BorrowedSeries(predictions.values[:, gains.argmax()], "prediction")
                 continue
             is_worthwhile = partial.squared_correlations(outcomes.z)[0] * reach > self.cost
             best, p_value = partial.strongest(outcomes.z, self.others & is_worthwhile)
             if p_value > BY_CHANCE:
                 return
-            yield Series(outcomes.z.values[:, best], "outcome", best)
+            yield BorrowedSeries(outcomes.z.values[:, best], "outcome", best)
 
-    def _of_next_value(self) -> Iterator[Series]:
+    def _of_next_value(self) -> Iterator[BorrowedSeries]:
         """Yield the outcomes that clearly predict this one's next value, beyond its own, in those who then lack it.
 
         Someone who has left has no outcome at that visit, so `_of_value` finds nothing that is known of them.
@@ -260,9 +260,9 @@ class _Search:
             best, p_value = partial.strongest(outcomes.z, self.others & is_worthwhile)
             if p_value > BY_CHANCE:
                 return
-            yield Series(outcomes.z.values[:, best], "outcome", best)
+            yield BorrowedSeries(outcomes.z.values[:, best], "outcome", best)
 
-    def _prediction(self, scores: Scores) -> Array:
+    def _prediction(self, scores: FactorScores) -> Array:
         """Return the combination (N,) of one layer's scores that best predicts the outcome."""
         x = np.column_stack([np.ones(len(self.own)), scores.mean])[self.has]
         return np.asarray(scores.along(LeastSquares(x).solve(self.own[self.has, None])[1:])[:, 0])

@@ -8,7 +8,7 @@ import numpy as np
 from fimlreport.engine.arrays import Array
 
 
-class Components:
+class VarianceComponents:
     """The covariance S = sum_k theta_k E_k of a participant's d random effects and the errors of their d own rows.
 
     The T parameters are the entries of the random effects' covariance, then the K error variances. They are searched
@@ -68,4 +68,4 @@ class Components:
         return np.asarray(self.flat @ paired.reshape(moments.shape) @ self.flat.T)
 
 
-components_of = cache(Components)
+components_of = cache(VarianceComponents)

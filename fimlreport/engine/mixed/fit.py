@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from fimlreport.engine.arrays import Array, Mask, block_diagonal, diagonal
-from fimlreport.engine.mixed.components import Components, components_of
+from fimlreport.engine.mixed.components import VarianceComponents, components_of
 from fimlreport.engine.mixed.likelihood import Profile, Slopes, differentiate, profile
 from fimlreport.engine.mixed.reduction import LongDesign, MixedProblem, Reduced, reduce_rows
 
@@ -179,7 +179,7 @@ def fit_mixed(design: LongDesign, y: Array, reml: bool) -> MixedFit:
 class _Roots:
     """The parameters (B, A) that are searched: each group's root, and then the SD of any blocks' intercepts."""
 
-    components: Components
+    components: VarianceComponents
     groups: int
 
     def split(self, values: Array) -> tuple[Array, Array]:

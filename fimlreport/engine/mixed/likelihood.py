@@ -11,7 +11,7 @@ import numpy as np
 from fimlreport.engine.arrays import Array, block_diagonal
 from fimlreport.engine.linalg.batched import invert, sweep
 from fimlreport.engine.mixed.blocks import BlockTerms, Intercepts, block_terms
-from fimlreport.engine.mixed.components import Components
+from fimlreport.engine.mixed.components import VarianceComponents
 from fimlreport.engine.mixed.reduction import Reduced
 
 
@@ -20,7 +20,7 @@ class Profile:
     """The likelihood at one value of the variance components, in standard units."""
 
     data: Reduced
-    components: Components
+    components: VarianceComponents
     reml: bool
     theta: Array  # (B, G, T)
     weights: Array  # (B, G, d, d, m) W
@@ -42,7 +42,7 @@ def product(left: Array, right: Array) -> Array:
     return np.asarray(np.einsum("...ijn,...jkn->...ikn", left, right))
 
 
-def profile(data: Reduced, components: Components, theta: Array, shared: Array, reml: bool) -> Profile:
+def profile(data: Reduced, components: VarianceComponents, theta: Array, shared: Array, reml: bool) -> Profile:
     """Return the generalised least squares fit at `theta` (B, G, T), and its restricted or plain log-likelihood.
 
     `shared` (B, 1) is the variance of the blocks' intercepts, and is (B, 0) with no blocks.

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain, islice
 
 import numpy as np
 import pandas as pd
@@ -14,8 +15,9 @@ from fimlreport.engine.mixed.draws import with_missing_drawn
 from fimlreport.engine.mixed.fit import fit_mixed
 from fimlreport.engine.mixed.reduction import LongDesign
 from fimlreport.errors import InputError
+from fimlreport.methods.imputation.frames import cells_of
 from fimlreport.methods.imputation.multiple_imputation import NO_MODEL
-from fimlreport.models.trend.attempts import Attempt, seconds_per_fit
+from fimlreport.models.trend.attempts import TrendFit, seconds_per_fit
 from fimlreport.models.trend.design import TrendDesign
 from fimlreport.models.trend.model import Trajectories
 from fimlreport.models.trend.pooled import PooledFits
@@ -83,7 +85,7 @@ class TrendImputation:
             count += len(fit.converged)
             if count < wanted:
                 continue
-            fits = PooledFits(np.concatenate(coefficients), Attempt(design, model.attempt.structure, fit))
+            fits = PooledFits(np.concatenate(coefficients), TrendFit(design, model.attempt.structure, fit))
             pooled = fits.test(model.rows)
             needed = imputations_for_estimates(float(np.fmax.reduce([0, *pooled.share_missing])), count)
             if self.asked or (wanted := min(needed, affordable)) <= count:
@@ -120,3 +122,27 @@ class TrendImputation:
         if not self.model.converged:
             return MethodResult(self.estimates, (warning("no_imputation", NO_MODEL),))
         return MethodResult(self.estimates, (), {"m": self.m, "model": "mixed"})
+
+
+def frame_of(mi: TrendImputation, y: Array) -> pd.DataFrame:
+    """Return the values (K, rows) in long form, with a row for each visit that was made or missed."""
+    panel = mi.model.panel
+    series = mi.design.series
+    who = series.participant
+    source = np.searchsorted(mi.own_rows, np.arange(len(who)), side="right") - 1
+    columns = {panel.spec.id or "id": np.array(panel.participant_ids(), object)[who], panel.spec.time: series.time}
+    for name in dict.fromkeys(filter(None, (*panel.predictors, panel.spec.block, panel.spec.covariance_by))):
+        columns[name] = cells_of(panel.variables[name], panel.variables[name].values[who, 0])
+    columns |= {name: cells_of(each, each.values[source, 0]) for name, each in mi.model.series.changing.items()}
+    return pd.DataFrame(columns | dict(zip(panel.outcomes, y, strict=True)))
+
+
+def completed_frames(mi: TrendImputation) -> Iterator[pd.DataFrame]:
+    return (frame_of(mi, y) for y in islice(chain.from_iterable(mi.batches()), mi.m))
+
+
+def observed_frame(mi: TrendImputation) -> pd.DataFrame:
+    """Return the same rows before imputation. A value beyond a limit is missing there."""
+    y = np.full(mi.design.series.y.shape, np.nan)
+    y[:, mi.own_rows] = mi.model.series.measured
+    return frame_of(mi, y)

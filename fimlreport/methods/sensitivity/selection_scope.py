@@ -8,7 +8,7 @@ import numpy as np
 from fimlreport.data.delta_adjustment import Shift, options_of, planned_shifts, shifted_outcomes
 from fimlreport.data.design import model_design
 from fimlreport.data.panel import Panel
-from fimlreport.methods.history import History, Occasion
+from fimlreport.methods.history import History, LossPoint
 from fimlreport.models.costs import BUDGET, OVERHEAD, FitSize
 from fimlreport.models.registry import unsupported
 from fimlreport.notes import Note, info
@@ -18,7 +18,7 @@ FITS = 5  # for each curve: four on the grid, and about one to find a tipping po
 MOST_WORK = 5e11  # of `work`, up to which it runs at all
 
 
-def losses(panel: Panel, outcome: str) -> list[Occasion]:
+def losses(panel: Panel, outcome: str) -> list[LossPoint]:
     """List the occasions on which losing the outcome may depend on its value."""
     found = History(panel, ()).occasions(outcome, np.ones(len(panel.y), bool))
     seen = panel.seen

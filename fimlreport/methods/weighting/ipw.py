@@ -16,7 +16,7 @@ from fimlreport.engine.inference.satterthwaite import Tested
 from fimlreport.engine.linalg.collinearity import standardiser
 from fimlreport.engine.regression.robust import effective_size
 from fimlreport.engine.regression.weighting import ObservationStep, by_cluster, doubly_robust, weighted
-from fimlreport.methods.history import History, HistoryTerm, Occasion
+from fimlreport.methods.history import History, HistoryTerm, LossPoint
 from fimlreport.methods.weighting.positivity import EmptyRange, empty_range
 from fimlreport.models.registry import unsupported
 from fimlreport.models.rows import MEAN, focus_terms, slot_values
@@ -37,7 +37,7 @@ NO_CHANCE = 1e-3
 class OccasionModel:
     """The logistic model of being observed on one occasion, and any range in which nobody is."""
 
-    occasion: Occasion
+    occasion: LossPoint
     terms: tuple[HistoryTerm, ...]
     step: ObservationStep
     empty: EmptyRange | None
@@ -124,7 +124,7 @@ class Ipw:
         history = History(self.panel, self.options.predictors)
         found = list[Weights]()
         fitted = dict[int, OccasionModel]()
-        occasions = list[Occasion]()
+        occasions = list[LossPoint]()
         for slot, (outcome, _) in enumerate(panel.slots):
             visit = slot % len(panel.times)
             due = np.ascontiguousarray(self.due[:, slot])
@@ -147,7 +147,7 @@ class Ipw:
             found.append(Weights(due, tuple(chain), chances, weights, cap))
         return found
 
-    def _occasion_model(self, history: History, occasion: Occasion) -> OccasionModel:
+    def _occasion_model(self, history: History, occasion: LossPoint) -> OccasionModel:
         features = history.features(occasion)
         step = ObservationStep.fit(occasion.at_risk, ~occasion.lost, features.values)
         columns = {name: values for each in self._searched for name, values in each.recorded_before(occasion).items()}

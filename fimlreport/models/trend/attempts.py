@@ -22,7 +22,7 @@ FEWEST_SINGULAR = 50  # participants in each group; with fewer, a singular separ
 
 
 @dataclass(frozen=True)
-class Attempt:
+class TrendFit:
     """The fit of B data sets with one choice of groups and of random effects."""
 
     design: TrendDesign
@@ -70,7 +70,7 @@ class Attempt:
         return Tested(tested.estimate, variance, tested.df + np.inf if is_normal else tested.df)
 
 
-def attempts(design: Design, y: Array) -> Iterator[tuple[Index, Attempt]]:
+def attempts(design: Design, y: Array) -> Iterator[tuple[Index, TrendFit]]:
     """Yield each attempt on the data sets y (B, K, rows), with its members. A data set's last is the one to keep."""
     spec = design.panel.spec
     grouping = Grouping(design, is_incomplete=True)
@@ -82,7 +82,7 @@ def attempts(design: Design, y: Array) -> Iterator[tuple[Index, Attempt]]:
             if len(members):
                 trend = TrendDesign(design, groups)
                 fit = fit_mixed(trend.long(structure), y[members], spec.likelihood == "reml")
-                attempt = Attempt(trend, structure, fit)
+                attempt = TrendFit(trend, structure, fit)
                 waiting[members[attempt.is_regular]] = False
                 yield members, attempt
 

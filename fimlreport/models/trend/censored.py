@@ -21,7 +21,7 @@ from fimlreport.engine.mixed.draws import CensoredRows, Parameters
 from fimlreport.engine.mixed.fit import MixedFit
 from fimlreport.models.costs import BUDGET
 from fimlreport.models.rows import Rows
-from fimlreport.models.trend.attempts import Attempt, seconds_per_fit
+from fimlreport.models.trend.attempts import TrendFit, seconds_per_fit
 from fimlreport.models.trend.model import Trajectories
 from fimlreport.models.trend.pooled import PooledFits
 from fimlreport.notes import Note, warning
@@ -76,7 +76,7 @@ class CensoredTrajectories(Trajectories):
         kept = max(drifting, int(np.ceil(self._fits_to_keep / len(start))))
         for fit, completed in islice(chains, drifting, drifting + kept):  # noqa: B007
             coefficients.append(fit.coefficients[fit.converged])
-        last = Attempt(design, measured.structure, fit)
+        last = TrendFit(design, measured.structure, fit)
         return PooledFits(np.concatenate(coefficients), last), completed, drifting < MOST_STEPS
 
     @property
@@ -85,7 +85,7 @@ class CensoredTrajectories(Trajectories):
         return self._chains[0] if len(self._chains[0].coefficients) else None
 
     @cached_property
-    def attempt(self) -> Attempt:
+    def attempt(self) -> TrendFit:
         """The fit of each chain's last completed values."""
         return self._chains[0].last
 

@@ -21,7 +21,7 @@ from fimlreport.errors import InputError
 from fimlreport.models.hypotheses import TEST_COLUMNS, weighted_sums
 from fimlreport.models.protocol import Description, FittedModel, Weights
 from fimlreport.models.rows import Rows, combine, described
-from fimlreport.models.trend.attempts import Attempt, attempts, seconds_per_fit
+from fimlreport.models.trend.attempts import TrendFit, attempts, seconds_per_fit
 from fimlreport.models.trend.design import EFFECTS, series_of
 from fimlreport.notes import Note, info, listed, warning
 from fimlreport.results.estimates import estimates_table
@@ -47,7 +47,7 @@ class Trajectories:
         )
 
     @cached_property
-    def attempt(self) -> Attempt:
+    def attempt(self) -> TrendFit:
         """The first of the study's structures and groups that has a regular maximum, or else the last."""
         return list(attempts(self.design, self.y[None]))[-1][1]
 

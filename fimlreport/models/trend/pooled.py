@@ -8,7 +8,7 @@ from fimlreport.engine.arrays import Array
 from fimlreport.engine.inference import rubin
 from fimlreport.engine.inference.f_tests import JointTest, wald
 from fimlreport.models.rows import Rows
-from fimlreport.models.trend.attempts import Attempt
+from fimlreport.models.trend.attempts import TrendFit
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class PooledFits:
     """Every fit gives its coefficients. Their own variances differ little, so the last batch gives those."""
 
     coefficients: Array  # (m, K, p) of the fits that have a maximum
-    last: Attempt
+    last: TrendFit
 
     def _estimates(self, contrasts: Array) -> Array:
         return np.tensordot(self.coefficients, contrasts, ((1, 2), (1, 2)))

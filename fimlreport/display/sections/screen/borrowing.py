@@ -8,7 +8,7 @@ import pandas as pd
 
 from fimlreport.display import words
 from fimlreport.display.blocks import TO_APPENDIX, Block, Cells, Heading, Paragraph, folded_if_long, table
-from fimlreport.display.sections.screen.phrases import counter, layer_name, place, small
+from fimlreport.display.sections.screen.labels import counter, layer_name, place, small
 from fimlreport.engine.borrowing.scores import COMPARED
 from fimlreport.notes import counted, listed
 from fimlreport.screening.analysis import Screening

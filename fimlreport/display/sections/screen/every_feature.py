@@ -13,7 +13,7 @@ import pandas as pd
 from fimlreport.data.screen.search import search_names
 from fimlreport.disclosure.screen import shown_by_method, shown_detection
 from fimlreport.display import words
-from fimlreport.display.sections.screen.phrases import (
+from fimlreport.display.sections.screen.labels import (
     dimensions,
     distinct_methods,
     family_name,

@@ -9,7 +9,7 @@ import pandas as pd
 
 from fimlreport.display import words
 from fimlreport.display.blocks import MOST_ROWS, Block, Cells, Figure, Paragraph, table
-from fimlreport.display.sections.screen.phrases import (
+from fimlreport.display.sections.screen.labels import (
     counter,
     distinct_methods,
     family_name,

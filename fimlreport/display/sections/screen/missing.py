@@ -7,7 +7,7 @@ import pandas as pd
 
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cells, Figure, Folded, Heading, Paragraph, folded_if_long, table
-from fimlreport.display.sections.screen.phrases import counter, layer_cells, layer_name, place, place_cells
+from fimlreport.display.sections.screen.labels import counter, layer_cells, layer_name, place, place_cells
 from fimlreport.display.words import Bracketed
 from fimlreport.notes import counted, listed
 from fimlreport.screening.analysis import Screening

@@ -10,7 +10,7 @@ from fimlreport.data.terms import ReportedTerm
 from fimlreport.disclosure.screen import shown_relations
 from fimlreport.display import words
 from fimlreport.display.blocks import MOST_ROWS, Block, Cells, Folded, Paragraph, left_out, table
-from fimlreport.display.sections.screen.phrases import feature_name, layer_name, place, small
+from fimlreport.display.sections.screen.labels import feature_name, layer_name, place, small
 from fimlreport.screening.analysis import Screening
 
 FAMILY = ["layer", "time", "term"]

@@ -1,4 +1,4 @@
-"""A screen's samples by group and batch. A shared page shows groups only, and names no sample."""
+"""A screen's samples: who is analysed, and their checks by group and batch. A shared page names no sample."""
 
 from collections.abc import Iterator
 
@@ -8,13 +8,20 @@ import pandas as pd
 from fimlreport.data.binning import FEWEST
 from fimlreport.display import words
 from fimlreport.display.blocks import TO_APPENDIX, Block, Cells, Figure, Folded, Notes, Paragraph, folded_if_long, table
-from fimlreport.display.sections.screen.phrases import counter, layer_cells, layer_name
+from fimlreport.display.sections.participants import account, columns_used
+from fimlreport.display.sections.screen.labels import (
+    LEADING_NOTES,
+    counter,
+    layer_cells,
+    layer_name,
+)
 from fimlreport.notes import counted
 from fimlreport.screening.analysis import Screening
 
 MOST_LEVELS = 12
 IN_BODY = 2  # maps
 MOST_PANELS = 6  # in the appendix
+SAID_ELSEWHERE = (*LEADING_NOTES, "nothing_to_borrow", "subset")
 
 
 def sample_checks(screening: Screening) -> Iterator[Block]:
@@ -102,3 +109,22 @@ def _by_level(screening: Screening, checks: pd.DataFrame) -> pd.DataFrame:
     if len(panel.visits) > 1:
         parts.append(checks.assign(column=screening.spec.time, group=np.array(panel.visits)[checks["visit"]]))
     return pd.concat(parts, ignore_index=True) if parts else checks.assign(column="nothing", group="all")
+
+
+def who_is_analysed(screening: Screening) -> Iterator[Block]:
+    panel = screening.panel
+    statuses = screening.statuses
+    yield account(panel)
+    if screening.detection.layers["not_detected"].any():
+        yield Paragraph(
+            "That table counts samples that were run. A feature's own complete cases are those who also have all of its"
+            " values."
+        )
+    if "status" in statuses and len(statuses.drop_duplicates(["layers", "status"])) > 1:
+        counts = statuses.groupby(["layers", "status"]).size().rename("features").reset_index()
+        cells: Cells = {"Layers": lambda row: row.layers} if len(screening.features.layers) > 1 else {}
+        cells["FIML's fit"] = lambda row: row.status
+        yield table("Every feature, accounted for.", counts, cells | {"Features": counter("features")}, len(cells))
+    yield Notes([note for note in screening.notes if note.level == "info" and note.code not in SAID_ELSEWHERE])
+    readings = [Paragraph("; ".join(each.readings), f"{each.name}:") for each in panel.dataset.tables if each.readings]
+    yield Folded("How the tables and columns were read", [*readings, columns_used(panel)])

@@ -8,7 +8,8 @@ from fimlreport.data.screen.labels import leading
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cards, Notes, Paragraph, Placement
 from fimlreport.display.sections.screen.borrowing import in_summary
-from fimlreport.display.sections.screen.phrases import (
+from fimlreport.display.sections.screen.conclusions import conclusions, counts_line
+from fimlreport.display.sections.screen.labels import (
     LEADING_NOTES,
     dimensions,
     has_deltas,
@@ -22,7 +23,6 @@ from fimlreport.display.sections.screen.phrases import (
 )
 from fimlreport.display.sections.screen.top_features import strongest
 from fimlreport.display.sections.screen.trend import HOW_TO_SHIFT
-from fimlreport.display.sections.screen.verdicts import counts_line, verdicts
 from fimlreport.display.sections.screen.volcano import volcano_plot
 from fimlreport.notes import counted, listed
 from fimlreport.screening.analysis import Screening
@@ -35,7 +35,7 @@ def summary(screening: Screening) -> Iterator[Block]:
     """Yield the first screen, the hits in each comparison for the body, and the full answers for the appendix."""
     yield counts_line(screening)
     yield from volcano_plot(screening, slice(1))
-    yield verdicts(screening)
+    yield conclusions(screening)
     yield Notes([note for note in screening.notes if note.level == "warning" or note.code in ON_FIRST_SCREEN])
     by_comparison: list[Block] = [*hit_count_table(screening), *volcano_plot(screening, slice(1, VOLCANOES))]
     if by_comparison:

@@ -10,7 +10,7 @@ from fimlreport.disclosure.screen import complete_cases_withheld
 from fimlreport.display import words
 from fimlreport.display.blocks import MOST_ROWS, Block, Cells, Folded, Paragraph, Placement, TableBlock, table
 from fimlreport.display.sections.screen.every_feature import every_feature, kept_rows
-from fimlreport.display.sections.screen.phrases import (
+from fimlreport.display.sections.screen.labels import (
     dimensions,
     family_name,
     feature_name,

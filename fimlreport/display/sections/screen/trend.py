@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from fimlreport.data.blocks import has_block_robust_errors
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Paragraph, table
-from fimlreport.display.sections.screen.phrases import counter, layer_cells
+from fimlreport.display.sections.screen.labels import counter, layer_cells
 from fimlreport.display.sections.trend import phrases
-from fimlreport.display.sections.trend.writing import ERRORS, random_effects, shape
+from fimlreport.display.sections.trend.methods import ERRORS, random_effects, shape
 from fimlreport.notes import counted, listed
 from fimlreport.screening.analysis import Screening
 

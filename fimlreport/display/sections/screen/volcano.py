@@ -8,7 +8,7 @@ import pandas as pd
 from fimlreport.data.screen.labels import leading
 from fimlreport.data.variables import TRANSFORMS
 from fimlreport.display.blocks import MOST_ROWS, Figure
-from fimlreport.display.sections.screen.phrases import family_name, lead_names, scales, with_hits
+from fimlreport.display.sections.screen.labels import family_name, lead_names, scales, with_hits
 from fimlreport.display.sections.screen.ranking import ranked
 from fimlreport.notes import listed
 from fimlreport.screening.analysis import Screening

@@ -15,9 +15,8 @@ from fimlreport.display.sections.sensitivity.tipping_points import leading_curve
 from fimlreport.methods.sensitivity.delta_benchmarks import seen_difference
 from fimlreport.models.rows import MEAN
 from fimlreport.notes import counted, info
+from fimlreport.record.delta_curves import curves_of, named_curve
 from fimlreport.record.findings import TippingPoint
-from fimlreport.record.outcomes import curves_of
-from fimlreport.record.quoted_delta import named_curve
 from fimlreport.results.sensitivity import Curve, Curves, TwoGroupMap
 from fimlreport.results.thresholds import in_half_widths
 

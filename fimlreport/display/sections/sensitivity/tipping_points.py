@@ -12,8 +12,9 @@ from fimlreport.display.sections.headline import finding_name, interval_text, nu
 from fimlreport.display.sections.sensitivity.shift_text import FAR, amount, group_text, whose
 from fimlreport.methods.sensitivity.association import SEARCHED_SDS
 from fimlreport.notes import counted
+from fimlreport.record.delta_curves import curves_of
 from fimlreport.record.findings import Finding, TippingPoint
-from fimlreport.record.outcomes import curves_of, ranked_estimates
+from fimlreport.record.outcomes import ranked_estimates
 from fimlreport.record.study import Record
 from fimlreport.results.sensitivity import Curve
 

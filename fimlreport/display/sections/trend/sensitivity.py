@@ -20,9 +20,8 @@ from fimlreport.display.sections.sensitivity.tipping_points import (
 )
 from fimlreport.display.sections.trend import phrases
 from fimlreport.models.trend.model import as_trend
+from fimlreport.record.delta_curves import curve_to_quote, curves_of
 from fimlreport.record.findings import Estimate, TippingPoint
-from fimlreport.record.outcomes import curves_of
-from fimlreport.record.quoted_delta import curve_to_quote
 from fimlreport.results.sensitivity import Curve
 
 

@@ -9,12 +9,12 @@ from fimlreport.display.blocks import MOST_ROWS, Block, Figure, Folded, Paragrap
 WHY = "it would single out participants"
 
 
-def screened(source: Source, block: Block) -> Block:
+def redacted(source: Source, block: Block) -> Block:
     """Return the block without any id, or any row that describes a small level. A figure of either is left out."""
     if (ids := identifiers(source)) is None:
         return block
     if isinstance(block, Folded):
-        return Folded(scrubbed(source, block.title), [screened(source, each) for each in block.blocks])
+        return Folded(scrubbed(source, block.title), [redacted(source, each) for each in block.blocks])
     if isinstance(block, Figure) and (ids.found_in(block) or describes_small_level(source, block.data).any()):
         return scrubbed(source, Paragraph(f"The figure is left out, as {WHY}.", f"{block.title}."))
     if isinstance(block, TableBlock) and (small := describes_small_level(source, block.data)).any():

@@ -1,4 +1,4 @@
-"""One-line verdicts on a finding: what it is, whether the missing data changed it, and what would overturn it."""
+"""One-line conclusions on a finding: what it is, whether the missing data changed it, and what would overturn it."""
 
 import math
 
@@ -27,7 +27,7 @@ SLIGHT, LARGE = 0.5, 1.5  # residual SDs, which part a little from a fair amount
 DAYS_IN_YEAR = 365.25
 
 
-def verdicts(record: Record, finding: Finding) -> list[tuple[str, str]]:
+def conclusions(record: Record, finding: Finding) -> list[tuple[str, str]]:
     """Return the three questions, each with its answer."""
     noun = {"effect": "effect", "mean": "trend" if record.panel.series else "mean", "association": "association"}
     count = len(record.findings)

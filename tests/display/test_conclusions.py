@@ -1,4 +1,4 @@
-"""The first screen's verdicts, against numbers that are worked out from the table."""
+"""The first screen's conclusions, against numbers that are worked out from the table."""
 
 import re
 
@@ -8,8 +8,8 @@ import pytest
 import statsmodels.formula.api as smf
 
 from fimlreport import Study
-from fimlreport.display.blocks import Folded, Notes, Paragraph, Placement, Slider, TableBlock, Verdicts
-from fimlreport.display.sections.brief.verdicts import CHANGED, HOW_WRONG
+from fimlreport.display.blocks import Conclusions, Folded, Notes, Paragraph, Placement, Slider, TableBlock
+from fimlreport.display.sections.overview.conclusions import CHANGED, HOW_WRONG
 from tests.studies import layers_table, visits_table
 
 QUICK = {"methods": ["fiml", "delta"]}
@@ -20,8 +20,8 @@ def first_screen(study):
     return blocks[: next(place for place, block in enumerate(blocks) if isinstance(block, Placement))]
 
 
-def verdicts(study):
-    return dict(item for block in first_screen(study) if isinstance(block, Verdicts) for item in block.items)
+def conclusions(study):
+    return dict(item for block in first_screen(study) if isinstance(block, Conclusions) for item in block.items)
 
 
 def numbers(text):
@@ -29,10 +29,10 @@ def numbers(text):
 
 
 @pytest.mark.parametrize(("effect", "opening"), [(3, "Higher y2 where"), (-3, "Lower y2 where"), (0, "Not clear:")])
-def test_the_first_verdict_gives_the_direction_and_size_of_least_squares(effect, opening):
+def test_the_first_conclusion_gives_the_direction_and_size_of_least_squares(effect, opening):
     table = layers_table()
     table["y2"] += effect * (table.arm == "drug") - table.groupby("arm").y2.transform("mean")
-    said = verdicts(Study(table, outcomes="y2", predictors="arm", **QUICK))
+    said = conclusions(Study(table, outcomes="y2", predictors="arm", **QUICK))
     assert list(said) == ["What is the effect?", CHANGED, HOW_WRONG]
     assert said["What is the effect?"].startswith(opening)
     assert numbers(said["What is the effect?"])[0] == pytest.approx(effect, abs=0.006)
@@ -40,11 +40,11 @@ def test_the_first_verdict_gives_the_direction_and_size_of_least_squares(effect,
     assert ("would become clear" if effect == 0 else "would be unclear") in said[HOW_WRONG]
 
 
-def test_the_second_verdict_quotes_the_complete_cases_on_the_same_effect():
+def test_the_second_conclusion_quotes_the_complete_cases_on_the_same_effect():
     table = layers_table(200)
     table["y3"] += 2 * (table.arm == "drug")
     study = Study(table, outcomes="y*", predictors="arm", **QUICK)
-    said = verdicts(study)
+    said = conclusions(study)
     whole = table.dropna()
     assert "Higher y3 where arm is drug than where it is control" in said["Of 3 effects, what is the leading one?"]
     assert f"the {len(whole)} participants with complete data" in said[CHANGED]
@@ -54,7 +54,7 @@ def test_the_second_verdict_quotes_the_complete_cases_on_the_same_effect():
 
 def test_with_nothing_missing_nothing_is_said_to_change_or_to_be_assumed():
     study = Study(layers_table(missing=0), outcomes="y1", predictors="arm")
-    said = verdicts(study)
+    said = conclusions(study)
     assert said[CHANGED].startswith("No:")
     assert said[HOW_WRONG].startswith("That does not arise")
     assert "at random" not in repr(study.methods_in_brief())
@@ -91,9 +91,9 @@ def test_a_slope_in_days_comes_per_year_too():
     table["days"] = 180 * table.visit.str[1].astype(int) + table.index % 20
     table["y"] += 2 * table.days / 365.25
     study = Study(table, id="id", time="days", outcomes="y", trend="linear")
-    assert "per day since dropout than predicted" in verdicts(study)[HOW_WRONG]
+    assert "per day since dropout than predicted" in conclusions(study)[HOW_WRONG]
     assert next(study.sliders().blocks()).sliders
-    said = verdicts(study)["What is the trend?"]
+    said = conclusions(study)["What is the trend?"]
     per_day, _, _, per_year = numbers(said)
     assert said.endswith("per year.")
     assert per_year == pytest.approx(365.25 * per_day, abs=0.01)
@@ -102,7 +102,7 @@ def test_a_slope_in_days_comes_per_year_too():
 
 def test_a_study_with_no_predictor_leads_with_its_correlation():
     table = layers_table(missing=0)
-    said = verdicts(Study(table, outcomes=["y1", "y2"], **QUICK))
+    said = conclusions(Study(table, outcomes=["y1", "y2"], **QUICK))
     assert numbers(said["What is the correlation?"])[0] == pytest.approx(table.y1.corr(table.y2), abs=0.006)
 
 
@@ -111,9 +111,9 @@ def test_an_association_is_quoted_as_a_ratio_and_has_its_slider():
     table["status"] = (table.y1 + np.sin(table.index) > table.y1.median()).astype(int)
     study = Study(table, outcomes=["y1", "y2"], association={"formula": "status ~ y2"}, imputation={"m": 5})
     ratio = np.exp(smf.logit("status ~ y2", table).fit(disp=0).params["y2"])
-    assert numbers(verdicts(study)[CHANGED])[0] == pytest.approx(ratio, rel=0.01)
+    assert numbers(conclusions(study)[CHANGED])[0] == pytest.approx(ratio, rel=0.01)
     (slider,) = study.sliders().blocks()
-    assert numbers(slider.sentences[slider.start]) == numbers(verdicts(study)["What is the association?"])
+    assert numbers(slider.sentences[slider.start]) == numbers(conclusions(study)["What is the association?"])
 
 
 def test_every_warning_stands_once_in_the_summary():

@@ -9,14 +9,13 @@ from fimlreport.analysis.study import Analysis
 from fimlreport.data.delta_adjustment import options_of
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Folded, Paragraph, Slider
-from fimlreport.display.sections.brief.verdicts import has_null, name_of
 from fimlreport.display.sections.headline import interval_text
+from fimlreport.display.sections.overview.conclusions import has_null, name_of
 from fimlreport.display.sections.sensitivity import shift_text
 from fimlreport.display.sections.sensitivity.delta import curve_figure
 from fimlreport.models.rows import MEAN
+from fimlreport.record.delta_curves import Stops, leading_curve, named_curve, stops_of
 from fimlreport.record.findings import Finding
-from fimlreport.record.quoted_delta import named_curve
-from fimlreport.record.stops import Stops, leading_curve, stops_of
 from fimlreport.record.study import record_of
 from fimlreport.results.sensitivity import Curve
 

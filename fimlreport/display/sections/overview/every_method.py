@@ -6,9 +6,9 @@ from fimlreport.analysis.study import Analysis
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cells, Figure, table
 from fimlreport.display.sections.association import MEASURES
-from fimlreport.display.sections.brief.first_screen import as_rows
-from fimlreport.display.sections.brief.verdicts import has_null, name_of
 from fimlreport.display.sections.headline import interval_text, is_ratio
+from fimlreport.display.sections.overview.conclusions import has_null, name_of
+from fimlreport.display.sections.overview.first_screen import as_rows
 from fimlreport.display.sections.trend import phrases
 from fimlreport.record.findings import Estimate, Finding, rows_at
 from fimlreport.record.study import record_of

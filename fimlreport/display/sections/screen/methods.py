@@ -1,16 +1,13 @@
-"""A screen's account of who and what was analysed, its assumptions, and a methods paragraph."""
+"""A screen's methods paragraph, and the assumptions of those methods."""
 
 from collections.abc import Iterator
 
 from fimlreport.data.screen.links import MAIN
 from fimlreport.display import words
-from fimlreport.display.blocks import Block, Cells, Folded, Notes, Paragraph, table
+from fimlreport.display.blocks import Block, Paragraph
 from fimlreport.display.sections.likelihood_text import STANDARD_ERRORS
-from fimlreport.display.sections.participants import account, columns_used
 from fimlreport.display.sections.reproducibility import methods_blocks
-from fimlreport.display.sections.screen.phrases import (
-    LEADING_NOTES,
-    counter,
+from fimlreport.display.sections.screen.labels import (
     dimensions,
     layer_name,
     scales,
@@ -31,26 +28,6 @@ NORMALISED = {
         " removed, and values had voom's precision weights (Law and others 2014)"
     ),
 }
-SAID_ELSEWHERE = (*LEADING_NOTES, "nothing_to_borrow", "subset")
-
-
-def who_is_analysed(screening: Screening) -> Iterator[Block]:
-    panel = screening.panel
-    statuses = screening.statuses
-    yield account(panel)
-    if screening.detection.layers["not_detected"].any():
-        yield Paragraph(
-            "That table counts samples that were run. A feature's own complete cases are those who also have all of its"
-            " values."
-        )
-    if "status" in statuses and len(statuses.drop_duplicates(["layers", "status"])) > 1:
-        counts = statuses.groupby(["layers", "status"]).size().rename("features").reset_index()
-        cells: Cells = {"Layers": lambda row: row.layers} if len(screening.features.layers) > 1 else {}
-        cells["FIML's fit"] = lambda row: row.status
-        yield table("Every feature, accounted for.", counts, cells | {"Features": counter("features")}, len(cells))
-    yield Notes([note for note in screening.notes if note.level == "info" and note.code not in SAID_ELSEWHERE])
-    readings = [Paragraph("; ".join(each.readings), f"{each.name}:") for each in panel.dataset.tables if each.readings]
-    yield Folded("How the tables and columns were read", [*readings, columns_used(panel)])
 
 
 def _curved(screening: Screening) -> str:
@@ -185,7 +162,7 @@ def _sentences(screening: Screening) -> Iterator[str]:
 
 def _joint_model(screening: Screening) -> Iterator[str]:
     spec = screening.spec
-    errors = "widened" if screening.fits.settings.joint.widened else spec.standard_errors
+    errors = "crossover" if screening.fits.settings.joint.has_crossover_allowance else spec.standard_errors
     yield (
         f"Each feature {'also ' if screening.fits.curves else ''}had its own normal regression, with"
         f" {words.structure_text(spec.structures[0])} covariance among its values, fitted by full-information"

@@ -2,8 +2,8 @@
 
 from fimlreport.data.screen.labels import leading
 from fimlreport.display import words
-from fimlreport.display.blocks import Paragraph, Verdicts
-from fimlreport.display.sections.screen.phrases import (
+from fimlreport.display.blocks import Conclusions, Paragraph
+from fimlreport.display.sections.screen.labels import (
     has_deltas,
     has_other_analysis,
     screened_count,
@@ -27,13 +27,13 @@ def counts_line(screening: Screening) -> Paragraph:
     return Paragraph(f"{who} analysed, for {counted(screened_count(screening), 'feature')}{layers}.")
 
 
-def verdicts(screening: Screening) -> Verdicts:
+def conclusions(screening: Screening) -> Conclusions:
     said = [("What was found?", _found(screening))]
     if screening.hit_counts["tested"].any():
         said.append(("Did the missing values change it?", _changed(screening)))
     if len(screening.hits) and screening.detection.anything_missing:
         said.append(("How firm is it?", _firm(screening)))
-    return Verdicts(said)
+    return Conclusions(said)
 
 
 def _found(screening: Screening) -> str:

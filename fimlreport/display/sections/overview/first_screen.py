@@ -1,4 +1,4 @@
-"""The first screen: the number of people, the finding as a picture, the verdicts, and the warnings."""
+"""The first screen: the number of people, the finding as a picture, the conclusions, and the warnings."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
@@ -9,12 +9,16 @@ import pandas as pd
 
 from fimlreport.analysis.study import Analysis
 from fimlreport.display import words
-from fimlreport.display.blocks import Block, Cells, Figure, Folded, Notes, Paragraph, Placement, Verdicts, table
+from fimlreport.display.blocks import Block, Cells, Conclusions, Figure, Folded, Notes, Paragraph, Placement, table
 from fimlreport.display.effects import forest_figure, scale_remark, subject
 from fimlreport.display.sections.association import MEASURES, association_figure, response_text
-from fimlreport.display.sections.brief.further import correlation_name, correlation_verdicts, further_verdicts
-from fimlreport.display.sections.brief.verdicts import change_word, firmness, has_null, verdicts
 from fimlreport.display.sections.headline import interval_text
+from fimlreport.display.sections.overview.conclusions import change_word, conclusions, firmness, has_null
+from fimlreport.display.sections.overview.further_conclusions import (
+    correlation_conclusions,
+    correlation_name,
+    further_conclusions,
+)
 from fimlreport.display.sections.trend import phrases
 from fimlreport.display.sections.trend.summary import trajectory_figure
 from fimlreport.models.rows import focus_terms
@@ -27,7 +31,7 @@ from fimlreport.results.estimates import KEYS
 IN_FULL = "The answers in full"
 MOST_DRAWN = 5  # effects or visits
 FEWEST_LISTED, MOST_LISTED = 4, 9  # rows of the table of effects, past which the rest is folded
-ROW_WORDS = 15  # of further verdicts and warnings, which take the room of one such row
+ROW_WORDS = 15  # of further conclusions and warnings, which take the room of one such row
 WARNING_WORDS = 90  # past which further warnings stand with the full answers
 
 
@@ -37,14 +41,14 @@ def first_screen(analysis: Analysis) -> Iterator[Block]:
     yield Paragraph(people_text(record))
     if correlation := record.relations.correlation:
         yield _correlation_picture(record, correlation)
-        yield Verdicts(correlation_verdicts(record, correlation))
+        yield Conclusions(correlation_conclusions(record, correlation))
     elif finding := record.headline:
         yield from filter(None, [_picture(analysis, record, finding)])
-        yield Verdicts(verdicts(record, finding))
+        yield Conclusions(conclusions(record, finding))
     else:
-        yield Verdicts([("What is the result?", "There is no estimate to show. The warnings below say why.")])
-    if further := list(further_verdicts(record)):
-        yield Verdicts(further)
+        yield Conclusions([("What is the result?", "There is no estimate to show. The warnings below say why.")])
+    if further := list(further_conclusions(record)):
+        yield Conclusions(further)
     first, rest = _by_room([note for note in analysis.notes if note.level == "warning"])
     yield Notes(first)
     if rest:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
-from fimlreport.display.sections.brief.verdicts import CHANGED, HOW_WRONG, quoted, what_it_is
 from fimlreport.display.sections.headline import finding_name
-from fimlreport.display.sections.limits import limits_verdict, shortcut_text
+from fimlreport.display.sections.limits import limits_conclusion, shortcut_text
+from fimlreport.display.sections.overview.conclusions import CHANGED, HOW_WRONG, quoted, what_it_is
 from fimlreport.display.sections.relations import sentences
 from fimlreport.notes import counted, listed
 from fimlreport.record.findings import Finding
@@ -17,7 +17,7 @@ from fimlreport.record.study import Record
 MOST_SUBGROUPS = 3
 
 
-def further_verdicts(record: Record) -> Iterator[tuple[str, str]]:
+def further_conclusions(record: Record) -> Iterator[tuple[str, str]]:
     """Yield each further question that the study asks, with its answer."""
     panel = record.panel
     if (finding := record.headline) and finding.censored and finding.shortcuts:
@@ -42,13 +42,13 @@ def _limits(record: Record, finding: Finding) -> str:
     furthest = max(finding.shortcuts, key=censored.gap_to)
     shortcut = shortcut_text(record.counts, furthest.method).replace(" them ", " values beyond them ")
     return (
-        f"{limits_verdict(finding)} {shortcut} gives {words.number(furthest.estimate, censored.se)}, and allowing for"
-        f" the limits {words.number(censored.estimate, censored.se)}."
+        f"{limits_conclusion(finding)} {shortcut} gives {words.number(furthest.estimate, censored.se)}, and allowing"
+        f" for the limits {words.number(censored.estimate, censored.se)}."
     )
 
 
-def correlation_verdicts(record: Record, finding: CorrelationFinding) -> list[tuple[str, str]]:
-    """Return the three verdicts of a study with no predictor, which leads with its strongest correlation."""
+def correlation_conclusions(record: Record, finding: CorrelationFinding) -> list[tuple[str, str]]:
+    """Return the three conclusions of a study with no predictor, which leads with its strongest correlation."""
     panel = record.panel
     lead = finding.lead
     like = min(sentences.HUNDREDTHS, 10 * lead.se)
@@ -60,10 +60,10 @@ def correlation_verdicts(record: Record, finding: CorrelationFinding) -> list[tu
         wrong = "That is not examined for a correlation."
         changed = "Cannot tell: there is no other estimate to compare it with."
     if record.counts.has_gaps and (other := finding.comparison) and other.n_observed < lead.n:
-        verdict = words.change_answer(lead.gap_to(other), lead.excludes_zero != other.excludes_zero)
+        conclusion = words.change_answer(lead.gap_to(other), lead.excludes_zero != other.excludes_zero)
         having = "complete data" if other.method == "complete_case" else "both"
         who = counted(int(other.n_observed), "participant")
-        changed = f"{verdict[:-1]}: alone, the {who} with {having} give {words.estimate_text(other, like)}."
+        changed = f"{conclusion[:-1]}: alone, the {who} with {having} give {words.estimate_text(other, like)}."
     said = [(question if finding.count > 1 else "What is the correlation?", what), (CHANGED, changed)]
     said.append((HOW_WRONG, wrong))
     if mean := record.headline:
