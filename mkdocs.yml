@@ -48,12 +48,7 @@ nav:
       - choosing-a-method.md
       - privacy.md
       - from-sas-and-r.md
-  - Reference:
-      - study-file.md
-      - data-files.md
-      - report.md
-      - python.md
-      - api.md
+      - glossary.md
   - Kinds of study:
       - visits.md
       - trend.md
@@ -66,17 +61,24 @@ nav:
       - subgroups.md
       - association.md
       - planning.md
-  - Methods in detail:
+  - Reference:
+      - study-file.md
+      - data-files.md
+      - report.md
+      - python.md
+      - api.md
+  - Methods:
       - methods.md
+      - design-methods.md
       - screen-methods.md
-      - groups.md
-      - auxiliaries.md
       - borrowing.md
+      - auxiliaries.md
       - imputation.md
       - weighting.md
       - sensitivity.md
       - selection.md
       - simulation.md
+      - rules.md
   - Evidence:
       - validation.md
       - calibration.md

@@ -1,4 +1,4 @@
-"""The sizes past which a study is refused at once. docs/study-file.md states them."""
+"""The sizes past which a study is refused at once. docs/study-file.md and docs/rules.md state them."""
 
 import numpy as np
 
