@@ -73,4 +73,4 @@ def postponing(analysis: Analysis, method: str) -> Iterator[Analysis]:
     }
     part.cache["methods"] = tuple(name for name in analysis.methods if name != method)
     yield part
-    analysis.cache.update({name: part.cache[name] for name in (*RESULT_IGNORES, "mi") if name in part.cache})
+    analysis.cache.update({name: part.cache[name] for name in (*RESULT_IGNORES, "imputation") if name in part.cache})

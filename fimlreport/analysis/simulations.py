@@ -12,6 +12,7 @@ from fimlreport.errors import InputError
 from fimlreport.methods.registry import METHODS
 from fimlreport.models.blocked.model import Blocked, without_blocks
 from fimlreport.models.costs import BUDGET, TOO_LONG
+from fimlreport.models.mixed import MixedModel
 from fimlreport.models.protocol import FittedModel
 from fimlreport.models.registry import Use, unsupported
 from fimlreport.models.trend.model import Trajectories
@@ -104,7 +105,7 @@ class Simulations:
         asked = self.options.bootstrap
         if asked == 0 or not (asked or self._is_far_from_normal):
             return LeftOut("")
-        if isinstance(self.model, Blocked | Trajectories) and not unsupported(self.panel, "bootstrap"):
+        if isinstance(self.model, MixedModel) and not unsupported(self.panel, "bootstrap"):
             return bootstrap.bootstrap_one_by_one(self.model, asked) if asked else LeftOut(SLOW_BOOTSTRAP)
         if isinstance(target := self.target("bootstrap"), LeftOut):
             return target if asked else LeftOut("")

@@ -1,6 +1,6 @@
 """Every analysis of one panel, each worked out when it is first asked for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import TypeVar
 
@@ -25,13 +25,14 @@ from fimlreport.errors import InputError
 from fimlreport.methods.association.estimates import by_complete_cases
 from fimlreport.methods.comparison import gains
 from fimlreport.methods.fits import Fits
+from fimlreport.methods.imputation.multiple_imputation import MultipleImputation
 from fimlreport.methods.multiplicity import adjusted_last, with_adjusted
 from fimlreport.methods.observation import associations
 from fimlreport.methods.registry import METHODS, Standalone, chosen_methods
 from fimlreport.methods.sensitivity.analyses import Lead, SensitivityAnalyses, stacked
 from fimlreport.models.blocked.model import Blocked
 from fimlreport.models.fiml import as_joint
-from fimlreport.models.registry import require, unsupported
+from fimlreport.models.registry import Use, require, unsupported
 from fimlreport.models.trend.model import as_trend
 from fimlreport.notes import Note, distinct
 from fimlreport.relations.study import Relations, no_relations
@@ -64,16 +65,15 @@ class Analysis(Fits):
         other = Analysis(self.panel)
         other.fiml = self.fiml
         other.fullest = self.fullest
-        name = "trend_mi" if self.panel.series else "mi"
-        mi = getattr(self, name)
-        other.cache.update({"methods": ("mi",), name: mi if m is None else replace(mi, asked=m)})
+        imputation = self.imputation if m is None else replace(self.imputation, asked=m)
+        other.cache.update({"methods": ("mi",), "imputation": imputation})
         return other
 
     @property
     def imputed(self) -> bool:
         """Whether `mi` ran at planned visits, and had a model to draw from."""
-        ran = "mi" in self.methods and not self.panel.series and self.attempted_estimates("mi") is not None
-        return ran and self.mi.model.start.converged
+        is_joint = "mi" in self.methods and isinstance(self.imputation, MultipleImputation)
+        return is_joint and self.attempted_estimates("mi") is not None and self.mi.model.start.converged
 
     @property
     def weighted(self) -> bool:
@@ -85,8 +85,8 @@ class Analysis(Fits):
         """The clinical outcome's rows: by complete cases and, if it runs, by imputation."""
         if (complete := self.attempt("The association", lambda: by_complete_cases(self.panel))) is None:
             return None
-        imputed = self.mi.analysed.association if self.imputed else None
-        parts = [complete, imputed.result] if imputed else [complete]
+        imputed = self.mi.association if self.imputed else None
+        parts = [complete, imputed] if imputed else [complete]
         table = pd.concat([part.estimates for part in parts], ignore_index=True)
         return MethodResult(table, tuple(note for part in parts for note in part.notes))
 
@@ -128,7 +128,9 @@ class Analysis(Fits):
         """Run a method, unless it has been run, and return its result."""
         if name not in self.finished:
             method = METHODS[name]
-            self.finished[name] = method.run(self) if isinstance(method, Standalone) else method.run(self.sensitivity)
+            self.finished[name] = (
+                method.result(self) if isinstance(method, Standalone) else method.run(self.sensitivity)
+            )
         return self.finished[name]
 
     def estimates_of(self, name: str) -> pd.DataFrame:
@@ -177,9 +179,9 @@ class Analysis(Fits):
         if self.panel.clinical is None:
             return None
         if self.panel.spec.primary not in ("complete_case", "available_case") and self.imputed:
-            imputed = self.attempt("The association", lambda: self.mi.analysed.association)
+            imputed = self.attempt("The association", lambda: self.mi.association)
             if imputed is not None:
-                return imputed.result.estimates
+                return imputed.estimates
         complete = self.attempt("The association", lambda: by_complete_cases(self.panel))
         return None if complete is None else complete.estimates
 
@@ -279,15 +281,16 @@ class Analysis(Fits):
         """Everything that a reader should know, warnings first."""
         notes = [*self.data_notes, *(note for result in self.results.values() for note in result.notes)]
         notes += self.attempt("The joint model", lambda: self.fiml.notes) or ()
-        if not unsupported(self.panel, "checks"):
-            notes += self.attempt("The model checks", lambda: self.checks.notes) or ()
-        if not unsupported(self.panel, "refitting"):
-            notes += self.attempt("Separate covariances", lambda: tuple(pooling_notes(as_joint(self.fullest)))) or ()
-        if self.panel.series:
-            notes += self.attempt("The model checks", lambda: self.trend_checks.notes) or ()
-            notes += self.attempt("The diagnostics of follow-up", lambda: self.follow_up.notes) or ()
-        if not unsupported(self.panel, "patterns"):
-            notes += self.attempt("The missingness diagnostics", lambda: self.missingness.associations.notes) or ()
+        diagnostics: list[tuple[Use, str, Callable[[], Iterable[Note]]]] = [
+            ("checks", "The model checks", lambda: self.checks.notes),
+            ("refitting", "Separate covariances", lambda: tuple(pooling_notes(as_joint(self.fullest)))),
+            ("follow_up", "The model checks", lambda: self.trend_checks.notes),
+            ("follow_up", "The diagnostics of follow-up", lambda: self.follow_up.notes),
+            ("patterns", "The missingness diagnostics", lambda: self.missingness.associations.notes),
+        ]
+        for use, what, compute in diagnostics:
+            if not unsupported(self.panel, use):
+                notes += self.attempt(what, compute) or ()
         notes += self.association.notes if self.association else ()
         notes += unused_notes(self.panel, self.methods)
         if "fiml_auxiliary" in self.results:  # the auxiliaries are what there is to borrow from

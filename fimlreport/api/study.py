@@ -9,7 +9,7 @@ import pandas as pd
 from fimlreport.analysis.study import Analysis
 from fimlreport.api.base import BaseStudy, StrPath
 from fimlreport.api.fitted import ChecksView, ComparisonView, FitView, HeadlineView, MissingnessView, WeightingView
-from fimlreport.api.imputed import ImputedView, TrendImputedView
+from fimlreport.api.imputed import ImputedView
 from fimlreport.api.relations import CorrelationsView, MultiplicityView, PathsView, SubgroupsView
 from fimlreport.api.sensitivity import ScenariosView, SensitivityView
 from fimlreport.api.signatures import with_keywords
@@ -119,8 +119,7 @@ class Study(BaseStudy):
         if self.panel.many_outcomes:
             return self.replace(methods=["mi"], primary=None).impute(m)
         options = Spec.parse({"outcomes": self.spec.outcomes, "imputation": {"m": m}}).imputation
-        view = TrendImputedView if self.spec.trend else ImputedView
-        return view(self.analysis.imputing(options.m if options else None), *self._parts("imputation"))
+        return ImputedView(self.analysis.imputing(options.m if options else None), *self._parts("imputation"))
 
     def weighting(self) -> WeightingView:
         """Return inverse-probability weighting and its diagnostics; empty if `ipw` does not run."""

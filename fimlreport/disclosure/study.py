@@ -38,10 +38,8 @@ def _refitted(analysis: Analysis, panel: Panel) -> Analysis:
     """Return the same analysis of the anonymous panel. Its numbers are the same, and no text of it can hold an id."""
     other = Analysis(panel)
     other.cache["methods"] = analysis.methods
-    if "mi" in analysis.cache:
-        other.cache["mi"] = replace(other.mi, asked=analysis.mi.asked)
-    if "trend_mi" in analysis.cache:
-        other.cache["trend_mi"] = replace(other.trend_mi, asked=analysis.trend_mi.asked)
+    if "imputation" in analysis.cache:
+        other.cache["imputation"] = replace(other.imputation, asked=analysis.imputation.asked)
     return other
 
 

@@ -131,6 +131,11 @@ def table(
     )
 
 
+def keyed_table(caption: str, data: pd.DataFrame, keys: Cells, numbers: Cells) -> TableBlock:
+    """Return a table whose columns of text, the `keys`, say which row is which, and are followed by the `numbers`."""
+    return table(caption, data, keys | numbers, len(keys))
+
+
 def cut_short(data: pd.DataFrame) -> str:
     """Return what a caption adds if its table has too many rows to show."""
     return f" The first {MOST_ROWS} of {len(data):,} rows; the download has all." if len(data) > MOST_ROWS else ""

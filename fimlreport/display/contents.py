@@ -40,7 +40,11 @@ class Section:
         return self.heading_with_visits if spec.time and self.heading_with_visits else self.heading
 
 
-FIRST_SCREEN = "overview.first_screen:first_screen"
+def _with_parts(sections: tuple[Section, ...], **parts: str) -> tuple[Section, ...]:
+    """Return the sections, with another function behind each of those that are named."""
+    return tuple(replace(each, parts=(parts[each.name],)) if each.name in parts else each for each in sections)
+
+
 BODY = (
     Section("flow", "Who was analysed", "", ("overview.flow:flow",), "body", details=("baseline",)),
     Section(
@@ -64,7 +68,7 @@ PARTICIPANTS = (
     Section("baseline", "Baseline characteristics", "Data", ("baseline:baseline",)),
 )
 STUDY_SECTIONS = (
-    Section("summary", "Summary", "Summary", (FIRST_SCREEN, "summary:summary"), "first_screen"),
+    Section("summary", "Summary", "Summary", ("overview.first_screen:first_screen", "summary:summary"), "first_screen"),
     *BODY,
     *PARTICIPANTS,
     Section(
@@ -116,8 +120,8 @@ STUDY_SECTIONS = (
 )
 # A study with `trend` has these in place of the sections of the same names, and none of the others.
 TREND_SECTIONS = (
-    Section("summary", "Summary", "Summary", (FIRST_SCREEN, "trend.summary:summary"), "first_screen"),
-    *BODY,
+    Section("summary", "Summary", "Summary", ("trend.overview:first_screen", "trend.summary:summary"), "first_screen"),
+    *_with_parts(BODY, missing_in_brief="trend.overview:missing", methods_in_brief="trend.overview:methods"),
     *PARTICIPANTS,
     Section("missing_values", "Who stops coming", "Missingness", ("trend.follow_up:who_stops",)),
     Section(
@@ -132,7 +136,7 @@ TREND_SECTIONS = (
     Section("bootstrap", "", "Checks", ("bootstrap:bootstrap",)),
     Section("limits", "Values beyond the assay's limits", "Limits", ("trend.drawn_values:beyond_limits",)),
     Section("imputation", "Multiple imputation", "Imputation", ("trend.drawn_values:imputation",)),
-    Section("own_patterns", "On this study's own patterns", "Planning", ("own_patterns:own_patterns",)),
+    Section("own_patterns", "On this study's own patterns", "Planning", ("own_patterns:own_patterns_of_trend",)),
     Section("scenarios", "Scenarios side by side", "Scenarios", ()),
     Section("assumptions", "Assumptions", "Assumptions", ("trend.methods:assumptions",)),
     Section("methods", "Methods for a manuscript", "Assumptions", ("trend.methods:methods",)),

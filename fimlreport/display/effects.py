@@ -9,7 +9,7 @@ import pandas as pd
 
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
-from fimlreport.display.blocks import Cells, Figure, TableBlock, table
+from fimlreport.display.blocks import Cells, Figure, TableBlock, keyed_table, table
 from fimlreport.methods.registry import LEAD_ORDER
 from fimlreport.models.rows import AVERAGE, MEAN, focus_terms
 from fimlreport.notes import listed
@@ -27,7 +27,7 @@ def key_cells(panel: Panel, rows: pd.DataFrame, spoken: bool = True) -> Cells:
         cells["Outcome"] = lambda row: str(row.outcome)
     if by_visit:
         cells["Visit"] = lambda row: words.visit_text(panel, row.time)
-    if panel.series and rows["time"].nunique() > 1:
+    elif rows["time"].nunique() > 1:
         cells["Time"] = lambda row: str(row.time)
     if rows["term"].nunique() > 1:
         cells["Effect" if spoken else "Term"] = lambda row: (
@@ -158,20 +158,19 @@ def estimates_table(
     panel: Panel, rows: pd.DataFrame, caption: str, spoken: bool = False, name: Callable[[str], str] = words.method_name
 ) -> TableBlock:
     """Return a table of these estimates, with their standard errors, df, p-values and counts."""
-    cells = key_cells(panel, rows, spoken)
+    keys = key_cells(panel, rows, spoken)
     if rows["method"].nunique() > 1:
-        cells["Method"] = lambda row: name(row.method)
-    count = len(cells)
-    cells |= {
-        f"Estimate ({words.level_text(panel)} CI)": words.estimate_text,
+        keys["Method"] = lambda row: name(row.method)
+    cells: Cells = {
+        words.interval_heading(panel): words.estimate_text,
         "SE": lambda row: words.number(row.se),
         "df": lambda row: words.count(row.df),
         "p": lambda row: words.p_value(row.p_value),
         "n": lambda row: words.count(row.n),
     }
     if "ratio" in rows and rows["ratio"].notna().any():
-        cells["Back-transformed"] = lambda row: words.ratios(row.ratio, row.ratio_ci_low, row.ratio_ci_high)[0]
-    return table(caption, rows, cells, count)
+        cells["Back-transformed"] = words.back_transformed
+    return keyed_table(caption, rows, keys, cells)
 
 
 def _axis_label(panel: Panel, rows: pd.DataFrame) -> str:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, Self
 
-from fimlreport.data.panel import Panel, slot_name, visit_name
+from fimlreport.data.panel import Panel, SetAside, slot_name, visit_name
 from fimlreport.data.visits.units import unit_in_name
 from fimlreport.methods.registry import LEGENDS
 from fimlreport.notes import counted, listed
@@ -15,7 +15,8 @@ WITHHELD = "withheld"
 EXACTLY = 1e-9  # standard errors, within which an interval's end is at zero
 MOST_NAMED = 6  # outcomes, past which a sentence counts them
 PLURAL_METHODS = ("complete_case", "available_case")  # whose names take a plural verb
-NEAR, FAR_APART = 0.5, 1  # standard errors between two estimates
+NEAR = 0.5  # standard errors between two estimates
+FAR_APART = 1
 
 
 class Bracketed(str):
@@ -134,6 +135,23 @@ def level_text(panel: Panel) -> str:
     return f"{100 * panel.spec.confidence:g}%"
 
 
+def interval_heading(panel: Panel, measure: str = "Estimate") -> str:
+    """Return the heading of a column of intervals, as in 'Estimate (95% CI)'."""
+    return f"{measure} ({level_text(panel)} CI)"
+
+
+def quoted(panel: Panel, row: Any, like: float | None = None, unit: str = "", test: bool = False) -> str:
+    """Format a row of estimates for a sentence, as in '0.62 (95% CI 0.49 to 0.72)'. With `test` it has its p-value."""
+    like = like or row.se
+    p = f"; {p_phrase(row.p_value)}" if test else ""
+    return f"{number(row.estimate, like)}{unit} ({level_text(panel)} CI {span(row.ci_low, row.ci_high, like)}{p})"
+
+
+def back_transformed(row: Any) -> str:
+    """Format the ratio or geometric mean of a row of estimates, as precisely as its interval calls for."""
+    return ratios(row.ratio, row.ratio_ci_low, row.ratio_ci_high)[0]
+
+
 def method_name(method: str, mid_sentence: bool = False) -> str:
     name = LEGENDS[method].label if method in LEGENDS else method
     return name[0].lower() + name[1:] if mid_sentence and not name[:2].isupper() else name
@@ -241,16 +259,25 @@ def structure_text(name: str) -> str:
     return text if base == name else f"heterogeneous {text}"
 
 
-def every_value(panel: Panel) -> str:
-    """Say what a complete case has."""
-    if panel.series:
-        return "full follow-up"
-    if panel.spec.screen:
-        return "every assay run"
-    text = "every value" if panel.eligible is None else "every value that was due"
-    if panel.beyond_limits:
-        text += " within its limits"
-    return f"{text} and every predictor" if panel.lacking or panel.by_visit else text
+def some_of(count: int, total: int, noun: str = "participant") -> str:
+    """Return a count out of a total, as in '90 of 100 participants', or the total alone if that is all of them."""
+    return f"{count:,} of {counted(total, noun)}" if count < total else counted(total, noun)
+
+
+def adjusted_text(predictors: Sequence[str], verb: str = "is") -> str:
+    """Say what an estimate is adjusted for, as in 'is adjusted for age, and '; or nothing with no predictor."""
+    return f"{verb} adjusted for {listed(predictors, 4)}, and " if predictors else ""
+
+
+def likelihood_name(panel: Panel) -> str:
+    return "restricted maximum likelihood" if panel.spec.likelihood == "reml" else "maximum likelihood"
+
+
+def left_out_sentence(panel: Panel, part: SetAside) -> str:
+    """Say for a methods paragraph how many participants, or else values or rows, were set aside for one reason."""
+    counts = {panel.spec.unit: part.participants, "value": part.values, "row": part.rows}
+    whose = f"whose {part.subject} was {part.state}" if part.subject else part.state
+    return next((f"We left out {counted(count, noun)} {whose}." for noun, count in counts.items() if count), "")
 
 
 def lost_text(some_set_aside: bool) -> str:

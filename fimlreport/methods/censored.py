@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.data.design import Design
+from fimlreport.data.limits import assayed_cells, at_half_limit
 from fimlreport.data.panel import Panel
-from fimlreport.data.trend.limits import at_half_limit
-from fimlreport.engine.arrays import Array, Mask
 from fimlreport.methods.comparison import focus_rows
 from fimlreport.models.protocol import FittedModel
 from fimlreport.models.registry import model_of
@@ -34,13 +33,6 @@ def censored(model: FittedModel) -> MethodResult:
     return MethodResult(model.estimates, notes, model.facts)
 
 
-def assayed_cells(panel: Panel) -> tuple[Array, Mask]:
-    """Return each cell's side of its limit, and whether it was assayed: by participant or, with `trend`, by row."""
-    if panel.series and panel.series.censored:
-        return panel.series.censored.under.T, ~np.isnan(panel.series.y.T)
-    return panel.under, panel.seen
-
-
 def as_missing(model: FittedModel, study: Panel) -> MethodResult:
     """Return the result of a model that takes the study's values beyond a limit, if it has any, as missing."""
     if study.censored:  # the censored fit's notes say what is not estimable
@@ -53,9 +45,7 @@ def as_missing(model: FittedModel, study: Panel) -> MethodResult:
 def half_limit(design: Design) -> MethodResult:
     """Run FIML with half the limit for each value under it, and the limit itself for each value over it."""
     panel = design.panel
-    assert panel.censored is not None
-    halved = at_half_limit(panel) if panel.series else replace(panel, y=panel.y + panel.censored.to_half, censored=None)
-    model = model_of(replace(design, panel=halved))
+    model = model_of(replace(design, panel=at_half_limit(panel)))
     notes = _step_down_notes(model, panel, "With values put at half their limit", "half_limit")
     return MethodResult(model.estimates.assign(method="half_limit"), notes)
 
@@ -64,20 +54,6 @@ def _step_down_notes(model: FittedModel, study: Panel, setting: str, method: str
     """Tell where a fit to other values than the censored model's had to simplify its covariance."""
     notes = model.step_down_notes(f"The method {method}") if study.beyond_limits else []
     return tuple(warning(note.code, f"{setting}, {note.message[0].lower()}{note.message[1:]}") for note in notes)
-
-
-def limit_counts(panel: Panel) -> pd.DataFrame:
-    """Count each slot's values that were measured, under a limit, over one, and not measured."""
-    sides, seen = assayed_cells(panel)
-    under = (sides > 0).sum(axis=0)
-    over = (sides < 0).sum(axis=0)
-    return pd.DataFrame(panel.slots, columns=["outcome", "time"]).assign(
-        measured=seen.sum(axis=0) - under - over,
-        under=under,
-        over=over,
-        not_measured=(~seen if panel.series else panel.unmeasured).sum(axis=0),
-        planned=len(seen) if panel.series else panel.due.sum(axis=0),
-    )
 
 
 def distortion(panel: Panel, censored: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:

@@ -9,15 +9,15 @@ import numpy as np
 from fimlreport.caching import cached
 from fimlreport.data.collinearity import drop_redundant
 from fimlreport.data.design import Design, model_design
+from fimlreport.data.limits import without_censored
 from fimlreport.data.panel import Panel
-from fimlreport.data.trend.limits import without_censored
 from fimlreport.methods.imputation.multiple_imputation import MultipleImputation
 from fimlreport.methods.imputation.trend import TrendImputation
 from fimlreport.methods.weighting.ipw import Ipw
 from fimlreport.models.blocked.model import without_blocks
 from fimlreport.models.protocol import FittedModel
 from fimlreport.models.registry import model_of
-from fimlreport.models.trend.model import as_trend
+from fimlreport.models.trend.model import Trajectories
 from fimlreport.notes import Note, warning
 
 T = TypeVar("T")
@@ -41,12 +41,7 @@ class Fits:
     @cached
     def measured(self) -> Design:
         """The design for the methods that take a value beyond a limit as missing."""
-        panel = self.panel
-        if panel.censored is None:
-            return self.design
-        if panel.series:
-            return replace(self.design, panel=without_censored(panel))
-        return replace(self.design, panel=replace(panel, y=np.where(panel.beyond, np.nan, panel.y), censored=None))
+        return replace(self.design, panel=without_censored(self.panel)) if self.panel.censored else self.design
 
     def uncensored(self, auxiliary: bool) -> FittedModel:
         """Return the likelihood model that takes any value beyond a limit as missing."""
@@ -65,14 +60,18 @@ class Fits:
         return Ipw(self.design)
 
     @cached
-    def mi(self) -> MultipleImputation:
-        options = self.panel.spec.imputation
-        return MultipleImputation(without_blocks(self.fullest), options.m if options else None)
+    def imputation(self) -> MultipleImputation | TrendImputation:
+        """The method `mi`, in the form that the study's model has it."""
+        asked = self.panel.spec.imputation.m if self.panel.spec.imputation else None
+        if isinstance(self.fullest, Trajectories):
+            return TrendImputation(self.fullest, asked)
+        return MultipleImputation(without_blocks(self.fullest), asked)
 
     @cached
-    def trend_mi(self) -> TrendImputation:
-        options = self.panel.spec.imputation
-        return TrendImputation(as_trend(self.fiml), options.m if options else None)
+    def mi(self) -> MultipleImputation:
+        """The imputations of the joint model, for the methods that build on them."""
+        assert isinstance(self.imputation, MultipleImputation)
+        return self.imputation
 
     def attempt(self, what: str, compute: Callable[[], T]) -> T | None:
         """Return what `compute` gives. After a numerical failure, add a note to `failures` and return None."""

@@ -4,8 +4,8 @@ A method is declared here, and its name is listed in `spec.methods`. The tables,
 follow from that.
 """
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from functools import partial
 
 import pandas as pd
@@ -17,8 +17,7 @@ from fimlreport.errors import InputError
 from fimlreport.methods import batch_forms
 from fimlreport.methods.censored import as_missing, censored, half_limit
 from fimlreport.methods.fits import Fits
-from fimlreport.methods.imputation.multiple_imputation import MultipleImputation
-from fimlreport.methods.imputation.trend import TrendImputation, imputes_unasked
+from fimlreport.methods.imputation.trend import imputes_unasked
 from fimlreport.methods.least_squares import available_case, complete_case
 from fimlreport.methods.sensitivity import selection, selection_scope
 from fimlreport.methods.sensitivity.analyses import SensitivityAnalyses
@@ -27,7 +26,7 @@ from fimlreport.methods.weighting import ipw
 from fimlreport.models.fiml import as_joint
 from fimlreport.models.registry import unsupported
 from fimlreport.models.rows import Rows
-from fimlreport.models.trend.model import as_trend
+from fimlreport.models.trend.model import Trajectories, as_trend
 from fimlreport.results.estimates import MethodResult
 from fimlreport.spec import Spec
 from fimlreport.spec.stages import AFTER_ESTIMATING, AFTER_IMPUTING
@@ -78,9 +77,14 @@ class Standalone(Method):
 
     run: Callable[[Fits], MethodResult]
     rows: Callable[[Fits], pd.DataFrame] | None = None  # its estimates alone, where its notes take more work
+    own_forms: Mapping[type, Callable[[Fits], MethodResult]] = field(default_factory=dict)  # by the model's class
+
+    def result(self, fits: Fits) -> MethodResult:
+        """Run the method, in the form that the study's model has it."""
+        return next((run for kind, run in self.own_forms.items() if isinstance(fits.fiml, kind)), self.run)(fits)
 
     def estimates(self, fits: Fits) -> pd.DataFrame:
-        return self.rows(fits) if self.rows else self.run(fits).estimates
+        return self.rows(fits) if self.rows else self.result(fits).estimates
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,25 +93,6 @@ class SensitivityMethod(Method):
 
     run: Callable[[SensitivityAnalyses], MethodResult]
     departs: bool = True
-
-
-def _complete_cases(fits: Fits) -> MethodResult:
-    return completers(as_trend(fits.fiml)) if fits.panel.series else complete_case(fits.measured)
-
-
-def _available_cases(fits: Fits) -> MethodResult:
-    if fits.panel.series:
-        return slopes_regression(as_trend(fits.uncensored(auxiliary=False)))
-    return available_case(fits.measured)
-
-
-def _imputation(fits: Fits) -> MultipleImputation | TrendImputation:
-    return fits.trend_mi if fits.panel.series else fits.mi
-
-
-def _needs_line(panel: Panel) -> str:
-    is_curved = panel.series and not panel.series.is_linear
-    return "'trend: linear', as it takes each participant's own slope" if is_curved else ""
 
 
 def _needs_limits(panel: Panel) -> str:
@@ -152,7 +137,8 @@ METHODS: dict[str, Standalone | SensitivityMethod] = {
         legend=Legend(
             "Complete cases", "#D55E00", "s", "Complete cases use only the participants who have every value."
         ),
-        run=_complete_cases,
+        run=lambda fits: complete_case(fits.measured),
+        own_forms={Trajectories: lambda fits: completers(as_trend(fits.fiml))},
         lead_order=7,
         needs_predictors=True,
         ignores=AFTER_ESTIMATING,
@@ -162,8 +148,9 @@ METHODS: dict[str, Standalone | SensitivityMethod] = {
         legend=Legend(
             "Available cases", "#8C8C8C", "^", "Available cases take each value on its own, from all who have it."
         ),
-        run=_available_cases,
-        obstacle=_needs_line,
+        run=lambda fits: available_case(fits.measured),
+        own_forms={Trajectories: lambda fits: slopes_regression(as_trend(fits.uncensored(auxiliary=False)))},
+        obstacle=lambda panel: unsupported(panel, "available_cases"),
         lead_order=6,
         needs_predictors=True,
         ignores=AFTER_ESTIMATING,
@@ -203,9 +190,9 @@ METHODS: dict[str, Standalone | SensitivityMethod] = {
             "v",
             "Multiple imputation fills in the missing values many times over, and pools the analyses.",
         ),
-        run=lambda fits: _imputation(fits).result,
-        rows=lambda fits: _imputation(fits).estimates,
-        unasked=lambda panel: panel.series is None or imputes_unasked(panel),
+        run=lambda fits: fits.imputation.result,
+        rows=lambda fits: fits.imputation.estimates,
+        unasked=imputes_unasked,
         obstacle=lambda panel: unsupported(panel, "imputation"),
         lead_order=4,
         ignores=AFTER_IMPUTING,
@@ -305,7 +292,7 @@ def chosen_methods(panel: Panel) -> tuple[str, ...]:
         )
     if primary:
         asked.add(primary)
-    if panel.series:  # the other methods only stand beside the mixed model
+    if unsupported(panel, "without_likelihood"):
         asked.add("censored" if panel.censored else "fiml")
     # A departure from missing at random is shown beside a likelihood fit, so it brings the fullest one with it.
     anchors = ("censored",) if panel.censored else ("fiml", "fiml_auxiliary")

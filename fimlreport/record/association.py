@@ -38,6 +38,7 @@ def association_findings(analysis: Analysis) -> tuple[Finding, ...]:
                 lead=lead,
                 due=len(panel.y) - clinical.left_out,
                 measured=int(table.loc[table["method"] == "complete_case", "n"].iloc[0]),
+                over_time=False,
                 comparison=next((each for each in estimates if each.term == lead.term and each is not lead), None),
                 tipping_points=tuple(point for point, _ in refits),
                 requested=tuple(_at_requested_deltas(panel, lead, refits[0][1])) if refits else (),

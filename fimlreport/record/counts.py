@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from fimlreport.analysis.study import Analysis
+from fimlreport.data.limits import assayed_cells
 from fimlreport.data.panel import SetAside
-from fimlreport.methods.censored import assayed_cells
 
 
 @dataclass(frozen=True)

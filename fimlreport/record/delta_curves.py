@@ -27,7 +27,7 @@ class Stops:
 def leading_curve(analysis: Analysis, finding: Finding) -> Curve:
     """Return the curve that a finding's conclusion is about. The finding is on an outcome, and has a tipping point."""
     shift = finding.tipping_points[0].shift
-    if finding.one_sd_lower and finding.one_sd_lower.shift and not analysis.panel.series:
+    if finding.one_sd_lower and finding.one_sd_lower.shift and not finding.over_time:
         shift = finding.one_sd_lower.shift
     curves = analysis.sensitivity.delta.focus_curves
     own = rows_at(curves.table, finding.lead.label)

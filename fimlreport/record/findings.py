@@ -97,6 +97,7 @@ class Finding:
     lead: Estimate
     due: int  # the participants who could have had the outcome then; in an association, those whom it describes
     measured: int  # those who have it; in an association, those who have every column of its model
+    over_time: bool  # it is a slope or a change over a period, and belongs to no one visit
     comparison: Estimate | None  # by complete cases, or by the next best thing to compare the lead method with
     tipping_points: tuple[TippingPoint, ...] = ()  # under each shift that reaches it, the nearest first
     one_sd_lower: Alternative | None = None  # a mean, had the shifted values been a residual SD lower
@@ -104,6 +105,11 @@ class Finding:
     shortcuts: tuple[Estimate, ...] = ()  # with those values taken as missing, and as half the limit
     requested: tuple[Alternative, ...] = ()  # by each further analysis that the study asks for
     complete_cases_withheld: bool = False  # they may have an estimate, but a shared report cannot show it
+
+    @property
+    def has_null(self) -> bool:
+        """Whether zero means 'no effect', as it does not for a plain mean."""
+        return self.kind != "mean" or self.over_time
 
     @property
     def gap(self) -> float:

@@ -63,6 +63,7 @@ def outcome_findings(analysis: Analysis) -> tuple[Finding, ...]:
                 lead=lead,
                 due=due,
                 measured=measured,
+                over_time=panel.time_named(lead.time).kind in ("slope", "change"),
                 comparison=next((each[lead.label] for each in comparisons if lead.label in each), None),
                 tipping_points=tuple(sorted(tipping_points[lead.label], key=lambda point: point.distance)),
                 censored=censored.get(lead.label),
@@ -101,7 +102,7 @@ def _compared_methods(analysis: Analysis) -> list[str]:
 
 def _tipping_points(analysis: Analysis) -> dict[Label, list[TippingPoint]]:
     found = defaultdict[Label, list[TippingPoint]](list)
-    if "delta" in analysis.results and (analysis.panel.series or analysis.sensitivity.delta.data):
+    if "delta" in analysis.results and analysis.sensitivity.delta.can_shift:
         curves = analysis.sensitivity.delta.focus_curves
         points = curves.tipping_points[[*KEYS, "shifted", "delta", "delta_in_sd"]]
         for outcome, time, term, shifted, delta, in_sd in points.itertuples(index=False):

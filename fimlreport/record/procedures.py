@@ -10,6 +10,7 @@ from fimlreport.methods.multiplicity import adjustment
 from fimlreport.methods.registry import LIKELIHOODS
 from fimlreport.models.groups import Groups
 from fimlreport.models.protocol import Description
+from fimlreport.models.registry import unsupported
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,7 @@ def procedures_of(analysis: Analysis) -> Procedures:
         clinical = analysis.panel.clinical
         association_shifted = bool(clinical and (results["delta"].estimates["outcome"] == clinical.label).any())
     missingness = None
-    if not analysis.panel.series:
+    if not unsupported(analysis.panel, "patterns"):
         missingness = analysis.attempt("The missingness diagnostics", lambda: analysis.missingness)
     return Procedures(
         lead=analysis.primary,

@@ -6,9 +6,8 @@ import pandas as pd
 from fimlreport.engine.arrays import Array, Index
 from fimlreport.methods.comparison import focus_rows
 from fimlreport.models.batch import BatchFit
-from fimlreport.models.blocked.model import Blocked
 from fimlreport.models.costs import BUDGET, FitSize
-from fimlreport.models.trend.model import Trajectories
+from fimlreport.models.mixed import MixedModel
 from fimlreport.progress import long_work
 from fimlreport.results.estimates import KEYS
 from fimlreport.results.simulation import Bootstrap, LeftOut
@@ -60,7 +59,7 @@ def bootstrap(target: Target, resamples: int) -> Bootstrap:
     return _compared(target.estimates, np.array(estimates), spec.confidence)
 
 
-def bootstrap_one_by_one(model: Blocked | Trajectories, resamples: int) -> Bootstrap | LeftOut:
+def bootstrap_one_by_one(model: MixedModel, resamples: int) -> Bootstrap | LeftOut:
     """Do the same for a model whose resamples have designs of their own."""
     panel = model.panel
     wanted = model.rows if panel.series else last_focus_rows(panel, model.rows)

@@ -11,7 +11,7 @@ from fimlreport.data.panel import Panel
 from fimlreport.data.roles.clinical import Clinical
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cells, Figure, Heading, Notes, Paragraph, TableBlock, table
-from fimlreport.notes import counted, listed
+from fimlreport.notes import counted
 from fimlreport.record.association import shown_rows
 from fimlreport.spec.formula import names_in
 
@@ -47,7 +47,7 @@ def association_text(panel: Panel, term: str) -> str:
 def adjustment_text(clinical: Clinical, term: str) -> str:
     """Say what a term is adjusted for, as 'is adjusted for age, and '; nothing if it is the only one."""
     others = [name for name in names_in(clinical.terms) if name not in clinical.reported_terms[term].predictors]
-    return f"is adjusted for {listed(others, 4)}, and " if others else ""
+    return words.adjusted_text(others)
 
 
 def model_columns_text(count: int) -> str:
@@ -67,7 +67,7 @@ def association_table(analysis: Analysis) -> TableBlock | None:
     cells: Cells = {
         "Term": lambda row: row.term,
         "Method": lambda row: words.method_name(row.method),
-        f"{measure} ({words.level_text(panel)} CI)": words.estimate_text if clinical.family == "gaussian" else _ratio,
+        words.interval_heading(panel, measure): words.estimate_text if clinical.family == "gaussian" else _ratio,
         "p": lambda row: words.p_value(row.p_value),
         "n": lambda row: words.count(row.n),
         "Missing information": lambda row: words.percent(row.fraction_missing_information),

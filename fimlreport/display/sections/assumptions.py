@@ -1,6 +1,6 @@
 """Each assumption in plain words, with what the data do and do not say about it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from fimlreport.analysis.study import Analysis
 from fimlreport.data.roles.clinical import Clinical
@@ -99,7 +99,7 @@ def assumptions(analysis: Analysis) -> Iterator[Block]:
         )
     if panel.lacking:
         outside = ""
-        if (left_out := fit.left_out) and _fits_likelihood(analysis):
+        if (left_out := fit.left_out) and _fits_likelihood(analysis.results):
             keeps = ", and multiple imputation keeps them" if analysis.imputed else ""
             outside = f" FIML leaves out those who lack {listed(left_out, joiner='or')}{keeps}."
         yield Paragraph(
@@ -118,13 +118,13 @@ def assumptions(analysis: Analysis) -> Iterator[Block]:
         yield Paragraph(_of_association(panel.clinical, analysis.imputed), "The association.")
 
 
-def _fits_likelihood(analysis: Analysis) -> bool:
-    return not set(LIKELIHOODS).isdisjoint(analysis.results)
+def _fits_likelihood(methods: Iterable[str]) -> bool:
+    return not set(LIKELIHOODS).isdisjoint(methods)
 
 
 def _assuming(analysis: Analysis) -> str:
     """Name the methods that ran and take values to be missing at random, with the verb; nothing if there are none."""
-    ran = {"fiml": _fits_likelihood(analysis), "mi": analysis.imputed, "ipw": analysis.weighted}
+    ran = {"fiml": _fits_likelihood(analysis.results), "mi": analysis.imputed, "ipw": analysis.weighted}
     names = [words.method_name(method, True) for method, has_run in ran.items() if has_run]
     return f"{words.capitalised(listed(names))} {'assumes' if len(names) == 1 else 'assume'}" if names else ""
 
@@ -167,7 +167,7 @@ def _spread(analysis: Analysis) -> str:
 def _additive(analysis: Analysis) -> str:
     focus = analysis.panel.focus
     slopes = described_fit(analysis).own_slopes
-    if not (focus and slopes and _fits_likelihood(analysis)):
+    if not (focus and slopes and _fits_likelihood(analysis.results)):
         return "No predictor's effect is allowed to depend on another predictor."
     return (
         f"Each predictor has one reported effect. Missing values are predicted with slopes on {listed(slopes)} that may"

@@ -11,6 +11,7 @@ from fimlreport.disclosure.baseline import BaselineTable, baseline_tables
 from fimlreport.disclosure.boundary import StudyOrScreen
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, TableBlock
+from fimlreport.display.wording import wording_of
 
 
 def baseline(analysis: StudyOrScreen) -> Iterator[Block]:
@@ -22,7 +23,7 @@ def baseline(analysis: StudyOrScreen) -> Iterator[Block]:
         yield _table(panel, by_group, f"Baseline characteristics{by}.")
     if by_completeness and by_completeness.rows:
         title = f"Characteristics of complete and incomplete {panel.spec.unit}s."
-        title += f" The complete have {words.every_value(panel)}."
+        title += f" The complete have {wording_of(panel).every_value}."
         yield _table(panel, by_completeness, title)
 
 

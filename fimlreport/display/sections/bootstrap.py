@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from fimlreport.analysis.study import Analysis
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
-from fimlreport.display.blocks import Block, Heading, Paragraph, folded_if_long, left_out, table
+from fimlreport.display.blocks import Block, Cells, Heading, Paragraph, folded_if_long, keyed_table, left_out
 from fimlreport.display.effects import key_cells, subject
 from fimlreport.notes import listed
 from fimlreport.results.simulation import LeftOut
@@ -48,14 +48,13 @@ def bootstrap(analysis: Analysis) -> Iterator[Block]:
     if (rows["estimable"] < MOSTLY * found.resamples).any():
         text += " Where many resamples gave no estimate, the interval is that of the rest, and is a poor check."
     yield Paragraph(text)
-    cells = key_cells(panel, rows)
-    count = len(cells)
-    cells |= {
-        f"Model ({words.level_text(panel)} CI)": words.estimate_text,
+    keys = key_cells(panel, rows)
+    cells: Cells = {
+        words.interval_heading(panel, "Model"): words.estimate_text,
         "Bootstrap interval": lambda row: words.span(row.bootstrap_low, row.bootstrap_high, row.se),
         "Width over the model's": lambda row: words.fixed(row.width_ratio),
     }
     if (rows["estimable"] < found.resamples).any():
         cells["Gave an estimate"] = lambda row: words.percent(row.estimable / found.resamples)
     caption = f"{subject(panel)}, with the bootstrap's percentile interval. That runs narrow in a small study."
-    yield folded_if_long("Bootstrap intervals", table(caption, rows, cells, count))
+    yield folded_if_long("Bootstrap intervals", keyed_table(caption, rows, keys, cells))

@@ -149,11 +149,11 @@ def association_answer(record: Record) -> str:
         said.append(f"It is the clearest of {len(record.association)} terms.")
     source = words.method_name(lead.method, True)
     if lead.method == "complete_case" or finding.measured == finding.due:
-        source = f"the {complete_cases_text(record, finding, lead)}"
+        source = f"the {complete_cases_text(panel, finding, lead)}"
     said.append(f"The estimate {adjustment_text(clinical, lead.term)}comes from {source}.")
     if (other := finding.comparison) and finding.measured < finding.due and not record.is_about_association:
         if other.method == "complete_case":
-            said.append(f"The {complete_cases_text(record, finding, other)} give {interval_text(finding, other)}.")
+            said.append(f"The {complete_cases_text(panel, finding, other)} give {interval_text(finding, other)}.")
         else:
             said.append(f"{words.method_name(other.method)} gives {interval_text(finding, other)}.")
     if clinical.left_out:

@@ -5,8 +5,9 @@ from typing import Literal
 
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
-from fimlreport.display.effects import UNMOVED, effect_text
+from fimlreport.display.effects import UNMOVED
 from fimlreport.display.sections.association import association_text, model_columns_text
+from fimlreport.display.wording import wording_of
 from fimlreport.methods.registry import LIKELIHOODS
 from fimlreport.notes import counted, listed
 from fimlreport.record.findings import Estimate, Finding, clearness
@@ -24,7 +25,7 @@ def finding_name(panel: Panel, finding: Finding) -> str:
     """Name what a finding estimates, without an article."""
     if finding.kind == "association":
         return association_text(panel, finding.lead.term)
-    return effect_text(panel, finding.lead.label)
+    return wording_of(panel).effect_name(finding.lead.label)
 
 
 def is_ratio(finding: Finding) -> bool:
@@ -49,24 +50,36 @@ def interval_text(finding: Finding, estimate: Estimate) -> str:
     return words.estimate_text(estimate, finding.lead.se)
 
 
+def quoted(panel: Panel, finding: Finding, test: bool = False) -> str:
+    """Give the lead estimate with its interval, as in '0.47 (95% CI 0.10 to 0.84)'. With `test` it has its p-value."""
+    row = finding.lead
+    if not is_ratio(finding):
+        return words.quoted(panel, row, test=test)
+    value, low, high = words.ratios(row.ratio, row.ratio_ci_low, row.ratio_ci_high)
+    p = f"; {words.p_phrase(row.p_value)}" if test else ""
+    return f"{value} ({words.level_text(panel)} CI {low} to {high}{p})"
+
+
+def as_ratio(panel: Panel, finding: Finding) -> str:
+    """Give a finding on a log scale back-transformed, as in ', a ratio of 1.4'; or nothing for any other."""
+    if is_ratio(finding) or not finding.lead.ratio > 0:
+        return ""
+    kind = "ratio" if finding.has_null or panel.spec.baseline else "geometric mean"
+    return f", a {kind} of {words.back_transformed(finding.lead)}"
+
+
+def is_among_eligible(panel: Panel, finding: Finding) -> bool:
+    """Say whether a finding describes only those who were still eligible at its visit."""
+    return panel.eligible is not None and finding.kind != "association" and not finding.over_time
+
+
 def finding_sentence(panel: Panel, finding: Finding) -> str:
     """State a finding's lead estimate, with its interval and, for an effect, its p-value and direction."""
-    row = finding.lead
     what = finding_name(panel, finding)
-    if panel.eligible is not None and finding.kind != "association":
+    if is_among_eligible(panel, finding):
         what += f", among those {eligibility_text(panel)},"
-    if is_ratio(finding):
-        value, low, high = words.ratios(row.ratio, row.ratio_ci_low, row.ratio_ci_high)
-        ends = f"{low} to {high}"
-    else:
-        value = words.number(row.estimate, row.se)
-        ends = words.span(row.ci_low, row.ci_high, row.se)
-    test = "" if finding.kind == "mean" else f"; {words.p_phrase(row.p_value)}"
-    text = f"The {what} is {value} ({words.level_text(panel)} CI {ends}{test})"
-    if row.ratio > 0 and not is_ratio(finding):
-        kind = "geometric mean" if finding.kind == "mean" and not panel.spec.baseline else "ratio"
-        text += f", a {kind} of {words.ratios(row.ratio, row.ratio_ci_low, row.ratio_ci_high)[0]}"
-    return f"{text}." if finding.kind == "mean" else f"{text}{_direction(panel, finding)}."
+    text = f"The {what} is {quoted(panel, finding, test=finding.has_null)}{as_ratio(panel, finding)}"
+    return f"{text}{_direction(panel, finding)}." if finding.has_null else f"{text}."
 
 
 def eligibility_text(panel: Panel) -> str:
@@ -132,7 +145,7 @@ def source_sentence(record: Record) -> str:
     lead = record.procedures.lead
     others = [name for name in panel.adjusted_for if panel.variables[name].scope != "visit"]
     others += ["the outcome's own baseline"] if panel.baselines else []
-    adjusted = f"is adjusted for {listed(others, 4)}, and " if others else ""
+    adjusted = words.adjusted_text(others)
     text = f"The estimate {adjusted}comes from {SPELT_OUT.get(lead) or words.method_name(lead, True)}"
     if panel.spec.primary:
         return f"{text}, which the study names as its primary method."
@@ -156,7 +169,7 @@ def comparison_case(record: Record, finding: Finding) -> ComparisonCase:
     other = finding.comparison
     same = finding.gap < UNMOVED
     stands_in = other is not None and other.method == "available_case" and finding.lead.method != "complete_case"
-    if other is None or (stands_in and (same or record.panel.series)):
+    if other is None or (stands_in and (same or finding.over_time)):
         return "no_comparison"
     if same and not counts.keeps_incomplete:
         return "nothing_to_borrow"
@@ -217,7 +230,7 @@ def _compared(record: Record, finding: Finding, case: ComparisonCase) -> str:
 def _whose_estimate(record: Record, finding: Finding, estimate: Estimate) -> str:
     """Name the participants, or else the method, that an estimate comes from."""
     if estimate.method == "complete_case":
-        return f"the {complete_cases_text(record, finding, estimate)}"
+        return f"the {complete_cases_text(record.panel, finding, estimate)}"
     if estimate.method != "available_case":
         return words.method_name(estimate.method, True)
     had = words.place_text(record.panel, estimate.outcome, estimate.time)
@@ -226,15 +239,14 @@ def _whose_estimate(record: Record, finding: Finding, estimate: Estimate) -> str
     return f"the {counted(estimate.n_observed, 'participant')} with {had} (the available cases)"
 
 
-def complete_cases_text(record: Record, finding: Finding, estimate: Estimate) -> str:
+def complete_cases_text(panel: Panel, finding: Finding, estimate: Estimate) -> str:
     """Say who gives a complete-case estimate, as in '128 participants with every value (the complete cases)'."""
-    panel = record.panel
     if finding.kind == "association":
         return model_columns_text(finding.measured)
     who = counted(estimate.n_observed, "participant")
     if panel.eligible is not None:
-        return f"{who} {eligibility_text(panel)} and had {words.every_value(panel)} (the complete cases)"
-    return f"{who} with {words.every_value(panel)} (the complete cases)"
+        return f"{who} {eligibility_text(panel)} and had {wording_of(panel).every_value} (the complete cases)"
+    return f"{who} with {wording_of(panel).every_value} (the complete cases)"
 
 
 def _too_few(record: Record, finding: Finding) -> str:
@@ -243,7 +255,7 @@ def _too_few(record: Record, finding: Finding) -> str:
         return f"the {model_columns_text(finding.measured)} cannot estimate it"
     if finding.complete_cases_withheld:
         return "the complete cases' estimate is withheld, as it would give away the values of one or two participants"
-    every = words.every_value(record.panel)
+    every = wording_of(record.panel).every_value
     if not record.counts.complete:
         return f"nobody has {every}"
     return f"the {counted(record.counts.complete, 'participant')} with {every} cannot estimate it"

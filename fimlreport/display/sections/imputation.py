@@ -6,7 +6,7 @@ import pandas as pd
 
 from fimlreport.analysis.study import Analysis
 from fimlreport.display import words
-from fimlreport.display.blocks import Block, Cells, Figure, Folded, Notes, Paragraph, TableBlock, table
+from fimlreport.display.blocks import Block, Cells, Figure, Folded, Notes, Paragraph, TableBlock, keyed_table, table
 from fimlreport.display.effects import key_cells, subject
 from fimlreport.display.sections.imputation_text import imputation_sentences, model_text
 from fimlreport.methods.comparison import focus_rows
@@ -50,9 +50,8 @@ def imputation(analysis: Analysis) -> Iterator[Block]:
     yield Folded("Pooled estimates and their variances", [_variances(key_cells(panel, rows), rows, subject(panel))])
 
 
-def _variances(cells: Cells, rows: pd.DataFrame, what: str) -> TableBlock:
-    count = len(cells)
-    cells |= {
+def _variances(keys: Cells, rows: pd.DataFrame, what: str) -> TableBlock:
+    cells: Cells = {
         "Estimate": lambda row: words.number(row.estimate, row.se),
         "Within": lambda row: words.number(row.within),
         "Between": lambda row: words.number(row.between),
@@ -67,7 +66,7 @@ def _variances(cells: Cells, rows: pd.DataFrame, what: str) -> TableBlock:
         " missing values; missing information also allows for the finite df. Monte Carlo error is about how far"
         " another seed would move the estimate."
     )
-    return table(caption, rows, cells, count)
+    return keyed_table(caption, rows, keys, cells)
 
 
 def _imputed_values(mi: MultipleImputation) -> Iterator[Block]:

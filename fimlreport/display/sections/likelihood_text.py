@@ -114,9 +114,8 @@ def _model(record: Record, fit: Description) -> str:
         parts += f" and {spread} for {groups}"
     elif not single:
         parts += f" and {spread}"
-    likelihood = "restricted maximum likelihood" if panel.spec.likelihood == "reml" else "maximum likelihood"
     verb = "fitted" if record.procedures.lead in LIKELIHOODS else "also fitted"
-    text = f"We {verb} a {fit.kind}{each}, with {parts}, by full-information {likelihood} (FIML)"
+    text = f"We {verb} a {fit.kind}{each}, with {parts}, by full-information {words.likelihood_name(panel)} (FIML)"
     counts = record.counts
     if not counts.has_gaps:
         return f"{text}."

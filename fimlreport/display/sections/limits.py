@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from fimlreport.analysis.study import Analysis
+from fimlreport.data.limits import limit_counts
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Paragraph, TableBlock, folded_if_long, table
@@ -17,7 +18,7 @@ from fimlreport.display.effects import (
     side_by_side,
     subject,
 )
-from fimlreport.methods.censored import BESIDE, distortion, limit_counts
+from fimlreport.methods.censored import BESIDE, distortion
 from fimlreport.methods.comparison import focus_rows
 from fimlreport.notes import counted, listed
 from fimlreport.record.counts import Counts, counts_of
@@ -122,8 +123,7 @@ def beyond_limits(analysis: Analysis) -> Iterator[Block]:
     if worst := " ".join(_worst_cases(analysis, totals)):
         yield Paragraph(worst, "What the shortcuts make of such values.")
     yield folded_if_long("Counts by outcome", counts_table(panel))
-    found = (analysis.attempted(method) for method in (*BESIDE, "censored"))
-    rows = focus_rows(panel, pd.concat([result.estimates for result in found if result], ignore_index=True))
+    rows = rows_by_treatment(analysis)
     counts = limit_counts(panel)
     remark = ""
     most = max(MOST_DRAWN // rows["term"].nunique(), 1)
@@ -141,3 +141,9 @@ def beyond_limits(analysis: Analysis) -> Iterator[Block]:
         + f". Both are shown only for comparison.{scale_remark(panel)}"
     )
     yield folded_if_long("Estimates by each treatment", side_by_side(panel, rows, caption), 20)
+
+
+def rows_by_treatment(analysis: Analysis) -> pd.DataFrame:
+    """Return the `focus` rows by the censored model and by the two shortcuts."""
+    found = (analysis.attempted(method) for method in (*BESIDE, "censored"))
+    return focus_rows(analysis.panel, pd.concat([result.estimates for result in found if result], ignore_index=True))

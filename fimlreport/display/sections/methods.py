@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from fimlreport.analysis.study import Analysis
+from fimlreport.data.panel import Panel
 from fimlreport.display import words
 from fimlreport.display.blocks import Block
 from fimlreport.display.effects import scale_remark
@@ -20,6 +21,7 @@ from fimlreport.display.sections.relations import sentences as relations_text
 from fimlreport.display.sections.reproducibility import methods_blocks
 from fimlreport.display.sections.scales import model_sentences
 from fimlreport.display.sections.sensitivity.methods_text import reference_sentences, sensitivity_sentences
+from fimlreport.display.wording import wording_of
 from fimlreport.methods.registry import LIKELIHOODS, REFERENCE_BASED
 from fimlreport.models.regression import spreads_may_differ
 from fimlreport.notes import counted, listed
@@ -80,23 +82,14 @@ def _participants(record: Record) -> Iterator[str]:
     """Account for everyone in the table."""
     panel = record.panel
     counts = record.counts
-    who = counted(counts.read, "participant")
-    if counts.analysed < counts.read:
-        who = f"{counts.analysed:,} of {who}"
+    who = words.some_of(counts.analysed, counts.read)
     yield f"We analysed {_outcomes(record)} in {who}.{scale_remark(panel)}"
     if panel.spec.windows:
         yield words.windows_sentence(panel)
     if panel.spec.baseline:
         which = "each outcome's own value then as its" if panel.baselines else "that value as a"
         yield f"Outcomes were analysed as change from {words.baseline_text(panel)}, with {which} predictor."
-    for part in counts.set_aside:
-        whose = f"whose {part.subject} was {part.state}" if part.subject else part.state
-        if part.participants:
-            yield f"We left out {counted(part.participants, 'participant')} {whose}."
-        elif part.values:
-            yield f"We left out {counted(part.values, 'value')} {whose}."
-        elif part.rows:
-            yield f"We left out {counted(part.rows, 'row')} {whose}."
+    yield from filter(None, (words.left_out_sentence(panel, part) for part in counts.set_aside))
     if without := counts.included - counts.with_outcome:
         after = f" after {words.baseline_text(panel)}" if panel.spec.baseline else ""
         opening = "A further" if counts.included < counts.read else f"Of the {counts.read:,},"
@@ -131,14 +124,14 @@ def _missing_data(record: Record) -> Iterator[str]:
         yield f"Of the predictors, we lacked {listed(each, 12)}."
     if counts.complete < counts.analysed:
         complete = counted(counts.complete, "participant") if counts.complete else "no participant"
-        yield f"In all, {complete} had {words.every_value(panel)}."
+        yield f"In all, {complete} had {wording_of(panel).every_value}."
 
 
 def _primary(record: Record) -> str:
     counts = record.counts
     lead = record.procedures.lead
     if lead == "mi" and record.procedures.imputation is None:
-        return f"There was nothing to impute, so the primary analysis was {_completed_analysis(record)}."
+        return f"There was nothing to impute, so the primary analysis was {_completed_analysis(record.panel)}."
     text = f"The primary analysis was by {words.method_name(lead, True)}"
     if counts.kept_though_lacking:
         who = counted(counts.kept_though_lacking, "participant")
@@ -146,17 +139,16 @@ def _primary(record: Record) -> str:
     return f"{text}."
 
 
-def _regression_text(record: Record) -> str:
+def _regression_text(panel: Panel) -> str:
     """Describe least squares at each slot, as in 'least squares, with effects of arm for each visit'."""
-    panel = record.panel
     if panel.crossover:
         return f"least squares within participants, with {mean_text(panel)}"
     return f"least squares{' at each visit' if panel.spec.formula and panel.visits else ''}, with {mean_text(panel)}"
 
 
-def _completed_analysis(record: Record) -> str:
-    variance = completed_variance_text(record.panel)
-    return f"by {_regression_text(record)}{' and' if variance else ''}{variance}"
+def _completed_analysis(panel: Panel) -> str:
+    variance = completed_variance_text(panel)
+    return f"by {_regression_text(panel)}{' and' if variance else ''}{variance}"
 
 
 def _imputation(record: Record) -> Iterator[str]:
@@ -174,7 +166,7 @@ def _imputation(record: Record) -> Iterator[str]:
     )
     yield from imputation_sentences(panel, imputation, cited=True)
     yield (
-        f"We analysed each {_completed_analysis(record)}, and pooled the results (Rubin 1987; Barnard and Rubin 1999),"
+        f"We analysed each {_completed_analysis(panel)}, and pooled the results (Rubin 1987; Barnard and Rubin 1999),"
         " which assumes that values are missing at random."
     )
     if leads and record.procedures.has_own_coefficients and panel.visits and not panel.crossover:
@@ -183,14 +175,15 @@ def _imputation(record: Record) -> Iterator[str]:
 
 def _weighting(record: Record) -> Iterator[str]:
     leads = record.procedures.lead == "ipw"
+    regression = _regression_text(record.panel)
     if (weights := record.procedures.weighting) is None:
         if leads:
-            yield f"No value needed a weight, so that was {_regression_text(record)}, and sandwich standard errors."
+            yield f"No value needed a weight, so that was {regression}, and sandwich standard errors."
         return
     form = ", in doubly robust form (Bang and Robins 2005)" if weights.doubly_robust else ""
     if weights.truncated_at:
         form += f", truncated at their {weights.truncated_at:g} quantile"
-    fitted = f"fitted {_regression_text(record)}, and" if leads else "also fitted least squares"
+    fitted = f"fitted {regression}, and" if leads else "also fitted least squares"
     yield (
         f"We {fitted} with stabilised inverse-probability weights (Robins and others 1995){form}, from"
         f" {weighting.model_text(record.panel, weights)}; sandwich standard errors allowed for estimating the weights."
@@ -204,12 +197,13 @@ def _least_squares(record: Record) -> Iterator[str]:
     counts = record.counts
     lead = record.procedures.lead
     if lead == "complete_case":
-        how = f"by {_regression_text(record)}"
+        how = f"by {_regression_text(record.panel)}"
         if record.procedures.ties_visits:
             how = f"by a mixed model for repeated measures, with {mean_text(record.panel)}"
-        yield f"We analysed the {counted(counts.complete, 'participant')} with {words.every_value(record.panel)} {how}."
+        who = counted(counts.complete, "participant")
+        yield f"We analysed the {who} with {wording_of(record.panel).every_value} {how}."
     elif lead == "available_case":
-        yield f"We analysed each value among all who had it and every predictor, by {_regression_text(record)}."
+        yield f"We analysed each value among all who had it and every predictor, by {_regression_text(record.panel)}."
     if counts.complete == counts.included:
         return
     compared = {}

@@ -11,6 +11,7 @@ from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Folded, Paragraph, table
 from fimlreport.display.sections.attendance import gaps_and_dropout
 from fimlreport.display.sections.limits import counts_table
+from fimlreport.display.wording import wording_of
 from fimlreport.notes import counted, listed
 from fimlreport.results.diagnostics import Amounts
 
@@ -82,8 +83,8 @@ def _other_gaps(panel: Panel) -> Iterator[Paragraph]:
     whole = int((panel.as_recorded.seen.any(axis=1) & ~panel.as_recorded.unmeasured.any(axis=1)).sum())
     if (complete := int(panel.complete.sum())) < whole:
         sentences.append(
-            f"Of the {whole:,} who lack no outcome value, {complete:,} have {words.every_value(panel)}, and only they"
-            " are complete cases."
+            f"Of the {whole:,} who lack no outcome value, {complete:,} have {wording_of(panel).every_value}, and"
+            " only they are complete cases."
         )
     if sentences:
         yield Paragraph(" ".join(sentences))

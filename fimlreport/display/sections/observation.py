@@ -92,7 +92,7 @@ def _tests_and_odds(panel: Panel, found: Associations) -> Iterator[TableBlock]:
     yield table(caption, found.tests, cells)
     cells = {
         "Term": lambda row: words.column_text(panel, row.term),
-        f"Odds ratio ({words.level_text(panel)} CI)": lambda row: words.ratio_text(
+        words.interval_heading(panel, "Odds ratio"): lambda row: words.ratio_text(
             row.odds_ratio, row.ci_low, row.ci_high
         ),
     }

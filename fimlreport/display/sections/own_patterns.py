@@ -1,7 +1,8 @@
 """On this study's own patterns: how each method does on simulated studies like this one."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import pandas as pd
 
@@ -10,7 +11,7 @@ from fimlreport.data.panel import Panel
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cells, Folded, Paragraph, TableBlock, left_out, table
 from fimlreport.display.effects import effect_text, key_cells
-from fimlreport.display.sections.trend import phrases as trend_phrases
+from fimlreport.display.wording import wording_of
 from fimlreport.methods.registry import LEAD_ORDER
 from fimlreport.models.costs import TOO_LONG
 from fimlreport.notes import listed
@@ -26,6 +27,24 @@ ENOUGH = 100  # replicates; with fewer, a coverage of 90% passes for 95%
 def own_patterns(analysis: Analysis) -> Iterator[Block]:
     """Yield each method's simulated bias, coverage and power, missing at random and under a departure."""
     panel = analysis.panel
+    return _performance(analysis, _source(panel), "that has lost most information", partial(_limits, panel))
+
+
+def own_patterns_of_trend(analysis: Analysis) -> Iterator[Block]:
+    """Yield the same for a study with `trend`."""
+    source = "the default mixed model, at this study's own times and at the visits that were missed"
+    limits = (
+        "The simulation takes the mean's shape over time as right, and everyone's departures from it as normal and"
+        " straight. It cannot show a fault in that. Under the departure, a slope changes at the last visit."
+    )
+    return _performance(analysis, source, "that is clearest", lambda found: limits)
+
+
+def _performance(
+    analysis: Analysis, source: str, chosen: str, limits: Callable[[OwnPerformance], str]
+) -> Iterator[Block]:
+    """Yield the section, given the words for the studies' source, the choice of effect, and what it cannot show."""
+    panel = analysis.panel
     found = analysis.simulations.own_patterns
     if isinstance(found, LeftOut):
         yield from left_out("The simulation", found.reason)
@@ -38,15 +57,9 @@ def own_patterns(analysis: Analysis) -> Iterator[Block]:
     several = len(found.table) > len(rows)
     by_method = plain.set_index("method", drop=False)
     fails = falls_short(by_method, panel.spec.confidence).get(analysis.primary, False)
-    which = (
-        "whose interval held least often"
-        if fails
-        else "that is clearest"
-        if panel.series
-        else "that has lost most information"
-    )
+    which = "whose interval held least often" if fails else chosen
     yield Paragraph(
-        f"These are {found.replicates:,} studies drawn with this study's predictors, from {_source(panel)}."
+        f"These are {found.replicates:,} studies drawn with this study's predictors, from {source}."
         f" Each loses values in this study's patterns, and for the reasons that its"
         f" predictors and seen values show. The true {effect_text(panel, found.leading)} is then"
         f" {words.number(plain['truth'].iloc[0], plain['sd'].min())}."
@@ -64,8 +77,8 @@ def own_patterns(analysis: Analysis) -> Iterator[Block]:
     yield Paragraph(
         f"Suppose that the {values} are {abs(own['shift']):g} residual SD {side} than the"
         f" seen ones suggest. The truth is then {words.number(own['truth'], own['sd'])}, and the interval from"
-        f" {_name(panel, best, True)} holds it in {words.percent(own['coverage'])} of the studies. The seen"
-        " values are the same, so no method can tell the two cases apart.",
+        f" {wording_of(panel).simulated_method(best, True)} holds it in {words.percent(own['coverage'])} of the"
+        " studies. The seen values are the same, so no method can tell the two cases apart.",
         "And if values are not missing at random?",
     )
     lucky = departed["bias"].abs().to_numpy() < plain["bias"].abs().to_numpy() - BEYOND_CHANCE * plain["bias_mcse"]
@@ -81,22 +94,13 @@ def own_patterns(analysis: Analysis) -> Iterator[Block]:
             )
         ]
         yield Folded("Every effect", parts)
-    yield Paragraph(_limits(analysis, found))
+    yield Paragraph(limits(found))
     if found.untried:
         yield Folded("Methods that were not simulated", list(_untried(found)))
 
 
-def _name(panel: Panel, method: str, within_sentence: bool = False) -> str:
-    if not panel.series:
-        return words.method_name(method, within_sentence)
-    name = trend_phrases.method_name(method)
-    return f"{'the ' * (method == 'fiml')}{name.lower()}" if within_sentence else name
-
-
 def _source(panel: Panel) -> str:
     """Say what the studies are drawn from, and what that has which the fitted model may lack."""
-    if panel.series:
-        return "the default mixed model, at this study's own times and at the visits that were missed"
     if panel.spec.block and not panel.auxiliary:
         return "the fitted model, with new blocks and with residuals that are resampled from the study's own"
     parts = ["the covariance is unstructured"]
@@ -115,13 +119,16 @@ def _coverage_answer(panel: Panel, rows: pd.DataFrame, lead: str) -> str:
     short = falls_short(rows, panel.spec.confidence)
     text = _lead_coverage(panel, rows, lead, bool(short.get(lead, False)))
     if others := [each for each in rows.index[short] if each != lead]:
-        shares = (f"{_name(panel, each, True)} ({words.percent(rows['coverage'][each])})" for each in others)
+        shares = (
+            f"{wording_of(panel).simulated_method(each, True)} ({words.percent(rows['coverage'][each])})"
+            for each in others
+        )
         text += f" Coverage falls short with {listed(shares)}."
     return text
 
 
 def _lead_coverage(panel: Panel, rows: pd.DataFrame, lead: str, falls: bool) -> str:
-    name = _name(panel, lead, True)
+    name = wording_of(panel).simulated_method(lead, True)
     if lead not in rows.index:
         return f"There is no telling: the report leads with {name}, which was not simulated."
     row = rows.loc[[lead]].to_dict("records")[0]
@@ -160,7 +167,7 @@ def _table(panel: Panel, rows: pd.DataFrame, caption: str, keys: Cells | None = 
             words.NOTHING if pd.isna(value) else f"{value:.0%} ±\N{NO-BREAK SPACE}{100 * error:.{int(error < 0.01)}f}"
         )
 
-    cells: Cells = (keys or {}) | {"Method": lambda row: _name(panel, row.method)}
+    cells: Cells = (keys or {}) | {"Method": lambda row: wording_of(panel).simulated_method(row.method)}
     count = len(cells)
     cells |= {
         "Bias": lambda row: (
@@ -181,17 +188,11 @@ def _table(panel: Panel, rows: pd.DataFrame, caption: str, keys: Cells | None = 
     return table(caption, rows.sort_values(KEYS, kind="stable"), cells, count)
 
 
-def _limits(analysis: Analysis, found: OwnPerformance) -> str:
+def _limits(panel: Panel, found: OwnPerformance) -> str:
     text = (
         "Within a group, the simulation takes each value to follow the predictors and the other values in straight"
         " lines. It cannot show a fault in that, nor one too small for these data to reveal."
     )
-    panel = analysis.panel
-    if panel.series:
-        return (
-            "The simulation takes the mean's shape over time as right, and everyone's departures from it as normal and"
-            " straight. It cannot show a fault in that. Under the departure, a slope changes at the last visit."
-        )
     tried = set(found.table["method"])
     if panel.lacking:
         text += " It leaves out those who lack a predictor."

@@ -11,6 +11,7 @@ from fimlreport.data.variables import Variable
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Folded, Notes, TableBlock, table
 from fimlreport.display.sections.scales import outcome_kind
+from fimlreport.display.wording import wording_of
 from fimlreport.notes import counted, listed
 from fimlreport.record.counts import counts_of
 
@@ -63,7 +64,7 @@ def account(panel: Panel, analysed: int | None = None) -> TableBlock:
         lines.append((f"{why}, and left out by the lead method", measured - analysed, np.nan))
     lines += [
         ("Analysed", analysed, np.nan),
-        (f"Of those, with {words.every_value(panel)} (complete cases)", whole, np.nan),
+        (f"Of those, with {wording_of(panel).every_value} (complete cases)", whole, np.nan),
         ("Of those, incomplete", analysed - whole, np.nan),
     ]
     if analysed == measured and (outside := measured - int(panel.analysed.sum())):

@@ -6,7 +6,7 @@ import numpy as np
 
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Paragraph, table
-from fimlreport.display.sections.trend import phrases
+from fimlreport.display.wording import TREND_METHODS, TrendWording
 from fimlreport.notes import counted
 from fimlreport.planning.power import POWER, PowerAnalysis, Sizing
 from fimlreport.planning.trend import TrendPower
@@ -60,12 +60,12 @@ def trend_plan(planned: TrendPower) -> Iterator[Block]:
     what = words.place_text(panel, words.outcome_text(panel, planned.outcome), series.headline.label)
     yield Paragraph(
         f"{counted(size, 'participant')} in two equal arms give {planned.power_at(size):.1%} power for a difference of"
-        f" {words.number(planned.effect)}{phrases.unit(panel, series)} in {what}, by the mixed model with a two-sided"
+        f" {words.number(planned.effect)}{TrendWording(panel).unit} in {what}, by the mixed model with a two-sided"
         f" test at {planned.options.alpha:g}."
     )
     text = "The variances, the times of the visits and the dropout are the pilot study's."
     yield Paragraph(f"{text} {UNCERTAIN_EFFECT}" if planned.options.effect is None else text)
-    yield _by_method(planned, phrases.METHOD_NAMES)
+    yield _by_method(planned, TREND_METHODS)
 
 
 def _wanted(planned: Sizing) -> str:

@@ -10,6 +10,7 @@ from fimlreport.analysis.lead import lead_notes
 from fimlreport.analysis.scenarios import scenario_estimates
 from fimlreport.analysis.study import Analysis
 from fimlreport.data.delta_adjustment import options_of
+from fimlreport.data.panel import Panel
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Folded, Notes, Paragraph, folded_if_long, table
 from fimlreport.display.effects import about_means
@@ -39,7 +40,7 @@ def side_by_side_scenarios(study: Analysis, scenarios: dict[str, Analysis]) -> I
     rows = pd.concat([_headline(name, analysis) for name, analysis in scenarios.items()], ignore_index=True)
     rows = rows.sort_values("effect", key=lambda names: pd.Series(pd.factorize(names)[0]), kind="stable")
     if rows["estimate"].notna().any():
-        yield _forest(study, rows)
+        yield _forest(study.panel, rows)
     rows = rows.drop(columns="label")
     cells = {
         "Effect": lambda row: row.effect,
@@ -52,7 +53,7 @@ def side_by_side_scenarios(study: Analysis, scenarios: dict[str, Analysis]) -> I
     yield folded_if_long("Estimates", table("The effect under each scenario.", rows, cells, 3), 24)
     yield Notes(list(_warnings(scenarios)))
     cells |= {
-        "Effect": lambda row: _effect(scenarios[row.scenario], row),
+        "Effect": lambda row: _effect(scenarios[row.scenario].panel, row),
         "Method": lambda row: words.method_name(row.method),
     }
     everything = table("Each scenario's effects by every method.", scenario_estimates(scenarios), cells, 3)
@@ -78,9 +79,8 @@ def _inline(value: Any) -> str:
     return "not set" if value in (None, [], {}) else str(value)
 
 
-def _effect(analysis: Analysis, row: Any) -> str:
+def _effect(panel: Panel, row: Any) -> str:
     """Name an effect with its scale, so that scenarios share a row only where they estimate the same thing."""
-    panel = analysis.panel
     place = words.place_text(panel, words.outcome_text(panel, row.outcome), row.time)
     return f"{place}, {words.term_text(panel, row.term)}"
 
@@ -106,17 +106,17 @@ def _headline(name: str, analysis: Analysis) -> pd.DataFrame:
         how = [f"Delta {'+' if delta > 0 else '−'}{abs(delta):g}: {each}" for each in whose]
         parts.append(moved.assign(how=how, label=[f"{name}: {each}" for each in whose]))
     rows = pd.concat(parts, ignore_index=True)
-    effects = [_effect(analysis, row) for row in rows.itertuples()]
+    effects = [_effect(analysis.panel, row) for row in rows.itertuples()]
     return rows.assign(scenario=name, effect=effects)[["scenario", "effect", *rows.columns]]
 
 
-def _forest(study: Analysis, rows: pd.DataFrame) -> Figure:
+def _forest(panel: Panel, rows: pd.DataFrame) -> Figure:
     from fimlreport.display.figures.forest import forest
 
     effects = list(dict.fromkeys(rows.dropna(subset="estimate")["effect"]))
     drawn = effects[: max(1, MOST_IN_FOREST // rows["label"].nunique())]
     points = rows[rows["effect"].isin(drawn)].rename(columns={"effect": "group"})
-    is_mean = about_means(study.panel)
+    is_mean = about_means(panel)
     canvas = forest(points, list(dict.fromkeys(points["method"])), "Mean" if is_mean else "Effect", zero=not is_mean)
     caption = "A point is an estimate and its line the interval, in the outcome's own units."
     if len(drawn) < len(effects):

@@ -19,6 +19,7 @@ from fimlreport.methods.comparison import focus_rows
 from fimlreport.methods.imputation.association import PooledAssociation, by_imputation
 from fimlreport.methods.imputation.completed import Imputations
 from fimlreport.methods.imputation.diagnostics import chain_drift, model_notes
+from fimlreport.methods.imputation.frames import as_observed, frames
 from fimlreport.methods.imputation.model import ImputationModel
 from fimlreport.methods.imputation.pooling import (
     PooledRows,
@@ -129,6 +130,24 @@ class MultipleImputation:
     @property
     def imputations(self) -> Imputations:
         return self.analysed.imputations
+
+    @property
+    def m(self) -> int:
+        return self.imputations.m
+
+    @property
+    def association(self) -> MethodResult | None:
+        """The clinical association by imputation, if the study has one."""
+        pooled = self.analysed.association
+        return pooled.result if pooled else None
+
+    def datasets(self, wide: bool) -> Iterator[pd.DataFrame]:
+        """Yield each completed data set. With visits it is long or, if `wide`, has a row for each participant."""
+        return (frame for batch in self.imputations.batches() for frame in frames(batch, wide))
+
+    def observed_and_completed(self) -> list[pd.DataFrame]:
+        """Return the data before imputation and then each completed data set, all with the same rows."""
+        return [*frames(as_observed(self.panel), wide=True), *self.datasets(wide=True)]
 
     @cached_property
     def estimates(self) -> pd.DataFrame:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, islice
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -28,8 +29,9 @@ SECONDS = 1.0  # that the imputations of a study which does not ask for them may
 
 
 def imputes_unasked(panel: Panel) -> bool:
-    """Say whether default `methods` holds `mi`. It only repeats the mixed model, so it must be quick."""
-    assert panel.series is not None
+    """Say whether default `methods` holds `mi`. Under `trend` it only repeats the fit, so it must be quick."""
+    if panel.series is None:
+        return True
     has_gaps = panel.series.stopped.any() or np.isnan(panel.series.y).any()
     return bool(panel.spec.imputation or (has_gaps and PILOT * seconds_per_fit(panel.series) <= SECONDS))
 
@@ -40,6 +42,7 @@ class TrendImputation:
 
     model: Trajectories
     asked: int | None = None  # the number of imputations, if the study gives one
+    association: ClassVar[None] = None  # a study with `trend` has none
 
     @cached_property
     def _extended(self) -> tuple[TrendDesign, LongDesign, Index]:
@@ -48,15 +51,6 @@ class TrendImputation:
         series, own = model.series.with_missed_visits()
         design = replace(model.attempt.design, design=replace(model.design, panel=replace(model.panel, series=series)))
         return design, design.long(model.attempt.structure), own
-
-    @property
-    def design(self) -> TrendDesign:
-        return self._extended[0]
-
-    @property
-    def own_rows(self) -> Index:
-        """The places of the study's rows among the completed ones."""
-        return self._extended[2]
 
     def batches(self) -> Iterator[Array]:
         """Yield any number of batches of completed values (B, K, rows), the same ones each time."""
@@ -123,26 +117,28 @@ class TrendImputation:
             return MethodResult(self.estimates, (warning("no_imputation", NO_MODEL),))
         return MethodResult(self.estimates, (), {"m": self.m, "model": "mixed"})
 
+    def _frame(self, y: Array) -> pd.DataFrame:
+        """Return the values (K, rows) in long form, with a row for each visit that was made or missed."""
+        panel = self.model.panel
+        design, _, own = self._extended
+        series = design.series
+        who = series.participant
+        source = np.searchsorted(own, np.arange(len(who)), side="right") - 1
+        columns = {panel.spec.id or "id": np.array(panel.participant_ids(), object)[who], panel.spec.time: series.time}
+        for name in dict.fromkeys(filter(None, (*panel.predictors, panel.spec.block, panel.spec.covariance_by))):
+            columns[name] = cells_of(panel.variables[name], panel.variables[name].values[who, 0])
+        columns |= {name: cells_of(each, each.values[source, 0]) for name, each in self.model.series.changing.items()}
+        return pd.DataFrame(columns | dict(zip(panel.outcomes, y, strict=True)))
 
-def frame_of(mi: TrendImputation, y: Array) -> pd.DataFrame:
-    """Return the values (K, rows) in long form, with a row for each visit that was made or missed."""
-    panel = mi.model.panel
-    series = mi.design.series
-    who = series.participant
-    source = np.searchsorted(mi.own_rows, np.arange(len(who)), side="right") - 1
-    columns = {panel.spec.id or "id": np.array(panel.participant_ids(), object)[who], panel.spec.time: series.time}
-    for name in dict.fromkeys(filter(None, (*panel.predictors, panel.spec.block, panel.spec.covariance_by))):
-        columns[name] = cells_of(panel.variables[name], panel.variables[name].values[who, 0])
-    columns |= {name: cells_of(each, each.values[source, 0]) for name, each in mi.model.series.changing.items()}
-    return pd.DataFrame(columns | dict(zip(panel.outcomes, y, strict=True)))
+    def datasets(self, wide: bool) -> Iterator[pd.DataFrame]:
+        """Yield each completed data set, in long form."""
+        if wide:
+            raise InputError("With 'trend' everyone has their own times, so a data set has no wide form.")
+        return map(self._frame, islice(chain.from_iterable(self.batches()), self.m))
 
-
-def completed_frames(mi: TrendImputation) -> Iterator[pd.DataFrame]:
-    return (frame_of(mi, y) for y in islice(chain.from_iterable(mi.batches()), mi.m))
-
-
-def observed_frame(mi: TrendImputation) -> pd.DataFrame:
-    """Return the same rows before imputation. A value beyond a limit is missing there."""
-    y = np.full(mi.design.series.y.shape, np.nan)
-    y[:, mi.own_rows] = mi.model.series.measured
-    return frame_of(mi, y)
+    def observed_and_completed(self) -> list[pd.DataFrame]:
+        """Return the data before imputation, where a value beyond a limit is missing, and each completed data set."""
+        design, _, own = self._extended
+        y = np.full(design.series.y.shape, np.nan)
+        y[:, own] = self.model.series.measured
+        return [self._frame(y), *self.datasets(wide=False)]

@@ -21,7 +21,7 @@ from fimlreport.methods.sensitivity.slope_delta import SlopeDelta
 from fimlreport.models.fiml import as_joint
 from fimlreport.models.protocol import FittedModel
 from fimlreport.models.rows import focus_terms
-from fimlreport.models.trend.model import as_trend
+from fimlreport.models.trend.model import Trajectories
 from fimlreport.notes import Note, info, listed
 from fimlreport.progress import long_work
 from fimlreport.results.estimates import KEYS, MethodResult
@@ -67,8 +67,8 @@ class SensitivityAnalyses:
     def delta(self) -> DeltaAdjustment:
         """The curves, which pass through the lead method's estimates and shift the same people's missing values."""
         lead = self.lead()
-        if self.panel.series:
-            return SlopeDelta(as_trend(self.fits.fiml), lead.estimates, None)
+        if isinstance(self.fits.fiml, Trajectories):
+            return SlopeDelta(self.fits.fiml, lead.estimates, None)
         model = self.fits.fiml if lead.name == "fiml" else self.likelihood
         if lead.name == "mi" and self.fits.mi.model.start.converged:
             batches = self.fits.mi.imputations.batches
@@ -85,9 +85,9 @@ class SensitivityAnalyses:
         if self.panel.clinical is None or not self.fits.mi.model.start.converged:
             return []
         mi = self.fits.mi
-        imputed = mi.analysed.association
+        imputed = mi.association
         assert imputed is not None
-        return list(shifted_associations(mi.imputations, imputed.result.estimates, self.delta.sds))
+        return list(shifted_associations(mi.imputations, imputed.estimates, self.delta.sds))
 
     @property
     def reference_methods(self) -> tuple[str, ...]:

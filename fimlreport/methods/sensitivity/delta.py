@@ -39,6 +39,11 @@ class DeltaAdjustment:
     def panel(self) -> Panel:
         return self.fiml.panel
 
+    @property
+    def can_shift(self) -> bool:
+        """Whether a model completes the data, so that there are values to add a delta to."""
+        return self.data is not None
+
     @cached_property
     def design(self) -> Design:
         return visit_design(self.fiml.design)

@@ -43,6 +43,8 @@ class SlopeDelta(DeltaAdjustment):
 
     fiml: Trajectories
 
+    can_shift = True  # it needs no completed data
+
     def curves_of(self, shifts: Sequence[Shift]) -> Curves:
         """Return the curves of every term's slope or change, under each of these shifts."""
         tables = [table for place in range(len(self.panel.outcomes)) for table in self._tables(place, shifts)]

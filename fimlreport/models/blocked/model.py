@@ -1,6 +1,6 @@
 """The joint model with a random intercept for each outcome in each block: the model of a study with `block`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from fimlreport.caching import cached
 from fimlreport.data.blocks import has_block_robust_errors
 from fimlreport.data.design import Design
-from fimlreport.data.panel import Panel
 from fimlreport.engine.arrays import Array, Index, Mask, diagonal, quadratic
 from fimlreport.engine.blocks.fit import BlockPoint
 from fimlreport.engine.blocks.likelihood import BlockGls
@@ -18,38 +18,35 @@ from fimlreport.engine.inference.f_tests import JointTest, among_blocks, pooled_
 from fimlreport.engine.inference.satterthwaite import Tested, as_fraction
 from fimlreport.models.blocked.fitting import BlockedFit, BlockedProblem
 from fimlreport.models.fiml import Fiml, as_joint
-from fimlreport.models.hypotheses import focus_tests, weighted_sums
+from fimlreport.models.hypotheses import focus_tests
 from fimlreport.models.joint import fallback_notes
-from fimlreport.models.protocol import Description, FittedModel, Weights
-from fimlreport.models.rows import Rows, combine, model_rows
+from fimlreport.models.mixed import MixedModel
+from fimlreport.models.protocol import Description, FittedModel
+from fimlreport.models.rows import Rows, model_rows
 from fimlreport.models.support import support_notes
 from fimlreport.notes import Note, info, listed, warning
-from fimlreport.results.estimates import estimates_table
 
 
-class Blocked:
+class Blocked(MixedModel):
     """The model of a study with `block`, or of the participants `among` (n,) it.
 
     It holds no auxiliaries. With `auxiliary`, the joint model from which imputation starts does.
     """
 
-    method = "fiml"
-
     def __init__(self, design: Design, auxiliary: bool = False, among: Mask | None = None) -> None:
-        self.design = design
-        self.panel: Panel = design.panel
+        self._among = design.panel.known if among is None else among
+        super().__init__(design, self._among)
         self.independent = Fiml(design, auxiliary)
-        self._among = self.panel.known if among is None else among
         self._own = BlockedProblem(design, self._among)
 
-    @cached_property
+    @cached
     def fit(self) -> BlockedFit:
         return self._own.fit()
 
     def adopt_fits(self, other: Self) -> None:
         self.independent.adopt_fits(other.independent)
-        if "fit" in vars(other):
-            self.fit = other.fit
+        if "fit" in other.cache:
+            self.cache["fit"] = other.fit
 
     @property
     def converged(self) -> bool:
@@ -80,7 +77,7 @@ class Blocked:
         moves, robust_df = point.robust_moves(contrasts)
         return variance - quadratic(contrasts, point.gls.phi) + (moves**2).sum(axis=0), np.fmin(df, robust_df)
 
-    def _test(self, rows: Rows) -> Tested:
+    def test(self, rows: Rows) -> Tested:
         if (point := self.fit.point) is None:
             return Tested(*np.full((3, len(rows.labels)), np.nan))
         problem = self._own.problem
@@ -150,35 +147,13 @@ class Blocked:
             self.design, None if self._among.all() else np.tile(self._among[:, None], len(self.fit.units))
         )
 
-    def table(self, rows: Rows, method: str) -> pd.DataFrame:
-        """Return these rows as they stand in estimates.csv, under the name of a `method`."""
-        tested = self._test(rows)
-        fraction: Array | float = np.nan
-        if method == self.method and self._completed:
-            complete = quadratic(rows.contrasts @ self._own.to_raw, self._completed.phi) + self._sampling_variance(rows)
-            fraction = as_fraction(1 - complete / tested.variance)
-        seen = self.panel.seen & self._among[:, None]
-        return estimates_table(
-            self.panel,
-            method,
-            rows.labels,
-            **vars(tested),
-            n=int(seen.any(axis=1).sum()),
-            n_observed=rows.observed(self.panel, seen),
-            fraction_missing_information=fraction,
-        )
+    def missing_information(self, rows: Rows, tested: Tested) -> Array | float:
+        if self._completed is None:
+            return np.nan
+        complete = quadratic(rows.contrasts @ self._own.to_raw, self._completed.phi) + self._sampling_variance(rows)
+        return as_fraction(1 - complete / tested.variance)
 
-    @cached_property
-    def estimates(self) -> pd.DataFrame:
-        return self.table(self.rows, self.method)
-
-    def contrast(self, weights: Weights, name: str = "contrast") -> pd.DataFrame:
-        return self.table(combine(self.rows, *weighted_sums(self.panel, self.rows, [weights], name)), self.method)
-
-    def joint_test(self, contrasts: Sequence[Weights]) -> JointTest | None:
-        return self._f_test(combine(self.rows, *weighted_sums(self.panel, self.rows, contrasts, "")))
-
-    def _f_test(self, rows: Rows) -> JointTest | None:
+    def test_jointly(self, rows: Rows) -> JointTest | None:
         if (point := self.fit.point) is None:
             return None
         contrasts = rows.contrasts @ self._own.to_raw
@@ -186,7 +161,7 @@ class Blocked:
         if self._is_robust:
             moves = point.robust_moves(contrasts)[0]
             covariance += moves.T @ moves - contrasts @ point.gls.phi @ contrasts.T
-        statistic, kept = wald(self._test(rows).estimate[None], covariance[None])
+        statistic, kept = wald(self.test(rows).estimate[None], covariance[None])
         if not (count := int(kept.sum())):
             return None
         contrasts = contrasts[kept[0]]
@@ -197,7 +172,6 @@ class Blocked:
         return refer(float(statistic[0]) / count, count, df)
 
     def resampled(self, rows: Rows, people: Index, block: Index | None) -> Array:
-        """Return the estimates (c,) of these rows from these participants, who may repeat, in these blocks."""
         assert block is not None
         point = self.fit.point and self.fit.point.resampled(people, block)
         if point is None:
@@ -223,7 +197,7 @@ class Blocked:
 
     @cached_property
     def tests(self) -> pd.DataFrame:
-        return focus_tests(self.panel, self.rows, lambda rows, _: self._f_test(rows))
+        return focus_tests(self.panel, self.rows, lambda rows, _: self.test_jointly(rows))
 
     @cached_property
     def _within(self) -> Array:

@@ -50,7 +50,7 @@ class ByOutcome:
         return {outcome: self.part(outcome) for outcome in self.panel.outcomes}
 
     def adopt_fits(self, other: Self) -> None:
-        if "parts" in vars(other):
+        if len(other._parts) == len(other.panel.outcomes):
             self._borrowing.adopt(other._borrowing)
             for outcome, part in self.parts.items():
                 part.adopt_fits(other.parts[outcome])

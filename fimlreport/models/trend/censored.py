@@ -12,7 +12,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from fimlreport.data.trend.limits import with_series_values, without_censored
+from fimlreport.caching import cached
+from fimlreport.data.limits import with_series_values, without_censored
 from fimlreport.engine.arrays import Array
 from fimlreport.engine.draws.mirrored import Mirrored
 from fimlreport.engine.inference.f_tests import JointTest
@@ -57,7 +58,7 @@ class CensoredTrajectories(Trajectories):
         fewest, most = KEPT_FITS
         return float(np.clip(BUDGET / seconds_per_fit(self.series), fewest, most * odds.max().clip(1, MOST_ODDS)))
 
-    @cached_property
+    @cached
     def _chains(self) -> tuple[PooledFits, Array, bool]:
         """The pooled fits, the chains' last completed values (B, K, rows), and whether they had settled.
 
@@ -84,17 +85,17 @@ class CensoredTrajectories(Trajectories):
         """The pooled fits, or None if nothing was drawn."""
         return self._chains[0] if len(self._chains[0].coefficients) else None
 
-    @cached_property
+    @cached
     def attempt(self) -> TrendFit:
         """The fit of each chain's last completed values."""
         return self._chains[0].last
 
     def adopt_fits(self, other: Self) -> None:
         self.measured.adopt_fits(other.measured)
-        if "_chains" in vars(other) and self.panel.spec.seed == other.panel.spec.seed:
+        if "_chains" in other.cache and self.panel.spec.seed == other.panel.spec.seed:
             pooled, *rest = other._chains
             last = replace(pooled.last, design=replace(pooled.last.design, design=self.design))
-            vars(self)["_chains"] = replace(pooled, last=last), *rest
+            self.cache["_chains"] = replace(pooled, last=last), *rest
 
     def test(self, rows: Rows) -> Tested:
         measured = self.measured.test(rows)

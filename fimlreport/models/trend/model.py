@@ -1,6 +1,6 @@
 """Each participant's own line about the mean trajectory: the model of a study with `trend`."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any, Self
@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from fimlreport.caching import cached
 from fimlreport.data.design import Design
-from fimlreport.data.panel import Panel
 from fimlreport.data.series import Series
 from fimlreport.engine.arrays import Array, Index, Mask, diagonal
 from fimlreport.engine.inference.f_tests import JointTest
@@ -18,42 +18,37 @@ from fimlreport.engine.mixed.draws import Parameters
 from fimlreport.engine.mixed.fit import fit_mixed
 from fimlreport.engine.mixed.inference import MixedInference
 from fimlreport.errors import InputError
-from fimlreport.models.hypotheses import TEST_COLUMNS, weighted_sums
-from fimlreport.models.protocol import Description, FittedModel, Weights
-from fimlreport.models.rows import Rows, combine, described
+from fimlreport.models.hypotheses import TEST_COLUMNS
+from fimlreport.models.mixed import MixedModel
+from fimlreport.models.protocol import Description, FittedModel
+from fimlreport.models.rows import Rows, described
 from fimlreport.models.trend.attempts import TrendFit, attempts, seconds_per_fit
 from fimlreport.models.trend.design import EFFECTS, series_of
 from fimlreport.notes import Note, info, listed, warning
-from fimlreport.results.estimates import estimates_table
 
 EFFECT_NAMES = ("level", "slope")
 BATCH_SECONDS = 0.05  # that the fits of one batch of completed data sets should take
 BATCH_SIZES = (2, 20)
 
 
-class Trajectories:
+class Trajectories(MixedModel):
     """The linear mixed model of a study's `series`, or of the participants `among` (n,) them."""
 
-    method = "fiml"
-
     def __init__(self, design: Design, auxiliary: bool = False, among: Mask | None = None) -> None:
-        self.design = design
-        self.among = among
-        self.panel: Panel = design.panel
+        super().__init__(design, among)
         self.series: Series = series_of(design)
-        self.used: Mask = self.panel.seen if among is None else self.panel.seen & among[:, None]  # (n, K)
         self.y: Array = (
             self.series.y if among is None else np.where(among[self.series.participant], self.series.y, np.nan)
         )
 
-    @cached_property
+    @cached
     def attempt(self) -> TrendFit:
         """The first of the study's structures and groups that has a regular maximum, or else the last."""
         return list(attempts(self.design, self.y[None]))[-1][1]
 
     def adopt_fits(self, other: Self) -> None:
-        if "attempt" in vars(other):
-            self.attempt = replace(other.attempt, design=replace(other.attempt.design, design=self.design))
+        if "attempt" in other.cache:
+            self.cache["attempt"] = replace(other.attempt, design=replace(other.attempt.design, design=self.design))
 
     @property
     def converged(self) -> bool:
@@ -72,7 +67,6 @@ class Trajectories:
         return Trajectories(replace(self.design, panel=replace(panel, dataset=replace(panel.dataset, spec=spec))))
 
     def resampled(self, rows: Rows, people: Index, block: Index | None) -> Array:
-        """Return the estimates (c,) of these rows from these participants, who may repeat, in these blocks."""
         attempt = self.attempt
         design, places = attempt.fit.problem.design.take(np.searchsorted(attempt.design.present, people))
         design = replace(design, group=np.unique(design.group, return_inverse=True)[1], block=block)
@@ -90,28 +84,12 @@ class Trajectories:
             yield Parameters.drawn(self.attempt.fit, np.zeros(self.batch_size, np.intp), rng), self.y[None]
 
     def test(self, rows: Rows) -> Tested:
-        """Return the estimates, variances and df of these rows, each (c,)."""
         tested = self.attempt.test(rows)
         return Tested(tested.estimate[0], tested.variance[0], tested.df[0])
-
-    def table(self, rows: Rows, method: str) -> pd.DataFrame:
-        """Return these rows as they stand in estimates.csv, under the name of a `method`."""
-        return estimates_table(
-            self.panel,
-            method,
-            rows.labels,
-            **vars(self.test(rows)),
-            n=int(self.used.any(axis=1).sum()),
-            n_observed=rows.observed(self.panel, self.used),
-        )
 
     @property
     def rows(self) -> Rows:
         return self.attempt.design.rows
-
-    @cached_property
-    def estimates(self) -> pd.DataFrame:
-        return self.table(self.rows, self.method)
 
     def means_at(self, times: Array, wanted: Collection[str]) -> pd.DataFrame:
         """Return each outcome's `wanted` terms at these times, as rows of the estimates whose `time` is a number."""
@@ -124,13 +102,8 @@ class Trajectories:
         ]
         return self.table(sum(parts[1:], parts[0]), self.method).assign(time=np.repeat(times, len(labels)))
 
-    def contrast(self, weights: Weights, name: str = "contrast") -> pd.DataFrame:
-        return self.table(combine(self.rows, *weighted_sums(self.panel, self.rows, [weights], name)), self.method)
-
-    def joint_test(self, contrasts: Sequence[Weights]) -> JointTest | None:
-        return self.f_test(
-            self.attempt.by_outcome(combine(self.rows, *weighted_sums(self.panel, self.rows, contrasts, "")))
-        )
+    def test_jointly(self, rows: Rows) -> JointTest | None:
+        return self.f_test(self.attempt.by_outcome(rows))
 
     def _joint_test(self, contrasts: Array) -> JointTest | None:
         return self.attempt.inference.joint_test(contrasts)

@@ -5,17 +5,19 @@ import math
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
 from fimlreport.display.sections.headline import (
+    as_ratio,
     comparison_case,
     eligibility_text,
     finding_name,
     interval_text,
-    is_ratio,
+    is_among_eligible,
     point_text,
+    quoted,
     seldom_measured,
 )
 from fimlreport.display.sections.sensitivity import shift_text
 from fimlreport.display.sections.sensitivity.tipping_points import shifts_groups_alike, why_no_shift
-from fimlreport.display.sections.trend import phrases
+from fimlreport.display.wording import wording_of
 from fimlreport.methods.sensitivity.association import SEARCHED_SDS
 from fimlreport.notes import counted
 from fimlreport.record.findings import Estimate, Finding, TippingPoint
@@ -23,15 +25,15 @@ from fimlreport.record.study import Record
 
 CHANGED = "Did the missing data change it?"
 HOW_WRONG = "How wrong would the assumptions have to be?"
-SLIGHT, LARGE = 0.5, 1.5  # residual SDs, which part a little from a fair amount, and that from a lot
+SLIGHT = 0.5  # residual SDs, under which a shift is 'a little'
+LARGE = 1.5  # and from which it is 'a lot'
 DAYS_IN_YEAR = 365.25
 
 
 def conclusions(record: Record, finding: Finding) -> list[tuple[str, str]]:
     """Return the three questions, each with its answer."""
-    noun = {"effect": "effect", "mean": "trend" if record.panel.series else "mean", "association": "association"}
     count = len(record.findings)
-    kind = noun[finding.kind]
+    kind = wording_of(record.panel).mean if finding.kind == "mean" else finding.kind
     question = f"Of {count:,} {kind}s, what is the leading one?" if count > 1 else f"What is the {kind}?"
     return [
         (question, what_it_is(record, finding)),
@@ -40,50 +42,24 @@ def conclusions(record: Record, finding: Finding) -> list[tuple[str, str]]:
     ]
 
 
-def has_null(panel: Panel, finding: Finding) -> bool:
-    """Say whether zero means 'no effect' for a finding, as it does not for a plain mean."""
-    return finding.kind != "mean" or panel.series is not None
-
-
-def name_of(panel: Panel, finding: Finding) -> str:
-    return phrases.effect_name(panel, finding.lead.label) if panel.series else finding_name(panel, finding)
-
-
-def quoted(panel: Panel, finding: Finding) -> str:
-    """Give the lead estimate with its interval, as in '0.47 (95% CI 0.10 to 0.84)'."""
-    row = finding.lead
-    ends = words.span(row.ci_low, row.ci_high, row.se)
-    value = point_text(finding, row)
-    if is_ratio(finding):
-        value, low, high = words.ratios(row.ratio, row.ratio_ci_low, row.ratio_ci_high)
-        ends = f"{low} to {high}"
-    return f"{value} ({words.level_text(panel)} CI {ends})"
-
-
 def what_it_is(record: Record, finding: Finding) -> str:
     """State a finding's direction and size, and whatever a reader would otherwise wrongly assume of it."""
     panel = record.panel
     row = finding.lead
     size = quoted(panel, finding) + _per_time(panel, row)
-    if row.ratio > 0 and not is_ratio(finding) and not panel.series:
-        kind = "geometric mean" if finding.kind == "mean" and not panel.spec.baseline else "ratio"
-        size += f", a {kind} of {words.ratios(row.ratio, row.ratio_ci_low, row.ratio_ci_high)[0]}"
+    if not finding.over_time:
+        size += as_ratio(panel, finding)
     if is_among_eligible(panel, finding):
         size += f", among those {eligibility_text(panel)}"
     if direction := _direction(panel, finding):
         said = [f"{direction}: {size}."]
-    elif has_null(panel, finding) and not row.excludes_zero:
-        said = [f"Not clear: the {name_of(panel, finding)} is {size}."]
+    elif finding.has_null and not row.excludes_zero:
+        said = [f"Not clear: the {finding_name(panel, finding)} is {size}."]
     else:
-        said = [f"The {name_of(panel, finding)} is {size}."]
+        said = [f"The {finding_name(panel, finding)} is {size}."]
     if may_be_chance(record, finding) and (adjusted := record.procedures.multiplicity):
         said.append(f"Among {adjusted.count:,} estimates, that may be chance.")
     return " ".join([*said, *seldom_measured(panel, finding)])
-
-
-def is_among_eligible(panel: Panel, finding: Finding) -> bool:
-    """Say whether a finding describes only those who were still eligible at its visit."""
-    return panel.eligible is not None and finding.kind != "association" and not panel.series
 
 
 def may_be_chance(record: Record, finding: Finding) -> bool:
@@ -95,7 +71,7 @@ def may_be_chance(record: Record, finding: Finding) -> bool:
 
 def _per_time(panel: Panel, row: Estimate) -> str:
     """Give a slope's unit, with a leading space. A slope per day is too small to picture, so it comes per year too."""
-    unit = phrases.unit(panel, panel.series) if panel.series else ""
+    unit = wording_of(panel).unit
     if not unit or words.time_unit(panel) != "day":
         return unit
     return f"{unit}, or {words.number(row.estimate * DAYS_IN_YEAR, row.se * DAYS_IN_YEAR)} per year"
@@ -109,7 +85,7 @@ def _direction(panel: Panel, finding: Finding) -> str:
         return ""
     place = words.place_text(panel, words.outcome_text(panel, row.outcome), row.time).removeprefix("the ")
     way = "Higher" if row.estimate > 0 else "Lower"
-    if "change in " in place and (panel.series or panel.spec.baseline):  # 'lower change' would read as a smaller one
+    if "change in " in place and (finding.over_time or panel.spec.baseline):  # 'lower change' reads as a smaller one
         way = "More positive" if row.estimate > 0 else "More negative"
     if focus.levels is None:
         is_slope = panel.term_named(row.term).main_effect_of(focus.name)
@@ -124,7 +100,7 @@ def change_word(record: Record, finding: Finding) -> str:
     if case != "compared":
         return "No" if case == "nothing_missing" else "Cannot tell"
     assert finding.comparison is not None
-    flips = has_null(record.panel, finding) and finding.lead.excludes_zero != finding.comparison.excludes_zero
+    flips = finding.has_null and finding.lead.excludes_zero != finding.comparison.excludes_zero
     return words.change_answer(finding.gap, flips).removesuffix(".")
 
 
@@ -134,7 +110,7 @@ def whether_changed(record: Record, finding: Finding) -> str:
     other = finding.comparison
     match comparison_case(record, finding):
         case "nothing_missing":
-            why = "everyone was followed up" if panel.series else "no value that it needs is missing"
+            why = wording_of(panel).nothing_missing
         case "set_aside":
             return f"Cannot tell. {words.unused_sentence(panel)}"
         case "no_comparison":
@@ -159,7 +135,7 @@ def _source(panel: Panel, finding: Finding, other: Estimate) -> str:
     verb = "gives" if count == 1 else "give"
     who = f"{count:,} of those" if is_among_eligible(panel, finding) else counted(count, "participant")
     if other.method == "complete_case":
-        return f"alone, the {who} with {'full follow-up' if panel.series else 'complete data'} {verb}"
+        return f"alone, the {who} with {wording_of(panel).complete_data} {verb}"
     if other.method == "available_case":
         return f"{'' if finding.lead.method == 'complete_case' else 'alone, '}the {who} with this value {verb}"
     return f"with the incomplete participants, {words.method_name(other.method, True)} gives"
@@ -176,7 +152,7 @@ def how_wrong(record: Record, finding: Finding) -> str:
         if record.counts.set_aside_lacking:
             return why_no_shift(record, finding) or "That was not examined for those who were set aside."
         return why_no_shift(record, finding) or "That does not arise: no value that it needs is missing."
-    if not has_null(panel, finding) and (lower := finding.one_sd_lower) and lower.shift:
+    if not finding.has_null and (lower := finding.one_sd_lower) and lower.shift:
         moved = lower.estimates[0]
         size = shift_text.plain_amount(panel, lower.shift, moved.delta, 1)
         return f"It would be {point_text(finding, moved)} if {shift_text.whose(panel, lower.shift)} were {size}."
@@ -205,7 +181,7 @@ def firmness(record: Record, finding: Finding) -> str:
 
 def _shift_needed(record: Record, finding: Finding) -> str:
     if not finding.tipping_points:
-        is_whole = finding.measured == finding.due and not record.counts.lacking and not record.panel.series
+        is_whole = finding.measured == finding.due and not record.counts.lacking and not finding.over_time
         return "None missing" if is_whole else "Not examined"
     point = finding.tipping_points[0]
     if point.distance > shift_text.FAR:

@@ -6,10 +6,9 @@ from fimlreport.analysis.study import Analysis
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cells, Figure, table
 from fimlreport.display.sections.association import MEASURES
-from fimlreport.display.sections.headline import interval_text, is_ratio
-from fimlreport.display.sections.overview.conclusions import has_null, name_of
+from fimlreport.display.sections.headline import finding_name, interval_text, is_ratio
 from fimlreport.display.sections.overview.first_screen import as_rows
-from fimlreport.display.sections.trend import phrases
+from fimlreport.display.wording import wording_of
 from fimlreport.record.findings import Estimate, Finding, rows_at
 from fimlreport.record.study import record_of
 
@@ -22,21 +21,21 @@ def every_method(analysis: Analysis) -> Iterator[Block]:
     panel = record.panel
     if (finding := record.headline) is None or len(estimates := _by_each_method(analysis, finding)) < 2:
         return
-    name = phrases.method_names(panel) if panel.series else words.method_name
+    wording = wording_of(panel)
+    name = wording.method_name
     rows = as_rows(estimates)
-    title = f"The {name_of(panel, finding)}"
-    unit = phrases.unit(panel, panel.series) if panel.series else ""
-    measure = MEASURES[panel.clinical.family] if is_ratio(finding) and panel.clinical else f"Estimate{unit}"
+    title = f"The {finding_name(panel, finding)}"
+    measure = MEASURES[panel.clinical.family] if is_ratio(finding) and panel.clinical else f"Estimate{wording.unit}"
     axis = f"Log {measure.lower()}" if is_ratio(finding) else measure
     caption = "Methods that differ need not be biased, and those that agree can be wrong alike."
-    canvas = by_method(rows, axis, has_null(panel, finding), name)
+    canvas = by_method(rows, axis, finding.has_null, name)
     yield Figure(canvas, title, caption, f"Forest plot of the estimate by {len(rows)} methods, with intervals.", rows)
     texts = {each.method: interval_text(finding, each) for each in estimates}
     cells: Cells = {
         "Method": lambda row: name(row.method),
-        f"{measure} ({words.level_text(panel)} CI)": lambda row: texts[row.method],
+        words.interval_heading(panel, measure): lambda row: texts[row.method],
     }
-    if has_null(panel, finding) and "p_value" in rows:
+    if finding.has_null and "p_value" in rows:
         cells["p"] = lambda row: words.p_value(row.p_value)
     yield table("Each method's numbers. The first leads.", rows, cells)
 
@@ -45,7 +44,7 @@ def _by_each_method(analysis: Analysis, finding: Finding) -> list[Estimate]:
     """Return the finding's estimate by each method that gives just one, with the lead method first."""
     found = [finding.lead, *filter(None, [finding.comparison])]
     if finding.kind != "association":
-        rows = analysis.estimates if analysis.panel.series else analysis.side_by_side
+        rows = analysis.estimates if finding.over_time else analysis.side_by_side
         found += [*Estimate.all_in(rows_at(rows, finding.lead.label)), *finding.shortcuts]
         found += [each.estimates[0] for each in finding.requested if each.estimates and not each.shift]
     return list({each.method: each for each in found}.values())

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 import pandas as pd
 
 from fimlreport.disclosure.boundary import StudyOrScreen
-from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure
-from fimlreport.display.sections.trend import phrases
+from fimlreport.display.wording import wording_of
 from fimlreport.record.flow import association_counts, flow_of
 
 
@@ -21,9 +20,10 @@ def flow(analysis: StudyOrScreen) -> Iterator[Block]:
     aside = {part.reason: part.participants for part in panel.set_aside if part.participants}
     columns = {"No outcome": found["without_outcome"], "Left out by the method": found["left_out"]}
     lost = {what: counts.tolist() for what, counts in columns.items() if counts.any()}
-    whole = "Followed in full" if panel.series else "Complete"
-    kept = {"Analysed": found["analysed"].tolist(), whole: found["complete"].tolist()}
-    kept["Followed in part" if panel.series else "Incomplete"] = (found["analysed"] - found["complete"]).tolist()
+    wording = wording_of(panel)
+    kept = {"Analysed": found["analysed"].tolist(), wording.complete: found["complete"].tolist()}
+    kept[wording.incomplete] = (found["analysed"] - found["complete"]).tolist()
+    meaning = "with every column of the association" if association_counts(analysis) else wording.complete_means
     groups = dict(zip(found["group"], found["included"], strict=True))
     lines = [("In the table", "", panel.participants_read), *((f"Set aside: {why}", "", n) for why, n in aside.items())]
     for stage, counts in ({"Included": list(groups.values())} | lost | kept).items():
@@ -32,14 +32,7 @@ def flow(analysis: StudyOrScreen) -> Iterator[Block]:
     yield Figure(
         flow_diagram(panel.participants_read, aside, groups, lost, kept),
         f"Flow of {unit}s",
-        f"{whole}: {_complete_text(analysis)}.",
+        f"{wording.complete}: {meaning}.",
         alt,
         pd.DataFrame(lines, columns=["stage", "group", "participants"]),
     )
-
-
-def _complete_text(analysis: StudyOrScreen) -> str:
-    panel = analysis.panel
-    if association_counts(analysis):
-        return "with every column of the association"
-    return phrases.full_follow_up(panel, panel.series) if panel.series else f"with {words.every_value(panel)}"

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
-from fimlreport.display.sections.headline import finding_name
+from fimlreport.display.sections.headline import finding_name, quoted
 from fimlreport.display.sections.limits import limits_conclusion, shortcut_text
-from fimlreport.display.sections.overview.conclusions import CHANGED, HOW_WRONG, quoted, what_it_is
+from fimlreport.display.sections.overview.conclusions import CHANGED, HOW_WRONG, what_it_is
 from fimlreport.display.sections.relations import sentences
 from fimlreport.notes import counted, listed
+from fimlreport.record.counts import Counts
 from fimlreport.record.findings import Finding
 from fimlreport.record.relations import CorrelationFinding
 from fimlreport.record.study import Record
@@ -21,7 +22,7 @@ def further_conclusions(record: Record) -> Iterator[tuple[str, str]]:
     """Yield each further question that the study asks, with its answer."""
     panel = record.panel
     if (finding := record.headline) and finding.censored and finding.shortcuts:
-        yield "Did the assay's limits change it?", _limits(record, finding)
+        yield "Did the assay's limits change it?", _limits(record.counts, finding)
     if tested := [each for each in record.relations.subgroups if not math.isnan(each.p_value)][:MOST_SUBGROUPS]:
         tests = listed(f"{words.p_phrase(each.p_value)} by {each.column}" for each in tested)
         is_clear = min(each.p_value for each in tested) < (1 - panel.spec.confidence) / len(record.relations.subgroups)
@@ -36,11 +37,11 @@ def further_conclusions(record: Record) -> Iterator[tuple[str, str]]:
         yield "What goes with the clinical outcome?", text
 
 
-def _limits(record: Record, finding: Finding) -> str:
+def _limits(counts: Counts, finding: Finding) -> str:
     censored = finding.censored
     assert censored is not None
     furthest = max(finding.shortcuts, key=censored.gap_to)
-    shortcut = shortcut_text(record.counts, furthest.method).replace(" them ", " values beyond them ")
+    shortcut = shortcut_text(counts, furthest.method).replace(" them ", " values beyond them ")
     return (
         f"{limits_conclusion(finding)} {shortcut} gives {words.number(furthest.estimate, censored.se)}, and allowing"
         f" for the limits {words.number(censored.estimate, censored.se)}."
@@ -53,7 +54,7 @@ def correlation_conclusions(record: Record, finding: CorrelationFinding) -> list
     lead = finding.lead
     like = min(sentences.HUNDREDTHS, 10 * lead.se)
     question = f"Of {finding.count:,} correlations, what is the strongest?"
-    what = f"The correlation of {correlation_name(panel, finding)} is {sentences.quoted(panel, lead, like)}."
+    what = f"The correlation of {correlation_name(panel, finding)} is {words.quoted(panel, lead, like)}."
     changed = "No: no value that it needs is missing."
     wrong = "That does not arise."
     if record.counts.has_gaps:

@@ -1,6 +1,6 @@
 """The lead analysis and what it assumes, in brief."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from fimlreport.analysis.study import Analysis
 from fimlreport.display import words
@@ -8,41 +8,34 @@ from fimlreport.display.blocks import Block, Paragraph
 from fimlreport.display.sections.association import MODELS, response_text
 from fimlreport.display.sections.headline import source_sentence
 from fimlreport.methods.registry import METHODS
-from fimlreport.notes import counted, listed
+from fimlreport.notes import counted
 from fimlreport.record.study import Record, record_of
 from fimlreport.version import __version__
 
 
-def methods(analysis: Analysis) -> Iterator[Block]:
-    """Yield the lead analysis and what it assumes, in a few sentences."""
+def methods(analysis: Analysis, source: Callable[[Record], str] = source_sentence) -> Iterator[Block]:
+    """Yield the lead analysis and what it assumes, in a few sentences. `source` says what gives the estimate."""
     record = record_of(analysis)
     panel = record.panel
     what = (
         response_text(panel.clinical) if record.is_about_association and panel.clinical else words.outcomes_text(panel)
     )
     said = [f"We analysed {what} in {counted(record.behind_headline[0], 'participant')}."]
-    said += _lead_analysis(record)
+    said += _lead_analysis(record, source)
     if any(each.tipping_points for each in record.findings):
         said.append("In a sensitivity analysis, we shifted the missing values by assumed amounts.")
     yield Paragraph(" ".join([*said, f"Analyses used fimlreport {__version__}."]))
 
 
-def _lead_analysis(record: Record) -> Iterator[str]:
+def _lead_analysis(record: Record, source: Callable[[Record], str]) -> Iterator[str]:
     panel = record.panel
     if (finding := record.headline) is None:
         return
     lead = finding.lead.method
     if record.is_about_association and panel.clinical:
         yield f"The estimate comes from {MODELS[panel.clinical.family]}, by {words.method_name(lead, True)}."
-    elif panel.series:
-        others = [*panel.adjusted_for, *panel.series.changing]
-        adjusted = f"is adjusted for {listed(others, 4)}, and " if others else ""
-        how = "a linear mixed model, which uses every value at the time when it was taken"
-        yield f"The estimate {adjusted}comes from {how}."
-        if panel.beyond_limits:
-            yield "It allows for the values that are only known to be beyond the assay's limits."
     else:
-        yield source_sentence(record)
+        yield source(record)
     if panel.spec.related_by:
         yield f"It allows for participants who share a level of {panel.spec.related_by}."
     if panel.complete.all() and finding.measured == finding.due:

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from fimlreport.analysis.study import Analysis
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Paragraph
-from fimlreport.display.sections.trend import phrases
-from fimlreport.display.sections.trend.follow_up import stopping_evidence
 from fimlreport.notes import counted, listed
-from fimlreport.record.study import Record, record_of
+from fimlreport.record.study import record_of
+from fimlreport.results.diagnostics import Missingness
 from fimlreport.results.thresholds import standing_out
 
 MOST_BARS = 8  # outcomes or visits
@@ -21,9 +20,6 @@ def missing(analysis: Analysis) -> Iterator[Block]:
     record = record_of(analysis)
     panel = record.panel
     counts = record.counts
-    if panel.series:
-        yield from _stopping(analysis, record)
-        return
     said = ["No planned outcome value is missing."]
     if counts.missing_values:
         share = words.percent(counts.share_missing)
@@ -35,15 +31,14 @@ def missing(analysis: Analysis) -> Iterator[Block]:
         said.append(f"{who} {listed(counts.lacking, 3, joiner='or')}.")
     said += filter(None, [words.unused_sentence(panel)])
     if not panel.complete.all():
-        said += [_links(analysis), UNSEEN]
+        said += [_links(analysis.missingness), UNSEEN]
     yield Paragraph(" ".join(said))
     if counts.missing_values:
         yield _shares_figure(analysis)
 
 
-def _links(analysis: Analysis) -> str:
+def _links(missingness: Missingness) -> str:
     """Say what clearly goes with being incomplete."""
-    missingness = analysis.missingness
     tests = missingness.associations.tests.dropna(subset="p_value")
     state = missingness.associations.state
     linked = list(standing_out(tests)["column"]) if len(tests) else []
@@ -83,21 +78,3 @@ def _shares_figure(analysis: Analysis) -> Figure:
     labels = [words.visit_text(panel, name) if panel.visits else name for name in shares.index]
     alt = f"Bar chart of the share of values that are missing, by {place}."
     return Figure(share_chart(shares.set_axis(labels)), title, caption, alt, data)
-
-
-def _stopping(analysis: Analysis, record: Record) -> Iterator[Block]:
-    from fimlreport.display.figures.canvas import NARROW
-    from fimlreport.display.figures.trend import retention
-
-    panel = record.panel
-    assert panel.series is not None
-    followed = phrases.full_follow_up(panel, panel.series)
-    if not (stopped := record.counts.stopped):
-        yield Paragraph(f"Everyone was followed {followed}.")
-        return
-    who = counted(stopped, "participant was", "participants were")
-    yield Paragraph(f"{who} not followed {followed}. {stopping_evidence(analysis)}")
-    if len(rows := analysis.follow_up.retention):
-        canvas = retention(rows, f"{panel.spec.time} since entry", NARROW)
-        alt = "Line chart of the share who still come."
-        yield Figure(canvas, "Participants still followed", "A steeper line loses them faster.", alt, rows)

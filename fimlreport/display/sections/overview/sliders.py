@@ -7,10 +7,10 @@ import numpy as np
 
 from fimlreport.analysis.study import Analysis
 from fimlreport.data.delta_adjustment import options_of
+from fimlreport.data.panel import Panel
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Folded, Paragraph, Slider
-from fimlreport.display.sections.headline import interval_text
-from fimlreport.display.sections.overview.conclusions import has_null, name_of
+from fimlreport.display.sections.headline import finding_name, interval_text
 from fimlreport.display.sections.sensitivity import shift_text
 from fimlreport.display.sections.sensitivity.delta import curve_figure
 from fimlreport.models.rows import MEAN
@@ -58,22 +58,21 @@ def _slider(analysis: Analysis, finding: Finding) -> Slider:
     panel = analysis.panel
     stops = stops_of(analysis, finding)
     ends = np.array([(each.ci_low, each.estimate, each.ci_high) for each in stops.estimates])
-    places = np.column_stack([np.full(len(ends), 0.0 if has_null(panel, finding) else np.nan), ends])
+    places = np.column_stack([np.full(len(ends), 0.0 if finding.has_null else np.nan), ends])
     places = 100 * (places - np.nanmin(places)) / (np.nanmax(places) - np.nanmin(places))
     deltas = np.array([each.delta for each in stops.estimates])
     options = options_of(panel)
     start = 0 if options.curve else options.at or 0
     return Slider(
-        f"The {name_of(panel, finding)}",
+        f"The {finding_name(panel, finding)}",
         (*finding.lead.label, stops.point.shift.label),
-        list(_sentences(analysis, finding, stops)),
+        list(_sentences(panel, finding, stops)),
         np.nan_to_num(places, nan=-1).round(1).tolist(),
         int(np.abs(deltas - start).argmin()),
     )
 
 
-def _sentences(analysis: Analysis, finding: Finding, stops: Stops) -> Iterator[str]:
-    panel = analysis.panel
+def _sentences(panel: Panel, finding: Finding, stops: Stops) -> Iterator[str]:
     shift = stops.point.shift
     whose = shift_text.whose(panel, shift, stops.point.assay)
     for row in stops.estimates:

@@ -109,7 +109,7 @@ def _by_group(shown: ShownRelations) -> Iterator[Block]:
     cells: Cells = {
         "Pair": lambda row: row.pair,
         first.predictor: lambda row: row.group,
-        f"Correlation ({words.level_text(panel)} CI)": lambda row: words.estimate_text(row, HUNDREDTHS),
+        words.interval_heading(panel, "Correlation"): lambda row: words.estimate_text(row, HUNDREDTHS),
         "p of the difference": lambda row: words.p_value(row.p_value) if row.is_difference else "",
         "Have both": lambda row: "" if row.is_difference else words.count(row.n_observed),
     }

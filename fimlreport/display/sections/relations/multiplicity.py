@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from fimlreport.analysis.study import Analysis
 from fimlreport.display import words
-from fimlreport.display.blocks import Block, Folded, table
+from fimlreport.display.blocks import Block, Cells, Folded, keyed_table
 from fimlreport.display.effects import key_cells
 from fimlreport.display.sections.relations.sentences import ADJUSTMENTS
 from fimlreport.record.procedures import multiplicity_of
@@ -16,10 +16,9 @@ def multiplicity(analysis: Analysis) -> Iterator[Block]:
     if (adjusted := multiplicity_of(analysis)) is None:
         return
     rows = analysis.lead_estimates.dropna(subset="p_adjusted").sort_values(["p_adjusted", "p_value"], kind="stable")
-    cells = key_cells(panel, rows)
-    count = len(cells)
-    cells |= {
-        f"Estimate ({words.level_text(panel)} CI)": words.estimate_text,
+    keys = key_cells(panel, rows)
+    cells: Cells = {
+        words.interval_heading(panel): words.estimate_text,
         "p": lambda row: words.p_value(row.p_value),
         "Adjusted p": lambda row: words.p_value(row.p_adjusted),
     }
@@ -31,4 +30,4 @@ def multiplicity(analysis: Analysis) -> Iterator[Block]:
     )
     if adjusted.method != panel.spec.multiplicity:
         caption += " The max-t method needs the correlations of a joint fit, which this method does not have."
-    yield Folded(f"Allowing for the number of effects ({adjusted.count:,})", [table(caption, rows, cells, count)])
+    yield Folded(f"Allowing for the number of effects ({adjusted.count:,})", [keyed_table(caption, rows, keys, cells)])

@@ -8,7 +8,6 @@ from fimlreport.display import words
 from fimlreport.display.effects import effect_text
 from fimlreport.methods.registry import LIKELIHOODS
 from fimlreport.notes import counted, listed
-from fimlreport.record.findings import Estimate
 from fimlreport.record.procedures import Multiplicity
 from fimlreport.record.relations import CorrelationFinding, PathFinding, SubgroupFinding
 from fimlreport.record.study import Record
@@ -26,14 +25,6 @@ def time_text(panel: Panel, time: str) -> str:
     return f" at {words.visit_text(panel, time)}" if time else ""
 
 
-def quoted(panel: Panel, row: Estimate, like: float | None = None) -> str:
-    """Format an estimate for a sentence, as in '0.62 (95% CI 0.49 to 0.72)'."""
-    like = like or row.se
-    return (
-        f"{words.number(row.estimate, like)} ({words.level_text(panel)} CI {words.span(row.ci_low, row.ci_high, like)})"
-    )
-
-
 def pair_text(panel: Panel, finding: CorrelationFinding) -> str:
     names = (finding.other, finding.lead.outcome)
     return listed(name if name in panel.events else words.outcome_text(panel, name) for name in names)
@@ -48,7 +39,7 @@ def correlation_answer(panel: Panel, finding: CorrelationFinding | None) -> str:
     pair = pair_text(panel, finding)
     given = f", given {listed(panel.predictors, 4)}," if panel.predictors else ""
     said = [
-        f"The correlation of {pair}{time_text(panel, lead.time)}{given} is {quoted(panel, lead, like)}, by"
+        f"The correlation of {pair}{time_text(panel, lead.time)}{given} is {words.quoted(panel, lead, like)}, by"
         f" {words.method_name(lead.method, True)}; {counted(int(lead.n_observed), 'participant')} had both measured."
     ]
     if finding.count > 1:
@@ -70,7 +61,7 @@ def path_answer(panel: Panel, finding: PathFinding) -> str:
     time = finding.slopes[0].time
     if finding.direct is None or finding.indirect is None:
         slopes = (
-            f"{quoted(panel, row)} per unit of {name}"
+            f"{words.quoted(panel, row)} per unit of {name}"
             for name, row in zip(path.mediators, finding.slopes, strict=False)
         )
         return (
@@ -79,8 +70,8 @@ def path_answer(panel: Panel, finding: PathFinding) -> str:
     total = words.number(finding.direct.estimate + finding.indirect.estimate, finding.direct.se)
     text = (
         f"The {effect_text(panel, (path.outcome, time, finding.effect))} is {total}. Of that,"
-        f" {quoted(panel, finding.indirect, finding.direct.se)} is indirect, going with {mediators}, and"
-        f" {quoted(panel, finding.direct)} is direct."
+        f" {words.quoted(panel, finding.indirect, finding.direct.se)} is indirect, going with {mediators}, and"
+        f" {words.quoted(panel, finding.direct)} is direct."
     )
     if len(path.effects) > 1:
         text += f" Of {len(path.effects)} effects, this has the clearest indirect part."

@@ -20,9 +20,7 @@ NOTABLE = 0.1  # of the hits that either analysis finds, past which gains and lo
 def counts_line(screening: Screening) -> Paragraph:
     """Say how many samples and features were analysed."""
     panel = screening.panel
-    who = counted(panel.participants_read, screening.spec.unit)
-    if (analysed := int(panel.analysed.sum())) < panel.participants_read:
-        who = f"{analysed:,} of {who}"
+    who = words.some_of(int(panel.analysed.sum()), panel.participants_read, screening.spec.unit)
     layers = f" in {len(panel.outcomes)} layers" if len(panel.outcomes) > 1 else ""
     return Paragraph(f"{who} analysed, for {counted(screened_count(screening), 'feature')}{layers}.")
 

@@ -49,7 +49,7 @@ def every_feature(screening: Screening) -> dict[str, Any]:
     own = screening.statuses.iloc[kept]
     methods = distinct_methods(screening)
     hits = rows[rows["hit"]]
-    deltas = pd.Series([delta_text(screening, row) for row in hits.itertuples()], hits.index, object)
+    deltas = pd.Series([delta_text(screening.panel, row) for row in hits.itertuples()], hits.index, object)
     has_joint_test = "q_value" in own and bool(dimensions(screening))
     return {
         "comparisons": [family_name(screening, row) for row in screening.hit_counts.itertuples()],
@@ -58,7 +58,7 @@ def every_feature(screening: Screening) -> dict[str, Any]:
             "names": ["\n".join(names[feature]) for feature in own["feature"]],
             "jointQ": _p_values(own["q_value"]) if has_joint_test else None,
         },
-        "effectHeading": effect_heading(screening),
+        "effectHeading": effect_heading(screening.panel),
         "jointOver": listed(dimensions(screening)),
         "untested": [
             "\n".join(names[feature])

@@ -12,6 +12,7 @@ from fimlreport.data.screen.labels import leading
 from fimlreport.data.screen.links import MAIN
 from fimlreport.display import words
 from fimlreport.display.blocks import Cells, TableBlock, table
+from fimlreport.display.wording import TrendWording
 from fimlreport.models.rows import focus_terms
 from fimlreport.notes import counted, listed
 from fimlreport.screening.analysis import Screening
@@ -97,11 +98,10 @@ def dimensions(screening: Screening) -> list[str]:
     return [name for name, size in sizes.items() if size > 1]
 
 
-def subject(screening: Screening) -> str:
-    panel = screening.panel
+def subject(panel: Panel) -> str:
     if panel.series is None:
         return _compared(panel)
-    what = f"slope per {words.time_unit(panel)}" if panel.series.is_linear else f"change {words.period_text(panel)}"
+    what = TrendWording(panel).estimand(f"slope per {words.time_unit(panel)}")
     return f"{_compared(panel)} on the {what}" if panel.focus else f"mean {what}"
 
 
@@ -113,7 +113,7 @@ def screened_count(screening: Screening) -> int:
 def tested_effect(screening: Screening) -> str:
     """Name what is tested: 'effect of arm (drug vs placebo) on change from week 0 at some visit'."""
     panel = screening.panel
-    text = subject(screening)
+    text = subject(screening.panel)
     if panel.spec.baseline:
         text += f" on change from {words.visit_text(panel, panel.spec.baseline)}"
     if "visit" in dimensions(screening):
@@ -155,7 +155,7 @@ def has_other_analysis(screening: Screening) -> bool:
 
 def has_deltas(screening: Screening) -> bool:
     """Say whether the deltas that overturn hits are worked out, which they are for effects at a single visit."""
-    return not screening.panel.series and bool(screening.hit_counts["time"].isin(screening.panel.times).all())
+    return bool(screening.hit_counts["time"].isin(screening.panel.times).all())
 
 
 def distinct_methods(screening: Screening) -> list[str]:

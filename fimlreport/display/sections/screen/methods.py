@@ -90,13 +90,12 @@ def methods(screening: Screening) -> Iterator[Block]:
 def _sentences(screening: Screening) -> Iterator[str]:
     panel = screening.panel
     spec = screening.spec
-    text = f"We tested the {subject(screening)} on {counted(len(screening.statuses), 'feature')}"
+    text = f"We tested the {subject(screening.panel)} on {counted(len(screening.statuses), 'feature')}"
     if panel.outcomes != (MAIN,):
         text += f" ({listed(layer_name(screening, layer) for layer in panel.outcomes)})"
     if len(panel.visits) > 1:
         text += f" at {len(panel.visits)} visits"
-    text += f", in {panel.analysed.sum():,} of " if panel.analysed.sum() < panel.participants_read else ", in "
-    text += counted(panel.participants_read, spec.unit)
+    text += f", in {words.some_of(int(panel.analysed.sum()), panel.participants_read, spec.unit)}"
     if panel.formula:
         text += f", with the model {panel.formula}"
     elif panel.adjusted_for:
@@ -104,7 +103,7 @@ def _sentences(screening: Screening) -> Iterator[str]:
     yield f"{text}."
     for part in panel.set_aside:
         if part.lack_predictor and part.participants:
-            yield f"We left out {counted(part.participants, spec.unit)} whose {part.subject} was {part.state}."
+            yield words.left_out_sentence(panel, part)
     if spec.windows:
         yield words.windows_sentence(panel)
     if scale := scales(screening):
@@ -166,7 +165,7 @@ def _joint_model(screening: Screening) -> Iterator[str]:
     yield (
         f"Each feature {'also ' if screening.fits.curves else ''}had its own normal regression, with"
         f" {words.structure_text(spec.structures[0])} covariance among its values, fitted by full-information"
-        f" {'restricted ' if spec.likelihood == 'reml' else ''}maximum likelihood (FIML), which assumes that values are"
+        f" {words.likelihood_name(screening.panel)} (FIML), which assumes that values are"
         f" missing at random (Little and Rubin 2019). Standard errors {STANDARD_ERRORS[errors]}."
     )
     if changed := int(screening.statuses["status"].isin([RIDGED, SIMPLER]).sum()):

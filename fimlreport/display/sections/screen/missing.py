@@ -6,7 +6,17 @@ import numpy as np
 import pandas as pd
 
 from fimlreport.display import words
-from fimlreport.display.blocks import Block, Cells, Figure, Folded, Heading, Paragraph, folded_if_long, table
+from fimlreport.display.blocks import (
+    Block,
+    Cells,
+    Figure,
+    Folded,
+    Heading,
+    Paragraph,
+    folded_if_long,
+    keyed_table,
+    table,
+)
 from fimlreport.display.sections.screen.labels import counter, layer_cells, layer_name, place, place_cells
 from fimlreport.display.words import Bracketed
 from fimlreport.notes import counted, listed
@@ -92,14 +102,14 @@ def _by_group(screening: Screening, undetected: bool) -> Iterator[Block]:
     levels = detection.by_level
     if not screening.spec.include_participants:  # one sample's share is a participant's own
         levels = levels.assign(not_detected=levels["not_detected"].mask(levels["participants"] == 1))
-    shown = table("Samples and values at each level.", levels, cells | _samples(undetected), len(cells))
+    shown = keyed_table("Samples and values at each level.", levels, cells, _samples(undetected))
     yield folded_if_long("Samples by group", shown, 24)
     if undetected:
         cells = column | place_cells(screening)
         counts = {"Features": "features", "Detection differs": "differ", "Absent from a level": "absent_from_a_level"}
         caption = f"Features that are detected more often at some levels than at others, at q < {screening.fits.fdr:g}."
         numbers = {title: counter(name) for title, name in counts.items()}
-        yield folded_if_long("Features by group", table(caption, detection.by_group, cells | numbers, len(cells)))
+        yield folded_if_long("Features by group", keyed_table(caption, detection.by_group, cells, numbers))
 
 
 def _by_sample(screening: Screening) -> Iterator[Block]:

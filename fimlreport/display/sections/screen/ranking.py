@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fimlreport.data.panel import Panel
 from fimlreport.disclosure.screen import shown_effects
 from fimlreport.display import words
 from fimlreport.display.words import Bracketed
@@ -59,19 +60,19 @@ def _ranked(screening: Screening) -> pd.DataFrame:
     return effects.iloc[order]
 
 
-def effect_heading(screening: Screening) -> str:
-    return f"Effect ({words.level_text(screening.panel)} interval)"
+def effect_heading(panel: Panel) -> str:
+    return f"Effect ({words.level_text(panel)} interval)"
 
 
 def effect_text(row: Any) -> str:
     return str(row.instead) if row.instead else words.estimate_text(row)
 
 
-def delta_text(screening: Screening, row: Any) -> str:
+def delta_text(panel: Panel, row: Any) -> str:
     """Format the delta that overturns a hit, as in '+0.52 (in drug)'."""
     if not row.hit:
         return ""
     if math.isnan(row.delta):
         return words.NOTHING
-    whose = screening.panel.factor_named(row.shifted).level or row.shifted
+    whose = panel.factor_named(row.shifted).level or row.shifted
     return Bracketed(words.signed(row.delta, abs(row.delta)), f"in {whose}")

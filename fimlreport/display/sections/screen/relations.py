@@ -60,7 +60,7 @@ def relations(screening: Screening) -> Iterator[Block]:
     cells = {
         "Feature": feature_name,
         "Relation": cells["Relation"],
-        f"Estimate ({words.level_text(panel)} CI)": words.estimate_text,
+        words.interval_heading(panel): words.estimate_text,
         "q": lambda row: small(row.q_value),
         "Have all": lambda row: words.count(row.n_observed),
     }

@@ -7,7 +7,18 @@ import pandas as pd
 
 from fimlreport.data.binning import FEWEST
 from fimlreport.display import words
-from fimlreport.display.blocks import TO_APPENDIX, Block, Cells, Figure, Folded, Notes, Paragraph, folded_if_long, table
+from fimlreport.display.blocks import (
+    TO_APPENDIX,
+    Block,
+    Cells,
+    Figure,
+    Folded,
+    Notes,
+    Paragraph,
+    folded_if_long,
+    keyed_table,
+    table,
+)
 from fimlreport.display.sections.participants import account, columns_used
 from fimlreport.display.sections.screen.labels import (
     LEADING_NOTES,
@@ -64,7 +75,7 @@ def sample_checks(screening: Screening) -> Iterator[Block]:
     yield from _maps(screening, groups, points, slice(IN_BODY))
     yield TO_APPENDIX
     yield from _maps(screening, groups, points, slice(IN_BODY, IN_BODY + MOST_PANELS))
-    yield folded_if_long("Samples by group", table(caption, groups, cells | numbers, len(cells)), 24)
+    yield folded_if_long("Samples by group", keyed_table(caption, groups, cells, numbers), 24)
     if private:
         listing: Cells = {
             "Sample": lambda row: row.sample,

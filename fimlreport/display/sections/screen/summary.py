@@ -88,7 +88,7 @@ def _finding(screening: Screening) -> str:
     found = hits["feature"].nunique()
     up = int((hits["estimate"] > 0).sum())
     if not screening.hit_counts["tested"].any():
-        return f"For the {subject(screening)} there is no test to show. The warnings say why."
+        return f"For the {subject(screening.panel)} there is no test to show. The warnings say why."
     what = tested_effect(screening)
     total = screened_count(screening)
     if not found:

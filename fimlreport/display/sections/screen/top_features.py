@@ -8,7 +8,17 @@ from typing import Any
 
 from fimlreport.disclosure.screen import complete_cases_withheld
 from fimlreport.display import words
-from fimlreport.display.blocks import MOST_ROWS, Block, Cells, Folded, Paragraph, Placement, TableBlock, table
+from fimlreport.display.blocks import (
+    MOST_ROWS,
+    Block,
+    Cells,
+    Folded,
+    Paragraph,
+    Placement,
+    TableBlock,
+    keyed_table,
+    table,
+)
 from fimlreport.display.sections.screen.every_feature import every_feature, kept_rows
 from fimlreport.display.sections.screen.labels import (
     dimensions,
@@ -76,12 +86,12 @@ def table_columns(screening: Screening) -> dict[str, tuple[str, Callable[[Any], 
     columns: dict[str, tuple[str, Callable[[Any], str]]] = {"feature": ("Feature", short_name)}
     if len(screening.hit_counts) > 1:
         columns["comparison"] = ("In", partial(family_name, screening))
-    columns["effect"] = (effect_heading(screening), effect_text)
+    columns["effect"] = (effect_heading(screening.panel), effect_text)
     columns["q"] = ("q", lambda row: small(row.q_value))
     if (rows["finding"] != "").any():
         columns["finding"] = ("Finding", attrgetter("finding"))
     if rows["delta"].notna().any():
-        columns["delta"] = ("Delta to overturn", partial(delta_text, screening))
+        columns["delta"] = ("Delta to overturn", partial(delta_text, screening.panel))
     return columns
 
 
@@ -114,4 +124,4 @@ def _joint_tests(screening: Screening) -> Iterator[Block]:
     caption = f"One test that a feature has no {what} in any {where}. These are the top; features.csv has all."
     tests: Cells = {"p": lambda row: small(row.p_value), "q": lambda row: small(row.q_value)}
     yield Placement("appendix", "Joint tests")
-    yield replace(table(caption, joint, cells | tests, len(cells)), searchable=True)
+    yield replace(keyed_table(caption, joint, cells, tests), searchable=True)

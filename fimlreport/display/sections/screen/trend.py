@@ -6,8 +6,8 @@ from fimlreport.data.blocks import has_block_robust_errors
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Paragraph, table
 from fimlreport.display.sections.screen.labels import counter, layer_cells
-from fimlreport.display.sections.trend import phrases
 from fimlreport.display.sections.trend.methods import ERRORS, random_effects, shape
+from fimlreport.display.wording import TrendWording
 from fimlreport.notes import counted, listed
 from fimlreport.screening.analysis import Screening
 
@@ -25,7 +25,7 @@ def what_is_missing(screening: Screening) -> Iterator[Block]:
     assert series is not None
     yield Paragraph(
         f"{series.stopped.sum():,} of {counted(int(panel.analysed.sum()), 'participant')} were not followed"
-        f" {phrases.full_follow_up(panel, series)}."
+        f" {TrendWording(panel).followed}."
     )
     cells = layer_cells(screening) | {
         "Features": counter("features"),
@@ -43,7 +43,7 @@ def model_sentences(screening: Screening) -> Iterator[str]:
     errors = "clustered" if has_block_robust_errors(panel) else spec.standard_errors
     yield (
         f"Each feature had its own linear mixed model (Laird and Ware 1982), fitted by"
-        f" {'restricted ' if spec.likelihood == 'reml' else ''}maximum likelihood, in which the mean was {shape(panel)}"
+        f" {words.likelihood_name(screening.panel)}, in which the mean was {shape(panel)}"
         f" and each participant had {random_effects(panel, spec.structures[0])}. That assumes that values are"
         f" missing at random (Little and Rubin 2019). Standard errors {ERRORS[errors]}."
     )

@@ -11,12 +11,12 @@ from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Folded, Notes, Paragraph, Slider, TableBlock, table
 from fimlreport.display.effects import effect_text, key_cells, label_of, scale_remark
 from fimlreport.display.sections.sensitivity import shift_text
-from fimlreport.display.sections.sensitivity.tipping_points import leading_curves, tipping_text
+from fimlreport.display.sections.sensitivity.tipping_points import curves_text, leading_curves
+from fimlreport.display.wording import wording_of
 from fimlreport.methods.sensitivity.delta_benchmarks import seen_difference
 from fimlreport.models.rows import MEAN
 from fimlreport.notes import counted, info
 from fimlreport.record.delta_curves import curves_of, named_curve
-from fimlreport.record.findings import TippingPoint
 from fimlreport.results.sensitivity import Curve, Curves, TwoGroupMap
 from fimlreport.results.thresholds import in_half_widths
 
@@ -39,14 +39,9 @@ def delta_adjustment(analysis: Analysis) -> Iterator[Block]:
     if not (leading := leading_curves(analysis)[:PANELS]):
         return
     if leading[0].row.term != MEAN:
-        first = leading[0].tipping
-        points = [TippingPoint.of(curve) for curve in leading]
-        text = tipping_text(panel, effect_text(panel, label_of(first)), first.excludes_zero, points)
-        yield Paragraph(f"{text} {_sign(leading[0])}", "Tipping point.")
+        yield Paragraph(f"{curves_text(leading)} {_sign(leading[0])}", "Tipping point.")
     yield Paragraph(" ".join(_benchmarks(analysis, leading[0])), "For scale.")
-    yield from slider_figure(analysis, leading)
-    if surface := analysis.sensitivity.delta.two_group_map(leading[0]):
-        yield map_figure(surface)
+    yield from delta_figures(analysis, leading)
     if leading[0].row.term != MEAN or panel.spec.baseline:  # zero is no landmark for a mean, unless it is of a change
         yield Folded("Every tipping point", [tipping_table(analysis.sensitivity.delta.focus_curves)])
     if analysis.design.ties_visits and not panel.crossover:
@@ -83,15 +78,18 @@ def _benchmarks(analysis: Analysis, curve: Curve) -> Iterator[str]:
         )
 
 
-def slider_figure(analysis: Analysis, leading: list[Curve]) -> Iterator[Block]:
-    """Yield the figure of the leading curves or, if the study names a curve, of that one and its effect's others."""
+def delta_figures(analysis: Analysis, leading: list[Curve]) -> Iterator[Block]:
+    """Yield the leading curves or, if the study names a curve, that one and its effect's others; and then the map."""
     named = named_curve(analysis)
+    drawn = leading
     if named:
-        leading = [named, *(each for each in curves_of(analysis, named.key[:3]) if each.key != named.key)][:PANELS]
+        drawn = [named, *(each for each in curves_of(analysis, named.key[:3]) if each.key != named.key)][:PANELS]
     elif options_of(analysis.panel).curve:
         message = "'sensitivity: curve' names an outcome or a group that has no curve, so 'at' is not quoted."
         yield Notes([info("unused_key", message)])
-    yield curve_figure(leading, named)
+    yield curve_figure(drawn, named)
+    if surface := analysis.sensitivity.delta.two_group_map(leading[0]):
+        yield _map_figure(surface)
 
 
 def curve_figure(curves: list[Curve], named: Curve | None = None, width: float = 0) -> Figure:
@@ -121,7 +119,7 @@ def curve_figure(curves: list[Curve], named: Curve | None = None, width: float =
     sliders = [
         Slider(
             f"Delta{shift_text.per(panel, curve.shift)} for {shift_text.whose(panel, curve.shift)}"
-            f" ({counted(curve.row.values_shifted, 'participant' if panel.series else 'value')})",
+            f" ({counted(curve.row.values_shifted, wording_of(panel).shifted_noun)})",
             curve.key,
             shift_text.sentences(curve, curve.stops),
             markers(canvas, place, trace.rows),
@@ -147,7 +145,7 @@ def tipping_table(curves: Curves) -> TableBlock:
     cells = key_cells(panel, points)
     cells["Shifted"] = lambda row: shift_text.shift_title(curves.shifts[row.shifted])
     count = len(cells)
-    cells["Participants" if panel.series else "Values"] = lambda row: words.count(row.values_shifted)
+    cells[f"{wording_of(panel).shifted_noun.capitalize()}s"] = lambda row: words.count(row.values_shifted)
     cells |= shift_text.point_cells()
     caption = (
         "Tipping points. Each is the delta nearest zero at which the interval starts or ceases to exclude zero. It is"
@@ -157,7 +155,7 @@ def tipping_table(curves: Curves) -> TableBlock:
     return table(caption, points, cells, count)
 
 
-def map_figure(surface: TwoGroupMap) -> Figure:
+def _map_figure(surface: TwoGroupMap) -> Figure:
     from fimlreport.display.figures.sensitivity import two_group_map
 
     panel = surface.first.panel

@@ -5,16 +5,16 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from fimlreport.data.delta_adjustment import Condition, Shift, options_of, participant_conditions
+from fimlreport.data.delta_adjustment import Condition, Shift, participant_conditions
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
 from fimlreport.display.blocks import Cells
+from fimlreport.display.wording import wording_of
 from fimlreport.display.words import Bracketed
 from fimlreport.models.rows import MEAN
 from fimlreport.notes import listed
 from fimlreport.results.sensitivity import Curve
 
-KINDS = {"all": "missing values", "dropout": "values missing after dropout", "gap": "values missing in gaps"}
 FAR = 100  # residual SDs, past which a tipping point is only called far
 
 
@@ -44,7 +44,7 @@ def shift_title(shift: Shift) -> str:
 
 def whose(panel: Panel, shift: Shift, assay: str = "") -> str:
     """Name the shifted values, as in 'the missing values where arm is drug'."""
-    kind = KINDS["dropout" if panel.series else options_of(panel).kind] + (f" of {assay}" if assay else "")
+    kind = wording_of(panel).shifted + (f" of {assay}" if assay else "")
     return f"the {kind} where {group_text(panel, shift)}" if shift.where else f"all {kind}"
 
 
@@ -54,10 +54,8 @@ def per(panel: Panel, shift: Shift) -> str:
     if shift.by:
         unit = f"unit of {words.scaled_name(shift.by.name, shift.by.transform)}"
         units.append(f"{unit} above its mean" if shift.origin else unit)
-    if options_of(panel).growth == "per_visit":
-        units.append("visit since dropout")
-    if panel.series:
-        units.append(f"{words.time_unit(panel)} since dropout")
+    if growth := wording_of(panel).delta_growth:
+        units.append(growth)
     return f" per {' and '.join(units)}" if units else ""
 
 
@@ -109,12 +107,9 @@ def sentences(curve: Curve, deltas: ArrayLike) -> list[str]:
         where = (
             f"{amount(panel, shift, row.delta, row.delta / curve.row.delta_per_sd)} than" if row.delta else "just as"
         )
-        text = (
-            f"If {whose(panel, shift)} were {where} the model predicts, the estimate would be"
-            f" {words.number(row.estimate, se)} ({words.level_text(panel)} CI {words.span(row.ci_low, row.ci_high, se)}"
-        )
-        test = ")." if row.term == MEAN else f"; {words.p_phrase(row.p_value)}). That {_on_zero(row, se)} zero."
-        said.append(text + test)
+        estimate = words.quoted(panel, row, se, test=row.term != MEAN)
+        text = f"If {whose(panel, shift)} were {where} the model predicts, the estimate would be {estimate}."
+        said.append(text if row.term == MEAN else f"{text} That {_on_zero(row, se)} zero.")
     return said
 
 

@@ -8,8 +8,10 @@ import numpy as np
 from fimlreport.analysis.study import Analysis
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
+from fimlreport.display.effects import label_of
 from fimlreport.display.sections.headline import finding_name, interval_text, null_text, point_text
 from fimlreport.display.sections.sensitivity.shift_text import FAR, amount, group_text, whose
+from fimlreport.display.wording import wording_of
 from fimlreport.methods.sensitivity.association import SEARCHED_SDS
 from fimlreport.notes import counted
 from fimlreport.record.delta_curves import curves_of
@@ -74,7 +76,7 @@ def why_no_shift(record: Record, finding: Finding) -> str:
         return "That was not examined: the study ran no delta adjustment."
     if finding.kind == "association":
         return "That was not examined: no delta was added to the missing values behind this estimate."
-    if record.panel.series:
+    if finding.over_time:
         return "That was not examined: delta applies to nobody who bears on this estimate."
     place = words.place_text(record.panel, finding.lead.outcome, finding.lead.time)
     if lacking:
@@ -82,6 +84,14 @@ def why_no_shift(record: Record, finding: Finding) -> str:
     if record.counts.lacking or record.counts.lacking_at_visits:
         return f"That was not examined: no value of {place} is missing, and no delta is added to a missing predictor."
     return f"No value of {place} is missing, so there is none to shift."
+
+
+def curves_text(curves: Sequence[Curve]) -> str:
+    """Return a sentence on the tipping points of one effect's curves."""
+    panel = curves[0].panel
+    first = curves[0].tipping
+    name = wording_of(panel).effect_name(label_of(first))
+    return tipping_text(panel, name, first.excludes_zero, [TippingPoint.of(curve) for curve in curves])
 
 
 def tipping_text(

@@ -2,17 +2,13 @@
 
 from collections.abc import Iterator
 
-import pandas as pd
-
 from fimlreport.analysis.study import Analysis
 from fimlreport.display import words
-from fimlreport.display.blocks import Block, Cells, Paragraph, table
+from fimlreport.display.blocks import Block, Cells, Paragraph, keyed_table
 from fimlreport.display.effects import key_cells, side_by_side
-from fimlreport.display.sections.limits import counts_table
-from fimlreport.display.sections.trend import phrases
-from fimlreport.methods.censored import BESIDE
+from fimlreport.display.sections.limits import counts_table, rows_by_treatment
+from fimlreport.display.wording import TrendWording
 from fimlreport.methods.comparison import focus_rows
-from fimlreport.models.trend.model import as_trend
 
 
 def beyond_limits(analysis: Analysis) -> Iterator[Block]:
@@ -29,13 +25,12 @@ def beyond_limits(analysis: Analysis) -> Iterator[Block]:
         " figures put it at its limit, and own slopes leave it out."
     )
     yield counts_table(panel)
-    found = (analysis.attempted(method) for method in (*BESIDE, "censored"))
-    rows = focus_rows(panel, pd.concat([result.estimates for result in found if result], ignore_index=True))
+    rows = rows_by_treatment(analysis)
     caption = (
-        f"{phrases.caption(panel, as_trend(analysis.fiml).series)} Taking such values as missing, or as one number,"
+        f"{TrendWording(panel).caption} Taking such values as missing, or as one number,"
         " flattens the slopes of those who pass the limit. Both are shown only for comparison."
     )
-    yield side_by_side(panel, rows, caption, phrases.method_names(panel))
+    yield side_by_side(panel, rows, caption, TrendWording(panel).method_name)
 
 
 def imputation(analysis: Analysis) -> Iterator[Block]:
@@ -43,20 +38,19 @@ def imputation(analysis: Analysis) -> Iterator[Block]:
     panel = analysis.panel
     if "mi" not in analysis.results or not (result := analysis.results["mi"]).facts:
         return
-    series = as_trend(analysis.fiml).series
+    wording = TrendWording(panel)
     yield Paragraph(
         f"Those who stopped were given further visits, at about the usual gap, as though followed"
-        f" {phrases.full_follow_up(panel, series)}. Each missing value was drawn {result.facts['m']:,} times from the"
+        f" {wording.followed}. Each missing value was drawn {result.facts['m']:,} times from the"
         " mixed model, given the participant's others, and the same model was fitted to each completed data set. That"
         " assumes what the mixed model does, so their agreement checks the arithmetic and not the assumption."
     )
     rows = focus_rows(panel, result.estimates)
-    cells: Cells = key_cells(panel, rows)
-    count = len(cells)
-    cells |= {
-        f"Estimate ({words.level_text(panel)} CI)": words.estimate_text,
+    keys = key_cells(panel, rows)
+    cells: Cells = {
+        words.interval_heading(panel): words.estimate_text,
         "Missing information": lambda row: words.percent(row.fraction_missing_information),
         "Monte Carlo error": lambda row: words.number(row.monte_carlo_se, row.se / 10),
     }
-    caption = f"{phrases.subject(panel, series)}. Monte Carlo error is about how far another seed would move it."
-    yield table(caption, rows, cells, count)
+    caption = f"{wording.subject}. Monte Carlo error is about how far another seed would move it."
+    yield keyed_table(caption, rows, keys, cells)

@@ -10,7 +10,7 @@ from fimlreport.analysis.study import Analysis
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Folded, Notes, Paragraph, TableBlock, table
 from fimlreport.display.effects import estimates_table, scale_remark
-from fimlreport.display.sections.trend import phrases
+from fimlreport.display.wording import TrendWording
 from fimlreport.methods.comparison import focus_rows
 from fimlreport.models.trend.model import Trajectories, as_trend
 from fimlreport.record.outcomes import ranked_estimates
@@ -23,11 +23,10 @@ def comparison(analysis: Analysis) -> Iterator[Block]:
     from fimlreport.display.figures.forest import forest
 
     panel = analysis.panel
-    series = as_trend(analysis.fiml).series
-    followed = phrases.full_follow_up(panel, series)
+    wording = TrendWording(panel)
     meanings = {
         analysis.fiml.method: "The mixed model uses every value, and weighs participants by what their visits show.",
-        "complete_case": f"The same model is fitted to the completers alone, who were followed {followed}.",
+        "complete_case": f"The same model is fitted to the completers alone, who were followed {wording.followed}.",
         "available_case": (
             "Own slopes are a line through each participant's values, for those with two times or more; each counts"
             " alike, so short follow-up makes them noisy."
@@ -43,12 +42,10 @@ def comparison(analysis: Analysis) -> Iterator[Block]:
         points = drawn.assign(group="", label=[words.term_text(panel, term) for term in drawn["term"]])
         label = words.place_text(panel, words.outcome_text(panel, outcome), ranked[0].time)
         label = f"Effect on {label}" if panel.focus else words.capitalised(label)
-        canvas = forest(points, list(dict.fromkeys(drawn["method"])), label, name=phrases.method_names(panel))
+        canvas = forest(points, list(dict.fromkeys(drawn["method"])), label, name=wording.method_name)
         caption = f"A point is an estimate and its line the {words.level_text(panel)} interval."
-        yield Figure(
-            canvas, phrases.subject(panel, series), caption, "Forest plot of the estimates by each method.", drawn
-        )
-    yield estimates_table(panel, rows, phrases.caption(panel, series), True, phrases.method_names(panel))
+        yield Figure(canvas, wording.subject, caption, "Forest plot of the estimates by each method.", drawn)
+    yield estimates_table(panel, rows, wording.caption, True, wording.method_name)
     yield Folded("Every estimate of the mixed model", [_every_estimate(analysis)])
 
 

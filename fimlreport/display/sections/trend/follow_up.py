@@ -10,8 +10,7 @@ from fimlreport.data.panel import Panel
 from fimlreport.diagnostics.follow_up import CLEAR, FEWEST_EVENTS, MOST_GROUPS, FollowUp
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Figure, Paragraph, TableBlock, table
-from fimlreport.display.sections.trend import phrases
-from fimlreport.models.trend.model import as_trend
+from fimlreport.display.wording import TrendWording
 from fimlreport.notes import counted, listed
 
 TIMING = "Do visits follow the values?"
@@ -22,9 +21,10 @@ def who_stops(analysis: Analysis) -> Iterator[Block]:
     from fimlreport.display.figures.trend import retention
 
     panel = analysis.panel
-    series = as_trend(analysis.fiml).series
+    wording = TrendWording(panel)
+    series = wording.series
     found = analysis.follow_up
-    followed = phrases.full_follow_up(panel, series)
+    followed = wording.followed
     chosen = (
         "" if series.trend.over else " A quarter or more were followed that far; 'trend: over' sets another period."
     )
@@ -61,7 +61,7 @@ def what_goes_with_stopping(analysis: Analysis) -> Iterator[Block]:
     if not len(rows):
         yield Paragraph(f"What goes with stopping is not examined, as that takes {FEWEST_EVENTS} who stop.")
         return
-    yield Paragraph(stopping_evidence(analysis), "What goes with stopping?")
+    yield Paragraph(stopping_evidence(found), "What goes with stopping?")
     caption = (
         "Odds that a visit is a participant's last, each from its own logistic regression that allows for the time. An"
         " outcome is measured from the mean of similar participants at that time."
@@ -80,9 +80,8 @@ def _rule(found: FollowUp, *questions: str) -> str:
     return f" (a clear link has p < {CLEAR:g} divided by {tests} tests)" if tests > 1 else ""
 
 
-def stopping_evidence(analysis: Analysis) -> str:
+def stopping_evidence(found: FollowUp) -> str:
     """Say whether stopping goes with the outcomes' values so far, and what follows from that."""
-    found = analysis.follow_up
     if not (found.ratios["question"] == "stopping").any():
         return "Too few stopped to show whether that goes with their values."
     clear = found.clear("stopping")
@@ -144,7 +143,7 @@ def _ratio_table(panel: Panel, rows: pd.DataFrame, caption: str, heading: str) -
 
     cells = {
         "": name,
-        f"{heading} ({words.level_text(panel)} CI)": lambda row: words.ratio_text(row.ratio, row.ci_low, row.ci_high),
+        words.interval_heading(panel, heading): lambda row: words.ratio_text(row.ratio, row.ci_low, row.ci_high),
         "p": lambda row: words.p_value(row.p_value),
     }
     return table(caption, rows, cells)

@@ -12,11 +12,12 @@ from fimlreport.display.effects import scale_remark
 from fimlreport.display.sections.relations.sentences import multiplicity_sentence
 from fimlreport.display.sections.reproducibility import methods_blocks
 from fimlreport.display.sections.sensitivity import shift_text
-from fimlreport.display.sections.trend import phrases
 from fimlreport.display.sections.trend.follow_up import stopping_evidence
+from fimlreport.display.wording import TrendWording
 from fimlreport.models.trend.model import Trajectories, as_trend
 from fimlreport.notes import counted, listed
 from fimlreport.record.procedures import multiplicity_of
+from fimlreport.record.study import record_of
 from fimlreport.results.provenance import provenance
 from fimlreport.version import __version__
 
@@ -67,7 +68,7 @@ def assumptions(analysis: Analysis) -> Iterator[Block]:
     )
     if model.series.stopped.any():
         text = "These need more: that stopping has nothing to do with the outcomes, beyond what the predictors explain."
-        yield Paragraph(f"{text} {stopping_evidence(analysis)}", "Completers.")
+        yield Paragraph(f"{text} {stopping_evidence(analysis.follow_up)}", "Completers.")
     yield Paragraph(
         "The trajectory is the mean of everyone's own course, continued over the whole period. It is not the mean among"
         " those still alive, and for anyone who died it describes only their rate while they lived.",
@@ -94,18 +95,13 @@ def methods(analysis: Analysis) -> Iterator[Block]:
 def _data(model: Trajectories) -> Iterator[str]:
     panel = model.panel
     series = model.series
-    analysed = int(panel.analysed.sum())
-    who = counted(panel.participants_read, "participant")
-    if analysed < panel.participants_read:
-        who = f"{analysed:,} of {who}"
+    who = words.some_of(int(panel.analysed.sum()), panel.participants_read)
     values = counted(int(np.count_nonzero(~np.isnan(series.y))), "value")
     yield (
         f"We analysed {values} of {words.outcomes_text(panel)} from {who}, at the times when they were taken;"
-        f" {panel.complete.sum():,} were followed {phrases.full_follow_up(panel, series)}.{scale_remark(panel)}"
+        f" {panel.complete.sum():,} were followed {TrendWording(panel).followed}.{scale_remark(panel)}"
     )
-    for part in panel.set_aside:
-        if part.participants:
-            yield f"We left out {counted(part.participants, 'participant')} whose {part.subject} was {part.state}."
+    yield from (words.left_out_sentence(panel, part) for part in panel.set_aside if part.participants)
 
 
 def _model(model: Trajectories) -> Iterator[str]:
@@ -113,7 +109,7 @@ def _model(model: Trajectories) -> Iterator[str]:
     spec = panel.spec
     series = model.series
     described = model.description
-    how = "restricted maximum likelihood" if spec.likelihood == "reml" else "maximum likelihood"
+    how = words.likelihood_name(panel)
     yield f"We fitted a linear mixed model (Laird and Ware 1982) by {how}, in which the mean was {shape(panel)}."
     if not model.converged:
         yield "Its likelihood had no maximum."
@@ -147,14 +143,14 @@ def _model(model: Trajectories) -> Iterator[str]:
             f"Values beyond a limit were drawn {model.facts['m']:,} times from the model, beyond that limit, and the"
             " fits to the completed data were pooled (Rubin 1987)."
         )
-    target = "slope" if series.is_linear else f"change {words.period_text(panel)}"
+    target = TrendWording(panel).estimand("slope")
     estimand = f"effect of {panel.focus.name} on the {target}" if panel.focus else f"mean {target}"
     yield f"We report the {estimand}, assuming that visits were timed and missed at random, given earlier values."
 
 
 def _further_methods(analysis: Analysis) -> Iterator[str]:
     panel = analysis.panel
-    if "complete_case" in analysis.results and as_trend(analysis.fiml).series.stopped.any():
+    if "complete_case" in analysis.results and record_of(analysis).counts.stopped:
         yield "For comparison we fitted the same model to the completers."
     if "available_case" in analysis.results:
         yield "We also analysed each participant's own least-squares slope."

@@ -7,19 +7,19 @@ import pandas as pd
 
 from fimlreport.analysis.study import Analysis
 from fimlreport.data.binning import SMALLEST_CELL
-from fimlreport.data.panel import Panel
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cards, Figure, Notes, Paragraph, TableBlock
 from fimlreport.display.effects import side_by_side
-from fimlreport.display.sections.trend import phrases
+from fimlreport.display.sections.headline import as_ratio, interval_text
 from fimlreport.display.sections.trend.sensitivity import how_wrong
+from fimlreport.display.wording import TrendWording
 from fimlreport.methods.comparison import focus_rows
 from fimlreport.models.rows import MEAN
 from fimlreport.models.trend.model import as_trend
-from fimlreport.notes import counted, listed
-from fimlreport.record.findings import Estimate, rows_at
-from fimlreport.record.outcomes import ranked_estimates
+from fimlreport.notes import counted
+from fimlreport.record.findings import Estimate, Finding, rows_at
 from fimlreport.record.procedures import multiplicity_of
+from fimlreport.record.study import Record, record_of
 
 ALWAYS_SHOWN = ("boundary", "not_linear")  # notes that bear on the headline
 DRAWN_TIMES = 13
@@ -28,9 +28,9 @@ MOST_LINES = 8
 
 def summary(analysis: Analysis) -> Iterator[Block]:
     """Yield the answers, the key figures and notes, the trajectories and the headline estimates."""
-    model = as_trend(analysis.fiml)
     panel = analysis.panel
-    series = model.series
+    wording = TrendWording(panel)
+    series = wording.series
     analysed = int(panel.analysed.sum())
     yield from answers(analysis)
     visits = f"values, at a median of {np.median(series.visits[panel.analysed]):g} visits each"
@@ -38,16 +38,13 @@ def summary(analysis: Analysis) -> Iterator[Block]:
         [
             (f"{analysed:,} of {panel.participants_read:,}", "participants analysed"),
             (f"{np.count_nonzero(~np.isnan(series.y)):,}", visits),
-            (
-                words.percent(series.stopped.sum() / analysed),
-                f"were not followed {phrases.full_follow_up(panel, series)}",
-            ),
+            (words.percent(series.stopped.sum() / analysed), f"were not followed {wording.followed}"),
         ]
     )
     yield Notes([note for note in analysis.notes if note.level != "warning" and note.code in ALWAYS_SHOWN])
     if len(panel.outcomes) > 1:  # the first screen draws the leading one
         yield from filter(None, [trajectory_figure(analysis)])
-    yield headline_table(analysis)
+    yield _headline_table(analysis)
 
 
 def short_summary(analysis: Analysis) -> Iterator[Block]:
@@ -57,46 +54,40 @@ def short_summary(analysis: Analysis) -> Iterator[Block]:
         f"{panel.participants_read:,} participants: {panel.analysed.sum():,} analysed, of whom"
         f" {panel.complete.sum():,} are completers. The primary method is a linear mixed model."
     )
-    yield headline_table(analysis)
+    yield _headline_table(analysis)
     yield from answers(analysis)
     yield Notes(analysis.notes)
 
 
-def headline_table(analysis: Analysis) -> TableBlock:
+def _headline_table(analysis: Analysis) -> TableBlock:
     panel = analysis.panel
-    caption = phrases.caption(panel, as_trend(analysis.fiml).series)
-    return side_by_side(panel, focus_rows(panel, analysis.estimates), caption, phrases.method_names(panel))
+    wording = TrendWording(panel)
+    return side_by_side(panel, focus_rows(panel, analysis.estimates), wording.caption, wording.method_name)
 
 
 def answers(analysis: Analysis) -> Iterator[Paragraph]:
     """Yield what the effect is, whether dropout changed it, and what would overturn it. All are about one effect."""
-    panel = analysis.panel
+    record = record_of(analysis)
+    panel = record.panel
     question = "What is the effect?" if panel.focus else "What is the trend?"
-    if not (ranked := ranked_estimates(analysis)):
+    if (finding := record.headline) is None:
         yield Paragraph("There is no estimate to show. The warnings below say why.", question)
         return
-    yield Paragraph(_what_effect(analysis, ranked), question)
-    changed = f"{_what_changed(analysis, ranked[0])} {words.unused_sentence(panel)}"
+    yield Paragraph(_what_effect(analysis, finding), question)
+    changed = f"{_what_changed(record, finding)} {words.unused_sentence(panel)}"
     yield Paragraph(changed.rstrip(), "Did dropout change it?")
-    if answer := how_wrong(analysis, ranked[0]):
-        yield Paragraph(answer, "How wrong would the assumptions have to be?")
+    if record.counts.stopped:
+        yield Paragraph(how_wrong(analysis, finding), "How wrong would the assumptions have to be?")
 
 
-def _interval(panel: Panel, row: Estimate) -> str:
-    return f"{words.level_text(panel)} CI {words.span(row.ci_low, row.ci_high, row.se)}"
-
-
-def _what_effect(analysis: Analysis, ranked: list[Estimate]) -> str:
+def _what_effect(analysis: Analysis, finding: Finding) -> str:
     panel = analysis.panel
-    series = as_trend(analysis.fiml).series
-    lead = ranked[0]
-    unit = phrases.unit(panel, series)
-    text = (
-        f"The {phrases.effect_name(panel, lead.label)} is {words.number(lead.estimate, lead.se)}{unit}"
-        f" ({_interval(panel, lead)}; {words.p_phrase(lead.p_value)})"
-    )
-    if lead.ratio > 0:
-        text += f", a ratio of {words.ratios(lead.ratio, lead.ratio_ci_low, lead.ratio_ci_high)[0]}{unit}"
+    wording = TrendWording(panel)
+    ranked = [each.lead for each in record_of(analysis).findings]
+    lead = finding.lead
+    text = f"The {wording.effect_name(lead.label)} is {words.quoted(panel, lead, unit=wording.unit, test=True)}"
+    if ratio := as_ratio(panel, finding):
+        text += ratio + wording.unit
     said = [f"{text}." if lead.excludes_zero else f"{text}, so its direction is uncertain."]
     if lead.term != MEAN:
         said += _each_group(analysis, lead)
@@ -111,8 +102,7 @@ def _what_effect(analysis: Analysis, ranked: list[Estimate]) -> str:
             f" interval that excludes zero{allowance if clear else ''}."
         )
     others = [name for name in panel.predictors if panel.focus is None or name != panel.focus.name]
-    others += panel.series.changing if panel.series else ()
-    adjusted = f"are adjusted for {listed(others, 4)}, and " if others else ""
+    adjusted = words.adjusted_text([*others, *wording.series.changing], "are")
     said.append(f"Estimates {adjusted}come from a mixed model, which uses every value at the time when it was taken.")
     return " ".join(said)
 
@@ -129,24 +119,23 @@ def _each_group(analysis: Analysis, lead: Estimate) -> Iterator[str]:
         for row in Estimate.all_in(rows_at(analysis.estimates_of(analysis.primary), (lead.outcome, lead.time, term))):
             parts.append(f"{words.signed(row.estimate, lead.se)} where {focus.name} is {name}")
     if len(parts) == 2:
-        yield f"The {phrases.quantity(as_trend(analysis.fiml).series)} is {parts[0]}, and {parts[1]}."
+        quantity = panel.time_named(lead.time).kind
+        yield f"The {quantity} is {parts[0]}, and {parts[1]}."
 
 
-def _what_changed(analysis: Analysis, lead: Estimate) -> str:
-    panel = analysis.panel
-    series = as_trend(analysis.fiml).series
-    followed = phrases.full_follow_up(panel, series)
-    if not series.stopped.any():
+def _what_changed(record: Record, finding: Finding) -> str:
+    followed = TrendWording(record.panel).followed
+    if not record.counts.stopped:
         return f"No: everyone was followed {followed}."
-    who = f"the {counted(int(panel.complete.sum()), 'participant')} who were followed {followed} (the completers)"
-    if not (found := Estimate.all_in(rows_at(analysis.estimates_of("complete_case"), lead.label))):
+    who = f"the {counted(record.counts.complete, 'participant')} who were followed {followed} (the completers)"
+    other = finding.comparison
+    if other is None or other.method != "complete_case":
         return f"There is nothing to compare it with, because {who} give no estimate that can be shown."
-    other = found[0]
-    flips = other.excludes_zero != lead.excludes_zero
+    flips = other.excludes_zero != finding.lead.excludes_zero
     return (
-        f"{words.change_answer(lead.gap_to(other), flips)} On their own, {who} give"
-        f" {words.number(other.estimate, lead.se)} ({words.span(other.ci_low, other.ci_high, lead.se)}). That interval"
-        f" {'excludes' if other.excludes_zero else 'includes'} zero, {'unlike' if flips else 'like'} the mixed model's."
+        f"{words.change_answer(finding.gap, flips)} On their own, {who} give {interval_text(finding, other)}. That"
+        f" interval {'excludes' if other.excludes_zero else 'includes'} zero, {'unlike' if flips else 'like'} the mixed"
+        " model's."
     )
 
 
