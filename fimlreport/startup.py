@@ -9,7 +9,8 @@ from contextlib import contextmanager
 from importlib import import_module
 
 OBJECTS_PER_COLLECTION = 50_000
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # as in malloc.h
+M_TRIM_THRESHOLD = -1  # as in malloc.h
+M_MMAP_THRESHOLD = -3
 LARGEST_REUSED = 2**25  # bytes, which is the most that the library allows
 
 

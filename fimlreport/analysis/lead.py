@@ -39,7 +39,10 @@ def lead_method(fits: Fits, methods: Sequence[str], estimates_of: EstimatesOf) -
 
 
 def _by_preference(fits: Fits, methods: Sequence[str], estimates_of: EstimatesOf) -> Iterator[str]:
-    """A likelihood fit comes first, unless imputation keeps people or columns that it needs, or has sounder errors."""
+    """Yield the methods in order of preference.
+
+    A likelihood fit comes first, unless imputation keeps people or columns that it needs, or has sounder errors.
+    """
     panel = fits.panel
     order = sorted(methods, key=lambda name: METHODS[name].lead_order)
     if order[0] in LIKELIHOODS and "mi" in order:
@@ -50,14 +53,14 @@ def _by_preference(fits: Fits, methods: Sequence[str], estimates_of: EstimatesOf
 
 
 def _imputation_can_lead(fits: Fits, estimates: pd.DataFrame | None) -> bool:
-    """Whether imputation has an estimate of a `focus` effect."""
+    """Say whether imputation has an estimate of a `focus` effect."""
     if estimates is None or not fits.mi.model.start.converged:
         return False
     return bool(focus_rows(fits.panel, estimates)["estimate"].notna().any())
 
 
 def leaves_people_out(panel: Panel, likelihood: str, estimates_of: EstimatesOf) -> bool:
-    """Whether a likelihood method loses someone with an outcome, or some of their visits, for want of a predictor."""
+    """Say whether a likelihood loses someone with an outcome, or some of their visits, for want of a predictor."""
     measured = panel.seen.any(axis=1)
     if panel.by_visit or (measured & ~panel.analysed).any():
         return True
@@ -69,7 +72,7 @@ def leaves_people_out(panel: Panel, likelihood: str, estimates_of: EstimatesOf) 
 
 
 def association_explains_loss(design: Design) -> bool:
-    """Whether who lacks an assay goes with columns of the association, which imputation holds and FIML does not.
+    """Say whether who lacks an assay goes with columns of the association, which imputation holds and FIML does not.
 
     That is so where all cases are assayed and only some controls. Each incomplete slot's absence has an F test of those
     columns, given the predictors and the complete outcomes. A study that names its covariance has chosen its model.
@@ -116,7 +119,7 @@ def lead_participants(panel: Panel, lead: str, estimates: pd.DataFrame) -> Mask:
 
 
 def imputes(panel: Panel, method: str) -> bool:
-    """Whether a method analyses imputed data sets."""
+    """Say whether a method analyses imputed data sets."""
     return method == "mi" or (method in REFERENCE_BASED and options_of(panel).reference_variance == "rubin")
 
 

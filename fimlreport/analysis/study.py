@@ -1,6 +1,6 @@
 """Every analysis of one panel, each worked out when it is first asked for."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
@@ -32,8 +32,8 @@ from fimlreport.methods.registry import METHODS, Standalone, chosen_methods
 from fimlreport.methods.sensitivity.analyses import Lead, SensitivityAnalyses, stacked
 from fimlreport.models.blocked.model import Blocked
 from fimlreport.models.fiml import as_joint
-from fimlreport.models.registry import Use, require, unsupported
-from fimlreport.models.trend.model import as_trend
+from fimlreport.models.registry import require, unsupported
+from fimlreport.models.trend.model import Trajectories, as_trend
 from fimlreport.notes import Note, distinct
 from fimlreport.relations.study import Relations, no_relations
 from fimlreport.relations.subgroups import SubgroupAnalysis
@@ -281,16 +281,15 @@ class Analysis(Fits):
         """Everything that a reader should know, warnings first."""
         notes = [*self.data_notes, *(note for result in self.results.values() for note in result.notes)]
         notes += self.attempt("The joint model", lambda: self.fiml.notes) or ()
-        diagnostics: list[tuple[Use, str, Callable[[], Iterable[Note]]]] = [
-            ("checks", "The model checks", lambda: self.checks.notes),
-            ("refitting", "Separate covariances", lambda: tuple(pooling_notes(as_joint(self.fullest)))),
-            ("follow_up", "The model checks", lambda: self.trend_checks.notes),
-            ("follow_up", "The diagnostics of follow-up", lambda: self.follow_up.notes),
-            ("patterns", "The missingness diagnostics", lambda: self.missingness.associations.notes),
-        ]
-        for use, what, compute in diagnostics:
-            if not unsupported(self.panel, use):
-                notes += self.attempt(what, compute) or ()
+        if not unsupported(self.panel, "checks"):
+            notes += self.attempt("The model checks", lambda: self.checks.notes) or ()
+        if not unsupported(self.panel, "refitting"):
+            notes += self.attempt("Separate covariances", lambda: tuple(pooling_notes(as_joint(self.fullest)))) or ()
+        if isinstance(self.fiml, Trajectories):
+            notes += self.attempt("The model checks", lambda: self.trend_checks.notes) or ()
+            notes += self.attempt("The diagnostics of follow-up", lambda: self.follow_up.notes) or ()
+        if not unsupported(self.panel, "patterns"):
+            notes += self.attempt("The missingness diagnostics", lambda: self.missingness.associations.notes) or ()
         notes += self.association.notes if self.association else ()
         notes += unused_notes(self.panel, self.methods)
         if "fiml_auxiliary" in self.results:  # the auxiliaries are what there is to borrow from

@@ -37,7 +37,8 @@ def _needs_every_baseline(panel: Panel) -> bool:
 def with_own_baselines(panel: Panel) -> Panel:
     """Turn the later values into changes, and keep the baselines apart from the predictors that all outcomes share."""
     first = slice(baseline_visit(panel), None, len(panel.visits))
-    values, under = panel.y[:, first], panel.under[:, first]
+    values = panel.y[:, first]
+    under = panel.under[:, first]
     if len(empty := np.flatnonzero(np.isnan(values).all(axis=0))):
         raise no_baseline(panel, panel.outcomes[empty[0]])
     changes = apply_baseline(panel)

@@ -37,7 +37,10 @@ class ShownRelations:
         return self._blanked(rows, _is_small(rows))
 
     def by_group(self, method: str) -> pd.DataFrame:
-        """A difference goes if any of its pair's groups does, since the others would give that one back."""
+        """Return the correlations within groups, as they may be shown.
+
+        A difference is withheld if any of its pair's groups is, since the others would give that one back.
+        """
         rows = self.relations.by_group(method)
         if not len(rows):
             return rows

@@ -163,10 +163,9 @@ SCREEN_SECTIONS = (
 )
 
 
-TREND_SCREEN_SECTIONS = tuple(
-    replace(section, parts=("screen.trend:what_is_missing",)) if section.name == "missingness" else section
-    for section in SCREEN_SECTIONS
-    if section.name not in ("one_group_only", "borrowing")
+TREND_SCREEN_SECTIONS = _with_parts(
+    tuple(section for section in SCREEN_SECTIONS if section.name not in ("one_group_only", "borrowing")),
+    missingness="screen.missing:what_is_missing_in_trend",
 )
 
 

@@ -188,7 +188,8 @@ def _mark(parent: Any, tag: str, **attributes: str) -> Any:
 def _widths(lines: Sequence[Sequence[str]]) -> list[float]:
     """Share the page's inches among the columns. Each has room for its longest word, and then for its longest cell."""
     letter = 0.063 if len(lines[0]) > WIDE_TABLE else 0.075  # inches
-    least, wanted = [], []
+    least = []
+    wanted = []
     for heading, *cells in zip(*lines, strict=True):
         pieces = [heading[:20], *(piece for cell in cells for piece in cell.split("\n"))]
         word = max(len(word) for text in (heading, *pieces) for word in text.split(" "))

@@ -93,7 +93,8 @@ def fields_of(key: str) -> Collection[str]:
 
 def _mention(found: re.Match[str], columns: Collection[str]) -> Mention | None:
     """Read what a message quotes. Return None if that is no key, but a column or a cell."""
-    key, text = found["key"], found["value"]
+    key = found["key"]
+    text = found["value"]
     if text is None:
         is_subject = re.match(r" (names|needs?|is needed|cannot)\b", found.string[found.end() :])
         if NOT_A_KEY.search(found.string[: found.start()]) or (key in columns and not is_subject):
@@ -105,7 +106,8 @@ def _mention(found: re.Match[str], columns: Collection[str]) -> Mention | None:
         return Mention((groups[0], key), text)
     place: Place = (key,)
     if text is not None and (inner := text.partition(": "))[0] in fields_of(key):
-        place, text = (key, inner[0]), inner[2] or None
+        place = (key, inner[0])
+        text = inner[2] or None
     with suppress(InputError):
         return Mention(place, text and parse_yaml(text, ""))
     return Mention(place, text)

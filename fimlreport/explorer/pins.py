@@ -23,7 +23,8 @@ class Pins:
         self.tags = styled(box(name="row"), "pins")
 
     def _pin(self) -> None:
-        name, self._name.value = self._name.value, ""
+        name = self._name.value
+        self._name.value = ""
         self._take(lambda state: state.pinned(name))
 
     def _tag(self, name: str) -> Any:

@@ -77,7 +77,7 @@ class DeltaSlider:
         )
 
     def _pick(self, key: CurveKey) -> None:
-        """A delta is in one outcome's units, so it does not pass to another."""
+        """Switch to a curve. A delta is in one outcome's units, so it is reset for another outcome."""
         is_same_scale = self._drawn is not None and key[0] == self._drawn.curve.key[0]
         self._picked(self._delta if is_same_scale else 0.0, curve_name(key))
 

@@ -23,7 +23,9 @@ KINDS = [
     ("A straight line over time", "line"),
     ("A curve over time", "curve"),
 ]
-WIDTH, HEIGHT, BARS = 240, 56, 80
+WIDTH = 240
+HEIGHT = 56
+BARS = 80
 
 
 def proposed_windows(choices: Choices) -> dict[str, list[float]]:

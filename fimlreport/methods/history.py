@@ -159,7 +159,7 @@ class History:
             yield MISSED, missed.astype(float)
 
     def _current(self, name: str, occasion: LossPoint) -> bool:
-        """Whether the column counts as it is at this visit. One that only attenders have would give them away."""
+        """Say whether the column counts as it is at this visit. One that only attenders have would give them away."""
         recorded = self._recorded[name][:, occasion.visit]
         if name == occasion.outcome:
             return False

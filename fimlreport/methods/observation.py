@@ -43,7 +43,7 @@ def associations(panel: Panel) -> Associations:
 
 
 def _lacking_most(panel: Panel) -> Mask:
-    """Where so many outcomes leave hardly anyone complete, mark the half or so (n,) who lack the largest share."""
+    """Mark the half or so (n,) who lack the largest share, if many outcomes leave hardly anyone complete."""
     n = len(panel.y)
     if not panel.many_outcomes or panel.complete.sum() >= max(FEW_COMPLETE * n, FEWEST_ON_A_SIDE):
         return np.zeros(n, bool)

@@ -95,6 +95,11 @@ class SensitivityMethod(Method):
     departs: bool = True
 
 
+def _needs_line(panel: Panel) -> str:
+    is_curved = panel.series and not panel.series.is_linear
+    return "'trend: linear', as it takes each participant's own slope" if is_curved else ""
+
+
 def _needs_limits(panel: Panel) -> str:
     return "" if panel.censored else "limits: 'detection_limit', 'upper_limit', or cells typed as <0.5"
 
@@ -150,7 +155,7 @@ METHODS: dict[str, Standalone | SensitivityMethod] = {
         ),
         run=lambda fits: available_case(fits.measured),
         own_forms={Trajectories: lambda fits: slopes_regression(as_trend(fits.uncensored(auxiliary=False)))},
-        obstacle=lambda panel: unsupported(panel, "available_cases"),
+        obstacle=_needs_line,
         lead_order=6,
         needs_predictors=True,
         ignores=AFTER_ESTIMATING,

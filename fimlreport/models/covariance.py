@@ -1,4 +1,4 @@
-"""Covariance structures by name, and the order in which simpler ones are tried."""
+"""Covariance structures by name, the order in which simpler ones are tried, and the criteria that compare them."""
 
 from collections.abc import Callable
 
@@ -7,7 +7,7 @@ import numpy as np
 from fimlreport.data.panel import Panel
 from fimlreport.data.schedule import require_order
 from fimlreport.engine import covariance as structures
-from fimlreport.engine.arrays import Array
+from fimlreport.engine.arrays import Array, Mask
 from fimlreport.engine.covariance import Structure
 from fimlreport.errors import InputError
 from fimlreport.notes import listed
@@ -94,3 +94,17 @@ def simpler_than(name: str, panel: Panel) -> tuple[str, ...]:
         return ()
     later = STEP_DOWN[STEP_DOWN.index(name) + 1 :] if name in STEP_DOWN else STEP_DOWN[2:]
     return tuple(other for other in later if panel.ordered or not needs_order(other))
+
+
+def information_criteria(loglik: float, parameters: int, used: Mask) -> dict[str, float]:
+    """Return the log-likelihood, its parameters, AIC and BIC. BIC counts the participants in `used` (n, q).
+
+    As in SAS, callers count only the covariance's parameters under REML.
+    """
+    people = max(int(used.any(axis=1).sum()), 1)
+    return {
+        "loglik": loglik,
+        "parameters": parameters,
+        "aic": 2 * (parameters - loglik),
+        "bic": float(parameters * np.log(people) - 2 * loglik),
+    }

@@ -16,7 +16,7 @@ from fimlreport.engine.draws.truncated import BeyondLimits
 from fimlreport.engine.gaussian.conditional import Conditional
 from fimlreport.engine.gaussian.patterns import group_rows
 from fimlreport.engine.gaussian.solution import Solution, fit
-from fimlreport.models.covariance import structure_named
+from fimlreport.models.covariance import information_criteria, structure_named
 from fimlreport.models.fallback import Attempt, attempts, step_down
 from fimlreport.models.groups import Grouping, Groups
 from fimlreport.notes import Note, counted, listed, warning
@@ -119,13 +119,7 @@ class JointModel:
         solution = self.solution
         count = int(solution.covariance_parameters[0] + (0 if solution.point.reml else solution.problem.kept.sum()))
         loglik = float(solution.loglik[0]) if self.converged and not self.ridge else np.nan
-        people = max(int(self.used.any(axis=1).sum()), 1)
-        return {
-            "loglik": loglik,
-            "parameters": count,
-            "aic": 2 * (count - loglik),
-            "bic": count * np.log(people) - 2 * loglik,
-        }
+        return information_criteria(loglik, count, self.used)
 
 
 def fit_structure(design: Design, y: Array, groups: Groups, name: str, reml: bool) -> JointModel:

@@ -20,15 +20,12 @@ from fimlreport.models.trend.censored import CensoredTrajectories
 from fimlreport.models.trend.model import Trajectories
 
 # Methods. A reason completes the sentence "The method needs ...".
-MethodUse = Literal[
-    "available_cases", "auxiliaries", "imputation", "weighting", "delta", "reference_based", "selection"
-]
+MethodUse = Literal["auxiliaries", "imputation", "weighting", "delta", "reference_based", "selection"]
 # Everything else. A reason is a clause that says why not.
 Use = Literal[
     MethodUse,
     "leading",  # the likelihood gives the headline, although imputation could
     "without_likelihood",  # a study's `methods` may leave the likelihood out
-    "follow_up",  # the diagnostics of who stops coming, of the visits' timing and of the mean's shape over time
     "patterns",  # the diagnostics of which planned values are missing
     "across_visits",  # estimates that combine several visits
     "checks",  # of residuals
@@ -60,7 +57,6 @@ IN_BLOCKS = "'block' says that they are not"
 
 OWN_MODELS = "the outcomes are so many that each has a model of its own"
 WITH_MANY_OUTCOMES: tuple[Use, ...] = (
-    "available_cases",
     "auxiliaries",
     "without_likelihood",
     "delta",
@@ -86,7 +82,7 @@ def _trend_model(design: Design, auxiliary: bool) -> FittedModel:
     return (CensoredTrajectories if design.panel.censored else Trajectories)(design)
 
 
-EVERY_MODEL: tuple[Use, ...] = ("available_cases", "leading", "imputation", "delta", "simulation", "bootstrap")
+EVERY_MODEL: tuple[Use, ...] = ("leading", "imputation", "delta", "simulation", "bootstrap")
 MODELS = {
     "many outcomes": Model(
         lambda panel: panel.many_outcomes,
@@ -94,17 +90,11 @@ MODELS = {
         _by_outcome,
     ),
     "trend": Model(
-        lambda panel: panel.series is not None,
-        _all_but((*EVERY_MODEL, "follow_up"), "planned visits", OWN_TIMES),
-        _trend_model,
+        lambda panel: panel.series is not None, _all_but(EVERY_MODEL, "planned visits", OWN_TIMES), _trend_model
     ),
     "trend, with limits": Model(
         lambda panel: panel.series is not None and panel.beyond_limits,
         {"simulation": "with 'trend' and limits, each simulated study would take draws of its own censored values"},
-    ),
-    "trend, with a spline": Model(
-        lambda panel: panel.series is not None and not panel.series.is_linear,
-        {"available_cases": "'trend: linear', as it takes each participant's own slope"},
     ),
     "blocks": Model(
         lambda panel: bool(panel.spec.block) and panel.series is None,
@@ -167,7 +157,7 @@ MODELS = {
         lambda panel: bool(panel.lacking),
         {"selection": "every predictor of everyone: set the others aside with 'incomplete_predictors: drop'"},
     ),
-    "joint": Model(lambda panel: panel.series is None, {"follow_up": "it needs 'trend'"}, Fiml),
+    "joint": Model(lambda panel: True, fit=Fiml),
 }
 
 

@@ -24,12 +24,11 @@ class Stops:
     delta_per_sd: float  # the delta that moves the shifted values by one residual SD
 
 
-def leading_curve(analysis: Analysis, finding: Finding) -> Curve:
+def leading_curve(curves: Curves, finding: Finding) -> Curve:
     """Return the curve that a finding's conclusion is about. The finding is on an outcome, and has a tipping point."""
     shift = finding.tipping_points[0].shift
     if finding.one_sd_lower and finding.one_sd_lower.shift and not finding.over_time:
         shift = finding.one_sd_lower.shift
-    curves = analysis.sensitivity.delta.focus_curves
     own = rows_at(curves.table, finding.lead.label)
     return Curve(Curves(curves.panel, curves.shifts, own[own["shifted"] == shift.label]))
 
@@ -39,7 +38,7 @@ def stops_of(analysis: Analysis, finding: Finding) -> Stops:
     if finding.kind == "association":
         point, refit = refits_of(analysis, finding.lead)[0]
         return Stops(point, Estimate.all_in(rows_at(refit.curve, finding.lead.label)), refit.delta_per_sd)
-    curve = leading_curve(analysis, finding)
+    curve = leading_curve(analysis.sensitivity.delta.focus_curves, finding)
     deltas = curve.stops
     kept = (np.arange(len(deltas)) - np.abs(deltas).argmin()) % EVERY == 0
     kept |= np.isin(deltas, [deltas[0], deltas[-1], curve.tipping.delta, options_of(analysis.panel).at or 0])
@@ -77,9 +76,8 @@ def curve_to_quote(analysis: Analysis, leading: Curve) -> Curve | None:
     return next(iter(curves.take((curves.table[[*KEYS, "shifted"]] == wanted).all(axis=1))), None)
 
 
-def curves_of(analysis: Analysis, label: Label) -> list[Curve]:
+def curves_of(curves: Curves, label: Label) -> list[Curve]:
     """Return one effect's delta curves, beginning with the nearest tipping point or, for a mean, the steepest."""
-    curves = analysis.sensitivity.delta.focus_curves
     own = curves.take((curves.table[KEYS] == list(label)).all(axis=1))
     if label[2] == MEAN:
         return sorted(own, key=lambda curve: -abs(curve.row.slope * curve.row.delta_per_sd))

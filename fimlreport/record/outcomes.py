@@ -113,7 +113,7 @@ def _tipping_points(analysis: Analysis) -> dict[Label, list[TippingPoint]]:
 def _in_full(analysis: Analysis, finding: Finding) -> Finding:
     """Add what is worked out for the leading finding alone."""
     label = finding.lead.label
-    curve = curves_of(analysis, label)[0] if finding.tipping_points else None
+    curve = curves_of(analysis.sensitivity.delta.focus_curves, label)[0] if finding.tipping_points else None
     lower = None
     if curve and finding.kind == "mean":
         lower = Alternative("delta", Estimate.all_in(curve.at(-curve.row.delta_per_sd)), curve.shift)

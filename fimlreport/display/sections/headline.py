@@ -10,6 +10,7 @@ from fimlreport.display.sections.association import association_text, model_colu
 from fimlreport.display.wording import wording_of
 from fimlreport.methods.registry import LIKELIHOODS
 from fimlreport.notes import counted, listed
+from fimlreport.record.counts import Counts
 from fimlreport.record.findings import Estimate, Finding, clearness
 from fimlreport.record.study import Record
 
@@ -161,9 +162,8 @@ def source_sentence(record: Record) -> str:
     return f"{text}."
 
 
-def comparison_case(record: Record, finding: Finding) -> ComparisonCase:
+def comparison_case(counts: Counts, finding: Finding) -> ComparisonCase:
     """Say what can be told of whether the missing data changed a finding."""
-    counts = record.counts
     if finding.measured == finding.due and not (counts.has_gaps and finding.kind != "association"):
         return "set_aside" if counts.set_aside_lacking else "nothing_missing"
     other = finding.comparison
@@ -182,7 +182,7 @@ def what_changed(record: Record, finding: Finding) -> str:
     """Answer whether the missing data changed a finding."""
     counts = record.counts
     unused = words.unused_sentence(record.panel)
-    case = comparison_case(record, finding)
+    case = comparison_case(counts, finding)
     if case == "set_aside":
         return f"That is not known. {unused}"
     if case != "nothing_missing":

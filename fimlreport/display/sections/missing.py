@@ -38,7 +38,9 @@ def what_is_missing(analysis: Analysis) -> Iterator[Block]:
     drawn = planned
     if panel.many_outcomes and len(planned) > MOST_DRAWN:
         places = np.sort(np.argsort(-shares.to_numpy(), kind="stable")[:MOST_DRAWN])
-        drawn, shares, names = planned[places], shares.iloc[places], [names[place] for place in places]
+        drawn = planned[places]
+        shares = shares.iloc[places]
+        names = [names[place] for place in places]
         yield Paragraph(f"The figures here show the {MOST_DRAWN} most often missing of the {len(planned):,} values.")
     if len(drawn) > 1:
         yield _patterns(panel, amounts.patterns.iloc[:, drawn].set_axis(names, axis=1), shares)

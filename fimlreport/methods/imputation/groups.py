@@ -104,7 +104,7 @@ def _highest_values(model: ImputationModel, focus: Variable) -> Array | None:
 
 
 def _has_too_few(model: ImputationModel, families: Index) -> bool:
-    """Whether some of the likelihood's groups, taken together, have too few values for a covariance with no prior."""
+    """Say whether some of the likelihood's groups together have too few values for a covariance with no prior."""
     start = model.start
     slots = np.flatnonzero(model.fitted)
     x = model.design.x @ standardiser(model.design.x)

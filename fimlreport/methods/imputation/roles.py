@@ -143,7 +143,7 @@ def _outside_features(study: Design, others: dict[str, Variable], chained: tuple
 
 
 def _can_free_means(study: Design) -> bool:
-    """Whether a formula that ties visits gives way to free means, which suit the analysis at each visit.
+    """Say whether a formula that ties visits gives way to free means, which suit the analysis at each visit.
 
     It stands where the study names its covariance, or where a slot has too few values for means of its own.
     """

@@ -158,7 +158,8 @@ class SelectionCurve:
 
     def _root(self, row: int, end: int, old: float, new: float) -> float:
         """Find a root by false position, as Anderson and Björck (1973) quicken it. It is infinite if a fit fails."""
-        at_old, at_new = self._ends(old, row)[end], self._ends(new, row)[end]
+        at_old = self._ends(old, row)[end]
+        at_new = self._ends(new, row)[end]
         for _ in range(30):
             between = new - at_new * (new - old) / (at_new - at_old)
             value = self._ends(between, row)[end]

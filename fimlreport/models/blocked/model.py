@@ -17,6 +17,7 @@ from fimlreport.engine.blocks.likelihood import BlockGls
 from fimlreport.engine.inference.f_tests import JointTest, among_blocks, pooled_df, wald
 from fimlreport.engine.inference.satterthwaite import Tested, as_fraction
 from fimlreport.models.blocked.fitting import BlockedFit, BlockedProblem
+from fimlreport.models.covariance import information_criteria
 from fimlreport.models.fiml import Fiml, as_joint
 from fimlreport.models.hypotheses import focus_tests
 from fimlreport.models.joint import fallback_notes
@@ -328,10 +329,7 @@ class Blocked(MixedModel):
             count = len(point.gradient) + (0 if point.reml else int(kept.sum()))
         variances = np.split(self._block_variances, len(self.panel.outcomes))
         return {
-            "loglik": float(loglik),
-            "parameters": count,
-            "aic": float(2 * (count - loglik)),
-            "bic": float(count * np.log(max(self._own.unblocked.used.any(axis=1).sum(), 1)) - 2 * loglik),
+            **information_criteria(float(loglik), count, self._own.unblocked.used),
             "converged": self.converged,
             "covariance": fit.structure,
             "covariance_groups": list(fit.groups.names) if fit.groups.count > 1 else [],

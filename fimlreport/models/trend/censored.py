@@ -33,7 +33,7 @@ MOST_STEPS = 60  # in which the chains must stop drifting
 
 
 class CensoredTrajectories(Trajectories):
-    """The measured values decide who shares a covariance, and what can be estimated."""
+    """The mixed model with limits. The measured values decide who shares a covariance, and what can be estimated."""
 
     method = "censored"
 
@@ -52,7 +52,7 @@ class CensoredTrajectories(Trajectories):
 
     @property
     def _fits_to_keep(self) -> float:
-        """Past half of an outcome's values, the chains are slower to mix the more are censored, so more are kept."""
+        """The number of fits to pool. It grows once most of an outcome is censored, as the chains then mix slowly."""
         censored = np.count_nonzero(self._censored.under, axis=1)
         odds = censored / np.maximum(np.count_nonzero(~np.isnan(self.y), axis=1) - censored, 1)
         fewest, most = KEPT_FITS
@@ -126,7 +126,7 @@ class CensoredTrajectories(Trajectories):
 
     @property
     def facts(self) -> dict[str, Any]:
-        """No likelihood is worked out where values are drawn."""
+        """The facts of the fit. Where values are drawn, they have the number of draws and no likelihood."""
         if self.pooled is None:
             return super().facts
         return super().facts | dict.fromkeys(("loglik", "aic", "bic"), np.nan) | {"m": len(self.pooled.coefficients)}

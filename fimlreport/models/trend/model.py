@@ -18,6 +18,7 @@ from fimlreport.engine.mixed.draws import Parameters
 from fimlreport.engine.mixed.fit import fit_mixed
 from fimlreport.engine.mixed.inference import MixedInference
 from fimlreport.errors import InputError
+from fimlreport.models.covariance import information_criteria
 from fimlreport.models.hypotheses import TEST_COLUMNS
 from fimlreport.models.mixed import MixedModel
 from fimlreport.models.protocol import Description, FittedModel
@@ -277,22 +278,19 @@ class Trajectories(MixedModel):
 
     @property
     def facts(self) -> dict[str, Any]:
-        """As in SAS, AIC and BIC count only the covariance's parameters under REML."""
         fit = self.attempt.fit
         count = fit.slopes.gradient.shape[1] + (0 if fit.point.reml else int(fit.problem.data.kept.sum()))
-        loglik = float(fit.loglik[0])
+        block = {"block_variance": self.block_variance} if self.panel.spec.block else {}
         return {
-            "loglik": loglik,
-            "parameters": count,
-            "aic": 2 * (count - loglik),
-            "bic": count * np.log(max(self.used.any(axis=1).sum(), 1)) - 2 * loglik,
+            **information_criteria(float(fit.loglik[0]), count, self.used),
             "converged": self.converged,
             "covariance": self.attempt.structure,
             "boundary": self.at_boundary,
             "covariance_groups": self.group_names if len(self.group_names) > 1 else [],
             "own_slopes": list(self._own_slopes),
             "robust_errors": self.attempt.errors == "sandwich",
-        } | ({"block_variance": self.block_variance} if self.panel.spec.block else {})
+            **block,
+        }
 
     def step_down_notes(self, subject: str) -> list[Note]:
         if not self.converged:

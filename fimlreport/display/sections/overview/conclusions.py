@@ -20,6 +20,7 @@ from fimlreport.display.sections.sensitivity.tipping_points import shifts_groups
 from fimlreport.display.wording import wording_of
 from fimlreport.methods.sensitivity.association import SEARCHED_SDS
 from fimlreport.notes import counted
+from fimlreport.record.counts import Counts
 from fimlreport.record.findings import Estimate, Finding, TippingPoint
 from fimlreport.record.study import Record
 
@@ -94,9 +95,9 @@ def _direction(panel: Panel, finding: Finding) -> str:
     return "" if level is None else f"{way} {place} where {focus.name} is {level} than where it is {focus.levels[0]}"
 
 
-def change_word(record: Record, finding: Finding) -> str:
+def change_word(counts: Counts, finding: Finding) -> str:
     """Answer in a word or two whether the missing data changed a finding."""
-    case = comparison_case(record, finding)
+    case = comparison_case(counts, finding)
     if case != "compared":
         return "No" if case == "nothing_missing" else "Cannot tell"
     assert finding.comparison is not None
@@ -108,7 +109,7 @@ def whether_changed(record: Record, finding: Finding) -> str:
     """Answer whether the missing data changed a finding, with the estimate that it is compared to."""
     panel = record.panel
     other = finding.comparison
-    match comparison_case(record, finding):
+    match comparison_case(record.counts, finding):
         case "nothing_missing":
             why = wording_of(panel).nothing_missing
         case "set_aside":
@@ -126,7 +127,7 @@ def whether_changed(record: Record, finding: Finding) -> str:
         case "compared":
             assert other is not None
             why = f"{_source(panel, finding, other)} {interval_text(finding, other)}"
-    return f"{change_word(record, finding)}: {why}. {words.unused_sentence(panel)}".rstrip()
+    return f"{change_word(record.counts, finding)}: {why}. {words.unused_sentence(panel)}".rstrip()
 
 
 def _source(panel: Panel, finding: Finding, other: Estimate) -> str:
@@ -175,13 +176,13 @@ def firmness(record: Record, finding: Finding) -> str:
     """Say in a table's cell how large a shift of the missing values would make a finding's interval reach no effect."""
     if not finding.lead.excludes_zero:
         return "Not clear"
-    shift = _shift_needed(record, finding)
+    shift = _shift_needed(record.counts, finding)
     return f"{shift}; may be chance" if may_be_chance(record, finding) else shift
 
 
-def _shift_needed(record: Record, finding: Finding) -> str:
+def _shift_needed(counts: Counts, finding: Finding) -> str:
     if not finding.tipping_points:
-        is_whole = finding.measured == finding.due and not record.counts.lacking and not finding.over_time
+        is_whole = finding.measured == finding.due and not counts.lacking and not finding.over_time
         return "None missing" if is_whole else "Not examined"
     point = finding.tipping_points[0]
     if point.distance > shift_text.FAR:

@@ -139,7 +139,7 @@ def _every_effect(record: Record, room: int) -> Iterator[Block]:
     data = as_rows([each.lead for each in findings]).assign(
         effect=effect_labels(record),
         shown=pd.Series([interval_text(each, each.lead) for each in findings], dtype=object),
-        changed=[change_word(record, each) for each in findings],
+        changed=[change_word(record.counts, each) for each in findings],
     )
     measure = MEASURES[panel.clinical.family] if record.is_about_association and panel.clinical else "Estimate"
     cells: Cells = {

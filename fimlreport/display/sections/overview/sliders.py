@@ -32,7 +32,7 @@ def sliders(analysis: Analysis) -> Iterator[Block]:
         others = shifted[1:]
     else:
         named = named_curve(analysis)
-        curve = named or leading_curve(analysis, shifted[0])
+        curve = named or leading_curve(analysis.sensitivity.delta.focus_curves, shifted[0])
         yield _figure(curve, named)
         others = [each for each in shifted if each.lead.label != curve.key[:3]]
     if others:

@@ -1,17 +1,17 @@
 """A screen's first screen: what was found, whether the missing values changed it, and how firm it is, a line each."""
 
-from fimlreport.data.screen.labels import leading
 from fimlreport.display import words
 from fimlreport.display.blocks import Conclusions, Paragraph
 from fimlreport.display.sections.screen.labels import (
+    gained_and_lost,
     has_deltas,
     has_other_analysis,
+    led_by,
     screened_count,
-    simpler_analysis,
-    tested_effect,
 )
 from fimlreport.display.sections.screen.ranking import ranked
-from fimlreport.notes import counted, listed
+from fimlreport.display.sections.screen.wording import screen_wording
+from fimlreport.notes import counted
 from fimlreport.screening.analysis import Screening
 
 NOTABLE = 0.1  # of the hits that either analysis finds, past which gains and losses are more than slight
@@ -36,24 +36,23 @@ def conclusions(screening: Screening) -> Conclusions:
 
 def _found(screening: Screening) -> str:
     hits = ranked(screening).query("hit")
-    what = f"the {tested_effect(screening)}"
+    what = f"the {screen_wording(screening).tested_effect}"
     if not screening.hit_counts["tested"].any():
         return f"There is no test to show for {what}. The warnings say why."
     what += f", at a {100 * screening.fits.fdr:g}% false discovery rate"
     if not (found := hits["feature"].nunique()):
         return f"No hit for {what}. That does not show that no feature has an effect."
-    leaders = listed(list(dict.fromkeys(map(leading, hits["label"])))[:3])
     among = f" in {counted(found, 'feature')}" if found < len(hits) else ""
-    text = f"{counted(len(hits), 'hit')}{among} for {what}{', led by' if found > 3 else ':'} {leaders}."
+    text = f"{counted(len(hits), 'hit')}{among} for {what}{led_by(hits)}."
     if len(hits) <= len(screening.hit_counts) / 2:
         text += f" With {len(screening.hit_counts):,} comparisons, chance alone may give a few."
     return text
 
 
 def _changed(screening: Screening) -> str:
-    panel = screening.panel
-    unused = words.unused_sentence(panel)
-    if not (screening.detection.anything_missing or panel.series):
+    wording = screen_wording(screening)
+    unused = words.unused_sentence(screening.panel)
+    if not wording.methods_can_differ:
         return f"Cannot tell. {unused}" if unused else "No value is missing."
     totals = screening.hit_counts
     if not totals["available_case"].count():
@@ -63,10 +62,9 @@ def _changed(screening: Screening) -> str:
     gained, lost, only_tested, untested = totals[["gained", "lost", "only_tested", "untested"]].sum()
     if not (changed := gained + lost + only_tested + untested):
         same = "the same hits" if len(screening.hits) else "no hit either"
-        return f"No. Analysing {simpler_analysis(screening)} gives {same}."
+        return f"No. Analysing {wording.simpler_analysis} gives {same}."
     answer = "Yes." if changed > NOTABLE * (len(screening.hits) + lost + untested) else "Slightly."
-    text = f"{answer} Against {simpler_analysis(screening)}, {counted(gained, 'hit') if gained else 'no hit'}"
-    text += f" {'are' if gained > 1 else 'is'} gained and {f'{lost:,}' if lost else 'none'} lost"
+    text = f"{answer} Against {wording.simpler_analysis}, {gained_and_lost(gained, lost)}"
     if one_sided := only_tested + untested:
         text += f". Only one of the two analyses can test {counted(one_sided, 'other hit')}"
     return f"{text}."

@@ -146,7 +146,9 @@ def _detection(screening: Screening, kept: np.ndarray) -> dict[str, Any]:
     detected = detection.count[..., None]
     run = (detection.run.sum(axis=1) - detection.not_assayed)[..., None]
     if grouped and len(grouped.levels) <= MOST_GROUPS:
-        groups, detected, run = grouped.levels, grouped.detected, grouped.assayed
+        groups = grouped.levels
+        detected = grouped.detected
+        run = grouped.assayed
     counts = np.stack([detected[kept], run[kept]]) * detection.sought[kept, :, None]
     places = [place(screening, *slot) for slot in detection.panel.slots]
     if screening.panel.series:  # its slots are each participant's first, second and later samples

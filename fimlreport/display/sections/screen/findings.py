@@ -19,8 +19,8 @@ from fimlreport.display.sections.screen.labels import (
     small,
     with_hits,
 )
-from fimlreport.display.sections.screen.trend import COMPARED
 from fimlreport.display.sections.screen.volcano import plotted
+from fimlreport.display.sections.screen.wording import screen_wording
 from fimlreport.notes import counted
 from fimlreport.screening.analysis import Screening
 from fimlreport.screening.hits import FAMILY
@@ -29,14 +29,6 @@ from fimlreport.screening.summaries import p_value_counts
 
 MOST_BARS = 30
 FEW_ROWS = 20
-BORROWING = (
-    "Complete cases are, for each feature, the {}s that have all of its values. Available cases use every"
-    " value, one layer or visit at a time. FIML also borrows from the feature's other values."
-)
-NO_BORROWING = (
-    "Each feature has one value for each {}, so FIML has nothing to borrow from: complete cases, available"
-    " cases and FIML are one analysis, of those that have the feature."
-)
 SMALL_GROUP = 8  # samples; with fewer a group, no p-value of presence is under 0.0005
 
 
@@ -102,9 +94,7 @@ def comparison(screening: Screening) -> Iterator[Block]:
     gained, lost = totals[["gained", "lost"]].sum()
     methods = distinct_methods(screening)
     some_hit, rest = with_hits(screening)
-    text = (BORROWING if screening.fits.borrows else NO_BORROWING).format(screening.spec.unit)
-    if screening.panel.series:
-        text = COMPARED
+    text = screen_wording(screening).meanings
     if screening.fits.curves:
         text += " The detection curve takes a value that was not detected as a sign that it was low."
     if CENSORED in screening.fits.methods:

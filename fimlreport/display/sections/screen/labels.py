@@ -7,12 +7,10 @@ from typing import Any
 
 import pandas as pd
 
-from fimlreport.data.panel import Panel
 from fimlreport.data.screen.labels import leading
 from fimlreport.data.screen.links import MAIN
 from fimlreport.display import words
 from fimlreport.display.blocks import Cells, TableBlock, table
-from fimlreport.display.wording import TrendWording
 from fimlreport.models.rows import focus_terms
 from fimlreport.notes import counted, listed
 from fimlreport.screening.analysis import Screening
@@ -32,7 +30,7 @@ FEW_ROWS = 6  # a longer table of hits leaves out the comparisons with no hit
 
 
 def small(p: float) -> str:
-    """A screen ranks by p- and q-values far under 0.001, so they keep their size."""
+    """Format a p- or q-value. A screen ranks by those far under 0.001, so they keep their size."""
     if math.isnan(p) or p >= 0.00095:
         return words.p_value(max(p, 0.001))
     return "<1e−300" if p < 1e-300 else f"{p:.0e}".replace("e-0", "e-").replace("-", "−")
@@ -98,48 +96,9 @@ def dimensions(screening: Screening) -> list[str]:
     return [name for name, size in sizes.items() if size > 1]
 
 
-def subject(panel: Panel) -> str:
-    if panel.series is None:
-        return _compared(panel)
-    what = TrendWording(panel).estimand(f"slope per {words.time_unit(panel)}")
-    return f"{_compared(panel)} on the {what}" if panel.focus else f"mean {what}"
-
-
 def screened_count(screening: Screening) -> int:
     """Count the features, apart from those that had too few reads in every layer."""
     return int(screening.features.present.any(axis=1).sum())
-
-
-def tested_effect(screening: Screening) -> str:
-    """Name what is tested: 'effect of arm (drug vs placebo) on change from week 0 at some visit'."""
-    panel = screening.panel
-    text = subject(screening.panel)
-    if panel.spec.baseline:
-        text += f" on change from {words.visit_text(panel, panel.spec.baseline)}"
-    if "visit" in dimensions(screening):
-        text += " at some visit"
-    return f"{text}, allowing for {panel.spec.block}" if screening.fits.shared.blocked else text
-
-
-def simpler_analysis(screening: Screening) -> str:
-    """Name the analysis that gains are counted against."""
-    if screening.panel.series:
-        return "each participant's own slope (available cases)"
-    if len(screening.features.layers) > 1:
-        return "each layer alone (available cases)"
-    if screening.fits.borrows:
-        return "each visit alone (available cases)" if screening.panel.focus else "whole pairs (available cases)"
-    return "the measured values alone (available cases)"
-
-
-def _compared(panel: Panel) -> str:
-    terms = focus_terms(panel)
-    if panel.focus is None:
-        return "change from the first visit" if len(panel.visits) > 1 else "mean"
-    if panel.focus.levels and len(terms) > 1 and not panel.spec.contrasts:
-        return f"effect of {panel.focus.name} (each level against {panel.focus.levels[0]})"
-    which = f" ({words.term_text(panel, terms[0])})" if len(terms) == 1 else ""
-    return f"effect of {panel.focus.name}{which}"
 
 
 def lead_names(comparisons: pd.DataFrame) -> str:
@@ -159,7 +118,7 @@ def has_deltas(screening: Screening) -> bool:
 
 
 def distinct_methods(screening: Screening) -> list[str]:
-    """With nothing to borrow, complete cases, available cases and FIML are one analysis, which is shown once."""
+    """List the methods to show. With nothing to borrow, complete cases, available cases and FIML count as one."""
     if screening.fits.borrows:
         return list(screening.fits.compared)
     leads = set(screening.hit_counts["method"])
@@ -206,3 +165,15 @@ def hit_count_table(screening: Screening) -> Iterator[TableBlock]:
         cells |= {"Gained": counter("gained"), "Lost": counter("lost")}
         caption += ", with those gained and lost against available cases"
     yield table(f"{caption}.{rest}", totals, cells, texts)
+
+
+def led_by(hits: pd.DataFrame) -> str:
+    """Name the first hits' features, to end a sentence: ', led by A, B and C', or ': A and B' if those are all."""
+    leaders = listed(list(dict.fromkeys(map(leading, hits["label"])))[:3])
+    return f", led by {leaders}" if hits["feature"].nunique() > 3 else f": {leaders}"
+
+
+def gained_and_lost(gained: int, lost: int, how: str = "") -> str:
+    """Count the hits that are gained and lost, as in '3 hits are gained and none lost'."""
+    subject = f"{counted(gained, 'hit') if gained else 'no hit'} {'are' if gained > 1 else 'is'}"
+    return f"{subject} gained{how} and {f'{lost:,}' if lost else 'none'} lost"

@@ -5,19 +5,12 @@ from collections.abc import Iterator
 from fimlreport.data.screen.links import MAIN
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Paragraph
-from fimlreport.display.sections.likelihood_text import STANDARD_ERRORS
 from fimlreport.display.sections.reproducibility import methods_blocks
-from fimlreport.display.sections.screen.labels import (
-    dimensions,
-    layer_name,
-    scales,
-    subject,
-)
-from fimlreport.display.sections.screen.trend import model_sentences
+from fimlreport.display.sections.screen.labels import dimensions, layer_name, scales
+from fimlreport.display.sections.screen.wording import screen_wording
 from fimlreport.notes import counted, listed
 from fimlreport.screening.analysis import Screening
 from fimlreport.screening.keys import CENSORED, CURVE
-from fimlreport.screening.statuses import RIDGED, SIMPLER
 from fimlreport.version import __version__
 
 NORMALISED = {
@@ -40,9 +33,7 @@ def assumptions(screening: Screening) -> Iterator[Block]:
     if screening.detection.anything_missing:
         given = "the predictors and a feature's other values" if screening.fits.borrows else "the predictors"
         text = f"FIML assumes that, given {given}, whether a value is missing does not depend on what it would have"
-        text += " been."
-        if screening.fits.borrows and not screening.panel.series:
-            text += " Complete and available cases assume that given the predictors alone."
+        text += f" been.{screen_wording(screening).simpler_assumption}"
         yield Paragraph(f"{text} No test of these data can confirm it.", "Missing at random.")
     if screening.fits.kernels:
         yield Paragraph(
@@ -90,7 +81,8 @@ def methods(screening: Screening) -> Iterator[Block]:
 def _sentences(screening: Screening) -> Iterator[str]:
     panel = screening.panel
     spec = screening.spec
-    text = f"We tested the {subject(screening.panel)} on {counted(len(screening.statuses), 'feature')}"
+    wording = screen_wording(screening)
+    text = f"We tested the {wording.subject} on {counted(len(screening.statuses), 'feature')}"
     if panel.outcomes != (MAIN,):
         text += f" ({listed(layer_name(screening, layer) for layer in panel.outcomes)})"
     if len(panel.visits) > 1:
@@ -127,16 +119,7 @@ def _sentences(screening: Screening) -> Iterator[str]:
             f" regression{' there' if _curved(screening) else ''} took undetected values as probably low,"
             " through a probit curve of detection that the features share (Ahlmann-Eltze and Anders 2019)."
         )
-    if panel.series:
-        yield from model_sentences(screening)
-    elif screening.fits.shared.blocked or not screening.fits.borrows or "fiml" not in screening.fits.methods:
-        yield (
-            f"Each feature {'also ' if screening.fits.curves else ''}had a linear regression among the"
-            f" {spec.unit}s that have it, which assumes that values are missing at random given the predictors"
-            " (Little and Rubin 2019)."
-        )
-    else:
-        yield from _joint_model(screening)
+    yield from wording.model_sentences()
     if len(screening.relations):
         paths = ", and its direct and indirect effects (Cheung 2007)," if spec.paths and panel.focus else ""
         yield f"The correlations between a feature's layers{paths} came from its joint model, unmoderated."
@@ -152,24 +135,5 @@ def _sentences(screening: Screening) -> Iterator[str]:
         yield "Variances were moderated across features by empirical Bayes (Smyth 2004)."
     families = dict.fromkeys(["layer", *dimensions(screening)] if len(panel.outcomes) > 1 else dimensions(screening))
     within = f" within each {listed(families)}" if families else ""
-    compared = ", and compared with complete and available cases" if screening.fits.borrows else ""
-    if panel.series:
-        compared = ", and compared with the participants' own slopes" if panel.series.is_linear else ""
     yield f"We controlled the false discovery rate at {100 * screening.fits.fdr:g}%{within}"
-    yield f"(Benjamini and Hochberg 1995){compared}. Analyses used fimlreport {__version__}."
-
-
-def _joint_model(screening: Screening) -> Iterator[str]:
-    spec = screening.spec
-    errors = "crossover" if screening.fits.settings.joint.has_crossover_allowance else spec.standard_errors
-    yield (
-        f"Each feature {'also ' if screening.fits.curves else ''}had its own normal regression, with"
-        f" {words.structure_text(spec.structures[0])} covariance among its values, fitted by full-information"
-        f" {words.likelihood_name(screening.panel)} (FIML), which assumes that values are"
-        f" missing at random (Little and Rubin 2019). Standard errors {STANDARD_ERRORS[errors]}."
-    )
-    if changed := int(screening.statuses["status"].isin([RIDGED, SIMPLER]).sum()):
-        yield (
-            f"For {counted(changed, 'feature')} with no regular maximum, we used a simpler covariance or a ridge"
-            f" prior worth one {spec.unit} (Schafer 1997)."
-        )
+    yield f"(Benjamini and Hochberg 1995){wording.compared_with}. Analyses used fimlreport {__version__}."

@@ -18,6 +18,7 @@ from fimlreport.display.blocks import (
     table,
 )
 from fimlreport.display.sections.screen.labels import counter, layer_cells, layer_name, place, place_cells
+from fimlreport.display.wording import TrendWording
 from fimlreport.display.words import Bracketed
 from fimlreport.notes import counted, listed
 from fimlreport.screening.analysis import Screening
@@ -135,3 +136,20 @@ def _by_sample(screening: Screening) -> Iterator[Block]:
         }
         shown = table("For private use.", listing, {screening.spec.unit.capitalize(): lambda row: row[0]} | by_slot)
         yield Folded("Features detected in each sample", [shown])
+
+
+def what_is_missing_in_trend(screening: Screening) -> Iterator[Block]:
+    """Yield how many stopped coming, and how many of the values sought were not detected."""
+    panel = screening.panel
+    wording = TrendWording(panel)
+    yield Paragraph(
+        f"{wording.series.stopped.sum():,} of {counted(int(panel.analysed.sum()), 'participant')} were not followed"
+        f" {wording.followed}."
+    )
+    cells = layer_cells(screening) | {
+        "Features": counter("features"),
+        "Samples run": counter("run"),
+        "Values not detected": lambda row: words.percent(row.not_detected),
+    }
+    layers = screening.detection.layers[["layer", "features", "run", "not_detected"]]
+    yield table("Missing values in the samples that were run.", layers, cells, len(cells) - 3)

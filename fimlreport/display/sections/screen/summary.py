@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from fimlreport.data.screen.labels import leading
 from fimlreport.display import words
 from fimlreport.display.blocks import Block, Cards, Notes, Paragraph, Placement
 from fimlreport.display.sections.screen.borrowing import in_summary
@@ -12,18 +11,17 @@ from fimlreport.display.sections.screen.conclusions import conclusions, counts_l
 from fimlreport.display.sections.screen.labels import (
     LEADING_NOTES,
     dimensions,
+    gained_and_lost,
     has_deltas,
     has_other_analysis,
     hit_count_table,
     lead_names,
+    led_by,
     screened_count,
-    simpler_analysis,
-    subject,
-    tested_effect,
 )
 from fimlreport.display.sections.screen.top_features import strongest
-from fimlreport.display.sections.screen.trend import HOW_TO_SHIFT
 from fimlreport.display.sections.screen.volcano import volcano_plot
+from fimlreport.display.sections.screen.wording import screen_wording
 from fimlreport.notes import counted, listed
 from fimlreport.screening.analysis import Screening
 
@@ -65,7 +63,10 @@ def _cards(screening: Screening) -> Cards:
     return Cards(
         [
             (found, f"among {features}, with a target of {100 * screening.fits.fdr:g}% false"),
-            ("Not estimable" if pd.isna(alone) else counted(int(alone), "hit"), f"from {simpler_analysis(screening)}"),
+            (
+                "Not estimable" if pd.isna(alone) else counted(int(alone), "hit"),
+                f"from {screen_wording(screening).simpler_analysis}",
+            ),
             (counted(analysed, screening.spec.unit), f"analysed{left_out}"),
         ]
     )
@@ -88,15 +89,14 @@ def _finding(screening: Screening) -> str:
     found = hits["feature"].nunique()
     up = int((hits["estimate"] > 0).sum())
     if not screening.hit_counts["tested"].any():
-        return f"For the {subject(screening.panel)} there is no test to show. The warnings say why."
-    what = tested_effect(screening)
+        return f"For the {screen_wording(screening).subject} there is no test to show. The warnings say why."
+    what = screen_wording(screening).tested_effect
     total = screened_count(screening)
     if not found:
         text = f"No feature of {total:,} has {level} for the {what}. That does not show that none has an effect."
     else:
-        leaders = listed(list(dict.fromkeys(map(leading, hits["label"])))[:3])
         text = f"{found:,} of {counted(total, 'feature')} {'has' if found == 1 else 'have'} {level} for the"
-        text += f" {what}{', led by' if found > 3 else ':'} {leaders}."
+        text += f" {what}{led_by(hits)}."
         if len(hits) > found:
             text += f" A feature counts once for each {listed(dimensions(screening))}, which makes {len(hits):,} hits:"
             text += f" {up:,} up and {len(hits) - up:,} down."
@@ -120,7 +120,7 @@ def _finding(screening: Screening) -> str:
 def _change(screening: Screening) -> str:
     """Answer whether the missing values changed the hits. Missing predictors count among those."""
     unused = words.unused_sentence(screening.panel)
-    if screening.detection.anything_missing or screening.panel.series:
+    if screen_wording(screening).methods_can_differ:
         return f"{_compared(screening)} {unused}".rstrip()
     return f"That is not known. {unused}" if unused else "No value is missing, so every method uses the same data."
 
@@ -130,17 +130,16 @@ def _compared(screening: Screening) -> str:
     fits = screening.fits
     gained, lost, only_tested, untested = totals[["gained", "lost", "only_tested", "untested"]].sum()
     lead = lead_names(screening.hit_counts)
-    if (series := screening.panel.series) and not series.is_linear:
-        return "That is not examined: a spline has no simpler analysis beside it in a screen."
+    if reason := screen_wording(screening).why_not_compared:
+        return reason
     if not has_other_analysis(screening):
         return (
             "FIML gains nothing here: no feature has a second layer or visit to borrow from, so it uses the same values"
             " as complete cases."
         )
-    text = f"Against {simpler_analysis(screening)}, on the features that both test, "
+    text = f"Against {screen_wording(screening).simpler_analysis}, on the features that both test, "
     if gained or lost:
-        text += f"{counted(gained, 'hit') if gained else 'no hit'} {'are' if gained > 1 else 'is'} gained with {lead}"
-        text += f" and {f'{lost:,}' if lost else 'none'} lost."
+        text += gained_and_lost(gained, lost, f" with {lead}") + "."
     else:
         text += f"no hit is gained or lost with {lead}."
     if only_tested:
@@ -156,10 +155,8 @@ def _compared(screening: Screening) -> str:
 
 def _firmness(screening: Screening) -> str:
     sizes = screening.hits["delta_in_sd"].abs()
-    if screening.panel.series:
-        return HOW_TO_SHIFT
     if not has_deltas(screening):
-        return "That is not worked out for effects that span visits."
+        return screen_wording(screening).why_no_deltas
     if not sizes.count():
         return "No shift of the missing values overturns a hit: the hits have few or none."
     small = int((sizes < 1).sum())

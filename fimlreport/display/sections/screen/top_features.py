@@ -27,10 +27,10 @@ from fimlreport.display.sections.screen.labels import (
     lead_names,
     scales,
     short_name,
-    simpler_analysis,
     small,
 )
 from fimlreport.display.sections.screen.ranking import delta_text, effect_heading, effect_text, ranked
+from fimlreport.display.sections.screen.wording import screen_wording
 from fimlreport.notes import counted, listed
 from fimlreport.screening.analysis import Screening
 
@@ -63,7 +63,7 @@ def _meanings(screening: Screening) -> Iterator[Paragraph]:
         "Hit.",
     )
     if rows[["gained", "lost"]].any(axis=None):
-        text = f"Analysing {simpler_analysis(screening)} finds the lost hits, and not the gained ones."
+        text = f"Analysing {screen_wording(screening).simpler_analysis} finds the lost hits, and not the gained ones."
         yield Paragraph(f"{text} That the two differ does not show which is right.", "Gained and lost.")
     if rows["delta"].notna().any():
         yield Paragraph(

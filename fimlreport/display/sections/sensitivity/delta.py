@@ -83,7 +83,14 @@ def delta_figures(analysis: Analysis, leading: list[Curve]) -> Iterator[Block]:
     named = named_curve(analysis)
     drawn = leading
     if named:
-        drawn = [named, *(each for each in curves_of(analysis, named.key[:3]) if each.key != named.key)][:PANELS]
+        drawn = [
+            named,
+            *(
+                each
+                for each in curves_of(analysis.sensitivity.delta.focus_curves, named.key[:3])
+                if each.key != named.key
+            ),
+        ][:PANELS]
     elif options_of(analysis.panel).curve:
         message = "'sensitivity: curve' names an outcome or a group that has no curve, so 'at' is not quoted."
         yield Notes([info("unused_key", message)])

@@ -31,7 +31,7 @@ def leading_curves(analysis: Analysis) -> list[Curve]:
     reached = list(dict.fromkeys(zip(table["outcome"], table["time"], table["term"], strict=True)))
     ranked = [estimate.label for estimate in ranked_estimates(analysis) if estimate.label in reached]
     labels = ranked or reached[::-1]  # the latest visit comes last
-    return curves_of(analysis, labels[0]) if labels else []
+    return curves_of(analysis.sensitivity.delta.focus_curves, labels[0]) if labels else []
 
 
 def how_wrong(record: Record, finding: Finding) -> str:

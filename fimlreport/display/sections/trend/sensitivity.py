@@ -30,7 +30,7 @@ def how_wrong(analysis: Analysis, finding: Finding) -> str:
     """Answer how wrong the assumptions would have to be to overturn a finding, in a study in which some stopped."""
     if not finding.tipping_points:
         return why_no_shift(record_of(analysis), finding)
-    curves = curves_of(analysis, finding.lead.label)
+    curves = curves_of(analysis.sensitivity.delta.focus_curves, finding.lead.label)
     is_near = TippingPoint.of(curves[0]).distance <= shift_text.FAR
     said = [curves_text(curves[:1]), UNKNOWABLE, WHAT_IS_A_RESIDUAL_SD] if is_near else [curves_text(curves[:2])]
     if (quoted := options_of(analysis.panel).at) and (curve := curve_to_quote(analysis, curves[0])):

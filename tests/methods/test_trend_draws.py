@@ -7,7 +7,7 @@ from scipy import optimize, special, stats
 
 from fimlreport import InputError, Study
 from fimlreport.engine.draws.mirrored import Mirrored
-from tests.trend.cohorts import KEYS, cohort, row
+from tests.cohorts import KEYS, cohort, row
 
 PLAIN = KEYS | {"predictors": ["arm"]}
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-PEERS = Path(__file__).parents[1] / "peers"
+PEERS = Path(__file__).parent / "peers"
 KEYS = {"id": "id", "time": "years", "outcomes": ["y"], "predictors": ["arm", "age"], "trend": "linear"}
 SLOPE = "(slope)"
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from fimlreport import Study
-from tests.trend.cohorts import KEYS, PEERS, peer_table, row
+from tests.cohorts import KEYS, PEERS, peer_table, row
 
 EXPECTED = pd.read_csv(PEERS / "trend_expected.csv")
 AS_LMER = KEYS | {"covariance": "random_slopes", "standard_errors": "expected"}

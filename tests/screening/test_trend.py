@@ -5,7 +5,7 @@ from scipy import stats
 
 from fimlreport import InputError, Screen
 from fimlreport.display.contents import SCREEN_SECTIONS
-from tests.trend.cohorts import KEYS, cohort, row
+from tests.cohorts import KEYS, cohort, row
 
 SCREEN = KEYS | {"outcomes": ["g*"]}
 

@@ -11,7 +11,7 @@ from fimlreport.explorer.evaluation import Evaluator
 from fimlreport.explorer.pages import TREND_PAGES
 from fimlreport.explorer.state import Draft, State
 from fimlreport.models.trend.attempts import headline_tests
-from tests.trend.cohorts import KEYS, cohort, row
+from tests.cohorts import KEYS, cohort, row
 
 NUMBERS = ["estimate", "se", "df"]
 
