@@ -7,6 +7,8 @@ theme:
   font: false  # the site makes no request to another host
   features: [navigation.sections, navigation.footer, content.code.copy]
 
+extra_css: [site.css]
+
 plugins:
   - search
   - mkdocstrings:
@@ -36,7 +38,7 @@ validation:
 
 nav:
   - Start:
-      - index.md
+      - Overview: index.md
       - jobs/layers.md
       - jobs/trial.md
       - jobs/cohort.md
