@@ -4,14 +4,33 @@ import atexit
 import ctypes
 import gc
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import LazyLoader
 
 OBJECTS_PER_COLLECTION = 50_000
 M_TRIM_THRESHOLD = -1  # as in malloc.h
 M_MMAP_THRESHOLD = -3
 LARGEST_REUSED = 2**25  # bytes, which is the most that the library allows
+# SciPy, Beautiful Soup, papermill and jsonschema import these for features that we seldom or never reach.
+SELDOM_USED = ("numpy.f2py", "numpy.testing", "soupsieve", "charset_normalizer", "requests", "isoduration", "idna")
+
+
+class _SeldomUsedFinder:
+    """Finds the modules in `SELDOM_USED`, and has each one run when something in it is first asked for."""
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path) if name in SELDOM_USED else None
+        if spec and spec.loader:
+            spec.loader = LazyLoader(spec.loader)
+        return spec
+
+
+def defer_imports() -> None:
+    """Put off the imports in `SELDOM_USED` until they are needed. They take a tenth of a small study's time."""
+    sys.meta_path.insert(0, _SeldomUsedFinder())
 
 
 def collect_rarely() -> None:

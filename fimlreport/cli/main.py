@@ -11,7 +11,7 @@ from fimlreport.cli.output import silence
 from fimlreport.errors import InputError, RunError
 from fimlreport.notes import printable
 from fimlreport.processes import STOP_SIGNALS
-from fimlreport.startup import collect_rarely, keep_freed_memory
+from fimlreport.startup import collect_rarely, defer_imports, keep_freed_memory
 
 
 def main() -> None:
@@ -33,6 +33,7 @@ def main() -> None:
             _handle_stops(interrupt)
             collect_rarely()
             keep_freed_memory()
+            defer_imports()
             from fimlreport.cli.commands import app
 
             for stream in (sys.stdout, sys.stderr):

@@ -12,7 +12,7 @@ from pathlib import Path
 from fimlreport.processes import when_gone
 from fimlreport.progress import watched_by
 from fimlreport.report.relay import writer
-from fimlreport.startup import collect_rarely, keep_freed_memory, without_modules
+from fimlreport.startup import collect_rarely, defer_imports, keep_freed_memory, without_modules
 
 
 def _clean_up(scratch: str) -> None:
@@ -29,6 +29,7 @@ if __name__ == "__main__":
 
     collect_rarely()
     keep_freed_memory()
+    defer_imports()
     with without_modules("debugpy"), watched_by(writer(Path(scratch))):
         from ipykernel.kernelapp import IPKernelApp
 
