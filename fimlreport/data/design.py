@@ -141,6 +141,15 @@ class Design:
 
     def loadings(self, fixed: Mapping[str, float] | None = None) -> Array:
         """Return the array (p, visits, columns) that turns the features into each column's value at each visit."""
+        if fixed and any(self.variables[name].scope == "visit" for name in fixed):
+            return self._loadings_at(fixed)
+        return self._loadings
+
+    @cached_property
+    def _loadings(self) -> Array:
+        return self._loadings_at(None)
+
+    def _loadings_at(self, fixed: Mapping[str, float] | None) -> Array:
         visits = len(self.panel.times)
         loadings = np.zeros((len(self._features), visits, len(self.columns)))
         for place, column in enumerate(self.columns):
@@ -203,8 +212,7 @@ class Design:
         """Whether the visits share coefficients, so that the model is more than a regression at each."""
         if self.separate:
             return False
-        loadings = self.loadings()
-        loadings /= np.maximum(np.abs(loadings).max(axis=(0, 1)), 1e-300)
+        loadings = self._loadings / np.maximum(np.abs(self._loadings).max(axis=(0, 1)), 1e-300)
         apart = np.linalg.matrix_rank(loadings.swapaxes(0, 1)).sum()
         return bool(np.linalg.matrix_rank(loadings.reshape(-1, len(self.columns))) < apart)
 
@@ -239,7 +247,9 @@ class Design:
 
     def matrix(self, slot: int) -> Array:
         """Return the design matrix (n, columns) at one slot."""
-        return self.x @ self.loadings()[:, slot % len(self.panel.times)]
+        loadings = self._loadings[:, slot % len(self.panel.times)]
+        feature = np.abs(loadings).argmax(axis=0)  # a column is a multiple of one feature
+        return self.x[:, feature] * loadings[feature, np.arange(len(feature))]
 
     def without(self, terms: set[Term]) -> "Design":
         """Return the design with these terms left out as redundant."""

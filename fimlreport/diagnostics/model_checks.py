@@ -81,9 +81,9 @@ def largest_shifts(fiml: Fiml) -> pd.DataFrame:
         return pd.DataFrame(columns=columns)
     rows = fiml.rows.at_visits(panel, focus_terms(panel)).padded(fiml.model.design)
     standard = rows.contrasts @ solution.problem.to_raw
-    direct, indirect = influence(solution, by_participant(solution))
+    direct, indirect = influence(solution, by_participant(solution), standard @ solution.local.beta_jacobian)
     errors = np.sqrt(fiml.inference.test(rows).variance)
-    moves = np.abs(direct[0] @ (standard[0] @ solution.point.phi[0]).T + indirect[0] @ standard[0].T)
+    moves = np.abs(direct[0] @ (standard[0] @ solution.point.phi[0]).T + indirect[0])
     usable = np.flatnonzero(solution.problem.estimable(standard)[0] & (errors > 0))
     found = [(*rows.labels[row], moves[:, row].max() / errors[row], moves[:, row].argmax()) for row in usable]
     return pd.DataFrame(found, columns=columns).sort_values("largest_shift", ascending=False, ignore_index=True)

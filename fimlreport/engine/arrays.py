@@ -28,6 +28,13 @@ def outer(left: Array, right: Array) -> Array:
     return np.reshape(product, (*product.shape[:-2], left.shape[-1] * right.shape[-1]))
 
 
+def shared_product(left: Array, right: Array) -> Array:
+    """Return left @ right for (B or 1, a, b) and (B, b, c). A large `left` that all share is read only once."""
+    if len(left) > 1 or min(left.shape[1:]) < WIDE:
+        return left @ right
+    return np.tensordot(left[0], right, axes=(1, 1)).swapaxes(0, 1)
+
+
 def weighted_grams(x: Array, weights: Array) -> Array:
     """Return X' diag(w) X, (..., k, p, p), for x (..., n, p) and each column w of `weights` (..., n, k)."""
     n, p = x.shape[-2:]

@@ -120,10 +120,10 @@ def _markdown(source: str) -> Markup:
 
 def _output(output: NotebookNode) -> Markup:
     """Render one of our blocks, or whatever else a user's template shows. Warnings hold paths, and are left out."""
-    if output.output_type == "stream":
+    if output.output_type == "stream" and output.name == "stdout":
         from nbconvert.filters import strip_ansi
 
-        return Markup("<pre>{}</pre>").format(strip_ansi(output.text)) if output.name == "stdout" else Markup()
+        return Markup("<pre>{}</pre>").format(strip_ansi(output.text))
     data: dict[str, Any] = output.get("data", {})
     if REPORT_HTML in data:
         return Markup(data[REPORT_HTML]["html"])

@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from fimlreport.display.spreadsheet import to_csv
 from fimlreport.report.tables import accounts, results_json
@@ -14,12 +15,18 @@ def screen_files(screening: Screening) -> dict[str, bytes]:
     relations = {"relations.csv": to_csv(screening.relations)} if len(screening.relations) else {}
     return relations | {
         "estimates.csv": to_csv(screening.estimates),
-        "estimates.parquet": screening.estimates.to_parquet(index=False),
+        "estimates.parquet": _to_parquet(screening.estimates),
         "features.csv": to_csv(screening.statuses),
         "hits.csv": to_csv(screening.all_hits),
         "presence.csv": to_csv(screening.detection.presence),
         "results.json": results_json(screening, _record),
     }
+
+
+def _to_parquet(table: pd.DataFrame) -> bytes:
+    """Return the table as Parquet. Estimates seldom repeat, so no time is spent on a dictionary of them."""
+    repeating = [str(name) for name, kind in table.dtypes.items() if kind.kind != "f"]
+    return table.to_parquet(index=False, use_dictionary=repeating)
 
 
 def _record(screening: Screening) -> dict[str, Any]:

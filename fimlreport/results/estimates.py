@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy.special import stdtr, stdtrit
 
 from fimlreport.data.panel import Panel
@@ -72,10 +73,23 @@ def _largest_differences(panel: Panel, labels: Sequence[Label]) -> Array:
     return largest
 
 
+def _within_bounds(
+    panel: Panel, labels: Sequence[Label], estimate: Array, se: Array, low: Array, high: Array
+) -> tuple[Array, Array, Array]:
+    """Return the estimates and their intervals' ends, kept to what proportions and their differences can be."""
+    if (shares := _is_proportion(panel, labels)).any():
+        estimate = np.where(shares, np.clip(estimate, 0, 1), estimate)
+        low[shares], high[shares] = proportion_interval(estimate[shares], se[shares], (high - low)[shares] / 2)
+    largest = _largest_differences(panel, labels)
+    is_possible = np.abs(estimate) <= largest  # an effect at a covariate's far-off zero need not be
+    low, high = (np.where(is_possible, np.clip(end, -largest, largest), end) for end in (low, high))
+    return estimate, low, high
+
+
 def estimates_table(
     panel: Panel,
     method: str,
-    labels: Sequence[Label],
+    labels: Sequence[Label] | NDArray[np.object_],
     *,
     estimate: Array,
     variance: Array,
@@ -88,11 +102,12 @@ def estimates_table(
 ) -> pd.DataFrame:
     """Return a method's rows of estimates.csv. An outcome on a log scale adds the ratio that each row stands for.
 
-    `tested` has the intervals' ends and the p-values, where those are not the t test's.
+    The `labels` may be an array (rows, 3). `tested` has the intervals' ends and the p-values, where those are not the
+    t test's.
     """
-    outcomes, times, terms = zip(*labels, strict=True)
+    outcomes, times, terms = np.asarray(labels, object).T
     if panel.withheld:
-        hidden = panel.hides(method, labels)
+        hidden = panel.hides(method, list(zip(outcomes, times, terms, strict=True)))
         further = further | {"withheld": (hidden & ~np.isnan(estimate)).astype(object)}
         estimate, variance, df = (np.where(hidden, np.nan, each) for each in (estimate, variance, df))
     se = np.sqrt(variance)
@@ -101,13 +116,10 @@ def estimates_table(
         low, high, p_value = interval(estimate, se, df, panel.spec.confidence)
     else:
         low, high, p_value = (np.where(np.isnan(estimate), np.nan, each) for each in tested)
-    if panel.events and (shares := _is_proportion(panel, labels)).any():
-        estimate = np.where(shares, np.clip(estimate, 0, 1), estimate)
-        low[shares], high[shares] = proportion_interval(estimate[shares], se[shares], (high - low)[shares] / 2)
     if panel.events:
-        largest = _largest_differences(panel, labels)
-        is_possible = np.abs(estimate) <= largest  # an effect at a covariate's far-off zero need not be
-        low, high = (np.where(is_possible, np.clip(end, -largest, largest), end) for end in (low, high))
+        estimate, low, high = _within_bounds(
+            panel, list(zip(outcomes, times, terms, strict=True)), estimate, se, low, high
+        )
     columns = {
         "method": method,
         "outcome": outcomes,

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, fdtrc, stdtr
 
-from fimlreport.engine.arrays import Array, Mask
+from fimlreport.engine.arrays import Array, Index, Mask
 from fimlreport.engine.features.moderation import benjamini_hochberg, simes
 from fimlreport.engine.inference import f_tests
 from fimlreport.engine.inference.satterthwaite import Tested
@@ -94,14 +94,16 @@ def _simes_of_leads(fits: ScreenFits, labels: list[Label]) -> dict[str, Any]:
     by_row = []
     for label in labels:
         grid = fits.grids[fits.lead(label)]
-        by_row.append(_p_values(grid.tested)[:, grid.labels.index(label)])
+        by_row.append(_p_values(grid.tested, grid.labels.index(label)))
     p = simes(np.column_stack(by_row))
     by_f = dict.fromkeys(("statistic", "numerator_df", "denominator_df"), np.full(len(p), np.nan))
     return {"joint_test": np.where(np.isnan(p), "", "Simes"), **by_f, "p_value": p, "q_value": benjamini_hochberg(p)}
 
 
-def _p_values(tested: Tested) -> Array:
-    return np.asarray(2 * stdtr(tested.df, -np.abs(tested.estimate) / np.sqrt(tested.variance)))
+def _p_values(tested: Tested, rows: int | Index) -> Array:
+    """Return every feature's p-values in these rows of its grid."""
+    t = tested.estimate[:, rows] / np.sqrt(tested.variance[:, rows])
+    return np.asarray(2 * stdtr(tested.df[:, rows], -np.abs(t)))
 
 
 def _joint_test(settings: JointSettings, arrays: Arrays, grid: EstimateGrid, free: Mask) -> dict[str, Any]:
@@ -131,7 +133,7 @@ def _joint_test(settings: JointSettings, arrays: Arrays, grid: EstimateGrid, fre
         statistic[place] *= factor
     p = np.where(normal, chdtrc(count, statistic * count), fdtrc(count, df, statistic))
     if scarce.any():
-        p[scarce] = simes(_p_values(tested)[scarce][:, rows])
+        p[scarce] = simes(_p_values(tested, rows)[scarce])
     by_f = {"statistic": statistic, "numerator_df": count, "denominator_df": df}
     return {
         "joint_test": np.select([np.isnan(p), scarce], ["", "Simes"], "F").astype(object),

@@ -72,7 +72,7 @@ def long_table(features: FeaturePanel, method: str, grid: EstimateGrid) -> pd.Da
     table = estimates_table(
         named,
         method,
-        list(zip(outcomes, times[row], terms[row], strict=True)),
+        np.array([outcomes, times[row], terms[row]], object).T,
         **{name: getattr(grid.tested, name).take(cells) for name in ("estimate", "variance", "df")},
         n=grid.n.take(cells).astype(np.intp),
         n_observed=grid.n_observed.take(cells).astype(np.intp),

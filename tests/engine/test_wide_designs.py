@@ -2,12 +2,15 @@
 
 import numpy as np
 import pytest
+from scipy import stats
+from scipy.linalg import solve_triangular
 
-from fimlreport.engine.arrays import weighted_grams
+from fimlreport.engine.arrays import shared_product, weighted_grams
 from fimlreport.engine.covariance import by_group, unstructured
 from fimlreport.engine.gaussian import likelihood
 from fimlreport.engine.gaussian.solution import fit
-from fimlreport.engine.linalg.batched import generalised_inverse, invert, orthonormalise
+from fimlreport.engine.inference.independence import difference_in_shares
+from fimlreport.engine.linalg.batched import generalised_inverse, invert, orthonormalise, solve_lower
 
 
 @pytest.mark.parametrize(("p", "k"), [(3, 5), (30, 4), (20, 40)])
@@ -15,6 +18,38 @@ def test_weighted_grams_are_their_definition(p, k):
     rng = np.random.default_rng(p)
     x, weights = rng.normal(size=(2, 700, p)), rng.normal(size=(2, 700, k))
     np.testing.assert_allclose(weighted_grams(x, weights), np.einsum("bni,bnk,bnj->bkij", x, weights, x), atol=1e-9)
+
+
+@pytest.mark.parametrize("shape", [(1, 50, 30), (1, 50, 3), (7, 50, 30)])
+def test_a_shared_product_is_the_matrix_product(shape):
+    rng = np.random.default_rng(0)
+    left, right = rng.normal(size=shape), rng.normal(size=(7, shape[2], 4))
+    np.testing.assert_allclose(shared_product(left, right), left @ right, atol=1e-12)
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.parametrize(("members", "order"), [(3, 5), (80, 5), (200, 12), (2, 60)])
+def test_triangular_solves_and_inverses_agree_with_scipy(members, order, transposed):
+    rng = np.random.default_rng(order)
+    half = rng.normal(size=(members, order, 2 * order))
+    factors = np.linalg.cholesky(half @ half.mT)
+    right = rng.normal(size=(members, order, 3))
+    expected = [solve_triangular(*pair, lower=True, trans=int(transposed)) for pair in zip(factors, right, strict=True)]
+    np.testing.assert_allclose(solve_lower(factors, right, transposed), expected, atol=1e-12)
+    np.testing.assert_allclose(invert(half @ half.mT)[0], np.linalg.inv(half @ half.mT), atol=1e-11)
+
+
+@pytest.mark.parametrize("with_both", [10, 14, 17])
+def test_many_small_groups_get_the_exact_p_value_within_its_monte_carlo_error(with_both):
+    """Among 100 pairs with 60 events, Pearson's statistic rises with the number of pairs that have two."""
+    event = np.zeros((100, 2), bool)
+    event[:with_both] = True
+    event[with_both : 60 - with_both, 0] = True
+    pairs = np.arange(31)
+    ways = stats.multinomial.pmf(np.column_stack([pairs, 60 - 2 * pairs, 40 + pairs]), 100, [0.25, 0.5, 0.25])
+    exact = ways[with_both:].sum() / ways.sum()
+    found = difference_in_shares(np.arange(200) // 2, event.ravel())
+    assert found == pytest.approx(exact, rel=0.2, abs=3e-4)
 
 
 @pytest.mark.parametrize("order", [3, 9, 60])

@@ -107,10 +107,11 @@ def check_added(variables: list[Variable], slots: int, key: str) -> None:
 def unused_layer_notes(dataset: Dataset, outcomes: Iterable[str]) -> Iterator[Note]:
     """Propose as auxiliaries the layers in which the study names nothing but, at most, a few columns."""
     used = {*outcomes, *dataset.matching(dataset.spec.auxiliary, "auxiliary")}
+    others = dataset.columns.keys() - used
     unused = [
         layer
         for layer in dataset.layers
-        if sum(name.startswith(f"{layer}.") and name not in used for name in dataset.columns) > FEW
+        if sum(name.startswith(f"{layer}.") for name in others) > FEW
         and sum(name.startswith(f"{layer}.") for name in used) <= FEW
     ]
     if unused:

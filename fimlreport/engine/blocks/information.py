@@ -13,7 +13,7 @@ from scipy.linalg import block_diag
 
 from fimlreport.engine.arrays import Array, Index, chunks
 from fimlreport.engine.blocks.likelihood import BlockGls
-from fimlreport.engine.linalg.pairs import Pairs
+from fimlreport.engine.linalg.pairs import all_pairs
 
 
 @dataclass(frozen=True)
@@ -142,6 +142,6 @@ def _bilinear(slopes: Array, left: Array, right: Array) -> Array:
 
 def _double_traces(slopes: Array, first: Array, second: Array) -> Array:
     """Return sum_i tr(S_s X_i S_t Y_i), (t, t), for `slopes` S_t (t, q, q), and symmetric X and Y (n, q, q)."""
-    pairs = Pairs(np.ones(slopes.shape[1:], bool))
+    pairs = all_pairs(slopes.shape[1])
     by_entry = pairs.double_traces((pairs.pack(first).T @ pairs.pack(second))[None])[0]
     return np.asarray(pairs.pack(slopes) @ by_entry @ pairs.pack(slopes).T)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fimlreport.engine.arrays import Array, Index, diagonal
+from fimlreport.engine.arrays import Array, Index, diagonal, shared_product
 from fimlreport.engine.gaussian.likelihood import phi_root
 from fimlreport.engine.gaussian.solution import Solution
 from fimlreport.engine.linalg.batched import cholesky, invert, invert_lower, kept_root
@@ -84,6 +84,11 @@ class Features:
         return turn, turn.mT[:, None] @ grams @ turn[:, None]
 
     @cached_property
+    def to_turned(self) -> Array:
+        """The matrix (B or 1, p, p) that makes the turned features of those in standard units."""
+        return self.root @ self.turned[0]
+
+    @cached_property
     def is_orthogonal(self) -> bool:
         """Whether the turned features are orthogonal within every group."""
         return bool(np.abs(np.triu(self.turned[1], 1)).max() < ORTHOGONAL)
@@ -98,11 +103,11 @@ def conjugate_draws(
     M ~ N(least squares, S (x) inv(x'x)) (Schafer 1997, section 5.4). Return M (B, p, q) and S (B, q, q).
     """
     fit = features.fit
-    fitted = fit.solve(y)
-    residuals = y - fit.x @ fitted
+    fitted = shared_product(fit.inverse, shared_product(fit.x.mT, y))
+    residuals = y - shared_product(fit.x, fitted)
     df = y.shape[1] - fit.kept.sum(axis=1) + prior_df
     half = inverse_wishart_root(df, residuals.mT @ residuals + np.diag(prior_squares), rng)
-    noise = features.root @ rng.standard_normal(fitted.shape) @ half
+    noise = shared_product(features.root, rng.standard_normal(fitted.shape)) @ half
     return features.standard @ (fitted + noise), half.mT @ half
 
 
@@ -117,7 +122,7 @@ def parameter_draws(
     if len(prior.df) == 1:
         mean, sigma = conjugate_draws(features, y, prior.df[0], prior.squares[0], rng)
         return mean, sigma[:, None]
-    residuals = features.by_group(y - features.x @ mean)
+    residuals = features.by_group(y - shared_product(features.x, mean))
     covariance = _covariance_draws(residuals, features.counts, covariance, prior, rng)
     return mean + _mean_moves(features, residuals, covariance, rng), covariance
 
@@ -153,11 +158,12 @@ def _mean_moves(features: Features, residuals: list[Array], covariance: Array, r
     turn, grams = features.turned
     precisions = _inverses(covariance)
     parts = zip(features.own, residuals, precisions.swapaxes(0, 1), strict=True)
-    score = turn.mT @ (features.root.mT @ sum(x.mT @ own @ precision for x, own, precision in parts))
-    noise = turn.mT @ rng.standard_normal(score.shape)
+    by_feature = np.sum([shared_product(x.mT, own) @ precision for x, own, precision in parts], axis=0)
+    score = shared_product(features.to_turned.mT, by_feature)
+    noise = shared_product(turn.mT, rng.standard_normal(score.shape))
     size, p, q = score.shape
     shares = diagonal(grams).mT
-    shares = shares + (shares.sum(axis=2, keepdims=True) < 0.5)  # `basis` discards a collinear feature's move
+    shares = shares + (shares.sum(axis=2, keepdims=True) < 0.5)  # `root` discards a collinear feature's move
     by_row = (shares @ precisions.reshape(size, -1, q * q)).reshape(-1, q, q)
     roots = invert_lower(cholesky(by_row)[0]).reshape(size, p, q, q)
     moves = np.empty_like(score)
@@ -166,7 +172,7 @@ def _mean_moves(features: Features, residuals: list[Array], covariance: Array, r
         moves[:, rows] = ((score[:, rows, None] @ root.mT + noise[:, rows, None]) @ root)[:, :, 0]
         if rows.stop < p:
             score -= grams[..., rows.start].mT @ (moves[:, None, rows] @ precisions)[:, :, 0]
-    return np.asarray(features.standard @ (features.root @ (turn @ moves)))
+    return shared_product(features.standard[None], shared_product(features.to_turned, moves))
 
 
 FURTHEST = 3.0  # the log of the most that a draw may stretch the covariance in any direction

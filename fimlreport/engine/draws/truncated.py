@@ -8,7 +8,7 @@ from scipy.special import log_ndtr, ndtri_exp
 from fimlreport.engine.arrays import Array, Index, diagonal
 from fimlreport.engine.gaussian.conditioning import Conditioning
 from fimlreport.engine.gaussian.patterns import uncompressed
-from fimlreport.engine.linalg.pairs import Pairs
+from fimlreport.engine.linalg.pairs import all_pairs
 
 FORGOTTEN = 6  # a draw from the limits takes this many times the sweeps that one cell remembers its start for
 MOST_SWEEPS = 300
@@ -22,7 +22,7 @@ class BeyondLimits:
         self._rows = np.flatnonzero(under.any(axis=1))
         self._limits, self._under = y[self._rows], under[self._rows]
         self._data = uncompressed(np.repeat(self._limits[None], size, axis=0), np.empty((size, len(self._rows), 0)))
-        self._pairs = Pairs(np.ones((y.shape[1],) * 2, bool))
+        self._pairs = all_pairs(y.shape[1])
 
     def draw(self, mean: Array, sigma: Array, rng: np.random.Generator, start: Array | None = None) -> Array:
         """Return y (B, n, q) with its censored cells drawn, given each participant's `mean` and `sigma` (B, q, q).

@@ -4,7 +4,7 @@ import numpy as np
 
 from fimlreport.engine.arrays import Array, diagonal
 from fimlreport.engine.gaussian.conditioning import Conditioning
-from fimlreport.engine.gaussian.likelihood import complete_phi, residuals
+from fimlreport.engine.gaussian.likelihood import complete_information, residuals, solve_kept
 from fimlreport.engine.gaussian.problem import Problem
 from fimlreport.engine.linalg.pairs import Pairs
 
@@ -47,8 +47,9 @@ class Update:
         if self.is_least_squares:
             shift = self.projection @ completed
         else:
-            inverse = complete_phi(problem, self.gram, given.precision)
-            shift = problem.expand((inverse @ problem.reduce((data.x.mT @ scores).reshape(size, -1, 1))).mT)[:, 0]
+            information = complete_information(problem, self.gram, given.precision)
+            gradient = problem.reduce((data.x.mT @ scores).reshape(size, -1, 1))
+            shift = problem.expand(solve_kept(problem, information, gradient).mT)[:, 0]
         completed -= data.x @ shift
         squares = self.groups.products(completed * self.inflation[:, None, None], completed) + given.total_spread()
         sigma = np.where(self.participants > 0, squares / self.participants, np.eye(q))

@@ -16,8 +16,8 @@ from fimlreport.engine.gaussian.hessian import Hessian
 from fimlreport.engine.gaussian.patterns import Patterns
 from fimlreport.engine.gaussian.problem import Problem
 from fimlreport.engine.gaussian.row_groups import Chosen
-from fimlreport.engine.linalg.batched import invert, kept_root
-from fimlreport.engine.linalg.pairs import Pairs
+from fimlreport.engine.linalg.batched import cholesky, invert, kept_root, solve_lower
+from fimlreport.engine.linalg.pairs import Pairs, all_pairs
 
 Derivatives = tuple[Array, Hessian, Array]  # as `derivatives` returns them
 WHOLE_HESSIAN = 400  # entries of all groups, up to which one matrix is quicker than blocks
@@ -66,11 +66,12 @@ class Point:
             yield rows, (x @ by_feature).reshape(size, -1, count, q) @ self.pairs.unpack(weights)
 
     def leverage_table(self) -> Array:
-        """Return the matrix (B, p p, q q) that turns x_i x_i' into Z_i Phi Z_i'."""
+        """Return the matrix (B, p p, q (q + 1) / 2) that turns x_i x_i' into the lower triangle of Z_i Phi Z_i'."""
         size = len(self.phi)
         p = self.problem.data.x.shape[2]
         q = self.pairs.slots
-        return self.problem.expand_square(self.phi).reshape(size, p, q, p, q).swapaxes(2, 3).reshape(size, p * p, -1)
+        by_slots = self.problem.expand_square(self.phi).reshape(size, p, q, p, q).swapaxes(2, 3)
+        return all_pairs(q).pack(by_slots.reshape(size, p * p, q, q))
 
 
 def profile(problem: Problem, pairs: Pairs, sigma: Array, reml: bool) -> Point:
@@ -100,17 +101,17 @@ def coefficient_information(problem: Problem, pairs: Pairs, weights: Array) -> A
     return problem.reduce_square(information)
 
 
-def complete_phi(problem: Problem, grams: Array, precision: Array) -> Array:
-    """Return Phi (B, P, P) had everyone every slot, from each group's X'X and precision matrix K.
+def complete_information(problem: Problem, grams: Array, precision: Array) -> Array:
+    """Return inv(Phi), (B, P, P), had everyone every slot, from each group's X'X and precision matrix K.
 
-    It is the inverse of the sum over groups of X'X (x) K. `grams` is (B groups or groups, p, p).
+    It is the sum over groups of X'X (x) K. `grams` is (B groups or groups, p, p).
     """
     size, _, p = problem.data.x.shape
     groups = problem.data.groups.count
     q = precision.shape[-1]
     sums = grams.reshape(-1, groups, p * p).mT @ precision.reshape(size, groups, q * q)
     information = sums.reshape(size, p, p, q, q).swapaxes(2, 3).reshape(size, p * q, p * q)
-    return invert_kept(problem, problem.reduce_square(information))[0]
+    return problem.reduce_square(information)
 
 
 def invert_kept(problem: Problem, information: Array) -> tuple[Array, Array, Mask]:
@@ -120,6 +121,15 @@ def invert_kept(problem: Problem, information: Array) -> tuple[Array, Array, Mas
     both = problem.kept[:, :, None] & problem.kept[:, None]
     inverse, logdet, positive = invert(np.where(both, information, np.eye(both.shape[1])))
     return inverse * both, logdet, positive
+
+
+def solve_kept(problem: Problem, information: Array, right: Array) -> Array:
+    """Return the inverse that `invert_kept` gives, times `right` (B, P, c), without forming it."""
+    kept = problem.kept[:, :, None]
+    if not kept.all():
+        information = np.where(kept & kept.mT, information, np.eye(kept.shape[1]))
+    factors, _ = cholesky(information)
+    return solve_lower(factors, solve_lower(factors, right * kept), transposed=True)
 
 
 def constants(problem: Problem, reml: bool) -> Array:
@@ -134,19 +144,19 @@ def constants(problem: Problem, reml: bool) -> Array:
 def leverages(pairs: Pairs, table: Array, x: Array, weights: Array) -> Array:
     """Return C_i = W_i Z_i Phi Z_i' W_i, packed (B, r, K): what estimating the coefficients takes out of a_i a_i'."""
     packed = np.empty_like(weights)
-    for rows in chunks(x.shape[1], len(x) * max(4, x.shape[2] // 4) * pairs.slots**2):
+    for rows in chunks(x.shape[1], len(x) * max(4, x.shape[2] // 16) * pairs.slots**2):
         dense = pairs.unpack(weights[:, rows])
-        packed[:, rows] = pairs.pack(dense @ _mean_variances(table, x[:, rows]).reshape(dense.shape) @ dense)
+        packed[:, rows] = pairs.pack(dense @ mean_variances(table, x[:, rows], pairs.slots) @ dense)
     return packed
 
 
-def _mean_variances(table: Array, x: Array) -> Array:
-    """Return Z_i Phi Z_i', (B, r, q q), by way of whichever product is smaller."""
+def mean_variances(table: Array, x: Array, slots: int) -> Array:
+    """Return Z_i Phi Z_i', (B, r, q, q), from a `leverage_table`, by way of whichever product is smaller."""
     size, rows, p = x.shape
     if p <= table.shape[2]:
-        return outer(x, x) @ table
+        return all_pairs(slots).unpack(outer(x, x) @ table)
     halfway = (x @ table.reshape(size, p, -1)).reshape(size, rows, p, -1)
-    return np.asarray((x[:, :, None] @ halfway)[:, :, 0])
+    return all_pairs(slots).unpack((x[:, :, None] @ halfway)[:, :, 0])
 
 
 def derivatives(point: Point, rough: bool = False) -> Derivatives:

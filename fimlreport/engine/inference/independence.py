@@ -9,6 +9,8 @@ from fimlreport.engine.arrays import Array, Index, Mask
 
 LEAST_EXPECTED = 5  # in every cell, for the chi-square distribution to serve (Cochran 1954)
 PERMUTATIONS = 19_999
+STAGE_CELLS = 400_000  # random tables are drawn in stages of about this many groups in all
+ENOUGH = 200  # tables as extreme as the observed one, which give p to within about 7% of itself
 
 
 def difference_in_means(values: Array, event: Mask) -> float:
@@ -40,6 +42,14 @@ def _pearson(events: Array | Index, sizes: Index, share: float) -> Array:
 
 @lru_cache(maxsize=32)  # a study's shared files repeat the tests of its own
 def _permutation_p(sizes: tuple[int, ...], events: int, observed: float) -> float:
-    tables = np.random.default_rng(0).multivariate_hypergeometric(sizes, events, PERMUTATIONS)
-    statistics = _pearson(tables, np.array(sizes), events / sum(sizes))
-    return float((1 + np.count_nonzero(statistics >= observed * (1 - 1e-9))) / (1 + PERMUTATIONS))
+    """Return the share of random tables that are as extreme, and stop once it is clear (Besag and Clifford 1991)."""
+    rng = np.random.default_rng(0)
+    drawn = 0
+    extreme = 0
+    while drawn < PERMUTATIONS and extreme < ENOUGH:
+        count = min(STAGE_CELLS // len(sizes) + 1, PERMUTATIONS - drawn)
+        tables = rng.multivariate_hypergeometric(sizes, events, count)
+        statistics = _pearson(tables, np.array(sizes), events / sum(sizes))
+        extreme += int(np.count_nonzero(statistics >= observed * (1 - 1e-9)))
+        drawn += count
+    return (1 + extreme) / (1 + drawn)

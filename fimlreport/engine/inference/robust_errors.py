@@ -9,8 +9,8 @@ df are fewer. Unlike `sandwich`, this takes a batch, and needs no matrix for eac
 import numpy as np
 from scipy.sparse import csr_array
 
-from fimlreport.engine.arrays import Array, Index, outer
-from fimlreport.engine.gaussian.likelihood import Point
+from fimlreport.engine.arrays import Array, Index
+from fimlreport.engine.gaussian.likelihood import Point, mean_variances
 from fimlreport.engine.gaussian.solution import Solution
 from fimlreport.engine.inference.sandwich import by_participant, influence
 from fimlreport.engine.regression.least_squares import Regressions
@@ -101,6 +101,6 @@ def _expected_and_taken(point: Point, directions: Array) -> tuple[Array, Array]:
     expected, taken = np.empty((2, size, x.shape[1], count))
     for rows, pulls in point.pulls(directions):
         expected[:, rows] = np.einsum("brcq,brcq->brc", pulls, (x[:, rows] @ by_feature).reshape(pulls.shape))
-        fitted_covariance = (outer(x[:, rows], x[:, rows]) @ table).reshape(size, -1, q, q)
+        fitted_covariance = mean_variances(table, x[:, rows], q)
         taken[:, rows] = np.einsum("brcq,brcq->brc", pulls @ fitted_covariance, pulls)
     return expected, taken

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fimlreport.engine.arrays import Array, Index, Mask, quadratic
-from fimlreport.engine.gaussian.likelihood import complete_phi
+from fimlreport.engine.gaussian.likelihood import complete_information, invert_kept
 from fimlreport.engine.gaussian.problem import Problem
 from fimlreport.engine.gaussian.solution import Solution
 
@@ -65,7 +65,8 @@ def group_shares(solution: Solution, contrasts: Array) -> Array:
 def complete_covariance(solution: Solution) -> Array:
     """Return Phi, (B, P, P) in standard units, as it would be if everyone had every slot."""
     x = solution.problem.features(solution.x)
-    return complete_phi(solution.problem, solution.groups.products(x, x), solution.point.given.precision)
+    information = complete_information(solution.problem, solution.groups.products(x, x), solution.point.given.precision)
+    return invert_kept(solution.problem, information)[0]
 
 
 def as_fraction(share: Array) -> Array:

@@ -10,6 +10,7 @@ from fimlreport.engine.stopping import checkpoint
 
 BLOCK = 24  # columns that lose their parts along all earlier ones at once, by matrix products
 TRIANGULAR = 8  # from this order on, one triangular inverse for each member beats a stacked general one
+MANY = 10  # members for each row, from which substitution across the stack beats a call for each member
 LARGE = 48  # from this order on, one triangular solve for each member beats a stacked general one
 
 
@@ -46,7 +47,10 @@ def invert(matrices: Array) -> tuple[Array, Array, Mask]:
 
 def invert_lower(factors: Array) -> Array:
     """Return the inverses of lower triangular (B, k, k)."""
-    if factors.shape[-1] < TRIANGULAR:
+    order = factors.shape[-1]
+    if order <= TRIANGULAR and len(factors) >= MANY * order:
+        return _by_substitution(factors, np.eye(order))
+    if order < TRIANGULAR:
         return np.asarray(np.linalg.inv(factors), float)
     roots = np.empty_like(factors)
     for root, factor in zip(roots, factors, strict=True):
@@ -54,8 +58,21 @@ def invert_lower(factors: Array) -> Array:
     return roots
 
 
+def _by_substitution(factors: Array, right: Array) -> Array:
+    """Solve L z = right for (B, k, k) and (B, k, m) or (k, m), a row at a time for the whole stack."""
+    solved = np.empty((*factors.shape[:2], right.shape[-1]))
+    for row in range(factors.shape[1]):
+        known = np.einsum("bj,bjm->bm", factors[:, row, :row], solved[:, :row])
+        solved[:, row] = (right[..., row, :] - known) / factors[:, row, row, None]
+    return solved
+
+
 def solve_lower(factors: Array, right: Array, transposed: bool = False) -> Array:
     """Solve L z = right, or L' z = right, for lower triangular (B, k, k) and (B, k, m)."""
+    if factors.shape[-1] < LARGE and len(factors) >= MANY * factors.shape[-1]:
+        if transposed:  # L' is lower triangular too, once its rows and columns are reversed
+            return _by_substitution(factors.mT[:, ::-1, ::-1], right[:, ::-1])[:, ::-1]
+        return _by_substitution(factors, right)
     if factors.shape[-1] < LARGE:
         return np.asarray(np.linalg.solve(factors.mT if transposed else factors, right), float)
     solve = partial(scipy.linalg.solve_triangular, lower=True, trans=1 if transposed else 0, check_finite=False)

@@ -1,5 +1,7 @@
 """Symmetric matrices stored as their distinct entries, which are the parameters of an unstructured covariance."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from fimlreport.engine.arrays import Array, Mask, chunks
@@ -55,3 +57,9 @@ class Pairs:
                 block *= self.support[self.i[rows]][:, self.i]
             products[:, rows] = block * (self.half[rows, None] * self.half)
         return products
+
+
+@lru_cache(maxsize=8)
+def all_pairs(slots: int) -> Pairs:
+    """Return the pairs of a symmetric matrix of this order, none of whose entries is fixed at zero."""
+    return Pairs(np.ones((slots, slots), bool))

@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from fimlreport.engine.arrays import Array, Index, Mask, diagonal
+from fimlreport.engine.arrays import Array, Index, Mask, diagonal, shared_product
 from fimlreport.engine.draws.missing_cells import Values, incomplete_rows
 from fimlreport.engine.draws.parameters import CovariancePrior, Features, parameter_draws
 from fimlreport.engine.linalg.batched import cholesky
@@ -155,7 +155,7 @@ class JointNormal:
         if self._cells is None:
             fixed = formula.groups.fixed[rows]
             self._cells = Values(formula.y[..., rows, :], formula.under[rows], fixed, len(self.y), formula.groups.count)
-        means = formula.incomplete_matrix(values) @ self.mean
+        means = shared_product(formula.incomplete_matrix(values), self.mean)
         if self.random_effects:
             means += total_intercepts(self.random_effects, rows)
         fill = partial(self._cells.draw, means, self.covariance, group=formula.groups.at(values, rows))

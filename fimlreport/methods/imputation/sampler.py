@@ -5,7 +5,7 @@ posterior. Where the imputation model holds more than the likelihood does, a few
 branch off those. Under a covariance structure, a large-sample draw of the parameters takes the place of the steps.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from math import comb
 
@@ -42,6 +42,11 @@ class Draws:
     cells: Array  # (m, missing cells) in the order of `model.missing`
     variables: Array  # (m, missing values) through the participants of one of `model.drawn`, then of the next
     trace: Array  # (m, steps + 1, slots) the mean of each slot's drawn values
+
+    def split(self, size: int) -> list["Draws"]:
+        """Cut these imputations into batches of at most `size`."""
+        parts = (slice(first, first + size) for first in range(0, len(self.cells), size))
+        return [Draws(*(getattr(self, each.name)[part] for each in fields(self))) for part in parts]
 
 
 @dataclass(frozen=True)
@@ -129,7 +134,7 @@ class Sampler:
         """A few chains at the posterior. Their start may be off by sqrt(n) SEs, and rejections slow them down."""
         factorisation = self.factorisation
         rng = np.random.default_rng([self.model.panel.spec.seed])
-        start = factorisation.estimates(factorisation.normal_slots, min(SETTLING_CHAINS, self.batch_size))
+        start = factorisation.estimates(factorisation.normal_slots, min(SETTLING_CHAINS, self.chains_at_once))
         chains = factorisation.start(*start, rng)
         needed = 2 * np.log(TOLERANCE / np.sqrt(len(factorisation.y))) / np.log(self.rate)
         least = (5 if factorisation.clusters else 2) * FEW_STEPS
@@ -140,10 +145,19 @@ class Sampler:
 
     @cached_property
     def batch_size(self) -> int:
+        """The data sets that are analysed at a time, each of which may need a copy of the design."""
+        return self._most_at_once(self.model.design.x.size)
+
+    @cached_property
+    def chains_at_once(self) -> int:
+        """The chains that run as one batch. Those of a joint normal model share their design."""
+        return self.batch_size if self.model.goes_beyond_normal else self._most_at_once(0)
+
+    def _most_at_once(self, design_numbers: int) -> int:
         y = self.factorisation.y
         matrices = self.factorisation.groups.count + self.model.under.any(axis=1).sum()
         matrices += sum(label.max() + 1 for label in self.factorisation.clusters)
-        largest = max(y.size + self.model.design.x.size, self._missing_pairs, y.shape[1] ** 2 * matrices)
+        largest = max(y.size + design_numbers, self._missing_pairs, y.shape[1] ** 2 * matrices)
         return max(1, int(BATCH_NUMBERS // largest))
 
     def run(self, first: int, last: int) -> list[Draws]:
@@ -153,8 +167,9 @@ class Sampler:
             while first < last:
                 progress(f"Imputation {first + 1:,} of {last:,}", first / last)
                 stage_end = min(PILOT, last) if first < PILOT else last
-                size = min(self.batch_size, stage_end - first)
-                parts.append(self._batch(first, size, np.random.default_rng([self.model.panel.spec.seed, 1, first])))
+                size = min(self.chains_at_once, stage_end - first)
+                rng = np.random.default_rng([self.model.panel.spec.seed, 1, first])
+                parts += self._batch(first, size, rng).split(self.batch_size)
                 first += size
         return parts
 
@@ -166,7 +181,7 @@ class Sampler:
         """Start `size` chains: off the settled ones, at the estimates, or at large-sample draws of the parameters."""
         factorisation = self.factorisation
         if self.settles_first:
-            return self._settled.take((first + np.arange(size)) % min(SETTLING_CHAINS, self.batch_size))
+            return self._settled.take((first + np.arange(size)) % min(SETTLING_CHAINS, self.chains_at_once))
         if self.steps >= self.spreading_steps:
             return factorisation.start(*factorisation.estimates(factorisation.normal_slots, size), rng)
         # The steps are too few to spread out chains that start together, so these start apart.
