@@ -75,7 +75,7 @@ class Column:
         order = tuple(map(tidy, getattr(series.dtype, "categories", ())))
         if series.dtype.kind not in "iuf":
             cells = series.to_numpy(object)
-        elif str(series.dtype).lower() in ("float32", "float[pyarrow]"):  # 0.3 as typed, not 0.30000001
+        elif series.dtype.kind == "f" and getattr(series.dtype, "itemsize", 0) == 4:  # 0.3 as typed, not 0.30000001
             cells = series.to_numpy(np.float32, na_value=np.nan).astype(str).astype(float)
         elif isinstance(series.dtype, np.dtype) or not series.hasnans:
             cells = series.to_numpy()

@@ -85,6 +85,8 @@ def scale_of(values: Array) -> Scale:
 
     Whole numbers that stay far from zero, such as blood pressures or intensities, are measurements like any other.
     """
+    if len({value for value in values.flat[: 3 * MOST_SCORES].tolist() if value % 1 > 0}) > MOST_SCORES:
+        return "continuous"  # the first few values of a measurement nearly always settle it
     values = values[~np.isnan(values)]
     # A look at the first values spares sorting a long column.
     if len(np.unique(values[:1000])) <= MOST_SCORES:

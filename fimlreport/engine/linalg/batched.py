@@ -1,5 +1,6 @@
 """Linear algebra on stacks of matrices, in which one bad member does not fail the others."""
 
+import math
 from functools import partial
 
 import numpy as np
@@ -17,14 +18,13 @@ LARGE = 48  # from this order on, one triangular solve for each member beats a s
 def cholesky(matrices: Array) -> tuple[Array, Mask]:
     """Return the lower factors of (B, k, k), and which members are positive definite. The others get the identity."""
     checkpoint()  # every step of every fit and chain comes through here
+    if len(matrices) == 1:  # LAPACK's own routine makes one copy where NumPy makes two, and raises nothing
+        factor, failed = scipy.linalg.lapack.dpotrf(matrices[0], lower=1)
+        is_positive = not failed and math.isfinite(factor.trace())
+        return (factor if is_positive else np.eye(len(factor)))[None], np.array([is_positive])
     try:
-        if len(matrices) == 1 and matrices.shape[-1] >= LARGE:  # SciPy makes one copy where NumPy makes two
-            factors = np.asarray(scipy.linalg.cholesky(matrices[0].T, lower=True, check_finite=False), float)[None]
-        else:
-            factors = np.asarray(np.linalg.cholesky(matrices), float)
+        factors = np.asarray(np.linalg.cholesky(matrices), float)
     except np.linalg.LinAlgError:
-        if len(matrices) == 1:
-            return np.eye(matrices.shape[-1])[None], np.zeros(1, bool)
         (first, first_ok), (second, second_ok) = (cholesky(half) for half in np.array_split(matrices, 2))
         return np.concatenate([first, second]), np.concatenate([first_ok, second_ok])
     positive = np.isfinite(diagonal(factors).sum(axis=-1))
