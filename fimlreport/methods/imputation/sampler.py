@@ -11,9 +11,12 @@ from math import comb
 
 import numpy as np
 
-from fimlreport.engine.arrays import Array, diagonal
+from fimlreport.data.variables import mean_filled
+from fimlreport.engine.arrays import Array, Mask, diagonal
 from fimlreport.engine.draws.parameters import large_sample_draws
 from fimlreport.engine.inference.rubin import PILOT
+from fimlreport.engine.linalg.collinearity import standardiser
+from fimlreport.engine.regression.least_squares import LeastSquares
 from fimlreport.methods.imputation.factorisation import Chains, Factorisation
 from fimlreport.methods.imputation.model import ImputationModel
 from fimlreport.methods.imputation.normal import JointNormal
@@ -27,7 +30,7 @@ TOLERANCE = 0.02  # of the start's error, in standard errors, that the steps may
 FEW_STEPS = 8
 MOST_STEPS = 60
 SMALL_WORK = 40_000  # up to here a chain takes at least FEW_STEPS, needed or not, so that it can be checked
-LARGE_WORK = 1_000_000  # and from here it takes at most that many
+LARGE_WORK = 1_000_000  # and from here it takes at most that many, unless it starts far from the posterior
 SETTLING_CHAINS = 8
 MOST_SETTLING_STEPS = 200
 REJECTIONS_COST = 3  # times the steps, under a linear equation, whose likelihood may be sharp and reject most proposals
@@ -47,6 +50,19 @@ class Draws:
         """Cut these imputations into batches of at most `size`."""
         parts = (slice(first, first + size) for first in range(0, len(self.cells), size))
         return [Draws(*(getattr(self, each.name)[part] for each in fields(self))) for part in parts]
+
+
+def _least_share(is_known: Mask, y: Array) -> float:
+    """Return the share of a variable that is known among the fifth who are likeliest to lack it, given y (n, q).
+
+    A variable that is lost mostly where an outcome is high, or extreme, lacks far more information than values.
+    """
+    filled = mean_filled(y)
+    x = np.column_stack([np.ones(len(y)), filled, (filled - filled.mean(axis=0)) ** 2])
+    fit = LeastSquares(x @ standardiser(x))
+    chance = (fit.x @ fit.solve(is_known[:, None].astype(float)))[:, 0]
+    least_likely = chance <= np.quantile(chance, 0.2) + 1e-9
+    return float(min(is_known.mean(), is_known[least_likely].mean()))
 
 
 @dataclass(frozen=True)
@@ -94,7 +110,8 @@ class Sampler:
             worth = measured**2 / np.maximum(diagonal(together), 1)
             fewest = min(together[together > 0].min(), worth[diagonal(together) > 0].min())
             shares.append(fewest / members.sum())
-        shares += [np.mean(~np.isnan(each.values)) for each in model.chained]
+        outcomes = model.y if model.response is None else np.hstack([model.y, model.response.values])
+        shares += [_least_share(~np.isnan(each.values[:, 0]), outcomes) for each in model.chained]
         rate = float(np.clip(1 - min(shares), 0.01, 0.99))
         return float(rate ** (1 / REJECTIONS_COST)) if model.has_linear_equation else rate
 
@@ -105,6 +122,14 @@ class Sampler:
         return model.is_augmented and bool(
             model.goes_beyond_normal or self.factorisation.groups.are_pooled or model.thin.any()
         )
+
+    @property
+    def _saves_steps(self) -> bool:
+        """Whether a large study's chains may be cut short.
+
+        Those that draw a predictor may not: they start from a fit that lacks it, which may be biased by many SEs.
+        """
+        return self.work >= LARGE_WORK and not self.model.chained
 
     @cached_property
     def spreading_steps(self) -> float:
@@ -127,7 +152,7 @@ class Sampler:
             return 0
         needed = max(self.spreading_steps, np.ceil(np.log(TOLERANCE / error) / np.log(self.rate)))
         least = FEW_STEPS if is_small or model.goes_beyond_normal else 1
-        return int(np.clip(needed, least, MOST_STEPS if self.work < LARGE_WORK else FEW_STEPS))
+        return int(np.clip(needed, least, FEW_STEPS if self._saves_steps else MOST_STEPS))
 
     @cached_property
     def _settled(self) -> Chains:
@@ -138,7 +163,7 @@ class Sampler:
         chains = factorisation.start(*start, rng)
         needed = 2 * np.log(TOLERANCE / np.sqrt(len(factorisation.y))) / np.log(self.rate)
         least = (5 if factorisation.clusters else 2) * FEW_STEPS
-        most = MOST_SETTLING_STEPS if self.work < LARGE_WORK else 5 * FEW_STEPS
+        most = 5 * FEW_STEPS if self._saves_steps else MOST_SETTLING_STEPS
         for _ in range(int(np.clip(needed, least, most))):
             chains.step(rng)
         return chains

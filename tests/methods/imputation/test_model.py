@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from scipy import optimize, stats
 from scipy.special import expit
 
 from fimlreport import Study
@@ -20,6 +21,31 @@ def hidden(table, column, log_odds):
 def assert_recovers(found, expected):
     from_missing = found.se * np.sqrt(found.fraction_missing_information)
     assert abs(found.estimate - expected) < 3 * np.hypot(from_missing, found.monte_carlo_se)
+
+
+def mixture_maximum(y, arm):
+    """The ML difference between two normal arms with their own SDs, where `arm` is -1 if it is not known."""
+
+    def deviance(theta):
+        mean, difference, log_sd, other_log_sd, log_odds = theta
+        first = expit(-log_odds) * stats.norm.pdf(y, mean, np.exp(log_sd))
+        second = expit(log_odds) * stats.norm.pdf(y, mean + difference, np.exp(other_log_sd))
+        return -np.log(first * (arm != 1) + second * (arm != 0)).sum()
+
+    return optimize.minimize(deviance, [0, 1, 0, 0, 0]).x[1]
+
+
+@pytest.mark.parametrize("is_large", [False, True])
+def test_chains_reach_the_likelihoods_maximum_when_a_category_is_lost_where_the_outcome_is_high(is_large, monkeypatch):
+    if is_large:
+        monkeypatch.setattr("fimlreport.methods.imputation.sampler.LARGE_WORK", 0)
+    rng = np.random.default_rng(2)
+    arm = rng.integers(2, size=3000)
+    y = arm + rng.normal(size=3000)
+    arm[rng.random(3000) < expit(3 * (y - 0.5))] = -1
+    table = pd.DataFrame({"y": y, "arm": np.array(["a", "b", None])[arm]})
+    found = row(Study(table, outcomes="y", predictors="arm", imputation={"m": 20}).headline().estimates, "y", "arm[b]")
+    assert abs(found.estimate - mixture_maximum(y, arm)) < 0.08  # three Monte Carlo SEs
 
 
 def clinical_table(n=4000):
