@@ -1,6 +1,6 @@
 """True hits on public spike-in studies: python -m benchmarks.screen_spike_ins FOLDER...
 
-The data are not part of this project; docs/screens.md says where they come from. A folder holds values.csv (log2
+The data are not part of this project; docs/validation.md says where they come from. A folder holds values.csv (log2
 values, features by samples), samples.csv (`sample`, `group` and any other predictors), amounts.csv (each species in
 each group, as a ratio's numerator or denominator), truth.csv (each feature's `species`) and pairs.csv (the groups `low`
 and `high` of each comparison). `available_case` is limma's lmFit and eBayes, which tests.screening checks.
