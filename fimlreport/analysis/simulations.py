@@ -64,10 +64,9 @@ class Simulations:
 
     def check_keys(self) -> None:
         """Refuse at once, without doing the work, what the simulations or the ranking of assays would refuse."""
-        tries_methods = (
-            self.options.methods and self.options.replicates != 0 and not isinstance(self.model, Trajectories)
-        )
-        if tries_methods and isinstance(target := self.target("simulation"), Target):
+        tries_methods = self.options.methods and self.options.replicates != 0
+        is_joint = not isinstance(self.model, Trajectories)
+        if tries_methods and is_joint and isinstance(target := self.target("simulation"), Target):
             check_methods(target.model.design, self.options.methods)
         if (options := self.panel.spec.measure_next) and isinstance(self._ranking, AssayRanking):
             check_costs(self.panel, options)

@@ -46,8 +46,7 @@ class BaseStudy(ABC):
 
     def _parts(self, *names: str) -> list[Callable[..., Any]]:
         """Return the functions that make these sections."""
-        sections = sections_of(self.spec) if self.spec.trend else self._SECTIONS
-        return [part for section in sections if section.name in names for part in section.functions()]
+        return [part for section in sections_of(self.spec) if section.name in names for part in section.functions()]
 
     @classmethod
     def load(cls, path: StrPath, data: object = None, **overrides: Any) -> Self:
