@@ -16,7 +16,7 @@ from fimlreport import Study
 from fimlreport.engine.arrays import Mask
 from fimlreport.engine.inference.satterthwaite import Tested
 from fimlreport.methods.comparison import focus_rows
-from fimlreport.models.trend.attempts import headline_tests
+from fimlreport.models.trend.attempts import batch_tests
 from fimlreport.results.estimates import interval
 
 BATCH = sized(100, tiny=3)  # studies that share their planned times, and are fitted at once
@@ -37,6 +37,12 @@ DESIGNS: dict[str, tuple[Cohort, dict[str, Any]]] = {
 }
 
 
+def effect_tests(design, y):
+    """Test the drug's effect on the slope or the change in each data set of y (B, rows). Each array is (B,)."""
+    tested = batch_tests(design, y[:, None], [("y", design.panel.headline_times[0], "arm[drug]")])
+    return Tested(tested.estimate[:, 0], tested.variance[:, 0], tested.df[:, 0])
+
+
 def measure(cohort: Cohort, keys: dict[str, Any], studies: int) -> list[str]:
     """Return the share who stop, the default's bias in its SEs, and the coverage of both. No estimate is a miss."""
     rng = np.random.default_rng(21)
@@ -46,7 +52,7 @@ def measure(cohort: Cohort, keys: dict[str, Any], studies: int) -> list[str]:
         planned, y = cohort.draw_many(rng, BATCH)
         table = planned.assign(y=rng.standard_normal(len(planned)))
         designs = (Study(table, **KEYS | keys | own).analysis.design for own in ({}, AS_LMER))
-        ours, theirs = (headline_tests(design, y[:, None], "arm[drug]") for design in designs)
+        ours, theirs = (effect_tests(design, y) for design in designs)
         stopped = np.isnan(y[:, cohort.visits - 1 :: cohort.visits]).mean(axis=1)
         found.append(
             [stopped, ours.estimate - truth, np.sqrt(ours.variance), covers(ours, truth), covers(theirs, truth)]

@@ -10,7 +10,7 @@ from fimlreport.display.contents import STUDY_SECTIONS
 from fimlreport.explorer.evaluation import Evaluator
 from fimlreport.explorer.pages import TREND_PAGES
 from fimlreport.explorer.state import Draft, State
-from fimlreport.models.trend.attempts import headline_tests
+from fimlreport.models.trend.attempts import batch_tests
 from tests.cohorts import KEYS, cohort, row
 
 NUMBERS = ["estimate", "se", "df"]
@@ -223,7 +223,7 @@ def test_a_batch_of_data_sets_gets_what_each_would_as_a_study():
     y = np.full((12, 24, 6), np.nan)
     for own, table in zip(y, tables, strict=True):
         own[table.id.str[1:].astype(int), table.years.round().astype(int)] = table.y
-    together = headline_tests(Study(whole, **KEYS).analysis.design, y.reshape(12, 1, -1), "arm[drug]")
+    together = batch_tests(Study(whole, **KEYS).analysis.design, y.reshape(12, 1, -1), [("y", "(slope)", "arm[drug]")])
     fits = [Study(whole.assign(y=own.ravel()), **KEYS).analysis.fiml for own in y]
     assert {fit.facts["robust_errors"] for fit in fits} == {True, False}
     alone = [(each.estimate, each.se**2, each.df) for each in (row(fit.estimates) for fit in fits)]

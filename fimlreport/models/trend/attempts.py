@@ -118,12 +118,6 @@ def batch_tests(design: Design, y: Array, labels: Sequence[Label]) -> Tested:
     return Tested(*found)
 
 
-def headline_tests(design: Design, y: Array, term: str) -> Tested:
-    """Test one term of the first outcome's slope or change in each data set of y (B, K, rows). Each array is (B,)."""
-    tested = batch_tests(design, y, [(design.panel.outcomes[0], series_of(design).headline.label, term)])
-    return Tested(tested.estimate[:, 0], tested.variance[:, 0], tested.df[:, 0])
-
-
 def seconds_per_fit(series: Series) -> float:
     """Estimate the time of one fit in a batch, from the study's shape and not a clock, so that reruns agree."""
     outcomes, rows = series.y.shape
