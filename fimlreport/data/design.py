@@ -249,7 +249,7 @@ class Design:
         """Return the design matrix (n, columns) at one slot."""
         loadings = self._loadings[:, slot % len(self.panel.times)]
         feature = np.abs(loadings).argmax(axis=0)  # a column is a multiple of one feature
-        return self.x[:, feature] * loadings[feature, np.arange(len(feature))]
+        return np.asarray(self.x[:, feature] * loadings[feature, np.arange(len(feature))])
 
     def without(self, terms: set[Term]) -> "Design":
         """Return the design with these terms left out as redundant."""
