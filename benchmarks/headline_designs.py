@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy.special import expit, ndtr
 
 Generator = np.random.Generator
 LEVELS = np.array(["a", "b", "c", "d"])
@@ -139,6 +139,30 @@ def unrecorded_category(rng: Generator, people: int = 300) -> Drawn:
     return Drawn(table, drawn.keys | {"predictors": ["group", "stage"]}, drawn.row, drawn.truth)
 
 
+def binary_outcome(rng: Generator, people: int = 400) -> Drawn:
+    """A response is likelier, and likelier to be unrecorded, where RNA is high. It follows a probit curve."""
+    group = np.repeat([0, 1], people // 2)
+    rna = group + rng.standard_normal(people)
+    response = (1.5 * rna + rng.standard_normal(people) > 0.5).astype(float)
+    response[rng.random(people) < expit(-1.5 + 1.5 * rna)] = np.nan
+    table = pd.DataFrame({"group": LEVELS[group], "rna": rna, "response": response})
+    controls, treated = ndtr((1.5 * np.arange(2) - 0.5) / np.hypot(1.5, 1))
+    keys = {"outcomes": ["rna", "response"], "predictors": ["group"]}
+    return Drawn(table, keys, ("response", "", "group[b]"), treated - controls)
+
+
+def unlogged(rng: Generator, people: int = 400) -> Drawn:
+    """A lognormal outcome is analysed as it is, and is lost where another layer is high, as it is in the treated."""
+    group = np.repeat([0, 1], people // 2)
+    shared, own = rng.standard_normal((2, people))
+    first = shared + 0.7 * group
+    last = np.exp(0.7 * (0.6 * shared + 0.8 * own + 0.4 * group))
+    last[rng.random(people) < expit(-1 + 1.2 * first)] = np.nan
+    table = pd.DataFrame({"group": LEVELS[group], "first": first, "last": last})
+    keys = {"outcomes": ["first", "last"], "predictors": ["group"]}
+    return Drawn(table, keys, ("last", "", "group[b]"), np.exp(0.7**2 / 2) * np.expm1(0.7 * 0.4))
+
+
 def clinical(rng: Generator, family: str, people: int = 500) -> Drawn:
     """A log ratio of 0.8 for each SD of an assay that is lost where another is high. Hazards are Weibull's."""
     assay, own = rng.standard_normal((2, people))
@@ -181,6 +205,9 @@ DESIGNS: dict[str, Callable[[Generator], Drawn]] = {
     "The same, with 15% of baselines lost": partial(trial, baseline_slopes=(0.9, 0.2), lost_baselines=0.15),
     "Trial, binary outcome": partial(trial, outcome="binary"),
     "Trial, counts": partial(trial, outcome="count"),
+    "A binary outcome, lost where a layer is high": binary_outcome,
+    "A lognormal outcome, not logged": unlogged,
+    "The same in 2,000 people": partial(unlogged, people=2000),
     "An omitted interaction with age": omitted_interaction,
     "Numeric focus": dose,
     "Numeric focus, 60 people, growing SD": partial(dose, people=60, fan=0.5),

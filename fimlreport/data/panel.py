@@ -23,7 +23,7 @@ from fimlreport.data.terms import (
     factors_of,
     times_by_label,
 )
-from fimlreport.data.variables import Scale, Variable
+from fimlreport.data.variables import Scale, Variable, is_skewed
 from fimlreport.data.visits.layout import Layout
 from fimlreport.data.visits.order import visit_times
 from fimlreport.data.visits.windows import window_times
@@ -393,6 +393,13 @@ class Panel:
 
     def scale_of(self, outcome: str) -> Scale:
         return self.scales[self.outcomes.index(outcome)] if self.scales else "continuous"
+
+    @cached_property
+    def is_far_from_normal(self) -> bool:
+        """Whether an outcome is binary, discrete or skewed, so that its spread is likely to change with its mean."""
+        if any(scale != "continuous" for scale in self.scales):
+            return True
+        return not self.beyond_limits and any(map(is_skewed, self.y.T))  # values that pile up at a limit seem skewed
 
     def having(self, predictors: Iterable[str]) -> Mask:
         """Return a mask (n,) of the participants who have all of these incomplete predictors."""

@@ -13,6 +13,7 @@ from fimlreport.engine.arrays import Array, Mask
 Scale = Literal["continuous", "binary", "discrete"]  # counts and ordered scores are discrete
 MOST_SCORES = 12  # distinct values, up to which an outcome that repeats them is an ordered score
 SMALL_COUNT = 20  # whole numbers are counts if a quarter of them are no larger
+SKEWED = 1.0  # the skewness past which values are far from normal
 LOG_BASES = {"log": math.e, "log2": 2.0, "log10": 10.0}
 TRANSFORMS: dict[str, Callable[[Array], Array]] = {
     "log": np.log,
@@ -78,6 +79,18 @@ class Variable:
 def at_visit(name: str, visit: str) -> str:
     """Return the name of a column's value at one visit, such as 'crp@2'."""
     return f"{name}@{visit}" if visit else name
+
+
+def skewness(values: Array) -> float:
+    centred = values - values.mean()
+    squares = centred * centred
+    return float(squares @ centred / len(values) / squares.mean() ** 1.5) if squares.any() else 0.0
+
+
+def is_skewed(values: Array) -> bool:
+    """Say whether the values, less any NaN, are skewed enough to matter, and by more than chance gives."""
+    values = values[~np.isnan(values)]
+    return len(values) > 0 and abs(skewness(values)) > max(SKEWED, 3 * math.sqrt(6 / len(values)))
 
 
 def scale_of(values: Array) -> Scale:

@@ -8,14 +8,14 @@ from scipy.special import ndtri
 
 from fimlreport.data.binning import SMALLEST_CELL, bin_means, quantile_bins
 from fimlreport.data.panel import Panel
-from fimlreport.data.validation.values import log_advice, log_for, skewness
+from fimlreport.data.validation.values import log_advice, log_for
+from fimlreport.data.variables import SKEWED, skewness
 from fimlreport.engine.arrays import Array, diagonal
 from fimlreport.models.joint import JointModel
 from fimlreport.notes import Note, listed, warning
 
 STRONGLY_SKEWED = 1.5
-SKEWED = 1.0  # the skewness past which residuals are far from normal
-HEAVY = 2.0  # and the excess kurtosis
+HEAVY = 2.0  # the excess kurtosis past which residuals are far from normal
 
 
 def standardised(model: JointModel, residuals: Array) -> Array:

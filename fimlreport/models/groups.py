@@ -129,10 +129,6 @@ class Grouping:
         return most
 
     @cached_property
-    def _is_discrete(self) -> bool:
-        return any(scale != "continuous" for scale in self.panel.scales)
-
-    @cached_property
     def _strata(self) -> Index:
         if self._focus is None or self._is_binned:
             return np.zeros(len(self.panel.y), np.intp)
@@ -143,9 +139,10 @@ class Grouping:
         """Return the groups to fit where `separate` gives none, or where their fit has no maximum."""
         stated = stated_groups(self.panel)
         spec = self.panel.spec
+        if not spec.groups_may_differ:
+            return stated
         # With no groups to tell apart, normal intervals ask for the plain likelihood's errors, as lavaan prints them.
-        for_scale = self._is_discrete and spec.degrees_of_freedom != "normal"
-        is_robust = spec.groups_may_differ and (self._focus is not None or for_scale)
+        is_robust = self._focus is not None or (spec.degrees_of_freedom != "normal" and self.panel.is_far_from_normal)
         return replace(stated, strata=self._strata) if is_robust else stated
 
     def separate(self, y: Array) -> list[Groups | None]:
@@ -200,7 +197,7 @@ class Grouping:
         places[in_order] = range(len(in_order))
         merged = len(large) < len(names)
         own_names = [names[each] + (" and the smaller" if merged and each == large[0] else "") for each in in_order]
-        is_robust = merged or bool(shared) or self._is_binned or self._is_discrete
+        is_robust = merged or bool(shared) or self._is_binned or self.panel.is_far_from_normal
         columns = self._slopes.columns(slopes, self._focus.distinct[sorted(large[1:])])
         if self._focus.levels is None:
             starts = np.array([self._focus.values[level == each].min() for each in in_order])

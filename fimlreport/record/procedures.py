@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from fimlreport.analysis.lead import association_explains_loss
+from fimlreport.analysis.explained_loss import association_explains_loss, binary_columns_lost_by_numbers
 from fimlreport.analysis.study import Analysis
 from fimlreport.data.delta_adjustment import Shift
 from fimlreport.methods.imputation.model import is_category
@@ -66,6 +66,7 @@ class Procedures:
 
     lead: str
     association_explains_loss: bool  # imputation leads, and who lacks a value goes with the association's columns
+    binary_lost_by_numbers: tuple[str, ...]  # if imputation leads, the two-valued columns that need its logistic curves
     ran: tuple[str, ...]
     likelihood: Description | None
     likelihood_failed: bool  # it gave no estimate
@@ -98,6 +99,7 @@ def procedures_of(analysis: Analysis) -> Procedures:
     return Procedures(
         lead=analysis.primary,
         association_explains_loss=analysis.primary == "mi" and association_explains_loss(analysis.design),
+        binary_lost_by_numbers=binary_columns_lost_by_numbers(analysis.design) if analysis.primary == "mi" else (),
         ran=tuple(results),
         likelihood=described_fit(analysis) if fits else None,
         likelihood_failed=all(rows["estimate"].isna().all() for rows in fits),

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit
+from scipy.special import expit, ndtr
 
 from fimlreport import InputError, Study
 from tests.studies import row
@@ -129,6 +129,47 @@ def test_imputation_leads_where_the_response_decides_who_is_assayed(response):
 def test_fiml_leads_where_the_response_adds_nothing_about_who_is_assayed():
     table = case_cohort(lambda table: expit(table.rna))
     assert Study(table, **KEYS, association={"formula": "died ~ protein"}).analysis.primary == "fiml"
+
+
+def responders(lost, n=6000):
+    """A response follows a probit curve on RNA, which is higher in cases. `lost` gives the chance of lacking it."""
+    rng = np.random.default_rng(0)
+    case = rng.random(n) < 0.5
+    table = pd.DataFrame({"group": np.where(case, "case", "control"), "rna": case + rng.normal(size=n)})
+    response = pd.Series(1.5 * table.rna + rng.normal(size=n) > 0.5, dtype=float)
+    return table.assign(response=response.mask(rng.random(n) < lost(table)))
+
+
+@pytest.mark.parametrize(
+    "roles",
+    [
+        {"outcomes": ["rna", "response"]},
+        {"outcomes": ["response"], "auxiliary": ["rna"]},
+    ],
+    ids=str,
+)
+def test_imputation_leads_where_a_number_decides_who_lacks_a_binary_outcome(roles):
+    keys = KEYS | {"predictors": ["group"], "imputation": {"m": 10}} | roles
+    table = responders(lambda table: expit(-1.5 + 1.5 * table.rna))
+    truth = np.diff(ndtr(np.array([-0.5, 1]) / np.hypot(1.5, 1)))[0]
+    study = Study(table, **keys)
+    effect = row(study.headline().estimates, "response", "group[case]")
+    assert effect.method == "mi"
+    assert effect.ci_low < truth < effect.ci_high
+    likelihood = Study(table, **keys, primary="fiml_auxiliary" if "auxiliary" in keys else "fiml")
+    assert row(likelihood.headline().estimates, "response", "group[case]").ci_low > truth
+    assert "who lacks response goes with other values" in " ".join(str(study.summary()).split())
+    assert Study(table, **keys, covariance="unstructured").analysis.primary != "mi"
+
+
+def test_imputation_leads_where_an_outcome_decides_who_lacks_a_predictor_of_zeros_and_ones():
+    table = responders(lambda table: expit(-1.5 + 1.5 * table.rna), n=400)
+    assert Study(table, outcomes=["rna"], predictors=["group", "response"]).analysis.primary == "mi"
+
+
+def test_fiml_leads_where_only_the_group_decides_who_lacks_a_binary_outcome():
+    table = responders(lambda table: np.where(table.group == "case", 0.5, 0.1))
+    assert Study(table, outcomes=["rna", "response"], predictors=["group"]).analysis.primary == "fiml"
 
 
 @pytest.mark.parametrize("tie", ["eligibility", "limit"])

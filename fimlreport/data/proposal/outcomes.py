@@ -9,7 +9,7 @@ import pandas as pd
 from fimlreport.data import sizes
 from fimlreport.data.proposal.roles import ColumnProfile, columns_of
 from fimlreport.data.validation.labels import name_words
-from fimlreport.data.validation.values import skewness
+from fimlreport.data.variables import skewness
 from fimlreport.engine.arrays import Array
 from fimlreport.io import RawTable
 from fimlreport.spec import Keys

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from fimlreport.data.validation.values import sampled, skewness, wanted_log
+from fimlreport.data.validation.values import sampled, wanted_log
+from fimlreport.data.variables import skewness
 from fimlreport.engine.arrays import Array
 
 PANEL = 200  # a layer with fewer features is a targeted panel, most of which may truly change

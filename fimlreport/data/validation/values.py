@@ -7,6 +7,7 @@ import numpy as np
 
 from fimlreport.data.cells import MEASURED, PREDICTING, Column
 from fimlreport.data.validation.labels import GROUP_NAME, SITE_NAME, name_words
+from fimlreport.data.variables import skewness
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.errors import InputError, MissingCodeError
 from fimlreport.notes import Note, counted, warning
@@ -75,12 +76,6 @@ def log_notes(transforms: Mapping[str, str]) -> list[Note]:
         f"{log_advice(wanted)}; 'as_is' keeps a column's scale without the warning."
     )
     return [warning("wants_log", message)]
-
-
-def skewness(values: Array) -> float:
-    centred = values - values.mean()
-    squares = centred * centred
-    return float(squares @ centred / len(values) / squares.mean() ** 1.5) if squares.any() else 0.0
 
 
 def check_zeros(name: str, values: Array, transform: str, table: str) -> list[Note]:

@@ -68,7 +68,7 @@ def assumptions(analysis: Analysis) -> Iterator[Block]:
             f" {_shape(analysis)} {_spread(analysis)}",
             "Normal residuals.",
         )
-    yield from scale_assumptions(panel)
+    yield from scale_assumptions(panel, analysis.primary)
     if panel.predictors:
         variables = (panel.variables[name] for name in panel.predictors)
         numeric = [each.name for each in variables if each.levels is None and not each.curve]

@@ -157,6 +157,9 @@ def source_sentence(record: Record) -> str:
         return f"{text}, which keeps the visits at which {listed(panel.by_visit, 4, joiner='or')} is missing."
     if record.procedures.association_explains_loss:
         return f"{text}, because who lacks a value goes with columns of the association, which FIML does not use."
+    if binary := record.procedures.binary_lost_by_numbers:
+        names = listed(binary, 3, joiner="or")
+        return f"{text}, which suits two-valued columns better than FIML, as who lacks {names} goes with other values."
     if lead in (*LIKELIHOODS, "mi") and (counts.kept_with_gaps or counts.kept_by_auxiliaries):
         return f"{text}, which keeps those who lack some values."
     return f"{text}."

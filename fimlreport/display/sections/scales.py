@@ -41,12 +41,13 @@ def model_sentences(panel: Panel, by_likelihood: bool) -> Iterator[str]:
         yield f"Counts or scores ({listed(discrete)}) were compared by their means."
 
 
-def scale_assumptions(panel: Panel) -> Iterator[Block]:
+def scale_assumptions(panel: Panel, lead: str) -> Iterator[Block]:
     if binary := outcomes_on(panel, "binary"):
+        shape = "along a logistic curve" if lead == "mi" and panel.series is None else "in a straight line"
         yield Paragraph(
-            f"The chance of each value of {listed(binary)} is taken to change in a straight line with the predictors"
-            " and with a participant's other values. Where a group has only a few of either value, the intervals are"
-            " approximate.",
+            f"Where {listed(binary, joiner='or')} is missing, the chance of each value is taken to change {shape} with"
+            " the predictors and with a participant's other values. Where a group has only a few of either value, the"
+            " intervals are approximate.",
             "Binary outcomes.",
         )
     if discrete := outcomes_on(panel, "discrete"):
