@@ -163,6 +163,23 @@ def unlogged(rng: Generator, people: int = 400) -> Drawn:
     return Drawn(table, keys, ("last", "", "group[b]"), np.exp(0.7**2 / 2) * np.expm1(0.7 * 0.4))
 
 
+def not_one_line(rng: Generator, by_sex: bool, people: int = 400) -> Drawn:
+    """The last layer follows the first in men alone, or else levels off. It is lost where the first is high.
+
+    The groups differ in sex and in the first layer. The truth of the curve is by Gauss-Hermite quadrature.
+    """
+    group = np.repeat([0, 1], people // 2)
+    male = rng.random(people) < 0.25 + 0.5 * group
+    first = 0.7 * group + rng.standard_normal(people)
+    last = 0.4 * group + (0.8 * male * first if by_sex else 1.5 * np.tanh(first)) + 0.6 * rng.standard_normal(people)
+    last[rng.random(people) < expit(-1 + 1.2 * first)] = np.nan
+    nodes, weights = np.polynomial.hermite_e.hermegauss(40)
+    through_first = 0.8 * 0.7 / 2 if by_sex else 1.5 * np.average(np.tanh(nodes + 0.7), weights=weights)
+    table = pd.DataFrame({"group": LEVELS[group], "sex": np.where(male, "M", "F"), "first": first, "last": last})
+    keys = {"outcomes": ["first", "last"], "predictors": ["group", "sex"]}
+    return Drawn(table, keys, ("last", "", "group[b]"), 0.4 + through_first)
+
+
 def clinical(rng: Generator, family: str, people: int = 500) -> Drawn:
     """A log ratio of 0.8 for each SD of an assay that is lost where another is high. Hazards are Weibull's."""
     assay, own = rng.standard_normal((2, people))
@@ -208,6 +225,9 @@ DESIGNS: dict[str, Callable[[Generator], Drawn]] = {
     "A binary outcome, lost where a layer is high": binary_outcome,
     "A lognormal outcome, not logged": unlogged,
     "The same in 2,000 people": partial(unlogged, people=2000),
+    "A relation that levels off": partial(not_one_line, by_sex=False),
+    "The same in 100 people": partial(not_one_line, by_sex=False, people=100),
+    "A relation in one sex only": partial(not_one_line, by_sex=True),
     "An omitted interaction with age": omitted_interaction,
     "Numeric focus": dose,
     "Numeric focus, 60 people, growing SD": partial(dose, people=60, fan=0.5),

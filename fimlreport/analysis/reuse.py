@@ -9,6 +9,7 @@ import numpy as np
 
 from fimlreport.analysis.study import Analysis
 from fimlreport.data.assembly import assemble
+from fimlreport.data.panel import Panel
 from fimlreport.data.spelling import label_names, study_names
 from fimlreport.methods.registry import METHODS
 from fimlreport.spec import Spec
@@ -33,11 +34,17 @@ def derived(earlier: Analysis, spec: Spec) -> Analysis | None:
     analysis = Analysis(assemble(replace(earlier.panel.dataset, spec=spec)))
     pairs = [(earlier.panel.y, analysis.panel.y), (earlier.design.x, analysis.design.x)]
     is_same_model = earlier.panel.many_outcomes == analysis.panel.many_outcomes
+    is_same_model &= _derived(earlier.panel) == _derived(analysis.panel)
     if earlier.panel.baselines and analysis.panel.baselines:
         pairs.append((earlier.panel.baselines.values, analysis.panel.baselines.values))
     if is_same_model and all(np.array_equal(old, new, equal_nan=True) for old, new in pairs):
         _carry(earlier, analysis, changed)
     return analysis
+
+
+def _derived(panel: Panel) -> list[str]:
+    """Name the auxiliaries that the study did not give, and that any of several keys may take away."""
+    return [name for name, each in panel.auxiliary.items() if each.is_derived]
 
 
 def _unquoted(spec: Spec) -> dict[str, object]:
@@ -47,8 +54,8 @@ def _unquoted(spec: Spec) -> dict[str, object]:
 
 def _carry(earlier: Analysis, analysis: Analysis, changed: set[str]) -> None:
     """Hand on what the `changed` keys leave alone. Nothing that is handed on may lead back to the earlier Spec."""
-    # For counts and binary outcomes, the degrees of freedom also decide whether the fit has robust errors.
-    regroups = "degrees_of_freedom" in changed and any(scale != "continuous" for scale in analysis.panel.scales)
+    # Where outcomes are far from normal, the degrees of freedom also decide whether the fit has robust errors.
+    regroups = "degrees_of_freedom" in changed and analysis.panel.is_far_from_normal
     if changed <= AFTER_FITTING and not regroups:
         analysis.fiml.adopt_fits(earlier.fiml)
     for name, ignored in RESULT_IGNORES.items():

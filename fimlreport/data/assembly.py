@@ -8,6 +8,7 @@ import numpy as np
 from fimlreport.data import exclusions, sizes
 from fimlreport.data.blocks import check_blocked_study
 from fimlreport.data.crossover import with_crossover
+from fimlreport.data.curvature import with_curvature
 from fimlreport.data.curves import SplineBasis
 from fimlreport.data.dataset import Dataset
 from fimlreport.data.delta_adjustment import check_sensitivity
@@ -103,6 +104,7 @@ def assemble(whole: Dataset) -> Panel:
     if panel.auxiliary_layers and not spec.screen:
         panel = with_layer_summaries(panel)
     if not spec.screen:
+        panel = with_curvature(panel)
         outcome_paths(panel)
     return with_subgroups(panel) if spec.subgroups else panel
 

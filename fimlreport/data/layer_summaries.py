@@ -41,7 +41,7 @@ def with_layer_summaries(panel: Panel) -> Panel:
         message += f", and as {counted(len(components), 'principal component')} on which those who lack values differ"
     columns = {f"{name} from {layers}": each for name, each in zip(names, predictions.values(), strict=True)}
     columns |= {f"component {place + 1} from {layers}": each for place, each in enumerate(components)}
-    added = {title: Variable(title, each[:, None]) for title, each in columns.items()}
+    added = {title: Variable(title, each[:, None], is_derived=True) for title, each in columns.items()}
     note = info("layer_summaries", f"{message}.")
     return replace(panel, auxiliary=panel.auxiliary | added, notes=(*panel.notes, note))
 

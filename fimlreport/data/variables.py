@@ -39,6 +39,7 @@ class Variable:
     source: str = ""  # where this is one visit's values of a column that changes: that column, and the visit
     visit: str = ""
     curve: SplineBasis | None = None  # where the model takes a number as a spline or a polynomial
+    is_derived: bool = False  # it was worked out from other columns, and is none of the study's own
 
     @property
     def column(self) -> str:

@@ -36,7 +36,8 @@ def starting_variables(panel: Panel) -> list[Variable]:
     for each in (clinical | panel.auxiliary | panel.subgroups | panel.variables).values():
         if each.scope == "row" and panel.ordered and panel.visits:
             each = each.at(panel.visits[0], each.values[:, 0])
-        if each.scope == "participant" and each.column not in others and each.visit in ("", *panel.visits[:1]):
+        is_own = each.column not in others and not each.is_derived
+        if each.scope == "participant" and is_own and each.visit in ("", *panel.visits[:1]):
             found.append(each)
     unique = {each.name: each for each in found if len(each.values) == len(panel.y) and len(each.distinct)}
     return sorted(unique.values(), key=lambda each: each.column not in panel.predictors)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from fimlreport.data.curvature import BY_CHANCE
 from fimlreport.data.panel import Panel
 from fimlreport.display import words
 from fimlreport.methods.registry import LIKELIHOODS
@@ -71,6 +72,11 @@ def likelihood_sentences(record: Record) -> Iterator[str]:
             yield (
                 f"Those from {listed(panel.auxiliary_layers)} were leave-one-out predictions of the outcomes by kernel"
                 " regression (Liu and others 2007), and any principal components that went with being missing."
+            )
+        if any(note.code == "curvature" for note in panel.notes):
+            yield (
+                "Curves (restricted cubic splines) and slopes by category were added where a number went with being"
+                f" missing and a robust score test rejected a single straight line, at an overall {BY_CHANCE:.0%}."
             )
     if fit.most_censored and "censored" in record.procedures.ran:
         several = fit.most_censored > 2

@@ -38,7 +38,8 @@ def frames(batch: Batch, wide: bool) -> Iterator[pd.DataFrame]:
     panel = batch.panel
     spec = panel.spec
     n = len(panel.y)
-    variables = {name: panel.variables[name] for name in panel.predictors} | panel.auxiliary
+    variables = {name: panel.variables[name] for name in panel.predictors}
+    variables |= {name: each for name, each in panel.auxiliary.items() if not each.is_derived}
     clinical = panel.clinical.variables.values() if panel.clinical else ()
     variables |= {each.name: each for each in clinical if each.name not in slot_keys(panel)}
     drawn = {name: grids for name, grids in batch.study_predictors.items() if name in panel.by_visit}
