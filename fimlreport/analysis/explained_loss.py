@@ -8,7 +8,7 @@ from fimlreport.data.variables import mean_filled
 from fimlreport.engine.arrays import Array, Mask
 from fimlreport.engine.linalg.collinearity import standardiser
 from fimlreport.engine.regression.least_squares import LeastSquares
-from fimlreport.methods.imputation.model import clinical_columns, is_category
+from fimlreport.methods.imputation.model import clinical_columns
 from fimlreport.models.augmentation import as_numbers
 from fimlreport.models.registry import unsupported
 
@@ -52,7 +52,8 @@ def binary_columns_lost_by_numbers(design: Design) -> tuple[str, ...]:
         if panel.scale_of(outcome) == "binary" and panel.unmeasured[:, slot].any()
     ]
     everyone = np.ones(len(panel.y), bool)
-    absences += [(name, everyone, who) for name, who in panel.lacking.items() if is_category(panel.variables[name])]
+    two_valued = (name for name in panel.lacking if len(panel.variables[name].distinct) == 2)
+    absences += [(name, everyone, panel.lacking[name]) for name in two_valued]
     if not absences:
         return ()
 

@@ -8,6 +8,7 @@ auxiliary, it leaves the meaning of every effect as it was.
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
 from scipy.special import chdtrc, ndtri
@@ -28,7 +29,8 @@ MOSTLY_KNOWN = 0.75  # the least share of participants who must have a number, f
 FEWEST_VALUES = 40  # that an outcome must have beyond its coefficients, and on each side of a category
 MOST_NUMBERS = 3  # that are tried for each outcome: those that say most about who lacks it
 MOST_LEVELS = 5  # of a category whose levels may have their own slopes
-MOST_TERMS = 4
+MOST_COLUMNS = 8  # that are added
+VALUES_PER_COLUMN = 20  # of the outcome with fewest, since each added column costs every outcome a slope
 KNOTS = (0.05, 0.35, 0.65, 0.95)  # quantiles; beyond the outer two the spline is straight, so that it cannot run away
 
 
@@ -39,15 +41,18 @@ def with_curvature(panel: Panel) -> Panel:
     search = _Search(panel)
     tests = [test for slot in search.incomplete_slots for test in search.tests(slot)]
     passed = sorted((test for test in tests if test.p_value < BY_CHANCE / len(tests)), key=lambda test: test.p_value)
-    kept = sorted(list(dict.fromkeys(test.term.name for test in passed))[:MOST_TERMS])
+    terms = {test.term.name: test.term for test in passed}
+    counts = panel.seen.sum(axis=0)
+    most = min(MOST_COLUMNS, counts[counts > 0].min() // VALUES_PER_COLUMN)
+    sizes = accumulate(term.columns.shape[1] for term in terms.values())
+    kept = sorted(name for name, size in zip(terms, sizes, strict=True) if size <= most)
     if not kept:
         return panel
-    terms = {test.term.name: test.term for test in passed}
     added = {each.name: each for name in kept for each in terms[name].variables}
     slots = sorted({test.slot for test in passed if test.term.name in kept})
     message = (
         f"Straight lines predict {listed(panel.slot_names[slot] for slot in slots)} poorly from the values that go with"
-        f" being missing. So the model also has {listed(kept)} as auxiliaries, which leave the effects' meaning alone."
+        f" being missing. So the model also has {listed(kept)}. That leaves the meaning of the effects as it was."
     )
     return replace(panel, auxiliary=panel.auxiliary | added, notes=(*panel.notes, info("curvature", message)))
 
