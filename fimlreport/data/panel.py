@@ -401,6 +401,11 @@ class Panel:
             return True
         return not self.beyond_limits and any(map(is_skewed, self.y.T))  # values that pile up at a limit seem skewed
 
+    @property
+    def shape_needs_sandwich(self) -> bool:
+        """Whether outcomes far from normal get robust errors. Normal intervals ask for the plain ones, as in lavaan."""
+        return self.spec.groups_may_differ and self.spec.degrees_of_freedom != "normal" and self.is_far_from_normal
+
     def having(self, predictors: Iterable[str]) -> Mask:
         """Return a mask (n,) of the participants who have all of these incomplete predictors."""
         return reduce(np.logical_and, (~self.lacking[name] for name in predictors), np.ones(len(self.y), bool))

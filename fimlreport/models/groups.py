@@ -138,11 +138,9 @@ class Grouping:
     def fallback(self) -> Groups:
         """Return the groups to fit where `separate` gives none, or where their fit has no maximum."""
         stated = stated_groups(self.panel)
-        spec = self.panel.spec
-        if not spec.groups_may_differ:
+        if not self.panel.spec.groups_may_differ:
             return stated
-        # With no groups to tell apart, normal intervals ask for the plain likelihood's errors, as lavaan prints them.
-        is_robust = self._focus is not None or (spec.degrees_of_freedom != "normal" and self.panel.is_far_from_normal)
+        is_robust = self._focus is not None or self.panel.shape_needs_sandwich
         return replace(stated, strata=self._strata) if is_robust else stated
 
     def separate(self, y: Array) -> list[Groups | None]:
@@ -197,7 +195,7 @@ class Grouping:
         places[in_order] = range(len(in_order))
         merged = len(large) < len(names)
         own_names = [names[each] + (" and the smaller" if merged and each == large[0] else "") for each in in_order]
-        is_robust = merged or bool(shared) or self._is_binned or self.panel.is_far_from_normal
+        is_robust = merged or bool(shared) or self._is_binned or self.panel.shape_needs_sandwich
         columns = self._slopes.columns(slopes, self._focus.distinct[sorted(large[1:])])
         if self._focus.levels is None:
             starts = np.array([self._focus.values[level == each].min() for each in in_order])

@@ -43,9 +43,7 @@ from fimlreport.relations.occasions import Levels, Occasion
 
 def is_distribution_free(panel: Panel) -> bool:
     """Say whether a correlation's standard error comes from the sandwich, and not from normal theory."""
-    spec = panel.spec
-    by_default = spec.groups_may_differ and spec.degrees_of_freedom != "normal" and panel.is_far_from_normal
-    return panel.asks_for_sandwich or by_default
+    return panel.asks_for_sandwich or panel.shape_needs_sandwich
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,12 @@ def test_each_section_names_functions_that_exist_and_is_a_method(owner, sections
         assert callable(getattr(owner, section.name))
 
 
-def test_an_entry_is_all_that_a_method_needs():
+def test_an_entry_is_all_that_a_method_needs(monkeypatch):
+    sections = (*STUDY_SECTIONS, Section("again", "Once more", "Data", ("participants:participants",)))
+    monkeypatch.setattr("fimlreport.display.contents.STUDY_SECTIONS", sections)
+
     class Longer(Study):
-        _SECTIONS = (*STUDY_SECTIONS, Section("again", "Once more", "Data", ("participants:participants",)))
+        _SECTIONS = sections
 
     study = Longer(layers_table(), outcomes="y*")
     assert "accounted for" in repr(study.again())

@@ -18,6 +18,7 @@ STUDY = {
     "categorical": {"group": ["control", "case"]},
 }
 AS_LAVAAN = {"covariance": "unstructured", "likelihood": "ml", "degrees_of_freedom": "normal", "methods": ["fiml"]}
+NORMAL_THEORY = {"outcomes": ["rna", "protein"], "covariance": "unstructured"}  # although protein is skewed
 TWO_MEDIATORS = {"paths": {"protein": ["rna", "mirna"]}}
 
 
@@ -64,12 +65,12 @@ def test_the_correlation_of_changes_is_lavaans():
 
 @pytest.mark.parametrize("method", ["available_case", "complete_case"])
 def test_least_squares_gives_rs_correlation_test(method):
-    study = Study(DATA, outcomes=["rna", "protein"], methods=[method])
+    study = Study(DATA, **NORMAL_THEORY, methods=[method])
     assert_matches("cor.test", study.correlations().estimates, tolerance=1e-8)
 
 
 def test_with_nothing_missing_fiml_gives_rs_correlation_test():
-    study = Study(DATA.dropna(subset="protein"), outcomes=["rna", "protein"], methods=["fiml"])
+    study = Study(DATA.dropna(subset="protein"), **NORMAL_THEORY, methods=["fiml"])
     assert_matches("cor.test", study.correlations().estimates)
 
 
