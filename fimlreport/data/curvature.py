@@ -135,9 +135,17 @@ class _Search:
         return sorted((each for each in numbers if (~np.isnan(each.values)).mean() >= least), key=lambda x: x.name)
 
     @cached_property
+    def _values(self) -> Array:
+        return np.hstack([np.empty((len(self.panel.y), 0)), *(each.values for each in self._numbers)])
+
+    @cached_property
+    def _known(self) -> Mask:
+        return ~np.isnan(self._values)
+
+    @cached_property
     def _centred(self) -> Array:
         """The numbers (n, k) about their means, and zero where missing."""
-        filled = mean_filled(np.hstack([np.empty((len(self.panel.y), 0)), *(each.values for each in self._numbers)]))
+        filled = mean_filled(self._values)
         return np.asarray(filled - filled.mean(axis=0))
 
     @cached_property
@@ -149,7 +157,7 @@ class _Search:
         due = self.panel.due[:, slot]
         absent = self.panel.unmeasured[due, slot]
         values = self._centred[due]
-        known = values != 0
+        known = self._known[due]
         distances = np.abs(values)
         distances -= known * distances.sum(axis=0) / np.maximum(known.sum(axis=0), 1)
         z = np.maximum(*(np.abs(_score_z(each, absent - absent.mean())) for each in (values, distances)))
@@ -171,22 +179,31 @@ class _Search:
                     yield _Term(f"a slope on {number.name} for {label}", number, product[:, None])
 
     def tests(self, slot: int) -> Iterator[_Test]:
-        """Test the terms of the numbers that tell who lacks a slot, given slopes that may differ with the focus."""
+        """Test the terms of the numbers that tell who lacks a slot.
+
+        Each is tested in those who have it and every number that tells more. A filled-in value would make a false bend.
+        """
         panel = self.panel
-        seen = panel.seen[:, slot]
-        others = [place for place, each in enumerate(self._numbers) if each.name != at_visit(*panel.slots[slot])]
-        telling = [place for place in self._telling(slot) if place in others]
-        terms = [term for place in telling for term in self._terms(self._numbers[place], seen)]
-        if not terms:
-            return
-        by_focus = [column[:, None] * self._centred[:, telling] for column in _focus_columns(panel)]
-        x = np.hstack([self._features, self._centred[:, others], *by_focus])[seen]
-        if len(x) < x.shape[1] + FEWEST_VALUES:
-            return
-        fit = LeastSquares(x @ standardiser(x))
-        residuals = _left_by(fit, panel.y[seen, slot, None])
-        for term in terms:
-            yield _Test(slot, term, _score_test(_left_by(fit, term.beyond_line[seen]) * residuals))
+        others = np.array([each.name != at_visit(*panel.slots[slot]) for each in self._numbers], bool)
+        telling = [place for place in self._telling(slot) if others[place]]
+        rows = panel.seen[:, slot]
+        for place in telling:
+            rows = rows & self._known[:, place]
+            terms = list(self._terms(self._numbers[place], rows))
+            given = others & self._known[rows].all(axis=0)
+            x = self._lines(rows, given, [each for each in telling if given[each]])
+            if not terms or len(x) < x.shape[1] + FEWEST_VALUES:
+                continue
+            fit = LeastSquares(x @ standardiser(x))
+            residuals = _left_by(fit, panel.y[rows, slot, None])
+            for term in terms:
+                yield _Test(slot, term, _score_test(_left_by(fit, term.beyond_line[rows]) * residuals))
+
+    def _lines(self, rows: Mask, given: Mask, telling: list[int]) -> Array:
+        """Return the `rows` of a design with the `given` numbers, in which `telling` ones' slopes follow the focus."""
+        numbers = self._centred[rows]
+        by_focus = [column[rows, None] * numbers[:, telling] for column in _focus_columns(self.panel)]
+        return np.hstack([self._features[rows], numbers[:, given], *by_focus])
 
 
 def _as_measured(panel: Panel) -> Array:

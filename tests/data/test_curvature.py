@@ -6,7 +6,7 @@ import pytest
 from scipy.special import expit
 
 from fimlreport import Study
-from tests.studies import row
+from tests.studies import layers_table, row, visits_table
 
 KEYS = {"outcomes": ["rna", "protein"], "predictors": ["group", "sex", "age"]}
 SHAPES = {
@@ -53,6 +53,12 @@ def test_straight_lines_get_no_terms_though_the_groups_slopes_and_spreads_differ
         return np.where(t.group == "b", 0.9 * t.rna + t.chance * np.abs(t.rna), 0.1 * t.rna)
 
     assert sum(bool(added(Study(cohort(lines, n=400, seed=seed)[1], **KEYS))) for seed in range(40)) <= 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_holes_in_the_other_outcomes_make_no_bend_in_a_large_study(seed):
+    assert not added(Study(layers_table(30_000, 4, 0.2, seed), outcomes="y*", predictors="arm"))
+    assert not added(Study(visits_table(20_000, seed=seed), id="id", time="visit", outcomes="y", predictors="arm"))
 
 
 def test_a_curve_gets_no_term_where_values_are_lost_by_chance():
