@@ -35,7 +35,7 @@ class ResultsPane:
         self._questions = styled(box(), "questions")
         self._lead = html("", "page", "lead")
         self._table = FeatureTable(session.open_feature, self._searched)
-        self._slider = DeltaSlider(session.slide, self._picked)
+        self._slider = DeltaSlider(session.slide, self._picked, session.lock)
         self._page = html("", "page", "content")
         self._shown = ("", "")
         top = (self._feature_bar, self._tabs, self._progress, self._notice.widget)

@@ -1,6 +1,7 @@
 """The live delta slider. A move reads the closed-form curve and shifts a marker: nothing is fitted or drawn."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 import ipywidgets as widgets
@@ -19,6 +20,7 @@ from fimlreport.results.sensitivity import Curve
 from fimlreport.spec import Keys
 
 CurveKey = tuple[str, str, str, str]
+Choose = Callable[[float, Keys], None]
 MOST_CURVES = 300
 MARKER = Markup(
     '<div class="plot"><span class="interval" style="left:{0}%;top:{1}%;bottom:calc(100% - {3}%)"></span>'
@@ -57,7 +59,8 @@ def curve_name(key: CurveKey) -> Keys:
 class DeltaSlider:
     """It gives the delta and its curve to `moved` when the user slides, and to `picked` when they choose a curve."""
 
-    def __init__(self, moved: Callable[[float, Keys], None], picked: Callable[[float, Keys], None]) -> None:
+    def __init__(self, moved: Choose, picked: Choose, lock: AbstractContextManager[object]) -> None:
+        self._lock = lock  # held by whoever calls `show`
         self._moved = moved
         self._picked = picked
         self._drawn: DrawnCurve | None = None
@@ -101,8 +104,9 @@ class DeltaSlider:
         """
 
         def move(delta: float) -> None:
-            self._point(drawn, delta)
-            self._moved(delta, curve_name(drawn.curve.key))
+            with self._lock:  # Results shown between these two steps would put the slider back, and end the drag.
+                self._point(drawn, delta)
+                self._moved(delta, curve_name(drawn.curve.key))
 
         options = [(f"{stop:g}".replace("-", "−"), stop) for stop in np.union1d(drawn.curve.stops, delta).tolist()]
         old = self._track.children

@@ -135,6 +135,20 @@ def test_the_slider_follows_the_closed_form_without_a_fit(table, monkeypatch):
     assert quoted(text(find(body, "sentence"))) == pytest.approx(effect(table, -25), abs=0.0051)
 
 
+def test_a_drag_goes_on_while_the_rest_of_the_page_arrives(table):
+    explorer = explore(Study("trial.csv", **KEYS, sensitivity={"where": {"arm": "drug"}}))
+    body = turn_to(explorer, "Sensitivity")
+    slider = find(body, "delta", "SelectionSlider")
+    drag = threading.Thread(target=setattr, args=(slider, "value", -1.5))
+    with explorer._session.lock:  # as the worker holds it to show results
+        drag.start()
+        drag.join(0.2)
+        explorer.show_results()
+    drag.join()
+    assert find(body, "delta", "SelectionSlider") is slider
+    assert quoted(text(find(body, "sentence"))) == pytest.approx(effect(table, -1.5), abs=0.0051)
+
+
 def test_overtaken_work_is_dropped_and_the_controls_stay_free(table, monkeypatch):
     explorer, real = settled(explore(Study("trial.csv", **KEYS))), fimlreport.models.fiml.fit_joint
     started, released, finished = threading.Event(), threading.Event(), []
